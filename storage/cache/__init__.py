@@ -1,0 +1,1 @@
+"""SQLite metadata and search index. Disposable: everything here can be read again."""

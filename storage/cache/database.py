@@ -1,0 +1,103 @@
+"""Opening the cache, and starting over when it is damaged."""
+
+import os
+import sqlite3
+import zlib
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import aiosqlite
+import msgspec
+
+from turnback.storage.errors import Failure, explain
+from turnback.storage.files import locked, private_folder
+from turnback.storage.folders import Folders
+
+T = TypeVar("T")
+
+# Part of the file's name. Raise it with any change to the tables or to what a scan finds.
+LAYOUT = 1
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+BEGIN IMMEDIATE;
+CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE, stamp TEXT);
+CREATE TABLE scans (file INTEGER PRIMARY KEY, outline BLOB, progress BLOB);
+CREATE TABLE branches (file INTEGER PRIMARY KEY, rows BLOB);
+CREATE TABLE kin (name INTEGER, file INTEGER, PRIMARY KEY (name, file)) WITHOUT ROWID;
+CREATE INDEX kin_by_file ON kin (file);
+CREATE TABLE places (
+    file INTEGER, node INTEGER, branch TEXT, number INTEGER, started REAL, touched TEXT,
+    PRIMARY KEY (file, node)
+) WITHOUT ROWID;
+CREATE TABLE passages (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER, node INTEGER, spans BLOB
+);
+CREATE INDEX passages_by_file ON passages (file, node);
+CREATE VIRTUAL TABLE words USING fts5 (
+    text, content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
+);
+COMMIT;
+"""
+
+
+class Damaged(Exception):
+    """The cache was thrown away. Index again, then repeat what failed."""
+
+
+class Database:
+    """A connection lasts one piece of work, so the file can be deleted at any time."""
+
+    def __init__(self, folders: Folders) -> None:
+        owner = zlib.crc32(os.fsencode(folders.claude))
+        self.path = folders.cache / f"index-{LAYOUT}-{owner:08x}.sqlite"
+
+    async def use(self, work: Callable[[aiosqlite.Connection], Awaitable[T]]) -> T:
+        try:
+            if not self.path.exists():
+                self._create()
+            address = f"{self.path.as_uri()}?mode=rw"
+            async with aiosqlite.connect(address, uri=True, timeout=60, isolation_level=None) as db:
+                return await work(db)
+        except (sqlite3.DatabaseError, msgspec.DecodeError, zlib.error) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY):
+                raise self._unusable(error) from error
+            self.discard()
+            raise Damaged(str(error)) from error
+        except OSError as error:
+            raise self._unusable(error) from error
+
+    def discard(self) -> None:
+        _remove(self.path)
+
+    def discard_all(self) -> None:
+        """Remove the indexes of every Claude folder and every layout."""
+        for path in self.path.parent.glob("index-*.sqlite"):
+            _remove(path)
+
+    def _create(self) -> None:
+        with locked(private_folder(self.path.parent) / "index.lock"):
+            if self.path.exists():
+                return
+            _remove(self.path)
+            fresh = self.path.with_suffix(".new")
+            _remove(fresh)
+            fresh.touch(0o600)
+            db = sqlite3.connect(fresh)
+            db.executescript("PRAGMA synchronous = OFF;" + _SCHEMA)
+            db.close()
+            fresh.replace(self.path)
+
+    def _unusable(self, error: Exception) -> Failure:
+        return Failure(
+            f"Cannot use the cache in {self.path.parent} ({explain(error)}). "
+            "Make room there, or set TURNBACK_HOME to a folder you can write to."
+        )
+
+
+def _remove(path: Path) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        with suppress(OSError):
+            os.unlink(f"{path}{suffix}")

@@ -1,0 +1,74 @@
+"""Asking the index which turns hold some words."""
+
+import os
+from collections.abc import AsyncGenerator
+from typing import NamedTuple
+
+import aiosqlite
+import msgspec
+
+from turnback.storage.transcripts.lines import Span
+
+_PAGE = 60
+
+
+class Candidate(NamedTuple):
+    branch: str
+    turn: int
+    started: float
+    touched: str
+    file: str
+    spans: list[Span]  # of the records whose text was indexed
+
+
+async def candidates(
+    db: aiosqlite.Connection,
+    phrases: list[str],
+    branches: list[str] | None,
+    between: tuple[float, float],
+    touched: str,
+) -> AsyncGenerator[list[Candidate]]:
+    """Turns that match every FTS phrase, newest first. A turn that forks share comes once."""
+    matching = " INTERSECT ".join(
+        [
+            "SELECT file, node FROM words JOIN passages ON passages.id = words.rowid WHERE words "
+            "MATCH ?"
+        ]
+        * len(phrases)
+    )
+    source = f"({matching}) CROSS JOIN places USING (file, node)" if phrases else "places"
+    among = "" if branches is None else "AND branch IN (SELECT value FROM json_each(?))"
+    query = f"""
+        SELECT file, node, branch, number, started, touched FROM {source}
+        WHERE started >= ? AND started < ? AND instr(lower(touched), lower(?)) {among}
+        ORDER BY started DESC, number DESC
+    """
+    chosen = [] if branches is None else [msgspec.json.encode(branches).decode()]
+    async with db.execute(query, [*phrases, *between, touched, *chosen]) as cursor:
+        while page := list(await cursor.fetchmany(_PAGE)):
+            records = await _records(db, [(row[0], row[1]) for row in page])
+            yield [
+                Candidate._make((*row[2:], *records[row[0], row[1]]))
+                for row in map(tuple, page)
+                if (row[0], row[1]) in records
+            ]
+
+
+async def _records(
+    db: aiosqlite.Connection, nodes: list[tuple[int, int]]
+) -> dict[tuple[int, int], tuple[str, list[Span]]]:
+    query = """
+        SELECT file, node, files.path, spans FROM json_each(?) AS wanted
+        CROSS JOIN passages
+            ON file = json_extract(wanted.value, '$[0]')
+            AND node = json_extract(wanted.value, '$[1]')
+        JOIN files ON files.id = file
+    """
+    found: dict[tuple[int, int], tuple[str, list[Span]]] = {}
+    for file, node, path, packed in await db.execute_fetchall(
+        query, [msgspec.json.encode(nodes).decode()]
+    ):
+        edges = msgspec.msgpack.decode(packed, type=list[int])
+        spans = found.setdefault((file, node), (os.fsdecode(path), []))[1]
+        spans += zip(edges[::2], edges[1::2], strict=True)
+    return found

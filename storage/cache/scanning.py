@@ -1,0 +1,126 @@
+"""Reading what is new in one transcript. Run as a module, this is a worker process."""
+
+import gc
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
+
+import msgspec
+from msgspec import Struct
+
+from turnback.storage.cache.packing import pack, unpack
+from turnback.storage.cache.words import spaced
+from turnback.storage.errors import explain
+from turnback.storage.transcripts.lineage import kinship
+from turnback.storage.transcripts.lines import Located, open_transcript, read_records
+from turnback.storage.transcripts.outline import outline_of
+from turnback.storage.transcripts.scan import Scan, Scanner
+
+_EDGE = 2048
+_REPORT_EVERY = 16 * 2**20
+
+
+class Job(Struct, array_like=True):
+    path: bytes
+    progress: bytes | None  # of the last scan
+
+
+class Progress(Struct, array_like=True):
+    scan: Scan
+    inode: int
+    size: int
+    modified: int
+    fingerprint: int
+
+
+class Scanned(Struct, array_like=True):
+    path: bytes
+    problem: str = ""
+    from_start: bool = True
+    outline: bytes = b""
+    progress: bytes = b""
+    kin: list[int] = []
+    passages: list[tuple[int, bytes, str]] = []  # node, the spans of its records, text
+
+
+def scan_file(job: Job, report: Callable[[int], None] = lambda _: None) -> Scanned:
+    path = os.fsdecode(job.path)
+    try:
+        status = os.stat(path)
+        with open_transcript(path) as file:
+            scan = _resumable(job.progress, file, status) or Scan()
+            from_start = scan.offset == 0
+            scanner = Scanner(scan, os.path.basename(path).removesuffix(".jsonl"))
+            records = read_records(file, scan.offset)
+            if status.st_size - scan.offset > _REPORT_EVERY:
+                records = _reporting(records, scan.offset, report)
+            scanner.feed(records)
+            fingerprint = _fingerprint(file, scan.offset)
+    except OSError as error:
+        return Scanned(job.path, f"Skipped a transcript. {explain(error)}")
+    outline = outline_of(scan, path)
+    progress = Progress(scan, status.st_ino, status.st_size, status.st_mtime_ns, fingerprint)
+    passages = [
+        (node, msgspec.msgpack.encode(passage.spans), spaced("\n".join(passage.texts)))
+        for node, passage in scanner.passages.items()
+    ]
+    kin = [kin_number(name) for name in kinship(outline)]
+    return Scanned(job.path, "", from_start, pack(outline), pack(progress), kin, passages)
+
+
+def kin_number(name: str) -> int:
+    """Two names may share a number. That only makes a family look larger than it is."""
+    return zlib.crc32(name.encode())
+
+
+def _resumable(packed: bytes | None, file: BinaryIO, status: os.stat_result) -> Scan | None:
+    """The last scan, if the file has only grown since."""
+    if packed is None:
+        return None
+    try:
+        last = unpack(packed, Progress)
+    except (zlib.error, msgspec.DecodeError):
+        return None
+    untouched = (status.st_size, status.st_mtime_ns) == (last.size, last.modified)
+    same_file = status.st_ino == last.inode and (untouched or status.st_size > last.size)
+    intact = same_file and _fingerprint(file, last.scan.offset) == last.fingerprint
+    return last.scan if intact else None
+
+
+def _fingerprint(file: BinaryIO, offset: int) -> int:
+    file.seek(0)
+    head = file.read(min(offset, _EDGE))
+    file.seek(max(0, offset - _EDGE))
+    return zlib.crc32(head + file.read(min(offset, _EDGE)))
+
+
+def _reporting(
+    records: Iterator[Located], start: int, report: Callable[[int], None]
+) -> Iterator[Located]:
+    for found in records:
+        if found[1] - start > _REPORT_EVERY:
+            report(found[1] - start)
+            start = found[1]
+        yield found
+
+
+def frame(value: object) -> bytes:
+    data = msgspec.msgpack.encode(value)
+    return len(data).to_bytes(4) + data
+
+
+def _serve() -> None:
+    def send(value: object) -> None:
+        sys.stdout.buffer.write(frame(value))
+        sys.stdout.buffer.flush()
+
+    gc.disable()  # a scan makes millions of objects and no cycles
+    while header := sys.stdin.buffer.read(4):
+        jobs = msgspec.msgpack.decode(sys.stdin.buffer.read(int.from_bytes(header)), type=list[Job])
+        send([scan_file(job, send) for job in jobs])
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,90 @@
+"""Scanning batches of transcripts on every core."""
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncGenerator, Callable
+from contextlib import suppress
+
+import msgspec
+
+from turnback.storage.cache import scanning
+from turnback.storage.cache.scanning import Job, Scanned, frame
+from turnback.storage.errors import Failure
+
+_MOST_WORKERS = 8
+
+
+async def scan_in_workers(
+    batches: list[list[Job]], report: Callable[[int], None]
+) -> AsyncGenerator[list[Scanned]]:
+    """Results as they come, several batches at once if the consumer has fallen behind.
+
+    Plain subprocesses, because multiprocessing forks a threaded app or needs its real stderr.
+    """
+    waiting = batches[::-1]
+    finished: asyncio.Queue[list[Scanned] | Exception] = asyncio.Queue(_MOST_WORKERS * 2)
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    workers = [
+        asyncio.create_task(_work(waiting, finished, report))
+        for _ in range(min(cores, len(batches), _MOST_WORKERS))
+    ]
+    try:
+        remaining = len(batches)
+        while remaining:
+            ready = [await finished.get()]
+            while not finished.empty():
+                ready.append(finished.get_nowait())
+            remaining -= len(ready)
+            results = []
+            for batch in ready:
+                if isinstance(batch, Exception):
+                    raise Failure("A process that reads transcripts died. Try again.") from batch
+                results += batch
+            yield results
+    finally:
+        for worker in workers:
+            worker.cancel()
+        await asyncio.gather(*workers, return_exceptions=True)
+
+
+async def _work(
+    waiting: list[list[Job]],
+    finished: asyncio.Queue[list[Scanned] | Exception],
+    report: Callable[[int], None],
+) -> None:
+    pipe = asyncio.subprocess.PIPE
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", scanning.__name__),
+            stdin=pipe,
+            stdout=pipe,
+            stderr=asyncio.subprocess.DEVNULL,
+            limit=2**22,
+        )
+    except OSError as error:
+        await finished.put(error)
+        return
+    assert process.stdin
+    assert process.stdout
+    try:
+        busy = 0
+        while waiting or busy:
+            while waiting and busy < (2 if len(waiting) > _MOST_WORKERS else 1):
+                process.stdin.write(frame(waiting.pop()))  # a second in hand keeps it from idling
+                busy += 1
+            length = int.from_bytes(await process.stdout.readexactly(4))
+            answer = msgspec.msgpack.decode(
+                await process.stdout.readexactly(length), type=int | list[Scanned]
+            )
+            if isinstance(answer, int):
+                report(answer)
+            else:
+                busy -= 1
+                await finished.put(answer)
+    except (OSError, EOFError, msgspec.DecodeError) as error:
+        await finished.put(error)
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.communicate()

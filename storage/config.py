@@ -1,0 +1,92 @@
+"""The TOML config. A mistake in it is named, and the default stands in."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from turnback.storage.errors import explain
+from turnback.storage.files import decode_saved
+from turnback.storage.workspace.limits import Limits
+
+PermissionMode = Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"]
+_Positive = Annotated[int, Meta(gt=0)]
+
+
+class RunSettings(Struct, frozen=True):
+    model: str | None = None
+    permission_mode: PermissionMode | None = None
+    allow: tuple[str, ...] = ()
+    max_turns: _Positive | None = None
+    max_budget_usd: Annotated[float, Meta(gt=0)] | None = None
+
+
+class SnapshotSettings(Struct, frozen=True):
+    max_file_mb: Annotated[float, Meta(gt=0)] = Limits().max_file_mb
+    max_files: _Positive = Limits().max_files
+    max_total_mb: _Positive = Limits().max_total_mb
+    keep_days: Annotated[int, Meta(ge=0)] = 30
+    keep_mb: Annotated[int, Meta(ge=0)] = 5000
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_file_mb, self.max_files, self.max_total_mb)
+
+
+class WorktreeSettings(Struct, frozen=True):
+    copy: tuple[str, ...] = (".env",)
+
+
+class ArchiveSettings(Struct, frozen=True):
+    auto: bool = False
+
+
+class Config(Struct, frozen=True):
+    theme: str = "turnback-dark"
+    keys: dict[str, str] = {}
+    run: RunSettings = RunSettings()
+    snapshots: SnapshotSettings = SnapshotSettings()
+    worktree: WorktreeSettings = WorktreeSettings()
+    archive: ArchiveSettings = ArchiveSettings()
+
+
+def load_config(folder: Path) -> tuple[Config, list[str]]:
+    path = folder / "config.toml"
+    try:
+        text = decode_saved(path.read_bytes())
+    except FileNotFoundError:
+        return Config(), []
+    except OSError as error:
+        return Config(), [f"Using the default settings. {explain(error)}"]
+    import tomllib
+
+    try:
+        given = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return Config(), [f"{path}: {error}. Using the default settings until that is fixed."]
+    mistakes: list[str] = []
+    config = msgspec.convert(_valid_part(given, Config, "", mistakes), Config)
+    return config, [f"{path}: {mistake}" for mistake in mistakes]
+
+
+def _valid_part(
+    given: dict[str, Any], kind: type[Struct], section: str, mistakes: list[str]
+) -> dict[str, Any]:
+    types = {field.name: field.type for field in msgspec.structs.fields(kind)}
+    valid = {}
+    for key, value in given.items():
+        expected = types.get(key)
+        if expected is None:
+            mistakes.append(f"{section}{key} is not a setting. These are: {', '.join(types)}.")
+        elif (
+            isinstance(value, dict) and isinstance(expected, type) and issubclass(expected, Struct)
+        ):
+            valid[key] = _valid_part(value, expected, f"{key}.", mistakes)
+        else:
+            try:
+                msgspec.convert(value, expected)
+                valid[key] = value
+            except msgspec.ValidationError as error:
+                mistakes.append(f"{section}{key} = {value!r}: {error}. Using its default.")
+    return valid

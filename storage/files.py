@@ -1,0 +1,91 @@
+"""Writing and locking turnback's own files, and reading files that people edit."""
+
+import codecs
+import fcntl
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_PLAIN_NAME = re.compile(r"[\w@][\w@.-]{0,199}")
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether a name from a transcript can be joined to a folder without leaving it."""
+    return _PLAIN_NAME.fullmatch(name) is not None
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def private_folder(path: Path) -> Path:
+    if not path.is_dir():
+        private_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def write_private(
+    path: Path, data: bytes, *, durable: bool = True, replace: bool = True, mode: int = 0o600
+) -> None:
+    """Write all of `data` or none of it. Without `replace`, an existing file is an error."""
+    temporary = private_folder(path.parent) / f".{os.urandom(6).hex()}.tmp"
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(data)
+            os.fchmod(file.fileno(), mode)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        if replace:
+            os.replace(temporary, path)
+        else:
+            os.link(temporary, path)
+        if durable:
+            sync(path.parent)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(temporary)
+
+
+def append_private(path: Path, data: bytes) -> None:
+    private_folder(path.parent)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
+        file.write(data)
+
+
+def sync(path: Path | str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+    """Hold a lock across threads and processes. The kernel frees it if the holder is killed."""
+    private_folder(path.parent)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        fcntl.flock(descriptor, kind if wait else kind | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def saved_encoding(data: bytes) -> str:
+    """The encoding an editor saved `data` in, going by its byte-order mark."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
+
+
+def decode_saved(data: bytes) -> str:
+    try:
+        return data.decode(saved_encoding(data))
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")

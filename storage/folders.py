@@ -1,0 +1,44 @@
+"""Where Claude's files and turnback's own are."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Folders(NamedTuple):
+    claude: Path
+    cache: Path
+    data: Path
+    config: Path
+
+    @property
+    def projects(self) -> Path:
+        return self.claude / "projects"
+
+    @property
+    def archive(self) -> Path:
+        return self.data / "archive.sqlite"
+
+    @property
+    def archived_copies(self) -> Path:
+        """Archived sessions that Claude no longer has, laid out like Claude's own folder."""
+        return self.cache / "archived"
+
+
+def claude_folder() -> Path:
+    return _absolute(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
+
+
+def find_folders() -> Folders:
+    claude = claude_folder()
+    if home := os.environ.get("TURNBACK_HOME"):
+        root = _absolute(home)
+        return Folders(claude, root / "cache", root / "data", root / "config")
+    import platformdirs
+
+    own = platformdirs.PlatformDirs("turnback", appauthor=False)
+    return Folders(claude, own.user_cache_path, own.user_data_path, own.user_config_path)
+
+
+def _absolute(path: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))

@@ -1,0 +1,73 @@
+"""Running git so that the user's config, hooks and GIT_* variables have no say."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from turnback.storage.errors import Failure
+
+if TYPE_CHECKING:
+    from subprocess import CompletedProcess
+
+_ENVIRONMENT = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+}
+_SETTINGS = (
+    "core.fsmonitor=false",
+    f"core.hooksPath={os.devnull}",
+    f"core.attributesFile={os.devnull}",
+    f"core.excludesFile={os.devnull}",
+)
+
+
+def has_git() -> bool:
+    return any(os.access(os.path.join(folder, "git"), os.X_OK) for folder in os.get_exec_path())
+
+
+def git(
+    arguments: Sequence[str], cwd: str | Path, stdin: bytes = b"", *, check: bool = True
+) -> "CompletedProcess[bytes]":
+    import subprocess  # most hook calls need no git, and this import is a tenth of their time
+
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    try:
+        done = subprocess.run(
+            ["git", *settings, *arguments],
+            cwd=cwd,
+            input=stdin,
+            capture_output=True,
+            env=kept | _ENVIRONMENT,
+        )
+    except OSError as error:
+        raise Failure(f"Could not run git in {cwd}: {error.strerror}.") from error
+    if check and done.returncode:
+        raise Failure(f"git failed in {cwd}: {done.stderr.decode(errors='replace').strip()}")
+    return done
+
+
+def git_says(arguments: Sequence[str], cwd: str | Path) -> str:
+    """One answer from git, or "" if it has none."""
+    if not has_git():
+        return ""
+    done = git(arguments, cwd, check=False)
+    return "" if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
+
+
+def git_on_contents(
+    arguments: Sequence[str], contents: Sequence[bytes]
+) -> "CompletedProcess[bytes]":
+    """Run a git command that takes files and needs no repository."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="turnback-") as folder:
+        names = [str(number) for number in range(len(contents))]
+        for name, content in zip(names, contents, strict=True):
+            Path(folder, name).write_bytes(content)
+        return git([f"--git-dir={os.devnull}", *arguments, *names], folder, check=False)

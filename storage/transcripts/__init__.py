@@ -1,0 +1,1 @@
+"""Claude's files -> records -> turns -> branches. The only place that knows their format."""

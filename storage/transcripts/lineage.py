@@ -1,0 +1,160 @@
+"""Which branch left which, and at what turn.
+
+Sessions are taken oldest first. The first to hold a turn owns it, and a later path that holds the
+same turn, under the same uuid or an alias, is a fork of the branch it was last found in.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from turnback.storage.forks import Fork
+from turnback.storage.transcripts.model import Branch, Outline, Turn
+
+_AUTOMATIC_TITLE = re.compile(r" \((fork|branch)( \d+)?\)$", re.IGNORECASE)
+
+
+class Place(NamedTuple):
+    branch: str
+    number: int
+
+
+class Placed(NamedTuple):
+    branch: Branch
+    own: list[tuple[int, Turn]]  # the turns it shares with no ancestor, numbered
+
+
+def kinship(outline: Outline) -> set[str]:
+    """Names that relatives have in common. Sessions with none in common are unrelated."""
+    names = {outline.session, *outline.lead, *outline.summaries, *outline.ends}
+    for turn in outline.turns:
+        names.update(turn.compactions)
+        if turn.parent < 0:
+            names.update((turn.uuid, turn.source, *turn.aliases))
+    return names - {""}
+
+
+def place_branches(outlines: Iterable[Outline], forks: Mapping[str, Fork]) -> list[Placed]:
+    family = _Family(list(outlines), forks)
+    return [placed for outline in family.oldest_first() for placed in family.add(outline)]
+
+
+class _Family:
+    def __init__(self, outlines: list[Outline], forks: Mapping[str, Fork]) -> None:
+        self.members = [outline for outline in outlines if outline.turns]
+        self.outlines = {outline.session: outline for outline in self.members}
+        self.forks = forks
+        self.summaries = {
+            uuid: text for outline in outlines for uuid, text in outline.summaries.items()
+        }
+        # Unrelated files can share a uuid, so a turn's name includes a digest of its prompt.
+        self.turns: dict[tuple[str, int], Place] = {}
+        self.compactions: dict[str, Place] = {}
+        self.branches: dict[str, Branch] = {}
+
+    def oldest_first(self) -> Iterator[Outline]:
+        def age(outline: Outline) -> tuple[float, bool, list[float], str]:
+            copies = any(turn.live_copy or turn.source for turn in outline.turns)
+            return outline.created, copies, [t.started for t in outline.turns], outline.file
+
+        seen: set[str] = set()
+        for outline in sorted(self.members, key=age):
+            stack = [(outline, False)]
+            while stack:  # a session that names its source comes after it, whatever the clock says
+                current, sources_done = stack.pop()
+                if sources_done:
+                    yield current
+                elif current.file not in seen:
+                    seen.add(current.file)
+                    stack.append((current, True))
+                    stack += [(source, False) for source in self._sources(current)]
+
+    def _sources(self, outline: Outline) -> list[Outline]:
+        names = {turn.source for turn in outline.turns}
+        if fork := self.forks.get(outline.session):
+            names.add(fork.parent_session)
+        return [self.outlines[name] for name in sorted(names) if name in self.outlines]
+
+    def add(self, outline: Outline) -> Iterator[Placed]:
+        yield self._add_path(outline, outline.live)
+        turns = outline.turns
+        # A prompt that was replaced before any answer is no branch.
+        wanted = {index for index, turn in enumerate(turns) if turn.answered}
+        for index in reversed(range(len(turns))):
+            if index in wanted and self._find(turns[index]) is None:
+                yield self._add_path(outline, index)
+
+    def _find(self, turn: Turn) -> Place | None:
+        names = ((name, turn.digest) for name in (turn.uuid, *turn.aliases))
+        return next((self.turns[name] for name in names if name in self.turns), None)
+
+    def _add_path(self, outline: Outline, leaf: int) -> Placed:
+        path = [outline.turns[index] for index in outline.path_to(leaf)]
+        live = leaf == outline.live
+        fork = self.forks.get(outline.session)
+        parent, shared, copied = self._departure(outline, path)
+        borrowed = max(0, shared - copied)
+        if live and fork and (fork.parent in self.branches or parent is None):
+            parent = fork.parent if fork.parent in self.branches else None
+            shared = copied = min(fork.shared_turns, borrowed + len(path)) if parent else 0
+            copied = max(0, copied - borrowed)
+        elif not live and parent is None:  # rewound to before the first prompt
+            parent = outline.session
+        own = path[copied:]
+        name = outline.session if live or not own else own[0].uuid
+        while name in self.branches:  # the same session, filed in two folders
+            name += "+"
+        numbered = list(enumerate(path, borrowed + 1))
+        for number, turn in numbered:
+            for alias in (turn.uuid, *turn.aliases):
+                self.turns.setdefault((alias, turn.digest), Place(name, number))
+            for compaction in turn.compactions:
+                self.compactions.setdefault(compaction, Place(name, number))
+        branch = self.branches[name] = Branch(
+            id=name,
+            session=outline.session,
+            file=outline.file,
+            title=self._title(outline, live, parent, own or path, bool(own)),
+            cwd=fork.cwd if fork else outline.cwd,
+            parent=parent,
+            shared_turns=shared,
+            turns=borrowed + len(path),
+            status=path[-1].status,
+            started=own[0].started if own else outline.created,
+            updated=max(path[-1].ended, outline.created if live else 0.0),
+            leaf=leaf,
+            borrowed=borrowed,
+            tag=outline.tag,
+            worktree=bool(fork and fork.worktree),
+        )
+        return Placed(branch, numbered[copied:])
+
+    def _departure(self, outline: Outline, path: list[Turn]) -> tuple[str | None, int, int]:
+        """The parent, the turns shared with it, and how many of those this path holds."""
+        place, copied = None, 0
+        for turn in path:
+            if (found := self._find(turn)) is None:
+                break
+            place, copied = found, copied + 1
+        if place is None:  # a live fork of a compacted session starts at the boundary
+            leads = (self.compactions[name] for name in outline.lead if name in self.compactions)
+            place = next(leads, None)
+        if place is None:
+            return None, 0, 0
+        return place.branch, max(place.number, copied), copied
+
+    def _title(
+        self, outline: Outline, live: bool, parent: str | None, turns: list[Turn], has_own: bool
+    ) -> str:
+        if not live:
+            return turns[0].prompt
+        given = outline.custom_title
+        if parent is None:
+            if outline.offline_fork and _AUTOMATIC_TITLE.search(given):
+                given = ""
+            summary = next((self.summaries[e] for e in outline.ends if e in self.summaries), "")
+            return given or outline.ai_title or summary or turns[0].prompt
+        inherited = self.outlines[self.branches[parent].session].custom_title
+        if given and given != inherited and not _AUTOMATIC_TITLE.search(given):
+            return given
+        return turns[0].prompt if has_own else "(no prompt yet)"

@@ -1,0 +1,134 @@
+"""Streaming whole records out of a transcript, however it was saved or damaged."""
+
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+import msgspec
+
+from turnback.storage.files import saved_encoding
+from turnback.storage.transcripts.records import DAMAGED, KNOWN, Record, decode
+
+MAX_LINE = 32 * 2**20
+_TOO_LONG = f"a record longer than {MAX_LINE >> 20} MB"
+_TOO_DEEP = "a record nested too deeply"
+_BROKEN = "a damaged record"
+_MOST_FAILED_STARTS = 64
+_PADDING = " \t\r\n\0\xef\xbb\xbf"  # white space, NULs left by a crash, a byte-order mark
+_OBJECT_START = re.compile(r'\{\s*"')
+_NEXT_IS_RECORD_OR_END = re.compile(f"[{_PADDING}]*(\\{{|$)")
+
+Span = tuple[int, int]
+Located = tuple[int, int, Record, bytes]  # start, end, the record and its JSON
+
+_decode_record = msgspec.json.Decoder(Record).decode
+_find_end = json.JSONDecoder(strict=False).raw_decode
+
+
+def open_transcript(path: str) -> BinaryIO:
+    """Offsets always count UTF-8 bytes, so a file saved as UTF-16 is converted as it opens."""
+    file = open(path, "rb", buffering=2**16)  # noqa: SIM115 - the caller closes it
+    if saved_encoding(file.read(2)) != "utf-16":
+        return file
+    with file:
+        file.seek(0)
+        return transcript_from(file.read())
+
+
+def transcript_from(data: bytes) -> BinaryIO:
+    wide = saved_encoding(data) == "utf-16"
+    return io.BytesIO(data.decode("utf-16", errors="replace").encode() if wide else data)
+
+
+def read_records(file: BinaryIO, start: int = 0, stop: int | None = None) -> Iterator[Located]:
+    """Every record from `start`. A half-written last line is not there yet."""
+    file.seek(start)
+    read_line = file.readline
+    while (stop is None or start < stop) and (line := read_line(MAX_LINE)):
+        after = start + len(line)
+        if line.endswith(b"}\n"):
+            try:
+                yield start, after - 1, _decode_record(line), line
+            except (msgspec.DecodeError, UnicodeError, RecursionError):
+                pass
+            else:
+                start = after
+                continue
+        if line.strip(_PADDING.encode("latin-1")) == b"{":
+            line = _rest_of_indented_record(file, line)
+            after = start + len(line)
+        if len(line) >= MAX_LINE:
+            while line and not line.endswith(b"\n"):
+                line = read_line(2**20)
+            if not line:
+                return
+            after = file.tell()
+            yield start, after - 1, Record(DAMAGED, _TOO_LONG), b""
+        else:
+            finished = line.endswith(b"\n") and (file.tell() > after or not _is_open(line))
+            for found in _salvage(line, start, finished):
+                if stop is None or found[0] < stop:
+                    yield found
+        start = after
+        file.seek(start)
+
+
+def read_spans(path: str, spans: Iterable[Span]) -> Iterator[Located]:
+    with open_transcript(path) as file:
+        for start, stop in spans:
+            yield from read_records(file, start, stop)
+
+
+def _rest_of_indented_record(file: BinaryIO, first: bytes) -> bytes:
+    """A record that a formatter spread over many lines."""
+    record = bytearray(first)
+    while len(record) < MAX_LINE and (line := file.readline(MAX_LINE)):
+        if line.startswith(b"{"):
+            break
+        record += line
+        if line.startswith(b"}"):
+            break
+    return bytes(record)
+
+
+def _is_open(line: bytes) -> bool:
+    return line.startswith((b"{\n", b"{\r\n")) and b"\n}" not in line
+
+
+def _salvage(line: bytes, offset: int, finished: bool) -> Iterator[Located]:
+    """The whole records on a line that may hold several, or the stump of one."""
+    text = line.decode("latin-1").rstrip(_PADDING)  # one character a byte keeps offsets true
+    done = at = len(text) - len(text.lstrip(_PADDING))
+    failures, reason = 0, _BROKEN
+    while at < len(text) and failures < _MOST_FAILED_STARTS:
+        in_sequence = not text[done:at].strip(_PADDING)
+        end = at + 1
+        try:
+            value, end = _find_end(text, at)
+            if in_sequence or _stands_alone(value, text, end):
+                record = decode(line[at:end], Record)
+                if not in_sequence:
+                    yield offset + done, offset + at, Record(DAMAGED, reason), b""
+                yield offset + at, offset + end, record, line[at:end]
+                done = end + len(text[end : end + 8]) - len(text[end : end + 8].lstrip(_PADDING))
+        except (ValueError, RecursionError) as error:
+            if not finished:
+                return
+            failures += 1
+            reason = _TOO_DEEP if isinstance(error, RecursionError) else reason
+        following = _OBJECT_START.search(text, end)
+        at = following.start() if following else len(text)
+    if finished and done < len(text):
+        yield offset + done, offset + len(text), Record(DAMAGED, reason), b""
+
+
+def _stands_alone(value: object, text: str, end: int) -> bool:
+    """Tell a record from an object that was nested in a cut-off one."""
+    return (
+        isinstance(value, dict)
+        and isinstance(kind := value.get("type"), str)
+        and (kind in KNOWN or "uuid" in value or "sessionId" in value)
+        and _NEXT_IS_RECORD_OR_END.match(text, end) is not None
+    )

@@ -1,0 +1,99 @@
+"""Turns, sessions and branches: the values that the rest of turnback works with."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Status = Literal["done", "running", "max_turns", "budget", "interrupted", "error", "incomplete"]
+STOPPED: tuple[Status, ...] = ("max_turns", "budget", "interrupted", "error", "incomplete")
+
+
+class FileChange(Struct, frozen=True, array_like=True, gc=False):
+    path: str
+    added: int
+    removed: int
+
+
+class Turn(Struct, frozen=True, array_like=True, gc=False):
+    uuid: str
+    key: str  # the same in every copy that forks make of this turn
+    parent: int  # index among its session's turns, or -1
+    link: str  # the record that its prompt follows
+    tip: str  # its last record
+    prompt: str  # one line
+    digest: int
+    aliases: tuple[str, ...]  # what it is called in the sessions it may have been copied from
+    source: str  # a session that its records say they came from
+    live_copy: bool
+    compactions: tuple[str, ...]
+    prompt_ids: tuple[str, ...]
+    cwd: str
+    git_branch: str
+    started: float
+    ended: float
+    status: Status
+    limit: float  # the turn limit or budget that stopped it
+    answered: bool
+    gap: bool  # a link was missing, and file order bridged it
+    spans: tuple[tuple[int, int], ...]
+    checkpoints: tuple[tuple[int, int], ...]
+    nodes: tuple[int, ...]
+    files: tuple[FileChange, ...]
+    calls: int
+    failures: int
+    writes: int  # calls that may have changed files
+    tokens_in: int
+    tokens_out: int
+    cost: float | None
+
+
+class Outline(Struct, frozen=True, array_like=True):
+    """One session: a tree of turns, parents first."""
+
+    session: str
+    file: str
+    cwd: str
+    turns: tuple[Turn, ...]
+    live: int  # the last turn of the path that a resume follows, or -1
+    lead: tuple[str, ...]  # names of the compaction that the file starts with
+    lead_nodes: tuple[int, ...]
+    created: float
+    offline_fork: bool
+    custom_title: str
+    ai_title: str
+    tag: str
+    summaries: dict[str, str]
+    ends: tuple[str, ...]  # records that another file's summary may name
+    damaged: int
+    unknown_types: dict[str, int]
+
+    def path_to(self, leaf: int) -> list[int]:
+        path = []
+        while leaf >= 0:
+            path.append(leaf)
+            leaf = self.turns[leaf].parent
+        return path[::-1]
+
+
+class Branch(Struct, frozen=True, array_like=True, gc=False):
+    id: str
+    session: str
+    file: str  # "" for a fork made before turn 1 that has had no prompt yet
+    title: str
+    cwd: str
+    parent: str | None
+    shared_turns: int
+    turns: int
+    status: Status
+    started: float  # of its first own turn
+    updated: float
+    leaf: int = -1
+    borrowed: int = 0  # leading turns that only an ancestor's file holds
+    tag: str = ""
+    worktree: bool = False
+    archived: bool = False  # only the archive has it
+    modified: float = 0.0  # of its file, which is what Claude's cleanup goes by
+
+    @property
+    def abandoned(self) -> bool:
+        return self.id != self.session

@@ -1,0 +1,230 @@
+"""From a scan's nodes to a session's tree of turns."""
+
+import os
+import re
+from datetime import UTC, datetime
+from typing import cast
+
+from turnback.storage.transcripts.lines import read_records, transcript_from
+from turnback.storage.transcripts.model import FileChange, Outline, Status, Turn
+from turnback.storage.transcripts.scan import NOWHERE, Kind, Node, Scan, Scanner
+
+_NOT_ALPHANUMERIC = re.compile(r"[^a-zA-Z0-9]")
+
+
+def outline_of(scan: Scan, file: str) -> Outline:
+    nodes = scan.nodes
+    parents, gaps = _resolve_parents(scan)
+    order = _parents_first(parents)
+    starts = {index for index in order if _starts_turn(nodes[index])}
+    if not starts:  # only what follows a compaction is left, and it has no prompt
+        summarized = any(node.summarized or node.answered for node in nodes)
+        starts = {index for index in order[:1] if summarized}
+
+    turn_of = [NOWHERE] * len(nodes)
+    members: list[list[int]] = []
+    turn_parents: list[int] = []
+    lead: list[int] = []
+    for index in order:
+        above = turn_of[parents[index]] if parents[index] != NOWHERE else NOWHERE
+        if index in starts:
+            turn_of[index] = len(members)
+            members.append([index])
+            turn_parents.append(above)
+        elif above == NOWHERE:
+            lead.append(index)
+        else:
+            turn_of[index] = above
+            members[above].append(index)
+
+    checkpoints: dict[int, list[int]] = {}
+    for uuid, spans in scan.checkpoints.items():
+        if uuid in scan.node_of:
+            checkpoints.setdefault(turn_of[scan.node_of[uuid]], []).extend(spans)
+    lead_spans = scan.early_damage + [edge for index in lead for edge in nodes[index].spans]
+    turns = tuple(
+        _turn(
+            nodes,
+            group,
+            parent,
+            lead_spans if parent == NOWHERE else [],
+            checkpoints.get(number, []),
+            gap=not gaps.isdisjoint(group),
+        )
+        for number, (group, parent) in enumerate(zip(members, turn_parents, strict=True))
+    )
+    offline_fork = any(node.copy_of for node in nodes)
+    return Outline(
+        session=os.path.basename(file).removesuffix(".jsonl"),
+        file=file,
+        cwd=_home_directory(scan.directories, file),
+        turns=turns,
+        live=_live_turn(scan, turn_of, turn_parents),
+        lead=_compaction_names([nodes[index] for index in lead]),
+        lead_nodes=tuple(lead),
+        created=_created(scan, turns, offline_fork),
+        offline_fork=offline_fork,
+        custom_title=scan.custom_title,
+        ai_title=scan.ai_title or _own_summary(scan),
+        tag=scan.tag,
+        summaries={uuid: text for uuid, text in scan.summaries.items() if uuid not in scan.node_of},
+        ends=tuple(node.tip for node in nodes[-3:] if node.tip),
+        damaged=scan.damaged,
+        unknown_types=scan.unknown_types,
+    )
+
+
+def outline_of_bytes(transcript: bytes, session: str) -> Outline:
+    scanner = Scanner(Scan(), session)
+    scanner.feed(read_records(transcript_from(transcript)))
+    return outline_of(scanner.scan, f"{session}.jsonl")
+
+
+def seconds(timestamp: str) -> float:
+    try:
+        moment = datetime.fromisoformat(timestamp)
+        return max(0.0, (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+    except (ValueError, OverflowError):
+        return 0.0
+
+
+def _starts_turn(node: Node) -> bool:
+    return node.kind is Kind.PROMPT or (node.kind is Kind.COMMAND and node.answered)
+
+
+def _resolve_parents(scan: Scan) -> tuple[list[int], set[int]]:
+    """Each node's parent. File order stands in for a link that dangles or goes in a circle."""
+    parents = [node.parent for node in scan.nodes]
+    gaps = set()
+
+    def attach(index: int, parent: int) -> bool:
+        above = parent
+        while above not in (NOWHERE, index):
+            above = parents[above]
+        if parent != NOWHERE and above == NOWHERE:
+            parents[index] = parent
+        return parents[index] != NOWHERE
+
+    waiting = [index for index, parent in enumerate(parents) if parent == NOWHERE]
+    for index in waiting:
+        node = scan.nodes[index]
+        if node.link and node.kind is not Kind.COMPACTION:  # a child written before its parent
+            attach(index, scan.node_of.get(node.link, NOWHERE))
+    for index in waiting:
+        node = scan.nodes[index]
+        fresh_start = node.link is None and node.kind <= Kind.LOCAL
+        if parents[index] != NOWHERE or fresh_start:
+            continue
+        bridged = attach(index, node.previous)
+        if bridged and node.kind is not Kind.COMPACTION:
+            gaps.add(index)
+    return parents, gaps
+
+
+def _parents_first(parents: list[int]) -> list[int]:
+    order: list[int] = []
+    placed = {NOWHERE}
+    for index in range(len(parents)):
+        chain = []
+        while index not in placed:
+            placed.add(index)
+            chain.append(index)
+            index = parents[index]
+        order += reversed(chain)
+    return order
+
+
+def _turn(
+    nodes: list[Node], group: list[int], parent: int, lead: list[int], backups: list[int], gap: bool
+) -> Turn:
+    parts = [nodes[index] for index in group]
+    first = parts[0]
+    worked = [part for part in parts if part is first or part.answered]
+    stopped = [part for part in parts if part.status in ("interrupted", "max_turns")]
+    last = max(worked + stopped, key=lambda part: part.spans[-1])
+    status = last.status or "done"
+    if status == "incomplete" and last.open_calls and any(part.budgeted for part in parts):
+        status = "budget"
+    files: dict[str, tuple[int, int]] = {}
+    for part in parts:
+        for path, (added, removed) in part.files.items():
+            so_far = files.get(path, (0, 0))
+            files[path] = (so_far[0] + added, so_far[1] + removed)
+    costs = [part.cost for part in worked]
+    return Turn(
+        uuid=first.uuid,
+        key=next((part.first_call for part in parts if part.first_call), first.uuid),
+        parent=parent,
+        link=first.link or "",
+        tip=max(parts, key=lambda part: part.spans[-1]).tip,
+        prompt=first.prompt or "(continued from a summary)",
+        digest=first.digest,
+        aliases=tuple(filter(None, (first.copy_of, first.turn_prompt_id))),
+        source=first.source,
+        live_copy=first.live_copy,
+        compactions=_compaction_names(parts),
+        prompt_ids=tuple(dict.fromkeys(name for part in parts for name in part.prompt_ids)),
+        cwd=first.cwd,
+        git_branch=first.git_branch,
+        started=seconds(first.started),
+        ended=max(seconds(part.ended or first.started) for part in worked),
+        status=cast(Status, status),
+        limit=last.limit,
+        answered=any(part.answered for part in parts),
+        gap=gap,
+        spans=(*_pairs(lead), *(span for part in parts for span in _pairs(part.spans))),
+        checkpoints=_pairs(backups),
+        nodes=tuple(group),
+        files=tuple(FileChange(path, *lines) for path, lines in files.items()),
+        calls=sum(part.calls for part in parts),
+        failures=sum(part.failures for part in parts),
+        writes=sum(part.writes for part in parts),
+        tokens_in=sum(part.tokens_in for part in parts),
+        tokens_out=sum(part.tokens_out for part in parts),
+        cost=None if None in costs else sum(cost or 0.0 for cost in costs),
+    )
+
+
+def _pairs(edges: list[int]) -> tuple[tuple[int, int], ...]:
+    return tuple(zip(edges[::2], edges[1::2], strict=True))
+
+
+def _compaction_names(parts: list[Node]) -> tuple[str, ...]:
+    compactions = [part for part in parts if part.kind is Kind.COMPACTION]
+    return tuple(name for part in compactions for name in (part.uuid, part.copy_of) if name)
+
+
+def _live_turn(scan: Scan, turn_of: list[int], turn_parents: list[int]) -> int:
+    """Where a resume goes on: the newest turn at or below the one that `last-prompt` names."""
+    named = turn_of[scan.node_of[scan.leaf]] if scan.leaf in scan.node_of else NOWHERE
+    if named == NOWHERE:
+        return len(turn_parents) - 1
+    below = {named}
+    for turn in range(named + 1, len(turn_parents)):
+        if turn_parents[turn] in below:
+            below.add(turn)
+    return max(below)
+
+
+def _home_directory(directories: list[str], file: str) -> str:
+    """Of the directories a session was in, the one it is filed under, else the first."""
+    folder = os.path.basename(os.path.dirname(file))
+    filed = (cwd for cwd in directories if _NOT_ALPHANUMERIC.sub("-", cwd) == folder)
+    return next(filed, directories[0] if directories else "")
+
+
+def _own_summary(scan: Scan) -> str:
+    own = [text for uuid, text in scan.summaries.items() if uuid in scan.node_of]
+    return own[-1] if own else ""
+
+
+def _created(scan: Scan, turns: tuple[Turn, ...], offline_fork: bool) -> float:
+    """When the file was made. Copied records keep their old times, so look past them."""
+    born = seconds(scan.born)
+    if offline_fork and scan.forked_at:
+        return max(born, seconds(scan.forked_at))
+    for index, turn in enumerate(turns):
+        copied = turn.live_copy or turn.source
+        if not copied:
+            return max(born, turn.started) if index else born
+    return max([born, *(turn.ended for turn in turns)])

@@ -1,0 +1,64 @@
+"""Finding what a subagent did, in each of the three layouts Claude has used."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from turnback.storage.files import is_plain_name
+from turnback.storage.transcripts.entries import Entry, EntryReader, ToolCall
+from turnback.storage.transcripts.lines import Located, open_transcript, read_records, read_spans
+from turnback.storage.transcripts.model import Turn
+from turnback.storage.transcripts.records import decode_or
+from turnback.storage.transcripts.speech import classify
+
+
+class _Meta(Struct, rename="camel"):
+    tool_use_id: str = ""
+
+
+def read_subagent(file: str, turn: Turn, call: ToolCall) -> list[Entry] | None:
+    reader = EntryReader()
+    if path := _subagent_file(Path(file), call):
+        with open_transcript(str(path)) as transcript:
+            reader.read(read_records(transcript))
+    else:
+        reader.read(_inline_records(file, turn, call))
+    return reader.entries or None
+
+
+def flat_subagent_files(file: Path) -> list[Path]:
+    """A session's subagents in the older layout, where they lie beside it."""
+    found = []
+    for path in sorted(file.parent.glob("agent-*.jsonl")):
+        with open_transcript(str(path)) as transcript:
+            sessions = (record.session_id for _, _, record, _ in read_records(transcript))
+            if next(filter(None, sessions), None) == file.stem:
+                found.append(path)
+    return found
+
+
+def _subagent_file(file: Path, call: ToolCall) -> Path | None:
+    folder = file.with_suffix("") / "subagents"
+    name = f"agent-{call.outcome.agent_id}.jsonl"
+    if is_plain_name(name):
+        for path in (folder / name, file.parent / name):
+            if path.is_file():
+                return path
+    for meta in folder.glob("agent-*.meta.json"):
+        path = meta.with_name(meta.name.replace(".meta.json", ".jsonl"))
+        if decode_or(meta.read_bytes(), _Meta, _Meta()).tool_use_id == call.id and path.is_file():
+            return path
+    return None
+
+
+def _inline_records(file: str, turn: Turn, call: ToolCall) -> Iterator[Located]:
+    chain: set[str | None] = set()
+    for found in read_spans(file, turn.spans):
+        record = found[2]
+        if not record.is_sidechain or not record.uuid:
+            continue
+        begins = not chain and classify(record)[1] == call.arguments.prompt.strip()
+        if begins or record.parent_uuid in chain:
+            chain.add(record.uuid)
+            yield found

@@ -1,0 +1,35 @@
+"""Claude's task lists: a folder for each session, a file for each task."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from turnback.storage.files import write_private
+from turnback.storage.transcripts.records import decode_or
+
+
+class Task(Struct, frozen=True):
+    subject: str = ""
+    status: str = ""
+
+
+def task_files(claude: Path, session: str) -> dict[str, bytes]:
+    paths = sorted((claude / "tasks" / session).glob("[0-9]*.json"), key=lambda p: (len(p.name), p))
+    return {path.name: path.read_bytes() for path in paths}
+
+
+def open_tasks(files: dict[str, bytes]) -> dict[str, Task]:
+    tasks = {name: decode_or(data, Task, Task()) for name, data in files.items()}
+    return {
+        n: t for n, t in tasks.items() if t.subject and t.status not in ("completed", "deleted")
+    }
+
+
+def give_tasks(claude: Path, session: str, files: dict[str, bytes]) -> int:
+    """Add tasks to a session, never over its own. Returns how many of the open ones it now has."""
+    for name, data in files.items():
+        with suppress(FileExistsError):
+            write_private(claude / "tasks" / session / Path(name).name, data, replace=False)
+    now = open_tasks(task_files(claude, session))
+    return sum(now.get(name) == task for name, task in open_tasks(files).items())

@@ -1,0 +1,19 @@
+"""Which of Claude's tools can write. Hooks import this, so it stays light."""
+
+EDITING = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
+DELEGATING = frozenset({"Agent", "Task"})  # the subagent's own calls do the writing
+# fmt: off
+READING = frozenset({
+    "AskUserQuestion", "BashOutput", "CronCreate", "CronDelete", "CronList", "EnterPlanMode",
+    "ExitPlanMode", "Glob", "Grep", "KillBash", "KillShell", "LS", "LSP", "ListAgents",
+    "ListMcpResourcesTool", "NotebookRead", "Read", "ReadMcpResourceTool", "ReportFindings",
+    "ScheduleWakeup", "SendMessage", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop",
+    "TaskUpdate", "TodoRead", "TodoWrite", "ToolSearch", "WebFetch", "WebSearch", "exit_plan_mode",
+})
+# fmt: on
+PATH_FIELDS = ("file_path", "notebook_path", "path")
+
+
+def can_write_anything(tool: str) -> bool:
+    """True of a shell, and of any tool that turnback does not know."""
+    return tool not in READING and tool not in EDITING and tool not in DELEGATING

@@ -1,0 +1,106 @@
+"""The parts of tool calls and their results that turnback understands."""
+
+from msgspec import Struct, field
+
+from turnback.storage.diffs import count_changes
+
+
+class Target(Struct, frozen=True, gc=False):
+    """What a call was aimed at: the part of its input that is indexed."""
+
+    file_path: str = ""
+    notebook_path: str = ""
+    path: str = ""
+    command: str = ""
+    pattern: str = ""
+    url: str = ""
+    query: str = ""
+
+    @property
+    def file(self) -> str:
+        return self.file_path or self.notebook_path
+
+    @property
+    def words(self) -> str:
+        parts = (self.command, self.pattern, self.file, self.path, self.url, self.query)
+        return " ".join(filter(None, parts))
+
+
+class Replacement(Struct, frozen=True):
+    old_string: str = ""
+    new_string: str = ""
+    replace_all: bool = False
+
+
+class Option(Struct, frozen=True):
+    label: str = ""
+    description: str = ""
+
+
+class Question(Struct, frozen=True, rename="camel"):
+    question: str = ""
+    options: tuple[Option, ...] = ()
+    multi_select: bool = False
+
+
+class Todo(Struct, frozen=True):
+    content: str = ""
+    status: str = ""
+
+
+class Arguments(Target, frozen=True):
+    questions: tuple[Question, ...] = ()
+    todos: tuple[Todo, ...] = ()
+    description: str = ""
+    prompt: str = ""
+    subject: str = ""
+    skill: str = ""
+    plan: str = ""
+    cron: str = ""
+    id: str = ""
+    task_id: str = ""
+    shell_id: str = ""
+    content: str | None = None
+    old_string: str | None = None
+    new_string: str = ""
+    replace_all: bool = False
+    edits: tuple[Replacement, ...] = ()
+
+    @property
+    def replacements(self) -> tuple[Replacement, ...]:
+        if self.old_string is None:
+            return self.edits
+        return (Replacement(self.old_string, self.new_string, self.replace_all),)
+
+
+class Hunk(Struct, frozen=True, rename="camel"):
+    old_start: int = 1
+    new_start: int = 1
+    lines: tuple[str, ...] = ()
+
+
+class Outcome(Struct, frozen=True, rename="camel"):
+    """A `toolUseResult`. Its patch drops CRs and expands tabs, so it is for display only."""
+
+    id: str = ""
+    file_path: str = ""
+    structured_patch: tuple[Hunk, ...] = ()
+    old_string: str | None = None
+    new_string: str | None = None
+    content: str | tuple[object, ...] | None = None
+    updated_file: str | None = field(default=None, name="updated_file")
+    agent_id: str = ""
+    background_task_id: str = ""
+
+
+def lines_in_patch(patch: tuple[Hunk, ...]) -> tuple[int, int]:
+    signs = [line[:1] for hunk in patch for line in hunk.lines]
+    return signs.count("+"), signs.count("-")
+
+
+def lines_in_arguments(arguments: Arguments) -> tuple[int, int]:
+    """Lines added and removed, for a result that has no patch."""
+    if arguments.content is not None:
+        return len(arguments.content.splitlines()), 0
+    counts = [count_changes(edit.old_string, edit.new_string) for edit in arguments.replacements]
+    return sum(added for added, _ in counts), sum(removed for _, removed in counts)
