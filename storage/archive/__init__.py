@@ -1,0 +1,1 @@
+"""Sessions kept past Claude's cleanup, and bundles that carry them elsewhere."""

@@ -1,0 +1,84 @@
+"""One session as one file: a zip with a manifest."""
+
+import io
+import zipfile
+import zlib
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from turnback.storage.archive.package import Package, require_safe
+from turnback.storage.errors import Refusal, require_version
+
+FORMAT = 1
+MAX_BYTES = 2 * 10**9
+MAX_PARTS = 50_000
+_MANIFEST = "manifest.json"
+
+
+class _Manifest(Struct):
+    version: int
+    project: str = ""
+    session: str = ""
+    parts: list[str] = []
+
+
+def bundle_bytes(package: Package) -> bytes:
+    _require_within_limits(len(package.parts), sum(map(len, package.parts.values())))
+    manifest = _Manifest(FORMAT, package.project, package.session, list(package.parts))
+    output = io.BytesIO()
+    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED) as bundle:
+        bundle.writestr(_MANIFEST, msgspec.json.encode(manifest))
+        for name, data in package.parts.items():
+            bundle.writestr(name, data)
+    return output.getvalue()
+
+
+def read_bundle(path: Path) -> Package:
+    """All of it is read and checked before anything is written."""
+    try:
+        with zipfile.ZipFile(path) as bundle:
+            members = bundle.infolist()
+            _require_within_limits(len(members) - 1, sum(member.file_size for member in members))
+            if any(
+                m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members
+            ):
+                raise ValueError("it is compressed in an unexpected way")
+            parts = {}
+            for member in members:
+                with bundle.open(member) as part:  # never more than it declared, whatever it holds
+                    parts[member.filename] = part.read(member.file_size + 1)
+        manifest = msgspec.json.decode(parts.pop(_MANIFEST, b""), type=_Manifest)
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise Refusal(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        msgspec.DecodeError,
+        ValueError,
+        EOFError,
+        OSError,
+        RuntimeError,
+    ) as error:
+        raise _damaged(path, str(error)) from error
+    require_version(manifest.version, FORMAT, path)
+    package = Package(manifest.project, manifest.session, parts)
+    require_safe(package)
+    if set(parts) != set(manifest.parts):
+        raise _damaged(path, "its files are not the ones its manifest lists")
+    return package
+
+
+def _damaged(path: Path, why: str) -> Refusal:
+    return Refusal(
+        f"{path} is damaged, or no turnback bundle ({why}). Nothing was written. Export it again."
+    )
+
+
+def _require_within_limits(parts: int, length: int) -> None:
+    if parts > MAX_PARTS or length > MAX_BYTES:
+        raise Refusal(
+            f"A bundle holds at most {MAX_BYTES // 10**9} GB in {MAX_PARTS:,} files. Nothing was "
+            "written. Copy the session's files by hand instead."
+        )

@@ -1,0 +1,51 @@
+"""Plain copies, in the cache, of archived sessions that Claude no longer has.
+
+With them the tree, search and undo read an archived session just like any other.
+"""
+
+import os
+from pathlib import Path
+
+from turnback.storage.archive.database import Archive
+from turnback.storage.archive.package import Package, is_part_name, lay_out, paths_of, remove_paths
+from turnback.storage.errors import Failure
+from turnback.storage.files import locked
+from turnback.storage.folders import Folders
+
+
+def lay_out_copies(folders: Folders) -> list[str]:
+    """Returns what could not be laid out."""
+    archive, root = Archive(folders.archive), folders.archived_copies
+    with locked(folders.cache / "archived.lock"):
+        try:
+            sessions = archive.sessions()
+        except Failure as error:
+            return [str(error)]
+        in_claude = {p.stem for p in folders.projects.glob("*/*.jsonl") if _has_content(p)}
+        wanted = {
+            root / "projects" / kept.project / f"{kept.session}.jsonl": kept
+            for kept in sessions
+            if kept.session not in in_claude
+        }
+        for file in list(root.glob("projects/*/*.jsonl")):
+            outdated = file not in wanted or file.stat().st_mtime_ns != wanted[file].written * 10**6
+            if outdated and not file.name.startswith("agent-"):
+                remove_paths(paths_of(file))
+        problems = []
+        for file, kept in wanted.items():
+            if not file.exists():
+                try:
+                    parts = archive.package(kept.project, kept.session).parts
+                    parts = {name: data for name, data in parts.items() if is_part_name(name)}
+                    lay_out(Package(kept.project, kept.session, parts), root)
+                    os.utime(file, ns=(kept.written * 10**6,) * 2)
+                except Failure as error:
+                    problems.append(f"Skipped the archived session {kept.session}. {error}")
+        return problems
+
+
+def _has_content(path: Path) -> bool:
+    try:
+        return path.stat().st_size > 0
+    except OSError:
+        return False

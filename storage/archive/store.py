@@ -1,0 +1,60 @@
+"""The archive as a Claude Agent SDK `SessionStore`."""
+
+import asyncio
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from turnback.storage.archive.database import Archive
+from turnback.storage.archive.package import TRANSCRIPT
+from turnback.storage.folders import find_folders
+from turnback.storage.transcripts.copying import records_in, to_lines
+
+Key = Mapping[str, Any]
+
+
+class ArchiveStore:
+    """Pass it as `session_store` to mirror sessions into turnback's archive, or into `path`."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self._archive = Archive(Path(path) if path else find_folders().archive)
+
+    async def append(self, key: Key, entries: Sequence[Any]) -> None:
+        if entries:  # the newline keeps these apart from a kept transcript that lacks a final one
+            await asyncio.to_thread(self._archive.append, *_place(key), b"\n" + to_lines(entries))
+
+    async def load(self, key: Key) -> list[Any] | None:
+        data = await asyncio.to_thread(self._archive.read, *_place(key))
+        return None if data is None else await asyncio.to_thread(records_in, data)
+
+    async def list_sessions(self, project_key: str) -> list[Any]:
+        sessions = await asyncio.to_thread(self._archive.sessions)
+        return [
+            {"session_id": k.session, "mtime": k.written}
+            for k in sessions
+            if k.project == project_key
+        ]
+
+    async def list_subkeys(self, key: Key) -> list[str]:
+        parts = await asyncio.to_thread(self._archive.parts, *_place(key)[:2])
+        return list(filter(None, map(subpath_of, parts)))
+
+    async def delete(self, key: Key) -> None:
+        project, session, part = _place(key)
+        await asyncio.to_thread(
+            self._archive.delete, project, session, None if part == TRANSCRIPT else part
+        )
+
+
+def part_of(subpath: str | None) -> str:
+    return f"session/{subpath}.jsonl" if subpath else TRANSCRIPT
+
+
+def subpath_of(part: str) -> str | None:
+    is_transcript = part.startswith("session/") and part.endswith(".jsonl")
+    return part.removeprefix("session/").removesuffix(".jsonl") if is_transcript else None
+
+
+def _place(key: Key) -> tuple[str, str, str]:
+    return key["project_key"], key["session_id"], part_of(key.get("subpath"))

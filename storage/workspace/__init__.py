@@ -1,0 +1,1 @@
+"""Snapshots, checkpoints, plans, the journal and worktrees."""

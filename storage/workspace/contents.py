@@ -1,0 +1,53 @@
+"""Saved files as text, for showing."""
+
+from turnback.storage.diffs import MAX_DIFF_BYTES, Diff, as_text, diff_texts
+from turnback.storage.text import size
+from turnback.storage.workspace.objects import ObjectStore
+from turnback.storage.workspace.state import ANY_MODE, State
+
+
+def text_of_state(store: ObjectStore, state: State | None) -> str:
+    """Empty for anything but a text file of a size that can be shown."""
+    return (state and state.kind == "file" and _text(store, state)) or ""
+
+
+def diff_states(store: ObjectStore, old: State | None, new: State | None) -> Diff | str:
+    """The difference by lines, or one line that sums it up."""
+    texts = [_text(store, state) if state else "" for state in (old, new)]
+    if texts[0] is None or texts[1] is None:
+        return f"{_describe(store, old)} → {_describe(store, new)}"
+    diff = diff_texts(texts[0], texts[1])
+    if diff.edits:
+        return diff
+    if old and new and old.blob != new.blob:
+        return "Only the encoding or the final newline differs"
+    if old and new and (old.mode == new.mode or ANY_MODE in (old.mode, new.mode)):
+        return "The same on both sides"
+    return f"{_describe(store, old)} → {_describe(store, new)}"
+
+
+def _text(store: ObjectStore, state: State) -> str | None:
+    if state.kind != "file" or not store.has(state.blob) or store.size(state.blob) > MAX_DIFF_BYTES:
+        return None
+    text = as_text(store.get(state.blob))
+    return None if text is False else text
+
+
+def _describe(store: ObjectStore, state: State | None) -> str:
+    if state is None:
+        return "nothing"
+    if state.kind == "folder":
+        return f"folder, mode {state.mode:o}"
+    if state.kind == "unknown" or not store.has(state.blob):
+        return "not recorded"
+    if state.kind == "link":
+        return f"link to {store.get(state.blob).decode(errors='replace')}"
+    length = store.size(state.blob)
+    kind = (
+        "huge file"
+        if length > MAX_DIFF_BYTES
+        else "binary"
+        if _text(store, state) is None
+        else "text"
+    )
+    return f"{kind}, {size(length)}" + (f", mode {state.mode:o}" if state.mode != ANY_MODE else "")

@@ -1,0 +1,229 @@
+"""The exact file changes an action would make, worked out against the disk as it is now."""
+
+import os
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from turnback.storage.errors import explain
+from turnback.storage.workspace.journal import Adoption, Journal, Kind, Mark, Step
+from turnback.storage.workspace.merge import Conflict, keeping_mode, merge
+from turnback.storage.workspace.state import (
+    ANY_MODE,
+    Change,
+    State,
+    is_folder,
+    parents_of,
+    same,
+    unknown_reason,
+)
+from turnback.storage.workspace.workspace import Workspace
+
+OnConflict = Literal["stop", "keep", "overwrite"]
+
+
+class Choice(Struct, frozen=True):
+    """What a person decided about single paths."""
+
+    on_conflict: OnConflict = "stop"
+    skip: frozenset[str] = frozenset()  # leave these as they are, for now
+    also: frozenset[str] = frozenset()  # include these, though their author is unknown
+    keep: frozenset[str] = frozenset()
+    overwrite: frozenset[str] = frozenset()
+
+    def for_conflict(self, path: str) -> OnConflict:
+        if path in self.keep or path in self.overwrite:
+            return "keep" if path in self.keep else "overwrite"
+        return self.on_conflict
+
+
+class Offer(Struct, frozen=True):
+    """A change that a preview lists, whether or not the plan makes it."""
+
+    step: Step
+    why: Literal["planned", "skipped", "unattributed", "conflict"]
+    ticked: bool
+    conflict: str = ""
+
+
+class Plan(Struct, frozen=True):
+    root: str
+    kind: Kind
+    title: str
+    branches: tuple[str, ...]
+    steps: tuple[Step, ...]
+    offers: tuple[Offer, ...]
+    marks: tuple[Mark, ...]
+    undecided: tuple[str, ...]  # conflicts that stop it
+    uncovered: tuple[str, ...]
+    doubts: tuple[str, ...]  # reasons to show it before applying it
+    notes: tuple[str, ...]
+    follows: int  # how long the journal was when it was made
+    reverses: int | None = None
+    adoption: Adoption | None = None
+
+    @property
+    def changed(self) -> list[str]:
+        """The paths it writes, less folders that only come or go with what is in them."""
+        implied = {parent for step in self.steps for parent in parents_of(step.path)}
+        return [s.path for s in self.steps if s.path not in implied and s.before != s.after]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.steps or self.marks or self.undecided) and self.reverses is None
+
+    @property
+    def conflicts(self) -> list[str]:
+        return [offer.step.path for offer in self.offers if offer.conflict]
+
+
+class Planner:
+    """Takes changes in the order they should be made, merging each into the ones before."""
+
+    def __init__(self, workspace: Workspace, choice: Choice, journal: Journal) -> None:
+        self.workspace = workspace
+        self.choice = choice
+        self.journal = journal
+        self.uncovered: list[str] = []
+        self.doubts: list[str] = []
+        self.notes: list[str] = []
+        self.marks: list[Mark] = []
+        self._disk: dict[str, State | None] = {}
+        self._result: dict[str, State | None] = {}
+        self._conflicts: dict[str, str] = {}
+        self._unattributed: dict[str, Step] = {}
+
+    def add(self, change: Change, source_variants: Iterable[State] = ()) -> None:
+        """Take a path from `change.before` to `change.after`."""
+        path = change.path
+        if (problem := self._out_of_bounds(change)) is not None:
+            self.uncovered.append(problem)
+            return
+        current = self._result.get(path, self._disk[path])
+        source = next((v for v in source_variants if same(v, current)), change.before)
+        try:
+            self._result[path] = merge(self.workspace.store, current, source, change.after)
+        except Conflict as conflict:
+            self._conflicts.setdefault(path, str(conflict))
+            self._result[path] = keeping_mode(change.after, current)
+
+    def offer(self, change: Change) -> bool:
+        """List a change of unknown author. Returns whether the person chose to make it."""
+        if change.path in self.choice.also:
+            self.add(change)
+        earlier = self._unattributed.get(change.path, change)
+        self._unattributed[change.path] = Step(change.path, earlier.before, change.after)
+        return change.path in self.choice.also
+
+    def is_settled(self, path: str) -> bool:
+        """Whether the disk already has what was asked for this path."""
+        clean = path in self._result and path not in self._conflicts
+        return clean and same(self._result[path], self._disk[path])
+
+    def finish(
+        self, kind: Kind, title: str, branches: Iterable[str], reverses: int | None = None
+    ) -> Plan:
+        choice = self.choice
+        conflicts = {p: why for p, why in self._conflicts.items() if p not in choice.skip}
+        held = {path for path in conflicts if choice.for_conflict(path) != "overwrite"}
+        wanted = {
+            path: self._settled(path, state)
+            for path, state in self._result.items()
+            if not same(state, self._disk[path]) or path in conflicts
+        }
+        final = {p: state for p, state in wanted.items() if p not in choice.skip and p not in held}
+        self._give_parents(final)
+        self._spare_full_folders(final)
+        steps = [
+            Step(p, self._disk[p], final[p]) for p in sorted(final) if final[p] != self._disk[p]
+        ]
+        if outside := [step.path for step in steps if os.path.isabs(step.path)]:
+            self.doubts += [f"{path} is outside the workspace." for path in outside]
+        kept = sorted(path for path in held if choice.for_conflict(path) == "keep")
+        self.uncovered += [f"{path} was kept as it is: {conflicts[path]}." for path in kept]
+        return Plan(
+            root=self.workspace.root,
+            kind=kind,
+            title=title,
+            branches=tuple(branches),
+            steps=tuple(steps),
+            offers=tuple(self._offers(wanted, steps, conflicts)),
+            marks=tuple(mark for mark in self.marks if mark.path not in choice.skip),
+            undecided=tuple(sorted(held.difference(kept))),
+            uncovered=tuple(dict.fromkeys(self.uncovered)),
+            doubts=tuple(dict.fromkeys(self.doubts)),
+            notes=tuple(dict.fromkeys(self.notes)),
+            follows=self.journal.length,
+            reverses=reverses,
+        )
+
+    def _out_of_bounds(self, change: Change) -> str | None:
+        path = change.path
+        if {"", ".", "..", ".git"} & set(path.lower().removeprefix("/").split("/")):
+            return f"{path} was left alone: turnback never writes there."
+        if unknown_reason(change.after):
+            return f"{path} was left alone: what it should hold is not known."
+        try:
+            on_disk = self._on_disk(path)
+        except OSError as error:
+            return f"{path} was left alone: it could not be saved first ({explain(error)})."
+        if unknown_reason(on_disk):
+            return f"{path} was left alone: it is not an ordinary file now."
+        from_checkpoint = any(s and s.mode == ANY_MODE for s in (change.before, change.after))
+        if from_checkpoint and on_disk and on_disk.kind == "link":
+            return f"{path} was left alone: checkpoints do not cover links."
+        return None
+
+    def _on_disk(self, path: str) -> State | None:
+        if path not in self._disk:
+            self._disk[path] = self.workspace.observe(path)
+        return self._disk[path]
+
+    def _settled(self, path: str, state: State | None) -> State | None:
+        state = keeping_mode(state, self._disk[path])
+        return state._replace(mode=0o644) if state and state.mode == ANY_MODE else state
+
+    def _give_parents(self, final: dict[str, State | None]) -> None:
+        """Everything that will exist needs real folders above it."""
+        for path in sorted(self._result):
+            above = {p: final.get(p, self._on_disk(p)) for p in parents_of(path)}
+            obstacle = next(
+                (p for p, state in above.items() if state and not is_folder(state)), None
+            )
+            if obstacle is None:
+                for parent in [
+                    p for p, state in above.items() if final.get(path) and state is None
+                ]:
+                    was_folder = is_folder(self._disk[parent])
+                    final[parent] = self._disk[parent] if was_folder else State("folder", 0o755)
+            elif final.get(path) or obstacle not in final:
+                self.uncovered.append(f"{path} was left alone: {obstacle} is a link or a file now.")
+                final.pop(path, None)
+
+    def _spare_full_folders(self, final: dict[str, State | None]) -> None:
+        for path in sorted(final, reverse=True):
+            if is_folder(self._disk[path]) and not is_folder(final[path]):
+                names = os.listdir(self.workspace.absolute(path))
+                if any(final.get(f"{path}/{name}", True) is not None for name in names):
+                    blocked = final.pop(path) is not None
+                    report = self.uncovered if blocked else self.notes
+                    report.append(f"The folder {path} stays: it holds other files.")
+
+    def _offers(
+        self, wanted: dict[str, State | None], steps: list[Step], conflicts: dict[str, str]
+    ) -> Iterable[Offer]:
+        planned = {step.path for step in steps}
+        implied = {p for path in (*wanted, *self._unattributed) for p in parents_of(path)}
+        for path in sorted(wanted):
+            step = Step(path, self._disk[path], wanted[path])
+            if path in conflicts:
+                yield Offer(step, "conflict", path in planned, conflicts[path])
+            elif path in self.choice.skip:
+                yield Offer(step, "skipped", False)
+            elif path in planned and path not in implied:
+                chosen = path in self.choice.also
+                yield Offer(step, "unattributed" if chosen else "planned", True)
+        for path, step in sorted(self._unattributed.items()):
+            if path not in self.choice.also and path not in implied:
+                yield Offer(step, "unattributed", False)

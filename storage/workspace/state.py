@@ -1,0 +1,49 @@
+"""What one path holds at one moment. None stands for a path that does not exist."""
+
+from typing import Literal, NamedTuple
+
+ANY_MODE = -1  # a checkpoint says nothing of permissions
+
+
+class State(NamedTuple):
+    kind: Literal["file", "link", "folder", "unknown"]
+    mode: int = 0
+    blob: str = ""  # the file's bytes or the link's target; for "unknown", see `unknown`
+
+
+class Change(NamedTuple):
+    path: str  # relative to the workspace, or absolute if it lies outside
+    before: State | None
+    after: State | None
+    after_variants: tuple[State, ...] = ()  # what other CLI versions would have written
+
+    def inverted(self) -> "Change":
+        return Change(self.path, self.after, self.before)
+
+
+IGNORED, TOO_LARGE, SPECIAL, UNREPLAYABLE = 1, 2, 3, 4
+
+
+def unknown(reason: int, signature: int = 0) -> State:
+    """Something that exists but was not recorded. The signature shows when it changes."""
+    return State("unknown", 0, f"{reason:02x}{signature % 2**64:038x}")
+
+
+def unknown_reason(state: State | None) -> int:
+    return int(state.blob[:2], 16) if state and state.kind == "unknown" else 0
+
+
+def is_folder(state: State | None) -> bool:
+    return state is not None and state.kind == "folder"
+
+
+def same(first: State | None, second: State | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    modes_agree = first.mode == second.mode or ANY_MODE in (first.mode, second.mode)
+    return (first.kind, first.blob) == (second.kind, second.blob) and modes_agree
+
+
+def parents_of(path: str) -> list[str]:
+    """The folders above a path, outermost first."""
+    return [path[:at] for at, character in enumerate(path) if character == "/" and at]
