@@ -1,0 +1,126 @@
+"""Making one branch's files the workspace's."""
+
+import asyncio
+import os
+
+from msgspec.structs import replace
+
+from turnback.engine.catalog import Catalog
+from turnback.engine.doubts import git_findings, present_doubts
+from turnback.engine.evidence import Witness, workspace_of
+from turnback.engine.history import History, NumberedTurn, load_history
+from turnback.engine.rewind import NO_CHOICE, is_applied, require_directory, take_out
+from turnback.engine.states import snapshot_now
+from turnback.storage.errors import Refusal
+from turnback.storage.forks import Worktree
+from turnback.storage.text import some
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.journal import Adoption, Journal, Mark
+from turnback.storage.workspace.plan import Choice, Plan, Planner
+from turnback.storage.workspace.state import Change, State, parents_of, unknown_reason
+from turnback.storage.workspace.trees import Trees
+from turnback.storage.workspace.workspace import Workspace
+from turnback.storage.workspace.worktrees import read_note
+
+
+async def plan_adopt(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE) -> Plan:
+    if worktree := catalog.worktree(branch):
+        return await asyncio.to_thread(_from_worktree, catalog, branch, worktree, choice)
+    require_directory(branch)
+    history, root = await load_history(catalog, branch), workspace_of(catalog, branch).root
+    members = [m for m in catalog.family(branch) if workspace_of(catalog, m).root == root]
+    others = [turn for member in members for turn in (await load_history(catalog, member)).own]
+    return await asyncio.to_thread(_switch_to, Witness(catalog, branch), history, others, choice)
+
+
+def only(plan: Plan, paths: list[str], choice: Choice) -> Choice:
+    """The choice that leaves out everything but some files or folders."""
+    wanted = {os.path.normpath(path) for path in paths}
+    offered = {offer.step.path for offer in plan.offers} | {step.path for step in plan.steps}
+    if missing := sorted(wanted - offered - {p for path in offered for p in parents_of(path)}):
+        raise Refusal(f"There is no change to {some(missing)}. Paths are relative to {plan.root}.")
+    chosen = {path for path in offered if wanted & {path, *parents_of(path)}}
+    return replace(
+        choice, skip=frozenset(offered - chosen - {p for c in chosen for p in parents_of(c)})
+    )
+
+
+def _from_worktree(catalog: Catalog, branch: Branch, worktree: Worktree, choice: Choice) -> Plan:
+    if not os.path.isdir(worktree.origin):
+        raise Refusal(
+            f"The original directory {worktree.origin} is gone. Say where it went with `turnback "
+            "move`."
+        )
+    source, target = (
+        Workspace(catalog.folders.data, root) for root in (worktree.path, worktree.origin)
+    )
+    tree = (
+        snapshot_now(catalog, source)
+        if os.path.isdir(source.root)
+        else read_note(source.root).removed
+    )
+    if not tree:
+        raise Refusal(
+            f"The worktree {source.root} was deleted without turnback, so its files are gone."
+        )
+    trees, journal = Trees(source.store), Journal(target)
+    bases: dict[str, State | None] = {}
+    for operation in journal.operations:
+        adoption = operation.adoption
+        if (
+            adoption
+            and adoption.worktree == source.root
+            and operation.number not in journal.reversed_numbers
+        ):
+            bases |= adoption.bases
+    planner = Planner(target, choice, journal)
+    adopted, unrecorded = {}, []
+    for path in sorted({change.path for change in trees.diff(worktree.base, tree)} | set(bases)):
+        base, now = bases.get(path, trees.lookup(worktree.base, path)), trees.lookup(tree, path)
+        if base == now:
+            continue
+        if unknown_reason(base) or unknown_reason(now):
+            unrecorded.append(path)
+        else:
+            planner.add(Change(path, base, now))
+            adopted[path] = now
+    if unrecorded:
+        planner.uncovered.append(
+            f"Not adopted, being ignored or over the size limit: {some(unrecorded)}."
+        )
+    planner.doubts += present_doubts(catalog, target) + present_doubts(catalog, source)
+    plan = planner.finish(
+        "adopt",
+        f"adopt {branch.id[:8]}",
+        [branch.id, *(b.id for b in catalog.ancestors(branch) if not b.worktree)][:2],
+    )
+    written = {step.path for step in plan.steps}
+    # The base moves on only where the fork's change is really in the workspace now.
+    taken = {p: state for p, state in adopted.items() if p in written or planner.is_settled(p)}
+    return replace(plan, adoption=Adoption(source.root, taken))
+
+
+def _switch_to(
+    witness: Witness, history: History, others: list[NumberedTurn], choice: Choice
+) -> Plan:
+    """Take out the turns of relatives that shared the directory, and put this branch's back."""
+    planner = Planner(witness.workspace, choice, witness.journal)
+    ours = {turn.original.turn.key for turn in history.turns}
+    theirs = {turn.original.turn.key: turn for turn in others if turn.original.turn.key not in ours}
+    for turn in sorted(theirs.values(), key=lambda turn: turn.original.turn.started, reverse=True):
+        evidence = witness.evidence(turn)
+        if is_applied(planner.journal, turn, evidence):
+            planner.uncovered += [
+                f"“{turn.turn.prompt[:40]}”: {reason}" for reason in evidence.uncovered
+            ]
+            planner.doubts += [*evidence.doubts, *git_findings(witness, turn)[0]]
+        take_out(planner, turn, evidence)
+    for turn in history.turns:
+        key = turn.original.turn.key
+        undone = planner.journal.undone.get(key, set())
+        for change in witness.evidence(turn).by_agent if undone else ():
+            if change.path in undone:
+                planner.add(Change(change.path, change.before, change.after))
+        planner.marks += [Mark(key, path, False) for path in sorted(undone)]
+    planner.doubts += present_doubts(witness.catalog, witness.workspace)
+    return planner.finish("adopt", f"adopt {history.branch.id[:8]}", [history.branch.id])

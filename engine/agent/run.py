@@ -1,0 +1,154 @@
+"""One prompt, run to its end through the real CLI."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, HookMatcher, ResultMessage
+
+from turnback.engine.agent.options import base_options, cli_failure
+from turnback.engine.agent.permissions import Doorman
+from turnback.engine.agent.recording import RecordingHooks
+from turnback.engine.agent.stream import LiveTurn
+from turnback.engine.recording import Recorder
+from turnback.engine.runs import Listener, RunResult, RunSpec
+from turnback.storage.folders import Folders
+from turnback.storage.transcripts.entries import reply_in
+from turnback.storage.transcripts.model import Status
+from turnback.storage.workspace.limits import Limits
+from turnback.storage.workspace.snapshots import NoSnapshot
+
+_LIMITS: dict[str, Status] = {"error_max_turns": "max_turns", "error_max_budget_usd": "budget"}
+_NO_LOGIN = (
+    "Claude Code is not logged in. Set ANTHROPIC_API_KEY or your provider's variables, "
+    "or log in with `claude`, and send the prompt again."
+)
+
+
+class Run:
+    def __init__(
+        self,
+        folders: Folders,
+        limits: Limits,
+        spec: RunSpec,
+        listener: Listener,
+        stop: asyncio.Event,
+    ) -> None:
+        self.spec = spec
+        self.listener = listener
+        self.stop = stop
+        self.turn = LiveTurn(spec.prompt)
+        self.doorman = Doorman(listener, spec.grants)
+        self.recording = RecordingHooks(
+            Recorder(folders, limits, spec.cwd, spec.guard, self._snapshot_progress)
+        )
+        self._context = spec.context
+        self._errors: list[str] = []
+
+    async def finish(self) -> RunResult:
+        self.listener.show(self.turn.entries)
+        try:
+            status, problem = self._verdict(await self._converse())
+        except Exception as error:  # the SDK raises bare Exceptions too
+            status, problem = "error", f"{cli_failure(error, self._errors)}. Try again."
+        finally:
+            await asyncio.shield(self.recording.finish(interrupted=False))
+        if self.stop.is_set() and status == "error":  # Ctrl+C reaches the CLI as well
+            status, problem = "interrupted", ""
+        warnings = [
+            f"No snapshot, because {why}. Undo will have only Claude's checkpoints."
+            for why in self.recording.failures[:1]
+        ]
+        return RunResult(
+            id=self.spec.session,
+            cwd=self.spec.cwd,
+            status=status,
+            reply=reply_in(self.turn.entries),
+            problem=problem,
+            worked=self.turn.worked,
+            warnings=tuple(warnings),
+            grants=self.doorman.grants,
+        )
+
+    async def _converse(self) -> ResultMessage | None:
+        result = None
+        async with ClaudeSDKClient(self._options()) as client:
+            if self.stop.is_set():
+                return None
+            await client.query(self.spec.prompt if self.spec.ask_model else self._context_only())
+            interrupter = asyncio.create_task(self._interrupt_when_asked(client))
+            try:
+                async for message in client.receive_response():
+                    self.turn.take(message)
+                    self.listener.show(self.turn.entries)
+                    if isinstance(message, ResultMessage):
+                        result = message
+                        if self.stop.is_set():
+                            break
+            finally:
+                interrupter.cancel()
+            await self.recording.finish(interrupted=self.stop.is_set())
+        return result
+
+    async def _context_only(self) -> AsyncIterator[dict[str, Any]]:
+        message = {"role": "user", "content": self.spec.prompt}
+        # "client_composed" keeps an @path in transcript text from attaching that file.
+        yield {"type": "user", "message": message, "shouldQuery": False, "client_composed": True}
+
+    async def _interrupt_when_asked(self, client: ClaudeSDKClient) -> None:
+        await self.stop.wait()
+        with suppress(Exception):  # the CLI may have gone already, which the reader reports
+            await client.interrupt()
+
+    def _verdict(self, result: ResultMessage | None) -> tuple[Status, str]:
+        if result is None:
+            if self.stop.is_set():
+                return "interrupted", ""
+            return "error", "Claude Code ended without an answer. Try again."
+        if result.subtype in _LIMITS:
+            return _LIMITS[result.subtype], ""
+        if (result.terminal_reason or "").startswith("aborted"):
+            return "interrupted", ""
+        if not result.is_error:
+            return "done", ""
+        if self.turn.error == "authentication_failed":
+            return "error", _NO_LOGIN
+        return "error", result.result or "; ".join(result.errors or ["The run failed."])
+
+    def _snapshot_progress(self, read: int, total: int) -> None:
+        if total > 500 and self.stop.is_set():
+            raise NoSnapshot("it was cancelled")
+        if total > 500 and read % 100 == 0:
+            self.listener.report(f"snapshot {read / total:.0%}")
+
+    async def _add_context(self, *_: object) -> Any:
+        context, self._context = self._context, ""
+        output = {"hookEventName": "UserPromptSubmit", "additionalContext": context}
+        return {"hookSpecificOutput": output} if context else {}
+
+    def _options(self) -> ClaudeAgentOptions:
+        spec, settings = self.spec, self.spec.settings
+        options = base_options(spec.cwd, self._errors)
+        if spec.is_new:
+            options.session_id = spec.session
+        else:
+            options.resume = spec.session
+        options.model = settings.model
+        options.permission_mode = settings.permission_mode
+        options.allowed_tools = list(settings.allow)
+        options.max_turns = settings.max_turns
+        options.max_budget_usd = settings.max_budget_usd
+        options.add_dirs = list(spec.grants.directories)
+        options.enable_file_checkpointing = True
+        options.include_partial_messages = True
+        options.wait_for_background_agents = spec.ask_model
+        options.can_use_tool = self.doorman.decide
+        options.hooks = {"UserPromptSubmit": [HookMatcher(hooks=[self._add_context])]}
+        options.env["TURNBACK_RECORDS_SESSION"] = spec.session  # installed hooks stand down
+        extra = spec.guard.settings() if spec.guard else {}
+        if spec.grants.rules:
+            extra["permissions"] = {"allow": spec.grants.rules}
+        options.settings = json.dumps(extra) if extra else None
+        return self.recording.added_to(options)

@@ -1,0 +1,94 @@
+"""What the SDK does to sessions without running a turn."""
+
+from typing import Any, cast
+
+from claude_agent_sdk import (
+    ClaudeAgentOptions,
+    ClaudeSDKClient,
+    InMemorySessionStore,
+    ResultMessage,
+    SessionKey,
+    delete_session,
+    fork_session_via_store,
+    project_key_for_directory,
+    rename_session,
+    tag_session,
+)
+
+from turnback.engine.agent.options import base_options, cli_failure
+from turnback.storage.errors import Failure
+from turnback.storage.transcripts.copying import Json
+
+__all__ = [
+    "ask_aside",
+    "delete_session",
+    "forked_records",
+    "project_key_for_directory",
+    "rename_session",
+    "rewind_files",
+    "tag_session",
+]
+_STAND_IN = "00000000-0000-4000-8000-000000000000"
+
+
+async def forked_records(records: list[Json], source: str, title: str) -> tuple[str, list[Json]]:
+    """The SDK's offline fork of exactly these records: the new session's id, and its records.
+
+    Going through a store lets turnback choose the records, which `fork_session` does not.
+    """
+    store = InMemorySessionStore()
+    key: SessionKey = {"project_key": project_key_for_directory(), "session_id": _STAND_IN}
+    await store.append(key, cast(Any, [record | {"sessionId": _STAND_IN} for record in records]))
+    session = (await fork_session_via_store(store, _STAND_IN, title=title)).session_id
+    copies = cast(list[Json], await store.load({**key, "session_id": session}))
+    for copy in copies:
+        if "forkedFrom" in copy:
+            copy["forkedFrom"]["sessionId"] = source
+    return session, copies
+
+
+async def rewind_files(session: str, cwd: str, prompt_uuid: str) -> None:
+    errors: list[str] = []
+    options = _quiet_options(session, cwd, errors)
+    options.enable_file_checkpointing = True
+    options.setting_sources = []  # or merely connecting would run the project's hooks
+    try:
+        async with ClaudeSDKClient(options) as client:
+            await client.rewind_files(prompt_uuid)
+    except Exception as error:
+        raise Failure(f"Claude's own rewind failed: {error}. Try turnback's rewind.") from error
+
+
+async def ask_aside(session: str, cwd: str, question: str, model: str | None) -> str:
+    """The model's answer about a session. It gets no tools, and no file is left."""
+    errors: list[str] = []
+    options = _quiet_options(session, cwd, errors)
+    options.fork_session = True
+    options.extra_args = {"no-session-persistence": None}
+    options.tools = []
+    options.strict_mcp_config = True
+    options.settings = '{"disableAllHooks": true}'
+    options.verbatim_prompts = True
+    options.model = model
+    results = []
+    try:
+        async with ClaudeSDKClient(options) as client:
+            await client.query(question)
+            async for message in client.receive_messages():
+                # After a killed background task, a resume first sends an empty result.
+                if isinstance(message, ResultMessage) and (message.num_turns or message.is_error):
+                    results.append(message)
+                    break
+    except Exception as error:
+        raise Failure(f"{cli_failure(error, errors)}. Nothing was changed.") from error
+    if not results or results[0].is_error or not results[0].result:
+        said = results[0].result if results else None
+        raise Failure(f"The model gave no answer ({said or 'it was empty'}). Nothing was changed.")
+    return results[0].result
+
+
+def _quiet_options(session: str, cwd: str, errors: list[str]) -> ClaudeAgentOptions:
+    options = base_options(cwd, errors)
+    options.resume = session
+    options.permission_mode = "dontAsk"
+    return options

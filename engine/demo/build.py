@@ -1,0 +1,84 @@
+"""A scratch world for the demo: its own home, a small project, and sessions really run in it."""
+
+import asyncio
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from turnback.engine.catalog import Catalog
+from turnback.engine.demo import shop
+from turnback.engine.demo.model import ScriptedModel
+from turnback.engine.hooks import note_hooks_offered
+from turnback.engine.resume import execute, new_run, resumed_run
+from turnback.engine.runs import RunSpec, Unattended
+from turnback.engine.worktrees import files_for_worktree, fork_into_worktree
+from turnback.storage.config import RunSettings
+from turnback.storage.errors import Failure
+from turnback.storage.git import git
+from turnback.storage.transcripts.model import Branch
+
+_TERMINAL = ("TERM", "COLORTERM", "TERM_PROGRAM", "NO_COLOR", "EDITOR", "VISUAL", "TMUX", "TZ")
+_SETTINGS = RunSettings(permission_mode="acceptEdits", allow=("Bash",))
+
+
+@contextmanager
+def demo_world() -> Iterator[ScriptedModel]:
+    """Inside, this process's environment and directory are the demo's. It all goes afterwards."""
+    environment, directory = dict(os.environ), os.getcwd()
+    with tempfile.TemporaryDirectory(prefix="turnback-demo-") as scratch, ScriptedModel() as model:
+        home = Path(os.path.realpath(scratch))
+        project = _make_project(home / "shop")
+        model.scripts, model.improvise = shop.scripts(project), partial(shop.improvise, project)
+        path = os.pathsep.join(
+            [os.path.dirname(sys.executable), environment.get("PATH", os.defpath)]
+        )
+        os.environ.clear()
+        os.environ.update({name: environment[name] for name in _TERMINAL if name in environment})
+        os.environ.update(model.environment(home, path), PYTHONDONTWRITEBYTECODE="1")
+        os.chdir(project)
+        try:
+            yield model
+        finally:
+            os.chdir(directory)
+            os.environ.clear()
+            os.environ.update(environment)
+
+
+async def record_sessions(report: Callable[[str], None]) -> None:
+    catalog, project = Catalog(), os.getcwd()
+    note_hooks_offered(catalog.folders)
+
+    async def run(spec: RunSpec) -> Branch:
+        report(spec.prompt)
+        result = await execute(catalog, spec, Unattended(), asyncio.Event())
+        if result.status == "error":
+            raise Failure(f"The demo could not run Claude Code. {result.problem}")
+        return catalog.find(result.id)
+
+    async def go_on(branch: Branch, *prompts: str) -> None:
+        for prompt in prompts:
+            await run(await resumed_run(catalog, catalog.find(branch.id), prompt, _SETTINGS))
+
+    await run(new_run(project, shop.MIGRATE, replace(_SETTINGS, max_turns=2)))
+    main = await run(new_run(project, shop.FIND, _SETTINGS))
+    files = await files_for_worktree(catalog, main, 1)
+    await go_on(await fork_into_worktree(catalog, main, 1, files), shop.PATCH, shop.TEST)
+    await go_on(await fork_into_worktree(catalog, main, 1, files), shop.REFACTOR)
+    await go_on(main, shop.DOCUMENT)
+
+
+def _make_project(folder: Path) -> Path:
+    folder.mkdir()
+    for name, content in shop.FILES.items():
+        (folder / name).write_text(content)
+    author = ["-c", "user.name=demo", "-c", "user.email=demo@example.invalid"]
+    git(["init", "--initial-branch=main"], folder)
+    git(["add", "."], folder)
+    git([*author, "commit", "--message=Price a basket"], folder)
+    return folder

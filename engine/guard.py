@@ -1,0 +1,98 @@
+"""Keeps a worktree fork out of the directory it came from, whose paths the model remembers.
+
+A guard, not a sandbox: a command that reaches the old directory without naming it gets through.
+Run as a module, this is the PreToolUse hook.
+"""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from turnback.storage.files import is_within
+from turnback.storage.transcripts.tool_names import PATH_FIELDS
+
+VARIABLE = "TURNBACK_GUARD"
+
+
+class Guard(NamedTuple):
+    worktree: str
+    guarded: tuple[str, ...]
+
+    @classmethod
+    def from_environment(cls) -> "Guard | None":
+        given = os.environ.get(VARIABLE)
+        return cls.parse(given) if given else None
+
+    @classmethod
+    def parse(cls, text: str) -> "Guard":
+        worktree, guarded = json.loads(text)
+        return cls(worktree, tuple(guarded))
+
+    def redirect(self, path: str) -> str:
+        whole = os.path.normpath(os.path.join(self.worktree, os.path.expanduser(path)))
+        for candidate in (whole, os.path.realpath(whole)):
+            if is_within(candidate, self.worktree):
+                continue
+            for old in sorted(self.guarded, key=len, reverse=True):
+                if is_within(candidate, old):
+                    redirected = self.worktree + candidate[len(old) :]
+                    return path if redirected == whole else redirected
+        return path
+
+    def named_in(self, command: str) -> str | None:
+        home = os.path.expanduser("~")
+        plain = re.sub(r"""["'\\]""", "", command)
+        plain = re.sub(r"(?<![\w/])~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: home, plain)
+        plain = re.sub("/(?:\\.?/)+", "/", plain).replace(self.worktree, "")
+        for old in self.guarded:
+            if re.search(re.escape(re.sub(r"""["'\\]""", "", old)) + r"(?![\w.-])", plain):
+                return old
+        return None
+
+    def decide(self, event: Mapping[str, Any]) -> dict[str, Any]:
+        given = event.get("tool_input") or {}
+        decision: dict[str, Any] = {"hookEventName": "PreToolUse"}
+        if isinstance(command := given.get("command"), str) and (old := self.named_in(command)):
+            decision["permissionDecision"] = "deny"
+            decision["permissionDecisionReason"] = (
+                f"This session has moved from {old} to {self.worktree}. "
+                "Run the command again with the new path."
+            )
+            return {"hookSpecificOutput": decision}
+        paths = {f: self.redirect(given[f]) for f in PATH_FIELDS if isinstance(given.get(f), str)}
+        if given | paths == given:
+            return {}
+        return {"hookSpecificOutput": decision | {"updatedInput": given | paths}}
+
+    def announcement(self) -> str:
+        return (
+            f"This session now works in its own copy of the project, {self.worktree}. Earlier "
+            f"messages use {' and '.join(self.guarded)}: do not read or change anything there. "
+            "Use the same relative paths under the new directory, and read a file again before "
+            "you edit it."
+        )
+
+    def settings(self) -> dict[str, Any]:
+        """Claude settings that carry the guard, for the SDK and for `claude --settings` alike."""
+        import shlex
+
+        # Exit status 2 blocks the tool, so a guard that cannot run lets nothing through.
+        command = shlex.join([sys.executable, "-P", "-m", __spec__.name, json.dumps(self)])
+        hooks = [{"hooks": [{"type": "command", "command": f"{command} || exit 2"}]}]
+        events = {"PreToolUse": hooks, "SessionStart": hooks}
+        return {"env": {VARIABLE: json.dumps(self)}, "hooks": events}
+
+
+def main(guard: Guard) -> None:
+    event = json.loads(sys.stdin.buffer.read())
+    if event.get("hook_event_name") == "SessionStart":
+        print(guard.announcement())
+    else:
+        print(json.dumps(guard.decide(event)))
+
+
+if __name__ == "__main__":
+    main(Guard.parse(sys.argv[1]))

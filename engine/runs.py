@@ -1,0 +1,77 @@
+"""What goes into a run of the agent, what it asks on the way, and what comes out."""
+
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from turnback.engine.guard import Guard
+from turnback.storage.config import PermissionMode, RunSettings
+from turnback.storage.transcripts.entries import Entry, ToolCall
+from turnback.storage.transcripts.model import Status
+
+
+class Grants(Struct, frozen=True):
+    """What a person allowed "for the session". Each run is a new process and needs it again."""
+
+    rules: tuple[str, ...] = ()
+    directories: tuple[str, ...] = ()
+    mode: PermissionMode | None = None
+
+
+class RunSpec(Struct, frozen=True):
+    session: str
+    cwd: str
+    is_new: bool
+    prompt: str
+    settings: RunSettings
+    guard: Guard | None = None
+    context: str = ""  # told to the model along with the prompt
+    grants: Grants = Grants()
+    ask_model: bool = True  # off, the prompt is only added to the conversation
+
+
+class Request(Struct, frozen=True):
+    kind: Literal["permission", "questions", "plan"]
+    call: ToolCall
+    reason: str = ""
+    grant: str = ""  # what allowing it for the session would allow
+
+
+class Answer(Struct, frozen=True):
+    verdict: Literal["once", "session", "deny"]
+    message: str = ""
+    answers: dict[str, str] = {}
+
+
+class Listener(Protocol):
+    def show(self, entries: list[Entry]) -> None:
+        """The turn so far."""
+
+    def report(self, activity: str) -> None:
+        """Slow work that precedes the reply. May be called from any thread."""
+
+    async def ask(self, request: Request) -> Answer: ...
+
+
+class Unattended:
+    """A listener for a run that nobody watches."""
+
+    def show(self, entries: list[Entry]) -> None:
+        """Nobody is looking."""
+
+    def report(self, activity: str) -> None:
+        """Nobody is waiting."""
+
+    async def ask(self, request: Request) -> Answer:
+        return Answer("deny")
+
+
+class RunResult(Struct, frozen=True):
+    id: str
+    cwd: str
+    status: Status
+    reply: str = ""
+    problem: str = ""
+    worked: bool = False  # whether the model got as far as answering
+    warnings: tuple[str, ...] = ()
+    grants: Grants = Grants()
