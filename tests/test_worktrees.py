@@ -1,0 +1,213 @@
+"""Forks with their own files: compare, check and adopt."""
+
+import json
+import shlex
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.lab import ALLOW, bash, git, tree
+from tests.transcripts import World
+from turnback.engine.guard import Guard
+
+LINES = "".join(f"line {n}\n" for n in range(1, 13))
+WORKTREE = ("--after", 1, "--worktree")
+
+
+@pytest.fixture
+def parent(lab):
+    lab.put(".gitignore", ".env\n*.log\n")
+    lab.put("a.txt", LINES)
+    lab.commit()
+    lab.put(".env", "KEY=1\n")
+    lab.put("noise.log", "noise")
+    session = lab.run("ONE", lab.read("a.txt"), bash("echo one > untracked.txt"))
+    return lab.run("TWO", bash("echo two > later.txt"), on=session)
+
+
+def test_two_worktrees_run_at_once_and_the_winner_is_adopted(lab, parent):
+    original, checkout = lab.tree(), git(lab.project, "status", "--porcelain", "--branch")
+    together = threading.Barrier(2, timeout=60)
+
+    def when_both_run(step):
+        return lambda: (together.wait(), step)[1]
+
+    read, edit = lab.edit("a.txt", "line 2\n", "old paths\n")
+    lab.model.scripts["LEFT"] = [when_both_run(read), edit, bash(f"touch {lab.project}/escaped")]
+    lab.model.scripts["RIGHT"] = [
+        when_both_run(bash("sed -i 's/line 2$/right/' a.txt; echo r > right.txt"))
+    ]
+    command = [
+        sys.executable,
+        "-c",
+        "from turnback.tui.commands.main import main; main()",
+        "fork",
+        parent,
+    ]
+    runs = [
+        subprocess.Popen(
+            [*command, prompt, *map(str, WORKTREE), *ALLOW, "--json"], stdout=subprocess.PIPE
+        )
+        for prompt in ("LEFT", "RIGHT")
+    ]
+    left, right = (json.loads(run.communicate()[0]) for run in runs)
+    assert lab.tree() == original
+    assert git(lab.project, "status", "--porcelain", "--branch") == checkout
+    assert set(tree(left["cwd"])) == {".gitignore", ".env", "a.txt", "untracked.txt"}
+    assert "old paths" in Path(left["cwd"], "a.txt").read_text()
+    assert git(left["cwd"], "status", "--porcelain") == "M a.txt\n?? untracked.txt"
+    told = [
+        json.dumps(r["messages"]) for r in lab.model.requests if "LEFT" in json.dumps(r["messages"])
+    ]
+    assert f"own copy of the project, {left['cwd']}" in told[0]
+    assert "Run the command again" in told[-1]
+    assert len(lab.cli("list", "--project", lab.project)) == 3
+
+    compared = lab.cli(
+        "compare", left["id"], right["id"], "--check", "cat .env; touch litter; grep right a.txt"
+    )
+    assert compared["shared_turns"] == 1
+    assert [(f["path"], f["changed_in"]) for f in compared["files"]] == [
+        ("a.txt", "both"),
+        ("right.txt", "b"),
+    ]
+    assert [compared[side]["check"]["exit_code"] for side in "ab"] == [1, 0]
+    assert compared["b"]["check"]["output"] == "KEY=1\nright\n"
+    figures = compared["b"]["since_fork"]
+    assert (figures["turns"], figures["tool_calls"], figures["tokens_out"], figures["added"]) == (
+        1,
+        1,
+        160,
+        2,
+    )
+    assert figures["cost_usd"] > 0
+    assert "litter" not in tree(right["cwd"]) | lab.tree()
+
+    lab.put("a.txt", LINES.replace("line 10", "mine"))
+    mine = lab.tree()
+    assert lab.cli("adopt", right["id"])["changed"] == ["a.txt", "right.txt"]
+    assert lab.text("a.txt") == LINES.replace("line 10", "mine").replace("line 2\n", "right\n")
+    assert lab.cli("adopt", left["id"], status=3)["conflicts"] == ["a.txt"]
+    lab.cli("redo", right["id"])
+    assert lab.tree() == mine
+
+
+def test_the_guard_holds_in_later_resumes_and_undo_works_inside(lab, parent):
+    fork = lab.cli("fork", parent, *WORKTREE)
+    original = lab.tree()
+    lab.run("LATER", lab.write("late.txt", "l"), on=fork["id"])
+    child = lab.fork(fork["id"], "CHILD", lab.write("child.txt", "c"))
+    assert lab.cli("undo", child["id"])["changed"] == ["child.txt"]
+    assert lab.cli("rewind", fork["id"], "--before", 1)["changed"] == ["late.txt", "untracked.txt"]
+    assert set(tree(fork["cwd"])) == {".gitignore", ".env", "a.txt"}
+    assert lab.tree() == original
+
+
+def test_each_adopt_advances_the_merge_base_of_the_paths_it_took(lab, parent):
+    fork = lab.fork(parent, "WORK", bash("echo 1 > x; echo 1 > y"), flags=WORKTREE)
+    assert lab.cli("adopt", fork["id"], "--path", "x")["changed"] == ["x"]
+    lab.run("MORE", bash("echo 2 > x"), on=fork["id"])
+    assert lab.cli("adopt", fork["id"])["changed"] == ["x", "y"]
+    (lab.project / "y").unlink()
+    assert lab.cli("adopt", fork["id"])["changed"] == []
+
+
+def test_a_removed_worktree_keeps_its_commits_and_comes_back(lab, parent):
+    fork = lab.fork(parent, "WORK", bash("echo w > work.txt; echo x > own.log"), flags=WORKTREE)
+    git(fork["cwd"], "add", "work.txt")
+    git(fork["cwd"], "commit", "-qm", "kept")
+    files = tree(fork["cwd"])
+    lab.cli("delete", fork["id"], "--yes", status=3)
+    lab.cli("worktree", "remove", fork["id"], status=3)
+    assert "own.log" in lab.stderr
+    assert ".env" not in lab.stderr  # the original has the same one
+    kept = lab.cli("worktree", "remove", fork["id"], "--yes")["git_branch"]
+    assert git(lab.project, "log", "-1", "--format=%s", kept) == "kept"
+    assert fork["cwd"] not in git(lab.project, "worktree", "list")
+    lab.cli("gc", "--keep-days", 0)
+    lab.run("BACK", on=fork["id"])
+    assert tree(fork["cwd"]) == {path: state for path, state in files.items() if path != "own.log"}
+    assert git(fork["cwd"], "log", "-1", "--format=%s") == "kept"
+
+
+def test_a_plain_copy_from_checkpoints_says_what_is_not_known(lab):
+    lab.put("a.txt", LINES)
+    session = lab.sdk("ONE", *lab.edit("a.txt", "line 1\n", "one\n"))
+    lab.sdk(
+        "TWO",
+        *lab.edit("a.txt", "line 2\n", "two\n"),
+        lab.write("b", "b"),
+        bash("touch c"),
+        resume=session,
+    )
+    fork = lab.cli("fork", session, *WORKTREE)
+    assert "no snapshot of the end of turn 1" in lab.stderr
+    assert "1 shell command" in lab.stderr
+    assert set(tree(fork["cwd"], skip=())) == {"a.txt", "c"}
+    assert Path(fork["cwd"], "a.txt").read_text() == LINES.replace("line 1\n", "one\n")
+
+
+@pytest.mark.parametrize("runner", ["snapshots", "checkpoints"])
+def test_forks_that_shared_a_directory_compare_and_adopt_by_their_own_changes(lab, runner):
+    def turn(prompt, *steps, on=None):
+        return (
+            lab.run(prompt, *steps, on=on)
+            if runner == "snapshots"
+            else lab.sdk(prompt, *steps, resume=on)
+        )
+
+    lab.put("a.txt", LINES)
+    first = turn("ONE")
+    second = lab.cli("fork", first)["id"]
+    turn("LEFT", *lab.edit("a.txt", "line 2\n", "left\n"), lab.write("left", "l"), on=first)
+    turn("RIGHT", *lab.edit("a.txt", "line 10", "right"), on=second)
+    compared = lab.cli("compare", first, second, "--check", "ls; grep -v line a.txt")
+    assert [compared[side]["check"]["output"] for side in "ab"] == [
+        "a.txt\nleft\nleft\n",
+        "a.txt\nright\n",
+    ]
+    lab.cli("adopt", second)
+    assert (set(lab.tree()), lab.text("a.txt")) == ({"a.txt"}, LINES.replace("line 10", "right"))
+    lab.cli("adopt", first)
+    assert (set(lab.tree()), lab.text("a.txt")) == (
+        {"a.txt", "left"},
+        LINES.replace("line 2\n", "left\n"),
+    )
+
+
+def test_unrelated_sessions_compare_and_what_is_unknown_says_so(lab):
+    world = World(lab.folders.claude, "/gone/project")
+    first, second = world.session().turn("One").save(), world.session()
+    second.user("Two")
+    second.tool("Write", file_path="/gone/project/a", content="a\n")
+    compared = lab.cli("compare", first.id, second.save().id)
+    assert compared["shared_turns"] == 0
+    assert compared["files"] == [{"path": "a", "changed_in": "b", "known": False}]
+    assert compared["b"]["since_fork"]["cost_usd"] is None
+    assert "no checkpoint" in compared["b"]["gaps"][0]
+
+
+@pytest.mark.parametrize(
+    ("command", "denied"),
+    [
+        ("cd {old} && make", True),
+        ("cat '{old}'/a", True),
+        ("ls ~/shop/", True),
+        ("ls $HOME//shop", True),
+        ("ls {old}-two", False),
+        ("ls {old}/.turnback/copy/a", False),
+        ("make", False),
+    ],
+)
+def test_the_guard_knows_the_old_directory_by_its_spellings(lab, command, denied):
+    old = str(lab.home / "shop")
+    guard = Guard(f"{old}/.turnback/copy", (old,))
+    assert bool(guard.named_in(command.format(old=shlex.quote(old)))) == denied
+    assert (
+        guard.redirect(f"{old}/src/../a")
+        == guard.redirect(f"{guard.worktree}/a")
+        == f"{guard.worktree}/a"
+    )

@@ -1,0 +1,139 @@
+"""list, tree and show."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from turnback.storage.transcripts.model import STOPPED, Branch
+from turnback.tui import wording
+from turnback.tui.commands.frame import Console, command, id_argument, options
+
+_filters = options(
+    click.option(
+        "--project", metavar="DIR", type=click.Path(), help="Only sessions in or below DIR."
+    ),
+    click.option("--stopped", is_flag=True, help="Only runs that stopped early."),
+    click.option("--expiring", is_flag=True, help="Only sessions that Claude will soon delete."),
+)
+
+
+def timestamp(seconds: float) -> str:
+    return (
+        time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{int(seconds % 1 * 1000):03}Z"
+    )
+
+
+def row(branch: Branch) -> dict[str, Any]:
+    return {
+        "id": branch.id,
+        "title": branch.title,
+        "cwd": branch.cwd,
+        "parent": branch.parent,
+        "shared_turns": branch.shared_turns,
+        "turns": branch.turns,
+        "status": branch.status,
+        "updated": timestamp(branch.updated),
+        "session": branch.session,
+        "tag": branch.tag or None,
+        "worktree": branch.worktree,
+        "archived": branch.archived,
+    }
+
+
+@command("list")
+@_filters
+async def list_command(
+    console: Console, project: str | None, stopped: bool, expiring: bool
+) -> None:
+    """List every branch of every project, newest first."""
+    branches = await _chosen(console, project, stopped, expiring)
+    console.result([row(branch) for branch in branches], (_line(branch) for branch in branches))
+
+
+@command("tree")
+@_filters
+async def tree_command(
+    console: Console, project: str | None, stopped: bool, expiring: bool
+) -> None:
+    """Draw each project's sessions, with forks as branches."""
+    projects: dict[str, list[wording.Twig]] = {}
+    for family in wording.families(await _chosen(console, project, stopped, expiring)):
+        projects.setdefault(console.catalog.project(family[0].branch), []).extend(family)
+
+    def lines() -> Iterator[str]:
+        for name, twigs in projects.items():
+            yield name
+            yield from (f"  {_line(*twig)}" for twig in twigs)
+
+    console.result([row(twig.branch) for twigs in projects.values() for twig in twigs], lines())
+
+
+@command("show")
+@id_argument()
+async def show_command(console: Console, name: str) -> None:
+    """Print a branch's turns."""
+    from turnback.engine.evidence import Witness
+    from turnback.engine.history import load_history
+    from turnback.storage.transcripts.entries import prompt_in, reply_in
+
+    branch = await console.find(name)
+    console.warn(*console.catalog.unfinished_operations())
+    witness = Witness(console.catalog, branch)
+    history, lines = [], [_line(branch), branch.cwd]
+    for turn in (await load_history(console.catalog, branch)).turns:
+        entries, summary = turn.entries(), witness.summary(turn)
+        prompt, reply = prompt_in(entries) or turn.turn.prompt, reply_in(entries)
+        files = [{"path": f.path, "added": f.added, "removed": f.removed} for f in summary.files]
+        history.append(
+            {
+                "number": turn.number,
+                "prompt": prompt,
+                "reply": reply,
+                "status": turn.status,
+                "coverage": summary.coverage,
+                "files": files,
+                "undone": summary.undone,
+                "started": timestamp(turn.turn.started),
+            }
+        )
+        facts = [turn.status, f"coverage {summary.coverage}", *["inherited"] * turn.inherited]
+        facts += {"yes": ["undone"], "partly": ["partly undone"], "no": []}[summary.undone]
+        lines += ["", f"── Turn {turn.number} ({', '.join(facts)})", f"❯ {prompt}", "", reply]
+        lines += [f"  {file.path} +{file.added} -{file.removed}" for file in summary.files]
+    console.result(row(branch) | {"history": history}, lines)
+
+
+async def _chosen(
+    console: Console, project: str | None, stopped: bool, expiring: bool
+) -> list[Branch]:
+    await console.refresh()
+    catalog = console.catalog
+    console.warn(*catalog.unfinished_operations())
+    branches = catalog.in_project(project) if project else list(catalog.branches.values())
+    if not catalog.branches and not console.as_json:
+        console.warn(f"No sessions in {catalog.folders.projects}. Try `turnback demo`.")
+    if expiring:
+        from turnback.engine.archive import expiring as expiry_dates
+
+        dates = expiry_dates(catalog, time.time())
+        branches = [branch for branch in branches if branch.id in dates]
+    return [branch for branch in branches if not stopped or branch.status in STOPPED]
+
+
+def _line(branch: Branch, guide: str = "") -> str:
+    symbol, word = wording.STATUS[branch.status]
+    facts = [
+        f"@{branch.shared_turns}" if branch.parent else "",
+        word,
+        f"#{branch.tag}" if branch.tag else "",
+    ]
+    facts += [
+        "worktree" * branch.worktree,
+        "abandoned" * branch.abandoned,
+        "archived" * branch.archived,
+    ]
+    title = branch.title if len(branch.title) <= 56 else f"{branch.title[:55]}…"
+    age = wording.age(time.time() - branch.updated)
+    return "  ".join(filter(None, [f"{branch.id[:8]} {age:>4} {guide}{symbol} {title}", *facts]))

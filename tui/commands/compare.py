@@ -1,0 +1,93 @@
+"""compare and worktree."""
+
+import click
+import msgspec
+
+from turnback.engine.check import check
+from turnback.engine.compare import compare
+from turnback.engine.worktrees import bring_back, plan_removal, remove_worktree
+from turnback.storage.errors import Refusal
+from turnback.storage.text import count
+from turnback.tui import wording
+from turnback.tui.commands.browse import row
+from turnback.tui.commands.frame import Console, command, id_argument, yes_option
+
+
+@command("compare")
+@id_argument("first", "A")
+@id_argument("second", "B")
+@click.option(
+    "--check", "shell_command", metavar="CMD", help="Run CMD on a copy of each side's files."
+)
+async def compare_command(
+    console: Console, first: str, second: str, shell_command: str | None
+) -> None:
+    """Compare two branches from the turn where they part."""
+    branch, catalog = await console.find(first), console.catalog
+    console.warn(*catalog.unfinished_operations())
+    comparison = await compare(catalog, branch, catalog.find(second))
+    sides = {"a": comparison.a, "b": comparison.b}
+    differing = [file for file in comparison.files if file.differs]
+    fields = {
+        name: row(side.history.branch)
+        | {"since_fork": msgspec.to_builtins(side.figures), "gaps": side.files.gaps}
+        for name, side in sides.items()
+    }
+    lines = [f"{name.upper()}  {fields[name]['id'][:8]}  {fields[name]['title']}" for name in sides]
+    lines += [f"They share {count(comparison.shared_turns, 'turn')}.", ""]
+    figures = [("", "A", "B"), *wording.figure_rows(comparison.a.figures, comparison.b.figures)]
+    lines += [*(f"{name:14}{a:>14}{b:>14}" for name, a, b in figures), ""]
+    where = {"a": "only A", "b": "only B", "both": "both"}
+    lines += [
+        f"{where[f.changed_in]:8}{f.path}{' (not recorded)' * (not f.known)}" for f in differing
+    ] or ["No file differs."]
+    for name, side in sides.items():
+        lines += [f"{name.upper()} is only partly known. {gap}" for gap in side.files.gaps]
+        if shell_command:
+            console.progress(f"Checking {name.upper()}")
+            checked = fields[name]["check"] = await check(catalog, side, shell_command)
+            lines += [
+                "",
+                f"── {name.upper()}: exit {checked.exit_code} in {checked.seconds:.1f} s",
+                checked.output.rstrip(),
+            ]
+    files = [{"path": f.path, "changed_in": f.changed_in, "known": f.known} for f in differing]
+    console.result({"shared_turns": comparison.shared_turns, **fields, "files": files}, lines)
+
+
+@click.group("worktree")
+def worktree_command() -> None:
+    """Remove a fork's own directory, or bring it back."""
+
+
+@command("remove")
+@id_argument()
+@yes_option
+async def _remove(console: Console, name: str, yes: bool) -> None:
+    """Snapshot a fork's worktree, and remove it."""
+    branch = await console.find(name)
+    removal = await plan_removal(console.catalog, branch)
+    if removal.unsaved:
+        console.confirm(
+            ["No snapshot holds these:", *removal.unsaved], "Delete them for good?", yes
+        )
+    kept = await remove_worktree(console.catalog, branch, removal)
+    lines = [f"Removed {removal.path}. Resuming the fork brings it back."]
+    lines += [f"Its commits are on the git branch {kept}."] * bool(kept)
+    console.result(
+        {"path": removal.path, "git_branch": kept or None, "lost": removal.unsaved}, lines
+    )
+
+
+@command("restore")
+@id_argument()
+async def _restore(console: Console, name: str) -> None:
+    """Bring back a worktree that turnback removed."""
+    branch = await console.find(name)
+    if not await bring_back(console.catalog, branch):
+        raise Refusal("This branch has no worktree that turnback removed.")
+    console.result({"path": branch.cwd}, [f"Restored {branch.cwd}."])
+
+
+worktree_command.add_command(_remove)
+worktree_command.add_command(_restore)

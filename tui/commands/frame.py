@@ -1,0 +1,127 @@
+"""What every subcommand shares: --json, exit statuses, and output that is safe to print."""
+
+import asyncio
+import functools
+import json
+import sys
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from typing import Any
+
+import click
+import msgspec
+
+from turnback.engine.catalog import Catalog
+from turnback.storage.errors import BadRequest, Failure, Refusal, explain
+from turnback.storage.text import harmless, one_line
+from turnback.storage.transcripts.model import Branch
+
+FAILED, USAGE, REFUSED = 1, 2, 3
+Action = Callable[..., Coroutine[Any, Any, None]]
+
+
+class Console:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.catalog = Catalog()
+        self.exit_status = 0
+        self._progress_shown = False
+
+    def result(self, value: object, lines: Iterable[str]) -> None:
+        """The command's one answer, as JSON or as `lines`."""
+        self.progress("")
+        if self.as_json:
+            sys.stdout.write(json.dumps(value, default=msgspec.to_builtins) + "\n")
+        else:
+            sys.stdout.writelines(f"{harmless(line)}\n" for line in lines)
+        sys.stdout.flush()
+
+    def warn(self, *messages: str) -> None:
+        for message in messages:
+            self.progress("")
+            click.echo(harmless(message), err=True)
+
+    def progress(self, activity: str) -> None:
+        if sys.stderr.isatty() and (activity or self._progress_shown):
+            sys.stderr.write(f"\r\x1b[K{one_line(activity, 70)}")
+            sys.stderr.flush()
+            self._progress_shown = bool(activity)
+
+    def confirm(self, lines: list[str], question: str, yes: bool) -> None:
+        """Show what is at stake, and refuse unless the person agrees."""
+        if not yes:
+            self.warn(*lines)
+            if not sys.stdin.isatty():
+                raise Refusal("Nothing was changed. Add --yes to go ahead.")
+            if not click.confirm(question, err=True):
+                raise Refusal("Nothing was changed.")
+
+    async def refresh(self) -> None:
+        async def indexing(share: float, _: bool) -> None:
+            self.progress(f"Reading transcripts {share:.0%}")
+
+        await self.catalog.refresh(indexing)
+        self.warn(*self.catalog.problems)
+
+    async def find(self, name: str) -> Branch:
+        await self.refresh()
+        return self.catalog.find(name)
+
+
+def command(
+    name: str, *, on_error: Mapping[str, object] | None = None, **settings: Any
+) -> Callable[[Action], click.Command]:
+    """`on_error` holds the JSON fields that the command promises even when it is refused."""
+
+    def wrap(action: Action) -> click.Command:
+        @functools.wraps(action)
+        def run(as_json: bool, **arguments: Any) -> None:
+            console = Console(as_json)
+            console.warn(*console.catalog.config_mistakes)
+            try:
+                asyncio.run(action(console, **arguments))
+            except BrokenPipeError:
+                return
+            except (Failure, OSError) as error:
+                message = explain(error)
+                statuses = {Refusal: REFUSED, BadRequest: USAGE, Exception: FAILED}
+                console.exit_status = next(
+                    s for kind, s in statuses.items() if isinstance(error, kind)
+                )
+                console.warn(message)
+                fields = dict(on_error or {}) | {"error": message}
+                console.result(
+                    fields | ({"uncovered": [message]} if "uncovered" in fields else {}), []
+                )
+            if console.exit_status:
+                sys.exit(console.exit_status)
+
+        made: click.Command = click.command(name, **settings)(run)
+        made.params.append(
+            click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON value.")
+        )
+        return made
+
+    return wrap
+
+
+def _complete_id(_: click.Context, __: click.Parameter, typed: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
+    catalog = Catalog()
+    asyncio.run(catalog.load())
+    matches = [branch for branch in catalog.branches.values() if branch.id.startswith(typed)]
+    return [CompletionItem(branch.id, help=branch.title[:60]) for branch in matches[:50]]
+
+
+def id_argument(
+    name: str = "name", metavar: str = "ID", *, required: bool = True
+) -> Callable[[Any], Any]:
+    metavar = metavar if required else f"[{metavar}]"
+    return click.argument(name, metavar=metavar, required=required, shell_complete=_complete_id)
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda action: functools.reduce(lambda a, d: d(a), reversed(decorators), action)
+
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")

@@ -1,0 +1,165 @@
+"""archive, export, import, rename, tag, move and delete."""
+
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from turnback.engine import archive, manage, transfer
+from turnback.engine.export import Format, export_text
+from turnback.engine.history import load_history
+from turnback.storage.errors import BadRequest
+from turnback.storage.text import count
+from turnback.tui import wording
+from turnback.tui.commands.browse import row
+from turnback.tui.commands.frame import Console, command, id_argument, options, yes_option
+
+_store_options = options(
+    click.option(
+        "--store", metavar="MODULE:FACTORY", help="A function or class that makes a SessionStore."
+    ),
+    click.option(
+        "--key",
+        help="The project key in that store. Default: the project's folder name under Claude.",
+    ),
+)
+
+
+@command("archive")
+@id_argument(required=False)
+@click.option("--all", "everything", is_flag=True, help="Archive every session.")
+@click.option("--restore", is_flag=True, help="Put an archived session back in Claude's folder.")
+@_store_options
+async def archive_command(
+    console: Console,
+    name: str | None,
+    everything: bool,
+    restore: bool,
+    store: str | None,
+    key: str | None,
+) -> None:
+    """Keep sessions past Claude's cleanup, or push one to a store.
+
+    With no ID it archives those that Claude will delete within a week.
+    """
+    if (restore or store) and not name:
+        raise BadRequest("--restore and --store need an ID.")
+    await console.refresh()
+    catalog = console.catalog
+    if name and store:
+        branch = catalog.find(name)
+        key = await transfer.push(branch, store, key)
+        pull = f"turnback import {branch.session} --store {store} --key={key} --cwd DIR"
+        told = f"Pushed. To pull it: {pull}"
+        console.result({"id": branch.session, "key": key}, [told])
+    elif name and restore:
+        branch = await archive.put_back(catalog, catalog.find(name))
+        console.result(row(branch), [f"Claude has it at {branch.file}"])
+    else:
+        branches = [catalog.find(name)] if name else archive.unkept(catalog)
+        if not name and not everything:
+            branches = [catalog.find(soon) for soon in archive.expiring(catalog, time.time())]
+        kept = await archive.keep(
+            catalog, branches, lambda done, total: console.progress(f"Archiving {done} of {total}")
+        )
+        hint = " None is about to go; --all archives the rest." * (
+            not kept and not name and not everything
+        )
+        console.result({"archived": kept}, [f"Archived {count(len(kept), 'session')}.{hint}"])
+
+
+@command("export")
+@id_argument()
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["markdown", "json", "bundle"]),
+    help="Default: by the ending of --output (.json, .zip), else markdown.",
+)
+@click.option(
+    "--output", "-o", type=click.Path(path_type=Path), help="A new file. Default: print it."
+)
+@click.option("--no-mask", is_flag=True, help="Leave likely secrets in.")
+async def export_command(
+    console: Console, name: str, kind: transfer.Kind | None, output: Path | None, no_mask: bool
+) -> None:
+    """Write a branch as Markdown, JSON or a bundle for `import`."""
+    branch = await console.find(name)
+    kind = kind or (
+        transfer.kind_for(output) if output else "json" if console.as_json else "markdown"
+    )
+    if kind == "bundle":
+        output = output or Path(f"{branch.session[:8]}.zip")
+        console.warn(transfer.UNMASKED)
+    mask = not no_mask and kind != "bundle"
+    if output:
+        await transfer.export_file(console.catalog, branch, output, kind, mask=mask)
+        console.result({"path": str(output), "format": kind, "masked": mask}, [f"Wrote {output}"])
+        return
+    document: Format = "json" if kind == "json" else "markdown"
+    text = export_text(await load_history(console.catalog, branch), document, mask=mask)
+    if console.as_json and kind == "markdown":
+        console.result({"text": text, "format": kind, "masked": mask}, [])
+    else:
+        sys.stdout.write(text)
+
+
+@command("import")
+@click.argument("source", metavar="BUNDLE|ID", type=click.Path())
+@click.option(
+    "--cwd", metavar="DIR", type=click.Path(), help="Where the project is on this machine."
+)
+@_store_options
+async def import_command(
+    console: Console, source: str, cwd: str | None, store: str | None, key: str | None
+) -> None:
+    """Take in a bundle, or pull a session from a store."""
+    await console.refresh()
+    if store:
+        branch = await transfer.pull(console.catalog, source, store, key, cwd)
+    else:
+        branch = await transfer.import_bundle(console.catalog, Path(source), cwd)
+    console.result(row(branch), [f"Imported {branch.id}, which runs in {branch.cwd}"])
+
+
+@command("rename")
+@id_argument()
+@click.argument("title")
+async def rename_command(console: Console, name: str, title: str) -> None:
+    """Name a session, in Claude's own picker too."""
+    await manage.rename(console.catalog, await console.find(name), title)
+    console.result(row(console.catalog.find(name)), ["Renamed."])
+
+
+@command("tag")
+@id_argument()
+@click.argument("tag", required=False)
+async def tag_command(console: Console, name: str, tag: str | None) -> None:
+    """Tag a session, or with no TAG clear its tag."""
+    await manage.tag(console.catalog, await console.find(name), tag or None)
+    console.result(row(console.catalog.find(name)), ["Tagged." if tag else "Cleared its tag."])
+
+
+@command("move")
+@id_argument()
+@click.argument("directory", type=click.Path())
+async def move_command(console: Console, name: str, directory: str) -> None:
+    """Say where a session's project has moved to."""
+    await manage.move(console.catalog, await console.find(name), directory)
+    branch = console.catalog.find(name)
+    console.result(
+        row(branch), [f"That project's sessions are now under {console.catalog.project(branch)}"]
+    )
+
+
+@command("delete")
+@id_argument()
+@yes_option
+async def delete_command(console: Console, name: str, yes: bool) -> None:
+    """Delete a session for good, from Claude and the archive."""
+    deletion = manage.plan_deletion(console.catalog, await console.find(name))
+    lines = wording.deletion_lines(deletion)
+    console.confirm(lines, "Delete it for good?", yes)
+    await manage.delete(console.catalog, deletion)
+    console.result(deletion, [*(lines if yes else ()), "Deleted."])

@@ -1,0 +1,66 @@
+"""Opening the app, on the user's sessions or on the demo."""
+
+import asyncio
+import sys
+
+import click
+
+from turnback.engine.catalog import Catalog
+from turnback.storage.errors import BadRequest, Failure, explain
+from turnback.storage.text import harmless
+from turnback.tui.commands.frame import id_argument
+
+WANTS_DEMO = "demo"
+
+
+@click.command("open", hidden=True)
+@id_argument(required=False)
+def open_command(name: str | None) -> None:
+    """Open the app."""
+    _require_terminal()
+    try:
+        if name:
+            catalog = Catalog()
+            asyncio.run(catalog.refresh())
+            name = catalog.find(name).id
+        from turnback.tui.app import Turnback
+
+        if Turnback(Catalog(), start_at=name).run() == WANTS_DEMO:
+            _demo()
+    except (Failure, OSError) as error:
+        raise _as_click_error(error) from error
+
+
+@click.command("demo")
+def demo_command() -> None:
+    """Try it on a scratch project with a scripted model. No key."""
+    _require_terminal()
+    try:
+        _demo()
+    except (Failure, OSError) as error:
+        raise _as_click_error(error) from error
+
+
+def _demo() -> None:
+    from turnback.engine.demo.build import demo_world, record_sessions
+    from turnback.tui.app import Turnback
+
+    click.echo(
+        "Running the real Claude Code CLI against a scripted model, in a scratch folder:", err=True
+    )
+    with demo_world() as model:
+        asyncio.run(record_sessions(lambda prompt: click.echo(f"  ❯ {prompt}", err=True)))
+        model.seconds_per_word = 0.03
+        Turnback(Catalog(), demo=True).run()
+
+
+def _require_terminal() -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise click.UsageError(
+            "The app needs a terminal. In a pipe, use a command such as `turnback list`."
+        )
+
+
+def _as_click_error(error: Exception) -> click.ClickException:
+    kind = click.UsageError if isinstance(error, BadRequest) else click.ClickException
+    return kind(harmless(explain(error)))

@@ -1,0 +1,189 @@
+"""run, resume and fork."""
+
+import asyncio
+import signal
+import sys
+from typing import Any, get_args
+
+import click
+from msgspec.structs import replace
+
+from turnback.engine.fork import make_fork
+from turnback.engine.history import load_history
+from turnback.engine.resume import continuation, execute, lost_history, new_run, resumed_run
+from turnback.engine.rewind import require_directory
+from turnback.engine.runs import Answer, Request, RunSpec
+from turnback.engine.worktrees import bring_back, files_for_worktree, fork_into_worktree
+from turnback.storage.config import PermissionMode, RunSettings
+from turnback.storage.errors import BadRequest
+from turnback.storage.text import one_line
+from turnback.storage.transcripts.entries import Entry, ToolCall
+from turnback.tui import wording
+from turnback.tui.commands.frame import FAILED, Console, command, id_argument, options
+
+_ON_ERROR = {"id": None, "cwd": None, "status": "error"}
+_run_options = options(
+    click.option("--model", help="The model to use."),
+    click.option(
+        "--permission-mode",
+        type=click.Choice(get_args(PermissionMode)),
+        metavar="MODE",
+        help=f"One of {', '.join(get_args(PermissionMode))}.",
+    ),
+    click.option(
+        "--allow",
+        metavar="TOOL",
+        multiple=True,
+        help="A tool, or a rule such as 'Bash(pytest *)', that would else be denied. Repeatable.",
+    ),
+    click.option(
+        "--max-turns",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Stop after N replies of the model.",
+    ),
+    click.option(
+        "--max-budget-usd",
+        type=click.FloatRange(0, min_open=True),
+        metavar="USD",
+        help="Stop at this cost.",
+    ),
+)
+
+
+@command("run", on_error=_ON_ERROR)
+@click.argument("prompt")
+@click.option(
+    "--cwd", metavar="DIR", default=".", type=click.Path(), help="Where to run. Default: here."
+)
+@_run_options
+async def run_command(console: Console, prompt: str, cwd: str, **flags: Any) -> None:
+    """Start a session."""
+    await _run(
+        console, new_run(cwd, _not_blank(prompt), _settings(console.catalog.config.run, flags))
+    )
+
+
+@command("resume", on_error=_ON_ERROR)
+@id_argument()
+@click.argument("prompt", required=False)
+@_run_options
+async def resume_command(console: Console, name: str, prompt: str | None, **flags: Any) -> None:
+    """Go on with a branch.
+
+    With no PROMPT, a run that stopped early is told to continue, with twice its limit.
+    """
+    branch, catalog = await console.find(name), console.catalog
+    history, settings = await load_history(catalog, branch), catalog.config.run
+    if prompt is None:
+        going_on = continuation(history, settings)
+        if going_on is None:
+            raise BadRequest(
+                "This branch did not stop early, so there is nothing to continue. Give a prompt."
+            )
+        prompt, settings = going_on.prompt, going_on.settings
+    console.warn(*filter(None, [lost_history(history)]))
+    await _run(
+        console, await resumed_run(catalog, branch, _not_blank(prompt), _settings(settings, flags))
+    )
+
+
+@command("fork", on_error=_ON_ERROR)
+@id_argument()
+@click.argument("prompt", required=False)
+@click.option(
+    "--after", type=click.IntRange(0), metavar="N", help="The last turn to share. Default: all."
+)
+@click.option(
+    "--worktree", is_flag=True, help="Give the fork its own directory, with that turn's files."
+)
+@_run_options
+async def fork_command(
+    console: Console, name: str, prompt: str | None, after: int | None, worktree: bool, **flags: Any
+) -> None:
+    """Make a new branch after a turn, and run PROMPT in it."""
+    branch, catalog = await console.find(name), console.catalog
+    after = branch.turns if after is None else after
+    if prompt is not None:
+        _not_blank(prompt)
+        await bring_back(catalog, branch)
+        require_directory(branch)
+    if worktree:
+        files = await files_for_worktree(catalog, branch, after)
+        console.warn(*files.gaps)
+        fork = await fork_into_worktree(
+            catalog,
+            branch,
+            after,
+            files,
+            lambda done, total: console.progress(f"Copying files {done / total:.0%}"),
+        )
+    else:
+        fork = await make_fork(catalog, branch, after)
+    if prompt is None:
+        console.result(
+            {"id": fork.id, "cwd": fork.cwd, "status": "done"},
+            [f"Forked as {fork.id} in {fork.cwd}"],
+        )
+    else:
+        await _run(
+            console, await resumed_run(catalog, fork, prompt, _settings(catalog.config.run, flags))
+        )
+
+
+def _not_blank(prompt: str) -> str:
+    if not prompt.strip():
+        raise BadRequest("The prompt is empty. Say what the agent should do.")
+    return prompt
+
+
+def _settings(defaults: RunSettings, flags: dict[str, Any]) -> RunSettings:
+    given = {name: value for name, value in flags.items() if value is not None}
+    return replace(defaults, **given | {"allow": (*defaults.allow, *flags["allow"])})
+
+
+class _Reporter:
+    """Names each tool call on stderr. Nobody is there to ask, so requests are denied."""
+
+    def __init__(self, console: Console) -> None:
+        self.console = console
+        self.denied: list[str] = []
+        self._named: set[str] = set()
+
+    def show(self, entries: list[Entry]) -> None:
+        last = entries[-1]
+        if isinstance(last, ToolCall) and last.id not in self._named and sys.stderr.isatty():
+            self._named.add(last.id)
+            self.console.warn(f"· {last.name} {one_line(last.target, 70)}")
+
+    def report(self, activity: str) -> None:
+        self.console.progress(activity)
+
+    async def ask(self, request: Request) -> Answer:
+        name = request.call.name
+        self.denied.append(name)
+        advice = (
+            f"Allow it with --allow {name}."
+            if request.kind == "permission"
+            else "The app can answer it."
+        )
+        self.console.warn(f"Denied {name} {one_line(request.call.target, 70)}. {advice}")
+        return Answer("deny", "Nobody is here to answer, so this was denied.")
+
+
+async def _run(console: Console, spec: RunSpec) -> None:
+    stop, reporter = asyncio.Event(), _Reporter(console)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    result = await execute(console.catalog, spec, reporter, stop)
+    console.warn(*result.warnings, *filter(None, [result.problem]))
+    fields = {"id": result.id, "cwd": result.cwd, "status": result.status, "reply": result.reply}
+    fields |= {"error": result.problem} if result.problem else {}
+    console.result(fields | {"denied": reporter.denied}, filter(None, [result.reply]))
+    if result.status != "done":
+        console.exit_status = FAILED
+        if result.id in console.catalog.branches:
+            why = wording.STATUS[result.status][1]
+            console.warn(f"Stopped ({why}). `turnback resume {result.id[:8]}` continues it.")
+    elif not console.as_json:
+        console.warn(f"Session {result.id}")

@@ -1,0 +1,41 @@
+"""search."""
+
+import click
+
+from turnback.engine.search import deep_search, parse_query, search
+from turnback.tui.commands.frame import Console, command
+
+
+@command(
+    "search", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
+)
+@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.option(
+    "--deep", is_flag=True, help="Read tool output too. Slower, and finds parts of words."
+)
+@click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="Most hits.")
+async def search_command(console: Console, words: tuple[str, ...], deep: bool, limit: int) -> None:
+    """Find turns by their words, in every project.
+
+    Looks in titles, prompts, replies, commands and file paths. Put "a phrase" in double quotes.
+    Narrow it with project:NAME, status:stopped, tag:NAME, file:PATH, since:7d or until:2025-12-31.
+    """
+    await console.refresh()
+    catalog, query = console.catalog, parse_query(" ".join(words))
+    console.warn(*catalog.unfinished_operations())
+    hits = [] if deep else await search(catalog, query, limit + 1)
+    if deep:
+        async for hit in deep_search(
+            catalog, query, lambda share: console.progress(f"Searching {share:.0%}")
+        ):
+            hits.append(hit)
+            if len(hits) > limit:
+                break
+    if len(hits) > limit:
+        console.warn(f"These are the first {limit} hits. --limit shows more.")
+    elif not hits and not console.as_json:
+        console.warn("Nothing found." + " --deep looks in tool output too." * (not deep))
+    console.result(
+        [{"id": hit.id, "turn": hit.turn, "snippet": hit.snippet} for hit in hits[:limit]],
+        (f"{hit.id[:8]} {hit.turn:>3}  {hit.snippet}" for hit in hits[:limit]),
+    )

@@ -1,0 +1,77 @@
+"""hooks, gc, doctor and completion."""
+
+import click
+import msgspec
+from click.shell_completion import get_completion_class
+
+from turnback.engine.doctor import examine
+from turnback.engine.hooks import hook_status, install_hooks, uninstall_hooks
+from turnback.storage.text import count, size
+from turnback.storage.workspace.prune import prune
+from turnback.tui.commands.frame import Console, command
+
+
+@command("hooks")
+@click.argument("action", type=click.Choice(["install", "uninstall", "status"]))
+async def hooks_command(console: Console, action: str) -> None:
+    """Record turns run in plain `claude` too, so undo is whole."""
+    act = {"install": install_hooks, "uninstall": uninstall_hooks, "status": hook_status}[action]
+    status = act(console.catalog.folders)
+    told = f"The hooks are {'' if status.installed else 'not '}installed in {status.settings}."
+    if status.installed and not status.current:
+        told += " They are out of date: run `turnback hooks install`."
+    console.result(status, [told])
+
+
+@command("gc")
+@click.option(
+    "--keep-days", type=click.FloatRange(0), metavar="N", help="Default: the config's, 30."
+)
+@click.option(
+    "--keep-mb", type=click.FloatRange(0), metavar="N", help="Default: the config's, 5000."
+)
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+async def gc_command(
+    console: Console, keep_days: float | None, keep_mb: float | None, dry_run: bool
+) -> None:
+    """Prune old snapshots, never what redo or a worktree needs."""
+    settings = console.catalog.config.snapshots
+    keep_days = settings.keep_days if keep_days is None else keep_days
+    keep_mb = settings.keep_mb if keep_mb is None else keep_mb
+    pruned = prune(console.catalog.folders.data, keep_days, keep_mb, dry_run=dry_run)
+    told = f"the snapshots of {count(pruned.turns, 'turn')}: {size(pruned.freed_bytes)}"
+    console.result(
+        pruned._asdict(),
+        [f"{'Would prune' if dry_run else 'Pruned'} {told}. {size(pruned.kept_bytes)} stay."],
+    )
+
+
+@command("doctor")
+async def doctor_command(console: Console) -> None:
+    """Report the state of things, safe to paste in a bug report."""
+    await console.catalog.refresh()
+    report = await examine(console.catalog)
+    lines = []
+    for name, value in msgspec.structs.asdict(report).items():
+        head = name.replace("_", " ")
+        if isinstance(value, dict):
+            value = tuple(f"{key}: {item}" for key, item in value.items())
+        if isinstance(value, tuple):
+            lines += [f"{head}:{' none' * (not value)}", *(f"  {item}" for item in value)]
+        else:
+            lines.append(f"{head}: {value}")
+    console.result(report, lines)
+
+
+@command("completion")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+async def completion_command(console: Console, shell: str) -> None:
+    """Print a shell completion script.
+
+    In your shell's startup file: eval "$(turnback completion bash)"
+    """
+    kind = get_completion_class(shell)
+    assert kind
+    root = click.get_current_context().find_root().command
+    script = kind(root, {}, "turnback", "_TURNBACK_COMPLETE").source()
+    console.result({"script": script}, [script])
