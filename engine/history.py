@@ -62,6 +62,14 @@ class History(Struct, frozen=True):
     def own(self) -> tuple[NumberedTurn, ...]:
         return self.turns[self.branch.shared_turns :]
 
+    @property
+    def homes(self) -> list[str]:
+        """The directories that the paths in its turns may start with."""
+        return [
+            self.branch.cwd,
+            *{turn.original.home for turn in (*self.turns[:1], *self.turns[-1:])},
+        ]
+
     def shared_with(self, other: "History") -> int:
         pairs = zip(self.turns, other.turns, strict=False)
         return next(

@@ -1,0 +1,58 @@
+"""Searching everywhere, and finding within one branch."""
+
+from functools import partial
+
+from turnback.engine.search import find_in_branch
+from turnback.storage.cache.words import term_pattern
+from turnback.storage.errors import Refusal
+from turnback.tui.screens.browser import Browser
+from turnback.tui.screens.dialogs import Ask
+from turnback.tui.screens.search import Found, Search
+
+
+async def search(browser: Browser) -> None:
+    async def land(found: Found | None) -> None:
+        if found:
+            browser.transcript.patterns, browser.transcript.seek = found.query.patterns, 1
+            browser.focus_pane(browser.transcript)
+            await browser.follower.go_to(found.hit.id, found.hit.turn)
+
+    browser.app.clear_notifications()
+    await browser.app.push_screen(Search(browser.catalog, browser.clock), land)
+
+
+async def find(browser: Browser) -> None:
+    def begin(text: str | None) -> None:
+        if text:
+            browser.transcript.patterns = [term_pattern(text)]
+            browser.focus_pane(browser.transcript)
+            browser.start(
+                partial(_next_turn_with_match, browser, 1, browser.turn_number - 1), "next_match"
+            )
+
+    await browser.app.push_screen(Ask("Find in this branch"), begin)
+
+
+async def next_match(browser: Browser) -> None:
+    await _step(browser, 1)
+
+
+async def previous_match(browser: Browser) -> None:
+    await _step(browser, -1)
+
+
+async def _step(browser: Browser, step: int) -> None:
+    browser.focus_pane(browser.transcript)
+    if not browser.transcript.go_to_match(step):
+        await _next_turn_with_match(browser, step, browser.turns.cursor + 1)
+
+
+async def _next_turn_with_match(browser: Browser, step: int, after: int) -> None:
+    history = browser.turns.history
+    with browser.busy("Finding"):
+        number = history and await find_in_branch(history, browser.transcript.patterns, after, step)
+    if not number:
+        raise Refusal("No match in this branch.")
+    browser.transcript.seek = step
+    browser.turns.move_to(number - 1)
+    browser.follower.follow_turn()

@@ -1,0 +1,60 @@
+"""Things that leave the app: the user's own claude, their editor, their clipboard."""
+
+import asyncio
+import os
+
+from turnback.engine.evidence import Witness
+from turnback.engine.history import load_history
+from turnback.engine.resume import claude_command, make_resumable, shell_line
+from turnback.storage.errors import Refusal
+from turnback.storage.text import harmless, one_line
+from turnback.storage.transcripts.entries import prompt_in, reply_in
+from turnback.tui.actions.keeping import located
+from turnback.tui.drawing.code import code_blocks
+from turnback.tui.screens.browser import Browser
+from turnback.tui.screens.dialogs import Menu
+from turnback.tui.terminal import edit_file, hand_over
+
+
+async def resume_in_claude(browser: Browser) -> None:
+    if branch := await located(browser, browser.branch):
+        with browser.busy("Resuming", cancellable=False):
+            branch = await make_resumable(browser.catalog, branch)
+        status = await hand_over(browser.app, claude_command(browser.catalog, branch), branch.cwd)
+        await browser.follower.refresh()
+        await browser.follower.go_to(branch.id, browser.catalog.find(branch.id).turns)
+        if status:
+            browser.say(f"claude ended with status {status}.", severity="warning")
+
+
+async def copy(browser: Browser) -> None:
+    branch, page = browser.branch, browser.transcript.page
+    entries = page.entries if page else []
+    reply = reply_in(entries)
+    choices = {"The reply": reply, "The prompt": prompt_in(entries), "The id": branch.id}
+    choices["The resume command"] = (
+        f"turnback {branch.id}"
+        if branch.abandoned or branch.archived
+        else shell_line(browser.catalog, branch)
+    )
+    choices |= {
+        f"Code block {n}: {one_line(code, 50)}": code
+        for n, code in enumerate(code_blocks(reply), 1)
+    }
+    labels = [label for label, text in choices.items() if text]
+    if (chosen := await browser.ask(Menu("Copy", labels))) is not None:
+        browser.app.copy_to_clipboard(harmless(choices[labels[chosen]]))
+        browser.say("Copied.")
+
+
+async def open_file(browser: Browser) -> None:
+    branch, number = browser.branch, browser.turn_number
+    turn = (await load_history(browser.catalog, branch)).turn(number)
+    witness = Witness(browser.catalog, branch)
+    files = (await asyncio.to_thread(witness.summary, turn)).files
+    paths = [file.path for file in files if os.path.isfile(witness.workspace.absolute(file.path))]
+    if not paths:
+        raise Refusal(f"Turn {number} changed no file that is there now.")
+    chosen = 0 if len(paths) == 1 else await browser.ask(Menu("Open in your editor", paths))
+    if chosen is not None:
+        await edit_file(browser.app, witness.workspace.absolute(paths[chosen]))

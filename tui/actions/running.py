@@ -1,0 +1,223 @@
+"""New, resume, fork and edit: arming the composer, and seeing a run through."""
+
+import asyncio
+import os
+import time
+from functools import partial
+
+from msgspec.structs import replace
+
+from turnback.engine.fork import make_fork
+from turnback.engine.history import load_history
+from turnback.engine.resume import (
+    OpenElsewhere,
+    continuation,
+    execute,
+    lost_history,
+    new_run,
+    require_closed,
+    resumed_run,
+)
+from turnback.engine.runs import Grants, RunSpec
+from turnback.engine.worktrees import files_for_worktree, fork_into_worktree
+from turnback.storage.config import RunSettings
+from turnback.storage.errors import Refusal
+from turnback.storage.text import one_line
+from turnback.storage.transcripts.entries import prompt_in
+from turnback.storage.transcripts.model import Branch
+from turnback.tui import wording
+from turnback.tui.actions.composing import Intent, desk_of
+from turnback.tui.actions.keeping import located
+from turnback.tui.live import LiveRun
+from turnback.tui.screens.browser import Browser
+from turnback.tui.screens.dialogs import Menu
+
+
+async def new(browser: Browser) -> None:
+    project = browser.sessions.project
+    await (await desk_of(browser)).arm(
+        _new_intent(browser, project if project and os.path.isdir(project) else os.getcwd())
+    )
+
+
+async def resume(browser: Browser) -> None:
+    branch = browser.branch
+    if branch.id in browser.follower.runs.by_branch:
+        raise Refusal("This branch is running. Wait for it, interrupt it with esc, or fork it.")
+    try:
+        require_closed(browser.catalog, branch)
+    except OpenElsewhere:
+        browser.say(
+            "This session is open in another process, and a second writer would split it. Your "
+            "prompt will go to a fork.",
+            severity="warning",
+        )
+        await _arm_fork(browser, branch.turns, "Fork this open session")
+        return
+    history = await load_history(browser.catalog, branch)
+    intent = resume_intent(browser, branch)
+    if going_on := continuation(history, intent.settings):
+        intent = intent._replace(suggestion=going_on.prompt, settings=going_on.settings)
+    if warning := lost_history(history):
+        browser.say(warning, severity="warning")
+    await (await desk_of(browser)).arm(intent)
+
+
+async def fork(browser: Browser) -> None:
+    await _arm_fork(browser, browser.turn_number, f"Fork after turn {browser.turn_number}")
+
+
+async def fork_worktree(browser: Browser) -> None:
+    number = browser.turn_number
+    await _arm_fork(browser, number, f"Fork into a worktree after turn {number}", worktree=True)
+
+
+async def edit(browser: Browser) -> None:
+    number = browser.turn_number
+    prompt = await prompt_of(browser, browser.branch, number)
+    await _arm_fork(
+        browser,
+        number - 1,
+        f"Retry turn {number} in a fork, with the files as they are now",
+        prompt,
+    )
+
+
+async def answer(browser: Browser) -> None:
+    browser.set_focus((await desk_of(browser)).requests.choices)
+
+
+async def prompt_of(browser: Browser, branch: Branch, number: int) -> str:
+    turn = (await load_history(browser.catalog, branch)).turn(number)
+    return prompt_in(await asyncio.to_thread(turn.entries))
+
+
+def resume_intent(browser: Browser, branch: Branch) -> Intent:
+    async def send(prompt: str, settings: RunSettings) -> bool:
+        if (here := await located(browser, branch)) is None:
+            return False
+        with browser.busy("Resuming", cancellable=False):
+            spec = await resumed_run(browser.catalog, here, prompt, settings)
+        await _launch(browser, spec)
+        return True
+
+    mode = browser.follower.runs.grants.get(branch.id, Grants()).mode
+    settings = replace(
+        browser.catalog.config.run,
+        permission_mode=mode or browser.catalog.config.run.permission_mode,
+    )
+    title = f"Resume “{one_line(branch.title, 40)}”" + ", as a fork" * branch.abandoned
+    return Intent(title, branch.cwd, settings, send, ("resume", branch.id))
+
+
+def _new_intent(browser: Browser, cwd: str) -> Intent:
+    async def send(prompt: str, settings: RunSettings) -> bool:
+        await _launch(browser, new_run(cwd, prompt, settings))
+        return True
+
+    return Intent(f"New session in {cwd}", cwd, browser.catalog.config.run, send, ("new", cwd))
+
+
+async def _arm_fork(
+    browser: Browser, after: int, title: str, text: str = "", *, worktree: bool = False
+) -> None:
+    branch, catalog = browser.branch, browser.catalog
+
+    async def send(prompt: str, settings: RunSettings) -> bool:
+        parent = await located(browser, branch) if prompt or worktree else branch
+        if parent is None:
+            return False
+        if worktree:
+            with browser.busy("Looking at the files"):
+                files = await files_for_worktree(catalog, parent, after)
+            if (
+                files.gaps
+                and await browser.ask(
+                    Menu(
+                        "That state is only partly known",
+                        ["Make the worktree", "Cancel"],
+                        files.gaps,
+                    )
+                )
+                != 0
+            ):
+                return False
+            with browser.busy("Making the worktree") as progress:
+                made = await fork_into_worktree(catalog, parent, after, files, progress)
+        else:
+            with browser.busy("Forking", cancellable=False):
+                made = await make_fork(catalog, parent, after)
+        if prompt:
+            await _launch(browser, await resumed_run(catalog, made, prompt, settings))
+        else:
+            await browser.follower.go_to(made.id)
+        return True
+
+    intent = Intent(
+        f"{title} · “{one_line(branch.title, 30)}”",
+        branch.cwd,
+        catalog.config.run,
+        send,
+        (title, branch.id),
+        text,
+        may_be_empty=not text,
+    )
+    await (await desk_of(browser)).arm(intent)
+
+
+async def _launch(browser: Browser, spec: RunSpec) -> None:
+    runs, now = browser.follower.runs, time.time()
+    stand_in = Branch(
+        spec.session,
+        spec.session,
+        "",
+        one_line(spec.prompt),
+        spec.cwd,
+        None,
+        0,
+        0,
+        "running",
+        now,
+        now,
+    )
+    run = LiveRun(runs, browser.catalog.branches.get(spec.session, stand_in), spec.prompt)
+    runs.by_branch[spec.session] = run
+    # The composer's mode is the person's latest word, so it outranks one granted earlier.
+    spec = replace(spec, grants=replace(runs.grants.get(spec.session, Grants()), mode=None))
+    browser.run_worker(browser.reporting(partial(_see_through, browser, run, spec)), group="run")
+    runs.changed()
+    await browser.follower.go_to(spec.session, run.number)
+
+
+async def _see_through(browser: Browser, run: LiveRun, spec: RunSpec) -> None:
+    runs, catalog, result = browser.follower.runs, browser.catalog, None
+    try:
+        result = await execute(catalog, spec, run, run.stop)
+    finally:
+        del runs.by_branch[spec.session]
+        run.ended.set()
+        runs.changed()
+        if (
+            browser.is_running
+            and not (result and result.worked)
+            and not spec.prompt.startswith("/")
+            and (not result or result.status != "done")
+        ):
+            branch = catalog.branches.get(spec.session)
+            intent = resume_intent(browser, branch) if branch else _new_intent(browser, spec.cwd)
+            await (await desk_of(browser)).give_back(
+                intent._replace(settings=spec.settings), spec.prompt
+            )
+    runs.grants[spec.session] = replace(
+        result.grants, mode=result.grants.mode or spec.settings.permission_mode
+    )
+    await browser.follower.show_catalog()
+    browser.follower.follow_branch()
+    told = [result.problem, *result.warnings]
+    watching = browser.sessions.branch and browser.sessions.branch.id == spec.session
+    if not result.problem and (result.status != "done" or not watching):
+        told.insert(
+            0, f"“{one_line(run.title, 40)}”: {wording.STATUS[result.status][1] or 'done'}."
+        )
+    if any(told):
+        browser.say(*filter(None, told), severity="error" if result.problem else "information")

@@ -1,0 +1,187 @@
+"""Undo, redo, rewind, adopt, and the list of operations."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from turnback.engine import rewind as engine
+from turnback.engine.adopt import plan_adopt
+from turnback.engine.native import carry_out_native, plan_native
+from turnback.engine.summarize import Direction, summarize
+from turnback.storage.errors import Refusal
+from turnback.storage.text import one_line, some
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.apply import StalePlan
+from turnback.storage.workspace.objects import ObjectStore
+from turnback.storage.workspace.plan import Choice, Plan
+from turnback.tui import keys, wording
+from turnback.tui.actions.composing import desk_of
+from turnback.tui.actions.keeping import located
+from turnback.tui.actions.running import prompt_of, resume_intent
+from turnback.tui.screens.browser import Browser
+from turnback.tui.screens.dialogs import Ask, Menu
+from turnback.tui.screens.preview import Decision, Preview, Way
+
+_Act = Callable[[Plan | None], Awaitable[None]]
+
+
+async def undo(browser: Browser) -> None:
+    if branch := await located(browser, browser.branch):
+        await _at_once_unless_in_doubt(
+            browser, branch, partial(engine.plan_undo, browser.catalog, branch)
+        )
+
+
+async def redo(browser: Browser) -> None:
+    branch = browser.branch
+    await _at_once_unless_in_doubt(
+        browser, branch, partial(engine.plan_redo, browser.catalog, branch)
+    )
+
+
+async def adopt(browser: Browser, branch: Branch | None = None) -> None:
+    branch = branch or browser.branch
+    await _recover(browser, branch)
+    about = (
+        "Its changes are merged into the original directory."
+        if branch.worktree
+        else "The directory is put into this branch's state."
+    )
+    way = Way("", partial(plan_adopt, browser.catalog, branch), about)
+    await _preview(browser, f"Adopt “{branch.title}”", [(way, partial(_apply, browser))])
+
+
+async def operations(browser: Browser) -> None:
+    branch = browser.branch
+    await _recover(browser, branch)
+    logged = await asyncio.to_thread(engine.operations_of, browser.catalog, branch)
+    if not logged:
+        raise Refusal("turnback has not changed any file in this workspace.")
+    labels = [
+        f"{wording.age(browser.clock() - entry.operation.time):>4}  {entry.operation.title}"
+        f"{' (reversed)' * entry.reversed}  "
+        f"{some([step.path for step in entry.operation.steps], 2)}"
+        for entry in logged
+    ]
+    chosen = await browser.ask(Menu("Operations: choose one to reverse", labels))
+    if chosen is not None:
+        operation = logged[chosen].operation
+        way = Way("", partial(engine.plan_reversal, browser.catalog, operation))
+        await _preview(browser, f"Reverse: {operation.title}", [(way, partial(_apply, browser))])
+
+
+async def rewind(browser: Browser) -> None:
+    branch, number, catalog = browser.branch, browser.turn_number, browser.catalog
+    await _recover(browser, branch)
+    prompt = await prompt_of(browser, branch, number)
+
+    async def fork_and_recompose(plan: Plan | None) -> None:
+        with browser.busy("Rewinding", cancellable=False):
+            fork = await engine.rewind_conversation(catalog, branch, number, plan)
+        await browser.follower.go_to(fork.id)
+        if plan:
+            _tell(browser, plan)
+        await (await desk_of(browser)).arm(resume_intent(browser, fork)._replace(text=prompt))
+
+    async def summarized(direction: Direction, _: Plan | None) -> None:
+        instructions = await browser.ask(Ask("Anything the summary should keep? (optional)"))
+        if instructions is not None:
+            with browser.busy("Summarizing"):
+                made = await summarize(catalog, branch, number, direction, instructions)
+            await browser.follower.go_to(made.id, max(1, number - 1))
+
+    async def natively(plan: Plan | None) -> None:
+        assert plan
+        with browser.busy("Rewinding", cancellable=False):
+            _tell(browser, await carry_out_native(catalog, branch, number, plan))
+
+    files, apply = partial(engine.plan_rewind, catalog, branch, number), partial(_apply, browser)
+    forks = "Makes a fork from before this turn, with its prompt ready to edit."
+    ways: list[tuple[Way, _Act]] = [
+        (Way("Files and conversation", files, forks), fork_and_recompose),
+        (Way("Conversation only", None, forks), fork_and_recompose),
+        (
+            Way("Files only", files, "Takes out this turn's changes and those of all later turns."),
+            apply,
+        ),
+        (
+            Way("Only this turn's changes", partial(files, only=True), "Later turns keep theirs."),
+            apply,
+        ),
+        (
+            Way(
+                "Summarize from here",
+                None,
+                "A new branch, with a summary for this turn and all later ones.",
+            ),
+            partial(summarized, "from"),
+        ),
+        (
+            Way(
+                "Summarize up to here",
+                None,
+                "A new branch, with a summary for all the turns before this one.",
+            ),
+            partial(summarized, "up-to"),
+        ),
+        (
+            Way("Claude's own rewind", lambda _: plan_native(catalog, branch, number), "", False),
+            natively,
+        ),
+    ]
+    await _preview(browser, f"Rewind to before turn {number}: {one_line(prompt)}", ways)
+
+
+async def _recover(browser: Browser, branch: Branch) -> None:
+    await browser.follower.refresh()
+    if told := await engine.recover_workspaces(browser.catalog, branch):
+        await browser.ask(Menu("An operation was cut short", ["Go on"], told))
+
+
+async def _at_once_unless_in_doubt(browser: Browser, branch: Branch, make: engine.MakePlan) -> None:
+    await _recover(browser, branch)
+    with browser.busy("Planning"):
+        plan = await make(Choice())
+    try:
+        if not plan.doubts and not plan.undecided:
+            return await _apply(browser, plan)
+    except StalePlan:
+        plan = await make(Choice())
+    await _preview(
+        browser,
+        f"{plan.title.capitalize()} of “{branch.title}”",
+        [(Way("", make), partial(_apply, browser))],
+    )
+    return None
+
+
+async def _preview(browser: Browser, title: str, ways: Sequence[tuple[Way, _Act]]) -> None:
+    store = ObjectStore(browser.catalog.folders.data)
+    decision: Decision | None = None
+    while decision := await browser.ask(Preview(store, title, [way for way, _ in ways], decision)):
+        try:
+            return await ways[decision.way][1](decision.plan)
+        except StalePlan:
+            continue
+    return None
+
+
+async def _apply(browser: Browser, plan: Plan | None) -> None:
+    assert plan
+    with browser.busy("Writing", cancellable=False):
+        await engine.carry_out(browser.catalog, plan)
+    _tell(browser, plan)
+
+
+def _tell(browser: Browser, plan: Plan) -> None:
+    lines = [
+        wording.outcome(plan),
+        *(f"Not covered: {reason}" for reason in plan.uncovered[:5]),
+        *plan.notes[:3],
+    ]
+    lines += [f"{len(plan.uncovered) - 5} more are not covered."] * (len(plan.uncovered) > 5)
+    if plan.changed and plan.kind != "redo":
+        key = keys.spelled(browser.catalog.config.keys.get("redo", keys.BY_ID["redo"].keys))
+        lines.append(f"{key} {'reverses this' if plan.kind == 'adopt' else 'brings it back'}.")
+    browser.say(*lines, severity="warning" if plan.uncovered else "information")
+    browser.follower.follow_branch()

@@ -1,0 +1,59 @@
+"""The app. It only wires things together."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from textual.app import App, SystemCommand
+from textual.screen import Screen
+
+from turnback.engine.catalog import Catalog
+from turnback.tui import keys
+from turnback.tui.screens.browser import Browser
+from turnback.tui.themes import THEMES
+
+
+class Turnback(App[object]):
+    TITLE = "turnback"
+    CSS_PATH = "turnback.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        *,
+        start_at: str | None = None,
+        demo: bool = False,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        super().__init__()
+        sys.setswitchinterval(0.001)  # a key should not wait 5 ms for each turn of a worker thread
+        self.browser = Browser(catalog, start_at, demo, clock)
+        self.custom_keys, self._mistakes = keys.checked_keymap(catalog.config.keys)
+        self._mistakes += catalog.config_mistakes
+        for theme in THEMES:
+            self.register_theme(theme)
+        known = catalog.config.theme in self.available_themes
+        self.theme = catalog.config.theme if known else THEMES[0].name
+        if not known:
+            self._mistakes.append(
+                f"theme = {catalog.config.theme!r} in the config is no theme. ctrl+p lists them."
+            )
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.browser
+
+    def on_mount(self) -> None:
+        self.set_keymap(self.custom_keys)
+        if self._mistakes:
+            self.browser.say(*self._mistakes, severity="warning")
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        for key in (*keys.MAIN, *keys.MORE) if screen is self.browser else ():
+            shown = keys.spelled(self.custom_keys.get(key.id, key.keys))
+            yield SystemCommand(key.help, shown, partial(self.browser.action_do, key.id))
+        yield SystemCommand("Change the theme", "", self.action_change_theme)
+
+    async def action_quit(self) -> None:
+        await self.browser.action_do("quit")

@@ -1,0 +1,70 @@
+"""Fitting text to a width."""
+
+import re
+from collections.abc import Iterable
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.style import Style
+from rich.text import Text
+
+from turnback.storage.text import harmless
+from turnback.tui.themes import Palette
+
+MOST_LINES = 5000  # of one block of text
+_console = Console(color_system=None)
+
+
+def plain(text: str, style: Style | str = "") -> Text:
+    """One harmless line."""
+    return Text(harmless(text).expandtabs(4).replace("\n", "␊"), style, no_wrap=True)
+
+
+def wrapped(text: str, width: int, style: Style | str = "", indent: str = "") -> list[Text]:
+    room = max(8, width - cell_len(indent))
+    lines: list[Text] = []
+    source = text.split("\n")
+    for number, line in enumerate(source):
+        if len(lines) >= MOST_LINES:
+            lines.append(
+                Text(
+                    f"{indent}… {len(source) - number:,} more lines; export has them all", "italic"
+                )
+            )
+            break
+        cut = len(line) > room * MOST_LINES
+        whole = plain(line[: room * MOST_LINES].removesuffix("\r") + "…" * cut)
+        pieces: Iterable[Text] = (
+            [whole] if whole.cell_len <= room else whole.wrap(_console, room, no_wrap=False)
+        )
+        lines += [Text(indent + piece.plain.rstrip(), style) for piece in pieces]
+    return lines
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """`left` cut or padded so that `right` ends at the edge."""
+    line = left.copy()
+    line.truncate(max(1, width - right.cell_len), overflow="ellipsis", pad=True)
+    return Text.assemble(line, right)
+
+
+def side_by_side(left: Text, right: Text, width: int, palette: Palette) -> Text:
+    half = (width - 1) // 2
+    return Text.assemble(
+        spread(left, Text(), half), ("│", palette.faint), spread(right, Text(), width - half - 1)
+    )
+
+
+def change_counts(added: int, removed: int, palette: Palette) -> Text:
+    parts = [(f" +{added}", palette.good)] * bool(added) + [(f" -{removed}", palette.bad)] * bool(
+        removed
+    )
+    return Text.assemble(*parts)
+
+
+def with_matches(line: Text, patterns: Iterable[re.Pattern[str]], palette: Palette) -> Text:
+    marked = line.copy()
+    for pattern in patterns:
+        for match in pattern.finditer(line.plain):
+            marked.stylize(palette.match, *match.span())
+    return marked

@@ -1,0 +1,183 @@
+"""A turn's entries as lines."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from rich.style import Style
+from rich.text import Text
+
+from turnback.storage.diffs import diff_texts
+from turnback.storage.text import one_line
+from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
+from turnback.storage.transcripts.tool_names import DELEGATING, EDITING
+from turnback.tui.drawing.code import coloured, lexer_for, markdown_lines
+from turnback.tui.drawing.lines import MOST_LINES, change_counts, plain, spread, wrapped
+from turnback.tui.themes import Palette
+
+Place = tuple[int, ...]  # of an entry in its turn, and then within subagents
+_OPEN_DIFF = 40  # lines; a longer edit starts folded
+_BOLD, _ITALIC = Style(bold=True), Style(italic=True)
+_MARKS = {"compaction": "≡", "command": "·", "notice": "·", "stop": "■", "gap": "!", "unknown": "?"}
+
+
+class Line(NamedTuple):
+    text: Text
+    fold: Place | None = None  # what Enter on this line folds or unfolds
+
+
+class TurnDrawing(NamedTuple):
+    width: int
+    palette: Palette
+    homes: Sequence[str]  # directories that paths are shown relative to
+    toggled: frozenset[Place] = frozenset()
+    subagent: Callable[[ToolCall], list[Entry] | None] = lambda _: None
+
+    def lines(self, entries: Sequence[Entry], above: Place = ()) -> list[Line]:
+        lines: list[Line] = []
+        was_prose = False
+        for index, entry in enumerate(entries):
+            prose = isinstance(entry, Said) and entry.who != "thinking"
+            if lines and (prose or was_prose):
+                lines.append(Line(Text()))
+            was_prose = prose
+            lines += self._entry(entry, (*above, index))
+        return lines
+
+    def _entry(self, entry: Entry, place: Place) -> list[Line]:
+        if isinstance(entry, ToolCall):
+            return self._call(entry, place)
+        if isinstance(entry, Marker):
+            style = self.palette.warning if entry.kind in ("stop", "gap") else self.palette.muted
+            title = f"{_MARKS[entry.kind]} {entry.title}"
+            if not entry.detail:
+                return [Line(text) for text in wrapped(title, self.width, style)]
+            return self._foldable(
+                plain(one_line(entry.title), style), entry.detail, place, _MARKS[entry.kind]
+            )
+        if entry.who == "thinking":
+            return self._foldable(Text("Thinking", self.palette.muted + _ITALIC), entry.text, place)
+        return [Line(text) for text in _said(entry, self.width, self.palette)]
+
+    def _foldable(self, head: Text, detail: str, place: Place, mark: str = "") -> list[Line]:
+        is_open = place in self.toggled
+        body = wrapped(detail, self.width, self.palette.muted, "  ") if is_open else []
+        head = Text.assemble(
+            ("▾ " if is_open else "▸ ", self.palette.muted),
+            (f"{mark} " * (mark not in "·"), head.style),
+            head,
+        )
+        return [Line(text, place) for text in (head, *body)]
+
+    def _call(self, call: ToolCall, place: Place) -> list[Line]:
+        palette = self.palette
+        patch = patch_of(call)
+        is_open = (0 < len(patch) <= _OPEN_DIFF) != (place in self.toggled)
+        target = call.target
+        for home in sorted(filter(None, self.homes), key=len, reverse=True):
+            target = target.replace(f"{home}/", "")
+        left = Text.assemble(
+            ("▾ " if is_open else "▸ ", palette.muted),
+            plain(call.name, palette.secondary),
+            " ",
+            (one_line(target), palette.muted),
+        )
+        signs = [line[:1] for line in patch]
+        state = {
+            "open": (" …", palette.warning),
+            "done": (" ✓", palette.faint),
+            "failed": (" ✗", palette.bad),
+            "denied": (" denied", palette.warning),
+        }[call.state]
+        right = Text.assemble(change_counts(signs.count("+"), signs.count("-"), palette), state)
+        lines = [Line(spread(left, right, self.width), place)]
+        if not is_open:
+            return lines
+        if patch:
+            return lines + [
+                Line(text, place)
+                for text in patch_lines(patch, call.arguments.file, self.width, palette)
+            ]
+        if call.name in DELEGATING and (inner := self.subagent(call)):
+            nested = self._replace(width=self.width - 2).lines(inner, place)
+            return lines + [
+                Line(Text.assemble(("│ ", palette.fork), text), fold or place)
+                for text, fold in nested
+            ]
+        body = wrapped(
+            call.arguments.command or call.arguments.plan or call.input_text, self.width, "", "  "
+        )
+        body += (
+            wrapped(call.result.rstrip(), self.width, palette.muted, "  │ ") if call.result else []
+        )
+        return lines + [Line(text, place) for text in body]
+
+
+def patch_of(call: ToolCall) -> list[str]:
+    """An edit as diff lines, each starting with its sign."""
+    if call.name not in EDITING or call.state == "failed":
+        return []
+    hunks = [list(hunk.lines) for hunk in call.outcome.structured_patch]
+    if not hunks and call.arguments.content is not None:
+        hunks = [[f"+{line}" for line in call.arguments.content.splitlines()]]
+    elif not hunks:
+        hunks = [
+            list(signed_lines(edit.old_string, edit.new_string))
+            for edit in call.arguments.replacements
+        ]
+    return [line for number, hunk in enumerate(hunks) for line in ["⋯"] * bool(number) + hunk]
+
+
+def patch_lines(patch: list[str], path: str, width: int, palette: Palette) -> list[Text]:
+    lines = []
+    shown = patch[:MOST_LINES]
+    for line, code in zip(
+        shown, coloured([line[1:] for line in shown], lexer_for(path), palette), strict=True
+    ):
+        sign = line[:1] or " "
+        ink, paper = {"+": (palette.good, palette.added), "-": (palette.bad, palette.removed)}.get(
+            sign, (palette.faint, Style())
+        )
+        room = max(8, width - 4)
+        for number, piece in enumerate(code.divide(range(room, len(code), room))):
+            row = Text.assemble((f"  {' ' if number else sign} ", ink), piece, style=paper)
+            lines.append(spread(row, Text(), width))
+    return lines + [Text(f"  … {len(patch) - len(shown):,} more lines", _ITALIC)] * (
+        len(patch) > len(shown)
+    )
+
+
+def folds_hiding(entries: Sequence[Entry], patterns: Sequence[re.Pattern[str]]) -> set[Place]:
+    """The entries that must be toggled for every match to show."""
+    from turnback.engine.search import text_in
+
+    def starts_open(entry: Entry) -> bool:
+        return isinstance(entry, ToolCall) and 0 < len(patch_of(entry)) <= _OPEN_DIFF
+
+    found = (
+        i for i, entry in enumerate(entries) if any(p.search(text_in(entry)) for p in patterns)
+    )
+    return {(index,) for index in found if not starts_open(entries[index])}
+
+
+def signed_lines(old: str, new: str) -> Iterator[str]:
+    diff, at = diff_texts(old, new), 0
+    for edit in diff.edits:
+        yield from (f" {line}" for line in diff.old[at : edit.old_start])
+        yield from (f"-{line}" for line in diff.old[edit.old_start : edit.old_end])
+        yield from (f"+{line}" for line in diff.new[edit.new_start : edit.new_end])
+        at = edit.old_end
+    yield from (f" {line}" for line in diff.old[at:])
+
+
+@lru_cache(256)
+def _said(said: Said, width: int, palette: Palette) -> list[Text]:
+    if said.who == "agent":
+        return markdown_lines(said.text, width, palette)
+    text = said.text if said.who == "person" else f"(mid-turn) {said.text}"
+    style = palette.primary + _BOLD
+    return [
+        Text.assemble(("  " if number else "❯ ", style), line)
+        for number, line in enumerate(wrapped(text, width - 2, style))
+    ]

@@ -1,0 +1,170 @@
+"""Every key. The bindings, key bar, help, palette and docs/keys.md all come from here."""
+
+from typing import Literal, NamedTuple
+
+from textual.binding import Binding, BindingType
+
+Need = Literal["", "branch", "turn", "find", "request", "empty"]
+
+
+class Key(NamedTuple):
+    id: str  # its name under [keys] in the config
+    keys: str
+    help: str
+    label: str = ""  # in the key bar; without one it is not shown there
+    does: str = ""  # "module.function" in `tui.actions`, for the keys of the main screen
+    needs: Need = ""
+    instant: bool = False  # done before the next key is read, so that typing ahead is safe
+
+
+# fmt: off
+MAIN = (
+    Key("next_match", "n", "Next match", "next", "finding.next_match", "find"),
+    Key("previous_match", "N", "Previous match", "previous", "finding.previous_match", "find"),
+    Key("answer", "p", "Answer the waiting request", "answer", "running.answer", "request", True),
+    Key("demo", "d", "Try the demo, from the empty first screen", "demo", "viewing.demo", "empty", True),
+    Key("resume", "r", "Resume this branch", "resume", "running.resume", "branch", True),
+    Key("fork", "f", "Fork after this turn", "fork", "running.fork", "turn", True),
+    Key("undo", "u", "Undo the branch's latest turn", "undo", "undoing.undo", "turn"),
+    Key("redo", "U", "Redo: reverse the newest undo, rewind or adopt", "redo", "undoing.redo", "branch"),
+    Key("rewind", "w", "Rewind to before this turn, or summarize", "rewind", "undoing.rewind", "turn"),
+    Key("compare", "c", "Compare with the marked branch, else the parent", "compare", "comparing.compare", "branch"),
+    Key("search", "slash", "Search every project", "search", "finding.search", "", True),
+    Key("new", "n", "New session, in this branch's project", "new", "running.new", "", True),
+    Key("fork_worktree", "F", "Fork into a worktree with this turn's files", "worktree", "running.fork_worktree", "turn", True),
+    Key("edit", "e", "Edit this prompt and retry it, as a fork", "edit", "running.edit", "turn", True),
+    Key("mark", "space", "Mark this branch for compare", "mark", "comparing.mark", "branch", True),
+    Key("adopt", "a", "Adopt this branch's files", "adopt", "undoing.adopt", "branch"),
+    Key("resume_in_claude", "R", "Resume in your own claude, and come back", "", "outside.resume_in_claude", "branch"),
+    Key("operations", "O", "Operations: list what was done, reverse any", "", "undoing.operations", "branch"),
+    Key("find", "ctrl+f", "Find within this branch", "", "finding.find", "turn", True),
+    Key("stopped", "s", "Show only stopped runs, or all again", "", "viewing.only_stopped", "", True),
+    Key("copy", "y", "Copy a reply, a code block or the resume command", "", "outside.copy", "branch"),
+    Key("open", "o", "Open one of this turn's files in $EDITOR", "", "outside.open_file", "turn"),
+    Key("more", "m", "More: name, hand off, archive, export, delete", "more", "viewing.more", ""),
+    Key("next_turn", "J", "Next turn, from any pane", "", "viewing.next_turn", "turn", True),
+    Key("previous_turn", "K", "Previous turn, from any pane", "", "viewing.previous_turn", "turn", True),
+    Key("next_pane", "tab,l,right", "Next pane", "", "viewing.next_pane", "", True),
+    Key("previous_pane", "shift+tab,h,left", "Previous pane", "", "viewing.previous_pane", "", True),
+    Key("zoom", "z", "Zoom this pane", "", "viewing.zoom", "", True),
+    Key("escape", "escape", "Interrupt this run, cancel, or go back", "", "viewing.escape", "", True),
+    Key("help", "question_mark", "Explain keys and symbols", "", "viewing.show_help", "", True),
+    Key("quit", "q", "Quit", "", "viewing.leave", "", True),
+)
+# These have no key until the config gives them one. `m` and the palette list them.
+MORE = (
+    Key("rename", "", "Rename this session", "", "keeping.rename", "branch"),
+    Key("tag", "", "Tag this session", "", "keeping.tag", "branch"),
+    Key("handoff", "", "Hand off: what a restart would leave behind", "", "keeping.handoff", "branch"),
+    Key("archive", "", "Archive this session", "", "keeping.archive", "branch"),
+    Key("archive_expiring", "", "Archive all that Claude will soon delete", "", "keeping.archive_expiring"),
+    Key("put_back", "", "Put this archived session back in Claude's folder", "", "keeping.put_back", "branch"),
+    Key("export", "", "Export as Markdown, JSON or a bundle", "", "keeping.export", "branch"),
+    Key("import", "", "Import a bundle", "", "keeping.import_bundle"),
+    Key("push", "", "Push this session to a SessionStore", "", "keeping.push", "branch"),
+    Key("pull", "", "Pull a session from a SessionStore", "", "keeping.pull"),
+    Key("move", "", "Say where this project has moved to", "", "keeping.move", "branch"),
+    Key("worktree", "", "Remove this fork's worktree, or bring it back", "", "comparing.worktree", "branch"),
+    Key("delete", "", "Delete this session", "", "keeping.delete", "branch"),
+    Key("hooks", "", "Record turns run in plain claude too, or stop", "", "keeping.hooks"),
+)
+LISTS = (
+    Key("down", "j,down", "Down"),
+    Key("up", "k,up", "Up"),
+    Key("page_down", "pagedown,ctrl+d", "A page down"),
+    Key("page_up", "pageup,ctrl+u", "A page up"),
+    Key("top", "g,home", "To the top"),
+    Key("bottom", "G,end", "To the bottom"),
+    Key("choose", "enter", "Open, fold or unfold"),
+)
+COMPOSER = (
+    Key("send", "enter", "Send", "send"),
+    Key("newline", "ctrl+j,shift+enter,alt+enter", "New line", "new line"),
+    Key("mode", "shift+tab", "Change the permission mode", "mode"),
+    Key("editor", "ctrl+g", "Write it in $EDITOR", "editor"),
+    Key("put_away", "escape", "Close, keeping the draft", "close"),
+)
+PREVIEW = (
+    Key("apply", "enter", "Apply the plan as shown", "apply"),
+    Key("tick", "space", "Leave this file out, or put it in", "in/out"),
+    Key("keep_mine", "m", "On a conflict, keep the file as it is", "keep mine"),
+    Key("overwrite", "o", "On a conflict, overwrite the file", "overwrite"),
+)
+FILES = (
+    Key("next_file", "right_square_bracket", "Next file", "file"),
+    Key("previous_file", "left_square_bracket", "Previous file"),
+    Key("next_hunk", "n", "Next hunk", "hunk"),
+    Key("previous_hunk", "N", "Previous hunk"),
+    Key("pan_right", "l,right", "Scroll the diff right"),
+    Key("pan_left", "h,left", "Scroll the diff left"),
+)
+COMPARE = (
+    Key("next_tab", "tab", "Next tab; 1 to 4 go straight to one", "tab"),
+    Key("previous_tab", "shift+tab", "Previous tab"),
+    Key("versus", "v", "A against B, or each against the fork point", "versus"),
+    Key("check", "t", "Run a command on each side's files", "check"),
+    Key("adopt_side", "a", "Adopt one side", "adopt"),
+)
+SEARCH = (Key("deep", "ctrl+t", "Look in tool output too", "tool output"),)
+CLOSE = (Key("close", "escape,q", "Close", "close"),)
+# fmt: on
+
+SECTIONS = {
+    "Main screen": MAIN,
+    "Under m, and in the palette (ctrl+p)": MORE,
+    "Lists": LISTS,
+    "Composer": COMPOSER,
+    "Preview": PREVIEW,
+    "Compare": COMPARE,
+    "Diffs, in preview and compare": FILES,
+    "Search": SEARCH,
+    "Any other screen": CLOSE,
+}
+BY_ID = {key.id: key for keys in SECTIONS.values() for key in keys}
+_SPELLED = {
+    "slash": "/",
+    "question_mark": "?",
+    "right_square_bracket": "]",
+    "left_square_bracket": "[",
+    "escape": "esc",
+}
+
+
+def bindings(*groups: tuple[Key, ...]) -> list[BindingType]:
+    """All have priority, which makes Textual handle keys strictly in the order they were pressed."""
+    return [
+        Binding(
+            key.keys or f"unbound_{key.id}",
+            f"do('{key.id}')" if key.does else key.id,
+            key.label,
+            show=bool(key.label),
+            priority=True,
+            tooltip=key.help,
+            id=key.id,
+        )
+        for keys in groups
+        for key in keys
+    ]
+
+
+def spelled(keys: str) -> str:
+    return " ".join(_SPELLED.get(key.strip(), key.strip()) for key in keys.split(","))
+
+
+def checked_keymap(wanted: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+    """The usable part of the config's [keys], and what is wrong with the rest."""
+    from textual.keys import Keys
+
+    named = {key.value for key in Keys} | set(_SPELLED) | {"space", "comma"}
+    keymap, mistakes = {}, []
+    for name, keys in wanted.items():
+        last_parts = [key.strip().rpartition("+")[2] for key in keys.split(",")]
+        if name not in BY_ID:
+            mistakes.append(f"keys.{name} in the config is not an action. docs/keys.md lists them.")
+        elif not all(len(part) == 1 or part in named for part in last_parts):
+            mistakes.append(
+                f"keys.{name} = {keys!r} in the config is not a key, such as x or ctrl+x."
+            )
+        else:
+            keymap[name] = keys
+    return keymap, mistakes

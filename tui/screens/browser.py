@@ -1,0 +1,251 @@
+"""The main screen: three panes that follow each other, and the way from a key to its action."""
+
+import asyncio
+import importlib
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rich.style import Style
+from rich.text import Text
+from textual import events, on
+from textual.app import ComposeResult
+from textual.containers import Container, Horizontal
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+from textual.widgets import Static
+from textual.worker import Worker, get_current_worker
+
+from turnback.engine.catalog import Catalog
+from turnback.storage.errors import Failure, Refusal, explain
+from turnback.storage.text import harmless
+from turnback.storage.transcripts.model import Branch
+from turnback.tui import keys
+from turnback.tui.following import Follower
+from turnback.tui.widgets.key_bar import KeyBar
+from turnback.tui.widgets.rows import Rows
+from turnback.tui.widgets.session_tree import SessionTree
+from turnback.tui.widgets.transcript import Transcript
+from turnback.tui.widgets.turn_list import TurnList
+
+if TYPE_CHECKING:
+    from turnback.tui.actions.composing import Desk
+
+T = TypeVar("T")
+_DEMO = "Demo: the model is scripted. The CLI, its tools and these scratch files are real."
+_REPEATABLE = ("undo", "redo", "next_match", "previous_match")
+_ONE_PANE_BELOW, _READER_ALONE_BELOW = 60, 100
+
+
+class Browser(Screen[None]):
+    BINDINGS = keys.bindings(keys.MAIN, keys.MORE)
+
+    def __init__(
+        self, catalog: Catalog, start_at: str | None, demo: bool, clock: Callable[[], float]
+    ) -> None:
+        super().__init__()
+        self.catalog, self.demo, self.clock = catalog, demo, clock
+        self.sessions, self.turns, self.transcript = (
+            SessionTree(clock),
+            TurnList(clock),
+            Transcript(),
+        )
+        self.panes: tuple[Rows, ...] = (self.sessions, self.turns, self.transcript)
+        self.pane: Rows = self.sessions
+        self.lists = Container(self.sessions, self.turns, id="lists")
+        self.key_bar = KeyBar(lambda name: not self.why_not(keys.BY_ID[name]))
+        self.follower = Follower(self, start_at)
+        self.desk: Desk | None = None
+        self.zoomed = False
+        self.cancellable: Worker[Any] | None = None
+        self._acting: list[str] = []
+        self._one_at_a_time = asyncio.Lock()
+
+    def compose(self) -> ComposeResult:
+        if self.demo:
+            yield Static(_DEMO, id="banner")
+        yield Horizontal(self.lists, self.transcript, id="panes")
+        yield Static(self._welcome(), id="welcome")
+        yield self.key_bar
+
+    def on_mount(self) -> None:
+        self.set_focus(self.sessions)
+        self.follower.start()
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.transcript.refit())
+
+    def on_unmount(self) -> None:
+        self.follower.stop()
+
+    @property
+    def branch(self) -> Branch:
+        """The one under the cursor, which an action may count on if its key `needs` one."""
+        branch = self.sessions.branch
+        assert branch
+        return self.catalog.branches.get(branch.id, branch)
+
+    @property
+    def turn_number(self) -> int:
+        history, branch = self.turns.history, self.branch
+        shown = history is not None and history.branch.id == branch.id
+        return min(self.turns.cursor + 1, branch.turns) if shown else branch.turns
+
+    @property
+    def typing(self) -> bool:
+        return self.focused is not None and not isinstance(self.focused, Rows)
+
+    def say(self, *lines: str, severity: SeverityLevel = "information") -> None:
+        text = harmless("\n".join(lines))
+        self.app.clear_notifications()
+        self.app.notify(text, severity=severity, timeout=4 + len(text) / 25, markup=False)
+
+    async def ask(self, screen: Screen[T]) -> T:
+        return await self.app.push_screen_wait(screen)
+
+    @contextmanager
+    def busy(
+        self, activity: str, *, cancellable: bool = True
+    ) -> Iterator[Callable[[int, int], None]]:
+        """Shows work in progress. Yields a progress function, which a thread may call."""
+        worker, loop, over = get_current_worker(), asyncio.get_running_loop(), False
+        hint = " · esc cancels" * cancellable
+
+        def report(text: str) -> None:
+            if not over:
+                self.key_bar.report(text)
+
+        def progress(done: int, total: int) -> None:
+            if over:
+                raise Refusal("It was cancelled.")
+            if done % max(1, total // 100) == 0:
+                loop.call_soon_threadsafe(report, f"{activity} {done / total:.0%}{hint}")
+
+        self.cancellable = worker if cancellable else None
+        self.key_bar.report(f"{activity}…{hint}")
+        try:
+            yield progress
+        finally:
+            over, self.cancellable = True, None
+            self.key_bar.report("")
+
+    def why_not(self, key: keys.Key) -> str:
+        branch = self.sessions.branch
+        if key.needs in ("branch", "turn") and branch is None:
+            return (
+                "Choose a session first." if self.sessions.count else "There are no sessions yet."
+            )
+        if key.needs == "turn" and branch and not branch.turns:
+            return "This branch has no turns yet."
+        if (
+            key.id == "compare"
+            and branch
+            and not branch.parent
+            and self.sessions.marked in (None, branch.id)
+        ):
+            return "This session has no parent. Mark another branch with space to compare with it."
+        reasons = {
+            "find": "" if self.transcript.patterns else "Nothing is being looked for.",
+            "request": "" if self.follower.runs.waiting else "No agent is waiting for an answer.",
+            "empty": "" if self.has_class("-empty") else "Run `turnback demo` to try the demo.",
+        }
+        return reasons.get(key.needs, "")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action != "do":
+            return True
+        key = keys.BY_ID[str(parameters[0])]
+        # These share their keys, or mean nothing at other times, so they stay silent.
+        return not self.typing and not (key.needs in ("find", "empty") and self.why_not(key))
+
+    async def action_do(self, name: str) -> None:
+        key = keys.BY_ID[name]
+        if reason := self.why_not(key):
+            self.say(reason, severity="warning")
+            return
+        act = partial(self.perform, key)
+        if key.instant:
+            await self.reporting(act)
+        elif not self._acting or (name in _REPEATABLE and set(self._acting) <= set(_REPEATABLE)):
+            self.start(act, name)
+        else:
+            self.say("Still working on the last key.", severity="warning")
+
+    async def perform(self, key: keys.Key) -> None:
+        module, _, function = f"turnback.tui.actions.{key.does}".rpartition(".")
+        if not hasattr(sys.modules.get(module), function):
+            await asyncio.to_thread(importlib.import_module, module)
+        if not self.why_not(key):  # the cursor may have moved while this waited
+            await getattr(sys.modules[module], function)(self)
+
+    def start(self, act: Callable[[], Awaitable[None]], name: str = "") -> None:
+        """Run an action in the background, after those that were started before it."""
+
+        async def queued() -> None:
+            try:
+                async with self._one_at_a_time:
+                    await self.reporting(act)
+            finally:
+                self._acting.remove(name)
+
+        self._acting.append(name)
+        self.run_worker(queued(), group="action")
+
+    async def reporting(self, act: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await act()
+        except (Failure, OSError) as error:
+            self.say(explain(error), severity="warning" if isinstance(error, Refusal) else "error")
+
+    def focus_pane(self, pane: Rows | None = None) -> None:
+        self.pane = pane or self.pane
+        self.fit_panes()
+        self.set_focus(self.pane)
+
+    def fit_panes(self) -> None:
+        width = self.app.size.width
+        reading = self.pane is self.transcript and width < _READER_ALONE_BELOW
+        alone = self.zoomed or reading or width < _ONE_PANE_BELOW
+        self.set_class(alone, "-alone")
+        for pane in self.panes:
+            pane.display = pane is self.pane or not alone
+        self.lists.display = self.sessions.display or self.turns.display
+
+    def on_resize(self) -> None:
+        self.fit_panes()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, Rows) and event.widget in self.panes and event.widget.has_focus:
+            self.pane = event.widget
+            self.fit_panes()
+
+    @on(Rows.Moved, "SessionTree")
+    def _branch_moved(self) -> None:
+        self.follower.follow_branch()
+
+    @on(Rows.Moved, "TurnList")
+    def _turn_moved(self) -> None:
+        self.follower.follow_turn()
+
+    @on(Rows.Chosen, "SessionTree, TurnList")
+    def _go_deeper(self, event: Rows.Chosen) -> None:
+        self.focus_pane(self.panes[self.panes.index(event.rows) + 1])
+
+    def on_transcript_past_edge(self, event: Transcript.PastEdge) -> None:
+        if 0 <= self.turns.cursor + event.step < self.turns.count:
+            self.transcript.enter_from_below = event.step < 0
+            self.turns.step(event.step)
+
+    def _welcome(self) -> Text:
+        bold = Style(bold=True)
+        return Text.assemble(
+            ("No Claude Code sessions yet\n\n", bold),
+            f"turnback looked in {harmless(str(self.catalog.folders.projects))}\n",
+            "Set CLAUDE_CONFIG_DIR if yours are elsewhere. New ones show up here at once.\n\n",
+            ("d", bold),
+            "  try the demo: it needs no key and touches nothing of yours\n",
+            ("n", bold),
+            "  start a session in this directory\n",
+            ("q", bold),
+            "  quit",
+        )

@@ -1,0 +1,106 @@
+"""Small questions: a line of text, or one of a few choices."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Input
+
+from turnback.storage.text import one_line
+from turnback.tui import keys
+from turnback.tui.drawing.lines import plain, wrapped
+from turnback.tui.themes import palette_of
+from turnback.tui.widgets.rows import Lines, Rows
+
+T = TypeVar("T")
+
+
+class Dialog(ModalScreen[T | None]):
+    """Dismissed with None if the person backs out."""
+
+    BINDINGS = keys.bindings(keys.CLOSE)
+
+    def __init__(self, title: str, told: Sequence[str], hint: str) -> None:
+        super().__init__()
+        self.box = Vertical(classes="box")
+        self.box.border_title, self.box.border_subtitle = Content(one_line(title)), hint
+        self.told = Lines(
+            lambda width: wrapped("\n".join(told), width), id="told", has_cursor=False
+        )
+        self.told.display, self.told.can_focus = bool(told), False
+
+    def action_close(self) -> None:
+        self.dismiss(None)
+
+
+class Ask(Dialog[str]):
+    def __init__(self, title: str, value: str = "", told: Sequence[str] = ()) -> None:
+        super().__init__(title, told, "enter ok · esc cancel")
+        self.input = Input(value)
+        self.input.cursor_blink = False
+
+    def compose(self) -> ComposeResult:
+        with self.box:
+            yield self.told
+            yield self.input
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value.strip())
+
+
+class Menu(Dialog[int]):
+    BINDINGS = [
+        *(Binding(str(n), f"pick({n - 1})", show=False, priority=True) for n in range(1, 10)),
+        Binding("pagedown", "read(1)", show=False, priority=True),
+        Binding("pageup", "read(-1)", show=False, priority=True),
+    ]
+
+    def __init__(
+        self, title: str, choices: Sequence[str], told: Sequence[str] = (), start: int = 0
+    ) -> None:
+        super().__init__(title, told, "enter or a number chooses · esc cancels")
+        self.told.add_class("-with-choices")
+        self.labels, self.start = choices, start
+        self.choices = Lines()
+
+    def compose(self) -> ComposeResult:
+        with self.box:
+            yield self.told
+            yield self.choices
+
+    def on_mount(self) -> None:
+        numbers = [
+            (f"{n} " if n < 10 else "  ", palette_of(self.app).primary)
+            for n in range(1, len(self.labels) + 1)
+        ]
+        rows = [
+            Text.assemble(number, plain(label))
+            for number, label in zip(numbers, self.labels, strict=True)
+        ]
+        self.choices.show(lambda _: rows, self.start)
+
+    def on_rows_chosen(self, event: Rows.Chosen) -> None:
+        self.action_pick(event.index)
+
+    def action_pick(self, index: int) -> None:
+        if index < len(self.labels) and self.is_active:
+            self.dismiss(index)
+
+    def action_read(self, pages: int) -> None:
+        scrolled = self.told if self.told.display else self.choices
+        scrolled.step(pages * max(1, scrolled.size.height - 1))
+
+
+class Reading(Dialog[None]):
+    def __init__(self, title: str, make: Callable[[int], Sequence[Text]]) -> None:
+        super().__init__(title, (), "j k scroll · esc closes")
+        self.lines = Lines(make, has_cursor=False)
+
+    def compose(self) -> ComposeResult:
+        with self.box:
+            yield self.lines

@@ -1,0 +1,44 @@
+"""What the screens that show a list of files beside a diff have in common."""
+
+from typing import TypeVar
+
+from textual.screen import Screen
+
+from turnback.tui import keys
+from turnback.tui.widgets.diff_view import DiffView
+from turnback.tui.widgets.rows import Lines
+
+T = TypeVar("T")
+_PAN = 20
+
+
+class FilesScreen(Screen[T | None]):
+    BINDINGS = keys.bindings(keys.FILES, keys.CLOSE)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.files = Lines(id="files", classes="pane")
+        self.diff = DiffView()
+
+    def action_next_file(self) -> None:
+        self.files.step(1)
+
+    def action_previous_file(self) -> None:
+        self.files.step(-1)
+
+    def action_next_hunk(self) -> None:
+        if not self.diff.go_to_hunk(1):
+            self.files.step(1)
+
+    def action_previous_hunk(self) -> None:
+        if not self.diff.go_to_hunk(-1):
+            self.files.step(-1)
+
+    def action_pan_right(self) -> None:
+        self.diff.pan(_PAN)
+
+    def action_pan_left(self) -> None:
+        self.diff.pan(-_PAN)
+
+    def action_close(self) -> None:
+        self.dismiss(None)

@@ -1,0 +1,210 @@
+"""A plan, shown before it is applied."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from rich.style import Style
+from rich.text import Text
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.widgets import Static
+
+from turnback.engine.rewind import MakePlan
+from turnback.storage.errors import Failure, explain
+from turnback.storage.text import count
+from turnback.storage.workspace.objects import ObjectStore
+from turnback.storage.workspace.plan import Choice, Offer, Plan
+from turnback.tui import keys, wording
+from turnback.tui.drawing.lines import plain, spread, wrapped
+from turnback.tui.screens.files import FilesScreen
+from turnback.tui.themes import palette_of
+from turnback.tui.widgets.key_bar import KeyBar
+from turnback.tui.widgets.rows import Lines, Rows
+
+
+class Way(NamedTuple):
+    label: str
+    make: MakePlan | None  # None for a way that touches no file
+    about: str = ""
+    files_can_be_chosen: bool = True
+
+
+class Decision(NamedTuple):
+    way: int
+    plan: Plan | None
+    choice: Choice
+
+
+class Preview(FilesScreen[Decision]):
+    BINDINGS = [
+        *keys.bindings(keys.PREVIEW),
+        *(Binding(str(n), f"way({n - 1})", show=False, priority=True) for n in range(1, 10)),
+    ]
+
+    def __init__(
+        self, store: ObjectStore, title: str, ways: Sequence[Way], earlier: Decision | None = None
+    ) -> None:
+        """`earlier` is a decision whose plan went stale before it could be applied."""
+        super().__init__()
+        self.store, self.heading, self.ways, self.earlier = store, title, ways, earlier
+        self.choice = earlier.choice if earlier else Choice()
+        self.plan: Plan | None = None
+        self.problem = ""
+        self.planning = True
+        self.way_list = Lines(id="ways", classes="pane")
+        self.way_list.display = len(ways) > 1
+        self.way_list.border_title = "Restore"
+        self.remarks = Lines(id="remarks", has_cursor=False)
+        self.key_bar = KeyBar()
+
+    @property
+    def way(self) -> Way:
+        return self.ways[self.way_list.cursor]
+
+    @property
+    def offer(self) -> Offer | None:
+        return self.plan.offers[self.files.cursor] if self.plan and self.plan.offers else None
+
+    def compose(self) -> ComposeResult:
+        yield Static(plain(self.heading, Style(bold=True)), classes="heading")
+        with Horizontal():
+            with Vertical(id="side"):
+                yield self.way_list
+                yield self.files
+            yield self.diff
+        yield self.remarks
+        yield self.key_bar
+
+    def on_mount(self) -> None:
+        primary = palette_of(self.app).primary
+        rows = [Text.assemble((f" {n} ", primary), way.label) for n, way in enumerate(self.ways, 1)]
+        self.way_list.show(lambda _: rows, self.earlier.way if self.earlier else 0)
+        self.set_focus(self.way_list if len(self.ways) > 1 else self.files)
+        self._plan_again()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        offer = self.offer
+        if action in ("keep_mine", "overwrite"):
+            return bool(offer and offer.conflict)
+        return bool(offer and self.way.files_can_be_chosen) if action == "tick" else True
+
+    def action_way(self, index: int) -> None:
+        if index < len(self.ways):
+            self.way_list.move_to(index)
+            self._plan_again()
+
+    def action_tick(self) -> None:
+        assert self.offer
+        path, choice = self.offer.step.path, self.choice
+        if self.offer.conflict:
+            self._settle(overwrite=not self.offer.ticked)
+        elif self.offer.why == "unattributed":
+            self._choose(replace(choice, also=choice.also ^ {path}))
+        else:
+            self._choose(replace(choice, skip=choice.skip ^ {path}))
+
+    def action_keep_mine(self) -> None:
+        self._settle(overwrite=False)
+
+    def action_overwrite(self) -> None:
+        self._settle(overwrite=True)
+
+    def action_apply(self) -> None:
+        plan = self.plan
+        if self.planning:  # only a plan that has been shown may be applied
+            return
+        if plan and plan.undecided:
+            self.files.move_to([offer.step.path for offer in plan.offers].index(plan.undecided[0]))
+            self.notify(
+                "Settle the conflict first: keep your version, or overwrite it.", severity="warning"
+            )
+        elif self.problem:
+            self.notify(self.problem, severity="warning", markup=False)
+        else:
+            self.dismiss(Decision(self.way_list.cursor, plan, self.choice))
+
+    @on(Rows.Moved, "#ways")
+    def _plan_again(self) -> None:
+        self.planning = True
+        self.key_bar.report("planning…")
+        self._make_plan()
+
+    def _settle(self, *, overwrite: bool) -> None:
+        assert self.offer
+        path, choice = frozenset([self.offer.step.path]), self.choice
+        keep, over = (
+            (choice.keep - path, choice.overwrite | path)
+            if overwrite
+            else (choice.keep | path, choice.overwrite - path)
+        )
+        self._choose(replace(choice, keep=keep, overwrite=over))
+
+    def _choose(self, choice: Choice) -> None:
+        self.choice = choice
+        self._plan_again()
+
+    @work(group="plan", exclusive=True)
+    async def _make_plan(self) -> None:
+        way, was = self.way, self.offer
+        try:
+            self.plan, self.problem = await way.make(self.choice) if way.make else None, ""
+        except (Failure, OSError) as error:
+            self.plan, self.problem = None, explain(error)
+        offers = self.plan.offers if self.plan else ()
+        paths = [offer.step.path for offer in offers]
+        first = was.step.path if was else next(iter(self.plan.undecided if self.plan else ()), "")
+        self.files.border_title = count(len(self.plan.changed) if self.plan else 0, "change")
+        self.files.show(
+            lambda width: [self._row(offer, width) for offer in offers],
+            paths.index(first) if first in paths else 0,
+        )
+        self.remarks.show(self._remarks)
+        self.key_bar.report("")
+        self.planning = False
+        self._show_diff()
+
+    @on(Rows.Moved, "#files")
+    def _show_diff(self) -> None:
+        self.refresh_bindings()
+        self.workers.cancel_group(self, "diff")
+        if offer := self.offer:
+            sides = "- yours  + if overwritten" if offer.conflict else "- now  + after"
+            step = offer.step
+            self.run_worker(
+                self.diff.show(self.store, step.path, step.before, step.after, sides), group="diff"
+            )
+        else:
+            self.diff.show_summary("No file changes.")
+
+    def _row(self, offer: Offer, width: int) -> Text:
+        palette = palette_of(self.app)
+        undecided = self.plan and offer.step.path in self.plan.undecided
+        box = "[?]" if undecided else "[x]" if offer.ticked else "[ ]"
+        word = {"conflict": "conflict", "unattributed": "whose?"}.get(
+            offer.why, wording.verb(offer.step)
+        )
+        ink = {"create": palette.good, "delete": palette.bad, "change": palette.muted}.get(
+            word, palette.warning
+        )
+        left = plain(f" {box} {offer.step.path}", "" if offer.ticked else palette.muted)
+        return spread(left, Text(f" {word} ", ink), width)
+
+    def _remarks(self, width: int) -> list[Text]:
+        palette, plan = palette_of(self.app), self.plan
+        told = [("The files changed meanwhile. This is the new plan.", palette.warning)] * bool(
+            self.earlier
+        )
+        told += [(self.problem, palette.bad), (self.way.about, Style())]
+        if plan:
+            told += [
+                (f"Conflict in {o.step.path}: {o.conflict}.", palette.warning)
+                for o in plan.offers
+                if o.conflict
+            ]
+            told += [(f"Careful: {doubt}", palette.warning) for doubt in plan.doubts]
+            told += [(f"Not covered: {reason}", palette.warning) for reason in plan.uncovered]
+            told += [(note, palette.muted) for note in plan.notes]
+        return [line for text, style in told if text for line in wrapped(text, width, style)]

@@ -1,0 +1,145 @@
+"""Searching every project, as the person types."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.widgets import Input
+
+from turnback.engine.catalog import Catalog
+from turnback.engine.search import Hit, Query, deep_search, parse_query, search
+from turnback.storage.errors import Failure, explain
+from turnback.storage.text import count
+from turnback.tui import keys, wording
+from turnback.tui.drawing.lines import plain, spread, with_matches
+from turnback.tui.widgets.key_bar import KeyBar
+from turnback.tui.widgets.rows import Rows
+
+FIRST_HITS, _MOST_HITS = 40, 1000
+_FILTERS = 'words, "a phrase", file:pricing.py project:shop status:stopped tag:x since:7d'
+
+
+class Found(NamedTuple):
+    hit: Hit
+    query: Query
+
+
+class Hits(Rows, can_focus=False):
+    def __init__(self, catalog: Catalog, clock: Callable[[], float]) -> None:
+        super().__init__(classes="pane")
+        self.catalog, self.clock = catalog, clock
+        self.hits: list[Hit] = []
+        self.asked = Query()
+
+    def chosen_by_one_click(self, index: int) -> bool:
+        return True
+
+    def draw(self, index: int, width: int) -> Text:
+        hit, palette = self.hits[index], self.palette
+        branch = self.catalog.branches.get(hit.id)
+        where = plain(
+            f"{self.catalog.project(branch).rpartition('/')[2]} · {branch.title}" if branch else "",
+            palette.muted,
+        )
+        when = Text(f" turn {hit.turn} {wording.age(self.clock() - hit.time):>4} ", palette.faint)
+        snippet = with_matches(plain(hit.snippet), self.asked.patterns, palette)
+        place = Text.assemble("  ", spread(where, when, min(56, width * 2 // 5)))
+        return spread(
+            Text.assemble(("▸" if index == self.cursor else " ", palette.primary), " ", snippet),
+            place,
+            width,
+        )
+
+    def move_to(self, index: int) -> None:
+        super().move_to(index)
+        self.redraw()
+
+
+class Search(Screen[Found | None]):
+    BINDINGS = [
+        *keys.bindings(keys.SEARCH, keys.CLOSE),
+        *(
+            Binding(key, f"step({rows})", show=False, priority=True)
+            for key, rows in (("down", 1), ("up", -1), ("pagedown", 10), ("pageup", -10))
+        ),
+    ]
+
+    def __init__(self, catalog: Catalog, clock: Callable[[], float]) -> None:
+        super().__init__()
+        self.catalog = catalog
+        self.deep = False
+        self.limit = FIRST_HITS
+        self.input = Input(placeholder=_FILTERS, id="query")
+        self.input.cursor_blink = False
+        self.input.border_title = "Search"
+        self.hits = Hits(catalog, clock)
+        self.key_bar = KeyBar()
+        self._searching = self._open_when_found = False
+
+    def compose(self) -> ComposeResult:
+        yield self.input
+        yield self.hits
+        yield self.key_bar
+
+    def on_input_changed(self) -> None:
+        self.limit, self._searching = FIRST_HITS, True
+        self._search(0)
+
+    def on_input_submitted(self) -> None:
+        self._open_when_found = self._searching and not self.deep
+        if not self._open_when_found:
+            self.hits.action_choose()
+
+    def on_rows_chosen(self, event: Rows.Chosen) -> None:
+        if self.is_active:
+            self.dismiss(Found(self.hits.hits[event.index], self.hits.asked))
+
+    def action_step(self, rows: int) -> None:
+        self.hits.step(rows)
+        if (
+            not self.deep
+            and self.hits.count == self.limit < _MOST_HITS
+            and self.hits.cursor > self.limit - 10
+        ):
+            self.limit *= 5
+            self._search(None)
+
+    def action_deep(self) -> None:
+        self.deep = not self.deep
+        self.input.border_title = "Search, tool output too" if self.deep else "Search"
+        self._search(0)
+
+    def action_close(self) -> None:
+        self.dismiss(None)
+
+    @work(group="search", exclusive=True)
+    async def _search(self, cursor: int | None) -> None:
+        query = parse_query(self.input.value)
+        try:
+            self._show(
+                [] if self.deep else await search(self.catalog, query, self.limit), query, cursor
+            )
+            if self.deep:
+                async for hit in deep_search(
+                    self.catalog, query, lambda share: self.key_bar.report(f"reading {share:.0%}")
+                ):
+                    self._show([*self.hits.hits, hit], query, None)
+                    if self.hits.count == _MOST_HITS:
+                        break
+        except (Failure, OSError) as error:
+            self.notify(explain(error), severity="error", markup=False)
+        self.key_bar.report("")
+        self._searching = False
+        if self._open_when_found:
+            self.on_input_submitted()
+
+    def _show(self, hits: list[Hit], query: Query, cursor: int | None) -> None:
+        self.hits.hits, self.hits.asked = hits, query
+        more = " and more" * (len(hits) >= (_MOST_HITS if self.deep else self.limit))
+        self.hits.border_title = f"{count(len(hits), 'hit')}{more}" if query != Query() else None
+        self.hits.reset(len(hits), cursor)
+        self.hits.reveal_cursor()

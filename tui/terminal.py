@@ -1,0 +1,55 @@
+"""Handing the terminal to another program, and taking it back."""
+
+import asyncio
+import os
+import shlex
+import signal
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from textual.app import App, SuspendNotSupported
+
+from turnback.storage.errors import Failure
+from turnback.storage.files import decode_saved
+
+
+async def hand_over(app: App[object], command: list[str], cwd: str | None = None) -> int:
+    """Runs of the app's own go on meanwhile; only drawing stops."""
+    problem = None
+    with ExitStack() as stack:
+        stack.enter_context(app.batch_update())
+        with suppress(SuspendNotSupported):
+            stack.enter_context(app.suspend())
+        # Ctrl+C is for the other program.
+        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, lambda *_: None))
+        try:
+            status = await (await asyncio.create_subprocess_exec(*command, cwd=cwd)).wait()
+        except OSError as error:
+            problem = error  # raised inside, it would leave the app suspended
+    app.refresh(layout=True)
+    if problem:
+        raise Failure(
+            f"Could not run {command[0]} ({problem.strerror}). Check that it is on your PATH."
+        )
+    return status
+
+
+async def edit_file(app: App[object], path: str) -> None:
+    try:
+        editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "") or ["vi"]
+    except ValueError as error:
+        raise Failure(f"$EDITOR cannot be read as a command ({error}). Fix its quoting.") from error
+    await hand_over(app, [*editor, os.path.abspath(path)])
+
+
+async def edit_text(app: App[object], text: str) -> str:
+    with tempfile.TemporaryDirectory(prefix="turnback-") as folder:
+        path = Path(folder, "prompt.md")
+        path.write_text(text)
+        try:
+            await edit_file(app, str(path))
+            return decode_saved(path.read_bytes()).rstrip("\r\n")
+        except (Failure, OSError) as error:
+            app.notify(str(error), severity="error", markup=False)
+            return text

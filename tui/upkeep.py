@@ -1,0 +1,61 @@
+"""Chores of the main screen that can wait until it has been painted.
+
+What they import is left until then too, and is imported in a thread.
+"""
+
+import asyncio
+import importlib
+from typing import TYPE_CHECKING
+
+from turnback.engine.catalog import Catalog
+from turnback.engine.history import NumberedTurn
+from turnback.storage.transcripts.model import Branch
+
+if TYPE_CHECKING:
+    from turnback.engine.evidence import Summary
+    from turnback.tui.screens.browser import Browser
+
+_HOOKS_OFFER = (
+    "Turns run in plain claude can be undone only as far as its edit tools go. "
+    "To cover shell commands and subagents too, press m and choose “Record turns”."
+)
+
+
+def summaries(catalog: Catalog, branch: Branch, turns: list[NumberedTurn]) -> "dict[int, Summary]":
+    from turnback.engine.evidence import Witness
+
+    witness = Witness(catalog, branch)
+    return {turn.number: witness.summary(turn) for turn in turns}
+
+
+async def once_started(browser: "Browser") -> None:
+    for module in ("hooks", "archive"):
+        await asyncio.to_thread(importlib.import_module, f"turnback.engine.{module}")
+    from turnback.engine.archive import archive_automatically
+    from turnback.engine.hooks import note_hooks_offered, should_offer_hooks
+
+    catalog = browser.catalog
+    unasked = await asyncio.to_thread(should_offer_hooks, catalog.folders)
+    if unasked and catalog.branches:
+        note_hooks_offered(catalog.folders)
+        browser.app.notify(_HOOKS_OFFER, timeout=12)
+
+    async def archive() -> None:
+        if warnings := await archive_automatically(catalog):
+            browser.say(*warnings, severity="warning")
+        await after_refresh(browser, set(catalog.problems))
+
+    if catalog.config.archive.auto:
+        browser.run_worker(browser.reporting(archive), group="archive")
+
+
+async def after_refresh(browser: "Browser", warned: set[str]) -> None:
+    from turnback.engine.archive import expiring
+
+    catalog = browser.catalog
+    if news := [problem for problem in catalog.problems if problem not in warned]:
+        warned.update(news)
+        browser.say(*news[:3], severity="warning")
+    if not any(problem.startswith("Cannot use the archive") for problem in catalog.problems):
+        browser.sessions.expiry = await asyncio.to_thread(expiring, catalog, browser.clock())
+        browser.sessions.redraw()

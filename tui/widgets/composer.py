@@ -1,0 +1,78 @@
+"""Where prompts are typed. Its border says what sending will do."""
+
+from collections.abc import Callable
+
+from textual.content import Content
+from textual.widgets import TextArea
+
+from turnback.storage.config import PermissionMode
+from turnback.storage.text import one_line
+from turnback.tui import keys
+from turnback.tui.terminal import edit_text
+
+_MODES: tuple[PermissionMode, ...] = ("default", "acceptEdits", "plan")
+
+
+class Composer(TextArea):
+    BINDINGS = keys.bindings(keys.COMPOSER)
+
+    def __init__(self, closed: Callable[[str, PermissionMode, bool], None]) -> None:
+        """`closed` is given the text, the mode, and whether it was sent rather than put away."""
+        super().__init__(highlight_cursor_line=False)
+        self._on_closed = closed
+        self.cursor_blink = False
+        self.mode: PermissionMode = "default"
+        self._modes = _MODES
+        self._details = ""
+        self._may_be_empty = False
+
+    def arm(
+        self,
+        title: str,
+        details: str,
+        text: str,
+        mode: PermissionMode,
+        *,
+        replaceable: bool,
+        may_be_empty: bool,
+    ) -> None:
+        self.border_title = Content(one_line(title))
+        self.placeholder = "Type a prompt" + ", or press enter to fork without one" * may_be_empty
+        self._details, self._may_be_empty = details, may_be_empty
+        self._modes = tuple(dict.fromkeys((mode, *_MODES)))
+        self._set_mode(mode)
+        self.load_text(text)
+        self.move_cursor(self.document.end)
+        if replaceable:
+            self.select_all()
+        self.display = True
+
+    # These keys have priority, so letters typed just before them may still be in the queue.
+    def action_send(self) -> None:
+        self.call_later(self._close, sent=True)
+
+    def action_put_away(self) -> None:
+        self.call_later(self._close, sent=False)
+
+    def action_newline(self) -> None:
+        self.call_later(
+            lambda: self.replace("\n", *self.selection, maintain_selection_offset=False)
+        )
+
+    def _close(self, *, sent: bool) -> None:
+        if not sent or self.text.strip() or self._may_be_empty:
+            self._on_closed(self.text.strip() if sent else self.text, self.mode, sent)
+
+    def action_mode(self) -> None:
+        self._set_mode(self._modes[(self._modes.index(self.mode) + 1) % len(self._modes)])
+
+    def action_editor(self) -> None:
+        async def edit() -> None:
+            self.load_text(await edit_text(self.app, self.text))
+            self.move_cursor(self.document.end)
+
+        self.run_worker(edit())
+
+    def _set_mode(self, mode: PermissionMode) -> None:
+        self.mode = mode
+        self.border_subtitle = Content(one_line(f"{mode} mode · {self._details}"))

@@ -1,0 +1,186 @@
+"""A diff of one file: side by side where there is room, else unified."""
+
+import asyncio
+from bisect import bisect_left, bisect_right
+from itertools import zip_longest
+from typing import NamedTuple
+
+from pygments.lexer import Lexer
+from rich.style import Style
+from rich.text import Text
+from textual.content import Content
+
+from turnback.storage.diffs import Diff
+from turnback.storage.errors import Failure
+from turnback.storage.text import one_line
+from turnback.storage.workspace.contents import diff_states
+from turnback.storage.workspace.objects import ObjectStore
+from turnback.storage.workspace.state import State
+from turnback.tui.drawing.code import changed_words, coloured, lexer_for
+from turnback.tui.drawing.lines import plain, side_by_side, spread
+from turnback.tui.themes import Palette
+from turnback.tui.widgets.rows import Rows
+
+_CONTEXT = 3
+_SPLIT_FROM = 110  # columns
+_COLOUR_WHOLE = 1500  # lines; in a longer file each line is coloured alone, as it comes into view
+_ABSENT = -1
+_SAME, _BOTH, _OLD, _NEW, _GAP = range(5)
+_Row = tuple[int, int, int]  # what it shows, and the line on each side; for a gap, its length
+
+
+class _Layout(NamedTuple):
+    rows: list[_Row]
+    hunks: list[int]
+
+
+class _Shown(NamedTuple):
+    diff: Diff
+    lexer: Lexer | None
+    whole: tuple[list[Text], list[Text]] | None
+    split: _Layout
+    unified: _Layout
+
+
+class DiffView(Rows):
+    def __init__(self) -> None:
+        super().__init__(classes="pane", has_cursor=False)
+        self._shown: _Shown | None = None
+        self._summary = ""
+        self._pan = 0
+
+    async def show(
+        self, store: ObjectStore, path: str, old: State | None, new: State | None, sides: str
+    ) -> None:
+        shown = await asyncio.to_thread(_prepare, store, path, old, new, self.palette)
+        self.border_title, self.border_subtitle = Content(one_line(path)), Content(sides)
+        self._shown, self._summary = (None, shown) if isinstance(shown, str) else (shown, "")
+        self._pan = 0
+        self._fit()
+        self.scroll_row_to_top(0)
+
+    def show_summary(self, summary: str) -> None:
+        self.border_title = self.border_subtitle = None
+        self._shown, self._summary = None, summary
+        self._fit()
+
+    def go_to_hunk(self, step: int) -> bool:
+        hunks, top = self._layout.hunks, self.scroll_offset.y
+        at = bisect_right(hunks, top) if step > 0 else bisect_left(hunks, top) - 1
+        if not 0 <= at < len(hunks) or (step > 0 and top >= self.max_scroll_y):
+            return False
+        self.scroll_row_to_top(hunks[at])
+        return True
+
+    def pan(self, columns: int) -> None:
+        self._pan = max(0, self._pan + columns)
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self._fit()
+
+    def draw(self, index: int, width: int) -> Text:
+        palette = self.palette
+        if self._shown is None:
+            return plain(f" {self._summary}", palette.muted)
+        kind, old, new = self._layout.rows[index]
+        if kind == _GAP:
+            return Text(f"  ⋯ {old:,} unchanged", palette.faint)
+        code = [self._code(side, number) for side, number in enumerate((old, new))]
+        if kind != _SAME and _ABSENT not in (old, new):
+            spans = changed_words(code[0].plain, code[1].plain)
+            for side, style in enumerate((palette.removed_word, palette.added_word)):
+                for start, end in spans[side]:
+                    code[side].stylize(style, start, end)
+        if not self._is_split:
+            side = int(kind != _OLD)
+            return self._cell(side, (old, new)[side], code[side], kind != _SAME, width)
+        half = (width - 1) // 2
+        left = self._cell(0, old, code[0], kind != _SAME, half)
+        return side_by_side(
+            left, self._cell(1, new, code[1], kind != _SAME, width - half - 1), width, palette
+        )
+
+    @property
+    def _is_split(self) -> bool:
+        return self.size.width >= _SPLIT_FROM
+
+    @property
+    def _layout(self) -> _Layout:
+        if self._shown is None:
+            return _Layout([(_GAP, 0, 0)], [])
+        return self._shown.split if self._is_split else self._shown.unified
+
+    def _fit(self) -> None:
+        self.reset(len(self._layout.rows))
+
+    def _code(self, side: int, number: int) -> Text:
+        assert self._shown
+        if number == _ABSENT:
+            return Text()
+        if self._shown.whole:
+            return self._shown.whole[side][number].copy()
+        lines = self._shown.diff.new if side else self._shown.diff.old
+        return coloured([lines[number]], self._shown.lexer, self.palette)[0]
+
+    def _cell(self, side: int, number: int, code: Text, changed: bool, width: int) -> Text:
+        assert self._shown
+        if number == _ABSENT:
+            return Text()
+        palette, diff = self.palette, self._shown.diff
+        digits = len(str(max(len(diff.old), len(diff.new))))
+        sign, ink, paper = (
+            (("-", palette.bad, palette.removed), ("+", palette.good, palette.added))[side]
+            if changed
+            else (" ", Style(), Style())
+        )
+        cell = Text.assemble(
+            (f" {number + 1:>{digits}} ", palette.faint),
+            (f"{sign} ", ink),
+            code[self._pan :] if self._pan else code,
+            style=paper,
+        )
+        return spread(cell, Text(), width)
+
+
+def _prepare(
+    store: ObjectStore, path: str, old: State | None, new: State | None, palette: Palette
+) -> _Shown | str:
+    try:
+        diff = diff_states(store, old, new)
+    except (Failure, OSError) as error:
+        return str(error)
+    if isinstance(diff, str):
+        return diff
+    lexer, whole = lexer_for(path), None
+    if len(diff.old) + len(diff.new) <= _COLOUR_WHOLE:
+        whole = coloured(diff.old, lexer, palette), coloured(diff.new, lexer, palette)
+    return _Shown(diff, lexer, whole, _lay_out(diff, split=True), _lay_out(diff, split=False))
+
+
+def _lay_out(diff: Diff, *, split: bool) -> _Layout:
+    rows: list[_Row] = []
+    hunks: list[int] = []
+    at = shift = 0
+
+    def unchanged(end: int, lead: int, trail: int) -> None:
+        hidden = end - at - lead - trail
+        rows.extend((_SAME, n, n + shift) for n in range(at, at + lead if hidden > 1 else end))
+        if hidden > 1:
+            rows.append((_GAP, hidden, 0))
+            rows.extend((_SAME, n, n + shift) for n in range(end - trail, end))
+
+    for old_start, old_end, new_start, new_end in diff.edits:
+        unchanged(old_start, _CONTEXT if hunks else 0, _CONTEXT)
+        hunks.append(max(0, len(rows) - _CONTEXT))
+        pairs = list(
+            zip_longest(range(old_start, old_end), range(new_start, new_end), fillvalue=_ABSENT)
+        )
+        if split:
+            rows += [(_BOTH, old, new) for old, new in pairs]
+        else:
+            rows += [(_OLD, old, new) for old, new in pairs[: old_end - old_start]]
+            rows += [(_NEW, old, new) for old, new in pairs[: new_end - new_start]]
+        at, shift = old_end, new_end - old_end
+    unchanged(len(diff.old), _CONTEXT, 0)
+    return _Layout(rows, hunks)

@@ -1,0 +1,194 @@
+"""What a running agent is waiting for: a permission, answers, or approval of a plan."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from rich.style import Style
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+
+from turnback.engine.runs import Answer, Request
+from turnback.storage.diffs import MAX_DIFF_BYTES, as_text
+from turnback.storage.text import one_line
+from turnback.storage.transcripts.tool_names import EDITING
+from turnback.storage.transcripts.tools import Question
+from turnback.tui.drawing.code import markdown_lines
+from turnback.tui.drawing.lines import plain, wrapped
+from turnback.tui.drawing.turns import patch_lines, patch_of, signed_lines
+from turnback.tui.live import Waiting
+from turnback.tui.screens.dialogs import Ask
+from turnback.tui.themes import palette_of
+from turnback.tui.widgets.rows import Lines, Rows
+
+_NOTHING = -1  # no choice is under the cursor at first, so a stray Enter allows nothing
+
+
+class RequestPanel(Vertical):
+    BINDINGS = [
+        *(Binding(str(n), f"pick({n - 1})", show=False, priority=True) for n in range(1, 10)),
+        Binding("pagedown", "read(1)", show=False, priority=True),
+        Binding("pageup", "read(-1)", show=False, priority=True),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.waiting: Waiting | None = None
+        self.asked = Lines(id="asked", has_cursor=False)
+        self.choices = Lines(id="choices")
+        self.asked.can_focus = False
+        self._answers: dict[str, str] = {}
+        self._ticked: list[str] = []
+
+    def compose(self) -> ComposeResult:
+        yield self.asked
+        yield self.choices
+
+    async def show(self, waiting: Waiting, queued: int) -> None:
+        self.border_subtitle = f"{queued} more waiting" if queued else None
+        if waiting is self.waiting:
+            return
+        palette, request = palette_of(self.app), waiting.request
+        patch = await asyncio.to_thread(_patch, request)
+        self.waiting, self._answers, self._ticked = waiting, {}, []
+        given = request.call.arguments
+        wants = {
+            "permission": f"wants to use {request.call.name}",
+            "plan": "has a plan",
+            "questions": "asks",
+        }
+        self.border_title = Content(
+            one_line(f"“{one_line(waiting.run.title, 32)}” {wants[request.kind]}")
+        )
+
+        def asked(width: int) -> list[Text]:
+            lines = wrapped(request.reason, width, palette.warning) if request.reason else []
+            if request.kind == "plan":
+                return markdown_lines(given.plan, width, palette)
+            if patch:
+                name = given.file.removeprefix(f"{waiting.run.cwd}/")
+                return [
+                    *lines,
+                    *wrapped(name, width, Style(bold=True)),
+                    *patch_lines(patch, name, width, palette),
+                ]
+            return lines + wrapped(
+                f"$ {given.command}" if given.command else request.call.input_text,
+                width,
+                Style(bold=True),
+            )
+
+        self.asked.show(asked)
+        self.asked.scroll_row_to_top(0)
+        self._show_choices(_NOTHING)
+
+    def on_rows_chosen(self, event: Rows.Chosen) -> None:
+        event.stop()
+        self.action_pick(event.index)
+
+    def action_read(self, pages: int) -> None:
+        self.asked.step(pages * max(1, self.asked.size.height - 1))
+
+    def action_pick(self, index: int) -> None:
+        if self.waiting is None or index >= len(labels := self._labels()):
+            return
+        if question := self._question():
+            self._pick_answer(question, index)
+        elif index == len(labels) - 1:
+            self._ask("What should it do instead?", lambda text: self._answer(Answer("deny", text)))
+        elif index == len(labels) - 2:
+            self._answer(Answer("deny"))
+        else:
+            self._answer(Answer("session" if index else "once"))
+
+    def _question(self) -> Question | None:
+        questions = self.waiting.request.call.arguments.questions if self.waiting else ()
+        asking = self.waiting and self.waiting.request.kind == "questions"
+        return next((q for q in questions if asking and q.question not in self._answers), None)
+
+    def _labels(self) -> list[str]:
+        assert self.waiting
+        request = self.waiting.request
+        if question := self._question():
+            boxes = (
+                {True: "[x] ", False: "[ ] "} if question.multi_select else {True: "", False: ""}
+            )
+            options = [
+                f"{boxes[o.label in self._ticked]}{o.label}  {o.description}"
+                for o in question.options
+            ]
+            return [*options, "Something else…", *["Done"] * question.multi_select]
+        if request.kind == "plan":
+            return [
+                "Approve",
+                "Approve, and accept its edits",
+                "Keep planning",
+                "Keep planning, and say why…",
+            ]
+        for_session = [f"Allow for this session: {request.grant}"] * bool(request.grant)
+        return ["Allow once", *for_session, "Deny", "Deny, and say what to do instead…"]
+
+    def _show_choices(self, cursor: int) -> None:
+        palette = palette_of(self.app)
+        if question := self._question():
+            self.asked.show(lambda width: wrapped(question.question, width, Style(bold=True)))
+        rows = [
+            Text.assemble((f"{n} ", palette.primary), plain(label))
+            for n, label in enumerate(self._labels(), 1)
+        ]
+        self.choices.show(lambda _: rows, cursor)
+
+    def _pick_answer(self, question: Question, index: int) -> None:
+        def settle(*answers: str) -> None:
+            self._answers[question.question], self._ticked = ", ".join(filter(None, answers)), []
+            if self._question():
+                self._show_choices(_NOTHING)
+            else:
+                self._answer(Answer("once", answers=self._answers))
+
+        if index == len(question.options):
+            self._ask(question.question, lambda text: settle(*self._ticked, text))
+        elif index > len(question.options):
+            settle(*self._ticked)
+        elif question.multi_select:
+            label = question.options[index].label
+            self._ticked.remove(label) if label in self._ticked else self._ticked.append(label)
+            self._show_choices(index)
+        else:
+            settle(question.options[index].label)
+
+    def _ask(self, question: str, then: Callable[[str], None]) -> None:
+        asked = self.waiting
+
+        def answered(text: str | None) -> None:
+            if text is not None and self.waiting is asked:
+                then(text)
+
+        self.app.push_screen(Ask(question), answered)
+
+    def _answer(self, answer: Answer) -> None:
+        waiting, self.waiting = self.waiting, None
+        if waiting and not waiting.answer.done():
+            waiting.answer.set_result(answer)
+
+
+def _patch(request: Request) -> list[str]:
+    """For a Write over a file that exists, the difference from what is there."""
+    call = request.call
+    if call.name not in EDITING:
+        return []
+    path = Path(call.arguments.file)
+    with suppress(OSError):
+        if (
+            call.arguments.content is not None
+            and path.is_file()
+            and path.stat().st_size < MAX_DIFF_BYTES
+        ):
+            return list(
+                signed_lines(as_text(path.read_bytes()) or "", call.arguments.content)
+            ) or patch_of(call)
+    return patch_of(call)

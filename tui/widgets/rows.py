@@ -1,0 +1,193 @@
+"""Lists drawn through the Line API: only the rows on screen are ever rendered."""
+
+from collections.abc import Callable, Sequence
+
+from rich.segment import Segment
+from rich.text import Text
+from textual import events
+from textual.cache import LRUCache
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from turnback.tui import keys
+from turnback.tui.themes import Palette, palette_of
+
+_MARGIN = 2  # rows kept in view around the cursor
+
+
+class Rows(ScrollView, can_focus=True):
+    BINDINGS = keys.bindings(keys.LISTS)
+    ALLOW_SELECT = False
+
+    class Moved(Message):
+        def __init__(self, rows: "Rows") -> None:
+            super().__init__()
+            self.rows = rows
+
+        @property
+        def control(self) -> "Rows":
+            return self.rows
+
+    class Chosen(Message):
+        def __init__(self, rows: "Rows") -> None:
+            super().__init__()
+            self.rows, self.index = rows, rows.cursor
+
+        @property
+        def control(self) -> "Rows":
+            return self.rows
+
+    def __init__(
+        self, *, id: str | None = None, classes: str | None = None, has_cursor: bool = True
+    ) -> None:
+        super().__init__(id=id, classes=classes)
+        self.has_cursor = has_cursor  # without one, the keys scroll
+        self.cursor = 0
+        self.count = 0
+        self._strips: LRUCache[tuple[int, int], Strip] = LRUCache(512)
+
+    @property
+    def palette(self) -> Palette:
+        return palette_of(self.app)
+
+    @property
+    def width(self) -> int:
+        return self.scrollable_content_region.width
+
+    @property
+    def shows_cursor(self) -> bool:
+        return self.has_cursor
+
+    def draw(self, index: int, width: int) -> Text:
+        raise NotImplementedError
+
+    def reset(self, count: int, cursor: int | None = None) -> None:
+        """The rows have changed."""
+        resized, self.count = count != self.count, count
+        self.virtual_size = Size(0, count)
+        if resized and self.styles.height and self.styles.height.is_auto:
+            self.refresh(layout=True)
+        self.cursor = min(self.cursor if cursor is None else cursor, max(0, count - 1))
+        self.redraw()
+
+    def redraw(self) -> None:
+        self._strips.clear()
+        self.refresh()
+
+    def move_to(self, index: int) -> None:
+        index = max(0, min(index, self.count - 1))
+        moved, self.cursor = index != self.cursor, index
+        self.reveal_cursor()
+        self.refresh()
+        if moved:
+            self.post_message(self.Moved(self))
+
+    def reveal_cursor(self) -> None:
+        height = self.scrollable_content_region.height
+        margin = _MARGIN if height > 3 * _MARGIN else 0
+        if height:
+            self.scroll_row_to_top(
+                max(
+                    min(self.scroll_offset.y, self.cursor - margin),
+                    self.cursor + margin + 1 - height,
+                )
+            )
+
+    def scroll_row_to_top(self, row: int) -> None:
+        self.scroll_to(y=max(0, row), animate=False, immediate=True, force=True)
+
+    def step(self, rows: int) -> None:
+        if self.has_cursor:
+            self.move_to(self.cursor + rows)
+        else:
+            self.scroll_row_to_top(self.scroll_offset.y + rows)
+
+    def render_line(self, y: int) -> Strip:
+        index, width = self.scroll_offset.y + y, self.width
+        if index >= self.count:
+            return Strip.blank(width, self.rich_style)
+        if (strip := self._strips.get((index, width))) is None:
+            text = self.draw(index, width)
+            strip = Strip(text.render(self.app.console)).apply_style(
+                self.rich_style + self.app.console.get_style(text.style)
+            )
+            strip = self._strips[index, width] = strip.adjust_cell_length(width, self.rich_style)
+        if index != self.cursor or not self.shows_cursor:
+            return strip
+        style = self.palette.cursor if self.has_focus else self.palette.resting_cursor
+        return Strip(Segment.apply_style(strip, post_style=style), width)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips.clear()
+
+    def on_resize(self) -> None:
+        if self.shows_cursor:
+            self.reveal_cursor()
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if self.has_cursor and offset and (index := self.scroll_offset.y + offset.y) < self.count:
+            again = index == self.cursor
+            self.move_to(index)
+            if again or self.chosen_by_one_click(index):
+                self.action_choose()
+
+    def chosen_by_one_click(self, index: int) -> bool:
+        return False
+
+    def action_down(self) -> None:
+        self.step(1)
+
+    def action_up(self) -> None:
+        self.step(-1)
+
+    def action_page_down(self) -> None:
+        self.step(max(1, self.size.height - 1))
+
+    def action_page_up(self) -> None:
+        self.step(-max(1, self.size.height - 1))
+
+    def action_top(self) -> None:
+        self.step(-self.count)
+
+    def action_bottom(self) -> None:
+        self.step(self.count)
+
+    def action_choose(self) -> None:
+        if 0 <= self.cursor < self.count:
+            self.post_message(self.Chosen(self))
+
+
+class Lines(Rows):
+    """Rows that a function makes for a given width."""
+
+    def __init__(
+        self,
+        make: Callable[[int], Sequence[Text]] = lambda _: (),
+        *,
+        id: str | None = None,
+        classes: str | None = None,
+        has_cursor: bool = True,
+    ) -> None:
+        super().__init__(id=id, classes=classes, has_cursor=has_cursor)
+        self._make = make
+        self._lines: Sequence[Text] = ()
+        self._made_for = -1
+
+    def show(self, make: Callable[[int], Sequence[Text]], cursor: int | None = None) -> None:
+        self._make, self._made_for = make, self.width
+        self._lines = make(self.width or 60)
+        self.reset(len(self._lines), cursor)
+
+    def on_mount(self) -> None:
+        self.show(self._make)
+
+    def on_resize(self) -> None:
+        if self.width != self._made_for:
+            self.show(self._make)
+
+    def draw(self, index: int, width: int) -> Text:
+        return self._lines[index]

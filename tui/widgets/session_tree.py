@@ -1,0 +1,139 @@
+"""Projects, their sessions by last activity, and forks as branches."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from rich.style import Style
+from rich.text import Text
+
+from turnback.storage.transcripts.model import Branch
+from turnback.tui import wording
+from turnback.tui.drawing.lines import plain, spread
+from turnback.tui.widgets.rows import Rows
+from turnback.tui.wording import Twig
+
+
+class Project(NamedTuple):
+    path: str
+    name: str
+    twigs: list[Twig]
+
+
+def grow(branches: Iterable[Branch], project_of: Callable[[Branch], str]) -> list[Project]:
+    twigs: dict[str, list[Twig]] = {}
+    for family in wording.families(branches):
+        twigs.setdefault(project_of(family[0].branch), []).extend(family)
+    names = Counter(map(os.path.basename, twigs))
+
+    def name(path: str) -> str:
+        return "/".join(path.split("/")[-1 if names[os.path.basename(path)] == 1 else -2 :]) or path
+
+    return [Project(path, name(path), rows) for path, rows in twigs.items()]
+
+
+class SessionTree(Rows):
+    def __init__(self, clock: Callable[[], float]) -> None:
+        super().__init__(classes="pane")
+        self.border_title = "Sessions"
+        self.clock = clock
+        self.projects: list[Project] = []
+        self.folded: set[str] = set()
+        self.marked: str | None = None
+        self.activity: dict[str, str] = {}  # of the runs that this app is making
+        self.expiry: dict[str, float] = {}
+        self._rows: list[Project | Twig] = []
+
+    @property
+    def branch(self) -> Branch | None:
+        row = self._rows[self.cursor] if self._rows else None
+        return row.branch if isinstance(row, Twig) else None
+
+    @property
+    def project(self) -> str | None:
+        rows = reversed(self._rows[: self.cursor + 1])
+        return next((row.path for row in rows if isinstance(row, Project)), None)
+
+    def show(self, projects: list[Project]) -> None:
+        """The cursor stays on its row, and that row stays where it is on screen."""
+        was = _name_of(self._rows[self.cursor]) if self._rows else None
+        from_top = self.cursor - self.scroll_offset.y
+        self.projects, self._rows = projects, []
+        for project in projects:
+            self._rows += [project, *(() if project.path in self.folded else project.twigs)]
+        found = self._index_of(was)
+        self.reset(len(self._rows), max(1, self.cursor) if found is None else found)
+        self.scroll_row_to_top(self.cursor - from_top if was else 0)
+
+    def select(self, branch_id: str) -> bool:
+        if self._index_of(branch_id) is None:
+            self.folded -= {
+                p.path for p in self.projects if any(t.branch.id == branch_id for t in p.twigs)
+            }
+            self.show(self.projects)
+        index = self._index_of(branch_id)
+        if index is not None:
+            self.move_to(index)
+        return index is not None
+
+    def chosen_by_one_click(self, index: int) -> bool:
+        return isinstance(self._rows[index], Project)
+
+    def action_choose(self) -> None:
+        row = self._rows[self.cursor] if self._rows else None
+        if isinstance(row, Project):
+            self.folded ^= {row.path}
+            self.show(self.projects)
+        else:
+            super().action_choose()
+
+    def draw(self, index: int, width: int) -> Text:
+        row, palette = self._rows[index], self.palette
+        if isinstance(row, Project):
+            head = plain(f"{'▸' if row.path in self.folded else '▾'} {row.name}", Style(bold=True))
+            return spread(head, Text(f" {len(row.twigs)} ", palette.faint), width)
+        branch = row.branch
+        symbol, word = wording.STATUS["running" if branch.id in self.activity else branch.status]
+        word = self.activity.get(branch.id, word)
+        ink = {
+            "●": palette.fork if branch.parent else palette.muted,
+            "▶": palette.good,
+            "✗": palette.bad,
+        }.get(symbol, palette.warning)
+        guide = row.guide if len(row.guide) <= 10 else f"…{row.guide[-9:]}"
+        left = Text.assemble(
+            ("✓" if branch.id == self.marked else " ", palette.warning),
+            (" " + guide, palette.faint),
+            ("○" if branch.abandoned and symbol == "●" else symbol, ink),
+            " ",
+            plain(branch.title, palette.muted if branch.abandoned else ""),
+        )
+        facts = [
+            (word, palette.warning if word == "waiting" else ink),
+            (f"#{branch.tag[:12]}" * bool(branch.tag), palette.secondary),
+        ]
+        if branch.id in self.expiry:
+            facts.append(
+                (f"†{max(0, self.expiry[branch.id] - self.clock()) // 86400:.0f}d", palette.warning)
+            )
+        facts += [
+            ("▣" * branch.archived, palette.secondary),
+            (wording.WORKTREE * branch.worktree, palette.fork),
+        ]
+        facts += [(f"@{branch.shared_turns}" * bool(branch.parent), palette.fork)]
+        facts += [(f"{wording.age(self.clock() - branch.updated):>3} ", palette.muted)]
+        return spread(
+            left, Text.assemble(*((f" {text}", style) for text, style in facts if text)), width
+        )
+
+    def _index_of(self, name: str | None) -> int | None:
+        return (
+            next((i for i, row in enumerate(self._rows) if _name_of(row) == name), None)
+            if name
+            else None
+        )
+
+
+def _name_of(row: Project | Twig) -> str:
+    return row.path if isinstance(row, Project) else row.branch.id

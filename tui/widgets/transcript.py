@@ -1,0 +1,115 @@
+"""One turn, to read."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from rich.text import Text
+from textual.message import Message
+
+from turnback.tui.drawing.lines import with_matches, wrapped
+from turnback.tui.widgets.rows import Rows
+
+if TYPE_CHECKING:
+    from turnback.storage.transcripts.entries import Entry, ToolCall
+    from turnback.tui.drawing.turns import Line, Place
+
+
+class Page(NamedTuple):
+    key: tuple[str, int]  # the branch and the turn; folds and position last while it is the same
+    homes: list[str]
+    entries: "list[Entry]"
+    subagent: "Callable[[ToolCall], list[Entry] | None]" = lambda _: None
+    growing: bool = False
+
+
+class Transcript(Rows):
+    class PastEdge(Message):
+        def __init__(self, step: int) -> None:
+            super().__init__()
+            self.step = step
+
+    def __init__(self) -> None:
+        super().__init__(classes="pane")
+        self.border_title = "Transcript"
+        self.page: Page | None = None
+        self.patterns: list[re.Pattern[str]] = []
+        self.enter_from_below = False
+        self.seek = 0  # land on the first (1) or last (-1) match of the next page
+        self._lines: list[Line] = []
+        self._notice: list[Text] = []
+        self._toggled: set[Place] = set()
+        self._drawn: tuple[tuple[str, int], int] | None = None
+
+    @property
+    def shows_cursor(self) -> bool:
+        return self.has_focus
+
+    async def show(self, page: Page) -> None:
+        from_start = self._drawn is None or self._drawn[0] != page.key
+        toggled = set() if from_start else set(self._toggled)
+        width, palette, seek, patterns = self.width or 60, self.palette, self.seek, self.patterns
+
+        def draw() -> "list[Line]":
+            from turnback.tui.drawing.turns import TurnDrawing, folds_hiding  # slow to import
+
+            toggled.update(folds_hiding(page.entries, patterns) if seek else ())
+            return TurnDrawing(
+                width - 2, palette, page.homes, frozenset(toggled), page.subagent
+            ).lines(page.entries)
+
+        lines = await asyncio.to_thread(draw)
+        at_end = self.enter_from_below or (
+            page.growing and (from_start or self.scroll_offset.y >= self.max_scroll_y)
+        )
+        self.page, self._lines, self._toggled, self._notice = page, lines, toggled, []
+        self._drawn, self.enter_from_below, self.seek = (page.key, width), False, 0
+        self.reset(len(lines), max(0, len(lines) - 1) if at_end else 0 if from_start else None)
+        if seek:
+            self.cursor = -1 if seek > 0 else self.count
+            if not self.go_to_match(seek):
+                self.move_to(0)
+        elif at_end or from_start:
+            self.scroll_row_to_top(self.count if at_end else 0)
+        if width != (self.width or 60):
+            self.refit()
+
+    def show_notice(self, text: str) -> None:
+        self.page, self._lines, self._drawn = None, [], None
+        self._notice = wrapped(text, (self.width or 60) - 2, self.palette.muted)
+        self.reset(len(self._notice), 0)
+
+    def refit(self) -> None:
+        if self.page:
+            self.run_worker(self.show(self.page), group="draw", exclusive=True)
+
+    def go_to_match(self, step: int) -> bool:
+        for index in range(self.cursor + step, len(self._lines) if step > 0 else -1, step):
+            if any(pattern.search(self._lines[index].text.plain) for pattern in self.patterns):
+                self.move_to(index)
+                return True
+        return False
+
+    def draw(self, index: int, width: int) -> Text:
+        text = self._lines[index].text if self._lines else self._notice[index]
+        return Text.assemble(" ", with_matches(text, self.patterns, self.palette))
+
+    def step(self, rows: int) -> None:
+        if abs(rows) == 1 and not 0 <= self.cursor + rows < self.count:
+            self.post_message(self.PastEdge(rows))
+        else:
+            super().step(rows)
+
+    def on_resize(self) -> None:
+        if self._drawn and self._drawn[1] != self.width:
+            self.refit()
+
+    def chosen_by_one_click(self, index: int) -> bool:
+        return True
+
+    def action_choose(self) -> None:
+        if self._lines and (fold := self._lines[self.cursor].fold):
+            self._toggled ^= {fold}
+            self.move_to(next(index for index, line in enumerate(self._lines) if line.fold == fold))
+            self.refit()

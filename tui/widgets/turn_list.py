@@ -1,0 +1,85 @@
+"""A branch's turns."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from rich.style import Style
+from rich.text import Text
+
+from turnback.engine.history import History, NumberedTurn
+from turnback.storage.text import one_line
+from turnback.tui import wording
+from turnback.tui.drawing.lines import change_counts, spread
+from turnback.tui.widgets.rows import Rows
+
+if TYPE_CHECKING:
+    from turnback.engine.evidence import Summary
+
+_ROOMY = 50  # columns, from which the number of files shows too
+
+
+class TurnList(Rows):
+    def __init__(self, clock: Callable[[], float]) -> None:
+        super().__init__(classes="pane")
+        self.border_title = "Turns"
+        self.clock = clock
+        self.history: History | None = None
+        self.summaries: dict[int, Summary] = {}
+        self._leaving: Counter[int] = Counter()
+        self._starting = ""
+
+    @property
+    def turn(self) -> NumberedTurn | None:
+        turns = self.history.turns if self.history else ()
+        return turns[self.cursor] if self.cursor < len(turns) else None
+
+    def show(
+        self, history: History | None, leaving: Counter[int], starting: str, number: int | None
+    ) -> None:
+        """`starting` is a prompt that is not in the file yet. The cursor goes to turn `number`."""
+        same = bool(history and self.history and history.branch.id == self.history.branch.id)
+        self.history, self._leaving, self._starting = history, leaving, starting
+        total = len(history.turns) + bool(starting) if history else 0
+        if not same:
+            self.summaries = {}
+        self.reset(
+            total, max(0, number - 1) if number is not None else None if same else max(0, total - 1)
+        )
+        if not same or number is not None:
+            self.reveal_cursor()
+
+    def draw(self, index: int, width: int) -> Text:
+        assert self.history
+        palette, digits = self.palette, len(str(self.count))
+        number = (f" {index + 1:>{digits}} ", palette.muted)
+        if index >= len(self.history.turns):
+            return spread(
+                Text.assemble(number, one_line(self._starting)), Text(" ▶ ", palette.good), width
+            )
+        turn, summary = self.history.turns[index], self.summaries.get(index + 1)
+        undone = summary.undone if summary else "no"
+        style = palette.muted if turn.inherited or undone == "yes" else Style()
+        left = Text.assemble(number, (turn.turn.prompt, style + Style(strike=undone == "yes")))
+        files = summary.files if summary else turn.turn.files
+        right = Text(" ")
+        if leaving := self._leaving[turn.number]:
+            right.append(f"↳{leaving}", palette.fork)
+        symbol, word = wording.STATUS[turn.status]
+        if word:
+            right.append(
+                f" {symbol} {word}" if width >= _ROOMY else f" {symbol}",
+                {"▶": palette.good, "✗": palette.bad}.get(symbol, palette.warning),
+            )
+        if undone != "no":
+            right.append(" undone" if undone == "yes" else " part undone", palette.warning)
+        elif files:
+            right.append(f" {len(files)}f" * (width >= _ROOMY or len(files) > 1), palette.muted)
+            right.append_text(change_counts(*wording.lines_changed(files), palette))
+        coverage = wording.COVERAGE[summary.coverage] if summary else " "
+        right.append(f" {coverage}", palette.faint if coverage == "·" else palette.secondary)
+        right.append(
+            f" {wording.age(self.clock() - turn.turn.started) if turn.turn.started else '':>3} ",
+            palette.muted,
+        )
+        return spread(left, right, width)
