@@ -17,6 +17,7 @@ from turnback.engine.recording import LOG
 from turnback.storage.cache.index import load_flaws
 from turnback.storage.errors import Failure
 from turnback.storage.git import git_says
+from turnback.storage.text import from_home
 
 _PATH = re.compile(r"(?<![\w.])/.*?(?= is | has |: |$)")
 
@@ -58,7 +59,7 @@ async def examine(catalog: Catalog) -> Report:
             "git": git_says(["--version"], "/").removeprefix("git version ") or "not installed",
             "system": f"{platform.system()} {platform.machine()}",
         },
-        folders={name: _from_home(path) for name, path in folders._asdict().items()},
+        folders={name: from_home(str(path)) for name, path in folders._asdict().items()},
         hooks=hooks,
         hook_log=tuple(map(_anonymous, log[-5:])),
         store_bytes={
@@ -71,10 +72,6 @@ async def examine(catalog: Catalog) -> Report:
         unfinished_operations=len(catalog.unfinished_operations()),
         problems=tuple(map(_anonymous, problems)),
     )
-
-
-def _from_home(path: Path) -> str:
-    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
 
 
 def _anonymous(line: str) -> str:

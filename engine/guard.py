@@ -65,7 +65,12 @@ class Guard(NamedTuple):
         paths = {f: self.redirect(given[f]) for f in PATH_FIELDS if isinstance(given.get(f), str)}
         if given | paths == given:
             return {}
-        return {"hookSpecificOutput": decision | {"updatedInput": given | paths}}
+        # Claude checks an edit against the old file before any hook runs, so the model must learn.
+        told = f"That path is in the old directory. From now on use {' and '.join(paths.values())}."
+        return {
+            "hookSpecificOutput": decision
+            | {"updatedInput": given | paths, "additionalContext": told}
+        }
 
     def announcement(self) -> str:
         return (

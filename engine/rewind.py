@@ -82,10 +82,8 @@ async def plan_rewind(
 
 async def plan_redo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE) -> Plan:
     """Reverse the branch's newest undo, rewind or adopt that is not yet reversed."""
-    for logged in await asyncio.to_thread(operations_of, catalog, branch):
-        operation = logged.operation
-        if operation.kind != "redo" and not logged.reversed and branch.id in operation.branches:
-            return await plan_reversal(catalog, operation, choice)
+    if operation := await asyncio.to_thread(next_to_redo, catalog, branch):
+        return await plan_reversal(catalog, operation, choice)
     raise Refusal("Nothing to redo: no undo, rewind or adopt of this branch is in force.")
 
 
@@ -109,7 +107,7 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         planner.doubts += present_doubts(catalog, workspace)
         planner.doubts += [f"A turn has run since, in “{title}”." for title in later]
         return planner.finish(
-            "redo", f"reverse: {operation.title}", operation.branches, operation.number
+            "redo", f"reverse “{operation.title}”", operation.branches, operation.number
         )
 
     return await asyncio.to_thread(build)
@@ -120,6 +118,11 @@ def operations_of(catalog: Catalog, branch: Branch) -> list[Logged]:
     journals = [Journal(workspace) for workspace in workspaces_of(catalog, branch)]
     logged = [Logged(op, op.number in j.reversed_numbers) for j in journals for op in j.operations]
     return sorted(logged, key=lambda entry: entry.operation.time, reverse=True)
+
+
+def next_to_redo(catalog: Catalog, branch: Branch) -> Operation | None:
+    in_force = (entry.operation for entry in operations_of(catalog, branch) if not entry.reversed)
+    return next((op for op in in_force if op.kind != "redo" and branch.id in op.branches), None)
 
 
 async def carry_out(catalog: Catalog, plan: Plan) -> None:

@@ -1,5 +1,6 @@
 """Keeping text from transcripts harmless, and wording small things."""
 
+import os
 import re
 
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
@@ -23,6 +24,11 @@ def _symbol(match: re.Match[str]) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(harmless(text.lstrip()[: limit * 4]).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def from_home(path: str) -> str:
+    home = os.path.expanduser("~")
+    return f"~{path.removeprefix(home)}" if path.startswith(f"{home}/") else path
 
 
 def count(number: int, noun: str) -> str:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.lab import Lab
+from tests.transcripts import World
 from turnback.engine.demo.model import ScriptedModel
 
 settings.register_profile(
@@ -33,3 +34,8 @@ def lab(tmp_path):
     os.chdir(directory)
     os.environ.clear()
     os.environ.update(environment)
+
+
+@pytest.fixture
+def world(lab):
+    return World(lab.folders.claude, lab.project)

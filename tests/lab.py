@@ -66,7 +66,11 @@ class Lab:
     def move_to(self, home):
         self.home = self.root / home
         self.home.mkdir(exist_ok=True)
-        kept = {name: value for name, value in os.environ.items() if name.startswith("PYTEST_")}
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if name.startswith(("PYTEST_", "TEXTUAL_"))
+        }
         os.environ.clear()
         os.environ.update(self.model.environment(self.home, self.path), TZ="UTC", **kept)
         self.folders = find_folders()

@@ -30,8 +30,7 @@ class Turnback(App[object]):
         super().__init__()
         sys.setswitchinterval(0.001)  # a key should not wait 5 ms for each turn of a worker thread
         self.browser = Browser(catalog, start_at, demo, clock)
-        self.custom_keys, self._mistakes = keys.checked_keymap(catalog.config.keys)
-        self._mistakes += catalog.config_mistakes
+        self._mistakes = keys.customize(catalog.config.keys) + catalog.config_mistakes
         for theme in THEMES:
             self.register_theme(theme)
         known = catalog.config.theme in self.available_themes
@@ -45,14 +44,16 @@ class Turnback(App[object]):
         return self.browser
 
     def on_mount(self) -> None:
-        self.set_keymap(self.custom_keys)
+        self.set_keymap(keys.custom)
         if self._mistakes:
             self.browser.say(*self._mistakes, severity="warning")
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
-        for key in (*keys.MAIN, *keys.MORE) if screen is self.browser else ():
-            shown = keys.spelled(self.custom_keys.get(key.id, key.keys))
-            yield SystemCommand(key.help, shown, partial(self.browser.action_do, key.id))
+        timely = [key for key in keys.AT_TIMES if not self.browser.why_not(key)]
+        for key in (*timely, *keys.MAIN, *keys.MORE) if screen is self.browser else ():
+            yield SystemCommand(
+                key.help, keys.spelled(key.id), partial(self.browser.action_do, key.id)
+            )
         yield SystemCommand("Change the theme", "", self.action_change_theme)
 
     async def action_quit(self) -> None:

@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from textual.content import Content
 
 from turnback.engine.history import History, NumberedTurn, load_history
 from turnback.storage.errors import Failure, explain
-from turnback.storage.text import one_line
+from turnback.storage.text import from_home, one_line
 from turnback.storage.transcripts.model import STOPPED, Branch
 from turnback.storage.transcripts.subagents import read_subagent
 from turnback.tui.live import LiveRuns
@@ -36,6 +36,7 @@ class Follower:
         self.browser, self.catalog = browser, browser.catalog
         self.runs = LiveRuns(lambda: self._wake(self._runs_changed))
         self.only_stopped = False
+        self.can_redo = False
         self._start_at = start_at
         self._landed_on: str | None = None  # until the person moves, the best guess so far
         self._landing = True
@@ -115,8 +116,7 @@ class Follower:
             except (Failure, OSError) as error:
                 self.browser.transcript.show_notice(explain(error))
 
-        work: Any = settle_then_load  # not yet a coroutine, so cancelling it early is silent
-        self.browser.run_worker(work, group=group, exclusive=True)
+        self.browser.background(settle_then_load, group, alone=True)
 
     def _wake(self, event: asyncio.Event) -> None:
         with suppress(RuntimeError):  # the app has closed
@@ -153,6 +153,7 @@ class Follower:
             if browser.sessions.activity != self.runs.activity:
                 browser.sessions.activity = self.runs.activity
                 browser.sessions.redraw()
+                browser.key_bar.refresh()
             if browser.desk:
                 await browser.desk.show_requests()
             if page := self._live_page():
@@ -166,7 +167,7 @@ class Follower:
             f"reading {'█' * filled}{'░' * (10 - filled)} {share:.0%}"
         )
         if rows_changed and not self._planting.locked():
-            self.browser.run_worker(self.browser.reporting(self._show_partial), group="partial")
+            self.browser.background(self._show_partial, "partial")
 
     async def _show_partial(self) -> None:
         async with self._planting:
@@ -207,9 +208,7 @@ class Follower:
             history, leaving, run.prompt if run and len(history.turns) < run.number else "", number
         )
         browser.turns.border_subtitle = branch.id[:8]
-        browser.run_worker(
-            browser.reporting(partial(self._load_turn, fresh=True)), group="turn", exclusive=True
-        )
+        browser.background(partial(self._load_turn, fresh=True), "turn", alone=True)
 
     def _live_page(self) -> Page | None:
         history = self.browser.turns.history
@@ -217,7 +216,7 @@ class Follower:
         if history is None or run is None or self.browser.turns.cursor + 1 != run.number:
             return None
         self.browser.transcript.border_title = f"Turn {run.number} · running"
-        self.browser.transcript.border_subtitle = "esc interrupts"
+        self.browser.transcript.border_subtitle = Content(one_line(from_home(run.cwd)))
         return Page(
             (run.branch.id, run.number), [run.cwd, *history.homes], run.entries, growing=True
         )
@@ -243,7 +242,7 @@ class Follower:
                 turn.turn.started
             )
             transcript.border_title = f"Turn {turn.number} of {len(history.turns)}{when}"
-            transcript.border_subtitle = Content(one_line(_short(history.branch.cwd)))
+            transcript.border_subtitle = Content(one_line(from_home(history.branch.cwd)))
         elif history:
             transcript.border_title = "Transcript"
             transcript.show_notice(
@@ -260,14 +259,11 @@ class Follower:
         wanted: list[NumberedTurn] = [
             turn for turn in near if fresh or turn.number not in turns.summaries
         ]
-        if not wanted:
+        if not wanted and not fresh:
             return
-        found = await asyncio.to_thread(summaries, self.catalog, history.branch, wanted)
+        found, can_redo = await asyncio.to_thread(summaries, self.catalog, history.branch, wanted)
         if turns.history is history:
             turns.summaries = found if fresh else turns.summaries | found
             turns.redraw()
-
-
-def _short(path: str) -> str:
-    home = os.path.expanduser("~")
-    return f"~{path.removeprefix(home)}" if path.startswith(f"{home}/") else path
+            self.can_redo = can_redo
+            self.browser.key_bar.refresh()

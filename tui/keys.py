@@ -3,8 +3,9 @@
 from typing import Literal, NamedTuple
 
 from textual.binding import Binding, BindingType
+from textual.keys import Keys
 
-Need = Literal["", "branch", "turn", "find", "request", "empty"]
+Need = Literal["", "branch", "turn", "find", "run", "request", "empty"]
 
 
 class Key(NamedTuple):
@@ -18,11 +19,15 @@ class Key(NamedTuple):
 
 
 # fmt: off
-MAIN = (
+# These apply only at times, and then they come before the keys they share with MAIN.
+AT_TIMES = (
     Key("next_match", "n", "Next match", "next", "finding.next_match", "find"),
     Key("previous_match", "N", "Previous match", "previous", "finding.previous_match", "find"),
     Key("answer", "p", "Answer the waiting request", "answer", "running.answer", "request", True),
+    Key("interrupt", "escape", "Interrupt this branch's run", "interrupt", "running.interrupt", "run", True),
     Key("demo", "d", "Try the demo, from the empty first screen", "demo", "viewing.demo", "empty", True),
+)
+MAIN = (
     Key("resume", "r", "Resume this branch", "resume", "running.resume", "branch", True),
     Key("fork", "f", "Fork after this turn", "fork", "running.fork", "turn", True),
     Key("undo", "u", "Undo the branch's latest turn", "undo", "undoing.undo", "turn"),
@@ -47,8 +52,8 @@ MAIN = (
     Key("next_pane", "tab,l,right", "Next pane", "", "viewing.next_pane", "", True),
     Key("previous_pane", "shift+tab,h,left", "Previous pane", "", "viewing.previous_pane", "", True),
     Key("zoom", "z", "Zoom this pane", "", "viewing.zoom", "", True),
-    Key("escape", "escape", "Interrupt this run, cancel, or go back", "", "viewing.escape", "", True),
-    Key("help", "question_mark", "Explain keys and symbols", "", "viewing.show_help", "", True),
+    Key("escape", "escape", "Cancel, stop finding, or go back", "", "viewing.escape", "", True),
+    Key("help", "question_mark", "Explain keys and symbols", "help", "viewing.show_help", "", True),
     Key("quit", "q", "Quit", "", "viewing.leave", "", True),
 )
 # These have no key until the config gives them one. `m` and the palette list them.
@@ -99,7 +104,7 @@ FILES = (
     Key("pan_left", "h,left", "Scroll the diff left"),
 )
 COMPARE = (
-    Key("next_tab", "tab", "Next tab; 1 to 4 go straight to one", "tab"),
+    Key("next_tab", "tab", "Next tab; 1 to 4 go straight to one", "next tab"),
     Key("previous_tab", "shift+tab", "Previous tab"),
     Key("versus", "v", "A against B, or each against the fork point", "versus"),
     Key("check", "t", "Run a command on each side's files", "check"),
@@ -111,6 +116,7 @@ CLOSE = (Key("close", "escape,q", "Close", "close"),)
 
 SECTIONS = {
     "Main screen": MAIN,
+    "Main screen, when they apply": AT_TIMES,
     "Under m, and in the palette (ctrl+p)": MORE,
     "Lists": LISTS,
     "Composer": COMPOSER,
@@ -121,6 +127,7 @@ SECTIONS = {
     "Any other screen": CLOSE,
 }
 BY_ID = {key.id: key for keys in SECTIONS.values() for key in keys}
+custom: dict[str, str] = {}
 _SPELLED = {
     "slash": "/",
     "question_mark": "?",
@@ -147,16 +154,24 @@ def bindings(*groups: tuple[Key, ...]) -> list[BindingType]:
     ]
 
 
-def spelled(keys: str) -> str:
+def spelled(name: str) -> str:
+    """An action's keys, as a person would write them."""
+    return written(custom.get(name, BY_ID[name].keys))
+
+
+def written(keys: str) -> str:
     return " ".join(_SPELLED.get(key.strip(), key.strip()) for key in keys.split(","))
 
 
-def checked_keymap(wanted: dict[str, str]) -> tuple[dict[str, str], list[str]]:
-    """The usable part of the config's [keys], and what is wrong with the rest."""
-    from textual.keys import Keys
+def first_of(name: str) -> str:
+    return spelled(name).partition(" ")[0]
 
+
+def customize(wanted: dict[str, str]) -> list[str]:
+    """Take on the usable part of the config's [keys]. Returns what is wrong with the rest."""
+    custom.clear()
     named = {key.value for key in Keys} | set(_SPELLED) | {"space", "comma"}
-    keymap, mistakes = {}, []
+    mistakes = []
     for name, keys in wanted.items():
         last_parts = [key.strip().rpartition("+")[2] for key in keys.split(",")]
         if name not in BY_ID:
@@ -166,5 +181,5 @@ def checked_keymap(wanted: dict[str, str]) -> tuple[dict[str, str], list[str]]:
                 f"keys.{name} = {keys!r} in the config is not a key, such as x or ctrl+x."
             )
         else:
-            keymap[name] = keys
-    return keymap, mistakes
+            custom[name] = keys
+    return mistakes

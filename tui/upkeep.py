@@ -21,11 +21,17 @@ _HOOKS_OFFER = (
 )
 
 
-def summaries(catalog: Catalog, branch: Branch, turns: list[NumberedTurn]) -> "dict[int, Summary]":
+def summaries(
+    catalog: Catalog, branch: Branch, turns: list[NumberedTurn]
+) -> "tuple[dict[int, Summary], bool]":
+    """What these turns' rows show, and whether the branch has anything to redo."""
     from turnback.engine.evidence import Witness
+    from turnback.engine.rewind import next_to_redo
 
     witness = Witness(catalog, branch)
-    return {turn.number: witness.summary(turn) for turn in turns}
+    return {turn.number: witness.summary(turn) for turn in turns}, bool(
+        next_to_redo(catalog, branch)
+    )
 
 
 async def once_started(browser: "Browser") -> None:
@@ -46,7 +52,7 @@ async def once_started(browser: "Browser") -> None:
         await after_refresh(browser, set(catalog.problems))
 
     if catalog.config.archive.auto:
-        browser.run_worker(browser.reporting(archive), group="archive")
+        browser.background(archive, "archive")
 
 
 async def after_refresh(browser: "Browser", warned: set[str]) -> None:

@@ -71,8 +71,15 @@ def outcome(plan: "Plan") -> str:
     title = plan.title[0].upper() + plan.title[1:]
     if not plan.changed:
         return f"{title}: no file changed."
-    partly = "only partly; " if plan.uncovered else ""
-    return f"{title}: {partly}changed {some(plan.changed)}."
+    words = {"delete": "deleted", "create": "added", "change": "updated"}
+    if plan.kind in ("undo", "rewind"):
+        words |= {"create": "restored", "change": "restored"}
+    changed, done = set(plan.changed), dict[str, list[str]]()
+    for step in plan.steps:
+        if step.path in changed:
+            done.setdefault(words[verb(step)], []).append(step.path)
+    told = "; ".join(f"{word} {some(paths)}" for word, paths in done.items())
+    return f"{title}{', only partly' * bool(plan.uncovered)}: {told}."
 
 
 def verb(step: "Step") -> str:

@@ -5,8 +5,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -31,10 +30,12 @@ _SETTINGS = RunSettings(permission_mode="acceptEdits", allow=("Bash",))
 def demo_world() -> Iterator[ScriptedModel]:
     """Inside, this process's environment and directory are the demo's. It all goes afterwards."""
     environment, directory = dict(os.environ), os.getcwd()
-    with tempfile.TemporaryDirectory(prefix="turnback-demo-") as scratch, ScriptedModel() as model:
-        home = Path(os.path.realpath(scratch))
+    with ExitStack() as stack:
+        home = Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="turnback-demo-"))
+        ).resolve()
         project = _make_project(home / "shop")
-        model.scripts, model.improvise = shop.scripts(project), partial(shop.improvise, project)
+        model = stack.enter_context(shop.ShopModel(project))
         path = os.pathsep.join(
             [os.path.dirname(sys.executable), environment.get("PATH", os.defpath)]
         )

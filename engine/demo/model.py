@@ -31,7 +31,6 @@ class ScriptedModel(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.scripts: dict[str, list[Any]] = {}
-        self.improvise: Callable[[str], list[Any]] = lambda _: []  # for a prompt with no script
         self.seconds_per_word = 0.0
         self.requests: list[Json] = []  # all that the model was sent
 
@@ -51,15 +50,7 @@ class ScriptedModel(ThreadingHTTPServer):
         }
 
     def next_step(self, request: Json) -> Any:
-        replies = 0
-        for message in reversed(request["messages"]):
-            replies += message["role"] == "assistant"
-            if message["role"] == "user" and (prompt := _prompt_in(message)):
-                known = max((key for key in self.scripts if key in prompt), key=len, default=None)
-                steps = self.improvise(prompt) if known is None else self.scripts[known]
-                step = steps[replies] if replies < len(steps) else _DONE
-                return step() if callable(step) else step
-        return _DONE
+        return step_for(request, self.scripts, lambda _: [])
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
@@ -68,6 +59,21 @@ class ScriptedModel(ThreadingHTTPServer):
     def __exit__(self, *_: object) -> None:
         self.shutdown()
         self.server_close()
+
+
+def step_for(
+    request: Json, scripts: dict[str, list[Any]], improvise: Callable[[str], list[Any]]
+) -> Any:
+    """The step that is due after the newest prompt."""
+    replies = 0
+    for message in reversed(request["messages"]):
+        replies += message["role"] == "assistant"
+        if message["role"] == "user" and (prompt := _prompt_in(message)):
+            known = max((key for key in scripts if key in prompt), key=len, default=None)
+            steps = improvise(prompt) if known is None else scripts[known]
+            step = steps[replies] if replies < len(steps) else _DONE
+            return step() if callable(step) else step
+    return _DONE
 
 
 def _prompt_in(message: Json) -> str:

@@ -1,9 +1,11 @@
 """The demo's project, and what the scripted model says about it."""
 
+import json
+import re
 from pathlib import Path
 from typing import Any
 
-from turnback.engine.demo.model import tool
+from turnback.engine.demo.model import Json, ScriptedModel, step_for, tool
 
 FILES = {
     ".gitignore": "__pycache__/\n.env\n",
@@ -77,11 +79,23 @@ _VIP_TEST = """    def test_vip(self):
         self.assertEqual(total([(100, 1)], "VIP"), 90)
 
     def test_tax(self):"""
+_MOVE = re.compile(r"own copy of the project, (.+?)\. Earlier")
 _RUN_TESTS = tool("Bash", command="python3 -m unittest -q", description="Run the tests")
 
 
-def scripts(shop: Path) -> dict[str, list[Any]]:
-    """Every path is the original's, so in a worktree the guard has to redirect it."""
+class ShopModel(ScriptedModel):
+    def __init__(self, shop: Path) -> None:
+        super().__init__()
+        self.shop = shop
+
+    def next_step(self, request: Json) -> Any:
+        """Like a real model, it uses a worktree's paths once it has been told of the move."""
+        moves = _MOVE.findall(json.dumps(request["messages"], ensure_ascii=False))
+        shop = Path(moves[-1]) if moves else self.shop
+        return step_for(request, _scripts(shop), lambda prompt: _improvise(shop, prompt))
+
+
+def _scripts(shop: Path) -> dict[str, list[Any]]:
 
     def read(name: str) -> Any:
         return tool("Read", file_path=str(shop / name))
@@ -133,7 +147,7 @@ def scripts(shop: Path) -> dict[str, list[Any]]:
     }
 
 
-def improvise(shop: Path, prompt: str) -> list[Any]:
+def _improvise(shop: Path, prompt: str) -> list[Any]:
     """Any other prompt makes a small real change, so that there is something to undo."""
     words = "".join(c if c.isalnum() else " " for c in prompt.lower()).split()
     name = f"notes/{'-'.join(words[:4])[:40] or 'note'}.md"

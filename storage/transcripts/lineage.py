@@ -53,9 +53,25 @@ class _Family:
         self.branches: dict[str, Branch] = {}
 
     def oldest_first(self) -> Iterator[Outline]:
+        # A file known to be a copy ran the turns that began after it was made. So any other file
+        # that holds one of those is younger than that turn, even if nothing in it says so.
+        ran_in: dict[str, Outline] = {}
+        for outline in sorted(self.members, key=lambda outline: outline.created):
+            starts = [turn.started for turn in outline.turns]
+            birth_is_recorded = outline.created > starts[0] and outline.created not in starts
+            for turn in outline.turns if birth_is_recorded else ():
+                if turn.started >= outline.created:
+                    ran_in.setdefault(turn.uuid, outline)
+
         def age(outline: Outline) -> tuple[float, bool, list[float], str]:
             copies = any(turn.live_copy or turn.source for turn in outline.turns)
-            return outline.created, copies, [t.started for t in outline.turns], outline.file
+            copied = [t.ended for t in outline.turns if ran_in.get(t.uuid, outline) is not outline]
+            return (
+                max([outline.created, *copied]),
+                copies,
+                [t.started for t in outline.turns],
+                outline.file,
+            )
 
         seen: set[str] = set()
         for outline in sorted(self.members, key=age):
@@ -78,15 +94,24 @@ class _Family:
     def add(self, outline: Outline) -> Iterator[Placed]:
         yield self._add_path(outline, outline.live)
         turns = outline.turns
-        # A prompt that was replaced before any answer is no branch.
-        wanted = {index for index, turn in enumerate(turns) if turn.answered}
-        for index in reversed(range(len(turns))):
-            if index in wanted and self._find(turns[index]) is None:
+        for index, turn in reversed(list(enumerate(turns))):
+            if place := self._find(turn):
+                # Perhaps a copy of an abandoned path, which forks of this fork will copy again.
+                self._register(outline, turn, place)
+            elif turn.answered:  # a prompt that was replaced before any answer is no branch
                 yield self._add_path(outline, index)
 
+    def _register(self, outline: Outline, turn: Turn, place: Place) -> None:
+        for name in (turn.uuid, f"{outline.session}/{turn.uuid}", *turn.aliases):
+            self.turns.setdefault((name, turn.digest), place)
+        for compaction in turn.compactions:
+            self.compactions.setdefault(compaction, place)
+
     def _find(self, turn: Turn) -> Place | None:
-        names = ((name, turn.digest) for name in (turn.uuid, *turn.aliases))
-        return next((self.turns[name] for name in names if name in self.turns), None)
+        # An offline fork says which session it copied, though others may hold the same uuid.
+        names = [turn.uuid, *(f"{turn.source}/{alias}" for alias in turn.aliases), *turn.aliases]
+        places = (self.turns.get((name, turn.digest)) for name in names)
+        return next(filter(None, places), None)
 
     def _add_path(self, outline: Outline, leaf: int) -> Placed:
         path = [outline.turns[index] for index in outline.path_to(leaf)]
@@ -106,10 +131,7 @@ class _Family:
             name += "+"
         numbered = list(enumerate(path, borrowed + 1))
         for number, turn in numbered:
-            for alias in (turn.uuid, *turn.aliases):
-                self.turns.setdefault((alias, turn.digest), Place(name, number))
-            for compaction in turn.compactions:
-                self.compactions.setdefault(compaction, Place(name, number))
+            self._register(outline, turn, Place(name, number))
         branch = self.branches[name] = Branch(
             id=name,
             session=outline.session,

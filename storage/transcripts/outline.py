@@ -42,6 +42,9 @@ def outline_of(scan: Scan, file: str) -> Outline:
         if uuid in scan.node_of:
             checkpoints.setdefault(turn_of[scan.node_of[uuid]], []).extend(spans)
     lead_spans = scan.early_damage + [edge for index in lead for edge in nodes[index].spans]
+    live = _live_turn(scan, turn_of, turn_parents)
+    if members and scan.leaf not in scan.node_of and turn_of[scan.current] == NOWHERE:
+        gaps.add(members[live][0])  # the file ends on a chain that bypasses every turn
     turns = tuple(
         _turn(
             nodes,
@@ -59,7 +62,7 @@ def outline_of(scan: Scan, file: str) -> Outline:
         file=file,
         cwd=_home_directory(scan.directories, file),
         turns=turns,
-        live=_live_turn(scan, turn_of, turn_parents),
+        live=live,
         lead=_compaction_names([nodes[index] for index in lead]),
         lead_nodes=tuple(lead),
         created=_created(scan, turns, offline_fork),

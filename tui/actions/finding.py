@@ -14,6 +14,7 @@ async def search(browser: Browser) -> None:
     async def land(found: Found | None) -> None:
         if found:
             browser.transcript.patterns, browser.transcript.seek = found.query.patterns, 1
+            browser.transcript.in_tool_output = found.deep
             browser.focus_pane(browser.transcript)
             await browser.follower.go_to(found.hit.id, found.hit.turn)
 
@@ -53,6 +54,6 @@ async def _next_turn_with_match(browser: Browser, step: int, after: int) -> None
         number = history and await find_in_branch(history, browser.transcript.patterns, after, step)
     if not number:
         raise Refusal("No match in this branch.")
-    browser.transcript.seek = step
+    browser.transcript.seek, browser.transcript.in_tool_output = step, True
     browser.turns.move_to(number - 1)
     browser.follower.follow_turn()

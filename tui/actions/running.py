@@ -21,8 +21,7 @@ from turnback.engine.resume import (
 from turnback.engine.runs import Grants, RunSpec
 from turnback.engine.worktrees import files_for_worktree, fork_into_worktree
 from turnback.storage.config import RunSettings
-from turnback.storage.errors import Refusal
-from turnback.storage.text import one_line
+from turnback.storage.text import from_home, one_line
 from turnback.storage.transcripts.entries import prompt_in
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
@@ -42,8 +41,6 @@ async def new(browser: Browser) -> None:
 
 async def resume(browser: Browser) -> None:
     branch = browser.branch
-    if branch.id in browser.follower.runs.by_branch:
-        raise Refusal("This branch is running. Wait for it, interrupt it with esc, or fork it.")
     try:
         require_closed(browser.catalog, branch)
     except OpenElsewhere:
@@ -87,6 +84,12 @@ async def answer(browser: Browser) -> None:
     browser.set_focus((await desk_of(browser)).requests.choices)
 
 
+async def interrupt(browser: Browser) -> None:
+    if run := browser.run_at_hand:
+        run.stop.set()
+        run.report("stopping")
+
+
 async def prompt_of(browser: Browser, branch: Branch, number: int) -> str:
     turn = (await load_history(browser.catalog, branch)).turn(number)
     return prompt_in(await asyncio.to_thread(turn.entries))
@@ -115,7 +118,9 @@ def _new_intent(browser: Browser, cwd: str) -> Intent:
         await _launch(browser, new_run(cwd, prompt, settings))
         return True
 
-    return Intent(f"New session in {cwd}", cwd, browser.catalog.config.run, send, ("new", cwd))
+    return Intent(
+        f"New session in {from_home(cwd)}", cwd, browser.catalog.config.run, send, ("new", cwd)
+    )
 
 
 async def _arm_fork(
@@ -184,7 +189,7 @@ async def _launch(browser: Browser, spec: RunSpec) -> None:
     runs.by_branch[spec.session] = run
     # The composer's mode is the person's latest word, so it outranks one granted earlier.
     spec = replace(spec, grants=replace(runs.grants.get(spec.session, Grants()), mode=None))
-    browser.run_worker(browser.reporting(partial(_see_through, browser, run, spec)), group="run")
+    browser.background(partial(_see_through, browser, run, spec), "run")
     runs.changed()
     await browser.follower.go_to(spec.session, run.number)
 

@@ -67,7 +67,7 @@ async def operations(browser: Browser) -> None:
     if chosen is not None:
         operation = logged[chosen].operation
         way = Way("", partial(engine.plan_reversal, browser.catalog, operation))
-        await _preview(browser, f"Reverse: {operation.title}", [(way, partial(_apply, browser))])
+        await _preview(browser, f"Reverse “{operation.title}”", [(way, partial(_apply, browser))])
 
 
 async def rewind(browser: Browser) -> None:
@@ -149,7 +149,7 @@ async def _at_once_unless_in_doubt(browser: Browser, branch: Branch, make: engin
         plan = await make(Choice())
     await _preview(
         browser,
-        f"{plan.title.capitalize()} of “{branch.title}”",
+        f"{plan.title.capitalize()} · {branch.title}",
         [(Way("", make), partial(_apply, browser))],
     )
     return None
@@ -181,7 +181,7 @@ def _tell(browser: Browser, plan: Plan) -> None:
     ]
     lines += [f"{len(plan.uncovered) - 5} more are not covered."] * (len(plan.uncovered) > 5)
     if plan.changed and plan.kind != "redo":
-        key = keys.spelled(browser.catalog.config.keys.get("redo", keys.BY_ID["redo"].keys))
+        key = keys.first_of("redo")
         lines.append(f"{key} {'reverses this' if plan.kind == 'adopt' else 'brings it back'}.")
     browser.say(*lines, severity="warning" if plan.uncovered else "information")
     browser.follower.follow_branch()

@@ -10,11 +10,17 @@ from turnback.tui.themes import palette_of
 
 
 async def next_pane(browser: Browser) -> None:
-    browser.focus_pane(browser.panes[(browser.panes.index(browser.pane) + 1) % len(browser.panes)])
+    _step_pane(browser, 1)
+
+
+def _step_pane(browser: Browser, step: int) -> None:
+    """From a request, this only goes back to the pane that had the focus."""
+    index = browser.panes.index(browser.pane) + step * (browser.focused in browser.panes)
+    browser.focus_pane(browser.panes[index % len(browser.panes)])
 
 
 async def previous_pane(browser: Browser) -> None:
-    browser.focus_pane(browser.panes[browser.panes.index(browser.pane) - 1])
+    _step_pane(browser, -1)
 
 
 async def next_turn(browser: Browser) -> None:
@@ -36,9 +42,6 @@ async def only_stopped(browser: Browser) -> None:
 
 
 async def escape(browser: Browser) -> None:
-    runs, branch = browser.follower.runs, browser.sessions.branch
-    answering = browser.focused not in browser.panes and runs.waiting
-    run = runs.waiting[0].run if answering else runs.by_branch.get(branch.id) if branch else None
     browser.app.clear_notifications()
     if browser.cancellable:
         browser.cancellable.cancel()
@@ -46,9 +49,6 @@ async def escape(browser: Browser) -> None:
         browser.transcript.patterns = []
         browser.transcript.redraw()
         browser.key_bar.refresh()
-    elif run:
-        run.stop.set()
-        run.report("stopping")
     elif browser.zoomed:
         await zoom(browser)
     else:
@@ -63,8 +63,7 @@ async def more(browser: Browser) -> None:
 
 
 async def show_help(browser: Browser) -> None:
-    custom = keys.checked_keymap(browser.catalog.config.keys)[0]
-    lines = help_lines(custom, palette_of(browser.app))
+    lines = help_lines(palette_of(browser.app))
     await browser.app.push_screen(Reading("Keys and symbols", lambda _: lines))
 
 
@@ -83,6 +82,6 @@ async def leave(browser: Browser) -> None:
             browser.app.exit()
 
     if runs.by_branch:
-        browser.run_worker(confirm_then_leave(), group="leave", exclusive=True)
+        browser.background(confirm_then_leave, "leave", alone=True)
     else:
         browser.app.exit()

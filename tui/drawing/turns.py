@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rich.style import Style
 from rich.text import Text
 
+from turnback.engine.search import text_in
 from turnback.storage.diffs import diff_texts
 from turnback.storage.text import one_line
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
@@ -148,9 +149,13 @@ def patch_lines(patch: list[str], path: str, width: int, palette: Palette) -> li
     )
 
 
-def folds_hiding(entries: Sequence[Entry], patterns: Sequence[re.Pattern[str]]) -> set[Place]:
-    """The entries that must be toggled for every match to show."""
-    from turnback.engine.search import text_in
+def folds_hiding(
+    entries: Sequence[Entry], patterns: Sequence[re.Pattern[str]], *, every: bool
+) -> set[Place]:
+    """The entries that must be toggled for every match to show, or at least one."""
+    prose = (entry.text for entry in entries if isinstance(entry, Said) and entry.who != "thinking")
+    if not every and any(pattern.search(text) for text in prose for pattern in patterns):
+        return set()
 
     def starts_open(entry: Entry) -> bool:
         return isinstance(entry, ToolCall) and 0 < len(patch_of(entry)) <= _OPEN_DIFF

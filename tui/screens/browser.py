@@ -20,12 +20,13 @@ from textual.worker import Worker, get_current_worker
 
 from turnback.engine.catalog import Catalog
 from turnback.storage.errors import Failure, Refusal, explain
-from turnback.storage.text import harmless
+from turnback.storage.text import from_home, harmless
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import keys
 from turnback.tui.following import Follower
+from turnback.tui.live import LiveRun
 from turnback.tui.widgets.key_bar import KeyBar
-from turnback.tui.widgets.rows import Rows
+from turnback.tui.widgets.rows import Rows, run_later
 from turnback.tui.widgets.session_tree import SessionTree
 from turnback.tui.widgets.transcript import Transcript
 from turnback.tui.widgets.turn_list import TurnList
@@ -34,13 +35,13 @@ if TYPE_CHECKING:
     from turnback.tui.actions.composing import Desk
 
 T = TypeVar("T")
-_DEMO = "Demo: the model is scripted. The CLI, its tools and these scratch files are real."
+_DEMO = "Demo: the model is scripted. The CLI, its tools and the files are real."
 _REPEATABLE = ("undo", "redo", "next_match", "previous_match")
 _ONE_PANE_BELOW, _READER_ALONE_BELOW = 60, 100
 
 
 class Browser(Screen[None]):
-    BINDINGS = keys.bindings(keys.MAIN, keys.MORE)
+    BINDINGS = keys.bindings(keys.AT_TIMES, keys.MAIN, keys.MORE)
 
     def __init__(
         self, catalog: Catalog, start_at: str | None, demo: bool, clock: Callable[[], float]
@@ -55,7 +56,7 @@ class Browser(Screen[None]):
         self.panes: tuple[Rows, ...] = (self.sessions, self.turns, self.transcript)
         self.pane: Rows = self.sessions
         self.lists = Container(self.sessions, self.turns, id="lists")
-        self.key_bar = KeyBar(lambda name: not self.why_not(keys.BY_ID[name]))
+        self.key_bar = KeyBar(self._applicable_keys)
         self.follower = Follower(self, start_at)
         self.desk: Desk | None = None
         self.zoomed = False
@@ -95,12 +96,21 @@ class Browser(Screen[None]):
     def typing(self) -> bool:
         return self.focused is not None and not isinstance(self.focused, Rows)
 
+    @property
+    def run_at_hand(self) -> LiveRun | None:
+        """The run whose request has the focus, else the one under the cursor."""
+        runs, branch = self.follower.runs, self.sessions.branch
+        if runs.waiting and self.focused not in self.panes:
+            return runs.waiting[0].run
+        return runs.by_branch.get(branch.id) if branch else None
+
     def say(self, *lines: str, severity: SeverityLevel = "information") -> None:
         text = harmless("\n".join(lines))
         self.app.clear_notifications()
         self.app.notify(text, severity=severity, timeout=4 + len(text) / 25, markup=False)
 
     async def ask(self, screen: Screen[T]) -> T:
+        self.app.clear_notifications()
         return await self.app.push_screen_wait(screen)
 
     @contextmanager
@@ -144,7 +154,19 @@ class Browser(Screen[None]):
             and self.sessions.marked in (None, branch.id)
         ):
             return "This session has no parent. Mark another branch with space to compare with it."
+        if key.id == "resume" and branch and branch.id in self.follower.runs.by_branch:
+            return "This branch is running. Wait for it, interrupt it, or fork it."
+        alone = branch and not (branch.parent or branch.worktree or self.turns.has_forks)
+        if (
+            key.id == "adopt"
+            and alone
+            and self.turns.history
+            and self.turns.history.branch == branch
+        ):
+            return "Adopt chooses between forks, and this session has none."
+        escape_is_taken = self.cancellable or self.transcript.patterns
         reasons = {
+            "run": "" if self.run_at_hand and not escape_is_taken else "Nothing is running here.",
             "find": "" if self.transcript.patterns else "Nothing is being looked for.",
             "request": "" if self.follower.runs.waiting else "No agent is waiting for an answer.",
             "empty": "" if self.has_class("-empty") else "Run `turnback demo` to try the demo.",
@@ -156,7 +178,7 @@ class Browser(Screen[None]):
             return True
         key = keys.BY_ID[str(parameters[0])]
         # These share their keys, or mean nothing at other times, so they stay silent.
-        return not self.typing and not (key.needs in ("find", "empty") and self.why_not(key))
+        return not self.typing and not (key.needs in ("find", "run", "empty") and self.why_not(key))
 
     async def action_do(self, name: str) -> None:
         key = keys.BY_ID[name]
@@ -190,6 +212,12 @@ class Browser(Screen[None]):
 
         self._acting.append(name)
         self.run_worker(queued(), group="action")
+
+    def background(
+        self, act: Callable[[], Awaitable[None]], group: str, *, alone: bool = False
+    ) -> None:
+        """With `alone`, earlier work of the same group is cancelled."""
+        run_later(self, partial(self.reporting, act), group, alone=alone)
 
     async def reporting(self, act: Callable[[], Awaitable[None]]) -> None:
         try:
@@ -236,11 +264,21 @@ class Browser(Screen[None]):
             self.transcript.enter_from_below = event.step < 0
             self.turns.step(event.step)
 
+    def _applicable_keys(self) -> list[keys.Key]:
+        if self.typing:
+            return list(keys.COMPOSER)
+        pointless = {"redo": not self.follower.can_redo, "answer": self.focused not in self.panes}
+        return [
+            key
+            for key in (*keys.AT_TIMES, *keys.MAIN)
+            if not self.why_not(key) and not pointless.get(key.id)
+        ]
+
     def _welcome(self) -> Text:
         bold = Style(bold=True)
         return Text.assemble(
             ("No Claude Code sessions yet\n\n", bold),
-            f"turnback looked in {harmless(str(self.catalog.folders.projects))}\n",
+            f"turnback looked in {harmless(from_home(str(self.catalog.folders.projects)))}\n",
             "Set CLAUDE_CONFIG_DIR if yours are elsewhere. New ones show up here at once.\n\n",
             ("d", bold),
             "  try the demo: it needs no key and touches nothing of yours\n",

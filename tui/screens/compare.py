@@ -26,7 +26,6 @@ from turnback.tui.screens.dialogs import Ask, Menu
 from turnback.tui.screens.files import FilesScreen
 from turnback.tui.themes import Palette, palette_of
 from turnback.tui.widgets.columns import Columns
-from turnback.tui.widgets.key_bar import KeyBar
 from turnback.tui.widgets.rows import Lines, Rows
 
 _TABS = ("Conversation", "Files", "Figures", "Check")
@@ -46,7 +45,7 @@ class Compare(FilesScreen[Branch]):
     ]
 
     def __init__(self, catalog: Catalog, comparison: Comparison) -> None:
-        super().__init__()
+        super().__init__(keys.COMPARE)
         self.catalog, self.comparison = catalog, comparison
         self.sides = (comparison.a, comparison.b)
         self.tab = self.versus = 0
@@ -57,7 +56,6 @@ class Compare(FilesScreen[Branch]):
         self.conversation, self.check = Columns(), Columns()
         self.figures = Lines(self._figures, classes="pane", has_cursor=False)
         self.files_tab = Vertical(id="files-tab")
-        self.key_bar = KeyBar()
 
     @property
     def palette(self) -> Palette:
@@ -205,10 +203,9 @@ class Compare(FilesScreen[Branch]):
             return
         file = self.comparison.files[self.files.cursor]
         old, new = ((file.a, file.b), (file.base_a, file.a), (file.base_b, file.b))[self.versus]
-        showing = self.diff.show(
+        self.diff.show(
             ObjectStore(self.catalog.folders.data), file.path, old, new, _VERSUS[self.versus]
         )
-        self.run_worker(showing, group="diff", exclusive=True)
 
     def _figures(self, width: int) -> list[Text]:
         rows = wording.figure_rows(self.sides[0].figures, self.sides[1].figures)

@@ -18,6 +18,7 @@ from turnback.tui.themes import palette_of
 from turnback.tui.widgets.rows import Lines, Rows
 
 T = TypeVar("T")
+_SHORTCUTS = "123456789abcdef"
 
 
 class Dialog(ModalScreen[T | None]):
@@ -55,7 +56,10 @@ class Ask(Dialog[str]):
 
 class Menu(Dialog[int]):
     BINDINGS = [
-        *(Binding(str(n), f"pick({n - 1})", show=False, priority=True) for n in range(1, 10)),
+        *(
+            Binding(key, f"pick({n})", show=False, priority=True)
+            for n, key in enumerate(_SHORTCUTS)
+        ),
         Binding("pagedown", "read(1)", show=False, priority=True),
         Binding("pageup", "read(-1)", show=False, priority=True),
     ]
@@ -63,7 +67,7 @@ class Menu(Dialog[int]):
     def __init__(
         self, title: str, choices: Sequence[str], told: Sequence[str] = (), start: int = 0
     ) -> None:
-        super().__init__(title, told, "enter or a number chooses · esc cancels")
+        super().__init__(title, told, "enter or its key chooses · esc cancels")
         self.told.add_class("-with-choices")
         self.labels, self.start = choices, start
         self.choices = Lines()
@@ -74,13 +78,10 @@ class Menu(Dialog[int]):
             yield self.choices
 
     def on_mount(self) -> None:
-        numbers = [
-            (f"{n} " if n < 10 else "  ", palette_of(self.app).primary)
-            for n in range(1, len(self.labels) + 1)
-        ]
+        primary = palette_of(self.app).primary
         rows = [
-            Text.assemble(number, plain(label))
-            for number, label in zip(numbers, self.labels, strict=True)
+            Text.assemble((f"{_SHORTCUTS[n : n + 1]:2}", primary), plain(label))
+            for n, label in enumerate(self.labels)
         ]
         self.choices.show(lambda _: rows, self.start)
 

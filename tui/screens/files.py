@@ -6,6 +6,7 @@ from textual.screen import Screen
 
 from turnback.tui import keys
 from turnback.tui.widgets.diff_view import DiffView
+from turnback.tui.widgets.key_bar import KeyBar
 from turnback.tui.widgets.rows import Lines
 
 T = TypeVar("T")
@@ -15,8 +16,10 @@ _PAN = 20
 class FilesScreen(Screen[T | None]):
     BINDINGS = keys.bindings(keys.FILES, keys.CLOSE)
 
-    def __init__(self) -> None:
+    def __init__(self, own_keys: tuple[keys.Key, ...]) -> None:
         super().__init__()
+        shown = (*own_keys, *keys.FILES, *keys.CLOSE)
+        self.key_bar = KeyBar(lambda: [key for key in shown if self.check_action(key.id, ())])
         self.files = Lines(id="files", classes="pane")
         self.diff = DiffView()
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, Vertical
+from textual.containers import Container
 from textual.widgets import Static
 
 from turnback.engine.rewind import MakePlan
@@ -21,7 +21,6 @@ from turnback.tui import keys, wording
 from turnback.tui.drawing.lines import plain, spread, wrapped
 from turnback.tui.screens.files import FilesScreen
 from turnback.tui.themes import palette_of
-from turnback.tui.widgets.key_bar import KeyBar
 from turnback.tui.widgets.rows import Lines, Rows
 
 
@@ -48,7 +47,7 @@ class Preview(FilesScreen[Decision]):
         self, store: ObjectStore, title: str, ways: Sequence[Way], earlier: Decision | None = None
     ) -> None:
         """`earlier` is a decision whose plan went stale before it could be applied."""
-        super().__init__()
+        super().__init__(keys.PREVIEW)
         self.store, self.heading, self.ways, self.earlier = store, title, ways, earlier
         self.choice = earlier.choice if earlier else Choice()
         self.plan: Plan | None = None
@@ -58,7 +57,6 @@ class Preview(FilesScreen[Decision]):
         self.way_list.display = len(ways) > 1
         self.way_list.border_title = "Restore"
         self.remarks = Lines(id="remarks", has_cursor=False)
-        self.key_bar = KeyBar()
 
     @property
     def way(self) -> Way:
@@ -70,8 +68,8 @@ class Preview(FilesScreen[Decision]):
 
     def compose(self) -> ComposeResult:
         yield Static(plain(self.heading, Style(bold=True)), classes="heading")
-        with Horizontal():
-            with Vertical(id="side"):
+        with Container(id="plan"):
+            with Container(id="side"):
                 yield self.way_list
                 yield self.files
             yield self.diff
@@ -89,7 +87,9 @@ class Preview(FilesScreen[Decision]):
         offer = self.offer
         if action in ("keep_mine", "overwrite"):
             return bool(offer and offer.conflict)
-        return bool(offer and self.way.files_can_be_chosen) if action == "tick" else True
+        if action == "tick":
+            return bool(offer and self.way.files_can_be_chosen)
+        return bool(offer) or action not in (key.id for key in keys.FILES)
 
     def action_way(self, index: int) -> None:
         if index < len(self.ways):
@@ -169,13 +169,10 @@ class Preview(FilesScreen[Decision]):
     @on(Rows.Moved, "#files")
     def _show_diff(self) -> None:
         self.refresh_bindings()
-        self.workers.cancel_group(self, "diff")
         if offer := self.offer:
             sides = "- yours  + if overwritten" if offer.conflict else "- now  + after"
             step = offer.step
-            self.run_worker(
-                self.diff.show(self.store, step.path, step.before, step.after, sides), group="diff"
-            )
+            self.diff.show(self.store, step.path, step.before, step.after, sides)
         else:
             self.diff.show_summary("No file changes.")
 

@@ -26,6 +26,7 @@ _FILTERS = 'words, "a phrase", file:pricing.py project:shop status:stopped tag:x
 class Found(NamedTuple):
     hit: Hit
     query: Query
+    deep: bool
 
 
 class Hits(Rows, can_focus=False):
@@ -77,7 +78,7 @@ class Search(Screen[Found | None]):
         self.input.cursor_blink = False
         self.input.border_title = "Search"
         self.hits = Hits(catalog, clock)
-        self.key_bar = KeyBar()
+        self.key_bar = KeyBar(lambda: (*keys.SEARCH, *keys.CLOSE))
         self._searching = self._open_when_found = False
 
     def compose(self) -> ComposeResult:
@@ -96,7 +97,7 @@ class Search(Screen[Found | None]):
 
     def on_rows_chosen(self, event: Rows.Chosen) -> None:
         if self.is_active:
-            self.dismiss(Found(self.hits.hits[event.index], self.hits.asked))
+            self.dismiss(Found(self.hits.hits[event.index], self.hits.asked, self.deep))
 
     def action_step(self, rows: int) -> None:
         self.hits.step(rows)

@@ -8,7 +8,7 @@ from textual.content import Content
 
 from turnback.storage.text import one_line
 from turnback.tui.drawing.lines import plain, side_by_side
-from turnback.tui.widgets.rows import Rows
+from turnback.tui.widgets.rows import Rows, run_later
 
 Pairs = list[tuple[Text, Text]]
 
@@ -31,7 +31,7 @@ class Columns(Rows):
     def on_resize(self) -> None:
         if self.width and self.width != self._made_for:
             self._made_for = self.width
-            self.run_worker(self._fill(), group="fill", exclusive=True)
+            run_later(self, self._fill, "fill")
 
     def draw(self, index: int, width: int) -> Text:
         left, right = (Text.assemble(" ", text) for text in self._pairs[index])

@@ -2,6 +2,7 @@
 
 import asyncio
 from bisect import bisect_left, bisect_right
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from turnback.storage.workspace.state import State
 from turnback.tui.drawing.code import changed_words, coloured, lexer_for
 from turnback.tui.drawing.lines import plain, side_by_side, spread
 from turnback.tui.themes import Palette
-from turnback.tui.widgets.rows import Rows
+from turnback.tui.widgets.rows import Rows, run_later
 
 _CONTEXT = 3
 _SPLIT_FROM = 110  # columns
@@ -42,14 +43,23 @@ class _Shown(NamedTuple):
     unified: _Layout
 
 
+_ONE_LINE = _Layout([(_GAP, 0, 0)], [])
+
+
 class DiffView(Rows):
     def __init__(self) -> None:
         super().__init__(classes="pane", has_cursor=False)
         self._shown: _Shown | None = None
         self._summary = ""
         self._pan = 0
+        self._is_split, self._layout = False, _ONE_LINE
 
-    async def show(
+    def show(
+        self, store: ObjectStore, path: str, old: State | None, new: State | None, sides: str
+    ) -> None:
+        run_later(self, partial(self.load, store, path, old, new, sides), "diff")
+
+    async def load(
         self, store: ObjectStore, path: str, old: State | None, new: State | None, sides: str
     ) -> None:
         shown = await asyncio.to_thread(_prepare, store, path, old, new, self.palette)
@@ -60,6 +70,7 @@ class DiffView(Rows):
         self.scroll_row_to_top(0)
 
     def show_summary(self, summary: str) -> None:
+        self.workers.cancel_group(self, "diff")
         self.border_title = self.border_subtitle = None
         self._shown, self._summary = None, summary
         self._fit()
@@ -101,17 +112,12 @@ class DiffView(Rows):
             left, self._cell(1, new, code[1], kind != _SAME, width - half - 1), width, palette
         )
 
-    @property
-    def _is_split(self) -> bool:
-        return self.size.width >= _SPLIT_FROM
-
-    @property
-    def _layout(self) -> _Layout:
-        if self._shown is None:
-            return _Layout([(_GAP, 0, 0)], [])
-        return self._shown.split if self._is_split else self._shown.unified
-
     def _fit(self) -> None:
+        self._is_split = self.size.width >= _SPLIT_FROM
+        shown = self._shown
+        self._layout = (
+            _ONE_LINE if shown is None else shown.split if self._is_split else shown.unified
+        )
         self.reset(len(self._layout.rows))
 
     def _code(self, side: int, number: int) -> Text:

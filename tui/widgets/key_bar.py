@@ -1,6 +1,6 @@
 """The bottom line: the keys that apply now, and any work in progress."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from rich.text import Text
 from textual.widget import Widget
@@ -11,9 +11,9 @@ from turnback.tui.themes import palette_of
 
 
 class KeyBar(Widget):
-    def __init__(self, applies: Callable[[str], bool] = lambda _: True) -> None:
+    def __init__(self, applicable: Callable[[], Iterable[keys.Key]]) -> None:
         super().__init__()
-        self.applies = applies
+        self.applicable = applicable
         self.activity = ""
 
     def on_mount(self) -> None:
@@ -25,27 +25,17 @@ class KeyBar(Widget):
 
     def render(self) -> Text:
         palette = palette_of(self.app)
-
-        def hint(key: str, label: str) -> Text:
-            return Text.assemble(
-                (f" {keys.spelled(key)} ", palette.primary), (f"{label} ", palette.muted)
+        hints = {
+            key.id: Text.assemble(
+                (f" {keys.first_of(key.id)} ", palette.primary), (f"{key.label} ", palette.muted)
             )
-
-        active: dict[str, Text] = {}
-        for _, binding, *_ in self.screen.active_bindings.values():
-            if (
-                binding.id in keys.BY_ID
-                and (binding.show or binding.id == "help")
-                and self.applies(binding.id)
-            ):
-                active.setdefault(binding.id, hint(binding.key, binding.description or "help"))
-        right = active.pop("help", Text())
-        if self.activity:
-            right = Text.assemble(plain(f" {self.activity} ", palette.warning), right)
-        left = Text()
-        for name in filter(active.__contains__, keys.BY_ID):
-            if left.cell_len + active[name].cell_len + right.cell_len <= self.size.width:
-                left.append_text(active[name])
-            else:
+            for key in self.applicable()
+            if key.label and keys.first_of(key.id)
+        }
+        activity = plain(f" {self.activity} " * bool(self.activity), palette.warning)
+        left, right = Text(), Text.assemble(activity, hints.pop("help", ""))
+        for hint in hints.values():
+            if left.cell_len + hint.cell_len + right.cell_len > self.size.width:
                 break
+            left.append_text(hint)
         return spread(left, right, self.size.width)

@@ -49,7 +49,7 @@ class RequestPanel(Vertical):
         yield self.choices
 
     async def show(self, waiting: Waiting, queued: int) -> None:
-        self.border_subtitle = f"{queued} more waiting" if queued else None
+        self.border_subtitle = f"{queued} more waiting · " * bool(queued) + "pgup pgdn scroll"
         if waiting is self.waiting:
             return
         palette, request = palette_of(self.app), waiting.request

@@ -1,11 +1,13 @@
 """Lists drawn through the Line API: only the rows on screen are ever rendered."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
 
 from rich.segment import Segment
 from rich.text import Text
 from textual import events
 from textual.cache import LRUCache
+from textual.dom import DOMNode
 from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -15,6 +17,14 @@ from turnback.tui import keys
 from turnback.tui.themes import Palette, palette_of
 
 _MARGIN = 2  # rows kept in view around the cursor
+
+
+def run_later(
+    node: DOMNode, work: Callable[[], Awaitable[None]], group: str, *, alone: bool = True
+) -> None:
+    """Takes a function, since a coroutine that is cancelled before it starts prints a warning."""
+    untyped: Any = work  # Textual's annotation admits only functions that never return
+    node.run_worker(untyped, group=group, exclusive=alone)
 
 
 class Rows(ScrollView, can_focus=True):

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.message import Message
 
 from turnback.tui.drawing.lines import with_matches, wrapped
-from turnback.tui.widgets.rows import Rows
+from turnback.tui.widgets.rows import Rows, run_later
 
 if TYPE_CHECKING:
     from turnback.storage.transcripts.entries import Entry, ToolCall
@@ -35,8 +35,11 @@ class Transcript(Rows):
         self.border_title = "Transcript"
         self.page: Page | None = None
         self.patterns: list[re.Pattern[str]] = []
+        self.in_tool_output = False  # whether matches there are wanted too
         self.enter_from_below = False
         self.seek = 0  # land on the first (1) or last (-1) match of the next page
+        self._wanted: Page | None = None
+        self._latest = 0
         self._lines: list[Line] = []
         self._notice: list[Text] = []
         self._toggled: set[Place] = set()
@@ -47,6 +50,8 @@ class Transcript(Rows):
         return self.has_focus
 
     async def show(self, page: Page) -> None:
+        self._latest = request = self._latest + 1
+        self._wanted = page
         from_start = self._drawn is None or self._drawn[0] != page.key
         toggled = set() if from_start else set(self._toggled)
         width, palette, seek, patterns = self.width or 60, self.palette, self.seek, self.patterns
@@ -54,7 +59,8 @@ class Transcript(Rows):
         def draw() -> "list[Line]":
             from turnback.tui.drawing.turns import TurnDrawing, folds_hiding  # slow to import
 
-            toggled.update(folds_hiding(page.entries, patterns) if seek else ())
+            if seek:
+                toggled.update(folds_hiding(page.entries, patterns, every=self.in_tool_output))
             return TurnDrawing(
                 width - 2, palette, page.homes, frozenset(toggled), page.subagent
             ).lines(page.entries)
@@ -63,6 +69,8 @@ class Transcript(Rows):
         at_end = self.enter_from_below or (
             page.growing and (from_start or self.scroll_offset.y >= self.max_scroll_y)
         )
+        if request != self._latest:  # another page was asked for meanwhile
+            return
         self.page, self._lines, self._toggled, self._notice = page, lines, toggled, []
         self._drawn, self.enter_from_below, self.seek = (page.key, width), False, 0
         self.reset(len(lines), max(0, len(lines) - 1) if at_end else 0 if from_start else None)
@@ -76,13 +84,18 @@ class Transcript(Rows):
             self.refit()
 
     def show_notice(self, text: str) -> None:
-        self.page, self._lines, self._drawn = None, [], None
+        self._latest += 1
+        self.page, self._wanted, self._lines, self._drawn = None, None, [], None
         self._notice = wrapped(text, (self.width or 60) - 2, self.palette.muted)
         self.reset(len(self._notice), 0)
 
     def refit(self) -> None:
-        if self.page:
-            self.run_worker(self.show(self.page), group="draw", exclusive=True)
+        if self._wanted:
+            run_later(self, self._show_again, "draw")
+
+    async def _show_again(self) -> None:
+        if self._wanted:
+            await self.show(self._wanted)
 
     def go_to_match(self, step: int) -> bool:
         for index in range(self.cursor + step, len(self._lines) if step > 0 else -1, step):

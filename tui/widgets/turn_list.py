@@ -34,6 +34,10 @@ class TurnList(Rows):
         turns = self.history.turns if self.history else ()
         return turns[self.cursor] if self.cursor < len(turns) else None
 
+    @property
+    def has_forks(self) -> bool:
+        return bool(self._leaving)
+
     def show(
         self, history: History | None, leaving: Counter[int], starting: str, number: int | None
     ) -> None:

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTEST ?=
+BENCH ?=
+
+.PHONY: run demo test lint wheel docs screenshots bench
+
+run: $(VENV)/.app
+	$(BIN)/turnback
+
+demo: $(VENV)/.app
+	$(BIN)/turnback demo
+
+test: $(VENV)/.dev
+	env -u NO_COLOR $(BIN)/pytest -q -n auto $(PYTEST)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel: $(VENV)/.dev
+	$(BIN)/python -m build
+
+docs: $(VENV)/.app
+	$(BIN)/python -c "from turnback.tui.screens.help import keys_page; print(keys_page(), end='')" > docs/keys.md
+
+screenshots: $(VENV)/.dev
+	env -u NO_COLOR $(BIN)/python -m screenshots.take
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(BENCH)
+
+$(VENV)/.app: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.app
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
