@@ -3,6 +3,7 @@
 It prints nothing and always succeeds, since output reaches the model and failure blocks a prompt.
 """
 
+import gc
 import json
 import os
 import sys
@@ -36,5 +37,6 @@ def main(cache: str, data: str, config: str) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()
     main(*sys.argv[1:4])
     os._exit(0)  # everything is written, and tearing down the interpreter takes 10 ms

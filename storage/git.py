@@ -31,7 +31,12 @@ def has_git() -> bool:
 
 
 def git(
-    arguments: Sequence[str], cwd: str | Path, stdin: bytes = b"", *, check: bool = True
+    arguments: Sequence[str],
+    cwd: str | Path,
+    stdin: bytes = b"",
+    *,
+    check: bool = True,
+    index: Path | None = None,
 ) -> "CompletedProcess[bytes]":
     import subprocess  # most hook calls need no git, and this import is a tenth of their time
 
@@ -43,7 +48,7 @@ def git(
             cwd=cwd,
             input=stdin,
             capture_output=True,
-            env=kept | _ENVIRONMENT,
+            env=kept | _ENVIRONMENT | ({"GIT_INDEX_FILE": str(index)} if index else {}),
         )
     except OSError as error:
         raise Failure(f"Could not run git in {cwd}: {error.strerror}.") from error

@@ -15,12 +15,13 @@ from hypothesis import strategies as st
 from tests.lab import git, tree
 from turnback.engine.recording import Recorder
 from turnback.storage.errors import Failure
-from turnback.storage.workspace import snapshots
+from turnback.storage.workspace import snapshots, stat_cache
 from turnback.storage.workspace.apply import StalePlan, apply, recover
 from turnback.storage.workspace.journal import Journal
 from turnback.storage.workspace.limits import Limits
 from turnback.storage.workspace.plan import Choice, Planner
 from turnback.storage.workspace.snapshots import NoSnapshot, take_snapshot
+from turnback.storage.workspace.stat_index import touched_folders
 from turnback.storage.workspace.state import Change
 from turnback.storage.workspace.trees import Trees
 from turnback.storage.workspace.workspace import Workspace
@@ -263,11 +264,35 @@ def test_the_stat_cache_reads_only_what_changed_and_misses_nothing(lab, monkeypa
 
 
 def test_a_change_within_one_clock_tick_is_seen(lab, monkeypatch):
-    monkeypatch.setattr(snapshots, "_identity", lambda status: (status.st_mode, status.st_size))
+    for module in (snapshots, stat_cache):
+        monkeypatch.setattr(module, "identity", lambda status: (status.st_mode, status.st_size))
     lab.put("a", "1")
     assert [change.path for change in changes_by(workspace_of(lab), lambda: lab.put("a", "2"))] == [
         "a"
     ]
+
+
+def test_with_gits_quick_check_a_snapshot_equals_one_from_scratch(lab, monkeypatch):
+    monkeypatch.setattr(snapshots, "_WORTH_INDEXING", 0)
+    roots = [lab.project / f"part{number}" for number in range(25)]
+    for seed, root in enumerate(roots):
+        root.mkdir()
+        scramble(root, random.Random(seed), 12)
+        (root / "empty").touch()
+    os.utime(lab.put("private/key", "1"), (5, 5))
+    workspace, newest = workspace_of(lab), (lab.project / "private/key").stat().st_ctime_ns
+    while lab.put("../clock", "tick").stat().st_ctime_ns <= newest + snapshots._TICK_NS + 10**7:
+        os.sched_yield()  # git compares whole seconds, so these files must really be that old
+    for _ in range(2):
+        take_snapshot(workspace, Limits())
+    index = stat_cache.StatCache.load(workspace.folder / stat_cache.STAT_CACHE).stat_index
+    assert touched_folders(workspace, index) == set()
+    (lab.project / "private/key").chmod(0o600)
+    assert touched_folders(workspace, index) == {"private/"}
+    for seed, root in enumerate(roots):
+        scramble(root, random.Random(-seed), 2)
+        fresh = Workspace(lab.root / f"store{seed}", str(lab.project))
+        assert take_snapshot(workspace, Limits()) == take_snapshot(fresh, Limits())
 
 
 def test_plain_git_can_read_a_snapshot(lab):

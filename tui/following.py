@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _SETTLE = 0.04  # seconds; a held key should not load every row it passes
 _FRAME = 0.05
+_FIRST_FRAME = 0.4
 _TICK = 5.0
 _SUMMARIZED_AROUND = 60  # turns
 
@@ -45,13 +46,16 @@ class Follower:
         self._last_move = 0.0
         self._disk_changed, self._runs_changed = asyncio.Event(), asyncio.Event()
         self._watcher = Watcher(self.catalog.folders, lambda: self._wake(self._disk_changed))
+        self._has_rows = asyncio.Event()
         self._planting = asyncio.Lock()
 
-    def start(self) -> None:
+    async def start(self) -> None:
         self._loop = asyncio.get_running_loop()
         for loop in (self._follow_disk, self._follow_runs):
             self.browser.run_worker(loop(), group="follow")
         self.browser.set_interval(_TICK, self._tick)
+        with suppress(TimeoutError):  # painting an empty frame first would only delay the rows
+            await asyncio.wait_for(self._has_rows.wait(), _FIRST_FRAME)
 
     def stop(self) -> None:
         self._watcher.stop()
@@ -78,6 +82,8 @@ class Follower:
             browser.sessions.show(projects)
             if self._landing:
                 self._land()
+            if projects:
+                self._has_rows.set()
         if browser.has_class("-empty") and projects:
             browser.remove_class("-empty")
             if not browser.typing:
@@ -110,7 +116,8 @@ class Follower:
         )
 
         async def settle_then_load() -> None:
-            await asyncio.sleep(_SETTLE if hurried else _SETTLE / 4)
+            await self.browser.wait_for_refresh()  # the cursor moves first
+            await asyncio.sleep(_SETTLE * hurried)
             try:
                 await load()
             except (Failure, OSError) as error:
@@ -132,9 +139,12 @@ class Follower:
         async def first() -> None:
             await self.catalog.load()
             await self.show_catalog()
+            if self.catalog.branches:
+                await self.browser.wait_for_refresh()
             await self.refresh()
 
         await self.browser.reporting(first)
+        self._has_rows.set()
         self._landing = False
         self._watcher.start()
         await self.browser.reporting(partial(once_started, self.browser))
@@ -166,7 +176,10 @@ class Follower:
         self.browser.sessions.border_subtitle = (
             f"reading {'█' * filled}{'░' * (10 - filled)} {share:.0%}"
         )
-        if rows_changed and not self._planting.locked():
+        if rows_changed and not self._has_rows.is_set():  # before the workers take the processors
+            await self._show_partial()
+            await self.browser.wait_for_refresh()
+        elif rows_changed and not self._planting.locked():
             self.browser.background(self._show_partial, "partial")
 
     async def _show_partial(self) -> None:

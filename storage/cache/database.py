@@ -20,6 +20,7 @@ T = TypeVar("T")
 # Part of the file's name. Raise it with any change to the tables or to what a scan finds.
 LAYOUT = 1
 _SCHEMA = """
+PRAGMA page_size = 8192;
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
 CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE, stamp TEXT);
@@ -38,6 +39,7 @@ CREATE INDEX passages_by_file ON passages (file, node);
 CREATE VIRTUAL TABLE words USING fts5 (
     text, content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
 );
+INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 32);
 COMMIT;
 """
 

@@ -3,22 +3,26 @@
 import gc
 import os
 import sys
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from turnback.storage.cache.packing import pack, unpack
+from turnback.storage.cache.packing import pack, pack_names, unpack, unpack_names
 from turnback.storage.cache.words import spaced
 from turnback.storage.errors import explain
 from turnback.storage.transcripts.lineage import kinship
 from turnback.storage.transcripts.lines import Located, open_transcript, read_records
+from turnback.storage.transcripts.nodes import Scan
 from turnback.storage.transcripts.outline import outline_of
-from turnback.storage.transcripts.scan import Scan, Scanner
+from turnback.storage.transcripts.scan import Scanner
 
 _EDGE = 2048
+_LARGE, _RECENT = 4 * 2**20, 2 * 86400  # bytes and seconds
 _REPORT_EVERY = 16 * 2**20
 
 
@@ -28,7 +32,8 @@ class Job(Struct, array_like=True):
 
 
 class Progress(Struct, array_like=True):
-    scan: Scan
+    state: bytes  # the scan, and the node of each uuid
+    uuids: bytes | list[str]
     inode: int
     size: int
     modified: int
@@ -61,13 +66,15 @@ def scan_file(job: Job, report: Callable[[int], None] = lambda _: None) -> Scann
     except OSError as error:
         return Scanned(job.path, f"Skipped a transcript. {explain(error)}")
     outline = outline_of(scan, path)
-    progress = Progress(scan, status.st_ino, status.st_size, status.st_mtime_ns, fingerprint)
+    # Most sessions are never written to again, and a small one that is can be read anew.
+    worth_keeping = status.st_size > _LARGE or time.time() - status.st_mtime < _RECENT
+    progress = _pack_progress(scan, status, fingerprint) if worth_keeping else b""
     passages = [
         (node, msgspec.msgpack.encode(passage.spans), spaced("\n".join(passage.texts)))
         for node, passage in scanner.passages.items()
     ]
     kin = [kin_number(name) for name in kinship(outline)]
-    return Scanned(job.path, "", from_start, pack(outline), pack(progress), kin, passages)
+    return Scanned(job.path, "", from_start, pack(outline), progress, kin, passages)
 
 
 def kin_number(name: str) -> int:
@@ -75,18 +82,26 @@ def kin_number(name: str) -> int:
     return zlib.crc32(name.encode())
 
 
+def _pack_progress(scan: Scan, status: os.stat_result, fingerprint: int) -> bytes:
+    state = pack((replace(scan, node_of={}), list(scan.node_of.values())))
+    identity = (status.st_ino, status.st_size, status.st_mtime_ns, fingerprint)
+    return msgspec.msgpack.encode(Progress(state, pack_names(list(scan.node_of)), *identity))
+
+
 def _resumable(packed: bytes | None, file: BinaryIO, status: os.stat_result) -> Scan | None:
     """The last scan, if the file has only grown since."""
-    if packed is None:
+    if not packed:
         return None
     try:
-        last = unpack(packed, Progress)
-    except (zlib.error, msgspec.DecodeError):
+        last = msgspec.msgpack.decode(packed, type=Progress)
+        scan, owners = unpack(last.state, tuple[Scan, list[int]])
+        scan.node_of = dict(zip(unpack_names(last.uuids), owners, strict=True))
+    except (zlib.error, msgspec.DecodeError, ValueError):
         return None
     untouched = (status.st_size, status.st_mtime_ns) == (last.size, last.modified)
     same_file = status.st_ino == last.inode and (untouched or status.st_size > last.size)
-    intact = same_file and _fingerprint(file, last.scan.offset) == last.fingerprint
-    return last.scan if intact else None
+    intact = same_file and _fingerprint(file, scan.offset) == last.fingerprint
+    return scan if intact else None
 
 
 def _fingerprint(file: BinaryIO, offset: int) -> int:
@@ -116,6 +131,7 @@ def _serve() -> None:
         sys.stdout.buffer.write(frame(value))
         sys.stdout.buffer.flush()
 
+    os.nice(5)  # the screen, and the process that stores the results, come first
     gc.disable()  # a scan makes millions of objects and no cycles
     while header := sys.stdin.buffer.read(4):
         jobs = msgspec.msgpack.decode(sys.stdin.buffer.read(int.from_bytes(header)), type=list[Job])

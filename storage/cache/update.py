@@ -18,6 +18,7 @@ from turnback.storage.transcripts.lineage import place_branches
 from turnback.storage.transcripts.model import Branch, Outline
 
 _WORTH_WORKERS = 8 * 2**20  # of new bytes
+_FIRST_ROWS = 20
 _FIRST_BATCH = 2**20  # read at once, so that the newest sessions show before workers have started
 _BATCH = 8 * 2**20
 _FILE_WEIGHT = 2**15  # what opening and storing a file costs, as bytes
@@ -83,9 +84,10 @@ class Update:
         here: list[Job] = []
         batches: list[list[Job]] = []
         filled = _BATCH
-        for job in jobs:
+        for number, job in enumerate(jobs):
             # Even a short append to a huge session is work enough to slow the screen.
-            if not batches and weights[job.path] <= room and len(job.progress or b"") < 2**19:
+            is_quick = weights[job.path] <= room and len(job.progress or b"") < 2**20
+            if is_quick and (not batches or number < _FIRST_ROWS):
                 here.append(job)
                 room -= weights[job.path]
                 continue

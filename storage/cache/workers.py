@@ -13,12 +13,13 @@ from turnback.storage.cache.scanning import Job, Scanned, frame
 from turnback.storage.errors import Failure
 
 _MOST_WORKERS = 8
+_GATHER, _MOST_GATHERED = 0.4, 16  # seconds and batches; each commit costs the index a merge
 
 
 async def scan_in_workers(
     batches: list[list[Job]], report: Callable[[int], None]
 ) -> AsyncGenerator[list[Scanned]]:
-    """Results as they come, several batches at once if the consumer has fallen behind.
+    """Results as they come, several batches at a time.
 
     Plain subprocesses, because multiprocessing forks a threaded app or needs its real stderr.
     """
@@ -33,8 +34,10 @@ async def scan_in_workers(
         remaining = len(batches)
         while remaining:
             ready = [await finished.get()]
-            while not finished.empty():
-                ready.append(finished.get_nowait())
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_GATHER):
+                    while len(ready) < min(remaining, _MOST_GATHERED):
+                        ready.append(await finished.get())
             remaining -= len(ready)
             results = []
             for batch in ready:

@@ -7,7 +7,8 @@ from typing import cast
 
 from turnback.storage.transcripts.lines import read_records, transcript_from
 from turnback.storage.transcripts.model import FileChange, Outline, Status, Turn
-from turnback.storage.transcripts.scan import NOWHERE, Kind, Node, Scan, Scanner
+from turnback.storage.transcripts.nodes import NOWHERE, Kind, Node, Scan
+from turnback.storage.transcripts.scan import Scanner
 
 _NOT_ALPHANUMERIC = re.compile(r"[^a-zA-Z0-9]")
 

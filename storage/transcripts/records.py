@@ -2,12 +2,13 @@
 
 import json
 import re
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 
 T = TypeVar("T")
+_Tokens = Annotated[int, msgspec.Meta(ge=0, lt=2**40)]
 
 DAMAGED = "turnback-damaged"  # stands in for bytes that hold no record; `subtype` says why
 CHAINED = frozenset({"user", "assistant", "attachment", "system", "progress"})
@@ -33,10 +34,10 @@ class Block(Struct, gc=False):
 
 
 class Usage(Struct, gc=False):
-    input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    output_tokens: int | None = None
+    input_tokens: _Tokens | None = None
+    cache_creation_input_tokens: _Tokens | None = None
+    cache_read_input_tokens: _Tokens | None = None
+    output_tokens: _Tokens | None = None
 
 
 class Message(Struct, gc=False):

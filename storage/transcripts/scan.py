@@ -1,18 +1,11 @@
-"""One pass over a transcript that sorts its records into nodes. It can stop and go on later.
-
-A node is a run of records that hangs off one earlier record: a prompt and its work, a slash
-command, a compaction, or records whose parent has not been seen. A record joins its parent's
-node, so parallel tool calls and progress records never branch. `outline` turns nodes into turns.
-"""
+"""One pass over a transcript that sorts its records into nodes. It can stop and go on later."""
 
 import zlib
 from collections.abc import Iterable
-from enum import IntEnum
-
-from msgspec import Struct
 
 from turnback.storage.text import one_line
 from turnback.storage.transcripts.lines import Located
+from turnback.storage.transcripts.nodes import NOWHERE, Call, Kind, Node, Passage, Scan
 from turnback.storage.transcripts.records import (
     CHAINED,
     DAMAGED,
@@ -24,99 +17,10 @@ from turnback.storage.transcripts.records import (
 )
 from turnback.storage.transcripts.speech import Speech, classify, classify_text, text_of
 from turnback.storage.transcripts.tool_names import EDITING, READING
-from turnback.storage.transcripts.tools import (
-    Arguments,
-    Outcome,
-    Target,
-    lines_in_arguments,
-    lines_in_patch,
-)
+from turnback.storage.transcripts.tools import Target, edit_made
 
-NOWHERE = -1
 _MOST_DIRECTORIES = 20
 _NO_TARGET = Target()
-
-
-class Kind(IntEnum):
-    PROMPT = 0
-    COMMAND = 1
-    LOCAL = 2  # a command that printed its own answer
-    COMPACTION = 3
-    LOOSE = 4
-
-
-class Node(Struct, array_like=True):
-    kind: Kind
-    uuid: str
-    link: str | None  # the uuid it hangs off
-    parent: int  # the node that held `link` when this one began
-    previous: int  # the node written just before
-    prompt: str = ""
-    digest: int = 0
-    copy_of: str = ""
-    source: str = ""  # a session that this node's records say they came from
-    live_copy: bool = False
-    turn_prompt_id: str = ""
-    prompt_ids: list[str] = []
-    cwd: str = ""
-    git_branch: str = ""
-    started: str = ""
-    ended: str = ""
-    tip: str = ""
-    spans: list[int] = []
-    status: str = ""
-    answered: bool = False
-    summarized: bool = False
-    budgeted: bool = False
-    limit: float = 0.0
-    first_call: str = ""
-    calls: int = 0
-    open_calls: int = 0
-    failures: int = 0
-    writes: int = 0
-    files: dict[str, tuple[int, int]] = {}
-    tokens_in: int = 0
-    tokens_out: int = 0
-    cost: float | None = None
-
-
-class Call(Struct, array_like=True, gc=False):
-    node: int
-    writes: bool
-    file: str = ""
-    added: int = 0
-    removed: int = 0
-
-
-class Passage(Struct, array_like=True):
-    """The searchable text that one pass found in one node, and the records that hold it."""
-
-    spans: list[int] = []
-    texts: list[str] = []
-
-
-class Scan(Struct, array_like=True):
-    offset: int = 0
-    nodes: list[Node] = []
-    node_of: dict[str, int] = {}
-    current: int = NOWHERE
-    contiguous: bool = False  # whether the next record can extend the current node's last span
-    calls: dict[str, Call] = {}
-    checkpoints: dict[str, list[int]] = {}
-    last_usage: tuple[str, int, int] = ("", 0, 0)
-    total_cost: float = 0.0
-    unpriced: list[int] = []
-    leaf: str = ""
-    born: str = ""
-    forked_at: str = ""
-    directories: list[str] = []
-    custom_title: str = ""
-    ai_title: str = ""
-    tag: str = ""
-    summaries: dict[str, str] = {}
-    damaged: int = 0
-    early_damage: list[int] = []
-    unknown_types: dict[str, int] = {}
 
 
 def searchable(record: Record) -> str:
@@ -143,9 +47,17 @@ class Scanner:
         self.passages: dict[int, Passage] = {}
 
     def feed(self, records: Iterable[Located]) -> None:
-        scan = self.scan
+        scan, node_of = self.scan, self.scan.node_of
         for start, end, record, _ in records:
             scan.offset = end
+            uuid, index = record.uuid, scan.current
+            # Nine records in ten only carry on the work of the current node, and skip the rest.
+            carries_on = scan.contiguous and node_of.get(record.parent_uuid or "") == index
+            is_new = carries_on and uuid and uuid not in node_of and not record.is_sidechain
+            if is_new and self._work(index, record, start, end):
+                node_of[uuid or ""] = index
+                scan.nodes[index].spans[-1] = end
+                continue
             if not scan.born and record.timestamp:
                 scan.born = record.timestamp
             if record.type in CHAINED and not record.is_sidechain:
@@ -153,6 +65,32 @@ class Scanner:
             else:
                 self._unchained(record, start, end)
                 self._cover(scan.current, start, end)
+
+    def _work(self, index: int, record: Record, start: int, end: int) -> bool:
+        """Take in a reply, a lone tool result or progress. Returns whether it was one of those."""
+        kind, message = record.type, record.message
+        if message is None:
+            return kind == "progress"
+        content, node = message.content, self.scan.nodes[index]
+        if kind == "assistant":
+            self._index(index, self._reply(index, record, message), start, end)
+        elif (
+            kind != "user"
+            or isinstance(content, str)
+            or len(content) != 1
+            or content[0].type != "tool_result"
+        ):
+            return False
+        else:
+            self._result(node, record, content[0])
+        node.tip = record.uuid or f"at-{start}"
+        return True
+
+    def _index(self, index: int, text: str, start: int, end: int) -> None:
+        if text:
+            passage = self.passages.get(index) or self.passages.setdefault(index, Passage())
+            passage.spans += (start, end)
+            passage.texts.append(text)
 
     def _cover(self, index: int, start: int, end: int) -> None:
         scan = self.scan
@@ -179,7 +117,7 @@ class Scanner:
         message = record.message
         results = _results_in(message) if message and record.type == "user" else None
         speech, text = Speech.HIDDEN, ""
-        if record.type == "user" and not (results and message and len(message.content) == 1):
+        if record.type == "user":
             speech, text = classify(record)
             if results and speech is not Speech.INTERRUPT:
                 speech = Speech.HIDDEN
@@ -188,21 +126,13 @@ class Scanner:
         node = scan.nodes[index]
         scan.node_of[uuid] = index
         self._cover(index, start, end)
-        if record.type == "progress":
+        if record.type == "progress" or self._work(index, record, start, end):
             return
         node.tip = uuid
-        if record.type == "assistant" and message:
-            self._reply(index, record, message)
-        elif results:
-            for result in results:
-                self._result(node, record, result)
-            if speech is not Speech.INTERRUPT:
-                return
+        for result in results or ():
+            self._result(node, record, result)
         self._note_state(node, record, speech)
-        if text := searchable(record):
-            passage = self.passages.get(index) or self.passages.setdefault(index, Passage())
-            passage.spans += (start, end)
-            passage.texts.append(text)
+        self._index(index, searchable(record), start, end)
 
     def _begin(
         self, kind: Kind, record: Record, uuid: str, link: str | None, parent: int, text: str
@@ -251,46 +181,48 @@ class Scanner:
         elif record.attachment and record.attachment.type == "budget_usd":
             node.budgeted, node.limit = True, record.attachment.total or 0.0
 
-    def _reply(self, index: int, record: Record, message: Message) -> None:
+    def _reply(self, index: int, record: Record, message: Message) -> str:
+        """Returns what `searchable` would, which here comes almost free."""
         scan, node = self.scan, self.scan.nodes[index]
         if record.is_api_error_message:
             node.status, node.answered = "error", True
-            return
+            return searchable(record)
         if message.model == "<synthetic>":  # filler that a resume adds after a stopped run
-            return
-        if not node.answered and not node.copy_of:
-            scan.unpriced.append(index)
-        if record.request_session_id not in (None, self.session) and not node.answered:
-            node.source = node.source or record.request_session_id or ""
-            node.live_copy = True
-        node.answered, node.ended = True, record.timestamp or node.ended
-        blocks = [Block("text")] if isinstance(message.content, str) else message.content
-        for block in blocks:
-            if block.type == "tool_use":
-                self._call(index, block)
-        spoke = bool(blocks) and blocks[-1].type == "text" and message.stop_reason != "tool_use"
-        node.status = "done" if spoke else "incomplete"
+            return ""
+        if not node.answered:
+            node.answered = True
+            scan.unpriced += [] if node.copy_of else [index]
+            if record.request_session_id not in (None, self.session):
+                node.source, node.live_copy = node.source or record.request_session_id or "", True
+        node.ended = record.timestamp or node.ended
+        content, text, spoke = message.content, "", False
+        for block in [Block("text", content)] if isinstance(content, str) else content:
+            spoke = block.type == "text"
+            if part := self._call(index, block) if block.type == "tool_use" else block.text:
+                text = f"{text}\n{part}" if text else part
+        node.status = "done" if spoke and message.stop_reason != "tool_use" else "incomplete"
         if usage := message.usage:
             read = (usage.input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
             read += usage.cache_read_input_tokens or 0
-            read, written = read % 2**40, (usage.output_tokens or 0) % 2**40
-            last_id, last_read, last_written = scan.last_usage
-            again = message.id == last_id  # each block of a reply repeats it; the last is right
-            node.tokens_in += read - again * last_read
-            node.tokens_out += written - again * last_written
+            written = usage.output_tokens or 0
+            if message.id == scan.last_usage[0]:  # each block repeats it, and the last is right
+                node.tokens_in -= scan.last_usage[1]
+                node.tokens_out -= scan.last_usage[2]
+            node.tokens_in += read
+            node.tokens_out += written
             scan.last_usage = (message.id or "", read, written)
+        return text
 
-    def _call(self, index: int, block: Block) -> None:
-        node = self.scan.nodes[index]
+    def _call(self, index: int, block: Block) -> str:
+        node, writes = self.scan.nodes[index], block.name not in READING
         node.first_call = node.first_call or block.id
         node.calls += 1
         node.open_calls += 1
-        call = self.scan.calls[block.id] = Call(index, block.name not in READING)
-        node.writes += call.writes
-        if block.name in EDITING:
-            arguments = decode_or(block.input, Arguments, Arguments())
-            call.file = arguments.file
-            call.added, call.removed = lines_in_arguments(arguments)
+        node.writes += writes
+        self.scan.calls[block.id] = Call(
+            index, bytes(block.input) if block.name in EDITING else b""
+        )
+        return decode_or(block.input, Target, _NO_TARGET).words
 
     def _result(self, holder: Node, record: Record, block: Block) -> None:
         if record.tool_denial_kind == "interrupted":  # filler again: how the call ended is unknown
@@ -303,14 +235,11 @@ class Scanner:
         holder.ended = record.timestamp or holder.ended
         if block.is_error:
             node.failures += 1
-            node.writes -= bool(call.file)
-        elif call.file:
-            outcome = decode_or(record.tool_use_result, Outcome, Outcome())
-            patch = outcome.structured_patch
-            added, removed = lines_in_patch(patch) if patch else (call.added, call.removed)
-            file = outcome.file_path or call.file
+            node.writes -= bool(call.edit)
+        elif call.edit:
+            file, added, removed = edit_made(call.edit, record.tool_use_result)
             so_far = node.files.get(file, (0, 0))
-            node.files[file] = (so_far[0] + added, so_far[1] + removed)
+            node.files |= {file: (so_far[0] + added, so_far[1] + removed)} if file else {}
 
     def _unchained(self, record: Record, start: int, end: int) -> None:
         scan = self.scan

@@ -1,8 +1,9 @@
 """The parts of tool calls and their results that turnback understands."""
 
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from turnback.storage.diffs import count_changes
+from turnback.storage.transcripts.records import decode_or
 
 
 class Target(Struct, frozen=True, gc=False):
@@ -93,14 +94,20 @@ class Outcome(Struct, frozen=True, rename="camel"):
     background_task_id: str = ""
 
 
-def lines_in_patch(patch: tuple[Hunk, ...]) -> tuple[int, int]:
-    signs = [line[:1] for hunk in patch for line in hunk.lines]
-    return signs.count("+"), signs.count("-")
+class _Patched(Struct, rename="camel", gc=False):
+    file_path: str = ""
+    structured_patch: tuple[Hunk, ...] = ()
 
 
-def lines_in_arguments(arguments: Arguments) -> tuple[int, int]:
-    """Lines added and removed, for a result that has no patch."""
+def edit_made(given: bytes, result: Raw) -> tuple[str, int, int]:
+    """The file that an edit tool changed, and the lines it added and removed."""
+    outcome = decode_or(result, _Patched, _Patched())
+    file = outcome.file_path or decode_or(given, Target, Target()).file
+    if outcome.structured_patch:
+        signs = [line[:1] for hunk in outcome.structured_patch for line in hunk.lines]
+        return file, signs.count("+"), signs.count("-")
+    arguments = decode_or(given, Arguments, Arguments())
     if arguments.content is not None:
-        return len(arguments.content.splitlines()), 0
+        return file, len(arguments.content.splitlines()), 0
     counts = [count_changes(edit.old_string, edit.new_string) for edit in arguments.replacements]
-    return sum(added for added, _ in counts), sum(removed for _, removed in counts)
+    return file, sum(added for added, _ in counts), sum(removed for _, removed in counts)

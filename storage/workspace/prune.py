@@ -10,7 +10,7 @@ from turnback.storage.errors import Failure
 from turnback.storage.files import locked
 from turnback.storage.workspace.journal import read_operation
 from turnback.storage.workspace.objects import ObjectStore
-from turnback.storage.workspace.snapshots import STAT_CACHE, cached_tree
+from turnback.storage.workspace.stat_cache import STAT_CACHE, StatCache
 from turnback.storage.workspace.trees import Trees
 from turnback.storage.workspace.turn_log import read_log
 from turnback.storage.workspace.worktrees import all_notes
@@ -50,7 +50,7 @@ def prune(data: Path, keep_days: float, keep_mb: float, *, dry_run: bool = False
             for log in dropped:
                 log.unlink()
             for cache in (data / "workspaces").glob(f"*/{STAT_CACHE}"):
-                if cached_tree(str(cache)) not in kept:
+                if StatCache.load(cache).tree not in kept:
                     cache.unlink()
             for name in unused:
                 store.discard(name)

@@ -1,54 +1,41 @@
 """Recording a whole workspace. A lasting stat cache means only changed files are read."""
 
-import marshal
 import os
 import stat
 import sys
 import time
 from collections.abc import Callable, Collection
-from contextlib import suppress
-from operator import attrgetter
-from typing import Any, NamedTuple
 
 from turnback.storage.errors import Failure, explain
-from turnback.storage.files import is_within, write_private
+from turnback.storage.files import is_within
 from turnback.storage.git import has_git
-from turnback.storage.workspace.ignoring import IgnoreRules, Memory
+from turnback.storage.workspace.ignoring import IgnoreRules
 from turnback.storage.workspace.limits import Limits
 from turnback.storage.workspace.objects import ChangedWhileRead
+from turnback.storage.workspace.stat_cache import (
+    STAT_CACHE,
+    UNTRUSTED,
+    Known,
+    StatCache,
+    identity,
+    signature_of,
+)
+from turnback.storage.workspace.stat_index import touched_folders, write_index
 from turnback.storage.workspace.state import IGNORED, SPECIAL, TOO_LARGE, State, unknown
 from turnback.storage.workspace.trees import Trees, write_tree
 from turnback.storage.workspace.workspace import Workspace
 
 Progress = Callable[[int, int], None]  # files read, and files to read; it may raise to cancel
 
-STAT_CACHE = "stat-cache"
 # A file can change twice within one tick of the file system's clock and keep its status. So the
 # status of a file this fresh is not trusted next time. The coarsest common tick is two seconds.
 _TICK_NS = 2 * 10**9
-_UNTRUSTED = 0
 _REFUSAL_LASTS = 600  # seconds; counting a huge tree again for every tool call would be slow
-_identity = attrgetter("st_mode", "st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
+_WORTH_INDEXING = 2000  # unchanged files that had to be looked at one by one
 
 
 class NoSnapshot(Failure):
     pass
-
-
-class _Known(NamedTuple):
-    """What the last snapshot saw of one folder."""
-
-    signature: int
-    names: list[str]
-    signatures: list[int]
-    ignored: list[str]
-    folders: list[str]  # the subfolders that are entered
-    subtrees: list[str]
-    tree: str
-    size: int
-
-
-_NEW = _Known(_UNTRUSTED, [], [], [], [], [], "", 0)
 
 
 class _Folder:
@@ -56,7 +43,7 @@ class _Folder:
 
     __slots__ = ("known", "new_rules", "now", "prefix", "statuses")
 
-    def __init__(self, prefix: str, known: _Known, new_rules: bool) -> None:
+    def __init__(self, prefix: str, known: Known, new_rules: bool) -> None:
         self.prefix = prefix
         self.known = self.now = known
         self.new_rules = new_rules
@@ -96,19 +83,6 @@ def take_snapshot(
     raise AssertionError
 
 
-def cached_tree(path: str) -> str:
-    """The snapshot that a stat cache relies on."""
-    folders = _load(path)[3]
-    return _Known(*folders[""]).tree if folders else ""
-
-
-def _load(path: str) -> tuple[Any, Memory | None, tuple[float, str] | None, dict[str, Any]]:
-    with suppress(OSError, EOFError, ValueError, TypeError), open(path, "rb") as file:
-        settings, memory, refusal, folders = marshal.loads(file.read())
-        return settings, memory, refusal, folders
-    return None, None, None, {}
-
-
 class _Walk:
     def __init__(
         self, workspace: Workspace, limits: Limits, left_out: set[str], progress: Progress | None
@@ -119,20 +93,21 @@ class _Walk:
         self.progress = progress
         self.trusted_before = time.time_ns() - _TICK_NS
         self.cache_path = workspace.folder / STAT_CACHE
-        self.settings = (sys.hexversion, *limits, sorted(left_out))
-        settings, memory, refusal, self.cache = _load(str(self.cache_path))
-        if settings != self.settings:
-            memory, refusal, self.cache = None, None, {}
-        if refusal and 0 <= time.time() - refusal[0] < _REFUSAL_LASTS:
-            raise NoSnapshot(refusal[1])
-        self.rules = IgnoreRules(workspace, memory)
-        self.dirty = self.rules.memory != memory
+        settings = (sys.hexversion, *limits, sorted(left_out))
+        cache = StatCache.load(self.cache_path)
+        self.cache = cache = cache if cache.settings == settings else StatCache(settings)
+        if cache.refusal and 0 <= time.time() - cache.refusal[0] < _REFUSAL_LASTS:
+            raise NoSnapshot(cache.refusal[1])
+        self.rules = IgnoreRules(workspace, cache.ignore_memory)
+        self.dirty = self.rules.memory != cache.ignore_memory
+        self.touched = touched_folders(workspace, cache.stat_index)
+        self.looked_at = 0
         self.files_read = self.files_to_read = 0
 
     def run(self) -> str:
         seen = self._survey()
         self.files_to_read = sum(len(folder.statuses or ()) for folder in seen)
-        recorded: dict[str, _Known] = {}
+        recorded: dict[str, Known] = {}
         trees = Trees(self.workspace.store)
         for folder in reversed(seen):
             subtrees = [recorded[f"{folder.prefix}{name}/"].tree for name in folder.now.folders]
@@ -141,13 +116,27 @@ class _Walk:
                 folder.now = folder.now._replace(subtrees=subtrees, tree=tree)
                 self.dirty = True
             recorded[folder.prefix] = folder.now
-        if self.dirty:
-            self._save(None, {prefix: tuple(known) for prefix, known in recorded.items()})
+        index = self._index(recorded) if self.looked_at > _WORTH_INDEXING else self.cache.stat_index
+        if self.dirty or self.looked_at > _WORTH_INDEXING:
+            folders = {prefix: tuple(known) for prefix, known in recorded.items()}
+            StatCache(self.cache.settings, self.rules.memory, None, index, folders).save(
+                self.cache_path
+            )
         return recorded[""].tree
 
-    def _save(self, refusal: tuple[float, str] | None, folders: dict[str, Any]) -> None:
-        data = marshal.dumps((self.settings, self.rules.memory, refusal, folders))
-        write_private(self.cache_path, data, durable=False)
+    def _index(self, recorded: dict[str, Known]) -> str:
+        """Hand the files that are as recorded over to git's quicker check."""
+        files = {}
+        for prefix, known in recorded.items():
+            unindexed = []
+            for at, name in enumerate(known.names):
+                status = os.lstat(self.workspace.absolute(prefix + name))
+                if stat.S_ISREG(status.st_mode) and signature_of(status) == known.signatures[at]:
+                    files[prefix + name] = status
+                else:
+                    unindexed.append(at)
+            recorded[prefix] = known._replace(unindexed=unindexed)
+        return write_index(self.workspace, files)
 
     def _survey(self) -> list[_Folder]:
         """Every folder, level by level, so that git is asked once a level what is ignored."""
@@ -171,36 +160,48 @@ class _Walk:
 
     def _refuse(self, problem: str) -> None:
         reason = f"the workspace {problem} (see [snapshots] in the config)"
-        self._save((time.time(), reason), {})
+        StatCache(self.cache.settings, refusal=(time.time(), reason)).save(self.cache_path)
         raise NoSnapshot(reason)
 
     def _look_at(self, prefix: str, new_rules: bool) -> _Folder:
-        cached = self.cache.get(prefix)
-        known = _Known._make(cached) if cached else _NEW
+        cached = self.cache.folders.get(prefix)
+        known = Known._make(cached) if cached else Known()
         folder = _Folder(prefix, known, new_rules)
         path = f"{self.workspace.root}/{prefix}".rstrip("/")
+        if not new_rules and self._is_vouched_for(prefix, path, known):
+            return folder
         descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
             own = os.fstat(descriptor)
             names = known.names
-            if hash(_identity(own)) != known.signature:
+            if signature_of(own) != known.signature:
                 names = sorted(name for name in os.listdir(descriptor) if name != ".git")
             lstat = os.lstat
             statuses = [lstat(name, dir_fd=descriptor) for name in names]
         finally:
             os.close(descriptor)
-        signatures = list(map(hash, map(_identity, statuses)))
+        signatures = list(map(hash, map(identity, statuses)))
         if cached and not new_rules and names is known.names and signatures == known.signatures:
+            self.looked_at += len(names) - len(known.folders)
             return folder
         folder.statuses = statuses
         folder.now = known._replace(
-            signature=self._trusted(own), names=names, signatures=signatures
+            signature=self._trusted(own), names=names, signatures=signatures, unindexed=None
         )
         folder.new_rules |= _gitignore_of(folder.now) != _gitignore_of(known)
         return folder
 
+    def _is_vouched_for(self, prefix: str, path: str, known: Known) -> bool:
+        """Whether git found the folder's files unchanged, and the rest of it is too."""
+        if self.touched is None or known.unindexed is None or prefix in self.touched:
+            return False
+        return signature_of(os.lstat(path)) == known.signature and all(
+            signature_of(os.lstat(f"{path}/{known.names[at]}")) == known.signatures[at]
+            for at in known.unindexed
+        )
+
     def _trusted(self, status: os.stat_result) -> int:
-        return hash(_identity(status)) if status.st_ctime_ns < self.trusted_before else _UNTRUSTED
+        return signature_of(status) if status.st_ctime_ns < self.trusted_before else UNTRUSTED
 
     def _judge(self, folders: list[_Folder]) -> None:
         """Settle which entries are ignored and which folders are entered."""
@@ -258,7 +259,7 @@ class _Walk:
         return state
 
 
-def _gitignore_of(known: _Known) -> int | None:
+def _gitignore_of(known: Known) -> int | None:
     return (
         known.signatures[known.names.index(".gitignore")] if ".gitignore" in known.names else None
     )

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import re
 import sys
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from typing import Any
@@ -30,7 +31,7 @@ class Console:
         """The command's one answer, as JSON or as `lines`."""
         self.progress("")
         if self.as_json:
-            sys.stdout.write(json.dumps(value, default=msgspec.to_builtins) + "\n")
+            sys.stdout.write(_ascii_json(value) + "\n")
         else:
             sys.stdout.writelines(f"{harmless(line)}\n" for line in lines)
         sys.stdout.flush()
@@ -102,6 +103,17 @@ def command(
         return made
 
     return wrap
+
+
+def _ascii_json(value: object) -> str:
+    """All ASCII, so that it is the same in any locale and no terminal acts on it."""
+    try:
+        text = msgspec.json.encode(value).decode()
+    except UnicodeError:  # a file name that is not UTF-8
+        return json.dumps(value, default=msgspec.to_builtins)
+    if text.isascii() and "\x7f" not in text:
+        return text
+    return re.sub("[^ -~]+", lambda run: json.dumps(run[0])[1:-1], text)
 
 
 def _complete_id(_: click.Context, __: click.Parameter, typed: str) -> list[Any]:

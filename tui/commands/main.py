@@ -1,5 +1,6 @@
 """The `turnback` command. A subcommand's module is imported only when it is used."""
 
+import gc
 import importlib
 import os
 import sys
@@ -68,6 +69,7 @@ def turnback() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports and indexing make many objects and little garbage
     try:
         try:
             turnback(prog_name="turnback")

@@ -71,9 +71,9 @@ class Browser(Screen[None]):
         yield Static(self._welcome(), id="welcome")
         yield self.key_bar
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         self.set_focus(self.sessions)
-        self.follower.start()
+        await self.follower.start()
         self.app.theme_changed_signal.subscribe(self, lambda _: self.transcript.refit())
 
     def on_unmount(self) -> None:

@@ -18,7 +18,7 @@ from turnback.storage.workspace.contents import diff_states
 from turnback.storage.workspace.objects import ObjectStore
 from turnback.storage.workspace.state import State
 from turnback.tui.drawing.code import changed_words, coloured, lexer_for
-from turnback.tui.drawing.lines import plain, side_by_side, spread
+from turnback.tui.drawing.lines import plain, spread
 from turnback.tui.themes import Palette
 from turnback.tui.widgets.rows import Rows, run_later
 
@@ -38,9 +38,8 @@ class _Layout(NamedTuple):
 class _Shown(NamedTuple):
     diff: Diff
     lexer: Lexer | None
-    whole: tuple[list[Text], list[Text]] | None
-    split: _Layout
-    unified: _Layout
+    colours: tuple[dict[int, Text], dict[int, Text]]  # each side's lines, as they are needed
+    layouts: dict[bool, _Layout]  # side by side or not; the second is made if it is ever needed
 
 
 _ONE_LINE = _Layout([(_GAP, 0, 0)], [])
@@ -52,6 +51,7 @@ class DiffView(Rows):
         self._shown: _Shown | None = None
         self._summary = ""
         self._pan = 0
+        self._opening = False
         self._is_split, self._layout = False, _ONE_LINE
 
     def show(
@@ -62,12 +62,15 @@ class DiffView(Rows):
     async def load(
         self, store: ObjectStore, path: str, old: State | None, new: State | None, sides: str
     ) -> None:
-        shown = await asyncio.to_thread(_prepare, store, path, old, new, self.palette)
+        shown = await asyncio.to_thread(
+            _prepare, store, path, old, new, self.palette, self.size.width >= _SPLIT_FROM
+        )
         self.border_title, self.border_subtitle = Content(one_line(path)), Content(sides)
         self._shown, self._summary = (None, shown) if isinstance(shown, str) else (shown, "")
-        self._pan = 0
+        self._pan, self._opening = 0, True
         self._fit()
         self.scroll_row_to_top(0)
+        run_later(self, self._colour_ahead, "colour")
 
     def show_summary(self, summary: str) -> None:
         self.workers.cancel_group(self, "diff")
@@ -97,7 +100,9 @@ class DiffView(Rows):
         kind, old, new = self._layout.rows[index]
         if kind == _GAP:
             return Text(f"  ⋯ {old:,} unchanged", palette.faint)
-        code = [self._code(side, number) for side, number in enumerate((old, new))]
+        code = [self._code(1, new)] * 2
+        if kind != _SAME:
+            code[0] = self._code(0, old)
         if kind != _SAME and _ABSENT not in (old, new):
             spans = changed_words(code[0].plain, code[1].plain)
             for side, style in enumerate((palette.removed_word, palette.added_word)):
@@ -108,31 +113,55 @@ class DiffView(Rows):
             return self._cell(side, (old, new)[side], code[side], kind != _SAME, width)
         half = (width - 1) // 2
         left = self._cell(0, old, code[0], kind != _SAME, half)
-        return side_by_side(
-            left, self._cell(1, new, code[1], kind != _SAME, width - half - 1), width, palette
-        )
+        right = self._cell(1, new, code[1], kind != _SAME, width - half - 1)
+        return Text.assemble(left, ("│", palette.faint), right)
 
     def _fit(self) -> None:
         self._is_split = self.size.width >= _SPLIT_FROM
-        shown = self._shown
-        self._layout = (
-            _ONE_LINE if shown is None else shown.split if self._is_split else shown.unified
-        )
+        shown, split = self._shown, self._is_split
+        if shown and split not in shown.layouts:
+            shown.layouts[split] = _lay_out(shown.diff, split=split)
+        self._layout = shown.layouts[split] if shown else _ONE_LINE
         self.reset(len(self._layout.rows))
 
     def _code(self, side: int, number: int) -> Text:
         assert self._shown
         if number == _ABSENT:
             return Text()
-        if self._shown.whole:
-            return self._shown.whole[side][number].copy()
-        lines = self._shown.diff.new if side else self._shown.diff.old
-        return coloured([lines[number]], self._shown.lexer, self.palette)[0]
+        if self._opening and number not in self._shown.colours[side]:
+            return plain(
+                (self._shown.diff.old, self._shown.diff.new)[side][number][:2000]
+            )  # colour follows in a moment
+        return _coloured_line(self._shown, side, number, self.palette).copy()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        run_later(self, self._colour_ahead, "colour")
+
+    async def _colour_ahead(self) -> None:
+        shown, palette, top, page = (
+            self._shown,
+            self.palette,
+            self.scroll_offset.y,
+            self.size.height,
+        )
+        rows = self._layout.rows[top : top + 3 * page] + self._layout.rows[max(0, top - page) : top]
+        lines = [(side, row[1 + side]) for row in rows if row[0] != _GAP for side in (0, 1)]
+        if shown and (
+            wanted := [(s, n) for s, n in lines if n != _ABSENT and n not in shown.colours[s]]
+        ):
+            await self.wait_for_refresh()
+            await asyncio.to_thread(
+                lambda: [_coloured_line(shown, *line, palette) for line in wanted]
+            )
+        if self._opening:
+            self._opening = False
+            self.redraw()
 
     def _cell(self, side: int, number: int, code: Text, changed: bool, width: int) -> Text:
         assert self._shown
         if number == _ABSENT:
-            return Text()
+            return Text(" " * width)
         palette, diff = self.palette, self._shown.diff
         digits = len(str(max(len(diff.old), len(diff.new))))
         sign, ink, paper = (
@@ -150,7 +179,12 @@ class DiffView(Rows):
 
 
 def _prepare(
-    store: ObjectStore, path: str, old: State | None, new: State | None, palette: Palette
+    store: ObjectStore,
+    path: str,
+    old: State | None,
+    new: State | None,
+    palette: Palette,
+    split: bool,
 ) -> _Shown | str:
     try:
         diff = diff_states(store, old, new)
@@ -158,10 +192,18 @@ def _prepare(
         return str(error)
     if isinstance(diff, str):
         return diff
-    lexer, whole = lexer_for(path), None
+    shown = _Shown(diff, lexer_for(path), ({}, {}), {split: _lay_out(diff, split=split)})
     if len(diff.old) + len(diff.new) <= _COLOUR_WHOLE:
-        whole = coloured(diff.old, lexer, palette), coloured(diff.new, lexer, palette)
-    return _Shown(diff, lexer, whole, _lay_out(diff, split=True), _lay_out(diff, split=False))
+        for side, lines in enumerate((diff.old, diff.new)):
+            shown.colours[side].update(enumerate(coloured(lines, shown.lexer, palette)))
+    return shown
+
+
+def _coloured_line(shown: _Shown, side: int, number: int, palette: Palette) -> Text:
+    if number not in shown.colours[side]:
+        line = (shown.diff.old, shown.diff.new)[side][number]
+        shown.colours[side][number] = coloured([line], shown.lexer, palette)[0]
+    return shown.colours[side][number]
 
 
 def _lay_out(diff: Diff, *, split: bool) -> _Layout:

@@ -4,11 +4,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.cache import LRUCache
 from textual.dom import DOMNode
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -56,6 +57,7 @@ class Rows(ScrollView, can_focus=True):
         self.has_cursor = has_cursor  # without one, the keys scroll
         self.cursor = 0
         self.count = 0
+        self._paper = Style()
         self._strips: LRUCache[tuple[int, int], Strip] = LRUCache(512)
 
     @property
@@ -88,9 +90,11 @@ class Rows(ScrollView, can_focus=True):
 
     def move_to(self, index: int) -> None:
         index = max(0, min(index, self.count - 1))
-        moved, self.cursor = index != self.cursor, index
+        moved = index != self.cursor
+        self.refresh_line(self.cursor)
+        self.refresh_line(index)
+        self.cursor = index
         self.reveal_cursor()
-        self.refresh()
         if moved:
             self.post_message(self.Moved(self))
 
@@ -114,16 +118,20 @@ class Rows(ScrollView, can_focus=True):
         else:
             self.scroll_row_to_top(self.scroll_offset.y + rows)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._paper = self.rich_style  # slow to work out, so once a frame and not once a line
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         index, width = self.scroll_offset.y + y, self.width
         if index >= self.count:
-            return Strip.blank(width, self.rich_style)
+            return Strip.blank(width, self._paper)
         if (strip := self._strips.get((index, width))) is None:
             text = self.draw(index, width)
             strip = Strip(text.render(self.app.console)).apply_style(
-                self.rich_style + self.app.console.get_style(text.style)
+                self._paper + self.app.console.get_style(text.style)
             )
-            strip = self._strips[index, width] = strip.adjust_cell_length(width, self.rich_style)
+            strip = self._strips[index, width] = strip.adjust_cell_length(width, self._paper)
         if index != self.cursor or not self.shows_cursor:
             return strip
         style = self.palette.cursor if self.has_focus else self.palette.resting_cursor

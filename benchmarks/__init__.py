@@ -1,0 +1,1 @@
+"""`make bench`. docs/benchmarks.md explains each figure."""

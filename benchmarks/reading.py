@@ -1,0 +1,137 @@
+"""Indexing, starting, moving and searching, beside fast-resume and bare Textual."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.corpus import QUERIES
+from benchmarks.measuring import (
+    SCRATCH,
+    TURNBACK,
+    Terminal,
+    inside,
+    medians,
+    run,
+    show,
+    table,
+    versus,
+)
+
+_PEER = "fast-resume==2.14.0"
+_BARE_APP = """
+from textual.app import App
+from textual.widgets import {widget}
+class Bare(App):
+    def compose(self): yield {made}
+Bare().run()
+"""
+_STATIC = _BARE_APP.format(widget="Static", made="Static('project-1')")
+_LIST = _BARE_APP.format(
+    widget="OptionList", made="OptionList(*(f'project-{n}' for n in range(200)))"
+)
+_DEPENDENCIES = "import aiosqlite, click, msgspec, platformdirs"
+_DOWN, _UP = b"\x1b[B", b"\x1b[A"
+
+
+def report(corpora: list[str]) -> None:
+    columns = {name: _measure(_corpus(name), _peer()) for name in corpora}
+    rows = next(iter(columns.values()))[0]
+    table(
+        ["what", *columns],
+        ([row, *(column[row] for column, _ in columns.values())] for row in rows),
+    )
+    if "usual" in columns and "tenfold" in columns:
+        print(
+            "\nCold index, tenfold / usual (goal 11): "
+            f"{versus(columns['tenfold'][1], columns['usual'][1], 11)}"
+        )
+
+
+def _corpus(name: str) -> Path:
+    home = SCRATCH / name
+    if not (home / "built").exists():
+        shutil.rmtree(home, ignore_errors=True)
+        subprocess.run(
+            [sys.executable, "-m", "benchmarks.corpus", name, home / ".claude"], check=True
+        )
+        (home / "built").touch()
+    return home
+
+
+def _peer() -> str:
+    folder = SCRATCH / "peer"
+    if not (folder / "bin" / "fr").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin" / "pip", "install", "-q", _PEER], check=True)
+    return str(folder / "bin" / "fr")
+
+
+def _size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def _measure(home: Path, peer: str) -> tuple[dict[str, str], float]:
+    cache, memory = home / "turnback" / "cache", []
+    (home / "turnback" / "data").mkdir(parents=True, exist_ok=True)
+    (home / "turnback" / "data" / "hooks-offered").touch()
+
+    def ours(*arguments: str, cold: bool = False) -> float:
+        if cold:
+            shutil.rmtree(cache, ignore_errors=True)
+        seconds, megabytes = run([TURNBACK, *arguments, "--json"], home)
+        memory.append(megabytes)
+        return seconds
+
+    def theirs(*arguments: str, cold: bool = False) -> float:
+        if cold:
+            shutil.rmtree(home / ".cache", ignore_errors=True)
+        return run([peer, "--json", *arguments], home)[0]
+
+    def start(command: list[str], *, cold: bool = False) -> float:
+        if cold:
+            shutil.rmtree(cache, ignore_errors=True)
+        terminal = Terminal(command, home)
+        seconds = terminal.wait_for("project-")
+        memory.append(terminal.close())
+        return seconds
+
+    def keys(command: list[str], first: bytes, presses: list[bytes]) -> float:
+        terminal = Terminal(command, home)
+        terminal.wait_for("project-")
+        terminal.drain(2)
+        terminal.key_to_frame([first, presses[0]])
+        seconds = terminal.key_to_frame(presses)
+        memory.append(terminal.close())
+        return seconds
+
+    first_rows = medians(3, lambda: start([TURNBACK], cold=True))[0]
+    cold = medians(3, lambda: ours("list", cold=True), lambda: theirs(cold=True))
+    imports, listing, searching, peer_search = medians(
+        9,
+        lambda: run([sys.executable, "-c", _DEPENDENCIES], home)[0],
+        lambda: ours("list"),
+        lambda: ours("search", "--limit", "40", QUERIES[0]),
+        lambda: theirs(QUERIES[0]),
+    )
+    warm = medians(7, lambda: start([TURNBACK]), lambda: start([sys.executable, "-c", _STATIC]))
+    one_session = home.name == "huge"
+    moving = keys([TURNBACK], *((b"\t", [_UP] * 80) if one_session else (_DOWN, [_DOWN] * 80)))
+    bare_moving = keys([sys.executable, "-c", _LIST], _DOWN, [_DOWN] * 80)
+    size = _size(cache) / _size(home / ".claude")
+    query, appended, read, refresh = inside("benchmarks.querying", home)
+    append_costs = (f"{appended / 1000:.0f}", f"{read / 1000:.0f}", show(refresh))
+    peak = max(memory)
+    rows = {
+        "cold index / fast-resume (goal 0.8)": versus(*cold, 0.8),
+        "warm start / bare Textual (1.5)": versus(*warm, 1.5),
+        "first rows, cold / warm (1)": versus(first_rows, warm[0], 1),
+        "key to frame, p95 / bare list (2)": versus(moving, bare_moving, 2),
+        "query in the app / whole `fr` search (1)": versus(query, peer_search, 1),
+        "`list --json` / imports (1.5)": versus(listing, imports, 1.5),
+        "`search` / imports (1.5)": versus(searching, imports, 1.5),
+        "a turn appended: KB added, KB read, time": ", ".join(append_costs),
+        "cache size (3%)": f"{size:.1%}{' **miss**' * (size > 0.03)}",
+        "peak memory of a process (200 MB)": f"{peak:.0f} MB{' **miss**' * (peak > 200)}",
+    }
+    return rows, cold[0]

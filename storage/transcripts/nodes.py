@@ -1,0 +1,91 @@
+"""What a scan of a transcript has found so far.
+
+A node is a run of records that hangs off one earlier record: a prompt and its work, a slash
+command, a compaction, or records whose parent has not been seen. A record joins its parent's
+node, so parallel tool calls and progress records never branch. `outline` turns nodes into turns.
+"""
+
+from enum import IntEnum
+
+from msgspec import Struct
+
+NOWHERE = -1
+
+
+class Kind(IntEnum):
+    PROMPT = 0
+    COMMAND = 1
+    LOCAL = 2  # a command that printed its own answer
+    COMPACTION = 3
+    LOOSE = 4
+
+
+class Node(Struct, array_like=True):
+    kind: Kind
+    uuid: str
+    link: str | None  # the uuid it hangs off
+    parent: int  # the node that held `link` when this one began
+    previous: int  # the node written just before
+    prompt: str = ""
+    digest: int = 0
+    copy_of: str = ""
+    source: str = ""  # a session that this node's records say they came from
+    live_copy: bool = False
+    turn_prompt_id: str = ""
+    prompt_ids: list[str] = []
+    cwd: str = ""
+    git_branch: str = ""
+    started: str = ""
+    ended: str = ""
+    tip: str = ""
+    spans: list[int] = []
+    status: str = ""
+    answered: bool = False
+    summarized: bool = False
+    budgeted: bool = False
+    limit: float = 0.0
+    first_call: str = ""
+    calls: int = 0
+    open_calls: int = 0
+    failures: int = 0
+    writes: int = 0
+    files: dict[str, tuple[int, int]] = {}
+    tokens_in: int = 0
+    tokens_out: int = 0
+    cost: float | None = None
+
+
+class Call(Struct, array_like=True, gc=False):
+    node: int
+    edit: bytes = b""  # the input, if it is an edit tool
+
+
+class Passage(Struct, array_like=True):
+    """The searchable text that one pass found in one node, and the records that hold it."""
+
+    spans: list[int] = []
+    texts: list[str] = []
+
+
+class Scan(Struct, array_like=True):
+    offset: int = 0
+    nodes: list[Node] = []
+    node_of: dict[str, int] = {}
+    current: int = NOWHERE
+    contiguous: bool = False  # whether the next record can extend the current node's last span
+    calls: dict[str, Call] = {}
+    checkpoints: dict[str, list[int]] = {}
+    last_usage: tuple[str, int, int] = ("", 0, 0)
+    total_cost: float = 0.0
+    unpriced: list[int] = []
+    leaf: str = ""
+    born: str = ""
+    forked_at: str = ""
+    directories: list[str] = []
+    custom_title: str = ""
+    ai_title: str = ""
+    tag: str = ""
+    summaries: dict[str, str] = {}
+    damaged: int = 0
+    early_damage: list[int] = []
+    unknown_types: dict[str, int] = {}
