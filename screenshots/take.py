@@ -1,0 +1,43 @@
+"""`make screenshots`: plays the demo, and saves a picture at each stop."""
+
+import asyncio
+import re
+from pathlib import Path
+
+from tests.driver import running
+from turnback.engine.demo.build import demo_world, record_sessions
+
+HERE = Path(__file__).parent
+
+
+async def play() -> None:
+    await record_sessions(print)
+    async with running((140, 28), demo=True) as app:
+
+        async def save(name: str) -> None:
+            await app.pilot.pause(0.5)
+            picture = app.app.export_screenshot(title="turnback")
+            # Without the web fonts, looking at a picture makes no request.
+            picture = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)
+            picture = picture.replace("Fira Code,", "Fira Code, Menlo, DejaVu Sans Mono,")
+            (HERE / f"{name}.svg").write_text(picture)
+
+        await app.press("j", see="❯ Add a test")
+        await app.press("K", see="❯ Try the quick patch")
+        await save("browse")
+        await app.press("space", "j", "c", see="shared turn")
+        await app.press("2", see="def subtotal")
+        await save("compare")
+        await app.press("escape", "k", "space", "k", see="❯ Document")
+        await app.press("w", see="- now")
+        await save("rewind")
+        await app.press("escape", "/", *"test", see="hits")
+        await save("search")
+        await app.press("escape", "r", *"Round prices to cents", "enter", see="Allow once")
+        await save("permission")
+        await app.press("escape")
+        await app.settle()
+
+
+with demo_world():
+    asyncio.run(play())
