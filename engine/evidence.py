@@ -7,17 +7,17 @@ from typing import Literal
 from msgspec import Struct
 
 from turnback.engine.catalog import Catalog
-from turnback.engine.history import Copy, NumberedTurn
+from turnback.engine.history import NumberedTurn
+from turnback.engine.placing import Placer
+from turnback.engine.writers import beyond_checkpoints, writing_calls
 from turnback.storage.diffs import count_changes
 from turnback.storage.errors import Failure
 from turnback.storage.files import is_within
-from turnback.storage.forks import moved
-from turnback.storage.text import count, some
+from turnback.storage.text import some
 from turnback.storage.transcripts.checkpoints import UnknownCheckpoint
-from turnback.storage.transcripts.entries import Entry, ToolCall
+from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.model import Branch, FileChange
-from turnback.storage.transcripts.subagents import read_subagent
-from turnback.storage.transcripts.tool_names import DELEGATING, EDITING, READING
+from turnback.storage.transcripts.tool_names import DELEGATING, EDITING
 from turnback.storage.workspace.checkpoints import Checkpoint, edited
 from turnback.storage.workspace.contents import text_of_state
 from turnback.storage.workspace.journal import Journal
@@ -32,11 +32,9 @@ from turnback.storage.workspace.state import (
 from turnback.storage.workspace.timeline import Authored, Timeline, build_timeline
 from turnback.storage.workspace.trees import Trees
 from turnback.storage.workspace.turn_log import Observation, read_logs
-from turnback.storage.workspace.workspace import Workspace, workspace_root
 
 Coverage = Literal["workspace", "edits", "none"]
 _LIMITS = {IGNORED: "ignored by git", TOO_LARGE: "over the size limit", SPECIAL: "no ordinary file"}
-_NOWHERE = os.path.join(os.devnull, "unrecorded")  # for a session that names no directory
 _MOST_COUNTED = 500  # files of one turn whose lines are counted for its row
 
 
@@ -63,15 +61,12 @@ class Summary(Struct, frozen=True):
     undone: Literal["no", "partly", "yes"]
 
 
-class Witness:
+class Witness(Placer):
     """Gives the evidence on turns, with their paths mapped into one branch's workspace."""
 
     def __init__(self, catalog: Catalog, branch: Branch) -> None:
-        self.catalog = catalog
-        self.cwd = os.path.realpath(branch.cwd or _NOWHERE)
-        self.workspace = workspace_of(catalog, branch)
+        super().__init__(catalog, branch)
         self.trees = Trees(self.workspace.store)
-        self._roots: dict[str, str] = {}
 
     @cached_property
     def journal(self) -> Journal:
@@ -81,26 +76,6 @@ class Witness:
         """The turn's snapshots, if they are whole."""
         found = self._recorded(turn)
         return [] if _flaw(found) else found
-
-    def ran_here(self, turn: NumberedTurn) -> bool:
-        return self._root_of(turn.original.home) == self.workspace.root
-
-    def place(self, path: str, copy: Copy) -> str:
-        """A recorded path, relative to this workspace if it has a place there."""
-        moves = self.catalog.moves
-        home = moved(moves, copy.home)
-        path = os.path.normpath(moved(moves, os.path.join(copy.turn.cwd or copy.home, path)))
-        if home and is_within(path, home):
-            path = os.path.realpath(home) + path[len(home) :]
-        root = self.workspace.root
-        if home and not is_within(path, root) and self._root_of(copy.home) != root:
-            mapped = os.path.normpath(
-                os.path.join(self.cwd, os.path.relpath(path, os.path.realpath(home)))
-            )
-            path = mapped if is_within(mapped, root) else path
-        if not is_within(path, root):  # show where an outside path really leads
-            path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-        return self.workspace.relative(path)
 
     def summary(self, turn: NumberedTurn) -> Summary:
         coverage: Coverage = "workspace"
@@ -136,11 +111,6 @@ class Witness:
         if not turn.original.turn.writes and not turn.turn.writes:
             return Evidence("edits" if self._checkpoint(turn)[0] else "none")
         return self._from_checkpoint(turn)
-
-    def _root_of(self, directory: str) -> str:
-        if directory not in self._roots:
-            self._roots[directory] = workspace_root(moved(self.catalog.moves, directory))
-        return self._roots[directory]
 
     def _recorded(self, turn: NumberedTurn) -> list[Observation]:
         return read_logs(self.catalog.folders.data, turn.original.turn.prompt_ids)
@@ -192,17 +162,17 @@ class Witness:
                 f"{some(vanished)} went away unrecorded, and a new file may be what it became."
             )
         ended = self.observations(turn)[-1].moment == "end"
-        calls = [call for call in self._writing_calls(turn) if call.name not in DELEGATING]
+        calls = writing_calls(turn.original, open_subagents=True)
+        # A call that failed before it began has no end either, so those count only if it matters.
+        in_question = not ended or any(not by_agent for _, by_agent in timeline.changes)
         unclosed = [
-            call for call in calls if call.id not in timeline.closed and call.name not in EDITING
+            call
+            for call in calls
+            if call.id not in timeline.closed
+            and call.name not in DELEGATING
+            and (call.state == "done" or in_question)
         ]
-        unclosed += [
-            c
-            for c in calls
-            if c.id not in timeline.closed and c.name in EDITING and c.state == "done"
-        ]
-        unattributed = any(not by_agent for _, by_agent in timeline.changes)
-        if unclosed and (unattributed or not ended):
+        if unclosed:
             names = some(sorted({call.name for call in unclosed}))
             uncovered.append(
                 f"The end of a call ({names}) was not recorded, so its changes cannot be told "
@@ -234,7 +204,7 @@ class Witness:
         return os.path.normpath(os.path.join(turn.original.turn.cwd, path))
 
     def _from_checkpoint(self, turn: NumberedTurn) -> Evidence:
-        calls = self._writing_calls(turn, subagents=False)
+        calls = writing_calls(turn.original, open_subagents=False)
         checkpoint, missing = self._checkpoint(turn)
         edits: dict[str, list[ToolCall]] = {}
         after_shell, others = set(), []
@@ -265,35 +235,9 @@ class Witness:
                 doubts.append(
                     f"{placed} looks new, but a command before it may have moved an older one away."
                 )
-        uncovered += _beyond_checkpoints(others)
+        uncovered += beyond_checkpoints(others)
         coverage: Coverage = "none" if edits and not changes else "edits"
         return Evidence(coverage, tuple(changes), tuple(uncovered), tuple(doubts))
-
-    def _writing_calls(self, turn: NumberedTurn, *, subagents: bool = True) -> list[ToolCall]:
-        """Calls that ran and may have written. A subagent that only read is left out."""
-        original = turn.original
-        entries = NumberedTurn(turn.number, (original,), False, turn.status).entries()
-        return self._writers(entries, original, subagents, depth=0)
-
-    def _writers(
-        self, entries: list[Entry], copy: Copy, expand: bool, depth: int
-    ) -> list[ToolCall]:
-        calls = []
-        for call in entries:
-            if not isinstance(call, ToolCall) or call.name in READING or call.state == "denied":
-                continue
-            if call.name in EDITING and call.state == "failed":
-                continue
-            inner = (
-                read_subagent(copy.file, copy.turn, call)
-                if call.name in DELEGATING and depth < 5
-                else None
-            )
-            if inner is None:
-                calls.append(call)
-            elif written := self._writers(inner, copy, True, depth + 1):
-                calls += written if expand else [call]
-        return calls
 
     def _count_lines(self, changes: list[Change]) -> tuple[FileChange, ...]:
         totals: dict[str, tuple[int, int]] = {}
@@ -310,10 +254,6 @@ class Witness:
         return tuple(FileChange(path, *lines) for path, lines in sorted(totals.items()))
 
 
-def workspace_of(catalog: Catalog, branch: Branch) -> Workspace:
-    return Workspace(catalog.folders.data, workspace_root(branch.cwd or _NOWHERE))
-
-
 def _flaw(observations: list[Observation]) -> str:
     """Why these are not a whole record of a turn."""
     failed = next((seen.reason for seen in observations if seen.moment == "error"), "")
@@ -322,14 +262,3 @@ def _flaw(observations: list[Observation]) -> str:
     if len({seen.workspace for seen in observations}) > 1:
         return "it ran in more than one workspace"
     return ""
-
-
-def _beyond_checkpoints(calls: list[ToolCall]) -> list[str]:
-    shell = sum(call.name == "Bash" for call in calls)
-    agents = sum(call.name in DELEGATING for call in calls)
-    tools = sorted({c.name for c in calls if c.name != "Bash" and c.name not in DELEGATING})
-    kinds = [count(shell, "shell command")] * bool(shell) + [count(agents, "subagent")] * bool(
-        agents
-    )
-    kinds += [f"an unfinished {name}" if name in EDITING else name for name in tools]
-    return [f"Checkpoints do not cover what was changed by {some(kinds)}."] if kinds else []

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from turnback.engine.catalog import Catalog
 from turnback.engine.doubts import branches_in, git_findings, overlap_doubts, present_doubts
-from turnback.engine.evidence import Evidence, Witness, workspace_of
+from turnback.engine.evidence import Evidence, Witness
 from turnback.engine.fork import discard_fork, make_fork, require_fork_point
 from turnback.engine.history import History, NumberedTurn, load_history
+from turnback.engine.placing import workspace_of
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.text import some
 from turnback.storage.transcripts.model import Branch
@@ -28,23 +29,18 @@ NO_CHOICE = Choice()
 _WHOLE_TURN = ""  # the path in the mark of a turn that had nothing undo could restore
 
 
-class MissingDirectory(Refusal):
-    def __init__(self, branch: Branch) -> None:
-        self.directory = branch.cwd
-        super().__init__(
-            f"The session's directory {branch.cwd or '(not recorded)'} is gone. If the project has "
-            f"moved, say where with `turnback move {branch.id[:8]} NEW_DIRECTORY`."
-        )
-
-
 class Logged(Struct, frozen=True):
     operation: Operation
     reversed: bool
 
 
 def require_directory(branch: Branch) -> None:
-    if not os.path.isdir(branch.cwd):
-        raise MissingDirectory(branch)
+    if os.path.isdir(branch.cwd):
+        return
+    advice = f"If the project has moved, say where with `turnback move {branch.id[:8]} DIRECTORY`."
+    if branch.worktree:
+        advice = f"If turnback removed it, `turnback worktree restore {branch.id[:8]}` restores it."
+    raise Refusal(f"The session's directory {branch.cwd or '(not recorded)'} is gone. {advice}")
 
 
 def workspaces_of(catalog: Catalog, branch: Branch) -> list[Workspace]:

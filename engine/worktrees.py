@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from turnback.engine.catalog import Catalog
 from turnback.engine.doubts import branches_in
-from turnback.engine.evidence import workspace_of
 from turnback.engine.fork import make_fork, require_fork_point
 from turnback.engine.history import load_history
+from turnback.engine.placing import workspace_of
 from turnback.engine.rewind import require_directory
 from turnback.engine.states import Files, every_file, files_after, snapshot_now
 from turnback.storage.errors import Refusal

@@ -225,3 +225,12 @@ def test_gc_prunes_by_age_and_size_but_keeps_what_redo_needs(lab):
     assert lab.text("three") == "three\n"
     lab.run("FOUR", bash("rm three"), on=session)
     assert lab.cli("undo", session)["changed"] == ["three"]
+
+
+def test_a_notification_that_arrives_mid_turn_does_not_split_the_record(lab):
+    wait = "until [ -e ../ended ]; do :; done; for i in $(seq 300); do /bin/true; done; touch a"
+    background = bash("touch ../ended", run_in_background=True)
+    session = lab.run("WORK", background, bash(wait), bash("touch b"))
+    result = lab.cli("undo", session)
+    assert result["changed"] == ["a", "b"]
+    assert "went on in the background" in result["uncovered"][0]

@@ -233,6 +233,9 @@ class Scanner:
         node = self.scan.nodes[call.node]
         node.open_calls -= 1
         holder.ended = record.timestamp or holder.ended
+        # A notification taken in mid-turn can give the rest of the turn a new prompt id.
+        if record.prompt_id and not holder.live_copy and record.prompt_id not in holder.prompt_ids:
+            holder.prompt_ids.append(record.prompt_id)
         if block.is_error:
             node.failures += 1
             node.writes -= bool(call.edit)

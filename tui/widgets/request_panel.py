@@ -22,7 +22,7 @@ from turnback.tui.drawing.lines import plain, wrapped
 from turnback.tui.drawing.turns import patch_lines, patch_of, signed_lines
 from turnback.tui.live import Waiting
 from turnback.tui.screens.dialogs import Ask
-from turnback.tui.themes import palette_of
+from turnback.tui.themes import Palette, palette_of
 from turnback.tui.widgets.rows import Lines, Rows
 
 _NOTHING = -1  # no choice is under the cursor at first, so a stray Enter allows nothing
@@ -53,7 +53,7 @@ class RequestPanel(Vertical):
         if waiting is self.waiting:
             return
         palette, request = palette_of(self.app), waiting.request
-        patch = await asyncio.to_thread(_patch, request)
+        drawn = await asyncio.to_thread(_draw, waiting, self.app.size.width - 5, palette)
         self.waiting, self._answers, self._ticked = waiting, {}, []
         given = request.call.arguments
         wants = {
@@ -67,15 +67,8 @@ class RequestPanel(Vertical):
 
         def asked(width: int) -> list[Text]:
             lines = wrapped(request.reason, width, palette.warning) if request.reason else []
-            if request.kind == "plan":
-                return markdown_lines(given.plan, width, palette)
-            if patch:
-                name = given.file.removeprefix(f"{waiting.run.cwd}/")
-                return [
-                    *lines,
-                    *wrapped(name, width, Style(bold=True)),
-                    *patch_lines(patch, name, width, palette),
-                ]
+            if drawn:
+                return lines + drawn
             return lines + wrapped(
                 f"$ {given.command}" if given.command else request.call.input_text,
                 width,
@@ -174,6 +167,16 @@ class RequestPanel(Vertical):
         waiting, self.waiting = self.waiting, None
         if waiting and not waiting.answer.done():
             waiting.answer.set_result(answer)
+
+
+def _draw(waiting: Waiting, width: int, palette: Palette) -> list[Text]:
+    """A plan or an edit, which can be long enough to need a thread."""
+    given = waiting.request.call.arguments
+    if waiting.request.kind == "plan":
+        return markdown_lines(given.plan, width, palette)
+    name, patch = given.file.removeprefix(f"{waiting.run.cwd}/"), _patch(waiting.request)
+    head = wrapped(name, width, Style(bold=True))
+    return [*head, *patch_lines(patch, name, width, palette)] if patch else []
 
 
 def _patch(request: Request) -> list[str]:
