@@ -35,10 +35,11 @@ class Query(Struct, frozen=True):
     file: str = ""
     since: float = 0.0
     until: float = float("inf")
+    inside_words: bool = False
 
     @property
     def patterns(self) -> list[re.Pattern[str]]:
-        return [term_pattern(term) for term in self.terms]
+        return [term_pattern(term, inside_words=self.inside_words) for term in self.terms]
 
     @property
     def filters_turns(self) -> bool:
@@ -52,7 +53,7 @@ class Hit(Struct, frozen=True):
     time: float
 
 
-def parse_query(text: str) -> Query:
+def parse_query(text: str, *, deep: bool = False) -> Query:
     """Anything is a query: what is not a filter is a word to look for."""
     terms: list[str] = []
     words: dict[str, str] = {}
@@ -66,7 +67,9 @@ def parse_query(text: str) -> Query:
         elif value:
             terms.append(match[0] if name else value)
     project, status, tag, file = (words.get(n, "") for n in ("project", "status", "tag", "file"))
-    return Query(tuple(terms[:_MOST_TERMS]), project, status, tag, file, *times.values())
+    return Query(
+        tuple(terms[:_MOST_TERMS]), project, status, tag, file, times["since"], times["until"], deep
+    )
 
 
 def parse_moment(text: str, *, end: bool) -> float | None:

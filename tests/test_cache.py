@@ -135,6 +135,7 @@ def test_search_finds_words_phrases_accents_cjk_and_code(lab, world):
         "pricing.py": [5],
         "file:PRICING.py": [5],
         "output": [],
+        "art": [],
     }
     assert {query: [turn for _, turn in found(lab, query)] for query in expected} == expected
     assert found(lab, "utput", "--deep") == [(s.id, 5)]

@@ -24,7 +24,7 @@ STATUS: dict[Status, tuple[str, str]] = {
 }
 COVERAGE = {"workspace": "◆", "edits": "◇", "none": "·"}
 WORKTREE = "⎇"
-_AGES = ((365 * 86400, "y"), (30 * 86400, "mo"), (86400, "d"), (3600, "h"), (60, "m"))
+_AGES = ((365 * 86400, "y"), (7 * 86400, "w"), (86400, "d"), (3600, "h"), (60, "m"))
 
 
 class Twig(NamedTuple):

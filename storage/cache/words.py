@@ -26,11 +26,13 @@ def index_query(term: str) -> str:
     return f'"{" ".join(words)}"*' if words else ""
 
 
-def term_pattern(term: str) -> re.Pattern[str]:
+def term_pattern(term: str, *, inside_words: bool) -> re.Pattern[str]:
     """Finds a term as typed, whatever its case, accents and white space."""
     plain = "".join(_without_accent(character) for character in unicodedata.normalize("NFC", term))
     words = ["".join(_any_accent(character) for character in word) for word in plain.split()]
-    return re.compile(r"\s+".join(words) or "(?!)", re.IGNORECASE)
+    starts_a_word = plain[:1].isascii() and plain[:1].isalnum() and not inside_words
+    start = "(?<![a-z0-9À-ɏ])" * starts_a_word
+    return re.compile(start + (r"\s+".join(words) or "(?!)"), re.IGNORECASE)
 
 
 def _without_accent(character: str) -> str:

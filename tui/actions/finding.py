@@ -25,7 +25,7 @@ async def search(browser: Browser) -> None:
 async def find(browser: Browser) -> None:
     def begin(text: str | None) -> None:
         if text:
-            browser.transcript.patterns = [term_pattern(text)]
+            browser.transcript.patterns = [term_pattern(text, inside_words=True)]
             browser.focus_pane(browser.transcript)
             browser.start(
                 partial(_next_turn_with_match, browser, 1, browser.turn_number - 1), "next_match"

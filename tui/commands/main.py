@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import os
 import sys
 
@@ -70,6 +71,8 @@ def turnback() -> None:
 
 def main() -> None:
     gc.set_threshold(50_000)  # imports and indexing make many objects and little garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for a locale that lacks some characters
     try:
         try:
             turnback(prog_name="turnback")

@@ -21,7 +21,7 @@ async def search_command(console: Console, words: tuple[str, ...], deep: bool, l
     Narrow it with project:NAME, status:stopped, tag:NAME, file:PATH, since:7d or until:2025-12-31.
     """
     await console.refresh()
-    catalog, query = console.catalog, parse_query(" ".join(words))
+    catalog, query = console.catalog, parse_query(" ".join(words), deep=deep)
     console.warn(*catalog.unfinished_operations())
     hits = [] if deep else await search(catalog, query, limit + 1)
     if deep:

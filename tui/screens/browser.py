@@ -279,7 +279,7 @@ class Browser(Screen[None]):
         return Text.assemble(
             ("No Claude Code sessions yet\n\n", bold),
             f"turnback looked in {harmless(from_home(str(self.catalog.folders.projects)))}\n",
-            "Set CLAUDE_CONFIG_DIR if yours are elsewhere. New ones show up here at once.\n\n",
+            "Set CLAUDE_CONFIG_DIR if yours are elsewhere.\n\n",
             ("d", bold),
             "  try the demo: it needs no key and touches nothing of yours\n",
             ("n", bold),

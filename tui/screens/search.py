@@ -119,7 +119,7 @@ class Search(Screen[Found | None]):
 
     @work(group="search", exclusive=True)
     async def _search(self, cursor: int | None) -> None:
-        query = parse_query(self.input.value)
+        query = parse_query(self.input.value, deep=self.deep)
         try:
             self._show(
                 [] if self.deep else await search(self.catalog, query, self.limit), query, cursor
@@ -141,6 +141,6 @@ class Search(Screen[Found | None]):
     def _show(self, hits: list[Hit], query: Query, cursor: int | None) -> None:
         self.hits.hits, self.hits.asked = hits, query
         more = " and more" * (len(hits) >= (_MOST_HITS if self.deep else self.limit))
-        self.hits.border_title = f"{count(len(hits), 'hit')}{more}" if query != Query() else None
+        self.hits.border_title = f"{count(len(hits), 'hit')}{more}" if self.input.value else None
         self.hits.reset(len(hits), cursor)
         self.hits.reveal_cursor()

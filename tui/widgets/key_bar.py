@@ -25,12 +25,13 @@ class KeyBar(Widget):
 
     def render(self) -> Text:
         palette = palette_of(self.app)
+        shown: dict[str, keys.Key] = {}
+        for key in self.applicable():
+            shown.setdefault(keys.first_of(key.id), key)  # of two on one key, the first acts
         hints = {
-            key.id: Text.assemble(
-                (f" {keys.first_of(key.id)} ", palette.primary), (f"{key.label} ", palette.muted)
-            )
-            for key in self.applicable()
-            if key.label and keys.first_of(key.id)
+            key.id: Text.assemble((f" {name} ", palette.primary), (f"{key.label} ", palette.muted))
+            for name, key in shown.items()
+            if name and key.label
         }
         activity = plain(f" {self.activity} " * bool(self.activity), palette.warning)
         left, right = Text(), Text.assemble(activity, hints.pop("help", ""))
