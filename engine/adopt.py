@@ -25,13 +25,37 @@ from turnback.storage.workspace.worktrees import read_note
 
 
 async def plan_adopt(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE) -> Plan:
-    if worktree := catalog.worktree(branch):
-        return await asyncio.to_thread(_from_worktree, catalog, branch, worktree, choice)
-    require_directory(branch)
-    history, root = await load_history(catalog, branch), workspace_of(catalog, branch).root
+    worktree = catalog.worktree(branch)
+    if worktree is None:
+        require_directory(branch)
+    history = await load_history(catalog, branch)
+    root = worktree.origin if worktree else workspace_of(catalog, branch).root
     members = [m for m in catalog.family(branch) if workspace_of(catalog, m).root == root]
-    others = [turn for member in members for turn in (await load_history(catalog, member)).own]
-    return await asyncio.to_thread(_switch_to, Witness(catalog, branch), history, others, choice)
+    ours = {turn.original.turn.key for turn in history.turns}
+    rivals = {
+        turn.original.turn.key: turn
+        for member in members
+        for turn in (await load_history(catalog, member)).own
+        if turn.original.turn.key not in ours
+    }
+    newest_first = sorted(rivals.values(), key=lambda turn: -turn.original.turn.started)
+    if worktree is None:
+        return await asyncio.to_thread(
+            _switch_to, Witness(catalog, branch), history, newest_first, choice
+        )
+    plan = await asyncio.to_thread(_from_worktree, catalog, branch, worktree, choice)
+    staying = (
+        await asyncio.to_thread(_still_applied, Witness(catalog, members[0]), newest_first)
+        if members
+        else []
+    )
+    told = f"What other branches did in the original stays, unless you undo it: {some(staying)}."
+    return replace(plan, notes=(*plan.notes, told)) if staying else plan
+
+
+def _still_applied(witness: Witness, turns: list[NumberedTurn]) -> list[str]:
+    applied = (turn for turn in turns if is_applied(witness.journal, turn, witness.evidence(turn)))
+    return [f"“{turn.turn.prompt[:40]}”" for turn in applied]
 
 
 def only(plan: Plan, paths: list[str], choice: Choice) -> Choice:
@@ -102,13 +126,11 @@ def _from_worktree(catalog: Catalog, branch: Branch, worktree: Worktree, choice:
 
 
 def _switch_to(
-    witness: Witness, history: History, others: list[NumberedTurn], choice: Choice
+    witness: Witness, history: History, rivals: list[NumberedTurn], choice: Choice
 ) -> Plan:
     """Take out the turns of relatives that shared the directory, and put this branch's back."""
     planner = Planner(witness.workspace, choice, witness.journal)
-    ours = {turn.original.turn.key for turn in history.turns}
-    theirs = {turn.original.turn.key: turn for turn in others if turn.original.turn.key not in ours}
-    for turn in sorted(theirs.values(), key=lambda turn: turn.original.turn.started, reverse=True):
+    for turn in rivals:
         evidence = witness.evidence(turn)
         if is_applied(planner.journal, turn, evidence):
             planner.uncovered += [
@@ -123,5 +145,11 @@ def _switch_to(
             if change.path in undone:
                 planner.add(Change(change.path, change.before, change.after))
         planner.marks += [Mark(key, path, False) for path in sorted(undone)]
+    in_force = (
+        op for op in planner.journal.operations if op.number not in planner.journal.reversed_numbers
+    )
+    planner.notes += [
+        f"An earlier {op.title}, from a worktree, stays." for op in in_force if op.adoption
+    ]
     planner.doubts += present_doubts(witness.catalog, witness.workspace)
     return planner.finish("adopt", f"adopt {history.branch.id[:8]}", [history.branch.id])

@@ -15,12 +15,15 @@ from turnback.storage.cache.lookup import Candidate, candidates
 from turnback.storage.cache.words import index_query, term_pattern
 from turnback.storage.errors import Failure
 from turnback.storage.text import harmless
-from turnback.storage.transcripts.entries import Entry, Marker, Said
+from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 from turnback.storage.transcripts.lines import read_spans
 from turnback.storage.transcripts.model import STOPPED, Branch
 from turnback.storage.transcripts.scan import searchable
+from turnback.storage.transcripts.subagents import read_subagent
+from turnback.storage.transcripts.tool_names import DELEGATING
 
 _PIECE = re.compile(r'(?:(project|status|tag|file|since|until):)?(?:"([^"]*)(?:"|$)|(\S+))')
+_STATUSES = ("done", "running", "stopped", *STOPPED)
 _MOST_TERMS = 24
 _SNIPPET_BEFORE, _SNIPPET_AFTER = 30, 130
 _AGO = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
@@ -36,6 +39,7 @@ class Query(Struct, frozen=True):
     since: float = 0.0
     until: float = float("inf")
     inside_words: bool = False
+    hints: tuple[str, ...] = ()  # about filters that were not understood
 
     @property
     def patterns(self) -> list[re.Pattern[str]]:
@@ -56,6 +60,7 @@ class Hit(Struct, frozen=True):
 def parse_query(text: str, *, deep: bool = False) -> Query:
     """Anything is a query: what is not a filter is a word to look for."""
     terms: list[str] = []
+    hints: list[str] = []
     words: dict[str, str] = {}
     times = {"since": 0.0, "until": float("inf")}
     for match in _PIECE.finditer(text.encode(errors="replace").decode().replace("\0", " ")):
@@ -66,9 +71,22 @@ def parse_query(text: str, *, deep: bool = False) -> Query:
             words[name] = value
         elif value:
             terms.append(match[0] if name else value)
+            hints += [f"{name}: takes a date such as 2025-12-31, or an age such as 7d."] * bool(
+                name
+            )
     project, status, tag, file = (words.get(n, "") for n in ("project", "status", "tag", "file"))
+    if status and status not in _STATUSES:
+        hints.append(f"status: takes one of {', '.join(_STATUSES)}.")
     return Query(
-        tuple(terms[:_MOST_TERMS]), project, status, tag, file, times["since"], times["until"], deep
+        tuple(terms[:_MOST_TERMS]),
+        project,
+        status,
+        tag,
+        file,
+        times["since"],
+        times["until"],
+        deep,
+        tuple(hints),
     )
 
 
@@ -128,7 +146,7 @@ async def deep_search(
             touched = any(query.file.lower() in file.path.lower() for file in turn.turn.files)
             if query.since <= turn.turn.started < query.until and (touched or not query.file):
                 with suppress(OSError):
-                    if snippet := _snippet("\n".join(map(text_in, turn.entries())), patterns):
+                    if snippet := _snippet(_whole_text(turn), patterns):
                         hits.append(Hit(branch.id, turn.number, snippet, turn.turn.started))
         return hits
 
@@ -152,8 +170,8 @@ async def find_in_branch(
     total = len(history.turns)
     for offset in range(1, total + 1):
         turn = history.turns[(start - 1 + offset * step) % total]
-        texts = map(text_in, await asyncio.to_thread(turn.entries))
-        if any(pattern.search(text) for text in texts for pattern in patterns):
+        text = await asyncio.to_thread(_whole_text, turn)
+        if any(pattern.search(text) for pattern in patterns):
             return turn.number
     return None
 
@@ -168,6 +186,14 @@ def text_in(entry: Entry) -> str:
     return "\n".join(
         [entry.target, given.words, given.prompt, given.content or "", *edits, entry.result]
     )
+
+
+def _whole_text(turn: NumberedTurn) -> str:
+    """Everything in a turn, with what its subagents did."""
+    entries = turn.entries()
+    for call in [e for e in entries if isinstance(e, ToolCall) and e.name in DELEGATING]:
+        entries += read_subagent(turn.original.file, turn.original.turn, call) or ()
+    return "\n".join(map(text_in, entries))
 
 
 def _chosen(catalog: Catalog, query: Query) -> list[Branch] | None:
@@ -211,6 +237,9 @@ def _confirm(
                 read_spans(candidate.file, candidate.spans) if not snippet else ()
             ):
                 part = searchable(record)
+                short = part.replace(f"{record.cwd}/", "") if record.cwd else part
+                if all(p.search(short) or not p.search(part) for p in patterns):
+                    part = short  # the project's own path only crowds the snippet
                 text += f"{part}\n"
                 if (not patterns or any(p.search(part) for p in patterns)) and (
                     snippet := _snippet(text, patterns)

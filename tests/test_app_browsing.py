@@ -68,7 +68,9 @@ async def test_a_subagent_opens_in_place(world):
     s.result(call)
     s.save()
     async with running() as app:
-        await app.press("h", "j", "j", "enter", see="│ Found it")
+        await app.press("h", "]", "enter", see="│ Found it")
+        await app.press("enter", "/", "ctrl+t", *"found it", see="1 hit")
+        await app.press("enter", see="│ Found it")
 
 
 async def test_search_lands_on_the_match_and_find_steps_through_them(shop):

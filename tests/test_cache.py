@@ -169,6 +169,9 @@ def test_no_query_is_a_syntax_error(lab, world, query):
 
 
 def test_search_filters(lab, world):
+    assert found(lab, "since:7 status:stoped") == []
+    assert "since: takes a date" in lab.stderr
+    assert "status: takes one of" in lab.stderr
     old = world.session("/x/shop").turn("needle").note("tag", tag="keep").save()
     world.clock += 86400 * 10
     new = world.session("/x/site")

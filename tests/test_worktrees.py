@@ -108,6 +108,9 @@ def test_the_guard_holds_in_later_resumes_and_undo_works_inside(lab, parent):
 
 def test_each_adopt_advances_the_merge_base_of_the_paths_it_took(lab, parent):
     fork = lab.fork(parent, "WORK", bash("echo 1 > x; echo 1 > y"), flags=WORKTREE)
+    assert (
+        "stays, unless you undo it: “TWO”" in lab.cli("adopt", fork["id"], "--dry-run")["notes"][0]
+    )
     assert lab.cli("adopt", fork["id"], "--path", "x")["changed"] == ["x"]
     lab.run("MORE", bash("echo 2 > x"), on=fork["id"])
     assert lab.cli("adopt", fork["id"])["changed"] == ["x", "y"]

@@ -16,6 +16,7 @@ from turnback.storage.errors import Failure, explain
 from turnback.storage.text import from_home, one_line
 from turnback.storage.transcripts.model import STOPPED, Branch
 from turnback.storage.transcripts.subagents import read_subagent
+from turnback.tui.keys import first_of
 from turnback.tui.live import LiveRuns
 from turnback.tui.upkeep import after_refresh, once_started, summaries
 from turnback.tui.watching import Watcher
@@ -77,7 +78,9 @@ class Follower:
             moved = browser.sessions.branch and browser.sessions.branch.id != self._landed_on
             self._landing = self._landing and not moved
             browser.sessions.border_title = (
-                "Sessions: stopped only" if self.only_stopped else "Sessions"
+                f"Sessions: stopped only ({first_of('stopped')}: all)"
+                if self.only_stopped
+                else "Sessions"
             )
             browser.sessions.show(projects)
             if self._landing:
@@ -254,7 +257,8 @@ class Follower:
             when = time.strftime(" · %Y-%m-%d %H:%M", time.localtime(turn.turn.started)) * bool(
                 turn.turn.started
             )
-            transcript.border_title = f"Turn {turn.number} of {len(history.turns)}{when}"
+            head = f"Turn {turn.number} of {len(history.turns)}{when}"
+            transcript.border_title = Content(f"{head} · {history.branch.title}")
             transcript.border_subtitle = Content(one_line(from_home(history.branch.cwd)))
         elif history:
             transcript.border_title = "Transcript"

@@ -30,7 +30,7 @@ AT_TIMES = (
 MAIN = (
     Key("resume", "r", "Resume this branch", "resume", "running.resume", "branch", True),
     Key("fork", "f", "Fork after this turn", "fork", "running.fork", "turn", True),
-    Key("undo", "u", "Undo the branch's latest turn", "undo", "undoing.undo", "turn"),
+    Key("undo", "u", "Undo the latest turn that changed files", "undo", "undoing.undo", "turn"),
     Key("redo", "U", "Redo: reverse the newest undo, rewind or adopt", "redo", "undoing.redo", "branch"),
     Key("rewind", "w", "Rewind to before this turn, or summarize", "rewind", "undoing.rewind", "turn"),
     Key("compare", "c", "Compare with the marked branch, else the parent", "compare", "comparing.compare", "branch"),
@@ -82,6 +82,10 @@ LISTS = (
     Key("bottom", "G,end", "To the bottom"),
     Key("choose", "enter", "Open, fold or unfold"),
 )
+TRANSCRIPT = (
+    Key("next_fold", "right_square_bracket", "Next tool call or fold"),
+    Key("previous_fold", "left_square_bracket", "Previous tool call or fold"),
+)
 COMPOSER = (
     Key("send", "enter", "Send", "send"),
     Key("newline", "ctrl+j,shift+enter,alt+enter", "New line", "new line"),
@@ -119,6 +123,7 @@ SECTIONS = {
     "Main screen, when they apply": AT_TIMES,
     "Under m, and in the palette (ctrl+p)": MORE,
     "Lists": LISTS,
+    "Transcript": TRANSCRIPT,
     "Composer": COMPOSER,
     "Preview": PREVIEW,
     "Compare": COMPARE,

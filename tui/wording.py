@@ -36,6 +36,10 @@ def age(seconds: float) -> str:
     return next((f"{seconds // unit:.0f}{name}" for unit, name in _AGES if seconds >= unit), "now")
 
 
+def symbol_of(branch: Branch) -> str:
+    return "○" if branch.abandoned and branch.status == "done" else STATUS[branch.status][0]
+
+
 def lines_changed(files: Iterable[FileChange]) -> tuple[int, int]:
     changes = list(files)
     return sum(file.added for file in changes), sum(file.removed for file in changes)

@@ -1,7 +1,7 @@
 """The exact file changes an action would make, worked out against the disk as it is now."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -65,9 +65,7 @@ class Plan(Struct, frozen=True):
 
     @property
     def changed(self) -> list[str]:
-        """The paths it writes, less folders that only come or go with what is in them."""
-        implied = {parent for step in self.steps for parent in parents_of(step.path)}
-        return [s.path for s in self.steps if s.path not in implied and s.before != s.after]
+        return changed_paths(self.steps)
 
     @property
     def is_empty(self) -> bool:
@@ -76,6 +74,12 @@ class Plan(Struct, frozen=True):
     @property
     def conflicts(self) -> list[str]:
         return [offer.step.path for offer in self.offers if offer.conflict]
+
+
+def changed_paths(steps: Sequence[Step]) -> list[str]:
+    """The paths that are written, less folders that only come or go with what is in them."""
+    implied = {parent for step in steps for parent in parents_of(step.path)}
+    return [step.path for step in steps if step.path not in implied and step.before != step.after]
 
 
 class Planner:

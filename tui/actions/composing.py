@@ -24,6 +24,7 @@ class Intent(NamedTuple):
     text: str = ""
     suggestion: str = ""  # text that typing replaces
     may_be_empty: bool = False
+    place: str = ""  # where it runs, if not in `cwd`
 
 
 class Desk:
@@ -47,7 +48,7 @@ class Desk:
         ]
         details += [
             f"up to ${settings.max_budget_usd}" * bool(settings.max_budget_usd),
-            f"in {intent.cwd.rpartition('/')[2]}",
+            f"in {intent.place or intent.cwd.rpartition('/')[2]}",
         ]
         text = self.drafts.pop(intent.draft, "") or intent.text
         self.intent = intent

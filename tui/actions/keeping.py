@@ -9,7 +9,6 @@ from turnback.engine import manage, transfer
 from turnback.engine.handoff import has_saved, make_handoff, restore_handoff, save_handoff
 from turnback.engine.hooks import hook_status, install_hooks, uninstall_hooks
 from turnback.engine.worktrees import bring_back
-from turnback.storage.errors import Refusal
 from turnback.storage.text import count, one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
@@ -86,14 +85,10 @@ async def archive(browser: Browser) -> None:
 
 
 async def archive_expiring(browser: Browser) -> None:
-    if not browser.sessions.expiry:
-        raise Refusal("No session is within a week of Claude's cleanup.")
     await _keep(browser, [browser.catalog.find(name) for name in browser.sessions.expiry])
 
 
 async def put_back(browser: Browser) -> None:
-    if not browser.branch.archived:
-        raise Refusal("Claude still has this session, so there is nothing to put back.")
     with browser.busy("Putting it back", cancellable=False):
         await archiving.put_back(browser.catalog, browser.branch)
     await browser.follower.show_catalog()

@@ -166,6 +166,7 @@ async def _arm_fork(
         (title, branch.id),
         text,
         may_be_empty=not text,
+        place="a new worktree" * worktree,
     )
     await (await desk_of(browser)).arm(intent)
 
@@ -187,6 +188,7 @@ async def _launch(browser: Browser, spec: RunSpec) -> None:
     )
     run = LiveRun(runs, browser.catalog.branches.get(spec.session, stand_in), spec.prompt)
     runs.by_branch[spec.session] = run
+    browser.follower.only_stopped = False  # or the run would vanish as it starts
     # The composer's mode is the person's latest word, so it outranks one granted earlier.
     spec = replace(spec, grants=replace(runs.grants.get(spec.session, Grants()), mode=None))
     browser.background(partial(_see_through, browser, run, spec), "run")
@@ -220,7 +222,7 @@ async def _see_through(browser: Browser, run: LiveRun, spec: RunSpec) -> None:
     browser.follower.follow_branch()
     told = [result.problem, *result.warnings]
     watching = browser.sessions.branch and browser.sessions.branch.id == spec.session
-    if not result.problem and (result.status != "done" or not watching):
+    if not result.problem and (result.status != "done" or not (watching or runs.waiting)):
         told.insert(
             0, f"“{one_line(run.title, 40)}”: {wording.STATUS[result.status][1] or 'done'}."
         )

@@ -13,7 +13,7 @@ from turnback.storage.text import one_line, some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import StalePlan
 from turnback.storage.workspace.objects import ObjectStore
-from turnback.storage.workspace.plan import Choice, Plan
+from turnback.storage.workspace.plan import Choice, Plan, changed_paths
 from turnback.tui import keys, wording
 from turnback.tui.actions.composing import desk_of
 from turnback.tui.actions.keeping import located
@@ -45,7 +45,7 @@ async def adopt(browser: Browser, branch: Branch | None = None) -> None:
     about = (
         "Its changes are merged into the original directory."
         if branch.worktree
-        else "The directory is put into this branch's state."
+        else "Its relatives' turns are taken out of the directory, and its own put back."
     )
     way = Way("", partial(plan_adopt, browser.catalog, branch), about)
     await _preview(browser, f"Adopt “{branch.title}”", [(way, partial(_apply, browser))])
@@ -60,7 +60,7 @@ async def operations(browser: Browser) -> None:
     labels = [
         f"{wording.age(browser.clock() - entry.operation.time):>4}  {entry.operation.title}"
         f"{' (reversed)' * entry.reversed}  "
-        f"{some([step.path for step in entry.operation.steps], 2)}"
+        f"{some(changed_paths(entry.operation.steps), 2)}"
         for entry in logged
     ]
     chosen = await browser.ask(Menu("Operations: choose one to reverse", labels))
@@ -88,7 +88,9 @@ async def rewind(browser: Browser) -> None:
         if instructions is not None:
             with browser.busy("Summarizing"):
                 made = await summarize(catalog, branch, number, direction, instructions)
+            browser.transcript.enter_from_below = True
             await browser.follower.go_to(made.id, max(1, number - 1))
+            browser.say("This new branch has the summary, at the ≡ mark. Resume it to go on.")
 
     async def natively(plan: Plan | None) -> None:
         assert plan

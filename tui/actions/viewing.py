@@ -38,6 +38,7 @@ async def zoom(browser: Browser) -> None:
 
 async def only_stopped(browser: Browser) -> None:
     browser.follower.only_stopped = not browser.follower.only_stopped
+    browser.focus_pane(browser.sessions)
     await browser.follower.show_catalog()
 
 
@@ -52,7 +53,7 @@ async def escape(browser: Browser) -> None:
     elif browser.zoomed:
         await zoom(browser)
     else:
-        browser.focus_pane(browser.panes[max(0, browser.panes.index(browser.pane) - 1)])
+        browser.focus_pane(browser.sessions)
 
 
 async def more(browser: Browser) -> None:

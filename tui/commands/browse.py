@@ -123,7 +123,7 @@ async def _chosen(
 
 
 def _line(branch: Branch, guide: str = "") -> str:
-    symbol, word = wording.STATUS[branch.status]
+    symbol, word = wording.symbol_of(branch), wording.STATUS[branch.status][1]
     facts = [
         f"@{branch.shared_turns}" if branch.parent else "",
         word,

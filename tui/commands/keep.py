@@ -54,8 +54,9 @@ async def archive_command(
         told = f"Pushed. To pull it: {pull}"
         console.result({"id": branch.session, "key": key}, [told])
     elif name and restore:
+        told = "Put back at" if catalog.find(name).archived else "Nothing to do: Claude still has"
         branch = await archive.put_back(catalog, catalog.find(name))
-        console.result(row(branch), [f"Claude has it at {branch.file}"])
+        console.result(row(branch), [f"{told} {branch.file}"])
     else:
         branches = [catalog.find(name)] if name else archive.unkept(catalog)
         if not name and not everything:

@@ -22,7 +22,7 @@ async def search_command(console: Console, words: tuple[str, ...], deep: bool, l
     """
     await console.refresh()
     catalog, query = console.catalog, parse_query(" ".join(words), deep=deep)
-    console.warn(*catalog.unfinished_operations())
+    console.warn(*catalog.unfinished_operations(), *query.hints)
     hits = [] if deep else await search(catalog, query, limit + 1)
     if deep:
         async for hit in deep_search(

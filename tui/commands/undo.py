@@ -16,7 +16,7 @@ from turnback.storage.errors import BadRequest
 from turnback.storage.text import some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import StalePlan
-from turnback.storage.workspace.plan import Choice, OnConflict, Plan
+from turnback.storage.workspace.plan import Choice, OnConflict, Plan, changed_paths
 from turnback.tui import wording
 from turnback.tui.commands.browse import timestamp
 from turnback.tui.commands.frame import FAILED, REFUSED, Console, command, id_argument, options
@@ -175,7 +175,7 @@ async def operations_command(console: Console, name: str) -> None:
     rows, lines = [], []
     for number, logged in enumerate(rewind.operations_of(console.catalog, branch)[::-1], 1):
         operation = logged.operation
-        paths = [step.path for step in operation.steps]
+        paths = changed_paths(operation.steps)
         fields = {"number": number, "kind": operation.kind, "title": operation.title}
         rows.append(
             fields

@@ -150,7 +150,11 @@ def patch_lines(patch: list[str], path: str, width: int, palette: Palette) -> li
 
 
 def folds_hiding(
-    entries: Sequence[Entry], patterns: Sequence[re.Pattern[str]], *, every: bool
+    entries: Sequence[Entry],
+    patterns: Sequence[re.Pattern[str]],
+    subagent: Callable[[ToolCall], list[Entry] | None],
+    *,
+    every: bool,
 ) -> set[Place]:
     """The entries that must be toggled for every match to show, or at least one."""
     prose = (entry.text for entry in entries if isinstance(entry, Said) and entry.who != "thinking")
@@ -163,7 +167,15 @@ def folds_hiding(
     found = (
         i for i, entry in enumerate(entries) if any(p.search(text_in(entry)) for p in patterns)
     )
-    return {(index,) for index in found if not starts_open(entries[index])}
+    places: set[Place] = {(index,) for index in found if not starts_open(entries[index])}
+    for index, entry in enumerate(entries):
+        inner = (
+            subagent(entry) if isinstance(entry, ToolCall) and entry.name in DELEGATING else None
+        )
+        if inner and any(p.search(text_in(e)) for e in inner for p in patterns):
+            nested = folds_hiding(inner, patterns, lambda _: None, every=every)
+            places |= {(index,), *((index, *place) for place in nested)}
+    return places
 
 
 def signed_lines(old: str, new: str) -> Iterator[str]:

@@ -164,6 +164,12 @@ class Browser(Screen[None]):
             and self.turns.history.branch == branch
         ):
             return "Adopt chooses between forks, and this session has none."
+        if key.id == "put_back" and branch and not branch.archived:
+            return "Claude still has this session, so there is nothing to put back."
+        if key.id == "worktree" and branch and not branch.worktree:
+            return "This branch has no worktree."
+        if key.id == "archive_expiring" and not self.sessions.expiry:
+            return "No session is within a week of Claude's cleanup."
         escape_is_taken = self.cancellable or self.transcript.patterns
         reasons = {
             "run": "" if self.run_at_hand and not escape_is_taken else "Nothing is running here.",

@@ -142,5 +142,6 @@ class Search(Screen[Found | None]):
         self.hits.hits, self.hits.asked = hits, query
         more = " and more" * (len(hits) >= (_MOST_HITS if self.deep else self.limit))
         self.hits.border_title = f"{count(len(hits), 'hit')}{more}" if self.input.value else None
+        self.input.border_subtitle = " ".join(query.hints)
         self.hits.reset(len(hits), cursor)
         self.hits.reveal_cursor()

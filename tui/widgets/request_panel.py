@@ -20,6 +20,7 @@ from turnback.storage.transcripts.tools import Question
 from turnback.tui.drawing.code import markdown_lines
 from turnback.tui.drawing.lines import plain, wrapped
 from turnback.tui.drawing.turns import patch_lines, patch_of, signed_lines
+from turnback.tui.keys import first_of
 from turnback.tui.live import Waiting
 from turnback.tui.screens.dialogs import Ask
 from turnback.tui.themes import Palette, palette_of
@@ -49,7 +50,10 @@ class RequestPanel(Vertical):
         yield self.choices
 
     async def show(self, waiting: Waiting, queued: int) -> None:
-        self.border_subtitle = f"{queued} more waiting · " * bool(queued) + "pgup pgdn scroll"
+        self.border_subtitle = (
+            f"{queued} more waiting · " * bool(queued)
+            + f"{first_of('answer')} comes here · pgup pgdn scroll"
+        )
         if waiting is self.waiting:
             return
         palette, request = palette_of(self.app), waiting.request

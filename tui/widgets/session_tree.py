@@ -105,7 +105,7 @@ class SessionTree(Rows):
         left = Text.assemble(
             ("✓" if branch.id == self.marked else " ", palette.warning),
             (" " + guide, palette.faint),
-            ("○" if branch.abandoned and symbol == "●" else symbol, ink),
+            (symbol if branch.id in self.activity else wording.symbol_of(branch), ink),
             " ",
             plain(branch.title, palette.muted if branch.abandoned else ""),
         )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from rich.text import Text
 from textual.message import Message
 
+from turnback.tui import keys
 from turnback.tui.drawing.lines import with_matches, wrapped
 from turnback.tui.widgets.rows import Rows, run_later
 
@@ -25,6 +26,8 @@ class Page(NamedTuple):
 
 
 class Transcript(Rows):
+    BINDINGS = keys.bindings(keys.TRANSCRIPT)
+
     class PastEdge(Message):
         def __init__(self, step: int) -> None:
             super().__init__()
@@ -60,7 +63,9 @@ class Transcript(Rows):
             from turnback.tui.drawing.turns import TurnDrawing, folds_hiding  # slow to import
 
             if seek:
-                toggled.update(folds_hiding(page.entries, patterns, every=self.in_tool_output))
+                toggled.update(
+                    folds_hiding(page.entries, patterns, page.subagent, every=self.in_tool_output)
+                )
             return TurnDrawing(
                 width - 2, palette, page.homes, frozenset(toggled), page.subagent
             ).lines(page.entries)
@@ -101,6 +106,7 @@ class Transcript(Rows):
         for index in range(self.cursor + step, len(self._lines) if step > 0 else -1, step):
             if any(pattern.search(self._lines[index].text.plain) for pattern in self.patterns):
                 self.move_to(index)
+                self.scroll_row_to_top(index - self.size.height // 3)
                 return True
         return False
 
@@ -120,6 +126,18 @@ class Transcript(Rows):
 
     def chosen_by_one_click(self, index: int) -> bool:
         return True
+
+    def action_next_fold(self) -> None:
+        self.move_to(next((at for at in self._fold_heads() if at > self.cursor), self.cursor))
+
+    def action_previous_fold(self) -> None:
+        self.move_to(
+            max((at for at in self._fold_heads() if at < self.cursor), default=self.cursor)
+        )
+
+    def _fold_heads(self) -> list[int]:
+        heads = {line.fold: at for at, line in reversed(list(enumerate(self._lines))) if line.fold}
+        return sorted(heads.values())
 
     def action_choose(self) -> None:
         if self._lines and (fold := self._lines[self.cursor].fold):
