@@ -54,7 +54,13 @@ async def _measure() -> None:
         view.refresh()
         assert "total_" in "".join(view.render_line(y).text for y in range(view.size.height))
 
+    async def settled() -> None:
+        await pilot.pause()
+        while any(not worker.is_finished for worker in pilot.app.workers):
+            await pilot.pause()
+
     async def opened(lines: int) -> float:
+        await settled()
         old, new = (
             State("file", 0o644, store.put(_version(lines, side))) for side in (False, True)
         )
@@ -67,9 +73,7 @@ async def _measure() -> None:
         await opened(lines)
         frames = []
         for _ in range(times):
-            await pilot.pause()
-            while any(not worker.is_finished for worker in pilot.app.workers):
-                await pilot.pause()
+            await settled()
             frames.append(timed(lambda: (view.step(step), draw())))
         return statistics.median(frames)
 

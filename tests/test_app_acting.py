@@ -234,3 +234,38 @@ async def test_the_demo_compares_checks_adopts_and_reverses(lab):
             await app.press("U", see="Reverse “adopt")
             assert tree(".") == start
     assert tree(lab.root) == outside
+
+
+async def test_claudes_own_rewind_a_handoff_and_a_store_from_the_app(lab, session, monkeypatch):
+    (lab.root / "shelf.py").write_text(
+        "from turnback.engine.api import ArchiveStore\n"
+        f"def store(): return ArchiveStore({str(lab.root / 'shelf.sqlite')!r})\n"
+    )
+    monkeypatch.syspath_prepend(lab.root)
+    async with running() as app:
+        await app.press("w", see="Files only")
+        await app.press("7", see="overwrites later edits")
+        await app.press("enter", see="restored a.txt")
+        assert lab.text("a.txt") == "zero\n"
+
+        await app.more("Push", see="module:factory")
+        await app.send("shelf:store", see="To pull it")
+        await app.press("enter")
+        await app.more("Hand off", see="Save it")
+        await app.press("1", see="Saved in")
+        await app.more("Hand off", see="fresh session")
+        await app.press("1", see="Came back")
+        await app.see("❯ Handoff from")
+
+        key = lab.file(session).parent.name
+        lab.file(session).unlink()
+        await app.until(lambda: session not in app.browser.catalog.branches)
+        await app.more("Pull", see="module:factory")
+        for answer, following in (
+            ("shelf:store", "whole id"),
+            (session, "The key"),
+            (key, "Where"),
+        ):
+            app.app.screen.input.value = answer
+            await app.press("enter", see=following)
+        await app.press("enter", see="reply one")

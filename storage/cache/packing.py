@@ -7,6 +7,7 @@ from typing import TypeVar
 import msgspec
 
 T = TypeVar("T")
+_AT_ONCE = 10_000  # names; the text of a huge session's, copied a few times, is 50 MB
 
 
 def pack(value: object) -> bytes:
@@ -19,6 +20,12 @@ def unpack(data: bytes, kind: type[T]) -> T:
 
 def pack_names(names: list[str]) -> bytes | list[str]:
     """Uuids as 16 bytes each, which is smaller and far quicker than compressing their text."""
+    pieces = [_as_uuids(names[at : at + _AT_ONCE]) for at in range(0, len(names), _AT_ONCE)]
+    return b"".join(pieces) if all(pieces) else names
+
+
+def _as_uuids(names: list[str]) -> bytes:
+    """Empty unless every name is a uuid in its usual spelling."""
     text, dashes = "".join(names), "-" * len(names)
     digits = text.replace("-", "")
     regular = set(map(len, names)) == {36} and all(text[at::36] == dashes for at in (8, 13, 18, 23))
@@ -26,7 +33,7 @@ def pack_names(names: list[str]) -> bytes | list[str]:
         packed = bytes.fromhex(digits)
         if regular and len(packed) == 16 * len(names) and packed.hex() == digits:
             return packed
-    return names
+    return b""
 
 
 def unpack_names(packed: bytes | list[str]) -> list[str]:

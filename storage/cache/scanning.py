@@ -65,14 +65,16 @@ def scan_file(job: Job, report: Callable[[int], None] = lambda _: None) -> Scann
             fingerprint = _fingerprint(file, scan.offset)
     except OSError as error:
         return Scanned(job.path, f"Skipped a transcript. {explain(error)}")
+    passages = []
+    for node in list(scanner.passages):  # one at a time, so that no text is held twice
+        passage = scanner.passages.pop(node)
+        passages.append(
+            (node, msgspec.msgpack.encode(passage.spans), spaced("\n".join(passage.texts)))
+        )
     outline = outline_of(scan, path)
     # Most sessions are never written to again, and a small one that is can be read anew.
     worth_keeping = status.st_size > _LARGE or time.time() - status.st_mtime < _RECENT
     progress = _pack_progress(scan, status, fingerprint) if worth_keeping else b""
-    passages = [
-        (node, msgspec.msgpack.encode(passage.spans), spaced("\n".join(passage.texts)))
-        for node, passage in scanner.passages.items()
-    ]
     kin = [kin_number(name) for name in kinship(outline)]
     return Scanned(job.path, "", from_start, pack(outline), progress, kin, passages)
 
@@ -121,14 +123,14 @@ def _reporting(
         yield found
 
 
-def frame(value: object) -> bytes:
+def frame(value: object) -> tuple[bytes, bytes]:
     data = msgspec.msgpack.encode(value)
-    return len(data).to_bytes(4) + data
+    return len(data).to_bytes(4), data
 
 
 def _serve() -> None:
     def send(value: object) -> None:
-        sys.stdout.buffer.write(frame(value))
+        sys.stdout.buffer.writelines(frame(value))
         sys.stdout.buffer.flush()
 
     os.nice(5)  # the screen, and the process that stores the results, come first

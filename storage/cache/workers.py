@@ -74,7 +74,9 @@ async def _work(
         busy = 0
         while waiting or busy:
             while waiting and busy < (2 if len(waiting) > _MOST_WORKERS else 1):
-                process.stdin.write(frame(waiting.pop()))  # a second in hand keeps it from idling
+                process.stdin.writelines(
+                    frame(waiting.pop())
+                )  # a second in hand keeps it from idling
                 busy += 1
             length = int.from_bytes(await process.stdout.readexactly(4))
             answer = msgspec.msgpack.decode(
