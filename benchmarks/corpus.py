@@ -1,4 +1,4 @@
-"""Seeded transcripts with the proportions of real ones: about 1.2% prose and 54% tool output."""
+"""Seeded transcripts that aim at the proportions of real ones: 1.2% prose, 54% tool output."""
 
 import json
 import os

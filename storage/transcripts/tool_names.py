@@ -12,8 +12,3 @@ READING = frozenset({
 })
 # fmt: on
 PATH_FIELDS = ("file_path", "notebook_path", "path")
-
-
-def can_write_anything(tool: str) -> bool:
-    """True of a shell, and of any tool that turnback does not know."""
-    return tool not in READING and tool not in EDITING and tool not in DELEGATING
