@@ -22,7 +22,6 @@ def environment(home: Path) -> dict[str, str]:
     return {
         "PATH": "/usr/bin:/bin",
         "HOME": str(home),
-        "TURNBACK_HOME": str(home / "turnback"),
         "TERM": "xterm-256color",
         "COLORTERM": "truecolor",
         "LANG": "C.UTF-8",

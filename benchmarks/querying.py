@@ -28,8 +28,8 @@ async def main() -> None:
     branch = max(catalog.branches.values(), key=lambda branch: branch.turns)
     tip = (await catalog.outline(branch)).turns[branch.leaf].tip
     text, _ = Writer(seed=2).turn(branch.session, branch.cwd, tip, calls=11)
-    path, size = os.fsencode(branch.file), os.path.getsize(branch.file)
-    progress = scan_file(Job(path, None)).progress
+    path, size = branch.file, os.path.getsize(branch.file)
+    progress = scan_file(Job(path)).progress
     try:
         with open(path, "a") as file:
             file.write(text)

@@ -72,9 +72,10 @@ def _size(folder: Path) -> int:
 
 
 def _measure(home: Path, peer: str) -> tuple[dict[str, str], float]:
-    cache, memory = home / "turnback" / "cache", []
-    (home / "turnback" / "data").mkdir(parents=True, exist_ok=True)
-    (home / "turnback" / "data" / "hooks-offered").touch()
+    cache, data = home / ".cache" / "turnback", home / ".local" / "share" / "turnback"
+    memory = []
+    data.mkdir(parents=True, exist_ok=True)
+    (data / "hooks-offered").touch()
 
     def ours(*arguments: str, cold: bool = False) -> float:
         if cold:
@@ -85,7 +86,7 @@ def _measure(home: Path, peer: str) -> tuple[dict[str, str], float]:
 
     def theirs(*arguments: str, cold: bool = False) -> float:
         if cold:
-            shutil.rmtree(home / ".cache", ignore_errors=True)
+            shutil.rmtree(home / ".cache" / "fast-resume", ignore_errors=True)
         return run([peer, "--json", *arguments], home)[0]
 
     def start(command: list[str], *, cold: bool = False) -> float:

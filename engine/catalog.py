@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,13 +12,14 @@ from msgspec.structs import replace
 
 from turnback.storage.cache import index
 from turnback.storage.cache.database import Damaged, Database
+from turnback.storage.cache.listing import Listing, list_transcripts
 from turnback.storage.config import load_config
 from turnback.storage.errors import BadRequest, Failure
 from turnback.storage.files import is_within
 from turnback.storage.folders import Folders, find_folders
 from turnback.storage.forks import Fork, Worktree, load_forks, load_moves, moved
 from turnback.storage.text import some
-from turnback.storage.transcripts.model import Branch, Outline
+from turnback.storage.transcripts.model import Branch, Outline, session_of
 from turnback.storage.transcripts.processes import Process, live_sessions
 
 T = TypeVar("T")
@@ -41,27 +43,26 @@ class Catalog:
     async def load(self) -> None:
         """Take the branches from the cache as it stands, which is instant but may be behind."""
         try:
-            stored = await index.load_branches(self.database)
+            stored = (await index.load(self.database)).branches
         except Damaged:
             stored = []
         await asyncio.to_thread(self._publish, stored)
+
+    async def preview(self) -> None:
+        """Give an empty cache the newest sessions, as far as their first records tell."""
+        await index.preview(self.database, list_transcripts(self.folders)[0])
 
     async def refresh(self, on_progress: index.OnProgress | None = None) -> None:
         async with self._refreshing:
             for last_try in (False, False, True):
                 try:
-                    unkept = await asyncio.to_thread(self._lay_out_archive)
-                    forks, unread = await asyncio.to_thread(load_forks, self.folders.data)
-                    skipped = await index.refresh(self.database, self.folders, forks, on_progress)
-                    stored = await index.load_branches(self.database)
-                    break
+                    await self._refresh(on_progress)
+                    return
                 except Damaged as error:
                     if last_try:
                         raise Failure(
                             f"Cannot rebuild the cache ({error}). Delete {self.folders.cache}."
                         ) from error
-            self.problems = unkept + unread + skipped
-            await asyncio.to_thread(self._publish, stored)
 
     async def from_cache(self, read: Callable[[], Awaitable[T]]) -> T:
         try:
@@ -84,10 +85,10 @@ class Catalog:
         key = (branch.file, branch.modified, branch.updated)
         outline = self._outlines.pop(key, None)
         if outline is None or branch.leaf >= len(outline.turns):
-            outline = await self.from_cache(lambda: index.load_outline(self.database, branch.file))
+            outline = await self.from_cache(lambda: index.load_outline(self.database, branch))
         if outline is None:  # the cache was deleted under us
             await self.refresh()
-            outline = await index.load_outline(self.database, branch.file)
+            outline = await index.load_outline(self.database, branch)
         if outline is None or branch.leaf >= len(outline.turns):
             raise Failure(f"The transcript {branch.file} was removed or replaced just now.")
         stale = [
@@ -127,7 +128,7 @@ class Catalog:
     def project(self, branch: Branch) -> str:
         """The directory a branch is listed under. Forks stay with the session they grew from."""
         root = self.root(branch) if branch.parent else branch
-        if worktree := self.worktree(root):
+        if root.worktree and (worktree := self.worktree(root)):
             return worktree.origin
         return root.cwd or os.path.basename(os.path.dirname(root.file))
 
@@ -145,9 +146,10 @@ class Catalog:
 
     def latest_for(self, directory: str) -> Branch | None:
         """The newest session of a directory, else of the nearest folder above that has one."""
-        newest = {branch.cwd: branch for branch in reversed(self.branches.values())}
         here = Path(directory)
-        return next((newest[str(p)] for p in (here, *here.parents) if str(p) in newest), None)
+        places = [str(place) for place in (here, *here.parents)]
+        near = [branch for branch in self.branches.values() if branch.cwd in places]
+        return min(near, key=lambda branch: places.index(branch.cwd), default=None)
 
     def unfinished_operations(self) -> list[str]:
         """Warnings for commands that only read. Those that write roll the operation back."""
@@ -166,38 +168,60 @@ class Catalog:
                 )
         return warnings
 
-    def _lay_out_archive(self) -> list[str]:
+    async def _refresh(self, on_progress: index.OnProgress | None) -> None:
+        stored = await index.load(self.database)
+        # In this order, a fork that is recorded meanwhile is read again next time.
+        on_disk, problems = await asyncio.to_thread(self._list)
+        forks, unread = await asyncio.to_thread(load_forks, self.folders.data)
+        if not stored.is_of(on_disk):
+            problems += await index.update(self.database, on_disk, forks, on_progress)
+            stored = await index.load(self.database)
+        self.problems = problems + unread
+        await asyncio.to_thread(self._publish, [b for b in stored.branches if not b.unread])
+
+    def _list(self) -> Listing:
+        """Claude's transcripts, and copies of the archived ones that it no longer has."""
+        on_disk, problems = list_transcripts(self.folders)
         if not self.folders.archive.exists():
-            return []
+            return on_disk, problems
         from turnback.storage.archive.copies import lay_out_copies
 
-        return lay_out_copies(self.folders)
+        in_claude = {session_of(path) for path, _, _, archived in on_disk.values() if not archived}
+        changed, unkept = lay_out_copies(self.folders, in_claude)
+        on_disk, problems = list_transcripts(self.folders) if changed else (on_disk, problems)
+        return on_disk, unkept + problems
 
     def _publish(self, stored: list[Branch]) -> None:
         forks, _ = load_forks(self.folders.data)
         moves = load_moves(self.folders.data)
         processes = live_sessions(self.folders.claude)
-        branches = {branch.id: branch for branch in stored if branch.session not in self.hidden}
-        for fork in forks.values():
-            if fork.unstarted and fork.id not in branches:
-                branches[fork.id] = _unstarted(fork, fork.parent in branches)
+        if moves or self.hidden:
+            stored = [
+                replace(branch, cwd=moved(moves, branch.cwd))
+                for branch in stored
+                if branch.session not in self.hidden
+            ]
+        if unstarted := [fork for fork in forks.values() if fork.unstarted]:
+            names = {branch.id for branch in stored}
+            waiting = [fork for fork in unstarted if fork.id not in names]
+            names.update(fork.id for fork in waiting)
+            stored += [_unstarted(fork, fork.parent in names, moves) for fork in waiting]
+        stored.sort(key=attrgetter("updated"), reverse=True)
+        branches = {branch.id: branch for branch in stored}
         for session, process in processes.items():
             if session in branches and process.status != "idle":
                 branches[session] = replace(branches[session], status="running")
-        if moves:
-            branches = {key: replace(b, cwd=moved(moves, b.cwd)) for key, b in branches.items()}
-        ordered = sorted(branches.values(), key=lambda branch: branch.updated, reverse=True)
         self.forks, self.moves, self.processes = forks, moves, processes
-        self.branches = {branch.id: branch for branch in ordered}
+        self.branches = branches
 
 
-def _unstarted(fork: Fork, has_parent: bool) -> Branch:
+def _unstarted(fork: Fork, has_parent: bool, moves: dict[str, str]) -> Branch:
     return Branch(
         id=fork.id,
         session=fork.id,
         file="",
         title="(no prompt yet)",
-        cwd=fork.cwd,
+        cwd=moved(moves, fork.cwd),
         parent=fork.parent if has_parent else None,
         shared_turns=0,
         turns=0,

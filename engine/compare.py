@@ -11,6 +11,7 @@ from turnback.engine.history import History, NumberedTurn, load_history
 from turnback.engine.states import Files, files_after, files_of_branch
 from turnback.storage.diffs import count_changes
 from turnback.storage.errors import BadRequest
+from turnback.storage.transcripts.effort import read_effort
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.contents import text_of_state
 from turnback.storage.workspace.objects import ObjectStore
@@ -125,17 +126,21 @@ def _figures(
         lines = [
             count_changes(*(text_of_state(store, state) for state in pair)) for pair in changes
         ]
-    counted = all(turn.tokens_out or turn.status == "error" for turn in answered)
+    efforts = [read_effort(turn.original.file, turn.original.turn) for turn in numbered]
+    counted = all(
+        effort.tokens_out or not turn.answered or turn.status == "error"
+        for turn, effort in zip(turns, efforts, strict=True)
+    )
     costs = [turn.cost for turn in answered]
     return Figures(
         turns=len(turns),
-        tool_calls=sum(turn.calls for turn in turns),
-        failures=sum(turn.failures for turn in turns),
+        tool_calls=sum(effort.calls for effort in efforts),
+        failures=sum(effort.failures for effort in efforts),
         seconds=round(sum(t.ended - t.started for t in turns), 3)
         if all(t.started for t in turns)
         else None,
-        tokens_in=sum(turn.tokens_in for turn in turns) if counted else None,
-        tokens_out=sum(turn.tokens_out for turn in turns) if counted else None,
+        tokens_in=sum(effort.tokens_in for effort in efforts) if counted else None,
+        tokens_out=sum(effort.tokens_out for effort in efforts) if counted else None,
         added=sum(added for added, _ in lines),
         removed=sum(removed for _, removed in lines),
         cost_usd=None if None in costs else round(sum(cost or 0 for cost in costs), 6),

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import aclosing, suppress
 from datetime import datetime, timedelta
+from itertools import islice
 
 import aiosqlite
 from msgspec import Struct
@@ -18,9 +19,10 @@ from turnback.storage.text import harmless
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 from turnback.storage.transcripts.lines import read_spans
 from turnback.storage.transcripts.model import STOPPED, Branch
-from turnback.storage.transcripts.scan import searchable
+from turnback.storage.transcripts.searchable import searchable
 from turnback.storage.transcripts.subagents import read_subagent
 from turnback.storage.transcripts.tool_names import DELEGATING
+from turnback.storage.transcripts.tools import aimed_at
 
 _PIECE = re.compile(r'(?:(project|status|tag|file|since|until):)?(?:"([^"]*)(?:"|$)|(\S+))')
 _STATUSES = ("done", "running", "stopped", *STOPPED)
@@ -107,7 +109,7 @@ async def search(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
     titled = (
         []
         if query.filters_turns
-        else await asyncio.to_thread(_titled, catalog, chosen, patterns, limit)
+        else await asyncio.to_thread(_titled, catalog, chosen, query, limit)
     )
     if not query.terms and not query.filters_turns:
         return titled
@@ -183,9 +185,8 @@ def text_in(entry: Entry) -> str:
         return f"{entry.title}\n{entry.detail}"
     given = entry.arguments
     edits = [text for edit in given.replacements for text in (edit.old_string, edit.new_string)]
-    return "\n".join(
-        [entry.target, given.words, given.prompt, given.content or "", *edits, entry.result]
-    )
+    aim = aimed_at(entry.input_json)
+    return "\n".join([entry.target, aim, given.prompt, given.content or "", *edits, entry.result])
 
 
 def _whole_text(turn: NumberedTurn) -> str:
@@ -209,13 +210,13 @@ def _chosen(catalog: Catalog, query: Query) -> list[Branch] | None:
     ]
 
 
-def _titled(
-    catalog: Catalog, chosen: list[Branch] | None, patterns: list[re.Pattern[str]], limit: int
-) -> list[Hit]:
+def _titled(catalog: Catalog, chosen: list[Branch] | None, query: Query, limit: int) -> list[Hit]:
     branches: Iterable[Branch] = catalog.branches.values() if chosen is None else chosen
-    for pattern in patterns:
-        branches = [branch for branch in branches if pattern.search(branch.title)]
-    first = list(branches)[:limit]
+    for word in " ".join(query.terms).lower().split():
+        if word.isascii():  # a quick look rules out most titles
+            branches = [b for b in branches if word in b.title.lower() or not b.title.isascii()]
+    patterns = query.patterns
+    first = islice((b for b in branches if all(p.search(b.title) for p in patterns)), limit)
     return [Hit(b.id, min(b.shared_turns + 1, b.turns), b.title, b.updated) for b in first]
 
 

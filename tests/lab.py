@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from turnback.engine.demo.model import tool
 from turnback.storage.folders import find_folders
-from turnback.tui.commands.main import turnback
+from turnback.tui.commands.group import turnback
 
 ALLOW = ("--permission-mode", "acceptEdits", "--allow", "Bash")
 

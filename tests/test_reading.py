@@ -11,6 +11,7 @@ from turnback.engine.catalog import Catalog
 from turnback.engine.history import load_history
 from turnback.engine.resume import lost_history
 from turnback.storage.transcripts import lines
+from turnback.storage.transcripts.effort import Effort, read_effort
 from turnback.storage.transcripts.entries import Marker, Said, ToolCall, prompt_in
 from turnback.storage.transcripts.subagents import read_subagent
 
@@ -214,8 +215,9 @@ async def test_usage_is_the_last_record_of_each_reply(world):
     s.reply("a", message_id="m", usage=(100, 1))
     s.reply("b", message_id="m", usage=(100, 30))
     s.reply("c", usage=(7, 2))
-    turn = (await read(s.save())).turns[0].turn
-    assert (turn.tokens_in, turn.tokens_out) == (107, 32)
+    s.result(s.call("Bash", command="false"), error=True)
+    turn = (await read(s.save())).turns[0]
+    assert read_effort(turn.file, turn.turn) == Effort(1, 1, 117, 37)
 
 
 async def test_statuses(world):

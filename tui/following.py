@@ -179,10 +179,7 @@ class Follower:
         self.browser.sessions.border_subtitle = (
             f"reading {'█' * filled}{'░' * (10 - filled)} {share:.0%}"
         )
-        if rows_changed and not self._has_rows.is_set():  # before the workers take the processors
-            await self._show_partial()
-            await self.browser.wait_for_refresh()
-        elif rows_changed and not self._planting.locked():
+        if rows_changed and not self._planting.locked():
             self.browser.background(self._show_partial, "partial")
 
     async def _show_partial(self) -> None:

@@ -1,7 +1,7 @@
 """Words and symbols that the app and the commands share."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from turnback.storage.text import count, some
 from turnback.storage.transcripts.model import Branch, FileChange, Status
@@ -27,11 +27,6 @@ WORKTREE = "⎇"
 _AGES = ((365 * 86400, "y"), (7 * 86400, "w"), (86400, "d"), (3600, "h"), (60, "m"))
 
 
-class Twig(NamedTuple):
-    branch: Branch
-    guide: str  # the lines that lead to it
-
-
 def age(seconds: float) -> str:
     return next((f"{seconds // unit:.0f}{name}" for unit, name in _AGES if seconds >= unit), "now")
 
@@ -43,31 +38,6 @@ def symbol_of(branch: Branch) -> str:
 def lines_changed(files: Iterable[FileChange]) -> tuple[int, int]:
     changes = list(files)
     return sum(file.added for file in changes), sum(file.removed for file in changes)
-
-
-def families(branches: Iterable[Branch]) -> Iterator[list[Twig]]:
-    """Each session with its forks below it. Given newest first, the families come newest first."""
-    by_id = {branch.id: branch for branch in branches}
-    children: dict[str, list[Branch]] = {}
-    roots: dict[str, Branch] = {}
-    for branch in by_id.values():
-        if branch.parent in by_id:
-            children.setdefault(branch.parent, []).append(branch)
-        while branch.parent in by_id:
-            branch = by_id[branch.parent]
-        roots.setdefault(branch.id, branch)
-    for root in roots.values():
-        family, stack = [], [(root, "", "")]
-        while stack:
-            branch, guide, below = stack.pop()
-            family.append(Twig(branch, guide))
-            forks = sorted(children.get(branch.id, ()), key=lambda b: (b.shared_turns, b.started))
-            for fork in reversed(forks):
-                last = fork is forks[-1]
-                stack.append(
-                    (fork, below + ("└─" if last else "├─"), below + ("  " if last else "│ "))
-                )
-        yield family
 
 
 def outcome(plan: "Plan") -> str:

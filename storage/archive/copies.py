@@ -4,7 +4,7 @@ With them the tree, search and undo read an archived session just like any other
 """
 
 import os
-from pathlib import Path
+from collections.abc import Collection
 
 from turnback.storage.archive.database import Archive
 from turnback.storage.archive.package import Package, is_part_name, lay_out, paths_of, remove_paths
@@ -13,15 +13,15 @@ from turnback.storage.files import locked
 from turnback.storage.folders import Folders
 
 
-def lay_out_copies(folders: Folders) -> list[str]:
-    """Returns what could not be laid out."""
+def lay_out_copies(folders: Folders, in_claude: Collection[str]) -> tuple[bool, list[str]]:
+    """Returns whether any copy came or went, and what could not be laid out."""
     archive, root = Archive(folders.archive), folders.archived_copies
+    changed, problems = False, []
     with locked(folders.cache / "archived.lock"):
         try:
             sessions = archive.sessions()
         except Failure as error:
-            return [str(error)]
-        in_claude = {p.stem for p in folders.projects.glob("*/*.jsonl") if _has_content(p)}
+            return False, [str(error)]
         wanted = {
             root / "projects" / kept.project / f"{kept.session}.jsonl": kept
             for kept in sessions
@@ -31,7 +31,7 @@ def lay_out_copies(folders: Folders) -> list[str]:
             outdated = file not in wanted or file.stat().st_mtime_ns != wanted[file].written * 10**6
             if outdated and not file.name.startswith("agent-"):
                 remove_paths(paths_of(file))
-        problems = []
+                changed = True
         for file, kept in wanted.items():
             if not file.exists():
                 try:
@@ -39,13 +39,7 @@ def lay_out_copies(folders: Folders) -> list[str]:
                     parts = {name: data for name, data in parts.items() if is_part_name(name)}
                     lay_out(Package(kept.project, kept.session, parts), root)
                     os.utime(file, ns=(kept.written * 10**6,) * 2)
+                    changed = True
                 except Failure as error:
                     problems.append(f"Skipped the archived session {kept.session}. {error}")
-        return problems
-
-
-def _has_content(path: Path) -> bool:
-    try:
-        return path.stat().st_size > 0
-    except OSError:
-        return False
+    return changed, problems

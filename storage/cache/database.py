@@ -18,16 +18,16 @@ from turnback.storage.folders import Folders
 T = TypeVar("T")
 
 # Part of the file's name. Raise it with any change to the tables or to what a scan finds.
-LAYOUT = 1
+LAYOUT = 2
 _SCHEMA = """
 PRAGMA page_size = 8192;
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
-CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE, stamp TEXT);
-CREATE TABLE scans (file INTEGER PRIMARY KEY, outline BLOB, progress BLOB);
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT, stamp INTEGER, length INTEGER, kin BLOB
+);
+CREATE TABLE scans (path TEXT PRIMARY KEY, outline BLOB, progress BLOB);
 CREATE TABLE branches (file INTEGER PRIMARY KEY, rows BLOB);
-CREATE TABLE kin (name INTEGER, file INTEGER, PRIMARY KEY (name, file)) WITHOUT ROWID;
-CREATE INDEX kin_by_file ON kin (file);
 CREATE TABLE places (
     file INTEGER, node INTEGER, branch TEXT, number INTEGER, started REAL, touched TEXT,
     PRIMARY KEY (file, node)
@@ -39,7 +39,8 @@ CREATE INDEX passages_by_file ON passages (file, node);
 CREATE VIRTUAL TABLE words USING fts5 (
     text, content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'
 );
-INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 32);
+INSERT INTO words (words, rank)
+VALUES ('automerge', 16), ('crisismerge', 32), ('hashsize', 8388608);
 COMMIT;
 """
 
@@ -84,6 +85,8 @@ class Database:
             if self.path.exists():
                 return
             _remove(self.path)
+            for earlier in range(LAYOUT):
+                _remove(self.path.with_name(self.path.name.replace(f"-{LAYOUT}-", f"-{earlier}-")))
             fresh = self.path.with_suffix(".new")
             _remove(fresh)
             fresh.touch(0o600)

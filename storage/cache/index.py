@@ -1,68 +1,85 @@
-"""Reading the cache, and finding out whether it is behind the transcripts."""
+"""What the rest of turnback asks of the cache."""
 
 import asyncio
-import os
-import zlib
 from collections.abc import Awaitable, Callable, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import aiosqlite
 import msgspec
 
 from turnback.storage.cache.database import Database
+from turnback.storage.cache.listing import OnDisk
 from turnback.storage.cache.packing import unpack
-from turnback.storage.errors import explain
-from turnback.storage.folders import Folders
 from turnback.storage.forks import Fork
 from turnback.storage.transcripts.model import Branch, Outline
 
 OnProgress = Callable[[float, bool], Awaitable[None]]  # the share done, and whether rows changed
 
+_PREVIEWS = 24
 _decode_branches = msgspec.msgpack.Decoder(list[Branch]).decode
 
 
-class OnDisk(NamedTuple):
-    stamp: str  # changes whenever the file, or turnback's fork record for it, does
-    size: int
-    modified: float
-    archived: bool
+class Stored(NamedTuple):
+    stamps: list[int]  # of the files that the branches were read from
+    branches: list[Branch]
+
+    def is_of(self, on_disk: Mapping[int, OnDisk]) -> bool:
+        return len(self.stamps) == len(on_disk) and all(map(on_disk.__contains__, self.stamps))
 
 
-async def refresh(
-    database: Database, folders: Folders, forks: Mapping[str, Fork], on_progress: OnProgress | None
+async def load(database: Database) -> Stored:
+    async def work(db: aiosqlite.Connection) -> Stored:
+        await db.executescript("PRAGMA cache_size = 16; BEGIN")  # each page is read only once
+        ((stamps,),) = await db.execute_fetchall("SELECT json_group_array(stamp) FROM files")
+        rows = await db.execute_fetchall("SELECT rows FROM branches")
+        each_file = map(_decode_branches, chain.from_iterable(rows))
+        branches = await asyncio.to_thread(list, chain.from_iterable(each_file))
+        return Stored(msgspec.json.decode(stamps, type=list[int]), branches)
+
+    return await database.use(work)
+
+
+async def update(
+    database: Database,
+    on_disk: Mapping[int, OnDisk],
+    forks: Mapping[str, Fork],
+    on_progress: OnProgress | None,
 ) -> list[str]:
     """Bring the cache up to date. Returns what could not be read."""
+    from turnback.storage.cache.update import Update  # slow to import, and often not needed
 
-    async def work(db: aiosqlite.Connection) -> list[str]:
-        known = dict(map(tuple, await db.execute_fetchall("SELECT path, stamp FROM files")))
-        on_disk, problems = await asyncio.to_thread(_list_transcripts, folders, forks)
-        stale = {path: file for path, file in on_disk.items() if known.get(path) != file.stamp}
-        gone = [path for path in known if path not in on_disk]
-        if stale or gone:
-            from turnback.storage.cache.update import Update  # most starts find nothing new
-
-            problems += await Update(db, forks, on_disk, known).run(stale, gone, on_progress)
-        return problems
-
-    return await database.use(work)
+    return await database.use(lambda db: Update(db, forks, on_disk, on_progress).run())
 
 
-async def load_branches(database: Database) -> list[Branch]:
-    async def work(db: aiosqlite.Connection) -> list[Branch]:
-        rows = await db.execute_fetchall("SELECT rows FROM branches")
-        return await asyncio.to_thread(
-            lambda: [branch for (packed,) in rows for branch in _decode_branches(packed)]
-        )
+async def preview(database: Database, on_disk: Mapping[int, OnDisk]) -> None:
+    """Give the newest transcripts a row each, at a cost that does not depend on their size."""
+    from turnback.storage.cache.scanning import preview_of
+    from turnback.storage.cache.storing import Storer
 
-    return await database.use(work)
+    async def work(db: aiosqlite.Connection) -> None:
+        newest = sorted(on_disk, key=lambda stamp: -on_disk[stamp][2])[:_PREVIEWS]
+        storer = Storer(db, {}, {stamp: on_disk[stamp] for stamp in newest})
+        known = await storer.begin()
+        previews = (preview_of(path) for path in storer.stamps if path not in known)
+        await storer.store(await asyncio.to_thread(list, filter(None, previews)), [])
+
+    await database.use(work)
 
 
-async def load_outline(database: Database, file: str) -> Outline | None:
+async def load_outline(database: Database, branch: Branch) -> Outline | None:
+    """A short transcript's outline is not kept: reading it again is as quick as loading it."""
+
     async def work(db: aiosqlite.Connection) -> Outline | None:
-        query = "SELECT outline FROM scans JOIN files ON files.id = scans.file WHERE path = ?"
-        for (packed,) in await db.execute_fetchall(query, [os.fsencode(file)]):
+        query = "SELECT outline FROM scans WHERE path = ?"
+        for (packed,) in await db.execute_fetchall(query, [branch.file]):
             return await asyncio.to_thread(unpack, packed, Outline)
-        return None
+        return await asyncio.to_thread(read_again)
+
+    def read_again() -> Outline | None:
+        from turnback.storage.cache.scanning import SHORT, outline_up_to
+
+        return outline_up_to(branch.file, branch.length) if branch.length <= SHORT else None
 
     return await database.use(work)
 
@@ -74,50 +91,9 @@ async def load_flaws(database: Database) -> list[tuple[str, int, dict[str, int]]
         rows = await db.execute_fetchall("SELECT outline FROM scans")
         outlines = (unpack(packed, Outline) for (packed,) in rows)
         return [
-            (o.session, o.damaged, o.unknown_types)
-            for o in outlines
-            if o.damaged or o.unknown_types
+            (outline.session, outline.damaged, outline.unknown_types)
+            for outline in outlines
+            if outline.damaged or outline.unknown_types
         ]
 
     return await database.use(work)
-
-
-def _list_transcripts(
-    folders: Folders, forks: Mapping[str, Fork]
-) -> tuple[dict[bytes, OnDisk], list[str]]:
-    found: dict[bytes, OnDisk] = {}
-    problems: list[str] = []
-    names = set()
-    fork_stamps = {
-        f"{fork.id}.jsonl".encode(): zlib.crc32(msgspec.json.encode(fork))
-        for fork in forks.values()
-    }
-
-    def entries(folder: bytes) -> list[os.DirEntry[bytes]]:
-        try:
-            return list(os.scandir(folder))
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-        except OSError as error:
-            problems.append(f"Skipped a folder. {explain(error)}")
-            return []
-
-    for root, archived in ((folders.projects, False), (folders.archived_copies / "projects", True)):
-        for project in entries(os.fsencode(root)):
-            for entry in entries(project.path):
-                name = entry.name
-                if not name.endswith(b".jsonl") or name.startswith((b"agent-", b"._")):
-                    continue
-                try:
-                    status = entry.stat()
-                    if not entry.is_file() or not status.st_size or (archived and name in names):
-                        continue
-                    entry.path.decode()
-                except (OSError, UnicodeError) as error:
-                    problems.append(f"Skipped a transcript. {explain(error)}")
-                    continue
-                names.add(name)
-                fork = fork_stamps.get(name, 0)
-                stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {fork}"
-                found[entry.path] = OnDisk(stamp, status.st_size, status.st_mtime, archived)
-    return found, problems

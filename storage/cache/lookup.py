@@ -1,6 +1,5 @@
 """Asking the index which turns hold some words."""
 
-import os
 from collections.abc import AsyncGenerator
 from typing import NamedTuple
 
@@ -69,6 +68,6 @@ async def _records(
         query, [msgspec.json.encode(nodes).decode()]
     ):
         edges = msgspec.msgpack.decode(packed, type=list[int])
-        spans = found.setdefault((file, node), (os.fsdecode(path), []))[1]
+        spans = found.setdefault((file, node), (path, []))[1]
         spans += zip(edges[::2], edges[1::2], strict=True)
     return found

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import BinaryIO
 
 import msgspec
@@ -16,19 +16,22 @@ from turnback.storage.cache.packing import pack, pack_names, unpack, unpack_name
 from turnback.storage.cache.words import spaced
 from turnback.storage.errors import explain
 from turnback.storage.transcripts.lineage import kinship
-from turnback.storage.transcripts.lines import Located, open_transcript, read_records
+from turnback.storage.transcripts.lines import open_transcript, read_records, read_spans
+from turnback.storage.transcripts.model import Outline, session_of
 from turnback.storage.transcripts.nodes import Scan
 from turnback.storage.transcripts.outline import outline_of
 from turnback.storage.transcripts.scan import Scanner
 
+SHORT = 2**17  # bytes; the cache keeps the outline of a longer transcript
+_PREVIEW = 2**15
 _EDGE = 2048
 _LARGE, _RECENT = 4 * 2**20, 2 * 86400  # bytes and seconds
 _REPORT_EVERY = 16 * 2**20
 
 
-class Job(Struct, array_like=True):
-    path: bytes
-    progress: bytes | None  # of the last scan
+class Job(Struct, array_like=True, gc=False):
+    path: str
+    progress: bytes = b""  # of the last scan
 
 
 class Progress(Struct, array_like=True):
@@ -40,43 +43,61 @@ class Progress(Struct, array_like=True):
     fingerprint: int
 
 
-class Scanned(Struct, array_like=True):
-    path: bytes
+class Scanned(Struct, array_like=True, gc=False):
+    path: str
     problem: str = ""
     from_start: bool = True
-    outline: bytes = b""
+    length: int = 0
+    outline: Outline | bytes = b""  # packed, if the cache is to keep it
     progress: bytes = b""
     kin: list[int] = []
     passages: list[tuple[int, bytes, str]] = []  # node, the spans of its records, text
+    is_preview: bool = False
 
 
 def scan_file(job: Job, report: Callable[[int], None] = lambda _: None) -> Scanned:
-    path = os.fsdecode(job.path)
+    path, progress = job.path, b""
     try:
-        status = os.stat(path)
         with open_transcript(path) as file:
+            status = os.stat(path)
             scan = _resumable(job.progress, file, status) or Scan()
-            from_start = scan.offset == 0
-            scanner = Scanner(scan, os.path.basename(path).removesuffix(".jsonl"))
-            records = read_records(file, scan.offset)
-            if status.st_size - scan.offset > _REPORT_EVERY:
-                records = _reporting(records, scan.offset, report)
-            scanner.feed(records)
-            fingerprint = _fingerprint(file, scan.offset)
+            from_start, scanner = scan.offset == 0, Scanner(scan, session_of(path))
+            while status.st_size - (start := scan.offset) > _REPORT_EVERY:
+                scanner.feed(read_records(file, start, start + _REPORT_EVERY))
+                if scan.offset == start:
+                    break
+                report(scan.offset - start)
+            scanner.feed(read_records(file, scan.offset))
+            # Most sessions are never written to again, and a small one that is can be read anew.
+            if status.st_size > _LARGE or time.time() - status.st_mtime < _RECENT:
+                progress = _pack_progress(scan, status, _fingerprint(file, scan.offset))
     except OSError as error:
-        return Scanned(job.path, f"Skipped a transcript. {explain(error)}")
+        return Scanned(path, f"Skipped a transcript. {explain(error)}")
     passages = []
     for node in list(scanner.passages):  # one at a time, so that no text is held twice
         passage = scanner.passages.pop(node)
-        passages.append(
-            (node, msgspec.msgpack.encode(passage.spans), spaced("\n".join(passage.texts)))
-        )
+        text = spaced("\n".join(passage.texts))
+        passages.append((node, msgspec.msgpack.encode(passage.spans), text))
     outline = outline_of(scan, path)
-    # Most sessions are never written to again, and a small one that is can be read anew.
-    worth_keeping = status.st_size > _LARGE or time.time() - status.st_mtime < _RECENT
-    progress = _pack_progress(scan, status, fingerprint) if worth_keeping else b""
-    kin = [kin_number(name) for name in kinship(outline)]
-    return Scanned(job.path, "", from_start, pack(outline), progress, kin, passages)
+    kin = list({kin_number(name) for name in kinship(outline)})
+    keep = progress or scan.offset > SHORT or outline.damaged or outline.unknown_types
+    kept = pack(outline) if keep else outline
+    return Scanned(path, "", from_start, scan.offset, kept, progress, kin, passages)
+
+
+def preview_of(path: str) -> Scanned | None:
+    outline = outline_up_to(path, _PREVIEW)
+    return Scanned(path, length=_PREVIEW, outline=outline, is_preview=True) if outline else None
+
+
+def outline_up_to(path: str, length: int) -> Outline | None:
+    """The outline that a transcript had when it was that long."""
+    scanner = Scanner(Scan(), session_of(path))
+    try:
+        scanner.feed(read_spans(path, [(0, length)]))
+    except OSError:
+        return None
+    return outline_of(scanner.scan, path)
 
 
 def kin_number(name: str) -> int:
@@ -90,7 +111,7 @@ def _pack_progress(scan: Scan, status: os.stat_result, fingerprint: int) -> byte
     return msgspec.msgpack.encode(Progress(state, pack_names(list(scan.node_of)), *identity))
 
 
-def _resumable(packed: bytes | None, file: BinaryIO, status: os.stat_result) -> Scan | None:
+def _resumable(packed: bytes, file: BinaryIO, status: os.stat_result) -> Scan | None:
     """The last scan, if the file has only grown since."""
     if not packed:
         return None
@@ -113,16 +134,6 @@ def _fingerprint(file: BinaryIO, offset: int) -> int:
     return zlib.crc32(head + file.read(min(offset, _EDGE)))
 
 
-def _reporting(
-    records: Iterator[Located], start: int, report: Callable[[int], None]
-) -> Iterator[Located]:
-    for found in records:
-        if found[1] - start > _REPORT_EVERY:
-            report(found[1] - start)
-            start = found[1]
-        yield found
-
-
 def frame(value: object) -> tuple[bytes, bytes]:
     data = msgspec.msgpack.encode(value)
     return len(data).to_bytes(4), data
@@ -133,7 +144,6 @@ def _serve() -> None:
         sys.stdout.buffer.writelines(frame(value))
         sys.stdout.buffer.flush()
 
-    os.nice(5)  # the screen, and the process that stores the results, come first
     gc.disable()  # a scan makes millions of objects and no cycles
     while header := sys.stdin.buffer.read(4):
         jobs = msgspec.msgpack.decode(sys.stdin.buffer.read(int.from_bytes(header)), type=list[Job])

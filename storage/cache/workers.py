@@ -13,7 +13,9 @@ from turnback.storage.cache.scanning import Job, Scanned, frame
 from turnback.storage.errors import Failure
 
 _MOST_WORKERS = 8
-_GATHER, _MOST_GATHERED = 0.4, 16  # seconds and batches; each commit costs the index a merge
+_GATHER, _MOST_GATHERED = 0.4, 16  # seconds and batches
+
+_decode_answer = msgspec.msgpack.Decoder(int | list[Scanned]).decode  # bytes read, or results
 
 
 async def scan_in_workers(
@@ -34,9 +36,10 @@ async def scan_in_workers(
         remaining = len(batches)
         while remaining:
             ready = [await finished.get()]
+            # Each commit costs the index a merge, but workers idle while the last one is stored.
             with suppress(TimeoutError):
                 async with asyncio.timeout(_GATHER):
-                    while len(ready) < min(remaining, _MOST_GATHERED):
+                    while len(ready) < min(remaining // 2, _MOST_GATHERED):
                         ready.append(await finished.get())
             remaining -= len(ready)
             results = []
@@ -71,17 +74,16 @@ async def _work(
     assert process.stdin
     assert process.stdout
     try:
+        with suppress(OSError):  # the screen, and the process that stores the results, come first
+            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + 5)
         busy = 0
         while waiting or busy:
+            # A second batch in hand keeps it from idling.
             while waiting and busy < (2 if len(waiting) > _MOST_WORKERS else 1):
-                process.stdin.writelines(
-                    frame(waiting.pop())
-                )  # a second in hand keeps it from idling
+                process.stdin.writelines(frame(waiting.pop()))
                 busy += 1
             length = int.from_bytes(await process.stdout.readexactly(4))
-            answer = msgspec.msgpack.decode(
-                await process.stdout.readexactly(length), type=int | list[Scanned]
-            )
+            answer = _decode_answer(await process.stdout.readexactly(length))
             if isinstance(answer, int):
                 report(answer)
             else:

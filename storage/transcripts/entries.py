@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from turnback.storage.transcripts.lines import Located, read_spans
 from turnback.storage.transcripts.model import Turn
-from turnback.storage.transcripts.records import DAMAGED, KNOWN, Record, decode_or
+from turnback.storage.transcripts.records import DAMAGED, KNOWN, SYNTHETIC, Record, decode_or
 from turnback.storage.transcripts.speech import Speech, classify, classify_text, tagged, text_of
-from turnback.storage.transcripts.tools import Arguments, Outcome
+from turnback.storage.transcripts.tools import Arguments, Outcome, aimed_at
 
 
 class Said(Struct, frozen=True):
@@ -38,7 +38,8 @@ class ToolCall(Struct, frozen=True):
     @property
     def target(self) -> str:
         given = self.arguments
-        return given.file or given.words or given.description or given.subject or given.skill
+        words = given.file or aimed_at(self.input_json)
+        return words or given.description or given.subject or given.skill
 
     @property
     def input_text(self) -> str:
@@ -116,7 +117,7 @@ class EntryReader:
         if record.is_api_error_message:
             self.entries.append(Marker("stop", text_of(message.content)))
             return
-        if message.model == "<synthetic>":
+        if message.model == SYNTHETIC:
             return
         if self._command is not None:  # the command set the model to work, so it was a prompt
             command = self.entries[self._command]

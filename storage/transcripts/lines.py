@@ -3,7 +3,11 @@
 import io
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import accumulate, chain, repeat
+from operator import sub
 from typing import BinaryIO
 
 import msgspec
@@ -12,6 +16,8 @@ from turnback.storage.files import saved_encoding
 from turnback.storage.transcripts.records import DAMAGED, KNOWN, Record, decode
 
 MAX_LINE = 32 * 2**20
+_BLOCK, _BUFFER = 2**17, 2**12
+_UNSOUND = (msgspec.DecodeError, UnicodeError, RecursionError)
 _TOO_LONG = f"a record longer than {MAX_LINE >> 20} MB"
 _TOO_DEEP = "a record nested too deeply"
 _BROKEN = "a damaged record"
@@ -29,7 +35,7 @@ _find_end = json.JSONDecoder(strict=False).raw_decode
 
 def open_transcript(path: str) -> BinaryIO:
     """Offsets always count UTF-8 bytes, so a file saved as UTF-16 is converted as it opens."""
-    file = open(path, "rb", buffering=2**16)  # noqa: SIM115 - the caller closes it
+    file = open(path, "rb", buffering=_BUFFER)  # noqa: SIM115 - the caller closes it
     if saved_encoding(file.read(2)) != "utf-16":
         return file
     with file:
@@ -43,42 +49,61 @@ def transcript_from(data: bytes) -> BinaryIO:
 
 
 def read_records(file: BinaryIO, start: int = 0, stop: int | None = None) -> Iterator[Located]:
-    """Every record from `start`. A half-written last line is not there yet."""
-    file.seek(start)
-    read_line = file.readline
-    while (stop is None or start < stop) and (line := read_line(MAX_LINE)):
-        after = start + len(line)
-        if line.endswith(b"}\n"):
-            try:
-                yield start, after - 1, _decode_record(line), line
-            except (msgspec.DecodeError, UnicodeError, RecursionError):
-                pass
-            else:
-                start = after
-                continue
-        if line.strip(_PADDING.encode("latin-1")) == b"{":
-            line = _rest_of_indented_record(file, line)
-            after = start + len(line)
-        if len(line) >= MAX_LINE:
-            while line and not line.endswith(b"\n"):
-                line = read_line(2**20)
-            if not line:
-                return
-            after = file.tell()
-            yield start, after - 1, Record(DAMAGED, _TOO_LONG), b""
-        else:
-            finished = line.endswith(b"\n") and (file.tell() > after or not _is_open(line))
-            for found in _salvage(line, start, finished):
-                if stop is None or found[0] < stop:
-                    yield found
-        start = after
-        file.seek(start)
+    """Every record that begins in that range. A half-written last line is not there yet."""
+    return chain.from_iterable(_blocks(file, start, sys.maxsize if stop is None else stop))
 
 
 def read_spans(path: str, spans: Iterable[Span]) -> Iterator[Located]:
     with open_transcript(path) as file:
         for start, stop in spans:
             yield from read_records(file, start, stop)
+
+
+def _blocks(file: BinaryIO, start: int, stop: int) -> Iterator[Iterable[Located]]:
+    """Sound lines are decoded many at a time, with no Python run for each."""
+    while start < stop:
+        file.seek(start)
+        block = file.read(min(_BLOCK, stop + 1 - start))
+        lines = io.BytesIO(block).readlines()
+        if not lines:
+            return
+        if not block.endswith(b"\n"):
+            lines.pop()
+        edges = list(accumulate(map(len, lines), initial=start))
+        try:
+            records = list(map(_decode_record, lines))
+        except _UNSOUND:
+            records = []
+        if records:
+            yield zip(edges, map(sub, edges[1:], repeat(1)), records, lines, strict=False)
+            start = edges[-1]
+            continue
+        end_of_block = min(stop, max(edges[-1], start + 1))
+        while start < end_of_block:
+            found, start = _one_line(file, start)
+            yield (located for located in found if located[0] < stop)
+
+
+def _one_line(file: BinaryIO, start: int) -> tuple[Iterable[Located], int]:
+    """The records of a line that may be long or damaged, and where the next line starts."""
+    file.seek(start)
+    line = file.readline(MAX_LINE)
+    if line.endswith(b"\n"):
+        with suppress(*_UNSOUND):
+            return [(start, start + len(line) - 1, _decode_record(line), line)], start + len(line)
+    if line.strip(_PADDING.encode("latin-1")) == b"{":
+        line = _rest_of_indented_record(file, line)
+    if len(line) >= MAX_LINE:
+        while line and not line.endswith(b"\n"):
+            line = file.readline(2**20)
+        if line:
+            return [(start, file.tell() - 1, Record(DAMAGED, _TOO_LONG), b"")], file.tell()
+    if not line:
+        return (), sys.maxsize
+    after = start + len(line)
+    finished = line.endswith(b"\n") and (file.tell() > after or not _is_open(line))
+    # What is appended from now on belongs to an unfinished line, so reading ends with it.
+    return _salvage(line, start, finished), after if finished else sys.maxsize
 
 
 def _rest_of_indented_record(file: BinaryIO, first: bytes) -> bytes:

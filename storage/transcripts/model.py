@@ -8,6 +8,10 @@ Status = Literal["done", "running", "max_turns", "budget", "interrupted", "error
 STOPPED: tuple[Status, ...] = ("max_turns", "budget", "interrupted", "error", "incomplete")
 
 
+def session_of(file: str) -> str:
+    return file.rpartition("/")[2].removesuffix(".jsonl")
+
+
 class FileChange(Struct, frozen=True, array_like=True, gc=False):
     path: str
     added: int
@@ -39,11 +43,7 @@ class Turn(Struct, frozen=True, array_like=True, gc=False):
     checkpoints: tuple[tuple[int, int], ...]
     nodes: tuple[int, ...]
     files: tuple[FileChange, ...]
-    calls: int
-    failures: int
     writes: int  # calls that may have changed files
-    tokens_in: int
-    tokens_out: int
     cost: float | None
 
 
@@ -93,6 +93,8 @@ class Branch(Struct, frozen=True, array_like=True, gc=False):
     worktree: bool = False
     archived: bool = False  # only the archive has it
     modified: float = 0.0  # of its file, which is what Claude's cleanup goes by
+    length: int = 0  # how far its file has been read
+    unread: bool = False  # so far only the start of its file is known
 
     @property
     def abandoned(self) -> bool:

@@ -20,7 +20,7 @@ class Kind(IntEnum):
     LOOSE = 4
 
 
-class Node(Struct, array_like=True):
+class Node(Struct, array_like=True, gc=False):
     kind: Kind
     uuid: str
     link: str | None  # the uuid it hangs off
@@ -45,13 +45,9 @@ class Node(Struct, array_like=True):
     budgeted: bool = False
     limit: float = 0.0
     first_call: str = ""
-    calls: int = 0
     open_calls: int = 0
-    failures: int = 0
     writes: int = 0
     files: dict[str, tuple[int, int]] = {}
-    tokens_in: int = 0
-    tokens_out: int = 0
     cost: float | None = None
 
 
@@ -75,7 +71,6 @@ class Scan(Struct, array_like=True):
     contiguous: bool = False  # whether the next record can extend the current node's last span
     calls: dict[str, Call] = {}
     checkpoints: dict[str, list[int]] = {}
-    last_usage: tuple[str, int, int] = ("", 0, 0)
     total_cost: float = 0.0
     unpriced: list[int] = []
     leaf: str = ""

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import cast
 
 from turnback.storage.transcripts.lines import read_records, transcript_from
-from turnback.storage.transcripts.model import FileChange, Outline, Status, Turn
+from turnback.storage.transcripts.model import FileChange, Outline, Status, Turn, session_of
 from turnback.storage.transcripts.nodes import NOWHERE, Kind, Node, Scan
 from turnback.storage.transcripts.scan import Scanner
 
@@ -59,12 +59,12 @@ def outline_of(scan: Scan, file: str) -> Outline:
     )
     offline_fork = any(node.copy_of for node in nodes)
     return Outline(
-        session=os.path.basename(file).removesuffix(".jsonl"),
+        session=session_of(file),
         file=file,
         cwd=_home_directory(scan.directories, file),
         turns=turns,
         live=live,
-        lead=_compaction_names([nodes[index] for index in lead]),
+        lead=_compaction_names(nodes, lead),
         lead_nodes=tuple(lead),
         created=_created(scan, turns, offline_fork),
         offline_fork=offline_fork,
@@ -99,7 +99,9 @@ def _starts_turn(node: Node) -> bool:
 def _resolve_parents(scan: Scan) -> tuple[list[int], set[int]]:
     """Each node's parent. File order stands in for a link that dangles or goes in a circle."""
     parents = [node.parent for node in scan.nodes]
-    gaps = set()
+    gaps: set[int] = set()
+    if NOWHERE not in parents[1:] and not (parents and scan.nodes[0].link):
+        return parents, gaps
 
     def attach(index: int, parent: int) -> bool:
         above = parent
@@ -141,61 +143,76 @@ def _parents_first(parents: list[int]) -> list[int]:
 def _turn(
     nodes: list[Node], group: list[int], parent: int, lead: list[int], backups: list[int], gap: bool
 ) -> Turn:
-    parts = [nodes[index] for index in group]
-    first = parts[0]
-    worked = [part for part in parts if part is first or part.answered]
-    stopped = [part for part in parts if part.status in ("interrupted", "max_turns")]
-    last = max(worked + stopped, key=lambda part: part.spans[-1])
+    first = last = newest = nodes[group[0]]
+    files, spans, prompt_ids = first.files, lead + first.spans, first.prompt_ids
+    key, ended, cost = first.first_call, seconds(first.ended or first.started), first.cost
+    answered, budgeted, writes = first.answered, first.budgeted, first.writes
+    for part in map(nodes.__getitem__, group[1:]):  # most turns are one node
+        if part.answered:
+            ended = max(ended, seconds(part.ended or first.started))
+            cost = None if cost is None or part.cost is None else cost + part.cost
+        stopped = part.status in ("interrupted", "max_turns")
+        if (part.answered or stopped) and part.spans[-1] > last.spans[-1]:
+            last = part
+        if part.spans[-1] > newest.spans[-1]:
+            newest = part
+        files, spans = _added_up(files, part.files), spans + part.spans
+        key, prompt_ids = key or part.first_call, prompt_ids + part.prompt_ids
+        answered, budgeted = answered or part.answered, budgeted or part.budgeted
+        writes += part.writes
     status = last.status or "done"
-    if status == "incomplete" and last.open_calls and any(part.budgeted for part in parts):
+    if status == "incomplete" and last.open_calls and budgeted:
         status = "budget"
-    files: dict[str, tuple[int, int]] = {}
-    for part in parts:
-        for path, (added, removed) in part.files.items():
-            so_far = files.get(path, (0, 0))
-            files[path] = (so_far[0] + added, so_far[1] + removed)
-    costs = [part.cost for part in worked]
     return Turn(
         uuid=first.uuid,
-        key=next((part.first_call for part in parts if part.first_call), first.uuid),
+        key=key or first.uuid,
         parent=parent,
         link=first.link or "",
-        tip=max(parts, key=lambda part: part.spans[-1]).tip,
+        tip=newest.tip,
         prompt=first.prompt or "(continued from a summary)",
         digest=first.digest,
         aliases=tuple(filter(None, (first.copy_of, first.turn_prompt_id))),
         source=first.source,
         live_copy=first.live_copy,
-        compactions=_compaction_names(parts),
-        prompt_ids=tuple(dict.fromkeys(name for part in parts for name in part.prompt_ids)),
+        compactions=_compaction_names(nodes, group),
+        prompt_ids=tuple(dict.fromkeys(prompt_ids)),
         cwd=first.cwd,
         git_branch=first.git_branch,
         started=seconds(first.started),
-        ended=max(seconds(part.ended or first.started) for part in worked),
+        ended=ended,
         status=cast(Status, status),
         limit=last.limit,
-        answered=any(part.answered for part in parts),
+        answered=answered,
         gap=gap,
-        spans=(*_pairs(lead), *(span for part in parts for span in _pairs(part.spans))),
+        spans=_pairs(spans),
         checkpoints=_pairs(backups),
         nodes=tuple(group),
-        files=tuple(FileChange(path, *lines) for path, lines in files.items()),
-        calls=sum(part.calls for part in parts),
-        failures=sum(part.failures for part in parts),
-        writes=sum(part.writes for part in parts),
-        tokens_in=sum(part.tokens_in for part in parts),
-        tokens_out=sum(part.tokens_out for part in parts),
-        cost=None if None in costs else sum(cost or 0.0 for cost in costs),
+        files=tuple([FileChange(path, *lines) for path, lines in files.items()]),
+        writes=writes,
+        cost=cost,
     )
 
 
+def _added_up(
+    first: dict[str, tuple[int, int]], second: dict[str, tuple[int, int]]
+) -> dict[str, tuple[int, int]]:
+    total = dict(first)
+    for path, (added, removed) in second.items():
+        so_far = total.get(path, (0, 0))
+        total[path] = (so_far[0] + added, so_far[1] + removed)
+    return total
+
+
 def _pairs(edges: list[int]) -> tuple[tuple[int, int], ...]:
-    return tuple(zip(edges[::2], edges[1::2], strict=True))
+    return tuple(zip(edges[::2], edges[1::2], strict=True)) if edges else ()
 
 
-def _compaction_names(parts: list[Node]) -> tuple[str, ...]:
-    compactions = [part for part in parts if part.kind is Kind.COMPACTION]
-    return tuple(name for part in compactions for name in (part.uuid, part.copy_of) if name)
+def _compaction_names(nodes: list[Node], group: list[int]) -> tuple[str, ...]:
+    names: list[str] = []
+    for index in group:
+        if nodes[index].kind is Kind.COMPACTION:
+            names += filter(None, (nodes[index].uuid, nodes[index].copy_of))
+    return tuple(names)
 
 
 def _live_turn(scan: Scan, turn_of: list[int], turn_parents: list[int]) -> int:
@@ -212,9 +229,11 @@ def _live_turn(scan: Scan, turn_of: list[int], turn_parents: list[int]) -> int:
 
 def _home_directory(directories: list[str], file: str) -> str:
     """Of the directories a session was in, the one it is filed under, else the first."""
+    if len(directories) < 2:
+        return "".join(directories)
     folder = os.path.basename(os.path.dirname(file))
     filed = (cwd for cwd in directories if _NOT_ALPHANUMERIC.sub("-", cwd) == folder)
-    return next(filed, directories[0] if directories else "")
+    return next(filed, directories[0])
 
 
 def _own_summary(scan: Scan) -> str:

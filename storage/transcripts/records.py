@@ -2,15 +2,15 @@
 
 import json
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 
 T = TypeVar("T")
-_Tokens = Annotated[int, msgspec.Meta(ge=0, lt=2**40)]
 
 DAMAGED = "turnback-damaged"  # stands in for bytes that hold no record; `subtype` says why
+SYNTHETIC = "<synthetic>"  # the model of the filler that a resume adds after a stopped run
 CHAINED = frozenset({"user", "assistant", "attachment", "system", "progress"})
 # fmt: off
 KNOWN = CHAINED | {
@@ -33,19 +33,11 @@ class Block(Struct, gc=False):
     is_error: bool | None = None
 
 
-class Usage(Struct, gc=False):
-    input_tokens: _Tokens | None = None
-    cache_creation_input_tokens: _Tokens | None = None
-    cache_read_input_tokens: _Tokens | None = None
-    output_tokens: _Tokens | None = None
-
-
 class Message(Struct, gc=False):
     id: str | None = None
     model: str | None = None
     content: str | list[Block] = ""
     stop_reason: str | None = None
-    usage: Usage | None = None
 
 
 class Attachment(Struct, rename="camel", gc=False):

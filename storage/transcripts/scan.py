@@ -1,96 +1,79 @@
 """One pass over a transcript that sorts its records into nodes. It can stop and go on later."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable
 
 from turnback.storage.text import one_line
 from turnback.storage.transcripts.lines import Located
 from turnback.storage.transcripts.nodes import NOWHERE, Call, Kind, Node, Passage, Scan
-from turnback.storage.transcripts.records import (
-    CHAINED,
-    DAMAGED,
-    KNOWN,
-    Block,
-    Message,
-    Record,
-    decode_or,
-)
-from turnback.storage.transcripts.speech import Speech, classify, classify_text, text_of
+from turnback.storage.transcripts.records import CHAINED, SYNTHETIC, Block, Message, Record
+from turnback.storage.transcripts.searchable import searchable
+from turnback.storage.transcripts.speech import Speech, classify
 from turnback.storage.transcripts.tool_names import EDITING, READING
-from turnback.storage.transcripts.tools import Target, edit_made
+from turnback.storage.transcripts.tools import aimed_at, edit_made
+from turnback.storage.transcripts.unchained import note_unchained
 
 _MOST_DIRECTORIES = 20
-_NO_TARGET = Target()
-
-
-def searchable(record: Record) -> str:
-    """The indexed text of a record: what was said, and what tools were aimed at."""
-    if record.attachment and record.attachment.type == "queued_command":
-        speech, text = classify_text(text_of(record.attachment.prompt))
-        return text if speech is Speech.PROMPT else ""
-    if record.message is None:
-        return ""
-    if record.type == "user":
-        speech, text = classify(record)
-        return text if speech in (Speech.PROMPT, Speech.COMMAND, Speech.SHELL) else ""
-    content = record.message.content
-    if isinstance(content, str):
-        return content
-    texts = [decode_or(b.input, Target, _NO_TARGET).words if b.name else b.text for b in content]
-    return "\n".join(filter(None, texts))
 
 
 class Scanner:
     def __init__(self, scan: Scan, session: str) -> None:
         self.scan = scan
         self.session = session
-        self.passages: dict[int, Passage] = {}
+        self.passages: defaultdict[int, Passage] = defaultdict(Passage)
 
     def feed(self, records: Iterable[Located]) -> None:
-        scan, node_of = self.scan, self.scan.node_of
+        scan, node_of, nodes = self.scan, self.scan.node_of, self.scan.nodes
+        end, tip, index = scan.offset, None, scan.current
         for start, end, record, _ in records:
-            scan.offset = end
-            uuid, index = record.uuid, scan.current
-            # Nine records in ten only carry on the work of the current node, and skip the rest.
-            carries_on = scan.contiguous and node_of.get(record.parent_uuid or "") == index
-            is_new = carries_on and uuid and uuid not in node_of and not record.is_sidechain
-            if is_new and self._work(index, record, start, end):
-                node_of[uuid or ""] = index
-                scan.nodes[index].spans[-1] = end
+            uuid, kind = record.uuid, record.type
+            # Nine records in ten only carry on from the one before, and need no placing.
+            if (
+                tip
+                and record.parent_uuid == tip
+                and uuid
+                and uuid not in node_of
+                and not record.is_sidechain
+                and (kind == "progress" or self._work(index, record, uuid, start, end))
+            ):
+                node_of[uuid], nodes[index].spans[-1], tip = index, end, uuid
                 continue
             if not scan.born and record.timestamp:
                 scan.born = record.timestamp
-            if record.type in CHAINED and not record.is_sidechain:
+            if kind in CHAINED and not record.is_sidechain:
                 self._chained(record, start, end)
+                tip, index = uuid if scan.contiguous else None, scan.current
             else:
-                self._unchained(record, start, end)
-                self._cover(scan.current, start, end)
+                note_unchained(scan, record, start, end)
+                self._cover(index, start, end)
+        scan.offset = end
 
-    def _work(self, index: int, record: Record, start: int, end: int) -> bool:
-        """Take in a reply, a lone tool result or progress. Returns whether it was one of those."""
-        kind, message = record.type, record.message
+    def _work(self, index: int, record: Record, uuid: str, start: int, end: int) -> bool:
+        """Take in a reply or a lone tool result. Returns whether it was one of those."""
+        message = record.message
         if message is None:
-            return kind == "progress"
-        content, node = message.content, self.scan.nodes[index]
-        if kind == "assistant":
-            self._index(index, self._reply(index, record, message), start, end)
-        elif (
-            kind != "user"
-            or isinstance(content, str)
-            or len(content) != 1
-            or content[0].type != "tool_result"
-        ):
             return False
-        else:
+        content, node = message.content, self.scan.nodes[index]
+        if record.type == "assistant":
+            if text := self._reply(index, node, record, message):
+                self._index(index, text, start, end)
+        elif (
+            record.type == "user"
+            and type(content) is list
+            and len(content) == 1
+            and content[0].type == "tool_result"
+        ):
             self._result(node, record, content[0])
-        node.tip = record.uuid or f"at-{start}"
+        else:
+            return False
+        node.tip = uuid
         return True
 
     def _index(self, index: int, text: str, start: int, end: int) -> None:
-        if text:
-            passage = self.passages.get(index) or self.passages.setdefault(index, Passage())
-            passage.spans += (start, end)
-            passage.texts.append(text)
+        passage = self.passages[index]
+        passage.spans.extend((start, end))
+        passage.texts.append(text)
 
     def _cover(self, index: int, start: int, end: int) -> None:
         scan = self.scan
@@ -126,13 +109,14 @@ class Scanner:
         node = scan.nodes[index]
         scan.node_of[uuid] = index
         self._cover(index, start, end)
-        if record.type == "progress" or self._work(index, record, start, end):
+        if record.type == "progress" or self._work(index, record, uuid, start, end):
             return
         node.tip = uuid
         for result in results or ():
             self._result(node, record, result)
         self._note_state(node, record, speech)
-        self._index(index, searchable(record), start, end)
+        if found := text if speech is Speech.PROMPT else searchable(record):
+            self._index(index, found, start, end)
 
     def _begin(
         self, kind: Kind, record: Record, uuid: str, link: str | None, parent: int, text: str
@@ -181,51 +165,38 @@ class Scanner:
         elif record.attachment and record.attachment.type == "budget_usd":
             node.budgeted, node.limit = True, record.attachment.total or 0.0
 
-    def _reply(self, index: int, record: Record, message: Message) -> str:
+    def _reply(self, index: int, node: Node, record: Record, message: Message) -> str:
         """Returns what `searchable` would, which here comes almost free."""
-        scan, node = self.scan, self.scan.nodes[index]
         if record.is_api_error_message:
             node.status, node.answered = "error", True
             return searchable(record)
-        if message.model == "<synthetic>":  # filler that a resume adds after a stopped run
+        if message.model == SYNTHETIC:
             return ""
         if not node.answered:
             node.answered = True
-            scan.unpriced += [] if node.copy_of else [index]
+            if not node.copy_of:
+                self.scan.unpriced.append(index)
             if record.request_session_id not in (None, self.session):
                 node.source, node.live_copy = node.source or record.request_session_id or "", True
         node.ended = record.timestamp or node.ended
-        content, text, spoke = message.content, "", False
+        content, text, kind = message.content, "", ""
         for block in [Block("text", content)] if isinstance(content, str) else content:
-            spoke = block.type == "text"
-            if part := self._call(index, block) if block.type == "tool_use" else block.text:
+            kind, part = block.type, block.text
+            if kind == "tool_use":
+                part = aimed_at(block.input)
+                edit = bytes(block.input) if block.name in EDITING else b""
+                self.scan.calls[block.id] = Call(index, edit)
+                node.first_call = node.first_call or block.id
+                node.open_calls += 1
+                node.writes += block.name not in READING
+            if part:
                 text = f"{text}\n{part}" if text else part
-        node.status = "done" if spoke and message.stop_reason != "tool_use" else "incomplete"
-        if usage := message.usage:
-            read = (usage.input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
-            read += usage.cache_read_input_tokens or 0
-            written = usage.output_tokens or 0
-            if message.id == scan.last_usage[0]:  # each block repeats it, and the last is right
-                node.tokens_in -= scan.last_usage[1]
-                node.tokens_out -= scan.last_usage[2]
-            node.tokens_in += read
-            node.tokens_out += written
-            scan.last_usage = (message.id or "", read, written)
+        spoke = kind == "text" and message.stop_reason != "tool_use"
+        node.status = "done" if spoke else "incomplete"
         return text
 
-    def _call(self, index: int, block: Block) -> str:
-        node, writes = self.scan.nodes[index], block.name not in READING
-        node.first_call = node.first_call or block.id
-        node.calls += 1
-        node.open_calls += 1
-        node.writes += writes
-        self.scan.calls[block.id] = Call(
-            index, bytes(block.input) if block.name in EDITING else b""
-        )
-        return decode_or(block.input, Target, _NO_TARGET).words
-
     def _result(self, holder: Node, record: Record, block: Block) -> None:
-        if record.tool_denial_kind == "interrupted":  # filler again: how the call ended is unknown
+        if record.tool_denial_kind == "interrupted":  # filler: how the call ended is unknown
             return
         call = self.scan.calls.pop(block.tool_use_id, None)
         if call is None:
@@ -236,44 +207,13 @@ class Scanner:
         # A notification taken in mid-turn can give the rest of the turn a new prompt id.
         if record.prompt_id and not holder.live_copy and record.prompt_id not in holder.prompt_ids:
             holder.prompt_ids.append(record.prompt_id)
-        if block.is_error:
-            node.failures += 1
-            node.writes -= bool(call.edit)
+        if call.edit and block.is_error:
+            node.writes -= 1
         elif call.edit:
             file, added, removed = edit_made(call.edit, record.tool_use_result)
-            so_far = node.files.get(file, (0, 0))
-            node.files |= {file: (so_far[0] + added, so_far[1] + removed)} if file else {}
-
-    def _unchained(self, record: Record, start: int, end: int) -> None:
-        scan = self.scan
-        if record.type not in KNOWN:
-            name = one_line(record.type, 60)
-            scan.unknown_types[name] = scan.unknown_types.get(name, 0) + 1
-        elif (
-            prompt := record.snapshot.message_id if record.snapshot else record.snapshot_message_id
-        ):
-            scan.checkpoints.setdefault(prompt, []).extend((start, end))
-        elif record.type == "last-prompt" and record.leaf_uuid:
-            scan.leaf = record.leaf_uuid
-        elif record.type == "custom-title":
-            scan.custom_title = one_line(record.custom_title or "")
-            if record.uuid and not scan.forked_at:  # only an offline fork writes one with a uuid
-                scan.forked_at = record.timestamp or ""
-        elif record.type == "ai-title":
-            scan.ai_title = one_line(record.ai_title or "")
-        elif record.type == "tag":
-            scan.tag = one_line(record.tag or "")
-        elif record.type == "summary" and record.leaf_uuid and record.summary:
-            scan.summaries[record.leaf_uuid] = one_line(record.summary)
-        elif record.total_cost is not None:
-            # The total is cumulative, so it prices a turn only if that turn alone ran since.
-            if len(scan.unpriced) == 1 and record.total_cost >= scan.total_cost:
-                scan.nodes[scan.unpriced[0]].cost = record.total_cost - scan.total_cost
-            scan.total_cost, scan.unpriced = record.total_cost, []
-        elif record.type == DAMAGED:
-            scan.damaged += 1
-            if scan.current == NOWHERE:
-                scan.early_damage += (start, end)
+            if file:
+                so_far = node.files.get(file, (0, 0))
+                node.files[file] = (so_far[0] + added, so_far[1] + removed)
 
 
 def _results_in(message: Message) -> list[Block]:

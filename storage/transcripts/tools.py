@@ -1,6 +1,8 @@
 """The parts of tool calls and their results that turnback understands."""
 
 from msgspec import Raw, Struct, field
+from msgspec.json import Decoder
+from msgspec.structs import astuple
 
 from turnback.storage.diffs import count_changes
 from turnback.storage.transcripts.records import decode_or
@@ -9,22 +11,17 @@ from turnback.storage.transcripts.records import decode_or
 class Target(Struct, frozen=True, gc=False):
     """What a call was aimed at: the part of its input that is indexed."""
 
+    command: str = ""
+    pattern: str = ""
     file_path: str = ""
     notebook_path: str = ""
     path: str = ""
-    command: str = ""
-    pattern: str = ""
     url: str = ""
     query: str = ""
 
     @property
     def file(self) -> str:
         return self.file_path or self.notebook_path
-
-    @property
-    def words(self) -> str:
-        parts = (self.command, self.pattern, self.file, self.path, self.url, self.query)
-        return " ".join(filter(None, parts))
 
 
 class Replacement(Struct, frozen=True):
@@ -99,9 +96,25 @@ class _Patched(Struct, rename="camel", gc=False):
     structured_patch: tuple[Hunk, ...] = ()
 
 
+_decode_target = Decoder(Target).decode
+_decode_patched = Decoder(_Patched).decode
+
+
+def aimed_at(given: bytes | Raw) -> str:
+    """The searchable words in a call's input."""
+    try:
+        target = _decode_target(given)
+    except (ValueError, RecursionError):
+        target = decode_or(given, Target, Target())
+    return " ".join(filter(None, astuple(target)))
+
+
 def edit_made(given: bytes, result: Raw) -> tuple[str, int, int]:
     """The file that an edit tool changed, and the lines it added and removed."""
-    outcome = decode_or(result, _Patched, _Patched())
+    try:
+        outcome = _decode_patched(result)
+    except (ValueError, RecursionError):
+        outcome = decode_or(result, _Patched, _Patched())
     file = outcome.file_path or decode_or(given, Target, Target()).file
     if outcome.structured_patch:
         signs = [line[:1] for hunk in outcome.structured_patch for line in hunk.lines]

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import click
 
 from turnback.storage.transcripts.model import STOPPED, Branch
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, id_argument, options
+from turnback.tui.commands.rows import row, rows, timestamp
+from turnback.tui.twigs import by_project
 
 _filters = options(
     click.option(
@@ -19,29 +20,6 @@ _filters = options(
 )
 
 
-def timestamp(seconds: float) -> str:
-    return (
-        time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{int(seconds % 1 * 1000):03}Z"
-    )
-
-
-def row(branch: Branch) -> dict[str, Any]:
-    return {
-        "id": branch.id,
-        "title": branch.title,
-        "cwd": branch.cwd,
-        "parent": branch.parent,
-        "shared_turns": branch.shared_turns,
-        "turns": branch.turns,
-        "status": branch.status,
-        "updated": timestamp(branch.updated),
-        "session": branch.session,
-        "tag": branch.tag or None,
-        "worktree": branch.worktree,
-        "archived": branch.archived,
-    }
-
-
 @command("list")
 @_filters
 async def list_command(
@@ -49,7 +27,7 @@ async def list_command(
 ) -> None:
     """List every branch of every project, newest first."""
     branches = await _chosen(console, project, stopped, expiring)
-    console.result([row(branch) for branch in branches], (_line(branch) for branch in branches))
+    console.result(rows(branches), (_line(branch) for branch in branches))
 
 
 @command("tree")
@@ -58,16 +36,15 @@ async def tree_command(
     console: Console, project: str | None, stopped: bool, expiring: bool
 ) -> None:
     """Draw each project's sessions, with forks as branches."""
-    projects: dict[str, list[wording.Twig]] = {}
-    for family in wording.families(await _chosen(console, project, stopped, expiring)):
-        projects.setdefault(console.catalog.project(family[0].branch), []).extend(family)
+    branches = await _chosen(console, project, stopped, expiring)
+    projects = by_project(branches, console.catalog.project)
 
     def lines() -> Iterator[str]:
         for name, twigs in projects.items():
             yield name
-            yield from (f"  {_line(*twig)}" for twig in twigs)
+            yield from (f"  {_line(twig.branch, twig.guide)}" for twig in twigs)
 
-    console.result([row(twig.branch) for twigs in projects.values() for twig in twigs], lines())
+    console.result(rows(twig.branch for twigs in projects.values() for twig in twigs), lines())
 
 
 @command("show")
@@ -119,7 +96,7 @@ async def _chosen(
 
         dates = expiry_dates(catalog, time.time())
         branches = [branch for branch in branches if branch.id in dates]
-    return [branch for branch in branches if not stopped or branch.status in STOPPED]
+    return [branch for branch in branches if branch.status in STOPPED] if stopped else branches
 
 
 def _line(branch: Branch, guide: str = "") -> str:

@@ -9,8 +9,8 @@ from turnback.engine.worktrees import bring_back, plan_removal, remove_worktree
 from turnback.storage.errors import Refusal
 from turnback.storage.text import count
 from turnback.tui import wording
-from turnback.tui.commands.browse import row
 from turnback.tui.commands.frame import Console, command, id_argument, yes_option
+from turnback.tui.commands.rows import row
 
 
 @command("compare")

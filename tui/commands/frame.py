@@ -31,7 +31,7 @@ class Console:
         """The command's one answer, as JSON or as `lines`."""
         self.progress("")
         if self.as_json:
-            sys.stdout.write(_ascii_json(value) + "\n")
+            sys.stdout.buffer.writelines((_ascii_json(value), b"\n"))
         else:
             sys.stdout.writelines(f"{harmless(line)}\n" for line in lines)
         sys.stdout.flush()
@@ -105,15 +105,15 @@ def command(
     return wrap
 
 
-def _ascii_json(value: object) -> str:
+def _ascii_json(value: object) -> bytes:
     """All ASCII, so that it is the same in any locale and no terminal acts on it."""
     try:
-        text = msgspec.json.encode(value).decode()
+        data = msgspec.json.encode(value)
     except UnicodeError:  # a file name that is not UTF-8
-        return json.dumps(value, default=msgspec.to_builtins)
-    if text.isascii() and "\x7f" not in text:
-        return text
-    return re.sub("[^ -~]+", lambda run: json.dumps(run[0])[1:-1], text)
+        return json.dumps(value, default=msgspec.to_builtins).encode()
+    if data.isascii() and b"\x7f" not in data:
+        return data
+    return re.sub(b"[\x7f-\xff]+", lambda run: json.dumps(run[0].decode())[1:-1].encode(), data)
 
 
 def _complete_id(_: click.Context, __: click.Parameter, typed: str) -> list[Any]:

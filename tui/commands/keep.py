@@ -12,8 +12,8 @@ from turnback.engine.history import load_history
 from turnback.storage.errors import BadRequest
 from turnback.storage.text import count
 from turnback.tui import wording
-from turnback.tui.commands.browse import row
 from turnback.tui.commands.frame import Console, command, id_argument, options, yes_option
+from turnback.tui.commands.rows import row
 
 _store_options = options(
     click.option(

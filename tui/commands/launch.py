@@ -6,9 +6,10 @@ import sys
 import click
 
 from turnback.engine.catalog import Catalog
+from turnback.storage.ahead import Ahead
 from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.text import harmless
-from turnback.tui.commands.frame import id_argument
+from turnback.tui.commands.frame import Console, id_argument
 
 WANTS_DEMO = "demo"
 
@@ -19,13 +20,15 @@ def open_command(name: str | None) -> None:
     """Open the app."""
     _require_terminal()
     try:
-        if name:
-            catalog = Catalog()
-            asyncio.run(catalog.refresh())
-            name = catalog.find(name).id
+        name = name and asyncio.run(Console(as_json=False).find(name)).id
+        catalog = Catalog()
+        is_first_start = not catalog.database.path.exists()
+        preview = Ahead(lambda: asyncio.run(catalog.preview())) if is_first_start else None
         from turnback.tui.app import Turnback
 
-        if Turnback(Catalog(), start_at=name).run() == WANTS_DEMO:
+        if preview:
+            preview.result()
+        if Turnback(catalog, start_at=name).run() == WANTS_DEMO:
             _demo()
     except (Failure, OSError) as error:
         raise _as_click_error(error) from error

@@ -18,8 +18,8 @@ from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import StalePlan
 from turnback.storage.workspace.plan import Choice, OnConflict, Plan, changed_paths
 from turnback.tui import wording
-from turnback.tui.commands.browse import timestamp
 from turnback.tui.commands.frame import FAILED, REFUSED, Console, command, id_argument, options
+from turnback.tui.commands.rows import timestamp
 
 _ON_ERROR: dict[str, object] = {"changed": [], "conflicts": [], "uncovered": []}
 _MOST_REPLANS = 5

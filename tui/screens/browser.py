@@ -145,6 +145,8 @@ class Browser(Screen[None]):
             return (
                 "Choose a session first." if self.sessions.count else "There are no sessions yet."
             )
+        if key.needs in ("branch", "turn") and branch and branch.unread:
+            return "This session is still being read."
         if key.needs == "turn" and branch and not branch.turns:
             return "This branch has no turns yet."
         if (

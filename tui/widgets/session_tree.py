@@ -1,6 +1,5 @@
 """Projects, their sessions by last activity, and forks as branches."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -11,8 +10,8 @@ from rich.text import Text
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
 from turnback.tui.drawing.lines import plain, spread
+from turnback.tui.twigs import Twig, by_project
 from turnback.tui.widgets.rows import Rows
-from turnback.tui.wording import Twig
 
 
 class Project(NamedTuple):
@@ -22,13 +21,12 @@ class Project(NamedTuple):
 
 
 def grow(branches: Iterable[Branch], project_of: Callable[[Branch], str]) -> list[Project]:
-    twigs: dict[str, list[Twig]] = {}
-    for family in wording.families(branches):
-        twigs.setdefault(project_of(family[0].branch), []).extend(family)
-    names = Counter(map(os.path.basename, twigs))
+    twigs = by_project(branches, project_of)
+    names = Counter(path.rpartition("/")[2] for path in twigs)
 
     def name(path: str) -> str:
-        return "/".join(path.split("/")[-1 if names[os.path.basename(path)] == 1 else -2 :]) or path
+        steps = path.split("/")
+        return "/".join(steps[-1 if names[steps[-1]] == 1 else -2 :]) or path
 
     return [Project(path, name(path), rows) for path, rows in twigs.items()]
 
@@ -128,11 +126,8 @@ class SessionTree(Rows):
         )
 
     def _index_of(self, name: str | None) -> int | None:
-        return (
-            next((i for i, row in enumerate(self._rows) if _name_of(row) == name), None)
-            if name
-            else None
-        )
+        rows = enumerate(self._rows if name else ())
+        return next((index for index, row in rows if _name_of(row) == name), None)
 
 
 def _name_of(row: Project | Twig) -> str:

@@ -1,0 +1,65 @@
+"""The `turnback` command. A subcommand's module is imported only when it is used."""
+
+import importlib
+
+import click
+
+_SECTIONS = {
+    "Look": {"list": "browse", "tree": "browse", "show": "browse", "search": "search"},
+    "Run": {"run": "run", "resume": "run", "fork": "run", "handoff": "handoff"},
+    "Undo": {
+        "undo": "undo",
+        "redo": "undo",
+        "rewind": "undo",
+        "operations": "undo",
+        "hooks": "upkeep",
+    },
+    "Try both ways": {"compare": "compare", "adopt": "undo", "worktree": "compare"},
+    "Keep": dict.fromkeys(
+        ("archive", "export", "import", "rename", "tag", "move", "delete"), "keep"
+    ),
+    "More": {"demo": "launch", "gc": "upkeep", "doctor": "upkeep", "completion": "upkeep"},
+}
+_MODULES = {"open": "launch"} | {n: m for names in _SECTIONS.values() for n, m in names.items()}
+
+
+class _Turnback(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = importlib.import_module(f"turnback.tui.commands.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_id = args and args[0] not in _MODULES and set(args[0]) <= set("0123456789abcdef-+")
+        if not ctx.resilient_parsing and (not args or (is_id and not args[0].startswith("-"))):
+            args = ["open", *args]
+        return super().parse_args(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            commands = [(name, self.get_command(ctx, name)) for name in names]
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{n:10}", c.get_short_help_str(66)) for n, c in commands if c]
+                )
+
+
+@click.group(
+    "turnback",
+    cls=_Turnback,
+    subcommand_metavar="[ID | COMMAND [ARGS]...]",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="turnback", message="turnback %(version)s")
+def turnback() -> None:
+    """Browse, resume, fork, compare and undo Claude Code sessions.
+
+    With no command it opens the app, on the branch ID if you give one. An ID is a whole id or a
+    unique start of one. Every command takes --json. Exit status: 0 done, 1 failed or stalled,
+    2 usage, 3 refused with nothing changed.
+    """

@@ -1,0 +1,64 @@
+"""A branch as the commands' JSON gives it."""
+
+import time
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from turnback.storage.transcripts.model import Branch
+
+_SIXTY = [f"{number:02}" for number in range(60)]
+
+
+class Row(Struct, gc=False):
+    id: str
+    title: str
+    cwd: str
+    parent: str | None
+    shared_turns: int
+    turns: int
+    status: str
+    updated: str
+    session: str
+    tag: str | None
+    worktree: bool
+    archived: bool
+
+
+def rows(branches: Iterable[Branch]) -> list[Row]:
+    return [
+        Row(
+            branch.id,
+            branch.title,
+            branch.cwd,
+            branch.parent,
+            branch.shared_turns,
+            branch.turns,
+            branch.status,
+            timestamp(branch.updated),
+            branch.session,
+            branch.tag or None,
+            branch.worktree,
+            branch.archived,
+        )
+        for branch in branches
+    ]
+
+
+def row(branch: Branch) -> dict[str, Any]:
+    return asdict(rows([branch])[0])
+
+
+def timestamp(seconds: float) -> str:
+    """As 2025-12-31T23:59:59.999Z. Put together from parts, since a list may need 10,000."""
+    moment = int(seconds * 1000 + 0.5)
+    minute, second = _SIXTY[moment // 60_000 % 60], _SIXTY[moment // 1000 % 60]
+    return f"{_hour(moment // 3_600_000)}:{minute}:{second}.{str(moment % 1000 + 1000)[1:]}Z"
+
+
+@cache
+def _hour(hours: int) -> str:
+    return time.strftime("%Y-%m-%dT%H", time.gmtime(hours * 3600))

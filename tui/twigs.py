@@ -1,0 +1,48 @@
+"""Branches in the order that a tree shows them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
+
+from msgspec import Struct
+
+from turnback.storage.transcripts.model import Branch
+
+
+class Twig(Struct, frozen=True, gc=False):
+    branch: Branch
+    guide: str = ""  # the lines that lead to it
+
+
+def by_project(
+    branches: Iterable[Branch], project_of: Callable[[Branch], str]
+) -> dict[str, list[Twig]]:
+    """Each session with its forks below it. Given newest first, the families come newest first."""
+    by_id = {branch.id: branch for branch in branches}
+    children: dict[str, list[Branch]] = {}
+    roots: dict[str, Branch] = {}
+    for branch in by_id.values():
+        if branch.parent in by_id:
+            children.setdefault(branch.parent, []).append(branch)
+            while branch.parent in by_id:
+                branch = by_id[branch.parent]
+        roots[branch.id] = branch
+    projects: defaultdict[str, list[Twig]] = defaultdict(list)
+    for name, root in roots.items():
+        twigs = projects[project_of(root)]
+        twigs.append(Twig(root))
+        if name in children:
+            twigs += _descendants(root, children)
+    return projects
+
+
+def _descendants(root: Branch, children: dict[str, list[Branch]]) -> Iterator[Twig]:
+    stack = [(root, "", "")]
+    while stack:
+        branch, guide, below = stack.pop()
+        if branch is not root:
+            yield Twig(branch, guide)
+        forks = sorted(children.get(branch.id, ()), key=attrgetter("shared_turns", "started"))
+        for fork in reversed(forks):
+            corner, stem = ("└─", "  ") if fork is forks[-1] else ("├─", "│ ")
+            stack.append((fork, below + corner, below + stem))
