@@ -19,6 +19,7 @@ from turnback.storage.text import harmless
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 from turnback.storage.transcripts.lines import read_spans
 from turnback.storage.transcripts.model import STOPPED, Branch
+from turnback.storage.transcripts.records import details_of
 from turnback.storage.transcripts.searchable import searchable
 from turnback.storage.transcripts.subagents import read_subagent
 from turnback.storage.transcripts.tool_names import DELEGATING
@@ -228,27 +229,32 @@ def _confirm(
     for candidate in page:
         if len(hits) >= room:
             break
-        snippet, text = None, ""
-        if not patterns and file:
-            snippet = harmless(
-                ", ".join(p for p in candidate.touched.split("\n") if file.lower() in p.lower())
-            )
+        snippet = None
+        if file and not patterns:
+            paths = [path for path in candidate.touched.split("\n") if file.lower() in path.lower()]
+            snippet = harmless(", ".join(paths))
         with suppress(OSError):
-            for _, _, record, _ in (
-                read_spans(candidate.file, candidate.spans) if not snippet else ()
-            ):
-                part = searchable(record)
-                short = part.replace(f"{record.cwd}/", "") if record.cwd else part
-                if all(p.search(short) or not p.search(part) for p in patterns):
-                    part = short  # the project's own path only crowds the snippet
-                text += f"{part}\n"
-                if (not patterns or any(p.search(part) for p in patterns)) and (
-                    snippet := _snippet(text, patterns)
-                ):
-                    break
+            snippet = snippet or _snippet_in(candidate, patterns)
         if snippet:
             hits.append(Hit(candidate.branch, candidate.turn, snippet, candidate.started))
     return hits
+
+
+def _snippet_in(candidate: Candidate, patterns: list[re.Pattern[str]]) -> str | None:
+    """Reads the turn's records only until every term has been seen."""
+    text = ""
+    for _, _, record, data in read_spans(candidate.file, candidate.spans):
+        part = searchable(record)
+        matching = [pattern for pattern in patterns if pattern.search(part)]
+        if patterns and not matching:
+            continue
+        if cwd := details_of(data).cwd:  # the project's own path only crowds the snippet
+            short = part.replace(f"{cwd}/", "")
+            part = short if all(pattern.search(short) for pattern in matching) else part
+        text += f"{part}\n"
+        if snippet := _snippet(text, patterns):
+            return snippet
+    return None
 
 
 def _snippet(text: str, patterns: list[re.Pattern[str]]) -> str | None:

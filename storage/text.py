@@ -22,7 +22,8 @@ def _symbol(match: re.Match[str]) -> str:
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    line = " ".join(harmless(text.lstrip()[: limit * 4]).split())
+    line = text.lstrip()[: limit * 4]
+    line = " ".join((line if line.isprintable() else harmless(line)).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import shutil
+import sqlite3
 import stat
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -80,6 +82,56 @@ async def test_two_copies_share_the_cache_while_workers_index(lab, world):
     assert len(await asyncio.to_thread(found, lab, "needle")) == len(first.branches) == 12
     shutil.rmtree(lab.folders.cache)
     assert (await first.outline(first.find(s.id))).turns[0].prompt == "needle 11"
+
+
+def test_a_long_file_is_stored_in_parts_and_found_whole(lab, world):
+    s = world.session()
+    for number in range(8):
+        s.user(f"needle p{number}")
+        s.tool("Read", "x" * 10_000_000, file_path="a")
+        s.reply(f"reply r{number}")
+    assert len(s.save().data()) > scanning._PART
+    assert sorted(found(lab, "needle")) == [(s.id, number) for number in range(1, 9)]
+    assert [found(lab, f"p{n} r{n}") for n in (0, 6, 7)] == [[(s.id, n)] for n in (1, 7, 8)]
+
+
+def test_old_short_sessions_keep_no_outline_and_still_take_forks(lab, world):
+    parent = world.session().turn("One").turn("Two").save()
+    os.utime(parent.path, (1, 1))
+    assert lab.history(parent.id, "prompt") == ["One", "Two"]
+    (index,) = lab.folders.cache.glob("*.sqlite")
+    with closing(sqlite3.connect(index)) as db:
+        assert db.execute("SELECT count(*) FROM scans").fetchone() == (0,)
+    fork = parent.live_fork().turn("Three").save()
+    assert (lab.rows()[fork.id]["parent"], lab.rows()[fork.id]["shared_turns"]) == (parent.id, 2)
+    assert found(lab, "two") == [(parent.id, 2)]
+    parent.path.unlink()
+    assert found(lab, "two") == [(fork.id, 2)]
+
+
+async def test_a_preview_gives_rows_at_once_and_never_passes_for_the_whole(lab, world):
+    s = world.session()
+    s.user("One")
+    s.tool("Read", "x" * 100_000, file_path="a")
+    s.turn("Two").save()
+    catalog = Catalog()
+    await catalog.preview()
+    await catalog.load()
+    assert [(b.title, b.turns, b.unread) for b in catalog.branches.values()] == [("One", 1, True)]
+    await catalog.refresh()
+    await catalog.preview()
+    await catalog.load()
+    assert [(b.title, b.turns, b.unread) for b in catalog.branches.values()] == [("One", 2, False)]
+
+
+def test_the_cache_of_an_earlier_release_makes_way(lab, world):
+    world.session().turn("One").save()
+    current = Catalog().database.path
+    earlier = current.with_name(f"index-1-{current.name.rpartition('-')[2]}")
+    earlier.parent.mkdir(parents=True)
+    earlier.write_bytes(b"old")
+    assert titles(lab) == ["One"]
+    assert list(lab.folders.cache.glob("*.sqlite")) == [current]
 
 
 def test_a_file_that_cannot_be_read_is_reported_and_hides_no_other(lab, world):

@@ -205,12 +205,11 @@ class Follower:
 
     async def _load_branch(self) -> None:
         browser, branch = self.browser, self.browser.sessions.branch
-        if branch is None:
+        if branch is None or branch.unread:
             browser.turns.show(None, Counter(), "", None)
             browser.transcript.border_title, browser.transcript.border_subtitle = "Transcript", None
-            browser.transcript.show_notice(
-                browser.sessions.project or "No run has stopped early." * self.only_stopped
-            )
+            nothing = browser.sessions.project or "No run has stopped early." * self.only_stopped
+            browser.transcript.show_notice("Reading this session…" if branch else nothing)
             return
         history = await load_history(self.catalog, branch)
         run = self.runs.by_branch.get(branch.id)

@@ -68,7 +68,7 @@ async def preview(database: Database, on_disk: Mapping[int, OnDisk]) -> None:
 
 
 async def load_outline(database: Database, branch: Branch) -> Outline | None:
-    """A short transcript's outline is not kept: reading it again is as quick as loading it."""
+    """A short transcript's outline is not kept: reading it again takes a few milliseconds."""
 
     async def work(db: aiosqlite.Connection) -> Outline | None:
         query = "SELECT outline FROM scans WHERE path = ?"

@@ -22,11 +22,11 @@ from turnback.storage.transcripts.nodes import Scan
 from turnback.storage.transcripts.outline import outline_of
 from turnback.storage.transcripts.scan import Scanner
 
-SHORT = 2**17  # bytes; the cache keeps the outline of a longer transcript
+SHORT = 2**20  # bytes; the cache keeps the outline of a longer transcript
 _PREVIEW = 2**15
 _EDGE = 2048
 _LARGE, _RECENT = 4 * 2**20, 2 * 86400  # bytes and seconds
-_REPORT_EVERY = 16 * 2**20
+_PART = 64 * 2**20
 
 
 class Job(Struct, array_like=True, gc=False):
@@ -43,6 +43,17 @@ class Progress(Struct, array_like=True):
     fingerprint: int
 
 
+Passages = list[tuple[int, bytes, str]]  # node, the spans of its records, text
+
+
+class Part(Struct, gc=False):
+    """A stretch of a long file, handed over so that it is stored while the rest is read."""
+
+    path: str
+    length: int
+    passages: Passages  # only in a scan from the start
+
+
 class Scanned(Struct, array_like=True, gc=False):
     path: str
     problem: str = ""
@@ -51,38 +62,42 @@ class Scanned(Struct, array_like=True, gc=False):
     outline: Outline | bytes = b""  # packed, if the cache is to keep it
     progress: bytes = b""
     kin: list[int] = []
-    passages: list[tuple[int, bytes, str]] = []  # node, the spans of its records, text
+    passages: Passages = []
     is_preview: bool = False
 
 
-def scan_file(job: Job, report: Callable[[int], None] = lambda _: None) -> Scanned:
+def scan_file(job: Job, hand_over: Callable[[Part], None] | None = None) -> Scanned:
     path, progress = job.path, b""
     try:
         with open_transcript(path) as file:
             status = os.stat(path)
             scan = _resumable(job.progress, file, status) or Scan()
             from_start, scanner = scan.offset == 0, Scanner(scan, session_of(path))
-            while status.st_size - (start := scan.offset) > _REPORT_EVERY:
-                scanner.feed(read_records(file, start, start + _REPORT_EVERY))
+            while hand_over and status.st_size - (start := scan.offset) > _PART:
+                scanner.feed(read_records(file, start, start + _PART))
                 if scan.offset == start:
                     break
-                report(scan.offset - start)
+                hand_over(Part(path, scan.offset - start, _take(scanner) if from_start else []))
             scanner.feed(read_records(file, scan.offset))
             # Most sessions are never written to again, and a small one that is can be read anew.
             if status.st_size > _LARGE or time.time() - status.st_mtime < _RECENT:
                 progress = _pack_progress(scan, status, _fingerprint(file, scan.offset))
     except OSError as error:
         return Scanned(path, f"Skipped a transcript. {explain(error)}")
-    passages = []
-    for node in list(scanner.passages):  # one at a time, so that no text is held twice
-        passage = scanner.passages.pop(node)
-        text = spaced("\n".join(passage.texts))
-        passages.append((node, msgspec.msgpack.encode(passage.spans), text))
     outline = outline_of(scan, path)
     kin = list({kin_number(name) for name in kinship(outline)})
     keep = progress or scan.offset > SHORT or outline.damaged or outline.unknown_types
     kept = pack(outline) if keep else outline
-    return Scanned(path, "", from_start, scan.offset, kept, progress, kin, passages)
+    return Scanned(path, "", from_start, scan.offset, kept, progress, kin, _take(scanner))
+
+
+def _take(scanner: Scanner) -> Passages:
+    passages = [
+        (node, msgspec.msgpack.encode(passage.spans), spaced("\n".join(passage.texts)))
+        for node, passage in scanner.passages.items()
+    ]
+    scanner.passages.clear()
+    return passages
 
 
 def preview_of(path: str) -> Scanned | None:

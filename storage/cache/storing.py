@@ -1,7 +1,8 @@
 """Writing scans into the cache. Each batch is one transaction, so a reader never sees half."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
 
 import aiosqlite
 import msgspec
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from turnback.storage.cache.ledger import PREVIEW, Entry, Ledger
 from turnback.storage.cache.listing import OnDisk
 from turnback.storage.cache.packing import pack, unpack
-from turnback.storage.cache.scanning import Scanned, kin_number, outline_up_to
+from turnback.storage.cache.scanning import Part, Scanned, kin_number, outline_up_to
 from turnback.storage.forks import Fork
 from turnback.storage.transcripts.lineage import place_branches
 from turnback.storage.transcripts.model import Branch, Outline, session_of
@@ -29,6 +30,8 @@ class Storer:
         self.stamps = {file[0]: stamp for stamp, file in on_disk.items()}
         self.ledger = Ledger()
         self.known: dict[str, Entry] = {}  # the files as they were when the update began
+        self._reserved: dict[str, int] = {}
+        self._writing = asyncio.Lock()
 
     async def begin(self) -> dict[str, Entry]:
         await self.db.execute("PRAGMA synchronous = OFF")
@@ -38,15 +41,33 @@ class Storer:
         return self.known
 
     async def store(self, batch: list[Scanned], gone: list[str]) -> None:
-        await self.db.execute("BEGIN IMMEDIATE")
-        await self.ledger.catch_up(self.db)
-        batch = [scanned for scanned in batch if self._is_ours_to_store(scanned.path)]
-        paths = [scanned.path for scanned in batch] + list(filter(self._is_ours_to_store, gone))
-        former = [member.path for family in self.ledger.families(paths) for member in family]
-        kept_ids = await self._forget(paths, {s.path for s in batch if not s.from_start})
-        await self._insert(batch, kept_ids)
-        await self._place(self.ledger.families(former + paths), batch)
-        await self.db.execute("COMMIT")
+        async with self._transaction():
+            await self.ledger.catch_up(self.db)
+            batch = [scanned for scanned in batch if self._is_ours_to_store(scanned.path)]
+            paths = [scanned.path for scanned in batch] + list(filter(self._is_ours_to_store, gone))
+            former = [member.path for family in self.ledger.families(paths) for member in family]
+            kept_ids = await self._forget(paths, {s.path for s in batch if not s.from_start})
+            await self._insert(batch, self._reserved | kept_ids)
+            await self._place(self.ledger.families(former + paths), batch)
+
+    async def store_part(self, part: Part) -> None:
+        """Its passages go under an id that the file takes on once all of it has been read."""
+        async with self._transaction():
+            if part.passages and part.path not in self._reserved:
+                row = await self.db.execute_insert("INSERT INTO files DEFAULT VALUES")
+                assert row
+                await self._delete("files", "id", [row[0]])
+                self._reserved[part.path] = row[0]
+            await self._add_passages(
+                [(self._reserved[part.path], *found) for found in part.passages]
+            )
+
+    @asynccontextmanager
+    async def _transaction(self) -> AsyncIterator[None]:
+        async with self._writing:
+            await self.db.execute("BEGIN IMMEDIATE")
+            yield
+            await self.db.execute("COMMIT")
 
     def _is_ours_to_store(self, path: str) -> bool:
         """If another copy of turnback has stored a file meanwhile, its work stands."""
@@ -68,8 +89,7 @@ class Storer:
         return {entry.path: entry.id for entry in old if entry.path in continued}
 
     async def _insert(self, batch: list[Scanned], kept_ids: Mapping[str, int]) -> None:
-        files, scans, passages, words = [], [], [], []
-        passage_id = await self._last_id("passages")
+        files, scans, passages = [], [], []
         for new_id, scanned in enumerate(batch, await self._last_id("files") + 1):
             path, file = scanned.path, kept_ids.get(scanned.path, new_id)
             stamp = PREVIEW if scanned.is_preview else self.stamps[path]
@@ -78,13 +98,16 @@ class Storer:
             files.append((file, path, stamp, scanned.length, msgspec.msgpack.encode(kin)))
             if isinstance(scanned.outline, bytes):
                 scans.append((path, scanned.outline, scanned.progress))
-            for node, spans, text in scanned.passages:
-                passage_id += 1
-                passages.append((passage_id, file, node, spans))
-                words.append((passage_id, text))
+            passages += [(file, *found) for found in scanned.passages]
         await self.db.executemany("INSERT INTO files VALUES (?, ?, ?, ?, ?)", files)
         await self.db.executemany("INSERT INTO scans VALUES (?, ?, ?)", scans)
-        await self.db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", passages)
+        await self._add_passages(passages)
+
+    async def _add_passages(self, passages: list[tuple[int, int, bytes, str]]) -> None:
+        numbered = list(enumerate(passages, await self._last_id("passages") + 1))
+        rows = [(number, *passage[:3]) for number, passage in numbered]
+        await self.db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", rows)
+        words = [(number, passage[3]) for number, passage in numbered]
         await self.db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", words)
 
     def _recorded_kin(self, path: str) -> list[int]:

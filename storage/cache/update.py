@@ -8,7 +8,7 @@ import aiosqlite
 
 from turnback.storage.cache.index import OnProgress
 from turnback.storage.cache.listing import OnDisk
-from turnback.storage.cache.scanning import Job, Scanned, scan_file
+from turnback.storage.cache.scanning import Job, Part, Scanned, scan_file
 from turnback.storage.cache.storing import Storer
 from turnback.storage.cache.workers import scan_in_workers
 from turnback.storage.forks import Fork
@@ -34,7 +34,6 @@ class Update:
         self.weights: dict[str, int] = {}
         self.total = self.done = 0
         self.partial = 0  # bytes read of files that are not finished
-        self._reports: list[asyncio.Future[None]] = []
 
     async def run(self) -> list[str]:
         known = await self.storer.begin()
@@ -51,7 +50,6 @@ class Update:
                 self.done, self.partial = self.done + weight, max(0, self.partial - weight)
                 if self.on_progress and self.done < self.total:
                     await self.on_progress(self.done / self.total, True)
-        await asyncio.gather(*self._reports)
         return problems
 
     async def _jobs(self) -> list[Job]:
@@ -83,12 +81,12 @@ class Update:
                 filled = 0
             batches[-1].append(job)
             filled += self.weights[job.path]
-        async with aclosing(scan_in_workers(batches, self._report)) as results:
+        async with aclosing(scan_in_workers(batches, self._store_part)) as results:
             async for batch in results:
                 yield batch
 
-    def _report(self, read: int) -> None:
-        self.partial += read
+    async def _store_part(self, part: Part) -> None:
+        await self.storer.store_part(part)
+        self.partial += part.length
         if self.on_progress:
-            share = min(1, (self.done + self.partial) / self.total)
-            self._reports.append(asyncio.ensure_future(self.on_progress(share, False)))
+            await self.on_progress(min(1, (self.done + self.partial) / self.total), False)

@@ -1,37 +1,36 @@
 """Scanning batches of transcripts on every core."""
 
 import asyncio
-import os
-import sys
-from collections.abc import AsyncGenerator, Callable
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing, closing, suppress
 
 import msgspec
 
-from turnback.storage.cache import scanning
-from turnback.storage.cache.scanning import Job, Scanned, frame
-from turnback.storage.errors import Failure
+from turnback.storage.cache.pool import MOST_WORKERS, pool_size, take_worker
+from turnback.storage.cache.scanning import Job, Part, Scanned, frame
+from turnback.storage.errors import Failure, explain
 
-_MOST_WORKERS = 8
-_GATHER, _MOST_GATHERED = 0.4, 16  # seconds and batches
+_GATHER, _MOST_GATHERED = 0.4, 32  # seconds and batches
 
-_decode_answer = msgspec.msgpack.Decoder(int | list[Scanned]).decode  # bytes read, or results
+_decode_answer = msgspec.msgpack.Decoder(Part | list[Scanned]).decode
 
 
 async def scan_in_workers(
-    batches: list[list[Job]], report: Callable[[int], None]
+    batches: list[list[Job]], on_part: Callable[[Part], Awaitable[None]]
 ) -> AsyncGenerator[list[Scanned]]:
-    """Results as they come, several batches at a time.
-
-    Plain subprocesses, because multiprocessing forks a threaded app or needs its real stderr.
-    """
+    """Results as they come, several batches at a time."""
     waiting = batches[::-1]
-    finished: asyncio.Queue[list[Scanned] | Exception] = asyncio.Queue(_MOST_WORKERS * 2)
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    workers = [
-        asyncio.create_task(_work(waiting, finished, report))
-        for _ in range(min(cores, len(batches), _MOST_WORKERS))
-    ]
+    finished: asyncio.Queue[list[Scanned] | Exception] = asyncio.Queue(_MOST_GATHERED)
+
+    async def work() -> None:
+        try:
+            async with aclosing(_answers(waiting)) as answers:
+                async for answer in answers:
+                    await (on_part(answer) if isinstance(answer, Part) else finished.put(answer))
+        except Exception as error:  # for the caller to raise
+            await finished.put(error)
+
+    workers = [asyncio.create_task(work()) for _ in range(min(pool_size(), len(batches)))]
     try:
         remaining = len(batches)
         while remaining:
@@ -39,13 +38,13 @@ async def scan_in_workers(
             # Each commit costs the index a merge, but workers idle while the last one is stored.
             with suppress(TimeoutError):
                 async with asyncio.timeout(_GATHER):
-                    while len(ready) < min(remaining // 2, _MOST_GATHERED):
+                    while len(ready) < min(max(2, remaining * 3 // 4), remaining, _MOST_GATHERED):
                         ready.append(await finished.get())
             remaining -= len(ready)
             results = []
             for batch in ready:
                 if isinstance(batch, Exception):
-                    raise Failure("A process that reads transcripts died. Try again.") from batch
+                    raise batch
                 results += batch
             yield results
     finally:
@@ -54,44 +53,27 @@ async def scan_in_workers(
         await asyncio.gather(*workers, return_exceptions=True)
 
 
-async def _work(
-    waiting: list[list[Job]],
-    finished: asyncio.Queue[list[Scanned] | Exception],
-    report: Callable[[int], None],
-) -> None:
-    pipe = asyncio.subprocess.PIPE
+async def _answers(waiting: list[list[Job]]) -> AsyncGenerator[Part | list[Scanned]]:
+    """What one process makes of the batches that it takes from `waiting`."""
     try:
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", scanning.__name__),
-            stdin=pipe,
-            stdout=pipe,
-            stderr=asyncio.subprocess.DEVNULL,
-            limit=2**22,
-        )
-    except OSError as error:
-        await finished.put(error)
-        return
-    assert process.stdin
-    assert process.stdout
-    try:
-        with suppress(OSError):  # the screen, and the process that stores the results, come first
-            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + 5)
-        busy = 0
-        while waiting or busy:
-            # A second batch in hand keeps it from idling.
-            while waiting and busy < (2 if len(waiting) > _MOST_WORKERS else 1):
-                process.stdin.writelines(frame(waiting.pop()))
-                busy += 1
-            length = int.from_bytes(await process.stdout.readexactly(4))
-            answer = _decode_answer(await process.stdout.readexactly(length))
-            if isinstance(answer, int):
-                report(answer)
-            else:
-                busy -= 1
-                await finished.put(answer)
-    except (OSError, EOFError, msgspec.DecodeError) as error:
-        await finished.put(error)
-    finally:
-        with suppress(ProcessLookupError):
+        process, channel = take_worker()
+        try:
+            reader, writer = await asyncio.open_connection(sock=channel, limit=2**22)
+            with closing(writer):
+                busy = 0
+                while waiting or busy:
+                    # A second batch in hand keeps it from idling.
+                    while waiting and busy < (2 if len(waiting) > MOST_WORKERS else 1):
+                        writer.writelines(frame(waiting.pop()))
+                        busy += 1
+                    length = int.from_bytes(await reader.readexactly(4))
+                    answer = _decode_answer(await reader.readexactly(length))
+                    busy -= not isinstance(answer, Part)
+                    yield answer
+        finally:
             process.kill()
-        await process.communicate()
+            await asyncio.to_thread(process.wait)
+    except (OSError, EOFError, msgspec.DecodeError) as error:
+        raise Failure(
+            f"A process that reads transcripts failed ({explain(error)}). Try again."
+        ) from error

@@ -26,6 +26,7 @@ class _Usage(Struct):
 
 
 class _Message(Struct):
+    id: str | None = None
     usage: _Usage | None = None
 
 
@@ -48,7 +49,7 @@ def read_effort(file: str, turn: Turn) -> Effort:
         if record.type == "assistant":
             reply = decode_or(data, _Reply, _Reply()).message
             if reply and reply.usage:  # each block of a reply repeats it, and the last is right
-                usages[message.id or start] = reply.usage
+                usages[reply.id or start] = reply.usage
     read = sum(
         usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens
         for usage in usages.values()

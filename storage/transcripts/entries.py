@@ -9,7 +9,15 @@ from msgspec.structs import replace
 
 from turnback.storage.transcripts.lines import Located, read_spans
 from turnback.storage.transcripts.model import Turn
-from turnback.storage.transcripts.records import DAMAGED, KNOWN, SYNTHETIC, Record, decode_or
+from turnback.storage.transcripts.records import (
+    DAMAGED,
+    KNOWN,
+    SYNTHETIC,
+    Details,
+    Record,
+    decode_or,
+    details_of,
+)
 from turnback.storage.transcripts.speech import Speech, classify, classify_text, tagged, text_of
 from turnback.storage.transcripts.tools import Arguments, Outcome, aimed_at
 
@@ -203,7 +211,7 @@ class EntryReader:
         elif record.subtype == "compact_boundary":
             self.entries.append(Marker("compaction", "Summarized"))
         elif record.subtype == "local_command":
-            text = decode_or(record.content, str, "")
+            text = decode_or(details_of(data).content, str, "")
             speech, shown = classify_text(text)
             self._speech(Speech.OUTPUT if speech is Speech.PROMPT else speech, shown, text)
             self._command = None
@@ -211,11 +219,15 @@ class EntryReader:
             self.entries.append(Marker("stop", "Stopped at the turn limit"))
         elif attachment and attachment.type == "queued_command":
             self._mid_turn(text_of(attachment.prompt))
-        elif record.operation == "enqueue":
-            self._queued.append(decode_or(record.content, str, ""))
-        elif record.operation and self._queued:
+        elif record.type == "queue-operation":
+            self._queue(details_of(data))
+
+    def _queue(self, details: Details) -> None:
+        if details.operation == "enqueue":
+            self._queued.append(decode_or(details.content, str, ""))
+        elif details.operation and self._queued:
             text = self._queued.pop(0)
-            if record.operation == "remove":  # taken into the running turn, not made a new one
+            if details.operation == "remove":  # taken into the running turn, not made a new one
                 self._mid_turn(text)
 
     def _mid_turn(self, whole: str) -> None:

@@ -53,6 +53,9 @@ class _Family:
         self.branches: dict[str, Branch] = {}
 
     def oldest_first(self) -> Iterator[Outline]:
+        if len(self.members) < 2:
+            yield from self.members
+            return
         # A file known to be a copy ran the turns that began after it was made. So any other file
         # that holds one of those is younger than that turn, even if nothing in it says so.
         ran_in: dict[str, Outline] = {}
@@ -92,8 +95,10 @@ class _Family:
         return [self.outlines[name] for name in sorted(names) if name in self.outlines]
 
     def add(self, outline: Outline) -> Iterator[Placed]:
-        yield self._add_path(outline, outline.live)
+        yield (placed := self._add_path(outline, outline.live))
         turns = outline.turns
+        if len(placed.own) == len(turns):  # as in most sessions: nothing shared or abandoned
+            return
         for index, turn in reversed(list(enumerate(turns))):
             if place := self._find(turn):
                 # Perhaps a copy of an abandoned path, which forks of this fork will copy again.
@@ -130,8 +135,9 @@ class _Family:
         while name in self.branches:  # the same session, filed in two folders
             name += "+"
         numbered = list(enumerate(path, borrowed + 1))
-        for number, turn in numbered:
-            self._register(outline, turn, Place(name, number))
+        if len(self.members) > 1 or len(path) < len(outline.turns):  # else nothing will look
+            for number, turn in numbered:
+                self._register(outline, turn, Place(name, number))
         branch = self.branches[name] = Branch(
             id=name,
             session=outline.session,
@@ -153,6 +159,8 @@ class _Family:
 
     def _departure(self, outline: Outline, path: list[Turn]) -> tuple[str | None, int, int]:
         """The parent, the turns shared with it, and how many of those this path holds."""
+        if not self.branches:
+            return None, 0, 0
         place, copied = None, 0
         for turn in path:
             if (found := self._find(turn)) is None:

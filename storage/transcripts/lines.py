@@ -63,7 +63,9 @@ def _blocks(file: BinaryIO, start: int, stop: int) -> Iterator[Iterable[Located]
     """Sound lines are decoded many at a time, with no Python run for each."""
     while start < stop:
         file.seek(start)
-        block = file.read(min(_BLOCK, stop + 1 - start))
+        block = file.read(wanted := min(_BLOCK, stop + 1 - start))
+        if len(block) < wanted:
+            stop = start + len(block)  # the file ends here
         lines = io.BytesIO(block).readlines()
         if not lines:
             return
@@ -97,7 +99,7 @@ def _one_line(file: BinaryIO, start: int) -> tuple[Iterable[Located], int]:
         while line and not line.endswith(b"\n"):
             line = file.readline(2**20)
         if line:
-            return [(start, file.tell() - 1, Record(DAMAGED, _TOO_LONG), b"")], file.tell()
+            return [(start, file.tell() - 1, _damaged(_TOO_LONG), b"")], file.tell()
     if not line:
         return (), sys.maxsize
     after = start + len(line)
@@ -135,7 +137,7 @@ def _salvage(line: bytes, offset: int, finished: bool) -> Iterator[Located]:
             if in_sequence or _stands_alone(value, text, end):
                 record = decode(line[at:end], Record)
                 if not in_sequence:
-                    yield offset + done, offset + at, Record(DAMAGED, reason), b""
+                    yield offset + done, offset + at, _damaged(reason), b""
                 yield offset + at, offset + end, record, line[at:end]
                 done = end + len(text[end : end + 8]) - len(text[end : end + 8].lstrip(_PADDING))
         except (ValueError, RecursionError) as error:
@@ -146,7 +148,7 @@ def _salvage(line: bytes, offset: int, finished: bool) -> Iterator[Located]:
         following = _OBJECT_START.search(text, end)
         at = following.start() if following else len(text)
     if finished and done < len(text):
-        yield offset + done, offset + len(text), Record(DAMAGED, reason), b""
+        yield offset + done, offset + len(text), _damaged(reason), b""
 
 
 def _stands_alone(value: object, text: str, end: int) -> bool:
@@ -157,3 +159,7 @@ def _stands_alone(value: object, text: str, end: int) -> bool:
         and (kind in KNOWN or "uuid" in value or "sessionId" in value)
         and _NEXT_IS_RECORD_OR_END.match(text, end) is not None
     )
+
+
+def _damaged(reason: str) -> Record:
+    return Record(type=DAMAGED, subtype=reason)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -34,7 +35,6 @@ class Block(Struct, gc=False):
 
 
 class Message(Struct, gc=False):
-    id: str | None = None
     model: str | None = None
     content: str | list[Block] = ""
     stop_reason: str | None = None
@@ -61,29 +61,36 @@ class SnapshotHead(Struct, rename="camel", gc=False):
 
 
 class Record(Struct, rename="camel", gc=False):
-    type: str = ""
-    subtype: str | None = None
-    uuid: str | None = None
+    """What is asked of every record. Each field here slows indexing."""
+
     parent_uuid: str | None = None
-    logical_parent_uuid: str | None = None
-    session_id: str | None = None
-    request_session_id: str | None = None
+    is_sidechain: bool | None = None
     prompt_id: str | None = None
-    turn_prompt_id: str | None = None
-    timestamp: str | None = None
-    cwd: str | None = None
-    git_branch: str | None = None
+    type: str = ""
     message: Message | None = None
+    uuid: str | None = None
+    timestamp: str | None = None
+    tool_use_result: Raw = Raw()
+    subtype: str | None = None
+    logical_parent_uuid: str | None = None
+    request_session_id: str | None = None
     attachment: Attachment | None = None
     origin: Origin | None = None
-    forked_from: ForkedFrom | None = None
-    content: Raw = Raw()
-    tool_use_result: Raw = Raw()
     tool_denial_kind: str | None = None
-    is_sidechain: bool | None = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
+
+
+class Details(Struct, rename="camel", gc=False):
+    """What is asked of a few, such as prompts and titles, by decoding them a second time."""
+
+    cwd: str | None = None
+    session_id: str | None = None
+    git_branch: str | None = None
+    turn_prompt_id: str | None = None
+    forked_from: ForkedFrom | None = None
+    content: Raw = Raw()
     operation: str | None = None
     leaf_uuid: str | None = None
     summary: str | None = None
@@ -119,6 +126,22 @@ def decode_or(data: bytes | Raw, kind: type[T], default: T) -> T:
         return decode(data, kind) if len(data) else default
     except (ValueError, RecursionError):
         return default
+
+
+def reader_of(kind: type[T]) -> Callable[[bytes | Raw], T]:
+    """A quicker `decode_or`, for a type that can be made with no arguments."""
+    strictly = msgspec.json.Decoder(kind).decode
+
+    def read(data: bytes | Raw) -> T:
+        try:
+            return strictly(data)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return decode_or(data, kind, kind())
+
+    return read
+
+
+details_of = reader_of(Details)
 
 
 def _loads_forgiving(data: bytes) -> Any:

@@ -7,7 +7,15 @@ from collections.abc import Iterable
 from turnback.storage.text import one_line
 from turnback.storage.transcripts.lines import Located
 from turnback.storage.transcripts.nodes import NOWHERE, Call, Kind, Node, Passage, Scan
-from turnback.storage.transcripts.records import CHAINED, SYNTHETIC, Block, Message, Record
+from turnback.storage.transcripts.records import (
+    CHAINED,
+    SYNTHETIC,
+    Block,
+    Details,
+    Message,
+    Record,
+    details_of,
+)
 from turnback.storage.transcripts.searchable import searchable
 from turnback.storage.transcripts.speech import Speech, classify
 from turnback.storage.transcripts.tool_names import EDITING, READING
@@ -26,7 +34,7 @@ class Scanner:
     def feed(self, records: Iterable[Located]) -> None:
         scan, node_of, nodes = self.scan, self.scan.node_of, self.scan.nodes
         end, tip, index = scan.offset, None, scan.current
-        for start, end, record, _ in records:
+        for start, end, record, data in records:
             uuid, kind = record.uuid, record.type
             # Nine records in ten only carry on from the one before, and need no placing.
             if (
@@ -42,10 +50,10 @@ class Scanner:
             if not scan.born and record.timestamp:
                 scan.born = record.timestamp
             if kind in CHAINED and not record.is_sidechain:
-                self._chained(record, start, end)
+                self._chained(record, data, start, end)
                 tip, index = uuid if scan.contiguous else None, scan.current
             else:
-                note_unchained(scan, record, start, end)
+                note_unchained(scan, record, data, (start, end))
                 self._cover(index, start, end)
         scan.offset = end
 
@@ -85,7 +93,7 @@ class Scanner:
             scan.nodes[index].spans += (start, end)
         scan.current, scan.contiguous = index, True
 
-    def _chained(self, record: Record, start: int, end: int) -> None:
+    def _chained(self, record: Record, data: bytes, start: int, end: int) -> None:
         scan = self.scan
         uuid = record.uuid or f"at-{start}"
         link = record.parent_uuid or record.logical_parent_uuid
@@ -105,7 +113,8 @@ class Scanner:
             if results and speech is not Speech.INTERRUPT:
                 speech = Speech.HIDDEN
         if (kind := _kind_begun(record, speech, index)) is not None:
-            index = self._begin(kind, record, uuid, link, index, text)
+            node = Node(kind, uuid, link, index, scan.current, started=record.timestamp or "")
+            index = self._begin(node, record, details_of(data), text)
         node = scan.nodes[index]
         scan.node_of[uuid] = index
         self._cover(index, start, end)
@@ -114,45 +123,43 @@ class Scanner:
         node.tip = uuid
         for result in results or ():
             self._result(node, record, result)
-        self._note_state(node, record, speech)
+        self._note_state(node, record, data, speech)
         if found := text if speech is Speech.PROMPT else searchable(record):
             self._index(index, found, start, end)
 
-    def _begin(
-        self, kind: Kind, record: Record, uuid: str, link: str | None, parent: int, text: str
-    ) -> int:
+    def _begin(self, node: Node, record: Record, details: Details, text: str) -> int:
         scan = self.scan
-        node = Node(kind, uuid, link, parent, scan.current)
-        node.started = record.timestamp or ""
-        node.cwd, node.git_branch = record.cwd or "", record.git_branch or ""
+        node.cwd, node.git_branch = details.cwd or "", details.git_branch or ""
         directories = scan.directories
         if node.cwd and node.cwd not in directories and len(directories) < _MOST_DIRECTORIES:
             directories.append(node.cwd)
-        if record.forked_from:
-            node.copy_of = record.forked_from.message_uuid
-            node.source = record.forked_from.session_id
-        elif record.session_id and record.session_id != self.session:
-            node.source = record.session_id
-        if kind <= Kind.COMMAND:
+        if details.forked_from:
+            node.copy_of = details.forked_from.message_uuid
+            node.source = details.forked_from.session_id
+        elif details.session_id and details.session_id != self.session:
+            node.source = details.session_id
+        if node.kind <= Kind.COMMAND:
             node.prompt, node.digest = one_line(text), zlib.crc32(text.encode())
             node.status, node.ended = "incomplete", node.started
-            node.turn_prompt_id = record.turn_prompt_id or ""
-            node.live_copy = self._has_rewritten_id(record, parent)
+            node.turn_prompt_id = details.turn_prompt_id or ""
+            node.live_copy = self._has_rewritten_id(node, record.prompt_id)
+            node.prompt_ids += filter(None, [node.turn_prompt_id or record.prompt_id])
         scan.nodes.append(node)
         return len(scan.nodes) - 1
 
-    def _has_rewritten_id(self, record: Record, parent: int) -> bool:
+    def _has_rewritten_id(self, node: Node, prompt_id: str | None) -> bool:
         """A live fork stamps every prompt it copies with the id of its own first prompt."""
-        if record.turn_prompt_id or not record.prompt_id:
-            return bool(record.prompt_id) and record.turn_prompt_id != record.prompt_id
-        if parent != NOWHERE and self.scan.nodes[parent].prompt_ids[:1] == [record.prompt_id]:
-            self.scan.nodes[parent].live_copy = self.scan.nodes[parent].answered
+        if node.turn_prompt_id or not prompt_id:
+            return bool(prompt_id) and node.turn_prompt_id != prompt_id
+        if node.parent != NOWHERE:
+            parent = self.scan.nodes[node.parent]
+            if parent.prompt_ids[:1] == [prompt_id]:
+                parent.live_copy = parent.answered
         return False
 
-    def _note_state(self, node: Node, record: Record, speech: Speech) -> None:
-        if speech in (Speech.PROMPT, Speech.COMMAND, Speech.NOTICE):
-            if prompt_id := record.turn_prompt_id or record.prompt_id:
-                node.prompt_ids.append(prompt_id)
+    def _note_state(self, node: Node, record: Record, data: bytes, speech: Speech) -> None:
+        if speech is Speech.NOTICE:
+            node.prompt_ids += filter(None, [details_of(data).turn_prompt_id or record.prompt_id])
         elif speech is Speech.SUMMARY:
             node.summarized = True
         elif speech is Speech.INTERRUPT:

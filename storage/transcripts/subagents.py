@@ -9,7 +9,7 @@ from turnback.storage.files import is_plain_name
 from turnback.storage.transcripts.entries import Entry, EntryReader, ToolCall
 from turnback.storage.transcripts.lines import Located, open_transcript, read_records, read_spans
 from turnback.storage.transcripts.model import Turn
-from turnback.storage.transcripts.records import decode_or
+from turnback.storage.transcripts.records import decode_or, details_of
 from turnback.storage.transcripts.speech import classify
 
 
@@ -32,7 +32,7 @@ def flat_subagent_files(file: Path) -> list[Path]:
     found = []
     for path in sorted(file.parent.glob("agent-*.jsonl")):
         with open_transcript(str(path)) as transcript:
-            sessions = (record.session_id for _, _, record, _ in read_records(transcript))
+            sessions = (details_of(data).session_id for *_, data in read_records(transcript))
             if next(filter(None, sessions), None) == file.stem:
                 found.append(path)
     return found

@@ -1,11 +1,10 @@
 """The parts of tool calls and their results that turnback understands."""
 
 from msgspec import Raw, Struct, field
-from msgspec.json import Decoder
 from msgspec.structs import astuple
 
 from turnback.storage.diffs import count_changes
-from turnback.storage.transcripts.records import decode_or
+from turnback.storage.transcripts.records import decode_or, reader_of
 
 
 class Target(Struct, frozen=True, gc=False):
@@ -96,26 +95,18 @@ class _Patched(Struct, rename="camel", gc=False):
     structured_patch: tuple[Hunk, ...] = ()
 
 
-_decode_target = Decoder(Target).decode
-_decode_patched = Decoder(_Patched).decode
+_target_of, _patch_of = reader_of(Target), reader_of(_Patched)
 
 
 def aimed_at(given: bytes | Raw) -> str:
     """The searchable words in a call's input."""
-    try:
-        target = _decode_target(given)
-    except (ValueError, RecursionError):
-        target = decode_or(given, Target, Target())
-    return " ".join(filter(None, astuple(target)))
+    return " ".join(filter(None, astuple(_target_of(given))))
 
 
 def edit_made(given: bytes, result: Raw) -> tuple[str, int, int]:
     """The file that an edit tool changed, and the lines it added and removed."""
-    try:
-        outcome = _decode_patched(result)
-    except (ValueError, RecursionError):
-        outcome = decode_or(result, _Patched, _Patched())
-    file = outcome.file_path or decode_or(given, Target, Target()).file
+    outcome = _patch_of(result)
+    file = outcome.file_path or _target_of(given).file
     if outcome.structured_patch:
         signs = [line[:1] for hunk in outcome.structured_patch for line in hunk.lines]
         return file, signs.count("+"), signs.count("-")

@@ -11,8 +11,7 @@ from turnback.storage.folders import find_folders
 
 def main() -> None:
     gc.set_threshold(100_000)  # imports and indexing make many objects and little garbage
-    if sys.argv[1:2] in ([], ["list"], ["tree"], ["search"]):
-        list_ahead(find_folders())
+    _get_ahead(sys.argv[1] if sys.argv[1:] else "")
     from turnback.tui.commands.group import turnback
 
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -26,3 +25,13 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     finally:
         gc.freeze()  # or Python would search everything for garbage on its way out
+
+
+def _get_ahead(command: str) -> None:
+    """Imports take a tenth of a second on one core, in which the others can start on the cache."""
+    if command in ("", "list", "tree", "search"):
+        list_ahead(folders := find_folders())
+        if command and not folders.cache.exists():
+            from turnback.storage.cache.pool import start_ahead
+
+            start_ahead()

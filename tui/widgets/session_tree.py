@@ -94,16 +94,19 @@ class SessionTree(Rows):
         branch = row.branch
         symbol, word = wording.STATUS["running" if branch.id in self.activity else branch.status]
         word = self.activity.get(branch.id, word)
+        if branch.unread:
+            symbol, word = "…", "reading"
         ink = {
             "●": palette.fork if branch.parent else palette.muted,
             "▶": palette.good,
             "✗": palette.bad,
+            "…": palette.muted,
         }.get(symbol, palette.warning)
         guide = row.guide if len(row.guide) <= 10 else f"…{row.guide[-9:]}"
         left = Text.assemble(
             ("✓" if branch.id == self.marked else " ", palette.warning),
             (" " + guide, palette.faint),
-            (symbol if branch.id in self.activity else wording.symbol_of(branch), ink),
+            (wording.symbol_of(branch) if symbol == "●" else symbol, ink),
             " ",
             plain(branch.title, palette.muted if branch.abandoned else ""),
         )
