@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from turnback.engine.catalog import Catalog
 from turnback.engine.doubts import git_findings, present_doubts
-from turnback.engine.evidence import Witness
+from turnback.engine.evidence.placing import workspace_of
+from turnback.engine.evidence.witness import Witness
 from turnback.engine.history import History, NumberedTurn, load_history
-from turnback.engine.placing import workspace_of
 from turnback.engine.rewind import NO_CHOICE, is_applied, require_directory, take_out
 from turnback.engine.states import snapshot_now
 from turnback.storage.errors import Refusal

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from turnback.engine.catalog import Catalog
 from turnback.engine.compare import Side
-from turnback.engine.placing import workspace_of
+from turnback.engine.evidence.placing import workspace_of
 from turnback.engine.states import every_file
 from turnback.storage.files import private_folder
 from turnback.storage.workspace import worktrees

@@ -42,9 +42,11 @@ async def examine(catalog: Catalog) -> Report:
     problems = catalog.config_mistakes + catalog.problems
     try:
         status = hook_status(folders)
-        hooks = (
-            "installed" if status.current else "outdated" if status.installed else "not installed"
-        )
+        hooks = "installed" if status.current else "outdated"
+        if not status.installed:
+            hooks = "not installed"
+        elif status.disabled_by:
+            problems.append(f"The hooks are turned off by {status.disabled_by}")
     except (Failure, OSError) as error:
         hooks, problems = "unknown", [*problems, str(error)]
     log = (data / LOG).read_text(errors="replace").splitlines() if (data / LOG).exists() else []

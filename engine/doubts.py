@@ -3,13 +3,19 @@
 from collections.abc import Sequence
 
 from turnback.engine.catalog import Catalog
-from turnback.engine.evidence import Witness
+from turnback.engine.evidence.witness import Witness
 from turnback.engine.history import History, NumberedTurn, load_history
 from turnback.storage.files import is_within
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.transcripts.processes import live_sessions
-from turnback.storage.workspace.repository import Move, head_moves, operation_under_way, read_head
+from turnback.storage.workspace.repository import (
+    Move,
+    head_moves,
+    main_checkout,
+    operation_under_way,
+    read_head,
+)
 from turnback.storage.workspace.workspace import Workspace, workspace_root
 
 
@@ -60,9 +66,11 @@ def git_findings(witness: Witness, turn: NumberedTurn) -> tuple[list[str], list[
     """Doubts about what the turn did with git, and notes on the commits it made."""
     if not witness.ran_here(turn):
         return [], []
-    root, number = witness.workspace.root, turn.number
-    now = read_head(root)
-    heads = [seen.head for seen in witness.observations(turn) if seen.head]
+    observations, number = witness.observations(turn), turn.number
+    root = witness.workspace.root
+    if observations and main_checkout(observations[0].workspace) == main_checkout(root):
+        root = observations[0].workspace  # perhaps a worktree that the session had entered
+    now, heads = read_head(root), [seen.head for seen in observations if seen.head]
     if len(heads) > 1:
         moves = head_moves(root, heads[0].reflog_size, heads[-1].reflog_size)
         if not moves and heads[0][:2] != heads[-1][:2]:

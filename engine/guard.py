@@ -1,7 +1,7 @@
 """Keeps a worktree fork out of the directory it came from, whose paths the model remembers.
 
 A guard, not a sandbox: a command that reaches the old directory without naming it gets through.
-Run as a module, this is the PreToolUse hook.
+Run as a module, this is the hook for the user's own `claude`.
 """
 
 import json
@@ -32,6 +32,8 @@ class Guard(NamedTuple):
         return cls(worktree, tuple(guarded))
 
     def redirect(self, path: str) -> str:
+        if "\0" in path:  # names no file
+            return path
         whole = os.path.normpath(os.path.join(self.worktree, os.path.expanduser(path)))
         for candidate in (whole, os.path.realpath(whole)):
             if is_within(candidate, self.worktree):
@@ -81,7 +83,7 @@ class Guard(NamedTuple):
         )
 
     def settings(self) -> dict[str, Any]:
-        """Claude settings that carry the guard, for the SDK and for `claude --settings` alike."""
+        """Claude settings that carry the guard, for `claude --settings`."""
         import shlex
 
         # Exit status 2 blocks the tool, so a guard that cannot run lets nothing through.

@@ -11,10 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.catalog import Catalog
+from turnback.engine.evidence.placing import workspace_of
 from turnback.engine.fork import make_fork
 from turnback.engine.history import History, load_history
 from turnback.engine.masking import masked
-from turnback.engine.placing import workspace_of
 from turnback.engine.resume import execute, new_run, resumed_run
 from turnback.engine.rewind import require_directory
 from turnback.engine.runs import Unattended

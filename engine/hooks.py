@@ -16,6 +16,7 @@ from turnback.engine.recording import HOOK_TIMEOUT, MOMENTS, matcher_for
 from turnback.storage.errors import Refusal
 from turnback.storage.files import decode_saved, locked, saved_encoding, write_private
 from turnback.storage.folders import Folders
+from turnback.storage.transcripts.settings import what_disables_hooks
 
 _MODULE = "turnback.engine.hook"
 _OFFERED = "hooks-offered"
@@ -26,6 +27,7 @@ class HookStatus(Struct, frozen=True):
     installed: bool
     current: bool  # every hook is there, and points at this copy of turnback
     settings: str
+    disabled_by: str | None  # a setting that keeps Claude from running them here
 
 
 def hook_status(folders: Folders) -> HookStatus:
@@ -35,7 +37,8 @@ def hook_status(folders: Folders) -> HookStatus:
     current = installed and all(
         group in (groups.get(event) or []) for event, group in _our_groups(folders).items()
     )
-    return HookStatus(installed, current, str(_settings_path(folders)))
+    disabled_by = what_disables_hooks(folders.claude, os.getcwd())
+    return HookStatus(installed, current, str(_settings_path(folders)), disabled_by)
 
 
 def install_hooks(folders: Folders) -> HookStatus:

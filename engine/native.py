@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from turnback.engine.catalog import Catalog
 from turnback.engine.doubts import present_doubts
-from turnback.engine.evidence import Witness
+from turnback.engine.evidence.witness import Witness
 from turnback.engine.history import History, load_history
 from turnback.engine.late import load_sdk
 from turnback.engine.rewind import require_directory

@@ -16,9 +16,9 @@ from turnback.storage.folders import Folders
 from turnback.storage.transcripts.tool_names import DELEGATING, EDITING, READING
 from turnback.storage.workspace import turn_log
 from turnback.storage.workspace.limits import Limits
-from turnback.storage.workspace.repository import read_head
+from turnback.storage.workspace.repository import git_folder, main_checkout, read_head
 from turnback.storage.workspace.snapshots import Progress, take_snapshot
-from turnback.storage.workspace.state import State, parents_of
+from turnback.storage.workspace.state import State, parents_of, unknown_reason
 from turnback.storage.workspace.trees import Trees
 from turnback.storage.workspace.turn_log import Moment, Observation
 from turnback.storage.workspace.workspace import Workspace, workspace_root
@@ -75,8 +75,7 @@ class Recorder:
             prompt_id = event.get("prompt_id") or ""
             if not is_plain_name(prompt_id):
                 raise ValueError("this Claude Code is too old to send a prompt_id to hooks")
-            root = self._root(prompt_id, event)
-            workspace = Workspace(self.folders.data, root)
+            workspace = Workspace(self.folders.data, self._root(prompt_id, event))
             with workspace.lock("snapshot"):
                 self._observe(workspace, prompt_id, moment, event, arrived)
         except Exception as error:
@@ -90,9 +89,16 @@ class Recorder:
 
     def _root(self, prompt_id: str, event: Mapping[str, Any]) -> str:
         """An agent can `cd` anywhere, so a turn keeps the workspace it began in."""
-        log = turn_log.read_log(turn_log.log_path(self.folders.data, prompt_id))
-        known = next((seen.workspace for seen in log if seen.workspace), None)
-        return known or workspace_root(self.directory or event["cwd"])
+        if known := next((seen.workspace for seen in self._log(prompt_id) if seen.workspace), None):
+            return known
+        project, here = workspace_root(self.directory or event["cwd"]), workspace_root(event["cwd"])
+        # Claude's project directory stays put when a session enters one of its worktrees.
+        return (
+            here if here != project and main_checkout(here) == main_checkout(project) else project
+        )
+
+    def _log(self, prompt_id: str) -> list[Observation]:
+        return turn_log.read_logs(self.folders.data, [prompt_id])
 
     def _observe(
         self,
@@ -108,6 +114,11 @@ class Recorder:
         else:
             private = private_folders(self.folders)
             seen = seen._replace(tree=take_snapshot(workspace, self.limits, private, self.progress))
+        seen = seen._replace(changed_at=_times_of_edited(workspace, self._log(prompt_id), seen))
+        if moment == "open" and seen.tree:
+            seen = seen._replace(
+                elsewhere=_unrecorded_workspace(workspace, seen.tree, event["cwd"])
+            )
         if moment in ("start", "end"):
             seen = seen._replace(head=read_head(workspace.root))
         elif moment == "close" and isinstance(duration := event.get("duration_ms"), int | float):
@@ -139,7 +150,7 @@ class Recorder:
 
         What a person saved during that wait is told apart by the call's own duration.
         """
-        log = turn_log.read_log(turn_log.log_path(self.folders.data, prompt_id))
+        log = self._log(prompt_id)
         opens = [seen for seen in log if seen.moment == "open" and seen.call == close.call]
         if not opens or opens[-1].time >= began:
             return close
@@ -151,6 +162,32 @@ class Recorder:
             reopened = opens[-1]._replace(files=before, time=time.time())
             turn_log.append(self.folders.data, prompt_id, reopened)
         return close
+
+
+def _unrecorded_workspace(workspace: Workspace, tree: str, cwd: str) -> str:
+    """The workspace of `cwd`, if it is another one, and lies outside or in an ignored folder."""
+    there = workspace_root(cwd)
+    if there == workspace.root:
+        return ""
+    path = workspace.relative(there)
+    if os.path.isabs(path):
+        return there
+    is_left_out = git_folder(there) and unknown_reason(Trees(workspace.store).lookup(tree, path))
+    return there if is_left_out else ""
+
+
+def _times_of_edited(
+    workspace: Workspace, log: list[Observation], now: Observation
+) -> dict[str, float]:
+    """A formatter hook runs beside ours, so its work is told apart later, by when it was done."""
+    edited: set[str] = set()
+    for seen in log:
+        if seen.tree:
+            edited.clear()
+        elif seen.moment == "close" and seen.files:
+            edited.add(list(seen.files)[-1])
+    looked_at = edited if now.tree else edited.intersection(now.files or ())
+    return {path: _last_changed(workspace, path) for path in looked_at}
 
 
 def _last_changed(workspace: Workspace, path: str) -> float:

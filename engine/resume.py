@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from turnback.engine.archive import archive_automatically, put_back
 from turnback.engine.catalog import Catalog
+from turnback.engine.evidence.placing import workspace_of
 from turnback.engine.fork import make_fork
 from turnback.engine.guard import Guard
 from turnback.engine.history import History, load_history
 from turnback.engine.late import load_sdk
-from turnback.engine.placing import workspace_of
 from turnback.engine.rewind import require_directory, rewound_since
 from turnback.engine.runs import Listener, RunResult, RunSpec
 from turnback.engine.worktrees import bring_back

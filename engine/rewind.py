@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from turnback.engine.catalog import Catalog
 from turnback.engine.doubts import branches_in, git_findings, overlap_doubts, present_doubts
-from turnback.engine.evidence import Evidence, Witness
+from turnback.engine.evidence.findings import Evidence
+from turnback.engine.evidence.placing import workspace_of
+from turnback.engine.evidence.witness import Witness
 from turnback.engine.fork import discard_fork, make_fork, require_fork_point
 from turnback.engine.history import History, NumberedTurn, load_history
-from turnback.engine.placing import workspace_of
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.text import some
 from turnback.storage.transcripts.model import Branch

@@ -6,9 +6,9 @@ import os
 from msgspec import Struct
 
 from turnback.engine.catalog import Catalog
-from turnback.engine.evidence import Witness
+from turnback.engine.evidence.placing import workspace_of
+from turnback.engine.evidence.witness import Witness
 from turnback.engine.history import History, NumberedTurn, load_history
-from turnback.engine.placing import workspace_of
 from turnback.engine.recording import private_folders
 from turnback.storage.errors import Refusal
 from turnback.storage.text import some

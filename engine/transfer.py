@@ -16,12 +16,12 @@ from turnback.engine.export import export_text
 from turnback.engine.history import load_history
 from turnback.engine.late import load_sdk
 from turnback.storage.archive.bundle import bundle_bytes, read_bundle
+from turnback.storage.archive.logs import as_log, part_of, sidecar_of, subpath_of, with_sidecars
 from turnback.storage.archive.package import TRANSCRIPT, Package, gather, lay_out, require_safe
-from turnback.storage.archive.store import part_of, subpath_of
 from turnback.storage.errors import BadRequest, Failure, Refusal
 from turnback.storage.files import write_private
 from turnback.storage.forks import Fork, save_fork
-from turnback.storage.transcripts.copying import Json, records_in, to_lines
+from turnback.storage.transcripts.copying import Json, to_lines
 from turnback.storage.transcripts.model import Branch, Outline
 from turnback.storage.transcripts.outline import outline_of_bytes
 
@@ -64,7 +64,8 @@ async def push(branch: Branch, factory: str, key: str | None) -> str:
     logs: dict[str | None, list[Json]] = {_FILES: []}
     for name, data in package.parts.items():
         if name == TRANSCRIPT or subpath_of(name):
-            logs[subpath_of(name)] = await asyncio.to_thread(records_in, data)
+            sidecar = package.parts.get(sidecar_of(name))
+            logs[subpath_of(name)] = await asyncio.to_thread(as_log, data, sidecar)
         else:
             file = {"type": "turnback-file", "name": name, "data": base64.b64encode(data).decode()}
             logs[_FILES].append(file)
@@ -107,7 +108,7 @@ async def pull(
             f"The store has no session {session} under the key {base['project_key']}. "
             "Give the whole id, and the key that the push printed."
         )
-    return await _take_in(catalog, Package("pulled", session, parts), cwd)
+    return await _take_in(catalog, Package("pulled", session, with_sidecars(parts)), cwd)
 
 
 def _package_of(branch: Branch) -> Package:

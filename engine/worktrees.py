@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from turnback.engine.catalog import Catalog
 from turnback.engine.doubts import branches_in
+from turnback.engine.evidence.placing import workspace_of
 from turnback.engine.fork import make_fork, require_fork_point
 from turnback.engine.history import load_history
-from turnback.engine.placing import workspace_of
 from turnback.engine.rewind import require_directory
 from turnback.engine.states import Files, every_file, files_after, snapshot_now
 from turnback.storage.errors import Refusal
@@ -174,6 +174,8 @@ def _build(
     try:
         worktrees.fill(Workspace(catalog.folders.data, path).store, listing, path, progress)
         worktrees.bring_along(catalog.config.worktree.copy, origin, path)
+        if commit:
+            worktrees.stay_sparse(path, origin)
     except BaseException:
         worktrees.remove_directory(path, origin)
         raise

@@ -41,15 +41,20 @@ def git(
     import subprocess  # most hook calls need no git, and this import is a tenth of their time
 
     kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    environment = kept | _ENVIRONMENT | ({"GIT_INDEX_FILE": str(index)} if index else {})
+
+    def run(*settings: str) -> "CompletedProcess[bytes]":
+        command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
+        return subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, env=environment)
+
     try:
-        done = subprocess.run(
-            ["git", *settings, *arguments],
-            cwd=cwd,
-            input=stdin,
-            capture_output=True,
-            env=kept | _ENVIRONMENT | ({"GIT_INDEX_FILE": str(index)} if index else {}),
-        )
+        done = run(*_SETTINGS)
+        if done.returncode and b"safe.directory" in done.stderr:
+            # The one thing that the user's config does decide: whose repositories to trust.
+            question = ["git", "config", "-z", "--get-all", "safe.directory"]
+            answer = subprocess.run(question, cwd="/", capture_output=True, env=kept).stdout
+            trusted = os.fsdecode(answer).split("\0")[:-1]
+            done = run(*_SETTINGS, *(f"safe.directory={folder}" for folder in trusted))
     except OSError as error:
         raise Failure(f"Could not run git in {cwd}: {error.strerror}.") from error
     if check and done.returncode:

@@ -22,9 +22,10 @@ _PATH = os.pathsep.join([os.path.dirname(shutil.which("git")), "/usr/bin", "/bin
 
 
 @pytest.fixture(autouse=True)
-def lab(tmp_path):
+def lab(tmp_path, monkeypatch):
     """A scratch home, and an environment that holds nothing of the machine's."""
     environment, directory = dict(os.environ), os.getcwd()
+    monkeypatch.setattr("turnback.storage.transcripts.settings.MANAGED", tmp_path / "managed.json")
     with ScriptedModel() as model:
         lab = Lab(tmp_path.resolve(), model, _PATH)
         lab.move_to("home")

@@ -30,7 +30,8 @@ def fire(lab, name, tool=None, call="call", **fields):
 
 
 def timeline(lab):
-    return build_timeline(read_logs(lab.folders.data, ["p"]), Trees(ObjectStore(lab.folders.data)))
+    data = lab.folders.data
+    return build_timeline(read_logs(data, ["p"]), Trees(ObjectStore(data)), ended=lambda _: 0)
 
 
 def authors(lab):

@@ -1,5 +1,6 @@
 """Summaries, handoffs, the archive, export, import, naming and deleting."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -166,6 +167,35 @@ def test_an_sdk_program_can_mirror_into_the_archive(lab):
     )
     shutil.rmtree(lab.folders.projects)
     assert lab.history(session, "reply") == ["kept"]
+
+
+def test_a_subagents_metadata_is_a_file_on_disk_and_an_entry_in_a_store(lab):
+    lab.model.scripts["HELP"] = ["Helped."]
+    mirrored = {"session_store": ArchiveStore(), "enable_file_checkpointing": False}
+    sessions = [
+        lab.sdk("MIRRORED", subagent("HELP"), **mirrored),
+        lab.sdk("KEPT", subagent("HELP")),
+    ]
+    lab.cli("archive", sessions[1])
+    project = lab.file(sessions[0]).parent
+    shutil.rmtree(project)
+    for session in sessions:
+        lab.cli("archive", session, "--restore")
+        (sidecar,) = (project / session).rglob("*.meta.json")
+        name = sidecar.name.removesuffix(".meta.json")
+        assert json.loads(sidecar.read_text())["agentType"] == "general-purpose"
+        assert "agent_metadata" not in sidecar.with_name(f"{name}.jsonl").read_text()
+        key = {"project_key": project.name, "session_id": session, "subpath": f"subagents/{name}"}
+        log = asyncio.run(ArchiveStore().load(key))
+        assert {e["agentType"] for e in log if e["type"] == "agent_metadata"} == {"general-purpose"}
+
+
+async def test_an_append_that_the_sdk_retries_is_loaded_once(lab):
+    store, key = ArchiveStore(lab.root / "store.sqlite"), {"project_key": "p", "session_id": "s"}
+    entries = [{"type": "user", "uuid": "u"}, {"type": "tag", "tag": "t"}]
+    for _ in range(2):
+        await store.append(key, entries)
+    assert await store.load(key) == [*entries, entries[1]]
 
 
 @pytest.mark.parametrize("carrier", ["store", "bundle"])

@@ -1,5 +1,6 @@
 """Forks with their own files: compare, check and adopt."""
 
+import asyncio
 import json
 import shlex
 import subprocess
@@ -11,7 +12,9 @@ import pytest
 
 from tests.lab import ALLOW, bash, git, tree
 from tests.transcripts import World
+from turnback.engine.catalog import Catalog
 from turnback.engine.guard import Guard
+from turnback.engine.resume import claude_command
 
 LINES = "".join(f"line {n}\n" for n in range(1, 13))
 WORKTREE = ("--after", 1, "--worktree")
@@ -214,3 +217,15 @@ def test_the_guard_knows_the_old_directory_by_its_spellings(lab, command, denied
         == guard.redirect(f"{guard.worktree}/a")
         == f"{guard.worktree}/a"
     )
+
+
+def test_the_guard_that_goes_to_the_users_own_claude_holds(lab, parent):
+    fork = lab.cli("fork", parent, *WORKTREE)
+    catalog = Catalog()
+    asyncio.run(catalog.refresh())
+    *_, flag, settings = claude_command(catalog, catalog.find(fork["id"]))
+    steps = lab.write("new.txt", "new"), bash(f"touch {lab.project}/escaped")
+    lab.sdk("OLD PATHS", *steps, cwd=fork["cwd"], resume=fork["id"], settings=settings)
+    assert (flag, Path(fork["cwd"], "new.txt").read_text()) == ("--settings", "new")
+    assert not {"new.txt", "escaped"} & set(lab.tree())
+    assert "own copy of the project" in lab.sent

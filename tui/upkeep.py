@@ -12,7 +12,7 @@ from turnback.engine.history import NumberedTurn
 from turnback.storage.transcripts.model import Branch
 
 if TYPE_CHECKING:
-    from turnback.engine.evidence import Summary
+    from turnback.engine.evidence.witness import Summary
     from turnback.tui.screens.browser import Browser
 
 _HOOKS_OFFER = (
@@ -25,7 +25,7 @@ def summaries(
     catalog: Catalog, branch: Branch, turns: list[NumberedTurn]
 ) -> "tuple[dict[int, Summary], bool]":
     """What these turns' rows show, and whether the branch has anything to redo."""
-    from turnback.engine.evidence import Witness
+    from turnback.engine.evidence.witness import Witness
     from turnback.engine.rewind import next_to_redo
 
     witness = Witness(catalog, branch)

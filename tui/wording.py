@@ -9,6 +9,7 @@ from turnback.storage.transcripts.model import Branch, FileChange, Status
 if TYPE_CHECKING:
     from turnback.engine.compare import Figures
     from turnback.engine.handoff import Restored
+    from turnback.engine.hooks import HookStatus
     from turnback.engine.manage import Deletion
     from turnback.storage.workspace.journal import Step
     from turnback.storage.workspace.plan import Plan
@@ -58,6 +59,12 @@ def outcome(plan: "Plan") -> str:
 
 def verb(step: "Step") -> str:
     return "delete" if step.after is None else "create" if step.before is None else "change"
+
+
+def hooks_disabled(status: "HookStatus") -> list[str]:
+    if status.installed and status.disabled_by:
+        return [f"Claude will not run them, because of {status.disabled_by}."]
+    return []
 
 
 def restored_lines(restored: "Restored") -> list[str]:

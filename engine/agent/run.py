@@ -44,7 +44,8 @@ class Run:
         self.recording = RecordingHooks(
             Recorder(folders, limits, spec.cwd, spec.guard, self._snapshot_progress)
         )
-        self._context = spec.context
+        announcement = spec.guard.announcement() if spec.guard else ""
+        self._context = "\n".join(filter(None, [announcement, spec.context]))
         self._errors: list[str] = []
 
     async def finish(self) -> RunResult:
@@ -128,6 +129,10 @@ class Run:
         output = {"hookEventName": "UserPromptSubmit", "additionalContext": context}
         return {"hookSpecificOutput": output} if context else {}
 
+    async def _keep_in_worktree(self, event: Any, *_: object) -> Any:
+        assert self.spec.guard
+        return self.spec.guard.decide(event)
+
     def _options(self) -> ClaudeAgentOptions:
         spec, settings = self.spec, self.spec.settings
         options = base_options(spec.cwd, self._errors)
@@ -146,9 +151,9 @@ class Run:
         options.wait_for_background_agents = spec.ask_model
         options.can_use_tool = self.doorman.decide
         options.hooks = {"UserPromptSubmit": [HookMatcher(hooks=[self._add_context])]}
+        if spec.guard:  # in this process, where `disableAllHooks` cannot turn it off
+            options.hooks["PreToolUse"] = [HookMatcher(hooks=[self._keep_in_worktree])]
         options.env["TURNBACK_RECORDS_SESSION"] = spec.session  # installed hooks stand down
-        extra = spec.guard.settings() if spec.guard else {}
         if spec.grants.rules:
-            extra["permissions"] = {"allow": spec.grants.rules}
-        options.settings = json.dumps(extra) if extra else None
+            options.settings = json.dumps({"permissions": {"allow": spec.grants.rules}})
         return self.recording.added_to(options)

@@ -7,6 +7,7 @@ import os
 from collections.abc import Collection
 
 from turnback.storage.archive.database import Archive
+from turnback.storage.archive.logs import with_sidecars
 from turnback.storage.archive.package import Package, is_part_name, lay_out, paths_of, remove_paths
 from turnback.storage.errors import Failure
 from turnback.storage.files import locked
@@ -37,7 +38,7 @@ def lay_out_copies(folders: Folders, in_claude: Collection[str]) -> tuple[bool, 
                 try:
                     parts = archive.package(kept.project, kept.session).parts
                     parts = {name: data for name, data in parts.items() if is_part_name(name)}
-                    lay_out(Package(kept.project, kept.session, parts), root)
+                    lay_out(Package(kept.project, kept.session, with_sidecars(parts)), root)
                     os.utime(file, ns=(kept.written * 10**6,) * 2)
                     changed = True
                 except Failure as error:

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from turnback.storage.archive.database import Archive
+from turnback.storage.archive.logs import as_log, part_of, sidecar_of, subpath_of
 from turnback.storage.archive.package import TRANSCRIPT
 from turnback.storage.folders import find_folders
-from turnback.storage.transcripts.copying import records_in, to_lines
+from turnback.storage.transcripts.copying import to_lines
 
 Key = Mapping[str, Any]
 
@@ -25,8 +26,12 @@ class ArchiveStore:
             await asyncio.to_thread(self._archive.append, *_place(key), b"\n" + to_lines(entries))
 
     async def load(self, key: Key) -> list[Any] | None:
-        data = await asyncio.to_thread(self._archive.read, *_place(key))
-        return None if data is None else await asyncio.to_thread(records_in, data)
+        def read(project: str, session: str, part: str) -> list[Any] | None:
+            data = self._archive.read(project, session, part)
+            sidecar = self._archive.read(project, session, sidecar_of(part))
+            return None if data is None else as_log(data, sidecar)
+
+        return await asyncio.to_thread(read, *_place(key))
 
     async def list_sessions(self, project_key: str) -> list[Any]:
         sessions = await asyncio.to_thread(self._archive.sessions)
@@ -45,15 +50,6 @@ class ArchiveStore:
         await asyncio.to_thread(
             self._archive.delete, project, session, None if part == TRANSCRIPT else part
         )
-
-
-def part_of(subpath: str | None) -> str:
-    return f"session/{subpath}.jsonl" if subpath else TRANSCRIPT
-
-
-def subpath_of(part: str) -> str | None:
-    is_transcript = part.startswith("session/") and part.endswith(".jsonl")
-    return part.removeprefix("session/").removesuffix(".jsonl") if is_transcript else None
 
 
 def _place(key: Key) -> tuple[str, str, str]:

@@ -17,6 +17,7 @@ from turnback.storage.transcripts.records import (
     Record,
     decode_or,
     details_of,
+    seconds,
 )
 from turnback.storage.transcripts.speech import Speech, classify, classify_text, tagged, text_of
 from turnback.storage.transcripts.tools import Arguments, Outcome, aimed_at
@@ -42,6 +43,7 @@ class ToolCall(Struct, frozen=True):
     state: Literal["open", "done", "failed", "denied"] = "open"
     result: str = ""
     outcome: Outcome = Outcome()
+    ended: float = 0.0
 
     @property
     def target(self) -> str:
@@ -176,7 +178,8 @@ class EntryReader:
             cut_short = record.tool_denial_kind in ("interrupted", "user-rejected")
             state = "failed" if cut_short else "denied"
         outcome = decode_or(record.tool_use_result, Outcome, Outcome())
-        self.entries[index] = replace(call, state=state, result=text, outcome=outcome)
+        ended = seconds(record.timestamp or "")
+        self.entries[index] = replace(call, state=state, result=text, outcome=outcome, ended=ended)
 
     def _speech(self, speech: Speech, text: str, whole: str) -> None:
         entries = self.entries

@@ -2,12 +2,12 @@
 
 import os
 import re
-from datetime import UTC, datetime
 from typing import cast
 
 from turnback.storage.transcripts.lines import read_records, transcript_from
 from turnback.storage.transcripts.model import FileChange, Outline, Status, Turn, session_of
 from turnback.storage.transcripts.nodes import NOWHERE, Kind, Node, Scan
+from turnback.storage.transcripts.records import seconds
 from turnback.storage.transcripts.scan import Scanner
 
 _NOT_ALPHANUMERIC = re.compile(r"[^a-zA-Z0-9]")
@@ -82,14 +82,6 @@ def outline_of_bytes(transcript: bytes, session: str) -> Outline:
     scanner = Scanner(Scan(), session)
     scanner.feed(read_records(transcript_from(transcript)))
     return outline_of(scanner.scan, f"{session}.jsonl")
-
-
-def seconds(timestamp: str) -> float:
-    try:
-        moment = datetime.fromisoformat(timestamp)
-        return max(0.0, (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
-    except (ValueError, OverflowError):
-        return 0.0
 
 
 def _starts_turn(node: Node) -> bool:

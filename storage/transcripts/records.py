@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -142,6 +143,14 @@ def reader_of(kind: type[T]) -> Callable[[bytes | Raw], T]:
 
 
 details_of = reader_of(Details)
+
+
+def seconds(timestamp: str) -> float:
+    try:
+        moment = datetime.fromisoformat(timestamp)
+        return max(0.0, (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+    except (ValueError, OverflowError):
+        return 0.0
 
 
 def _loads_forgiving(data: bytes) -> Any:

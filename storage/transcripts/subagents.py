@@ -18,6 +18,8 @@ class _Meta(Struct, rename="camel"):
 
 
 def read_subagent(file: str, turn: Turn, call: ToolCall) -> list[Entry] | None:
+    if call.name == "SendMessage":  # which of the subagent's steps it set off is not recorded
+        return None
     reader = EntryReader()
     if path := _subagent_file(Path(file), call):
         with open_transcript(str(path)) as transcript:

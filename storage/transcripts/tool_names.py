@@ -1,13 +1,13 @@
 """Which of Claude's tools can write. Hooks import this, so it stays light."""
 
 EDITING = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
-DELEGATING = frozenset({"Agent", "Task"})  # the subagent's own calls do the writing
+DELEGATING = frozenset({"Agent", "SendMessage", "Task"})  # a subagent's calls do the writing
 # fmt: off
 READING = frozenset({
     "AskUserQuestion", "BashOutput", "CronCreate", "CronDelete", "CronList", "EnterPlanMode",
     "ExitPlanMode", "Glob", "Grep", "KillBash", "KillShell", "LS", "LSP", "ListAgents",
     "ListMcpResourcesTool", "NotebookRead", "Read", "ReadMcpResourceTool", "ReportFindings",
-    "ScheduleWakeup", "SendMessage", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop",
+    "ScheduleWakeup", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop",
     "TaskUpdate", "TodoRead", "TodoWrite", "ToolSearch", "WebFetch", "WebSearch", "exit_plan_mode",
 })
 # fmt: on

@@ -1,14 +1,34 @@
 """Saved files as text, for showing."""
 
-from turnback.storage.diffs import MAX_DIFF_BYTES, Diff, as_text, diff_texts
+from collections.abc import Iterable
+
+from turnback.storage.diffs import MAX_DIFF_BYTES, Diff, as_text, count_changes, diff_texts
 from turnback.storage.text import size
+from turnback.storage.transcripts.model import FileChange
 from turnback.storage.workspace.objects import ObjectStore
-from turnback.storage.workspace.state import ANY_MODE, State
+from turnback.storage.workspace.state import ANY_MODE, Change, State, is_folder
+
+_MOST_COUNTED = 500  # files of one turn whose lines are counted
 
 
 def text_of_state(store: ObjectStore, state: State | None) -> str:
     """Empty for anything but a text file of a size that can be shown."""
     return (state and state.kind == "file" and _text(store, state)) or ""
+
+
+def count_lines(store: ObjectStore, changes: Iterable[Change]) -> tuple[FileChange, ...]:
+    totals: dict[str, tuple[int, int]] = {}
+    for number, (path, before, after, _) in enumerate(changes):
+        if all(state is None or is_folder(state) for state in (before, after)):
+            continue
+        added = removed = 0
+        if number < _MOST_COUNTED:
+            added, removed = count_changes(
+                text_of_state(store, before), text_of_state(store, after)
+            )
+        so_far = totals.get(path, (0, 0))
+        totals[path] = (so_far[0] + added, so_far[1] + removed)
+    return tuple(FileChange(path, *lines) for path, lines in sorted(totals.items()))
 
 
 def diff_states(store: ObjectStore, old: State | None, new: State | None) -> Diff | str:

@@ -32,6 +32,10 @@ class IgnoreRules:
         if rules_changed and not self._asked_again:
             self.memory = (*self.memory[:2], self._tracked_though_ignored())
             self._asked_again = True
+        ignored = self._matching(paths).difference(self.memory[2], *map(parents_of, self.memory[2]))
+        return ignored - self._tracked_by_nested_repositories(ignored)
+
+    def _matching(self, paths: list[str]) -> set[str]:
         self.workspace.store.prepare()
         arguments = [
             *("-c", f"core.excludesFile={self._excludes}"),
@@ -43,17 +47,25 @@ class IgnoreRules:
         question = b"".join(b"./%s\0" % os.fsencode(path) for path in paths)
         done = git(arguments, self.workspace.root, question, check=False)
         if done.returncode > 1:
-            raise Failure(
-                f"git could not read the ignore rules: {os.fsdecode(done.stderr).strip()}"
-            )
-        ignored = {os.fsdecode(path[2:]) for path in done.stdout.split(b"\0") if path}
-        return ignored.difference(self.memory[2], *map(parents_of, self.memory[2]))
+            said = os.fsdecode(done.stderr).strip()
+            raise Failure(f"git could not read the ignore rules: {said}")
+        return {os.fsdecode(path[2:]) for path in done.stdout.split(b"\0") if path}
 
     def _tracked_though_ignored(self) -> list[str]:
-        if git_folder(self.workspace.root) is None:
-            return []
-        arguments = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]
-        return [path for path in git_says(arguments, self.workspace.root).split("\0") if path]
+        return _tracked(self.workspace.root, "--ignored", "--exclude-standard")
+
+    def _tracked_by_nested_repositories(self, paths: set[str]) -> set[str]:
+        """A submodule's files are its own, whatever the rules above it say."""
+        kept: set[str] = set()
+        for folder in {parent for path in paths for parent in parents_of(path)}:
+            for path in _tracked(self.workspace.absolute(folder)):
+                kept.update(f"{folder}/{name}" for name in (path, *parents_of(path)))
+        return kept
+
+
+def _tracked(root: str, *only: str) -> list[str]:
+    listed = git_says(["ls-files", "-z", "--cached", *only], root) if git_folder(root) else ""
+    return [path for path in listed.split("\0") if path]
 
 
 def _changed_at(path: str) -> int:

@@ -43,6 +43,14 @@ def shared_git_folder(root: str) -> Path | None:
     return folder
 
 
+def main_checkout(root: str) -> str:
+    """For a linked worktree, the checkout that it belongs to. For anything else, `root`."""
+    shared = shared_git_folder(root)
+    if shared is None or shared == git_folder(root):
+        return root
+    return os.path.realpath(shared).removesuffix("/.git")
+
+
 def read_head(root: str) -> Head:
     folder, shared = git_folder(root), shared_git_folder(root)
     if folder is None or shared is None or not (folder / "HEAD").is_file():

@@ -30,6 +30,7 @@ Progress = Callable[[int, int], None]  # files read, and files to read; it may r
 # A file can change twice within one tick of the file system's clock and keep its status. So the
 # status of a file this fresh is not trusted next time. The coarsest common tick is two seconds.
 _TICK_NS = 2 * 10**9
+_RULES = 2  # raise it when what is left out changes, so that stat caches start over
 _REFUSAL_LASTS = 600  # seconds; counting a huge tree again for every tool call would be slow
 _WORTH_INDEXING = 2000  # unchanged files that had to be looked at one by one
 
@@ -93,7 +94,7 @@ class _Walk:
         self.progress = progress
         self.trusted_before = time.time_ns() - _TICK_NS
         self.cache_path = workspace.folder / STAT_CACHE
-        settings = (sys.hexversion, *limits, sorted(left_out))
+        settings = (_RULES, sys.hexversion, *limits, sorted(left_out))
         cache = StatCache.load(self.cache_path)
         self.cache = cache = cache if cache.settings == settings else StatCache(settings)
         if cache.refusal and 0 <= time.time() - cache.refusal[0] < _REFUSAL_LASTS:

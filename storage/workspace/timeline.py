@@ -1,6 +1,6 @@
 """Whose change was it? The agent's is what happened between the open and close of its calls."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from turnback.storage.workspace.state import Change, State, unknown_reason
@@ -19,7 +19,10 @@ class Timeline(NamedTuple):
     closed: set[str]  # the calls that were seen from open to close
 
 
-def build_timeline(observations: Sequence[Observation], trees: Trees) -> Timeline:
+def build_timeline(
+    observations: Sequence[Observation], trees: Trees, ended: Callable[[str], float]
+) -> Timeline:
+    """`ended` gives the time at which Claude was done with a call, its own hooks included."""
     windows = _windows(observations)
     runs: list[Authored] = []
     last_run: dict[str, int] = {}
@@ -28,7 +31,7 @@ def build_timeline(observations: Sequence[Observation], trees: Trees) -> Timelin
         by_agent = any(
             opened < index <= closed and _covers(observations[closed], change.path)
             for opened, closed in windows.values()
-        )
+        ) or _is_by_hook(observations, index, change.path, ended)
         if unknown_reason(change.before) or unknown_reason(change.after):
             if by_agent:
                 unrecorded.append(change)
@@ -62,6 +65,17 @@ def _windows(observations: Sequence[Observation]) -> dict[str, tuple[int, int]]:
 
 def _covers(close: Observation, path: str) -> bool:
     return path not in close.not_by_call and (bool(close.tree) or path in (close.files or ()))
+
+
+def _is_by_hook(
+    observations: Sequence[Observation], index: int, path: str, ended: Callable[[str], float]
+) -> bool:
+    """Whether a file last changed before the edit that wrote it was over, as by a formatter."""
+    changed_at = (observations[index].changed_at or {}).get(path)
+    if changed_at is None:
+        return False
+    edits = [s for s in observations[:index] if s.moment == "close" and path in (s.files or ())]
+    return bool(edits) and changed_at <= ended(edits[-1].call)
 
 
 def _changes(observations: Sequence[Observation], trees: Trees) -> Iterator[tuple[int, Change]]:

@@ -24,6 +24,8 @@ class Observation(NamedTuple):
     head: Head | None = None
     not_by_call: tuple[str, ...] = ()  # paths last changed before the call really began
     reason: str = ""  # of an error
+    elsewhere: str = ""  # the workspace that a command really ran in, if the snapshot lacks it
+    changed_at: dict[str, float] | None = None  # for files that edit tools wrote before
 
 
 def log_path(data: Path, prompt_id: str) -> Path:
@@ -66,6 +68,8 @@ def _parse(line: bytes, path: Path) -> Observation:
             Head(*fields["head"]) if "head" in fields else None,
             tuple(fields.get("not_by_call", ())),
             fields.get("reason", ""),
+            fields.get("elsewhere", ""),
+            fields.get("changed_at"),
         )
     except (ValueError, KeyError, TypeError):
         return Observation("error", 0, "", reason="a line of its record is damaged")

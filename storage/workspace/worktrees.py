@@ -54,6 +54,17 @@ def make_directory(path: str, origin: str, commit: str) -> None:
         os.mkdir(path)
 
 
+def stay_sparse(path: str, origin: str) -> None:
+    """What a sparse checkout leaves out is absent from its worktree too, and not deleted."""
+    if git_says(["config", "--bool", "core.sparseCheckout"], origin) != "true":
+        return
+    flagged = git_says(["ls-files", "-z", "-t"], origin).split("\0")
+    sparse = {entry[2:] for entry in flagged if entry.startswith("S ")}
+    absent = sparse.intersection(git_says(["ls-files", "-z", "--deleted"], path).split("\0"))
+    names = b"".join(os.fsencode(name) + b"\0" for name in absent)
+    git(["update-index", "--skip-worktree", "-z", "--stdin"], path, names)
+
+
 def remove_directory(path: str, origin: str) -> None:
     is_worktree = os.path.isfile(os.path.join(path, ".git"))
     remove_tree(path)

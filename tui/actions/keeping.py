@@ -172,8 +172,10 @@ async def hooks(browser: Browser) -> None:
         else ("Install the hooks", install_hooks)
     )
     if await browser.ask(Menu("Record turns run in plain claude", [label, "Cancel"], told)) == 0:
+        status = await asyncio.to_thread(act, folders)
+        told = ["Installed. Sessions that start from now on are recorded."]
         browser.say(
-            "Installed." if (await asyncio.to_thread(act, folders)).installed else "Taken out."
+            *(told if status.installed else ["Taken out."]), *wording.hooks_disabled(status)
         )
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 
-from turnback.engine.evidence import Witness
+from turnback.engine.evidence.witness import Witness
 from turnback.engine.history import load_history
 from turnback.engine.resume import claude_command, make_resumable, shell_line
 from turnback.storage.errors import Refusal

@@ -51,7 +51,7 @@ async def tree_command(
 @id_argument()
 async def show_command(console: Console, name: str) -> None:
     """Print a branch's turns."""
-    from turnback.engine.evidence import Witness
+    from turnback.engine.evidence.witness import Witness
     from turnback.engine.history import load_history
     from turnback.storage.transcripts.entries import prompt_in, reply_in
 

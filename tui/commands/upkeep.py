@@ -8,6 +8,7 @@ from turnback.engine.doctor import examine
 from turnback.engine.hooks import hook_status, install_hooks, uninstall_hooks
 from turnback.storage.text import count, size
 from turnback.storage.workspace.prune import prune
+from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command
 
 
@@ -20,7 +21,7 @@ async def hooks_command(console: Console, action: str) -> None:
     told = f"The hooks are {'' if status.installed else 'not '}installed in {status.settings}."
     if status.installed and not status.current:
         told += " They are out of date: run `turnback hooks install`."
-    console.result(status, [told])
+    console.result(status, [told, *wording.hooks_disabled(status)])
 
 
 @command("gc")

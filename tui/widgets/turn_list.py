@@ -14,7 +14,7 @@ from turnback.tui.drawing.lines import change_counts, spread
 from turnback.tui.widgets.rows import Rows
 
 if TYPE_CHECKING:
-    from turnback.engine.evidence import Summary
+    from turnback.engine.evidence.witness import Summary
 
 _ROOMY = 50  # columns, from which the number of files shows too
 

@@ -21,10 +21,15 @@ class Placer:
         self.catalog = catalog
         self.cwd = os.path.realpath(branch.cwd or _NOWHERE)
         self.workspace = workspace_of(catalog, branch)
+        self._claude = os.path.realpath(catalog.folders.claude)
         self._roots: dict[str, str] = {}
 
     def ran_here(self, turn: NumberedTurn) -> bool:
         return self._root_of(turn.original.home) == self.workspace.root
+
+    def is_claudes(self, path: str) -> bool:
+        """Plans and memory in Claude's own folder are part of the conversation, not of the work."""
+        return is_within(path, self._claude)
 
     def place(self, path: str, copy: Copy) -> str:
         """A recorded path, relative to this workspace if it has a place there."""
