@@ -30,7 +30,8 @@ def environment(home: Path) -> dict[str, str]:
 
 
 def offline(command: Sequence[str]) -> list[str]:
-    return ["unshare", "--net", *["--map-root-user"] * bool(os.geteuid()), *command]
+    as_root = ["--map-root-user"] if os.geteuid() else []
+    return ["unshare", "--net", *as_root, *command]
 
 
 def run(command: Sequence[str], home: Path, stdin: bytes = b"") -> tuple[float, float]:
@@ -82,10 +83,12 @@ def show(seconds: float) -> str:
     )
 
 
+def verdict(figure: float, goal: float) -> str:
+    return " **miss**" if figure > goal else ""
+
+
 def versus(ours: float, theirs: float, goal: float) -> str:
-    return (
-        f"{show(ours)} / {show(theirs)} = {ours / theirs:.2f}{' **miss**' * (ours > goal * theirs)}"
-    )
+    return f"{show(ours)} / {show(theirs)} = {ours / theirs:.2f}{verdict(ours / theirs, goal)}"
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

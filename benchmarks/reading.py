@@ -15,6 +15,7 @@ from benchmarks.measuring import (
     run,
     show,
     table,
+    verdict,
     versus,
 )
 
@@ -89,13 +90,19 @@ def _measure(home: Path, peer: str) -> tuple[dict[str, str], float]:
             shutil.rmtree(home / ".cache" / "fast-resume", ignore_errors=True)
         return run([peer, "--json", *arguments], home)[0]
 
-    def start(command: list[str], *, cold: bool = False) -> float:
-        if cold:
-            shutil.rmtree(cache, ignore_errors=True)
+    def start(command: list[str]) -> float:
         terminal = Terminal(command, home)
         seconds = terminal.wait_for("project-")
         memory.append(terminal.close())
         return seconds
+
+    def cold_start() -> float:
+        aside = cache.rename(home / "warm-cache")
+        try:
+            return start([TURNBACK])
+        finally:
+            shutil.rmtree(cache, ignore_errors=True)
+            aside.rename(cache)
 
     def keys(command: list[str], first: bytes, presses: list[bytes]) -> float:
         terminal = Terminal(command, home)
@@ -106,8 +113,7 @@ def _measure(home: Path, peer: str) -> tuple[dict[str, str], float]:
         memory.append(terminal.close())
         return seconds
 
-    first_rows = medians(3, lambda: start([TURNBACK], cold=True))[0]
-    cold = medians(3, lambda: ours("list", cold=True), lambda: theirs(cold=True))
+    cold = medians(5, lambda: ours("list", cold=True), lambda: theirs(cold=True))
     imports, listing, searching, peer_search = medians(
         9,
         lambda: run([sys.executable, "-c", _DEPENDENCIES], home)[0],
@@ -115,7 +121,12 @@ def _measure(home: Path, peer: str) -> tuple[dict[str, str], float]:
         lambda: ours("search", "--limit", "40", QUERIES[0]),
         lambda: theirs(QUERIES[0]),
     )
-    warm = medians(7, lambda: start([TURNBACK]), lambda: start([sys.executable, "-c", _STATIC]))
+    warm, bare, first_rows = medians(
+        11,
+        lambda: start([TURNBACK]),
+        lambda: start([sys.executable, "-c", _STATIC]),
+        cold_start,
+    )
     one_session = home.name == "huge"
     moving = keys([TURNBACK], *((b"\t", [_UP] * 80) if one_session else (_DOWN, [_DOWN] * 80)))
     bare_moving = keys([sys.executable, "-c", _LIST], _DOWN, [_DOWN] * 80)
@@ -125,14 +136,14 @@ def _measure(home: Path, peer: str) -> tuple[dict[str, str], float]:
     peak = max(memory)
     rows = {
         "cold index / fast-resume (goal 0.8)": versus(*cold, 0.8),
-        "warm start / bare Textual (1.5)": versus(*warm, 1.5),
-        "first rows, cold / warm (1)": versus(first_rows, warm[0], 1),
+        "warm start / bare Textual (1.5)": versus(warm, bare, 1.5),
+        "first rows, cold / warm (1)": versus(first_rows, warm, 1),
         "key to frame, p95 / bare list (2)": versus(moving, bare_moving, 2),
         "query in the app / whole `fr` search (1)": versus(query, peer_search, 1),
         "`list --json` / imports (1.5)": versus(listing, imports, 1.5),
         "`search` / imports (1.5)": versus(searching, imports, 1.5),
         "a turn appended: KB added, KB read, time": ", ".join(append_costs),
-        "cache size (3%)": f"{size:.1%}{' **miss**' * (size > 0.03)}",
-        "peak memory of a process (200 MB)": f"{peak:.0f} MB{' **miss**' * (peak > 200)}",
+        "cache size (3%)": f"{size:.1%}{verdict(size, 0.03)}",
+        "peak memory of a process (200 MB)": f"{peak:.0f} MB{verdict(peak, 200)}",
     }
     return rows, cold[0]

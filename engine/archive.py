@@ -18,9 +18,14 @@ def archive_of(catalog: Catalog) -> Archive:
     return Archive(catalog.folders.archive)
 
 
+def kept_versions(catalog: Catalog) -> dict[str, float]:
+    """For each archived session, when the transcript that was copied had last been modified."""
+    return {kept.session: kept.source_modified for kept in archive_of(catalog).sessions()}
+
+
 def unkept(catalog: Catalog) -> list[Branch]:
     """Sessions of which the archive has no copy, or an older one."""
-    kept = {session.session: session.source_modified for session in archive_of(catalog).sessions()}
+    kept = kept_versions(catalog)
     return [
         branch
         for branch in catalog.branches.values()

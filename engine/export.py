@@ -5,41 +5,39 @@ import re
 from collections.abc import Callable
 from typing import Any, Literal
 
-from turnback.engine.history import History
+from turnback.engine.history import History, NumberedTurn
 from turnback.engine.masking import masked
 from turnback.storage.text import harmless
-from turnback.storage.transcripts.entries import Entry, Marker, Said
+from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 
 Format = Literal["markdown", "json"]
+_Fields = dict[str, Any]
 _HEADS = {"person": "**Prompt**", "mid-turn": "**Message, mid-turn**", "thinking": "*Thinking*"}
 
 
 def export_text(history: History, kind: Format, *, mask: bool) -> str:
-    def clean(text: str) -> str:
-        return masked(text) if mask else text
-
-    branch = history.branch
-    turns: list[dict[str, Any]] = [
-        {
-            "number": t.number,
-            "status": t.status,
-            "entries": [_fields(e, clean) for e in t.entries()],
-        }
-        for t in history.turns
-    ]
+    branch, clean = history.branch, masked if mask else str
+    turns = [_turn_fields(turn, clean) for turn in history.turns]
     if kind == "json":
         head = {"id": branch.id, "title": clean(branch.title), "cwd": branch.cwd, "masked": mask}
         return json.dumps(head | {"turns": turns}, indent=2) + "\n"
     blocks = [f"# {clean(branch.title)}"]
     for turn in turns:
-        blocks.append(
-            f"## Turn {turn['number']}" + f" ({turn['status']})" * (turn["status"] != "done")
-        )
-        blocks += map(_markdown, turn["entries"])
+        ending = "" if turn["status"] == "done" else f" ({turn['status']})"
+        blocks += [f"## Turn {turn['number']}{ending}", *map(_markdown, turn["entries"])]
     return harmless("\n\n".join(blocks)) + "\n"
 
 
-def _fields(entry: Entry, clean: Callable[[str], str]) -> dict[str, str]:
+def _turn_fields(turn: NumberedTurn, clean: Callable[[str], str]) -> _Fields:
+    entries = []
+    for entry in turn.entries():
+        entries.append(fields := _fields(entry, clean))
+        if isinstance(entry, ToolCall) and (steps := turn.steps_of(entry)):
+            fields["steps"] = [_fields(step, clean) for step in steps]
+    return {"number": turn.number, "status": turn.status, "entries": entries}
+
+
+def _fields(entry: Entry, clean: Callable[[str], str]) -> _Fields:
     if isinstance(entry, Said):
         return {"type": entry.who, "text": clean(entry.text)}
     if isinstance(entry, Marker):
@@ -53,21 +51,23 @@ def _fields(entry: Entry, clean: Callable[[str], str]) -> dict[str, str]:
     }
 
 
-def _markdown(fields: dict[str, str]) -> str:
-    kind, text = fields["type"], fields["text"]
+def _markdown(fields: _Fields) -> str:
+    kind, text = fields["type"], str(fields["text"])
     if kind == "agent":
         return text
     if kind == "tool":
-        parts = [
-            f"**{fields['name']}** ({fields['state']})",
-            _fenced(fields["input"], "json"),
-            _fenced(text),
-        ]
+        head = f"**{fields['name']}** ({fields['state']})"
+        steps = _quoted("\n\n".join(map(_markdown, fields.get("steps", ()))))
+        parts = [head, _fenced(fields["input"], "json"), steps, _fenced(text)]
     elif kind == "marker":
         parts = [f"*{fields['title']}*", _fenced(text)]
     else:
-        parts = [_HEADS[kind], "> " + text.replace("\n", "\n> ")]
+        parts = [_HEADS[kind], _quoted(text)]
     return "\n\n".join(filter(None, parts))
+
+
+def _quoted(text: str) -> str:
+    return "> " + text.replace("\n", "\n> ") if text else ""
 
 
 def _fenced(text: str, language: str = "") -> str:

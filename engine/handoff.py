@@ -107,10 +107,10 @@ async def restore_handoff(catalog: Catalog, branch: Branch, into: Branch | None)
     tasks = give_tasks(catalog.folders.claude, spec.session, files)
     remove_paths([handoff_folder(catalog, branch)])
     restored = ["the note, as context for the next prompt"]
-    restored += [count(tasks, "open task")] * bool(tasks)
-    restored += [f"{count(len(handoff.tasks) - tasks, 'open task')}, as text only"] * (
-        len(handoff.tasks) > tasks
-    )
+    if tasks:
+        restored.append(count(tasks, "open task"))
+    if len(handoff.tasks) > tasks:
+        restored.append(f"{count(len(handoff.tasks) - tasks, 'open task')}, as text only")
     loops = () if spec.session == branch.session else handoff.loops  # a resume keeps its own
     return Restored(spec.session, tuple(restored), (*loops, *handoff.background))
 

@@ -5,8 +5,10 @@ from msgspec import Struct
 from turnback.engine.catalog import Catalog
 from turnback.storage.errors import BadRequest
 from turnback.storage.text import count
-from turnback.storage.transcripts.entries import Entry, Said, read_entries
+from turnback.storage.transcripts.entries import Entry, Said, ToolCall, read_entries
 from turnback.storage.transcripts.model import Branch, Status, Turn
+from turnback.storage.transcripts.subagents import read_subagent
+from turnback.storage.transcripts.tool_names import DELEGATING
 
 
 class Copy(Struct, frozen=True, gc=False):
@@ -45,6 +47,12 @@ class NumberedTurn(Struct, frozen=True, gc=False):
             )
             return entries[next(prompts, 0) :]
         return entries
+
+    def steps_of(self, call: ToolCall) -> list[Entry]:
+        """What the subagent did that a call started, if it started one."""
+        if call.name not in DELEGATING:
+            return []
+        return read_subagent(self.original.file, self.original.turn, call) or []
 
 
 class History(Struct, frozen=True):

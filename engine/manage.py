@@ -18,7 +18,7 @@ from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.files import append_private
 from turnback.storage.forks import forget_fork, save_move
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.workspace import workspace_root
+from turnback.storage.workspace.workspace import WORKTREE_NOTE, workspace_root
 
 
 class Deletion(Struct, frozen=True):
@@ -65,15 +65,16 @@ def plan_deletion(catalog: Catalog, branch: Branch) -> Deletion:
     require_closed(catalog, branch)
     worktree = catalog.worktree(branch)
     users = [b for b in catalog.branches.values() if b.worktree and catalog.worktree(b) == worktree]
-    if worktree and os.path.isdir(worktree.path) and {b.session for b in users} == {branch.session}:
-        raise Refusal(
-            "This fork has a worktree. Remove that first: `turnback worktree remove "
-            f"{branch.id[:8]}`."
-        )
+    own_worktree = worktree if {b.session for b in users} == {branch.session} else None
+    if own_worktree and os.path.isdir(own_worktree.path):
+        command = f"turnback worktree remove {branch.id[:8]}"
+        raise Refusal(f"This fork has a worktree. Remove that first: `{command}`.")
     members = [b for b in catalog.branches.values() if b.session == branch.session]
     files = {member.file for member in members if member.file and not member.archived}
     paths = [path for file in sorted(files) for path in paths_of(Path(file))]
     paths += [folder for b in members if (folder := handoff_folder(catalog, b)).exists()]
+    if own_worktree and (note := Path(own_worktree.path + WORKTREE_NOTE)).exists():
+        paths.append(note)  # which would keep its files from `gc` for ever
     forks = [
         c.id for member in members for c in catalog.children(member) if c.session != branch.session
     ]

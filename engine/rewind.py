@@ -62,8 +62,12 @@ async def plan_undo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
     require_directory(branch)
     history = await load_history(catalog, branch)
     witness = Witness(catalog, branch)
-    turn = await asyncio.to_thread(_latest_applied, witness, history)
-    return await _plan_turns(witness, history, [turn], choice, "undo", f"undo turn {turn.number}")
+    turn, idle = await asyncio.to_thread(_latest_applied, witness, history)
+    plan = await _plan_turns(witness, history, [turn], choice, "undo", f"undo turn {turn.number}")
+    if not idle:
+        return plan
+    which = f"Turn {idle[0]}" if len(idle) == 1 else f"Turns {min(idle)} to {max(idle)}"
+    return replace(plan, notes=(f"{which} changed no file.", *plan.notes))
 
 
 async def plan_rewind(
@@ -157,8 +161,7 @@ def rewound_since(workspace: Workspace, moment: float) -> str:
         return ""
     return (
         "Since your last turn the user rewound or replaced these files, so they no longer hold "
-        "what "
-        f"you last saw. Read them again before relying on them: {some(names, 100)}"
+        f"what you last saw. Read them again before relying on them: {some(names, 100)}"
     )
 
 
@@ -184,16 +187,22 @@ def is_applied(journal: Journal, turn: NumberedTurn, evidence: Evidence) -> bool
     return not evidence.changed_nothing and not paths <= undone
 
 
-def _latest_applied(witness: Witness, history: History) -> NumberedTurn:
+def _latest_applied(witness: Witness, history: History) -> tuple[NumberedTurn, list[int]]:
+    """The turn to undo, and the numbers of those right after it that changed nothing."""
+    idle: list[int] = []
     for turn in reversed(history.own):
         evidence = witness.evidence(turn)
+        if evidence.changed_nothing:
+            idle.append(turn.number)
+            continue
+        after, idle = idle, []
         if evidence.coverage == "none" and witness.journal.undone.get(turn.original.turn.key):
             continue  # undone while its backups were still there
         if not is_applied(witness.journal, turn, evidence):
             continue
         if evidence.coverage == "none":
             raise Refusal(f"Turn {turn.number} cannot be undone. {' '.join(evidence.uncovered)}")
-        return turn
+        return turn, after
     if history.branch.shared_turns:
         raise Refusal(
             f"Nothing to undo: this is the fork point, and turn {history.branch.shared_turns} is "

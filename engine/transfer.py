@@ -44,9 +44,8 @@ async def export_file(
         data = await asyncio.to_thread(lambda: bundle_bytes(_package_of(branch)))
     else:
         history = await load_history(catalog, branch)
-        data = (await asyncio.to_thread(export_text, history, kind, mask=mask)).encode(
-            errors="replace"
-        )
+        text = await asyncio.to_thread(export_text, history, kind, mask=mask)
+        data = text.encode(errors="replace")
     try:
         await asyncio.to_thread(write_private, path, data, replace=False)
     except FileExistsError as error:

@@ -47,7 +47,7 @@ class Driver:
 
         def quiet():
             busy = [w for w in self.app.workers if w.group != "follow" and not w.is_finished]
-            return not busy and not self.browser.follower.runs.by_branch
+            return not busy and not self.browser.runs.by_branch
 
         await self.pilot.pause()
         await self.until(quiet)

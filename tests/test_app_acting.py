@@ -141,7 +141,7 @@ async def test_browsing_goes_on_requests_queue_and_quitting_asks(lab, session):
         await app.press("f", *"right", "enter", see="1 more waiting")
         await app.press("q", see="2 runs still going")
         await app.press("enter", "p", "1", see="$ touch right")
-        await app.until(lambda: len(app.browser.follower.runs.by_branch) == 1)
+        await app.until(lambda: len(app.browser.runs.by_branch) == 1)
         await app.press("q", see="1 run still going")
         await app.pilot.press("1")
         await app.until(lambda: not app.app.is_running or app.app._exit)
@@ -223,13 +223,23 @@ async def test_the_demo_compares_checks_adopts_and_reverses(lab):
             await app.see("❯ Try the quick patch", "❯ Refactor it")
             await app.press("2", see="only A  test_pricing.py")
             await app.press("v", see="- fork point  + A")
-            await app.press("t", see="Command to run")
+            await app.press("z")
+            await app.until(lambda: "only A" not in app.screen and "fork point" in app.screen)
+            await app.press("z")
+            await app.until(lambda: "only A" in app.screen and "fork point" not in app.screen)
+            await app.press("z", "ctrl+p", *"Run a command", see="on each side's files")
+            await app.until(
+                lambda: all(
+                    w.is_finished for w in app.app.screen.workers if w.node is app.app.screen
+                )
+            )
+            await app.press("enter", see="Command to run")
             await app.send("python3 -m unittest", see="Ran 2 tests")
             await app.see("Ran 3 tests")
             start = tree(".")
             await app.press("a", see="Adopt which side?")
             await app.press("2", see="[x] pricing.py")
-            await app.press("enter", see="updated pricing.py")
+            await app.press("enter", see="Adopt ‘Refactor it into small steps’: updated pricing.py")
             assert b"def subtotal" in tree(".")["pricing.py"][1]
             await app.press("U", see="Reverse “adopt")
             assert tree(".") == start

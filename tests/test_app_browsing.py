@@ -83,7 +83,12 @@ async def test_search_lands_on_the_match_and_find_steps_through_them(shop):
         await app.press("ctrl+f", *"prompt", "enter")
         await app.settle()
         await app.press("n", see="❯ First prompt")
+        await app.see("match 1 of 1 in this turn")
         await app.press("N", see="❯ Second prompt")
+        await app.press("ctrl+f", *"pr", "enter", see="match 1 of 3")
+        await app.press("n", see="match 2 of 3")
+        await app.press("escape")
+        await app.until(lambda: "match" not in app.screen)
 
 
 async def test_markup_and_escapes_stay_text_everywhere(world):
@@ -214,6 +219,7 @@ async def test_keeping_is_reachable_in_the_app(lab, shop):
         await app.press("5", see="not masked: it holds")
         await app.send("one.zip", see="Wrote")
         await app.more("Archive this", see="Archived 1 session")
+        await app.see("□")
         shop.path.unlink()
         await app.see("▣")
         await app.more("Put this archived", see="Claude has it again")

@@ -274,6 +274,15 @@ def test_export_masks_secrets_unless_told_not_to(lab, world):
     assert lab.text("taken.md") == "mine"
 
 
+def test_an_export_holds_a_subagents_steps_masked_too(lab):
+    lab.model.scripts["HELP"] = [bash(f"echo {SECRET}"), "Helped"]
+    session = lab.run("DELEGATE", subagent("HELP"))
+    (call,) = [e for e in lab.cli("export", session)["turns"][0]["entries"] if "steps" in e]
+    assert [step["text"] for step in call["steps"]] == ["HELP", "[masked]", "Helped"]
+    assert "> **Bash** (done)" in lab.plain("export", session)
+    assert SECRET not in lab.plain("export", session)
+
+
 @pytest.mark.parametrize(
     "template",
     [

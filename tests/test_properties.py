@@ -10,7 +10,8 @@ from tests.transcripts import World
 from turnback.engine.catalog import Catalog
 from turnback.engine.export import export_text
 from turnback.engine.history import load_history
-from turnback.engine.search import parse_query, search
+from turnback.engine.search.indexed import search
+from turnback.engine.search.query import parse_query
 from turnback.storage.transcripts.copying import records_of
 
 seeds = st.integers(0, 2**32)

@@ -55,7 +55,7 @@ def picture(lab, snap_compare):
             )
             for keys, shown in steps:
                 await driver.press(*keys, see=shown)
-            if not driver.browser.follower.runs.by_branch:
+            if not driver.browser.runs.by_branch:
                 await driver.until(
                     lambda: all(
                         w.is_finished or w.group in ("follow", "action") for w in pilot.app.workers

@@ -169,6 +169,15 @@ def test_the_next_prompt_names_the_rewound_files_and_then_redo_asks(lab):
     assert "A turn has run since" in lab.cli("redo", session, status=3)["doubts"][0]
 
 
+def test_undo_names_the_turns_that_it_passes_over(lab):
+    session = lab.run("ONE", lab.write("a", "a"))
+    lab.run("TWO", lab.write("b", "b"), on=session)
+    lab.run("TALK", on=session)
+    assert lab.cli("undo", session)["notes"] == ["Turn 3 changed no file."]
+    assert lab.cli("undo", session)["notes"] == []
+    assert lab.tree() == {}
+
+
 def test_the_ways_to_rewind(lab):
     session = lab.run("ONE", bash("touch a"))
     lab.run("TWO", bash("touch b1 b2"), on=session)

@@ -139,6 +139,15 @@ def test_a_removed_worktree_keeps_its_commits_and_comes_back(lab, parent):
     assert git(fork["cwd"], "log", "-1", "--format=%s") == "kept"
 
 
+def test_deleting_a_fork_lets_go_of_its_removed_worktree(lab, parent):
+    fork = lab.fork(parent, "WORK", bash("echo only here > work.txt"), flags=WORKTREE)
+    lab.cli("worktree", "remove", fork["id"])
+    lab.cli("gc", "--keep-days", 0)
+    assert lab.cli("gc", "--keep-days", 0)["kept_bytes"] > 0
+    lab.cli("delete", fork["id"], "--yes")
+    assert lab.cli("gc", "--keep-days", 0)["kept_bytes"] == 0
+
+
 def test_a_plain_copy_from_checkpoints_says_what_is_not_known(lab):
     lab.put("a.txt", LINES)
     session = lab.sdk("ONE", *lab.edit("a.txt", "line 1\n", "one\n"))

@@ -3,13 +3,13 @@
 import sys
 import time
 from collections.abc import Callable, Iterable
-from functools import partial
 
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
 from turnback.engine.catalog import Catalog
 from turnback.tui import keys
+from turnback.tui.palette import commands_of
 from turnback.tui.screens.browser import Browser
 from turnback.tui.themes import THEMES
 
@@ -49,11 +49,7 @@ class Turnback(App[object]):
             self.browser.say(*self._mistakes, severity="warning")
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
-        timely = [key for key in keys.AT_TIMES if not self.browser.why_not(key)]
-        for key in (*timely, *keys.MAIN, *keys.MORE) if screen is self.browser else ():
-            yield SystemCommand(
-                key.help, keys.spelled(key.id), partial(self.browser.action_do, key.id)
-            )
+        yield from commands_of(screen)
         yield SystemCommand("Change the theme", "", self.action_change_theme)
 
     async def action_quit(self) -> None:

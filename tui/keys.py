@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from textual.binding import Binding, BindingType
 from textual.keys import Keys
 
-Need = Literal["", "branch", "turn", "find", "run", "request", "empty"]
+Need = Literal["", "branch", "turn", "find", "run", "request", "empty", "expiring"]
 
 
 class Key(NamedTuple):
@@ -62,7 +62,7 @@ MORE = (
     Key("tag", "", "Tag this session", "", "keeping.tag", "branch"),
     Key("handoff", "", "Hand off: what a restart would leave behind", "", "keeping.handoff", "branch"),
     Key("archive", "", "Archive this session", "", "keeping.archive", "branch"),
-    Key("archive_expiring", "", "Archive all that Claude will soon delete", "", "keeping.archive_expiring"),
+    Key("archive_expiring", "", "Archive all that Claude will soon delete", "", "keeping.archive_expiring", "expiring"),
     Key("put_back", "", "Put this archived session back in Claude's folder", "", "keeping.put_back", "branch"),
     Key("export", "", "Export as Markdown, JSON or a bundle", "", "keeping.export", "branch"),
     Key("import", "", "Import a bundle", "", "keeping.import_bundle"),
@@ -104,6 +104,7 @@ FILES = (
     Key("previous_file", "left_square_bracket", "Previous file"),
     Key("next_hunk", "n", "Next hunk", "hunk"),
     Key("previous_hunk", "N", "Previous hunk"),
+    Key("zoom_diff", "z", "Zoom the diff, then the list of files, then neither", "zoom"),
     Key("pan_right", "l,right", "Scroll the diff right"),
     Key("pan_left", "h,left", "Scroll the diff left"),
 )

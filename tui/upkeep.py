@@ -7,31 +7,15 @@ import asyncio
 import importlib
 from typing import TYPE_CHECKING
 
-from turnback.engine.catalog import Catalog
-from turnback.engine.history import NumberedTurn
-from turnback.storage.transcripts.model import Branch
+from turnback.tui.keys import first_of
 
 if TYPE_CHECKING:
-    from turnback.engine.evidence.witness import Summary
     from turnback.tui.screens.browser import Browser
 
 _HOOKS_OFFER = (
     "Turns run in plain claude can be undone only as far as its edit tools go. "
-    "To cover shell commands and subagents too, press m and choose “Record turns”."
+    "To cover shell commands and subagents too, press {key} and choose “Record turns”."
 )
-
-
-def summaries(
-    catalog: Catalog, branch: Branch, turns: list[NumberedTurn]
-) -> "tuple[dict[int, Summary], bool]":
-    """What these turns' rows show, and whether the branch has anything to redo."""
-    from turnback.engine.evidence.witness import Witness
-    from turnback.engine.rewind import next_to_redo
-
-    witness = Witness(catalog, branch)
-    return {turn.number: witness.summary(turn) for turn in turns}, bool(
-        next_to_redo(catalog, branch)
-    )
 
 
 async def once_started(browser: "Browser") -> None:
@@ -44,7 +28,7 @@ async def once_started(browser: "Browser") -> None:
     unasked = await asyncio.to_thread(should_offer_hooks, catalog.folders)
     if unasked and catalog.branches:
         note_hooks_offered(catalog.folders)
-        browser.app.notify(_HOOKS_OFFER, timeout=12)
+        browser.app.notify(_HOOKS_OFFER.format(key=first_of("more")), markup=False, timeout=12)
 
     async def archive() -> None:
         if warnings := await archive_automatically(catalog):
@@ -56,7 +40,7 @@ async def once_started(browser: "Browser") -> None:
 
 
 async def after_refresh(browser: "Browser", warned: set[str]) -> None:
-    from turnback.engine.archive import expiring
+    from turnback.engine.archive import expiring, kept_versions
 
     catalog = browser.catalog
     if news := [problem for problem in catalog.problems if problem not in warned]:
@@ -64,4 +48,5 @@ async def after_refresh(browser: "Browser", warned: set[str]) -> None:
         browser.say(*news[:3], severity="warning")
     if not any(problem.startswith("Cannot use the archive") for problem in catalog.problems):
         browser.sessions.expiry = await asyncio.to_thread(expiring, catalog, browser.clock())
+        browser.sessions.kept = await asyncio.to_thread(kept_versions, catalog)
         browser.sessions.redraw()

@@ -32,9 +32,8 @@ class Watcher(threading.Thread):
                 )
                 for number, changed in enumerate(changes):
                     appeared = present != [place for place in self._places if place.is_dir()]
-                    if (
-                        changed or appeared or number == 0
-                    ):  # the first covers the time before watching began
+                    # The first covers the time before watching began.
+                    if changed or appeared or number == 0:
                         self._changed()
                     if appeared:
                         break

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from turnback.engine.handoff import Restored
     from turnback.engine.hooks import HookStatus
     from turnback.engine.manage import Deletion
+    from turnback.engine.rewind import Logged
     from turnback.storage.workspace.journal import Step
     from turnback.storage.workspace.plan import Plan
 
@@ -25,6 +26,7 @@ STATUS: dict[Status, tuple[str, str]] = {
 }
 COVERAGE = {"workspace": "◆", "edits": "◇", "none": "·"}
 WORKTREE = "⎇"
+CHANGED_IN = {"a": "only A", "b": "only B", "both": "both"}
 _AGES = ((365 * 86400, "y"), (7 * 86400, "w"), (86400, "d"), (3600, "h"), (60, "m"))
 
 
@@ -41,9 +43,13 @@ def lines_changed(files: Iterable[FileChange]) -> tuple[int, int]:
     return sum(file.added for file in changes), sum(file.removed for file in changes)
 
 
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def outcome(plan: "Plan") -> str:
     """One sentence on what a plan that has been applied did."""
-    title = plan.title[0].upper() + plan.title[1:]
+    title = sentence(plan.title)
     if not plan.changed:
         return f"{title}: no file changed."
     words = {"delete": "deleted", "create": "added", "change": "updated"}
@@ -54,7 +60,7 @@ def outcome(plan: "Plan") -> str:
         if step.path in changed:
             done.setdefault(words[verb(step)], []).append(step.path)
     told = "; ".join(f"{word} {some(paths)}" for word, paths in done.items())
-    return f"{title}{', only partly' * bool(plan.uncovered)}: {told}."
+    return f"{title}, only partly: {told}." if plan.uncovered else f"{title}: {told}."
 
 
 def verb(step: "Step") -> str:
@@ -67,43 +73,43 @@ def hooks_disabled(status: "HookStatus") -> list[str]:
     return []
 
 
+def commits_kept(git_branch: str) -> list[str]:
+    return [f"Its commits are on the git branch {git_branch}."] if git_branch else []
+
+
 def restored_lines(restored: "Restored") -> list[str]:
     by_hand = [f"Restart by hand: {item}" for item in restored.restart_by_hand]
     return [*(f"Came back: {item}" for item in restored.restored), *by_hand]
 
 
 def figure_rows(a: "Figures", b: "Figures") -> list[tuple[str, str, str]]:
-    def column(figures: "Figures") -> list[str]:
-        def known(value: float | None, form: str) -> str:
-            return "unknown" if value is None else form.format(value)
+    def known(value: float | None, form: str) -> str:
+        return "unknown" if value is None else form.format(value)
 
-        return [
-            f"{figures.turns:,}",
-            f"{figures.tool_calls:,}",
-            f"{figures.failures:,}",
-            known(figures.seconds, "{:,.1f} s"),
-            known(figures.tokens_in, "{:,}"),
-            known(figures.tokens_out, "{:,}"),
-            f"+{figures.added:,} -{figures.removed:,}",
-            known(figures.cost_usd, "${:,.4f}"),
-        ]
+    def column(figures: "Figures") -> dict[str, str]:
+        return {
+            "turns": f"{figures.turns:,}",
+            "tool calls": f"{figures.tool_calls:,}",
+            "failed calls": f"{figures.failures:,}",
+            "time": known(figures.seconds, "{:,.1f} s"),
+            "tokens in": known(figures.tokens_in, "{:,}"),
+            "tokens out": known(figures.tokens_out, "{:,}"),
+            "lines": f"+{figures.added:,} -{figures.removed:,}",
+            "cost": known(figures.cost_usd, "${:,.4f}"),
+        }
 
-    names = [
-        "turns",
-        "tool calls",
-        "failed calls",
-        "time",
-        "tokens in",
-        "tokens out",
-        "lines",
-        "cost",
-    ]
-    return list(zip(names, column(a), column(b), strict=True))
+    left, right = column(a), column(b)
+    return [(name, left[name], right[name]) for name in left]
+
+
+def operation_state(logged: "Logged") -> str:
+    return " (reversed)" if logged.reversed else ""
 
 
 def deletion_lines(deletion: "Deletion") -> list[str]:
     lines = [f"Deletes {path}" for path in deletion.paths]
-    lines += ["Deletes its copy in the archive."] * deletion.archived
+    if deletion.archived:
+        lines.append("Deletes its copy in the archive.")
     if deletion.abandoned_branches:
         lines.append(f"The paths abandoned inside it ({deletion.abandoned_branches}) go too.")
     if deletion.forks:

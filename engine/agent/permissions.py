@@ -74,6 +74,6 @@ def _rules(update: PermissionUpdate) -> list[str]:
 def _describe(updates: list[PermissionUpdate]) -> str:
     parts = []
     for update in updates:
-        parts += _rules(update) + ["all edits"] * bool(update.mode)
+        parts += [*_rules(update), "all edits"] if update.mode else _rules(update)
         parts += [f"access to {folder}" for folder in update.directories or ()]
     return ", ".join(parts)

@@ -18,9 +18,8 @@ def beyond_checkpoints(calls: list[ToolCall]) -> list[str]:
     shell = sum(call.name == "Bash" for call in calls)
     agents = sum(call.name in DELEGATING for call in calls)
     tools = sorted({c.name for c in calls if c.name != "Bash" and c.name not in DELEGATING})
-    kinds = [count(shell, "shell command")] * bool(shell) + [count(agents, "subagent")] * bool(
-        agents
-    )
+    counts = ((shell, "shell command"), (agents, "subagent"))
+    kinds = [count(number, noun) for number, noun in counts if number]
     kinds += [f"an unfinished {name}" if name in EDITING else name for name in tools]
     return [f"Checkpoints do not cover what was changed by {some(kinds)}."] if kinds else []
 

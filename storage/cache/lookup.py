@@ -9,6 +9,9 @@ import msgspec
 from turnback.storage.transcripts.lines import Span
 
 _PAGE = 60
+_WITH_PHRASE = """
+    SELECT file, node FROM words JOIN passages ON passages.id = words.rowid WHERE words MATCH ?
+"""
 
 
 class Candidate(NamedTuple):
@@ -28,13 +31,7 @@ async def candidates(
     touched: str,
 ) -> AsyncGenerator[list[Candidate]]:
     """Turns that match every FTS phrase, newest first. A turn that forks share comes once."""
-    matching = " INTERSECT ".join(
-        [
-            "SELECT file, node FROM words JOIN passages ON passages.id = words.rowid WHERE words "
-            "MATCH ?"
-        ]
-        * len(phrases)
-    )
+    matching = " INTERSECT ".join([_WITH_PHRASE] * len(phrases))
     source = f"({matching}) CROSS JOIN places USING (file, node)" if phrases else "places"
     among = "" if branches is None else "AND branch IN (SELECT value FROM json_each(?))"
     query = f"""

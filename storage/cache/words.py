@@ -31,7 +31,7 @@ def term_pattern(term: str, *, inside_words: bool) -> re.Pattern[str]:
     plain = "".join(_without_accent(character) for character in unicodedata.normalize("NFC", term))
     words = ["".join(_any_accent(character) for character in word) for word in plain.split()]
     starts_a_word = plain[:1].isascii() and plain[:1].isalnum() and not inside_words
-    start = "(?<![a-z0-9À-ɏ])" * starts_a_word
+    start = "(?<![a-z0-9À-ɏ])" if starts_a_word else ""
     return re.compile(start + (r"\s+".join(words) or "(?!)"), re.IGNORECASE)
 
 

@@ -61,16 +61,15 @@ def read_spans(path: str, spans: Iterable[Span]) -> Iterator[Located]:
 
 def _blocks(file: BinaryIO, start: int, stop: int) -> Iterator[Iterable[Located]]:
     """Sound lines are decoded many at a time, with no Python run for each."""
+    begun = b""  # the line that the last block ended in
     while start < stop:
-        file.seek(start)
-        block = file.read(wanted := min(_BLOCK, stop + 1 - start))
+        file.seek(at := start + len(begun))
+        block = file.read(wanted := min(_BLOCK, stop + 1 - at))
         if len(block) < wanted:
-            stop = start + len(block)  # the file ends here
-        lines = io.BytesIO(block).readlines()
-        if not lines:
-            return
-        if not block.endswith(b"\n"):
-            lines.pop()
+            stop = at + len(block)  # the file ends here
+        lines = io.BytesIO(block).readlines() or [b""]
+        lines[0] = begun + lines[0]
+        begun = b"" if block.endswith(b"\n") else lines.pop()
         edges = list(accumulate(map(len, lines), initial=start))
         try:
             records = list(map(_decode_record, lines))
@@ -80,7 +79,7 @@ def _blocks(file: BinaryIO, start: int, stop: int) -> Iterator[Iterable[Located]
             yield zip(edges, map(sub, edges[1:], repeat(1)), records, lines, strict=False)
             start = edges[-1]
             continue
-        end_of_block = min(stop, max(edges[-1], start + 1))
+        begun, end_of_block = b"", min(stop, max(edges[-1], start + 1))
         while start < end_of_block:
             found, start = _one_line(file, start)
             yield (located for located in found if located[0] < stop)

@@ -27,10 +27,9 @@ def replay(before: bytes | None, calls: Sequence[ToolCall]) -> list[bytes]:
                 raise DoesNotFit
         if "\r\n" in text:
             results.append(re.sub(r"\r?\n", "\r\n", results[0]))
-        return [
-            mark + r.removeprefix("\ufeff" * bool(mark)).encode(encoding, "surrogateescape")
-            for r in results
-        ]
+        if mark:
+            results = [result.removeprefix("\ufeff") for result in results]
+        return [mark + result.encode(encoding, "surrogateescape") for result in results]
     except UnicodeError as error:
         raise DoesNotFit from error
 

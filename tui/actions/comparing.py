@@ -2,6 +2,7 @@
 
 from turnback.engine.compare import compare as compare_branches
 from turnback.engine.worktrees import bring_back, plan_removal, remove_worktree
+from turnback.tui import wording
 from turnback.tui.actions.undoing import adopt
 from turnback.tui.screens.browser import Browser
 from turnback.tui.screens.compare import Compare
@@ -34,17 +35,10 @@ async def worktree(browser: Browser) -> None:
             return
         removal = await plan_removal(catalog, branch)
     told = [removal.path, "Its files are saved, and resuming the fork brings them back."]
-    told += (
-        ["", "No snapshot holds these, so they go for good:", *removal.unsaved]
-        if removal.unsaved
-        else []
-    )
-    if (
-        await browser.ask(Menu("Remove this worktree?", ["Remove it", "Keep it"], told, start=1))
-        == 0
-    ):
+    if removal.unsaved:
+        told += ["", "No snapshot holds these, so they go for good:", *removal.unsaved]
+    question = Menu("Remove this worktree?", ["Remove it", "Keep it"], told, start=1)
+    if await browser.ask(question) == 0:
         with browser.busy("Removing", cancellable=False):
             kept = await remove_worktree(catalog, branch, removal)
-        browser.say(
-            "Removed the worktree." + f" Its commits are on the git branch {kept}." * bool(kept)
-        )
+        browser.say("Removed the worktree.", *wording.commits_kept(kept))

@@ -42,19 +42,17 @@ class Desk:
         settings = await asyncio.to_thread(
             with_mode, self.browser.catalog, intent.cwd, intent.settings
         )
-        details = [
-            settings.model or "",
-            f"up to {settings.max_turns} turns" * bool(settings.max_turns),
-        ]
-        details += [
-            f"up to ${settings.max_budget_usd}" * bool(settings.max_budget_usd),
-            f"in {intent.place or intent.cwd.rpartition('/')[2]}",
-        ]
+        details = [settings.model] if settings.model else []
+        if settings.max_turns:
+            details.append(f"up to {settings.max_turns} turns")
+        if settings.max_budget_usd:
+            details.append(f"up to ${settings.max_budget_usd}")
+        details.append(f"in {intent.place or intent.cwd.rpartition('/')[2]}")
         text = self.drafts.pop(intent.draft, "") or intent.text
         self.intent = intent
         self.composer.arm(
             intent.title,
-            " · ".join(filter(None, details)),
+            " · ".join(details),
             text or intent.suggestion,
             settings.permission_mode or "default",
             replaceable=not text,
@@ -69,7 +67,7 @@ class Desk:
             await self.arm(intent)
 
     async def show_requests(self) -> None:
-        browser, panel, waiting = self.browser, self.requests, self.browser.follower.runs.waiting
+        browser, panel, waiting = self.browser, self.requests, self.browser.runs.waiting
         if waiting:
             first, is_new = waiting[0], waiting[0] is not panel.waiting
             await panel.show(first, len(waiting) - 1)
@@ -103,6 +101,10 @@ class Desk:
                     await self.give_back(chosen, text)
 
         self.browser.start(send)
+
+
+async def arm(browser: Browser, intent: Intent) -> None:
+    await (await desk_of(browser)).arm(intent)
 
 
 async def desk_of(browser: Browser) -> Desk:

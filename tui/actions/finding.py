@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from turnback.engine.search import find_in_branch
+from turnback.engine.search.deep import find_in_branch
 from turnback.storage.cache.words import term_pattern
 from turnback.storage.errors import Refusal
 from turnback.tui.screens.browser import Browser
@@ -56,4 +56,4 @@ async def _next_turn_with_match(browser: Browser, step: int, after: int) -> None
         raise Refusal("No match in this branch.")
     browser.transcript.seek, browser.transcript.in_tool_output = step, True
     browser.turns.move_to(number - 1)
-    browser.follower.follow_turn()
+    browser.loader.show_turn()

@@ -50,9 +50,8 @@ async def rename(browser: Browser) -> None:
 
 async def tag(browser: Browser) -> None:
     branch = browser.branch
-    if (
-        name := await browser.ask(Ask("Tag this session; empty clears the tag", branch.tag))
-    ) is not None:
+    name = await browser.ask(Ask("Tag this session; empty clears the tag", branch.tag))
+    if name is not None:
         with browser.busy("Tagging", cancellable=False):
             await manage.tag(browser.catalog, branch, name or None)
         await browser.follower.show_catalog()
@@ -100,18 +99,16 @@ async def export(browser: Browser) -> None:
     if (chosen := await browser.ask(Menu("Export", list(_EXPORTS)))) is None:
         return
     kind, ending, mask = list(_EXPORTS.values())[chosen]
-    if path := await browser.ask(
-        Ask("Write it to", f"{branch.id[:8]}.{ending}", [transfer.UNMASKED] * (kind == "bundle"))
-    ):
+    told = [transfer.UNMASKED] if kind == "bundle" else []
+    if path := await browser.ask(Ask("Write it to", f"{branch.id[:8]}.{ending}", told)):
         with browser.busy("Exporting", cancellable=False):
             await transfer.export_file(browser.catalog, branch, _path(path), kind, mask=mask)
         browser.say(f"Wrote {_path(path)}")
 
 
 async def import_bundle(browser: Browser) -> None:
-    if (path := await browser.ask(Ask("The bundle's path"))) and (
-        cwd := await _ask_directory(browser)
-    ):
+    path = await browser.ask(Ask("The bundle's path"))
+    if path and (cwd := await _ask_directory(browser)):
         with browser.busy("Importing", cancellable=False):
             branch = await transfer.import_bundle(browser.catalog, _path(path), cwd)
         await browser.follower.go_to(branch.id)
@@ -122,13 +119,8 @@ async def push(browser: Browser) -> None:
     if store := await browser.ask(Ask(_STORE)):
         with browser.busy("Pushing"):
             key = await transfer.push(branch, store, None)
-        await browser.ask(
-            Menu(
-                "Pushed",
-                ["Close"],
-                ["To pull it, give these:", f"id   {branch.session}", f"key  {key}"],
-            )
-        )
+        told = ["To pull it, give these:", f"id   {branch.session}", f"key  {key}"]
+        await browser.ask(Menu("Pushed", ["Close"], told))
 
 
 async def pull(browser: Browser) -> None:
@@ -166,17 +158,15 @@ async def hooks(browser: Browser) -> None:
         f"Hooks in {status.settings} snapshot the workspace around each turn and each tool call "
         "that can write, so undo covers shell commands and subagents in plain claude too."
     ]
-    label, act = (
-        ("Take the hooks out", uninstall_hooks)
-        if status.current
-        else ("Install the hooks", install_hooks)
-    )
-    if await browser.ask(Menu("Record turns run in plain claude", [label, "Cancel"], told)) == 0:
-        status = await asyncio.to_thread(act, folders)
-        told = ["Installed. Sessions that start from now on are recorded."]
-        browser.say(
-            *(told if status.installed else ["Taken out."]), *wording.hooks_disabled(status)
-        )
+    label = "Take the hooks out" if status.current else "Install the hooks"
+    if await browser.ask(Menu("Record turns run in plain claude", [label, "Cancel"], told)) != 0:
+        return
+    if status.current:
+        await asyncio.to_thread(uninstall_hooks, folders)
+        browser.say("Taken out.")
+    else:
+        warnings = wording.hooks_disabled(await asyncio.to_thread(install_hooks, folders))
+        browser.say("Installed. Sessions that start from now on are recorded.", *warnings)
 
 
 def _path(typed: str) -> Path:

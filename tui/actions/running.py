@@ -25,7 +25,7 @@ from turnback.storage.text import from_home, one_line
 from turnback.storage.transcripts.entries import prompt_in
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
-from turnback.tui.actions.composing import Intent, desk_of
+from turnback.tui.actions.composing import Intent, arm, desk_of
 from turnback.tui.actions.keeping import located
 from turnback.tui.live import LiveRun
 from turnback.tui.screens.browser import Browser
@@ -34,9 +34,8 @@ from turnback.tui.screens.dialogs import Menu
 
 async def new(browser: Browser) -> None:
     project = browser.sessions.project
-    await (await desk_of(browser)).arm(
-        _new_intent(browser, project if project and os.path.isdir(project) else os.getcwd())
-    )
+    cwd = project if project and os.path.isdir(project) else os.getcwd()
+    await arm(browser, _new_intent(browser, cwd))
 
 
 async def resume(browser: Browser) -> None:
@@ -57,7 +56,7 @@ async def resume(browser: Browser) -> None:
         intent = intent._replace(suggestion=going_on.prompt, settings=going_on.settings)
     if warning := lost_history(history):
         browser.say(warning, severity="warning")
-    await (await desk_of(browser)).arm(intent)
+    await arm(browser, intent)
 
 
 async def fork(browser: Browser) -> None:
@@ -104,12 +103,12 @@ def resume_intent(browser: Browser, branch: Branch) -> Intent:
         await _launch(browser, spec)
         return True
 
-    mode = browser.follower.runs.grants.get(branch.id, Grants()).mode
+    mode = browser.runs.grants.get(branch.id, Grants()).mode
     settings = replace(
         browser.catalog.config.run,
         permission_mode=mode or browser.catalog.config.run.permission_mode,
     )
-    title = f"Resume “{one_line(branch.title, 40)}”" + ", as a fork" * branch.abandoned
+    title = f"Resume “{one_line(branch.title, 40)}”{', as a fork' if branch.abandoned else ''}"
     return Intent(title, branch.cwd, settings, send, ("resume", branch.id))
 
 
@@ -135,18 +134,11 @@ async def _arm_fork(
         if worktree:
             with browser.busy("Looking at the files"):
                 files = await files_for_worktree(catalog, parent, after)
-            if (
-                files.gaps
-                and await browser.ask(
-                    Menu(
-                        "That state is only partly known",
-                        ["Make the worktree", "Cancel"],
-                        files.gaps,
-                    )
-                )
-                != 0
-            ):
-                return False
+            if files.gaps:
+                choices = ["Make the worktree", "Cancel"]
+                question = Menu("That state is only partly known", choices, files.gaps)
+                if await browser.ask(question) != 0:
+                    return False
             with browser.busy("Making the worktree") as progress:
                 made = await fork_into_worktree(catalog, parent, after, files, progress)
         else:
@@ -166,25 +158,25 @@ async def _arm_fork(
         (title, branch.id),
         text,
         may_be_empty=not text,
-        place="a new worktree" * worktree,
+        place="a new worktree" if worktree else "",
     )
-    await (await desk_of(browser)).arm(intent)
+    await arm(browser, intent)
 
 
 async def _launch(browser: Browser, spec: RunSpec) -> None:
-    runs, now = browser.follower.runs, time.time()
+    runs, now = browser.runs, time.time()
     stand_in = Branch(
-        spec.session,
-        spec.session,
-        "",
-        one_line(spec.prompt),
-        spec.cwd,
-        None,
-        0,
-        0,
-        "running",
-        now,
-        now,
+        id=spec.session,
+        session=spec.session,
+        file="",
+        title=one_line(spec.prompt),
+        cwd=spec.cwd,
+        parent=None,
+        shared_turns=0,
+        turns=0,
+        status="running",
+        started=now,
+        updated=now,
     )
     run = LiveRun(runs, browser.catalog.branches.get(spec.session, stand_in), spec.prompt)
     runs.by_branch[spec.session] = run
@@ -197,29 +189,21 @@ async def _launch(browser: Browser, spec: RunSpec) -> None:
 
 
 async def _see_through(browser: Browser, run: LiveRun, spec: RunSpec) -> None:
-    runs, catalog, result = browser.follower.runs, browser.catalog, None
+    runs, catalog, result = browser.runs, browser.catalog, None
     try:
         result = await execute(catalog, spec, run, run.stop)
     finally:
         del runs.by_branch[spec.session]
         run.ended.set()
         runs.changed()
-        if (
-            browser.is_running
-            and not (result and result.worked)
-            and not spec.prompt.startswith("/")
-            and (not result or result.status != "done")
-        ):
-            branch = catalog.branches.get(spec.session)
-            intent = resume_intent(browser, branch) if branch else _new_intent(browser, spec.cwd)
-            await (await desk_of(browser)).give_back(
-                intent._replace(settings=spec.settings), spec.prompt
-            )
+        used = result is not None and (result.worked or result.status == "done")
+        if browser.is_running and not used and not spec.prompt.startswith("/"):
+            await _give_back(browser, spec)
     runs.grants[spec.session] = replace(
         result.grants, mode=result.grants.mode or spec.settings.permission_mode
     )
     await browser.follower.show_catalog()
-    browser.follower.follow_branch()
+    browser.loader.show_branch()
     told = [result.problem, *result.warnings]
     watching = browser.sessions.branch and browser.sessions.branch.id == spec.session
     if not result.problem and (result.status != "done" or not (watching or runs.waiting)):
@@ -228,3 +212,10 @@ async def _see_through(browser: Browser, run: LiveRun, spec: RunSpec) -> None:
         )
     if any(told):
         browser.say(*filter(None, told), severity="error" if result.problem else "information")
+
+
+async def _give_back(browser: Browser, spec: RunSpec) -> None:
+    branch = browser.catalog.branches.get(spec.session)
+    intent = resume_intent(browser, branch) if branch else _new_intent(browser, spec.cwd)
+    desk = await desk_of(browser)
+    await desk.give_back(intent._replace(settings=spec.settings), spec.prompt)

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from turnback.engine import rewind as engine
 from turnback.engine.adopt import plan_adopt
 from turnback.engine.native import carry_out_native, plan_native
@@ -12,10 +14,11 @@ from turnback.storage.errors import Refusal
 from turnback.storage.text import one_line, some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import StalePlan
+from turnback.storage.workspace.journal import Operation
 from turnback.storage.workspace.objects import ObjectStore
 from turnback.storage.workspace.plan import Choice, Plan, changed_paths
 from turnback.tui import keys, wording
-from turnback.tui.actions.composing import desk_of
+from turnback.tui.actions.composing import arm
 from turnback.tui.actions.keeping import located
 from turnback.tui.actions.running import prompt_of, resume_intent
 from turnback.tui.screens.browser import Browser
@@ -57,17 +60,18 @@ async def operations(browser: Browser) -> None:
     logged = await asyncio.to_thread(engine.operations_of, browser.catalog, branch)
     if not logged:
         raise Refusal("turnback has not changed any file in this workspace.")
-    labels = [
-        f"{wording.age(browser.clock() - entry.operation.time):>4}  {entry.operation.title}"
-        f"{' (reversed)' * entry.reversed}  "
-        f"{some(changed_paths(entry.operation.steps), 2)}"
-        for entry in logged
-    ]
+    labels = []
+    for entry in logged:
+        age = wording.age(browser.clock() - entry.operation.time)
+        title = _titled(browser, entry.operation) + wording.operation_state(entry)
+        labels.append(f"{age:>4}  {title}  {some(changed_paths(entry.operation.steps), 2)}")
     chosen = await browser.ask(Menu("Operations: choose one to reverse", labels))
     if chosen is not None:
         operation = logged[chosen].operation
         way = Way("", partial(engine.plan_reversal, browser.catalog, operation))
-        await _preview(browser, f"Reverse “{operation.title}”", [(way, partial(_apply, browser))])
+        await _preview(
+            browser, f"Reverse “{_titled(browser, operation)}”", [(way, partial(_apply, browser))]
+        )
 
 
 async def rewind(browser: Browser) -> None:
@@ -81,7 +85,7 @@ async def rewind(browser: Browser) -> None:
         await browser.follower.go_to(fork.id)
         if plan:
             _tell(browser, plan)
-        await (await desk_of(browser)).arm(resume_intent(browser, fork)._replace(text=prompt))
+        await arm(browser, resume_intent(browser, fork)._replace(text=prompt))
 
     async def summarized(direction: Direction, _: Plan | None) -> None:
         instructions = await browser.ask(Ask("Anything the summary should keep? (optional)"))
@@ -99,37 +103,19 @@ async def rewind(browser: Browser) -> None:
 
     files, apply = partial(engine.plan_rewind, catalog, branch, number), partial(_apply, browser)
     forks = "Makes a fork from before this turn, with its prompt ready to edit."
+    takes_out = "Takes out this turn's changes and those of all later turns."
+    from_here = "A new branch, with a summary for this turn and all later ones."
+    up_to_here = "A new branch, with a summary for all the turns before this one."
+    one_turn = partial(files, only=True)
+    native = Way("Claude's own rewind", lambda _: plan_native(catalog, branch, number))
     ways: list[tuple[Way, _Act]] = [
         (Way("Files and conversation", files, forks), fork_and_recompose),
         (Way("Conversation only", None, forks), fork_and_recompose),
-        (
-            Way("Files only", files, "Takes out this turn's changes and those of all later turns."),
-            apply,
-        ),
-        (
-            Way("Only this turn's changes", partial(files, only=True), "Later turns keep theirs."),
-            apply,
-        ),
-        (
-            Way(
-                "Summarize from here",
-                None,
-                "A new branch, with a summary for this turn and all later ones.",
-            ),
-            partial(summarized, "from"),
-        ),
-        (
-            Way(
-                "Summarize up to here",
-                None,
-                "A new branch, with a summary for all the turns before this one.",
-            ),
-            partial(summarized, "up-to"),
-        ),
-        (
-            Way("Claude's own rewind", lambda _: plan_native(catalog, branch, number), "", False),
-            natively,
-        ),
+        (Way("Files only", files, takes_out), apply),
+        (Way("Only this turn's changes", one_turn, "Later turns keep theirs."), apply),
+        (Way("Summarize from here", None, from_here), partial(summarized, "from")),
+        (Way("Summarize up to here", None, up_to_here), partial(summarized, "up-to")),
+        (native._replace(files_can_be_chosen=False), natively),
     ]
     await _preview(browser, f"Rewind to before turn {number}: {one_line(prompt)}", ways)
 
@@ -149,11 +135,8 @@ async def _at_once_unless_in_doubt(browser: Browser, branch: Branch, make: engin
             return await _apply(browser, plan)
     except StalePlan:
         plan = await make(Choice())
-    await _preview(
-        browser,
-        f"{plan.title.capitalize()} · {branch.title}",
-        [(Way("", make), partial(_apply, browser))],
-    )
+    title = f"{wording.sentence(_titled(browser, plan))} · {branch.title}"
+    await _preview(browser, title, [(Way("", make), partial(_apply, browser))])
     return None
 
 
@@ -177,13 +160,22 @@ async def _apply(browser: Browser, plan: Plan | None) -> None:
 
 def _tell(browser: Browser, plan: Plan) -> None:
     lines = [
-        wording.outcome(plan),
+        wording.outcome(replace(plan, title=_titled(browser, plan))),
         *(f"Not covered: {reason}" for reason in plan.uncovered[:5]),
         *plan.notes[:3],
     ]
-    lines += [f"{len(plan.uncovered) - 5} more are not covered."] * (len(plan.uncovered) > 5)
+    if len(plan.uncovered) > 5:
+        lines.append(f"{len(plan.uncovered) - 5} more are not covered.")
     if plan.changed and plan.kind != "redo":
         key = keys.first_of("redo")
         lines.append(f"{key} {'reverses this' if plan.kind == 'adopt' else 'brings it back'}.")
     browser.say(*lines, severity="warning" if plan.uncovered else "information")
-    browser.follower.follow_branch()
+    browser.loader.show_branch()
+
+
+def _titled(browser: Browser, work: Plan | Operation) -> str:
+    """The journal names an adopted branch by its id, since it outlives a deleted session."""
+    branch = browser.catalog.branches.get(work.branches[0])
+    if branch is None:
+        return work.title
+    return work.title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’")

@@ -3,6 +3,7 @@
 from turnback.storage.text import count
 from turnback.tui import keys
 from turnback.tui.commands.launch import WANTS_DEMO
+from turnback.tui.reasons import why_not
 from turnback.tui.screens.browser import Browser
 from turnback.tui.screens.dialogs import Menu, Reading
 from turnback.tui.screens.help import help_lines
@@ -15,7 +16,7 @@ async def next_pane(browser: Browser) -> None:
 
 def _step_pane(browser: Browser, step: int) -> None:
     """From a request, this only goes back to the pane that had the focus."""
-    index = browser.panes.index(browser.pane) + step * (browser.focused in browser.panes)
+    index = browser.panes.index(browser.pane) + (step if browser.focused in browser.panes else 0)
     browser.focus_pane(browser.panes[index % len(browser.panes)])
 
 
@@ -47,8 +48,7 @@ async def escape(browser: Browser) -> None:
     if browser.cancellable:
         browser.cancellable.cancel()
     elif browser.transcript.patterns:
-        browser.transcript.patterns = []
-        browser.transcript.redraw()
+        browser.transcript.stop_finding()
         browser.key_bar.refresh()
     elif browser.zoomed:
         await zoom(browser)
@@ -57,7 +57,7 @@ async def escape(browser: Browser) -> None:
 
 
 async def more(browser: Browser) -> None:
-    usable = [key for key in keys.MORE if not browser.why_not(key)]
+    usable = [key for key in keys.MORE if not why_not(browser, key)]
     chosen = await browser.ask(Menu("More", [key.help for key in usable]))
     if chosen is not None:
         await browser.perform(usable[chosen])
@@ -73,7 +73,7 @@ async def demo(browser: Browser) -> None:
 
 
 async def leave(browser: Browser) -> None:
-    runs = browser.follower.runs
+    runs = browser.runs
 
     async def confirm_then_leave() -> None:
         title = f"{count(len(runs.by_branch), 'run')} still going"

@@ -75,7 +75,8 @@ async def show_command(console: Console, name: str) -> None:
                 "started": timestamp(turn.turn.started),
             }
         )
-        facts = [turn.status, f"coverage {summary.coverage}", *["inherited"] * turn.inherited]
+        facts = [turn.status, f"coverage {summary.coverage}"]
+        facts += ["inherited"] if turn.inherited else []
         facts += {"yes": ["undone"], "partly": ["partly undone"], "no": []}[summary.undone]
         lines += ["", f"── Turn {turn.number} ({', '.join(facts)})", f"❯ {prompt}", "", reply]
         lines += [f"  {file.path} +{file.added} -{file.removed}" for file in summary.files]
@@ -106,11 +107,12 @@ def _line(branch: Branch, guide: str = "") -> str:
         word,
         f"#{branch.tag}" if branch.tag else "",
     ]
-    facts += [
-        "worktree" * branch.worktree,
-        "abandoned" * branch.abandoned,
-        "archived" * branch.archived,
-    ]
+    flags = {
+        "worktree": branch.worktree,
+        "abandoned": branch.abandoned,
+        "archived": branch.archived,
+    }
+    facts += [name for name, holds in flags.items() if holds]
     title = branch.title if len(branch.title) <= 56 else f"{branch.title[:55]}…"
     age = wording.age(time.time() - branch.updated)
     return "  ".join(filter(None, [f"{branch.id[:8]} {age:>4} {guide}{symbol} {title}", *facts]))

@@ -37,10 +37,11 @@ async def compare_command(
     lines += [f"They share {count(comparison.shared_turns, 'turn')}.", ""]
     figures = [("", "A", "B"), *wording.figure_rows(comparison.a.figures, comparison.b.figures)]
     lines += [*(f"{name:14}{a:>14}{b:>14}" for name, a, b in figures), ""]
-    where = {"a": "only A", "b": "only B", "both": "both"}
-    lines += [
-        f"{where[f.changed_in]:8}{f.path}{' (not recorded)' * (not f.known)}" for f in differing
-    ] or ["No file differs."]
+    for file in differing:
+        remark = "" if file.known else " (not recorded)"
+        lines.append(f"{wording.CHANGED_IN[file.changed_in]:8}{file.path}{remark}")
+    if not differing:
+        lines.append("No file differs.")
     for name, side in sides.items():
         lines += [f"{name.upper()} is only partly known. {gap}" for gap in side.files.gaps]
         if shell_command:
@@ -73,7 +74,7 @@ async def _remove(console: Console, name: str, yes: bool) -> None:
         )
     kept = await remove_worktree(console.catalog, branch, removal)
     lines = [f"Removed {removal.path}. Resuming the fork brings it back."]
-    lines += [f"Its commits are on the git branch {kept}."] * bool(kept)
+    lines += wording.commits_kept(kept)
     console.result(
         {"path": removal.path, "git_branch": kept or None, "lost": removal.unsaved}, lines
     )

@@ -64,10 +64,10 @@ async def archive_command(
         kept = await archive.keep(
             catalog, branches, lambda done, total: console.progress(f"Archiving {done} of {total}")
         )
-        hint = " None is about to go; --all archives the rest." * (
-            not kept and not name and not everything
-        )
-        console.result({"archived": kept}, [f"Archived {count(len(kept), 'session')}.{hint}"])
+        told = f"Archived {count(len(kept), 'session')}."
+        if not (kept or name or everything):
+            told += " None is about to go; --all archives the rest."
+        console.result({"archived": kept}, [told])
 
 
 @command("export")

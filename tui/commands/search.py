@@ -2,7 +2,9 @@
 
 import click
 
-from turnback.engine.search import deep_search, parse_query, search
+from turnback.engine.search.hits import Hit
+from turnback.engine.search.indexed import search
+from turnback.engine.search.query import Query, parse_query
 from turnback.tui.commands.frame import Console, command
 
 
@@ -23,19 +25,31 @@ async def search_command(console: Console, words: tuple[str, ...], deep: bool, l
     await console.refresh()
     catalog, query = console.catalog, parse_query(" ".join(words), deep=deep)
     console.warn(*catalog.unfinished_operations(), *query.hints)
-    hits = [] if deep else await search(catalog, query, limit + 1)
     if deep:
-        async for hit in deep_search(
-            catalog, query, lambda share: console.progress(f"Searching {share:.0%}")
-        ):
-            hits.append(hit)
-            if len(hits) > limit:
-                break
+        hits = await _deep_hits(console, query, limit + 1)
+    else:
+        hits = await search(catalog, query, limit + 1)
     if len(hits) > limit:
         console.warn(f"These are the first {limit} hits. --limit shows more.")
     elif not hits and not console.as_json:
-        console.warn("Nothing found." + " --deep looks in tool output too." * (not deep))
+        console.warn(
+            "Nothing found." if deep else "Nothing found. --deep looks in tool output too."
+        )
     console.result(
         [{"id": hit.id, "turn": hit.turn, "snippet": hit.snippet} for hit in hits[:limit]],
         (f"{hit.id[:8]} {hit.turn:>3}  {hit.snippet}" for hit in hits[:limit]),
     )
+
+
+async def _deep_hits(console: Console, query: Query, limit: int) -> list[Hit]:
+    from turnback.engine.search.deep import deep_search
+
+    def progress(share: float) -> None:
+        console.progress(f"Searching {share:.0%}")
+
+    hits = []
+    async for hit in deep_search(console.catalog, query, progress):
+        hits.append(hit)
+        if len(hits) == limit:
+            break
+    return hits

@@ -181,7 +181,7 @@ async def operations_command(console: Console, name: str) -> None:
             fields
             | {"time": timestamp(operation.time), "changed": paths, "reversed": logged.reversed}
         )
-        age, state = wording.age(time.time() - operation.time), " (reversed)" * logged.reversed
+        age, state = wording.age(time.time() - operation.time), wording.operation_state(logged)
         lines.append(f"{number:>3} {age:>4}  {operation.title}{state}  {some(paths)}")
     console.result(rows, lines or ["No operations yet."])
 
@@ -199,13 +199,10 @@ async def _plan_and_apply(
     include: tuple[str, ...],
 ) -> None:
     catalog = console.catalog
-    console.warn(
-        *(
-            catalog.unfinished_operations()
-            if dry_run
-            else await rewind.recover_workspaces(catalog, branch)
-        )
-    )
+    if dry_run:
+        console.warn(*catalog.unfinished_operations())
+    else:
+        console.warn(*await rewind.recover_workspaces(catalog, branch))
     for attempt in range(_MOST_REPLANS + 1):
         choice = Choice(on_conflict, also=frozenset(include))
         plan = await make(choice)
@@ -234,11 +231,9 @@ def _refusal(plan: Plan, yes: bool) -> str:
         return "Nothing was changed. Choose --on-conflict keep or --on-conflict overwrite."
     if plan.is_empty:
         return "Nothing could be restored." if plan.uncovered else ""
-    return (
-        "Nothing was changed. Add --yes to go ahead all the same."
-        if plan.doubts and not yes
-        else ""
-    )
+    if plan.doubts and not yes:
+        return "Nothing was changed. Add --yes to go ahead all the same."
+    return ""
 
 
 def _report(

@@ -58,7 +58,7 @@ async def doctor_command(console: Console) -> None:
         if isinstance(value, dict):
             value = tuple(f"{key}: {item}" for key, item in value.items())
         if isinstance(value, tuple):
-            lines += [f"{head}:{' none' * (not value)}", *(f"  {item}" for item in value)]
+            lines += [f"{head}:" if value else f"{head}: none", *(f"  {item}" for item in value)]
         else:
             lines.append(f"{head}: {value}")
     console.result(report, lines)

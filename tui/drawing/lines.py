@@ -26,14 +26,10 @@ def wrapped(text: str, width: int, style: Style | str = "", indent: str = "") ->
     source = text.split("\n")
     for number, line in enumerate(source):
         if len(lines) >= MOST_LINES:
-            lines.append(
-                Text(
-                    f"{indent}… {len(source) - number:,} more lines; export has them all", "italic"
-                )
-            )
-            break
-        cut = len(line) > room * MOST_LINES
-        whole = plain(line[: room * MOST_LINES].removesuffix("\r") + "…" * cut)
+            rest = f"{indent}… {len(source) - number:,} more lines; export has them all"
+            return [*lines, Text(rest, "italic")]
+        longest = room * MOST_LINES
+        whole = plain(line.removesuffix("\r") if len(line) <= longest else f"{line[:longest]}…")
         pieces: Iterable[Text] = (
             [whole] if whole.cell_len <= room else whole.wrap(_console, room, no_wrap=False)
         )
@@ -56,10 +52,8 @@ def side_by_side(left: Text, right: Text, width: int, palette: Palette) -> Text:
 
 
 def change_counts(added: int, removed: int, palette: Palette) -> Text:
-    parts = [(f" +{added}", palette.good)] * bool(added) + [(f" -{removed}", palette.bad)] * bool(
-        removed
-    )
-    return Text.assemble(*parts)
+    counts = (("+", added, palette.good), ("-", removed, palette.bad))
+    return Text.assemble(*((f" {sign}{number}", ink) for sign, number, ink in counts if number))
 
 
 def with_matches(line: Text, patterns: Iterable[re.Pattern[str]], palette: Palette) -> Text:

@@ -8,16 +8,17 @@ from typing import NamedTuple
 from rich.style import Style
 from rich.text import Text
 
-from turnback.engine.search import text_in
+from turnback.engine.search.deep import text_in
 from turnback.storage.diffs import diff_texts
 from turnback.storage.text import one_line
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
-from turnback.storage.transcripts.tool_names import DELEGATING, EDITING
+from turnback.storage.transcripts.tool_names import EDITING
 from turnback.tui.drawing.code import coloured, lexer_for, markdown_lines
 from turnback.tui.drawing.lines import MOST_LINES, change_counts, plain, spread, wrapped
 from turnback.tui.themes import Palette
 
 Place = tuple[int, ...]  # of an entry in its turn, and then within subagents
+Steps = Callable[[ToolCall], list[Entry]]  # what the subagent did that a call started
 _OPEN_DIFF = 40  # lines; a longer edit starts folded
 _BOLD, _ITALIC = Style(bold=True), Style(italic=True)
 _MARKS = {"compaction": "≡", "command": "·", "notice": "·", "stop": "■", "gap": "!", "unknown": "?"}
@@ -33,7 +34,7 @@ class TurnDrawing(NamedTuple):
     palette: Palette
     homes: Sequence[str]  # directories that paths are shown relative to
     toggled: frozenset[Place] = frozenset()
-    subagent: Callable[[ToolCall], list[Entry] | None] = lambda _: None
+    subagent: Steps = lambda _: []
 
     def lines(self, entries: Sequence[Entry], above: Place = ()) -> list[Line]:
         lines: list[Line] = []
@@ -51,24 +52,19 @@ class TurnDrawing(NamedTuple):
             return self._call(entry, place)
         if isinstance(entry, Marker):
             style = self.palette.warning if entry.kind in ("stop", "gap") else self.palette.muted
-            title = f"{_MARKS[entry.kind]} {entry.title}"
+            mark = _MARKS[entry.kind]
             if not entry.detail:
-                return [Line(text) for text in wrapped(title, self.width, style)]
-            return self._foldable(
-                plain(one_line(entry.title), style), entry.detail, place, _MARKS[entry.kind]
-            )
+                return [Line(text) for text in wrapped(f"{mark} {entry.title}", self.width, style)]
+            title = entry.title if mark == "·" else f"{mark} {entry.title}"
+            return self._foldable(plain(one_line(title), style), entry.detail, place)
         if entry.who == "thinking":
             return self._foldable(Text("Thinking", self.palette.muted + _ITALIC), entry.text, place)
         return [Line(text) for text in _said(entry, self.width, self.palette)]
 
-    def _foldable(self, head: Text, detail: str, place: Place, mark: str = "") -> list[Line]:
+    def _foldable(self, head: Text, detail: str, place: Place) -> list[Line]:
         is_open = place in self.toggled
         body = wrapped(detail, self.width, self.palette.muted, "  ") if is_open else []
-        head = Text.assemble(
-            ("▾ " if is_open else "▸ ", self.palette.muted),
-            (f"{mark} " * (mark not in "·"), head.style),
-            head,
-        )
+        head = Text.assemble(("▾ " if is_open else "▸ ", self.palette.muted), head)
         return [Line(text, place) for text in (head, *body)]
 
     def _call(self, call: ToolCall, place: Place) -> list[Line]:
@@ -100,18 +96,16 @@ class TurnDrawing(NamedTuple):
                 Line(text, place)
                 for text in patch_lines(patch, call.arguments.file, self.width, palette)
             ]
-        if call.name in DELEGATING and (inner := self.subagent(call)):
+        if inner := self.subagent(call):
             nested = self._replace(width=self.width - 2).lines(inner, place)
             return lines + [
                 Line(Text.assemble(("│ ", palette.fork), text), fold or place)
                 for text, fold in nested
             ]
-        body = wrapped(
-            call.arguments.command or call.arguments.plan or call.input_text, self.width, "", "  "
-        )
-        body += (
-            wrapped(call.result.rstrip(), self.width, palette.muted, "  │ ") if call.result else []
-        )
+        given = call.arguments.command or call.arguments.plan or call.input_text
+        body = wrapped(given, self.width, "", "  ")
+        if call.result:
+            body += wrapped(call.result.rstrip(), self.width, palette.muted, "  │ ")
         return lines + [Line(text, place) for text in body]
 
 
@@ -127,7 +121,7 @@ def patch_of(call: ToolCall) -> list[str]:
             list(signed_lines(edit.old_string, edit.new_string))
             for edit in call.arguments.replacements
         ]
-    return [line for number, hunk in enumerate(hunks) for line in ["⋯"] * bool(number) + hunk]
+    return [line for hunk in hunks for line in ("⋯", *hunk)][1:]
 
 
 def patch_lines(patch: list[str], path: str, width: int, palette: Palette) -> list[Text]:
@@ -144,15 +138,15 @@ def patch_lines(patch: list[str], path: str, width: int, palette: Palette) -> li
         for number, piece in enumerate(code.divide(range(room, len(code), room))):
             row = Text.assemble((f"  {' ' if number else sign} ", ink), piece, style=paper)
             lines.append(spread(row, Text(), width))
-    return lines + [Text(f"  … {len(patch) - len(shown):,} more lines", _ITALIC)] * (
-        len(patch) > len(shown)
-    )
+    if len(patch) > len(shown):
+        lines.append(Text(f"  … {len(patch) - len(shown):,} more lines", _ITALIC))
+    return lines
 
 
 def folds_hiding(
     entries: Sequence[Entry],
     patterns: Sequence[re.Pattern[str]],
-    subagent: Callable[[ToolCall], list[Entry] | None],
+    subagent: Steps,
     *,
     every: bool,
 ) -> set[Place]:
@@ -169,11 +163,9 @@ def folds_hiding(
     )
     places: set[Place] = {(index,) for index in found if not starts_open(entries[index])}
     for index, entry in enumerate(entries):
-        inner = (
-            subagent(entry) if isinstance(entry, ToolCall) and entry.name in DELEGATING else None
-        )
-        if inner and any(p.search(text_in(e)) for e in inner for p in patterns):
-            nested = folds_hiding(inner, patterns, lambda _: None, every=every)
+        inner = subagent(entry) if isinstance(entry, ToolCall) else []
+        if any(p.search(text_in(e)) for e in inner for p in patterns):
+            nested = folds_hiding(inner, patterns, lambda _: [], every=every)
             places |= {(index,), *((index, *place) for place in nested)}
     return places
 

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from rich.style import Style
-from rich.text import Text
 from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Container, Horizontal
@@ -20,16 +18,19 @@ from textual.worker import Worker, get_current_worker
 
 from turnback.engine.catalog import Catalog
 from turnback.storage.errors import Failure, Refusal, explain
-from turnback.storage.text import from_home, harmless
+from turnback.storage.text import harmless
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import keys
 from turnback.tui.following import Follower
 from turnback.tui.live import LiveRun
+from turnback.tui.loading import Loader
+from turnback.tui.reasons import why_not
 from turnback.tui.widgets.key_bar import KeyBar
 from turnback.tui.widgets.rows import Rows, run_later
 from turnback.tui.widgets.session_tree import SessionTree
 from turnback.tui.widgets.transcript import Transcript
 from turnback.tui.widgets.turn_list import TurnList
+from turnback.tui.widgets.welcome import welcome
 
 if TYPE_CHECKING:
     from turnback.tui.actions.composing import Desk
@@ -48,16 +49,14 @@ class Browser(Screen[None]):
     ) -> None:
         super().__init__()
         self.catalog, self.demo, self.clock = catalog, demo, clock
-        self.sessions, self.turns, self.transcript = (
-            SessionTree(clock),
-            TurnList(clock),
-            Transcript(),
-        )
+        self.sessions, self.turns = SessionTree(clock), TurnList(clock)
+        self.transcript = Transcript()
         self.panes: tuple[Rows, ...] = (self.sessions, self.turns, self.transcript)
         self.pane: Rows = self.sessions
         self.lists = Container(self.sessions, self.turns, id="lists")
         self.key_bar = KeyBar(self._applicable_keys)
         self.follower = Follower(self, start_at)
+        self.loader, self.runs = Loader(self), self.follower.runs
         self.desk: Desk | None = None
         self.zoomed = False
         self.cancellable: Worker[Any] | None = None
@@ -68,7 +67,7 @@ class Browser(Screen[None]):
         if self.demo:
             yield Static(_DEMO, id="banner")
         yield Horizontal(self.lists, self.transcript, id="panes")
-        yield Static(self._welcome(), id="welcome")
+        yield welcome(self.catalog.folders.projects)
         yield self.key_bar
 
     async def on_mount(self) -> None:
@@ -99,7 +98,7 @@ class Browser(Screen[None]):
     @property
     def run_at_hand(self) -> LiveRun | None:
         """The run whose request has the focus, else the one under the cursor."""
-        runs, branch = self.follower.runs, self.sessions.branch
+        runs, branch = self.runs, self.sessions.branch
         if runs.waiting and self.focused not in self.panes:
             return runs.waiting[0].run
         return runs.by_branch.get(branch.id) if branch else None
@@ -119,7 +118,7 @@ class Browser(Screen[None]):
     ) -> Iterator[Callable[[int, int], None]]:
         """Shows work in progress. Yields a progress function, which a thread may call."""
         worker, loop, over = get_current_worker(), asyncio.get_running_loop(), False
-        hint = " · esc cancels" * cancellable
+        hint = f" · {keys.first_of('escape')} cancels" if cancellable else ""
 
         def report(text: str) -> None:
             if not over:
@@ -139,58 +138,18 @@ class Browser(Screen[None]):
             over, self.cancellable = True, None
             self.key_bar.report("")
 
-    def why_not(self, key: keys.Key) -> str:
-        branch = self.sessions.branch
-        if key.needs in ("branch", "turn") and branch is None:
-            return (
-                "Choose a session first." if self.sessions.count else "There are no sessions yet."
-            )
-        if key.needs in ("branch", "turn") and branch and branch.unread:
-            return "This session is still being read."
-        if key.needs == "turn" and branch and not branch.turns:
-            return "This branch has no turns yet."
-        if (
-            key.id == "compare"
-            and branch
-            and not branch.parent
-            and self.sessions.marked in (None, branch.id)
-        ):
-            return "This session has no parent. Mark another branch with space to compare with it."
-        if key.id == "resume" and branch and branch.id in self.follower.runs.by_branch:
-            return "This branch is running. Wait for it, interrupt it, or fork it."
-        alone = branch and not (branch.parent or branch.worktree or self.turns.has_forks)
-        if (
-            key.id == "adopt"
-            and alone
-            and self.turns.history
-            and self.turns.history.branch == branch
-        ):
-            return "Adopt chooses between forks, and this session has none."
-        if key.id == "put_back" and branch and not branch.archived:
-            return "Claude still has this session, so there is nothing to put back."
-        if key.id == "worktree" and branch and not branch.worktree:
-            return "This branch has no worktree."
-        if key.id == "archive_expiring" and not self.sessions.expiry:
-            return "No session is within a week of Claude's cleanup."
-        escape_is_taken = self.cancellable or self.transcript.patterns
-        reasons = {
-            "run": "" if self.run_at_hand and not escape_is_taken else "Nothing is running here.",
-            "find": "" if self.transcript.patterns else "Nothing is being looked for.",
-            "request": "" if self.follower.runs.waiting else "No agent is waiting for an answer.",
-            "empty": "" if self.has_class("-empty") else "Run `turnback demo` to try the demo.",
-        }
-        return reasons.get(key.needs, "")
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action != "do":
             return True
         key = keys.BY_ID[str(parameters[0])]
         # These share their keys, or mean nothing at other times, so they stay silent.
-        return not self.typing and not (key.needs in ("find", "run", "empty") and self.why_not(key))
+        return not self.typing and not (
+            key.needs in ("find", "run", "empty") and why_not(self, key)
+        )
 
     async def action_do(self, name: str) -> None:
         key = keys.BY_ID[name]
-        if reason := self.why_not(key):
+        if reason := why_not(self, key):
             self.say(reason, severity="warning")
             return
         act = partial(self.perform, key)
@@ -205,7 +164,7 @@ class Browser(Screen[None]):
         module, _, function = f"turnback.tui.actions.{key.does}".rpartition(".")
         if not hasattr(sys.modules.get(module), function):
             await asyncio.to_thread(importlib.import_module, module)
-        if not self.why_not(key):  # the cursor may have moved while this waited
+        if not why_not(self, key):  # the cursor may have moved while this waited
             await getattr(sys.modules[module], function)(self)
 
     def start(self, act: Callable[[], Awaitable[None]], name: str = "") -> None:
@@ -257,11 +216,11 @@ class Browser(Screen[None]):
 
     @on(Rows.Moved, "SessionTree")
     def _branch_moved(self) -> None:
-        self.follower.follow_branch()
+        self.loader.show_branch()
 
     @on(Rows.Moved, "TurnList")
     def _turn_moved(self) -> None:
-        self.follower.follow_turn()
+        self.loader.show_turn()
 
     @on(Rows.Chosen, "SessionTree, TurnList")
     def _go_deeper(self, event: Rows.Chosen) -> None:
@@ -275,23 +234,9 @@ class Browser(Screen[None]):
     def _applicable_keys(self) -> list[keys.Key]:
         if self.typing:
             return list(keys.COMPOSER)
-        pointless = {"redo": not self.follower.can_redo, "answer": self.focused not in self.panes}
+        pointless = {"redo": not self.loader.can_redo, "answer": self.focused not in self.panes}
         return [
             key
             for key in (*keys.AT_TIMES, *keys.MAIN)
-            if not self.why_not(key) and not pointless.get(key.id)
+            if not why_not(self, key) and not pointless.get(key.id)
         ]
-
-    def _welcome(self) -> Text:
-        bold = Style(bold=True)
-        return Text.assemble(
-            ("No Claude Code sessions yet\n\n", bold),
-            f"turnback looked in {harmless(from_home(str(self.catalog.folders.projects)))}\n",
-            "Set CLAUDE_CONFIG_DIR if yours are elsewhere.\n\n",
-            ("d", bold),
-            "  try the demo: it needs no key and touches nothing of yours\n",
-            ("n", bold),
-            "  start a session in this directory\n",
-            ("q", bold),
-            "  quit",
-        )

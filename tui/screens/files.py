@@ -3,6 +3,7 @@
 from typing import TypeVar
 
 from textual.screen import Screen
+from textual.widget import Widget
 
 from turnback.tui import keys
 from turnback.tui.widgets.diff_view import DiffView
@@ -11,6 +12,7 @@ from turnback.tui.widgets.rows import Lines
 
 T = TypeVar("T")
 _PAN = 20
+_ZOOMS = ("", "-diff-alone", "-files-alone")
 
 
 class FilesScreen(Screen[T | None]):
@@ -22,6 +24,12 @@ class FilesScreen(Screen[T | None]):
         self.key_bar = KeyBar(lambda: [key for key in shown if self.check_action(key.id, ())])
         self.files = Lines(id="files", classes="pane")
         self.diff = DiffView()
+        self._zoom = 0
+        self._unzoomed_focus: Widget | None = None
+
+    @property
+    def is_zoomed(self) -> bool:
+        return bool(self._zoom)
 
     def action_next_file(self) -> None:
         self.files.step(1)
@@ -36,6 +44,18 @@ class FilesScreen(Screen[T | None]):
     def action_previous_hunk(self) -> None:
         if not self.diff.go_to_hunk(-1):
             self.files.step(-1)
+
+    def unzoom(self) -> None:
+        self._zoom = 0
+        self.remove_class(*filter(None, _ZOOMS))
+
+    def action_zoom_diff(self) -> None:
+        self._zoom = (self._zoom + 1) % len(_ZOOMS)
+        for zoom in filter(None, _ZOOMS):
+            self.set_class(zoom == _ZOOMS[self._zoom], zoom)
+        if self._zoom == 1:
+            self._unzoomed_focus = self.focused
+        self.set_focus((self._unzoomed_focus, self.diff, self.files)[self._zoom])
 
     def action_pan_right(self) -> None:
         self.diff.pan(_PAN)

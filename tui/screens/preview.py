@@ -89,6 +89,8 @@ class Preview(FilesScreen[Decision]):
             return bool(offer and offer.conflict)
         if action == "tick":
             return bool(offer and self.way.files_can_be_chosen)
+        if action == "zoom_diff" and self.is_zoomed:
+            return True
         return bool(offer) or action not in (key.id for key in keys.FILES)
 
     def action_way(self, index: int) -> None:
@@ -191,10 +193,8 @@ class Preview(FilesScreen[Decision]):
 
     def _remarks(self, width: int) -> list[Text]:
         palette, plan = palette_of(self.app), self.plan
-        told = [("The files changed meanwhile. This is the new plan.", palette.warning)] * bool(
-            self.earlier
-        )
-        told += [(self.problem, palette.bad), (self.way.about, Style())]
+        stale = "The files changed meanwhile. This is the new plan." if self.earlier else ""
+        told = [(stale, palette.warning), (self.problem, palette.bad), (self.way.about, Style())]
         if plan:
             told += [
                 (f"Conflict in {o.step.path}: {o.conflict}.", palette.warning)

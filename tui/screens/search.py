@@ -11,7 +11,10 @@ from textual.screen import Screen
 from textual.widgets import Input
 
 from turnback.engine.catalog import Catalog
-from turnback.engine.search import Hit, Query, deep_search, parse_query, search
+from turnback.engine.search.deep import deep_search
+from turnback.engine.search.hits import Hit
+from turnback.engine.search.indexed import search
+from turnback.engine.search.query import Query, parse_query
 from turnback.storage.errors import Failure, explain
 from turnback.storage.text import count
 from turnback.tui import keys, wording
@@ -140,7 +143,7 @@ class Search(Screen[Found | None]):
 
     def _show(self, hits: list[Hit], query: Query, cursor: int | None) -> None:
         self.hits.hits, self.hits.asked = hits, query
-        more = " and more" * (len(hits) >= (_MOST_HITS if self.deep else self.limit))
+        more = " and more" if len(hits) >= (_MOST_HITS if self.deep else self.limit) else ""
         self.hits.border_title = f"{count(len(hits), 'hit')}{more}" if self.input.value else None
         self.input.border_subtitle = " ".join(query.hints)
         self.hits.reset(len(hits), cursor)

@@ -37,7 +37,9 @@ class Composer(TextArea):
         may_be_empty: bool,
     ) -> None:
         self.border_title = Content(one_line(title))
-        self.placeholder = "Type a prompt" + ", or press enter to fork without one" * may_be_empty
+        self.placeholder = "Type a prompt"
+        if may_be_empty:
+            self.placeholder += f", or press {keys.first_of('send')} to fork without one"
         self._details, self._may_be_empty = details, may_be_empty
         self._modes = tuple(dict.fromkeys((mode, *_MODES)))
         self._set_mode(mode)

@@ -33,7 +33,7 @@ class KeyBar(Widget):
             for name, key in shown.items()
             if name and key.label
         }
-        activity = plain(f" {self.activity} " * bool(self.activity), palette.warning)
+        activity = plain(f" {self.activity} " if self.activity else "", palette.warning)
         left, right = Text(), Text.assemble(activity, hints.pop("help", ""))
         for hint in hints.values():
             if left.cell_len + hint.cell_len + right.cell_len > self.size.width:

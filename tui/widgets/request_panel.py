@@ -50,10 +50,8 @@ class RequestPanel(Vertical):
         yield self.choices
 
     async def show(self, waiting: Waiting, queued: int) -> None:
-        self.border_subtitle = (
-            f"{queued} more waiting · " * bool(queued)
-            + f"{first_of('answer')} comes here · pgup pgdn scroll"
-        )
+        hints = f"{first_of('answer')} comes here · pgup pgdn scroll"
+        self.border_subtitle = f"{queued} more waiting · {hints}" if queued else hints
         if waiting is self.waiting:
             return
         palette, request = palette_of(self.app), waiting.request
@@ -111,14 +109,11 @@ class RequestPanel(Vertical):
         assert self.waiting
         request = self.waiting.request
         if question := self._question():
-            boxes = (
-                {True: "[x] ", False: "[ ] "} if question.multi_select else {True: "", False: ""}
-            )
-            options = [
-                f"{boxes[o.label in self._ticked]}{o.label}  {o.description}"
-                for o in question.options
-            ]
-            return [*options, "Something else…", *["Done"] * question.multi_select]
+            labels = [f"{option.label}  {option.description}" for option in question.options]
+            if not question.multi_select:
+                return [*labels, "Something else…"]
+            boxes = ("[x]" if o.label in self._ticked else "[ ]" for o in question.options)
+            return [*map(" ".join, zip(boxes, labels, strict=True)), "Something else…", "Done"]
         if request.kind == "plan":
             return [
                 "Approve",
@@ -126,7 +121,7 @@ class RequestPanel(Vertical):
                 "Keep planning",
                 "Keep planning, and say why…",
             ]
-        for_session = [f"Allow for this session: {request.grant}"] * bool(request.grant)
+        for_session = [f"Allow for this session: {request.grant}"] if request.grant else []
         return ["Allow once", *for_session, "Deny", "Deny, and say what to do instead…"]
 
     def _show_choices(self, cursor: int) -> None:
@@ -153,7 +148,10 @@ class RequestPanel(Vertical):
             settle(*self._ticked)
         elif question.multi_select:
             label = question.options[index].label
-            self._ticked.remove(label) if label in self._ticked else self._ticked.append(label)
+            if label in self._ticked:
+                self._ticked.remove(label)
+            else:
+                self._ticked.append(label)
             self._show_choices(index)
         else:
             settle(question.options[index].label)
@@ -188,14 +186,9 @@ def _patch(request: Request) -> list[str]:
     call = request.call
     if call.name not in EDITING:
         return []
-    path = Path(call.arguments.file)
+    path, content = Path(call.arguments.file), call.arguments.content
     with suppress(OSError):
-        if (
-            call.arguments.content is not None
-            and path.is_file()
-            and path.stat().st_size < MAX_DIFF_BYTES
-        ):
-            return list(
-                signed_lines(as_text(path.read_bytes()) or "", call.arguments.content)
-            ) or patch_of(call)
+        if content is not None and path.is_file() and path.stat().st_size < MAX_DIFF_BYTES:
+            old = as_text(path.read_bytes()) or ""
+            return list(signed_lines(old, content)) or patch_of(call)
     return patch_of(call)

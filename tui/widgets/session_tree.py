@@ -1,7 +1,7 @@
 """Projects, their sessions by last activity, and forks as branches."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from rich.style import Style
@@ -41,6 +41,7 @@ class SessionTree(Rows):
         self.marked: str | None = None
         self.activity: dict[str, str] = {}  # of the runs that this app is making
         self.expiry: dict[str, float] = {}
+        self.kept: dict[str, float] = {}  # when each archived copy's transcript was modified
         self._rows: list[Project | Twig] = []
 
     @property
@@ -110,23 +111,25 @@ class SessionTree(Rows):
             " ",
             plain(branch.title, palette.muted if branch.abandoned else ""),
         )
-        facts = [
-            (word, palette.warning if word == "waiting" else ink),
-            (f"#{branch.tag[:12]}" * bool(branch.tag), palette.secondary),
-        ]
+        facts = [(word, palette.warning if word == "waiting" else ink), *self._facts(branch)]
+        right = Text.assemble(*((f" {text}", style) for text, style in facts if text))
+        return spread(left, right, width)
+
+    def _facts(self, branch: Branch) -> Iterator[tuple[str, Style]]:
+        palette, now = self.palette, self.clock()
+        if branch.tag:
+            yield f"#{branch.tag[:12]}", palette.secondary
         if branch.id in self.expiry:
-            facts.append(
-                (f"†{max(0, self.expiry[branch.id] - self.clock()) // 86400:.0f}d", palette.warning)
-            )
-        facts += [
-            ("▣" * branch.archived, palette.secondary),
-            (wording.WORKTREE * branch.worktree, palette.fork),
-        ]
-        facts += [(f"@{branch.shared_turns}" * bool(branch.parent), palette.fork)]
-        facts += [(f"{wording.age(self.clock() - branch.updated):>3} ", palette.muted)]
-        return spread(
-            left, Text.assemble(*((f" {text}", style) for text, style in facts if text)), width
-        )
+            yield f"†{max(0, self.expiry[branch.id] - now) // 86400:.0f}d", palette.warning
+        if branch.archived:
+            yield "▣", palette.secondary
+        elif self.kept.get(branch.id) == branch.modified:
+            yield "□", palette.muted
+        if branch.worktree:
+            yield wording.WORKTREE, palette.fork
+        if branch.parent:
+            yield f"@{branch.shared_turns}", palette.fork
+        yield f"{wording.age(now - branch.updated):>3} ", palette.muted
 
     def _index_of(self, name: str | None) -> int | None:
         rows = enumerate(self._rows if name else ())

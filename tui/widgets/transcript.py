@@ -2,26 +2,30 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from bisect import bisect_right
 from typing import TYPE_CHECKING, NamedTuple
 
 from rich.text import Text
+from textual.content import Content
 from textual.message import Message
 
+from turnback.storage.text import one_line
 from turnback.tui import keys
 from turnback.tui.drawing.lines import with_matches, wrapped
 from turnback.tui.widgets.rows import Rows, run_later
 
 if TYPE_CHECKING:
-    from turnback.storage.transcripts.entries import Entry, ToolCall
-    from turnback.tui.drawing.turns import Line, Place
+    from turnback.storage.transcripts.entries import Entry
+    from turnback.tui.drawing.turns import Line, Place, Steps
 
 
 class Page(NamedTuple):
     key: tuple[str, int]  # the branch and the turn; folds and position last while it is the same
+    title: str
+    place: str
     homes: list[str]
     entries: "list[Entry]"
-    subagent: "Callable[[ToolCall], list[Entry] | None]" = lambda _: None
+    subagent: "Steps" = lambda _: []
     growing: bool = False
 
 
@@ -38,6 +42,7 @@ class Transcript(Rows):
         self.border_title = "Transcript"
         self.page: Page | None = None
         self.patterns: list[re.Pattern[str]] = []
+        self._matches: list[int] = []  # lines
         self.in_tool_output = False  # whether matches there are wanted too
         self.enter_from_below = False
         self.seek = 0  # land on the first (1) or last (-1) match of the next page
@@ -59,18 +64,18 @@ class Transcript(Rows):
         toggled = set() if from_start else set(self._toggled)
         width, palette, seek, patterns = self.width or 60, self.palette, self.seek, self.patterns
 
-        def draw() -> "list[Line]":
+        def draw() -> "tuple[list[Line], list[int]]":
             from turnback.tui.drawing.turns import TurnDrawing, folds_hiding  # slow to import
 
             if seek:
-                toggled.update(
-                    folds_hiding(page.entries, patterns, page.subagent, every=self.in_tool_output)
-                )
-            return TurnDrawing(
-                width - 2, palette, page.homes, frozenset(toggled), page.subagent
-            ).lines(page.entries)
+                every = self.in_tool_output
+                toggled.update(folds_hiding(page.entries, patterns, page.subagent, every=every))
+            drawing = TurnDrawing(width - 2, palette, page.homes, frozenset(toggled), page.subagent)
+            lines = drawing.lines(page.entries)
+            texts = enumerate(line.text.plain for line in lines if patterns)
+            return lines, [at for at, text in texts if any(p.search(text) for p in patterns)]
 
-        lines = await asyncio.to_thread(draw)
+        lines, matches = await asyncio.to_thread(draw)
         at_end = self.enter_from_below or (
             page.growing and (from_start or self.scroll_offset.y >= self.max_scroll_y)
         )
@@ -78,6 +83,8 @@ class Transcript(Rows):
             return
         self.page, self._lines, self._toggled, self._notice = page, lines, toggled, []
         self._drawn, self.enter_from_below, self.seek = (page.key, width), False, 0
+        self._matches = matches
+        self.border_title = Content(one_line(page.title))
         self.reset(len(lines), max(0, len(lines) - 1) if at_end else 0 if from_start else None)
         if seek:
             self.cursor = -1 if seek > 0 else self.count
@@ -85,12 +92,14 @@ class Transcript(Rows):
                 self.move_to(0)
         elif at_end or from_start:
             self.scroll_row_to_top(self.count if at_end else 0)
+        self._show_subtitle()
         if width != (self.width or 60):
             self.refit()
 
     def show_notice(self, text: str) -> None:
         self._latest += 1
         self.page, self._wanted, self._lines, self._drawn = None, None, [], None
+        self.border_title, self.border_subtitle, self._matches = "Transcript", None, []
         self._notice = wrapped(text, (self.width or 60) - 2, self.palette.muted)
         self.reset(len(self._notice), 0)
 
@@ -103,12 +112,29 @@ class Transcript(Rows):
             await self.show(self._wanted)
 
     def go_to_match(self, step: int) -> bool:
-        for index in range(self.cursor + step, len(self._lines) if step > 0 else -1, step):
-            if any(pattern.search(self._lines[index].text.plain) for pattern in self.patterns):
-                self.move_to(index)
-                self.scroll_row_to_top(index - self.size.height // 3)
-                return True
-        return False
+        beyond = (at for at in self._matches[::step] if (at - self.cursor) * step > 0)
+        if (index := next(beyond, None)) is None:
+            return False
+        self.move_to(index)
+        self.scroll_row_to_top(index - self.size.height // 3)
+        return True
+
+    def stop_finding(self) -> None:
+        self.patterns, self._matches = [], []
+        self._show_subtitle()
+        self.redraw()
+
+    def move_to(self, index: int) -> None:
+        super().move_to(index)
+        if self.patterns:
+            self._show_subtitle()
+
+    def _show_subtitle(self) -> None:
+        subtitle = self.page.place if self.page else ""
+        if self.patterns and self._matches:
+            number = max(1, bisect_right(self._matches, self.cursor))
+            subtitle = f"match {number} of {len(self._matches)} in this turn"
+        self.border_subtitle = Content(one_line(subtitle))
 
     def draw(self, index: int, width: int) -> Text:
         text = self._lines[index].text if self._lines else self._notice[index]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from rich.style import Style
 from rich.text import Text
+from textual.content import Content
 
 from turnback.engine.history import History, NumberedTurn
 from turnback.storage.text import one_line
@@ -45,12 +46,13 @@ class TurnList(Rows):
         same = bool(history and self.history and history.branch.id == self.history.branch.id)
         self.history, self._leaving, self._starting = history, leaving, starting
         total = len(history.turns) + bool(starting) if history else 0
+        self.border_subtitle = Content(one_line(history.branch.id[:8])) if history else None
         if not same:
             self.summaries = {}
-        self.reset(
-            total, max(0, number - 1) if number is not None else None if same else max(0, total - 1)
-        )
-        if not same or number is not None:
+        if same and number is None:
+            self.reset(total)
+        else:
+            self.reset(total, max(0, (total if number is None else number) - 1))
             self.reveal_cursor()
 
     def draw(self, index: int, width: int) -> Text:
@@ -78,7 +80,8 @@ class TurnList(Rows):
         if undone != "no":
             right.append(" undone" if undone == "yes" else " part undone", palette.warning)
         elif files:
-            right.append(f" {len(files)}f" * (width >= _ROOMY or len(files) > 1), palette.muted)
+            if width >= _ROOMY or len(files) > 1:
+                right.append(f" {len(files)}f", palette.muted)
             right.append_text(change_counts(*wording.lines_changed(files), palette))
         coverage = wording.COVERAGE[summary.coverage] if summary else " "
         right.append(f" {coverage}", palette.faint if coverage == "·" else palette.secondary)

@@ -1,0 +1,1 @@
+"""Finding turns by their words."""

@@ -1,0 +1,81 @@
+"""Searching by reading whole turns: tool output, and what subagents did, too."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import suppress
+
+from turnback.engine.catalog import Catalog
+from turnback.engine.history import History, NumberedTurn, load_history
+from turnback.engine.search.hits import Hit, snippet_of
+from turnback.engine.search.query import Query, chosen_branches
+from turnback.storage.errors import Failure
+from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.transcripts.tools import aimed_at
+
+_TURNS_AT_ONCE = 20
+
+
+async def deep_search(
+    catalog: Catalog, query: Query, progress: Callable[[float], None]
+) -> AsyncIterator[Hit]:
+    """Hits as they are found, from the newest branch on."""
+    chosen = chosen_branches(catalog, query)
+    branches = list(catalog.branches.values()) if chosen is None else chosen
+    total, done = sum(b.turns - b.shared_turns for b in branches) or 1, 0
+    patterns = query.patterns
+
+    def scan(branch: Branch, turns: Iterable[NumberedTurn]) -> list[Hit]:
+        hits = []
+        for turn in turns:
+            touched = any(query.file.lower() in file.path.lower() for file in turn.turn.files)
+            if query.since <= turn.turn.started < query.until and (touched or not query.file):
+                with suppress(OSError):
+                    if snippet := snippet_of(_whole_text(turn), patterns):
+                        hits.append(Hit(branch.id, turn.number, snippet, turn.turn.started))
+        return hits
+
+    for branch in branches if patterns else ():
+        try:
+            turns = (await load_history(catalog, branch)).own[::-1]
+        except Failure:  # it has just been deleted
+            continue
+        for start in range(0, len(turns), _TURNS_AT_ONCE):
+            some_turns = turns[start : start + _TURNS_AT_ONCE]
+            for hit in await asyncio.to_thread(scan, branch, some_turns):
+                yield hit
+            done += len(some_turns)
+            progress(done / total)
+
+
+async def find_in_branch(
+    history: History, patterns: list[re.Pattern[str]], start: int, step: int
+) -> int | None:
+    """The next turn with a match, going round from the one after `start`."""
+    total = len(history.turns)
+    for offset in range(1, total + 1):
+        turn = history.turns[(start - 1 + offset * step) % total]
+        text = await asyncio.to_thread(_whole_text, turn)
+        if any(pattern.search(text) for pattern in patterns):
+            return turn.number
+    return None
+
+
+def text_in(entry: Entry) -> str:
+    if isinstance(entry, Said):
+        return entry.text
+    if isinstance(entry, Marker):
+        return f"{entry.title}\n{entry.detail}"
+    given = entry.arguments
+    edits = [text for edit in given.replacements for text in (edit.old_string, edit.new_string)]
+    aim = aimed_at(entry.input_json)
+    return "\n".join([entry.target, aim, given.prompt, given.content or "", *edits, entry.result])
+
+
+def _whole_text(turn: NumberedTurn) -> str:
+    """Everything in a turn, with what its subagents did."""
+    entries = turn.entries()
+    for call in [entry for entry in entries if isinstance(entry, ToolCall)]:
+        entries += turn.steps_of(call)
+    return "\n".join(map(text_in, entries))

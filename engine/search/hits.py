@@ -1,0 +1,28 @@
+"""A turn that was found, with the words around the match."""
+
+import re
+
+from msgspec import Struct
+
+from turnback.storage.text import harmless
+
+_SNIPPET_BEFORE, _SNIPPET_AFTER = 30, 130
+
+
+class Hit(Struct, frozen=True):
+    id: str
+    turn: int
+    snippet: str
+    time: float
+
+
+def snippet_of(text: str, patterns: list[re.Pattern[str]]) -> str | None:
+    """None unless every pattern matches."""
+    matches = [pattern.search(text) for pattern in patterns]
+    if not all(matches):
+        return None
+    start, end = matches[0].span() if matches and matches[0] else (0, 0)
+    first = max(0, start - _SNIPPET_BEFORE, text.rfind("\n", 0, start) + 1)
+    snippet = " ".join(harmless(text[first : end + _SNIPPET_AFTER]).split())
+    cut = first and text[first - 1] != "\n"
+    return f"{'…' if cut else ''}{snippet}{'…' if end + _SNIPPET_AFTER < len(text) else ''}"

@@ -1,0 +1,91 @@
+"""What was typed, as words to find and filters."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from turnback.engine.catalog import Catalog
+from turnback.storage.cache.words import term_pattern
+from turnback.storage.transcripts.model import STOPPED, Branch
+
+_PIECE = re.compile(r'(?:(project|status|tag|file|since|until):)?(?:"([^"]*)(?:"|$)|(\S+))')
+_STATUSES = ("done", "running", "stopped", *STOPPED)
+_MOST_TERMS, _LONGEST_TERM = 24, 300
+_AGO = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
+
+
+class Query(Struct, frozen=True):
+    terms: tuple[str, ...] = ()
+    project: str = ""
+    status: str = ""
+    tag: str = ""
+    file: str = ""
+    since: float = 0.0
+    until: float = float("inf")
+    inside_words: bool = False
+    hints: tuple[str, ...] = ()  # about filters that were not understood
+
+    @property
+    def patterns(self) -> list[re.Pattern[str]]:
+        return [term_pattern(term, inside_words=self.inside_words) for term in self.terms]
+
+    @property
+    def filters_turns(self) -> bool:
+        return bool(self.file or self.since or self.until != float("inf"))
+
+
+def parse_query(text: str, *, deep: bool = False) -> Query:
+    """Anything is a query: what is not a filter is a word to look for."""
+    terms: list[str] = []
+    hints: list[str] = []
+    filters = dict.fromkeys(("project", "status", "tag", "file"), "")
+    times = {"since": 0.0, "until": float("inf")}
+    for match in _PIECE.finditer(text.encode(errors="replace").decode().replace("\0", " ")):
+        name, value = match[1], (match[2] or match[3] or "").strip()[:_LONGEST_TERM]
+        if name in filters:
+            filters[name] = value
+        elif name and (moment := _moment(value, end=name == "until")) is not None:
+            times[name] = moment
+        elif name and value:
+            terms.append(match[0])
+            hints.append(f"{name}: takes a date such as 2025-12-31, or an age such as 7d.")
+        elif value:
+            terms.append(value)
+    if filters["status"] not in ("", *_STATUSES):
+        hints.append(f"status: takes one of {', '.join(_STATUSES)}.")
+    return Query(
+        terms=tuple(terms[:_MOST_TERMS]),
+        project=filters["project"],
+        status=filters["status"],
+        tag=filters["tag"],
+        file=filters["file"],
+        since=times["since"],
+        until=times["until"],
+        inside_words=deep,
+        hints=tuple(hints),
+    )
+
+
+def chosen_branches(catalog: Catalog, query: Query) -> list[Branch] | None:
+    """Those that the filters let through, or None if no filter is about branches."""
+    if not (query.project or query.status or query.tag):
+        return None
+    statuses = STOPPED if query.status == "stopped" else (query.status,)
+    return [
+        branch
+        for branch in catalog.branches.values()
+        if (not query.status or branch.status in statuses)
+        and (not query.tag or branch.tag.casefold() == query.tag.casefold())
+        and query.project.casefold() in catalog.project(branch).casefold()
+    ]
+
+
+def _moment(text: str, *, end: bool) -> float | None:
+    """A date, or an age such as 3d. With `end`, a date means the end of that day."""
+    with suppress(ValueError, OverflowError, OSError):
+        if match := re.fullmatch(r"(\d{1,4})([hdwmy])", text):
+            return (datetime.now() - timedelta(days=int(match[1]) * _AGO[match[2]])).timestamp()
+        return (datetime.fromisoformat(text) + timedelta(days=end and len(text) <= 10)).timestamp()
+    return None
