@@ -91,6 +91,16 @@ async def test_search_lands_on_the_match_and_find_steps_through_them(shop):
         await app.until(lambda: "match" not in app.screen)
 
 
+async def test_a_long_line_of_wide_characters_in_an_edit_is_shown_whole(lab, world):
+    s = world.session()
+    s.user("Translate")
+    s.tool("Write", file_path=str(lab.project / "zh.txt"), content="字" * 70 + "终")
+    s.save()
+    async with running((80, 24)) as app:
+        await app.see("终")
+        assert app.screen.count("字") == 70
+
+
 async def test_markup_and_escapes_stay_text_everywhere(world):
     text = "[bold]x[/oops] [@click=app.quit]y \x1b[2J"
     s = world.session(f"/x/{text}").turn(text, text).save()

@@ -30,11 +30,14 @@ def wrapped(text: str, width: int, style: Style | str = "", indent: str = "") ->
             return [*lines, Text(rest, "italic")]
         longest = room * MOST_LINES
         whole = plain(line.removesuffix("\r") if len(line) <= longest else f"{line[:longest]}…")
-        pieces: Iterable[Text] = (
-            [whole] if whole.cell_len <= room else whole.wrap(_console, room, no_wrap=False)
-        )
-        lines += [Text(indent + piece.plain.rstrip(), style) for piece in pieces]
+        lines += [Text(indent + piece.plain.rstrip(), style) for piece in folded(whole, room)]
     return lines
+
+
+def folded(line: Text, width: int) -> Iterable[Text]:
+    """Broken between words where it can be."""
+    room = max(8, width)
+    return [line] if line.cell_len <= room else line.wrap(_console, room, no_wrap=False)
 
 
 def spread(left: Text, right: Text, width: int) -> Text:

@@ -14,7 +14,7 @@ from turnback.storage.text import one_line
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 from turnback.storage.transcripts.tool_names import EDITING
 from turnback.tui.drawing.code import coloured, lexer_for, markdown_lines
-from turnback.tui.drawing.lines import MOST_LINES, change_counts, plain, spread, wrapped
+from turnback.tui.drawing.lines import MOST_LINES, change_counts, folded, plain, spread, wrapped
 from turnback.tui.themes import Palette
 
 Place = tuple[int, ...]  # of an entry in its turn, and then within subagents
@@ -127,15 +127,12 @@ def patch_of(call: ToolCall) -> list[str]:
 def patch_lines(patch: list[str], path: str, width: int, palette: Palette) -> list[Text]:
     lines = []
     shown = patch[:MOST_LINES]
-    for line, code in zip(
-        shown, coloured([line[1:] for line in shown], lexer_for(path), palette), strict=True
-    ):
+    codes = coloured([line[1:] for line in shown], lexer_for(path), palette)
+    inks = {"+": (palette.good, palette.added), "-": (palette.bad, palette.removed)}
+    for line, code in zip(shown, codes, strict=True):
         sign = line[:1] or " "
-        ink, paper = {"+": (palette.good, palette.added), "-": (palette.bad, palette.removed)}.get(
-            sign, (palette.faint, Style())
-        )
-        room = max(8, width - 4)
-        for number, piece in enumerate(code.divide(range(room, len(code), room))):
+        ink, paper = inks.get(sign, (palette.faint, Style()))
+        for number, piece in enumerate(folded(code, width - 4)):
             row = Text.assemble((f"  {' ' if number else sign} ", ink), piece, style=paper)
             lines.append(spread(row, Text(), width))
     if len(patch) > len(shown):
