@@ -185,7 +185,9 @@ def _note(history: History, entries: list[Entry]) -> list[str]:
     last = history.turns[-1]
     lines = [f"Turn {last.number} ({last.status}): {_line(prompt_in(entries))}"]
     calls = [entry for entry in entries if isinstance(entry, ToolCall)][-3:]
-    lines += [f"{call.name} {_line(call.target)} ({call.state})" for call in calls]
+    for call in calls:
+        target = call.target.removeprefix(f"{history.branch.cwd}/")
+        lines.append(f"{call.name} {_line(target)} ({call.state})")
     replies = [entry.text for entry in entries if isinstance(entry, Said) and entry.who == "agent"]
     said = [line for line in masked(replies[-1]).splitlines() if line.strip()] if replies else []
     return [*lines, *(f"Said: {_line(line)}" for line in said)][:_NOTE_LINES]

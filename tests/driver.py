@@ -54,7 +54,7 @@ class Driver:
 
     async def more(self, label, see=""):
         await self.settle()
-        await self.press("m", see=label)
+        await self.press("m", see="More")
         index = next(n for n, text in enumerate(self.app.screen.labels) if text.startswith(label))
         await self.press(*["j"] * index, "enter", see=see)
 

@@ -123,7 +123,12 @@ async def test_a_key_that_cannot_act_says_why_and_is_not_in_the_bar(shop):
     async with running(start_at=shop.id) as app:
         assert "c compare" not in app.screen
         await app.press("c", see="Mark another branch")
+        await app.more("Put this archived", see="nothing to put back")
         await app.press("j", see="c compare")
+        await app.settle()
+        await app.press("c", see="Figures")
+        await app.press("?", see="Adopt one side")
+        await app.press("escape", "escape")
         await app.press("g", "r", see="Choose a session first")
 
 

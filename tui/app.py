@@ -2,14 +2,14 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.screen import Screen
 
 from turnback.engine.catalog import Catalog
 from turnback.tui import keys
-from turnback.tui.palette import commands_of
+from turnback.tui.palette import Actions
 from turnback.tui.screens.browser import Browser
 from turnback.tui.themes import THEMES
 
@@ -17,6 +17,7 @@ from turnback.tui.themes import THEMES
 class Turnback(App[object]):
     TITLE = "turnback"
     CSS_PATH = "turnback.tcss"
+    COMMANDS = {Actions}
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
 
     def __init__(
@@ -47,10 +48,6 @@ class Turnback(App[object]):
         self.set_keymap(keys.custom)
         if self._mistakes:
             self.browser.say(*self._mistakes, severity="warning")
-
-    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
-        yield from commands_of(screen)
-        yield SystemCommand("Change the theme", "", self.action_change_theme)
 
     async def action_quit(self) -> None:
         await self.browser.action_do("quit")

@@ -1,12 +1,13 @@
 """Moving around, help and quitting."""
 
+from turnback.storage.errors import Refusal
 from turnback.storage.text import count
 from turnback.tui import keys
 from turnback.tui.commands.launch import WANTS_DEMO
 from turnback.tui.reasons import why_not
 from turnback.tui.screens.browser import Browser
-from turnback.tui.screens.dialogs import Menu, Reading
-from turnback.tui.screens.help import help_lines
+from turnback.tui.screens.dialogs import Menu
+from turnback.tui.screens.help import help_screen
 from turnback.tui.themes import palette_of
 
 
@@ -57,15 +58,18 @@ async def escape(browser: Browser) -> None:
 
 
 async def more(browser: Browser) -> None:
-    usable = [key for key in keys.MORE if not why_not(browser, key)]
-    chosen = await browser.ask(Menu("More", [key.help for key in usable]))
+    """All are listed, so that each keeps its number."""
+    reasons = [why_not(browser, key) for key in keys.MORE]
+    idle = {index for index, reason in enumerate(reasons) if reason}
+    chosen = await browser.ask(Menu("More", [key.help for key in keys.MORE], idle=idle))
+    if chosen in idle:
+        raise Refusal(reasons[chosen])
     if chosen is not None:
-        await browser.perform(usable[chosen])
+        await browser.perform(keys.MORE[chosen])
 
 
 async def show_help(browser: Browser) -> None:
-    lines = help_lines(palette_of(browser.app))
-    await browser.app.push_screen(Reading("Keys and symbols", lambda _: lines))
+    await browser.app.push_screen(help_screen(palette_of(browser.app)))
 
 
 async def demo(browser: Browser) -> None:

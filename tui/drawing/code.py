@@ -22,6 +22,7 @@ from turnback.tui.drawing.lines import plain, wrapped
 from turnback.tui.themes import Palette
 
 _MOST_MARKDOWN = 60_000  # characters; a longer reply is shown as it was written
+_LONGEST = 2000  # characters of a line
 _MOST_COLOURED = 400  # characters of one line
 _WORD = re.compile(r"\w+|\s+|.")
 # With HTML off, text such as <name> stays visible.
@@ -68,7 +69,7 @@ def lexer_for(path: str) -> Lexer | None:
 
 
 def coloured(lines: list[str], lexer: Lexer | None, palette: Palette) -> list[Text]:
-    texts = [plain(line[:2000]) for line in lines]
+    texts = [plain(line if len(line) <= _LONGEST else f"{line[:_LONGEST]}…") for line in lines]
     if lexer is None or any(len(line) > _MOST_COLOURED for line in lines):
         return texts
     theme, row, column = _syntax_theme(palette), 0, 0

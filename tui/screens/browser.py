@@ -4,7 +4,7 @@ import asyncio
 import importlib
 import sys
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _DEMO = "Demo: the model is scripted. The CLI, its tools and the files are real."
 _REPEATABLE = ("undo", "redo", "next_match", "previous_match")
+_LAST_WAIT = 10  # seconds
 _ONE_PANE_BELOW, _READER_ALONE_BELOW = 60, 100
 
 
@@ -75,8 +76,10 @@ class Browser(Screen[None]):
         await self.follower.start()
         self.app.theme_changed_signal.subscribe(self, lambda _: self.transcript.refit())
 
-    def on_unmount(self) -> None:
+    async def on_unmount(self) -> None:
         self.follower.stop()
+        with suppress(TimeoutError):  # however the app ends, no agent should outlive it
+            await asyncio.wait_for(self.runs.stop_all(), _LAST_WAIT)
 
     @property
     def branch(self) -> Branch:

@@ -1,6 +1,6 @@
 """Small questions: a line of text, or one of a few choices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import TypeVar
 
 from rich.text import Text
@@ -18,6 +18,7 @@ from turnback.tui.themes import palette_of
 from turnback.tui.widgets.rows import Lines, Rows
 
 T = TypeVar("T")
+_MENU_HINT = "enter or its key chooses · esc cancels"
 _SHORTCUTS = "123456789abcdef"
 
 
@@ -65,11 +66,17 @@ class Menu(Dialog[int]):
     ]
 
     def __init__(
-        self, title: str, choices: Sequence[str], told: Sequence[str] = (), start: int = 0
+        self,
+        title: str,
+        choices: Sequence[str],
+        told: Sequence[str] = (),
+        start: int = 0,
+        idle: Container[int] = (),
     ) -> None:
-        super().__init__(title, told, "enter or its key chooses · esc cancels")
+        """`idle` are the choices that cannot act now."""
+        super().__init__(title, told, _MENU_HINT)
         self.told.add_class("-with-choices")
-        self.labels, self.start = choices, start
+        self.labels, self.start, self.idle = choices, start, idle
         self.choices = Lines()
 
     def compose(self) -> ComposeResult:
@@ -78,12 +85,20 @@ class Menu(Dialog[int]):
             yield self.choices
 
     def on_mount(self) -> None:
-        primary = palette_of(self.app).primary
-        rows = [
-            Text.assemble((f"{_SHORTCUTS[n : n + 1]:2}", primary), plain(label))
-            for n, label in enumerate(self.labels)
-        ]
+        palette, rows = palette_of(self.app), []
+        for index, label in enumerate(self.labels):
+            shortcut = (f"{_SHORTCUTS[index : index + 1]:2}", palette.primary)
+            idle = index in self.idle
+            text = plain(f"({label})", palette.faint) if idle else plain(label)
+            rows.append(Text.assemble(shortcut, text))
         self.choices.show(lambda _: rows, self.start)
+
+    def on_screen_resume(self) -> None:
+        self.call_after_refresh(self._offer_scrolling)
+
+    def _offer_scrolling(self) -> None:
+        if self.told.display and self.told.max_scroll_y:
+            self.box.border_subtitle = f"pgup pgdn scroll · {_MENU_HINT}"
 
     def on_rows_chosen(self, event: Rows.Chosen) -> None:
         self.action_pick(event.index)

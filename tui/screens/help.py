@@ -1,9 +1,12 @@
 """What the keys and the symbols mean."""
 
+from collections.abc import Sequence
+
 from rich.style import Style
 from rich.text import Text
 
 from turnback.tui import keys
+from turnback.tui.screens.dialogs import Reading
 from turnback.tui.themes import Palette
 
 SYMBOLS = {
@@ -24,20 +27,18 @@ SYMBOLS = {
 }
 
 
-def help_lines(palette: Palette) -> list[Text]:
-    tables = {
-        title: [(keys.spelled(key.id), key.help) for key in section]
-        for title, section in keys.SECTIONS.items()
-    }
-    first, *rest = tables.items()
+def help_screen(palette: Palette, first: Sequence[tuple[keys.Key, ...]] = (keys.MAIN,)) -> Reading:
+    """`first` are the keys of the screen that help was asked for on."""
+    here: dict[str, list[tuple[str, str]]] = {}
+    elsewhere: dict[str, list[tuple[str, str]]] = {}
+    for title, section in keys.SECTIONS.items():
+        tables = here if section in first else elsewhere
+        tables[title] = [(keys.spelled(key.id), key.help) for key in section]
     lines = []
-    for title, rows in (first, ("Symbols", list(SYMBOLS.items())), *rest):
-        lines.append(Text(title, Style(bold=True)))
-        lines += [
-            Text.assemble((f"  {name:18} ", palette.primary), meaning) for name, meaning in rows
-        ]
-        lines.append(Text())
-    return lines[:-1]
+    for title, rows in (here | {"Symbols": list(SYMBOLS.items())} | elsewhere).items():
+        lines += [Text(), Text(title, Style(bold=True))]
+        lines += [Text.assemble((f"  {name:18} ", palette.primary), does) for name, does in rows]
+    return Reading("Keys and symbols", lambda _: lines[1:])
 
 
 def keys_page() -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rich.style import Style
 from rich.text import Text
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
@@ -44,14 +45,15 @@ class RequestPanel(Vertical):
         self.asked.can_focus = False
         self._answers: dict[str, str] = {}
         self._ticked: list[str] = []
+        self._queued = 0
 
     def compose(self) -> ComposeResult:
         yield self.asked
         yield self.choices
 
     async def show(self, waiting: Waiting, queued: int) -> None:
-        hints = f"{first_of('answer')} comes here · pgup pgdn scroll"
-        self.border_subtitle = f"{queued} more waiting · {hints}" if queued else hints
+        self._queued = queued
+        self._show_hints()
         if waiting is self.waiting:
             return
         palette, request = palette_of(self.app), waiting.request
@@ -80,6 +82,16 @@ class RequestPanel(Vertical):
         self.asked.show(asked)
         self.asked.scroll_row_to_top(0)
         self._show_choices(_NOTHING)
+
+    @on(events.DescendantFocus)
+    @on(events.DescendantBlur)
+    def _show_hints(self) -> None:
+        hints = [f"{self._queued} more waiting"] if self._queued else []
+        if self.has_focus_within:
+            hints += ["a number answers", "pgup pgdn scroll"]
+        else:
+            hints.append(f"press {first_of('answer')} to answer")
+        self.border_subtitle = " · ".join(hints)
 
     def on_rows_chosen(self, event: Rows.Chosen) -> None:
         event.stop()
