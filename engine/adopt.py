@@ -73,8 +73,8 @@ def only(plan: Plan, paths: list[str], choice: Choice) -> Choice:
 def _from_worktree(catalog: Catalog, branch: Branch, worktree: Worktree, choice: Choice) -> Plan:
     if not os.path.isdir(worktree.origin):
         raise Refusal(
-            f"The original directory {worktree.origin} is gone. Say where it went with `turnback "
-            "move`."
+            f"The original directory {worktree.origin} is gone. "
+            "Say where it went with `turnback move`."
         )
     source, target = (
         Workspace(catalog.folders.data, root) for root in (worktree.path, worktree.origin)
