@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -12,11 +13,11 @@ from turnback.engine.evidence.witness import Witness
 from turnback.engine.history import History, NumberedTurn, load_history
 from turnback.engine.rewind import NO_CHOICE, is_applied, require_directory, take_out
 from turnback.engine.states import snapshot_now
-from turnback.storage.errors import Refusal
+from turnback.storage.errors import Failure, Refusal
 from turnback.storage.forks import Worktree
 from turnback.storage.text import some
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.journal import Adoption, Journal, Mark
+from turnback.storage.workspace.journal import Adoption, Journal, Mark, read_operation
 from turnback.storage.workspace.plan import Choice, Plan, Planner
 from turnback.storage.workspace.state import Change, State, parents_of, unknown_reason
 from turnback.storage.workspace.trees import Trees
@@ -58,6 +59,25 @@ def _still_applied(witness: Witness, turns: list[NumberedTurn]) -> list[str]:
     return [f"“{turn.turn.prompt[:40]}”" for turn in applied]
 
 
+def adopted_branches(catalog: Catalog) -> set[str]:
+    """Those whose adopt is in force. In one directory, a later adopt of a relative ends it."""
+    adopted: dict[str, str] = {}
+    for first in catalog.folders.data.glob("workspaces/*/journal/00000001.json"):
+        with suppress(Failure, OSError):  # undo names a damaged journal
+            journal = Journal(Workspace(catalog.folders.data, read_operation(first).root))
+            for operation in journal.in_force:
+                if operation.kind == "adopt" and (
+                    branch := catalog.branches.get(operation.branches[0])
+                ):
+                    place = (
+                        operation.adoption.worktree
+                        if operation.adoption
+                        else catalog.root(branch).id
+                    )
+                    adopted[place] = branch.id
+    return set(adopted.values())
+
+
 def only(plan: Plan, paths: list[str], choice: Choice) -> Choice:
     """The choice that leaves out everything but some files or folders."""
     wanted = {os.path.normpath(path) for path in paths}
@@ -90,14 +110,9 @@ def _from_worktree(catalog: Catalog, branch: Branch, worktree: Worktree, choice:
         )
     trees, journal = Trees(source.store), Journal(target)
     bases: dict[str, State | None] = {}
-    for operation in journal.operations:
-        adoption = operation.adoption
-        if (
-            adoption
-            and adoption.worktree == source.root
-            and operation.number not in journal.reversed_numbers
-        ):
-            bases |= adoption.bases
+    for operation in journal.in_force:
+        if operation.adoption and operation.adoption.worktree == source.root:
+            bases |= operation.adoption.bases
     planner = Planner(target, choice, journal)
     adopted, unrecorded = {}, []
     for path in sorted({change.path for change in trees.diff(worktree.base, tree)} | set(bases)):
@@ -145,11 +160,7 @@ def _switch_to(
             if change.path in undone:
                 planner.add(Change(change.path, change.before, change.after))
         planner.marks += [Mark(key, path, False) for path in sorted(undone)]
-    in_force = (
-        op for op in planner.journal.operations if op.number not in planner.journal.reversed_numbers
-    )
-    planner.notes += [
-        f"An earlier {op.title}, from a worktree, stays." for op in in_force if op.adoption
-    ]
+    earlier = (operation.title for operation in planner.journal.in_force if operation.adoption)
+    planner.notes += [f"An earlier {title}, from a worktree, stays." for title in earlier]
     planner.doubts += present_doubts(witness.catalog, witness.workspace)
     return planner.finish("adopt", f"adopt {history.branch.id[:8]}", [history.branch.id])

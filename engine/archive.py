@@ -76,4 +76,5 @@ async def put_back(catalog: Catalog, branch: Branch) -> Branch:
     if branch.archived:
         await asyncio.to_thread(lambda: lay_out(gather(Path(branch.file)), catalog.folders.claude))
         await catalog.refresh()
+        await keep(catalog, [catalog.find(branch.id)])  # its file has a new date
     return catalog.find(branch.id)

@@ -187,8 +187,10 @@ class Catalog:
         from turnback.storage.archive.copies import lay_out_copies
 
         in_claude = {session_of(path) for path, _, _, archived in on_disk.values() if not archived}
-        changed, unkept = lay_out_copies(self.folders, in_claude)
-        on_disk, problems = list_transcripts(self.folders) if changed else (on_disk, problems)
+        copies, unkept = lay_out_copies(self.folders, in_claude)
+        listed = {path: when for path, _, when, archived in on_disk.values() if archived}
+        if copies != listed:  # by this process or by another
+            on_disk, problems = list_transcripts(self.folders)
         return on_disk, unkept + problems
 
     def _publish(self, stored: list[Branch]) -> None:

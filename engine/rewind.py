@@ -19,7 +19,7 @@ from turnback.storage.errors import Failure, Refusal
 from turnback.storage.text import some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import apply, recover
-from turnback.storage.workspace.journal import Journal, Kind, Mark, Operation
+from turnback.storage.workspace.journal import KEPT, UNATTRIBUTED, Journal, Kind, Mark, Operation
 from turnback.storage.workspace.plan import Choice, Plan, Planner
 from turnback.storage.workspace.state import Change, is_folder
 from turnback.storage.workspace.workspace import Workspace
@@ -165,18 +165,23 @@ def rewound_since(workspace: Workspace, moment: float) -> str:
     )
 
 
-def take_out(planner: Planner, turn: NumberedTurn, evidence: Evidence) -> None:
+def take_out(
+    planner: Planner, turn: NumberedTurn, evidence: Evidence, *, kept_too: bool = False
+) -> None:
     """Add to a plan what removes the part of a turn that is still applied."""
-    key = turn.original.turn.key
-    undone = planner.journal.undone
+    key, undone = turn.original.turn.key, planner.journal.undone
     for change, by_agent in reversed(evidence.changes):
-        mark = Mark(key if by_agent else f"{key}?", change.path, True)
-        if change.path in undone.get(mark.turn, ()):
+        mark = Mark(key if by_agent else key + UNATTRIBUTED, change.path, True)
+        was_kept = by_agent and change.path in undone.get(key + KEPT, ())
+        is_done = change.path in undone.get(mark.turn, ())
+        if is_done and not (was_kept and kept_too):
             continue
         if by_agent:
             planner.add(change.inverted(), change.after_variants)
-        if by_agent or planner.offer(change.inverted()):
+        if not is_done and (by_agent or planner.offer(change.inverted())):
             planner.marks.append(mark)
+        if was_kept:
+            planner.marks.append(Mark(key + KEPT, change.path, False))
     if not evidence.by_agent and evidence.uncovered and evidence.coverage != "none":
         planner.marks.append(Mark(key, _WHOLE_TURN, True))
 
@@ -203,6 +208,12 @@ def _latest_applied(witness: Witness, history: History) -> tuple[NumberedTurn, l
         if evidence.coverage == "none":
             raise Refusal(f"Turn {turn.number} cannot be undone. {' '.join(evidence.uncovered)}")
         return turn, after
+    for turn in reversed(history.own):
+        if kept := witness.journal.kept(turn.original.turn.key):
+            raise Refusal(
+                f"Nothing more to undo. You kept {some(sorted(kept))} when turn {turn.number} was "
+                "undone; a rewind to before that turn asks again."
+            )
     if history.branch.shared_turns:
         raise Refusal(
             f"Nothing to undo: this is the fork point, and turn {history.branch.shared_turns} is "
@@ -226,14 +237,15 @@ async def _plan_turns(
         applied = []
         for turn in reversed(turns):
             evidence = witness.evidence(turn)
-            if is_applied(planner.journal, turn, evidence):
+            retried = kind == "rewind" and bool(planner.journal.kept(turn.original.turn.key))
+            if retried or is_applied(planner.journal, turn, evidence):
                 applied.append(turn)
                 doubts, notes = git_findings(witness, turn)
                 label = f"Turn {turn.number}: " if len(turns) > 1 else ""
                 planner.uncovered += [label + reason for reason in evidence.uncovered]
                 planner.doubts += [*evidence.doubts, *doubts]
                 planner.notes += notes
-            take_out(planner, turn, evidence)
+            take_out(planner, turn, evidence, kept_too=retried)
         planner.doubts += present_doubts(catalog, workspace)
         return [turn for turn in applied if witness.ran_here(turn)]
 

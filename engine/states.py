@@ -100,13 +100,9 @@ def _pieced_together(
     for change in witness.evidence(kept[-1]).by_agent if kept else ():
         if not unknown_reason(change.after):
             overlay[change.path] = change.after
-    known = (
-        f"{some(sorted(overlay))} are as they were then"
-        if overlay
-        else "no file is known as it was then"
-    )
     when = f"the end of turn {number}" if number else "the start"
-    told = f"There is no snapshot of {when}: {known}, and all others are as they are now."
+    but = f", except {some(sorted(overlay))}, which the turns' own records tell" if overlay else ""
+    told = f"There is no snapshot of {when}, so the files are taken as they are now{but}."
     return Files("", overlay, (told, *gaps))
 
 

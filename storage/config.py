@@ -1,17 +1,30 @@
 """The TOML config. A mistake in it is named, and the default stands in."""
 
+import os
+import re
+import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from turnback.storage.errors import explain
-from turnback.storage.files import decode_saved
+from turnback.storage.errors import Failure, explain
+from turnback.storage.files import decode_saved, saved_encoding, write_private
 from turnback.storage.workspace.limits import Limits
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"]
 _Positive = Annotated[int, Meta(gt=0)]
+_THEME = re.compile(r"""^theme *= *(".*?"|'.*?')""", re.MULTILINE)
+_TYPES = {
+    "int": "a whole number",
+    "float": "a number",
+    "str": "text in quotes",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a section",
+}
 
 
 class RunSettings(Struct, frozen=True):
@@ -88,5 +101,30 @@ def _valid_part(
                 msgspec.convert(value, expected)
                 valid[key] = value
             except msgspec.ValidationError as error:
-                mistakes.append(f"{section}{key} = {value!r}: {error}. Using its default.")
+                mistakes.append(
+                    f"{section}{key} = {value!r}: {_plainly(error)}. Using its default."
+                )
     return valid
+
+
+def _plainly(error: msgspec.ValidationError) -> str:
+    told = str(error).replace(" | null", "")
+    return re.sub(r"`(\w+)`", lambda name: _TYPES.get(name[1], name[0]), told)
+
+
+def save_theme(folder: Path, theme: str) -> None:
+    """Changes that one line, and leaves the rest of the file as it was saved."""
+    import tomllib
+
+    path = Path(os.path.realpath(folder / "config.toml"))
+    old = path.read_bytes() if path.exists() else b""
+    text, setting = decode_saved(old), f'theme = "{theme}"'
+    new, found = _THEME.subn(setting, text, count=1)
+    if not found:
+        new = setting + ("\r\n" if "\r\n" in text else "\n") + text
+    with suppress(tomllib.TOMLDecodeError, RecursionError):
+        if tomllib.loads(new) == tomllib.loads(text) | {"theme": theme}:
+            mode = stat.S_IMODE(path.stat().st_mode) if old else 0o600
+            write_private(path, new.encode(saved_encoding(old)), mode=mode)
+            return
+    raise Failure(f"The theme lasts until you quit. To keep it, put {setting} in {path}.")

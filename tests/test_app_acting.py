@@ -241,7 +241,13 @@ async def test_the_demo_compares_checks_adopts_and_reverses(lab):
             await app.press("2", see="[x] pricing.py")
             await app.press("enter", see="Adopt ‘Refactor it into small steps’: updated pricing.py")
             assert b"def subtotal" in tree(".")["pricing.py"][1]
+            await app.see("★", "U un-adopt")
+            assert "»" not in app.screen
+            await app.press("u", see="only the fork's worktree")
+            await app.press("escape")
+            await app.settle()
             await app.press("U", see="Reverse “adopt")
+            await app.until(lambda: "★" not in app.screen)
             assert tree(".") == start
     assert tree(lab.root) == outside
 

@@ -145,13 +145,44 @@ async def test_panes_collapse_zoom_and_take_the_mouse(shop):
 async def test_keys_and_theme_come_from_the_config_and_mistakes_are_named(lab, shop):
     lab.configure(
         'theme = "turnback-light"\n[keys]\n'
-        'help = "x"\nrename = "ctrl+r"\nfly = "f"\nundo = "banana"'
+        'help = "x"\nrename = "ctrl+r"\nfly = "f"\nundo = "banana"\nfork = "ctl+f"\ntag = "r"'
     )
     async with running() as app:
-        await app.see("keys.fly", "keys.undo", "x help", "u undo")
+        await app.see("keys.fly", "keys.undo", "keys.fork", "x help", "u undo", "f fork")
+        await app.see("keys.tag in the config uses r, and so does resume")
         assert app.app.theme == "turnback-light"
         await app.press("x", see="Keys and symbols")
         await app.press("escape", "ctrl+r", see="Name this session")
+
+
+async def test_a_chosen_theme_is_kept_and_the_rest_of_the_config_stays_as_saved(lab, shop):
+    saved = "\ufeff# mine\r\ntheme = '{}'  # was dark\r\n[run]\r\nmodel = 'x'\r\n"
+    lab.configure(saved.format("nord"))
+    async with running() as app:
+        await app.press("ctrl+p", *"theme", see="Change the theme")
+        await app.settle()
+        await app.press("enter", see="Search for themes")
+        await app.press(*"turnback-light")
+        await app.settle()
+        await app.press("enter")
+        await app.until(lambda: app.app.theme == "turnback-light")
+        await app.settle()
+    kept = saved.replace("'{}'", '"turnback-light"')
+    assert (lab.folders.config / "config.toml").read_bytes() == kept.encode()
+
+
+async def test_a_hit_opens_on_its_own_line_whatever_the_width(world):
+    s = world.session()
+    s.user("A long prompt " * 300)
+    s.reply("zebra one\n\n" + "filler\n\n" * 40 + "zebra stripes here\n\n" + "filler\n\n" * 40)
+    s.save()
+    async with running((80, 24)) as app:
+        await app.press("/", *"stripes zebra", see="1 hit")
+        await app.press("enter", see="match 2 of 2")
+        await app.pilot.resize_terminal(50, 24)
+        await app.settle()
+        await app.see("zebra stripes here", "match 2 of 2")
+        await app.press("/", see="1 hit")
 
 
 async def test_the_palette_runs_actions(shop):
@@ -172,6 +203,12 @@ async def test_copying(lab, shop):
             await app.press(key)
             await app.settle()
             assert app.app.clipboard == copied
+        await app.see("If nothing pastes")
+        program(lab, "wl-copy", f"cat > {lab.root}/copied")
+        os.environ["WAYLAND_DISPLAY"] = "none"
+        await app.press("y", see="The id")
+        await app.press("3", see="Copied.")
+        assert (lab.root / "copied").read_text() == shop.id
 
 
 def program(lab, name, body):

@@ -61,6 +61,15 @@ def test_a_mistake_in_the_config_is_named_and_the_rest_holds(lab, encoding):
     assert "config.toml" in lab.stderr
 
 
+def test_a_mistyped_command_gets_a_guess_and_doctor_judges_keys_and_theme(lab):
+    lab.plain("serach", "x", status=2)
+    assert "`turnback search`" in lab.stderr
+    lab.configure('theme = "turnback-ligth"\n[keys]\nrenam = "x"')
+    told = " ".join(lab.cli("doctor")["problems"])
+    assert "Did you mean turnback-light?" in told
+    assert "Did you mean rename?" in told
+
+
 def test_run_defaults_come_from_the_config(lab):
     lab.configure('[run]\nmodel = "from-config"\nallow = ["Write"]')
     lab.run("ONE", lab.write("a", "a"), flags=())

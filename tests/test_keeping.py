@@ -15,7 +15,7 @@ from tests.lab import ALLOW, bash, subagent, tree
 from turnback.engine.api import ArchiveStore
 from turnback.engine.demo.model import tool
 from turnback.engine.masking import masked
-from turnback.storage.archive import bundle
+from turnback.storage.archive import bundle, copies
 
 SECRET = "sk-ant-" + "a1b2c3d4" * 3
 
@@ -146,6 +146,20 @@ def test_an_archived_session_outlives_claudes_cleanup(lab):
     assert set(tree(lab.file(session).with_suffix(""))) >= set(helpers)
     lab.cli("rewind", session, "--before", 1, "--native", "--yes")
     assert lab.text("a.txt") == "old\n"
+
+
+def test_a_copy_that_another_process_has_just_laid_out_is_listed(lab, world, monkeypatch):
+    s = world.session().turn("Keep me").save()
+    lab.cli("archive", s.id)
+    s.path.unlink()
+    lay_out = copies.lay_out_copies
+
+    def after_another(*arguments):
+        lay_out(*arguments)
+        return lay_out(*arguments)
+
+    monkeypatch.setattr(copies, "lay_out_copies", after_another)
+    assert lab.rows()[s.id]["archived"]
 
 
 def test_archiving_can_be_automatic(lab):

@@ -104,6 +104,21 @@ def test_a_conflict_stops_and_then_keeps_or_overwrites(lab):
     assert lab.text("a.txt") == "mine\n"
 
 
+def test_a_file_that_was_kept_is_not_called_undone_and_a_rewind_asks_again(lab):
+    session = lab.sdk("ONE", lab.write("a", "agent\n"), lab.write("b", "agent\n"))
+    lab.put("a", "mine\n")
+    lab.cli("undo", session, "--on-conflict", "keep")
+    assert lab.history(session, "undone") == ["partly"]
+    assert "You kept a" in lab.cli("undo", session, status=3)["error"]
+    assert lab.cli("rewind", session, "--before", 1, status=3)["conflicts"] == ["a"]
+    lab.cli("rewind", session, "--before", 1, "--on-conflict", "overwrite")
+    assert (lab.history(session, "undone"), lab.tree()) == (["yes"], {})
+    lab.cli("redo", session)
+    assert (lab.history(session, "undone"), lab.text("a")) == (["partly"], "mine\n")
+    lab.cli("redo", session)
+    assert (lab.history(session, "undone"), lab.text("b")) == (["no"], "agent\n")
+
+
 def test_an_edit_that_does_not_fit_its_backup_is_a_conflict(lab):
     session = recorded_edit(lab, "a.txt", "something else\n", "old", "agent").id
     lab.put("a.txt", "agent\n")

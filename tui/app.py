@@ -1,5 +1,6 @@
 """The app. It only wires things together."""
 
+import asyncio
 import sys
 import time
 from collections.abc import Callable
@@ -8,8 +9,10 @@ from textual.app import App
 from textual.screen import Screen
 
 from turnback.engine.catalog import Catalog
+from turnback.storage.config import save_theme
 from turnback.tui import keys
 from turnback.tui.palette import Actions
+from turnback.tui.preferences import Preferences
 from turnback.tui.screens.browser import Browser
 from turnback.tui.themes import THEMES
 
@@ -31,23 +34,25 @@ class Turnback(App[object]):
         super().__init__()
         sys.setswitchinterval(0.001)  # a key should not wait 5 ms for each turn of a worker thread
         self.browser = Browser(catalog, start_at, demo, clock)
-        self._mistakes = keys.customize(catalog.config.keys) + catalog.config_mistakes
+        preferences = Preferences(catalog.config)
+        self._mistakes = preferences.mistakes + catalog.config_mistakes
+        keys.custom = preferences.keys
         for theme in THEMES:
             self.register_theme(theme)
-        known = catalog.config.theme in self.available_themes
-        self.theme = catalog.config.theme if known else THEMES[0].name
-        if not known:
-            self._mistakes.append(
-                f"theme = {catalog.config.theme!r} in the config is no theme. ctrl+p lists them."
-            )
+        self.theme = preferences.theme
 
     def get_default_screen(self) -> Screen[None]:
         return self.browser
 
     def on_mount(self) -> None:
         self.set_keymap(keys.custom)
+        self.watch(self, "theme", self._keep_theme, init=False)
         if self._mistakes:
             self.browser.say(*self._mistakes, severity="warning")
+
+    def _keep_theme(self, theme: str) -> None:
+        folder = self.browser.catalog.folders.config
+        self.browser.background(lambda: asyncio.to_thread(save_theme, folder, theme), "theme")
 
     async def action_quit(self) -> None:
         await self.browser.action_do("quit")

@@ -3,7 +3,6 @@
 from typing import Literal, NamedTuple
 
 from textual.binding import Binding, BindingType
-from textual.keys import Keys
 
 Need = Literal["", "branch", "turn", "find", "run", "request", "empty", "expiring"]
 
@@ -134,7 +133,7 @@ SECTIONS = {
 }
 BY_ID = {key.id: key for keys in SECTIONS.values() for key in keys}
 custom: dict[str, str] = {}
-_SPELLED = {
+SPELLED = {
     "slash": "/",
     "question_mark": "?",
     "right_square_bracket": "]",
@@ -166,26 +165,8 @@ def spelled(name: str) -> str:
 
 
 def written(keys: str) -> str:
-    return " ".join(_SPELLED.get(key.strip(), key.strip()) for key in keys.split(","))
+    return " ".join(SPELLED.get(key.strip(), key.strip()) for key in keys.split(","))
 
 
 def first_of(name: str) -> str:
     return spelled(name).partition(" ")[0]
-
-
-def customize(wanted: dict[str, str]) -> list[str]:
-    """Take on the usable part of the config's [keys]. Returns what is wrong with the rest."""
-    custom.clear()
-    named = {key.value for key in Keys} | set(_SPELLED) | {"space", "comma"}
-    mistakes = []
-    for name, keys in wanted.items():
-        last_parts = [key.strip().rpartition("+")[2] for key in keys.split(",")]
-        if name not in BY_ID:
-            mistakes.append(f"keys.{name} in the config is not an action. docs/keys.md lists them.")
-        elif not all(len(part) == 1 or part in named for part in last_parts):
-            mistakes.append(
-                f"keys.{name} = {keys!r} in the config is not a key, such as x or ctrl+x."
-            )
-        else:
-            custom[name] = keys
-    return mistakes

@@ -25,7 +25,7 @@ _SUMMARIZED_AROUND = 60  # turns
 class Loader:
     def __init__(self, browser: "Browser") -> None:
         self.browser, self.catalog = browser, browser.catalog
-        self.can_redo = False
+        self.redoable = ""  # the kind of operation that redo would reverse
         self.wanted: tuple[str, int] | None = None  # the turn to land on when its branch loads
         self._last_move = 0.0
 
@@ -105,11 +105,11 @@ class Loader:
         wanted = [turn for turn in near if fresh or turn.number not in turns.summaries]
         if not wanted and not fresh:
             return
-        found, can_redo = await asyncio.to_thread(_summaries, self.catalog, history.branch, wanted)
+        found, redoable = await asyncio.to_thread(_summaries, self.catalog, history.branch, wanted)
         if turns.history is history:
             turns.summaries = found if fresh else turns.summaries | found
             turns.redraw()
-            self.can_redo = can_redo
+            self.redoable = redoable
             self.browser.key_bar.refresh()
 
 
@@ -130,12 +130,13 @@ def _page_of(history: History, turn: NumberedTurn) -> Page:
 
 def _summaries(
     catalog: Catalog, branch: Branch, turns: list[NumberedTurn]
-) -> "tuple[dict[int, Summary], bool]":
-    """What these turns' rows show, and whether the branch has anything to redo."""
+) -> "tuple[dict[int, Summary], str]":
+    """What these turns' rows show, and what the branch has to redo."""
     # Slow to import, so that happens here, in a thread, once the first frame is painted.
     from turnback.engine.evidence.witness import Witness
     from turnback.engine.rewind import next_to_redo
 
     witness = Witness(catalog, branch)
     summaries = {turn.number: witness.summary(turn) for turn in turns}
-    return summaries, next_to_redo(catalog, branch) is not None
+    operation = next_to_redo(catalog, branch)
+    return summaries, operation.kind if operation else ""

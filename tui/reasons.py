@@ -45,6 +45,8 @@ def _why_not_on(branch: Branch, browser: "Browser", key: Key) -> str:
             return "This branch is running. Wait for it, interrupt it, or fork it."
         case "adopt" if _has_no_relatives(branch, browser):
             return "Adopt chooses between forks, and this session has none."
+        case "archive" if branch.archived:
+            return "Only the archive has this session, so it is kept already."
         case "put_back" if not branch.archived:
             return "Claude still has this session, so there is nothing to put back."
         case "worktree" if not branch.worktree:

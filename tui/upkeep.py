@@ -19,7 +19,7 @@ _HOOKS_OFFER = (
 
 
 async def once_started(browser: "Browser") -> None:
-    for module in ("hooks", "archive"):
+    for module in ("hooks", "archive", "adopt"):
         await asyncio.to_thread(importlib.import_module, f"turnback.engine.{module}")
     from turnback.engine.archive import archive_automatically
     from turnback.engine.hooks import note_hooks_offered, should_offer_hooks
@@ -35,6 +35,7 @@ async def once_started(browser: "Browser") -> None:
             browser.say(*warnings, severity="warning")
         await after_refresh(browser, set(catalog.problems))
 
+    await show_adopted(browser)
     if catalog.config.archive.auto:
         browser.background(archive, "archive")
 
@@ -50,3 +51,10 @@ async def after_refresh(browser: "Browser", warned: set[str]) -> None:
         browser.sessions.expiry = await asyncio.to_thread(expiring, catalog, browser.clock())
         browser.sessions.kept = await asyncio.to_thread(kept_versions, catalog)
         browser.sessions.redraw()
+
+
+async def show_adopted(browser: "Browser") -> None:
+    from turnback.engine.adopt import adopted_branches
+
+    browser.sessions.adopted = await asyncio.to_thread(adopted_branches, browser.catalog)
+    browser.sessions.redraw()

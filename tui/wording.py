@@ -1,5 +1,6 @@
 """Words and symbols that the app and the commands share."""
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -49,7 +50,7 @@ def sentence(text: str) -> str:
 
 def outcome(plan: "Plan") -> str:
     """One sentence on what a plan that has been applied did."""
-    title = sentence(plan.title)
+    title = sentence(re.sub(r"^reverse “undo (turn \d+)”$", r"redo \1", plan.title))
     if not plan.changed:
         return f"{title}: no file changed."
     words = {"delete": "deleted", "create": "added", "change": "updated"}

@@ -65,6 +65,7 @@ class Witness(Placer):
                 if backup and backup.usable:
                     paths.add(file.path)
             coverage = "edits" if checkpoint and (paths or not edits) else "none"
-        undone = self.journal.undone.get(turn.original.turn.key, set()) - {""}
+        key = turn.original.turn.key
+        undone = self.journal.undone.get(key, set()) - {""} - self.journal.kept(key)
         state: Literal["partly", "yes"] = "yes" if paths <= undone else "partly"
         return Summary(coverage, files, state if undone else "no")

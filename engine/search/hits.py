@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from turnback.storage.text import harmless
 
-_SNIPPET_BEFORE, _SNIPPET_AFTER = 30, 130
+_SNIPPET_BEFORE, _SNIPPET_AFTER = 24, 130
 
 
 class Hit(Struct, frozen=True):

@@ -14,15 +14,17 @@ from turnback.storage.files import locked
 from turnback.storage.folders import Folders
 
 
-def lay_out_copies(folders: Folders, in_claude: Collection[str]) -> tuple[bool, list[str]]:
-    """Returns whether any copy came or went, and what could not be laid out."""
+def lay_out_copies(
+    folders: Folders, in_claude: Collection[str]
+) -> tuple[dict[str, float], list[str]]:
+    """Returns the copies, each with its time modified, and what could not be laid out."""
     archive, root = Archive(folders.archive), folders.archived_copies
-    changed, problems = False, []
+    problems = []
     with locked(folders.cache / "archived.lock"):
         try:
             sessions = archive.sessions()
         except Failure as error:
-            return False, [str(error)]
+            return {}, [str(error)]
         wanted = {
             root / "projects" / kept.project / f"{kept.session}.jsonl": kept
             for kept in sessions
@@ -32,7 +34,6 @@ def lay_out_copies(folders: Folders, in_claude: Collection[str]) -> tuple[bool, 
             outdated = file not in wanted or file.stat().st_mtime_ns != wanted[file].written * 10**6
             if outdated and not file.name.startswith("agent-"):
                 remove_paths(paths_of(file))
-                changed = True
         for file, kept in wanted.items():
             if not file.exists():
                 try:
@@ -40,7 +41,6 @@ def lay_out_copies(folders: Folders, in_claude: Collection[str]) -> tuple[bool, 
                     parts = {name: data for name, data in parts.items() if is_part_name(name)}
                     lay_out(Package(kept.project, kept.session, with_sidecars(parts)), root)
                     os.utime(file, ns=(kept.written * 10**6,) * 2)
-                    changed = True
                 except Failure as error:
                     problems.append(f"Skipped the archived session {kept.session}. {error}")
-    return changed, problems
+        return {str(file): file.stat().st_mtime for file in wanted if file.exists()}, problems

@@ -15,6 +15,9 @@ from turnback.storage.workspace.workspace import Workspace
 
 FORMAT = 1
 Kind = Literal["undo", "rewind", "adopt", "redo"]
+# A turn's key with one of these endings marks its changes of unknown author, or those that undo
+# is done with although they are still there, because a conflict was settled by keeping the file.
+UNATTRIBUTED, KEPT = "?", "!"
 
 
 class Step(Struct, frozen=True):
@@ -75,6 +78,10 @@ class Journal:
                 numbers.add(operation.reverses)
         return numbers
 
+    @property
+    def in_force(self) -> list[Operation]:
+        return [op for op in self.operations if op.number not in self.reversed_numbers]
+
     @cached_property
     def undone(self) -> dict[str, set[str]]:
         """For each turn's key, the paths whose changes are taken out now."""
@@ -84,6 +91,9 @@ class Journal:
             (of_turn.add if mark.undone else of_turn.discard)(mark.path)
         return paths
 
+    def kept(self, turn: str) -> set[str]:
+        return self.undone.get(turn + KEPT, set()) & self.undone.get(turn, set())
+
     def pending(self) -> Operation | None:
         try:
             return read_operation(self._pending)
@@ -92,7 +102,6 @@ class Journal:
 
     def begin(self, operation: Operation) -> None:
         # json, since msgspec cannot write a file name that is not UTF-8
-
         write_private(self._pending, json.dumps(msgspec.to_builtins(operation)).encode())
 
     def commit(self, operation: Operation) -> None:
@@ -104,7 +113,6 @@ class Journal:
 
 
 def read_operation(path: Path) -> Operation:
-
     try:
         fields = json.loads(path.read_bytes())
         require_version(fields["version"], FORMAT, path)

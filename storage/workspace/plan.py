@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from turnback.storage.errors import explain
-from turnback.storage.workspace.journal import Adoption, Journal, Kind, Mark, Step
+from turnback.storage.workspace.journal import KEPT, Adoption, Journal, Kind, Mark, Step
 from turnback.storage.workspace.merge import Conflict, keeping_mode, merge
 from turnback.storage.workspace.state import (
     ANY_MODE,
@@ -153,7 +153,7 @@ class Planner:
             branches=tuple(branches),
             steps=tuple(steps),
             offers=tuple(self._offers(wanted, steps, conflicts)),
-            marks=tuple(mark for mark in self.marks if mark.path not in choice.skip),
+            marks=tuple(self._marks(set(kept))),
             undecided=tuple(sorted(held.difference(kept))),
             uncovered=tuple(dict.fromkeys(self.uncovered)),
             doubts=tuple(dict.fromkeys(self.doubts)),
@@ -161,6 +161,14 @@ class Planner:
             follows=self.journal.length,
             reverses=reverses,
         )
+
+    def _marks(self, kept: set[str]) -> Iterable[Mark]:
+        for mark in self.marks:
+            if mark.path in self.choice.skip or (mark.path in kept and mark.turn.endswith(KEPT)):
+                continue
+            yield mark
+            if mark.path in kept and mark.undone:
+                yield Mark(mark.turn + KEPT, mark.path, True)
 
     def _out_of_bounds(self, change: Change) -> str | None:
         path = change.path
@@ -196,9 +204,8 @@ class Planner:
                 (p for p, state in above.items() if state and not is_folder(state)), None
             )
             if obstacle is None:
-                for parent in [
-                    p for p, state in above.items() if final.get(path) and state is None
-                ]:
+                missing = [parent for parent, state in above.items() if state is None]
+                for parent in missing if final.get(path) else ():
                     was_folder = is_folder(self._disk[parent])
                     final[parent] = self._disk[parent] if was_folder else State("folder", 0o755)
             elif final.get(path) or obstacle not in final:

@@ -58,6 +58,7 @@ class Desk:
             replaceable=not text,
             may_be_empty=intent.may_be_empty,
         )
+        self.browser.add_class("-composing")
         self.browser.set_focus(self.composer)
 
     async def give_back(self, intent: Intent, text: str) -> None:
@@ -85,6 +86,7 @@ class Desk:
         intent, self.intent = self.intent, None
         self.browser.focus_pane()
         self.composer.display = False
+        self.browser.remove_class("-composing")
         if intent is None:
             return
         if not sent:

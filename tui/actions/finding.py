@@ -14,12 +14,14 @@ async def search(browser: Browser) -> None:
     async def land(found: Found | None) -> None:
         if found:
             browser.transcript.patterns, browser.transcript.seek = found.query.patterns, 1
+            browser.transcript.seek_like = found.hit.snippet
             browser.transcript.in_tool_output = found.deep
+            browser.last_query = found.text
             browser.focus_pane(browser.transcript)
             await browser.follower.go_to(found.hit.id, found.hit.turn)
 
     browser.app.clear_notifications()
-    await browser.app.push_screen(Search(browser.catalog, browser.clock), land)
+    await browser.app.push_screen(Search(browser.catalog, browser.clock, browser.last_query), land)
 
 
 async def find(browser: Browser) -> None:

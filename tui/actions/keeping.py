@@ -91,7 +91,8 @@ async def put_back(browser: Browser) -> None:
     with browser.busy("Putting it back", cancellable=False):
         await archiving.put_back(browser.catalog, browser.branch)
     await browser.follower.show_catalog()
-    browser.say("Claude has it again.")
+    await after_refresh(browser, set(browser.catalog.problems))
+    browser.say("Claude has it again, and the archive keeps its copy.")
 
 
 async def export(browser: Browser) -> None:

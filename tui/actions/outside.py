@@ -10,6 +10,7 @@ from turnback.storage.errors import Refusal
 from turnback.storage.text import harmless, one_line
 from turnback.storage.transcripts.entries import prompt_in, reply_in
 from turnback.tui.actions.keeping import located
+from turnback.tui.clipboard import copy_text
 from turnback.tui.drawing.code import code_blocks
 from turnback.tui.screens.browser import Browser
 from turnback.tui.screens.dialogs import Menu
@@ -43,8 +44,7 @@ async def copy(browser: Browser) -> None:
     }
     labels = [label for label, text in choices.items() if text]
     if (chosen := await browser.ask(Menu("Copy", labels))) is not None:
-        browser.app.copy_to_clipboard(harmless(choices[labels[chosen]]))
-        browser.say("Copied.")
+        browser.say(await copy_text(browser.app, harmless(choices[labels[chosen]])))
 
 
 async def open_file(browser: Browser) -> None:

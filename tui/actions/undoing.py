@@ -11,7 +11,7 @@ from turnback.engine.adopt import plan_adopt
 from turnback.engine.native import carry_out_native, plan_native
 from turnback.engine.summarize import Direction, summarize
 from turnback.storage.errors import Refusal
-from turnback.storage.text import one_line, some
+from turnback.storage.text import from_home, one_line, some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import StalePlan
 from turnback.storage.workspace.journal import Operation
@@ -24,15 +24,26 @@ from turnback.tui.actions.running import prompt_of, resume_intent
 from turnback.tui.screens.browser import Browser
 from turnback.tui.screens.dialogs import Ask, Menu
 from turnback.tui.screens.preview import Decision, Preview, Way
+from turnback.tui.upkeep import show_adopted
 
 _Act = Callable[[Plan | None], Awaitable[None]]
 
 
 async def undo(browser: Browser) -> None:
+    async def make(choice: Choice) -> Plan:
+        assert branch
+        plan = await engine.plan_undo(browser.catalog, branch, choice)
+        latest = await asyncio.to_thread(engine.next_to_redo, browser.catalog, branch)
+        if latest and latest.adoption and latest.adoption.worktree == plan.root:
+            doubt = (
+                f"This changes only the fork's worktree. Its adopt into {from_home(latest.root)} "
+                f"stays; to take that back, close this and press {keys.first_of('redo')}."
+            )
+            return replace(plan, doubts=(*plan.doubts, doubt))
+        return plan
+
     if branch := await located(browser, browser.branch):
-        await _at_once_unless_in_doubt(
-            browser, branch, partial(engine.plan_undo, browser.catalog, branch)
-        )
+        await _at_once_unless_in_doubt(browser, branch, make)
 
 
 async def redo(browser: Browser) -> None:
@@ -155,7 +166,10 @@ async def _apply(browser: Browser, plan: Plan | None) -> None:
     assert plan
     with browser.busy("Writing", cancellable=False):
         await engine.carry_out(browser.catalog, plan)
+    if plan.kind == "adopt":
+        browser.sessions.marked = None
     _tell(browser, plan)
+    await show_adopted(browser)
 
 
 def _tell(browser: Browser, plan: Plan) -> None:
@@ -166,6 +180,9 @@ def _tell(browser: Browser, plan: Plan) -> None:
     ]
     if len(plan.uncovered) > 5:
         lines.append(f"{len(plan.uncovered) - 5} more are not covered.")
+    worktrees = (fork.worktree for fork in browser.catalog.forks.values())
+    if any(worktree and worktree.path == plan.root for worktree in worktrees):
+        lines.append("That was in the fork's own worktree.")
     if plan.changed and plan.kind != "redo":
         key = keys.first_of("redo")
         lines.append(f"{key} {'reverses this' if plan.kind == 'adopt' else 'brings it back'}.")

@@ -69,6 +69,7 @@ async def more(browser: Browser) -> None:
 
 
 async def show_help(browser: Browser) -> None:
+    browser.app.clear_notifications()
     await browser.app.push_screen(help_screen(palette_of(browser.app)))
 
 

@@ -21,6 +21,12 @@ _SECTIONS = {
     "More": {"demo": "launch", "gc": "upkeep", "doctor": "upkeep", "completion": "upkeep"},
 }
 _MODULES = {"open": "launch"} | {n: m for names in _SECTIONS.values() for n, m in names.items()}
+_OTHER_WORDS = {
+    "restore": "archive ID --restore",
+    "diff": "compare",
+    "find": "search",
+    "help": "--help",
+}
 
 
 class _Turnback(click.Group):
@@ -39,6 +45,18 @@ class _Turnback(click.Group):
         if not ctx.resilient_parsing and (not args or (is_id and not args[0].startswith("-"))):
             args = ["open", *args]
         return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if name not in _MODULES and not name.startswith("-") and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            meant = {known: known for known in _MODULES if known != "open"} | _OTHER_WORDS
+            for guess in get_close_matches(name, meant, 1):
+                ctx.fail(f"No such command {name!r}. Did you mean `turnback {meant[guess]}`?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _SECTIONS.items():

@@ -39,9 +39,9 @@ async def archive_command(
     store: str | None,
     key: str | None,
 ) -> None:
-    """Keep sessions past Claude's cleanup, or push one to a store.
+    """Keep sessions past Claude's cleanup, or --restore one.
 
-    With no ID it archives those that Claude will delete within a week.
+    With no ID it archives those that Claude will delete within a week. With --store it pushes one.
     """
     if (restore or store) and not name:
         raise BadRequest("--restore and --store need an ID.")
@@ -65,7 +65,9 @@ async def archive_command(
             catalog, branches, lambda done, total: console.progress(f"Archiving {done} of {total}")
         )
         told = f"Archived {count(len(kept), 'session')}."
-        if not (kept or name or everything):
+        if name and branches[0].archived:
+            told = "Only the archive has it, so it is kept already. --restore puts it back."
+        elif not (kept or name or everything):
             told += " None is about to go; --all archives the rest."
         console.result({"archived": kept}, [told])
 

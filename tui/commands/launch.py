@@ -9,7 +9,7 @@ from turnback.engine.catalog import Catalog
 from turnback.storage.ahead import Ahead
 from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.text import harmless
-from turnback.tui.commands.frame import Console, id_argument
+from turnback.tui.commands.frame import FAILED, USAGE, Console, id_argument
 
 WANTS_DEMO = "demo"
 
@@ -59,11 +59,11 @@ def _demo() -> None:
 
 def _require_terminal() -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise click.UsageError(
-            "The app needs a terminal. In a pipe, use a command such as `turnback list`."
-        )
+        told = "The app needs a terminal. In a pipe, use a command such as `turnback list`."
+        raise _as_click_error(BadRequest(told))
 
 
 def _as_click_error(error: Exception) -> click.ClickException:
-    kind = click.UsageError if isinstance(error, BadRequest) else click.ClickException
-    return kind(harmless(explain(error)))
+    shown = click.ClickException(harmless(explain(error)))
+    shown.exit_code = USAGE if isinstance(error, BadRequest) else FAILED  # type: ignore[misc]
+    return shown

@@ -1,10 +1,17 @@
 """search."""
 
+import sys
+import time
+from collections.abc import Iterator
+
 import click
 
+from turnback.engine.catalog import Catalog
 from turnback.engine.search.hits import Hit
 from turnback.engine.search.indexed import search
 from turnback.engine.search.query import Query, parse_query
+from turnback.storage.text import one_line
+from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command
 
 
@@ -31,13 +38,13 @@ async def search_command(console: Console, words: tuple[str, ...], deep: bool, l
         hits = await search(catalog, query, limit + 1)
     if len(hits) > limit:
         console.warn(f"These are the first {limit} hits. --limit shows more.")
-    elif not hits and not console.as_json:
+    elif not hits and not console.as_json and not query.hints:
         console.warn(
             "Nothing found." if deep else "Nothing found. --deep looks in tool output too."
         )
     console.result(
         [{"id": hit.id, "turn": hit.turn, "snippet": hit.snippet} for hit in hits[:limit]],
-        (f"{hit.id[:8]} {hit.turn:>3}  {hit.snippet}" for hit in hits[:limit]),
+        (line for hit in hits[:limit] for line in _lines(catalog, hit)),
     )
 
 
@@ -53,3 +60,11 @@ async def _deep_hits(console: Console, query: Query, limit: int) -> list[Hit]:
         if len(hits) == limit:
             break
     return hits
+
+
+def _lines(catalog: Catalog, hit: Hit) -> Iterator[str]:
+    """One line in a pipe. For a person, a second says whose turn it is."""
+    yield f"{hit.id[:8]} {hit.turn:>3}  {hit.snippet}"
+    if sys.stdout.isatty() and (branch := catalog.branches.get(hit.id)):
+        project, title = catalog.project(branch).rpartition("/")[2], one_line(branch.title, 40)
+        yield f"{wording.age(time.time() - hit.time):>12}  └ {project} · {title}"

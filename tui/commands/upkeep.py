@@ -50,6 +50,9 @@ async def gc_command(
 @command("doctor")
 async def doctor_command(console: Console) -> None:
     """Report the state of things, safe to paste in a bug report."""
+    from turnback.tui.preferences import Preferences  # which imports Textual
+
+    console.catalog.config_mistakes += Preferences(console.catalog.config).mistakes
     await console.catalog.refresh()
     report = await examine(console.catalog)
     lines = []

@@ -60,6 +60,7 @@ class Browser(Screen[None]):
         self.loader, self.runs = Loader(self), self.follower.runs
         self.desk: Desk | None = None
         self.zoomed = False
+        self.last_query = ""
         self.cancellable: Worker[Any] | None = None
         self._acting: list[str] = []
         self._one_at_a_time = asyncio.Lock()
@@ -237,9 +238,10 @@ class Browser(Screen[None]):
     def _applicable_keys(self) -> list[keys.Key]:
         if self.typing:
             return list(keys.COMPOSER)
-        pointless = {"redo": not self.loader.can_redo, "answer": self.focused not in self.panes}
+        pointless = {"redo": not self.loader.redoable, "answer": self.focused not in self.panes}
+        labels = {"redo": "un-adopt"} if self.loader.redoable == "adopt" else {}
         return [
-            key
+            key._replace(label=labels.get(key.id, key.label))
             for key in (*keys.AT_TIMES, *keys.MAIN)
             if not why_not(self, key) and not pointless.get(key.id)
         ]

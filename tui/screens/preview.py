@@ -120,9 +120,11 @@ class Preview(FilesScreen[Decision]):
             return
         if plan and plan.undecided:
             self.files.move_to([offer.step.path for offer in plan.offers].index(plan.undecided[0]))
-            self.notify(
-                "Settle the conflict first: keep your version, or overwrite it.", severity="warning"
+            keep, overwrite = keys.first_of("keep_mine"), keys.first_of("overwrite")
+            told = (
+                f"Settle the conflict first: {keep} keeps your version, {overwrite} overwrites it."
             )
+            self.notify(told, severity="warning", markup=False)
         elif self.problem:
             self.notify(self.problem, severity="warning", markup=False)
         else:
@@ -131,6 +133,7 @@ class Preview(FilesScreen[Decision]):
     @on(Rows.Moved, "#ways")
     def _plan_again(self) -> None:
         self.planning = True
+        self.app.clear_notifications()
         self.key_bar.report("planning…")
         self._make_plan()
 
@@ -158,7 +161,9 @@ class Preview(FilesScreen[Decision]):
         offers = self.plan.offers if self.plan else ()
         paths = [offer.step.path for offer in offers]
         first = was.step.path if was else next(iter(self.plan.undecided if self.plan else ()), "")
-        self.files.border_title = count(len(self.plan.changed) if self.plan else 0, "change")
+        self.files.border_title = count(len(offers), "file")
+        if (ticked := sum(offer.ticked for offer in offers)) < len(offers):
+            self.files.border_title = f"{ticked} of {self.files.border_title}"
         self.files.show(
             lambda width: [self._row(offer, width) for offer in offers],
             paths.index(first) if first in paths else 0,

@@ -23,13 +23,14 @@ from turnback.tui.widgets.key_bar import KeyBar
 from turnback.tui.widgets.rows import Rows
 
 FIRST_HITS, _MOST_HITS = 40, 1000
-_FILTERS = 'words, "a phrase", file:pricing.py project:shop status:stopped tag:x since:7d'
+_FILTERS = 'words "a phrase" file:cart.py project:shop status:stopped tag:x since:7d'
 
 
 class Found(NamedTuple):
     hit: Hit
     query: Query
     deep: bool
+    text: str
 
 
 class Hits(Rows, can_focus=False):
@@ -45,18 +46,13 @@ class Hits(Rows, can_focus=False):
     def draw(self, index: int, width: int) -> Text:
         hit, palette = self.hits[index], self.palette
         branch = self.catalog.branches.get(hit.id)
-        where = plain(
-            f"{self.catalog.project(branch).rpartition('/')[2]} · {branch.title}" if branch else "",
-            palette.muted,
-        )
-        when = Text(f" turn {hit.turn} {wording.age(self.clock() - hit.time):>4} ", palette.faint)
+        project = self.catalog.project(branch).rpartition("/")[2] if branch else ""
+        where = plain(f"{branch.title} · {project}" if branch else "", palette.muted)
+        when = Text(f" turn {hit.turn} {wording.age(self.clock() - hit.time):>3} ", palette.faint)
+        pointer = ("▸ " if index == self.cursor else "  ", palette.primary)
         snippet = with_matches(plain(hit.snippet), self.asked.patterns, palette)
-        place = Text.assemble("  ", spread(where, when, min(56, width * 2 // 5)))
-        return spread(
-            Text.assemble(("▸" if index == self.cursor else " ", palette.primary), " ", snippet),
-            place,
-            width,
-        )
+        place = Text.assemble("  ", spread(where, when, min(72, width * 2 // 5)))
+        return spread(Text.assemble(pointer, snippet), place, width)
 
     def move_to(self, index: int) -> None:
         super().move_to(index)
@@ -72,12 +68,13 @@ class Search(Screen[Found | None]):
         ),
     ]
 
-    def __init__(self, catalog: Catalog, clock: Callable[[], float]) -> None:
+    def __init__(self, catalog: Catalog, clock: Callable[[], float], text: str) -> None:
+        """`text` is searched for at once, and typing replaces it."""
         super().__init__()
         self.catalog = catalog
         self.deep = False
         self.limit = FIRST_HITS
-        self.input = Input(placeholder=_FILTERS, id="query")
+        self.input = Input(text, placeholder=_FILTERS, id="query")
         self.input.cursor_blink = False
         self.input.border_title = "Search"
         self.hits = Hits(catalog, clock)
@@ -100,15 +97,13 @@ class Search(Screen[Found | None]):
 
     def on_rows_chosen(self, event: Rows.Chosen) -> None:
         if self.is_active:
-            self.dismiss(Found(self.hits.hits[event.index], self.hits.asked, self.deep))
+            hit = self.hits.hits[event.index]
+            self.dismiss(Found(hit, self.hits.asked, self.deep, self.input.value))
 
     def action_step(self, rows: int) -> None:
         self.hits.step(rows)
-        if (
-            not self.deep
-            and self.hits.count == self.limit < _MOST_HITS
-            and self.hits.cursor > self.limit - 10
-        ):
+        may_be_more = not self.deep and self.hits.count == self.limit < _MOST_HITS
+        if may_be_more and self.hits.cursor > self.limit - 10:
             self.limit *= 5
             self._search(None)
 

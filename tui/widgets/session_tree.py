@@ -40,6 +40,7 @@ class SessionTree(Rows):
         self.folded: set[str] = set()
         self.marked: str | None = None
         self.activity: dict[str, str] = {}  # of the runs that this app is making
+        self.adopted: set[str] = set()
         self.expiry: dict[str, float] = {}
         self.kept: dict[str, float] = {}  # when each archived copy's transcript was modified
         self._rows: list[Project | Twig] = []
@@ -105,7 +106,7 @@ class SessionTree(Rows):
         }.get(symbol, palette.warning)
         guide = row.guide if len(row.guide) <= 10 else f"…{row.guide[-9:]}"
         left = Text.assemble(
-            ("✓" if branch.id == self.marked else " ", palette.warning),
+            ("»" if branch.id == self.marked else " ", palette.warning),
             (" " + guide, palette.faint),
             (wording.symbol_of(branch) if symbol == "●" else symbol, ink),
             " ",
@@ -117,6 +118,8 @@ class SessionTree(Rows):
 
     def _facts(self, branch: Branch) -> Iterator[tuple[str, Style]]:
         palette, now = self.palette, self.clock()
+        if branch.id in self.adopted:
+            yield "★", palette.good
         if branch.tag:
             yield f"#{branch.tag[:12]}", palette.secondary
         if branch.id in self.expiry:

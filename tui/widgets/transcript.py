@@ -3,6 +3,7 @@
 import asyncio
 import re
 from bisect import bisect_right
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from rich.text import Text
@@ -46,6 +47,7 @@ class Transcript(Rows):
         self.in_tool_output = False  # whether matches there are wanted too
         self.enter_from_below = False
         self.seek = 0  # land on the first (1) or last (-1) match of the next page
+        self.seek_like = ""  # or on the match that is most like this text
         self._wanted: Page | None = None
         self._latest = 0
         self._lines: list[Line] = []
@@ -61,7 +63,7 @@ class Transcript(Rows):
         self._latest = request = self._latest + 1
         self._wanted = page
         from_start = self._drawn is None or self._drawn[0] != page.key
-        toggled = set() if from_start else set(self._toggled)
+        toggled = set() if from_start or self.seek_like else set(self._toggled)
         width, palette, seek, patterns = self.width or 60, self.palette, self.seek, self.patterns
 
         def draw() -> "tuple[list[Line], list[int]]":
@@ -81,17 +83,23 @@ class Transcript(Rows):
         )
         if request != self._latest:  # another page was asked for meanwhile
             return
+        # A new width moves every line, so the cursor goes by its match, or by its share of them.
+        rewrapped = not from_start and self._drawn is not None and self._drawn[1] != width
+        if rewrapped and not seek and self.cursor in self._matches:
+            seek, self.seek_like = 1, self._around(self.cursor)
+        cursor = self.cursor * len(lines) // max(1, self.count) if rewrapped else self.cursor
         self.page, self._lines, self._toggled, self._notice = page, lines, toggled, []
         self._drawn, self.enter_from_below, self.seek = (page.key, width), False, 0
         self._matches = matches
         self.border_title = Content(one_line(page.title))
-        self.reset(len(lines), max(0, len(lines) - 1) if at_end else 0 if from_start else None)
-        if seek:
-            self.cursor = -1 if seek > 0 else self.count
-            if not self.go_to_match(seek):
-                self.move_to(0)
+        self.reset(len(lines), max(0, len(lines) - 1) if at_end else 0 if from_start else cursor)
+        if seek and matches:
+            self._land_on(max(matches[::seek], key=self._likeness))
         elif at_end or from_start:
             self.scroll_row_to_top(self.count if at_end else 0)
+        elif rewrapped:
+            self.reveal_cursor()
+        self.seek_like = ""
         self._show_subtitle()
         if width != (self.width or 60):
             self.refit()
@@ -115,9 +123,22 @@ class Transcript(Rows):
         beyond = (at for at in self._matches[::step] if (at - self.cursor) * step > 0)
         if (index := next(beyond, None)) is None:
             return False
+        self._land_on(index)
+        return True
+
+    def _land_on(self, index: int) -> None:
         self.move_to(index)
         self.scroll_row_to_top(index - self.size.height // 3)
-        return True
+
+    def _around(self, index: int) -> str:
+        return " ".join(line.text.plain for line in self._lines[max(0, index - 1) : index + 2])
+
+    def _likeness(self, index: int) -> int:
+        """How many pairs of neighbouring words it has in common with `seek_like`."""
+        if not self.seek_like:
+            return 0
+        wanted, found = _word_pairs(self.seek_like), _word_pairs(self._around(index))
+        return len(wanted & found) + len(wanted & _word_pairs(self._lines[index].text.plain))
 
     def stop_finding(self) -> None:
         self.patterns, self._matches = [], []
@@ -170,3 +191,7 @@ class Transcript(Rows):
             self._toggled ^= {fold}
             self.move_to(next(index for index, line in enumerate(self._lines) if line.fold == fold))
             self.refit()
+
+
+def _word_pairs(text: str) -> set[tuple[str, str]]:
+    return set(pairwise(re.findall(r"\w+", text)))

@@ -1,0 +1,68 @@
+"""The parts of the config that only the app can judge: keys and the theme."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from itertools import permutations
+
+from textual.keys import Keys
+from textual.theme import BUILTIN_THEMES
+
+from turnback.storage.config import Config
+from turnback.tui import keys
+from turnback.tui.themes import THEMES
+
+_MODIFIERS = {"ctrl", "shift", "alt", "meta", "super", "hyper"}
+_KEY_NAMES = {key.value for key in Keys} | {*keys.SPELLED, "space", "comma"}
+# Keys that are live at one time. AT_TIMES share keys with MAIN by design.
+_TOGETHER = (
+    (*keys.MAIN, *keys.MORE, *keys.LISTS, *keys.TRANSCRIPT),
+    keys.AT_TIMES,
+    keys.COMPOSER,
+    (*keys.PREVIEW, *keys.FILES, *keys.CLOSE),
+    (*keys.COMPARE, *keys.FILES, *keys.CLOSE),
+    (*keys.SEARCH, *keys.CLOSE),
+)
+
+
+class Preferences:
+    def __init__(self, config: Config) -> None:
+        self.mistakes: list[str] = []
+        self.theme = self._theme(config.theme)
+        self.keys = {name: given for name, given in config.keys.items() if self._fits(name, given)}
+        self.mistakes += self._clashes()
+
+    def _theme(self, name: str) -> str:
+        known = [*(theme.name for theme in THEMES), *BUILTIN_THEMES]
+        if name in known:
+            return name
+        self.mistakes.append(f"theme = {name!r} in the config is no theme. {_guess(name, known)}")
+        return known[0]
+
+    def _fits(self, name: str, given: str) -> bool:
+        if name not in keys.BY_ID:
+            guess = _guess(name, list(keys.BY_ID))
+            self.mistakes.append(f"keys.{name} in the config is not an action. {guess}")
+            return False
+        for *modifiers, key in (one.strip().split("+") for one in given.split(",")):
+            if not (len(key) == 1 or key in _KEY_NAMES) or not _MODIFIERS.issuperset(modifiers):
+                told = f"keys.{name} = {given!r} in the config is not a key, such as x or ctrl+x."
+                self.mistakes.append(told)
+                return False
+        return True
+
+    def _clashes(self) -> Iterator[str]:
+        def pressed(key: keys.Key) -> set[str]:
+            return set(keys.written(self.keys.get(key.id, key.keys)).split())
+
+        pairs = {pair for group in _TOGETHER for pair in permutations(group, 2)}
+        for mine, other in sorted(pair for pair in pairs if pair[0].id in self.keys):
+            shared = pressed(mine) & pressed(other)
+            if shared and (other.id not in self.keys or mine.id < other.id):
+                yield (
+                    f"keys.{mine.id} in the config uses {min(shared)}, and so does {other.id}. "
+                    "Give one of them another key."
+                )
+
+
+def _guess(name: str, known: list[str]) -> str:
+    return f"Did you mean {get_close_matches(name, known, 1, 0)[0]}?"
