@@ -176,6 +176,7 @@ async def test_a_hit_opens_on_its_own_line_whatever_the_width(world):
     s.user("A long prompt " * 300)
     s.reply("zebra one\n\n" + "filler\n\n" * 40 + "zebra stripes here\n\n" + "filler\n\n" * 40)
     s.save()
+    world.session().turn("The newest, which the app opens on").save()
     async with running((80, 24)) as app:
         await app.press("/", *"stripes zebra", see="1 hit")
         await app.press("enter", see="match 2 of 2")

@@ -22,7 +22,8 @@ from turnback.storage.errors import Failure
 from turnback.storage.git import git
 from turnback.storage.transcripts.model import Branch
 
-_TERMINAL = ("TERM", "COLORTERM", "TERM_PROGRAM", "NO_COLOR", "EDITOR", "VISUAL", "TMUX", "TZ")
+_TERMINAL = ("TERM", "COLORTERM", "TERM_PROGRAM", "NO_COLOR", "EDITOR", "VISUAL", "TZ")
+_CLIPBOARD = ("TMUX", "DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR")
 _SETTINGS = RunSettings(permission_mode="acceptEdits", allow=("Bash",))
 
 
@@ -40,7 +41,9 @@ def demo_world() -> Iterator[ScriptedModel]:
             [os.path.dirname(sys.executable), environment.get("PATH", os.defpath)]
         )
         os.environ.clear()
-        os.environ.update({name: environment[name] for name in _TERMINAL if name in environment})
+        os.environ.update(
+            {n: environment[n] for n in (*_TERMINAL, *_CLIPBOARD) if n in environment}
+        )
         os.environ.update(model.environment(home, path), PYTHONDONTWRITEBYTECODE="1")
         os.chdir(project)
         try:

@@ -8,17 +8,18 @@ from turnback.storage.errors import Refusal
 from turnback.tui.screens.browser import Browser
 from turnback.tui.screens.dialogs import Ask
 from turnback.tui.screens.search import Found, Search
+from turnback.tui.widgets.transcript import Seek
 
 
 async def search(browser: Browser) -> None:
     async def land(found: Found | None) -> None:
         if found:
-            browser.transcript.patterns, browser.transcript.seek = found.query.patterns, 1
-            browser.transcript.seek_like = found.hit.snippet
-            browser.transcript.in_tool_output = found.deep
+            hit = found.hit
+            browser.transcript.patterns = found.query.patterns
+            browser.transcript.seek = Seek((hit.id, hit.turn), 1, hit.snippet, found.deep)
             browser.last_query = found.text
             browser.focus_pane(browser.transcript)
-            await browser.follower.go_to(found.hit.id, found.hit.turn)
+            await browser.follower.go_to(hit.id, hit.turn)
 
     browser.app.clear_notifications()
     await browser.app.push_screen(Search(browser.catalog, browser.clock, browser.last_query), land)
@@ -54,8 +55,8 @@ async def _next_turn_with_match(browser: Browser, step: int, after: int) -> None
     history = browser.turns.history
     with browser.busy("Finding"):
         number = history and await find_in_branch(history, browser.transcript.patterns, after, step)
-    if not number:
+    if not history or not number:
         raise Refusal("No match in this branch.")
-    browser.transcript.seek, browser.transcript.in_tool_output = step, True
+    browser.transcript.seek = Seek((history.branch.id, number), step)
     browser.turns.move_to(number - 1)
     browser.loader.show_turn()

@@ -159,7 +159,7 @@ def folds_hiding(
         i for i, entry in enumerate(entries) if any(p.search(text_in(entry)) for p in patterns)
     )
     places: set[Place] = {(index,) for index in found if not starts_open(entries[index])}
-    for index, entry in enumerate(entries):
+    for index, entry in enumerate(entries if every or not places else ()):
         inner = subagent(entry) if isinstance(entry, ToolCall) else []
         if any(p.search(text_in(e)) for e in inner for p in patterns):
             nested = folds_hiding(inner, patterns, lambda _: [], every=every)

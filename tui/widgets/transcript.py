@@ -3,6 +3,7 @@
 import asyncio
 import re
 from bisect import bisect_right
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,6 +31,15 @@ class Page(NamedTuple):
     growing: bool = False
 
 
+class Seek(NamedTuple):
+    """Which match to land on, once a page is shown."""
+
+    page: tuple[str, int]
+    step: int = 1  # the first, or with -1 the last
+    like: str = ""  # unless one is more like this text
+    in_tool_output: bool = True  # whether to unfold matches there even if the prose has some
+
+
 class Transcript(Rows):
     BINDINGS = keys.bindings(keys.TRANSCRIPT)
 
@@ -44,10 +54,8 @@ class Transcript(Rows):
         self.page: Page | None = None
         self.patterns: list[re.Pattern[str]] = []
         self._matches: list[int] = []  # lines
-        self.in_tool_output = False  # whether matches there are wanted too
+        self.seek: Seek | None = None
         self.enter_from_below = False
-        self.seek = 0  # land on the first (1) or last (-1) match of the next page
-        self.seek_like = ""  # or on the match that is most like this text
         self._wanted: Page | None = None
         self._latest = 0
         self._lines: list[Line] = []
@@ -62,15 +70,16 @@ class Transcript(Rows):
     async def show(self, page: Page) -> None:
         self._latest = request = self._latest + 1
         self._wanted = page
-        from_start = self._drawn is None or self._drawn[0] != page.key
-        toggled = set() if from_start or self.seek_like else set(self._toggled)
-        width, palette, seek, patterns = self.width or 60, self.palette, self.seek, self.patterns
+        seek = self.seek if self.seek and self.seek.page == page.key else None
+        is_new = self._drawn is None or self._drawn[0] != page.key
+        toggled = set() if is_new or (seek and seek.like) else set(self._toggled)
+        width, palette, patterns = self.width or 60, self.palette, self.patterns
 
         def draw() -> "tuple[list[Line], list[int]]":
             from turnback.tui.drawing.turns import TurnDrawing, folds_hiding  # slow to import
 
             if seek:
-                every = self.in_tool_output
+                every = seek.in_tool_output
                 toggled.update(folds_hiding(page.entries, patterns, page.subagent, every=every))
             drawing = TurnDrawing(width - 2, palette, page.homes, frozenset(toggled), page.subagent)
             lines = drawing.lines(page.entries)
@@ -78,31 +87,34 @@ class Transcript(Rows):
             return lines, [at for at, text in texts if any(p.search(text) for p in patterns)]
 
         lines, matches = await asyncio.to_thread(draw)
-        at_end = self.enter_from_below or (
-            page.growing and (from_start or self.scroll_offset.y >= self.max_scroll_y)
-        )
-        if request != self._latest:  # another page was asked for meanwhile
-            return
+        if request == self._latest:  # or another page was asked for meanwhile
+            self._toggled, self.seek = toggled, None if seek else self.seek
+            self._put(page, width, lines, matches, seek)
+            if width != (self.width or 60):
+                self.refit()
+
+    def _put(
+        self, page: Page, width: int, lines: "list[Line]", matches: list[int], seek: Seek | None
+    ) -> None:
+        is_new = self._drawn is None or self._drawn[0] != page.key
+        rewrapped = not is_new and self._drawn != (page.key, width)
+        follows = page.growing and (is_new or self.scroll_offset.y >= self.max_scroll_y)
+        at_end = follows or self.enter_from_below
         # A new width moves every line, so the cursor goes by its match, or by its share of them.
-        rewrapped = not from_start and self._drawn is not None and self._drawn[1] != width
         if rewrapped and not seek and self.cursor in self._matches:
-            seek, self.seek_like = 1, self._around(self.cursor)
+            seek = Seek(page.key, like=self._around(self.cursor))
         cursor = self.cursor * len(lines) // max(1, self.count) if rewrapped else self.cursor
-        self.page, self._lines, self._toggled, self._notice = page, lines, toggled, []
-        self._drawn, self.enter_from_below, self.seek = (page.key, width), False, 0
-        self._matches = matches
+        self.page, self._lines, self._matches, self._notice = page, lines, matches, []
+        self._drawn, self.enter_from_below = (page.key, width), False
         self.border_title = Content(one_line(page.title))
-        self.reset(len(lines), max(0, len(lines) - 1) if at_end else 0 if from_start else cursor)
+        self.reset(len(lines), max(0, len(lines) - 1) if at_end else 0 if is_new else cursor)
         if seek and matches:
-            self._land_on(max(matches[::seek], key=self._likeness))
-        elif at_end or from_start:
+            self._land_on(max(matches[:: seek.step], key=partial(self._likeness, seek.like)))
+        elif at_end or is_new:
             self.scroll_row_to_top(self.count if at_end else 0)
         elif rewrapped:
             self.reveal_cursor()
-        self.seek_like = ""
         self._show_subtitle()
-        if width != (self.width or 60):
-            self.refit()
 
     def show_notice(self, text: str) -> None:
         self._latest += 1
@@ -133,15 +145,13 @@ class Transcript(Rows):
     def _around(self, index: int) -> str:
         return " ".join(line.text.plain for line in self._lines[max(0, index - 1) : index + 2])
 
-    def _likeness(self, index: int) -> int:
-        """How many pairs of neighbouring words it has in common with `seek_like`."""
-        if not self.seek_like:
-            return 0
-        wanted, found = _word_pairs(self.seek_like), _word_pairs(self._around(index))
+    def _likeness(self, text: str, index: int) -> int:
+        """How many pairs of neighbouring words a line and those around it share with a text."""
+        wanted, found = _word_pairs(text), _word_pairs(self._around(index))
         return len(wanted & found) + len(wanted & _word_pairs(self._lines[index].text.plain))
 
     def stop_finding(self) -> None:
-        self.patterns, self._matches = [], []
+        self.patterns, self._matches, self.seek = [], [], None
         self._show_subtitle()
         self.redraw()
 
