@@ -299,7 +299,7 @@ async def test_a_13_mb_line_is_read_and_records_past_the_limits_are_marked(world
     s.tool("Read", "x" * 13_000_000, file_path="big")
     head = s.data()
     too_long = b'{"type":"mode","mode":"' + b"x" * lines.MAX_LINE + b'"}\n'
-    too_deep = b'{"a":' * 100_000 + b"1" + b"}" * 100_000 + b"\n"
+    too_deep = b'{"a":' * 2_000_000 + b"1" + b"}" * 2_000_000 + b"\n"
     s.save(head + too_long + too_deep + s.turn("Two").data()[len(head) :])
     assert await prompts(s) == ["One", "Two"]
     assert len((await read(s)).turns[0].entries()[1].result) == 13_000_000
@@ -369,3 +369,10 @@ async def test_every_real_session_opens_and_agrees_with_the_sdk(lab):
             on_path = [m.uuid for m in messages if m.uuid in {turn.turn.uuid for turn in turns}]
             shown = [turn.turn.uuid for turn in turns]
             assert on_path == shown or "A link is broken" in lost_history(history)
+
+
+async def test_an_unknown_record_that_is_deep_and_wide_does_not_swell_when_shown(world):
+    s = world.session().turn("One")
+    record = b'{"type":"new","v":' + b"[" * 300 + b"1," * 50_000 + b"1" + b"]" * 300 + b"}"
+    s.save(s.data() + record + b"\n")
+    assert (await read(s)).turns[0].entries()[-1].detail.strip() == record.decode()

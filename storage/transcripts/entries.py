@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Raw, Struct
@@ -91,10 +92,16 @@ def reply_in(entries: Iterable[Entry]) -> str:
 
 
 def pretty(data: bytes) -> str:
-    try:
-        return json.dumps(json.loads(data), indent=2, ensure_ascii=False)
-    except (ValueError, RecursionError):
-        return data.decode(errors="replace")
+    """Indented, unless deep nesting would make it many times as long."""
+    pieces, room = [], 8 * len(data) + 2**12
+    with suppress(ValueError, RecursionError):
+        for piece in json.JSONEncoder(indent=2, ensure_ascii=False).iterencode(json.loads(data)):
+            pieces.append(piece)
+            if (room := room - len(piece)) < 0:
+                break
+        else:
+            return "".join(pieces)
+    return data.decode(errors="replace")
 
 
 def result_text(content: object) -> str:
