@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from turnback.engine.rewind import NO_CHOICE, is_applied, require_directory, tak
 from turnback.engine.states import snapshot_now
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.forks import Worktree
-from turnback.storage.text import some
+from turnback.storage.text import one_line, some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.journal import Adoption, Journal, Mark, read_operation
 from turnback.storage.workspace.plan import Choice, Plan, Planner
@@ -137,7 +138,21 @@ def _from_worktree(catalog: Catalog, branch: Branch, worktree: Worktree, choice:
     written = {step.path for step in plan.steps}
     # The base moves on only where the fork's change is really in the workspace now.
     taken = {p: state for p, state in adopted.items() if p in written or planner.is_settled(p)}
-    return replace(plan, adoption=Adoption(source.root, taken))
+    notes = (*plan.notes, *_rival_adopts(catalog, journal, source.root, plan.conflicts))
+    return replace(plan, notes=notes, adoption=Adoption(source.root, taken))
+
+
+def _rival_adopts(
+    catalog: Catalog, journal: Journal, worktree: str, conflicts: list[str]
+) -> Iterator[str]:
+    for operation in journal.in_force:
+        rival = catalog.branches.get(operation.branches[0])
+        paths = sorted({step.path for step in operation.steps}.intersection(conflicts))
+        if rival and paths and operation.adoption and operation.adoption.worktree != worktree:
+            yield (
+                f"Adopting “{one_line(rival.title, 40)}” changed {some(paths)}. To have this fork "
+                "instead, reverse that adopt first, with redo on that fork."
+            )
 
 
 def _switch_to(

@@ -50,7 +50,7 @@ class Handoff(Struct, frozen=True):
         more = len(self.uncommitted) - _MOST_FILES
         files = (*self.uncommitted[:_MOST_FILES], *([f"and {more:,} more"] if more > 0 else []))
         return [
-            ("In flight", self.note),
+            ("Latest work", self.note),
             ("Open tasks", self.tasks),
             ("Scheduled loops", self.loops),
             ("Background commands that may still run", self.background),

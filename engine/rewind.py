@@ -33,6 +33,7 @@ _WHOLE_TURN = ""  # the path in the mark of a turn that had nothing undo could r
 class Logged(Struct, frozen=True):
     operation: Operation
     reversed: bool
+    partly: bool  # its reversal passed over some files
 
 
 def require_directory(branch: Branch) -> None:
@@ -100,16 +101,19 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
 
     def build() -> Plan:
         planner = Planner(workspace, choice, Journal(workspace))
-        if operation.number in planner.journal.reversed_numbers:
+        rest = planner.journal.left_over(operation)
+        if operation.number in planner.journal.reversed_numbers and not rest:
             raise Refusal(f"That operation ({operation.title}) has been reversed already.")
         for step in operation.steps:
-            planner.add(Change(step.path, step.after, step.before))
-        planner.marks += [replace(mark, undone=not mark.undone) for mark in operation.marks]
+            if not rest or step.path in rest:
+                planner.add(Change(step.path, step.after, step.before))
+        marks = (mark for mark in operation.marks if not rest or mark.path in rest)
+        planner.marks += [replace(mark, undone=not mark.undone) for mark in marks]
         planner.doubts += present_doubts(catalog, workspace)
         planner.doubts += [f"A turn has run since, in “{title}”." for title in later]
-        return planner.finish(
-            "redo", f"reverse “{operation.title}”", operation.branches, operation.number
-        )
+        title = f"reverse “{operation.title}”"
+        plan = planner.finish("redo", title, operation.branches, operation.number)
+        return replace(plan, reverses=None) if rest and not (plan.steps or plan.marks) else plan
 
     return await asyncio.to_thread(build)
 
@@ -117,13 +121,20 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
 def operations_of(catalog: Catalog, branch: Branch) -> list[Logged]:
     """Everything done to the branch's workspaces, newest first."""
     journals = [Journal(workspace) for workspace in workspaces_of(catalog, branch)]
-    logged = [Logged(op, op.number in j.reversed_numbers) for j in journals for op in j.operations]
+    logged = [
+        Logged(op, op.number in journal.reversed_numbers, bool(journal.left_over(op)))
+        for journal in journals
+        for op in journal.operations
+    ]
     return sorted(logged, key=lambda entry: entry.operation.time, reverse=True)
 
 
 def next_to_redo(catalog: Catalog, branch: Branch) -> Operation | None:
-    in_force = (entry.operation for entry in operations_of(catalog, branch) if not entry.reversed)
-    return next((op for op in in_force if op.kind != "redo" and branch.id in op.branches), None)
+    """The newest that is in force, else the newest that was reversed only in part."""
+    logged = operations_of(catalog, branch)
+    own = [e for e in logged if e.operation.kind != "redo" and branch.id in e.operation.branches]
+    waiting = [e for e in own if not e.reversed] or [e for e in own if e.partly]
+    return waiting[0].operation if waiting else None
 
 
 async def carry_out(catalog: Catalog, plan: Plan) -> None:

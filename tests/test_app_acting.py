@@ -178,6 +178,16 @@ async def test_a_session_open_elsewhere_is_followed_and_resuming_offers_a_fork(l
         await app.press("J", see="all done")
 
 
+async def test_undo_asks_which_turn_while_an_earlier_one_is_being_read(lab, session):
+    await asyncio.to_thread(lab.sdk, "TWO", lab.write("b", "b\n"), resume=session)
+    async with running() as app:
+        await app.see("+1 -1 ◇")
+        await app.press("l", "g", "u", see="Undo which turn?")
+        await app.see("[x] a.txt")
+        await app.press("enter", see="restored a.txt")
+        assert (lab.text("a.txt"), lab.text("b")) == ("zero\n", "b\n")
+
+
 async def test_the_rewind_menu(lab, session):
     await asyncio.to_thread(
         lab.sdk, "TWO", lab.write("b", "b\n"), lab.write("c", "c\n"), resume=session
@@ -246,7 +256,12 @@ async def test_the_demo_compares_checks_adopts_and_reverses(lab):
             await app.press("u", see="only the fork's worktree")
             await app.press("escape")
             await app.settle()
-            await app.press("U", see="Reverse “adopt")
+            await app.press("k", "k", see="❯ Document")
+            await app.press("u", see="Undo turn 2")
+            await app.press("U", see="Redo turn 2")
+            await app.press("U", see="No undo is left to redo")
+            await app.see("[x] pricing.py")
+            await app.press("enter", see="can reverse this too")
             await app.until(lambda: "★" not in app.screen)
             assert tree(".") == start
     assert tree(lab.root) == outside

@@ -145,11 +145,11 @@ async def test_panes_collapse_zoom_and_take_the_mouse(shop):
 async def test_keys_and_theme_come_from_the_config_and_mistakes_are_named(lab, shop):
     lab.configure(
         'theme = "turnback-light"\n[keys]\n'
-        'help = "x"\nrename = "ctrl+r"\nfly = "f"\nundo = "banana"\nfork = "ctl+f"\ntag = "r"'
+        'help = "x"\nrename = "ctrl+r"\nfly = "f"\nundo = "banana"\nfork = "ctl+f"\nsearch = "r"'
     )
     async with running() as app:
         await app.see("keys.fly", "keys.undo", "keys.fork", "x help", "u undo", "f fork")
-        await app.see("keys.tag in the config uses r, and so does resume")
+        await app.see("keys.search in the config uses r, and so does resume", "/ search")
         assert app.app.theme == "turnback-light"
         await app.press("x", see="Keys and symbols")
         await app.press("escape", "ctrl+r", see="Name this session")
@@ -184,6 +184,16 @@ async def test_a_hit_opens_on_its_own_line_whatever_the_width(world):
         await app.settle()
         await app.see("zebra stripes here", "match 2 of 2")
         await app.press("/", see="1 hit")
+
+
+async def test_ctrl_c_backs_out_keeping_a_draft_and_then_quits(shop):
+    async with running() as app:
+        await app.press("r", *"draft", see="draft")
+        await app.press("ctrl+c", see="r resume")
+        await app.press("r", see="draft")
+        await app.press("escape", see="r resume")
+        await app.pilot.press("ctrl+c")
+    assert app.app.return_code == 0
 
 
 async def test_the_palette_runs_actions(shop):

@@ -119,6 +119,21 @@ def test_a_file_that_was_kept_is_not_called_undone_and_a_rewind_asks_again(lab):
     assert (lab.history(session, "undone"), lab.text("b")) == (["no"], "agent\n")
 
 
+def test_a_file_that_a_redo_kept_stays_undone_and_is_offered_again(lab):
+    session = lab.sdk("ONE", lab.write("a", "agent\n"), lab.write("b", "agent\n"))
+    lab.cli("undo", session)
+    lab.put("a", "mine\n")
+    assert lab.cli("redo", session, "--on-conflict", "keep")["changed"] == ["b"]
+    assert lab.history(session, "undone") == ["partly"]
+    lab.cli("redo", session, "--on-conflict", "keep", status=3)
+    (lab.project / "a").unlink()
+    lab.put("b", "mine\n")
+    assert lab.cli("redo", session)["changed"] == ["a"]
+    assert (lab.text("a"), lab.text("b")) == ("agent\n", "mine\n")
+    assert lab.history(session, "undone") == ["no"]
+    assert "Nothing to redo" in lab.cli("redo", session, status=3)["error"]
+
+
 def test_an_edit_that_does_not_fit_its_backup_is_a_conflict(lab):
     session = recorded_edit(lab, "a.txt", "something else\n", "old", "agent").id
     lab.put("a.txt", "agent\n")

@@ -148,6 +148,14 @@ def test_deleting_a_fork_lets_go_of_its_removed_worktree(lab, parent):
     assert lab.cli("gc", "--keep-days", 0)["kept_bytes"] == 0
 
 
+def test_a_conflict_with_an_earlier_adopt_names_it(lab, parent):
+    first, second = (
+        lab.fork(parent, name, bash(f"echo {name} > fix"), flags=WORKTREE)["id"] for name in "AB"
+    )
+    lab.cli("adopt", first)
+    assert "Adopting “A” changed fix." in lab.cli("adopt", second, status=3)["notes"][0]
+
+
 def test_a_plain_copy_from_checkpoints_says_what_is_not_known(lab):
     lab.put("a.txt", LINES)
     session = lab.sdk("ONE", *lab.edit("a.txt", "line 1\n", "one\n"))

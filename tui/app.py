@@ -54,5 +54,12 @@ class Turnback(App[object]):
         folder = self.browser.catalog.folders.config
         self.browser.background(lambda: asyncio.to_thread(save_theme, folder, theme), "theme")
 
+    def action_help_quit(self) -> None:
+        """Ctrl+C quits from the main screen, and backs out of anything else."""
+        if self.screen is self.browser and not self.browser.typing:
+            self.call_later(self.action_quit)
+        else:
+            self.simulate_key("escape")
+
     async def action_quit(self) -> None:
         await self.browser.action_do("quit")

@@ -115,7 +115,7 @@ COMPARE = (
     Key("adopt_side", "a", "Adopt one side", "adopt"),
 )
 SEARCH = (Key("deep", "ctrl+t", "Look in tool output too", "tool output"),)
-CLOSE = (Key("close", "escape,q", "Close", "close"),)
+CLOSE = (Key("close", "escape,q,ctrl+c", "Close", "close"),)
 # fmt: on
 
 SECTIONS = {

@@ -1,8 +1,7 @@
 """The parts of the config that only the app can judge: keys and the theme."""
 
-from collections.abc import Iterator
 from difflib import get_close_matches
-from itertools import permutations
+from itertools import combinations
 
 from textual.keys import Keys
 from textual.theme import BUILTIN_THEMES
@@ -29,7 +28,7 @@ class Preferences:
         self.mistakes: list[str] = []
         self.theme = self._theme(config.theme)
         self.keys = {name: given for name, given in config.keys.items() if self._fits(name, given)}
-        self.mistakes += self._clashes()
+        self._settle_clashes()
 
     def _theme(self, name: str) -> str:
         known = [*(theme.name for theme in THEMES), *BUILTIN_THEMES]
@@ -50,18 +49,22 @@ class Preferences:
                 return False
         return True
 
-    def _clashes(self) -> Iterator[str]:
+    def _settle_clashes(self) -> None:
+        """Of two actions on one key the first acts, so a setting that never would is dropped."""
+
         def pressed(key: keys.Key) -> set[str]:
             return set(keys.written(self.keys.get(key.id, key.keys)).split())
 
-        pairs = {pair for group in _TOGETHER for pair in permutations(group, 2)}
-        for mine, other in sorted(pair for pair in pairs if pair[0].id in self.keys):
-            shared = pressed(mine) & pressed(other)
-            if shared and (other.id not in self.keys or mine.id < other.id):
-                yield (
+        for first, second in (pair for group in _TOGETHER for pair in combinations(group, 2)):
+            mine, other = (second, first) if second.id in self.keys else (first, second)
+            if mine.id in self.keys and (shared := pressed(first) & pressed(second)):
+                self.mistakes.append(
                     f"keys.{mine.id} in the config uses {min(shared)}, and so does {other.id}. "
                     "Give one of them another key."
                 )
+                if mine is second and shared == pressed(mine):
+                    del self.keys[mine.id]
+        self.mistakes = list(dict.fromkeys(self.mistakes))
 
 
 def _guess(name: str, known: list[str]) -> str:

@@ -12,10 +12,7 @@ from turnback.tui.keys import first_of
 if TYPE_CHECKING:
     from turnback.tui.screens.browser import Browser
 
-_HOOKS_OFFER = (
-    "Turns run in plain claude can be undone only as far as its edit tools go. "
-    "To cover shell commands and subagents too, press {key} and choose “Record turns”."
-)
+_HOOKS_OFFER = "So that undo covers shell commands in plain claude too: {key}, “Record turns”."
 
 
 async def once_started(browser: "Browser") -> None:

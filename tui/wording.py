@@ -104,7 +104,7 @@ def figure_rows(a: "Figures", b: "Figures") -> list[tuple[str, str, str]]:
 
 
 def operation_state(logged: "Logged") -> str:
-    return " (reversed)" if logged.reversed else ""
+    return " (partly reversed)" if logged.partly else " (reversed)" if logged.reversed else ""
 
 
 def deletion_lines(deletion: "Deletion") -> list[str]:

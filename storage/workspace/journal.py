@@ -94,6 +94,21 @@ class Journal:
     def kept(self, turn: str) -> set[str]:
         return self.undone.get(turn + KEPT, set()) & self.undone.get(turn, set())
 
+    def left_over(self, operation: Operation) -> set[str]:
+        """The paths that the reversal of an operation passed over, and that still stand."""
+        if operation.number not in self.reversed_numbers:
+            return set()
+        done = self._reversed_paths.get(operation.number, set())
+        standing = (m for m in operation.marks if (m.path in self.undone[m.turn]) == m.undone)
+        return {mark.path for mark in standing} - done
+
+    @cached_property
+    def _reversed_paths(self) -> dict[int | None, set[str]]:
+        paths: dict[int | None, set[str]] = {}
+        for operation in self.in_force:
+            paths.setdefault(operation.reverses, set()).update(m.path for m in operation.marks)
+        return paths
+
     def pending(self) -> Operation | None:
         try:
             return read_operation(self._pending)

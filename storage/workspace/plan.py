@@ -164,11 +164,10 @@ class Planner:
 
     def _marks(self, kept: set[str]) -> Iterable[Mark]:
         for mark in self.marks:
-            if mark.path in self.choice.skip or (mark.path in kept and mark.turn.endswith(KEPT)):
-                continue
-            yield mark
-            if mark.path in kept and mark.undone:
-                yield Mark(mark.turn + KEPT, mark.path, True)
+            if mark.path not in kept and mark.path not in self.choice.skip:
+                yield mark
+            elif mark.path in kept and mark.undone and not mark.turn.endswith(KEPT):
+                yield from (mark, Mark(mark.turn + KEPT, mark.path, True))
 
     def _out_of_bounds(self, change: Change) -> str | None:
         path = change.path

@@ -76,6 +76,8 @@ class Desk:
             watching = browser.sessions.branch and browser.sessions.branch.id == first.run.branch.id
             if is_new and watching and not browser.typing:
                 browser.set_focus(panel.choices)
+            if is_new:
+                browser.app.clear_notifications()
         elif panel.display:
             if panel.has_focus_within:
                 browser.focus_pane()

@@ -16,7 +16,8 @@ async def search(browser: Browser) -> None:
         if found:
             hit = found.hit
             browser.transcript.patterns = found.query.patterns
-            browser.transcript.seek = Seek((hit.id, hit.turn), 1, hit.snippet, found.deep)
+            browser.transcript.seek = Seek((hit.id, hit.turn), like=hit.snippet)
+            browser.transcript.in_tool_output = found.deep
             browser.last_query = found.text
             browser.focus_pane(browser.transcript)
             await browser.follower.go_to(hit.id, hit.turn)
@@ -29,6 +30,7 @@ async def find(browser: Browser) -> None:
     def begin(text: str | None) -> None:
         if text:
             browser.transcript.patterns = [term_pattern(text, inside_words=True)]
+            browser.transcript.in_tool_output = True
             browser.focus_pane(browser.transcript)
             browser.start(
                 partial(_next_turn_with_match, browser, 1, browser.turn_number - 1), "next_match"

@@ -30,27 +30,39 @@ _Act = Callable[[Plan | None], Awaitable[None]]
 
 
 async def undo(browser: Browser) -> None:
-    async def make(choice: Choice) -> Plan:
-        assert branch
-        plan = await engine.plan_undo(browser.catalog, branch, choice)
-        latest = await asyncio.to_thread(engine.next_to_redo, browser.catalog, branch)
-        if latest and latest.adoption and latest.adoption.worktree == plan.root:
-            doubt = (
-                f"This changes only the fork's worktree. Its adopt into {from_home(latest.root)} "
-                f"stays; to take that back, close this and press {keys.first_of('redo')}."
-            )
-            return replace(plan, doubts=(*plan.doubts, doubt))
-        return plan
-
-    if branch := await located(browser, browser.branch):
-        await _at_once_unless_in_doubt(browser, branch, make)
+    catalog, selected = browser.catalog, browser.turn_number
+    may_mean_selected = browser.pane is not browser.sessions and browser.turns.undo_would_pass_over
+    if (branch := await located(browser, browser.branch)) is None:
+        return
+    await _recover(browser, branch)
+    latest = Way("The latest turn", partial(engine.plan_undo, catalog, branch))
+    newest = await asyncio.to_thread(engine.next_to_redo, catalog, branch)
+    if newest and newest.adoption and branch.worktree:
+        about = (
+            f"This changes only the fork's worktree. Its adopt into {from_home(newest.root)} "
+            f"stays; to take that back, close this and press {keys.first_of('redo')}."
+        )
+        await _choose(browser, f"Undo · {branch.title}", latest._replace(about=about))
+    elif may_mean_selected:
+        only = partial(engine.plan_rewind, catalog, branch, selected, only=True)
+        this = Way(f"Only turn {selected}", only, "Later turns keep their changes.")
+        await _choose(browser, f"Undo which turn? · {branch.title}", this, latest)
+    else:
+        await _at_once_unless_in_doubt(browser, branch, partial(engine.plan_undo, catalog, branch))
 
 
 async def redo(browser: Browser) -> None:
-    branch = browser.branch
-    await _at_once_unless_in_doubt(
-        browser, branch, partial(engine.plan_redo, browser.catalog, branch)
-    )
+    branch, catalog = browser.branch, browser.catalog
+    await _recover(browser, branch)
+    make = partial(engine.plan_redo, catalog, branch)
+    newest = await asyncio.to_thread(engine.next_to_redo, catalog, branch)
+    logged = await asyncio.to_thread(engine.operations_of, catalog, branch)
+    if newest and newest.kind == "adopt" and newest != logged[0].operation:
+        # One press too many, after a run of redos, should not take out the fix that was kept.
+        way = Way("", make, "No undo is left to redo. This takes an earlier adopt out again.")
+        await _choose(browser, f"Reverse “{_titled(browser, newest)}”", way)
+    else:
+        await _at_once_unless_in_doubt(browser, branch, make)
 
 
 async def adopt(browser: Browser, branch: Branch | None = None) -> None:
@@ -62,7 +74,7 @@ async def adopt(browser: Browser, branch: Branch | None = None) -> None:
         else "Its relatives' turns are taken out of the directory, and its own put back."
     )
     way = Way("", partial(plan_adopt, browser.catalog, branch), about)
-    await _preview(browser, f"Adopt “{branch.title}”", [(way, partial(_apply, browser))])
+    await _choose(browser, f"Adopt “{branch.title}”", way)
 
 
 async def operations(browser: Browser) -> None:
@@ -80,9 +92,7 @@ async def operations(browser: Browser) -> None:
     if chosen is not None:
         operation = logged[chosen].operation
         way = Way("", partial(engine.plan_reversal, browser.catalog, operation))
-        await _preview(
-            browser, f"Reverse “{_titled(browser, operation)}”", [(way, partial(_apply, browser))]
-        )
+        await _choose(browser, f"Reverse “{_titled(browser, operation)}”", way)
 
 
 async def rewind(browser: Browser) -> None:
@@ -138,7 +148,6 @@ async def _recover(browser: Browser, branch: Branch) -> None:
 
 
 async def _at_once_unless_in_doubt(browser: Browser, branch: Branch, make: engine.MakePlan) -> None:
-    await _recover(browser, branch)
     with browser.busy("Planning"):
         plan = await make(Choice())
     try:
@@ -147,8 +156,11 @@ async def _at_once_unless_in_doubt(browser: Browser, branch: Branch, make: engin
     except StalePlan:
         plan = await make(Choice())
     title = f"{wording.sentence(_titled(browser, plan))} · {branch.title}"
-    await _preview(browser, title, [(Way("", make), partial(_apply, browser))])
-    return None
+    return await _choose(browser, title, Way("", make))
+
+
+async def _choose(browser: Browser, title: str, *ways: Way) -> None:
+    await _preview(browser, title, [(way, partial(_apply, browser)) for way in ways])
 
 
 async def _preview(browser: Browser, title: str, ways: Sequence[tuple[Way, _Act]]) -> None:
@@ -186,6 +198,8 @@ def _tell(browser: Browser, plan: Plan) -> None:
     if plan.changed and plan.kind != "redo":
         key = keys.first_of("redo")
         lines.append(f"{key} {'reverses this' if plan.kind == 'adopt' else 'brings it back'}.")
+    elif plan.changed:
+        lines.append(f"{keys.first_of('operations')} can reverse this too.")
     browser.say(*lines, severity="warning" if plan.uncovered else "information")
     browser.loader.show_branch()
 

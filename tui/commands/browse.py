@@ -7,10 +7,15 @@ import click
 
 from turnback.storage.transcripts.model import STOPPED, Branch
 from turnback.tui import wording
-from turnback.tui.commands.frame import Console, command, id_argument, options
+from turnback.tui.commands.frame import Console, command, cut, id_argument, options, room_on_line
 from turnback.tui.commands.rows import row, rows, timestamp
 from turnback.tui.twigs import by_project
 
+_COVERS = {
+    "workspace": "undo covers the workspace",
+    "edits": "undo covers its edits",
+    "none": "cannot be undone",
+}
 _filters = options(
     click.option(
         "--project", metavar="DIR", type=click.Path(), help="Only sessions in or below DIR."
@@ -75,7 +80,7 @@ async def show_command(console: Console, name: str) -> None:
                 "started": timestamp(turn.turn.started),
             }
         )
-        facts = [turn.status, f"coverage {summary.coverage}"]
+        facts = [wording.STATUS[turn.status][1] or "done", _COVERS[summary.coverage]]
         facts += ["inherited"] if turn.inherited else []
         facts += {"yes": ["undone"], "partly": ["partly undone"], "no": []}[summary.undone]
         lines += ["", f"── Turn {turn.number} ({', '.join(facts)})", f"❯ {prompt}", "", reply]
@@ -113,6 +118,6 @@ def _line(branch: Branch, guide: str = "") -> str:
         "archived": branch.archived,
     }
     facts += [name for name, holds in flags.items() if holds]
-    title = branch.title if len(branch.title) <= 56 else f"{branch.title[:55]}…"
-    age = wording.age(time.time() - branch.updated)
-    return "  ".join(filter(None, [f"{branch.id[:8]} {age:>4} {guide}{symbol} {title}", *facts]))
+    head = f"{branch.id[:8]} {wording.age(time.time() - branch.updated):>4} {guide}{symbol} "
+    tail = "".join(f"  {fact}" for fact in facts if fact)
+    return head + cut(branch.title, min(56, room_on_line(len(head + tail) + 2))) + tail

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Coroutine, Iterable, Mapping
@@ -103,6 +104,17 @@ def command(
         return made
 
     return wrap
+
+
+def room_on_line(taken: int) -> int:
+    """How many characters fit after `taken` others. In a pipe, any number."""
+    if not sys.stdout.isatty():
+        return sys.maxsize
+    return max(20, (os.get_terminal_size().columns or 80) - taken)
+
+
+def cut(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[: room - 1]}…"
 
 
 def _ascii_json(value: object) -> bytes:

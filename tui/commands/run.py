@@ -125,10 +125,11 @@ async def fork_command(
             {"id": fork.id, "cwd": fork.cwd, "status": "done"},
             [f"Forked as {fork.id} in {fork.cwd}"],
         )
-    else:
-        await _run(
-            console, await resumed_run(catalog, fork, prompt, _settings(catalog.config.run, flags))
-        )
+        return
+    if worktree:
+        console.warn(f"Its worktree is {fork.cwd}")
+    settings = _settings(catalog.config.run, flags)
+    await _run(console, await resumed_run(catalog, fork, prompt, settings))
 
 
 def _not_blank(prompt: str) -> str:

@@ -12,7 +12,7 @@ from turnback.engine.search.indexed import search
 from turnback.engine.search.query import Query, parse_query
 from turnback.storage.text import one_line
 from turnback.tui import wording
-from turnback.tui.commands.frame import Console, command
+from turnback.tui.commands.frame import Console, command, cut, room_on_line
 
 
 @command(
@@ -64,7 +64,7 @@ async def _deep_hits(console: Console, query: Query, limit: int) -> list[Hit]:
 
 def _lines(catalog: Catalog, hit: Hit) -> Iterator[str]:
     """One line in a pipe. For a person, a second says whose turn it is."""
-    yield f"{hit.id[:8]} {hit.turn:>3}  {hit.snippet}"
+    yield f"{hit.id[:8]} {hit.turn:>3}  {cut(hit.snippet, room_on_line(14))}"
     if sys.stdout.isatty() and (branch := catalog.branches.get(hit.id)):
         project, title = catalog.project(branch).rpartition("/")[2], one_line(branch.title, 40)
         yield f"{wording.age(time.time() - hit.time):>12}  └ {project} · {title}"

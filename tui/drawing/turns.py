@@ -147,21 +147,29 @@ def folds_hiding(
     *,
     every: bool,
 ) -> set[Place]:
-    """The entries that must be toggled for every match to show, or at least one."""
-    prose = (entry.text for entry in entries if isinstance(entry, Said) and entry.who != "thinking")
-    if not every and any(pattern.search(text) for text in prose for pattern in patterns):
-        return set()
+    """The entries that must be toggled for every match to show, or else those the index has."""
+
+    def matches(text: str) -> bool:
+        return any(pattern.search(text) for pattern in patterns)
+
+    def is_indexed_match(entry: Entry) -> bool:
+        if isinstance(entry, ToolCall):
+            return matches(entry.target)
+        return isinstance(entry, Said) and entry.who != "thinking" and matches(entry.text)
 
     def starts_open(entry: Entry) -> bool:
         return isinstance(entry, ToolCall) and 0 < len(patch_of(entry)) <= _OPEN_DIFF
 
-    found = (
-        i for i, entry in enumerate(entries) if any(p.search(text_in(entry)) for p in patterns)
-    )
-    places: set[Place] = {(index,) for index in found if not starts_open(entries[index])}
-    for index, entry in enumerate(entries if every or not places else ()):
+    every = every or not any(map(is_indexed_match, entries))
+    places: set[Place] = {
+        (index,)
+        for index, entry in enumerate(entries)
+        if (matches(text_in(entry)) if every else is_indexed_match(entry))
+        and not starts_open(entry)
+    }
+    for index, entry in enumerate(entries if every else ()):
         inner = subagent(entry) if isinstance(entry, ToolCall) else []
-        if any(p.search(text_in(e)) for e in inner for p in patterns):
+        if any(matches(text_in(step)) for step in inner):
             nested = folds_hiding(inner, patterns, lambda _: [], every=every)
             places |= {(index,), *((index, *place) for place in nested)}
     return places

@@ -1,14 +1,17 @@
 """What the keys and the symbols mean."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from rich.style import Style
 from rich.text import Text
 
 from turnback.tui import keys
+from turnback.tui.drawing.lines import wrapped
 from turnback.tui.screens.dialogs import Reading
 from turnback.tui.themes import Palette
 
+_KEYS_WIDTH = 17
 SYMBOLS = {
     "● ○": "A branch; one abandoned inside its session's file",
     "▶ ■ ✗": "Running; stopped early; ended in an error",
@@ -35,11 +38,17 @@ def help_screen(palette: Palette, first: Sequence[tuple[keys.Key, ...]] = (keys.
     for title, section in keys.SECTIONS.items():
         tables = here if section in first else elsewhere
         tables[title] = [(keys.spelled(key.id), key.help) for key in section]
-    lines = []
-    for title, rows in (here | {"Symbols": list(SYMBOLS.items())} | elsewhere).items():
-        lines += [Text(), Text(title, Style(bold=True))]
-        lines += [Text.assemble((f"  {name:18} ", palette.primary), does) for name, does in rows]
-    return Reading("Keys and symbols", lambda _: lines[1:])
+    tables = here | {"Symbols": list(SYMBOLS.items())} | elsewhere
+
+    def lines(width: int) -> Iterator[Text]:
+        for title, rows in tables.items():
+            yield from (Text(), Text(title, Style(bold=True)))
+            for name, does in rows:
+                columns = wrapped(name, _KEYS_WIDTH), wrapped(does, width - _KEYS_WIDTH - 3)
+                for left, right in zip_longest(*columns, fillvalue=Text()):
+                    yield Text.assemble((f"  {left.plain:{_KEYS_WIDTH}} ", palette.primary), right)
+
+    return Reading("Keys and symbols", lambda width: list(lines(width))[1:])
 
 
 def keys_page() -> str:

@@ -87,6 +87,8 @@ class Preview(FilesScreen[Decision]):
         offer = self.offer
         if action in ("keep_mine", "overwrite"):
             return bool(offer and offer.conflict)
+        if action == "apply":
+            return not self.problem or self.planning
         if action == "tick":
             return bool(offer and self.way.files_can_be_chosen)
         if action == "zoom_diff" and self.is_zoomed:
@@ -125,8 +127,6 @@ class Preview(FilesScreen[Decision]):
                 f"Settle the conflict first: {keep} keeps your version, {overwrite} overwrites it."
             )
             self.notify(told, severity="warning", markup=False)
-        elif self.problem:
-            self.notify(self.problem, severity="warning", markup=False)
         else:
             self.dismiss(Decision(self.way_list.cursor, plan, self.choice))
 
@@ -176,7 +176,10 @@ class Preview(FilesScreen[Decision]):
     @on(Rows.Moved, "#files")
     def _show_diff(self) -> None:
         self.refresh_bindings()
-        if offer := self.offer:
+        if (offer := self.offer) and offer.step.path in self.choice.keep:
+            overwrite = keys.first_of("overwrite")
+            self.diff.show_summary(f"It stays as it is. {overwrite} overwrites it instead.")
+        elif offer:
             sides = "- yours  + if overwritten" if offer.conflict else "- now  + after"
             step = offer.step
             self.diff.show(self.store, step.path, step.before, step.after, sides)
@@ -190,6 +193,8 @@ class Preview(FilesScreen[Decision]):
         word = {"conflict": "conflict", "unattributed": "whose?"}.get(
             offer.why, wording.verb(offer.step)
         )
+        if offer.conflict and not undecided:
+            word = "overwrite" if offer.ticked else "keep"
         ink = {"create": palette.good, "delete": palette.bad, "change": palette.muted}.get(
             word, palette.warning
         )
@@ -204,7 +209,7 @@ class Preview(FilesScreen[Decision]):
             told += [
                 (f"Conflict in {o.step.path}: {o.conflict}.", palette.warning)
                 for o in plan.offers
-                if o.conflict
+                if o.conflict and o.step.path not in self.choice.keep
             ]
             told += [(f"Careful: {doubt}", palette.warning) for doubt in plan.doubts]
             told += [(f"Not covered: {reason}", palette.warning) for reason in plan.uncovered]

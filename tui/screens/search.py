@@ -78,7 +78,7 @@ class Search(Screen[Found | None]):
         self.input.cursor_blink = False
         self.input.border_title = "Search"
         self.hits = Hits(catalog, clock)
-        self.key_bar = KeyBar(lambda: (*keys.SEARCH, *keys.CLOSE))
+        self.key_bar = KeyBar(self._applicable_keys)
         self._searching = self._open_when_found = False
 
     def compose(self) -> ComposeResult:
@@ -91,6 +91,9 @@ class Search(Screen[Found | None]):
         self._search(0)
 
     def on_input_submitted(self) -> None:
+        self.action_choose()
+
+    def action_choose(self) -> None:
         self._open_when_found = self._searching and not self.deep
         if not self._open_when_found:
             self.hits.action_choose()
@@ -134,12 +137,19 @@ class Search(Screen[Found | None]):
         self.key_bar.report("")
         self._searching = False
         if self._open_when_found:
-            self.on_input_submitted()
+            self.action_choose()
+
+    def _applicable_keys(self) -> list[keys.Key]:
+        opening = [keys.BY_ID["choose"]._replace(label="open")] if self.hits.count else []
+        return [*opening, *keys.SEARCH, *keys.CLOSE]
 
     def _show(self, hits: list[Hit], query: Query, cursor: int | None) -> None:
         self.hits.hits, self.hits.asked = hits, query
         more = " and more" if len(hits) >= (_MOST_HITS if self.deep else self.limit) else ""
         self.hits.border_title = f"{count(len(hits), 'hit')}{more}" if self.input.value else None
+        if self.input.value and not hits and not self.deep:
+            self.hits.border_title = f"0 hits · {keys.first_of('deep')} looks in tool output too"
+        self.key_bar.refresh()
         self.input.border_subtitle = " ".join(query.hints)
         self.hits.reset(len(hits), cursor)
         self.hits.reveal_cursor()

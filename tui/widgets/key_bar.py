@@ -34,7 +34,7 @@ class KeyBar(Widget):
             if name and key.label
         }
         activity = plain(f" {self.activity} " if self.activity else "", palette.warning)
-        left, right = Text(), Text.assemble(activity, hints.pop("help", ""))
+        left, right = Text(), Text.assemble(activity, hints.pop("more", ""), hints.pop("help", ""))
         for hint in hints.values():
             if left.cell_len + hint.cell_len + right.cell_len > self.size.width:
                 break

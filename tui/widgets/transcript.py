@@ -37,7 +37,6 @@ class Seek(NamedTuple):
     page: tuple[str, int]
     step: int = 1  # the first, or with -1 the last
     like: str = ""  # unless one is more like this text
-    in_tool_output: bool = True  # whether to unfold matches there even if the prose has some
 
 
 class Transcript(Rows):
@@ -54,6 +53,7 @@ class Transcript(Rows):
         self.page: Page | None = None
         self.patterns: list[re.Pattern[str]] = []
         self._matches: list[int] = []  # lines
+        self.in_tool_output = False  # whether matches there are wanted too
         self.seek: Seek | None = None
         self.enter_from_below = False
         self._wanted: Page | None = None
@@ -79,7 +79,7 @@ class Transcript(Rows):
             from turnback.tui.drawing.turns import TurnDrawing, folds_hiding  # slow to import
 
             if seek:
-                every = seek.in_tool_output
+                every = self.in_tool_output
                 toggled.update(folds_hiding(page.entries, patterns, page.subagent, every=every))
             drawing = TurnDrawing(width - 2, palette, page.homes, frozenset(toggled), page.subagent)
             lines = drawing.lines(page.entries)

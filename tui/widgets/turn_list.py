@@ -39,6 +39,12 @@ class TurnList(Rows):
     def has_forks(self) -> bool:
         return bool(self._leaving)
 
+    @property
+    def undo_would_pass_over(self) -> bool:
+        """Whether the selected turn has changes that are applied, and so has a later one."""
+        applied = [n for n, turn in self.summaries.items() if turn.files and turn.undone != "yes"]
+        return self.cursor + 1 in applied and self.cursor + 1 < max(applied)
+
     def show(
         self, history: History | None, leaving: Counter[int], starting: str, number: int | None
     ) -> None:
