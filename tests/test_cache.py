@@ -238,3 +238,11 @@ def test_search_filters(lab, world):
     }
     for narrowing, session in expected.items():
         assert found(lab, f"needle {narrowing}") == found(lab, narrowing) == [(session.id, 1)]
+
+
+def test_a_turn_found_by_its_title_too_takes_no_other_hits_place(lab, world):
+    older = world.session().turn("Other").turn("needle one").turn("needle two").save()
+    titled = world.session().turn("needle in the title").save()
+    hits = [(hit["id"], hit["turn"]) for hit in lab.cli("search", "needle", "--limit", 2)]
+    assert hits == [(titled.id, 1), (older.id, 3)]
+    assert "first 2 hits" in lab.stderr

@@ -24,7 +24,7 @@ async def search(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
     """Titles first, then turns, newest first. Text that forks share is found once."""
     if query == Query():
         return []
-    patterns, chosen = query.patterns, chosen_branches(catalog, query)
+    chosen = chosen_branches(catalog, query)
     titled = []
     if not query.filters_turns:
         titled = await asyncio.to_thread(_titled, catalog, chosen, query, limit)
@@ -38,51 +38,48 @@ async def search(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
         pages = candidates(db, phrases, names, (query.since, query.until), query.file)
         async with aclosing(pages):
             async for page in pages:
-                room = limit - len(hits)
-                for hit in await asyncio.to_thread(_confirm, page, patterns, query.file, room):
-                    if hit.id in catalog.branches:
-                        hits.setdefault((hit.id, hit.turn), hit)
+                listed = [found for found in page if found.branch in catalog.branches]
+                await asyncio.to_thread(_confirm, listed, query, hits, limit)
                 if len(hits) >= limit:
                     break
-        return list(hits.values())[:limit]
+        return list(hits.values())
 
     return await catalog.from_cache(lambda: catalog.database.use(look_up))
 
 
 def _titled(catalog: Catalog, chosen: list[Branch] | None, query: Query, limit: int) -> list[Hit]:
     branches: Iterable[Branch] = catalog.branches.values() if chosen is None else chosen
-    for word in " ".join(query.terms).lower().split():
-        if word.isascii():  # a quick look rules out most titles
-            branches = [b for b in branches if word in b.title.lower() or not b.title.isascii()]
+    for word in query.plain_words:
+        branches = [b for b in branches if word in b.title.lower() or not b.title.isascii()]
     patterns = query.patterns
     first = islice((b for b in branches if all(p.search(b.title) for p in patterns)), limit)
     return [Hit(b.id, min(b.shared_turns + 1, b.turns), b.title, b.updated) for b in first]
 
 
 def _confirm(
-    page: list[Candidate], patterns: list[re.Pattern[str]], file: str, room: int
-) -> list[Hit]:
+    page: list[Candidate], query: Query, hits: dict[tuple[str, int], Hit], limit: int
+) -> None:
     """The index holds only words, so the transcript has the last say, and gives the snippet."""
-    hits: list[Hit] = []
-    for candidate in page:
-        if len(hits) >= room:
-            break
+    patterns, file = query.patterns, query.file.lower()
+    for found in page:
+        if len(hits) >= limit or (found.branch, found.turn) in hits:
+            continue
         snippet = None
         if file and not patterns:
-            paths = [path for path in candidate.touched.split("\n") if file.lower() in path.lower()]
-            snippet = harmless(", ".join(paths))
+            snippet = harmless(", ".join(p for p in found.touched.split("\n") if file in p.lower()))
         with suppress(OSError):
-            snippet = snippet or _snippet_in(candidate, patterns)
+            snippet = snippet or _snippet_in(found, patterns, query.plain_words)
         if snippet:
-            hits.append(Hit(candidate.branch, candidate.turn, snippet, candidate.started))
-    return hits
+            hits[found.branch, found.turn] = Hit(found.branch, found.turn, snippet, found.started)
 
 
-def _snippet_in(candidate: Candidate, patterns: list[re.Pattern[str]]) -> str | None:
+def _snippet_in(found: Candidate, patterns: list[re.Pattern[str]], words: list[str]) -> str | None:
     """Reads the turn's records only until every term has been seen."""
     text = ""
-    for _, _, record, data in read_spans(candidate.file, candidate.spans):
+    for _, _, record, data in read_spans(found.file, found.spans):
         part = searchable(record)
+        if words and part.isascii() and not any(map(part.lower().__contains__, words)):
+            continue
         matching = [pattern for pattern in patterns if pattern.search(part)]
         if patterns and not matching:
             continue

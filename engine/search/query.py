@@ -32,6 +32,12 @@ class Query(Struct, frozen=True):
         return [term_pattern(term, inside_words=self.inside_words) for term in self.terms]
 
     @property
+    def plain_words(self) -> list[str]:
+        """If all are ASCII. Looking for these rules out most ASCII text far quicker."""
+        text = " ".join(self.terms).lower()
+        return text.split() if text.isascii() else []
+
+    @property
     def filters_turns(self) -> bool:
         return bool(self.file or self.since or self.until != float("inf"))
 
