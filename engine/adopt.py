@@ -175,7 +175,10 @@ def _switch_to(
             if change.path in undone:
                 planner.add(Change(change.path, change.before, change.after))
         planner.marks += [Mark(key, path, False) for path in sorted(undone)]
-    earlier = (operation.title for operation in planner.journal.in_force if operation.adoption)
-    planner.notes += [f"An earlier {title}, from a worktree, stays." for title in earlier]
+    for operation in planner.journal.in_force:
+        earlier = witness.catalog.branches.get(operation.branches[0])
+        if operation.adoption:
+            name = f"“{one_line(earlier.title, 40)}”" if earlier else "a worktree"
+            planner.notes.append(f"What was adopted from {name} stays.")
     planner.doubts += present_doubts(witness.catalog, witness.workspace)
     return planner.finish("adopt", f"adopt {history.branch.id[:8]}", [history.branch.id])

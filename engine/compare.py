@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from turnback.engine.catalog import Catalog
 from turnback.engine.evidence.witness import Witness
+from turnback.engine.hand_edits import with_edits_until_fork
 from turnback.engine.history import History, NumberedTurn, load_history
 from turnback.engine.states import Files, files_after, files_of_branch
 from turnback.storage.diffs import count_changes
@@ -71,6 +72,8 @@ async def compare(catalog: Catalog, first: Branch, second: Branch) -> Comparison
     for child, parent in ((first, second), (second, first)):
         shared = min(shared, child.shared_turns) if child.parent == parent.id else shared
     bases = [await files_after(catalog, history, shared) for history in (a, b)]
+    if bases[0] == bases[1]:
+        bases = [await with_edits_until_fork(catalog, (a, b), shared, bases[0])] * 2
     return await asyncio.to_thread(_compare, catalog, (a, b), shared, bases)
 
 

@@ -67,13 +67,19 @@ async def files_after(catalog: Catalog, history: History, number: int) -> Files:
         and witness.workspace.store.has(edge.tree)
     ):
         return Files(edge.tree, commit=edge.head.commit if edge.head else "")
-    relatives = [
+    relatives = await turns_in_workspace(witness)
+    return await asyncio.to_thread(_pieced_together, witness, history, number, relatives)
+
+
+async def turns_in_workspace(witness: Witness) -> list[NumberedTurn]:
+    """Those of a branch and of its relatives that share its directory."""
+    catalog = witness.catalog
+    return [
         turn
-        for member in catalog.family(history.branch)
+        for member in catalog.family(witness.branch)
         if workspace_of(catalog, member).root == witness.workspace.root
         for turn in (await load_history(catalog, member)).own
     ]
-    return await asyncio.to_thread(_pieced_together, witness, history, number, relatives)
 
 
 def _pieced_together(
@@ -128,10 +134,8 @@ def files_of_branch(witness: Witness, history: History, shared: int, base: Files
                 )
             except Conflict:
                 overlay[path] = after
-                gaps.append(
-                    f"Turn {turn.number} changed {path} on top of changes that were not its "
-                    "branch's."
-                )
+                told = f"changed {path} on top of changes that were not its branch's."
+                gaps.append(f"Turn {turn.number} {told}")
         if evidence.coverage == "none":
             unrecorded = (witness.place(file.path, turn.original) for file in turn.turn.files)
             overlay |= dict.fromkeys(unrecorded, unknown(UNREPLAYABLE))

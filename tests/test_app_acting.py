@@ -10,6 +10,7 @@ import pytest
 
 from tests.driver import running
 from tests.lab import bash, tree
+from turnback.engine.api import record_turns
 from turnback.engine.demo.build import demo_world, record_sessions
 from turnback.engine.demo.model import tool
 
@@ -186,6 +187,17 @@ async def test_undo_asks_which_turn_while_an_earlier_one_is_being_read(lab, sess
         await app.see("[x] a.txt")
         await app.press("enter", see="restored a.txt")
         assert (lab.text("a.txt"), lab.text("b")) == ("zero\n", "b\n")
+
+
+async def test_a_worktree_fork_offers_to_bring_later_edits_along(lab):
+    await asyncio.to_thread(lab.sdk, "ONE", lab.write("a", "agent"), wrap=record_turns)
+    lab.put("a", "mine")
+    async with running() as app:
+        await app.press("F", "enter", see="Edited since turn 1: a.")
+        await app.press("1", see="⎇")
+        await app.settle()
+        assert tree(app.branch.cwd)["a"][1] == b"mine"
+        assert app.branch.cwd != str(lab.project)
 
 
 async def test_the_rewind_menu(lab, session):

@@ -196,6 +196,12 @@ async def test_ctrl_c_backs_out_keeping_a_draft_and_then_quits(shop):
     assert app.app.return_code == 0
 
 
+async def test_looking_for_stopped_runs_keeps_the_place(shop):
+    async with running(start_at=shop.id) as app:
+        await app.press("s", see="No run has stopped early")
+        await app.press("s", see="❯ Second prompt")
+
+
 async def test_the_palette_runs_actions(shop):
     async with running() as app:
         await app.press("ctrl+p", *"Tag this", see="Tag this session")

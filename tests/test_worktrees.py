@@ -156,6 +156,25 @@ def test_a_conflict_with_an_earlier_adopt_names_it(lab, parent):
     assert "Adopting “A” changed fix." in lab.cli("adopt", second, status=3)["notes"][0]
 
 
+def test_edits_by_hand_before_the_forks_began_are_checked_and_can_come_along(lab):
+    parent = lab.run("BASE", lab.write("a", "agent\n"))
+    lab.put("a", "mine\n")
+    lab.put("new/b", "mine too\n")
+    lab.fork(parent, "SIBLING", lab.write("sibling", "x"))
+    sides = [lab.fork(parent, name, lab.write(name, name))["id"] for name in "AB"]
+    compared = lab.cli("compare", *sides, "--check", "cat a new/b; ls")
+    assert [file["path"] for file in compared["files"]] == ["A", "B"]
+    for side in "AB":
+        output = compared[side.lower()]["check"]["output"]
+        assert set(output.splitlines()) == {"mine", "mine too", "a", "new", side}
+
+    without = lab.cli("fork", parent, "--worktree")["cwd"]
+    assert "left out without --with-edits: a, new/b." in lab.stderr
+    assert set(tree(without)) == {"a"}
+    along = tree(lab.cli("fork", parent, "--worktree", "--with-edits")["cwd"])
+    assert (set(along), along["a"][1]) == ({"a", "new", "new/b"}, b"mine\n")
+
+
 def test_a_plain_copy_from_checkpoints_says_what_is_not_known(lab):
     lab.put("a.txt", LINES)
     session = lab.sdk("ONE", *lab.edit("a.txt", "line 1\n", "one\n"))

@@ -27,6 +27,7 @@ class Follower:
         self._start_at = start_at
         self._landed_on: str | None = None  # until the person moves, the best guess so far
         self._landing = True
+        self._last_seen = ""
         self._warned: set[str] = set()
         self._disk_changed, self._runs_changed = asyncio.Event(), asyncio.Event()
         self._watcher = Watcher(self.catalog.folders, lambda: self._wake(self._disk_changed))
@@ -75,6 +76,14 @@ class Follower:
             if not browser.typing:
                 browser.focus_pane()
         browser.loader.show_branch(only_if_changed=True)
+
+    async def toggle_only_stopped(self) -> None:
+        """If no run has stopped, the way back leads to where the cursor was."""
+        sessions = self.browser.sessions
+        self._last_seen = sessions.branch.id if sessions.branch else self._last_seen
+        self.only_stopped = not self.only_stopped
+        await self.show_catalog()
+        sessions.select(self._last_seen)
 
     async def go_to(self, branch_id: str, turn: int | None = None) -> None:
         self._landing = False

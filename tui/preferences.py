@@ -34,12 +34,13 @@ class Preferences:
         known = [*(theme.name for theme in THEMES), *BUILTIN_THEMES]
         if name in known:
             return name
-        self.mistakes.append(f"theme = {name!r} in the config is no theme. {_guess(name, known)}")
+        guess = _guess(name, known, "ctrl+p lists them.")
+        self.mistakes.append(f"theme = {name!r} in the config is no theme. {guess}")
         return known[0]
 
     def _fits(self, name: str, given: str) -> bool:
         if name not in keys.BY_ID:
-            guess = _guess(name, list(keys.BY_ID))
+            guess = _guess(name, list(keys.BY_ID), "The manual's Keys page lists them.")
             self.mistakes.append(f"keys.{name} in the config is not an action. {guess}")
             return False
         for *modifiers, key in (one.strip().split("+") for one in given.split(",")):
@@ -67,5 +68,5 @@ class Preferences:
         self.mistakes = list(dict.fromkeys(self.mistakes))
 
 
-def _guess(name: str, known: list[str]) -> str:
-    return f"Did you mean {get_close_matches(name, known, 1, 0)[0]}?"
+def _guess(name: str, known: list[str], otherwise: str) -> str:
+    return next((f"Did you mean {close}?" for close in get_close_matches(name, known)), otherwise)

@@ -12,7 +12,9 @@ from turnback.tui.keys import first_of
 if TYPE_CHECKING:
     from turnback.tui.screens.browser import Browser
 
-_HOOKS_OFFER = "So that undo covers shell commands in plain claude too: {key}, “Record turns”."
+_HOOKS_OFFER = (
+    "Undo can cover shell commands in plain claude too. Press {key} and choose “Record turns”."
+)
 
 
 async def once_started(browser: "Browser") -> None:

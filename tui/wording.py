@@ -48,9 +48,16 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def plainly(title: str) -> str:
+    """An operation's title, by what it comes to: two reversals cancel, and one of undo is redo."""
+    while twice := re.fullmatch("reverse “reverse “(.*)””", title):
+        title = twice[1]
+    return re.sub(r"^reverse “undo (turn \d+)”$", r"redo \1", title)
+
+
 def outcome(plan: "Plan") -> str:
     """One sentence on what a plan that has been applied did."""
-    title = sentence(re.sub(r"^reverse “undo (turn \d+)”$", r"redo \1", plan.title))
+    title = sentence(plainly(plan.title))
     if not plan.changed:
         return f"{title}: no file changed."
     words = {"delete": "deleted", "create": "added", "change": "updated"}

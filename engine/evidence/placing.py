@@ -18,7 +18,7 @@ def workspace_of(catalog: Catalog, branch: Branch) -> Workspace:
 
 class Placer:
     def __init__(self, catalog: Catalog, branch: Branch) -> None:
-        self.catalog = catalog
+        self.catalog, self.branch = catalog, branch
         self.cwd = os.path.realpath(branch.cwd or _NOWHERE)
         self.workspace = workspace_of(catalog, branch)
         self._claude = os.path.realpath(catalog.folders.claude)

@@ -58,6 +58,7 @@ async def _next_turn_with_match(browser: Browser, step: int, after: int) -> None
     with browser.busy("Finding"):
         number = history and await find_in_branch(history, browser.transcript.patterns, after, step)
     if not history or not number:
+        browser.transcript.stop_finding()
         raise Refusal("No match in this branch.")
     browser.transcript.seek = Seek((history.branch.id, number), step)
     browser.turns.move_to(number - 1)

@@ -19,9 +19,10 @@ from turnback.engine.resume import (
     resumed_run,
 )
 from turnback.engine.runs import Grants, RunSpec
-from turnback.engine.worktrees import files_for_worktree, fork_into_worktree
+from turnback.engine.states import Files
+from turnback.engine.worktrees import files_for_worktree, fork_into_worktree, later_edits
 from turnback.storage.config import RunSettings
-from turnback.storage.text import from_home, one_line
+from turnback.storage.text import from_home, one_line, some
 from turnback.storage.transcripts.entries import prompt_in
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
@@ -132,13 +133,8 @@ async def _arm_fork(
         if parent is None:
             return False
         if worktree:
-            with browser.busy("Looking at the files"):
-                files = await files_for_worktree(catalog, parent, after)
-            if files.gaps:
-                choices = ["Make the worktree", "Cancel"]
-                question = Menu("That state is only partly known", choices, files.gaps)
-                if await browser.ask(question) != 0:
-                    return False
+            if (files := await _files_to_take(browser, parent, after)) is None:
+                return False
             with browser.busy("Making the worktree") as progress:
                 made = await fork_into_worktree(catalog, parent, after, files, progress)
         else:
@@ -161,6 +157,22 @@ async def _arm_fork(
         place="a new worktree" if worktree else "",
     )
     await arm(browser, intent)
+
+
+async def _files_to_take(browser: Browser, branch: Branch, after: int) -> Files | None:
+    with browser.busy("Looking at the files"):
+        files = await files_for_worktree(browser.catalog, branch, after)
+        edited, paths = await later_edits(browser.catalog, branch, after, files)
+    if paths:
+        ways = {"Bring those edits along": edited, "Leave them out": files, "Cancel": None}
+        told = [f"Edited since turn {after}: {some(paths, 8)}.", *files.gaps]
+        chosen = await browser.ask(Menu("The files have changed", list(ways), told))
+    elif files.gaps:
+        ways = {"Make the worktree": files, "Cancel": None}
+        chosen = await browser.ask(Menu("That state is only partly known", list(ways), files.gaps))
+    else:
+        return files
+    return None if chosen is None else list(ways.values())[chosen]
 
 
 async def _launch(browser: Browser, spec: RunSpec) -> None:

@@ -71,7 +71,7 @@ async def adopt(browser: Browser, branch: Branch | None = None) -> None:
     about = (
         "Its changes are merged into the original directory."
         if branch.worktree
-        else "Its relatives' turns are taken out of the directory, and its own put back."
+        else "The directory gets this branch's changes, and loses those of the other forks."
     )
     way = Way("", partial(plan_adopt, browser.catalog, branch), about)
     await _choose(browser, f"Adopt “{branch.title}”", way)
@@ -206,7 +206,5 @@ def _tell(browser: Browser, plan: Plan) -> None:
 
 def _titled(browser: Browser, work: Plan | Operation) -> str:
     """The journal names an adopted branch by its id, since it outlives a deleted session."""
-    branch = browser.catalog.branches.get(work.branches[0])
-    if branch is None:
-        return work.title
-    return work.title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’")
+    title, branch = wording.plainly(work.title), browser.catalog.branches.get(work.branches[0])
+    return title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’") if branch else title

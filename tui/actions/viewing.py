@@ -39,9 +39,8 @@ async def zoom(browser: Browser) -> None:
 
 
 async def only_stopped(browser: Browser) -> None:
-    browser.follower.only_stopped = not browser.follower.only_stopped
     browser.focus_pane(browser.sessions)
-    await browser.follower.show_catalog()
+    await browser.follower.toggle_only_stopped()
 
 
 async def escape(browser: Browser) -> None:

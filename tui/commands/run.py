@@ -13,10 +13,15 @@ from turnback.engine.history import load_history
 from turnback.engine.resume import continuation, execute, lost_history, new_run, resumed_run
 from turnback.engine.rewind import require_directory
 from turnback.engine.runs import Answer, Request, RunSpec
-from turnback.engine.worktrees import bring_back, files_for_worktree, fork_into_worktree
+from turnback.engine.worktrees import (
+    bring_back,
+    files_for_worktree,
+    fork_into_worktree,
+    later_edits,
+)
 from turnback.storage.config import PermissionMode, RunSettings
 from turnback.storage.errors import BadRequest
-from turnback.storage.text import one_line
+from turnback.storage.text import one_line, some
 from turnback.storage.transcripts.entries import Entry, ToolCall
 from turnback.tui import wording
 from turnback.tui.commands.frame import FAILED, Console, command, id_argument, options
@@ -97,13 +102,22 @@ async def resume_command(console: Console, name: str, prompt: str | None, **flag
 @click.option(
     "--worktree", is_flag=True, help="Give the fork its own directory, with that turn's files."
 )
+@click.option("--with-edits", is_flag=True, help="Bring your edits since the last turn along.")
 @_run_options
 async def fork_command(
-    console: Console, name: str, prompt: str | None, after: int | None, worktree: bool, **flags: Any
+    console: Console,
+    name: str,
+    prompt: str | None,
+    after: int | None,
+    worktree: bool,
+    with_edits: bool,
+    **flags: Any,
 ) -> None:
     """Make a new branch after a turn, and run PROMPT in it."""
     branch, catalog = await console.find(name), console.catalog
     after = branch.turns if after is None else after
+    if with_edits and not (worktree and after == branch.turns):
+        raise BadRequest("--with-edits goes with --worktree, for a fork after the last turn.")
     if prompt is not None:
         _not_blank(prompt)
         await bring_back(catalog, branch)
@@ -111,13 +125,17 @@ async def fork_command(
     if worktree:
         files = await files_for_worktree(catalog, branch, after)
         console.warn(*files.gaps)
-        fork = await fork_into_worktree(
-            catalog,
-            branch,
-            after,
-            files,
-            lambda done, total: console.progress(f"Copying files {done / total:.0%}"),
-        )
+        edited, paths = await later_edits(catalog, branch, after, files)
+        if paths and not with_edits:
+            console.warn(
+                f"Edited since turn {after}, and left out without --with-edits: {some(paths)}."
+            )
+
+        def progress(done: int, total: int) -> None:
+            console.progress(f"Copying files {done / total:.0%}")
+
+        files = edited if with_edits else files
+        fork = await fork_into_worktree(catalog, branch, after, files, progress)
     else:
         fork = await make_fork(catalog, branch, after)
     if prompt is None:

@@ -29,6 +29,9 @@ async def search_command(console: Console, words: tuple[str, ...], deep: bool, l
     Looks in titles, prompts, replies, commands and file paths. Put "a phrase" in double quotes.
     Narrow it with project:NAME, status:stopped, tag:NAME, file:PATH, since:7d or until:2025-12-31.
     """
+    if words == ("-h",) and sys.stdout.isatty() and not console.as_json:
+        click.echo(click.get_current_context().get_help())
+        return
     await console.refresh()
     catalog, query = console.catalog, parse_query(" ".join(words), deep=deep)
     console.warn(*catalog.unfinished_operations(), *query.hints)
@@ -42,6 +45,7 @@ async def search_command(console: Console, words: tuple[str, ...], deep: bool, l
         console.warn(
             "Nothing found." if deep else "Nothing found. --deep looks in tool output too."
         )
+        console.warn(*(f"{w} is no option, so it was looked for." for w in words if w[:2] == "--"))
     console.result(
         [{"id": hit.id, "turn": hit.turn, "snippet": hit.snippet} for hit in hits[:limit]],
         (line for hit in hits[:limit] for line in _lines(catalog, hit)),

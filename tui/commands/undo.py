@@ -169,7 +169,7 @@ async def rewind_command(
 @command("operations")
 @id_argument()
 async def operations_command(console: Console, name: str) -> None:
-    """List what turnback has done to a branch's files."""
+    """List what turnback has done in a branch's workspace."""
     branch = await console.find(name)
     console.warn(*console.catalog.unfinished_operations())
     rows, lines = [], []
@@ -182,7 +182,9 @@ async def operations_command(console: Console, name: str) -> None:
             | {"time": timestamp(operation.time), "changed": paths, "reversed": logged.reversed}
         )
         age, state = wording.age(time.time() - operation.time), wording.operation_state(logged)
-        lines.append(f"{number:>3} {age:>4}  {operation.title}{state}  {some(paths)}")
+        lines.append(
+            f"{number:>3} {age:>4}  {wording.plainly(operation.title)}{state}  {some(paths)}"
+        )
     console.result(rows, lines or ["No operations yet."])
 
 

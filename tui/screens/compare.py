@@ -106,7 +106,10 @@ class Compare(FilesScreen[Branch]):
         self._show_diff()
 
     def action_check(self) -> None:
-        told = ["It runs in a throwaway copy of each side's files, one side after the other."]
+        told = [
+            "It runs on each side in turn, in a throwaway copy of the files as they were at the "
+            "fork, plus what that side changed."
+        ]
         self.app.push_screen(
             Ask("Command to run on both sides", self.check.command, told), self._start_check
         )
