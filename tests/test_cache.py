@@ -1,6 +1,7 @@
 """The cache, and search."""
 
 import asyncio
+import io
 import os
 import shutil
 import sqlite3
@@ -33,6 +34,27 @@ def test_only_what_was_appended_is_read(lab, world, monkeypatch):
     lab.cli("list")
     assert lab.cli("show", s.turn("Two").save().id)["turns"] == 2
     assert starts == [0, size - 1]
+
+
+def test_no_appended_byte_is_read_twice(world):
+    class Counting(io.BytesIO):
+        total = 0
+
+        def read(self, size=-1):
+            self.total += len(data := super().read(size))
+            return data
+
+        def readline(self, size=-1):
+            self.total += len(data := super().readline(size))
+            return data
+
+    s = world.session().turn("One")
+    start = len(s.data()) - 1
+    for _ in range(20):
+        s.turn("More", "x" * 30_000)
+    file = Counting(s.data())
+    assert len(list(scanning.read_records(file, start))) == 40
+    assert file.total == len(s.data()) - start
 
 
 def test_replaced_and_deleted_files_are_noticed(lab, world):

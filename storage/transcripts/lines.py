@@ -70,6 +70,8 @@ def _blocks(file: BinaryIO, start: int, stop: int) -> Iterator[Iterable[Located]
         lines = io.BytesIO(block).readlines() or [b""]
         lines[0] = begun + lines[0]
         begun = b"" if block.endswith(b"\n") else lines.pop()
+        if lines and lines[0] == b"\n":  # a scan goes on from the end of its last record
+            start += len(lines.pop(0))
         edges = list(accumulate(map(len, lines), initial=start))
         try:
             records = list(map(_decode_record, lines))
