@@ -103,7 +103,7 @@ def _measure() -> None:
         await rewind.carry_out(catalog, plan)
         seconds = time.perf_counter() - began
         assert len(plan.changed) == 5
-        await rewind.carry_out(catalog, await rewind.plan_redo(catalog, branch))
+        await rewind.carry_out(catalog, await plan_redo(catalog, branch))
         return seconds
 
     print(

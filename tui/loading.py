@@ -134,7 +134,7 @@ def _summaries(
     """What these turns' rows show, and what the branch has to redo."""
     # Slow to import, so that happens here, in a thread, once the first frame is painted.
     from turnback.engine.evidence.witness import Witness
-    from turnback.engine.rewind import next_to_redo
+    from turnback.engine.redo import next_to_redo
 
     witness = Witness(catalog, branch)
     summaries = {turn.number: witness.summary(turn) for turn in turns}

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from turnback.engine.handoff import Restored
     from turnback.engine.hooks import HookStatus
     from turnback.engine.manage import Deletion
-    from turnback.engine.rewind import Logged
+    from turnback.engine.redo import Logged
     from turnback.storage.workspace.journal import Step
     from turnback.storage.workspace.plan import Plan
 

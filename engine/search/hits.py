@@ -23,6 +23,8 @@ def snippet_of(text: str, patterns: list[re.Pattern[str]]) -> str | None:
         return None
     start, end = matches[0].span() if matches and matches[0] else (0, 0)
     first = max(0, start - _SNIPPET_BEFORE, text.rfind("\n", 0, start) + 1)
+    if first and not text[first - 1].isspace():
+        first = max(first, text.find(" ", first, start) + 1)  # not in the middle of a word
     snippet = " ".join(harmless(text[first : end + _SNIPPET_AFTER]).split())
     cut = first and text[first - 1] != "\n"
     return f"{'…' if cut else ''}{snippet}{'…' if end + _SNIPPET_AFTER < len(text) else ''}"

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from turnback.engine import rewind as engine
 from turnback.engine.adopt import plan_adopt
 from turnback.engine.native import carry_out_native, plan_native
+from turnback.engine.redo import next_to_redo, operations_of, plan_redo, plan_reversal
 from turnback.engine.summarize import Direction, summarize
 from turnback.storage.errors import Refusal
 from turnback.storage.text import from_home, one_line, some
@@ -36,7 +37,7 @@ async def undo(browser: Browser) -> None:
         return
     await _recover(browser, branch)
     latest = Way("The latest turn", partial(engine.plan_undo, catalog, branch))
-    newest = await asyncio.to_thread(engine.next_to_redo, catalog, branch)
+    newest = await asyncio.to_thread(next_to_redo, catalog, branch)
     if newest and newest.adoption and branch.worktree:
         about = (
             f"This changes only the fork's worktree. Its adopt into {from_home(newest.root)} "
@@ -54,9 +55,9 @@ async def undo(browser: Browser) -> None:
 async def redo(browser: Browser) -> None:
     branch, catalog = browser.branch, browser.catalog
     await _recover(browser, branch)
-    make = partial(engine.plan_redo, catalog, branch)
-    newest = await asyncio.to_thread(engine.next_to_redo, catalog, branch)
-    logged = await asyncio.to_thread(engine.operations_of, catalog, branch)
+    make = partial(plan_redo, catalog, branch)
+    newest = await asyncio.to_thread(next_to_redo, catalog, branch)
+    logged = await asyncio.to_thread(operations_of, catalog, branch)
     if newest and newest.kind == "adopt" and newest != logged[0].operation:
         # One press too many, after a run of redos, should not take out the fix that was kept.
         way = Way("", make, "No undo is left to redo. This takes an earlier adopt out again.")
@@ -80,7 +81,7 @@ async def adopt(browser: Browser, branch: Branch | None = None) -> None:
 async def operations(browser: Browser) -> None:
     branch = browser.branch
     await _recover(browser, branch)
-    logged = await asyncio.to_thread(engine.operations_of, browser.catalog, branch)
+    logged = await asyncio.to_thread(operations_of, browser.catalog, branch)
     if not logged:
         raise Refusal("turnback has not changed any file in this workspace.")
     labels = []
@@ -91,7 +92,7 @@ async def operations(browser: Browser) -> None:
     chosen = await browser.ask(Menu("Operations: choose one to reverse", labels))
     if chosen is not None:
         operation = logged[chosen].operation
-        way = Way("", partial(engine.plan_reversal, browser.catalog, operation))
+        way = Way("", partial(plan_reversal, browser.catalog, operation))
         await _choose(browser, f"Reverse “{_titled(browser, operation)}”", way)
 
 

@@ -11,6 +11,7 @@ from turnback.engine import rewind
 from turnback.engine.adopt import only, plan_adopt
 from turnback.engine.fork import require_fork_point
 from turnback.engine.native import carry_out_native, plan_native
+from turnback.engine.redo import operations_of, plan_redo, plan_reversal
 from turnback.engine.summarize import Direction, summarize
 from turnback.storage.errors import BadRequest
 from turnback.storage.text import some
@@ -69,14 +70,14 @@ async def undo_command(console: Console, name: str, **flags: Any) -> None:
 async def redo_command(console: Console, name: str, operation: int | None, **flags: Any) -> None:
     """Reverse a branch's newest undo, rewind or adopt."""
     branch, catalog = await console.find(name), console.catalog
-    make: rewind.MakePlan = partial(rewind.plan_redo, catalog, branch)
+    make: rewind.MakePlan = partial(plan_redo, catalog, branch)
     if operation is not None:
-        logged = rewind.operations_of(catalog, branch)[::-1]
+        logged = operations_of(catalog, branch)[::-1]
         if not 1 <= operation <= len(logged):
             raise BadRequest(
                 f"There is no operation {operation}. `turnback operations {name}` lists them."
             )
-        make = partial(rewind.plan_reversal, catalog, logged[operation - 1].operation)
+        make = partial(plan_reversal, catalog, logged[operation - 1].operation)
     await _plan_and_apply(console, branch, make, **flags)
 
 
@@ -173,7 +174,7 @@ async def operations_command(console: Console, name: str) -> None:
     branch = await console.find(name)
     console.warn(*console.catalog.unfinished_operations())
     rows, lines = [], []
-    for number, logged in enumerate(rewind.operations_of(console.catalog, branch)[::-1], 1):
+    for number, logged in enumerate(operations_of(console.catalog, branch)[::-1], 1):
         operation = logged.operation
         paths = changed_paths(operation.steps)
         fields = {"number": number, "kind": operation.kind, "title": operation.title}
