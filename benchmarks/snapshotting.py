@@ -44,6 +44,7 @@ def _measure() -> None:
     from turnback.engine import rewind
     from turnback.engine.catalog import Catalog
     from turnback.engine.recording import Recorder
+    from turnback.engine.redo import plan_redo
     from turnback.storage.workspace.limits import Limits
 
     project, catalog, edits = Path.home() / "project", Catalog(), count()

@@ -13,7 +13,7 @@ from turnback.engine.evidence.placing import workspace_of
 from turnback.engine.evidence.witness import Witness
 from turnback.engine.history import History, NumberedTurn, load_history
 from turnback.engine.rewind import NO_CHOICE, is_applied, require_directory, take_out
-from turnback.engine.states import snapshot_now
+from turnback.engine.states import snapshot_now, turns_in_workspace
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.forks import Worktree
 from turnback.storage.text import one_line, some
@@ -24,6 +24,8 @@ from turnback.storage.workspace.state import Change, State, parents_of, unknown_
 from turnback.storage.workspace.trees import Trees
 from turnback.storage.workspace.workspace import Workspace
 from turnback.storage.workspace.worktrees import read_note
+
+_MOST_LOOKED_AT = 10
 
 
 async def plan_adopt(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE) -> Plan:
@@ -55,28 +57,35 @@ async def plan_adopt(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOIC
     return replace(plan, notes=(*plan.notes, told)) if staying else plan
 
 
+async def changes_beyond(catalog: Catalog, branch: Branch, after: int) -> list[str]:
+    """Recent turns that a fork after `after` would not have, but whose changes it would find."""
+    witness = Witness(catalog, branch)
+    kept = {turn.original.turn.key for turn in (await load_history(catalog, branch)).turns[:after]}
+    others = [t for t in await turns_in_workspace(witness) if t.original.turn.key not in kept]
+    others.sort(key=lambda turn: -turn.original.turn.started)
+    writing = [turn for turn in others if turn.turn.writes][:_MOST_LOOKED_AT]
+    with suppress(Failure, OSError):  # only a warning, which should not stop the fork
+        return await asyncio.to_thread(_still_applied, witness, writing)
+    return []
+
+
 def _still_applied(witness: Witness, turns: list[NumberedTurn]) -> list[str]:
     applied = (turn for turn in turns if is_applied(witness.journal, turn, witness.evidence(turn)))
     return [f"“{turn.turn.prompt[:40]}”" for turn in applied]
 
 
-def adopted_branches(catalog: Catalog) -> set[str]:
-    """Those whose adopt is in force. In one directory, a later adopt of a relative ends it."""
-    adopted: dict[str, str] = {}
+def adopted_branches(catalog: Catalog) -> dict[str, float]:
+    """When each adopt in force was. In one directory, a later adopt of a relative ends it."""
+    adopted: dict[str, tuple[str, float]] = {}
     for first in catalog.folders.data.glob("workspaces/*/journal/00000001.json"):
         with suppress(Failure, OSError):  # undo names a damaged journal
             journal = Journal(Workspace(catalog.folders.data, read_operation(first).root))
-            for operation in journal.in_force:
-                if operation.kind == "adopt" and (
-                    branch := catalog.branches.get(operation.branches[0])
-                ):
-                    place = (
-                        operation.adoption.worktree
-                        if operation.adoption
-                        else catalog.root(branch).id
-                    )
-                    adopted[place] = branch.id
-    return set(adopted.values())
+            for operation in (op for op in journal.in_force if op.kind == "adopt"):
+                if branch := catalog.branches.get(operation.branches[0]):
+                    adoption = operation.adoption
+                    place = adoption.worktree if adoption else catalog.root(branch).id
+                    adopted[place] = (branch.id, operation.time)
+    return dict(adopted.values())
 
 
 def only(plan: Plan, paths: list[str], choice: Choice) -> Choice:
@@ -151,7 +160,7 @@ def _rival_adopts(
         if rival and paths and operation.adoption and operation.adoption.worktree != worktree:
             yield (
                 f"Adopting “{one_line(rival.title, 40)}” changed {some(paths)}. To have this fork "
-                "instead, reverse that adopt first, with redo on that fork."
+                "instead, un-adopt that one first."
             )
 
 

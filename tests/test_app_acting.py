@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -200,6 +201,30 @@ async def test_a_worktree_fork_offers_to_bring_later_edits_along(lab):
         assert app.branch.cwd != str(lab.project)
 
 
+async def test_a_conflict_can_keep_both_sides(lab, session):
+    async with running() as app:
+        await app.press("u", see="Undo turn 1")
+        lab.put("a.txt", "mine\n")
+        await app.press("U", see="b both")
+        await app.press("b", see="[x] a.txt")
+        await app.press("enter", see="Redo turn 1: updated a.txt.\na.txt has both sides")
+        assert lab.text("a.txt") == "mine\none\n"
+
+
+async def test_an_adopted_fork_that_runs_again_says_where_its_work_goes(lab, session):
+    lab.model.scripts["more"] = ["went on"]
+    async with running() as app:
+        await app.press("F", "enter", see="only partly known")
+        await app.press("1", see="⎇")
+        await app.settle()
+        Path(app.branch.cwd, "new").write_text("x")
+        await app.press("a", see="[x] new")
+        await app.press("enter", see="★")
+        await app.press("r", see="in its worktree; a adopts its changes")
+        await app.send("more", see="☆")
+        await app.settle()
+
+
 async def test_the_rewind_menu(lab, session):
     await asyncio.to_thread(
         lab.sdk, "TWO", lab.write("b", "b\n"), lab.write("c", "c\n"), resume=session
@@ -215,7 +240,7 @@ async def test_the_rewind_menu(lab, session):
         lab.put("b", "mine, again\n")
         await app.press("enter", see="This is the new plan")
         await app.see("- mine, again")
-        await app.press("enter", see="Resume “")
+        await app.press("enter", see="Go on from before turn 2")
         assert (app.branch.parent, app.branch.turns, app.browser.desk.composer.text) == (
             session,
             1,

@@ -136,7 +136,9 @@ async def test_panes_collapse_zoom_and_take_the_mouse(shop):
     async with running((80, 24)) as app:
         await app.pilot.click(app.browser.sessions, offset=(8, 2))
         await app.see("❯ Newest elsewhere")
-        await app.press("z")
+        await app.pilot.click(app.browser.key_bar, offset=(76, 0))
+        await app.see("Keys and symbols")
+        await app.press("escape", "z")
         await app.until(lambda: "Turns" not in app.screen)
         await app.press("z", "h", see="❯ Newest elsewhere")
         assert "Sessions" not in app.screen
@@ -291,7 +293,7 @@ async def test_keeping_is_reachable_in_the_app(lab, shop):
         await app.see("□")
         shop.path.unlink()
         await app.see("▣")
-        await app.more("Put this archived", see="Claude has it again")
+        await app.more("Put this archived", see="Claude has “Better” again")
         await app.more("Delete", see="holds a copy")
         await app.press("2", see="Deleted.")
         assert not shop.path.exists()

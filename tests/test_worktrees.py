@@ -162,6 +162,7 @@ def test_edits_by_hand_before_the_forks_began_are_checked_and_can_come_along(lab
     lab.put("new/b", "mine too\n")
     lab.fork(parent, "SIBLING", lab.write("sibling", "x"))
     sides = [lab.fork(parent, name, lab.write(name, name))["id"] for name in "AB"]
+    assert "still hold the changes of “A”, “SIBLING”." in lab.stderr
     compared = lab.cli("compare", *sides, "--check", "cat a new/b; ls")
     assert [file["path"] for file in compared["files"]] == ["A", "B"]
     for side in "AB":

@@ -96,6 +96,7 @@ PREVIEW = (
     Key("apply", "enter", "Apply the plan as shown", "apply"),
     Key("tick", "space", "Leave this file out, or put it in", "in/out"),
     Key("keep_mine", "m", "On a conflict, keep the file as it is", "keep mine"),
+    Key("keep_both", "b", "On a conflict, keep the lines of both sides", "both"),
     Key("overwrite", "o", "On a conflict, overwrite the file", "overwrite"),
 )
 FILES = (

@@ -29,7 +29,8 @@ class Actions(Provider):
         screen = self.screen
         if isinstance(screen, Browser):
             timely = [key for key in keys.AT_TIMES if not why_not(screen, key)]
-            for key in (*timely, *keys.MAIN, *keys.MORE):
+            main = [key for key in keys.MAIN if key.id != "more"]  # its entries are here themselves
+            for key in (*timely, *main, *keys.MORE):
                 yield key.help, keys.spelled(key.id), partial(screen.action_do, key.id)
         else:
             for key in (key for bar in screen.query(KeyBar) for key in bar.applicable()):

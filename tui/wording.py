@@ -81,6 +81,10 @@ def hooks_disabled(status: "HookStatus") -> list[str]:
     return []
 
 
+def shared_files(prompts: list[str]) -> str:
+    return f"The files still hold the changes of {some(prompts, 2)}."
+
+
 def commits_kept(git_branch: str) -> list[str]:
     return [f"Its commits are on the git branch {git_branch}."] if git_branch else []
 

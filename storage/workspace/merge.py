@@ -21,10 +21,22 @@ class Conflict(Exception):
     """Its text says why."""
 
 
+class Clash(Conflict):
+    """Of lines in a text, so both sides can be kept."""
+
+
 def merge(
-    store: ObjectStore, current: State | None, source: State | None, target: State | None
+    store: ObjectStore,
+    current: State | None,
+    source: State | None,
+    target: State | None,
+    *,
+    both: bool = False,
 ) -> State | None:
-    """`current` with the change from `source` to `target` made to it."""
+    """`current` with the change from `source` to `target` made to it.
+
+    With `both`, lines that clash are all kept, those of `current` first.
+    """
     if same(current, target):
         return current
     if same(current, source) or (
@@ -49,7 +61,7 @@ def merge(
         0 if ANY_MODE in (current.mode, source.mode, target.mode) else source.mode ^ target.mode
     )
     mode = current.mode & ~flipped | target.mode & flipped
-    return State("file", mode, _merge_blobs(store, current.blob, source.blob, target.blob))
+    return State("file", mode, _merge_blobs(store, current.blob, source.blob, target.blob, both))
 
 
 def keeping_mode(target: State | None, current: State | None) -> State | None:
@@ -58,7 +70,7 @@ def keeping_mode(target: State | None, current: State | None) -> State | None:
     return target
 
 
-def _merge_blobs(store: ObjectStore, current: str, source: str, target: str) -> str:
+def _merge_blobs(store: ObjectStore, current: str, source: str, target: str, both: bool) -> str:
     if source in (current, target) or current == target:
         return target if source == current else current
     if max(map(store.size, (current, source, target))) > MAX_MERGE_BYTES:
@@ -74,7 +86,9 @@ def _merge_blobs(store: ObjectStore, current: str, source: str, target: str) -> 
         wide = None
     if any(b"\0" in content for content in contents):
         raise Conflict("it is binary, and has been changed since")
-    merged = git_on_contents(["merge-file", "--stdout", "--quiet"], contents)
+    merged = git_on_contents(
+        ["merge-file", "--stdout", "--quiet", *(["--union"] if both else [])], contents
+    )
     if merged.returncode:
-        raise Conflict("the same lines have been edited since")
+        raise Clash("the same lines have been edited since")
     return store.put(merged.stdout.decode().encode(wide) if wide else merged.stdout)

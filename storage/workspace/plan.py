@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from turnback.storage.errors import explain
 from turnback.storage.workspace.journal import KEPT, Adoption, Journal, Kind, Mark, Step
-from turnback.storage.workspace.merge import Conflict, keeping_mode, merge
+from turnback.storage.workspace.merge import Clash, Conflict, keeping_mode, merge
 from turnback.storage.workspace.state import (
     ANY_MODE,
     Change,
@@ -31,11 +31,12 @@ class Choice(Struct, frozen=True):
     also: frozenset[str] = frozenset()  # include these, though their author is unknown
     keep: frozenset[str] = frozenset()
     overwrite: frozenset[str] = frozenset()
+    both: frozenset[str] = frozenset()  # write these with the clashing lines of both sides
 
     def for_conflict(self, path: str) -> OnConflict:
-        if path in self.keep or path in self.overwrite:
-            return "keep" if path in self.keep else "overwrite"
-        return self.on_conflict
+        if path in self.overwrite or path in self.both:
+            return "overwrite"
+        return "keep" if path in self.keep else self.on_conflict
 
 
 class Offer(Struct, frozen=True):
@@ -45,6 +46,7 @@ class Offer(Struct, frozen=True):
     why: Literal["planned", "skipped", "unattributed", "conflict"]
     ticked: bool
     conflict: str = ""
+    can_keep_both: bool = False
 
 
 class Plan(Struct, frozen=True):
@@ -96,6 +98,7 @@ class Planner:
         self._disk: dict[str, State | None] = {}
         self._result: dict[str, State | None] = {}
         self._conflicts: dict[str, str] = {}
+        self._unjoinable: set[str] = set()
         self._unattributed: dict[str, Step] = {}
 
     def add(self, change: Change, source_variants: Iterable[State] = ()) -> None:
@@ -111,6 +114,13 @@ class Planner:
         except Conflict as conflict:
             self._conflicts.setdefault(path, str(conflict))
             self._result[path] = keeping_mode(change.after, current)
+            if not isinstance(conflict, Clash):
+                self._unjoinable.add(path)
+            elif path in self.choice.both:
+                self._result[path] = merge(
+                    self.workspace.store, current, source, change.after, both=True
+                )
+                self.notes.append(f"{path} has both sides of its conflict, so look it over.")
 
     def offer(self, change: Change) -> bool:
         """List a change of unknown author. Returns whether the person chose to make it."""
@@ -131,6 +141,7 @@ class Planner:
         choice = self.choice
         conflicts = {p: why for p, why in self._conflicts.items() if p not in choice.skip}
         held = {path for path in conflicts if choice.for_conflict(path) != "overwrite"}
+        held |= choice.both & self._unjoinable & conflicts.keys()
         wanted = {
             path: self._settled(path, state)
             for path, state in self._result.items()
@@ -228,7 +239,8 @@ class Planner:
         for path in sorted(wanted):
             step = Step(path, self._disk[path], wanted[path])
             if path in conflicts:
-                yield Offer(step, "conflict", path in planned, conflicts[path])
+                joinable = path not in self._unjoinable
+                yield Offer(step, "conflict", path in planned, conflicts[path], joinable)
             elif path in self.choice.skip:
                 yield Offer(step, "skipped", False)
             elif path in planned and path not in implied:

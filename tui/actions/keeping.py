@@ -89,10 +89,10 @@ async def archive_expiring(browser: Browser) -> None:
 
 async def put_back(browser: Browser) -> None:
     with browser.busy("Putting it back", cancellable=False):
-        await archiving.put_back(browser.catalog, browser.branch)
+        branch = await archiving.put_back(browser.catalog, browser.branch)
     await browser.follower.show_catalog()
     await after_refresh(browser, set(browser.catalog.problems))
-    browser.say("Claude has it again, and the archive keeps its copy.")
+    browser.say(f"Claude has “{one_line(branch.title, 40)}” again, and the archive keeps its copy.")
 
 
 async def export(browser: Browser) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from turnback.engine.adopt import changes_beyond
 from turnback.engine.fork import make_fork
 from turnback.engine.history import load_history
 from turnback.engine.resume import (
@@ -28,6 +29,7 @@ from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
 from turnback.tui.actions.composing import Intent, arm, desk_of
 from turnback.tui.actions.keeping import located
+from turnback.tui.keys import first_of
 from turnback.tui.live import LiveRun
 from turnback.tui.screens.browser import Browser
 from turnback.tui.screens.dialogs import Menu
@@ -75,7 +77,7 @@ async def edit(browser: Browser) -> None:
     await _arm_fork(
         browser,
         number - 1,
-        f"Retry turn {number} in a fork, with the files as they are now",
+        f"Retry turn {number} in a fork",
         prompt,
     )
 
@@ -110,7 +112,11 @@ def resume_intent(browser: Browser, branch: Branch) -> Intent:
         permission_mode=mode or browser.catalog.config.run.permission_mode,
     )
     title = f"Resume “{one_line(branch.title, 40)}”{', as a fork' if branch.abandoned else ''}"
-    return Intent(title, branch.cwd, settings, send, ("resume", branch.id))
+    return Intent(title, branch.cwd, settings, send, ("resume", branch.id), place=_place(branch))
+
+
+def _place(branch: Branch) -> str:
+    return f"its worktree; {first_of('adopt')} adopts its changes" if branch.worktree else ""
 
 
 def _new_intent(browser: Browser, cwd: str) -> Intent:
@@ -146,6 +152,7 @@ async def _arm_fork(
             await browser.follower.go_to(made.id)
         return True
 
+    shared = "the same worktree" if branch.worktree else branch.cwd.rpartition("/")[2]
     intent = Intent(
         f"{title} · “{one_line(branch.title, 30)}”",
         branch.cwd,
@@ -154,9 +161,19 @@ async def _arm_fork(
         (title, branch.id),
         text,
         may_be_empty=not text,
-        place="a new worktree" if worktree else "",
+        place="a new worktree" if worktree else f"{shared}, with the files as they are now",
     )
     await arm(browser, intent)
+    if not worktree:
+        browser.background(
+            partial(_name_other_changes, browser, branch, after), "others", alone=True
+        )
+
+
+async def _name_other_changes(browser: Browser, branch: Branch, after: int) -> None:
+    if (others := await changes_beyond(browser.catalog, branch, after)) and browser.typing:
+        apart = f"{first_of('fork_worktree')} gives a fork its own files."
+        browser.say(f"{wording.shared_files(others)} {apart}", severity="warning")
 
 
 async def _files_to_take(browser: Browser, branch: Branch, after: int) -> Files | None:

@@ -107,7 +107,8 @@ async def rewind(browser: Browser) -> None:
         await browser.follower.go_to(fork.id)
         if plan:
             _tell(browser, plan)
-        await arm(browser, resume_intent(browser, fork)._replace(text=prompt))
+        title = f"Go on from before turn {number}, in this new fork"
+        await arm(browser, resume_intent(browser, fork)._replace(title=title, text=prompt))
 
     async def summarized(direction: Direction, _: Plan | None) -> None:
         instructions = await browser.ask(Ask("Anything the summary should keep? (optional)"))

@@ -26,6 +26,7 @@ _OTHER_WORDS = {
     "diff": "compare",
     "find": "search",
     "help": "--help",
+    "config": "doctor",
 }
 
 
@@ -79,5 +80,6 @@ def turnback() -> None:
 
     With no command it opens the app, on the branch ID if you give one. An ID is a whole id or a
     unique start of one. Every command takes --json. Exit status: 0 done, 1 failed or stalled,
-    2 usage, 3 refused with nothing changed.
+    2 usage, 3 refused with nothing changed. Settings go in config.toml, in the folder that
+    `doctor` names.
     """

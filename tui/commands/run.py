@@ -8,6 +8,7 @@ from typing import Any, get_args
 import click
 from msgspec.structs import replace
 
+from turnback.engine.adopt import changes_beyond
 from turnback.engine.fork import make_fork
 from turnback.engine.history import load_history
 from turnback.engine.resume import continuation, execute, lost_history, new_run, resumed_run
@@ -137,6 +138,8 @@ async def fork_command(
         files = edited if with_edits else files
         fork = await fork_into_worktree(catalog, branch, after, files, progress)
     else:
+        if others := await changes_beyond(catalog, branch, after):
+            console.warn(f"{wording.shared_files(others)} --worktree gives a fork its own files.")
         fork = await make_fork(catalog, branch, after)
     if prompt is None:
         console.result(

@@ -261,6 +261,7 @@ def _report(
     lines += [*(f"Not covered: {reason}" for reason in plan.uncovered), *plan.notes]
     lines += [f"The conversation goes on in the branch {fork.id}."] if fork else []
     if applied and plan.changed and plan.kind != "redo":
-        lines.append(f"`turnback redo {plan.branches[0][:8]}` reverses this.")
+        does = "un-adopts it" if plan.kind == "adopt" else "reverses this"
+        lines.append(f"`turnback redo {plan.branches[0][:8]}` {does}.")
     console.result(fields, lines)
     console.warn(*filter(None, [refusal]))

@@ -19,7 +19,7 @@ SYMBOLS = {
     "↳2": "Two branches leave after this turn",
     "⎇": "Has its own worktree",
     "»": "Marked for compare",
-    "★": "Adopted",
+    "★ ☆": "Adopted; has run in its worktree since, so adopt it again",
     "†3d": "Claude deletes it in 3 days, unless you archive it",
     "□ ▣": "The archive has it, as it is now; only the archive has it",
     "…": "Still being read",

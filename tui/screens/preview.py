@@ -87,6 +87,8 @@ class Preview(FilesScreen[Decision]):
         offer = self.offer
         if action in ("keep_mine", "overwrite"):
             return bool(offer and offer.conflict)
+        if action == "keep_both":
+            return bool(offer and offer.can_keep_both)
         if action == "apply":
             return not self.problem or self.planning
         if action == "tick":
@@ -104,17 +106,20 @@ class Preview(FilesScreen[Decision]):
         assert self.offer
         path, choice = self.offer.step.path, self.choice
         if self.offer.conflict:
-            self._settle(overwrite=not self.offer.ticked)
+            self._settle("keep" if self.offer.ticked else "overwrite")
         elif self.offer.why == "unattributed":
             self._choose(replace(choice, also=choice.also ^ {path}))
         else:
             self._choose(replace(choice, skip=choice.skip ^ {path}))
 
     def action_keep_mine(self) -> None:
-        self._settle(overwrite=False)
+        self._settle("keep")
+
+    def action_keep_both(self) -> None:
+        self._settle("both")
 
     def action_overwrite(self) -> None:
-        self._settle(overwrite=True)
+        self._settle("overwrite")
 
     def action_apply(self) -> None:
         plan = self.plan
@@ -137,15 +142,12 @@ class Preview(FilesScreen[Decision]):
         self.key_bar.report("planning…")
         self._make_plan()
 
-    def _settle(self, *, overwrite: bool) -> None:
+    def _settle(self, how: str) -> None:
         assert self.offer
-        path, choice = frozenset([self.offer.step.path]), self.choice
-        keep, over = (
-            (choice.keep - path, choice.overwrite | path)
-            if overwrite
-            else (choice.keep | path, choice.overwrite - path)
-        )
-        self._choose(replace(choice, keep=keep, overwrite=over))
+        path, choice = self.offer.step.path, self.choice
+        ways = {"keep": choice.keep, "overwrite": choice.overwrite, "both": choice.both}
+        paths = {way: had | {path} if way == how else had - {path} for way, had in ways.items()}
+        self._choose(replace(choice, **paths))
 
     def _choose(self, choice: Choice) -> None:
         self.choice = choice
@@ -180,8 +182,9 @@ class Preview(FilesScreen[Decision]):
             overwrite = keys.first_of("overwrite")
             self.diff.show_summary(f"It stays as it is. {overwrite} overwrites it instead.")
         elif offer:
-            sides = "- yours  + if overwritten" if offer.conflict else "- now  + after"
             step = offer.step
+            overwrites = offer.conflict and step.path not in self.choice.both
+            sides = "- yours  + if overwritten" if overwrites else "- now  + after"
             self.diff.show(self.store, step.path, step.before, step.after, sides)
         else:
             self.diff.show_summary("No file changes.")
@@ -190,14 +193,15 @@ class Preview(FilesScreen[Decision]):
         palette = palette_of(self.app)
         undecided = self.plan and offer.step.path in self.plan.undecided
         box = "[?]" if undecided else "[x]" if offer.ticked else "[ ]"
-        word = {"conflict": "conflict", "unattributed": "whose?"}.get(
-            offer.why, wording.verb(offer.step)
-        )
-        if offer.conflict and not undecided:
+        word = "whose?" if offer.why == "unattributed" else wording.verb(offer.step)
+        if undecided:
+            word = "conflict"
+        elif offer.step.path in self.choice.both:
+            word = "both"
+        elif offer.conflict:
             word = "overwrite" if offer.ticked else "keep"
-        ink = {"create": palette.good, "delete": palette.bad, "change": palette.muted}.get(
-            word, palette.warning
-        )
+        inks = {"create": palette.good, "delete": palette.bad, "change": palette.muted}
+        ink = inks.get(word, palette.warning)
         left = plain(f" {box} {offer.step.path}", "" if offer.ticked else palette.muted)
         return spread(left, Text(f" {word} ", ink), width)
 

@@ -50,8 +50,12 @@ class Hits(Rows, can_focus=False):
         where = plain(f"{branch.title} · {project}" if branch else "", palette.muted)
         when = Text(f" turn {hit.turn} {wording.age(self.clock() - hit.time):>3} ", palette.faint)
         pointer = ("▸ " if index == self.cursor else "  ", palette.primary)
-        snippet = with_matches(plain(hit.snippet), self.asked.patterns, palette)
         place = Text.assemble("  ", spread(where, when, min(72, width * 2 // 5)))
+        text, patterns = hit.snippet, self.asked.patterns
+        first = patterns[0].search(text) if patterns else None
+        if first and first.end() > width - place.cell_len - 3:  # as in a long title
+            text = f"…{text[max(0, first.start() - 12) :]}"
+        snippet = with_matches(plain(text), patterns, palette)
         return spread(Text.assemble(pointer, snippet), place, width)
 
     def move_to(self, index: int) -> None:

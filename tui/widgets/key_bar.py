@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from rich.text import Text
+from textual import events
 from textual.widget import Widget
 
 from turnback.tui import keys
@@ -11,6 +12,8 @@ from turnback.tui.themes import palette_of
 
 
 class KeyBar(Widget):
+    ALLOW_SELECT = False
+
     def __init__(self, applicable: Callable[[], Iterable[keys.Key]]) -> None:
         super().__init__()
         self.applicable = applicable
@@ -23,13 +26,23 @@ class KeyBar(Widget):
         self.activity = activity
         self.refresh()
 
+    def on_click(self, event: events.Click) -> None:
+        if name := event.style.meta.get("key"):
+            self.app.simulate_key(
+                keys.custom.get(name, keys.BY_ID[name].keys).split(",")[0].strip()
+            )
+
     def render(self) -> Text:
         palette = palette_of(self.app)
         shown: dict[str, keys.Key] = {}
         for key in self.applicable():
             shown.setdefault(keys.first_of(key.id), key)  # of two on one key, the first acts
         hints = {
-            key.id: Text.assemble((f" {name} ", palette.primary), (f"{key.label} ", palette.muted))
+            key.id: Text.assemble(
+                (f" {name} ", palette.primary),
+                (f"{key.label} ", palette.muted),
+                meta={"key": key.id},
+            )
             for name, key in shown.items()
             if name and key.label
         }

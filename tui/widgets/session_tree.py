@@ -40,7 +40,7 @@ class SessionTree(Rows):
         self.folded: set[str] = set()
         self.marked: str | None = None
         self.activity: dict[str, str] = {}  # of the runs that this app is making
-        self.adopted: set[str] = set()
+        self.adopted: dict[str, float] = {}
         self.expiry: dict[str, float] = {}
         self.kept: dict[str, float] = {}  # when each archived copy's transcript was modified
         self._rows: list[Project | Twig] = []
@@ -119,7 +119,8 @@ class SessionTree(Rows):
     def _facts(self, branch: Branch) -> Iterator[tuple[str, Style]]:
         palette, now = self.palette, self.clock()
         if branch.id in self.adopted:
-            yield "★", palette.good
+            behind = branch.worktree and branch.updated > self.adopted[branch.id]
+            yield ("☆", palette.warning) if behind else ("★", palette.good)
         if branch.tag:
             yield f"#{branch.tag[:12]}", palette.secondary
         if branch.id in self.expiry:
