@@ -147,19 +147,22 @@ def _from_worktree(catalog: Catalog, branch: Branch, worktree: Worktree, choice:
     written = {step.path for step in plan.steps}
     # The base moves on only where the fork's change is really in the workspace now.
     taken = {p: state for p, state in adopted.items() if p in written or planner.is_settled(p)}
-    notes = (*plan.notes, *_rival_adopts(catalog, journal, source.root, plan.conflicts))
+    rivals = _rival_adopts(catalog.family(branch), journal, source.root, plan.conflicts)
+    notes = (*dict.fromkeys(rivals), *plan.notes)
     return replace(plan, notes=notes, adoption=Adoption(source.root, taken))
 
 
 def _rival_adopts(
-    catalog: Catalog, journal: Journal, worktree: str, conflicts: list[str]
+    relatives: list[Branch], journal: Journal, worktree: str, conflicts: list[str]
 ) -> Iterator[str]:
+    family = {branch.id: branch for branch in relatives}
     for operation in journal.in_force:
-        rival = catalog.branches.get(operation.branches[0])
-        paths = sorted({step.path for step in operation.steps}.intersection(conflicts))
-        if rival and paths and operation.adoption and operation.adoption.worktree != worktree:
+        rival = family.get(operation.branches[0])
+        if rival and operation.adoption and operation.adoption.worktree != worktree:
+            paths = sorted({step.path for step in operation.steps}.intersection(conflicts))
+            effect = f"and changed {some(paths)}" if paths else "and stays"
             yield (
-                f"Adopting “{one_line(rival.title, 40)}” changed {some(paths)}. To have this fork "
+                f"“{one_line(rival.title, 40)}” is adopted already, {effect}. To have this fork "
                 "instead, un-adopt that one first."
             )
 

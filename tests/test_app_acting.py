@@ -207,7 +207,7 @@ async def test_a_conflict_can_keep_both_sides(lab, session):
         lab.put("a.txt", "mine\n")
         await app.press("U", see="b both")
         await app.press("b", see="[x] a.txt")
-        await app.press("enter", see="Redo turn 1: updated a.txt.\na.txt has both sides")
+        await app.press("enter", see="Redo turn 1: updated a.txt.\na.txt gets both sides")
         assert lab.text("a.txt") == "mine\none\n"
 
 
@@ -223,6 +223,25 @@ async def test_an_adopted_fork_that_runs_again_says_where_its_work_goes(lab, ses
         await app.press("r", see="in its worktree; a adopts its changes")
         await app.send("more", see="☆")
         await app.settle()
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "row"),
+    [("t", "MINE\n1\n2\n3\n", "undone"), ("b", "MINE\n1\n2\n3\nmine\n", "part undone")],
+)
+async def test_a_clash_can_be_settled_without_losing_edits_elsewhere(lab, key, text, row):
+    lab.put("a", "0\n1\n2\n3\n")
+    await asyncio.to_thread(
+        lab.sdk, "ONE", *lab.edit("a", "3\n", "3\nagent\n"), lab.write("b", "b")
+    )
+    lab.put("a", "MINE\n1\n2\n3\nmine\n")
+    async with running() as app:
+        await app.press("u", see="[?] a")
+        await app.press(key, see="clash only" if key == "t" else "[ ] a")
+        await app.press("enter", see=f"  {row} ◇")
+        assert (lab.text("a"), set(lab.tree())) == (text, {"a"})
+        await app.press("U", see="Redo turn 1")
+        assert lab.text("a") == "MINE\n1\n2\n3\nmine\n"
 
 
 async def test_the_rewind_menu(lab, session):

@@ -148,12 +148,15 @@ def test_deleting_a_fork_lets_go_of_its_removed_worktree(lab, parent):
     assert lab.cli("gc", "--keep-days", 0)["kept_bytes"] == 0
 
 
-def test_a_conflict_with_an_earlier_adopt_names_it(lab, parent):
+def test_an_earlier_adopt_of_a_relative_is_named(lab, parent):
     first, second = (
         lab.fork(parent, name, bash(f"echo {name} > fix"), flags=WORKTREE)["id"] for name in "AB"
     )
     lab.cli("adopt", first)
-    assert "Adopting “A” changed fix." in lab.cli("adopt", second, status=3)["notes"][0]
+    notes = lab.cli("adopt", second, status=3)["notes"]
+    assert "“A” is adopted already, and changed fix." in notes[0]
+    third = lab.fork(parent, "C", bash("touch other"), flags=WORKTREE)["id"]
+    assert "“A” is adopted already, and stays." in lab.cli("adopt", third)["notes"][0]
 
 
 def test_edits_by_hand_before_the_forks_began_are_checked_and_can_come_along(lab):

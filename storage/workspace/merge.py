@@ -1,6 +1,7 @@
 """Making one change to a path that others may have changed too."""
 
 import codecs
+from typing import Literal
 
 from turnback.storage.git import git_on_contents, has_git
 from turnback.storage.workspace.objects import ObjectStore
@@ -13,6 +14,8 @@ from turnback.storage.workspace.state import (
     unknown_reason,
 )
 
+OnClash = Literal["stop", "both", "target"]  # whose lines stay where two changes meet
+_FLAGS = {"stop": (), "both": ("--union",), "target": ("--theirs",)}
 MAX_MERGE_BYTES = 50 * 2**20
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -22,7 +25,7 @@ class Conflict(Exception):
 
 
 class Clash(Conflict):
-    """Of lines in a text, so both sides can be kept."""
+    """Of lines in a text, so it can be settled line by line."""
 
 
 def merge(
@@ -31,12 +34,9 @@ def merge(
     source: State | None,
     target: State | None,
     *,
-    both: bool = False,
+    on_clash: OnClash = "stop",
 ) -> State | None:
-    """`current` with the change from `source` to `target` made to it.
-
-    With `both`, lines that clash are all kept, those of `current` first.
-    """
+    """`current` with the change from `source` to `target` made to it."""
     if same(current, target):
         return current
     if same(current, source) or (
@@ -61,7 +61,9 @@ def merge(
         0 if ANY_MODE in (current.mode, source.mode, target.mode) else source.mode ^ target.mode
     )
     mode = current.mode & ~flipped | target.mode & flipped
-    return State("file", mode, _merge_blobs(store, current.blob, source.blob, target.blob, both))
+    return State(
+        "file", mode, _merge_blobs(store, current.blob, source.blob, target.blob, on_clash)
+    )
 
 
 def keeping_mode(target: State | None, current: State | None) -> State | None:
@@ -70,7 +72,9 @@ def keeping_mode(target: State | None, current: State | None) -> State | None:
     return target
 
 
-def _merge_blobs(store: ObjectStore, current: str, source: str, target: str, both: bool) -> str:
+def _merge_blobs(
+    store: ObjectStore, current: str, source: str, target: str, on_clash: OnClash
+) -> str:
     if source in (current, target) or current == target:
         return target if source == current else current
     if max(map(store.size, (current, source, target))) > MAX_MERGE_BYTES:
@@ -86,9 +90,7 @@ def _merge_blobs(store: ObjectStore, current: str, source: str, target: str, bot
         wide = None
     if any(b"\0" in content for content in contents):
         raise Conflict("it is binary, and has been changed since")
-    merged = git_on_contents(
-        ["merge-file", "--stdout", "--quiet", *(["--union"] if both else [])], contents
-    )
+    merged = git_on_contents(["merge-file", "--stdout", "--quiet", *_FLAGS[on_clash]], contents)
     if merged.returncode:
         raise Clash("the same lines have been edited since")
     return store.put(merged.stdout.decode().encode(wide) if wide else merged.stdout)

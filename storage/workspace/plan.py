@@ -7,8 +7,9 @@ from typing import Literal
 from msgspec import Struct
 
 from turnback.storage.errors import explain
+from turnback.storage.text import some
 from turnback.storage.workspace.journal import KEPT, Adoption, Journal, Kind, Mark, Step
-from turnback.storage.workspace.merge import Clash, Conflict, keeping_mode, merge
+from turnback.storage.workspace.merge import Clash, Conflict, OnClash, keeping_mode, merge
 from turnback.storage.workspace.state import (
     ANY_MODE,
     Change,
@@ -31,10 +32,14 @@ class Choice(Struct, frozen=True):
     also: frozenset[str] = frozenset()  # include these, though their author is unknown
     keep: frozenset[str] = frozenset()
     overwrite: frozenset[str] = frozenset()
-    both: frozenset[str] = frozenset()  # write these with the clashing lines of both sides
+    lines: frozenset[str] = frozenset()  # overwrite only the lines that clash
+    both: frozenset[str] = frozenset()  # keep the clashing lines of both sides
+
+    def for_clash(self, path: str) -> OnClash:
+        return "target" if path in self.lines else "both" if path in self.both else "stop"
 
     def for_conflict(self, path: str) -> OnConflict:
-        if path in self.overwrite or path in self.both:
+        if path in self.overwrite:
             return "overwrite"
         return "keep" if path in self.keep else self.on_conflict
 
@@ -46,7 +51,7 @@ class Offer(Struct, frozen=True):
     why: Literal["planned", "skipped", "unattributed", "conflict"]
     ticked: bool
     conflict: str = ""
-    can_keep_both: bool = False
+    by_lines: bool = False  # whether the conflict can be settled line by line
 
 
 class Plan(Struct, frozen=True):
@@ -116,11 +121,9 @@ class Planner:
             self._result[path] = keeping_mode(change.after, current)
             if not isinstance(conflict, Clash):
                 self._unjoinable.add(path)
-            elif path in self.choice.both:
-                self._result[path] = merge(
-                    self.workspace.store, current, source, change.after, both=True
-                )
-                self.notes.append(f"{path} has both sides of its conflict, so look it over.")
+            elif (on_clash := self.choice.for_clash(path)) != "stop":
+                store = self.workspace.store
+                self._result[path] = merge(store, current, source, change.after, on_clash=on_clash)
 
     def offer(self, change: Change) -> bool:
         """List a change of unknown author. Returns whether the person chose to make it."""
@@ -140,8 +143,10 @@ class Planner:
     ) -> Plan:
         choice = self.choice
         conflicts = {p: why for p, why in self._conflicts.items() if p not in choice.skip}
-        held = {path for path in conflicts if choice.for_conflict(path) != "overwrite"}
-        held |= choice.both & self._unjoinable & conflicts.keys()
+        joined = {p for p in conflicts.keys() - self._unjoinable if choice.for_clash(p) != "stop"}
+        unmoved = {path for path in joined if same(self._result[path], self._disk[path])}
+        held = {p for p in conflicts.keys() - joined if choice.for_conflict(p) != "overwrite"}
+        kept = sorted(unmoved | {path for path in held if choice.for_conflict(path) == "keep"})
         wanted = {
             path: self._settled(path, state)
             for path, state in self._result.items()
@@ -155,7 +160,10 @@ class Planner:
         ]
         if outside := [step.path for step in steps if os.path.isabs(step.path)]:
             self.doubts += [f"{path} is outside the workspace." for path in outside]
-        kept = sorted(path for path in held if choice.for_conflict(path) == "keep")
+        mixed = (joined & choice.both) - unmoved
+        self.notes += [f"{path} gets both sides' lines, so look it over." for path in sorted(mixed)]
+        if lost := sorted(conflicts.keys() - held - unmoved - mixed):
+            self.notes.append(f"Overwrites later edits to {some(lost)}.")
         self.uncovered += [f"{path} was kept as it is: {conflicts[path]}." for path in kept]
         return Plan(
             root=self.workspace.root,
@@ -164,7 +172,7 @@ class Planner:
             branches=tuple(branches),
             steps=tuple(steps),
             offers=tuple(self._offers(wanted, steps, conflicts)),
-            marks=tuple(self._marks(set(kept))),
+            marks=tuple(self._marks(set(kept), mixed)),
             undecided=tuple(sorted(held.difference(kept))),
             uncovered=tuple(dict.fromkeys(self.uncovered)),
             doubts=tuple(dict.fromkeys(self.doubts)),
@@ -173,12 +181,18 @@ class Planner:
             reverses=reverses,
         )
 
-    def _marks(self, kept: set[str]) -> Iterable[Mark]:
+    def _marks(self, kept: set[str], mixed: set[str]) -> Iterable[Mark]:
+        """A change that stays in the file, whole or beside other lines, is marked as kept."""
         for mark in self.marks:
-            if mark.path not in kept and mark.path not in self.choice.skip:
-                yield mark
-            elif mark.path in kept and mark.undone and not mark.turn.endswith(KEPT):
+            if mark.path in self.choice.skip:
+                continue
+            stays = mark.path in kept or mark.path in mixed
+            if stays and mark.turn.endswith(KEPT):
+                continue
+            if stays and mark.undone:
                 yield from (mark, Mark(mark.turn + KEPT, mark.path, True))
+            elif mark.path not in kept:
+                yield mark
 
     def _out_of_bounds(self, change: Change) -> str | None:
         path = change.path

@@ -194,4 +194,5 @@ async def _keep(browser: Browser, branches: list[Branch]) -> None:
     with browser.busy("Archiving") as progress:
         kept = await archiving.keep(browser.catalog, branches, progress)
     await after_refresh(browser, set(browser.catalog.problems))
-    browser.say(f"Archived {count(len(kept), 'session')}, with subagents and checkpoints.")
+    told = f"Archived {count(len(kept), 'session')}, with subagents and checkpoints."
+    browser.say(f"{told} A fork takes its ancestors along." if len(kept) > len(branches) else told)

@@ -58,3 +58,5 @@ async def open_file(browser: Browser) -> None:
     chosen = 0 if len(paths) == 1 else await browser.ask(Menu("Open in your editor", paths))
     if chosen is not None:
         await edit_file(browser.app, witness.workspace.absolute(paths[chosen]))
+        if branch.worktree:
+            browser.say("That was the copy in the fork's worktree. Adopt brings an edit over.")

@@ -83,7 +83,10 @@ async def edit(browser: Browser) -> None:
 
 
 async def answer(browser: Browser) -> None:
+    """The transcript goes to the run that is asking, so that the two cannot be confused."""
+    asking = browser.runs.waiting[0].run
     browser.set_focus((await desk_of(browser)).requests.choices)
+    await browser.follower.go_to(asking.branch.id, asking.number)
 
 
 async def interrupt(browser: Browser) -> None:

@@ -87,8 +87,8 @@ class Preview(FilesScreen[Decision]):
         offer = self.offer
         if action in ("keep_mine", "overwrite"):
             return bool(offer and offer.conflict)
-        if action == "keep_both":
-            return bool(offer and offer.can_keep_both)
+        if action in ("keep_both", "overwrite_lines"):
+            return bool(offer and offer.by_lines)
         if action == "apply":
             return not self.problem or self.planning
         if action == "tick":
@@ -115,6 +115,9 @@ class Preview(FilesScreen[Decision]):
     def action_keep_mine(self) -> None:
         self._settle("keep")
 
+    def action_overwrite_lines(self) -> None:
+        self._settle("lines")
+
     def action_keep_both(self) -> None:
         self._settle("both")
 
@@ -127,11 +130,8 @@ class Preview(FilesScreen[Decision]):
             return
         if plan and plan.undecided:
             self.files.move_to([offer.step.path for offer in plan.offers].index(plan.undecided[0]))
-            keep, overwrite = keys.first_of("keep_mine"), keys.first_of("overwrite")
-            told = (
-                f"Settle the conflict first: {keep} keeps your version, {overwrite} overwrites it."
-            )
-            self.notify(told, severity="warning", markup=False)
+            told = "Settle the conflict first, with one of the keys below."
+            self.notify(told, severity="warning")
         else:
             self.dismiss(Decision(self.way_list.cursor, plan, self.choice))
 
@@ -145,7 +145,7 @@ class Preview(FilesScreen[Decision]):
     def _settle(self, how: str) -> None:
         assert self.offer
         path, choice = self.offer.step.path, self.choice
-        ways = {"keep": choice.keep, "overwrite": choice.overwrite, "both": choice.both}
+        ways = {way: getattr(choice, way) for way in ("keep", "overwrite", "lines", "both")}
         paths = {way: had | {path} if way == how else had - {path} for way, had in ways.items()}
         self._choose(replace(choice, **paths))
 
@@ -183,7 +183,7 @@ class Preview(FilesScreen[Decision]):
             self.diff.show_summary(f"It stays as it is. {overwrite} overwrites it instead.")
         elif offer:
             step = offer.step
-            overwrites = offer.conflict and step.path not in self.choice.both
+            overwrites = offer.conflict and self.choice.for_clash(step.path) == "stop"
             sides = "- yours  + if overwritten" if overwrites else "- now  + after"
             self.diff.show(self.store, step.path, step.before, step.after, sides)
         else:
@@ -196,10 +196,9 @@ class Preview(FilesScreen[Decision]):
         word = "whose?" if offer.why == "unattributed" else wording.verb(offer.step)
         if undecided:
             word = "conflict"
-        elif offer.step.path in self.choice.both:
-            word = "both"
         elif offer.conflict:
-            word = "overwrite" if offer.ticked else "keep"
+            words = {"stop": "overwrite", "target": "clash only", "both": "both"}
+            word = words[self.choice.for_clash(offer.step.path)] if offer.ticked else "keep"
         inks = {"create": palette.good, "delete": palette.bad, "change": palette.muted}
         ink = inks.get(word, palette.warning)
         left = plain(f" {box} {offer.step.path}", "" if offer.ticked else palette.muted)
@@ -215,7 +214,12 @@ class Preview(FilesScreen[Decision]):
                 for o in plan.offers
                 if o.conflict and o.step.path not in self.choice.keep
             ]
+            if any(o.by_lines and o.step.path in plan.undecided for o in plan.offers):
+                hint = (
+                    f"{keys.first_of('overwrite_lines')} keeps all your edits but those that clash."
+                )
+                told.append((hint, palette.muted))
             told += [(f"Careful: {doubt}", palette.warning) for doubt in plan.doubts]
             told += [(f"Not covered: {reason}", palette.warning) for reason in plan.uncovered]
-            told += [(note, palette.muted) for note in plan.notes]
+            told += [(note, Style()) for note in plan.notes]
         return [line for text, style in told if text for line in wrapped(text, width, style)]
