@@ -237,7 +237,7 @@ async def test_a_clash_can_be_settled_without_losing_edits_elsewhere(lab, key, t
     lab.put("a", "MINE\n1\n2\n3\nmine\n")
     async with running() as app:
         await app.press("u", see="[?] a")
-        await app.press(key, see="clash only" if key == "t" else "[ ] a")
+        await app.press(key, see="by lines" if key == "t" else "[ ] a")
         await app.press("enter", see=f"  {row} ◇")
         assert (lab.text("a"), set(lab.tree())) == (text, {"a"})
         await app.press("U", see="Redo turn 1")
@@ -315,7 +315,7 @@ async def test_the_demo_compares_checks_adopts_and_reverses(lab):
             await app.press("k", "k", see="❯ Document")
             await app.press("u", see="Undo turn 2")
             await app.press("U", see="Redo turn 2")
-            await app.press("U", see="No undo is left to redo")
+            await app.press("U", see="is an adopt, and no undo")
             await app.see("[x] pricing.py")
             await app.press("enter", see="can reverse this too")
             await app.until(lambda: "★" not in app.screen)

@@ -134,6 +134,25 @@ def test_a_file_that_a_redo_kept_stays_undone_and_is_offered_again(lab):
     assert "Nothing to redo" in lab.cli("redo", session, status=3)["error"]
 
 
+def test_lines_added_around_and_among_the_agents_survive_a_merge_by_lines(lab):
+    lab.put("a", "0\r\n1\r\n")
+    session = lab.run("ONE", bash("printf 'x\\r\\ny\\r\\n' >> a"))
+    mine = "0\r\n1\r\nabove\r\nx\r\namong\r\ny\r\nbelow"
+    lab.put("a", mine)
+    assert "lines next to" in lab.plain("undo", session, status=3)
+    assert lab.cli("undo", session, "--on-conflict", "merge")["notes"] == []
+    assert lab.text("a") == "0\r\n1\r\nabove\r\namong\r\nbelow"
+    lab.cli("redo", session)
+    assert lab.text("a") == mine
+
+
+def test_a_merge_by_lines_stops_at_a_file_that_has_none(lab):
+    session = lab.run("ONE", lab.write("a", "agent\n"))
+    lab.put("a", "mine\n")
+    assert lab.cli("undo", session, "--on-conflict", "merge", status=3)["conflicts"] == ["a"]
+    assert lab.text("a") == "mine\n"
+
+
 def test_an_edit_that_does_not_fit_its_backup_is_a_conflict(lab):
     session = recorded_edit(lab, "a.txt", "something else\n", "old", "agent").id
     lab.put("a.txt", "agent\n")

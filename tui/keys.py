@@ -95,7 +95,7 @@ COMPOSER = (
 PREVIEW = (
     Key("apply", "enter", "Apply the plan as shown", "apply"),
     Key("keep_mine", "m", "On a conflict, keep the file as it is", "keep mine"),
-    Key("overwrite_lines", "t", "On a conflict, take the plan's lines only where they clash", "take clash"),
+    Key("merge_lines", "t", "On a conflict, merge line by line", "by lines"),
     Key("keep_both", "b", "On a conflict, keep the lines of both sides", "both"),
     Key("overwrite", "o", "On a conflict, overwrite the whole file", "overwrite"),
     Key("tick", "space", "Leave this file out, or put it in", "in/out"),

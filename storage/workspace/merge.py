@@ -4,6 +4,7 @@ import codecs
 from typing import Literal
 
 from turnback.storage.git import git_on_contents, has_git
+from turnback.storage.workspace.interleave import interleave
 from turnback.storage.workspace.objects import ObjectStore
 from turnback.storage.workspace.state import (
     ANY_MODE,
@@ -15,7 +16,6 @@ from turnback.storage.workspace.state import (
 )
 
 OnClash = Literal["stop", "both", "target"]  # whose lines stay where two changes meet
-_FLAGS = {"stop": (), "both": ("--union",), "target": ("--theirs",)}
 MAX_MERGE_BYTES = 50 * 2**20
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -26,6 +26,11 @@ class Conflict(Exception):
 
 class Clash(Conflict):
     """Of lines in a text, so it can be settled line by line."""
+
+    def __init__(self, overlaps: bool) -> None:
+        which = "the same lines" if overlaps else "lines next to the changed ones"
+        super().__init__(f"{which} have been edited since")
+        self.overlaps = overlaps
 
 
 def merge(
@@ -90,7 +95,11 @@ def _merge_blobs(
         wide = None
     if any(b"\0" in content for content in contents):
         raise Conflict("it is binary, and has been changed since")
-    merged = git_on_contents(["merge-file", "--stdout", "--quiet", *_FLAGS[on_clash]], contents)
-    if merged.returncode:
-        raise Clash("the same lines have been edited since")
-    return store.put(merged.stdout.decode().encode(wide) if wide else merged.stdout)
+    flags = ["--union"] if on_clash == "both" else []
+    done = git_on_contents(["merge-file", "--stdout", "--quiet", *flags], contents)
+    merged = done.stdout
+    if done.returncode:
+        merged, overlaps = interleave(*contents)
+        if on_clash != "target":
+            raise Clash(overlaps)
+    return store.put(merged.decode().encode(wide) if wide else merged)

@@ -21,7 +21,7 @@ from turnback.storage.workspace.state import (
 )
 from turnback.storage.workspace.workspace import Workspace
 
-OnConflict = Literal["stop", "keep", "overwrite"]
+OnConflict = Literal["stop", "keep", "merge", "overwrite"]
 
 
 class Choice(Struct, frozen=True):
@@ -32,11 +32,13 @@ class Choice(Struct, frozen=True):
     also: frozenset[str] = frozenset()  # include these, though their author is unknown
     keep: frozenset[str] = frozenset()
     overwrite: frozenset[str] = frozenset()
-    lines: frozenset[str] = frozenset()  # overwrite only the lines that clash
+    lines: frozenset[str] = frozenset()  # merge these line by line
     both: frozenset[str] = frozenset()  # keep the clashing lines of both sides
 
     def for_clash(self, path: str) -> OnClash:
-        return "target" if path in self.lines else "both" if path in self.both else "stop"
+        if path in self.both:
+            return "both"
+        return "target" if path in self.lines or self.for_conflict(path) == "merge" else "stop"
 
     def for_conflict(self, path: str) -> OnConflict:
         if path in self.overwrite:
@@ -104,6 +106,7 @@ class Planner:
         self._result: dict[str, State | None] = {}
         self._conflicts: dict[str, str] = {}
         self._unjoinable: set[str] = set()
+        self._overlapping: set[str] = set()
         self._unattributed: dict[str, Step] = {}
 
     def add(self, change: Change, source_variants: Iterable[State] = ()) -> None:
@@ -121,7 +124,10 @@ class Planner:
             self._result[path] = keeping_mode(change.after, current)
             if not isinstance(conflict, Clash):
                 self._unjoinable.add(path)
-            elif (on_clash := self.choice.for_clash(path)) != "stop":
+                return
+            if conflict.overlaps:
+                self._overlapping.add(path)
+            if (on_clash := self.choice.for_clash(path)) != "stop":
                 store = self.workspace.store
                 self._result[path] = merge(store, current, source, change.after, on_clash=on_clash)
 
@@ -162,8 +168,8 @@ class Planner:
             self.doubts += [f"{path} is outside the workspace." for path in outside]
         mixed = (joined & choice.both) - unmoved
         self.notes += [f"{path} gets both sides' lines, so look it over." for path in sorted(mixed)]
-        if lost := sorted(conflicts.keys() - held - unmoved - mixed):
-            self.notes.append(f"Overwrites later edits to {some(lost)}.")
+        if lost := sorted(conflicts.keys() - held - unmoved - mixed - (joined - self._overlapping)):
+            self.notes.append(f"Later edits to {some(lost)} are overwritten.")
         self.uncovered += [f"{path} was kept as it is: {conflicts[path]}." for path in kept]
         return Plan(
             root=self.workspace.root,

@@ -31,7 +31,6 @@ async def find(browser: Browser) -> None:
         if text:
             browser.transcript.patterns = [term_pattern(text, inside_words=True)]
             browser.transcript.in_tool_output = True
-            browser.focus_pane(browser.transcript)
             browser.start(
                 partial(_next_turn_with_match, browser, 1, browser.turn_number - 1), "next_match"
             )
@@ -61,5 +60,6 @@ async def _next_turn_with_match(browser: Browser, step: int, after: int) -> None
         browser.transcript.stop_finding()
         raise Refusal("No match in this branch.")
     browser.transcript.seek = Seek((history.branch.id, number), step)
+    browser.focus_pane(browser.transcript)
     browser.turns.move_to(number - 1)
     browser.loader.show_turn()

@@ -58,9 +58,10 @@ async def redo(browser: Browser) -> None:
     make = partial(plan_redo, catalog, branch)
     newest = await asyncio.to_thread(next_to_redo, catalog, branch)
     logged = await asyncio.to_thread(operations_of, catalog, branch)
-    if newest and newest.kind == "adopt" and newest != logged[0].operation:
-        # One press too many, after a run of redos, should not take out the fix that was kept.
-        way = Way("", make, "No undo is left to redo. This takes an earlier adopt out again.")
+    is_plain = newest and newest == logged[0].operation and newest.branches[0] == branch.id
+    if newest and newest.kind == "adopt" and not is_plain:
+        # A press that was meant for an undo should not take out the fix that was kept.
+        way = Way("", make, "The next thing to reverse here is an adopt, and no undo.")
         await _choose(browser, f"Reverse “{_titled(browser, newest)}”", way)
     else:
         await _at_once_unless_in_doubt(browser, branch, make)

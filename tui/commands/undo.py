@@ -231,7 +231,7 @@ async def _plan_and_apply(
 
 def _refusal(plan: Plan, yes: bool) -> str:
     if plan.undecided:
-        return "Nothing was changed. Choose --on-conflict keep or --on-conflict overwrite."
+        return "Nothing was changed. Choose --on-conflict keep, merge (for text) or overwrite."
     if plan.is_empty:
         return "Nothing could be restored." if plan.uncovered else ""
     if plan.doubts and not yes:

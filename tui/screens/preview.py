@@ -51,7 +51,7 @@ class Preview(FilesScreen[Decision]):
         self.store, self.heading, self.ways, self.earlier = store, title, ways, earlier
         self.choice = earlier.choice if earlier else Choice()
         self.plan: Plan | None = None
-        self.problem = ""
+        self.problem = self.nudge = ""
         self.planning = True
         self.way_list = Lines(id="ways", classes="pane")
         self.way_list.display = len(ways) > 1
@@ -87,7 +87,7 @@ class Preview(FilesScreen[Decision]):
         offer = self.offer
         if action in ("keep_mine", "overwrite"):
             return bool(offer and offer.conflict)
-        if action in ("keep_both", "overwrite_lines"):
+        if action in ("keep_both", "merge_lines"):
             return bool(offer and offer.by_lines)
         if action == "apply":
             return not self.problem or self.planning
@@ -115,7 +115,7 @@ class Preview(FilesScreen[Decision]):
     def action_keep_mine(self) -> None:
         self._settle("keep")
 
-    def action_overwrite_lines(self) -> None:
+    def action_merge_lines(self) -> None:
         self._settle("lines")
 
     def action_keep_both(self) -> None:
@@ -130,15 +130,14 @@ class Preview(FilesScreen[Decision]):
             return
         if plan and plan.undecided:
             self.files.move_to([offer.step.path for offer in plan.offers].index(plan.undecided[0]))
-            told = "Settle the conflict first, with one of the keys below."
-            self.notify(told, severity="warning")
+            self.nudge = "Settle the conflict first, with one of the keys below."
+            self.remarks.show(self._remarks)
         else:
             self.dismiss(Decision(self.way_list.cursor, plan, self.choice))
 
     @on(Rows.Moved, "#ways")
     def _plan_again(self) -> None:
-        self.planning = True
-        self.app.clear_notifications()
+        self.planning, self.nudge = True, ""
         self.key_bar.report("planning…")
         self._make_plan()
 
@@ -178,9 +177,9 @@ class Preview(FilesScreen[Decision]):
     @on(Rows.Moved, "#files")
     def _show_diff(self) -> None:
         self.refresh_bindings()
-        if (offer := self.offer) and offer.step.path in self.choice.keep:
-            overwrite = keys.first_of("overwrite")
-            self.diff.show_summary(f"It stays as it is. {overwrite} overwrites it instead.")
+        offer, undecided = self.offer, self.plan.undecided if self.plan else ()
+        if offer and offer.conflict and not offer.ticked and offer.step.path not in undecided:
+            self.diff.show_summary("This leaves the file as it is.")
         elif offer:
             step = offer.step
             overwrites = offer.conflict and self.choice.for_clash(step.path) == "stop"
@@ -197,7 +196,7 @@ class Preview(FilesScreen[Decision]):
         if undecided:
             word = "conflict"
         elif offer.conflict:
-            words = {"stop": "overwrite", "target": "clash only", "both": "both"}
+            words = {"stop": "overwrite", "target": "by lines", "both": "both"}
             word = words[self.choice.for_clash(offer.step.path)] if offer.ticked else "keep"
         inks = {"create": palette.good, "delete": palette.bad, "change": palette.muted}
         ink = inks.get(word, palette.warning)
@@ -207,7 +206,11 @@ class Preview(FilesScreen[Decision]):
     def _remarks(self, width: int) -> list[Text]:
         palette, plan = palette_of(self.app), self.plan
         stale = "The files changed meanwhile. This is the new plan." if self.earlier else ""
-        told = [(stale, palette.warning), (self.problem, palette.bad), (self.way.about, Style())]
+        told = [
+            (stale, palette.warning),
+            (self.problem or self.nudge, palette.bad),
+            (self.way.about, Style()),
+        ]
         if plan:
             told += [
                 (f"Conflict in {o.step.path}: {o.conflict}.", palette.warning)
@@ -215,8 +218,9 @@ class Preview(FilesScreen[Decision]):
                 if o.conflict and o.step.path not in self.choice.keep
             ]
             if any(o.by_lines and o.step.path in plan.undecided for o in plan.offers):
+                key = keys.first_of("merge_lines")
                 hint = (
-                    f"{keys.first_of('overwrite_lines')} keeps all your edits but those that clash."
+                    f"{key} keeps all your edits, except to the very lines that the plan changes."
                 )
                 told.append((hint, palette.muted))
             told += [(f"Careful: {doubt}", palette.warning) for doubt in plan.doubts]
