@@ -5,7 +5,7 @@ import asyncio
 from turnback.engine.catalog import Catalog
 from turnback.engine.demo.build import demo_world, record_sessions
 from turnback.tui.app import Turnback
-from turnback.tui.commands.main import turnback
+from turnback.tui.commands.group import turnback
 
 
 async def open_the_app() -> None:
