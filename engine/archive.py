@@ -62,12 +62,19 @@ async def keep(
 
 
 async def archive_automatically(catalog: Catalog) -> list[str]:
-    """Archive what has changed, if the config asks for that. Returns warnings."""
-    if catalog.config.archive.auto:
-        try:
-            await keep(catalog, await asyncio.to_thread(unkept, catalog))
-        except (Failure, OSError) as error:
-            return [f"Automatic archiving stopped. {explain(error)}"]
+    """Bring copies up to date, and with `auto` archive the rest too. Returns warnings."""
+
+    def due() -> list[Branch]:
+        if catalog.config.archive.auto:
+            return unkept(catalog)
+        # A session that an SDK program mirrors here has no such time, and is that program's.
+        copied = {session for session, when in kept_versions(catalog).items() if when}
+        return [branch for branch in unkept(catalog) if branch.session in copied] if copied else []
+
+    try:
+        await keep(catalog, await asyncio.to_thread(due))
+    except (Failure, OSError) as error:
+        return [f"Automatic archiving stopped. {explain(error)}"]
     return []
 
 

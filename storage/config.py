@@ -96,6 +96,10 @@ def _valid_part(
             isinstance(value, dict) and isinstance(expected, type) and issubclass(expected, Struct)
         ):
             valid[key] = _valid_part(value, expected, f"{key}.", mistakes)
+        elif key == "keys" and isinstance(value, dict):
+            valid[key] = {name: keys for name, keys in value.items() if isinstance(keys, str)}
+            odd = (name for name in value if name not in valid[key])
+            mistakes += [f'keys.{name} should be in quotes, as in "ctrl+x".' for name in odd]
         else:
             try:
                 msgspec.convert(value, expected)

@@ -64,10 +64,11 @@ def test_a_mistake_in_the_config_is_named_and_the_rest_holds(lab, encoding):
 def test_a_mistyped_command_gets_a_guess_and_doctor_judges_keys_and_theme(lab):
     lab.plain("serach", "x", status=2)
     assert "`turnback search`" in lab.stderr
-    lab.configure('theme = "turnback-ligth"\n[keys]\nrenam = "x"')
+    lab.configure('theme = "turnback-ligth"\n[keys]\nrenam = "x"\nundo = 1')
     told = " ".join(lab.cli("doctor")["problems"])
     assert "Did you mean turnback-light?" in told
     assert "Did you mean rename?" in told
+    assert "keys.undo should be in quotes" in told
 
 
 def test_run_defaults_come_from_the_config(lab):

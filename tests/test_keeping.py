@@ -162,6 +162,16 @@ def test_a_copy_that_another_process_has_just_laid_out_is_listed(lab, world, mon
     assert lab.rows()[s.id]["archived"]
 
 
+def test_an_archived_session_stays_up_to_date_and_no_other_is_taken(lab):
+    session = lab.run("ONE")
+    lab.cli("archive", session)
+    lab.run("TWO", on=session)
+    lab.run("OTHER")
+    shutil.rmtree(lab.folders.projects)
+    assert list(lab.rows()) == [session]
+    assert lab.history(session, "prompt") == ["ONE", "TWO"]
+
+
 def test_archiving_can_be_automatic(lab):
     lab.configure("[archive]\nauto = true")
     session = lab.run("ONE")

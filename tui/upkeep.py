@@ -35,7 +35,7 @@ async def once_started(browser: "Browser") -> None:
         await after_refresh(browser, set(catalog.problems))
 
     await show_adopted(browser)
-    if catalog.config.archive.auto:
+    if catalog.config.archive.auto or catalog.folders.archive.exists():
         browser.background(archive, "archive")
 
 

@@ -249,7 +249,7 @@ class Planner:
                 if any(final.get(f"{path}/{name}", True) is not None for name in names):
                     blocked = final.pop(path) is not None
                     report = self.uncovered if blocked else self.notes
-                    report.append(f"The folder {path} stays: it holds other files.")
+                    report.append(f"The folder {path} stays, since it is not empty.")
 
     def _offers(
         self, wanted: dict[str, State | None], steps: list[Step], conflicts: dict[str, str]

@@ -67,6 +67,8 @@ async def archive_command(
         told = f"Archived {count(len(kept), 'session')}."
         if name and branches[0].archived:
             told = "Only the archive has it, so it is kept already. --restore puts it back."
+        elif name and len(kept) > 1:
+            told += " A fork takes its ancestors along."
         elif not (kept or name or everything):
             told += " None is about to go; --all archives the rest."
         console.result({"archived": kept}, [told])

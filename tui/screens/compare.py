@@ -135,7 +135,13 @@ class Compare(FilesScreen[Branch]):
         rows = []
         for file in self.comparison.files:
             where = (f" {wording.CHANGED_IN[file.changed_in]:8}", self.palette.fork)
-            remark = "  not recorded" if not file.known else "" if file.differs else "  alike"
+            remark = (
+                "  not recorded"
+                if not file.known
+                else ""
+                if file.differs
+                else "  the other side has it too"
+            )
             rows.append(Text.assemble(where, plain(file.path), (remark, self.palette.muted)))
         return rows
 

@@ -219,9 +219,7 @@ class Preview(FilesScreen[Decision]):
             ]
             if any(o.by_lines and o.step.path in plan.undecided for o in plan.offers):
                 key = keys.first_of("merge_lines")
-                hint = (
-                    f"{key} keeps all your edits, except to the very lines that the plan changes."
-                )
+                hint = f"{key} keeps your edits, except on the very lines that must change."
                 told.append((hint, palette.muted))
             told += [(f"Careful: {doubt}", palette.warning) for doubt in plan.doubts]
             told += [(f"Not covered: {reason}", palette.warning) for reason in plan.uncovered]

@@ -16,7 +16,7 @@ from turnback.engine.search.hits import Hit
 from turnback.engine.search.indexed import search
 from turnback.engine.search.query import Query, parse_query
 from turnback.storage.errors import Failure, explain
-from turnback.storage.text import count
+from turnback.storage.text import count, one_line
 from turnback.tui import keys, wording
 from turnback.tui.drawing.lines import plain, spread, with_matches
 from turnback.tui.widgets.key_bar import KeyBar
@@ -47,7 +47,8 @@ class Hits(Rows, can_focus=False):
         hit, palette = self.hits[index], self.palette
         branch = self.catalog.branches.get(hit.id)
         project = self.catalog.project(branch).rpartition("/")[2] if branch else ""
-        where = plain(f"{branch.title} · {project}" if branch else "", palette.muted)
+        title = one_line(branch.title, 40) if branch else ""
+        where = plain(f"{title} · {project}" if branch else "", palette.muted)
         when = Text(f" turn {hit.turn} {wording.age(self.clock() - hit.time):>3} ", palette.faint)
         pointer = ("▸ " if index == self.cursor else "  ", palette.primary)
         place = Text.assemble("  ", spread(where, when, min(72, width * 2 // 5)))
