@@ -236,8 +236,9 @@ async def test_a_clash_can_be_settled_without_losing_edits_elsewhere(lab, key, t
     )
     lab.put("a", "MINE\n1\n2\n3\nmine\n")
     async with running() as app:
-        await app.press("u", see="[?] a")
-        await app.press(key, see="by lines" if key == "t" else "[ ] a")
+        await app.press("u", see="if merged by lines")
+        assert "- MINE" not in app.screen
+        await app.press(key, see="all others stay" if key == "t" else "[ ] a")
         await app.press("enter", see=f"  {row} ◇")
         assert (lab.text("a"), set(lab.tree())) == (text, {"a"})
         await app.press("U", see="Redo turn 1")

@@ -157,6 +157,7 @@ def test_an_earlier_adopt_of_a_relative_is_named(lab, parent):
     assert "“A” is adopted already, and changed fix." in notes[0]
     third = lab.fork(parent, "C", bash("touch other"), flags=WORKTREE)["id"]
     assert "“A” is adopted already, and stays." in lab.cli("adopt", third)["notes"][0]
+    assert f"`turnback adopt {third[:8]}` brings it back" in lab.plain("redo", parent)
 
 
 def test_edits_by_hand_before_the_forks_began_are_checked_and_can_come_along(lab):
@@ -173,7 +174,7 @@ def test_edits_by_hand_before_the_forks_began_are_checked_and_can_come_along(lab
         assert set(output.splitlines()) == {"mine", "mine too", "a", "new", side}
 
     without = lab.cli("fork", parent, "--worktree")["cwd"]
-    assert "left out without --with-edits: a, new/b." in lab.stderr
+    assert "Your later edits to a, new/b are left out." in lab.stderr
     assert set(tree(without)) == {"a"}
     along = tree(lab.cli("fork", parent, "--worktree", "--with-edits")["cwd"])
     assert (set(along), along["a"][1]) == ({"a", "new", "new/b"}, b"mine\n")

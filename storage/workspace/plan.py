@@ -127,7 +127,10 @@ class Planner:
                 return
             if conflict.overlaps:
                 self._overlapping.add(path)
-            if (on_clash := self.choice.for_clash(path)) != "stop":
+            on_clash = self.choice.for_clash(path)
+            if on_clash == "stop" and self.choice.for_conflict(path) == "stop":
+                on_clash = "target"  # only to be shown: it singles out the lines that clash
+            if on_clash != "stop":
                 store = self.workspace.store
                 self._result[path] = merge(store, current, source, change.after, on_clash=on_clash)
 
@@ -168,7 +171,10 @@ class Planner:
             self.doubts += [f"{path} is outside the workspace." for path in outside]
         mixed = (joined & choice.both) - unmoved
         self.notes += [f"{path} gets both sides' lines, so look it over." for path in sorted(mixed)]
-        if lost := sorted(conflicts.keys() - held - unmoved - mixed - (joined - self._overlapping)):
+        if gave_way := sorted((joined & self._overlapping) - unmoved - mixed):
+            told = "edits to the same lines give way, and all others stay"
+            self.notes.append(f"In {some(gave_way)}, {told}.")
+        if lost := sorted(conflicts.keys() - held - joined):
             self.notes.append(f"Later edits to {some(lost)} are overwritten.")
         self.uncovered += [f"{path} was kept as it is: {conflicts[path]}." for path in kept]
         return Plan(

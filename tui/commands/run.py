@@ -129,7 +129,7 @@ async def fork_command(
         edited, paths = await later_edits(catalog, branch, after, files)
         if paths and not with_edits:
             console.warn(
-                f"Edited since turn {after}, and left out without --with-edits: {some(paths)}."
+                f"Your later edits to {some(paths)} are left out. --with-edits brings them."
             )
 
         def progress(done: int, total: int) -> None:

@@ -231,7 +231,9 @@ async def _plan_and_apply(
 
 def _refusal(plan: Plan, yes: bool) -> str:
     if plan.undecided:
-        return "Nothing was changed. Choose --on-conflict keep, merge (for text) or overwrite."
+        can_merge = all(o.by_lines for o in plan.offers if o.step.path in plan.undecided)
+        ways = "keep, merge or overwrite" if can_merge else "keep or overwrite"
+        return f"Nothing was changed. Choose --on-conflict {ways}."
     if plan.is_empty:
         return "Nothing could be restored." if plan.uncovered else ""
     if plan.doubts and not yes:
@@ -263,5 +265,9 @@ def _report(
     if applied and plan.changed and plan.kind != "redo":
         does = "un-adopts it" if plan.kind == "adopt" else "reverses this"
         lines.append(f"`turnback redo {plan.branches[0][:8]}` {does}.")
+    elif applied and wording.plainly(plan.title).startswith("reverse “adopt"):
+        lines.append(
+            f"That un-adopted a fork. `turnback adopt {plan.branches[0][:8]}` brings it back."
+        )
     console.result(fields, lines)
     console.warn(*filter(None, [refusal]))

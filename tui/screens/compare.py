@@ -69,7 +69,7 @@ class Compare(FilesScreen[Branch]):
         self.names.show(partial(sides.names, *self.sides, self.palette))
         self.figures.show(partial(sides.figures, *self.sides, self.palette))
         self.files.show(self._file_rows)
-        self.files.border_title = count(len(self.comparison.files), "file")
+        self.files.border_title = f"{count(len(self.comparison.files), 'file')}, changed in"
         if any(side.files.gaps for side in self.sides):
             self.files.border_subtitle = "only partly known: see Figures"
         shared = f"{count(self.comparison.shared_turns, 'shared turn')}, folded"

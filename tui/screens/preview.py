@@ -182,8 +182,9 @@ class Preview(FilesScreen[Decision]):
             self.diff.show_summary("This leaves the file as it is.")
         elif offer:
             step = offer.step
-            overwrites = offer.conflict and self.choice.for_clash(step.path) == "stop"
-            sides = "- yours  + if overwritten" if overwrites else "- now  + after"
+            sides = "- now  + after"
+            if step.path in undecided:
+                sides = f"- yours  + if {'merged by lines' if offer.by_lines else 'overwritten'}"
             self.diff.show(self.store, step.path, step.before, step.after, sides)
         else:
             self.diff.show_summary("No file changes.")

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from turnback.storage.transcripts.entries import Entry
     from turnback.tui.drawing.turns import Line, Place, Steps
 
+_SHORTEST_NAME = 16  # columns, with the border around it
+
 
 class Page(NamedTuple):
     key: tuple[str, int]  # the branch and the turn; folds and position last while it is the same
@@ -106,7 +108,7 @@ class Transcript(Rows):
         cursor = self.cursor * len(lines) // max(1, self.count) if rewrapped else self.cursor
         self.page, self._lines, self._matches, self._notice = page, lines, matches, []
         self._drawn, self.enter_from_below = (page.key, width), False
-        self.border_title = Content(one_line(page.title))
+        self.border_title = Content(one_line(_fitted(page.title, width)))
         self.reset(len(lines), max(0, len(lines) - 1) if at_end else 0 if is_new else cursor)
         if seek and matches:
             self._land_on(max(matches[:: seek.step], key=partial(self._likeness, seek.like)))
@@ -201,6 +203,12 @@ class Transcript(Rows):
             self._toggled ^= {fold}
             self.move_to(next(index for index, line in enumerate(self._lines) if line.fold == fold))
             self.refit()
+
+
+def _fitted(title: str, width: int) -> str:
+    """Less its last part, the branch's name, where only a stump of that would show."""
+    head = " · ".join(title.split(" · ")[:2])
+    return head if width - len(head) < _SHORTEST_NAME else title
 
 
 def _word_pairs(text: str) -> set[tuple[str, str]]:
