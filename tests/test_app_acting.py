@@ -238,7 +238,7 @@ async def test_a_clash_can_be_settled_without_losing_edits_elsewhere(lab, key, t
     async with running() as app:
         await app.press("u", see="if merged by lines")
         assert "- MINE" not in app.screen
-        await app.press(key, see="all others stay" if key == "t" else "[ ] a")
+        await app.press(key, see="a loses 1 edited line: “mine”" if key == "t" else "[ ] a")
         await app.press("enter", see=f"  {row} ◇")
         assert (lab.text("a"), set(lab.tree())) == (text, {"a"})
         await app.press("U", see="Redo turn 1")
@@ -254,7 +254,7 @@ async def test_the_rewind_menu(lab, session):
     async with running() as app:
         await app.press("w", see="Conflict in b")
         await app.see("- mine", "[?] b")
-        await app.press("enter", see="Settle the conflict first")
+        await app.press("enter", see="Settle b first")
         await app.press("o", see="[x] b")
         await app.press("]", "space", see="[ ] c")
         lab.put("b", "mine, again\n")
@@ -318,7 +318,7 @@ async def test_the_demo_compares_checks_adopts_and_reverses(lab):
             await app.press("U", see="Redo turn 2")
             await app.press("U", see="is an adopt, and no undo")
             await app.see("[x] pricing.py")
-            await app.press("enter", see="can reverse this too")
+            await app.press("enter", see="O to reverse this too")
             await app.until(lambda: "★" not in app.screen)
             assert tree(".") == start
     assert tree(lab.root) == outside

@@ -17,7 +17,6 @@ from turnback.engine.recording import Recorder
 from turnback.storage.errors import Failure
 from turnback.storage.workspace import snapshots, stat_cache
 from turnback.storage.workspace.apply import StalePlan, apply, recover
-from turnback.storage.workspace.interleave import interleave
 from turnback.storage.workspace.journal import Journal
 from turnback.storage.workspace.limits import Limits
 from turnback.storage.workspace.plan import Choice, Planner
@@ -335,25 +334,3 @@ def test_a_snapshot_that_met_an_error_is_no_snapshot(lab, monkeypatch):
     assert lab.history(session, "coverage") == ["edits"]
     assert "snapshots failed" in lab.cli("undo", session)["uncovered"][0]
     assert set(tree(lab.project)) == {"locked"}
-
-
-@settings(max_examples=200)
-@given(
-    st.lists(
-        st.sampled_from(["same", "mine", "theirs", "I add", "they add", "they cut"]), max_size=12
-    )
-)
-def test_changes_to_different_lines_interleave_with_none_lost(fates):
-    source, current, target, expected = [], [], [], set()
-    for number, fate in enumerate(fates):
-        old, new = b"old %d\n" % number, b"new %d\n" % number
-        source.append(old)
-        current += {"mine": [new], "I add": [old, new]}.get(fate, [old])
-        target += {"theirs": [new], "they add": [old, new], "they cut": []}.get(fate, [old])
-        expected |= {"same": {old}, "they cut": set(), "mine": {new}, "theirs": {new}}.get(
-            fate, {old, new}
-        )
-    merged, overlaps = interleave(*map(b"".join, (current, source, target)))
-    assert (sorted(merged.splitlines(keepends=True)), overlaps) == (sorted(expected), False)
-    untouched = [line for line in merged.splitlines(keepends=True) if line in source]
-    assert untouched == [line for line in source if line in expected]

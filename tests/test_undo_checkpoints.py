@@ -146,6 +146,24 @@ def test_lines_added_around_and_among_the_agents_survive_a_merge_by_lines(lab):
     assert lab.text("a") == mine
 
 
+def test_a_merge_by_lines_gives_up_only_the_edited_line_and_names_it(lab):
+    lab.put("a", "# shop\n")
+    session = lab.run("ONE", bash("printf '| A | 10 off |\\n| B | 25 off |\\n' >> a"))
+    section = "\n## Shipping\n| C | 50 off |\n"
+    lab.put("a", f"# shop\n| A | 10 off |\n| B | 30 off |\n{section}")
+    (note,) = lab.cli("undo", session, "--on-conflict", "merge")["notes"]
+    assert note.startswith("a loses 1 edited line: “| B | 30 off |”.")
+    assert lab.text("a") == f"# shop\n{section}"
+
+
+def test_an_undo_says_when_it_kept_other_edits(lab):
+    lab.put("a", "1\n2\n3\n4\n")
+    session = lab.sdk("ONE", *lab.edit("a", "1", "one"))
+    assert "Other edits" not in lab.plain("undo", session) + lab.plain("redo", session)
+    lab.put("a", "one\n2\n3\nmine\n")
+    assert "restored a. Other edits to it stay." in lab.plain("undo", session)
+
+
 def test_a_merge_by_lines_stops_at_a_file_that_has_none(lab):
     session = lab.run("ONE", lab.write("a", "agent\n"))
     lab.put("a", "mine\n")

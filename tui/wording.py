@@ -68,6 +68,8 @@ def outcome(plan: "Plan") -> str:
         if step.path in changed:
             done.setdefault(words[verb(step)], []).append(step.path)
     told = "; ".join(f"{word} {some(paths)}" for word, paths in done.items())
+    if plan.merged:
+        told += f". Other edits to {'it' if len(changed) == 1 else some(list(plan.merged))} stay"
     return f"{title}, only partly: {told}." if plan.uncovered else f"{title}: {told}."
 
 

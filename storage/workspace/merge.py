@@ -27,10 +27,11 @@ class Conflict(Exception):
 class Clash(Conflict):
     """Of lines in a text, so it can be settled line by line."""
 
-    def __init__(self, overlaps: bool) -> None:
+    def __init__(self, overlaps: bool, lost: list[bytes]) -> None:
+        """`lost` are the lines that a merge by lines would give up."""
         which = "the same lines" if overlaps else "lines next to the changed ones"
         super().__init__(f"{which} have been edited since")
-        self.overlaps = overlaps
+        self.overlaps, self.lost = overlaps, lost
 
 
 def merge(
@@ -99,7 +100,7 @@ def _merge_blobs(
     done = git_on_contents(["merge-file", "--stdout", "--quiet", *flags], contents)
     merged = done.stdout
     if done.returncode:
-        merged, overlaps = interleave(*contents)
+        merged, overlaps, lost = interleave(*contents)
         if on_clash != "target":
-            raise Clash(overlaps)
+            raise Clash(overlaps, lost)
     return store.put(merged.decode().encode(wide) if wide else merged)

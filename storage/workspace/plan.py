@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from turnback.storage.errors import explain
-from turnback.storage.text import some
+from turnback.storage.text import count, one_line, some
 from turnback.storage.workspace.journal import KEPT, Adoption, Journal, Kind, Mark, Step
 from turnback.storage.workspace.merge import Clash, Conflict, OnClash, keeping_mode, merge
 from turnback.storage.workspace.state import (
@@ -71,6 +71,7 @@ class Plan(Struct, frozen=True):
     follows: int  # how long the journal was when it was made
     reverses: int | None = None
     adoption: Adoption | None = None
+    merged: tuple[str, ...] = ()  # paths that keep other edits, with no conflict
 
     @property
     def changed(self) -> list[str]:
@@ -91,6 +92,14 @@ def changed_paths(steps: Sequence[Step]) -> list[str]:
     return [step.path for step in steps if step.path not in implied and step.before != step.after]
 
 
+def _gives_way(path: str, lost: list[bytes]) -> str:
+    if not lost:
+        return f"{path} keeps what was written over the same lines, so look it over."
+    sample = one_line(next(filter(bytes.strip, lost), b"").decode(errors="replace"), 40)
+    which = "" if not sample else f": “{sample}”" if len(lost) == 1 else f", from “{sample}” on"
+    return f"{path} loses {count(len(lost), 'edited line')}{which}. Its other edits stay."
+
+
 class Planner:
     """Takes changes in the order they should be made, merging each into the ones before."""
 
@@ -106,7 +115,8 @@ class Planner:
         self._result: dict[str, State | None] = {}
         self._conflicts: dict[str, str] = {}
         self._unjoinable: set[str] = set()
-        self._overlapping: set[str] = set()
+        self._overlapping: dict[str, list[bytes]] = {}  # with the lines that would give way
+        self._wished: dict[str, State | None] = {}  # what it would hold if nobody had edited it
         self._unattributed: dict[str, Step] = {}
 
     def add(self, change: Change, source_variants: Iterable[State] = ()) -> None:
@@ -115,7 +125,7 @@ class Planner:
         if (problem := self._out_of_bounds(change)) is not None:
             self.uncovered.append(problem)
             return
-        current = self._result.get(path, self._disk[path])
+        current, self._wished[path] = self._result.get(path, self._disk[path]), change.after
         source = next((v for v in source_variants if same(v, current)), change.before)
         try:
             self._result[path] = merge(self.workspace.store, current, source, change.after)
@@ -126,7 +136,7 @@ class Planner:
                 self._unjoinable.add(path)
                 return
             if conflict.overlaps:
-                self._overlapping.add(path)
+                self._overlapping.setdefault(path, []).extend(conflict.lost)
             on_clash = self.choice.for_clash(path)
             if on_clash == "stop" and self.choice.for_conflict(path) == "stop":
                 on_clash = "target"  # only to be shown: it singles out the lines that clash
@@ -171,9 +181,8 @@ class Planner:
             self.doubts += [f"{path} is outside the workspace." for path in outside]
         mixed = (joined & choice.both) - unmoved
         self.notes += [f"{path} gets both sides' lines, so look it over." for path in sorted(mixed)]
-        if gave_way := sorted((joined & self._overlapping) - unmoved - mixed):
-            told = "edits to the same lines give way, and all others stay"
-            self.notes.append(f"In {some(gave_way)}, {told}.")
+        overlapping = sorted((joined & self._overlapping.keys()) - unmoved - mixed)
+        self.notes += [_gives_way(path, self._overlapping[path]) for path in overlapping]
         if lost := sorted(conflicts.keys() - held - joined):
             self.notes.append(f"Later edits to {some(lost)} are overwritten.")
         self.uncovered += [f"{path} was kept as it is: {conflicts[path]}." for path in kept]
@@ -191,7 +200,12 @@ class Planner:
             notes=tuple(dict.fromkeys(self.notes)),
             follows=self.journal.length,
             reverses=reverses,
+            merged=tuple(s.path for s in steps if s.path not in conflicts and self._is_merge(s)),
         )
+
+    def _is_merge(self, step: Step) -> bool:
+        wished = self._wished.get(step.path)
+        return bool(wished and step.after and wished.blob != step.after.blob)
 
     def _marks(self, kept: set[str], mixed: set[str]) -> Iterable[Mark]:
         """A change that stays in the file, whole or beside other lines, is marked as kept."""

@@ -202,7 +202,7 @@ def _tell(browser: Browser, plan: Plan) -> None:
         key = keys.first_of("redo")
         lines.append(f"{key} {'reverses this' if plan.kind == 'adopt' else 'brings it back'}.")
     elif plan.changed:
-        lines.append(f"{keys.first_of('operations')} can reverse this too.")
+        lines.append(f"Press {keys.first_of('operations')} to reverse this too.")
     browser.say(*lines, severity="warning" if plan.uncovered else "information")
     browser.loader.show_branch()
 

@@ -130,7 +130,7 @@ class Preview(FilesScreen[Decision]):
             return
         if plan and plan.undecided:
             self.files.move_to([offer.step.path for offer in plan.offers].index(plan.undecided[0]))
-            self.nudge = "Settle the conflict first, with one of the keys below."
+            self.nudge = f"Settle {plan.undecided[0]} first, with one of the keys below."
             self.remarks.show(self._remarks)
         else:
             self.dismiss(Decision(self.way_list.cursor, plan, self.choice))
@@ -169,7 +169,6 @@ class Preview(FilesScreen[Decision]):
             lambda width: [self._row(offer, width) for offer in offers],
             paths.index(first) if first in paths else 0,
         )
-        self.remarks.show(self._remarks)
         self.key_bar.report("")
         self.planning = False
         self._show_diff()
@@ -177,9 +176,12 @@ class Preview(FilesScreen[Decision]):
     @on(Rows.Moved, "#files")
     def _show_diff(self) -> None:
         self.refresh_bindings()
+        self.remarks.show(self._remarks)
         offer, undecided = self.offer, self.plan.undecided if self.plan else ()
         if offer and offer.conflict and not offer.ticked and offer.step.path not in undecided:
-            self.diff.show_summary("This leaves the file as it is.")
+            has_both = offer.step.path in self.choice.both
+            why = "It holds the lines of both sides already. " if has_both else ""
+            self.diff.show_summary(f"{why}This leaves the file as it is.")
         elif offer:
             step = offer.step
             sides = "- now  + after"
@@ -204,6 +206,18 @@ class Preview(FilesScreen[Decision]):
         left = plain(f" {box} {offer.step.path}", "" if offer.ticked else palette.muted)
         return spread(left, Text(f" {word} ", ink), width)
 
+    def _next_step(self, plan: Plan) -> str:
+        if not plan.undecided or not self.offer:
+            return ""
+        if self.offer.step.path not in plan.undecided:
+            return f"{keys.first_of('apply')} goes to the next conflict."
+        if self.offer.by_lines:
+            key = keys.first_of("merge_lines")
+            return f"{key} keeps your edits, except on the very lines that must change."
+        keep, overwrite = keys.first_of("keep_mine"), keys.first_of("overwrite")
+        does = wording.verb(self.offer.step).replace("change", "overwrite")
+        return f"It cannot be merged: {keep} keeps it as it is, and {overwrite} {does}s it."
+
     def _remarks(self, width: int) -> list[Text]:
         palette, plan = palette_of(self.app), self.plan
         stale = "The files changed meanwhile. This is the new plan." if self.earlier else ""
@@ -216,12 +230,9 @@ class Preview(FilesScreen[Decision]):
             told += [
                 (f"Conflict in {o.step.path}: {o.conflict}.", palette.warning)
                 for o in plan.offers
-                if o.conflict and o.step.path not in self.choice.keep
+                if o.step.path in plan.undecided
             ]
-            if any(o.by_lines and o.step.path in plan.undecided for o in plan.offers):
-                key = keys.first_of("merge_lines")
-                hint = f"{key} keeps your edits, except on the very lines that must change."
-                told.append((hint, palette.muted))
+            told.append((self._next_step(plan), palette.muted))
             told += [(f"Careful: {doubt}", palette.warning) for doubt in plan.doubts]
             told += [(f"Not covered: {reason}", palette.warning) for reason in plan.uncovered]
             told += [(note, Style()) for note in plan.notes]
