@@ -24,7 +24,7 @@ from turnback.storage.workspace.workspace import WORKTREE_NOTE, workspace_root
 class Deletion(Struct, frozen=True):
     id: str
     paths: tuple[str, ...]
-    archived: bool
+    archived: bool  # whether a copy in the archive goes too
     abandoned_branches: int
     forks: tuple[str, ...]  # they stay, and hold copies of the turns they share
 
@@ -99,6 +99,19 @@ async def delete(catalog: Catalog, deletion: Deletion) -> None:
 
     await asyncio.to_thread(remove)
     await catalog.refresh()
+
+
+async def leave_to_archive(catalog: Catalog, branch: Branch) -> Deletion:
+    """Archive a session as it is now, and then take it out of Claude's folder."""
+    _require_session(branch, "moved")
+    require_closed(catalog, branch)
+    if not branch.file or branch.archived:
+        raise Refusal("Claude has no file of this session, so there is nothing to take from it.")
+    await keep(catalog, [branch])
+    paths = paths_of(Path(branch.file))
+    await asyncio.to_thread(remove_paths, paths)
+    await catalog.refresh()
+    return Deletion(branch.id, tuple(map(str, paths)), False, 0, ())
 
 
 def _require_session(branch: Branch, verb: str) -> None:

@@ -129,6 +129,7 @@ def test_an_archived_session_outlives_claudes_cleanup(lab):
     assert [row["id"] for row in lab.cli("list", "--expiring")] == [session]
     assert lab.cli("archive")["archived"] == [session]
     assert lab.cli("list", "--expiring") == []
+    assert lab.plain("list").count("  archived") == 1
     transcript, helpers = lab.file(session).read_bytes(), tree(lab.file(session).with_suffix(""))
     for folder in (lab.folders.projects, lab.folders.claude / "file-history", lab.folders.cache):
         shutil.rmtree(folder)
@@ -137,6 +138,7 @@ def test_an_archived_session_outlives_claudes_cleanup(lab):
         == {session: True}
         != {fresh: True}
     )
+    assert "only in the archive" in lab.plain("list")
     assert lab.cli("search", "needle")[0]["id"] == session
     assert lab.cli("undo", session)["changed"] == ["a.txt"]
     lab.cli("redo", session)
@@ -334,6 +336,22 @@ def test_rename_and_tag_agree_with_the_sdk(lab, world):
     assert (info.custom_title, info.tag) == ("Better", "keep")
     assert lab.records(s.id)[:2] == s.records
     assert lab.cli("tag", s.id)["tag"] is None
+
+
+def test_a_session_can_leave_claude_for_the_archive_and_come_back(lab):
+    lab.put("a", "old\n")
+    session = lab.sdk("ONE", *lab.edit("a", "old", "new"))
+    lab.cli("archive", session)
+    lab.sdk("TWO", resume=session)
+    file, checkpoints = lab.file(session), lab.folders.claude / "file-history" / session
+    before = file.read_bytes(), {name: state[1] for name, state in tree(checkpoints).items()}
+    gone = lab.cli("delete", session, "--keep-archive")["paths"]
+    assert {str(file), str(checkpoints)} <= set(gone)
+    assert not any(map(os.path.exists, gone))
+    assert lab.history(session, "prompt") == ["ONE", "TWO"]
+    lab.cli("delete", session, "--keep-archive", status=3)
+    lab.cli("archive", session, "--restore")
+    assert (file.read_bytes(), {n: state[1] for n, state in tree(checkpoints).items()}) == before
 
 
 def test_delete_asks_and_then_leaves_none_of_the_text(lab):

@@ -94,8 +94,11 @@ def test_two_worktrees_run_at_once_and_the_winner_is_adopted(lab, parent):
     assert lab.cli("adopt", right["id"])["changed"] == ["a.txt", "right.txt"]
     assert lab.text("a.txt") == LINES.replace("line 10", "mine").replace("line 2\n", "right\n")
     assert lab.cli("adopt", left["id"], status=3)["conflicts"] == ["a.txt"]
+    marked = [line.split()[0] for line in lab.plain("tree").splitlines() if "adopted" in line]
+    assert marked == [right["id"][:8]]
     lab.cli("redo", right["id"])
     assert lab.tree() == mine
+    assert "adopted" not in lab.plain("tree")
 
 
 def test_the_guard_holds_in_later_resumes_and_undo_works_inside(lab, parent):

@@ -12,11 +12,12 @@ from turnback.engine.worktrees import bring_back
 from turnback.storage.text import count, one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
+from turnback.tui.keys import first_of
 from turnback.tui.screens.browser import Browser
 from turnback.tui.screens.dialogs import Ask, Menu
 from turnback.tui.upkeep import after_refresh
 
-_STORE = "The store, as module:factory"
+_STORE = "The SDK SessionStore, as module:factory"
 _EXPORTS: dict[str, tuple[transfer.Kind, str, bool]] = {
     "Markdown, likely secrets masked": ("markdown", "md", True),
     "JSON, likely secrets masked": ("json", "json", True),
@@ -140,12 +141,17 @@ async def pull(browser: Browser) -> None:
 async def delete(browser: Browser) -> None:
     branch = browser.branch
     deletion = await asyncio.to_thread(manage.plan_deletion, browser.catalog, branch)
-    question = Menu(
-        f"Delete “{one_line(branch.title, 50)}”?",
-        ["Keep it", "Delete it for good"],
-        wording.deletion_lines(deletion),
-    )
-    if await browser.ask(question) == 1:
+    choices = ["Keep it", "Delete it for good"]
+    if branch.file and not branch.archived:
+        choices.append("Take it from Claude, but keep it in the archive")
+    title = f"Delete “{one_line(branch.title, 50)}”?"
+    chosen = await browser.ask(Menu(title, choices, wording.deletion_lines(deletion)))
+    if chosen == 2:
+        with browser.busy("Archiving", cancellable=False):
+            await manage.leave_to_archive(browser.catalog, branch)
+        await browser.follower.show_catalog()
+        browser.say(f"Only the archive has it now. {first_of('more')} can put it back.")
+    elif chosen == 1:
         with browser.busy("Deleting", cancellable=False):
             await manage.delete(browser.catalog, deletion)
         await browser.follower.show_catalog()

@@ -1,10 +1,13 @@
 """list, tree and show."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
 
 import click
 
+from turnback.storage.errors import Failure
 from turnback.storage.transcripts.model import STOPPED, Branch
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, cut, id_argument, options, room_on_line
@@ -32,7 +35,8 @@ async def list_command(
 ) -> None:
     """List every branch of every project, newest first."""
     branches = await _chosen(console, project, stopped, expiring)
-    console.result(rows(branches), (_line(branch) for branch in branches))
+    marks = _marks(console)
+    console.result(rows(branches), (_line(branch, marks) for branch in branches))
 
 
 @command("tree")
@@ -42,12 +46,12 @@ async def tree_command(
 ) -> None:
     """Draw each project's sessions, with forks as branches."""
     branches = await _chosen(console, project, stopped, expiring)
-    projects = by_project(branches, console.catalog.project)
+    projects, marks = by_project(branches, console.catalog.project), _marks(console)
 
     def lines() -> Iterator[str]:
         for name, twigs in projects.items():
             yield name
-            yield from (f"  {_line(twig.branch, twig.guide)}" for twig in twigs)
+            yield from (f"  {_line(twig.branch, marks, twig.guide)}" for twig in twigs)
 
     console.result(rows(twig.branch for twigs in projects.values() for twig in twigs), lines())
 
@@ -63,7 +67,7 @@ async def show_command(console: Console, name: str) -> None:
     branch = await console.find(name)
     console.warn(*console.catalog.unfinished_operations())
     witness = Witness(console.catalog, branch)
-    history, lines = [], [_line(branch), branch.cwd]
+    history, lines = [], [_line(branch, _marks(console)), branch.cwd]
     for turn in (await load_history(console.catalog, branch)).turns:
         entries, summary = turn.entries(), witness.summary(turn)
         prompt, reply = prompt_in(entries) or turn.turn.prompt, reply_in(entries)
@@ -105,7 +109,26 @@ async def _chosen(
     return [branch for branch in branches if branch.status in STOPPED] if stopped else branches
 
 
-def _line(branch: Branch, guide: str = "") -> str:
+class _Marks(NamedTuple):
+    adopted: Container[str] = ()
+    kept: Mapping[str, float] = {}
+
+
+def _marks(console: Console) -> _Marks:
+    """Only text shows these, so JSON does not wait for their imports."""
+    catalog = console.catalog
+    if console.as_json or not catalog.folders.data.exists():
+        return _Marks()
+    from turnback.engine.adopt import adopted_branches
+    from turnback.engine.archive import kept_versions
+
+    marks = _Marks(adopted_branches(catalog))
+    with suppress(Failure):  # the refresh has named a damaged archive
+        return marks._replace(kept=kept_versions(catalog))
+    return marks
+
+
+def _line(branch: Branch, marks: _Marks, guide: str = "") -> str:
     symbol, word = wording.symbol_of(branch), wording.STATUS[branch.status][1]
     facts = [
         f"@{branch.shared_turns}" if branch.parent else "",
@@ -115,7 +138,9 @@ def _line(branch: Branch, guide: str = "") -> str:
     flags = {
         "worktree": branch.worktree,
         "abandoned": branch.abandoned,
-        "archived": branch.archived,
+        "adopted": branch.id in marks.adopted,
+        "archived": not branch.archived and marks.kept.get(branch.id) == branch.modified,
+        "only in the archive": branch.archived,
     }
     facts += [name for name, holds in flags.items() if holds]
     head = f"{branch.id[:8]} {wording.age(time.time() - branch.updated):>4} {guide}{symbol} "

@@ -161,9 +161,16 @@ async def move_command(console: Console, name: str, directory: str) -> None:
 @command("delete")
 @id_argument()
 @yes_option
-async def delete_command(console: Console, name: str, yes: bool) -> None:
+@click.option("--keep-archive", is_flag=True, help="Archive it, and delete only Claude's files.")
+async def delete_command(console: Console, name: str, yes: bool, keep_archive: bool) -> None:
     """Delete a session for good, from Claude and the archive."""
-    deletion = manage.plan_deletion(console.catalog, await console.find(name))
+    branch = await console.find(name)
+    if keep_archive:
+        deletion = await manage.leave_to_archive(console.catalog, branch)
+        back = f"`turnback archive {branch.id[:8]} --restore` puts it back."
+        console.result(deletion, [f"Only the archive has it now. {back}"])
+        return
+    deletion = manage.plan_deletion(console.catalog, branch)
     lines = wording.deletion_lines(deletion)
     console.confirm(lines, "Delete it for good?", yes)
     await manage.delete(console.catalog, deletion)
