@@ -91,6 +91,35 @@ async def test_search_lands_on_the_match_and_find_steps_through_them(shop):
         await app.until(lambda: "match" not in app.screen)
 
 
+async def test_search_opens_again_on_the_hit_that_was_chosen(world):
+    s = world.session()
+    for number in range(60):
+        s.turn(f"Needle {number}")
+    s.save()
+    async with running() as app:
+        await app.press("/", *"needle", see="40 hits")
+        for _ in range(5):
+            await app.press("pagedown")
+            await app.settle()
+        await app.press("enter", see="❯ Needle 11")
+        await app.press("/", see="60 hits")
+        await app.press("down", "enter", see="❯ Needle 10")
+
+
+async def test_the_line_being_read_stays_in_view_when_the_pane_narrows(world):
+    s = world.session()
+    s.user("Go")
+    s.reply("long " * 2000)
+    s.tool("Bash", "ok", command="make " + "all " * 30)
+    s.reply("\n\n".join(["the needle", *["short"] * 200]))
+    s.save()
+    async with running((80, 24)) as app:
+        await app.press("/", *"needle", "enter", see="match 1 of 1")
+        await app.press("escape", "escape", see="Sessions")
+        await app.settle()
+        assert "the needle" in app.screen
+
+
 async def test_a_long_line_of_wide_characters_in_an_edit_is_shown_whole(lab, world):
     s = world.session()
     s.user("Translate")

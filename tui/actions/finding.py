@@ -18,12 +18,12 @@ async def search(browser: Browser) -> None:
             browser.transcript.patterns = found.query.patterns
             browser.transcript.seek = Seek((hit.id, hit.turn), like=hit.snippet)
             browser.transcript.in_tool_output = found.deep
-            browser.last_query = found.text
+            browser.last_found = found
             browser.focus_pane(browser.transcript)
             await browser.follower.go_to(hit.id, hit.turn)
 
     browser.app.clear_notifications()
-    await browser.app.push_screen(Search(browser.catalog, browser.clock, browser.last_query), land)
+    await browser.app.push_screen(Search(browser.catalog, browser.clock, browser.last_found), land)
 
 
 async def find(browser: Browser) -> None:

@@ -38,6 +38,8 @@ from turnback.tui.screens.dialogs import Menu
 async def new(browser: Browser) -> None:
     project = browser.sessions.project
     cwd = project if project and os.path.isdir(project) else os.getcwd()
+    if project and project != cwd:
+        browser.say(f"{from_home(project)} is gone, so this starts in the current directory.")
     await arm(browser, _new_intent(browser, cwd))
 
 

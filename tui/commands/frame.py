@@ -137,11 +137,24 @@ def _complete_id(_: click.Context, __: click.Parameter, typed: str) -> list[Any]
     return [CompletionItem(branch.id, help=branch.title[:60]) for branch in matches[:50]]
 
 
+class _Id(click.Argument):
+    def process_value(self, ctx: click.Context, value: Any) -> Any:
+        try:
+            return super().process_value(ctx, value)
+        except click.MissingParameter:
+            ctx.fail(
+                f"Say which session, as {self.metavar}. `turnback list --project .` shows the ids "
+                "of this project's, newest first."
+            )
+
+
 def id_argument(
     name: str = "name", metavar: str = "ID", *, required: bool = True
 ) -> Callable[[Any], Any]:
     metavar = metavar if required else f"[{metavar}]"
-    return click.argument(name, metavar=metavar, required=required, shell_complete=_complete_id)
+    return click.argument(
+        name, cls=_Id, metavar=metavar, required=required, shell_complete=_complete_id
+    )
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:

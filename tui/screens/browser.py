@@ -34,6 +34,7 @@ from turnback.tui.widgets.welcome import welcome
 
 if TYPE_CHECKING:
     from turnback.tui.actions.composing import Desk
+    from turnback.tui.screens.search import Found
 
 T = TypeVar("T")
 _DEMO = "Demo: the model is scripted. The CLI, its tools and the files are real."
@@ -60,7 +61,7 @@ class Browser(Screen[None]):
         self.loader, self.runs = Loader(self), self.follower.runs
         self.desk: Desk | None = None
         self.zoomed = False
-        self.last_query = ""
+        self.last_found: Found | None = None
         self.cancellable: Worker[Any] | None = None
         self._acting: list[str] = []
         self._one_at_a_time = asyncio.Lock()

@@ -31,6 +31,7 @@ class Found(NamedTuple):
     query: Query
     deep: bool
     text: str
+    row: int
 
 
 class Hits(Rows, can_focus=False):
@@ -73,13 +74,13 @@ class Search(Screen[Found | None]):
         ),
     ]
 
-    def __init__(self, catalog: Catalog, clock: Callable[[], float], text: str) -> None:
-        """`text` is searched for at once, and typing replaces it."""
+    def __init__(self, catalog: Catalog, clock: Callable[[], float], last: Found | None) -> None:
+        """It opens on the `last` search and its hit. Typing replaces that."""
         super().__init__()
-        self.catalog = catalog
+        self.catalog, self.last = catalog, last
         self.deep = False
         self.limit = FIRST_HITS
-        self.input = Input(text, placeholder=_FILTERS, id="query")
+        self.input = Input(last.text if last else "", placeholder=_FILTERS, id="query")
         self.input.cursor_blink = False
         self.input.border_title = "Search"
         self.hits = Hits(catalog, clock)
@@ -92,8 +93,10 @@ class Search(Screen[Found | None]):
         yield self.key_bar
 
     def on_input_changed(self) -> None:
-        self.limit, self._searching = FIRST_HITS, True
-        self._search(0)
+        last, self.last = self.last, None
+        row = last.row if last and not last.deep else 0
+        self.limit, self._searching = min(FIRST_HITS + row, _MOST_HITS), True
+        self._search(row)
 
     def on_input_submitted(self) -> None:
         self.action_choose()
@@ -106,13 +109,13 @@ class Search(Screen[Found | None]):
     def on_rows_chosen(self, event: Rows.Chosen) -> None:
         if self.is_active:
             hit = self.hits.hits[event.index]
-            self.dismiss(Found(hit, self.hits.asked, self.deep, self.input.value))
+            self.dismiss(Found(hit, self.hits.asked, self.deep, self.input.value, event.index))
 
     def action_step(self, rows: int) -> None:
         self.hits.step(rows)
         may_be_more = not self.deep and self.hits.count == self.limit < _MOST_HITS
         if may_be_more and self.hits.cursor > self.limit - 10:
-            self.limit *= 5
+            self.limit = min(5 * self.limit, _MOST_HITS)
             self._search(None)
 
     def action_deep(self) -> None:

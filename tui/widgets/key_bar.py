@@ -10,6 +10,8 @@ from turnback.tui import keys
 from turnback.tui.drawing.lines import plain, spread
 from turnback.tui.themes import palette_of
 
+_ALWAYS = ("more", "close", "help")  # these keep their place however narrow the screen is
+
 
 class KeyBar(Widget):
     ALLOW_SELECT = False
@@ -47,7 +49,7 @@ class KeyBar(Widget):
             if name and key.label
         }
         activity = plain(f" {self.activity} " if self.activity else "", palette.warning)
-        left, right = Text(), Text.assemble(activity, hints.pop("more", ""), hints.pop("help", ""))
+        left, right = Text(), Text.assemble(activity, *(hints.pop(name, "") for name in _ALWAYS))
         for hint in hints.values():
             if left.cell_len + hint.cell_len + right.cell_len > self.size.width:
                 break

@@ -2,9 +2,10 @@
 
 import asyncio
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from rich.text import Text
@@ -102,10 +103,11 @@ class Transcript(Rows):
         rewrapped = not is_new and self._drawn != (page.key, width)
         follows = page.growing and (is_new or self.scroll_offset.y >= self.max_scroll_y)
         at_end = follows or self.enter_from_below
-        # A new width moves every line, so the cursor goes by its match, or by its share of them.
+        # A new width moves every line, so the cursor goes by its match, or by its text.
         if rewrapped and not seek and self.cursor in self._matches:
             seek = Seek(page.key, like=self._around(self.cursor))
-        cursor = self.cursor * len(lines) // max(1, self.count) if rewrapped else self.cursor
+        cursor = _same_place(self._lines, self.cursor, lines) if rewrapped else self.cursor
+        from_top = self.cursor - self.scroll_offset.y
         self.page, self._lines, self._matches, self._notice = page, lines, matches, []
         self._drawn, self.enter_from_below = (page.key, width), False
         self.border_title = Content(one_line(_fitted(page.title, width)))
@@ -115,7 +117,7 @@ class Transcript(Rows):
         elif at_end or is_new:
             self.scroll_row_to_top(self.count if at_end else 0)
         elif rewrapped:
-            self.reveal_cursor()
+            self.scroll_row_to_top(self.cursor - from_top)
         self._show_subtitle()
 
     def show_notice(self, text: str) -> None:
@@ -209,6 +211,18 @@ def _fitted(title: str, width: int) -> str:
     """Less its last part, the branch's name, where only a stump of that would show."""
     head = " · ".join(title.split(" · ")[:2])
     return head if width - len(head) < _SHORTEST_NAME else title
+
+
+def _same_place(old: "list[Line]", index: int, new: "list[Line]") -> int:
+    """The line of a rewrapped text that has as much before it as line `index` had."""
+
+    def sizes(lines: "list[Line]") -> Iterator[int]:
+        folds: set[Place | None] = {None}
+        for text, fold in lines:  # a fold's first line is cut to the width, not wrapped
+            yield len(text.plain.replace(" ", "").replace("│", "")) if fold in folds else 1
+            folds.add(fold)
+
+    return bisect_left(list(accumulate(sizes(new))), sum(sizes(old[:index])) + 1) if index else 0
 
 
 def _word_pairs(text: str) -> set[tuple[str, str]]:
