@@ -6,8 +6,8 @@ from typing import Literal
 from msgspec import Struct
 
 from turnback.engine.catalog import Catalog
+from turnback.engine.drift import with_edits_until_fork
 from turnback.engine.evidence.witness import Witness
-from turnback.engine.hand_edits import with_edits_until_fork
 from turnback.engine.history import History, NumberedTurn, load_history
 from turnback.engine.states import Files, files_after, files_of_branch
 from turnback.storage.diffs import count_changes

@@ -12,7 +12,6 @@ from turnback.engine.catalog import Catalog
 from turnback.engine.doubts import branches_in
 from turnback.engine.evidence.placing import workspace_of
 from turnback.engine.fork import make_fork, require_fork_point
-from turnback.engine.hand_edits import with_edits_until_now
 from turnback.engine.history import load_history
 from turnback.engine.rewind import require_directory
 from turnback.engine.states import Files, every_file, files_after, snapshot_now
@@ -26,7 +25,7 @@ from turnback.storage.transcripts.processes import live_sessions
 from turnback.storage.workspace import worktrees
 from turnback.storage.workspace.repository import read_head
 from turnback.storage.workspace.snapshots import Progress
-from turnback.storage.workspace.state import TOO_LARGE, State, parents_of, unknown_reason
+from turnback.storage.workspace.state import TOO_LARGE, State, unknown_reason
 from turnback.storage.workspace.trees import Trees
 from turnback.storage.workspace.workspace import WORKTREE_NOTE, Workspace
 
@@ -49,17 +48,6 @@ async def files_for_worktree(catalog: Catalog, branch: Branch, after: int) -> Fi
         told = f"Over the size limit, so left out: {some(large)}. List them under [worktree] copy."
         return replace(files, gaps=(*files.gaps, told))
     return files
-
-
-async def later_edits(
-    catalog: Catalog, branch: Branch, after: int, files: Files
-) -> tuple[Files, list[str]]:
-    """For a fork at the tip: the same files with the person's edits since, and which those are."""
-    if after != branch.turns:
-        return files, []
-    edited = await with_edits_until_now(catalog, await load_history(catalog, branch), files)
-    changed = edited.overlay.keys() - files.overlay.keys()
-    return edited, sorted(changed - {parent for path in changed for parent in parents_of(path)})
 
 
 async def fork_into_worktree(

@@ -56,7 +56,7 @@ class Driver:
         await self.settle()
         await self.press("m", see="More")
         index = next(n for n, text in enumerate(self.app.screen.labels) if text.startswith(label))
-        await self.press(*["j"] * index, "enter", see=see)
+        await self.press(self.app.screen.shortcuts[index], see=see)
 
 
 @asynccontextmanager

@@ -194,11 +194,22 @@ async def test_a_worktree_fork_offers_to_bring_later_edits_along(lab):
     await asyncio.to_thread(lab.sdk, "ONE", lab.write("a", "agent"), wrap=record_turns)
     lab.put("a", "mine")
     async with running() as app:
-        await app.press("F", "enter", see="Edited since turn 1: a.")
+        await app.press("F", "enter", see="Edited by hand: a.")
         await app.press("1", see="⎇")
         await app.settle()
         assert tree(app.branch.cwd)["a"][1] == b"mine"
         assert app.branch.cwd != str(lab.project)
+
+
+async def test_delete_can_leave_a_session_to_the_archive(lab, session):
+    file = lab.file(session)
+    before = file.read_bytes()
+    async with running() as app:
+        await app.press("m", "d", see="keep it in the archive")
+        await app.press("j", "j", "enter", see="m then b puts it back")
+        assert not file.exists()
+        await app.more("Put this", see="again")
+        assert file.read_bytes() == before
 
 
 async def test_a_conflict_can_keep_both_sides(lab, session):
@@ -316,7 +327,7 @@ async def test_the_demo_compares_checks_adopts_and_reverses(lab):
             await app.press("k", "k", see="❯ Document")
             await app.press("u", see="Undo turn 2")
             await app.press("U", see="Redo turn 2")
-            await app.press("U", see="is an adopt, and no undo")
+            await app.press("U", see="takes an adopted fork's changes out")
             await app.see("[x] pricing.py")
             await app.press("enter", see="O to reverse this too")
             await app.until(lambda: "★" not in app.screen)

@@ -308,7 +308,7 @@ async def test_claude_gets_the_guard_for_a_worktree_fork(lab, shop):
 async def test_keeping_is_reachable_in_the_app(lab, shop):
     os.utime(shop.path, (0, 0))
     async with running(start_at=shop.id, offer_hooks=True) as app:
-        await app.see("Record turns", "†0d")
+        await app.see("press m then H", "†0d")
         await app.more("Record turns", see="Install the hooks")
         await app.press("1", see="Installed.")
         await app.more("Rename", see="Name this session")
@@ -331,7 +331,7 @@ async def test_keeping_is_reachable_in_the_app(lab, shop):
         await app.press("enter", see="● Better")
     async with running(offer_hooks=True) as app:
         await app.settle()
-        assert "Record turns" not in app.told
+        assert "m then H" not in app.told
 
 
 @pytest.mark.skipif(not REAL.is_dir(), reason="the public transcripts are not beside the checkout")

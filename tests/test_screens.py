@@ -86,7 +86,7 @@ SCREENS = {
     "search": (SMALL, (["/", *"pricing"], "3 hits")),
     "help": (SMALL, ("?", "Keys and symbols")),
     "more": (SMALL, ("m", "Rename")),
-    "handoff": (SMALL, ("kk", "twice"), ("m", "Rename"), ("3", "Open tasks")),
+    "handoff": (SMALL, ("kk", "twice"), ("m", "Rename"), ("h", "Open tasks")),
 }
 
 

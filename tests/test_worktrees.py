@@ -177,10 +177,21 @@ def test_edits_by_hand_before_the_forks_began_are_checked_and_can_come_along(lab
         assert set(output.splitlines()) == {"mine", "mine too", "a", "new", side}
 
     without = lab.cli("fork", parent, "--worktree")["cwd"]
-    assert "Your later edits to a, new/b are left out." in lab.stderr
+    assert "Edited by hand: a, new/b.\nChanged by another branch: A, B, sibling." in lab.stderr
     assert set(tree(without)) == {"a"}
-    along = tree(lab.cli("fork", parent, "--worktree", "--with-edits")["cwd"])
+    along = tree(lab.cli("fork", parent, "--worktree", "--files", "edited")["cwd"])
     assert (set(along), along["a"][1]) == ({"a", "new", "new/b"}, b"mine\n")
+
+
+def test_a_fork_after_an_adopt_names_it_and_can_start_from_it(lab):
+    parent = lab.run("BASE", lab.write("a", "bug\n"))
+    lab.cli("adopt", lab.fork(parent, "FIX", bash("echo fixed > a"), flags=WORKTREE)["id"])
+    assert tree(lab.cli("fork", parent, "--worktree")["cwd"])["a"][1] == b"bug\n"
+    assert "Changed by an adopt, undo or rewind: a." in lab.stderr
+    fork = lab.fork(parent, "NEXT", bash("echo more >> a"), flags=(*WORKTREE, "--files", "now"))
+    assert "later changes" not in lab.stderr
+    assert lab.cli("adopt", fork["id"])["conflicts"] == []
+    assert lab.text("a") == "fixed\nmore\n"
 
 
 def test_a_plain_copy_from_checkpoints_says_what_is_not_known(lab):

@@ -15,6 +15,7 @@ class Key(NamedTuple):
     does: str = ""  # "module.function" in `tui.actions`, for the keys of the main screen
     needs: Need = ""
     instant: bool = False  # done before the next key is read, so that typing ahead is safe
+    letter: str = ""  # what chooses it under `m`
 
 
 # fmt: off
@@ -45,7 +46,7 @@ MAIN = (
     Key("stopped", "s", "Show only stopped runs, or all again", "", "viewing.only_stopped", "", True),
     Key("copy", "y", "Copy a reply, a code block or the resume command", "", "outside.copy", "branch"),
     Key("open", "o", "Open one of this turn's files in $EDITOR", "", "outside.open_file", "turn"),
-    Key("more", "m", "More: name, hand off, archive, export, delete", "more", "viewing.more", ""),
+    Key("more", "m", "More: name, hand off, archive, export, delete", "more", "viewing.more", "", True),
     Key("next_turn", "J", "Next turn, from any pane", "", "viewing.next_turn", "turn", True),
     Key("previous_turn", "K", "Previous turn, from any pane", "", "viewing.previous_turn", "turn", True),
     Key("next_pane", "tab,l,right", "Next pane", "", "viewing.next_pane", "", True),
@@ -57,20 +58,20 @@ MAIN = (
 )
 # These have no key until the config gives them one. `m` and the palette list them.
 MORE = (
-    Key("rename", "", "Rename this session", "", "keeping.rename", "branch"),
-    Key("tag", "", "Tag this session", "", "keeping.tag", "branch"),
-    Key("handoff", "", "Hand off: what a restart would leave behind", "", "keeping.handoff", "branch"),
-    Key("archive", "", "Archive this session", "", "keeping.archive", "branch"),
-    Key("archive_expiring", "", "Archive all that Claude will soon delete", "", "keeping.archive_expiring", "expiring"),
-    Key("put_back", "", "Put this archived session back in Claude's folder", "", "keeping.put_back", "branch"),
-    Key("export", "", "Export as Markdown, JSON or a bundle", "", "keeping.export", "branch"),
-    Key("import", "", "Import a bundle", "", "keeping.import_bundle"),
-    Key("push", "", "Push this session to a team's store", "", "keeping.push", "branch"),
-    Key("pull", "", "Pull a session from a team's store", "", "keeping.pull"),
-    Key("move", "", "Say where this project has moved to", "", "keeping.move", "branch"),
-    Key("worktree", "", "Remove this fork's worktree, or bring it back", "", "comparing.worktree", "branch"),
-    Key("delete", "", "Delete this session", "", "keeping.delete", "branch"),
-    Key("hooks", "", "Record turns run in plain claude too, or stop", "", "keeping.hooks"),
+    Key("rename", "", "Rename this session", "", "keeping.rename", "branch", letter="r"),
+    Key("tag", "", "Tag this session", "", "keeping.tag", "branch", letter="t"),
+    Key("handoff", "", "Hand off: what a restart would leave behind", "", "keeping.handoff", "branch", letter="h"),
+    Key("archive", "", "Archive this session", "", "keeping.archive", "branch", letter="a"),
+    Key("archive_expiring", "", "Archive all that Claude will soon delete", "", "keeping.archive_expiring", "expiring", letter="A"),
+    Key("put_back", "", "Put this archived session back in Claude's folder", "", "keeping.put_back", "branch", letter="b"),
+    Key("export", "", "Export as Markdown, JSON or a bundle", "", "keeping.export", "branch", letter="e"),
+    Key("import", "", "Import a bundle", "", "keeping.import_bundle", letter="i"),
+    Key("push", "", "Push this session to a team's store", "", "keeping.push", "branch", letter="p"),
+    Key("pull", "", "Pull a session from a team's store", "", "keeping.pull", letter="P"),
+    Key("move", "", "Say where this project has moved to", "", "keeping.move", "branch", letter="M"),
+    Key("worktree", "", "Remove this fork's worktree, or bring it back", "", "comparing.worktree", "branch", letter="w"),
+    Key("delete", "", "Delete this session", "", "keeping.delete", "branch", letter="d"),
+    Key("hooks", "", "Record turns run in plain claude too, or stop", "", "keeping.hooks", letter="H"),
 )
 LISTS = (
     Key("down", "j,down", "Down"),
@@ -164,6 +165,11 @@ def bindings(*groups: tuple[Key, ...]) -> list[BindingType]:
 def spelled(name: str) -> str:
     """An action's keys, as a person would write them."""
     return written(custom.get(name, BY_ID[name].keys))
+
+
+def reached_by(key: Key) -> str:
+    """Its own keys, else the way to it through `m`."""
+    return spelled(key.id) or (f"{first_of('more')} then {key.letter}" if key.letter else "")
 
 
 def written(keys: str) -> str:

@@ -41,7 +41,7 @@ def _why_not_on(branch: Branch, browser: "Browser", key: Key) -> str:
             return (
                 f"This session has no parent. Mark another branch with {mark} to compare with it."
             )
-        case "resume" if branch.id in browser.runs.by_branch:
+        case "resume" | "undo" if branch.id in browser.runs.by_branch:
             return "This branch is running. Wait for it, interrupt it, or fork it."
         case "adopt" if _has_no_relatives(branch, browser):
             return "Adopt chooses between forks, and this session has none."

@@ -7,14 +7,12 @@ import asyncio
 import importlib
 from typing import TYPE_CHECKING
 
-from turnback.tui.keys import first_of
+from turnback.tui.keys import BY_ID, reached_by
 
 if TYPE_CHECKING:
     from turnback.tui.screens.browser import Browser
 
-_HOOKS_OFFER = (
-    "Undo can cover shell commands in plain claude too. Press {key} and choose “Record turns”."
-)
+_HOOKS_OFFER = "Undo can cover shell commands in plain claude too. For that, press {key}."
 
 
 async def once_started(browser: "Browser") -> None:
@@ -27,7 +25,9 @@ async def once_started(browser: "Browser") -> None:
     unasked = await asyncio.to_thread(should_offer_hooks, catalog.folders)
     if unasked and catalog.branches:
         note_hooks_offered(catalog.folders)
-        browser.app.notify(_HOOKS_OFFER.format(key=first_of("more")), markup=False, timeout=12)
+        browser.app.notify(
+            _HOOKS_OFFER.format(key=reached_by(BY_ID["hooks"])), markup=False, timeout=12
+        )
 
     async def archive() -> None:
         if warnings := await archive_automatically(catalog):

@@ -1,19 +1,20 @@
 """Words and symbols that the app and the commands share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from turnback.storage.text import count, some
+from turnback.storage.text import count, from_home, one_line, some
 from turnback.storage.transcripts.model import Branch, FileChange, Status
 
 if TYPE_CHECKING:
     from turnback.engine.compare import Figures
+    from turnback.engine.drift import Drift
     from turnback.engine.handoff import Restored
     from turnback.engine.hooks import HookStatus
     from turnback.engine.manage import Deletion
     from turnback.engine.redo import Logged
-    from turnback.storage.workspace.journal import Step
+    from turnback.storage.workspace.journal import Operation, Step
     from turnback.storage.workspace.plan import Plan
 
 STATUS: dict[Status, tuple[str, str]] = {
@@ -55,9 +56,15 @@ def plainly(title: str) -> str:
     return re.sub(r"^reverse “undo (turn \d+)”$", r"redo \1", title)
 
 
-def outcome(plan: "Plan") -> str:
+def titled(work: "Plan | Operation", branches: Mapping[str, Branch]) -> str:
+    """The journal names an adopted branch by its id, since it outlives a deleted session."""
+    title, branch = plainly(work.title), branches.get(work.branches[0])
+    return title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’") if branch else title
+
+
+def outcome(plan: "Plan", branches: Mapping[str, Branch]) -> str:
     """One sentence on what a plan that has been applied did."""
-    title = sentence(plainly(plan.title))
+    title = sentence(titled(plan, branches))
     if not plan.changed:
         return f"{title}: no file changed."
     words = {"delete": "deleted", "create": "added", "change": "updated"}
@@ -85,6 +92,15 @@ def hooks_disabled(status: "HookStatus") -> list[str]:
 
 def shared_files(prompts: list[str]) -> str:
     return f"The files still hold the changes of {some(prompts, 2)}."
+
+
+def drift_lines(drift: "Drift") -> list[str]:
+    causes = {
+        "Edited by hand": drift.by_hand,
+        "Changed by an adopt, undo or rewind": drift.by_operations,
+        "Changed by another branch": drift.by_relatives,
+    }
+    return [f"{cause}: {some(paths, 6)}." for cause, paths in causes.items() if paths]
 
 
 def commits_kept(git_branch: str) -> list[str]:
@@ -121,7 +137,7 @@ def operation_state(logged: "Logged") -> str:
 
 
 def deletion_lines(deletion: "Deletion") -> list[str]:
-    lines = [f"Deletes {path}" for path in deletion.paths]
+    lines = [f"Deletes {from_home(path)}" for path in deletion.paths]
     if deletion.archived:
         lines.append("Deletes its copy in the archive.")
     if deletion.abandoned_branches:

@@ -182,9 +182,9 @@ class Planner:
         mixed = (joined & choice.both) - unmoved
         self.notes += [f"{path} gets both sides' lines, so look it over." for path in sorted(mixed)]
         overlapping = sorted((joined & self._overlapping.keys()) - unmoved - mixed)
-        self.notes += [_gives_way(path, self._overlapping[path]) for path in overlapping]
+        losses = [_gives_way(path, self._overlapping[path]) for path in overlapping]
         if lost := sorted(conflicts.keys() - held - joined):
-            self.notes.append(f"Later edits to {some(lost)} are overwritten.")
+            losses.insert(0, f"Later edits to {some(lost)} are overwritten.")
         self.uncovered += [f"{path} was kept as it is: {conflicts[path]}." for path in kept]
         return Plan(
             root=self.workspace.root,
@@ -197,7 +197,7 @@ class Planner:
             undecided=tuple(sorted(held.difference(kept))),
             uncovered=tuple(dict.fromkeys(self.uncovered)),
             doubts=tuple(dict.fromkeys(self.doubts)),
-            notes=tuple(dict.fromkeys(self.notes)),
+            notes=tuple(dict.fromkeys(losses + self.notes)),
             follows=self.journal.length,
             reverses=reverses,
             merged=tuple(s.path for s in steps if s.path not in conflicts and self._is_merge(s)),
@@ -266,10 +266,13 @@ class Planner:
         for path in sorted(final, reverse=True):
             if is_folder(self._disk[path]) and not is_folder(final[path]):
                 names = os.listdir(self.workspace.absolute(path))
-                if any(final.get(f"{path}/{name}", True) is not None for name in names):
-                    blocked = final.pop(path) is not None
-                    report = self.uncovered if blocked else self.notes
-                    report.append(f"The folder {path} stays, since it is not empty.")
+                inside = [f"{path}/{name}" for name in names]
+                if staying := [p for p in inside if final.get(p, True) is not None]:
+                    told = f"The folder {path} stays, since it is not empty."
+                    if final.pop(path) is not None:
+                        self.uncovered.append(told)
+                    elif not all(p in self._result for p in staying):  # those are named anyway
+                        self.notes.append(told)
 
     def _offers(
         self, wanted: dict[str, State | None], steps: list[Step], conflicts: dict[str, str]

@@ -12,7 +12,7 @@ from turnback.engine.worktrees import bring_back
 from turnback.storage.text import count, one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
-from turnback.tui.keys import first_of
+from turnback.tui.keys import BY_ID, reached_by
 from turnback.tui.screens.browser import Browser
 from turnback.tui.screens.dialogs import Ask, Menu
 from turnback.tui.upkeep import after_refresh
@@ -150,7 +150,7 @@ async def delete(browser: Browser) -> None:
         with browser.busy("Archiving", cancellable=False):
             await manage.leave_to_archive(browser.catalog, branch)
         await browser.follower.show_catalog()
-        browser.say(f"Only the archive has it now. {first_of('more')} can put it back.")
+        browser.say(f"Only the archive has it now. {reached_by(BY_ID['put_back'])} puts it back.")
     elif chosen == 1:
         with browser.busy("Deleting", cancellable=False):
             await manage.delete(browser.catalog, deletion)

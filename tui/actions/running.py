@@ -8,6 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from turnback.engine.adopt import changes_beyond
+from turnback.engine.drift import drift_since
 from turnback.engine.fork import make_fork
 from turnback.engine.history import load_history
 from turnback.engine.resume import (
@@ -21,9 +22,9 @@ from turnback.engine.resume import (
 )
 from turnback.engine.runs import Grants, RunSpec
 from turnback.engine.states import Files
-from turnback.engine.worktrees import files_for_worktree, fork_into_worktree, later_edits
+from turnback.engine.worktrees import files_for_worktree, fork_into_worktree
 from turnback.storage.config import RunSettings
-from turnback.storage.text import from_home, one_line, some
+from turnback.storage.text import from_home, one_line
 from turnback.storage.transcripts.entries import prompt_in
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
@@ -59,8 +60,11 @@ async def resume(browser: Browser) -> None:
     intent = resume_intent(browser, branch)
     if going_on := continuation(history, intent.settings):
         intent = intent._replace(suggestion=going_on.prompt, settings=going_on.settings)
-    if warning := lost_history(history):
-        browser.say(warning, severity="warning")
+    warnings = [lost_history(history)]
+    if not branch.worktree and not os.path.isdir(branch.cwd):
+        warnings.append(f"{from_home(branch.cwd)} is gone, so sending will ask where it is now.")
+    if any(warnings):
+        browser.say(*filter(None, warnings), severity="warning")
     await arm(browser, intent)
 
 
@@ -178,17 +182,23 @@ async def _arm_fork(
 async def _name_other_changes(browser: Browser, branch: Branch, after: int) -> None:
     if (others := await changes_beyond(browser.catalog, branch, after)) and browser.typing:
         apart = f"{first_of('fork_worktree')} gives a fork its own files."
+        if after < branch.turns:
+            apart = f"{first_of('rewind')} rewinds the files first, and {apart}"
         browser.say(f"{wording.shared_files(others)} {apart}", severity="warning")
 
 
 async def _files_to_take(browser: Browser, branch: Branch, after: int) -> Files | None:
     with browser.busy("Looking at the files"):
         files = await files_for_worktree(browser.catalog, branch, after)
-        edited, paths = await later_edits(browser.catalog, branch, after, files)
-    if paths:
-        ways = {"Bring those edits along": edited, "Leave them out": files, "Cancel": None}
-        told = [f"Edited since turn {after}: {some(paths, 8)}.", *files.gaps]
-        chosen = await browser.ask(Menu("The files have changed", list(ways), told))
+        drift = await drift_since(browser.catalog, branch, after, files)
+    if told := wording.drift_lines(drift):
+        ways: dict[str, Files | None] = {"Take the files as they are now": drift.now}
+        if drift.by_hand and len(told) > 1:
+            ways[f"Take turn {after}'s files, with the edits by hand"] = drift.edited
+        ways |= {f"Take turn {after}'s files": files, "Cancel": None}
+        title = f"The files have changed since turn {after}"
+        start = 1 if drift.by_relatives else 0  # a second try should not hold the first
+        chosen = await browser.ask(Menu(title, list(ways), [*told, *files.gaps], start))
     elif files.gaps:
         ways = {"Make the worktree": files, "Cancel": None}
         chosen = await browser.ask(Menu("That state is only partly known", list(ways), files.gaps))

@@ -4,18 +4,15 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from msgspec.structs import replace
-
 from turnback.engine import rewind as engine
 from turnback.engine.adopt import plan_adopt
 from turnback.engine.native import carry_out_native, plan_native
 from turnback.engine.redo import next_to_redo, operations_of, plan_redo, plan_reversal
 from turnback.engine.summarize import Direction, summarize
 from turnback.storage.errors import Refusal
-from turnback.storage.text import from_home, one_line, some
+from turnback.storage.text import count, from_home, one_line, some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import StalePlan
-from turnback.storage.workspace.journal import Operation
 from turnback.storage.workspace.objects import ObjectStore
 from turnback.storage.workspace.plan import Choice, Plan, changed_paths
 from turnback.tui import keys, wording
@@ -61,8 +58,8 @@ async def redo(browser: Browser) -> None:
     is_plain = newest and newest == logged[0].operation and newest.branches[0] == branch.id
     if newest and newest.kind == "adopt" and not is_plain:
         # A press that was meant for an undo should not take out the fix that was kept.
-        way = Way("", make, "The next thing to reverse here is an adopt, and no undo.")
-        await _choose(browser, f"Reverse “{_titled(browser, newest)}”", way)
+        way = Way("", make, "This takes an adopted fork's changes out of your project again.")
+        await _choose(browser, f"Reverse “{wording.titled(newest, browser.catalog.branches)}”", way)
     else:
         await _at_once_unless_in_doubt(browser, branch, make)
 
@@ -88,13 +85,17 @@ async def operations(browser: Browser) -> None:
     labels = []
     for entry in logged:
         age = wording.age(browser.clock() - entry.operation.time)
-        title = _titled(browser, entry.operation) + wording.operation_state(entry)
+        title = wording.titled(entry.operation, browser.catalog.branches) + wording.operation_state(
+            entry
+        )
         labels.append(f"{age:>4}  {title}  {some(changed_paths(entry.operation.steps), 2)}")
     chosen = await browser.ask(Menu("Operations: choose one to reverse", labels))
     if chosen is not None:
         operation = logged[chosen].operation
         way = Way("", partial(plan_reversal, browser.catalog, operation))
-        await _choose(browser, f"Reverse “{_titled(browser, operation)}”", way)
+        await _choose(
+            browser, f"Reverse “{wording.titled(operation, browser.catalog.branches)}”", way
+        )
 
 
 async def rewind(browser: Browser) -> None:
@@ -158,7 +159,7 @@ async def _at_once_unless_in_doubt(browser: Browser, branch: Branch, make: engin
             return await _apply(browser, plan)
     except StalePlan:
         plan = await make(Choice())
-    title = f"{wording.sentence(_titled(browser, plan))} · {branch.title}"
+    title = f"{wording.sentence(wording.titled(plan, browser.catalog.branches))} · {branch.title}"
     return await _choose(browser, title, Way("", make))
 
 
@@ -189,12 +190,14 @@ async def _apply(browser: Browser, plan: Plan | None) -> None:
 
 def _tell(browser: Browser, plan: Plan) -> None:
     lines = [
-        wording.outcome(replace(plan, title=_titled(browser, plan))),
+        wording.outcome(plan, browser.catalog.branches),
         *(f"Not covered: {reason}" for reason in plan.uncovered[:5]),
         *plan.notes[:3],
     ]
     if len(plan.uncovered) > 5:
         lines.append(f"{len(plan.uncovered) - 5} more are not covered.")
+    if len(plan.notes) > 3:
+        lines.append(f"And {count(len(plan.notes) - 3, 'more note')}.")
     worktrees = (fork.worktree for fork in browser.catalog.forks.values())
     if any(worktree and worktree.path == plan.root for worktree in worktrees):
         lines.append("That was in the fork's own worktree.")
@@ -205,9 +208,3 @@ def _tell(browser: Browser, plan: Plan) -> None:
         lines.append(f"Press {keys.first_of('operations')} to reverse this too.")
     browser.say(*lines, severity="warning" if plan.uncovered else "information")
     browser.loader.show_branch()
-
-
-def _titled(browser: Browser, work: Plan | Operation) -> str:
-    """The journal names an adopted branch by its id, since it outlives a deleted session."""
-    title, branch = wording.plainly(work.title), browser.catalog.branches.get(work.branches[0])
-    return title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’") if branch else title

@@ -1,6 +1,5 @@
 """Moving around, help and quitting."""
 
-from turnback.storage.errors import Refusal
 from turnback.storage.text import count
 from turnback.tui import keys
 from turnback.tui.commands.launch import WANTS_DEMO
@@ -57,14 +56,16 @@ async def escape(browser: Browser) -> None:
 
 
 async def more(browser: Browser) -> None:
-    """All are listed, so that each keeps its number."""
-    reasons = [why_not(browser, key) for key in keys.MORE]
-    idle = {index for index, reason in enumerate(reasons) if reason}
-    chosen = await browser.ask(Menu("More", [key.help for key in keys.MORE], idle=idle))
-    if chosen in idle:
-        raise Refusal(reasons[chosen])
-    if chosen is not None:
-        await browser.perform(keys.MORE[chosen])
+    """All are listed, so that each keeps its place."""
+
+    async def act(chosen: int | None) -> None:
+        if chosen is not None:
+            await browser.action_do(keys.MORE[chosen].id)
+
+    idle = {index for index, key in enumerate(keys.MORE) if why_not(browser, key)}
+    labels, letters = [key.help for key in keys.MORE], "".join(key.letter for key in keys.MORE)
+    browser.app.clear_notifications()
+    await browser.app.push_screen(Menu("More", labels, idle=idle, shortcuts=letters), act)
 
 
 async def show_help(browser: Browser) -> None:

@@ -44,6 +44,7 @@ async def compare_command(
         lines.append("No file differs.")
     for name, side in sides.items():
         lines += [f"{name.upper()} is only partly known. {gap}" for gap in side.files.gaps]
+    for name, side in sides.items():
         if shell_command:
             console.progress(f"Checking {name.upper()}")
             checked = fields[name]["check"] = await check(catalog, side, shell_command)

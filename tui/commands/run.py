@@ -9,6 +9,7 @@ import click
 from msgspec.structs import replace
 
 from turnback.engine.adopt import changes_beyond
+from turnback.engine.drift import drift_since
 from turnback.engine.fork import make_fork
 from turnback.engine.history import load_history
 from turnback.engine.resume import continuation, execute, lost_history, new_run, resumed_run
@@ -18,11 +19,10 @@ from turnback.engine.worktrees import (
     bring_back,
     files_for_worktree,
     fork_into_worktree,
-    later_edits,
 )
 from turnback.storage.config import PermissionMode, RunSettings
 from turnback.storage.errors import BadRequest
-from turnback.storage.text import one_line, some
+from turnback.storage.text import one_line
 from turnback.storage.transcripts.entries import Entry, ToolCall
 from turnback.tui import wording
 from turnback.tui.commands.frame import FAILED, Console, command, id_argument, options
@@ -103,7 +103,13 @@ async def resume_command(console: Console, name: str, prompt: str | None, **flag
 @click.option(
     "--worktree", is_flag=True, help="Give the fork its own directory, with that turn's files."
 )
-@click.option("--with-edits", is_flag=True, help="Bring your edits since the last turn along.")
+@click.option(
+    "--files",
+    "which",
+    type=click.Choice(["turn", "edited", "now"]),
+    default="turn",
+    help="The worktree gets the last turn's files, those with your edits, or all as they are now.",
+)
 @_run_options
 async def fork_command(
     console: Console,
@@ -111,14 +117,14 @@ async def fork_command(
     prompt: str | None,
     after: int | None,
     worktree: bool,
-    with_edits: bool,
+    which: str,
     **flags: Any,
 ) -> None:
     """Make a new branch after a turn, and run PROMPT in it."""
     branch, catalog = await console.find(name), console.catalog
     after = branch.turns if after is None else after
-    if with_edits and not (worktree and after == branch.turns):
-        raise BadRequest("--with-edits goes with --worktree, for a fork after the last turn.")
+    if which != "turn" and not (worktree and after == branch.turns):
+        raise BadRequest("--files goes with --worktree, for a fork after the last turn.")
     if prompt is not None:
         _not_blank(prompt)
         await bring_back(catalog, branch)
@@ -126,16 +132,15 @@ async def fork_command(
     if worktree:
         files = await files_for_worktree(catalog, branch, after)
         console.warn(*files.gaps)
-        edited, paths = await later_edits(catalog, branch, after, files)
-        if paths and not with_edits:
-            console.warn(
-                f"Your later edits to {some(paths)} are left out. --with-edits brings them."
-            )
+        drift = await drift_since(catalog, branch, after, files)
+        left_out = replace(drift, by_hand=[]) if which == "edited" else drift
+        if which != "now" and (told := wording.drift_lines(left_out)):
+            console.warn("It starts without these later changes; `--files now` takes them.", *told)
 
         def progress(done: int, total: int) -> None:
             console.progress(f"Copying files {done / total:.0%}")
 
-        files = edited if with_edits else files
+        files = {"turn": files, "edited": drift.edited, "now": drift.now}[which]
         fork = await fork_into_worktree(catalog, branch, after, files, progress)
     else:
         if others := await changes_beyond(catalog, branch, after):

@@ -183,9 +183,8 @@ async def operations_command(console: Console, name: str) -> None:
             | {"time": timestamp(operation.time), "changed": paths, "reversed": logged.reversed}
         )
         age, state = wording.age(time.time() - operation.time), wording.operation_state(logged)
-        lines.append(
-            f"{number:>3} {age:>4}  {wording.plainly(operation.title)}{state}  {some(paths)}"
-        )
+        title = wording.titled(operation, console.catalog.branches)
+        lines.append(f"{number:>3} {age:>4}  {title}{state}  {some(paths)}")
     console.result(rows, lines or ["No operations yet."])
 
 
@@ -233,7 +232,8 @@ def _refusal(plan: Plan, yes: bool) -> str:
     if plan.undecided:
         can_merge = all(o.by_lines for o in plan.offers if o.step.path in plan.undecided)
         ways = "keep, merge or overwrite" if can_merge else "keep or overwrite"
-        return f"Nothing was changed. Choose --on-conflict {ways}."
+        app = f"`turnback {plan.branches[0][:8]}`"
+        return f"Nothing was changed. Choose --on-conflict {ways}, or see both sides in {app}."
     if plan.is_empty:
         return "Nothing could be restored." if plan.uncovered else ""
     if plan.doubts and not yes:
@@ -255,7 +255,8 @@ def _report(
     }
     fields |= {"error": refusal} if refusal else {}
     fields |= {"id": fork.id} if fork else {}
-    lines = [wording.outcome(plan)] if applied else [f"Plan: {plan.title}"]
+    known = console.catalog.branches
+    lines = [wording.outcome(plan, known) if applied else f"Plan: {wording.titled(plan, known)}"]
     if not applied:
         lines += [f"  {wording.verb(s):7} {s.path}" for s in plan.steps if s.path in plan.changed]
         lines += [f"  conflict {o.step.path}: {o.conflict}" for o in plan.offers if o.conflict]

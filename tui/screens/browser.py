@@ -157,6 +157,8 @@ class Browser(Screen[None]):
         if reason := why_not(self, key):
             self.say(reason, severity="warning")
             return
+        if key.does.startswith("running."):  # news of the last action would cover the composer
+            self.app.clear_notifications()
         act = partial(self.perform, key)
         if key.instant:
             await self.reporting(act)

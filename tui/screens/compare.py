@@ -108,7 +108,7 @@ class Compare(FilesScreen[Branch]):
     def action_check(self) -> None:
         told = [
             "It runs on each side in turn, in a throwaway copy of the files as they were at the "
-            "fork, plus what that side changed."
+            "fork, plus what that side changed. For example: pytest -q"
         ]
         self.app.push_screen(
             Ask("Command to run on both sides", self.check.command, told), self._start_check

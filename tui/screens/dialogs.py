@@ -1,6 +1,7 @@
 """Small questions: a line of text, or one of a few choices."""
 
 from collections.abc import Callable, Container, Sequence
+from string import ascii_letters, digits
 from typing import TypeVar
 
 from rich.text import Text
@@ -58,8 +59,9 @@ class Ask(Dialog[str]):
 class Menu(Dialog[int]):
     BINDINGS = [
         *(
-            Binding(key, f"pick({n})", show=False, priority=True)
-            for n, key in enumerate(_SHORTCUTS)
+            Binding(key, f"shortcut('{key}')", show=False, priority=True)
+            for key in digits + ascii_letters
+            if key != "q"
         ),
         Binding("pagedown", "read(1)", show=False, priority=True),
         Binding("pageup", "read(-1)", show=False, priority=True),
@@ -72,11 +74,13 @@ class Menu(Dialog[int]):
         told: Sequence[str] = (),
         start: int = 0,
         idle: Container[int] = (),
+        shortcuts: str = _SHORTCUTS,
     ) -> None:
         """`idle` are the choices that cannot act now."""
         super().__init__(title, told, _MENU_HINT)
         self.told.add_class("-with-choices")
         self.labels, self.start, self.idle = choices, start, idle
+        self.shortcuts = shortcuts[: len(choices)]
         self.choices = Lines()
 
     def compose(self) -> ComposeResult:
@@ -87,7 +91,7 @@ class Menu(Dialog[int]):
     def on_mount(self) -> None:
         palette, rows = palette_of(self.app), []
         for index, label in enumerate(self.labels):
-            shortcut = (f"{_SHORTCUTS[index : index + 1]:2}", palette.primary)
+            shortcut = (f"{self.shortcuts[index : index + 1]:2}", palette.primary)
             idle = index in self.idle
             text = plain(f"({label})", palette.faint) if idle else plain(label)
             rows.append(Text.assemble(shortcut, text))
@@ -101,10 +105,16 @@ class Menu(Dialog[int]):
             self.box.border_subtitle = f"pgup pgdn scroll · {_MENU_HINT}"
 
     def on_rows_chosen(self, event: Rows.Chosen) -> None:
-        self.action_pick(event.index)
+        self._pick(event.index)
 
-    def action_pick(self, index: int) -> None:
-        if index < len(self.labels) and self.is_active:
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "shortcut" or str(parameters[0]) in self.shortcuts
+
+    def action_shortcut(self, key: str) -> None:
+        self._pick(self.shortcuts.index(key))
+
+    def _pick(self, index: int) -> None:
+        if self.is_active:
             self.dismiss(index)
 
     def action_read(self, pages: int) -> None:

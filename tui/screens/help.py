@@ -37,7 +37,7 @@ def help_screen(palette: Palette, first: Sequence[tuple[keys.Key, ...]] = (keys.
     elsewhere: dict[str, list[tuple[str, str]]] = {}
     for title, section in keys.SECTIONS.items():
         tables = here if section in first else elsewhere
-        tables[title] = [(keys.spelled(key.id), key.help) for key in section]
+        tables[title] = [(keys.reached_by(key), key.help) for key in section]
     tables = here | {"Symbols": list(SYMBOLS.items())} | elsewhere
 
     def lines(width: int) -> Iterator[Text]:
@@ -63,10 +63,11 @@ def keys_page() -> str:
         lines += ["", f"## {title}", "", "| key | does | name |", "|---|---|---|"]
         for key in section:
             spelled = " ".join(f"`{one}`" for one in keys.written(key.keys).split())
+            spelled = f"`m` then `{key.letter}`" if key.letter else spelled
             lines.append(f"| {spelled} | {key.help} | `{key.id}` |")
     lines += [
         "",
-        "A menu, a request and the rewind preview also take the number beside each choice.",
+        "A menu, a request and the rewind preview also take the key beside each choice.",
     ]
     lines += ["", "## Symbols", "", "| symbol | means |", "|---|---|"]
     return "\n".join(

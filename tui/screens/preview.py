@@ -129,15 +129,17 @@ class Preview(FilesScreen[Decision]):
         if self.planning:  # only a plan that has been shown may be applied
             return
         if plan and plan.undecided:
-            self.files.move_to([offer.step.path for offer in plan.offers].index(plan.undecided[0]))
-            self.nudge = f"Settle {plan.undecided[0]} first, with one of the keys below."
+            if self.offer and self.offer.step.path in plan.undecided:
+                self.nudge = f"Settle {self.offer.step.path} first, with one of the keys below."
+            else:
+                self.files.move_to([o.step.path for o in plan.offers].index(plan.undecided[0]))
             self.remarks.show(self._remarks)
         else:
             self.dismiss(Decision(self.way_list.cursor, plan, self.choice))
 
     @on(Rows.Moved, "#ways")
     def _plan_again(self) -> None:
-        self.planning, self.nudge = True, ""
+        self.planning = True
         self.key_bar.report("planning…")
         self._make_plan()
 
@@ -176,6 +178,7 @@ class Preview(FilesScreen[Decision]):
     @on(Rows.Moved, "#files")
     def _show_diff(self) -> None:
         self.refresh_bindings()
+        self.nudge = ""
         self.remarks.show(self._remarks)
         offer, undecided = self.offer, self.plan.undecided if self.plan else ()
         if offer and offer.conflict and not offer.ticked and offer.step.path not in undecided:
@@ -213,7 +216,7 @@ class Preview(FilesScreen[Decision]):
             return f"{keys.first_of('apply')} goes to the next conflict."
         if self.offer.by_lines:
             key = keys.first_of("merge_lines")
-            return f"{key} keeps your edits, except on the very lines that must change."
+            return f"{key} keeps the later edits, except on the very lines that must change."
         keep, overwrite = keys.first_of("keep_mine"), keys.first_of("overwrite")
         does = wording.verb(self.offer.step).replace("change", "overwrite")
         return f"It cannot be merged: {keep} keeps it as it is, and {overwrite} {does}s it."
