@@ -68,7 +68,7 @@ def plan_deletion(catalog: Catalog, branch: Branch) -> Deletion:
     own_worktree = worktree if {b.session for b in users} == {branch.session} else None
     if own_worktree and os.path.isdir(own_worktree.path):
         command = f"turnback worktree remove {branch.id[:8]}"
-        raise Refusal(f"This fork has a worktree. Remove that first: `{command}`.")
+        raise Refusal(f"This fork has a worktree. Remove that first, under More or by `{command}`.")
     members = [b for b in catalog.branches.values() if b.session == branch.session]
     files = {member.file for member in members if member.file and not member.archived}
     paths = [path for file in sorted(files) for path in paths_of(Path(file))]

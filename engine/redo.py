@@ -52,7 +52,10 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         marks = (mark for mark in operation.marks if not rest or mark.path in rest)
         planner.marks += [replace(mark, undone=not mark.undone) for mark in marks]
         planner.doubts += present_doubts(catalog, workspace)
-        planner.doubts += [f"A turn has run since, in “{title}”." for title in later]
+        planner.doubts += [
+            f"A turn has run since, in “{title}”, and may count on the files as they are now."
+            for title in later
+        ]
         title = f"reverse “{operation.title}”"
         plan = planner.finish("redo", title, operation.branches, operation.number)
         return replace(plan, reverses=None) if rest and not (plan.steps or plan.marks) else plan

@@ -5,7 +5,10 @@ from contextlib import asynccontextmanager
 
 from turnback.engine.catalog import Catalog
 from turnback.engine.hooks import note_hooks_offered
+from turnback.tui import stray_typing
 from turnback.tui.app import Turnback
+
+stray_typing.PAUSE = 0  # or what a key does would depend on how fast the test runs
 
 
 class Driver:

@@ -14,6 +14,7 @@ from tests.lab import bash, tree
 from turnback.engine.api import record_turns
 from turnback.engine.demo.build import demo_world, record_sessions
 from turnback.engine.demo.model import tool
+from turnback.tui import stray_typing
 
 
 @pytest.fixture
@@ -210,6 +211,22 @@ async def test_delete_can_leave_a_session_to_the_archive(lab, session):
         assert not file.exists()
         await app.more("Put this", see="again")
         assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("typed", ["ut", "bu", "wi"])
+async def test_typing_on_after_a_reply_changes_no_file(lab, session, monkeypatch, typed):
+    lab.model.scripts["two"] = ["reply two"]
+    async with running() as app:
+        await app.press("r", see="Resume")
+        await app.send("two", see="reply two")
+        await app.settle()
+        with monkeypatch.context() as patch:
+            patch.setattr(stray_typing, "PAUSE", 600)
+            await app.press(*typed, see="That looked like typing")
+        await app.settle()
+        assert (lab.text("a.txt"), app.app.screen) == ("one\n", app.browser)
+        await app.press("escape", "u", see="Undo turn 1")
+        assert lab.text("a.txt") == "zero\n"
 
 
 async def test_a_conflict_can_keep_both_sides(lab, session):

@@ -120,6 +120,13 @@ async def test_the_line_being_read_stays_in_view_when_the_pane_narrows(world):
         assert "the needle" in app.screen
 
 
+async def test_an_empty_list_of_stopped_runs_says_so_and_escape_leaves_it(shop):
+    async with running(start_at=shop.id) as app:
+        await app.press("s", "u", see="s shows every session again")
+        await app.press("escape", see="Fork prompt")
+        assert app.branch.id == shop.id
+
+
 async def test_a_long_line_of_wide_characters_in_an_edit_is_shown_whole(lab, world):
     s = world.session()
     s.user("Translate")

@@ -83,7 +83,8 @@ class Follower:
         self._last_seen = sessions.branch.id if sessions.branch else self._last_seen
         self.only_stopped = not self.only_stopped
         await self.show_catalog()
-        sessions.select(self._last_seen)
+        if not sessions.select(self._last_seen) and not sessions.branch:
+            sessions.step(1)  # off the project's heading
 
     async def go_to(self, branch_id: str, turn: int | None = None) -> None:
         self._landing = False

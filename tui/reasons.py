@@ -15,6 +15,8 @@ def why_not(browser: "Browser", key: Key) -> str:
     match key.needs:
         case "branch" | "turn" if sessions.branch:
             return _why_not_on(sessions.branch, browser, key)
+        case "branch" | "turn" if browser.follower.only_stopped and not sessions.count:
+            return f"No run has stopped early. {first_of('stopped')} shows every session again."
         case "branch" | "turn":
             return "Choose a session first." if sessions.count else "There are no sessions yet."
         case "run" if not browser.run_at_hand or browser.cancellable or finding:

@@ -137,13 +137,11 @@ def operation_state(logged: "Logged") -> str:
 
 
 def deletion_lines(deletion: "Deletion") -> list[str]:
-    lines = [f"Deletes {from_home(path)}" for path in deletion.paths]
-    if deletion.archived:
-        lines.append("Deletes its copy in the archive.")
+    lines = ["Deletes its copy in the archive too."] if deletion.archived else []
     if deletion.abandoned_branches:
         lines.append(f"The paths abandoned inside it ({deletion.abandoned_branches}) go too.")
     if deletion.forks:
         lines.append(
             f"Keeps {count(len(deletion.forks), 'fork')}: each holds a copy of the turns it shares."
         )
-    return lines
+    return lines + [f"Deletes {from_home(path)}" for path in deletion.paths]

@@ -238,6 +238,7 @@ async def _see_through(browser: Browser, run: LiveRun, spec: RunSpec) -> None:
         result = await execute(catalog, spec, run, run.stop)
     finally:
         del runs.by_branch[spec.session]
+        browser.stray_typing.likely = True
         run.ended.set()
         runs.changed()
         used = result is not None and (result.worked or result.status == "done")

@@ -108,7 +108,7 @@ async def rewind(browser: Browser) -> None:
             fork = await engine.rewind_conversation(catalog, branch, number, plan)
         await browser.follower.go_to(fork.id)
         if plan:
-            _tell(browser, plan)
+            _tell(browser, plan, first=f"{keys.first_of('put_away')} and then ")
         title = f"Go on from before turn {number}, in this new fork"
         await arm(browser, resume_intent(browser, fork)._replace(title=title, text=prompt))
 
@@ -188,7 +188,8 @@ async def _apply(browser: Browser, plan: Plan | None) -> None:
     await show_adopted(browser)
 
 
-def _tell(browser: Browser, plan: Plan) -> None:
+def _tell(browser: Browser, plan: Plan, first: str = "") -> None:
+    """`first` is what must be pressed before the key that reverses it."""
     lines = [
         wording.outcome(plan, browser.catalog.branches),
         *(f"Not covered: {reason}" for reason in plan.uncovered[:5]),
@@ -202,7 +203,7 @@ def _tell(browser: Browser, plan: Plan) -> None:
     if any(worktree and worktree.path == plan.root for worktree in worktrees):
         lines.append("That was in the fork's own worktree.")
     if plan.changed and plan.kind != "redo":
-        key = keys.first_of("redo")
+        key = first + keys.first_of("redo")
         lines.append(f"{key} {'reverses this' if plan.kind == 'adopt' else 'brings it back'}.")
     elif plan.changed:
         lines.append(f"Press {keys.first_of('operations')} to reverse this too.")

@@ -51,6 +51,8 @@ async def escape(browser: Browser) -> None:
         browser.key_bar.refresh()
     elif browser.zoomed:
         await zoom(browser)
+    elif browser.follower.only_stopped and browser.pane is browser.sessions:
+        await only_stopped(browser)
     else:
         browser.focus_pane(browser.sessions)
 

@@ -25,6 +25,7 @@ from turnback.tui.following import Follower
 from turnback.tui.live import LiveRun
 from turnback.tui.loading import Loader
 from turnback.tui.reasons import why_not
+from turnback.tui.stray_typing import GUARDED, StrayTyping
 from turnback.tui.widgets.key_bar import KeyBar
 from turnback.tui.widgets.rows import Rows, run_later
 from turnback.tui.widgets.session_tree import SessionTree
@@ -60,6 +61,7 @@ class Browser(Screen[None]):
         self.follower = Follower(self, start_at)
         self.loader, self.runs = Loader(self), self.follower.runs
         self.desk: Desk | None = None
+        self.stray_typing = StrayTyping()
         self.zoomed = False
         self.last_found: Found | None = None
         self.cancellable: Worker[Any] | None = None
@@ -157,8 +159,8 @@ class Browser(Screen[None]):
         if reason := why_not(self, key):
             self.say(reason, severity="warning")
             return
-        if key.does.startswith("running."):  # news of the last action would cover the composer
-            self.app.clear_notifications()
+        if name in GUARDED:
+            self.stray_typing.watch_key()
         act = partial(self.perform, key)
         if key.instant:
             await self.reporting(act)
@@ -168,6 +170,8 @@ class Browser(Screen[None]):
             self.say("Still working on the last key.", severity="warning")
 
     async def perform(self, key: keys.Key) -> None:
+        if key.id in GUARDED:
+            await self.stray_typing.require_none()
         module, _, function = f"turnback.tui.actions.{key.does}".rpartition(".")
         if not hasattr(sys.modules.get(module), function):
             await asyncio.to_thread(importlib.import_module, module)

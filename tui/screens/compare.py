@@ -119,11 +119,8 @@ class Compare(FilesScreen[Branch]):
             if index is not None:
                 self.dismiss(self.sides[index].history.branch)
 
-        labels = [
-            f"{name}  {side.history.branch.title}"
-            for name, side in zip("AB", self.sides, strict=True)
-        ]
-        self.app.push_screen(Menu("Adopt which side?", labels), chosen)
+        labels = [side.history.branch.title for side in self.sides]
+        self.app.push_screen(Menu("Adopt which side?", labels, shortcuts="ab"), chosen)
 
     def action_close(self) -> None:
         if self.key_bar.activity:

@@ -81,6 +81,12 @@ class Menu(Dialog[int]):
         self.told.add_class("-with-choices")
         self.labels, self.start, self.idle = choices, start, idle
         self.shortcuts = shortcuts[: len(choices)]
+        # A choice's number works too, where a letter is shown in its place.
+        self._by_key = {
+            key: index
+            for names in (digits[1:][: len(choices)], self.shortcuts)
+            for index, key in enumerate(names)
+        }
         self.choices = Lines()
 
     def compose(self) -> ComposeResult:
@@ -108,10 +114,10 @@ class Menu(Dialog[int]):
         self._pick(event.index)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "shortcut" or str(parameters[0]) in self.shortcuts
+        return action != "shortcut" or str(parameters[0]) in self._by_key
 
     def action_shortcut(self, key: str) -> None:
-        self._pick(self.shortcuts.index(key))
+        self._pick(self._by_key[key])
 
     def _pick(self, index: int) -> None:
         if self.is_active:

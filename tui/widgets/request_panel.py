@@ -28,6 +28,7 @@ from turnback.tui.themes import Palette, palette_of
 from turnback.tui.widgets.rows import Lines, Rows
 
 _NOTHING = -1  # no choice is under the cursor at first, so a stray Enter allows nothing
+_NO_GRANT = "(This one cannot be allowed for the session)"  # so that each number keeps its meaning
 
 
 class RequestPanel(Vertical):
@@ -109,7 +110,7 @@ class RequestPanel(Vertical):
             self._ask("What should it do instead?", lambda text: self._answer(Answer("deny", text)))
         elif index == len(labels) - 2:
             self._answer(Answer("deny"))
-        else:
+        elif labels[index] != _NO_GRANT:
             self._answer(Answer("session" if index else "once"))
 
     def _question(self) -> Question | None:
@@ -133,15 +134,18 @@ class RequestPanel(Vertical):
                 "Keep planning",
                 "Keep planning, and say why…",
             ]
-        for_session = [f"Allow for this session: {request.grant}"] if request.grant else []
-        return ["Allow once", *for_session, "Deny", "Deny, and say what to do instead…"]
+        for_session = f"Allow for this session: {request.grant}" if request.grant else _NO_GRANT
+        return ["Allow once", for_session, "Deny", "Deny, and say what to do instead…"]
 
     def _show_choices(self, cursor: int) -> None:
         palette = palette_of(self.app)
         if question := self._question():
             self.asked.show(lambda width: wrapped(question.question, width, Style(bold=True)))
         rows = [
-            Text.assemble((f"{n} ", palette.primary), plain(label))
+            Text.assemble(
+                (f"{n} ", palette.primary),
+                plain(label, palette.faint if label == _NO_GRANT else ""),
+            )
             for n, label in enumerate(self._labels(), 1)
         ]
         self.choices.show(lambda _: rows, cursor)
