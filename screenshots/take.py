@@ -20,6 +20,8 @@ async def play() -> None:
             # Without the web fonts, looking at a picture makes no request.
             picture = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)
             picture = picture.replace("Fira Code,", "Fira Code, Menlo, DejaVu Sans Mono,")
+            # Some viewers otherwise drop the space that starts a run of text.
+            picture = picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
             (HERE / f"{name}.svg").write_text(picture)
 
         await app.press("j", see="❯ Add a test")
