@@ -8,17 +8,18 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from turnback.engine.catalog import Catalog
-from turnback.engine.doubts import git_findings, present_doubts
+from turnback.engine.doubts import present_doubts
 from turnback.engine.evidence.placing import workspace_of
 from turnback.engine.evidence.witness import Witness
-from turnback.engine.history import History, NumberedTurn, load_history
-from turnback.engine.rewind import NO_CHOICE, is_applied, require_directory, take_out
+from turnback.engine.history import NumberedTurn, load_history
+from turnback.engine.rewind import NO_CHOICE, is_applied, require_directory
 from turnback.engine.states import snapshot_now, turns_in_workspace
+from turnback.engine.switch import plan_switch
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.forks import Worktree
 from turnback.storage.text import one_line, some
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.journal import Adoption, Journal, Mark, read_operation
+from turnback.storage.workspace.journal import Adoption, Journal, read_operation
 from turnback.storage.workspace.plan import Choice, Plan, Planner
 from turnback.storage.workspace.state import Change, State, parents_of, unknown_reason
 from turnback.storage.workspace.trees import Trees
@@ -45,7 +46,7 @@ async def plan_adopt(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOIC
     newest_first = sorted(rivals.values(), key=lambda turn: -turn.original.turn.started)
     if worktree is None:
         return await asyncio.to_thread(
-            _switch_to, Witness(catalog, branch), history, newest_first, choice
+            plan_switch, Witness(catalog, branch), history, newest_first, choice
         )
     plan = await asyncio.to_thread(_from_worktree, catalog, branch, worktree, choice)
     staying = (
@@ -165,32 +166,3 @@ def _rival_adopts(
                 f"“{one_line(rival.title, 40)}” is adopted already, {effect}. To have this fork "
                 "instead, un-adopt that one first."
             )
-
-
-def _switch_to(
-    witness: Witness, history: History, rivals: list[NumberedTurn], choice: Choice
-) -> Plan:
-    """Take out the turns of relatives that shared the directory, and put this branch's back."""
-    planner = Planner(witness.workspace, choice, witness.journal)
-    for turn in rivals:
-        evidence = witness.evidence(turn)
-        if is_applied(planner.journal, turn, evidence):
-            planner.uncovered += [
-                f"“{turn.turn.prompt[:40]}”: {reason}" for reason in evidence.uncovered
-            ]
-            planner.doubts += [*evidence.doubts, *git_findings(witness, turn)[0]]
-        take_out(planner, turn, evidence)
-    for turn in history.turns:
-        key = turn.original.turn.key
-        undone = planner.journal.undone.get(key, set())
-        for change in witness.evidence(turn).by_agent if undone else ():
-            if change.path in undone:
-                planner.add(Change(change.path, change.before, change.after))
-        planner.marks += [Mark(key, path, False) for path in sorted(undone)]
-    for operation in planner.journal.in_force:
-        earlier = witness.catalog.branches.get(operation.branches[0])
-        if operation.adoption:
-            name = f"“{one_line(earlier.title, 40)}”" if earlier else "a worktree"
-            planner.notes.append(f"What was adopted from {name} stays.")
-    planner.doubts += present_doubts(witness.catalog, witness.workspace)
-    return planner.finish("adopt", f"adopt {history.branch.id[:8]}", [history.branch.id])

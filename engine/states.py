@@ -12,9 +12,9 @@ from turnback.engine.history import History, NumberedTurn, load_history
 from turnback.engine.recording import private_folders
 from turnback.storage.errors import Refusal
 from turnback.storage.text import some
-from turnback.storage.workspace.merge import Conflict, keeping_mode, merge
+from turnback.storage.workspace.merge import Conflict, keeping_mode, merge, without
 from turnback.storage.workspace.snapshots import NoSnapshot, Progress, take_snapshot
-from turnback.storage.workspace.state import UNREPLAYABLE, State, unknown, unknown_reason
+from turnback.storage.workspace.state import UNREPLAYABLE, Change, State, unknown, unknown_reason
 from turnback.storage.workspace.trees import Trees
 from turnback.storage.workspace.workspace import Workspace
 
@@ -133,9 +133,11 @@ def files_of_branch(witness: Witness, history: History, shared: int, base: Files
                     else merge(workspace.store, current, before, after)
                 )
             except Conflict:
-                overlay[path] = after
-                told = f"changed {path} on top of changes that were not its branch's."
-                gaps.append(f"Turn {turn.number} {told}")
+                overlay[path] = without(workspace.store, after, Change(path, current, before))
+                gaps.append(
+                    f"Turn {turn.number} found changes in {path} that were not this branch's, "
+                    "and wrote over some. Those lines are shown as it left them."
+                )
         if evidence.coverage == "none":
             unrecorded = (witness.place(file.path, turn.original) for file in turn.turn.files)
             overlay |= dict.fromkeys(unrecorded, unknown(UNREPLAYABLE))

@@ -239,6 +239,70 @@ def test_forks_that_shared_a_directory_compare_and_adopt_by_their_own_changes(la
     )
 
 
+def lines_with(**changed):
+    text = LINES
+    for line, new in changed.items():
+        text = text.replace(f"line {line.lstrip('_')}\n", new)
+    return text
+
+
+@pytest.mark.parametrize("runner", ["snapshots", "checkpoints"])
+def test_forks_that_wrote_over_each_other_are_adopted_in_any_order(lab, runner):
+    def fork(prompt, *steps):
+        branch = lab.cli("fork", parent)["id"]
+        if runner == "snapshots":
+            return lab.run(prompt, *steps, on=branch)
+        return lab.sdk(prompt, *steps, resume=branch)
+
+    lab.put("a.txt", LINES)
+    parent = lab.run("ONE")
+    forks = {
+        "a": fork("A", *lab.edit("a.txt", "line 2\n", "a\n"), *lab.edit("a.txt", "line 8", "a8")),
+        "b": fork("B", *lab.edit("a.txt", "a8\n", "b\nbb\n"), lab.write("new", "b\n")),
+        "c": fork("C", *lab.edit("a.txt", "b\nbb\n", "c\n"), *lab.edit("new", "b", "c")),
+    }
+    lab.put("a.txt", lab.text("a.txt").replace("line 5", "mine"))
+    expected = {
+        "a": {"a.txt": lines_with(_2="a\n", _5="mine\n", _8="a8\n")},
+        "b": {"a.txt": lines_with(_5="mine\n", _8="b\nbb\n"), "new": "b\n"},
+        "c": {"a.txt": lines_with(_5="mine\n", _8="c\n"), "new": "c\n"},
+    }
+    compared = lab.cli("compare", forks["a"], forks["c"], "--check", "cat a.txt")
+    assert compared["b"]["check"]["output"] == lines_with(_8="c\n")
+    for name in "cabacbc":
+        assert lab.cli("adopt", forks[name], "--yes")["conflicts"] == [], name
+        assert {path: lab.text(path) for path in lab.tree()} == expected[name], name
+
+
+def test_adopting_the_fork_that_ran_last_asks_only_about_a_persons_edits(lab):
+    lab.put("a.txt", LINES)
+    parent = lab.run("ONE")
+    lab.fork(parent, "A", bash("sed -i 's/line 2$/a/; s/line 8/a8/' a.txt"), flags=ALLOW)
+    last = lab.fork(parent, "B", bash("sed -i s/a8/b/ a.txt"), flags=ALLOW)["id"]
+    lab.put("a.txt", lines_with(_2="a, by hand\n", _8="b\n"))
+    assert lab.cli("adopt", last, status=3)["conflicts"] == ["a.txt"]
+    lab.put("a.txt", lines_with(_2="a\n", _8="b, by hand\n"))
+    before = lab.tree()
+    assert "after another fork had" in lab.cli("adopt", last)["notes"][0]
+    assert lab.text("a.txt") == lines_with(_8="b, by hand\n")
+    lab.cli("redo", last)
+    assert lab.tree() == before
+
+
+@pytest.mark.parametrize("removal", ["by hand", "by undo", "by undo, and redone"])
+def test_a_fork_keeps_a_change_that_an_earlier_fork_had_made_too(lab, removal):
+    lab.put("a.txt", LINES)
+    parent = lab.run("ONE")
+    first = lab.fork(parent, "A", bash("sed -i 's/line 2$/fix/' a.txt"), flags=ALLOW)["id"]
+    lab.put("a.txt", LINES) if removal == "by hand" else lab.cli("undo", first)
+    line = 8 if "redone" in removal else 2
+    last = lab.fork(parent, "B", bash(f"sed -i 's/line {line}$/fix/' a.txt"), flags=ALLOW)["id"]
+    if "redone" in removal:
+        lab.cli("redo", first, "--yes")
+    lab.cli("adopt", last)
+    assert lab.text("a.txt") == lines_with(**{f"_{line}": "fix\n"})
+
+
 def test_unrelated_sessions_compare_and_what_is_unknown_says_so(lab):
     world = World(lab.folders.claude, "/gone/project")
     first, second = world.session().turn("One").save(), world.session()

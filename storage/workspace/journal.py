@@ -85,8 +85,11 @@ class Journal:
     @cached_property
     def undone(self) -> dict[str, set[str]]:
         """For each turn's key, the paths whose changes are taken out now."""
+        return self.undone_at(float("inf"))
+
+    def undone_at(self, time: float) -> dict[str, set[str]]:
         paths: dict[str, set[str]] = {}
-        for mark in (mark for operation in self.operations for mark in operation.marks):
+        for mark in (mark for op in self.operations if op.time < time for mark in op.marks):
             of_turn = paths.setdefault(mark.turn, set())
             (of_turn.add if mark.undone else of_turn.discard)(mark.path)
         return paths

@@ -9,13 +9,14 @@ from turnback.storage.workspace.objects import ObjectStore
 from turnback.storage.workspace.state import (
     ANY_MODE,
     UNREPLAYABLE,
+    Change,
     State,
     is_folder,
     same,
     unknown_reason,
 )
 
-OnClash = Literal["stop", "both", "target"]  # whose lines stay where two changes meet
+OnClash = Literal["stop", "both", "target", "current"]  # whose lines stay where changes meet
 MAX_MERGE_BYTES = 50 * 2**20
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -43,7 +44,7 @@ def merge(
     on_clash: OnClash = "stop",
 ) -> State | None:
     """`current` with the change from `source` to `target` made to it."""
-    if same(current, target):
+    if same(current, target) or source == target:
         return current
     if same(current, source) or (
         is_folder(current) and is_folder(source) and not is_folder(target)
@@ -72,6 +73,17 @@ def merge(
     )
 
 
+def without(store: ObjectStore, state: State | None, earlier: Change) -> State | None:
+    """`state` with an earlier change taken out, except where that has been written over."""
+    try:
+        return merge(store, state, earlier.after, earlier.before)
+    except Clash as clash:
+        on_clash: OnClash = "current" if clash.overlaps else "target"
+        return merge(store, state, earlier.after, earlier.before, on_clash=on_clash)
+    except Conflict:
+        return state
+
+
 def keeping_mode(target: State | None, current: State | None) -> State | None:
     if target and target.mode == ANY_MODE and current and current.kind == "file":
         return target._replace(mode=current.mode)
@@ -96,7 +108,7 @@ def _merge_blobs(
         wide = None
     if any(b"\0" in content for content in contents):
         raise Conflict("it is binary, and has been changed since")
-    flags = ["--union"] if on_clash == "both" else []
+    flags = {"both": ["--union"], "current": ["--ours"]}.get(on_clash, [])
     done = git_on_contents(["merge-file", "--stdout", "--quiet", *flags], contents)
     merged = done.stdout
     if done.returncode:
