@@ -117,7 +117,7 @@ COMPARE = (
     Key("check", "t", "Run a command on each side's files", "check"),
     Key("adopt_side", "a", "Adopt one side", "adopt"),
 )
-SEARCH = (Key("deep", "ctrl+t", "Look in tool output too", "tool output"),)
+SEARCH = (Key("deep", "ctrl+t", "Look in edits and tool output too", "edits and tool output"),)
 CLOSE = (Key("close", "escape,q,ctrl+c", "Close", "close"),)
 # fmt: on
 

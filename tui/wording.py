@@ -137,7 +137,7 @@ def operation_state(logged: "Logged") -> str:
 
 
 def deletion_lines(deletion: "Deletion") -> list[str]:
-    lines = ["Deletes its copy in the archive too."] if deletion.archived else []
+    lines = ["Deleting it for good takes its copy in the archive too."] if deletion.archived else []
     if deletion.abandoned_branches:
         lines.append(f"The paths abandoned inside it ({deletion.abandoned_branches}) go too.")
     if deletion.forks:

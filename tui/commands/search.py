@@ -20,7 +20,7 @@ from turnback.tui.commands.frame import Console, command, cut, room_on_line
 )
 @click.argument("words", metavar="QUERY", nargs=-1, required=True)
 @click.option(
-    "--deep", is_flag=True, help="Read tool output too. Slower, and finds parts of words."
+    "--deep", is_flag=True, help="Read edits and tool output too. Slower, and finds parts of words."
 )
 @click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="Most hits.")
 async def search_command(console: Console, words: tuple[str, ...], deep: bool, limit: int) -> None:
@@ -43,7 +43,9 @@ async def search_command(console: Console, words: tuple[str, ...], deep: bool, l
         console.warn(f"These are the first {limit} hits. --limit shows more.")
     elif not hits and not console.as_json and not query.hints:
         console.warn(
-            "Nothing found." if deep else "Nothing found. --deep looks in tool output too."
+            "Nothing found."
+            if deep
+            else "Nothing found. --deep looks in edits and tool output too."
         )
         console.warn(*(f"{w} is no option, so it was looked for." for w in words if w[:2] == "--"))
     console.result(

@@ -120,7 +120,7 @@ class Search(Screen[Found | None]):
 
     def action_deep(self) -> None:
         self.deep = not self.deep
-        self.input.border_title = "Search, tool output too" if self.deep else "Search"
+        self.input.border_title = "Search, with edits and tool output" if self.deep else "Search"
         self._search(0)
 
     def action_close(self) -> None:
@@ -156,7 +156,9 @@ class Search(Screen[Found | None]):
         more = " and more" if len(hits) >= (_MOST_HITS if self.deep else self.limit) else ""
         self.hits.border_title = f"{count(len(hits), 'hit')}{more}" if self.input.value else None
         if self.input.value and not hits and not self.deep:
-            self.hits.border_title = f"0 hits · {keys.first_of('deep')} looks in tool output too"
+            self.hits.border_title = (
+                f"0 hits · {keys.first_of('deep')} looks in edits and tool output too"
+            )
         self.key_bar.refresh()
         self.input.border_subtitle = " ".join(query.hints)
         self.hits.reset(len(hits), cursor)
