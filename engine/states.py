@@ -136,7 +136,7 @@ def files_of_branch(witness: Witness, history: History, shared: int, base: Files
                 overlay[path] = without(workspace.store, after, Change(path, current, before))
                 gaps.append(
                     f"Turn {turn.number} found changes in {path} that were not this branch's, "
-                    "and wrote over some. Those lines are shown as it left them."
+                    "and wrote over some. Those passages are shown as it left them."
                 )
         if evidence.coverage == "none":
             unrecorded = (witness.place(file.path, turn.original) for file in turn.turn.files)

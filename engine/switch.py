@@ -1,7 +1,7 @@
 """Adopting a branch that shared its directory with relatives, whose turns lie among its own."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -42,12 +42,12 @@ def plan_switch(
         undone = _undone(witness, turn)
         for change in witness.evidence(turn).by_agent if undone else ():
             if change.path in undone:
-                planner.add(layers.alone(turn, change))
+                planner.add(layers.what_is_missing(turn, change))
         planner.marks += [Mark(turn.original.turn.key, path, False) for path in sorted(undone)]
     if layers.stacked:
         planner.notes.append(
             f"This branch changed {some(sorted(layers.stacked))} after another fork had. "
-            "Where both changed the same lines, this branch's stay."
+            "A passage that both changed stays as this branch left it."
         )
     for operation in planner.journal.in_force:
         earlier = witness.catalog.branches.get(operation.branches[0])
@@ -74,7 +74,7 @@ class _Layers:
     """
 
     def __init__(
-        self, witness: Witness, own: Iterable[NumberedTurn], rivals: list[NumberedTurn]
+        self, witness: Witness, own: Sequence[NumberedTurn], rivals: list[NumberedTurn]
     ) -> None:
         self.stacked: set[str] = set()  # paths that the branch changed on top of a rival
         self._store, self._journal = witness.workspace.store, witness.journal
@@ -82,8 +82,9 @@ class _Layers:
         self._rivals: dict[str, list[_Layer]] = defaultdict(list)
         self._gone: dict[str, list[_Layer]] = defaultdict(list)  # anyone's that are taken out
         keys = {turn.original.turn.key for turn in rivals}
-        since = rivals[-1].original.turn.started if rivals else float("inf")
-        turns = [*rivals, *(turn for turn in own if turn.original.turn.started > since)]
+        moving = [*rivals, *(turn for turn in own if _undone(witness, turn))]
+        since = min((turn.original.turn.started for turn in moving), default=float("inf"))
+        turns = [*rivals, *(turn for turn in own if turn.original.turn.started >= since)]
         for turn in sorted(turns, key=lambda turn: turn.original.turn.started):
             key = turn.original.turn.key
             gone = _undone(witness, turn) - self._journal.kept(key)
@@ -98,24 +99,38 @@ class _Layers:
 
     def what_stands(self, rival: NumberedTurn, change: Change) -> Change:
         """What is left in the file of a rival's change. Ask for the newest first."""
-        path, turn = change.path, rival.original.turn
-        below = [layer for layer in self._own[path] if layer.time < turn.started]
-        above = self._own[path][len(below) :]
-        if not above or path in self._journal.undone_at(above[0].time).get(turn.key, ()):
-            return self._lifted(change, self._gone[path], turn.started)
-        own = Change(path, above[0].change.before, above[-1].change.after)
-        alone = self._off(own, change)
-        if alone != own:
+        path, time = change.path, rival.original.turn.started
+        above = self._above(rival, path)
+        if not above or self._was_undone(rival, path, above[0].time):
+            return self._lifted(change, self._gone[path], time)
+        removal = self._pull_out(change, above)
+        if self._own[path][-1].change.before != above[0].change.before:
             self.stacked.add(path)
-        self._own[path] = [*below, _Layer(above[0].time, alone)]
-        return self._lifted(Change(path, alone.after, own.after), self._gone[path], above[-1].time)
+        return self._lifted(removal.inverted(), self._gone[path], above[-1].time)
 
-    def alone(self, turn: NumberedTurn, change: Change) -> Change:
-        """One of the branch's own changes, as if no rival had come before it."""
-        alone = self._lifted(change, self._rivals[change.path], turn.original.turn.started)
+    def what_is_missing(self, turn: NumberedTurn, change: Change) -> Change:
+        """What puts back one of the branch's own changes. Ask for the oldest first."""
+        path = change.path
+        alone = self._lifted(change, self._rivals[path], turn.original.turn.started)
         if alone != change:
-            self.stacked.add(change.path)
+            self.stacked.add(path)
+        above = self._above(turn, path)
+        if above and self._was_undone(turn, path, above[0].time):
+            return self._pull_out(alone.inverted(), above)
         return alone
+
+    def _above(self, turn: NumberedTurn, path: str) -> list[_Layer]:
+        return [layer for layer in self._own[path] if layer.time > turn.original.turn.started]
+
+    def _was_undone(self, turn: NumberedTurn, path: str, time: float) -> bool:
+        return path in self._journal.undone_at(time).get(turn.original.turn.key, ())
+
+    def _pull_out(self, earlier: Change, above: list[_Layer]) -> Change:
+        """What reverses a change that lies under the branch's later ones, and spares those."""
+        own = Change(earlier.path, above[0].change.before, above[-1].change.after)
+        alone = self._off(own, earlier)
+        self._own[own.path][-len(above) :] = [_Layer(above[0].time, alone)]
+        return Change(own.path, own.after, alone.after)
 
     def _lifted(self, change: Change, layers: list[_Layer], time: float) -> Change:
         runs: list[Change] = []  # joined where nothing came between, since each merge starts git

@@ -289,6 +289,15 @@ def test_adopting_the_fork_that_ran_last_asks_only_about_a_persons_edits(lab):
     assert lab.tree() == before
 
 
+def test_an_undone_turn_is_put_back_under_the_later_turns_of_its_branch(lab):
+    lab.put("a.txt", LINES)
+    session = lab.run("ONE", bash("sed -i '2s/.*/one/; 8s/.*/one/' a.txt"))
+    lab.cli("undo", session)
+    lab.run("TWO", bash("sed -i '8s/.*/two/' a.txt"), on=session)
+    lab.cli("adopt", session)
+    assert lab.text("a.txt") == lines_with(_2="one\n", _8="two\n")
+
+
 @pytest.mark.parametrize("removal", ["by hand", "by undo", "by undo, and redone"])
 def test_a_fork_keeps_a_change_that_an_earlier_fork_had_made_too(lab, removal):
     lab.put("a.txt", LINES)

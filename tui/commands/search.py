@@ -42,11 +42,8 @@ async def search_command(console: Console, words: tuple[str, ...], deep: bool, l
     if len(hits) > limit:
         console.warn(f"These are the first {limit} hits. --limit shows more.")
     elif not hits and not console.as_json and not query.hints:
-        console.warn(
-            "Nothing found."
-            if deep
-            else "Nothing found. --deep looks in edits and tool output too."
-        )
+        advice = "" if deep else " --deep looks in edits and tool output too."
+        console.warn(f"Nothing found.{advice}")
         console.warn(*(f"{w} is no option, so it was looked for." for w in words if w[:2] == "--"))
     console.result(
         [{"id": hit.id, "turn": hit.turn, "snippet": hit.snippet} for hit in hits[:limit]],
