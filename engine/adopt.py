@@ -164,5 +164,5 @@ def _rival_adopts(
             effect = f"and changed {some(paths)}" if paths else "and stays"
             yield (
                 f"“{one_line(rival.title, 40)}” is adopted already, {effect}. To have this fork "
-                "instead, un-adopt that one first, with a redo on it."
+                "instead, go to that one and un-adopt it first."
             )

@@ -345,6 +345,8 @@ def test_a_session_can_leave_claude_for_the_archive_and_come_back(lab):
     lab.sdk("TWO", resume=session)
     file, checkpoints = lab.file(session), lab.folders.claude / "file-history" / session
     before = file.read_bytes(), {name: state[1] for name, state in tree(checkpoints).items()}
+    lab.cli("delete", session, status=3)
+    assert "--keep-archive" in lab.stderr
     gone = lab.cli("delete", session, "--keep-archive")["paths"]
     assert {str(file), str(checkpoints)} <= set(gone)
     assert not any(map(os.path.exists, gone))

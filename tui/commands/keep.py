@@ -172,6 +172,7 @@ async def delete_command(console: Console, name: str, yes: bool, keep_archive: b
         return
     deletion = manage.plan_deletion(console.catalog, branch)
     lines = wording.deletion_lines(deletion)
-    console.confirm(lines, "Delete it for good?", yes)
+    other_way = ["--keep-archive would leave it in the archive."] if deletion.archived else []
+    console.confirm([*lines, *other_way], "Delete it for good?", yes)
     await manage.delete(console.catalog, deletion)
     console.result(deletion, [*(lines if yes else ()), "Deleted."])
