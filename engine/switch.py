@@ -25,7 +25,7 @@ def plan_switch(
     planner = Planner(witness.workspace, choice, witness.journal)
     layers = _Layers(witness, history.turns, rivals)
     for turn in rivals:
-        evidence, undone = witness.evidence(turn), _undone(witness, turn)
+        evidence, undone = layers.evidence[turn.original.turn.key], _undone(witness, turn)
         if is_applied(planner.journal, turn, evidence):
             planner.uncovered += [
                 f"“{turn.turn.prompt[:40]}”: {reason}" for reason in evidence.uncovered
@@ -39,11 +39,11 @@ def plan_switch(
         ]
         take_out(planner, turn, replace(evidence, changes=tuple(reversed(standing))))
     for turn in history.turns:
-        undone = _undone(witness, turn)
-        for change in witness.evidence(turn).by_agent if undone else ():
+        key, undone = turn.original.turn.key, _undone(witness, turn)
+        for change in layers.evidence[key].by_agent if undone else ():
             if change.path in undone:
                 planner.add(layers.what_is_missing(turn, change))
-        planner.marks += [Mark(turn.original.turn.key, path, False) for path in sorted(undone)]
+        planner.marks += [Mark(key, path, False) for path in sorted(undone)]
     if layers.stacked:
         planner.notes.append(
             f"This branch changed {some(sorted(layers.stacked))} after another fork had. "
@@ -70,7 +70,7 @@ class _Layer(NamedTuple):
 class _Layers:
     """A turn's record of a file holds what earlier turns of other branches had put there.
 
-    This parts the two by the records alone, so that only a person's edit can make a conflict.
+    This parts the two by the records alone, before anything is merged with the disk.
     """
 
     def __init__(
@@ -85,10 +85,11 @@ class _Layers:
         moving = [*rivals, *(turn for turn in own if _undone(witness, turn))]
         since = min((turn.original.turn.started for turn in moving), default=float("inf"))
         turns = [*rivals, *(turn for turn in own if turn.original.turn.started >= since)]
+        self.evidence = {turn.original.turn.key: witness.evidence(turn) for turn in turns}
         for turn in sorted(turns, key=lambda turn: turn.original.turn.started):
             key = turn.original.turn.key
             gone = _undone(witness, turn) - self._journal.kept(key)
-            for change in witness.evidence(turn).by_agent:
+            for change in self.evidence[key].by_agent:
                 layer = _Layer(turn.original.turn.started, change)
                 if change.path in gone:
                     self._gone[change.path].append(layer)

@@ -277,8 +277,8 @@ def test_forks_that_wrote_over_each_other_are_adopted_in_any_order(lab, runner):
 def test_adopting_the_fork_that_ran_last_asks_only_about_a_persons_edits(lab):
     lab.put("a.txt", LINES)
     parent = lab.run("ONE")
-    lab.fork(parent, "A", bash("sed -i 's/line 2$/a/; s/line 8/a8/' a.txt"), flags=ALLOW)
-    last = lab.fork(parent, "B", bash("sed -i s/a8/b/ a.txt"), flags=ALLOW)["id"]
+    lab.fork(parent, "A", bash("sed -i 's/line 2$/a/; s/line 8/a8/' a.txt"))
+    last = lab.fork(parent, "B", bash("sed -i s/a8/b/ a.txt"))["id"]
     lab.put("a.txt", lines_with(_2="a, by hand\n", _8="b\n"))
     assert lab.cli("adopt", last, status=3)["conflicts"] == ["a.txt"]
     lab.put("a.txt", lines_with(_2="a\n", _8="b, by hand\n"))
@@ -302,10 +302,10 @@ def test_an_undone_turn_is_put_back_under_the_later_turns_of_its_branch(lab):
 def test_a_fork_keeps_a_change_that_an_earlier_fork_had_made_too(lab, removal):
     lab.put("a.txt", LINES)
     parent = lab.run("ONE")
-    first = lab.fork(parent, "A", bash("sed -i 's/line 2$/fix/' a.txt"), flags=ALLOW)["id"]
+    first = lab.fork(parent, "A", bash("sed -i 's/line 2$/fix/' a.txt"))["id"]
     lab.put("a.txt", LINES) if removal == "by hand" else lab.cli("undo", first)
     line = 8 if "redone" in removal else 2
-    last = lab.fork(parent, "B", bash(f"sed -i 's/line {line}$/fix/' a.txt"), flags=ALLOW)["id"]
+    last = lab.fork(parent, "B", bash(f"sed -i 's/line {line}$/fix/' a.txt"))["id"]
     if "redone" in removal:
         lab.cli("redo", first, "--yes")
     lab.cli("adopt", last)
