@@ -11,7 +11,7 @@ from turnback.engine.history import History, NumberedTurn, load_history
 from turnback.engine.states import Files, snapshot_now, turns_in_workspace
 from turnback.storage.errors import Refusal
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.state import parents_of, unknown_reason
+from turnback.storage.workspace.plan import changed_paths
 
 
 class Drift(Struct, frozen=True):
@@ -62,13 +62,10 @@ async def _drift(
         written = {change.path for turn in turns for change in witness.evidence(turn).by_agent}
         operations = (op for op in witness.journal.in_force if since < op.time < until)
         moved = {step.path for op in operations if op.reverses is None for step in op.steps}
-        changes = {
-            change.path: change.after
-            for change in witness.trees.diff(files.tree, tree)
-            if not (unknown_reason(change.before) or unknown_reason(change.after))
-        }
-        edits = {path: changes[path] for path in changes.keys() - written - moved}
-        named = changes.keys() - {parent for path in changes for parent in parents_of(path)}
+        changes = [change for change in witness.trees.diff(files.tree, tree) if change.is_recorded]
+        not_by_hand = written | moved
+        edits = {c.path: c.after for c in changes if c.path not in not_by_hand}
+        named = set(changed_paths(changes))
         return Drift(
             edited=replace(files, overlay=files.overlay | edits),
             now=replace(files, tree=tree, overlay={}, commit=""),

@@ -117,8 +117,7 @@ def files_of_branch(witness: Witness, history: History, shared: int, base: Files
     catalog, workspace = witness.catalog, witness.workspace
     if base.tree and _has_worktree_to_itself(catalog, history) and os.path.isdir(workspace.root):
         changes = witness.trees.diff(base.tree, snapshot_now(catalog, workspace))
-        known = [c for c in changes if not unknown_reason(c.before) and not unknown_reason(c.after)]
-        return Files(base.tree, {change.path: change.after for change in known})
+        return Files(base.tree, {c.path: c.after for c in changes if c.is_recorded})
     overlay, gaps = dict(base.overlay), []
     for turn in history.turns[shared:]:
         evidence = witness.evidence(turn)

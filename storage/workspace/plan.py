@@ -86,7 +86,7 @@ class Plan(Struct, frozen=True):
         return [offer.step.path for offer in self.offers if offer.conflict]
 
 
-def changed_paths(steps: Sequence[Step]) -> list[str]:
+def changed_paths(steps: Sequence[Step | Change]) -> list[str]:
     """The paths that are written, less folders that only come or go with what is in them."""
     implied = {parent for step in steps for parent in parents_of(step.path)}
     return [step.path for step in steps if step.path not in implied and step.before != step.after]
@@ -125,7 +125,8 @@ class Planner:
         if (problem := self._out_of_bounds(change)) is not None:
             self.uncovered.append(problem)
             return
-        current, self._wished[path] = self._result.get(path, self._disk[path]), change.after
+        self._wished[path] = change.after
+        current = self._result.get(path, self._disk[path])
         source = next((v for v in source_variants if same(v, current)), change.before)
         try:
             self._result[path] = merge(self.workspace.store, current, source, change.after)

@@ -17,6 +17,10 @@ class Change(NamedTuple):
     after: State | None
     after_variants: tuple[State, ...] = ()  # what other CLI versions would have written
 
+    @property
+    def is_recorded(self) -> bool:
+        return not (unknown_reason(self.before) or unknown_reason(self.after))
+
     def inverted(self) -> "Change":
         return Change(self.path, self.after, self.before)
 

@@ -32,7 +32,7 @@ def build_timeline(
             opened < index <= closed and _covers(observations[closed], change.path)
             for opened, closed in windows.values()
         ) or _is_by_hook(observations, index, change.path, ended)
-        if unknown_reason(change.before) or unknown_reason(change.after):
+        if not change.is_recorded:
             if by_agent:
                 unrecorded.append(change)
             continue

@@ -13,6 +13,7 @@ from turnback.storage.errors import Refusal
 from turnback.storage.text import count, from_home, one_line, some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import StalePlan
+from turnback.storage.workspace.journal import Operation
 from turnback.storage.workspace.objects import ObjectStore
 from turnback.storage.workspace.plan import Choice, Plan, changed_paths
 from turnback.tui import keys, wording
@@ -59,7 +60,7 @@ async def redo(browser: Browser) -> None:
     if newest and newest.kind == "adopt" and not is_plain:
         # A press that was meant for an undo should not take out the fix that was kept.
         way = Way("", make, "This takes an adopted fork's changes out of your project again.")
-        await _choose(browser, f"Reverse “{wording.titled(newest, browser.catalog.branches)}”", way)
+        await _offer_reversal(browser, newest, way)
     else:
         await _at_once_unless_in_doubt(browser, branch, make)
 
@@ -85,17 +86,14 @@ async def operations(browser: Browser) -> None:
     labels = []
     for entry in logged:
         age = wording.age(browser.clock() - entry.operation.time)
-        title = wording.titled(entry.operation, browser.catalog.branches) + wording.operation_state(
-            entry
-        )
+        title = wording.titled(entry.operation, browser.catalog.branches)
+        title += wording.operation_state(entry)
         labels.append(f"{age:>4}  {title}  {some(changed_paths(entry.operation.steps), 2)}")
     chosen = await browser.ask(Menu("Operations: choose one to reverse", labels))
     if chosen is not None:
         operation = logged[chosen].operation
         way = Way("", partial(plan_reversal, browser.catalog, operation))
-        await _choose(
-            browser, f"Reverse “{wording.titled(operation, browser.catalog.branches)}”", way
-        )
+        await _offer_reversal(browser, operation, way)
 
 
 async def rewind(browser: Browser) -> None:
@@ -161,6 +159,10 @@ async def _at_once_unless_in_doubt(browser: Browser, branch: Branch, make: engin
         plan = await make(Choice())
     title = f"{wording.sentence(wording.titled(plan, browser.catalog.branches))} · {branch.title}"
     return await _choose(browser, title, Way("", make))
+
+
+async def _offer_reversal(browser: Browser, operation: Operation, way: Way) -> None:
+    await _choose(browser, f"Reverse “{wording.titled(operation, browser.catalog.branches)}”", way)
 
 
 async def _choose(browser: Browser, title: str, *ways: Way) -> None:
