@@ -2,8 +2,8 @@
 
 import asyncio
 
-from turnback.engine.catalog import Catalog
 from turnback.engine.demo.build import demo_world, record_sessions
+from turnback.engine.sessions.catalog import Catalog
 from turnback.tui.app import Turnback
 from turnback.tui.commands.group import turnback
 

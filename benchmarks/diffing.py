@@ -38,8 +38,8 @@ def _version(lines: int, changed: bool) -> bytes:
 async def _measure() -> None:
     from textual.app import App, ComposeResult
 
-    from turnback.storage.workspace.objects import ObjectStore
-    from turnback.storage.workspace.state import State
+    from turnback.storage.snapshots.objects import ObjectStore
+    from turnback.storage.snapshots.state import State
     from turnback.tui.widgets.diff_view import DiffView
 
     store, view = ObjectStore(Path.home()), DiffView()

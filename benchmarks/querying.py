@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 
 from benchmarks.corpus import QUERIES, Writer
-from turnback.engine.catalog import Catalog
 from turnback.engine.search.indexed import search
 from turnback.engine.search.query import parse_query
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.cache.scanning import Job, scan_file
 from turnback.tui.screens.search import FIRST_HITS
 

@@ -41,11 +41,11 @@ def _make_project(project: Path) -> None:
 
 
 def _measure() -> None:
-    from turnback.engine import rewind
-    from turnback.engine.catalog import Catalog
-    from turnback.engine.recording import Recorder
-    from turnback.engine.redo import plan_redo
-    from turnback.storage.workspace.limits import Limits
+    from turnback.engine.operations import undo as rewind
+    from turnback.engine.operations.redo import plan_redo
+    from turnback.engine.recording.recorder import Recorder
+    from turnback.engine.sessions.catalog import Catalog
+    from turnback.storage.snapshots.limits import Limits
 
     project, catalog, edits = Path.home() / "project", Catalog(), count()
     _make_project(project)

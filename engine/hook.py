@@ -10,10 +10,10 @@ import sys
 from pathlib import Path
 
 from turnback.engine.guard import Guard
-from turnback.engine.recording import Recorder, log_problem
+from turnback.engine.recording.recorder import Recorder, log_problem
 from turnback.storage.files import decode_saved
 from turnback.storage.folders import Folders, claude_folder
-from turnback.storage.workspace.limits import Limits
+from turnback.storage.snapshots.limits import Limits
 
 
 def _limits(folders: Folders) -> Limits:

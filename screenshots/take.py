@@ -4,7 +4,7 @@ import asyncio
 import re
 from pathlib import Path
 
-from tests.driver import running
+from tests.support.driver import running
 from turnback.engine.demo.build import demo_world, record_sessions
 
 HERE = Path(__file__).parent

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from turnback.storage.errors import Failure, explain
 from turnback.storage.files import decode_saved, saved_encoding, write_private
-from turnback.storage.workspace.limits import Limits
+from turnback.storage.snapshots.limits import Limits
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"]
 _Positive = Annotated[int, Meta(gt=0)]

@@ -66,7 +66,7 @@ def _edits_by_difflib(old: list[str], new: list[str]) -> list[Edit]:
 
 
 def _edits_by_git(old: list[str], new: list[str]) -> list[Edit] | None:
-    from turnback.storage.git import git_on_contents, has_git
+    from turnback.storage.git.running import git_on_contents, has_git
 
     if not has_git():
         return None

@@ -5,8 +5,8 @@ import time
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.lab import Lab
-from tests.transcripts import World
+from tests.support.lab import Lab
+from tests.support.transcripts import World
 from turnback.engine.demo.model import ScriptedModel
 
 settings.register_profile(
@@ -25,7 +25,7 @@ _PATH = os.pathsep.join([os.path.dirname(shutil.which("git")), "/usr/bin", "/bin
 def lab(tmp_path, monkeypatch):
     """A scratch home, and an environment that holds nothing of the machine's."""
     environment, directory = dict(os.environ), os.getcwd()
-    monkeypatch.setattr("turnback.storage.transcripts.settings.MANAGED", tmp_path / "managed.json")
+    monkeypatch.setattr("turnback.storage.claude.settings.MANAGED", tmp_path / "managed.json")
     with ScriptedModel() as model:
         lab = Lab(tmp_path.resolve(), model, _PATH)
         lab.move_to("home")

@@ -9,7 +9,7 @@ from textual import events
 from textual.app import App
 from textual.screen import Screen
 
-from turnback.engine.catalog import Catalog
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.config import save_theme
 from turnback.tui import keys
 from turnback.tui.palette import Actions

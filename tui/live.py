@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from turnback.storage.transcripts.model import Branch
 
 if TYPE_CHECKING:
-    from turnback.engine.runs import Answer, Grants, Request
+    from turnback.engine.agent.contract import Answer, Grants, Request
     from turnback.storage.transcripts.entries import Entry
 
 

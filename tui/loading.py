@@ -7,15 +7,15 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from turnback.engine.catalog import Catalog
-from turnback.engine.history import History, NumberedTurn, load_history
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.errors import Failure, explain
 from turnback.storage.text import from_home
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.widgets.transcript import Page
 
 if TYPE_CHECKING:
-    from turnback.engine.evidence.witness import Summary
+    from turnback.engine.files.deltas.reader import Summary
     from turnback.tui.screens.browser import Browser
 
 _SETTLE = 0.04  # seconds; a held key should not load every row it passes
@@ -133,8 +133,8 @@ def _summaries(
 ) -> "tuple[dict[int, Summary], str]":
     """What these turns' rows show, and what the branch has to redo."""
     # Slow to import, so that happens here, in a thread, once the first frame is painted.
-    from turnback.engine.evidence.witness import Witness
-    from turnback.engine.redo import next_to_redo
+    from turnback.engine.files.deltas.reader import Witness
+    from turnback.engine.operations.redo import next_to_redo
 
     witness = Witness(catalog, branch)
     summaries = {turn.number: witness.summary(turn) for turn in turns}

@@ -16,10 +16,10 @@ _HOOKS_OFFER = "Undo can cover shell commands in plain claude too. For that, pre
 
 
 async def once_started(browser: "Browser") -> None:
-    for module in ("hooks", "archive", "adopt"):
+    for module in ("recording.installing", "sessions.archive", "operations.adopt"):
         await asyncio.to_thread(importlib.import_module, f"turnback.engine.{module}")
-    from turnback.engine.archive import archive_automatically
-    from turnback.engine.hooks import note_hooks_offered, should_offer_hooks
+    from turnback.engine.recording.installing import note_hooks_offered, should_offer_hooks
+    from turnback.engine.sessions.archive import archive_automatically
 
     catalog = browser.catalog
     unasked = await asyncio.to_thread(should_offer_hooks, catalog.folders)
@@ -40,7 +40,7 @@ async def once_started(browser: "Browser") -> None:
 
 
 async def after_refresh(browser: "Browser", warned: set[str]) -> None:
-    from turnback.engine.archive import expiring, kept_versions
+    from turnback.engine.sessions.archive import expiring, kept_versions
 
     catalog = browser.catalog
     if news := [problem for problem in catalog.problems if problem not in warned]:
@@ -53,7 +53,7 @@ async def after_refresh(browser: "Browser", warned: set[str]) -> None:
 
 
 async def show_adopted(browser: "Browser") -> None:
-    from turnback.engine.adopt import adopted_branches
+    from turnback.engine.operations.adopt import adopted_branches
 
     browser.sessions.adopted = await asyncio.to_thread(adopted_branches, browser.catalog)
     browser.sessions.redraw()

@@ -8,12 +8,12 @@ from turnback.storage.text import count, from_home, one_line, some
 from turnback.storage.transcripts.model import Branch, FileChange, Status
 
 if TYPE_CHECKING:
-    from turnback.engine.compare import Figures
-    from turnback.engine.drift import Drift
-    from turnback.engine.handoff import Restored
-    from turnback.engine.hooks import HookStatus
-    from turnback.engine.manage import Deletion
-    from turnback.engine.redo import Logged
+    from turnback.engine.files.compare import Figures
+    from turnback.engine.files.drift import Drift
+    from turnback.engine.keeping.handoff import Restored
+    from turnback.engine.keeping.manage import Deletion
+    from turnback.engine.operations.redo import Logged
+    from turnback.engine.recording.installing import HookStatus
     from turnback.storage.workspace.journal import Operation, Step
     from turnback.storage.workspace.plan import Plan
 

@@ -12,8 +12,8 @@ from claude_agent_sdk import (
 )
 from msgspec.structs import replace
 
+from turnback.engine.agent.contract import Grants, Listener, Request
 from turnback.engine.agent.stream import tool_call
-from turnback.engine.runs import Grants, Listener, Request
 
 _ACCEPT_EDITS = PermissionUpdate("setMode", mode="acceptEdits")
 

@@ -13,7 +13,7 @@ from claude_agent_sdk import (
     ToolPermissionContext,
 )
 
-from turnback.engine.recording import HOOK_TIMEOUT, MOMENTS, Recorder, matcher_for
+from turnback.engine.recording.recorder import HOOK_TIMEOUT, MOMENTS, Recorder, matcher_for
 from turnback.storage.config import load_config
 from turnback.storage.folders import find_folders
 

@@ -8,17 +8,17 @@ from typing import Any
 
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, HookMatcher, ResultMessage
 
+from turnback.engine.agent.contract import Listener, RunResult, RunSpec
 from turnback.engine.agent.options import base_options, cli_failure
 from turnback.engine.agent.permissions import Doorman
 from turnback.engine.agent.recording import RecordingHooks
 from turnback.engine.agent.stream import LiveTurn
-from turnback.engine.recording import Recorder
-from turnback.engine.runs import Listener, RunResult, RunSpec
+from turnback.engine.recording.recorder import Recorder
+from turnback.storage.capture.walk import NoSnapshot
 from turnback.storage.folders import Folders
+from turnback.storage.snapshots.limits import Limits
 from turnback.storage.transcripts.entries import reply_in
 from turnback.storage.transcripts.model import Status
-from turnback.storage.workspace.limits import Limits
-from turnback.storage.workspace.snapshots import NoSnapshot
 
 _LIMITS: dict[str, Status] = {"error_max_turns": "max_turns", "error_max_budget_usd": "budget"}
 _NO_LOGIN = (

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from turnback.engine.catalog import Catalog
+from turnback.engine.agent.contract import RunSpec, Unattended
 from turnback.engine.demo import shop
 from turnback.engine.demo.model import ScriptedModel
-from turnback.engine.hooks import note_hooks_offered
-from turnback.engine.resume import execute, new_run, resumed_run
-from turnback.engine.runs import RunSpec, Unattended
-from turnback.engine.worktrees import files_for_worktree, fork_into_worktree
+from turnback.engine.forking.worktrees import files_for_worktree, fork_into_worktree
+from turnback.engine.recording.installing import note_hooks_offered
+from turnback.engine.runs.resume import execute, new_run, resumed_run
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.config import RunSettings
 from turnback.storage.errors import Failure
-from turnback.storage.git import git
+from turnback.storage.git.running import git
 from turnback.storage.transcripts.model import Branch
 
 _TERMINAL = ("TERM", "COLORTERM", "TERM_PROGRAM", "NO_COLOR", "EDITOR", "VISUAL", "TZ")

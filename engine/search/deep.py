@@ -5,10 +5,10 @@ import re
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 
-from turnback.engine.catalog import Catalog
-from turnback.engine.history import History, NumberedTurn, load_history
 from turnback.engine.search.hits import Hit, snippet_of
 from turnback.engine.search.query import Query, chosen_branches
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.errors import Failure
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 from turnback.storage.transcripts.model import Branch

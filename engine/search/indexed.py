@@ -8,9 +8,9 @@ from itertools import islice
 
 import aiosqlite
 
-from turnback.engine.catalog import Catalog
 from turnback.engine.search.hits import Hit, snippet_of
 from turnback.engine.search.query import Query, chosen_branches
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.cache.lookup import Candidate, candidates
 from turnback.storage.cache.words import index_query
 from turnback.storage.text import harmless

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from turnback.engine.catalog import Catalog
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.cache.words import term_pattern
 from turnback.storage.transcripts.model import STOPPED, Branch
 

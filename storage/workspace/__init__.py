@@ -1,1 +1,1 @@
-"""Snapshots, checkpoints, plans, the journal and worktrees."""
+"""Changing a user's files: plan, journal and apply."""

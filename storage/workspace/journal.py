@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from turnback.storage.errors import Failure, require_version
 from turnback.storage.files import sync, write_private
-from turnback.storage.workspace.state import State
-from turnback.storage.workspace.workspace import Workspace
+from turnback.storage.snapshots.state import State
+from turnback.storage.workspace.directory import Workspace
 
 FORMAT = 1
 Kind = Literal["undo", "rewind", "adopt", "redo"]

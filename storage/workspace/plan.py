@@ -7,10 +7,8 @@ from typing import Literal
 from msgspec import Struct
 
 from turnback.storage.errors import explain
-from turnback.storage.text import count, one_line, some
-from turnback.storage.workspace.journal import KEPT, Adoption, Journal, Kind, Mark, Step
-from turnback.storage.workspace.merge import Clash, Conflict, OnClash, keeping_mode, merge
-from turnback.storage.workspace.state import (
+from turnback.storage.snapshots.merge import Clash, Conflict, OnClash, keeping_mode, merge
+from turnback.storage.snapshots.state import (
     ANY_MODE,
     Change,
     State,
@@ -19,7 +17,9 @@ from turnback.storage.workspace.state import (
     same,
     unknown_reason,
 )
-from turnback.storage.workspace.workspace import Workspace
+from turnback.storage.text import count, one_line, some
+from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.journal import KEPT, Adoption, Journal, Kind, Mark, Step
 
 OnConflict = Literal["stop", "keep", "merge", "overwrite"]
 

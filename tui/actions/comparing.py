@@ -1,7 +1,7 @@
 """Marking and comparing branches, and looking after worktrees."""
 
-from turnback.engine.compare import compare as compare_branches
-from turnback.engine.worktrees import bring_back, plan_removal, remove_worktree
+from turnback.engine.files.compare import compare as compare_branches
+from turnback.engine.forking.worktrees import bring_back, plan_removal, remove_worktree
 from turnback.tui import wording
 from turnback.tui.actions.undoing import adopt
 from turnback.tui.screens.browser import Browser

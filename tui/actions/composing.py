@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from turnback.engine.resume import with_mode
+from turnback.engine.runs.resume import with_mode
 from turnback.storage.config import PermissionMode, RunSettings
 from turnback.tui.screens.browser import Browser
 from turnback.tui.widgets.composer import Composer

@@ -4,11 +4,11 @@ import asyncio
 import os
 from pathlib import Path
 
-from turnback.engine import archive as archiving
-from turnback.engine import manage, transfer
-from turnback.engine.handoff import has_saved, make_handoff, restore_handoff, save_handoff
-from turnback.engine.hooks import hook_status, install_hooks, uninstall_hooks
-from turnback.engine.worktrees import bring_back
+from turnback.engine.forking.worktrees import bring_back
+from turnback.engine.keeping import manage, transfer
+from turnback.engine.keeping.handoff import has_saved, make_handoff, restore_handoff, save_handoff
+from turnback.engine.recording.installing import hook_status, install_hooks, uninstall_hooks
+from turnback.engine.sessions import archive as archiving
 from turnback.storage.text import count, one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording

@@ -3,9 +3,9 @@
 import asyncio
 import os
 
-from turnback.engine.evidence.witness import Witness
-from turnback.engine.history import load_history
-from turnback.engine.resume import claude_command, make_resumable, shell_line
+from turnback.engine.files.deltas.reader import Witness
+from turnback.engine.runs.resume import claude_command, make_resumable, shell_line
+from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import Refusal
 from turnback.storage.text import harmless, one_line
 from turnback.storage.transcripts.entries import prompt_in, reply_in

@@ -7,11 +7,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from turnback.engine.adopt import changes_beyond
-from turnback.engine.drift import drift_since
-from turnback.engine.fork import make_fork
-from turnback.engine.history import load_history
-from turnback.engine.resume import (
+from turnback.engine.agent.contract import Grants, RunSpec
+from turnback.engine.files.drift import drift_since
+from turnback.engine.files.states import Files
+from turnback.engine.forking.worktrees import files_for_worktree, fork_into_worktree
+from turnback.engine.operations.adopt import changes_beyond
+from turnback.engine.runs.resume import (
     OpenElsewhere,
     continuation,
     execute,
@@ -20,9 +21,8 @@ from turnback.engine.resume import (
     require_closed,
     resumed_run,
 )
-from turnback.engine.runs import Grants, RunSpec
-from turnback.engine.states import Files
-from turnback.engine.worktrees import files_for_worktree, fork_into_worktree
+from turnback.engine.sessions.fork import make_fork
+from turnback.engine.sessions.history import load_history
 from turnback.storage.config import RunSettings
 from turnback.storage.text import from_home, one_line
 from turnback.storage.transcripts.entries import prompt_in

@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from turnback.engine import rewind as engine
-from turnback.engine.adopt import plan_adopt
-from turnback.engine.native import carry_out_native, plan_native
-from turnback.engine.redo import next_to_redo, operations_of, plan_redo, plan_reversal
-from turnback.engine.summarize import Direction, summarize
+from turnback.engine.operations import undo as engine
+from turnback.engine.operations.adopt import plan_adopt
+from turnback.engine.operations.claude_rewind import carry_out_native, plan_native
+from turnback.engine.operations.redo import next_to_redo, operations_of, plan_redo, plan_reversal
+from turnback.engine.sessions.summarize import Direction, summarize
 from turnback.storage.errors import Refusal
+from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.text import count, from_home, one_line, some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import StalePlan
 from turnback.storage.workspace.journal import Operation
-from turnback.storage.workspace.objects import ObjectStore
 from turnback.storage.workspace.plan import Choice, Plan, changed_paths
 from turnback.tui import keys, wording
 from turnback.tui.actions.composing import arm

@@ -12,7 +12,7 @@ from turnback.storage.transcripts.model import STOPPED, Branch
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, cut, id_argument, options, room_on_line
 from turnback.tui.commands.rows import row, rows, timestamp
-from turnback.tui.twigs import by_project
+from turnback.tui.tree_order import by_project
 
 _COVERS = {
     "workspace": "undo covers the workspace",
@@ -60,8 +60,8 @@ async def tree_command(
 @id_argument()
 async def show_command(console: Console, name: str) -> None:
     """Print a branch's turns."""
-    from turnback.engine.evidence.witness import Witness
-    from turnback.engine.history import load_history
+    from turnback.engine.files.deltas.reader import Witness
+    from turnback.engine.sessions.history import load_history
     from turnback.storage.transcripts.entries import prompt_in, reply_in
 
     branch = await console.find(name)
@@ -102,7 +102,7 @@ async def _chosen(
     if not catalog.branches and not console.as_json:
         console.warn(f"No sessions in {catalog.folders.projects}. Try `turnback demo`.")
     if expiring:
-        from turnback.engine.archive import expiring as expiry_dates
+        from turnback.engine.sessions.archive import expiring as expiry_dates
 
         dates = expiry_dates(catalog, time.time())
         branches = [branch for branch in branches if branch.id in dates]
@@ -119,8 +119,8 @@ def _marks(console: Console) -> _Marks:
     catalog = console.catalog
     if console.as_json or not catalog.folders.data.exists():
         return _Marks()
-    from turnback.engine.adopt import adopted_branches
-    from turnback.engine.archive import kept_versions
+    from turnback.engine.operations.adopt import adopted_branches
+    from turnback.engine.sessions.archive import kept_versions
 
     marks = _Marks(adopted_branches(catalog))
     with suppress(Failure):  # the refresh has named a damaged archive

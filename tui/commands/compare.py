@@ -3,9 +3,9 @@
 import click
 import msgspec
 
-from turnback.engine.check import check
-from turnback.engine.compare import compare
-from turnback.engine.worktrees import bring_back, plan_removal, remove_worktree
+from turnback.engine.files.compare import compare
+from turnback.engine.forking.worktrees import bring_back, plan_removal, remove_worktree
+from turnback.engine.trials.check import check
 from turnback.storage.errors import Refusal
 from turnback.storage.text import count
 from turnback.tui import wording

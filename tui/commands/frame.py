@@ -12,7 +12,7 @@ from typing import Any
 import click
 import msgspec
 
-from turnback.engine.catalog import Catalog
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import BadRequest, Failure, Refusal, explain
 from turnback.storage.text import harmless, one_line
 from turnback.storage.transcripts.model import Branch

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
-from turnback.engine import archive, manage, transfer
-from turnback.engine.export import Format, export_text
-from turnback.engine.history import load_history
+from turnback.engine.keeping import manage, transfer
+from turnback.engine.keeping.export import Format, export_text
+from turnback.engine.sessions import archive
+from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import BadRequest
 from turnback.storage.text import count
 from turnback.tui import wording

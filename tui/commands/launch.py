@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from turnback.engine.catalog import Catalog
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.ahead import Ahead
 from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.text import harmless

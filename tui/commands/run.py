@@ -8,18 +8,18 @@ from typing import Any, get_args
 import click
 from msgspec.structs import replace
 
-from turnback.engine.adopt import changes_beyond
-from turnback.engine.drift import drift_since
-from turnback.engine.fork import make_fork
-from turnback.engine.history import load_history
-from turnback.engine.resume import continuation, execute, lost_history, new_run, resumed_run
-from turnback.engine.rewind import require_directory
-from turnback.engine.runs import Answer, Request, RunSpec
-from turnback.engine.worktrees import (
+from turnback.engine.agent.contract import Answer, Request, RunSpec
+from turnback.engine.files.drift import drift_since
+from turnback.engine.forking.worktrees import (
     bring_back,
     files_for_worktree,
     fork_into_worktree,
 )
+from turnback.engine.operations.adopt import changes_beyond
+from turnback.engine.operations.undo import require_directory
+from turnback.engine.runs.resume import continuation, execute, lost_history, new_run, resumed_run
+from turnback.engine.sessions.fork import make_fork
+from turnback.engine.sessions.history import load_history
 from turnback.storage.config import PermissionMode, RunSettings
 from turnback.storage.errors import BadRequest
 from turnback.storage.text import one_line

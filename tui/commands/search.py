@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import click
 
-from turnback.engine.catalog import Catalog
 from turnback.engine.search.hits import Hit
 from turnback.engine.search.indexed import search
 from turnback.engine.search.query import Query, parse_query
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.text import one_line
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, cut, room_on_line

@@ -7,12 +7,12 @@ from typing import Any, get_args
 
 import click
 
-from turnback.engine import rewind
-from turnback.engine.adopt import only, plan_adopt
-from turnback.engine.fork import require_fork_point
-from turnback.engine.native import carry_out_native, plan_native
-from turnback.engine.redo import operations_of, plan_redo, plan_reversal
-from turnback.engine.summarize import Direction, summarize
+from turnback.engine.operations import undo as rewind
+from turnback.engine.operations.adopt import only, plan_adopt
+from turnback.engine.operations.claude_rewind import carry_out_native, plan_native
+from turnback.engine.operations.redo import operations_of, plan_redo, plan_reversal
+from turnback.engine.sessions.fork import require_fork_point
+from turnback.engine.sessions.summarize import Direction, summarize
 from turnback.storage.errors import BadRequest
 from turnback.storage.text import some
 from turnback.storage.transcripts.model import Branch

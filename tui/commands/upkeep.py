@@ -4,10 +4,10 @@ import click
 import msgspec
 from click.shell_completion import get_completion_class
 
-from turnback.engine.doctor import examine
-from turnback.engine.hooks import hook_status, install_hooks, uninstall_hooks
+from turnback.engine.recording.installing import hook_status, install_hooks, uninstall_hooks
+from turnback.engine.upkeep.doctor import examine
 from turnback.storage.text import count, size
-from turnback.storage.workspace.prune import prune
+from turnback.storage.upkeep.prune import prune
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command
 

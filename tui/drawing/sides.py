@@ -5,8 +5,8 @@ from itertools import zip_longest
 from rich.style import Style
 from rich.text import Text
 
-from turnback.engine.compare import Side
-from turnback.engine.history import NumberedTurn
+from turnback.engine.files.compare import Side
+from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.text import count
 from turnback.tui import wording
 from turnback.tui.drawing.lines import change_counts, plain, side_by_side, spread, wrapped

@@ -16,7 +16,7 @@ from textual.screen import Screen
 from textual.widgets import Static
 from textual.worker import Worker, get_current_worker
 
-from turnback.engine.catalog import Catalog
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.text import harmless
 from turnback.storage.transcripts.model import Branch

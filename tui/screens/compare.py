@@ -10,11 +10,11 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import Static
 
-from turnback.engine.catalog import Catalog
-from turnback.engine.compare import Comparison
+from turnback.engine.files.compare import Comparison
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.text import count
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.objects import ObjectStore
 from turnback.tui import keys, wording
 from turnback.tui.drawing import sides
 from turnback.tui.drawing.lines import plain

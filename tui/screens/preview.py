@@ -12,10 +12,10 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Static
 
-from turnback.engine.rewind import MakePlan
+from turnback.engine.operations.undo import MakePlan
 from turnback.storage.errors import Failure, explain
+from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.text import count
-from turnback.storage.workspace.objects import ObjectStore
 from turnback.storage.workspace.plan import Choice, Offer, Plan
 from turnback.tui import keys, wording
 from turnback.tui.drawing.lines import plain, spread, wrapped

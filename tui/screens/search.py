@@ -10,11 +10,11 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Input
 
-from turnback.engine.catalog import Catalog
 from turnback.engine.search.deep import deep_search
 from turnback.engine.search.hits import Hit
 from turnback.engine.search.indexed import search
 from turnback.engine.search.query import Query, parse_query
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import Failure, explain
 from turnback.storage.text import count, one_line
 from turnback.tui import keys, wording

@@ -7,9 +7,9 @@ from itertools import zip_longest
 from rich.style import Style
 from rich.text import Text
 
-from turnback.engine.catalog import Catalog
-from turnback.engine.check import Checked, check
-from turnback.engine.compare import Side
+from turnback.engine.files.compare import Side
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.trials.check import Checked, check
 from turnback.storage.errors import Failure, explain
 from turnback.tui.drawing.lines import wrapped
 from turnback.tui.keys import first_of

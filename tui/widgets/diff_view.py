@@ -13,10 +13,10 @@ from textual.content import Content
 
 from turnback.storage.diffs import Diff
 from turnback.storage.errors import Failure
+from turnback.storage.snapshots.contents import diff_states
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.snapshots.state import State
 from turnback.storage.text import one_line
-from turnback.storage.workspace.contents import diff_states
-from turnback.storage.workspace.objects import ObjectStore
-from turnback.storage.workspace.state import State
 from turnback.tui.drawing.code import changed_words, coloured, lexer_for
 from turnback.tui.drawing.lines import plain, spread
 from turnback.tui.themes import Palette

@@ -13,7 +13,7 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 
-from turnback.engine.runs import Answer, Request
+from turnback.engine.agent.contract import Answer, Request
 from turnback.storage.diffs import MAX_DIFF_BYTES, as_text
 from turnback.storage.text import one_line
 from turnback.storage.transcripts.tool_names import EDITING

@@ -10,7 +10,7 @@ from rich.text import Text
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
 from turnback.tui.drawing.lines import plain, spread
-from turnback.tui.twigs import Twig, by_project
+from turnback.tui.tree_order import Twig, by_project
 from turnback.tui.widgets.rows import Rows
 
 

@@ -8,14 +8,14 @@ from rich.style import Style
 from rich.text import Text
 from textual.content import Content
 
-from turnback.engine.history import History, NumberedTurn
+from turnback.engine.sessions.history import History, NumberedTurn
 from turnback.storage.text import one_line
 from turnback.tui import wording
 from turnback.tui.drawing.lines import change_counts, spread
 from turnback.tui.widgets.rows import Rows
 
 if TYPE_CHECKING:
-    from turnback.engine.evidence.witness import Summary
+    from turnback.engine.files.deltas.reader import Summary
 
 _ROOMY = 50  # columns, from which the number of files shows too
 

@@ -1,1 +1,0 @@
-"""What is known of the changes a turn made. `witness` is where to ask."""

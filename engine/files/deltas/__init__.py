@@ -1,0 +1,1 @@
+"""What the agent changed in each turn. `reader` is where to ask."""

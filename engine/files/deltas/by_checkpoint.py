@@ -1,0 +1,66 @@
+"""A turn's changes according to Claude's own backups and the turn's edit calls."""
+
+import os
+
+from turnback.engine.files.deltas.delta import Coverage, Evidence
+from turnback.engine.files.deltas.placing import Placer
+from turnback.engine.files.deltas.writers import beyond_checkpoints, writing_calls
+from turnback.engine.sessions.history import NumberedTurn
+from turnback.storage.claude.backups import Checkpoint, edited
+from turnback.storage.snapshots.timeline import Authored
+from turnback.storage.transcripts.checkpoints import UnknownCheckpoint
+from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.tool_names import EDITING
+
+
+def checkpoint_of(placer: Placer, turn: NumberedTurn) -> tuple[Checkpoint | None, str]:
+    """From the session that ran the turn if it is still there, else from a copy. Or why not."""
+    folders = placer.catalog.folders
+    for copy in reversed(turn.copies):
+        if copy.turn.checkpoints:
+            roots = [folders.claude, folders.archived_copies]
+            sessions = [copy.session, *(other.session for other in turn.copies)]
+            try:
+                return Checkpoint(roots, sessions, copy.file, copy.turn, turn.original.home), ""
+            except UnknownCheckpoint as error:
+                return None, f"Its checkpoint is in a form that turnback does not know ({error})."
+    return None, "It has no snapshot and no checkpoint."
+
+
+def recorded_path(path: str, turn: NumberedTurn) -> str:
+    return os.path.normpath(os.path.join(turn.original.turn.cwd, path))
+
+
+def checkpoint_evidence(placer: Placer, turn: NumberedTurn, snapshot_failure: str) -> Evidence:
+    checkpoint, missing = checkpoint_of(placer, turn)
+    may_have_written = turn.original.turn.writes or turn.turn.writes
+    edits: dict[str, list[ToolCall]] = {}
+    after_shell, others = set(), []
+    for call in writing_calls(turn.original, open_subagents=False) if may_have_written else ():
+        path = recorded_path(call.outcome.file_path or call.arguments.file, turn)
+        if call.name not in EDITING or call.state != "done":
+            others.append(call)
+        elif not placer.is_claudes(os.path.realpath(path)):
+            if path not in edits and others:
+                after_shell.add(path)
+            edits.setdefault(path, []).append(call)
+    if not edits and not others:
+        return Evidence("edits" if checkpoint else "none")
+    uncovered = [f"Its snapshots failed ({snapshot_failure})."] if snapshot_failure else []
+    if checkpoint is None:
+        return Evidence("none", (), (*uncovered, missing))
+    changes, doubts = [], []
+    for path, calls in edits.items():
+        placed, backup = placer.place(path, turn.original), checkpoint.backup(path)
+        if backup is None or not backup.usable:
+            why = "has deleted its backup" if backup else "made no backup"
+            uncovered.append(f"Claude {why} of {placed}.")
+            continue
+        changes.append(Authored(edited(placer.workspace.store, placed, backup, calls), True))
+        if not backup.existed and path in after_shell:
+            doubts.append(
+                f"{placed} looks new, but a command before it may have moved an older one away."
+            )
+    uncovered += beyond_checkpoints(others)
+    coverage: Coverage = "none" if edits and not changes else "edits"
+    return Evidence(coverage, tuple(changes), tuple(uncovered), tuple(doubts))

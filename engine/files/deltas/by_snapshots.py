@@ -1,0 +1,139 @@
+"""A turn's changes according to the snapshots taken while it ran."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+
+from turnback.engine.files.deltas.delta import Evidence
+from turnback.engine.files.deltas.placing import Placer
+from turnback.engine.files.deltas.writers import writing_calls
+from turnback.engine.sessions.history import NumberedTurn
+from turnback.storage.errors import Failure
+from turnback.storage.files import is_within
+from turnback.storage.git.repository import main_checkout
+from turnback.storage.snapshots.state import (
+    IGNORED,
+    SPECIAL,
+    TOO_LARGE,
+    Change,
+    is_folder,
+    unknown_reason,
+)
+from turnback.storage.snapshots.timeline import Authored, Timeline, build_timeline
+from turnback.storage.snapshots.trees import Trees
+from turnback.storage.snapshots.turn_log import Observation, read_logs
+from turnback.storage.text import some
+from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.tool_names import DELEGATING
+
+_LIMITS = {IGNORED: "ignored by git", TOO_LARGE: "over the size limit", SPECIAL: "no ordinary file"}
+
+
+class Snapshots:
+    def __init__(self, placer: Placer, trees: Trees, turn: NumberedTurn) -> None:
+        self.placer, self.trees, self.turn = placer, trees, turn
+        recorded = read_logs(placer.catalog.folders.data, turn.original.turn.prompt_ids)
+        self.failure = _flaw(recorded) if recorded else ""
+        self.observations = [] if self.failure else recorded
+        self._new_worktrees: list[str] = []
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        """With its paths placed in the branch's own workspace."""
+        if not self.observations:
+            return None
+        try:
+            timeline = build_timeline(self.observations, self.trees, self._end_of)
+        except Failure:  # pruned or damaged, so it is no snapshot
+            return None
+        changes = [
+            Authored(self._placed(change), by_agent)
+            for change, by_agent in timeline.changes
+            if not self.placer.is_claudes(change.path)
+        ]
+        # Taking its files out would leave git with an empty worktree.
+        self._new_worktrees = [c.path for c, _ in changes if self._made_a_worktree(c)]
+        return Timeline(
+            [a for a in changes if not any(is_within(a[0].path, w) for w in self._new_worktrees)],
+            [self._placed(change) for change in timeline.unrecorded],
+            timeline.closed,
+        )
+
+    def evidence(self) -> Evidence | None:
+        timeline = self.timeline
+        if timeline is None:
+            return None
+        doubts = []
+        vanished = [change.path for change in timeline.unrecorded if change.after is None]
+        if vanished and any(by_agent and c.before is None for c, by_agent in timeline.changes):
+            doubts.append(
+                f"{some(vanished)} went away unrecorded, and a new file may be what it became."
+            )
+        uncovered = (*self._left_out(timeline), *self._unseen(timeline))
+        return Evidence("workspace", tuple(timeline.changes), uncovered, tuple(doubts))
+
+    @cached_property
+    def _calls(self) -> list[ToolCall]:
+        return writing_calls(self.turn.original, open_subagents=True)
+
+    def _end_of(self, call_id: str) -> float:
+        return next((call.ended for call in self._calls if call.id == call_id), 0.0)
+
+    def _placed(self, change: Change) -> Change:
+        recorded_in = self.observations[0].workspace
+        if recorded_in == self.placer.workspace.root:
+            return change
+        path = self.placer.place(os.path.join(recorded_in, change.path), self.turn.original)
+        return change._replace(path=path)
+
+    def _made_a_worktree(self, change: Change) -> bool:
+        if change.before is not None or not is_folder(change.after):
+            return False
+        folder = self.placer.workspace.absolute(change.path)
+        return main_checkout(folder) != folder
+
+    def _left_out(self, timeline: Timeline) -> Iterator[str]:
+        for reason, words in _LIMITS.items():
+            paths = {
+                change.path
+                for change in timeline.unrecorded
+                if (unknown_reason(change.before) or unknown_reason(change.after)) == reason
+            }
+            if paths:
+                yield f"Left alone, being {words}: {some(sorted(paths))}."
+        if self._new_worktrees:
+            yield f"Left alone, being a git worktree that it made: {some(self._new_worktrees)}."
+
+    def _unseen(self, timeline: Timeline) -> Iterator[str]:
+        if places := {seen.elsewhere for seen in self.observations if seen.elsewhere}:
+            names = sorted(os.path.relpath(p, self.observations[0].workspace) for p in places)
+            yield f"Commands ran in {some(names)}, which the snapshots do not hold."
+        # A call that failed before it began has no end either, so those count only if it matters.
+        ended = self.observations[-1].moment == "end"
+        in_question = not ended or any(not by_agent for _, by_agent in timeline.changes)
+        unclosed = {
+            call.name
+            for call in self._calls
+            if call.id not in timeline.closed
+            and call.name not in DELEGATING
+            and (call.state == "done" or in_question)
+        }
+        if unclosed:
+            yield (
+                f"The end of a call ({some(sorted(unclosed))}) was not recorded, "
+                "so its changes cannot be told from yours."
+            )
+        if any(call.outcome.background_task_id for call in self._calls):
+            yield (
+                "A command went on in the background; its later changes cannot be told from yours."
+            )
+
+
+def _flaw(observations: list[Observation]) -> str:
+    """Why these are not a whole record of a turn."""
+    failed = next((seen.reason for seen in observations if seen.moment == "error"), "")
+    if failed or observations[0].moment != "start":
+        return failed or "recording began after the turn did"
+    if len({seen.workspace for seen in observations}) > 1:
+        return "it ran in more than one workspace"
+    return ""

@@ -1,0 +1,25 @@
+"""What snapshots or checkpoints prove about one turn."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from turnback.storage.snapshots.state import Change
+from turnback.storage.snapshots.timeline import Authored
+
+Coverage = Literal["workspace", "edits", "none"]
+
+
+class Evidence(Struct, frozen=True):
+    coverage: Coverage
+    changes: tuple[Authored, ...] = ()  # oldest first
+    uncovered: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def by_agent(self) -> list[Change]:
+        return [change for change, by_agent in self.changes if by_agent]
+
+    @property
+    def changed_nothing(self) -> bool:
+        return not self.by_agent and not self.uncovered

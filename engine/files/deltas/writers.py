@@ -1,0 +1,43 @@
+"""The calls of a turn that ran and may have changed files."""
+
+from turnback.engine.sessions.history import Copy
+from turnback.storage.text import count, some
+from turnback.storage.transcripts.entries import Entry, ToolCall, read_entries
+from turnback.storage.transcripts.subagents import read_subagent
+from turnback.storage.transcripts.tool_names import DELEGATING, EDITING, READING
+
+_DEEPEST = 5  # subagents within subagents
+
+
+def writing_calls(copy: Copy, *, open_subagents: bool) -> list[ToolCall]:
+    """A subagent that only read is left out. Opened, one that wrote gives way to its own calls."""
+    return _writers(read_entries(copy.file, copy.turn), copy, open_subagents, depth=0)
+
+
+def beyond_checkpoints(calls: list[ToolCall]) -> list[str]:
+    shell = sum(call.name == "Bash" for call in calls)
+    agents = sum(call.name in DELEGATING for call in calls)
+    tools = sorted({c.name for c in calls if c.name != "Bash" and c.name not in DELEGATING})
+    counts = ((shell, "shell command"), (agents, "subagent"))
+    kinds = [count(number, noun) for number, noun in counts if number]
+    kinds += [f"an unfinished {name}" if name in EDITING else name for name in tools]
+    return [f"Checkpoints do not cover what was changed by {some(kinds)}."] if kinds else []
+
+
+def _writers(entries: list[Entry], copy: Copy, expand: bool, depth: int) -> list[ToolCall]:
+    calls = []
+    for call in entries:
+        if not isinstance(call, ToolCall) or call.name in READING or call.state == "denied":
+            continue
+        if call.name in EDITING and call.state == "failed":
+            continue
+        inner = (
+            read_subagent(copy.file, copy.turn, call)
+            if call.name in DELEGATING and depth < _DEEPEST
+            else None
+        )
+        if inner is None:
+            calls.append(call)
+        elif written := _writers(inner, copy, True, depth + 1):
+            calls += written if expand else [call]
+    return calls

@@ -1,0 +1,1 @@
+"""Forks together with their files: in the same directory, or in a worktree."""

@@ -1,0 +1,1 @@
+"""Looking after sessions: names, handoffs, exports, transfers and deletion."""

@@ -1,0 +1,193 @@
+"""What a restart would leave behind, written down without a model call."""
+
+import asyncio
+import json
+import os
+import time
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from turnback.engine.agent.contract import Unattended
+from turnback.engine.files.deltas.placing import workspace_of
+from turnback.engine.keeping.masking import masked
+from turnback.engine.operations.undo import require_directory
+from turnback.engine.runs.resume import execute, new_run, resumed_run
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.fork import make_fork
+from turnback.engine.sessions.history import History, load_history
+from turnback.storage.archive.package import remove_paths
+from turnback.storage.claude.tasks import give_tasks, open_tasks, task_files
+from turnback.storage.errors import Failure, Refusal, require_version
+from turnback.storage.files import write_private
+from turnback.storage.git.repository import uncommitted
+from turnback.storage.text import count, one_line
+from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall, prompt_in
+from turnback.storage.transcripts.model import Branch
+
+FORMAT = 1
+_NOTE_LINES = 10
+_MOST_FILES = 100
+
+
+class Handoff(Struct, frozen=True):
+    id: str
+    title: str
+    cwd: str
+    created: float
+    note: tuple[str, ...]
+    tasks: tuple[str, ...]
+    loops: tuple[str, ...]
+    background: tuple[str, ...]
+    uncommitted: tuple[str, ...]
+    task_files: dict[str, str] = {}
+    version: int = FORMAT
+
+    @property
+    def sections(self) -> list[tuple[str, tuple[str, ...]]]:
+        more = len(self.uncommitted) - _MOST_FILES
+        files = (*self.uncommitted[:_MOST_FILES], *([f"and {more:,} more"] if more > 0 else []))
+        return [
+            ("Latest work", self.note),
+            ("Open tasks", self.tasks),
+            ("Scheduled loops", self.loops),
+            ("Background commands that may still run", self.background),
+            ("Uncommitted files", files),
+        ]
+
+    @property
+    def text(self) -> str:
+        parts = [f"Handoff from “{self.title}”"]
+        for head, lines in self.sections:
+            parts.append("\n".join([f"{head}:", *(f"- {line}" for line in lines or ("none",))]))
+        return "\n\n".join(parts)
+
+
+class Restored(Struct, frozen=True):
+    id: str
+    restored: tuple[str, ...]
+    restart_by_hand: tuple[str, ...]
+
+
+async def make_handoff(catalog: Catalog, branch: Branch) -> Handoff:
+    return await asyncio.to_thread(_make, catalog, await load_history(catalog, branch))
+
+
+def handoff_folder(catalog: Catalog, branch: Branch) -> Path:
+    return catalog.folders.data / "handoffs" / branch.id
+
+
+def has_saved(catalog: Catalog, branch: Branch) -> bool:
+    return (handoff_folder(catalog, branch) / "manifest.json").exists()
+
+
+def save_handoff(catalog: Catalog, branch: Branch, handoff: Handoff) -> Path:
+    folder = handoff_folder(catalog, branch)
+    write_private(folder / "handoff.md", f"{handoff.text}\n".encode())
+    write_private(folder / "manifest.json", msgspec.json.format(msgspec.json.encode(handoff)))
+    return folder
+
+
+async def restore_handoff(catalog: Catalog, branch: Branch, into: Branch | None) -> Restored:
+    """Give a saved handoff to `into`, or to a fresh session, and then clear it."""
+    handoff = _load(handoff_folder(catalog, branch) / "manifest.json")
+    if into is None and branch.worktree:  # a fork before turn 1 is fresh, and keeps the worktree
+        into = await make_fork(catalog, branch, 0)
+    if into:
+        spec = await resumed_run(catalog, into, handoff.text, catalog.config.run)
+    else:
+        require_directory(branch)
+        spec = new_run(branch.cwd, handoff.text, catalog.config.run)
+    result = await execute(catalog, replace(spec, ask_model=False), Unattended(), asyncio.Event())
+    if result.status != "done":
+        raise Failure(f"{result.problem} The handoff is still saved.")
+    files = {name: text.encode() for name, text in handoff.task_files.items()}
+    tasks = give_tasks(catalog.folders.claude, spec.session, files)
+    remove_paths([handoff_folder(catalog, branch)])
+    restored = ["the note, as context for the next prompt"]
+    if tasks:
+        restored.append(count(tasks, "open task"))
+    if len(handoff.tasks) > tasks:
+        restored.append(f"{count(len(handoff.tasks) - tasks, 'open task')}, as text only")
+    loops = () if spec.session == branch.session else handoff.loops  # a resume keeps its own
+    return Restored(spec.session, tuple(restored), (*loops, *handoff.background))
+
+
+def _load(path: Path) -> Handoff:
+    try:
+        handoff = msgspec.json.decode(path.read_bytes(), type=Handoff)
+    except FileNotFoundError as error:
+        raise Refusal("No handoff is saved for this branch. Save one first.") from error
+    except msgspec.DecodeError as error:
+        raise Failure(f"{path} is damaged ({error}). Save the handoff again.") from error
+    require_version(handoff.version, FORMAT, path)
+    return handoff
+
+
+def _line(text: str) -> str:
+    return one_line(masked(text), 160)  # masked first, or the cut could hide a secret's shape
+
+
+def _make(catalog: Catalog, history: History) -> Handoff:
+    branch = history.branch
+    loops: dict[str, str] = {}
+    background: dict[str, str] = {}
+    todos: list[str] = []
+    entries: list[Entry] = []
+    for turn in history.turns:
+        for entry in (entries := turn.entries()):
+            if isinstance(entry, Marker):
+                background.pop(entry.task, None)
+            elif isinstance(entry, ToolCall) and entry.state == "done":
+                given = entry.arguments
+                if entry.name == "CronCreate":
+                    loops[entry.outcome.id or entry.id] = f"{given.cron}: {given.prompt}"
+                elif entry.name == "CronDelete":
+                    loops.pop(given.id, None)
+                elif entry.name == "TodoWrite":
+                    todos = [
+                        f"{t.content} ({t.status})" for t in given.todos if t.status != "completed"
+                    ]
+                elif entry.name in ("TaskStop", "KillShell", "KillBash"):
+                    background.pop(given.task_id or given.shell_id, None)
+                elif entry.outcome.background_task_id:
+                    background[entry.outcome.background_task_id] = given.command
+    folders = catalog.folders
+    files = task_files(
+        folders.archived_copies if branch.archived else folders.claude, branch.session
+    )
+    tasks = open_tasks(files)
+    root = workspace_of(catalog, branch).root
+    return Handoff(
+        id=branch.id,
+        title=_line(branch.title),
+        cwd=branch.cwd,
+        created=time.time(),
+        note=tuple(_note(history, entries)),
+        tasks=tuple(map(_line, [*(f"{t.subject} ({t.status})" for t in tasks.values()), *todos])),
+        loops=tuple(map(_line, loops.values())),
+        background=tuple(map(_line, background.values())),
+        uncommitted=tuple(map(one_line, uncommitted(root) if os.path.isdir(root) else ())),
+        task_files={name: _masked_task(files[name]) for name in tasks},
+    )
+
+
+def _masked_task(data: bytes) -> str:
+    fields = json.loads(data.decode(errors="replace"), strict=False)
+    return json.dumps({k: masked(v) if isinstance(v, str) else v for k, v in fields.items()})
+
+
+def _note(history: History, entries: list[Entry]) -> list[str]:
+    if not history.turns:
+        return []
+    last = history.turns[-1]
+    lines = [f"Turn {last.number} ({last.status}): {_line(prompt_in(entries))}"]
+    calls = [entry for entry in entries if isinstance(entry, ToolCall)][-3:]
+    for call in calls:
+        target = call.target.removeprefix(f"{history.branch.cwd}/")
+        lines.append(f"{call.name} {_line(target)} ({call.state})")
+    replies = [entry.text for entry in entries if isinstance(entry, Said) and entry.who == "agent"]
+    said = [line for line in masked(replies[-1]).splitlines() if line.strip()] if replies else []
+    return [*lines, *(f"Said: {_line(line)}" for line in said)][:_NOTE_LINES]

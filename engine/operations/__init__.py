@@ -1,0 +1,1 @@
+"""What changes a user's files: undo, redo, rewind and adopt."""

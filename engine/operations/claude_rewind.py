@@ -1,0 +1,123 @@
+"""Claude's own rewind, made reversible: all it may touch is saved first and checked after."""
+
+import asyncio
+import os
+
+from msgspec.structs import replace
+
+from turnback.engine.agent.loading import load_sdk
+from turnback.engine.files.deltas.reader import Witness
+from turnback.engine.operations.safety import present_doubts
+from turnback.engine.operations.undo import require_directory
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.history import History, load_history
+from turnback.storage.claude.backups import Checkpoint, backup_state
+from turnback.storage.errors import Refusal
+from turnback.storage.snapshots.merge import keeping_mode
+from turnback.storage.snapshots.state import ANY_MODE, State
+from turnback.storage.text import some
+from turnback.storage.transcripts.checkpoints import UnknownCheckpoint
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.apply import let_another_write
+from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.journal import Mark, Step
+from turnback.storage.workspace.plan import Offer, Plan
+
+
+async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
+    """What Claude's rewind should do. Its steps include the paths it may touch and should not."""
+    require_directory(branch)
+    history = await load_history(catalog, branch)
+    turn = history.turn(before)
+    if branch.abandoned or branch.archived or turn.file != branch.file or not turn.turn.checkpoints:
+        raise Refusal(
+            f"Claude's own rewind cannot reach turn {before}: it needs a checkpoint in this very "
+            "session, on its live path. turnback's rewind may still work."
+        )
+    try:
+        return await asyncio.to_thread(_plan, Witness(catalog, branch), history, before)
+    except UnknownCheckpoint as error:
+        raise Refusal(
+            f"A checkpoint is in a form that turnback does not know ({error}), so the files that "
+            "Claude's rewind would overwrite cannot be saved first."
+        ) from error
+
+
+async def carry_out_native(catalog: Catalog, branch: Branch, before: int, plan: Plan) -> Plan:
+    """Returns the plan as it really went."""
+    prompt = (await load_history(catalog, branch)).turn(before).turn.uuid
+    await load_sdk()
+    from turnback.engine.agent.sessions import rewind_files
+
+    def rewind() -> None:
+        asyncio.run(rewind_files(branch.session, branch.cwd, prompt))
+
+    workspace = Workspace(catalog.folders.data, plan.root)
+    operation = await asyncio.to_thread(let_another_write, workspace, plan, rewind)
+    found = {step.path: step.after for step in operation.steps}
+    wrong = [
+        s.path for s in plan.steps if _content(found.get(s.path, s.before)) != _content(s.after)
+    ]
+    missed = [f"Claude's rewind did not restore {some(wrong)}."] if wrong else []
+    return replace(plan, steps=operation.steps, uncovered=(*plan.uncovered, *missed))
+
+
+def _content(state: State | None) -> str | None:
+    return state and state.blob
+
+
+def _plan(witness: Witness, history: History, before: int) -> Plan:
+    branch, workspace = history.branch, witness.workspace
+    later = history.turns[before - 1 :]
+    targets: dict[str, State | None] = {}
+    uncovered = []
+    for turn in (*later, *history.turns[: before - 1]):
+        if turn.file != branch.file:
+            continue
+        roots = [witness.catalog.folders.claude]
+        checkpoint = Checkpoint(roots, [branch.session], turn.file, turn.turn, branch.cwd)
+        for recorded in checkpoint.paths:
+            path, backup = (
+                workspace.relative(os.path.realpath(recorded)),
+                checkpoint.backup(recorded),
+            )
+            if path not in targets and backup:
+                known = backup.usable and turn.number >= before
+                targets[path] = (
+                    backup_state(workspace.store, backup) if known else workspace.observe(path)
+                )
+                if not backup.usable and turn.number >= before:
+                    uncovered.append(f"Claude has deleted its backup of {path}.")
+    steps = []
+    for path, target in sorted(targets.items()):
+        now = workspace.observe(path)
+        after = keeping_mode(target, now)
+        steps.append(
+            Step(
+                path, now, after._replace(mode=0o644) if after and after.mode == ANY_MODE else after
+            )
+        )
+    marks = []
+    for turn in later:
+        evidence = witness.evidence(turn)
+        paths = {change.path for change in evidence.by_agent}
+        marks += [Mark(turn.original.turn.key, path, True) for path in sorted(paths & set(targets))]
+        uncovered += [f"Turn {turn.number}: {reason}" for reason in evidence.uncovered]
+        if beyond := sorted(paths - set(targets)):
+            uncovered.append(f"Turn {turn.number}: Claude's rewind does not cover {some(beyond)}.")
+    doubts = ["Claude's own rewind overwrites later edits instead of merging them."]
+    doubts += [f"{s.path} is outside the workspace." for s in steps if os.path.isabs(s.path)]
+    return Plan(
+        root=workspace.root,
+        kind="rewind",
+        title=f"Claude's own rewind to before turn {before}",
+        branches=(branch.id,),
+        steps=tuple(steps),
+        offers=tuple(Offer(step, "planned", True) for step in steps if step.before != step.after),
+        marks=tuple(marks),
+        undecided=(),
+        uncovered=tuple(uncovered),
+        doubts=(*doubts, *present_doubts(witness.catalog, workspace)),
+        notes=(),
+        follows=witness.journal.length,
+    )

@@ -1,0 +1,97 @@
+"""Reasons to show a plan first instead of acting on one key."""
+
+from collections.abc import Sequence
+
+from turnback.engine.files.deltas.reader import Witness
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.history import History, NumberedTurn, load_history
+from turnback.storage.claude.processes import live_sessions
+from turnback.storage.files import is_within
+from turnback.storage.git.repository import (
+    Move,
+    head_moves,
+    main_checkout,
+    operation_under_way,
+    read_head,
+)
+from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.directory import Workspace, workspace_root
+
+
+def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> list[Branch]:
+    recent = [b for b in catalog.branches.values() if b.updated >= since or b.status == "running"]
+    directories = {b.cwd for b in recent if b.cwd and is_within(b.cwd, workspace.root)}
+    here = {cwd for cwd in directories if workspace_root(cwd) == workspace.root}
+    return [branch for branch in recent if branch.cwd in here]
+
+
+def present_doubts(catalog: Catalog, workspace: Workspace) -> list[str]:
+    doubts = []
+    for session, process in live_sessions(catalog.folders.claude).items():
+        branch = catalog.branches.get(session)  # a new session has no file at first
+        cwd = process.cwd or (branch.cwd if branch else "")
+        if process.status != "idle" and cwd and workspace_root(cwd) == workspace.root:
+            name = f": “{branch.title}”" if branch else ""
+            doubts.append(f"An agent is running in this workspace now{name}.")
+    if under_way := operation_under_way(workspace.root):
+        doubts.append(f"A git {under_way} is under way.")
+    return doubts
+
+
+async def overlap_doubts(
+    catalog: Catalog, workspace: Workspace, history: History, turns: Sequence[NumberedTurn]
+) -> list[str]:
+    """Other sessions that were writing to the workspace while one of these turns ran."""
+    if not turns:
+        return []
+    ours = {turn.original.turn.key for turn in history.turns}
+    spans = [(turn.number, turn.original.turn.started, turn.original.turn.ended) for turn in turns]
+    doubts = []
+    for other in branches_in(catalog, workspace, since=min(start for _, start, _ in spans)):
+        if other.id == history.branch.id or other.started > max(end for _, _, end in spans):
+            continue
+        theirs = [
+            t.turn for t in (await load_history(catalog, other)).own if t.turn.key not in ours
+        ]
+        for number, start, end in spans:
+            if any(t.writes and t.started < end and start < t.ended for t in theirs):
+                doubts.append(
+                    f"“{other.title}” was writing to this workspace during turn {number}."
+                )
+    return doubts
+
+
+def git_findings(witness: Witness, turn: NumberedTurn) -> tuple[list[str], list[str]]:
+    """Doubts about what the turn did with git, and notes on the commits it made."""
+    if not witness.ran_here(turn):
+        return [], []
+    observations, number = witness.observations(turn), turn.number
+    root = witness.workspace.root
+    if observations and main_checkout(observations[0].workspace) == main_checkout(root):
+        root = observations[0].workspace  # perhaps a worktree that the session had entered
+    now, heads = read_head(root), [seen.head for seen in observations if seen.head]
+    if len(heads) > 1:
+        moves = head_moves(root, heads[0].reflog_size, heads[-1].reflog_size)
+        if not moves and heads[0][:2] != heads[-1][:2]:
+            moves = [Move(0, heads[-1].commit, "no reflog says how")]
+    else:
+        moves = _moves_by_clock(root, turn)
+    doubts = [
+        f"Turn {number} moved git's HEAD ({move.message}), and undo does not move it back."
+        for move in moves
+        if not move.message.startswith("commit")
+    ][:1]
+    then = heads[-1].branch if heads else turn.original.turn.git_branch
+    if then and now.branch and then != now.branch and (heads or then != "HEAD"):
+        doubts.append(f"Turn {number} ran on the git branch {then}, and this is {now.branch}.")
+    commits = [move.commit[:7] for move in moves if move.message.startswith("commit")]
+    return doubts, [f"The commit {commit} that turn {number} made stays." for commit in commits]
+
+
+def _moves_by_clock(root: str, turn: NumberedTurn) -> list[Move]:
+    """The reflog counts whole seconds, so trust it only for a turn that ran git at all."""
+    recorded = turn.original.turn
+    moves = [m for m in head_moves(root) if int(recorded.started) <= m.time <= recorded.ended]
+    calls = (entry for entry in turn.entries() if isinstance(entry, ToolCall)) if moves else ()
+    return moves if any("git" in call.arguments.command for call in calls) else []

@@ -1,0 +1,1 @@
+"""Snapshots around turns, and the hooks that ask for them."""

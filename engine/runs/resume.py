@@ -1,0 +1,162 @@
+"""Starting a session, and going on with one."""
+
+import asyncio
+import json
+import math
+import os
+import shlex
+import uuid
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from turnback.engine.agent.contract import Listener, RunResult, RunSpec
+from turnback.engine.agent.loading import load_sdk
+from turnback.engine.files.deltas.placing import workspace_of
+from turnback.engine.forking.worktrees import bring_back
+from turnback.engine.guard import Guard
+from turnback.engine.operations.undo import require_directory, rewound_since
+from turnback.engine.sessions.archive import archive_automatically, put_back
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.fork import make_fork
+from turnback.engine.sessions.history import History, load_history
+from turnback.storage.claude.processes import live_sessions
+from turnback.storage.claude.settings import default_mode
+from turnback.storage.config import RunSettings
+from turnback.storage.errors import Refusal
+from turnback.storage.forks import save_fork
+from turnback.storage.transcripts.model import STOPPED, Branch
+from turnback.storage.workspace.apply import recover
+from turnback.storage.workspace.directory import Workspace, workspace_root
+
+CONTINUE = "Continue from where you stopped."
+
+
+class OpenElsewhere(Refusal):
+    pass
+
+
+class Continuation(Struct, frozen=True):
+    prompt: str
+    settings: RunSettings
+
+
+def new_run(cwd: str, prompt: str, settings: RunSettings) -> RunSpec:
+    if not os.path.isdir(cwd):
+        raise Refusal(f"There is no directory {cwd}. Name one that exists.")
+    return RunSpec(str(uuid.uuid4()), os.path.realpath(cwd), True, prompt, settings)
+
+
+def require_closed(catalog: Catalog, branch: Branch) -> None:
+    process = live_sessions(catalog.folders.claude).get(branch.session)
+    if process and not branch.abandoned:
+        raise OpenElsewhere(
+            f"This session is open in another process (pid {process.pid}), and a second writer "
+            "would split its file. Fork it instead, or close it there."
+        )
+
+
+async def make_resumable(catalog: Catalog, branch: Branch) -> Branch:
+    """The branch that a resume writes to: for an abandoned path, which Claude refuses, a fork."""
+    require_closed(catalog, branch)
+    await bring_back(catalog, branch)
+    require_directory(branch)
+    if branch.abandoned:
+        return await make_fork(catalog, branch, branch.turns)
+    return await put_back(catalog, branch) if branch.archived else branch
+
+
+async def resumed_run(
+    catalog: Catalog, branch: Branch, prompt: str, settings: RunSettings
+) -> RunSpec:
+    branch = await make_resumable(catalog, branch)
+    history = await load_history(catalog, branch)
+    context = []
+    if history.turns:
+        last = history.turns[-1].original
+        workspace = workspace_of(catalog, branch)
+        context.append(await asyncio.to_thread(rewound_since, workspace, last.turn.started))
+        if os.path.realpath(last.home) != os.path.realpath(branch.cwd) and not branch.worktree:
+            context.append(f"The project has moved from {last.home} to {branch.cwd}.")
+    return RunSpec(
+        session=branch.session,
+        cwd=branch.cwd,
+        is_new=not branch.file,
+        prompt=prompt,
+        settings=settings,
+        guard=_guard(catalog, branch),
+        context="\n".join(filter(None, context)),
+    )
+
+
+def continuation(history: History, settings: RunSettings) -> Continuation | None:
+    """For a run that stopped early: a prompt to go on, with twice the limit that stopped it."""
+    if not history.turns or history.turns[-1].status not in STOPPED:
+        return None
+    last = history.turns[-1].turn
+    if last.status == "max_turns" and 0 < last.limit < 10**6:
+        settings = replace(
+            settings, max_turns=max(settings.max_turns or 0, math.ceil(2 * last.limit))
+        )
+    elif last.status == "budget" and last.limit > 0:
+        settings = replace(
+            settings, max_budget_usd=max(settings.max_budget_usd or 0, 2 * last.limit)
+        )
+    return Continuation(CONTINUE, settings)
+
+
+def lost_history(history: History) -> str | None:
+    """Says so if Claude would resume with less history than turnback shows."""
+    for turn in reversed(history.turns):
+        if turn.turn.gap and not history.branch.abandoned:
+            return (
+                f"A link is broken in turn {turn.number}, so Claude may resume without what came "
+                "before it. A fork mends the link."
+            )
+        if turn.turn.compactions:
+            return f"Claude has only a summary of what came before the end of turn {turn.number}."
+    return None
+
+
+def with_mode(catalog: Catalog, cwd: str, settings: RunSettings) -> RunSettings:
+    """Always name a mode: left to itself, a resume can take one from the transcript."""
+    mode = settings.permission_mode or default_mode(catalog.folders.claude, cwd)
+    return replace(settings, permission_mode=mode)
+
+
+async def execute(
+    catalog: Catalog, spec: RunSpec, listener: Listener, stop: asyncio.Event
+) -> RunResult:
+    await load_sdk()
+    from turnback.engine.agent.run import Run
+
+    folders = catalog.folders
+    told = await asyncio.to_thread(recover, Workspace(folders.data, workspace_root(spec.cwd)))
+    spec = replace(spec, settings=with_mode(catalog, spec.cwd, spec.settings))
+    result = await Run(folders, catalog.config.snapshots.limits, spec, listener, stop).finish()
+    await catalog.refresh()
+    fork = catalog.forks.get(spec.session)
+    if fork and fork.unstarted and catalog.branches[fork.id].file:
+        save_fork(folders.data, replace(fork, unstarted=False))
+    told += await archive_automatically(catalog)
+    return replace(result, warnings=(*told, *result.warnings))
+
+
+def claude_command(catalog: Catalog, branch: Branch) -> list[str]:
+    """What resumes a branch in the user's own `claude`, when run in the branch's directory."""
+    command = ["claude", "--resume" if branch.file else "--session-id", branch.session]
+    if branch.session.startswith("-"):
+        command[1:] = [f"--resume={branch.session}"]
+    guard = _guard(catalog, branch)
+    return [*command, "--settings", json.dumps(guard.settings())] if guard else command
+
+
+def shell_line(catalog: Catalog, branch: Branch) -> str:
+    return f"cd -- {shlex.quote(branch.cwd)} && {shlex.join(claude_command(catalog, branch))}"
+
+
+def _guard(catalog: Catalog, branch: Branch) -> Guard | None:
+    worktree = catalog.worktree(branch)
+    if worktree is None:
+        return None
+    return Guard(worktree.path, tuple(dict.fromkeys((worktree.origin, *worktree.guarded))))

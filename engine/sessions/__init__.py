@@ -1,0 +1,1 @@
+"""The catalog of branches, their turns, and new sessions made from old ones."""

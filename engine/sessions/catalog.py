@@ -1,0 +1,234 @@
+"""Every branch of every project, kept current. Each action starts from here."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from operator import attrgetter
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from turnback.storage.cache import index
+from turnback.storage.cache.database import Damaged, Database
+from turnback.storage.cache.listing import Listing, list_transcripts
+from turnback.storage.claude.processes import Process, live_sessions
+from turnback.storage.config import load_config
+from turnback.storage.errors import BadRequest, Failure
+from turnback.storage.files import is_within
+from turnback.storage.folders import Folders, find_folders
+from turnback.storage.forks import Fork, Worktree, load_forks, load_moves, moved
+from turnback.storage.text import some
+from turnback.storage.transcripts.model import Branch, Outline, session_of
+
+T = TypeVar("T")
+_KEPT_OUTLINES = 32
+
+
+class Catalog:
+    def __init__(self, folders: Folders | None = None) -> None:
+        self.folders = folders or find_folders()
+        self.config, self.config_mistakes = load_config(self.folders.config)
+        self.database = Database(self.folders)
+        self.branches: dict[str, Branch] = {}  # most recently active first
+        self.forks: dict[str, Fork] = {}
+        self.moves: dict[str, str] = {}
+        self.processes: dict[str, Process] = {}
+        self.problems: list[str] = []
+        self.hidden: set[str] = set()  # scratch sessions of turnback's own
+        self._outlines: dict[tuple[str, float, float], Outline] = {}
+        self._refreshing = asyncio.Lock()
+
+    async def load(self) -> None:
+        """Take the branches from the cache as it stands, which is instant but may be behind."""
+        try:
+            stored = (await index.load(self.database)).branches
+        except Damaged:
+            stored = []
+        await asyncio.to_thread(self._publish, stored)
+
+    async def preview(self) -> None:
+        """Give an empty cache the newest sessions, as far as their first records tell."""
+        await index.preview(self.database, list_transcripts(self.folders)[0])
+
+    async def refresh(self, on_progress: index.OnProgress | None = None) -> None:
+        async with self._refreshing:
+            for last_try in (False, False, True):
+                try:
+                    await self._refresh(on_progress)
+                    return
+                except Damaged as error:
+                    if last_try:
+                        raise Failure(
+                            f"Cannot rebuild the cache ({error}). Delete {self.folders.cache}."
+                        ) from error
+
+    async def from_cache(self, read: Callable[[], Awaitable[T]]) -> T:
+        try:
+            return await read()
+        except Damaged:
+            await self.refresh()
+            return await read()
+
+    def find(self, name: str) -> Branch:
+        if name in self.branches:
+            return self.branches[name]
+        matches = [key for key in self.branches if name and key.startswith(name)]
+        if len(matches) == 1:
+            return self.branches[matches[0]]
+        if matches:
+            raise BadRequest(f"{name!r} could mean {some(matches)}. Give more of the id.")
+        raise BadRequest(f"No session's id starts with {name!r}. `turnback list` shows them all.")
+
+    async def outline(self, branch: Branch) -> Outline:
+        key = (branch.file, branch.modified, branch.updated)
+        outline = self._outlines.pop(key, None)
+        if outline is None or branch.leaf >= len(outline.turns):
+            outline = await self.from_cache(lambda: index.load_outline(self.database, branch))
+        if outline is None:  # the cache was deleted under us
+            await self.refresh()
+            outline = await index.load_outline(self.database, branch)
+        if outline is None or branch.leaf >= len(outline.turns):
+            raise Failure(f"The transcript {branch.file} was removed or replaced just now.")
+        stale = [
+            old for old in self._outlines if old[0] == branch.file and old[1] != branch.modified
+        ]
+        for old in stale + list(self._outlines)[:-_KEPT_OUTLINES]:
+            self._outlines.pop(old, None)
+        self._outlines[key] = outline
+        return outline
+
+    def ancestors(self, branch: Branch) -> list[Branch]:
+        """Its parent, then that one's parent, and so on."""
+        line: dict[str, Branch] = {}
+        while branch.parent in self.branches and branch.parent not in line:
+            branch = self.branches[branch.parent]
+            line[branch.id] = branch
+        return list(line.values())
+
+    def root(self, branch: Branch) -> Branch:
+        return [branch, *self.ancestors(branch)][-1]
+
+    def children(self, branch: Branch) -> list[Branch]:
+        return [other for other in self.branches.values() if other.parent == branch.id]
+
+    def family(self, branch: Branch) -> list[Branch]:
+        members = [self.root(branch)]
+        for member in members:
+            members += self.children(member)
+        return members
+
+    def worktree(self, branch: Branch) -> Worktree | None:
+        fork = self.forks.get(branch.session) if branch.worktree else None
+        if fork is None or fork.worktree is None:
+            return None
+        return replace(fork.worktree, origin=moved(self.moves, fork.worktree.origin))
+
+    def project(self, branch: Branch) -> str:
+        """The directory a branch is listed under. Forks stay with the session they grew from."""
+        root = self.root(branch) if branch.parent else branch
+        if root.worktree and (worktree := self.worktree(root)):
+            return worktree.origin
+        return root.cwd or os.path.basename(os.path.dirname(root.file))
+
+    def in_project(self, directory: str) -> list[Branch]:
+        names = {os.path.abspath(directory), os.path.realpath(directory)}
+        return [
+            branch
+            for branch in self.branches.values()
+            if any(
+                is_within(place, name)
+                for place in (self.project(branch), branch.cwd)
+                for name in names
+            )
+        ]
+
+    def latest_for(self, directory: str) -> Branch | None:
+        """The newest session of a directory, else of the nearest folder above that has one."""
+        here = Path(directory)
+        places = [str(place) for place in (here, *here.parents)]
+        near = [branch for branch in self.branches.values() if branch.cwd in places]
+        return min(near, key=lambda branch: places.index(branch.cwd), default=None)
+
+    def unfinished_operations(self) -> list[str]:
+        """Warnings for commands that only read. Those that write roll the operation back."""
+        pending = list(self.folders.data.glob("workspaces/*/journal/pending.json"))
+        if not pending:
+            return []
+        from turnback.storage.workspace.journal import read_operation
+
+        warnings = []
+        for path in pending:
+            with suppress(OSError, Failure):
+                operation = read_operation(path)
+                warnings.append(
+                    f"An operation ({operation.title}) in {operation.root} has not finished. "
+                    "The next undo, redo or run there rolls it back."
+                )
+        return warnings
+
+    async def _refresh(self, on_progress: index.OnProgress | None) -> None:
+        stored = await index.load(self.database)
+        # In this order, a fork that is recorded meanwhile is read again next time.
+        on_disk, problems = await asyncio.to_thread(self._list)
+        forks, unread = await asyncio.to_thread(load_forks, self.folders.data)
+        if not stored.is_of(on_disk):
+            problems += await index.update(self.database, on_disk, forks, on_progress)
+            stored = await index.load(self.database)
+        self.problems = problems + unread
+        await asyncio.to_thread(self._publish, [b for b in stored.branches if not b.unread])
+
+    def _list(self) -> Listing:
+        """Claude's transcripts, and copies of the archived ones that it no longer has."""
+        on_disk, problems = list_transcripts(self.folders)
+        if not self.folders.archive.exists():
+            return on_disk, problems
+        from turnback.storage.archive.copies import lay_out_copies
+
+        in_claude = {session_of(path) for path, _, _, archived in on_disk.values() if not archived}
+        copies, unkept = lay_out_copies(self.folders, in_claude)
+        listed = {path: when for path, _, when, archived in on_disk.values() if archived}
+        if copies != listed:  # by this process or by another
+            on_disk, problems = list_transcripts(self.folders)
+        return on_disk, unkept + problems
+
+    def _publish(self, stored: list[Branch]) -> None:
+        forks, _ = load_forks(self.folders.data)
+        moves = load_moves(self.folders.data)
+        processes = live_sessions(self.folders.claude)
+        if moves or self.hidden:
+            stored = [
+                replace(branch, cwd=moved(moves, branch.cwd))
+                for branch in stored
+                if branch.session not in self.hidden
+            ]
+        if unstarted := [fork for fork in forks.values() if fork.unstarted]:
+            names = {branch.id for branch in stored}
+            waiting = [fork for fork in unstarted if fork.id not in names]
+            names.update(fork.id for fork in waiting)
+            stored += [_unstarted(fork, fork.parent in names, moves) for fork in waiting]
+        stored.sort(key=attrgetter("updated"), reverse=True)
+        branches = {branch.id: branch for branch in stored}
+        for session, process in processes.items():
+            if session in branches and process.status != "idle":
+                branches[session] = replace(branches[session], status="running")
+        self.forks, self.moves, self.processes = forks, moves, processes
+        self.branches = branches
+
+
+def _unstarted(fork: Fork, has_parent: bool, moves: dict[str, str]) -> Branch:
+    return Branch(
+        id=fork.id,
+        session=fork.id,
+        file="",
+        title="(no prompt yet)",
+        cwd=moved(moves, fork.cwd),
+        parent=fork.parent if has_parent else None,
+        shared_turns=0,
+        turns=0,
+        status="done",
+        started=fork.created,
+        updated=fork.created,
+        worktree=fork.worktree is not None,
+    )

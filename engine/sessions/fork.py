@@ -1,0 +1,96 @@
+"""Making a new session that carries on from any turn of any branch. The parent is only read."""
+
+import asyncio
+import os
+import time
+import uuid
+from pathlib import Path
+
+from turnback.engine.agent.loading import load_sdk
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.history import History, load_history
+from turnback.storage.archive.package import paths_of, remove_paths
+from turnback.storage.claude.tasks import give_tasks, task_files
+from turnback.storage.errors import BadRequest
+from turnback.storage.forks import Fork, Worktree, forget_fork, save_fork
+from turnback.storage.text import count
+from turnback.storage.transcripts.copying import Json, records_of, write_session
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.directory import workspace_root
+
+
+def require_fork_point(branch: Branch, after: int) -> None:
+    if not 0 <= after <= branch.turns:
+        raise BadRequest(
+            f"There is no turn {after}: this branch has {count(branch.turns, 'turn')}."
+        )
+
+
+async def make_fork(
+    catalog: Catalog, branch: Branch, after: int, worktree: Worktree | None = None
+) -> Branch:
+    """A fork that shares the first `after` turns, in `worktree` or the branch's directory."""
+    require_fork_point(branch, after)
+    history = await load_history(catalog, branch)
+    records = await asyncio.to_thread(records_between, history, 1, after)
+    return await write_fork(catalog, history, records, after, worktree)
+
+
+async def discard_fork(catalog: Catalog, fork: Branch) -> None:
+    """Take back a fork that was made a moment ago and has had no prompt."""
+    if fork.file:
+        remove_paths(paths_of(Path(fork.file)))
+    forget_fork(catalog.folders.data, fork.id)
+    await catalog.refresh()
+
+
+def records_between(history: History, first: int, last: int) -> list[Json]:
+    """Turns `first` to `last`, from the file that holds the last of them.
+
+    Turns that file lacks came before a compaction, so the model would not be sent them anyway.
+    """
+    if last < first:
+        return []
+    file = history.turn(last).file
+    turns = [turn.turn for turn in history.turns[first - 1 : last] if turn.file == file]
+    following = next((t.turn for t in history.turns[last : last + 1] if t.file == file), None)
+    return records_of(file, turns, following)
+
+
+async def write_fork(
+    catalog: Catalog,
+    history: History,
+    records: list[Json],
+    shared: int,
+    worktree: Worktree | None = None,
+) -> Branch:
+    branch, folders = history.branch, catalog.folders
+    cwd = branch.cwd
+    if worktree:
+        inside = os.path.relpath(os.path.realpath(cwd), workspace_root(cwd))
+        cwd = os.path.normpath(os.path.join(worktree.path, inside))
+        os.makedirs(cwd, exist_ok=True)
+    session, file = str(uuid.uuid4()), None
+    if records:
+        await load_sdk()
+        from turnback.engine.agent.sessions import forked_records, project_key_for_directory
+
+        source = history.turn(shared).copies[0].session if shared else branch.session
+        copying = forked_records(records, source, f"{branch.title} (fork)")
+        session, records = await asyncio.to_thread(asyncio.run, copying)
+        folder = project_key_for_directory(cwd) if cwd else Path(branch.file).parent.name
+        file = folders.projects / folder / f"{session}.jsonl"
+    worktree = worktree or catalog.worktree(branch)
+    fork = Fork(session, branch.id, branch.session, shared, cwd, time.time(), not file, worktree)
+
+    def write() -> None:
+        save_fork(folders.data, fork)
+        if shared:
+            home = folders.archived_copies if branch.archived else folders.claude
+            give_tasks(folders.claude, session, task_files(home, branch.session))
+        if file:
+            write_session(file, records)
+
+    await asyncio.to_thread(write)
+    await catalog.refresh()
+    return catalog.find(session)

@@ -1,0 +1,127 @@
+"""A branch's turns in order, each tied to the session that first ran it."""
+
+from msgspec import Struct
+
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.errors import BadRequest
+from turnback.storage.text import count
+from turnback.storage.transcripts.entries import Entry, Said, ToolCall, read_entries
+from turnback.storage.transcripts.model import Branch, Status, Turn
+from turnback.storage.transcripts.subagents import read_subagent
+from turnback.storage.transcripts.tool_names import DELEGATING
+
+
+class Copy(Struct, frozen=True, gc=False):
+    """A turn as one session's file holds it."""
+
+    turn: Turn
+    file: str
+    session: str
+    home: str  # the directory that its paths were recorded in
+
+
+class NumberedTurn(Struct, frozen=True, gc=False):
+    number: int
+    copies: tuple[Copy, ...]  # this branch's own first, the original last
+    inherited: bool
+    status: Status
+
+    @property
+    def turn(self) -> Turn:
+        return self.copies[0].turn
+
+    @property
+    def file(self) -> str:
+        return self.copies[0].file
+
+    @property
+    def original(self) -> Copy:
+        return self.copies[-1]
+
+    def entries(self) -> list[Entry]:
+        entries = read_entries(self.file, self.turn)
+        if self.turn.parent < 0 and self.number > 1:
+            # What the file holds before its first prompt is shown with the turn before.
+            prompts = (
+                at for at, e in enumerate(entries) if isinstance(e, Said) and e.who == "person"
+            )
+            return entries[next(prompts, 0) :]
+        return entries
+
+    def steps_of(self, call: ToolCall) -> list[Entry]:
+        """What the subagent did that a call started, if it started one."""
+        if call.name not in DELEGATING:
+            return []
+        return read_subagent(self.original.file, self.original.turn, call) or []
+
+
+class History(Struct, frozen=True):
+    branch: Branch
+    turns: tuple[NumberedTurn, ...]
+
+    def turn(self, number: int) -> NumberedTurn:
+        if not 1 <= number <= len(self.turns):
+            raise BadRequest(
+                f"There is no turn {number}: this branch has {count(len(self.turns), 'turn')}."
+            )
+        return self.turns[number - 1]
+
+    @property
+    def own(self) -> tuple[NumberedTurn, ...]:
+        return self.turns[self.branch.shared_turns :]
+
+    @property
+    def homes(self) -> list[str]:
+        """The directories that the paths in its turns may start with."""
+        return [
+            self.branch.cwd,
+            *{turn.original.home for turn in (*self.turns[:1], *self.turns[-1:])},
+        ]
+
+    def shared_with(self, other: "History") -> int:
+        pairs = zip(self.turns, other.turns, strict=False)
+        return next(
+            (index for index, (mine, theirs) in enumerate(pairs) if not _same(mine, theirs)),
+            min(len(self.turns), len(other.turns)),
+        )
+
+
+async def load_history(catalog: Catalog, branch: Branch) -> History:
+    line: list[tuple[Copy, ...]] = []
+    for member in reversed([branch, *catalog.ancestors(branch)]):
+        line = await _extend(catalog, member, line)
+    turns = [
+        NumberedTurn(number, copies, number <= branch.shared_turns, copies[0].turn.status)
+        for number, copies in enumerate(line, 1)
+    ]
+    if turns and branch.status == "running":
+        turns[-1] = NumberedTurn(len(turns), turns[-1].copies, turns[-1].inherited, "running")
+    return History(branch, tuple(turns))
+
+
+async def _extend(
+    catalog: Catalog, branch: Branch, above: list[tuple[Copy, ...]]
+) -> list[tuple[Copy, ...]]:
+    if not branch.file:
+        return []
+    outline = await catalog.outline(branch)
+    fork = catalog.forks.get(branch.session)
+    by_key = {(copies[0].turn.key, copies[0].turn.digest): copies for copies in above}
+    line = above[: branch.borrowed]
+    for index in outline.path_to(branch.leaf):
+        turn = outline.turns[index]
+        position = len(line)
+        if position < min(branch.shared_turns, len(above)):
+            earlier = above[position]
+        else:  # a summarized fork carries turns from past the point where it left
+            earlier = by_key.get((turn.key, turn.digest), ())
+        home = outline.cwd
+        if fork:
+            home = fork.cwd if position >= fork.shared_turns else outline.turns[0].cwd
+        line.append((Copy(turn, outline.file, outline.session, home), *earlier))
+    return line
+
+
+def _same(first: NumberedTurn, second: NumberedTurn) -> bool:
+    mine, theirs = first.original.turn, second.original.turn
+    return (mine.uuid, mine.digest) == (theirs.uuid, theirs.digest)

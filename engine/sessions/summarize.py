@@ -1,0 +1,81 @@
+"""Branches in which a summary stands in for some turns. Files and the original stay as they are."""
+
+import asyncio
+import uuid
+from typing import Literal
+
+from turnback.engine.agent.loading import load_sdk
+from turnback.engine.operations.undo import require_directory
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.fork import records_between, write_fork
+from turnback.engine.sessions.history import History, load_history
+from turnback.storage.errors import BadRequest
+from turnback.storage.text import one_line
+from turnback.storage.transcripts.copying import (
+    Json,
+    joined,
+    last_chained,
+    summary_records,
+    write_session,
+)
+from turnback.storage.transcripts.model import Branch
+
+Direction = Literal["from", "up-to"]
+_ASK = (
+    "Write a summary of {what}. It will replace those messages, so keep what is needed to carry "
+    "on: what was asked, what was decided and why, which files were changed, errors met, and what "
+    "is still to do. Reply with the summary alone."
+)
+
+
+async def summarize(
+    catalog: Catalog, branch: Branch, number: int, direction: Direction, instructions: str = ""
+) -> Branch:
+    """Summarize turn `number` and all later ones, or all the turns before it."""
+    require_directory(branch)
+    history = await load_history(catalog, branch)
+    turn, total = history.turn(number), len(history.turns)
+    earlier = await asyncio.to_thread(records_between, history, 1, number - 1)
+    if direction == "from":
+        what = f"this conversation from the user's message “{one_line(turn.turn.prompt)}” onwards"
+        seen = await asyncio.to_thread(records_between, history, 1, total)
+        lead = "The conversation went on from here. This summary stands in for that part:"
+    elif earlier:
+        what, seen = "this whole conversation", earlier
+        lead = "This summary stands in for the earlier part of the conversation:"
+    else:
+        raise BadRequest("There is nothing before turn 1 to summarize. Choose a later turn.")
+    question = "\n\n".join(filter(None, [_ASK.format(what=what), instructions]))
+    text = f"{lead}\n\n{await _ask_about(catalog, history, seen, question)}"
+    summary = summary_records(
+        last_chained(earlier), text, branch.cwd, replaces_history=direction == "up-to"
+    )
+    records = earlier + summary
+    if direction == "up-to":
+        records = joined(records, await asyncio.to_thread(_kept, history, number))
+    return await write_fork(catalog, history, records, number - 1)
+
+
+def _kept(history: History, first: int) -> list[Json]:
+    """Turns from `first` on, which may lie in more than one file."""
+    turns, records = history.turns, []
+    for turn in turns[first - 1 :]:
+        if turn is turns[-1] or turns[turn.number].file != turn.file:
+            records += records_between(history, first, turn.number)
+            first = turn.number + 1
+    return list({record.get("uuid"): record for record in reversed(records)}.values())[::-1]
+
+
+async def _ask_about(catalog: Catalog, history: History, records: list[Json], question: str) -> str:
+    await load_sdk()
+    from turnback.engine.agent.sessions import ask_aside, project_key_for_directory
+
+    # Claude resumes only whole live paths, so it gets a scratch session holding just these records.
+    session, cwd = str(uuid.uuid4()), history.branch.cwd
+    file = catalog.folders.projects / project_key_for_directory(cwd) / f"{session}.jsonl"
+    catalog.hidden.add(session)
+    try:
+        await asyncio.to_thread(write_session, file, [r | {"sessionId": session} for r in records])
+        return await ask_aside(session, cwd, question, catalog.config.run.model)
+    finally:
+        file.unlink(missing_ok=True)

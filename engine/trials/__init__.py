@@ -1,0 +1,1 @@
+"""Commands run on a branch's files, away from the workspace."""

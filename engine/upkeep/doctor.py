@@ -1,0 +1,89 @@
+"""The state of things, in a form that is safe to paste: no transcript text and no project paths."""
+
+import os
+import platform
+import re
+import sqlite3
+from collections import Counter
+from importlib.metadata import version
+from pathlib import Path
+
+from msgspec import Struct
+
+from turnback.engine.keeping.masking import masked
+from turnback.engine.recording.installing import hook_status
+from turnback.engine.recording.recorder import LOG
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.cache.index import load_flaws
+from turnback.storage.errors import Failure
+from turnback.storage.git.running import git_says
+from turnback.storage.text import from_home
+
+_PATH = re.compile(r"(?<![\w.])/.*?(?= is | has |: |$)")
+
+
+class Report(Struct, frozen=True):
+    versions: dict[str, str]
+    folders: dict[str, str]
+    hooks: str
+    hook_log: tuple[str, ...]
+    store_bytes: dict[str, int]
+    sessions: int
+    branches: int
+    damaged_files: dict[str, int]
+    unknown_record_types: dict[str, int]
+    unfinished_operations: int
+    problems: tuple[str, ...]
+
+
+async def examine(catalog: Catalog) -> Report:
+    folders, data = catalog.folders, catalog.folders.data
+    flaws = await catalog.from_cache(lambda: load_flaws(catalog.database))
+    problems = catalog.config_mistakes + catalog.problems
+    try:
+        status = hook_status(folders)
+        hooks = "installed" if status.current else "outdated"
+        if not status.installed:
+            hooks = "not installed"
+        elif status.disabled_by:
+            problems.append(f"The hooks are turned off by {status.disabled_by}")
+    except (Failure, OSError) as error:
+        hooks, problems = "unknown", [*problems, str(error)]
+    log = (data / LOG).read_text(errors="replace").splitlines() if (data / LOG).exists() else []
+    stores = {
+        name: data / name for name in ("snapshots.git", "workspaces", "worktrees", "archive.sqlite")
+    }
+    return Report(
+        versions={
+            **{name: version(name) for name in ("turnback", "claude-agent-sdk", "textual")},
+            "python": platform.python_version(),
+            "sqlite": sqlite3.sqlite_version,
+            "git": git_says(["--version"], "/").removeprefix("git version ") or "not installed",
+            "system": f"{platform.system()} {platform.machine()}",
+        },
+        folders={name: from_home(str(path)) for name, path in folders._asdict().items()},
+        hooks=hooks,
+        hook_log=tuple(map(_anonymous, log[-5:])),
+        store_bytes={
+            name: _size(path) for name, path in {"cache": folders.cache, **stores}.items()
+        },
+        sessions=len({branch.session for branch in catalog.branches.values()}),
+        branches=len(catalog.branches),
+        damaged_files={session: damaged for session, damaged, _ in flaws if damaged},
+        unknown_record_types=dict(sum((Counter(types) for _, _, types in flaws), Counter[str]())),
+        unfinished_operations=len(catalog.unfinished_operations()),
+        problems=tuple(map(_anonymous, problems)),
+    )
+
+
+def _anonymous(line: str) -> str:
+    def hidden(path: re.Match[str]) -> str:
+        name = os.path.basename(path[0])
+        return f"…/{name}" if name in ("settings.json", "config.toml") else "<path>"
+
+    return masked(_PATH.sub(hidden, line))
+
+
+def _size(path: Path) -> int:
+    files = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
+    return sum(os.lstat(file).st_size for file in files or [str(path)] if os.path.lexists(file))

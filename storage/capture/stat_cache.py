@@ -1,0 +1,54 @@
+"""What the last snapshot saw of each folder, kept between processes. It can be deleted."""
+
+import marshal
+import os
+from contextlib import suppress
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from turnback.storage.capture.ignoring import Memory
+from turnback.storage.files import write_private
+
+STAT_CACHE = "stat-cache"
+UNTRUSTED = 0  # a signature that matches no file
+identity = attrgetter("st_mode", "st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
+
+
+class Known(NamedTuple):
+    signature: int = UNTRUSTED
+    names: list[str] = []
+    signatures: list[int] = []
+    ignored: list[str] = []
+    folders: list[str] = []  # the subfolders that are entered
+    subtrees: list[str] = []
+    tree: str = ""
+    size: int = 0
+    unindexed: list[int] | None = None  # the entries that the stat index lacks, or None for all
+
+
+class StatCache(NamedTuple):
+    settings: object = None
+    ignore_memory: Memory | None = None
+    refusal: tuple[float, str] | None = None
+    stat_index: str = ""
+    folders: dict[str, Any] = {}  # each a Known as a plain tuple, by its path with a final "/"
+
+    @classmethod
+    def load(cls, path: Path) -> "StatCache":
+        with suppress(OSError, EOFError, ValueError, TypeError):
+            return cls(*marshal.loads(path.read_bytes()))
+        return cls()
+
+    def save(self, path: Path) -> None:
+        plain: Any = tuple(self)
+        write_private(path, marshal.dumps(plain), durable=False)
+
+    @property
+    def tree(self) -> str:
+        """The snapshot that it relies on."""
+        return Known(*self.folders[""]).tree if self.folders else ""
+
+
+def signature_of(status: os.stat_result) -> int:
+    return hash(identity(status))

@@ -1,0 +1,287 @@
+"""Recording a whole workspace. A lasting stat cache means only changed files are read."""
+
+import os
+import stat
+import sys
+import time
+from collections.abc import Callable, Collection
+
+from turnback.storage.capture.ignoring import IgnoreRules
+from turnback.storage.capture.stat_cache import (
+    STAT_CACHE,
+    UNTRUSTED,
+    Known,
+    StatCache,
+    identity,
+    signature_of,
+)
+from turnback.storage.capture.stat_index import touched_folders, write_index
+from turnback.storage.errors import Failure, explain
+from turnback.storage.files import is_within
+from turnback.storage.git.running import has_git
+from turnback.storage.snapshots.limits import Limits
+from turnback.storage.snapshots.objects import ChangedWhileRead
+from turnback.storage.snapshots.state import IGNORED, SPECIAL, TOO_LARGE, State, unknown
+from turnback.storage.snapshots.trees import Trees, write_tree
+from turnback.storage.workspace.directory import Workspace
+
+Progress = Callable[[int, int], None]  # files read, and files to read; it may raise to cancel
+
+# A file can change twice within one tick of the file system's clock and keep its status. So the
+# status of a file this fresh is not trusted next time. The coarsest common tick is two seconds.
+_TICK_NS = 2 * 10**9
+_RULES = 2  # raise it when what is left out changes, so that stat caches start over
+_REFUSAL_LASTS = 600  # seconds; counting a huge tree again for every tool call would be slow
+_WORTH_INDEXING = 2000  # unchanged files that had to be looked at one by one
+
+
+class NoSnapshot(Failure):
+    pass
+
+
+class _Folder:
+    """What this snapshot sees of one folder. `statuses` is None if nothing in it changed."""
+
+    __slots__ = ("known", "new_rules", "now", "prefix", "statuses")
+
+    def __init__(self, prefix: str, known: Known, new_rules: bool) -> None:
+        self.prefix = prefix
+        self.known = self.now = known
+        self.new_rules = new_rules
+        self.statuses: list[os.stat_result] | None = None
+
+
+def take_snapshot(
+    workspace: Workspace,
+    limits: Limits,
+    private: Collection[str] = (),
+    progress: Progress | None = None,
+) -> str:
+    """The id of a complete snapshot. Call it holding the workspace's "snapshot" lock.
+
+    `private` names folders besides the data folder that are never recorded.
+    """
+    root = workspace.root
+    if root in ("/", os.path.realpath(os.path.expanduser("~"))):
+        raise NoSnapshot(f"{root} is the {'root' if root == '/' else 'home'} folder")
+    data = os.path.realpath(workspace.data)
+    if is_within(root, data) and not root.startswith(f"{data}/worktrees/"):
+        raise NoSnapshot(f"{root} is turnback's own store")
+    if not has_git():
+        raise NoSnapshot("git is not installed")
+    left_out = {workspace.relative(os.path.realpath(folder)) for folder in (data, *private)}
+    for last_try in (False, False, True):
+        try:
+            return _Walk(workspace, limits, left_out, progress).run()
+        except (ChangedWhileRead, FileNotFoundError, NotADirectoryError) as error:
+            if last_try:
+                raise NoSnapshot(explain(error)) from error
+        except NoSnapshot:
+            raise
+        except (OSError, Failure) as error:
+            (workspace.folder / STAT_CACHE).unlink(missing_ok=True)
+            raise NoSnapshot(explain(error)) from error
+    raise AssertionError
+
+
+class _Walk:
+    def __init__(
+        self, workspace: Workspace, limits: Limits, left_out: set[str], progress: Progress | None
+    ) -> None:
+        self.workspace = workspace
+        self.limits = limits
+        self.left_out = left_out
+        self.progress = progress
+        self.trusted_before = time.time_ns() - _TICK_NS
+        self.cache_path = workspace.folder / STAT_CACHE
+        settings = (_RULES, sys.hexversion, *limits, sorted(left_out))
+        cache = StatCache.load(self.cache_path)
+        self.cache = cache = cache if cache.settings == settings else StatCache(settings)
+        if cache.refusal and 0 <= time.time() - cache.refusal[0] < _REFUSAL_LASTS:
+            raise NoSnapshot(cache.refusal[1])
+        self.rules = IgnoreRules(workspace, cache.ignore_memory)
+        self.dirty = self.rules.memory != cache.ignore_memory
+        self.touched = touched_folders(workspace, cache.stat_index)
+        self.looked_at = 0
+        self.files_read = self.files_to_read = 0
+
+    def run(self) -> str:
+        seen = self._survey()
+        self.files_to_read = sum(len(folder.statuses or ()) for folder in seen)
+        recorded: dict[str, Known] = {}
+        trees = Trees(self.workspace.store)
+        for folder in reversed(seen):
+            subtrees = [recorded[f"{folder.prefix}{name}/"].tree for name in folder.now.folders]
+            if folder.statuses is not None or subtrees != folder.known.subtrees:
+                tree = write_tree(self.workspace.store, self._listing(folder, subtrees, trees))
+                folder.now = folder.now._replace(subtrees=subtrees, tree=tree)
+                self.dirty = True
+            recorded[folder.prefix] = folder.now
+        index = self._index(recorded) if self.looked_at > _WORTH_INDEXING else self.cache.stat_index
+        if self.dirty or self.looked_at > _WORTH_INDEXING:
+            folders = {prefix: tuple(known) for prefix, known in recorded.items()}
+            StatCache(self.cache.settings, self.rules.memory, None, index, folders).save(
+                self.cache_path
+            )
+        return recorded[""].tree
+
+    def _index(self, recorded: dict[str, Known]) -> str:
+        """Hand the files that are as recorded over to git's quicker check."""
+        files = {}
+        for prefix, known in recorded.items():
+            unindexed = []
+            for at, name in enumerate(known.names):
+                status = os.lstat(self.workspace.absolute(prefix + name))
+                if stat.S_ISREG(status.st_mode) and signature_of(status) == known.signatures[at]:
+                    files[prefix + name] = status
+                else:
+                    unindexed.append(at)
+            recorded[prefix] = known._replace(unindexed=unindexed)
+        return write_index(self.workspace, files)
+
+    def _survey(self) -> list[_Folder]:
+        """Every folder, level by level, so that git is asked once a level what is ignored."""
+        seen: list[_Folder] = []
+        level = [("", self.rules.changed)]
+        entries = size = 0
+        while level:
+            folders = []
+            for prefix, new_rules in level:
+                folders.append(folder := self._look_at(prefix, new_rules))
+                entries += len(folder.now.names)
+                if entries > self.limits.max_files:
+                    self._refuse(f"has more than {self.limits.max_files:,} files")
+            self._judge([folder for folder in folders if folder.statuses is not None])
+            size += sum(folder.now.size for folder in folders)
+            if size > self.limits.max_total_mb * 10**6:
+                self._refuse(f"holds more than {self.limits.max_total_mb:,} MB")
+            seen += folders
+            level = [(f"{f.prefix}{name}/", f.new_rules) for f in folders for name in f.now.folders]
+        return seen
+
+    def _refuse(self, problem: str) -> None:
+        reason = f"the workspace {problem} (see [snapshots] in the config)"
+        StatCache(self.cache.settings, refusal=(time.time(), reason)).save(self.cache_path)
+        raise NoSnapshot(reason)
+
+    def _look_at(self, prefix: str, new_rules: bool) -> _Folder:
+        cached = self.cache.folders.get(prefix)
+        known = Known._make(cached) if cached else Known()
+        folder = _Folder(prefix, known, new_rules)
+        path = f"{self.workspace.root}/{prefix}".rstrip("/")
+        if not new_rules and self._is_vouched_for(prefix, path, known):
+            return folder
+        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            own = os.fstat(descriptor)
+            names = known.names
+            if signature_of(own) != known.signature:
+                names = sorted(name for name in os.listdir(descriptor) if name != ".git")
+            lstat = os.lstat
+            statuses = [lstat(name, dir_fd=descriptor) for name in names]
+        finally:
+            os.close(descriptor)
+        signatures = list(map(hash, map(identity, statuses)))
+        if cached and not new_rules and names is known.names and signatures == known.signatures:
+            self.looked_at += len(names) - len(known.folders)
+            return folder
+        folder.statuses = statuses
+        folder.now = known._replace(
+            signature=self._trusted(own), names=names, signatures=signatures, unindexed=None
+        )
+        folder.new_rules |= _gitignore_of(folder.now) != _gitignore_of(known)
+        return folder
+
+    def _is_vouched_for(self, prefix: str, path: str, known: Known) -> bool:
+        """Whether git found the folder's files unchanged, and the rest of it is too."""
+        if self.touched is None or known.unindexed is None or prefix in self.touched:
+            return False
+        return signature_of(os.lstat(path)) == known.signature and all(
+            signature_of(os.lstat(f"{path}/{known.names[at]}")) == known.signatures[at]
+            for at in known.unindexed
+        )
+
+    def _trusted(self, status: os.stat_result) -> int:
+        return signature_of(status) if status.st_ctime_ns < self.trusted_before else UNTRUSTED
+
+    def _judge(self, folders: list[_Folder]) -> None:
+        """Settle which entries are ignored and which folders are entered."""
+        unjudged = {folder.prefix: _unjudged(folder) for folder in folders}
+        ignored = self.left_out | self.rules.ignored_among(
+            [prefix + name for prefix, names in unjudged.items() for name in names],
+            rules_changed=any(folder.new_rules for folder in folders),
+        )
+        largest = self.limits.max_file_mb * 10**6
+        for folder in folders:
+            as_before = set(folder.known.ignored).difference(unjudged[folder.prefix])
+            left_out, subfolders, size = [], [], 0
+            for name, status in zip(folder.now.names, folder.statuses or (), strict=True):
+                if name in as_before or folder.prefix + name in ignored:
+                    left_out.append(name)
+                elif stat.S_ISDIR(status.st_mode):
+                    subfolders.append(name)
+                elif status.st_size <= largest:
+                    size += status.st_size
+            folder.now = folder.now._replace(ignored=left_out, folders=subfolders, size=size)
+
+    def _listing(self, folder: _Folder, subtrees: list[str], trees: Trees) -> dict[str, State]:
+        known, now = folder.known, folder.now
+        before = trees.listing(known.tree)
+        inside = dict(zip(now.folders, subtrees, strict=True))
+        if folder.statuses is None:
+            return {**before, **{n: before[n]._replace(blob=tree) for n, tree in inside.items()}}
+        last_seen = dict(zip(known.names, known.signatures, strict=True))
+        ignored = set(now.ignored)
+        listing = {}
+        for name, status, signature in zip(now.names, folder.statuses, now.signatures, strict=True):
+            if name in inside:
+                listing[name] = State("folder", stat.S_IMODE(status.st_mode), inside[name])
+            elif name in ignored:
+                own = folder.prefix + name in self.left_out
+                listing[name] = unknown(IGNORED, 0 if own else signature)
+            elif last_seen.get(name) == signature and before[name].kind != "unknown":
+                listing[name] = before[name]
+            else:
+                listing[name] = self._read(folder.prefix + name, status, signature)
+            self.files_read += 1
+        folder.now = now._replace(signatures=[self._trusted(status) for status in folder.statuses])
+        return listing
+
+    def _read(self, path: str, status: os.stat_result, signature: int) -> State:
+        if self.progress:
+            self.progress(self.files_read, self.files_to_read)
+        if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
+            return unknown(SPECIAL)
+        if status.st_size > self.limits.max_file_mb * 10**6:
+            return unknown(TOO_LARGE, signature)
+        state = self.workspace.read_state(self.workspace.absolute(path))
+        if state is None or state.kind == "folder":
+            raise ChangedWhileRead(0, "The file kept changing while it was read", path)
+        return state
+
+
+def _gitignore_of(known: Known) -> int | None:
+    return (
+        known.signatures[known.names.index(".gitignore")] if ".gitignore" in known.names else None
+    )
+
+
+def _unjudged(folder: _Folder) -> list[str]:
+    """Names that git must be asked about: new ones, and those that may have changed their kind."""
+    if folder.new_rules:
+        return folder.now.names
+    known = folder.known
+    last_seen = dict(zip(known.names, known.signatures, strict=True))
+    was_folder, was_ignored = set(known.folders), set(known.ignored)
+    return [
+        name
+        for name, status, signature in zip(
+            folder.now.names, folder.statuses or (), folder.now.signatures, strict=True
+        )
+        if name not in last_seen
+        or (
+            last_seen[name] != signature
+            if name in was_ignored
+            else stat.S_ISDIR(status.st_mode) != (name in was_folder)
+        )
+    ]

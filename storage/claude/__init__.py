@@ -1,0 +1,1 @@
+"""The rest of Claude's folder: settings, processes, tasks and backups."""

@@ -1,0 +1,69 @@
+"""A turn's edits according to Claude's own backups."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from turnback.storage.claude.replay import DoesNotFit, replay
+from turnback.storage.files import is_plain_name
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.snapshots.state import ANY_MODE, UNREPLAYABLE, Change, State, unknown
+from turnback.storage.transcripts.checkpoints import read_checkpoint
+from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.model import Turn
+
+
+class Backup(NamedTuple):
+    existed: bool
+    file: Path | None  # None once Claude has deleted it
+
+    @property
+    def usable(self) -> bool:
+        return self.file is not None or not self.existed
+
+
+class Checkpoint:
+    """May raise UnknownCheckpoint. `sessions` are those whose folders can hold the backups."""
+
+    def __init__(
+        self, roots: Sequence[Path], sessions: Sequence[str], file: str, turn: Turn, home: str
+    ) -> None:
+        self._folders = [
+            root / "file-history" / name
+            for root in roots
+            for name in sessions
+            if is_plain_name(name)
+        ]
+        recorded = read_checkpoint(file, turn)
+        # Relative paths start where Claude was started, which a resume can change.
+        self._names = {
+            os.path.normpath(os.path.join(base, path)): name
+            for base in (turn.cwd, home)
+            for path, name in recorded.items()
+        }
+        self.paths = [os.path.normpath(os.path.join(home, path)) for path in recorded]
+
+    def backup(self, path: str) -> Backup | None:
+        if path not in self._names:
+            return None
+        name = self._names[path]
+        if name is None:
+            return Backup(False, None)
+        files = (folder / name for folder in self._folders)
+        return Backup(True, next((file for file in files if file.is_file()), None))
+
+
+def backup_state(store: ObjectStore, backup: Backup) -> State | None:
+    return State("file", ANY_MODE, store.put(backup.file.read_bytes())) if backup.file else None
+
+
+def edited(store: ObjectStore, path: str, backup: Backup, calls: Sequence[ToolCall]) -> Change:
+    """The backup, and the backup with the calls replayed. The disk holds a person's edits too."""
+    before = backup_state(store, backup)
+    try:
+        results = replay(store.get(before.blob) if before else None, calls)
+    except DoesNotFit:
+        return Change(path, before, unknown(UNREPLAYABLE))
+    after, *variants = (State("file", ANY_MODE, store.put(result)) for result in results)
+    return Change(path, before, after, tuple(variants))

@@ -1,0 +1,1 @@
+"""Running git, and reading the user's repository."""

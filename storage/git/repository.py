@@ -1,0 +1,96 @@
+"""Reading the state of the user's git repository, without ever writing to it."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from turnback.storage.git.running import git_says
+
+_UNDER_WAY = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+
+class Head(NamedTuple):
+    commit: str = ""
+    branch: str = ""  # "HEAD" when detached, as in transcripts
+    reflog_size: int = 0
+
+
+class Move(NamedTuple):
+    time: float
+    commit: str
+    message: str
+
+
+def git_folder(root: str) -> Path | None:
+    marker = Path(root, ".git")
+    if marker.is_file():
+        return Path(root, os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip())
+    return marker if marker.is_dir() else None
+
+
+def shared_git_folder(root: str) -> Path | None:
+    """The folder that all of a repository's worktrees have in common."""
+    folder = git_folder(root)
+    if folder and (folder / "commondir").is_file():
+        return folder / (folder / "commondir").read_text().strip()
+    return folder
+
+
+def main_checkout(root: str) -> str:
+    """For a linked worktree, the checkout that it belongs to. For anything else, `root`."""
+    shared = shared_git_folder(root)
+    if shared is None or shared == git_folder(root):
+        return root
+    return os.path.realpath(shared).removesuffix("/.git")
+
+
+def read_head(root: str) -> Head:
+    folder, shared = git_folder(root), shared_git_folder(root)
+    if folder is None or shared is None or not (folder / "HEAD").is_file():
+        return Head()
+    commit = os.fsdecode((folder / "HEAD").read_bytes()).strip()
+    branch = "HEAD"
+    if commit.startswith("ref:"):
+        ref = commit.removeprefix("ref:").strip()
+        if ref.endswith(".invalid"):  # refs are in a reftable, which only git can read
+            ref = git_says(["symbolic-ref", "-q", "HEAD"], root) or "HEAD"
+        branch = ref.removeprefix("refs/heads/")
+        loose = shared / ref
+        is_loose = ref != "HEAD" and loose.is_file()
+        commit = loose.read_text().strip() if is_loose else git_says(["rev-parse", "HEAD"], root)
+    reflog = folder / "logs" / "HEAD"
+    return Head(commit, branch, reflog.stat().st_size if reflog.is_file() else 0)
+
+
+def head_moves(root: str, start: int = 0, stop: int | None = None) -> list[Move]:
+    """What moved HEAD, from a byte range of its reflog."""
+    moves = []
+    if folder := git_folder(root):
+        with suppress(OSError):
+            for line in (folder / "logs" / "HEAD").read_bytes()[start:stop].splitlines():
+                who, _, message = line.decode(errors="replace").partition("\t")
+                words = who.split()
+                if len(words) > 3 and words[-2].isdigit():
+                    moves.append(Move(float(words[-2]), words[1], message))
+    return moves
+
+
+def operation_under_way(root: str) -> str:
+    folder = git_folder(root)
+    return next(
+        (name for file, name in _UNDER_WAY.items() if folder and (folder / file).exists()), ""
+    )
+
+
+def uncommitted(root: str) -> list[str]:
+    if git_folder(root) is None:
+        return []
+    status = git_says(["status", "--porcelain", "-z", "--no-renames"], root)
+    return [entry[3:] for entry in status.split("\0") if entry]

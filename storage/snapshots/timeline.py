@@ -1,0 +1,101 @@
+"""Whose change was it? The agent's is what happened between the open and close of its calls."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from turnback.storage.snapshots.state import Change, State, unknown_reason
+from turnback.storage.snapshots.trees import Trees
+from turnback.storage.snapshots.turn_log import Observation
+
+
+class Authored(NamedTuple):
+    change: Change
+    by_agent: bool
+
+
+class Timeline(NamedTuple):
+    changes: list[Authored]  # oldest first
+    unrecorded: list[Change]  # the agent's changes to what snapshots leave out
+    closed: set[str]  # the calls that were seen from open to close
+
+
+def build_timeline(
+    observations: Sequence[Observation], trees: Trees, ended: Callable[[str], float]
+) -> Timeline:
+    """`ended` gives the time at which Claude was done with a call, its own hooks included."""
+    windows = _windows(observations)
+    runs: list[Authored] = []
+    last_run: dict[str, int] = {}
+    unrecorded = []
+    for index, change in _changes(observations, trees):
+        by_agent = any(
+            opened < index <= closed and _covers(observations[closed], change.path)
+            for opened, closed in windows.values()
+        ) or _is_by_hook(observations, index, change.path, ended)
+        if not change.is_recorded:
+            if by_agent:
+                unrecorded.append(change)
+            continue
+        at = last_run.get(change.path)
+        if (
+            at is not None
+            and runs[at].by_agent == by_agent
+            and runs[at].change.after == change.before
+        ):
+            runs[at] = Authored(runs[at].change._replace(after=change.after), by_agent)
+        else:
+            last_run[change.path] = len(runs)
+            runs.append(Authored(change, by_agent))
+    changes = [run for run in runs if run.change.before != run.change.after]
+    return Timeline(changes, unrecorded, set(windows))
+
+
+def _windows(observations: Sequence[Observation]) -> dict[str, tuple[int, int]]:
+    """Each call's last open and first close. It opens again once permission is given, and hooks
+    that are registered twice fire twice."""
+    opened: dict[str, int] = {}
+    windows: dict[str, tuple[int, int]] = {}
+    for index, seen in enumerate(observations):
+        if seen.moment == "open":
+            opened[seen.call] = index
+        elif seen.moment == "close" and seen.call in opened:
+            windows.setdefault(seen.call, (opened[seen.call], index))
+    return windows
+
+
+def _covers(close: Observation, path: str) -> bool:
+    return path not in close.not_by_call and (bool(close.tree) or path in (close.files or ()))
+
+
+def _is_by_hook(
+    observations: Sequence[Observation], index: int, path: str, ended: Callable[[str], float]
+) -> bool:
+    """Whether a file last changed before the edit that wrote it was over, as by a formatter."""
+    changed_at = (observations[index].changed_at or {}).get(path)
+    if changed_at is None:
+        return False
+    edits = [s for s in observations[:index] if s.moment == "close" and path in (s.files or ())]
+    return bool(edits) and changed_at <= ended(edits[-1].call)
+
+
+def _changes(observations: Sequence[Observation], trees: Trees) -> Iterator[tuple[int, Change]]:
+    """Each difference from one observation to the next, with the index of the later one."""
+    tree = ""
+    since_tree: dict[str, State | None] = {}  # single files seen after the last whole snapshot
+    for index, seen in enumerate(observations):
+        for path, state in (seen.files or {}).items():
+            known = path in since_tree or (tree and not path.startswith("/"))
+            before = since_tree[path] if path in since_tree else trees.lookup(tree, path)
+            if known and before != state and not unknown_reason(before):
+                yield index, Change(path, before, state)
+            since_tree[path] = state
+        if not seen.tree:
+            continue
+        for change in trees.diff(tree, seen.tree) if tree else ():
+            if change.path not in since_tree:
+                yield index, change
+        for path, before in since_tree.items():
+            after = before if path.startswith("/") else trees.lookup(seen.tree, path)
+            if after != before and not unknown_reason(after):
+                yield index, Change(path, before, after)
+        tree, since_tree = seen.tree, {}

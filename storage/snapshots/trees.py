@@ -1,0 +1,110 @@
+"""Snapshots as git trees.
+
+Two things go beyond what git itself writes, and git reads both: modes keep every permission bit,
+and a path that was left out is a gitlink whose id is the reason (see `state.unknown`).
+"""
+
+import os
+import re
+import stat
+from collections.abc import Iterator, Mapping
+
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.snapshots.state import Change, State, is_folder
+
+_ENTRY = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
+_GITLINK = 0o160000
+_TYPE_BITS = {
+    "file": stat.S_IFREG,
+    "link": stat.S_IFLNK,
+    "folder": stat.S_IFDIR,
+    "unknown": _GITLINK,
+}
+
+Listing = Mapping[str, State]  # here alone, a folder's `blob` is its own tree
+
+
+def write_tree(store: ObjectStore, listing: Listing) -> str:
+    entries = sorted(
+        (os.fsencode(name) + (b"/" if state.kind == "folder" else b""), state)
+        for name, state in listing.items()
+    )
+    data = b"".join(
+        b"%o %s\0%s"
+        % (_TYPE_BITS[state.kind] | state.mode, name.rstrip(b"/"), bytes.fromhex(state.blob))
+        for name, state in entries
+    )
+    return store.put(data, b"tree")
+
+
+class Trees:
+    """Reads snapshots, remembering the folders it has opened."""
+
+    def __init__(self, store: ObjectStore) -> None:
+        self.store = store
+        self._listings: dict[str, Listing] = {"": {}}
+
+    def listing(self, tree: str) -> Listing:
+        if tree not in self._listings:
+            self._listings[tree] = {
+                os.fsdecode(name): _state(int(mode, 8), blob.hex())
+                for mode, name, blob in _ENTRY.findall(self.store.get(tree))
+            }
+        return self._listings[tree]
+
+    def lookup(self, tree: str, path: str) -> State | None:
+        """What a snapshot has at a path. Everything inside an unknown folder is unknown."""
+        state: State | None = State("folder", 0, tree)
+        for name in path.split("/"):
+            if state is None or state.kind != "folder":
+                return state if state and state.kind == "unknown" else None
+            state = self.listing(state.blob).get(name)
+        return _public(state)
+
+    def diff(self, old_tree: str, new_tree: str, prefix: str = "") -> Iterator[Change]:
+        """Each path that differs, folders before what is in them. "" is the empty tree."""
+        if old_tree == new_tree:
+            return
+        old, new = self.listing(old_tree), self.listing(new_tree)
+        for name in sorted({name for name, _ in old.items() ^ new.items()}):
+            before, after = old.get(name), new.get(name)
+            if _public(before) != _public(after):
+                yield Change(prefix + name, _public(before), _public(after))
+            if not any(state and state.kind == "unknown" for state in (before, after)):
+                yield from self.diff(_inside(before), _inside(after), f"{prefix}{name}/")
+
+    def reachable(self, tree: str, *known: set[str]) -> set[str]:
+        """The objects that a snapshot is made of, less those that are known already."""
+        found, folders = set(), [tree]
+        while folders:
+            folder = folders.pop()
+            if folder not in found and not any(folder in names for names in known):
+                found.add(folder)
+                for state in self.listing(folder).values():
+                    if state.kind == "folder":
+                        folders.append(state.blob)
+                    elif state.kind != "unknown" and not any(
+                        state.blob in names for names in known
+                    ):
+                        found.add(state.blob)
+        return found
+
+    def flatten(self, tree: str) -> dict[str, State]:
+        return {change.path: change.after for change in self.diff("", tree) if change.after}
+
+
+def _state(mode: int, blob: str) -> State:
+    kind = stat.S_IFMT(mode)
+    if kind == _GITLINK:
+        return State("unknown", 0, blob)
+    if kind == stat.S_IFLNK:
+        return State("link", 0, blob)
+    return State("folder" if kind == stat.S_IFDIR else "file", stat.S_IMODE(mode), blob)
+
+
+def _public(state: State | None) -> State | None:
+    return state._replace(blob="") if state and state.kind == "folder" else state
+
+
+def _inside(state: State | None) -> str:
+    return state.blob if state and is_folder(state) else ""

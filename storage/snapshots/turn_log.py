@@ -1,0 +1,75 @@
+"""What was seen of a workspace during one prompt: a line of JSON for each observation."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from turnback.storage.errors import require_version
+from turnback.storage.files import append_private, is_plain_name
+from turnback.storage.git.repository import Head
+from turnback.storage.snapshots.state import State
+
+FORMAT = 1
+Moment = Literal["start", "open", "close", "end", "error"]
+
+
+class Observation(NamedTuple):
+    moment: Moment  # "open" and "close" frame one tool call
+    time: float
+    workspace: str
+    call: str = ""
+    tree: str = ""  # the whole workspace, or else
+    files: dict[str, State | None] | None = None  # the file of an edit tool and its folders
+    head: Head | None = None
+    not_by_call: tuple[str, ...] = ()  # paths last changed before the call really began
+    reason: str = ""  # of an error
+    elsewhere: str = ""  # the workspace that a command really ran in, if the snapshot lacks it
+    changed_at: dict[str, float] | None = None  # for files that edit tools wrote before
+
+
+def log_path(data: Path, prompt_id: str) -> Path:
+    return data / "turns" / f"{prompt_id}.jsonl"
+
+
+def append(data: Path, prompt_id: str, observation: Observation) -> None:
+    fields = {name: value for name, value in observation._asdict().items() if value}
+    # The leading newline keeps this line whole even if the last writer was killed mid-line.
+    line = "\n" + json.dumps({"version": FORMAT, **fields}, separators=(",", ":"))
+    append_private(log_path(data, prompt_id), line.encode())
+
+
+def read_log(path: Path) -> list[Observation]:
+    try:
+        lines = path.read_bytes().split(b"\n")
+    except FileNotFoundError:
+        return []
+    return [_parse(line, path) for line in lines if line]
+
+
+def read_logs(data: Path, prompt_ids: Iterable[str]) -> list[Observation]:
+    logs = [read_log(log_path(data, name)) for name in prompt_ids if is_plain_name(name)]
+    found = [observation for log in logs for observation in log]
+    return sorted(found, key=lambda seen: seen.time) if len(logs) > 1 else found
+
+
+def _parse(line: bytes, path: Path) -> Observation:
+    try:
+        fields = json.loads(line)
+        require_version(fields["version"], FORMAT, path)
+        files = fields.get("files")
+        return Observation(
+            fields["moment"],
+            fields["time"],
+            fields["workspace"],
+            fields.get("call", ""),
+            fields.get("tree", ""),
+            files and {name: state and State(*state) for name, state in files.items()},
+            Head(*fields["head"]) if "head" in fields else None,
+            tuple(fields.get("not_by_call", ())),
+            fields.get("reason", ""),
+            fields.get("elsewhere", ""),
+            fields.get("changed_at"),
+        )
+    except (ValueError, KeyError, TypeError):
+        return Observation("error", 0, "", reason="a line of its record is damaged")

@@ -1,0 +1,1 @@
+"""Keeping the snapshot store within its budget."""

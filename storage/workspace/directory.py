@@ -1,0 +1,77 @@
+"""A directory of a user's files, and turnback's private folder for it."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from turnback.storage.files import is_within, locked
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.snapshots.state import SPECIAL, State, parents_of, unknown
+
+WORKTREE_NOTE = ".turnback.json"  # lies beside each worktree, which may be no repository
+
+
+def workspace_root(directory: str) -> str:
+    """The git top level that holds a directory, else that directory."""
+    here = Path(os.path.realpath(directory))
+    return str(next((p for p in (here, *here.parents) if _is_top(p)), here))
+
+
+def _is_top(folder: Path) -> bool:
+    markers = (folder / ".git", folder / ".git" / "HEAD", Path(f"{folder}{WORKTREE_NOTE}"))
+    return any(map(os.path.isfile, markers))
+
+
+class Workspace:
+    def __init__(self, data: Path, root: str) -> None:
+        self.data = data
+        self.root = root
+        self.store = ObjectStore(data)
+        name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        self.folder = data / "workspaces" / name
+
+    def absolute(self, path: str) -> str:
+        return os.path.join(self.root, path)
+
+    def relative(self, absolute: str) -> str:
+        """A path inside the workspace relative to it; one outside, unchanged."""
+        return os.path.relpath(absolute, self.root) if is_within(absolute, self.root) else absolute
+
+    @contextmanager
+    def lock(self, purpose: str) -> Iterator[None]:
+        """One holder at a time for each purpose, and no `gc` meanwhile."""
+        with locked(self.data / "gc.lock", shared=True), locked(self.folder / f"{purpose}.lock"):
+            yield
+
+    def obstacle(self, path: str) -> str | None:
+        """The folder above a path that is really a link or a file, if there is one."""
+        for parent in parents_of(path):
+            try:
+                if not stat.S_ISDIR(os.lstat(self.absolute(parent)).st_mode):
+                    return parent
+            except FileNotFoundError:
+                return None
+        return None
+
+    def observe(self, path: str, *, keep: bool = True) -> State | None:
+        """What a path holds now, with its bytes saved. Links are never followed."""
+        return None if self.obstacle(path) else self.read_state(self.absolute(path), keep=keep)
+
+    def read_state(self, absolute: str, *, keep: bool = True) -> State | None:
+        try:
+            mode = os.lstat(absolute).st_mode
+            if stat.S_ISDIR(mode):
+                return State("folder", stat.S_IMODE(mode))
+            if stat.S_ISLNK(mode):
+                return State("link", 0, self.store.put(os.fsencode(os.readlink(absolute))))
+            if not stat.S_ISREG(mode):
+                return unknown(SPECIAL)
+            blob, status = self.store.put_file(absolute, keep=keep)
+        except FileNotFoundError:
+            if os.path.lexists(absolute):  # it was the store that had a folder missing
+                raise
+            return None
+        return State("file", stat.S_IMODE(status.st_mode), blob)

@@ -1,0 +1,1 @@
+"""The directories of forks that have their own files."""

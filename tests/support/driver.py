@@ -1,0 +1,75 @@
+"""Presses keys in the app, and reads its screen."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from turnback.engine.recording.installing import note_hooks_offered
+from turnback.engine.sessions.catalog import Catalog
+from turnback.tui import stray_typing
+from turnback.tui.app import Turnback
+
+stray_typing.PAUSE = 0  # or what a key does would depend on how fast the test runs
+
+
+class Driver:
+    def __init__(self, pilot):
+        self.pilot, self.app, self.browser = pilot, pilot.app, pilot.app.browser
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    @property
+    def told(self):
+        return "\n".join(notification.message for notification in self.app._notifications)
+
+    @property
+    def branch(self):
+        return self.browser.sessions.branch
+
+    async def until(self, condition):
+        try:
+            async with asyncio.timeout(60):
+                while not condition():
+                    await self.pilot.pause()
+        except TimeoutError:
+            raise AssertionError(f"Still waiting, with:\n{self.screen}\n{self.told}") from None
+
+    async def see(self, *texts):
+        await self.until(lambda: all(text in self.screen + self.told for text in texts))
+
+    async def press(self, *keys, see=""):
+        await self.pilot.press(*keys)
+        await self.see(see)
+
+    async def send(self, text, see=""):
+        await self.press(*text, "enter", see=see)
+
+    async def settle(self):
+        """Wait for every action, run and load to end."""
+
+        def quiet():
+            busy = [w for w in self.app.workers if w.group != "follow" and not w.is_finished]
+            return not busy and not self.browser.runs.by_branch
+
+        await self.pilot.pause()
+        await self.until(quiet)
+
+    async def more(self, label, see=""):
+        await self.settle()
+        await self.press("m", see="More")
+        index = next(n for n, text in enumerate(self.app.screen.labels) if text.startswith(label))
+        await self.press(self.app.screen.shortcuts[index], see=see)
+
+
+@asynccontextmanager
+async def running(size=(160, 40), *, offer_hooks=False, **options):
+    catalog = Catalog()
+    if not offer_hooks:
+        note_hooks_offered(catalog.folders)
+    async with Turnback(catalog, **options).run_test(size=size) as pilot:
+        driver = Driver(pilot)
+        await driver.until(
+            lambda: driver.browser.transcript.page or "No Claude Code sessions" in driver.screen
+        )
+        yield driver
