@@ -115,8 +115,8 @@ class Loader:
 
 def _page_of(history: History, turn: NumberedTurn) -> Page:
     title = [f"Turn {turn.number} of {len(history.turns)}", history.branch.title]
-    if turn.turn.started:
-        title.insert(1, time.strftime("%Y-%m-%d %H:%M", time.localtime(turn.turn.started)))
+    if turn.as_filed.started:
+        title.insert(1, time.strftime("%Y-%m-%d %H:%M", time.localtime(turn.as_filed.started)))
     return Page(
         key=(history.branch.id, turn.number),
         title=" · ".join(title),
@@ -133,10 +133,10 @@ def _summaries(
 ) -> "tuple[dict[int, Summary], str]":
     """What these turns' rows show, and what the branch has to redo."""
     # Slow to import, so that happens here, in a thread, once the first frame is painted.
-    from turnback.engine.files.deltas.reader import Witness
+    from turnback.engine.files.deltas.reader import DeltaReader
     from turnback.engine.operations.redo import next_to_redo
 
-    witness = Witness(catalog, branch)
-    summaries = {turn.number: witness.summary(turn) for turn in turns}
+    reader = DeltaReader(catalog, branch)
+    summaries = {turn.number: reader.summary(turn) for turn in turns}
     operation = next_to_redo(catalog, branch)
     return summaries, operation.kind if operation else ""

@@ -9,14 +9,14 @@ from msgspec import Struct
 from turnback.storage.transcripts.model import Branch
 
 
-class Twig(Struct, frozen=True, gc=False):
+class TreeRow(Struct, frozen=True, gc=False):
     branch: Branch
     guide: str = ""  # the lines that lead to it
 
 
 def by_project(
     branches: Iterable[Branch], project_of: Callable[[Branch], str]
-) -> dict[str, list[Twig]]:
+) -> dict[str, list[TreeRow]]:
     """Each session with its forks below it. Given newest first, the families come newest first."""
     by_id = {branch.id: branch for branch in branches}
     children: dict[str, list[Branch]] = {}
@@ -27,21 +27,21 @@ def by_project(
             while branch.parent in by_id:
                 branch = by_id[branch.parent]
         roots[branch.id] = branch
-    projects: defaultdict[str, list[Twig]] = defaultdict(list)
+    projects: defaultdict[str, list[TreeRow]] = defaultdict(list)
     for name, root in roots.items():
-        twigs = projects[project_of(root)]
-        twigs.append(Twig(root))
+        tree_rows = projects[project_of(root)]
+        tree_rows.append(TreeRow(root))
         if name in children:
-            twigs += _descendants(root, children)
+            tree_rows += _descendants(root, children)
     return projects
 
 
-def _descendants(root: Branch, children: dict[str, list[Branch]]) -> Iterator[Twig]:
+def _descendants(root: Branch, children: dict[str, list[Branch]]) -> Iterator[TreeRow]:
     stack = [(root, "", "")]
     while stack:
         branch, guide, below = stack.pop()
         if branch is not root:
-            yield Twig(branch, guide)
+            yield TreeRow(branch, guide)
         forks = sorted(children.get(branch.id, ()), key=attrgetter("shared_turns", "started"))
         for fork in reversed(forks):
             corner, stem = ("└─", "  ") if fork is forks[-1] else ("├─", "│ ")

@@ -18,7 +18,7 @@ from turnback.engine.agent.stream import tool_call
 _ACCEPT_EDITS = PermissionUpdate("setMode", mode="acceptEdits")
 
 
-class Doorman:
+class PermissionGate:
     def __init__(self, listener: Listener, grants: Grants) -> None:
         self.listener = listener
         self.grants = grants

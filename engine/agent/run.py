@@ -10,7 +10,7 @@ from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, HookMatcher, R
 
 from turnback.engine.agent.contract import Listener, RunResult, RunSpec
 from turnback.engine.agent.options import base_options, cli_failure
-from turnback.engine.agent.permissions import Doorman
+from turnback.engine.agent.permissions import PermissionGate
 from turnback.engine.agent.recording import RecordingHooks
 from turnback.engine.agent.stream import LiveTurn
 from turnback.engine.recording.recorder import Recorder
@@ -40,7 +40,7 @@ class Run:
         self.listener = listener
         self.stop = stop
         self.turn = LiveTurn(spec.prompt)
-        self.doorman = Doorman(listener, spec.grants)
+        self.gate = PermissionGate(listener, spec.grants)
         self.recording = RecordingHooks(
             Recorder(folders, limits, spec.cwd, spec.guard, self._snapshot_progress)
         )
@@ -70,7 +70,7 @@ class Run:
             problem=problem,
             worked=self.turn.worked,
             warnings=tuple(warnings),
-            grants=self.doorman.grants,
+            grants=self.gate.grants,
         )
 
     async def _converse(self) -> ResultMessage | None:
@@ -149,7 +149,7 @@ class Run:
         options.enable_file_checkpointing = True
         options.include_partial_messages = True
         options.wait_for_background_agents = spec.ask_model
-        options.can_use_tool = self.doorman.decide
+        options.can_use_tool = self.gate.decide
         options.hooks = {"UserPromptSubmit": [HookMatcher(hooks=[self._add_context])]}
         if spec.guard:  # in this process, where `disableAllHooks` cannot turn it off
             options.hooks["PreToolUse"] = [HookMatcher(hooks=[self._keep_in_worktree])]

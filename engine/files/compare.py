@@ -5,14 +5,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from turnback.engine.files.deltas.reader import Witness
+from turnback.engine.files.contents import text_of_state
+from turnback.engine.files.deltas.reader import DeltaReader
 from turnback.engine.files.drift import with_edits_until_fork
 from turnback.engine.files.states import Files, files_after, files_of_branch
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.diffs import count_changes
 from turnback.storage.errors import BadRequest
-from turnback.storage.snapshots.contents import text_of_state
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import State, is_folder, same, unknown_reason
 from turnback.storage.transcripts.effort import read_effort
@@ -80,11 +80,11 @@ async def compare(catalog: Catalog, first: Branch, second: Branch) -> Comparison
 def _compare(
     catalog: Catalog, histories: tuple[History, History], shared: int, bases: list[Files]
 ) -> Comparison:
-    witnesses = [Witness(catalog, history.branch) for history in histories]
-    trees = witnesses[0].trees
+    readers = [DeltaReader(catalog, history.branch) for history in histories]
+    trees = readers[0].trees
     ends = [
         files_of_branch(w, h, shared, base)
-        for w, h, base in zip(witnesses, histories, bases, strict=True)
+        for w, h, base in zip(readers, histories, bases, strict=True)
     ]
     differences = []
     for path in sorted({*ends[0].overlay, *ends[1].overlay}):
@@ -104,7 +104,7 @@ def _compare(
                 "both" if all(changed) else "a" if changed[0] else "b"
             )
             differences.append(Difference(path, where, starts[0], starts[1], states[0], states[1]))
-    store = witnesses[0].workspace.store
+    store = readers[0].workspace.store
     pairs = (
         [(d.base_a, d.a) for d in differences if d.changed_in != "b"],
         [(d.base_b, d.b) for d in differences if d.changed_in != "a"],
@@ -121,7 +121,7 @@ def _figures(
     changes: list[tuple[State | None, State | None]],
     store: ObjectStore,
 ) -> Figures:
-    turns = [turn.original.turn for turn in numbered]
+    turns = [turn.as_run for turn in numbered]
     answered = [turn for turn in turns if turn.answered]
     if any(unknown_reason(state) for pair in changes for state in pair):
         lines = [(file.added, file.removed) for turn in turns for file in turn.files]
@@ -129,7 +129,7 @@ def _figures(
         lines = [
             count_changes(*(text_of_state(store, state) for state in pair)) for pair in changes
         ]
-    efforts = [read_effort(turn.original.file, turn.original.turn) for turn in numbered]
+    efforts = [read_effort(turn.original.file, turn.as_run) for turn in numbered]
     counted = all(
         effort.tokens_out or not turn.answered or turn.status == "error"
         for turn, effort in zip(turns, efforts, strict=True)

@@ -6,14 +6,14 @@ import os
 from msgspec import Struct
 
 from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.deltas.reader import Witness
+from turnback.engine.files.deltas.reader import DeltaReader
 from turnback.engine.recording.recorder import private_folders
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.capture.walk import NoSnapshot, Progress, take_snapshot
 from turnback.storage.errors import Refusal
 from turnback.storage.snapshots.merge import Conflict, keeping_mode, merge, without
-from turnback.storage.snapshots.state import UNREPLAYABLE, Change, State, unknown, unknown_reason
+from turnback.storage.snapshots.state import Change, LeftOut, State, unknown, unknown_reason
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.text import some
 from turnback.storage.workspace.directory import Workspace
@@ -28,7 +28,7 @@ class Files(Struct, frozen=True):
     def get(self, path: str, trees: Trees) -> State | None:
         if path in self.overlay:
             return self.overlay[path]
-        return trees.lookup(self.tree, path) if self.tree else unknown(UNREPLAYABLE)
+        return trees.lookup(self.tree, path) if self.tree else unknown(LeftOut.UNREPLAYABLE)
 
 
 def snapshot_now(catalog: Catalog, workspace: Workspace, progress: Progress | None = None) -> str:
@@ -56,54 +56,52 @@ def every_file(
 
 async def files_after(catalog: Catalog, history: History, number: int) -> Files:
     """The workspace when a turn ended, or for turn 0 when the first one began."""
-    witness = Witness(catalog, history.branch)
+    reader = DeltaReader(catalog, history.branch)
     if not history.turns:
         return Files("")
-    seen = await asyncio.to_thread(witness.observations, history.turns[max(number - 1, 0)])
+    seen = await asyncio.to_thread(reader.observations, history.turns[max(number - 1, 0)])
     edge = seen[-1 if number else 0] if seen else None
     if (
         edge
         and edge.moment == ("end" if number else "start")
-        and witness.workspace.store.has(edge.tree)
+        and reader.workspace.store.has(edge.tree)
     ):
         return Files(edge.tree, commit=edge.head.commit if edge.head else "")
-    relatives = await turns_in_workspace(witness)
-    return await asyncio.to_thread(_pieced_together, witness, history, number, relatives)
+    relatives = await turns_in_workspace(reader)
+    return await asyncio.to_thread(_pieced_together, reader, history, number, relatives)
 
 
-async def turns_in_workspace(witness: Witness) -> list[NumberedTurn]:
+async def turns_in_workspace(reader: DeltaReader) -> list[NumberedTurn]:
     """Those of a branch and of its relatives that share its directory."""
-    catalog = witness.catalog
+    catalog = reader.catalog
     return [
         turn
-        for member in catalog.family(witness.branch)
-        if workspace_of(catalog, member).root == witness.workspace.root
+        for member in catalog.family(reader.branch)
+        if workspace_of(catalog, member).root == reader.workspace.root
         for turn in (await load_history(catalog, member)).own
     ]
 
 
 def _pieced_together(
-    witness: Witness, history: History, number: int, relatives: list[NumberedTurn]
+    reader: DeltaReader, history: History, number: int, relatives: list[NumberedTurn]
 ) -> Files:
     """Today's files, with each one that a turn changed set to what the turns say it held then."""
     kept = history.turns[:number]
-    keys = {turn.original.turn.key for turn in kept}
-    moment = kept[-1].original.turn.started if kept else 0
-    candidates = {t.original.turn.key: t for t in (*history.turns[number:], *relatives)}
-    later = [
-        t for key, t in candidates.items() if key not in keys and t.original.turn.started >= moment
-    ]
+    keys = {turn.key for turn in kept}
+    moment = kept[-1].started if kept else 0
+    candidates = {t.key: t for t in (*history.turns[number:], *relatives)}
+    later = [t for key, t in candidates.items() if key not in keys and t.started >= moment]
     overlay: dict[str, State | None] = {}
     gaps = []
     for turn in kept:
-        undone = witness.journal.undone.get(turn.original.turn.key, ())
-        for change in witness.evidence(turn).by_agent if undone else ():
+        undone = reader.journal.undone.get(turn.key, ())
+        for change in reader.delta(turn).by_agent if undone else ():
             overlay[change.path] = change.after
-    for turn in sorted(later, key=lambda turn: turn.original.turn.started, reverse=True):
-        evidence = witness.evidence(turn)
-        overlay |= {change.path: change.before for change in reversed(evidence.by_agent)}
-        gaps += [f"Later, in “{turn.turn.prompt[:40]}”: {reason}" for reason in evidence.uncovered]
-    for change in witness.evidence(kept[-1]).by_agent if kept else ():
+    for turn in sorted(later, key=lambda turn: turn.started, reverse=True):
+        delta = reader.delta(turn)
+        overlay |= {change.path: change.before for change in reversed(delta.by_agent)}
+        gaps += [f"Later, in “{turn.prompt[:40]}”: {reason}" for reason in delta.uncovered]
+    for change in reader.delta(kept[-1]).by_agent if kept else ():
         if not unknown_reason(change.after):
             overlay[change.path] = change.after
     when = f"the end of turn {number}" if number else "the start"
@@ -112,18 +110,18 @@ def _pieced_together(
     return Files("", overlay, (told, *gaps))
 
 
-def files_of_branch(witness: Witness, history: History, shared: int, base: Files) -> Files:
+def files_of_branch(reader: DeltaReader, history: History, shared: int, base: Files) -> Files:
     """The fork point plus what the branch's own turns changed, whoever else used the directory."""
-    catalog, workspace = witness.catalog, witness.workspace
+    catalog, workspace = reader.catalog, reader.workspace
     if base.tree and _has_worktree_to_itself(catalog, history) and os.path.isdir(workspace.root):
-        changes = witness.trees.diff(base.tree, snapshot_now(catalog, workspace))
+        changes = reader.trees.diff(base.tree, snapshot_now(catalog, workspace))
         return Files(base.tree, {c.path: c.after for c in changes if c.is_recorded})
     overlay, gaps = dict(base.overlay), []
     for turn in history.turns[shared:]:
-        evidence = witness.evidence(turn)
-        gaps += [f"Turn {turn.number}: {reason}" for reason in evidence.uncovered]
-        for path, before, after, _ in evidence.by_agent:
-            current = Files(base.tree, overlay).get(path, witness.trees)
+        delta = reader.delta(turn)
+        gaps += [f"Turn {turn.number}: {reason}" for reason in delta.uncovered]
+        for path, before, after, _ in delta.by_agent:
+            current = Files(base.tree, overlay).get(path, reader.trees)
             try:
                 current = before if unknown_reason(current) else current
                 overlay[path] = (
@@ -137,9 +135,9 @@ def files_of_branch(witness: Witness, history: History, shared: int, base: Files
                     f"Turn {turn.number} found changes in {path} that were not this branch's, "
                     "and wrote over some. Those passages are shown as it left them."
                 )
-        if evidence.coverage == "none":
-            unrecorded = (witness.place(file.path, turn.original) for file in turn.turn.files)
-            overlay |= dict.fromkeys(unrecorded, unknown(UNREPLAYABLE))
+        if delta.coverage == "none":
+            unrecorded = (reader.place(file.path, turn.original) for file in turn.as_filed.files)
+            overlay |= dict.fromkeys(unrecorded, unknown(LeftOut.UNREPLAYABLE))
     return Files(base.tree, overlay, tuple(gaps))
 
 

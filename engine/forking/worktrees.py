@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.files.states import Files, every_file, files_after, snapshot_now
 from turnback.engine.operations.safety import branches_in
-from turnback.engine.operations.undo import require_directory
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork, require_fork_point
 from turnback.engine.sessions.history import load_history
 from turnback.storage.capture.walk import Progress
@@ -22,7 +22,7 @@ from turnback.storage.files import private_folder
 from turnback.storage.forks import Worktree
 from turnback.storage.git.repository import read_head
 from turnback.storage.git.running import git_says
-from turnback.storage.snapshots.state import TOO_LARGE, State, unknown_reason
+from turnback.storage.snapshots.state import LeftOut, State, unknown_reason
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.text import some
 from turnback.storage.transcripts.model import Branch
@@ -44,7 +44,9 @@ async def files_for_worktree(catalog: Catalog, branch: Branch, after: int) -> Fi
     files = await files_after(catalog, await load_history(catalog, branch), after)
     trees = Trees(workspace_of(catalog, branch).store)
     listing = await asyncio.to_thread(trees.flatten, files.tree)
-    if large := [path for path, state in listing.items() if unknown_reason(state) == TOO_LARGE]:
+    if large := [
+        path for path, state in listing.items() if unknown_reason(state) == LeftOut.TOO_LARGE
+    ]:
         told = f"Over the size limit, so left out: {some(large)}. List them under [worktree] copy."
         return replace(files, gaps=(*files.gaps, told))
     return files

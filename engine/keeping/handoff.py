@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from turnback.engine.agent.contract import Unattended
 from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.keeping.masking import masked
-from turnback.engine.operations.undo import require_directory
 from turnback.engine.runs.resume import execute, new_run, resumed_run
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.archive.package import remove_paths

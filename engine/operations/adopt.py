@@ -8,12 +8,13 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.deltas.reader import Witness
+from turnback.engine.files.deltas.reader import DeltaReader
 from turnback.engine.files.states import snapshot_now, turns_in_workspace
 from turnback.engine.operations.safety import present_doubts
 from turnback.engine.operations.switch import plan_switch
-from turnback.engine.operations.undo import NO_CHOICE, is_applied, require_directory
+from turnback.engine.operations.undo import NO_CHOICE, is_applied
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.history import NumberedTurn, load_history
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.forks import Worktree
@@ -36,21 +37,21 @@ async def plan_adopt(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOIC
     history = await load_history(catalog, branch)
     root = worktree.origin if worktree else workspace_of(catalog, branch).root
     members = [m for m in catalog.family(branch) if workspace_of(catalog, m).root == root]
-    ours = {turn.original.turn.key for turn in history.turns}
+    ours = {turn.key for turn in history.turns}
     rivals = {
-        turn.original.turn.key: turn
+        turn.key: turn
         for member in members
         for turn in (await load_history(catalog, member)).own
-        if turn.original.turn.key not in ours
+        if turn.key not in ours
     }
-    newest_first = sorted(rivals.values(), key=lambda turn: -turn.original.turn.started)
+    newest_first = sorted(rivals.values(), key=lambda turn: -turn.started)
     if worktree is None:
         return await asyncio.to_thread(
-            plan_switch, Witness(catalog, branch), history, newest_first, choice
+            plan_switch, DeltaReader(catalog, branch), history, newest_first, choice
         )
     plan = await asyncio.to_thread(_from_worktree, catalog, branch, worktree, choice)
     staying = (
-        await asyncio.to_thread(_still_applied, Witness(catalog, members[0]), newest_first)
+        await asyncio.to_thread(_still_applied, DeltaReader(catalog, members[0]), newest_first)
         if members
         else []
     )
@@ -60,19 +61,19 @@ async def plan_adopt(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOIC
 
 async def changes_beyond(catalog: Catalog, branch: Branch, after: int) -> list[str]:
     """Recent turns that a fork after `after` would not have, but whose changes it would find."""
-    witness = Witness(catalog, branch)
-    kept = {turn.original.turn.key for turn in (await load_history(catalog, branch)).turns[:after]}
-    others = [t for t in await turns_in_workspace(witness) if t.original.turn.key not in kept]
-    others.sort(key=lambda turn: -turn.original.turn.started)
-    writing = [turn for turn in others if turn.turn.writes][:_MOST_LOOKED_AT]
+    reader = DeltaReader(catalog, branch)
+    kept = {turn.key for turn in (await load_history(catalog, branch)).turns[:after]}
+    others = [t for t in await turns_in_workspace(reader) if t.key not in kept]
+    others.sort(key=lambda turn: -turn.started)
+    writing = [turn for turn in others if turn.as_filed.writes][:_MOST_LOOKED_AT]
     with suppress(Failure, OSError):  # only a warning, which should not stop the fork
-        return await asyncio.to_thread(_still_applied, witness, writing)
+        return await asyncio.to_thread(_still_applied, reader, writing)
     return []
 
 
-def _still_applied(witness: Witness, turns: list[NumberedTurn]) -> list[str]:
-    applied = (turn for turn in turns if is_applied(witness.journal, turn, witness.evidence(turn)))
-    return [f"“{turn.turn.prompt[:40]}”" for turn in applied]
+def _still_applied(reader: DeltaReader, turns: list[NumberedTurn]) -> list[str]:
+    applied = (turn for turn in turns if is_applied(reader.journal, turn, reader.delta(turn)))
+    return [f"“{turn.prompt[:40]}”" for turn in applied]
 
 
 def adopted_branches(catalog: Catalog) -> dict[str, float]:

@@ -6,10 +6,10 @@ import os
 from msgspec.structs import replace
 
 from turnback.engine.agent.loading import load_sdk
-from turnback.engine.files.deltas.reader import Witness
+from turnback.engine.files.deltas.reader import DeltaReader
 from turnback.engine.operations.safety import present_doubts
-from turnback.engine.operations.undo import require_directory
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.claude.backups import Checkpoint, backup_state
 from turnback.storage.errors import Refusal
@@ -29,13 +29,18 @@ async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
     require_directory(branch)
     history = await load_history(catalog, branch)
     turn = history.turn(before)
-    if branch.abandoned or branch.archived or turn.file != branch.file or not turn.turn.checkpoints:
+    if (
+        branch.abandoned
+        or branch.archived
+        or turn.file != branch.file
+        or not turn.as_filed.checkpoints
+    ):
         raise Refusal(
             f"Claude's own rewind cannot reach turn {before}: it needs a checkpoint in this very "
             "session, on its live path. turnback's rewind may still work."
         )
     try:
-        return await asyncio.to_thread(_plan, Witness(catalog, branch), history, before)
+        return await asyncio.to_thread(_plan, DeltaReader(catalog, branch), history, before)
     except UnknownCheckpoint as error:
         raise Refusal(
             f"A checkpoint is in a form that turnback does not know ({error}), so the files that "
@@ -45,7 +50,7 @@ async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
 
 async def carry_out_native(catalog: Catalog, branch: Branch, before: int, plan: Plan) -> Plan:
     """Returns the plan as it really went."""
-    prompt = (await load_history(catalog, branch)).turn(before).turn.uuid
+    prompt = (await load_history(catalog, branch)).turn(before).as_filed.uuid
     await load_sdk()
     from turnback.engine.agent.sessions import rewind_files
 
@@ -66,16 +71,16 @@ def _content(state: State | None) -> str | None:
     return state and state.blob
 
 
-def _plan(witness: Witness, history: History, before: int) -> Plan:
-    branch, workspace = history.branch, witness.workspace
+def _plan(reader: DeltaReader, history: History, before: int) -> Plan:
+    branch, workspace = history.branch, reader.workspace
     later = history.turns[before - 1 :]
     targets: dict[str, State | None] = {}
     uncovered = []
     for turn in (*later, *history.turns[: before - 1]):
         if turn.file != branch.file:
             continue
-        roots = [witness.catalog.folders.claude]
-        checkpoint = Checkpoint(roots, [branch.session], turn.file, turn.turn, branch.cwd)
+        roots = [reader.catalog.folders.claude]
+        checkpoint = Checkpoint(roots, [branch.session], turn.file, turn.as_filed, branch.cwd)
         for recorded in checkpoint.paths:
             path, backup = (
                 workspace.relative(os.path.realpath(recorded)),
@@ -99,10 +104,10 @@ def _plan(witness: Witness, history: History, before: int) -> Plan:
         )
     marks = []
     for turn in later:
-        evidence = witness.evidence(turn)
-        paths = {change.path for change in evidence.by_agent}
-        marks += [Mark(turn.original.turn.key, path, True) for path in sorted(paths & set(targets))]
-        uncovered += [f"Turn {turn.number}: {reason}" for reason in evidence.uncovered]
+        delta = reader.delta(turn)
+        paths = {change.path for change in delta.by_agent}
+        marks += [Mark(turn.key, path, True) for path in sorted(paths & set(targets))]
+        uncovered += [f"Turn {turn.number}: {reason}" for reason in delta.uncovered]
         if beyond := sorted(paths - set(targets)):
             uncovered.append(f"Turn {turn.number}: Claude's rewind does not cover {some(beyond)}.")
     doubts = ["Claude's own rewind overwrites later edits instead of merging them."]
@@ -117,7 +122,7 @@ def _plan(witness: Witness, history: History, before: int) -> Plan:
         marks=tuple(marks),
         undecided=(),
         uncovered=tuple(uncovered),
-        doubts=(*doubts, *present_doubts(witness.catalog, workspace)),
+        doubts=(*doubts, *present_doubts(reader.catalog, workspace)),
         notes=(),
-        follows=witness.journal.length,
+        follows=reader.journal.length,
     )

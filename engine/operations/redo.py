@@ -38,7 +38,9 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
     later = [
         branch.title
         for branch in branches_in(catalog, workspace, since=operation.time)
-        if any(t.turn.started > operation.time for t in (await load_history(catalog, branch)).own)
+        if any(
+            t.as_filed.started > operation.time for t in (await load_history(catalog, branch)).own
+        )
     ]
 
     def build() -> Plan:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from turnback.engine.files.deltas.reader import Witness
+from turnback.engine.files.deltas.reader import DeltaReader
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.claude.processes import live_sessions
@@ -45,14 +45,16 @@ async def overlap_doubts(
     """Other sessions that were writing to the workspace while one of these turns ran."""
     if not turns:
         return []
-    ours = {turn.original.turn.key for turn in history.turns}
-    spans = [(turn.number, turn.original.turn.started, turn.original.turn.ended) for turn in turns]
+    ours = {turn.key for turn in history.turns}
+    spans = [(turn.number, turn.started, turn.ended) for turn in turns]
     doubts = []
     for other in branches_in(catalog, workspace, since=min(start for _, start, _ in spans)):
         if other.id == history.branch.id or other.started > max(end for _, _, end in spans):
             continue
         theirs = [
-            t.turn for t in (await load_history(catalog, other)).own if t.turn.key not in ours
+            t.as_filed
+            for t in (await load_history(catalog, other)).own
+            if t.as_filed.key not in ours
         ]
         for number, start, end in spans:
             if any(t.writes and t.started < end and start < t.ended for t in theirs):
@@ -62,12 +64,12 @@ async def overlap_doubts(
     return doubts
 
 
-def git_findings(witness: Witness, turn: NumberedTurn) -> tuple[list[str], list[str]]:
+def git_findings(reader: DeltaReader, turn: NumberedTurn) -> tuple[list[str], list[str]]:
     """Doubts about what the turn did with git, and notes on the commits it made."""
-    if not witness.ran_here(turn):
+    if not reader.ran_here(turn):
         return [], []
-    observations, number = witness.observations(turn), turn.number
-    root = witness.workspace.root
+    observations, number = reader.observations(turn), turn.number
+    root = reader.workspace.root
     if observations and main_checkout(observations[0].workspace) == main_checkout(root):
         root = observations[0].workspace  # perhaps a worktree that the session had entered
     now, heads = read_head(root), [seen.head for seen in observations if seen.head]
@@ -82,7 +84,7 @@ def git_findings(witness: Witness, turn: NumberedTurn) -> tuple[list[str], list[
         for move in moves
         if not move.message.startswith("commit")
     ][:1]
-    then = heads[-1].branch if heads else turn.original.turn.git_branch
+    then = heads[-1].branch if heads else turn.as_run.git_branch
     if then and now.branch and then != now.branch and (heads or then != "HEAD"):
         doubts.append(f"Turn {number} ran on the git branch {then}, and this is {now.branch}.")
     commits = [move.commit[:7] for move in moves if move.message.startswith("commit")]
@@ -91,7 +93,7 @@ def git_findings(witness: Witness, turn: NumberedTurn) -> tuple[list[str], list[
 
 def _moves_by_clock(root: str, turn: NumberedTurn) -> list[Move]:
     """The reflog counts whole seconds, so trust it only for a turn that ran git at all."""
-    recorded = turn.original.turn
+    recorded = turn.as_run
     moves = [m for m in head_moves(root) if int(recorded.started) <= m.time <= recorded.ended]
     calls = (entry for entry in turn.entries() if isinstance(entry, ToolCall)) if moves else ()
     return moves if any("git" in call.arguments.command for call in calls) else []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from turnback.engine.files.deltas.reader import Witness
+from turnback.engine.files.deltas.reader import DeltaReader
 from turnback.engine.operations.safety import git_findings, present_doubts
 from turnback.engine.operations.undo import is_applied, take_out
 from turnback.engine.sessions.history import History, NumberedTurn
@@ -19,28 +19,26 @@ from turnback.storage.workspace.plan import Choice, Plan, Planner
 
 
 def plan_switch(
-    witness: Witness, history: History, rivals: list[NumberedTurn], choice: Choice
+    reader: DeltaReader, history: History, rivals: list[NumberedTurn], choice: Choice
 ) -> Plan:
     """Take out the `rivals`, which come newest first, and put this branch's turns back."""
-    planner = Planner(witness.workspace, choice, witness.journal)
-    layers = _Layers(witness, history.turns, rivals)
+    planner = Planner(reader.workspace, choice, reader.journal)
+    layers = _Layers(reader, history.turns, rivals)
     for turn in rivals:
-        evidence, undone = layers.evidence[turn.original.turn.key], _undone(witness, turn)
-        if is_applied(planner.journal, turn, evidence):
-            planner.uncovered += [
-                f"“{turn.turn.prompt[:40]}”: {reason}" for reason in evidence.uncovered
-            ]
-            planner.doubts += [*evidence.doubts, *git_findings(witness, turn)[0]]
+        delta, undone = layers.delta[turn.key], _undone(reader, turn)
+        if is_applied(planner.journal, turn, delta):
+            planner.uncovered += [f"“{turn.prompt[:40]}”: {reason}" for reason in delta.uncovered]
+            planner.doubts += [*delta.doubts, *git_findings(reader, turn)[0]]
         standing = [
             Authored(layers.what_stands(turn, change), True)
             if by_agent and change.path not in undone
             else Authored(change, by_agent)
-            for change, by_agent in reversed(evidence.changes)
+            for change, by_agent in reversed(delta.changes)
         ]
-        take_out(planner, turn, replace(evidence, changes=tuple(reversed(standing))))
+        take_out(planner, turn, replace(delta, changes=tuple(reversed(standing))))
     for turn in history.turns:
-        key, undone = turn.original.turn.key, _undone(witness, turn)
-        for change in layers.evidence[key].by_agent if undone else ():
+        key, undone = turn.key, _undone(reader, turn)
+        for change in layers.delta[key].by_agent if undone else ():
             if change.path in undone:
                 planner.add(layers.what_is_missing(turn, change))
         planner.marks += [Mark(key, path, False) for path in sorted(undone)]
@@ -50,16 +48,16 @@ def plan_switch(
             "A passage that both changed stays as this branch left it."
         )
     for operation in planner.journal.in_force:
-        earlier = witness.catalog.branches.get(operation.branches[0])
+        earlier = reader.catalog.branches.get(operation.branches[0])
         if operation.adoption:
             name = f"“{one_line(earlier.title, 40)}”" if earlier else "a worktree"
             planner.notes.append(f"What was adopted from {name} stays.")
-    planner.doubts += present_doubts(witness.catalog, witness.workspace)
+    planner.doubts += present_doubts(reader.catalog, reader.workspace)
     return planner.finish("adopt", f"adopt {history.branch.id[:8]}", [history.branch.id])
 
 
-def _undone(witness: Witness, turn: NumberedTurn) -> set[str]:
-    return witness.journal.undone.get(turn.original.turn.key, set())
+def _undone(reader: DeltaReader, turn: NumberedTurn) -> set[str]:
+    return reader.journal.undone.get(turn.key, set())
 
 
 class _Layer(NamedTuple):
@@ -74,23 +72,23 @@ class _Layers:
     """
 
     def __init__(
-        self, witness: Witness, own: Sequence[NumberedTurn], rivals: list[NumberedTurn]
+        self, reader: DeltaReader, own: Sequence[NumberedTurn], rivals: list[NumberedTurn]
     ) -> None:
         self.stacked: set[str] = set()  # paths that the branch changed on top of a rival
-        self._store, self._journal = witness.workspace.store, witness.journal
+        self._store, self._journal = reader.workspace.store, reader.journal
         self._own: dict[str, list[_Layer]] = defaultdict(list)  # those applied, oldest first
         self._rivals: dict[str, list[_Layer]] = defaultdict(list)
         self._gone: dict[str, list[_Layer]] = defaultdict(list)  # anyone's that are taken out
-        keys = {turn.original.turn.key for turn in rivals}
-        moving = [*rivals, *(turn for turn in own if _undone(witness, turn))]
-        since = min((turn.original.turn.started for turn in moving), default=float("inf"))
-        turns = [*rivals, *(turn for turn in own if turn.original.turn.started >= since)]
-        self.evidence = {turn.original.turn.key: witness.evidence(turn) for turn in turns}
-        for turn in sorted(turns, key=lambda turn: turn.original.turn.started):
-            key = turn.original.turn.key
-            gone = _undone(witness, turn) - self._journal.kept(key)
-            for change in self.evidence[key].by_agent:
-                layer = _Layer(turn.original.turn.started, change)
+        keys = {turn.key for turn in rivals}
+        moving = [*rivals, *(turn for turn in own if _undone(reader, turn))]
+        since = min((turn.started for turn in moving), default=float("inf"))
+        turns = [*rivals, *(turn for turn in own if turn.started >= since)]
+        self.delta = {turn.key: reader.delta(turn) for turn in turns}
+        for turn in sorted(turns, key=lambda turn: turn.started):
+            key = turn.key
+            gone = _undone(reader, turn) - self._journal.kept(key)
+            for change in self.delta[key].by_agent:
+                layer = _Layer(turn.started, change)
                 if change.path in gone:
                     self._gone[change.path].append(layer)
                 if key in keys:
@@ -100,7 +98,7 @@ class _Layers:
 
     def what_stands(self, rival: NumberedTurn, change: Change) -> Change:
         """What is left in the file of a rival's change. Ask for the newest first."""
-        path, time = change.path, rival.original.turn.started
+        path, time = change.path, rival.started
         above = self._above(rival, path)
         if not above or self._was_undone(rival, path, above[0].time):
             return self._lifted(change, self._gone[path], time)
@@ -112,7 +110,7 @@ class _Layers:
     def what_is_missing(self, turn: NumberedTurn, change: Change) -> Change:
         """What puts back one of the branch's own changes. Ask for the oldest first."""
         path = change.path
-        alone = self._lifted(change, self._rivals[path], turn.original.turn.started)
+        alone = self._lifted(change, self._rivals[path], turn.started)
         if alone != change:
             self.stacked.add(path)
         above = self._above(turn, path)
@@ -121,10 +119,10 @@ class _Layers:
         return alone
 
     def _above(self, turn: NumberedTurn, path: str) -> list[_Layer]:
-        return [layer for layer in self._own[path] if layer.time > turn.original.turn.started]
+        return [layer for layer in self._own[path] if layer.time > turn.started]
 
     def _was_undone(self, turn: NumberedTurn, path: str, time: float) -> bool:
-        return path in self._journal.undone_at(time).get(turn.original.turn.key, ())
+        return path in self._journal.undone_at(time).get(turn.key, ())
 
     def _pull_out(self, earlier: Change, above: list[_Layer]) -> Change:
         """What reverses a change that lies under the branch's later ones, and spares those."""

@@ -1,17 +1,17 @@
 """Undo and rewind: each makes a plan, and `carry_out` applies it."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
-from turnback.engine.files.deltas.delta import Evidence
+from turnback.engine.files.deltas.delta import Delta
 from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.deltas.reader import Witness
+from turnback.engine.files.deltas.reader import DeltaReader
 from turnback.engine.operations.safety import git_findings, overlap_doubts, present_doubts
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import discard_fork, make_fork, require_fork_point
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.errors import Failure, Refusal
@@ -27,15 +27,6 @@ MakePlan = Callable[[Choice], Awaitable[Plan]]
 Restore = Literal["files", "conversation", "both"]
 NO_CHOICE = Choice()
 _WHOLE_TURN = ""  # the path in the mark of a turn that had nothing undo could restore
-
-
-def require_directory(branch: Branch) -> None:
-    if os.path.isdir(branch.cwd):
-        return
-    advice = f"If the project has moved, say where with `turnback move {branch.id[:8]} DIRECTORY`."
-    if branch.worktree:
-        advice = f"If turnback removed it, `turnback worktree restore {branch.id[:8]}` restores it."
-    raise Refusal(f"The session's directory {branch.cwd or '(not recorded)'} is gone. {advice}")
 
 
 def workspaces_of(catalog: Catalog, branch: Branch) -> list[Workspace]:
@@ -55,9 +46,9 @@ async def plan_undo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
     """Take out the branch's latest turn that is still applied."""
     require_directory(branch)
     history = await load_history(catalog, branch)
-    witness = Witness(catalog, branch)
-    turn, idle = await asyncio.to_thread(_latest_applied, witness, history)
-    plan = await _plan_turns(witness, history, [turn], choice, "undo", f"undo turn {turn.number}")
+    reader = DeltaReader(catalog, branch)
+    turn, idle = await asyncio.to_thread(_latest_applied, reader, history)
+    plan = await _plan_turns(reader, history, [turn], choice, "undo", f"undo turn {turn.number}")
     if not idle:
         return plan
     which = f"Turn {idle[0]}" if len(idle) == 1 else f"Turns {min(idle)} to {max(idle)}"
@@ -72,7 +63,7 @@ async def plan_rewind(
     history = await load_history(catalog, branch)
     turns = [history.turn(before), *(() if only else history.turns[before:])]
     title = f"take out turn {before}" if only else f"rewind to before turn {before}"
-    return await _plan_turns(Witness(catalog, branch), history, turns, choice, "rewind", title)
+    return await _plan_turns(DeltaReader(catalog, branch), history, turns, choice, "rewind", title)
 
 
 async def carry_out(catalog: Catalog, plan: Plan) -> None:
@@ -114,12 +105,10 @@ def rewound_since(workspace: Workspace, moment: float) -> str:
     )
 
 
-def take_out(
-    planner: Planner, turn: NumberedTurn, evidence: Evidence, *, kept_too: bool = False
-) -> None:
+def take_out(planner: Planner, turn: NumberedTurn, delta: Delta, *, kept_too: bool = False) -> None:
     """Add to a plan what removes the part of a turn that is still applied."""
-    key, undone = turn.original.turn.key, planner.journal.undone
-    for change, by_agent in reversed(evidence.changes):
+    key, undone = turn.key, planner.journal.undone
+    for change, by_agent in reversed(delta.changes):
         mark = Mark(key if by_agent else key + UNATTRIBUTED, change.path, True)
         was_kept = by_agent and change.path in undone.get(key + KEPT, ())
         is_done = change.path in undone.get(mark.turn, ())
@@ -131,34 +120,34 @@ def take_out(
             planner.marks.append(mark)
         if was_kept:
             planner.marks.append(Mark(key + KEPT, change.path, False))
-    if not evidence.by_agent and evidence.uncovered and evidence.coverage != "none":
+    if not delta.by_agent and delta.uncovered and delta.coverage != "none":
         planner.marks.append(Mark(key, _WHOLE_TURN, True))
 
 
-def is_applied(journal: Journal, turn: NumberedTurn, evidence: Evidence) -> bool:
-    paths = {change.path for change in evidence.by_agent} or {_WHOLE_TURN}
-    undone = journal.undone.get(turn.original.turn.key, set())
-    return not evidence.changed_nothing and not paths <= undone
+def is_applied(journal: Journal, turn: NumberedTurn, delta: Delta) -> bool:
+    paths = {change.path for change in delta.by_agent} or {_WHOLE_TURN}
+    undone = journal.undone.get(turn.key, set())
+    return not delta.changed_nothing and not paths <= undone
 
 
-def _latest_applied(witness: Witness, history: History) -> tuple[NumberedTurn, list[int]]:
+def _latest_applied(reader: DeltaReader, history: History) -> tuple[NumberedTurn, list[int]]:
     """The turn to undo, and the numbers of those right after it that changed nothing."""
     idle: list[int] = []
     for turn in reversed(history.own):
-        evidence = witness.evidence(turn)
-        if evidence.changed_nothing:
+        delta = reader.delta(turn)
+        if delta.changed_nothing:
             idle.append(turn.number)
             continue
         after, idle = idle, []
-        if evidence.coverage == "none" and witness.journal.undone.get(turn.original.turn.key):
+        if delta.coverage == "none" and reader.journal.undone.get(turn.key):
             continue  # undone while its backups were still there
-        if not is_applied(witness.journal, turn, evidence):
+        if not is_applied(reader.journal, turn, delta):
             continue
-        if evidence.coverage == "none":
-            raise Refusal(f"Turn {turn.number} cannot be undone. {' '.join(evidence.uncovered)}")
+        if delta.coverage == "none":
+            raise Refusal(f"Turn {turn.number} cannot be undone. {' '.join(delta.uncovered)}")
         return turn, after
     for turn in reversed(history.own):
-        if kept := witness.journal.kept(turn.original.turn.key):
+        if kept := reader.journal.kept(turn.key):
             raise Refusal(
                 f"Nothing more to undo. You kept {some(sorted(kept))} when turn {turn.number} was "
                 "undone; a rewind to before that turn asks again."
@@ -172,31 +161,31 @@ def _latest_applied(witness: Witness, history: History) -> tuple[NumberedTurn, l
 
 
 async def _plan_turns(
-    witness: Witness,
+    reader: DeltaReader,
     history: History,
     turns: Sequence[NumberedTurn],
     choice: Choice,
     kind: Kind,
     title: str,
 ) -> Plan:
-    catalog, workspace = witness.catalog, witness.workspace
-    planner = Planner(workspace, choice, witness.journal)
+    catalog, workspace = reader.catalog, reader.workspace
+    planner = Planner(workspace, choice, reader.journal)
 
     def build() -> list[NumberedTurn]:
         applied = []
         for turn in reversed(turns):
-            evidence = witness.evidence(turn)
-            retried = kind == "rewind" and bool(planner.journal.kept(turn.original.turn.key))
-            if retried or is_applied(planner.journal, turn, evidence):
+            delta = reader.delta(turn)
+            retried = kind == "rewind" and bool(planner.journal.kept(turn.key))
+            if retried or is_applied(planner.journal, turn, delta):
                 applied.append(turn)
-                doubts, notes = git_findings(witness, turn)
+                doubts, notes = git_findings(reader, turn)
                 label = f"Turn {turn.number}: " if len(turns) > 1 else ""
-                planner.uncovered += [label + reason for reason in evidence.uncovered]
-                planner.doubts += [*evidence.doubts, *doubts]
+                planner.uncovered += [label + reason for reason in delta.uncovered]
+                planner.doubts += [*delta.doubts, *doubts]
                 planner.notes += notes
-            take_out(planner, turn, evidence, kept_too=retried)
+            take_out(planner, turn, delta, kept_too=retried)
         planner.doubts += present_doubts(catalog, workspace)
-        return [turn for turn in applied if witness.ran_here(turn)]
+        return [turn for turn in applied if reader.ran_here(turn)]
 
     ran_here = await asyncio.to_thread(build)
     planner.doubts += await overlap_doubts(catalog, workspace, history, ran_here)

@@ -15,9 +15,10 @@ from turnback.engine.agent.loading import load_sdk
 from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.forking.worktrees import bring_back
 from turnback.engine.guard import Guard
-from turnback.engine.operations.undo import require_directory, rewound_since
+from turnback.engine.operations.undo import rewound_since
 from turnback.engine.sessions.archive import archive_automatically, put_back
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.claude.processes import live_sessions
@@ -93,7 +94,7 @@ def continuation(history: History, settings: RunSettings) -> Continuation | None
     """For a run that stopped early: a prompt to go on, with twice the limit that stopped it."""
     if not history.turns or history.turns[-1].status not in STOPPED:
         return None
-    last = history.turns[-1].turn
+    last = history.turns[-1].as_filed
     if last.status == "max_turns" and 0 < last.limit < 10**6:
         settings = replace(
             settings, max_turns=max(settings.max_turns or 0, math.ceil(2 * last.limit))
@@ -108,12 +109,12 @@ def continuation(history: History, settings: RunSettings) -> Continuation | None
 def lost_history(history: History) -> str | None:
     """Says so if Claude would resume with less history than turnback shows."""
     for turn in reversed(history.turns):
-        if turn.turn.gap and not history.branch.abandoned:
+        if turn.as_filed.gap and not history.branch.abandoned:
             return (
                 f"A link is broken in turn {turn.number}, so Claude may resume without what came "
                 "before it. A fork mends the link."
             )
-        if turn.turn.compactions:
+        if turn.as_filed.compactions:
             return f"Claude has only a summary of what came before the end of turn {turn.number}."
     return None
 

@@ -29,11 +29,11 @@ async def deep_search(
     def scan(branch: Branch, turns: Iterable[NumberedTurn]) -> list[Hit]:
         hits = []
         for turn in turns:
-            touched = any(query.file.lower() in file.path.lower() for file in turn.turn.files)
-            if query.since <= turn.turn.started < query.until and (touched or not query.file):
+            touched = any(query.file.lower() in file.path.lower() for file in turn.as_filed.files)
+            if query.since <= turn.as_filed.started < query.until and (touched or not query.file):
                 with suppress(OSError):
                     if snippet := snippet_of(_whole_text(turn), patterns):
-                        hits.append(Hit(branch.id, turn.number, snippet, turn.turn.started))
+                        hits.append(Hit(branch.id, turn.number, snippet, turn.as_filed.started))
         return hits
 
     for branch in branches if patterns else ():

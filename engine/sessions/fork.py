@@ -52,8 +52,8 @@ def records_between(history: History, first: int, last: int) -> list[Json]:
     if last < first:
         return []
     file = history.turn(last).file
-    turns = [turn.turn for turn in history.turns[first - 1 : last] if turn.file == file]
-    following = next((t.turn for t in history.turns[last : last + 1] if t.file == file), None)
+    turns = [turn.as_filed for turn in history.turns[first - 1 : last] if turn.file == file]
+    following = next((t.as_filed for t in history.turns[last : last + 1] if t.file == file), None)
     return records_of(file, turns, following)
 
 

@@ -27,8 +27,30 @@ class NumberedTurn(Struct, frozen=True, gc=False):
     status: Status
 
     @property
-    def turn(self) -> Turn:
+    def as_filed(self) -> Turn:
+        """As this branch's own file holds it, which may be a copy that a fork made."""
         return self.copies[0].turn
+
+    @property
+    def as_run(self) -> Turn:
+        """As the session that ran it recorded it."""
+        return self.copies[-1].turn
+
+    @property
+    def key(self) -> str:
+        return self.as_run.key
+
+    @property
+    def prompt(self) -> str:
+        return self.as_filed.prompt
+
+    @property
+    def started(self) -> float:
+        return self.as_run.started
+
+    @property
+    def ended(self) -> float:
+        return self.as_run.ended
 
     @property
     def file(self) -> str:
@@ -39,8 +61,8 @@ class NumberedTurn(Struct, frozen=True, gc=False):
         return self.copies[-1]
 
     def entries(self) -> list[Entry]:
-        entries = read_entries(self.file, self.turn)
-        if self.turn.parent < 0 and self.number > 1:
+        entries = read_entries(self.file, self.as_filed)
+        if self.as_filed.parent < 0 and self.number > 1:
             # What the file holds before its first prompt is shown with the turn before.
             prompts = (
                 at for at, e in enumerate(entries) if isinstance(e, Said) and e.who == "person"
@@ -52,7 +74,7 @@ class NumberedTurn(Struct, frozen=True, gc=False):
         """What the subagent did that a call started, if it started one."""
         if call.name not in DELEGATING:
             return []
-        return read_subagent(self.original.file, self.original.turn, call) or []
+        return read_subagent(self.original.file, self.as_run, call) or []
 
 
 class History(Struct, frozen=True):
@@ -123,5 +145,5 @@ async def _extend(
 
 
 def _same(first: NumberedTurn, second: NumberedTurn) -> bool:
-    mine, theirs = first.original.turn, second.original.turn
+    mine, theirs = first.as_run, second.as_run
     return (mine.uuid, mine.digest) == (theirs.uuid, theirs.digest)

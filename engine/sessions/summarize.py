@@ -5,8 +5,8 @@ import uuid
 from typing import Literal
 
 from turnback.engine.agent.loading import load_sdk
-from turnback.engine.operations.undo import require_directory
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import records_between, write_fork
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.errors import BadRequest
@@ -37,7 +37,7 @@ async def summarize(
     turn, total = history.turn(number), len(history.turns)
     earlier = await asyncio.to_thread(records_between, history, 1, number - 1)
     if direction == "from":
-        what = f"this conversation from the user's message “{one_line(turn.turn.prompt)}” onwards"
+        what = f"this conversation from the user's message “{one_line(turn.prompt)}” onwards"
         seen = await asyncio.to_thread(records_between, history, 1, total)
         lead = "The conversation went on from here. This summary stands in for that part:"
     elif earlier:

@@ -21,7 +21,7 @@ from turnback.storage.files import is_within
 from turnback.storage.git.running import has_git
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.snapshots.objects import ChangedWhileRead
-from turnback.storage.snapshots.state import IGNORED, SPECIAL, TOO_LARGE, State, unknown
+from turnback.storage.snapshots.state import LeftOut, State, unknown
 from turnback.storage.snapshots.trees import Trees, write_tree
 from turnback.storage.workspace.directory import Workspace
 
@@ -238,7 +238,7 @@ class _Walk:
                 listing[name] = State("folder", stat.S_IMODE(status.st_mode), inside[name])
             elif name in ignored:
                 own = folder.prefix + name in self.left_out
-                listing[name] = unknown(IGNORED, 0 if own else signature)
+                listing[name] = unknown(LeftOut.IGNORED, 0 if own else signature)
             elif last_seen.get(name) == signature and before[name].kind != "unknown":
                 listing[name] = before[name]
             else:
@@ -251,9 +251,9 @@ class _Walk:
         if self.progress:
             self.progress(self.files_read, self.files_to_read)
         if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
-            return unknown(SPECIAL)
+            return unknown(LeftOut.SPECIAL)
         if status.st_size > self.limits.max_file_mb * 10**6:
-            return unknown(TOO_LARGE, signature)
+            return unknown(LeftOut.TOO_LARGE, signature)
         state = self.workspace.read_state(self.workspace.absolute(path))
         if state is None or state.kind == "folder":
             raise ChangedWhileRead(0, "The file kept changing while it was read", path)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from turnback.storage.claude.replay import DoesNotFit, replay
 from turnback.storage.files import is_plain_name
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.state import ANY_MODE, UNREPLAYABLE, Change, State, unknown
+from turnback.storage.snapshots.state import ANY_MODE, Change, LeftOut, State, unknown
 from turnback.storage.transcripts.checkpoints import read_checkpoint
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.model import Turn
@@ -64,6 +64,6 @@ def edited(store: ObjectStore, path: str, backup: Backup, calls: Sequence[ToolCa
     try:
         results = replay(store.get(before.blob) if before else None, calls)
     except DoesNotFit:
-        return Change(path, before, unknown(UNREPLAYABLE))
+        return Change(path, before, unknown(LeftOut.UNREPLAYABLE))
     after, *variants = (State("file", ANY_MODE, store.put(result)) for result in results)
     return Change(path, before, after, tuple(variants))

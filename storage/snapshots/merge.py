@@ -8,8 +8,8 @@ from turnback.storage.snapshots.interleave import interleave
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import (
     ANY_MODE,
-    UNREPLAYABLE,
     Change,
+    LeftOut,
     State,
     is_folder,
     same,
@@ -52,7 +52,7 @@ def merge(
         return keeping_mode(target, current)
     if is_folder(current) and is_folder(target):
         return current
-    if unknown_reason(source) == UNREPLAYABLE:
+    if unknown_reason(source) == LeftOut.UNREPLAYABLE:
         raise Conflict("the turn's edits do not fit its checkpoint, so who changed what is unknown")
     if current is None:
         if is_folder(source) and is_folder(target):

@@ -1,5 +1,6 @@
 """What one path holds at one moment. None stands for a path that does not exist."""
 
+from enum import IntEnum
 from typing import Literal, NamedTuple
 
 ANY_MODE = -1  # a checkpoint says nothing of permissions
@@ -25,16 +26,25 @@ class Change(NamedTuple):
         return Change(self.path, self.after, self.before)
 
 
-IGNORED, TOO_LARGE, SPECIAL, UNREPLAYABLE = 1, 2, 3, 4
+class LeftOut(IntEnum):
+    """Why a path that exists was not recorded. Snapshots store these numbers."""
+
+    IGNORED = 1
+    TOO_LARGE = 2
+    SPECIAL = 3  # a socket, pipe or device
+    UNREPLAYABLE = 4  # neither a snapshot nor a checkpoint tells what it held
+    BUSY = 5  # it kept changing while it was read
+    UNREADABLE = 6
+    REPOSITORY = 7  # a version control system's own store, such as a nested `.git`
 
 
-def unknown(reason: int, signature: int = 0) -> State:
+def unknown(reason: LeftOut, signature: int = 0) -> State:
     """Something that exists but was not recorded. The signature shows when it changes."""
     return State("unknown", 0, f"{reason:02x}{signature % 2**64:038x}")
 
 
-def unknown_reason(state: State | None) -> int:
-    return int(state.blob[:2], 16) if state and state.kind == "unknown" else 0
+def unknown_reason(state: State | None) -> LeftOut | None:
+    return LeftOut(int(state.blob[:2], 16)) if state and state.kind == "unknown" else None
 
 
 def is_folder(state: State | None) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from turnback.storage.files import is_within, locked
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.state import SPECIAL, State, parents_of, unknown
+from turnback.storage.snapshots.state import LeftOut, State, parents_of, unknown
 
 WORKTREE_NOTE = ".turnback.json"  # lies beside each worktree, which may be no repository
 
@@ -68,7 +68,7 @@ class Workspace:
             if stat.S_ISLNK(mode):
                 return State("link", 0, self.store.put(os.fsencode(os.readlink(absolute))))
             if not stat.S_ISREG(mode):
-                return unknown(SPECIAL)
+                return unknown(LeftOut.SPECIAL)
             blob, status = self.store.put_file(absolute, keep=keep)
         except FileNotFoundError:
             if os.path.lexists(absolute):  # it was the store that had a folder missing

@@ -98,7 +98,7 @@ async def everything(catalog):
         found[branch.id] = (
             branch.parent,
             branch.shared_turns,
-            [t.turn for t in turns],
+            [t.as_filed for t in turns],
             [t.entries() for t in turns],
         )
     return found, await search(catalog, parse_query("word done"), 1000)
@@ -193,5 +193,5 @@ async def test_no_mutation_of_a_transcript_raises(lab, seed):
         assert len(found[branch.id][2]) == branch.turns >= branch.shared_turns
         export_text(history, "markdown", mask=True).encode()
         records_of(
-            branch.file, [turn.turn for turn in history.turns if turn.file == branch.file], None
+            branch.file, [turn.as_filed for turn in history.turns if turn.file == branch.file], None
         )

@@ -25,7 +25,7 @@ async def read(session):
 
 
 async def prompts(session):
-    return [turn.turn.prompt for turn in (await read(session)).turns]
+    return [turn.prompt for turn in (await read(session)).turns]
 
 
 async def markers(session):
@@ -119,7 +119,7 @@ async def test_dangling_links_and_cycles_are_bridged_by_file_order_and_marked(wo
     third = s.user("Three")
     third["parentUuid"] = s.reply("Circular.")["uuid"]
     s.compact(logicalParentUuid="also missing").turn("Four").save()
-    assert [(t.turn.prompt, t.turn.gap) for t in (await read(s)).turns] == [
+    assert [(t.as_filed.prompt, t.as_filed.gap) for t in (await read(s)).turns] == [
         ("One", False),
         ("Two", True),
         ("Three", True),
@@ -217,7 +217,7 @@ async def test_usage_is_the_last_record_of_each_reply(world):
     s.reply("c", usage=(7, 2))
     s.result(s.call("Bash", command="false"), error=True)
     turn = (await read(s.save())).turns[0]
-    assert read_effort(turn.file, turn.turn) == Effort(1, 1, 117, 37)
+    assert read_effort(turn.file, turn.as_filed) == Effort(1, 1, 117, 37)
 
 
 async def test_statuses(world):
@@ -329,7 +329,9 @@ async def test_subagents_are_found_in_each_layout(world, layout):
         )
     s.result(call, toolUseResult={"agentId": "a1"} if layout == "flat" else None)
     (turn,) = (await read(s.save())).turns
-    assert read_subagent(turn.file, turn.turn, turn.entries()[1])[-1] == Said("agent", "Found it.")
+    assert read_subagent(turn.file, turn.as_filed, turn.entries()[1])[-1] == Said(
+        "agent", "Found it."
+    )
     assert len(await branches()) == 1
 
 
@@ -366,8 +368,8 @@ async def test_every_real_session_opens_and_agrees_with_the_sdk(lab):
             blocks = [b for m in messages if m.type == "assistant" for b in m.message["content"]]
             ours = {e.id for turn in entries for e in turn if isinstance(e, ToolCall)}
             assert {block["id"] for block in blocks if block["type"] == "tool_use"} <= ours
-            on_path = [m.uuid for m in messages if m.uuid in {turn.turn.uuid for turn in turns}]
-            shown = [turn.turn.uuid for turn in turns]
+            on_path = [m.uuid for m in messages if m.uuid in {turn.as_filed.uuid for turn in turns}]
+            shown = [turn.as_filed.uuid for turn in turns]
             assert on_path == shown or "A link is broken" in lost_history(history)
 
 

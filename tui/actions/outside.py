@@ -3,7 +3,7 @@
 import asyncio
 import os
 
-from turnback.engine.files.deltas.reader import Witness
+from turnback.engine.files.deltas.reader import DeltaReader
 from turnback.engine.runs.resume import claude_command, make_resumable, shell_line
 from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import Refusal
@@ -50,13 +50,13 @@ async def copy(browser: Browser) -> None:
 async def open_file(browser: Browser) -> None:
     branch, number = browser.branch, browser.turn_number
     turn = (await load_history(browser.catalog, branch)).turn(number)
-    witness = Witness(browser.catalog, branch)
-    files = (await asyncio.to_thread(witness.summary, turn)).files
-    paths = [file.path for file in files if os.path.isfile(witness.workspace.absolute(file.path))]
+    reader = DeltaReader(browser.catalog, branch)
+    files = (await asyncio.to_thread(reader.summary, turn)).files
+    paths = [file.path for file in files if os.path.isfile(reader.workspace.absolute(file.path))]
     if not paths:
         raise Refusal(f"Turn {number} changed no file that is there now.")
     chosen = 0 if len(paths) == 1 else await browser.ask(Menu("Open in your editor", paths))
     if chosen is not None:
-        await edit_file(browser.app, witness.workspace.absolute(paths[chosen]))
+        await edit_file(browser.app, reader.workspace.absolute(paths[chosen]))
         if branch.worktree:
             browser.say("That was the copy in the fork's worktree. Adopt brings an edit over.")

@@ -49,28 +49,32 @@ async def tree_command(
     projects, marks = by_project(branches, console.catalog.project), _marks(console)
 
     def lines() -> Iterator[str]:
-        for name, twigs in projects.items():
+        for name, tree_rows in projects.items():
             yield name
-            yield from (f"  {_line(twig.branch, marks, twig.guide)}" for twig in twigs)
+            yield from (
+                f"  {_line(tree_row.branch, marks, tree_row.guide)}" for tree_row in tree_rows
+            )
 
-    console.result(rows(twig.branch for twigs in projects.values() for twig in twigs), lines())
+    console.result(
+        rows(tree_row.branch for tree_rows in projects.values() for tree_row in tree_rows), lines()
+    )
 
 
 @command("show")
 @id_argument()
 async def show_command(console: Console, name: str) -> None:
     """Print a branch's turns."""
-    from turnback.engine.files.deltas.reader import Witness
+    from turnback.engine.files.deltas.reader import DeltaReader
     from turnback.engine.sessions.history import load_history
     from turnback.storage.transcripts.entries import prompt_in, reply_in
 
     branch = await console.find(name)
     console.warn(*console.catalog.unfinished_operations())
-    witness = Witness(console.catalog, branch)
+    reader = DeltaReader(console.catalog, branch)
     history, lines = [], [_line(branch, _marks(console)), branch.cwd]
     for turn in (await load_history(console.catalog, branch)).turns:
-        entries, summary = turn.entries(), witness.summary(turn)
-        prompt, reply = prompt_in(entries) or turn.turn.prompt, reply_in(entries)
+        entries, summary = turn.entries(), reader.summary(turn)
+        prompt, reply = prompt_in(entries) or turn.prompt, reply_in(entries)
         files = [{"path": f.path, "added": f.added, "removed": f.removed} for f in summary.files]
         history.append(
             {
@@ -81,7 +85,7 @@ async def show_command(console: Console, name: str) -> None:
                 "coverage": summary.coverage,
                 "files": files,
                 "undone": summary.undone,
-                "started": timestamp(turn.turn.started),
+                "started": timestamp(turn.as_filed.started),
             }
         )
         facts = [wording.STATUS[turn.status][1] or "done", _COVERS[summary.coverage]]

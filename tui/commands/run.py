@@ -16,8 +16,8 @@ from turnback.engine.forking.worktrees import (
     fork_into_worktree,
 )
 from turnback.engine.operations.adopt import changes_beyond
-from turnback.engine.operations.undo import require_directory
 from turnback.engine.runs.resume import continuation, execute, lost_history, new_run, resumed_run
+from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork
 from turnback.engine.sessions.history import load_history
 from turnback.storage.config import PermissionMode, RunSettings

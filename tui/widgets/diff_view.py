@@ -11,9 +11,9 @@ from rich.style import Style
 from rich.text import Text
 from textual.content import Content
 
+from turnback.engine.files.contents import diff_states
 from turnback.storage.diffs import Diff
 from turnback.storage.errors import Failure
-from turnback.storage.snapshots.contents import diff_states
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import State
 from turnback.storage.text import one_line

@@ -10,25 +10,25 @@ from rich.text import Text
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
 from turnback.tui.drawing.lines import plain, spread
-from turnback.tui.tree_order import Twig, by_project
+from turnback.tui.tree_order import TreeRow, by_project
 from turnback.tui.widgets.rows import Rows
 
 
 class Project(NamedTuple):
     path: str
     name: str
-    twigs: list[Twig]
+    tree_rows: list[TreeRow]
 
 
 def grow(branches: Iterable[Branch], project_of: Callable[[Branch], str]) -> list[Project]:
-    twigs = by_project(branches, project_of)
-    names = Counter(path.rpartition("/")[2] for path in twigs)
+    tree_rows = by_project(branches, project_of)
+    names = Counter(path.rpartition("/")[2] for path in tree_rows)
 
     def name(path: str) -> str:
         steps = path.split("/")
         return "/".join(steps[-1 if names[steps[-1]] == 1 else -2 :]) or path
 
-    return [Project(path, name(path), rows) for path, rows in twigs.items()]
+    return [Project(path, name(path), rows) for path, rows in tree_rows.items()]
 
 
 class SessionTree(Rows):
@@ -43,12 +43,12 @@ class SessionTree(Rows):
         self.adopted: dict[str, float] = {}
         self.expiry: dict[str, float] = {}
         self.kept: dict[str, float] = {}  # when each archived copy's transcript was modified
-        self._rows: list[Project | Twig] = []
+        self._rows: list[Project | TreeRow] = []
 
     @property
     def branch(self) -> Branch | None:
         row = self._rows[self.cursor] if self._rows else None
-        return row.branch if isinstance(row, Twig) else None
+        return row.branch if isinstance(row, TreeRow) else None
 
     @property
     def project(self) -> str | None:
@@ -61,7 +61,7 @@ class SessionTree(Rows):
         from_top = self.cursor - self.scroll_offset.y
         self.projects, self._rows = projects, []
         for project in projects:
-            self._rows += [project, *(() if project.path in self.folded else project.twigs)]
+            self._rows += [project, *(() if project.path in self.folded else project.tree_rows)]
         found = self._index_of(was)
         self.reset(len(self._rows), max(1, self.cursor) if found is None else found)
         self.scroll_row_to_top(self.cursor - from_top if was else 0)
@@ -69,7 +69,7 @@ class SessionTree(Rows):
     def select(self, branch_id: str) -> bool:
         if self._index_of(branch_id) is None:
             self.folded -= {
-                p.path for p in self.projects if any(t.branch.id == branch_id for t in p.twigs)
+                p.path for p in self.projects if any(t.branch.id == branch_id for t in p.tree_rows)
             }
             self.show(self.projects)
         index = self._index_of(branch_id)
@@ -92,7 +92,7 @@ class SessionTree(Rows):
         row, palette = self._rows[index], self.palette
         if isinstance(row, Project):
             head = plain(f"{'▸' if row.path in self.folded else '▾'} {row.name}", Style(bold=True))
-            return spread(head, Text(f" {len(row.twigs)} ", palette.faint), width)
+            return spread(head, Text(f" {len(row.tree_rows)} ", palette.faint), width)
         branch = row.branch
         symbol, word = wording.STATUS["running" if branch.id in self.activity else branch.status]
         word = self.activity.get(branch.id, word)
@@ -140,5 +140,5 @@ class SessionTree(Rows):
         return next((index for index, row in rows if _name_of(row) == name), None)
 
 
-def _name_of(row: Project | Twig) -> str:
+def _name_of(row: Project | TreeRow) -> str:
     return row.path if isinstance(row, Project) else row.branch.id

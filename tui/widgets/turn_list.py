@@ -72,8 +72,8 @@ class TurnList(Rows):
         turn, summary = self.history.turns[index], self.summaries.get(index + 1)
         undone = summary.undone if summary else "no"
         style = palette.muted if turn.inherited or undone == "yes" else Style()
-        left = Text.assemble(number, (turn.turn.prompt, style + Style(strike=undone == "yes")))
-        files = summary.files if summary else turn.turn.files
+        left = Text.assemble(number, (turn.prompt, style + Style(strike=undone == "yes")))
+        files = summary.files if summary else turn.as_filed.files
         right = Text(" ")
         if leaving := self._leaving[turn.number]:
             right.append(f"↳{leaving}", palette.fork)
@@ -92,7 +92,7 @@ class TurnList(Rows):
         coverage = wording.COVERAGE[summary.coverage] if summary else " "
         right.append(f" {coverage}", palette.faint if coverage == "·" else palette.secondary)
         right.append(
-            f" {wording.age(self.clock() - turn.turn.started) if turn.turn.started else '':>3} ",
+            f" {wording.age(self.clock() - turn.started) if turn.started else '':>3} ",
             palette.muted,
         )
         return spread(left, right, width)

@@ -2,7 +2,7 @@
 
 import os
 
-from turnback.engine.files.deltas.delta import Coverage, Evidence
+from turnback.engine.files.deltas.delta import Coverage, Delta
 from turnback.engine.files.deltas.placing import Placer
 from turnback.engine.files.deltas.writers import beyond_checkpoints, writing_calls
 from turnback.engine.sessions.history import NumberedTurn
@@ -28,12 +28,12 @@ def checkpoint_of(placer: Placer, turn: NumberedTurn) -> tuple[Checkpoint | None
 
 
 def recorded_path(path: str, turn: NumberedTurn) -> str:
-    return os.path.normpath(os.path.join(turn.original.turn.cwd, path))
+    return os.path.normpath(os.path.join(turn.as_run.cwd, path))
 
 
-def checkpoint_evidence(placer: Placer, turn: NumberedTurn, snapshot_failure: str) -> Evidence:
+def delta_by_checkpoint(placer: Placer, turn: NumberedTurn, snapshot_failure: str) -> Delta:
     checkpoint, missing = checkpoint_of(placer, turn)
-    may_have_written = turn.original.turn.writes or turn.turn.writes
+    may_have_written = turn.as_run.writes or turn.as_filed.writes
     edits: dict[str, list[ToolCall]] = {}
     after_shell, others = set(), []
     for call in writing_calls(turn.original, open_subagents=False) if may_have_written else ():
@@ -45,10 +45,10 @@ def checkpoint_evidence(placer: Placer, turn: NumberedTurn, snapshot_failure: st
                 after_shell.add(path)
             edits.setdefault(path, []).append(call)
     if not edits and not others:
-        return Evidence("edits" if checkpoint else "none")
+        return Delta("edits" if checkpoint else "none")
     uncovered = [f"Its snapshots failed ({snapshot_failure})."] if snapshot_failure else []
     if checkpoint is None:
-        return Evidence("none", (), (*uncovered, missing))
+        return Delta("none", (), (*uncovered, missing))
     changes, doubts = [], []
     for path, calls in edits.items():
         placed, backup = placer.place(path, turn.original), checkpoint.backup(path)
@@ -63,4 +63,4 @@ def checkpoint_evidence(placer: Placer, turn: NumberedTurn, snapshot_failure: st
             )
     uncovered += beyond_checkpoints(others)
     coverage: Coverage = "none" if edits and not changes else "edits"
-    return Evidence(coverage, tuple(changes), tuple(uncovered), tuple(doubts))
+    return Delta(coverage, tuple(changes), tuple(uncovered), tuple(doubts))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 
-from turnback.engine.files.deltas.delta import Evidence
+from turnback.engine.files.deltas.delta import Delta
 from turnback.engine.files.deltas.placing import Placer
 from turnback.engine.files.deltas.writers import writing_calls
 from turnback.engine.sessions.history import NumberedTurn
@@ -12,10 +12,8 @@ from turnback.storage.errors import Failure
 from turnback.storage.files import is_within
 from turnback.storage.git.repository import main_checkout
 from turnback.storage.snapshots.state import (
-    IGNORED,
-    SPECIAL,
-    TOO_LARGE,
     Change,
+    LeftOut,
     is_folder,
     unknown_reason,
 )
@@ -26,13 +24,17 @@ from turnback.storage.text import some
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.tool_names import DELEGATING
 
-_LIMITS = {IGNORED: "ignored by git", TOO_LARGE: "over the size limit", SPECIAL: "no ordinary file"}
+_LIMITS = {
+    LeftOut.IGNORED: "ignored by git",
+    LeftOut.TOO_LARGE: "over the size limit",
+    LeftOut.SPECIAL: "no ordinary file",
+}
 
 
 class Snapshots:
     def __init__(self, placer: Placer, trees: Trees, turn: NumberedTurn) -> None:
         self.placer, self.trees, self.turn = placer, trees, turn
-        recorded = read_logs(placer.catalog.folders.data, turn.original.turn.prompt_ids)
+        recorded = read_logs(placer.catalog.folders.data, turn.as_run.prompt_ids)
         self.failure = _flaw(recorded) if recorded else ""
         self.observations = [] if self.failure else recorded
         self._new_worktrees: list[str] = []
@@ -59,7 +61,7 @@ class Snapshots:
             timeline.closed,
         )
 
-    def evidence(self) -> Evidence | None:
+    def delta(self) -> Delta | None:
         timeline = self.timeline
         if timeline is None:
             return None
@@ -70,7 +72,7 @@ class Snapshots:
                 f"{some(vanished)} went away unrecorded, and a new file may be what it became."
             )
         uncovered = (*self._left_out(timeline), *self._unseen(timeline))
-        return Evidence("workspace", tuple(timeline.changes), uncovered, tuple(doubts))
+        return Delta("workspace", tuple(timeline.changes), uncovered, tuple(doubts))
 
     @cached_property
     def _calls(self) -> list[ToolCall]:

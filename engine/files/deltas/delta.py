@@ -10,7 +10,7 @@ from turnback.storage.snapshots.timeline import Authored
 Coverage = Literal["workspace", "edits", "none"]
 
 
-class Evidence(Struct, frozen=True):
+class Delta(Struct, frozen=True):
     coverage: Coverage
     changes: tuple[Authored, ...] = ()  # oldest first
     uncovered: tuple[str, ...] = ()

@@ -5,17 +5,17 @@ from typing import Literal
 
 from msgspec import Struct
 
+from turnback.engine.files.contents import count_lines
 from turnback.engine.files.deltas.by_checkpoint import (
-    checkpoint_evidence,
     checkpoint_of,
+    delta_by_checkpoint,
     recorded_path,
 )
 from turnback.engine.files.deltas.by_snapshots import Snapshots
-from turnback.engine.files.deltas.delta import Coverage, Evidence
+from turnback.engine.files.deltas.delta import Coverage, Delta
 from turnback.engine.files.deltas.placing import Placer
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn
-from turnback.storage.snapshots.contents import count_lines
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
 from turnback.storage.transcripts.model import Branch, FileChange
@@ -30,8 +30,8 @@ class Summary(Struct, frozen=True):
     undone: Literal["no", "partly", "yes"]
 
 
-class Witness(Placer):
-    """Gives the evidence on turns, with their paths mapped into one branch's workspace."""
+class DeltaReader(Placer):
+    """Gives the deltas of turns, with their paths mapped into one branch's workspace."""
 
     def __init__(self, catalog: Catalog, branch: Branch) -> None:
         super().__init__(catalog, branch)
@@ -45,19 +45,19 @@ class Witness(Placer):
         """The turn's snapshots, if they are whole."""
         return Snapshots(self, self.trees, turn).observations
 
-    def evidence(self, turn: NumberedTurn) -> Evidence:
+    def delta(self, turn: NumberedTurn) -> Delta:
         snapshots = Snapshots(self, self.trees, turn)
-        return snapshots.evidence() or checkpoint_evidence(self, turn, snapshots.failure)
+        return snapshots.delta() or delta_by_checkpoint(self, turn, snapshots.failure)
 
     def summary(self, turn: NumberedTurn) -> Summary:
-        """Quicker than the evidence: it neither reads the turn nor replays its edits."""
+        """Quicker than the delta: it neither reads the turn nor replays its edits."""
         coverage: Coverage = "workspace"
         if timeline := Snapshots(self, self.trees, turn).timeline:
             changes = [change for change, by_agent in timeline.changes if by_agent]
             paths = {change.path for change in changes}
             files = count_lines(self.workspace.store, changes)
         else:
-            edits = turn.original.turn.files or turn.turn.files
+            edits = turn.as_run.files or turn.as_filed.files
             files = tuple(
                 FileChange(self.place(edit.path, turn.original), edit.added, edit.removed)
                 for edit in edits
@@ -69,7 +69,7 @@ class Witness(Placer):
                 if backup and backup.usable:
                     paths.add(file.path)
             coverage = "edits" if checkpoint and (paths or not edits) else "none"
-        key = turn.original.turn.key
+        key = turn.key
         undone = self.journal.undone.get(key, set()) - {""} - self.journal.kept(key)
         state: Literal["partly", "yes"] = "yes" if paths <= undone else "partly"
         return Summary(coverage, files, state if undone else "no")

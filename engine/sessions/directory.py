@@ -1,0 +1,15 @@
+"""Whether a branch's directory is still there."""
+
+import os
+
+from turnback.storage.errors import Refusal
+from turnback.storage.transcripts.model import Branch
+
+
+def require_directory(branch: Branch) -> None:
+    if os.path.isdir(branch.cwd):
+        return
+    advice = f"If the project has moved, say where with `turnback move {branch.id[:8]} DIRECTORY`."
+    if branch.worktree:
+        advice = f"If turnback removed it, `turnback worktree restore {branch.id[:8]}` restores it."
+    raise Refusal(f"The session's directory {branch.cwd or '(not recorded)'} is gone. {advice}")
