@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from turnback.engine.agent.contract import RunSpec, Unattended
 from turnback.engine.demo import shop
 from turnback.engine.demo.model import ScriptedModel
-from turnback.engine.forking.worktrees import files_for_worktree, fork_into_worktree
+from turnback.engine.forking.start import files_for_worktree, fork_into_worktree
 from turnback.engine.recording.installing import note_hooks_offered
 from turnback.engine.runs.resume import execute, new_run, resumed_run
 from turnback.engine.sessions.catalog import Catalog

@@ -9,12 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.states import Files, every_file, files_after, snapshot_now
+from turnback.engine.files.states import snapshot_now
 from turnback.engine.operations.safety import branches_in
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_directory
-from turnback.engine.sessions.fork import make_fork, require_fork_point
-from turnback.engine.sessions.history import load_history
+from turnback.engine.sessions.fork import make_fork
 from turnback.storage.capture.walk import Progress
 from turnback.storage.claude.processes import live_sessions
 from turnback.storage.errors import Refusal
@@ -22,9 +20,8 @@ from turnback.storage.files import private_folder
 from turnback.storage.forks import Worktree
 from turnback.storage.git.repository import read_head
 from turnback.storage.git.running import git_says
-from turnback.storage.snapshots.state import LeftOut, State, unknown_reason
+from turnback.storage.snapshots.state import State
 from turnback.storage.snapshots.trees import Trees
-from turnback.storage.text import some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
 from turnback.storage.worktrees import directories as worktrees
@@ -36,26 +33,16 @@ class Removal(Struct, frozen=True):
     unsaved: tuple[str, ...]  # what no snapshot holds
 
 
-async def files_for_worktree(catalog: Catalog, branch: Branch, after: int) -> Files:
-    """What a worktree would hold. Its `gaps` are for the person to see before it is made."""
-    require_fork_point(branch, after)
-    await bring_back(catalog, branch)
-    require_directory(branch)
-    files = await files_after(catalog, await load_history(catalog, branch), after)
-    trees = Trees(workspace_of(catalog, branch).store)
-    listing = await asyncio.to_thread(trees.flatten, files.tree)
-    if large := [
-        path for path, state in listing.items() if unknown_reason(state) == LeftOut.TOO_LARGE
-    ]:
-        told = f"Over the size limit, so left out: {some(large)}. List them under [worktree] copy."
-        return replace(files, gaps=(*files.gaps, told))
-    return files
-
-
-async def fork_into_worktree(
-    catalog: Catalog, branch: Branch, after: int, files: Files, progress: Progress | None = None
+async def make_worktree_fork(
+    catalog: Catalog,
+    branch: Branch,
+    after: int,
+    listing: dict[str, State],
+    commit: str,
+    progress: Progress | None = None,
 ) -> Branch:
-    worktree = await asyncio.to_thread(_make, catalog, branch, files, progress)
+    """A fork in a new worktree that holds `listing`, on `commit` or else the branch's HEAD."""
+    worktree = await asyncio.to_thread(_make, catalog, branch, listing, commit, progress)
     try:
         return await make_fork(catalog, branch, after, worktree)
     except Exception:
@@ -137,14 +124,19 @@ async def remove_worktree(catalog: Catalog, branch: Branch, shown: Removal) -> s
     return await asyncio.to_thread(remove)
 
 
-def _make(catalog: Catalog, branch: Branch, files: Files, progress: Progress | None) -> Worktree:
+def _make(
+    catalog: Catalog,
+    branch: Branch,
+    listing: dict[str, State],
+    commit: str,
+    progress: Progress | None,
+) -> Worktree:
     source, inherited = workspace_of(catalog, branch), catalog.worktree(branch)
     origin = inherited.origin if inherited else source.root
     name = re.sub(r"[^\w.-]", "-", os.path.basename(origin))
     folder = os.path.realpath(private_folder(catalog.folders.data / "worktrees"))
     path = f"{folder}/{name}-{os.urandom(3).hex()}"
-    listing = every_file(catalog, source, files, progress)
-    commit = files.commit or read_head(source.root).commit
+    commit = commit or read_head(source.root).commit
     try:
         worktrees.write_note(path, worktrees.Note(commit))
         commit = _build(catalog, path, origin, commit, listing, progress)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from turnback.engine.agent.contract import Grants, RunSpec
 from turnback.engine.files.drift import drift_since
 from turnback.engine.files.states import Files
-from turnback.engine.forking.worktrees import files_for_worktree, fork_into_worktree
+from turnback.engine.forking.start import files_for_worktree, fork_into_worktree
 from turnback.engine.operations.adopt import changes_beyond
 from turnback.engine.runs.resume import (
     OpenElsewhere,

@@ -10,11 +10,8 @@ from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Answer, Request, RunSpec
 from turnback.engine.files.drift import drift_since
-from turnback.engine.forking.worktrees import (
-    bring_back,
-    files_for_worktree,
-    fork_into_worktree,
-)
+from turnback.engine.forking.start import files_for_worktree, fork_into_worktree
+from turnback.engine.forking.worktrees import bring_back
 from turnback.engine.operations.adopt import changes_beyond
 from turnback.engine.runs.resume import continuation, execute, lost_history, new_run, resumed_run
 from turnback.engine.sessions.directory import require_directory
