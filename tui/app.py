@@ -12,9 +12,9 @@ from textual.screen import Screen
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.config import save_theme
 from turnback.tui import keys
-from turnback.tui.palette import Actions
+from turnback.tui.browser.screen import Browser
+from turnback.tui.command_palette import Actions
 from turnback.tui.preferences import Preferences
-from turnback.tui.screens.browser import Browser
 from turnback.tui.themes import THEMES
 
 

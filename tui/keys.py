@@ -12,7 +12,7 @@ class Key(NamedTuple):
     keys: str
     help: str
     label: str = ""  # in the key bar; without one it is not shown there
-    does: str = ""  # "module.function" in `tui.actions`, for the keys of the main screen
+    does: str = ""  # "module.function" in `browser.actions`, for the keys of the main screen
     needs: Need = ""
     instant: bool = False  # done before the next key is read, so that typing ahead is safe
     letter: str = ""  # what chooses it under `m`

@@ -14,7 +14,7 @@ from tests.support.lab import bash, tree
 from turnback.engine.api import record_turns
 from turnback.engine.demo.build import demo_world, record_sessions
 from turnback.engine.demo.model import tool
-from turnback.tui import stray_typing
+from turnback.tui.browser import stray_typing
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 
 from turnback.engine.recording.installing import note_hooks_offered
 from turnback.engine.sessions.catalog import Catalog
-from turnback.tui import stray_typing
 from turnback.tui.app import Turnback
+from turnback.tui.browser import stray_typing
 
 stray_typing.PAUSE = 0  # or what a key does would depend on how fast the test runs
 

@@ -2,9 +2,9 @@
 
 from turnback.storage.text import count
 from turnback.tui import keys
+from turnback.tui.browser.availability import why_not
+from turnback.tui.browser.screen import Browser
 from turnback.tui.commands.launch import WANTS_DEMO
-from turnback.tui.reasons import why_not
-from turnback.tui.screens.browser import Browser
 from turnback.tui.screens.dialogs import Menu
 from turnback.tui.screens.help import help_screen
 from turnback.tui.themes import palette_of

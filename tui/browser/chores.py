@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from turnback.tui.keys import BY_ID, reached_by
 
 if TYPE_CHECKING:
-    from turnback.tui.screens.browser import Browser
+    from turnback.tui.browser.screen import Browser
 
 _HOOKS_OFFER = "Undo can cover shell commands in plain claude too. For that, press {key}."
 

@@ -7,8 +7,8 @@ from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
 from turnback.tui import keys
-from turnback.tui.reasons import why_not
-from turnback.tui.screens.browser import Browser
+from turnback.tui.browser.availability import why_not
+from turnback.tui.browser.screen import Browser
 from turnback.tui.widgets.key_bar import KeyBar
 
 _Action = tuple[str, str, Callable[[], object]]  # what it does, its keys, and how to do it

@@ -12,11 +12,11 @@ from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.errors import Failure, explain
 from turnback.storage.text import from_home
 from turnback.storage.transcripts.model import Branch
-from turnback.tui.widgets.transcript import Page
+from turnback.tui.browser.panes.transcript import Page
 
 if TYPE_CHECKING:
     from turnback.engine.files.deltas.reader import Summary
-    from turnback.tui.screens.browser import Browser
+    from turnback.tui.browser.screen import Browser
 
 _SETTLE = 0.04  # seconds; a held key should not load every row it passes
 _SUMMARIZED_AROUND = 60  # turns

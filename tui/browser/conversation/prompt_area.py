@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from turnback.engine.runs.resume import with_mode
 from turnback.storage.config import PermissionMode, RunSettings
-from turnback.tui.screens.browser import Browser
-from turnback.tui.widgets.composer import Composer
-from turnback.tui.widgets.request_panel import RequestPanel
+from turnback.tui.browser.conversation.composer import Composer
+from turnback.tui.browser.conversation.request_panel import RequestPanel
+from turnback.tui.browser.screen import Browser
 
 
 class Intent(NamedTuple):

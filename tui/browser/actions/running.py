@@ -28,11 +28,11 @@ from turnback.storage.text import from_home, one_line
 from turnback.storage.transcripts.entries import prompt_in
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
-from turnback.tui.actions.composing import Intent, arm, desk_of
-from turnback.tui.actions.keeping import located
+from turnback.tui.browser.actions.keeping import located
+from turnback.tui.browser.active_runs import LiveRun
+from turnback.tui.browser.conversation.prompt_area import Intent, arm, desk_of
+from turnback.tui.browser.screen import Browser
 from turnback.tui.keys import first_of
-from turnback.tui.live import LiveRun
-from turnback.tui.screens.browser import Browser
 from turnback.tui.screens.dialogs import Menu
 
 

@@ -21,20 +21,20 @@ from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.text import harmless
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import keys
-from turnback.tui.following import Follower
-from turnback.tui.live import LiveRun
-from turnback.tui.loading import Loader
-from turnback.tui.reasons import why_not
-from turnback.tui.stray_typing import GUARDED, StrayTyping
+from turnback.tui.browser.active_runs import LiveRun
+from turnback.tui.browser.availability import why_not
+from turnback.tui.browser.catalog_sync import Follower
+from turnback.tui.browser.panes.sessions import SessionTree
+from turnback.tui.browser.panes.transcript import Transcript
+from turnback.tui.browser.panes.turns import TurnList
+from turnback.tui.browser.panes.welcome import welcome
+from turnback.tui.browser.selection_loader import Loader
+from turnback.tui.browser.stray_typing import GUARDED, StrayTyping
 from turnback.tui.widgets.key_bar import KeyBar
 from turnback.tui.widgets.rows import Rows, run_later
-from turnback.tui.widgets.session_tree import SessionTree
-from turnback.tui.widgets.transcript import Transcript
-from turnback.tui.widgets.turn_list import TurnList
-from turnback.tui.widgets.welcome import welcome
 
 if TYPE_CHECKING:
-    from turnback.tui.actions.composing import Desk
+    from turnback.tui.browser.conversation.prompt_area import Desk
     from turnback.tui.screens.search import Found
 
 T = TypeVar("T")
@@ -172,7 +172,7 @@ class Browser(Screen[None]):
     async def perform(self, key: keys.Key) -> None:
         if key.id in GUARDED:
             await self.stray_typing.require_none()
-        module, _, function = f"turnback.tui.actions.{key.does}".rpartition(".")
+        module, _, function = f"turnback.tui.browser.actions.{key.does}".rpartition(".")
         if not hasattr(sys.modules.get(module), function):
             await asyncio.to_thread(importlib.import_module, module)
         if not why_not(self, key):  # the cursor may have moved while this waited

@@ -5,10 +5,10 @@ from functools import partial
 from turnback.engine.search.deep import find_in_branch
 from turnback.storage.cache.words import term_pattern
 from turnback.storage.errors import Refusal
-from turnback.tui.screens.browser import Browser
+from turnback.tui.browser.panes.transcript import Seek
+from turnback.tui.browser.screen import Browser
 from turnback.tui.screens.dialogs import Ask
 from turnback.tui.screens.search import Found, Search
-from turnback.tui.widgets.transcript import Seek
 
 _NO_MATCH = "No match in this branch."
 

@@ -12,10 +12,10 @@ from turnback.engine.sessions import archive as archiving
 from turnback.storage.text import count, one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
+from turnback.tui.browser.chores import after_refresh
+from turnback.tui.browser.screen import Browser
 from turnback.tui.keys import BY_ID, reached_by
-from turnback.tui.screens.browser import Browser
 from turnback.tui.screens.dialogs import Ask, Menu
-from turnback.tui.upkeep import after_refresh
 
 _STORE = "The SDK SessionStore, as module:factory"
 _EXPORTS: dict[str, tuple[transfer.Kind, str, bool]] = {

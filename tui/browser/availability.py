@@ -6,7 +6,7 @@ from turnback.storage.transcripts.model import Branch
 from turnback.tui.keys import Key, first_of
 
 if TYPE_CHECKING:
-    from turnback.tui.screens.browser import Browser
+    from turnback.tui.browser.screen import Browser
 
 
 def why_not(browser: "Browser", key: Key) -> str:

@@ -7,14 +7,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from turnback.storage.transcripts.model import STOPPED, Branch
+from turnback.tui.browser.active_runs import LiveRuns
+from turnback.tui.browser.chores import after_refresh, once_started
+from turnback.tui.browser.file_watcher import Watcher
+from turnback.tui.browser.panes.sessions import Project, grow
 from turnback.tui.keys import first_of
-from turnback.tui.live import LiveRuns
-from turnback.tui.upkeep import after_refresh, once_started
-from turnback.tui.watching import Watcher
-from turnback.tui.widgets.session_tree import Project, grow
 
 if TYPE_CHECKING:
-    from turnback.tui.screens.browser import Browser
+    from turnback.tui.browser.screen import Browser
 
 _FRAME, _FIRST_FRAME, _TICK = 0.05, 0.4, 5.0  # seconds
 

@@ -17,13 +17,13 @@ from turnback.storage.workspace.apply import StalePlan
 from turnback.storage.workspace.journal import Operation
 from turnback.storage.workspace.plan import Choice, Plan, changed_paths
 from turnback.tui import keys, wording
-from turnback.tui.actions.composing import arm
-from turnback.tui.actions.keeping import located
-from turnback.tui.actions.running import prompt_of, resume_intent
-from turnback.tui.screens.browser import Browser
+from turnback.tui.browser.actions.keeping import located
+from turnback.tui.browser.actions.running import prompt_of, resume_intent
+from turnback.tui.browser.chores import show_adopted
+from turnback.tui.browser.conversation.prompt_area import arm
+from turnback.tui.browser.screen import Browser
 from turnback.tui.screens.dialogs import Ask, Menu
 from turnback.tui.screens.preview import Decision, Preview, Way
-from turnback.tui.upkeep import show_adopted
 
 _Act = Callable[[Plan | None], Awaitable[None]]
 

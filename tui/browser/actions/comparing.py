@@ -3,8 +3,8 @@
 from turnback.engine.files.compare import compare as compare_branches
 from turnback.engine.forking.worktrees import bring_back, plan_removal, remove_worktree
 from turnback.tui import wording
-from turnback.tui.actions.undoing import adopt
-from turnback.tui.screens.browser import Browser
+from turnback.tui.browser.actions.undoing import adopt
+from turnback.tui.browser.screen import Browser
 from turnback.tui.screens.compare import Compare
 from turnback.tui.screens.dialogs import Menu
 

@@ -9,10 +9,10 @@ from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import Refusal
 from turnback.storage.text import harmless, one_line
 from turnback.storage.transcripts.entries import prompt_in, reply_in
-from turnback.tui.actions.keeping import located
+from turnback.tui.browser.actions.keeping import located
+from turnback.tui.browser.screen import Browser
 from turnback.tui.clipboard import copy_text
 from turnback.tui.drawing.code import code_blocks
-from turnback.tui.screens.browser import Browser
 from turnback.tui.screens.dialogs import Menu
 from turnback.tui.terminal import edit_file, hand_over
 

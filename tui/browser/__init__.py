@@ -1,0 +1,1 @@
+"""The main screen: its panes, its selection and its actions."""

@@ -1,0 +1,1 @@
+"""Talking to an agent: writing prompts, and answering what it asks."""
