@@ -1,0 +1,60 @@
+"""Blocking work in a thread, and the one rule for cancelling it.
+
+A thread cannot be killed, so each piece of work says which kind it is:
+
+- `reading` work changes nothing that matters. When its task is cancelled, the task goes on at once
+  and the result is dropped. The work is told to stop, and does at its next `stop_if_abandoned()`.
+- `writing` work is always awaited to its end, and only then does the cancellation go on. So no
+  lock is released, no folder is removed and no app exits under a write that is still going.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar, copy_context
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+
+class Abandoned(BaseException):
+    """Ends reading work that nobody waits for. No `except Exception` can mistake it for a fault."""
+
+
+async def reading(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    abandoned = threading.Event()
+    try:
+        return await _start(partial(work, *args, **kwargs), abandoned)
+    except asyncio.CancelledError:
+        abandoned.set()
+        raise
+
+
+async def writing(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """If the work fails, that is raised in place of the cancellation: it must not go unseen."""
+    future, cancellation = _start(partial(work, *args, **kwargs), None), None
+    while not future.done():
+        try:
+            await asyncio.wait([future])  # unlike a plain await, this never cancels the future
+        except asyncio.CancelledError as error:
+            cancellation = error
+    result = future.result()
+    if cancellation:
+        raise cancellation
+    return result
+
+
+def stop_if_abandoned() -> None:
+    """Call it in long loops. It does nothing outside `reading`, so writers can share the code."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise Abandoned
+
+
+def _start(work: Callable[[], T], abandoned: threading.Event | None) -> asyncio.Future[T]:
+    context = copy_context()
+    context.run(_abandoned.set, abandoned)
+    return asyncio.get_running_loop().run_in_executor(None, context.run, work)
