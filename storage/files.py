@@ -1,6 +1,7 @@
 """Writing and locking turnback's own files, and reading files that people edit."""
 
 import codecs
+import errno
 import fcntl
 import os
 import re
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+_NOT_SUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
 _PLAIN_NAME = re.compile(r"[\w@][\w@.-]{0,199}")
 
 
@@ -38,7 +40,7 @@ def write_private(
             os.fchmod(file.fileno(), mode)
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                sync_descriptor(file.fileno())
         if replace:
             os.replace(temporary, path)
         else:
@@ -59,9 +61,22 @@ def append_private(path: Path, data: bytes) -> None:
 def sync(path: Path | str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_descriptor(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_descriptor(descriptor: int) -> None:
+    """Make what was written outlast a power cut. Every durable write ends here."""
+    # On macOS, fsync only hands the bytes to the drive, which may keep them in its own cache.
+    if (full_sync := getattr(fcntl, "F_FULLFSYNC", None)) is not None:
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:
+            if error.errno not in _NOT_SUPPORTED:  # as on network disks
+                raise
+    os.fsync(descriptor)
 
 
 @contextmanager

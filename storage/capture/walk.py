@@ -21,7 +21,7 @@ from turnback.storage.files import is_within
 from turnback.storage.git.running import has_git
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.snapshots.objects import ChangedWhileRead
-from turnback.storage.snapshots.state import LeftOut, State, unknown
+from turnback.storage.snapshots.state import LeftOut, State, is_repository_name, unknown
 from turnback.storage.snapshots.trees import Trees, write_tree
 from turnback.storage.workspace.directory import Workspace
 
@@ -30,7 +30,7 @@ Progress = Callable[[int, int], None]  # files read, and files to read; it may r
 # A file can change twice within one tick of the file system's clock and keep its status. So the
 # status of a file this fresh is not trusted next time. The coarsest common tick is two seconds.
 _TICK_NS = 2 * 10**9
-_RULES = 2  # raise it when what is left out changes, so that stat caches start over
+_RULES = 3  # raise it when what is left out changes, so that stat caches start over
 _REFUSAL_LASTS = 600  # seconds; counting a huge tree again for every tool call would be slow
 _WORTH_INDEXING = 2000  # unchanged files that had to be looked at one by one
 
@@ -176,7 +176,7 @@ class _Walk:
             own = os.fstat(descriptor)
             names = known.names
             if signature_of(own) != known.signature:
-                names = sorted(name for name in os.listdir(descriptor) if name != ".git")
+                names = sorted(name for name in os.listdir(descriptor) if prefix or name != ".git")
             lstat = os.lstat
             statuses = [lstat(name, dir_fd=descriptor) for name in names]
         finally:
@@ -208,7 +208,12 @@ class _Walk:
         """Settle which entries are ignored and which folders are entered."""
         unjudged = {folder.prefix: _unjudged(folder) for folder in folders}
         ignored = self.left_out | self.rules.ignored_among(
-            [prefix + name for prefix, names in unjudged.items() for name in names],
+            [
+                prefix + name
+                for prefix, names in unjudged.items()
+                for name in names
+                if not is_repository_name(name)
+            ],
             rules_changed=any(folder.new_rules for folder in folders),
         )
         largest = self.limits.max_file_mb * 10**6
@@ -216,7 +221,7 @@ class _Walk:
             as_before = set(folder.known.ignored).difference(unjudged[folder.prefix])
             left_out, subfolders, size = [], [], 0
             for name, status in zip(folder.now.names, folder.statuses or (), strict=True):
-                if name in as_before or folder.prefix + name in ignored:
+                if name in as_before or folder.prefix + name in ignored or is_repository_name(name):
                     left_out.append(name)
                 elif stat.S_ISDIR(status.st_mode):
                     subfolders.append(name)
@@ -236,6 +241,8 @@ class _Walk:
         for name, status, signature in zip(now.names, folder.statuses, now.signatures, strict=True):
             if name in inside:
                 listing[name] = State("folder", stat.S_IMODE(status.st_mode), inside[name])
+            elif name in ignored and is_repository_name(name):
+                listing[name] = unknown(LeftOut.REPOSITORY)
             elif name in ignored:
                 own = folder.prefix + name in self.left_out
                 listing[name] = unknown(LeftOut.IGNORED, 0 if own else signature)

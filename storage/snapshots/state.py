@@ -4,6 +4,11 @@ from enum import IntEnum
 from typing import Literal, NamedTuple
 
 ANY_MODE = -1  # a checkpoint says nothing of permissions
+# Where git, Jujutsu, Mercurial, Sapling, Subversion, Bazaar, Darcs, Pijul, Fossil and Monotone
+# keep a checkout's history and state. In lower case, since many disks ignore case.
+_REPOSITORY_NAMES = frozenset(
+    (".git", ".jj", ".hg", ".sl", ".svn", ".bzr", "_darcs", ".pijul", "_mtn")
+) | {name + side for name in (".fslckout", "_fossil_") for side in ("", "-journal", "-wal", "-shm")}
 
 
 class State(NamedTuple):
@@ -45,6 +50,16 @@ def unknown(reason: LeftOut, signature: int = 0) -> State:
 
 def unknown_reason(state: State | None) -> LeftOut | None:
     return LeftOut(int(state.blob[:2], 16)) if state and state.kind == "unknown" else None
+
+
+def is_repository_name(name: str) -> bool:
+    """Whether a file or folder of this name is a version control system's own store."""
+    return name.lower() in _REPOSITORY_NAMES
+
+
+def is_in_repository_store(path: str) -> bool:
+    """Whether a path is such a store or lies inside one. turnback never reads or writes there."""
+    return any(map(is_repository_name, path.split("/")))
 
 
 def is_folder(state: State | None) -> bool:

@@ -10,7 +10,14 @@ import stat
 from collections.abc import Iterator, Mapping
 
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.state import Change, State, is_folder
+from turnback.storage.snapshots.state import (
+    Change,
+    LeftOut,
+    State,
+    is_folder,
+    is_repository_name,
+    unknown,
+)
 
 _ENTRY = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
 _GITLINK = 0o160000
@@ -46,10 +53,13 @@ class Trees:
 
     def listing(self, tree: str) -> Listing:
         if tree not in self._listings:
-            self._listings[tree] = {
+            listing = {
                 os.fsdecode(name): _state(int(mode, 8), blob.hex())
                 for mode, name, blob in _ENTRY.findall(self.store.get(tree))
             }
+            # Older snapshots hold what is inside `.jj` and the like.
+            stores = dict.fromkeys(filter(is_repository_name, listing), unknown(LeftOut.REPOSITORY))
+            self._listings[tree] = listing | stores
         return self._listings[tree]
 
     def lookup(self, tree: str, path: str) -> State | None:
@@ -63,15 +73,23 @@ class Trees:
 
     def diff(self, old_tree: str, new_tree: str, prefix: str = "") -> Iterator[Change]:
         """Each path that differs, folders before what is in them. "" is the empty tree."""
-        if old_tree == new_tree:
-            return
-        old, new = self.listing(old_tree), self.listing(new_tree)
-        for name in sorted({name for name, _ in old.items() ^ new.items()}):
-            before, after = old.get(name), new.get(name)
+        ahead = self._differing(old_tree, new_tree, prefix)  # a stack, since trees can be deep
+        while ahead:
+            path, before, after = ahead.pop()
             if _public(before) != _public(after):
-                yield Change(prefix + name, _public(before), _public(after))
+                yield Change(path, _public(before), _public(after))
             if not any(state and state.kind == "unknown" for state in (before, after)):
-                yield from self.diff(_inside(before), _inside(after), f"{prefix}{name}/")
+                ahead += self._differing(_inside(before), _inside(after), f"{path}/")
+
+    def _differing(
+        self, old_tree: str, new_tree: str, prefix: str
+    ) -> list[tuple[str, State | None, State | None]]:
+        """The entries in which two folders differ, last name first."""
+        if old_tree == new_tree:
+            return []
+        old, new = self.listing(old_tree), self.listing(new_tree)
+        names = sorted({name for name, _ in old.items() ^ new.items()}, reverse=True)
+        return [(prefix + name, old.get(name), new.get(name)) for name in names]
 
     def reachable(self, tree: str, *known: set[str]) -> set[str]:
         """The objects that a snapshot is made of, less those that are known already."""
