@@ -100,7 +100,7 @@ def _pieced_together(
     for turn in sorted(later, key=lambda turn: turn.started, reverse=True):
         delta = reader.delta(turn)
         overlay |= {change.path: change.before for change in reversed(delta.by_agent)}
-        gaps += [f"Later, in “{turn.prompt[:40]}”: {reason}" for reason in delta.uncovered]
+        gaps += [f"Later, in “{turn.prompt[:40]}”: {reason.text}" for reason in delta.uncovered]
     for change in reader.delta(kept[-1]).by_agent if kept else ():
         if not unknown_reason(change.after):
             overlay[change.path] = change.after
@@ -119,7 +119,7 @@ def files_of_branch(reader: DeltaReader, history: History, shared: int, base: Fi
     overlay, gaps = dict(base.overlay), []
     for turn in history.turns[shared:]:
         delta = reader.delta(turn)
-        gaps += [f"Turn {turn.number}: {reason}" for reason in delta.uncovered]
+        gaps += [f"Turn {turn.number}: {reason.text}" for reason in delta.uncovered]
         for path, before, after, _ in delta.by_agent:
             current = Files(base.tree, overlay).get(path, reader.trees)
             try:

@@ -18,13 +18,15 @@ from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.history import NumberedTurn, load_history
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.forks import Worktree
+from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change, State, parents_of, unknown_reason
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.text import one_line, some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Adoption, Journal, read_operation
-from turnback.storage.workspace.plan import Choice, Plan, Planner
+from turnback.storage.workspace.plan import Choice, Plan
+from turnback.storage.workspace.planner import Planner
 from turnback.storage.worktrees.directories import read_note
 
 _MOST_LOOKED_AT = 10
@@ -55,8 +57,7 @@ async def plan_adopt(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOIC
         if members
         else []
     )
-    told = f"What other branches did in the original stays, unless you undo it: {some(staying)}."
-    return replace(plan, notes=(*plan.notes, told)) if staying else plan
+    return plan.telling(Kind.OTHERS_STAY.about(prompts=some(staying))) if staying else plan
 
 
 async def changes_beyond(catalog: Catalog, branch: Branch, after: int) -> list[str]:
@@ -137,10 +138,8 @@ def _from_worktree(catalog: Catalog, branch: Branch, worktree: Worktree, choice:
             planner.add(Change(path, base, now))
             adopted[path] = now
     if unrecorded:
-        planner.uncovered.append(
-            f"Not adopted, being ignored or over the size limit: {some(unrecorded)}."
-        )
-    planner.doubts += present_doubts(catalog, target) + present_doubts(catalog, source)
+        planner.notices.append(Kind.NOT_ADOPTED.about(*unrecorded))
+    planner.notices += present_doubts(catalog, target) + present_doubts(catalog, source)
     plan = planner.finish(
         "adopt",
         f"adopt {branch.id[:8]}",
@@ -150,20 +149,17 @@ def _from_worktree(catalog: Catalog, branch: Branch, worktree: Worktree, choice:
     # The base moves on only where the fork's change is really in the workspace now.
     taken = {p: state for p, state in adopted.items() if p in written or planner.is_settled(p)}
     rivals = _rival_adopts(catalog.family(branch), journal, source.root, plan.conflicts)
-    notes = (*dict.fromkeys(rivals), *plan.notes)
-    return replace(plan, notes=notes, adoption=Adoption(source.root, taken))
+    notes = (*dict.fromkeys(rivals), *plan.notices)
+    return replace(plan, notices=notes, adoption=Adoption(source.root, taken))
 
 
 def _rival_adopts(
     relatives: list[Branch], journal: Journal, worktree: str, conflicts: list[str]
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     family = {branch.id: branch for branch in relatives}
     for operation in journal.in_force:
         rival = family.get(operation.branches[0])
         if rival and operation.adoption and operation.adoption.worktree != worktree:
             paths = sorted({step.path for step in operation.steps}.intersection(conflicts))
             effect = f"and changed {some(paths)}" if paths else "and stays"
-            yield (
-                f"“{one_line(rival.title, 40)}” is adopted already, {effect}. To have this fork "
-                "instead, go to that one and un-adopt it first."
-            )
+            yield Kind.RIVAL_STAYS.about(title=one_line(rival.title, 40), effect=effect)

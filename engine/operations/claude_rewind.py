@@ -13,9 +13,9 @@ from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.claude.backups import Checkpoint, backup_state
 from turnback.storage.errors import Refusal
+from turnback.storage.notices import Kind
 from turnback.storage.snapshots.merge import keeping_mode
 from turnback.storage.snapshots.state import ANY_MODE, State
-from turnback.storage.text import some
 from turnback.storage.transcripts.checkpoints import UnknownCheckpoint
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import let_another_write
@@ -63,8 +63,8 @@ async def carry_out_native(catalog: Catalog, branch: Branch, before: int, plan: 
     wrong = [
         s.path for s in plan.steps if _content(found.get(s.path, s.before)) != _content(s.after)
     ]
-    missed = [f"Claude's rewind did not restore {some(wrong)}."] if wrong else []
-    return replace(plan, steps=operation.steps, uncovered=(*plan.uncovered, *missed))
+    missed = [Kind.CLAUDE_MISSED.about(*wrong)] if wrong else []
+    return replace(plan, steps=operation.steps).telling(*missed)
 
 
 def _content(state: State | None) -> str | None:
@@ -75,7 +75,7 @@ def _plan(reader: DeltaReader, history: History, before: int) -> Plan:
     branch, workspace = history.branch, reader.workspace
     later = history.turns[before - 1 :]
     targets: dict[str, State | None] = {}
-    uncovered = []
+    notices = [Kind.CLAUDE_OVERWRITES.about()]
     for turn in (*later, *history.turns[: before - 1]):
         if turn.file != branch.file:
             continue
@@ -92,7 +92,7 @@ def _plan(reader: DeltaReader, history: History, before: int) -> Plan:
                     backup_state(workspace.store, backup) if known else workspace.observe(path)
                 )
                 if not backup.usable and turn.number >= before:
-                    uncovered.append(f"Claude has deleted its backup of {path}.")
+                    notices.append(Kind.BACKUP_DELETED.about(path))
     steps = []
     for path, target in sorted(targets.items()):
         now = workspace.observe(path)
@@ -107,11 +107,10 @@ def _plan(reader: DeltaReader, history: History, before: int) -> Plan:
         delta = reader.delta(turn)
         paths = {change.path for change in delta.by_agent}
         marks += [Mark(turn.key, path, True) for path in sorted(paths & set(targets))]
-        uncovered += [f"Turn {turn.number}: {reason}" for reason in delta.uncovered]
-        if beyond := sorted(paths - set(targets)):
-            uncovered.append(f"Turn {turn.number}: Claude's rewind does not cover {some(beyond)}.")
-    doubts = ["Claude's own rewind overwrites later edits instead of merging them."]
-    doubts += [f"{s.path} is outside the workspace." for s in steps if os.path.isabs(s.path)]
+        beyond = sorted(paths - set(targets))
+        missed = [*delta.uncovered, *([Kind.BEYOND_CLAUDE.about(*beyond)] if beyond else ())]
+        notices += [notice.under(f"Turn {turn.number}") for notice in missed]
+    notices += [Kind.OUTSIDE_WORKSPACE.about(s.path) for s in steps if os.path.isabs(s.path)]
     return Plan(
         root=workspace.root,
         kind="rewind",
@@ -121,8 +120,6 @@ def _plan(reader: DeltaReader, history: History, before: int) -> Plan:
         offers=tuple(Offer(step, "planned", True) for step in steps if step.before != step.after),
         marks=tuple(marks),
         undecided=(),
-        uncovered=tuple(uncovered),
-        doubts=(*doubts, *present_doubts(reader.catalog, workspace)),
-        notes=(),
+        notices=(*notices, *present_doubts(reader.catalog, workspace)),
         follows=reader.journal.length,
     )

@@ -11,11 +11,13 @@ from turnback.engine.operations.undo import NO_CHOICE, workspaces_of
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import Refusal
+from turnback.storage.notices import Kind
 from turnback.storage.snapshots.state import Change
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal, Operation
-from turnback.storage.workspace.plan import Choice, Plan, Planner
+from turnback.storage.workspace.plan import Choice, Plan
+from turnback.storage.workspace.planner import Planner
 
 
 class Logged(Struct, frozen=True):
@@ -53,11 +55,8 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
                 planner.add(Change(step.path, step.after, step.before))
         marks = (mark for mark in operation.marks if not rest or mark.path in rest)
         planner.marks += [replace(mark, undone=not mark.undone) for mark in marks]
-        planner.doubts += present_doubts(catalog, workspace)
-        planner.doubts += [
-            f"A turn has run since, in “{title}”, and may count on the files as they are now."
-            for title in later
-        ]
+        planner.notices += present_doubts(catalog, workspace)
+        planner.notices += [Kind.TURN_SINCE.about(title=title) for title in later]
         title = f"reverse “{operation.title}”"
         plan = planner.finish("redo", title, operation.branches, operation.number)
         return replace(plan, reverses=None) if rest and not (plan.steps or plan.marks) else plan

@@ -14,6 +14,7 @@ from turnback.storage.git.repository import (
     operation_under_way,
     read_head,
 )
+from turnback.storage.notices import Kind, Notice
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace, workspace_root
@@ -26,22 +27,22 @@ def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> lis
     return [branch for branch in recent if branch.cwd in here]
 
 
-def present_doubts(catalog: Catalog, workspace: Workspace) -> list[str]:
+def present_doubts(catalog: Catalog, workspace: Workspace) -> list[Notice]:
     doubts = []
     for session, process in live_sessions(catalog.folders.claude).items():
         branch = catalog.branches.get(session)  # a new session has no file at first
         cwd = process.cwd or (branch.cwd if branch else "")
         if process.status != "idle" and cwd and workspace_root(cwd) == workspace.root:
             name = f": “{branch.title}”" if branch else ""
-            doubts.append(f"An agent is running in this workspace now{name}.")
+            doubts.append(Kind.AGENT_RUNNING.about(title=name))
     if under_way := operation_under_way(workspace.root):
-        doubts.append(f"A git {under_way} is under way.")
+        doubts.append(Kind.GIT_UNDER_WAY.about(operation=under_way))
     return doubts
 
 
 async def overlap_doubts(
     catalog: Catalog, workspace: Workspace, history: History, turns: Sequence[NumberedTurn]
-) -> list[str]:
+) -> list[Notice]:
     """Other sessions that were writing to the workspace while one of these turns ran."""
     if not turns:
         return []
@@ -58,16 +59,14 @@ async def overlap_doubts(
         ]
         for number, start, end in spans:
             if any(t.writes and t.started < end and start < t.ended for t in theirs):
-                doubts.append(
-                    f"“{other.title}” was writing to this workspace during turn {number}."
-                )
+                doubts.append(Kind.OTHER_SESSION.about(title=other.title, turn=number))
     return doubts
 
 
-def git_findings(reader: DeltaReader, turn: NumberedTurn) -> tuple[list[str], list[str]]:
+def git_findings(reader: DeltaReader, turn: NumberedTurn) -> list[Notice]:
     """Doubts about what the turn did with git, and notes on the commits it made."""
     if not reader.ran_here(turn):
-        return [], []
+        return []
     observations, number = reader.observations(turn), turn.number
     root = reader.workspace.root
     if observations and main_checkout(observations[0].workspace) == main_checkout(root):
@@ -80,15 +79,15 @@ def git_findings(reader: DeltaReader, turn: NumberedTurn) -> tuple[list[str], li
     else:
         moves = _moves_by_clock(root, turn)
     doubts = [
-        f"Turn {number} moved git's HEAD ({move.message}), and undo does not move it back."
+        Kind.HEAD_MOVED.about(turn=number, how=move.message)
         for move in moves
         if not move.message.startswith("commit")
     ][:1]
     then = heads[-1].branch if heads else turn.as_run.git_branch
     if then and now.branch and then != now.branch and (heads or then != "HEAD"):
-        doubts.append(f"Turn {number} ran on the git branch {then}, and this is {now.branch}.")
+        doubts.append(Kind.OTHER_GIT_BRANCH.about(turn=number, then=then, now=now.branch))
     commits = [move.commit[:7] for move in moves if move.message.startswith("commit")]
-    return doubts, [f"The commit {commit} that turn {number} made stays." for commit in commits]
+    return doubts + [Kind.COMMIT_STAYS.about(commit=commit, turn=number) for commit in commits]
 
 
 def _moves_by_clock(root: str, turn: NumberedTurn) -> list[Move]:

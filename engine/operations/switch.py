@@ -10,12 +10,14 @@ from turnback.engine.files.deltas.reader import DeltaReader
 from turnback.engine.operations.safety import git_findings, present_doubts
 from turnback.engine.operations.undo import is_applied, take_out
 from turnback.engine.sessions.history import History, NumberedTurn
+from turnback.storage.notices import Kind
 from turnback.storage.snapshots.merge import without
 from turnback.storage.snapshots.state import Change, same
 from turnback.storage.snapshots.timeline import Authored
-from turnback.storage.text import one_line, some
+from turnback.storage.text import one_line
 from turnback.storage.workspace.journal import Mark
-from turnback.storage.workspace.plan import Choice, Plan, Planner
+from turnback.storage.workspace.plan import Choice, Plan
+from turnback.storage.workspace.planner import Planner
 
 
 def plan_switch(
@@ -27,8 +29,8 @@ def plan_switch(
     for turn in rivals:
         delta, undone = layers.delta[turn.key], _undone(reader, turn)
         if is_applied(planner.journal, turn, delta):
-            planner.uncovered += [f"“{turn.prompt[:40]}”: {reason}" for reason in delta.uncovered]
-            planner.doubts += [*delta.doubts, *git_findings(reader, turn)[0]]
+            planner.notices += [n.under(f"“{turn.prompt[:40]}”") for n in delta.notices]
+            planner.notices += git_findings(reader, turn)
         standing = [
             Authored(layers.what_stands(turn, change), True)
             if by_agent and change.path not in undone
@@ -43,16 +45,13 @@ def plan_switch(
                 planner.add(layers.what_is_missing(turn, change))
         planner.marks += [Mark(key, path, False) for path in sorted(undone)]
     if layers.stacked:
-        planner.notes.append(
-            f"This branch changed {some(sorted(layers.stacked))} after another fork had. "
-            "A passage that both changed stays as this branch left it."
-        )
+        planner.notices.append(Kind.WROTE_OVER.about(*sorted(layers.stacked)))
     for operation in planner.journal.in_force:
         earlier = reader.catalog.branches.get(operation.branches[0])
         if operation.adoption:
             name = f"“{one_line(earlier.title, 40)}”" if earlier else "a worktree"
-            planner.notes.append(f"What was adopted from {name} stays.")
-    planner.doubts += present_doubts(reader.catalog, reader.workspace)
+            planner.notices.append(Kind.ADOPTED_STAYS.about(name=name))
+    planner.notices += present_doubts(reader.catalog, reader.workspace)
     return planner.finish("adopt", f"adopt {history.branch.id[:8]}", [history.branch.id])
 
 

@@ -15,13 +15,15 @@ from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import discard_fork, make_fork, require_fork_point
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.errors import Failure, Refusal
+from turnback.storage.notices import Kind, texts
 from turnback.storage.snapshots.state import Change, is_folder
 from turnback.storage.text import some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import apply, recover
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import KEPT, UNATTRIBUTED, Journal, Kind, Mark
-from turnback.storage.workspace.plan import Choice, Plan, Planner
+from turnback.storage.workspace.journal import KEPT, UNATTRIBUTED, Journal, Mark, OperationKind
+from turnback.storage.workspace.plan import Choice, Plan
+from turnback.storage.workspace.planner import Planner
 
 MakePlan = Callable[[Choice], Awaitable[Plan]]
 Restore = Literal["files", "conversation", "both"]
@@ -52,7 +54,7 @@ async def plan_undo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
     if not idle:
         return plan
     which = f"Turn {idle[0]}" if len(idle) == 1 else f"Turns {min(idle)} to {max(idle)}"
-    return replace(plan, notes=(f"{which} changed no file.", *plan.notes))
+    return replace(plan, notices=(Kind.IDLE_TURNS.about(turns=which), *plan.notices))
 
 
 async def plan_rewind(
@@ -144,7 +146,9 @@ def _latest_applied(reader: DeltaReader, history: History) -> tuple[NumberedTurn
         if not is_applied(reader.journal, turn, delta):
             continue
         if delta.coverage == "none":
-            raise Refusal(f"Turn {turn.number} cannot be undone. {' '.join(delta.uncovered)}")
+            raise Refusal(
+                f"Turn {turn.number} cannot be undone. {' '.join(texts(delta.uncovered))}"
+            )
         return turn, after
     for turn in reversed(history.own):
         if kept := reader.journal.kept(turn.key):
@@ -165,7 +169,7 @@ async def _plan_turns(
     history: History,
     turns: Sequence[NumberedTurn],
     choice: Choice,
-    kind: Kind,
+    kind: OperationKind,
     title: str,
 ) -> Plan:
     catalog, workspace = reader.catalog, reader.workspace
@@ -178,19 +182,18 @@ async def _plan_turns(
             retried = kind == "rewind" and bool(planner.journal.kept(turn.key))
             if retried or is_applied(planner.journal, turn, delta):
                 applied.append(turn)
-                doubts, notes = git_findings(reader, turn)
-                label = f"Turn {turn.number}: " if len(turns) > 1 else ""
-                planner.uncovered += [label + reason for reason in delta.uncovered]
-                planner.doubts += [*delta.doubts, *doubts]
-                planner.notes += notes
+                for notice in delta.notices:
+                    planner.notices.append(
+                        notice.under(f"Turn {turn.number}") if turns[1:] else notice
+                    )
+                planner.notices += git_findings(reader, turn)
             take_out(planner, turn, delta, kept_too=retried)
-        planner.doubts += present_doubts(catalog, workspace)
+        planner.notices += present_doubts(catalog, workspace)
         return [turn for turn in applied if reader.ran_here(turn)]
 
     ran_here = await asyncio.to_thread(build)
-    planner.doubts += await overlap_doubts(catalog, workspace, history, ran_here)
+    planner.notices += await overlap_doubts(catalog, workspace, history, ran_here)
     plan = await asyncio.to_thread(planner.finish, kind, title, [history.branch.id])
     if others := [o.step.path for o in plan.offers if o.why == "unattributed" and not o.ticked]:
-        told = f"Changed outside the agent's tool calls, so kept: {some(others)}."
-        plan = replace(plan, notes=(*plan.notes, told))
+        return plan.telling(Kind.UNKNOWN_AUTHOR.about(*others))
     return plan

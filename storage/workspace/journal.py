@@ -14,7 +14,7 @@ from turnback.storage.snapshots.state import State
 from turnback.storage.workspace.directory import Workspace
 
 FORMAT = 1
-Kind = Literal["undo", "rewind", "adopt", "redo"]
+OperationKind = Literal["undo", "rewind", "adopt", "redo"]
 # A turn's key with one of these endings marks its changes of unknown author, or those that undo
 # is done with although they are still there, because a conflict was settled by keeping the file.
 UNATTRIBUTED, KEPT = "?", "!"
@@ -43,7 +43,7 @@ class Adoption(Struct, frozen=True):
 
 class Operation(Struct, frozen=True):
     number: int
-    kind: Kind
+    kind: OperationKind
     title: str
     time: float
     root: str

@@ -25,7 +25,8 @@ from turnback.storage.snapshots.trees import Trees
 from turnback.storage.workspace.apply import StalePlan, apply, recover
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal
-from turnback.storage.workspace.plan import Choice, Planner
+from turnback.storage.workspace.plan import Choice
+from turnback.storage.workspace.planner import Planner
 
 WRITES = ("replace", "rename", "unlink", "rmdir", "mkdir", "chmod", "fchmod", "symlink", "fsync")
 

@@ -14,6 +14,7 @@ from turnback.engine.operations.redo import operations_of, plan_redo, plan_rever
 from turnback.engine.sessions.fork import require_fork_point
 from turnback.engine.sessions.summarize import Direction, summarize
 from turnback.storage.errors import BadRequest
+from turnback.storage.notices import as_json
 from turnback.storage.text import some
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import StalePlan
@@ -22,7 +23,7 @@ from turnback.tui import wording
 from turnback.tui.commands.frame import FAILED, REFUSED, Console, command, id_argument, options
 from turnback.tui.commands.rows import timestamp
 
-_ON_ERROR: dict[str, object] = {"changed": [], "conflicts": [], "uncovered": []}
+_ON_ERROR: dict[str, object] = {"changed": [], "conflicts": [], "uncovered": [], "notices": []}
 _MOST_REPLANS = 5
 _plan_options = options(
     id_argument(),
@@ -252,6 +253,7 @@ def _report(
         "unattributed": [offer.step.path for offer in plan.offers if offer.why == "unattributed"],
         "doubts": plan.doubts,
         "notes": plan.notes,
+        "notices": as_json(plan.notices),
     }
     fields |= {"error": refusal} if refusal else {}
     fields |= {"id": fork.id} if fork else {}

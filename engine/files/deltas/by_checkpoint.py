@@ -7,13 +7,14 @@ from turnback.engine.files.deltas.placing import Placer
 from turnback.engine.files.deltas.writers import beyond_checkpoints, writing_calls
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.claude.backups import Checkpoint, edited
+from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.timeline import Authored
 from turnback.storage.transcripts.checkpoints import UnknownCheckpoint
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.tool_names import EDITING
 
 
-def checkpoint_of(placer: Placer, turn: NumberedTurn) -> tuple[Checkpoint | None, str]:
+def checkpoint_of(placer: Placer, turn: NumberedTurn) -> Checkpoint | Notice:
     """From the session that ran the turn if it is still there, else from a copy. Or why not."""
     folders = placer.catalog.folders
     for copy in reversed(turn.copies):
@@ -21,10 +22,10 @@ def checkpoint_of(placer: Placer, turn: NumberedTurn) -> tuple[Checkpoint | None
             roots = [folders.claude, folders.archived_copies]
             sessions = [copy.session, *(other.session for other in turn.copies)]
             try:
-                return Checkpoint(roots, sessions, copy.file, copy.turn, turn.original.home), ""
+                return Checkpoint(roots, sessions, copy.file, copy.turn, turn.original.home)
             except UnknownCheckpoint as error:
-                return None, f"Its checkpoint is in a form that turnback does not know ({error})."
-    return None, "It has no snapshot and no checkpoint."
+                return Kind.UNKNOWN_CHECKPOINT.about(why=error)
+    return Kind.NO_RECORD.about()
 
 
 def recorded_path(path: str, turn: NumberedTurn) -> str:
@@ -32,7 +33,7 @@ def recorded_path(path: str, turn: NumberedTurn) -> str:
 
 
 def delta_by_checkpoint(placer: Placer, turn: NumberedTurn, snapshot_failure: str) -> Delta:
-    checkpoint, missing = checkpoint_of(placer, turn)
+    checkpoint = checkpoint_of(placer, turn)
     may_have_written = turn.as_run.writes or turn.as_filed.writes
     edits: dict[str, list[ToolCall]] = {}
     after_shell, others = set(), []
@@ -45,22 +46,19 @@ def delta_by_checkpoint(placer: Placer, turn: NumberedTurn, snapshot_failure: st
                 after_shell.add(path)
             edits.setdefault(path, []).append(call)
     if not edits and not others:
-        return Delta("edits" if checkpoint else "none")
-    uncovered = [f"Its snapshots failed ({snapshot_failure})."] if snapshot_failure else []
-    if checkpoint is None:
-        return Delta("none", (), (*uncovered, missing))
-    changes, doubts = [], []
+        return Delta("none" if isinstance(checkpoint, Notice) else "edits")
+    notices = [Kind.SNAPSHOTS_FAILED.about(why=snapshot_failure)] if snapshot_failure else []
+    if isinstance(checkpoint, Notice):
+        return Delta("none", (), (*notices, checkpoint))
+    changes = []
     for path, calls in edits.items():
         placed, backup = placer.place(path, turn.original), checkpoint.backup(path)
         if backup is None or not backup.usable:
-            why = "has deleted its backup" if backup else "made no backup"
-            uncovered.append(f"Claude {why} of {placed}.")
+            notices.append((Kind.BACKUP_DELETED if backup else Kind.NO_BACKUP).about(placed))
             continue
         changes.append(Authored(edited(placer.workspace.store, placed, backup, calls), True))
         if not backup.existed and path in after_shell:
-            doubts.append(
-                f"{placed} looks new, but a command before it may have moved an older one away."
-            )
-    uncovered += beyond_checkpoints(others)
+            notices.append(Kind.LOOKS_NEW.about(placed))
+    notices += beyond_checkpoints(others)
     coverage: Coverage = "none" if edits and not changes else "edits"
-    return Delta(coverage, tuple(changes), tuple(uncovered), tuple(doubts))
+    return Delta(coverage, tuple(changes), tuple(notices))

@@ -11,6 +11,7 @@ from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.errors import Failure
 from turnback.storage.files import is_within
 from turnback.storage.git.repository import main_checkout
+from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import (
     Change,
     LeftOut,
@@ -25,9 +26,9 @@ from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.tool_names import DELEGATING
 
 _LIMITS = {
-    LeftOut.IGNORED: "ignored by git",
-    LeftOut.TOO_LARGE: "over the size limit",
-    LeftOut.SPECIAL: "no ordinary file",
+    LeftOut.IGNORED: Kind.IGNORED,
+    LeftOut.TOO_LARGE: Kind.TOO_LARGE,
+    LeftOut.SPECIAL: Kind.SPECIAL,
 }
 
 
@@ -65,14 +66,11 @@ class Snapshots:
         timeline = self.timeline
         if timeline is None:
             return None
-        doubts = []
+        notices = [*self._left_out(timeline), *self._unseen(timeline)]
         vanished = [change.path for change in timeline.unrecorded if change.after is None]
         if vanished and any(by_agent and c.before is None for c, by_agent in timeline.changes):
-            doubts.append(
-                f"{some(vanished)} went away unrecorded, and a new file may be what it became."
-            )
-        uncovered = (*self._left_out(timeline), *self._unseen(timeline))
-        return Delta("workspace", tuple(timeline.changes), uncovered, tuple(doubts))
+            notices.append(Kind.VANISHED.about(*vanished))
+        return Delta("workspace", tuple(timeline.changes), tuple(notices))
 
     @cached_property
     def _calls(self) -> list[ToolCall]:
@@ -94,22 +92,22 @@ class Snapshots:
         folder = self.placer.workspace.absolute(change.path)
         return main_checkout(folder) != folder
 
-    def _left_out(self, timeline: Timeline) -> Iterator[str]:
-        for reason, words in _LIMITS.items():
+    def _left_out(self, timeline: Timeline) -> Iterator[Notice]:
+        for reason, kind in _LIMITS.items():
             paths = {
                 change.path
                 for change in timeline.unrecorded
                 if (unknown_reason(change.before) or unknown_reason(change.after)) == reason
             }
             if paths:
-                yield f"Left alone, being {words}: {some(sorted(paths))}."
+                yield kind.about(*sorted(paths))
         if self._new_worktrees:
-            yield f"Left alone, being a git worktree that it made: {some(self._new_worktrees)}."
+            yield Kind.NEW_WORKTREE.about(*self._new_worktrees)
 
-    def _unseen(self, timeline: Timeline) -> Iterator[str]:
+    def _unseen(self, timeline: Timeline) -> Iterator[Notice]:
         if places := {seen.elsewhere for seen in self.observations if seen.elsewhere}:
             names = sorted(os.path.relpath(p, self.observations[0].workspace) for p in places)
-            yield f"Commands ran in {some(names)}, which the snapshots do not hold."
+            yield Kind.RAN_ELSEWHERE.about(*names)
         # A call that failed before it began has no end either, so those count only if it matters.
         ended = self.observations[-1].moment == "end"
         in_question = not ended or any(not by_agent for _, by_agent in timeline.changes)
@@ -121,14 +119,9 @@ class Snapshots:
             and (call.state == "done" or in_question)
         }
         if unclosed:
-            yield (
-                f"The end of a call ({some(sorted(unclosed))}) was not recorded, "
-                "so its changes cannot be told from yours."
-            )
+            yield Kind.CALL_NOT_CLOSED.about(calls=some(sorted(unclosed)))
         if any(call.outcome.background_task_id for call in self._calls):
-            yield (
-                "A command went on in the background; its later changes cannot be told from yours."
-            )
+            yield Kind.BACKGROUND_COMMAND.about()
 
 
 def _flaw(observations: list[Observation]) -> str:

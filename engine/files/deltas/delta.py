@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from turnback.storage.notices import Notice
 from turnback.storage.snapshots.state import Change
 from turnback.storage.snapshots.timeline import Authored
 
@@ -13,8 +14,11 @@ Coverage = Literal["workspace", "edits", "none"]
 class Delta(Struct, frozen=True):
     coverage: Coverage
     changes: tuple[Authored, ...] = ()  # oldest first
-    uncovered: tuple[str, ...] = ()
-    doubts: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def uncovered(self) -> list[Notice]:
+        return [notice for notice in self.notices if notice.kind.weight == "uncovered"]
 
     @property
     def by_agent(self) -> list[Change]:

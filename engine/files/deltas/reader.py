@@ -16,6 +16,7 @@ from turnback.engine.files.deltas.delta import Coverage, Delta
 from turnback.engine.files.deltas.placing import Placer
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn
+from turnback.storage.notices import Notice
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
 from turnback.storage.transcripts.model import Branch, FileChange
@@ -62,7 +63,8 @@ class DeltaReader(Placer):
                 FileChange(self.place(edit.path, turn.original), edit.added, edit.removed)
                 for edit in edits
             )
-            checkpoint, _ = checkpoint_of(self, turn)
+            found = checkpoint_of(self, turn)
+            checkpoint = None if isinstance(found, Notice) else found
             paths = set()
             for edit, file in zip(edits, files, strict=True):
                 backup = checkpoint and checkpoint.backup(recorded_path(edit.path, turn))

@@ -1,6 +1,7 @@
 """The calls of a turn that ran and may have changed files."""
 
 from turnback.engine.sessions.history import Copy
+from turnback.storage.notices import Kind, Notice
 from turnback.storage.text import count, some
 from turnback.storage.transcripts.entries import Entry, ToolCall, read_entries
 from turnback.storage.transcripts.subagents import read_subagent
@@ -14,14 +15,14 @@ def writing_calls(copy: Copy, *, open_subagents: bool) -> list[ToolCall]:
     return _writers(read_entries(copy.file, copy.turn), copy, open_subagents, depth=0)
 
 
-def beyond_checkpoints(calls: list[ToolCall]) -> list[str]:
+def beyond_checkpoints(calls: list[ToolCall]) -> list[Notice]:
     shell = sum(call.name == "Bash" for call in calls)
     agents = sum(call.name in DELEGATING for call in calls)
     tools = sorted({c.name for c in calls if c.name != "Bash" and c.name not in DELEGATING})
     counts = ((shell, "shell command"), (agents, "subagent"))
     kinds = [count(number, noun) for number, noun in counts if number]
     kinds += [f"an unfinished {name}" if name in EDITING else name for name in tools]
-    return [f"Checkpoints do not cover what was changed by {some(kinds)}."] if kinds else []
+    return [Kind.BEYOND_CHECKPOINTS.about(calls=some(kinds))] if kinds else []
 
 
 def _writers(entries: list[Entry], copy: Copy, expand: bool, depth: int) -> list[ToolCall]:

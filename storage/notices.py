@@ -1,0 +1,126 @@
+"""Everything that a plan or a tree has to tell the person, worded in one place."""
+
+from collections.abc import Iterable
+from enum import Enum
+from typing import Literal, NamedTuple
+
+from turnback.storage.text import some
+
+# "uncovered" makes an operation partial, and "doubt" has its plan shown before it is applied.
+Weight = Literal["uncovered", "doubt", "note", "gap"]
+
+
+class Kind(Enum):
+    """A weight and a sentence. A name, in lower case, is the `kind` in the commands' JSON."""
+
+    # What is known of a turn.
+    NO_RECORD = "uncovered", "It has no snapshot and no checkpoint."
+    UNKNOWN_CHECKPOINT = (
+        "uncovered",
+        "Its checkpoint is in a form that turnback does not know ({why}).",
+    )
+    SNAPSHOTS_FAILED = "uncovered", "Its snapshots failed ({why})."
+    BACKUP_DELETED = "uncovered", "Claude has deleted its backup of {paths}."
+    NO_BACKUP = "uncovered", "Claude made no backup of {paths}."
+    BEYOND_CHECKPOINTS = "uncovered", "Checkpoints do not cover what was changed by {calls}."
+    IGNORED = "uncovered", "Left alone, being ignored by git: {paths}."
+    TOO_LARGE = "uncovered", "Left alone, being over the size limit: {paths}."
+    SPECIAL = "uncovered", "Left alone, being no ordinary file: {paths}."
+    NEW_WORKTREE = "uncovered", "Left alone, being a git worktree that it made: {paths}."
+    RAN_ELSEWHERE = "uncovered", "Commands ran in {paths}, which the snapshots do not hold."
+    CALL_NOT_CLOSED = (
+        "uncovered",
+        "The end of a call ({calls}) was not recorded, so its changes cannot be told from yours.",
+    )
+    BACKGROUND_COMMAND = (
+        "uncovered",
+        "A command went on in the background; its later changes cannot be told from yours.",
+    )
+    LOOKS_NEW = (
+        "doubt",
+        "{paths} looks new, but a command before it may have moved an older one away.",
+    )
+    VANISHED = "doubt", "{paths} went away unrecorded, and a new file may be what it became."
+
+    # Other agents, and git.
+    AGENT_RUNNING = "doubt", "An agent is running in this workspace now{title}."
+    OTHER_SESSION = "doubt", "“{title}” was writing to this workspace during turn {turn}."
+    GIT_UNDER_WAY = "doubt", "A git {operation} is under way."
+    HEAD_MOVED = "doubt", "Turn {turn} moved git's HEAD ({how}), and undo does not move it back."
+    OTHER_GIT_BRANCH = "doubt", "Turn {turn} ran on the git branch {then}, and this is {now}."
+    COMMIT_STAYS = "note", "The commit {commit} that turn {turn} made stays."
+
+    # Paths that a plan may not write.
+    NEVER_WRITTEN = "uncovered", "{paths} was left alone: turnback never writes there."
+    TARGET_UNKNOWN = "uncovered", "{paths} was left alone: what it should hold is not known."
+    NOT_SAVED = "uncovered", "{paths} was left alone: it could not be saved first ({why})."
+    NOT_ORDINARY_NOW = "uncovered", "{paths} was left alone: it is not an ordinary file now."
+    LINK_NOT_COVERED = "uncovered", "{paths} was left alone: checkpoints do not cover links."
+    NO_FOLDER_ABOVE = "uncovered", "{paths} was left alone: {obstacle} is a link or a file now."
+    FOLDER_IN_THE_WAY = "uncovered", "The folder {paths} stays, since it is not empty."
+    FOLDER_STAYS = "note", "The folder {paths} stays, since it is not empty."
+    OUTSIDE_WORKSPACE = "doubt", "{paths} is outside the workspace."
+
+    # How conflicts were settled.
+    KEPT = "uncovered", "{paths} was kept as it is: {why}."
+    OVERWRITTEN = "note", "Later edits to {paths} are overwritten."
+    BOTH_SIDES = "note", "{paths} gets both sides' lines, so look it over."
+    LINES_GIVE_WAY = "note", "{paths} loses {lines}. Its other edits stay."
+    REWRITE_STAYS = "note", "{paths} keeps what was written over the same lines, so look it over."
+
+    # Undo, redo and rewind.
+    IDLE_TURNS = "note", "{turns} changed no file."
+    UNKNOWN_AUTHOR = "note", "Changed outside the agent's tool calls, so kept: {paths}."
+    TURN_SINCE = (
+        "doubt",
+        "A turn has run since, in “{title}”, and may count on the files as they are now.",
+    )
+    CLAUDE_OVERWRITES = (
+        "doubt",
+        "Claude's own rewind overwrites later edits instead of merging them.",
+    )
+    BEYOND_CLAUDE = "uncovered", "Claude's rewind does not cover {paths}."
+    CLAUDE_MISSED = "uncovered", "Claude's rewind did not restore {paths}."
+
+    # Adopt.
+    NOT_ADOPTED = "uncovered", "Not adopted, being ignored or over the size limit: {paths}."
+    OTHERS_STAY = (
+        "note",
+        "What other branches did in the original stays, unless you undo it: {prompts}.",
+    )
+    RIVAL_STAYS = (
+        "note",
+        "“{title}” is adopted already, {effect}. To have this fork instead, go to that one and "
+        "un-adopt it first.",
+    )
+    ADOPTED_STAYS = "note", "What was adopted from {name} stays."
+    WROTE_OVER = (
+        "note",
+        "This branch changed {paths} after another fork had. A passage that both changed stays "
+        "as this branch left it.",
+    )
+
+    def __init__(self, weight: Weight, sentence: str) -> None:
+        self.weight, self.sentence = weight, sentence
+
+    def about(self, *paths: str, **facts: object) -> "Notice":
+        return Notice(self, paths, self.sentence.format(paths=some(list(paths)), **facts))
+
+
+class Notice(NamedTuple):
+    kind: Kind
+    paths: tuple[str, ...]
+    text: str
+
+    def under(self, heading: str) -> "Notice":
+        """The same, saying which of several turns it is about."""
+        return self._replace(text=f"{heading}: {self.text}")
+
+
+def texts(notices: Iterable[Notice], *weights: Weight) -> tuple[str, ...]:
+    """The sentences of those with one of these weights, or of all."""
+    return tuple(notice.text for notice in notices if not weights or notice.kind.weight in weights)
+
+
+def as_json(notices: Iterable[Notice]) -> list[dict[str, object]]:
+    return [{"kind": n.kind.name.lower(), "text": n.text, "paths": n.paths} for n in notices]

@@ -1,0 +1,168 @@
+"""Working out a plan against the disk as it is now."""
+
+import os
+from collections.abc import Iterable
+
+from turnback.storage.notices import Kind, Notice
+from turnback.storage.snapshots.merge import Clash, Conflict, keeping_mode, merge
+from turnback.storage.snapshots.state import (
+    ANY_MODE,
+    Change,
+    State,
+    parents_of,
+    same,
+)
+from turnback.storage.text import count, one_line
+from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.journal import KEPT, Journal, Mark, OperationKind, Step
+from turnback.storage.workspace.paths import Disk
+from turnback.storage.workspace.plan import Choice, Offer, Plan
+
+
+def _gives_way(path: str, lost: list[bytes]) -> Notice:
+    if not lost:
+        return Kind.REWRITE_STAYS.about(path)
+    sample = one_line(next(filter(bytes.strip, lost), b"").decode(errors="replace"), 40)
+    which = "" if not sample else f": “{sample}”" if len(lost) == 1 else f", from “{sample}” on"
+    return Kind.LINES_GIVE_WAY.about(path, lines=count(len(lost), "edited line") + which)
+
+
+class Planner:
+    """Takes changes in the order they should be made, merging each into the ones before."""
+
+    def __init__(self, workspace: Workspace, choice: Choice, journal: Journal) -> None:
+        self.workspace = workspace
+        self.choice = choice
+        self.journal = journal
+        self.notices: list[Notice] = []
+        self.marks: list[Mark] = []
+        self._disk = Disk(workspace)
+        self._result: dict[str, State | None] = {}
+        self._conflicts: dict[str, str] = {}
+        self._unjoinable: set[str] = set()
+        self._overlapping: dict[str, list[bytes]] = {}  # with the lines that would give way
+        self._wished: dict[str, State | None] = {}  # what it would hold if nobody had edited it
+        self._unattributed: dict[str, Step] = {}
+
+    def add(self, change: Change, source_variants: Iterable[State] = ()) -> None:
+        """Take a path from `change.before` to `change.after`."""
+        path = change.path
+        if objection := self._disk.objection_to(change):
+            self.notices.append(objection)
+            return
+        self._wished[path] = change.after
+        current = self._result.get(path, self._disk[path])
+        source = next((v for v in source_variants if same(v, current)), change.before)
+        try:
+            self._result[path] = merge(self.workspace.store, current, source, change.after)
+        except Conflict as conflict:
+            self._conflicts.setdefault(path, str(conflict))
+            self._result[path] = keeping_mode(change.after, current)
+            if not isinstance(conflict, Clash):
+                self._unjoinable.add(path)
+                return
+            if conflict.overlaps:
+                self._overlapping.setdefault(path, []).extend(conflict.lost)
+            on_clash = self.choice.for_clash(path)
+            if on_clash == "stop" and self.choice.for_conflict(path) == "stop":
+                on_clash = "target"  # only to be shown: it singles out the lines that clash
+            if on_clash != "stop":
+                store = self.workspace.store
+                self._result[path] = merge(store, current, source, change.after, on_clash=on_clash)
+
+    def offer(self, change: Change) -> bool:
+        """List a change of unknown author. Returns whether the person chose to make it."""
+        if change.path in self.choice.also:
+            self.add(change)
+        earlier = self._unattributed.get(change.path, change)
+        self._unattributed[change.path] = Step(change.path, earlier.before, change.after)
+        return change.path in self.choice.also
+
+    def is_settled(self, path: str) -> bool:
+        """Whether the disk already has what was asked for this path."""
+        clean = path in self._result and path not in self._conflicts
+        return clean and same(self._result[path], self._disk[path])
+
+    def finish(
+        self, kind: OperationKind, title: str, branches: Iterable[str], reverses: int | None = None
+    ) -> Plan:
+        choice = self.choice
+        conflicts = {p: why for p, why in self._conflicts.items() if p not in choice.skip}
+        joined = {p for p in conflicts.keys() - self._unjoinable if choice.for_clash(p) != "stop"}
+        unmoved = {path for path in joined if same(self._result[path], self._disk[path])}
+        held = {p for p in conflicts.keys() - joined if choice.for_conflict(p) != "overwrite"}
+        kept = sorted(unmoved | {path for path in held if choice.for_conflict(path) == "keep"})
+        wanted = {
+            path: self._settled(path, state)
+            for path, state in self._result.items()
+            if not same(state, self._disk[path]) or path in conflicts
+        }
+        final = {p: state for p, state in wanted.items() if p not in choice.skip and p not in held}
+        self.notices += self._disk.make_writable(final, self._result)
+        steps = [
+            Step(p, self._disk[p], final[p]) for p in sorted(final) if final[p] != self._disk[p]
+        ]
+        self.notices += [
+            Kind.OUTSIDE_WORKSPACE.about(s.path) for s in steps if os.path.isabs(s.path)
+        ]
+        mixed = (joined & choice.both) - unmoved
+        self.notices += [Kind.BOTH_SIDES.about(path) for path in sorted(mixed)]
+        overlapping = sorted((joined & self._overlapping.keys()) - unmoved - mixed)
+        losses = [_gives_way(path, self._overlapping[path]) for path in overlapping]
+        if lost := sorted(conflicts.keys() - held - joined):
+            losses.insert(0, Kind.OVERWRITTEN.about(*lost))
+        self.notices += [Kind.KEPT.about(path, why=conflicts[path]) for path in kept]
+        return Plan(
+            root=self.workspace.root,
+            kind=kind,
+            title=title,
+            branches=tuple(branches),
+            steps=tuple(steps),
+            offers=tuple(self._offers(wanted, steps, conflicts)),
+            marks=tuple(self._marks(set(kept), mixed)),
+            undecided=tuple(sorted(held.difference(kept))),
+            notices=tuple(dict.fromkeys(losses + self.notices)),
+            follows=self.journal.length,
+            reverses=reverses,
+            merged=tuple(s.path for s in steps if s.path not in conflicts and self._is_merge(s)),
+        )
+
+    def _is_merge(self, step: Step) -> bool:
+        wished = self._wished.get(step.path)
+        return bool(wished and step.after and wished.blob != step.after.blob)
+
+    def _marks(self, kept: set[str], mixed: set[str]) -> Iterable[Mark]:
+        """A change that stays in the file, whole or beside other lines, is marked as kept."""
+        for mark in self.marks:
+            if mark.path in self.choice.skip:
+                continue
+            stays = mark.path in kept or mark.path in mixed
+            if stays and mark.turn.endswith(KEPT):
+                continue
+            if stays and mark.undone:
+                yield from (mark, Mark(mark.turn + KEPT, mark.path, True))
+            elif mark.path not in kept:
+                yield mark
+
+    def _settled(self, path: str, state: State | None) -> State | None:
+        state = keeping_mode(state, self._disk[path])
+        return state._replace(mode=0o644) if state and state.mode == ANY_MODE else state
+
+    def _offers(
+        self, wanted: dict[str, State | None], steps: list[Step], conflicts: dict[str, str]
+    ) -> Iterable[Offer]:
+        planned = {step.path for step in steps}
+        implied = {p for path in (*wanted, *self._unattributed) for p in parents_of(path)}
+        for path in sorted(wanted):
+            step = Step(path, self._disk[path], wanted[path])
+            if path in conflicts:
+                joinable = path not in self._unjoinable
+                yield Offer(step, "conflict", path in planned, conflicts[path], joinable)
+            elif path in self.choice.skip:
+                yield Offer(step, "skipped", False)
+            elif path in planned and path not in implied:
+                chosen = path in self.choice.also
+                yield Offer(step, "unattributed" if chosen else "planned", True)
+        for path, step in sorted(self._unattributed.items()):
+            if path not in self.choice.also and path not in implied:
+                yield Offer(step, "unattributed", False)
