@@ -82,10 +82,7 @@ def _plan(reader: DeltaReader, history: History, before: int) -> Plan:
         roots = [reader.catalog.folders.claude]
         checkpoint = Checkpoint(roots, [branch.session], turn.file, turn.as_filed, branch.cwd)
         for recorded in checkpoint.paths:
-            path, backup = (
-                workspace.relative(os.path.realpath(recorded)),
-                checkpoint.backup(recorded),
-            )
+            path, backup = workspace.locate(recorded), checkpoint.backup(recorded)
             if path not in targets and backup:
                 known = backup.usable and turn.number >= before
                 targets[path] = (

@@ -10,11 +10,12 @@ from contextlib import suppress
 from typing import Any
 
 from turnback.engine.guard import Guard
+from turnback.engine.recording.neighbours import announce_edit, edited_by_others
 from turnback.storage.capture.walk import Progress, take_snapshot
 from turnback.storage.errors import explain
 from turnback.storage.files import append_private, is_plain_name
 from turnback.storage.folders import Folders
-from turnback.storage.git.repository import git_folder, main_checkout, read_head
+from turnback.storage.git.repository import git_folder, main_checkout, read_head, staged_digest
 from turnback.storage.snapshots import turn_log
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.snapshots.state import State, parents_of, unknown_reason
@@ -22,6 +23,7 @@ from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Moment, Observation
 from turnback.storage.transcripts.tool_names import DELEGATING, EDITING, READING
 from turnback.storage.workspace.directory import Workspace, workspace_root
+from turnback.storage.workspace.spelling import fold
 
 MOMENTS: dict[str, Moment] = {
     "UserPromptSubmit": "start",
@@ -109,39 +111,57 @@ class Recorder:
         arrived: float,
     ) -> None:
         seen = Observation(moment, 0, workspace.root, event.get("tool_use_id") or "")
+        log = self._log(prompt_id)
+        opened = _last_open(log, seen.call)
         if event.get("tool_name") in EDITING:
-            seen = seen._replace(files=self._edited_file(workspace, event))
+            seen = seen._replace(files=self._edited_file(workspace, event, opened))
         else:
             private = private_folders(self.folders)
             seen = seen._replace(tree=take_snapshot(workspace, self.limits, private, self.progress))
-        seen = seen._replace(changed_at=_times_of_edited(workspace, self._log(prompt_id), seen))
+        seen = seen._replace(changed_at=_times_of_edited(workspace, log, seen))
         if moment == "open" and seen.tree:
             seen = seen._replace(
                 elsewhere=_unrecorded_workspace(workspace, seen.tree, event["cwd"])
             )
         if moment in ("start", "end"):
-            seen = seen._replace(head=read_head(workspace.root))
-        elif moment == "close" and isinstance(duration := event.get("duration_ms"), int | float):
-            began = arrived - duration / 1000 - _HOOK_DELAY
-            seen = self._allow_for_wait(workspace, prompt_id, seen, event, began)
+            head = read_head(workspace.root)
+            staged = staged_digest(workspace.root, head.commit, workspace.folder / "staged")
+            seen = seen._replace(head=head._replace(staged=staged))
+        elif moment == "close" and opened:
+            if isinstance(duration := event.get("duration_ms"), int | float):
+                began = arrived - duration / 1000 - _HOOK_DELAY
+                seen = self._allow_for_wait(workspace, prompt_id, opened, seen, event, began)
+            if theirs := edited_by_others(workspace, prompt_id, opened, seen):
+                seen = seen._replace(not_by_call=(*seen.not_by_call, *theirs))
         turn_log.append(self.folders.data, prompt_id, seen._replace(time=time.time()))
+        if moment == "close" and seen.files:
+            announce_edit(self.folders.data, prompt_id)
 
     def _edited_file(
-        self, workspace: Workspace, event: Mapping[str, Any]
+        self, workspace: Workspace, event: Mapping[str, Any], opened: Observation | None
     ) -> dict[str, State | None]:
+        """The file of an edit tool, last, after its folders and its other spellings.
+
+        A tool that is given `readme.md` for `README.md` may leave the file under either name.
+        """
         given = event["tool_input"]
         path = os.path.expanduser(given.get("file_path") or given["notebook_path"])
         path = os.path.join(event["cwd"], path)
-        path = workspace.relative(
-            os.path.realpath(self.guard.redirect(path) if self.guard else path)
-        )
+        real = os.path.realpath(self.guard.redirect(path) if self.guard else path)
+        path = workspace.locate(real)
+        as_given = os.path.join(os.path.dirname(path), os.path.basename(real))
+        earlier = list(opened.files)[-1:] if opened and opened.files else []
+        others = [
+            name for name in (*earlier, as_given) if name != path and fold(name) == fold(path)
+        ]
         folders = [] if os.path.isabs(path) else parents_of(path)
-        return {name: workspace.observe(name) for name in (*folders, path)}
+        return {name: workspace.observe(name) for name in (*folders, *others, path)}
 
     def _allow_for_wait(
         self,
         workspace: Workspace,
         prompt_id: str,
+        opened: Observation,
         close: Observation,
         event: Mapping[str, Any],
         began: float,
@@ -150,18 +170,20 @@ class Recorder:
 
         What a person saved during that wait is told apart by the call's own duration.
         """
-        log = self._log(prompt_id)
-        opens = [seen for seen in log if seen.moment == "open" and seen.call == close.call]
-        if not opens or opens[-1].time >= began:
+        if opened.time >= began:
             return close
-        if close.tree and opens[-1].tree:
-            changes = Trees(workspace.store).diff(opens[-1].tree, close.tree)
+        if close.tree and opened.tree:
+            changes = Trees(workspace.store).diff(opened.tree, close.tree)
             early = [c.path for c in changes if _last_changed(workspace, c.path) < began]
             return close._replace(not_by_call=tuple(early))
-        if close.files and (before := _before_edit(workspace, close.files, opens[-1], event)):
-            reopened = opens[-1]._replace(files=before, time=time.time())
+        if close.files and (before := _before_edit(workspace, close.files, opened, event)):
+            reopened = opened._replace(files=before, time=time.time())
             turn_log.append(self.folders.data, prompt_id, reopened)
         return close
+
+
+def _last_open(log: list[Observation], call: str) -> Observation | None:
+    return next((s for s in reversed(log) if s.moment == "open" and s.call == call), None)
 
 
 def _unrecorded_workspace(workspace: Workspace, tree: str, cwd: str) -> str:

@@ -138,7 +138,7 @@ async def _extend(
         else:  # a summarized fork carries turns from past the point where it left
             earlier = by_key.get((turn.key, turn.digest), ())
         home = outline.cwd
-        if fork:
+        if fork and (fork.worktree or not outline.relocated):
             home = fork.cwd if position >= fork.shared_turns else outline.turns[0].cwd
         line.append((Copy(turn, outline.file, outline.session, home), *earlier))
     return line

@@ -143,7 +143,7 @@ class _Family:
             session=outline.session,
             file=outline.file,
             title=self._title(outline, live, parent, own or path, bool(own)),
-            cwd=fork.cwd if fork else outline.cwd,
+            cwd=fork.cwd if fork and (fork.worktree or not outline.relocated) else outline.cwd,
             parent=parent,
             shared_turns=shared,
             turns=borrowed + len(path),

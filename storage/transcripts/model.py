@@ -66,6 +66,7 @@ class Outline(Struct, frozen=True, array_like=True):
     ends: tuple[str, ...]  # records that another file's summary may name
     damaged: int
     unknown_types: dict[str, int]
+    relocated: bool = False  # Claude moved it to `cwd`, as into one of its worktrees
 
     def path_to(self, leaf: int) -> list[int]:
         path = []

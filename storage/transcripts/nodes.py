@@ -77,6 +77,7 @@ class Scan(Struct, array_like=True):
     born: str = ""
     forked_at: str = ""
     directories: list[str] = []
+    relocated: str = ""  # where Claude last moved the session, as into one of its worktrees
     custom_title: str = ""
     ai_title: str = ""
     tag: str = ""

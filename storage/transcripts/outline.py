@@ -10,6 +10,7 @@ from turnback.storage.transcripts.nodes import NOWHERE, Kind, Node, Scan
 from turnback.storage.transcripts.records import seconds
 from turnback.storage.transcripts.scan import Scanner
 
+_LONGEST_FOLDER = 200  # beyond this, Claude ends a project folder's name with a hash
 _NOT_ALPHANUMERIC = re.compile(r"[^a-zA-Z0-9]")
 
 
@@ -58,10 +59,13 @@ def outline_of(scan: Scan, file: str) -> Outline:
         for number, (group, parent) in enumerate(zip(members, turn_parents, strict=True))
     )
     offline_fork = any(node.copy_of for node in nodes)
+    # A copy that is filed elsewhere, by an import or a fork, still holds the record of the move.
+    relocated = bool(scan.relocated) and _is_filed_under(scan.relocated, file)
     return Outline(
         session=session_of(file),
         file=file,
-        cwd=_home_directory(scan.directories, file),
+        cwd=scan.relocated if relocated else _home_directory(scan.directories, file),
+        relocated=relocated,
         turns=turns,
         live=live,
         lead=_compaction_names(nodes, lead),
@@ -223,9 +227,12 @@ def _home_directory(directories: list[str], file: str) -> str:
     """Of the directories a session was in, the one it is filed under, else the first."""
     if len(directories) < 2:
         return "".join(directories)
+    return next((cwd for cwd in directories if _is_filed_under(cwd, file)), directories[0])
+
+
+def _is_filed_under(directory: str, file: str) -> bool:
     folder = os.path.basename(os.path.dirname(file))
-    filed = (cwd for cwd in directories if _NOT_ALPHANUMERIC.sub("-", cwd) == folder)
-    return next(filed, directories[0])
+    return _NOT_ALPHANUMERIC.sub("-", directory)[:_LONGEST_FOLDER] == folder[:_LONGEST_FOLDER]
 
 
 def _own_summary(scan: Scan) -> str:

@@ -19,8 +19,8 @@ KNOWN = CHAINED | {
     "agent-color", "agent-name", "agent-setting", "ai-title", "api-request", "api-request-blob",
     "api-request-route", "api-request-shape", "atis-latch", "call-started", "content-replacement",
     "cost-state", "custom-title", "file-history-delta", "file-history-snapshot", "last-prompt",
-    "mode", "permission-mode", "pr-link", "queue-operation", "summary", "tag", "tools-used",
-    "worktree-state", DAMAGED,
+    "mode", "permission-mode", "pr-link", "queue-operation", "relocated", "summary", "tag",
+    "tools-used", "worktree-state", DAMAGED,
 }
 # fmt: on
 
@@ -98,6 +98,7 @@ class Details(Struct, rename="camel", gc=False):
     custom_title: str | None = None
     ai_title: str | None = None
     tag: str | None = None
+    relocated_cwd: str | None = None
     snapshot: SnapshotHead | None = None
     snapshot_message_id: str | None = None
     total_cost: float | None = msgspec.field(default=None, name="totalCostUSD")

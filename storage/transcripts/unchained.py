@@ -23,6 +23,8 @@ def note_unchained(scan: Scan, record: Record, data: bytes, span: tuple[int, int
             scan.forked_at = record.timestamp or ""
     elif kind == "ai-title":
         scan.ai_title = one_line(details_of(data).ai_title or "")
+    elif kind == "relocated":
+        scan.relocated = details_of(data).relocated_cwd or scan.relocated
     elif kind == "tag":
         scan.tag = one_line(details_of(data).tag or "")
     elif kind == "summary":

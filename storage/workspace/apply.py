@@ -2,31 +2,30 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.files import sync
-from turnback.storage.snapshots.state import State, is_folder, parents_of
+from turnback.storage.snapshots.state import State, is_folder
 from turnback.storage.text import some
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal, Operation, Step
 from turnback.storage.workspace.plan import Plan
+from turnback.storage.workspace.writing import StalePlan, is_closed, sweep, write_steps
+
+__all__ = ["StalePlan", "apply", "let_another_write", "recover"]
 
 _LOCK = "operation"
 
 
-class StalePlan(Refusal):
-    """The files or the journal changed after the plan was made."""
-
-
 def apply(workspace: Workspace, plan: Plan) -> Operation:
     with workspace.lock(_LOCK):
-        journal, operation = _begin(workspace, plan)
+        journal, operation = _begin(workspace, _with_closed_folders(workspace, plan))
         try:
-            _write(workspace, operation.steps, operation.token)
+            write_steps(workspace, operation.steps, operation.token)
             journal.commit(operation)
         except (OSError, Failure) as error:
             left = _roll_back(workspace, journal, operation, cause=f"{explain(error)}. ")
@@ -76,6 +75,18 @@ def recover(workspace: Workspace) -> list[str]:
     return [told, _left_behind(left)] if left else [told]
 
 
+def _with_closed_folders(workspace: Workspace, plan: Plan) -> Plan:
+    """Add a step that changes nothing for each read-only folder that must open for a moment.
+
+    Being in the journal, it is closed again after a kill too.
+    """
+    folders = {os.path.dirname(step.path) for step in plan.steps} - {"", "/"}
+    unplanned = sorted(folders - {step.path for step in plan.steps})
+    states = {folder: workspace.observe(folder, keep=False) for folder in unplanned}
+    closed = [Step(folder, state, state) for folder, state in states.items() if is_closed(state)]
+    return replace(plan, steps=(*plan.steps, *closed))
+
+
 def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
     if plan.undecided:
         raise Refusal(f"There are conflicts in {some(list(plan.undecided))}.")
@@ -123,17 +134,17 @@ def _roll_back(
 ) -> list[str]:
     """Put back the paths that still hold what the operation wrote. Returns the others."""
     try:
-        _sweep(workspace, operation)
+        sweep(workspace, operation)
         steps, left = [], []
         for step in operation.steps:
             now = workspace.observe(step.path, keep=False)
-            if now == step.before:
+            if now == step.before and not is_closed(now):
                 continue
-            if now == step.after or _is_halfway(now, step):
+            if now in (step.before, step.after) or _is_halfway(now, step):
                 steps.append(Step(step.path, now, step.before))
             else:
                 left.append(step.path)
-        left += _write(workspace, steps, f"{operation.token}-back", forgiving=True)
+        left += write_steps(workspace, steps, f"{operation.token}-back", forgiving=True)
         journal.abandon()
     except (OSError, Failure) as error:
         raise Failure(
@@ -151,102 +162,3 @@ def _is_halfway(now: State | None, step: Step) -> bool:
 
 def _left_behind(paths: list[str]) -> str:
     return f"These had changed again meanwhile, and were left as they are: {some(paths, 10)}."
-
-
-def _temporary_name(token: str, index: int) -> str:
-    return f".turnback-{token}-{index}.tmp"
-
-
-def _sweep(workspace: Workspace, operation: Operation) -> None:
-    for folder in {p for step in operation.steps for p in (".", *parents_of(step.path))}:
-        if not workspace.obstacle(f"{folder}/"):
-            with suppress(FileNotFoundError):
-                for entry in os.scandir(workspace.absolute(folder)):
-                    if entry.name.startswith(f".turnback-{operation.token}-"):
-                        os.unlink(entry.path)
-
-
-def _write(
-    workspace: Workspace, steps: Sequence[Step], token: str, *, forgiving: bool = False
-) -> list[str]:
-    """Make the steps. If `forgiving`, pass over paths that others have touched, and return them."""
-    passed_over: list[str] = []
-
-    def untouched(step: Step, expected: State | None) -> bool:
-        now = workspace.observe(step.path, keep=False)
-        fits = now == expected or (is_folder(now) and is_folder(expected))
-        parent = os.path.dirname(workspace.absolute(step.path))
-        if fits and not workspace.obstacle(step.path) and os.path.isdir(parent):
-            return True
-        if not forgiving:
-            raise StalePlan(f"{step.path} changed while the plan was applied")
-        passed_over.append(step.path)
-        return False
-
-    steps = sorted(steps, key=lambda step: step.path)
-    for step in steps:  # a read-only folder must open before anything in it can change
-        if (
-            step.before
-            and is_folder(step.before)
-            and step.before.mode & 0o700 != 0o700
-            and untouched(step, step.before)
-        ):
-            os.chmod(workspace.absolute(step.path), step.before.mode | 0o700)
-    # Every new file is written out before any old one goes, so a full disk stops it here.
-    staged = {
-        step.path: _stage(workspace, step, _temporary_name(token, index))
-        for index, step in enumerate(steps)
-        if step.after and not is_folder(step.after)
-    }
-    cleared = set()
-    for step in reversed(steps):
-        in_the_way = step.after is None or is_folder(step.before) != is_folder(step.after)
-        if step.before and in_the_way and untouched(step, step.before):
-            path = workspace.absolute(step.path)
-            if not is_folder(step.before):
-                os.unlink(path)
-            elif forgiving and os.listdir(path):
-                passed_over.append(step.path)
-                continue
-            else:
-                os.rmdir(path)
-            cleared.add(step.path)
-    for step in steps:
-        expected = None if step.path in cleared else step.before
-        if step.after and step.path not in passed_over and untouched(step, expected):
-            if step.path in staged:
-                os.replace(staged.pop(step.path), workspace.absolute(step.path))
-            elif expected is None:
-                os.mkdir(workspace.absolute(step.path), 0o700)
-    for step in reversed(steps):
-        if step.after and is_folder(step.after) and step.path not in passed_over:
-            os.chmod(workspace.absolute(step.path), step.after.mode)
-    for unused in staged.values():
-        os.unlink(unused)
-    for folder in {os.path.dirname(workspace.absolute(step.path)) for step in steps}:
-        if os.path.isdir(folder):
-            sync(folder)
-    return passed_over
-
-
-def _stage(workspace: Workspace, step: Step, name: str) -> str:
-    """Write a path's new content into the nearest folder above it that exists."""
-    assert step.after
-    folder = workspace.root
-    for parent in map(workspace.absolute, parents_of(step.path)):
-        if os.path.islink(parent) or not os.path.isdir(parent):
-            break
-        folder = parent
-    temporary = os.path.join(folder, name)
-    if step.after.kind == "link":
-        os.symlink(workspace.store.get(step.after.blob), os.fsencode(temporary))
-        return temporary
-    with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.writelines(workspace.store.stream(step.after.blob))
-        file.flush()
-        with suppress(OSError):  # keeps the owner where that is allowed, as for root
-            owner = os.lstat(workspace.absolute(step.path) if step.before else folder)
-            os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
-        os.fchmod(file.fileno(), step.after.mode)
-        os.fsync(file.fileno())
-    return temporary

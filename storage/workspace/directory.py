@@ -10,13 +10,14 @@ from pathlib import Path
 from turnback.storage.files import is_within, locked
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import LeftOut, State, parents_of, unknown
+from turnback.storage.workspace.spelling import Speller, true_path
 
 WORKTREE_NOTE = ".turnback.json"  # lies beside each worktree, which may be no repository
 
 
 def workspace_root(directory: str) -> str:
     """The git top level that holds a directory, else that directory."""
-    here = Path(os.path.realpath(directory))
+    here = Path(true_path(directory))
     return str(next((p for p in (here, *here.parents) if _is_top(p)), here))
 
 
@@ -30,6 +31,7 @@ class Workspace:
         self.data = data
         self.root = root
         self.store = ObjectStore(data)
+        self._speller = Speller()
         name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
         self.folder = data / "workspaces" / name
 
@@ -39,6 +41,14 @@ class Workspace:
     def relative(self, absolute: str) -> str:
         """A path inside the workspace relative to it; one outside, unchanged."""
         return os.path.relpath(absolute, self.root) if is_within(absolute, self.root) else absolute
+
+    def respell(self, path: str) -> str:
+        """A path as the disk spells it, as far as it exists."""
+        return self._speller.respell(self.root, path)
+
+    def locate(self, absolute: str) -> str:
+        """The path of the file that a tool reaches by this name."""
+        return self.relative(self.respell(os.path.realpath(absolute)))
 
     @contextmanager
     def lock(self, purpose: str) -> Iterator[None]:
@@ -57,7 +67,14 @@ class Workspace:
         return None
 
     def observe(self, path: str, *, keep: bool = True) -> State | None:
-        """What a path holds now, with its bytes saved. Links are never followed."""
+        """What a path holds now, with its bytes saved. Links are never followed.
+
+        Like a snapshot, it answers for this very spelling: beside `README.md`, `readme.md` is None.
+        """
+        return self.occupant(path, keep=keep) if self.respell(path) == path else None
+
+    def occupant(self, path: str, *, keep: bool = True) -> State | None:
+        """What a write to a path would replace, however that is spelled."""
         return None if self.obstacle(path) else self.read_state(self.absolute(path), keep=keep)
 
     def read_state(self, absolute: str, *, keep: bool = True) -> State | None:

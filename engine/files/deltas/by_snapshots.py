@@ -83,7 +83,7 @@ class Snapshots:
         recorded_in = self.observations[0].workspace
         if recorded_in == self.placer.workspace.root:
             return change
-        path = self.placer.place(os.path.join(recorded_in, change.path), self.turn.original)
+        path = self.placer.place_exactly(os.path.join(recorded_in, change.path), self.turn.original)
         return change._replace(path=path)
 
     def _made_a_worktree(self, change: Change) -> bool:

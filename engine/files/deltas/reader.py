@@ -1,6 +1,5 @@
 """What is known of the changes a turn made, from snapshots or else from checkpoints."""
 
-from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -20,7 +19,6 @@ from turnback.storage.notices import Notice
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
 from turnback.storage.transcripts.model import Branch, FileChange
-from turnback.storage.workspace.journal import Journal
 
 
 class Summary(Struct, frozen=True):
@@ -37,10 +35,6 @@ class DeltaReader(Placer):
     def __init__(self, catalog: Catalog, branch: Branch) -> None:
         super().__init__(catalog, branch)
         self.trees = Trees(self.workspace.store)
-
-    @cached_property
-    def journal(self) -> Journal:
-        return Journal(self.workspace)
 
     def observations(self, turn: NumberedTurn) -> list[Observation]:
         """The turn's snapshots, if they are whole."""

@@ -1,0 +1,74 @@
+"""Telling a command's changes from the edits that other sessions made while it ran.
+
+Workspaces nest, so the other session may be recorded in any of them. One short list names the
+prompts that edited lately, and their own logs hold the proof. The list can be deleted.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from turnback.storage.files import append_private
+from turnback.storage.snapshots.state import Change, State
+from turnback.storage.snapshots.trees import Trees
+from turnback.storage.snapshots.turn_log import Observation, read_logs
+from turnback.storage.workspace.directory import Workspace
+
+_LIST, _OLDER_LIST = "recent-edits", "recent-edits.old"
+_LIST_LIMIT = 2**15
+_TICK = 2  # seconds by which a file's time may lag the clock
+
+
+def announce_edit(data: Path, prompt_id: str) -> None:
+    with suppress(OSError):  # without it, undo asks instead of knowing
+        append_private(data / _LIST, f"\n{time.time()} {prompt_id}".encode())
+        if (data / _LIST).stat().st_size > _LIST_LIMIT:
+            (data / _LIST).replace(data / _OLDER_LIST)
+
+
+def edited_by_others(
+    workspace: Workspace, prompt_id: str, opened: Observation, closed: Observation
+) -> list[str]:
+    """The paths whose whole change between two snapshots is other prompts' edits.
+
+    If a command found A and left C, edits from A to B and from B to C prove that it did nothing
+    there. An edit from B to C alone does not: the command may have made B.
+    """
+    if not (opened.tree and closed.tree):
+        return []
+    others = _editors_since(workspace.data, opened.time) - {prompt_id}
+    edits = [edit for other in others for edit in _edits(workspace, other, opened.time)]
+    trees = Trees(workspace.store)
+    explained: dict[str, State | None] = {}
+    for _, edit in sorted(edits, key=lambda timed: timed[0]):
+        if edit.before == explained.get(edit.path, trees.lookup(opened.tree, edit.path)):
+            explained[edit.path] = edit.after
+    return [path for path, state in explained.items() if state == trees.lookup(closed.tree, path)]
+
+
+def _editors_since(data: Path, since: float) -> set[str]:
+    found = set()
+    for path in (data / _LIST, data / _OLDER_LIST):
+        with suppress(OSError):
+            if path.stat().st_mtime >= since - _TICK:
+                for line in path.read_bytes().split(b"\n"):
+                    with suppress(ValueError):
+                        moment, prompt_id = line.decode().split()
+                        if float(moment) >= since:
+                            found.add(prompt_id)
+    return found
+
+
+def _edits(workspace: Workspace, prompt_id: str, since: float) -> Iterator[tuple[float, Change]]:
+    """What a prompt's edit tools changed in this workspace, each with its time."""
+    found: dict[str, dict[str, State | None]] = {}
+    for seen in read_logs(workspace.data, [prompt_id]):
+        if seen.moment == "open" and seen.files:
+            found[seen.call] = seen.files
+        elif seen.moment == "close" and seen.files and seen.time >= since:
+            for name, before in found.pop(seen.call, {}).items():
+                path = workspace.relative(os.path.join(seen.workspace, name))
+                if not os.path.isabs(path) and seen.files.get(name, before) != before:
+                    yield seen.time, Change(path, before, seen.files[name])

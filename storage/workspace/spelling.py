@@ -1,0 +1,99 @@
+"""How a disk spells a name. A Mac's disk finds `README.md` when it is asked for `readme.md`."""
+
+import os
+import sys
+import time
+
+_TICK_NS = 2 * 10**9  # a folder this fresh can change again and keep its times
+
+
+def fold(path: str) -> str:
+    """Equal for two spellings that a disk may take for one, by case or by Unicode form."""
+    if path.isascii():
+        return path.lower()
+    return _decomposed(_decomposed(path).casefold())
+
+
+def _decomposed(text: str) -> str:
+    import unicodedata  # few hook calls meet a name that needs it
+
+    return unicodedata.normalize("NFD", text)
+
+
+def true_path(path: str) -> str:
+    """The one name of a place: links resolved, and spelled as on the disk."""
+    return Speller().respell("/", os.path.realpath(path))
+
+
+class Speller:
+    """Asks the disk, and remembers the folders it had to list for as long as they stay the same."""
+
+    def __init__(self) -> None:
+        self._listings: dict[str, tuple[tuple[int, ...], dict[str, list[str]]]] = {}
+
+    def respell(self, root: str, path: str) -> str:
+        """A path below `root`, or an absolute one, with the part that exists as the disk has it."""
+        folder = "" if path.startswith("/") else root.rstrip("/")
+        names = path.split("/")
+        for at, name in enumerate(names):
+            if name:
+                names[at] = self._name_in(folder, name)
+                folder = f"{folder}/{names[at]}"
+        return "/".join(names)
+
+    def _name_in(self, folder: str, name: str) -> str:
+        # Where case counts, one failed look-up settles it, and no folder is listed.
+        if name.isascii() and not _exists(f"{folder}/{name.swapcase()}"):
+            return name
+        if not _exists(f"{folder}/{name}"):
+            return name
+        try:
+            spellings = self._listing(folder or "/").get(fold(name), [name])
+        except OSError:
+            return name
+        return name if name in spellings else spellings[0]
+
+    def _listing(self, folder: str) -> dict[str, list[str]]:
+        status = os.stat(folder)
+        identity = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+        known = self._listings.get(folder)
+        if known and known[0] == identity:
+            return known[1]
+        is_settled = status.st_ctime_ns < time.time_ns() - _TICK_NS
+        listing: dict[str, list[str]] = {}
+        for name in os.listdir(folder):
+            listing.setdefault(fold(name), []).append(name)
+        if is_settled:
+            self._listings[folder] = (identity, listing)
+        return listing
+
+
+def _exists(path: str) -> bool:
+    try:
+        return os.access(path, os.F_OK, follow_symlinks=False)
+    except ValueError:  # a transcript can name a path that no disk could hold
+        return False
+
+
+def are_one_name(root: str, first: str, second: str) -> bool:
+    """Whether the disk of `root` takes two paths for one. Neither has to exist."""
+    if fold(first) != fold(second):
+        return False
+    if first == second or (sys.platform == "darwin" and _decomposed(first) == _decomposed(second)):
+        return True
+    return ignores_case(os.path.dirname(os.path.join(root, first)))
+
+
+def ignores_case(folder: str) -> bool:
+    """Found out without writing, by asking for the nearest name there is in another case."""
+    while True:
+        try:
+            names = set(os.listdir(folder))
+        except OSError:
+            names = set()
+        for name in names:
+            if name.isascii() and name.swapcase() != name:
+                return name.swapcase() not in names and _exists(f"{folder}/{name.swapcase()}")
+        if os.path.ismount(folder) or folder == os.path.dirname(folder):
+            return False
+        folder = os.path.dirname(folder)
