@@ -29,6 +29,10 @@ _MIGRATIONS = [
 FORMAT = len(_MIGRATIONS)
 
 
+class UnusableArchive(Failure):
+    """The archive's file is damaged, or cannot be opened."""
+
+
 class Kept(NamedTuple):
     project: str
     session: str
@@ -111,7 +115,7 @@ class Archive:
                 yield db
                 db.execute("COMMIT")
         except (sqlite3.DatabaseError, zlib.error) as error:
-            raise Failure(
+            raise UnusableArchive(
                 f"Cannot use the archive {self.path} ({error}). It was left as it is."
             ) from error
 
@@ -142,6 +146,7 @@ def _append(db: sqlite3.Connection, project: str, session: str, part: str, data:
 def _touch(db: sqlite3.Connection, project: str, session: str) -> None:
     db.execute(
         """INSERT INTO sessions (project, session, written) VALUES (?, ?, ?)
-        ON CONFLICT DO UPDATE SET written = max(written + 1, excluded.written)""",
+        ON CONFLICT (project, session)
+        DO UPDATE SET written = max(written + 1, excluded.written)""",
         (project, session, time.time_ns() // 10**6),
     )

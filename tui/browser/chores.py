@@ -5,6 +5,7 @@ What they import is left until then too, and is imported in a thread.
 
 import asyncio
 import importlib
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from turnback.tui.keys import BY_ID, reached_by
@@ -41,12 +42,13 @@ async def once_started(browser: "Browser") -> None:
 
 async def after_refresh(browser: "Browser", warned: set[str]) -> None:
     from turnback.engine.sessions.archive import expiring, kept_versions
+    from turnback.storage.archive.database import UnusableArchive
 
     catalog = browser.catalog
     if news := [problem for problem in catalog.problems if problem not in warned]:
         warned.update(news)
         browser.say(*news[:3], severity="warning")
-    if not any(problem.startswith("Cannot use the archive") for problem in catalog.problems):
+    with suppress(UnusableArchive):  # the refresh has named it
         browser.sessions.expiry = await asyncio.to_thread(expiring, catalog, browser.clock())
         browser.sessions.kept = await asyncio.to_thread(kept_versions, catalog)
         browser.sessions.redraw()
