@@ -1,12 +1,16 @@
 """Which sessions are open in a Claude process right now."""
 
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from turnback.storage.transcripts.records import decode_or
+
+PROC = Path("/proc")  # macOS has none
+_ROUNDING = 3  # seconds: `ps` and some disks give only whole ones
 
 
 class Process(Struct, frozen=True, rename="camel"):
@@ -24,17 +28,36 @@ def live_sessions(claude: Path) -> dict[str, Process]:
             if entry.name.endswith(".json"):
                 with suppress(OSError):
                     process = decode_or(Path(entry.path).read_bytes(), Process, Process())
-                    if _is_alive(process):
+                    if _is_alive(process, entry.stat().st_mtime):
                         live[process.session_id] = process
     return live
 
 
-def _is_alive(process: Process) -> bool:
+def _is_alive(process: Process, written: float) -> bool:
     """The file outlives a kill, and its pid may since have gone to another program."""
     if not 0 < process.pid < 2**31:
         return False
-    if not os.path.exists("/proc/self/stat"):
+    if not (PROC / "self" / "stat").exists():
         os.kill(process.pid, 0)
-        return True
-    fields = Path(f"/proc/{process.pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+        return _could_have_written(process.pid, written)
+    fields = (PROC / f"{process.pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
     return fields[0] != "Z" and str(process.proc_start or fields[19]) == fields[19]
+
+
+def _could_have_written(pid: int, written: float) -> bool:
+    """A process that began after the file was written only inherited the pid.
+
+    Its age needs no time zone or locale, which a start date would. If `ps` does not tell, the
+    answer is yes: taking a live session for a closed one would let a second writer in.
+    """
+    import subprocess
+
+    asked = time.time()
+    try:
+        command = ["ps", "-o", "stat=", "-o", "etime=", "-p", str(pid)]
+        state, age = subprocess.run(command, capture_output=True, timeout=5).stdout.split()
+        numbers = map(int, reversed(age.replace(b"-", b":").split(b":")))  # [[dd-]hh:]mm:ss
+        seconds = sum(n * unit for n, unit in zip(numbers, (1, 60, 3600, 86400), strict=False))
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return True
+    return not state.startswith(b"Z") and asked - seconds <= written + _ROUNDING
