@@ -9,6 +9,7 @@ from typing import Any
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, HookMatcher, ResultMessage
 
 from turnback.engine.agent.contract import Listener, RunResult, RunSpec
+from turnback.engine.agent.mode import starting_mode
 from turnback.engine.agent.options import base_options, cli_failure
 from turnback.engine.agent.permissions import PermissionGate
 from turnback.engine.agent.recording import RecordingHooks
@@ -74,8 +75,11 @@ class Run:
         )
 
     async def _converse(self) -> ResultMessage | None:
-        result = None
-        async with ClaudeSDKClient(self._options()) as client:
+        result, options = None, self._options()
+        if options.resume and not options.permission_mode:
+            # Left to itself, a resume can take a mode from the transcript, which is only input.
+            options.permission_mode = await starting_mode(self.spec.cwd, self._errors)
+        async with ClaudeSDKClient(options) as client:
             if self.stop.is_set():
                 return None
             await client.query(self.spec.prompt if self.spec.ask_model else self._context_only())

@@ -22,7 +22,7 @@ from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.claude.processes import live_sessions
-from turnback.storage.claude.settings import default_mode
+from turnback.storage.claude.settings import expected_mode
 from turnback.storage.config import RunSettings
 from turnback.storage.errors import Refusal
 from turnback.storage.forks import save_fork
@@ -120,8 +120,8 @@ def lost_history(history: History) -> str | None:
 
 
 def with_mode(catalog: Catalog, cwd: str, settings: RunSettings) -> RunSettings:
-    """Always name a mode: left to itself, a resume can take one from the transcript."""
-    mode = settings.permission_mode or default_mode(catalog.folders.claude, cwd)
+    """The settings with the mode to show. Run with the original: then Claude chooses the mode."""
+    mode = settings.permission_mode or expected_mode(catalog.folders.claude, cwd)
     return replace(settings, permission_mode=mode)
 
 
@@ -133,7 +133,6 @@ async def execute(
 
     folders = catalog.folders
     told = await asyncio.to_thread(recover, Workspace(folders.data, workspace_root(spec.cwd)))
-    spec = replace(spec, settings=with_mode(catalog, spec.cwd, spec.settings))
     result = await Run(folders, catalog.config.snapshots.limits, spec, listener, stop).finish()
     await catalog.refresh()
     fork = catalog.forks.get(spec.session)

@@ -38,7 +38,7 @@ def unkept(catalog: Catalog) -> list[Branch]:
 
 def expiring(catalog: Catalog, now: float) -> dict[str, float]:
     """When Claude will delete each session that has a week or less left and is not archived."""
-    lasts = cleanup_days(catalog.folders.claude) * 86400
+    lasts = cleanup_days(catalog.folders.claude, {b.cwd for b in catalog.branches.values()}) * 86400
     dates = {branch.id: branch.modified + lasts for branch in unkept(catalog)}
     return {name: date for name, date in dates.items() if date - now < WARNING_DAYS * 86400}
 

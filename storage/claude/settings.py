@@ -1,10 +1,13 @@
 """The few things turnback reads in Claude's own settings."""
 
+import getpass
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import cast, get_args
 
+import msgspec
 from msgspec import Struct
 
 from turnback.storage.config import PermissionMode
@@ -17,6 +20,8 @@ MANAGED = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code",
     "managed-settings.json",
 )
+MANAGED_PREFERENCES = Path("/Library/Managed Preferences")  # where macOS puts a company's profiles
+_PROFILE = "com.anthropic.claudecode.plist"
 _DEFAULT_CLEANUP_DAYS = 30
 
 
@@ -28,45 +33,89 @@ class _Settings(Struct, rename="camel"):
     permissions: _Permissions | None = None
     cleanup_period_days: float | None = None
     disable_all_hooks: bool | None = None
-    allow_managed_hooks_only: bool = False
+    allow_managed_hooks_only: bool | None = None
 
 
-def default_mode(claude: Path, cwd: str) -> PermissionMode:
-    """The mode the settings choose. A project's own files cannot turn permissions off."""
+def expected_mode(claude: Path, cwd: str) -> PermissionMode:
+    """The mode that Claude will most likely choose. For display: a run asks Claude itself."""
+    of_project = _of_project(cwd)
     for path in _by_rank(claude, cwd):
         mode = (_read(path).permissions or _Permissions()).default_mode
-        is_trusted = path in _by_rank(claude)
-        if mode and (is_trusted or mode not in ("auto", "bypassPermissions")):
-            # A name that is not known, such as "manual", must not let a looser one through.
-            return cast(PermissionMode, mode if mode in get_args(PermissionMode) else "default")
+        if mode and (path not in of_project or mode not in ("auto", "bypassPermissions")):
+            return known_mode(mode)
     return "default"
 
 
-def cleanup_days(claude: Path) -> float:
-    given = (_read(path).cleanup_period_days for path in _by_rank(claude))
-    return next((days for days in given if days is not None), _DEFAULT_CLEANUP_DAYS)
+def known_mode(name: object) -> PermissionMode:
+    """A name that is not known, such as "manual", counts as the mode that asks about everything."""
+    return cast(PermissionMode, name if name in get_args(PermissionMode) else "default")
+
+
+def cleanup_days(claude: Path, directories: Iterable[str] = ()) -> float:
+    """The shortest time that Claude keeps sessions, when started in any of these or elsewhere.
+
+    Its cleanup covers all projects, so one project's short period counts for every session.
+    """
+
+    def first(paths: list[Path]) -> float | None:
+        given = (_read(path).cleanup_period_days for path in paths)
+        return next((days for days in given if days is not None), None)
+
+    if (managed := first(_managed(claude))) is not None:
+        return managed
+    own = first([claude / "settings.json"])
+    periods = [_DEFAULT_CLEANUP_DAYS if own is None else own]
+    return min(periods + [d for cwd in directories if (d := first(_of_project(cwd))) is not None])
 
 
 def what_disables_hooks(claude: Path, cwd: str) -> str | None:
-    if _read(MANAGED).allow_managed_hooks_only:
-        return f"allowManagedHooksOnly in {MANAGED}"
+    for path in _managed(claude):
+        if (only_managed := _read(path).allow_managed_hooks_only) is not None:
+            if only_managed:
+                return f"allowManagedHooksOnly in {path}"
+            break
     for path in _by_rank(claude, cwd):
         if (disabled := _read(path).disable_all_hooks) is not None:
             return f"disableAllHooks in {path}" if disabled else None
     return None
 
 
-def _by_rank(claude: Path, cwd: str = "") -> list[Path]:
-    """The first to name a setting wins. A repository's local settings are in its main checkout."""
-    of_project = cwd and [
+def _by_rank(claude: Path, cwd: str) -> list[Path]:
+    """The first to name a setting wins."""
+    return [*_managed(claude), *_of_project(cwd), claude / "settings.json"]
+
+
+def _managed(claude: Path) -> list[Path]:
+    """Claude's copy of the server's settings, macOS profiles, drop-ins (last first), the file."""
+    paths = [claude / "remote-settings.json"]
+    with suppress(OSError, KeyError):  # a user id with no name
+        paths.append(MANAGED_PREFERENCES / getpass.getuser() / _PROFILE)
+    paths.append(MANAGED_PREFERENCES / _PROFILE)
+    with suppress(OSError):
+        paths += sorted(MANAGED.with_name("managed-settings.d").glob("[!.]*.json"), reverse=True)
+    return [*paths, MANAGED]
+
+
+def _of_project(cwd: str) -> list[Path]:
+    """A repository's local settings are in its main checkout."""
+    if not cwd:
+        return []
+    return [
         Path(main_checkout(workspace_root(cwd)), ".claude", "settings.local.json"),
         Path(cwd, ".claude", "settings.local.json"),
         Path(cwd, ".claude", "settings.json"),
     ]
-    return [MANAGED, *(of_project or ()), claude / "settings.json"]
 
 
 def _read(path: Path) -> _Settings:
-    with suppress(OSError):
-        return decode_or(decode_saved(path.read_bytes()).encode(), _Settings, _Settings())
+    try:
+        data = path.read_bytes()
+    except (OSError, ValueError):
+        return _Settings()
+    if path.suffix != ".plist":
+        return decode_or(decode_saved(data).encode(), _Settings, _Settings())
+    import plistlib
+
+    with suppress(Exception):  # its parsers raise errors of many kinds
+        return msgspec.convert(plistlib.loads(data), _Settings)
     return _Settings()

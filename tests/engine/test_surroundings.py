@@ -136,7 +136,7 @@ def test_settings_rank_as_claude_ranks_them(lab):
         return json.dumps({"permissions": {"defaultMode": name}})
 
     def chosen():
-        return settings.default_mode(lab.folders.claude, str(lab.project / "package"))
+        return settings.expected_mode(lab.folders.claude, str(lab.project / "package"))
 
     lab.put("package/a", "")
     lab.commit()

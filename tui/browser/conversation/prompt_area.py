@@ -34,6 +34,7 @@ class Desk:
         self.requests = RequestPanel()
         self.composer.display = self.requests.display = False
         self.intent: Intent | None = None
+        self._shown_mode: PermissionMode | None = None
         self.drafts: dict[tuple[str, ...], str] = {}
 
     async def arm(self, intent: Intent) -> None:
@@ -49,7 +50,7 @@ class Desk:
             details.append(f"up to ${settings.max_budget_usd}")
         details.append(f"in {intent.place or intent.cwd.rpartition('/')[2]}")
         text = self.drafts.pop(intent.draft, "") or intent.text
-        self.intent = intent
+        self.intent, self._shown_mode = intent, settings.permission_mode
         self.composer.arm(
             intent.title,
             " · ".join(details),
@@ -94,7 +95,9 @@ class Desk:
         if not sent:
             self.drafts[intent.draft] = "" if text == intent.suggestion else text
             return
-        chosen = intent._replace(settings=replace(intent.settings, permission_mode=mode))
+        chosen = intent
+        if mode != self._shown_mode:  # unless a person names a mode, Claude chooses it
+            chosen = intent._replace(settings=replace(intent.settings, permission_mode=mode))
 
         async def send() -> None:
             used = False
