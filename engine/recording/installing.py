@@ -6,62 +6,90 @@ import re
 import shlex
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from turnback.engine.recording.recorder import HOOK_TIMEOUT, MOMENTS, matcher_for
 from turnback.storage.claude.settings import what_disables_hooks
+from turnback.storage.claude.version import Version, dotted, find_claude, version_of
 from turnback.storage.errors import Refusal
 from turnback.storage.files import decode_saved, locked, saved_encoding, write_private
 from turnback.storage.folders import Folders
 
 _MODULE = "turnback.engine.hook"
 _OFFERED = "hooks-offered"
+RECORDS_FROM = (2, 1, 196)  # the first version that sends hooks a `prompt_id`
+# Before this version, one unknown hook event made Claude ignore the whole of settings.json.
+_TOLERANT_FROM = (2, 1, 101)
+_EVENTS_OF_2_0 = frozenset({"UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"})
 Json = dict[str, Any]
 
 
 class HookStatus(Struct, frozen=True):
     installed: bool
-    current: bool  # every hook is there, and points at this copy of turnback
+    current: bool  # the hooks are those that `install` would write now
     settings: str
     disabled_by: str | None  # a setting that keeps Claude from running them here
+    claude_version: str | None = None  # of the user's own `claude`, if it was found and told
+    needs_version: str = dotted(RECORDS_FROM)
+    too_old: bool = False  # that `claude` cannot record
+    harmful: bool = False  # it may ignore the whole settings file because of these hooks
+
+    @property
+    def version_note(self) -> str:
+        needs = f"Recording needs Claude Code {self.needs_version} or later"
+        if not self.claude_version:
+            return f"{needs}. No `claude` that tells its version was found."
+        told = f"{needs}, and this `claude` is {self.claude_version}."
+        if self.harmful:
+            told += " It may ignore all of settings.json over a hook event that it does not know."
+        if self.too_old:
+            told += " Run `claude update`, and then `turnback hooks install`."
+        return told
+
+
+class _Claude(NamedTuple):
+    """The user's own `claude`."""
+
+    version: Version | None
+    events: frozenset[str]  # those of ours that it can safely be given
 
 
 def hook_status(folders: Folders) -> HookStatus:
-    settings = read_settings(_settings_path(folders))
-    installed = _without_ours(settings) != settings
-    groups = settings.get("hooks") or {}
-    current = installed and all(
-        group in (groups.get(event) or []) for event, group in _our_groups(folders).items()
-    )
-    disabled_by = what_disables_hooks(folders.claude, os.getcwd())
-    return HookStatus(installed, current, str(_settings_path(folders)), disabled_by)
+    """Starts `claude --version`, so it can take a second."""
+    return _status(folders, _ask_claude(folders))
 
 
 def install_hooks(folders: Folders) -> HookStatus:
+    claude = _ask_claude(folders)
+
     def with_ours(settings: Json) -> Json:
         hooks = dict(_without_ours(settings).get("hooks") or {})
-        for event, group in _our_groups(folders).items():
+        for event, group in _our_groups(folders, claude.events).items():
             hooks[event] = [*(hooks.get(event) or []), group]
         return settings | {"hooks": hooks}
 
-    if not hook_status(folders).current:
+    status = _status(folders, claude)
+    if not claude.events:
+        raise Refusal(f"{status.version_note} The settings were not changed.")
+    if not status.current:
         _rewrite(folders, with_ours)
-    return hook_status(folders)
+    return _status(folders, claude)
 
 
 def uninstall_hooks(folders: Folders) -> HookStatus:
-    if hook_status(folders).installed:
+    if _hooked_events(read_settings(_settings_path(folders))):
         _rewrite(folders, _without_ours)
     return hook_status(folders)
 
 
 def should_offer_hooks(folders: Folders) -> bool:
     try:
-        return not (folders.data / _OFFERED).exists() and not hook_status(folders).installed
+        offered = (folders.data / _OFFERED).exists()
+        return not offered and not _hooked_events(read_settings(_settings_path(folders)))
     except (Refusal, OSError):
         return False
 
@@ -97,12 +125,42 @@ def _settings_path(folders: Folders) -> Path:
     return folders.claude / "settings.json"
 
 
-def _our_groups(folders: Folders) -> dict[str, Json]:
+def _ask_claude(folders: Folders) -> _Claude:
+    program = find_claude(folders.claude)
+    version = version_of(program) if program else None
+    if not program or (version and version >= _TOLERANT_FROM):
+        return _Claude(version, frozenset(MOMENTS))
+    return _Claude(version, frozenset() if version and version < (2,) else _EVENTS_OF_2_0)
+
+
+def _status(folders: Folders, claude: _Claude) -> HookStatus:
+    settings = read_settings(_settings_path(folders))
+    groups, hooked = settings.get("hooks") or {}, _hooked_events(settings)
+    harmful = bool(claude.version and hooked - claude.events and claude.version < _TOLERANT_FROM)
+    wanted = _our_groups(folders, claude.events)
+    complete = all(group in (groups.get(event) or []) for event, group in wanted.items())
+    return HookStatus(
+        installed=bool(hooked),
+        current=bool(hooked) and complete and not harmful,
+        settings=str(_settings_path(folders)),
+        disabled_by=what_disables_hooks(folders.claude, os.getcwd()),
+        claude_version=dotted(claude.version) if claude.version else None,
+        too_old=bool(claude.version and claude.version < RECORDS_FROM),
+        harmful=harmful,
+    )
+
+
+def _hooked_events(settings: Json) -> set[str]:
+    others = _without_ours(settings).get("hooks") or {}
+    return {e for e, groups in (settings.get("hooks") or {}).items() if groups != others.get(e)}
+
+
+def _our_groups(folders: Folders, events: Collection[str]) -> dict[str, Json]:
     words = [sys.executable, "-P", "-m", _MODULE, *map(str, folders[1:])]
     # Silent and successful even after turnback, or its Python, has been removed.
     command = f"{shlex.join(words)} >/dev/null 2>&1 || true"
     hooks = [{"type": "command", "command": command, "timeout": HOOK_TIMEOUT}]
-    matchers = {event: matcher_for(event) for event in MOMENTS}
+    matchers = {event: matcher_for(event) for event in MOMENTS if event in events}
     return {e: ({"matcher": m} if m else {}) | {"hooks": hooks} for e, m in matchers.items()}
 
 

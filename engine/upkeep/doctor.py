@@ -11,10 +11,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from turnback.engine.keeping.masking import masked
-from turnback.engine.recording.installing import hook_status
+from turnback.engine.recording.installing import RECORDS_FROM, hook_status
 from turnback.engine.recording.recorder import LOG
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.cache.index import load_flaws
+from turnback.storage.claude.version import dotted
 from turnback.storage.errors import Failure
 from turnback.storage.git.running import git_says
 from turnback.storage.text import from_home
@@ -40,8 +41,12 @@ async def examine(catalog: Catalog) -> Report:
     folders, data = catalog.folders, catalog.folders.data
     flaws = await catalog.from_cache(lambda: load_flaws(catalog.database))
     problems = catalog.config_mistakes + catalog.problems
+    claude = None
     try:
         status = hook_status(folders)
+        claude = status.claude_version
+        if status.too_old:
+            problems.append(status.version_note)
         hooks = "installed" if status.current else "outdated"
         if not status.installed:
             hooks = "not installed"
@@ -56,6 +61,8 @@ async def examine(catalog: Catalog) -> Report:
     return Report(
         versions={
             **{name: version(name) for name in ("turnback", "claude-agent-sdk", "textual")},
+            "claude": claude or "not found",
+            "claude needed to record": dotted(RECORDS_FROM),
             "python": platform.python_version(),
             "sqlite": sqlite3.sqlite_version,
             "git": git_says(["--version"], "/").removeprefix("git version ") or "not installed",

@@ -21,7 +21,7 @@ async def hooks_command(console: Console, action: str) -> None:
     told = f"The hooks are {'' if status.installed else 'not '}installed in {status.settings}."
     if status.installed and not status.current:
         told += " They are out of date: run `turnback hooks install`."
-    console.result(status, [told, *wording.hooks_disabled(status)])
+    console.result(status, [told, status.version_note, *wording.hooks_disabled(status)])
 
 
 @command("gc")

@@ -160,10 +160,11 @@ async def delete(browser: Browser) -> None:
 
 async def hooks(browser: Browser) -> None:
     folders = browser.catalog.folders
-    status = hook_status(folders)
+    status = await asyncio.to_thread(hook_status, folders)
     told = [
         f"Hooks in {status.settings} snapshot the workspace around each turn and each tool call "
-        "that can write, so undo covers shell commands and subagents in plain claude too."
+        "that can write, so undo covers shell commands and subagents in plain claude too.",
+        status.version_note,
     ]
     label = "Take the hooks out" if status.current else "Install the hooks"
     if await browser.ask(Menu("Record turns run in plain claude", [label, "Cancel"], told)) != 0:
@@ -173,7 +174,8 @@ async def hooks(browser: Browser) -> None:
         browser.say("Taken out.")
     else:
         warnings = wording.hooks_disabled(await asyncio.to_thread(install_hooks, folders))
-        browser.say("Installed. Sessions that start from now on are recorded.", *warnings)
+        recorded = "Sessions that start from now on are recorded."
+        browser.say(f"Installed. {status.version_note if status.too_old else recorded}", *warnings)
 
 
 def _path(typed: str) -> Path:
