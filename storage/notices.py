@@ -27,6 +27,17 @@ class Kind(Enum):
     TOO_LARGE = "uncovered", "Left alone, being over the size limit: {paths}."
     SPECIAL = "uncovered", "Left alone, being no ordinary file: {paths}."
     NEW_WORKTREE = "uncovered", "Left alone, being a git worktree that it made: {paths}."
+    BUSY = "uncovered", "Left alone, since it kept changing while it was read: {paths}."
+    UNREADABLE = "uncovered", "Left alone, since it could not be read: {paths}."
+    REPOSITORY_GONE = (
+        "uncovered",
+        "It removed or moved a repository, whose history undo does not bring back: {paths}.",
+    )
+    REPOSITORY_STAYS = "uncovered", "A repository that it made or moved here stays: {paths}."
+    INDEX_CHANGED = (
+        "uncovered",
+        "It changed what is staged in git, and undo leaves the index as it is. See `git status`.",
+    )
     RAN_ELSEWHERE = "uncovered", "Commands ran in {paths}, which the snapshots do not hold."
     CALL_NOT_CLOSED = (
         "uncovered",
@@ -57,6 +68,13 @@ class Kind(Enum):
     NOT_ORDINARY_NOW = "uncovered", "{paths} was left alone: it is not an ordinary file now."
     LINK_NOT_COVERED = "uncovered", "{paths} was left alone: checkpoints do not cover links."
     NO_FOLDER_ABOVE = "uncovered", "{paths} was left alone: {obstacle} is a link or a file now."
+    NAME_TAKEN = "uncovered", "Left alone, since on this disk {other} has that name: {paths}."
+    SPELLING_STAYS = (
+        "uncovered",
+        "On this disk {paths} and {other} are one folder, which keeps the name {other}.",
+    )
+    NO_PERMISSION = "uncovered", "Left alone, since you may not write in {folder}: {paths}."
+    READ_ONLY_FOLDER = "doubt", "The folder {paths} is read-only, and is opened for a moment."
     FOLDER_IN_THE_WAY = "uncovered", "The folder {paths} stays, since it is not empty."
     FOLDER_STAYS = "note", "The folder {paths} stays, since it is not empty."
     OUTSIDE_WORKSPACE = "doubt", "{paths} is outside the workspace."

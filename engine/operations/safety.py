@@ -1,8 +1,11 @@
 """Reasons to show a plan first instead of acting on one key."""
 
+import asyncio
 from collections.abc import Sequence
 
+from turnback.engine.files.deltas.by_checkpoint import recorded_path
 from turnback.engine.files.deltas.reader import DeltaReader
+from turnback.engine.files.deltas.writers import writing_calls
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.claude.processes import live_sessions
@@ -17,12 +20,14 @@ from turnback.storage.git.repository import (
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.directory import Workspace, workspace_root
+from turnback.storage.transcripts.tool_names import EDITING
+from turnback.storage.workspace.directory import Workspace, is_worktree, workspace_root
+from turnback.storage.workspace.spelling import fold
 
 
 def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> list[Branch]:
     recent = [b for b in catalog.branches.values() if b.updated >= since or b.status == "running"]
-    directories = {b.cwd for b in recent if b.cwd and is_within(b.cwd, workspace.root)}
+    directories = {b.cwd for b in recent if b.cwd and is_within(fold(b.cwd), fold(workspace.root))}
     here = {cwd for cwd in directories if workspace_root(cwd) == workspace.root}
     return [branch for branch in recent if branch.cwd in here]
 
@@ -32,7 +37,7 @@ def present_doubts(catalog: Catalog, workspace: Workspace) -> list[Notice]:
     for session, process in live_sessions(catalog.folders.claude).items():
         branch = catalog.branches.get(session)  # a new session has no file at first
         cwd = process.cwd or (branch.cwd if branch else "")
-        if process.status != "idle" and cwd and workspace_root(cwd) == workspace.root:
+        if process.status != "idle" and cwd and _shares_files(workspace_root(cwd), workspace.root):
             name = f": “{branch.title}”" if branch else ""
             doubts.append(Kind.AGENT_RUNNING.about(title=name))
     if under_way := operation_under_way(workspace.root):
@@ -47,20 +52,58 @@ async def overlap_doubts(
     if not turns:
         return []
     ours = {turn.key for turn in history.turns}
-    spans = [(turn.number, turn.started, turn.ended) for turn in turns]
+    first, last = min(turn.started for turn in turns), max(turn.ended for turn in turns)
     doubts = []
-    for other in branches_in(catalog, workspace, since=min(start for _, start, _ in spans)):
-        if other.id == history.branch.id or other.started > max(end for _, _, end in spans):
+    for other in list(catalog.branches.values()):
+        is_recent = other.updated >= first or other.status == "running"
+        if other.id == history.branch.id or not (other.cwd and is_recent and other.started <= last):
             continue
-        theirs = [
-            t.as_filed
-            for t in (await load_history(catalog, other)).own
-            if t.as_filed.key not in ours
-        ]
-        for number, start, end in spans:
-            if any(t.writes and t.started < end and start < t.ended for t in theirs):
-                doubts.append(Kind.OTHER_SESSION.about(title=other.title, turn=number))
+        root = workspace_root(other.cwd)
+        if not _reaches(root, workspace.root):
+            continue
+        own = (await load_history(catalog, other)).own
+        writing = [t for t in own if t.as_filed.writes and t.as_filed.key not in ours]
+        for turn in turns:
+            theirs = [t for t in writing if t.started < turn.ended and turn.started < t.ended]
+            if theirs and (
+                root == workspace.root
+                or await asyncio.to_thread(_may_be_theirs, catalog, history, turn, root, theirs)
+            ):
+                doubts.append(Kind.OTHER_SESSION.about(title=other.title, turn=turn.number))
     return doubts
+
+
+def _reaches(theirs: str, ours: str) -> bool:
+    """Whether workspaces nest. A worktree is there to keep its files from the sessions around."""
+    return is_within(theirs, ours) or (is_within(ours, theirs) and not is_worktree(ours))
+
+
+def _shares_files(theirs: str, ours: str) -> bool:
+    return _reaches(theirs, ours) and _reaches(ours, theirs)
+
+
+def _may_be_theirs(
+    catalog: Catalog, history: History, turn: NumberedTurn, root: str, theirs: list[NumberedTurn]
+) -> bool:
+    """Whether turns in the workspace `root` could have made a change that counts as this one's."""
+    reader = DeltaReader(catalog, history.branch)
+    workspace = reader.workspace
+    changed = {workspace.absolute(change.path) for change in reader.delta(turn).by_agent}
+    for other in theirs:
+        for call in writing_calls(other.original, open_subagents=True):
+            if call.name in EDITING:
+                path = recorded_path(call.outcome.file_path or call.arguments.file, other)
+                if workspace.absolute(workspace.locate(path)) in changed:
+                    return True
+            elif any(is_within(path, root) for path in changed):
+                return True
+    return False
+
+
+def commits_made(reader: DeltaReader, turn: NumberedTurn) -> list[Notice]:
+    """For a turn that changed no file, and so has nothing else to answer for."""
+    findings = git_findings(reader, turn) if turn.as_run.writes else []
+    return [notice for notice in findings if notice.kind is Kind.COMMIT_STAYS]
 
 
 def git_findings(reader: DeltaReader, turn: NumberedTurn) -> list[Notice]:

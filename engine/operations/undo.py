@@ -9,7 +9,12 @@ from msgspec.structs import replace
 from turnback.engine.files.deltas.delta import Delta
 from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.files.deltas.reader import DeltaReader
-from turnback.engine.operations.safety import git_findings, overlap_doubts, present_doubts
+from turnback.engine.operations.safety import (
+    commits_made,
+    git_findings,
+    overlap_doubts,
+    present_doubts,
+)
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import discard_fork, make_fork, require_fork_point
@@ -187,6 +192,8 @@ async def _plan_turns(
                         notice.under(f"Turn {turn.number}") if turns[1:] else notice
                     )
                 planner.notices += git_findings(reader, turn)
+            elif delta.changed_nothing:
+                planner.notices += commits_made(reader, turn)
             take_out(planner, turn, delta, kept_too=retried)
         planner.notices += present_doubts(catalog, workspace)
         return [turn for turn in applied if reader.ran_here(turn)]

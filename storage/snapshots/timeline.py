@@ -1,9 +1,12 @@
 """Whose change was it? The agent's is what happened between the open and close of its calls."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
-from turnback.storage.snapshots.state import Change, State, unknown_reason
+from turnback.storage.files import is_within
+from turnback.storage.snapshots.state import Change, State, is_folder, parents_of, unknown_reason
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
 
@@ -17,21 +20,30 @@ class Timeline(NamedTuple):
     changes: list[Authored]  # oldest first
     unrecorded: list[Change]  # the agent's changes to what snapshots leave out
     closed: set[str]  # the calls that were seen from open to close
+    new_worktrees: list[str]  # git worktrees that the agent checked out
 
 
 def build_timeline(
-    observations: Sequence[Observation], trees: Trees, ended: Callable[[str], float]
+    observations: Sequence[Observation],
+    trees: Trees,
+    ended: Callable[[str], float],
+    is_worktree: Callable[[str], bool],
 ) -> Timeline:
     """`ended` gives the time at which Claude was done with a call, its own hooks included."""
     windows = _windows(observations)
     runs: list[Authored] = []
     last_run: dict[str, int] = {}
     unrecorded = []
-    for index, change in _changes(observations, trees):
+    new_worktrees = []
+    for index, change, is_checkout in _with_checkouts(_changes(observations, trees), is_worktree):
         by_agent = any(
             opened < index <= closed and _covers(observations[closed], change.path)
             for opened, closed in windows.values()
         ) or _is_by_hook(observations, index, change.path, ended)
+        if is_checkout:  # taking it out would leave git with an empty worktree
+            if by_agent and is_folder(change.after) and is_worktree(change.path):
+                new_worktrees.append(change.path)
+            continue
         if not change.is_recorded:
             if by_agent:
                 unrecorded.append(change)
@@ -47,7 +59,21 @@ def build_timeline(
             last_run[change.path] = len(runs)
             runs.append(Authored(change, by_agent))
     changes = [run for run in runs if run.change.before != run.change.after]
-    return Timeline(changes, unrecorded, set(windows))
+    return Timeline(changes, unrecorded, set(windows), new_worktrees)
+
+
+def _with_checkouts(
+    changes: Iterator[tuple[int, Change]], is_worktree: Callable[[str], bool]
+) -> Iterator[tuple[int, Change, bool]]:
+    """Mark all that came with a new worktree. What later calls do in there is ordinary work."""
+    for index, group in groupby(changes, key=itemgetter(0)):
+        together = [change for _, change in group]
+        new = (c.path for c in together if c.before is None and is_folder(c.after))
+        worktrees = [folder for folder in new if is_worktree(folder)]
+        above = {parent for folder in worktrees for parent in parents_of(folder)}
+        for change in together:
+            came_along = change.path in above or any(is_within(change.path, w) for w in worktrees)
+            yield index, change, came_along and change.before is None
 
 
 def _windows(observations: Sequence[Observation]) -> dict[str, tuple[int, int]]:

@@ -82,7 +82,7 @@ def _with_closed_folders(workspace: Workspace, plan: Plan) -> Plan:
     """
     folders = {os.path.dirname(step.path) for step in plan.steps} - {"", "/"}
     unplanned = sorted(folders - {step.path for step in plan.steps})
-    states = {folder: workspace.observe(folder, keep=False) for folder in unplanned}
+    states = {f: workspace.observe(f, keep=False) for f in unplanned if not workspace.is_open(f)}
     closed = [Step(folder, state, state) for folder, state in states.items() if is_closed(state)]
     return replace(plan, steps=(*plan.steps, *closed))
 

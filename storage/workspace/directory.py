@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from turnback.storage.files import is_within, locked
+from turnback.storage.git.repository import is_linked_worktree
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import LeftOut, State, parents_of, unknown
 from turnback.storage.workspace.spelling import Speller, true_path
@@ -19,6 +20,11 @@ def workspace_root(directory: str) -> str:
     """The git top level that holds a directory, else that directory."""
     here = Path(true_path(directory))
     return str(next((p for p in (here, *here.parents) if _is_top(p)), here))
+
+
+def is_worktree(root: str) -> bool:
+    """Whether a workspace is one of git's linked worktrees, or one of turnback's."""
+    return is_linked_worktree(root) or os.path.isfile(root + WORKTREE_NOTE)
 
 
 def _is_top(folder: Path) -> bool:
@@ -55,6 +61,13 @@ class Workspace:
         """One holder at a time for each purpose, and no `gc` meanwhile."""
         with locked(self.data / "gc.lock", shared=True), locked(self.folder / f"{purpose}.lock"):
             yield
+
+    def is_open(self, folder: str) -> bool:
+        """Whether this user may list a folder, and add and remove names there."""
+        return os.access(self.absolute(folder), os.R_OK | os.W_OK | os.X_OK)
+
+    def is_taken(self, path: str) -> bool:
+        return os.path.lexists(self.absolute(path)) and not self.obstacle(path)
 
     def obstacle(self, path: str) -> str | None:
         """The folder above a path that is really a link or a file, if there is one."""

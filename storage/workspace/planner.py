@@ -18,6 +18,8 @@ from turnback.storage.workspace.journal import KEPT, Journal, Mark, OperationKin
 from turnback.storage.workspace.paths import Disk
 from turnback.storage.workspace.plan import Choice, Offer, Plan
 
+_MAY_PASS = (Kind.NAME_TAKEN, Kind.NO_PERMISSION)  # so a later rewind tries those paths again
+
 
 def _gives_way(path: str, lost: list[bytes]) -> Notice:
     if not lost:
@@ -39,6 +41,7 @@ class Planner:
         self._disk = Disk(workspace)
         self._result: dict[str, State | None] = {}
         self._conflicts: dict[str, str] = {}
+        self._respelled: dict[str, str] = {}  # what the disk calls the paths that were added
         self._unjoinable: set[str] = set()
         self._overlapping: dict[str, list[bytes]] = {}  # with the lines that would give way
         self._wished: dict[str, State | None] = {}  # what it would hold if nobody had edited it
@@ -46,6 +49,9 @@ class Planner:
 
     def add(self, change: Change, source_variants: Iterable[State] = ()) -> None:
         """Take a path from `change.before` to `change.after`."""
+        if change.path not in self._result:
+            self._respelled[change.path] = self._disk.edited_by(change)
+            change = change._replace(path=self._respelled[change.path])
         path = change.path
         if objection := self._disk.objection_to(change):
             self.notices.append(objection)
@@ -98,7 +104,10 @@ class Planner:
             if not same(state, self._disk[path]) or path in conflicts
         }
         final = {p: state for p, state in wanted.items() if p not in choice.skip and p not in held}
-        self.notices += self._disk.make_writable(final, self._result)
+        hindrances = self._disk.make_writable(final, self._result)
+        self.notices += hindrances
+        wanted |= final
+        hindered = {path for n in hindrances if n.kind in _MAY_PASS for path in n.paths}
         steps = [
             Step(p, self._disk[p], final[p]) for p in sorted(final) if final[p] != self._disk[p]
         ]
@@ -119,7 +128,7 @@ class Planner:
             branches=tuple(branches),
             steps=tuple(steps),
             offers=tuple(self._offers(wanted, steps, conflicts)),
-            marks=tuple(self._marks(set(kept), mixed)),
+            marks=tuple(self._marks({*kept, *hindered}, mixed)),
             undecided=tuple(sorted(held.difference(kept))),
             notices=tuple(dict.fromkeys(losses + self.notices)),
             follows=self.journal.length,
@@ -134,14 +143,15 @@ class Planner:
     def _marks(self, kept: set[str], mixed: set[str]) -> Iterable[Mark]:
         """A change that stays in the file, whole or beside other lines, is marked as kept."""
         for mark in self.marks:
-            if mark.path in self.choice.skip:
+            path = self._respelled.get(mark.path, mark.path)
+            if path in self.choice.skip:
                 continue
-            stays = mark.path in kept or mark.path in mixed
+            stays = path in kept or path in mixed
             if stays and mark.turn.endswith(KEPT):
                 continue
             if stays and mark.undone:
                 yield from (mark, Mark(mark.turn + KEPT, mark.path, True))
-            elif mark.path not in kept:
+            elif path not in kept:
                 yield mark
 
     def _settled(self, path: str, state: State | None) -> State | None:

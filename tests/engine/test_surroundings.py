@@ -126,8 +126,8 @@ def test_a_folder_that_really_is_read_only_stops_an_undo_with_nothing_changed(la
     start = "from turnback.tui.commands.main import main; main()"
     command = [*as_anyone, sys.executable, "-c", start, "undo", session]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, lab.tree()) == (1, before)
-    assert "Permission denied" in done.stderr
+    assert (done.returncode, lab.tree()) == (3, before)
+    assert "locked is read-only" in done.stdout
     assert "Nothing was changed" in done.stderr
 
 

@@ -36,28 +36,31 @@ def delta_by_checkpoint(placer: Placer, turn: NumberedTurn, snapshot_failure: st
     checkpoint = checkpoint_of(placer, turn)
     may_have_written = turn.as_run.writes or turn.as_filed.writes
     edits: dict[str, list[ToolCall]] = {}
+    first_named: dict[str, str] = {}  # each spelling has a backup, and the first is the oldest
     after_shell, others = set(), []
     for call in writing_calls(turn.original, open_subagents=False) if may_have_written else ():
         path = recorded_path(call.outcome.file_path or call.arguments.file, turn)
         if call.name not in EDITING or call.state != "done":
             others.append(call)
         elif not placer.is_claudes(os.path.realpath(path)):
-            if path not in edits and others:
-                after_shell.add(path)
-            edits.setdefault(path, []).append(call)
+            placed = placer.place(path, turn.original)
+            if placed not in edits and others:
+                after_shell.add(placed)
+            first_named.setdefault(placed, path)
+            edits.setdefault(placed, []).append(call)
     if not edits and not others:
         return Delta("none" if isinstance(checkpoint, Notice) else "edits")
     notices = [Kind.SNAPSHOTS_FAILED.about(why=snapshot_failure)] if snapshot_failure else []
     if isinstance(checkpoint, Notice):
         return Delta("none", (), (*notices, checkpoint))
     changes = []
-    for path, calls in edits.items():
-        placed, backup = placer.place(path, turn.original), checkpoint.backup(path)
+    for placed, calls in edits.items():
+        backup = checkpoint.backup(first_named[placed])
         if backup is None or not backup.usable:
             notices.append((Kind.BACKUP_DELETED if backup else Kind.NO_BACKUP).about(placed))
             continue
         changes.append(Authored(edited(placer.workspace.store, placed, backup, calls), True))
-        if not backup.existed and path in after_shell:
+        if not backup.existed and placed in after_shell:
             notices.append(Kind.LOOKS_NEW.about(placed))
     notices += beyond_checkpoints(others)
     coverage: Coverage = "none" if edits and not changes else "edits"

@@ -6,16 +6,15 @@ from functools import cached_property
 
 from turnback.engine.files.deltas.delta import Delta
 from turnback.engine.files.deltas.placing import Placer
+from turnback.engine.files.deltas.repositories import repository_notices
 from turnback.engine.files.deltas.writers import writing_calls
 from turnback.engine.sessions.history import NumberedTurn
-from turnback.storage.errors import Failure
-from turnback.storage.files import is_within
-from turnback.storage.git.repository import main_checkout
+from turnback.storage.errors import Failure, explain
+from turnback.storage.git.repository import is_linked_worktree
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import (
     Change,
     LeftOut,
-    is_folder,
     unknown_reason,
 )
 from turnback.storage.snapshots.timeline import Authored, Timeline, build_timeline
@@ -29,7 +28,10 @@ _LIMITS = {
     LeftOut.IGNORED: Kind.IGNORED,
     LeftOut.TOO_LARGE: Kind.TOO_LARGE,
     LeftOut.SPECIAL: Kind.SPECIAL,
+    LeftOut.BUSY: Kind.BUSY,
+    LeftOut.UNREADABLE: Kind.UNREADABLE,
 }
+_UNREAD = (LeftOut.BUSY, LeftOut.UNREADABLE)
 
 
 class Snapshots:
@@ -38,7 +40,6 @@ class Snapshots:
         recorded = read_logs(placer.catalog.folders.data, turn.as_run.prompt_ids)
         self.failure = _flaw(recorded) if recorded else ""
         self.observations = [] if self.failure else recorded
-        self._new_worktrees: list[str] = []
 
     @cached_property
     def timeline(self) -> Timeline | None:
@@ -46,28 +47,36 @@ class Snapshots:
         if not self.observations:
             return None
         try:
-            timeline = build_timeline(self.observations, self.trees, self._end_of)
-        except Failure:  # pruned or damaged, so it is no snapshot
+            timeline = build_timeline(
+                self.observations, self.trees, self._end_of, self._is_worktree
+            )
+        except Failure as error:
+            self.failure = explain(error).rstrip(".")
             return None
+        # What one snapshot could not read may have changed unseen, so all of its record is void.
+        unread = {c.path for c in timeline.unrecorded if _reason(c) in _UNREAD}
         changes = [
             Authored(self._placed(change), by_agent)
             for change, by_agent in timeline.changes
-            if not self.placer.is_claudes(change.path)
+            if not self.placer.is_claudes(change.path) and change.path not in unread
         ]
-        # Taking its files out would leave git with an empty worktree.
-        self._new_worktrees = [c.path for c, _ in changes if self._made_a_worktree(c)]
-        return Timeline(
-            [a for a in changes if not any(is_within(a[0].path, w) for w in self._new_worktrees)],
-            [self._placed(change) for change in timeline.unrecorded],
-            timeline.closed,
-        )
+        unrecorded = [self._placed(change) for change in timeline.unrecorded]
+        return timeline._replace(changes=changes, unrecorded=unrecorded)
 
     def delta(self) -> Delta | None:
         timeline = self.timeline
         if timeline is None:
             return None
-        notices = [*self._left_out(timeline), *self._unseen(timeline)]
-        vanished = [change.path for change in timeline.unrecorded if change.after is None]
+        notices = [
+            *self._left_out(timeline),
+            *repository_notices(self.observations, timeline.unrecorded),
+            *self._unseen(timeline),
+        ]
+        vanished = [
+            change.path
+            for change in timeline.unrecorded
+            if change.after is None and _reason(change) != LeftOut.REPOSITORY
+        ]
         if vanished and any(by_agent and c.before is None for c, by_agent in timeline.changes):
             notices.append(Kind.VANISHED.about(*vanished))
         return Delta("workspace", tuple(timeline.changes), tuple(notices))
@@ -86,23 +95,16 @@ class Snapshots:
         path = self.placer.place_exactly(os.path.join(recorded_in, change.path), self.turn.original)
         return change._replace(path=path)
 
-    def _made_a_worktree(self, change: Change) -> bool:
-        if change.before is not None or not is_folder(change.after):
-            return False
-        folder = self.placer.workspace.absolute(change.path)
-        return main_checkout(folder) != folder
+    def _is_worktree(self, folder: str) -> bool:
+        placed = self._placed(Change(folder, None, None)).path
+        return is_linked_worktree(self.placer.workspace.absolute(placed))
 
     def _left_out(self, timeline: Timeline) -> Iterator[Notice]:
         for reason, kind in _LIMITS.items():
-            paths = {
-                change.path
-                for change in timeline.unrecorded
-                if (unknown_reason(change.before) or unknown_reason(change.after)) == reason
-            }
-            if paths:
+            if paths := {c.path for c in timeline.unrecorded if _reason(c) == reason}:
                 yield kind.about(*sorted(paths))
-        if self._new_worktrees:
-            yield Kind.NEW_WORKTREE.about(*self._new_worktrees)
+        if timeline.new_worktrees:
+            yield Kind.NEW_WORKTREE.about(*timeline.new_worktrees)
 
     def _unseen(self, timeline: Timeline) -> Iterator[Notice]:
         if places := {seen.elsewhere for seen in self.observations if seen.elsewhere}:
@@ -122,6 +124,10 @@ class Snapshots:
             yield Kind.CALL_NOT_CLOSED.about(calls=some(sorted(unclosed)))
         if any(call.outcome.background_task_id for call in self._calls):
             yield Kind.BACKGROUND_COMMAND.about()
+
+
+def _reason(change: Change) -> LeftOut | None:
+    return unknown_reason(change.before) or unknown_reason(change.after)
 
 
 def _flaw(observations: list[Observation]) -> str:
