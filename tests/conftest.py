@@ -5,6 +5,7 @@ import time
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.caseless import mounted
 from tests.support.lab import Lab
 from tests.support.transcripts import World
 from turnback.engine.demo.model import ScriptedModel
@@ -40,3 +41,12 @@ def lab(tmp_path, monkeypatch):
 @pytest.fixture
 def world(lab):
     return World(lab.folders.claude, lab.project)
+
+
+@pytest.fixture
+def caseless(lab):
+    """Puts the project on a disk that ignores case and Unicode form."""
+    with mounted(lab.project, lab.root / "backing"):
+        os.chdir(lab.project)
+        yield
+        os.chdir(lab.root)

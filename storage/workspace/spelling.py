@@ -3,6 +3,9 @@
 import os
 import sys
 import time
+from collections.abc import Iterable
+
+from turnback.storage.errors import Refusal
 
 _TICK_NS = 2 * 10**9  # a folder this fresh can change again and keep its times
 
@@ -97,3 +100,15 @@ def ignores_case(folder: str) -> bool:
         if os.path.ismount(folder) or folder == os.path.dirname(folder):
             return False
         folder = os.path.dirname(folder)
+
+
+def require_distinct(paths: Iterable[str], folder: str) -> None:
+    """Refuse to check out two spellings where they would be one file, or a link and its folder."""
+    spellings: dict[str, str] = {}
+    for path in sorted(paths):
+        first = spellings.setdefault(fold(path), path)
+        if first != path and are_one_name(folder, first, path):
+            raise Refusal(
+                f"{first} and {path} are one name on the disk that holds {folder}, so both cannot "
+                "be checked out there. Keep turnback's data on a disk that tells them apart."
+            )

@@ -1,0 +1,71 @@
+"""What undo cannot take back is named: repositories, the index, commits, unread files, damage."""
+
+from tests.support.lab import bash, git, tree
+from turnback.storage.git import repository
+
+COMMIT = "git -c user.name=t -c user.email=t@example.invalid commit -qm work"
+
+
+def kinds(result):
+    return [(notice["kind"], *notice["paths"]) for notice in result["notices"]]
+
+
+def test_repositories_that_were_removed_or_moved_are_named_and_never_written(lab):
+    for name in ("lib", "old"):
+        lab.put(f"{name}/x", name)
+        git(lab.project / name, "init", "-q")
+    lab.put(".hg/branch", "default")
+    session = lab.run("WORK", bash("rm -rf lib; mv old new; echo other > .hg/branch"))
+    moved = tree(lab.project / "new/.git")
+    told = kinds(lab.cli("undo", session))
+    assert ("repository_gone", "lib/.git", "old/.git") in told
+    assert ("repository_stays", "new/.git") in told
+    assert [lab.text(name) for name in ("lib/x", "old/x", ".hg/branch")] == [
+        "lib",
+        "old",
+        "other\n",
+    ]
+    assert tree(lab.project / "new/.git") == moved
+
+
+def test_removing_the_workspaces_own_repository_is_named(lab):
+    lab.commit()
+    session = lab.run("WORK", bash("sh -c 'rm -rf .g?t'"))
+    assert ("repository_gone", ".git") in kinds(lab.cli("undo", session, "--yes"))
+
+
+def test_staging_is_named_and_a_refresh_or_a_whole_commit_is_not(lab):
+    lab.put("a", "1\n")
+    lab.commit()
+    session = lab.run("STAGE", bash("echo 2 >> a; git add a"))
+    assert kinds(lab.cli("undo", session, "--dry-run")) == [("index_changed",)]
+    lab.run("REFRESH", bash("touch -d 2001-01-01 a b; git update-index --refresh"), on=session)
+    assert kinds(lab.cli("undo", session, "--dry-run")) == []
+    lab.run("ONLY COMMIT", bash(COMMIT), on=session)
+    rewound = lab.cli("rewind", session, "--before", 2)
+    assert kinds(rewound) == [("commit_stays",)]
+    assert git(lab.project, "rev-parse", "--short=7", "HEAD") in rewound["notes"][0]
+
+
+def test_git_is_asked_what_is_staged_only_when_the_index_was_written(lab, monkeypatch):
+    def staged():
+        root = str(lab.project)
+        return repository.staged_digest(
+            root, repository.read_head(root).commit, lab.root / "memory"
+        )
+
+    lab.commit()
+    assert staged() == ""
+    git(lab.project, "add", lab.put("a", "1"))
+    assert (digest := staged())
+    monkeypatch.delattr(repository, "git")
+    assert staged() == digest
+
+
+def test_lost_snapshots_are_named_when_undo_falls_back_to_checkpoints(lab):
+    session = lab.run("WORK", lab.write("a", "1"))
+    for saved in lab.folders.data.glob("snapshots.git/objects/??/*"):
+        saved.unlink()
+    undone = lab.cli("undo", session)
+    assert (undone["changed"], kinds(undone)) == (["a"], [("snapshots_failed",)])
+    assert "snapshots.git" in undone["uncovered"][0]
