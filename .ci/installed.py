@@ -12,7 +12,7 @@ async def open_the_app() -> None:
     await record_sessions(print)
     app = Turnback(Catalog(), demo=True)
     async with app.run_test() as pilot, asyncio.timeout(60):
-        while app.browser.transcript.page is None:
+        while app.browser.panes.transcript.page is None:
             await pilot.pause()
         assert len(app.browser.catalog.branches) == 4
 

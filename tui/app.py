@@ -1,6 +1,5 @@
 """The app. It only wires things together."""
 
-import asyncio
 import sys
 import time
 from collections.abc import Callable
@@ -11,9 +10,10 @@ from textual.screen import Screen
 
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.config import save_theme
+from turnback.storage.threads import writing
 from turnback.tui import keys
 from turnback.tui.browser.screen import Browser
-from turnback.tui.command_palette import Actions
+from turnback.tui.command_palette import ActionPalette
 from turnback.tui.preferences import Preferences
 from turnback.tui.themes import THEMES
 
@@ -21,7 +21,7 @@ from turnback.tui.themes import THEMES
 class Turnback(App[object]):
     TITLE = "turnback"
     CSS_PATH = "turnback.tcss"
-    COMMANDS = {Actions}
+    COMMANDS = {ActionPalette}
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
 
     def __init__(
@@ -51,14 +51,14 @@ class Turnback(App[object]):
         await super().on_event(event)
 
     def on_mount(self) -> None:
-        self.set_keymap(keys.custom)
+        self.set_keymap(keys.keymap())
         self.watch(self, "theme", self._keep_theme, init=False)
         if self._mistakes:
-            self.browser.say(*self._mistakes, severity="warning")
+            self.browser.jobs.say(*self._mistakes, severity="warning")
 
     def _keep_theme(self, theme: str) -> None:
         folder = self.browser.catalog.folders.config
-        self.browser.background(lambda: asyncio.to_thread(save_theme, folder, theme), "theme")
+        self.browser.jobs.background(lambda: writing(save_theme, folder, theme), "theme")
 
     def action_help_quit(self) -> None:
         """Ctrl+C quits from the main screen, and backs out of anything else."""

@@ -1,6 +1,5 @@
 """Putting text on the clipboard."""
 
-import asyncio
 import os
 import subprocess
 import sys
@@ -9,6 +8,8 @@ from contextlib import suppress
 
 from textual.app import App
 
+from turnback.storage.threads import writing
+
 _PATIENCE = 2  # seconds
 
 
@@ -16,7 +17,7 @@ async def copy_text(app: App[object], text: str) -> str:
     """Returns what to tell the person: a terminal does not say whether it took the text."""
     app.copy_to_clipboard(text)
     for command, told in _programs():
-        if await asyncio.to_thread(_pipe, text, command):
+        if await writing(_pipe, text, command):
             return told
     return "Sent to your terminal's clipboard. If nothing pastes, allow OSC 52 in its settings."
 

@@ -14,7 +14,7 @@ from turnback.tui.widgets.key_bar import KeyBar
 _Action = tuple[str, str, Callable[[], object]]  # what it does, its keys, and how to do it
 
 
-class Actions(Provider):
+class ActionPalette(Provider):
     async def discover(self) -> Hits:
         for title, spelled, act in self._actions():
             yield DiscoveryHit(_line(Content(title), spelled), act, title)
@@ -28,7 +28,7 @@ class Actions(Provider):
     def _actions(self) -> Iterator[_Action]:
         screen = self.screen
         if isinstance(screen, Browser):
-            timely = [key for key in keys.AT_TIMES if not why_not(screen, key)]
+            timely = [key for key in keys.AT_TIMES if not why_not(key, screen.keyboard.situation)]
             main = [key for key in keys.MAIN if key.id != "more"]  # its entries are here themselves
             for key in (*timely, *main, *keys.MORE):
                 yield key.help, keys.spelled(key.id), partial(screen.action_do, key.id)

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from textual.binding import Binding, BindingType
 
 Need = Literal["", "branch", "turn", "find", "run", "request", "empty", "expiring"]
+VIEW = "view"  # what a key `does` if it only moves around, which `browser.keyboard` sees to
 
 
 class Key(NamedTuple):
@@ -12,10 +13,13 @@ class Key(NamedTuple):
     keys: str
     help: str
     label: str = ""  # in the key bar; without one it is not shown there
-    does: str = ""  # "module.function" in `browser.actions`, for the keys of the main screen
+    does: str = (
+        ""  # "module.function" in `browser.actions`, or VIEW, for the keys of the main screen
+    )
     needs: Need = ""
     instant: bool = False  # done before the next key is read, so that typing ahead is safe
     letter: str = ""  # what chooses it under `m`
+    gives_way: bool = False  # to a config that uses its key: one may be older than this action
 
 
 # fmt: off
@@ -30,6 +34,7 @@ AT_TIMES = (
 MAIN = (
     Key("resume", "r", "Resume this branch", "resume", "running.resume", "branch", True),
     Key("fork", "f", "Fork after this turn", "fork", "running.fork", "turn", True),
+    Key("changes", "d", "Go to the files that this turn changed", "changes", VIEW, "turn", True, gives_way=True),
     Key("undo", "u", "Undo the latest turn that changed files", "undo", "undoing.undo", "turn"),
     Key("redo", "U", "Redo: reverse the newest undo, rewind or adopt", "redo", "undoing.redo", "branch"),
     Key("rewind", "w", "Rewind to before this turn, or summarize", "rewind", "undoing.rewind", "turn"),
@@ -43,16 +48,16 @@ MAIN = (
     Key("resume_in_claude", "R", "Resume in your own claude, and come back", "", "outside.resume_in_claude", "branch"),
     Key("operations", "O", "Operations: list what was done, reverse any", "", "undoing.operations", "branch"),
     Key("find", "ctrl+f", "Find within this branch", "", "finding.find", "turn", True),
-    Key("stopped", "s", "Show only stopped runs, or all again", "", "viewing.only_stopped", "", True),
+    Key("stopped", "s", "Show only stopped runs, or all again", "", VIEW, "", True),
     Key("copy", "y", "Copy a reply, a code block or the resume command", "", "outside.copy", "branch"),
     Key("open", "o", "Open one of this turn's files in $EDITOR", "", "outside.open_file", "turn"),
-    Key("more", "m", "More: name, hand off, archive, export, delete", "more", "viewing.more", "", True),
-    Key("next_turn", "J", "Next turn, from any pane", "", "viewing.next_turn", "turn", True),
-    Key("previous_turn", "K", "Previous turn, from any pane", "", "viewing.previous_turn", "turn", True),
-    Key("next_pane", "tab,l,right", "Next pane", "", "viewing.next_pane", "", True),
-    Key("previous_pane", "shift+tab,h,left", "Previous pane", "", "viewing.previous_pane", "", True),
-    Key("zoom", "z", "Zoom this pane", "", "viewing.zoom", "", True),
-    Key("escape", "escape", "Cancel, stop finding, or go back", "", "viewing.escape", "", True),
+    Key("more", "m", "More: name, hand off, archive, export, delete", "more", VIEW, "", True),
+    Key("next_turn", "J", "Next turn, from any pane", "", VIEW, "turn", True),
+    Key("previous_turn", "K", "Previous turn, from any pane", "", VIEW, "turn", True),
+    Key("next_pane", "tab,l,right", "Next pane", "", VIEW, "", True),
+    Key("previous_pane", "shift+tab,h,left", "Previous pane", "", VIEW, "", True),
+    Key("zoom", "z", "Zoom this pane", "", VIEW, "", True),
+    Key("escape", "escape", "Cancel, stop finding, or go back", "", VIEW, "", True),
     Key("help", "question_mark", "Explain keys and symbols", "help", "viewing.show_help", "", True),
     Key("quit", "q", "Quit", "", "viewing.leave", "", True),
 )
@@ -160,6 +165,12 @@ def bindings(*groups: tuple[Key, ...]) -> list[BindingType]:
         for keys in groups
         for key in keys
     ]
+
+
+def keymap() -> dict[str, str]:
+    """Moving an action makes Textual drop all that shared its key, unless they are named too."""
+    moved = {BY_ID[name].keys for name in custom}
+    return {key.id: key.keys for key in (*AT_TIMES, *MAIN) if key.keys in moved} | custom
 
 
 def spelled(name: str) -> str:

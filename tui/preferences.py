@@ -58,7 +58,11 @@ class Preferences:
 
         for first, second in (pair for group in _TOGETHER for pair in combinations(group, 2)):
             mine, other = (second, first) if second.id in self.keys else (first, second)
-            if mine.id in self.keys and (shared := pressed(first) & pressed(second)):
+            if mine.id not in self.keys or not (shared := pressed(first) & pressed(second)):
+                continue
+            if other.gives_way and other.id not in self.keys:
+                self.keys[other.id] = ""
+            else:
                 self.mistakes.append(
                     f"keys.{mine.id} in the config uses {min(shared)}, and so does {other.id}. "
                     "Give one of them another key."

@@ -1,13 +1,11 @@
 """One look: a dark and a light theme, and the styles that rows are drawn with."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rich.style import Style
+from textual.app import App
 from textual.color import Color
 from textual.theme import Theme
-
-if TYPE_CHECKING:
-    from textual.app import App
 
 THEMES = (
     Theme(
@@ -63,7 +61,7 @@ class Palette(NamedTuple):
 _palettes: dict[tuple[str, bool], Palette] = {}
 
 
-def palette_of(app: "App[object]") -> Palette:
+def palette_of(app: App[object]) -> Palette:
     key = (app.theme, app.no_color)
     if key not in _palettes:
         _palettes[key] = _make(app.current_theme, app.no_color)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from turnback.storage.cache import index
 from turnback.storage.cache.database import Damaged, Database
-from turnback.storage.cache.listing import Listing, list_transcripts
+from turnback.storage.cache.listing import Listing, OnProgress, list_transcripts
 from turnback.storage.claude.processes import Process, live_sessions
 from turnback.storage.config import load_config
 from turnback.storage.errors import BadRequest, Failure
@@ -52,7 +52,7 @@ class Catalog:
         """Give an empty cache the newest sessions, as far as their first records tell."""
         await index.preview(self.database, list_transcripts(self.folders)[0])
 
-    async def refresh(self, on_progress: index.OnProgress | None = None) -> None:
+    async def refresh(self, on_progress: OnProgress | None = None) -> None:
         async with self._refreshing:
             for last_try in (False, False, True):
                 try:
@@ -168,7 +168,7 @@ class Catalog:
                 )
         return warnings
 
-    async def _refresh(self, on_progress: index.OnProgress | None) -> None:
+    async def _refresh(self, on_progress: OnProgress | None) -> None:
         stored = await index.load(self.database)
         # In this order, a fork that is recorded meanwhile is read again next time.
         on_disk, problems = await asyncio.to_thread(self._list)

@@ -1,7 +1,7 @@
 """What the rest of turnback asks of the cache."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,12 +9,10 @@ import aiosqlite
 import msgspec
 
 from turnback.storage.cache.database import Database
-from turnback.storage.cache.listing import OnDisk
+from turnback.storage.cache.listing import OnDisk, OnProgress
 from turnback.storage.cache.packing import unpack
 from turnback.storage.forks import Fork
 from turnback.storage.transcripts.model import Branch, Outline
-
-OnProgress = Callable[[float, bool], Awaitable[None]]  # the share done, and whether rows changed
 
 _PREVIEWS = 24
 _decode_branches = msgspec.msgpack.Decoder(list[Branch]).decode

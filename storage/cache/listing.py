@@ -1,7 +1,7 @@
 """The transcripts on disk. Every start does this for every file, so it does little for each."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from stat import S_ISREG
 from zlib import crc32
@@ -10,6 +10,7 @@ from turnback.storage.ahead import Ahead
 from turnback.storage.errors import explain
 from turnback.storage.folders import Folders
 
+OnProgress = Callable[[float, bool], Awaitable[None]]  # the share done, and whether rows changed
 OnDisk = tuple[str, int, float, bool]  # path, size, time modified, and if only the archive has it
 # Files by their stamp, which changes whenever the file or turnback's fork record for it does,
 # and what could not be listed.

@@ -6,8 +6,7 @@ from contextlib import aclosing
 
 import aiosqlite
 
-from turnback.storage.cache.index import OnProgress
-from turnback.storage.cache.listing import OnDisk
+from turnback.storage.cache.listing import OnDisk, OnProgress
 from turnback.storage.cache.scanning import Job, Part, Scanned, scan_file
 from turnback.storage.cache.storing import Storer
 from turnback.storage.cache.workers import scan_in_workers

@@ -158,12 +158,12 @@ async def test_a_missing_login_or_directory_keeps_the_prompt(lab, session):
     async with running() as app:
         await app.press("r", *"precious", "enter", see="Where is this project now?")
         await app.press("escape", see="Resume “ONE”")
-        assert app.browser.desk.composer.text == "precious"
+        assert app.draft == "precious"
         await app.press("enter", see="Where is this project now?")
         app.app.screen.input.value = str(moved)
         await app.press("enter", see="not logged in")
         await app.see("Resume “ONE”")
-        assert (app.browser.desk.composer.text, app.branch.cwd) == ("precious", str(moved))
+        assert (app.draft, app.branch.cwd) == ("precious", str(moved))
 
 
 async def test_a_session_open_elsewhere_is_followed_and_resuming_offers_a_fork(lab, session):
@@ -289,7 +289,7 @@ async def test_the_rewind_menu(lab, session):
         await app.press("enter", see="This is the new plan")
         await app.see("- mine, again")
         await app.press("enter", see="Go on from before turn 2")
-        assert (app.branch.parent, app.branch.turns, app.browser.desk.composer.text) == (
+        assert (app.branch.parent, app.branch.turns, app.draft) == (
             session,
             1,
             "TWO",

@@ -32,7 +32,7 @@ async def test_it_opens_on_this_directorys_latest_session_and_the_panes_follow(s
         await app.press("k", see="make all")
         await app.see("↳1")
         await app.press("K", see="A bold <tag> reply")
-        await app.press("tab", "tab", "G", "j", see="make all")
+        await app.press("h", "G", "j", see="make all")
         assert "hidden output" not in app.screen
         assert "private thought" not in app.screen
         await app.press("j", "j", "enter", see="private thought")
@@ -44,7 +44,7 @@ async def test_new_sessions_and_turns_appear_without_moving_the_cursor(world, sh
         shop.turn("Third prompt").save()
         world.session().turn("Brand new").save()
         await app.see("Third prompt", "Brand new")
-        assert (app.branch.id, app.browser.turn_number) == (shop.id, 2)
+        assert (app.branch.id, app.browser.context.turn_number) == (shop.id, 2)
 
 
 async def test_an_empty_folder_offers_the_demo_and_fills_live(world):
@@ -79,7 +79,7 @@ async def test_search_lands_on_the_match_and_find_steps_through_them(shop):
         await app.press(*["backspace"] * 6, *"hidden", see="0 hits")
         await app.press("ctrl+t", see="1 hit")
         await app.press("enter", see="│ hidden output")
-        assert (app.branch.id, app.browser.turn_number) == (shop.id, 2)
+        assert (app.branch.id, app.browser.context.turn_number) == (shop.id, 2)
         await app.press("ctrl+f", *"prompt", "enter")
         await app.settle()
         await app.press("n", see="❯ First prompt")
@@ -89,7 +89,7 @@ async def test_search_lands_on_the_match_and_find_steps_through_them(shop):
         await app.press("end", "backspace", "enter", see="match 1 of 3")
         await app.press("n", see="match 2 of 3")
         await app.press("escape")
-        await app.until(lambda: "match" not in app.screen)
+        await app.until(lambda: "in this turn" not in app.screen)
 
 
 async def test_search_opens_again_on_the_hit_that_was_chosen(world):
@@ -171,7 +171,7 @@ async def test_a_key_that_cannot_act_says_why_and_is_not_in_the_bar(shop):
 
 async def test_panes_collapse_zoom_and_take_the_mouse(shop):
     async with running((80, 24)) as app:
-        await app.pilot.click(app.browser.sessions, offset=(8, 2))
+        await app.pilot.click(app.browser.panes.sessions, offset=(8, 2))
         await app.see("❯ Newest elsewhere")
         await app.pilot.click(app.browser.key_bar, offset=(76, 0))
         await app.see("Keys and symbols")
@@ -348,10 +348,10 @@ async def test_every_real_session_opens_on_screen(lab):
     async with running() as app:
         await app.until(lambda: len(app.browser.catalog.branches) > 20)
         for branch in list(app.browser.catalog.branches.values()):
-            await app.browser.follower.go_to(branch.id)
+            await app.browser.context.go_to(branch.id)
             await app.until(
                 lambda b=branch: (
-                    getattr(app.browser.transcript.page, "key", None) == (b.id, b.turns)
+                    getattr(app.browser.panes.transcript.page, "key", None) == (b.id, b.turns)
                 )
             )
             await app.see("❯")

@@ -51,7 +51,7 @@ def picture(lab, snap_compare):
         async def play(pilot):
             driver = Driver(pilot)
             await driver.until(
-                lambda: driver.browser.turns.summaries or "No Claude" in driver.screen
+                lambda: driver.browser.panes.turns.summaries or "No Claude" in driver.screen
             )
             for keys, shown in steps:
                 await driver.press(*keys, see=shown)
@@ -75,6 +75,7 @@ SCREENS = {
     "browser": (WIDE,),
     "browser_small": (SMALL, ("kk", "twice")),
     "browser_200": ((200, 24),),
+    "changes_small": (SMALL, ("d", "pricing.py  ")),
     "composer": (SMALL, (["f", *"Try it"], "Fork after")),
     "rewind": (WIDE, ("w", "- now")),
     "rewind_small": (SMALL, ("w", "- now")),

@@ -8,6 +8,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.tui.app import Turnback
 from turnback.tui.browser import stray_typing
 
+PATIENCE = 60  # seconds
 stray_typing.PAUSE = 0  # or what a key does would depend on how fast the test runs
 
 
@@ -25,12 +26,17 @@ class Driver:
 
     @property
     def branch(self):
-        return self.browser.sessions.branch
+        return self.browser.panes.sessions.branch
+
+    @property
+    def draft(self):
+        return self.browser.query_one("Composer").text
 
     async def until(self, condition):
         try:
-            async with asyncio.timeout(60):
+            async with asyncio.timeout(PATIENCE):
                 while not condition():
+                    assert not self.app._exception, "The app crashed."
                     await self.pilot.pause()
         except TimeoutError:
             raise AssertionError(f"Still waiting, with:\n{self.screen}\n{self.told}") from None
@@ -70,6 +76,8 @@ async def running(size=(160, 40), *, offer_hooks=False, **options):
     async with Turnback(catalog, **options).run_test(size=size) as pilot:
         driver = Driver(pilot)
         await driver.until(
-            lambda: driver.browser.transcript.page or "No Claude Code sessions" in driver.screen
+            lambda: (
+                driver.browser.panes.transcript.page or "No Claude Code sessions" in driver.screen
+            )
         )
         yield driver

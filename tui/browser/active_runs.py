@@ -1,33 +1,50 @@
 """The runs that this app is making, and what they are waiting for."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from turnback.storage.transcripts.entries import Entry
 from turnback.storage.transcripts.model import Branch
 
 if TYPE_CHECKING:
     from turnback.engine.agent.contract import Answer, Grants, Request
-    from turnback.storage.transcripts.entries import Entry
+
+_FRAME = 0.05  # seconds; a streaming reply changes far more often than it is worth drawing
 
 
 class Waiting(NamedTuple):
-    run: "LiveRun"
+    run: "ActiveRun"
     request: "Request"
     answer: "asyncio.Future[Answer]"
 
 
-class LiveRuns:
-    def __init__(self, changed: Callable[[], None]) -> None:
-        self.changed = changed  # safe to call often, and from any thread
-        self.by_branch: dict[str, LiveRun] = {}
+class ActiveRuns:
+    def __init__(self, on_end: Callable[[], None]) -> None:
+        self.by_branch: dict[str, ActiveRun] = {}
         self.waiting: list[Waiting] = []
-        self.grants: dict[str, Grants] = {}
+        self.grants: dict[str, Grants] = {}  # what each branch was allowed for the session
+        self._on_end = on_end
+        self._listeners: list[Callable[[], Awaitable[None]]] = []
+        self._changed = asyncio.Event()
+        self._loop: asyncio.AbstractEventLoop | None = None
 
     @property
     def activity(self) -> dict[str, str]:
         running = {name: run.activity or "running" for name, run in self.by_branch.items()}
         return running | {waiting.run.branch.id: "waiting" for waiting in self.waiting}
+
+    def begin(self, branch: Branch, prompt: str) -> "ActiveRun":
+        run = self.by_branch[branch.id] = ActiveRun(self, branch, prompt)
+        self.changed()
+        return run
+
+    def end(self, run: "ActiveRun") -> None:
+        del self.by_branch[run.branch.id]
+        run.ended.set()
+        self._on_end()
+        self.changed()
 
     async def stop_all(self) -> None:
         runs = list(self.by_branch.values())
@@ -35,12 +52,30 @@ class LiveRuns:
             run.stop.set()
         await asyncio.gather(*(run.ended.wait() for run in runs))
 
+    def subscribe(self, listener: Callable[[], Awaitable[None]]) -> None:
+        self._listeners.append(listener)
 
-class LiveRun:
+    def changed(self) -> None:
+        """Safe to call often, and from any thread."""
+        if self._loop:
+            with suppress(RuntimeError):  # the app has closed
+                self._loop.call_soon_threadsafe(self._changed.set)
+
+    async def tell_subscribers(self) -> None:
+        """Runs for as long as the screen does."""
+        self._loop = asyncio.get_running_loop()
+        while await self._changed.wait():
+            self._changed.clear()
+            for listener in self._listeners:
+                await listener()
+            await asyncio.sleep(_FRAME)
+
+
+class ActiveRun:
     """Listens to one run. `branch` stands in for a new session until it has a file."""
 
-    def __init__(self, runs: LiveRuns, branch: Branch, prompt: str) -> None:
-        self.runs = runs
+    def __init__(self, runs: ActiveRuns, branch: Branch, prompt: str) -> None:
+        self._runs = runs
         self.branch = branch
         self.prompt = prompt
         self.number = branch.turns + 1
@@ -51,20 +86,24 @@ class LiveRun:
         self.stop = asyncio.Event()
         self.ended = asyncio.Event()
 
-    def show(self, entries: "list[Entry]") -> None:
+    def interrupt(self) -> None:
+        self.stop.set()
+        self.report("stopping")
+
+    def show(self, entries: list[Entry]) -> None:
         self.entries, self.activity = entries, ""
-        self.runs.changed()
+        self._runs.changed()
 
     def report(self, activity: str) -> None:
         self.activity = activity
-        self.runs.changed()
+        self._runs.changed()
 
     async def ask(self, request: "Request") -> "Answer":
         waiting = Waiting(self, request, asyncio.get_running_loop().create_future())
-        self.runs.waiting.append(waiting)
-        self.runs.changed()
+        self._runs.waiting.append(waiting)
+        self._runs.changed()
         try:
             return await waiting.answer
         finally:
-            self.runs.waiting.remove(waiting)
-            self.runs.changed()
+            self._runs.waiting.remove(waiting)
+            self._runs.changed()

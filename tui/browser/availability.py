@@ -1,51 +1,63 @@
 """Why a key of the main screen cannot act now."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.keys import Key, first_of
 
-if TYPE_CHECKING:
-    from turnback.tui.browser.screen import Browser
+
+class Situation(NamedTuple):
+    """The facts that decide it."""
+
+    branch: Branch | None
+    marked: str | None
+    has_rows: bool
+    only_stopped: bool
+    shows_welcome: bool
+    is_running: bool  # this app runs the selected branch
+    may_have_forks: bool  # also while that is not known yet
+    can_interrupt: bool
+    is_finding: bool
+    has_request: bool
+    has_expiring: bool
 
 
-def why_not(browser: "Browser", key: Key) -> str:
+def why_not(key: Key, now: Situation) -> str:
     """Empty if it can."""
-    sessions, finding = browser.sessions, bool(browser.transcript.patterns)
     match key.needs:
-        case "branch" | "turn" if sessions.branch:
-            return _why_not_on(sessions.branch, browser, key)
-        case "branch" | "turn" if browser.follower.only_stopped and not sessions.count:
+        case "branch" | "turn" if now.branch:
+            return _why_not_on(now.branch, key, now)
+        case "branch" | "turn" if now.only_stopped and not now.has_rows:
             return f"No run has stopped early. {first_of('stopped')} shows every session again."
         case "branch" | "turn":
-            return "Choose a session first." if sessions.count else "There are no sessions yet."
-        case "run" if not browser.run_at_hand or browser.cancellable or finding:
-            return "Nothing is running here."  # or escape has something else to do first
-        case "find" if not finding:
+            return "Choose a session first." if now.has_rows else "There are no sessions yet."
+        case "run" if not now.can_interrupt:
+            return "Nothing is running here."
+        case "find" if not now.is_finding:
             return "Nothing is being looked for."
-        case "request" if not browser.runs.waiting:
+        case "request" if not now.has_request:
             return "No agent is waiting for an answer."
-        case "empty" if not browser.has_class("-empty"):
+        case "empty" if not now.shows_welcome:
             return "Run `turnback demo` to try the demo."
-        case "expiring" if not sessions.expiry:
+        case "expiring" if not now.has_expiring:
             return "No session is within a week of Claude's cleanup."
     return ""
 
 
-def _why_not_on(branch: Branch, browser: "Browser", key: Key) -> str:
+def _why_not_on(branch: Branch, key: Key, now: Situation) -> str:
     if branch.unread:
         return "This session is still being read."
     if key.needs == "turn" and not branch.turns:
         return "This branch has no turns yet."
     match key.id:
-        case "compare" if not branch.parent and browser.sessions.marked in (None, branch.id):
+        case "compare" if not branch.parent and now.marked in (None, branch.id):
             mark = first_of("mark")
             return (
                 f"This session has no parent. Mark another branch with {mark} to compare with it."
             )
-        case "resume" | "undo" if branch.id in browser.runs.by_branch:
+        case "resume" | "undo" if now.is_running:
             return "This branch is running. Wait for it, interrupt it, or fork it."
-        case "adopt" if _has_no_relatives(branch, browser):
+        case "adopt" if not (branch.parent or branch.worktree or now.may_have_forks):
             return "Adopt chooses between forks, and this session has none."
         case "archive" if branch.archived:
             return "Only the archive has this session, so it is kept already."
@@ -54,9 +66,3 @@ def _why_not_on(branch: Branch, browser: "Browser", key: Key) -> str:
         case "worktree" if not branch.worktree:
             return "This branch has no worktree."
     return ""
-
-
-def _has_no_relatives(branch: Branch, browser: "Browser") -> bool:
-    history = browser.turns.history
-    is_loaded = history is not None and history.branch == branch
-    return is_loaded and not (branch.parent or branch.worktree or browser.turns.has_forks)

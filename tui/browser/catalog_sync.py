@@ -1,170 +1,173 @@
-"""Keeps the main screen in step with the disk, and with the app's own runs."""
+"""Keeps the Sessions list in step with the disk, and with the app's own runs."""
 
 import asyncio
 import os
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING
 
-from turnback.storage.transcripts.model import STOPPED, Branch
-from turnback.tui.browser.active_runs import LiveRuns
-from turnback.tui.browser.chores import after_refresh, once_started
-from turnback.tui.browser.file_watcher import Watcher
-from turnback.tui.browser.panes.sessions import Project, grow
-from turnback.tui.keys import first_of
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.threads import reading
+from turnback.tui.browser.active_runs import ActiveRuns
+from turnback.tui.browser.file_watcher import FileWatcher
+from turnback.tui.browser.jobs import Jobs
+from turnback.tui.browser.panes.layout import Panes
+from turnback.tui.browser.selection_loader import SelectionLoader
 
 if TYPE_CHECKING:
-    from turnback.tui.browser.screen import Browser
+    from turnback.tui.browser.chores import Chores
 
-_FRAME, _FIRST_FRAME, _TICK = 0.05, 0.4, 5.0  # seconds
+_FIRST_FRAME, _TICK = 0.4, 5.0  # seconds
 
 
-class Follower:
-    def __init__(self, browser: "Browser", start_at: str | None) -> None:
-        self.browser, self.catalog = browser, browser.catalog
-        self.runs = LiveRuns(lambda: self._wake(self._runs_changed))
-        self.only_stopped = False
-        self._start_at = start_at
-        self._landed_on: str | None = None  # until the person moves, the best guess so far
-        self._landing = True
+class CatalogSync:
+    def __init__(
+        self,
+        catalog: Catalog,
+        panes: Panes,
+        loader: SelectionLoader,
+        runs: ActiveRuns,
+        jobs: Jobs,
+        clock: Callable[[], float],
+    ) -> None:
+        self._catalog, self._panes, self._sessions = catalog, panes, panes.sessions
+        self._loader, self._runs, self._jobs, self._clock = loader, runs, jobs, clock
+        # While the list first fills, the cursor follows the best place to start, until it is moved.
+        self._is_placing_cursor = True
+        self._start_at: str | None = None
+        self._placed_on: str | None = None
         self._last_seen = ""
-        self._warned: set[str] = set()
-        self._disk_changed, self._runs_changed = asyncio.Event(), asyncio.Event()
-        self._watcher = Watcher(self.catalog.folders, lambda: self._wake(self._disk_changed))
-        self._has_rows = asyncio.Event()
-        self._planting = asyncio.Lock()
+        self._chores: Chores | None = None
+        self._watcher: FileWatcher | None = None
+        self._disk_changed, self._has_rows = asyncio.Event(), asyncio.Event()
+        self._listing = asyncio.Lock()
+        runs.subscribe(self._show_activity)
 
-    async def start(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        for loop in (self._follow_disk, self._follow_runs):
-            self.browser.run_worker(loop(), group="follow")
-        self.browser.set_interval(_TICK, self._tick)
+    async def start(self, start_at: str | None) -> None:
+        self._start_at = start_at
+        self._jobs.background(self._follow_disk, "follow")
+        self._panes.screen.set_interval(_TICK, self._tick)
         with suppress(TimeoutError):  # painting an empty frame first would only delay the rows
             await asyncio.wait_for(self._has_rows.wait(), _FIRST_FRAME)
 
     def stop(self) -> None:
-        self._watcher.stop()
+        if self._watcher:
+            self._watcher.stop()
 
-    async def refresh(self) -> None:
-        await self.catalog.refresh(self._indexing)
-        self.browser.sessions.border_subtitle = None
+    async def rescan(self) -> None:
+        await self._catalog.refresh(self._show_indexing)
+        self._sessions.show_progress(None)
         await self.show_catalog()
 
     async def show_catalog(self) -> None:
-        browser = self.browser
-        async with self._planting:
-            starting = [
-                run.branch
-                for run in self.runs.by_branch.values()
-                if run.branch.id not in self.catalog.branches
-            ]
-            projects = await asyncio.to_thread(self._grow, starting)
-            moved = browser.sessions.branch and browser.sessions.branch.id != self._landed_on
-            self._landing = self._landing and not moved
-            browser.sessions.border_title = (
-                f"Sessions: stopped only ({first_of('stopped')}: all)"
-                if self.only_stopped
-                else "Sessions"
+        sessions = self._sessions
+        async with self._listing:
+            known = self._catalog.branches
+            running = (run.branch for run in self._runs.by_branch.values())
+            starting = [branch for branch in running if branch.id not in known]
+            projects = await reading(
+                sessions.grouped, [*starting, *known.values()], self._catalog.project
             )
-            browser.sessions.show(projects)
-            if self._landing:
-                self._land()
-            if projects:
-                self._has_rows.set()
-        if browser.has_class("-empty") and projects:
-            browser.remove_class("-empty")
-            if not browser.typing:
-                browser.focus_pane()
-        browser.loader.show_branch(only_if_changed=True)
+            if sessions.branch and sessions.branch.id != self._placed_on:
+                self._is_placing_cursor = False
+            sessions.show(projects)
+            if self._is_placing_cursor:
+                self._place_cursor()
+        if projects:
+            self._has_rows.set()
+            self._panes.set_welcome(False)
+        self._loader.load_branch(only_if_changed=True)
+
+    async def show_badges(self) -> None:
+        await (await self._get_chores()).show_badges()
 
     async def toggle_only_stopped(self) -> None:
         """If no run has stopped, the way back leads to where the cursor was."""
-        sessions = self.browser.sessions
+        sessions = self._sessions
         self._last_seen = sessions.branch.id if sessions.branch else self._last_seen
-        self.only_stopped = not self.only_stopped
+        sessions.filter_stopped(not sessions.only_stopped)
         await self.show_catalog()
         if not sessions.select(self._last_seen) and not sessions.branch:
             sessions.step(1)  # off the project's heading
 
     async def go_to(self, branch_id: str, turn: int | None = None) -> None:
-        self._landing = False
-        self.browser.loader.wanted = None if turn is None else (branch_id, turn)
-        if not self.browser.sessions.select(branch_id):
-            self.only_stopped = False
+        self._is_placing_cursor = False
+        self._loader.open_at(branch_id, turn)
+        # A run that starts is no longer stopped, so the filter would hide it.
+        if not self._sessions.select(branch_id) or branch_id in self._runs.by_branch:
+            self._sessions.filter_stopped(False)
         await self.show_catalog()
-        self.browser.sessions.select(branch_id)
-        self.browser.loader.show_branch()
-
-    def _wake(self, event: asyncio.Event) -> None:
-        with suppress(RuntimeError):  # the app has closed
-            self._loop.call_soon_threadsafe(event.set)
-
-    def _tick(self) -> None:
-        self.browser.sessions.redraw()
-        self.browser.turns.redraw()
-        if self.catalog.processes:  # a killed one changes no file
-            self._disk_changed.set()
+        self._sessions.select(branch_id)
+        self._loader.load_branch()
 
     async def _follow_disk(self) -> None:
-        async def first() -> None:
-            await self.catalog.load()
-            await self.show_catalog()
-            if self.catalog.branches:
-                await self.browser.wait_for_refresh()
-            await self.refresh()
-
-        await self.browser.reporting(first)
+        await self._jobs.run(self._first_listing)
         self._has_rows.set()
-        self._landing = False
-        self._watcher.start()
-        await self.browser.reporting(partial(once_started, self.browser))
+        self._is_placing_cursor = False
+        self._watch()
+        self._welcome_if_empty()
+        chores = await self._get_chores()
+        await self._jobs.run(chores.once_started)
         while True:
-            self.browser.set_class(not self.catalog.branches and not self.runs.by_branch, "-empty")
-            self.browser.key_bar.refresh()
-            await self.browser.reporting(partial(after_refresh, self.browser, self._warned))
+            await self._jobs.run(chores.after_rescan)
             await self._disk_changed.wait()
             self._disk_changed.clear()
-            await self.browser.reporting(self.refresh)
+            await self._jobs.run(self.rescan)
+            self._welcome_if_empty()
 
-    async def _follow_runs(self) -> None:
-        browser = self.browser
-        while await self._runs_changed.wait():
-            self._runs_changed.clear()
-            if browser.sessions.activity != self.runs.activity:
-                browser.sessions.activity = self.runs.activity
-                browser.sessions.redraw()
-                browser.key_bar.refresh()
-            if browser.desk:
-                await browser.desk.show_requests()
-            if page := browser.loader.live_page():
-                browser.workers.cancel_group(browser, "turn")
-                await browser.transcript.show(page)
-            await asyncio.sleep(_FRAME)
+    async def _first_listing(self) -> None:
+        await self._catalog.load()
+        await self.show_catalog()
+        if self._catalog.branches:
+            await self._panes.screen.wait_for_refresh()
+        await self.rescan()
 
-    async def _indexing(self, share: float, rows_changed: bool) -> None:
-        filled = round(share * 10)
-        self.browser.sessions.border_subtitle = (
-            f"reading {'█' * filled}{'░' * (10 - filled)} {share:.0%}"
-        )
-        if rows_changed and not self._planting.locked():
-            self.browser.background(self._show_partial, "partial")
+    def _watch(self) -> None:
+        loop = asyncio.get_running_loop()
 
-    async def _show_partial(self) -> None:
-        async with self._planting:
-            await self.catalog.load()
+        def wake() -> None:
+            with suppress(RuntimeError):  # the app has closed
+                loop.call_soon_threadsafe(self._disk_changed.set)
+
+        self._watcher = FileWatcher(self._catalog.folders, wake)
+        self._watcher.start()
+
+    def _welcome_if_empty(self) -> None:
+        self._panes.set_welcome(not self._catalog.branches and not self._runs.by_branch)
+
+    async def _get_chores(self) -> "Chores":
+        def make() -> "Chores":
+            from turnback.tui.browser.chores import Chores  # late: it brings most of the engine
+
+            return Chores(self._catalog, self._sessions, self._jobs, self._clock)
+
+        if self._chores is None:
+            made = await reading(make)
+            self._chores = self._chores or made
+        return self._chores
+
+    def _tick(self) -> None:
+        self._sessions.redraw()  # ages grow
+        self._panes.turns.redraw()
+        if self._catalog.processes:  # a killed one changes no file
+            self._disk_changed.set()
+
+    async def _show_activity(self) -> None:
+        self._sessions.show_activity(self._runs.activity)
+
+    async def _show_indexing(self, share: float, rows_changed: bool) -> None:
+        self._sessions.show_progress(share)
+        if rows_changed and not self._listing.locked():
+            self._jobs.background(self._show_indexed_so_far, "partial")
+
+    async def _show_indexed_so_far(self) -> None:
+        async with self._listing:
+            await self._catalog.load()
         await self.show_catalog()
 
-    def _grow(self, starting: list[Branch]) -> list[Project]:
-        branches = [*starting, *self.catalog.branches.values()]
-        return grow(
-            [b for b in branches if not self.only_stopped or b.status in STOPPED],
-            self.catalog.project,
-        )
-
-    def _land(self) -> None:
-        sessions = self.browser.sessions
-        newest = next(iter(self.catalog.branches.values()), None)
-        latest = self.catalog.latest_for(os.getcwd()) or newest
+    def _place_cursor(self) -> None:
+        newest = next(iter(self._catalog.branches.values()), None)
+        latest = self._catalog.latest_for(os.getcwd()) or newest
         if target := self._start_at or (latest and latest.id):
-            sessions.select(target)
-        self._landed_on = sessions.branch.id if sessions.branch else None
+            self._sessions.select(target)
+        self._placed_on = self._sessions.branch.id if self._sessions.branch else None

@@ -1,61 +1,60 @@
-"""Chores of the main screen that can wait until it has been painted.
+"""What the main screen does unasked, once it has been painted: badges, warnings and archiving."""
 
-What they import is left until then too, and is imported in a thread.
-"""
-
-import asyncio
-import importlib
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from turnback.engine.operations.adopt import adopted_branches
+from turnback.engine.recording.installing import note_hooks_offered, should_offer_hooks
+from turnback.engine.sessions.archive import archive_automatically, expiring, kept_versions
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.archive.database import UnusableArchive
+from turnback.storage.threads import reading, writing
+from turnback.tui.browser.jobs import Jobs
+from turnback.tui.browser.panes.sessions import SessionTree
 from turnback.tui.keys import BY_ID, reached_by
-
-if TYPE_CHECKING:
-    from turnback.tui.browser.screen import Browser
 
 _HOOKS_OFFER = "Undo can cover shell commands in plain claude too. For that, press {key}."
 
 
-async def once_started(browser: "Browser") -> None:
-    for module in ("recording.installing", "sessions.archive", "operations.adopt"):
-        await asyncio.to_thread(importlib.import_module, f"turnback.engine.{module}")
-    from turnback.engine.recording.installing import note_hooks_offered, should_offer_hooks
-    from turnback.engine.sessions.archive import archive_automatically
+class Chores:
+    def __init__(
+        self, catalog: Catalog, sessions: SessionTree, jobs: Jobs, clock: Callable[[], float]
+    ) -> None:
+        self._catalog, self._sessions, self._jobs, self._clock = catalog, sessions, jobs, clock
+        self._warned: set[str] = set()
 
-    catalog = browser.catalog
-    unasked = await asyncio.to_thread(should_offer_hooks, catalog.folders)
-    if unasked and catalog.branches:
-        note_hooks_offered(catalog.folders)
-        browser.app.notify(
-            _HOOKS_OFFER.format(key=reached_by(BY_ID["hooks"])), markup=False, timeout=12
-        )
+    async def once_started(self) -> None:
+        catalog = self._catalog
+        unasked = await reading(should_offer_hooks, catalog.folders)
+        if unasked and catalog.branches:
+            await writing(note_hooks_offered, catalog.folders)
+            offer = _HOOKS_OFFER.format(key=reached_by(BY_ID["hooks"]))
+            self._sessions.notify(offer, markup=False, timeout=12)
+        await self._show_adopted()
+        if catalog.config.archive.auto or catalog.folders.archive.exists():
+            self._jobs.background(self._archive, "archive")
 
-    async def archive() -> None:
-        if warnings := await archive_automatically(catalog):
-            browser.say(*warnings, severity="warning")
-        await after_refresh(browser, set(catalog.problems))
+    async def after_rescan(self) -> None:
+        self._warn_once(self._catalog.problems)
+        await self._show_archived()
 
-    await show_adopted(browser)
-    if catalog.config.archive.auto or catalog.folders.archive.exists():
-        browser.background(archive, "archive")
+    async def show_badges(self) -> None:
+        await self._show_adopted()
+        await self._show_archived()
 
+    async def _archive(self) -> None:
+        self._warn_once(await archive_automatically(self._catalog))
+        await self._show_archived()
 
-async def after_refresh(browser: "Browser", warned: set[str]) -> None:
-    from turnback.engine.sessions.archive import expiring, kept_versions
-    from turnback.storage.archive.database import UnusableArchive
+    async def _show_adopted(self) -> None:
+        self._sessions.show_adopted(await reading(adopted_branches, self._catalog))
 
-    catalog = browser.catalog
-    if news := [problem for problem in catalog.problems if problem not in warned]:
-        warned.update(news)
-        browser.say(*news[:3], severity="warning")
-    with suppress(UnusableArchive):  # the refresh has named it
-        browser.sessions.expiry = await asyncio.to_thread(expiring, catalog, browser.clock())
-        browser.sessions.kept = await asyncio.to_thread(kept_versions, catalog)
-        browser.sessions.redraw()
+    async def _show_archived(self) -> None:
+        with suppress(UnusableArchive):  # the rescan has named it
+            expiry = await reading(expiring, self._catalog, self._clock())
+            self._sessions.show_archived(await reading(kept_versions, self._catalog), expiry)
 
-
-async def show_adopted(browser: "Browser") -> None:
-    from turnback.engine.operations.adopt import adopted_branches
-
-    browser.sessions.adopted = await asyncio.to_thread(adopted_branches, browser.catalog)
-    browser.sessions.redraw()
+    def _warn_once(self, problems: Iterable[str]) -> None:
+        if news := [problem for problem in problems if problem not in self._warned]:
+            self._warned.update(news)
+            self._jobs.say(*news[:3], severity="warning")

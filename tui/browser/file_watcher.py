@@ -8,7 +8,7 @@ from turnback.storage.folders import Folders
 _POLL = 2.0  # seconds, where there is nothing to watch yet or the system will not allow it
 
 
-class Watcher(threading.Thread):
+class FileWatcher(threading.Thread):
     def __init__(self, folders: Folders, changed: Callable[[], None]) -> None:
         super().__init__(daemon=True)
         self._places = [folders.projects, folders.claude / "sessions", folders.data / "forks"]
@@ -16,7 +16,7 @@ class Watcher(threading.Thread):
         self._stopping = threading.Event()
 
     def run(self) -> None:
-        from watchfiles import watch
+        from watchfiles import watch  # late: loaded here, it does not delay the first frame
 
         while not self._stopping.is_set():
             present = [place for place in self._places if place.is_dir()]

@@ -1,4 +1,4 @@
-"""Fills the turn list and the transcript with what is under the cursor."""
+"""Fills Turns, Changes and the transcript with what is selected."""
 
 import asyncio
 import time
@@ -11,39 +11,117 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.errors import Failure, explain
 from turnback.storage.text import from_home
+from turnback.storage.threads import reading, stop_if_abandoned
 from turnback.storage.transcripts.model import Branch
+from turnback.tui.browser.active_runs import ActiveRuns
+from turnback.tui.browser.jobs import Jobs
+from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.panes.transcript import Page
 
 if TYPE_CHECKING:
     from turnback.engine.files.deltas.reader import Summary
-    from turnback.tui.browser.screen import Browser
 
 _SETTLE = 0.04  # seconds; a held key should not load every row it passes
 _SUMMARIZED_AROUND = 60  # turns
 
 
-class Loader:
-    def __init__(self, browser: "Browser") -> None:
-        self.browser, self.catalog = browser, browser.catalog
+class SelectionLoader:
+    def __init__(self, catalog: Catalog, panes: Panes, runs: ActiveRuns, jobs: Jobs) -> None:
+        self._catalog, self._panes, self._runs, self._jobs = catalog, panes, runs, jobs
         self.redoable = ""  # the kind of operation that redo would reverse
-        self.wanted: tuple[str, int] | None = None  # the turn to land on when its branch loads
+        self._wanted: tuple[str, int] | None = None
         self._last_move = 0.0
+        runs.subscribe(self._show_running_turn)
 
-    def show_branch(self, *, only_if_changed: bool = False) -> None:
-        browser = self.browser
-        browser.key_bar.refresh()
-        shown = browser.turns.history.branch if browser.turns.history else None
-        if not only_if_changed or shown is None or shown != browser.sessions.branch:
+    def open_at(self, branch_id: str, turn: int | None) -> None:
+        """The turn to put the cursor on when that branch is loaded next."""
+        self._wanted = None if turn is None else (branch_id, turn)
+
+    def load_branch(self, *, only_if_changed: bool = False) -> None:
+        self._panes.refresh_bindings()
+        shown = self._panes.turns.branch
+        if not only_if_changed or shown is None or shown != self._panes.selection.branch:
             self._soon(self._load_branch, "branch")
 
-    def show_turn(self) -> None:
+    def load_turn(self) -> None:
         self._soon(self._load_turn, "turn")
 
-    def live_page(self) -> Page | None:
-        """The selected turn, if this app is running it."""
-        history = self.browser.turns.history
-        run = self.browser.runs.by_branch.get(history.branch.id) if history else None
-        if history is None or run is None or self.browser.turns.cursor + 1 != run.number:
+    def _soon(self, load: Callable[[], Awaitable[None]], group: str) -> None:
+        now = time.monotonic()
+        pause, self._last_move = _SETTLE if now - self._last_move < 3 * _SETTLE else 0, now
+
+        async def settle_then_load() -> None:
+            await self._panes.screen.wait_for_refresh()  # the cursor moves first
+            await asyncio.sleep(pause)
+            try:
+                await load()
+            except (Failure, OSError) as error:
+                self._panes.transcript.show_notice(explain(error))
+
+        self._jobs.background(settle_then_load, group, alone=True)
+
+    async def _load_branch(self) -> None:
+        panes, branch = self._panes, self._panes.selection.branch
+        if branch is None or branch.unread:
+            panes.turns.show(None, Counter(), "", None)
+            self._show_changes()
+            nothing = "No run has stopped early." if panes.sessions.only_stopped else ""
+            notice = "Reading this session…" if branch else panes.sessions.project or nothing
+            panes.transcript.show_notice(notice)
+            return
+        history = await load_history(self._catalog, branch)
+        run = self._runs.by_branch.get(branch.id)
+        starting = run.prompt if run and len(history.turns) < run.number else ""
+        leaving = Counter(child.shared_turns for child in self._catalog.children(branch))
+        wanted, self._wanted = self._wanted, None
+        number = wanted[1] if wanted and wanted[0] == branch.id else None
+        panes.turns.show(history, leaving, starting, number)
+        self._jobs.background(partial(self._load_turn, fresh=True), "turn", alone=True)
+
+    async def _load_turn(self, *, fresh: bool = False) -> None:
+        transcript, turns = self._panes.transcript, self._panes.turns
+        history, turn = turns.history, turns.turn
+        if history is None:
+            return
+        self._show_changes()
+        if page := self._running_page():
+            await transcript.show(page)
+        elif turn:
+            await transcript.show(await reading(_page_of, history, turn))
+        else:
+            transcript.show_notice("This branch has no turns yet. Resume it to send the first.")
+        await self._summarize(history, fresh)
+
+    async def _summarize(self, history: History, fresh: bool) -> None:
+        turns = self._panes.turns
+        first = max(0, turns.cursor - _SUMMARIZED_AROUND)
+        near = history.turns[first : turns.cursor + _SUMMARIZED_AROUND]
+        wanted = [turn for turn in near if fresh or turn.number not in turns.summaries]
+        if not wanted and not fresh:
+            return
+        found, redoable = await reading(_summaries, self._catalog, history.branch, wanted)
+        if turns.history is history:
+            turns.show_summaries(found if fresh else turns.summaries | found)
+            self._show_changes()
+            self.redoable = redoable
+            self._panes.refresh_bindings()
+
+    def _show_changes(self) -> None:
+        selection, turns = self._panes.selection, self._panes.turns
+        is_loaded = turns.branch is not None and selection.is_on(turns.branch.id)
+        summary = turns.summaries.get(selection.turn) if is_loaded else None
+        self._panes.changes.show(selection, summary)
+
+    async def _show_running_turn(self) -> None:
+        if page := self._running_page():
+            self._jobs.cancel_group("turn")
+            await self._panes.transcript.show(page)
+
+    def _running_page(self) -> Page | None:
+        """The turn under the cursor, if this app is running it."""
+        history = self._panes.turns.history
+        run = self._runs.by_branch.get(history.branch.id) if history else None
+        if history is None or run is None or self._panes.turns.number != run.number:
             return None
         return Page(
             key=(run.branch.id, run.number),
@@ -53,64 +131,6 @@ class Loader:
             entries=run.entries,
             growing=True,
         )
-
-    def _soon(self, load: Callable[[], Awaitable[None]], group: str) -> None:
-        now = time.monotonic()
-        pause, self._last_move = _SETTLE if now - self._last_move < 3 * _SETTLE else 0, now
-
-        async def settle_then_load() -> None:
-            await self.browser.wait_for_refresh()  # the cursor moves first
-            await asyncio.sleep(pause)
-            try:
-                await load()
-            except (Failure, OSError) as error:
-                self.browser.transcript.show_notice(explain(error))
-
-        self.browser.background(settle_then_load, group, alone=True)
-
-    async def _load_branch(self) -> None:
-        browser, branch = self.browser, self.browser.sessions.branch
-        if branch is None or branch.unread:
-            browser.turns.show(None, Counter(), "", None)
-            nothing = "No run has stopped early." if browser.follower.only_stopped else ""
-            notice = "Reading this session…" if branch else browser.sessions.project or nothing
-            browser.transcript.show_notice(notice)
-            return
-        history = await load_history(self.catalog, branch)
-        run = browser.runs.by_branch.get(branch.id)
-        starting = run.prompt if run and len(history.turns) < run.number else ""
-        leaving = Counter(child.shared_turns for child in self.catalog.children(branch))
-        wanted, self.wanted = self.wanted, None
-        number = wanted[1] if wanted and wanted[0] == branch.id else None
-        browser.turns.show(history, leaving, starting, number)
-        browser.background(partial(self._load_turn, fresh=True), "turn", alone=True)
-
-    async def _load_turn(self, *, fresh: bool = False) -> None:
-        transcript, turns = self.browser.transcript, self.browser.turns
-        history, turn = turns.history, turns.turn
-        if history is None:
-            return
-        if page := self.live_page():
-            await transcript.show(page)
-        elif turn:
-            await transcript.show(await asyncio.to_thread(_page_of, history, turn))
-        else:
-            transcript.show_notice("This branch has no turns yet. Resume it to send the first.")
-        await self._summarize(history, fresh)
-
-    async def _summarize(self, history: History, fresh: bool) -> None:
-        turns = self.browser.turns
-        first = max(0, turns.cursor - _SUMMARIZED_AROUND)
-        near = history.turns[first : turns.cursor + _SUMMARIZED_AROUND]
-        wanted = [turn for turn in near if fresh or turn.number not in turns.summaries]
-        if not wanted and not fresh:
-            return
-        found, redoable = await asyncio.to_thread(_summaries, self.catalog, history.branch, wanted)
-        if turns.history is history:
-            turns.summaries = found if fresh else turns.summaries | found
-            turns.redraw()
-            self.redoable = redoable
-            self.browser.key_bar.refresh()
 
 
 def _page_of(history: History, turn: NumberedTurn) -> Page:
@@ -132,11 +152,13 @@ def _summaries(
     catalog: Catalog, branch: Branch, turns: list[NumberedTurn]
 ) -> "tuple[dict[int, Summary], str]":
     """What these turns' rows show, and what the branch has to redo."""
-    # Slow to import, so that happens here, in a thread, once the first frame is painted.
+    # Late: slow to import, so that happens here, in a thread, once the first frame is painted.
     from turnback.engine.files.deltas.reader import DeltaReader
     from turnback.engine.operations.redo import next_to_redo
 
-    reader = DeltaReader(catalog, branch)
-    summaries = {turn.number: reader.summary(turn) for turn in turns}
+    reader, summaries = DeltaReader(catalog, branch), {}
+    for turn in turns:
+        stop_if_abandoned()
+        summaries[turn.number] = reader.summary(turn)
     operation = next_to_redo(catalog, branch)
     return summaries, operation.kind if operation else ""

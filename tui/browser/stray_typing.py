@@ -18,10 +18,14 @@ _OFTEN_REPEATED = ("undo", "redo", "up", "down", "next_turn", "previous_turn")
 
 class StrayTyping:
     def __init__(self) -> None:
-        self.likely = False  # from a run's end until a guarded key is pressed on purpose
+        self._likely = False  # from a run's end until a guarded key is pressed on purpose
         self._last_letter = float("-inf")
         self._follows_letter = False
         self._typed_on = asyncio.Event()
+
+    def expect(self) -> None:
+        """Call when a run ends."""
+        self._likely = True
 
     def note(self, event: events.Key) -> None:
         self._follows_letter = event.is_printable and event.time - self._last_letter < PAUSE
@@ -38,7 +42,7 @@ class StrayTyping:
             self._typed_on.clear()
 
     async def require_none(self) -> None:
-        if not self.likely:
+        if not self._likely:
             return
         with suppress(TimeoutError):
             await asyncio.wait_for(self._typed_on.wait(), PAUSE)
@@ -47,4 +51,4 @@ class StrayTyping:
                 "That looked like typing, so no file was changed. "
                 f"To write to the agent, press {keys.first_of('resume')} first."
             )
-        self.likely = False
+        self._likely = False

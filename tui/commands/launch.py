@@ -10,8 +10,7 @@ from turnback.storage.ahead import Ahead
 from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.text import harmless
 from turnback.tui.commands.frame import FAILED, USAGE, Console, id_argument
-
-WANTS_DEMO = "demo"
+from turnback.tui.exits import WANTS_DEMO
 
 
 @click.command("open", hidden=True)

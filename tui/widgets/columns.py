@@ -1,12 +1,12 @@
 """Two columns of text that scroll together."""
 
-import asyncio
 from collections.abc import Callable
 
 from rich.text import Text
 from textual.content import Content
 
 from turnback.storage.text import one_line
+from turnback.storage.threads import reading
 from turnback.tui.drawing.lines import plain, side_by_side
 from turnback.tui.widgets.rows import Rows, run_later
 
@@ -39,7 +39,7 @@ class Columns(Rows):
 
     async def _fill(self) -> None:
         try:
-            self._pairs = await asyncio.to_thread(self._make, (self.width - 1) // 2 - 2)
+            self._pairs = await reading(self._make, (self.width - 1) // 2 - 2)
         except OSError as error:
             self._pairs = [(plain(str(error)), Text())]
         self.reset(len(self._pairs))

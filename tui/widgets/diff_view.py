@@ -1,6 +1,5 @@
 """A diff of one file: side by side where there is room, else unified."""
 
-import asyncio
 from bisect import bisect_left, bisect_right
 from functools import partial
 from itertools import zip_longest
@@ -17,6 +16,7 @@ from turnback.storage.errors import Failure
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import State
 from turnback.storage.text import one_line
+from turnback.storage.threads import reading
 from turnback.tui.drawing.code import changed_words, coloured, lexer_for
 from turnback.tui.drawing.lines import plain, spread
 from turnback.tui.themes import Palette
@@ -62,7 +62,7 @@ class DiffView(Rows):
     async def load(
         self, store: ObjectStore, path: str, old: State | None, new: State | None, sides: str
     ) -> None:
-        shown = await asyncio.to_thread(
+        shown = await reading(
             _prepare, store, path, old, new, self.palette, self.size.width >= _SPLIT_FROM
         )
         self.border_title, self.border_subtitle = Content(one_line(path)), Content(sides)
@@ -151,9 +151,7 @@ class DiffView(Rows):
             wanted := [(s, n) for s, n in lines if n != _ABSENT and n not in shown.colours[s]]
         ):
             await self.wait_for_refresh()
-            await asyncio.to_thread(
-                lambda: [_coloured_line(shown, *line, palette) for line in wanted]
-            )
+            await reading(lambda: [_coloured_line(shown, *line, palette) for line in wanted])
         if self._opening:
             self._opening = False
             self.redraw()

@@ -1,73 +1,76 @@
 """Searching everywhere, and finding within one branch."""
 
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from turnback.engine.search.deep import find_in_branch
+from turnback.engine.sessions.history import load_history
 from turnback.storage.cache.words import term_pattern
 from turnback.storage.errors import Refusal
+from turnback.tui.browser.context import Context
 from turnback.tui.browser.panes.transcript import Seek
-from turnback.tui.browser.screen import Browser
 from turnback.tui.screens.dialogs import Ask
 from turnback.tui.screens.search import Found, Search
 
 _NO_MATCH = "No match in this branch."
+_last_found: WeakKeyDictionary[Context, Found] = WeakKeyDictionary()  # search opens on it again
 
 
-async def search(browser: Browser) -> None:
+async def search(context: Context) -> None:
     async def land(found: Found | None) -> None:
         if found:
             hit = found.hit
-            browser.transcript.patterns = found.query.patterns
-            browser.transcript.seek = Seek((hit.id, hit.turn), like=hit.snippet)
-            browser.transcript.in_tool_output = found.deep
-            browser.last_found = found
-            browser.focus_pane(browser.transcript)
-            await browser.follower.go_to(hit.id, hit.turn)
+            context.transcript.look_for(found.query.patterns, in_tool_output=found.deep)
+            context.transcript.land_on_match(Seek((hit.id, hit.turn), like=hit.snippet))
+            _last_found[context] = found
+            context.read()
+            await context.go_to(hit.id, hit.turn)
 
-    browser.app.clear_notifications()
-    await browser.app.push_screen(Search(browser.catalog, browser.clock, browser.last_found), land)
+    context.app.clear_notifications()
+    await context.app.push_screen(
+        Search(context.catalog, context.clock, _last_found.get(context)), land
+    )
 
 
-async def find(browser: Browser, missed: str = "") -> None:
+async def find(context: Context, missed: str = "") -> None:
     async def look_for(text: str) -> None:
-        browser.transcript.patterns = [term_pattern(text, inside_words=True)]
-        browser.transcript.in_tool_output = True
-        if not await _next_turn_with_match(browser, 1, browser.turn_number - 1):
-            await find(browser, text)
+        context.transcript.look_for([term_pattern(text, inside_words=True)], in_tool_output=True)
+        if not await _next_turn_with_match(context, 1, context.turn_number - 1):
+            await find(context, text)
 
     def begin(text: str | None) -> None:
         if text:
-            browser.start(partial(look_for, text), "next_match")
+            context.enqueue(partial(look_for, text), "next_match")
 
     told = [_NO_MATCH] if missed else []
-    await browser.app.push_screen(Ask("Find in this branch", missed, told), begin)
+    await context.app.push_screen(Ask("Find in this branch", missed, told), begin)
 
 
-async def next_match(browser: Browser) -> None:
-    await _step(browser, 1)
+async def next_match(context: Context) -> None:
+    await _step(context, 1)
 
 
-async def previous_match(browser: Browser) -> None:
-    await _step(browser, -1)
+async def previous_match(context: Context) -> None:
+    await _step(context, -1)
 
 
-async def _step(browser: Browser, step: int) -> None:
-    browser.focus_pane(browser.transcript)
-    if browser.transcript.go_to_match(step):
+async def _step(context: Context, step: int) -> None:
+    context.read()
+    if context.transcript.go_to_match(step):
         return
-    if not await _next_turn_with_match(browser, step, browser.turns.cursor + 1):
+    if not await _next_turn_with_match(context, step, context.selection.turn):
         raise Refusal(_NO_MATCH)
 
 
-async def _next_turn_with_match(browser: Browser, step: int, after: int) -> bool:
-    history = browser.turns.history
-    with browser.busy("Finding"):
-        number = history and await find_in_branch(history, browser.transcript.patterns, after, step)
-    if not history or not number:
-        browser.transcript.stop_finding()
+async def _next_turn_with_match(context: Context, step: int, after: int) -> bool:
+    if context.selection.branch is None:
         return False
-    browser.transcript.seek = Seek((history.branch.id, number), step)
-    browser.focus_pane(browser.transcript)
-    browser.turns.move_to(number - 1)
-    browser.loader.show_turn()
+    with context.busy("Finding"):
+        history = await load_history(context.catalog, context.branch)
+        number = await find_in_branch(history, context.transcript.patterns, after, step)
+    if not number:
+        context.transcript.stop_finding()
+        return False
+    context.transcript.land_on_match(Seek((history.branch.id, number), step))
+    context.read(number)
     return True

@@ -1,6 +1,5 @@
 """Naming, handing off, archiving, moving and deleting sessions."""
 
-import asyncio
 import os
 from pathlib import Path
 
@@ -10,10 +9,10 @@ from turnback.engine.keeping.handoff import has_saved, make_handoff, restore_han
 from turnback.engine.recording.installing import hook_status, install_hooks, uninstall_hooks
 from turnback.engine.sessions import archive as archiving
 from turnback.storage.text import count, one_line
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
-from turnback.tui.browser.chores import after_refresh
-from turnback.tui.browser.screen import Browser
+from turnback.tui.browser.context import Context
 from turnback.tui.keys import BY_ID, reached_by
 from turnback.tui.screens.dialogs import Ask, Menu
 
@@ -27,40 +26,40 @@ _EXPORTS: dict[str, tuple[transfer.Kind, str, bool]] = {
 }
 
 
-async def located(browser: Browser, branch: Branch) -> Branch | None:
+async def located(context: Context, branch: Branch) -> Branch | None:
     """The branch, with a directory that exists. If its project has moved, asks where to."""
-    await bring_back(browser.catalog, branch)
+    await bring_back(context.catalog, branch)
     if os.path.isdir(branch.cwd) or branch.worktree:
-        return browser.catalog.branches.get(branch.id, branch)
-    return await _ask_new_place(browser, branch, f"{branch.cwd} is gone.")
+        return context.catalog.branches.get(branch.id, branch)
+    return await _ask_new_place(context, branch, f"{branch.cwd} is gone.")
 
 
-async def move(browser: Browser) -> None:
+async def move(context: Context) -> None:
     await _ask_new_place(
-        browser, browser.branch, f"It was in {browser.catalog.project(browser.branch)}."
+        context, context.branch, f"It was in {context.catalog.project(context.branch)}."
     )
 
 
-async def rename(browser: Browser) -> None:
-    branch = browser.branch
-    if title := await browser.ask(Ask("Name this session", branch.title)):
-        with browser.busy("Renaming", cancellable=False):
-            await manage.rename(browser.catalog, branch, title)
-        await browser.follower.show_catalog()
+async def rename(context: Context) -> None:
+    branch = context.branch
+    if title := await context.ask(Ask("Name this session", branch.title)):
+        with context.busy("Renaming", cancellable=False):
+            await manage.rename(context.catalog, branch, title)
+        await context.show_outcome()
 
 
-async def tag(browser: Browser) -> None:
-    branch = browser.branch
-    name = await browser.ask(Ask("Tag this session; empty clears the tag", branch.tag))
+async def tag(context: Context) -> None:
+    branch = context.branch
+    name = await context.ask(Ask("Tag this session; empty clears the tag", branch.tag))
     if name is not None:
-        with browser.busy("Tagging", cancellable=False):
-            await manage.tag(browser.catalog, branch, name or None)
-        await browser.follower.show_catalog()
+        with context.busy("Tagging", cancellable=False):
+            await manage.tag(context.catalog, branch, name or None)
+        await context.show_outcome()
 
 
-async def handoff(browser: Browser) -> None:
-    branch, catalog = browser.branch, browser.catalog
-    with browser.busy("Reading"):
+async def handoff(context: Context) -> None:
+    branch, catalog = context.branch, context.catalog
+    with context.busy("Reading"):
         made = await make_handoff(catalog, branch)
     saved = has_saved(catalog, branch)
     choices = ["Save it"]
@@ -70,137 +69,137 @@ async def handoff(browser: Browser) -> None:
             "Give the saved one to this session",
             "Replace the saved one, which was never restored",
         ]
-    chosen = await browser.ask(Menu("Handoff", choices, made.text.split("\n")[2:]))
+    chosen = await context.ask(Menu("Handoff", choices, made.text.split("\n")[2:]))
     if chosen == len(choices) - 1:
-        browser.say(f"Saved in {save_handoff(catalog, branch, made)}")
+        context.say(f"Saved in {await writing(save_handoff, catalog, branch, made)}")
     elif chosen is not None:
-        with browser.busy("Restoring", cancellable=False):
+        with context.busy("Restoring", cancellable=False):
             restored = await restore_handoff(catalog, branch, branch if chosen else None)
-        await browser.follower.go_to(restored.id)
-        browser.say(*wording.restored_lines(restored))
+        await context.go_to(restored.id)
+        context.say(*wording.restored_lines(restored))
 
 
-async def archive(browser: Browser) -> None:
-    await _keep(browser, [browser.branch])
+async def archive(context: Context) -> None:
+    await _keep(context, [context.branch])
 
 
-async def archive_expiring(browser: Browser) -> None:
-    await _keep(browser, [browser.catalog.find(name) for name in browser.sessions.expiry])
+async def archive_expiring(context: Context) -> None:
+    due = await reading(archiving.expiring, context.catalog, context.clock())
+    await _keep(context, [context.catalog.find(name) for name in due])
 
 
-async def put_back(browser: Browser) -> None:
-    with browser.busy("Putting it back", cancellable=False):
-        branch = await archiving.put_back(browser.catalog, browser.branch)
-    await browser.follower.show_catalog()
-    await after_refresh(browser, set(browser.catalog.problems))
-    browser.say(f"Claude has “{one_line(branch.title, 40)}” again, and the archive keeps its copy.")
+async def put_back(context: Context) -> None:
+    with context.busy("Putting it back", cancellable=False):
+        branch = await archiving.put_back(context.catalog, context.branch)
+    await context.show_outcome()
+    context.say(f"Claude has “{one_line(branch.title, 40)}” again, and the archive keeps its copy.")
 
 
-async def export(browser: Browser) -> None:
-    branch = browser.branch
-    if (chosen := await browser.ask(Menu("Export", list(_EXPORTS)))) is None:
+async def export(context: Context) -> None:
+    branch = context.branch
+    if (chosen := await context.ask(Menu("Export", list(_EXPORTS)))) is None:
         return
     kind, ending, mask = list(_EXPORTS.values())[chosen]
     told = [transfer.UNMASKED] if kind == "bundle" else []
-    if path := await browser.ask(Ask("Write it to", f"{branch.id[:8]}.{ending}", told)):
-        with browser.busy("Exporting", cancellable=False):
-            await transfer.export_file(browser.catalog, branch, _path(path), kind, mask=mask)
-        browser.say(f"Wrote {_path(path)}")
+    if path := await context.ask(Ask("Write it to", f"{branch.id[:8]}.{ending}", told)):
+        with context.busy("Exporting", cancellable=False):
+            await transfer.export_file(context.catalog, branch, _path(path), kind, mask=mask)
+        context.say(f"Wrote {_path(path)}")
 
 
-async def import_bundle(browser: Browser) -> None:
-    path = await browser.ask(Ask("The bundle's path"))
-    if path and (cwd := await _ask_directory(browser)):
-        with browser.busy("Importing", cancellable=False):
-            branch = await transfer.import_bundle(browser.catalog, _path(path), cwd)
-        await browser.follower.go_to(branch.id)
+async def import_bundle(context: Context) -> None:
+    path = await context.ask(Ask("The bundle's path"))
+    if path and (cwd := await _ask_directory(context)):
+        with context.busy("Importing", cancellable=False):
+            branch = await transfer.import_bundle(context.catalog, _path(path), cwd)
+        await context.go_to(branch.id)
 
 
-async def push(browser: Browser) -> None:
-    branch = browser.branch
-    if store := await browser.ask(Ask(_STORE)):
-        with browser.busy("Pushing"):
+async def push(context: Context) -> None:
+    branch = context.branch
+    if store := await context.ask(Ask(_STORE)):
+        with context.busy("Pushing"):
             key = await transfer.push(branch, store, None)
         told = ["To pull it, give these:", f"id   {branch.session}", f"key  {key}"]
-        await browser.ask(Menu("Pushed", ["Close"], told))
+        await context.ask(Menu("Pushed", ["Close"], told))
 
 
-async def pull(browser: Browser) -> None:
+async def pull(context: Context) -> None:
     answers = []
     for question in (_STORE, "The session's whole id", "The key that the push gave"):
-        if not (answer := await browser.ask(Ask(question))):
+        if not (answer := await context.ask(Ask(question))):
             return
         answers.append(answer)
-    if cwd := await _ask_directory(browser):
+    if cwd := await _ask_directory(context):
         store, session, key = answers
-        with browser.busy("Pulling"):
-            branch = await transfer.pull(browser.catalog, session, store, key, cwd)
-        await browser.follower.go_to(branch.id)
+        with context.busy("Pulling"):
+            branch = await transfer.pull(context.catalog, session, store, key, cwd)
+        await context.go_to(branch.id)
 
 
-async def delete(browser: Browser) -> None:
-    branch = browser.branch
-    deletion = await asyncio.to_thread(manage.plan_deletion, browser.catalog, branch)
+async def delete(context: Context) -> None:
+    branch = context.branch
+    deletion = await reading(manage.plan_deletion, context.catalog, branch)
     choices = ["Keep it", "Delete it for good"]
     if branch.file and not branch.archived:
         choices.append("Take it from Claude, but keep it in the archive")
     title = f"Delete “{one_line(branch.title, 50)}”?"
-    chosen = await browser.ask(Menu(title, choices, wording.deletion_lines(deletion)))
+    chosen = await context.ask(Menu(title, choices, wording.deletion_lines(deletion)))
     if chosen == 2:
-        with browser.busy("Archiving", cancellable=False):
-            await manage.leave_to_archive(browser.catalog, branch)
-        await browser.follower.show_catalog()
-        browser.say(f"Only the archive has it now. {reached_by(BY_ID['put_back'])} puts it back.")
+        with context.busy("Archiving", cancellable=False):
+            await manage.leave_to_archive(context.catalog, branch)
+        await context.show_outcome()
+        context.say(f"Only the archive has it now. {reached_by(BY_ID['put_back'])} puts it back.")
     elif chosen == 1:
-        with browser.busy("Deleting", cancellable=False):
-            await manage.delete(browser.catalog, deletion)
-        await browser.follower.show_catalog()
-        browser.say("Deleted.")
+        with context.busy("Deleting", cancellable=False):
+            await manage.delete(context.catalog, deletion)
+        await context.show_outcome()
+        context.say("Deleted.")
 
 
-async def hooks(browser: Browser) -> None:
-    folders = browser.catalog.folders
-    status = await asyncio.to_thread(hook_status, folders)
+async def hooks(context: Context) -> None:
+    folders = context.catalog.folders
+    status = await reading(hook_status, folders)
     told = [
         f"Hooks in {status.settings} snapshot the workspace around each turn and each tool call "
         "that can write, so undo covers shell commands and subagents in plain claude too.",
         status.version_note,
     ]
     label = "Take the hooks out" if status.current else "Install the hooks"
-    if await browser.ask(Menu("Record turns run in plain claude", [label, "Cancel"], told)) != 0:
+    if await context.ask(Menu("Record turns run in plain claude", [label, "Cancel"], told)) != 0:
         return
     if status.current:
-        await asyncio.to_thread(uninstall_hooks, folders)
-        browser.say("Taken out.")
+        await writing(uninstall_hooks, folders)
+        context.say("Taken out.")
     else:
-        warnings = wording.hooks_disabled(await asyncio.to_thread(install_hooks, folders))
+        warnings = wording.hooks_disabled(await writing(install_hooks, folders))
         recorded = "Sessions that start from now on are recorded."
-        browser.say(f"Installed. {status.version_note if status.too_old else recorded}", *warnings)
+        context.say(f"Installed. {status.version_note if status.too_old else recorded}", *warnings)
 
 
 def _path(typed: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(typed)))
 
 
-async def _ask_directory(browser: Browser) -> str | None:
-    typed = await browser.ask(Ask("Where its project is on this machine", os.getcwd()))
+async def _ask_directory(context: Context) -> str | None:
+    typed = await context.ask(Ask("Where its project is on this machine", os.getcwd()))
     return str(_path(typed)) if typed else None
 
 
-async def _ask_new_place(browser: Browser, branch: Branch, why: str) -> Branch | None:
-    directory = await browser.ask(
+async def _ask_new_place(context: Context, branch: Branch, why: str) -> Branch | None:
+    directory = await context.ask(
         Ask("Where is this project now?", "", [why, "turnback will remember the new place."])
     )
     if not directory:
         return None
-    await manage.move(browser.catalog, branch, directory)
-    await browser.follower.show_catalog()
-    return browser.catalog.find(branch.id)
+    await manage.move(context.catalog, branch, directory)
+    await context.show_outcome()
+    return context.catalog.find(branch.id)
 
 
-async def _keep(browser: Browser, branches: list[Branch]) -> None:
-    with browser.busy("Archiving") as progress:
-        kept = await archiving.keep(browser.catalog, branches, progress)
-    await after_refresh(browser, set(browser.catalog.problems))
+async def _keep(context: Context, branches: list[Branch]) -> None:
+    with context.busy("Archiving") as progress:
+        kept = await archiving.keep(context.catalog, branches, progress)
+    await context.show_outcome()
     told = f"Archived {count(len(kept), 'session')}, with subagents and checkpoints."
-    browser.say(f"{told} A fork takes its ancestors along." if len(kept) > len(branches) else told)
+    context.say(f"{told} A fork takes its ancestors along." if len(kept) > len(branches) else told)

@@ -1,6 +1,5 @@
 """Things that leave the app: the user's own claude, their editor, their clipboard."""
 
-import asyncio
 import os
 
 from turnback.engine.files.deltas.reader import DeltaReader
@@ -8,55 +7,56 @@ from turnback.engine.runs.resume import claude_command, make_resumable, shell_li
 from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import Refusal
 from turnback.storage.text import harmless, one_line
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import prompt_in, reply_in
 from turnback.tui.browser.actions.keeping import located
-from turnback.tui.browser.screen import Browser
+from turnback.tui.browser.context import Context
 from turnback.tui.clipboard import copy_text
 from turnback.tui.drawing.code import code_blocks
 from turnback.tui.screens.dialogs import Menu
 from turnback.tui.terminal import edit_file, hand_over
 
 
-async def resume_in_claude(browser: Browser) -> None:
-    if branch := await located(browser, browser.branch):
-        with browser.busy("Resuming", cancellable=False):
-            branch = await make_resumable(browser.catalog, branch)
-        status = await hand_over(browser.app, claude_command(browser.catalog, branch), branch.cwd)
-        await browser.follower.refresh()
-        await browser.follower.go_to(branch.id, browser.catalog.find(branch.id).turns)
+async def resume_in_claude(context: Context) -> None:
+    if branch := await located(context, context.branch):
+        with context.busy("Resuming", cancellable=False):
+            branch = await make_resumable(context.catalog, branch)
+        status = await hand_over(context.app, claude_command(context.catalog, branch), branch.cwd)
+        await context.rescan()
+        await context.go_to(branch.id, context.catalog.find(branch.id).turns)
         if status:
-            browser.say(f"claude ended with status {status}.", severity="warning")
+            context.say(f"claude ended with status {status}.", severity="warning")
 
 
-async def copy(browser: Browser) -> None:
-    branch, page = browser.branch, browser.transcript.page
+async def copy(context: Context) -> None:
+    branch, page = context.branch, context.transcript.page
     entries = page.entries if page else []
     reply = reply_in(entries)
     choices = {"The reply": reply, "The prompt": prompt_in(entries), "The id": branch.id}
     choices["The resume command"] = (
         f"turnback {branch.id}"
         if branch.abandoned or branch.archived
-        else shell_line(browser.catalog, branch)
+        else shell_line(context.catalog, branch)
     )
     choices |= {
         f"Code block {n}: {one_line(code, 50)}": code
         for n, code in enumerate(code_blocks(reply), 1)
     }
     labels = [label for label, text in choices.items() if text]
-    if (chosen := await browser.ask(Menu("Copy", labels))) is not None:
-        browser.say(await copy_text(browser.app, harmless(choices[labels[chosen]])))
+    if (chosen := await context.ask(Menu("Copy", labels))) is not None:
+        context.say(await copy_text(context.app, harmless(choices[labels[chosen]])))
 
 
-async def open_file(browser: Browser) -> None:
-    branch, number = browser.branch, browser.turn_number
-    turn = (await load_history(browser.catalog, branch)).turn(number)
-    reader = DeltaReader(browser.catalog, branch)
-    files = (await asyncio.to_thread(reader.summary, turn)).files
+async def open_file(context: Context) -> None:
+    branch, number = context.branch, context.turn_number
+    turn = (await load_history(context.catalog, branch)).turn(number)
+    reader = DeltaReader(context.catalog, branch)
+    files = (await reading(reader.summary, turn)).files
     paths = [file.path for file in files if os.path.isfile(reader.workspace.absolute(file.path))]
     if not paths:
         raise Refusal(f"Turn {number} changed no file that is there now.")
-    chosen = 0 if len(paths) == 1 else await browser.ask(Menu("Open in your editor", paths))
+    chosen = 0 if len(paths) == 1 else await context.ask(Menu("Open in your editor", paths))
     if chosen is not None:
-        await edit_file(browser.app, reader.workspace.absolute(paths[chosen]))
+        await edit_file(context.app, reader.workspace.absolute(paths[chosen]))
         if branch.worktree:
-            browser.say("That was the copy in the fork's worktree. Adopt brings an edit over.")
+            context.say("That was the copy in the fork's worktree. Adopt brings an edit over.")

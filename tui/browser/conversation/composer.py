@@ -1,8 +1,9 @@
 """Where prompts are typed. Its border says what sending will do."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 from textual.content import Content
+from textual.message import Message
 from textual.widgets import TextArea
 
 from turnback.storage.config import PermissionMode
@@ -16,10 +17,15 @@ _MODES: tuple[PermissionMode, ...] = ("default", "acceptEdits", "plan")
 class Composer(TextArea):
     BINDINGS = keys.bindings(keys.COMPOSER)
 
-    def __init__(self, closed: Callable[[str, PermissionMode, bool], None]) -> None:
-        """`closed` is given the text, the mode, and whether it was sent rather than put away."""
+    @dataclass
+    class Closed(Message):
+        text: str
+        mode: PermissionMode
+        sent: bool  # rather than put away
+
+    def __init__(self) -> None:
         super().__init__(highlight_cursor_line=False)
-        self._on_closed = closed
+        self.display = False
         self.cursor_blink = False
         self.mode: PermissionMode = "default"
         self._modes = _MODES
@@ -49,6 +55,9 @@ class Composer(TextArea):
             self.select_all()
         self.display = True
 
+    def hide(self) -> None:
+        self.display = False
+
     # These keys have priority, so letters typed just before them may still be in the queue.
     def action_send(self) -> None:
         self.call_later(self._close, sent=True)
@@ -63,7 +72,9 @@ class Composer(TextArea):
 
     def _close(self, *, sent: bool) -> None:
         if not sent or self.text.strip() or self._may_be_empty:
-            self._on_closed(self.text.strip() if sent else self.text, self.mode, sent)
+            self.post_message(
+                self.Closed(self.text.strip() if sent else self.text, self.mode, sent)
+            )
 
     def action_mode(self) -> None:
         self._set_mode(self._modes[(self._modes.index(self.mode) + 1) % len(self._modes)])

@@ -1,6 +1,5 @@
 """What a running agent is waiting for: a permission, answers, or approval of a plan."""
 
-import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from textual.content import Content
 from turnback.engine.agent.contract import Answer, Request
 from turnback.storage.diffs import MAX_DIFF_BYTES, as_text
 from turnback.storage.text import one_line
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.tool_names import EDITING
 from turnback.storage.transcripts.tools import Question
 from turnback.tui.browser.active_runs import Waiting
@@ -40,6 +40,7 @@ class RequestPanel(Vertical):
 
     def __init__(self) -> None:
         super().__init__()
+        self.display = False
         self.waiting: Waiting | None = None
         self.asked = Lines(id="asked", has_cursor=False)
         self.choices = Lines(id="choices")
@@ -58,7 +59,7 @@ class RequestPanel(Vertical):
         if waiting is self.waiting:
             return
         palette, request = palette_of(self.app), waiting.request
-        drawn = await asyncio.to_thread(_draw, waiting, self.app.size.width - 5, palette)
+        drawn = await reading(_draw, waiting, self.app.size.width - 5, palette)
         self.waiting, self._answers, self._ticked = waiting, {}, []
         given = request.call.arguments
         wants = {
@@ -83,6 +84,13 @@ class RequestPanel(Vertical):
         self.asked.show(asked)
         self.asked.scroll_row_to_top(0)
         self._show_choices(_NOTHING)
+        self.display = True
+
+    def hide(self) -> None:
+        self.display, self.waiting = False, None
+
+    def take_focus(self) -> None:
+        self.screen.set_focus(self.choices)
 
     @on(events.DescendantFocus)
     @on(events.DescendantBlur)

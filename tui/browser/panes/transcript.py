@@ -1,6 +1,5 @@
 """One turn, to read."""
 
-import asyncio
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -13,12 +12,13 @@ from textual.content import Content
 from textual.message import Message
 
 from turnback.storage.text import one_line
+from turnback.storage.threads import reading
+from turnback.storage.transcripts.entries import Entry
 from turnback.tui import keys
 from turnback.tui.drawing.lines import with_matches, wrapped
 from turnback.tui.widgets.rows import Rows, run_later
 
 if TYPE_CHECKING:
-    from turnback.storage.transcripts.entries import Entry
     from turnback.tui.drawing.turns import Line, Place, Steps
 
 _SHORTEST_NAME = 16  # columns, with the border around it
@@ -29,7 +29,7 @@ class Page(NamedTuple):
     title: str
     place: str
     homes: list[str]
-    entries: "list[Entry]"
+    entries: list[Entry]
     subagent: "Steps" = lambda _: []
     growing: bool = False
 
@@ -56,9 +56,9 @@ class Transcript(Rows):
         self.page: Page | None = None
         self.patterns: list[re.Pattern[str]] = []
         self._matches: list[int] = []  # lines
-        self.in_tool_output = False  # whether matches there are wanted too
-        self.seek: Seek | None = None
-        self.enter_from_below = False
+        self._in_tool_output = False  # whether matches there are wanted too
+        self._seek: Seek | None = None
+        self._opens_at_end = False
         self._wanted: Page | None = None
         self._latest = 0
         self._lines: list[Line] = []
@@ -70,31 +70,46 @@ class Transcript(Rows):
     def shows_cursor(self) -> bool:
         return self.has_focus
 
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._refit())
+
+    def open_next_page(self, *, at_end: bool) -> None:
+        self._opens_at_end = at_end
+
+    def look_for(self, patterns: list[re.Pattern[str]], *, in_tool_output: bool) -> None:
+        """Matches show from the next page on."""
+        self.patterns, self._in_tool_output = patterns, in_tool_output
+        self.refresh_bindings()
+
+    def land_on_match(self, seek: Seek) -> None:
+        self._seek = seek
+
     async def show(self, page: Page) -> None:
         self._latest = request = self._latest + 1
         self._wanted = page
-        seek = self.seek if self.seek and self.seek.page == page.key else None
+        seek = self._seek if self._seek and self._seek.page == page.key else None
         is_new = self._drawn is None or self._drawn[0] != page.key
         toggled = set() if is_new or (seek and seek.like) else set(self._toggled)
         width, palette, patterns = self.width or 60, self.palette, self.patterns
 
         def draw() -> "tuple[list[Line], list[int]]":
-            from turnback.tui.drawing.turns import TurnDrawing, folds_hiding  # slow to import
+            # Late: Markdown and syntax colours are slow to import, and the lists come first.
+            from turnback.tui.drawing.turns import TurnDrawing, folds_hiding
 
             if seek:
-                every = self.in_tool_output
+                every = self._in_tool_output
                 toggled.update(folds_hiding(page.entries, patterns, page.subagent, every=every))
             drawing = TurnDrawing(width - 2, palette, page.homes, frozenset(toggled), page.subagent)
             lines = drawing.lines(page.entries)
             texts = enumerate(line.text.plain for line in lines if patterns)
             return lines, [at for at, text in texts if any(p.search(text) for p in patterns)]
 
-        lines, matches = await asyncio.to_thread(draw)
+        lines, matches = await reading(draw)
         if request == self._latest:  # or another page was asked for meanwhile
-            self._toggled, self.seek = toggled, None if seek else self.seek
+            self._toggled, self._seek = toggled, None if seek else self._seek
             self._put(page, width, lines, matches, seek)
             if width != (self.width or 60):
-                self.refit()
+                self._refit()
 
     def _put(
         self, page: Page, width: int, lines: "list[Line]", matches: list[int], seek: Seek | None
@@ -102,14 +117,14 @@ class Transcript(Rows):
         is_new = self._drawn is None or self._drawn[0] != page.key
         rewrapped = not is_new and self._drawn != (page.key, width)
         follows = page.growing and (is_new or self.scroll_offset.y >= self.max_scroll_y)
-        at_end = follows or self.enter_from_below
+        at_end = follows or self._opens_at_end
         # A new width moves every line, so the cursor goes by its match, or by its text.
         if rewrapped and not seek and self.cursor in self._matches:
             seek = Seek(page.key, like=self._around(self.cursor))
         cursor = _same_place(self._lines, self.cursor, lines) if rewrapped else self.cursor
         from_top = self.cursor - self.scroll_offset.y
         self.page, self._lines, self._matches, self._notice = page, lines, matches, []
-        self._drawn, self.enter_from_below = (page.key, width), False
+        self._drawn, self._opens_at_end = (page.key, width), False
         self.border_title = Content(one_line(_fitted(page.title, width)))
         self.reset(len(lines), max(0, len(lines) - 1) if at_end else 0 if is_new else cursor)
         if seek and matches:
@@ -127,7 +142,7 @@ class Transcript(Rows):
         self._notice = wrapped(text, (self.width or 60) - 2, self.palette.muted)
         self.reset(len(self._notice), 0)
 
-    def refit(self) -> None:
+    def _refit(self) -> None:
         if self._wanted:
             run_later(self, self._show_again, "draw")
 
@@ -155,9 +170,10 @@ class Transcript(Rows):
         return len(wanted & found) + len(wanted & _word_pairs(self._lines[index].text.plain))
 
     def stop_finding(self) -> None:
-        self.patterns, self._matches, self.seek = [], [], None
+        self.patterns, self._matches, self._seek = [], [], None
         self._show_subtitle()
         self.redraw()
+        self.refresh_bindings()
 
     def move_to(self, index: int) -> None:
         super().move_to(index)
@@ -183,7 +199,7 @@ class Transcript(Rows):
 
     def on_resize(self) -> None:
         if self._drawn and self._drawn[1] != self.width:
-            self.refit()
+            self._refit()
 
     def chosen_by_one_click(self, index: int) -> bool:
         return True
@@ -204,7 +220,7 @@ class Transcript(Rows):
         if self._lines and (fold := self._lines[self.cursor].fold):
             self._toggled ^= {fold}
             self.move_to(next(index for index, line in enumerate(self._lines) if line.fold == fold))
-            self.refit()
+            self._refit()
 
 
 def _fitted(title: str, width: int) -> str:

@@ -10,9 +10,10 @@ from textual.content import Content
 
 from turnback.engine.sessions.history import History, NumberedTurn
 from turnback.storage.text import one_line
+from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
+from turnback.tui.browser.panes.list_pane import ListPane
 from turnback.tui.drawing.lines import change_counts, spread
-from turnback.tui.widgets.rows import Rows
 
 if TYPE_CHECKING:
     from turnback.engine.files.deltas.reader import Summary
@@ -20,15 +21,23 @@ if TYPE_CHECKING:
 _ROOMY = 50  # columns, from which the number of files shows too
 
 
-class TurnList(Rows):
+class TurnList(ListPane):
     def __init__(self, clock: Callable[[], float]) -> None:
-        super().__init__(classes="pane")
-        self.border_title = "Turns"
-        self.clock = clock
+        super().__init__("Turns")
+        self._clock = clock
         self.history: History | None = None
         self.summaries: dict[int, Summary] = {}
         self._leaving: Counter[int] = Counter()
         self._starting = ""
+
+    @property
+    def branch(self) -> Branch | None:
+        return self.history.branch if self.history else None
+
+    @property
+    def number(self) -> int:
+        """Of the turn under the cursor, or 0 if there is none."""
+        return min(self.cursor + 1, self.count)
 
     @property
     def turn(self) -> NumberedTurn | None:
@@ -52,7 +61,9 @@ class TurnList(Rows):
         same = bool(history and self.history and history.branch.id == self.history.branch.id)
         self.history, self._leaving, self._starting = history, leaving, starting
         total = len(history.turns) + bool(starting) if history else 0
-        self.border_subtitle = Content(one_line(history.branch.id[:8])) if history else None
+        self.border_title = Content(
+            f"Turns · {one_line(history.branch.id[:8])}" if history else "Turns"
+        )
         if not same:
             self.summaries = {}
         if same and number is None:
@@ -60,6 +71,10 @@ class TurnList(Rows):
         else:
             self.reset(total, max(0, (total if number is None else number) - 1))
             self.reveal_cursor()
+
+    def show_summaries(self, summaries: "dict[int, Summary]") -> None:
+        self.summaries = summaries
+        self.redraw()
 
     def draw(self, index: int, width: int) -> Text:
         assert self.history
@@ -92,7 +107,7 @@ class TurnList(Rows):
         coverage = wording.COVERAGE[summary.coverage] if summary else " "
         right.append(f" {coverage}", palette.faint if coverage == "·" else palette.secondary)
         right.append(
-            f" {wording.age(self.clock() - turn.started) if turn.started else '':>3} ",
+            f" {wording.age(self._clock() - turn.started) if turn.started else '':>3} ",
             palette.muted,
         )
         return spread(left, right, width)

@@ -1,0 +1,144 @@
+"""All that an action may know of the main screen, and ask of it."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from textual.app import App
+from textual.screen import Screen
+
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.transcripts.model import Branch
+from turnback.tui.browser.active_runs import ActiveRun, ActiveRuns
+from turnback.tui.browser.catalog_sync import CatalogSync
+from turnback.tui.browser.jobs import Jobs
+from turnback.tui.browser.panes.layout import Panes
+from turnback.tui.browser.panes.transcript import Page, Seek
+from turnback.tui.browser.selection import Selection
+from turnback.tui.browser.selection_loader import SelectionLoader
+
+if TYPE_CHECKING:
+    from turnback.tui.browser.conversation.prompt_area import PromptArea
+
+T = TypeVar("T")
+
+
+class Reader(Protocol):
+    """The transcript, as far as copying and finding need it."""
+
+    @property
+    def page(self) -> Page | None: ...
+    @property
+    def patterns(self) -> list[re.Pattern[str]]: ...
+    def look_for(self, patterns: list[re.Pattern[str]], *, in_tool_output: bool) -> None: ...
+    def land_on_match(self, seek: Seek) -> None: ...
+    def go_to_match(self, step: int) -> bool: ...
+    def stop_finding(self) -> None: ...
+
+
+class Context:
+    def __init__(
+        self,
+        catalog: Catalog,
+        clock: Callable[[], float],
+        runs: ActiveRuns,
+        jobs: Jobs,
+        panes: Panes,
+        sync: CatalogSync,
+        loader: SelectionLoader,
+    ) -> None:
+        self.catalog, self.clock, self.runs = catalog, clock, runs
+        self.say, self.busy = jobs.say, jobs.busy
+        self.enqueue, self.background = jobs.enqueue, jobs.background
+        self.transcript: Reader = panes.transcript
+        self._jobs, self._panes, self._sync, self._loader = jobs, panes, sync, loader
+        self._prompt_area: PromptArea | None = None
+
+    @property
+    def app(self) -> App[object]:
+        return self._panes.app
+
+    @property
+    def is_open(self) -> bool:
+        """False once the app has begun to close."""
+        return self.app.is_running and self._panes.is_running
+
+    async def ask(self, screen: Screen[T]) -> T:
+        self.app.clear_notifications()
+        return await self.app.push_screen_wait(screen)
+
+    # What is selected
+
+    @property
+    def selection(self) -> Selection:
+        return self._panes.selection
+
+    @property
+    def branch(self) -> Branch:
+        """The selected one, which an action may count on if its key `needs` one."""
+        branch = self.selection.branch
+        assert branch
+        return self.catalog.branches.get(branch.id, branch)
+
+    @property
+    def turn_number(self) -> int:
+        """The selected turn, or while that is not in the file yet, the one before."""
+        return min(self.selection.turn, self.branch.turns)
+
+    @property
+    def project(self) -> str | None:
+        return self._panes.sessions.project
+
+    @property
+    def marked(self) -> str | None:
+        return self._panes.sessions.marked
+
+    @property
+    def points_at_earlier_changes(self) -> bool:
+        """Whether the person is looking at a turn that undoing the latest one would pass over."""
+        panes = self._panes
+        return panes.current is not panes.sessions and panes.turns.undo_would_pass_over
+
+    @property
+    def run_at_hand(self) -> ActiveRun | None:
+        """The run whose request has the focus, else the selected branch's."""
+        if self.runs.waiting and not self._panes.has_focus_within:
+            return self.runs.waiting[0].run
+        branch = self.selection.branch
+        return self.runs.by_branch.get(branch.id) if branch else None
+
+    # Changing what is shown
+
+    def mark(self, branch_id: str | None) -> None:
+        self._panes.sessions.mark(branch_id)
+
+    async def go_to(self, branch_id: str, turn: int | None = None, *, at_end: bool = False) -> None:
+        """With `at_end`, the transcript opens on the turn's last line."""
+        self._panes.transcript.open_next_page(at_end=at_end)
+        await self._sync.go_to(branch_id, turn)
+
+    def read(self, turn: int | None = None) -> None:
+        """Gives the transcript the focus, on another turn of this branch if one is named."""
+        self._panes.focus_pane(self._panes.transcript)
+        if turn is not None:
+            self._panes.turns.move_to(turn - 1)
+            self._loader.load_turn()
+
+    async def rescan(self) -> None:
+        """Catch up with what other programs have written."""
+        await self._sync.rescan()
+
+    async def show_outcome(self) -> None:
+        """Call after the engine changed sessions or files: every pane is brought up to date."""
+        await self._sync.show_catalog()
+        self._loader.load_branch()
+        await self._sync.show_badges()
+
+    async def prompt_area(self) -> "PromptArea":
+        if self._prompt_area is None:
+            # Late: Textual's text editor is slow to import and to mount.
+            from turnback.tui.browser.conversation.prompt_area import PromptArea
+
+            self._prompt_area = PromptArea(self.catalog, self.runs, self._jobs, self._panes)
+            await self._panes.screen.mount(self._prompt_area)
+        return self._prompt_area

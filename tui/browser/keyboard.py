@@ -1,0 +1,122 @@
+"""The way from a key of the main screen to what it does."""
+
+import importlib
+import sys
+from collections.abc import Awaitable, Callable
+from functools import partial
+from inspect import isawaitable
+
+from turnback.storage.threads import reading
+from turnback.tui import keys
+from turnback.tui.browser.availability import Situation, why_not
+from turnback.tui.browser.catalog_sync import CatalogSync
+from turnback.tui.browser.context import Context
+from turnback.tui.browser.jobs import Jobs
+from turnback.tui.browser.panes.layout import Panes
+from turnback.tui.browser.stray_typing import GUARDED, StrayTyping
+
+_REPEATABLE = {"undo", "redo", "next_match", "previous_match"}
+
+
+class Keyboard:
+    def __init__(
+        self, context: Context, panes: Panes, sync: CatalogSync, jobs: Jobs, guard: StrayTyping
+    ) -> None:
+        self._context, self._panes, self._sync = context, panes, sync
+        self._jobs, self._stray_typing = jobs, guard
+        self._view_keys: dict[str, Callable[[], object]] = {
+            "next_pane": partial(panes.step_focus, 1),
+            "previous_pane": partial(panes.step_focus, -1),
+            "next_turn": partial(panes.turns.step, 1),
+            "previous_turn": partial(panes.turns.step, -1),
+            "changes": partial(panes.focus_pane, panes.changes),
+            "zoom": panes.toggle_zoom,
+            "stopped": self._toggle_only_stopped,
+            "escape": self._escape,
+            "more": self._offer_more,
+        }
+
+    @property
+    def situation(self) -> Situation:
+        context, sessions, turns = self._context, self._panes.sessions, self._panes.turns
+        branch, is_finding = context.selection.branch, bool(context.transcript.patterns)
+        escape_is_taken = is_finding or self._jobs.can_cancel
+        return Situation(
+            branch=branch,
+            marked=sessions.marked,
+            has_rows=bool(sessions.count),
+            only_stopped=sessions.only_stopped,
+            shows_welcome=self._panes.shows_welcome,
+            is_running=branch is not None and branch.id in context.runs.by_branch,
+            may_have_forks=turns.branch != branch or turns.has_forks,
+            can_interrupt=context.run_at_hand is not None and not escape_is_taken,
+            is_finding=is_finding,
+            has_request=bool(context.runs.waiting),
+            has_expiring=sessions.has_expiring,
+        )
+
+    async def press(self, key: keys.Key) -> None:
+        jobs = self._jobs
+        if reason := why_not(key, self.situation):
+            jobs.say(reason, severity="warning")
+            return
+        if key.id in GUARDED:
+            self._stray_typing.watch_key()
+        if key.instant:
+            await jobs.run(partial(self._perform, key))
+        elif not jobs.queued or jobs.queued | {key.id} <= _REPEATABLE:
+            jobs.enqueue(partial(self._perform, key), key.id)
+        else:
+            jobs.say("Still working on the last key.", severity="warning")
+
+    async def _perform(self, key: keys.Key) -> None:
+        if key.id in GUARDED:
+            await self._stray_typing.require_none()
+        if key.does == keys.VIEW:
+            if isawaitable(result := self._view_keys[key.id]()):
+                await result
+            return
+        action = await load_action(key)
+        if not why_not(key, self.situation):  # the cursor may have moved while this waited
+            await action(self._context)
+
+    async def _toggle_only_stopped(self) -> None:
+        self._panes.focus_pane(self._panes.sessions)
+        await self._sync.toggle_only_stopped()
+
+    async def _escape(self) -> None:
+        panes = self._panes
+        panes.app.clear_notifications()
+        if self._jobs.can_cancel:
+            self._jobs.cancel()
+        elif panes.transcript.patterns:
+            panes.transcript.stop_finding()
+        elif panes.is_zoomed:
+            panes.toggle_zoom()
+        elif panes.sessions.only_stopped and panes.current is panes.sessions:
+            await self._toggle_only_stopped()
+        else:
+            panes.focus_pane(panes.sessions)
+
+    async def _offer_more(self) -> None:
+        """All are listed, so that each keeps its place."""
+        from turnback.tui.screens.dialogs import Menu  # late: the first frame needs no dialog
+
+        async def press_chosen(index: int | None) -> None:
+            if index is not None:
+                await self.press(keys.MORE[index])
+
+        now, app = self.situation, self._panes.app
+        idle = {index for index, key in enumerate(keys.MORE) if why_not(key, now)}
+        labels, letters = [key.help for key in keys.MORE], "".join(key.letter for key in keys.MORE)
+        app.clear_notifications()
+        await app.push_screen(Menu("More", labels, idle=idle, shortcuts=letters), press_chosen)
+
+
+async def load_action(key: keys.Key) -> Callable[[Context], Awaitable[None]]:
+    """Imported on first use, in a thread: together, the actions bring in the whole engine."""
+    module, _, function = f"turnback.tui.browser.actions.{key.does}".rpartition(".")
+    if not hasattr(sys.modules.get(module), function):
+        await reading(importlib.import_module, module)
+    action: Callable[[Context], Awaitable[None]] = getattr(sys.modules[module], function)
+    return action

@@ -1,0 +1,127 @@
+"""Where the panes go, which one has the focus, and what their cursors select together."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from textual import events, on
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.message import Message
+
+from turnback.tui.browser.panes.changes import ChangeList
+from turnback.tui.browser.panes.sessions import SessionTree
+from turnback.tui.browser.panes.transcript import Transcript
+from turnback.tui.browser.panes.turns import TurnList
+from turnback.tui.browser.panes.welcome import welcome
+from turnback.tui.browser.selection import Selection
+from turnback.tui.widgets.rows import Rows
+
+# Terminal widths: below these the wide pane, while it has the focus, and then the lists, go alone.
+_WIDE_PANE_ALONE_BELOW, _LISTS_ALONE_BELOW = 100, 60
+
+
+class Panes(Horizontal):
+    """Three lists share a column, and the wide pane shows what their cursors are on."""
+
+    class BranchSelected(Message):
+        pass
+
+    class TurnSelected(Message):
+        pass
+
+    def __init__(self, clock: Callable[[], float], looked_in: Path) -> None:
+        super().__init__()
+        self.sessions, self.turns, self.changes = SessionTree(clock), TurnList(clock), ChangeList()
+        self.transcript = Transcript()
+        self._lists: tuple[Rows, ...] = (self.sessions, self.turns, self.changes)
+        self._column = Vertical(*self._lists, id="lists")
+        self._welcome = welcome(looked_in)
+        self.current: Rows = self.sessions  # has the focus, or gets it back from the composer
+        self._grown: Rows = self.sessions  # the list that had the focus last
+        self.is_zoomed = self.shows_welcome = False
+        self.sessions.add_class("-grown")
+
+    def compose(self) -> ComposeResult:
+        yield self._column
+        yield self._wide
+        yield self._welcome
+
+    @property
+    def selection(self) -> Selection:
+        """Read from the cursors, so it is right even for a key that outruns the loading."""
+        branch, shown = self.sessions.branch, self.turns.branch
+        if branch is None:
+            return Selection()
+        is_loaded = shown is not None and shown.id == branch.id
+        return Selection(branch, self.turns.number if is_loaded else branch.turns)
+
+    @property
+    def _wide(self) -> Rows:
+        """The pane beside the lists."""
+        return self.transcript
+
+    def focus_pane(self, pane: Rows | None = None) -> None:
+        self._make_current(pane or self.current)
+        self.screen.set_focus(self.current)
+
+    def step_focus(self, step: int) -> None:
+        """From a request, this only goes back to the pane that had the focus."""
+        order = (*self._lists, self._wide)
+        index = order.index(self.current) + (step if self.has_focus_within else 0)
+        self.focus_pane(order[index % len(order)])
+
+    def toggle_zoom(self) -> None:
+        self.is_zoomed = not self.is_zoomed
+        self._arrange()
+
+    def set_welcome(self, shows_welcome: bool) -> None:
+        """While there are no sessions, a welcome takes the place of all the panes."""
+        if shows_welcome != self.shows_welcome:
+            self.shows_welcome = shows_welcome
+            self._arrange()
+            if not shows_welcome and self.screen.focused is None:
+                self.focus_pane()
+            self.refresh_bindings()
+
+    def _make_current(self, pane: Rows) -> None:
+        self.current = pane
+        if pane in self._lists and pane is not self._grown:
+            self._grown.remove_class("-grown")
+            self._grown = pane.add_class("-grown")
+        self._arrange()
+
+    def _arrange(self) -> None:
+        width, in_lists = self.app.size.width, self.current in self._lists
+        alone = self.is_zoomed or width < (
+            _LISTS_ALONE_BELOW if in_lists else _WIDE_PANE_ALONE_BELOW
+        )
+        self._column.set_class(alone, "-alone").set_class(self.is_zoomed, "-zoomed")
+        for pane in self._lists:
+            pane.display = pane is self.current or not self.is_zoomed
+        self._column.display = not self.shows_welcome and (in_lists or not alone)
+        self._wide.display = not self.shows_welcome and not (in_lists and alone)
+        self._welcome.display = self.shows_welcome
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, Rows) and event.widget.has_focus:  # as after a click
+            self._make_current(event.widget)
+
+    @on(Rows.Moved, "SessionTree")
+    def _branch_moved(self) -> None:
+        self.post_message(self.BranchSelected())
+
+    @on(Rows.Moved, "TurnList")
+    def _turn_moved(self) -> None:
+        self.post_message(self.TurnSelected())
+
+    @on(Rows.Chosen)
+    def _go_deeper(self, event: Rows.Chosen) -> None:
+        self.focus_pane(self.turns if event.rows is self.sessions else self._wide)
+
+    def on_transcript_past_edge(self, event: Transcript.PastEdge) -> None:
+        if 1 <= self.turns.number + event.step <= self.turns.count:
+            self.transcript.open_next_page(at_end=event.step < 0)
+            self.turns.step(event.step)

@@ -1,0 +1,3 @@
+"""What the app can hand back to the command that started it."""
+
+WANTS_DEMO = "demo"
