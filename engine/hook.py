@@ -11,6 +11,7 @@ from pathlib import Path
 
 from turnback.engine.guard import Guard
 from turnback.engine.recording.recorder import Recorder, log_problem
+from turnback.engine.recording.upkeep_trigger import start_upkeep_if_due
 from turnback.storage.files import decode_saved
 from turnback.storage.folders import Folders, claude_folder
 from turnback.storage.snapshots.limits import Limits
@@ -32,6 +33,7 @@ def main(cache: str, data: str, config: str) -> None:
         if event.get("session_id") != os.environ.get("TURNBACK_RECORDS_SESSION", "none"):
             directory = os.environ.get("CLAUDE_PROJECT_DIR")
             Recorder(folders, _limits(folders), directory, Guard.from_environment()).record(event)
+            start_upkeep_if_due(folders, event)
     except Exception as error:
         log_problem(folders, error)
 

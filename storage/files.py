@@ -5,7 +5,7 @@ import errno
 import fcntl
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -59,11 +59,17 @@ def append_private(path: Path, data: bytes) -> None:
 
 
 def sync(path: Path | str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        sync_descriptor(descriptor)
-    finally:
-        os.close(descriptor)
+    sync_all([path])
+
+
+def sync_all(paths: Sequence[Path | str]) -> None:
+    """For paths on one disk. Emptying the drive's cache is slow, and once is enough for all."""
+    for number, path in enumerate(paths, 1):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            (sync_descriptor if number == len(paths) else os.fsync)(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def sync_descriptor(descriptor: int) -> None:

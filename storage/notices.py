@@ -20,6 +20,7 @@ class Kind(Enum):
         "Its checkpoint is in a form that turnback does not know ({why}).",
     )
     SNAPSHOTS_FAILED = "uncovered", "Its snapshots failed ({why})."
+    PRUNED = "note", "Its snapshots were pruned, {why} (see [snapshots] in the config)."
     BACKUP_DELETED = "uncovered", "Claude has deleted its backup of {paths}."
     NO_BACKUP = "uncovered", "Claude made no backup of {paths}."
     BEYOND_CHECKPOINTS = "uncovered", "Checkpoints do not cover what was changed by {calls}."

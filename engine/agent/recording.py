@@ -14,6 +14,7 @@ from claude_agent_sdk import (
 )
 
 from turnback.engine.recording.recorder import HOOK_TIMEOUT, MOMENTS, Recorder, matcher_for
+from turnback.engine.recording.upkeep_trigger import start_upkeep_if_due
 from turnback.storage.config import load_config
 from turnback.storage.folders import find_folders
 
@@ -62,6 +63,7 @@ class RecordingHooks:
         self._open.pop(call, None)
         if failure := await asyncio.to_thread(self.recorder.record, event):
             self.failures.append(failure)
+        await asyncio.to_thread(start_upkeep_if_due, self.recorder.folders, event)
         if event["hook_event_name"] == "PreToolUse":
             self._open[call] = event
 

@@ -4,9 +4,9 @@ import os
 import platform
 import re
 import sqlite3
+import time
 from collections import Counter
 from importlib.metadata import version
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -14,12 +14,18 @@ from turnback.engine.keeping.masking import masked
 from turnback.engine.recording.installing import RECORDS_FROM, hook_status
 from turnback.engine.recording.recorder import LOG
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.upkeep.pruning import lost_coverage
 from turnback.storage.cache.index import load_flaws
 from turnback.storage.claude.version import dotted
 from turnback.storage.errors import Failure
 from turnback.storage.git.running import git_says
+from turnback.storage.snapshots.pruned import PrunedFor, prunings
 from turnback.storage.text import from_home
+from turnback.storage.threads import reading
+from turnback.storage.upkeep.damage import find_damage
+from turnback.storage.upkeep.packing import disk_use
 
+_MOST_DAMAGE = 20
 _PATH = re.compile(r"(?<![\w.])/.*?(?= is | has |: |$)")
 
 
@@ -35,12 +41,18 @@ class Report(Struct, frozen=True):
     unknown_record_types: dict[str, int]
     unfinished_operations: int
     problems: tuple[str, ...]
+    turns_pruned_for_space: int = 0  # within the last keep_days
 
 
 async def examine(catalog: Catalog) -> Report:
     folders, data = catalog.folders, catalog.folders.data
+    unlisted = []
+    try:
+        await catalog.refresh()
+    except Failure as error:  # the rest of the report is needed all the more
+        unlisted.append(str(error))
     flaws = await catalog.from_cache(lambda: load_flaws(catalog.database))
-    problems = catalog.config_mistakes + catalog.problems
+    problems = catalog.config_mistakes + catalog.problems + unlisted
     claude = None
     try:
         status = hook_status(folders)
@@ -55,6 +67,14 @@ async def examine(catalog: Catalog) -> Report:
     except (Failure, OSError) as error:
         hooks, problems = "unknown", [*problems, str(error)]
     log = (data / LOG).read_text(errors="replace").splitlines() if (data / LOG).exists() else []
+    damage = await reading(find_damage, data)
+    since = time.time() - catalog.config.snapshots.keep_days * 86400
+    early = sum(why != PrunedFor.AGE and when > since for why, when in prunings(data).values())
+    problems = [problem for problem in problems if problem not in damage]
+    problems += [lost_coverage(early)] if early else []
+    # A path within the data folder tells nothing private, so it stays.
+    problems += [sentence.replace(f"{data}/", "") for sentence in damage[:_MOST_DAMAGE]]
+    problems += [f"And {len(damage) - _MOST_DAMAGE} more."] if damage[_MOST_DAMAGE:] else []
     stores = {
         name: data / name for name in ("snapshots.git", "workspaces", "worktrees", "archive.sqlite")
     }
@@ -72,7 +92,7 @@ async def examine(catalog: Catalog) -> Report:
         hooks=hooks,
         hook_log=tuple(map(_anonymous, log[-5:])),
         store_bytes={
-            name: _size(path) for name, path in {"cache": folders.cache, **stores}.items()
+            name: disk_use(path) for name, path in {"cache": folders.cache, **stores}.items()
         },
         sessions=len({branch.session for branch in catalog.branches.values()}),
         branches=len(catalog.branches),
@@ -80,6 +100,7 @@ async def examine(catalog: Catalog) -> Report:
         unknown_record_types=dict(sum((Counter(types) for _, _, types in flaws), Counter[str]())),
         unfinished_operations=len(catalog.unfinished_operations()),
         problems=tuple(map(_anonymous, problems)),
+        turns_pruned_for_space=early,
     )
 
 
@@ -89,8 +110,3 @@ def _anonymous(line: str) -> str:
         return f"…/{name}" if name in ("settings.json", "config.toml") else "<path>"
 
     return masked(_PATH.sub(hidden, line))
-
-
-def _size(path: Path) -> int:
-    files = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
-    return sum(os.lstat(file).st_size for file in files or [str(path)] if os.path.lexists(file))

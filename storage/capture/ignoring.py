@@ -4,7 +4,7 @@ import os
 
 from turnback.storage.errors import Failure
 from turnback.storage.git.repository import git_folder, shared_git_folder
-from turnback.storage.git.running import git, git_says
+from turnback.storage.git.running import git
 from turnback.storage.snapshots.state import parents_of
 from turnback.storage.workspace.directory import Workspace
 
@@ -18,19 +18,17 @@ class IgnoreRules:
         self._excludes = str(shared / "info" / "exclude") if shared else os.devnull
         excludes_time = _changed_at(self._excludes) if shared else 0
         index_time = _changed_at(str(folder / "index")) if folder else 0
-        if memory and memory[:2] == (excludes_time, index_time):
-            tracked = memory[2]
-        else:
-            tracked = self._tracked_though_ignored()
-        self.memory: Memory = (excludes_time, index_time, tracked)
-        self.changed = memory is None or (memory[0], memory[2]) != (excludes_time, tracked)
+        self.memory: Memory = (excludes_time, index_time, memory[2] if memory else [])
+        if self.memory != memory:
+            self._ask_what_is_tracked()
+        self.changed = memory is None or (memory[0], memory[2]) != (excludes_time, self.memory[2])
         self._asked_again = self.changed
 
     def ignored_among(self, paths: list[str], *, rules_changed: bool) -> set[str]:
         if not paths:
             return set()
         if rules_changed and not self._asked_again:
-            self.memory = (*self.memory[:2], self._tracked_though_ignored())
+            self._ask_what_is_tracked()
             self._asked_again = True
         ignored = self._matching(paths).difference(self.memory[2], *map(parents_of, self.memory[2]))
         return ignored - self._tracked_by_nested_repositories(ignored)
@@ -41,31 +39,42 @@ class IgnoreRules:
             *("-c", f"core.excludesFile={self._excludes}"),
             f"--git-dir={self.workspace.store.git_dir}",
             f"--work-tree={self.workspace.root}",
-            *("check-ignore", "--no-index", "--stdin", "-z"),
+            *("check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching"),
         ]
         # The "./" keeps a name that starts with a colon from being read as pathspec magic.
         question = b"".join(b"./%s\0" % os.fsencode(path) for path in paths)
         done = git(arguments, self.workspace.root, question, check=False)
-        if done.returncode > 1:
-            said = os.fsdecode(done.stderr).strip()
+        # Each path gets four fields, so a git that died or never ran cannot pass for "no match".
+        fields = done.stdout.split(b"\0")[:-1]
+        if done.returncode not in (0, 1) or len(fields) != 4 * len(paths):
+            said = os.fsdecode(done.stderr).strip() or f"it ended with status {done.returncode}"
             raise Failure(f"git could not read the ignore rules: {said}")
-        return {os.fsdecode(path[2:]) for path in done.stdout.split(b"\0") if path}
+        rules = zip(paths, fields[2::4], strict=True)
+        return {path for path, rule in rules if rule and not rule.startswith(b"!")}
 
-    def _tracked_though_ignored(self) -> list[str]:
-        return _tracked(self.workspace.root, "--ignored", "--exclude-standard")
+    def _ask_what_is_tracked(self) -> None:
+        """If git fails, its last answer stands, and the next snapshot asks again."""
+        excludes_time, index_time, known = self.memory
+        tracked = _tracked(self.workspace.root, "--ignored", "--exclude-standard")
+        if tracked is None:
+            index_time, tracked = -1, known
+        self.memory = (excludes_time, index_time, tracked)
 
     def _tracked_by_nested_repositories(self, paths: set[str]) -> set[str]:
         """A submodule's files are its own, whatever the rules above it say."""
         kept: set[str] = set()
         for folder in {parent for path in paths for parent in parents_of(path)}:
-            for path in _tracked(self.workspace.absolute(folder)):
+            for path in _tracked(self.workspace.absolute(folder)) or ():
                 kept.update(f"{folder}/{name}" for name in (path, *parents_of(path)))
         return kept
 
 
-def _tracked(root: str, *only: str) -> list[str]:
-    listed = git_says(["ls-files", "-z", "--cached", *only], root) if git_folder(root) else ""
-    return [path for path in listed.split("\0") if path]
+def _tracked(root: str, *only: str) -> list[str] | None:
+    """None if git fails."""
+    if not git_folder(root):
+        return []
+    done = git(["ls-files", "-z", "--cached", *only], root, check=False)
+    return None if done.returncode else os.fsdecode(done.stdout).split("\0")[:-1]
 
 
 def _changed_at(path: str) -> int:

@@ -1,11 +1,19 @@
 """Recording a whole workspace. A lasting stat cache means only changed files are read."""
 
+import errno
 import os
 import stat
 import sys
 import time
 from collections.abc import Callable, Collection
+from contextlib import suppress
 
+from turnback.storage.capture.folder import (
+    Folder,
+    gitignore_of,
+    require_readable_rules,
+    statuses_in,
+)
 from turnback.storage.capture.ignoring import IgnoreRules
 from turnback.storage.capture.stat_cache import (
     STAT_CACHE,
@@ -20,7 +28,7 @@ from turnback.storage.errors import Failure, explain
 from turnback.storage.files import is_within
 from turnback.storage.git.running import has_git
 from turnback.storage.snapshots.limits import Limits
-from turnback.storage.snapshots.objects import ChangedWhileRead
+from turnback.storage.snapshots.objects import ChangedWhileRead, LostObject
 from turnback.storage.snapshots.state import LeftOut, State, is_repository_name, unknown
 from turnback.storage.snapshots.trees import Trees, write_tree
 from turnback.storage.workspace.directory import Workspace
@@ -32,23 +40,13 @@ Progress = Callable[[int, int], None]  # files read, and files to read; it may r
 _TICK_NS = 2 * 10**9
 _RULES = 3  # raise it when what is left out changes, so that stat caches start over
 _REFUSAL_LASTS = 600  # seconds; counting a huge tree again for every tool call would be slow
+_TRIES = 3  # to read a file while it holds still
+_DEEPEST = 100  # folders below this many levels are left out; each level costs a run of git
 _WORTH_INDEXING = 2000  # unchanged files that had to be looked at one by one
 
 
 class NoSnapshot(Failure):
     pass
-
-
-class _Folder:
-    """What this snapshot sees of one folder. `statuses` is None if nothing in it changed."""
-
-    __slots__ = ("known", "new_rules", "now", "prefix", "statuses")
-
-    def __init__(self, prefix: str, known: Known, new_rules: bool) -> None:
-        self.prefix = prefix
-        self.known = self.now = known
-        self.new_rules = new_rules
-        self.statuses: list[os.stat_result] | None = None
 
 
 def take_snapshot(
@@ -57,8 +55,9 @@ def take_snapshot(
     private: Collection[str] = (),
     progress: Progress | None = None,
 ) -> str:
-    """The id of a complete snapshot. Call it holding the workspace's "snapshot" lock.
+    """The id of a snapshot. Call it holding the workspace's "snapshot" lock.
 
+    Every path is either recorded or marked as left out, so none is taken for absent.
     `private` names folders besides the data folder that are never recorded.
     """
     root = workspace.root
@@ -70,18 +69,20 @@ def take_snapshot(
     if not has_git():
         raise NoSnapshot("git is not installed")
     left_out = {workspace.relative(os.path.realpath(folder)) for folder in (data, *private)}
-    for last_try in (False, False, True):
-        try:
-            return _Walk(workspace, limits, left_out, progress).run()
-        except (ChangedWhileRead, FileNotFoundError, NotADirectoryError) as error:
-            if last_try:
-                raise NoSnapshot(explain(error)) from error
-        except NoSnapshot:
-            raise
-        except (OSError, Failure) as error:
-            (workspace.folder / STAT_CACHE).unlink(missing_ok=True)
-            raise NoSnapshot(explain(error)) from error
-    raise AssertionError
+    try:
+        with workspace.store.without_pins():
+            try:
+                tree = _Walk(workspace, limits, left_out, progress).run()
+            except LostObject:  # the last snapshot is damaged, and reading every file mends it
+                (workspace.folder / STAT_CACHE).unlink(missing_ok=True)
+                tree = _Walk(workspace, limits, left_out, progress).run()
+        workspace.store.pin(tree)
+    except NoSnapshot:
+        raise
+    except (OSError, Failure) as error:
+        (workspace.folder / STAT_CACHE).unlink(missing_ok=True)
+        raise NoSnapshot(explain(error)) from error
+    return tree
 
 
 class _Walk:
@@ -109,11 +110,17 @@ class _Walk:
         seen = self._survey()
         self.files_to_read = sum(len(folder.statuses or ()) for folder in seen)
         recorded: dict[str, Known] = {}
+        gaps = {folder.prefix: folder.gap for folder in seen if folder.gap}
         trees = Trees(self.workspace.store)
+        trees.listing(self.cache.tree)  # fails if the store no longer has what the cache relies on
         for folder in reversed(seen):
             subtrees = [recorded[f"{folder.prefix}{name}/"].tree for name in folder.now.folders]
-            if folder.statuses is not None or subtrees != folder.known.subtrees:
-                tree = write_tree(self.workspace.store, self._listing(folder, subtrees, trees))
+            if folder.statuses is not None or subtrees != folder.now.subtrees:
+                listing = self._listing(folder, subtrees, trees)
+                for name in folder.now.folders if gaps else ():
+                    if gap := gaps.get(f"{folder.prefix}{name}/"):
+                        listing[name] = _gap(folder, gap, UNTRUSTED)
+                tree = write_tree(self.workspace.store, listing)
                 folder.now = folder.now._replace(subtrees=subtrees, tree=tree)
                 self.dirty = True
             recorded[folder.prefix] = folder.now
@@ -131,17 +138,21 @@ class _Walk:
         for prefix, known in recorded.items():
             unindexed = []
             for at, name in enumerate(known.names):
-                status = os.lstat(self.workspace.absolute(prefix + name))
-                if stat.S_ISREG(status.st_mode) and signature_of(status) == known.signatures[at]:
-                    files[prefix + name] = status
-                else:
-                    unindexed.append(at)
+                with suppress(OSError):
+                    status = os.lstat(self.workspace.absolute(prefix + name))
+                    if (
+                        stat.S_ISREG(status.st_mode)
+                        and signature_of(status) == known.signatures[at]
+                    ):
+                        files[prefix + name] = status
+                        continue
+                unindexed.append(at)
             recorded[prefix] = known._replace(unindexed=unindexed)
         return write_index(self.workspace, files)
 
-    def _survey(self) -> list[_Folder]:
+    def _survey(self) -> list[Folder]:
         """Every folder, level by level, so that git is asked once a level what is ignored."""
-        seen: list[_Folder] = []
+        seen: list[Folder] = []
         level = [("", self.rules.changed)]
         entries = size = 0
         while level:
@@ -164,49 +175,63 @@ class _Walk:
         StatCache(self.cache.settings, refusal=(time.time(), reason)).save(self.cache_path)
         raise NoSnapshot(reason)
 
-    def _look_at(self, prefix: str, new_rules: bool) -> _Folder:
+    def _look_at(self, prefix: str, new_rules: bool) -> Folder:
         cached = self.cache.folders.get(prefix)
         known = Known._make(cached) if cached else Known()
-        folder = _Folder(prefix, known, new_rules)
+        folder = Folder(prefix, known, new_rules)
         path = f"{self.workspace.root}/{prefix}".rstrip("/")
-        if not new_rules and self._is_vouched_for(prefix, path, known):
-            return folder
+        try:
+            if new_rules or not self._is_vouched_for(prefix, path, known):
+                self._list(folder, path)
+        except OSError as error:
+            if not prefix:
+                raise
+            folder.now, folder.statuses, folder.gap = Known(), None, _reason_for(error)
+        return folder
+
+    def _list(self, folder: Folder, path: str) -> None:
+        known = folder.known
         descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
             own = os.fstat(descriptor)
             names = known.names
             if signature_of(own) != known.signature:
-                names = sorted(name for name in os.listdir(descriptor) if prefix or name != ".git")
-            lstat = os.lstat
-            statuses = [lstat(name, dir_fd=descriptor) for name in names]
+                names = sorted(
+                    name for name in os.listdir(descriptor) if folder.prefix or name != ".git"
+                )
+            names, statuses = statuses_in(descriptor, names)
         finally:
             os.close(descriptor)
         signatures = list(map(hash, map(identity, statuses)))
-        if cached and not new_rules and names is known.names and signatures == known.signatures:
+        if not folder.new_rules and names is known.names and signatures == known.signatures:
             self.looked_at += len(names) - len(known.folders)
-            return folder
+            return
+        if ".gitignore" in names:
+            require_readable_rules(path)
         folder.statuses = statuses
         folder.now = known._replace(
             signature=self._trusted(own), names=names, signatures=signatures, unindexed=None
         )
-        folder.new_rules |= _gitignore_of(folder.now) != _gitignore_of(known)
-        return folder
+        folder.new_rules |= gitignore_of(folder.now) != gitignore_of(known)
 
     def _is_vouched_for(self, prefix: str, path: str, known: Known) -> bool:
         """Whether git found the folder's files unchanged, and the rest of it is too."""
         if self.touched is None or known.unindexed is None or prefix in self.touched:
             return False
-        return signature_of(os.lstat(path)) == known.signature and all(
-            signature_of(os.lstat(f"{path}/{known.names[at]}")) == known.signatures[at]
-            for at in known.unindexed
-        )
+        try:
+            return signature_of(os.lstat(path)) == known.signature and all(
+                signature_of(os.lstat(f"{path}/{known.names[at]}")) == known.signatures[at]
+                for at in known.unindexed
+            )
+        except OSError:
+            return False
 
     def _trusted(self, status: os.stat_result) -> int:
         return signature_of(status) if status.st_ctime_ns < self.trusted_before else UNTRUSTED
 
-    def _judge(self, folders: list[_Folder]) -> None:
+    def _judge(self, folders: list[Folder]) -> None:
         """Settle which entries are ignored and which folders are entered."""
-        unjudged = {folder.prefix: _unjudged(folder) for folder in folders}
+        unjudged = {folder.prefix: folder.unjudged() for folder in folders}
         ignored = self.left_out | self.rules.ignored_among(
             [
                 prefix + name
@@ -224,12 +249,12 @@ class _Walk:
                 if name in as_before or folder.prefix + name in ignored or is_repository_name(name):
                     left_out.append(name)
                 elif stat.S_ISDIR(status.st_mode):
-                    subfolders.append(name)
+                    subfolders += [name] if folder.prefix.count("/") < _DEEPEST else []
                 elif status.st_size <= largest:
                     size += status.st_size
             folder.now = folder.now._replace(ignored=left_out, folders=subfolders, size=size)
 
-    def _listing(self, folder: _Folder, subtrees: list[str], trees: Trees) -> dict[str, State]:
+    def _listing(self, folder: Folder, subtrees: list[str], trees: Trees) -> dict[str, State]:
         known, now = folder.known, folder.now
         before = trees.listing(known.tree)
         inside = dict(zip(now.folders, subtrees, strict=True))
@@ -249,46 +274,41 @@ class _Walk:
             elif last_seen.get(name) == signature and before[name].kind != "unknown":
                 listing[name] = before[name]
             else:
-                listing[name] = self._read(folder.prefix + name, status, signature)
+                listing[name] = self._read(folder, name, status, signature)
             self.files_read += 1
-        folder.now = now._replace(signatures=[self._trusted(status) for status in folder.statuses])
+        folder.now = folder.now._replace(signatures=list(map(self._trusted, folder.statuses)))
         return listing
 
-    def _read(self, path: str, status: os.stat_result, signature: int) -> State:
+    def _read(self, folder: Folder, name: str, status: os.stat_result, signature: int) -> State:
         if self.progress:
             self.progress(self.files_read, self.files_to_read)
+        if stat.S_ISDIR(status.st_mode):  # too deep to be entered
+            return unknown(LeftOut.TOO_LARGE, signature)
         if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
             return unknown(LeftOut.SPECIAL)
         if status.st_size > self.limits.max_file_mb * 10**6:
             return unknown(LeftOut.TOO_LARGE, signature)
-        state = self.workspace.read_state(self.workspace.absolute(path))
-        if state is None or state.kind == "folder":
-            raise ChangedWhileRead(0, "The file kept changing while it was read", path)
-        return state
+        path = self.workspace.absolute(folder.prefix + name)
+        for _ in range(_TRIES):
+            try:
+                state = self.workspace.read_state(path)
+            except ChangedWhileRead:
+                continue
+            except OSError as error:
+                if error.filename != path:  # the store failed, not the file
+                    raise
+                return _gap(folder, _reason_for(error), signature)
+            if state and state.kind != "folder":
+                return state
+        return _gap(folder, LeftOut.BUSY, signature)
 
 
-def _gitignore_of(known: Known) -> int | None:
-    return (
-        known.signatures[known.names.index(".gitignore")] if ".gitignore" in known.names else None
-    )
+def _gap(folder: Folder, reason: LeftOut, signature: int) -> State:
+    """An entry that is left out this time. The next snapshot tries it again."""
+    folder.now = folder.now._replace(signature=UNTRUSTED)
+    return unknown(reason, signature)
 
 
-def _unjudged(folder: _Folder) -> list[str]:
-    """Names that git must be asked about: new ones, and those that may have changed their kind."""
-    if folder.new_rules:
-        return folder.now.names
-    known = folder.known
-    last_seen = dict(zip(known.names, known.signatures, strict=True))
-    was_folder, was_ignored = set(known.folders), set(known.ignored)
-    return [
-        name
-        for name, status, signature in zip(
-            folder.now.names, folder.statuses or (), folder.now.signatures, strict=True
-        )
-        if name not in last_seen
-        or (
-            last_seen[name] != signature
-            if name in was_ignored
-            else stat.S_ISDIR(status.st_mode) != (name in was_folder)
-        )
-    ]
+def _reason_for(error: OSError) -> LeftOut:
+    was_replaced = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP)
+    return LeftOut.BUSY if was_replaced else LeftOut.UNREADABLE

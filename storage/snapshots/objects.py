@@ -1,25 +1,35 @@
-"""Content by its hash, as loose objects of a private git directory that plain git can read.
+"""Content by its hash, as objects of a private git repository.
 
-Written here rather than by git: no filter or attribute can touch the bytes, a hook starts no
-process, and undo from checkpoints works where git is not installed.
+Written and read here rather than by git: no filter or attribute can touch the bytes, a hook starts
+no process, and undo from checkpoints works where git is not installed. New objects are loose, a
+file each, until upkeep packs them.
 """
 
 import hashlib
 import os
+import re
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
-from turnback.storage.errors import Failure, require_version
-from turnback.storage.files import private_folder, sync, write_private
+from turnback.storage.errors import Failure
+from turnback.storage.files import private_folder, sync, sync_all
+from turnback.storage.snapshots import git_dir
+from turnback.storage.snapshots.packs import CHUNK, DAMAGE, Content, Packs, inflate, packs_in
 
-FORMAT = 1
-_CHUNK = 2**20
+is_name = re.compile(r"[0-9a-f]{40}").fullmatch
+_Copy = Callable[[], Content]  # opens one stored copy of an object
 
 
 class ChangedWhileRead(OSError):
     pass
+
+
+class LostObject(Failure):
+    """An object is missing or damaged."""
 
 
 class ObjectStore:
@@ -27,117 +37,169 @@ class ObjectStore:
         self.git_dir = data / "snapshots.git"
         self._objects = f"{self.git_dir}/objects"
         self._ready = False
+        self._pinning = True
+
+    @property
+    def packs(self) -> Packs:
+        return packs_in(f"{self._objects}/pack")
 
     def prepare(self) -> None:
-        if self._ready:
-            return
-        marker = self.git_dir / "turnback-format"
-        if marker.exists():
-            require_version(int(marker.read_text()), FORMAT, self.git_dir)
-        else:
-            private_folder(self.git_dir / "objects")
-            private_folder(self.git_dir / "refs")
-            write_private(self.git_dir / "HEAD", b"ref: refs/heads/none\n")
-            write_private(marker, b"%d\n" % FORMAT)
-        self._ready = True
+        if not self._ready:
+            git_dir.prepare(self.git_dir)
+            self._ready = True
 
     def put(self, data: bytes, kind: bytes = b"blob") -> str:
         whole = b"%s %d\0%s" % (kind, len(data), data)
-        name = hashlib.sha1(whole, usedforsecurity=False).hexdigest()
-        if not self.has(name):
-            self._write(name, [whole])
+        name = _name_of([whole])
+        self._keep(name, [whole])
         return name
 
     def put_file(self, path: str, *, keep: bool = True) -> tuple[str, os.stat_result]:
-        """Store a regular file, or with `keep` off only name it. Returns the status it had."""
+        """Store a regular file, or with `keep` off only name it. Returns the status it had.
+
+        An error in reading the file has its path as `filename`. One in storing it does not.
+        """
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", 0) as file:
             status = os.fstat(file.fileno())
-            small = file.readall() if status.st_size <= _CHUNK else None
 
             def chunks() -> Iterator[bytes]:
                 yield b"blob %d\0" % status.st_size
-                file.seek(0)
-                yield from iter(lambda: file.read(_CHUNK), b"") if small is None else [small]
-                now = os.fstat(file.fileno())
-                if (now.st_size, now.st_mtime_ns) != (status.st_size, status.st_mtime_ns):
+                left = status.st_size
+                try:
+                    file.seek(0)
+                    while left and (chunk := file.read(min(left, CHUNK))):
+                        left -= len(chunk)
+                        yield chunk
+                    now = os.fstat(file.fileno())
+                except OSError as error:
+                    raise OSError(error.errno, error.strerror, path) from error
+                if left or (now.st_size, now.st_mtime_ns) != (status.st_size, status.st_mtime_ns):
                     raise ChangedWhileRead(0, "The file kept changing while it was read", path)
 
-            name = _name_of(chunks())
-            if keep and not self.has(name):
-                self._write(name, chunks())
+            small = list(chunks()) if status.st_size <= CHUNK else None
+            name = _name_of(small or chunks())
+            if keep:
+                self._keep(name, small or chunks())
             return name, status
 
-    def has(self, name: str) -> bool:
+    def pin(self, name: str) -> None:
+        self.prepare()
+        git_dir.pin(self.git_dir, name)
+
+    @contextmanager
+    def without_pins(self) -> Iterator[None]:
+        """For storing the parts of a tree, which one pin on the tree will keep."""
+        pinning, self._pinning = self._pinning, False
         try:
-            return os.stat(self.path_of(name)).st_size > 0
-        except OSError:
-            return False
+            yield
+        finally:
+            self._pinning = pinning
+
+    def has(self, name: str) -> bool:
+        return bool(self._copies(name))
 
     def get(self, name: str) -> bytes:
         return b"".join(self.stream(name))
 
     def size(self, name: str) -> int:
-        return int(next(self._inflate(name)).partition(b"\0")[0].split()[1])
+        return self._open(name).size
+
+    def kind(self, name: str) -> bytes:
+        return self._open(name).kind
 
     def stream(self, name: str) -> Iterator[bytes]:
         """The content in pieces. Fails at the end if it is not what its name promises."""
-        digest = hashlib.sha1(usedforsecurity=False)
-        for number, chunk in enumerate(self._inflate(name)):
-            digest.update(chunk)
-            yield chunk if number else chunk.partition(b"\0")[2]
-        if digest.hexdigest() != name:
-            raise self._lost(name)
+        return self._checked(name, self._open(name))
 
     def is_sound(self, name: str) -> bool:
-        try:
-            for _ in self.stream(name):
-                pass
-        except Failure:
-            return False
-        return True
+        return any(self._is_sound(name, copy) for copy in self._copies(name))
 
     def make_durable(self, names: Iterable[str]) -> None:
-        paths = {self.path_of(name) for name in names}
-        for path in (*paths, *{os.path.dirname(path) for path in paths}):
-            sync(path)
+        """Keep objects through a power cut. Packs were synced when they were made."""
+        paths = {path for path in map(self.path_of, names) if os.path.exists(path)}
+        sync_all([*paths, *{os.path.dirname(path) for path in paths}])
+
+    def loosen(self, name: str) -> None:
+        """Give a packed object a durable file of its own, so that its pack can go."""
+        content = self._open(name)
+        self._write(name, chain([_header(content)], self._checked(name, content)))
+        self.make_durable([name])
+        sync(self._objects)
 
     def discard(self, name: str) -> None:
+        """Delete an object's loose copy."""
         with suppress(FileNotFoundError):
             os.unlink(self.path_of(name))
 
-    def all_names(self) -> Iterator[str]:
-        for path in Path(self._objects).glob("??/*"):
-            yield path.parent.name + path.name
-
     def path_of(self, name: str) -> str:
+        """Where an object lies while it is loose."""
         return f"{self._objects}/{name[:2]}/{name[2:]}"
 
-    def _inflate(self, name: str) -> Iterator[bytes]:
-        inflater = zlib.decompressobj()
+    def _keep(self, name: str, chunks: Iterable[bytes]) -> None:
+        """Store an object unless a sound copy is there, which also mends a damaged one."""
+        self.prepare()
+        if not any(self._is_sound(name, copy) for copy in self._listed_copies(name)):
+            self._write(name, chunks)
+        if self._pinning:
+            self.pin(name)
+
+    def _copies(self, name: str) -> list[_Copy]:
+        if not is_name(name):
+            return []
+        if copies := self._listed_copies(name):
+            return copies
+        self.packs.refresh()
+        return self._listed_copies(name)
+
+    def _listed_copies(self, name: str) -> list[_Copy]:
+        # A pack that upkeep has deleted can still be read here, but it keeps nothing.
+        packed = [place for place in self.packs.holding(name) if os.path.exists(place[0].path)]
+        copies: list[_Copy] = [partial(pack.read, offset) for pack, offset in packed]
+        if os.path.exists(path := self.path_of(name)):
+            copies.append(partial(_read_loose, path))
+        return copies
+
+    def _open(self, name: str) -> Content:
+        for _ in range(2):  # a loose copy can be packed just as it is opened
+            copies = self._copies(name)
+            for copy in copies:
+                if copy is copies[-1] or self._is_sound(name, copy):
+                    with suppress(FileNotFoundError, *DAMAGE):
+                        return copy()
+            self.packs.refresh()
+        raise self._lost(name)
+
+    def _checked(self, name: str, content: Content) -> Iterator[bytes]:
+        digest = hashlib.sha1(_header(content), usedforsecurity=False)
         try:
-            with open(self.path_of(name), "rb") as file:
-                while not inflater.eof:
-                    compressed = inflater.unconsumed_tail or file.read(2**16)
-                    chunk = inflater.decompress(compressed, _CHUNK)
-                    if not compressed and not chunk:
-                        raise self._lost(name)
-                    yield chunk
-        except (FileNotFoundError, zlib.error) as error:
+            for chunk in content.chunks:
+                digest.update(chunk)
+                yield chunk
+        except DAMAGE as error:
             raise self._lost(name) from error
+        if digest.hexdigest() != name:
+            raise self._lost(name)
+
+    def _is_sound(self, name: str, copy: _Copy) -> bool:
+        try:
+            for _ in self._checked(name, copy()):
+                pass
+        except (LostObject, OSError, *DAMAGE):
+            return False
+        return True
 
     def _write(self, name: str, chunks: Iterable[bytes]) -> None:
-        self.prepare()
         path = self.path_of(name)
-        with suppress(FileExistsError):
-            os.mkdir(os.path.dirname(path), 0o700)
-        temporary = f"{path}.{os.urandom(4).hex()}"
-        deflater, digest = zlib.compressobj(1), hashlib.sha1(usedforsecurity=False)
+        folder = private_folder(Path(path).parent)
+        temporary = f"{folder}/tmp_obj_{os.urandom(6).hex()}"  # a name that `git fsck` passes over
+        digest, deflater = hashlib.sha1(usedforsecurity=False), zlib.compressobj(1)
         try:
             with open(os.open(temporary, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
                 for chunk in chunks:
                     digest.update(chunk)
                     file.write(deflater.compress(chunk))
                 file.write(deflater.flush())
+                git_dir.note_growth(self.git_dir, file.tell())
             if digest.hexdigest() != name:
                 raise ChangedWhileRead(0, "A file kept changing while it was read")
             os.replace(temporary, path)
@@ -146,8 +208,23 @@ class ObjectStore:
                 os.unlink(temporary)
             raise
 
-    def _lost(self, name: str) -> Failure:
-        return Failure(f"A saved file ({name[:12]}) is missing or damaged in {self.git_dir}.")
+    def _lost(self, name: str) -> LostObject:
+        return LostObject(f"A saved file ({name[:12]}) is missing or damaged in {self.git_dir}.")
+
+
+def _read_loose(path: str) -> Content:
+    def whole() -> Iterator[bytes]:
+        with open(path, "rb", 0) as file:
+            yield from inflate(lambda: file.read(2**16))
+
+    chunks = whole()
+    header, _, first = next(chunks, b"").partition(b"\0")
+    kind, size = header.split(b" ")
+    return Content(kind, int(size), chain([first], chunks))
+
+
+def _header(content: Content) -> bytes:
+    return b"%s %d\0" % (content.kind, content.size)
 
 
 def _name_of(chunks: Iterable[bytes]) -> str:

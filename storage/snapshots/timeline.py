@@ -6,7 +6,14 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from turnback.storage.files import is_within
-from turnback.storage.snapshots.state import Change, State, is_folder, parents_of, unknown_reason
+from turnback.storage.snapshots.state import (
+    Change,
+    LeftOut,
+    State,
+    is_folder,
+    parents_of,
+    unknown_reason,
+)
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
 
@@ -35,7 +42,8 @@ def build_timeline(
     last_run: dict[str, int] = {}
     unrecorded = []
     new_worktrees = []
-    for index, change, is_checkout in _with_checkouts(_changes(observations, trees), is_worktree):
+    found = _less_unsettled(list(_changes(observations, trees)), observations, trees)
+    for index, change, is_checkout in _with_checkouts(found, is_worktree):
         by_agent = any(
             opened < index <= closed and _covers(observations[closed], change.path)
             for opened, closed in windows.values()
@@ -60,6 +68,23 @@ def build_timeline(
             runs.append(Authored(change, by_agent))
     changes = [run for run in runs if run.change.before != run.change.after]
     return Timeline(changes, unrecorded, set(windows), new_worktrees)
+
+
+def _less_unsettled(
+    changes: list[tuple[int, Change]], observations: Sequence[Observation], trees: Trees
+) -> Iterator[tuple[int, Change]]:
+    """What was busy or unreadable at one moment may have changed unseen, so all of its changes
+    count as unrecorded, even those between two moments at which it could be read."""
+    states = [(c.path, state) for _, c in changes for state in (c.before, c.after)]
+    edited = {path for seen in observations for path in seen.files or () if path[:1] != "/"}
+    snapshots = {seen.tree for seen in observations if seen.tree}
+    states += [(path, trees.lookup(tree, path)) for path in edited for tree in snapshots]
+    reasons = (LeftOut.BUSY, LeftOut.UNREADABLE)
+    gaps = {path: state for path, state in states if unknown_reason(state) in reasons}
+    for index, change in changes:
+        within = (*parents_of(change.path), change.path) if gaps else ()
+        gap = next((gaps[path] for path in within if path in gaps), None)
+        yield index, change._replace(before=gap) if gap else change
 
 
 def _with_checkouts(

@@ -44,6 +44,13 @@ def write_tree(store: ObjectStore, listing: Listing) -> str:
     return store.put(data, b"tree")
 
 
+def stored_parts(store: ObjectStore, tree: str) -> Iterator[tuple[str, bytes, bool]]:
+    """Each object that a tree holds, as git sees it: its id, its name, and whether it is a tree."""
+    for mode, name, blob in _ENTRY.findall(store.get(tree)):
+        if (kind := stat.S_IFMT(int(mode, 8))) != _GITLINK:
+            yield blob.hex(), name, kind == stat.S_IFDIR
+
+
 class Trees:
     """Reads snapshots, remembering the folders it has opened."""
 

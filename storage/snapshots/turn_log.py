@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from turnback.storage.errors import require_version
+from turnback.storage.errors import explain, require_version
 from turnback.storage.files import append_private, is_plain_name
 from turnback.storage.git.repository import Head
+from turnback.storage.snapshots.objects import is_name
 from turnback.storage.snapshots.state import State
 
 FORMAT = 1
@@ -40,11 +41,27 @@ def append(data: Path, prompt_id: str, observation: Observation) -> None:
 
 
 def read_log(path: Path) -> list[Observation]:
+    """What cannot be read becomes an error that names the file, and has no workspace."""
     try:
         lines = path.read_bytes().split(b"\n")
     except FileNotFoundError:
         return []
-    return [_parse(line, path) for line in lines if line]
+    except OSError as error:
+        return [Observation("error", 0, "", reason=f"its record cannot be read: {explain(error)}")]
+    return [_parse(line, path) for line in lines if line] or [_damaged(path)]
+
+
+def is_damaged(observations: Iterable[Observation]) -> bool:
+    return not all(seen.workspace for seen in observations)
+
+
+def objects_of(observations: Iterable[Observation]) -> set[str]:
+    """The snapshots and single files that observations name."""
+    names = set()
+    for seen in observations:
+        states = (seen.files or {}).values()
+        names |= {seen.tree, *(state.blob for state in states if state and state.kind != "unknown")}
+    return names - {""}
 
 
 def read_logs(data: Path, prompt_ids: Iterable[str]) -> list[Observation]:
@@ -58,7 +75,7 @@ def _parse(line: bytes, path: Path) -> Observation:
         fields = json.loads(line)
         require_version(fields["version"], FORMAT, path)
         files = fields.get("files")
-        return Observation(
+        seen = Observation(
             fields["moment"],
             fields["time"],
             fields["workspace"],
@@ -71,5 +88,24 @@ def _parse(line: bytes, path: Path) -> Observation:
             fields.get("elsewhere", ""),
             fields.get("changed_at"),
         )
-    except (ValueError, KeyError, TypeError):
-        return Observation("error", 0, "", reason="a line of its record is damaged")
+        return seen if _is_well_formed(seen) else _damaged(path)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return _damaged(path)
+
+
+def _is_well_formed(seen: Observation) -> bool:
+    states = [state for state in (seen.files or {}).values() if state]
+    times = (seen.time, *(seen.changed_at or {}).values())
+    texts = (seen.workspace, seen.call, seen.reason, seen.elsewhere, *seen.not_by_call)
+    return (
+        seen.moment in ("start", "open", "close", "end", "error")
+        and all(isinstance(time, int | float) for time in times)
+        and all(isinstance(text, str) for text in texts)
+        and all(state.kind in ("file", "link", "folder", "unknown") for state in states)
+        and all(isinstance(state.mode, int) for state in states)
+        and all(map(is_name, objects_of([seen])))
+    )
+
+
+def _damaged(path: Path) -> Observation:
+    return Observation("error", 0, "", reason=f"its record {path} is damaged")

@@ -1,19 +1,19 @@
-"""Freeing the space that old snapshots take."""
+"""Upkeep: pack the store, and drop the snapshots that are too old or do not fit the budget."""
 
-import os
+import math
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from turnback.storage.capture.stat_cache import STAT_CACHE, StatCache
-from turnback.storage.errors import Failure
 from turnback.storage.files import locked
+from turnback.storage.snapshots import git_dir
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.trees import Trees
-from turnback.storage.snapshots.turn_log import read_log
-from turnback.storage.workspace.journal import read_operation
-from turnback.storage.worktrees.directories import all_notes
+from turnback.storage.snapshots.pruned import PrunedFor
+from turnback.storage.upkeep import schedule
+from turnback.storage.upkeep.round import Round, store_size
+
+_REFILL = 1 / 10  # of the store: what may be added before upkeep is due again
+_ROUNDS = 4  # a delta grows when its base goes, so one round may not free enough
 
 
 class Pruned(NamedTuple):
@@ -21,62 +21,52 @@ class Pruned(NamedTuple):
     objects: int
     freed_bytes: int
     kept_bytes: int
+    turns_for_space: int = 0  # of `turns`, those that were young enough to stay
+    problems: tuple[str, ...] = ()
+    is_over_budget: bool = False
 
 
-def prune(data: Path, keep_days: float, keep_mb: float, *, dry_run: bool = False) -> Pruned:
-    """Drop the oldest turns' snapshots. What the journal or a worktree refers to always stays."""
-    store = ObjectStore(data)
-    trees = Trees(store)
-    with locked(data / "gc.lock"):
-        sizes = {name: os.path.getsize(store.path_of(name)) for name in store.all_names()}
-        kept = _needed(data, trees)
-        used = sum(sizes.get(name, 0) for name in kept)
-        logs = sorted((data / "turns").glob("*.jsonl"), key=os.path.getmtime, reverse=True)
-        oldest, dropped, full = time.time() - keep_days * 86400, [], False
-        for log in logs:
-            extra = (
-                None if full or os.path.getmtime(log) < oldest else _objects_of(log, trees, kept)
-            )
-            cost = sum(sizes.get(name, 0) for name in extra or ())
-            full = full or used + cost > keep_mb * 10**6
-            if extra is None or full:
-                dropped.append(log)
-            else:
-                kept |= extra
-                used += cost
-        unused = [name for name in sizes if name not in kept]
-        if not dry_run:
-            # What refers to an object goes before the object, so a kill leaves nothing dangling.
-            for log in dropped:
-                log.unlink()
-            for cache in (data / "workspaces").glob(f"*/{STAT_CACHE}"):
-                if StatCache.load(cache).tree not in kept:
-                    cache.unlink()
-            for name in unused:
-                store.discard(name)
-    return Pruned(len(dropped), len(unused), sum(sizes[name] for name in unused), used)
+def prune(
+    data: Path, keep_days: float, keep_mb: float, *, dry_run: bool = False, unasked: bool = False
+) -> Pruned:
+    """What the journal or a worktree refers to always stays.
+
+    `unasked` is for upkeep that starts by itself. It raises BlockingIOError if another is running.
+    """
+    store, budget = ObjectStore(data), keep_mb * 10**6
+    if not store.git_dir.exists() and not (data / "turns").exists():
+        return Pruned(0, 0, 0, 0)
+    with locked(data / "upkeep.lock", wait=not unasked):
+        before, oldest = store_size(data), time.time() - keep_days * 86400
+        if dry_run:
+            rounds = [Round(store, oldest, budget, unasked=False)]
+            after = before - rounds[0].would_free()
+        else:
+            store.prepare()
+            if unasked and _taken_over_at(store) > oldest:
+                oldest = -math.inf  # an upgrade alone takes nobody's old snapshots
+            # Packing comes first, since only then is it known what each turn costs.
+            rounds = [Round(store, oldest, math.inf, unasked=unasked).carry_out()]
+            target = budget * (1 - _REFILL) if unasked else budget
+            while (after := store_size(data)) > budget and len(rounds) < _ROUNDS:
+                rounds.append(Round(store, oldest, target, unasked=unasked).carry_out())
+                if not rounds[-1].reasons:
+                    after = store_size(data)
+                    break
+            room = budget - after if after < budget else math.inf
+            schedule.postpone(data, min(after * _REFILL, room))
+    reasons = [reason for one in rounds for reason in one.reasons.values()]
+    return Pruned(
+        turns=len(reasons),
+        objects=len(set().union(*(one.unused() for one in rounds))),
+        freed_bytes=max(before - after, 0),
+        kept_bytes=after,
+        turns_for_space=sum(reason != PrunedFor.AGE for reason in reasons),
+        problems=tuple(dict.fromkeys(rounds[-1].problems)),
+        is_over_budget=after > budget,
+    )
 
 
-def _needed(data: Path, trees: Trees) -> set[str]:
-    needed: set[str] = set()
-    for path in (data / "workspaces").glob("*/journal/*.json"):
-        operation = read_operation(path)
-        states = [state for step in operation.steps for state in (step.before, step.after)]
-        states += operation.adoption.bases.values() if operation.adoption else ()
-        needed.update(state.blob for state in states if state)
-    for note in all_notes(data):
-        for tree in filter(None, (note.base, note.removed)):
-            needed |= trees.reachable(tree, needed)
-    return needed
-
-
-def _objects_of(log: Path, trees: Trees, kept: set[str]) -> set[str] | None:
-    """What a turn needs beyond `kept`, or None if its snapshots are damaged."""
-    extra: set[str] = set()
-    observations = read_log(log)
-    with suppress(Failure):
-        for seen in observations:
-            extra |= trees.reachable(seen.tree, kept, extra) if seen.tree else set()
-            extra |= {state.blob for state in (seen.files or {}).values() if state} - kept
-        return extra
-    return None
+def _taken_over_at(store: ObjectStore) -> float:
+    marker = store.git_dir / git_dir.TAKEN_OVER
+    return marker.stat().st_mtime if marker.exists() else -math.inf

@@ -31,7 +31,9 @@ def fire(lab, name, tool=None, call="call", **fields):
 
 def timeline(lab):
     data = lab.folders.data
-    return build_timeline(read_logs(data, ["p"]), Trees(ObjectStore(data)), ended=lambda _: 0)
+    return build_timeline(
+        read_logs(data, ["p"]), Trees(ObjectStore(data)), lambda _: 0, lambda _: False
+    )
 
 
 def authors(lab):

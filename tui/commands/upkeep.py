@@ -6,8 +6,9 @@ from click.shell_completion import get_completion_class
 
 from turnback.engine.recording.installing import hook_status, install_hooks, uninstall_hooks
 from turnback.engine.upkeep.doctor import examine
+from turnback.engine.upkeep.pruning import budget_notes, prune_snapshots
 from turnback.storage.text import count, size
-from turnback.storage.upkeep.prune import prune
+from turnback.storage.threads import writing
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command
 
@@ -36,15 +37,11 @@ async def gc_command(
     console: Console, keep_days: float | None, keep_mb: float | None, dry_run: bool
 ) -> None:
     """Prune old snapshots, never what redo or a worktree needs."""
-    settings = console.catalog.config.snapshots
-    keep_days = settings.keep_days if keep_days is None else keep_days
-    keep_mb = settings.keep_mb if keep_mb is None else keep_mb
-    pruned = prune(console.catalog.folders.data, keep_days, keep_mb, dry_run=dry_run)
+    folders = console.catalog.folders
+    pruned = await writing(prune_snapshots, folders, keep_days, keep_mb, dry_run=dry_run)
     told = f"the snapshots of {count(pruned.turns, 'turn')}: {size(pruned.freed_bytes)}"
-    console.result(
-        pruned._asdict(),
-        [f"{'Would prune' if dry_run else 'Pruned'} {told}. {size(pruned.kept_bytes)} stay."],
-    )
+    lines = [f"{'Would prune' if dry_run else 'Pruned'} {told}. {size(pruned.kept_bytes)} stay."]
+    console.result(pruned._asdict(), [*lines, *budget_notes(pruned), *pruned.problems])
 
 
 @command("doctor")
@@ -53,7 +50,6 @@ async def doctor_command(console: Console) -> None:
     from turnback.tui.preferences import Preferences  # which imports Textual
 
     console.catalog.config_mistakes += Preferences(console.catalog.config).mistakes
-    await console.catalog.refresh()
     report = await examine(console.catalog)
     lines = []
     for name, value in msgspec.structs.asdict(report).items():

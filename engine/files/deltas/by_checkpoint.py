@@ -32,7 +32,7 @@ def recorded_path(path: str, turn: NumberedTurn) -> str:
     return os.path.normpath(os.path.join(turn.as_run.cwd, path))
 
 
-def delta_by_checkpoint(placer: Placer, turn: NumberedTurn, snapshot_failure: str) -> Delta:
+def delta_by_checkpoint(placer: Placer, turn: NumberedTurn, no_snapshots: list[Notice]) -> Delta:
     checkpoint = checkpoint_of(placer, turn)
     may_have_written = turn.as_run.writes or turn.as_filed.writes
     edits: dict[str, list[ToolCall]] = {}
@@ -50,7 +50,7 @@ def delta_by_checkpoint(placer: Placer, turn: NumberedTurn, snapshot_failure: st
             edits.setdefault(placed, []).append(call)
     if not edits and not others:
         return Delta("none" if isinstance(checkpoint, Notice) else "edits")
-    notices = [Kind.SNAPSHOTS_FAILED.about(why=snapshot_failure)] if snapshot_failure else []
+    notices = list(no_snapshots)
     if isinstance(checkpoint, Notice):
         return Delta("none", (), (*notices, checkpoint))
     changes = []

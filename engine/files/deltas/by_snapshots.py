@@ -12,6 +12,7 @@ from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.errors import Failure, explain
 from turnback.storage.git.repository import is_linked_worktree
 from turnback.storage.notices import Kind, Notice
+from turnback.storage.snapshots.pruned import why_pruned
 from turnback.storage.snapshots.state import (
     Change,
     LeftOut,
@@ -31,7 +32,6 @@ _LIMITS = {
     LeftOut.BUSY: Kind.BUSY,
     LeftOut.UNREADABLE: Kind.UNREADABLE,
 }
-_UNREAD = (LeftOut.BUSY, LeftOut.UNREADABLE)
 
 
 class Snapshots:
@@ -53,15 +53,19 @@ class Snapshots:
         except Failure as error:
             self.failure = explain(error).rstrip(".")
             return None
-        # What one snapshot could not read may have changed unseen, so all of its record is void.
-        unread = {c.path for c in timeline.unrecorded if _reason(c) in _UNREAD}
         changes = [
             Authored(self._placed(change), by_agent)
             for change, by_agent in timeline.changes
-            if not self.placer.is_claudes(change.path) and change.path not in unread
+            if not self.placer.is_claudes(change.path)
         ]
         unrecorded = [self._placed(change) for change in timeline.unrecorded]
         return timeline._replace(changes=changes, unrecorded=unrecorded)
+
+    def why_none(self) -> list[Notice]:
+        """Why the turn has no snapshots, if it ever had any."""
+        if reason := why_pruned(self.placer.catalog.folders.data, self.turn.as_run.prompt_ids):
+            return [Kind.PRUNED.about(why=reason.because)]
+        return [Kind.SNAPSHOTS_FAILED.about(why=self.failure)] if self.failure else []
 
     def delta(self) -> Delta | None:
         timeline = self.timeline

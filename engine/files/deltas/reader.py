@@ -42,7 +42,7 @@ class DeltaReader(Placer):
 
     def delta(self, turn: NumberedTurn) -> Delta:
         snapshots = Snapshots(self, self.trees, turn)
-        return snapshots.delta() or delta_by_checkpoint(self, turn, snapshots.failure)
+        return snapshots.delta() or delta_by_checkpoint(self, turn, snapshots.why_none())
 
     def summary(self, turn: NumberedTurn) -> Summary:
         """Quicker than the delta: it neither reads the turn nor replays its edits."""

@@ -1,0 +1,34 @@
+"""Starting upkeep when a turn ends, in a process of its own that nobody waits for."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from turnback.engine.recording.recorder import MOMENTS, log_problem
+from turnback.storage.folders import Folders
+from turnback.storage.upkeep import schedule
+
+
+def start_upkeep_if_due(folders: Folders, event: Mapping[str, Any]) -> None:
+    try:
+        if MOMENTS.get(event.get("hook_event_name", "")) == "end" and schedule.is_due(folders.data):
+            schedule.postpone(folders.data)  # so that one which fails is not started every turn
+            _start(folders)
+    except OSError as error:
+        log_problem(folders, error)
+
+
+def _start(folders: Folders) -> None:
+    import subprocess
+
+    command = [sys.executable, "-P", "-m", "turnback.engine.upkeep.pruning", *map(str, folders[1:])]
+    # The shell ends at once and leaves no child to wait for. Claude waits for a hook's output to
+    # close, so the process gets none, and a session of its own lets it outlive the terminal.
+    subprocess.run(
+        ["/bin/sh", "-c", '"$@" &', "sh", *command],
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )

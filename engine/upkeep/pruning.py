@@ -1,0 +1,65 @@
+"""Packing and pruning the snapshot store, when asked or by itself.
+
+At the end of a turn it may be started as `-m turnback.engine.upkeep.pruning CACHE DATA CONFIG`.
+"""
+
+import math
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from turnback.engine.recording.recorder import log_problem
+from turnback.storage.config import load_config
+from turnback.storage.errors import Failure
+from turnback.storage.folders import Folders, claude_folder
+from turnback.storage.text import count
+from turnback.storage.upkeep.prune import Pruned, prune
+
+
+def prune_snapshots(
+    folders: Folders,
+    keep_days: float | None = None,
+    keep_mb: float | None = None,
+    *,
+    dry_run: bool = False,
+) -> Pruned:
+    """A limit that is not given is the config's. It blocks, so an interface runs it in a thread."""
+    settings = load_config(folders.config)[0].snapshots
+    keep_days = settings.keep_days if keep_days is None else keep_days
+    keep_mb = settings.keep_mb if keep_mb is None else keep_mb
+    return prune(folders.data, keep_days, keep_mb, dry_run=dry_run)
+
+
+def budget_notes(pruned: Pruned) -> list[str]:
+    """What the size limit cost, or why it was not met."""
+    notes = [lost_coverage(pruned.turns_for_space)] if pruned.turns_for_space else []
+    if pruned.is_over_budget and not pruned.problems:
+        notes.append("That is over the limit, since what redo and worktrees need always stays.")
+    return notes
+
+
+def lost_coverage(turns: int) -> str:
+    return (
+        f"The size limit cost the snapshots of {count(turns, 'recent turn')}, and with them the "
+        "undo of shell commands. To keep more, raise keep_mb under [snapshots] in the config."
+    )
+
+
+def prune_unasked(folders: Folders) -> None:
+    """Nobody is watching, so whatever goes wrong is written to the log that `doctor` shows."""
+    try:
+        config, mistakes = load_config(folders.config)
+        limits: tuple[float, float] = config.snapshots.keep_days, config.snapshots.keep_mb
+        if mistakes:  # the defaults may be lower than what was meant, so only pack
+            limits = math.inf, math.inf
+        with suppress(BlockingIOError):
+            for problem in prune(folders.data, *limits, unasked=True).problems:
+                log_problem(folders, Failure(problem))
+    except Exception as error:
+        log_problem(folders, error)
+
+
+if __name__ == "__main__":
+    os.nice(10)
+    prune_unasked(Folders(claude_folder(), *map(Path, sys.argv[1:4])))

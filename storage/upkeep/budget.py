@@ -1,0 +1,66 @@
+"""Choosing the turns whose snapshots go."""
+
+from collections import Counter, deque
+from collections.abc import Iterable
+
+from turnback.storage.snapshots.git_dir import BLOCK
+from turnback.storage.snapshots.pruned import PrunedFor
+from turnback.storage.upkeep.holdings import Holdings
+from turnback.storage.upkeep.records import Turn
+
+_OVERSIZE = 1 / 4  # of the budget, needed by one turn and by nothing else
+_LEAST_FOR_TURNS = 1 / 4  # of the budget, however much of it the journal and worktrees take
+
+
+class Choice:
+    """Holds every turn, then lets go of some. `held` must hold what is lasting already."""
+
+    def __init__(self, held: Holdings, turns: Iterable[Turn]) -> None:
+        self.held = held
+        self.dropped: dict[Turn, PrunedFor] = {}
+        self._lasting = held.size
+        self._turns = sorted(turns, key=lambda turn: (turn.stamp, turn.log))
+        self._use: Counter[str] = Counter()  # bytes, by workspace
+        for turn in reversed(self._turns):
+            self._hold(turn)
+
+    @property
+    def kept(self) -> list[Turn]:
+        """Oldest first."""
+        return [turn for turn in self._turns if turn not in self.dropped]
+
+    def drop_older_than(self, time: float) -> None:
+        for turn in self.kept:
+            if turn.time < time:
+                self._drop(turn, PrunedFor.AGE)
+
+    def fit_into(self, budget: float, overhead: int) -> None:
+        """Oversized turns go first, then the oldest of whichever workspace takes the most."""
+        room = max(budget - overhead - self._lasting, budget * _LEAST_FOR_TURNS)
+        for turn in self.kept:
+            if self._use.total() <= room:
+                return
+            if self._drop(turn, PrunedFor.OVERSIZE) <= budget * _OVERSIZE:
+                self._hold(turn)
+        queues: dict[str, deque[Turn]] = {}
+        for turn in self.kept:
+            queues.setdefault(turn.workspace, deque()).append(turn)
+        while queues and self._use.total() > room:
+            largest = max(queues, key=self._use.__getitem__)
+            self._drop(queues[largest].popleft(), PrunedFor.SPACE)
+            if not queues[largest]:
+                del queues[largest]
+
+    def _hold(self, turn: Turn) -> None:
+        self.dropped.pop(turn, None)
+        self._use[turn.workspace] += self.held.hold(turn.objects) + log_size(turn)
+
+    def _drop(self, turn: Turn, reason: PrunedFor) -> int:
+        self.dropped[turn] = reason
+        freed = self.held.release(turn.objects) + log_size(turn)
+        self._use[turn.workspace] -= freed
+        return freed
+
+
+def log_size(turn: Turn) -> int:
+    return -(-turn.stamp[1] // BLOCK) * BLOCK

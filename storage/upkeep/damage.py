@@ -1,0 +1,34 @@
+"""Finding damage in what turnback stores. It reads everything and changes nothing."""
+
+from pathlib import Path
+
+from turnback.storage.errors import Failure, explain
+from turnback.storage.forks import load_moves
+from turnback.storage.snapshots import git_dir
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.upkeep.holdings import Holdings
+from turnback.storage.upkeep.packing import Inventory
+from turnback.storage.upkeep.records import Records
+
+
+def find_damage(data: Path) -> list[str]:
+    """A sentence for each damaged thing, which names it by its path."""
+    store, records = ObjectStore(data), Records(data)
+    found = records.problems
+    found += [f"The turn log {log} is damaged." for log, t in records.turns.items() if t.damaged]
+    for check in (lambda: load_moves(data), lambda: git_dir.read_format(store.git_dir)):
+        try:
+            check()
+        except (Failure, OSError) as error:
+            found.append(explain(error))
+    held = Holdings(store, Inventory(store).sizes)
+    found += [f"The pack {path} is damaged." for path in store.packs.unreadable]
+    held.hold(records.required)
+    lost = sorted(name for name in held.counts if not store.is_sound(name))
+    # Upkeep may have pruned some while they were being read.
+    if lost:
+        held = Holdings(store, held.sizes)
+        held.hold(Records(data).required)
+    return found + [
+        f"The object {store.path_of(name)} is missing or damaged." for name in lost if name in held
+    ]

@@ -1,0 +1,103 @@
+"""Everything outside the store that refers to its objects."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from turnback.storage.errors import Failure, explain
+from turnback.storage.forks import load_forks
+from turnback.storage.snapshots.turn_log import is_damaged, objects_of, read_log
+from turnback.storage.workspace.directory import WORKTREE_NOTE
+from turnback.storage.workspace.journal import read_operation
+from turnback.storage.worktrees.directories import read_note
+
+_ID = re.compile(rb'"([0-9a-f]{40})"')
+_Stamp = tuple[int, int]  # a file's time and size
+
+
+class Turn(NamedTuple):
+    log: Path
+    stamp: _Stamp
+    workspace: str
+    objects: frozenset[str]
+    damaged: bool
+
+    @property
+    def time(self) -> float:
+        return self.stamp[0] / 1e9
+
+
+class Records:
+    """`turns` can be pruned. What the journal, forks and worktrees name is `lasting`.
+
+    Every id in a lasting record counts, whatever its field, so no new field can be overlooked.
+    """
+
+    def __init__(self, data: Path) -> None:
+        self.data = data
+        self.turns: dict[Path, Turn] = {}
+        self.lasting: set[str] = set()
+        self.saved_files: set[str] = set()  # of `lasting`, what redo must find in the store
+        self.saved_worktrees: set[str] = set()  # and the snapshots that worktrees must
+        self.unreadable: dict[Path, str] = {}  # records whose needs are unknown, and why
+        self._stamps: dict[Path, _Stamp] = {}
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Read the files that are new or changed."""
+        for path, stamp in self._changed("turns/*.jsonl"):
+            try:
+                seen = read_log(path)
+            except Failure as newer:
+                self.unreadable[path] = str(newer)
+                continue
+            workspace = next((one.workspace for one in seen if one.workspace), "")
+            objects = frozenset(objects_of(seen))
+            self.turns[path] = Turn(path, stamp, workspace, objects, is_damaged(seen))
+        self._read_lasting("workspaces/*/journal/*.json", self._read_operation)
+        self._read_lasting("moving/*/*.json", self._read_operation)  # of a project that is moving
+        self._read_lasting(f"worktrees/*{WORKTREE_NOTE}", self._read_note)
+        self._read_lasting("forks/*.json", lambda _: None)  # `problems` names the damaged ones
+
+    @property
+    def required(self) -> set[str]:
+        """The objects whose absence is damage."""
+        return self.saved_files.union(
+            self.saved_worktrees, *(t.objects for t in self.turns.values())
+        )
+
+    @property
+    def problems(self) -> list[str]:
+        return [*self.unreadable.values(), *load_forks(self.data)[1]]
+
+    def _read_lasting(self, pattern: str, validate: Callable[[Path], object]) -> None:
+        for path, _ in self._changed(pattern):
+            try:
+                self.lasting.update(name.decode() for name in _ID.findall(path.read_bytes()))
+                validate(path)
+            except FileNotFoundError:
+                continue  # a pending operation has ended
+            except Failure as error:
+                self.unreadable[path] = str(error)
+            except (OSError, ValueError) as error:
+                self.unreadable[path] = f"{path} is damaged: {explain(error)}"
+
+    def _read_operation(self, path: Path) -> None:
+        states = [
+            state for step in read_operation(path).steps for state in (step.before, step.after)
+        ]
+        self.saved_files.update(s.blob for s in states if s and s.kind in ("file", "link"))
+
+    def _read_note(self, path: Path) -> None:
+        note = read_note(str(path).removesuffix(WORKTREE_NOTE))
+        self.saved_worktrees.update(filter(None, (note.base, note.removed)))
+
+    def _changed(self, pattern: str) -> Iterator[tuple[Path, _Stamp]]:
+        for path in sorted(self.data.glob(pattern)):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                if self._stamps.get(path) != (stamp := (status.st_mtime_ns, status.st_size)):
+                    self._stamps[path] = stamp
+                    yield path, stamp
