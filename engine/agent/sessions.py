@@ -17,7 +17,7 @@ from claude_agent_sdk import (
 
 from turnback.engine.agent.options import base_options, cli_failure
 from turnback.storage.errors import Failure
-from turnback.storage.transcripts.copying import Json
+from turnback.storage.transcripts.copying import Json, forked_from, in_session
 
 __all__ = [
     "ask_aside",
@@ -38,13 +38,10 @@ async def forked_records(records: list[Json], source: str, title: str) -> tuple[
     """
     store = InMemorySessionStore()
     key: SessionKey = {"project_key": project_key_for_directory(), "session_id": _STAND_IN}
-    await store.append(key, cast(Any, [record | {"sessionId": _STAND_IN} for record in records]))
+    await store.append(key, cast(Any, in_session(records, _STAND_IN)))
     session = (await fork_session_via_store(store, _STAND_IN, title=title)).session_id
     copies = cast(list[Json], await store.load({**key, "session_id": session}))
-    for copy in copies:
-        if "forkedFrom" in copy:
-            copy["forkedFrom"]["sessionId"] = source
-    return session, copies
+    return session, forked_from(copies, source)
 
 
 async def rewind_files(session: str, cwd: str, prompt_uuid: str) -> None:

@@ -1,7 +1,6 @@
 """What a restart would leave behind, written down without a model call."""
 
 import asyncio
-import json
 import os
 import time
 from pathlib import Path
@@ -19,13 +18,14 @@ from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.archive.package import remove_paths
-from turnback.storage.claude.tasks import give_tasks, open_tasks, task_files
+from turnback.storage.claude.tasks import give_tasks, open_tasks, task_files, with_texts
 from turnback.storage.errors import Failure, Refusal, require_version
 from turnback.storage.files import write_private
 from turnback.storage.git.repository import uncommitted
 from turnback.storage.text import count, one_line
-from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall, prompt_in
+from turnback.storage.transcripts.entries import Entry, Said, ToolCall, prompt_in
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.transcripts.unfinished import Unfinished
 
 FORMAT = 1
 _NOTE_LINES = 10
@@ -132,33 +132,15 @@ def _line(text: str) -> str:
 
 def _make(catalog: Catalog, history: History) -> Handoff:
     branch = history.branch
-    loops: dict[str, str] = {}
-    background: dict[str, str] = {}
-    todos: list[str] = []
-    entries: list[Entry] = []
+    unfinished, entries = Unfinished(), list[Entry]()
     for turn in history.turns:
-        for entry in (entries := turn.entries()):
-            if isinstance(entry, Marker):
-                background.pop(entry.task, None)
-            elif isinstance(entry, ToolCall) and entry.state == "done":
-                given = entry.arguments
-                if entry.name == "CronCreate":
-                    loops[entry.outcome.id or entry.id] = f"{given.cron}: {given.prompt}"
-                elif entry.name == "CronDelete":
-                    loops.pop(given.id, None)
-                elif entry.name == "TodoWrite":
-                    todos = [
-                        f"{t.content} ({t.status})" for t in given.todos if t.status != "completed"
-                    ]
-                elif entry.name in ("TaskStop", "KillShell", "KillBash"):
-                    background.pop(given.task_id or given.shell_id, None)
-                elif entry.outcome.background_task_id:
-                    background[entry.outcome.background_task_id] = given.command
+        unfinished.follow(entries := turn.entries())
     folders = catalog.folders
     files = task_files(
         folders.archived_copies if branch.archived else folders.claude, branch.session
     )
     tasks = open_tasks(files)
+    listed = [f"{task.subject} ({task.status})" for task in tasks.values()]
     root = workspace_of(catalog, branch).root
     return Handoff(
         id=branch.id,
@@ -166,17 +148,12 @@ def _make(catalog: Catalog, history: History) -> Handoff:
         cwd=branch.cwd,
         created=time.time(),
         note=tuple(_note(history, entries)),
-        tasks=tuple(map(_line, [*(f"{t.subject} ({t.status})" for t in tasks.values()), *todos])),
-        loops=tuple(map(_line, loops.values())),
-        background=tuple(map(_line, background.values())),
+        tasks=tuple(map(_line, [*listed, *unfinished.todos])),
+        loops=tuple(map(_line, unfinished.loops.values())),
+        background=tuple(map(_line, unfinished.background.values())),
         uncommitted=tuple(map(one_line, uncommitted(root) if os.path.isdir(root) else ())),
-        task_files={name: _masked_task(files[name]) for name in tasks},
+        task_files={name: with_texts(files[name], masked) for name in tasks},
     )
-
-
-def _masked_task(data: bytes) -> str:
-    fields = json.loads(data.decode(errors="replace"), strict=False)
-    return json.dumps({k: masked(v) if isinstance(v, str) else v for k, v in fields.items()})
 
 
 def _note(history: History, entries: list[Entry]) -> list[str]:

@@ -1,5 +1,7 @@
 """Claude's task lists: a folder for each session, a file for each task."""
 
+import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +26,12 @@ def open_tasks(files: dict[str, bytes]) -> dict[str, Task]:
     return {
         n: t for n, t in tasks.items() if t.subject and t.status not in ("completed", "deleted")
     }
+
+
+def with_texts(task: bytes, change: Callable[[str], str]) -> str:
+    """A task's file, with each of its texts changed."""
+    fields = json.loads(task.decode(errors="replace"), strict=False)
+    return json.dumps({k: change(v) if isinstance(v, str) else v for k, v in fields.items()})
 
 
 def give_tasks(claude: Path, session: str, files: dict[str, bytes]) -> int:

@@ -91,6 +91,25 @@ def joined(first: list[Json], second: list[Json]) -> list[Json]:
     return first + kept
 
 
+def each_once(records: list[Json]) -> list[Json]:
+    """Without the second copy of a record that two files hold."""
+    return list({record.get("uuid"): record for record in reversed(records)}.values())[::-1]
+
+
+def in_session(records: Iterable[Json], session: str) -> list[Json]:
+    return [record | {"sessionId": session} for record in records]
+
+
+def forked_from(copies: Iterable[Json], source: str) -> list[Json]:
+    """The records of an offline fork, naming `source` as the session they were copied from."""
+    return [
+        copy | {"forkedFrom": copy["forkedFrom"] | {"sessionId": source}}
+        if "forkedFrom" in copy
+        else copy
+        for copy in copies
+    ]
+
+
 def to_lines(records: Iterable[Json]) -> bytes:
     return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records).encode()
 
