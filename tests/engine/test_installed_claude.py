@@ -8,6 +8,7 @@ import subprocess
 import time
 
 import pytest
+from claude_agent_sdk import PermissionResultDeny
 
 from tests.support.lab import tree
 from turnback.engine.agent.mode import starting_mode
@@ -92,6 +93,23 @@ def test_a_run_has_the_mode_that_the_cli_chooses_whatever_turnback_expects(lab):
     session = lab.run("NEW", lab.write("a", "a"), flags=())
     lab.run("RESUMED", lab.write("b", "b"), on=session, flags=())
     assert lab.tree() == {}
+
+
+def test_a_resume_takes_no_mode_from_the_transcript_though_the_cli_would(lab, world):
+    def planning():
+        s = world.session().note("permission-mode", permissionMode="plan")
+        s.user("Plan it", permissionMode="plan"), s.reply("Planned.")
+        return s.save().id
+
+    def last_mode(session):
+        return [r["permissionMode"] for r in lab.records(session) if "permissionMode" in r][-1]
+
+    async def deny(*_):
+        return PermissionResultDeny()
+
+    left_alone = lab.sdk("ON", resume=planning(), permission_mode=None, can_use_tool=deny)
+    assert last_mode(left_alone) == "plan"
+    assert last_mode(lab.run("ON", on=planning(), flags=())) == "default"
 
 
 def test_the_cleanup_period_is_read_wherever_it_stands(lab, world, monkeypatch):
