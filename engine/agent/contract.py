@@ -28,6 +28,7 @@ class RunSpec(Struct, frozen=True):
     context: str = ""  # told to the model along with the prompt
     grants: Grants = Grants()
     ask_model: bool = True  # off, the prompt is only added to the conversation
+    warnings: tuple[str, ...] = ()  # for the person, from getting the session ready
 
 
 class Request(Struct, frozen=True):

@@ -1,18 +1,56 @@
-"""A branch as a document."""
+"""A branch as a document, or its session as a bundle."""
 
+import asyncio
 import json
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Literal
 
 from turnback.engine.keeping.masking import masked
-from turnback.engine.sessions.history import History, NumberedTurn
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.history import History, NumberedTurn, load_history
+from turnback.storage.archive.bundle import bundle_bytes
+from turnback.storage.archive.package import Package, gather
+from turnback.storage.errors import Refusal
+from turnback.storage.files import write_private
 from turnback.storage.text import harmless
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
+from turnback.storage.transcripts.model import Branch
 
 Format = Literal["markdown", "json"]
+Kind = Literal["markdown", "json", "bundle"]
+UNMASKED = "A bundle is not masked: it holds every secret that the session saw."
 _Fields = dict[str, Any]
 _HEADS = {"person": "**Prompt**", "mid-turn": "**Message, mid-turn**", "thinking": "*Thinking*"}
+
+
+def kind_for(path: Path) -> Kind:
+    kinds: dict[str, Kind] = {".json": "json", ".zip": "bundle"}
+    return kinds.get(path.suffix.lower(), "markdown")
+
+
+async def export_file(
+    catalog: Catalog, branch: Branch, path: Path, kind: Kind, *, mask: bool
+) -> None:
+    if not path.parent.is_dir():
+        raise Refusal(f"There is no folder {path.parent}. Choose another place.")
+    if kind == "bundle":
+        data = await asyncio.to_thread(lambda: bundle_bytes(package_of(branch)))
+    else:
+        history = await load_history(catalog, branch)
+        text = await asyncio.to_thread(export_text, history, kind, mask=mask)
+        data = text.encode(errors="replace")
+    try:
+        await asyncio.to_thread(write_private, path, data, replace=False)
+    except FileExistsError as error:
+        raise Refusal(f"{path} exists already. Choose another name.") from error
+
+
+def package_of(branch: Branch) -> Package:
+    if not branch.file:
+        raise Refusal("This fork has had no prompt yet, so there is nothing to send.")
+    return gather(Path(branch.file))
 
 
 def export_text(history: History, kind: Format, *, mask: bool) -> str:

@@ -16,7 +16,7 @@ from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.forking.worktrees import bring_back
 from turnback.engine.guard import Guard
 from turnback.engine.operations.undo import rewound_since
-from turnback.engine.sessions.archive import archive_automatically, put_back
+from turnback.engine.sessions.archive import archive_automatically, origin_notes, put_back
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork
@@ -70,6 +70,7 @@ async def make_resumable(catalog: Catalog, branch: Branch) -> Branch:
 async def resumed_run(
     catalog: Catalog, branch: Branch, prompt: str, settings: RunSettings
 ) -> RunSpec:
+    warnings = await asyncio.to_thread(origin_notes, catalog, branch)
     branch = await make_resumable(catalog, branch)
     history = await load_history(catalog, branch)
     context = []
@@ -87,6 +88,7 @@ async def resumed_run(
         settings=settings,
         guard=_guard(catalog, branch),
         context="\n".join(filter(None, context)),
+        warnings=tuple(warnings),
     )
 
 
@@ -139,7 +141,7 @@ async def execute(
     if fork and fork.unstarted and catalog.branches[fork.id].file:
         save_fork(folders.data, replace(fork, unstarted=False))
     told += await archive_automatically(catalog)
-    return replace(result, warnings=(*told, *result.warnings))
+    return replace(result, warnings=(*spec.warnings, *told, *result.warnings))
 
 
 def claude_command(catalog: Catalog, branch: Branch) -> list[str]:

@@ -1,17 +1,30 @@
 """Keeping sessions past Claude's cleanup, and putting them back."""
 
 import asyncio
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.archive.database import Archive
-from turnback.storage.archive.package import gather, lay_out
+from turnback.storage.archive.copies import for_claude
+from turnback.storage.archive.database import Archive, Kept
+from turnback.storage.archive.package import TRANSCRIPT, gather, lay_out
 from turnback.storage.claude.settings import cleanup_days
-from turnback.storage.errors import Failure, explain
+from turnback.storage.errors import Failure, Refusal, explain
+from turnback.storage.text import some
 from turnback.storage.transcripts.model import Branch
 
 WARNING_DAYS = 7
+_KEPT = {
+    "archive": "The archive goes on using its own, fuller copy.",
+    "claude": "It is now the fuller one, so the archive uses it, and keeps its earlier copy too.",
+}
+
+
+class Archived(NamedTuple):
+    sessions: list[str]
+    warnings: list[str]
 
 
 def archive_of(catalog: Catalog) -> Archive:
@@ -45,43 +58,110 @@ def expiring(catalog: Catalog, now: float) -> dict[str, float]:
 
 async def keep(
     catalog: Catalog, branches: Iterable[Branch], progress: Callable[[int, int], None] | None = None
-) -> list[str]:
+) -> Archived:
     """Archive sessions, and their ancestors, which hold the checkpoints of inherited turns."""
-    wanted = {b.session: b for branch in branches for b in (branch, *catalog.ancestors(branch))}
-    on_disk = [branch for branch in wanted.values() if branch.file and not branch.archived]
-    archive = archive_of(catalog)
-
-    def keep_one(branch: Branch) -> None:
-        archive.keep(gather(Path(branch.file)), branch.modified)
-
+    on_disk, warnings = _with_ancestors(catalog, branches), []
     for number, branch in enumerate(on_disk):
         if progress:
             progress(number, len(on_disk))
-        await asyncio.to_thread(keep_one, branch)
-    return [branch.session for branch in on_disk]
+        warnings += await asyncio.to_thread(_keep_one, catalog, branch)
+    return Archived([branch.session for branch in on_disk], warnings)
 
 
 async def archive_automatically(catalog: Catalog) -> list[str]:
     """Bring copies up to date, and with `auto` archive the rest too. Returns warnings."""
-
-    def due() -> list[Branch]:
-        if catalog.config.archive.auto:
-            return unkept(catalog)
-        # A session that an SDK program mirrors here has no such time, and is that program's.
-        copied = {session for session, when in kept_versions(catalog).items() if when}
-        return [branch for branch in unkept(catalog) if branch.session in copied] if copied else []
-
+    warnings = []
     try:
-        await keep(catalog, await asyncio.to_thread(due))
+        for branch in _with_ancestors(catalog, await asyncio.to_thread(_due, catalog)):
+            try:
+                warnings += await asyncio.to_thread(_keep_one, catalog, branch)
+            except OSError as error:
+                warnings.append(f"Session {branch.session[:8]} was not archived. {explain(error)}")
     except (Failure, OSError) as error:
-        return [f"Automatic archiving stopped. {explain(error)}"]
-    return []
+        warnings.append(f"Automatic archiving stopped. {explain(error)}")
+    return warnings
 
 
-async def put_back(catalog: Catalog, branch: Branch) -> Branch:
+def require_own_folder(catalog: Catalog, branch: Branch) -> None:
+    """Another Claude folder is often another account, which must not get a conversation unasked."""
+    kept = kept_as(catalog, branch) if branch.archived else None
+    if kept and kept.claude and not _is_same_folder(kept.claude, catalog.folders.claude):
+        raise Refusal(
+            f"This session was archived from {kept.claude}, and Claude's folder is now "
+            f"{catalog.folders.claude}, which may be another account. Set CLAUDE_CONFIG_DIR to "
+            f"the first, or bring the session here: `turnback archive {branch.id[:8]} --restore`."
+        )
+
+
+def origin_notes(catalog: Catalog, branch: Branch) -> list[str]:
+    """What to tell a person who puts a session back, unless it is known to come from here."""
+    kept, here = kept_as(catalog, branch) if branch.archived else None, catalog.folders.claude
+    if kept is None or (kept.claude and _is_same_folder(kept.claude, here)):
+        return []
+    origin = kept.claude or "a Claude folder that was not recorded"
+    return [f"This session was archived from {origin}. It goes on under {here}."]
+
+
+async def put_back(catalog: Catalog, branch: Branch, *, from_any_folder: bool = False) -> Branch:
     """Return a session and its checkpoints to Claude's folder, overwriting nothing."""
+    archive, claude = archive_of(catalog), catalog.folders.claude
+
+    def write() -> None:
+        if not from_any_folder:
+            require_own_folder(catalog, branch)
+        if (kept := kept_as(catalog, branch)) is None:
+            raise Failure("The session was deleted from the archive just now.")
+        package = for_claude(archive.package(kept.project, kept.session))
+        file = lay_out(package, claude)
+        if file.read_bytes() == package.parts[TRANSCRIPT]:
+            modified = file.stat().st_mtime
+            archive.note_sources([kept._replace(source_modified=modified, claude=str(claude))])
+
     if branch.archived:
-        await asyncio.to_thread(lambda: lay_out(gather(Path(branch.file)), catalog.folders.claude))
+        await asyncio.to_thread(write)
         await catalog.refresh()
-        await keep(catalog, [catalog.find(branch.id)])  # its file has a new date
     return catalog.find(branch.id)
+
+
+def kept_as(catalog: Catalog, branch: Branch) -> Kept | None:
+    """The archive's entry for a branch's session."""
+    found = [kept for kept in archive_of(catalog).sessions() if kept.session == branch.session]
+    project = Path(branch.file).parent.name
+    return max(found, key=lambda kept: (kept.project == project, kept.written), default=None)
+
+
+def _with_ancestors(catalog: Catalog, branches: Iterable[Branch]) -> list[Branch]:
+    wanted = {b.session: b for branch in branches for b in (branch, *catalog.ancestors(branch))}
+    return [branch for branch in wanted.values() if branch.file and not branch.archived]
+
+
+def _due(catalog: Catalog) -> list[Branch]:
+    archive = archive_of(catalog)
+    # A session that an SDK program mirrors here has no such time, and is that program's.
+    copied = {kept.session: kept for kept in archive.sessions() if kept.source_modified}
+    here = {branch.session for branch in catalog.branches.values() if not branch.archived}
+    if unplaced := [kept for kept in copied.values() if not kept.claude and kept.session in here]:
+        archive.note_sources(kept._replace(claude=str(catalog.folders.claude)) for kept in unplaced)
+    if catalog.config.archive.auto:
+        return unkept(catalog)
+    return [branch for branch in unkept(catalog) if branch.session in copied] if copied else []
+
+
+def _keep_one(catalog: Catalog, branch: Branch) -> list[str]:
+    package, name = gather(Path(branch.file)), branch.session[:8]
+    found = archive_of(catalog).keep(package, branch.modified, str(catalog.folders.claude))
+    warnings = [
+        f"Claude's {divergence.part} of session {name} shrank or was changed. "
+        f"{_KEPT[divergence.fuller]} `turnback archive {name} --copies` lists what can be restored."
+        for divergence in found
+    ]
+    if package.left_out:
+        warnings.append(f"Not archived, as links or unusual names: {some(list(package.left_out))}.")
+    return warnings
+
+
+def _is_same_folder(one: str, other: Path) -> bool:
+    try:
+        return os.path.samefile(one, other)
+    except OSError:
+        return os.path.realpath(one) == os.path.realpath(other)

@@ -7,6 +7,7 @@ import uuid
 from pathlib import Path
 
 from turnback.engine.agent.loading import load_sdk
+from turnback.engine.sessions.archive import require_own_folder
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.archive.package import paths_of, remove_paths
@@ -31,6 +32,7 @@ async def make_fork(
 ) -> Branch:
     """A fork that shares the first `after` turns, in `worktree` or the branch's directory."""
     require_fork_point(branch, after)
+    await asyncio.to_thread(require_own_folder, catalog, branch)
     history = await load_history(catalog, branch)
     records = await asyncio.to_thread(records_between, history, 1, after)
     return await write_fork(catalog, history, records, after, worktree)

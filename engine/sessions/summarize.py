@@ -5,6 +5,7 @@ import uuid
 from typing import Literal
 
 from turnback.engine.agent.loading import load_sdk
+from turnback.engine.sessions.archive import require_own_folder
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import records_between, write_fork
@@ -13,6 +14,8 @@ from turnback.storage.errors import BadRequest
 from turnback.storage.text import one_line
 from turnback.storage.transcripts.copying import (
     Json,
+    each_once,
+    in_session,
     joined,
     last_chained,
     summary_records,
@@ -33,6 +36,7 @@ async def summarize(
 ) -> Branch:
     """Summarize turn `number` and all later ones, or all the turns before it."""
     require_directory(branch)
+    await asyncio.to_thread(require_own_folder, catalog, branch)
     history = await load_history(catalog, branch)
     turn, total = history.turn(number), len(history.turns)
     earlier = await asyncio.to_thread(records_between, history, 1, number - 1)
@@ -63,7 +67,7 @@ def _kept(history: History, first: int) -> list[Json]:
         if turn is turns[-1] or turns[turn.number].file != turn.file:
             records += records_between(history, first, turn.number)
             first = turn.number + 1
-    return list({record.get("uuid"): record for record in reversed(records)}.values())[::-1]
+    return each_once(records)
 
 
 async def _ask_about(catalog: Catalog, history: History, records: list[Json], question: str) -> str:
@@ -75,7 +79,7 @@ async def _ask_about(catalog: Catalog, history: History, records: list[Json], qu
     file = catalog.folders.projects / project_key_for_directory(cwd) / f"{session}.jsonl"
     catalog.hidden.add(session)
     try:
-        await asyncio.to_thread(write_session, file, [r | {"sessionId": session} for r in records])
+        await asyncio.to_thread(write_session, file, in_session(records, session))
         return await ask_aside(session, cwd, question, catalog.config.run.model)
     finally:
         file.unlink(missing_ok=True)

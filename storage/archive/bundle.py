@@ -10,10 +10,14 @@ from msgspec import Struct
 
 from turnback.storage.archive.package import Package, require_safe
 from turnback.storage.errors import Refusal, require_version
+from turnback.storage.text import size
 
 FORMAT = 1
 MAX_BYTES = 2 * 10**9
 MAX_PARTS = 50_000
+# Real sessions pack to a twentieth at best. Past this, a bundle is refused before it is unpacked.
+_MAX_RATIO = 50
+_ALWAYS_UNPACKED = 64 * 10**6
 _MANIFEST = "manifest.json"
 
 
@@ -32,6 +36,7 @@ def bundle_bytes(package: Package) -> bytes:
         bundle.writestr(_MANIFEST, msgspec.json.encode(manifest))
         for name, data in package.parts.items():
             bundle.writestr(name, data)
+    _require_plausible(sum(map(len, package.parts.values())), output.tell())
     return output.getvalue()
 
 
@@ -40,7 +45,9 @@ def read_bundle(path: Path) -> Package:
     try:
         with zipfile.ZipFile(path) as bundle:
             members = bundle.infolist()
-            _require_within_limits(len(members) - 1, sum(member.file_size for member in members))
+            unpacked = sum(member.file_size for member in members)
+            _require_within_limits(len(members) - 1, unpacked)
+            _require_plausible(unpacked, path.stat().st_size)
             if any(
                 m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members
             ):
@@ -50,6 +57,8 @@ def read_bundle(path: Path) -> Package:
                 with bundle.open(member) as part:  # never more than it declared, whatever it holds
                     parts[member.filename] = part.read(member.file_size + 1)
         manifest = msgspec.json.decode(parts.pop(_MANIFEST, b""), type=_Manifest)
+    except MemoryError as error:
+        raise too_big_for_memory() from error
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise Refusal(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except (
@@ -68,6 +77,21 @@ def read_bundle(path: Path) -> Package:
     if set(parts) != set(manifest.parts):
         raise _damaged(path, "its files are not the ones its manifest lists")
     return package
+
+
+def too_big_for_memory() -> Refusal:
+    return Refusal(
+        "The session does not fit in memory. Nothing was written. Free some and try again, or "
+        "copy its files by hand."
+    )
+
+
+def _require_plausible(unpacked: int, packed: int) -> None:
+    if unpacked > _ALWAYS_UNPACKED + _MAX_RATIO * packed:
+        raise Refusal(
+            f"A bundle of {size(packed)} may not unpack to {size(unpacked)}. Nothing was written. "
+            "If the session is real, copy its files by hand instead."
+        )
 
 
 def _damaged(path: Path, why: str) -> Refusal:

@@ -14,6 +14,12 @@ from turnback.storage.files import locked
 from turnback.storage.folders import Folders
 
 
+def for_claude(package: Package) -> Package:
+    """An archived session as Claude keeps it, even if an SDK program mirrored it here."""
+    parts = {name: data for name, data in package.parts.items() if is_part_name(name)}
+    return package._replace(parts=with_sidecars(parts))
+
+
 def lay_out_copies(
     folders: Folders, in_claude: Collection[str]
 ) -> tuple[dict[str, float], list[str]]:
@@ -37,9 +43,9 @@ def lay_out_copies(
         for file, kept in wanted.items():
             if not file.exists():
                 try:
-                    parts = archive.package(kept.project, kept.session).parts
-                    parts = {name: data for name, data in parts.items() if is_part_name(name)}
-                    lay_out(Package(kept.project, kept.session, with_sidecars(parts)), root)
+                    package = for_claude(archive.package(kept.project, kept.session))
+                    remove_paths(paths_of(file))  # whatever a kill left of an older copy
+                    lay_out(package, root, durable=False)
                     os.utime(file, ns=(kept.written * 10**6,) * 2)
                 except Failure as error:
                     problems.append(f"Skipped the archived session {kept.session}. {error}")

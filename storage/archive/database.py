@@ -3,17 +3,16 @@
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from turnback.storage.archive.package import TRANSCRIPT, Package
+from turnback.storage.archive.pieces import ASIDE, Divergence, Pieces, part_in, set_aside_at
 from turnback.storage.errors import Failure, require_version
 from turnback.storage.files import private_folder
 
-EARLIER = "earlier/"  # transcripts that a later, different one replaced
-_PIECE = 16 * 2**20
 # Entry N takes format N to N + 1. Never change one that has been released.
 _MIGRATIONS = [
     [
@@ -24,9 +23,17 @@ _MIGRATIONS = [
         """CREATE TABLE sessions (
             project TEXT NOT NULL, session TEXT NOT NULL, written INTEGER NOT NULL,
             source_modified REAL NOT NULL DEFAULT 0, PRIMARY KEY (project, session))""",
-    ]
+    ],
+    [
+        "ALTER TABLE sessions ADD COLUMN claude TEXT NOT NULL DEFAULT ''",
+        # earlier/TIME.jsonl becomes aside/TIME/transcript.jsonl
+        """UPDATE pieces SET part = 'aside/' || substr(part, 9, length(part) - 14)
+            || '/transcript.jsonl' WHERE part GLOB 'earlier/*.jsonl'""",
+    ],
 ]
 FORMAT = len(_MIGRATIONS)
+_OF_SESSION = "WHERE project = ? AND session = ?"
+_SET_SOURCE = f"UPDATE sessions SET source_modified = ?, claude = ? {_OF_SESSION}"
 
 
 class UnusableArchive(Failure):
@@ -38,6 +45,14 @@ class Kept(NamedTuple):
     session: str
     written: int  # milliseconds; rises with every write
     source_modified: float  # of Claude's file when it was copied
+    claude: str  # the folder it was copied from; empty if mirrored, or archived in format 1
+
+
+class Version(NamedTuple):
+    number: int
+    part: str
+    data: bytes
+    set_aside: float | None
 
 
 class Archive:
@@ -48,59 +63,73 @@ class Archive:
         if not self.path.exists():
             return []
         with self._open() as db:
-            query = "SELECT project, session, written, source_modified FROM sessions"
+            query = "SELECT project, session, written, source_modified, claude FROM sessions"
             return [Kept(*row) for row in db.execute(query)]
 
-    def keep(self, package: Package, source_modified: float) -> None:
-        """Store a session. Parts that Claude has deleted since the last time stay."""
+    def keep(self, package: Package, source_modified: float, claude: str) -> list[Divergence]:
+        """Store a session, all or nothing. Parts that Claude has since deleted stay."""
         key = package.project, package.session
         with self._open(writing=True) as db:
-            for part, data in package.parts.items():
-                old = _read(db, *key, part)
-                if old is not None and data.startswith(old):
-                    data = data[len(old) :]
-                elif old is not None:
-                    if part == TRANSCRIPT:
-                        _append(db, *key, f"{EARLIER}{time.time_ns()}.jsonl", old)
-                    db.execute(
-                        "DELETE FROM pieces WHERE project = ? AND session = ? AND part = ?",
-                        (*key, part),
-                    )
-                if data or old is None:
-                    _append(db, *key, part, data)
+            _follow_move(db, *key)
+            pieces = Pieces(db, *key)
+            found = [pieces.refresh(part, data) for part, data in package.parts.items()]
             _touch(db, *key)
-            db.execute(
-                "UPDATE sessions SET source_modified = ? WHERE project = ? AND session = ?",
-                (source_modified, *key),
+            db.execute(_SET_SOURCE, (source_modified, claude, *key))
+        return [divergence for divergence in found if divergence]
+
+    def note_sources(self, sessions: Iterable[Kept]) -> None:
+        """Record where Claude's files of these sessions are, and when they were modified."""
+        with self._open(writing=True) as db:
+            db.executemany(
+                _SET_SOURCE, [(k.source_modified, k.claude, k.project, k.session) for k in sessions]
             )
 
     def append(self, project: str, session: str, part: str, data: bytes) -> None:
         with self._open(writing=True) as db:
-            _append(db, project, session, part, data)
+            Pieces(db, project, session).append(part, data)
             if part == TRANSCRIPT:
                 _touch(db, project, session)
 
     def read(self, project: str, session: str, part: str) -> bytes | None:
         with self._open() as db:
-            return _read(db, project, session, part)
+            return Pieces(db, project, session).read(part)
 
     def parts(self, project: str, session: str) -> list[str]:
         with self._open() as db:
-            query = "SELECT DISTINCT part FROM pieces WHERE project = ? AND session = ?"
-            return [row[0] for row in db.execute(query, (project, session))]
+            return list(Pieces(db, project, session).names())
 
     def package(self, project: str, session: str) -> Package:
-        names = [part for part in self.parts(project, session) if not part.startswith(EARLIER)]
-        return Package(project, session, {n: self.read(project, session, n) or b"" for n in names})
+        with self._open() as db:
+            pieces = Pieces(db, project, session)
+            names = [name for name in pieces.names() if not name.startswith(ASIDE)]
+            return Package(project, session, {name: pieces.read(name) or b"" for name in names})
+
+    def versions(self, project: str, session: str) -> Iterator[Version]:
+        """Those of the transcript, and of each other part that has more than one. Oldest first."""
+        with self._open() as db:
+            pieces = Pieces(db, project, session)
+            names = pieces.names()
+            wanted = {TRANSCRIPT, *(part_in(name) for name in names if name.startswith(ASIDE))}
+            for name, number in names.items():
+                if (part := part_in(name)) in wanted:
+                    yield Version(number, part, pieces.read(name) or b"", set_aside_at(name))
+
+    def promote(self, project: str, session: str, number: int) -> tuple[str, bytes]:
+        """Use this version of its part from now on. Returns the part's name and bytes."""
+        with self._open(writing=True) as db:
+            pieces = Pieces(db, project, session)
+            name = {n: name for name, n in pieces.names().items()}[number]
+            pieces.promote(name)
+            _touch(db, project, session)
+            # Until Claude's file is compared again, the copy does not count as up to date.
+            db.execute(f"UPDATE sessions SET source_modified = 1 {_OF_SESSION}", (project, session))
+            return part_in(name), pieces.read(part_in(name)) or b""
 
     def delete(self, project: str, session: str, part: str | None = None) -> None:
         with self._open(writing=True) as db:
-            where = "WHERE project = ? AND session = ?"
-            db.execute(
-                f"DELETE FROM pieces {where} AND part = coalesce(?, part)", (project, session, part)
-            )
+            Pieces(db, project, session).delete(part)
             if part is None:
-                db.execute(f"DELETE FROM sessions {where}", (project, session))
+                db.execute(f"DELETE FROM sessions {_OF_SESSION}", (project, session))
 
     @contextmanager
     def _open(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
@@ -131,16 +160,15 @@ class Archive:
         db.execute("COMMIT")
 
 
-def _read(db: sqlite3.Connection, project: str, session: str, part: str) -> bytes | None:
-    query = "SELECT data FROM pieces WHERE project = ? AND session = ? AND part = ? ORDER BY id"
-    pieces = [zlib.decompress(row[0]) for row in db.execute(query, (project, session, part))]
-    return b"".join(pieces) if pieces else None
-
-
-def _append(db: sqlite3.Connection, project: str, session: str, part: str, data: bytes) -> None:
-    for start in range(0, len(data) or 1, _PIECE):
-        piece = zlib.compress(data[start : start + _PIECE], 3)
-        db.execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?)", (project, session, part, piece))
+def _follow_move(db: sqlite3.Connection, project: str, session: str) -> None:
+    """Claude moves a transcript to another project's folder when the session enters a worktree."""
+    query = "SELECT project, source_modified FROM sessions WHERE session = ? ORDER BY written"
+    places = dict(db.execute(query, (session,)))
+    copied = [place for place, modified in places.items() if modified]  # a mirror's key must stay
+    if copied and project not in places:
+        for table in ("sessions", "pieces"):
+            query = f"UPDATE {table} SET project = ? {_OF_SESSION}"
+            db.execute(query, (project, copied[-1], session))
 
 
 def _touch(db: sqlite3.Connection, project: str, session: str) -> None:

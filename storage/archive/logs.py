@@ -5,6 +5,7 @@ are an entry of its log.
 """
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 
 from turnback.storage.archive.package import TRANSCRIPT
@@ -42,6 +43,19 @@ def as_log(transcript: bytes, sidecar: bytes | None) -> list[Json]:
     if metadata and not any(record.get("type") == _METADATA for record in log):
         log.append(metadata | {"type": _METADATA})
     return log
+
+
+def identity(record: Json) -> str:
+    """The same for two copies of a record, however their keys are ordered and numbers spelled."""
+    if isinstance(uuid := record.get("uuid"), str) and uuid:
+        return uuid
+    return json.dumps(json.loads(json.dumps(record), parse_int=float), sort_keys=True)
+
+
+def identities(transcript: bytes) -> Counter[str]:
+    """The readable records, in full, less what only a store's log has."""
+    log = (record for record in as_log(transcript, None) if record.get("type") != _METADATA)
+    return Counter(json.dumps(record, sort_keys=True) for record in log)
 
 
 def with_sidecars(parts: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -20,18 +21,27 @@ class Package(NamedTuple):
     session: str
     # TRANSCRIPT, session/…, beside/agent-….jsonl, checkpoints/… and tasks/…
     parts: dict[str, bytes]
+    left_out: tuple[str, ...] = ()  # paths in its folders that are links, or have unusual names
 
 
 def gather(file: Path) -> Package:
+    """Read a session from Claude's folder. What cannot be read is an error, never left out."""
     claude, session = file.parents[2], file.stem
-    parts = {TRANSCRIPT: file.read_bytes()}
+    parts, left_out = {TRANSCRIPT: file.read_bytes()}, []
     parts |= {f"beside/{path.name}": path.read_bytes() for path in flat_subagent_files(file)}
     for kind, folder in _folders(claude, file.parent.name, session).items():
-        for path in sorted(folder.rglob("*")) if kind != "beside" else ():
+        for path in _files_in(folder) if kind != "beside" and folder.is_dir() else ():
             name = f"{kind}/{path.relative_to(folder)}"
             if path.is_file() and not path.is_symlink() and is_part_name(name):
                 parts[name] = path.read_bytes()
-    return Package(file.parent.name, session, parts)
+            elif not path.name.startswith("."):  # those are locks, counters and temporary files
+                left_out.append(str(path))
+    return Package(file.parent.name, session, parts, tuple(left_out))
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        yield from _files_in(path) if path.is_dir() and not path.is_symlink() else [path]
 
 
 def is_part_name(name: str) -> bool:
@@ -57,21 +67,30 @@ def require_safe(package: Package) -> None:
         raise Refusal("It holds no transcript. Nothing was written.")
 
 
-def lay_out(package: Package, claude: Path) -> Path:
-    """Write a package the way Claude keeps it, never over a file that is there."""
+def lay_out(package: Package, claude: Path, *, durable: bool = True) -> Path:
+    """Write a package the way Claude keeps it. No byte that is there is replaced.
+
+    The transcript comes last, so that the session never shows without its parts.
+    """
     require_safe(package)
-    folders = _folders(claude, package.project, package.session)
-    for name, data in package.parts.items():
-        kind, _, rest = name.partition("/")
-        if name != TRANSCRIPT:
-            with suppress(FileExistsError):
-                write_private(folders[kind] / rest, data, replace=False, durable=False)
-    file = folders["beside"] / f"{package.session}.jsonl"
-    if file.exists() and not file.stat().st_size:  # Claude leaves empty files behind
-        file.unlink()
-    with suppress(FileExistsError):  # last, so that the session never shows without its parts
-        write_private(file, package.parts[TRANSCRIPT], replace=False)
+    file = claude / "projects" / package.project / f"{package.session}.jsonl"
+    for name in sorted(package.parts, key=lambda name: name == TRANSCRIPT):
+        path, data = place_of(name, file), package.parts[name]
+        # Such as an empty file that Claude left, or a part from an older, unfinished import.
+        is_start = (
+            path.is_file()
+            and path.stat().st_size < len(data)
+            and data.startswith(path.read_bytes())
+        )
+        with suppress(FileExistsError):
+            write_private(path, data, replace=is_start, durable=durable or name == TRANSCRIPT)
     return file
+
+
+def place_of(part: str, file: Path) -> Path:
+    """Where a part belongs, for the session whose transcript is `file`."""
+    kind, _, rest = part.partition("/")
+    return _folders(file.parents[2], file.parent.name, file.stem)[kind] / rest if rest else file
 
 
 def paths_of(file: Path) -> list[Path]:

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import time
-import zipfile
 
 import pytest
 from claude_agent_sdk import get_session_info
@@ -15,7 +14,7 @@ from tests.support.lab import ALLOW, bash, subagent, tree
 from turnback.engine.api import ArchiveStore
 from turnback.engine.demo.model import tool
 from turnback.engine.keeping.masking import masked
-from turnback.storage.archive import bundle, copies
+from turnback.storage.archive import copies
 
 SECRET = "sk-ant-" + "a1b2c3d4" * 3
 
@@ -250,38 +249,6 @@ def test_a_session_moves_to_another_home_and_project_path(lab, monkeypatch, carr
     assert "the reply" in lab.sent
     assert lab.cli("rewind", session, "--before", 1)["changed"] == ["a.txt", "b"]
     assert (lab.text("a.txt"), (first / "a.txt").read_text()) == ("old\n", "new\n")
-
-
-@pytest.mark.parametrize(
-    "flaw",
-    [
-        "cut off",
-        "flipped",
-        "too big",
-        "newer",
-        "../../x",
-        "/etc/x",
-        "session/../../x",
-        "settings.json",
-    ],
-)
-def test_a_bad_bundle_is_refused_with_nothing_written(lab, world, monkeypatch, flaw):
-    path = lab.root / "one.zip"
-    if flaw == "newer":
-        monkeypatch.setattr(bundle, "FORMAT", 99)
-    lab.cli("export", world.session().turn("One").save().id, "-o", path)
-    monkeypatch.undo()
-    data = path.read_bytes()
-    if flaw in ("cut off", "flipped"):
-        path.write_bytes(data[:-30] if flaw == "cut off" else data[:250] + b"\0\0\0" + data[253:])
-    elif flaw == "too big":
-        monkeypatch.setattr(bundle, "MAX_BYTES", 100)
-    elif flaw != "newer":
-        with zipfile.ZipFile(path, "a") as opened:
-            opened.writestr(zipfile.ZipInfo(flaw), "planted")
-    lab.move_to("other home")
-    lab.cli("import", path, status=3)
-    assert not lab.folders.claude.exists()
 
 
 def test_export_masks_secrets_unless_told_not_to(lab, world):

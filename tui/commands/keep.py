@@ -6,9 +6,18 @@ from pathlib import Path
 
 import click
 
-from turnback.engine.keeping import manage, transfer
-from turnback.engine.keeping.export import Format, export_text
+from turnback.engine.keeping import manage, team_store
+from turnback.engine.keeping.export import (
+    UNMASKED,
+    Format,
+    Kind,
+    export_file,
+    export_text,
+    kind_for,
+)
+from turnback.engine.keeping.importing import import_bundle
 from turnback.engine.sessions import archive
+from turnback.engine.sessions.archive_copies import list_copies, restore_copy
 from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import BadRequest
 from turnback.storage.text import count
@@ -31,12 +40,16 @@ _store_options = options(
 @id_argument(required=False)
 @click.option("--all", "everything", is_flag=True, help="Archive every session.")
 @click.option("--restore", is_flag=True, help="Put an archived session back in Claude's folder.")
+@click.option("--copies", is_flag=True, help="List the copies that the archive has of a session.")
+@click.option("--copy", type=int, metavar="N", help="Restore copy N, even over Claude's file.")
 @_store_options
 async def archive_command(
     console: Console,
     name: str | None,
     everything: bool,
     restore: bool,
+    copies: bool,
+    copy: int | None,
     store: str | None,
     key: str | None,
 ) -> None:
@@ -44,27 +57,40 @@ async def archive_command(
 
     With no ID it archives those that Claude will delete within a week. With --store it pushes one.
     """
-    if (restore or store) and not name:
-        raise BadRequest("--restore and --store need an ID.")
+    if (restore or store or copies or copy is not None) and not name:
+        raise BadRequest("--restore, --copies, --copy and --store need an ID.")
     await console.refresh()
     catalog = console.catalog
     if name and store:
         branch = catalog.find(name)
-        key = await transfer.push(branch, store, key)
+        key = await team_store.push(branch, store, key)
         pull = f"turnback import {branch.session} --store {store} --key={key} --cwd DIR"
         told = f"Pushed. To pull it: {pull}"
         console.result({"id": branch.session, "key": key}, [told])
+    elif name and copies:
+        found = list_copies(catalog, catalog.find(name))
+        lines = [f"{each.number:>5}  {each.summary}" for each in found]
+        hint = f"`turnback archive {name} --copy N` restores one."
+        console.result(found, [*lines, hint] if found else ["The archive has no copy of it."])
+    elif name and copy is not None:
+        console.warn(*archive.origin_notes(catalog, catalog.find(name)))
+        branch = await restore_copy(catalog, catalog.find(name), copy)
+        console.result(row(branch), [f"Restored copy {copy}. The archive keeps what it replaced."])
     elif name and restore:
         told = "Put back at" if catalog.find(name).archived else "Nothing to do: Claude still has"
-        branch = await archive.put_back(catalog, catalog.find(name))
+        console.warn(*archive.origin_notes(catalog, catalog.find(name)))
+        if not catalog.find(name).archived and archive.kept_as(catalog, catalog.find(name)):
+            console.warn("If Claude's file is damaged, --copies lists what can replace it.")
+        branch = await archive.put_back(catalog, catalog.find(name), from_any_folder=True)
         console.result(row(branch), [f"{told} {branch.file}"])
     else:
         branches = [catalog.find(name)] if name else archive.unkept(catalog)
         if not name and not everything:
             branches = [catalog.find(soon) for soon in archive.expiring(catalog, time.time())]
-        kept = await archive.keep(
+        kept, warnings = await archive.keep(
             catalog, branches, lambda done, total: console.progress(f"Archiving {done} of {total}")
         )
+        console.warn(*warnings)
         told = f"Archived {count(len(kept), 'session')}."
         if name and branches[0].archived:
             told = "Only the archive has it, so it is kept already. --restore puts it back."
@@ -88,19 +114,17 @@ async def archive_command(
 )
 @click.option("--no-mask", is_flag=True, help="Leave likely secrets in.")
 async def export_command(
-    console: Console, name: str, kind: transfer.Kind | None, output: Path | None, no_mask: bool
+    console: Console, name: str, kind: Kind | None, output: Path | None, no_mask: bool
 ) -> None:
     """Write a branch as Markdown, JSON or a bundle for `import`."""
     branch = await console.find(name)
-    kind = kind or (
-        transfer.kind_for(output) if output else "json" if console.as_json else "markdown"
-    )
+    kind = kind or (kind_for(output) if output else "json" if console.as_json else "markdown")
     if kind == "bundle":
         output = output or Path(f"{branch.session[:8]}.zip")
-        console.warn(transfer.UNMASKED)
+        console.warn(UNMASKED)
     mask = not no_mask and kind != "bundle"
     if output:
-        await transfer.export_file(console.catalog, branch, output, kind, mask=mask)
+        await export_file(console.catalog, branch, output, kind, mask=mask)
         console.result({"path": str(output), "format": kind, "masked": mask}, [f"Wrote {output}"])
         return
     document: Format = "json" if kind == "json" else "markdown"
@@ -123,9 +147,9 @@ async def import_command(
     """Take in a bundle, or pull a session from a store."""
     await console.refresh()
     if store:
-        branch = await transfer.pull(console.catalog, source, store, key, cwd)
+        branch = await team_store.pull(console.catalog, source, store, key, cwd)
     else:
-        branch = await transfer.import_bundle(console.catalog, Path(source), cwd)
+        branch = await import_bundle(console.catalog, Path(source), cwd)
     console.result(row(branch), [f"Imported {branch.id}, which runs in {branch.cwd}"])
 
 

@@ -1,14 +1,14 @@
-"""Naming, handing off, archiving, moving and deleting sessions."""
+"""Naming, handing off, exporting, moving and deleting sessions."""
 
 import os
 from pathlib import Path
 
 from turnback.engine.forking.worktrees import bring_back
-from turnback.engine.keeping import manage, transfer
+from turnback.engine.keeping import importing, manage, team_store
+from turnback.engine.keeping.export import UNMASKED, Kind, export_file
 from turnback.engine.keeping.handoff import has_saved, make_handoff, restore_handoff, save_handoff
 from turnback.engine.recording.installing import hook_status, install_hooks, uninstall_hooks
-from turnback.engine.sessions import archive as archiving
-from turnback.storage.text import count, one_line
+from turnback.storage.text import one_line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
@@ -17,7 +17,7 @@ from turnback.tui.keys import BY_ID, reached_by
 from turnback.tui.screens.dialogs import Ask, Menu
 
 _STORE = "The SDK SessionStore, as module:factory"
-_EXPORTS: dict[str, tuple[transfer.Kind, str, bool]] = {
+_EXPORTS: dict[str, tuple[Kind, str, bool]] = {
     "Markdown, likely secrets masked": ("markdown", "md", True),
     "JSON, likely secrets masked": ("json", "json", True),
     "Markdown, not masked": ("markdown", "md", False),
@@ -79,31 +79,15 @@ async def handoff(context: Context) -> None:
         context.say(*wording.restored_lines(restored))
 
 
-async def archive(context: Context) -> None:
-    await _keep(context, [context.branch])
-
-
-async def archive_expiring(context: Context) -> None:
-    due = await reading(archiving.expiring, context.catalog, context.clock())
-    await _keep(context, [context.catalog.find(name) for name in due])
-
-
-async def put_back(context: Context) -> None:
-    with context.busy("Putting it back", cancellable=False):
-        branch = await archiving.put_back(context.catalog, context.branch)
-    await context.show_outcome()
-    context.say(f"Claude has “{one_line(branch.title, 40)}” again, and the archive keeps its copy.")
-
-
 async def export(context: Context) -> None:
     branch = context.branch
     if (chosen := await context.ask(Menu("Export", list(_EXPORTS)))) is None:
         return
     kind, ending, mask = list(_EXPORTS.values())[chosen]
-    told = [transfer.UNMASKED] if kind == "bundle" else []
+    told = [UNMASKED] if kind == "bundle" else []
     if path := await context.ask(Ask("Write it to", f"{branch.id[:8]}.{ending}", told)):
         with context.busy("Exporting", cancellable=False):
-            await transfer.export_file(context.catalog, branch, _path(path), kind, mask=mask)
+            await export_file(context.catalog, branch, _path(path), kind, mask=mask)
         context.say(f"Wrote {_path(path)}")
 
 
@@ -111,7 +95,7 @@ async def import_bundle(context: Context) -> None:
     path = await context.ask(Ask("The bundle's path"))
     if path and (cwd := await _ask_directory(context)):
         with context.busy("Importing", cancellable=False):
-            branch = await transfer.import_bundle(context.catalog, _path(path), cwd)
+            branch = await importing.import_bundle(context.catalog, _path(path), cwd)
         await context.go_to(branch.id)
 
 
@@ -119,7 +103,7 @@ async def push(context: Context) -> None:
     branch = context.branch
     if store := await context.ask(Ask(_STORE)):
         with context.busy("Pushing"):
-            key = await transfer.push(branch, store, None)
+            key = await team_store.push(branch, store, None)
         told = ["To pull it, give these:", f"id   {branch.session}", f"key  {key}"]
         await context.ask(Menu("Pushed", ["Close"], told))
 
@@ -133,7 +117,7 @@ async def pull(context: Context) -> None:
     if cwd := await _ask_directory(context):
         store, session, key = answers
         with context.busy("Pulling"):
-            branch = await transfer.pull(context.catalog, session, store, key, cwd)
+            branch = await team_store.pull(context.catalog, session, store, key, cwd)
         await context.go_to(branch.id)
 
 
@@ -195,11 +179,3 @@ async def _ask_new_place(context: Context, branch: Branch, why: str) -> Branch |
     await manage.move(context.catalog, branch, directory)
     await context.show_outcome()
     return context.catalog.find(branch.id)
-
-
-async def _keep(context: Context, branches: list[Branch]) -> None:
-    with context.busy("Archiving") as progress:
-        kept = await archiving.keep(context.catalog, branches, progress)
-    await context.show_outcome()
-    told = f"Archived {count(len(kept), 'session')}, with subagents and checkpoints."
-    context.say(f"{told} A fork takes its ancestors along." if len(kept) > len(branches) else told)

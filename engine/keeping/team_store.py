@@ -1,0 +1,77 @@
+"""Pushing sessions to any SDK `SessionStore`, and pulling them from it."""
+
+import asyncio
+import importlib
+import inspect
+import os
+import sys
+from typing import Any
+
+from turnback.engine.keeping.export import package_of
+from turnback.engine.keeping.importing import project_key, take_in
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.archive.shipping import FILES, Logs, logs_of, missing_from, package_from
+from turnback.storage.errors import BadRequest, Failure, Refusal
+from turnback.storage.transcripts.model import Branch
+
+
+async def push(branch: Branch, factory: str, key: str | None) -> str:
+    """Add to a store what it lacks of a session. Returns the project key it is under."""
+    store, package = await _open_store(factory), await asyncio.to_thread(package_of, branch)
+    base = {"project_key": key or package.project, "session_id": package.session}
+    logs = await asyncio.to_thread(logs_of, package)
+    try:
+        for subpath, log in logs.items():
+            place = base | {"subpath": subpath} if subpath else base
+            stored = await store.load(place) or []
+            if missing := await asyncio.to_thread(missing_from, stored, log, subpath):
+                await store.append(place, missing)
+    except Exception as error:  # the store is someone else's code
+        raise Failure(f"The store failed: {error!r}. Push again to send the rest.") from error
+    return base["project_key"]
+
+
+async def pull(
+    catalog: Catalog, session: str, factory: str, key: str | None, cwd: str | None
+) -> Branch:
+    store = await _open_store(factory)
+    base = {"project_key": key or await project_key(cwd or os.getcwd()), "session_id": session}
+    try:
+        logs = await _load_logs(store, base)
+        package = await asyncio.to_thread(package_from, session, logs)
+    except Exception as error:
+        raise Failure(f"The store failed: {error!r}. Nothing was written.") from error
+    if not logs:
+        raise Refusal(
+            f"The store has no session {session} under the key {base['project_key']}. "
+            "Give the whole id, and the key that the push printed."
+        )
+    return await take_in(catalog, package, cwd)
+
+
+async def _load_logs(store: Any, base: dict[str, str]) -> Logs:
+    if not (transcript := await store.load(base)):
+        return {}
+    try:
+        subpaths = await store.list_subkeys(base)
+    except (AttributeError, NotImplementedError):  # an optional part of the protocol
+        subpaths = []
+    logs: Logs = {None: transcript}
+    for subpath in sorted({*subpaths, FILES}):
+        logs[subpath] = await store.load(base | {"subpath": subpath}) or []
+    return logs
+
+
+async def _open_store(factory: str) -> Any:
+    module, _, name = factory.partition(":")
+    if not module or not name:
+        raise BadRequest(f"Name the store as module:factory, not {factory!r}.")
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        store = getattr(await asyncio.to_thread(importlib.import_module, module), name)()
+        return await store if inspect.isawaitable(store) else store
+    except Exception as error:
+        raise Failure(
+            f"Could not make a store from {factory}: {error!r}. Check the name and PYTHONPATH."
+        ) from error
