@@ -2,6 +2,7 @@
 
 EDITING = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 DELEGATING = frozenset({"Agent", "SendMessage", "Task"})  # a subagent's calls do the writing
+RELOCATING = frozenset({"EnterWorktree", "ExitWorktree"})  # the session changes its directory
 # fmt: off
 READING = frozenset({
     "AskUserQuestion", "BashOutput", "CronCreate", "CronDelete", "CronList", "EnterPlanMode",

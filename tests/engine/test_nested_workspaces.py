@@ -2,6 +2,7 @@
 
 import os
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -88,6 +89,9 @@ def test_a_session_is_in_the_worktree_from_the_turn_that_enters_to_the_one_that_
     worktree = lab.project / ".claude/worktrees/w"
     session = lab.run("ENTER", ENTER, bash("echo two >> a.txt"), flags=MAY_MOVE)
     assert lab.rows()[session]["cwd"] == str(worktree)
+
+    copy = Path(lab.cli("fork", session, "--worktree")["cwd"])
+    assert (copy / "a.txt").read_text() == "one\ntwo\n"
 
     undone = lab.cli("undo", session)
     assert (undone["changed"], kinds(undone)) == (

@@ -23,7 +23,7 @@ from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation, read_logs
 from turnback.storage.text import some
 from turnback.storage.transcripts.entries import ToolCall
-from turnback.storage.transcripts.tool_names import DELEGATING
+from turnback.storage.transcripts.tool_names import DELEGATING, RELOCATING
 
 _LIMITS = {
     LeftOut.IGNORED: Kind.IGNORED,
@@ -39,17 +39,15 @@ class Snapshots:
         self.placer, self.trees, self.turn = placer, trees, turn
         recorded = read_logs(placer.catalog.folders.data, turn.as_run.prompt_ids)
         self.failure = _flaw(recorded) if recorded else ""
-        self.observations = [] if self.failure else recorded
+        self._seen = [] if self.failure else recorded
 
     @cached_property
     def timeline(self) -> Timeline | None:
         """With its paths placed in the branch's own workspace."""
-        if not self.observations:
+        if not self._seen:
             return None
         try:
-            timeline = build_timeline(
-                self.observations, self.trees, self._end_of, self._is_worktree
-            )
+            timeline = build_timeline(self._seen, self.trees, self._end_of, self._is_worktree)
         except Failure as error:
             self.failure = explain(error).rstrip(".")
             return None
@@ -73,7 +71,7 @@ class Snapshots:
             return None
         notices = [
             *self._left_out(timeline),
-            *repository_notices(self.observations, timeline.unrecorded),
+            *repository_notices(self._seen, timeline.unrecorded),
             *self._unseen(timeline),
         ]
         vanished = [
@@ -85,6 +83,14 @@ class Snapshots:
             notices.append(Kind.VANISHED.about(*vanished))
         return Delta("workspace", tuple(timeline.changes), tuple(notices))
 
+    @property
+    def observations(self) -> list[Observation]:
+        """If the turn took its session elsewhere, the closing one is not of the session's files."""
+        is_elsewhere = self._seen and self._seen[0].workspace != self.placer.workspace.root
+        if is_elsewhere and any(c.name in RELOCATING and c.state == "done" for c in self._calls):
+            return [seen for seen in self._seen if seen.moment != "end"]
+        return self._seen
+
     @cached_property
     def _calls(self) -> list[ToolCall]:
         return writing_calls(self.turn.original, open_subagents=True)
@@ -93,7 +99,7 @@ class Snapshots:
         return next((call.ended for call in self._calls if call.id == call_id), 0.0)
 
     def _placed(self, change: Change) -> Change:
-        recorded_in = self.observations[0].workspace
+        recorded_in = self._seen[0].workspace
         if recorded_in == self.placer.workspace.root:
             return change
         path = self.placer.place_exactly(os.path.join(recorded_in, change.path), self.turn.original)
@@ -111,11 +117,11 @@ class Snapshots:
             yield Kind.NEW_WORKTREE.about(*timeline.new_worktrees)
 
     def _unseen(self, timeline: Timeline) -> Iterator[Notice]:
-        if places := {seen.elsewhere for seen in self.observations if seen.elsewhere}:
-            names = sorted(os.path.relpath(p, self.observations[0].workspace) for p in places)
+        if places := {seen.elsewhere for seen in self._seen if seen.elsewhere}:
+            names = sorted(os.path.relpath(p, self._seen[0].workspace) for p in places)
             yield Kind.RAN_ELSEWHERE.about(*names)
         # A call that failed before it began has no end either, so those count only if it matters.
-        ended = self.observations[-1].moment == "end"
+        ended = self._seen[-1].moment == "end"
         in_question = not ended or any(not by_agent for _, by_agent in timeline.changes)
         unclosed = {
             call.name
