@@ -8,13 +8,15 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from turnback.storage.files import is_within
 from turnback.storage.transcripts.tool_names import PATH_FIELDS
 
 VARIABLE = "TURNBACK_GUARD"
+# A shell word from its first slash on, quoted or not. Matches may overlap, as in `sh -c "cd /a"`.
+_ABSOLUTE_PATH = r"""(?<![\w./-])(?=['"]?/)(?=((?:'[^']*'|"[^"]*"|\\.|[^\s;|&<>()`:'"]){1,999}))"""
 
 
 class Guard(NamedTuple):
@@ -35,23 +37,35 @@ class Guard(NamedTuple):
         if "\0" in path:  # names no file
             return path
         whole = os.path.normpath(os.path.join(self.worktree, os.path.expanduser(path)))
-        for candidate in (whole, os.path.realpath(whole)):
-            if is_within(candidate, self.worktree):
-                continue
-            for old in sorted(self.guarded, key=len, reverse=True):
-                if is_within(candidate, old):
-                    redirected = self.worktree + candidate[len(old) :]
-                    return path if redirected == whole else redirected
-        return path
+        found = self._old_place(whole)
+        redirected = self.worktree + found[1] if found else whole
+        return path if redirected == whole else redirected
 
     def named_in(self, command: str) -> str | None:
         home = os.path.expanduser("~")
-        plain = re.sub(r"""["'\\]""", "", command)
-        plain = re.sub(r"(?<![\w/])~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: home, plain)
-        plain = re.sub("/(?:\\.?/)+", "/", plain).replace(self.worktree, "")
+        command = re.sub(r"(?<![\w/])~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: home, command)
+        plain = re.sub("/(?:\\.?/)+", "/", _unquoted(command)).replace(self.worktree, "")
         for old in self.guarded:
-            if re.search(re.escape(re.sub(r"""["'\\]""", "", old)) + r"(?![\w.-])", plain):
+            if re.search(re.escape(_unquoted(old)) + r"(?![\w.-])", plain):
                 return old
+        # A link gives the directory other names, which only the disk can tell.
+        paths = {_unquoted(word) for word in re.findall(_ABSOLUTE_PATH, command)}
+        for path in sorted(path for path in paths if "\0" not in path):
+            if not is_within(path, self.worktree) and (found := self._old_place(path)):
+                return found[0]
+        return None
+
+    def _old_place(self, path: str) -> tuple[str, str] | None:
+        """The guarded directory that a path leads into, under any spelling, and the rest of it."""
+        if is_within(os.path.realpath(path), self.worktree):
+            return None
+        olds = sorted(self.guarded, key=len, reverse=True)
+        spellings = [(name, old) for old in olds for name in (old, os.path.realpath(old))]
+        # One link at a time, since a later one may lead out of the directory again.
+        for candidate in _followed_stepwise(path):
+            for name, old in spellings if not is_within(candidate, self.worktree) else ():
+                if is_within(candidate, name):
+                    return old, candidate[len(name) :]
         return None
 
     def decide(self, event: Mapping[str, Any]) -> dict[str, Any]:
@@ -91,6 +105,23 @@ class Guard(NamedTuple):
         hooks = [{"hooks": [{"type": "command", "command": f"{command} || exit 2"}]}]
         events = {"PreToolUse": hooks, "SessionStart": hooks}
         return {"env": {VARIABLE: json.dumps(self)}, "hooks": events}
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"""["'\\]""", "", text)
+
+
+def _followed_stepwise(path: str) -> Iterator[str]:
+    """A path as given, then with its first link followed, then its second too, and so on."""
+    yield os.path.normpath(path)
+    done, names = "/", path.split("/")
+    for at, name in enumerate(names, 1):
+        done = os.path.normpath(os.path.join(done, name))
+        if os.path.islink(done):
+            done = os.path.realpath(done)
+            yield os.path.normpath(os.path.join(done, *names[at:]))
+        elif not os.path.isdir(done):
+            return
 
 
 def main(guard: Guard) -> None:

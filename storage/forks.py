@@ -1,4 +1,4 @@
-"""What only turnback knows about sessions: the forks it made, and projects that have moved."""
+"""What only turnback knows about the forks it made."""
 
 import os
 from contextlib import suppress
@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from turnback.storage.errors import Failure, require_version
-from turnback.storage.files import is_within, write_private
+from turnback.storage.errors import Failure, explain, require_version
+from turnback.storage.files import write_private
 
 FORMAT = 1
 
@@ -32,53 +32,53 @@ class Fork(Struct, frozen=True):
     version: int = FORMAT
 
 
-class _Moves(Struct, frozen=True):
-    moves: dict[str, str]
-    version: int = FORMAT
+def record_path(data: Path, session: str) -> Path:
+    return data / "forks" / f"{session}.json"
 
 
 def save_fork(data: Path, fork: Fork) -> None:
-    write_private(data / "forks" / f"{fork.id}.json", msgspec.json.encode(fork))
+    write_private(record_path(data, fork.id), msgspec.json.encode(fork))
 
 
 def forget_fork(data: Path, session: str) -> None:
-    (data / "forks" / f"{session}.json").unlink(missing_ok=True)
+    record_path(data, session).unlink(missing_ok=True)
 
 
 def load_forks(data: Path) -> tuple[dict[str, Fork], list[str]]:
     """The forks by id, and a warning for each record that cannot be read."""
-    forks, problems = {}, []
+    forks, damaged = read_forks(data)
+    return forks, list(damaged.values())
+
+
+def read_forks(data: Path) -> tuple[dict[str, Fork], dict[str, str]]:
+    """By id: the forks, and what to tell of each record that cannot be read."""
+    forks, damaged = {}, {}
     with suppress(FileNotFoundError):
         for entry in os.scandir(data / "forks"):
-            if not entry.name.endswith(".json"):
+            session, ending = os.path.splitext(entry.name)
+            if ending != ".json":
                 continue
             try:
-                fork = msgspec.json.decode(Path(entry.path).read_bytes(), type=Fork)
-                require_version(fork.version, FORMAT, entry.path)
-                forks[fork.id] = fork
-            except (OSError, msgspec.DecodeError, Failure) as error:
-                problems.append(f"Skipped the fork record {entry.path}: {error}")
-    return forks, problems
+                forks[session] = _read(entry.path, session)
+            except FileNotFoundError:  # deleted just now
+                continue
+            except Failure as error:
+                damaged[session] = str(error)
+    return forks, damaged
 
 
-def load_moves(data: Path) -> dict[str, str]:
-    path = data / "moves.json"
+def _read(path: str, session: str) -> Fork:
     try:
-        stored = msgspec.json.decode(path.read_bytes(), type=_Moves)
+        fork = msgspec.json.decode(Path(path).read_bytes(), type=Fork)
+        if fork.id != session:
+            raise ValueError("it names another fork")
     except FileNotFoundError:
-        return {}
-    except msgspec.DecodeError as error:
-        raise Failure(f"{path} is damaged ({error}). Repair or delete it.") from error
-    require_version(stored.version, FORMAT, path)
-    return stored.moves
-
-
-def save_move(data: Path, old: str, new: str) -> None:
-    moves = {source: moved({old: new}, target) for source, target in load_moves(data).items()}
-    write_private(data / "moves.json", msgspec.json.encode(_Moves(moves | {old: new})))
-
-
-def moved(moves: dict[str, str], path: str) -> str:
-    """Where a directory is today."""
-    old = max((old for old in moves if is_within(path, old)), key=len, default=None)
-    return path if old is None else moves[old] + path[len(old) :]
+        raise
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise Failure(
+            f"The fork record {path} is damaged ({explain(error)}), so that fork's directory is "
+            "not known. Put the file back from a backup. Or delete it, and the fork goes on in "
+            "the directory it was forked from, without any worktree it had."
+        ) from error
+    require_version(fork.version, FORMAT, path)
+    return fork

@@ -10,8 +10,8 @@ from turnback.storage.transcripts.model import Branch, FileChange, Status
 if TYPE_CHECKING:
     from turnback.engine.files.compare import Figures
     from turnback.engine.files.drift import Drift
+    from turnback.engine.keeping.deleting import Deletion
     from turnback.engine.keeping.handoff import Restored
-    from turnback.engine.keeping.manage import Deletion
     from turnback.engine.operations.redo import Logged
     from turnback.engine.recording.installing import HookStatus
     from turnback.storage.workspace.journal import Operation, Step
@@ -103,8 +103,9 @@ def drift_lines(drift: "Drift") -> list[str]:
     return [f"{cause}: {some(paths, 6)}." for cause, paths in causes.items() if paths]
 
 
-def commits_kept(git_branch: str) -> list[str]:
-    return [f"Its commits are on the git branch {git_branch}."] if git_branch else []
+def commits_kept(git_branches: tuple[str, ...]) -> list[str]:
+    noun = "branch" if len(git_branches) == 1 else "branches"
+    return [f"Its commits are on the git {noun} {', '.join(git_branches)}."] if git_branches else []
 
 
 def restored_lines(restored: "Restored") -> list[str]:
@@ -138,10 +139,24 @@ def operation_state(logged: "Logged") -> str:
 
 def deletion_lines(deletion: "Deletion") -> list[str]:
     lines = ["Deleting it for good takes its copy in the archive too."] if deletion.archived else []
+    if deletion.unknown:
+        lines.append(f"What only its worktree holds cannot be listed. {deletion.unknown}")
+    elif deletion.unadopted:
+        lines.append("Deleting it for good takes its worktree, and these files never adopted:")
+        lines += [f"  {path}" for path in deletion.unadopted]
+    elif deletion.worktree:
+        lines.append("Deleting it for good takes its worktree, where no file waits to be adopted.")
     if deletion.abandoned_branches:
         lines.append(f"The paths abandoned inside it ({deletion.abandoned_branches}) go too.")
     if deletion.forks:
         lines.append(
             f"Keeps {count(len(deletion.forks), 'fork')}: each holds a copy of the turns it shares."
         )
-    return lines + [f"Deletes {from_home(path)}" for path in deletion.paths]
+    return lines + files_kept(deletion) + [f"Deletes {from_home(p)}" for p in deletion.paths]
+
+
+def files_kept(deletion: "Deletion") -> list[str]:
+    return [
+        f"Keeps {from_home(path)}, which another session needs or the archive cannot take."
+        for path in deletion.kept
+    ]

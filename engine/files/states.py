@@ -17,6 +17,7 @@ from turnback.storage.snapshots.state import Change, LeftOut, State, unknown, un
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.text import some
 from turnback.storage.workspace.directory import Workspace
+from turnback.storage.worktrees.contents import whole_snapshot
 
 
 class Files(Struct, frozen=True):
@@ -114,7 +115,8 @@ def files_of_branch(reader: DeltaReader, history: History, shared: int, base: Fi
     """The fork point plus what the branch's own turns changed, whoever else used the directory."""
     catalog, workspace = reader.catalog, reader.workspace
     if base.tree and _has_worktree_to_itself(catalog, history) and os.path.isdir(workspace.root):
-        changes = reader.trees.diff(base.tree, snapshot_now(catalog, workspace))
+        now = whole_snapshot(workspace, lambda: snapshot_now(catalog, workspace))
+        changes = reader.trees.diff(base.tree, now)
         return Files(base.tree, {c.path: c.after for c in changes if c.is_recorded})
     overlay, gaps = dict(base.overlay), []
     for turn in history.turns[shared:]:

@@ -1,30 +1,30 @@
 """Forks with their own files: making the directory, removing it, and bringing it back."""
 
 import asyncio
-import filecmp
 import os
 import re
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.files.states import snapshot_now
-from turnback.engine.operations.safety import branches_in
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.fork import make_fork
+from turnback.engine.sessions.directory import require_record
+from turnback.engine.sessions.fork import NewWorktree, make_fork
 from turnback.storage.capture.walk import Progress
 from turnback.storage.claude.processes import live_sessions
 from turnback.storage.errors import Refusal
-from turnback.storage.files import private_folder
+from turnback.storage.files import is_within, private_folder
 from turnback.storage.forks import Worktree
 from turnback.storage.git.repository import read_head
-from turnback.storage.git.running import git_says
 from turnback.storage.snapshots.state import State
 from turnback.storage.snapshots.trees import Trees
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
-from turnback.storage.worktrees import directories as worktrees
+from turnback.storage.worktrees import directories, lifecycle, registration
+from turnback.storage.worktrees.contents import is_present, unsaved_paths
+from turnback.storage.worktrees.directories import DamagedNote, Note, read_note, write_note
 
 
 class Removal(Struct, frozen=True):
@@ -41,143 +41,149 @@ async def make_worktree_fork(
     commit: str,
     progress: Progress | None = None,
 ) -> Branch:
-    """A fork in a new worktree that holds `listing`, on `commit` or else the branch's HEAD."""
-    worktree = await asyncio.to_thread(_make, catalog, branch, listing, commit, progress)
-    try:
-        return await make_fork(catalog, branch, after, worktree)
-    except Exception:
-        _discard(worktree.path, worktree.origin)
-        raise
+    """A fork in a new worktree that holds `listing`, on `commit` or else the branch's HEAD.
+
+    After a cancel or an error, nothing is left of the fork, unless it was whole by then.
+    """
+    source, inherited = workspace_of(catalog, branch), catalog.worktree(branch)
+    origin = inherited.origin if inherited else source.root
+    name = re.sub(r"[^\w-]", "-", os.path.basename(origin))  # git names its entry the same
+    folder = os.path.realpath(private_folder(catalog.folders.data / "worktrees"))
+    path = f"{folder}/{name}-{os.urandom(3).hex()}"
+    progress = _stopping_on_cancel(progress)
+
+    def build() -> Worktree:
+        workspace = Workspace(catalog.folders.data, path)
+        with lifecycle.changing_lock(workspace):
+            wanted = commit or read_head(source.root).commit
+            furnish = _furnishing(catalog, workspace, origin, listing, progress)
+            head = lifecycle.build(path, origin, wanted, furnish)
+            base = snapshot_now(catalog, workspace, progress)
+            write_note(path, Note(head, base))
+        guarded = (*(inherited.guarded if inherited else ()), source.root)
+        return Worktree(path, origin, guarded, base)
+
+    return await make_fork(catalog, branch, after, NewWorktree(path, origin, build))
 
 
-async def bring_back(catalog: Catalog, branch: Branch) -> bool:
+async def bring_back(catalog: Catalog, branch: Branch, progress: Progress | None = None) -> bool:
     """Restore the branch's worktree if turnback removed it. Returns whether it had to."""
+    require_record(branch)
     worktree = catalog.worktree(branch)
-    if worktree is None or not os.path.exists(worktree.path + WORKTREE_NOTE):
+    if worktree is None:
         return False
-    note = worktrees.read_note(worktree.path)
-    if not note.removed or os.path.isdir(worktree.path):
+    path, origin = worktree.path, worktree.origin
+    workspace = Workspace(catalog.folders.data, path)
+    progress = _stopping_on_cancel(progress)
+
+    def restore() -> bool:
+        if not os.path.isdir(path) and not os.path.exists(path + WORKTREE_NOTE):
+            return False
+        with lifecycle.changing_lock(workspace):
+            note = read_note(path)
+            if is_present(path, note) or not note.removed:
+                return False
+            listing = Trees(workspace.store).flatten(note.removed)
+            furnish = _furnishing(catalog, workspace, origin, listing, progress)
+            lifecycle.restore(workspace, origin, furnish, git_branch_for(branch))
+        return True
+
+    return await writing(restore)
+
+
+def mend_note(catalog: Catalog, branch: Branch) -> bool:
+    """Write a present worktree's note again if it is damaged. Returns whether it had to."""
+    worktree = catalog.worktree(branch)
+    if worktree is None or not os.path.isdir(worktree.path):
         return False
-
-    def restore() -> None:
-        listing = Trees(Workspace(catalog.folders.data, worktree.path).store).flatten(note.removed)
-        _build(catalog, worktree.path, worktree.origin, note.commit, listing, None)
-        worktrees.write_note(worktree.path, replace(note, removed=""))
-
-    await asyncio.to_thread(restore)
-    return True
+    with lifecycle.changing_lock(Workspace(catalog.folders.data, worktree.path)):
+        try:
+            read_note(worktree.path)
+        except DamagedNote:
+            # The commit it began on is lost. The original's will do: it was not made here either.
+            registration.link(worktree.path, worktree.origin)
+            write_note(worktree.path, Note(read_head(worktree.origin).commit, worktree.base))
+            return True
+    return False
 
 
 async def plan_removal(catalog: Catalog, branch: Branch) -> Removal:
+    worktree, workspace = _removable(catalog, branch)
+
+    def survey() -> Removal:
+        with lifecycle.changing_lock(workspace):
+            return _survey(catalog, workspace, worktree.origin)
+
+    return await reading(survey)
+
+
+async def remove_worktree(catalog: Catalog, branch: Branch, shown: Removal) -> tuple[str, ...]:
+    """Returns the git branches that keep its commits, if it had any that needed one."""
+    worktree, workspace = _removable(catalog, branch)
+
+    def remove() -> tuple[str, ...]:
+        # Held from the snapshot on, which nothing keeps from `gc` until the note names it.
+        with lifecycle.changing_lock(workspace):
+            removal = _survey(catalog, workspace, worktree.origin)
+            if not set(removal.unsaved) <= set(shown.unsaved):
+                raise Refusal("The worktree has gained files that no snapshot holds. Try again.")
+            return lifecycle.remove(
+                workspace, worktree.origin, removal.tree, git_branch_for(branch)
+            )
+
+    return await writing(remove)
+
+
+def git_branch_for(branch: Branch) -> str:
+    return f"turnback/{branch.id[:8]}"
+
+
+def require_no_agent(catalog: Catalog, worktree: Worktree) -> None:
+    for session, process in live_sessions(catalog.folders.claude).items():
+        known = catalog.branches.get(session)
+        if any(is_within(cwd, worktree.path) for cwd in (process.cwd, known.cwd if known else "")):
+            raise Refusal("An agent is open in this worktree. Stop it first.")
+
+
+def _removable(catalog: Catalog, branch: Branch) -> tuple[Worktree, Workspace]:
+    require_record(branch)
     worktree = catalog.worktree(branch)
     if worktree is None or not os.path.isdir(worktree.path):
         raise Refusal("This branch has no worktree to remove.")
-    workspace = workspace_of(catalog, branch)
-    live = live_sessions(catalog.folders.claude)
-    if any(other.session in live for other in branches_in(catalog, workspace)):
-        raise Refusal("An agent is open in this worktree. Stop it first.")
-
-    def survey() -> Removal:
-        tree = snapshot_now(catalog, workspace)
-        unsaved = []
-        for path, state in Trees(workspace.store).flatten(tree).items():
-            here, there = workspace.absolute(path), os.path.join(worktree.origin, path)
-            if state.kind == "folder" and os.path.lexists(f"{here}/.git"):
-                unsaved.append(f"{path}/.git")
-            elif state.kind == "unknown" and not (
-                os.path.isfile(there) and filecmp.cmp(here, there, False)
-            ):
-                unsaved.append(path)
-        if os.path.isdir(workspace.absolute(".git")):
-            unsaved.append(".git")
-        return Removal(worktree.path, tree, tuple(unsaved))
-
-    return await asyncio.to_thread(survey)
+    require_no_agent(catalog, worktree)
+    return worktree, Workspace(catalog.folders.data, worktree.path)
 
 
-async def remove_worktree(catalog: Catalog, branch: Branch, shown: Removal) -> str:
-    """Returns the git branch that keeps its commits, if it had any that needed one."""
-    removal = await plan_removal(catalog, branch)
-    worktree = catalog.worktree(branch)
-    assert worktree
-    if not set(removal.unsaved) <= set(shown.unsaved):
-        raise Refusal("The worktree has gained files that no snapshot holds. Try again.")
-
-    def remove() -> str:
-        store = workspace_of(catalog, branch).store
-        if not all(map(store.is_sound, names := Trees(store).reachable(removal.tree, set()))):
-            raise Refusal(
-                "The worktree's snapshot is damaged, so it stays. Run `turnback gc` and try again."
-            )
-        store.make_durable(names)
-        note = worktrees.read_note(removal.path)
-        commit = read_head(removal.path).commit if note.commit else ""
-        kept = (
-            worktrees.keep_commits(removal.path, f"turnback/{branch.id[:8]}")
-            if commit != note.commit
-            else ""
-        )
-        worktrees.write_note(removal.path, replace(note, commit=commit, removed=removal.tree))
-        worktrees.remove_directory(removal.path, worktree.origin)
-        return kept
-
-    return await asyncio.to_thread(remove)
+def _survey(catalog: Catalog, workspace: Workspace, origin: str) -> Removal:
+    if not is_present(workspace.root, read_note(workspace.root)):
+        raise Refusal("The worktree was removed just now.")
+    tree = snapshot_now(catalog, workspace)
+    return Removal(workspace.root, tree, unsaved_paths(workspace, origin, tree))
 
 
-def _make(
+def _stopping_on_cancel(progress: Progress | None) -> Progress:
+    """Building can take minutes and is safe to take back, so a cancel need not wait for it."""
+    task = asyncio.current_task()
+    earlier = task.cancelling() if task else 0
+
+    def report(done: int, total: int) -> None:
+        if progress:
+            progress(done, total)
+        if task and task.cancelling() > earlier:
+            raise asyncio.CancelledError
+
+    return report
+
+
+def _furnishing(
     catalog: Catalog,
-    branch: Branch,
-    listing: dict[str, State],
-    commit: str,
-    progress: Progress | None,
-) -> Worktree:
-    source, inherited = workspace_of(catalog, branch), catalog.worktree(branch)
-    origin = inherited.origin if inherited else source.root
-    name = re.sub(r"[^\w.-]", "-", os.path.basename(origin))
-    folder = os.path.realpath(private_folder(catalog.folders.data / "worktrees"))
-    path = f"{folder}/{name}-{os.urandom(3).hex()}"
-    commit = commit or read_head(source.root).commit
-    try:
-        worktrees.write_note(path, worktrees.Note(commit))
-        commit = _build(catalog, path, origin, commit, listing, progress)
-        base = snapshot_now(catalog, Workspace(catalog.folders.data, path), progress)
-        worktrees.write_note(path, worktrees.Note(commit, base))
-    except BaseException:
-        _discard(path, origin)
-        raise
-    guarded = (*(inherited.guarded if inherited else ()), source.root)
-    return Worktree(path, origin, guarded, base)
-
-
-def _build(
-    catalog: Catalog,
-    path: str,
+    workspace: Workspace,
     origin: str,
-    commit: str,
     listing: dict[str, State],
     progress: Progress | None,
-) -> str:
-    """Returns the commit it stands on: the one asked for, unless the repository has lost it."""
-    exists = (
-        bool(commit)
-        and os.path.isdir(origin)
-        and git_says(["cat-file", "-t", commit], origin) == "commit"
-    )
-    commit = commit if exists else read_head(origin).commit
-    worktrees.make_directory(path, origin, commit)
-    try:
-        worktrees.fill(Workspace(catalog.folders.data, path).store, listing, path, progress)
-        worktrees.bring_along(catalog.config.worktree.copy, origin, path)
-        if commit:
-            worktrees.stay_sparse(path, origin)
-    except BaseException:
-        worktrees.remove_directory(path, origin)
-        raise
-    return commit
+) -> lifecycle.Furnish:
+    def furnish(directory: str) -> None:
+        directories.fill(workspace.store, listing, directory, progress)
+        directories.bring_along(catalog.config.worktree.copy, origin, directory)
 
-
-def _discard(path: str, origin: str) -> None:
-    if os.path.isdir(path):
-        worktrees.remove_directory(path, origin)
-    if os.path.exists(path + WORKTREE_NOTE):
-        os.unlink(path + WORKTREE_NOTE)
+    return furnish

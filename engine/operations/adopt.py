@@ -27,7 +27,7 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Adoption, Journal, read_operation
 from turnback.storage.workspace.plan import Choice, Plan
 from turnback.storage.workspace.planner import Planner
-from turnback.storage.worktrees.directories import read_note
+from turnback.storage.worktrees.contents import whole_snapshot
 
 _MOST_LOOKED_AT = 10
 
@@ -112,15 +112,7 @@ def _from_worktree(catalog: Catalog, branch: Branch, worktree: Worktree, choice:
     source, target = (
         Workspace(catalog.folders.data, root) for root in (worktree.path, worktree.origin)
     )
-    tree = (
-        snapshot_now(catalog, source)
-        if os.path.isdir(source.root)
-        else read_note(source.root).removed
-    )
-    if not tree:
-        raise Refusal(
-            f"The worktree {source.root} was deleted without turnback, so its files are gone."
-        )
+    tree = whole_snapshot(source, lambda: snapshot_now(catalog, source))
     trees, journal = Trees(source.store), Journal(target)
     bases: dict[str, State | None] = {}
     for operation in journal.in_force:

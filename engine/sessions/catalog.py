@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from turnback.engine.sessions.places import follow_moves
 from turnback.storage.cache import index
 from turnback.storage.cache.database import Damaged, Database
 from turnback.storage.cache.listing import Listing, OnProgress, list_transcripts
@@ -18,8 +19,10 @@ from turnback.storage.config import load_config
 from turnback.storage.errors import BadRequest, Failure
 from turnback.storage.files import is_within
 from turnback.storage.folders import Folders, find_folders
-from turnback.storage.forks import Fork, Worktree, load_forks, load_moves, moved
+from turnback.storage.forks import Fork, Worktree, load_forks, read_forks
+from turnback.storage.moves import Move, Places, as_one, follow, load_moves
 from turnback.storage.text import some
+from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import Branch, Outline, session_of
 
 T = TypeVar("T")
@@ -33,7 +36,8 @@ class Catalog:
         self.database = Database(self.folders)
         self.branches: dict[str, Branch] = {}  # most recently active first
         self.forks: dict[str, Fork] = {}
-        self.moves: dict[str, str] = {}
+        self._moves: tuple[Move, ...] = ()
+        self._moves_of: dict[str, list[Move]] = {}
         self.processes: dict[str, Process] = {}
         self.problems: list[str] = []
         self.hidden: set[str] = set()  # scratch sessions of turnback's own
@@ -123,7 +127,14 @@ class Catalog:
         fork = self.forks.get(branch.session) if branch.worktree else None
         if fork is None or fork.worktree is None:
             return None
-        return replace(fork.worktree, origin=moved(self.moves, fork.worktree.origin))
+        origin, _ = follow(self._moves, fork.worktree.origin, fork.created)
+        return replace(fork.worktree, origin=origin)
+
+    def places(self, branch: Branch, since: float = 0) -> Places:
+        """Where the directories that a branch's project has left since some time are today."""
+        line = (branch, *self.ancestors(branch)) if self._moves_of else ()
+        taken = [move for member in line for move in self._moves_of.get(member.id, ())]
+        return as_one([move for move in self._moves if move in taken and move.time > since])
 
     def project(self, branch: Branch) -> str:
         """The directory a branch is listed under. Forks stay with the session they grew from."""
@@ -169,6 +180,7 @@ class Catalog:
         return warnings
 
     async def _refresh(self, on_progress: OnProgress | None) -> None:
+        unended = await writing(self._end_abandoned)
         stored = await index.load(self.database)
         # In this order, a fork that is recorded meanwhile is read again next time.
         on_disk, problems = await asyncio.to_thread(self._list)
@@ -176,8 +188,18 @@ class Catalog:
         if not stored.is_of(on_disk):
             problems += await index.update(self.database, on_disk, forks, on_progress)
             stored = await index.load(self.database)
-        self.problems = problems + unread
+        self.problems = unended + problems + unread
         await asyncio.to_thread(self._publish, [b for b in stored.branches if not b.unread])
+
+    def _end_abandoned(self) -> list[str]:
+        """Finish or take back what a killed turnback left half done, before anything reads it."""
+        data = self.folders.data
+        moving = any(move.journals != "carried" for move in load_moves(data))
+        if not moving and not any(data.glob("unfinished/*.json")):
+            return []
+        from turnback.engine.sessions.finishing import end_all
+
+        return end_all(self.folders, self.database, moving=moving)
 
     def _list(self) -> Listing:
         """Claude's transcripts, and copies of the archived ones that it no longer has."""
@@ -194,36 +216,39 @@ class Catalog:
         return on_disk, unkept + problems
 
     def _publish(self, stored: list[Branch]) -> None:
-        forks, _ = load_forks(self.folders.data)
+        forks, damaged = read_forks(self.folders.data)
         moves = load_moves(self.folders.data)
         processes = live_sessions(self.folders.claude)
-        if moves or self.hidden:
-            stored = [
-                replace(branch, cwd=moved(moves, branch.cwd))
-                for branch in stored
-                if branch.session not in self.hidden
-            ]
+        if self.hidden:
+            stored = [branch for branch in stored if branch.session not in self.hidden]
         if unstarted := [fork for fork in forks.values() if fork.unstarted]:
             names = {branch.id for branch in stored}
             waiting = [fork for fork in unstarted if fork.id not in names]
             names.update(fork.id for fork in waiting)
-            stored += [_unstarted(fork, fork.parent in names, moves) for fork in waiting]
+            stored += [_unstarted(fork, fork.parent in names) for fork in waiting]
+        stored, moves_of = follow_moves(stored, forks, moves) if moves else (stored, {})
+        if damaged:
+            stored = [
+                replace(b, cwd="", damage=damaged[b.session]) if b.session in damaged else b
+                for b in stored
+            ]
         stored.sort(key=attrgetter("updated"), reverse=True)
         branches = {branch.id: branch for branch in stored}
         for session, process in processes.items():
             if session in branches and process.status != "idle":
                 branches[session] = replace(branches[session], status="running")
-        self.forks, self.moves, self.processes = forks, moves, processes
+        self.forks, self.processes = forks, processes
+        self._moves, self._moves_of = moves, moves_of
         self.branches = branches
 
 
-def _unstarted(fork: Fork, has_parent: bool, moves: dict[str, str]) -> Branch:
+def _unstarted(fork: Fork, has_parent: bool) -> Branch:
     return Branch(
         id=fork.id,
         session=fork.id,
         file="",
         title="(no prompt yet)",
-        cwd=moved(moves, fork.cwd),
+        cwd=fork.cwd,
         parent=fork.parent if has_parent else None,
         shared_turns=0,
         turns=0,

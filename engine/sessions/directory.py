@@ -6,7 +6,14 @@ from turnback.storage.errors import Refusal
 from turnback.storage.transcripts.model import Branch
 
 
+def require_record(branch: Branch) -> None:
+    """Without its record, a worktree fork would pass for one in the original directory."""
+    if branch.damage:
+        raise Refusal(branch.damage)
+
+
 def require_directory(branch: Branch) -> None:
+    require_record(branch)
     if os.path.isdir(branch.cwd):
         return
     advice = f"If the project has moved, say where with `turnback move {branch.id[:8]} DIRECTORY`."

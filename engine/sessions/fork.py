@@ -4,20 +4,32 @@ import asyncio
 import os
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from turnback.engine.agent.loading import load_sdk
 from turnback.engine.sessions.archive import require_own_folder
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.directory import require_record
+from turnback.engine.sessions.finishing import journalled
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.archive.package import paths_of, remove_paths
 from turnback.storage.claude.tasks import give_tasks, task_files
 from turnback.storage.errors import BadRequest
 from turnback.storage.forks import Fork, Worktree, forget_fork, save_fork
 from turnback.storage.text import count
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.copying import Json, records_of, write_session
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.unfinished import Forking
 from turnback.storage.workspace.directory import workspace_root
+
+
+class NewWorktree(NamedTuple):
+    path: str
+    origin: str
+    build: Callable[[], Worktree]
 
 
 def require_fork_point(branch: Branch, after: int) -> None:
@@ -28,13 +40,13 @@ def require_fork_point(branch: Branch, after: int) -> None:
 
 
 async def make_fork(
-    catalog: Catalog, branch: Branch, after: int, worktree: Worktree | None = None
+    catalog: Catalog, branch: Branch, after: int, worktree: NewWorktree | None = None
 ) -> Branch:
     """A fork that shares the first `after` turns, in `worktree` or the branch's directory."""
     require_fork_point(branch, after)
     await asyncio.to_thread(require_own_folder, catalog, branch)
     history = await load_history(catalog, branch)
-    records = await asyncio.to_thread(records_between, history, 1, after)
+    records = await reading(records_between, history, 1, after)
     return await write_fork(catalog, history, records, after, worktree)
 
 
@@ -64,14 +76,14 @@ async def write_fork(
     history: History,
     records: list[Json],
     shared: int,
-    worktree: Worktree | None = None,
+    worktree: NewWorktree | None = None,
 ) -> Branch:
     branch, folders = history.branch, catalog.folders
+    require_record(branch)
     cwd = branch.cwd
     if worktree:
         inside = os.path.relpath(os.path.realpath(cwd), workspace_root(cwd))
         cwd = os.path.normpath(os.path.join(worktree.path, inside))
-        os.makedirs(cwd, exist_ok=True)
     session, file = str(uuid.uuid4()), None
     if records:
         await load_sdk()
@@ -79,20 +91,26 @@ async def write_fork(
 
         source = history.turn(shared).copies[0].session if shared else branch.session
         copying = forked_records(records, source, f"{branch.title} (fork)")
-        session, records = await asyncio.to_thread(asyncio.run, copying)
+        session, records = await reading(asyncio.run, copying)
         folder = project_key_for_directory(cwd) if cwd else Path(branch.file).parent.name
         file = folders.projects / folder / f"{session}.jsonl"
-    worktree = worktree or catalog.worktree(branch)
-    fork = Fork(session, branch.id, branch.session, shared, cwd, time.time(), not file, worktree)
+    path, origin = (worktree.path, worktree.origin) if worktree else ("", "")
+    tasks = folders.claude / "tasks" / session
+    forking = Forking(session, str(file or ""), str(tasks), worktree=path, origin=origin)
 
     def write() -> None:
-        save_fork(folders.data, fork)
-        if shared:
-            home = folders.archived_copies if branch.archived else folders.claude
-            give_tasks(folders.claude, session, task_files(home, branch.session))
-        if file:
-            write_session(file, records)
+        with journalled(folders, catalog.database, forking):
+            own = worktree.build() if worktree else catalog.worktree(branch)
+            if worktree:
+                os.makedirs(cwd, exist_ok=True)
+            if shared:
+                home = folders.archived_copies if branch.archived else folders.claude
+                give_tasks(folders.claude, session, task_files(home, branch.session))
+            fork = Fork(session, branch.id, branch.session, shared, cwd, time.time(), not file, own)
+            save_fork(folders.data, fork)
+            if file:
+                write_session(file, records)
 
-    await asyncio.to_thread(write)
+    await writing(write)
     await catalog.refresh()
     return catalog.find(session)

@@ -96,6 +96,7 @@ class Branch(Struct, frozen=True, array_like=True, gc=False):
     modified: float = 0.0  # of its file, which is what Claude's cleanup goes by
     length: int = 0  # how far its file has been read
     unread: bool = False  # so far only the start of its file is known
+    damage: str = ""  # what is wrong with its fork record; it then has no directory
 
     @property
     def abandoned(self) -> bool:

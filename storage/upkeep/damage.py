@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from turnback.storage.errors import Failure, explain
-from turnback.storage.forks import load_moves
+from turnback.storage.moves import load_moves
 from turnback.storage.snapshots import git_dir
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.upkeep.holdings import Holdings

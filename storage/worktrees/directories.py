@@ -1,7 +1,8 @@
-"""Directories for forks: git worktrees, or plain copies where there is no repository."""
+"""A worktree's note, and writing and removing its files."""
 
 import glob
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable, Mapping
@@ -11,14 +12,18 @@ import msgspec
 from msgspec import Struct
 
 from turnback.storage.capture.walk import Progress
-from turnback.storage.errors import require_version
+from turnback.storage.errors import Failure, explain, require_version
 from turnback.storage.files import is_within, write_private
-from turnback.storage.git.running import git, git_says
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import ANY_MODE, State, parents_of
 from turnback.storage.workspace.directory import WORKTREE_NOTE
 
 FORMAT = 1
+_OBJECT_NAME = re.compile(r"([0-9a-f]{40}|[0-9a-f]{64})?")
+
+
+class DamagedNote(Failure):
+    pass
 
 
 class Note(Struct, frozen=True):
@@ -28,11 +33,24 @@ class Note(Struct, frozen=True):
     base: str = ""  # its first snapshot
     removed: str = ""  # its last snapshot, while it is removed
     version: int = FORMAT
+    changing: bool = False  # a removal or a restore has begun, and not ended
 
 
 def read_note(path: str) -> Note:
-    note = msgspec.json.decode(Path(path + WORKTREE_NOTE).read_bytes(), type=Note)
-    require_version(note.version, FORMAT, path + WORKTREE_NOTE)
+    file = path + WORKTREE_NOTE
+    try:
+        note = msgspec.json.decode(Path(file).read_bytes(), type=Note)
+        require_version(note.version, FORMAT, file)
+        if not all(map(_OBJECT_NAME.fullmatch, (note.commit, note.base, note.removed))):
+            raise ValueError("it holds something that is no object's name")
+    except (FileNotFoundError, ValueError, msgspec.DecodeError) as error:
+        fault = "missing" if isinstance(error, OSError) else f"damaged ({error})"
+        advice = (
+            "`turnback worktree restore ID`, with its fork's id, writes it again."
+            if os.path.isdir(path)
+            else "Put it back from a backup, or give up the worktree with `turnback delete ID`."
+        )
+        raise DamagedNote(f"The worktree note {file} is {fault}. {advice}") from error
     return note
 
 
@@ -45,50 +63,48 @@ def all_notes(data: Path) -> list[Note]:
     return [read_note(str(path).removesuffix(WORKTREE_NOTE)) for path in notes]
 
 
-def make_directory(path: str, origin: str, commit: str) -> None:
-    """An empty worktree on a detached HEAD. The files come from a snapshot, past every filter."""
-    if commit:
-        git(["worktree", "add", "--force", "--detach", "--no-checkout", path, commit], origin)
-        git(["read-tree", "HEAD"], path)
-    else:
-        os.mkdir(path)
-
-
-def stay_sparse(path: str, origin: str) -> None:
-    """What a sparse checkout leaves out is absent from its worktree too, and not deleted."""
-    if git_says(["config", "--bool", "core.sparseCheckout"], origin) != "true":
-        return
-    flagged = git_says(["ls-files", "-z", "-t"], origin).split("\0")
-    sparse = {entry[2:] for entry in flagged if entry.startswith("S ")}
-    absent = sparse.intersection(git_says(["ls-files", "-z", "--deleted"], path).split("\0"))
-    names = b"".join(os.fsencode(name) + b"\0" for name in absent)
-    git(["update-index", "--skip-worktree", "-z", "--stdin"], path, names)
-
-
-def remove_directory(path: str, origin: str) -> None:
-    is_worktree = os.path.isfile(os.path.join(path, ".git"))
-    remove_tree(path)
-    if is_worktree and os.path.isdir(origin):
-        git(["worktree", "remove", "--force", path], origin, check=False)
+def partial_path(path: str) -> str:
+    """Where a worktree is while it is being built or taken apart."""
+    return os.path.join(os.path.dirname(path), ".partial", os.path.basename(path))
 
 
 def remove_tree(path: str) -> None:
-    for folder, names, _ in os.walk(path):
-        for inner in (os.path.join(folder, name) for name in names):
-            if not os.path.islink(inner):
-                os.chmod(inner, 0o700)
-    shutil.rmtree(path)
+    """Remove a file, or a folder however deep or read-only it is. Links are never followed.
 
+    One folder is open at a time and names are relative to it, so neither the stack, the number of
+    open files nor the longest path sets a limit.
+    """
+    if not os.path.lexists(path):
+        return
+    above, top = os.path.split(os.path.normpath(path))
+    here = os.open(above or ".", os.O_RDONLY | os.O_DIRECTORY)
+    waiting = [[top]]  # for each level, the names left there; the last of each is being removed
 
-def keep_commits(path: str, name: str) -> str:
-    """Put commits that no branch holds on a new branch. Returns its name, if one was needed."""
-    holders = ["for-each-ref", "--contains", "HEAD", "--count=1", "refs/heads", "refs/remotes"]
-    if git_says(holders, path):
-        return ""
-    while git_says(["rev-parse", "--verify", "--quiet", f"refs/heads/{name}"], path):
-        name += "+"
-    git(["branch", name, "HEAD"], path)
-    return name
+    def enter(name: str) -> int:
+        inner = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=here)
+        os.close(here)
+        return inner
+
+    try:
+        while waiting[0]:
+            if not waiting[-1]:
+                waiting.pop()
+                here = enter("..")
+                os.rmdir(waiting[-1].pop(), dir_fd=here)
+            elif stat.S_ISDIR(mode := os.lstat(waiting[-1][-1], dir_fd=here).st_mode):
+                if mode & 0o700 != 0o700:
+                    os.chmod(waiting[-1][-1], 0o700, dir_fd=here)
+                here = enter(waiting[-1][-1])
+                waiting.append(os.listdir(here))
+            else:
+                os.unlink(waiting[-1][-1], dir_fd=here)
+                waiting[-1].pop()
+    except OSError as error:
+        raise Failure(
+            f"Could not remove all of {path} ({explain(error)}). Remove it by hand."
+        ) from error
+    finally:
+        os.close(here)
 
 
 def fill(

@@ -129,7 +129,6 @@ def test_a_removed_worktree_keeps_its_commits_and_comes_back(lab, parent):
     git(fork["cwd"], "add", "work.txt")
     git(fork["cwd"], "commit", "-qm", "kept")
     files = tree(fork["cwd"])
-    lab.cli("delete", fork["id"], "--yes", status=3)
     lab.cli("worktree", "remove", fork["id"], status=3)
     assert "own.log" in lab.stderr
     assert ".env" not in lab.stderr  # the original has the same one

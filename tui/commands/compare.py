@@ -4,7 +4,7 @@ import click
 import msgspec
 
 from turnback.engine.files.compare import compare
-from turnback.engine.forking.worktrees import bring_back, plan_removal, remove_worktree
+from turnback.engine.forking.worktrees import bring_back, mend_note, plan_removal, remove_worktree
 from turnback.engine.trials.check import check
 from turnback.storage.errors import Refusal
 from turnback.storage.text import count
@@ -76,9 +76,8 @@ async def _remove(console: Console, name: str, yes: bool) -> None:
     kept = await remove_worktree(console.catalog, branch, removal)
     lines = [f"Removed {removal.path}. Resuming the fork brings it back."]
     lines += wording.commits_kept(kept)
-    console.result(
-        {"path": removal.path, "git_branch": kept or None, "lost": removal.unsaved}, lines
-    )
+    branches = {"git_branch": kept[0] if kept else None, "git_branches": kept}
+    console.result({"path": removal.path, **branches, "lost": removal.unsaved}, lines)
 
 
 @command("restore")
@@ -86,6 +85,9 @@ async def _remove(console: Console, name: str, yes: bool) -> None:
 async def _restore(console: Console, name: str) -> None:
     """Bring back a worktree that turnback removed."""
     branch = await console.find(name)
+    if mend_note(console.catalog, branch):
+        console.result({"path": branch.cwd}, [f"Wrote the note of {branch.cwd} again."])
+        return
     if not await bring_back(console.catalog, branch):
         raise Refusal("This branch has no worktree that turnback removed.")
     console.result({"path": branch.cwd}, [f"Restored {branch.cwd}."])

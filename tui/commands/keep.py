@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from turnback.engine.keeping import manage, team_store
+from turnback.engine.keeping import deleting, moving, naming, team_store
 from turnback.engine.keeping.export import (
     UNMASKED,
     Format,
@@ -158,7 +158,7 @@ async def import_command(
 @click.argument("title")
 async def rename_command(console: Console, name: str, title: str) -> None:
     """Name a session, in Claude's own picker too."""
-    await manage.rename(console.catalog, await console.find(name), title)
+    await naming.rename(console.catalog, await console.find(name), title)
     console.result(row(console.catalog.find(name)), ["Renamed."])
 
 
@@ -167,7 +167,7 @@ async def rename_command(console: Console, name: str, title: str) -> None:
 @click.argument("tag", required=False)
 async def tag_command(console: Console, name: str, tag: str | None) -> None:
     """Tag a session, or with no TAG clear its tag."""
-    await manage.tag(console.catalog, await console.find(name), tag or None)
+    await naming.tag(console.catalog, await console.find(name), tag or None)
     console.result(row(console.catalog.find(name)), ["Tagged." if tag else "Cleared its tag."])
 
 
@@ -176,7 +176,7 @@ async def tag_command(console: Console, name: str, tag: str | None) -> None:
 @click.argument("directory", type=click.Path())
 async def move_command(console: Console, name: str, directory: str) -> None:
     """Say where a session's project has moved to."""
-    await manage.move(console.catalog, await console.find(name), directory)
+    await moving.move(console.catalog, await console.find(name), directory)
     branch = console.catalog.find(name)
     console.result(
         row(branch), [f"That project's sessions are now under {console.catalog.project(branch)}"]
@@ -188,16 +188,18 @@ async def move_command(console: Console, name: str, directory: str) -> None:
 @yes_option
 @click.option("--keep-archive", is_flag=True, help="Archive it, and delete only Claude's files.")
 async def delete_command(console: Console, name: str, yes: bool, keep_archive: bool) -> None:
-    """Delete a session for good, from Claude and the archive."""
+    """Delete a session for good, with its worktree and archived copy."""
     branch = await console.find(name)
     if keep_archive:
-        deletion = await manage.leave_to_archive(console.catalog, branch)
+        deletion = await deleting.leave_to_archive(console.catalog, branch)
         back = f"`turnback archive {branch.id[:8]} --restore` puts it back."
-        console.result(deletion, [f"Only the archive has it now. {back}"])
+        told = [f"Only the archive has it now. {back}", *wording.files_kept(deletion)]
+        console.result(deletion, told)
         return
-    deletion = manage.plan_deletion(console.catalog, branch)
+    deletion = deleting.plan_deletion(console.catalog, branch)
     lines = wording.deletion_lines(deletion)
     other_way = ["--keep-archive would leave it in the archive."] if deletion.archived else []
     console.confirm([*lines, *other_way], "Delete it for good?", yes)
-    await manage.delete(console.catalog, deletion)
-    console.result(deletion, [*(lines if yes else ()), "Deleted."])
+    deletion = await deleting.delete(console.catalog, deletion)
+    commits = wording.commits_kept(deletion.git_branches)
+    console.result(deletion, [*(lines if yes else ()), "Deleted.", *commits])

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import Copy, NumberedTurn
 from turnback.storage.files import is_within
-from turnback.storage.forks import moved
+from turnback.storage.moves import moved
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.journal import Journal
@@ -26,6 +26,7 @@ class Placer:
         self.workspace = workspace_of(catalog, branch)
         self._claude = os.path.realpath(catalog.folders.claude)
         self._true_path = cache(true_path)
+        self._places = cache(lambda since: catalog.places(branch, since))
         self._roots: dict[str, str] = {}
 
     @cached_property
@@ -54,9 +55,9 @@ class Placer:
 
     def place_exactly(self, path: str, copy: Copy) -> str:
         """A recorded path, relative to this workspace if it has a place there."""
-        moves = self.catalog.moves
-        home = moved(moves, copy.home)
-        path = os.path.normpath(moved(moves, os.path.join(copy.turn.cwd or copy.home, path)))
+        home = moved(self._places(0), copy.home)
+        path = os.path.join(copy.turn.cwd or home, path)
+        path = os.path.normpath(moved(self._places(copy.turn.started), path))
         real_home, root = home and self._true_path(home), self.workspace.root
         if home and is_within(path, home):
             path = real_home + path[len(home) :]
@@ -79,5 +80,5 @@ class Placer:
 
     def _root_of(self, directory: str) -> str:
         if directory not in self._roots:
-            self._roots[directory] = workspace_root(moved(self.catalog.moves, directory))
+            self._roots[directory] = workspace_root(moved(self._places(0), directory))
         return self._roots[directory]

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from turnback.engine.forking.worktrees import bring_back
-from turnback.engine.keeping import importing, manage, team_store
+from turnback.engine.keeping import deleting, importing, moving, naming, team_store
 from turnback.engine.keeping.export import UNMASKED, Kind, export_file
 from turnback.engine.keeping.handoff import has_saved, make_handoff, restore_handoff, save_handoff
 from turnback.engine.recording.installing import hook_status, install_hooks, uninstall_hooks
@@ -44,7 +44,7 @@ async def rename(context: Context) -> None:
     branch = context.branch
     if title := await context.ask(Ask("Name this session", branch.title)):
         with context.busy("Renaming", cancellable=False):
-            await manage.rename(context.catalog, branch, title)
+            await naming.rename(context.catalog, branch, title)
         await context.show_outcome()
 
 
@@ -53,7 +53,7 @@ async def tag(context: Context) -> None:
     name = await context.ask(Ask("Tag this session; empty clears the tag", branch.tag))
     if name is not None:
         with context.busy("Tagging", cancellable=False):
-            await manage.tag(context.catalog, branch, name or None)
+            await naming.tag(context.catalog, branch, name or None)
         await context.show_outcome()
 
 
@@ -123,7 +123,8 @@ async def pull(context: Context) -> None:
 
 async def delete(context: Context) -> None:
     branch = context.branch
-    deletion = await reading(manage.plan_deletion, context.catalog, branch)
+    with context.busy("Looking at what would go"):
+        deletion = await reading(deleting.plan_deletion, context.catalog, branch)
     choices = ["Keep it", "Delete it for good"]
     if branch.file and not branch.archived:
         choices.append("Take it from Claude, but keep it in the archive")
@@ -131,14 +132,14 @@ async def delete(context: Context) -> None:
     chosen = await context.ask(Menu(title, choices, wording.deletion_lines(deletion)))
     if chosen == 2:
         with context.busy("Archiving", cancellable=False):
-            await manage.leave_to_archive(context.catalog, branch)
+            await deleting.leave_to_archive(context.catalog, branch)
         await context.show_outcome()
         context.say(f"Only the archive has it now. {reached_by(BY_ID['put_back'])} puts it back.")
     elif chosen == 1:
         with context.busy("Deleting", cancellable=False):
-            await manage.delete(context.catalog, deletion)
+            deletion = await deleting.delete(context.catalog, deletion)
         await context.show_outcome()
-        context.say("Deleted.")
+        context.say("Deleted.", *wording.commits_kept(deletion.git_branches))
 
 
 async def hooks(context: Context) -> None:
@@ -176,6 +177,6 @@ async def _ask_new_place(context: Context, branch: Branch, why: str) -> Branch |
     )
     if not directory:
         return None
-    await manage.move(context.catalog, branch, directory)
+    await moving.move(context.catalog, branch, directory)
     await context.show_outcome()
     return context.catalog.find(branch.id)

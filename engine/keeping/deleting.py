@@ -1,0 +1,220 @@
+"""Deleting a session, with its worktree, or leaving it to the archive.
+
+The transcript goes first, in one step. Until then nothing has changed, and from then on the
+deletion is only ever finished, by the next turnback to start if this one is killed.
+"""
+
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from turnback.engine.files.states import snapshot_now
+from turnback.engine.forking.worktrees import git_branch_for, require_no_agent
+from turnback.engine.keeping.handoff import handoff_folder
+from turnback.engine.keeping.naming import require_session
+from turnback.engine.runs.resume import require_closed
+from turnback.engine.sessions.archive import archive_of, keep
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.directory import require_record
+from turnback.engine.sessions.finishing import journalled
+from turnback.storage.archive.package import gather, paths_of
+from turnback.storage.claude.outputs import outputs_named_in, outputs_of
+from turnback.storage.errors import Failure, Refusal
+from turnback.storage.files import is_plain_name
+from turnback.storage.forks import Worktree
+from turnback.storage.threads import writing
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.unfinished import Deleting
+from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
+from turnback.storage.worktrees.contents import unadopted_paths, unsaved_paths, whole_snapshot
+from turnback.storage.worktrees.directories import DamagedNote, read_note
+from turnback.storage.worktrees.registration import keep_commits
+
+
+class Deletion(Struct, frozen=True):
+    id: str
+    paths: tuple[str, ...]
+    archived: bool  # whether a copy in the archive goes too
+    abandoned_branches: int
+    forks: tuple[str, ...]  # they stay, and hold copies of the turns they share
+    kept: tuple[str, ...] = ()  # its files that stay, since others point at them or need them
+    worktree: str | None = None  # goes too, since no other fork uses it
+    unadopted: tuple[str, ...] = ()  # files that only the worktree has
+    unknown: str | None = None  # why those cannot be listed
+    git_branches: tuple[str, ...] = ()  # once it is done, those that keep the worktree's commits
+
+
+def plan_deletion(catalog: Catalog, branch: Branch) -> Deletion:
+    require_session(branch, "deleted")
+    require_closed(catalog, branch)
+    members = [b for b in catalog.branches.values() if b.session == branch.session]
+    files = sorted({member.file for member in members if member.file and not member.archived})
+    wanted = _outputs_wanted_by_others(catalog, branch)
+    paths, kept = _all_but([p for file in files for p in paths_of(Path(file))], wanted)
+    paths += [folder for b in members if (folder := handoff_folder(catalog, b)).exists()]
+    paths += _outputs_kept_only_for(catalog, branch, wanted)
+    forks = [
+        c.id for member in members for c in catalog.children(member) if c.session != branch.session
+    ]
+    archived = any(copy.session == branch.session for copy in archive_of(catalog).sessions())
+    deletion = Deletion(
+        branch.id, _texts(paths), archived, len(members) - 1, tuple(forks), _texts(kept)
+    )
+    worktree = _own_worktree(catalog, branch)
+    return _with_worktree(catalog, deletion, worktree) if worktree else deletion
+
+
+async def delete(catalog: Catalog, shown: Deletion) -> Deletion:
+    """Refuses if more would go by now than was shown."""
+    await catalog.refresh()
+    branch = catalog.find(shown.id)
+
+    def remove() -> Deletion:
+        deletion = plan_deletion(catalog, branch)
+        more = {*deletion.paths, *deletion.unadopted} - {*shown.paths, *shown.unadopted}
+        if more or (deletion.unknown and not shown.unknown):
+            raise Refusal(
+                "The session has gained files since that was shown, so nothing was deleted. "
+                "Try again."
+            )
+        worktree = _own_worktree(catalog, branch)
+        if worktree:
+            name, start = git_branch_for(branch), _first_commit(worktree)
+            branches = keep_commits(worktree.path, worktree.origin, start, name)
+            deletion = replace(deletion, git_branches=branches)
+        _remove(catalog, branch, deletion.paths, worktree, for_good=True)
+        return deletion
+
+    deletion = await writing(remove)
+    await catalog.refresh()
+    return deletion
+
+
+async def leave_to_archive(catalog: Catalog, branch: Branch) -> Deletion:
+    """Archive a session as it is now, and then take it out of Claude's folder."""
+    require_session(branch, "moved")
+    require_closed(catalog, branch)
+    if not branch.file or branch.archived:
+        raise Refusal("Claude has no file of this session, so there is nothing to take from it.")
+    file = Path(branch.file)
+    size = file.stat().st_size
+    await keep(catalog, [branch])
+
+    def remove() -> Deletion:
+        not_archived = map(Path, gather(file).left_out)
+        staying = {*not_archived, *_outputs_wanted_by_others(catalog, branch)}
+        paths, kept = _all_but(paths_of(file), staying)
+        if file.stat().st_size != size:
+            raise Refusal(
+                "The session changed while it was being archived, so it stays. Try again."
+            )
+        _remove(catalog, branch, _texts(paths), None, for_good=False)
+        return Deletion(branch.id, _texts(paths), False, 0, (), _texts(kept))
+
+    deletion = await writing(remove)
+    await catalog.refresh()
+    return deletion
+
+
+def _remove(
+    catalog: Catalog,
+    branch: Branch,
+    paths: tuple[str, ...],
+    worktree: Worktree | None,
+    *,
+    for_good: bool,
+) -> None:
+    path, origin = (worktree.path, worktree.origin) if worktree else ("", "")
+    transcript = "" if branch.archived else branch.file
+    # A worktree must not be taken apart where it stands, so it is left to its own removal.
+    plain = tuple(p for p in paths if p not in (path, path + WORKTREE_NOTE))
+    action = Deleting(branch.session, transcript, plain, for_good, worktree=path, origin=origin)
+    with journalled(catalog.folders, catalog.database, action):
+        if transcript:
+            os.unlink(transcript)
+
+
+def _own_worktree(catalog: Catalog, branch: Branch) -> Worktree | None:
+    worktree = catalog.worktree(branch)
+    if worktree is None:
+        return None
+    others = [fork.worktree for fork in catalog.forks.values() if fork.id != branch.session]
+    if any(other and other.path == worktree.path for other in others):
+        return None
+    for relative in catalog.family(branch):
+        require_record(relative)  # or nobody knows whether it uses this worktree too
+    require_no_agent(catalog, worktree)
+    return worktree
+
+
+def _with_worktree(catalog: Catalog, deletion: Deletion, worktree: Worktree) -> Deletion:
+    path, origin = worktree.path, worktree.origin
+    there = filter(os.path.lexists, (path, path + WORKTREE_NOTE))
+    deletion = replace(deletion, worktree=path, paths=(*deletion.paths, *there))
+    workspace = Workspace(catalog.folders.data, path)
+    try:
+        tree = whole_snapshot(workspace, lambda: snapshot_now(catalog, workspace))
+        only_here = set(unadopted_paths(workspace, origin, worktree.base, tree))
+        if os.path.isdir(path):
+            only_here.update(unsaved_paths(workspace, origin, tree))
+    except Failure as error:  # damage must not make a fork impossible to delete
+        return replace(deletion, unknown=str(error))
+    return replace(deletion, unadopted=tuple(sorted(only_here)))
+
+
+def _first_commit(worktree: Worktree) -> str:
+    try:
+        return read_note(worktree.path).commit
+    except DamagedNote:
+        return ""
+
+
+def _outputs_wanted_by_others(catalog: Catalog, branch: Branch) -> set[Path]:
+    """The long outputs that other sessions of the family or the project point at."""
+    others = (*catalog.family(branch), *catalog.in_project(catalog.project(branch)))
+    return _outputs(catalog, {b.file for b in others if b.file and b.session != branch.session})
+
+
+def _outputs_kept_only_for(catalog: Catalog, branch: Branch, wanted: set[Path]) -> list[Path]:
+    """What stayed of deleted sessions for the sake of this one, and that no other points at."""
+    known = {other.session for other in catalog.branches.values()}
+    named = _outputs(catalog, [branch.file] if branch.file else []) - wanted
+    folders = {output.parents[1] for output in named}
+    gone = [f for f in folders if f.name not in known and not os.path.exists(f"{f}.jsonl")]
+    paths = []
+    for folder in sorted(gone):
+        inside = {*folder.glob("*"), *folder.glob("*/*")} - {output.parent for output in named}
+        paths += _all_but([folder], inside - named)[0]
+    return paths
+
+
+def _outputs(catalog: Catalog, transcripts: Iterable[str]) -> set[Path]:
+    named = outputs_named_in(transcripts)
+    return {
+        output
+        for session in filter(is_plain_name, {session for session, _ in named})
+        for output in outputs_of(catalog.folders.projects, session)
+        if (session, output.name) in named
+    }
+
+
+def _all_but(paths: list[Path], staying: Collection[Path]) -> tuple[list[Path], list[Path]]:
+    """Splits `paths` into what goes and what stays, opening only folders that hold both."""
+    holders = {parent for path in staying for parent in path.parents}
+    going: list[Path] = []
+    kept: list[Path] = []
+    waiting = paths[::-1]
+    while waiting:
+        path = waiting.pop()
+        if path in holders and path not in staying:
+            waiting += sorted(path.iterdir(), reverse=True)
+        else:
+            (kept if path in staying else going).append(path)
+    return going, kept
+
+
+def _texts(paths: Iterable[Path]) -> tuple[str, ...]:
+    return tuple(map(str, paths))

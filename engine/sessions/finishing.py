@@ -1,0 +1,65 @@
+"""How each many-step action ends: the same way after success, an error or a kill."""
+
+import os
+from contextlib import AbstractContextManager
+
+from turnback.storage.archive.database import Archive
+from turnback.storage.cache.database import Database
+from turnback.storage.errors import Failure, explain
+from turnback.storage.folders import Folders
+from turnback.storage.forks import forget_fork, record_path
+from turnback.storage.unfinished import Action, Deleting, Forking, end_abandoned, under_way
+from turnback.storage.workspace.directory import Workspace
+from turnback.storage.worktrees import lifecycle
+from turnback.storage.worktrees.directories import remove_tree
+from turnback.storage.worktrees.following import carry_along
+
+
+def journalled(
+    folders: Folders, database: Database, action: Action
+) -> AbstractContextManager[None]:
+    return under_way(folders.data, action, lambda: end(folders, database, action))
+
+
+def end_all(folders: Folders, database: Database, *, moving: bool) -> list[str]:
+    """End what killed processes left. Returns a warning for whatever cannot be ended."""
+    problems = end_abandoned(folders.data, lambda action: end(folders, database, action))
+    try:
+        if moving:
+            carry_along(folders.data)
+    except (Failure, OSError) as error:
+        problems.append(f"A project that moved does not have its journal yet. {explain(error)}")
+    return problems
+
+
+def end(folders: Folders, database: Database, action: Action) -> None:
+    """Finish an action or take it back. Doing so twice does no harm."""
+    if isinstance(action, Forking):
+        if not os.path.exists(action.transcript or record_path(folders.data, action.session)):
+            forget_fork(folders.data, action.session)
+            remove_tree(action.tasks)
+            _destroy_worktree(folders, action)
+    elif isinstance(action, Deleting):
+        if not os.path.lexists(action.transcript):
+            _finish_deleting(folders, database, action)
+    else:
+        with lifecycle.changing_lock(Workspace(folders.data, action.worktree)):
+            lifecycle.settle(action.worktree, action.origin)
+
+
+def _finish_deleting(folders: Folders, database: Database, action: Deleting) -> None:
+    if action.for_good:  # first, or the archive's copy would show in the session's place
+        archive = Archive(folders.archive)
+        for kept in archive.sessions():
+            if kept.session == action.session:
+                archive.delete(kept.project, kept.session)
+        forget_fork(folders.data, action.session)
+        database.discard_all()  # the search index cannot forget words one by one
+    for path in action.paths:
+        remove_tree(path)
+    _destroy_worktree(folders, action)
+
+
+def _destroy_worktree(folders: Folders, action: Action) -> None:
+    if action.worktree:
+        lifecycle.destroy(Workspace(folders.data, action.worktree), action.origin)

@@ -1,0 +1,76 @@
+"""Projects that have moved, and where a path that was recorded earlier is today.
+
+A path alone does not say which project is meant, so each move has a time and applies only to what
+was recorded before it. If `shop` became `old-shop` at noon and a new `shop` was made after lunch,
+the morning's sessions are in `old-shop` and the afternoon's stay in `shop`.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from turnback.storage.errors import Failure, require_version
+from turnback.storage.files import is_within, write_private
+
+FORMAT = 1
+Places = dict[str, str]  # old directory: new directory
+
+
+class Move(Struct, frozen=True):
+    places: Places
+    time: float
+    journals: Literal["waiting", "staged", "carried"] = "waiting"
+
+
+class _Stored(Struct, frozen=True):
+    moves: Places  # all the moves as one, which is all that older versions read and write
+    version: int = FORMAT
+    history: tuple[Move, ...] = ()
+
+
+def load_moves(data: Path) -> tuple[Move, ...]:
+    """Oldest first."""
+    path = data / "moves.json"
+    try:
+        stored = msgspec.json.decode(path.read_bytes(), type=_Stored)
+        require_version(stored.version, FORMAT, path)
+        if stored.moves and not stored.history:
+            return (Move(stored.moves, path.stat().st_mtime),)
+    except FileNotFoundError:
+        return ()
+    except (ValueError, msgspec.DecodeError) as error:
+        raise Failure(
+            f"{path} is damaged ({error}). Repair it, or delete it and say again where each "
+            "project went with `turnback move`."
+        ) from error
+    return stored.history
+
+
+def save_moves(data: Path, moves: Sequence[Move]) -> None:
+    stored = _Stored(as_one(moves), history=tuple(moves))
+    write_private(data / "moves.json", msgspec.json.encode(stored))
+
+
+def moved(places: Places, path: str) -> str:
+    old = max((old for old in places if is_within(path, old)), key=len, default=None)
+    return path if old is None else places[old] + path[len(old) :]
+
+
+def follow(moves: Sequence[Move], path: str, recorded: float) -> tuple[str, list[Move]]:
+    """Where a directory that was named at some time is today, and the moves that took it there."""
+    taken = []
+    for move in moves:
+        if move.time > recorded and any(is_within(path, old) for old in move.places):
+            path = moved(move.places, path)
+            taken.append(move)
+    return path, taken
+
+
+def as_one(moves: Sequence[Move]) -> Places:
+    places: Places = {}
+    for move in moves:
+        places = {old: moved(move.places, new) for old, new in places.items()} | move.places
+    return places

@@ -1,0 +1,101 @@
+"""A note of each many-step action while it runs, so that another process can end it after a kill.
+
+The process that acts holds a lock on its note. The kernel frees the lock when that process dies,
+so a note that can be locked is one whose action was cut short.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from turnback.storage.errors import Failure, explain, require_version
+from turnback.storage.files import locked, write_private
+
+FORMAT = 1
+
+
+class _Action(Struct, frozen=True, kw_only=True, tag=True):
+    worktree: str = ""
+    origin: str = ""  # the workspace that the worktree came from
+    version: int = FORMAT
+
+
+class Forking(_Action, frozen=True):
+    """Done once the transcript is there, or for a fork that has none, its record."""
+
+    session: str
+    transcript: str
+    tasks: str
+
+
+class WorktreeChange(_Action, frozen=True):
+    """A removal or a restore. Whether the directory is there says which way it went."""
+
+
+class Deleting(_Action, frozen=True):
+    """Begun once the transcript is gone, and from then on only finished."""
+
+    session: str
+    transcript: str
+    paths: tuple[str, ...]
+    for_good: bool  # its record and its copy in the archive go too
+
+
+Action = Forking | WorktreeChange | Deleting
+
+
+@contextmanager
+def under_way(data: Path, action: Action, end: Callable[[], None]) -> Iterator[None]:
+    """Run a block, then `end`, however the block went. After a kill, `end_abandoned` steps in."""
+    note = data / "unfinished" / f"{os.urandom(6).hex()}.json"
+    with _holding(note, wait=True):
+        # json, since msgspec cannot write a file name that is not UTF-8
+        write_private(note, json.dumps(msgspec.to_builtins(action)).encode())
+        try:
+            yield
+        finally:
+            end()
+            note.unlink()
+
+
+def end_abandoned(data: Path, end: Callable[[Action], None]) -> list[str]:
+    """End each action whose process is gone. Returns a warning for each that cannot be ended."""
+    problems = []
+    for note in sorted(data.glob("unfinished/*.json")):
+        try:
+            with suppress(BlockingIOError), _holding(note, wait=False):
+                if note.exists():
+                    end(_read(note))
+                    note.unlink()
+        except (Failure, OSError) as error:
+            problems.append(
+                f"An action that was cut short could not be ended. {explain(error)} "
+                f"turnback will try again, unless you delete {note}."
+            )
+    return problems
+
+
+@contextmanager
+def _holding(note: Path, *, wait: bool) -> Iterator[None]:
+    lock = note.with_suffix(".lock")
+    with locked(lock, wait=wait):
+        try:
+            yield
+        finally:
+            if not note.exists():  # a name is never used again, so its lock can go
+                lock.unlink(missing_ok=True)
+
+
+def _read(note: Path) -> Action:
+    try:
+        fields = json.loads(note.read_bytes())
+        require_version(fields["version"], FORMAT, note)
+        action: Action = msgspec.convert(fields, Action)
+    except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
+        raise Failure(f"Its note is damaged ({error}).") from error
+    return action
