@@ -1,6 +1,5 @@
 """A branch as a document, or its session as a bundle."""
 
-import asyncio
 import json
 import re
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from turnback.storage.archive.package import Package, gather
 from turnback.storage.errors import Refusal
 from turnback.storage.files import write_private
 from turnback.storage.text import harmless
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 from turnback.storage.transcripts.model import Branch
 
@@ -36,13 +36,13 @@ async def export_file(
     if not path.parent.is_dir():
         raise Refusal(f"There is no folder {path.parent}. Choose another place.")
     if kind == "bundle":
-        data = await asyncio.to_thread(lambda: bundle_bytes(package_of(branch)))
+        data = await reading(lambda: bundle_bytes(package_of(branch)))
     else:
         history = await load_history(catalog, branch)
-        text = await asyncio.to_thread(export_text, history, kind, mask=mask)
+        text = await reading(export_text, history, kind, mask=mask)
         data = text.encode(errors="replace")
     try:
-        await asyncio.to_thread(write_private, path, data, replace=False)
+        await writing(write_private, path, data, replace=False)
     except FileExistsError as error:
         raise Refusal(f"{path} exists already. Choose another name.") from error
 

@@ -23,6 +23,7 @@ from turnback.storage.errors import Failure, Refusal, require_version
 from turnback.storage.files import write_private
 from turnback.storage.git.repository import uncommitted
 from turnback.storage.text import count, one_line
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import Entry, Said, ToolCall, prompt_in
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.transcripts.unfinished import Unfinished
@@ -72,7 +73,7 @@ class Restored(Struct, frozen=True):
 
 
 async def make_handoff(catalog: Catalog, branch: Branch) -> Handoff:
-    return await asyncio.to_thread(_make, catalog, await load_history(catalog, branch))
+    return await reading(_make, catalog, await load_history(catalog, branch))
 
 
 def handoff_folder(catalog: Catalog, branch: Branch) -> Path:

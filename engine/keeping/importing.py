@@ -1,6 +1,5 @@
 """Taking in a session that comes from another machine."""
 
-import asyncio
 import os
 import time
 from pathlib import Path
@@ -11,12 +10,13 @@ from turnback.storage.archive.bundle import read_bundle, too_big_for_memory
 from turnback.storage.archive.package import TRANSCRIPT, Package, lay_out, require_safe
 from turnback.storage.errors import Refusal
 from turnback.storage.forks import Fork, forget_fork, save_fork
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.transcripts.outline import outline_of_bytes
 
 
 async def import_bundle(catalog: Catalog, path: Path, cwd: str | None) -> Branch:
-    return await take_in(catalog, await asyncio.to_thread(read_bundle, path), cwd)
+    return await take_in(catalog, await reading(read_bundle, path), cwd)
 
 
 async def take_in(catalog: Catalog, package: Package, cwd: str | None) -> Branch:
@@ -26,7 +26,7 @@ async def take_in(catalog: Catalog, package: Package, cwd: str | None) -> Branch
     if session in catalog.branches:
         raise Refusal(f"The session {session} is here already. Nothing was written.")
     try:
-        outline = await asyncio.to_thread(outline_of_bytes, package.parts[TRANSCRIPT], session)
+        outline = await reading(outline_of_bytes, package.parts[TRANSCRIPT], session)
     except MemoryError as error:
         raise too_big_for_memory() from error
     if not outline.turns:
@@ -40,7 +40,7 @@ async def take_in(catalog: Catalog, package: Package, cwd: str | None) -> Branch
         save_fork(data, Fork(session, "", "", imported, home, time.time()))
     elif session in catalog.forks and not catalog.forks[session].parent:
         forget_fork(data, session)  # left by an earlier import into another directory
-    await asyncio.to_thread(lay_out, package, catalog.folders.claude)
+    await writing(lay_out, package, catalog.folders.claude)
     await catalog.refresh()
     return catalog.find(session)
 

@@ -1,6 +1,5 @@
 """Pushing sessions to any SDK `SessionStore`, and pulling them from it."""
 
-import asyncio
 import importlib
 import inspect
 import os
@@ -12,19 +11,20 @@ from turnback.engine.keeping.importing import project_key, take_in
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.archive.shipping import FILES, Logs, logs_of, missing_from, package_from
 from turnback.storage.errors import BadRequest, Failure, Refusal
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 
 
 async def push(branch: Branch, factory: str, key: str | None) -> str:
     """Add to a store what it lacks of a session. Returns the project key it is under."""
-    store, package = await _open_store(factory), await asyncio.to_thread(package_of, branch)
+    store, package = await _open_store(factory), await reading(package_of, branch)
     base = {"project_key": key or package.project, "session_id": package.session}
-    logs = await asyncio.to_thread(logs_of, package)
+    logs = await reading(logs_of, package)
     try:
         for subpath, log in logs.items():
             place = base | {"subpath": subpath} if subpath else base
             stored = await store.load(place) or []
-            if missing := await asyncio.to_thread(missing_from, stored, log, subpath):
+            if missing := await reading(missing_from, stored, log, subpath):
                 await store.append(place, missing)
     except Exception as error:  # the store is someone else's code
         raise Failure(f"The store failed: {error!r}. Push again to send the rest.") from error
@@ -38,7 +38,7 @@ async def pull(
     base = {"project_key": key or await project_key(cwd or os.getcwd()), "session_id": session}
     try:
         logs = await _load_logs(store, base)
-        package = await asyncio.to_thread(package_from, session, logs)
+        package = await reading(package_from, session, logs)
     except Exception as error:
         raise Failure(f"The store failed: {error!r}. Nothing was written.") from error
     if not logs:
@@ -69,7 +69,7 @@ async def _open_store(factory: str) -> Any:
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:
-        store = getattr(await asyncio.to_thread(importlib.import_module, module), name)()
+        store = getattr(await reading(importlib.import_module, module), name)()
         return await store if inspect.isawaitable(store) else store
     except Exception as error:
         raise Failure(

@@ -1,6 +1,5 @@
 """Keeping sessions past Claude's cleanup, and putting them back."""
 
-import asyncio
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -13,6 +12,7 @@ from turnback.storage.archive.package import TRANSCRIPT, gather, lay_out
 from turnback.storage.claude.settings import cleanup_days
 from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.text import some
+from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import Branch
 
 WARNING_DAYS = 7
@@ -64,7 +64,7 @@ async def keep(
     for number, branch in enumerate(on_disk):
         if progress:
             progress(number, len(on_disk))
-        warnings += await asyncio.to_thread(_keep_one, catalog, branch)
+        warnings += await writing(_keep_one, catalog, branch)
     return Archived([branch.session for branch in on_disk], warnings)
 
 
@@ -72,9 +72,9 @@ async def archive_automatically(catalog: Catalog) -> list[str]:
     """Bring copies up to date, and with `auto` archive the rest too. Returns warnings."""
     warnings = []
     try:
-        for branch in _with_ancestors(catalog, await asyncio.to_thread(_due, catalog)):
+        for branch in _with_ancestors(catalog, await writing(_due, catalog)):
             try:
-                warnings += await asyncio.to_thread(_keep_one, catalog, branch)
+                warnings += await writing(_keep_one, catalog, branch)
             except OSError as error:
                 warnings.append(f"Session {branch.session[:8]} was not archived. {explain(error)}")
     except (Failure, OSError) as error:
@@ -118,7 +118,7 @@ async def put_back(catalog: Catalog, branch: Branch, *, from_any_folder: bool = 
             archive.note_sources([kept._replace(source_modified=modified, claude=str(claude))])
 
     if branch.archived:
-        await asyncio.to_thread(write)
+        await writing(write)
         await catalog.refresh()
     return catalog.find(branch.id)
 

@@ -1,6 +1,5 @@
 """The versions that the archive holds of a session whose files shrank or were damaged."""
 
-import asyncio
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from turnback.storage.claude.processes import live_sessions
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.files import write_private
 from turnback.storage.text import count, size
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.transcripts.outline import outline_of_bytes
 
@@ -47,7 +47,7 @@ def list_copies(catalog: Catalog, branch: Branch) -> list[Copy]:
 
 async def restore_copy(catalog: Catalog, branch: Branch, number: int) -> Branch:
     """Put a copy in Claude's folder. What is there is archived first, so this can be reversed."""
-    if number not in {c.number for c in await asyncio.to_thread(list_copies, catalog, branch)}:
+    if number not in {c.number for c in await reading(list_copies, catalog, branch)}:
         raise BadRequest(
             f"The archive has no copy {number} of this session. "
             f"`turnback archive {branch.session[:8]} --copies` lists them."
@@ -57,9 +57,9 @@ async def restore_copy(catalog: Catalog, branch: Branch, number: int) -> Branch:
     await keep(catalog, [branch])
     archive, kept = archive_of(catalog), kept_as(catalog, branch)
     assert kept
-    part, data = await asyncio.to_thread(archive.promote, kept.project, kept.session, number)
+    part, data = await writing(archive.promote, kept.project, kept.session, number)
     if not branch.archived:
-        await asyncio.to_thread(write_private, place_of(part, Path(branch.file)), data)
+        await writing(write_private, place_of(part, Path(branch.file)), data)
     await catalog.refresh()
     restored = await put_back(catalog, catalog.find(branch.session), from_any_folder=True)
     await keep(catalog, [restored])  # its file has a new date

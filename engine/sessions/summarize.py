@@ -1,6 +1,5 @@
 """Branches in which a summary stands in for some turns. Files and the original stay as they are."""
 
-import asyncio
 import uuid
 from typing import Literal
 
@@ -12,6 +11,7 @@ from turnback.engine.sessions.fork import records_between, write_fork
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.errors import BadRequest
 from turnback.storage.text import one_line
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.copying import (
     Json,
     each_once,
@@ -36,13 +36,13 @@ async def summarize(
 ) -> Branch:
     """Summarize turn `number` and all later ones, or all the turns before it."""
     require_directory(branch)
-    await asyncio.to_thread(require_own_folder, catalog, branch)
+    await reading(require_own_folder, catalog, branch)
     history = await load_history(catalog, branch)
     turn, total = history.turn(number), len(history.turns)
-    earlier = await asyncio.to_thread(records_between, history, 1, number - 1)
+    earlier = await reading(records_between, history, 1, number - 1)
     if direction == "from":
         what = f"this conversation from the user's message “{one_line(turn.prompt)}” onwards"
-        seen = await asyncio.to_thread(records_between, history, 1, total)
+        seen = await reading(records_between, history, 1, total)
         lead = "The conversation went on from here. This summary stands in for that part:"
     elif earlier:
         what, seen = "this whole conversation", earlier
@@ -56,7 +56,7 @@ async def summarize(
     )
     records = earlier + summary
     if direction == "up-to":
-        records = joined(records, await asyncio.to_thread(_kept, history, number))
+        records = joined(records, await reading(_kept, history, number))
     return await write_fork(catalog, history, records, number - 1)
 
 
@@ -79,7 +79,7 @@ async def _ask_about(catalog: Catalog, history: History, records: list[Json], qu
     file = catalog.folders.projects / project_key_for_directory(cwd) / f"{session}.jsonl"
     catalog.hidden.add(session)
     try:
-        await asyncio.to_thread(write_session, file, in_session(records, session))
+        await writing(write_session, file, in_session(records, session))
         return await ask_aside(session, cwd, question, catalog.config.run.model)
     finally:
         file.unlink(missing_ok=True)
