@@ -3,16 +3,19 @@
 import platform
 import sys
 
-from benchmarks import diffing, reading, snapshotting
+from benchmarks import diffing, reading, snapshotting, storing
 from benchmarks.corpus import CORPORA
 
-wanted = sys.argv[1:] or [*CORPORA, "snapshots", "diff"]
-if unknown := set(wanted) - {*CORPORA, "snapshots", "diff"}:
-    sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(CORPORA)}, snapshots, diff.")
+wanted = sys.argv[1:] or [*CORPORA, "snapshots", "store", "diff"]
+if unknown := set(wanted) - {*CORPORA, "snapshots", "store", "diff"}:
+    known = f"{', '.join(CORPORA)}, snapshots, store, diff"
+    sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {known}.")
 print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}", flush=True)
 if corpora := [name for name in wanted if name in CORPORA]:
     reading.report(corpora)
 if "snapshots" in wanted:
     snapshotting.report()
+if "store" in wanted:
+    storing.report()
 if "diff" in wanted:
     diffing.report()

@@ -14,7 +14,12 @@ from turnback.storage.upkeep.holdings import Holdings
 _SMALL_PACK = 64 * 2**20  # these are merged each time, so that versions of a file meet in one
 _TOLERATED_WASTE = 1 / 10  # of a larger pack, unless the upkeep is thorough
 _ABANDONED_AFTER = 3600  # seconds; a temporary file this old is from a process that was killed
-_PACK_OBJECTS = ("pack-objects", "-q", "--delta-base-offset", "--threads=1", "--window-memory=256m")
+# Deltas are reused from pack to pack, which makes longer chains than packing all at once. At git's
+# default depth of 50, a file would be stored whole twice as often.
+_PACK_OBJECTS = (
+    *("pack-objects", "-q", "--delta-base-offset", "--depth=150"),
+    *("--threads=1", "--window-memory=256m"),
+)
 
 
 def disk_use(path: Path) -> int:
