@@ -77,8 +77,8 @@ def _read(path: str, session: str) -> Fork:
     except (OSError, ValueError, msgspec.DecodeError) as error:
         raise Failure(
             f"The fork record {path} is damaged ({explain(error)}), so that fork's directory is "
-            "not known. Put the file back from a backup. Or delete it, and the fork goes on in "
-            "the directory it was forked from, without any worktree it had."
+            "not known. Put the file back from a backup. Or delete it, and the fork becomes a "
+            "plain session, which may run in the directory that it was forked from."
         ) from error
     require_version(fork.version, FORMAT, path)
     return fork

@@ -63,6 +63,9 @@ def plan_deletion(catalog: Catalog, branch: Branch) -> Deletion:
     deletion = Deletion(
         branch.id, _texts(paths), archived, len(members) - 1, tuple(forks), _texts(kept)
     )
+    if branch.damage:
+        folder = catalog.folders.data / "worktrees"
+        return replace(deletion, unknown=f"Its record is damaged, so any it had stays in {folder}.")
     worktree = _own_worktree(catalog, branch)
     return _with_worktree(catalog, deletion, worktree) if worktree else deletion
 

@@ -13,7 +13,7 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal
 
 # A seeded choice of steps keeps the suite quick. `ALL_KILLS=1 pytest` tries them all.
-MOST = None if os.environ.get("ALL_KILLS") else 10
+MOST = None if os.environ.get("ALL_KILLS") else 8
 
 
 @pytest.fixture

@@ -17,8 +17,10 @@ from turnback.engine.forking.start import files_for_worktree, fork_into_worktree
 from turnback.engine.guard import Guard
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.files import locked
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.snapshots.state import State
 from turnback.storage.worktrees import lifecycle
-from turnback.storage.worktrees.directories import remove_tree
+from turnback.storage.worktrees.directories import fill, remove_tree
 
 
 @pytest.fixture
@@ -120,6 +122,16 @@ def test_a_deep_tree_is_removed_and_links_are_not_followed(lab):
     assert (deep.exists(), lab.text("precious")) == (False, "x")
 
 
+def test_a_deep_tree_is_written_and_nothing_is_written_under_a_link(lab):
+    store = ObjectStore(lab.folders.data)
+    deep, file = "d/" * 1100 + "file", State("file", 0o644, store.put(b"x"))
+    link = State("link", 0, store.put(bytes(lab.project)))
+    (into := lab.root / "into").mkdir()
+    fill(store, {deep: file, "link": link, "link/sub/escaped": file}, str(into))
+    assert ((into / deep).read_text(), lab.tree()) == ("x", {})
+    remove_tree(str(into))
+
+
 def test_an_ordinary_user_removes_read_only_folders(lab):
     lab.put("top/closed/sealed/file", "x")
     for folder, mode in (("top/closed/sealed", 0), ("top/closed", 0o500), ("top", 0o500)):
@@ -193,7 +205,7 @@ def test_a_fork_with_a_damaged_record_never_acts_in_the_original(lab, session, d
     for command in (("resume", fork, "Go"), ("adopt", fork), ("fork", fork), ("undo", fork)):
         assert f"{record} is damaged" in lab.cli(*command, status=3)["error"], command
     assert lab.model.requests == []
-    lab.cli("delete", fork, "--yes")
+    assert "stays in" in lab.cli("delete", fork, "--yes")["unknown"]
     assert not record.exists()
 
 
