@@ -45,6 +45,7 @@ class Deletion(Struct, frozen=True):
     unadopted: tuple[str, ...] = ()  # files that only the worktree has
     unknown: str | None = None  # why those cannot be listed
     git_branches: tuple[str, ...] = ()  # once it is done, those that keep the worktree's commits
+    warnings: tuple[str, ...] = ()  # from archiving it first
 
 
 def plan_deletion(catalog: Catalog, branch: Branch) -> Deletion:
@@ -104,7 +105,7 @@ async def leave_to_archive(catalog: Catalog, branch: Branch) -> Deletion:
         raise Refusal("Claude has no file of this session, so there is nothing to take from it.")
     file = Path(branch.file)
     size = file.stat().st_size
-    await keep(catalog, [branch])
+    warnings = tuple((await keep(catalog, [branch])).warnings)
 
     def remove() -> Deletion:
         not_archived = map(Path, gather(file).left_out)
@@ -115,7 +116,7 @@ async def leave_to_archive(catalog: Catalog, branch: Branch) -> Deletion:
                 "The session changed while it was being archived, so it stays. Try again."
             )
         _remove(catalog, branch, _texts(paths), None, for_good=False)
-        return Deletion(branch.id, _texts(paths), False, 0, (), _texts(kept))
+        return Deletion(branch.id, _texts(paths), False, 0, (), _texts(kept), warnings=warnings)
 
     deletion = await writing(remove)
     await catalog.refresh()

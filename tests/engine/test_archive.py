@@ -83,6 +83,15 @@ def test_damaged_records_and_checkpoints_displace_nothing(lab, world):
     assert files(lab) == whole
 
 
+def test_leaving_a_shrunken_session_to_the_archive_says_which_copy_stays(lab, world):
+    s = world.session().turn("One")
+    short = s.data()
+    lab.cli("archive", s.turn("Two").save().id)
+    lab.cli("delete", s.save(short).id, "--keep-archive")
+    assert "goes on using its own" in lab.stderr
+    assert lab.history(s.id, "prompt") == ["One", "Two"]
+
+
 def test_what_the_archive_leaves_out_is_named(lab, world):
     s = with_parts(world)
     (s.path.with_suffix("") / "link").symlink_to(lab.project)

@@ -192,6 +192,7 @@ async def delete_command(console: Console, name: str, yes: bool, keep_archive: b
     branch = await console.find(name)
     if keep_archive:
         deletion = await deleting.leave_to_archive(console.catalog, branch)
+        console.warn(*deletion.warnings)
         back = f"`turnback archive {branch.id[:8]} --restore` puts it back."
         told = [f"Only the archive has it now. {back}", *wording.files_kept(deletion)]
         console.result(deletion, told)

@@ -132,9 +132,11 @@ async def delete(context: Context) -> None:
     chosen = await context.ask(Menu(title, choices, wording.deletion_lines(deletion)))
     if chosen == 2:
         with context.busy("Archiving", cancellable=False):
-            await deleting.leave_to_archive(context.catalog, branch)
+            deletion = await deleting.leave_to_archive(context.catalog, branch)
         await context.show_outcome()
         context.say(f"Only the archive has it now. {reached_by(BY_ID['put_back'])} puts it back.")
+        if deletion.warnings:
+            context.say(*deletion.warnings, severity="warning")
     elif chosen == 1:
         with context.busy("Deleting", cancellable=False):
             deletion = await deleting.delete(context.catalog, deletion)
