@@ -16,6 +16,7 @@ from tests.support.worktree_forks import commit_in, fork_with_work, registered, 
 from turnback.engine.forking.start import files_for_worktree, fork_into_worktree
 from turnback.engine.guard import Guard
 from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.errors import Refusal
 from turnback.storage.files import locked
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import State
@@ -130,6 +131,15 @@ def test_a_deep_tree_is_written_and_nothing_is_written_under_a_link(lab):
     fill(store, {deep: file, "link": link, "link/sub/escaped": file}, str(into))
     assert ((into / deep).read_text(), lab.tree()) == ("x", {})
     remove_tree(str(into))
+
+
+def test_a_link_that_differs_from_a_folder_only_by_case_leads_no_write_outside(lab, caseless):
+    store, outside = ObjectStore(lab.folders.data), lab.root / "outside"
+    outside.mkdir()
+    link, file = State("link", 0, store.put(bytes(outside))), State("file", 0o644, store.put(b"x"))
+    with pytest.raises(Refusal, match="lib/escaped cannot be written"):
+        fill(store, {"Lib": link, "lib/escaped": file}, str(lab.project))
+    assert tree(outside) == {}
 
 
 def test_an_ordinary_user_removes_read_only_folders(lab):

@@ -34,6 +34,7 @@ class CatalogSync:
         self._loader, self._runs, self._jobs, self._clock = loader, runs, jobs, clock
         # While the list first fills, the cursor follows the best place to start, until it is moved.
         self._is_placing_cursor = True
+        self._has_scanned = False  # until then, no rows does not mean no sessions
         self._start_at: str | None = None
         self._placed_on: str | None = None
         self._last_seen = ""
@@ -56,6 +57,7 @@ class CatalogSync:
 
     async def rescan(self) -> None:
         await self._catalog.refresh(self._show_indexing)
+        self._has_scanned = True
         self._sessions.show_progress(None)
         await self.show_catalog()
 
@@ -133,7 +135,8 @@ class CatalogSync:
         self._watcher.start()
 
     def _welcome_if_empty(self) -> None:
-        self._panes.set_welcome(not self._catalog.branches and not self._runs.by_branch)
+        is_empty = not self._catalog.branches and not self._runs.by_branch
+        self._panes.set_welcome(is_empty and self._has_scanned)
 
     async def _get_chores(self) -> "Chores":
         def make() -> "Chores":
