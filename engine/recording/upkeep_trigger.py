@@ -6,12 +6,15 @@ from typing import Any
 
 from turnback.engine.recording.recorder import MOMENTS, log_problem
 from turnback.storage.folders import Folders
-from turnback.storage.upkeep import schedule
 
 
 def start_upkeep_if_due(folders: Folders, event: Mapping[str, Any]) -> None:
+    if MOMENTS.get(event.get("hook_event_name", "")) != "end":
+        return
+    from turnback.storage.upkeep import schedule
+
     try:
-        if MOMENTS.get(event.get("hook_event_name", "")) == "end" and schedule.is_due(folders.data):
+        if schedule.is_due(folders.data):
             schedule.postpone(folders.data)  # so that one which fails is not started every turn
             _start(folders)
     except OSError as error:

@@ -27,6 +27,7 @@ _NOT_DAMAGE = "badFilemode hasDotgit gitmodulesBlob gitmodulesLarge gitmodulesMi
 gitmodulesName gitmodulesParse gitmodulesPath gitmodulesSymlink gitmodulesUrl"
 _CONFIG = (
     "[core]\n\trepositoryformatversion = 0\n\tbigFileThreshold = 32m\n"
+    "\tpackedGitWindowSize = 64m\n\tpackedGitLimit = 256m\n"
     "[gc]\n\tauto = 0\n"
     "[repack]\n\twriteBitmaps = false\n"
     "[fsck]\n" + "".join(f"\t{check} = ignore\n" for check in _NOT_DAMAGE.split())
@@ -68,15 +69,16 @@ def write_config(git_dir: Path, *, precious: bool) -> None:
     write_private(git_dir / "config", (_CONFIG + (_PRECIOUS if precious else "")).encode())
 
 
-def pin(git_dir: Path, name: str) -> None:
-    """Keep an object, and all that it holds, from git. The ref's time tells its last use."""
+def pin(git_dir: Path, name: str) -> bool:
+    """Keep an object from `git gc`, and tell if the pin is new. Its time is its last use."""
     path = f"{git_dir}/{PINS}/{name}"
     try:
         os.utime(path)
     except FileNotFoundError:
         # git takes no file with a leading dot for a ref, so it never sees half of one.
         write_private(Path(path), f"{name}\n".encode(), durable=False)
-        note_growth(git_dir, 1)
+        return True
+    return False
 
 
 def pins(git_dir: Path) -> dict[str, int]:
@@ -89,9 +91,9 @@ def pins(git_dir: Path) -> dict[str, int]:
     return found
 
 
-def note_growth(git_dir: Path, size: int) -> None:
+def note_growth(git_dir: Path, blocks: int) -> None:
     descriptor = os.open(f"{git_dir}/{GROWTH}", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     try:
-        os.write(descriptor, b"." * -(-size // BLOCK))
+        os.write(descriptor, b"." * blocks)
     finally:
         os.close(descriptor)

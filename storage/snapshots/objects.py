@@ -7,7 +7,6 @@ file each, until upkeep packs them.
 
 import hashlib
 import os
-import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,7 +19,6 @@ from turnback.storage.files import private_folder, sync, sync_all
 from turnback.storage.snapshots import git_dir
 from turnback.storage.snapshots.packs import CHUNK, DAMAGE, Content, Packs, inflate, packs_in
 
-is_name = re.compile(r"[0-9a-f]{40}").fullmatch
 _Copy = Callable[[], Content]  # opens one stored copy of an object
 
 
@@ -38,6 +36,7 @@ class ObjectStore:
         self._objects = f"{self.git_dir}/objects"
         self._ready = False
         self._pinning = True
+        self._blocks_written = 0  # and not yet noted
 
     @property
     def packs(self) -> Packs:
@@ -84,7 +83,10 @@ class ObjectStore:
 
     def pin(self, name: str) -> None:
         self.prepare()
-        git_dir.pin(self.git_dir, name)
+        blocks = self._blocks_written + git_dir.pin(self.git_dir, name)
+        self._blocks_written = 0
+        if blocks:
+            git_dir.note_growth(self.git_dir, blocks)
 
     @contextmanager
     def without_pins(self) -> Iterator[None]:
@@ -190,7 +192,8 @@ class ObjectStore:
 
     def _write(self, name: str, chunks: Iterable[bytes]) -> None:
         path = self.path_of(name)
-        folder = private_folder(Path(path).parent)
+        if not os.path.isdir(folder := os.path.dirname(path)):
+            private_folder(Path(folder))
         temporary = f"{folder}/tmp_obj_{os.urandom(6).hex()}"  # a name that `git fsck` passes over
         digest, deflater = hashlib.sha1(usedforsecurity=False), zlib.compressobj(1)
         try:
@@ -199,7 +202,7 @@ class ObjectStore:
                     digest.update(chunk)
                     file.write(deflater.compress(chunk))
                 file.write(deflater.flush())
-                git_dir.note_growth(self.git_dir, file.tell())
+                self._blocks_written += file.tell() // git_dir.BLOCK + 1
             if digest.hexdigest() != name:
                 raise ChangedWhileRead(0, "A file kept changing while it was read")
             os.replace(temporary, path)
@@ -210,6 +213,10 @@ class ObjectStore:
 
     def _lost(self, name: str) -> LostObject:
         return LostObject(f"A saved file ({name[:12]}) is missing or damaged in {self.git_dir}.")
+
+
+def is_name(text: str) -> bool:
+    return len(text) == 40 and not text.strip("0123456789abcdef")
 
 
 def _read_loose(path: str) -> Content:

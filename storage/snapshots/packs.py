@@ -15,7 +15,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
 
 CHUNK = 2**20
 _KINDS = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}
@@ -32,10 +31,11 @@ class Damaged(Exception):
 DAMAGE = (Damaged, zlib.error, struct.error, ValueError, LookupError)  # how parsing them fails
 
 
-class Content(NamedTuple):
-    kind: bytes
-    size: int
-    chunks: Iterator[bytes]
+class Content:
+    """Like `_Entry`, no NamedTuple: the hook would pay for building one in each process."""
+
+    def __init__(self, kind: bytes, size: int, chunks: Iterator[bytes]) -> None:
+        self.kind, self.size, self.chunks = kind, size, chunks
 
 
 def inflate(read: Callable[[], bytes]) -> Iterator[bytes]:
@@ -49,11 +49,11 @@ def inflate(read: Callable[[], bytes]) -> Iterator[bytes]:
             raise Damaged
 
 
-class _Entry(NamedTuple):
-    kind: bytes  # empty for a delta
-    size: int
-    start: int  # of its compressed bytes
-    base: int  # where the object starts that a delta builds on
+class _Entry:
+    def __init__(self, kind: bytes, size: int, start: int, base: int) -> None:
+        self.kind, self.size = kind, size  # a delta has no kind
+        self.start = start  # of its compressed bytes
+        self.base = base  # where the object starts that a delta builds on
 
 
 class _Recent:

@@ -29,6 +29,7 @@ def find_damage(data: Path) -> list[str]:
     if lost:
         held = Holdings(store, held.sizes)
         held.hold(Records(data).required)
-    return found + [
-        f"The object {store.path_of(name)} is missing or damaged." for name in lost if name in held
-    ]
+    if lost := [name for name in lost if name in held]:
+        found += [f"The object {store.path_of(name)} is missing or damaged." for name in lost]
+        found.insert(0, "After `turnback gc`, the next snapshot mends objects whose files remain.")
+    return found

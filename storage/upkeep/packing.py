@@ -77,11 +77,11 @@ class Inventory:
             return
         names = loose.union(*(self.packs[path].keys() & held.counts.keys() for path in merged))
         # git checks what it copies from a pack, but not that a loose object has the right bytes.
-        self.unsound = {name for name in loose if not self.store.is_sound(name)}
+        self.unsound |= {name for name in loose if not self.store.is_sound(name)}
         try:
             made = self._pack(names - self.unsound, held)
         except Failure:
-            self.unsound = {name for name in names if not self.store.is_sound(name)}
+            self.unsound |= {name for name in names if not self.store.is_sound(name)}
             made = self._pack(names - self.unsound, held)
         self._replaced = [path for path in merged if path != made]
 

@@ -39,6 +39,7 @@ def prune(
     with locked(data / "upkeep.lock", wait=not unasked):
         before, oldest = store_size(data), time.time() - keep_days * 86400
         if dry_run:
+            git_dir.read_format(store.git_dir)
             rounds = [Round(store, oldest, budget, unasked=False)]
             after = before - rounds[0].would_free()
         else:
@@ -46,7 +47,10 @@ def prune(
             if unasked and _taken_over_at(store) > oldest:
                 oldest = -math.inf  # an upgrade alone takes nobody's old snapshots
             # Packing comes first, since only then is it known what each turn costs.
-            rounds = [Round(store, oldest, math.inf, unasked=unasked).carry_out()]
+            rounds = [Round(store, oldest, math.inf, unasked=unasked)]
+            if not unasked:
+                rounds[0].check_packed_objects()
+            rounds[0].carry_out()
             target = budget * (1 - _REFILL) if unasked else budget
             while (after := store_size(data)) > budget and len(rounds) < _ROUNDS:
                 rounds.append(Round(store, oldest, target, unasked=unasked).carry_out())
@@ -62,7 +66,7 @@ def prune(
         freed_bytes=max(before - after, 0),
         kept_bytes=after,
         turns_for_space=sum(reason != PrunedFor.AGE for reason in reasons),
-        problems=tuple(dict.fromkeys(rounds[-1].problems)),
+        problems=tuple(dict.fromkeys(problem for one in rounds for problem in one.problems)),
         is_over_budget=after > budget,
     )
 

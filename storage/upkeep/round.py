@@ -82,6 +82,11 @@ class Round:
         logs = sum(map(log_size, self.choice.dropped))
         return logs + sum(self.inventory.sizes[name] for name in self.unused())
 
+    def check_packed_objects(self) -> None:
+        """Loose ones are checked anyway, as they are packed."""
+        packed = self.held.counts.keys() - self.inventory.loose.keys()
+        self.inventory.unsound |= {name for name in packed if not self.store.is_sound(name)}
+
     def carry_out(self) -> "Round":
         try:
             self.inventory.repack(self.held, thorough=self.thorough)

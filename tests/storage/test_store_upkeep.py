@@ -244,6 +244,19 @@ def test_a_damaged_object_is_named_found_and_written_again(lab, store, packed):
     assert find_damage(lab.folders.data) == []
 
 
+def test_after_gc_meets_damage_an_unchanged_file_is_read_again(lab, store, monkeypatch):
+    monkeypatch.setattr("turnback.storage.capture.walk._TICK_NS", -(10**9))  # files count as old
+    log = record(lab, "p", lambda: lab.put("a", noise(5000)))
+    prune(lab.folders.data, 30, 5000)
+    ((pack, at),) = store.packs.holding(Trees(store).lookup(read_log(log)[-1].tree, "a").blob)
+    with open(pack.path, "r+b") as file:
+        file.seek(at + 100)
+        file.write(b"rotten")
+    assert "Missing or damaged" in prune(lab.folders.data, 30, 5000).problems[0]
+    record(lab, "q")
+    assert files_after(store, log) == {"a": noise(5000)}
+
+
 def test_a_damaged_last_snapshot_does_not_cost_the_next(lab, store):
     log = record(lab, "p", lambda: lab.put("a", "a"))
     os.truncate(store.path_of(read_log(log)[-1].tree), 5)
