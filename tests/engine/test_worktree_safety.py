@@ -171,6 +171,15 @@ def test_deleting_a_fork_names_what_was_never_adopted(lab, session):
     assert not worktree.exists()
 
 
+def test_gc_keeps_a_removed_worktree_until_its_fork_is_deleted(lab, session):
+    fork, worktree = fork_with_work(lab, session)
+    blob = git(worktree, "hash-object", "work.txt")
+    for command, kept in ((("worktree", "remove"), True), (("delete", "--yes"), False)):
+        lab.cli(*command, fork)
+        lab.cli("gc", "--keep-days", 0)
+        assert ObjectStore(lab.folders.data).has(blob) == kept
+
+
 def test_a_worktree_goes_with_the_last_fork_that_uses_it(lab, session):
     fork, worktree = fork_with_work(lab, session)
     child = lab.cli("fork", fork)["id"]
