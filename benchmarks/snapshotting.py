@@ -41,11 +41,14 @@ def _make_project(project: Path) -> None:
 
 
 def _measure() -> None:
-    from turnback.engine.operations import undo as rewind
+    from turnback.engine.files.deltas.placing import workspace_of
+    from turnback.engine.operations.flow import carry_out
     from turnback.engine.operations.redo import plan_redo
+    from turnback.engine.operations.undo import plan_undo
     from turnback.engine.recording.recorder import Recorder
     from turnback.engine.sessions.catalog import Catalog
     from turnback.storage.snapshots.limits import Limits
+    from turnback.storage.workspace.apply import recover
 
     project, catalog, edits = Path.home() / "project", Catalog(), count()
     _make_project(project)
@@ -99,12 +102,12 @@ def _measure() -> None:
         began = time.perf_counter()
         await catalog.refresh()
         branch = catalog.find(session)
-        await rewind.recover_workspaces(catalog, branch)
-        plan = await rewind.plan_undo(catalog, branch)
-        await rewind.carry_out(catalog, plan)
+        recover(workspace_of(catalog, branch))
+        plan = await plan_undo(catalog, branch)
+        await carry_out(catalog, plan)
         seconds = time.perf_counter() - began
         assert len(plan.changed) == 5
-        await rewind.carry_out(catalog, await plan_redo(catalog, branch))
+        await carry_out(catalog, await plan_redo(catalog, branch))
         return seconds
 
     print(

@@ -2,6 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Hashable, Sequence
+from itertools import compress, count
+from operator import ne
 from typing import Literal, NamedTuple
 
 from turnback.storage.files import decode_saved, saved_encoding
@@ -46,10 +49,26 @@ def split_lines(text: str) -> list[str]:
 
 def diff_texts(old_text: str, new_text: str) -> Diff:
     old, new = split_lines(old_text), split_lines(new_text)
+    return Diff(old, new, diff_lines(old, new))
+
+
+def diff_lines(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Edit]:
+    """Only the part between the first and the last difference is compared, which is often small."""
+    head = _same_at_start(old, new)
+    tail = _same_at_start(old[head:][::-1], new[head:][::-1])
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    edits: list[Edit] | None = None
     if not old or not new:
-        return Diff(old, new, [Edit(0, len(old), 0, len(new))] if old or new else [])
-    edits = _edits_by_git(old, new) if len(old) + len(new) > _SMALL else None
-    return Diff(old, new, _edits_by_difflib(old, new) if edits is None else edits)
+        edits = [Edit(0, len(old), 0, len(new))] if old or new else []
+    elif len(old) + len(new) > _SMALL:
+        edits = _edits_by_git(old, new)
+    if edits is None:
+        edits = _edits_by_difflib(old, new)
+    return [Edit(*(at + head for at in edit)) for edit in edits]
+
+
+def _same_at_start(old: Sequence[Hashable], new: Sequence[Hashable]) -> int:
+    return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
 
 
 def count_changes(old_text: str, new_text: str) -> tuple[int, int]:
@@ -58,19 +77,23 @@ def count_changes(old_text: str, new_text: str) -> tuple[int, int]:
     return (new - old).total(), (old - new).total()
 
 
-def _edits_by_difflib(old: list[str], new: list[str]) -> list[Edit]:
+def _edits_by_difflib(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Edit]:
     from difflib import SequenceMatcher
 
     codes = SequenceMatcher(None, old, new, autojunk=len(new) > _SMALL).get_opcodes()
     return [Edit(*code[1:]) for code in codes if code[0] != "equal"]
 
 
-def _edits_by_git(old: list[str], new: list[str]) -> list[Edit] | None:
+def _edits_by_git(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Edit] | None:
     from turnback.storage.git.running import git_on_contents, has_git
 
     if not has_git():
         return None
-    contents = [("\n".join(lines) + "\n").encode(errors="replace") for lines in (old, new)]
+    numbers: dict[Hashable, int] = {}  # so that every byte of a line counts, whatever its encoding
+    contents = [
+        b"".join(b"%d\n" % numbers.setdefault(line, len(numbers)) for line in lines)
+        for lines in (old, new)
+    ]
     patch = git_on_contents(["diff", "--no-index", "--text", "-U0"], contents).stdout
     edits = []
     for old_line, old_count, new_line, new_count in _HUNK_HEAD.findall(patch):

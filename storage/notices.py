@@ -107,17 +107,42 @@ class Kind(Enum):
         "note",
         "What other branches did in the original stays, unless you undo it: {prompts}.",
     )
-    RIVAL_STAYS = (
-        "note",
-        "“{title}” is adopted already, {effect}. To have this fork instead, go to that one and "
-        "un-adopt it first.",
+    RIVAL_STAYS = "note", "“{title}” is adopted already, and stays."
+    RIVAL_REPLACED = "note", "“{title}” was adopted before, and is taken out again."
+    RIVAL_CLASHES = (
+        "doubt",
+        "A fork that is adopted changed the same lines of {paths}, so this one takes its place.",
     )
-    ADOPTED_STAYS = "note", "What was adopted from {name} stays."
+    UNADOPTED = "note", "That un-adopts a fork."
     WROTE_OVER = (
         "note",
         "This branch changed {paths} after another fork had. A passage that both changed stays "
         "as this branch left it.",
     )
+
+    # A moment's files.
+    NO_SNAPSHOT = "gap", "There is no snapshot of {when}, so the files are taken as they are now."
+    PIECED_TOGETHER = (
+        "gap",
+        "There is no snapshot of {when}, so the files are taken as they are now, except {paths}, "
+        "which the turns' own records tell.",
+    )
+    STEP_NOT_RECORDED = "gap", "The start of step {step} of turn {turn} was not recorded."
+    WORKTREE_UNREAD = "doubt", "{why} Only what the branch's turns recorded is taken."
+    UNDONE_AT_END = (
+        "note",
+        "{turns} undone, but the branch has not run since, so that still counts.",
+    )
+
+    # The files that a fork starts from.
+    OTHERS_STILL_THERE = "note", "The files still hold the changes of {prompts}."
+    TOO_LARGE_TO_COPY = (
+        "gap",
+        "Over the size limit, so left out: {paths}. List them under [worktree] copy.",
+    )
+    EDITED_SINCE = "note", "Edited by hand: {paths}."
+    OPERATED_ON_SINCE = "note", "Changed by an adopt, undo or rewind: {paths}."
+    WRITTEN_SINCE = "note", "Changed by another branch: {paths}."
 
     def __init__(self, weight: Weight, sentence: str) -> None:
         self.weight, self.sentence = weight, sentence

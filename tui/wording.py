@@ -1,6 +1,5 @@
 """Words and symbols that the app and the commands share."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
@@ -9,12 +8,11 @@ from turnback.storage.transcripts.model import Branch, FileChange, Status
 
 if TYPE_CHECKING:
     from turnback.engine.files.compare import Figures
-    from turnback.engine.files.drift import Drift
     from turnback.engine.keeping.deleting import Deletion
     from turnback.engine.keeping.handoff import Restored
     from turnback.engine.operations.redo import Logged
     from turnback.engine.recording.installing import HookStatus
-    from turnback.storage.workspace.journal import Operation, Step
+    from turnback.storage.workspace.journal import Step
     from turnback.storage.workspace.plan import Plan
 
 STATUS: dict[Status, tuple[str, str]] = {
@@ -49,16 +47,9 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def plainly(title: str) -> str:
-    """An operation's title, by what it comes to: two reversals cancel, and one of undo is redo."""
-    while twice := re.fullmatch("reverse “reverse “(.*)””", title):
-        title = twice[1]
-    return re.sub(r"^reverse “undo (turn \d+)”$", r"redo \1", title)
-
-
-def titled(work: "Plan | Operation", branches: Mapping[str, Branch]) -> str:
+def titled(work: "Plan | Logged", branches: Mapping[str, Branch]) -> str:
     """The journal names an adopted branch by its id, since it outlives a deleted session."""
-    title, branch = plainly(work.title), branches.get(work.branches[0])
+    title, branch = work.heading or work.title, branches.get(work.branches[0])
     return title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’") if branch else title
 
 
@@ -88,19 +79,6 @@ def hooks_disabled(status: "HookStatus") -> list[str]:
     if status.installed and status.disabled_by:
         return [f"Claude will not run them, because of {status.disabled_by}."]
     return []
-
-
-def shared_files(prompts: list[str]) -> str:
-    return f"The files still hold the changes of {some(prompts, 2)}."
-
-
-def drift_lines(drift: "Drift") -> list[str]:
-    causes = {
-        "Edited by hand": drift.by_hand,
-        "Changed by an adopt, undo or rewind": drift.by_operations,
-        "Changed by another branch": drift.by_relatives,
-    }
-    return [f"{cause}: {some(paths, 6)}." for cause, paths in causes.items() if paths]
 
 
 def commits_kept(git_branches: tuple[str, ...]) -> list[str]:

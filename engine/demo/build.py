@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from turnback.engine.agent.contract import RunSpec, Unattended
 from turnback.engine.demo import shop
 from turnback.engine.demo.model import ScriptedModel
-from turnback.engine.forking.start import files_for_worktree, fork_into_worktree
+from turnback.engine.forking.start import fork_into_worktree, starts_for
 from turnback.engine.recording.installing import note_hooks_offered
 from turnback.engine.runs.resume import execute, new_run, resumed_run
 from turnback.engine.sessions.catalog import Catalog
@@ -71,7 +71,7 @@ async def record_sessions(report: Callable[[str], None]) -> None:
 
     await run(new_run(project, shop.MIGRATE, replace(_SETTINGS, max_turns=2)))
     main = await run(new_run(project, shop.FIND, _SETTINGS))
-    files = await files_for_worktree(catalog, main, 1)
+    files = (await starts_for(catalog, main, 1)).trees["turn"]
     await go_on(await fork_into_worktree(catalog, main, 1, files), shop.PATCH, shop.TEST)
     await go_on(await fork_into_worktree(catalog, main, 1, files), shop.REFACTOR)
     await go_on(main, shop.DOCUMENT)

@@ -1,20 +1,22 @@
 """Two branches side by side, from the turn where they part."""
 
-import asyncio
+from collections.abc import Sequence
+from itertools import combinations
 from typing import Literal
 
 from msgspec import Struct
 
+from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.contents import text_of_state
-from turnback.engine.files.deltas.reader import DeltaReader
-from turnback.engine.files.drift import with_edits_until_fork
-from turnback.engine.files.states import Files, files_after, files_of_branch
+from turnback.engine.files.moments import After, ForkPoint, Result, resolve
+from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.history import History, NumberedTurn, load_history
+from turnback.engine.sessions.history import History, NumberedTurn
 from turnback.storage.diffs import count_changes
 from turnback.storage.errors import BadRequest
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.state import State, is_folder, same, unknown_reason
+from turnback.storage.snapshots.state import Change, LeftOut, State, is_folder, same, unknown_reason
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.effort import read_effort
 from turnback.storage.transcripts.model import Branch
 
@@ -34,10 +36,16 @@ class Figures(Struct, frozen=True):
 
 
 class Side(Struct, frozen=True):
-    history: History
+    files: BranchFiles
     turns: tuple[NumberedTurn, ...]  # since the fork
+    start: Tree
+    result: Tree
+    changes: dict[str, Change]
     figures: Figures
-    files: Files
+
+    @property
+    def history(self) -> History:
+        return self.files.history
 
 
 class Difference(Struct, frozen=True):
@@ -65,55 +73,73 @@ class Comparison(Struct, frozen=True):
 
 
 async def compare(catalog: Catalog, first: Branch, second: Branch) -> Comparison:
-    if first.id == second.id:
-        raise BadRequest("That is the same branch twice. Choose two different ones.")
-    a, b = await load_history(catalog, first), await load_history(catalog, second)
-    shared = a.shared_with(b)
-    for child, parent in ((first, second), (second, first)):
-        shared = min(shared, child.shared_turns) if child.parent == parent.id else shared
-    bases = [await files_after(catalog, history, shared) for history in (a, b)]
-    if bases[0] == bases[1]:
-        bases = [await with_edits_until_fork(catalog, (a, b), shared, bases[0])] * 2
-    return await asyncio.to_thread(_compare, catalog, (a, b), shared, bases)
+    shared, (a, b) = await load_sides(catalog, [first, second])
+    return await reading(side_by_side, shared, a, b)
 
 
-def _compare(
-    catalog: Catalog, histories: tuple[History, History], shared: int, bases: list[Files]
-) -> Comparison:
-    readers = [DeltaReader(catalog, history.branch) for history in histories]
-    trees = readers[0].trees
-    ends = [
-        files_of_branch(w, h, shared, base)
-        for w, h, base in zip(readers, histories, bases, strict=True)
-    ]
+async def load_sides(catalog: Catalog, branches: Sequence[Branch]) -> tuple[int, list[Side]]:
+    """How many turns all of them share, and what each has done since."""
+    if len({branch.id for branch in branches}) < len(branches):
+        raise BadRequest("That is the same branch twice. Choose different ones.")
+    opened = [await open_files(catalog, branch) for branch in branches]
+    shared = min(_shared(a.history, b.history) for a, b in combinations(opened, 2))
+    related = bool(shared) or len({catalog.root(branch).id for branch in branches}) == 1
+    return shared, await reading(_sides, opened, shared, related)
+
+
+def side_by_side(shared: int, a: Side, b: Side) -> Comparison:
     differences = []
-    for path in sorted({*ends[0].overlay, *ends[1].overlay}):
-        starts = [base.get(path, trees) for base in bases]
-        states = [end.get(path, trees) for end in ends]
-        changed = [
-            path in end.overlay and (not same(start, state) or bool(unknown_reason(state)))
-            for end, start, state in zip(ends, starts, states, strict=True)
-        ]
-        for side in (0, 1):  # a side that never touched the file still has it as at the fork
-            if unknown_reason(starts[side]) and not changed[side]:
-                starts[side] = states[side] = starts[1 - side]
-        if any(changed) and not all(
-            state is None or is_folder(state) for state in (*starts, *states)
-        ):
-            where: Literal["a", "b", "both"] = (
-                "both" if all(changed) else "a" if changed[0] else "b"
-            )
-            differences.append(Difference(path, where, starts[0], starts[1], states[0], states[1]))
-    store = readers[0].workspace.store
-    pairs = (
-        [(d.base_a, d.a) for d in differences if d.changed_in != "b"],
-        [(d.base_b, d.b) for d in differences if d.changed_in != "a"],
-    )
-    a, b = (
-        Side(history, history.turns[shared:], _figures(history.turns[shared:], changes, store), end)
-        for history, changes, end in zip(histories, pairs, ends, strict=True)
-    )
+    for path in sorted({*a.changes, *b.changes}):
+        mine, theirs = a.changes.get(path), b.changes.get(path)
+        states = []
+        for side, change, other in ((a, mine, theirs), (b, theirs, mine)):
+            start = side.start.get(path)
+            if other and unknown_reason(
+                start
+            ):  # it never touched it, so it is as the other found it
+                start = other.before
+            states.append((change.before, change.after) if change else (start, start))
+        (base_a, end_a), (base_b, end_b) = states
+        where: Literal["a", "b", "both"] = "both" if mine and theirs else "a" if mine else "b"
+        differences.append(Difference(path, where, base_a, base_b, end_a, end_b))
     return Comparison(shared, a, b, tuple(differences))
+
+
+def file_changes(start: Tree, end: Tree) -> list[Change]:
+    """The differences that are worth showing: no folders, and nothing that snapshots leave out."""
+    shown = (None, LeftOut.UNREPLAYABLE)
+    changes = {change.path: change for change in start.diff(end)}
+    for path, state in end.overlay.items():
+        if unknown_reason(state):  # it was changed, though neither side knows its bytes
+            changes[path] = Change(path, start.get(path), state)
+    return [
+        change
+        for _, change in sorted(changes.items())
+        if unknown_reason(change.before) in shown
+        and unknown_reason(change.after) in shown
+        and not all(state is None or is_folder(state) for state in (change.before, change.after))
+    ]
+
+
+def _shared(a: History, b: History) -> int:
+    forks = [x.branch.shared_turns for x, y in ((a, b), (b, a)) if x.branch.parent == y.branch.id]
+    return min([a.shared_with(b), *forks])
+
+
+def _sides(opened: list[BranchFiles], shared: int, related: bool) -> list[Side]:
+    """Relatives are measured against one tree, so that whatever differs is somebody's change."""
+    point = ForkPoint(shared, tuple(files.history for files in opened) if related else ())
+    in_one_place = len({files.workspace.root for files in opened}) == 1
+    common = resolve(opened[0], point if in_one_place else After(shared)) if related else None
+    sides = []
+    for files in opened:
+        result = resolve(files, Result(point))
+        is_comparable = common and bool(common.snapshot) == bool(result.snapshot)
+        start = common if common and is_comparable else resolve(files, point)
+        changes, turns = file_changes(start, result), files.history.turns[shared:]
+        figures = _figures(turns, [(c.before, c.after) for c in changes], files.store)
+        sides.append(Side(files, turns, start, result, {c.path: c for c in changes}, figures))
+    return sides
 
 
 def _figures(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.diffs import MAX_DIFF_BYTES, Diff, as_text, count_changes, diff_texts
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import ANY_MODE, Change, State, is_folder
@@ -9,6 +10,11 @@ from turnback.storage.text import size
 from turnback.storage.transcripts.model import FileChange
 
 _MOST_COUNTED = 500  # files of one turn whose lines are counted
+
+
+def open_store(catalog: Catalog) -> ObjectStore:
+    """Where the states of any plan or tree are read from."""
+    return ObjectStore(catalog.folders.data)
 
 
 def text_of_state(store: ObjectStore, state: State | None) -> str:

@@ -1,42 +1,112 @@
-"""Starting a fork with its own files: working out what they are, then making it."""
+"""Starting a fork, with the files that it should have. A key and a command go the same way."""
 
-import asyncio
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import Literal, NamedTuple, Protocol
 
-from msgspec.structs import replace
-
-from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.states import Files, every_file, files_after
+from turnback.engine.files.branch_files import BranchFiles, open_files
+from turnback.engine.files.moments import After, Now, listing_of, resolve
+from turnback.engine.files.tree import Tree
 from turnback.engine.forking.worktrees import bring_back, make_worktree_fork
+from turnback.engine.operations.taking_out import is_applied
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
-from turnback.engine.sessions.fork import require_fork_point
-from turnback.engine.sessions.history import load_history
+from turnback.engine.sessions.fork import make_fork, require_fork_point
 from turnback.storage.capture.walk import Progress
+from turnback.storage.errors import Failure, Refusal
+from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import LeftOut, unknown_reason
-from turnback.storage.snapshots.trees import Trees
 from turnback.storage.text import some
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.plan import changed_paths
+
+Files = Literal["turn", "edited", "now"]  # the turn's, those with a person's edits, or today's
+_MOST_LOOKED_AT = 10  # turns
 
 
-async def files_for_worktree(catalog: Catalog, branch: Branch, after: int) -> Files:
-    """What a worktree would hold. Its `gaps` are for the person to see before it is made."""
+class Start(NamedTuple):
+    """The files that a worktree could start from."""
+
+    trees: dict[Files, Tree]  # just the turn's, unless something has changed since
+    since: list[Notice]  # who changed what
+
+
+class Person(Protocol):
+    async def choose_files(self, start: Start) -> Files | None:
+        """Asked only if there is a choice or a gap. None calls the fork off."""
+
+    def busy(
+        self, activity: str, *, cancellable: bool = True
+    ) -> AbstractContextManager[Progress]: ...
+
+
+async def start_fork(
+    catalog: Catalog, branch: Branch, after: int, person: Person, *, worktree: bool
+) -> Branch | None:
+    if not worktree:
+        with person.busy("Forking", cancellable=False):
+            return await make_fork(catalog, branch, after)
+    with person.busy("Looking at the files"):
+        start = await starts_for(catalog, branch, after)
+    chosen = await person.choose_files(start) if start.since or start.trees["turn"].gaps else "turn"
+    if chosen is None:
+        return None
+    with person.busy("Making the worktree") as progress:
+        tree = start.trees.get(chosen, start.trees["turn"])
+        return await fork_into_worktree(catalog, branch, after, tree, progress)
+
+
+async def starts_for(catalog: Catalog, branch: Branch, after: int) -> Start:
     require_fork_point(branch, after)
     await bring_back(catalog, branch)
     require_directory(branch)
-    files = await files_after(catalog, await load_history(catalog, branch), after)
-    trees = Trees(workspace_of(catalog, branch).store)
-    listing = await asyncio.to_thread(trees.flatten, files.tree)
-    if large := [
-        path for path, state in listing.items() if unknown_reason(state) == LeftOut.TOO_LARGE
-    ]:
-        told = f"Over the size limit, so left out: {some(large)}. List them under [worktree] copy."
-        return replace(files, gaps=(*files.gaps, told))
-    return files
+    return await reading(_starts, await open_files(catalog, branch), after)
 
 
 async def fork_into_worktree(
-    catalog: Catalog, branch: Branch, after: int, files: Files, progress: Progress | None = None
+    catalog: Catalog, branch: Branch, after: int, tree: Tree, progress: Progress | None = None
 ) -> Branch:
-    source = workspace_of(catalog, branch)
-    listing = await asyncio.to_thread(every_file, catalog, source, files, progress)
-    return await make_worktree_fork(catalog, branch, after, listing, files.commit, progress)
+    listing = await reading(listing_of, await open_files(catalog, branch), tree, progress)
+    return await make_worktree_fork(catalog, branch, after, listing, tree.commit, progress)
+
+
+async def changes_beyond(catalog: Catalog, branch: Branch, after: int) -> Sequence[Notice]:
+    """Names recent turns that a fork in the same directory would not have, but would find there."""
+    files = await open_files(catalog, branch)
+    shared = {turn.key for turn in files.history.turns[:after]}
+    others = [t for t in files.turns[::-1] if t.key not in shared and t.as_filed.writes]
+    with suppress(Failure, OSError):  # only a warning, which should not stop the fork
+        found = await reading(lambda: [t for t in others[:_MOST_LOOKED_AT] if is_applied(files, t)])
+        prompts = [f"“{turn.prompt[:40]}”" for turn in found]
+        return [Kind.OTHERS_STILL_THERE.about(prompts=some(prompts, 2))] if found else []
+    return []
+
+
+def _starts(files: BranchFiles, after: int) -> Start:
+    tree = resolve(files, After(after))
+    listing = tree.listing().items()
+    if large := [path for path, state in listing if unknown_reason(state) == LeftOut.TOO_LARGE]:
+        tree = tree.telling(Kind.TOO_LARGE_TO_COPY.about(*large))
+    # Only the last turn's files are expected to be on disk still.
+    if after and after == len(files.history.turns) and tree.snapshot:
+        with suppress(Refusal):
+            return _since(files, tree, resolve(files, Now()).telling(*tree.notices))
+    return Start({"turn": tree}, [])
+
+
+def _since(files: BranchFiles, then: Tree, now: Tree) -> Start:
+    time = files.history.turns[-1].started
+    written = {path for turn in files.turns if turn.started > time for path in files.changes(turn)}
+    operations = (op for op in files.reader.journal.in_force if op.time > time)
+    moved = {step.path for op in operations if op.reverses is None for step in op.steps}
+    changes = [change for change in then.diff(now) if change.is_recorded]
+    edits = {c.path: c.after for c in changes if c.path not in written and c.path not in moved}
+    named = set(changed_paths(changes))
+    causes = {
+        Kind.EDITED_SINCE: named & edits.keys(),
+        Kind.OPERATED_ON_SINCE: named & moved,
+        Kind.WRITTEN_SINCE: named & written - moved,
+    }
+    since = [kind.about(*sorted(paths)) for kind, paths in causes.items() if paths]
+    return Start({"turn": then, "edited": then.holding(edits), "now": now}, since)

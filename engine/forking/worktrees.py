@@ -7,7 +7,7 @@ import re
 from msgspec import Struct
 
 from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.states import snapshot_now
+from turnback.engine.files.now import snapshot_now
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_record
 from turnback.engine.sessions.fork import NewWorktree, make_fork

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnback.engine.files.states import snapshot_now
+from turnback.engine.files.now import snapshot_now
 from turnback.engine.forking.worktrees import git_branch_for, require_no_agent
 from turnback.engine.keeping.handoff import handoff_folder
 from turnback.engine.keeping.naming import require_session

@@ -1,157 +1,164 @@
-"""Making one branch's files the workspace's."""
+"""Making a branch's result the workspace's."""
 
-import asyncio
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.deltas.reader import DeltaReader
-from turnback.engine.files.states import snapshot_now, turns_in_workspace
-from turnback.engine.operations.safety import present_doubts
-from turnback.engine.operations.switch import plan_switch
-from turnback.engine.operations.undo import NO_CHOICE, is_applied
+from turnback.engine.files.holding import held_by_branch, held_by_workspace, undone_but_held
+from turnback.engine.files.moments import ForkPoint, Result, resolve
+from turnback.engine.files.shifts import Shift, shifts_between
+from turnback.engine.files.tree import Tree
+from turnback.engine.operations.adopted import adoptions_of_relatives, taken_back
+from turnback.engine.operations.picking import picked
+from turnback.engine.operations.safety import git_findings, present_doubts
+from turnback.engine.operations.taking_out import is_applied, offer_unattributed
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
-from turnback.engine.sessions.history import NumberedTurn, load_history
-from turnback.storage.errors import Failure, Refusal
+from turnback.engine.sessions.history import NumberedTurn
+from turnback.storage.errors import Refusal
 from turnback.storage.forks import Worktree
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.snapshots.state import Change, State, parents_of, unknown_reason
-from turnback.storage.snapshots.trees import Trees
+from turnback.storage.snapshots.state import Change, State
 from turnback.storage.text import one_line, some
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import Adoption, Journal, read_operation
-from turnback.storage.workspace.plan import Choice, Plan
+from turnback.storage.workspace.journal import Adoption, Journal, Operation
+from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
 from turnback.storage.workspace.planner import Planner
-from turnback.storage.worktrees.contents import whole_snapshot
-
-_MOST_LOOKED_AT = 10
 
 
-async def plan_adopt(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE) -> Plan:
+async def plan_adopt(
+    catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE, *, instead: bool = False
+) -> Plan:
+    """With `instead`, whatever was adopted from a relative's worktree comes out again."""
     worktree = catalog.worktree(branch)
     if worktree is None:
         require_directory(branch)
-    history = await load_history(catalog, branch)
-    root = worktree.origin if worktree else workspace_of(catalog, branch).root
-    members = [m for m in catalog.family(branch) if workspace_of(catalog, m).root == root]
-    ours = {turn.key for turn in history.turns}
-    rivals = {
-        turn.key: turn
-        for member in members
-        for turn in (await load_history(catalog, member)).own
-        if turn.key not in ours
-    }
-    newest_first = sorted(rivals.values(), key=lambda turn: -turn.started)
-    if worktree is None:
-        return await asyncio.to_thread(
-            plan_switch, DeltaReader(catalog, branch), history, newest_first, choice
-        )
-    plan = await asyncio.to_thread(_from_worktree, catalog, branch, worktree, choice)
-    staying = (
-        await asyncio.to_thread(_still_applied, DeltaReader(catalog, members[0]), newest_first)
-        if members
-        else []
-    )
-    return plan.telling(Kind.OTHERS_STAY.about(prompts=some(staying))) if staying else plan
-
-
-async def changes_beyond(catalog: Catalog, branch: Branch, after: int) -> list[str]:
-    """Recent turns that a fork after `after` would not have, but whose changes it would find."""
-    reader = DeltaReader(catalog, branch)
-    kept = {turn.key for turn in (await load_history(catalog, branch)).turns[:after]}
-    others = [t for t in await turns_in_workspace(reader) if t.key not in kept]
-    others.sort(key=lambda turn: -turn.started)
-    writing = [turn for turn in others if turn.as_filed.writes][:_MOST_LOOKED_AT]
-    with suppress(Failure, OSError):  # only a warning, which should not stop the fork
-        return await asyncio.to_thread(_still_applied, reader, writing)
-    return []
-
-
-def _still_applied(reader: DeltaReader, turns: list[NumberedTurn]) -> list[str]:
-    applied = (turn for turn in turns if is_applied(reader.journal, turn, reader.delta(turn)))
-    return [f"“{turn.prompt[:40]}”" for turn in applied]
-
-
-def adopted_branches(catalog: Catalog) -> dict[str, float]:
-    """When each adopt in force was. In one directory, a later adopt of a relative ends it."""
-    adopted: dict[str, tuple[str, float]] = {}
-    for first in catalog.folders.data.glob("workspaces/*/journal/00000001.json"):
-        with suppress(Failure, OSError):  # undo names a damaged journal
-            journal = Journal(Workspace(catalog.folders.data, read_operation(first).root))
-            for operation in (op for op in journal.in_force if op.kind == "adopt"):
-                if branch := catalog.branches.get(operation.branches[0]):
-                    adoption = operation.adoption
-                    place = adoption.worktree if adoption else catalog.root(branch).id
-                    adopted[place] = (branch.id, operation.time)
-    return dict(adopted.values())
-
-
-def only(plan: Plan, paths: list[str], choice: Choice) -> Choice:
-    """The choice that leaves out everything but some files or folders."""
-    wanted = {os.path.normpath(path) for path in paths}
-    offered = {offer.step.path for offer in plan.offers} | {step.path for step in plan.steps}
-    if missing := sorted(wanted - offered - {p for path in offered for p in parents_of(path)}):
-        raise Refusal(f"There is no change to {some(missing)}. Paths are relative to {plan.root}.")
-    chosen = {path for path in offered if wanted & {path, *parents_of(path)}}
-    return replace(
-        choice, skip=frozenset(offered - chosen - {p for c in chosen for p in parents_of(c)})
-    )
-
-
-def _from_worktree(catalog: Catalog, branch: Branch, worktree: Worktree, choice: Choice) -> Plan:
+        return await reading(_in_place, await open_files(catalog, branch), choice, instead)
     if not os.path.isdir(worktree.origin):
         raise Refusal(
             f"The original directory {worktree.origin} is gone. "
             "Say where it went with `turnback move`."
         )
-    source, target = (
-        Workspace(catalog.folders.data, root) for root in (worktree.path, worktree.origin)
-    )
-    tree = whole_snapshot(source, lambda: snapshot_now(catalog, source))
-    trees, journal = Trees(source.store), Journal(target)
-    bases: dict[str, State | None] = {}
-    for operation in journal.in_force:
-        if operation.adoption and operation.adoption.worktree == source.root:
-            bases |= operation.adoption.bases
-    planner = Planner(target, choice, journal)
-    adopted, unrecorded = {}, []
-    for path in sorted({change.path for change in trees.diff(worktree.base, tree)} | set(bases)):
-        base, now = bases.get(path, trees.lookup(worktree.base, path)), trees.lookup(tree, path)
-        if base == now:
-            continue
-        if unknown_reason(base) or unknown_reason(now):
-            unrecorded.append(path)
-        else:
-            planner.add(Change(path, base, now))
-            adopted[path] = now
-    if unrecorded:
-        planner.notices.append(Kind.NOT_ADOPTED.about(*unrecorded))
-    planner.notices += present_doubts(catalog, target) + present_doubts(catalog, source)
-    plan = planner.finish(
-        "adopt",
-        f"adopt {branch.id[:8]}",
-        [branch.id, *(b.id for b in catalog.ancestors(branch) if not b.worktree)][:2],
-    )
-    written = {step.path for step in plan.steps}
-    # The base moves on only where the fork's change is really in the workspace now.
-    taken = {p: state for p, state in adopted.items() if p in written or planner.is_settled(p)}
-    rivals = _rival_adopts(catalog.family(branch), journal, source.root, plan.conflicts)
-    notes = (*dict.fromkeys(rivals), *plan.notices)
-    return replace(plan, notices=notes, adoption=Adoption(source.root, taken))
+    files = await open_files(catalog, branch)
+    plan = await reading(_from_worktree, files, worktree, choice, instead)
+    for member in catalog.family(branch):
+        if workspace_of(catalog, member).root == worktree.origin:
+            return plan.telling(*await reading(_staying, await open_files(catalog, member), files))
+    return plan
 
 
-def _rival_adopts(
-    relatives: list[Branch], journal: Journal, worktree: str, conflicts: list[str]
-) -> Iterator[Notice]:
-    family = {branch.id: branch for branch in relatives}
+def _in_place(files: BranchFiles, choice: Choice, instead: bool) -> Plan:
+    """For a branch that shared the directory: its relatives' turns go, and its own come back."""
+    catalog, branch, journal = files.catalog, files.branch, files.reader.journal
+    planner = Planner(files.workspace, choice, journal)
+    adoptions = adoptions_of_relatives(catalog, branch, journal)
+    for change in taken_back(catalog, files.trees, adoptions if instead else ()):
+        planner.add(change)
+    shifts = shifts_between(files, held_by_workspace(files), held_by_branch(files))
+    kept = {path for turn in files.turns for path in journal.undone.paths(turn.key, "kept")}
+    for path in kept.intersection(shifts):  # the person has had their say on these already
+        if all(path in journal.undone.paths(m.turn.key, "kept") for m in shifts[path].moves):
+            del shifts[path]
+    chosen = _add(planner, files, shifts)
+    planner.marks += [move.mark for shift in chosen.values() for move in shift.moves]
+    for turn in () if choice.hunks else _rivals(files, files):
+        delta = files.delta(turn)
+        planner.notices += [notice.under(f"“{turn.prompt[:40]}”") for notice in delta.notices]
+        planner.notices += git_findings(files.reader, turn)
+        for change in (change for change, by_agent in reversed(delta.changes) if not by_agent):
+            offer_unattributed(planner, turn, change)
+    if passages := [path for path, shift in chosen.items() if shift.wrote_over]:
+        planner.notices.append(Kind.WROTE_OVER.about(*passages))
+    planner.notices += [*undone_but_held(files), *present_doubts(catalog, files.workspace)]
+    plan = planner.finish("adopt", f"adopt {branch.id[:8]}", [branch.id])
+    return _beside(plan, catalog, adoptions, replacing=adoptions if instead else [])
+
+
+def _from_worktree(files: BranchFiles, worktree: Worktree, choice: Choice, instead: bool) -> Plan:
+    """The merge base is the worktree's first snapshot, advanced for each path that was adopted."""
+    catalog, branch = files.catalog, files.branch
+    journal = Journal(target := Workspace(catalog.folders.data, worktree.origin))
+    base, result = Tree(files.trees, worktree.base), resolve(files, Result())
     for operation in journal.in_force:
-        rival = family.get(operation.branches[0])
-        if rival and operation.adoption and operation.adoption.worktree != worktree:
-            paths = sorted({step.path for step in operation.steps}.intersection(conflicts))
-            effect = f"and changed {some(paths)}" if paths else "and stays"
-            yield Kind.RIVAL_STAYS.about(title=one_line(rival.title, 40), effect=effect)
+        if operation.adoption and operation.adoption.worktree == worktree.path:
+            base = base.holding(operation.adoption.bases)
+    changes = base.diff(result)
+    shifts = {change.path: Shift(change, []) for change in changes if change.is_recorded}
+    notices = [*result.notices, *present_doubts(catalog, target)]
+    notices += present_doubts(catalog, files.workspace)
+    if not choice.hunks and (unrecorded := [c.path for c in changes if not c.is_recorded]):
+        notices.append(Kind.NOT_ADOPTED.about(*unrecorded))
+    adoptions = adoptions_of_relatives(catalog, branch, journal)
+
+    def plan_replacing(rivals: list[Operation]) -> Plan:
+        planner = Planner(target, choice, journal)
+        for change in taken_back(catalog, files.trees, rivals):
+            planner.add(change)
+        chosen = _add(planner, files, shifts)
+        planner.notices += notices
+        homes = (other.id for other in catalog.ancestors(branch) if not other.worktree)
+        plan = planner.finish("adopt", f"adopt {branch.id[:8]}", [branch.id, *homes][:2])
+        written = {step.path for step in plan.steps} - choice.skip
+        # The base moves on only where the fork's change is really in the workspace now.
+        taken: dict[str, State | None] = {
+            path: shift.change.after
+            for path, shift in chosen.items()
+            if path in written or planner.is_settled(path)
+        }
+        plan = replace(plan, adoption=Adoption(worktree.path, taken))
+        return _beside(plan, catalog, adoptions, replacing=rivals)
+
+    plan = plan_replacing(adoptions if instead else [])
+    if instead or choice.picks or choice.on_conflict != "stop" or not plan.undecided:
+        return plan
+    # Two forks that changed the same lines are two answers to one question.
+    brought = [(op, op.adoption) for op in adoptions if op.adoption]
+    places = {its.worktree for _, its in brought if its.bases.keys() & set(plan.conflicts)}
+    other = plan_replacing([op for op, its in brought if its.worktree in places])
+    if settled := sorted(set(plan.conflicts) - set(other.conflicts)):
+        return other.telling(Kind.RIVAL_CLASHES.about(*settled))
+    return plan
+
+
+def _add(planner: Planner, files: BranchFiles, shifts: dict[str, Shift]) -> dict[str, Shift]:
+    """Returns what the person picked of the shifts."""
+    planner.pickable |= {path: shift.change for path, shift in shifts.items()}
+    chosen = picked(files.store, shifts, planner.choice, _shown(files))
+    for shift in chosen.values():
+        planner.add(shift.change, shift.change.after_variants)
+    return chosen
+
+
+def _shown(files: BranchFiles) -> Iterator[Change]:
+    """What `turnback diff` gives for the branch, and for each of its turns."""
+    yield from resolve(files, ForkPoint()).diff(resolve(files, Result()))
+    for turn in reversed(files.history.own):
+        yield from files.changes(turn).values()
+
+
+def _rivals(workspace: BranchFiles, adopted: BranchFiles) -> list[NumberedTurn]:
+    """The applied turns in a workspace that are not the adopted branch's, newest first."""
+    ours = {turn.key for turn in adopted.history.turns}
+    return [t for t in workspace.turns[::-1] if t.key not in ours and is_applied(workspace, t)]
+
+
+def _staying(original: BranchFiles, adopted: BranchFiles) -> list[Notice]:
+    prompts = [f"“{turn.prompt[:40]}”" for turn in _rivals(original, adopted)]
+    return [Kind.OTHERS_STAY.about(prompts=some(prompts))] if prompts else []
+
+
+def _beside(
+    plan: Plan, catalog: Catalog, adoptions: list[Operation], replacing: Sequence[Operation]
+) -> Plan:
+    """Says what becomes of the relatives that were adopted before."""
+    notices = []
+    for operation in adoptions:
+        kind = Kind.RIVAL_REPLACED if operation in replacing else Kind.RIVAL_STAYS
+        notices.append(kind.about(title=one_line(catalog.find(operation.branches[0]).title, 40)))
+    replaces = tuple(operation.number for operation in replacing)
+    return replace(plan, notices=(*dict.fromkeys(notices), *plan.notices), replaces=replaces)

@@ -16,12 +16,14 @@ from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind
 from turnback.storage.snapshots.merge import keeping_mode
 from turnback.storage.snapshots.state import ANY_MODE, State
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.checkpoints import UnknownCheckpoint
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import let_another_write
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import Mark, Step
+from turnback.storage.workspace.journal import Step
 from turnback.storage.workspace.plan import Offer, Plan
+from turnback.storage.workspace.undone import Mark
 
 
 async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
@@ -40,7 +42,7 @@ async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
             "session, on its live path. turnback's rewind may still work."
         )
     try:
-        return await asyncio.to_thread(_plan, DeltaReader(catalog, branch), history, before)
+        return await reading(_plan, DeltaReader(catalog, branch), history, before)
     except UnknownCheckpoint as error:
         raise Refusal(
             f"A checkpoint is in a form that turnback does not know ({error}), so the files that "
@@ -58,7 +60,7 @@ async def carry_out_native(catalog: Catalog, branch: Branch, before: int, plan: 
         asyncio.run(rewind_files(branch.session, branch.cwd, prompt))
 
     workspace = Workspace(catalog.folders.data, plan.root)
-    operation = await asyncio.to_thread(let_another_write, workspace, plan, rewind)
+    operation = await writing(let_another_write, workspace, plan, rewind)
     found = {step.path: step.after for step in operation.steps}
     wrong = [
         s.path for s in plan.steps if _content(found.get(s.path, s.before)) != _content(s.after)

@@ -1,34 +1,43 @@
 """The operations on a branch's workspaces, and plans that reverse them."""
 
-import asyncio
 import os
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.operations.safety import branches_in, present_doubts
-from turnback.engine.operations.undo import NO_CHOICE, workspaces_of
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind
 from turnback.storage.snapshots.state import Change
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal, Operation
-from turnback.storage.workspace.plan import Choice, Plan
+from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
 from turnback.storage.workspace.planner import Planner
 
 
 class Logged(Struct, frozen=True):
     operation: Operation
     reversed: bool
+    heading: str
     partly: bool  # its reversal passed over some files
+
+    @property
+    def title(self) -> str:
+        return self.operation.title
+
+    @property
+    def branches(self) -> tuple[str, ...]:
+        return self.operation.branches
 
 
 async def plan_redo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE) -> Plan:
     """Reverse the branch's newest undo, rewind or adopt that is not yet reversed."""
-    if operation := await asyncio.to_thread(next_to_redo, catalog, branch):
+    if operation := await reading(next_to_redo, catalog, branch):
         return await plan_reversal(catalog, operation, choice)
     raise Refusal("Nothing to redo: no undo, rewind or adopt of this branch is in force.")
 
@@ -53,22 +62,36 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         for step in operation.steps:
             if not rest or step.path in rest:
                 planner.add(Change(step.path, step.after, step.before))
-        marks = (mark for mark in operation.marks if not rest or mark.path in rest)
-        planner.marks += [replace(mark, undone=not mark.undone) for mark in marks]
+        planner.marks += [m.reversed() for m in operation.marks if not rest or m.path in rest]
         planner.notices += present_doubts(catalog, workspace)
         planner.notices += [Kind.TURN_SINCE.about(title=title) for title in later]
         title = f"reverse “{operation.title}”"
         plan = planner.finish("redo", title, operation.branches, operation.number)
+        plan = replace(plan, heading=_heading(planner.journal, operation, reversals=1))
+        if operation.kind == "adopt":
+            plan = plan.telling(Kind.UNADOPTED.about())
         return replace(plan, reverses=None) if rest and not (plan.steps or plan.marks) else plan
 
-    return await asyncio.to_thread(build)
+    return await reading(build)
+
+
+def workspaces_of(catalog: Catalog, branch: Branch) -> list[Workspace]:
+    """A branch's own workspace, and for a worktree fork the one that adopt writes to."""
+    worktree = catalog.worktree(branch)
+    origins = [worktree.origin] if worktree else []
+    return [workspace_of(catalog, branch), *(Workspace(catalog.folders.data, o) for o in origins)]
 
 
 def operations_of(catalog: Catalog, branch: Branch) -> list[Logged]:
     """Everything done to the branch's workspaces, newest first."""
     journals = [Journal(workspace) for workspace in workspaces_of(catalog, branch)]
     logged = [
-        Logged(op, op.number in journal.reversed_numbers, bool(journal.left_over(op)))
+        Logged(
+            op,
+            op.number in journal.reversed_numbers,
+            _heading(journal, op),
+            bool(journal.left_over(op)),
+        )
         for journal in journals
         for op in journal.operations
     ]
@@ -81,3 +104,12 @@ def next_to_redo(catalog: Catalog, branch: Branch) -> Operation | None:
     own = [e for e in logged if e.operation.kind != "redo" and branch.id in e.operation.branches]
     waiting = [e for e in own if not e.reversed] or [e for e in own if e.partly]
     return waiting[0].operation if waiting else None
+
+
+def _heading(journal: Journal, operation: Operation, reversals: int = 0) -> str:
+    """What an operation comes to: two reversals cancel, and the reversal of an undo is a redo."""
+    origin, *later = journal.chain_to(operation)
+    if (len(later) + reversals) % 2 == 0:
+        return origin.title
+    is_plain_undo = origin.kind == "undo" and not origin.picked
+    return origin.title.replace("undo", "redo", 1) if is_plain_undo else f"reverse “{origin.title}”"

@@ -1,61 +1,42 @@
-"""Undo and rewind: each makes a plan, and `carry_out` applies it."""
+"""Plans that take a branch's turns out of its workspace."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Literal
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from turnback.engine.files.deltas.delta import Delta
-from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.deltas.reader import DeltaReader
+from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.steps import without_steps
+from turnback.engine.operations.picking import ids_in
 from turnback.engine.operations.safety import (
     commits_made,
     git_findings,
     overlap_doubts,
     present_doubts,
 )
+from turnback.engine.operations.taking_out import is_applied, standing, take_out
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
-from turnback.engine.sessions.fork import discard_fork, make_fork, require_fork_point
-from turnback.engine.sessions.history import History, NumberedTurn, load_history
-from turnback.storage.errors import Failure, Refusal
+from turnback.engine.sessions.history import NumberedTurn, load_history
+from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, texts
-from turnback.storage.snapshots.state import Change, is_folder
+from turnback.storage.snapshots.state import Change
 from turnback.storage.text import some
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.apply import apply, recover
-from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import KEPT, UNATTRIBUTED, Journal, Mark, OperationKind
-from turnback.storage.workspace.plan import Choice, Plan
+from turnback.storage.workspace.journal import OperationKind
+from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
 from turnback.storage.workspace.planner import Planner
-
-MakePlan = Callable[[Choice], Awaitable[Plan]]
-Restore = Literal["files", "conversation", "both"]
-NO_CHOICE = Choice()
-_WHOLE_TURN = ""  # the path in the mark of a turn that had nothing undo could restore
-
-
-def workspaces_of(catalog: Catalog, branch: Branch) -> list[Workspace]:
-    """A branch's own workspace, and for a worktree fork the one that adopt writes to."""
-    worktree = catalog.worktree(branch)
-    origins = [worktree.origin] if worktree else []
-    return [workspace_of(catalog, branch), *(Workspace(catalog.folders.data, o) for o in origins)]
-
-
-async def recover_workspaces(catalog: Catalog, branch: Branch) -> list[str]:
-    """Every action that writes starts with this. Returns what to tell the person."""
-    workspaces = workspaces_of(catalog, branch)
-    return await asyncio.to_thread(lambda: [told for w in workspaces for told in recover(w)])
+from turnback.storage.workspace.undone import Mark
 
 
 async def plan_undo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE) -> Plan:
-    """Take out the branch's latest turn that is still applied."""
-    require_directory(branch)
-    history = await load_history(catalog, branch)
-    reader = DeltaReader(catalog, branch)
-    turn, idle = await asyncio.to_thread(_latest_applied, reader, history)
-    plan = await _plan_turns(reader, history, [turn], choice, "undo", f"undo turn {turn.number}")
+    """Take out the branch's latest turn that is still applied, or hunks of any of its turns."""
+    files = await _open(catalog, branch)
+    if choice.hunks:
+        turns = await reading(_holding_hunks, files, files.history.turns, choice)
+        return await _plan(files, turns, choice, "undo", _part_of(turns))
+    turn, idle = await reading(_latest_applied, files)
+    plan = await _plan(files, [turn], choice, "undo", f"undo turn {turn.number}")
     if not idle:
         return plan
     which = f"Turn {idle[0]}" if len(idle) == 1 else f"Turns {min(idle)} to {max(idle)}"
@@ -63,100 +44,83 @@ async def plan_undo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
 
 
 async def plan_rewind(
-    catalog: Catalog, branch: Branch, before: int, choice: Choice = NO_CHOICE, *, only: bool = False
+    catalog: Catalog,
+    branch: Branch,
+    before: int,
+    choice: Choice = NO_CHOICE,
+    *,
+    until: int | None = None,
+    step: int | None = None,
 ) -> Plan:
-    """Take out a turn and all later ones, or with `only` that turn alone."""
+    """Take out the turns from `before` to `until`, or to the last. The steps before `step` stay."""
+    files = await _open(catalog, branch)
+    history = files.history
+    turns = [history.turn(before), *history.turns[before:until]]
+    title = f"rewind to before {f'step {step} of ' if step else ''}turn {before}"
+    if choice.hunks:
+        turns = await reading(_holding_hunks, files, turns, choice)
+        title = _part_of(turns)
+    elif until:
+        title = f"take out {f'step {step} and the rest of ' if step else ''}{_numbered(turns)}"
+    plan = await _plan(files, turns, choice, "rewind", title, (before, step) if step else None)
+    leaves_later_turns = until is not None and until < len(history.turns)
+    return replace(plan, picked=plan.picked or leaves_later_turns or bool(step and step > 1))
+
+
+async def _open(catalog: Catalog, branch: Branch) -> BranchFiles:
     require_directory(branch)
-    history = await load_history(catalog, branch)
-    turns = [history.turn(before), *(() if only else history.turns[before:])]
-    title = f"take out turn {before}" if only else f"rewind to before turn {before}"
-    return await _plan_turns(DeltaReader(catalog, branch), history, turns, choice, "rewind", title)
+    return BranchFiles(catalog, await load_history(catalog, branch))
 
 
-async def carry_out(catalog: Catalog, plan: Plan) -> None:
-    if not plan.is_empty:
-        await asyncio.to_thread(apply, Workspace(catalog.folders.data, plan.root), plan)
+def _numbered(turns: Sequence[NumberedTurn]) -> str:
+    first, last = turns[0].number, turns[-1].number
+    return f"turn {first}" if first == last else f"turns {first} to {last}"
 
 
-async def rewind_conversation(
-    catalog: Catalog, branch: Branch, before: int, files: Plan | None = None
-) -> Branch:
-    """Fork before a turn. With `files`, apply that plan too; redo then works from either branch."""
-    require_fork_point(branch, before)
-    fork = await make_fork(catalog, branch, before - 1)
-    try:
-        if files:
-            await carry_out(catalog, replace(files, branches=(*files.branches, fork.id)))
-    except Failure:
-        await discard_fork(catalog, fork)
-        raise
-    return fork
+def _part_of(turns: Sequence[NumberedTurn]) -> str:
+    return f"take out part of {_numbered(turns)}" if turns else "take out hunks"
 
 
-def rewound_since(workspace: Workspace, moment: float) -> str:
-    """What to tell an agent about files that turnback changed after its last turn."""
-    net: dict[str, Change] = {}
-    for operation in Journal(workspace).operations:
-        for step in operation.steps if operation.time > moment else ():
-            net[step.path] = Change(step.path, net.get(step.path, step).before, step.after)
-    names = [
-        f"{change.path}{'' if change.after else ' (deleted)'}"
-        for change in net.values()
-        if change.before != change.after and not is_folder(change.after or change.before)
-    ]
-    if not names:
-        return ""
-    return (
-        "Since your last turn the user rewound or replaced these files, so they no longer hold "
-        f"what you last saw. Read them again before relying on them: {some(names, 100)}"
-    )
+def _holding_hunks(
+    files: BranchFiles, turns: Sequence[NumberedTurn], choice: Choice
+) -> list[NumberedTurn]:
+    """For each hunk, the newest turn that made it. All, if one is the work of several turns."""
+    missing, found = set(choice.hunks), list[NumberedTurn]()
+    for only_applied in (True, False):  # a turn that still has the hunk comes before one that had
+        for turn in reversed(turns):
+            if not missing:
+                break
+            changes = list(files.changes(turn).values())
+            here = ids_in(files.store, changes) & missing
+            if here and only_applied:
+                applied = (Change(m.change.path, m.want, m.have) for m in standing(files, turn))
+                here &= ids_in(files.store, applied)
+            if here:
+                missing -= here
+                found.append(turn)
+    return [turn for turn in turns if missing or turn in found]
 
 
-def take_out(planner: Planner, turn: NumberedTurn, delta: Delta, *, kept_too: bool = False) -> None:
-    """Add to a plan what removes the part of a turn that is still applied."""
-    key, undone = turn.key, planner.journal.undone
-    for change, by_agent in reversed(delta.changes):
-        mark = Mark(key if by_agent else key + UNATTRIBUTED, change.path, True)
-        was_kept = by_agent and change.path in undone.get(key + KEPT, ())
-        is_done = change.path in undone.get(mark.turn, ())
-        if is_done and not (was_kept and kept_too):
-            continue
-        if by_agent:
-            planner.add(change.inverted(), change.after_variants)
-        if not is_done and (by_agent or planner.offer(change.inverted())):
-            planner.marks.append(mark)
-        if was_kept:
-            planner.marks.append(Mark(key + KEPT, change.path, False))
-    if not delta.by_agent and delta.uncovered and delta.coverage != "none":
-        planner.marks.append(Mark(key, _WHOLE_TURN, True))
-
-
-def is_applied(journal: Journal, turn: NumberedTurn, delta: Delta) -> bool:
-    paths = {change.path for change in delta.by_agent} or {_WHOLE_TURN}
-    undone = journal.undone.get(turn.key, set())
-    return not delta.changed_nothing and not paths <= undone
-
-
-def _latest_applied(reader: DeltaReader, history: History) -> tuple[NumberedTurn, list[int]]:
+def _latest_applied(files: BranchFiles) -> tuple[NumberedTurn, list[int]]:
     """The turn to undo, and the numbers of those right after it that changed nothing."""
+    history, undone = files.history, files.reader.journal.undone
     idle: list[int] = []
     for turn in reversed(history.own):
-        delta = reader.delta(turn)
+        delta = files.delta(turn)
         if delta.changed_nothing:
             idle.append(turn.number)
             continue
         after, idle = idle, []
-        if delta.coverage == "none" and reader.journal.undone.get(turn.key):
-            continue  # undone while its backups were still there
-        if not is_applied(reader.journal, turn, delta):
+        if delta.coverage == "none" and undone.has_dealt_with(turn.key):
+            continue  # undone while its records were still there
+        if not is_applied(files, turn):
             continue
         if delta.coverage == "none":
-            raise Refusal(
-                f"Turn {turn.number} cannot be undone. {' '.join(texts(delta.uncovered))}"
-            )
+            why = " ".join(texts(delta.uncovered))
+            raise Refusal(f"Turn {turn.number} cannot be undone. {why}")
         return turn, after
     for turn in reversed(history.own):
-        if kept := reader.journal.kept(turn.key):
+        if kept := undone.paths(turn.key, "kept"):
             raise Refusal(
                 f"Nothing more to undo. You kept {some(sorted(kept))} when turn {turn.number} was "
                 "undone; a rewind to before that turn asks again."
@@ -169,38 +133,44 @@ def _latest_applied(reader: DeltaReader, history: History) -> tuple[NumberedTurn
     raise Refusal("Nothing to undo: no turn of this branch has changes that are still applied.")
 
 
-async def _plan_turns(
-    reader: DeltaReader,
-    history: History,
+async def _plan(
+    files: BranchFiles,
     turns: Sequence[NumberedTurn],
     choice: Choice,
     kind: OperationKind,
     title: str,
+    from_step: tuple[int, int] | None = None,
 ) -> Plan:
-    catalog, workspace = reader.catalog, reader.workspace
+    catalog, workspace, reader = files.catalog, files.workspace, files.reader
     planner = Planner(workspace, choice, reader.journal)
+    kept_too = kind == "rewind" or bool(choice.hunks)
 
     def build() -> list[NumberedTurn]:
-        applied = []
+        applied, moves = [], []
         for turn in reversed(turns):
-            delta = reader.delta(turn)
-            retried = kind == "rewind" and bool(planner.journal.kept(turn.key))
-            if retried or is_applied(planner.journal, turn, delta):
-                applied.append(turn)
-                for notice in delta.notices:
-                    planner.notices.append(
-                        notice.under(f"Turn {turn.number}") if turns[1:] else notice
-                    )
-                planner.notices += git_findings(reader, turn)
-            elif delta.changed_nothing:
+            delta, down_to = files.delta(turn), None
+            if from_step and turn.number == from_step[0]:
+                down_to = without_steps(files, turn, from_step[1])
+            moves += standing(files, turn, kept_too=kept_too, down_to=down_to)
+            if delta.changed_nothing:
                 planner.notices += commits_made(reader, turn)
-            take_out(planner, turn, delta, kept_too=retried)
+            elif is_applied(files, turn, kept_too=kept_too):
+                applied.append(turn)
+                # What is picked is taken out whole, whatever else of its turn cannot be.
+                told = [n for n in delta.notices if not choice.hunks or n not in delta.uncovered]
+                planner.notices += [
+                    n.under(f"Turn {turn.number}") if turns[1:] else n for n in told
+                ]
+                planner.notices += git_findings(reader, turn)
+                if not delta.by_agent and delta.coverage != "none" and not choice.hunks:
+                    planner.marks.append(Mark(turn.key, "", True, "passed"))
+        take_out(planner, files, turns[::-1], moves)
         planner.notices += present_doubts(catalog, workspace)
         return [turn for turn in applied if reader.ran_here(turn)]
 
-    ran_here = await asyncio.to_thread(build)
-    planner.notices += await overlap_doubts(catalog, workspace, history, ran_here)
-    plan = await asyncio.to_thread(planner.finish, kind, title, [history.branch.id])
+    ran_here = await reading(build)
+    planner.notices += await overlap_doubts(catalog, workspace, files.history, ran_here)
+    plan = await reading(planner.finish, kind, title, [files.branch.id])
     if others := [o.step.path for o in plan.offers if o.why == "unattributed" and not o.ticked]:
         return plan.telling(Kind.UNKNOWN_AUTHOR.about(*others))
     return plan

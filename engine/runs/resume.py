@@ -15,7 +15,7 @@ from turnback.engine.agent.loading import load_sdk
 from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.forking.worktrees import bring_back
 from turnback.engine.guard import Guard
-from turnback.engine.operations.undo import rewound_since
+from turnback.engine.runs.rewound import rewound_since
 from turnback.engine.sessions.archive import archive_automatically, origin_notes, put_back
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from turnback.engine.files.compare import Side
 from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.states import every_file
+from turnback.engine.files.moments import listing_of
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.files import private_folder
 from turnback.storage.worktrees import directories as worktrees
@@ -38,7 +38,7 @@ async def check(catalog: Catalog, side: Side, command: str) -> Checked:
 
     def fill() -> None:
         os.makedirs(copy)
-        worktrees.fill(workspace.store, every_file(catalog, workspace, side.files), copy)
+        worktrees.fill(workspace.store, listing_of(side.files, side.result), copy)
         origin = worktree.origin if worktree else workspace.root
         worktrees.bring_along(catalog.config.worktree.copy, origin, copy)
         os.makedirs(cwd, exist_ok=True)

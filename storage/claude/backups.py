@@ -60,7 +60,12 @@ def backup_state(store: ObjectStore, backup: Backup) -> State | None:
 
 def edited(store: ObjectStore, path: str, backup: Backup, calls: Sequence[ToolCall]) -> Change:
     """The backup, and the backup with the calls replayed. The disk holds a person's edits too."""
-    before = backup_state(store, backup)
+    return replayed(store, path, backup_state(store, backup), calls)
+
+
+def replayed(
+    store: ObjectStore, path: str, before: State | None, calls: Sequence[ToolCall]
+) -> Change:
     try:
         results = replay(store.get(before.blob) if before else None, calls)
     except DoesNotFit:

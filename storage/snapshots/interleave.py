@@ -1,16 +1,20 @@
 """A merge that, unlike git's, lets two changes lie side by side.
 
 Where both are on the same lines, only the edits of those lines give way, and no added line does.
+
+    source    x = 2                  the agent's line
+    target    x = 1                  what undo wants there
+    current   x = 2  # why, y = 5    a person commented that line, and added one
+    merged    x = 1, y = 5           the comment is lost, and named
 """
 
-import io
 import re
 from bisect import bisect
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from turnback.storage.diffs import diff_texts
+from turnback.storage.snapshots.lines import Replacement, Texts, replaced, replacements
 
 _ALIKE = 0.5  # the share of its words that a line keeps when it is edited rather than replaced
 _MOST_PAIRS = 250_000  # past this, no line counts as an edit of another, so more are kept
@@ -23,22 +27,16 @@ class Interleaved(NamedTuple):
     lost: list[bytes]  # the lines of `current` that gave way there
 
 
-class _Change(NamedTuple):
-    start: int  # of the lines it replaces
-    end: int
-    lines: list[bytes]
-
-
 def interleave(current: bytes, source: bytes, target: bytes) -> Interleaved:
     """`source` with both the change to `current` and the change to `target` made to it."""
-    old = io.BytesIO(source).readlines()
-    theirs = _changes(old, target)
-    same = {(start, end, *lines) for start, end, lines in theirs}
+    now, old, new = Texts([current, source, target], None).lines
+    theirs = replacements(old, new)
+    same = set(theirs)
     # For each line that `target` changes, what it puts in the place of those lines.
     taken = {at: lines for c in theirs for lines in [set(c.lines)] for at in range(c.start, c.end)}
     staying, lost, overlaps = [], [], False
-    for change in _changes(old, current):
-        if (change.start, change.end, *change.lines) in same:
+    for change in replacements(old, now):
+        if change in same:
             continue
         meets = any(at in taken for at in range(change.start, change.end))
         overlaps |= meets
@@ -47,45 +45,31 @@ def interleave(current: bytes, source: bytes, target: bytes) -> Interleaved:
                 lost += [line for line in part.lines if line not in taken[part.start]]
             else:
                 staying.append(part)
-    merged: list[bytes] = []
-    at = 0
-    for start, end, lines in sorted(staying + theirs, key=lambda change: change[:2]):
-        merged += old[at:start] + lines
-        at = max(at, end)
-    merged += old[at:]
-    ended = [line if line.endswith(b"\n") else line + b"\n" for line in merged[:-1]]
-    return Interleaved(b"".join(ended + merged[-1:]), overlaps, lost)
+    return Interleaved(replaced(old, staying + theirs), overlaps, lost)
 
 
-def _changes(old: list[bytes], data: bytes) -> list[_Change]:
-    new = io.BytesIO(data).readlines()
-    numbers: dict[bytes, int] = {}  # so that every byte of a line counts, whatever its encoding
-    texts = [
-        "".join(f"{numbers.setdefault(line, len(numbers))}\n" for line in lines)
-        for lines in (old, new)
-    ]
-    edits = diff_texts(*texts).edits
-    return [_Change(e.old_start, e.old_end, new[e.new_start : e.new_end]) for e in edits]
-
-
-def _parts(change: _Change, old: list[bytes], taken: dict[int, set[bytes]]) -> Iterator[_Change]:
+def _parts(
+    change: Replacement, old: list[bytes], taken: dict[int, set[bytes]]
+) -> Iterator[Replacement]:
     """A diff joins an edited line and those added beside it into one change. This parts them."""
     pairs = [(change.start - 1, -1), *_edited(change, old, taken), (change.end, len(change.lines))]
     for (was_before, now_before), (was, now) in pairwise(pairs):
         gone, new = range(was_before + 1, was), change.lines[now_before + 1 : now]
         if len(new) == len(gone):
-            yield from (_Change(at, at + 1, [line]) for at, line in zip(gone, new, strict=True))
+            yield from (
+                Replacement(at, at + 1, (line,)) for at, line in zip(gone, new, strict=True)
+            )
         elif len(new) < len(gone) and all(at in taken for at in gone):
-            yield _Change(gone.start, gone.stop, new)
+            yield Replacement(gone.start, gone.stop, new)
         else:  # which of them replace the old lines is unknown, so all count as added
-            yield _Change(gone.start, gone.start, new)
-            yield from (_Change(at, at + 1, []) for at in gone)
+            yield Replacement(gone.start, gone.start, new)
+            yield from (Replacement(at, at + 1, ()) for at in gone)
         if was < change.end:
-            yield _Change(was, was + 1, [change.lines[now]])
+            yield Replacement(was, was + 1, (change.lines[now],))
 
 
 def _edited(
-    change: _Change, old: list[bytes], taken: dict[int, set[bytes]]
+    change: Replacement, old: list[bytes], taken: dict[int, set[bytes]]
 ) -> list[tuple[int, int]]:
     """Which old line became which of the change's lines, in order. The most alike pair first."""
     if (change.end - change.start) * len(change.lines) > _MOST_PAIRS:

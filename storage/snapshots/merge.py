@@ -1,14 +1,13 @@
 """Making one change to a path that others may have changed too."""
 
-import codecs
 from typing import Literal
 
 from turnback.storage.git.running import git_on_contents, has_git
 from turnback.storage.snapshots.interleave import interleave
+from turnback.storage.snapshots.lines import MAX_TEXT_BYTES, Texts
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import (
     ANY_MODE,
-    Change,
     LeftOut,
     State,
     is_folder,
@@ -16,9 +15,7 @@ from turnback.storage.snapshots.state import (
     unknown_reason,
 )
 
-OnClash = Literal["stop", "both", "target", "current"]  # whose lines stay where changes meet
-MAX_MERGE_BYTES = 50 * 2**20
-_WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+OnClash = Literal["stop", "both", "target"]  # whose lines stay where changes meet
 
 
 class Conflict(Exception):
@@ -64,24 +61,16 @@ def merge(
         raise Conflict("it would be deleted, but it has been edited since")
     if not current.kind == source.kind == target.kind == "file":
         raise Conflict("it has been replaced since")
-    flipped = (
-        0 if ANY_MODE in (current.mode, source.mode, target.mode) else source.mode ^ target.mode
-    )
-    mode = current.mode & ~flipped | target.mode & flipped
-    return State(
-        "file", mode, _merge_blobs(store, current.blob, source.blob, target.blob, on_clash)
-    )
+    blob = _merge_blobs(store, current.blob, source.blob, target.blob, on_clash)
+    return State("file", merged_mode(current, source, target), blob)
 
 
-def without(store: ObjectStore, state: State | None, earlier: Change) -> State | None:
-    """`state` with an earlier change taken out, except where that has been written over."""
-    try:
-        return merge(store, state, earlier.after, earlier.before)
-    except Clash as clash:
-        on_clash: OnClash = "current" if clash.overlaps else "target"
-        return merge(store, state, earlier.after, earlier.before, on_clash=on_clash)
-    except Conflict:
-        return state
+def merged_mode(current: State, source: State, target: State) -> int:
+    """The permission bits that the change flipped are flipped, and the others stay."""
+    if ANY_MODE in (current.mode, source.mode, target.mode):
+        return current.mode
+    flipped = source.mode ^ target.mode
+    return current.mode & ~flipped | target.mode & flipped
 
 
 def keeping_mode(target: State | None, current: State | None) -> State | None:
@@ -95,24 +84,18 @@ def _merge_blobs(
 ) -> str:
     if source in (current, target) or current == target:
         return target if source == current else current
-    if max(map(store.size, (current, source, target))) > MAX_MERGE_BYTES:
+    if max(map(store.size, (current, source, target))) > MAX_TEXT_BYTES:
         raise Conflict("it has been edited since, and is too large to merge")
     if not has_git():
         raise Conflict("it has been edited since, and merging needs git")
-    contents = [store.get(blob) for blob in (current, source, target)]
-    wide = _WIDE.get(contents[0][:2]) if len({content[:2] for content in contents}) == 1 else None
-    try:
-        if wide:
-            contents = [content.decode(wide).encode() for content in contents]
-    except UnicodeError:
-        wide = None
-    if any(b"\0" in content for content in contents):
+    texts = Texts.of([store.get(blob) for blob in (current, source, target)])
+    if texts is None:
         raise Conflict("it is binary, and has been changed since")
-    flags = {"both": ["--union"], "current": ["--ours"]}.get(on_clash, [])
-    done = git_on_contents(["merge-file", "--stdout", "--quiet", *flags], contents)
+    flags = ["--union"] if on_clash == "both" else []
+    done = git_on_contents(["merge-file", "--stdout", "--quiet", *flags], texts.contents)
     merged = done.stdout
     if done.returncode:
-        merged, overlaps, lost = interleave(*contents)
+        merged, overlaps, lost = interleave(*texts.contents)
         if on_clash != "target":
             raise Clash(overlaps, lost)
-    return store.put(merged.decode().encode(wide) if wide else merged)
+    return texts.save(store, merged)

@@ -37,7 +37,7 @@ def build_timeline(
     is_worktree: Callable[[str], bool],
 ) -> Timeline:
     """`ended` gives the time at which Claude was done with a call, its own hooks included."""
-    windows = _windows(observations)
+    windows = call_windows(observations)
     runs: list[Authored] = []
     last_run: dict[str, int] = {}
     unrecorded = []
@@ -101,7 +101,7 @@ def _with_checkouts(
             yield index, change, came_along and change.before is None
 
 
-def _windows(observations: Sequence[Observation]) -> dict[str, tuple[int, int]]:
+def call_windows(observations: Sequence[Observation]) -> dict[str, tuple[int, int]]:
     """Each call's last open and first close. It opens again once permission is given, and hooks
     that are registered twice fire twice."""
     opened: dict[str, int] = {}

@@ -85,10 +85,7 @@ class Records:
                 self.unreadable[path] = f"{path} is damaged: {explain(error)}"
 
     def _read_operation(self, path: Path) -> None:
-        states = [
-            state for step in read_operation(path).steps for state in (step.before, step.after)
-        ]
-        self.saved_files.update(s.blob for s in states if s and s.kind in ("file", "link"))
+        self.saved_files.update(read_operation(path).blobs())
 
     def _read_note(self, path: Path) -> None:
         note = read_note(str(path).removesuffix(WORKTREE_NOTE))

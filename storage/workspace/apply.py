@@ -105,6 +105,8 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
         reverses=plan.reverses,
         token=os.urandom(4).hex(),
         adoption=plan.adoption,
+        replaces=plan.replaces,
+        picked=plan.picked,
     )
     store = workspace.store
     try:

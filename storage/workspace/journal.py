@@ -1,9 +1,10 @@
 """The append-only log of operations on a workspace. Reversing one is itself an operation."""
 
 import json
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -12,26 +13,16 @@ from turnback.storage.errors import Failure, require_version
 from turnback.storage.files import sync, write_private
 from turnback.storage.snapshots.state import State
 from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.undone import Mark, Undone
 
-FORMAT = 1
+FORMAT = 2
 OperationKind = Literal["undo", "rewind", "adopt", "redo"]
-# A turn's key with one of these endings marks its changes of unknown author, or those that undo
-# is done with although they are still there, because a conflict was settled by keeping the file.
-UNATTRIBUTED, KEPT = "?", "!"
 
 
 class Step(Struct, frozen=True):
     path: str
     before: State | None
     after: State | None
-
-
-class Mark(Struct, frozen=True):
-    """One turn's change to one path was taken out, or put back."""
-
-    turn: str
-    path: str
-    undone: bool
 
 
 class Adoption(Struct, frozen=True):
@@ -53,7 +44,16 @@ class Operation(Struct, frozen=True):
     reverses: int | None
     token: str  # in the names of its temporary files
     adoption: Adoption | None = None
+    replaces: tuple[int, ...] = ()  # earlier adopts that this one took out
+    picked: bool = False  # whether the person chose only some of what could be changed
     version: int = FORMAT
+
+    def blobs(self) -> Iterator[str]:
+        """Everything that must be kept for it to be read and reversed."""
+        states = [state for step in self.steps for state in (step.before, step.after)]
+        states += [state for mark in self.marks for state in mark.part or ()]
+        states += self.adoption.bases.values() if self.adoption else ()
+        return (state.blob for state in states if state and state.kind in ("file", "link"))
 
 
 class Journal:
@@ -71,39 +71,49 @@ class Journal:
 
     @cached_property
     def reversed_numbers(self) -> set[int]:
-        """Operations that a later one, itself still in force, has reversed."""
-        numbers: set[int] = set()
+        """Operations that a later one has reversed or replaced, unless that was reversed too."""
+        reversed_, replaced = set[int](), set[int]()
         for operation in reversed(self.operations):
-            if operation.reverses is not None and operation.number not in numbers:
-                numbers.add(operation.reverses)
-        return numbers
+            if operation.number not in reversed_:
+                reversed_.update(filter(None, [operation.reverses]))
+                replaced.update(operation.replaces)
+        return reversed_ | replaced
 
     @property
     def in_force(self) -> list[Operation]:
         return [op for op in self.operations if op.number not in self.reversed_numbers]
 
+    def is_in_force(self, operation: Operation) -> bool:
+        return operation.number not in self.reversed_numbers
+
+    def chain_to(self, operation: Operation) -> list[Operation]:
+        """An undo, rewind or adopt, its reversal, that one's reversal, and so on to this one."""
+        chain = [operation]
+        while chain[-1].reverses in self._by_number:
+            chain.append(self._by_number[chain[-1].reverses])
+        return chain[::-1]
+
     @cached_property
-    def undone(self) -> dict[str, set[str]]:
-        """For each turn's key, the paths whose changes are taken out now."""
+    def undone(self) -> Undone:
         return self.undone_at(float("inf"))
 
-    def undone_at(self, time: float) -> dict[str, set[str]]:
-        paths: dict[str, set[str]] = {}
-        for mark in (mark for op in self.operations if op.time < time for mark in op.marks):
-            of_turn = paths.setdefault(mark.turn, set())
-            (of_turn.add if mark.undone else of_turn.discard)(mark.path)
-        return paths
-
-    def kept(self, turn: str) -> set[str]:
-        return self.undone.get(turn + KEPT, set()) & self.undone.get(turn, set())
+    def undone_at(self, time: float) -> Undone:
+        return Undone(mark for op in self.operations if op.time < time for mark in op.marks)
 
     def left_over(self, operation: Operation) -> set[str]:
         """The paths that the reversal of an operation passed over, and that still stand."""
-        if operation.number not in self.reversed_numbers:
+        if self.is_in_force(operation):
             return set()
-        done = self._reversed_paths.get(operation.number, set())
-        standing = (m for m in operation.marks if (m.path in self.undone[m.turn]) == m.undone)
-        return {mark.path for mark in standing} - done
+        standing = (m for m in operation.marks if self._latest[m.turn, m.path, m.subject] == m)
+        return {mark.path for mark in standing} - self._reversed_paths.get(operation.number, set())
+
+    @cached_property
+    def _by_number(self) -> dict[int | None, Operation]:
+        return {operation.number: operation for operation in self.operations}
+
+    @cached_property
+    def _latest(self) -> dict[tuple[str, str, str], Mark]:
+        return {(m.turn, m.path, m.subject): m for op in self.operations for m in op.marks}
 
     @cached_property
     def _reversed_paths(self) -> dict[int | None, set[str]]:
@@ -134,6 +144,26 @@ def read_operation(path: Path) -> Operation:
     try:
         fields = json.loads(path.read_bytes())
         require_version(fields["version"], FORMAT, path)
+        if fields["version"] == 1:
+            fields["marks"] = list(_marks_of_format_1(fields["marks"]))
         return msgspec.convert(fields, Operation)
     except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
         raise Failure(f"The journal entry {path} is damaged. Move it aside to go on.") from error
+
+
+def _marks_of_format_1(marks: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Format 1 told a mark's subject by an ending on its turn's key, or by an empty path.
+
+    A kept change was marked as out and as kept. Dropping the second alone really took it out.
+    """
+    named = {(mark["turn"], mark["path"]) for mark in marks}
+    for mark in marks:
+        key, ending = mark["turn"][:-1], mark["turn"][-1:]
+        if ending == "?":
+            yield mark | {"turn": key, "subject": "unattributed"}
+        elif ending == "!":
+            if (key, mark["path"]) not in named:
+                yield mark | {"turn": key, "undone": not mark["undone"]}
+            yield mark | {"turn": key, "subject": "kept"}
+        elif (mark["turn"] + "!", mark["path"]) not in named:
+            yield mark | {"subject": "change" if mark["path"] else "passed"}

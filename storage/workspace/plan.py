@@ -12,7 +12,8 @@ from turnback.storage.snapshots.state import (
     Change,
     parents_of,
 )
-from turnback.storage.workspace.journal import Adoption, Mark, OperationKind, Step
+from turnback.storage.workspace.journal import Adoption, OperationKind, Step
+from turnback.storage.workspace.undone import Mark
 
 OnConflict = Literal["stop", "keep", "merge", "overwrite"]
 
@@ -27,6 +28,13 @@ class Choice(Struct, frozen=True):
     overwrite: frozenset[str] = frozenset()
     lines: frozenset[str] = frozenset()  # merge these line by line
     both: frozenset[str] = frozenset()  # keep the clashing lines of both sides
+    hunks: frozenset[str] = frozenset()  # if any, change only these
+    skip_hunks: frozenset[str] = frozenset()
+
+    @property
+    def picks(self) -> bool:
+        """Whether only some of what could be changed is wanted."""
+        return bool(self.skip or self.hunks or self.skip_hunks)
 
     def for_clash(self, path: str) -> OnClash:
         if path in self.both:
@@ -37,6 +45,9 @@ class Choice(Struct, frozen=True):
         if path in self.overwrite:
             return "overwrite"
         return "keep" if path in self.keep else self.on_conflict
+
+
+NO_CHOICE = Choice()
 
 
 class Offer(Struct, frozen=True):
@@ -63,6 +74,10 @@ class Plan(Struct, frozen=True):
     reverses: int | None = None
     adoption: Adoption | None = None
     merged: tuple[str, ...] = ()  # paths that keep other edits, with no conflict
+    heading: str = ""  # for a reversal, what it comes to
+    replaces: tuple[int, ...] = ()
+    picked: bool = False
+    pickable: dict[str, Change] = {}  # what it would do to each path, with no hunk left out
 
     @property
     def uncovered(self) -> tuple[str, ...]:
@@ -79,6 +94,9 @@ class Plan(Struct, frozen=True):
     def has(self, kind: Kind) -> bool:
         return any(notice.kind is kind for notice in self.notices)
 
+    def paths_of(self, kind: Kind) -> list[str]:
+        return [path for notice in self.notices if notice.kind is kind for path in notice.paths]
+
     def telling(self, *notices: Notice) -> "Plan":
         return replace(self, notices=(*self.notices, *notices))
 
@@ -88,7 +106,10 @@ class Plan(Struct, frozen=True):
 
     @property
     def is_empty(self) -> bool:
-        return not (self.steps or self.marks or self.undecided) and self.reverses is None
+        return (
+            not (self.steps or self.marks or self.undecided or self.replaces)
+            and self.reverses is None
+        )
 
     @property
     def conflicts(self) -> list[str]:

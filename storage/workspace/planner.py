@@ -14,9 +14,10 @@ from turnback.storage.snapshots.state import (
 )
 from turnback.storage.text import count, one_line
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import KEPT, Journal, Mark, OperationKind, Step
+from turnback.storage.workspace.journal import Journal, OperationKind, Step
 from turnback.storage.workspace.paths import Disk
 from turnback.storage.workspace.plan import Choice, Offer, Plan
+from turnback.storage.workspace.undone import Mark
 
 _MAY_PASS = (Kind.NAME_TAKEN, Kind.NO_PERMISSION)  # so a later rewind tries those paths again
 
@@ -38,6 +39,7 @@ class Planner:
         self.journal = journal
         self.notices: list[Notice] = []
         self.marks: list[Mark] = []
+        self.pickable: dict[str, Change] = {}
         self._disk = Disk(workspace)
         self._result: dict[str, State | None] = {}
         self._conflicts: dict[str, str] = {}
@@ -133,6 +135,8 @@ class Planner:
             notices=tuple(dict.fromkeys(losses + self.notices)),
             follows=self.journal.length,
             reverses=reverses,
+            picked=choice.picks,
+            pickable=self.pickable,
             merged=tuple(s.path for s in steps if s.path not in conflicts and self._is_merge(s)),
         )
 
@@ -147,10 +151,8 @@ class Planner:
             if path in self.choice.skip:
                 continue
             stays = path in kept or path in mixed
-            if stays and mark.turn.endswith(KEPT):
-                continue
-            if stays and mark.undone:
-                yield from (mark, Mark(mark.turn + KEPT, mark.path, True))
+            if stays and mark.undone and mark.subject in ("change", "kept"):
+                yield Mark(mark.turn, mark.path, True, "kept")
             elif path not in kept:
                 yield mark
 

@@ -13,7 +13,7 @@ import pytest
 from tests.support.killing import run_until
 from tests.support.lab import bash, git, tree
 from tests.support.worktree_forks import commit_in, fork_with_work, registered, small_project
-from turnback.engine.forking.start import files_for_worktree, fork_into_worktree
+from turnback.engine.forking.start import fork_into_worktree, starts_for
 from turnback.engine.guard import Guard
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import Refusal
@@ -79,7 +79,7 @@ def test_a_cancel_leaves_nothing_of_the_fork(lab, session):
     async def cancel_midway():
         await catalog.refresh()
         branch = catalog.find(session.id)
-        files = await files_for_worktree(catalog, branch, 1)
+        files = (await starts_for(catalog, branch, 1)).trees["turn"]
         task = asyncio.create_task(fork_into_worktree(catalog, branch, 1, files, progress))
         await asyncio.to_thread(building.wait)
         await catalog.refresh()  # which must leave an action alone while it runs

@@ -155,8 +155,7 @@ def test_an_earlier_adopt_of_a_relative_is_named(lab, parent):
         lab.fork(parent, name, bash(f"echo {name} > fix"), flags=WORKTREE)["id"] for name in "AB"
     )
     lab.cli("adopt", first)
-    notes = lab.cli("adopt", second, status=3)["notes"]
-    assert "“A” is adopted already, and changed fix." in notes[0]
+    assert lab.cli("adopt", second, status=3)["conflicts"] == ["fix"]
     third = lab.fork(parent, "C", bash("touch other"), flags=WORKTREE)["id"]
     assert "“A” is adopted already, and stays." in lab.cli("adopt", third)["notes"][0]
     assert f"`turnback adopt {third[:8]}` brings it back" in lab.plain("redo", parent)
@@ -288,13 +287,13 @@ def test_adopting_the_fork_that_ran_last_asks_only_about_a_persons_edits(lab):
     assert lab.tree() == before
 
 
-def test_an_undone_turn_is_put_back_under_the_later_turns_of_its_branch(lab):
+def test_a_turn_that_was_undone_before_its_branch_went_on_stays_out(lab):
     lab.put("a.txt", LINES)
     session = lab.run("ONE", bash("sed -i '2s/.*/one/; 8s/.*/one/' a.txt"))
     lab.cli("undo", session)
     lab.run("TWO", bash("sed -i '8s/.*/two/' a.txt"), on=session)
     lab.cli("adopt", session)
-    assert lab.text("a.txt") == lines_with(_2="one\n", _8="two\n")
+    assert lab.text("a.txt") == lines_with(_8="two\n")
 
 
 @pytest.mark.parametrize("removal", ["by hand", "by undo", "by undo, and redone"])

@@ -123,7 +123,7 @@ def _marks(console: Console) -> _Marks:
     catalog = console.catalog
     if console.as_json or not catalog.folders.data.exists():
         return _Marks()
-    from turnback.engine.operations.adopt import adopted_branches
+    from turnback.engine.operations.adopted import adopted_branches
     from turnback.engine.sessions.archive import kept_versions
 
     marks = _Marks(adopted_branches(catalog))

@@ -7,6 +7,7 @@ from turnback.engine.files.compare import compare
 from turnback.engine.forking.worktrees import bring_back, mend_note, plan_removal, remove_worktree
 from turnback.engine.trials.check import check
 from turnback.storage.errors import Refusal
+from turnback.storage.notices import as_json, texts
 from turnback.storage.text import count
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, id_argument, yes_option
@@ -30,7 +31,11 @@ async def compare_command(
     differing = [file for file in comparison.files if file.differs]
     fields = {
         name: row(side.history.branch)
-        | {"since_fork": msgspec.to_builtins(side.figures), "gaps": side.files.gaps}
+        | {
+            "since_fork": msgspec.to_builtins(side.figures),
+            "gaps": side.result.gaps,
+            "notices": as_json(side.result.notices),
+        }
         for name, side in sides.items()
     }
     lines = [f"{name.upper()}  {fields[name]['id'][:8]}  {fields[name]['title']}" for name in sides]
@@ -43,7 +48,8 @@ async def compare_command(
     if not differing:
         lines.append("No file differs.")
     for name, side in sides.items():
-        lines += [f"{name.upper()} is only partly known. {gap}" for gap in side.files.gaps]
+        lines += [f"{name.upper()} is only partly known. {gap}" for gap in side.result.gaps]
+        lines += [f"{name.upper()}: {note}" for note in texts(side.result.notices, "note")]
     for name, side in sides.items():
         if shell_command:
             console.progress(f"Checking {name.upper()}")
@@ -54,7 +60,13 @@ async def compare_command(
                 checked.output.rstrip(),
             ]
     files = [{"path": f.path, "changed_in": f.changed_in, "known": f.known} for f in differing]
-    console.result({"shared_turns": comparison.shared_turns, **fields, "files": files}, lines)
+    notices = as_json(
+        n.under(name.upper()) for name, side in sides.items() for n in side.result.notices
+    )
+    console.result(
+        {"shared_turns": comparison.shared_turns, **fields, "files": files, "notices": notices},
+        lines,
+    )
 
 
 @click.group("worktree")

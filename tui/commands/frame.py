@@ -6,7 +6,8 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -47,6 +48,14 @@ class Console:
             sys.stderr.write(f"\r\x1b[K{one_line(activity, 70)}")
             sys.stderr.flush()
             self._progress_shown = bool(activity)
+
+    @contextmanager
+    def busy(self, activity: str) -> Iterator[Callable[[int, int], None]]:
+        """Shows work in progress. Yields a progress function, which a thread may call."""
+        try:
+            yield lambda done, total: self.progress(f"{activity} {done / max(1, total):.0%}")
+        finally:
+            self.progress("")
 
     def confirm(self, lines: list[str], question: str, yes: bool) -> None:
         """Show what is at stake, and refuse unless the person agrees."""

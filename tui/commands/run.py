@@ -3,22 +3,23 @@
 import asyncio
 import signal
 import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, get_args
 
 import click
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Answer, Request, RunSpec
-from turnback.engine.files.drift import drift_since
-from turnback.engine.forking.start import files_for_worktree, fork_into_worktree
+from turnback.engine.forking.start import Files, Start, changes_beyond, start_fork
 from turnback.engine.forking.worktrees import bring_back
-from turnback.engine.operations.adopt import changes_beyond
 from turnback.engine.runs.resume import continuation, execute, lost_history, new_run, resumed_run
 from turnback.engine.sessions.directory import require_directory
-from turnback.engine.sessions.fork import make_fork
 from turnback.engine.sessions.history import load_history
+from turnback.storage.capture.walk import Progress
 from turnback.storage.config import PermissionMode, RunSettings
 from turnback.storage.errors import BadRequest
+from turnback.storage.notices import Kind, Notice, as_json, texts
 from turnback.storage.text import one_line
 from turnback.storage.transcripts.entries import Entry, ToolCall
 from turnback.tui import wording
@@ -103,7 +104,7 @@ async def resume_command(console: Console, name: str, prompt: str | None, **flag
 @click.option(
     "--files",
     "which",
-    type=click.Choice(["turn", "edited", "now"]),
+    type=click.Choice(get_args(Files)),
     default="turn",
     help="The worktree gets the last turn's files, those with your edits, or all as they are now.",
 )
@@ -114,7 +115,7 @@ async def fork_command(
     prompt: str | None,
     after: int | None,
     worktree: bool,
-    which: str,
+    which: Files,
     **flags: Any,
 ) -> None:
     """Make a new branch after a turn, and run PROMPT in it."""
@@ -126,33 +127,43 @@ async def fork_command(
         _not_blank(prompt)
         await bring_back(catalog, branch)
         require_directory(branch)
-    if worktree:
-        files = await files_for_worktree(catalog, branch, after)
-        console.warn(*files.gaps)
-        drift = await drift_since(catalog, branch, after, files)
-        left_out = replace(drift, by_hand=[]) if which == "edited" else drift
-        if which != "now" and (told := wording.drift_lines(left_out)):
-            console.warn("It starts without these later changes; `--files now` takes them.", *told)
-
-        def progress(done: int, total: int) -> None:
-            console.progress(f"Copying files {done / total:.0%}")
-
-        files = {"turn": files, "edited": drift.edited, "now": drift.now}[which]
-        fork = await fork_into_worktree(catalog, branch, after, files, progress)
-    else:
-        if others := await changes_beyond(catalog, branch, after):
-            console.warn(f"{wording.shared_files(others)} --worktree gives a fork its own files.")
-        fork = await make_fork(catalog, branch, after)
+    person = _Flags(console, which)
+    if not worktree and (others := await changes_beyond(catalog, branch, after)):
+        person.notices += others
+        console.warn(f"{others[0].text} --worktree gives a fork its own files.")
+    fork = await start_fork(catalog, branch, after, person, worktree=worktree)
+    assert fork  # the flags never call it off
     if prompt is None:
         console.result(
-            {"id": fork.id, "cwd": fork.cwd, "status": "done"},
+            {"id": fork.id, "cwd": fork.cwd, "status": "done", "notices": as_json(person.notices)},
             [f"Forked as {fork.id} in {fork.cwd}"],
         )
         return
     if worktree:
         console.warn(f"Its worktree is {fork.cwd}")
     settings = _settings(catalog.config.run, flags)
-    await _run(console, await resumed_run(catalog, fork, prompt, settings))
+    await _run(console, await resumed_run(catalog, fork, prompt, settings), person.notices)
+
+
+class _Flags:
+    """Answers a fork's question from --files, and says what that leaves out."""
+
+    def __init__(self, console: Console, which: Files) -> None:
+        self.console, self.which = console, which
+        self.notices: list[Notice] = []
+
+    def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[Progress]:
+        return self.console.busy(activity)
+
+    async def choose_files(self, start: Start) -> Files:
+        taken = {"turn": (), "edited": (Kind.EDITED_SINCE,), "now": tuple(Kind)}[self.which]
+        left_out = [notice for notice in start.since if notice.kind not in taken]
+        self.notices += [*start.trees["turn"].notices, *left_out]
+        self.console.warn(*start.trees["turn"].gaps)
+        if left_out:
+            told = "It starts without these later changes; `--files now` takes them."
+            self.console.warn(told, *texts(left_out))
+        return self.which
 
 
 def _not_blank(prompt: str) -> str:
@@ -195,7 +206,7 @@ class _Reporter:
         return Answer("deny", "Nobody is here to answer, so this was denied.")
 
 
-async def _run(console: Console, spec: RunSpec) -> None:
+async def _run(console: Console, spec: RunSpec, notices: Sequence[Notice] = ()) -> None:
     stop, reporter = asyncio.Event(), _Reporter(console)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -203,7 +214,10 @@ async def _run(console: Console, spec: RunSpec) -> None:
     console.warn(*result.warnings, *filter(None, [result.problem]))
     fields = {"id": result.id, "cwd": result.cwd, "status": result.status, "reply": result.reply}
     fields |= {"error": result.problem} if result.problem else {}
-    console.result(fields | {"denied": reporter.denied}, filter(None, [result.reply]))
+    console.result(
+        fields | {"denied": reporter.denied, "notices": as_json(notices)},
+        filter(None, [result.reply]),
+    )
     if result.status != "done":
         console.exit_status = FAILED
         if result.id in console.catalog.branches:

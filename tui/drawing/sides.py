@@ -54,7 +54,7 @@ def figures(a: Side, b: Side, palette: Palette, width: int) -> list[Text]:
     for name, left, right in wording.figure_rows(a.figures, b.figures):
         lines.append(Text.assemble((f"  {name:16}", palette.muted), f"{left:>14}{right:>14}"))
     for letter, side in (("A", a), ("B", b)):
-        for gap in side.files.gaps:
+        for gap in side.result.gaps:
             told = f"{letter} is only partly known. {gap}"
             lines += [Text(), *wrapped(told, width - 2, palette.warning, "  ")]
     return lines

@@ -12,7 +12,6 @@ from textual.widgets import Static
 
 from turnback.engine.files.compare import Comparison
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.text import count
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import keys, wording
@@ -70,7 +69,7 @@ class Compare(FilesScreen[Branch]):
         self.figures.show(partial(sides.figures, *self.sides, self.palette))
         self.files.show(self._file_rows)
         self.files.border_title = f"{count(len(self.comparison.files), 'file')}, changed in"
-        if any(side.files.gaps for side in self.sides):
+        if any(side.result.gaps for side in self.sides):
             self.files.border_subtitle = "only partly known: see Figures"
         shared = f"{count(self.comparison.shared_turns, 'shared turn')}, folded"
         self.conversation.show(partial(sides.conversations, *self.sides, self.palette), shared)
@@ -149,9 +148,7 @@ class Compare(FilesScreen[Branch]):
             return
         file = self.comparison.files[self.files.cursor]
         old, new = ((file.a, file.b), (file.base_a, file.a), (file.base_b, file.b))[self.versus]
-        self.diff.show(
-            ObjectStore(self.catalog.folders.data), file.path, old, new, _VERSUS[self.versus]
-        )
+        self.diff.show(self.comparison.a.files.store, file.path, old, new, _VERSUS[self.versus])
 
     def _start_check(self, command: str | None) -> None:
         if command:

@@ -1,7 +1,6 @@
 """A plan, shown before it is applied."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 from rich.style import Style
@@ -12,7 +11,7 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Static
 
-from turnback.engine.operations.undo import MakePlan
+from turnback.engine.operations.flow import Decision, Way
 from turnback.storage.errors import Failure, explain
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.text import count
@@ -24,19 +23,6 @@ from turnback.tui.themes import palette_of
 from turnback.tui.widgets.rows import Lines, Rows
 
 
-class Way(NamedTuple):
-    label: str
-    make: MakePlan | None  # None for a way that touches no file
-    about: str = ""
-    files_can_be_chosen: bool = True
-
-
-class Decision(NamedTuple):
-    way: int
-    plan: Plan | None
-    choice: Choice
-
-
 class Preview(FilesScreen[Decision]):
     BINDINGS = [
         *keys.bindings(keys.PREVIEW),
@@ -44,11 +30,18 @@ class Preview(FilesScreen[Decision]):
     ]
 
     def __init__(
-        self, store: ObjectStore, title: str, ways: Sequence[Way], earlier: Decision | None = None
+        self,
+        store: ObjectStore,
+        title: str,
+        ways: Sequence[Way],
+        earlier: Decision | None = None,
+        *,
+        stale: bool = False,
     ) -> None:
-        """`earlier` is a decision whose plan went stale before it could be applied."""
+        """`earlier` is a decision to start from, whose plan is in doubt or went `stale`."""
         super().__init__(keys.PREVIEW)
         self.store, self.heading, self.ways, self.earlier = store, title, ways, earlier
+        self.stale = stale
         self.choice = earlier.choice if earlier else Choice()
         self.plan: Plan | None = None
         self.problem = self.nudge = ""
@@ -223,7 +216,7 @@ class Preview(FilesScreen[Decision]):
 
     def _remarks(self, width: int) -> list[Text]:
         palette, plan = palette_of(self.app), self.plan
-        stale = "The files changed meanwhile. This is the new plan." if self.earlier else ""
+        stale = "The files changed meanwhile. This is the new plan." if self.stale else ""
         told = [
             (stale, palette.warning),
             (self.problem or self.nudge, palette.bad),

@@ -46,7 +46,7 @@ class Placer:
         if not self._ignores_case:
             return placed
         # Once undone, the file may be gone, and only the journal knows what it was called.
-        root, marked = self.workspace.root, self.journal.undone.get(copy.turn.key, ())
+        root, marked = self.workspace.root, self.journal.undone.paths(copy.turn.key)
         return next((name for name in marked if are_one_name(root, name, placed)), placed)
 
     @cached_property

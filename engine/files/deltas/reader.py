@@ -20,13 +20,15 @@ from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
 from turnback.storage.transcripts.model import Branch, FileChange
 
+Out = Literal["no", "partly", "yes"]
+
 
 class Summary(Struct, frozen=True):
     """What a turn's row shows."""
 
     coverage: Coverage
     files: tuple[FileChange, ...]
-    undone: Literal["no", "partly", "yes"]
+    undone: Out
 
 
 class DeltaReader(Placer):
@@ -65,7 +67,14 @@ class DeltaReader(Placer):
                 if backup and backup.usable:
                     paths.add(file.path)
             coverage = "edits" if checkpoint and (paths or not edits) else "none"
-        key = turn.key
-        undone = self.journal.undone.get(key, set()) - {""} - self.journal.kept(key)
-        state: Literal["partly", "yes"] = "yes" if paths <= undone else "partly"
-        return Summary(coverage, files, state if undone else "no")
+        return Summary(coverage, files, self._how_much_is_out(turn, paths))
+
+    def _how_much_is_out(self, turn: NumberedTurn, paths: set[str]) -> Out:
+        undone, store = self.journal.undone, self.workspace.store
+        out, partly = set(undone.paths(turn.key)), False
+        changes = self.delta(turn).net(store) if undone.in_parts(turn.key) else {}
+        for path in undone.in_parts(turn.key) & changes.keys():
+            rest = undone.rest(store, turn.key, changes[path])
+            (out.add if rest == changes[path].before else out.discard)(path)
+            partly |= rest != changes[path].after
+        return "yes" if out and paths <= out else "partly" if out or partly else "no"

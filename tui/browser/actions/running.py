@@ -7,10 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Grants, RunSpec
-from turnback.engine.files.drift import drift_since
-from turnback.engine.files.states import Files
-from turnback.engine.forking.start import files_for_worktree, fork_into_worktree
-from turnback.engine.operations.adopt import changes_beyond
+from turnback.engine.forking.start import changes_beyond, start_fork
 from turnback.engine.runs.resume import (
     OpenElsewhere,
     continuation,
@@ -20,7 +17,6 @@ from turnback.engine.runs.resume import (
     require_closed,
     resumed_run,
 )
-from turnback.engine.sessions.fork import make_fork
 from turnback.engine.sessions.history import load_history
 from turnback.storage.config import RunSettings
 from turnback.storage.text import from_home, one_line
@@ -28,12 +24,12 @@ from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import prompt_in
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
+from turnback.tui.browser.actions.fork_files import ChoosingFiles
 from turnback.tui.browser.actions.keeping import located
 from turnback.tui.browser.active_runs import ActiveRun
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.conversation.prompt_area import Intent
 from turnback.tui.keys import first_of
-from turnback.tui.screens.dialogs import Menu
 
 
 async def arm(context: Context, intent: Intent) -> None:
@@ -150,14 +146,11 @@ async def _arm_fork(
         parent = await located(context, branch) if prompt or worktree else branch
         if parent is None:
             return False
-        if worktree:
-            if (files := await _files_to_take(context, parent, after)) is None:
-                return False
-            with context.busy("Making the worktree") as progress:
-                made = await fork_into_worktree(catalog, parent, after, files, progress)
-        else:
-            with context.busy("Forking", cancellable=False):
-                made = await make_fork(catalog, parent, after)
+        made = await start_fork(
+            catalog, parent, after, ChoosingFiles(context, after), worktree=worktree
+        )
+        if made is None:
+            return False
         if prompt:
             await _launch(context, await resumed_run(catalog, made, prompt, settings))
         else:
@@ -188,27 +181,7 @@ async def _name_other_changes(context: Context, branch: Branch, after: int) -> N
         apart = f"{first_of('fork_worktree')} gives a fork its own files."
         if after < branch.turns:
             apart = f"{first_of('rewind')} rewinds the files first, and {apart}"
-        context.say(f"{wording.shared_files(others)} {apart}", severity="warning")
-
-
-async def _files_to_take(context: Context, branch: Branch, after: int) -> Files | None:
-    with context.busy("Looking at the files"):
-        files = await files_for_worktree(context.catalog, branch, after)
-        drift = await drift_since(context.catalog, branch, after, files)
-    if told := wording.drift_lines(drift):
-        ways: dict[str, Files | None] = {"Take the files as they are now": drift.now}
-        if drift.by_hand and len(told) > 1:
-            ways[f"Take turn {after}'s files, with the edits by hand"] = drift.edited
-        ways |= {f"Take turn {after}'s files": files, "Cancel": None}
-        title = f"The files have changed since turn {after}"
-        start = 1 if drift.by_relatives else 0  # a second try should not hold the first
-        chosen = await context.ask(Menu(title, list(ways), [*told, *files.gaps], start))
-    elif files.gaps:
-        ways = {"Make the worktree": files, "Cancel": None}
-        chosen = await context.ask(Menu("That state is only partly known", list(ways), files.gaps))
-    else:
-        return files
-    return None if chosen is None else list(ways.values())[chosen]
+        context.say(f"{others[0].text} {apart}", severity="warning")
 
 
 async def _launch(context: Context, spec: RunSpec) -> None:

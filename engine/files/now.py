@@ -1,0 +1,16 @@
+"""The files that are on disk."""
+
+from turnback.engine.recording.recorder import private_folders
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.capture.walk import NoSnapshot, Progress, take_snapshot
+from turnback.storage.errors import Refusal
+from turnback.storage.workspace.directory import Workspace
+
+
+def snapshot_now(catalog: Catalog, workspace: Workspace, progress: Progress | None = None) -> str:
+    limits, private = catalog.config.snapshots.limits, private_folders(catalog.folders)
+    try:
+        with workspace.lock("snapshot"):
+            return take_snapshot(workspace, limits, private, progress)
+    except NoSnapshot as error:
+        raise Refusal(f"This needs a snapshot of {workspace.root}, but {error}.") from error

@@ -1,0 +1,109 @@
+"""From a wish to changed files: recover, plan, ask, apply, and plan again if the files changed.
+
+A key and a command go the same way. They differ only in the `Person` that they bring.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from turnback.engine.operations.redo import workspaces_of
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.fork import discard_fork, make_fork, require_fork_point
+from turnback.storage.errors import Failure
+from turnback.storage.threads import writing
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.apply import StalePlan, apply, recover
+from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.plan import Choice, Plan
+
+MakePlan = Callable[[Choice], Awaitable[Plan]]
+
+
+class Outcome(NamedTuple):
+    plan: Plan | None  # as it really went
+    fork: Branch | None = None  # where the conversation goes on
+
+
+class Way(NamedTuple):
+    """One thing that a person may choose to do."""
+
+    label: str
+    make: MakePlan | None  # None for a way that touches no file
+    about: str = ""
+    files_can_be_chosen: bool = True
+    act: Callable[[Plan | None], Awaitable[Outcome]] | None = None  # if not just to apply the plan
+
+
+class Decision(NamedTuple):
+    way: int
+    plan: Plan | None
+    choice: Choice
+
+
+class Person(Protocol):
+    async def hear_of_recovery(self, told: list[str]) -> None: ...
+
+    async def review(
+        self, ways: Sequence[Way], earlier: Decision | None, *, stale: bool
+    ) -> Decision | None:
+        """What to do, or None for nothing.
+
+        `earlier` was not carried out: it is in doubt, or `stale`, since the files changed under it.
+        """
+
+    def busy(
+        self, activity: str, *, cancellable: bool = True
+    ) -> AbstractContextManager[object]: ...
+
+
+async def perform(
+    catalog: Catalog,
+    branch: Branch,
+    ways: Sequence[Way],
+    person: Person,
+    *,
+    at_once: Choice | None = None,
+) -> Outcome | None:
+    """With `at_once`, the first way is taken with that choice unless there is a reason to ask."""
+    workspaces = workspaces_of(catalog, branch)
+    if told := await writing(lambda: [line for place in workspaces for line in recover(place)]):
+        await person.hear_of_recovery(told)
+    decision = None
+    if at_once is not None and (make := ways[0].make):
+        with person.busy("Planning"):
+            plan = await make(at_once)
+        decision = Decision(0, plan, at_once)
+    if not (decision and decision.plan) or decision.plan.doubts or decision.plan.undecided:
+        decision = await person.review(ways, decision, stale=False)
+    while decision:
+        try:
+            if act := ways[decision.way].act:
+                return await act(decision.plan)
+            with person.busy("Writing", cancellable=False):
+                await carry_out(catalog, decision.plan)
+            return Outcome(decision.plan)
+        except StalePlan:
+            decision = await person.review(ways, decision, stale=True)
+    return None
+
+
+async def carry_out(catalog: Catalog, plan: Plan | None) -> None:
+    if plan and not plan.is_empty:
+        await writing(apply, Workspace(catalog.folders.data, plan.root), plan)
+
+
+async def rewind_conversation(
+    catalog: Catalog, branch: Branch, before: int, plan: Plan | None
+) -> Outcome:
+    """Fork before a turn, and apply the plan too. Redo then works from either branch."""
+    require_fork_point(branch, before)
+    fork = await make_fork(catalog, branch, before - 1)
+    try:
+        await carry_out(catalog, plan and replace(plan, branches=(*plan.branches, fork.id)))
+    except Failure:
+        await discard_fork(catalog, fork)
+        raise
+    return Outcome(plan, fork)

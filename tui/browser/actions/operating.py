@@ -1,0 +1,71 @@
+"""How the app answers the questions of an operation, which is with a preview, and reports it."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from turnback.engine.files.contents import open_store
+from turnback.engine.operations.flow import Decision, Outcome, Way, perform
+from turnback.storage.text import count
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.plan import Choice, Plan
+from turnback.tui import keys, wording
+from turnback.tui.browser.context import Context
+from turnback.tui.screens.dialogs import Menu
+from turnback.tui.screens.preview import Preview
+
+
+async def operate(
+    context: Context, branch: Branch, title: str, *ways: Way, at_once: Choice | None = None
+) -> Outcome | None:
+    """`title` heads the preview. With `at_once`, there is one only if the plan is in doubt."""
+    await context.rescan()
+    person = _Previewing(context, title)
+    outcome = await perform(context.catalog, branch, ways, person, at_once=at_once)
+    if outcome and outcome.plan:
+        if outcome.plan.kind == "adopt":
+            context.mark(None)
+        if not outcome.fork:  # what follows a fork says how to come back
+            await tell(context, outcome.plan)
+    return outcome
+
+
+@dataclass
+class _Previewing:
+    context: Context
+    title: str
+
+    async def hear_of_recovery(self, told: list[str]) -> None:
+        await self.context.ask(Menu("An operation was cut short", ["Go on"], told))
+
+    async def review(
+        self, ways: Sequence[Way], earlier: Decision | None, *, stale: bool
+    ) -> Decision | None:
+        store = open_store(self.context.catalog)
+        return await self.context.ask(Preview(store, self.title, ways, earlier, stale=stale))
+
+    def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:
+        return self.context.busy(activity, cancellable=cancellable)
+
+
+async def tell(context: Context, plan: Plan, first: str = "") -> None:
+    """`first` is what must be pressed before the key that reverses it."""
+    lines = [
+        wording.outcome(plan, context.catalog.branches),
+        *(f"Not covered: {reason}" for reason in plan.uncovered[:5]),
+        *plan.notes[:3],
+    ]
+    if len(plan.uncovered) > 5:
+        lines.append(f"{len(plan.uncovered) - 5} more are not covered.")
+    if len(plan.notes) > 3:
+        lines.append(f"And {count(len(plan.notes) - 3, 'more note')}.")
+    worktrees = (fork.worktree for fork in context.catalog.forks.values())
+    if any(worktree and worktree.path == plan.root for worktree in worktrees):
+        lines.append("That was in the fork's own worktree.")
+    if plan.changed and plan.kind != "redo":
+        key = first + keys.first_of("redo")
+        lines.append(f"{key} {'reverses this' if plan.kind == 'adopt' else 'brings it back'}.")
+    elif plan.changed:
+        lines.append(f"Press {keys.first_of('operations')} to reverse this too.")
+    context.say(*lines, severity="warning" if plan.uncovered else "information")
+    await context.show_outcome()

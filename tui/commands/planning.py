@@ -1,0 +1,164 @@
+"""How commands answer the questions of an operation, which is by their flags, and report it."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import get_args
+
+import click
+from msgspec.structs import replace
+
+from turnback.engine.operations.flow import Decision, MakePlan, Outcome, Way, perform
+from turnback.engine.operations.picking import only_paths
+from turnback.storage.errors import Refusal
+from turnback.storage.notices import Kind, as_json
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.plan import Choice, OnConflict, Plan
+from turnback.tui import wording
+from turnback.tui.commands.frame import REFUSED, Console, id_argument, options
+
+NO_CHANGE: dict[str, object] = {"changed": [], "conflicts": [], "uncovered": [], "notices": []}
+_MOST_REPLANS = 5
+plan_options = options(
+    id_argument(),
+    click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing."),
+    click.option("--yes", "-y", is_flag=True, help="Go ahead even where turnback is in doubt."),
+    click.option(
+        "--on-conflict",
+        type=click.Choice(get_args(OnConflict)),
+        default="stop",
+        show_default=True,
+        help="For a file that cannot be merged.",
+    ),
+    click.option(
+        "--path",
+        "paths",
+        metavar="PATH",
+        multiple=True,
+        help="Only this file or folder. Repeatable.",
+    ),
+    click.option(
+        "--include",
+        metavar="PATH",
+        multiple=True,
+        help="Also this change of unknown author. Repeatable.",
+    ),
+)
+hunk_option = click.option(
+    "--hunk",
+    "hunks",
+    metavar="ID",
+    multiple=True,
+    help="Only this hunk of `turnback diff`. Repeatable.",
+)
+
+
+async def plan_and_apply(
+    console: Console,
+    branch: Branch,
+    make: MakePlan,
+    act: Callable[[Plan | None], Awaitable[Outcome]] | None = None,
+    *,
+    dry_run: bool,
+    yes: bool,
+    on_conflict: OnConflict,
+    paths: tuple[str, ...],
+    include: tuple[str, ...],
+    hunks: tuple[str, ...] = (),
+) -> Outcome | None:
+    """None if nothing was applied. The result has been printed either way."""
+    choice = Choice(on_conflict, also=frozenset(include), hunks=frozenset(hunks))
+    flags = _Flags(console, choice, paths, yes)
+    if dry_run:
+        console.warn(*console.catalog.unfinished_operations())
+        _report(console, (await flags.decide(make))[0], None, applied=False)
+        return None
+    outcome = await perform(console.catalog, branch, [Way("", make, act=act)], flags)
+    if outcome and outcome.plan:
+        _report(console, outcome.plan, outcome.fork, applied=True)
+    return outcome
+
+
+@dataclass
+class _Flags:
+    console: Console
+    choice: Choice
+    paths: tuple[str, ...]
+    yes: bool
+    plans_made: int = 0
+
+    async def decide(self, make: MakePlan) -> tuple[Plan, Choice]:
+        plan, choice = await make(self.choice), self.choice
+        if not self.paths:
+            return plan, choice
+        offered = {step.path for step in (*plan.steps, *(offer.step for offer in plan.offers))}
+        choice = replace(choice, skip=only_paths(offered, [*self.paths, *choice.also], plan.root))
+        return await make(choice), choice
+
+    async def review(
+        self, ways: Sequence[Way], earlier: Decision | None, *, stale: bool
+    ) -> Decision | None:
+        """Nobody has seen a plan that went stale, so a new one is as good."""
+        self.plans_made += 1
+        if self.plans_made > _MOST_REPLANS:
+            raise Refusal("The files keep changing, so nothing was changed. Try again later.")
+        (way,) = ways
+        assert way.make
+        plan, choice = await self.decide(way.make)
+        has_more_to_do = way.act and not (plan.undecided or plan.doubts)
+        if not has_more_to_do and (refusal := _refusal(plan, self.yes)):
+            self.console.exit_status = REFUSED
+            _report(self.console, plan, None, applied=False, refusal=refusal)
+            return None
+        return Decision(0, plan, choice)
+
+    async def hear_of_recovery(self, told: list[str]) -> None:
+        self.console.warn(*told)
+
+    def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:
+        return self.console.busy(activity)
+
+
+def _refusal(plan: Plan, yes: bool) -> str:
+    if plan.undecided:
+        can_merge = all(o.by_lines for o in plan.offers if o.step.path in plan.undecided)
+        ways = "keep, merge or overwrite" if can_merge else "keep or overwrite"
+        app = f"`turnback {plan.branches[0][:8]}`"
+        return f"Nothing was changed. Choose --on-conflict {ways}, or see both sides in {app}."
+    if plan.is_empty:
+        return "Nothing could be restored." if plan.uncovered else ""
+    if plan.doubts and not yes:
+        return "Nothing was changed. Add --yes to go ahead all the same."
+    return ""
+
+
+def _report(
+    console: Console, plan: Plan, fork: Branch | None, *, applied: bool, refusal: str = ""
+) -> None:
+    fields: dict[str, object] = {
+        "changed": [] if refusal else plan.changed,
+        "conflicts": [*plan.conflicts, *(() if applied else plan.paths_of(Kind.RIVAL_CLASHES))],
+        "uncovered": plan.uncovered,
+        "planned": plan.changed,
+        "unattributed": [offer.step.path for offer in plan.offers if offer.why == "unattributed"],
+        "doubts": plan.doubts,
+        "notes": plan.notes,
+        "notices": as_json(plan.notices),
+    }
+    fields |= {"error": refusal} if refusal else {}
+    fields |= {"id": fork.id} if fork else {}
+    known = console.catalog.branches
+    lines = [wording.outcome(plan, known) if applied else f"Plan: {wording.titled(plan, known)}"]
+    if not applied:
+        lines += [f"  {wording.verb(s):7} {s.path}" for s in plan.steps if s.path in plan.changed]
+        lines += [f"  conflict {o.step.path}: {o.conflict}" for o in plan.offers if o.conflict]
+        lines += [f"In doubt: {doubt}" for doubt in plan.doubts]
+    lines += [*(f"Not covered: {reason}" for reason in plan.uncovered), *plan.notes]
+    lines += [f"The conversation goes on in the branch {fork.id}."] if fork else []
+    if applied and plan.changed and plan.kind != "redo":
+        does = "un-adopts it" if plan.kind == "adopt" else "reverses this"
+        lines.append(f"`turnback redo {plan.branches[0][:8]}` {does}.")
+    elif applied and plan.has(Kind.UNADOPTED):
+        lines.append(f"`turnback adopt {plan.branches[0][:8]}` brings it back.")
+    console.result(fields, lines)
+    console.warn(*filter(None, [refusal]))
