@@ -79,11 +79,11 @@ class Inventory:
         # git checks what it copies from a pack, but not that a loose object has the right bytes.
         self.unsound |= {name for name in loose if not self.store.is_sound(name)}
         try:
-            made = self._pack(names - self.unsound, held)
+            self._pack(names - self.unsound, held)
         except Failure:
             self.unsound |= {name for name in names if not self.store.is_sound(name)}
-            made = self._pack(names - self.unsound, held)
-        self._replaced = [path for path in merged if path != made]
+            self._pack(names - self.unsound, held)
+        self._replaced = merged
 
     def sweep(self, held: Holdings) -> None:
         """Delete what is not held or is packed anew. Call it while nothing else writes."""
@@ -107,17 +107,19 @@ class Inventory:
             with suppress(OSError):  # unless it is empty
                 folder.rmdir()
 
-    def _pack(self, names: set[str], held: Holdings) -> str:
+    def _pack(self, names: set[str], held: Holdings) -> None:
         if not names:
-            return ""
+            return
         folder = private_folder(self._objects / "pack")
         lines = b"".join(
             b"%s %s\n" % (name.encode(), path.replace(b"\n", b" "))
             for name, path in held.paths.items()
             if name in names
         )
-        arguments = [f"--git-dir={self.store.git_dir}", *_PACK_OBJECTS, f"{folder}/pack"]
-        stem = f"pack-{git(arguments, self.store.git_dir, lines).stdout.decode().strip()}"
+        # git names a pack by its content, and would keep a damaged file that has that name already.
+        prefix = f"pack-{os.urandom(4).hex()}"
+        arguments = [f"--git-dir={self.store.git_dir}", *_PACK_OBJECTS, f"{folder}/{prefix}"]
+        stem = f"{prefix}-{git(arguments, self.store.git_dir, lines).stdout.decode().strip()}"
         files = list(folder.glob(f"{stem}.*"))
         for file in files:
             file.chmod(0o600)
@@ -126,4 +128,3 @@ class Inventory:
         if not (pack := self.store.packs.opened.get(f"{folder}/{stem}.pack")):
             raise Failure(f"git wrote no pack that can be read in {folder}.")
         self._packed = set(pack.sizes())
-        return pack.path
