@@ -40,7 +40,9 @@ async def plan_undo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
     if not idle:
         return plan
     which = f"Turn {idle[0]}" if len(idle) == 1 else f"Turns {min(idle)} to {max(idle)}"
-    return replace(plan, notices=(Kind.IDLE_TURNS.about(turns=which), *plan.notices))
+    skipped = [files.history.turn(number) for number in idle]
+    commits = await reading(lambda: [n for t in skipped for n in commits_made(files.reader, t)])
+    return replace(plan, notices=(Kind.IDLE_TURNS.about(turns=which), *commits, *plan.notices))
 
 
 async def plan_rewind(

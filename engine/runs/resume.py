@@ -29,6 +29,7 @@ from turnback.storage.forks import save_fork
 from turnback.storage.transcripts.model import STOPPED, Branch
 from turnback.storage.workspace.apply import recover
 from turnback.storage.workspace.directory import Workspace, workspace_root
+from turnback.storage.workspace.spelling import true_path
 
 CONTINUE = "Continue from where you stopped."
 
@@ -45,7 +46,7 @@ class Continuation(Struct, frozen=True):
 def new_run(cwd: str, prompt: str, settings: RunSettings) -> RunSpec:
     if not os.path.isdir(cwd):
         raise Refusal(f"There is no directory {cwd}. Name one that exists.")
-    return RunSpec(str(uuid.uuid4()), os.path.realpath(cwd), True, prompt, settings)
+    return RunSpec(str(uuid.uuid4()), true_path(cwd), True, prompt, settings)
 
 
 def require_closed(catalog: Catalog, branch: Branch) -> None:

@@ -24,6 +24,7 @@ from turnback.storage.transcripts.copying import Json, records_of, write_session
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.unfinished import Forking
 from turnback.storage.workspace.directory import workspace_root
+from turnback.storage.workspace.spelling import true_path
 
 
 class NewWorktree(NamedTuple):
@@ -82,7 +83,7 @@ async def write_fork(
     require_record(branch)
     cwd = branch.cwd
     if worktree:
-        inside = os.path.relpath(os.path.realpath(cwd), workspace_root(cwd))
+        inside = os.path.relpath(true_path(cwd), workspace_root(cwd))
         cwd = os.path.normpath(os.path.join(worktree.path, inside))
     session, file = str(uuid.uuid4()), None
     if records:

@@ -14,6 +14,7 @@ from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.files.moments import listing_of
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.files import private_folder
+from turnback.storage.workspace.spelling import true_path
 from turnback.storage.worktrees import directories as worktrees
 
 _KEPT_OUTPUT = 200_000  # bytes, from the end
@@ -33,7 +34,7 @@ async def check(catalog: Catalog, side: Side, command: str) -> Checked:
     )
     copy = os.path.join(scratch, os.path.basename(workspace.root))
     cwd = os.path.normpath(
-        os.path.join(copy, os.path.relpath(os.path.realpath(branch.cwd), workspace.root))
+        os.path.join(copy, os.path.relpath(true_path(branch.cwd), workspace.root))
     )
 
     def fill() -> None:

@@ -36,12 +36,12 @@ class Checkpoint:
             if is_plain_name(name)
         ]
         recorded = read_checkpoint(file, turn)
-        # Relative paths start where Claude was started, which a resume can change.
-        self._names = {
-            os.path.normpath(os.path.join(base, path)): name
-            for base in (turn.cwd, home)
-            for path, name in recorded.items()
-        }
+        # Relative paths start where Claude was started, which a resume or a worktree can change.
+        self._names: dict[str, str | None] = {}
+        for path, (name, folder) in recorded.items():
+            places = [os.path.normpath(os.path.join(base, path)) for base in (turn.cwd, home)]
+            named = [place for place in places if os.path.dirname(place) == folder]
+            self._names |= dict.fromkeys(named or places, name)
         self.paths = [os.path.normpath(os.path.join(home, path)) for path in recorded]
 
     def backup(self, path: str) -> Backup | None:

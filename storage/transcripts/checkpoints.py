@@ -1,5 +1,7 @@
 """Claude's own record of which backup holds each file as it was before a turn."""
 
+from typing import NamedTuple
+
 import msgspec
 from msgspec import Struct
 
@@ -12,8 +14,14 @@ class UnknownCheckpoint(ValueError):
     pass
 
 
+class Tracked(NamedTuple):
+    backup: str | None  # None says that the file did not exist
+    folder: str  # where the file lay, or "" if this version of Claude does not say
+
+
 class _Backup(Struct, rename="camel"):
     backup_file_name: str | None
+    real_parent_dir: object = None
 
 
 class _Snapshot(Struct, rename="camel"):
@@ -26,9 +34,9 @@ class _Record(Struct, rename="camel"):
     backup: _Backup | None = None
 
 
-def read_checkpoint(file: str, turn: Turn) -> dict[str, str | None]:
-    """Backup names by recorded path. None says that the file did not exist."""
-    backups: dict[str, str | None] = {}
+def read_checkpoint(file: str, turn: Turn) -> dict[str, Tracked]:
+    """Backups by recorded path."""
+    backups: dict[str, Tracked] = {}
     for _, _, _, data in read_spans(file, turn.checkpoints):
         try:
             # Strictly: a missing field must never read as "did not exist".
@@ -45,5 +53,6 @@ def read_checkpoint(file: str, turn: Turn) -> dict[str, str | None]:
             name = backup.backup_file_name
             if name is not None and not is_plain_name(name):
                 raise UnknownCheckpoint("a backup's name is a path")
-            backups.setdefault(path, name)
+            folder = backup.real_parent_dir
+            backups.setdefault(path, Tracked(name, folder if isinstance(folder, str) else ""))
     return backups

@@ -17,6 +17,7 @@ from turnback.storage.files import is_within, write_private
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import ANY_MODE, State
 from turnback.storage.workspace.directory import WORKTREE_NOTE
+from turnback.storage.workspace.spelling import require_distinct
 
 FORMAT = 1
 _OBJECT_NAME = re.compile(r"([0-9a-f]{40}|[0-9a-f]{64})?")
@@ -111,6 +112,7 @@ def fill(
     store: ObjectStore, files: Mapping[str, State], into: str, progress: Progress | None = None
 ) -> None:
     """Write files into an empty directory, only ever inside folders that this call made."""
+    require_distinct((path for path, state in files.items() if state.kind != "unknown"), into)
     made = {""}
     for number, (path, state) in enumerate(sorted(files.items())):
         if progress:

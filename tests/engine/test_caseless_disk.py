@@ -1,10 +1,11 @@
 """Sessions on a disk that ignores case, through the real CLI."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 
-from tests.support.lab import ALLOW, bash
+from tests.support.lab import ALLOW, bash, git
 from tests.support.planning import Bench, kinds
 from turnback.engine.api import record_turns
 from turnback.engine.operations.adopt import plan_adopt
@@ -63,3 +64,11 @@ def test_adopting_from_a_worktree_that_holds_both_spellings(lab):
     assert lab.tree() == {"README": start["README"], "Button": start["button"]}
     lab.cli("redo", fork["id"])
     assert lab.tree() == start
+
+
+def test_a_worktree_fork_of_a_directory_in_another_spelling_starts_in_the_same_folder(lab):
+    lab.put("App/Src/a", "a")
+    git(lab.project / "App", "init", "-q")
+    session = lab.sdk("FIRST", wrap=record_turns, cwd=lab.project / "app/src")
+    cwd = Path(lab.cli("fork", session, "--worktree")["cwd"])
+    assert (cwd.name, (cwd / "a").read_text()) == ("Src", "a")

@@ -112,3 +112,13 @@ def test_a_fork_that_enters_a_worktree_goes_on_there(lab):
     lab.run("WORK", bash("touch made"), on=fork)
     assert lab.rows()[fork]["cwd"] == str(lab.project / ".claude/worktrees/w")
     assert lab.cli("undo", fork)["changed"] == ["made"]
+
+
+def test_a_backup_of_the_main_checkout_is_not_taken_for_the_worktrees(lab):
+    lab.put("a.txt", "one\n")
+    lab.commit()
+    inside = ".claude/worktrees/w/a.txt"
+    steps = (*lab.edit("a.txt", "one", "main"), ENTER, *lab.edit(inside, "one", "worktree"))
+    session = lab.sdk("WORK", *steps, allowed_tools=["EnterWorktree", "Edit"])
+    assert ("no_backup", "a.txt") in kinds(lab.cli("undo", session, "--yes"))
+    assert (lab.text("a.txt"), lab.text(inside)) == ("one\n", "worktree\n")

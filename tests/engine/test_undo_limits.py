@@ -42,6 +42,7 @@ def test_staging_is_named_and_a_refresh_or_a_whole_commit_is_not(lab):
     lab.run("REFRESH", bash("touch -d 2001-01-01 a b; git update-index --refresh"), on=session)
     assert kinds(lab.cli("undo", session, "--dry-run")) == []
     lab.run("ONLY COMMIT", bash(COMMIT), on=session)
+    assert kinds(lab.cli("undo", session, "--dry-run")) == [("idle_turns",), ("commit_stays",)]
     rewound = lab.cli("rewind", session, "--before", 2)
     assert kinds(rewound) == [("commit_stays",)]
     assert git(lab.project, "rev-parse", "--short=7", "HEAD") in rewound["notes"][0]

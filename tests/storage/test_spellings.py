@@ -8,8 +8,10 @@ import unicodedata
 import pytest
 
 from tests.support.planning import Bench, kinds
+from turnback.storage.errors import Refusal
 from turnback.storage.workspace.directory import workspace_root
 from turnback.storage.workspace.spelling import ignores_case
+from turnback.storage.worktrees.directories import fill
 
 COMPOSED, DECOMPOSED = (unicodedata.normalize(form, "é") for form in ("NFC", "NFD"))
 SPELLINGS = (("a", "A"), ("b", "B"), (COMPOSED, DECOMPOSED, "É"))
@@ -123,3 +125,13 @@ def test_an_ordinary_disk_keeps_both_spellings_and_is_not_listed(lab, monkeypatc
     with monkeypatch.context() as patch:
         patch.delattr(os, "listdir")
         assert bench.workspace.observe("d/file").kind == "file"
+
+
+def test_a_checkout_refuses_two_spellings_that_would_be_one(lab, bench):
+    (other := lab.root / "other").mkdir()
+    changes = Bench(lab, other).changes_by("echo 1 > README; echo 2 > readme")
+    files = {change.path: change.after for change in changes}
+    bench.shell("mkdir copy")
+    with pytest.raises(Refusal, match="README and readme are one name"):
+        fill(bench.workspace.store, files, str(lab.project / "copy"))
+    assert contents(bench) == {}
