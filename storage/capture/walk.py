@@ -1,11 +1,10 @@
 """Recording a whole workspace. A lasting stat cache means only changed files are read."""
 
-import errno
 import os
 import stat
 import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 
 from turnback.storage.capture.folder import (
@@ -15,6 +14,7 @@ from turnback.storage.capture.folder import (
     statuses_in,
 )
 from turnback.storage.capture.ignoring import IgnoreRules
+from turnback.storage.capture.reading import Progress, Reader, left_out_for_now, reason_for
 from turnback.storage.capture.stat_cache import (
     STAT_CACHE,
     UNTRUSTED,
@@ -28,19 +28,18 @@ from turnback.storage.errors import Failure, explain
 from turnback.storage.files import is_within
 from turnback.storage.git.running import has_git
 from turnback.storage.snapshots.limits import Limits
-from turnback.storage.snapshots.objects import ChangedWhileRead, LostObject
-from turnback.storage.snapshots.state import LeftOut, State, is_repository_name, unknown
-from turnback.storage.snapshots.trees import Trees, write_tree
+from turnback.storage.snapshots.objects import LostObject
+from turnback.storage.snapshots.state import is_repository_name
+from turnback.storage.snapshots.trees import write_tree
 from turnback.storage.workspace.directory import Workspace
 
-Progress = Callable[[int, int], None]  # files read, and files to read; it may raise to cancel
+__all__ = ["NoSnapshot", "Progress", "take_snapshot"]
 
 # A file can change twice within one tick of the file system's clock and keep its status. So the
 # status of a file this fresh is not trusted next time. The coarsest common tick is two seconds.
 _TICK_NS = 2 * 10**9
 _RULES = 3  # raise it when what is left out changes, so that stat caches start over
 _REFUSAL_LASTS = 600  # seconds; counting a huge tree again for every tool call would be slow
-_TRIES = 3  # to read a file while it holds still
 _DEEPEST = 100  # folders below this many levels are left out; each level costs a run of git
 _WORTH_INDEXING = 2000  # unchanged files that had to be looked at one by one
 
@@ -92,7 +91,7 @@ class _Walk:
         self.workspace = workspace
         self.limits = limits
         self.left_out = left_out
-        self.progress = progress
+        self.reader = Reader(workspace, limits, left_out, progress)
         self.trusted_before = time.time_ns() - _TICK_NS
         self.cache_path = workspace.folder / STAT_CACHE
         settings = (_RULES, sys.hexversion, *limits, sorted(left_out))
@@ -104,22 +103,25 @@ class _Walk:
         self.dirty = self.rules.memory != cache.ignore_memory
         self.touched = touched_folders(workspace, cache.stat_index)
         self.looked_at = 0
-        self.files_read = self.files_to_read = 0
+        self.vouched: dict[str, int] = {}  # signatures, so that no folder is looked at twice
 
     def run(self) -> str:
         seen = self._survey()
-        self.files_to_read = sum(len(folder.statuses or ()) for folder in seen)
+        reader = self.reader
+        reader.files_to_read = sum(len(folder.statuses or ()) for folder in seen)
         recorded: dict[str, Known] = {}
         gaps = {folder.prefix: folder.gap for folder in seen if folder.gap}
-        trees = Trees(self.workspace.store)
-        trees.listing(self.cache.tree)  # fails if the store no longer has what the cache relies on
+        reader.trees.listing(self.cache.tree)  # fails if the store has lost what the cache needs
         for folder in reversed(seen):
             subtrees = [recorded[f"{folder.prefix}{name}/"].tree for name in folder.now.folders]
             if folder.statuses is not None or subtrees != folder.now.subtrees:
-                listing = self._listing(folder, subtrees, trees)
+                listing = reader.listing(folder, subtrees)
+                if folder.statuses is not None:
+                    trusted = list(map(self._trusted, folder.statuses))
+                    folder.now = folder.now._replace(signatures=trusted)
                 for name in folder.now.folders if gaps else ():
                     if gap := gaps.get(f"{folder.prefix}{name}/"):
-                        listing[name] = _gap(folder, gap, UNTRUSTED)
+                        listing[name] = left_out_for_now(folder, gap, UNTRUSTED)
                 tree = write_tree(self.workspace.store, listing)
                 folder.now = folder.now._replace(subtrees=subtrees, tree=tree)
                 self.dirty = True
@@ -186,7 +188,7 @@ class _Walk:
         except OSError as error:
             if not prefix:
                 raise
-            folder.now, folder.statuses, folder.gap = Known(), None, _reason_for(error)
+            folder.now, folder.statuses, folder.gap = Known(), None, reason_for(error)
         return folder
 
     def _list(self, folder: Folder, path: str) -> None:
@@ -219,12 +221,16 @@ class _Walk:
         if self.touched is None or known.unindexed is None or prefix in self.touched:
             return False
         try:
-            return signature_of(os.lstat(path)) == known.signature and all(
-                signature_of(os.lstat(f"{path}/{known.names[at]}")) == known.signatures[at]
-                for at in known.unindexed
-            )
+            if (self.vouched.get(path) or signature_of(os.lstat(path))) != known.signature:
+                return False
+            for at in known.unindexed:
+                inner = f"{path}/{known.names[at]}"
+                self.vouched[inner] = signature = signature_of(os.lstat(inner))
+                if signature != known.signatures[at]:
+                    return False
         except OSError:
             return False
+        return True
 
     def _trusted(self, status: os.stat_result) -> int:
         return signature_of(status) if status.st_ctime_ns < self.trusted_before else UNTRUSTED
@@ -253,62 +259,3 @@ class _Walk:
                 elif status.st_size <= largest:
                     size += status.st_size
             folder.now = folder.now._replace(ignored=left_out, folders=subfolders, size=size)
-
-    def _listing(self, folder: Folder, subtrees: list[str], trees: Trees) -> dict[str, State]:
-        known, now = folder.known, folder.now
-        before = trees.listing(known.tree)
-        inside = dict(zip(now.folders, subtrees, strict=True))
-        if folder.statuses is None:
-            return {**before, **{n: before[n]._replace(blob=tree) for n, tree in inside.items()}}
-        last_seen = dict(zip(known.names, known.signatures, strict=True))
-        ignored = set(now.ignored)
-        listing = {}
-        for name, status, signature in zip(now.names, folder.statuses, now.signatures, strict=True):
-            if name in inside:
-                listing[name] = State("folder", stat.S_IMODE(status.st_mode), inside[name])
-            elif name in ignored and is_repository_name(name):
-                listing[name] = unknown(LeftOut.REPOSITORY)
-            elif name in ignored:
-                own = folder.prefix + name in self.left_out
-                listing[name] = unknown(LeftOut.IGNORED, 0 if own else signature)
-            elif last_seen.get(name) == signature and before[name].kind != "unknown":
-                listing[name] = before[name]
-            else:
-                listing[name] = self._read(folder, name, status, signature)
-            self.files_read += 1
-        folder.now = folder.now._replace(signatures=list(map(self._trusted, folder.statuses)))
-        return listing
-
-    def _read(self, folder: Folder, name: str, status: os.stat_result, signature: int) -> State:
-        if self.progress:
-            self.progress(self.files_read, self.files_to_read)
-        if stat.S_ISDIR(status.st_mode):  # too deep to be entered
-            return unknown(LeftOut.TOO_LARGE, signature)
-        if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
-            return unknown(LeftOut.SPECIAL)
-        if status.st_size > self.limits.max_file_mb * 10**6:
-            return unknown(LeftOut.TOO_LARGE, signature)
-        path = self.workspace.absolute(folder.prefix + name)
-        for _ in range(_TRIES):
-            try:
-                state = self.workspace.read_state(path)
-            except ChangedWhileRead:
-                continue
-            except OSError as error:
-                if error.filename != path:  # the store failed, not the file
-                    raise
-                return _gap(folder, _reason_for(error), signature)
-            if state and state.kind != "folder":
-                return state
-        return _gap(folder, LeftOut.BUSY, signature)
-
-
-def _gap(folder: Folder, reason: LeftOut, signature: int) -> State:
-    """An entry that is left out this time. The next snapshot tries it again."""
-    folder.now = folder.now._replace(signature=UNTRUSTED)
-    return unknown(reason, signature)
-
-
-def _reason_for(error: OSError) -> LeftOut:
-    was_replaced = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP)
-    return LeftOut.BUSY if was_replaced else LeftOut.UNREADABLE

@@ -33,6 +33,19 @@ def disk_use(path: Path) -> int:
     return total
 
 
+def mend_indexes(store: ObjectStore) -> None:
+    """A pack's index can be made again from the pack, as after a kill between writing the two."""
+    store.packs.refresh()
+    temporary = Path(store.packs.folder, "tmp_mended.idx")
+    for pack in store.packs.unreadable if has_git() else ():
+        temporary.unlink(missing_ok=True)
+        arguments = ["-c", "pack.writeReverseIndex=false", "index-pack", "-o", str(temporary), pack]
+        if not git([f"--git-dir={store.git_dir}", *arguments], "/", check=False).returncode:
+            temporary.chmod(0o600)
+            sync_all([temporary])
+            temporary.replace(Path(pack).with_suffix(".idx"))
+
+
 class Inventory:
     """The objects in the store at one moment, with their size on disk. Later ones are let be."""
 

@@ -10,6 +10,7 @@ from turnback.storage.snapshots import git_dir
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.pruned import PrunedFor
 from turnback.storage.upkeep import schedule
+from turnback.storage.upkeep.packing import mend_indexes
 from turnback.storage.upkeep.round import Round, store_size
 
 _REFILL = 1 / 10  # of the store: what may be added before upkeep is due again
@@ -44,6 +45,7 @@ def prune(
             after = before - rounds[0].would_free()
         else:
             store.prepare()
+            mend_indexes(store)
             if unasked and _taken_over_at(store) > oldest:
                 oldest = -math.inf  # an upgrade alone takes nobody's old snapshots
             # Packing comes first, since only then is it known what each turn costs.

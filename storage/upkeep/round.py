@@ -45,6 +45,7 @@ class Round:
         self.problems = records.problems
         if lost := held.lost & (held.trees | records.saved_worktrees):
             self.problems.append(_lost_objects(store, lost))
+        self.problems += [f"The pack {path} is damaged." for path in store.packs.unreadable]
         needs_unknown = bool(self.problems)
         self.choice = choice = Choice(held, records.turns.values())
         unclaimed = [name for name in inventory.sizes if name not in held]

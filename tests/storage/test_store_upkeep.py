@@ -257,6 +257,15 @@ def test_after_gc_meets_damage_an_unchanged_file_is_read_again(lab, store, monke
     assert files_after(store, log) == {"a": noise(5000)}
 
 
+def test_a_damaged_pack_index_is_found_and_made_again(lab, store):
+    log = record(lab, "p", lambda: lab.put("a", "a"))
+    run_until(None, lambda: prune(lab.folders.data, 30, 5000))
+    os.truncate(next(store.git_dir.glob("objects/pack/*.idx")), 100)
+    assert any(".pack is damaged" in found for found in find_damage(lab.folders.data))
+    assert prune(lab.folders.data, 30, 5000).problems == ()
+    assert files_after(store, log) == {"a": b"a"}
+
+
 def test_a_damaged_last_snapshot_does_not_cost_the_next(lab, store):
     log = record(lab, "p", lambda: lab.put("a", "a"))
     os.truncate(store.path_of(read_log(log)[-1].tree), 5)

@@ -1,0 +1,90 @@
+"""Reading the changed files of a folder into the store."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable
+
+from turnback.storage.capture.folder import (
+    Folder,
+)
+from turnback.storage.capture.stat_cache import (
+    UNTRUSTED,
+)
+from turnback.storage.snapshots.limits import Limits
+from turnback.storage.snapshots.objects import ChangedWhileRead
+from turnback.storage.snapshots.state import LeftOut, State, is_repository_name, unknown
+from turnback.storage.snapshots.trees import Trees
+from turnback.storage.workspace.directory import Workspace
+
+Progress = Callable[[int, int], None]  # files read, and files to read; it may raise to cancel
+
+_TRIES = 3  # to read a file while it holds still
+
+
+class Reader:
+    def __init__(
+        self, workspace: Workspace, limits: Limits, left_out: set[str], progress: Progress | None
+    ) -> None:
+        self.workspace, self.limits, self.progress = workspace, limits, progress
+        self.trees = Trees(workspace.store)
+        self.left_out = left_out  # turnback's and Claude's own folders
+        self.files_read = self.files_to_read = 0
+
+    def listing(self, folder: Folder, subtrees: list[str]) -> dict[str, State]:
+        known, now = folder.known, folder.now
+        before = self.trees.listing(known.tree)
+        inside = dict(zip(now.folders, subtrees, strict=True))
+        if folder.statuses is None:
+            return {**before, **{n: before[n]._replace(blob=tree) for n, tree in inside.items()}}
+        last_seen = dict(zip(known.names, known.signatures, strict=True))
+        ignored = set(now.ignored)
+        listing = {}
+        for name, status, signature in zip(now.names, folder.statuses, now.signatures, strict=True):
+            if name in inside:
+                listing[name] = State("folder", stat.S_IMODE(status.st_mode), inside[name])
+            elif name in ignored and is_repository_name(name):
+                listing[name] = unknown(LeftOut.REPOSITORY)
+            elif name in ignored:
+                own = folder.prefix + name in self.left_out
+                listing[name] = unknown(LeftOut.IGNORED, 0 if own else signature)
+            elif last_seen.get(name) == signature and before[name].kind != "unknown":
+                listing[name] = before[name]
+            else:
+                listing[name] = self._read(folder, name, status, signature)
+            self.files_read += 1
+        return listing
+
+    def _read(self, folder: Folder, name: str, status: os.stat_result, signature: int) -> State:
+        if self.progress:
+            self.progress(self.files_read, self.files_to_read)
+        if stat.S_ISDIR(status.st_mode):  # too deep to be entered
+            return unknown(LeftOut.TOO_LARGE, signature)
+        if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
+            return unknown(LeftOut.SPECIAL)
+        if status.st_size > self.limits.max_file_mb * 10**6:
+            return unknown(LeftOut.TOO_LARGE, signature)
+        path = self.workspace.absolute(folder.prefix + name)
+        for _ in range(_TRIES):
+            try:
+                state = self.workspace.read_state(path)
+            except ChangedWhileRead:
+                continue
+            except OSError as error:
+                if error.filename != path:  # the store failed, not the file
+                    raise
+                return left_out_for_now(folder, reason_for(error), signature)
+            if state and state.kind != "folder":
+                return state
+        return left_out_for_now(folder, LeftOut.BUSY, signature)
+
+
+def left_out_for_now(folder: Folder, reason: LeftOut, signature: int) -> State:
+    """An entry that is left out this time. The next snapshot tries it again."""
+    folder.now = folder.now._replace(signature=UNTRUSTED)
+    return unknown(reason, signature)
+
+
+def reason_for(error: OSError) -> LeftOut:
+    was_replaced = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP)
+    return LeftOut.BUSY if was_replaced else LeftOut.UNREADABLE
