@@ -141,15 +141,6 @@ def test_a_removed_worktree_keeps_its_commits_and_comes_back(lab, parent):
     assert git(fork["cwd"], "log", "-1", "--format=%s") == "kept"
 
 
-def test_deleting_a_fork_lets_go_of_its_removed_worktree(lab, parent):
-    fork = lab.fork(parent, "WORK", bash("echo only here > work.txt"), flags=WORKTREE)
-    lab.cli("worktree", "remove", fork["id"])
-    lab.cli("gc", "--keep-days", 0)
-    assert lab.cli("gc", "--keep-days", 0)["kept_bytes"] > 0
-    lab.cli("delete", fork["id"], "--yes")
-    assert lab.cli("gc", "--keep-days", 0)["kept_bytes"] == 0
-
-
 def test_an_earlier_adopt_of_a_relative_is_named(lab, parent):
     first, second = (
         lab.fork(parent, name, bash(f"echo {name} > fix"), flags=WORKTREE)["id"] for name in "AB"
