@@ -128,7 +128,7 @@ class Kind(Enum):
         "which the turns' own records tell.",
     )
     STEP_NOT_RECORDED = "gap", "The start of step {step} of turn {turn} was not recorded."
-    WORKTREE_UNREAD = "doubt", "{why} Only what the branch's turns recorded is taken."
+    WORKTREE_GONE = "gap", "{why} Only what its turns recorded is known."
     UNDONE_AT_END = (
         "note",
         "{turns} undone, but the branch has not run since, so that still counts.",

@@ -1,5 +1,6 @@
 """The points of a branch whose files can be asked for, and the one way to get them."""
 
+import os
 from dataclasses import dataclass
 from functools import partial
 
@@ -112,7 +113,9 @@ def _result(files: BranchFiles, since: ForkPoint, progress: Progress | None) -> 
             take = partial(snapshot_now, files.catalog, files.workspace, progress)
             return Tree(files.trees, whole_snapshot(files.workspace, take))
         except Refusal as refusal:
-            notices.append(Kind.WORKTREE_UNREAD.about(why=refusal))
+            if os.path.isdir(files.workspace.root):
+                raise
+            notices.append(Kind.WORKTREE_GONE.about(why=refusal))
     tree = _shifted(files, since, len(files.history.turns))
     for turn in files.history.turns[_shared(files, since) :]:
         delta = files.delta(turn)

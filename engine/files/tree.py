@@ -24,7 +24,7 @@ class Tree:
     @property
     def gaps(self) -> tuple[str, ...]:
         """What is not known of it."""
-        return texts(self.notices, "gap", "uncovered", "doubt")
+        return texts(self.notices, "gap", "uncovered")
 
     def get(self, path: str) -> State | None:
         if path in self.overlay:

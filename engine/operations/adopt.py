@@ -84,6 +84,8 @@ def _from_worktree(files: BranchFiles, worktree: Worktree, choice: Choice, inste
     catalog, branch = files.catalog, files.branch
     journal = Journal(target := Workspace(catalog.folders.data, worktree.origin))
     base, result = Tree(files.trees, worktree.base), resolve(files, Result())
+    if gone := [notice.text for notice in result.notices if notice.kind is Kind.WORKTREE_GONE]:
+        raise Refusal(gone[0])
     for operation in journal.in_force:
         if operation.adoption and operation.adoption.worktree == worktree.path:
             base = base.holding(operation.adoption.bases)
