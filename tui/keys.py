@@ -34,12 +34,12 @@ AT_TIMES = (
 MAIN = (
     Key("resume", "r", "Resume this branch", "resume", "running.resume", "branch", True),
     Key("fork", "f", "Fork after this turn", "fork", "running.fork", "turn", True),
-    Key("changes", "d", "Go to the files that this turn changed", "changes", VIEW, "turn", True, gives_way=True),
     Key("undo", "u", "Undo the latest turn that changed files", "undo", "undoing.undo", "turn"),
     Key("redo", "U", "Redo: reverse the newest undo, rewind or adopt", "redo", "undoing.redo", "branch"),
     Key("rewind", "w", "Rewind to before this turn, or summarize", "rewind", "undoing.rewind", "turn"),
     Key("compare", "c", "Compare with the marked branch, else the parent", "compare", "comparing.compare", "branch"),
     Key("search", "slash", "Search every project", "search", "finding.search", "", True),
+    Key("changes", "d", "Go to the files that this turn changed", "changes", VIEW, "turn", True, gives_way=True),
     Key("new", "n", "New session, in this branch's project", "new", "running.new", "", True),
     Key("fork_worktree", "F", "Fork into a worktree with this turn's files", "worktree", "running.fork_worktree", "turn", True),
     Key("edit", "e", "Edit this prompt and retry it, as a fork", "edit", "running.edit", "turn", True),

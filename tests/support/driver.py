@@ -1,7 +1,11 @@
 """Presses keys in the app, and reads its screen."""
 
 import asyncio
+import os
 from contextlib import asynccontextmanager
+
+from textual import events
+from textual.widgets import Input, TextArea
 
 from turnback.engine.recording.installing import note_hooks_offered
 from turnback.engine.sessions.catalog import Catalog
@@ -45,17 +49,25 @@ class Driver:
         await self.until(lambda: all(text in self.screen + self.told for text in texts))
 
     async def press(self, *keys, see=""):
-        await self.pilot.press(*keys)
+        for key in keys:
+            if len(key) == 1 and isinstance(self.app.focused, Input | TextArea):
+                self.app.post_message(events.Key(key, key))  # text needs no pause between keys
+            else:
+                await self.pilot.pause(0)
+                await self.pilot.press(key)
+        await self.pilot.pause(0)
         await self.see(see)
 
     async def send(self, text, see=""):
         await self.press(*text, "enter", see=see)
 
-    async def settle(self):
-        """Wait for every action, run and load to end."""
+    async def settle(self, but=""):
+        """Wait for every action, run and load to end, but for one group of workers."""
 
         def quiet():
-            busy = [w for w in self.app.workers if w.group != "follow" and not w.is_finished]
+            busy = [
+                w for w in self.app.workers if w.group not in ("follow", but) and not w.is_finished
+            ]
             return not busy and not self.browser.runs.by_branch
 
         await self.pilot.pause()
@@ -81,3 +93,12 @@ async def running(size=(160, 40), *, offer_hooks=False, **options):
             )
         )
         yield driver
+
+
+def program(lab, name, body):
+    """Puts a shell script on the PATH."""
+    path = lab.root / "bin" / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    os.environ["PATH"] = f"{path.parent}:{lab.path}"

@@ -1,0 +1,78 @@
+"""Undo and redo."""
+
+import asyncio
+
+import pytest
+
+from tests.support.driver import running
+from turnback.tui.browser import stray_typing
+
+
+async def test_undo_goes_back_turn_by_turn_and_redo_returns(lab, edited):
+    start = lab.tree()
+    async with running() as app:
+        await app.press("u", see="Undo turn 2: restored b.txt, c.txt.\nU brings it back.")
+        await app.see("Changes · turn 2 · undone")
+        await app.settle()
+        await app.press("u", see="Undo turn 1")
+        assert [lab.text(f"{name}.txt") for name in "abc"] == ["old\n"] * 3
+        await app.settle()
+        await app.press("U", "U")
+        await app.settle()
+    assert lab.tree() == start
+
+
+async def test_undo_asks_which_turn_while_an_earlier_one_is_being_read(lab, session):
+    await asyncio.to_thread(lab.sdk, "TWO", lab.write("b", "b\n"), resume=session)
+    async with running() as app:
+        await app.see("+1 -1 ◇")
+        await app.press("l", "g", "u", see="Undo which turn?")
+        await app.see("[x] a.txt")
+        await app.press("enter", see="restored a.txt")
+        assert (lab.text("a.txt"), lab.text("b")) == ("zero\n", "b\n")
+
+
+@pytest.mark.parametrize("typed", ["ut", "bu", "wi"])
+async def test_typing_on_after_a_reply_changes_no_file(lab, edited, monkeypatch, typed):
+    lab.model.scripts["more"] = ["went on"]
+    async with running() as app:
+        await app.press("r", see="Resume")
+        await app.send("more", see="went on")
+        await app.settle()
+        with monkeypatch.context() as patch:
+            patch.setattr(stray_typing, "PAUSE", 600)
+            await app.press(*typed, see="That looked like typing")
+        await app.settle()
+        assert (lab.text("b.txt"), app.app.screen) == ("new\n", app.browser)
+        await app.press("escape", "u", see="Undo turn 2")
+        assert lab.text("b.txt") == "old\n"
+
+
+async def test_a_conflict_can_keep_both_sides(lab, session):
+    async with running() as app:
+        await app.press("u", see="Undo turn 1")
+        lab.put("a.txt", "mine\n")
+        await app.press("U", see="b both")
+        await app.press("b", see="[x] a.txt")
+        await app.press("enter", see="Redo turn 1: updated a.txt.\na.txt gets both sides")
+        assert lab.text("a.txt") == "mine\none\n"
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "row"),
+    [("t", "MINE\n1\n2\n3\n", "undone"), ("b", "MINE\n1\n2\n3\nmine\n", "part undone")],
+)
+async def test_a_clash_can_be_settled_without_losing_edits_elsewhere(lab, key, text, row):
+    lab.put("a", "0\n1\n2\n3\n")
+    await asyncio.to_thread(
+        lab.sdk, "ONE", *lab.edit("a", "3\n", "3\nagent\n"), lab.write("b", "b")
+    )
+    lab.put("a", "MINE\n1\n2\n3\nmine\n")
+    async with running() as app:
+        await app.press("u", see="if merged by lines")
+        assert "- MINE" not in app.screen
+        await app.press(key, see="a loses 1 edited line: “mine”" if key == "t" else "[ ] a")
+        await app.press("enter", see=f"  {row} ◇")
+        assert (lab.text("a"), set(lab.tree())) == (text, {"a"})
+        await app.press("U", see="Redo turn 1")
+        assert lab.text("a") == "MINE\n1\n2\n3\nmine\n"
