@@ -59,11 +59,6 @@ def write_note(path: str, note: Note) -> None:
     write_private(Path(path + WORKTREE_NOTE), msgspec.json.encode(note))
 
 
-def all_notes(data: Path) -> list[Note]:
-    notes = (data / "worktrees").glob(f"*{WORKTREE_NOTE}")
-    return [read_note(str(path).removesuffix(WORKTREE_NOTE)) for path in notes]
-
-
 def partial_path(path: str) -> str:
     """Where a worktree is while it is being built or taken apart."""
     return os.path.join(os.path.dirname(path), ".partial", os.path.basename(path))
