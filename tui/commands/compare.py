@@ -53,7 +53,8 @@ async def compare_command(
     for name, side in sides.items():
         if shell_command:
             console.progress(f"Checking {name.upper()}")
-            checked = fields[name]["check"] = await check(catalog, side, shell_command)
+            checked = await check(catalog, side, shell_command)
+            fields[name]["check"] = checked.as_json()
             lines += [
                 "",
                 f"── {name.upper()}: exit {checked.exit_code} in {checked.seconds:.1f} s",
