@@ -56,20 +56,16 @@ def undone_but_held(files: BranchFiles) -> list[Notice]:
 
 
 def _undos(files: BranchFiles) -> Iterator[tuple[Mark, bool]]:
-    """The marks of undos, rewinds and their reversals, each with whether it is a rejection."""
+    """What undos and rewinds took out, and redo did not bring back. Each is a rejection or not."""
     journal, starts = files.reader.journal, [turn.started for turn in files.history.turns]
-    for operation in journal.operations:
-        undo = journal.chain_to(operation)[0]
+    for undo, marks in journal.unreversed_marks:
         if undo.kind == "adopt":
             continue
         next_run = min((start for start in starts if start > undo.time), default=None)
         put_back = _put_back(journal, undo, next_run) if next_run else set()
-        for mark in operation.marks:
-            went_on = next_run is not None and (mark.turn, mark.path) not in put_back
-            if undo.picked or went_on:
-                yield mark, True
-            elif next_run is None and operation is undo and journal.is_in_force(undo):
-                yield mark, False
+        for mark in marks:
+            if undo.picked or (mark.turn, mark.path) not in put_back:
+                yield mark, undo.picked or next_run is not None
 
 
 def _put_back(journal: Journal, undo: Operation, until: float) -> set[tuple[str, str]]:

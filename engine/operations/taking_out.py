@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.shifts import Move, Shift
+from turnback.engine.files.holding import held_by_workspace
+from turnback.engine.files.shifts import Move, Shift, shifts_between
 from turnback.engine.operations.picking import picked
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.snapshots.carry import carry
 from turnback.storage.snapshots.state import Change, State
 from turnback.storage.workspace.planner import Planner
-from turnback.storage.workspace.undone import Mark
+from turnback.storage.workspace.undone import Mark, Undone
 
 
 def standing(
@@ -47,17 +48,19 @@ def take_out(
     for move in moves:
         by_path[move.change.path].append(move)
     whole = {path: Shift(_together(files, its), its) for path, its in by_path.items()}
+    replayed = _rearranged(files, moves)
+    whole |= replayed
     planner.pickable |= {path: shift.change for path, shift in whole.items()}
     shown = (change.inverted() for turn in turns for change in files.changes(turn).values())
     shifts = picked(files.store, whole, planner.choice, shown)
     in_full: defaultdict[str, dict[str, Move]] = defaultdict(dict)
     for path, shift in shifts.items():
         planner.marks += [move.mark for move in shift.moves]
-        if shift is whole[path]:
+        if shift is whole[path] and path not in replayed:
             for move in shift.moves:
                 in_full[move.turn.key][path] = move
         else:
-            planner.add(shift.change)
+            planner.add(shift.change, shift.change.after_variants)
     for turn in turns:
         _take_out_turn(planner, files, turn, in_full[turn.key])
 
@@ -80,6 +83,20 @@ def _take_out_turn(
     for path, move in moves.items():
         if not move.is_whole:
             planner.add(Change(path, move.have, move.want))
+
+
+def _rearranged(files: BranchFiles, moves: list[Move]) -> dict[str, Shift]:
+    """Once an adopt has moved the turns under these, what they found there is out of date."""
+    journal = files.reader.journal
+    adopts = [op for op in journal.operations if journal.chain_to(op)[0].kind == "adopt"]
+    last_moved = {mark.path: operation.time for operation in adopts for mark in operation.marks}
+    paths = {m.change.path for m in moves if m.turn.started < last_moved.get(m.change.path, 0)}
+    if not paths:
+        return {}
+    marks = [mark for operation in journal.operations for mark in operation.marks]
+    marks += [move.mark for move in moves if move.change.path in paths]
+    have = held_by_workspace(files)
+    return shifts_between(files, have, have._replace(undone=Undone(marks)))
 
 
 def _together(files: BranchFiles, moves: list[Move]) -> Change:

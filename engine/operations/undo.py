@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.steps import without_steps
 from turnback.engine.operations.picking import ids_in
 from turnback.engine.operations.safety import (
@@ -16,7 +16,7 @@ from turnback.engine.operations.safety import (
 from turnback.engine.operations.taking_out import is_applied, standing, take_out
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
-from turnback.engine.sessions.history import NumberedTurn, load_history
+from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, texts
 from turnback.storage.snapshots.state import Change
@@ -71,7 +71,7 @@ async def plan_rewind(
 
 async def _open(catalog: Catalog, branch: Branch) -> BranchFiles:
     require_directory(branch)
-    return BranchFiles(catalog, await load_history(catalog, branch))
+    return await open_files(catalog, branch)
 
 
 def _numbered(turns: Sequence[NumberedTurn]) -> str:

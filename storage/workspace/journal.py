@@ -94,6 +94,20 @@ class Journal:
         return chain[::-1]
 
     @cached_property
+    def unreversed_marks(self) -> list[tuple[Operation, list[Mark]]]:
+        """Each undo, rewind and adopt, with those of its marks that its reversals have left."""
+        latest = {
+            (self.chain_to(operation)[0].number, mark.turn, mark.path, mark.subject): mark
+            for operation in self.operations
+            for mark in operation.marks
+        }
+        return [
+            (op, [m for m in op.marks if latest[op.number, m.turn, m.path, m.subject] == m])
+            for op in self.operations
+            if op.reverses not in self._by_number
+        ]
+
+    @cached_property
     def undone(self) -> Undone:
         return self.undone_at(float("inf"))
 
