@@ -134,6 +134,24 @@ class Kind(Enum):
         "{turns} undone, but the branch has not run since, so that still counts.",
     )
 
+    # Diffs.
+    NOT_RECORDED = "gap", "Changed too, but the contents were not recorded: {paths}."
+    ONLY_TOLD = (
+        "gap",
+        "Only the transcript tells of {paths}, so white space may differ, and it is only to read.",
+    )
+    MAY_BE_MISSING = (
+        "gap",
+        "There are no snapshots of {turns}, so changes made by shell commands may be missing.",
+    )
+    FROM_CHECKPOINTS = (
+        "gap",
+        "There is no snapshot of that moment. {paths} is as the nearest record has it, which may "
+        "lack changes made by shell commands or by hand.",
+    )
+    CHANGED_BY_OTHERS = "note", "Changed during the turn, outside the agent's tool calls: {paths}."
+    NOT_IN_PATCH = "gap", "`git apply` will not make the change to {paths}."
+
     # The files that a fork starts from.
     OTHERS_STILL_THERE = "note", "The files still hold the changes of {prompts}."
     TOO_LARGE_TO_COPY = (

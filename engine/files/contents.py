@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.diffs import MAX_DIFF_BYTES, Diff, as_text, count_changes, diff_texts
 from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.snapshots.shown import describe
 from turnback.storage.snapshots.state import ANY_MODE, Change, State, is_folder
-from turnback.storage.text import size
 from turnback.storage.transcripts.model import FileChange
 
 _MOST_COUNTED = 500  # files of one turn whose lines are counted
@@ -41,7 +41,7 @@ def diff_states(store: ObjectStore, old: State | None, new: State | None) -> Dif
     """The difference by lines, or one line that sums it up."""
     texts = [_text(store, state) if state else "" for state in (old, new)]
     if texts[0] is None or texts[1] is None:
-        return f"{_describe(store, old)} → {_describe(store, new)}"
+        return f"{describe(store, old)} → {describe(store, new)}"
     diff = diff_texts(texts[0], texts[1])
     if diff.edits:
         return diff
@@ -49,7 +49,7 @@ def diff_states(store: ObjectStore, old: State | None, new: State | None) -> Dif
         return "Only the encoding or the final newline differs"
     if old and new and (old.mode == new.mode or ANY_MODE in (old.mode, new.mode)):
         return "The same on both sides"
-    return f"{_describe(store, old)} → {_describe(store, new)}"
+    return f"{describe(store, old)} → {describe(store, new)}"
 
 
 def _text(store: ObjectStore, state: State) -> str | None:
@@ -57,23 +57,3 @@ def _text(store: ObjectStore, state: State) -> str | None:
         return None
     text = as_text(store.get(state.blob))
     return None if text is False else text
-
-
-def _describe(store: ObjectStore, state: State | None) -> str:
-    if state is None:
-        return "nothing"
-    if state.kind == "folder":
-        return f"folder, mode {state.mode:o}"
-    if state.kind == "unknown" or not store.has(state.blob):
-        return "not recorded"
-    if state.kind == "link":
-        return f"link to {store.get(state.blob).decode(errors='replace')}"
-    length = store.size(state.blob)
-    kind = (
-        "huge file"
-        if length > MAX_DIFF_BYTES
-        else "binary"
-        if _text(store, state) is None
-        else "text"
-    )
-    return f"{kind}, {size(length)}" + (f", mode {state.mode:o}" if state.mode != ANY_MODE else "")

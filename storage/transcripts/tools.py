@@ -80,6 +80,7 @@ class Outcome(Struct, frozen=True, rename="camel"):
     """A `toolUseResult`. Its patch drops CRs and expands tabs, so it is for display only."""
 
     id: str = ""
+    type: str = ""  # from Write: "create" or "update"
     file_path: str = ""
     structured_patch: tuple[Hunk, ...] = ()
     old_string: str | None = None

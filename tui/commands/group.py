@@ -6,6 +6,7 @@ import click
 
 _SECTIONS = {
     "Look": {"list": "browse", "tree": "browse", "show": "browse", "search": "search"},
+    "See changes": {"diff": "changes", "cat": "changes"},
     "Run": {"run": "run", "resume": "run", "fork": "run", "handoff": "handoff"},
     "Undo": {
         "undo": "undo",
@@ -23,7 +24,6 @@ _SECTIONS = {
 _MODULES = {"open": "launch"} | {n: m for names in _SECTIONS.values() for n, m in names.items()}
 _OTHER_WORDS = {
     "restore": "archive ID --restore",
-    "diff": "compare",
     "find": "search",
     "help": "--help",
     "config": "doctor",
