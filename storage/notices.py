@@ -152,6 +152,12 @@ class Kind(Enum):
     CHANGED_BY_OTHERS = "note", "Changed during the turn, outside the agent's tool calls: {paths}."
     NOT_IN_PATCH = "gap", "`git apply` will not make the change to {paths}."
 
+    # A file's versions.
+    EDITS_NOT_KNOWN = (
+        "gap",
+        "{turns} edited {paths} and left no usable record, so those lines have no known author.",
+    )
+
     # The files that a fork starts from.
     OTHERS_STILL_THERE = "note", "The files still hold the changes of {prompts}."
     TOO_LARGE_TO_COPY = (

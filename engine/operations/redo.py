@@ -5,8 +5,8 @@ import os
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.operations.safety import branches_in, present_doubts
+from turnback.engine.files.deltas.placing import branches_in, workspace_of
+from turnback.engine.operations.safety import present_doubts
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import Refusal
@@ -36,7 +36,7 @@ class Logged(Struct, frozen=True):
 
 
 async def plan_redo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE) -> Plan:
-    """Reverse the branch's newest undo, rewind or adopt that is not yet reversed."""
+    """Reverse the branch's newest undo, rewind, adopt or restore that is not yet reversed."""
     if operation := await reading(next_to_redo, catalog, branch):
         return await plan_reversal(catalog, operation, choice)
     raise Refusal("Nothing to redo: no undo, rewind or adopt of this branch is in force.")

@@ -19,17 +19,8 @@ from turnback.storage.git.repository import (
 )
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.transcripts.entries import ToolCall
-from turnback.storage.transcripts.model import Branch
 from turnback.storage.transcripts.tool_names import EDITING
 from turnback.storage.workspace.directory import Workspace, is_worktree, workspace_root
-from turnback.storage.workspace.spelling import fold
-
-
-def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> list[Branch]:
-    recent = [b for b in catalog.branches.values() if b.updated >= since or b.status == "running"]
-    directories = {b.cwd for b in recent if b.cwd and is_within(fold(b.cwd), fold(workspace.root))}
-    here = {cwd for cwd in directories if workspace_root(cwd) == workspace.root}
-    return [branch for branch in recent if branch.cwd in here]
 
 
 def present_doubts(catalog: Catalog, workspace: Workspace) -> list[Notice]:

@@ -61,7 +61,7 @@ class Trees:
     def listing(self, tree: str) -> Listing:
         if tree not in self._listings:
             listing = {
-                os.fsdecode(name): _state(int(mode, 8), blob.hex())
+                os.fsdecode(name): entry_state(int(mode, 8), blob.hex())
                 for mode, name, blob in _ENTRY.findall(self.store.get(tree))
             }
             # Older snapshots hold what is inside `.jj` and the like.
@@ -69,13 +69,16 @@ class Trees:
             self._listings[tree] = listing | stores
         return self._listings[tree]
 
+    def entry(self, tree: str, name: str) -> State | None:
+        return self.listing(tree).get(name)
+
     def lookup(self, tree: str, path: str) -> State | None:
         """What a snapshot has at a path. Everything inside an unknown folder is unknown."""
         state: State | None = State("folder", 0, tree)
         for name in path.split("/"):
             if state is None or state.kind != "folder":
                 return state if state and state.kind == "unknown" else None
-            state = self.listing(state.blob).get(name)
+            state = self.entry(state.blob, name)
         return _public(state)
 
     def diff(self, old_tree: str, new_tree: str, prefix: str = "") -> Iterator[Change]:
@@ -118,7 +121,7 @@ class Trees:
         return {change.path: change.after for change in self.diff("", tree) if change.after}
 
 
-def _state(mode: int, blob: str) -> State:
+def entry_state(mode: int, blob: str) -> State:
     kind = stat.S_IFMT(mode)
     if kind == _GITLINK:
         return State("unknown", 0, blob)

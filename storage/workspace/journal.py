@@ -16,7 +16,7 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.undone import Mark, Undone
 
 FORMAT = 2
-OperationKind = Literal["undo", "rewind", "adopt", "redo"]
+OperationKind = Literal["undo", "rewind", "adopt", "restore", "redo"]
 
 
 class Step(Struct, frozen=True):

@@ -19,6 +19,13 @@ def workspace_of(catalog: Catalog, branch: Branch) -> Workspace:
     return Workspace(catalog.folders.data, workspace_root(branch.cwd or _NOWHERE))
 
 
+def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> list[Branch]:
+    recent = [b for b in catalog.branches.values() if b.updated >= since or b.status == "running"]
+    directories = {b.cwd for b in recent if b.cwd and is_within(fold(b.cwd), fold(workspace.root))}
+    here = {cwd for cwd in directories if workspace_root(cwd) == workspace.root}
+    return [branch for branch in recent if branch.cwd in here]
+
+
 class Placer:
     def __init__(self, catalog: Catalog, branch: Branch) -> None:
         self.catalog, self.branch = catalog, branch

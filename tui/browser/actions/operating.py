@@ -63,8 +63,8 @@ async def tell(context: Context, plan: Plan, first: str = "") -> None:
     if any(worktree and worktree.path == plan.root for worktree in worktrees):
         lines.append("That was in the fork's own worktree.")
     if plan.changed and plan.kind != "redo":
-        key = first + keys.first_of("redo")
-        lines.append(f"{key} {'reverses this' if plan.kind == 'adopt' else 'brings it back'}.")
+        key, took_out = first + keys.first_of("redo"), plan.kind in ("undo", "rewind")
+        lines.append(f"{key} {'brings it back' if took_out else 'reverses this'}.")
     elif plan.changed:
         lines.append(f"Press {keys.first_of('operations')} to reverse this too.")
     context.say(*lines, severity="warning" if plan.uncovered else "information")

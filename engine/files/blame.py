@@ -1,0 +1,69 @@
+"""The turn that wrote each line of a file as it is now."""
+
+import os
+from typing import NamedTuple
+
+from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.versions.reading import versions_of
+from turnback.engine.files.versions.replay import Version
+from turnback.engine.files.versions.texts import VersionStore
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.diffs import MAX_DIFF_BYTES
+from turnback.storage.errors import BadRequest, Refusal
+from turnback.storage.files import is_within
+from turnback.storage.notices import Notice
+from turnback.storage.text import size
+from turnback.storage.threads import reading
+from turnback.storage.workspace.directory import Workspace, workspace_root
+
+
+class BlamedLine(NamedTuple):
+    number: int
+    text: str  # without its line end
+    by: OwnedTurn | None  # None if no recorded turn is known to have written it
+
+
+class Blame(NamedTuple):
+    lines: list[BlamedLine]
+    notices: list[Notice]
+
+
+async def blame(catalog: Catalog, path: str) -> Blame:
+    """`path` is absolute, or relative to the current directory. Links are followed."""
+    workspace, inside = await reading(_locate, catalog, path)
+    file = await versions_of(catalog, workspace, inside)
+    if (lines := await reading(blamed_lines, file.store, file.now)) is None:
+        raise Refusal(f"{path} is a binary file, so it has no lines to blame.")
+    return Blame(lines, file.notices)
+
+
+def blamed_lines(store: VersionStore, version: Version) -> list[BlamedLine] | None:
+    """None if the version is not a text that can be read."""
+    if (lines := store.lines(version.state)) is None:
+        return None
+    return [
+        BlamedLine(number, line.decode(errors="replace"), origin.by)
+        for number, (line, origin) in enumerate(zip(lines, version.origins, strict=True), 1)
+    ]
+
+
+def _locate(catalog: Catalog, path: str) -> tuple[Workspace, str]:
+    real = os.path.realpath(path)
+    if not os.path.exists(real):
+        raise BadRequest(
+            f"There is no file {path}. Blame is of a file as it is now; the app also shows the "
+            "versions of deleted files."
+        )
+    if not os.path.isfile(real):
+        raise BadRequest(f"{path} is not an ordinary file. Name one file.")
+    if os.path.getsize(real) > MAX_DIFF_BYTES:
+        raise Refusal(f"{path} is larger than {size(MAX_DIFF_BYTES)}, the most that blame reads.")
+    # Outside a repository, a workspace is wherever a session ran: take the nearest.
+    folder = os.path.dirname(real)
+    root = workspace_root(folder)
+    if not os.path.lexists(os.path.join(root, ".git")):
+        places = map(os.path.realpath, {b.cwd for b in catalog.branches.values() if b.cwd})
+        above = (place for place in places if is_within(folder, place))
+        root = workspace_root(max(above, key=len, default=folder))
+    workspace = Workspace(catalog.folders.data, root)
+    return workspace, workspace.locate(real)

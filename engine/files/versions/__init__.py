@@ -1,0 +1,1 @@
+"""One file through time, over all sessions of its workspace. `reading` is where to ask."""

@@ -1,0 +1,50 @@
+"""A plan that gives one file the bytes of one of its versions."""
+
+import os
+
+from turnback.engine.files.deltas.placing import workspace_of
+from turnback.engine.files.shifts import Shift
+from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.versions.replay import Version
+from turnback.engine.operations.picking import picked
+from turnback.engine.operations.safety import present_doubts
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.directory import require_directory
+from turnback.storage.errors import Refusal
+from turnback.storage.snapshots.state import Change, is_folder, unknown_reason
+from turnback.storage.threads import reading
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.journal import Journal
+from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
+from turnback.storage.workspace.planner import Planner
+
+
+async def plan_restore(
+    catalog: Catalog, branch: Branch, path: str, version: Version, choice: Choice = NO_CHOICE
+) -> Plan:
+    """In the branch's workspace. Unlike an undo, it replaces the file, and marks no turn as out."""
+    require_directory(branch)
+    return await reading(_plan, catalog, branch, path, version, choice)
+
+
+def _plan(catalog: Catalog, branch: Branch, path: str, version: Version, choice: Choice) -> Plan:
+    workspace, wanted = workspace_of(catalog, branch), version.state
+    if os.path.isdir(there := workspace.absolute(path)) and not os.path.islink(there):
+        raise Refusal(f"{path} is a folder now. Move it aside to restore the file.")
+    if is_folder(wanted):
+        raise Refusal(f"{path} was a folder then. Choose a version in which it is a file.")
+    if wanted and (unknown_reason(wanted) or not workspace.store.has(wanted.blob)):
+        raise Refusal(f"That version of {path} is not saved, so it cannot be restored.")
+    planner = Planner(workspace, choice, Journal(workspace))
+    change = planner.pickable[path] = Change(path, workspace.observe(path), wanted)
+    for shift in picked(workspace.store, {path: Shift(change, [])}, choice, ()).values():
+        planner.add(shift.change)
+    planner.notices += present_doubts(catalog, workspace)
+    return planner.finish("restore", f"restore {path} {_as_of(version, branch)}", [branch.id])
+
+
+def _as_of(version: Version, branch: Branch) -> str:
+    if not isinstance(cause := version.cause, OwnedTurn):
+        return "to an earlier version"
+    whose = "" if cause.branch.id == branch.id else f" of {cause.branch.id[:8]}"
+    return f"as of turn {cause.turn.number}{whose}"
