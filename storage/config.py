@@ -49,6 +49,12 @@ class SnapshotSettings(Struct, frozen=True):
 
 class WorktreeSettings(Struct, frozen=True):
     copy: tuple[str, ...] = (".env",)
+    setup: str = ""
+
+
+class CheckSettings(Struct, frozen=True):
+    timeout: Annotated[float, Meta(gt=0)] = 600  # seconds
+    keep_mb: Annotated[int, Meta(ge=0)] = 5000
 
 
 class ArchiveSettings(Struct, frozen=True):
@@ -62,6 +68,7 @@ class Config(Struct, frozen=True):
     snapshots: SnapshotSettings = SnapshotSettings()
     worktree: WorktreeSettings = WorktreeSettings()
     archive: ArchiveSettings = ArchiveSettings()
+    check: CheckSettings = CheckSettings()
 
 
 def load_config(folder: Path) -> tuple[Config, list[str]]:

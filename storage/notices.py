@@ -168,6 +168,29 @@ class Kind(Enum):
     OPERATED_ON_SINCE = "note", "Changed by an adopt, undo or rewind: {paths}."
     WRITTEN_SINCE = "note", "Changed by another branch: {paths}."
 
+    # Running in a worktree or in a check's copy.
+    NAMES_ORIGINAL = "doubt", "It may still reach the original through {paths}."
+    SHARED_ENVIRONMENT = (
+        "doubt",
+        "The environment {paths} is shared with the original. Imports look in this copy first, "
+        "but a package that the copy lacks comes from the original.",
+    )
+    BUILT_FROM_ORIGINAL = (
+        "doubt",
+        "Compiled from the original's sources: {paths}. Build it again to test changes to those.",
+    )
+    INSTALLED_FROM_ORIGINAL = (
+        "doubt",
+        "Installed from the original's sources, and not editable: {paths}. Imports may get that "
+        "code until it is installed again.",
+    )
+    GIT_FILTERS = (
+        "doubt",
+        "The copy has none of git's filters ({names}), so git sees their files as changed.",
+    )
+    GIT_FAILS = "doubt", "git does not work in the copy: {why}."
+    SETUP_FAILED = "doubt", "The setup command of [worktree] in the config failed ({why})."
+
     def __init__(self, weight: Weight, sentence: str) -> None:
         self.weight, self.sentence = weight, sentence
 
@@ -188,6 +211,18 @@ class Notice(NamedTuple):
 def texts(notices: Iterable[Notice], *weights: Weight) -> tuple[str, ...]:
     """The sentences of those with one of these weights, or of all."""
     return tuple(notice.text for notice in notices if not weights or notice.kind.weight in weights)
+
+
+Stored = list[tuple[str, tuple[str, ...], str]]
+
+
+def to_stored(notices: Iterable[Notice]) -> Stored:
+    return [(notice.kind.name, notice.paths, notice.text) for notice in notices]
+
+
+def from_stored(stored: Stored) -> list[Notice]:
+    known = Kind.__members__
+    return [Notice(known[kind], paths, text) for kind, paths, text in stored if kind in known]
 
 
 def as_json(notices: Iterable[Notice]) -> list[dict[str, object]]:

@@ -6,11 +6,13 @@ A thread cannot be killed, so each piece of work says which kind it is:
   and the result is dropped. The work is told to stop, and does at its next `stop_if_abandoned()`.
 - `writing` work is always awaited to its end, and only then does the cancellation go on. So no
   lock is released, no folder is removed and no app exits under a write that is still going.
+- `stoppable` work is both: it is told to stop, and awaited until it has cleared up.
 """
 
 import asyncio
 import threading
 from collections.abc import Callable
+from concurrent.futures import Executor
 from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import ParamSpec, TypeVar
@@ -36,12 +38,25 @@ async def reading(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) ->
 
 async def writing(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """If the work fails, that is raised in place of the cancellation: it must not go unseen."""
-    future, cancellation = _start(partial(work, *args, **kwargs), None), None
+    return await _to_the_end(_start(partial(work, *args, **kwargs), None), threading.Event())
+
+
+async def stoppable(work: Callable[[], T], thread: Executor | None = None) -> T:
+    abandoned = threading.Event()
+    try:
+        return await _to_the_end(_start(work, abandoned, thread), abandoned)
+    except Abandoned:
+        raise asyncio.CancelledError from None
+
+
+async def _to_the_end(future: asyncio.Future[T], cancelled: threading.Event) -> T:
+    cancellation = None
     while not future.done():
         try:
             await asyncio.wait([future])  # unlike a plain await, this never cancels the future
         except asyncio.CancelledError as error:
             cancellation = error
+            cancelled.set()
     result = future.result()
     if cancellation:
         raise cancellation
@@ -54,7 +69,9 @@ def stop_if_abandoned() -> None:
         raise Abandoned
 
 
-def _start(work: Callable[[], T], abandoned: threading.Event | None) -> asyncio.Future[T]:
+def _start(
+    work: Callable[[], T], abandoned: threading.Event | None, thread: Executor | None = None
+) -> asyncio.Future[T]:
     context = copy_context()
     context.run(_abandoned.set, abandoned)
-    return asyncio.get_running_loop().run_in_executor(None, context.run, work)
+    return asyncio.get_running_loop().run_in_executor(thread, context.run, work)

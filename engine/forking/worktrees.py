@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.files.now import snapshot_now
+from turnback.engine.forking.furnishing import Furnishing
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_record
 from turnback.engine.sessions.fork import NewWorktree, make_fork
@@ -22,7 +23,7 @@ from turnback.storage.snapshots.trees import Trees
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
-from turnback.storage.worktrees import directories, lifecycle, registration
+from turnback.storage.worktrees import lifecycle, registration
 from turnback.storage.worktrees.contents import is_present, unsaved_paths
 from turnback.storage.worktrees.directories import DamagedNote, Note, read_note, write_note
 
@@ -56,8 +57,9 @@ async def make_worktree_fork(
         workspace = Workspace(catalog.folders.data, path)
         with lifecycle.changing_lock(workspace):
             wanted = commit or read_head(source.root).commit
-            furnish = _furnishing(catalog, workspace, origin, listing, progress)
-            head = lifecycle.build(path, origin, wanted, furnish)
+            furnishing = Furnishing(catalog, workspace, (source.root, origin), listing, progress)
+            head = lifecycle.build(path, origin, wanted, furnishing.write)
+            furnishing.set_up()  # before the first snapshot, so that it is no change of the fork's
             base = snapshot_now(catalog, workspace, progress)
             write_note(path, Note(head, base))
         guarded = (*(inherited.guarded if inherited else ()), source.root)
@@ -84,8 +86,9 @@ async def bring_back(catalog: Catalog, branch: Branch, progress: Progress | None
             if is_present(path, note) or not note.removed:
                 return False
             listing = Trees(workspace.store).flatten(note.removed)
-            furnish = _furnishing(catalog, workspace, origin, listing, progress)
-            lifecycle.restore(workspace, origin, furnish, git_branch_for(branch))
+            furnishing = Furnishing(catalog, workspace, (origin,), listing, progress)
+            lifecycle.restore(workspace, origin, furnishing.write, git_branch_for(branch))
+            furnishing.set_up()
         return True
 
     return await writing(restore)
@@ -173,17 +176,3 @@ def _stopping_on_cancel(progress: Progress | None) -> Progress:
             raise asyncio.CancelledError
 
     return report
-
-
-def _furnishing(
-    catalog: Catalog,
-    workspace: Workspace,
-    origin: str,
-    listing: dict[str, State],
-    progress: Progress | None,
-) -> lifecycle.Furnish:
-    def furnish(directory: str) -> None:
-        directories.fill(workspace.store, listing, directory, progress)
-        directories.bring_along(catalog.config.worktree.copy, origin, directory)
-
-    return furnish

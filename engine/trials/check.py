@@ -1,27 +1,36 @@
-"""Running a command on a throwaway copy of one side's files."""
+"""Running a command on a copy of one moment's files, with their dependencies."""
 
 import asyncio
+import hashlib
 import os
-import signal
-import tempfile
-import time
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct, structs
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.compare import Side
-from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.files.moments import listing_of
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.files import private_folder
-from turnback.storage.notices import Notice, as_json
+from turnback.engine.trials.memory import project_of
+from turnback.storage.checks import pool, results
+from turnback.storage.checks.preparing import Contents, prepare
+from turnback.storage.dependencies.copying import moment
+from turnback.storage.dependencies.environment import variables_for
+from turnback.storage.dependencies.finding import find_pieces, without_pieces
+from turnback.storage.dependencies.renaming import Renaming
+from turnback.storage.dependencies.repointing import renaming_for
+from turnback.storage.dependencies.shell import run_shell
+from turnback.storage.git.repository import read_head
+from turnback.storage.notices import Kind, Notice, as_json, from_stored, to_stored
+from turnback.storage.snapshots.state import LeftOut, unknown_reason
+from turnback.storage.threads import stop_if_abandoned, stoppable
 from turnback.storage.workspace.spelling import true_path
-from turnback.storage.worktrees import directories as worktrees
+from turnback.storage.worktrees.rebuildable import BYTECODE
 
-_KEPT_OUTPUT = 200_000  # bytes, from the end
+_CHOOSE_THE_TOOLS = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH")
+_NOT_FOUND = 127  # the shell's status, which installing the program changes
 
 
 class Checked(Struct, frozen=True):
@@ -35,6 +44,11 @@ class Checked(Struct, frozen=True):
     @property
     def passed(self) -> bool:
         return self.exit_code == 0
+
+    @property
+    def is_verdict(self) -> bool:
+        """Whether the command itself ran to its end."""
+        return not self.timed_out and all(n.kind != Kind.SETUP_FAILED for n in self.notices)
 
     def as_json(self) -> dict[str, object]:
         return structs.asdict(self) | {"notices": as_json(self.notices)}
@@ -52,64 +66,121 @@ async def check_tree(
     progress: Callable[[str], None] | None = None,
     timeout: float | None = None,
     again: bool = False,
+    as_original: bool = False,
 ) -> Checked:
     """Run a shell command on a copy of `tree`. Cancelling stops it. Several may run at once.
 
     `progress` gets a short phrase, on the event loop. `timeout` is in seconds, and by default the
-    config's. With `again`, the command runs even if its result is remembered.
+    config's. With `again`, the command runs even if its result is remembered. With
+    `as_original`, a worktree's own dependencies are passed over, as suits its fork point.
     """
-    catalog, branch = files.catalog, files.branch
-    workspace, worktree = workspace_of(catalog, branch), catalog.worktree(branch)
-    scratch = os.path.realpath(
-        tempfile.mkdtemp(dir=private_folder(catalog.folders.cache / "checks"))
-    )
-    copy = os.path.join(scratch, os.path.basename(workspace.root))
-    cwd = os.path.normpath(
-        os.path.join(copy, os.path.relpath(true_path(branch.cwd), workspace.root))
-    )
+    loop, last = asyncio.get_running_loop(), ""
 
-    def fill() -> None:
-        os.makedirs(copy)
-        worktrees.fill(workspace.store, listing_of(files, tree), copy)
-        origin = worktree.origin if worktree else workspace.root
-        worktrees.bring_along(catalog.config.worktree.copy, origin, copy)
-        os.makedirs(cwd, exist_ok=True)
+    def report(activity: str) -> None:
+        nonlocal last
+        stop_if_abandoned()
+        if progress and activity != last:
+            loop.call_soon_threadsafe(progress, last := activity)
 
-    filling = asyncio.ensure_future(asyncio.to_thread(fill))
-    try:
-        await asyncio.shield(filling)
-        if progress:
-            progress("running")
-        return await _run(command, cwd, scratch, timeout)
-    finally:
-        await asyncio.wait([filling])
-        await asyncio.to_thread(worktrees.remove_tree, scratch)
+    def work() -> Checked:
+        report("preparing")
+        job = _Job(files, tree, command, as_original, report)
+        limit = timeout or files.catalog.config.check.timeout
+        return (None if again else job.recall()) or job.run(limit)
+
+    with ThreadPoolExecutor(1) as thread:  # of its own, or long checks would use up the app's
+        return await stoppable(work, thread)
 
 
-async def _run(command: str, cwd: str, ceiling: str, timeout: float | None) -> Checked:
-    began = time.monotonic()
-    with tempfile.TemporaryFile(dir=ceiling) as output:
-        process = await asyncio.create_subprocess_shell(
-            command,
-            cwd=cwd,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-            env=os.environ | {"GIT_CEILING_DIRECTORIES": ceiling, "PWD": cwd},
-        )
+class _Job:
+    def __init__(
+        self,
+        files: BranchFiles,
+        tree: Tree,
+        command: str,
+        as_original: bool,
+        report: Callable[[str], None],
+    ) -> None:
+        self.command, self.report = command, report
+        self.config, self.cache = files.catalog.config, files.catalog.folders.cache
+        self.workspace, project = files.workspace, project_of(files.catalog, files.branch)
+        sources = {source.root: source for source in (self.workspace, project)}
+        cwd = files.branch.cwd
+        self.inside = os.path.relpath(true_path(cwd), self.workspace.root)
+        self.roots = list(sources)
+        spelled = cwd.removesuffix(f"/{self.inside}")  # as the person reached it, through a link
+        self.roots += [spelled] if true_path(spelled) == self.workspace.root else []
+        listing = listing_of(files, tree)
+        self.sources = [project] if as_original else list(sources.values())
+        pieces = find_pieces(self.sources, listing, self.config.worktree.copy)
+        written = without_pieces(listing, pieces)
+        written = {path: state for path, state in written.items() if BYTECODE not in path}
+        commit = tree.commit or read_head(self.workspace.root).commit
+        self.contents = Contents(files.store, written, pieces, project.root, commit)
+        large = {path for path, s in listing.items() if unknown_reason(s) == LeftOut.TOO_LARGE}
+        large -= {piece.path for piece in pieces}
+        self.notices = [Kind.TOO_LARGE_TO_COPY.about(*sorted(large))] if large else []
+        facts = (project.root, commit, self.inside, command, self.config.worktree.setup, pieces)
+        tools = [os.environ.get(name) for name in _CHOOSE_THE_TOOLS]
+        self.key = hashlib.sha256(
+            ascii((facts, tools, sorted(written.items()))).encode()
+        ).hexdigest()
+
+    def recall(self) -> Checked | None:
+        watched = {piece.source for piece in self.contents.pieces}
+        watched.add(os.environ.get("VIRTUAL_ENV", ""))
+        result = results.recall(self.cache, self.key, list(filter(os.path.lexists, watched)))
+        if result is None:
+            return None
+        notices = tuple(from_stored(result.notices))
+        return Checked(result.exit_code, result.seconds, result.output, False, True, notices)
+
+    def run(self, timeout: float) -> Checked:
         try:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), timeout)
-            timed_out = process.returncode is None
+            with pool.claimed(self.cache, self.sources[0].folder.name) as slot:
+                began = moment(str(slot.folder))
+                checked = self._run_in(slot, timeout)
         finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            code = await process.wait()
-        output.seek(max(0, os.fstat(output.fileno()).st_size - _KEPT_OUTPUT))
-        return Checked(
-            code,
-            round(time.monotonic() - began, 3),
-            output.read().decode(errors="replace"),
-            timed_out,
-        )
+            pool.trim(self.cache, self.config.check.keep_mb * 10**6)
+        if checked.is_verdict and 0 <= checked.exit_code != _NOT_FOUND:
+            told = to_stored(checked.notices)
+            result = results.Result(began, checked.exit_code, checked.seconds, checked.output, told)
+            results.keep(self.cache, self.key, result)
+        else:
+            results.forget(self.cache, self.key)
+        return checked
+
+    def _run_in(self, slot: pool.Slot, timeout: float) -> Checked:
+        copy = str(slot.folder / "copy" / os.path.basename(self.contents.origin))
+        renaming = renaming_for(self.roots, self.contents.pieces, copy)
+        notices = self.notices + prepare(slot, copy, self.contents, renaming, self.report)
+        cwd, command = os.path.normpath(f"{copy}/{self.inside}"), renaming.command(self.command)
+        os.makedirs(cwd, exist_ok=True)
+        variables, reaching = self._variables(slot, copy, renaming, command)
+        notices += reaching
+
+        def run(command: str, cwd: str, activity: str, **more: str) -> Checked:
+            self.report(activity)
+            ran = run_shell(command, cwd, variables | more, timeout, stop_if_abandoned, [slot.lock])
+            return Checked(*ran, notices=tuple(notices))
+
+        if setup := self.config.worktree.setup:
+            done = run(setup, copy, "running setup", TURNBACK_ORIGINAL=self.contents.origin)
+            if not done.passed:
+                failed = Kind.SETUP_FAILED.about(why=f"exit {done.exit_code}")
+                return structs.replace(done, notices=(*done.notices, failed))
+        return run(command, cwd, "running")
+
+    def _variables(
+        self, slot: pool.Slot, copy: str, renaming: Renaming, command: str
+    ) -> tuple[dict[str, str], list[Notice]]:
+        variables, notices = variables_for(renaming, slot.folder / "finders", command)
+        folders = {"python": "bin", "node": ".bin"}
+        outermost = sorted(self.contents.pieces, key=lambda piece: piece.path.count("/"))
+        tools = [f"{copy}/{p.path}/{folders[p.kind]}" for p in outermost if p.kind in folders]
+        path = variables.get("PATH", os.environ.get("PATH", os.defpath))
+        variables["PATH"] = os.pathsep.join([path, *tools])
+        variables["GIT_CEILING_DIRECTORIES"] = os.path.dirname(copy)
+        if "PYTHONPYCACHEPREFIX" in os.environ:  # bytecode kept there would outlast its source
+            variables["PYTHONPYCACHEPREFIX"] = ""
+        return variables, notices

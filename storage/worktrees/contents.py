@@ -12,6 +12,7 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal
 from turnback.storage.worktrees.directories import Note, read_note
 from turnback.storage.worktrees.lifecycle import changing_lock
+from turnback.storage.worktrees.rebuildable import is_rebuildable
 
 
 def whole_snapshot(worktree: Workspace, take_snapshot: Callable[[], str]) -> str:
@@ -44,12 +45,16 @@ def is_present(path: str, note: Note) -> bool:
 
 
 def unsaved_paths(worktree: Workspace, origin: str, tree: str) -> tuple[str, ...]:
-    """What is in a worktree, but neither in its snapshot `tree` nor in the original."""
+    """What is in a worktree, but neither in its snapshot `tree` nor in the original.
+
+    Dependencies and caches do not count.
+    """
     listing = Trees(worktree.store).flatten(tree)
     unsaved = [
         path
         for path, state in listing.items()
         if state.kind == "unknown"
+        and not is_rebuildable(worktree.root, path)
         and not _same_file(worktree.absolute(path), os.path.join(origin, path))
     ]
     if os.path.isdir(worktree.absolute(".git")):  # a repository of its own, made there since

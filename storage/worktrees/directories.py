@@ -1,11 +1,9 @@
 """A worktree's note, and writing and removing its files."""
 
-import glob
 import os
 import re
-import shutil
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -13,7 +11,7 @@ from msgspec import Struct
 
 from turnback.storage.capture.walk import Progress
 from turnback.storage.errors import Failure, Refusal, explain, require_version
-from turnback.storage.files import is_within, write_private
+from turnback.storage.files import write_private
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import ANY_MODE, State
 from turnback.storage.workspace.directory import WORKTREE_NOTE
@@ -149,18 +147,3 @@ def _write(store: ObjectStore, state: State, target: str) -> None:
         with open(target, "xb") as file:
             file.writelines(store.stream(state.blob))
         os.chmod(target, 0o644 if state.mode == ANY_MODE else state.mode)
-
-
-def bring_along(patterns: Iterable[str], origin: str, into: str) -> None:
-    """Copy ignored files, such as `.env`, that a project needs in order to run."""
-    for pattern in patterns:
-        for name in glob.glob(pattern, root_dir=origin, recursive=True, include_hidden=True):
-            source, target = os.path.join(origin, name), os.path.join(into, name).rstrip("/")
-            inside = is_within(os.path.realpath(os.path.dirname(target)), into)
-            if os.path.lexists(target) or not inside or ".git" in Path(name).parts:
-                continue
-            os.makedirs(os.path.dirname(target), exist_ok=True)
-            if os.path.isdir(source) and not os.path.islink(source):
-                shutil.copytree(source, target, symlinks=True)
-            else:
-                shutil.copy2(source, target, follow_symlinks=False)

@@ -1,0 +1,1 @@
+"""The copies that checks run in, and the results that they gave."""

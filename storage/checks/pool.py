@@ -1,0 +1,97 @@
+"""The folders that checks run in: who has which, and how many are kept.
+
+A folder belongs to whoever holds the lock on it. Folders are claimed and given up for removal
+only under the pool's own lock, so none is removed between being found and being locked.
+"""
+
+import fcntl
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from turnback.storage.files import locked, private_folder
+from turnback.storage.worktrees.directories import remove_tree
+
+MOST_KEPT = 8
+
+
+class Slot(NamedTuple):
+    folder: Path
+    lock: int  # a command inherits it, so one that outlives turnback still holds the folder
+
+
+@contextmanager
+def claimed(cache: Path, name: str) -> Iterator[Slot]:
+    """The first folder of this name that nobody is using."""
+    with locked(cache / "checks.lock"):
+        folders = (private_folder(cache / "checks" / f"{name}-{number}") for number in count())
+        slot = next(filter(None, map(_claim, folders)))
+    try:
+        os.utime(slot.folder)
+        yield slot
+    finally:
+        os.close(slot.lock)
+
+
+def trim(cache: Path, keep_bytes: float, *, dry_run: bool = False) -> int:
+    """Remove idle copies, the longest unused first, down to the limit. Returns the bytes freed."""
+    sized = [(folder, _size(folder)) for folder in _newest_first(cache / "checks")]
+    kept = room_used = freed = 0
+    for folder, size in sized:
+        is_junk = folder.name.startswith(".")
+        if not is_junk and kept < MOST_KEPT and room_used + size <= keep_bytes and keep_bytes:
+            kept, room_used = kept + 1, room_used + size
+        elif _remove_if_idle(cache, folder, dry_run):
+            freed += size
+    return freed
+
+
+def forget_size(slot: Slot) -> None:
+    (slot.folder / "size").unlink(missing_ok=True)
+
+
+def _remove_if_idle(cache: Path, folder: Path, dry_run: bool) -> bool:
+    doomed = folder.with_name(f".{os.urandom(6).hex()}")
+    with locked(cache / "checks.lock"):
+        slot = _claim(folder) if folder.is_dir() else None
+        if slot is None:
+            return False
+        if not dry_run:
+            folder.rename(doomed)
+    try:
+        remove_tree(str(doomed))
+    finally:
+        os.close(slot.lock)
+    return True
+
+
+def _claim(folder: Path) -> Slot | None:
+    lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        return None
+    return Slot(Path(os.path.realpath(folder)), lock)
+
+
+def _newest_first(pool: Path) -> list[Path]:
+    used = {}
+    for folder in pool.glob("*"):
+        with suppress(OSError):
+            used[folder] = folder.stat().st_mtime_ns
+    return sorted(used, key=used.__getitem__, reverse=True)
+
+
+def _size(folder: Path) -> int:
+    with suppress(OSError, ValueError):
+        return int((folder / "size").read_text())
+    said = subprocess.run(["du", "-sk", folder], capture_output=True).stdout.split()
+    size = int(said[0]) * 1024 if said else 0
+    with suppress(OSError):
+        (folder / "size").write_text(str(size))
+    return size

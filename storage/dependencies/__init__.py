@@ -1,0 +1,1 @@
+"""Making a copy of a project run: its dependencies, and what in them names the original."""

@@ -1,0 +1,124 @@
+"""Making copied dependencies name the copy."""
+
+import glob
+import os
+import shlex
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from turnback.storage.dependencies.copying import forget_bytecode, links_in
+from turnback.storage.dependencies.finding import COMPILED, Piece
+from turnback.storage.dependencies.python import hooks_in, install_records, made_at, site_folders
+from turnback.storage.dependencies.renaming import Renaming
+from turnback.storage.files import is_within, write_private
+from turnback.storage.notices import Kind, Notice
+
+_LARGEST_SCRIPT = 2**20
+_LONGEST_HEADER = 127  # older kernels cut a `#!` line there
+
+
+def renaming_for(roots: Sequence[str], pieces: Iterable[Piece], copy: str) -> Renaming:
+    """From every name that the original and its dependencies go by, to their place in `copy`."""
+    names = dict.fromkeys(roots, copy)
+    for piece in pieces:
+        if piece.source and piece.kind in ("python", "node"):
+            names[piece.source] = os.path.join(copy, piece.path)
+        if piece.kind == "python":
+            own = made_at(piece.source or os.path.join(roots[0], piece.path))
+            if own.endswith(f"/{piece.path}") and own != piece.source:
+                names[own.removesuffix(f"/{piece.path}") or own] = copy
+    return Renaming(names)
+
+
+def repoint(piece: Piece, root: str, renaming: Renaming) -> list[Notice]:
+    """Mend a piece that lies under `root`. Returns what may still be the original's."""
+    top = os.path.join(root, piece.path)
+    for link in links_in(top):
+        _repoint_link(link, piece, root, renaming)
+    if os.path.islink(top):
+        return []
+    if piece.kind == "python":
+        return _repoint_environment(top, root, renaming)
+    if piece.kind == "node":
+        for script in (*_inside(top, ".bin/*"), *_inside(top, ".*.yaml"), *_inside(top, ".*.json")):
+            _rewrite(script, top, renaming)
+        return []
+    if piece.kind == "built" and (
+        piece.path.endswith(COMPILED) or any(_inside(top, f"**/*{end}") for end in COMPILED)
+    ):
+        return [Kind.BUILT_FROM_ORIGINAL.about(piece.path)]
+    text = _script_text(top)
+    return [Kind.NAMES_ORIGINAL.about(piece.path)] if renaming.text(text) != text else []
+
+
+def relink(link: str, target: str) -> None:
+    if target != os.readlink(link):
+        os.unlink(link)
+        os.symlink(target, link)
+
+
+def _repoint_link(link: str, piece: Piece, root: str, renaming: Renaming) -> None:
+    target = os.readlink(link)
+    reached = os.path.normpath(os.path.join(os.path.dirname(link), target))
+    if piece.source and not os.path.isabs(target) and not is_within(reached, root):
+        # It leads out of the project, as `file:../library` does, and the copy lies elsewhere.
+        original = piece.source + link.removeprefix(os.path.join(root, piece.path))
+        target = os.path.normpath(os.path.join(os.path.dirname(original), target))
+    relink(link, renaming.text(target) if os.path.isabs(target) else target)
+
+
+def _repoint_environment(top: str, root: str, renaming: Renaming) -> list[Notice]:
+    sites, frozen = site_folders(top), []
+    hooks = [hook for site in sites for hook in hooks_in(site)]
+    for path in (f"{top}/pyvenv.cfg", *_inside(top, "bin/*"), *hooks):
+        _rewrite(path, top, renaming)
+    for record in (record for site in sites for record in install_records(site)):
+        _rewrite(record, top, renaming)
+        text = _script_text(record)
+        is_ours = Renaming(dict.fromkeys(renaming.new_names.values(), "/")).urls(text) != text
+        if is_ours and '"dir_info"' in text and '"editable":true' not in text.replace(" ", ""):
+            frozen.append(os.path.relpath(os.path.dirname(record), root))
+    return [Kind.INSTALLED_FROM_ORIGINAL.about(*frozen)] if frozen else []
+
+
+def _rewrite(path: str, top: str, renaming: Renaming) -> None:
+    old, name = _script_text(path), os.path.basename(path)
+    if name == "direct_url.json":
+        new = renaming.urls(old)
+    elif old.startswith("#!/bin/sh") or name in ("activate", "activate.csh", "activate.fish"):
+        new = renaming.shell(old)
+    else:
+        new = _with_usable_header(old, renaming)
+    # A linked folder on the way could lead back to the original.
+    if new != old and is_within(os.path.realpath(path), os.path.realpath(top)):
+        mode = os.stat(path).st_mode & 0o7777
+        write_private(Path(path), os.fsencode(new), durable=False, mode=mode)
+        forget_bytecode(path)
+
+
+def _with_usable_header(old: str, renaming: Renaming) -> str:
+    """A `#!` line cannot be long or hold a space, so such a Python is started through `sh`."""
+    new = renaming.text(old)
+    header, _, body = new.partition("\n")
+    folder, python, rest = header[2:].rpartition("/bin/python")
+    is_unusable = " " in folder or len(os.fsencode(header)) > _LONGEST_HEADER
+    if not (new != old and header.startswith("#!") and python and is_unusable):
+        return new
+    version, _, options = rest.partition(" ")
+    start = f"{shlex.quote(folder + python + version)} {options}"
+    return f"#!/bin/sh\n'''exec' {start} \"$0\" \"$@\"\n' '''\n{body}"
+
+
+def _script_text(path: str) -> str:
+    """Empty for a link, a folder, a program or anything large."""
+    with suppress(OSError):
+        is_plain = os.path.isfile(path) and not os.path.islink(path)
+        if is_plain and os.path.getsize(path) <= _LARGEST_SCRIPT:
+            data = Path(path).read_bytes()
+            return "" if b"\0" in data else os.fsdecode(data)
+    return ""
+
+
+def _inside(folder: str, pattern: str) -> list[str]:
+    return glob.glob(f"{glob.escape(folder)}/{pattern}", recursive=True)

@@ -1,0 +1,67 @@
+"""Running a person's shell command to its end, its time limit, or a cancel."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+_KEPT_OUTPUT = 200_000  # bytes, from the end
+_PULSE = 0.05  # seconds
+# Set while a git hook runs, they would turn git in the copy towards the original.
+_GIT_PLACES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+)
+
+
+class Ran(NamedTuple):
+    exit_code: int
+    seconds: float
+    output: str
+    timed_out: bool
+
+
+def run_shell(
+    command: str,
+    cwd: str,
+    variables: Mapping[str, str],
+    timeout: float,
+    pulse: Callable[[], None],
+    inherited: Sequence[int] = (),
+) -> Ran:
+    """It blocks. `pulse` can stop it by raising. Whatever the command started ends with it."""
+    environment = {name: value for name, value in os.environ.items() if name not in _GIT_PLACES}
+    began = time.monotonic()
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(
+            command,
+            shell=True,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            pass_fds=inherited,
+            env=environment | dict(variables) | {"PWD": cwd},
+        )
+        waiter = threading.Thread(target=process.wait)  # a wait with a timeout would poll
+        waiter.start()
+        try:
+            while waiter.is_alive() and time.monotonic() - began < timeout:
+                pulse()
+                waiter.join(_PULSE)
+            timed_out, seconds = waiter.is_alive(), round(time.monotonic() - began, 3)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            waiter.join()
+        output.seek(max(0, os.fstat(output.fileno()).st_size - _KEPT_OUTPUT))
+        return Ran(process.returncode, seconds, output.read().decode(errors="replace"), timed_out)
