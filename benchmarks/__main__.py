@@ -3,12 +3,12 @@
 import platform
 import sys
 
-from benchmarks import diffing, reading, snapshotting, storing
+from benchmarks import blaming, diffing, reading, snapshotting, storing
 from benchmarks.corpus import CORPORA
 
-wanted = sys.argv[1:] or [*CORPORA, "snapshots", "store", "diff"]
-if unknown := set(wanted) - {*CORPORA, "snapshots", "store", "diff"}:
-    known = f"{', '.join(CORPORA)}, snapshots, store, diff"
+wanted = sys.argv[1:] or [*CORPORA, "snapshots", "store", "diff", "blame"]
+if unknown := set(wanted) - {*CORPORA, "snapshots", "store", "diff", "blame"}:
+    known = f"{', '.join(CORPORA)}, snapshots, store, diff, blame"
     sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {known}.")
 print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}", flush=True)
 if corpora := [name for name in wanted if name in CORPORA]:
@@ -19,3 +19,5 @@ if "store" in wanted:
     storing.report()
 if "diff" in wanted:
     diffing.report()
+if "blame" in wanted:
+    blaming.report()

@@ -28,7 +28,7 @@ def report() -> None:
     table(["20,000 files, 85 MB", ""], rows)
 
 
-def _make_project(project: Path) -> None:
+def make_project(project: Path) -> None:
     for number in range(20_000):
         path = project / f"package{number // 600}" / f"module{number // 20}" / f"file{number}.py"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -51,7 +51,7 @@ def _measure() -> None:
     from turnback.storage.workspace.apply import recover
 
     project, catalog, edits = Path.home() / "project", Catalog(), count()
-    _make_project(project)
+    make_project(project)
     recorder = Recorder(catalog.folders, Limits())
 
     def event(name: str, prompt: str = "timing") -> dict[str, str]:

@@ -1,0 +1,148 @@
+"""Blame beside `git blame`: how long it takes, and how often the two agree.
+
+For the agreement, the last 40 commits of a repository are replayed as turns of one session, through
+the recorder. It is this project's own, or the one that BLAME_REPOSITORY names, and is only read.
+"""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.long_session import BUSY_FILE, Transcript, long_session_home
+from benchmarks.measuring import (
+    ROOT,
+    SCRATCH,
+    TURNBACK,
+    inside,
+    medians,
+    table,
+    timed,
+    versus,
+)
+
+_COMMITS = 40
+
+
+def report() -> None:
+    git, engine, command = inside(__name__, long_session_home())
+    home = SCRATCH / "replay"
+    shutil.rmtree(home, ignore_errors=True)
+    home.mkdir(parents=True)
+    repository = os.path.abspath(os.environ.get("BLAME_REPOSITORY", ROOT))
+    agreed, changed, files = inside(__name__, home, repository)
+    miss = " **miss**" if agreed < 0.97 * changed else ""
+    rows = [
+        ("200 versions in 500 turns / `git blame` (goal 3)", versus(engine, git, 3)),
+        ("the whole `turnback blame` process / `git blame` (3)", versus(command, git, 3)),
+        (
+            f"changed lines of {_COMMITS} replayed commits on which git agrees (97%)",
+            f"{agreed:,.0f} / {changed:,.0f} = {agreed / changed:.2%} in {files:.0f} files{miss}",
+        ),
+    ]
+    table(["Blame", ""], rows)
+
+
+def _git(project: Path, *arguments: str) -> str:
+    done = subprocess.run(["git", *arguments], cwd=project, check=True, capture_output=True)
+    return os.fsdecode(done.stdout)
+
+
+def _commits_of_lines(project: Path, path: str) -> list[str]:
+    told = _git(project, "blame", "--first-parent", "--porcelain", "--", path)
+    return re.findall(r"^([0-9a-f]{40}) \d+ \d+", told, re.MULTILINE)
+
+
+def _time() -> None:
+    from turnback.engine.files.blame import blame
+    from turnback.engine.sessions.catalog import Catalog
+
+    project = Path.home() / "project"
+
+    def in_the_app() -> float:
+        async def timing() -> float:
+            await (catalog := Catalog()).refresh()
+            began = time.perf_counter()
+            lines, _ = await blame(catalog, str(project / BUSY_FILE))
+            seconds = time.perf_counter() - began
+            assert [line.by.turn.number if line.by else 0 for line in lines] == expected
+            return seconds
+
+        return asyncio.run(timing())
+
+    def process(*command: str) -> float:
+        return timed(lambda: subprocess.run(command, cwd=project, check=True, capture_output=True))
+
+    commits = _git(project, "rev-list", "--reverse", "HEAD").split()
+    expected = [commits.index(commit) for commit in _commits_of_lines(project, BUSY_FILE)]
+    print(
+        *medians(
+            9,
+            lambda: process("git", "blame", BUSY_FILE),
+            in_the_app,
+            lambda: process(TURNBACK, "blame", BUSY_FILE),
+        )
+    )
+
+
+def _replay(project: Path, commits: list[str]) -> None:
+    """The first commit is where the session starts."""
+    from turnback.engine.recording.recorder import Recorder
+    from turnback.storage.folders import find_folders
+    from turnback.storage.snapshots.limits import Limits
+
+    folders = find_folders()
+    recorder, transcript = Recorder(folders, Limits()), Transcript(folders.projects, project)
+    _git(project, "checkout", "-q", commits[0])
+    for commit in commits[1:]:
+        began = time.time()
+        for name in ("UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"):
+            call = {"tool_name": "Bash", "tool_use_id": commit} if "Tool" in name else {}
+            event = {"hook_event_name": name, "prompt_id": commit, "cwd": str(project), **call}
+            assert recorder.record(event) is None
+            if name == "PreToolUse":
+                _git(project, "checkout", "-q", commit)
+        subject = _git(project, "log", "-1", "--format=%s").strip()
+        transcript.add_turn(commit, subject, began, time.time())
+
+
+async def _agreement(repository: str) -> None:
+    """A line is changed if either of the two gives it to one of the replayed commits."""
+    from turnback.engine.files.blame import blame
+    from turnback.engine.sessions.catalog import Catalog
+    from turnback.storage.errors import Refusal
+
+    project = Path.home() / "project"
+    _git(Path.home(), "clone", "-q", repository, str(project))
+    commits = _git(project, "rev-list", "--first-parent", f"-{_COMMITS + 1}", "HEAD").split()[::-1]
+    _replay(project, commits)
+    await (catalog := Catalog()).refresh()
+    turns = {commit: number for number, commit in enumerate(commits) if number}
+    touched = _git(
+        project, "log", "--first-parent", "-z", "--name-only", "--format=", f"{commits[0]}.."
+    )
+    agreed = changed = files = 0
+    for path in sorted(set(touched.split("\0"))):
+        if not (project / path).is_file() or (project / path).is_symlink():
+            continue
+        try:
+            lines, _ = await blame(catalog, str(project / path))
+        except Refusal:  # binary
+            continue
+        ours = [line.by and line.by.turn.number for line in lines]
+        theirs = [turns.get(commit) for commit in _commits_of_lines(project, path)]
+        pairs = [pair for pair in zip(ours, theirs, strict=True) if any(pair)]
+        agreed += sum(a == b for a, b in pairs)
+        changed, files = changed + len(pairs), files + 1
+    print(agreed, changed, files)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        asyncio.run(_agreement(sys.argv[1]))
+    else:
+        _time()
