@@ -158,6 +158,11 @@ class Kind(Enum):
         "{turns} edited {paths} and left no usable record, so those lines have no known author.",
     )
 
+    # Bisect.
+    PARTLY_KNOWN = "gap", "Skipped, being only partly known: {moments}."
+    UNTESTABLE = "gap", "Skipped, since the command exited with 125: {moments}."
+    STEP_IS_OUT = "note", "Nothing of step {step} of turn {turn} is left to take out."
+
     # The files that a fork starts from.
     OTHERS_STILL_THERE = "note", "The files still hold the changes of {prompts}."
     TOO_LARGE_TO_COPY = (

@@ -30,7 +30,7 @@ def steps_of(files: BranchFiles, turn: NumberedTurn) -> list[Step]:
     if files.delta(turn).coverage != "workspace":
         return _replayed(files, turn, calls)
     observations, ours = files.reader.observations(turn), files.changes(turn)
-    seen, windows = _trees_seen(files, observations), call_windows(observations)
+    seen, windows = trees_seen(files, observations), call_windows(observations)
     opened = {o.call: index for index, o in enumerate(observations) if o.moment == "open"}
     steps = []
     for number, call in enumerate(calls, 1):
@@ -75,7 +75,7 @@ def without_steps(files: BranchFiles, turn: NumberedTurn, first: int) -> dict[st
     return states
 
 
-def _trees_seen(files: BranchFiles, observations: list[Observation]) -> list[Tree]:
+def trees_seen(files: BranchFiles, observations: list[Observation]) -> list[Tree]:
     """The workspace at each observation. Around an edit tool only its own file is looked at."""
     head = observations[0].head
     seen = [Tree(files.trees, None)]

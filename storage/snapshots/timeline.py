@@ -1,6 +1,6 @@
 """Whose change was it? The agent's is what happened between the open and close of its calls."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -44,10 +44,7 @@ def build_timeline(
     new_worktrees = []
     found = _less_unsettled(list(_changes(observations, trees)), observations, trees)
     for index, change, is_checkout in _with_checkouts(found, is_worktree):
-        by_agent = any(
-            opened < index <= closed and _covers(observations[closed], change.path)
-            for opened, closed in windows.values()
-        ) or _is_by_hook(observations, index, change.path, ended)
+        by_agent = bool(calls_behind(observations, windows, index, change.path, ended))
         if is_checkout:  # taking it out would leave git with an empty worktree
             if by_agent and is_folder(change.after) and is_worktree(change.path):
                 new_worktrees.append(change.path)
@@ -114,19 +111,37 @@ def call_windows(observations: Sequence[Observation]) -> dict[str, tuple[int, in
     return windows
 
 
+def calls_behind(
+    observations: Sequence[Observation],
+    windows: Mapping[str, tuple[int, int]],
+    index: int,
+    path: str,
+    ended: Callable[[str], float],
+) -> list[str]:
+    """The calls that may have made a change first seen at `index`. Empty if it is not theirs."""
+    running = [
+        call
+        for call, (opened, closed) in windows.items()
+        if opened < index <= closed and _covers(observations[closed], path)
+    ]
+    # An edit tool says which file it writes, so it is likelier than a command that ran beside it.
+    edits = [call for call in running if observations[windows[call][1]].files]
+    return edits or running or _edit_with_hook(observations, index, path, ended)
+
+
 def _covers(close: Observation, path: str) -> bool:
     return path not in close.not_by_call and (bool(close.tree) or path in (close.files or ()))
 
 
-def _is_by_hook(
+def _edit_with_hook(
     observations: Sequence[Observation], index: int, path: str, ended: Callable[[str], float]
-) -> bool:
-    """Whether a file last changed before the edit that wrote it was over, as by a formatter."""
+) -> list[str]:
+    """A file's last edit, if it was not over when the file last changed, as by a formatter."""
     changed_at = (observations[index].changed_at or {}).get(path)
     if changed_at is None:
-        return False
+        return []
     edits = [s for s in observations[:index] if s.moment == "close" and path in (s.files or ())]
-    return bool(edits) and changed_at <= ended(edits[-1].call)
+    return [edit.call for edit in edits[-1:] if changed_at <= ended(edit.call)]
 
 
 def _changes(observations: Sequence[Observation], trees: Trees) -> Iterator[tuple[int, Change]]:

@@ -74,7 +74,7 @@ async def diff_command(
         console.result(listed | {"notices": as_json(notices)}, [])
         return
     if sys.stdout.isatty():
-        for line in (line for diff in diffs for line in _readable(store, diff)):
+        for line in (line for diff in diffs for line in readable(store, diff)):
             colour = None if os.environ.get("NO_COLOR") else _COLOURS.get(line[:1])
             click.echo(click.style(line, fg=colour) if colour else line)
     else:
@@ -145,7 +145,7 @@ def _as_json(store: ObjectStore, diff: FileDiff) -> dict[str, object]:
     }
 
 
-def _readable(store: ObjectStore, diff: FileDiff) -> Iterator[str]:
+def readable(store: ObjectStore, diff: FileDiff) -> Iterator[str]:
     shown, out = diff.shown(store), diff.hunks_out(store)
     remarks = _UNDONE[diff.undone] + ("" if diff.by_agent else ", author unknown")
     remarks += "" if diff.change.is_recorded else ", as the transcript tells it"
@@ -164,7 +164,7 @@ def _readable(store: ObjectStore, diff: FileDiff) -> Iterator[str]:
 def _write_patch(store: ObjectStore, diffs: Sequence[FileDiff]) -> list[Notice]:
     """What cannot be applied comes first, as comments, which `git apply` passes over."""
     apart = [diff for diff in diffs if not diff.change.is_recorded or os.path.isabs(diff.path)]
-    lines = (line for diff in apart for line in _readable(store, diff))
+    lines = (line for diff in apart for line in readable(store, diff))
     sys.stdout.buffer.writelines(f"# {line}".rstrip(" ").encode() + b"\n" for line in lines)
     left_out = [diff.path for diff in apart]
     for diff in diffs:

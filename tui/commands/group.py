@@ -6,7 +6,7 @@ import click
 
 _SECTIONS = {
     "Look": {"list": "browse", "tree": "browse", "show": "browse", "search": "search"},
-    "See changes": {"diff": "changes", "cat": "changes", "blame": "blame"},
+    "See changes": {"diff": "changes", "cat": "changes", "blame": "blame", "bisect": "bisect"},
     "Run": {"run": "run", "resume": "run", "fork": "run", "handoff": "handoff"},
     "Undo": {
         "undo": "undo",

@@ -9,6 +9,7 @@ import click
 from turnback.engine.operations.adopt import plan_adopt
 from turnback.engine.operations.claude_rewind import carry_out_native, plan_native
 from turnback.engine.operations.flow import MakePlan, Outcome, rewind_conversation
+from turnback.engine.operations.one_step import plan_without_step
 from turnback.engine.operations.redo import operations_of, plan_redo, plan_reversal
 from turnback.engine.operations.undo import plan_rewind, plan_undo
 from turnback.engine.sessions.fork import require_fork_point
@@ -88,6 +89,7 @@ async def adopt_command(console: Console, name: str, instead: bool, **flags: Any
 @click.option(
     "--only-turn", is_flag=True, help="Take out turn N's file changes, and keep later turns'."
 )
+@click.option("--only-step", is_flag=True, help="Take out step K alone, and keep all that follows.")
 @click.option(
     "--native", is_flag=True, help="Use Claude's own rewind, which overwrites. Needs --yes."
 )
@@ -107,6 +109,7 @@ async def rewind_command(
     step: int | None,
     restore: _Restore,
     only_turn: bool,
+    only_step: bool,
     native: bool,
     direction: Direction | None,
     instructions: str,
@@ -123,7 +126,15 @@ async def rewind_command(
         )
     if step and (restore != "files" or native or direction):
         raise BadRequest("--step rewinds only files. Drop --restore, --native or --summarize.")
+    if only_step and (not step or only_turn or flags["hunks"]):
+        raise BadRequest(
+            "--only-step needs --step K, and goes with neither --only-turn nor --hunk."
+        )
     branch, catalog = await console.find(name), console.catalog
+    if step and only_step:
+        one_step = partial(plan_without_step, catalog, branch, before, step)
+        await plan_and_apply(console, branch, one_step, **flags)
+        return
     if direction or restore == "conversation":
         require_fork_point(branch, before)
         fork = None
