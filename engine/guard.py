@@ -1,5 +1,7 @@
 """Keeps a worktree fork out of the directory it came from, whose paths the model remembers.
 
+It works the other way too, for a conversation that has come back from a worktree.
+
 A guard, not a sandbox: a command that reaches the old directory without naming it gets through.
 Run as a module, this is the hook for the user's own `claude`.
 """
@@ -22,6 +24,7 @@ _ABSOLUTE_PATH = r"""(?<![\w./-])(?=['"]?/)(?=((?:'[^']*'|"[^"]*"|\\.|[^\s;|&<>(
 class Guard(NamedTuple):
     worktree: str
     guarded: tuple[str, ...]
+    told: str = ""  # in place of the usual announcement
 
     @classmethod
     def from_environment(cls) -> "Guard | None":
@@ -30,8 +33,8 @@ class Guard(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Guard":
-        worktree, guarded = json.loads(text)
-        return cls(worktree, tuple(guarded))
+        worktree, guarded, *told = json.loads(text)
+        return cls(worktree, tuple(guarded), *told)
 
     def redirect(self, path: str) -> str:
         if "\0" in path:  # names no file
@@ -89,7 +92,7 @@ class Guard(NamedTuple):
         }
 
     def announcement(self) -> str:
-        return (
+        return self.told or (
             f"This session now works in its own copy of the project, {self.worktree}. Earlier "
             f"messages use {' and '.join(self.guarded)}: do not read or change anything there. "
             "Use the same relative paths under the new directory, and read a file again before "
@@ -100,11 +103,12 @@ class Guard(NamedTuple):
         """Claude settings that carry the guard, for `claude --settings`."""
         import shlex
 
+        given = json.dumps(self if self.told else self[:2])
         # Exit status 2 blocks the tool, so a guard that cannot run lets nothing through.
-        command = shlex.join([sys.executable, "-P", "-m", __spec__.name, json.dumps(self)])
+        command = shlex.join([sys.executable, "-P", "-m", __spec__.name, given])
         hooks = [{"hooks": [{"type": "command", "command": f"{command} || exit 2"}]}]
         events = {"PreToolUse": hooks, "SessionStart": hooks}
-        return {"env": {VARIABLE: json.dumps(self)}, "hooks": events}
+        return {"env": {VARIABLE: given}, "hooks": events}
 
 
 def _unquoted(text: str) -> str:

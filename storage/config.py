@@ -57,6 +57,12 @@ class CheckSettings(Struct, frozen=True):
     keep_mb: Annotated[int, Meta(ge=0)] = 5000
 
 
+class AttemptSettings(Struct, frozen=True):
+    count: _Positive = 3  # of one prompt on one model, unless another number is given
+    at_once: _Positive = 3
+    total_budget_usd: Annotated[float, Meta(gt=0)] | None = None
+
+
 class ArchiveSettings(Struct, frozen=True):
     auto: bool = False
 
@@ -67,6 +73,7 @@ class Config(Struct, frozen=True):
     run: RunSettings = RunSettings()
     snapshots: SnapshotSettings = SnapshotSettings()
     worktree: WorktreeSettings = WorktreeSettings()
+    attempts: AttemptSettings = AttemptSettings()
     archive: ArchiveSettings = ArchiveSettings()
     check: CheckSettings = CheckSettings()
 

@@ -20,6 +20,22 @@ class Worktree(Struct, frozen=True):
     base: str  # its first snapshot
 
 
+class Attempt(Struct, frozen=True):
+    batch: str  # the same for all that were started together
+    number: int  # among its parent's attempts
+    prompt: str
+    model: str = ""  # if one was named for it
+    check: str = ""
+
+
+class Back(Struct, frozen=True):
+    """The conversation has left worktrees behind, and goes on in the original workspace."""
+
+    left: tuple[str, ...]  # the worktrees, whose paths the model remembers
+    title: str = ""  # what the fork is called until it has a prompt
+    note: str = ""  # for the model, with that prompt
+
+
 class Fork(Struct, frozen=True):
     id: str
     parent: str
@@ -30,6 +46,14 @@ class Fork(Struct, frozen=True):
     unstarted: bool = False  # made before turn 1, so it has no transcript until its first prompt
     worktree: Worktree | None = None
     version: int = FORMAT
+    attempt: Attempt | None = None
+    back: Back | None = None
+    discarded: bool = False
+
+    @property
+    def is_discarded(self) -> bool:
+        """Whatever brings its worktree back brings it back too."""
+        return bool(self.discarded and self.worktree and not os.path.isdir(self.worktree.path))
 
 
 def record_path(data: Path, session: str) -> Path:

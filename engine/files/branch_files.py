@@ -33,7 +33,13 @@ class BranchFiles:
         theirs = {turn.key: turn for relative in self.relatives for turn in relative.turns}
         for turn in self.history.turns:
             theirs.pop(turn.key, None)
-        return sorted([*self.history.turns, *theirs.values()], key=lambda turn: turn.started)
+        here = [turn for turn in theirs.values() if not self._came_by_adopt(turn)]
+        return sorted([*self.history.turns, *here], key=lambda turn: turn.started)
+
+    def _came_by_adopt(self, turn: NumberedTurn) -> bool:
+        """A relative may have brought it from a worktree. The journal accounts for its files."""
+        fork = self.catalog.forks.get(turn.original.session)
+        return bool(fork and fork.worktree) and not self.branch.worktree
 
     def delta(self, turn: NumberedTurn) -> Delta:
         if turn.key not in self._deltas:

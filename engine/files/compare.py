@@ -131,15 +131,17 @@ def _sides(opened: list[BranchFiles], shared: int, related: bool) -> list[Side]:
     point = ForkPoint(shared, tuple(files.history for files in opened) if related else ())
     in_one_place = len({files.workspace.root for files in opened}) == 1
     common = resolve(opened[0], point if in_one_place else After(shared)) if related else None
-    sides = []
-    for files in opened:
-        result = resolve(files, Result(point))
-        is_comparable = common and bool(common.snapshot) == bool(result.snapshot)
-        start = common if common and is_comparable else resolve(files, point)
-        changes, turns = file_changes(start, result), files.history.turns[shared:]
-        figures = _figures(turns, [(c.before, c.after) for c in changes], files.store)
-        sides.append(Side(files, turns, start, result, {c.path: c for c in changes}, figures))
-    return sides
+    return [side_of(files, point, common) for files in opened]
+
+
+def side_of(files: BranchFiles, point: ForkPoint, common: Tree | None = None) -> Side:
+    """What a branch has done since a fork point, measured against `common` if it can be."""
+    result = resolve(files, Result(point))
+    is_comparable = common and bool(common.snapshot) == bool(result.snapshot)
+    start = common if common and is_comparable else resolve(files, point)
+    changes, turns = file_changes(start, result), files.history.turns[point.shared_turns :]
+    figures = _figures(turns, [(c.before, c.after) for c in changes], files.store)
+    return Side(files, turns, start, result, {c.path: c for c in changes}, figures)
 
 
 def _figures(

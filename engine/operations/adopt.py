@@ -1,7 +1,7 @@
 """Making a branch's result the workspace's."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from turnback.engine.files.shifts import Shift, shifts_between
 from turnback.engine.files.tree import Tree
 from turnback.engine.operations.adopted import adoptions_of_relatives, taken_back
 from turnback.engine.operations.picking import picked
+from turnback.engine.operations.rivals import not_built_on, started_together
 from turnback.engine.operations.safety import git_findings, present_doubts
 from turnback.engine.operations.taking_out import is_applied, offer_unattributed
 from turnback.engine.sessions.catalog import Catalog
@@ -30,34 +31,53 @@ from turnback.storage.workspace.journal import Adoption, Journal, Operation
 from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
 from turnback.storage.workspace.planner import Planner
 
+_Replaced = Callable[[BranchFiles, list[Operation]], list[Operation]]
+
 
 async def plan_adopt(
-    catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE, *, instead: bool = False
+    catalog: Catalog,
+    branch: Branch,
+    choice: Choice = NO_CHOICE,
+    *,
+    instead: bool | None = None,
+    as_winner: bool = False,
 ) -> Plan:
-    """With `instead`, whatever was adopted from a relative's worktree comes out again."""
+    """With `instead`, whatever was adopted from a relative's worktree comes out again.
+
+    If that is left open, the attempts that were started with the branch come out, and `as_winner`,
+    every relative that it does not build on.
+    """
+
+    def replaced(files: BranchFiles, adoptions: list[Operation]) -> list[Operation]:
+        if instead is None:
+            return (not_built_on if as_winner else started_together)(files, adoptions)
+        return adoptions if instead else []
+
     worktree = catalog.worktree(branch)
     if worktree is None:
         require_directory(branch)
-        return await reading(_in_place, await open_files(catalog, branch), choice, instead)
+        return await reading(_in_place, await open_files(catalog, branch), choice, replaced)
     if not os.path.isdir(worktree.origin):
         raise Refusal(
             f"The original directory {worktree.origin} is gone. "
             "Say where it went with `turnback move`."
         )
     files = await open_files(catalog, branch)
-    plan = await reading(_from_worktree, files, worktree, choice, instead)
+    plan = await reading(_from_worktree, files, worktree, choice, replaced)
     for member in catalog.family(branch):
         if workspace_of(catalog, member).root == worktree.origin:
             return plan.telling(*await reading(_staying, await open_files(catalog, member), files))
     return plan
 
 
-def _in_place(files: BranchFiles, choice: Choice, instead: bool) -> Plan:
+def _in_place(files: BranchFiles, choice: Choice, replaced: _Replaced) -> Plan:
     """For a branch that shared the directory: its relatives' turns go, and its own come back."""
     catalog, branch, journal = files.catalog, files.branch, files.reader.journal
     planner = Planner(files.workspace, choice, journal)
     adoptions = adoptions_of_relatives(catalog, branch, journal)
-    for change in taken_back(catalog, files.trees, adoptions if instead else ()):
+    _require_what_came_back(files)
+    rivals = replaced(files, adoptions)
+    for change in taken_back(catalog, files.trees, rivals):
         planner.add(change)
     shifts = shifts_between(files, held_by_workspace(files), held_by_branch(files))
     kept = {path for turn in files.turns for path in journal.undone.paths(turn.key, "kept")}
@@ -76,10 +96,27 @@ def _in_place(files: BranchFiles, choice: Choice, instead: bool) -> Plan:
         planner.notices.append(Kind.WROTE_OVER.about(*passages))
     planner.notices += [*undone_but_held(files), *present_doubts(catalog, files.workspace)]
     plan = planner.finish("adopt", f"adopt {branch.id[:8]}", [branch.id])
-    return _beside(plan, catalog, adoptions, replacing=adoptions if instead else [])
+    return _beside(plan, catalog, adoptions, replacing=rivals)
 
 
-def _from_worktree(files: BranchFiles, worktree: Worktree, choice: Choice, instead: bool) -> Plan:
+def _require_what_came_back(files: BranchFiles) -> None:
+    """A branch that came back from a worktree has that worktree's files only through its adopt."""
+    catalog, journal = files.catalog, files.reader.journal
+    left = catalog.worktrees_left(files.branch)
+    adopts = [(op, op.adoption.worktree) for op in journal.operations if op.adoption]
+    standing = {worktree for op, worktree in adopts if journal.is_in_force(op)}
+    for operation, worktree in adopts:
+        source = catalog.branches.get(operation.branches[0])
+        if source and worktree in left and worktree not in standing:
+            raise Refusal(
+                f"This branch goes on from “{one_line(source.title, 40)}”, which is no longer "
+                f"adopted. Adopt that one first ({source.id[:8]})."
+            )
+
+
+def _from_worktree(
+    files: BranchFiles, worktree: Worktree, choice: Choice, replaced: _Replaced
+) -> Plan:
     """The merge base is the worktree's first snapshot, advanced for each path that was adopted."""
     catalog, branch = files.catalog, files.branch
     journal = Journal(target := Workspace(catalog.folders.data, worktree.origin))
@@ -115,8 +152,8 @@ def _from_worktree(files: BranchFiles, worktree: Worktree, choice: Choice, inste
         plan = replace(plan, adoption=Adoption(worktree.path, taken))
         return _beside(plan, catalog, adoptions, replacing=rivals)
 
-    plan = plan_replacing(adoptions if instead else [])
-    if instead or choice.picks or choice.on_conflict != "stop" or not plan.undecided:
+    plan = plan_replacing(rivals := replaced(files, adoptions))
+    if rivals or choice.picks or choice.on_conflict != "stop" or not plan.undecided:
         return plan
     # Two forks that changed the same lines are two answers to one question.
     brought = [(op, op.adoption) for op in adoptions if op.adoption]

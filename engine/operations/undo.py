@@ -127,6 +127,11 @@ def _latest_applied(files: BranchFiles) -> tuple[NumberedTurn, list[int]]:
                 f"Nothing more to undo. You kept {some(sorted(kept))} when turn {turn.number} was "
                 "undone; a rewind to before that turn asks again."
             )
+    if (fork := files.catalog.forks.get(history.branch.id)) and fork.back and fork.back.title:
+        raise Refusal(
+            f"Nothing to undo: the changes up to turn {history.branch.shared_turns} came with an "
+            "adopt. Redo un-adopts them, and rewind takes out single turns."
+        )
     if history.branch.shared_turns:
         raise Refusal(
             f"Nothing to undo: this is the fork point, and turn {history.branch.shared_turns} is "

@@ -14,7 +14,7 @@ from turnback.engine.agent.contract import Listener, RunResult, RunSpec
 from turnback.engine.agent.loading import load_sdk
 from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.forking.worktrees import bring_back
-from turnback.engine.guard import Guard
+from turnback.engine.runs.guarding import guard_for
 from turnback.engine.runs.rewound import rewound_since
 from turnback.engine.sessions.archive import archive_automatically, origin_notes, put_back
 from turnback.engine.sessions.catalog import Catalog
@@ -87,7 +87,7 @@ async def resumed_run(
         is_new=not branch.file,
         prompt=prompt,
         settings=settings,
-        guard=_guard(catalog, branch),
+        guard=guard_for(catalog, branch),
         context="\n".join(filter(None, context)),
         warnings=tuple(warnings),
     )
@@ -150,16 +150,9 @@ def claude_command(catalog: Catalog, branch: Branch) -> list[str]:
     command = ["claude", "--resume" if branch.file else "--session-id", branch.session]
     if branch.session.startswith("-"):
         command[1:] = [f"--resume={branch.session}"]
-    guard = _guard(catalog, branch)
+    guard = guard_for(catalog, branch)
     return [*command, "--settings", json.dumps(guard.settings())] if guard else command
 
 
 def shell_line(catalog: Catalog, branch: Branch) -> str:
     return f"cd -- {shlex.quote(branch.cwd)} && {shlex.join(claude_command(catalog, branch))}"
-
-
-def _guard(catalog: Catalog, branch: Branch) -> Guard | None:
-    worktree = catalog.worktree(branch)
-    if worktree is None:
-        return None
-    return Guard(worktree.path, tuple(dict.fromkeys((worktree.origin, *worktree.guarded))))

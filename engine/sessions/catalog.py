@@ -11,6 +11,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from turnback.engine.sessions.places import follow_moves
+from turnback.engine.sessions.siblings import told_apart
 from turnback.storage.cache import index
 from turnback.storage.cache.database import Damaged, Database
 from turnback.storage.cache.listing import Listing, OnProgress, list_transcripts
@@ -130,6 +131,11 @@ class Catalog:
         origin, _ = follow(self._moves, fork.worktree.origin, fork.created)
         return replace(fork.worktree, origin=origin)
 
+    def worktrees_left(self, branch: Branch) -> tuple[str, ...]:
+        """Those that its conversation ran in, before it came back to the original workspace."""
+        fork = self.forks.get(branch.session)
+        return fork.back.left if fork and fork.back else ()
+
     def places(self, branch: Branch, since: float = 0) -> Places:
         """Where the directories that a branch's project has left since some time are today."""
         line = (branch, *self.ancestors(branch)) if self._moves_of else ()
@@ -234,6 +240,7 @@ class Catalog:
             ]
         stored.sort(key=attrgetter("updated"), reverse=True)
         branches = {branch.id: branch for branch in stored}
+        branches.update(told_apart(branches, forks))
         for session, process in processes.items():
             if session in branches and process.status != "idle":
                 branches[session] = replace(branches[session], status="running")

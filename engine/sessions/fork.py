@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from turnback.engine.agent.loading import load_sdk
 from turnback.engine.sessions.archive import require_own_folder
 from turnback.engine.sessions.catalog import Catalog
@@ -17,7 +19,7 @@ from turnback.engine.sessions.history import History, load_history
 from turnback.storage.archive.package import paths_of, remove_paths
 from turnback.storage.claude.tasks import give_tasks, task_files
 from turnback.storage.errors import BadRequest
-from turnback.storage.forks import Fork, Worktree, forget_fork, save_fork
+from turnback.storage.forks import Back, Fork, Worktree, forget_fork, save_fork
 from turnback.storage.text import count
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.copying import Json, records_of, write_session
@@ -41,14 +43,21 @@ def require_fork_point(branch: Branch, after: int) -> None:
 
 
 async def make_fork(
-    catalog: Catalog, branch: Branch, after: int, worktree: NewWorktree | None = None
+    catalog: Catalog,
+    branch: Branch,
+    after: int,
+    worktree: NewWorktree | None = None,
+    back: Back | None = None,
 ) -> Branch:
-    """A fork that shares the first `after` turns, in `worktree` or the branch's directory."""
+    """A fork that shares the first `after` turns, in `worktree` or the branch's directory.
+
+    With `back`, it leaves the branch's worktree for the original workspace.
+    """
     require_fork_point(branch, after)
     await asyncio.to_thread(require_own_folder, catalog, branch)
     history = await load_history(catalog, branch)
     records = await reading(records_between, history, 1, after)
-    return await write_fork(catalog, history, records, after, worktree)
+    return await write_fork(catalog, history, records, after, worktree, back)
 
 
 async def discard_fork(catalog: Catalog, fork: Branch) -> None:
@@ -78,13 +87,19 @@ async def write_fork(
     records: list[Json],
     shared: int,
     worktree: NewWorktree | None = None,
+    back: Back | None = None,
 ) -> Branch:
     branch, folders = history.branch, catalog.folders
     require_record(branch)
-    cwd = branch.cwd
+    cwd, inherited = branch.cwd, catalog.worktree(branch)
     if worktree:
         inside = os.path.relpath(true_path(cwd), workspace_root(cwd))
         cwd = os.path.normpath(os.path.join(worktree.path, inside))
+    elif back and inherited:
+        cwd = os.path.normpath(os.path.join(inherited.origin, os.path.relpath(cwd, inherited.path)))
+        inherited = None
+    if not back and (left := catalog.worktrees_left(branch)):
+        back = Back(left)
     session, file = str(uuid.uuid4()), None
     if records:
         await load_sdk()
@@ -101,14 +116,14 @@ async def write_fork(
 
     def write() -> None:
         with journalled(folders, catalog.database, forking):
-            own = worktree.build() if worktree else catalog.worktree(branch)
+            own = worktree.build() if worktree else inherited
             if worktree:
                 os.makedirs(cwd, exist_ok=True)
             if shared:
                 home = folders.archived_copies if branch.archived else folders.claude
                 give_tasks(folders.claude, session, task_files(home, branch.session))
             fork = Fork(session, branch.id, branch.session, shared, cwd, time.time(), not file, own)
-            save_fork(folders.data, fork)
+            save_fork(folders.data, replace(fork, back=back))
             if file:
                 write_session(file, records)
 

@@ -97,6 +97,7 @@ class Branch(Struct, frozen=True, array_like=True, gc=False):
     length: int = 0  # how far its file has been read
     unread: bool = False  # so far only the start of its file is known
     damage: str = ""  # what is wrong with its fork record; it then has no directory
+    discarded: bool = False  # it lost to a sibling, and its worktree is put away
 
     @property
     def abandoned(self) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.threads import reading
+from turnback.storage.transcripts.model import Branch
 from turnback.tui.browser.active_runs import ActiveRuns
 from turnback.tui.browser.file_watcher import FileWatcher
 from turnback.tui.browser.jobs import Jobs
@@ -36,6 +37,7 @@ class CatalogSync:
         self._is_placing_cursor = True
         self._has_scanned = False  # until then, no rows does not mean no sessions
         self._start_at: str | None = None
+        self._sought: str | None = None  # a discarded fork that is listed all the same
         self._placed_on: str | None = None
         self._last_seen = ""
         self._chores: Chores | None = None
@@ -68,7 +70,7 @@ class CatalogSync:
             running = (run.branch for run in self._runs.by_branch.values())
             starting = [branch for branch in running if branch.id not in known]
             projects = await reading(
-                sessions.grouped, [*starting, *known.values()], self._catalog.project
+                lambda: sessions.grouped([*starting, *self._listed(known)], self._catalog.project)
             )
             if sessions.branch and sessions.branch.id != self._placed_on:
                 self._is_placing_cursor = False
@@ -79,6 +81,11 @@ class CatalogSync:
             self._has_rows.set()
             self._panes.set_welcome(False)
         self._loader.load_branch(only_if_changed=True)
+
+    def _listed(self, known: dict[str, Branch]) -> list[Branch]:
+        """A discarded fork is left out, unless it has forks or was gone to, as by a search."""
+        needed = {self._start_at, self._sought, *(branch.parent for branch in known.values())}
+        return [branch for branch in known.values() if not branch.discarded or branch.id in needed]
 
     async def show_badges(self) -> None:
         await (await self._get_chores()).show_badges()
@@ -94,6 +101,8 @@ class CatalogSync:
 
     async def go_to(self, branch_id: str, turn: int | None = None) -> None:
         self._is_placing_cursor = False
+        target = self._catalog.branches.get(branch_id)
+        self._sought = branch_id if target and target.discarded else None
         self._loader.open_at(branch_id, turn)
         # A run that starts is no longer stopped, so the filter would hide it.
         if not self._sessions.select(branch_id) or branch_id in self._runs.by_branch:

@@ -141,6 +141,7 @@ def _line(branch: Branch, marks: _Marks, guide: str = "") -> str:
     ]
     flags = {
         "worktree": branch.worktree,
+        "discarded": branch.discarded,
         "abandoned": branch.abandoned,
         "adopted": branch.id in marks.adopted,
         "archived": not branch.archived and marks.kept.get(branch.id) == branch.modified,

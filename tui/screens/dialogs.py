@@ -75,11 +75,21 @@ class Menu(Dialog[int]):
         start: int = 0,
         idle: Container[int] = (),
         shortcuts: str = _SHORTCUTS,
+        destructive: int | None = None,
     ) -> None:
-        """`idle` are the choices that cannot act now."""
+        """`idle` are the choices that cannot act now.
+
+        The `destructive` one is x in every dialog. The cursor then starts on the first other
+        choice, which must be the one that leaves things as they are, and that is n.
+        """
+        if destructive is not None:
+            start = int(destructive == 0)
+            named = {destructive: "x", start: "n"}
+            shortcuts = "".join(named.get(index, key) for index, key in enumerate(shortcuts))
         super().__init__(title, told, _MENU_HINT)
         self.told.add_class("-with-choices")
         self.labels, self.start, self.idle = choices, start, idle
+        self.destructive = destructive
         self.shortcuts = shortcuts[: len(choices)]
         # A choice's number works too, where a letter is shown in its place.
         self._by_key = {
@@ -99,7 +109,8 @@ class Menu(Dialog[int]):
         for index, label in enumerate(self.labels):
             shortcut = (f"{self.shortcuts[index : index + 1]:2}", palette.primary)
             idle = index in self.idle
-            text = plain(f"({label})", palette.faint) if idle else plain(label)
+            ink = palette.bad if index == self.destructive else ""
+            text = plain(f"({label})", palette.faint) if idle else plain(label, ink)
             rows.append(Text.assemble(shortcut, text))
         self.choices.show(lambda _: rows, self.start)
 

@@ -34,7 +34,7 @@ async def worktree(context: Context) -> None:
     told = [removal.path, "Its files are saved, and resuming the fork brings them back."]
     if removal.unsaved:
         told += ["", "No snapshot holds these, so they go for good:", *removal.unsaved]
-    question = Menu("Remove this worktree?", ["Remove it", "Keep it"], told, start=1)
+    question = Menu("Remove this worktree?", ["Remove it", "Keep it"], told, destructive=0)
     if await context.ask(question) == 0:
         with context.busy("Removing", cancellable=False):
             kept = await remove_worktree(catalog, branch, removal)

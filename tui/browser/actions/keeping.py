@@ -129,7 +129,8 @@ async def delete(context: Context) -> None:
     if branch.file and not branch.archived:
         choices.append("Take it from Claude, but keep it in the archive")
     title = f"Delete “{one_line(branch.title, 50)}”?"
-    chosen = await context.ask(Menu(title, choices, wording.deletion_lines(deletion)))
+    told = wording.deletion_lines(deletion)
+    chosen = await context.ask(Menu(title, choices, told, destructive=1))
     if chosen == 2:
         with context.busy("Archiving", cancellable=False):
             deletion = await deleting.leave_to_archive(context.catalog, branch)

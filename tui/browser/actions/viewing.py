@@ -22,7 +22,7 @@ async def leave(context: Context) -> None:
 
     async def confirm_then_leave() -> None:
         title = f"{count(len(runs.by_branch), 'run')} still going"
-        if await context.ask(Menu(title, ["Interrupt and quit", "Stay"], start=1)) == 0:
+        if await context.ask(Menu(title, ["Interrupt and quit", "Stay"], destructive=0)) == 0:
             with context.busy("Interrupting"):
                 await runs.stop_all()
             context.app.exit()
