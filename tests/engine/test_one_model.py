@@ -38,7 +38,8 @@ PLACES = 3  # the original, and two worktrees
 AGENTS = ("a", "b", "file")
 SLOTS = [f"{place}{name}" for place in range(PLACES) for name in (*AGENTS, "hand")]
 LINES = [slot for slot in SLOTS if not slot.endswith("file")]
-any_index = st.integers(0, 7)
+any_index = st.sampled_from([0, 0, 0, 1, 1, 2, 3, 4])  # from the newest branch
+any_agent_slot = st.sampled_from(["a", *AGENTS])
 
 
 def write(directory, slot, value):
@@ -144,10 +145,12 @@ class Workspaces(RuleBasedStateMachine):
             for later in self.turns[self.turns.index(turn) + 1 :]
         )
 
-    @initialize()
-    def begin(self):
+    @initialize(first=any_agent_slot, second=any_agent_slot)
+    def begin_with_two_siblings(self, first, second):
         self.branches.append(Branch(None, 0, []))
-        self.add_turn(self.branches[0], "a")
+        self.add_turn(self.branches[0], "b")
+        self.fork_in_place(0, 0, first)
+        self.fork_in_place(1, 0, second)
 
     def add_turn(self, branch, name):
         slot, value = f"{branch.place}{name}", str(next(self.counter))
@@ -156,7 +159,7 @@ class Workspaces(RuleBasedStateMachine):
         self.turns.append(Turn(slot, value, branch.place, without))
         branch.turns.append(self.turns[-1])
 
-    @rule(index=any_index, name=st.sampled_from(AGENTS))
+    @rule(index=any_index, name=any_agent_slot)
     def run_a_turn(self, index, name):
         self.add_turn(self.pick(index)[0], name)
 
@@ -166,7 +169,7 @@ class Workspaces(RuleBasedStateMachine):
         write(self.directories[place], f"{place}hand", value)
         self.by_hand[place] = {f"{place}hand": value}
 
-    @rule(index=any_index, back=st.integers(0, 1), name=st.sampled_from([*AGENTS, None]))
+    @rule(index=any_index, back=st.integers(0, 1), name=any_agent_slot | st.none())
     def fork_in_place(self, index, back, name):
         branch, real = self.pick(index)
         after = max(1, branch.shared, len(branch.turns) - back)
@@ -261,5 +264,5 @@ class Workspaces(RuleBasedStateMachine):
 
 def test_compare_check_and_adopt_agree_whatever_the_route(lab):
     examples = int(os.environ.get("PYTEST_MODEL_EXAMPLES", 12))
-    limits = settings(max_examples=examples, stateful_step_count=20)
+    limits = settings(max_examples=examples, stateful_step_count=25)
     run_state_machine_as_test(lambda: Workspaces(lab), settings=limits)
