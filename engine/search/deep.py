@@ -1,6 +1,5 @@
 """Searching by reading whole turns: tool output, and what subagents did, too."""
 
-import asyncio
 import re
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
@@ -10,6 +9,7 @@ from turnback.engine.search.query import Query, chosen_branches
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.errors import Failure
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.transcripts.tools import aimed_at
@@ -43,7 +43,7 @@ async def deep_search(
             continue
         for start in range(0, len(turns), _TURNS_AT_ONCE):
             some_turns = turns[start : start + _TURNS_AT_ONCE]
-            for hit in await asyncio.to_thread(scan, branch, some_turns):
+            for hit in await reading(scan, branch, some_turns):
                 yield hit
             done += len(some_turns)
             progress(done / total)
@@ -56,7 +56,7 @@ async def find_in_branch(
     total = len(history.turns)
     for offset in range(1, total + 1):
         turn = history.turns[(start - 1 + offset * step) % total]
-        text = await asyncio.to_thread(_whole_text, turn)
+        text = await reading(_whole_text, turn)
         if any(pattern.search(text) for pattern in patterns):
             return turn.number
     return None

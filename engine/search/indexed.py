@@ -1,6 +1,5 @@
 """Searching through the word index."""
 
-import asyncio
 import re
 from collections.abc import Iterable
 from contextlib import aclosing, suppress
@@ -14,6 +13,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.cache.lookup import Candidate, candidates
 from turnback.storage.cache.words import index_query
 from turnback.storage.text import harmless
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.lines import read_spans
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.transcripts.records import details_of
@@ -27,7 +27,7 @@ async def search(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
     chosen = chosen_branches(catalog, query)
     titled = []
     if not query.filters_turns:
-        titled = await asyncio.to_thread(_titled, catalog, chosen, query, limit)
+        titled = await reading(_titled, catalog, chosen, query, limit)
         if not query.terms:
             return titled
     phrases = list(filter(None, map(index_query, query.terms)))
@@ -39,7 +39,7 @@ async def search(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
         async with aclosing(pages):
             async for page in pages:
                 listed = [found for found in page if found.branch in catalog.branches]
-                await asyncio.to_thread(_confirm, listed, query, hits, limit)
+                await reading(_confirm, listed, query, hits, limit)
                 if len(hits) >= limit:
                     break
         return list(hits.values())

@@ -1,6 +1,5 @@
 """The archive as a Claude Agent SDK `SessionStore`."""
 
-import asyncio
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from turnback.storage.archive.database import Archive
 from turnback.storage.archive.logs import as_log, part_of, sidecar_of, subpath_of
 from turnback.storage.archive.package import TRANSCRIPT
 from turnback.storage.folders import find_folders
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.copying import to_lines
 
 Key = Mapping[str, Any]
@@ -23,7 +23,7 @@ class ArchiveStore:
 
     async def append(self, key: Key, entries: Sequence[Any]) -> None:
         if entries:  # the newline keeps these apart from a kept transcript that lacks a final one
-            await asyncio.to_thread(self._archive.append, *_place(key), b"\n" + to_lines(entries))
+            await writing(self._archive.append, *_place(key), b"\n" + to_lines(entries))
 
     async def load(self, key: Key) -> list[Any] | None:
         def read(project: str, session: str, part: str) -> list[Any] | None:
@@ -31,10 +31,10 @@ class ArchiveStore:
             sidecar = self._archive.read(project, session, sidecar_of(part))
             return None if data is None else as_log(data, sidecar)
 
-        return await asyncio.to_thread(read, *_place(key))
+        return await reading(read, *_place(key))
 
     async def list_sessions(self, project_key: str) -> list[Any]:
-        sessions = await asyncio.to_thread(self._archive.sessions)
+        sessions = await reading(self._archive.sessions)
         return [
             {"session_id": k.session, "mtime": k.written}
             for k in sessions
@@ -42,14 +42,12 @@ class ArchiveStore:
         ]
 
     async def list_subkeys(self, key: Key) -> list[str]:
-        parts = await asyncio.to_thread(self._archive.parts, *_place(key)[:2])
+        parts = await reading(self._archive.parts, *_place(key)[:2])
         return list(filter(None, map(subpath_of, parts)))
 
     async def delete(self, key: Key) -> None:
         project, session, part = _place(key)
-        await asyncio.to_thread(
-            self._archive.delete, project, session, None if part == TRANSCRIPT else part
-        )
+        await writing(self._archive.delete, project, session, None if part == TRANSCRIPT else part)
 
 
 def _place(key: Key) -> tuple[str, str, str]:

@@ -1,6 +1,5 @@
 """What the rest of turnback asks of the cache."""
 
-import asyncio
 from collections.abc import Mapping
 from itertools import chain
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from turnback.storage.cache.database import Database
 from turnback.storage.cache.listing import OnDisk, OnProgress
 from turnback.storage.cache.packing import unpack
 from turnback.storage.forks import Fork
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch, Outline
 
 _PREVIEWS = 24
@@ -32,7 +32,7 @@ async def load(database: Database) -> Stored:
         ((stamps,),) = await db.execute_fetchall("SELECT json_group_array(stamp) FROM files")
         rows = await db.execute_fetchall("SELECT rows FROM branches")
         each_file = map(_decode_branches, chain.from_iterable(rows))
-        branches = await asyncio.to_thread(list, chain.from_iterable(each_file))
+        branches = await reading(list, chain.from_iterable(each_file))
         return Stored(msgspec.json.decode(stamps, type=list[int]), branches)
 
     return await database.use(work)
@@ -60,7 +60,7 @@ async def preview(database: Database, on_disk: Mapping[int, OnDisk]) -> None:
         storer = Storer(db, {}, {stamp: on_disk[stamp] for stamp in newest})
         known = await storer.begin()
         previews = (preview_of(path) for path in storer.stamps if path not in known)
-        await storer.store(await asyncio.to_thread(list, filter(None, previews)), [])
+        await storer.store(await reading(list, filter(None, previews)), [])
 
     await database.use(work)
 
@@ -71,8 +71,8 @@ async def load_outline(database: Database, branch: Branch) -> Outline | None:
     async def work(db: aiosqlite.Connection) -> Outline | None:
         query = "SELECT outline FROM scans WHERE path = ?"
         for (packed,) in await db.execute_fetchall(query, [branch.file]):
-            return await asyncio.to_thread(unpack, packed, Outline)
-        return await asyncio.to_thread(read_again)
+            return await reading(unpack, packed, Outline)
+        return await reading(read_again)
 
     def read_again() -> Outline | None:
         from turnback.storage.cache.scanning import SHORT, outline_up_to

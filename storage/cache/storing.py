@@ -13,6 +13,7 @@ from turnback.storage.cache.listing import OnDisk
 from turnback.storage.cache.packing import pack, unpack
 from turnback.storage.cache.scanning import Part, Scanned, kin_number, outline_up_to
 from turnback.storage.forks import Fork
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.lineage import place_branches
 from turnback.storage.transcripts.model import Branch, Outline, session_of
 
@@ -130,9 +131,9 @@ class Storer:
         rows = await self.db.execute_fetchall(query, [_json([m.path for m in relatives])])
         outlines |= {row[0]: row[1] for row in rows}
         unkept = [member for member in relatives if member.path not in outlines]
-        read_again = await asyncio.to_thread(_outlines_of, unkept)
+        read_again = await reading(_outlines_of, unkept)
         await self.db.executemany("INSERT INTO scans VALUES (?, ?, x'')", read_again.items())
-        branches, places = await asyncio.to_thread(self._lineage, families, outlines | read_again)
+        branches, places = await reading(self._lineage, families, outlines | read_again)
         await self._delete("branches", "file", [member.id for member in relatives])
         await self._delete("places", "file", [member.id for member in relatives])
         await self.db.executemany("INSERT INTO branches VALUES (?, ?)", branches)

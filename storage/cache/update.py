@@ -1,6 +1,5 @@
 """Bringing the cache up to date: which files to read, in what order, and where."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 
@@ -11,6 +10,7 @@ from turnback.storage.cache.scanning import Job, Part, Scanned, scan_file
 from turnback.storage.cache.storing import Storer
 from turnback.storage.cache.workers import scan_in_workers
 from turnback.storage.forks import Fork
+from turnback.storage.threads import reading
 
 _WORTH_WORKERS = 8 * 2**20  # of new bytes
 _BATCH = 8 * 2**20
@@ -71,7 +71,7 @@ class Update:
         if self.total <= _WORTH_WORKERS:
             here = [job for job in jobs if len(job.progress) < _LONG_PROGRESS]
             jobs = [job for job in jobs if len(job.progress) >= _LONG_PROGRESS]
-            yield await asyncio.to_thread(list, map(scan_file, here))
+            yield await reading(list, map(scan_file, here))
         batches: list[list[Job]] = []
         filled = _BATCH
         for job in jobs:

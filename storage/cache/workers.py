@@ -9,6 +9,7 @@ import msgspec
 from turnback.storage.cache.pool import MOST_WORKERS, pool_size, take_worker
 from turnback.storage.cache.scanning import Job, Part, Scanned, frame
 from turnback.storage.errors import Failure, explain
+from turnback.storage.threads import writing
 
 _GATHER, _MOST_GATHERED = 0.4, 32  # seconds and batches
 
@@ -72,7 +73,7 @@ async def _answers(waiting: list[list[Job]]) -> AsyncGenerator[Part | list[Scann
                     yield answer
         finally:
             process.kill()
-            await asyncio.to_thread(process.wait)
+            await writing(process.wait)
     except (OSError, EOFError, msgspec.DecodeError) as error:
         raise Failure(
             f"A process that reads transcripts failed ({explain(error)}). Try again."

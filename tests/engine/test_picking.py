@@ -1,6 +1,5 @@
 """Taking out, or bringing in, only some hunks or steps."""
 
-import asyncio
 import os
 import shutil
 
@@ -8,40 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.numbered_lines import LINES, changed, edit, files_of, hunks
 from tests.support.recorded import recorded
-from turnback.engine.files.branch_files import open_files
-from turnback.engine.files.moments import BeforeStep, ForkPoint, Result, resolve
-from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.snapshots.hunks import hunks_of
-
-LINES = "".join(f"line {n}\n" for n in range(1, 13))
-
-
-def files_of(name):
-    async def load():
-        catalog = Catalog()
-        await catalog.refresh()
-        return await open_files(catalog, catalog.find(name))
-
-    return asyncio.run(load())
-
-
-def hunks(name, turn=None):
-    files = files_of(name)
-    if turn:
-        changes = files.changes(files.history.turn(turn)).values()
-    else:
-        changes = resolve(files, ForkPoint()).diff(resolve(files, Result()))
-    return [hunk.id for change in changes for hunk in hunks_of(files.store, change)]
-
-
-def edit(*numbers, to="new"):
-    return "sed -i '" + "; ".join(f"{n}s/.*/{to} {n}/" for n in numbers) + "' a"
-
-
-def changed(lab):
-    return [line for line in lab.text("a").splitlines() if not line.startswith("line")]
-
+from turnback.engine.files.moments import BeforeStep, resolve
 
 texts = st.lists(st.sampled_from(["a\n", "b\r\n", "c\n", "\n", "}\n", "é\n"]), max_size=12)
 contents = st.one_of(
@@ -196,13 +164,3 @@ def test_a_rewind_to_a_step_keeps_the_steps_before_it(lab, runner):
     assert lab.history(session, "undone") == ["partly"]
     lab.cli("undo", session)
     assert (set(lab.tree()), changed(lab)) == ({"a"}, [])
-
-
-def test_forks_that_changed_neighbouring_lines_are_adopted_without_a_conflict(lab, session):
-    forks = {}
-    for name, lines in (("a", (2,)), ("b", (3,)), ("c", (3, 4))):
-        forks[name] = recorded(lab, edit(*lines, to=name), on=lab.cli("fork", session)["id"])
-    expected = {"a": ["a 2"], "b": ["b 3"], "c": ["c 3", "c 4"]}
-    for name in "bacab":
-        lab.cli("adopt", forks[name])
-        assert changed(lab) == ["new 1", *expected[name], "new 5", "new 9"]
