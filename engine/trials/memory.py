@@ -9,6 +9,8 @@ from turnback.storage.files import write_private
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
 
+_USUAL_COMMANDS = {"package.json": "npm test", "pyproject.toml": "pytest -q"}
+
 
 def project_of(catalog: Catalog, branch: Branch) -> Workspace:
     """The original workspace, which all of its worktree forks have in common."""
@@ -23,6 +25,13 @@ def remembered_command(catalog: Catalog, branch: Branch) -> str:
     with suppress(OSError):
         return _command_file(catalog, branch).read_bytes().decode(errors="surrogateescape")
     return ""
+
+
+def offered_command(catalog: Catalog, branch: Branch) -> str:
+    """The remembered one, or a guess from the project's files. Show it before it runs."""
+    root = Path(project_of(catalog, branch).root)
+    guesses = (command for name, command in _USUAL_COMMANDS.items() if (root / name).is_file())
+    return remembered_command(catalog, branch) or next(guesses, "")
 
 
 def remember_command(catalog: Catalog, branch: Branch, command: str) -> None:

@@ -5,11 +5,12 @@ import msgspec
 
 from turnback.engine.files.compare import compare
 from turnback.engine.forking.worktrees import bring_back, mend_note, plan_removal, remove_worktree
-from turnback.engine.trials.check import check
+from turnback.engine.trials.sides import FORK_POINT
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import as_json, texts
 from turnback.storage.text import count
 from turnback.tui import wording
+from turnback.tui.commands.checking import check_lines, check_options, check_sides, chosen_command
 from turnback.tui.commands.frame import Console, command, id_argument, yes_option
 from turnback.tui.commands.rows import row
 
@@ -17,11 +18,14 @@ from turnback.tui.commands.rows import row
 @command("compare")
 @id_argument("first", "A")
 @id_argument("second", "B")
-@click.option(
-    "--check", "shell_command", metavar="CMD", help="Run CMD on a copy of each side's files."
-)
+@check_options
 async def compare_command(
-    console: Console, first: str, second: str, shell_command: str | None
+    console: Console,
+    first: str,
+    second: str,
+    shell_command: str | None,
+    timeout: float | None,
+    again: bool,
 ) -> None:
     """Compare two branches from the turn where they part."""
     branch, catalog = await console.find(first), console.catalog
@@ -50,22 +54,21 @@ async def compare_command(
     for name, side in sides.items():
         lines += [f"{name.upper()} is only partly known. {gap}" for gap in side.result.gaps]
         lines += [f"{name.upper()}: {note}" for note in texts(side.result.notices, "note")]
-    for name, side in sides.items():
-        if shell_command:
-            console.progress(f"Checking {name.upper()}")
-            checked = await check(catalog, side, shell_command)
-            fields[name]["check"] = checked.as_json()
-            lines += [
-                "",
-                f"── {name.upper()}: exit {checked.exit_code} in {checked.seconds:.1f} s",
-                checked.output.rstrip(),
-            ]
+    at_start = {}
+    if to_run := chosen_command(console, branch, shell_command):
+        checks = await check_sides(console, list(sides.values()), to_run, timeout, again)
+        lines += check_lines(checks)
+        for name in sides:
+            fields[name]["check"] = checks[name.upper()].as_json()
+        if FORK_POINT in checks:
+            at_start = {"fork_point": {"check": checks[FORK_POINT].as_json()}}
     files = [{"path": f.path, "changed_in": f.changed_in, "known": f.known} for f in differing]
     notices = as_json(
         n.under(name.upper()) for name, side in sides.items() for n in side.result.notices
     )
     console.result(
-        {"shared_turns": comparison.shared_turns, **fields, "files": files, "notices": notices},
+        {"shared_turns": comparison.shared_turns, **fields, "files": files, "notices": notices}
+        | at_start,
         lines,
     )
 

@@ -7,6 +7,7 @@ from click.shell_completion import get_completion_class
 from turnback.engine.recording.installing import hook_status, install_hooks, uninstall_hooks
 from turnback.engine.upkeep.doctor import examine
 from turnback.engine.upkeep.pruning import budget_notes, prune_snapshots
+from turnback.storage.checks.pool import trim
 from turnback.storage.text import count, size
 from turnback.storage.threads import writing
 from turnback.tui import wording
@@ -41,7 +42,11 @@ async def gc_command(
     pruned = await writing(prune_snapshots, folders, keep_days, keep_mb, dry_run=dry_run)
     told = f"the snapshots of {count(pruned.turns, 'turn')}: {size(pruned.freed_bytes)}"
     lines = [f"{'Would prune' if dry_run else 'Pruned'} {told}. {size(pruned.kept_bytes)} stay."]
-    console.result(pruned._asdict(), [*lines, *budget_notes(pruned), *pruned.problems])
+    copies = await writing(trim, folders.cache, 0, dry_run=dry_run)
+    if copies:
+        lines.append(f"{'Would remove' if dry_run else 'Removed'} checks' copies: {size(copies)}.")
+    fields = pruned._asdict() | {"check_copies_bytes": copies}
+    console.result(fields, [*lines, *budget_notes(pruned), *pruned.problems])
 
 
 @command("doctor")

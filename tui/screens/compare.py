@@ -106,8 +106,8 @@ class Compare(FilesScreen[Branch]):
 
     def action_check(self) -> None:
         told = [
-            "It runs on each side in turn, in a throwaway copy of the files as they were at the "
-            "fork, plus what that side changed. For example: pytest -q"
+            "It runs on each side and on the fork point, in a copy with the project's "
+            "dependencies. Results are remembered; give the same command again for new ones."
         ]
         self.app.push_screen(
             Ask("Command to run on both sides", self.check.command, told), self._start_check

@@ -1,0 +1,87 @@
+"""The flags and the output of commands that run a check."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
+
+import click
+
+from turnback.engine.files.compare import Side
+from turnback.engine.trials.check import Checked
+from turnback.engine.trials.memory import remember_command, remembered_command
+from turnback.engine.trials.sides import FORK_POINT, subjects_of
+from turnback.storage.errors import BadRequest
+from turnback.storage.notices import texts
+from turnback.storage.text import count
+from turnback.storage.transcripts.model import Branch
+from turnback.tui.commands.frame import Console
+from turnback.tui.drawing.verdicts import OLD_FAILURE, ending, fails, verdict
+
+F = TypeVar("F", bound=Callable[..., object])
+_AS_LAST_TIME = "\0"  # what a bare --check gives, and no argument can be
+_LINES_IN_A_TERMINAL = 20
+
+
+def check_options(action: F) -> F:
+    """Adds `shell_command`, which goes through `chosen_command`, `timeout` and `again`."""
+    action = click.option("--again", is_flag=True, help="Run even a check that is remembered.")(
+        action
+    )
+    action = click.option(
+        "--timeout",
+        type=click.FloatRange(0, min_open=True),
+        metavar="SECONDS",
+        help="The time limit of each check. Default: the config's, 600.",
+    )(action)
+    return click.option(
+        "--check",
+        "shell_command",
+        metavar="[CMD]",
+        is_flag=False,
+        flag_value=_AS_LAST_TIME,
+        help="Run CMD on a copy of each side's files. Default: the project's last.",
+    )(action)
+
+
+def chosen_command(console: Console, branch: Branch, given: str | None) -> str:
+    """Empty if no check was asked for."""
+    if given == _AS_LAST_TIME:
+        if not (given := remembered_command(console.catalog, branch)):
+            raise BadRequest("This project has had no check yet. Give one: --check 'pytest -q'")
+        console.warn(f"Checking with: {given}")
+    elif given:
+        remember_command(console.catalog, branch, given)
+    return given or ""
+
+
+async def check_sides(
+    console: Console, sides: Sequence[Side], command: str, timeout: float | None, again: bool
+) -> dict[str, Checked]:
+    """By name: A, B and so on, and `FORK_POINT` if they have one."""
+
+    def show(name: str, activity: str) -> None:
+        console.progress(f"Checking {name}: {activity}")
+
+    return {
+        subject.name: await subject.check(
+            command, partial(show, subject.name), timeout=timeout, again=again
+        )
+        for subject in subjects_of(sides)
+    }
+
+
+def check_lines(results: Mapping[str, Checked]) -> list[str]:
+    """Each output, and then the verdicts together, where a terminal leaves them in view."""
+    lines, start = [], results.get(FORK_POINT)
+    for name, checked in results.items():
+        most = _LINES_IN_A_TERMINAL if sys.stdout.isatty() else sys.maxsize
+        skipped, end = ending(checked.output, most)
+        lines += ["", f"── {name}: exit {checked.exit_code} in {checked.seconds:.1f} s"]
+        lines += [f"… {count(skipped, 'earlier line')}; a pipe gets all", end] if skipped else [end]
+    lines.append("")
+    for name, checked in results.items():
+        is_old = start and checked is not start and fails(start) and fails(checked)
+        lines.append(f"{name:12}{verdict(checked)}{f'. {OLD_FAILURE}' if is_old else ''}")
+        lines += [f"{'':12}{text}" for text in texts(checked.notices)]
+    return lines
