@@ -1,6 +1,7 @@
 """The process that Claude starts for each hook event: `-m turnback.engine.hook CACHE DATA CONFIG`.
 
-It prints nothing and always succeeds, since output reaches the model and failure blocks a prompt.
+It always succeeds, since failure blocks a prompt. Its output reaches the model, so it prints one
+thing only: at a prompt, which files were rewound since the last.
 Importing is half of its time, so that waits until the garbage collector is off.
 """
 

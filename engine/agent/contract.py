@@ -11,7 +11,7 @@ from turnback.storage.transcripts.model import Status
 
 
 class Grants(Struct, frozen=True):
-    """What a person allowed "for the session". Each run is a new process and needs it again."""
+    """What a person allowed "for the session". A new process needs it again."""
 
     rules: tuple[str, ...] = ()
     directories: tuple[str, ...] = ()
@@ -76,3 +76,31 @@ class RunResult(Struct, frozen=True):
     worked: bool = False  # whether the model got as far as answering
     warnings: tuple[str, ...] = ()
     grants: Grants = Grants()
+    tokens_in: int = 0  # of this run alone, cached ones included and subagents' left out
+    tokens_out: int = 0
+    cost: float = 0.0  # of this run alone, in US dollars
+
+
+class Vitals(Struct, frozen=True):
+    """How a conversation stands. A zero or an empty text is not known yet."""
+
+    model: str = ""
+    mode: PermissionMode | None = None
+    context_used: int = 0  # tokens
+    context_size: int = 0
+    cost: float = 0.0  # of the whole session
+    background: int = 0  # tasks and schedules, which end with the connection
+
+
+class SlashCommand(Struct, frozen=True):
+    name: str
+    description: str
+    arguments: str
+
+
+class Offered(Struct, frozen=True):
+    """What the CLI says as it connects."""
+
+    mode: PermissionMode
+    commands: tuple[SlashCommand, ...]
+    models: dict[str, str]  # each name with its description

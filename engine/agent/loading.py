@@ -1,10 +1,11 @@
 """Importing the SDK without stalling the caller."""
 
-import asyncio
 import importlib
+
+from turnback.storage.threads import reading
 
 
 async def load_sdk() -> None:
     """After this, importing from `engine.agent` is instant."""
-    for module in ("run", "sessions"):
-        await asyncio.to_thread(importlib.import_module, f"turnback.engine.agent.{module}")
+    for module in ("connection", "sessions"):
+        await reading(importlib.import_module, f"turnback.engine.agent.{module}")

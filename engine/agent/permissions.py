@@ -23,6 +23,14 @@ class PermissionGate:
         self.listener = listener
         self.grants = grants
 
+    def begin_run(self, listener: Listener) -> None:
+        self.listener = listener
+        self.forget_mode()
+
+    def forget_mode(self) -> None:
+        """`grants.mode` is set only while an answer is the person's latest word on the mode."""
+        self.grants = replace(self.grants, mode=None)
+
     async def decide(
         self, tool: str, given: dict[str, Any], context: ToolPermissionContext
     ) -> PermissionResult:

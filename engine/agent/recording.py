@@ -1,6 +1,5 @@
 """Snapshots for agents run through the SDK, by way of in-process hooks."""
 
-import asyncio
 import dataclasses
 from collections.abc import Mapping
 from typing import Any, cast
@@ -17,6 +16,7 @@ from turnback.engine.recording.recorder import HOOK_TIMEOUT, MOMENTS, Recorder, 
 from turnback.engine.recording.upkeep_trigger import start_upkeep_if_due
 from turnback.storage.config import load_config
 from turnback.storage.folders import find_folders
+from turnback.storage.threads import writing
 
 
 def record_turns(options: ClaudeAgentOptions) -> ClaudeAgentOptions:
@@ -52,6 +52,7 @@ class RecordingHooks:
         if self._last and MOMENTS[self._last["hook_event_name"]] != "end":
             kept = {name: self._last.get(name) for name in ("prompt_id", "cwd")}
             await self._record({**kept, "hook_event_name": "Stop"})
+        self._open.clear()  # or a later turn's interrupt would close this one's denied calls
 
     async def _on_event(self, event: object, *_: object) -> Any:
         await self._record(cast(Mapping[str, Any], event))
@@ -61,9 +62,9 @@ class RecordingHooks:
         self._last = event
         call = event.get("tool_use_id", "")
         self._open.pop(call, None)
-        if failure := await asyncio.to_thread(self.recorder.record, event):
+        if failure := await writing(self.recorder.record, event):
             self.failures.append(failure)
-        await asyncio.to_thread(start_upkeep_if_due, self.recorder.folders, event)
+        await writing(start_upkeep_if_due, self.recorder.folders, event)
         if event["hook_event_name"] == "PreToolUse":
             self._open[call] = event
 

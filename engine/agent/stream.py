@@ -1,12 +1,17 @@
 """The SDK's messages as the same entries that a transcript gives."""
 
 import json
+import time
 from typing import Any
 
 from claude_agent_sdk import (
     AssistantMessage,
     Message,
+    RateLimitEvent,
+    RateLimitInfo,
+    ResultMessage,
     StreamEvent,
+    SystemMessage,
     TextBlock,
     ThinkingBlock,
     ToolResultBlock,
@@ -16,8 +21,16 @@ from claude_agent_sdk import (
 from msgspec.structs import replace
 
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall, result_text
-from turnback.storage.transcripts.records import decode_or
+from turnback.storage.transcripts.model import Status
+from turnback.storage.transcripts.records import SYNTHETIC, decode_or
+from turnback.storage.transcripts.speech import Speech, classify_text
 from turnback.storage.transcripts.tools import Arguments, Outcome
+
+_LIMITS: dict[str, Status] = {"error_max_turns": "max_turns", "error_max_budget_usd": "budget"}
+_NO_LOGIN = (
+    "Claude Code is not logged in. Set ANTHROPIC_API_KEY or your provider's variables, "
+    "or log in with `claude`, and send the prompt again."
+)
 
 
 def tool_call(call_id: str, name: str, given: dict[str, Any]) -> ToolCall:
@@ -27,38 +40,80 @@ def tool_call(call_id: str, name: str, given: dict[str, Any]) -> ToolCall:
 
 class LiveTurn:
     def __init__(self, prompt: str) -> None:
-        self._entries: list[Entry] = [Said("person", prompt)]
+        first = Said("person", prompt) if prompt else Marker("notice", "Woken by background work")
+        self._entries: list[Entry] = [first]
         self._calls: dict[str, int] = {}
         self._arriving = ""
-        self.error = ""  # the SDK's name for it, such as "authentication_failed"
+        self._error = ""  # the SDK's name for it, such as "authentication_failed"
+        self.output = ""  # of a slash command that the CLI answers itself
+        self.result: ResultMessage | None = None  # the last: background work brings several
         self.worked = False
 
     @property
     def entries(self) -> list[Entry]:
         return [*self._entries, *([Said("agent", self._arriving)] if self._arriving else [])]
 
-    def take(self, message: Message) -> None:
+    def take(self, message: Message) -> bool:
+        """Returns whether there may be more to show."""
         if getattr(message, "parent_tool_use_id", None):
-            return
+            return False
         if isinstance(message, StreamEvent):
-            self._arriving += message.event.get("delta", {}).get("text", "")
-        elif isinstance(message, AssistantMessage):
-            self._arriving = ""
-            self.error = message.error or ""
-            self.worked |= not message.error
-            for block in message.content:
-                self._add(block, failed=bool(message.error))
-        elif isinstance(message, UserMessage) and isinstance(message.content, list):
-            outcome = decode_or(json.dumps(message.tool_use_result).encode(), Outcome, Outcome())
-            for block in message.content:
-                if isinstance(block, ToolResultBlock) and block.tool_use_id in self._calls:
-                    index = self._calls[block.tool_use_id]
-                    self._entries[index] = replace(
-                        self._entries[index],
-                        state="failed" if block.is_error else "done",
-                        result=result_text(block.content),
-                        outcome=outcome,
-                    )
+            text = message.event.get("delta", {}).get("text", "")
+            self._arriving += text
+            return bool(text)
+        if isinstance(message, AssistantMessage):
+            self._take_reply(message)
+        elif isinstance(message, UserMessage):
+            self._take_results(message)
+        elif isinstance(message, ResultMessage):
+            self.result = message
+        elif notice := _notice_of(message):
+            self._entries.append(Marker("notice", notice))
+        else:
+            return False
+        return True
+
+    def verdict(self, *, stopped: bool) -> tuple[Status, str]:
+        """The status, and the problem if there is one."""
+        result = self.result
+        if result is None:
+            if stopped:
+                return "interrupted", ""
+            return "error", "Claude Code ended without an answer. Try again."
+        if result.subtype in _LIMITS:
+            return _LIMITS[result.subtype], ""
+        if (result.terminal_reason or "").startswith("aborted"):
+            return "interrupted", ""
+        if not result.is_error:
+            return "done", ""
+        if self._error == "authentication_failed":
+            return "error", _NO_LOGIN
+        return "error", result.result or "; ".join(result.errors or ["The run failed."])
+
+    def _take_reply(self, message: AssistantMessage) -> None:
+        self._arriving, self._error = "", message.error or ""
+        if message.model == SYNTHETIC and not message.error:
+            self.output = "\n".join(b.text for b in message.content if isinstance(b, TextBlock))
+            return
+        self.worked |= not message.error
+        for block in message.content:
+            self._add(block, failed=bool(message.error))
+
+    def _take_results(self, message: UserMessage) -> None:
+        if isinstance(message.content, str):
+            speech, text = classify_text(message.content)
+            self.output = text if speech is Speech.OUTPUT else self.output
+            return
+        outcome = decode_or(json.dumps(message.tool_use_result).encode(), Outcome, Outcome())
+        for block in message.content:
+            if isinstance(block, ToolResultBlock) and block.tool_use_id in self._calls:
+                index = self._calls[block.tool_use_id]
+                self._entries[index] = replace(
+                    self._entries[index],
+                    state="failed" if block.is_error else "done",
+                    result=result_text(block.content),
+                    outcome=outcome,
+                )
 
     def _add(self, block: object, *, failed: bool) -> None:
         if isinstance(block, TextBlock):
@@ -70,3 +125,32 @@ class LiveTurn:
         elif isinstance(block, ToolUseBlock):
             self._calls[block.id] = len(self._entries)
             self._entries.append(tool_call(block.id, block.name, block.input))
+
+
+def _notice_of(message: Message) -> str:
+    """Why the reply is slow to come."""
+    if isinstance(message, RateLimitEvent):
+        return _rate_limit(message.rate_limit_info)
+    if not isinstance(message, SystemMessage):
+        return ""
+    data = message.data
+    if message.subtype == "api_retry":
+        status = data.get("error_status")
+        causes = {429: "Rate limited (429)", 529: "The API is overloaded (529)"}
+        cause = causes.get(
+            status or 0, f"API error {status}" if status else "No answer from the API"
+        )
+        wait = max(1, round(data.get("retry_delay_ms", 0) / 1000))
+        return f"{cause}. Retry {data.get('attempt')} of {data.get('max_retries')} in {wait} s."
+    return "Summarizing the conversation…" if data.get("status") == "compacting" else ""
+
+
+def _rate_limit(limit: RateLimitInfo) -> str:
+    if limit.status == "allowed":
+        return ""
+    told = (
+        "The usage limit is reached." if limit.status == "rejected" else "The usage limit is near."
+    )
+    if limit.resets_at:
+        told += time.strftime(" It resets on %a at %H:%M.", time.localtime(limit.resets_at))
+    return told

@@ -13,7 +13,8 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_record
 from turnback.engine.sessions.fork import NewWorktree, make_fork
 from turnback.storage.capture.walk import Progress
-from turnback.storage.claude.processes import live_sessions
+from turnback.storage.claude.idle import close_idle
+from turnback.storage.claude.processes import Process, live_processes
 from turnback.storage.errors import Refusal
 from turnback.storage.files import is_within, private_folder
 from turnback.storage.forks import Worktree
@@ -142,10 +143,13 @@ def git_branch_for(branch: Branch) -> str:
 
 
 def require_no_agent(catalog: Catalog, worktree: Worktree) -> None:
-    for session, process in live_sessions(catalog.folders.claude).items():
-        known = catalog.branches.get(session)
-        if any(is_within(cwd, worktree.path) for cwd in (process.cwd, known.cwd if known else "")):
-            raise Refusal("An agent is open in this worktree. Stop it first.")
+    def is_inside(process: Process) -> bool:
+        known = catalog.branches.get(process.session_id)
+        return any(is_within(d, worktree.path) for d in (process.cwd, known.cwd if known else ""))
+
+    close_idle(catalog.folders, is_inside)
+    if any(map(is_inside, live_processes(catalog.folders.claude))):
+        raise Refusal("An agent is open in this worktree. Stop it first.")
 
 
 def _removable(catalog: Catalog, branch: Branch) -> tuple[Worktree, Workspace]:

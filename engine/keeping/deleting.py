@@ -100,7 +100,7 @@ async def delete(catalog: Catalog, shown: Deletion) -> Deletion:
 async def leave_to_archive(catalog: Catalog, branch: Branch) -> Deletion:
     """Archive a session as it is now, and then take it out of Claude's folder."""
     require_session(branch, "moved")
-    require_closed(catalog, branch)
+    await writing(require_closed, catalog, branch)
     if not branch.file or branch.archived:
         raise Refusal("Claude has no file of this session, so there is nothing to take from it.")
     file = Path(branch.file)

@@ -12,6 +12,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.claude.backups import Checkpoint, backup_state
+from turnback.storage.claude.idle import close_idle_session
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind
 from turnback.storage.snapshots.merge import keeping_mode
@@ -53,6 +54,7 @@ async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
 async def carry_out_native(catalog: Catalog, branch: Branch, before: int, plan: Plan) -> Plan:
     """Returns the plan as it really went."""
     prompt = (await load_history(catalog, branch)).turn(before).as_filed.uuid
+    await writing(close_idle_session, catalog.folders, branch.session)
     await load_sdk()
     from turnback.engine.agent.sessions import rewind_files
 

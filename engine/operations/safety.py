@@ -8,7 +8,7 @@ from turnback.engine.files.deltas.reader import DeltaReader
 from turnback.engine.files.deltas.writers import writing_calls
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
-from turnback.storage.claude.processes import live_sessions
+from turnback.storage.claude.idle import open_sessions
 from turnback.storage.files import is_within
 from turnback.storage.git.repository import (
     Move,
@@ -25,7 +25,7 @@ from turnback.storage.workspace.directory import Workspace, is_worktree, workspa
 
 def present_doubts(catalog: Catalog, workspace: Workspace) -> list[Notice]:
     doubts = []
-    for session, process in live_sessions(catalog.folders.claude).items():
+    for session, process in open_sessions(catalog.folders).items():
         branch = catalog.branches.get(session)  # a new session has no file at first
         cwd = process.cwd or (branch.cwd if branch else "")
         if process.status != "idle" and cwd and _shares_files(workspace_root(cwd), workspace.root):

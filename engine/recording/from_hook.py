@@ -7,6 +7,7 @@ from pathlib import Path
 
 from turnback.engine.guard import Guard
 from turnback.engine.recording.recorder import Recorder, log_problem
+from turnback.engine.recording.telling import news_for
 from turnback.engine.recording.upkeep_trigger import start_upkeep_if_due
 from turnback.storage.files import decode_saved
 from turnback.storage.folders import Folders, claude_folder
@@ -28,7 +29,11 @@ def record_from_stdin(cache: str, data: str, config: str) -> None:
         event = json.loads(sys.stdin.buffer.read())
         if event.get("session_id") != os.environ.get("TURNBACK_RECORDS_SESSION", "none"):
             directory = os.environ.get("CLAUDE_PROJECT_DIR")
-            Recorder(folders, _limits(folders), directory, Guard.from_environment()).record(event)
+            recorder = Recorder(folders, _limits(folders), directory, Guard.from_environment())
+            recorder.record(event)
             start_upkeep_if_due(folders, event)
+            if event.get("hook_event_name") == "UserPromptSubmit" and recorder.root:
+                news = news_for(folders, recorder.root, event)
+                os.write(sys.stdout.fileno(), news.encode(errors="replace"))
     except Exception as error:
         log_problem(folders, error)

@@ -157,11 +157,15 @@ def _hooked_events(settings: Json) -> set[str]:
 
 def _our_groups(folders: Folders, events: Collection[str]) -> dict[str, Json]:
     words = [sys.executable, "-P", "-m", _MODULE, *map(str, folders[1:])]
-    # Silent and successful even after turnback, or its Python, has been removed.
-    command = f"{shlex.join(words)} >/dev/null 2>&1 || true"
-    hooks = [{"type": "command", "command": command, "timeout": HOOK_TIMEOUT}]
-    matchers = {event: matcher_for(event) for event in MOMENTS if event in events}
-    return {e: ({"matcher": m} if m else {}) | {"hooks": hooks} for e, m in matchers.items()}
+
+    def group(event: str) -> Json:
+        # Silent and successful even after turnback, or its Python, has been removed.
+        quiet = "2>/dev/null" if event == "UserPromptSubmit" else ">/dev/null 2>&1"
+        command = f"{shlex.join(words)} {quiet} || true"
+        hooks = [{"type": "command", "command": command, "timeout": HOOK_TIMEOUT}]
+        return ({"matcher": matcher} if (matcher := matcher_for(event)) else {}) | {"hooks": hooks}
+
+    return {event: group(event) for event in MOMENTS if event in events}
 
 
 def _without_ours(settings: Json) -> Json:

@@ -62,6 +62,7 @@ class Recorder:
         self.directory = directory
         self.guard = guard
         self.progress = progress
+        self.root = ""  # the workspace of the latest event
 
     def record(self, event: Mapping[str, Any]) -> str | None:
         """Never raises: a hook must not get in an agent's way. Returns why it failed, if it did."""
@@ -77,7 +78,8 @@ class Recorder:
             prompt_id = event.get("prompt_id") or ""
             if not is_plain_name(prompt_id):
                 raise ValueError("this Claude Code is too old to send a prompt_id to hooks")
-            workspace = Workspace(self.folders.data, self._root(prompt_id, event))
+            self.root = self._root(prompt_id, event)
+            workspace = Workspace(self.folders.data, self.root)
             with workspace.lock("snapshot"):
                 self._observe(workspace, prompt_id, moment, event, arrived)
         except Exception as error:

@@ -11,24 +11,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Listener, RunResult, RunSpec
-from turnback.engine.agent.loading import load_sdk
 from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.forking.worktrees import bring_back
+from turnback.engine.recording.rewound import rewound_since
+from turnback.engine.runs.conversation import Conversation
 from turnback.engine.runs.guarding import guard_for
-from turnback.engine.runs.rewound import rewound_since
-from turnback.engine.sessions.archive import archive_automatically, origin_notes, put_back
+from turnback.engine.sessions.archive import origin_notes, put_back
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork
 from turnback.engine.sessions.history import History, load_history
-from turnback.storage.claude.processes import live_sessions
+from turnback.storage.claude.idle import close_idle_session, open_sessions
 from turnback.storage.claude.settings import expected_mode
 from turnback.storage.config import RunSettings
 from turnback.storage.errors import Refusal
-from turnback.storage.forks import save_fork
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import STOPPED, Branch
-from turnback.storage.workspace.apply import recover
-from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.spelling import true_path
 
 CONTINUE = "Continue from where you stopped."
@@ -50,7 +48,14 @@ def new_run(cwd: str, prompt: str, settings: RunSettings) -> RunSpec:
 
 
 def require_closed(catalog: Catalog, branch: Branch) -> None:
-    process = live_sessions(catalog.folders.claude).get(branch.session)
+    """For whoever needs the session's file to itself. An idle client is closed, so this blocks."""
+    close_idle_session(catalog.folders, branch.session)
+    require_no_writer(catalog, branch)
+
+
+def require_no_writer(catalog: Catalog, branch: Branch) -> None:
+    """An idle client of turnback's is none: it goes on itself, or makes way."""
+    process = open_sessions(catalog.folders).get(branch.session)
     if process and not branch.abandoned:
         raise OpenElsewhere(
             f"This session is open in another process (pid {process.pid}), and a second writer "
@@ -60,7 +65,7 @@ def require_closed(catalog: Catalog, branch: Branch) -> None:
 
 async def make_resumable(catalog: Catalog, branch: Branch) -> Branch:
     """The branch that a resume writes to: for an abandoned path, which Claude refuses, a fork."""
-    require_closed(catalog, branch)
+    require_no_writer(catalog, branch)
     await bring_back(catalog, branch)
     require_directory(branch)
     if branch.abandoned:
@@ -71,14 +76,14 @@ async def make_resumable(catalog: Catalog, branch: Branch) -> Branch:
 async def resumed_run(
     catalog: Catalog, branch: Branch, prompt: str, settings: RunSettings
 ) -> RunSpec:
-    warnings = await asyncio.to_thread(origin_notes, catalog, branch)
+    warnings = await reading(origin_notes, catalog, branch)
     branch = await make_resumable(catalog, branch)
     history = await load_history(catalog, branch)
     context = []
     if history.turns:
         last = history.turns[-1].original
         workspace = workspace_of(catalog, branch)
-        context.append(await asyncio.to_thread(rewound_since, workspace, last.turn.started))
+        context.append(await reading(rewound_since, workspace, last.turn.started))
         if os.path.realpath(last.home) != os.path.realpath(branch.cwd) and not branch.worktree:
             context.append(f"The project has moved from {last.home} to {branch.cwd}.")
     return RunSpec(
@@ -131,18 +136,8 @@ def with_mode(catalog: Catalog, cwd: str, settings: RunSettings) -> RunSettings:
 async def execute(
     catalog: Catalog, spec: RunSpec, listener: Listener, stop: asyncio.Event
 ) -> RunResult:
-    await load_sdk()
-    from turnback.engine.agent.run import Run
-
-    folders = catalog.folders
-    told = await asyncio.to_thread(recover, Workspace(folders.data, workspace_root(spec.cwd)))
-    result = await Run(folders, catalog.config.snapshots.limits, spec, listener, stop).finish()
-    await catalog.refresh()
-    fork = catalog.forks.get(spec.session)
-    if fork and fork.unstarted and catalog.branches[fork.id].file:
-        save_fork(folders.data, replace(fork, unstarted=False))
-    told += await archive_automatically(catalog)
-    return replace(result, warnings=(*spec.warnings, *told, *result.warnings))
+    """One prompt, on a client of its own."""
+    return await Conversation(catalog).send(spec, listener, stop)
 
 
 def claude_command(catalog: Catalog, branch: Branch) -> list[str]:

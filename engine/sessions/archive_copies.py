@@ -8,6 +8,7 @@ from msgspec import Struct
 from turnback.engine.sessions.archive import archive_of, keep, kept_as, put_back
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.archive.package import TRANSCRIPT, place_of
+from turnback.storage.claude.idle import close_idle_session
 from turnback.storage.claude.processes import live_sessions
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.files import write_private
@@ -52,6 +53,7 @@ async def restore_copy(catalog: Catalog, branch: Branch, number: int) -> Branch:
             f"The archive has no copy {number} of this session. "
             f"`turnback archive {branch.session[:8]} --copies` lists them."
         )
+    await writing(close_idle_session, catalog.folders, branch.session)
     if process := live_sessions(catalog.folders.claude).get(branch.session):
         raise Refusal(f"This session is open in another process (pid {process.pid}). Close it.")
     await keep(catalog, [branch])

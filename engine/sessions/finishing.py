@@ -3,6 +3,7 @@
 import os
 from contextlib import AbstractContextManager
 
+from turnback.storage import conversations
 from turnback.storage.archive.database import Archive
 from turnback.storage.cache.database import Database
 from turnback.storage.errors import Failure, explain
@@ -54,6 +55,7 @@ def _finish_deleting(folders: Folders, database: Database, action: Deleting) -> 
             if kept.session == action.session:
                 archive.delete(kept.project, kept.session)
         forget_fork(folders.data, action.session)
+        conversations.forget(folders.data, action.session)
         database.discard_all()  # the search index cannot forget words one by one
     for path in action.paths:
         remove_tree(path)

@@ -22,15 +22,27 @@ class Process(Struct, frozen=True, rename="camel"):
 
 
 def live_sessions(claude: Path) -> dict[str, Process]:
-    live = {}
+    return {process.session_id: process for process in live_processes(claude)}
+
+
+def live_processes(claude: Path) -> list[Process]:
+    live = []
     with suppress(OSError):
         for entry in os.scandir(claude / "sessions"):
             if entry.name.endswith(".json"):
                 with suppress(OSError):
                     process = decode_or(Path(entry.path).read_bytes(), Process, Process())
                     if _is_alive(process, entry.stat().st_mtime):
-                        live[process.session_id] = process
+                        live.append(process)
     return live
+
+
+def is_running(process: Process) -> bool:
+    """For one that was live just now. Its file goes before it has written its last."""
+    try:
+        return _is_alive(process, time.time())
+    except OSError:
+        return False
 
 
 def _is_alive(process: Process, written: float) -> bool:

@@ -1,6 +1,7 @@
 """The hooks that record turns in plain `claude`."""
 
 import json
+import shutil
 import subprocess
 import time
 
@@ -142,3 +143,20 @@ def test_a_save_during_claudes_own_permission_prompt_is_the_persons(lab, monkeyp
         ObjectStore(lab.folders.data).get(timeline(lab).changes[-1].change.before.blob)
         == b"mine\r\nb\r\n"
     )
+
+
+def test_plain_claude_is_told_once_which_files_were_rewound(lab, settings):
+    lab.cli("hooks", "install")
+    current = settings.read_text()
+    settings.write_text(current.replace(" 2>/dev/null ||", " >/dev/null 2>&1 ||"))  # as it once was
+    assert "install" in lab.plain("hooks", "status") + lab.stderr
+    assert not lab.cli("hooks", "status")["current"]
+    session = lab.sdk("ONE", bash("touch gone"))
+    assert lab.cli("undo", session)["changed"] == ["gone"]
+    assert lab.cli("hooks", "install")["current"]
+    assert settings.read_text() == current
+    lab.sdk("TWO", resume=session)
+    assert lab.sent.count("gone (deleted)") == 1
+    shutil.rmtree(lab.folders.cache / "told")
+    lab.sdk("THREE", resume=session)
+    assert lab.sent.count("gone (deleted)") == 1

@@ -11,7 +11,7 @@ import pytest
 from claude_agent_sdk import PermissionResultDeny
 
 from tests.support.lab import tree
-from turnback.engine.agent.mode import starting_mode
+from turnback.engine.agent.offered import ask_about
 from turnback.storage.claude import processes, settings
 
 
@@ -81,7 +81,7 @@ def test_the_cli_tells_its_starting_mode_and_runs_no_hook_to_do_so(lab):
     project = lab.project / ".claude" / "settings.json"
     for given, chosen in (("plan", "plan"), ("bypassPermissions", "default")):
         save(project, permissions={"defaultMode": given}, hooks=hooks)
-        assert asyncio.run(starting_mode(str(lab.project), [])) == chosen
+        assert asyncio.run(ask_about(str(lab.project), [])).mode == chosen
     assert "hooked" not in lab.tree()
     assert (tree(lab.folders.projects), lab.model.requests) == ({}, [])
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from turnback.engine.agent.contract import Answer, Request, RunSpec
 from turnback.engine.forking.start import Files, Start, changes_beyond, start_fork
 from turnback.engine.forking.worktrees import bring_back
+from turnback.engine.runs.choices import keep_from_flags, settings_for
 from turnback.engine.runs.resume import continuation, execute, lost_history, new_run, resumed_run
 from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.history import load_history
@@ -21,7 +22,7 @@ from turnback.storage.config import PermissionMode, RunSettings
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import Kind, Notice, as_json, texts
 from turnback.storage.text import one_line
-from turnback.storage.transcripts.entries import Entry, ToolCall
+from turnback.storage.transcripts.entries import Entry, Marker, ToolCall
 from turnback.tui import wording
 from turnback.tui.commands.frame import FAILED, Console, command, id_argument, options
 
@@ -78,7 +79,7 @@ async def resume_command(console: Console, name: str, prompt: str | None, **flag
     With no PROMPT, a run that stopped early is told to continue, with twice its limit.
     """
     branch, catalog = await console.find(name), console.catalog
-    history, settings = await load_history(catalog, branch), catalog.config.run
+    history, settings = await load_history(catalog, branch), settings_for(catalog, branch.session)
     if prompt is None:
         going_on = continuation(history, settings)
         if going_on is None:
@@ -141,7 +142,8 @@ async def fork_command(
         return
     if worktree:
         console.warn(f"Its worktree is {fork.cwd}")
-    settings = _settings(catalog.config.run, flags)
+    model = settings_for(catalog, branch.session).model
+    settings = _settings(replace(catalog.config.run, model=model), flags)
     await _run(console, await resumed_run(catalog, fork, prompt, settings), person.notices)
 
 
@@ -178,15 +180,19 @@ def _settings(defaults: RunSettings, flags: dict[str, Any]) -> RunSettings:
 
 
 class _Reporter:
-    """Names each tool call on stderr. Nobody is there to ask, so requests are denied."""
+    """Names each tool call and retry on stderr. Nobody is there to ask, so requests are denied."""
 
     def __init__(self, console: Console) -> None:
         self.console = console
         self.denied: list[str] = []
         self._named: set[str] = set()
+        self._notice: Marker | None = None
 
     def show(self, entries: list[Entry]) -> None:
         last = entries[-1]
+        if isinstance(last, Marker) and last.kind == "notice" and last is not self._notice:
+            self._notice = last
+            self.console.warn(last.title)
         if isinstance(last, ToolCall) and last.id not in self._named and sys.stderr.isatty():
             self._named.add(last.id)
             self.console.warn(f"· {last.name} {one_line(last.target, 70)}")
@@ -210,6 +216,7 @@ async def _run(console: Console, spec: RunSpec, notices: Sequence[Notice] = ()) 
     stop, reporter = asyncio.Event(), _Reporter(console)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    keep_from_flags(console.catalog, spec.session, spec.settings)
     result = await execute(console.catalog, spec, reporter, stop)
     console.warn(*result.warnings, *filter(None, [result.problem]))
     fields = {"id": result.id, "cwd": result.cwd, "status": result.status, "reply": result.reply}

@@ -3,11 +3,11 @@
 import os
 
 from turnback.engine.files.deltas.reader import DeltaReader
-from turnback.engine.runs.resume import claude_command, make_resumable, shell_line
+from turnback.engine.runs.resume import claude_command, make_resumable, require_closed, shell_line
 from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import Refusal
 from turnback.storage.text import harmless, one_line
-from turnback.storage.threads import reading
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.entries import prompt_in, reply_in
 from turnback.tui.browser.actions.keeping import located
 from turnback.tui.browser.context import Context
@@ -20,6 +20,7 @@ from turnback.tui.terminal import edit_file, hand_over
 async def resume_in_claude(context: Context) -> None:
     if branch := await located(context, context.branch):
         with context.busy("Resuming", cancellable=False):
+            await writing(require_closed, context.catalog, branch)
             branch = await make_resumable(context.catalog, branch)
         status = await hand_over(context.app, claude_command(context.catalog, branch), branch.cwd)
         await context.rescan()

@@ -14,7 +14,7 @@ from turnback.engine.runs.resume import (
     execute,
     lost_history,
     new_run,
-    require_closed,
+    require_no_writer,
     resumed_run,
 )
 from turnback.engine.sessions.history import load_history
@@ -47,7 +47,7 @@ async def new(context: Context) -> None:
 async def resume(context: Context) -> None:
     branch = context.branch
     try:
-        require_closed(context.catalog, branch)
+        require_no_writer(context.catalog, branch)
     except OpenElsewhere:
         context.say(
             "This session is open in another process, and a second writer would split it. Your "

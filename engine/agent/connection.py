@@ -1,0 +1,225 @@
+"""One process of the real CLI, which runs any number of prompts of one session."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+from claude_agent_sdk import (
+    ClaudeAgentOptions,
+    ClaudeSDKClient,
+    HookMatcher,
+    ResultMessage,
+    SystemMessage,
+)
+from msgspec.structs import replace
+
+from turnback.engine.agent.contract import Listener, Offered, RunResult, RunSpec, Unattended
+from turnback.engine.agent.gauges import Gauges
+from turnback.engine.agent.offered import ask_about, offered_in
+from turnback.engine.agent.options import base_options, cli_failure
+from turnback.engine.agent.permissions import PermissionGate
+from turnback.engine.agent.recording import RecordingHooks
+from turnback.engine.agent.stream import LiveTurn
+from turnback.engine.recording.recorder import Recorder
+from turnback.storage.capture.walk import NoSnapshot
+from turnback.storage.config import PermissionMode
+from turnback.storage.folders import Folders
+from turnback.storage.snapshots.limits import Limits
+from turnback.storage.transcripts.entries import reply_in
+
+
+class Connection:
+    """It connects for its first prompt. `cost` is the session's total until now."""
+
+    def __init__(self, folders: Folders, limits: Limits, spec: RunSpec, cost: float) -> None:
+        self.pid, self.transcript = 0, ""
+        self.offered: Offered | None = None
+        self.gauges = Gauges(spec.settings.model, cost)
+        self._spec = spec  # that it was started with
+        self._client: ClaudeSDKClient | None = None
+        self._gate = PermissionGate(Unattended(), spec.grants)
+        self._recording = RecordingHooks(
+            Recorder(folders, limits, spec.cwd, spec.guard, self._snapshot_progress)
+        )
+        self._stop, self._attended = asyncio.Event(), asyncio.Event()
+        self._context = ""
+        self._errors: list[str] = []
+
+    @property
+    def is_open(self) -> bool:
+        return self._client is not None
+
+    def fits(self, spec: RunSpec) -> bool:
+        """Whether it can run this prompt too. Most settings are fixed as the CLI starts."""
+
+        def fixed(spec: RunSpec) -> RunSpec:
+            settings = replace(spec.settings, model=None, permission_mode=None)
+            return replace(
+                spec, is_new=False, prompt="", context="", warnings=(), settings=settings
+            )
+
+        mode = spec.settings.permission_mode
+        return (
+            replace(fixed(spec), grants=self._spec.grants) == fixed(self._spec)
+            and spec.settings.model == self.gauges.chosen_model
+            and spec.settings.max_budget_usd is None  # it counts all that a process spends
+            and (mode is not None or self._spec.settings.permission_mode is None)
+            and (mode != "bypassPermissions" or self._spec.settings.permission_mode == mode)
+        )
+
+    async def run(self, spec: RunSpec, listener: Listener, stop: asyncio.Event) -> RunResult:
+        """One prompt, until the CLI is idle. With no prompt, a turn that the CLI began itself."""
+        turn, announcement = LiveTurn(spec.prompt), spec.guard and spec.guard.announcement()
+        self._gate.begin_run(listener)
+        self._stop = stop
+        self._context = "\n".join(filter(None, [announcement, spec.context]))
+        self.gauges.begin_run()
+        self._attended.set()
+        listener.show(turn.entries)
+        try:
+            await self._converse(spec, turn)
+            status, problem = turn.verdict(stopped=stop.is_set())
+        except Exception as error:  # the SDK raises bare Exceptions too
+            status, problem = "error", f"{cli_failure(error, self._errors)}. Try again."
+        finally:
+            self._attended.clear()
+            # Closing is what ends the background work that an interrupt leaves.
+            if turn.result is None or (stop.is_set() and self.gauges.vitals.background):
+                await self.close()
+            await asyncio.shield(self._recording.finish(interrupted=False))
+        if stop.is_set() and status == "error":  # Ctrl+C reaches the CLI as well
+            status, problem = "interrupted", ""
+        failures, self._recording.failures = self._recording.failures, []
+        return RunResult(
+            id=self.gauges.session or spec.session,
+            cwd=spec.cwd,
+            status=status,
+            reply=reply_in(turn.entries) or turn.output,
+            problem=problem,
+            worked=turn.worked,
+            warnings=tuple(
+                f"No snapshot, because {why}. Undo will have only Claude's checkpoints."
+                for why in failures[:1]
+            ),
+            grants=self._gate.grants,
+            tokens_in=self.gauges.tokens_in,
+            tokens_out=self.gauges.tokens_out,
+            cost=sum(self.gauges.costs.values()),
+        )
+
+    async def until_woken(self) -> bool:
+        """Between prompts: true as the CLI begins a turn of its own, false if it has gone."""
+        assert self._client
+        with suppress(Exception):
+            async for message in self._client.receive_messages():
+                self.gauges.take(message)
+                if isinstance(message, SystemMessage) and message.data.get("state") == "running":
+                    return True
+        return False
+
+    async def set_mode(self, mode: PermissionMode) -> None:
+        if self._client and mode != self.gauges.vitals.mode:
+            await self._client.set_permission_mode(mode)
+            self.gauges.note(mode=mode)
+            self._gate.forget_mode()
+
+    async def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            with suppress(Exception):  # it may have died
+                await client.disconnect()
+            self.gauges.note(background=0)
+
+    async def _connect(self) -> ClaudeSDKClient:
+        options = self._options()
+        if options.resume and not options.permission_mode:
+            # Left to itself, a resume can take a mode from the transcript, which is only input.
+            options.permission_mode = (await ask_about(self._spec.cwd, self._errors)).mode
+        client = self._client = ClaudeSDKClient(options)
+        await client.connect()
+        info = await client.get_server_info() or {}
+        self.pid, self.offered = info.get("pid", 0), offered_in(info)
+        self.gauges.note(mode=self.offered.mode)
+        return client
+
+    async def _converse(self, spec: RunSpec, turn: LiveTurn) -> None:
+        if self._client and spec.prompt and spec.settings.permission_mode:
+            await self.set_mode(spec.settings.permission_mode)
+        client = self._client or await self._connect()
+        if spec.prompt:
+            if self._stop.is_set():
+                return
+            await client.query(spec.prompt if spec.ask_model else _context_only(spec.prompt))
+        interrupter = asyncio.create_task(self._interrupt_when_asked(client))
+        try:
+            async for message in client.receive_response():
+                self.gauges.take(message)
+                if turn.take(message):
+                    self._gate.listener.show(turn.entries)
+                if isinstance(message, ResultMessage) and self._stop.is_set():
+                    break
+        finally:
+            interrupter.cancel()
+        await self._recording.finish(interrupted=self._stop.is_set())
+
+    async def _interrupt_when_asked(self, client: ClaudeSDKClient) -> None:
+        await self._stop.wait()
+        with suppress(Exception):  # the CLI may have gone already, which the reader reports
+            await client.interrupt()
+
+    def _snapshot_progress(self, read: int, total: int) -> None:
+        if total > 500 and self._stop.is_set():
+            raise NoSnapshot("it was cancelled")
+        if total > 500 and read % 100 == 0:
+            self._gate.listener.report(f"snapshot {read / total:.0%}")
+
+    async def _begin_turn(self, event: Any, *_: object) -> Any:
+        await self._attended.wait()  # a turn that the CLI began itself may not be allowed to go on
+        self.gauges.prompt_id = event.get("prompt_id", "")
+        self.transcript = event.get("transcript_path", "")
+        context, self._context = self._context, ""
+        output = {"hookEventName": "UserPromptSubmit", "additionalContext": context}
+        return {"hookSpecificOutput": output} if context else {}
+
+    async def _keep_in_worktree(self, event: Any, *_: object) -> Any:
+        assert self._spec.guard
+        return self._spec.guard.decide(event)
+
+    def _options(self) -> ClaudeAgentOptions:
+        spec, settings = self._spec, self._spec.settings
+        options = base_options(spec.cwd, self._errors)
+        if spec.is_new:
+            options.session_id = spec.session
+        else:
+            options.resume = spec.session
+        options.model = settings.model
+        options.permission_mode = settings.permission_mode
+        options.allowed_tools = list(settings.allow)
+        options.max_turns = settings.max_turns
+        options.max_budget_usd = settings.max_budget_usd
+        options.add_dirs = list(spec.grants.directories)
+        options.enable_file_checkpointing = True
+        options.include_partial_messages = True
+        options.wait_for_background_agents = spec.ask_model
+        options.can_use_tool = self._gate.decide
+        hooks: dict[Any, Any] = {
+            "UserPromptSubmit": self._begin_turn,
+            "PostModelSwitch": self.gauges.on_model_switch,
+            "Stop": self.gauges.on_stop,
+        }
+        if spec.guard:  # in this process, where `disableAllHooks` cannot turn it off
+            hooks["PreToolUse"] = self._keep_in_worktree
+        options.hooks = {event: [HookMatcher(hooks=[hook])] for event, hook in hooks.items()}
+        options.env["TURNBACK_RECORDS_SESSION"] = spec.session  # installed hooks stand down
+        options.env["CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS"] = "1"  # for `until_woken`
+        if spec.grants.rules:
+            options.settings = json.dumps({"permissions": {"allow": spec.grants.rules}})
+        return self._recording.added_to(options)
+
+
+async def _context_only(text: str) -> AsyncIterator[dict[str, Any]]:
+    message = {"role": "user", "content": text}
+    # "client_composed" keeps an @path in transcript text from attaching that file.
+    yield {"type": "user", "message": message, "shouldQuery": False, "client_composed": True}

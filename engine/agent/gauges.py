@@ -1,0 +1,77 @@
+"""What a connected CLI tells about itself: its model, mode, context, cost and background work."""
+
+from typing import Any
+
+from claude_agent_sdk import AssistantMessage, Message, ResultMessage, SystemMessage
+from msgspec.structs import replace
+
+from turnback.engine.agent.contract import Vitals
+from turnback.storage.claude.settings import known_mode
+from turnback.storage.transcripts.records import SYNTHETIC
+
+_READ = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+class Gauges:
+    def __init__(self, model: str | None, cost: float) -> None:
+        self.vitals = Vitals(cost=cost)
+        self.chosen_model = model  # as the person named it
+        self.session = ""  # `/clear` changes it
+        self.prompt_id = ""
+        self._scheduled = 0
+        self._tasks = 0
+        self.begin_run()
+
+    def begin_run(self) -> None:
+        self.tokens_in = self.tokens_out = 0
+        self.costs: dict[str, float] = {}  # by prompt id
+        self.prompt_id = ""
+
+    def note(self, **changes: Any) -> None:
+        self.vitals = replace(self.vitals, **changes)
+
+    def take(self, message: Message) -> None:
+        if isinstance(message, SystemMessage):
+            self._take_system(message.subtype, message.data)
+        elif isinstance(message, ResultMessage):
+            self._take_result(message)
+        elif isinstance(message, AssistantMessage) and message.model != SYNTHETIC:
+            usage = message.usage
+            if usage and not message.parent_tool_use_id:
+                self.note(context_used=_read(usage) + usage.get("output_tokens", 0))
+
+    async def on_model_switch(self, event: Any, *_: object) -> Any:
+        if event.get("source") == "command":  # and not the CLI falling back by itself
+            self.chosen_model = event.get("requested_model") or "default"
+        self.note(model=event.get("to_model") or "")
+        return {}
+
+    async def on_stop(self, event: Any, *_: object) -> Any:
+        self._scheduled = len(event.get("session_crons") or ())
+        self.note(background=self._tasks + self._scheduled)
+        return {}
+
+    def _take_system(self, kind: str, data: dict[str, Any]) -> None:
+        if kind == "init" and not self.vitals.model:  # after `/model`, it names the old one
+            self.note(model=data.get("model", ""))
+        elif kind == "status" and "permissionMode" in data:
+            self.note(mode=known_mode(data["permissionMode"]))
+        elif kind == "background_tasks_changed":
+            self._tasks = len(data.get("tasks") or ())
+            self.note(background=self._tasks + self._scheduled)
+        elif kind == "compact_boundary":
+            self.note(context_used=0)  # not known until the next reply
+
+    def _take_result(self, result: ResultMessage) -> None:
+        self.session, total = result.session_id, result.total_cost_usd or 0.0
+        if total > self.vitals.cost:
+            spent = self.costs.get(self.prompt_id, 0) + total - self.vitals.cost
+            self.costs[self.prompt_id] = spent
+        self.tokens_in += _read(result.usage or {})
+        self.tokens_out += (result.usage or {}).get("output_tokens", 0)
+        usage = (result.model_usage or {}).get(self.vitals.model)
+        self.note(cost=total, context_size=usage["contextWindow"] if usage else 0)
+
+
+def _read(usage: dict[str, Any]) -> int:
+    return sum(usage.get(name) or 0 for name in _READ)

@@ -1,0 +1,42 @@
+"""The model and the permission mode that a person chose for a branch."""
+
+from msgspec.structs import replace
+
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.config import PermissionMode, RunSettings
+from turnback.storage.conversations import recall, remember
+
+_NARROWEST_FIRST = ("plan", "dontAsk", "default", "acceptEdits", "auto", "bypassPermissions")
+
+
+def settings_for(catalog: Catalog, session: str) -> RunSettings:
+    """The config's, with what was chosen for this session in their place."""
+    chosen, settings = recall(catalog.folders.data, session), catalog.config.run
+    return replace(
+        settings,
+        model=chosen.model or settings.model,
+        permission_mode=chosen.mode or settings.permission_mode,
+    )
+
+
+def keep_settings(catalog: Catalog, session: str, settings: RunSettings) -> None:
+    """For settings that a person saw and sent. One that is only the config's is no choice."""
+    usual = settings_for(catalog, session)
+    model, mode = settings.model, settings.permission_mode
+    remember(
+        catalog.folders.data,
+        session,
+        model=model if model != usual.model else None,
+        mode=mode if mode != usual.permission_mode else None,
+    )
+
+
+def keep_from_flags(catalog: Catalog, session: str, settings: RunSettings) -> None:
+    """A mode on a command line is for that command. It can narrow the branch's, and no more."""
+    kept, mode = recall(catalog.folders.data, session).mode, settings.permission_mode
+    narrows = kept and mode and is_narrower(mode, kept)
+    keep_settings(catalog, session, replace(settings, permission_mode=mode if narrows else None))
+
+
+def is_narrower(mode: PermissionMode, other: PermissionMode) -> bool:
+    return _NARROWEST_FIRST.index(mode) < _NARROWEST_FIRST.index(other)

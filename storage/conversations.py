@@ -1,0 +1,60 @@
+"""What turnback remembers of a session and Claude does not."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from turnback.storage.config import PermissionMode
+from turnback.storage.files import is_plain_name, write_private
+
+FORMAT = 1
+
+
+class Remembered(Struct, frozen=True):
+    model: str | None = None
+    mode: PermissionMode | None = None
+    # By prompt id. Claude saves a cost only as it leaves, for all that a process did.
+    costs: dict[str, float] = {}
+    version: int = FORMAT
+
+
+def recall(data: Path, session: str) -> Remembered:
+    """A record that cannot be read gives the mode that asks about everything."""
+    if not is_plain_name(session):
+        return Remembered()
+    try:
+        return msgspec.json.decode(_path(data, session).read_bytes(), type=Remembered)
+    except FileNotFoundError:
+        return Remembered()
+    except (OSError, msgspec.DecodeError):
+        return Remembered(mode="default")
+
+
+def remember(
+    data: Path,
+    session: str,
+    *,
+    model: str | None = None,
+    mode: PermissionMode | None = None,
+    costs: dict[str, float] | None = None,
+) -> None:
+    """Whatever is not given stays as it was."""
+    old = recall(data, session)
+    new = replace(
+        old, model=model or old.model, mode=mode or old.mode, costs=old.costs | (costs or {})
+    )
+    if new != old and is_plain_name(session):
+        write_private(_path(data, session), msgspec.json.encode(new), durable=new.mode != old.mode)
+
+
+def forget(data: Path, session: str) -> None:
+    with suppress(FileNotFoundError):
+        if is_plain_name(session):
+            _path(data, session).unlink()
+
+
+def _path(data: Path, session: str) -> Path:
+    return data / "conversations" / f"{session}.json"
