@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import compress, count
 from operator import ne
 from typing import Literal, NamedTuple
@@ -65,6 +65,17 @@ def diff_lines(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Edit]:
     if edits is None:
         edits = _edits_by_difflib(old, new)
     return [Edit(*(at + head for at in edit)) for edit in edits]
+
+
+def signs(edits: Sequence[Edit], within: Edit) -> Iterator[tuple[str, int, int]]:
+    """The lines of a unified diff: each one's sign, its side (0 is the old) and its index there."""
+    at = within.old_start
+    for edit in edits:
+        yield from ((" ", 0, index) for index in range(at, edit.old_start))
+        yield from (("-", 0, index) for index in range(edit.old_start, edit.old_end))
+        yield from (("+", 1, index) for index in range(edit.new_start, edit.new_end))
+        at = edit.old_end
+    yield from ((" ", 0, index) for index in range(at, within.old_end))
 
 
 def _same_at_start(old: Sequence[Hashable], new: Sequence[Hashable]) -> int:

@@ -150,6 +150,7 @@ class Kind(Enum):
         "lack changes made by shell commands or by hand.",
     )
     CHANGED_BY_OTHERS = "note", "Changed during the turn, outside the agent's tool calls: {paths}."
+    CANNOT_DIFF = "gap", "The changes could not be read. {why}"
     NOT_IN_PATCH = "gap", "`git apply` will not make the change to {paths}."
 
     # A file's versions.

@@ -46,6 +46,10 @@ MAIN = (
     Key("mark", "space", "Mark this branch for compare", "mark", "comparing.mark", "branch", True),
     Key("adopt", "a", "Adopt this branch's files", "adopt", "undoing.adopt", "branch"),
     Key("resume_in_claude", "R", "Resume in your own claude, and come back", "", "outside.resume_in_claude", "branch"),
+    Key("take_out", "x", "In Changes, take out the file or the hunk under the cursor", "", "picking.take_out", "turn", True, gives_way=True),
+    Key("widen", "D", "Changes of the whole branch, or from the marked turn; again for one turn", "", VIEW, "turn", True, gives_way=True),
+    Key("mark_turn", "v", "Mark this turn as one end of a span of changes", "", VIEW, "turn", True, gives_way=True),
+    Key("rewind_step", "W", "In the transcript, rewind the files to before this tool call", "", "picking.rewind_to_step", "turn", True, gives_way=True),
     Key("operations", "O", "Operations: list what was done, reverse any", "", "undoing.operations", "branch"),
     Key("find", "ctrl+f", "Find within this branch", "", "finding.find", "turn", True),
     Key("stopped", "s", "Show only stopped runs, or all again", "", VIEW, "", True),
@@ -92,6 +96,12 @@ TRANSCRIPT = (
     Key("next_fold", "right_square_bracket", "Next tool call or fold"),
     Key("previous_fold", "left_square_bracket", "Previous tool call or fold"),
 )
+DIFF = (
+    Key("hunk_down", "right_square_bracket", "Next hunk, or the next file's first", "hunk", gives_way=True),
+    Key("hunk_up", "left_square_bracket", "Previous hunk", gives_way=True),
+    Key("diff_right", "L", "Scroll right", gives_way=True),
+    Key("diff_left", "H", "Scroll left", gives_way=True),
+)
 COMPOSER = (
     Key("send", "enter", "Send", "send"),
     Key("newline", "ctrl+j,shift+enter,alt+enter", "New line", "new line"),
@@ -106,6 +116,7 @@ PREVIEW = (
     Key("keep_both", "b", "On a conflict, keep the lines of both sides", "both"),
     Key("overwrite", "o", "On a conflict, overwrite the whole file", "overwrite"),
     Key("tick", "space", "Leave this file out, or put it in", "in/out"),
+    Key("tick_hunk", "x", "Leave this hunk out, or put it in", "hunk in/out", gives_way=True),
 )
 FILES = (
     Key("next_file", "right_square_bracket", "Next file", "file"),
@@ -133,6 +144,7 @@ SECTIONS = {
     "Under m, and in the palette (ctrl+p)": MORE,
     "Lists": LISTS,
     "Transcript": TRANSCRIPT,
+    "The diff beside Changes": DIFF,
     "Composer": COMPOSER,
     "Preview": PREVIEW,
     "Compare": COMPARE,

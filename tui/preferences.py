@@ -15,6 +15,7 @@ _KEY_NAMES = {key.value for key in Keys} | {*keys.SPELLED, "space", "comma"}
 # Keys that are live at one time. AT_TIMES share keys with MAIN by design.
 _TOGETHER = (
     (*keys.MAIN, *keys.MORE, *keys.LISTS, *keys.TRANSCRIPT),
+    (*keys.MAIN, *keys.MORE, *keys.LISTS, *keys.DIFF),
     keys.AT_TIMES,
     keys.COMPOSER,
     (*keys.PREVIEW, *keys.FILES, *keys.CLOSE),

@@ -1,10 +1,11 @@
 """A turn's steps: its calls that can write, subagents' included, and what each one changed."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.deltas.by_checkpoint import recorded_path
-from turnback.engine.files.deltas.writers import writing_calls
+from turnback.engine.files.deltas.writers import DEEPEST, writing_calls
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.claude.backups import replayed
@@ -14,7 +15,7 @@ from turnback.storage.snapshots.state import Change, State, same
 from turnback.storage.snapshots.timeline import call_windows
 from turnback.storage.snapshots.turn_log import Observation
 from turnback.storage.text import count
-from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.entries import Entry, ToolCall
 from turnback.storage.transcripts.tool_names import EDITING
 
 
@@ -44,6 +45,26 @@ def steps_of(files: BranchFiles, turn: NumberedTurn) -> list[Step]:
         before = seen[opened[call.id]] if call.id in opened else None
         steps.append(Step(number, call, changes, before))
     return steps
+
+
+def first_step_from(files: BranchFiles, turn: NumberedTurn, place: Sequence[int]) -> int | None:
+    """The number of the step at an entry of the turn, or else of the next one.
+
+    `place` is the entry's index, followed by those within subagents.
+    """
+
+    def calls(entries: list[Entry], start: Sequence[int], depth: int) -> Iterator[str]:
+        first = start[0] if start else 0
+        for index, entry in enumerate(entries[first:], first):
+            if isinstance(entry, ToolCall) and depth <= DEEPEST:
+                yield entry.id
+                within = start[1:] if index == first else ()
+                yield from calls(turn.steps_of(entry), within, depth + 1)
+
+    numbers = {step.call.id: step.number for step in steps_of(files, turn)}
+    return next(
+        (numbers[call] for call in calls(turn.entries(), place, 0) if call in numbers), None
+    )
 
 
 def require_step(steps: list[Step], turn: NumberedTurn, number: int) -> None:

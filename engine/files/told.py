@@ -3,18 +3,18 @@
 It is for reading only: Claude's recorded patches drop carriage returns and turn tabs into spaces.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.deltas.by_checkpoint import recorded_path
 from turnback.engine.files.deltas.writers import writing_calls
 from turnback.engine.sessions.history import NumberedTurn
-from turnback.storage.diffs import Edit, diff_texts, split_lines
-from turnback.storage.snapshots.shown import Shown, ShownHunk, signs
+from turnback.storage.diffs import Edit
+from turnback.storage.snapshots.shown import Shown, ShownHunk
 from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.patches import patches_of
 from turnback.storage.transcripts.tool_names import EDITING
-from turnback.storage.transcripts.tools import Hunk
 
 
 def edits_told(files: BranchFiles, turn: NumberedTurn) -> dict[str, list[ToolCall]]:
@@ -32,22 +32,6 @@ def edits_told(files: BranchFiles, turn: NumberedTurn) -> dict[str, list[ToolCal
 
 def creates(call: ToolCall) -> bool:
     return call.outcome.type == "create"
-
-
-def patches_of(call: ToolCall) -> Sequence[Hunk]:
-    """Where Claude recorded none, they are made from the call's input, and start at line 0."""
-    if call.outcome.structured_patch:
-        return call.outcome.structured_patch
-    if (content := call.arguments.content) is not None:
-        return [Hunk(1, 1, tuple(f"+{line}" for line in split_lines(content)))]
-    edits = call.arguments.replacements
-    return [Hunk(0, 0, tuple(signed_lines(edit.old_string, edit.new_string))) for edit in edits]
-
-
-def signed_lines(old: str, new: str) -> Iterator[str]:
-    diff = diff_texts(old, new)
-    for sign, side, index in signs(diff.edits, Edit(0, len(diff.old), 0, len(diff.new))):
-        yield sign + (diff.old, diff.new)[side][index]
 
 
 def show_told(calls: Sequence[ToolCall]) -> Shown:

@@ -6,14 +6,13 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 
-from turnback.storage.diffs import Edit
+from turnback.storage.diffs import Edit, signs
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.shown import (
     CONTEXT,
     NO_NEWLINE,
     ShownHunk,
     show_change,
-    signs,
     texts_of,
 )
 from turnback.storage.snapshots.state import ANY_MODE, Change, State

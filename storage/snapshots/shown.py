@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from turnback.storage.diffs import MAX_DIFF_BYTES, Edit, diff_lines, split_lines
+from turnback.storage.diffs import MAX_DIFF_BYTES, Edit, diff_lines, signs, split_lines
 from turnback.storage.snapshots.hunks import hunks_of
 from turnback.storage.snapshots.lines import Texts
 from turnback.storage.snapshots.objects import ObjectStore
@@ -69,17 +69,6 @@ class Shown(NamedTuple):
             yield sign + lines[index]
             if self.unended[side] and index == len(lines) - 1:
                 yield NO_NEWLINE
-
-
-def signs(edits: Sequence[Edit], within: Edit) -> Iterator[tuple[str, int, int]]:
-    """The lines of a unified diff: each one's sign, its side (0 is the old) and its index there."""
-    at = within.old_start
-    for edit in edits:
-        yield from ((" ", 0, index) for index in range(at, edit.old_start))
-        yield from (("-", 0, index) for index in range(edit.old_start, edit.old_end))
-        yield from (("+", 1, index) for index in range(edit.new_start, edit.new_end))
-        at = edit.old_end
-    yield from ((" ", 0, index) for index in range(at, within.old_end))
 
 
 def show_change(store: ObjectStore, change: Change) -> Shown:

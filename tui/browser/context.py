@@ -51,6 +51,7 @@ class Context:
         self.say, self.busy = jobs.say, jobs.busy
         self.enqueue, self.background = jobs.enqueue, jobs.background
         self.transcript: Reader = panes.transcript
+        self.changes = loader.changes
         self._jobs, self._panes, self._sync, self._loader = jobs, panes, sync, loader
         self._prompt_area: PromptArea | None = None
 
@@ -98,6 +99,12 @@ class Context:
         """Whether the person is looking at a turn that undoing the latest one would pass over."""
         panes = self._panes
         return panes.current is not panes.sessions and panes.turns.undo_would_pass_over
+
+    @property
+    def place_in_transcript(self) -> tuple[int, ...] | None:
+        """Of the entry under the transcript's cursor, while that has the focus."""
+        transcript = self._panes.transcript
+        return transcript.place if self._panes.current is transcript else None
 
     @property
     def run_at_hand(self) -> ActiveRun | None:

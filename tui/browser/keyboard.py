@@ -30,6 +30,8 @@ class Keyboard:
             "next_turn": partial(panes.turns.step, 1),
             "previous_turn": partial(panes.turns.step, -1),
             "changes": partial(panes.focus_pane, panes.changes),
+            "widen": context.changes.toggle_wide,
+            "mark_turn": context.changes.toggle_mark,
             "zoom": panes.toggle_zoom,
             "stopped": self._toggle_only_stopped,
             "escape": self._escape,
@@ -93,6 +95,8 @@ class Keyboard:
             panes.transcript.stop_finding()
         elif panes.is_zoomed:
             panes.toggle_zoom()
+        elif panes.current is panes.diff:
+            panes.focus_pane(panes.changes)
         elif panes.sessions.only_stopped and panes.current is panes.sessions:
             await self._toggle_only_stopped()
         else:

@@ -66,6 +66,9 @@ class Browser(Screen[None]):
     def on_panes_turn_selected(self) -> None:
         self._loader.load_turn()
 
+    def on_panes_file_selected(self, event: Panes.FileSelected) -> None:
+        self._loader.changes.show_diff(at_last_hunk=event.at_last_hunk)
+
     @property
     def typing(self) -> bool:
         return self.focused is not None and not isinstance(self.focused, Rows)
@@ -88,8 +91,29 @@ class Browser(Screen[None]):
         now, redoable = self.keyboard.situation, self._loader.redoable
         pointless = {"redo": not redoable, "answer": not self.panes.has_focus_within}
         labels = {"redo": "un-adopt"} if redoable == "adopt" else {}
+        labels |= (of_pane := self._labels_of_pane())
         return [
             key._replace(label=labels.get(key.id, key.label))
-            for key in (*keys.AT_TIMES, *keys.MAIN)
+            for key in (*keys.AT_TIMES, *(keys.BY_ID[name] for name in of_pane), *keys.MAIN)
             if not why_not(key, now) and not pointless.get(key.id)
         ]
+
+    def _labels_of_pane(self) -> dict[str, str]:
+        """The keys that matter most where the focus is, which the bar shows first."""
+        panes, changes = self.panes, self._loader.changes
+        if panes.current is panes.transcript:
+            return {"rewind_step": "rewind to here"} if panes.transcript.is_on_call else {}
+        if not panes.in_changes:
+            return {}
+        file, in_diff = panes.changes.file, panes.current is panes.diff
+        can_take = file and file.by_agent and file.change.is_recorded and file.undone != "yes"
+        labels = {
+            "take_out": f"take out {'hunk' if in_diff else 'file'}" if can_take else "",
+            "choose": "hunks" if file and not in_diff else "",
+            "hunk_down": "next hunk" if in_diff else "",
+            "redo": "un-adopt" if self._loader.redoable == "adopt" else "redo",
+            "widen": changes.wider,
+            "mark_turn": "" if in_diff else "mark turn",
+            "escape": "files" if in_diff else "",
+        }
+        return {name: label for name, label in labels.items() if label}

@@ -14,6 +14,7 @@ from turnback.storage.text import from_home
 from turnback.storage.threads import reading, stop_if_abandoned
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.browser.active_runs import ActiveRuns
+from turnback.tui.browser.changes_loader import ChangesLoader
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.panes.transcript import Page
@@ -28,6 +29,7 @@ _SUMMARIZED_AROUND = 60  # turns
 class SelectionLoader:
     def __init__(self, catalog: Catalog, panes: Panes, runs: ActiveRuns, jobs: Jobs) -> None:
         self._catalog, self._panes, self._runs, self._jobs = catalog, panes, runs, jobs
+        self.changes = ChangesLoader(catalog, panes, jobs)
         self.redoable = ""  # the kind of operation that redo would reverse
         self._wanted: tuple[str, int] | None = None
         self._last_move = 0.0
@@ -64,7 +66,7 @@ class SelectionLoader:
         panes, branch = self._panes, self._panes.selection.branch
         if branch is None or branch.unread:
             panes.turns.show(None, Counter(), "", None)
-            self._show_changes()
+            self.changes.load()
             nothing = "No run has stopped early." if panes.sessions.only_stopped else ""
             notice = "Reading this session…" if branch else panes.sessions.project or nothing
             panes.transcript.show_notice(notice)
@@ -83,11 +85,12 @@ class SelectionLoader:
         history, turn = turns.history, turns.turn
         if history is None:
             return
-        self._show_changes()
+        self.changes.load()
         if page := self._running_page():
             await transcript.show(page)
         elif turn:
-            await transcript.show(await reading(_page_of, history, turn))
+            page = await reading(_page_of, history, turn)
+            await transcript.show(await self.changes.with_shell_changes(page, history, turn))
         else:
             transcript.show_notice("This branch has no turns yet. Resume it to send the first.")
         await self._summarize(history, fresh)
@@ -102,15 +105,8 @@ class SelectionLoader:
         found, redoable = await reading(_summaries, self._catalog, history.branch, wanted)
         if turns.history is history:
             turns.show_summaries(found if fresh else turns.summaries | found)
-            self._show_changes()
             self.redoable = redoable
             self._panes.refresh_bindings()
-
-    def _show_changes(self) -> None:
-        selection, turns = self._panes.selection, self._panes.turns
-        is_loaded = turns.branch is not None and selection.is_on(turns.branch.id)
-        summary = turns.summaries.get(selection.turn) if is_loaded else None
-        self._panes.changes.show(selection, summary)
 
     async def _show_running_turn(self) -> None:
         if page := self._running_page():

@@ -12,7 +12,7 @@ from turnback.storage.errors import Refusal
 from turnback.tui import keys
 
 PAUSE = 0.4  # seconds between two letters, at most
-GUARDED = ("undo", "redo", "rewind", "adopt")
+GUARDED = ("undo", "redo", "rewind", "adopt", "take_out")
 _OFTEN_REPEATED = ("undo", "redo", "up", "down", "next_turn", "previous_turn")
 
 

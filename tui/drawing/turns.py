@@ -1,7 +1,7 @@
 """A turn's entries as lines."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,9 +9,10 @@ from rich.style import Style
 from rich.text import Text
 
 from turnback.engine.search.deep import text_in
-from turnback.storage.diffs import diff_texts
-from turnback.storage.text import one_line
+from turnback.storage.text import count, one_line
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
+from turnback.storage.transcripts.model import FileChange
+from turnback.storage.transcripts.patches import patches_of
 from turnback.storage.transcripts.tool_names import EDITING
 from turnback.tui.drawing.code import coloured, lexer_for, markdown_lines
 from turnback.tui.drawing.lines import MOST_LINES, change_counts, folded, plain, spread, wrapped
@@ -20,6 +21,7 @@ from turnback.tui.themes import Palette
 Place = tuple[int, ...]  # of an entry in its turn, and then within subagents
 Steps = Callable[[ToolCall], list[Entry]]  # what the subagent did that a call started
 _OPEN_DIFF = 40  # lines; a longer edit starts folded
+_OPEN_FILES = 4  # of those that a folded call changed
 _BOLD, _ITALIC = Style(bold=True), Style(italic=True)
 _MARKS = {"compaction": "≡", "command": "·", "notice": "·", "stop": "■", "gap": "!", "unknown": "?"}
 
@@ -35,6 +37,7 @@ class TurnDrawing(NamedTuple):
     homes: Sequence[str]  # directories that paths are shown relative to
     toggled: frozenset[Place] = frozenset()
     subagent: Steps = lambda _: []
+    changed: Mapping[str, Sequence[FileChange]] = {}  # what snapshots saw a call do, by its id
 
     def lines(self, entries: Sequence[Entry], above: Place = ()) -> list[Line]:
         lines: list[Line] = []
@@ -89,6 +92,8 @@ class TurnDrawing(NamedTuple):
         }[call.state]
         right = Text.assemble(change_counts(signs.count("+"), signs.count("-"), palette), state)
         lines = [Line(spread(left, right, self.width), place)]
+        changed = self.changed.get(call.id, ())
+        lines += [Line(text, place) for text in self._files(changed, all_of_them=is_open)]
         if not is_open:
             return lines
         if patch:
@@ -108,20 +113,23 @@ class TurnDrawing(NamedTuple):
             body += wrapped(call.result.rstrip(), self.width, palette.muted, "  │ ")
         return lines + [Line(text, place) for text in body]
 
+    def _files(self, files: Sequence[FileChange], *, all_of_them: bool) -> list[Text]:
+        palette, lines = self.palette, []
+        most = MOST_LINES if all_of_them else _OPEN_FILES
+        for file in files[:most]:
+            counts = Text.assemble(change_counts(file.added, file.removed, palette), "  ")
+            left = Text.assemble(("  ± ", palette.faint), plain(file.path))
+            lines.append(spread(left, counts, self.width))
+        if files[most:]:
+            lines.append(Text(f"  … {count(len(files) - most, 'more file')}", palette.faint))
+        return lines
+
 
 def patch_of(call: ToolCall) -> list[str]:
     """An edit as diff lines, each starting with its sign."""
     if call.name not in EDITING or call.state == "failed":
         return []
-    hunks = [list(hunk.lines) for hunk in call.outcome.structured_patch]
-    if not hunks and call.arguments.content is not None:
-        hunks = [[f"+{line}" for line in call.arguments.content.splitlines()]]
-    elif not hunks:
-        hunks = [
-            list(signed_lines(edit.old_string, edit.new_string))
-            for edit in call.arguments.replacements
-        ]
-    return [line for hunk in hunks for line in ("⋯", *hunk)][1:]
+    return [line for hunk in patches_of(call) for line in ("⋯", *hunk.lines)][1:]
 
 
 def patch_lines(patch: list[str], path: str, width: int, palette: Palette) -> list[Text]:
@@ -173,16 +181,6 @@ def folds_hiding(
             nested = folds_hiding(inner, patterns, lambda _: [], every=every)
             places |= {(index,), *((index, *place) for place in nested)}
     return places
-
-
-def signed_lines(old: str, new: str) -> Iterator[str]:
-    diff, at = diff_texts(old, new), 0
-    for edit in diff.edits:
-        yield from (f" {line}" for line in diff.old[at : edit.old_start])
-        yield from (f"-{line}" for line in diff.old[edit.old_start : edit.old_end])
-        yield from (f"+{line}" for line in diff.new[edit.new_start : edit.new_end])
-        at = edit.old_end
-    yield from (f" {line}" for line in diff.old[at:])
 
 
 @lru_cache(256)

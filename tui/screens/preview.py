@@ -1,6 +1,7 @@
 """A plan, shown before it is applied."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 from rich.style import Style
@@ -15,11 +16,14 @@ from turnback.engine.operations.flow import Decision, Way
 from turnback.storage.errors import Failure, explain
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.text import count
+from turnback.storage.threads import reading
 from turnback.storage.workspace.plan import Choice, Offer, Plan
 from turnback.tui import keys, wording
 from turnback.tui.drawing.lines import plain, spread, wrapped
 from turnback.tui.screens.files import FilesScreen
+from turnback.tui.screens.ticking import Tickable, tickable
 from turnback.tui.themes import palette_of
+from turnback.tui.widgets.diff_view import Subject
 from turnback.tui.widgets.rows import Lines, Rows
 
 
@@ -44,6 +48,8 @@ class Preview(FilesScreen[Decision]):
         self.stale = stale
         self.choice = earlier.choice if earlier else Choice()
         self.plan: Plan | None = None
+        self.hunks: Tickable | None = None  # of the file whose diff is shown
+        self._in_part: set[str] = set()  # paths of which some hunks are left out
         self.problem = self.nudge = ""
         self.planning = True
         self.way_list = Lines(id="ways", classes="pane")
@@ -86,6 +92,8 @@ class Preview(FilesScreen[Decision]):
             return not self.problem or self.planning
         if action == "tick":
             return bool(offer and self.way.files_can_be_chosen)
+        if action == "tick_hunk":
+            return self.hunks is not None
         if action == "zoom_diff" and self.is_zoomed:
             return True
         return bool(offer) or action not in (key.id for key in keys.FILES)
@@ -104,6 +112,13 @@ class Preview(FilesScreen[Decision]):
             self._choose(replace(choice, also=choice.also ^ {path}))
         else:
             self._choose(replace(choice, skip=choice.skip ^ {path}))
+
+    def action_tick_hunk(self) -> None:
+        if self.hunks and (hunk := self.diff.hunk):
+            choice = self.hunks.toggled(self.choice, hunk.id)
+            is_whole = self.hunks.ids.isdisjoint(choice.skip_hunks)
+            (self._in_part.discard if is_whole else self._in_part.add)(self.hunks.path)
+            self._choose(choice)
 
     def action_keep_mine(self) -> None:
         self._settle("keep")
@@ -174,23 +189,40 @@ class Preview(FilesScreen[Decision]):
         self.nudge = ""
         self.remarks.show(self._remarks)
         offer, undecided = self.offer, self.plan.undecided if self.plan else ()
+        if not (offer and self.hunks and self.hunks.path == offer.step.path):
+            self.hunks = None
+        self.workers.cancel_group(self, "hunks")
         if offer and offer.conflict and not offer.ticked and offer.step.path not in undecided:
             has_both = offer.step.path in self.choice.both
             why = "It holds the lines of both sides already. " if has_both else ""
             self.diff.show_summary(f"{why}This leaves the file as it is.")
-        elif offer:
-            step = offer.step
-            sides = "- now  + after"
-            if step.path in undecided:
-                sides = f"- yours  + if {'merged by lines' if offer.by_lines else 'overwritten'}"
-            self.diff.show(self.store, step.path, step.before, step.after, sides)
+        elif offer and self.plan:
+            self._show_offer(self.plan, offer, self.choice)
         else:
             self.diff.show_summary("No file changes.")
+
+    @work(group="hunks", exclusive=True)
+    async def _show_offer(self, plan: Plan, offer: Offer, choice: Choice) -> None:
+        step, sides, hunks = offer.step, "- now  + after", None
+        if step.path in plan.undecided:
+            sides = f"- yours  + if {'merged by lines' if offer.by_lines else 'overwritten'}"
+        if self.way.files_can_be_chosen:
+            with suppress(Failure, OSError):  # the plain diff says what is wrong
+                hunks = await reading(tickable, self.store, plan, offer, choice)
+        if hunks:
+            made, key = (hunks.shown, hunks.labels(choice)), (self.way_list.cursor, step.path)
+            await self.diff.load_subject(Subject(step.path, sides, lambda: made, key))
+        else:
+            await self.diff.load(self.store, step.path, step.before, step.after, sides)
+        self.hunks = hunks
+        self.refresh_bindings()
 
     def _row(self, offer: Offer, width: int) -> Text:
         palette = palette_of(self.app)
         undecided = self.plan and offer.step.path in self.plan.undecided
         box = "[?]" if undecided else "[x]" if offer.ticked else "[ ]"
+        if offer.ticked and offer.step.path in self._in_part:
+            box = "[~]"
         word = "whose?" if offer.why == "unattributed" else wording.verb(offer.step)
         if undecided:
             word = "conflict"

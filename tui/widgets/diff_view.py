@@ -1,89 +1,108 @@
 """A diff of one file: side by side where there is room, else unified."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
-from itertools import zip_longest
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pygments.lexer import Lexer
-from rich.style import Style
 from rich.text import Text
 from textual.content import Content
 
-from turnback.engine.files.contents import diff_states
-from turnback.storage.diffs import Diff
 from turnback.storage.errors import Failure
-from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.state import State
 from turnback.storage.text import one_line
 from turnback.storage.threads import reading
-from turnback.tui.drawing.code import changed_words, coloured, lexer_for
-from turnback.tui.drawing.lines import plain, spread
-from turnback.tui.themes import Palette
+from turnback.tui.drawing.lines import plain
 from turnback.tui.widgets.rows import Rows, run_later
 
-_CONTEXT = 3
+if TYPE_CHECKING:
+    from turnback.storage.snapshots.objects import ObjectStore
+    from turnback.storage.snapshots.shown import Shown, ShownHunk
+    from turnback.storage.snapshots.state import State
+    from turnback.tui.drawing.diffs import DiffDrawing, Label, Row
+
 _SPLIT_FROM = 110  # columns
-_COLOUR_WHOLE = 1500  # lines; in a longer file each line is coloured alone, as it comes into view
-_ABSENT = -1
-_SAME, _BOTH, _OLD, _NEW, _GAP = range(5)
-_Row = tuple[int, int, int]  # what it shows, and the line on each side; for a gap, its length
 
 
-class _Layout(NamedTuple):
-    rows: list[_Row]
-    hunks: list[int]
+class Subject(NamedTuple):
+    """What to show. With labels, its hunks have headings, and a cursor chooses among them."""
 
-
-class _Shown(NamedTuple):
-    diff: Diff
-    lexer: Lexer | None
-    colours: tuple[dict[int, Text], dict[int, Text]]  # each side's lines, as they are needed
-    layouts: dict[bool, _Layout]  # side by side or not; the second is made if it is ever needed
-
-
-_ONE_LINE = _Layout([(_GAP, 0, 0)], [])
+    path: str
+    subtitle: str
+    make: "Callable[[], tuple[Shown, Mapping[str, Label] | None] | str]"  # called in a thread
+    key: Hashable = None  # the cursor keeps its place while this is the same
+    at_last_hunk: bool = False
 
 
 class DiffView(Rows):
     def __init__(self) -> None:
         super().__init__(classes="pane", has_cursor=False)
-        self._shown: _Shown | None = None
+        self.subject: Subject | None = None  # once it is on screen
+        self._drawing: DiffDrawing | None = None
         self._summary = ""
         self._pan = 0
-        self._opening = False
-        self._is_split, self._layout = False, _ONE_LINE
+        self._is_split = False
+        self._is_pale = False  # whether rows on screen were drawn before their colours were known
+        self._rows: list[Row] = []
+        self._starts: list[int] = []
+
+    @property
+    def hunk(self) -> "ShownHunk | None":
+        """The one that the cursor is in."""
+        if self._drawing is None or not self.has_cursor:
+            return None
+        return self._drawing.shown.hunks[self._hunk_at(self.cursor)]
 
     def show(
-        self, store: ObjectStore, path: str, old: State | None, new: State | None, sides: str
+        self, store: "ObjectStore", path: str, old: "State | None", new: "State | None", sides: str
     ) -> None:
         run_later(self, partial(self.load, store, path, old, new, sides), "diff")
 
     async def load(
-        self, store: ObjectStore, path: str, old: State | None, new: State | None, sides: str
+        self, store: "ObjectStore", path: str, old: "State | None", new: "State | None", sides: str
     ) -> None:
-        shown = await reading(
-            _prepare, store, path, old, new, self.palette, self.size.width >= _SPLIT_FROM
-        )
-        self.border_title, self.border_subtitle = Content(one_line(path)), Content(sides)
-        self._shown, self._summary = (None, shown) if isinstance(shown, str) else (shown, "")
-        self._pan, self._opening = 0, True
-        self._fit()
-        self.scroll_row_to_top(0)
-        run_later(self, self._colour_ahead, "colour")
+        await self.load_subject(Subject(path, sides, partial(_without_headings, store, old, new)))
+
+    def show_subject(self, subject: Subject) -> None:
+        run_later(self, partial(self.load_subject, subject), "diff")
+
+    async def load_subject(self, subject: Subject) -> None:
+        palette, width = self.palette, self.size.width
+
+        def prepare() -> "DiffDrawing | str":
+            # Late: syntax colours are slow to import, and the main screen starts without them.
+            from turnback.tui.drawing.diffs import DiffDrawing
+
+            try:
+                made = subject.make()
+            except (Failure, OSError) as error:
+                return str(error)
+            if isinstance(made, str) or not made[0].hunks:
+                return made if isinstance(made, str) else "The same on both sides"
+            drawing = DiffDrawing(made[0], subject.path, palette, made[1])
+            drawing.layout(_splits(drawing, width))
+            return drawing
+
+        drawing = await reading(prepare)
+        stays = subject.key is not None and self.subject and self.subject.key == subject.key
+        self.border_title = Content(one_line(subject.path))
+        self.border_subtitle = Content(one_line(subject.subtitle))
+        self._put(subject, drawing)
+        if not stays:
+            self._pan = 0
+            self._go_to(self._starts[-1] if subject.at_last_hunk and self._starts else 0)
 
     def show_summary(self, summary: str) -> None:
         self.workers.cancel_group(self, "diff")
         self.border_title = self.border_subtitle = None
-        self._shown, self._summary = None, summary
-        self._fit()
+        self._put(None, summary)
 
     def go_to_hunk(self, step: int) -> bool:
-        hunks, top = self._layout.hunks, self.scroll_offset.y
-        at = bisect_right(hunks, top) if step > 0 else bisect_left(hunks, top) - 1
-        if not 0 <= at < len(hunks) or (step > 0 and top >= self.max_scroll_y):
+        starts, row = self._starts, self.cursor if self.has_cursor else self.scroll_offset.y
+        at = bisect_right(starts, row) if step > 0 else bisect_left(starts, row) - 1
+        is_at_end = step > 0 and not self.has_cursor and row >= self.max_scroll_y
+        if not 0 <= at < len(starts) or is_at_end:
             return False
-        self.scroll_row_to_top(hunks[at])
+        self._go_to(starts[at])
         return True
 
     def pan(self, columns: int) -> None:
@@ -91,142 +110,74 @@ class DiffView(Rows):
         self.redraw()
 
     def on_resize(self) -> None:
+        was_split, hunk = self._is_split, self._hunk_at(self.cursor)
         self._fit()
+        if self.has_cursor and was_split != self._is_split:  # which moves every row
+            self._go_to(self._starts[hunk])
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        if self._drawing:
+            self._drawing.use(self.palette)
+            run_later(self, self._colour_ahead, "colour")
 
     def draw(self, index: int, width: int) -> Text:
-        palette = self.palette
-        if self._shown is None:
-            return plain(f" {self._summary}", palette.muted)
-        kind, old, new = self._layout.rows[index]
-        if kind == _GAP:
-            return Text(f"  ⋯ {old:,} unchanged", palette.faint)
-        code = [self._code(1, new)] * 2
-        if kind != _SAME:
-            code[0] = self._code(0, old)
-        if kind != _SAME and _ABSENT not in (old, new):
-            spans = changed_words(code[0].plain, code[1].plain)
-            for side, style in enumerate((palette.removed_word, palette.added_word)):
-                for start, end in spans[side]:
-                    code[side].stylize(style, start, end)
-        if not self._is_split:
-            side = int(kind != _OLD)
-            return self._cell(side, (old, new)[side], code[side], kind != _SAME, width)
-        half = (width - 1) // 2
-        left = self._cell(0, old, code[0], kind != _SAME, half)
-        right = self._cell(1, new, code[1], kind != _SAME, width - half - 1)
-        return Text.assemble(left, ("│", palette.faint), right)
-
-    def _fit(self) -> None:
-        self._is_split = self.size.width >= _SPLIT_FROM
-        shown, split = self._shown, self._is_split
-        if shown and split not in shown.layouts:
-            shown.layouts[split] = _lay_out(shown.diff, split=split)
-        self._layout = shown.layouts[split] if shown else _ONE_LINE
-        self.reset(len(self._layout.rows))
-
-    def _code(self, side: int, number: int) -> Text:
-        assert self._shown
-        if number == _ABSENT:
-            return Text()
-        if self._opening and number not in self._shown.colours[side]:
-            return plain(
-                (self._shown.diff.old, self._shown.diff.new)[side][number][:2000]
-            )  # colour follows in a moment
-        return _coloured_line(self._shown, side, number, self.palette).copy()
+        if self._drawing is None:
+            return plain(f" {self._summary}", self.palette.muted)
+        row, hunk = self._rows[index], self._hunk_at(index)
+        return self._drawing.row(row, hunk, split=self._is_split, pan=self._pan, width=width)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         run_later(self, self._colour_ahead, "colour")
 
+    def _put(self, subject: Subject | None, shown: "DiffDrawing | str") -> None:
+        self.subject = subject
+        self._drawing, self._summary = (None, shown) if isinstance(shown, str) else (shown, "")
+        self.has_cursor = self._drawing is not None and self._drawing.labels is not None
+        self._fit()
+        self.refresh_bindings()
+
+    def _go_to(self, row: int) -> None:
+        self.move_to(row)
+        self.scroll_row_to_top(row)
+
+    def _hunk_at(self, row: int) -> int:
+        return max(0, bisect_right(self._starts, row) - 1)
+
+    def _fit(self) -> None:
+        drawing = self._drawing
+        self._is_split = drawing is not None and _splits(drawing, self.size.width)
+        self._rows, self._starts = drawing.layout(self._is_split) if drawing else ([], [])
+        self.reset(max(1, len(self._rows)))
+        if drawing:
+            run_later(self, self._colour_ahead, "colour")
+
     async def _colour_ahead(self) -> None:
-        shown, palette, top, page = (
-            self._shown,
-            self.palette,
-            self.scroll_offset.y,
-            self.size.height,
-        )
-        rows = self._layout.rows[top : top + 3 * page] + self._layout.rows[max(0, top - page) : top]
-        lines = [(side, row[1 + side]) for row in rows if row[0] != _GAP for side in (0, 1)]
-        if shown and (
-            wanted := [(s, n) for s, n in lines if n != _ABSENT and n not in shown.colours[s]]
-        ):
+        """Text is drawn at once, and its colours follow."""
+        drawing, top, page = self._drawing, self.scroll_offset.y, self.size.height
+        rows = self._rows[top : top + 3 * page] + self._rows[max(0, top - page) : top]
+        if drawing and (wanted := drawing.uncoloured(rows)):
+            self._is_pale |= bool(drawing.uncoloured(rows[:page]))
             await self.wait_for_refresh()
-            await reading(lambda: [_coloured_line(shown, *line, palette) for line in wanted])
-        if self._opening:
-            self._opening = False
+            await reading(drawing.colour, wanted)
+        if self._is_pale:
+            self._is_pale = False
             self.redraw()
 
-    def _cell(self, side: int, number: int, code: Text, changed: bool, width: int) -> Text:
-        assert self._shown
-        if number == _ABSENT:
-            return Text(" " * width)
-        palette, diff = self.palette, self._shown.diff
-        digits = len(str(max(len(diff.old), len(diff.new))))
-        sign, ink, paper = (
-            (("-", palette.bad, palette.removed), ("+", palette.good, palette.added))[side]
-            if changed
-            else (" ", Style(), Style())
-        )
-        cell = Text.assemble(
-            (f" {number + 1:>{digits}} ", palette.faint),
-            (f"{sign} ", ink),
-            code[self._pan :] if self._pan else code,
-            style=paper,
-        )
-        return spread(cell, Text(), width)
+
+def _splits(drawing: "DiffDrawing", width: int) -> bool:
+    """A file that comes or goes would leave one half empty."""
+    return width >= _SPLIT_FROM and bool(drawing.shown.old and drawing.shown.new)
 
 
-def _prepare(
-    store: ObjectStore,
-    path: str,
-    old: State | None,
-    new: State | None,
-    palette: Palette,
-    split: bool,
-) -> _Shown | str:
-    try:
-        diff = diff_states(store, old, new)
-    except (Failure, OSError) as error:
-        return str(error)
+def _without_headings(
+    store: "ObjectStore", old: "State | None", new: "State | None"
+) -> "tuple[Shown, None] | str":
+    from turnback.engine.files.contents import diff_states
+    from turnback.storage.snapshots.shown import Shown, ShownHunk
+
+    diff = diff_states(store, old, new)
     if isinstance(diff, str):
         return diff
-    shown = _Shown(diff, lexer_for(path), ({}, {}), {split: _lay_out(diff, split=split)})
-    if len(diff.old) + len(diff.new) <= _COLOUR_WHOLE:
-        for side, lines in enumerate((diff.old, diff.new)):
-            shown.colours[side].update(enumerate(coloured(lines, shown.lexer, palette)))
-    return shown
-
-
-def _coloured_line(shown: _Shown, side: int, number: int, palette: Palette) -> Text:
-    if number not in shown.colours[side]:
-        line = (shown.diff.old, shown.diff.new)[side][number]
-        shown.colours[side][number] = coloured([line], shown.lexer, palette)[0]
-    return shown.colours[side][number]
-
-
-def _lay_out(diff: Diff, *, split: bool) -> _Layout:
-    rows: list[_Row] = []
-    hunks: list[int] = []
-    at = shift = 0
-
-    def unchanged(end: int, lead: int, trail: int) -> None:
-        hidden = end - at - lead - trail
-        rows.extend((_SAME, n, n + shift) for n in range(at, at + lead if hidden > 1 else end))
-        if hidden > 1:
-            rows.append((_GAP, hidden, 0))
-            rows.extend((_SAME, n, n + shift) for n in range(end - trail, end))
-
-    for old_start, old_end, new_start, new_end in diff.edits:
-        unchanged(old_start, _CONTEXT if hunks else 0, _CONTEXT)
-        hunks.append(max(0, len(rows) - _CONTEXT))
-        pairs = list(
-            zip_longest(range(old_start, old_end), range(new_start, new_end), fillvalue=_ABSENT)
-        )
-        if split:
-            rows += [(_BOTH, old, new) for old, new in pairs]
-        else:
-            rows += [(_OLD, old, new) for old, new in pairs[: old_end - old_start]]
-            rows += [(_NEW, old, new) for old, new in pairs[: new_end - new_start]]
-        at, shift = old_end, new_end - old_end
-    unchanged(len(diff.old), _CONTEXT, 0)
-    return _Layout(rows, hunks)
+    return Shown(diff.old, diff.new, [ShownHunk("", (edit,)) for edit in diff.edits]), None

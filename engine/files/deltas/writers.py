@@ -7,7 +7,7 @@ from turnback.storage.transcripts.entries import Entry, ToolCall, read_entries
 from turnback.storage.transcripts.subagents import read_subagent
 from turnback.storage.transcripts.tool_names import DELEGATING, EDITING, READING
 
-_DEEPEST = 5  # subagents within subagents
+DEEPEST = 5  # subagents within subagents
 
 
 def writing_calls(copy: Copy, *, open_subagents: bool) -> list[ToolCall]:
@@ -34,7 +34,7 @@ def _writers(entries: list[Entry], copy: Copy, expand: bool, depth: int) -> list
             continue
         inner = (
             read_subagent(copy.file, copy.turn, call)
-            if call.name in DELEGATING and depth < _DEEPEST
+            if call.name in DELEGATING and depth < DEEPEST
             else None
         )
         if inner is None:

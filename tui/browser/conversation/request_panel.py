@@ -16,12 +16,13 @@ from turnback.engine.agent.contract import Answer, Request
 from turnback.storage.diffs import MAX_DIFF_BYTES, as_text
 from turnback.storage.text import one_line
 from turnback.storage.threads import reading
+from turnback.storage.transcripts.patches import signed_lines
 from turnback.storage.transcripts.tool_names import EDITING
 from turnback.storage.transcripts.tools import Question
 from turnback.tui.browser.active_runs import Waiting
 from turnback.tui.drawing.code import markdown_lines
 from turnback.tui.drawing.lines import plain, wrapped
-from turnback.tui.drawing.turns import patch_lines, patch_of, signed_lines
+from turnback.tui.drawing.turns import patch_lines, patch_of
 from turnback.tui.keys import first_of
 from turnback.tui.screens.dialogs import Ask
 from turnback.tui.themes import Palette, palette_of

@@ -1,65 +1,128 @@
-"""The files that the selected turn changed."""
+"""The files that a turn, a span of turns or a whole branch changed."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.cells import cell_len
 from rich.style import Style
 from rich.text import Text
 
 from turnback.storage.text import from_home
-from turnback.storage.transcripts.model import FileChange
 from turnback.tui.browser.panes.list_pane import ListPane
-from turnback.tui.browser.selection import Selection
-from turnback.tui.drawing.lines import change_counts, plain, spread
+from turnback.tui.drawing.lines import change_counts, plain, spread, wrapped
 
 if TYPE_CHECKING:
-    from turnback.engine.files.deltas.reader import Summary
+    from turnback.engine.files.diff import FileDiff
+    from turnback.storage.notices import Notice
 
-_UNDONE = {"no": "", "partly": " · part undone", "yes": " · undone"}
+_UNDONE = {"no": "", "partly": "part undone", "yes": "undone"}
+
+
+class Scope(NamedTuple):
+    """Whose changes are listed."""
+
+    branch_id: str
+    turns: tuple[int, int] | None  # the first and the last, or None for the whole branch
+
+    @property
+    def name(self) -> str:
+        if self.turns is None:
+            return "whole branch"
+        first, last = self.turns
+        return f"turn {first}" if first == last else f"turns {first} to {last}"
+
+
+class Listed(NamedTuple):
+    diff: "FileDiff"
+    added: int
+    removed: int
 
 
 class ChangeList(ListPane):
     def __init__(self) -> None:
         super().__init__("Changes")
-        self._turn: tuple[str, int] | None = None
-        self._summary: Summary | None = None
+        self.scope: Scope | None = None
+        self.files: Sequence[Listed] = ()
+        self.is_loaded = False
+        self._notices: Sequence[Notice] = ()
+        self._remarks: list[Text] = []  # the rows below the files
+        self._last_path = ""
 
     @property
-    def files(self) -> tuple[FileChange, ...]:
-        return self._summary.files if self._summary else ()
+    def file(self) -> "FileDiff | None":
+        """The one under the cursor."""
+        return self.files[self.cursor].diff if self.cursor < len(self.files) else None
+
+    @property
+    def path(self) -> str | None:
+        """Of the file under the cursor: relative to the workspace, or absolute if outside it."""
+        return self.file.path if self.file else None
 
     @property
     def shows_cursor(self) -> bool:
-        return self.has_focus and bool(self.files)
+        return self.has_focus or (bool(self.files) and self.has_class("-grown"))
 
-    def show(self, selection: Selection, summary: "Summary | None") -> None:
-        """There is no `summary` while it is being worked out, or while the turn runs."""
-        branch, number = selection
-        turn = (branch.id, number) if branch and number else None
-        if (turn, summary) == (self._turn, self._summary):
-            return
-        cursor = self.cursor if turn == self._turn else 0
-        self._turn, self._summary = turn, summary
-        undone = _UNDONE[summary.undone] if summary else ""
-        self.border_title = f"Changes · turn {number}{undone}" if turn else "Changes"
-        self.reset(max(1, len(self.files)) if summary else 0, cursor)
+    def await_scope(self, scope: Scope | None) -> None:
+        """Empties the list if it is of another scope."""
+        if scope != self.scope:
+            self.scope, self.is_loaded = scope, False
+            self._put((), (), 0)
+
+    def show(self, files: Sequence[Listed], notices: "Sequence[Notice]") -> None:
+        """The cursor stays on its file, from turn to turn as well."""
+        self.is_loaded, wanted = True, self.path or self._last_path
+        paths = [listed.diff.path for listed in files]
+        is_same_row = paths[self.cursor : self.cursor + 1] == [wanted]
+        cursor = self.cursor if is_same_row else paths.index(wanted) if wanted in paths else 0
+        self._put(files, notices, cursor)
+
+    def _put(self, files: Sequence[Listed], notices: "Sequence[Notice]", cursor: int) -> None:
+        if self.has_class("-grown"):
+            self._last_path = self.path or self._last_path
+        self.files, self._notices = files, notices
+        states = {listed.diff.undone for listed in files if listed.diff.by_agent}
+        undone = _UNDONE["partly" if len(states) > 1 else next(iter(states), "no")]
+        parts = ("Changes", self.scope and self.scope.name, undone)
+        self.border_title = " · ".join(filter(None, parts))
+        self._fit(cursor)
         self.reveal_cursor()
 
+    def _fit(self, cursor: int) -> None:
+        palette, width = self.palette, (self.width or 36) - 4
+        self._remarks = []
+        if self.is_loaded and not self.files:
+            nothing = " No change is known" if self._notices else " No file changed"
+            self._remarks.append(Text(nothing, palette.faint))
+        for notice in self._notices:
+            is_note = notice.kind.weight == "note"
+            mark = Text(" · ", palette.faint) if is_note else Text(" ! ", palette.warning)
+            lines = enumerate(wrapped(notice.text, width, palette.muted))
+            self._remarks += [Text.assemble("   " if n else mark, line) for n, line in lines]
+        self.reset(len(self.files) + len(self._remarks), cursor)
+
+    def on_resize(self) -> None:
+        self._fit(self.cursor)
+
     def draw(self, index: int, width: int) -> Text:
-        assert self._summary
-        palette = self.palette
-        if not self.files:
-            # Only snapshots see what a shell command did.
-            is_sure = self._summary.coverage == "workspace"
-            return Text(" No file changed" if is_sure else " No edits recorded", palette.faint)
-        file = self.files[index]
-        counts = Text.assemble(change_counts(file.added, file.removed, palette), " ")
-        path = _tail(plain(from_home(file.path)).plain, width - counts.cell_len - 1)
+        if index >= len(self.files):
+            return self._remarks[index - len(self.files)]
+        palette, (diff, added, removed) = self.palette, self.files[index]
+        inks = {"added": palette.good, "modified": palette.primary, "deleted": palette.bad}
+        letter, ink = diff.verb[0].upper(), inks[diff.verb]
+        right = Text(" " + _UNDONE[diff.undone] if diff.undone != "no" else "", palette.warning)
+        if not diff.by_agent:
+            letter, ink = "?", palette.warning
+            right = right or Text(" whose?", palette.warning)
+        if diff.undone == "no":
+            about = ("" if diff.change.is_recorded else " ≈", palette.muted)
+            right = Text.assemble(right, about, change_counts(added, removed, palette))
+        right.append(" ")
+        path = _tail(plain(from_home(diff.path)).plain, width - right.cell_len - 3)
         folder, slash, name = path.rpartition("/")
-        left = Text.assemble(" ", (folder + slash, palette.muted), name)
-        if self._summary.undone == "yes":
+        left = Text.assemble(" ", (letter, ink), " ", (folder + slash, palette.muted), name)
+        if diff.undone == "yes":
             left.stylize(palette.muted + Style(strike=True), 1)
-        return spread(left, counts, width)
+        return spread(left, right, width)
 
 
 def _tail(path: str, width: int) -> str:

@@ -9,6 +9,7 @@ from textual.containers import Horizontal, Vertical
 from textual.message import Message
 
 from turnback.tui.browser.panes.changes import ChangeList
+from turnback.tui.browser.panes.diff import DiffPane
 from turnback.tui.browser.panes.sessions import SessionTree
 from turnback.tui.browser.panes.transcript import Transcript
 from turnback.tui.browser.panes.turns import TurnList
@@ -29,10 +30,18 @@ class Panes(Horizontal):
     class TurnSelected(Message):
         pass
 
+    class FileSelected(Message):
+        """Changes got the focus, or its cursor moved."""
+
+        def __init__(self, *, at_last_hunk: bool = False) -> None:
+            super().__init__()
+            self.at_last_hunk = at_last_hunk
+
     def __init__(self, clock: Callable[[], float], looked_in: Path) -> None:
         super().__init__()
         self.sessions, self.turns, self.changes = SessionTree(clock), TurnList(clock), ChangeList()
-        self.transcript = Transcript()
+        self.transcript, self.diff = Transcript(), DiffPane()
+        self.diff.display = False
         self._lists: tuple[Rows, ...] = (self.sessions, self.turns, self.changes)
         self._column = Vertical(*self._lists, id="lists")
         self._welcome = welcome(looked_in)
@@ -43,7 +52,8 @@ class Panes(Horizontal):
 
     def compose(self) -> ComposeResult:
         yield self._column
-        yield self._wide
+        yield self.transcript
+        yield self.diff
         yield self._welcome
 
     @property
@@ -56,9 +66,13 @@ class Panes(Horizontal):
         return Selection(branch, self.turns.number if is_loaded else branch.turns)
 
     @property
+    def in_changes(self) -> bool:
+        return self.current in (self.changes, self.diff)
+
+    @property
     def _wide(self) -> Rows:
         """The pane beside the lists."""
-        return self.transcript
+        return self.diff if self.in_changes else self.transcript
 
     def focus_pane(self, pane: Rows | None = None) -> None:
         self._make_current(pane or self.current)
@@ -66,7 +80,8 @@ class Panes(Horizontal):
 
     def step_focus(self, step: int) -> None:
         """From a request, this only goes back to the pane that had the focus."""
-        order = (*self._lists, self._wide)
+        has_diff = self.current is self.diff or (self.in_changes and self.changes.file)
+        order = (*self._lists, *([self.diff] if has_diff else []), self.transcript)
         index = order.index(self.current) + (step if self.has_focus_within else 0)
         self.focus_pane(order[index % len(order)])
 
@@ -84,7 +99,9 @@ class Panes(Horizontal):
             self.refresh_bindings()
 
     def _make_current(self, pane: Rows) -> None:
-        self.current = pane
+        was_in_changes, self.current = self.in_changes, pane
+        if self.in_changes and not was_in_changes:
+            self.post_message(self.FileSelected())
         if pane in self._lists and pane is not self._grown:
             self._grown.remove_class("-grown")
             self._grown = pane.add_class("-grown")
@@ -99,7 +116,9 @@ class Panes(Horizontal):
         for pane in self._lists:
             pane.display = pane is self.current or not self.is_zoomed
         self._column.display = not self.shows_welcome and (in_lists or not alone)
-        self._wide.display = not self.shows_welcome and not (in_lists and alone)
+        shows_wide = not self.shows_welcome and not (in_lists and alone)
+        for pane in (self.transcript, self.diff):
+            pane.display = shows_wide and pane is self._wide
         self._welcome.display = self.shows_welcome
 
     def on_resize(self) -> None:
@@ -117,6 +136,10 @@ class Panes(Horizontal):
     def _turn_moved(self) -> None:
         self.post_message(self.TurnSelected())
 
+    @on(Rows.Moved, "ChangeList")
+    def _file_moved(self) -> None:
+        self.post_message(self.FileSelected())
+
     @on(Rows.Chosen)
     def _go_deeper(self, event: Rows.Chosen) -> None:
         self.focus_pane(self.turns if event.rows is self.sessions else self._wide)
@@ -125,3 +148,9 @@ class Panes(Horizontal):
         if 1 <= self.turns.number + event.step <= self.turns.count:
             self.transcript.open_next_page(at_end=event.step < 0)
             self.turns.step(event.step)
+
+    def on_diff_pane_past_edge(self, event: DiffPane.PastEdge) -> None:
+        if 0 <= self.changes.cursor + event.step < len(self.changes.files):
+            with self.changes.prevent(Rows.Moved):
+                self.changes.step(event.step)
+            self.post_message(self.FileSelected(at_last_hunk=event.step < 0))

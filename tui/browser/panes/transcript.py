@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +13,8 @@ from textual.message import Message
 
 from turnback.storage.text import one_line
 from turnback.storage.threads import reading
-from turnback.storage.transcripts.entries import Entry
+from turnback.storage.transcripts.entries import Entry, ToolCall
+from turnback.storage.transcripts.model import FileChange
 from turnback.tui import keys
 from turnback.tui.drawing.lines import with_matches, wrapped
 from turnback.tui.widgets.rows import Rows, run_later
@@ -32,6 +33,7 @@ class Page(NamedTuple):
     entries: list[Entry]
     subagent: "Steps" = lambda _: []
     growing: bool = False
+    changed: Mapping[str, Sequence[FileChange]] = {}  # by the ids of calls that show no patch
 
 
 class Seek(NamedTuple):
@@ -70,6 +72,16 @@ class Transcript(Rows):
     def shows_cursor(self) -> bool:
         return self.has_focus
 
+    @property
+    def place(self) -> "Place | None":
+        """Of the tool call, or other fold, that the cursor is on."""
+        return self._lines[self.cursor].fold if self._lines else None
+
+    @property
+    def is_on_call(self) -> bool:
+        place, entries = self.place, self.page.entries if self.page else []
+        return place is not None and isinstance(entries[place[0]], ToolCall)
+
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self._refit())
 
@@ -100,7 +112,7 @@ class Transcript(Rows):
                 every = self._in_tool_output
                 toggled.update(folds_hiding(page.entries, patterns, page.subagent, every=every))
             drawing = TurnDrawing(width - 2, palette, page.homes, frozenset(toggled), page.subagent)
-            lines = drawing.lines(page.entries)
+            lines = drawing._replace(changed=page.changed).lines(page.entries)
             texts = enumerate(line.text.plain for line in lines if patterns)
             return lines, [at for at, text in texts if any(p.search(text) for p in patterns)]
 
@@ -176,7 +188,10 @@ class Transcript(Rows):
         self.refresh_bindings()
 
     def move_to(self, index: int) -> None:
+        was_on_call = self.is_on_call
         super().move_to(index)
+        if was_on_call != self.is_on_call:
+            self.refresh_bindings()
         if self.patterns:
             self._show_subtitle()
 

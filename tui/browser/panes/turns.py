@@ -27,6 +27,7 @@ class TurnList(ListPane):
         self._clock = clock
         self.history: History | None = None
         self.summaries: dict[int, Summary] = {}
+        self.marked: int | None = None  # the turn that a span of changes reaches to
         self._leaving: Counter[int] = Counter()
         self._starting = ""
 
@@ -65,7 +66,7 @@ class TurnList(ListPane):
             f"Turns · {one_line(history.branch.id[:8])}" if history else "Turns"
         )
         if not same:
-            self.summaries = {}
+            self.summaries, self.marked = {}, None
         if same and number is None:
             self.reset(total)
         else:
@@ -79,7 +80,8 @@ class TurnList(ListPane):
     def draw(self, index: int, width: int) -> Text:
         assert self.history
         palette, digits = self.palette, len(str(self.count))
-        number = (f" {index + 1:>{digits}} ", palette.muted)
+        mark = ("»" if index + 1 == self.marked else " ", palette.fork)
+        number = Text.assemble(mark, (f"{index + 1:>{digits}} ", palette.muted))
         if index >= len(self.history.turns):
             return spread(
                 Text.assemble(number, one_line(self._starting)), Text(" ▶ ", palette.good), width

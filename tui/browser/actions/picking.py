@@ -1,0 +1,78 @@
+"""Taking out part of a turn: a file, a hunk, or the steps from one tool call on."""
+
+from functools import partial
+
+from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.steps import first_step_from
+from turnback.engine.operations.flow import Way
+from turnback.engine.operations.parts import choice_of_part
+from turnback.engine.operations.undo import plan_rewind
+from turnback.engine.sessions.history import load_history
+from turnback.storage.errors import BadRequest, Refusal
+from turnback.storage.threads import reading
+from turnback.storage.transcripts.model import Branch
+from turnback.tui import keys
+from turnback.tui.browser.actions.keeping import located
+from turnback.tui.browser.actions.operating import operate
+from turnback.tui.browser.changes_loader import Pointed
+from turnback.tui.browser.context import Context
+
+
+async def take_out(context: Context) -> None:
+    """What the cursor is on is noted now, since it may move on while the plan is made."""
+    pointed = context.changes.pointed
+    if not pointed.file.change.is_recorded:
+        raise Refusal(
+            f"Only the transcript tells of this change to {pointed.file.path}, which is not exact "
+            "enough to take it out."
+        )
+    if not pointed.file.by_agent:
+        raise Refusal(
+            f"{pointed.file.path} was changed outside the agent's tool calls, perhaps by you. If "
+            f"that was during a turn, {keys.first_of('rewind')} lists it, and you can tick it."
+        )
+    context.enqueue(partial(_take_out, context, context.branch, pointed), "take_out")
+
+
+async def rewind_to_step(context: Context) -> None:
+    place, page = context.place_in_transcript, context.transcript.page
+    if place is None or page is None:
+        raise Refusal(
+            f"Put the transcript's cursor on a tool call first. There, {keys.first_of('next_fold')}"
+            " goes to the next one."
+        )
+    context.enqueue(partial(_rewind, context, context.branch, page.key[1], place), "rewind_step")
+
+
+async def _take_out(context: Context, selected: Branch, pointed: Pointed) -> None:
+    if (branch := await located(context, selected)) is None:
+        return
+    catalog, (turns, file, hunk) = context.catalog, pointed
+    files = BranchFiles(catalog, await load_history(catalog, branch))
+    choice = await reading(choice_of_part, files, turns, file, hunk)
+    make = partial(plan_rewind, catalog, branch, turns[0].number, until=turns[-1].number)
+    title = f"Take out {'a hunk of ' if hunk else ''}{file.path} · {branch.title}"
+    try:
+        await operate(context, branch, title, Way("", make), at_once=choice)
+    except BadRequest as error:  # which a span's diff allows, since it has a person's edits too
+        raise Refusal("That hunk is not the work of these turns alone. Try one turn.") from error
+
+
+async def _rewind(context: Context, selected: Branch, number: int, place: tuple[int, ...]) -> None:
+    if (branch := await located(context, selected)) is None:
+        return
+    history = await load_history(context.catalog, branch)
+    files = BranchFiles(context.catalog, history)
+    step = await reading(first_step_from, files, history.turn(number), place)
+    if step is None:
+        raise Refusal(f"From here on, turn {number} made no call that can change a file.")
+    make = partial(plan_rewind, context.catalog, branch, number, step=step)
+    stays = "The turn's earlier steps stay, and so does the conversation."
+    ways = [Way("From this step on", make, stays)]
+    if number < len(history.turns):
+        ways[0] = ways[0]._replace(about=f"Later turns' changes go too. {stays}")
+        about = f"Later turns keep their changes. {stays}"
+        ways.append(Way("Only the rest of this turn", partial(make, until=number), about))
+    await operate(
+        context, branch, f"Rewind the files to before step {step} of turn {number}", *ways
+    )

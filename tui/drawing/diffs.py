@@ -1,0 +1,181 @@
+"""A file's diff as rows, side by side or unified. A row is drawn only when it is asked for."""
+
+from collections.abc import Iterable, Mapping
+from itertools import zip_longest
+from typing import NamedTuple
+
+from rich.style import Style
+from rich.text import Text
+
+from turnback.storage.snapshots.shown import Shown
+from turnback.tui.drawing.code import changed_words, coloured, lexer_for
+from turnback.tui.drawing.lines import plain, spread
+from turnback.tui.themes import Palette
+
+_COLOUR_WHOLE = 1500  # lines; in a longer file each line is coloured alone, as it comes into view
+_ABSENT = -1
+_SAME, _BOTH, _OLD, _NEW, _GAP, _HEAD, _ABOUT = range(7)
+# What it shows, and the line on each side. A gap has its length there, and the rest their hunk.
+Row = tuple[int, int, int]
+
+
+class Label(NamedTuple):
+    """What a hunk's heading says of it."""
+
+    box: str = ""
+    remark: str = ""
+    is_out: bool = False  # its lines are struck through
+
+
+class Layout(NamedTuple):
+    rows: list[Row]
+    starts: list[int]  # each hunk's first row
+
+
+class DiffDrawing:
+    """Slow to make, so make it in a thread. With `labels`, each hunk has a heading."""
+
+    def __init__(
+        self, shown: Shown, path: str, palette: Palette, labels: Mapping[str, Label] | None
+    ) -> None:
+        self.shown, self.labels, self._palette = shown, labels, palette
+        self._lexer, self._sides = lexer_for(path), (shown.old, shown.new)
+        self._layouts: dict[bool, Layout] = {}
+        self._colours: tuple[dict[int, Text], dict[int, Text]] = ({}, {})
+        highest = (max(side, default=0) for side in shown.numbers) if shown.numbers else None
+        self._digits = len(str(max(highest or map(len, self._sides))))
+        # Carriage returns show only where they may be what changed.
+        self._is_crlf = all(line.endswith("\r") for side in self._sides for line in side[:-1])
+        self._is_crlf &= len({side[0].endswith("\r") for side in self._sides if side}) == 1
+
+    def use(self, palette: Palette) -> None:
+        if palette != self._palette:
+            self._palette, self._colours = palette, ({}, {})
+
+    def layout(self, split: bool) -> Layout:
+        if split not in self._layouts:
+            self._layouts[split] = self._lay_out(split)
+        return self._layouts[split]
+
+    def uncoloured(self, rows: Iterable[Row]) -> list[tuple[int, int]]:
+        lines = ((side, row[1 + side]) for row in rows if row[0] < _GAP for side in (0, 1))
+        return [(side, n) for side, n in lines if n != _ABSENT and n not in self._colours[side]]
+
+    def colour(self, lines: Iterable[tuple[int, int]]) -> None:
+        """A short file is coloured whole, since a line's colours can depend on earlier lines."""
+        is_short = sum(map(len, self._sides)) <= _COLOUR_WHOLE
+        for side, number in lines:
+            if number not in self._colours[side]:
+                wanted = range(len(self._sides[side])) if is_short else range(number, number + 1)
+                texts = coloured([self._line(side, n) for n in wanted], self._lexer, self._palette)
+                self._colours[side].update(zip(wanted, texts, strict=True))
+
+    def row(self, row: Row, hunk: int, *, split: bool, pan: int, width: int) -> Text:
+        palette, (kind, old, new) = self._palette, row
+        label = (self.labels or {}).get(self.shown.hunks[hunk].id, Label())
+        if kind == _GAP:
+            return Text(f"  ⋯ {old:,} unchanged", palette.faint)
+        if kind == _HEAD:
+            return self._heading(hunk, label, width)
+        if kind == _ABOUT:
+            style = palette.muted + Style(strike=label.is_out)
+            return Text.assemble("  ", plain(self.shown.hunks[hunk].about, style))
+        code = [self._code(0, old), self._code(1, new)]
+        if kind != _SAME and _ABSENT not in (old, new):
+            spans = changed_words(code[0].plain, code[1].plain)
+            for side, style in enumerate((palette.removed_word, palette.added_word)):
+                for start, end in spans[side]:
+                    code[side].stylize(style, start, end)
+
+        def cell(side: int, room: int) -> Text:
+            text = code[side][pan:] if pan else code[side]
+            return self._cell(side, (old, new)[side], text, kind != _SAME, label.is_out, room)
+
+        if not split:
+            return cell(int(kind != _OLD), width)
+        half = (width - 1) // 2
+        return Text.assemble(cell(0, half), ("│", palette.faint), cell(1, width - half - 1))
+
+    def _heading(self, index: int, label: Label, width: int) -> Text:
+        palette, hunks = self._palette, self.shown.hunks
+        name = f"{'hunk' if hunks[index].id else 'edit'} {index + 1} of {len(hunks)}"
+        left = Text.assemble(
+            f" {label.box}" if label.box else ("──", palette.faint),
+            (f" {name} ", palette.secondary),
+            (f"{label.remark} " if label.remark else "", palette.warning),
+        )
+        right = Text(f" {hunks[index].id} " if hunks[index].id else "", palette.faint)
+        left.append("─" * (width - left.cell_len - right.cell_len), palette.faint)
+        return spread(left, right, width)
+
+    def _line(self, side: int, number: int) -> str:
+        line = self._sides[side][number]
+        return line.removesuffix("\r") if self._is_crlf else line
+
+    def _code(self, side: int, number: int) -> Text:
+        if number == _ABSENT:
+            return Text()
+        known = self._colours[side].get(number)
+        code = plain(self._line(side, number)[:2000]) if known is None else known.copy()
+        is_unended = self.shown.unended[side] and number == len(self._sides[side]) - 1
+        if is_unended and not all(self.shown.unended):
+            code.append("  (no final newline)", self._palette.faint)
+        return code
+
+    def _cell(
+        self, side: int, index: int, code: Text, changed: bool, is_out: bool, width: int
+    ) -> Text:
+        if index == _ABSENT:
+            return Text(" " * width)
+        palette = self._palette
+        sign, ink, paper = " ", Style(), Style()
+        if changed:
+            sign = "-+"[side]
+            ink, paper = ((palette.bad, palette.removed), (palette.good, palette.added))[side]
+        if is_out:
+            ink, paper = palette.muted, Style()
+            code = Text(code.plain, palette.muted + Style(strike=changed and side == 1))
+        number = self.shown.number(side, index) or ""
+        gutter = (f" {number:>{self._digits}} ", palette.faint)
+        return spread(Text.assemble(gutter, (f"{sign} ", ink), code, style=paper), Text(), width)
+
+    def _lay_out(self, split: bool) -> Layout:
+        shown, has_headings = self.shown, self.labels is not None
+        rows: list[Row] = []
+        starts: list[int] = []
+        at = shift = 0
+
+        def unchanged(end: int) -> None:
+            rows.extend((_SAME, n, n + shift) for n in range(at, end))
+
+        def pass_over(end: int) -> None:
+            if end - at <= 1:
+                unchanged(end)
+            elif not has_headings:
+                rows.append((_GAP, end - at, 0))
+
+        for index, hunk in enumerate(shown.hunks):
+            within = shown.around(index) if hunk.edits else None
+            if within and not has_headings:
+                pass_over(within.old_start)
+            starts.append(len(rows))
+            rows += [(_HEAD, 0, 0)] if has_headings else []
+            if within is None:
+                rows.append((_ABOUT, 0, 0))
+                continue
+            at, shift = within.old_start, within.new_start - within.old_start
+            for old_start, old_end, new_start, new_end in hunk.edits:
+                unchanged(old_start)
+                olds, news = range(old_start, old_end), range(new_start, new_end)
+                pairs = list(zip_longest(olds, news, fillvalue=_ABSENT))
+                if split:
+                    rows += [(_BOTH, old, new) for old, new in pairs]
+                else:
+                    rows += [(_OLD, old, new) for old, new in pairs[: len(olds)]]
+                    rows += [(_NEW, old, new) for old, new in pairs[: len(news)]]
+                at, shift = old_end, new_end - old_end
+            unchanged(within.old_end)
+            at = within.old_end
+        if not has_headings:
+            pass_over(len(shown.old))
+        return Layout(rows, starts)

@@ -1,0 +1,63 @@
+"""Ticking a file's hunks in a plan's preview."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from turnback.storage.snapshots.carry import carry
+from turnback.storage.snapshots.hunks import hunks_of
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.snapshots.shown import Shown, show_change
+from turnback.storage.snapshots.state import Change
+from turnback.storage.workspace.plan import Choice, Offer, Plan
+from turnback.tui.drawing.diffs import Label
+
+_IN, _OUT = Label("[x]"), Label("[ ]", "left out", is_out=True)
+
+
+class Tickable(NamedTuple):
+    """All that a plan could do to the file as it is now, whichever hunks are ticked."""
+
+    shown: Shown
+    path: str
+
+    @property
+    def ids(self) -> frozenset[str]:
+        return frozenset(hunk.id for hunk in self.shown.hunks)
+
+    def ticked(self, choice: Choice) -> frozenset[str]:
+        return frozenset() if self.path in choice.skip else self.ids - choice.skip_hunks
+
+    def labels(self, choice: Choice) -> dict[str, Label]:
+        return dict.fromkeys(self.ids, _OUT) | dict.fromkeys(self.ticked(choice), _IN)
+
+    def toggled(self, choice: Choice, hunk: str) -> Choice:
+        """A file with no hunk left is skipped as a whole, which keeps it in the plan's list."""
+        ticked, others = self.ticked(choice) ^ {hunk}, choice.skip_hunks - self.ids
+        if not ticked:
+            return replace(choice, skip=choice.skip | {self.path}, skip_hunks=others)
+        left_out = others | (self.ids - ticked)
+        return replace(choice, skip=choice.skip - {self.path}, skip_hunks=left_out)
+
+
+def tickable(store: ObjectStore, plan: Plan, offer: Offer, choice: Choice) -> Tickable | None:
+    """None unless the file has several hunks, and the planner knows each by the id shown.
+
+    Reads the store, so call it in a thread.
+    """
+    path, now, after = offer.step.path, offer.step.before, offer.step.after
+    whole = plan.pickable.get(path)
+    if (
+        not whole
+        or not whole.is_recorded
+        or offer.why in ("unattributed", "conflict")
+        or choice.hunks
+    ):
+        return None
+    known = {hunk.id for hunk in hunks_of(store, whole)}
+    if len(known) < 2:
+        return None
+    if not known.isdisjoint(choice.skip_hunks):
+        after = carry(store, now, whole.before, whole.after).state
+    found = Tickable(show_change(store, Change(path, now, after)), path)
+    return found if len(found.ids) > 1 and found.ids <= known else None
