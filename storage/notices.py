@@ -136,14 +136,8 @@ class Kind(Enum):
 
     # Diffs.
     NOT_RECORDED = "gap", "Changed too, but the contents were not recorded: {paths}."
-    ONLY_TOLD = (
-        "gap",
-        "Only the transcript tells of {paths}, so white space may differ, and it is only to read.",
-    )
-    MAY_BE_MISSING = (
-        "gap",
-        "There are no snapshots of {turns}, so changes made by shell commands may be missing.",
-    )
+    ONLY_TOLD = "gap", "Known only from the transcript, so not exact: {paths}."
+    MAY_BE_MISSING = "gap", "No snapshots of {turns}, so changes by shell commands may be missing."
     FROM_CHECKPOINTS = (
         "gap",
         "There is no snapshot of that moment. {paths} is as the nearest record has it, which may "

@@ -7,6 +7,7 @@ from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.compare import file_changes
 from turnback.engine.files.deltas.delta import Delta
 from turnback.engine.files.deltas.reader import Out
+from turnback.engine.files.deltas.writers import writing_calls
 from turnback.engine.files.moments import After, ForkPoint, Result, resolve
 from turnback.engine.files.told import creates, edits_told, show_told
 from turnback.engine.files.tree import Tree
@@ -21,6 +22,7 @@ from turnback.storage.snapshots.state import Change, LeftOut, State, is_folder, 
 from turnback.storage.snapshots.timeline import Authored
 from turnback.storage.text import some
 from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.tool_names import EDITING
 
 _UNKNOWN = unknown(LeftOut.UNREPLAYABLE)
 # These are worded for an undo or a checkout. A diff says the same in its own words.
@@ -85,7 +87,10 @@ def turn_changes(files: BranchFiles, number: int) -> Changes:
         FileDiff(change, change.before if change.path in gone else change.after, by_agent=False)
         for change in filter(_is_of_a_file, others.net(files.store).values())
     ]
-    notices = [*_reworded(delta.notices), *_only_told(found)]
+    notices = [n for n in _reworded(delta.notices) if n.kind is not Kind.NO_RECORD]
+    if delta.coverage == "none":
+        notices += _may_be_missing([turn])
+    notices += _only_told(found)
     if unattributed:
         notices.append(Kind.CHANGED_BY_OTHERS.about(*(diff.path for diff in unattributed)))
     return Changes([turn], [found[path] for path in sorted(found)], notices, unattributed)
@@ -128,15 +133,12 @@ def _between(files: BranchFiles, turns: Sequence[NumberedTurn], start: Tree, end
     if blind:
         found |= {path: diff for path, diff in _told(files, turns).items() if path in blind}
     agents = {path for turn in turns for path in files.changes(turn)}
-    doubtful = [str(turn.number) for turn in unrecorded if files.delta(turn).uncovered]
     for path in found.keys() - agents - blind:
         found[path] = found[path]._replace(by_agent=False)
     notices = [n for n in end.notices if n.kind.weight != "uncovered" and n.kind not in _PIECED]
     for turn in recorded:
         notices += [n.under(f"Turn {turn.number}") for n in _reworded(files.delta(turn).uncovered)]
-    if doubtful:
-        which = f"turn{'s' * (len(doubtful) > 1)} {some(doubtful)}"
-        notices.append(Kind.MAY_BE_MISSING.about(turns=which))
+    notices += _may_be_missing([turn for turn in unrecorded if files.delta(turn).uncovered])
     return Changes(turns, [found[path] for path in sorted(found)], [*notices, *_only_told(found)])
 
 
@@ -177,6 +179,17 @@ def _is_of_a_file(change: Change) -> bool:
 def _reworded(notices: Iterable[Notice]) -> Iterator[Notice]:
     for notice in notices:
         yield Kind.NOT_RECORDED.about(*notice.paths) if notice.kind in _LEFT_OUT else notice
+
+
+def _may_be_missing(unrecorded: Sequence[NumberedTurn]) -> list[Notice]:
+    """A transcript tells what edit tools did, and nothing of what other calls wrote."""
+    numbers = [
+        str(turn.number)
+        for turn in unrecorded
+        if any(c.name not in EDITING for c in writing_calls(turn.original, open_subagents=True))
+    ]
+    which = f"turn{'s' * (len(numbers) > 1)} {some(numbers)}"
+    return [Kind.MAY_BE_MISSING.about(turns=which)] if numbers else []
 
 
 def _only_told(found: dict[str, FileDiff]) -> list[Notice]:

@@ -27,19 +27,24 @@ async def test_the_lists_share_a_column_and_the_one_in_focus_grows(edited):
                 lambda p=pane, o=others: p.size.height > 1.5 * max(x.size.height for x in o)
             )
             assert pane.has_focus
-            assert {other.region.right for other in lists} == {panes.transcript.region.x}
+            wide = panes.diff if pane is panes.changes else panes.transcript
+            assert {other.region.right for other in lists} == {wide.region.x}
+            if pane is panes.changes:
+                await app.settle()
             await app.press("tab")
+        assert panes.diff.has_focus
+        await app.press("tab")
         assert panes.transcript.has_focus
 
 
 async def test_changes_lists_the_selected_turns_files(edited):
     async with running() as app:
         await app.press("d", see="Changes · turn 2")
-        await app.until(lambda: re.search(r"┃ b.txt +\+1 -1 ┃.*\n┃ c.txt", app.screen))
-        await app.press("K", see="┃ a.txt")
+        await app.until(lambda: re.search(r"┃ M b.txt +(≈ )?\+1 -1 ┃.*\n┃ . c.txt", app.screen))
+        await app.press("K", see="┃ M a.txt")
         assert "b.txt" not in app.screen
         await app.press("escape", "g", see="Changes ─")
-        assert "┃ a.txt" not in app.screen
+        assert "M a.txt" not in app.screen
 
 
 async def test_a_long_path_in_changes_keeps_its_name(lab, world):
@@ -48,7 +53,7 @@ async def test_a_long_path_in_changes_keeps_its_name(lab, world):
     s.tool("Write", file_path=str(lab.project / ("深/" * 30 + "[b]end.py")), content="x")
     s.save()
     async with running((80, 24)) as app:
-        await app.see("│ …", "深/[b]end.py +1 │")
+        await app.see("│ M …", "深/[b]end.py ≈ +1 ")
 
 
 async def test_new_sessions_and_turns_appear_without_moving_the_cursor(world, shop):

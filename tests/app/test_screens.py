@@ -75,7 +75,7 @@ SCREENS = {
     "browser": (WIDE,),
     "browser_small": (SMALL, ("kk", "twice")),
     "browser_200": ((200, 24),),
-    "changes_small": (SMALL, ("d", "pricing.py  ")),
+    "changes_small": (SMALL, ("d", "hunk 1 of 1")),
     "composer": (SMALL, (["f", *"Try it"], "Fork after")),
     "rewind": (WIDE, ("w", "- now")),
     "rewind_small": (SMALL, ("w", "- now")),

@@ -85,7 +85,7 @@ class DiffView(Rows):
         drawing = await reading(prepare)
         stays = subject.key is not None and self.subject and self.subject.key == subject.key
         self.border_title = Content(one_line(subject.path))
-        self.border_subtitle = Content(one_line(subject.subtitle))
+        self.border_subtitle = Content(subject.subtitle)
         self._put(subject, drawing)
         if not stays:
             self._pan = 0
