@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import suppress
+from glob import glob
 from pathlib import Path
 
 from turnback.storage.errors import Failure
@@ -54,7 +55,8 @@ class Inventory:
         self._objects = store.git_dir / "objects"
         self.loose: dict[str, int] = {}
         self._temporary = list(self._objects.glob("pack/tmp_*"))
-        for path in self._objects.glob("??/*"):
+        # Unlike `Path.glob`, this passes over a folder that a running upkeep has just removed.
+        for path in (self._objects / name for name in glob("??/*", root_dir=self._objects)):
             if not is_name(name := path.parent.name + path.name):
                 self._temporary.append(path)
                 continue
