@@ -12,7 +12,7 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal
 from turnback.storage.worktrees.directories import Note, read_note
 from turnback.storage.worktrees.lifecycle import changing_lock
-from turnback.storage.worktrees.rebuildable import is_rebuildable
+from turnback.storage.worktrees.rebuildable import BYTECODE, is_rebuildable
 
 
 def whole_snapshot(worktree: Workspace, take_snapshot: Callable[[], str]) -> str:
@@ -55,7 +55,7 @@ def unsaved_paths(worktree: Workspace, origin: str, tree: str) -> tuple[str, ...
         for path, state in listing.items()
         if state.kind == "unknown"
         and not is_rebuildable(worktree.root, path)
-        and not _same_file(worktree.absolute(path), os.path.join(origin, path))
+        and not _is_copy(worktree.absolute(path), os.path.join(origin, path))
     ]
     if os.path.isdir(worktree.absolute(".git")):  # a repository of its own, made there since
         unsaved.append(".git")
@@ -84,7 +84,16 @@ def unadopted_paths(worktree: Workspace, origin: str, base: str, tree: str) -> t
     return tuple(filter(only_here, sorted(changed)))
 
 
-def _same_file(here: str, there: str) -> bool:
-    with suppress(OSError):
+def _is_copy(here: str, there: str) -> bool:
+    """Whether `there` has all that `here` has. A link may lead to each side's own file."""
+    with suppress(OSError, RecursionError):
+        if os.path.islink(here):
+            ends = {os.path.basename(os.readlink(link)) for link in (here, there)}
+            return len(ends) == 1
+        if os.path.isdir(here):
+            names = set(os.listdir(here)) - {BYTECODE}
+            return os.path.isdir(there) and all(
+                _is_copy(os.path.join(here, name), os.path.join(there, name)) for name in names
+            )
         return filecmp.cmp(here, there, shallow=False)
     return False
