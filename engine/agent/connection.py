@@ -212,6 +212,7 @@ class Connection:
         if spec.guard:  # in this process, where `disableAllHooks` cannot turn it off
             hooks["PreToolUse"] = self._keep_in_worktree
         options.hooks = {event: [HookMatcher(hooks=[hook])] for event, hook in hooks.items()}
+        options.env.update(spec.variables)
         options.env["TURNBACK_RECORDS_SESSION"] = spec.session  # installed hooks stand down
         options.env["CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS"] = "1"  # for `until_woken`
         if spec.grants.rules:

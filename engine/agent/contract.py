@@ -29,6 +29,7 @@ class RunSpec(Struct, frozen=True):
     grants: Grants = Grants()
     ask_model: bool = True  # off, the prompt is only added to the conversation
     warnings: tuple[str, ...] = ()  # for the person, from getting the session ready
+    variables: dict[str, str] = {}  # added to the agent's environment
 
 
 class Request(Struct, frozen=True):

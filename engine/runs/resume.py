@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Listener, RunResult, RunSpec
 from turnback.engine.files.deltas.placing import workspace_of
+from turnback.engine.forking.furnishing import worktree_variables
 from turnback.engine.forking.worktrees import bring_back
 from turnback.engine.recording.rewound import rewound_since
 from turnback.engine.runs.conversation import Conversation
@@ -95,6 +96,7 @@ async def resumed_run(
         guard=guard_for(catalog, branch),
         context="\n".join(filter(None, context)),
         warnings=tuple(warnings),
+        variables=await reading(worktree_variables, catalog, branch),
     )
 
 
@@ -146,7 +148,11 @@ def claude_command(catalog: Catalog, branch: Branch) -> list[str]:
     if branch.session.startswith("-"):
         command[1:] = [f"--resume={branch.session}"]
     guard = guard_for(catalog, branch)
-    return [*command, "--settings", json.dumps(guard.settings())] if guard else command
+    if guard is None:
+        return command
+    settings = guard.settings()
+    settings["env"] |= worktree_variables(catalog, branch)
+    return [*command, "--settings", json.dumps(settings)]
 
 
 def shell_line(catalog: Catalog, branch: Branch) -> str:

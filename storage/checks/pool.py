@@ -31,9 +31,11 @@ def claimed(cache: Path, name: str) -> Iterator[Slot]:
         folders = (private_folder(cache / "checks" / f"{name}-{number}") for number in count())
         slot = next(filter(None, map(_claim, folders)))
     try:
-        os.utime(slot.folder)
         yield slot
     finally:
+        with suppress(OSError):
+            os.utime(slot.folder)
+            (slot.folder / "size").unlink()  # for `trim` to measure anew
         os.close(slot.lock)
 
 
@@ -48,10 +50,6 @@ def trim(cache: Path, keep_bytes: float, *, dry_run: bool = False) -> int:
         elif _remove_if_idle(cache, folder, dry_run):
             freed += size
     return freed
-
-
-def forget_size(slot: Slot) -> None:
-    (slot.folder / "size").unlink(missing_ok=True)
 
 
 def _remove_if_idle(cache: Path, folder: Path, dry_run: bool) -> bool:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from turnback.storage.checks.pool import Slot, forget_size
+from turnback.storage.checks.pool import Slot
 from turnback.storage.checks.repository import lend_repository
 from turnback.storage.dependencies.copying import clone, mend, moment, touched_since
 from turnback.storage.dependencies.finding import Piece
@@ -78,8 +78,6 @@ def prepare(
         elif piece.source:
             clone(piece.source, target, pulse)
         pieces[piece.path], wrote = (piece, to_stored(repoint(piece, copy, renaming))), True
-    if wrote:
-        forget_size(slot)
     written_at = moment(str(slot.folder)) if wrote else record.written_at or read_at
     with suppress(UnicodeError):  # with a name that is no UTF-8, the copy is made anew each time
         data = msgspec.msgpack.encode(_Record(read_at, written_at, files, pieces))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lab import git, tree
+from tests.support.lab import bash, git, tree
 from tests.support.recorded import recorded
 from turnback.engine.files.branch_files import open_files
 from turnback.engine.files.moments import After, resolve
@@ -271,3 +271,24 @@ def test_compare_remembers_the_command_and_blames_no_fork_for_an_old_failure(lab
     assert b.endswith("It failed before the fork too.")
     assert start.startswith("fork point  ✗ exit 1")
     assert not lab.cli("compare", fork, shop, "--check", "--again")["a"]["check"]["remembered"]
+
+
+def test_an_agent_in_a_worktree_has_the_worktrees_environment(lab):
+    lab.put("src/shop/__init__.py", "RATE = 1\n")
+    lab.put(".gitignore", "env/\n")
+    lab.commit()
+    install(lab, lab.project / "env")
+    fork, directory = worktree(lab, recorded(lab, "true"))
+    os.environ["PATH"] = f"{lab.project}/env/bin:{os.environ['PATH']}"
+    lab.run("Try", bash("echo 'RATE = 5' > src/shop/__init__.py; rate > seen"), on=fork)
+    assert (directory / "seen").read_text() == "5\n"
+
+
+def test_removing_a_worktree_asks_about_a_copied_folder_only_once_it_differs(lab, shop):
+    lab.put(".worktreeinclude", "secrets/\n")
+    lab.put("secrets/a.key", "old")
+    fork, directory = worktree(lab, shop)
+    (directory / "secrets/a.key").write_text("new")
+    lab.cli("worktree", "remove", fork, status=3)
+    (directory / "secrets/a.key").write_text("old")
+    assert lab.cli("worktree", "remove", fork)["lost"] == []
