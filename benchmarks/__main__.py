@@ -3,12 +3,12 @@
 import platform
 import sys
 
-from benchmarks import blaming, diffing, reading, snapshotting, storing
+from benchmarks import bisecting, blaming, diffing, reading, snapshotting, storing
 from benchmarks.corpus import CORPORA
 
-wanted = sys.argv[1:] or [*CORPORA, "snapshots", "store", "diff", "blame"]
-if unknown := set(wanted) - {*CORPORA, "snapshots", "store", "diff", "blame"}:
-    known = f"{', '.join(CORPORA)}, snapshots, store, diff, blame"
+wanted = sys.argv[1:] or [*CORPORA, "snapshots", "store", "diff", "blame", "bisect"]
+if unknown := set(wanted) - {*CORPORA, "snapshots", "store", "diff", "blame", "bisect"}:
+    known = f"{', '.join(CORPORA)}, snapshots, store, diff, blame, bisect"
     sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {known}.")
 print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}", flush=True)
 if corpora := [name for name in wanted if name in CORPORA]:
@@ -21,3 +21,5 @@ if "diff" in wanted:
     diffing.report()
 if "blame" in wanted:
     blaming.report()
+if "bisect" in wanted:
+    bisecting.report()
