@@ -11,7 +11,7 @@ from turnback.engine.files.deltas.writers import writing_calls
 from turnback.engine.files.steps import trees_seen
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
-from turnback.storage.snapshots.state import Change, LeftOut, State, unknown_reason
+from turnback.storage.snapshots.state import Change, LeftOut, State, unknown, unknown_reason
 from turnback.storage.snapshots.timeline import call_windows, calls_behind
 from turnback.storage.snapshots.turn_log import Observation, objects_of
 from turnback.storage.transcripts.entries import ToolCall
@@ -60,10 +60,17 @@ def trail_of(files: BranchFiles, turn: NumberedTurn) -> list[Point]:
 
 def changes_between(before: Tree, after: Tree) -> list[Change]:
     """Less those that a checkout would not show, such as a cache folder that appears."""
-    return [c for c in before.diff(after) if _content(c.before) != _content(c.after)]
+    return [c for c in before.diff(after) if content_of(c.before) != content_of(c.after)]
 
 
-def _content(state: State | None) -> State | None:
+def could_not_be_read(state: State | None) -> bool:
+    return unknown_reason(state) in (LeftOut.BUSY, LeftOut.UNREADABLE)
+
+
+def content_of(state: State | None) -> State | None:
+    """What snapshots leave out on purpose counts as absent. All failures to read look alike."""
+    if could_not_be_read(state):
+        return unknown(LeftOut.UNREADABLE)
     return None if unknown_reason(state) else state
 
 

@@ -14,12 +14,16 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.trail import Point, changes_between, trail_of
+from turnback.engine.files.trail import (
+    Point,
+    changes_between,
+    content_of,
+    could_not_be_read,
+    trail_of,
+)
 from turnback.engine.files.tree import Tree
-from turnback.storage.snapshots.state import LeftOut, State, unknown_reason
+from turnback.storage.snapshots.state import State
 from turnback.storage.threads import stop_if_abandoned
-
-_PASSING_GAPS = (LeftOut.BUSY, LeftOut.UNREADABLE)
 
 
 @dataclass
@@ -71,22 +75,20 @@ def candidates_of(files: BranchFiles, first: int, last: int) -> tuple[list[Candi
 
 
 def _mark(path: str, state: State | None) -> int:
-    return 0 if state is None or unknown_reason(state) else hash((path, state))
+    return hash((path, content_of(state)))
 
 
 def _with_gaps_marked(trail: list[Point]) -> list[Point]:
     """A snapshot is partly known if it could not read a file that others did read."""
     unsettled = {
-        change.path
+        path
         for earlier, later in pairwise(point.tree for point in trail if point.tree)
-        for change in changes_between(earlier, later)
-        if unknown_reason(change.before) in _PASSING_GAPS
-        or unknown_reason(change.after) in _PASSING_GAPS
+        for path, before, after, _ in changes_between(earlier, later)
+        if before and after and could_not_be_read(before) != could_not_be_read(after)
     }
     return [
         point._replace(tree=None)
-        if (tree := point.tree)
-        and any(unknown_reason(tree.get(path)) in _PASSING_GAPS for path in unsettled)
+        if (tree := point.tree) and any(could_not_be_read(tree.get(path)) for path in unsettled)
         else point
         for point in trail
     ]
