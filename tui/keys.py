@@ -50,6 +50,7 @@ MAIN = (
     Key("widen", "D", "Changes of the whole branch, or from the marked turn; again for one turn", "", VIEW, "turn", True, gives_way=True),
     Key("mark_turn", "v", "Mark this turn as one end of a span of changes", "", VIEW, "turn", True, gives_way=True),
     Key("rewind_step", "W", "In the transcript, rewind the files to before this tool call", "", "picking.rewind_to_step", "turn", True, gives_way=True),
+    Key("bisect", "B", "Bisect: find the turn and the step that broke a command", "bisect", "bisecting.bisect", "turn", gives_way=True),
     Key("operations", "O", "Operations: list what was done, reverse any", "", "undoing.operations", "branch"),
     Key("find", "ctrl+f", "Find within this branch", "", "finding.find", "turn", True),
     Key("stopped", "s", "Show only stopped runs, or all again", "", VIEW, "", True),
@@ -134,6 +135,11 @@ COMPARE = (
     Key("check", "t", "Run a command on each side's files", "check"),
     Key("adopt_side", "a", "Adopt one side", "adopt"),
 )
+BISECT = (
+    Key("take_step_out", "u", "Take out only this step", "take it out", gives_way=True),
+    Key("start_later", "f", "If the start fails, bisect from a later turn", "from a later turn", gives_way=True),
+    Key("check_output", "tab", "The checks and their output, or the diff again", "output/diff", gives_way=True),
+)
 SEARCH = (Key("deep", "ctrl+t", "Look in edits and tool output too", "edits and tool output"),)
 CLOSE = (Key("close", "escape,q,ctrl+c", "Close", "close"),)
 # fmt: on
@@ -148,6 +154,7 @@ SECTIONS = {
     "Composer": COMPOSER,
     "Preview": PREVIEW,
     "Compare": COMPARE,
+    "The end of a bisect": BISECT,
     "Diffs, in preview and compare": FILES,
     "Search": SEARCH,
     "Any other screen": CLOSE,

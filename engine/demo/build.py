@@ -11,12 +11,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import RunSpec, Unattended
-from turnback.engine.demo import shop
+from turnback.engine.demo import blog, shop
 from turnback.engine.demo.model import ScriptedModel
 from turnback.engine.forking.start import fork_into_worktree, starts_for
 from turnback.engine.recording.installing import note_hooks_offered
 from turnback.engine.runs.resume import execute, new_run, resumed_run
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.trials.memory import remember_command
 from turnback.storage.config import RunSettings
 from turnback.storage.errors import Failure
 from turnback.storage.git.running import git
@@ -35,7 +36,8 @@ def demo_world() -> Iterator[ScriptedModel]:
         home = Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="turnback-demo-"))
         ).resolve()
-        project = _make_project(home / "shop")
+        project = _make_project(home / "shop", shop.FILES, "Price a basket")
+        _make_project(home / "blog", blog.FILES, "Make slugs")
         model = stack.enter_context(shop.ShopModel(project))
         path = os.pathsep.join(
             [os.path.dirname(sys.executable), environment.get("PATH", os.defpath)]
@@ -69,20 +71,30 @@ async def record_sessions(report: Callable[[str], None]) -> None:
         for prompt in prompts:
             await run(await resumed_run(catalog, catalog.find(branch.id), prompt, _SETTINGS))
 
-    await run(new_run(project, shop.MIGRATE, replace(_SETTINGS, max_turns=2)))
-    main = await run(new_run(project, shop.FIND, _SETTINGS))
-    files = (await starts_for(catalog, main, 1)).trees["turn"]
-    await go_on(await fork_into_worktree(catalog, main, 1, files), shop.PATCH, shop.TEST)
-    await go_on(await fork_into_worktree(catalog, main, 1, files), shop.REFACTOR)
+    async def in_blog() -> None:
+        branch = await run(new_run(str(Path.home() / "blog"), blog.PROMPTS[0], _SETTINGS))
+        await go_on(branch, *blog.PROMPTS[1:])
+        remember_command(catalog, branch, blog.CHECK)
+
+    async def in_shop() -> Branch:
+        await run(new_run(project, shop.MIGRATE, replace(_SETTINGS, max_turns=2)))
+        main = await run(new_run(project, shop.FIND, _SETTINGS))
+        files = (await starts_for(catalog, main, 1)).trees["turn"]
+        await go_on(await fork_into_worktree(catalog, main, 1, files), shop.PATCH, shop.TEST)
+        await go_on(await fork_into_worktree(catalog, main, 1, files), shop.REFACTOR)
+        return main
+
+    # Side by side, to start sooner. The shop has the last turn, so the app opens on it.
+    main, _ = await asyncio.gather(in_shop(), in_blog())
     await go_on(main, shop.DOCUMENT)
 
 
-def _make_project(folder: Path) -> Path:
+def _make_project(folder: Path, files: dict[str, str], message: str) -> Path:
     folder.mkdir()
-    for name, content in shop.FILES.items():
+    for name, content in files.items():
         (folder / name).write_text(content)
     author = ["-c", "user.name=demo", "-c", "user.email=demo@example.invalid"]
     git(["init", "--initial-branch=main"], folder)
     git(["add", "."], folder)
-    git([*author, "commit", "--message=Price a basket"], folder)
+    git([*author, "commit", f"--message={message}"], folder)
     return folder

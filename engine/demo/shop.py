@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from turnback.engine.demo import blog
 from turnback.engine.demo.model import Json, ScriptedModel, step_for, tool
 
 FILES = {
@@ -92,7 +93,8 @@ class ShopModel(ScriptedModel):
         """Like a real model, it uses a worktree's paths once it has been told of the move."""
         moves = _MOVE.findall(json.dumps(request["messages"], ensure_ascii=False))
         shop = Path(moves[-1]) if moves else self.shop
-        return step_for(request, _scripts(shop), lambda prompt: _improvise(shop, prompt))
+        scripts = _scripts(shop) | blog.scripts(self.shop.with_name("blog"))
+        return step_for(request, scripts, lambda prompt: _improvise(shop, prompt))
 
 
 def _scripts(shop: Path) -> dict[str, list[Any]]:

@@ -48,7 +48,7 @@ class Context:
         loader: SelectionLoader,
     ) -> None:
         self.catalog, self.clock, self.runs = catalog, clock, runs
-        self.say, self.busy = jobs.say, jobs.busy
+        self.say, self.busy, self.now_doing = jobs.say, jobs.busy, jobs.now_doing
         self.enqueue, self.background = jobs.enqueue, jobs.background
         self.transcript: Reader = panes.transcript
         self.changes = loader.changes
@@ -118,6 +118,9 @@ class Context:
 
     def mark(self, branch_id: str | None) -> None:
         self._panes.sessions.mark(branch_id)
+
+    def show_verdicts(self, branch_id: str, marks: dict[int, str]) -> None:
+        self._panes.turns.show_verdicts(branch_id, marks)
 
     async def go_to(self, branch_id: str, turn: int | None = None, *, at_end: bool = False) -> None:
         """With `at_end`, the transcript opens on the turn's last line."""

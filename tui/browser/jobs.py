@@ -72,6 +72,11 @@ class Jobs:
     def cancel_group(self, group: str) -> None:
         self._owner.workers.cancel_group(self._owner, group)
 
+    def now_doing(self, activity: str) -> None:
+        """Says how far the cancellable work in progress has got."""
+        if self._cancellable:
+            self._show_activity(f"{activity} · {keys.first_of('escape')} cancels")
+
     @contextmanager
     def busy(self, activity: str, *, cancellable: bool = True) -> Iterator[Progress]:
         """Shows work in progress, and yields a progress function that a thread may call.

@@ -31,6 +31,7 @@ SYMBOLS = {
     "◆": "Undo covers the whole workspace (snapshots)",
     "◇": "Undo covers only Claude's edit tools (checkpoints)",
     "·": "Undo has nothing to go by",
+    "✓ ✗ ? …": "Before a turn's prompt: a bisect's check passed, failed, skipped it, or is running",
     "≡": "A summary stands in for earlier messages",
 }
 

@@ -1,7 +1,7 @@
 """A branch's turns."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from rich.style import Style
@@ -28,6 +28,7 @@ class TurnList(ListPane):
         self.history: History | None = None
         self.summaries: dict[int, Summary] = {}
         self.marked: int | None = None  # the turn that a span of changes reaches to
+        self._verdicts: tuple[str, Mapping[int, str]] = ("", {})
         self._leaving: Counter[int] = Counter()
         self._starting = ""
 
@@ -77,11 +78,21 @@ class TurnList(ListPane):
         self.summaries = summaries
         self.redraw()
 
+    def show_verdicts(self, branch_id: str, marks: Mapping[int, str]) -> None:
+        """A bisect's mark for each turn that it checked. They show while that branch does."""
+        self._verdicts = branch_id, marks
+        self.redraw()
+
     def draw(self, index: int, width: int) -> Text:
         assert self.history
         palette, digits = self.palette, len(str(self.count))
         mark = ("»" if index + 1 == self.marked else " ", palette.fork)
         number = Text.assemble(mark, (f"{index + 1:>{digits}} ", palette.muted))
+        bisected, verdicts = self._verdicts
+        if verdicts and bisected == self.history.branch.id:
+            verdict = verdicts.get(index + 1, " ")
+            ink = {"✓": palette.good, "✗": palette.bad}.get(verdict, palette.warning)
+            number.append(f"{verdict} ", ink)
         if index >= len(self.history.turns):
             return spread(
                 Text.assemble(number, one_line(self._starting)), Text(" ▶ ", palette.good), width

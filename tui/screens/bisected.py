@@ -1,0 +1,125 @@
+"""Where a bisect ends: who broke it, the change, and the check's output."""
+
+from rich.style import Style
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import Static
+
+from turnback.engine.trials.bisect import Bisection
+from turnback.storage.notices import texts
+from turnback.storage.text import count, one_line
+from turnback.tui import keys
+from turnback.tui.drawing import bisect_wording
+from turnback.tui.drawing.lines import plain, wrapped
+from turnback.tui.screens.files import FilesScreen
+from turnback.tui.themes import palette_of
+from turnback.tui.widgets.rows import Lines, Rows
+
+_OUTPUT_LINES = 300
+
+
+class Bisected(FilesScreen[bool]):
+    """Dismissed with True to go on: to take the step out, or if the start fails, to start later."""
+
+    BINDINGS = keys.bindings(keys.BISECT)
+    DEFAULT_CSS = """
+    Bisected #verdict { height: auto; max-height: 45%; padding: 0 1; }
+    Bisected.-diff-alone #verdict { display: none; }
+    """
+
+    def __init__(self, result: Bisection) -> None:
+        super().__init__(keys.BISECT)
+        self.result = result
+        self.verdict = Lines(id="verdict", has_cursor=False)
+        self.verdict.can_focus = False
+        self.change = Vertical(id="files-tab")
+        self.output = Lines(classes="pane", has_cursor=False)
+
+    def compose(self) -> ComposeResult:
+        result = self.result
+        effort = f"{count(len(result.trials), 'check')} of {count(result.moments, 'moment')}"
+        yield Static(plain(f"Bisect · {effort} · {one_line(result.command)}"), classes="heading")
+        yield self.verdict
+        with self.change:
+            yield self.files
+            yield self.diff
+        yield self.output
+        yield self.key_bar
+
+    def on_mount(self) -> None:
+        changes = self.result.changes
+        self.verdict.show(self._verdict_lines)
+        self.files.show(lambda _: [plain(f" {change.path}") for change in changes])
+        self.files.border_title = count(len(changes), "file")
+        self.files.display = len(changes) > 1
+        self.output.show(self._output_lines)
+        self.output.border_title = Content("The checks")
+        self._show_diff()
+        self._show(diff=bool(changes))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        result = self.result
+        if action == "take_step_out":
+            return bool(result.step) and not result.is_out
+        if action == "start_later":
+            return result.ending == "start_fails" and len(result.files.history.turns) > 1
+        if action == "check_output":
+            return bool(result.changes)
+        if action in ("next_file", "previous_file"):
+            return self.change.display and len(result.changes) > 1
+        return self.change.display or action not in (key.id for key in keys.FILES)
+
+    def action_take_step_out(self) -> None:
+        self.dismiss(True)
+
+    def action_start_later(self) -> None:
+        self.dismiss(True)
+
+    def action_check_output(self) -> None:
+        self._show(diff=not self.change.display)
+
+    def _show(self, *, diff: bool) -> None:
+        self.unzoom()
+        self.change.display, self.output.display = diff, not diff
+        self.set_focus(self.diff if diff else self.output)
+        self.call_after_refresh(self.output.action_bottom)
+        self.refresh_bindings()
+
+    @on(Rows.Moved, "#files")
+    def _show_diff(self) -> None:
+        if changes := self.result.changes:
+            path, before, after, _ = changes[self.files.cursor]
+            self.diff.show(self.result.files.store, path, before, after, "- passes  + fails")
+
+    def _verdict_lines(self, width: int) -> list[Text]:
+        result, palette = self.result, palette_of(self.app)
+        ink = palette.bad if result.culprit else palette.warning
+        lines = wrapped(bisect_wording.headline(result), width, ink + Style(bold=True))
+        for line in bisect_wording.explanation(result):
+            lines += wrapped(line, width)
+        if said := bisect_wording.without_the_step(result):
+            passes = result.today and result.today.verdict == "pass"
+            lines += wrapped(said, width, palette.good if passes else palette.warning)
+        for notice in texts(result.notices):
+            lines += wrapped(notice, width, palette.muted)
+        return lines
+
+    def _output_lines(self, width: int) -> list[Text]:
+        """It opens at its end, so the check that the verdict rests on comes last."""
+        result, palette = self.result, palette_of(self.app)
+        inks = {"pass": palette.good, "skip": palette.warning}
+        lines: list[Text] = []
+        for trial in sorted(result.trials, key=lambda trial: trial is result.evidence):
+            lines += wrapped(
+                bisect_wording.trial_line(trial), width, inks.get(trial.verdict, palette.bad)
+            )
+            is_shown = trial is result.evidence or (
+                trial is result.today and trial.verdict != "pass"
+            )
+            if is_shown and (output := trial.checked.output.rstrip()):
+                tail = "\n".join(output.split("\n")[-_OUTPUT_LINES:])
+                lines += wrapped(tail, width, indent="  ")
+        return lines
