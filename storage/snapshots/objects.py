@@ -101,7 +101,8 @@ class ObjectStore:
         return bool(self._copies(name))
 
     def get(self, name: str) -> bytes:
-        return b"".join(self.stream(name))
+        small = _small_and_loose(self.path_of(name), name) if is_name(name) else None
+        return b"".join(self.stream(name)) if small is None else small
 
     def size(self, name: str) -> int:
         return self._open(name).size
@@ -217,6 +218,19 @@ class ObjectStore:
 
 def is_name(text: str) -> bool:
     return len(text) == 40 and not text.strip("0123456789abcdef")
+
+
+def _small_and_loose(path: str, name: str) -> bytes | None:
+    """Most objects, in one read. None for all others, and for a damaged one."""
+    try:
+        file = os.open(path, os.O_RDONLY)
+        try:
+            whole = zlib.decompressobj().decompress(os.read(file, 2**16), CHUNK)
+        finally:
+            os.close(file)
+    except (OSError, zlib.error):
+        return None
+    return whole.partition(b"\0")[2] if _name_of([whole]) == name else None
 
 
 def _read_loose(path: str) -> Content:

@@ -17,6 +17,12 @@ class OnePath(Trees):
         super().__init__(store)
         self._paths = [*parents_of(path), path]
         self._entries: dict[tuple[str, str], State | None] = {}
+        self._found: dict[tuple[str, str], State | None] = {}
+
+    def lookup(self, tree: str, path: str) -> State | None:
+        if (tree, path) not in self._found:
+            self._found[tree, path] = super().lookup(tree, path)
+        return self._found[tree, path]
 
     def entry(self, tree: str, name: str) -> State | None:
         if (tree, name) not in self._entries:

@@ -30,7 +30,7 @@ class Observation(NamedTuple):
 
 
 def log_path(data: Path, prompt_id: str) -> Path:
-    return data / "turns" / f"{prompt_id}.jsonl"
+    return data / f"turns/{prompt_id}.jsonl"
 
 
 def append(data: Path, prompt_id: str, observation: Observation) -> None:
@@ -72,7 +72,7 @@ def read_logs(data: Path, prompt_ids: Iterable[str]) -> list[Observation]:
 
 def _parse(line: bytes, path: Path) -> Observation:
     try:
-        fields = json.loads(line)
+        fields = json.loads(line.decode())
         require_version(fields["version"], FORMAT, path)
         files = fields.get("files")
         seen = Observation(
@@ -94,17 +94,21 @@ def _parse(line: bytes, path: Path) -> Observation:
 
 
 def _is_well_formed(seen: Observation) -> bool:
-    states = [state for state in (seen.files or {}).values() if state]
     times = (seen.time, *(seen.changed_at or {}).values())
-    texts = (seen.workspace, seen.call, seen.reason, seen.elsewhere, *seen.not_by_call)
+    texts = (seen.workspace, seen.call, seen.reason, seen.elsewhere, seen.tree, *seen.not_by_call)
     return (
         seen.moment in ("start", "open", "close", "end", "error")
-        and all(isinstance(time, int | float) for time in times)
-        and all(isinstance(text, str) for text in texts)
-        and all(state.kind in ("file", "link", "folder", "unknown") for state in states)
-        and all(isinstance(state.mode, int) for state in states)
-        and all(map(is_name, objects_of([seen])))
+        and set(map(type, times)) <= {int, float}
+        and set(map(type, texts)) == {str}
+        and (not seen.tree or is_name(seen.tree))
+        and (not seen.files or all(map(_is_state, filter(None, seen.files.values()))))
     )
+
+
+def _is_state(state: State) -> bool:
+    has_name = state.kind == "unknown" or state.blob == "" or is_name(state.blob)
+    is_known = state.kind in ("file", "link", "folder", "unknown")
+    return is_known and has_name and isinstance(state.mode, int)
 
 
 def _damaged(path: Path) -> Observation:

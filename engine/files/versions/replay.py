@@ -21,6 +21,7 @@ from turnback.storage.snapshots.matching import common_runs
 from turnback.storage.snapshots.state import State, same
 from turnback.storage.workspace.journal import Operation, Step
 
+_MOST_SEARCHED = 50  # versions, for a line that an operation brought back
 T = TypeVar("T")
 Place = tuple[str, str]  # a workspace's root, and a path in it
 
@@ -89,6 +90,8 @@ class Replay:
         if exact and not operation.adoption:
             origins = exact.origins
         else:
+            # Where turns wrote over each other, one that comes back brings its neighbours' lines.
+            sources += [] if operation.adoption else self._recent(place, operation.time)
             out = {mark.turn for mark in operation.marks if mark.undone and mark.path == step.path}
             origins = self._filled(self._carried(start, step.after, None), step.after, sources, out)
         self._add(place, Version(step.path, step.after, operation.time, operation, origins, start))
@@ -102,6 +105,7 @@ class Replay:
         if exact := next((version for version in sources if same(version.state, state)), None):
             self._add(place, exact)
         else:
+            sources += self._recent(source, as_of)
             origins = self._filled(self._carried(None, state, None), state, sources, set())
             previous = sources[0] if sources else None
             self._add(place, Version(place[1], state, time, None, origins, previous))
@@ -113,8 +117,10 @@ class Replay:
         yield self._before_operation.get((operation.reverses, place))
         if operation.kind == "restore":
             yield self._restored(place, result)
-        if operation.adoption:
-            yield self._as_of((operation.adoption.worktree, place[1]))
+        if adoption := operation.adoption:  # its branch need not be the last that ran there
+            worktree = (adoption.worktree, place[1])
+            yield self._last_with(worktree, adoption.bases.get(place[1]))
+            yield self._as_of(worktree)
         marks = [mark for mark in operation.marks if mark.path == place[1]]
         back, out = list[Version](), list[Version]()
         for mark in marks:
@@ -205,6 +211,10 @@ class Replay:
 
     def _as_of(self, place: Place, time: float = float("inf")) -> Version | None:
         return next((v for v in reversed(self._versions.get(place, ())) if v.time <= time), None)
+
+    def _recent(self, place: Place, time: float) -> list[Version]:
+        earlier = [version for version in self._versions.get(place, ()) if version.time <= time]
+        return earlier[::-1][:_MOST_SEARCHED]
 
     def _last_with(self, place: Place, state: State | None) -> Version | None:
         versions = reversed(self._versions.get(place, ()))

@@ -4,7 +4,6 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 
 from turnback.storage.diffs import MAX_DIFF_BYTES
@@ -26,6 +25,9 @@ class VersionStore(ObjectStore):
     def has(self, name: str) -> bool:
         return name in self._held or super().has(name)
 
+    def get(self, name: str) -> bytes:
+        return self._held[name] if name in self._held else super().get(name)
+
     def size(self, name: str) -> int:
         return len(self._held[name]) if name in self._held else super().size(name)
 
@@ -36,13 +38,11 @@ class VersionStore(ObjectStore):
         """Without their line ends. None if it is binary, too large or lost."""
         if state is None or state.kind in ("link", "folder"):
             return []
-        data = b""
-        with suppress(LostObject):
-            for chunk in self.stream(state.blob):
-                if len(data := data + chunk) > MAX_DIFF_BYTES:
-                    return None
-            return _split(data)
-        return None
+        try:
+            data = self.get(state.blob) if state.kind == "file" else None
+        except LostObject:
+            return None
+        return None if data is None or len(data) > MAX_DIFF_BYTES else _split(data)
 
     def _hold(self, absolute: str) -> State | None:
         try:
