@@ -103,6 +103,7 @@ class Kind(Enum):
 
     # Adopt.
     NOT_ADOPTED = "uncovered", "Not adopted, being ignored or over the size limit: {paths}."
+    DEPENDENCIES_STAY = "note", "If the fork installed anything in {paths}, install it here too."
     OTHERS_STAY = (
         "note",
         "What other branches did in the original stays, unless you undo it: {prompts}.",
@@ -188,6 +189,7 @@ class Kind(Enum):
         "doubt",
         "The copy has none of git's filters ({names}), so git sees their files as changed.",
     )
+    NOT_COPIED = "doubt", "{paths} did not come along. {why}"
     GIT_FAILS = "doubt", "git does not work in the copy: {why}."
     SETUP_FAILED = "doubt", "The setup command of [worktree] in the config failed ({why})."
 

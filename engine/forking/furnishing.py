@@ -15,6 +15,7 @@ from turnback.storage.dependencies.finding import find_pieces, without_pieces
 from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.dependencies.repointing import renaming_for, repoint
 from turnback.storage.dependencies.shell import run_shell
+from turnback.storage.errors import Failure, explain
 from turnback.storage.files import write_private
 from turnback.storage.git.repository import shared_git_folder
 from turnback.storage.notices import Kind, Notice, Stored, from_stored, to_stored
@@ -22,7 +23,7 @@ from turnback.storage.snapshots.state import State
 from turnback.storage.text import one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.worktrees.directories import fill
+from turnback.storage.worktrees.directories import fill, remove_tree
 
 _TOLD = "furnished.json"
 
@@ -49,10 +50,16 @@ class Furnishing:
     def write(self, directory: str) -> None:
         fill(self.worktree.store, self.files, directory, self.progress)
         for done, piece in enumerate(self.pieces):
-            if piece.source:
-                pulse = partial(self.progress, done, len(self.pieces))
-                clone(piece.source, os.path.join(directory, piece.path), pulse)
-            self.notices += repoint(piece, directory, self.renaming)
+            target = os.path.join(directory, piece.path)
+            try:
+                if piece.source:
+                    clone(piece.source, target, partial(self.progress, done, len(self.pieces)))
+                self.notices += repoint(piece, directory, self.renaming)
+            except (OSError, Failure) as error:  # the fork is of use without it
+                if not piece.source:
+                    raise
+                remove_tree(target)
+                self.notices.append(Kind.NOT_COPIED.about(piece.path, why=explain(error)))
         # They are the project's own files, so here they stay as they were recorded.
         links = (path for path, state in self.files.items() if state.kind == "link")
         targets = {

@@ -22,7 +22,7 @@ from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.errors import Refusal
 from turnback.storage.forks import Worktree
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.snapshots.state import Change, State
+from turnback.storage.snapshots.state import Change, State, parents_of
 from turnback.storage.text import one_line, some
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
@@ -30,6 +30,7 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Adoption, Journal, Operation
 from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
 from turnback.storage.workspace.planner import Planner
+from turnback.storage.worktrees.rebuildable import dependency_kind, is_rebuildable
 
 _Replaced = Callable[[BranchFiles, list[Operation]], list[Operation]]
 
@@ -114,6 +115,16 @@ def _require_what_came_back(files: BranchFiles) -> None:
             )
 
 
+def _left_behind(unrecorded: list[str], worktree: Worktree) -> list[Notice]:
+    """Dependencies and caches are nobody's work, so an adopt is whole without them."""
+    roots = (worktree.path, worktree.origin)  # the worktree may have been removed
+    work = [path for path in unrecorded if not any(is_rebuildable(r, path) for r in roots)]
+    folders = {folder for path in unrecorded for folder in (*parents_of(path), path)}
+    installed = [f for f in sorted(folders) if any(dependency_kind(f"{r}/{f}") for r in roots)]
+    found = {Kind.NOT_ADOPTED: work, Kind.DEPENDENCIES_STAY: installed}
+    return [kind.about(*paths) for kind, paths in found.items() if paths]
+
+
 def _from_worktree(
     files: BranchFiles, worktree: Worktree, choice: Choice, replaced: _Replaced
 ) -> Plan:
@@ -130,8 +141,8 @@ def _from_worktree(
     shifts = {change.path: Shift(change, []) for change in changes if change.is_recorded}
     notices = [*result.notices, *present_doubts(catalog, target)]
     notices += present_doubts(catalog, files.workspace)
-    if not choice.hunks and (unrecorded := [c.path for c in changes if not c.is_recorded]):
-        notices.append(Kind.NOT_ADOPTED.about(*unrecorded))
+    if not choice.hunks:
+        notices += _left_behind([c.path for c in changes if not c.is_recorded], worktree)
     adoptions = adoptions_of_relatives(catalog, branch, journal)
 
     def plan_replacing(rivals: list[Operation]) -> Plan:

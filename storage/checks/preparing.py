@@ -22,6 +22,7 @@ from turnback.storage.dependencies.copying import clone, mend, moment, touched_s
 from turnback.storage.dependencies.finding import Piece
 from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.dependencies.repointing import relink, repoint
+from turnback.storage.errors import Failure
 from turnback.storage.files import write_private
 from turnback.storage.notices import Notice, Stored, from_stored, to_stored
 from turnback.storage.snapshots.objects import ObjectStore
@@ -74,7 +75,11 @@ def prepare(
             if not touched[piece]:
                 pieces[piece.path] = record.pieces[piece.path]
                 continue
-            mend(piece.source, target, touched[piece], pulse)
+            try:
+                mend(piece.source, target, touched[piece], pulse)
+            except (OSError, Failure):  # as in a folder that is read-only
+                remove_tree(target)
+                clone(piece.source, target, pulse)
         elif piece.source:
             clone(piece.source, target, pulse)
         pieces[piece.path], wrote = (piece, to_stored(repoint(piece, copy, renaming))), True

@@ -259,6 +259,10 @@ def test_a_worktree_runs_its_own_code_and_its_dependencies_are_no_changes(lab, s
     assert lab.cli("worktree", "remove", fork)["lost"] == []
     lab.cli("worktree", "restore", fork)
     assert subprocess.getoutput(rate) == "2"
+    (directory / "work").write_text("")
+    adopted = lab.cli("adopt", fork, "--yes")
+    assert (adopted["changed"], adopted["uncovered"]) == (["work"], [])
+    assert [notice["kind"] for notice in adopted["notices"]] == ["dependencies_stay"]
 
 
 def test_compare_remembers_the_command_and_blames_no_fork_for_an_old_failure(lab, shop):
