@@ -31,7 +31,7 @@ class Slugs(unittest.TestCase):
         self.assertEqual(slug("Top 10 tips"), "top-10-tips")
 """,
 }
-PROMPTS = ("Tidy the slugs (a turn breaks the tests: B finds it)", "Drop accents", "Add a README")
+PROMPTS = ("Tidy the slugs", "Drop accents", "Add a README")
 
 _ACCENTS = 'normalize("NFKD", title).encode("ascii", "ignore").decode().lower()'
 
@@ -59,6 +59,6 @@ def scripts(blog: Path) -> dict[str, list[Any]]:
         ],
         PROMPTS[2]: [
             tool("Write", file_path=str(blog / "README.md"), content=readme),
-            "The README says what `slug` does.",
+            "The README says what `slug` does. A test fails by now: press **B** to find out why.",
         ],
     }

@@ -42,7 +42,7 @@ async def plan_without_step(
             for notice in delta.notices
             if delta.coverage != "workspace" or not notice.paths or made.keys() & notice.paths
         ]
-        if not planner.marks and not planner.notices:
+        if not planner.marks and (made or not planner.notices):
             planner.notices.append(Kind.STEP_IS_OUT.about(step=step, turn=number))
         planner.notices += git_findings(reader, turn)
         planner.notices += present_doubts(catalog, files.workspace)

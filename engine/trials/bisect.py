@@ -2,87 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
 
-from turnback.engine.files.branch_files import BranchFiles, open_files
+from turnback.engine.files.branch_files import open_files
 from turnback.engine.files.compare import file_changes
 from turnback.engine.files.moments import Now, resolve
-from turnback.engine.files.trail import Point, changes_between
+from turnback.engine.files.trail import changes_between
 from turnback.engine.files.tree import Tree
 from turnback.engine.operations.one_step import plan_without_step
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.trials.bisection import Bisection, Trial, Verdict
 from turnback.engine.trials.candidates import Candidate, candidates_of
-from turnback.engine.trials.check import Checked, check_tree
+from turnback.engine.trials.check import check_tree
 from turnback.engine.trials.halving import allowance, next_to_check
 from turnback.engine.trials.memory import remember_command
 from turnback.storage.errors import BadRequest, Refusal, explain
-from turnback.storage.notices import Kind, Notice
-from turnback.storage.snapshots.state import Change
+from turnback.storage.notices import Kind
 from turnback.storage.text import some
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import Choice
 
-Verdict = Literal["pass", "fail", "skip", "abort"]
-Ending = Literal["found", "range", "start_fails", "end_passes", "untestable", "aborted"]
-_SKIP, _FIRST_ABORT = 125, 128
 _BLIND_SPOTS = (Kind.CALL_NOT_CLOSED, Kind.BACKGROUND_COMMAND)  # the agent's, seen as nobody's
-
-
-class Trial(NamedTuple):
-    name: str  # of the files that were checked
-    turns: Sequence[int]  # those that ended with these files
-    checked: Checked
-
-    @property
-    def verdict(self) -> Verdict:
-        """As in `git bisect run`. A command that never ran to its end has no verdict."""
-        status = self.checked.exit_code
-        if not self.checked.is_verdict or not 0 <= status < _FIRST_ABORT:
-            return "abort"
-        return "pass" if status == 0 else "skip" if status == _SKIP else "fail"
-
-
-@dataclass
-class Bisection:
-    """How far a bisect has got, and in the end what it found."""
-
-    files: BranchFiles
-    command: str
-    moments: int = 0
-    trials: list[Trial] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
-    checking: tuple[str, Sequence[int]] | None = None  # as in a trial
-    checks_left: int = 0  # about, and with the one that is running
-    ending: Ending = "untestable"
-    evidence: Trial | None = None  # the check that the ending rests on
-    last_pass: Point | None = None
-    first_fail: Point | None = None
-    changes: list[Change] = field(default_factory=list)  # from the one to the other
-    today: Trial | None = None  # without the step; or as they are, if the end passes
-    today_unchecked: str = ""  # why not
-    conflicts: Sequence[str] = ()  # paths in which later edits met the step's lines
-
-    @property
-    def culprit(self) -> Point | None:
-        return self.first_fail if self.ending == "found" else None
-
-    @property
-    def step(self) -> int | None:
-        """The one that broke it, if the agent did and no other step ran beside it."""
-        calls = self.culprit.calls if self.culprit else ()
-        return calls[0][0] if len(calls) == 1 else None
-
-    @property
-    def is_out(self) -> bool:
-        """Whether the step has been taken out already."""
-        return any(notice.kind is Kind.STEP_IS_OUT for notice in self.notices)
-
-    @property
-    def by(self) -> Literal["agent", "unknown"]:
-        return "agent" if self.culprit and self.culprit.at == "step" else "unknown"
-
-
 Watcher = Callable[[Bisection, str], None]  # also gets what the running check is doing
 
 

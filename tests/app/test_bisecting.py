@@ -40,7 +40,7 @@ async def test_it_marks_turns_as_it_goes_and_can_be_cancelled(lab, broken):
     async with running() as app:
         await app.press("B", see="Which turn broke it?")
         await app.send(f"test -e d && exit 1; test -e a || exit 0; echo $$ > {pid}; exec sleep 99")
-        await app.see("Check 3 of about", "esc cancels")
+        await app.see("Check 3 of ~", "esc cancels")
         await app.until(lambda: pid.exists() and pid.read_text())
         assert marks(app) == "…S✗"
         await app.press("escape", see="The bisect was cancelled.")

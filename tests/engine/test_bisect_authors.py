@@ -60,6 +60,23 @@ def test_an_edit_made_while_a_command_ran_stays_when_the_command_is_taken_out(la
     assert set(lab.tree()) == {"other"}
 
 
+def test_a_formatters_work_on_an_edit_belongs_to_that_step(lab):
+    session = recorded(lab, "echo draft > bug", "echo formatted > bug")
+
+    def formatted(start, open_1, close_1, open_2, close_2, end):
+        draft = Trees(ObjectStore(lab.folders.data)).lookup(close_1.tree, "bug")
+        edit = [
+            open_1._replace(tree="", files={"bug": None}),
+            close_1._replace(tree="", files={"bug": draft}),
+        ]
+        return [start, *edit, end._replace(changed_at={"bug": open_1.time})]
+
+    rerecord(lab, formatted)
+    found = lab.cli("bisect", session, "--check", "! grep formatted bug")
+    assert (found["step"], found["by"], found["today"]) == (1, "agent", "pass")
+    assert lab.cli(*found["take_out"].split()[1:])["changed"] == ["bug"]
+
+
 def test_a_moment_with_a_file_that_could_not_be_read_is_skipped(lab):
     session = recorded(lab, "touch a", "touch bug")
 

@@ -1,12 +1,14 @@
 """bisect."""
 
+import sys
 from collections.abc import Iterator
 
 import click
 
 from turnback.engine.files.diff import FileDiff
 from turnback.engine.files.trail import Point
-from turnback.engine.trials.bisect import Bisection, bisect
+from turnback.engine.trials.bisect import bisect
+from turnback.engine.trials.bisection import Bisection
 from turnback.engine.trials.memory import remembered_command
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import as_json, texts
@@ -75,7 +77,8 @@ async def bisect_command(
 
     def watch(so_far: Bisection, doing: str) -> None:
         nonlocal told
-        console.warn(*map(bisect_wording.trial_line, so_far.trials[told:]))
+        if sys.stderr.isatty():
+            console.warn(*map(bisect_wording.trial_line, so_far.trials[told:]))
         told = len(so_far.trials)
         console.progress(bisect_wording.progress(so_far, doing))
 

@@ -1,9 +1,10 @@
 """What a bisect is doing and what it found, in the same words for the app and the command."""
 
-from turnback.engine.trials.bisect import Bisection, Trial
+from turnback.engine.trials.bisection import Bisection, Trial
 from turnback.storage.text import one_line, some
 
 MARKS = {"pass": "✓", "fail": "✗", "skip": "?", "abort": "!"}
+_PROGRESS_WIDTH = 62  # so that the key which cancels still fits in 80 columns
 _NOT_FOUND = 127  # the shell's status for a command that it cannot find
 
 
@@ -11,8 +12,8 @@ def progress(result: Bisection, doing: str) -> str:
     if not result.checking:
         return "Bisecting"
     done = len(result.trials)
-    detail = f", {doing}" if doing not in ("", "running") else ""
-    return f"Check {done + 1} of about {done + result.checks_left}: {result.checking[0]}{detail}"
+    what = ", ".join(filter(None, (result.checking[0], doing)))
+    return one_line(f"Check {done + 1} of ~{done + result.checks_left}: {what}", _PROGRESS_WIDTH)
 
 
 def trial_line(trial: Trial) -> str:

@@ -8,7 +8,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from turnback.engine.trials.bisect import Bisection
+from turnback.engine.trials.bisection import Bisection
 from turnback.storage.notices import texts
 from turnback.storage.text import count, one_line
 from turnback.tui import keys
@@ -26,7 +26,7 @@ class Bisected(FilesScreen[bool]):
 
     BINDINGS = keys.bindings(keys.BISECT)
     DEFAULT_CSS = """
-    Bisected #verdict { height: auto; max-height: 45%; padding: 0 1; }
+    Bisected #verdict { max-height: 45%; padding: 0 1; }
     Bisected.-diff-alone #verdict { display: none; }
     """
 
@@ -34,13 +34,13 @@ class Bisected(FilesScreen[bool]):
         super().__init__(keys.BISECT)
         self.result = result
         self.verdict = Lines(id="verdict", has_cursor=False)
-        self.verdict.can_focus = False
+        self.verdict.can_focus, self.verdict.styles.height = False, "auto"
         self.change = Vertical(id="files-tab")
         self.output = Lines(classes="pane", has_cursor=False)
 
     def compose(self) -> ComposeResult:
         result = self.result
-        effort = f"{count(len(result.trials), 'check')} of {count(result.moments, 'moment')}"
+        effort = f"{count(result.moments, 'moment')}, {count(len(result.trials), 'check')}"
         yield Static(plain(f"Bisect · {effort} · {one_line(result.command)}"), classes="heading")
         yield self.verdict
         with self.change:

@@ -8,6 +8,7 @@ from textual.widgets import TextArea
 from turnback.engine.operations.flow import Way
 from turnback.engine.operations.one_step import plan_without_step
 from turnback.engine.trials import bisect as engine
+from turnback.engine.trials.bisection import Bisection
 from turnback.engine.trials.memory import remembered_command
 from turnback.storage.errors import BadRequest
 from turnback.storage.threads import reading
@@ -51,8 +52,8 @@ async def bisect(context: Context) -> None:
         context.show_verdicts(branch.id, {})
 
 
-async def _run(context: Context, branch: Branch, command: str, first: int) -> engine.Bisection:
-    def watch(so_far: engine.Bisection, doing: str) -> None:
+async def _run(context: Context, branch: Branch, command: str, first: int) -> Bisection:
+    def watch(so_far: Bisection, doing: str) -> None:
         marks = {turn: bisect_wording.MARKS[t.verdict] for t in so_far.trials for turn in t.turns}
         if so_far.checking:
             marks |= dict.fromkeys(so_far.checking[1], "…")
