@@ -28,7 +28,7 @@ class Bare(App):
 Bare().run()
 """
 _STATIC = _BARE_APP.format(widget="Static", made="Static('project-1')")
-_LIST = _BARE_APP.format(
+BARE_LIST = _BARE_APP.format(
     widget="OptionList", made="OptionList(*(f'project-{n}' for n in range(200)))"
 )
 _DEPENDENCIES = "import aiosqlite, click, msgspec, platformdirs"
@@ -129,7 +129,7 @@ def _measure(home: Path, peer: str) -> tuple[dict[str, str], float]:
     )
     one_session = home.name == "huge"
     moving = keys([TURNBACK], *((b"\t", [_UP] * 80) if one_session else (_DOWN, [_DOWN] * 80)))
-    bare_moving = keys([sys.executable, "-c", _LIST], _DOWN, [_DOWN] * 80)
+    bare_moving = keys([sys.executable, "-c", BARE_LIST], _DOWN, [_DOWN] * 80)
     size = _size(cache) / _size(home / ".claude")
     query, appended, read, refresh = inside("benchmarks.querying", home)
     append_costs = (f"{appended / 1000:.0f}", f"{read / 1000:.0f}", show(refresh))

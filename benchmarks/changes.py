@@ -1,0 +1,105 @@
+"""Changes in a session of 500 turns on 20,000 files, beside a bare list and `git diff`."""
+
+import asyncio
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.long_session import SESSION, TURNS, long_session_home
+from benchmarks.measuring import TURNBACK, Terminal, inside, table, timed, versus
+from benchmarks.reading import BARE_LIST
+
+_FRAME = 1 / 60
+_DOWN, _UP = b"\x1b[B", b"\x1b[A"
+_PRESSES = 60
+
+
+def report() -> None:
+    home = long_session_home()
+    git, engine, on_screen = inside(__name__, home)
+
+    def keys(command: list[str], shows: str, first: bytes, presses: list[bytes]) -> float:
+        terminal = Terminal(command, home)
+        terminal.wait_for(shows)
+        terminal.drain(2)
+        terminal.key_to_frame([first, *presses[:2]])
+        seconds = terminal.key_to_frame(presses)
+        terminal.close()
+        return seconds
+
+    bare = keys([sys.executable, "-c", BARE_LIST], "project-", _DOWN, [_DOWN] * _PRESSES)
+    lists = {
+        "in Turns": (b"\t", [_UP] * _PRESSES),
+        "in Changes, beside the diff": (b"d", [_DOWN, _UP] * (_PRESSES // 2)),
+        "to another turn, beside the diff": (b"d", [b"K"] * _PRESSES),
+    }
+    rows = [
+        (
+            f"key to frame {where}, p95 / bare list (goal 2)",
+            versus(keys([TURNBACK, SESSION], f"number {TURNS}", *how), bare, 2),
+        )
+        for where, how in lists.items()
+    ]
+    goal = 2 * git + _FRAME
+    rows += [
+        ("a turn's whole patch / 2 times `git diff` plus a frame (1)", versus(engine, goal, 1)),
+        ("a turn's list and first diff, drawn / the same (1)", versus(on_screen, goal, 1)),
+    ]
+    table([f"Changes, {TURNS} turns on 20,000 files", ""], rows)
+
+
+async def _measure() -> None:
+    """Each turn is read once, so that nothing is timed that was remembered from before."""
+    from textual.app import App, ComposeResult
+
+    from turnback.engine.files.branch_files import BranchFiles
+    from turnback.engine.files.diff import turn_changes
+    from turnback.engine.sessions.catalog import Catalog
+    from turnback.engine.sessions.history import load_history
+    from turnback.storage.snapshots.patches import git_patch
+    from turnback.tui.browser.changes_reading import BranchReading
+    from turnback.tui.browser.panes.changes import ChangeList, Scope
+    from turnback.tui.widgets.diff_view import DiffView, Subject
+
+    catalog, project = Catalog(), Path.home() / "project"
+    await catalog.refresh()
+    history = await load_history(catalog, catalog.find(SESSION))
+    reading, listed, view = BranchReading(catalog, history), ChangeList(), DiffView()
+    log = ["git", "rev-list", "--reverse", "turns"]
+    commits = subprocess.check_output(log, cwd=project, text=True).split()
+
+    class Host(App[None]):
+        def compose(self) -> ComposeResult:
+            yield from (listed, view)
+
+    def by_git(turn: int) -> None:
+        assert subprocess.check_output(["git", "diff", *commits[turn - 1 : turn + 1]], cwd=project)
+
+    def patch(turn: int) -> None:
+        files = BranchFiles(catalog, history)
+        changes = turn_changes(files, turn).files
+        assert len([git_patch(files.store, diff.change) for diff in changes]) >= 3
+
+    async def drawn(turn: int) -> float:
+        await pilot.pause(0.1)
+        began = time.perf_counter()
+        _, files, notices = await reading.listing(Scope(SESSION, (turn, turn)))
+        listed.show(files, notices)
+        first = files[0].diff
+        await view.load_subject(Subject(first.path, "", lambda: reading.labelled(first)))
+        text = "".join(w.render_line(y).text for w in (listed, view) for y in range(w.size.height))
+        assert first.path in text and f"turn_{turn}_" in text
+        return time.perf_counter() - began
+
+    async with Host().run_test(size=(100, 96)) as pilot:
+        rounds = [
+            (timed(lambda t=turn: by_git(t)), timed(lambda t=turn: patch(t)), await drawn(turn))
+            for turn in range(10, TURNS, 21)
+        ]
+    print(*map(statistics.median, zip(*rounds, strict=True)))
+
+
+if __name__ == "__main__":
+    asyncio.run(_measure())
