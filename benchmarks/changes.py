@@ -71,6 +71,8 @@ async def _measure() -> None:
     commits = subprocess.check_output(log, cwd=project, text=True).split()
 
     class Host(App[None]):
+        CSS = "ChangeList { height: 12; } DiffView { height: 1fr; }"
+
         def compose(self) -> ComposeResult:
             yield from (listed, view)
 
@@ -93,7 +95,7 @@ async def _measure() -> None:
         assert first.path in text and f"turn_{turn}_" in text
         return time.perf_counter() - began
 
-    async with Host().run_test(size=(100, 96)) as pilot:
+    async with Host().run_test(size=(100, 60)) as pilot:
         rounds = [
             (timed(lambda t=turn: by_git(t)), timed(lambda t=turn: patch(t)), await drawn(turn))
             for turn in range(10, TURNS, 21)

@@ -74,9 +74,9 @@ class Shown(NamedTuple):
 def show_change(store: ObjectStore, change: Change) -> Shown:
     """Both sides must be recorded. The ids are those that `hunks_of` gives."""
     hunks, texts = hunks_of(store, change), texts_of(store, change)
-    about = f"{describe(store, change.before)} → {describe(store, change.after)}"
-    if texts is None:
+    if texts is None or not any(texts.contents):
         # A text that is too long to show can still have several hunks.
+        about = f"{describe(store, change.before)} → {describe(store, change.after)}"
         return Shown((), (), [ShownHunk(hunk.id, about=about) for hunk in hunks])
     old, new = texts.lines
     shown = []
@@ -86,10 +86,8 @@ def show_change(store: ObjectStore, change: Change) -> Shown:
         elif change.before and change.after and change.before.kind == change.after.kind:
             modes = f"mode {change.before.mode:o} → {change.after.mode:o}"
             shown.append(ShownHunk(name, about=modes))
-        elif old or new:
-            shown.append(ShownHunk(name, (Edit(0, len(old), 0, len(new)),)))
         else:
-            shown.append(ShownHunk(name, about=about))
+            shown.append(ShownHunk(name, (Edit(0, len(old), 0, len(new)),)))
     was, now = (split_lines(content.decode(errors="replace")) for content in texts.contents)
     unended = [bool(content) and not content.endswith(b"\n") for content in texts.contents]
     return Shown(was, now, shown, (unended[0], unended[1]))

@@ -183,3 +183,18 @@ async def test_a_transcript_alone_tells_its_edits_though_the_project_is_gone(lab
         await app.press("d")
         await app.see("≈ +1 -1", "- old", "+ new", "! No snapshots of turn 1")
         await app.press("x", see="not exact enough")
+
+
+@pytest.fixture
+def long_lines(lab):
+    lab.put("a.txt", f"{'深' * 50}\told\n{NUMBERS}")
+    recorded(lab, "sed -i 's/old/newer/;s/line 30/other/' a.txt")
+
+
+async def test_long_lines_wrap_and_the_cursor_keeps_its_hunk(long_lines):
+    async with running((80, 24)) as app:
+        await app.press("d", see="newer")
+        assert app.screen.count("深") == 100
+        await app.press("enter", "]", "escape", see="Changes")
+        await app.settle()
+        assert app.browser.panes.diff.hunk.edits[0].old_start == 30

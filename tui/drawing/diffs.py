@@ -1,9 +1,11 @@
 """A file's diff as rows, side by side or unified. A row is drawn only when it is asked for."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
+from rich.cells import chop_cells
 from rich.style import Style
 from rich.text import Text
 
@@ -12,11 +14,13 @@ from turnback.tui.drawing.code import changed_words, coloured, lexer_for
 from turnback.tui.drawing.lines import plain, spread
 from turnback.tui.themes import Palette
 
+_SPLIT_FROM = 110  # columns
 _COLOUR_WHOLE = 1500  # lines; in a longer file each line is coloured alone, as it comes into view
+_WRAP_UP_TO = 3000  # rows; a longer diff is not worth laying out anew at each width
 _ABSENT = -1
 _SAME, _BOTH, _OLD, _NEW, _GAP, _HEAD, _ABOUT = range(7)
-# What it shows, and the line on each side. A gap has its length there, and the rest their hunk.
-Row = tuple[int, int, int]
+# What it shows, the line on each side (a gap has its length there), and which piece of those lines.
+Row = tuple[int, int, int, int]
 
 
 class Label(NamedTuple):
@@ -30,6 +34,11 @@ class Label(NamedTuple):
 class Layout(NamedTuple):
     rows: list[Row]
     starts: list[int]  # each hunk's first row
+    split: bool = False
+    room: int = 0  # the columns at which lines are wrapped, if they are
+
+    def hunk_at(self, row: int) -> int:
+        return max(0, bisect_right(self.starts, row) - 1)
 
 
 class DiffDrawing:
@@ -52,10 +61,15 @@ class DiffDrawing:
         if palette != self._palette:
             self._palette, self._colours = palette, ({}, {})
 
-    def layout(self, split: bool) -> Layout:
+    def layout(self, width: int) -> Layout:
+        # A file that comes or goes would leave one half empty.
+        split = width >= _SPLIT_FROM and all(self._sides)
         if split not in self._layouts:
             self._layouts[split] = self._lay_out(split)
-        return self._layouts[split]
+        layout = self._layouts[split]
+        room = ((width - 2) // 2 if split else width - 1) - self._digits - 4
+        wraps = self.labels is not None and len(layout.rows) <= _WRAP_UP_TO and room > 8
+        return self._wrapped(layout, room) if wraps else layout
 
     def uncoloured(self, rows: Iterable[Row]) -> list[tuple[int, int]]:
         lines = ((side, row[1 + side]) for row in rows if row[0] < _GAP for side in (0, 1))
@@ -70,8 +84,9 @@ class DiffDrawing:
                 texts = coloured([self._line(side, n) for n in wanted], self._lexer, self._palette)
                 self._colours[side].update(zip(wanted, texts, strict=True))
 
-    def row(self, row: Row, hunk: int, *, split: bool, pan: int, width: int) -> Text:
-        palette, (kind, old, new) = self._palette, row
+    def row(self, layout: Layout, index: int, *, pan: int, width: int) -> Text:
+        palette, (kind, old, new, piece) = self._palette, layout.rows[index]
+        hunk = layout.hunk_at(index)
         label = (self.labels or {}).get(self.shown.hunks[hunk].id, Label())
         if kind == _GAP:
             return Text(f"  ⋯ {old:,} unchanged", palette.faint)
@@ -88,10 +103,18 @@ class DiffDrawing:
                     code[side].stylize(style, start, end)
 
         def cell(side: int, room: int) -> Text:
-            text = code[side][pan:] if pan else code[side]
-            return self._cell(side, (old, new)[side], text, kind != _SAME, label.is_out, room)
+            line, text = (old, new)[side], code[side]
+            if line == _ABSENT:
+                return Text(" " * room)
+            if layout.room:
+                cuts = [0, *accumulate(map(len, chop_cells(text.plain, layout.room)))]
+                text = text[cuts[piece] : cuts[piece + 1]] if piece + 1 < len(cuts) else Text()
+            elif pan:
+                text = text[pan:]
+            number = 0 if piece else self.shown.number(side, line)
+            return self._cell(side, number, text, kind != _SAME, label.is_out, room)
 
-        if not split:
+        if not layout.split:
             return cell(int(kind != _OLD), width)
         half = (width - 1) // 2
         return Text.assemble(cell(0, half), ("│", palette.faint), cell(1, width - half - 1))
@@ -123,10 +146,8 @@ class DiffDrawing:
         return code
 
     def _cell(
-        self, side: int, index: int, code: Text, changed: bool, is_out: bool, width: int
+        self, side: int, number: int, code: Text, changed: bool, is_out: bool, width: int
     ) -> Text:
-        if index == _ABSENT:
-            return Text(" " * width)
         palette = self._palette
         sign, ink, paper = " ", Style(), Style()
         if changed:
@@ -135,9 +156,25 @@ class DiffDrawing:
         if is_out:
             ink, paper = palette.muted, Style()
             code = Text(code.plain, palette.muted + Style(strike=changed and side == 1))
-        number = self.shown.number(side, index) or ""
-        gutter = (f" {number:>{self._digits}} ", palette.faint)
+        gutter = (f" {number or '':>{self._digits}} ", palette.faint)
         return spread(Text.assemble(gutter, (f"{sign} ", ink), code, style=paper), Text(), width)
+
+    def _wrapped(self, layout: Layout, room: int) -> Layout:
+        def pieces(side: int, number: int) -> int:
+            line = "" if number == _ABSENT else self._sides[side][number]
+            is_plain = line.isascii() and line.isprintable() and number < len(self._sides[side]) - 1
+            if is_plain and len(line) <= room:
+                return 1
+            return len(chop_cells(self._code(side, number).plain, room))
+
+        rows: list[Row] = []
+        firsts = []
+        for kind, old, new, _ in layout.rows:
+            firsts.append(len(rows))
+            drawn = () if kind >= _GAP else (0, 1) if layout.split else (int(kind != _OLD),)
+            count = max([1, *(pieces(side, (old, new)[side]) for side in drawn)])
+            rows += [(kind, old, new, piece) for piece in range(count)]
+        return Layout(rows, [firsts[start] for start in layout.starts], layout.split, room)
 
     def _lay_out(self, split: bool) -> Layout:
         shown, has_headings = self.shown, self.labels is not None
@@ -146,22 +183,22 @@ class DiffDrawing:
         at = shift = 0
 
         def unchanged(end: int) -> None:
-            rows.extend((_SAME, n, n + shift) for n in range(at, end))
+            rows.extend((_SAME, n, n + shift, 0) for n in range(at, end))
 
         def pass_over(end: int) -> None:
             if end - at <= 1:
                 unchanged(end)
             elif not has_headings:
-                rows.append((_GAP, end - at, 0))
+                rows.append((_GAP, end - at, 0, 0))
 
         for index, hunk in enumerate(shown.hunks):
             within = shown.around(index) if hunk.edits else None
             if within and not has_headings:
                 pass_over(within.old_start)
             starts.append(len(rows))
-            rows += [(_HEAD, 0, 0)] if has_headings else []
+            rows += [(_HEAD, 0, 0, 0)] if has_headings else []
             if within is None:
-                rows.append((_ABOUT, 0, 0))
+                rows.append((_ABOUT, 0, 0, 0))
                 continue
             at, shift = within.old_start, within.new_start - within.old_start
             for old_start, old_end, new_start, new_end in hunk.edits:
@@ -169,13 +206,13 @@ class DiffDrawing:
                 olds, news = range(old_start, old_end), range(new_start, new_end)
                 pairs = list(zip_longest(olds, news, fillvalue=_ABSENT))
                 if split:
-                    rows += [(_BOTH, old, new) for old, new in pairs]
+                    rows += [(_BOTH, old, new, 0) for old, new in pairs]
                 else:
-                    rows += [(_OLD, old, new) for old, new in pairs[: len(olds)]]
-                    rows += [(_NEW, old, new) for old, new in pairs[: len(news)]]
+                    rows += [(_OLD, old, new, 0) for old, new in pairs[: len(olds)]]
+                    rows += [(_NEW, old, new, 0) for old, new in pairs[: len(news)]]
                 at, shift = old_end, new_end - old_end
             unchanged(within.old_end)
             at = within.old_end
         if not has_headings:
             pass_over(len(shown.old))
-        return Layout(rows, starts)
+        return Layout(rows, starts, split)

@@ -18,8 +18,9 @@ from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.text import count
 from turnback.storage.threads import reading
 from turnback.storage.workspace.plan import Choice, Offer, Plan
-from turnback.tui import keys, wording
-from turnback.tui.drawing.lines import plain, spread, wrapped
+from turnback.tui import keys
+from turnback.tui.drawing.lines import plain, wrapped
+from turnback.tui.drawing.plans import offer_row, remarks_on
 from turnback.tui.screens.files import FilesScreen
 from turnback.tui.screens.ticking import Tickable, tickable
 from turnback.tui.themes import palette_of
@@ -218,33 +219,11 @@ class Preview(FilesScreen[Decision]):
         self.refresh_bindings()
 
     def _row(self, offer: Offer, width: int) -> Text:
-        palette = palette_of(self.app)
-        undecided = self.plan and offer.step.path in self.plan.undecided
-        box = "[?]" if undecided else "[x]" if offer.ticked else "[ ]"
-        if offer.ticked and offer.step.path in self._in_part:
-            box = "[~]"
-        word = "whose?" if offer.why == "unattributed" else wording.verb(offer.step)
-        if undecided:
-            word = "conflict"
-        elif offer.conflict:
-            words = {"stop": "overwrite", "target": "by lines", "both": "both"}
-            word = words[self.choice.for_clash(offer.step.path)] if offer.ticked else "keep"
-        inks = {"create": palette.good, "delete": palette.bad, "change": palette.muted}
-        ink = inks.get(word, palette.warning)
-        left = plain(f" {box} {offer.step.path}", "" if offer.ticked else palette.muted)
-        return spread(left, Text(f" {word} ", ink), width)
-
-    def _next_step(self, plan: Plan) -> str:
-        if not plan.undecided or not self.offer:
-            return ""
-        if self.offer.step.path not in plan.undecided:
-            return f"{keys.first_of('apply')} goes to the next conflict."
-        if self.offer.by_lines:
-            key = keys.first_of("merge_lines")
-            return f"{key} keeps the later edits, except on the very lines that must change."
-        keep, overwrite = keys.first_of("keep_mine"), keys.first_of("overwrite")
-        does = wording.verb(self.offer.step).replace("change", "overwrite")
-        return f"It cannot be merged: {keep} keeps it as it is, and {overwrite} {does}s it."
+        is_undecided = bool(self.plan and offer.step.path in self.plan.undecided)
+        in_part, palette = offer.step.path in self._in_part, palette_of(self.app)
+        return offer_row(
+            offer, self.choice, width, palette, undecided=is_undecided, in_part=in_part
+        )
 
     def _remarks(self, width: int) -> list[Text]:
         palette, plan = palette_of(self.app), self.plan
@@ -254,14 +233,5 @@ class Preview(FilesScreen[Decision]):
             (self.problem or self.nudge, palette.bad),
             (self.way.about, Style()),
         ]
-        if plan:
-            told += [
-                (f"Conflict in {o.step.path}: {o.conflict}.", palette.warning)
-                for o in plan.offers
-                if o.step.path in plan.undecided
-            ]
-            told.append((self._next_step(plan), palette.muted))
-            told += [(f"Careful: {doubt}", palette.warning) for doubt in plan.doubts]
-            told += [(f"Not covered: {reason}", palette.warning) for reason in plan.uncovered]
-            told += [(note, Style()) for note in plan.notes]
+        told += remarks_on(plan, self.offer, palette) if plan else []
         return [line for text, style in told if text for line in wrapped(text, width, style)]

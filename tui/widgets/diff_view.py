@@ -18,9 +18,7 @@ if TYPE_CHECKING:
     from turnback.storage.snapshots.objects import ObjectStore
     from turnback.storage.snapshots.shown import Shown, ShownHunk
     from turnback.storage.snapshots.state import State
-    from turnback.tui.drawing.diffs import DiffDrawing, Label, Row
-
-_SPLIT_FROM = 110  # columns
+    from turnback.tui.drawing.diffs import DiffDrawing, Label, Layout
 
 
 class Subject(NamedTuple):
@@ -40,17 +38,19 @@ class DiffView(Rows):
         self._drawing: DiffDrawing | None = None
         self._summary = ""
         self._pan = 0
-        self._is_split = False
         self._is_pale = False  # whether rows on screen were drawn before their colours were known
-        self._rows: list[Row] = []
-        self._starts: list[int] = []
+        self._layout: Layout | None = None
 
     @property
     def hunk(self) -> "ShownHunk | None":
         """The one that the cursor is in."""
-        if self._drawing is None or not self.has_cursor:
+        if not (self._drawing and self._layout and self.has_cursor):
             return None
-        return self._drawing.shown.hunks[self._hunk_at(self.cursor)]
+        return self._drawing.shown.hunks[self._layout.hunk_at(self.cursor)]
+
+    @property
+    def _starts(self) -> list[int]:
+        return self._layout.starts if self._layout else []
 
     def show(
         self, store: "ObjectStore", path: str, old: "State | None", new: "State | None", sides: str
@@ -79,7 +79,7 @@ class DiffView(Rows):
             if isinstance(made, str) or not made[0].hunks:
                 return made if isinstance(made, str) else "The same on both sides"
             drawing = DiffDrawing(made[0], subject.path, palette, made[1])
-            drawing.layout(_splits(drawing, width))
+            drawing.layout(width)
             return drawing
 
         drawing = await reading(prepare)
@@ -110,9 +110,10 @@ class DiffView(Rows):
         self.redraw()
 
     def on_resize(self) -> None:
-        was_split, hunk = self._is_split, self._hunk_at(self.cursor)
+        was = self._layout
+        hunk = was.hunk_at(self.cursor) if was else 0
         self._fit()
-        if self.has_cursor and was_split != self._is_split:  # which moves every row
+        if self.has_cursor and was and was.starts != self._starts:
             self._go_to(self._starts[hunk])
 
     def notify_style_update(self) -> None:
@@ -122,10 +123,9 @@ class DiffView(Rows):
             run_later(self, self._colour_ahead, "colour")
 
     def draw(self, index: int, width: int) -> Text:
-        if self._drawing is None:
-            return plain(f" {self._summary}", self.palette.muted)
-        row, hunk = self._rows[index], self._hunk_at(index)
-        return self._drawing.row(row, hunk, split=self._is_split, pan=self._pan, width=width)
+        if self._drawing and self._layout:
+            return self._drawing.row(self._layout, index, pan=self._pan, width=width)
+        return plain(f" {self._summary}", self.palette.muted)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
@@ -142,21 +142,17 @@ class DiffView(Rows):
         self.move_to(row)
         self.scroll_row_to_top(row)
 
-    def _hunk_at(self, row: int) -> int:
-        return max(0, bisect_right(self._starts, row) - 1)
-
     def _fit(self) -> None:
-        drawing = self._drawing
-        self._is_split = drawing is not None and _splits(drawing, self.size.width)
-        self._rows, self._starts = drawing.layout(self._is_split) if drawing else ([], [])
-        self.reset(max(1, len(self._rows)))
-        if drawing:
+        self._layout = self._drawing.layout(self.size.width) if self._drawing else None
+        self.reset(len(self._layout.rows) if self._layout else 1)
+        if self._layout:
             run_later(self, self._colour_ahead, "colour")
 
     async def _colour_ahead(self) -> None:
         """Text is drawn at once, and its colours follow."""
         drawing, top, page = self._drawing, self.scroll_offset.y, self.size.height
-        rows = self._rows[top : top + 3 * page] + self._rows[max(0, top - page) : top]
+        every = self._layout.rows if self._layout else []
+        rows = every[top : top + 3 * page] + every[max(0, top - page) : top]
         if drawing and (wanted := drawing.uncoloured(rows)):
             self._is_pale |= bool(drawing.uncoloured(rows[:page]))
             await self.wait_for_refresh()
@@ -164,11 +160,6 @@ class DiffView(Rows):
         if self._is_pale:
             self._is_pale = False
             self.redraw()
-
-
-def _splits(drawing: "DiffDrawing", width: int) -> bool:
-    """A file that comes or goes would leave one half empty."""
-    return width >= _SPLIT_FROM and bool(drawing.shown.old and drawing.shown.new)
 
 
 def _without_headings(
