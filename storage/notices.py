@@ -114,6 +114,9 @@ class Kind(Enum):
         "doubt",
         "A fork that is adopted changed the same lines of {paths}, so this one takes its place.",
     )
+    LOST_BY_DISCARDING = "doubt", "No snapshot holds these in the worktrees to discard: {paths}."
+    DISCARDED = "note", "Discarded “{title}”. `turnback worktree restore {id}` brings it back."
+    NOT_DISCARDED = "note", "“{title}” was not discarded. {why}"
     UNADOPTED = "note", "That un-adopts a fork."
     WROTE_OVER = (
         "note",

@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from turnback.engine.agent.contract import RunSpec, Unattended
 from turnback.engine.demo import blog, shop
 from turnback.engine.demo.model import ScriptedModel
-from turnback.engine.forking.start import fork_into_worktree, starts_for
+from turnback.engine.forking.start import Unasked, fork_into_worktree, starts_for
 from turnback.engine.recording.installing import note_hooks_offered
 from turnback.engine.runs.resume import execute, new_run, resumed_run
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.trials.attempts import Entrant, Trial, fork_attempts, run_attempts
 from turnback.engine.trials.memory import remember_command
 from turnback.storage.config import RunSettings
 from turnback.storage.errors import Failure
@@ -87,6 +88,10 @@ async def record_sessions(report: Callable[[str], None]) -> None:
     # Side by side, to start sooner. The shop has the last turn, so the app opens on it.
     main, _ = await asyncio.gather(in_shop(), in_blog())
     await go_on(main, shop.DOCUMENT)
+    report("Three attempts at the fix (T ranks them)")
+    trial = Trial(shop.ATTEMPTS, _SETTINGS, times=1, at_once=3, check=shop.CHECK)
+    forks = await fork_attempts(catalog, catalog.find(main.id), 2, trial, Unasked())
+    await run_attempts(catalog, trial, [Entrant(f, Unattended(), asyncio.Event()) for f in forks])
 
 
 def _make_project(folder: Path, files: dict[str, str], message: str) -> Path:

@@ -45,6 +45,8 @@ TEST = "Add a test for VIP"
 REFACTOR = "Refactor it into small steps"
 DOCUMENT = "Document the discount codes"
 MIGRATE = "Migrate the tests to pytest"
+ATTEMPTS = ("Fix it: discount after tax", "Fix it: discount before tax", "Fix it, and round")
+CHECK = "python3 -m unittest -q"
 
 _ANALYSIS = """The discount is **applied twice** in `total()`:
 
@@ -80,8 +82,8 @@ _VIP_TEST = """    def test_vip(self):
         self.assertEqual(total([(100, 1)], "VIP"), 90)
 
     def test_tax(self):"""
-_MOVE = re.compile(r"own copy of the project, (.+?)\. Earlier")
-_RUN_TESTS = tool("Bash", command="python3 -m unittest -q", description="Run the tests")
+_MOVE = re.compile(r"(?:own copy of the|back in the real) project, (.+?)\. Earlier")
+_RUN_TESTS = tool("Bash", command=CHECK, description="Run the tests")
 
 
 class ShopModel(ScriptedModel):
@@ -108,6 +110,7 @@ def _scripts(shop: Path) -> dict[str, list[Any]]:
     def write(name: str, content: str) -> Any:
         return tool("Write", file_path=str(shop / name), content=content)
 
+    rounded = "tax = round(amount * TAX_RATE, 2)\n    return round(amount + tax, 2)"
     codes = "then tax.\n\n| code | off |\n|---|---|\n| WELCOME | 10% |\n| VIP | 25% |\n"
     return {
         FIND: [
@@ -138,6 +141,23 @@ def _scripts(shop: Path) -> dict[str, list[Any]]:
             edit("README.md", "then tax.\n", codes),
             tool("Bash", command="mkdir -p docs && echo '- List the codes' >> docs/changes.md"),
             "The README lists both codes, and `docs/changes.md` notes that.",
+        ],
+        ATTEMPTS[0]: [
+            read("pricing.py"),
+            edit("pricing.py", "    amount -= discount\n", ""),
+            "The discount now comes off once, at the end.",
+        ],
+        ATTEMPTS[1]: [
+            read("pricing.py"),
+            edit("pricing.py", "amount + tax - discount", "amount + tax"),
+            "The discount now comes off once, so tax is paid on the lower price.",
+        ],
+        ATTEMPTS[2]: [
+            read("pricing.py"),
+            edit(
+                "pricing.py", "tax = amount * TAX_RATE\n    return amount + tax - discount", rounded
+            ),
+            "The discount comes off once, and the total is rounded to cents.",
         ],
         MIGRATE: [
             read("test_pricing.py"),

@@ -1,7 +1,7 @@
 """Starting a fork, with the files that it should have. A key and a command go the same way."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Literal, NamedTuple, Protocol
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
@@ -39,6 +39,16 @@ class Person(Protocol):
     def busy(
         self, activity: str, *, cancellable: bool = True
     ) -> AbstractContextManager[Progress]: ...
+
+
+class Unasked:
+    """For a fork that nobody watches. It takes the turn's files."""
+
+    async def choose_files(self, start: Start) -> Files:
+        return "turn"
+
+    def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[Progress]:
+        return nullcontext(lambda done, total: None)
 
 
 async def start_fork(

@@ -42,6 +42,7 @@ def _as_recorded(branch: Branch, fork: Fork) -> Branch:
     if attempt := fork.attempt:
         label = f"#{attempt.number} {attempt.model} · " if attempt.model else f"#{attempt.number} "
         title = label + (title.removeprefix(label) if has_prompt else one_line(attempt.prompt))
+        branch = replace(branch, started=fork.created)  # so that a tree has them in this order
     elif fork.back and not has_prompt:
         title = fork.back.title or title
     return replace(branch, title=title, discarded=fork.is_discarded)

@@ -92,6 +92,11 @@ async def check_tree(
         return await stoppable(work, thread)
 
 
+def remembered_check(files: BranchFiles, tree: Tree, command: str) -> Checked | None:
+    """What `check_tree` would give without running anything. Call it in a thread."""
+    return _Job(files, tree, command, False, lambda _: None).recall()
+
+
 class _Job:
     def __init__(
         self,

@@ -15,7 +15,12 @@ _SECTIONS = {
         "operations": "undo",
         "hooks": "upkeep",
     },
-    "Try both ways": {"compare": "compare", "adopt": "undo", "worktree": "compare"},
+    "Try several ways": {
+        "try": "attempts",
+        "compare": "compare",
+        "adopt": "adopt",
+        "worktree": "compare",
+    },
     "Keep": dict.fromkeys(
         ("archive", "export", "import", "rename", "tag", "move", "delete"), "keep"
     ),

@@ -27,8 +27,7 @@ from turnback.tui import wording
 from turnback.tui.commands.frame import FAILED, Console, command, id_argument, options
 
 _ON_ERROR = {"id": None, "cwd": None, "status": "error"}
-_run_options = options(
-    click.option("--model", help="The model to use."),
+limit_options = options(
     click.option(
         "--permission-mode",
         type=click.Choice(get_args(PermissionMode)),
@@ -54,6 +53,14 @@ _run_options = options(
         help="Stop at this cost.",
     ),
 )
+_run_options = options(click.option("--model", help="The model to use."), limit_options)
+files_option = click.option(
+    "--files",
+    "which",
+    type=click.Choice(get_args(Files)),
+    default="turn",
+    help="The worktree gets the last turn's files, those with your edits, or all as they are now.",
+)
 
 
 @command("run", on_error=_ON_ERROR)
@@ -65,7 +72,7 @@ _run_options = options(
 async def run_command(console: Console, prompt: str, cwd: str, **flags: Any) -> None:
     """Start a session."""
     await _run(
-        console, new_run(cwd, _not_blank(prompt), _settings(console.catalog.config.run, flags))
+        console, new_run(cwd, _not_blank(prompt), run_settings(console.catalog.config.run, flags))
     )
 
 
@@ -89,7 +96,8 @@ async def resume_command(console: Console, name: str, prompt: str | None, **flag
         prompt, settings = going_on.prompt, going_on.settings
     console.warn(*filter(None, [lost_history(history)]))
     await _run(
-        console, await resumed_run(catalog, branch, _not_blank(prompt), _settings(settings, flags))
+        console,
+        await resumed_run(catalog, branch, _not_blank(prompt), run_settings(settings, flags)),
     )
 
 
@@ -102,13 +110,7 @@ async def resume_command(console: Console, name: str, prompt: str | None, **flag
 @click.option(
     "--worktree", is_flag=True, help="Give the fork its own directory, with that turn's files."
 )
-@click.option(
-    "--files",
-    "which",
-    type=click.Choice(get_args(Files)),
-    default="turn",
-    help="The worktree gets the last turn's files, those with your edits, or all as they are now.",
-)
+@files_option
 @_run_options
 async def fork_command(
     console: Console,
@@ -128,7 +130,7 @@ async def fork_command(
         _not_blank(prompt)
         await bring_back(catalog, branch)
         require_directory(branch)
-    person = _Flags(console, which)
+    person = FilesByFlag(console, which)
     if not worktree and (others := await changes_beyond(catalog, branch, after)):
         person.notices += others
         console.warn(f"{others[0].text} --worktree gives a fork its own files.")
@@ -143,11 +145,11 @@ async def fork_command(
     if worktree:
         console.warn(f"Its worktree is {fork.cwd}")
     model = settings_for(catalog, branch.session).model
-    settings = _settings(replace(catalog.config.run, model=model), flags)
+    settings = run_settings(replace(catalog.config.run, model=model), flags)
     await _run(console, await resumed_run(catalog, fork, prompt, settings), person.notices)
 
 
-class _Flags:
+class FilesByFlag:
     """Answers a fork's question from --files, and says what that leaves out."""
 
     def __init__(self, console: Console, which: Files) -> None:
@@ -174,12 +176,12 @@ def _not_blank(prompt: str) -> str:
     return prompt
 
 
-def _settings(defaults: RunSettings, flags: dict[str, Any]) -> RunSettings:
+def run_settings(defaults: RunSettings, flags: dict[str, Any]) -> RunSettings:
     given = {name: value for name, value in flags.items() if value is not None}
     return replace(defaults, **given | {"allow": (*defaults.allow, *flags["allow"])})
 
 
-class _Reporter:
+class Reporter:
     """Names each tool call and retry on stderr. Nobody is there to ask, so requests are denied."""
 
     def __init__(self, console: Console) -> None:
@@ -213,7 +215,7 @@ class _Reporter:
 
 
 async def _run(console: Console, spec: RunSpec, notices: Sequence[Notice] = ()) -> None:
-    stop, reporter = asyncio.Event(), _Reporter(console)
+    stop, reporter = asyncio.Event(), Reporter(console)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     keep_from_flags(console.catalog, spec.session, spec.settings)

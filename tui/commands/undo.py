@@ -1,4 +1,4 @@
-"""undo, redo, rewind, adopt and operations: the commands that make a plan and apply it."""
+"""undo, redo, rewind and operations: the commands that make a plan and apply it."""
 
 import time
 from functools import partial
@@ -6,7 +6,6 @@ from typing import Any, Literal, get_args
 
 import click
 
-from turnback.engine.operations.adopt import plan_adopt
 from turnback.engine.operations.claude_rewind import carry_out_native, plan_native
 from turnback.engine.operations.flow import MakePlan, Outcome, rewind_conversation
 from turnback.engine.operations.one_step import plan_without_step
@@ -51,17 +50,6 @@ async def redo_command(console: Console, name: str, operation: int | None, **fla
                 f"There is no operation {operation}. `turnback operations {name}` lists them."
             )
         make = partial(plan_reversal, catalog, logged[operation - 1].operation)
-    await plan_and_apply(console, branch, make, **flags)
-
-
-@command("adopt", on_error=NO_CHANGE)
-@plan_options
-@hunk_option
-@click.option("--instead", is_flag=True, help="Take out the relatives that were adopted before.")
-async def adopt_command(console: Console, name: str, instead: bool, **flags: Any) -> None:
-    """Bring a fork's file changes into the original workspace."""
-    branch = await console.find(name)
-    make = partial(plan_adopt, console.catalog, branch, instead=instead)
     await plan_and_apply(console, branch, make, **flags)
 
 

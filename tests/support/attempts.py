@@ -1,0 +1,26 @@
+"""Attempts whose turns are made without the CLI."""
+
+import asyncio
+
+from tests.support.recorded import recorded
+from turnback.engine.forking.start import Unasked
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.trials.attempts import Trial, fork_attempts
+from turnback.storage.config import RunSettings
+
+
+def attempts(lab, parent, *commands, check=""):
+    """One attempt of the prompt "Go" for each shell command, by id. With None, it has not run."""
+
+    async def fork():
+        catalog = Catalog()
+        await catalog.refresh()
+        branch = catalog.find(parent)
+        trial = Trial(("Go",), RunSettings(), len(commands), 1, check=check)
+        return await fork_attempts(catalog, branch, branch.turns, trial, Unasked())
+
+    names = [fork.id for fork in asyncio.run(fork())]
+    for name, command in zip(names, commands, strict=True):
+        if command:
+            recorded(lab, command, on=name, prompt="Go")
+    return names

@@ -1,0 +1,96 @@
+"""adopt: taking a fork's files, and with --continue its conversation too."""
+
+from typing import Any
+
+import click
+
+from turnback.engine.operations.adopt import plan_adopt
+from turnback.engine.operations.flow import Outcome
+from turnback.engine.trials import board, winner
+from turnback.storage.errors import BadRequest, Failure, explain
+from turnback.storage.notices import Kind, Notice
+from turnback.storage.threads import reading
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.plan import Choice, Plan
+from turnback.tui import wording
+from turnback.tui.commands.frame import Console, command
+from turnback.tui.commands.planning import NO_CHANGE, hunk_option, plan_and_apply, plan_options
+
+
+@command("adopt", on_error=NO_CHANGE)
+@plan_options
+@hunk_option
+@click.option(
+    "--instead/--beside",
+    default=None,
+    help="Take out the relatives that were adopted before, or keep them. Default: take out the "
+    "attempts that started with it, and with --continue all that it does not build on.",
+)
+@click.option(
+    "--continue",
+    "goes_on",
+    is_flag=True,
+    help="Also carry its conversation into the original workspace, as a new branch.",
+)
+@click.option("--note", default="", metavar="TEXT", help="With --continue: tell the model this.")
+@click.option(
+    "--note-others",
+    is_flag=True,
+    help="With --continue: tell the model what its siblings tried, and how they did.",
+)
+@click.option(
+    "--discard-others",
+    is_flag=True,
+    help="With --continue: put its siblings' worktrees away. `worktree restore` brings one back.",
+)
+async def adopt_command(
+    console: Console,
+    name: str,
+    instead: bool | None,
+    goes_on: bool,
+    note: str,
+    note_others: bool,
+    discard_others: bool,
+    **flags: Any,
+) -> None:
+    """Bring a fork's file changes into the original workspace."""
+    if not goes_on and (note or note_others or discard_others):
+        raise BadRequest("--note, --note-others and --discard-others go with --continue.")
+    branch, catalog = await console.find(name), console.catalog
+    others, lost = list[Branch](), list[str]()
+    if discard_others:
+        others = winner.discardable(catalog, board.siblings_of(catalog, branch), branch)
+        lost = await winner.lost_by_discarding(catalog, others)
+
+    async def make(choice: Choice) -> Plan:
+        plan = await plan_adopt(catalog, branch, choice, instead=instead, as_winner=goes_on)
+        return plan.telling(Kind.LOST_BY_DISCARDING.about(*lost)) if lost else plan
+
+    async def go_on(plan: Plan | None) -> Outcome:
+        assert plan
+        told = [note, await _note_on_others(console, branch) if note_others else ""]
+        outcome = await winner.adopt_and_continue(
+            catalog, branch, plan, "\n\n".join(filter(None, told))
+        )
+        notices = [await _discard(console, other, lost) for other in others]
+        return outcome._replace(plan=plan.telling(*notices))
+
+    await plan_and_apply(console, branch, make, go_on if goes_on else None, **flags)
+
+
+async def _note_on_others(console: Console, branch: Branch) -> str:
+    siblings = board.siblings_of(console.catalog, branch)
+    standings = await board.load_standings(console.catalog, siblings)
+    if command := board.check_for(console.catalog, siblings):
+        console.progress("Checking the others")
+        standings = [await board.checked(s, command) for s in standings]
+    return await reading(winner.note_on, branch, standings, command)
+
+
+async def _discard(console: Console, branch: Branch, may_lose: list[str]) -> Notice:
+    try:
+        kept = await winner.discard(console.catalog, branch, may_lose)
+    except (Failure, OSError) as error:
+        return Kind.NOT_DISCARDED.about(title=branch.title, why=explain(error))
+    console.warn(*wording.commits_kept(kept))
+    return Kind.DISCARDED.about(title=branch.title, id=branch.id[:8])

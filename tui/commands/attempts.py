@@ -1,0 +1,179 @@
+"""try: several attempts from one turn, ranked."""
+
+import asyncio
+import signal
+from contextlib import suppress
+from typing import Any
+
+import click
+import msgspec
+from msgspec.structs import replace
+
+from turnback.engine.agent.contract import RunResult
+from turnback.engine.forking.furnishing import worktree_notices
+from turnback.engine.forking.start import Files
+from turnback.engine.runs.choices import settings_for
+from turnback.engine.sessions.fork import require_fork_point
+from turnback.engine.trials import board
+from turnback.engine.trials.attempts import (
+    Entrant,
+    Trial,
+    default_times,
+    fork_attempts,
+    next_number,
+    run_attempts,
+)
+from turnback.engine.trials.check import Checked
+from turnback.engine.trials.memory import remember_command
+from turnback.storage.errors import BadRequest, Failure, explain
+from turnback.storage.notices import as_json, texts
+from turnback.tui import wording
+from turnback.tui.commands.frame import FAILED, Console, command, id_argument
+from turnback.tui.commands.run import (
+    FilesByFlag,
+    Reporter,
+    files_option,
+    limit_options,
+    run_settings,
+)
+from turnback.tui.drawing.standings import board_lines
+
+
+@command("try", on_error={"attempts": [], "notices": []})
+@id_argument()
+@click.argument("prompts", metavar="PROMPT...", nargs=-1, required=True)
+@click.option(
+    "--after", type=click.IntRange(0), metavar="N", help="The last turn to share. Default: all."
+)
+@click.option(
+    "-n",
+    "--times",
+    type=click.IntRange(1),
+    metavar="K",
+    help="Run each prompt K times on each model. Default: 3 for one prompt on one model, else 1.",
+)
+@click.option("--model", "models", metavar="M", multiple=True, help="A model. Repeatable.")
+@click.option("--check", default="", metavar="CMD", help="Rank them by CMD, run on a copy of each.")
+@click.option("--at-once", type=click.IntRange(1), metavar="K", help="Run at most K at a time.")
+@click.option(
+    "--total-budget-usd",
+    type=click.FloatRange(0, min_open=True),
+    metavar="USD",
+    help="What they may spend together. Each gets an equal share.",
+)
+@click.option("--dry-run", is_flag=True, help="Say what would run, and run nothing.")
+@files_option
+@limit_options
+async def try_command(
+    console: Console,
+    name: str,
+    prompts: tuple[str, ...],
+    after: int | None,
+    times: int | None,
+    models: tuple[str, ...],
+    check: str,
+    at_once: int | None,
+    total_budget_usd: float | None,
+    dry_run: bool,
+    which: Files,
+    **flags: Any,
+) -> None:
+    """Run several attempts at once, each in a worktree, and rank them."""
+    branch, catalog = await console.find(name), console.catalog
+    after = branch.turns if after is None else after
+    require_fork_point(branch, after)
+    if which != "turn" and after != branch.turns:
+        raise BadRequest("--files is for attempts after the last turn.")
+    model = settings_for(catalog, branch.session).model
+    trial = Trial(
+        prompts,
+        run_settings(replace(catalog.config.run, model=model), flags),
+        times or default_times(catalog, prompts, models),
+        at_once or catalog.config.attempts.at_once,
+        models,
+        total_budget_usd or catalog.config.attempts.total_budget_usd,
+        check,
+    )
+    told = trial.described(next_number(catalog, branch))
+    if dry_run:
+        planned = [{"prompt": text, "model": named or model} for text, named in trial.runs]
+        console.result({"attempts": [], "planned": planned, "notices": []}, told)
+        return
+    console.warn(*told)
+    if check:
+        remember_command(catalog, branch, check)
+    person = FilesByFlag(console, which)
+    forks = await fork_attempts(catalog, branch, after, trial, person)
+    person.notices += dict.fromkeys(n for fork in forks for n in worktree_notices(catalog, fork))
+    console.warn(*texts(worktree_notices(catalog, forks[0])))
+
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    reporters = {fork.id: Reporter(console) for fork in forks}
+
+    def ended(result: RunResult) -> None:
+        status = wording.STATUS[result.status][1] or "done"
+        title = catalog.branches[result.id].title[:60]
+        console.warn(f"{title}: {status}. {result.problem}".rstrip(), *result.warnings)
+
+    entrants = [Entrant(fork, reporters[fork.id], stop) for fork in forks]
+    results = {result.id: result for result in await run_attempts(catalog, trial, entrants, ended)}
+    standings = await board.load_standings(catalog, board.Siblings(tuple(results), after))
+    fork_point = await _check_until(stop, console, standings, check) if check else None
+    standings = board.ranked(standings)
+    console.warn(*(f"{s.branch.title[:60]}: {s.problem}" for s in standings if s.problem))
+
+    rows = [
+        _row(s, results[s.branch.id]) | {"denied": reporters[s.branch.id].denied} for s in standings
+    ]
+    lines = board_lines(standings, fork_point)
+    best = standings[0]
+    is_sound = best.branch.status == "done" and (best.check is None or best.check.passed)
+    if is_sound and best.side and best.side.changes:
+        lines += ["", f"`turnback adopt {best.branch.id[:8]} --continue` goes on with the first."]
+    fields = {"attempts": rows, "fork_point": {"check": fork_point and fork_point.as_json()}}
+    console.result(fields | {"notices": as_json(person.notices)}, lines)
+    if stop.is_set() or all(result.status != "done" for result in results.values()):
+        console.exit_status = FAILED
+
+
+async def _check_until(
+    stop: asyncio.Event, console: Console, standings: list[board.Standing], command: str
+) -> Checked | None:
+    """Checks each in its place, and returns the fork point's. A stop keeps what is done."""
+
+    async def check_all() -> Checked | None:
+        for index, standing in enumerate(standings):
+            console.progress(f"Checking {standing.branch.title}")
+            standings[index] = await board.checked(standing, command)
+        console.progress("Checking the fork point")
+        try:
+            return await board.check_fork_point(standings, command)
+        except (Failure, OSError) as error:
+            console.warn(f"The fork point could not be checked. {explain(error)}")
+            return None
+
+    checking, stopped = asyncio.create_task(check_all()), asyncio.create_task(stop.wait())
+    await asyncio.wait([checking, stopped], return_when=asyncio.FIRST_COMPLETED)
+    stopped.cancel()
+    checking.cancel()
+    with suppress(asyncio.CancelledError):
+        return await checking
+    return None
+
+
+def _row(standing: board.Standing, result: RunResult) -> dict[str, object]:
+    branch, side = standing.branch, standing.side
+    problem = result.problem or standing.problem
+    return {
+        "id": branch.id,
+        "title": branch.title,
+        "cwd": branch.cwd,
+        "status": result.status,
+        "reply": result.reply,
+        "check": standing.check and standing.check.as_json(),
+        "files": list(side.changes) if side else [],
+        "since_fork": side and msgspec.to_builtins(side.figures),
+        "same_as": standing.same_as and standing.same_as.id,
+    } | ({"error": problem} if problem else {})
