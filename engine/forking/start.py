@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.moments import After, Now, listing_of, resolve
 from turnback.engine.files.tree import Tree
+from turnback.engine.forking.furnishing import worktree_notices
 from turnback.engine.forking.worktrees import bring_back, make_worktree_fork
 from turnback.engine.operations.taking_out import is_applied
 from turnback.engine.sessions.catalog import Catalog
@@ -40,6 +41,9 @@ class Person(Protocol):
         self, activity: str, *, cancellable: bool = True
     ) -> AbstractContextManager[Progress]: ...
 
+    def tell(self, notices: Sequence[Notice]) -> None:
+        """What may keep the project from running in its new worktree."""
+
 
 class Unasked:
     """For a fork that nobody watches. It takes the turn's files."""
@@ -49,6 +53,9 @@ class Unasked:
 
     def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[Progress]:
         return nullcontext(lambda done, total: None)
+
+    def tell(self, notices: Sequence[Notice]) -> None:
+        pass
 
 
 async def start_fork(
@@ -64,7 +71,9 @@ async def start_fork(
         return None
     with person.busy("Making the worktree") as progress:
         tree = start.trees.get(chosen, start.trees["turn"])
-        return await fork_into_worktree(catalog, branch, after, tree, progress)
+        fork = await fork_into_worktree(catalog, branch, after, tree, progress)
+    person.tell(worktree_notices(catalog, fork))
+    return fork
 
 
 async def starts_for(catalog: Catalog, branch: Branch, after: int) -> Start:

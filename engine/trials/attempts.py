@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Listener, RunResult
+from turnback.engine.forking.furnishing import worktree_notices
 from turnback.engine.forking.start import Person, fork_into_worktree, starts_for
 from turnback.engine.runs.choices import keep_from_flags
 from turnback.engine.runs.resume import execute, resumed_run
@@ -114,6 +115,7 @@ async def fork_attempts(
         for fork in made:
             await _take_back(catalog, fork)
         raise
+    person.tell(list(dict.fromkeys(n for fork in made for n in worktree_notices(catalog, fork))))
     await catalog.refresh()
     return [catalog.find(fork.id) for fork in made]
 

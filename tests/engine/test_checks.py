@@ -244,6 +244,8 @@ def test_setup_runs_first_and_its_failure_is_no_verdict(lab, shop):
     lab.configure("[worktree]\nsetup = 'echo offline; exit 4'\n")
     checked = check(shop, "true")
     assert (checked.is_verdict, checked.output) == (False, "offline\n")
+    [notice] = lab.cli("fork", shop, "--worktree", "--files", "now")["notices"]
+    assert notice["kind"] == "setup_failed" and "exit 4: offline" in notice["text"]
 
 
 def test_a_worktree_runs_its_own_code_and_its_dependencies_are_no_changes(lab, shop):

@@ -159,6 +159,10 @@ class FilesByFlag:
     def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[Progress]:
         return self.console.busy(activity)
 
+    def tell(self, notices: Sequence[Notice]) -> None:
+        self.notices += notices
+        self.console.warn(*texts(notices))
+
     async def choose_files(self, start: Start) -> Files:
         taken = {"turn": (), "edited": (Kind.EDITED_SINCE,), "now": tuple(Kind)}[self.which]
         left_out = [notice for notice in start.since if notice.kind not in taken]

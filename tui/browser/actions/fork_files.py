@@ -1,11 +1,12 @@
 """Asking which files a fork's worktree starts from."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from turnback.engine.forking.start import Files, Start
 from turnback.storage.capture.walk import Progress
-from turnback.storage.notices import Kind, texts
+from turnback.storage.notices import Kind, Notice, texts
 from turnback.tui.browser.context import Context
 from turnback.tui.screens.dialogs import Menu
 
@@ -17,6 +18,10 @@ class ChoosingFiles:
 
     def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[Progress]:
         return self.context.busy(activity, cancellable=cancellable)
+
+    def tell(self, notices: Sequence[Notice]) -> None:
+        if notices:
+            self.context.say(*texts(notices), severity="warning")
 
     async def choose_files(self, start: Start) -> Files | None:
         causes = {notice.kind for notice in start.since}
