@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import RunSpec, Unattended
-from turnback.engine.demo import blog, shop
+from turnback.engine.demo import blog, receipt, shop
 from turnback.engine.demo.model import ScriptedModel
 from turnback.engine.forking.start import Unasked, fork_into_worktree, starts_for
 from turnback.engine.recording.installing import note_hooks_offered
@@ -37,7 +37,7 @@ def demo_world() -> Iterator[ScriptedModel]:
         home = Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="turnback-demo-"))
         ).resolve()
-        project = _make_project(home / "shop", shop.FILES, "Price a basket")
+        project = _make_project(home / "shop", shop.FILES | receipt.FILES, "Price a basket")
         _make_project(home / "blog", blog.FILES, "Make slugs")
         model = stack.enter_context(shop.ShopModel(project))
         path = os.pathsep.join(
@@ -87,7 +87,7 @@ async def record_sessions(report: Callable[[str], None]) -> None:
 
     # Side by side, to start sooner. The shop has the last turn, so the app opens on it.
     main, _ = await asyncio.gather(in_shop(), in_blog())
-    await go_on(main, shop.DOCUMENT)
+    await go_on(main, shop.DOCUMENT, receipt.PROMPT)
     report("Three attempts at the fix (T ranks them)")
     trial = Trial(shop.ATTEMPTS, _SETTINGS, times=1, at_once=3, check=shop.CHECK)
     forks = await fork_attempts(catalog, catalog.find(main.id), 2, trial, Unasked())

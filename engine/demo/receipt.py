@@ -1,4 +1,4 @@
-"""The demo's last turn: three hunks, of which one was not asked for, and a shell change."""
+"""A turn of the demo with three hunks, one of them not asked for, and a shell change."""
 
 from pathlib import Path
 from typing import Any

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from turnback.engine.demo import blog
+from turnback.engine.demo import blog, receipt
 from turnback.engine.demo.model import Json, ScriptedModel, step_for, tool
 
 FILES = {
@@ -95,7 +95,7 @@ class ShopModel(ScriptedModel):
         """Like a real model, it uses a worktree's paths once it has been told of the move."""
         moves = _MOVE.findall(json.dumps(request["messages"], ensure_ascii=False))
         shop = Path(moves[-1]) if moves else self.shop
-        scripts = _scripts(shop) | blog.scripts(self.shop.with_name("blog"))
+        scripts = _scripts(shop) | receipt.scripts(shop) | blog.scripts(self.shop.with_name("blog"))
         return step_for(request, scripts, lambda prompt: _improvise(shop, prompt))
 
 
