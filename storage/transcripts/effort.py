@@ -1,4 +1,4 @@
-"""The calls and tokens that a turn took. Only compare asks, so the index does not count them."""
+"""The calls and tokens that a turn took. Counting them would slow the index, so it does not."""
 
 from typing import Annotated, NamedTuple
 

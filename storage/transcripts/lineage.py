@@ -154,6 +154,8 @@ class _Family:
             borrowed=borrowed,
             tag=outline.tag,
             worktree=bool(fork and fork.worktree),
+            git_branches=tuple({name: None for turn in own for name in turn.git_branches}),
+            pull_requests=tuple([address for turn in own for address in turn.pull_requests]),
         )
         return Placed(branch, numbered[copied:])
 

@@ -6,6 +6,15 @@ from msgspec import Struct
 
 Status = Literal["done", "running", "max_turns", "budget", "interrupted", "error", "incomplete"]
 STOPPED: tuple[Status, ...] = ("max_turns", "budget", "interrupted", "error", "incomplete")
+# Who set the model to work.
+Sender = Literal["person", "schedule", "agent", "task", "claude"]
+SENDERS: dict[Sender, str] = {
+    "person": "a person",
+    "schedule": "a schedule",
+    "agent": "another agent",
+    "task": "a background task",
+    "claude": "Claude Code",
+}
 
 
 def session_of(file: str) -> str:
@@ -45,6 +54,12 @@ class Turn(Struct, frozen=True, array_like=True, gc=False):
     files: tuple[FileChange, ...]
     writes: int  # calls that may have changed files
     cost: float | None
+    sender: Sender = "person"
+    subagents: int = 0  # how many it started
+    commits: int = 0  # shell calls that ran `git commit` and succeeded
+    models: tuple[str, ...] = ()
+    git_branches: tuple[str, ...] = ()  # the one it began on, then those it moved to
+    pull_requests: tuple[str, ...] = ()  # their addresses
 
 
 class Outline(Struct, frozen=True, array_like=True):
@@ -67,6 +82,8 @@ class Outline(Struct, frozen=True, array_like=True):
     damaged: int
     unknown_types: dict[str, int]
     relocated: bool = False  # Claude moved it to `cwd`, as into one of its worktrees
+    entrypoint: str = ""  # the program that began it, as Claude names it
+    cost: float = 0.0  # the last total that Claude saved
 
     def path_to(self, leaf: int) -> list[int]:
         path = []
@@ -98,6 +115,8 @@ class Branch(Struct, frozen=True, array_like=True, gc=False):
     unread: bool = False  # so far only the start of its file is known
     damage: str = ""  # what is wrong with its fork record; it then has no directory
     discarded: bool = False  # it lost to a sibling, and its worktree is put away
+    git_branches: tuple[str, ...] = ()  # of its own turns, oldest first
+    pull_requests: tuple[str, ...] = ()
 
     @property
     def abandoned(self) -> bool:

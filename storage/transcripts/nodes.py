@@ -9,6 +9,8 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+from turnback.storage.transcripts.model import Sender
+
 NOWHERE = -1
 
 
@@ -49,11 +51,18 @@ class Node(Struct, array_like=True, gc=False):
     writes: int = 0
     files: dict[str, tuple[int, int]] = {}
     cost: float | None = None
+    sender: Sender = "person"
+    subagents: int = 0
+    commits: int = 0
+    models: tuple[str, ...] = ()
+    git_branches: tuple[str, ...] = ()
+    pull_requests: tuple[str, ...] = ()
 
 
 class Call(Struct, array_like=True, gc=False):
     node: int
     edit: bytes = b""  # the input, if it is an edit tool
+    git: str = ""  # "commit", "checkout" or "switch", if it is a shell call that does that
 
 
 class Passage(Struct, array_like=True):
@@ -75,6 +84,8 @@ class Scan(Struct, array_like=True):
     unpriced: list[int] = []
     leaf: str = ""
     born: str = ""
+    entrypoint: str = ""
+    pull_requests: set[str] = set()
     forked_at: str = ""
     directories: list[str] = []
     relocated: str = ""  # where Claude last moved the session, as into one of its worktrees

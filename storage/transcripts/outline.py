@@ -66,6 +66,8 @@ def outline_of(scan: Scan, file: str) -> Outline:
         file=file,
         cwd=scan.relocated if relocated else _home_directory(scan.directories, file),
         relocated=relocated,
+        entrypoint=scan.entrypoint,
+        cost=scan.total_cost,
         turns=turns,
         live=live,
         lead=_compaction_names(nodes, lead),
@@ -143,6 +145,8 @@ def _turn(
     files, spans, prompt_ids = first.files, lead + first.spans, first.prompt_ids
     key, ended, cost = first.first_call, seconds(first.ended or first.started), first.cost
     answered, budgeted, writes = first.answered, first.budgeted, first.writes
+    subagents, commits, models = first.subagents, first.commits, first.models
+    git_branches, pull_requests = first.git_branches, first.pull_requests
     for part in map(nodes.__getitem__, group[1:]):  # most turns are one node
         if part.answered:
             ended = max(ended, seconds(part.ended or first.started))
@@ -156,6 +160,9 @@ def _turn(
         key, prompt_ids = key or part.first_call, prompt_ids + part.prompt_ids
         answered, budgeted = answered or part.answered, budgeted or part.budgeted
         writes += part.writes
+        subagents, commits = subagents + part.subagents, commits + part.commits
+        models, pull_requests = _both(models, part.models), pull_requests + part.pull_requests
+        git_branches = _both(git_branches, part.git_branches)
     status = last.status or "done"
     if status == "incomplete" and last.open_calls and budgeted:
         status = "budget"
@@ -186,7 +193,17 @@ def _turn(
         files=tuple([FileChange(path, *lines) for path, lines in files.items()]),
         writes=writes,
         cost=cost,
+        sender=first.sender,
+        subagents=subagents,
+        commits=commits,
+        models=models,
+        git_branches=git_branches,
+        pull_requests=pull_requests,
     )
+
+
+def _both(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(first + second))
 
 
 def _added_up(

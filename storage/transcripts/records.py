@@ -89,6 +89,8 @@ class Details(Struct, rename="camel", gc=False):
     cwd: str | None = None
     session_id: str | None = None
     git_branch: str | None = None
+    entrypoint: str | None = None
+    pr_url: str | None = None
     turn_prompt_id: str | None = None
     forked_from: ForkedFrom | None = None
     content: Raw = Raw()

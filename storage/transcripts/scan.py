@@ -18,8 +18,8 @@ from turnback.storage.transcripts.records import (
 )
 from turnback.storage.transcripts.searchable import searchable
 from turnback.storage.transcripts.speech import Speech, classify
-from turnback.storage.transcripts.tool_names import EDITING, READING
-from turnback.storage.transcripts.tools import aimed_at, edit_made
+from turnback.storage.transcripts.tool_names import EDITING, READING, SPAWNING
+from turnback.storage.transcripts.tools import aimed_at, edit_made, git_step
 from turnback.storage.transcripts.unchained import note_unchained
 
 _MOST_DIRECTORIES = 20
@@ -43,7 +43,7 @@ class Scanner:
                 and uuid
                 and uuid not in node_of
                 and not record.is_sidechain
-                and (kind == "progress" or self._work(index, record, uuid, start, end))
+                and (kind == "progress" or self._work(index, record, data, uuid, start, end))
             ):
                 node_of[uuid], nodes[index].spans[-1], tip = index, end, uuid
                 continue
@@ -57,7 +57,9 @@ class Scanner:
                 self._cover(index, start, end)
         scan.offset = end
 
-    def _work(self, index: int, record: Record, uuid: str, start: int, end: int) -> bool:
+    def _work(
+        self, index: int, record: Record, data: bytes, uuid: str, start: int, end: int
+    ) -> bool:
         """Take in a reply or a lone tool result. Returns whether it was one of those."""
         message = record.message
         if message is None:
@@ -72,7 +74,7 @@ class Scanner:
             and len(content) == 1
             and content[0].type == "tool_result"
         ):
-            self._result(node, record, content[0])
+            self._result(node, record, data, content[0])
         else:
             return False
         node.tip = uuid
@@ -118,11 +120,11 @@ class Scanner:
         node = scan.nodes[index]
         scan.node_of[uuid] = index
         self._cover(index, start, end)
-        if record.type == "progress" or self._work(index, record, uuid, start, end):
+        if record.type == "progress" or self._work(index, record, data, uuid, start, end):
             return
         node.tip = uuid
         for result in results or ():
-            self._result(node, record, result)
+            self._result(node, record, data, result)
         self._note_state(node, record, data, speech)
         if found := text if speech is Speech.PROMPT else searchable(record):
             self._index(index, found, start, end)
@@ -130,6 +132,9 @@ class Scanner:
     def _begin(self, node: Node, record: Record, details: Details, text: str) -> int:
         scan = self.scan
         node.cwd, node.git_branch = details.cwd or "", details.git_branch or ""
+        if node.git_branch:
+            node.git_branches = (node.git_branch,)
+        scan.entrypoint = scan.entrypoint or details.entrypoint or ""
         directories = scan.directories
         if node.cwd and node.cwd not in directories and len(directories) < _MOST_DIRECTORIES:
             directories.append(node.cwd)
@@ -177,8 +182,10 @@ class Scanner:
         if record.is_api_error_message:
             node.status, node.answered = "error", True
             return searchable(record)
-        if message.model == SYNTHETIC:
-            return ""
+        if message.model not in node.models:
+            if message.model == SYNTHETIC:
+                return ""
+            node.models += (message.model,) if message.model else ()
         if not node.answered:
             node.answered = True
             if not node.copy_of:
@@ -191,18 +198,24 @@ class Scanner:
             kind, part = block.type, block.text
             if kind == "tool_use":
                 part = aimed_at(block.input)
-                edit = bytes(block.input) if block.name in EDITING else b""
-                self.scan.calls[block.id] = Call(index, edit)
+                call = self.scan.calls[block.id] = Call(index)
+                if (name := block.name) not in READING:
+                    node.writes += 1
+                    if name in EDITING:
+                        call.edit = bytes(block.input)
+                    elif name in SPAWNING:
+                        node.subagents += 1
+                    elif "git " in part:
+                        call.git = git_step(part)
                 node.first_call = node.first_call or block.id
                 node.open_calls += 1
-                node.writes += block.name not in READING
             if part:
                 text = f"{text}\n{part}" if text else part
         spoke = kind == "text" and message.stop_reason != "tool_use"
         node.status = "done" if spoke else "incomplete"
         return text
 
-    def _result(self, holder: Node, record: Record, block: Block) -> None:
+    def _result(self, holder: Node, record: Record, data: bytes, block: Block) -> None:
         if record.tool_denial_kind == "interrupted":  # filler: how the call ended is unknown
             return
         call = self.scan.calls.pop(block.tool_use_id, None)
@@ -214,7 +227,11 @@ class Scanner:
         # A notification taken in mid-turn can give the rest of the turn a new prompt id.
         if record.prompt_id and not holder.live_copy and record.prompt_id not in holder.prompt_ids:
             holder.prompt_ids.append(record.prompt_id)
-        if call.edit and block.is_error:
+        if call.git and not block.is_error:
+            node.commits += call.git == "commit"
+            if (branch := details_of(data).git_branch) and branch not in node.git_branches:
+                node.git_branches += (branch,)
+        elif call.edit and block.is_error:
             node.writes -= 1
         elif call.edit:
             file, added, removed = edit_made(call.edit, record.tool_use_result)

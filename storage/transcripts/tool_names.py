@@ -1,7 +1,8 @@
 """Which of Claude's tools can write. Hooks import this, so it stays light."""
 
 EDITING = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
-DELEGATING = frozenset({"Agent", "SendMessage", "Task"})  # a subagent's calls do the writing
+SPAWNING = frozenset({"Agent", "Task"})
+DELEGATING = SPAWNING | {"SendMessage"}  # a subagent's calls do the writing
 RELOCATING = frozenset({"EnterWorktree", "ExitWorktree"})  # the session changes its directory
 # fmt: off
 READING = frozenset({

@@ -1,5 +1,7 @@
 """The parts of tool calls and their results that turnback understands."""
 
+import re
+
 from msgspec import Raw, Struct, field
 from msgspec.structs import astuple
 
@@ -97,11 +99,22 @@ class _Patched(Struct, rename="camel", gc=False):
 
 
 _target_of, _patch_of = reader_of(Target), reader_of(_Patched)
+_GIT = re.compile(
+    r"(?:^|[;&|(])[ \t]*(?:\w+=\S* +){0,5}git(?: +-[cC] +\S+| +--\S+){0,5}"
+    r" +(commit|checkout|switch)(?![\w-]| --dry-run)",
+    re.MULTILINE,
+)
 
 
 def aimed_at(given: bytes | Raw) -> str:
     """The searchable words in a call's input."""
     return " ".join(filter(None, astuple(_target_of(given))))
+
+
+def git_step(command: str) -> str:
+    """The git verb by which a shell command commits or, failing that, may change branch."""
+    verbs = _GIT.findall(command)
+    return "commit" if "commit" in verbs else "".join(verbs[:1])
 
 
 def edit_made(given: bytes, result: Raw) -> tuple[str, int, int]:

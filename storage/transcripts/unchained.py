@@ -31,6 +31,12 @@ def note_unchained(scan: Scan, record: Record, data: bytes, span: tuple[int, int
         details = details_of(data)
         if details.leaf_uuid and details.summary:
             scan.summaries[details.leaf_uuid] = one_line(details.summary)
+    elif kind == "pr-link" and scan.current != NOWHERE:
+        # Claude repeats the record, so it goes with the turn that it first follows.
+        address = one_line(details_of(data).pr_url or "")
+        if address and address not in scan.pull_requests:
+            scan.pull_requests.add(address)
+            scan.nodes[scan.current].pull_requests += (address,)
     elif kind == "cost-state":
         _price(scan, details_of(data).total_cost)
     elif kind == DAMAGED:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import click
 
 from turnback.storage.errors import Failure
-from turnback.storage.transcripts.model import STOPPED, Branch
+from turnback.storage.transcripts.model import SENDERS, STOPPED, Branch
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, cut, id_argument, options, room_on_line
 from turnback.tui.commands.rows import row, rows, timestamp
@@ -65,14 +65,18 @@ async def tree_command(
 async def show_command(console: Console, name: str) -> None:
     """Print a branch's turns."""
     from turnback.engine.files.deltas.reader import DeltaReader
+    from turnback.engine.sessions.facts import load_facts
     from turnback.engine.sessions.history import load_history
     from turnback.storage.transcripts.entries import prompt_in, reply_in
 
     branch = await console.find(name)
     console.warn(*console.catalog.unfinished_operations())
     reader = DeltaReader(console.catalog, branch)
+    whole = await load_history(console.catalog, branch)
+    about = await load_facts(console.catalog, whole)
     history, lines = [], [_line(branch, _marks(console)), branch.cwd]
-    for turn in (await load_history(console.catalog, branch)).turns:
+    lines += [f"{label}: {value}" for label, value in about.labelled().items()]
+    for turn in whole.turns:
         entries, summary = turn.entries(), reader.summary(turn)
         prompt, reply = prompt_in(entries) or turn.prompt, reply_in(entries)
         files = [{"path": f.path, "added": f.added, "removed": f.removed} for f in summary.files]
@@ -86,14 +90,19 @@ async def show_command(console: Console, name: str) -> None:
                 "files": files,
                 "undone": summary.undone,
                 "started": timestamp(turn.as_filed.started),
+                "sender": turn.as_filed.sender,
+                "compacted": bool(turn.as_filed.compactions),
+                "subagents": turn.as_filed.subagents,
+                "commits": turn.as_filed.commits,
             }
         )
         facts = [wording.STATUS[turn.status][1] or "done", _COVERS[summary.coverage]]
+        facts += [f"from {SENDERS[turn.as_filed.sender]}"] * (turn.as_filed.sender != "person")
         facts += ["inherited"] if turn.inherited else []
         facts += {"yes": ["undone"], "partly": ["partly undone"], "no": []}[summary.undone]
         lines += ["", f"── Turn {turn.number} ({', '.join(facts)})", f"❯ {prompt}", "", reply]
         lines += [f"  {file.path} +{file.added} -{file.removed}" for file in summary.files]
-    console.result(row(branch) | {"history": history}, lines)
+    console.result(row(branch) | {"facts": about, "history": history}, lines)
 
 
 async def _chosen(
