@@ -157,18 +157,19 @@ def test_adopt_takes_one_part_from_each_of_two_forks(lab):
     parent = recorded(lab, "true")
     forks = [lab.cli("fork", parent, "--worktree")["id"] for _ in range(2)]
     recorded(lab, "sed -i '2s/line/first/;20s/line/wrong/' a.txt", on=forks[0])
-    recorded(lab, "sed -i '10s/line/wrong/;38s/line/third/' a.txt", on=forks[1])
+    recorded(lab, "sed -i '2s/line/clashes/;38s/line/third/' a.txt", on=forks[1])
 
-    async def adopt(fork, keys):
+    async def adopt(fork, keys, clashes=False):
         async with running(start_at=fork) as app:
-            await app.press("a", see="[x] hunk 2 of 2")
+            await app.press("a", see="x hunk in/out")
+            await app.press(*"x" * clashes, see="[x] hunk 2 of 2")
             await planned(app)
             await app.press(*keys, see="[~] a.txt")
             await planned(app)
             await app.press("enter", see="reverses this")
 
     asyncio.run(adopt(forks[0], "nx"))
-    asyncio.run(adopt(forks[1], "x"))
+    asyncio.run(adopt(forks[1], "x", clashes=True))
     assert lab.text("a.txt") == with_words("first", "third")
 
 

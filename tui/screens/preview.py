@@ -51,6 +51,7 @@ class Preview(FilesScreen[Decision]):
         self.plan: Plan | None = None
         self.hunks: Tickable | None = None  # of the file whose diff is shown
         self._in_part: set[str] = set()  # paths of which some hunks are left out
+        self._by_hunks = ""  # a path whose hunks were asked for, though they clash with the file
         self.problem = self.nudge = ""
         self.planning = True
         self.way_list = Lines(id="ways", classes="pane")
@@ -115,7 +116,10 @@ class Preview(FilesScreen[Decision]):
             self._choose(replace(choice, skip=choice.skip ^ {path}))
 
     def action_tick_hunk(self) -> None:
-        if self.hunks and (hunk := self.diff.hunk):
+        if self.hunks and not self.diff.hunk:
+            self._by_hunks = self.hunks.path
+            self._show_diff()
+        elif self.hunks and (hunk := self.diff.hunk):
             choice = self.hunks.toggled(self.choice, hunk.id)
             is_whole = self.hunks.ids.isdisjoint(choice.skip_hunks)
             (self._in_part.discard if is_whole else self._in_part.add)(self.hunks.path)
@@ -154,7 +158,7 @@ class Preview(FilesScreen[Decision]):
 
     def _settle(self, how: str) -> None:
         assert self.offer
-        path, choice = self.offer.step.path, self.choice
+        path, choice, self._by_hunks = self.offer.step.path, self.choice, ""
         ways = {way: getattr(choice, way) for way in ("keep", "overwrite", "lines", "both")}
         paths = {way: had | {path} if way == how else had - {path} for way, had in ways.items()}
         self._choose(replace(choice, **paths))
@@ -210,7 +214,9 @@ class Preview(FilesScreen[Decision]):
         if self.way.files_can_be_chosen:
             with suppress(Failure, OSError):  # the plain diff says what is wrong
                 hunks = await reading(tickable, self.store, plan, offer, choice)
-        if hunks:
+        is_asked_for = step.path in (self._by_hunks, *(() if offer.conflict else self._in_part))
+        if hunks and (hunks.in_place or is_asked_for):
+            sides = sides if hunks.in_place else "as recorded, before it is merged"
             made, key = (hunks.shown, hunks.labels(choice)), (self.way_list.cursor, step.path)
             await self.diff.load_subject(Subject(step.path, sides, lambda: made, key))
         else:

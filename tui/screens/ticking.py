@@ -5,7 +5,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnback.storage.snapshots.carry import carry
-from turnback.storage.snapshots.hunks import hunks_of
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.shown import Shown, show_change
 from turnback.storage.snapshots.state import Change
@@ -16,10 +15,11 @@ _IN, _OUT = Label("[x]"), Label("[ ]", "left out", is_out=True)
 
 
 class Tickable(NamedTuple):
-    """All that a plan could do to the file as it is now, whichever hunks are ticked."""
+    """All that a plan could do to a file, whichever hunks are ticked."""
 
     shown: Shown
     path: str
+    in_place: bool  # shown in the file as it is now; after a clash, only as it was recorded
 
     @property
     def ids(self) -> frozenset[str]:
@@ -41,23 +41,18 @@ class Tickable(NamedTuple):
 
 
 def tickable(store: ObjectStore, plan: Plan, offer: Offer, choice: Choice) -> Tickable | None:
-    """None unless the file has several hunks, and the planner knows each by the id shown.
-
-    Reads the store, so call it in a thread.
-    """
+    """None unless the file has several hunks. Reads the store, so call it in a thread."""
     path, now, after = offer.step.path, offer.step.before, offer.step.after
     whole = plan.pickable.get(path)
-    if (
-        not whole
-        or not whole.is_recorded
-        or offer.why in ("unattributed", "conflict")
-        or choice.hunks
-    ):
+    if not whole or not whole.is_recorded or offer.why == "unattributed" or choice.hunks:
         return None
-    known = {hunk.id for hunk in hunks_of(store, whole)}
-    if len(known) < 2:
+    recorded = Tickable(show_change(store, whole), path, in_place=False)
+    if len(recorded.ids) < 2:
         return None
-    if not known.isdisjoint(choice.skip_hunks):
-        after = carry(store, now, whole.before, whole.after).state
-    found = Tickable(show_change(store, Change(path, now, after)), path)
-    return found if len(found.ids) > 1 and found.ids <= known else None
+    change = Change(path, now, after)
+    if not recorded.ids.isdisjoint(choice.skip_hunks):
+        change = Change(path, now, carry(store, now, whole.before, whole.after).state)
+    if offer.conflict or not change.is_recorded:
+        return recorded
+    merged = Tickable(show_change(store, change), path, in_place=True)
+    return merged if merged.ids == recorded.ids else recorded
