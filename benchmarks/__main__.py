@@ -12,6 +12,7 @@ from benchmarks import (
     reading,
     snapshotting,
     storing,
+    talking,
 )
 from benchmarks.corpus import CORPORA
 
@@ -23,6 +24,7 @@ PARTS = {
     "blame": blaming.report,
     "checks": checking.report,
     "bisect": bisecting.report,
+    "talk": talking.report,
 }
 
 wanted = sys.argv[1:] or [*CORPORA, *PARTS]

@@ -4,7 +4,6 @@ import sys
 import time
 from collections.abc import Callable
 
-from textual import events
 from textual.app import App
 from textual.screen import Screen
 
@@ -44,11 +43,6 @@ class Turnback(App[object]):
 
     def get_default_screen(self) -> Screen[None]:
         return self.browser
-
-    async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key) and not event.is_forwarded:
-            self.browser.stray_typing.note(event)
-        await super().on_event(event)
 
     def on_mount(self) -> None:
         self.set_keymap(keys.keymap())

@@ -40,7 +40,7 @@ MAIN = (
     Key("compare", "c", "Compare with the marked branch, else the parent", "compare", "comparing.compare", "branch"),
     Key("search", "slash", "Search every project", "search", "finding.search", "", True),
     Key("changes", "d", "Go to the files that this turn changed", "changes", VIEW, "turn", True, gives_way=True),
-    Key("new", "n", "New session, in this branch's project", "new", "running.new", "", True),
+    Key("new", "n", "New session, in this branch's project or the current directory", "new", "running.new", "", True),
     Key("fork_worktree", "F", "Fork into a worktree with this turn's files", "worktree", "running.fork_worktree", "turn", True),
     Key("edit", "e", "Edit this prompt and retry it, as a fork", "edit", "running.edit", "turn", True),
     Key("mark", "space", "Mark this branch for compare", "mark", "comparing.mark", "branch", True),
@@ -104,11 +104,18 @@ DIFF = (
     Key("diff_left", "H", "Scroll left", gives_way=True),
 )
 COMPOSER = (
-    Key("send", "enter", "Send", "send"),
+    Key("send", "enter", "Send, or during a run, queue", "send"),
+    Key("put_away", "escape", "Interrupt the run; with none, close, keeping the draft", "close"),
+    Key("complete", "tab", "Complete a /command or @file; else go to a request, or to the lists", gives_way=True),
+    Key("unfold", "ctrl+t", "Unfold the pastes, to edit them", gives_way=True),
+    Key("directory", "ctrl+o", "Start a new session in the other directory", gives_way=True),
     Key("newline", "ctrl+j,shift+enter,alt+enter", "New line", "new line"),
     Key("mode", "shift+tab", "Change the permission mode", "mode"),
     Key("editor", "ctrl+g", "Write it in $EDITOR", "editor"),
-    Key("put_away", "escape", "Close, keeping the draft", "close"),
+    Key("recall", "up", "Take back a queued prompt, or recall an earlier one", gives_way=True),
+    Key("recall_later", "down", "Recall a later prompt", gives_way=True),
+    Key("read_up", "pageup", "Scroll the request, the command's output or the transcript up", gives_way=True),
+    Key("read_down", "pagedown", "Scroll it down", gives_way=True),
 )
 PREVIEW = (
     Key("apply", "enter", "Apply the plan as shown", "apply"),

@@ -155,8 +155,9 @@ class Connection:
         interrupter = asyncio.create_task(self._interrupt_when_asked(client))
         try:
             async for message in client.receive_response():
+                before = self.gauges.vitals
                 self.gauges.take(message)
-                if turn.take(message):
+                if turn.take(message) or self.gauges.vitals != before:
                     self._gate.listener.show(turn.entries)
                 if isinstance(message, ResultMessage) and self._stop.is_set():
                     break

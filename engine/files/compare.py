@@ -12,6 +12,7 @@ from turnback.engine.files.moments import After, ForkPoint, Result, resolve
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn
+from turnback.storage.conversations import recall
 from turnback.storage.diffs import count_changes
 from turnback.storage.errors import BadRequest
 from turnback.storage.snapshots.objects import ObjectStore
@@ -140,7 +141,8 @@ def side_of(files: BranchFiles, point: ForkPoint, common: Tree | None = None) ->
     is_comparable = common and bool(common.snapshot) == bool(result.snapshot)
     start = common if common and is_comparable else resolve(files, point)
     changes, turns = file_changes(start, result), files.history.turns[point.shared_turns :]
-    figures = _figures(turns, [(c.before, c.after) for c in changes], files.store)
+    spent = recall(files.workspace.data, files.history.branch.session).costs
+    figures = _figures(turns, [(c.before, c.after) for c in changes], files.store, spent)
     return Side(files, turns, start, result, {c.path: c for c in changes}, figures)
 
 
@@ -148,7 +150,9 @@ def _figures(
     numbered: tuple[NumberedTurn, ...],
     changes: list[tuple[State | None, State | None]],
     store: ObjectStore,
+    spent: dict[str, float],
 ) -> Figures:
+    """`spent` is by prompt id, for the turns that turnback ran."""
     turns = [turn.as_run for turn in numbered]
     answered = [turn for turn in turns if turn.answered]
     if any(unknown_reason(state) for pair in changes for state in pair):
@@ -162,7 +166,7 @@ def _figures(
         effort.tokens_out or not turn.answered or turn.status == "error"
         for turn, effort in zip(turns, efforts, strict=True)
     )
-    costs = [turn.cost for turn in answered]
+    costs = [sum(spent.get(p, 0) for p in turn.prompt_ids) or turn.cost for turn in answered]
     return Figures(
         turns=len(turns),
         tool_calls=sum(effort.calls for effort in efforts),

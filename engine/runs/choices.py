@@ -2,9 +2,11 @@
 
 from msgspec.structs import replace
 
+from turnback.engine.agent.contract import Vitals
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.config import PermissionMode, RunSettings
 from turnback.storage.conversations import recall, remember
+from turnback.storage.transcripts.tail import saved_cost
 
 _NARROWEST_FIRST = ("plan", "dontAsk", "default", "acceptEdits", "auto", "bypassPermissions")
 
@@ -36,6 +38,14 @@ def keep_from_flags(catalog: Catalog, session: str, settings: RunSettings) -> No
     kept, mode = recall(catalog.folders.data, session).mode, settings.permission_mode
     narrows = kept and mode and is_narrower(mode, kept)
     keep_settings(catalog, session, replace(settings, permission_mode=mode if narrows else None))
+
+
+def last_vitals(catalog: Catalog, session: str) -> Vitals:
+    """What is known of a session before any client has connected to it."""
+    branch = catalog.branches.get(session)
+    if not (branch and branch.file):
+        return Vitals()
+    return Vitals(cost=saved_cost(branch.file))
 
 
 def is_narrower(mode: PermissionMode, other: PermissionMode) -> bool:

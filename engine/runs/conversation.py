@@ -117,7 +117,10 @@ class Conversation:
         data, gauges = self._folders.data, connection.gauges
         self._grants = replace(result.grants, mode=None)
         model = gauges.chosen_model if gauges.chosen_model != spec.settings.model else None
-        remember(data, spec.session, model=model, mode=result.grants.mode, costs=gauges.costs)
+        mode = result.grants.mode  # from the person's answer to a request
+        if self._on_wake and gauges.vitals.mode == "plan":  # the agent can enter it by itself
+            mode = "plan"
+        remember(data, spec.session, model=model, mode=mode, costs=gauges.costs)
 
     def _park(self, connection: "Connection", session: str) -> None:
         transcript = connection.transcript or transcript_of(self._catalog, session)

@@ -15,7 +15,8 @@ from turnback.engine.sessions.siblings import told_apart
 from turnback.storage.cache import index
 from turnback.storage.cache.database import Damaged, Database
 from turnback.storage.cache.listing import Listing, OnProgress, list_transcripts
-from turnback.storage.claude.processes import Process, live_sessions
+from turnback.storage.claude.idle import open_sessions
+from turnback.storage.claude.processes import Process
 from turnback.storage.config import load_config
 from turnback.storage.errors import BadRequest, Failure
 from turnback.storage.files import is_within
@@ -224,7 +225,7 @@ class Catalog:
     def _publish(self, stored: list[Branch]) -> None:
         forks, damaged = read_forks(self.folders.data)
         moves = load_moves(self.folders.data)
-        processes = live_sessions(self.folders.claude)
+        processes = open_sessions(self.folders)
         if self.hidden:
             stored = [branch for branch in stored if branch.session not in self.hidden]
         if unstarted := [fork for fork in forks.values() if fork.unstarted]:

@@ -58,10 +58,11 @@ async def test_a_long_path_in_changes_keeps_its_name(lab, world):
 
 async def test_new_sessions_and_turns_appear_without_moving_the_cursor(world, shop):
     async with running(start_at=shop.id) as app:
+        await app.press("K", see="Turn 1 of 2")
         shop.turn("Third prompt").save()
         world.session().turn("Brand new").save()
         await app.see("Third prompt", "Brand new")
-        assert (app.branch.id, app.browser.context.turn_number) == (shop.id, 2)
+        assert (app.branch.id, app.browser.context.turn_number) == (shop.id, 1)
 
 
 async def test_an_empty_folder_offers_the_demo_and_fills_live(world):

@@ -17,7 +17,7 @@ async def test_allowing_for_the_session_lasts_across_prompts_and_is_not_saved(la
         lab.put("mine", "saved while it waits")
         await app.press("2", see="Done.")
         await app.settle()
-        await app.press("u", see="deleted made")
+        await app.press("escape", "u", see="deleted made")
         await app.press("r", *"b", "enter", see="$ touch other")
         await app.press("4", see="What should it do instead?")
         await app.send("not that", see="end")
@@ -67,9 +67,9 @@ async def test_browsing_goes_on_requests_queue_and_quitting_asks(lab, session):
     lab.model.scripts |= {name: [bash(f"touch {name}")] for name in ("left", "right")}
     async with running() as app:
         await app.press("f", *"left", "enter", see="$ touch left")
-        await app.press("tab", "g", "j", see="❯ ONE")
+        await app.press("tab", "tab", "tab", "g", "j", see="❯ ONE")
         await app.press("f", *"right", "enter", see="1 more waiting")
-        await app.press("q", see="2 runs still going")
+        await app.press("tab", "tab", "q", see="2 runs still going")
         await app.press("enter", "p", "1", see="$ touch right")
         await app.until(lambda: len(app.browser.runs.by_branch) == 1)
         await app.press("q", see="1 run still going")

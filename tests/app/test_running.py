@@ -56,7 +56,7 @@ async def test_escape_interrupts_and_a_later_save_survives_undo(lab):
         await app.press("escape", see="interrupted")
         await app.settle()
         lab.put("mine", "mine")
-        await app.press("u", see="deleted started")
+        await app.press("escape", "u", see="deleted started")
         await app.press("s", see="stopped only")
         await app.press("r", see="Continue from where you stopped.")
         await app.press("enter", see="Done.")

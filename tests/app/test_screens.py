@@ -112,4 +112,4 @@ def test_no_color(shop, picture):
 
 def test_permission_request(lab, shop, picture):
     lab.model.scripts["Test it"] = [["I'll run the tests.", bash("make test")]]
-    assert picture(SMALL, (["r", *"Test it", "enter"], "Allow once"), ((), "▶ ◆"), ((), "waiting"))
+    assert picture(SMALL, (["r", *"Test it", "enter"], "Allow once"), ((), "❯ Test it"))

@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from tests.support.driver import running
-from turnback.tui.browser import stray_typing
 
 
 async def test_undo_goes_back_turn_by_turn_and_redo_returns(lab, edited):
@@ -30,22 +29,6 @@ async def test_undo_asks_which_turn_while_an_earlier_one_is_being_read(lab, sess
         await app.see("[x] a.txt")
         await app.press("enter", see="restored a.txt")
         assert (lab.text("a.txt"), lab.text("b")) == ("zero\n", "b\n")
-
-
-@pytest.mark.parametrize("typed", ["ut", "bu", "wi"])
-async def test_typing_on_after_a_reply_changes_no_file(lab, edited, monkeypatch, typed):
-    lab.model.scripts["more"] = ["went on"]
-    async with running() as app:
-        await app.press("r", see="Resume")
-        await app.send("more", see="went on")
-        await app.settle()
-        with monkeypatch.context() as patch:
-            patch.setattr(stray_typing, "PAUSE", 600)
-            await app.press(*typed, see="That looked like typing")
-        await app.settle()
-        assert (lab.text("b.txt"), app.app.screen) == ("new\n", app.browser)
-        await app.press("escape", "u", see="Undo turn 2")
-        assert lab.text("b.txt") == "old\n"
 
 
 async def test_a_conflict_can_keep_both_sides(lab, session):

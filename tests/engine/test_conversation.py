@@ -5,12 +5,15 @@ import os
 import signal
 
 import pytest
+from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient
 
 from tests.support.lab import bash
 from tests.support.talking import talking
+from turnback.engine.demo.model import tool
 from turnback.engine.runs import conversation
 from turnback.engine.runs.choices import settings_for
 from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.claude.processes import Process, is_running
 from turnback.storage.conversations import remember
 from turnback.storage.transcripts.tail import saved_cost
 
@@ -87,6 +90,8 @@ async def test_clear_in_a_worktree_stays_in_the_worktree(lab, world):
         await talk.say("TWO", lab.write("a", "a"))
         assert talk.id != fork["id"]
         assert (lab.tree(), os.listdir(fork["cwd"])) == ({}, ["a"])
+        figures = (await talk.cli("compare", talk.id, fork["id"]))["a"]  # Claude has saved no cost
+        assert figures["since_fork"]["cost_usd"] == pytest.approx(talk.conversation.vitals.cost)
         await talk.cli("worktree", "remove", talk.id, "--yes")
         assert not talk.pids
 
@@ -104,6 +109,7 @@ def test_a_mode_on_the_command_line_never_widens_the_branchs(lab):
 async def test_an_idle_client_makes_way_for_other_commands(lab):
     async with talking(lab) as talk:
         one = await talk.say("ONE")
+        assert [row["status"] for row in await talk.cli("list")] == ["done"]
         await talk.cli("rename", talk.id, "Named")
         await talk.elsewhere("resume", talk.id, "ELSEWHERE")
         assert not talk.pids
@@ -151,3 +157,25 @@ def test_a_command_says_why_it_is_waiting(lab):
     answers = [{"error": 429}, "at last"]
     lab.run("BUSY", lambda: answers.pop(0))
     assert "Rate limited (429). Retry 1 of 1 in 1 s." in lab.stderr
+
+
+async def test_claudes_own_rewind_and_a_second_process_each_end_an_idle_client(lab):
+    async with talking(lab) as talk:
+        await talk.say("ONE", lab.write("a", "a"))
+        await talk.cli("rewind", talk.id, "--before", 1, "--native", "--yes")
+        assert (talk.pids, lab.tree()) == ([], {})
+        await talk.say("TWO", bash("echo $$ > pid; exec tail -f /dev/null", run_in_background=True))
+        async with ClaudeSDKClient(ClaudeAgentOptions(resume=talk.id, cwd=lab.project)):
+            await talk.until(lambda: not talk.conversation.is_connected)
+        command = Process(pid=int(lab.text("pid")))
+        await talk.until(lambda: not is_running(command))
+
+
+async def test_a_background_subagents_work_ends_within_its_prompt(lab):
+    lab.model.scripts["HELP"] = [bash("touch helped")]
+    helper = tool("Agent", description="Help", prompt="HELP", run_in_background=True)
+    async with talking(lab) as talk:
+        await talk.say("START", helper)
+        assert set(lab.tree()) == {"helped"}
+        assert (await talk.say("NEXT", bash("touch next"), "its own")).reply == "its own"
+        assert [await undone(talk) for _ in range(2)] == [["next"], ["helped"]]

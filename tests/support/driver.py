@@ -10,10 +10,8 @@ from textual.widgets import Input, TextArea
 from turnback.engine.recording.installing import note_hooks_offered
 from turnback.engine.sessions.catalog import Catalog
 from turnback.tui.app import Turnback
-from turnback.tui.browser import stray_typing
 
 PATIENCE = 60  # seconds
-stray_typing.PAUSE = 0  # or what a key does would depend on how fast the test runs
 
 
 class Driver:

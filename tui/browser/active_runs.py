@@ -1,6 +1,7 @@
 """The runs that this app is making, and what they are waiting for."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,9 +10,11 @@ from turnback.storage.transcripts.entries import Entry
 from turnback.storage.transcripts.model import Branch
 
 if TYPE_CHECKING:
-    from turnback.engine.agent.contract import Answer, Grants, Request
+    from turnback.engine.agent.contract import Answer, Request
+    from turnback.engine.runs.conversation import Conversation
 
-_FRAME = 0.05  # seconds; a streaming reply changes far more often than it is worth drawing
+_FRAME = 1 / 60  # seconds
+_MOST_CLIENTS = 3
 
 
 class Waiting(NamedTuple):
@@ -21,11 +24,10 @@ class Waiting(NamedTuple):
 
 
 class ActiveRuns:
-    def __init__(self, on_end: Callable[[], None]) -> None:
+    def __init__(self) -> None:
         self.by_branch: dict[str, ActiveRun] = {}
         self.waiting: list[Waiting] = []
-        self.grants: dict[str, Grants] = {}  # what each branch was allowed for the session
-        self._on_end = on_end
+        self.conversations: dict[str, Conversation] = {}  # by session, the latest to run last
         self._listeners: list[Callable[[], Awaitable[None]]] = []
         self._changed = asyncio.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -43,7 +45,6 @@ class ActiveRuns:
     def end(self, run: "ActiveRun") -> None:
         del self.by_branch[run.branch.id]
         run.ended.set()
-        self._on_end()
         self.changed()
 
     async def stop_all(self) -> None:
@@ -51,6 +52,19 @@ class ActiveRuns:
         for run in runs:
             run.stop.set()
         await asyncio.gather(*(run.ended.wait() for run in runs))
+        await asyncio.gather(*(held.close() for held in list(self.conversations.values())))
+
+    async def close_spare_clients(self) -> None:
+        """Each takes a few hundred megabytes."""
+        connected = [name for name, held in self.conversations.items() if held.is_connected]
+        for session in connected[:-_MOST_CLIENTS]:
+            held = self.conversations.get(session)
+            if (
+                held
+                and session not in self.by_branch
+                and not (held.vitals and held.vitals.background)
+            ):
+                await held.close()
 
     def subscribe(self, listener: Callable[[], Awaitable[None]]) -> None:
         self._listeners.append(listener)
@@ -66,9 +80,11 @@ class ActiveRuns:
         self._loop = asyncio.get_running_loop()
         while await self._changed.wait():
             self._changed.clear()
+            began = time.monotonic()
             for listener in self._listeners:
                 await listener()
-            await asyncio.sleep(_FRAME)
+            # A long reply is slow to draw, and that must leave time for keys.
+            await asyncio.sleep(max(_FRAME, time.monotonic() - began))
 
 
 class ActiveRun:
@@ -77,9 +93,9 @@ class ActiveRun:
     def __init__(self, runs: ActiveRuns, branch: Branch, prompt: str) -> None:
         self._runs = runs
         self.branch = branch
-        self.prompt = prompt
+        self.prompt = prompt  # empty if the agent woke by itself
         self.number = branch.turns + 1
-        self.title = branch.title if branch.turns > branch.shared_turns else prompt
+        self.title = branch.title if branch.turns > branch.shared_turns or not prompt else prompt
         self.cwd = branch.cwd
         self.entries: list[Entry] = []
         self.activity = "starting"

@@ -55,7 +55,7 @@ def _why_not_on(branch: Branch, key: Key, now: Situation) -> str:
             return (
                 f"This session has no parent. Mark another branch with {mark} to compare with it."
             )
-        case "resume" | "undo" | "take_out" | "rewind_step" if now.is_running:
+        case "undo" | "take_out" | "rewind_step" if now.is_running:
             return "This branch is running. Wait for it, interrupt it, or fork it."
         case "adopt" if not (branch.parent or branch.worktree or now.may_have_forks):
             return "Adopt chooses between forks, and this session has none."

@@ -16,6 +16,7 @@ from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.panes.transcript import Page, Seek
 from turnback.tui.browser.selection import Selection
 from turnback.tui.browser.selection_loader import SelectionLoader
+from turnback.tui.keys import Key
 
 if TYPE_CHECKING:
     from turnback.tui.browser.conversation.prompt_area import PromptArea
@@ -143,6 +144,10 @@ class Context:
         await self._sync.show_catalog()
         self._loader.load_branch()
         await self._sync.show_badges()
+
+    @property
+    def composer_keys(self) -> list[Key]:
+        return self._prompt_area.keys_for_bar() if self._prompt_area else []
 
     async def prompt_area(self) -> "PromptArea":
         if self._prompt_area is None:

@@ -13,17 +13,14 @@ from turnback.tui.browser.catalog_sync import CatalogSync
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
-from turnback.tui.browser.stray_typing import GUARDED, StrayTyping
 
 _REPEATABLE = {"undo", "redo", "next_match", "previous_match"}
 
 
 class Keyboard:
-    def __init__(
-        self, context: Context, panes: Panes, sync: CatalogSync, jobs: Jobs, guard: StrayTyping
-    ) -> None:
+    def __init__(self, context: Context, panes: Panes, sync: CatalogSync, jobs: Jobs) -> None:
         self._context, self._panes, self._sync = context, panes, sync
-        self._jobs, self._stray_typing = jobs, guard
+        self._jobs = jobs
         self._view_keys: dict[str, Callable[[], object]] = {
             "next_pane": partial(panes.step_focus, 1),
             "previous_pane": partial(panes.step_focus, -1),
@@ -62,8 +59,6 @@ class Keyboard:
         if reason := why_not(key, self.situation):
             jobs.say(reason, severity="warning")
             return
-        if key.id in GUARDED:
-            self._stray_typing.watch_key()
         if key.instant:
             await jobs.run(partial(self._perform, key))
         elif not jobs.queued or jobs.queued | {key.id} <= _REPEATABLE:
@@ -72,8 +67,6 @@ class Keyboard:
             jobs.say("Still working on the last key.", severity="warning")
 
     async def _perform(self, key: keys.Key) -> None:
-        if key.id in GUARDED:
-            await self._stray_typing.require_none()
         if key.does == keys.VIEW:
             if isawaitable(result := self._view_keys[key.id]()):
                 await result

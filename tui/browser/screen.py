@@ -18,7 +18,6 @@ from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.keyboard import Keyboard
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.selection_loader import SelectionLoader
-from turnback.tui.browser.stray_typing import StrayTyping
 from turnback.tui.widgets.key_bar import KeyBar
 from turnback.tui.widgets.rows import Rows
 
@@ -37,12 +36,11 @@ class Browser(Screen[None]):
         self.panes = panes = Panes(clock, catalog.folders.projects)
         self.key_bar = KeyBar(self._keys_for_bar)
         self.jobs = jobs = Jobs(self, self.key_bar.report)
-        self.stray_typing = StrayTyping()
-        self.runs = runs = ActiveRuns(on_end=self.stray_typing.expect)
+        self.runs = runs = ActiveRuns()
         self._loader = loader = SelectionLoader(catalog, panes, runs, jobs)
         self._sync = sync = CatalogSync(catalog, panes, loader, runs, jobs, clock)
         self.context = Context(catalog, clock, runs, jobs, panes, sync, loader)
-        self.keyboard = Keyboard(self.context, panes, sync, jobs, self.stray_typing)
+        self.keyboard = Keyboard(self.context, panes, sync, jobs)
 
     def compose(self) -> ComposeResult:
         if self._demo:
@@ -57,6 +55,9 @@ class Browser(Screen[None]):
 
     async def on_unmount(self) -> None:
         self._sync.stop()
+        for worker in self.workers:  # the panes are gone, so nothing may draw during the wait
+            if worker.node is self and worker.group not in ("run", "action"):
+                worker.cancel()
         with suppress(TimeoutError):  # however the app ends, no agent should outlive it
             await asyncio.wait_for(self.runs.stop_all(), _LAST_WAIT)
 
@@ -87,7 +88,7 @@ class Browser(Screen[None]):
 
     def _keys_for_bar(self) -> list[keys.Key]:
         if self.typing:
-            return list(keys.COMPOSER)
+            return self.context.composer_keys
         now, redoable = self.keyboard.situation, self._loader.redoable
         pointless = {"redo": not redoable, "answer": not self.panes.has_focus_within}
         labels = {"redo": "un-adopt"} if redoable == "adopt" else {}

@@ -77,8 +77,19 @@ class SelectionLoader:
         leaving = Counter(child.shared_turns for child in self._catalog.children(branch))
         wanted, self._wanted = self._wanted, None
         number = wanted[1] if wanted and wanted[0] == branch.id else None
+        if number is None and self._follows_into_new_turn(history):
+            number = len(history.turns)
         panes.turns.show(history, leaving, starting, number)
         self._jobs.background(partial(self._load_turn, fresh=True), "turn", alone=True)
+
+    def _follows_into_new_turn(self, history: History) -> bool:
+        """Whether the branch has grown, and the person was at its end and not amid a turn."""
+        panes, turns, transcript = self._panes, self._panes.turns, self._panes.transcript
+        is_same = turns.branch is not None and turns.branch.id == history.branch.id
+        if not (is_same and turns.number == turns.count < len(history.turns)) or panes.in_changes:
+            return False
+        top = transcript.scroll_offset.y
+        return top >= transcript.max_scroll_y or not (top or transcript.has_focus)
 
     async def _load_turn(self, *, fresh: bool = False) -> None:
         transcript, turns = self._panes.transcript, self._panes.turns
@@ -109,6 +120,11 @@ class SelectionLoader:
             self._panes.refresh_bindings()
 
     async def _show_running_turn(self) -> None:
+        turns = self._panes.turns
+        run = self._runs.by_branch.get(turns.branch.id) if turns.branch else None
+        if run and run.prompt and turns.count == run.number - 1:  # no need to wait for the file
+            turns.add_starting(run.prompt, follow=not self._panes.in_changes)
+            self.changes.load()
         if page := self._running_page():
             self._jobs.cancel_group("turn")
             await self._panes.transcript.show(page)

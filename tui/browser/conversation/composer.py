@@ -1,91 +1,106 @@
-"""Where prompts are typed. Its border says what sending will do."""
+"""Where prompts are typed. It edits text, and leaves what the other keys mean to its owner."""
 
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
 
-from textual.content import Content
-from textual.message import Message
+from textual import events
+from textual.binding import Binding
 from textual.widgets import TextArea
+from textual.widgets.text_area import Edit, EditResult
 
-from turnback.storage.config import PermissionMode
-from turnback.storage.text import one_line
 from turnback.tui import keys
+from turnback.tui.browser.conversation.pastes import Pastes
 from turnback.tui.terminal import edit_text
-
-_MODES: tuple[PermissionMode, ...] = ("default", "acceptEdits", "plan")
 
 
 class Composer(TextArea):
-    BINDINGS = keys.bindings(keys.COMPOSER)
+    """`on_action` is called and not sent a message, so the next letter finds its work done."""
 
-    @dataclass
-    class Closed(Message):
-        text: str
-        mode: PermissionMode
-        sent: bool  # rather than put away
+    BINDINGS = [
+        Binding(
+            key.keys, f"press('{key.id}')", key.label, tooltip=key.help, id=key.id, priority=True
+        )
+        for key in keys.COMPOSER
+    ]
 
-    def __init__(self) -> None:
+    def __init__(
+        self, on_action: Callable[[str], Awaitable[None]], takes_digit: Callable[[int], bool]
+    ) -> None:
         super().__init__(highlight_cursor_line=False)
         self.display = False
         self.cursor_blink = False
-        self.mode: PermissionMode = "default"
-        self._modes = _MODES
-        self._details = ""
-        self._may_be_empty = False
+        self._pastes = Pastes()
+        self._on_action, self._takes_digit = on_action, takes_digit
 
-    def arm(
-        self,
-        title: str,
-        details: str,
-        text: str,
-        mode: PermissionMode,
-        *,
-        replaceable: bool,
-        may_be_empty: bool,
-    ) -> None:
-        self.border_title = Content(one_line(title))
-        self.placeholder = "Type a prompt"
-        if may_be_empty:
-            self.placeholder += f", or press {keys.first_of('send')} to fork without one"
-        self._details, self._may_be_empty = details, may_be_empty
-        self._modes = tuple(dict.fromkeys((mode, *_MODES)))
-        self._set_mode(mode)
+    @property
+    def prompt(self) -> str:
+        """The text, with its pastes in full."""
+        return self._pastes.unfolded(self.text)
+
+    @property
+    def has_paste(self) -> bool:
+        return any(map(self._pastes.spans, self.document.lines))
+
+    @property
+    def before_cursor(self) -> str:
+        return self.get_text_range((0, 0), self.cursor_location)
+
+    @property
+    def is_on_first_row(self) -> bool:
+        return self.navigator.is_first_wrapped_line(self.cursor_location)
+
+    @property
+    def is_on_last_row(self) -> bool:
+        return self.navigator.is_last_wrapped_line(self.cursor_location)
+
+    def put(self, text: str, *, replaceable: bool = False) -> None:
         self.load_text(text)
         self.move_cursor(self.document.end)
         if replaceable:
             self.select_all()
-        self.display = True
 
-    def hide(self) -> None:
-        self.display = False
+    def replace_before_cursor(self, length: int, text: str) -> None:
+        row, column = self.cursor_location
+        self.replace(text, (row, column - length), (row, column), maintain_selection_offset=False)
 
-    # These keys have priority, so letters typed just before them may still be in the queue.
-    def action_send(self) -> None:
-        self.call_later(self._close, sent=True)
+    def edit(self, edit: Edit) -> EditResult:
+        """A paste's label is edited as one character, or a slip would lose the paste unseen."""
+        (top, left), (bottom, right) = edit.top, edit.bottom
+        is_insertion = edit.top == edit.bottom
+        for start, end in self._pastes.spans(self.document[top]):
+            if start < left < end:
+                left = end if is_insertion else start
+        for start, end in self._pastes.spans(self.document[bottom]):
+            if start < right < end:
+                right = end
+        if ((top, left), (bottom, right)) != (edit.top, edit.bottom):
+            edit = Edit(edit.text, (top, left), (bottom, right), False)
+        return super().edit(edit)
 
-    def action_put_away(self) -> None:
-        self.call_later(self._close, sent=False)
+    async def _on_paste(self, event: events.Paste) -> None:
+        event.prevent_default().stop()
+        self._type(self._pastes.folded(event.text))
 
-    def action_newline(self) -> None:
-        self.call_later(
-            lambda: self.replace("\n", *self.selection, maintain_selection_offset=False)
-        )
+    async def _on_key(self, event: events.Key) -> None:
+        is_number = event.key.isdecimal() and not self.text
+        if is_number and self._takes_digit(int(event.key)):
+            event.prevent_default().stop()
 
-    def _close(self, *, sent: bool) -> None:
-        if not sent or self.text.strip() or self._may_be_empty:
-            self.post_message(
-                self.Closed(self.text.strip() if sent else self.text, self.mode, sent)
-            )
+    def action_press(self, action: str) -> None:
+        """These keys have priority, so letters typed just before may still be in the queue."""
+        self.call_later(self._press, action)
 
-    def action_mode(self) -> None:
-        self._set_mode(self._modes[(self._modes.index(self.mode) + 1) % len(self._modes)])
+    async def _press(self, action: str) -> None:
+        if action == "newline":
+            self._type("\n")
+        elif action == "unfold":
+            self.put(self.prompt)
+        elif action == "editor":
+            self.run_worker(self._edit_outside())
+        else:
+            await self._on_action(action)
 
-    def action_editor(self) -> None:
-        async def edit() -> None:
-            self.load_text(await edit_text(self.app, self.text))
-            self.move_cursor(self.document.end)
+    def _type(self, text: str) -> None:
+        self.replace(text, *self.selection, maintain_selection_offset=False)
 
-        self.run_worker(edit())
-
-    def _set_mode(self, mode: PermissionMode) -> None:
-        self.mode = mode
-        self.border_subtitle = Content(one_line(f"{mode} mode · {self._details}"))
+    async def _edit_outside(self) -> None:
+        self.put(await edit_text(self.app, self.prompt))

@@ -1,125 +1,268 @@
 """The bottom of the main screen: the composer, and the requests of running agents."""
 
-from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+from functools import partial
 
 from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.content import Content
 
+from turnback.engine.agent.contract import Vitals
+from turnback.engine.agent.loading import load_sdk
+from turnback.engine.runs.choices import last_vitals
+from turnback.engine.runs.conversation import Conversation
 from turnback.engine.runs.resume import with_mode
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.config import PermissionMode, RunSettings
-from turnback.storage.threads import reading
+from turnback.storage.conversations import remember
+from turnback.storage.text import one_line
+from turnback.storage.threads import reading, writing
+from turnback.tui import keys
 from turnback.tui.browser.active_runs import ActiveRuns
+from turnback.tui.browser.conversation.asking import Asking, ring_unless_in_sight
 from turnback.tui.browser.conversation.composer import Composer
-from turnback.tui.browser.conversation.request_panel import RequestPanel
+from turnback.tui.browser.conversation.intent import Intent
+from turnback.tui.browser.conversation.outbox import Outbox, joined
+from turnback.tui.browser.conversation.status_line import StatusLine, placeholder
+from turnback.tui.browser.conversation.trays import CommandOutput, QueuedPrompts
+from turnback.tui.browser.conversation.typing_aids import TypingAids
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
-
-
-class Intent(NamedTuple):
-    """What the composer is armed to do."""
-
-    title: str
-    cwd: str
-    settings: RunSettings
-    send: Callable[[str, RunSettings], Awaitable[bool]]  # returns whether the prompt was used
-    draft: tuple[str, ...]  # under which name unsent text is kept
-    text: str = ""
-    suggestion: str = ""  # text that typing replaces
-    may_be_empty: bool = False
-    place: str = ""  # where it runs, if not in `cwd`
+from turnback.tui.widgets.rows import Rows
 
 
 class PromptArea(Vertical):
+    """The composer is open from `arm` until a pane gets the focus."""
+
     def __init__(self, catalog: Catalog, runs: ActiveRuns, jobs: Jobs, panes: Panes) -> None:
         super().__init__()
         self._catalog, self._runs, self._jobs, self._panes = catalog, runs, jobs, panes
-        self._composer, self._requests = Composer(), RequestPanel()
+        self._composer = Composer(self._press, lambda number: self._asking.takes_digit(number))
+        self._asking: Asking = Asking(runs, panes, self._composer, lambda: self._session)
+        self._requests = self._asking.panel
+        self._output, self._queue = CommandOutput(), QueuedPrompts()
+        self._aids = TypingAids(catalog, self._composer, jobs)
+        self._outbox = Outbox(runs, jobs, self._no_run_began)
         self._intent: Intent | None = None
-        self._shown_mode: PermissionMode | None = None
-        self._drafts: dict[tuple[str, ...], str] = {}
+        self._status = StatusLine("default", Vitals())
+        self._came_from: Rows | None = None
+        self._shown: object = None
 
     def compose(self) -> ComposeResult:
-        yield self._requests
+        yield from (self._requests, self._output, self._queue, self._aids.suggestions)
         yield self._composer
 
     def on_mount(self) -> None:
-        self._runs.subscribe(self._show_requests)
+        self._runs.subscribe(self._show_runs)
+        self._jobs.background(load_sdk, "sdk")  # while the first prompt is typed
 
     @property
     def is_composing(self) -> bool:
         return self._intent is not None
 
+    def ring_unless_in_sight(self, branch_id: str) -> None:
+        ring_unless_in_sight(self._panes, branch_id)
+
     async def arm(self, intent: Intent) -> None:
-        if self._intent:
-            self._drafts[self._intent.draft] = self._composer.text
-        settings = await reading(with_mode, self._catalog, intent.cwd, intent.settings)
-        details = [settings.model] if settings.model else []
-        if settings.max_turns:
-            details.append(f"up to {settings.max_turns} turns")
-        if settings.max_budget_usd:
-            details.append(f"up to ${settings.max_budget_usd}")
-        details.append(f"in {intent.place or intent.cwd.rpartition('/')[2]}")
-        text = self._drafts.pop(intent.draft, "") or intent.text
-        self._intent, self._shown_mode = intent, settings.permission_mode
-        self._composer.arm(
-            intent.title,
-            " · ".join(details),
-            text or intent.suggestion,
-            settings.permission_mode or "default",
-            replaceable=not text,
-            may_be_empty=intent.may_be_empty,
-        )
+        expected = await reading(with_mode, self._catalog, intent.cwd, intent.settings)
+        vitals = await reading(last_vitals, self._catalog, intent.session)
+        if not self.is_running:  # the app has closed meanwhile
+            return
+        self._keep_draft()
+        self._status = StatusLine(expected.permission_mode or "default", vitals)
+        text = self._outbox.drafts.pop(intent.draft, "") or intent.text
+        self._composer.put(text or intent.suggestion, replaceable=not text)
+        self._composer.display = True
+        self._aim(intent)
         self.screen.add_class("-composing")
         self.screen.set_focus(self._composer)
 
-    async def give_back(self, intent: Intent, text: str) -> None:
-        """A prompt that could not be used returns to the composer, or waits there as a draft."""
-        self._drafts[intent.draft] = text
-        if self._intent is None:
-            await self.arm(intent)
+    def began_run(self, going_on: Intent) -> bool:
+        """The prompt sent last has begun a run. Returns whether the composer goes on with it."""
+        sent = self._outbox.began_run(going_on)
+        if not (self._intent and self._intent.draft == sent):
+            return False
+        self._aim(going_on)
+        if not self._came_from:
+            self._came_from = self._panes.current
+            self._panes.focus_pane(self._panes.transcript)  # which a narrow screen shows alone
+            self.screen.set_focus(self._composer)
+        return True
+
+    def hold_prompts(self, intent: Intent) -> None:
+        self._outbox.held.add(intent.draft)
+
+    async def ended_run(self, before: Intent, now: Intent, *, unsent: str | None) -> None:
+        """Unless `unsent` is None, it and the queue go back to the composer."""
+        self._outbox.held.discard(before.draft)
+        self._outbox.move(before.draft, now.draft)
+        if self._intent and self._intent.draft == before.draft:
+            if now.session != before.session:
+                self._status.vitals = Vitals()
+            self._aim(now)
+            if now.suggestion and not self._composer.text:
+                self._composer.put(now.suggestion, replaceable=True)
+        if unsent is None:
+            self._outbox.send_next(now)
+        elif text := self._outbox.take_back(now, unsent):
+            await self._give_back(now, text)
+        self._show_state()
+
+    async def show_output(self, intent: Intent, command: str, output: str) -> None:
+        if self._intent and self._intent.draft == intent.draft:
+            await self._output.tell(command, output)
+        else:
+            self._jobs.say(one_line(output, 300))
 
     def focus_request(self) -> None:
         self._requests.take_focus()
 
-    async def _show_requests(self) -> None:
-        panel, waiting = self._requests, self._runs.waiting
-        if waiting:
-            first, is_new = waiting[0], waiting[0] is not panel.waiting
-            await panel.show(first, len(waiting) - 1)
-            is_watched = self._panes.selection.is_on(first.run.branch.id)
-            if is_new and is_watched and not self._composer.has_focus:
-                panel.take_focus()
-            if is_new:
-                self.app.clear_notifications()
-        elif panel.display:
-            if panel.has_focus_within:
-                self._panes.focus_pane()
-            panel.hide()
-        self.refresh_bindings()
+    def keys_for_bar(self) -> list[keys.Key]:
+        labels = {"unfold": "unfold paste" if self._composer.has_paste else ""}
+        labels |= {"directory": "directory" if self._intent and self._intent.switch else ""}
+        if self._aids.suggestions.display:
+            labels |= {"complete": "complete"}
+        elif self._intent and self._outbox.is_busy(self._intent):
+            tab = "answer" if self._runs.waiting else "browse"
+            labels |= {"send": "queue", "put_away": "interrupt", "complete": tab}
+        return [key._replace(label=labels.get(key.id, key.label)) for key in keys.COMPOSER]
 
-    def on_composer_closed(self, closed: Composer.Closed) -> None:
-        intent, self._intent, text = self._intent, None, closed.text
-        self._panes.focus_pane()
-        self._composer.hide()
+    # What it shows
+
+    @property
+    def _session(self) -> str:
+        return self._intent.session if self._intent else ""
+
+    @property
+    def _conversation(self) -> Conversation | None:
+        return self._runs.conversations.get(self._session)
+
+    def _aim(self, intent: Intent) -> None:
+        self._intent = intent
+        self._status.mode = intent.settings.permission_mode or self._status.mode
+        self._composer.border_title = Content(one_line(intent.title))
+        self._aids.look_in(intent.cwd)
+        self._show_state()
+
+    def _show_state(self) -> None:
+        if (intent := self._intent) is None or not self.is_running:
+            return
+        if vitals := self._conversation and self._conversation.vitals:
+            self._status.hear(vitals, intent, is_running=intent.session in self._runs.by_branch)
+        hint = placeholder(intent, is_busy=self._outbox.is_busy(intent))
+        queued = self._outbox.queued[intent.draft]
+        state = (hint, self._status.text(intent), list(queued))
+        if state != self._shown:  # this runs for every frame of a streaming reply
+            self._composer.placeholder, self._composer.border_subtitle = state[0], Content(state[1])
+            self._queue.line_up(queued)
+            self._shown = state
+            self.refresh_bindings()
+
+    async def _show_runs(self) -> None:
+        if self.is_running:  # runs end after the screen has been taken apart
+            await self._asking.show()
+        self._show_state()
+
+    def on_text_area_changed(self) -> None:
+        if self._intent:
+            self._aids.suggest(self._conversation.offered if self._conversation else None)
+            self._asking.show_way()
+            self.refresh_bindings()
+
+    def on_descendant_blur(self) -> None:
+        if self._intent and self._panes.has_focus_within:
+            self._came_from = None
+            self._close()
+
+    # What its keys do
+
+    async def _press(self, action: str) -> None:
+        if (intent := self._intent) is None:
+            return
+        composer, aids, queued = self._composer, self._aids, self._outbox.queued[intent.draft]
+        match action:
+            case "send" if not aids.complete(unless_whole=True):
+                self._send(intent)
+            case "complete" if not aids.complete() and not aids.suggestions.display:
+                self.focus_request() if self._requests.waiting else self._close()
+            case "put_away" if not aids.dismiss():
+                self._escape(intent)
+            case "recall" if queued and composer.is_on_first_row and not aids.suggestions.display:
+                composer.put(joined(queued.pop(), composer.text))
+            case "recall":
+                await self._jobs.run(partial(aids.up, intent, self._panes.selection.branch))
+            case "recall_later":
+                aids.down()
+            case "mode":
+                self._change_mode(intent)
+            case "directory" if intent.switch:
+                text, other = composer.text, intent.switch()._replace(settings=intent.settings)
+                composer.put("")
+                await self.arm(other._replace(text=text))
+            case "read_up" | "read_down":
+                shown = self._requests.asked if self._requests.display else self._output
+                rows = shown if shown.display else self._panes.transcript
+                page = max(1, rows.size.height - 1) * (1 if action == "read_down" else -1)
+                rows.scroll_row_to_top(rows.scroll_offset.y + page)
+                rows.cursor = min(rows.scroll_offset.y + rows.size.height, rows.count) - 1
+        self._show_state()
+
+    def _send(self, intent: Intent) -> None:
+        prompt = self._composer.prompt.strip()
+        if prompt or (intent.may_be_empty and not self._outbox.is_busy(intent)):
+            self._aids.recall.note_sent(intent.draft, prompt)
+            self._aids.dismiss()
+            self._composer.put("")
+            self._output.display = False
+            self._outbox.post(intent, prompt)
+
+    def _escape(self, intent: Intent) -> None:
+        run = self._runs.by_branch.get(intent.session)
+        if self._jobs.can_cancel:
+            self._jobs.cancel()
+        elif run and not run.stop.is_set():
+            run.interrupt()
+        else:
+            self._close()
+
+    def _change_mode(self, intent: Intent) -> None:
+        """Until a person names a mode, Claude chooses it."""
+        mode, conversation = self._status.next_mode, self._conversation
+        self._aim(intent._replace(settings=replace(intent.settings, permission_mode=mode)))
+
+        async def hold() -> None:
+            await writing(remember, self._catalog.folders.data, intent.session, mode=mode)
+            if conversation:
+                await conversation.set_mode(mode)
+
+        if intent.session:
+            self._jobs.enqueue(hold)
+
+    def _keep_draft(self) -> None:
+        if intent := self._intent:
+            text = self._composer.text
+            self._outbox.drafts[intent.draft] = "" if text == intent.suggestion else text
+
+    def _close(self) -> None:
+        self._keep_draft()
+        pane, self._came_from, self._intent, self._shown = self._came_from, None, None, None
+        self._aids.dismiss()
+        self._panes.focus_pane(pane)
+        self._composer.display = self._output.display = self._queue.display = False
         self.screen.remove_class("-composing")
-        if intent is None:
-            return
-        if not closed.sent:
-            self._drafts[intent.draft] = "" if text == intent.suggestion else text
-            return
-        chosen = intent
-        if closed.mode != self._shown_mode:  # unless a person names a mode, Claude chooses it
-            chosen = intent._replace(settings=replace(intent.settings, permission_mode=closed.mode))
+        self._asking.show_way()
 
-        async def send() -> None:
-            used = False
-            try:
-                used = await chosen.send(text, chosen.settings)
-            finally:
-                if not used and self.is_running:
-                    await self.give_back(chosen, text)
+    async def _no_run_began(self, intent: Intent, unsent: str) -> None:
+        if unsent and self.is_running:
+            await self._give_back(intent, unsent)
+        elif self._intent and self._intent.draft == intent.draft:
+            self._close()
 
-        self._jobs.enqueue(send)
+    async def _give_back(self, intent: Intent, text: str) -> None:
+        """It goes before what was typed since. If another prompt is being written, it waits."""
+        if self._intent and self._intent.draft == intent.draft:
+            self._composer.put(joined(text, self._composer.text))
+            self._show_state()
+            return
+        self._outbox.drafts[intent.draft] = joined(text, self._outbox.drafts.get(intent.draft, ""))
+        if self._intent is None:
+            await self.arm(intent)

@@ -23,7 +23,6 @@ from turnback.tui.browser.active_runs import Waiting
 from turnback.tui.drawing.code import markdown_lines
 from turnback.tui.drawing.lines import plain, wrapped
 from turnback.tui.drawing.turns import patch_lines, patch_of
-from turnback.tui.keys import first_of
 from turnback.tui.screens.dialogs import Ask
 from turnback.tui.themes import Palette, palette_of
 from turnback.tui.widgets.rows import Lines, Rows
@@ -49,6 +48,7 @@ class RequestPanel(Vertical):
         self._answers: dict[str, str] = {}
         self._ticked: list[str] = []
         self._queued = 0
+        self._way = ""
 
     def compose(self) -> ComposeResult:
         yield self.asked
@@ -93,14 +93,20 @@ class RequestPanel(Vertical):
     def take_focus(self) -> None:
         self.screen.set_focus(self.choices)
 
+    def tell_way(self, way: str) -> None:
+        """How to answer from where the focus is, if not simply by a number."""
+        if way != self._way:
+            self._way = way
+            self._show_hints()
+
     @on(events.DescendantFocus)
     @on(events.DescendantBlur)
     def _show_hints(self) -> None:
         hints = [f"{self._queued} more waiting"] if self._queued else []
-        if self.has_focus_within:
+        if self.has_focus_within or not self._way:
             hints += ["a number answers", "pgup pgdn scroll"]
         else:
-            hints.append(f"press {first_of('answer')} to answer")
+            hints.append(self._way)
         self.border_subtitle = " · ".join(hints)
 
     def on_rows_chosen(self, event: Rows.Chosen) -> None:

@@ -128,7 +128,8 @@ class Transcript(Rows):
     ) -> None:
         is_new = self._drawn is None or self._drawn[0] != page.key
         rewrapped = not is_new and self._drawn != (page.key, width)
-        follows = page.growing and (is_new or self.scroll_offset.y >= self.max_scroll_y)
+        grows = page.growing or bool(self.page and self.page.growing and not is_new)
+        follows = grows and (is_new or self.scroll_offset.y >= self.max_scroll_y)
         at_end = follows or self._opens_at_end
         # A new width moves every line, so the cursor goes by its match, or by its text.
         if rewrapped and not seek and self.cursor in self._matches:
@@ -213,6 +214,8 @@ class Transcript(Rows):
             super().step(rows)
 
     def on_resize(self) -> None:
+        if self.cursor == self.count - 1:  # the end stays in view as the composer grows
+            self.scroll_row_to_top(self.count)
         if self._drawn and self._drawn[1] != self.width:
             self._refit()
 

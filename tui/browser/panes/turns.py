@@ -74,6 +74,11 @@ class TurnList(ListPane):
             self.reset(total, max(0, (total if number is None else number) - 1))
             self.reveal_cursor()
 
+    def add_starting(self, prompt: str, *, follow: bool) -> None:
+        """With `follow`, a cursor on the last turn goes on to the new one."""
+        moves = follow and self.number == self.count
+        self.show(self.history, self._leaving, prompt, self.count + 1 if moves else None)
+
     def show_summaries(self, summaries: "dict[int, Summary]") -> None:
         self.summaries = summaries
         self.redraw()

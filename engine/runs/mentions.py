@@ -1,0 +1,32 @@
+"""The files that a prompt can name with `@`, which Claude then reads for the model."""
+
+import os
+
+from turnback.storage.git.running import git_says
+from turnback.storage.threads import stop_if_abandoned
+
+_MOST_WALKED = 50_000
+_PASSED_OVER = ("node_modules", "__pycache__")
+
+
+def mentionable(cwd: str) -> list[str]:
+    """Relative to `cwd`. In a repository, those that git does not ignore."""
+    listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    names = set(git_says(listing, cwd).split("\0"))
+    names -= {"", *git_says(["ls-files", "-z", "--deleted"], cwd).split("\0")}
+    return sorted(name for name in names or _walked(cwd) if name.isprintable())
+
+
+def mention(name: str) -> str:
+    return f'@"{name}"' if " " in name else f"@{name}"
+
+
+def _walked(cwd: str) -> list[str]:
+    found: list[str] = []
+    for folder, folders, files in os.walk(cwd):
+        stop_if_abandoned()
+        folders[:] = [name for name in folders if name[0] != "." and name not in _PASSED_OVER]
+        found += [os.path.relpath(os.path.join(folder, name), cwd) for name in files]
+        if len(found) > _MOST_WALKED:
+            break
+    return found

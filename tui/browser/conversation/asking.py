@@ -1,0 +1,61 @@
+"""Putting the requests of running agents before the person, without taking a key from them."""
+
+from collections.abc import Callable
+
+from turnback.tui import keys
+from turnback.tui.browser.active_runs import ActiveRuns
+from turnback.tui.browser.conversation.composer import Composer
+from turnback.tui.browser.conversation.request_panel import RequestPanel
+from turnback.tui.browser.panes.layout import Panes
+
+
+class Asking:
+    """An open composer keeps the focus, or the rest of a sentence would be taken for keys."""
+
+    def __init__(
+        self, runs: ActiveRuns, panes: Panes, composer: Composer, talks_to: Callable[[], str]
+    ) -> None:
+        self._runs, self._panes, self._composer, self._talks_to = runs, panes, composer, talks_to
+        self.panel = RequestPanel()
+
+    async def show(self) -> None:
+        panel, waiting, is_composing = self.panel, self._runs.waiting, self._composer.display
+        if waiting:
+            first, is_new = waiting[0], waiting[0] is not panel.waiting
+            await panel.show(first, len(waiting) - 1)
+            if is_new:
+                panel.app.clear_notifications()
+                ring_unless_in_sight(self._panes, first.run.branch.id)
+                if not self._composer.display and self._panes.selection.is_on(first.run.branch.id):
+                    panel.take_focus()
+            self.show_way()
+            panel.refresh_bindings()
+        elif panel.display:
+            if panel.has_focus_within and is_composing:
+                panel.screen.set_focus(self._composer)
+            elif panel.has_focus_within:
+                self._panes.focus_pane()
+            panel.hide()
+            panel.refresh_bindings()
+
+    def show_way(self) -> None:
+        key = keys.first_of("complete" if self._composer.display else "answer")
+        self.panel.tell_way("" if self._numbers_answer else f"press {key} to answer")
+
+    def takes_digit(self, number: int) -> bool:
+        if answers := self._numbers_answer and number > 0:
+            self.panel.action_pick(number - 1)
+        return answers
+
+    @property
+    def _numbers_answer(self) -> bool:
+        waiting = self.panel.waiting
+        return (
+            bool(waiting and waiting.run.branch.id == self._talks_to()) and not self._composer.text
+        )
+
+
+def ring_unless_in_sight(panes: Panes, branch_id: str) -> None:
+    app = panes.app
+    if not (app.app_focus and app.screen is panes.screen and panes.selection.is_on(branch_id)):
+        app.bell()

@@ -1,0 +1,21 @@
+"""What the composer is armed to do."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from turnback.storage.config import RunSettings
+
+
+class Intent(NamedTuple):
+    title: str
+    cwd: str
+    settings: RunSettings
+    send: Callable[[str, RunSettings], Awaitable[bool]]  # returns whether the prompt was used
+    draft: tuple[str, ...]  # under which name unsent text is kept
+    text: str = ""
+    suggestion: str = ""  # text that typing replaces
+    may_be_empty: bool = False
+    place: str = ""  # where it runs, if not in `cwd`
+    session: str = ""  # that it goes on with, if it makes no new one
+    other_directory: str = ""  # that a new session can start in instead, by
+    switch: Callable[[], "Intent"] | None = None

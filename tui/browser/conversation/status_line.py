@@ -1,0 +1,58 @@
+"""The composer's bottom border: what the next prompt will run with, and what is used so far."""
+
+from turnback.engine.agent.contract import Vitals
+from turnback.storage.config import PermissionMode
+from turnback.storage.text import from_home, one_line
+from turnback.tui.browser.conversation.intent import Intent
+from turnback.tui.keys import first_of
+
+_MODES: tuple[PermissionMode, ...] = ("default", "acceptEdits", "plan")
+
+
+class StatusLine:
+    def __init__(self, mode: PermissionMode, vitals: Vitals) -> None:
+        self.mode, self.vitals = mode, vitals
+        self._modes = (mode, *_MODES)  # any other comes from the settings, never from a key
+
+    @property
+    def next_mode(self) -> PermissionMode:
+        modes = tuple(dict.fromkeys((*self._modes, self.mode)))
+        return modes[(modes.index(self.mode) + 1) % len(modes)]
+
+    def hear(self, vitals: Vitals, intent: Intent, *, is_running: bool) -> None:
+        """A mode that the person named stands, until the run itself changes it."""
+        has_changed = is_running and self.vitals.mode not in (None, vitals.mode)
+        if vitals.mode and (has_changed or not intent.settings.permission_mode):
+            self.mode = vitals.mode
+        self.vitals = vitals
+
+    def text(self, intent: Intent) -> str:
+        settings, vitals = intent.settings, self.vitals
+        parts = [
+            (vitals.model or settings.model or "").removeprefix("claude-"),
+            f"{self.mode} mode",
+        ]
+        if vitals.context_used and vitals.context_size:
+            left = max(0, 100 - 100 * vitals.context_used // vitals.context_size)
+            parts.append(f"{left}% context left")
+        if vitals.cost:
+            parts.append(f"${vitals.cost:,.2f}" if vitals.cost >= 0.01 else "<$0.01")
+        if vitals.background:
+            parts.append(f"{vitals.background} in the background")
+        if settings.max_turns:
+            parts.append(f"up to {settings.max_turns} turns")
+        if settings.max_budget_usd:
+            parts.append(f"up to ${settings.max_budget_usd}")
+        parts.append(f"in {intent.place or intent.cwd.rpartition('/')[2]}")
+        return one_line(" · ".join(filter(None, parts)))
+
+
+def placeholder(intent: Intent, *, is_busy: bool) -> str:
+    if is_busy:
+        return "Type the next prompt, to send when this one is done"
+    if intent.may_be_empty:
+        return f"Type a prompt, or press {first_of('send')} to fork without one"
+    if intent.switch:
+        other = one_line(from_home(intent.other_directory))
+        return f"Type a prompt, or press {first_of('directory')} to start in {other}"
+    return "Type a prompt, / for commands, @ for files"

@@ -1,0 +1,69 @@
+"""The composer's keys that find text to type: completing, and recalling."""
+
+from turnback.engine.agent.contract import Offered
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.history import load_history
+from turnback.storage.transcripts.model import Branch
+from turnback.tui.browser.conversation.completing import Completer
+from turnback.tui.browser.conversation.composer import Composer
+from turnback.tui.browser.conversation.intent import Intent
+from turnback.tui.browser.conversation.recalling import Recall
+from turnback.tui.browser.conversation.trays import Suggestions
+from turnback.tui.browser.jobs import Jobs
+
+
+class TypingAids:
+    def __init__(self, catalog: Catalog, composer: Composer, jobs: Jobs) -> None:
+        self._catalog, self._composer, self._jobs = catalog, composer, jobs
+        self.suggestions, self.recall = Suggestions(), Recall()
+        self._completer = Completer("")
+
+    def look_in(self, cwd: str) -> None:
+        """Call whenever files may have come or gone."""
+        if cwd != self._completer.cwd:
+            self._completer = Completer(cwd)
+        self._completer.forget_files()
+
+    def suggest(self, offered: Offered | None) -> None:
+        async def look_up() -> None:
+            typed = self._composer.before_cursor
+            self.suggestions.offer(await self._completer.complete(typed, offered))
+
+        if self.recall.is_showing(self._composer.text):  # or a recalled command would stop Up
+            self.dismiss()
+        else:
+            self._jobs.background(look_up, "completing", alone=True)
+
+    def dismiss(self) -> bool:
+        was_shown = self.suggestions.display
+        self._jobs.cancel_group("completing")
+        self.suggestions.offer(None)
+        return was_shown
+
+    def complete(self, *, unless_whole: bool = False) -> bool:
+        chosen = self.suggestions.chosen_for(self._composer.before_cursor)
+        if chosen is None or (unless_whole and chosen[0] == chosen[1].text):
+            return False
+        self._composer.replace_before_cursor(len(chosen[0]), f"{chosen[1].text} ")
+        self.dismiss()
+        return True
+
+    async def up(self, intent: Intent, branch: Branch | None) -> None:
+        composer, is_recalling = self._composer, self.recall.is_showing(self._composer.text)
+        if self.suggestions.display:
+            self.suggestions.step(-1)
+        elif not (is_recalling or composer.is_on_first_row):
+            composer.action_cursor_up()
+        else:
+            if not is_recalling:
+                history = await load_history(self._catalog, branch) if branch else None
+                await self.recall.begin(intent.draft, composer.text, history)
+            composer.put(self.recall.step(1))
+
+    def down(self) -> None:
+        if self.suggestions.display:
+            self.suggestions.step(1)
+        elif self.recall.is_showing(self._composer.text):
+            self._composer.put(self.recall.step(-1))
+        else:
+            self._composer.action_cursor_down()
