@@ -24,6 +24,12 @@ async def play() -> None:
             picture = picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
             (HERE / f"{name}.svg").write_text(picture)
 
+        await app.press("T", see="✗ fail")
+        await app.until(lambda: app.screen.count("✗ fail") == 2)  # the fork point's is the last
+        await app.press("j", "j", see="FAILED")
+        await save("board")
+        await app.press("escape", see="Sessions")
+        await app.settle()
         await app.press("j", see="❯ Add a test")
         await app.press("K", see="❯ Try the quick patch")
         await save("browse")

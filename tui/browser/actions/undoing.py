@@ -14,6 +14,7 @@ from turnback.engine.operations.redo import (
 )
 from turnback.engine.operations.undo import plan_rewind, plan_undo
 from turnback.engine.sessions.summarize import Direction, summarize
+from turnback.engine.trials.board import attempt_of
 from turnback.storage.errors import Refusal
 from turnback.storage.text import from_home, one_line, some
 from turnback.storage.threads import reading
@@ -23,6 +24,7 @@ from turnback.tui import keys, wording
 from turnback.tui.browser.actions.keeping import located
 from turnback.tui.browser.actions.operating import operate, tell
 from turnback.tui.browser.actions.running import arm, prompt_of, resume_intent
+from turnback.tui.browser.actions.winning import pick
 from turnback.tui.browser.context import Context
 from turnback.tui.screens.dialogs import Ask, Menu
 
@@ -66,6 +68,9 @@ async def redo(context: Context) -> None:
 
 async def adopt(context: Context, branch: Branch | None = None) -> None:
     branch = branch or context.branch
+    if attempt_of(context.catalog, branch):
+        await pick(context, branch)
+        return
     about = (
         "Its changes are merged into the original directory."
         if branch.worktree

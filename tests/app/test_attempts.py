@@ -1,0 +1,97 @@
+"""Starting attempts, the board, and picking a winner."""
+
+import asyncio
+from pathlib import Path
+
+import pytest
+
+from tests.support.attempts import attempts
+from tests.support.driver import running
+from tests.support.lab import bash
+from tests.support.recorded import recorded
+
+
+@pytest.fixture
+def parent(lab):
+    lab.put("a", "0\n")
+    return recorded(lab, "echo 1 > a", prompt="Start")
+
+
+@pytest.fixture
+def three(lab, parent):
+    return attempts(lab, parent, "touch bad", "seq 5 > b", "seq 5 > b", check="! ls bad")
+
+
+def rows(app):
+    return [row.branch.title for row in app.app.screen.rows]
+
+
+async def test_requests_reach_the_board_and_escape_stops_the_rest(lab, parent):
+    lab.model.scripts["GO"] = [bash("touch made")]
+    async with running() as app:
+        await app.press("t", see="Try several ways after turn 1")
+        await app.send("GO", see="3 attempts, 3 at a time")
+        await app.press("tab", "tab", "tab", "x", see="should be a whole number")
+        await app.press("backspace", "1", see="3 attempts, 1 at a time")
+        await app.press("enter", see="“#1 GO” wants to use Bash")
+        await app.see("queued")
+        await app.press("1", see="“#2 GO” wants to use Bash")
+        await app.press("escape", see="2 attempts still going")
+        await app.press("x")
+        await app.until(lambda: not app.browser.runs.by_branch)
+        await app.see("A made", "interrupted", "not run")
+        assert rows(app)[0] == "#1 GO"
+    assert set(lab.tree()) == {"a"}
+
+
+async def test_the_board_ranks_groups_and_opens_two_side_by_side(parent, three):
+    async with running(start_at=parent) as app:
+        await app.press("T", see="= #3 Go")
+        await app.until(lambda: app.screen.count("✓ pass") == 3)  # the fork point's is one
+        assert rows(app) == ["#2 Go", "#3 Go", "#1 Go"]
+        await app.press("c", see="B #1 Go")
+        await app.press("escape", "t", see="Command to rank")
+        await app.send("ls bad")
+        await app.until(lambda: app.screen.count("✗ fail") == 3)
+        assert rows(app)[0] == "#1 Go"
+
+
+async def test_picking_adopts_goes_on_with_an_edited_note_and_discards(lab, parent, three):
+    async with running(start_at=parent) as app:
+        await app.press("T", see="✗ fail")
+        await app.press("a", see="[x] b")
+        await app.press("enter", see="`! ls bad` failed")
+        await app.send(" EDITED", see="Discarded 2 others")
+        await app.settle()
+        assert (app.branch.title, app.branch.cwd) == ("Going on from #2 Go", str(lab.project))
+        assert "#1 Go" not in app.screen
+        await app.press("r", see="Resume “Going on")
+        await app.send("NEXT", see="❯ NEXT")
+        await app.settle()
+        await app.press("T", see="discarded")
+        await app.until(lambda: "✗ fail" in app.screen)
+        await app.press("G", "k", "x")
+        await app.until(lambda: app.screen.count("discarded") == 1)
+    assert "`! ls bad` failed" in lab.sent
+    assert "EDITED" in lab.sent
+    assert set(lab.tree()) == {"a", "b"}
+    assert Path((await asyncio.to_thread(lab.rows))[three[0]]["cwd"], "bad").exists()
+
+
+async def test_the_board_opens_for_forks_that_share_a_directory(lab, edited):
+    edited.offline_fork(edited.records[0]["uuid"]).turn("Other").save()
+    async with running() as app:
+        await app.press("T", see="2 ways after turn 1")
+        await app.see("M b.txt", "none")
+        await app.press("x", see="Only a fork with a worktree")
+
+
+async def test_n_keeps_and_x_destroys_in_each_dialog(lab, three):
+    async with running(start_at=three[0]) as app:
+        worktree = Path(app.branch.cwd)
+        await app.more("Remove this fork's worktree", see="x Remove it")
+        await app.press("n")
+        await app.more("Delete this session", see="n Keep it")
+        assert worktree.exists()
+        await app.press("x", see="Deleted.")
+        assert not worktree.exists()

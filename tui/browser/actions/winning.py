@@ -1,0 +1,89 @@
+"""Picking the winner among siblings: adopt it, go on with it, and discard the others."""
+
+import asyncio
+from functools import partial
+
+from turnback.engine.operations.adopt import plan_adopt
+from turnback.engine.operations.flow import Outcome, Way
+from turnback.engine.trials import board, winner
+from turnback.storage.errors import Failure, explain
+from turnback.storage.text import count, one_line, some
+from turnback.storage.threads import reading
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.plan import Plan
+from turnback.tui import keys, wording
+from turnback.tui.browser.actions.operating import operate
+from turnback.tui.browser.context import Context
+from turnback.tui.screens.board_state import BoardState
+from turnback.tui.screens.trial_form import NoteEditor
+
+
+async def pick(context: Context, branch: Branch, state: BoardState | None = None) -> bool:
+    """False if the person backed out. `state` is that of the board that they came from."""
+    catalog = context.catalog
+    state = state or BoardState(
+        catalog, board.siblings_of(catalog, branch), lambda: context.runs.activity
+    )
+    others = winner.discardable(catalog, state.siblings, branch)
+    with context.busy("Looking at the others"):
+        await state.load()
+        note = await reading(winner.note_on, branch, state.standings, state.command)
+        lost = await winner.lost_by_discarding(catalog, others)
+    told: list[str] = []
+
+    async def go_on(discarding: list[Branch], plan: Plan | None) -> Outcome:
+        nonlocal note
+        if (edited := await context.ask(NoteEditor(note)) if note else "") is None:
+            return Outcome(None)
+        note = edited
+        with context.busy("Adopting", cancellable=False):
+            outcome = await winner.adopt_and_continue(catalog, branch, plan, note)
+            told.extend(await _discard(context, discarding, lost))
+        return outcome
+
+    make = partial(plan_adopt, catalog, branch, as_winner=True)
+    goes_on = "Its changes go into your project, and its conversation goes on there."
+    ways = [Way("Go on with it", make, goes_on, act=partial(go_on, []))]
+    if others:
+        about = f"{goes_on} {_about_discarding(context, others, lost)}"
+        both = Way("Go on, discard the others", make, about, act=partial(go_on, others))
+        ways = [both, ways[0]._replace(label="Go on, keep the others")]
+    ways.append(Way("Only its files", make, "The conversation stays where it is."))
+    outcome = await operate(context, branch, f"Adopt “{branch.title}”", *ways)
+    if outcome and outcome.plan and outcome.fork:
+        await context.show_outcome()
+        await context.go_to(outcome.fork.id)
+        context.say(
+            wording.outcome(outcome.plan, catalog.branches),
+            *(f"Not covered: {reason}" for reason in outcome.plan.uncovered[:5]),
+            *told,
+            f"{keys.first_of('resume')} goes on with it. {keys.first_of('redo')} un-adopts it.",
+            severity="warning" if outcome.plan.uncovered else "information",
+        )
+    return bool(outcome and outcome.plan)
+
+
+def _about_discarding(context: Context, others: list[Branch], lost: list[str]) -> str:
+    titles = some([f"“{one_line(other.title, 24)}”" for other in others], 3)
+    told = f"It discards {titles}, which the board can bring back."
+    if running := sum(other.id in context.runs.by_branch for other in others):
+        told += f" That stops {count(running, 'run')}."
+    if lost:
+        told += f" No snapshot holds their {some(lost)}, which goes for good."
+    return told
+
+
+async def _discard(context: Context, others: list[Branch], lost: list[str]) -> list[str]:
+    runs = [run for other in others if (run := context.runs.by_branch.get(other.id))]
+    for run in runs:
+        run.interrupt()
+    await asyncio.gather(*(run.ended.wait() for run in runs))
+    done, told = 0, []
+    for other in others:
+        try:
+            told += wording.commits_kept(await winner.discard(context.catalog, other, lost))
+            done += 1
+        except (Failure, OSError) as error:
+            told.append(f"“{one_line(other.title, 30)}” stays. {explain(error)}")
+    discarded = f"Discarded {count(done, 'other')}; {keys.first_of('board')} still shows all."
+    return [discarded, *told] if done else told
