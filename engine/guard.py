@@ -54,19 +54,24 @@ class Guard(NamedTuple):
         # A link gives the directory other names, which only the disk can tell.
         paths = {_unquoted(word) for word in re.findall(_ABSOLUTE_PATH, command)}
         for path in sorted(path for path in paths if "\0" not in path):
-            if not is_within(path, self.worktree) and (found := self._old_place(path)):
+            if not self._is_own(path) and (found := self._old_place(path)):
                 return found[0]
         return None
 
+    def _is_own(self, path: str) -> bool:
+        """Either directory may lie inside the other, and the inner one has the path."""
+        inner = (old for old in self.guarded if old.startswith(f"{self.worktree}/"))
+        return is_within(path, self.worktree) and not any(is_within(path, old) for old in inner)
+
     def _old_place(self, path: str) -> tuple[str, str] | None:
         """The guarded directory that a path leads into, under any spelling, and the rest of it."""
-        if is_within(os.path.realpath(path), self.worktree):
+        if self._is_own(os.path.realpath(path)):
             return None
         olds = sorted(self.guarded, key=len, reverse=True)
         spellings = [(name, old) for old in olds for name in (old, os.path.realpath(old))]
         # One link at a time, since a later one may lead out of the directory again.
         for candidate in _followed_stepwise(path):
-            for name, old in spellings if not is_within(candidate, self.worktree) else ():
+            for name, old in spellings if not self._is_own(candidate) else ():
                 if is_within(candidate, name):
                     return old, candidate[len(name) :]
         return None

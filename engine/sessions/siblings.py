@@ -10,12 +10,14 @@ from turnback.storage.forks import Fork
 from turnback.storage.text import one_line
 from turnback.storage.transcripts.model import Branch
 
+_SHOWN = 40  # characters of a title that a dialog has room for
+
 
 def told_apart(branches: Mapping[str, Branch], forks: Mapping[str, Fork]) -> dict[str, Branch]:
     """The forks that need more than their transcript gives them, by id.
 
-    An attempt is called "#2 opus · Fix it". Other siblings get a number only if they share a title
-    with each other or with their parent.
+    An attempt is called "#2 opus · Fix it". Other siblings get a number only if their title
+    starts just like another's, or like their parent's.
     """
     changed: dict[str, Branch] = {}
     twins: defaultdict[tuple[str, str], list[Branch]] = defaultdict(list)
@@ -27,13 +29,13 @@ def told_apart(branches: Mapping[str, Branch], forks: Mapping[str, Fork]) -> dic
         if fork and fork.attempt:
             taken[parent].add(fork.attempt.number)
         else:
-            twins[parent, branch.title].append(branch)
+            twins[parent, branch.title[:_SHOWN]].append(branch)
     for (parent, title), alike in twins.items():
-        like_parent = parent in branches and branches[parent].title == title
+        like_parent = parent in branches and branches[parent].title[:_SHOWN] == title
         if like_parent or len(alike) > 1:
             free = (n for n in count(1 + like_parent) if n not in taken[parent])
             for branch, number in zip(_oldest_first(alike, forks), free, strict=False):
-                changed[branch.id] = replace(branch, title=f"#{number} {title}")
+                changed[branch.id] = replace(branch, title=f"#{number} {branch.title}")
     return changed
 
 

@@ -1,6 +1,7 @@
 """Siblings as a table: what each did, how its check went, and which is best."""
 
 from collections.abc import Container, Hashable, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -87,7 +88,10 @@ async def load_standings(
 ) -> list[Standing]:
     """Unchecked, oldest first. One that cannot be read says why, and the rest are still there."""
     branches = [catalog.branches[name] for name in siblings.ids if name in catalog.branches]
-    histories = [await load_history(catalog, branch) for branch in branches]
+    histories = []
+    for branch in branches:
+        with suppress(Failure, OSError):  # its own row will say why
+            histories.append(await load_history(catalog, branch))
     point, standings = ForkPoint(siblings.shared_turns, tuple(histories)), []
     for branch in (branch for branch in branches if only is None or branch.id in only):
         try:

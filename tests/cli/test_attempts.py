@@ -11,6 +11,7 @@ from tests.support.lab import ALLOW, bash
 from tests.support.recorded import recorded
 from turnback.engine.agent.contract import RunResult, Unattended
 from turnback.engine.demo.model import tool
+from turnback.engine.guard import Guard
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.trials import attempts as trying
 from turnback.storage.config import RunSettings
@@ -192,3 +193,23 @@ def test_discarded_attempts_come_back_whole_and_what_would_be_lost_is_asked_abou
     lab.cli("worktree", "restore", lost)
     assert (worktree / "c").read_text() == "c\n"
     assert "discarded" not in lab.plain("list")
+
+
+def test_a_worktree_inside_the_project_is_guarded_too():
+    guard = Guard("/home/me", ("/home/me/.turnback/copy",), "You are back.")
+    assert guard.redirect("/home/me/.turnback/copy/a") == "/home/me/a"
+    assert guard.named_in("touch /home/me/.turnback/copy/a")
+    assert not guard.named_in("touch /home/me/a")
+    assert Guard.parse(guard.settings()["env"]["TURNBACK_GUARD"]) == guard
+
+
+def test_attempts_from_the_start_of_a_session_in_a_subfolder_come_back_to_it(lab):
+    lab.put("src/a", "a")
+    lab.commit()
+    project, lab.project = lab.project, lab.project / "src"
+    parent = recorded(lab, "true")
+    lab.model.scripts["AGAIN"] = [bash("touch b")]
+    (tried,) = lab.cli("try", parent, "AGAIN", "--after=0", "-n1", *ALLOW)["attempts"]
+    on = lab.cli("adopt", tried["id"], "--continue")["id"]
+    assert (lab.rows()[on]["cwd"], lab.history(on, "prompt")) == (str(project / "src"), ["AGAIN"])
+    assert set(lab.tree()) == {"a", "b"}
