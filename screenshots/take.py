@@ -26,7 +26,7 @@ async def play() -> None:
 
         await app.press("T", see="✗ fail")
         await app.until(lambda: app.screen.count("✗ fail") == 2)  # the fork point's is the last
-        await app.press("j", "j", see="FAILED")
+        await app.press("j", see="round(amount")
         await save("board")
         await app.press("escape", see="Sessions")
         await app.settle()

@@ -1,24 +1,28 @@
 """The board's table, and the pane that tells more of one row."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.style import Style
 from rich.text import Text
 
-from turnback.engine.trials.board import Standing
+from turnback.engine.trials.board import Standing, last_words
 from turnback.engine.trials.check import Checked
 from turnback.storage.notices import texts
+from turnback.storage.snapshots.shown import show_change
 from turnback.storage.text import one_line
 from turnback.tui import wording
 from turnback.tui.drawing.lines import plain, spread, wrapped
 from turnback.tui.drawing.standings import Cells, aligned
+from turnback.tui.drawing.turns import patch_lines
 from turnback.tui.drawing.verdicts import ending, verdict
 from turnback.tui.themes import Palette
 
 _BOLD = Style(bold=True)
-_MOST_FILES, _MOST_OUTPUT = 6, 200  # lines
+_MOST_FILES, _MOST_PATCH, _MOST_OUTPUT = 6, 20, 200  # lines
+_LONGEST_LINE = 300
 _SHORTEST_TITLE = 20
 
 
@@ -55,9 +59,25 @@ def table(rows: Sequence[Row], palette: Palette, width: int) -> list[Text]:
     return lines
 
 
-def details(standing: Standing, said: str, palette: Palette, width: int) -> list[Text]:
-    """`said` is the end of its conversation."""
-    side, same = standing.side, standing.same_as
+class Excerpts(NamedTuple):
+    said: str  # the end of its conversation
+    patches: dict[str, list[str]]  # how the diffs of its first files begin
+
+
+def read_excerpts(standing: Standing) -> Excerpts:
+    side, patches = standing.side, {}
+    for change in list(side.changes.values())[:_MOST_FILES] if side else ():
+        if side and change.is_recorded:
+            shown = show_change(side.files.store, change)
+            hunks = ((hunk, shown.around(n)) for n, hunk in enumerate(shown.hunks) if hunk.edits)
+            signed = (line for hunk, around in hunks for line in shown.signed(hunk.edits, around))
+            patch = [line[:_LONGEST_LINE] for line in islice(signed, _MOST_PATCH + 1)]
+            patches[change.path] = [*patch[:-1], " …"] if len(patch) > _MOST_PATCH else patch
+    return Excerpts(last_words(standing), patches)
+
+
+def details(standing: Standing, excerpts: Excerpts, palette: Palette, width: int) -> list[Text]:
+    side, same, said = standing.side, standing.same_as, excerpts.said
     lines = wrapped(standing.problem, width, palette.bad, " ") if standing.problem else []
     if same:
         lines += wrapped(f"The very same changes as “{same.title}”.", width, palette.fork, " ")
@@ -76,6 +96,9 @@ def details(standing: Standing, said: str, palette: Palette, width: int) -> list
     if len(changes) > _MOST_FILES or not changes:
         rest = f"   and {len(changes) - _MOST_FILES:,} more" if changes else " No file changed."
         lines.append(Text(rest, palette.muted))
+    for path, patch in excerpts.patches.items():
+        lines += [Text(), *([plain(f" {path}", palette.muted)] if changes[1:] else [])]
+        lines += patch_lines(patch, path, width, palette)
     return lines
 
 

@@ -97,7 +97,7 @@ class Board(Screen[Chosen | None]):
         await self.runs.show_requests()
         if self.runs.panel.display != had_request:
             self.refresh_bindings()
-        if not self.runs.panel.display and self.focused not in (self.view.table, self.view.output):
+        if not self.runs.panel.display and not self.view.has_focus_within:
             self.set_focus(self.view.table)
         self.view.show()
 

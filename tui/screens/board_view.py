@@ -11,8 +11,9 @@ from textual.content import Content
 from textual.widgets import Static
 
 from turnback.engine.operations.adopted import adopted_branches
-from turnback.engine.trials.board import Standing, last_words
+from turnback.engine.trials.board import Standing
 from turnback.engine.trials.check import Checked
+from turnback.storage.errors import Failure, explain
 from turnback.storage.text import one_line
 from turnback.storage.threads import reading
 from turnback.tui.drawing import board as drawing
@@ -30,7 +31,6 @@ class BoardView(Vertical):
         self.headings, self.table = Static(id="board-headings"), Lines(id="board-rows")
         self.about = Lines(id="board-about", classes="pane", has_cursor=False)
         self.output = Lines(id="board-output", classes="pane", has_cursor=False)
-        self.about.can_focus = False
         self.rows: list[Standing] = []
         self.marked: str | None = None
         self._adopted: dict[str, float] = {}
@@ -96,8 +96,11 @@ class BoardView(Vertical):
         row, state, palette = self.row, self.state, palette_of(self.app)
         self.about.border_title = Content(one_line(row.branch.title if row else FORK_POINT))
         if row:
-            said = await reading(last_words, row)
-            self.about.show(partial(drawing.details, row, said, palette))
+            try:
+                excerpts = await reading(drawing.read_excerpts, row)
+            except (Failure, OSError) as error:
+                excerpts = drawing.Excerpts(explain(error), {})
+            self.about.show(partial(drawing.details, row, excerpts, palette))
         else:
             told = "The files that they all started from. What fails here is no fault of theirs."
             told = state.fork_point if isinstance(state.fork_point, str) else told
@@ -111,4 +114,5 @@ class BoardView(Vertical):
 
     @on(Rows.Moved, "#board-rows")
     def _moved(self) -> None:
+        self.about.scroll_row_to_top(0)
         self.show()

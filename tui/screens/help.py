@@ -15,6 +15,8 @@ _KEYS_WIDTH = 17
 SYMBOLS = {
     "● ○": "A branch; one abandoned inside its session's file",
     "▶ ■ ✗": "Running; stopped early; ended in an error",
+    "#2": "The second attempt, or the second of siblings with one title",
+    "=": "On the board, the very same changes as the row above",
     "@2": "Left its parent after turn 2",
     "↳2": "Two branches leave after this turn",
     "⎇": "Has its own worktree",
@@ -73,6 +75,7 @@ def keys_page() -> str:
     lines += [
         "",
         "A menu, a request and the rewind preview also take the key beside each choice.",
+        "Where a choice destroys something, it is `x`, and `n` leaves things as they are.",
     ]
     lines += ["", "## Symbols", "", "| symbol | means |", "|---|---|"]
     return "\n".join(

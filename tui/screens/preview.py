@@ -174,6 +174,8 @@ class Preview(FilesScreen[Decision]):
             self.plan, self.problem = await way.make(self.choice) if way.make else None, ""
         except (Failure, OSError) as error:
             self.plan, self.problem = None, explain(error)
+        if self.plan and self.plan.kind == "adopt":
+            self.way_list.border_title = "Adopt"
         offers = self.plan.offers if self.plan else ()
         paths = [offer.step.path for offer in offers]
         first = was.step.path if was else next(iter(self.plan.undecided if self.plan else ()), "")
