@@ -42,6 +42,8 @@ MAIN = (
     Key("changes", "d", "Go to the files that this turn changed", "changes", VIEW, "turn", True, gives_way=True),
     Key("new", "n", "New session, in this branch's project or the current directory", "new", "running.new", "", True),
     Key("fork_worktree", "F", "Fork into a worktree with this turn's files", "worktree", "running.fork_worktree", "turn", True),
+    Key("attempts", "t", "Try several ways at once, after this turn", "try", "trying.attempts", "turn", True, gives_way=True),
+    Key("board", "T", "Rank attempts, or any forks that leave together", "rank", "trying.board", "branch", gives_way=True),
     Key("edit", "e", "Edit this prompt and retry it, as a fork", "edit", "running.edit", "turn", True),
     Key("mark", "space", "Mark this branch for compare", "mark", "comparing.mark", "branch", True),
     Key("adopt", "a", "Adopt this branch's files", "adopt", "undoing.adopt", "branch"),
@@ -147,6 +149,14 @@ BISECT = (
     Key("start_later", "f", "If the start fails, bisect from a later turn", "from a later turn", gives_way=True),
     Key("check_output", "tab", "The checks and their output, or the diff again", "output/diff", gives_way=True),
 )
+BOARD = (
+    Key("answer_here", "p", "Answer the waiting request", "answer"),
+    Key("pick", "a", "Adopt this one, and go on with it", "adopt"),
+    Key("side_by_side", "c", "Compare with the marked one, else the best other", "compare"),
+    Key("check_all", "t", "Rank by a command", "check"),
+    Key("discard", "x", "Stop this one, discard it, or bring it back", "discard"),
+    Key("mark_row", "space", "Mark this one for compare", "mark"),
+)
 SEARCH = (Key("deep", "ctrl+t", "Look in edits and tool output too", "edits and tool output"),)
 CLOSE = (Key("close", "escape,q,ctrl+c", "Close", "close"),)
 # fmt: on
@@ -163,6 +173,7 @@ SECTIONS = {
     "Compare": COMPARE,
     "The end of a bisect": BISECT,
     "Diffs, in preview and compare": FILES,
+    "Board of attempts": BOARD,
     "Search": SEARCH,
     "Any other screen": CLOSE,
 }

@@ -20,6 +20,7 @@ _TOGETHER = (
     keys.COMPOSER,
     (*keys.PREVIEW, *keys.FILES, *keys.CLOSE),
     (*keys.COMPARE, *keys.FILES, *keys.CLOSE),
+    (*keys.BOARD, *keys.CLOSE),
     (*keys.SEARCH, *keys.CLOSE),
 )
 

@@ -90,7 +90,8 @@ async def record_sessions(report: Callable[[str], None]) -> None:
     await go_on(main, shop.DOCUMENT, receipt.PROMPT)
     report("Three attempts at the fix (T ranks them)")
     trial = Trial(shop.ATTEMPTS, _SETTINGS, times=1, at_once=3, check=shop.CHECK)
-    forks = await fork_attempts(catalog, catalog.find(main.id), 2, trial, Unasked())
+    main = catalog.find(main.id)
+    forks = await fork_attempts(catalog, main, main.turns, trial, Unasked())
     await run_attempts(catalog, trial, [Entrant(f, Unattended(), asyncio.Event()) for f in forks])
 
 

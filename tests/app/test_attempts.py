@@ -23,7 +23,7 @@ def three(lab, parent):
 
 
 def rows(app):
-    return [row.branch.title for row in app.app.screen.rows]
+    return [row.branch.title for row in app.app.screen.view.rows]
 
 
 async def test_requests_reach_the_board_and_escape_stops_the_rest(lab, parent):
@@ -68,7 +68,7 @@ async def test_picking_adopts_goes_on_with_an_edited_note_and_discards(lab, pare
         await app.press("r", see="Resume “Going on")
         await app.send("NEXT", see="❯ NEXT")
         await app.settle()
-        await app.press("T", see="discarded")
+        await app.press("escape", "T", see="discarded")
         await app.until(lambda: "✗ fail" in app.screen)
         await app.press("G", "k", "x")
         await app.until(lambda: app.screen.count("discarded") == 1)

@@ -17,7 +17,7 @@ async def test_the_demos_forks_can_be_compared_checked_and_adopted(lab):
         await record_sessions(lambda _: None)
         async with running(demo=True) as app:
             await app.see("the model is scripted", "turn limit")
-            await app.press("T", see="3 attempts after turn 2")
+            await app.press("T", see="3 attempts after")
             await app.until(lambda: app.screen.count("✗ fail") == 2)  # one, and the fork point
             assert app.screen.count("✓ pass") == 2
             await app.press("escape", see="Sessions")

@@ -24,7 +24,7 @@ from turnback.tui.browser.actions.running import arm, prompt_of
 from turnback.tui.browser.actions.winning import pick
 from turnback.tui.browser.active_runs import ActiveRun, ActiveRuns
 from turnback.tui.browser.context import Context
-from turnback.tui.browser.conversation.prompt_area import Intent
+from turnback.tui.browser.conversation.intent import Intent
 from turnback.tui.browser.conversation.request_panel import RequestPanel
 from turnback.tui.keys import first_of
 from turnback.tui.screens.board import Board
