@@ -15,6 +15,7 @@ from turnback.engine.files.now import snapshot_now
 from turnback.engine.forking.worktrees import git_branch_for, require_no_agent
 from turnback.engine.keeping.handoff import handoff_folder
 from turnback.engine.keeping.naming import require_session
+from turnback.engine.runs.outcome import transcript_of
 from turnback.engine.runs.resume import require_closed
 from turnback.engine.sessions.archive import archive_of, keep
 from turnback.engine.sessions.catalog import Catalog
@@ -53,6 +54,8 @@ def plan_deletion(catalog: Catalog, branch: Branch) -> Deletion:
     require_closed(catalog, branch)
     members = [b for b in catalog.branches.values() if b.session == branch.session]
     files = sorted({member.file for member in members if member.file and not member.archived})
+    if not branch.file and (commands_only := transcript_of(catalog, branch.session)):
+        files.append(commands_only)
     wanted = _outputs_wanted_by_others(catalog, branch)
     paths, kept = _all_but([p for file in files for p in paths_of(Path(file))], wanted)
     paths += [folder for b in members if (folder := handoff_folder(catalog, b)).exists()]

@@ -17,6 +17,7 @@ from turnback.engine.forking.worktrees import bring_back
 from turnback.engine.recording.rewound import rewound_since
 from turnback.engine.runs.conversation import Conversation
 from turnback.engine.runs.guarding import guard_for
+from turnback.engine.runs.outcome import transcript_of
 from turnback.engine.sessions.archive import origin_notes, put_back
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
@@ -25,6 +26,7 @@ from turnback.engine.sessions.history import History, load_history
 from turnback.storage.claude.idle import close_idle_session, open_sessions
 from turnback.storage.claude.settings import expected_mode
 from turnback.storage.config import RunSettings
+from turnback.storage.conversations import recall
 from turnback.storage.errors import Refusal
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import STOPPED, Branch
@@ -144,9 +146,13 @@ async def execute(
 
 def claude_command(catalog: Catalog, branch: Branch) -> list[str]:
     """What resumes a branch in the user's own `claude`, when run in the branch's directory."""
-    command = ["claude", "--resume" if branch.file else "--session-id", branch.session]
+    exists = transcript_of(catalog, branch.session)
+    command = ["claude", "--resume" if exists else "--session-id", branch.session]
     if branch.session.startswith("-"):
         command[1:] = [f"--resume={branch.session}"]
+    chosen = recall(catalog.folders.data, branch.session)
+    command += [f"--model={chosen.model}"] if chosen.model else []
+    command += [f"--permission-mode={chosen.mode}"] if chosen.mode else []
     guard = guard_for(catalog, branch)
     if guard is None:
         return command

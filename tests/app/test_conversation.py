@@ -46,8 +46,12 @@ async def test_typing_goes_on_after_a_reply_and_the_model_and_mode_outlast_the_a
 
 
 async def test_clear_moves_on_and_a_command_that_cannot_work_says_so(lab, shop):
+    lab.put(".claude/commands/greet.md", "Say hello to $ARGUMENTS")
     async with running(start_at=shop.id) as app:
-        await app.press("r", *"/resume", "enter", see="in your own claude")
+        await app.press("r", *"/gree", see="Say hello")
+        await app.press("tab", *"Ada", "enter", see="Done.")
+        assert "Say hello to Ada" in lab.sent
+        await app.send("/resume", see="in your own claude")
         await app.send("/clear", see="This is a new session")
         await app.send("afresh", see="Done.")
         await app.settle()

@@ -12,6 +12,7 @@ from tests.support.talking import talking
 from turnback.engine.demo.model import tool
 from turnback.engine.runs import conversation
 from turnback.engine.runs.choices import settings_for
+from turnback.engine.runs.resume import claude_command
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.claude.processes import Process, is_running
 from turnback.storage.conversations import remember
@@ -179,3 +180,21 @@ async def test_a_background_subagents_work_ends_within_its_prompt(lab):
         assert set(lab.tree()) == {"helped"}
         assert (await talk.say("NEXT", bash("touch next"), "its own")).reply == "its own"
         assert [await undone(talk) for _ in range(2)] == [["next"], ["helped"]]
+
+
+async def test_a_session_of_commands_alone_can_be_resumed_in_claude_and_deleted(lab):
+    async with talking(lab) as talk:
+        await talk.say("/model haiku")
+        command = claude_command(talk.catalog, talk.catalog.find(talk.id))
+        assert command == ["claude", "--resume", talk.id, "--model=haiku"]
+        await talk.cli("delete", talk.id, "--yes")
+        assert await talk.cli("list") == []
+    assert not list(lab.home.rglob(f"{talk.id}.json*"))
+
+
+async def test_restoring_an_archived_copy_closes_the_idle_client_first(lab):
+    async with talking(lab) as talk:
+        await talk.say("ONE")
+        await talk.cli("archive", talk.id)
+        await talk.cli("archive", talk.id, "--copy", 1)
+        assert not talk.pids

@@ -56,8 +56,10 @@ def resume_intent(context: Context, branch: Branch, history: History | None = No
 
     settings = settings_for(context.catalog, branch.session)
     going_on = continuation(history, settings) if history else None
+    title = f"Resume “{one_line(branch.title, 40)}”{', as a fork' if branch.abandoned else ''}"
+    is_begun = branch.turns or branch.status == "running"
     return Intent(
-        f"Resume “{one_line(branch.title, 40)}”{', as a fork' if branch.abandoned else ''}",
+        title if is_begun else f"First prompt, in {from_home(branch.cwd)}",
         branch.cwd,
         going_on.settings if going_on else settings,
         send,

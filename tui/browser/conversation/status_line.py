@@ -29,7 +29,7 @@ class StatusLine:
     def text(self, intent: Intent) -> str:
         settings, vitals = intent.settings, self.vitals
         parts = [
-            (vitals.model or settings.model or "").removeprefix("claude-"),
+            (vitals.model or settings.model or "default model").removeprefix("claude-"),
             f"{self.mode} mode",
         ]
         if vitals.context_used and vitals.context_size:
