@@ -53,6 +53,8 @@ MAIN = (
     Key("mark_turn", "v", "Mark this turn as one end of a span of changes", "", VIEW, "turn", True, gives_way=True),
     Key("rewind_step", "W", "In the transcript, rewind the files to before this tool call", "", "picking.rewind_to_step", "turn", True, gives_way=True),
     Key("bisect", "B", "Bisect: find the turn and the step that broke a command", "bisect", "bisecting.bisect", "turn", gives_way=True),
+    Key("blame", "b", "Versions and blame of the file under the cursor in Changes, else of any", "", "versions.of_file_at_hand", "branch", True, gives_way=True),
+    Key("blame_any", "ctrl+o", "Versions and blame of any file, by its path", "", "versions.of_any_file", "branch", True, gives_way=True),
     Key("operations", "O", "Operations: list what was done, reverse any", "", "undoing.operations", "branch"),
     Key("find", "ctrl+f", "Find within this branch", "", "finding.find", "turn", True),
     Key("stopped", "s", "Show only stopped runs, or all again", "", VIEW, "", True),
@@ -157,6 +159,20 @@ BOARD = (
     Key("discard", "x", "Stop this one, discard it, or bring it back", "discard"),
     Key("mark_row", "space", "Mark this one for compare", "mark"),
 )
+VERSIONS = (
+    Key("older", "left_square_bracket", "An older version", "older", gives_way=True),
+    Key("newer", "right_square_bracket", "A newer version", "newer", gives_way=True),
+    Key("go_to_turn", "enter", "Go to the turn that wrote this line or version", "turn", gives_way=True),
+    Key("version_diff", "d", "What this version changed, or the whole file again", "diff", gives_way=True),
+    Key("restore_version", "r", "Restore this version, after a preview", "restore", gives_way=True),
+    Key("open_version", "o", "Open it in $EDITOR; an old version as a read-only copy", "open", gives_way=True),
+    Key("next_change", "n", "Next change of this version", "change", gives_way=True),
+    Key("previous_change", "N", "Previous change of this version", gives_way=True),
+    Key("other_pane", "tab,shift+tab", "Between the versions and the file", "pane", gives_way=True),
+    Key("zoom_file", "z", "Hide the versions, or show them again", "zoom", gives_way=True),
+    Key("file_right", "l,right", "Scroll right", gives_way=True),
+    Key("file_left", "h,left", "Scroll left", gives_way=True),
+)
 SEARCH = (Key("deep", "ctrl+t", "Look in edits and tool output too", "edits and tool output"),)
 CLOSE = (Key("close", "escape,q,ctrl+c", "Close", "close"),)
 # fmt: on
@@ -174,6 +190,7 @@ SECTIONS = {
     "The end of a bisect": BISECT,
     "Diffs, in preview and compare": FILES,
     "Board of attempts": BOARD,
+    "A file's versions": VERSIONS,
     "Search": SEARCH,
     "Any other screen": CLOSE,
 }

@@ -21,6 +21,7 @@ _TOGETHER = (
     (*keys.PREVIEW, *keys.FILES, *keys.CLOSE),
     (*keys.COMPARE, *keys.FILES, *keys.CLOSE),
     (*keys.BOARD, *keys.CLOSE),
+    (*keys.VERSIONS, *keys.CLOSE),
     (*keys.SEARCH, *keys.CLOSE),
 )
 

@@ -108,6 +108,12 @@ class Context:
         return transcript.place if self._panes.current is transcript else None
 
     @property
+    def file_at_hand(self) -> str | None:
+        """The path under the cursor, while Changes or its diff has the focus."""
+        file = self._panes.changes.file
+        return file.path if file and self._panes.in_changes else None
+
+    @property
     def run_at_hand(self) -> ActiveRun | None:
         """The run whose request has the focus, else the selected branch's."""
         if self.runs.waiting and not self._panes.has_focus_within:

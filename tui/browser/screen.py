@@ -112,6 +112,7 @@ class Browser(Screen[None]):
             "take_out": f"take out {'hunk' if in_diff else 'file'}" if can_take else "",
             "choose": "hunks" if file and not in_diff else "",
             "hunk_down": "next hunk" if in_diff else "",
+            "blame": "blame" if file else "",
             "redo": "un-adopt" if self._loader.redoable == "adopt" else "redo",
             "widen": changes.wider,
             "mark_turn": "" if in_diff else "mark turn",

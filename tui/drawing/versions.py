@@ -1,0 +1,58 @@
+"""How a file's versions, and the authors of its lines, are put into words."""
+
+from collections.abc import Mapping
+
+from rich.style import Style
+from rich.text import Text
+
+from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.versions.replay import Version
+from turnback.storage.text import one_line
+from turnback.storage.transcripts.model import Branch
+from turnback.tui import wording
+from turnback.tui.drawing.lines import plain, spread
+from turnback.tui.themes import Palette
+
+NO_AUTHOR = "No recorded turn is known to have written this line."
+
+
+def turn_ink(by: OwnedTurn, home: str, palette: Palette) -> Style:
+    """`home` is the branch that the main screen is on. The turns of others look different."""
+    return palette.primary if by.branch.id == home else palette.fork
+
+
+def whose(by: OwnedTurn, now: float) -> str:
+    when = wording.age(now - by.turn.started)
+    ago = "just now" if when == "now" else f"{when} ago"
+    return f"Turn {by.turn.number} of “{one_line(by.branch.title, 30)}”, {ago}: {by.turn.prompt}"
+
+
+def cause_of(version: Version, branches: Mapping[str, Branch]) -> str:
+    """In a few words, how a version came about."""
+    cause = version.cause
+    if isinstance(cause, OwnedTurn):
+        return cause.turn.prompt
+    if cause:
+        title = cause.title
+        for branch in (branches[name] for name in cause.branches if name in branches):
+            title = title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’")
+        return wording.sentence(title)
+    if version.previous is None:
+        return "As it was first found"
+    return "Changed outside any recorded turn"
+
+
+def remark_on(version: Version) -> str:
+    previous = version.previous
+    if version.state is None:
+        return "deleted"
+    if previous and previous.path != version.path:
+        return "renamed"
+    return ""
+
+
+def gutter(by: OwnedTurn | None, *, begins: bool, width: int, ink: Style, muted: Style) -> Text:
+    """Every line has its turn's number. The first of a run also has the prompt."""
+    number = Text(f"{by.turn.number if by else '·':>4} ", ink)
+    words = (by.turn.prompt if by else "no known turn") if begins else ""
+    return spread(Text.assemble(number, plain(words[:width], muted)), Text(" "), width)
