@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from turnback.storage.files import is_within
 from turnback.storage.transcripts.tool_names import PATH_FIELDS
+from turnback.storage.workspace.spelling import true_path
 
 VARIABLE = "TURNBACK_GUARD"
 # A shell word from its first slash on, quoted or not. Matches may overlap, as in `sh -c "cd /a"`.
@@ -70,7 +71,8 @@ class Guard(NamedTuple):
         olds = sorted(self.guarded, key=len, reverse=True)
         spellings = [(name, old) for old in olds for name in (old, os.path.realpath(old))]
         # One link at a time, since a later one may lead out of the directory again.
-        for candidate in _followed_stepwise(path):
+        # Last comes the disk's own spelling, for a disk that ignores case.
+        for candidate in (*_followed_stepwise(path), true_path(path)):
             for name, old in spellings if not self._is_own(candidate) else ():
                 if is_within(candidate, name):
                     return old, candidate[len(name) :]

@@ -16,21 +16,32 @@ def pieced_together(files: BranchFiles, number: int) -> Tree:
     earlier = files.history.turns[:number]
     keys, since = {turn.key for turn in earlier}, earlier[-1].started if earlier else 0
     later = [turn for turn in files.turns if turn.key not in keys and turn.started >= since]
-    states = _backed_up(files, earlier[-1]) if earlier else {}
+    states: _States = {}
     notices = []
     for turn in reversed(later):
+        for path in _edited_by(files, turn):  # what later turns found there has this edit in it
+            states.pop(path, None)
         states |= {path: change.before for path, change in files.changes(turn).items()}
         heading = f"Later, in “{turn.prompt[:40]}”"
         notices += [notice.under(heading) for notice in files.delta(turn).uncovered]
     states |= _backed_up(files, later[0]) if later else {}
     states |= _left_by(files, earlier[-1]) if earlier else {}
-    for turn in reversed(earlier[:-1]):
-        edited = (files.reader.place(file.path, turn.original) for file in turn.as_run.files)
-        if not all(path in states for path in edited):
-            states = _left_by(files, turn) | states
+    settled = set(states)  # an edit that left no record also hides the older ones under it
+    for turn in reversed(earlier):
+        if (edited := _edited_by(files, turn)) - settled:
+            states |= {p: state for p, state in _left_by(files, turn).items() if p not in settled}
+            settled |= {*edited, *states}
+        if turn is earlier[-1]:
+            states |= {p: state for p, state in _backed_up(files, turn).items() if p not in settled}
+            settled |= states.keys()
     when = f"the end of turn {number}" if number else "the start"
     kind = Kind.PIECED_TOGETHER if states else Kind.NO_SNAPSHOT
     return Tree(files.trees, None, states).telling(kind.about(*sorted(states), when=when), *notices)
+
+
+def _edited_by(files: BranchFiles, turn: NumberedTurn) -> set[str]:
+    """According to its transcript, whether or not their bytes were recorded."""
+    return {files.reader.place(file.path, turn.original) for file in turn.as_run.files}
 
 
 def _left_by(files: BranchFiles, turn: NumberedTurn) -> _States:

@@ -1,6 +1,5 @@
 """Reasons to show a plan first instead of acting on one key."""
 
-import asyncio
 from collections.abc import Sequence
 
 from turnback.engine.files.deltas.by_checkpoint import recorded_path
@@ -18,6 +17,7 @@ from turnback.storage.git.repository import (
     read_head,
 )
 from turnback.storage.notices import Kind, Notice
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.tool_names import EDITING
 from turnback.storage.workspace.directory import Workspace, is_worktree, workspace_root
@@ -58,7 +58,7 @@ async def overlap_doubts(
             theirs = [t for t in writing if t.started < turn.ended and turn.started < t.ended]
             if theirs and (
                 root == workspace.root
-                or await asyncio.to_thread(_may_be_theirs, catalog, history, turn, root, theirs)
+                or await reading(_may_be_theirs, catalog, history, turn, root, theirs)
             ):
                 doubts.append(Kind.OTHER_SESSION.about(title=other.title, turn=turn.number))
     return doubts

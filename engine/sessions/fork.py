@@ -54,7 +54,7 @@ async def make_fork(
     With `back`, it leaves the branch's worktree for the original workspace.
     """
     require_fork_point(branch, after)
-    await asyncio.to_thread(require_own_folder, catalog, branch)
+    await reading(require_own_folder, catalog, branch)
     history = await load_history(catalog, branch)
     records = await reading(records_between, history, 1, after)
     return await write_fork(catalog, history, records, after, worktree, back)

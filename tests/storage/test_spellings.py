@@ -8,6 +8,7 @@ import unicodedata
 import pytest
 
 from tests.support.planning import Bench, kinds
+from turnback.engine.guard import Guard
 from turnback.storage.errors import Refusal
 from turnback.storage.workspace.directory import workspace_root
 from turnback.storage.workspace.spelling import ignores_case
@@ -135,3 +136,10 @@ def test_a_checkout_refuses_two_spellings_that_would_be_one(lab, bench):
     with pytest.raises(Refusal, match="README and readme are one name"):
         fill(bench.workspace.store, files, str(lab.project / "copy"))
     assert contents(bench) == {}
+
+
+def test_the_guard_knows_the_old_directory_in_another_case(lab, caseless):
+    old = lab.put("Shop/a", "a").parent
+    guard = Guard(str(lab.root / "copy"), (str(old),))
+    assert guard.redirect(f"{lab.project}/SHOP/a") == f"{lab.root}/copy/a"
+    assert guard.named_in(f"rm {lab.project}/shop/a") == str(old)
