@@ -19,8 +19,13 @@ def started_together(files: BranchFiles, adoptions: list[Operation]) -> list[Ope
 def not_built_on(files: BranchFiles, adoptions: list[Operation]) -> list[Operation]:
     """All but the adopts that the branch started from, such as an earlier round's winner."""
     catalog, branch = files.catalog, files.branch
-    ancestors = {ancestor.id for ancestor in catalog.ancestors(branch)}
     shared = files.history.turns[: branch.shared_turns]
+    # A retry of an ancestor's first turn has nothing of that ancestor.
+    ancestors = {
+        ancestor.id
+        for ancestor in catalog.ancestors(branch)
+        if len(shared) >= min(ancestor.turns, ancestor.shared_turns + 1)
+    }
     parted = shared[-1].started if shared else 0
     worktree = catalog.worktree(branch)
 
@@ -30,6 +35,7 @@ def not_built_on(files: BranchFiles, adoptions: list[Operation]) -> list[Operati
         if worktree is None or operation.time > catalog.forks[branch.session].created:
             return False
         base = Tree(files.trees, worktree.base)
-        return any(base.get(step.path) == step.after for step in operation.steps)
+        brought = operation.adoption.bases if operation.adoption else {}
+        return any(base.get(path) == state for path, state in brought.items())
 
     return [operation for operation in adoptions if not is_built_on(operation)]

@@ -213,3 +213,12 @@ def test_attempts_from_the_start_of_a_session_in_a_subfolder_come_back_to_it(lab
     on = lab.cli("adopt", tried["id"], "--continue")["id"]
     assert (lab.rows()[on]["cwd"], lab.history(on, "prompt")) == (str(project / "src"), ["AGAIN"])
     assert set(lab.tree()) == {"a", "b"}
+
+
+def test_a_retry_of_the_winners_turn_takes_its_place(lab, parent):
+    first, second = attempts(lab, parent, "touch b", "touch c")
+    lab.cli("adopt", first)
+    on = lab.cli("adopt", second, "--continue")["id"]
+    (retry,) = attempts(lab, on, "touch d", after=1)
+    lab.cli("adopt", retry, "--continue")
+    assert set(lab.tree()) == {"a", "d"}

@@ -9,7 +9,7 @@ from turnback.engine.trials.attempts import Trial, fork_attempts
 from turnback.storage.config import RunSettings
 
 
-def attempts(lab, parent, *commands, check=""):
+def attempts(lab, parent, *commands, check="", after=None):
     """One attempt of the prompt "Go" for each shell command, by id. With None, it has not run."""
 
     async def fork():
@@ -17,7 +17,7 @@ def attempts(lab, parent, *commands, check=""):
         await catalog.refresh()
         branch = catalog.find(parent)
         trial = Trial(("Go",), RunSettings(), len(commands), 1, check=check)
-        return await fork_attempts(catalog, branch, branch.turns, trial, Unasked())
+        return await fork_attempts(catalog, branch, after or branch.turns, trial, Unasked())
 
     names = [fork.id for fork in asyncio.run(fork())]
     for name, command in zip(names, commands, strict=True):
