@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from textual.binding import Binding, BindingType
 
-Need = Literal["", "branch", "turn", "find", "run", "request", "empty", "expiring"]
+Need = Literal["", "sessions", "branch", "turn", "find", "run", "request", "empty", "expiring"]
 VIEW = "view"  # what a key `does` if it only moves around, which `browser.keyboard` sees to
 
 
@@ -38,7 +38,7 @@ MAIN = (
     Key("redo", "U", "Redo: reverse the newest undo, rewind or adopt", "redo", "undoing.redo", "branch"),
     Key("rewind", "w", "Rewind to before this turn, or summarize", "rewind", "undoing.rewind", "turn"),
     Key("compare", "c", "Compare with the marked branch, else the parent", "compare", "comparing.compare", "branch"),
-    Key("search", "slash", "Search every project", "search", "finding.search", "", True),
+    Key("search", "slash", "Search every project", "search", "searching.search", "", True),
     Key("changes", "d", "Go to the files that this turn changed", "changes", VIEW, "turn", True, gives_way=True),
     Key("new", "n", "New session, in this branch's project or the current directory", "new", "running.new", "", True),
     Key("fork_worktree", "F", "Fork into a worktree with this turn's files", "worktree", "running.fork_worktree", "turn", True),
@@ -58,6 +58,10 @@ MAIN = (
     Key("operations", "O", "Operations: list what was done, reverse any", "", "undoing.operations", "branch"),
     Key("find", "ctrl+f", "Find within this branch", "", "finding.find", "turn", True),
     Key("stopped", "s", "Show only stopped runs, or all again", "", VIEW, "", True),
+    Key("filter", "backslash", "Filter the sessions as you type", "filter", VIEW, "sessions", True, gives_way=True),
+    Key("only_project", "full_stop", "Show only this project, or all again", "", VIEW, "sessions", True, gives_way=True),
+    Key("by_time", "equals_sign", "Show the sessions as one list by time, or as a tree again", "", VIEW, "sessions", True, gives_way=True),
+    Key("fold_all", "minus", "Fold every project, or unfold them", "", VIEW, "sessions", True, gives_way=True),
     Key("copy", "y", "Copy a reply, a code block or the resume command", "", "outside.copy", "branch"),
     Key("open", "o", "Open one of this turn's files in $EDITOR", "", "outside.open_file", "turn"),
     Key("more", "m", "More: name, hand off, archive, export, delete", "more", VIEW, "", True),
@@ -66,7 +70,7 @@ MAIN = (
     Key("next_pane", "tab,l,right", "Next pane", "", VIEW, "", True),
     Key("previous_pane", "shift+tab,h,left", "Previous pane", "", VIEW, "", True),
     Key("zoom", "z", "Zoom this pane", "", VIEW, "", True),
-    Key("escape", "escape", "Cancel, stop finding, or go back", "", VIEW, "", True),
+    Key("escape", "escape", "Cancel, stop finding, or go back: to the hits, or to all sessions", "", VIEW, "", True),
     Key("help", "question_mark", "Explain keys and symbols", "help", "viewing.show_help", "", True),
     Key("quit", "q", "Quit", "", "viewing.leave", "", True),
 )
@@ -173,7 +177,13 @@ VERSIONS = (
     Key("file_right", "l,right", "Scroll right", gives_way=True),
     Key("file_left", "h,left", "Scroll left", gives_way=True),
 )
-SEARCH = (Key("deep", "ctrl+t", "Look in edits and tool output too", "edits and tool output"),)
+SEARCH = (
+    Key("deep", "ctrl+t", "Look in edits and tool output too", "edits and tool output"),
+    Key("next_session", "tab", "The next session's hits", "next session", gives_way=True),
+    Key("previous_session", "shift+tab", "The previous session's hits", gives_way=True),
+    Key("preview_down", "shift+down", "Scroll the preview down", "scroll preview", gives_way=True),
+    Key("preview_up", "shift+up", "Scroll the preview up", gives_way=True),
+)
 CLOSE = (Key("close", "escape,q,ctrl+c", "Close", "close"),)
 # fmt: on
 
@@ -198,6 +208,10 @@ BY_ID = {key.id: key for keys in SECTIONS.values() for key in keys}
 custom: dict[str, str] = {}
 SPELLED = {
     "slash": "/",
+    "backslash": "\\",
+    "full_stop": ".",
+    "equals_sign": "=",
+    "minus": "-",
     "question_mark": "?",
     "right_square_bracket": "]",
     "left_square_bracket": "[",

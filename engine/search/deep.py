@@ -4,8 +4,10 @@ import re
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 
+from turnback.engine.search.filtering import chosen_branches
 from turnback.engine.search.hits import Hit, snippet_of
-from turnback.engine.search.query import Query, chosen_branches
+from turnback.engine.search.indexed import recorded_changes
+from turnback.engine.search.query import Query
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.errors import Failure
@@ -24,12 +26,13 @@ async def deep_search(
     chosen = chosen_branches(catalog, query)
     branches = list(catalog.branches.values()) if chosen is None else chosen
     total, done = sum(b.turns - b.shared_turns for b in branches) or 1, 0
-    patterns = query.patterns
+    patterns, recorded = query.patterns, await recorded_changes(catalog, query)
 
     def scan(branch: Branch, turns: Iterable[NumberedTurn]) -> list[Hit]:
         hits = []
         for turn in turns:
             touched = any(query.file.lower() in file.path.lower() for file in turn.as_filed.files)
+            touched = touched or (branch.session, turn.as_filed.started) in recorded
             if query.since <= turn.as_filed.started < query.until and (touched or not query.file):
                 with suppress(OSError):
                     if snippet := snippet_of(_whole_text(turn), patterns):

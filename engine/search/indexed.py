@@ -7,44 +7,63 @@ from itertools import islice
 
 import aiosqlite
 
+from turnback.engine.search.facts import fact_hits
+from turnback.engine.search.filtering import chosen_branches
 from turnback.engine.search.hits import Hit, snippet_of
-from turnback.engine.search.query import Query, chosen_branches
+from turnback.engine.search.query import Query
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.cache.lookup import Candidate, candidates
 from turnback.storage.cache.words import index_query
-from turnback.storage.text import harmless
+from turnback.storage.text import harmless, some
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.lines import read_spans
-from turnback.storage.transcripts.model import Branch
+from turnback.storage.transcripts.model import Branch, session_of
 from turnback.storage.transcripts.records import details_of
 from turnback.storage.transcripts.searchable import searchable
 
+Recorded = dict[tuple[str, float], list[str]]  # paths, by a turn's session and start
+_MOST_PATHS = 20
+
 
 async def search(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
-    """Titles first, then turns, newest first. Text that forks share is found once."""
+    """Facts and titles first, then turns, newest first. Text that forks share is found once."""
     if query == Query():
         return []
     chosen = chosen_branches(catalog, query)
     titled = []
     if not query.filters_turns:
-        titled = await reading(_titled, catalog, chosen, query, limit)
+        titled = await fact_hits(catalog, chosen, query, limit)
+        if query.terms or not query.filters_facts:
+            titled += await reading(_titled, catalog, chosen, query, limit - len(titled))
         if not query.terms:
             return titled
+    recorded = await recorded_changes(catalog, query)
     phrases = list(filter(None, map(index_query, query.terms)))
     names = None if chosen is None else [branch.id for branch in chosen]
 
     async def look_up(db: aiosqlite.Connection) -> list[Hit]:
-        hits = {(hit.id, hit.turn): hit for hit in titled}
-        pages = candidates(db, phrases, names, (query.since, query.until), query.file)
+        hits = dict[tuple[str, int], Hit]()
+        for hit in titled:
+            hits.setdefault((hit.id, hit.turn), hit)
+        times = [started for _, started in recorded]
+        pages = candidates(db, phrases, names, (query.since, query.until), query.file, times)
         async with aclosing(pages):
             async for page in pages:
                 listed = [found for found in page if found.branch in catalog.branches]
-                await reading(_confirm, listed, query, hits, limit)
+                await reading(_confirm, listed, query, recorded, hits, limit)
                 if len(hits) >= limit:
                     break
         return list(hits.values())
 
     return await catalog.from_cache(lambda: catalog.database.use(look_up))
+
+
+async def recorded_changes(catalog: Catalog, query: Query) -> Recorded:
+    if not query.file:
+        return {}
+    from turnback.engine.search.recorded import changed_by_turn  # late: it brings the snapshots
+
+    return await changed_by_turn(catalog, query.file)
 
 
 def _titled(catalog: Catalog, chosen: list[Branch] | None, query: Query, limit: int) -> list[Hit]:
@@ -57,7 +76,11 @@ def _titled(catalog: Catalog, chosen: list[Branch] | None, query: Query, limit: 
 
 
 def _confirm(
-    page: list[Candidate], query: Query, hits: dict[tuple[str, int], Hit], limit: int
+    page: list[Candidate],
+    query: Query,
+    recorded: Recorded,
+    hits: dict[tuple[str, int], Hit],
+    limit: int,
 ) -> None:
     """The index holds only words, so the transcript has the last say, and gives the snippet."""
     patterns, file = query.patterns, query.file.lower()
@@ -65,8 +88,12 @@ def _confirm(
         if len(hits) >= limit or (found.branch, found.turn) in hits:
             continue
         snippet = None
-        if file and not patterns:
-            snippet = harmless(", ".join(p for p in found.touched.split("\n") if file in p.lower()))
+        if file:
+            edited = [path for path in found.touched.split("\n") if file in path.lower()]
+            paths = [*edited, *recorded.get((session_of(found.file), found.started), ())]
+            if not paths:  # another session's turn started at the same time
+                continue
+            snippet = None if patterns else harmless(some(list(dict.fromkeys(paths)), _MOST_PATHS))
         with suppress(OSError):
             snippet = snippet or _snippet_in(found, patterns, query.plain_words)
         if snippet:

@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.cache.words import term_pattern
-from turnback.storage.transcripts.model import STOPPED, Branch
+from turnback.storage.transcripts.model import STOPPED
 
-_PIECE = re.compile(r'(?:(project|status|tag|file|since|until):)?(?:"([^"]*)(?:"|$)|(\S+))')
+_FILTERS = ("project", "status", "tag", "file", "branch", "pr", "model")
+_PIECE = re.compile(rf'(?:({"|".join(_FILTERS)}|since|until):)?(?:"([^"]*)(?:"|$)|(\S+))')
 _STATUSES = ("done", "running", "stopped", *STOPPED)
 _MOST_TERMS, _LONGEST_TERM = 24, 300
 _AGO = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
@@ -22,6 +22,9 @@ class Query(Struct, frozen=True):
     status: str = ""
     tag: str = ""
     file: str = ""
+    git_branch: str = ""
+    pull_request: str = ""
+    model: str = ""
     since: float = 0.0
     until: float = float("inf")
     inside_words: bool = False
@@ -38,6 +41,10 @@ class Query(Struct, frozen=True):
         return text.split() if text.isascii() else []
 
     @property
+    def filters_facts(self) -> bool:
+        return bool(self.git_branch or self.pull_request or self.model)
+
+    @property
     def filters_turns(self) -> bool:
         return bool(self.file or self.since or self.until != float("inf"))
 
@@ -46,7 +53,7 @@ def parse_query(text: str, *, deep: bool = False) -> Query:
     """Anything is a query: what is not a filter is a word to look for."""
     terms: list[str] = []
     hints: list[str] = []
-    filters = dict.fromkeys(("project", "status", "tag", "file"), "")
+    filters = dict.fromkeys(_FILTERS, "")
     times = {"since": 0.0, "until": float("inf")}
     for match in _PIECE.finditer(text.encode(errors="replace").decode().replace("\0", " ")):
         name, value = match[1], (match[2] or match[3] or "").strip()[:_LONGEST_TERM]
@@ -67,25 +74,14 @@ def parse_query(text: str, *, deep: bool = False) -> Query:
         status=filters["status"],
         tag=filters["tag"],
         file=filters["file"],
+        git_branch=filters["branch"],
+        pull_request=filters["pr"],
+        model=filters["model"],
         since=times["since"],
         until=times["until"],
         inside_words=deep,
         hints=tuple(hints),
     )
-
-
-def chosen_branches(catalog: Catalog, query: Query) -> list[Branch] | None:
-    """Those that the filters let through, or None if no filter is about branches."""
-    if not (query.project or query.status or query.tag):
-        return None
-    statuses = STOPPED if query.status == "stopped" else (query.status,)
-    return [
-        branch
-        for branch in catalog.branches.values()
-        if (not query.status or branch.status in statuses)
-        and (not query.tag or branch.tag.casefold() == query.tag.casefold())
-        and query.project.casefold() in catalog.project(branch).casefold()
-    ]
 
 
 def _moment(text: str, *, end: bool) -> float | None:

@@ -5,12 +5,12 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from operator import attrgetter
-from pathlib import Path
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from turnback.engine.sessions.places import follow_moves
+from turnback.engine.sessions.projects import Projects
 from turnback.engine.sessions.siblings import told_apart
 from turnback.storage.cache import index
 from turnback.storage.cache.database import Damaged, Database
@@ -19,7 +19,6 @@ from turnback.storage.claude.idle import open_sessions
 from turnback.storage.claude.processes import Process
 from turnback.storage.config import load_config
 from turnback.storage.errors import BadRequest, Failure
-from turnback.storage.files import is_within
 from turnback.storage.folders import Folders, find_folders
 from turnback.storage.forks import Fork, Worktree, load_forks, read_forks
 from turnback.storage.moves import Move, Places, as_one, follow, load_moves
@@ -36,6 +35,7 @@ class Catalog:
         self.folders = folders or find_folders()
         self.config, self.config_mistakes = load_config(self.folders.config)
         self.database = Database(self.folders)
+        self.projects = Projects(self.database)
         self.branches: dict[str, Branch] = {}  # most recently active first
         self.forks: dict[str, Fork] = {}
         self._moves: tuple[Move, ...] = ()
@@ -143,31 +143,23 @@ class Catalog:
         taken = [move for member in line for move in self._moves_of.get(member.id, ())]
         return as_one([move for move in self._moves if move in taken and move.time > since])
 
-    def project(self, branch: Branch) -> str:
-        """The directory a branch is listed under. Forks stay with the session they grew from."""
+    def directory(self, branch: Branch) -> str:
+        """Where a branch's family began. Forks stay with the session they grew from."""
         root = self.root(branch) if branch.parent else branch
         if root.worktree and (worktree := self.worktree(root)):
             return worktree.origin
         return root.cwd or os.path.basename(os.path.dirname(root.file))
 
+    def project(self, branch: Branch) -> str:
+        """The directory that a branch is listed under."""
+        return self.projects.of(self.directory(branch))
+
     def in_project(self, directory: str) -> list[Branch]:
-        names = {os.path.abspath(directory), os.path.realpath(directory)}
-        return [
-            branch
-            for branch in self.branches.values()
-            if any(
-                is_within(place, name)
-                for place in (self.project(branch), branch.cwd)
-                for name in names
-            )
-        ]
+        inside = self.projects.under(directory)
+        return [b for b in self.branches.values() if inside(self.directory(b)) or inside(b.cwd)]
 
     def latest_for(self, directory: str) -> Branch | None:
-        """The newest session of a directory, else of the nearest folder above that has one."""
-        here = Path(directory)
-        places = [str(place) for place in (here, *here.parents)]
-        near = [branch for branch in self.branches.values() if branch.cwd in places]
-        return min(near, key=lambda branch: places.index(branch.cwd), default=None)
+        return self.projects.nearest(self.branches.values(), directory)
 
     def unfinished_operations(self) -> list[str]:
         """Warnings for commands that only read. Those that write roll the operation back."""
@@ -248,6 +240,7 @@ class Catalog:
         self.forks, self.processes = forks, processes
         self._moves, self._moves_of = moves, moves_of
         self.branches = branches
+        self.projects.update({self.directory(b) for b in stored if not b.parent}, forks.values())
 
 
 def _unstarted(fork: Fork, has_parent: bool) -> Branch:

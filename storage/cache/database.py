@@ -18,7 +18,7 @@ from turnback.storage.folders import Folders
 T = TypeVar("T")
 
 # Part of the file's name. Raise it with any change to the tables or to what a scan finds.
-LAYOUT = 4
+LAYOUT = 5
 _SCHEMA = """
 PRAGMA page_size = 8192;
 PRAGMA journal_mode = WAL;
@@ -53,8 +53,8 @@ class Database:
     """A connection lasts one piece of work, so the file can be deleted at any time."""
 
     def __init__(self, folders: Folders) -> None:
-        owner = zlib.crc32(os.fsencode(folders.claude))
-        self.path = folders.cache / f"index-{LAYOUT}-{owner:08x}.sqlite"
+        self.owner = f"{zlib.crc32(os.fsencode(folders.claude)):08x}"
+        self.path = folders.cache / f"index-{LAYOUT}-{self.owner}.sqlite"
 
     async def use(self, work: Callable[[aiosqlite.Connection], Awaitable[T]]) -> T:
         try:
@@ -78,6 +78,8 @@ class Database:
     def discard_all(self) -> None:
         """Remove the indexes of every Claude folder and every layout."""
         for path in self.path.parent.glob("index-*.sqlite"):
+            _remove(path)
+        for path in self.path.parent.glob("*.changes"):
             _remove(path)
 
     def _create(self) -> None:

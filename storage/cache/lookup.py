@@ -9,6 +9,7 @@ import msgspec
 from turnback.storage.transcripts.lines import Span
 
 _PAGE = 60
+_AMONG = "IN (SELECT value FROM json_each(?))"
 _WITH_PHRASE = """
     SELECT file, node FROM words JOIN passages ON passages.id = words.rowid WHERE words MATCH ?
 """
@@ -29,18 +30,25 @@ async def candidates(
     branches: list[str] | None,
     between: tuple[float, float],
     touched: str,
+    or_started: list[float],
 ) -> AsyncGenerator[list[Candidate]]:
-    """Turns that match every FTS phrase, newest first. A turn that forks share comes once."""
+    """Turns that match every FTS phrase, newest first. A turn that forks share comes once.
+
+    A turn must have `touched` in the path of an edit, or else have started at one of these times.
+    """
     matching = " INTERSECT ".join([_WITH_PHRASE] * len(phrases))
     source = f"({matching}) CROSS JOIN places USING (file, node)" if phrases else "places"
-    among = "" if branches is None else "AND branch IN (SELECT value FROM json_each(?))"
+    among = "" if branches is None else f"AND branch {_AMONG}"
     query = f"""
         SELECT file, node, branch, number, started, touched FROM {source}
-        WHERE started >= ? AND started < ? AND instr(lower(touched), lower(?)) {among}
+        WHERE started >= ? AND started < ? {among}
+            AND (instr(lower(touched), lower(?)) OR round(started * 1000) {_AMONG})
         ORDER BY started DESC, number DESC
     """
     chosen = [] if branches is None else [msgspec.json.encode(branches).decode()]
-    async with db.execute(query, [*phrases, *between, touched, *chosen]) as cursor:
+    # In whole milliseconds, as transcripts have them, since JSON may not keep a fraction exactly.
+    times = msgspec.json.encode([round(time * 1000) for time in or_started]).decode()
+    async with db.execute(query, [*phrases, *between, *chosen, touched, times]) as cursor:
         while page := list(await cursor.fetchmany(_PAGE)):
             records = await _records(db, [(row[0], row[1]) for row in page])
             yield [

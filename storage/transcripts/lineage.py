@@ -155,6 +155,7 @@ class _Family:
             tag=outline.tag,
             worktree=bool(fork and fork.worktree),
             git_branches=tuple({name: None for turn in own for name in turn.git_branches}),
+            models=tuple({name: None for turn in own for name in turn.models}),
             pull_requests=tuple([address for turn in own for address in turn.pull_requests]),
         )
         return Placed(branch, numbered[copied:])

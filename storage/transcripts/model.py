@@ -117,6 +117,7 @@ class Branch(Struct, frozen=True, array_like=True, gc=False):
     discarded: bool = False  # it lost to a sibling, and its worktree is put away
     git_branches: tuple[str, ...] = ()  # of its own turns, oldest first
     pull_requests: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
 
     @property
     def abandoned(self) -> bool:

@@ -30,21 +30,6 @@ async def test_a_find_that_misses_can_be_corrected(shop):
         await app.until(lambda: "in this turn" not in app.screen)
 
 
-async def test_search_opens_again_on_the_hit_that_was_chosen(world):
-    s = world.session()
-    for number in range(60):
-        s.turn(f"Needle {number}")
-    s.save()
-    async with running() as app:
-        await app.press("/", *"needle", see="40 hits")
-        for _ in range(5):
-            await app.press("pagedown")
-            await app.settle()
-        await app.press("enter", see="❯ Needle 11")
-        await app.press("/", see="60 hits")
-        await app.press("down", "enter", see="❯ Needle 10")
-
-
 async def test_a_hit_opens_on_its_own_line_whatever_the_width(world):
     s = world.session()
     s.user("A long prompt " * 300)

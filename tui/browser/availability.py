@@ -12,7 +12,7 @@ class Situation(NamedTuple):
     branch: Branch | None
     marked: str | None
     has_rows: bool
-    only_stopped: bool
+    why_empty: str  # if a view is on that can leave the list without rows
     shows_welcome: bool
     is_running: bool  # this app runs the selected branch
     may_have_forks: bool  # also while that is not known yet
@@ -27,10 +27,12 @@ def why_not(key: Key, now: Situation) -> str:
     match key.needs:
         case "branch" | "turn" if now.branch:
             return _why_not_on(now.branch, key, now)
-        case "branch" | "turn" if now.only_stopped and not now.has_rows:
-            return f"No run has stopped early. {first_of('stopped')} shows every session again."
+        case "branch" | "turn" if now.why_empty and not now.has_rows:
+            return now.why_empty
         case "branch" | "turn":
             return "Choose a session first." if now.has_rows else "There are no sessions yet."
+        case "sessions" if now.shows_welcome:
+            return "There are no sessions yet."
         case "run" if not now.can_interrupt:
             return "Nothing is running here."
         case "find" if not now.is_finding:

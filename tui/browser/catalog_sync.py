@@ -14,6 +14,7 @@ from turnback.tui.browser.file_watcher import FileWatcher
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.selection_loader import SelectionLoader
+from turnback.tui.browser.tree_view import View, listing_of
 
 if TYPE_CHECKING:
     from turnback.tui.browser.chores import Chores
@@ -39,7 +40,7 @@ class CatalogSync:
         self._start_at: str | None = None
         self._sought: str | None = None  # a discarded fork that is listed all the same
         self._placed_on: str | None = None
-        self._last_seen = ""
+        self.view = View()
         self._chores: Chores | None = None
         self._watcher: FileWatcher | None = None
         self._disk_changed, self._has_rows = asyncio.Event(), asyncio.Event()
@@ -59,6 +60,7 @@ class CatalogSync:
 
     async def rescan(self) -> None:
         await self._catalog.refresh(self._show_indexing)
+        await self._catalog.projects.locate()
         self._has_scanned = True
         self._sessions.show_progress(None)
         await self.show_catalog()
@@ -69,15 +71,15 @@ class CatalogSync:
             known = self._catalog.branches
             running = (run.branch for run in self._runs.by_branch.values())
             starting = [branch for branch in running if branch.id not in known]
-            projects = await reading(
-                lambda: sessions.grouped([*starting, *self._listed(known)], self._catalog.project)
+            listing = await reading(
+                lambda: listing_of(self._catalog, [*starting, *self._listed(known)], self.view)
             )
             if sessions.branch and sessions.branch.id != self._placed_on:
                 self._is_placing_cursor = False
-            sessions.show(projects)
+            sessions.show(listing)
             if self._is_placing_cursor:
                 self._place_cursor()
-        if projects:
+        if listing.projects:
             self._has_rows.set()
             self._panes.set_welcome(False)
         self._loader.load_branch(only_if_changed=True)
@@ -90,25 +92,22 @@ class CatalogSync:
     async def show_badges(self) -> None:
         await (await self._get_chores()).show_badges()
 
-    async def toggle_only_stopped(self) -> None:
-        """If no run has stopped, the way back leads to where the cursor was."""
-        sessions = self._sessions
-        self._last_seen = sessions.branch.id if sessions.branch else self._last_seen
-        sessions.filter_stopped(not sessions.only_stopped)
-        await self.show_catalog()
-        if not sessions.select(self._last_seen) and not sessions.branch:
-            sessions.step(1)  # off the project's heading
+    async def show_view(self, view: View) -> None:
+        if view != self.view:
+            self.view, self._is_placing_cursor = view, False
+            await self.show_catalog()
 
     async def go_to(self, branch_id: str, turn: int | None = None) -> None:
         self._is_placing_cursor = False
         target = self._catalog.branches.get(branch_id)
         self._sought = branch_id if target and target.discarded else None
         self._loader.open_at(branch_id, turn)
-        # A run that starts is no longer stopped, so the filter would hide it.
-        if not self._sessions.select(branch_id) or branch_id in self._runs.by_branch:
-            self._sessions.filter_stopped(False)
-        await self.show_catalog()
+        if branch_id in self._runs.by_branch:  # a run that starts is no longer stopped
+            self.view = self.view._replace(only_stopped=False)
         self._sessions.select(branch_id)
+        await self.show_catalog()
+        while not self._sessions.select(branch_id) and self.view.narrows:
+            await self.show_view(self.view.one_back())
         self._loader.load_branch()
 
     async def _follow_disk(self) -> None:

@@ -54,6 +54,7 @@ class Context:
         self.transcript: Reader = panes.transcript
         self.changes = loader.changes
         self._jobs, self._panes, self._sync, self._loader = jobs, panes, sync, loader
+        self.opened_hit: tuple[str, list[re.Pattern[str]]] | None = None  # its branch and words
         self._prompt_area: PromptArea | None = None
 
     @property
@@ -89,7 +90,16 @@ class Context:
 
     @property
     def project(self) -> str | None:
-        return self._panes.sessions.project
+        """Where the selected branch's family began, which may be a worktree of its project."""
+        branch = self.selection.branch
+        return self.catalog.directory(branch) if branch else self._panes.sessions.project
+
+    @property
+    def is_on_hit(self) -> bool:
+        """Whether the person is still reading where a search led."""
+        branch, panes = self.selection.branch, self._panes
+        is_there = branch and self.opened_hit == (branch.id, panes.transcript.patterns)
+        return bool(is_there) and panes.current is panes.transcript
 
     @property
     def marked(self) -> str | None:

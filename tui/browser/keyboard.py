@@ -13,14 +13,15 @@ from turnback.tui.browser.catalog_sync import CatalogSync
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
+from turnback.tui.browser.tree_keys import TreeKeys
 
 _REPEATABLE = {"undo", "redo", "next_match", "previous_match"}
 
 
 class Keyboard:
     def __init__(self, context: Context, panes: Panes, sync: CatalogSync, jobs: Jobs) -> None:
-        self._context, self._panes, self._sync = context, panes, sync
-        self._jobs = jobs
+        self._context, self._panes, self._jobs = context, panes, jobs
+        self.tree = tree = TreeKeys(panes, sync)
         self._view_keys: dict[str, Callable[[], object]] = {
             "next_pane": partial(panes.step_focus, 1),
             "previous_pane": partial(panes.step_focus, -1),
@@ -30,7 +31,11 @@ class Keyboard:
             "widen": context.changes.toggle_wide,
             "mark_turn": context.changes.toggle_mark,
             "zoom": panes.toggle_zoom,
-            "stopped": self._toggle_only_stopped,
+            "stopped": tree.only_stopped,
+            "filter": tree.filter,
+            "only_project": tree.only_project,
+            "by_time": tree.by_time,
+            "fold_all": tree.fold_all,
             "escape": self._escape,
             "more": self._offer_more,
         }
@@ -44,7 +49,7 @@ class Keyboard:
             branch=branch,
             marked=sessions.marked,
             has_rows=bool(sessions.count),
-            only_stopped=sessions.only_stopped,
+            why_empty=sessions.view.why_empty,
             shows_welcome=self._panes.shows_welcome,
             is_running=branch is not None and branch.id in context.runs.by_branch,
             may_have_forks=turns.branch != branch or turns.has_forks,
@@ -75,23 +80,22 @@ class Keyboard:
         if not why_not(key, self.situation):  # the cursor may have moved while this waited
             await action(self._context)
 
-    async def _toggle_only_stopped(self) -> None:
-        self._panes.focus_pane(self._panes.sessions)
-        await self._sync.toggle_only_stopped()
-
     async def _escape(self) -> None:
         panes = self._panes
         panes.app.clear_notifications()
         if self._jobs.can_cancel:
             self._jobs.cancel()
+        elif self._context.is_on_hit:
+            panes.transcript.stop_finding()
+            await self._perform(keys.BY_ID["search"])
         elif panes.transcript.patterns:
             panes.transcript.stop_finding()
         elif panes.is_zoomed:
             panes.toggle_zoom()
         elif panes.current is panes.diff:
             panes.focus_pane(panes.changes)
-        elif panes.sessions.only_stopped and panes.current is panes.sessions:
-            await self._toggle_only_stopped()
+        elif self.tree.can_go_back:
+            await self.tree.go_back()
         else:
             panes.focus_pane(panes.sessions)
 

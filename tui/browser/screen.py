@@ -103,7 +103,10 @@ class Browser(Screen[None]):
         """The keys that matter most where the focus is, which the bar shows first."""
         panes, changes = self.panes, self._loader.changes
         if panes.current is panes.transcript:
-            return {"rewind_step": "rewind to here"} if panes.transcript.is_on_call else {}
+            back = {"escape": "hits"} if self.context.is_on_hit else {}
+            return back | ({"rewind_step": "rewind to here"} if panes.transcript.is_on_call else {})
+        if panes.current is panes.sessions:
+            return self.keyboard.tree.labels
         if not panes.in_changes:
             return {}
         file, in_diff = panes.changes.file, panes.current is panes.diff

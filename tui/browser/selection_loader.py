@@ -67,7 +67,7 @@ class SelectionLoader:
         if branch is None or branch.unread:
             panes.turns.show(None, Counter(), "", None)
             self.changes.load()
-            nothing = "No run has stopped early." if panes.sessions.only_stopped else ""
+            nothing = panes.sessions.listing.hint or panes.sessions.view.why_empty
             notice = "Reading this session…" if branch else panes.sessions.project or nothing
             panes.transcript.show_notice(notice)
             return

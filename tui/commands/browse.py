@@ -45,7 +45,7 @@ async def tree_command(
     console: Console, project: str | None, stopped: bool, expiring: bool
 ) -> None:
     """Draw each project's sessions, with forks as branches."""
-    branches = await _chosen(console, project, stopped, expiring)
+    branches = await _chosen(console, project, stopped, expiring, grouped=True)
     projects, marks = by_project(branches, console.catalog.project), _marks(console)
 
     def lines() -> Iterator[str]:
@@ -106,11 +106,13 @@ async def show_command(console: Console, name: str) -> None:
 
 
 async def _chosen(
-    console: Console, project: str | None, stopped: bool, expiring: bool
+    console: Console, project: str | None, stopped: bool, expiring: bool, *, grouped: bool = False
 ) -> list[Branch]:
     await console.refresh()
     catalog = console.catalog
     console.warn(*catalog.unfinished_operations())
+    if project or grouped:
+        await catalog.projects.locate()
     branches = catalog.in_project(project) if project else list(catalog.branches.values())
     if not catalog.branches and not console.as_json:
         console.warn(f"No sessions in {catalog.folders.projects}. Try `turnback demo`.")

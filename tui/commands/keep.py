@@ -179,7 +179,7 @@ async def move_command(console: Console, name: str, directory: str) -> None:
     await moving.move(console.catalog, await console.find(name), directory)
     branch = console.catalog.find(name)
     console.result(
-        row(branch), [f"That project's sessions are now under {console.catalog.project(branch)}"]
+        row(branch), [f"That project's sessions are now under {console.catalog.directory(branch)}"]
     )
 
 

@@ -27,7 +27,8 @@ async def search_command(console: Console, words: tuple[str, ...], deep: bool, l
     """Find turns by their words, in every project.
 
     Looks in titles, prompts, replies, commands and file paths. Put "a phrase" in double quotes.
-    Narrow it with project:NAME, status:stopped, tag:NAME, file:PATH, since:7d or until:2025-12-31.
+    Narrow it with project:NAME, branch:NAME, pr:NUMBER, model:NAME, status:stopped, tag:NAME,
+    file:PATH, since:7d or until:2025-12-31. A pull request's address finds its session.
     """
     if words == ("-h",) and sys.stdout.isatty() and not console.as_json:
         click.echo(click.get_current_context().get_help())
@@ -35,6 +36,8 @@ async def search_command(console: Console, words: tuple[str, ...], deep: bool, l
     await console.refresh()
     catalog, query = console.catalog, parse_query(" ".join(words), deep=deep)
     console.warn(*catalog.unfinished_operations(), *query.hints)
+    if query.project:
+        await catalog.projects.locate()
     if deep:
         hits = await _deep_hits(console, query, limit + 1)
     else:
@@ -69,5 +72,5 @@ def _lines(catalog: Catalog, hit: Hit) -> Iterator[str]:
     """One line in a pipe. For a person, a second says whose turn it is."""
     yield f"{hit.id[:8]} {hit.turn:>3}  {cut(hit.snippet, room_on_line(14))}"
     if sys.stdout.isatty() and (branch := catalog.branches.get(hit.id)):
-        project, title = catalog.project(branch).rpartition("/")[2], one_line(branch.title, 40)
+        project, title = catalog.projects.name(catalog.project(branch)), one_line(branch.title, 40)
         yield f"{wording.age(time.time() - hit.time):>12}  └ {project} · {title}"

@@ -1,7 +1,6 @@
-"""Searching everywhere, and finding within one branch."""
+"""Finding within one branch."""
 
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from turnback.engine.search.deep import find_in_branch
 from turnback.engine.sessions.history import load_history
@@ -10,26 +9,8 @@ from turnback.storage.errors import Refusal
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.panes.transcript import Seek
 from turnback.tui.screens.dialogs import Ask
-from turnback.tui.screens.search import Found, Search
 
 _NO_MATCH = "No match in this branch."
-_last_found: WeakKeyDictionary[Context, Found] = WeakKeyDictionary()  # search opens on it again
-
-
-async def search(context: Context) -> None:
-    async def land(found: Found | None) -> None:
-        if found:
-            hit = found.hit
-            context.transcript.look_for(found.query.patterns, in_tool_output=found.deep)
-            context.transcript.land_on_match(Seek((hit.id, hit.turn), like=hit.snippet))
-            _last_found[context] = found
-            context.read()
-            await context.go_to(hit.id, hit.turn)
-
-    context.app.clear_notifications()
-    await context.app.push_screen(
-        Search(context.catalog, context.clock, _last_found.get(context)), land
-    )
 
 
 async def find(context: Context, missed: str = "") -> None:

@@ -36,7 +36,7 @@ async def located(context: Context, branch: Branch) -> Branch | None:
 
 async def move(context: Context) -> None:
     await _ask_new_place(
-        context, context.branch, f"It was in {context.catalog.project(context.branch)}."
+        context, context.branch, f"It was in {context.catalog.directory(context.branch)}."
     )
 
 

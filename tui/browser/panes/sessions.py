@@ -1,45 +1,30 @@
 """Projects, their sessions by last activity, and forks as branches."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
 from rich.style import Style
 from rich.text import Text
+from textual.content import Content
 
-from turnback.storage.transcripts.model import STOPPED, Branch
+from turnback.storage.text import one_line
+from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
 from turnback.tui.browser.panes.list_pane import ListPane
-from turnback.tui.drawing.lines import plain, spread
-from turnback.tui.keys import first_of
-from turnback.tui.tree_order import TreeRow, by_project
+from turnback.tui.browser.tree_view import Listing, Project, View
+from turnback.tui.drawing.lines import plain, spread, with_matches
+from turnback.tui.tree_order import TreeRow
+from turnback.tui.widgets.headed_rows import HeadedRows
 
 
-class Project(NamedTuple):
-    path: str
-    name: str
-    tree_rows: list[TreeRow]
-
-
-def _projects(branches: Iterable[Branch], project_of: Callable[[Branch], str]) -> list[Project]:
-    tree_rows = by_project(branches, project_of)
-    names = Counter(path.rpartition("/")[2] for path in tree_rows)
-
-    def name(path: str) -> str:
-        steps = path.split("/")
-        return "/".join(steps[-1 if names[steps[-1]] == 1 else -2 :]) or path
-
-    return [Project(path, name(path), rows) for path, rows in tree_rows.items()]
-
-
-class SessionTree(ListPane):
+class SessionTree(ListPane, HeadedRows):
     def __init__(self, clock: Callable[[], float]) -> None:
         super().__init__("Sessions")
-        self.only_stopped = False
+        self.listing = Listing()
         self._progress: float | None = None
-        self._clock = clock
-        self._projects: list[Project] = []
+        self._clock, self._title = clock, ""
         self._folded: set[str] = set()
+        self._folded_in_filter: set[str] = set()  # a new filter shows all that it finds
+        self._project_of: dict[str, Project] = {}  # by branch, where no heading tells
         self.marked: str | None = None
         self._activity: dict[str, str] = {}  # of the runs that this app is making
         self._adopted: dict[str, float] = {}
@@ -48,42 +33,59 @@ class SessionTree(ListPane):
         self._rows: list[Project | TreeRow] = []
 
     @property
+    def view(self) -> View:
+        return self.listing.view
+
+    @property
     def branch(self) -> Branch | None:
         row = self._rows[self.cursor] if self._rows else None
         return row.branch if isinstance(row, TreeRow) else None
 
     @property
     def project(self) -> str | None:
-        rows = reversed(self._rows[: self.cursor + 1])
-        return next((row.path for row in rows if isinstance(row, Project)), None)
+        if self.view.is_flat:
+            return self._project_of[self.branch.id].path if self.branch else None
+        heading = self.heading_of(self.cursor)
+        return None if heading is None else _name_of(self._rows[heading])
 
     @property
     def has_expiring(self) -> bool:
         return bool(self._expiry)
 
-    def grouped(self, branches: list[Branch], project_of: Callable[[Branch], str]) -> list[Project]:
-        """What to `show`. It changes nothing, so it can run in a thread."""
-        wanted = [b for b in branches if not self.only_stopped or b.status in STOPPED]
-        return _projects(wanted, project_of)
+    @property
+    def is_all_folded(self) -> bool:
+        return bool(self.headings) and len(self.headings) == self.count
 
-    def filter_stopped(self, only_stopped: bool) -> None:
-        """The rows follow at the next `show`."""
-        self.only_stopped = only_stopped
-        self._show_title()
+    @property
+    def _shut(self) -> set[str]:
+        return self._folded_in_filter if self.view.text else self._folded
 
     def show_progress(self, share: float | None) -> None:
         self._progress = share
         self._show_title()
 
     def _show_title(self) -> None:
+        view, projects = self.view, self.listing.projects
+        found = sum(len(project.tree_rows) for project in projects)
+        only = projects[0].name if projects else view.project.rpartition("/")[2]
+        parts = {
+            f"“{one_line(view.text, 16)}” {found} of {self.listing.total}": view.text,
+            "stopped only": view.only_stopped,
+            f"in {one_line(only, 24)}": view.project,
+            "by time": view.is_flat,
+            "folded": self.is_all_folded,
+        }
         title = "Sessions"
-        if self.only_stopped:
-            title += f": stopped only ({first_of('stopped')}: all)"
+        if shown := " · ".join(part for part, holds in parts.items() if holds):
+            title = f"{title}: {shown}" if len(shown) <= self.size.width - 14 else shown
         elif self._progress is not None:
             filled = round(self._progress * 6)
             title += f" · reading {'█' * filled}{'░' * (6 - filled)} {self._progress:.0%}"
-        if title != self.border_title:
-            self.border_title = title
+        if title != self._title:
+            self._title, self.border_title = title, Content(title)
+
+    def on_resize(self) -> None:
+        self._show_title()
 
     def mark(self, branch_id: str | None) -> None:
         self.marked = branch_id
@@ -106,27 +108,48 @@ class SessionTree(ListPane):
         self.redraw()
         self.refresh_bindings()
 
-    def show(self, projects: list[Project]) -> None:
+    def show(self, listing: Listing) -> None:
         """The cursor stays on its row, and that row stays where it is on screen."""
         was = _name_of(self._rows[self.cursor]) if self._rows else None
-        from_top = self.cursor - self.scroll_offset.y
-        self._projects, self._rows = projects, []
-        for project in projects:
-            self._rows += [project, *(() if project.path in self._folded else project.tree_rows)]
+        project, from_top = self.project, self.cursor - self.scroll_offset.y
+        is_same_view = listing.view == self.view
+        if listing.view.text != self.view.text:
+            self._folded_in_filter.clear()
+        self.listing, self._rows, self.headings = listing, list(listing.flat), []
+        if listing.view.is_flat:
+            self._project_of = {t.branch.id: p for p in listing.projects for t in p.tree_rows}
+        else:
+            for each in listing.projects:
+                self.headings.append(len(self._rows))
+                self._rows += [each, *(() if each.path in self._shut else each.tree_rows)]
         found = self._index_of(was)
-        self.reset(len(self._rows), max(1, self.cursor) if found is None else found)
+        if found is None and project in self._shut:
+            found = self._index_of(project)
+        first = 1 if self.headings else 0
+        stay = max(first, self.cursor) if is_same_view else first
+        self.reset(len(self._rows), stay if found is None else found)
         self.scroll_row_to_top(self.cursor - from_top if was else 0)
+        if not is_same_view:
+            self.reveal_cursor()
+        self._show_title()
 
-    def select(self, branch_id: str) -> bool:
-        if self._index_of(branch_id) is None:
-            self._folded -= {
-                p.path for p in self._projects if any(t.branch.id == branch_id for t in p.tree_rows)
-            }
-            self.show(self._projects)
+    def select(self, branch_id: str, *, unfolding: bool = True) -> bool:
+        if unfolding and self._index_of(branch_id) is None:
+            for project in self.listing.projects:
+                if any(row.branch.id == branch_id for row in project.tree_rows):
+                    self._shut.discard(project.path)
+            self.show(self.listing)
         index = self._index_of(branch_id)
         if index is not None:
             self.move_to(index)
         return index is not None
+
+    def toggle_all_folds(self) -> None:
+        if self.is_all_folded:
+            self._shut.clear()
+        else:
+            self._shut.update(project.path for project in self.listing.projects)
+        self.show(self.listing)
 
     def chosen_by_one_click(self, index: int) -> bool:
         return isinstance(self._rows[index], Project)
@@ -134,16 +157,18 @@ class SessionTree(ListPane):
     def action_choose(self) -> None:
         row = self._rows[self.cursor] if self._rows else None
         if isinstance(row, Project):
-            self._folded ^= {row.path}
-            self.show(self._projects)
+            self._shut.symmetric_difference_update({row.path})
+            self.show(self.listing)
+            self.refresh_bindings()
         else:
             super().action_choose()
 
     def draw(self, index: int, width: int) -> Text:
-        row, palette = self._rows[index], self.palette
+        row, palette, patterns = self._rows[index], self.palette, self.listing.patterns
         if isinstance(row, Project):
-            head = plain(f"{'▸' if row.path in self._folded else '▾'} {row.name}", Style(bold=True))
-            return spread(head, Text(f" {len(row.tree_rows)} ", palette.faint), width)
+            head = plain(f"{'▸' if row.path in self._shut else '▾'} {row.name}", Style(bold=True))
+            number = Text(f" {len(row.tree_rows)} ", palette.faint)
+            return spread(with_matches(head, patterns, palette), number, width)
         branch = row.branch
         symbol, word = wording.STATUS["running" if branch.id in self._activity else branch.status]
         word = self._activity.get(branch.id, word)
@@ -156,12 +181,13 @@ class SessionTree(ListPane):
             "…": palette.muted,
         }.get(symbol, palette.warning)
         guide = row.guide if len(row.guide) <= 10 else f"…{row.guide[-9:]}"
+        title = plain(branch.title, palette.muted if branch.abandoned else "")
         left = Text.assemble(
             ("»" if branch.id == self.marked else " ", palette.warning),
             (" " + guide, palette.faint),
             (wording.symbol_of(branch) if symbol == "●" else symbol, ink),
             " ",
-            plain(branch.title, palette.muted if branch.abandoned else ""),
+            with_matches(title, patterns, palette),
         )
         facts = [(word, palette.warning if word == "waiting" else ink), *self._facts(branch)]
         right = Text.assemble(*((f" {text}", style) for text, style in facts if text))
@@ -184,6 +210,10 @@ class SessionTree(ListPane):
             yield wording.WORKTREE, palette.fork
         if branch.parent:
             yield f"@{branch.shared_turns}", palette.fork
+        if self.view.is_flat and not self.view.project:
+            name = plain(self._project_of[branch.id].name)
+            name.truncate(self.width // 4, overflow="ellipsis")
+            yield name.plain, palette.faint
         yield f"{wording.age(now - branch.updated):>3} ", palette.muted
 
     def _index_of(self, name: str | None) -> int | None:

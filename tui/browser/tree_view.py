@@ -1,0 +1,71 @@
+"""Which sessions the Sessions list shows, and in what order."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.transcripts.model import STOPPED, Branch
+from turnback.tui.keys import first_of
+from turnback.tui.tree_order import TreeRow, by_project
+
+
+class View(NamedTuple):
+    """Going back takes these off one at a time, in this order."""
+
+    text: str = ""  # the filter, as typed
+    only_stopped: bool = False
+    project: str = ""  # the only one that is shown
+    is_flat: bool = False  # one list, newest first
+
+    @property
+    def narrows(self) -> bool:
+        return bool(self.text or self.only_stopped or self.project)
+
+    @property
+    def why_empty(self) -> str:
+        if self.text:
+            return f"No session matches the filter. {first_of('escape')} clears it."
+        if self.only_stopped:
+            return f"No run has stopped early. {first_of('stopped')} shows every session again."
+        return ""
+
+    def one_back(self) -> "View":
+        name = next((name for name in self._fields if getattr(self, name)), "text")
+        return self._replace(**{name: self._field_defaults[name]})
+
+
+class Project(NamedTuple):
+    path: str
+    name: str
+    tree_rows: list[TreeRow]
+
+
+class Listing(NamedTuple):
+    view: View = View()
+    projects: Sequence[Project] = ()
+    flat: Sequence[TreeRow] = ()  # only in that view
+    total: int = 0  # before the filter's text was applied
+    patterns: Sequence[re.Pattern[str]] = ()  # of the filter's words
+    hint: str = ""  # about a part of the filter that was not understood
+
+
+def listing_of(catalog: Catalog, branches: list[Branch], view: View) -> Listing:
+    """Takes the branches newest first. It changes nothing, so it can run in a thread."""
+    if view.only_stopped:
+        branches = [branch for branch in branches if branch.status in STOPPED]
+    if view.project:
+        branches = [branch for branch in branches if catalog.project(branch) == view.project]
+    listing = Listing(view, total=len(branches))
+    if view.text:
+        from turnback.engine.search.filtering import filtered  # late: the first frame has no filter
+        from turnback.engine.search.query import parse_query
+
+        query = parse_query(view.text, deep=True)
+        branches = filtered(catalog, branches, query)
+        listing = listing._replace(patterns=query.patterns, hint=" ".join(query.hints))
+    grouped = by_project(branches, catalog.project).items()
+    return listing._replace(
+        projects=[Project(path, catalog.projects.name(path), rows) for path, rows in grouped],
+        flat=[TreeRow(branch) for branch in branches] if view.is_flat else (),
+    )
