@@ -18,8 +18,7 @@ from turnback.storage.transcripts.entries import prompt_in
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.browser.actions.fork_files import ChoosingFiles
 from turnback.tui.browser.actions.keeping import located
-from turnback.tui.browser.actions.talking import launch, new_intent
-from turnback.tui.browser.actions.talking import resume_intent as resume_intent
+from turnback.tui.browser.actions.talking import launch, new_intent, resume_intent
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.conversation.intent import Intent
 from turnback.tui.keys import first_of

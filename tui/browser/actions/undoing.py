@@ -23,7 +23,8 @@ from turnback.storage.workspace.plan import NO_CHOICE, Plan, changed_paths
 from turnback.tui import keys, wording
 from turnback.tui.browser.actions.keeping import located
 from turnback.tui.browser.actions.operating import operate, tell
-from turnback.tui.browser.actions.running import arm, prompt_of, resume_intent
+from turnback.tui.browser.actions.running import arm, prompt_of
+from turnback.tui.browser.actions.talking import resume_intent
 from turnback.tui.browser.actions.winning import pick
 from turnback.tui.browser.context import Context
 from turnback.tui.screens.dialogs import Ask, Menu

@@ -18,7 +18,6 @@ class Tray(Lines, can_focus=False):
     def __init__(self, *, has_cursor: bool = False) -> None:
         super().__init__(has_cursor=has_cursor)
         self.display = False
-        self.set_styles("height: auto; max-height: 25vh;")
 
 
 class Suggestions(Tray):
