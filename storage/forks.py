@@ -6,11 +6,13 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from turnback.storage.errors import Failure, explain, require_version
 from turnback.storage.files import write_private
 
 FORMAT = 1
+NUMBERING = 2  # in 1, only prompts and plain commands began turns
 
 
 class Worktree(Struct, frozen=True):
@@ -49,11 +51,17 @@ class Fork(Struct, frozen=True):
     attempt: Attempt | None = None
     back: Back | None = None
     discarded: bool = False
+    numbering: int = NUMBERING  # of `shared_turns`. A branch's own field is always up to date
+    left_out: tuple[str, ...] = ()  # records of the shared turns that could not be copied
 
     @property
     def is_discarded(self) -> bool:
         """Whatever brings its worktree back brings it back too."""
         return bool(self.discarded and self.worktree and not os.path.isdir(self.worktree.path))
+
+
+class _Numbered(Struct):
+    numbering: int = 1
 
 
 def record_path(data: Path, session: str) -> Path:
@@ -93,7 +101,9 @@ def read_forks(data: Path) -> tuple[dict[str, Fork], dict[str, str]]:
 
 def _read(path: str, session: str) -> Fork:
     try:
-        fork = msgspec.json.decode(Path(path).read_bytes(), type=Fork)
+        data = Path(path).read_bytes()
+        numbering = msgspec.json.decode(data, type=_Numbered).numbering
+        fork = replace(msgspec.json.decode(data, type=Fork), numbering=numbering)
         if fork.id != session:
             raise ValueError("it names another fork")
     except FileNotFoundError:

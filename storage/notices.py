@@ -192,6 +192,7 @@ class Kind(Enum):
         "doubt",
         "The copy has none of git's filters ({names}), so git sees their files as changed.",
     )
+    FORK_LACKS = "note", "The fork lacks what could not be copied: {records}. The original has it."
     NOT_COPIED = "doubt", "{paths} did not come along. {why}"
     GIT_FAILS = "doubt", "git does not work in the copy: {why}."
     SETUP_FAILED = "doubt", "The setup command of [worktree] in the config failed ({why})."

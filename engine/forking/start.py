@@ -13,6 +13,7 @@ from turnback.engine.operations.taking_out import is_applied
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork, require_fork_point
+from turnback.engine.sessions.history import lacking_in
 from turnback.storage.capture.walk import Progress
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.notices import Kind, Notice
@@ -42,7 +43,7 @@ class Person(Protocol):
     ) -> AbstractContextManager[Progress]: ...
 
     def tell(self, notices: Sequence[Notice]) -> None:
-        """What may keep the project from running in its new worktree."""
+        """What the fork lacks, and what may keep the project from running in its worktree."""
 
 
 class Unasked:
@@ -63,7 +64,9 @@ async def start_fork(
 ) -> Branch | None:
     if not worktree:
         with person.busy("Forking", cancellable=False):
-            return await make_fork(catalog, branch, after)
+            fork = await make_fork(catalog, branch, after)
+        person.tell(lacking_in(catalog, fork))
+        return fork
     with person.busy("Looking at the files"):
         start = await starts_for(catalog, branch, after)
     chosen = await person.choose_files(start) if start.since or start.trees["turn"].gaps else "turn"
@@ -72,7 +75,7 @@ async def start_fork(
     with person.busy("Making the worktree") as progress:
         tree = start.trees.get(chosen, start.trees["turn"])
         fork = await fork_into_worktree(catalog, branch, after, tree, progress)
-    person.tell(worktree_notices(catalog, fork))
+    person.tell([*lacking_in(catalog, fork), *worktree_notices(catalog, fork)])
     return fork
 
 

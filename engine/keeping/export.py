@@ -11,6 +11,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.archive.bundle import bundle_bytes
 from turnback.storage.archive.package import Package, gather
+from turnback.storage.archive.travelling import with_plans_and_outputs
 from turnback.storage.errors import Refusal
 from turnback.storage.files import write_private
 from turnback.storage.text import harmless
@@ -36,7 +37,7 @@ async def export_file(
     if not path.parent.is_dir():
         raise Refusal(f"There is no folder {path.parent}. Choose another place.")
     if kind == "bundle":
-        data = await reading(lambda: bundle_bytes(package_of(branch)))
+        data = await reading(_bundle_of, catalog, branch)
     else:
         history = await load_history(catalog, branch)
         text = await reading(export_text, history, kind, mask=mask)
@@ -51,6 +52,11 @@ def package_of(branch: Branch) -> Package:
     if not branch.file:
         raise Refusal("This fork has had no prompt yet, so there is nothing to send.")
     return gather(Path(branch.file))
+
+
+def _bundle_of(catalog: Catalog, branch: Branch) -> bytes:
+    package = package_of(branch)
+    return bundle_bytes(with_plans_and_outputs(package, Path(branch.file), catalog.folders.claude))
 
 
 def export_text(history: History, kind: Format, *, mask: bool) -> str:
@@ -68,11 +74,16 @@ def export_text(history: History, kind: Format, *, mask: bool) -> str:
 
 def _turn_fields(turn: NumberedTurn, clean: Callable[[str], str]) -> _Fields:
     entries = []
-    for entry in turn.entries():
+    for entry in _without_bookkeeping(turn.entries()):
         entries.append(fields := _fields(entry, clean))
         if isinstance(entry, ToolCall) and (steps := turn.steps_of(entry)):
-            fields["steps"] = [_fields(step, clean) for step in steps]
-    return {"number": turn.number, "status": turn.status, "entries": entries}
+            fields["steps"] = [_fields(step, clean) for step in _without_bookkeeping(steps)]
+    head = {"number": turn.number, "status": turn.status, "sender": turn.as_filed.sender}
+    return head | {"entries": entries}
+
+
+def _without_bookkeeping(entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if not (isinstance(entry, Marker) and entry.bookkeeping)]
 
 
 def _fields(entry: Entry, clean: Callable[[str], str]) -> _Fields:

@@ -120,6 +120,8 @@ def continuation(history: History, settings: RunSettings) -> Continuation | None
 
 def lost_history(history: History) -> str | None:
     """Says so if Claude would resume with less history than turnback shows."""
+    if history.lacking:
+        return history.lacking[0].text
     for turn in reversed(history.turns):
         if turn.as_filed.gap and not history.branch.abandoned:
             return (

@@ -189,6 +189,20 @@ class Catalog:
             stored = await index.load(self.database)
         self.problems = unended + problems + unread
         await asyncio.to_thread(self._publish, [b for b in stored.branches if not b.unread])
+        self.problems += await self._renumber_journals()
+
+    async def _renumber_journals(self) -> list[str]:
+        """Once for each Claude folder, since it takes the turns to tell what a journal meant."""
+        done = self.database.path.with_suffix(".renumbered")
+        if done.exists() or not any(self.folders.data.glob("workspaces/*/journal")):
+            return []
+        from turnback.engine.sessions.renumbering import renumber_journals
+
+        problems = await renumber_journals(self.folders.data, self.database, self.branches)
+        if not problems:
+            with suppress(OSError):
+                done.touch(0o600)
+        return problems
 
     def _end_abandoned(self) -> list[str]:
         """Finish or take back what a killed turnback left half done, before anything reads it."""

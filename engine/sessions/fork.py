@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,14 +15,15 @@ from turnback.engine.sessions.archive import require_own_folder
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_record
 from turnback.engine.sessions.finishing import journalled
-from turnback.engine.sessions.history import History, load_history
+from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.archive.package import paths_of, remove_paths
 from turnback.storage.claude.tasks import give_tasks, task_files
-from turnback.storage.errors import BadRequest
+from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.forks import Back, Fork, Worktree, forget_fork, save_fork
 from turnback.storage.text import count
 from turnback.storage.threads import reading, writing
-from turnback.storage.transcripts.copying import Json, records_of, write_session
+from turnback.storage.transcripts.copying import Json, left_out_of_copy, records_of, write_session
+from turnback.storage.transcripts.lines import TOO_LONG
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.unfinished import Forking
 from turnback.storage.workspace.directory import workspace_root
@@ -81,6 +82,22 @@ def records_between(history: History, first: int, last: int) -> list[Json]:
     return records_of(file, turns, following)
 
 
+def _uncopyable(turns: Sequence[NumberedTurn]) -> tuple[str, ...]:
+    found = [
+        (what, turn.number)
+        for turn in turns
+        if turn.file == turns[-1].file
+        for what in left_out_of_copy(turn.file, [turn.as_filed])
+    ]
+    # Claude can do nothing with a damaged record either, but it can read a long one.
+    if number := next((number for what, number in found if what == TOO_LONG), None):
+        raise Refusal(
+            f"Turn {number} holds {TOO_LONG}, which a fork would lose. Fork before that turn, "
+            "or resume the session itself."
+        )
+    return tuple(dict.fromkeys(f"{what} in turn {number}" for what, number in found))
+
+
 async def write_fork(
     catalog: Catalog,
     history: History,
@@ -91,6 +108,7 @@ async def write_fork(
 ) -> Branch:
     branch, folders = history.branch, catalog.folders
     require_record(branch)
+    lost = await reading(_uncopyable, history.turns[:shared])
     cwd, inherited = branch.cwd, catalog.worktree(branch)
     if worktree:
         inside = os.path.relpath(true_path(cwd), workspace_root(cwd))
@@ -123,7 +141,7 @@ async def write_fork(
                 home = folders.archived_copies if branch.archived else folders.claude
                 give_tasks(folders.claude, session, task_files(home, branch.session))
             fork = Fork(session, branch.id, branch.session, shared, cwd, time.time(), not file, own)
-            save_fork(folders.data, replace(fork, back=back))
+            save_fork(folders.data, replace(fork, back=back, left_out=lost))
             if file:
                 write_session(file, records)
 

@@ -3,10 +3,13 @@
 from msgspec import Struct
 
 from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.claude.outputs import with_outputs
 from turnback.storage.errors import BadRequest
-from turnback.storage.text import count
-from turnback.storage.transcripts.entries import Entry, Said, ToolCall, read_entries
+from turnback.storage.notices import Kind, Notice
+from turnback.storage.text import count, some
+from turnback.storage.transcripts.entries import Entry, ToolCall, read_entries
 from turnback.storage.transcripts.model import Branch, Status, Turn
+from turnback.storage.transcripts.numbering import shared_turns
 from turnback.storage.transcripts.subagents import read_subagent
 from turnback.storage.transcripts.tool_names import DELEGATING
 
@@ -18,6 +21,9 @@ class Copy(Struct, frozen=True, gc=False):
     file: str
     session: str
     home: str  # the directory that its paths were recorded in
+    # Claude makes no checkpoint for a notification. Its edits go into that of an earlier turn:
+    # these are that turn, and those after it that edited files.
+    checkpointed_with: tuple[Turn, ...] = ()
 
 
 class NumberedTurn(Struct, frozen=True, gc=False):
@@ -61,25 +67,22 @@ class NumberedTurn(Struct, frozen=True, gc=False):
         return self.copies[-1]
 
     def entries(self) -> list[Entry]:
-        entries = read_entries(self.file, self.as_filed)
-        if self.as_filed.parent < 0 and self.number > 1:
-            # What the file holds before its first prompt is shown with the turn before.
-            prompts = (
-                at for at, e in enumerate(entries) if isinstance(e, Said) and e.who == "person"
-            )
-            return entries[next(prompts, 0) :]
-        return entries
+        # What a file holds before its first turn is shown with the turn before, if there is one.
+        lead = self.as_filed.parent >= 0 or self.number == 1
+        return with_outputs(read_entries(self.file, self.as_filed, lead=lead), self.file)
 
     def steps_of(self, call: ToolCall) -> list[Entry]:
         """What the subagent did that a call started, if it started one."""
         if call.name not in DELEGATING:
             return []
-        return read_subagent(self.original.file, self.as_run, call) or []
+        file = self.original.file
+        return with_outputs(read_subagent(file, self.as_run, call) or [], file)
 
 
 class History(Struct, frozen=True):
     branch: Branch
     turns: tuple[NumberedTurn, ...]
+    lacking: tuple[Notice, ...] = ()  # what a fork that has had no prompt could not be given
 
     def turn(self, number: int) -> NumberedTurn:
         if not 1 <= number <= len(self.turns):
@@ -118,7 +121,14 @@ async def load_history(catalog: Catalog, branch: Branch) -> History:
     ]
     if turns and branch.status == "running":
         turns[-1] = NumberedTurn(len(turns), turns[-1].copies, turns[-1].inherited, "running")
-    return History(branch, tuple(turns))
+    return History(branch, tuple(turns), lacking_in(catalog, branch))
+
+
+def lacking_in(catalog: Catalog, branch: Branch) -> tuple[Notice, ...]:
+    fork = catalog.forks.get(branch.id)
+    if fork is None or not fork.left_out or branch.turns > branch.shared_turns:
+        return ()
+    return (Kind.FORK_LACKS.about(records=some(list(fork.left_out))),)
 
 
 async def _extend(
@@ -130,8 +140,10 @@ async def _extend(
     fork = catalog.forks.get(branch.session)
     by_key = {(copies[0].turn.key, copies[0].turn.digest): copies for copies in above}
     line = above[: branch.borrowed]
-    for index in outline.path_to(branch.leaf):
-        turn = outline.turns[index]
+    path = [outline.turns[index] for index in outline.path_to(branch.leaf)]
+    copied = shared_turns(fork, [copies[0].turn for copies in line], path) if fork else 0
+    since_checkpoint: tuple[Turn, ...] = ()
+    for turn in path:
         position = len(line)
         if position < min(branch.shared_turns, len(above)):
             earlier = above[position]
@@ -139,8 +151,12 @@ async def _extend(
             earlier = by_key.get((turn.key, turn.digest), ())
         home = outline.cwd
         if fork and (fork.worktree or not outline.relocated):
-            home = fork.cwd if position >= fork.shared_turns else outline.turns[0].cwd
-        line.append((Copy(turn, outline.file, outline.session, home), *earlier))
+            home = fork.cwd if position >= copied else outline.turns[0].cwd
+        if turn.checkpoints or not turn.woken:
+            since_checkpoint = ()
+        line.append((Copy(turn, outline.file, outline.session, home, since_checkpoint), *earlier))
+        if turn.checkpoints or (since_checkpoint and turn.files):
+            since_checkpoint += (turn,)
     return line
 
 

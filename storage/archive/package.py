@@ -19,7 +19,7 @@ _PROJECT = re.compile(r"[\w@-][\w@.-]{0,254}")
 class Package(NamedTuple):
     project: str  # the name of its folder under `projects`
     session: str
-    # TRANSCRIPT, session/…, beside/agent-….jsonl, checkpoints/… and tasks/…
+    # TRANSCRIPT, session/…, beside/agent-….jsonl, checkpoints/…, tasks/… and plans/….md
     parts: dict[str, bytes]
     left_out: tuple[str, ...] = ()  # paths in its folders that are links, or have unusual names
 
@@ -50,6 +50,8 @@ def is_part_name(name: str) -> bool:
         return name == TRANSCRIPT
     if kind == "beside":
         return len(steps) == 1 and steps[0].startswith("agent-") and steps[0].endswith(".jsonl")
+    if kind == "plans":
+        return len(steps) == 1 and steps[0].endswith(".md")
     return kind == "session" or (kind in ("checkpoints", "tasks") and len(steps) == 1)
 
 
@@ -78,7 +80,8 @@ def lay_out(package: Package, claude: Path, *, durable: bool = True) -> Path:
         path, data = place_of(name, file), package.parts[name]
         # Such as an empty file that Claude left, or a part from an older, unfinished import.
         is_start = (
-            path.is_file()
+            not name.startswith("plans/")  # one of that name may be another session's
+            and path.is_file()
             and path.stat().st_size < len(data)
             and data.startswith(path.read_bytes())
         )
@@ -90,6 +93,8 @@ def lay_out(package: Package, claude: Path, *, durable: bool = True) -> Path:
 def place_of(part: str, file: Path) -> Path:
     """Where a part belongs, for the session whose transcript is `file`."""
     kind, _, rest = part.partition("/")
+    if kind == "plans":  # a folder that all sessions share
+        return file.parents[2] / part
     return _folders(file.parents[2], file.parent.name, file.stem)[kind] / rest if rest else file
 
 

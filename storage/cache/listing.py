@@ -38,11 +38,13 @@ def list_transcripts(folders: Folders) -> Listing:
 def _list_root(
     root: str, archived: bool, fork_stamps: dict[str, int], problems: list[str]
 ) -> dict[int, OnDisk]:
-    found = {}
+    found, seen, repeated = {}, set[str](), set[str]()
     with _opened(root, problems) as (_, projects):
         folders = [f"{root}/{project}" for project in projects]
     for folder in folders:
         with _opened(folder, problems) as (descriptor, names):
+            repeated |= seen.intersection(names)
+            seen.update(names)
             for name in names:
                 if not name.endswith(".jsonl") or name.startswith(("agent-", "._")):
                     continue
@@ -56,7 +58,19 @@ def _list_root(
                     fork = fork_stamps.get(name, 0)
                     stamp = hash((number, status.st_ino, size, status.st_mtime_ns, fork))
                     found[stamp] = (path, size, status.st_mtime, archived)
-    return found
+    repeated = {name for name in repeated if name.endswith(".jsonl")}
+    return _each_once(found, repeated) if repeated else found
+
+
+def _each_once(found: dict[int, OnDisk], repeated: set[str]) -> dict[int, OnDisk]:
+    from turnback.storage.cache.twins import redundant  # slow to import, and seldom needed
+
+    sizes: dict[str, dict[str, int]] = {}
+    for path, size, _, _ in found.values():
+        if (name := path.rpartition("/")[2]) in repeated:
+            sizes.setdefault(name, {})[path] = size
+    extra = {path for twins in sizes.values() if len(twins) > 1 for path in redundant(twins)}
+    return {stamp: file for stamp, file in found.items() if file[0] not in extra}
 
 
 @contextmanager

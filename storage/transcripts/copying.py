@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from turnback.storage.files import write_private
+from turnback.storage.text import one_line
 from turnback.storage.transcripts.lines import read_records, read_spans, transcript_from
 from turnback.storage.transcripts.model import Turn
 from turnback.storage.transcripts.records import CHAINED, DAMAGED
@@ -37,6 +38,18 @@ def records_of(file: str, turns: Sequence[Turn], following: Turn | None) -> list
     if following and following.link in chain and following.link != turns[-1].uuid:
         del records[records.index(chain[following.link]) + 1 :]
     return _without_side_compactions(records) + extras
+
+
+def left_out_of_copy(file: str, turns: Sequence[Turn]) -> list[str]:
+    """What these turns hold that may be conversation, and that `records_of` cannot copy."""
+    found = []
+    for _, _, record, _ in read_spans(file, [span for turn in turns for span in turn.spans]):
+        is_copied = record.type in CHAINED and record.uuid
+        if record.type == DAMAGED:
+            found.append(record.subtype or "")
+        elif record.message and not record.is_sidechain and not is_copied:
+            found.append(f"a record of the type {one_line(record.type, 40)!r}")
+    return found
 
 
 def summary_records(

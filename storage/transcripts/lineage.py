@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from turnback.storage.forks import Fork
+from turnback.storage.transcripts.headlines import AFTER_SUMMARY
 from turnback.storage.transcripts.model import Branch, Outline, Turn
+from turnback.storage.transcripts.numbering import shared_turns
 
 _AUTOMATIC_TITLE = re.compile(r" \((fork|branch)( \d+)?\)$", re.IGNORECASE)
 
@@ -39,6 +41,14 @@ def place_branches(outlines: Iterable[Outline], forks: Mapping[str, Fork]) -> li
     return [placed for outline in family.oldest_first() for placed in family.add(outline)]
 
 
+def _topic(turns: list[Turn]) -> str:
+    """What was first asked. Failing that, how the model took up a summary or a message."""
+    for turn in turns:
+        if turn.sender in ("person", "schedule") and turn.prompt != AFTER_SUMMARY:
+            return turn.prompt.removeprefix("/goal ")
+    return next((turn.gist for turn in turns if turn.gist), turns[0].prompt)
+
+
 class _Family:
     def __init__(self, outlines: list[Outline], forks: Mapping[str, Fork]) -> None:
         self.members = [outline for outline in outlines if outline.turns]
@@ -51,6 +61,7 @@ class _Family:
         self.turns: dict[tuple[str, int], Place] = {}
         self.compactions: dict[str, Place] = {}
         self.branches: dict[str, Branch] = {}
+        self.lines: dict[str | None, list[Turn]] = {}  # each branch's turns, borrowed ones too
 
     def oldest_first(self) -> Iterator[Outline]:
         if len(self.members) < 2:
@@ -124,16 +135,21 @@ class _Family:
         fork = self.forks.get(outline.session)
         parent, shared, copied = self._departure(outline, path)
         borrowed = max(0, shared - copied)
+        above = self.lines.get(parent, [])[:borrowed]
         if live and fork and (fork.parent in self.branches or parent is None):
             parent = fork.parent if fork.parent in self.branches else None
-            shared = copied = min(fork.shared_turns, borrowed + len(path)) if parent else 0
+            recorded = shared_turns(fork, above, path)
+            shared = copied = min(recorded, borrowed + len(path)) if parent else 0
             copied = max(0, copied - borrowed)
         elif not live and parent is None:  # rewound to before the first prompt
             parent = outline.session
         own = path[copied:]
-        name = outline.session if live or not own else own[0].uuid
+        # Journals and fork records know an abandoned path by its first prompt.
+        named_by = [] if live else [turn for turn in own if not turn.woken] or own
+        name = named_by[0].uuid if named_by else outline.session
         while name in self.branches:  # the same session, filed in two folders
             name += "+"
+        self.lines[name] = above + path
         numbered = list(enumerate(path, borrowed + 1))
         if len(self.members) > 1 or len(path) < len(outline.turns):  # else nothing will look
             for number, turn in numbered:
@@ -180,14 +196,14 @@ class _Family:
         self, outline: Outline, live: bool, parent: str | None, turns: list[Turn], has_own: bool
     ) -> str:
         if not live:
-            return turns[0].prompt
+            return _topic(turns)
         given = outline.custom_title
         if parent is None:
             if outline.offline_fork and _AUTOMATIC_TITLE.search(given):
                 given = ""
             summary = next((self.summaries[e] for e in outline.ends if e in self.summaries), "")
-            return given or outline.ai_title or summary or turns[0].prompt
+            return given or outline.ai_title or summary or _topic(turns)
         inherited = self.outlines[self.branches[parent].session].custom_title
         if given and given != inherited and not _AUTOMATIC_TITLE.search(given):
             return given
-        return turns[0].prompt if has_own else "(no prompt yet)"
+        return _topic(turns) if has_own else "(no prompt yet)"

@@ -15,10 +15,10 @@ import msgspec
 from turnback.storage.files import saved_encoding
 from turnback.storage.transcripts.records import DAMAGED, KNOWN, Record, decode
 
-MAX_LINE = 32 * 2**20
+MAX_LINE = 256 * 2**20  # a PDF is recorded twice in base64, so one of 13 MB makes a line of 34 MB
 _BLOCK, _BUFFER = 2**17, 2**12
 _UNSOUND = (msgspec.DecodeError, UnicodeError, RecursionError)
-_TOO_LONG = f"a record longer than {MAX_LINE >> 20} MB"
+TOO_LONG = f"a record longer than {MAX_LINE >> 20} MB"
 _TOO_DEEP = "a record nested too deeply"
 _BROKEN = "a damaged record"
 _MOST_FAILED_STARTS = 64
@@ -100,7 +100,7 @@ def _one_line(file: BinaryIO, start: int) -> tuple[Iterable[Located], int]:
         while line and not line.endswith(b"\n"):
             line = file.readline(2**20)
         if line:
-            return [(start, file.tell() - 1, _damaged(_TOO_LONG), b"")], file.tell()
+            return [(start, file.tell() - 1, _damaged(TOO_LONG), b"")], file.tell()
     if not line:
         return (), sys.maxsize
     after = start + len(line)

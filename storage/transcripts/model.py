@@ -55,6 +55,8 @@ class Turn(Struct, frozen=True, array_like=True, gc=False):
     writes: int  # calls that may have changed files
     cost: float | None
     sender: Sender = "person"
+    woken: bool = False  # set going by something other than a prompt or a plain command
+    gist: str = ""  # how its first reply begins, if its prompt does not say what it is about
     subagents: int = 0  # how many it started
     commits: int = 0  # shell calls that ran `git commit` and succeeded
     models: tuple[str, ...] = ()

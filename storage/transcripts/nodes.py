@@ -1,8 +1,9 @@
 """What a scan of a transcript has found so far.
 
 A node is a run of records that hangs off one earlier record: a prompt and its work, a slash
-command, a compaction, or records whose parent has not been seen. A record joins its parent's
-node, so parallel tool calls and progress records never branch. `outline` turns nodes into turns.
+command, a message that wakes the model, a compaction, or records whose parent has not been seen.
+A record joins its parent's node, so parallel tool calls and progress records never branch.
+`outline` turns nodes into turns.
 """
 
 from enum import IntEnum
@@ -20,6 +21,7 @@ class Kind(IntEnum):
     LOCAL = 2  # a command that printed its own answer
     COMPACTION = 3
     LOOSE = 4
+    WAKE = 5  # a notification, a scheduled prompt or a `!` line, which the model may answer
 
 
 class Node(Struct, array_like=True, gc=False):
@@ -52,6 +54,9 @@ class Node(Struct, array_like=True, gc=False):
     files: dict[str, tuple[int, int]] = {}
     cost: float | None = None
     sender: Sender = "person"
+    stamp: str = ""  # the prompt id on its latest message, which a live fork rewrites
+    wants_gist: bool = False
+    gist: str = ""
     subagents: int = 0
     commits: int = 0
     models: tuple[str, ...] = ()
@@ -62,6 +67,7 @@ class Node(Struct, array_like=True, gc=False):
 class Call(Struct, array_like=True, gc=False):
     node: int
     edit: bytes = b""  # the input, if it is an edit tool
+    asks: bool = False  # whether its result holds a person's answers
     git: str = ""  # "commit", "checkout" or "switch", if it is a shell call that does that
 
 
@@ -83,6 +89,7 @@ class Scan(Struct, array_like=True):
     total_cost: float = 0.0
     unpriced: list[int] = []
     leaf: str = ""
+    queued: list[tuple[int, int, bytes]] = []  # messages that wait: start, end and content
     born: str = ""
     entrypoint: str = ""
     pull_requests: set[str] = set()

@@ -4,6 +4,7 @@ import os
 import re
 from typing import cast
 
+from turnback.storage.transcripts.headlines import AFTER_SUMMARY
 from turnback.storage.transcripts.lines import read_records, transcript_from
 from turnback.storage.transcripts.model import FileChange, Outline, Status, Turn, session_of
 from turnback.storage.transcripts.nodes import NOWHERE, Kind, Node, Scan
@@ -11,6 +12,7 @@ from turnback.storage.transcripts.records import seconds
 from turnback.storage.transcripts.scan import Scanner
 
 _LONGEST_FOLDER = 200  # beyond this, Claude ends a project folder's name with a hash
+_TURNS_IF_ANSWERED = (Kind.COMMAND, Kind.LOCAL, Kind.WAKE)
 _NOT_ALPHANUMERIC = re.compile(r"[^a-zA-Z0-9]")
 
 
@@ -45,8 +47,8 @@ def outline_of(scan: Scan, file: str) -> Outline:
             checkpoints.setdefault(turn_of[scan.node_of[uuid]], []).extend(spans)
     lead_spans = scan.early_damage + [edge for index in lead for edge in nodes[index].spans]
     live = _live_turn(scan, turn_of, turn_parents)
-    if members and scan.leaf not in scan.node_of and turn_of[scan.current] == NOWHERE:
-        gaps.add(members[live][0])  # the file ends on a chain that bypasses every turn
+    if members and scan.leaf not in scan.node_of and turn_of[scan.current] != live:
+        gaps.add(members[live][0])  # Claude resumes from the last record, which bypasses this turn
     turns = tuple(
         _turn(
             nodes,
@@ -60,7 +62,7 @@ def outline_of(scan: Scan, file: str) -> Outline:
     )
     offline_fork = any(node.copy_of for node in nodes)
     # A copy that is filed elsewhere, by an import or a fork, still holds the record of the move.
-    relocated = bool(scan.relocated) and _is_filed_under(scan.relocated, file)
+    relocated = bool(scan.relocated) and is_filed_under(scan.relocated, file)
     return Outline(
         session=session_of(file),
         file=file,
@@ -91,7 +93,7 @@ def outline_of_bytes(transcript: bytes, session: str) -> Outline:
 
 
 def _starts_turn(node: Node) -> bool:
-    return node.kind is Kind.PROMPT or (node.kind is Kind.COMMAND and node.answered)
+    return node.kind is Kind.PROMPT or (node.answered and node.kind in _TURNS_IF_ANSWERED)
 
 
 def _resolve_parents(scan: Scan) -> tuple[list[int], set[int]]:
@@ -146,7 +148,7 @@ def _turn(
     key, ended, cost = first.first_call, seconds(first.ended or first.started), first.cost
     answered, budgeted, writes = first.answered, first.budgeted, first.writes
     subagents, commits, models = first.subagents, first.commits, first.models
-    git_branches, pull_requests = first.git_branches, first.pull_requests
+    git_branches, pull_requests, gist = first.git_branches, first.pull_requests, first.gist
     for part in map(nodes.__getitem__, group[1:]):  # most turns are one node
         if part.answered:
             ended = max(ended, seconds(part.ended or first.started))
@@ -158,6 +160,7 @@ def _turn(
             newest = part
         files, spans = _added_up(files, part.files), spans + part.spans
         key, prompt_ids = key or part.first_call, prompt_ids + part.prompt_ids
+        gist = gist or part.gist
         answered, budgeted = answered or part.answered, budgeted or part.budgeted
         writes += part.writes
         subagents, commits = subagents + part.subagents, commits + part.commits
@@ -172,7 +175,7 @@ def _turn(
         parent=parent,
         link=first.link or "",
         tip=newest.tip,
-        prompt=first.prompt or "(continued from a summary)",
+        prompt=first.prompt or AFTER_SUMMARY,
         digest=first.digest,
         aliases=tuple(filter(None, (first.copy_of, first.turn_prompt_id))),
         source=first.source,
@@ -194,6 +197,8 @@ def _turn(
         writes=writes,
         cost=cost,
         sender=first.sender,
+        woken=first.kind > Kind.COMMAND,
+        gist=gist,
         subagents=subagents,
         commits=commits,
         models=models,
@@ -244,10 +249,10 @@ def _home_directory(directories: list[str], file: str) -> str:
     """Of the directories a session was in, the one it is filed under, else the first."""
     if len(directories) < 2:
         return "".join(directories)
-    return next((cwd for cwd in directories if _is_filed_under(cwd, file)), directories[0])
+    return next((cwd for cwd in directories if is_filed_under(cwd, file)), directories[0])
 
 
-def _is_filed_under(directory: str, file: str) -> bool:
+def is_filed_under(directory: str, file: str) -> bool:
     folder = os.path.basename(os.path.dirname(file))
     return _NOT_ALPHANUMERIC.sub("-", directory)[:_LONGEST_FOLDER] == folder[:_LONGEST_FOLDER]
 

@@ -17,8 +17,9 @@ CHAINED = frozenset({"user", "assistant", "attachment", "system", "progress"})
 # fmt: off
 KNOWN = CHAINED | {
     "agent-color", "agent-name", "agent-setting", "ai-title", "api-request", "api-request-blob",
-    "api-request-route", "api-request-shape", "atis-latch", "call-started", "content-replacement",
-    "cost-state", "custom-title", "file-history-delta", "file-history-snapshot", "last-prompt",
+    "api-request-route", "api-request-shape", "atis-latch", "attribution-snapshot",
+    "bridge-session", "call-started", "content-replacement", "cost-state",
+    "custom-title", "file-history-delta", "file-history-snapshot", "last-prompt",
     "mode", "permission-mode", "pr-link", "queue-operation", "relocated", "summary", "tag",
     "tools-used", "worktree-state", DAMAGED,
 }
@@ -33,6 +34,7 @@ class Block(Struct, gc=False):
     input: Raw = Raw()
     tool_use_id: str = ""
     is_error: bool | None = None
+    content: Raw = Raw()
 
 
 class Message(Struct, gc=False):
@@ -50,6 +52,8 @@ class Attachment(Struct, rename="camel", gc=False):
 
 class Origin(Struct, gc=False):
     kind: str = ""
+    subkind: str | None = None
+    name: str | None = None
 
 
 class ForkedFrom(Struct, rename="camel", gc=False):
@@ -77,6 +81,8 @@ class Record(Struct, rename="camel", gc=False):
     request_session_id: str | None = None
     attachment: Attachment | None = None
     origin: Origin | None = None
+    content: Raw = Raw()
+    operation: str | None = None
     tool_denial_kind: str | None = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
@@ -93,8 +99,6 @@ class Details(Struct, rename="camel", gc=False):
     pr_url: str | None = None
     turn_prompt_id: str | None = None
     forked_from: ForkedFrom | None = None
-    content: Raw = Raw()
-    operation: str | None = None
     leaf_uuid: str | None = None
     summary: str | None = None
     custom_title: str | None = None

@@ -1,28 +1,29 @@
 """One pass over a transcript that sorts its records into nodes. It can stop and go on later."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 
-from turnback.storage.text import one_line
+from msgspec import Raw
+
+from turnback.storage.transcripts.headlines import gist
 from turnback.storage.transcripts.lines import Located
 from turnback.storage.transcripts.nodes import NOWHERE, Call, Kind, Node, Passage, Scan
+from turnback.storage.transcripts.openers import begin, kind_begun, note_message
 from turnback.storage.transcripts.records import (
     CHAINED,
     SYNTHETIC,
     Block,
-    Details,
     Message,
     Record,
     details_of,
 )
-from turnback.storage.transcripts.searchable import searchable
+from turnback.storage.transcripts.searchable import searchable, typed_in
 from turnback.storage.transcripts.speech import Speech, classify
 from turnback.storage.transcripts.tool_names import EDITING, READING, SPAWNING
 from turnback.storage.transcripts.tools import aimed_at, edit_made, git_step
 from turnback.storage.transcripts.unchained import note_unchained
 
-_MOST_DIRECTORIES = 20
+_MOST_QUEUED = 100
 
 
 class Scanner:
@@ -55,6 +56,8 @@ class Scanner:
             else:
                 note_unchained(scan, record, data, (start, end))
                 self._cover(index, start, end)
+                if kind == "queue-operation":
+                    self._queue(index, record, start, end)
         scan.offset = end
 
     def _work(
@@ -74,7 +77,10 @@ class Scanner:
             and len(content) == 1
             and content[0].type == "tool_result"
         ):
-            self._result(node, record, data, content[0])
+            if self._result(node, record, data, content[0]) and (
+                text := typed_in(record, content[0])
+            ):
+                self._index(index, text, start, end)
         else:
             return False
         node.tip = uuid
@@ -84,6 +90,20 @@ class Scanner:
         passage = self.passages[index]
         passage.spans.extend((start, end))
         passage.texts.append(text)
+
+    def _queue(self, index: int, record: Record, start: int, end: int) -> None:
+        """A message that is taken into a running turn may leave no record but these."""
+        queued = self.scan.queued
+        if record.operation == "enqueue":
+            queued.append((start, end, bytes(record.content)))
+            del queued[:-_MOST_QUEUED]
+        elif record.operation == "popAll":
+            queued.clear()
+        elif queued:
+            start, end, content = queued.pop(0)
+            is_taken_in = record.operation == "remove" and index != NOWHERE
+            if is_taken_in and (text := searchable(Record(type=record.type, content=Raw(content)))):
+                self._index(index, text, start, end)
 
     def _cover(self, index: int, start: int, end: int) -> None:
         scan = self.scan
@@ -114,56 +134,30 @@ class Scanner:
             speech, text = classify(record)
             if results and speech is not Speech.INTERRUPT:
                 speech = Speech.HIDDEN
-        if (kind := _kind_begun(record, speech, index)) is not None:
+        kind = kind_begun(record, data, speech, scan.nodes[index] if index != NOWHERE else None)
+        if kind is not None:
             node = Node(kind, uuid, link, index, scan.current, started=record.timestamp or "")
-            index = self._begin(node, record, details_of(data), text)
+            index, details = len(scan.nodes), begin(scan, self.session, node, record, data)
+            if kind in (Kind.COMPACTION, Kind.LOOSE):
+                node.wants_gist = True
+            else:
+                note_message(scan, node, record, details, speech, text)
         node = scan.nodes[index]
         scan.node_of[uuid] = index
         self._cover(index, start, end)
         if record.type == "progress" or self._work(index, record, data, uuid, start, end):
             return
-        node.tip = uuid
+        node.tip, node.stamp = uuid, record.prompt_id or node.stamp
         for result in results or ():
             self._result(node, record, data, result)
         self._note_state(node, record, data, speech)
+        if speech is Speech.META and kind is None:
+            return
         if found := text if speech is Speech.PROMPT else searchable(record):
             self._index(index, found, start, end)
 
-    def _begin(self, node: Node, record: Record, details: Details, text: str) -> int:
-        scan = self.scan
-        node.cwd, node.git_branch = details.cwd or "", details.git_branch or ""
-        if node.git_branch:
-            node.git_branches = (node.git_branch,)
-        scan.entrypoint = scan.entrypoint or details.entrypoint or ""
-        directories = scan.directories
-        if node.cwd and node.cwd not in directories and len(directories) < _MOST_DIRECTORIES:
-            directories.append(node.cwd)
-        if details.forked_from:
-            node.copy_of = details.forked_from.message_uuid
-            node.source = details.forked_from.session_id
-        elif details.session_id and details.session_id != self.session:
-            node.source = details.session_id
-        if node.kind <= Kind.COMMAND:
-            node.prompt, node.digest = one_line(text), zlib.crc32(text.encode())
-            node.status, node.ended = "incomplete", node.started
-            node.turn_prompt_id = details.turn_prompt_id or ""
-            node.live_copy = self._has_rewritten_id(node, record.prompt_id)
-            node.prompt_ids += filter(None, [node.turn_prompt_id or record.prompt_id])
-        scan.nodes.append(node)
-        return len(scan.nodes) - 1
-
-    def _has_rewritten_id(self, node: Node, prompt_id: str | None) -> bool:
-        """A live fork stamps every prompt it copies with the id of its own first prompt."""
-        if node.turn_prompt_id or not prompt_id:
-            return bool(prompt_id) and node.turn_prompt_id != prompt_id
-        if node.parent != NOWHERE:
-            parent = self.scan.nodes[node.parent]
-            if parent.prompt_ids[:1] == [prompt_id]:
-                parent.live_copy = parent.answered
-        return False
-
     def _note_state(self, node: Node, record: Record, data: bytes, speech: Speech) -> None:
-        if speech is Speech.NOTICE:
+        if speech is Speech.NOTICE and node.uuid != record.uuid:
             node.prompt_ids += filter(None, [details_of(data).turn_prompt_id or record.prompt_id])
         elif speech is Speech.SUMMARY:
             node.summarized = True
@@ -207,20 +201,25 @@ class Scanner:
                         node.subagents += 1
                     elif "git " in part:
                         call.git = git_step(part)
+                elif name == "AskUserQuestion":
+                    call.asks = True
                 node.first_call = node.first_call or block.id
                 node.open_calls += 1
+            elif node.wants_gist and part:
+                node.gist, node.wants_gist = gist(part), False
             if part:
                 text = f"{text}\n{part}" if text else part
         spoke = kind == "text" and message.stop_reason != "tool_use"
         node.status = "done" if spoke else "incomplete"
         return text
 
-    def _result(self, holder: Node, record: Record, data: bytes, block: Block) -> None:
+    def _result(self, holder: Node, record: Record, data: bytes, block: Block) -> bool:
+        """Returns whether a person may have typed some of it."""
         if record.tool_denial_kind == "interrupted":  # filler: how the call ended is unknown
-            return
+            return False
         call = self.scan.calls.pop(block.tool_use_id, None)
         if call is None:
-            return
+            return False
         node = self.scan.nodes[call.node]
         node.open_calls -= 1
         holder.ended = record.timestamp or holder.ended
@@ -238,19 +237,10 @@ class Scanner:
             if file:
                 so_far = node.files.get(file, (0, 0))
                 node.files[file] = (so_far[0] + added, so_far[1] + removed)
+        return block.is_error or call.asks
 
 
 def _results_in(message: Message) -> list[Block]:
     if isinstance(message.content, str):
         return []
     return [block for block in message.content if block.type == "tool_result"]
-
-
-def _kind_begun(record: Record, speech: Speech, parent: int) -> Kind | None:
-    if speech is Speech.PROMPT:
-        return Kind.PROMPT
-    if speech is Speech.COMMAND:
-        return Kind.COMMAND
-    if record.subtype == "compact_boundary" or (speech is Speech.SUMMARY and parent == NOWHERE):
-        return Kind.COMPACTION
-    return Kind.LOOSE if parent == NOWHERE else None

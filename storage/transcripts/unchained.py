@@ -1,6 +1,7 @@
 """What a scan takes from records outside the conversation: titles, checkpoints, costs, damage."""
 
 from turnback.storage.text import one_line
+from turnback.storage.transcripts.headlines import headline
 from turnback.storage.transcripts.nodes import NOWHERE, Scan
 from turnback.storage.transcripts.records import DAMAGED, KNOWN, Record, details_of
 
@@ -22,7 +23,7 @@ def note_unchained(scan: Scan, record: Record, data: bytes, span: tuple[int, int
         if record.uuid and not scan.forked_at:  # only an offline fork writes one with a uuid
             scan.forked_at = record.timestamp or ""
     elif kind == "ai-title":
-        scan.ai_title = one_line(details_of(data).ai_title or "")
+        scan.ai_title = headline(details_of(data).ai_title or "")
     elif kind == "relocated":
         scan.relocated = details_of(data).relocated_cwd or scan.relocated
     elif kind == "tag":
@@ -30,7 +31,7 @@ def note_unchained(scan: Scan, record: Record, data: bytes, span: tuple[int, int
     elif kind == "summary":
         details = details_of(data)
         if details.leaf_uuid and details.summary:
-            scan.summaries[details.leaf_uuid] = one_line(details.summary)
+            scan.summaries[details.leaf_uuid] = headline(details.summary)
     elif kind == "pr-link" and scan.current != NOWHERE:
         # Claude repeats the record, so it goes with the turn that it first follows.
         address = one_line(details_of(data).pr_url or "")

@@ -160,8 +160,15 @@ def read_operation(path: Path) -> Operation:
         require_version(fields["version"], FORMAT, path)
         if fields["version"] == 1:
             fields["marks"] = list(_marks_of_format_1(fields["marks"]))
+        if today := fields.get("renumbered"):
+            fields["title"] = today["title"]
+            fields["marks"] = [
+                mark | {"turn": key}
+                for mark in fields["marks"]
+                for key in today["keys"].get(mark["turn"], [mark["turn"]])
+            ]
         return msgspec.convert(fields, Operation)
-    except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
         raise Failure(f"The journal entry {path} is damaged. Move it aside to go on.") from error
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lab import bash, git, tree
+from tests.support.lab import ALLOW, bash, git, tree
 from tests.support.release import running_release
 
 LINES = "".join(f"line {number}\n" for number in range(1, 10))
@@ -132,3 +132,23 @@ def test_its_archive_bundle_handoff_and_config_open(lab, old, world):
     lab.move_to("other home")
     lab.cli("import", lab.root / "one.zip")
     assert lab.file(s.id).read_bytes() == transcript
+
+
+def test_its_forks_and_undos_after_a_goal_keep_pointing_at_the_same_work(lab, old):
+    session = old.run("ONE", lab.write("a", "a"))
+    lab.model.scripts["TWO"] = [lab.write("b", "b")]
+    old.cli("resume", session, "/goal TWO", *ALLOW)
+    old.run("THREE", lab.write("c", "c"), on=session)
+    fork = old.cli("fork", session, "--after", 1)["id"]
+    lab.model.scripts["OWN"] = []
+    old.cli("resume", fork, "/goal OWN", *ALLOW)
+    assert [old.cli("undo", session)["changed"] for _ in "12"] == [["c"], ["a", "b"]]
+
+    assert lab.history(fork, "prompt") == ["ONE", "/goal TWO", "/goal OWN"]
+    assert lab.rows()[fork]["shared_turns"] == 2
+    assert lab.history(session, "undone") == ["yes", "yes", "yes"]
+    titles = [operation["title"] for operation in lab.cli("operations", session)]
+    assert titles == ["undo turn 3", "undo turns 1 to 2"]
+    assert lab.cli("redo", session)["changed"] == ["a", "b"]
+    assert lab.history(session, "undone") == ["no", "no", "yes"]
+    assert lab.cli("undo", session)["changed"] == ["b"]

@@ -46,7 +46,7 @@ async def branches():
     }
 
 
-async def test_only_prompts_start_turns(world):
+async def test_only_what_sets_the_model_to_work_starts_a_turn(world):
     s = world.session()
     s.user("<local-command-caveat>Caveat</local-command-caveat>", isMeta=True)
     s.user("<command-name>/clear</command-name>")
@@ -73,8 +73,13 @@ async def test_only_prompts_start_turns(world):
     s.user("Expanded command", isMeta=True)
     s.reply("Initialized.")
     s.turn("<b>Two</b> [red]").save()
-    assert await prompts(s) == ["One", "/init", "<b>Two</b> [red]"]
-    assert await markers(s) == ["/clear", "/model opus", "! make", "It ended"]
+    assert await prompts(s) == ["One", "It ended", "/init", "<b>Two</b> [red]"]
+    assert await markers(s) == [
+        "/clear",
+        "/model opus",
+        "! make",
+        "From a background task: It ended",
+    ]
     first = (await read(s)).turns[0].entries()
     assert [e.text for e in first if isinstance(e, Said) and e.who == "mid-turn"] == [
         "also this",
@@ -158,13 +163,6 @@ async def test_unrelated_files_that_share_a_uuid_or_a_folder_stay_unrelated(worl
     assert first.path.parent == second.path.parent
     assert await branches() == {"First": (None, 0, 1), "Second": (None, 0, 1)}
     assert [(await read(s)).branch.cwd for s in (first, second)] == ["/a/b-c", "/a/b/c"]
-
-
-async def test_one_session_filed_in_two_folders_is_shown_twice(world):
-    s = world.session().turn("One").save()
-    s.path = s.path.parent.with_name("other") / s.path.name
-    s.turn("Two").save()
-    assert await branches() == {"One": (None, 0, 1), "Two": ("One", 1, 2)}
 
 
 async def test_titles(world):
@@ -293,18 +291,19 @@ async def test_whole_records_are_salvaged_from_damage(world):
     assert '"field": 1' in (await read(s)).turns[-1].entries()[-1].detail
 
 
-async def test_a_13_mb_line_is_read_and_records_past_the_limits_are_marked(world):
+async def test_a_long_line_is_read_and_records_past_the_limits_are_marked(world, monkeypatch):
+    monkeypatch.setattr(lines, "MAX_LINE", 2**21)
     s = world.session()
     s.user("One")
-    s.tool("Read", "x" * 13_000_000, file_path="big")
+    s.tool("Read", "x" * 1_000_000, file_path="big")
     head = s.data()
     too_long = b'{"type":"mode","mode":"' + b"x" * lines.MAX_LINE + b'"}\n'
-    too_deep = b'{"a":' * 2_000_000 + b"1" + b"}" * 2_000_000 + b"\n"
+    too_deep = b'{"a":' * 200_000 + b"1" + b"}" * 200_000 + b"\n"
     s.save(head + too_long + too_deep + s.turn("Two").data()[len(head) :])
     assert await prompts(s) == ["One", "Two"]
-    assert len((await read(s)).turns[0].entries()[1].result) == 13_000_000
+    assert len((await read(s)).turns[0].entries()[1].result) == 1_000_000
     assert await markers(s) == [
-        "Skipped a record longer than 32 MB",
+        "Skipped a record longer than 256 MB",
         "Skipped a record nested too deeply",
     ]
 

@@ -2,12 +2,15 @@
 
 import os
 
+from msgspec.structs import replace
+
 from turnback.engine.files.deltas.delta import Coverage, Delta
 from turnback.engine.files.deltas.placing import Placer
 from turnback.engine.files.deltas.writers import beyond_checkpoints, writing_calls
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.claude.backups import Checkpoint, edited
 from turnback.storage.notices import Kind, Notice
+from turnback.storage.snapshots.state import unknown_reason
 from turnback.storage.snapshots.timeline import Authored
 from turnback.storage.transcripts.checkpoints import UnknownCheckpoint
 from turnback.storage.transcripts.entries import ToolCall
@@ -18,11 +21,12 @@ def checkpoint_of(placer: Placer, turn: NumberedTurn) -> Checkpoint | Notice:
     """From the session that ran the turn if it is still there, else from a copy. Or why not."""
     folders = placer.catalog.folders
     for copy in reversed(turn.copies):
-        if copy.turn.checkpoints:
+        holder = (*copy.checkpointed_with, copy.turn)[0]
+        if holder.checkpoints:
             roots = [folders.claude, folders.archived_copies]
             sessions = [copy.session, *(other.session for other in turn.copies)]
             try:
-                return Checkpoint(roots, sessions, copy.file, copy.turn, turn.original.home)
+                return Checkpoint(roots, sessions, copy.file, holder, turn.original.home)
             except UnknownCheckpoint as error:
                 return Kind.UNKNOWN_CHECKPOINT.about(why=error)
     return Kind.NO_RECORD.about()
@@ -54,14 +58,35 @@ def delta_by_checkpoint(placer: Placer, turn: NumberedTurn, no_snapshots: list[N
     if isinstance(checkpoint, Notice):
         return Delta("none", (), (*notices, checkpoint))
     changes = []
+    store, earlier = placer.workspace.store, _edits_since_checkpoint(placer, turn)
     for placed, calls in edits.items():
         backup = checkpoint.backup(first_named[placed])
         if backup is None or not backup.usable:
             notices.append((Kind.BACKUP_DELETED if backup else Kind.NO_BACKUP).about(placed))
             continue
-        changes.append(Authored(edited(placer.workspace.store, placed, backup, calls), True))
+        change = edited(store, placed, backup, earlier.get(placed, []) + calls)
+        if placed in earlier:
+            before = edited(store, placed, backup, earlier[placed]).after
+            if unknown_reason(before):
+                notices.append(Kind.NO_BACKUP.about(placed))
+                continue
+            change = change._replace(before=before)
+        changes.append(Authored(change, True))
         if not backup.existed and placed in after_shell:
             notices.append(Kind.LOOKS_NEW.about(placed))
     notices += beyond_checkpoints(others)
     coverage: Coverage = "none" if edits and not changes else "edits"
     return Delta(coverage, tuple(changes), tuple(notices))
+
+
+def _edits_since_checkpoint(placer: Placer, turn: NumberedTurn) -> dict[str, list[ToolCall]]:
+    """By path, the edits of earlier turns that lie between a shared checkpoint and this turn."""
+    copy = next(c for c in reversed(turn.copies) if c.checkpointed_with or c.turn.checkpoints)
+    edits: dict[str, list[ToolCall]] = {}
+    for earlier in copy.checkpointed_with:
+        held = replace(copy, turn=earlier)
+        for call in writing_calls(held, open_subagents=False) if earlier.files else ():
+            if call.name in EDITING and call.state == "done":
+                path = call.outcome.file_path or call.arguments.file
+                edits.setdefault(placer.place(path, held), []).append(call)
+    return edits

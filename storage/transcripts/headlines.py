@@ -1,0 +1,63 @@
+"""A message as one plain line that says what it is about."""
+
+import re
+
+from turnback.storage.text import one_line
+
+AFTER_SUMMARY = "(continued from a summary)"
+_SUMMARY = "This session is being continued from a previous conversation"
+_PLAN = "Implement the following plan:"
+_LOOKED_AT = 1200  # characters
+_ANY_MARK = re.compile(r"[#*`<>\[\\~]|__|^[ \t]*[-+|=]", re.MULTILINE)
+_HEADING = re.compile(r"^#{1,6}[ \t]+(.+)", re.MULTILINE)
+_LABEL = re.compile(r"(?:implementation )?plan ?[:—–-] +", re.IGNORECASE)
+# A tag is a wrapper if it has a line to itself or a name that HTML would not have.
+_DROPPED = re.compile(
+    r"^[ \t]*(?:(?:```|~~~)[\w+-]*|[-=*_|: ]{3,}|</?[a-z]+>)[ \t]*$"
+    r"|^[ \t]*(?:(?:#{1,6}|[-*+>])[ \t]+(?:\[[ x]\] )?)+"
+    r"|</?[a-zA-Z]+(?:[-_][a-zA-Z]+)+(?: [^<>]{0,300})?/?>"
+    r"|\\$",
+    re.MULTILINE,
+)
+_CODE_OR_EMPHASIS = re.compile(
+    r"(?P<ticks>`+)(?P<code>[^`]+)(?P=ticks)"
+    r"|(?<![\w*/])(?P<mark>\*{1,3}|~~|__(?=[^\W_]+ ))(?P<stressed>[^\s*./][^\n]{0,300}?)(?<=\S)"
+    r"(?P=mark)(?![\w*])"
+    r"|(?<![\w\]])!?\[(?P<label>[^\[\]\n]+)\]\([^()\s]+\)"
+    r"|```+"
+)
+
+
+def headline(text: str) -> str:
+    """A plan gives its heading. Wrappers and Markdown marks go, and what they hold stays."""
+    text = text[:_LOOKED_AT]
+    if text.startswith(_SUMMARY):
+        return AFTER_SUMMARY
+    if text.startswith(_PLAN) and (plan := text.removeprefix(_PLAN).strip()):
+        heading = _HEADING.match(plan)
+        line = _plain(heading[1] if heading else plan)
+        return line[label.end() :] if (label := _LABEL.match(line)) else line
+    return _plain(text)
+
+
+def gist(reply: str) -> str:
+    """The first line of a reply that says anything."""
+    return next(filter(None, map(headline, reply[:_LOOKED_AT].splitlines())), "")
+
+
+def _plain(text: str) -> str:
+    if _ANY_MARK.search(text) is None:
+        return one_line(text)
+    bare = _CODE_OR_EMPHASIS.sub(_held, _DROPPED.sub("", _HEADING.sub(_lead_in, text)))
+    return one_line(bare) or one_line(text)
+
+
+def _lead_in(heading: re.Match[str]) -> str:
+    """On one line, a heading would run into what follows it."""
+    words = heading[1].rstrip("# \t\r")
+    is_last = not heading.string[heading.end() :].strip()
+    return words if is_last or words.rstrip("*`").endswith((":", ".", "?", "!")) else f"{words}:"
+
+
+def _held(match: re.Match[str]) -> str:
+    return match["code"] or _CODE_OR_EMPHASIS.sub(_held, match["stressed"] or match["label"] or "")

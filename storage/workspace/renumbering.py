@@ -1,0 +1,41 @@
+"""Keeping the first release's operations true now that more things begin a turn.
+
+An undo of its turn 1 also took out the `/goal` that is now turn 2. Each entry that this affects
+gains one field, `renumbered`, with today's title and keys. All that it held before stays.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from turnback.storage.files import write_private
+from turnback.storage.transcripts.model import Turn
+from turnback.storage.transcripts.numbering import former_turns, keyed_by
+from turnback.storage.workspace.journal import Operation
+
+_NUMBERED = re.compile(r"\b(undo|take out|to before) turn (\d+)(?=”*$)")
+
+
+def renumber(path: Path, operation: Operation, line: Sequence[Turn]) -> None:
+    """`line` holds the turns of the branch that the operation at `path` was done on."""
+    groups = former_turns(turn for turn in line if turn.started < operation.time)
+    fields = json.loads(path.read_bytes())
+    if "renumbered" in fields or all(len(group) == 1 for group in groups):
+        return
+    keys = {}
+    for key, work in (keyed_by(group) for group in groups if len(group) > 1):
+        keys[key] = [turn.key for turn in work if turn.writes] or [key]
+    title = _NUMBERED.sub(lambda match: _today(match, groups), operation.title)
+    fields["renumbered"] = {"title": title, "keys": keys}
+    write_private(path, json.dumps(fields).encode())
+
+
+def _today(match: re.Match[str], groups: list[list[Turn]]) -> str:
+    verb, number = match[1], int(match[2])
+    if not 1 <= number <= len(groups):
+        return match[0]
+    last = sum(map(len, groups[:number]))
+    first = last - len(keyed_by(groups[number - 1])[1]) + 1
+    is_one = first == last or verb == "to before"
+    return f"{verb} turn {first}" if is_one else f"{verb} turns {first} to {last}"
