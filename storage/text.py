@@ -23,7 +23,11 @@ def _symbol(match: re.Match[str]) -> str:
 
 def one_line(text: str, limit: int = 200) -> str:
     line = text.lstrip()[: limit * 4]
-    line = " ".join((line if line.isprintable() else harmless(line)).split())
+    if not line.isprintable():
+        line = harmless(line)
+    elif "  " not in line:  # the usual case, and far quicker than splitting it
+        return line.rstrip() if len(line.rstrip()) <= limit else line[: limit - 1] + "…"
+    line = " ".join(line.split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 

@@ -24,7 +24,7 @@ from turnback.storage.files import write_private
 from turnback.storage.git.repository import uncommitted
 from turnback.storage.text import count, one_line
 from turnback.storage.threads import reading
-from turnback.storage.transcripts.entries import Entry, Said, ToolCall, prompt_in
+from turnback.storage.transcripts.entries import Entry, Said, ToolCall, message_in, prompt_in
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.transcripts.unfinished import Unfinished
 
@@ -161,7 +161,8 @@ def _note(history: History, entries: list[Entry]) -> list[str]:
     if not history.turns:
         return []
     last = history.turns[-1]
-    lines = [f"Turn {last.number} ({last.status}): {_line(prompt_in(entries))}"]
+    asked = prompt_in(entries) or message_in(entries)
+    lines = [f"Turn {last.number} ({last.status}): {_line(asked)}"]
     calls = [entry for entry in entries if isinstance(entry, ToolCall)][-3:]
     for call in calls:
         target = call.target.removeprefix(f"{history.branch.cwd}/")

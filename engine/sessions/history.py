@@ -7,7 +7,8 @@ from turnback.storage.claude.outputs import with_outputs
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.text import count, some
-from turnback.storage.transcripts.entries import Entry, ToolCall, read_entries
+from turnback.storage.transcripts.entries import Entry, ToolCall
+from turnback.storage.transcripts.entry_reader import read_entries
 from turnback.storage.transcripts.model import Branch, Status, Turn
 from turnback.storage.transcripts.numbering import shared_turns
 from turnback.storage.transcripts.subagents import read_subagent

@@ -18,9 +18,9 @@ from turnback.storage.folders import Folders
 T = TypeVar("T")
 
 # Part of the file's name. Raise it with any change to the tables or to what a scan finds.
-LAYOUT = 5
+LAYOUT = 6
 _SCHEMA = """
-PRAGMA page_size = 8192;
+PRAGMA page_size = 4096;
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
 CREATE TABLE files (

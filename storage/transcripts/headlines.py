@@ -8,18 +8,18 @@ AFTER_SUMMARY = "(continued from a summary)"
 _SUMMARY = "This session is being continued from a previous conversation"
 _PLAN = "Implement the following plan:"
 _LOOKED_AT = 1200  # characters
-_ANY_MARK = re.compile(r"[#*`<>\[\\~]|__|^[ \t]*[-+|=]", re.MULTILINE)
-_HEADING = re.compile(r"^#{1,6}[ \t]+(.+)", re.MULTILINE)
-_LABEL = re.compile(r"(?:implementation )?plan ?[:—–-] +", re.IGNORECASE)
+_ANY_MARK = re.compile(r"[#*`<>\[\\~\n]")
+# Compiled on first use, which many a start never comes to.
+_HEADING = r"(?m)^#{1,6}[ \t]+(.+)"
+_LABEL = r"(?i)(?:implementation )?plan ?[:—–-] +"
 # A tag is a wrapper if it has a line to itself or a name that HTML would not have.
-_DROPPED = re.compile(
-    r"^[ \t]*(?:(?:```|~~~)[\w+-]*|[-=*_|: ]{3,}|</?[a-z]+>)[ \t]*$"
+_DROPPED = (
+    r"(?m)^[ \t]*(?:(?:```|~~~)[\w+-]*|[-=*_|: ]{3,}|</?[a-z]+>)[ \t]*$"
     r"|^[ \t]*(?:(?:#{1,6}|[-*+>])[ \t]+(?:\[[ x]\] )?)+"
     r"|</?[a-zA-Z]+(?:[-_][a-zA-Z]+)+(?: [^<>]{0,300})?/?>"
-    r"|\\$",
-    re.MULTILINE,
+    r"|\\$|[-=_]{5,}"
 )
-_CODE_OR_EMPHASIS = re.compile(
+_CODE_OR_EMPHASIS = (
     r"(?P<ticks>`+)(?P<code>[^`]+)(?P=ticks)"
     r"|(?<![\w*/])(?P<mark>\*{1,3}|~~|__(?=[^\W_]+ ))(?P<stressed>[^\s*./][^\n]{0,300}?)(?<=\S)"
     r"(?P=mark)(?![\w*])"
@@ -34,9 +34,9 @@ def headline(text: str) -> str:
     if text.startswith(_SUMMARY):
         return AFTER_SUMMARY
     if text.startswith(_PLAN) and (plan := text.removeprefix(_PLAN).strip()):
-        heading = _HEADING.match(plan)
+        heading = re.match(_HEADING, plan)
         line = _plain(heading[1] if heading else plan)
-        return line[label.end() :] if (label := _LABEL.match(line)) else line
+        return line[label.end() :] if (label := re.match(_LABEL, line)) else line
     return _plain(text)
 
 
@@ -46,9 +46,9 @@ def gist(reply: str) -> str:
 
 
 def _plain(text: str) -> str:
-    if _ANY_MARK.search(text) is None:
+    if _ANY_MARK.search(text) is None and "__" not in text and text[1:2] != " ":
         return one_line(text)
-    bare = _CODE_OR_EMPHASIS.sub(_held, _DROPPED.sub("", _HEADING.sub(_lead_in, text)))
+    bare = re.sub(_CODE_OR_EMPHASIS, _held, re.sub(_DROPPED, "", re.sub(_HEADING, _lead_in, text)))
     return one_line(bare) or one_line(text)
 
 
@@ -60,4 +60,5 @@ def _lead_in(heading: re.Match[str]) -> str:
 
 
 def _held(match: re.Match[str]) -> str:
-    return match["code"] or _CODE_OR_EMPHASIS.sub(_held, match["stressed"] or match["label"] or "")
+    prose = match["stressed"] or match["label"] or ""
+    return match["code"] or re.sub(_CODE_OR_EMPHASIS, _held, prose)

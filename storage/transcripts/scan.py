@@ -44,10 +44,26 @@ class Scanner:
                 and uuid
                 and uuid not in node_of
                 and not record.is_sidechain
-                and (kind == "progress" or self._work(index, record, data, uuid, start, end))
             ):
-                node_of[uuid], nodes[index].spans[-1], tip = index, end, uuid
-                continue
+                node, message = nodes[index], record.message
+                if kind == "assistant" and message:
+                    self._reply(index, node, record, message, start, end)
+                    node.tip = uuid
+                elif (
+                    message
+                    and kind == "user"
+                    and type(blocks := message.content) is list
+                    and len(blocks) == 1
+                    and blocks[0].type == "tool_result"
+                ):
+                    if self._result(node, record, data, blocks[0]):
+                        self._index(index, typed_in(record, blocks[0]), start, end)
+                    node.tip = uuid
+                if node.tip is uuid or kind == "progress":
+                    node_of[uuid] = index
+                    node.spans[-1] = end
+                    tip = uuid
+                    continue
             if not scan.born and record.timestamp:
                 scan.born = record.timestamp
             if kind in CHAINED and not record.is_sidechain:
@@ -60,36 +76,11 @@ class Scanner:
                     self._queue(index, record, start, end)
         scan.offset = end
 
-    def _work(
-        self, index: int, record: Record, data: bytes, uuid: str, start: int, end: int
-    ) -> bool:
-        """Take in a reply or a lone tool result. Returns whether it was one of those."""
-        message = record.message
-        if message is None:
-            return False
-        content, node = message.content, self.scan.nodes[index]
-        if record.type == "assistant":
-            if text := self._reply(index, node, record, message):
-                self._index(index, text, start, end)
-        elif (
-            record.type == "user"
-            and type(content) is list
-            and len(content) == 1
-            and content[0].type == "tool_result"
-        ):
-            if self._result(node, record, data, content[0]) and (
-                text := typed_in(record, content[0])
-            ):
-                self._index(index, text, start, end)
-        else:
-            return False
-        node.tip = uuid
-        return True
-
     def _index(self, index: int, text: str, start: int, end: int) -> None:
-        passage = self.passages[index]
-        passage.spans.extend((start, end))
-        passage.texts.append(text)
+        if text:
+            passage = self.passages[index]
+            passage.spans += (start, end)
+            passage.texts.append(text)
 
     def _queue(self, index: int, record: Record, start: int, end: int) -> None:
         """A message that is taken into a running turn may leave no record but these."""
@@ -101,8 +92,8 @@ class Scanner:
             queued.clear()
         elif queued:
             start, end, content = queued.pop(0)
-            is_taken_in = record.operation == "remove" and index != NOWHERE
-            if is_taken_in and (text := searchable(Record(type=record.type, content=Raw(content)))):
+            if record.operation == "remove" and index != NOWHERE:
+                text = searchable(Record(type=record.type, content=Raw(content)))
                 self._index(index, text, start, end)
 
     def _cover(self, index: int, start: int, end: int) -> None:
@@ -145,16 +136,17 @@ class Scanner:
         node = scan.nodes[index]
         scan.node_of[uuid] = index
         self._cover(index, start, end)
-        if record.type == "progress" or self._work(index, record, data, uuid, start, end):
+        if record.type == "progress":
             return
         node.tip, node.stamp = uuid, record.prompt_id or node.stamp
-        for result in results or ():
-            self._result(node, record, data, result)
-        self._note_state(node, record, data, speech)
-        if speech is Speech.META and kind is None:
+        if record.type == "assistant" and message:
+            self._reply(index, node, record, message, start, end)
             return
-        if found := text if speech is Speech.PROMPT else searchable(record):
-            self._index(index, found, start, end)
+        typed = [self._result(node, record, data, result) for result in results or ()]
+        self._note_state(node, record, data, speech)
+        is_output = message and len(message.content) == len(typed) and not any(typed)
+        if not is_output and (speech is not Speech.META or kind is not None):
+            self._index(index, text if speech is Speech.PROMPT else searchable(record), start, end)
 
     def _note_state(self, node: Node, record: Record, data: bytes, speech: Speech) -> None:
         if speech is Speech.NOTICE and node.uuid != record.uuid:
@@ -171,14 +163,17 @@ class Scanner:
         elif record.attachment and record.attachment.type == "budget_usd":
             node.budgeted, node.limit = True, record.attachment.total or 0.0
 
-    def _reply(self, index: int, node: Node, record: Record, message: Message) -> str:
-        """Returns what `searchable` would, which here comes almost free."""
+    def _reply(
+        self, index: int, node: Node, record: Record, message: Message, start: int, end: int
+    ) -> None:
+        """Indexes what `searchable` would give, which here comes almost free."""
         if record.is_api_error_message:
             node.status, node.answered = "error", True
-            return searchable(record)
+            self._index(index, searchable(record), start, end)
+            return
         if message.model not in node.models:
             if message.model == SYNTHETIC:
-                return ""
+                return
             node.models += (message.model,) if message.model else ()
         if not node.answered:
             node.answered = True
@@ -187,13 +182,16 @@ class Scanner:
             if record.request_session_id not in (None, self.session):
                 node.source, node.live_copy = node.source or record.request_session_id or "", True
         node.ended = record.timestamp or node.ended
-        content, text, kind = message.content, "", ""
+        content = message.content
+        text = kind = ""
         for block in [Block("text", content)] if isinstance(content, str) else content:
             kind, part = block.type, block.text
             if kind == "tool_use":
                 part = aimed_at(block.input)
                 call = self.scan.calls[block.id] = Call(index)
-                if (name := block.name) not in READING:
+                if (name := block.name) in READING:
+                    call.asks = name == "AskUserQuestion"
+                else:
                     node.writes += 1
                     if name in EDITING:
                         call.edit = bytes(block.input)
@@ -201,17 +199,18 @@ class Scanner:
                         node.subagents += 1
                     elif "git " in part:
                         call.git = git_step(part)
-                elif name == "AskUserQuestion":
-                    call.asks = True
                 node.first_call = node.first_call or block.id
                 node.open_calls += 1
-            elif node.wants_gist and part:
+            elif part and node.wants_gist:
                 node.gist, node.wants_gist = gist(part), False
             if part:
                 text = f"{text}\n{part}" if text else part
         spoke = kind == "text" and message.stop_reason != "tool_use"
         node.status = "done" if spoke else "incomplete"
-        return text
+        if text:  # `_index`, without the cost of a call
+            passage = self.passages[index]
+            passage.spans += (start, end)
+            passage.texts.append(text)
 
     def _result(self, holder: Node, record: Record, data: bytes, block: Block) -> bool:
         """Returns whether a person may have typed some of it."""

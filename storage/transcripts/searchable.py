@@ -9,8 +9,8 @@ from turnback.storage.transcripts.speech import Speech, classify, classify_text,
 from turnback.storage.transcripts.tools import aimed_at
 
 _UNSAID = (Speech.OUTPUT, Speech.INTERRUPT, Speech.SUMMARY, Speech.HIDDEN)
-_BEFORE_FEEDBACK = re.compile(r"[Tt]he user (?:said|provided the following reason[^:\n]*):")
-_ANSWERED = re.compile(r"has answered your questions?:|questions have been answered:")
+_BEFORE_FEEDBACK = r"[Tt]he user (?:said|provided the following reason[^:\n]*):"
+_ANSWERED = r"has answered your questions?:|questions have been answered:"
 _HEAD = 600  # bytes of a result, within which Claude's own words end
 
 
@@ -55,10 +55,10 @@ def typed_in(record: Record, result: Block) -> str:
     if given.answers:
         answers = (a if isinstance(a, str) else ", ".join(a) for a in given.answers.values())
         return "\n".join([*answers, *(note.notes for note in given.annotations.values())]).strip()
-    if lead.search(head) is None:
+    if re.search(lead, head) is None:
         return ""
     text = decode_or(result.content, str, "") or text_of(decode_or(result.content, list[Block], []))
-    return lead.split(text, maxsplit=1)[-1].strip()
+    return re.split(lead, text, maxsplit=1)[-1].strip()
 
 
 def _queued(whole: str) -> str:

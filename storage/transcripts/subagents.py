@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from turnback.storage.files import is_plain_name
-from turnback.storage.transcripts.entries import Entry, EntryReader, ToolCall
+from turnback.storage.transcripts.entries import Entry, ToolCall
+from turnback.storage.transcripts.entry_reader import EntryReader
 from turnback.storage.transcripts.lines import Located, open_transcript, read_records, read_spans
 from turnback.storage.transcripts.model import Turn
 from turnback.storage.transcripts.records import decode_or, details_of

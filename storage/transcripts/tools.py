@@ -2,6 +2,7 @@
 
 import re
 
+import msgspec
 from msgspec import Raw, Struct, field
 from msgspec.structs import astuple
 
@@ -99,27 +100,34 @@ class _Patched(Struct, rename="camel", gc=False):
 
 
 _target_of, _patch_of = reader_of(Target), reader_of(_Patched)
-_GIT = re.compile(
-    r"(?:^|[;&|(])[ \t]*(?:\w+=\S* +){0,5}git(?: +-[cC] +\S+| +--\S+){0,5}"
-    r" +(commit|checkout|switch)(?![\w-]| --dry-run)",
-    re.MULTILINE,
+_strict_target = msgspec.json.Decoder(Target).decode
+_GIT = (
+    r"(?m)(?:^|[;&|(])[ \t]*(?:\w+=\S* +){0,5}git(?: +-[cC] +\S+| +--\S+){0,5}"
+    r" +(commit|checkout|switch)(?![\w-]| --dry-run)"
 )
 
 
 def aimed_at(given: bytes | Raw) -> str:
     """The searchable words in a call's input."""
-    return " ".join(filter(None, astuple(_target_of(given))))
+    try:  # this runs for every call that is indexed, so the forgiving way comes second
+        target = _strict_target(given)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        target = _target_of(given)
+    return " ".join(filter(None, astuple(target)))
 
 
 def git_step(command: str) -> str:
     """The git verb by which a shell command commits or, failing that, may change branch."""
-    verbs = _GIT.findall(command)
+    verbs = re.findall(_GIT, command)
     return "commit" if "commit" in verbs else "".join(verbs[:1])
 
 
 def edit_made(given: bytes, result: Raw) -> tuple[str, int, int]:
     """The file that an edit tool changed, and the lines it added and removed."""
-    outcome = _patch_of(result)
+    data = bytes(result)
+    # The file's old text is most of a result, and cutting it out is quicker than parsing it.
+    start, end = data.find(b'"originalFile":'), data.rfind(b'"structuredPatch":')
+    outcome = _patch_of(data[:start] + data[end:] if 0 < start < end else data)
     file = outcome.file_path or _target_of(given).file
     if outcome.structured_patch:
         signs = [line[:1] for hunk in outcome.structured_patch for line in hunk.lines]

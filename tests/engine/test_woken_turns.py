@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.lab import ALLOW
+from tests.support.lab import ALLOW, bash
+from turnback.engine.demo.model import tool
 
 ENDED = "<task-notification><summary>The walrus ended</summary></task-notification>"
 PEER = '<cross-session-message from="uds:1" from-name="api">The walrus</cross-session-message>'
@@ -46,6 +47,7 @@ def test_a_message_that_is_answered_is_a_turn(world, lab, text, fields, sender, 
     fork = session.offline_fork().turn("Four").save()
 
     assert lab.history(session.id, "sender") == ["person", sender, "person"]
+    assert lab.history(session.id, "prompt")[1].startswith("The walrus")
     assert lab.rows()[fork.id]["shared_turns"] == 3
     assert [hit["turn"] for hit in lab.cli("search", "walrus")] == [2]
     exported = lab.plain("export", session.id)
@@ -87,3 +89,14 @@ def test_a_notification_with_no_checkpoint_of_its_own_is_undone_from_the_one_bef
     assert lab.text("a") == "two\n"
     lab.cli("undo", session.id)
     assert lab.text("a") == "one\n"
+
+
+def test_a_background_subagents_work_stays_with_the_turn_that_started_it(lab):
+    ended = f"grep -qs '\"end\"' {lab.folders.data}/turns/*"
+    lab.model.scripts["HELP"] = [bash(f"until {ended}; do sleep 0.05; done; touch helped")]
+    helper = tool("Agent", description="Help", prompt="HELP", run_in_background=True)
+    session = lab.run("ONE", helper, "Started.", lab.write("woken", "w"))
+
+    assert lab.history(session, "sender") == ["person", "task"]
+    assert lab.cli("undo", session)["changed"] == ["woken"]
+    assert lab.cli("undo", session)["changed"] == ["helped"]

@@ -67,7 +67,7 @@ async def show_command(console: Console, name: str) -> None:
     from turnback.engine.files.deltas.reader import DeltaReader
     from turnback.engine.sessions.facts import load_facts
     from turnback.engine.sessions.history import load_history
-    from turnback.storage.transcripts.entries import prompt_in, reply_in
+    from turnback.storage.transcripts.entries import message_in, prompt_in, reply_in
 
     branch = await console.find(name)
     console.warn(*console.catalog.unfinished_operations())
@@ -78,7 +78,8 @@ async def show_command(console: Console, name: str) -> None:
     lines += [f"{label}: {value}" for label, value in about.labelled().items()]
     for turn in whole.turns:
         entries, summary = turn.entries(), reader.summary(turn)
-        prompt, reply = prompt_in(entries) or turn.prompt, reply_in(entries)
+        message = message_in(entries) if turn.as_filed.sender != "person" else prompt_in(entries)
+        prompt, reply = message or turn.prompt, reply_in(entries)
         files = [{"path": f.path, "added": f.added, "removed": f.removed} for f in summary.files]
         history.append(
             {

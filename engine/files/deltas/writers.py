@@ -3,7 +3,8 @@
 from turnback.engine.sessions.history import Copy
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.text import count, some
-from turnback.storage.transcripts.entries import Entry, ToolCall, read_entries
+from turnback.storage.transcripts.entries import Entry, ToolCall
+from turnback.storage.transcripts.entry_reader import read_entries
 from turnback.storage.transcripts.subagents import read_subagent
 from turnback.storage.transcripts.tool_names import DELEGATING, EDITING, READING
 
