@@ -82,7 +82,7 @@ async def load_facts(catalog: Catalog, history: History, *, tokens: bool = True)
     for at in range(0, len(turns), _TURNS_AT_ONCE):
         counts += await reading(list, map(_tokens_of, history.turns[at : at + _TURNS_AT_ONCE]))
     read, written = map(sum, zip(*counts, strict=True))
-    return replace(facts, tokens_in=read, tokens_out=written)
+    return replace(facts, tokens_in=read, tokens_out=written) if read or written else facts
 
 
 def _each_once(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:

@@ -48,3 +48,9 @@ def test_show_gives_the_facts_of_a_session_and_the_marks_of_its_turns(world, lab
 )
 def test_only_a_command_that_commits_counts_as_a_commit(command, step):
     assert git_step(command) == step
+
+
+def test_tokens_that_were_not_recorded_are_not_zero(world, lab):
+    session = world.session().turn("One")
+    del session.records[-1]["message"]["usage"]
+    assert lab.cli("show", session.save().id)["facts"]["tokens_in"] is None
