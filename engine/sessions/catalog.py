@@ -23,7 +23,7 @@ from turnback.storage.folders import Folders, find_folders
 from turnback.storage.forks import Fork, Worktree, load_forks, read_forks
 from turnback.storage.moves import Move, Places, as_one, follow, load_moves
 from turnback.storage.text import some
-from turnback.storage.threads import writing
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch, Outline, session_of
 
 T = TypeVar("T")
@@ -52,7 +52,7 @@ class Catalog:
             stored = (await index.load(self.database)).branches
         except Damaged:
             stored = []
-        await asyncio.to_thread(self._publish, stored)
+        await reading(self._publish, stored)
 
     async def preview(self) -> None:
         """Give an empty cache the newest sessions, as far as their first records tell."""
@@ -182,13 +182,13 @@ class Catalog:
         unended = await writing(self._end_abandoned)
         stored = await index.load(self.database)
         # In this order, a fork that is recorded meanwhile is read again next time.
-        on_disk, problems = await asyncio.to_thread(self._list)
-        forks, unread = await asyncio.to_thread(load_forks, self.folders.data)
+        on_disk, problems = await reading(self._list)
+        forks, unread = await reading(load_forks, self.folders.data)
         if not stored.is_of(on_disk):
             problems += await index.update(self.database, on_disk, forks, on_progress)
             stored = await index.load(self.database)
         self.problems = unended + problems + unread
-        await asyncio.to_thread(self._publish, [b for b in stored.branches if not b.unread])
+        await reading(self._publish, [b for b in stored.branches if not b.unread])
         self.problems += await self._renumber_journals()
 
     async def _renumber_journals(self) -> list[str]:

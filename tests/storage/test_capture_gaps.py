@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from tests.support.recording import record, session_of
+from tests.support.turn_logs import record, session_of
 from turnback.storage import files
 from turnback.storage.capture import walk
 from turnback.storage.capture.walk import NoSnapshot, take_snapshot

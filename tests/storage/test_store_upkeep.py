@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.killing import each_kill, run_until
 from tests.support.lab import bash, git
-from tests.support.recording import record, session_of
+from tests.support.turn_logs import record, session_of
 from turnback.engine.recording import upkeep_trigger
 from turnback.engine.upkeep.pruning import prune_unasked
 from turnback.storage.files import locked
