@@ -164,6 +164,8 @@ class Connection:
         finally:
             interrupter.cancel()
         await self._recording.finish(interrupted=self._stop.is_set())
+        if turn.result:
+            await self.gauges.ask_context_size(client)
 
     async def _interrupt_when_asked(self, client: ClaudeSDKClient) -> None:
         await self._stop.wait()

@@ -1,8 +1,16 @@
 """What a connected CLI tells about itself: its model, mode, context, cost and background work."""
 
+import asyncio
+from contextlib import suppress
 from typing import Any
 
-from claude_agent_sdk import AssistantMessage, Message, ResultMessage, SystemMessage
+from claude_agent_sdk import (
+    AssistantMessage,
+    ClaudeSDKClient,
+    Message,
+    ResultMessage,
+    SystemMessage,
+)
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Vitals
@@ -40,6 +48,18 @@ class Gauges:
             if usage and not message.parent_tool_use_id:
                 self.note(context_used=_read(usage) + usage.get("output_tokens", 0))
 
+    async def ask_context_size(self, client: ClaudeSDKClient) -> None:
+        """The limit that `/context` shows, which is often far below the model's own window.
+
+        The SDK's `get_context_usage` has the API count every part, which takes a second or more.
+        The CLI can answer at once from what it knows, but the SDK has no public way to ask that.
+        """
+        request = {"subtype": "get_context_usage", "detail": "summary"}
+        with suppress(Exception):  # the status line then goes without
+            assert client._query
+            answer = await asyncio.wait_for(client._query._send_control_request(request), 2)
+            self.note(context_size=answer["maxTokens"])
+
     async def on_model_switch(self, event: Any, *_: object) -> Any:
         if event.get("source") == "command":  # and not the CLI falling back by itself
             self.chosen_model = event.get("requested_model") or "default"
@@ -69,8 +89,7 @@ class Gauges:
             self.costs[self.prompt_id] = spent
         self.tokens_in += _read(result.usage or {})
         self.tokens_out += (result.usage or {}).get("output_tokens", 0)
-        usage = (result.model_usage or {}).get(self.vitals.model)
-        self.note(cost=total, context_size=usage["contextWindow"] if usage else 0)
+        self.note(cost=total)
 
 
 def _read(usage: dict[str, Any]) -> int:

@@ -3,12 +3,14 @@
 import asyncio
 import os
 import signal
+import time
 
 import pytest
-from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient
+from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, RateLimitEvent, RateLimitInfo
 
 from tests.support.lab import bash
 from tests.support.talking import talking
+from turnback.engine.agent.stream import LiveTurn
 from turnback.engine.demo.model import tool
 from turnback.engine.runs import conversation
 from turnback.engine.runs.choices import settings_for
@@ -158,6 +160,24 @@ def test_a_command_says_why_it_is_waiting(lab):
     answers = [{"error": 429}, "at last"]
     lab.run("BUSY", lambda: answers.pop(0))
     assert "Rate limited (429). Retry 1 of 1 in 1 s." in lab.stderr
+
+
+@pytest.mark.parametrize(
+    "status, said", [("allowed", []), ("allowed_warning", ["near"]), ("rejected", ["reached"])]
+)
+def test_a_usage_limit_is_told_with_its_end(status, said):
+    turn, end = LiveTurn("Go"), time.mktime((2026, 3, 2, 14, 30, 0, 0, 0, -1))
+    turn.take(RateLimitEvent(RateLimitInfo(status, resets_at=int(end)), "uuid", "session"))
+    assert [entry.title for entry in turn.entries[1:]] == [
+        f"The usage limit is {word}. It resets on Mon at 14:30." for word in said
+    ]
+
+
+async def test_the_context_is_measured_against_claudes_limit_and_not_the_models_window(lab):
+    os.environ["CLAUDE_CODE_AUTO_COMPACT_WINDOW"] = "150000"
+    async with talking(lab) as talk:
+        await talk.say("ONE")
+        assert talk.conversation.vitals.context_size == 150_000
 
 
 async def test_claudes_own_rewind_and_a_second_process_each_end_an_idle_client(lab):
