@@ -48,15 +48,13 @@ async def bisect(
             f"It must start before turn {last}, where it ends. Choose 0 to {last - 1}."
         )
     candidates, unknown = await reading(candidates_of, files, first, last)
-    if not candidates:
-        raise Refusal(
-            "These turns have no snapshots, so their files are only partly known. "
-            "`turnback hooks install` records future turns."
-        )
     await writing(remember_command, catalog, branch, command)
     result = Bisection(files, command, len(candidates))
     if unknown:
         result.notices.append(Kind.PARTLY_KNOWN.about(moments=some([p.name for p in unknown], 12)))
+    if not candidates:
+        result.ending = "unrecorded"
+        return result
     search = _Search(result, candidates, timeout, watch)
     try:
         await search.run()

@@ -11,7 +11,9 @@ from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change
 
 Verdict = Literal["pass", "fail", "skip", "abort"]
-Ending = Literal["found", "range", "start_fails", "end_passes", "untestable", "aborted"]
+Ending = Literal[
+    "found", "range", "start_fails", "end_passes", "untestable", "unrecorded", "aborted"
+]
 _SKIP, _FIRST_ABORT = 125, 128
 
 

@@ -175,9 +175,11 @@ def test_no_verdict_aborts(lab, ending, said):
     assert said in found["error"]
 
 
-def test_a_session_without_snapshots_is_refused(lab, world):
-    session = world.session().turn("One").save()
-    assert "hooks install" in bisect(lab, session.id, status=3)["error"]
+def test_without_any_snapshots_every_moment_is_skipped_and_named(lab, world):
+    session = world.session().turn("One").turn("Two").save()
+    found = bisect(lab, session.id, status=3)
+    assert (found["outcome"], found["checks"], found["turn"]) == ("unrecorded", 0, None)
+    assert "the end of turn 1, the end of turn 2" in told(found, "partly_known")
 
 
 def test_real_edits_are_steps_and_an_ignored_file_is_no_moment(lab, app):

@@ -24,6 +24,8 @@ def trial_line(trial: Trial) -> str:
 
 def headline(result: Bisection) -> str:
     evidence, good, bad = result.evidence, result.last_pass, result.first_fail
+    if result.ending == "unrecorded":
+        return "No moment could be tested: these turns have no snapshots."
     if evidence is None:
         return "No moment could be tested: the command exited with 125 at every one."
     if result.ending == "aborted":
@@ -43,6 +45,8 @@ def headline(result: Bisection) -> str:
 
 def explanation(result: Bisection) -> list[str]:
     """What follows the headline."""
+    if result.ending == "unrecorded":
+        return ["`turnback hooks install` records future turns."]
     if result.ending == "range":
         return ["The moments between were skipped, so it cannot be narrowed further."]
     if result.ending == "aborted" and result.evidence and result.evidence.checked.timed_out:
