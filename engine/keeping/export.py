@@ -63,9 +63,10 @@ def export_text(history: History, kind: Format, *, mask: bool) -> str:
     branch, clean = history.branch, masked if mask else str
     turns = [_turn_fields(turn, clean) for turn in history.turns]
     if kind == "json":
-        head = {"id": branch.id, "title": clean(branch.title), "cwd": branch.cwd, "masked": mask}
+        title = clean(branch.own_title)
+        head = {"id": branch.id, "title": title, "cwd": branch.cwd, "masked": mask}
         return json.dumps(head | {"turns": turns}, indent=2) + "\n"
-    blocks = [f"# {clean(branch.title)}"]
+    blocks = [f"# {clean(branch.own_title)}"]
     for turn in turns:
         ending = "" if turn["status"] == "done" else f" ({turn['status']})"
         blocks += [f"## Turn {turn['number']}{ending}", *map(_markdown, turn["entries"])]

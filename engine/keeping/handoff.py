@@ -145,7 +145,7 @@ def _make(catalog: Catalog, history: History) -> Handoff:
     root = workspace_of(catalog, branch).root
     return Handoff(
         id=branch.id,
-        title=_line(branch.title),
+        title=_line(branch.own_title),
         cwd=branch.cwd,
         created=time.time(),
         note=tuple(_note(history, entries)),

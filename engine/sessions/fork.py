@@ -124,7 +124,7 @@ async def write_fork(
         from turnback.engine.agent.sessions import forked_records, project_key_for_directory
 
         source = history.turn(shared).copies[0].session if shared else branch.session
-        copying = forked_records(records, source, f"{branch.title} (fork)")
+        copying = forked_records(records, source, f"{branch.own_title} (fork)")
         session, records = await reading(asyncio.run, copying)
         folder = project_key_for_directory(cwd) if cwd else Path(branch.file).parent.name
         file = folders.projects / folder / f"{session}.jsonl"

@@ -35,7 +35,8 @@ def told_apart(branches: Mapping[str, Branch], forks: Mapping[str, Fork]) -> dic
         if like_parent or len(alike) > 1:
             free = (n for n in count(1 + like_parent) if n not in taken[parent])
             for branch, number in zip(_oldest_first(alike, forks), free, strict=False):
-                changed[branch.id] = replace(branch, title=f"#{number} {branch.title}")
+                mark = f"#{number} "
+                changed[branch.id] = replace(branch, title=mark + branch.title, twin_mark=mark)
     return changed
 
 

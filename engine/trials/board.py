@@ -102,26 +102,33 @@ async def load_standings(
     return standings
 
 
-async def checked(standing: Standing, command: str, *, again: bool = False) -> Standing:
+async def checked(
+    standing: Standing, command: str, *, again: bool = False, timeout: float | None = None
+) -> Standing:
     """A branch that has neither run nor changed anything has nothing to check."""
     side = standing.side
     if side is None or not (standing.has_run or side.changes):
         return standing
     try:
-        return replace(
-            standing, check=await check_tree(side.files, side.result, command, again=again)
-        )
+        check = await check_tree(side.files, side.result, command, again=again, timeout=timeout)
+        return replace(standing, check=check)
     except (Failure, OSError) as error:
         return replace(standing, problem=explain(error))
 
 
 async def check_fork_point(
-    standings: Sequence[Standing], command: str, *, again: bool = False
+    standings: Sequence[Standing],
+    command: str,
+    *,
+    again: bool = False,
+    timeout: float | None = None,
 ) -> Checked | None:
     side = next((standing.side for standing in standings if standing.side), None)
     if side is None:
         return None
-    return await check_tree(side.files, side.start, command, again=again, as_original=True)
+    return await check_tree(
+        side.files, side.start, command, again=again, timeout=timeout, as_original=True
+    )
 
 
 def ranked(standings: Sequence[Standing]) -> list[Standing]:

@@ -120,6 +120,12 @@ class Branch(Struct, frozen=True, array_like=True, gc=False):
     git_branches: tuple[str, ...] = ()  # of its own turns, oldest first
     pull_requests: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
+    twin_mark: str = ""  # such as "#2 ", put before a title that a sibling has too
+
+    @property
+    def own_title(self) -> str:
+        """For what is stored, or given to a program: the mark changes as siblings come and go."""
+        return self.title.removeprefix(self.twin_mark)
 
     @property
     def abandoned(self) -> bool:

@@ -123,8 +123,17 @@ def test_siblings_with_one_title_are_numbered_oldest_first(lab, world):
     first = session.tip
     session.turn("Two").save()
     forks = [session.offline_fork(first).turn(text).save() for text in ("Same", "Same", "Other")]
-    assert [lab.rows()[fork.id]["title"] for fork in forks] == ["#1 Same", "#2 Same", "Other"]
-    assert "#2 Same" in lab.plain("tree")
+    assert [lab.rows()[fork.id]["title"] for fork in forks] == ["Same", "Same", "Other"]
+    shown = lab.plain("tree").splitlines()
+    for fork, title in zip(forks, ["#1 Same", "#2 Same"], strict=False):
+        assert any(fork.id[:8] in line and title in line for line in shown)
+    assert lab.cli("export", forks[1].id)["title"] == "Same"
+
+
+def test_a_check_of_attempts_has_a_time_limit(lab, parent):
+    tried = lab.cli("try", parent, "Go", "-n", 1, "--check", "sleep 9", "--timeout", 0.05)
+    assert tried["attempts"][0]["check"]["timed_out"]
+    assert tried["fork_point"]["check"]["timed_out"]
 
 
 def test_another_attempt_takes_the_place_of_the_one_adopted(lab, parent):

@@ -28,6 +28,7 @@ from turnback.engine.trials.memory import remember_command
 from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.notices import as_json, texts
 from turnback.tui import wording
+from turnback.tui.commands.checking import timeout_option
 from turnback.tui.commands.frame import FAILED, Console, command, id_argument
 from turnback.tui.commands.run import (
     FilesByFlag,
@@ -54,6 +55,7 @@ from turnback.tui.drawing.standings import board_lines
 )
 @click.option("--model", "models", metavar="M", multiple=True, help="A model. Repeatable.")
 @click.option("--check", default="", metavar="CMD", help="Rank them by CMD, run on a copy of each.")
+@timeout_option
 @click.option("--at-once", type=click.IntRange(1), metavar="K", help="Run at most K at a time.")
 @click.option(
     "--total-budget-usd",
@@ -72,6 +74,7 @@ async def try_command(
     times: int | None,
     models: tuple[str, ...],
     check: str,
+    timeout: float | None,
     at_once: int | None,
     total_budget_usd: float | None,
     dry_run: bool,
@@ -120,7 +123,7 @@ async def try_command(
     entrants = [Entrant(fork, reporters[fork.id], stop) for fork in forks]
     results = {result.id: result for result in await run_attempts(catalog, trial, entrants, ended)}
     standings = await board.load_standings(catalog, board.Siblings(tuple(results), after))
-    fork_point = await _check_until(stop, console, standings, check) if check else None
+    fork_point = await _check_until(stop, console, standings, check, timeout) if check else None
     standings = board.ranked(standings)
     console.warn(*(f"{s.branch.title[:60]}: {s.problem}" for s in standings if s.problem))
 
@@ -139,17 +142,21 @@ async def try_command(
 
 
 async def _check_until(
-    stop: asyncio.Event, console: Console, standings: list[board.Standing], command: str
+    stop: asyncio.Event,
+    console: Console,
+    standings: list[board.Standing],
+    command: str,
+    timeout: float | None,
 ) -> Checked | None:
     """Checks each in its place, and returns the fork point's. A stop keeps what is done."""
 
     async def check_all() -> Checked | None:
         for index, standing in enumerate(standings):
             console.progress(f"Checking {standing.branch.title}")
-            standings[index] = await board.checked(standing, command)
+            standings[index] = await board.checked(standing, command, timeout=timeout)
         console.progress("Checking the fork point")
         try:
-            return await board.check_fork_point(standings, command)
+            return await board.check_fork_point(standings, command, timeout=timeout)
         except (Failure, OSError) as error:
             console.warn(f"The fork point could not be checked. {explain(error)}")
             return None

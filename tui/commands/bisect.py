@@ -15,6 +15,7 @@ from turnback.storage.notices import as_json, texts
 from turnback.storage.text import count
 from turnback.storage.threads import reading
 from turnback.tui.commands.changes import readable
+from turnback.tui.commands.checking import timeout_option
 from turnback.tui.commands.frame import FAILED, REFUSED, Console, command, id_argument
 from turnback.tui.drawing import bisect_wording
 
@@ -25,7 +26,7 @@ _NOTHING: dict[str, object] = {
     "checks": 0,
     "notices": [],
 }
-_STATUS = {"found": 0, "start_fails": REFUSED, "end_passes": REFUSED}
+_STATUS = {"found": 0, "start_fails": REFUSED, "end_passes": REFUSED, "unrecorded": REFUSED}
 _OUTPUT_LINES, _DIFF_LINES = 15, 200
 
 
@@ -52,12 +53,7 @@ _OUTPUT_LINES, _DIFF_LINES = 15, 200
     metavar="M",
     help="A turn after which it fails. By default, the last.",
 )
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    metavar="SECONDS",
-    help="The time limit of each check.",
-)
+@timeout_option
 async def bisect_command(
     console: Console,
     name: str,

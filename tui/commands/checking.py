@@ -22,18 +22,20 @@ F = TypeVar("F", bound=Callable[..., object])
 _AS_LAST_TIME = "\0"  # what a bare --check gives, and no argument can be
 _LINES_IN_A_TERMINAL = 20
 
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="The time limit of each check. Default: the config's, 600.",
+)
+
 
 def check_options(action: F) -> F:
     """Adds `shell_command`, which goes through `chosen_command`, `timeout` and `again`."""
     action = click.option("--again", is_flag=True, help="Run even a check that is remembered.")(
         action
     )
-    action = click.option(
-        "--timeout",
-        type=click.FloatRange(0, min_open=True),
-        metavar="SECONDS",
-        help="The time limit of each check. Default: the config's, 600.",
-    )(action)
+    action = timeout_option(action)
     return click.option(
         "--check",
         "shell_command",

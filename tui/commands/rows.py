@@ -32,7 +32,7 @@ def rows(branches: Iterable[Branch]) -> list[Row]:
     return [
         Row(
             branch.id,
-            branch.title,
+            branch.own_title,
             branch.cwd,
             branch.parent,
             branch.shared_turns,

@@ -42,7 +42,7 @@ async def move(context: Context) -> None:
 
 async def rename(context: Context) -> None:
     branch = context.branch
-    if title := await context.ask(Ask("Name this session", branch.title)):
+    if title := await context.ask(Ask("Name this session", branch.own_title)):
         with context.busy("Renaming", cancellable=False):
             await naming.rename(context.catalog, branch, title)
         await context.show_outcome()
