@@ -56,7 +56,9 @@ MAIN = (
     Key("blame", "b", "Versions and blame of the file under the cursor in Changes, else of any", "", "versions.of_file_at_hand", "branch", True, gives_way=True),
     Key("blame_any", "ctrl+o", "Versions and blame of any file, by its path", "", "versions.of_any_file", "branch", True, gives_way=True),
     Key("operations", "O", "Operations: list what was done, reverse any", "", "undoing.operations", "branch"),
-    Key("find", "ctrl+f", "Find within this branch", "", "finding.find", "turn", True),
+    Key("find", "ctrl+f", "Find within this branch, as you type", "", "finding.find", "turn", True),
+    Key("detail", "V", "Switch the transcript: only prompts and answers, all unfolded, as usual", "", VIEW, "turn", True, gives_way=True),
+    Key("facts", "i", "About this branch: models, tokens, cost, git branches, pull requests", "", "facts.show", "branch", gives_way=True),
     Key("stopped", "s", "Show only stopped runs, or all again", "", VIEW, "", True),
     Key("filter", "backslash", "Filter the sessions as you type", "filter", VIEW, "sessions", True, gives_way=True),
     Key("only_project", "full_stop", "Show only this project, or all again", "", VIEW, "sessions", True, gives_way=True),
@@ -97,8 +99,8 @@ LISTS = (
     Key("up", "k,up", "Up"),
     Key("page_down", "pagedown,ctrl+d", "A page down"),
     Key("page_up", "pageup,ctrl+u", "A page up"),
-    Key("top", "g,home", "To the top"),
-    Key("bottom", "G,end", "To the bottom"),
+    Key("top", "g,home", "To the top; in the transcript, of the turn and then of the branch"),
+    Key("bottom", "G,end", "To the bottom, likewise"),
     Key("choose", "enter", "Open, fold or unfold"),
 )
 TRANSCRIPT = (

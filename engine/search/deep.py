@@ -1,6 +1,5 @@
 """Searching by reading whole turns: tool output, and what subagents did, too."""
 
-import re
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 
@@ -9,7 +8,7 @@ from turnback.engine.search.hits import Hit, snippet_of
 from turnback.engine.search.indexed import recorded_changes
 from turnback.engine.search.query import Query
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.history import History, NumberedTurn, load_history
+from turnback.engine.sessions.history import NumberedTurn, load_history
 from turnback.storage.errors import Failure
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
@@ -50,19 +49,6 @@ async def deep_search(
                 yield hit
             done += len(some_turns)
             progress(done / total)
-
-
-async def find_in_branch(
-    history: History, patterns: list[re.Pattern[str]], start: int, step: int
-) -> int | None:
-    """The next turn with a match, going round from the one after `start`."""
-    total = len(history.turns)
-    for offset in range(1, total + 1):
-        turn = history.turns[(start - 1 + offset * step) % total]
-        text = await reading(_whole_text, turn)
-        if any(pattern.search(text) for pattern in patterns):
-            return turn.number
-    return None
 
 
 def text_in(entry: Entry) -> str:

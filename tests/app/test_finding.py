@@ -12,22 +12,25 @@ async def test_search_looks_in_tool_output_when_asked_and_lands_on_the_match(sho
         assert (app.branch.id, app.browser.context.turn_number) == (shop.id, 2)
 
 
-async def test_find_steps_through_the_turns(shop):
+async def test_find_counts_the_whole_branch_and_goes_round_it(shop):
     async with running(start_at=shop.id) as app:
-        await app.press("ctrl+f", *"prompt", "enter")
-        await app.settle()
-        await app.press("n", see="❯ First prompt")
-        await app.see("match 1 of 1 in this turn")
-        await app.press("N", see="❯ Second prompt")
-
-
-async def test_a_find_that_misses_can_be_corrected(shop):
-    async with running(start_at=shop.id) as app:
-        await app.press("ctrl+f", *"prx", "enter", see="No match in this branch")
-        await app.press("end", "backspace", "enter", see="match 1 of 3")
-        await app.press("n", see="match 2 of 3")
+        await app.press("ctrl+f", *"prompt", see="Turn 2 of 2 · match 2 of 2")
+        await app.press("enter", "n", see="Turn 1 of 2 · match 1 of 2")
+        assert app.browser.context.turn_number == 1
+        await app.press("N", see="match 2 of 2")
         await app.press("escape")
-        await app.until(lambda: "in this turn" not in app.screen)
+        await app.until(lambda: "match" not in app.screen)
+
+
+async def test_a_find_that_misses_can_be_corrected_and_cancelled(shop):
+    async with running(start_at=shop.id) as app:
+        await app.press("K", see="Turn 1 of 2")
+        await app.press("ctrl+f", *"hiddex", see="No match in this branch")
+        await app.press("backspace", see="│ hidden output")
+        await app.see("Turn 2 of 2 · match 1 of 1")
+        await app.press("escape", see="Turn 1 of 2")
+        await app.settle()
+        assert "hidden output" not in app.screen
 
 
 async def test_a_hit_opens_on_its_own_line_whatever_the_width(world):

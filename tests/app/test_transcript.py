@@ -9,8 +9,8 @@ async def test_reading_goes_on_into_the_next_turn_and_folds_open(shop):
         await app.press("h", "G", "j", see="make all")
         assert "hidden output" not in app.screen
         assert "private thought" not in app.screen
-        await app.press("j", "j", "enter", see="private thought")
-        await app.press("j", "j", "enter", see="hidden output")
+        await app.press("]", "enter", see="private thought")
+        await app.press("]", "enter", see="hidden output")
 
 
 async def test_a_subagent_opens_in_place(world):

@@ -17,7 +17,7 @@ from turnback.tui import keys
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.changes import Scope
 from turnback.tui.browser.panes.layout import Panes
-from turnback.tui.browser.panes.transcript import Page
+from turnback.tui.browser.panes.pages import Page
 from turnback.tui.widgets.diff_view import Subject
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from textual.app import App
 from textual.screen import Screen
@@ -13,7 +13,7 @@ from turnback.tui.browser.active_runs import ActiveRun, ActiveRuns
 from turnback.tui.browser.catalog_sync import CatalogSync
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
-from turnback.tui.browser.panes.transcript import Page, Seek
+from turnback.tui.browser.panes.transcript import Transcript
 from turnback.tui.browser.selection import Selection
 from turnback.tui.browser.selection_loader import SelectionLoader
 from turnback.tui.keys import Key
@@ -22,19 +22,6 @@ if TYPE_CHECKING:
     from turnback.tui.browser.conversation.prompt_area import PromptArea
 
 T = TypeVar("T")
-
-
-class Reader(Protocol):
-    """The transcript, as far as copying and finding need it."""
-
-    @property
-    def page(self) -> Page | None: ...
-    @property
-    def patterns(self) -> list[re.Pattern[str]]: ...
-    def look_for(self, patterns: list[re.Pattern[str]], *, in_tool_output: bool) -> None: ...
-    def land_on_match(self, seek: Seek) -> None: ...
-    def go_to_match(self, step: int) -> bool: ...
-    def stop_finding(self) -> None: ...
 
 
 class Context:
@@ -51,7 +38,7 @@ class Context:
         self.catalog, self.clock, self.runs = catalog, clock, runs
         self.say, self.busy, self.now_doing = jobs.say, jobs.busy, jobs.now_doing
         self.enqueue, self.background = jobs.enqueue, jobs.background
-        self.transcript: Reader = panes.transcript
+        self.transcript: Transcript = panes.transcript
         self.changes = loader.changes
         self._jobs, self._panes, self._sync, self._loader = jobs, panes, sync, loader
         self.opened_hit: tuple[str, list[re.Pattern[str]]] | None = None  # its branch and words
@@ -144,12 +131,9 @@ class Context:
         self._panes.transcript.open_next_page(at_end=at_end)
         await self._sync.go_to(branch_id, turn)
 
-    def read(self, turn: int | None = None) -> None:
-        """Gives the transcript the focus, on another turn of this branch if one is named."""
+    def read(self) -> None:
+        """Gives the transcript the focus."""
         self._panes.focus_pane(self._panes.transcript)
-        if turn is not None:
-            self._panes.turns.move_to(turn - 1)
-            self._loader.load_turn()
 
     async def rescan(self) -> None:
         """Catch up with what other programs have written."""

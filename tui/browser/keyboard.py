@@ -30,6 +30,7 @@ class Keyboard:
             "changes": partial(panes.focus_pane, panes.changes),
             "widen": context.changes.toggle_wide,
             "mark_turn": context.changes.toggle_mark,
+            "detail": panes.transcript.next_detail,
             "zoom": panes.toggle_zoom,
             "stopped": tree.only_stopped,
             "filter": tree.filter,

@@ -104,7 +104,8 @@ class Browser(Screen[None]):
         panes, changes = self.panes, self._loader.changes
         if panes.current is panes.transcript:
             back = {"escape": "hits"} if self.context.is_on_hit else {}
-            return back | ({"rewind_step": "rewind to here"} if panes.transcript.is_on_call else {})
+            step = {"rewind_step": "rewind to here"} if panes.transcript.is_on_call else {}
+            return back | step | {"detail": "detail", "facts": "info"}
         if panes.current is panes.sessions:
             return self.keyboard.tree.labels
         if not panes.in_changes:

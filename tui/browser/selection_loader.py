@@ -4,26 +4,30 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.facts import load_facts
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.errors import Failure, explain
-from turnback.storage.text import from_home
 from turnback.storage.threads import reading, stop_if_abandoned
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.browser.active_runs import ActiveRuns
 from turnback.tui.browser.changes_loader import ChangesLoader
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
-from turnback.tui.browser.panes.transcript import Page
+from turnback.tui.browser.panes.pages import Page, Pages
+from turnback.tui.drawing.headings import short_facts
 
 if TYPE_CHECKING:
     from turnback.engine.files.deltas.reader import Summary
 
 _SETTLE = 0.04  # seconds; a held key should not load every row it passes
 _SUMMARIZED_AROUND = 60  # turns
+_COUNTED_UNASKED = 2**24  # bytes; the tokens of a longer session are counted only on request
+_COUNTING_PAUSE = 0.5  # seconds, at that length; passing over a session should not read all of it
 
 
 class SelectionLoader:
@@ -33,6 +37,7 @@ class SelectionLoader:
         self.redoable = ""  # the kind of operation that redo would reverse
         self._wanted: tuple[str, int] | None = None
         self._last_move = 0.0
+        self._has_facts = ""  # the branch whose facts the border shows
         runs.subscribe(self._show_running_turn)
 
     def open_at(self, branch_id: str, turn: int | None) -> None:
@@ -81,6 +86,20 @@ class SelectionLoader:
             number = len(history.turns)
         panes.turns.show(history, leaving, starting, number)
         self._jobs.background(partial(self._load_turn, fresh=True), "turn", alone=True)
+        self._jobs.background(partial(self._load_facts, history), "facts", alone=True)
+
+    async def _load_facts(self, history: History) -> None:
+        branch, transcript = history.branch, self._panes.transcript
+        is_counted = branch.length <= _COUNTED_UNASKED
+        with suppress(Failure, OSError):  # the transcript says what went wrong
+            if self._has_facts != branch.id:  # else those with tokens stay until the new count
+                facts = await load_facts(self._catalog, history, tokens=False)
+                transcript.show_facts(branch.id, short_facts(facts))
+                self._has_facts = branch.id if is_counted else ""
+            if is_counted:
+                await asyncio.sleep(_COUNTING_PAUSE * branch.length / _COUNTED_UNASKED)
+                facts = await load_facts(self._catalog, history)
+                transcript.show_facts(branch.id, short_facts(facts))
 
     def _follows_into_new_turn(self, history: History) -> bool:
         """Whether the branch has grown, and the person was at its end and not amid a turn."""
@@ -88,22 +107,18 @@ class SelectionLoader:
         is_same = turns.branch is not None and turns.branch.id == history.branch.id
         if not (is_same and turns.number == turns.count < len(history.turns)) or panes.in_changes:
             return False
-        top = transcript.scroll_offset.y
-        return top >= transcript.max_scroll_y or not (top or transcript.has_focus)
+        return transcript.shows_end or not (transcript.row_in_turn or transcript.has_focus)
 
     async def _load_turn(self, *, fresh: bool = False) -> None:
         transcript, turns = self._panes.transcript, self._panes.turns
-        history, turn = turns.history, turns.turn
-        if history is None:
+        if (history := turns.history) is None:
             return
         self.changes.load()
-        if page := self._running_page():
-            await transcript.show(page)
-        elif turn:
-            page = await reading(_page_of, history, turn)
-            await transcript.show(await self.changes.with_shell_changes(page, history, turn))
-        else:
+        pages = self._pages(history)
+        if not pages.total:
             transcript.show_notice("This branch has no turns yet. Resume it to send the first.")
+        elif turns.number <= pages.total:  # else its run has just ended, and the file is being read
+            await transcript.show(pages, turns.number)
         await self._summarize(history, fresh)
 
     async def _summarize(self, history: History, fresh: bool) -> None:
@@ -125,39 +140,15 @@ class SelectionLoader:
         if run and run.prompt and turns.count == run.number - 1:  # no need to wait for the file
             turns.add_starting(run.prompt, follow=not self._panes.in_changes)
             self.changes.load()
-        if page := self._running_page():
-            self._jobs.cancel_group("turn")
-            await self._panes.transcript.show(page)
+        if turns.history and (pages := self._pages(turns.history)).running:
+            await self._panes.transcript.show(pages, min(turns.number, pages.total))
 
-    def _running_page(self) -> Page | None:
-        """The turn under the cursor, if this app is running it."""
-        history = self._panes.turns.history
-        run = self._runs.by_branch.get(history.branch.id) if history else None
-        if history is None or run is None or self._panes.turns.number != run.number:
-            return None
-        return Page(
-            key=(run.branch.id, run.number),
-            title=f"Turn {run.number} · running",
-            place=from_home(run.cwd),
-            homes=[run.cwd, *history.homes],
-            entries=run.entries,
-            growing=True,
-        )
-
-
-def _page_of(history: History, turn: NumberedTurn) -> Page:
-    title = [f"Turn {turn.number} of {len(history.turns)}", history.branch.title]
-    if turn.as_filed.started:
-        title.insert(1, time.strftime("%Y-%m-%d %H:%M", time.localtime(turn.as_filed.started)))
-    return Page(
-        key=(history.branch.id, turn.number),
-        title=" · ".join(title),
-        place=from_home(history.branch.cwd),
-        homes=history.homes,
-        entries=turn.entries(),
-        subagent=turn.steps_of,
-        growing=turn.status == "running",
-    )
+    def _pages(self, history: History) -> Pages:
+        run, running = self._runs.by_branch.get(history.branch.id), None
+        if run and run.number <= min(self._panes.turns.count, len(history.turns) + 1):
+            homes = [run.cwd, *history.homes]
+            running = Page((history.branch.id, run.number), homes, run.entries, growing=True)
+        return Pages(history, running, self.changes.with_shell_changes)
 
 
 def _summaries(

@@ -38,14 +38,15 @@ class TreeKeys:
             await self._show(self._sync.view.one_back())
 
     async def filter(self) -> None:
-        from turnback.tui.screens.filter_line import FilterLine  # late: it brings the text input
+        from turnback.tui.screens.filter_line import FilterLine, Wording  # late: a slow import
 
         async def apply(text: str) -> None:
             await self._show(self._sync.view._replace(text=text))
 
         self._panes.focus_pane(self._sessions)
         self._panes.app.clear_notifications()
-        await self._panes.app.push_screen(FilterLine(self._sync.view.text, self._sessions, apply))
+        line = FilterLine(self._sync.view.text, self._sessions.step, apply, Wording())
+        await self._panes.app.push_screen(line)
 
     async def only_stopped(self) -> None:
         view = self._sync.view

@@ -44,12 +44,16 @@ class _Reply(Markdown):
     elements = Markdown.elements | {"heading_open": _Heading, "fence": _Code, "code_block": _Code}
 
 
-def markdown_lines(text: str, width: int, palette: Palette) -> list[Text]:
+def markdown_lines(text: str, width: int, palette: Palette, *, typed: bool = False) -> list[Text]:
+    """In `typed` text a line ends where the person ended it."""
     if len(text) > _MOST_MARKDOWN:
         return wrapped(text, width)
     theme: Any = _syntax_theme(palette)
     reply = _Reply("", code_theme=theme, hyperlinks=False)
     reply.parsed = _parser.parse(harmless(text))
+    for block in reply.parsed if typed else ():
+        for token in block.children or ():
+            token.type = "hardbreak" if token.type == "softbreak" else token.type
     console = _markdown_console(palette)
     rendered = console.render_lines(reply, console.options.update_width(max(8, width)), pad=False)
     lines = [Text.assemble(*((harmless(s.text), s.style or "") for s in line)) for line in rendered]

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rich.style import Style
 from rich.text import Text
 
 from turnback.engine.search.deep import text_in
 from turnback.storage.text import count, one_line
+from turnback.storage.threads import stop_if_abandoned
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 from turnback.storage.transcripts.model import FileChange
 from turnback.storage.transcripts.patches import patches_of
@@ -22,6 +23,8 @@ Place = tuple[int, ...]  # of an entry in its turn, and then within subagents
 Steps = Callable[[ToolCall], list[Entry]]  # what the subagent did that a call started
 _OPEN_DIFF = 40  # lines; a longer edit starts folded
 _OPEN_FILES = 4  # of those that a folded call changed
+_SHORT_PROMPT = 300  # characters; up to here, and three lines, a prompt shows as it was typed
+_OPEN_PROMPT, _FOLDED_PROMPT = 12, 6  # lines: the most that stay open, and what shows of more
 _BOLD, _ITALIC = Style(bold=True), Style(italic=True)
 _MARKS = {"compaction": "≡", "command": "·", "notice": "·", "stop": "■", "gap": "!", "unknown": "?"}
 
@@ -29,6 +32,12 @@ _MARKS = {"compaction": "≡", "command": "·", "notice": "·", "stop": "■", "
 class Line(NamedTuple):
     text: Text
     fold: Place | None = None  # what Enter on this line folds or unfolds
+    place: Place = ()  # of the entry that it belongs to
+    is_head: bool = False  # the first line of its fold
+
+    @property
+    def entry(self) -> int:
+        return self.place[0] if self.place else -1
 
 
 class TurnDrawing(NamedTuple):
@@ -38,17 +47,28 @@ class TurnDrawing(NamedTuple):
     toggled: frozenset[Place] = frozenset()
     subagent: Steps = lambda _: []
     changed: Mapping[str, Sequence[FileChange]] = {}  # what snapshots saw a call do, by its id
+    detail: Literal["brief", "usual", "full"] = "usual"
 
     def lines(self, entries: Sequence[Entry], above: Place = ()) -> list[Line]:
         lines: list[Line] = []
         was_prose = False
+        left_out = _workings(entries) if self.detail == "brief" and not above else set()
         for index, entry in enumerate(entries):
-            prose = isinstance(entry, Said) and entry.who != "thinking"
+            stop_if_abandoned()
+            place, prose = (*above, index), _is_prose(entry)
+            if index in left_out and place not in self.toggled:
+                continue
             if lines and (prose or was_prose):
-                lines.append(Line(Text()))
+                lines.append(Line(Text(), place=lines[-1].place))
             was_prose = prose
-            lines += self._entry(entry, (*above, index))
+            for row, (text, fold, inner, is_head) in enumerate(self._entry(entry, place)):
+                lines.append(Line(text, fold, inner or place, is_head or bool(fold and not row)))
         return lines
+
+    def is_open(self, entry: Entry, place: Place) -> bool:
+        is_small_edit = isinstance(entry, ToolCall) and 0 < len(patch_of(entry)) <= _OPEN_DIFF
+        starts_open = self.detail == "full" or (self.detail == "usual" and is_small_edit)
+        return starts_open != (place in self.toggled)
 
     def _entry(self, entry: Entry, place: Place) -> list[Line]:
         if isinstance(entry, ToolCall):
@@ -56,25 +76,33 @@ class TurnDrawing(NamedTuple):
         if isinstance(entry, Marker):
             style = self.palette.warning if entry.kind in ("stop", "gap") else self.palette.muted
             mark = _MARKS[entry.kind]
+            if entry.sender:
+                mark, style = "❯", self.palette.fork + _BOLD
             if not entry.detail:
                 return [Line(text) for text in wrapped(f"{mark} {entry.title}", self.width, style)]
             title = entry.title if mark == "·" else f"{mark} {entry.title}"
-            return self._foldable(plain(one_line(title), style), entry.detail, place)
+            return self._foldable(plain(one_line(title), style), entry, entry.detail, place)
         if entry.who == "thinking":
-            return self._foldable(Text("Thinking", self.palette.muted + _ITALIC), entry.text, place)
-        return [Line(text) for text in _said(entry, self.width, self.palette)]
+            head = Text("Thinking", self.palette.muted + _ITALIC)
+            return self._foldable(head, entry, entry.text, place)
+        texts = _said(entry, self.width, self.palette)
+        if entry.who == "agent" or len(texts) <= _OPEN_PROMPT:
+            return [Line(text) for text in texts]
+        if not self.is_open(entry, place):
+            rest = (f"▸ {len(texts) - _FOLDED_PROMPT:,} more lines", self.palette.muted)
+            texts = [*texts[:_FOLDED_PROMPT], Text.assemble(("┃ ", self.palette.primary), rest)]
+        return [Line(text, place) for text in texts]
 
-    def _foldable(self, head: Text, detail: str, place: Place) -> list[Line]:
-        is_open = place in self.toggled
+    def _foldable(self, head: Text, entry: Entry, detail: str, place: Place) -> list[Line]:
+        is_open = self.is_open(entry, place)
         body = wrapped(detail, self.width, self.palette.muted, "  ") if is_open else []
         head = Text.assemble(("▾ " if is_open else "▸ ", self.palette.muted), head)
-        return [Line(text, place) for text in (head, *body)]
+        return [Line(text, place) for text in (spread(head, Text(), self.width), *body)]
 
     def _call(self, call: ToolCall, place: Place) -> list[Line]:
         palette = self.palette
-        patch = patch_of(call)
-        is_open = (0 < len(patch) <= _OPEN_DIFF) != (place in self.toggled)
-        target = call.target
+        patch, is_open = patch_of(call), self.is_open(call, place)
+        target = label_of(call)
         for home in sorted(filter(None, self.homes), key=len, reverse=True):
             target = target.replace(f"{home}/", "")
         left = Text.assemble(
@@ -104,11 +132,10 @@ class TurnDrawing(NamedTuple):
         if inner := self.subagent(call):
             nested = self._replace(width=self.width - 2).lines(inner, place)
             return lines + [
-                Line(Text.assemble(("│ ", palette.fork), text), fold or place)
-                for text, fold in nested
+                Line(Text.assemble(("│ ", palette.fork), text), fold or place, within, is_head)
+                for text, fold, within, is_head in nested
             ]
-        given = call.arguments.command or call.arguments.plan or call.input_text
-        body = wrapped(given, self.width, "", "  ")
+        body = wrapped(given_to(call), self.width, "", "  ")
         if call.result:
             body += wrapped(call.result.rstrip(), self.width, palette.muted, "  │ ")
         return lines + [Line(text, place) for text in body]
@@ -123,6 +150,37 @@ class TurnDrawing(NamedTuple):
         if files[most:]:
             lines.append(Text(f"  … {count(len(files) - most, 'more file')}", palette.faint))
         return lines
+
+
+def label_of(call: ToolCall) -> str:
+    """A shell call goes by its description, and its command is inside the fold."""
+    return (call.arguments.command and call.arguments.description) or call.target
+
+
+def given_to(call: ToolCall) -> str:
+    return call.arguments.command or call.arguments.plan or call.input_text
+
+
+def _is_prose(entry: Entry) -> bool:
+    if isinstance(entry, Marker):
+        return entry.sender is not None
+    return isinstance(entry, Said) and entry.who != "thinking"
+
+
+def _workings(entries: Sequence[Entry]) -> set[int]:
+    """All but the prompts, the stops and the answers: what was said last before each prompt."""
+    left_out, has_answer, is_past_answer = set(), False, False
+    for index, entry in reversed(list(enumerate(entries))):
+        if isinstance(entry, Said) and entry.who == "agent":
+            has_answer = True
+            if is_past_answer:
+                left_out.add(index)
+        elif _is_prose(entry):
+            has_answer = is_past_answer = False
+        elif not (isinstance(entry, Marker) and entry.kind in ("stop", "gap", "compaction")):
+            left_out.add(index)
+            is_past_answer = is_past_answer or (has_answer and isinstance(entry, ToolCall))
+    return left_out
 
 
 def patch_of(call: ToolCall) -> list[str]:
@@ -189,7 +247,11 @@ def _said(said: Said, width: int, palette: Palette) -> list[Text]:
         return markdown_lines(said.text, width, palette)
     text = said.text if said.who == "person" else f"(mid-turn) {said.text}"
     style = palette.primary + _BOLD
+    if len(text) <= _SHORT_PROMPT and text.count("\n") < 3:
+        lines = wrapped(text, width - 2, style)
+    else:
+        lines = markdown_lines(text, width - 2, palette, typed=True) or [Text()]
     return [
-        Text.assemble(("  " if number else "❯ ", style), line)
-        for number, line in enumerate(wrapped(text, width - 2, style))
+        Text.assemble(("┃ ", palette.primary) if number else ("❯ ", style), line)
+        for number, line in enumerate(lines)
     ]

@@ -1,6 +1,7 @@
-"""A line at the bottom that filters a list of the screen behind it, as the person types."""
+"""A line at the bottom that filters or searches the screen behind it, as the person types."""
 
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -8,10 +9,11 @@ from textual.containers import Horizontal
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from turnback.tui.widgets.rows import Rows
 
-_EXAMPLE = "words project:shop branch:fix tag:x status:stopped since:7d"
-_KEYS = " enter keep  esc clear "
+class Wording(NamedTuple):
+    label: str = "Filter"
+    example: str = "words project:shop branch:fix tag:x status:stopped since:7d"
+    keys: str = "enter keep  esc clear"
 
 
 class FilterLine(ModalScreen[None]):
@@ -29,15 +31,22 @@ class FilterLine(ModalScreen[None]):
         ),
     ]
 
-    def __init__(self, text: str, rows: Rows, apply: Callable[[str], Awaitable[None]]) -> None:
+    def __init__(
+        self,
+        text: str,
+        step: Callable[[int], None],
+        apply: Callable[[str], Awaitable[None]],
+        wording: Wording,
+    ) -> None:
         super().__init__()
         self.styles.background = "transparent"  # the app's own rule for screens outranks the above
-        self._rows, self._apply, self._applied = rows, apply, text
-        self._input = Input(text, placeholder=_EXAMPLE)
+        self._step, self._apply, self._applied, self._wording = step, apply, text, wording
+        self._input = Input(text, placeholder=wording.example)
         self._input.cursor_blink = False
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(Static(" Filter", id="label"), self._input, Static(_KEYS))
+        label, _, keys = self._wording
+        yield Horizontal(Static(f" {label}", id="label"), self._input, Static(f" {keys} "))
 
     async def on_input_changed(self) -> None:
         """It takes the text as it is by now, so fast typing skips the states in between."""
@@ -55,4 +64,4 @@ class FilterLine(ModalScreen[None]):
         await self.on_input_submitted()
 
     def action_step(self, rows: int) -> None:
-        self._rows.step(rows)
+        self._step(rows)

@@ -35,6 +35,10 @@ SYMBOLS = {
     "·": "Undo has nothing to go by",
     "✓ ✗ ? …": "Before a turn's prompt: a bisect's check passed, failed, skipped it, or is running",
     "≡": "A summary stands in for earlier messages",
+    "⇉ ⊙": "A turn that started subagents; one that made a git commit",
+    "14:02 +20s": "When a turn began; how long after the one before, within one minute",
+    "❯ ┃": "What a person wrote, or what else set the model to work",
+    "▸ ▾": "Folded; unfolded",
 }
 
 

@@ -2,56 +2,87 @@
 
 from functools import partial
 
-from turnback.engine.search.deep import find_in_branch
-from turnback.engine.sessions.history import load_history
 from turnback.storage.cache.words import term_pattern
 from turnback.storage.errors import Refusal
 from turnback.tui.browser.context import Context
-from turnback.tui.browser.panes.transcript import Seek
-from turnback.tui.screens.dialogs import Ask
+from turnback.tui.browser.panes.transcript import Bookmark, Seek, Transcript
+from turnback.tui.screens.filter_line import FilterLine, Wording
 
 _NO_MATCH = "No match in this branch."
+_WORDING = Wording("Find", "in this branch", "↑↓ step  enter keep  esc cancel")
 
 
-async def find(context: Context, missed: str = "") -> None:
-    async def look_for(text: str) -> None:
-        context.transcript.look_for([term_pattern(text, inside_words=True)], in_tool_output=True)
-        if not await _next_turn_with_match(context, 1, context.turn_number - 1):
-            await find(context, text)
+async def find(context: Context) -> None:
+    transcript = context.transcript
+    start = transcript.bookmark
 
-    def begin(text: str | None) -> None:
-        if text:
-            context.enqueue(partial(look_for, text), "next_match")
+    async def typed(text: str) -> None:
+        transcript.look_for([term_pattern(text, inside_words=True)] if text else [])
+        context.background(partial(_land_after, transcript, start), "find", alone=True)
 
-    told = [_NO_MATCH] if missed else []
-    await context.app.push_screen(Ask("Find in this branch", missed, told), begin)
+    def step(rows: int) -> None:
+        if transcript.patterns:
+            context.background(partial(_step, transcript, 1 if rows > 0 else -1), "find")
+
+    context.read()
+    context.app.clear_notifications()
+    await context.app.push_screen(FilterLine("", step, typed, _WORDING))
 
 
 async def next_match(context: Context) -> None:
-    await _step(context, 1)
+    await _step_by_key(context, 1)
 
 
 async def previous_match(context: Context) -> None:
-    await _step(context, -1)
+    await _step_by_key(context, -1)
 
 
-async def _step(context: Context, step: int) -> None:
+async def _step_by_key(context: Context, step: int) -> None:
     context.read()
-    if context.transcript.go_to_match(step):
-        return
-    if not await _next_turn_with_match(context, step, context.selection.turn):
-        raise Refusal(_NO_MATCH)
-
-
-async def _next_turn_with_match(context: Context, step: int, after: int) -> bool:
-    if context.selection.branch is None:
-        return False
     with context.busy("Finding"):
-        history = await load_history(context.catalog, context.branch)
-        number = await find_in_branch(history, context.transcript.patterns, after, step)
-    if not number:
-        context.transcript.stop_finding()
+        if not await _step(context.transcript, step):
+            context.transcript.stop_finding()
+            raise Refusal(_NO_MATCH)
+
+
+async def _land_after(transcript: Transcript, start: Bookmark) -> None:
+    """On the first match from where the find began. With none, the reader is back there."""
+    pages, tally = transcript.pages, transcript.tally
+    if pages and tally.patterns and 1 <= start.turn <= pages.total:
+        number = await tally.next_turn(pages, start.turn - 1, 1)
+        index: int | None = 0
+        if number == start.turn and (sheet := await transcript.go_to_turn(number)):
+            later = (n for n, m in enumerate(sheet.matches) if m.place[0] >= start.spot.entry)
+            if (index := next(later, None)) is None:
+                number = await tally.next_turn(pages, start.turn, 1)
+        if transcript.tally is not tally:  # the find has ended meanwhile
+            return
+        if number:
+            await _land(transcript, number, index or 0)
+            return
+    await transcript.go_back(start)
+
+
+async def _step(transcript: Transcript, step: int) -> bool:
+    pages, number = transcript.pages, transcript.number
+    if pages is None:
         return False
-    context.transcript.land_on_match(Seek((history.branch.id, number), step))
-    context.read(number)
+    sheet = await transcript.go_to_turn(number)
+    rows = list(enumerate(match.row for match in sheet.matches)) if sheet else []
+    if (current := transcript.match_at_cursor) is not None:
+        beyond = [n for n, _ in rows if n == current + step]
+    else:
+        beyond = [n for n, row in rows[::step] if (row - transcript.row_in_turn) * step >= 0]
+    if beyond:
+        await _land(transcript, number, beyond[0])
+    elif other := await transcript.tally.next_turn(pages, number, step):
+        await _land(transcript, other, 0 if step > 0 else -1)
+    else:
+        return False
     return True
+
+
+async def _land(transcript: Transcript, number: int, index: int) -> None:
+    if transcript.pages:
+        transcript.land_on_match(Seek((transcript.pages.branch_id, number), index))
+        await transcript.go_to_turn(number)

@@ -13,7 +13,7 @@ async def search(context: Context) -> None:
     async def land(found: Found | None) -> None:
         if found:
             hit, patterns = found.hit, found.query.patterns
-            context.transcript.look_for(patterns, in_tool_output=found.deep)
+            context.transcript.look_for(patterns)
             context.transcript.land_on_match(Seek((hit.id, hit.turn), like=hit.snippet))
             _last_found[context], context.opened_hit = found, (hit.id, patterns)
             context.read()

@@ -203,7 +203,6 @@ class PromptArea(Vertical):
                 rows = shown if shown.display else self._panes.transcript
                 page = max(1, rows.size.height - 1) * (1 if action == "read_down" else -1)
                 rows.scroll_row_to_top(rows.scroll_offset.y + page)
-                rows.cursor = min(rows.scroll_offset.y + rows.size.height, rows.count) - 1
         self._show_state()
 
     def _send(self, intent: Intent) -> None:

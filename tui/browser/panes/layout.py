@@ -40,7 +40,8 @@ class Panes(Horizontal):
     def __init__(self, clock: Callable[[], float], looked_in: Path) -> None:
         super().__init__()
         self.sessions, self.turns, self.changes = SessionTree(clock), TurnList(clock), ChangeList()
-        self.transcript, self.diff = Transcript(), DiffPane()
+        self.transcript = Transcript(lambda number: self.turns.move_to(number - 1))
+        self.diff = DiffPane()
         self.diff.display = False
         self._lists: tuple[Rows, ...] = (self.sessions, self.turns, self.changes)
         self._column = Vertical(*self._lists, id="lists")
@@ -143,11 +144,6 @@ class Panes(Horizontal):
     @on(Rows.Chosen)
     def _go_deeper(self, event: Rows.Chosen) -> None:
         self.focus_pane(self.turns if event.rows is self.sessions else self._wide)
-
-    def on_transcript_past_edge(self, event: Transcript.PastEdge) -> None:
-        if 1 <= self.turns.number + event.step <= self.turns.count:
-            self.transcript.open_next_page(at_end=event.step < 0)
-            self.turns.step(event.step)
 
     def on_diff_pane_past_edge(self, event: DiffPane.PastEdge) -> None:
         if 0 <= self.changes.cursor + event.step < len(self.changes.files):

@@ -1,263 +1,268 @@
-"""One turn, to read."""
+"""A branch, to read: its folds, its matches, and what its border says."""
 
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from itertools import accumulate, pairwise
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from rich.text import Text
 from textual.content import Content
-from textual.message import Message
 
-from turnback.storage.text import one_line
+from turnback.storage.text import from_home, one_line
 from turnback.storage.threads import reading
-from turnback.storage.transcripts.entries import Entry, ToolCall
-from turnback.storage.transcripts.model import FileChange
+from turnback.storage.transcripts.entries import ToolCall
 from turnback.tui import keys
+from turnback.tui.browser.panes.pages import Page, Pages
+from turnback.tui.browser.panes.sheets import Detail, Look, Sheet, Sheets, Spot
+from turnback.tui.browser.panes.tally import Tally
+from turnback.tui.browser.panes.turn_scroll import TurnScroll
+from turnback.tui.drawing.headings import fitted_title, rule
 from turnback.tui.drawing.lines import with_matches, wrapped
-from turnback.tui.widgets.rows import Rows, run_later
+from turnback.tui.widgets.rows import run_later
 
 if TYPE_CHECKING:
-    from turnback.tui.drawing.turns import Line, Place, Steps
+    from turnback.tui.drawing.turns import Place
 
-_SHORTEST_NAME = 16  # columns, with the border around it
-
-
-class Page(NamedTuple):
-    key: tuple[str, int]  # the branch and the turn; folds and position last while it is the same
-    title: str
-    place: str
-    homes: list[str]
-    entries: list[Entry]
-    subagent: "Steps" = lambda _: []
-    growing: bool = False
-    changed: Mapping[str, Sequence[FileChange]] = {}  # by the ids of calls that show no patch
+_NEXT_DETAIL: dict[Detail, Detail] = {"usual": "brief", "brief": "full", "full": "usual"}
+_DETAIL_NAMES: dict[Detail, str] = {"usual": "", "brief": "answers only", "full": "unfolded"}
 
 
 class Seek(NamedTuple):
-    """Which match to land on, once a page is shown."""
+    """Which match to land on, once a turn is shown."""
 
     page: tuple[str, int]
-    step: int = 1  # the first, or with -1 the last
-    like: str = ""  # unless one is more like this text
+    nth: int = 0  # among the turn's; -1 is the last
+    like: str = ""  # or else the one that is most like this text
 
 
-class Transcript(Rows):
+class Bookmark(NamedTuple):
+    turn: int
+    spot: Spot
+    from_top: int
+
+
+class Transcript(TurnScroll):
     BINDINGS = keys.bindings(keys.TRANSCRIPT)
 
-    class PastEdge(Message):
-        def __init__(self, step: int) -> None:
-            super().__init__()
-            self.step = step
-
-    def __init__(self) -> None:
-        super().__init__(classes="pane")
+    def __init__(self, turn_reached: Callable[[int], None]) -> None:
+        super().__init__(turn_reached)
         self.border_title = "Transcript"
-        self.page: Page | None = None
-        self.patterns: list[re.Pattern[str]] = []
-        self._matches: list[int] = []  # lines
-        self._in_tool_output = False  # whether matches there are wanted too
+        self.detail: Detail = "usual"
+        self.tally = Tally()
+        self.match: tuple[int, int] | None = None  # the turn last landed in, and which of its own
         self._seek: Seek | None = None
-        self._opens_at_end = False
-        self._wanted: Page | None = None
+        self._opens_at_end = self._was_on_call = False
         self._latest = 0
-        self._lines: list[Line] = []
+        self._border = ("", "")
         self._notice: list[Text] = []
-        self._toggled: set[Place] = set()
-        self._drawn: tuple[tuple[str, int], int] | None = None
+        self._facts: tuple[str, list[str]] = ("", [])
+        self._toggled: dict[int, frozenset[Place]] = {}  # by turn
+        self._revealed: dict[int, frozenset[Place]] = {}  # toggled only to show the current match
 
     @property
     def shows_cursor(self) -> bool:
-        return self.has_focus
+        return self.has_focus or bool(self.match)
+
+    @property
+    def patterns(self) -> list[re.Pattern[str]]:
+        return list(self.tally.patterns)
 
     @property
     def place(self) -> "Place | None":
         """Of the tool call, or other fold, that the cursor is on."""
-        return self._lines[self.cursor].fold if self._lines else None
+        return self.sheet.lines[self.row_in_turn].fold if self.sheet else None
 
     @property
     def is_on_call(self) -> bool:
         place, entries = self.place, self.page.entries if self.page else []
         return place is not None and isinstance(entries[place[0]], ToolCall)
 
+    @property
+    def bookmark(self) -> Bookmark:
+        spot = self.sheet.spot_at(self.row_in_turn) if self.sheet else Spot()
+        return Bookmark(self.number, spot, self.cursor - self.scroll_offset.y)
+
     def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self._refit())
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.fill())
+
+    def look_of(self, number: int) -> Look:
+        toggled = self._toggled.get(number, frozenset()) ^ self._revealed.get(number, frozenset())
+        return Look(self.room.width, self.palette, self.detail, toggled, self.tally.patterns)
+
+    # What is shown
 
     def open_next_page(self, *, at_end: bool) -> None:
         self._opens_at_end = at_end
 
-    def look_for(self, patterns: list[re.Pattern[str]], *, in_tool_output: bool) -> None:
-        """Matches show from the next page on."""
-        self.patterns, self._in_tool_output = patterns, in_tool_output
-        self.refresh_bindings()
-
-    def land_on_match(self, seek: Seek) -> None:
-        self._seek = seek
-
-    async def show(self, page: Page) -> None:
+    async def show(self, pages: Pages, number: int) -> None:
+        """Goes to the turn, unless the cursor is in it. The old text stays until it is ready."""
         self._latest = request = self._latest + 1
-        self._wanted = page
-        seek = self._seek if self._seek and self._seek.page == page.key else None
-        is_new = self._drawn is None or self._drawn[0] != page.key
-        toggled = set() if is_new or (seek and seek.like) else set(self._toggled)
-        width, palette, patterns = self.width or 60, self.palette, self.patterns
+        is_new = self.pages is None or self.pages.branch_id != pages.branch_id
+        seek = self._seek if self._seek and self._seek.page == (pages.branch_id, number) else None
+        moves = is_new or number != self.number or self._opens_at_end
+        page, look = await self._page(pages, number), self.look_of(number)
+        index, revealed = None, frozenset["Place"]()
+        if is_new or seek:
+            own = frozenset() if is_new else self._toggled.get(number, frozenset())
+            look = look._replace(toggled=own)
+        if seek:
+            index, revealed = await reading(_sought, page, look, seek)
+        sheet = await self._lay_out(pages, page, look._replace(toggled=look.toggled ^ revealed))
+        if request != self._latest:  # another turn was asked for meanwhile
+            return
+        if is_new:
+            self._sheets, self._toggled, self._revealed, self.match = Sheets(), {}, {}, None
+            self.tally = Tally(self.patterns)
+        if seek:
+            self._seek, self._revealed = None, {number: revealed}
+            self.match = None if index is None else (number, index)
+        has_more = is_new or (self.pages and self.pages.total != pages.total)
+        self._put(pages, number, sheet)
+        span, height = self._sheets.span(number), self.room.height
+        if index is not None:
+            self._land(span[sheet.matches[index].row])
+        elif moves and (self._opens_at_end or page.growing):
+            self._place(span[-1], span.stop - height)
+        elif moves:
+            self._place(span.start, span.start)
+        self._opens_at_end = self._opens_at_end and not moves
+        if has_more:
+            self._count()
+        self.fill(afresh=moves)
 
-        def draw() -> "tuple[list[Line], list[int]]":
-            # Late: Markdown and syntax colours are slow to import, and the lists come first.
-            from turnback.tui.drawing.turns import TurnDrawing, folds_hiding
-
-            if seek:
-                every = self._in_tool_output
-                toggled.update(folds_hiding(page.entries, patterns, page.subagent, every=every))
-            drawing = TurnDrawing(width - 2, palette, page.homes, frozenset(toggled), page.subagent)
-            lines = drawing._replace(changed=page.changed).lines(page.entries)
-            texts = enumerate(line.text.plain for line in lines if patterns)
-            return lines, [at for at, text in texts if any(p.search(text) for p in patterns)]
-
-        lines, matches = await reading(draw)
-        if request == self._latest:  # or another page was asked for meanwhile
-            self._toggled, self._seek = toggled, None if seek else self._seek
-            self._put(page, width, lines, matches, seek)
-            if width != (self.width or 60):
-                self._refit()
-
-    def _put(
-        self, page: Page, width: int, lines: "list[Line]", matches: list[int], seek: Seek | None
-    ) -> None:
-        is_new = self._drawn is None or self._drawn[0] != page.key
-        rewrapped = not is_new and self._drawn != (page.key, width)
-        grows = page.growing or bool(self.page and self.page.growing and not is_new)
-        follows = grows and (is_new or self.scroll_offset.y >= self.max_scroll_y)
-        at_end = follows or self._opens_at_end
-        # A new width moves every line, so the cursor goes by its match, or by its text.
-        if rewrapped and not seek and self.cursor in self._matches:
-            seek = Seek(page.key, like=self._around(self.cursor))
-        cursor = _same_place(self._lines, self.cursor, lines) if rewrapped else self.cursor
-        from_top = self.cursor - self.scroll_offset.y
-        self.page, self._lines, self._matches, self._notice = page, lines, matches, []
-        self._drawn, self._opens_at_end = (page.key, width), False
-        self.border_title = Content(one_line(_fitted(page.title, width)))
-        self.reset(len(lines), max(0, len(lines) - 1) if at_end else 0 if is_new else cursor)
-        if seek and matches:
-            self._land_on(max(matches[:: seek.step], key=partial(self._likeness, seek.like)))
-        elif at_end or is_new:
-            self.scroll_row_to_top(self.count if at_end else 0)
-        elif rewrapped:
-            self.scroll_row_to_top(self.cursor - from_top)
-        self._show_subtitle()
+    def _put(self, pages: Pages, number: int, sheet: Sheet) -> None:
+        if self.patterns and sheet.look.patterns == self.tally.patterns:
+            self.tally.counts[number] = len(sheet.matches)
+        was_on_match = self.match_at_cursor if number == self.number else None
+        super()._put(pages, number, sheet)
+        if was_on_match is not None and was_on_match < len(sheet.matches):  # it may be rewrapped
+            row = self._sheets.span(number)[sheet.matches[was_on_match].row]
+            self._place(row, self.scroll_offset.y + row - self.cursor)
 
     def show_notice(self, text: str) -> None:
         self._latest += 1
-        self.page, self._wanted, self._lines, self._drawn = None, None, [], None
-        self.border_title, self.border_subtitle, self._matches = "Transcript", None, []
-        self._notice = wrapped(text, (self.width or 60) - 2, self.palette.muted)
+        self.pages, self._sheets, self.match = None, Sheets(), None
+        self.border_title, self.border_subtitle, self._border = "Transcript", None, ("", "")
+        self._notice = wrapped(text, self.room.width - 2, self.palette.muted)
         self.reset(len(self._notice), 0)
+        self.scroll_row_to_top(0)
 
-    def _refit(self) -> None:
-        if self._wanted:
-            run_later(self, self._show_again, "draw")
+    def show_facts(self, branch_id: str, facts: list[str]) -> None:
+        self._facts = branch_id, facts
+        self.place_changed()
 
-    async def _show_again(self) -> None:
-        if self._wanted:
-            await self.show(self._wanted)
-
-    def go_to_match(self, step: int) -> bool:
-        beyond = (at for at in self._matches[::step] if (at - self.cursor) * step > 0)
-        if (index := next(beyond, None)) is None:
-            return False
-        self._land_on(index)
-        return True
-
-    def _land_on(self, index: int) -> None:
-        self.move_to(index)
-        self.scroll_row_to_top(index - self.size.height // 3)
-
-    def _around(self, index: int) -> str:
-        return " ".join(line.text.plain for line in self._lines[max(0, index - 1) : index + 2])
-
-    def _likeness(self, text: str, index: int) -> int:
-        """How many pairs of neighbouring words a line and those around it share with a text."""
-        wanted, found = _word_pairs(text), _word_pairs(self._around(index))
-        return len(wanted & found) + len(wanted & _word_pairs(self._lines[index].text.plain))
-
-    def stop_finding(self) -> None:
-        self.patterns, self._matches, self._seek = [], [], None
-        self._show_subtitle()
-        self.redraw()
-        self.refresh_bindings()
-
-    def move_to(self, index: int) -> None:
-        was_on_call = self.is_on_call
-        super().move_to(index)
-        if was_on_call != self.is_on_call:
+    def place_changed(self) -> None:
+        if (pages := self.pages) is None:
+            return
+        facts = self._facts[1] if self._facts[0] == pages.branch_id else []
+        title = fitted_title(pages.history.branch.title, facts, self.room.width - 4)
+        found = self.tally.summary(pages.total, self.match) if self.patterns else ""
+        where = found or from_home(pages.history.branch.cwd)
+        parts = f"Turn {self.number} of {pages.total}", _DETAIL_NAMES[self.detail], where
+        subtitle = one_line(" · ".join(filter(None, parts)))
+        if (title, subtitle) != self._border:
+            self._border = title, subtitle
+            self.border_title, self.border_subtitle = Content(title), Content(subtitle)
+        if self._was_on_call != self.is_on_call:
+            self._was_on_call = self.is_on_call
             self.refresh_bindings()
-        if self.patterns:
-            self._show_subtitle()
-
-    def _show_subtitle(self) -> None:
-        subtitle = self.page.place if self.page else ""
-        if self.patterns and self._matches:
-            number = max(1, bisect_right(self._matches, self.cursor))
-            subtitle = f"match {number} of {len(self._matches)} in this turn"
-        self.border_subtitle = Content(one_line(subtitle))
 
     def draw(self, index: int, width: int) -> Text:
-        text = self._lines[index].text if self._lines else self._notice[index]
-        return Text.assemble(" ", with_matches(text, self.patterns, self.palette))
+        if self.pages is None:
+            return Text.assemble(" ", self._notice[index])
+        number, row = self._sheets.locate(index)
+        if row == 0:
+            sheet, started = self._sheets.laid.get(number), self.pages.started(number)
+            running, current = bool(sheet and sheet.page.growing), number == self.number
+            return rule(number, started, width, self.palette, running=running, current=current)
+        line = self._sheets.line(index)
+        text = with_matches(line.text, self.patterns, self.palette) if line else ""
+        return Text.assemble(" ", text)
 
-    def step(self, rows: int) -> None:
-        if abs(rows) == 1 and not 0 <= self.cursor + rows < self.count:
-            self.post_message(self.PastEdge(rows))
-        else:
-            super().step(rows)
+    # Folds
 
-    def on_resize(self) -> None:
-        if self.cursor == self.count - 1:  # the end stays in view as the composer grows
-            self.scroll_row_to_top(self.count)
-        if self._drawn and self._drawn[1] != self.width:
-            self._refit()
+    def next_detail(self) -> None:
+        self.detail, self._toggled, self._revealed = _NEXT_DETAIL[self.detail], {}, {}
+        self.place_changed()
+        self.fill(afresh=True)
 
     def chosen_by_one_click(self, index: int) -> bool:
         return True
 
     def action_next_fold(self) -> None:
-        self.move_to(next((at for at in self._fold_heads() if at > self.cursor), self.cursor))
+        self._go_to_fold(range(self.cursor + 1, self.count))
 
     def action_previous_fold(self) -> None:
-        self.move_to(
-            max((at for at in self._fold_heads() if at < self.cursor), default=self.cursor)
-        )
+        self._go_to_fold(range(self.cursor - 1, -1, -1))
 
-    def _fold_heads(self) -> list[int]:
-        heads = {line.fold: at for at, line in reversed(list(enumerate(self._lines))) if line.fold}
-        return sorted(heads.values())
+    def _go_to_fold(self, rows: range) -> None:
+        """Or as far as is laid out, from where the next press goes on."""
+        for row in rows if self.pages else ():
+            if (line := self._sheets.line(row)) is None or line.is_head:
+                self.move_to(row)
+                return
 
     def action_choose(self) -> None:
-        if self._lines and (fold := self._lines[self.cursor].fold):
-            self._toggled ^= {fold}
-            self.move_to(next(index for index, line in enumerate(self._lines) if line.fold == fold))
-            self._refit()
+        if self.sheet and (fold := self.place):
+            number, lines = self.number, self.sheet.lines
+            self._toggled[number] = self.look_of(number).toggled ^ {fold}
+            self._revealed.pop(number, None)
+            head = next(row for row, line in enumerate(lines) if line.fold == fold)
+            self.match = None
+            self.move_to(self._sheets.span(number)[head])
+
+    # Finding
+
+    def look_for(self, patterns: list[re.Pattern[str]]) -> None:
+        self.tally, self.match, self._seek = Tally(patterns), None, None
+        self._count()
+        self.place_changed()
+        self.redraw()
+        self.refresh_bindings()
+
+    def stop_finding(self) -> None:
+        """What was unfolded to show the last match stays so."""
+        self._toggled |= {number: self.look_of(number).toggled for number in self._revealed}
+        self._revealed = {}
+        self.look_for([])
+
+    def _count(self) -> None:
+        async def count() -> None:
+            if self.pages and self.patterns:
+                await self.tally.count_all(self.pages, self.place_changed)
+
+        run_later(self, count, "count")
+
+    @property
+    def match_at_cursor(self) -> int | None:
+        """The match last landed on, by its index in the turn, if the cursor is still there."""
+        if not (self.match and self.sheet and self.match[0] == self.number):
+            return None
+        rows = [match.row for match in self.sheet.matches[self.match[1] : self.match[1] + 1]]
+        return self.match[1] if rows == [self.row_in_turn] else None
+
+    def land_on_match(self, seek: Seek) -> None:
+        self._seek = seek
+
+    async def go_to_turn(self, number: int) -> Sheet | None:
+        """Returns the turn's sheet, which has the present matches, if the cursor got there."""
+        if self.pages and 1 <= number <= self.pages.total:
+            self._turn_reached(number)
+            await self.show(self.pages, number)
+        return self.sheet if self.number == number else None
+
+    async def go_back(self, mark: Bookmark) -> None:
+        self._revealed, self.match = {}, None
+        if sheet := await self.go_to_turn(mark.turn):
+            row = self._sheets.span(mark.turn)[sheet.row_of(mark.spot)]
+            self._place(row, row - mark.from_top)
+            self.fill()
+
+    def _land(self, row: int) -> None:
+        top, height = self.scroll_offset.y, self.room.height
+        self._place(row, top if top <= row < top + height - 2 else row - height // 3)
 
 
-def _fitted(title: str, width: int) -> str:
-    """Less its last part, the branch's name, where only a stump of that would show."""
-    head = " · ".join(title.split(" · ")[:2])
-    return head if width - len(head) < _SHORTEST_NAME else title
+def _sought(page: Page, look: Look, seek: Seek) -> "tuple[int | None, frozenset[Place]]":
+    from turnback.tui.browser.panes.laying_out import sought  # late: slow to import
 
-
-def _same_place(old: "list[Line]", index: int, new: "list[Line]") -> int:
-    """The line of a rewrapped text that has as much before it as line `index` had."""
-
-    def sizes(lines: "list[Line]") -> Iterator[int]:
-        folds: set[Place | None] = {None}
-        for text, fold in lines:  # a fold's first line is cut to the width, not wrapped
-            yield len(text.plain.replace(" ", "").replace("│", "")) if fold in folds else 1
-            folds.add(fold)
-
-    return bisect_left(list(accumulate(sizes(new))), sum(sizes(old[:index])) + 1) if index else 0
-
-
-def _word_pairs(text: str) -> set[tuple[str, str]]:
-    return set(pairwise(re.findall(r"\w+", text)))
+    return sought(page, look, seek)

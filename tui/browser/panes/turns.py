@@ -13,6 +13,7 @@ from turnback.storage.text import one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
 from turnback.tui.browser.panes.list_pane import ListPane
+from turnback.tui.drawing.headings import turn_time
 from turnback.tui.drawing.lines import change_counts, spread
 
 if TYPE_CHECKING:
@@ -105,9 +106,13 @@ class TurnList(ListPane):
         turn, summary = self.history.turns[index], self.summaries.get(index + 1)
         undone = summary.undone if summary else "no"
         style = palette.muted if turn.inherited or undone == "yes" else Style()
-        left = Text.assemble(number, (turn.prompt, style + Style(strike=undone == "yes")))
+        filed = turn.as_filed
+        sender = ("" if filed.sender == "person" else f"{filed.sender}: ", palette.fork)
+        left = Text.assemble(number, sender, (turn.prompt, style + Style(strike=undone == "yes")))
         files = summary.files if summary else turn.as_filed.files
         right = Text(" ")
+        events = {"≡": filed.compactions, "⇉": filed.subagents, "⊙": filed.commits}
+        right.append("".join(mark for mark, there in events.items() if there), palette.secondary)
         if leaving := self._leaving[turn.number]:
             right.append(f"↳{leaving}", palette.fork)
         symbol, word = wording.STATUS[turn.status]
@@ -124,8 +129,6 @@ class TurnList(ListPane):
             right.append_text(change_counts(*wording.lines_changed(files), palette))
         coverage = wording.COVERAGE[summary.coverage] if summary else " "
         right.append(f" {coverage}", palette.faint if coverage == "·" else palette.secondary)
-        right.append(
-            f" {wording.age(self._clock() - turn.started) if turn.started else '':>3} ",
-            palette.muted,
-        )
+        before = self.history.turns[index - 1].started if index else self._clock()
+        right.append(f" {turn_time(turn.started, before):>6} ", palette.muted)
         return spread(left, right, width)
