@@ -37,6 +37,7 @@ async def test_the_line_being_read_stays_in_view_when_the_pane_narrows(world):
     s.save()
     async with running((80, 24)) as app:
         await app.press("/", *"needle", "enter", see="match 1 of 1")
+        await app.press("escape", see="1 hit")
         await app.press("escape", "escape", see="Sessions")
         await app.settle()
         assert "the needle" in app.screen
