@@ -5,7 +5,8 @@ from functools import partial
 from turnback.storage.cache.words import term_pattern
 from turnback.storage.errors import Refusal
 from turnback.tui.browser.context import Context
-from turnback.tui.browser.panes.transcript import Bookmark, Seek, Transcript
+from turnback.tui.browser.panes.sheets import Seek
+from turnback.tui.browser.panes.transcript import Bookmark, Transcript
 from turnback.tui.screens.filter_line import FilterLine, Wording
 
 _NO_MATCH = "No match in this branch."

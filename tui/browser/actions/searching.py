@@ -3,7 +3,7 @@
 from weakref import WeakKeyDictionary
 
 from turnback.tui.browser.context import Context
-from turnback.tui.browser.panes.transcript import Seek
+from turnback.tui.browser.panes.sheets import Seek
 from turnback.tui.screens.search import Found, Search
 
 _last_found: WeakKeyDictionary[Context, Found] = WeakKeyDictionary()  # search opens on it again

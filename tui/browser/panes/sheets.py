@@ -26,6 +26,14 @@ class Look(NamedTuple):
     patterns: tuple[re.Pattern[str], ...]
 
 
+class Seek(NamedTuple):
+    """Which match to land on, once a turn is shown."""
+
+    page: tuple[str, int]
+    nth: int = 0  # among the turn's; -1 is the last
+    like: str = ""  # or else the one that is most like this text
+
+
 class Spot(NamedTuple):
     """A place in a turn that means the same at any width, and with any folds."""
 

@@ -12,7 +12,7 @@ from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.tui import keys
 from turnback.tui.browser.panes.pages import Page, Pages
-from turnback.tui.browser.panes.sheets import Detail, Look, Sheet, Sheets, Spot
+from turnback.tui.browser.panes.sheets import Detail, Look, Seek, Sheet, Sheets, Spot
 from turnback.tui.browser.panes.tally import Tally
 from turnback.tui.browser.panes.turn_scroll import TurnScroll
 from turnback.tui.drawing.headings import fitted_title, rule
@@ -24,14 +24,6 @@ if TYPE_CHECKING:
 
 _NEXT_DETAIL: dict[Detail, Detail] = {"usual": "brief", "brief": "full", "full": "usual"}
 _DETAIL_NAMES: dict[Detail, str] = {"usual": "", "brief": "answers only", "full": "unfolded"}
-
-
-class Seek(NamedTuple):
-    """Which match to land on, once a turn is shown."""
-
-    page: tuple[str, int]
-    nth: int = 0  # among the turn's; -1 is the last
-    like: str = ""  # or else the one that is most like this text
 
 
 class Bookmark(NamedTuple):
