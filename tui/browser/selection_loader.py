@@ -86,7 +86,8 @@ class SelectionLoader:
             number = len(history.turns)
         panes.turns.show(history, leaving, starting, number)
         self._jobs.background(partial(self._load_turn, fresh=True), "turn", alone=True)
-        self._jobs.background(partial(self._load_facts, history), "facts", alone=True)
+        if not (run and self._has_facts == branch.id):  # a run is counted once it has ended
+            self._jobs.background(partial(self._load_facts, history), "facts", alone=True)
 
     async def _load_facts(self, history: History) -> None:
         branch, transcript = history.branch, self._panes.transcript

@@ -25,7 +25,7 @@ def short_facts(facts: "Facts") -> list[str]:
     amount = next((f"{tokens / size:.0f}{unit}" for size, unit in units if tokens >= size), "")
     parts = [
         *families,
-        *facts.git_branches[-1:],
+        *(name for name in facts.git_branches[-1:] if name != "HEAD"),  # which means none
         amount and f"{amount} tokens",
         "" if facts.cost is None else f"${facts.cost:,.2f}",
         *(f"PR {address.rpartition('/')[2]}" for address in facts.pull_requests[-1:]),
@@ -46,7 +46,7 @@ def rule(
     number: int, started: float, width: int, palette: Palette, *, running: bool, current: bool
 ) -> Text:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(started)) if started else ""
-    label = " · ".join(filter(None, (str(number), when, "running" if running else "")))
+    label = " · ".join(filter(None, (str(number), "running" if running else when)))
     bar, ink = ("━", palette.primary) if current else ("─", palette.faint)
     words = (f" {label} ", palette.primary if current else palette.muted)
     return Text.assemble(" ", (bar * 2, ink), words, (bar * (width - len(label) - 6), ink))
