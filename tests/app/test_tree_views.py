@@ -68,6 +68,11 @@ async def test_a_search_leaves_a_view_that_hides_its_hit(two_projects):
         await app.until(lambda: rows(app) == TREE)
 
 
+async def test_a_new_session_starts_in_the_worktree_of_the_selected_one(two_projects):
+    async with running() as app:
+        await app.press("n", see="/code/shop/.worktrees/3 is gone")
+
+
 async def test_the_project_stays_in_view_and_never_covers_the_cursor(world):
     for number in range(30):
         world.session("/code/shop").turn(f"Task {number}.").save()

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from tests.support.lab import git
+from tests.support.recorded import recorded
 from turnback.engine.sessions import project_disk
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.project_paths import likely_project, short_names
@@ -79,6 +80,13 @@ def test_worktrees_stay_with_their_repository_after_they_are_gone(lab, world):
     assert projects_of(names, ask_disk=False) == projects_of(names) == [shop] * 3
     assert len(lab.cli("list", "--project", shop)) == 3
     assert [row["cwd"] for row in lab.cli("list", "--project", seen)] == [str(seen)]
+
+
+def test_a_session_begun_in_a_worktree_of_a_fork_is_in_the_original_project(lab, world):
+    lab.put("a.py", "old")
+    fork = lab.cli("fork", recorded(lab, "touch b.py"), "--worktree")
+    assert fork["cwd"] != str(lab.project)
+    assert projects_of(sessions_in(world, fork["cwd"])) == [str(lab.project)]
 
 
 def test_the_disk_overrules_a_path_that_only_looks_like_a_worktree(lab, world):

@@ -28,6 +28,8 @@ class View(NamedTuple):
             return f"No session matches the filter. {first_of('escape')} clears it."
         if self.only_stopped:
             return f"No run has stopped early. {first_of('stopped')} shows every session again."
+        if self.project:
+            return f"This project has no sessions left. {first_of('escape')} shows the others."
         return ""
 
     def one_back(self) -> "View":
