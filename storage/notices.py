@@ -90,6 +90,11 @@ class Kind(Enum):
     # Undo, redo and rewind.
     IDLE_TURNS = "note", "{turns} changed no file."
     UNKNOWN_AUTHOR = "note", "Changed outside the agent's tool calls, so kept: {paths}."
+    ADOPT_SINCE = (
+        "doubt",
+        "A later adopt ({title}) chose among the same turns. Reverse that one first, or the files "
+        "will be a mix of both.",
+    )
     TURN_SINCE = (
         "doubt",
         "A turn has run since, in “{title}”, and may count on the files as they are now.",

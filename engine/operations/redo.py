@@ -65,6 +65,8 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         planner.marks += [m.reversed() for m in operation.marks if not rest or m.path in rest]
         planner.notices += present_doubts(catalog, workspace)
         planner.notices += [Kind.TURN_SINCE.about(title=title) for title in later]
+        overtaking = _adopts_over(planner.journal, operation)
+        planner.notices += [Kind.ADOPT_SINCE.about(title=adopt.title) for adopt in overtaking]
         title = f"reverse “{operation.title}”"
         plan = planner.finish("redo", title, operation.branches, operation.number)
         plan = replace(plan, heading=_heading(planner.journal, operation, reversals=1))
@@ -73,6 +75,18 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         return replace(plan, reverses=None) if rest and not (plan.steps or plan.marks) else plan
 
     return await reading(build)
+
+
+def _adopts_over(journal: Journal, operation: Operation) -> list[Operation]:
+    """The later adopts in force that moved an adopt's turns again, starting from what it left."""
+    moved = {mark.turn for mark in operation.marks} if operation.kind == "adopt" else set()
+    return [
+        later
+        for later in reversed(journal.in_force)
+        if later.kind == "adopt"
+        and later.number > operation.number
+        and any(mark.turn in moved for mark in later.marks)
+    ]
 
 
 def workspaces_of(catalog: Catalog, branch: Branch) -> list[Workspace]:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from turnback.storage.diffs import Edit, diff_lines
@@ -16,9 +16,10 @@ _BLANK_GAP = 2  # edits with no more blank lines than this between them are one 
 
 
 class Hunk(NamedTuple):
-    """Its id comes from its path and its lines, and not from their place or direction.
+    """Its id comes from its path, its lines and their neighbours, not from numbers or direction.
 
-    So one edit has one id in a turn's diff, in its branch's, and in a plan that takes it out.
+    So one edit has one id in a turn's diff, in its branch's, and in a plan that takes it out, and
+    the same lines that another turn wrote elsewhere have another.
     """
 
     id: str
@@ -39,7 +40,7 @@ def hunks_of(store: ObjectStore, change: Change) -> list[Hunk]:
     hunks, seen = [], Counter[str]()
     for edit in _joined(old, _edits(old, new)):
         removed, added = old[edit.old_start : edit.old_end], new[edit.new_start : edit.new_end]
-        name = _named(path, [b"".join(removed), b"".join(added)])
+        name = _named(path, [b"".join(removed), b"".join(added)], _neighbours(old, edit))
         seen[name] += 1
         hunks.append(Hunk(name if seen[name] == 1 else f"{name}-{seen[name]}", edit))
     if before.mode != after.mode and min(before.mode, after.mode) >= 0:
@@ -103,6 +104,14 @@ def _joined(old: list[bytes], edits: list[Edit]) -> list[Edit]:
     return joined
 
 
-def _named(path: str, sides: list[bytes]) -> str:
-    named = b"\0".join([os.fsencode(path), *sorted(sides)])
+def _neighbours(old: list[bytes], edit: Edit) -> list[bytes]:
+    """The nearest text above and below. No other hunk has it, or the two would have been joined."""
+    reach = _BLANK_GAP + 1
+    above = old[max(0, edit.old_start - reach) : edit.old_start][::-1]
+    below = old[edit.old_end : edit.old_end + reach]
+    return [next(filter(bytes.strip, lines), b"") for lines in (above, below)]
+
+
+def _named(path: str, sides: list[bytes], neighbours: Iterable[bytes] = ()) -> str:
+    named = b"\0".join([os.fsencode(path), *sorted(sides), *neighbours])
     return hashlib.sha256(named).hexdigest()[:8]
