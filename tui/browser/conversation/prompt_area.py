@@ -5,7 +5,6 @@ from functools import partial
 from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.containers import Vertical
-from textual.content import Content
 
 from turnback.engine.agent.contract import Vitals
 from turnback.engine.agent.loading import load_sdk
@@ -19,11 +18,12 @@ from turnback.storage.threads import reading, writing
 from turnback.tui import keys
 from turnback.tui.browser.active_runs import ActiveRuns
 from turnback.tui.browser.conversation.asking import Asking, ring_unless_in_sight
+from turnback.tui.browser.conversation.captions import Captions
 from turnback.tui.browser.conversation.composer import Composer
 from turnback.tui.browser.conversation.intent import Intent
 from turnback.tui.browser.conversation.outbox import Outbox, joined
-from turnback.tui.browser.conversation.status_line import StatusLine, placeholder
-from turnback.tui.browser.conversation.trays import CommandOutput, QueuedPrompts
+from turnback.tui.browser.conversation.status_line import StatusLine
+from turnback.tui.browser.conversation.trays import CommandOutput
 from turnback.tui.browser.conversation.typing_aids import TypingAids
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
@@ -39,16 +39,15 @@ class PromptArea(Vertical):
         self._composer = Composer(self._press, lambda number: self._asking.takes_digit(number))
         self._asking: Asking = Asking(runs, panes, self._composer, lambda: self._session)
         self._requests = self._asking.panel
-        self._output, self._queue = CommandOutput(), QueuedPrompts()
+        self._output = CommandOutput()
         self._aids = TypingAids(catalog, self._composer, jobs)
         self._outbox = Outbox(runs, jobs, self._no_run_began)
         self._intent: Intent | None = None
-        self._status = StatusLine("default", Vitals())
+        self._captions = Captions(self._composer, runs, self._outbox)
         self._came_from: Rows | None = None
-        self._shown: object = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._requests, self._output, self._queue, self._aids.suggestions)
+        yield from (self._requests, self._output, self._captions.queue, self._aids.suggestions)
         yield self._composer
 
     def on_mount(self) -> None:
@@ -68,7 +67,7 @@ class PromptArea(Vertical):
         if not self.is_running:  # the app has closed meanwhile
             return
         self._keep_draft()
-        self._status = StatusLine(expected.permission_mode or "default", vitals)
+        self._captions.status = StatusLine(expected.permission_mode or "default", vitals)
         text = self._outbox.drafts.pop(intent.draft, "") or intent.text
         self._composer.put(text or intent.suggestion, replaceable=not text)
         self._composer.display = True
@@ -97,7 +96,7 @@ class PromptArea(Vertical):
         self._outbox.move(before.draft, now.draft)
         if self._intent and self._intent.draft == before.draft:
             if now.session != before.session:
-                self._status.vitals = Vitals()
+                self._captions.status.vitals = Vitals()
             self._aim(now)
             if now.suggestion and not self._composer.text:
                 self._composer.put(now.suggestion, replaceable=True)
@@ -117,14 +116,9 @@ class PromptArea(Vertical):
         self._requests.take_focus()
 
     def keys_for_bar(self) -> list[keys.Key]:
-        labels = {"unfold": "unfold paste" if self._composer.has_paste else ""}
-        labels |= {"directory": "directory" if self._intent and self._intent.switch else ""}
-        if self._aids.suggestions.display:
-            labels |= {"complete": "complete"}
-        elif self._intent and self._outbox.is_busy(self._intent):
-            tab = "answer" if self._runs.waiting else "browse"
-            labels |= {"send": "queue", "put_away": "interrupt", "complete": tab}
-        return [key._replace(label=labels.get(key.id, key.label)) for key in keys.COMPOSER]
+        return self._captions.keys_for_bar(
+            self._intent, is_completing=self._aids.suggestions.display
+        )
 
     # What it shows
 
@@ -138,23 +132,12 @@ class PromptArea(Vertical):
 
     def _aim(self, intent: Intent) -> None:
         self._intent = intent
-        self._status.mode = intent.settings.permission_mode or self._status.mode
-        self._composer.border_title = Content(one_line(intent.title))
+        self._captions.aim(intent)
         self._aids.look_in(intent.cwd)
         self._show_state()
 
     def _show_state(self) -> None:
-        if (intent := self._intent) is None or not self.is_running:
-            return
-        if vitals := self._conversation and self._conversation.vitals:
-            self._status.hear(vitals, intent, is_running=intent.session in self._runs.by_branch)
-        hint = placeholder(intent, is_busy=self._outbox.is_busy(intent))
-        queued = self._outbox.queued[intent.draft]
-        state = (hint, self._status.text(intent), list(queued))
-        if state != self._shown:  # this runs for every frame of a streaming reply
-            self._composer.placeholder, self._composer.border_subtitle = state[0], Content(state[1])
-            self._queue.line_up(queued)
-            self._shown = state
+        if self._intent and self.is_running and self._captions.show(self._intent):
             self.refresh_bindings()
 
     async def _show_runs(self) -> None:
@@ -225,7 +208,7 @@ class PromptArea(Vertical):
 
     def _change_mode(self, intent: Intent) -> None:
         """Until a person names a mode, Claude chooses it."""
-        mode, conversation = self._status.next_mode, self._conversation
+        mode, conversation = self._captions.status.next_mode, self._conversation
         self._aim(intent._replace(settings=replace(intent.settings, permission_mode=mode)))
 
         async def hold() -> None:
@@ -243,10 +226,11 @@ class PromptArea(Vertical):
 
     def _close(self) -> None:
         self._keep_draft()
-        pane, self._came_from, self._intent, self._shown = self._came_from, None, None, None
+        pane, self._came_from, self._intent = self._came_from, None, None
         self._aids.dismiss()
         self._panes.focus_pane(pane)
-        self._composer.display = self._output.display = self._queue.display = False
+        self._composer.display = self._output.display = False
+        self._captions.hide()
         self.screen.remove_class("-composing")
         self._asking.show_way()
 
