@@ -1,5 +1,6 @@
 """What turnback remembers of a session and Claude does not."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from turnback.storage.config import PermissionMode
 from turnback.storage.files import is_plain_name, write_private
 
 FORMAT = 1
+_UNREADABLE = (OSError, UnicodeError, msgspec.DecodeError)
 
 
 class Remembered(Struct, frozen=True):
@@ -29,7 +31,7 @@ def recall(data: Path, session: str) -> Remembered:
         return msgspec.json.decode(_path(data, session).read_bytes(), type=Remembered)
     except FileNotFoundError:
         return Remembered()
-    except (OSError, msgspec.DecodeError):
+    except _UNREADABLE:
         return Remembered(mode="default")
 
 
@@ -54,6 +56,15 @@ def forget(data: Path, session: str) -> None:
     with suppress(FileNotFoundError):
         if is_plain_name(session):
             _path(data, session).unlink()
+
+
+def damaged_conversations(data: Path) -> Iterator[Path]:
+    for path in sorted(data.glob("conversations/*.json")):
+        try:
+            with suppress(FileNotFoundError):
+                msgspec.json.decode(path.read_bytes(), type=Remembered)
+        except _UNREADABLE:
+            yield path
 
 
 def _path(data: Path, session: str) -> Path:

@@ -52,7 +52,8 @@ def _left_by(files: BranchFiles, turn: NumberedTurn) -> _States:
 def _backed_up(files: BranchFiles, turn: NumberedTurn) -> _States:
     """As a turn begins, Claude backs up every file that its session has edited so far."""
     checkpoint, reader = checkpoint_of(files.reader, turn), files.reader
-    is_its_own = any(copy.turn.checkpoints for copy in turn.copies)
+    is_earlier = any(copy.checkpointed_with for copy in turn.copies)
+    is_its_own = not is_earlier or any(copy.turn.checkpoints for copy in turn.copies)
     if isinstance(checkpoint, Notice) or not is_its_own:
         return {}
     backups = {path: checkpoint.backup(path) for path in checkpoint.paths}

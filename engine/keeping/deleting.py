@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from turnback.engine.files.now import snapshot_now
 from turnback.engine.forking.worktrees import git_branch_for, require_no_agent
 from turnback.engine.keeping.handoff import handoff_folder
+from turnback.engine.keeping.inheriting import pass_checkpoints_on
 from turnback.engine.keeping.naming import require_session
 from turnback.engine.runs.outcome import transcript_of
 from turnback.engine.runs.resume import require_closed
@@ -21,6 +22,7 @@ from turnback.engine.sessions.archive import archive_of, keep
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_record
 from turnback.engine.sessions.finishing import journalled
+from turnback.engine.sessions.history import load_history
 from turnback.storage.archive.package import gather, paths_of
 from turnback.storage.claude.outputs import outputs_named_in, outputs_of
 from turnback.storage.errors import Failure, Refusal
@@ -60,9 +62,7 @@ def plan_deletion(catalog: Catalog, branch: Branch) -> Deletion:
     paths, kept = _all_but([p for file in files for p in paths_of(Path(file))], wanted)
     paths += [folder for b in members if (folder := handoff_folder(catalog, b)).exists()]
     paths += _outputs_kept_only_for(catalog, branch, wanted)
-    forks = [
-        c.id for member in members for c in catalog.children(member) if c.session != branch.session
-    ]
+    forks = [fork.id for fork in _forks_of(catalog, branch)]
     archived = any(copy.session == branch.session for copy in archive_of(catalog).sessions())
     deletion = Deletion(
         branch.id, _texts(paths), archived, len(members) - 1, tuple(forks), _texts(kept)
@@ -78,6 +78,7 @@ async def delete(catalog: Catalog, shown: Deletion) -> Deletion:
     """Refuses if more would go by now than was shown."""
     await catalog.refresh()
     branch = catalog.find(shown.id)
+    forks = [await load_history(catalog, fork) for fork in _forks_of(catalog, branch)]
 
     def remove() -> Deletion:
         deletion = plan_deletion(catalog, branch)
@@ -87,6 +88,8 @@ async def delete(catalog: Catalog, shown: Deletion) -> Deletion:
                 "The session has gained files since that was shown, so nothing was deleted. "
                 "Try again."
             )
+        for fork in forks:
+            pass_checkpoints_on(catalog, branch.session, fork)
         worktree = _own_worktree(catalog, branch)
         if worktree:
             name, start = git_branch_for(branch), _first_commit(worktree)
@@ -142,6 +145,11 @@ def _remove(
     with journalled(catalog.folders, catalog.database, action):
         if transcript:
             os.unlink(transcript)
+
+
+def _forks_of(catalog: Catalog, branch: Branch) -> list[Branch]:
+    members = {b.id for b in catalog.branches.values() if b.session == branch.session}
+    return [b for b in catalog.branches.values() if b.parent in members and b.id not in members]
 
 
 def _own_worktree(catalog: Catalog, branch: Branch) -> Worktree | None:

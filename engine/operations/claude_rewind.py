@@ -11,7 +11,7 @@ from turnback.engine.operations.safety import present_doubts
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.history import History, load_history
-from turnback.storage.claude.backups import Checkpoint, backup_state
+from turnback.storage.claude.backups import backup_state, recorded_checkpoint
 from turnback.storage.claude.idle import close_idle_session
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind
@@ -84,7 +84,9 @@ def _plan(reader: DeltaReader, history: History, before: int) -> Plan:
         if turn.file != branch.file:
             continue
         roots = [reader.catalog.folders.claude]
-        checkpoint = Checkpoint(roots, [branch.session], turn.file, turn.as_filed, branch.cwd)
+        checkpoint = recorded_checkpoint(
+            roots, [branch.session], turn.file, turn.as_filed, branch.cwd
+        )
         for recorded in checkpoint.paths:
             path, backup = workspace.locate(recorded), checkpoint.backup(recorded)
             if path not in targets and backup:

@@ -13,7 +13,7 @@ from turnback.engine.operations.redo import workspaces_of
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import discard_fork, make_fork, require_fork_point
 from turnback.storage.errors import Failure
-from turnback.storage.threads import writing
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import StalePlan, apply, recover
 from turnback.storage.workspace.directory import Workspace
@@ -68,7 +68,7 @@ async def perform(
     at_once: Choice | None = None,
 ) -> Outcome | None:
     """With `at_once`, the first way is taken with that choice unless there is a reason to ask."""
-    workspaces = workspaces_of(catalog, branch)
+    workspaces = await reading(workspaces_of, catalog, branch)
     if told := await writing(lambda: [line for place in workspaces for line in recover(place)]):
         await person.hear_of_recovery(told)
     decision = None

@@ -1,6 +1,7 @@
 """The operations on a branch's workspaces, and plans that reverse them."""
 
 import os
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +19,8 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal, Operation
 from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
 from turnback.storage.workspace.planner import Planner
+
+_CLAUDES_WORKTREES = "/.claude/worktrees/"
 
 
 class Logged(Struct, frozen=True):
@@ -90,10 +93,18 @@ def _adopts_over(journal: Journal, operation: Operation) -> list[Operation]:
 
 
 def workspaces_of(catalog: Catalog, branch: Branch) -> list[Workspace]:
-    """A branch's own workspace, and for a worktree fork the one that adopt writes to."""
-    worktree = catalog.worktree(branch)
-    origins = [worktree.origin] if worktree else []
-    return [workspace_of(catalog, branch), *(Workspace(catalog.folders.data, o) for o in origins)]
+    """A branch's own workspace, the one that adopt writes to, and those it has left."""
+    own, worktree = workspace_of(catalog, branch), catalog.worktree(branch)
+    origins = [Workspace(own.data, worktree.origin)] if worktree else []
+    return [own, *origins, *_left_by(branch, own)]
+
+
+def _left_by(branch: Branch, own: Workspace) -> list[Workspace]:
+    """Where a branch undid something before it entered or left one of Claude's worktrees."""
+    main = own.root.partition(_CLAUDES_WORKTREES)[0]
+    roots = [main, *sorted(map(str, Path(main + _CLAUDES_WORKTREES).glob("*")))]
+    others = [Workspace(own.data, root) for root in roots if root != own.root]
+    return [w for w in others if any(branch.id in op.branches for op in Journal(w).operations)]
 
 
 def operations_of(catalog: Catalog, branch: Branch) -> list[Logged]:

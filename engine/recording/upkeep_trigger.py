@@ -1,4 +1,4 @@
-"""Starting upkeep when a turn ends, in a process of its own that nobody waits for."""
+"""Starting upkeep when a turn ends or the app closes, in a process that nobody waits for."""
 
 import sys
 from collections.abc import Mapping
@@ -9,8 +9,11 @@ from turnback.storage.folders import Folders
 
 
 def start_upkeep_if_due(folders: Folders, event: Mapping[str, Any]) -> None:
-    if MOMENTS.get(event.get("hook_event_name", "")) != "end":
-        return
+    if MOMENTS.get(event.get("hook_event_name", "")) == "end":
+        start_if_due(folders)
+
+
+def start_if_due(folders: Folders) -> None:
     from turnback.storage.upkeep import schedule
 
     try:

@@ -18,7 +18,7 @@ from turnback.storage.cache.listing import Listing, OnProgress, list_transcripts
 from turnback.storage.claude.idle import open_sessions
 from turnback.storage.claude.processes import Process
 from turnback.storage.config import load_config
-from turnback.storage.errors import BadRequest, Failure
+from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.folders import Folders, find_folders
 from turnback.storage.forks import Fork, Worktree, load_forks, read_forks
 from turnback.storage.moves import Move, Places, as_one, follow, load_moves
@@ -189,16 +189,22 @@ class Catalog:
             stored = await index.load(self.database)
         self.problems = unended + problems + unread
         await reading(self._publish, [b for b in stored.branches if not b.unread])
-        self.problems += await self._renumber_journals()
+        self.problems += await self._migrate_journals(stored.branches)
 
-    async def _renumber_journals(self) -> list[str]:
+    async def _migrate_journals(self, stored: list[Branch]) -> list[str]:
         """Once for each Claude folder, since it takes the turns to tell what a journal meant."""
         done = self.database.path.with_suffix(".renumbered")
         if done.exists() or not any(self.folders.data.glob("workspaces/*/journal")):
             return []
         from turnback.engine.sessions.renumbering import renumber_journals
+        from turnback.storage.worktrees.following import respell_journals
 
         problems = await renumber_journals(self.folders.data, self.database, self.branches)
+        try:
+            if await writing(respell_journals, self.folders.data):
+                await reading(self._publish, [b for b in stored if not b.unread])
+        except (Failure, OSError) as error:
+            problems.append(f"Earlier undos of a project may not show. {explain(error)}")
         if not problems:
             with suppress(OSError):
                 done.touch(0o600)

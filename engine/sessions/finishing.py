@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from turnback.storage import conversations
 from turnback.storage.archive.database import Archive
 from turnback.storage.cache.database import Database
+from turnback.storage.claude.inherited import inherited_folder
 from turnback.storage.errors import Failure, explain
 from turnback.storage.folders import Folders
 from turnback.storage.forks import forget_fork, record_path
@@ -56,6 +57,7 @@ def _finish_deleting(folders: Folders, database: Database, action: Deleting) -> 
                 archive.delete(kept.project, kept.session)
         forget_fork(folders.data, action.session)
         conversations.forget(folders.data, action.session)
+        remove_tree(str(inherited_folder(folders.data, action.session)))
         database.discard_all()  # the search index cannot forget words one by one
     for path in action.paths:
         remove_tree(path)

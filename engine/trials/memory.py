@@ -41,4 +41,4 @@ def remember_command(catalog: Catalog, branch: Branch, command: str) -> None:
 
 
 def _command_file(catalog: Catalog, branch: Branch) -> Path:
-    return catalog.folders.data / "check-commands" / project_of(catalog, branch).folder.name
+    return project_of(catalog, branch).check_command

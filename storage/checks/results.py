@@ -26,7 +26,7 @@ class Result(Struct, frozen=True):
 def recall(cache: Path, key: str, dependencies: Sequence[str]) -> Result | None:
     try:
         result = msgspec.json.decode((cache / "results" / key).read_bytes(), type=Result)
-    except (OSError, msgspec.DecodeError):
+    except (OSError, ValueError, msgspec.DecodeError):
         return None
     return None if any(touched_since([(path, result.began) for path in dependencies])) else result
 

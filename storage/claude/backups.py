@@ -23,35 +23,37 @@ class Backup(NamedTuple):
         return self.file is not None or not self.existed
 
 
-class Checkpoint:
-    """May raise UnknownCheckpoint. `sessions` are those whose folders can hold the backups."""
-
-    def __init__(
-        self, roots: Sequence[Path], sessions: Sequence[str], file: str, turn: Turn, home: str
-    ) -> None:
-        self._folders = [
-            root / "file-history" / name
-            for root in roots
-            for name in sessions
-            if is_plain_name(name)
-        ]
-        recorded = read_checkpoint(file, turn)
-        # Relative paths start where Claude was started, which a resume or a worktree can change.
-        self._names: dict[str, str | None] = {}
-        for path, (name, folder) in recorded.items():
-            places = [os.path.normpath(os.path.join(base, path)) for base in (turn.cwd, home)]
-            named = [place for place in places if os.path.dirname(place) == folder]
-            self._names |= dict.fromkeys(named or places, name)
-        self.paths = [os.path.normpath(os.path.join(home, path)) for path in recorded]
+class Checkpoint(NamedTuple):
+    folders: list[Path]  # those that can hold the backups
+    names: dict[str, str | None]  # of the backups, by each place that a recorded path may mean
+    paths: list[str]
 
     def backup(self, path: str) -> Backup | None:
-        if path not in self._names:
+        if path not in self.names:
             return None
-        name = self._names[path]
+        name = self.names[path]
         if name is None:
             return Backup(False, None)
-        files = (folder / name for folder in self._folders)
+        files = (folder / name for folder in self.folders)
         return Backup(True, next((file for file in files if file.is_file()), None))
+
+
+def recorded_checkpoint(
+    roots: Sequence[Path], sessions: Sequence[str], file: str, turn: Turn, home: str
+) -> Checkpoint:
+    """May raise UnknownCheckpoint. `sessions` are those whose folders can hold the backups."""
+    folders = [
+        root / "file-history" / name for root in roots for name in sessions if is_plain_name(name)
+    ]
+    recorded = read_checkpoint(file, turn)
+    # Relative paths start where Claude was started, which a resume or a worktree can change.
+    names: dict[str, str | None] = {}
+    for path, (name, folder) in recorded.items():
+        places = [os.path.normpath(os.path.join(base, path)) for base in (turn.cwd, home)]
+        named = [place for place in places if os.path.dirname(place) == folder]
+        names |= dict.fromkeys(named or places, name)
+    paths = [os.path.normpath(os.path.join(home, path)) for path in recorded]
+    return Checkpoint(folders, names, paths)
 
 
 def backup_state(store: ObjectStore, backup: Backup) -> State | None:

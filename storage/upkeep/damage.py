@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from turnback.storage.claude.inherited import damaged_inheritance
+from turnback.storage.conversations import damaged_conversations
 from turnback.storage.errors import Failure, explain
 from turnback.storage.moves import load_moves
 from turnback.storage.snapshots import git_dir
@@ -16,6 +18,8 @@ def find_damage(data: Path) -> list[str]:
     store, records = ObjectStore(data), Records(data)
     found = records.problems
     found += [f"The turn log {log} is damaged." for log, t in records.turns.items() if t.damaged]
+    for path in (*damaged_conversations(data), *damaged_inheritance(data)):
+        found.append(f"{path} is damaged. Delete it, and turnback does without.")
     for check in (lambda: load_moves(data), lambda: git_dir.read_format(store.git_dir)):
         try:
             check()

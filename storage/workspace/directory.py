@@ -40,6 +40,7 @@ class Workspace:
         self._speller = Speller()
         name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
         self.folder = data / "workspaces" / name
+        self.check_command = data / "check-commands" / name
 
     def absolute(self, path: str) -> str:
         return os.path.join(self.root, path)

@@ -20,6 +20,7 @@ from turnback.storage.forks import load_forks
 from turnback.storage.moves import Move, Places, follow, load_moves, moved, save_moves
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import read_operation
+from turnback.storage.workspace.spelling import Speller
 from turnback.storage.worktrees.directories import remove_tree
 from turnback.storage.worktrees.registration import link
 
@@ -38,6 +39,18 @@ def record_move(data: Path, places: Places) -> None:
     carry_along(data)
 
 
+def respell_journals(data: Path) -> bool:
+    """The first release filed a journal under its root as it was typed, in whatever case.
+
+    Returns whether there was one to file under the disk's own spelling.
+    """
+    roots = filter(None, map(_root_of, data.glob("workspaces/*/journal")))
+    spellings = {root: Speller().respell("/", root) for root in roots}
+    if places := {typed: true for typed, true in spellings.items() if typed != true}:
+        record_move(data, places)
+    return bool(places)
+
+
 def carry_along(data: Path) -> None:
     """Finish each move that is only recorded, because of a kill or an older version."""
     staging = data / "moving"
@@ -51,6 +64,7 @@ def carry_along(data: Path) -> None:
             if moves[at].journals == "staged":
                 _swap_in(data, staging)
                 _link_worktrees(data, moves)
+                _carry_check_commands(data, move)
                 moves[at] = replace(move, journals="carried")
                 save_moves(data, moves)
 
@@ -86,6 +100,8 @@ def _write_journal(folder: Path, entries: list[_Entry]) -> None:
     numbers = {(e.journal, e.fields["number"]): n for n, e in enumerate(entries, 1)}
     for number, (journal, pending, fields) in enumerate(entries, 1):
         fields |= {"number": number, "reverses": numbers.get((journal, fields["reverses"]))}
+        if replaced := fields.get("replaces"):
+            fields["replaces"] = [numbers[journal, n] for n in replaced if (journal, n) in numbers]
         name = _PENDING if pending else f"{number:08d}.json"
         write_private(folder / name, json.dumps(fields).encode())
 
@@ -97,6 +113,13 @@ def _swap_in(data: Path, staging: Path) -> None:
         staged.rename(journal)
         sync(journal.parent)
     remove_tree(str(staging))
+
+
+def _carry_check_commands(data: Path, move: Move) -> None:
+    for old, new in move.places.items():
+        command, target = Workspace(data, old).check_command, Workspace(data, new).check_command
+        if command.exists() and not target.exists():
+            command.rename(target)
 
 
 def _link_worktrees(data: Path, moves: list[Move]) -> None:

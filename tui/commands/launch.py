@@ -27,7 +27,11 @@ def open_command(name: str | None) -> None:
 
         if preview:
             preview.result()
-        if Turnback(catalog, start_at=name).run() == WANTS_DEMO:
+        wanted = Turnback(catalog, start_at=name).run()
+        from turnback.engine.recording.upkeep_trigger import start_if_due
+
+        start_if_due(catalog.folders)  # not before, or snapshots would go while they are looked at
+        if wanted == WANTS_DEMO:
             _demo()
     except (Failure, OSError) as error:
         raise _as_click_error(error) from error

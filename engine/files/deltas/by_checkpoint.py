@@ -8,7 +8,8 @@ from turnback.engine.files.deltas.delta import Coverage, Delta
 from turnback.engine.files.deltas.placing import Placer
 from turnback.engine.files.deltas.writers import beyond_checkpoints, writing_calls
 from turnback.engine.sessions.history import NumberedTurn
-from turnback.storage.claude.backups import Checkpoint, edited
+from turnback.storage.claude.backups import Checkpoint, edited, recorded_checkpoint
+from turnback.storage.claude.inherited import inherited_checkpoint
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import unknown_reason
 from turnback.storage.snapshots.timeline import Authored
@@ -20,15 +21,17 @@ from turnback.storage.transcripts.tool_names import EDITING
 def checkpoint_of(placer: Placer, turn: NumberedTurn) -> Checkpoint | Notice:
     """From the session that ran the turn if it is still there, else from a copy. Or why not."""
     folders = placer.catalog.folders
-    for copy in reversed(turn.copies):
-        holder = (*copy.checkpointed_with, copy.turn)[0]
-        if holder.checkpoints:
-            roots = [folders.claude, folders.archived_copies]
-            sessions = [copy.session, *(other.session for other in turn.copies)]
-            try:
-                return Checkpoint(roots, sessions, copy.file, holder, turn.original.home)
-            except UnknownCheckpoint as error:
-                return Kind.UNKNOWN_CHECKPOINT.about(why=error)
+    roots = [folders.claude, folders.archived_copies]
+    try:
+        for copy in reversed(turn.copies):
+            holder = (*copy.checkpointed_with, copy.turn)[0]
+            if holder.checkpoints:
+                sessions = [copy.session, *(other.session for other in turn.copies)]
+                return recorded_checkpoint(roots, sessions, copy.file, holder, turn.original.home)
+            if inherited := inherited_checkpoint(folders.data, copy.session, turn.key):
+                return inherited
+    except UnknownCheckpoint as error:
+        return Kind.UNKNOWN_CHECKPOINT.about(why=error)
     return Kind.NO_RECORD.about()
 
 
@@ -81,7 +84,8 @@ def delta_by_checkpoint(placer: Placer, turn: NumberedTurn, no_snapshots: list[N
 
 def _edits_since_checkpoint(placer: Placer, turn: NumberedTurn) -> dict[str, list[ToolCall]]:
     """By path, the edits of earlier turns that lie between a shared checkpoint and this turn."""
-    copy = next(c for c in reversed(turn.copies) if c.checkpointed_with or c.turn.checkpoints)
+    holders = (c for c in reversed(turn.copies) if c.checkpointed_with or c.turn.checkpoints)
+    copy = next(holders, turn.original)
     edits: dict[str, list[ToolCall]] = {}
     for earlier in copy.checkpointed_with:
         held = replace(copy, turn=earlier)
