@@ -28,11 +28,6 @@ class Diff(NamedTuple):
     new: list[str]
     edits: list[Edit]
 
-    @property
-    def counts(self) -> tuple[int, int]:
-        added = sum(edit.new_end - edit.new_start for edit in self.edits)
-        return added, sum(edit.old_end - edit.old_start for edit in self.edits)
-
 
 def as_text(data: bytes) -> str | Literal[False]:
     """The text of a file, or False for a binary one."""

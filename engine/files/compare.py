@@ -16,7 +16,7 @@ from turnback.storage.conversations import recall
 from turnback.storage.diffs import count_changes
 from turnback.storage.errors import BadRequest
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.state import Change, LeftOut, State, is_folder, same, unknown_reason
+from turnback.storage.snapshots.state import Change, LeftOut, State, same, unknown_reason
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.effort import read_effort
 from turnback.storage.transcripts.model import Branch
@@ -118,7 +118,7 @@ def file_changes(start: Tree, end: Tree) -> list[Change]:
         for _, change in sorted(changes.items())
         if unknown_reason(change.before) in shown
         and unknown_reason(change.after) in shown
-        and not all(state is None or is_folder(state) for state in (change.before, change.after))
+        and change.is_of_a_file
     ]
 
 

@@ -6,7 +6,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.diffs import MAX_DIFF_BYTES, Diff, as_text, count_changes, diff_texts
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.shown import describe
-from turnback.storage.snapshots.state import ANY_MODE, Change, State, is_folder
+from turnback.storage.snapshots.state import ANY_MODE, Change, State
 from turnback.storage.transcripts.model import FileChange
 
 _MOST_COUNTED = 500  # files of one turn whose lines are counted
@@ -24,9 +24,7 @@ def text_of_state(store: ObjectStore, state: State | None) -> str:
 
 def count_lines(store: ObjectStore, changes: Iterable[Change]) -> tuple[FileChange, ...]:
     totals: dict[str, tuple[int, int]] = {}
-    for number, (path, before, after, _) in enumerate(changes):
-        if all(state is None or is_folder(state) for state in (before, after)):
-            continue
+    for number, (path, before, after, _) in enumerate(c for c in changes if c.is_of_a_file):
         added = removed = 0
         if number < _MOST_COUNTED:
             added, removed = count_changes(

@@ -85,7 +85,8 @@ def turn_changes(files: BranchFiles, number: int) -> Changes:
     gone = files.reader.journal.undone.paths(turn.key, "unattributed")
     unattributed = [
         FileDiff(change, change.before if change.path in gone else change.after, by_agent=False)
-        for change in filter(_is_of_a_file, others.net(files.store).values())
+        for change in others.net(files.store).values()
+        if change.is_of_a_file
     ]
     notices = [n for n in _reworded(delta.notices) if n.kind is not Kind.NO_RECORD]
     if delta.coverage == "none":
@@ -146,7 +147,7 @@ def _diffs(
     files: BranchFiles, turns: Sequence[NumberedTurn], changes: Iterable[Change]
 ) -> dict[str, FileDiff]:
     store, undone = files.store, files.reader.journal.undone
-    found = {c.path: FileDiff(c, c.after) for c in changes if _is_of_a_file(c)}
+    found = {c.path: FileDiff(c, c.after) for c in changes if c.is_of_a_file}
     for turn in (turn for turn in reversed(turns) if undone.touches(turn.key)):
         for path, made in files.changes(turn).items():
             if diff := found.get(path):
@@ -170,10 +171,6 @@ def _told(
         change = Change(path, before, _UNKNOWN)
         found[path] = FileDiff(change, before if is_out else _UNKNOWN, told=calls[path])
     return found
-
-
-def _is_of_a_file(change: Change) -> bool:
-    return not all(state is None or is_folder(state) for state in (change.before, change.after))
 
 
 def _reworded(notices: Iterable[Notice]) -> Iterator[Notice]:

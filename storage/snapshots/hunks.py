@@ -10,7 +10,7 @@ from turnback.storage.diffs import Edit, diff_lines
 from turnback.storage.snapshots.carry import carry
 from turnback.storage.snapshots.lines import Replacement, Texts, replaced, replacements
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.state import Change, State, is_folder
+from turnback.storage.snapshots.state import Change, State
 
 _BLANK_GAP = 2  # edits with no more blank lines than this between them are one hunk
 
@@ -28,7 +28,7 @@ class Hunk(NamedTuple):
 
 def hunks_of(store: ObjectStore, change: Change) -> list[Hunk]:
     path, before, after, _ = change
-    if before == after or all(state is None or is_folder(state) for state in (before, after)):
+    if before == after or not change.is_of_a_file:
         return []
     texts = Texts.read(store, before, after)
     if not (texts and before and after):

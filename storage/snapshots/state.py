@@ -24,6 +24,11 @@ class Change(NamedTuple):
     after_variants: tuple[State, ...] = ()  # what other CLI versions would have written
 
     @property
+    def is_of_a_file(self) -> bool:
+        """Not just of a folder that comes, goes or changes its mode."""
+        return any(state and not is_folder(state) for state in (self.before, self.after))
+
+    @property
     def is_recorded(self) -> bool:
         return not (unknown_reason(self.before) or unknown_reason(self.after))
 
