@@ -4,10 +4,9 @@ import os
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.moments import After, resolve
-from turnback.engine.files.told import edits_told
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.snapshots.state import LeftOut, State, same, unknown_reason
+from turnback.storage.snapshots.state import LeftOut, State, unknown_reason
 
 _WHY_NOT_KEPT = {
     LeftOut.IGNORED: "git ignores it",
@@ -33,10 +32,7 @@ def file_after(files: BranchFiles, path: str, number: int) -> tuple[State, list[
     """A file or a link. Refuses if there was none, or if its bytes are not known."""
     tree = resolve(files, After(number))
     state, when = tree.get(path), f"after turn {number}" if number else "at the start"
-    reason = unknown_reason(state)
-    if not tree.snapshot and _predates_an_edit(files, path, number, state):
-        reason = LeftOut.UNREPLAYABLE
-    if reason:
+    if reason := unknown_reason(state):
         raise Refusal(
             f"What {path} held {when} is not known: {_WHY_NOT_KEPT[reason]}. "
             "`turnback diff` shows what is known of each turn."
@@ -46,13 +42,3 @@ def file_after(files: BranchFiles, path: str, number: int) -> tuple[State, list[
     if state.kind == "folder":
         raise BadRequest(f"{path} was a folder {when}. Name a file in it.")
     return state, [] if tree.snapshot else [Kind.FROM_CHECKPOINTS.about(path)]
-
-
-def _predates_an_edit(files: BranchFiles, path: str, number: int, state: State | None) -> bool:
-    """Whether the nearest record of a file is older than an edit that left none."""
-    for turn in reversed(files.history.turns[:number]):
-        if (change := files.changes(turn).get(path)) and change.is_recorded:
-            return False
-        if files.delta(turn).coverage != "workspace" and path in edits_told(files, turn):
-            return same(state, resolve(files, After(turn.number - 1)).get(path))
-    return False

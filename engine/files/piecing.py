@@ -2,6 +2,7 @@
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.deltas.by_checkpoint import checkpoint_of
+from turnback.engine.files.told import edits_told
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.claude.backups import backup_state
@@ -41,7 +42,10 @@ def pieced_together(files: BranchFiles, number: int) -> Tree:
 
 def _edited_by(files: BranchFiles, turn: NumberedTurn) -> set[str]:
     """According to its transcript, whether or not their bytes were recorded."""
-    return {files.reader.place(file.path, turn.original) for file in turn.as_run.files}
+    edited = {files.reader.place(file.path, turn.original) for file in turn.as_run.files}
+    if files.delta(turn).coverage == "workspace":
+        return edited
+    return edited.union(edits_told(files, turn))  # subagents' edits too, which no checkpoint has
 
 
 def _left_by(files: BranchFiles, turn: NumberedTurn) -> _States:
