@@ -95,9 +95,8 @@ def side_by_side(shared: int, a: Side, b: Side) -> Comparison:
         states = []
         for side, change, other in ((a, mine, theirs), (b, theirs, mine)):
             start = side.start.get(path)
-            if other and unknown_reason(
-                start
-            ):  # it never touched it, so it is as the other found it
+            # A side that never touched the file has it as the other side found it.
+            if other and unknown_reason(start):
                 start = other.before
             states.append((change.before, change.after) if change else (start, start))
         (base_a, end_a), (base_b, end_b) = states
@@ -130,9 +129,17 @@ def _shared(a: History, b: History) -> int:
 def _sides(opened: list[BranchFiles], shared: int, related: bool) -> list[Side]:
     """Relatives are measured against one tree, so that whatever differs is somebody's change."""
     point = ForkPoint(shared, tuple(files.history for files in opened) if related else ())
+    sides = [side_of(files, point) for files in opened]
+    if not related or start_alike(sides):
+        return sides
     in_one_place = len({files.workspace.root for files in opened}) == 1
-    common = resolve(opened[0], point if in_one_place else After(shared)) if related else None
+    common = sides[0].start if in_one_place else resolve(opened[0], After(shared))
     return [side_of(files, point, common) for files in opened]
+
+
+def start_alike(sides: Sequence[Side]) -> bool:
+    """Forks of one turn need not: each worktree can be given other files."""
+    return not any(file_changes(sides[0].start, side.start) for side in sides[1:])
 
 
 def side_of(files: BranchFiles, point: ForkPoint, common: Tree | None = None) -> Side:

@@ -48,7 +48,6 @@ async def bisect(
             f"It must start before turn {last}, where it ends. Choose 0 to {last - 1}."
         )
     candidates, unknown = await reading(candidates_of, files, first, last)
-    await writing(remember_command, catalog, branch, command)
     result = Bisection(files, command, len(candidates))
     if unknown:
         result.notices.append(Kind.PARTLY_KNOWN.about(moments=some([p.name for p in unknown], 12)))
@@ -60,6 +59,8 @@ async def bisect(
         await search.run()
     except _Aborted:
         result.ending, result.evidence = "aborted", result.trials[-1]
+    if any(trial.verdict == "pass" for trial in result.trials):  # so it was no slip of the keys
+        await writing(remember_command, catalog, branch, command)
     if skipped := [candidates[index].name for index in sorted(search.skipped)]:
         result.notices.append(Kind.UNTESTABLE.about(moments=some(skipped, 12)))
     if result.step:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.files.branch_files import open_files
-from turnback.engine.files.compare import Side, side_of
+from turnback.engine.files.compare import Side, side_of, start_alike
 from turnback.engine.files.moments import ForkPoint
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
@@ -123,11 +123,12 @@ async def check_fork_point(
     again: bool = False,
     timeout: float | None = None,
 ) -> Checked | None:
-    side = next((standing.side for standing in standings if standing.side), None)
-    if side is None:
+    """None if they started from different files, since no one result would speak for all."""
+    sides = [standing.side for standing in standings if standing.side]
+    if not sides or not await reading(start_alike, sides):
         return None
     return await check_tree(
-        side.files, side.start, command, again=again, timeout=timeout, as_original=True
+        sides[0].files, sides[0].start, command, timeout=timeout, again=again, as_original=True
     )
 
 

@@ -61,11 +61,11 @@ async def test_picking_adopts_goes_on_with_an_edited_note_and_discards(lab, pare
         await app.press("T", see="✗ fail")
         await app.press("a", see="[x] b")
         await app.press("enter", see="`! ls bad` failed")
-        await app.send(" EDITED", see="Discarded 2 others")
+        await app.send(" EDITED", see="Resume “Going on")
+        await app.see("Discarded 2 others")
         await app.settle()
         assert (app.branch.title, app.branch.cwd) == ("Going on from #2 Go", str(lab.project))
         assert "#1 Go" not in app.screen
-        await app.press("r", see="Resume “Going on")
         await app.send("NEXT", see="❯ NEXT")
         await app.settle()
         await app.press("escape", "T", see="discarded")

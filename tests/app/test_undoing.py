@@ -52,7 +52,7 @@ async def test_a_clash_can_be_settled_without_losing_edits_elsewhere(lab, key, t
     )
     lab.put("a", "MINE\n1\n2\n3\nmine\n")
     async with running() as app:
-        await app.press("u", see="if merged by lines")
+        await app.press("u", see="+ after t")
         assert "- MINE" not in app.screen
         await app.press(key, see="a loses 1 edited line: “mine”" if key == "t" else "[ ] a")
         await app.press("enter", see=f"  {row} ◇")

@@ -1,6 +1,7 @@
-"""The files at a moment that has no snapshot."""
+"""The files at moments that are not simply a snapshot."""
 
-from tests.support.numbered_lines import files_of
+from tests.support.numbered_lines import LINES, edit, files_of
+from tests.support.recorded import recorded
 from turnback.engine.files.moments import After, resolve
 from turnback.storage.snapshots.state import unknown_reason
 
@@ -17,3 +18,15 @@ def test_an_edit_that_left_no_record_is_not_taken_for_the_version_before_it(lab,
     assert files.store.get(first.blob) == b"one"
     assert unknown_reason(second)
     assert unknown_reason(third)
+
+
+def test_what_both_worktrees_started_with_is_neithers_change(lab):
+    lab.put("a", LINES)
+    parent = recorded(lab, edit(1))
+    lab.put("mine", "edited by hand\n")
+    forks = [lab.cli("fork", parent, "--worktree", "--files", "now")["id"] for _ in "ab"]
+    recorded(lab, edit(5), on=forks[0])
+    compared = lab.cli("compare", *forks)
+    assert [file["path"] for file in compared["files"]] == ["a"]
+    assert [compared[side]["since_fork"]["added"] for side in "ab"] == [1, 0]
+    assert [f["path"] for f in lab.cli("compare", parent, forks[1])["files"]] == ["mine"]

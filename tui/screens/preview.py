@@ -212,7 +212,9 @@ class Preview(FilesScreen[Decision]):
     async def _show_offer(self, plan: Plan, offer: Offer, choice: Choice) -> None:
         step, sides, hunks = offer.step, "- now  + after", None
         if step.path in plan.undecided:
-            sides = f"- yours  + if {'merged by lines' if offer.by_lines else 'overwritten'}"
+            sides = (
+                f"- now  + after {keys.first_of('merge_lines' if offer.by_lines else 'overwrite')}"
+            )
         if self.way.files_can_be_chosen:
             with suppress(Failure, OSError):  # the plain diff says what is wrong
                 hunks = await reading(tickable, self.store, plan, offer, choice)

@@ -3,8 +3,10 @@
 import re
 from functools import partial
 
+from msgspec.structs import replace
+
 from turnback.engine.agent.contract import RunResult
-from turnback.engine.runs.choices import settings_for
+from turnback.engine.runs.choices import keep_settings, settings_for
 from turnback.engine.trials.attempts import (
     Entrant,
     Trial,
@@ -59,7 +61,8 @@ async def attempts(context: Context) -> None:
         send,
         ("attempts", branch.id),
         may_be_empty=True,
-        place="worktrees · --- parts prompts · none retries the turn",
+        hint=f"Type a prompt, or {first_of('send')} to retry turn {number}. --- starts another.",
+        place="worktrees; next: how many, and the check",
     )
     await arm(context, intent)
 
@@ -75,6 +78,8 @@ async def _start(context: Context, parent: Branch, after: int, trial: Trial) -> 
     forks = await fork_attempts(catalog, parent, after, trial, ChoosingFiles(context, after))
     if not forks:
         return False
+    for fork in forks:  # the model may differ for each, and is kept when it runs
+        await writing(keep_settings, catalog, fork.session, replace(trial.settings, model=None))
     runs = {
         fork.id: context.runs.begin(fork, prompt)
         for fork, (prompt, _) in zip(forks, trial.runs, strict=True)

@@ -13,6 +13,8 @@ from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import Plan
 from turnback.tui import keys, wording
 from turnback.tui.browser.actions.operating import operate
+from turnback.tui.browser.actions.running import arm
+from turnback.tui.browser.actions.talking import resume_intent
 from turnback.tui.browser.context import Context
 from turnback.tui.screens.board_state import BoardState
 from turnback.tui.screens.trial_form import NoteEditor
@@ -57,9 +59,10 @@ async def pick(context: Context, branch: Branch, state: BoardState | None = None
             wording.outcome(outcome.plan, catalog.branches),
             *(f"Not covered: {reason}" for reason in outcome.plan.uncovered[:5]),
             *told,
-            f"{keys.first_of('resume')} goes on with it. {keys.first_of('redo')} un-adopts it.",
+            f"{keys.first_of('put_away')} and then {keys.first_of('redo')} un-adopts it.",
             severity="warning" if outcome.plan.uncovered else "information",
         )
+        await arm(context, resume_intent(context, outcome.fork))
     return bool(outcome and outcome.plan)
 
 

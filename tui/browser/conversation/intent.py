@@ -16,6 +16,7 @@ class Intent(NamedTuple):
     suggestion: str = ""  # text that typing replaces
     may_be_empty: bool = False
     place: str = ""  # where it runs, if not in `cwd`
+    hint: str = ""  # shown while nothing is typed, if not the usual one
     session: str = ""  # that it goes on with, if it makes no new one
     other_directory: str = ""  # that a new session can start in instead, by
     switch: Callable[[], "Intent"] | None = None

@@ -21,7 +21,7 @@ from turnback.storage.transcripts.tool_names import EDITING
 from turnback.storage.transcripts.tools import Question
 from turnback.tui.browser.active_runs import Waiting
 from turnback.tui.drawing.code import markdown_lines
-from turnback.tui.drawing.lines import plain, wrapped
+from turnback.tui.drawing.lines import plain, spread, wrapped
 from turnback.tui.drawing.turns import patch_lines, patch_of
 from turnback.tui.screens.dialogs import Ask
 from turnback.tui.themes import Palette, palette_of
@@ -163,7 +163,7 @@ class RequestPanel(Vertical):
             )
             for n, label in enumerate(self._labels(), 1)
         ]
-        self.choices.show(lambda _: rows, cursor)
+        self.choices.show(lambda width: [spread(row, Text(), width) for row in rows], cursor)
 
     def _pick_answer(self, question: Question, index: int) -> None:
         def settle(*answers: str) -> None:

@@ -50,6 +50,8 @@ class StatusLine:
 def placeholder(intent: Intent, *, is_busy: bool) -> str:
     if is_busy:
         return "Type the next prompt, to send when this one is done"
+    if intent.hint:
+        return intent.hint
     if intent.may_be_empty:
         return f"Type a prompt, or press {first_of('send')} to fork without one"
     if intent.switch:
