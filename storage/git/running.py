@@ -40,11 +40,11 @@ def git(
 ) -> "CompletedProcess[bytes]":
     import subprocess  # most hook calls need no git, and this import is a tenth of their time
 
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    kept = _kept_variables()
     environment = kept | _ENVIRONMENT | ({"GIT_INDEX_FILE": str(index)} if index else {})
 
     def run(*settings: str) -> "CompletedProcess[bytes]":
-        command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
+        command = _command(settings, arguments)
         return subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, env=environment)
 
     try:
@@ -60,6 +60,24 @@ def git(
     if check and done.returncode:
         raise Failure(f"git failed in {cwd}: {done.stderr.decode(errors='replace').strip()}")
     return done
+
+
+def git_on_index(arguments: Sequence[str], index: Path) -> bytes | None:
+    """All that git prints, complaints included, or None if it fails.
+
+    Every hook of a large workspace runs this, and saves 4 ms by not importing `subprocess`.
+    """
+    environment = _kept_variables() | _ENVIRONMENT | {"GIT_INDEX_FILE": str(index)}
+    reading, writing = os.pipe()
+    outputs = [(os.POSIX_SPAWN_DUP2, writing, 1), (os.POSIX_SPAWN_DUP2, writing, 2)]
+    with open(reading, "rb", 0) as pipe:
+        try:
+            command = _command(_SETTINGS, arguments)
+            child = os.posix_spawnp("git", command, environment, file_actions=outputs)
+        finally:
+            os.close(writing)
+        printed = pipe.readall()
+    return None if os.waitpid(child, 0)[1] else printed
 
 
 def git_says(arguments: Sequence[str], cwd: str | Path) -> str:
@@ -81,3 +99,11 @@ def git_on_contents(
         for name, content in zip(names, contents, strict=True):
             Path(folder, name).write_bytes(content)
         return git([f"--git-dir={os.devnull}", *arguments, *names], folder, check=False)
+
+
+def _kept_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+
+
+def _command(settings: Sequence[str], arguments: Sequence[str]) -> list[str]:
+    return ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
