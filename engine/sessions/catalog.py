@@ -260,7 +260,9 @@ class Catalog:
         self.forks, self.processes = forks, processes
         self._moves, self._moves_of = moves, moves_of
         self.branches = branches
-        self.projects.update({self.directory(b) for b in stored if not b.parent}, forks.values())
+        roots = (branch for branch in stored if not branch.parent)
+        directories = {b.cwd if b.cwd and not b.worktree else self.directory(b) for b in roots}
+        self.projects.update(directories, forks.values())
 
 
 def _unstarted(fork: Fork, has_parent: bool) -> Branch:

@@ -30,12 +30,16 @@ async def load(database: Database) -> Stored:
     async def work(db: aiosqlite.Connection) -> Stored:
         await db.executescript("PRAGMA cache_size = 16; BEGIN")  # each page is read only once
         ((stamps,),) = await db.execute_fetchall("SELECT json_group_array(stamp) FROM files")
-        rows = await db.execute_fetchall("SELECT rows FROM branches")
-        each_file = map(_decode_branches, chain.from_iterable(rows))
-        branches = await reading(list, chain.from_iterable(each_file))
+        db.row_factory = _branches_of_row  # type: ignore[assignment]
+        branches = list(chain.from_iterable(await db.execute_fetchall("SELECT rows FROM branches")))
         return Stored(msgspec.json.decode(stamps, type=list[int]), branches)
 
     return await database.use(work)
+
+
+def _branches_of_row(_: object, row: tuple[bytes]) -> list[Branch]:
+    """Decoding each row as it is read is quicker than holding them all first."""
+    return _decode_branches(row[0])
 
 
 async def update(

@@ -1,6 +1,7 @@
 """Opening the app, on the user's sessions or on the demo."""
 
 import asyncio
+import gc
 import sys
 
 import click
@@ -25,6 +26,7 @@ def open_command(name: str | None) -> None:
         preview = Ahead(lambda: asyncio.run(catalog.preview())) if is_first_start else None
         from turnback.tui.app import Turnback
 
+        gc.freeze()  # or searching the imports for garbage delays the first frame by 15 ms
         if preview:
             preview.result()
         wanted = Turnback(catalog, start_at=name).run()

@@ -11,6 +11,8 @@ from msgspec.structs import asdict
 from turnback.storage.transcripts.model import Branch
 
 _SIXTY = [f"{number:02}" for number in range(60)]
+_MINUTES = [f"{hour}:{minute}" for hour in _SIXTY[:24] for minute in _SIXTY]
+_MILLISECONDS = [str(number)[1:] for number in range(1000, 2000)]
 
 
 class Row(Struct, gc=False):
@@ -55,10 +57,10 @@ def row(branch: Branch) -> dict[str, Any]:
 def timestamp(seconds: float) -> str:
     """As 2025-12-31T23:59:59.999Z. Put together from parts, since a list may need 10,000."""
     moment = int(seconds * 1000 + 0.5)
-    minute, second = _SIXTY[moment // 60_000 % 60], _SIXTY[moment // 1000 % 60]
-    return f"{_hour(moment // 3_600_000)}:{minute}:{second}.{str(moment % 1000 + 1000)[1:]}Z"
+    minute, second = _MINUTES[moment // 60_000 % 1440], _SIXTY[moment // 1000 % 60]
+    return f"{_date(moment // 86_400_000)}T{minute}:{second}.{_MILLISECONDS[moment % 1000]}Z"
 
 
 @cache
-def _hour(hours: int) -> str:
-    return time.strftime("%Y-%m-%dT%H", time.gmtime(hours * 3600))
+def _date(days: int) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(days * 86_400))
