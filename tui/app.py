@@ -44,6 +44,12 @@ class Turnback(App[object]):
     def get_default_screen(self) -> Screen[None]:
         return self.browser
 
+    def refresh_css(self, animate: bool = True) -> None:
+        if self.screen_stack:
+            super().refresh_css(animate)
+        else:  # the first screen parses the style sheet anyway, and doing it twice costs 7 ms
+            self.stylesheet.set_variables(self.get_css_variables())
+
     def on_mount(self) -> None:
         self.set_keymap(keys.keymap())
         self.watch(self, "theme", self._keep_theme, init=False)

@@ -3,15 +3,12 @@
 from msgspec import Struct
 
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.claude.outputs import with_outputs
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.text import count, some
 from turnback.storage.transcripts.entries import Entry, ToolCall
-from turnback.storage.transcripts.entry_reader import read_entries
 from turnback.storage.transcripts.model import Branch, Status, Turn
 from turnback.storage.transcripts.numbering import shared_turns
-from turnback.storage.transcripts.subagents import read_subagent
 from turnback.storage.transcripts.tool_names import DELEGATING
 
 
@@ -68,6 +65,10 @@ class NumberedTurn(Struct, frozen=True, gc=False):
         return self.copies[-1]
 
     def entries(self) -> list[Entry]:
+        # Late, here and below: the app's first frame needs none of this, and saves 3 ms.
+        from turnback.storage.claude.outputs import with_outputs
+        from turnback.storage.transcripts.entry_reader import read_entries
+
         # What a file holds before its first turn is shown with the turn before, if there is one.
         lead = self.as_filed.parent >= 0 or self.number == 1
         return with_outputs(read_entries(self.file, self.as_filed, lead=lead), self.file)
@@ -76,6 +77,9 @@ class NumberedTurn(Struct, frozen=True, gc=False):
         """What the subagent did that a call started, if it started one."""
         if call.name not in DELEGATING:
             return []
+        from turnback.storage.claude.outputs import with_outputs
+        from turnback.storage.transcripts.subagents import read_subagent
+
         file = self.original.file
         return with_outputs(read_subagent(file, self.as_run, call) or [], file)
 

@@ -19,7 +19,6 @@ from turnback.storage.claude.processes import Process, is_running, live_processe
 from turnback.storage.files import write_private
 from turnback.storage.folders import Folders
 from turnback.storage.transcripts.records import decode_or
-from turnback.storage.transcripts.tail import has_messages_after
 
 _TIME_TO_LEAVE = 5.0  # seconds
 
@@ -61,6 +60,8 @@ def unpark(folders: Folders, pid: int) -> bool:
 
 def is_undisturbed(folders: Folders, pid: int) -> bool:
     """Whether a process is still parked, and no other has opened its session or added to it."""
+    from turnback.storage.transcripts.tail import has_messages_after  # late: 1 ms of every start
+
     live = live_processes(folders.claude)
     process = next((p for p in live if p.pid == pid), None)
     note = process and _note_of(folders, process)

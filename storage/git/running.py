@@ -77,7 +77,10 @@ def git_on_index(arguments: Sequence[str], index: Path) -> bytes | None:
         finally:
             os.close(writing)
         printed = pipe.readall()
-    return None if os.waitpid(child, 0)[1] else printed
+    try:
+        return None if os.waitpid(child, 0)[1] else printed
+    except ChildProcessError:  # a program that ignores SIGCHLD started this one
+        return None
 
 
 def git_says(arguments: Sequence[str], cwd: str | Path) -> str:

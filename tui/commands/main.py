@@ -8,6 +8,8 @@ import sys
 from turnback.storage.cache.listing import list_ahead
 from turnback.storage.folders import find_folders
 
+_OFFLINE = ("list", "tree", "search", "blame")  # they start from the cache, and use no network
+
 
 def main() -> None:
     gc.set_threshold(100_000)  # imports and indexing make many objects and little garbage
@@ -29,9 +31,21 @@ def main() -> None:
 
 def _get_ahead(command: str) -> None:
     """Imports take a tenth of a second on one core, in which the others can start on the cache."""
-    if command in ("", "list", "tree", "search"):
+    if command in ("", *_OFFLINE):
         list_ahead(folders := find_folders())
         if command and not folders.cache.exists():
             from turnback.storage.cache.pool import start_ahead
 
             start_ahead()
+    if command in _OFFLINE:
+        _import_asyncio_without_tls()
+
+
+def _import_asyncio_without_tls() -> None:
+    """asyncio does without `ssl` if that cannot be imported, which saves 5 ms."""
+    if "ssl" not in sys.modules:
+        sys.modules["ssl"] = None  # type: ignore[assignment]
+        try:
+            __import__("asyncio")
+        finally:
+            del sys.modules["ssl"]
