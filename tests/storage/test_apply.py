@@ -291,6 +291,8 @@ def test_with_gits_quick_check_a_snapshot_equals_one_from_scratch(lab, monkeypat
     assert touched_folders(workspace, index) == set()
     (lab.project / "private/key").chmod(0o600)
     assert touched_folders(workspace, index) == {"private/"}
+    (workspace.folder / "damaged").write_bytes(b"no index" * 9)
+    assert touched_folders(workspace, "damaged") is None
     for seed, root in enumerate(roots):
         scramble(root, random.Random(-seed), 2)
         fresh = Workspace(lab.root / f"store{seed}", str(lab.project))
