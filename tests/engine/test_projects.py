@@ -80,6 +80,8 @@ def test_worktrees_stay_with_their_repository_after_they_are_gone(lab, world):
     assert projects_of(names, ask_disk=False) == projects_of(names) == [shop] * 3
     assert len(lab.cli("list", "--project", shop)) == 3
     assert [row["cwd"] for row in lab.cli("list", "--project", seen)] == [str(seen)]
+    assert not lab.plain("list", "--project", "no-such-project").strip()
+    assert "--project takes a directory" in lab.stderr
 
 
 def test_a_session_begun_in_a_worktree_of_a_fork_is_in_the_original_project(lab, world):

@@ -90,7 +90,10 @@ async def running(size=(160, 40), *, offer_hooks=False, **options):
                 driver.browser.panes.transcript.page or "No Claude Code sessions" in driver.screen
             )
         )
-        yield driver
+        try:
+            yield driver
+        finally:
+            pilot.app.workers.cancel_all()  # as a real exit does first, and `run_test` does not
 
 
 def program(lab, name, body):

@@ -110,9 +110,11 @@ class ChangesLoader:
             make = partial(self._reading.labelled, file)
             subject = Subject(file.path, subtitle, make, self._key(file), at_last_hunk)
             panes.diff.show_subject(subject)
+        elif panes.changes.files:
+            panes.diff.show_summary("This row is a remark. The files are above it.")
         else:
             is_due = panes.changes.scope and not panes.changes.is_loaded
-            panes.diff.show_summary("Reading…" if is_due else "")
+            panes.diff.show_summary("Reading…" if is_due else "There is no diff to show.")
 
     async def with_shell_changes(self, page: Page, history: History, turn: NumberedTurn) -> Page:
         """The page, with the files that snapshots saw its shell commands change."""

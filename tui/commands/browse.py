@@ -1,5 +1,6 @@
 """list, tree and show."""
 
+import os
 import time
 from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
@@ -117,6 +118,8 @@ async def _chosen(
     branches = catalog.in_project(project) if project else list(catalog.branches.values())
     if not catalog.branches and not console.as_json:
         console.warn(f"No sessions in {catalog.folders.projects}. Try `turnback demo`.")
+    elif project and not branches and not console.as_json:
+        console.warn(f"No session ran in {os.path.abspath(project)}. --project takes a directory.")
     if expiring:
         from turnback.engine.sessions.archive import expiring as expiry_dates
 

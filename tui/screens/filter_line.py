@@ -12,7 +12,7 @@ from textual.widgets import Input, Static
 
 class Wording(NamedTuple):
     label: str = "Filter"
-    example: str = "words project:shop branch:fix tag:x status:stopped since:7d"
+    example: str = "words project:shop branch:fix model:opus tag:x status:stopped since:7d"
     keys: str = "enter keep  esc clear"
 
 

@@ -25,7 +25,8 @@ def run_later(
 ) -> None:
     """Takes a function, since a coroutine that is cancelled before it starts prints a warning."""
     untyped: Any = work  # Textual's annotation admits only functions that never return
-    node.run_worker(untyped, group=group, exclusive=alone)
+    if node.app.is_running:  # else its work is cancelled already, and the widgets are going
+        node.run_worker(untyped, group=group, exclusive=alone)
 
 
 class Rows(ScrollView, can_focus=True):
