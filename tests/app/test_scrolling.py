@@ -111,3 +111,18 @@ def test_a_turns_time_differs_from_the_one_before(later, form):
 def test_a_long_title_is_cut_before_its_facts_go():
     assert fitted_title("t" * 50, ["opus", "main"], 36) == "t" * 21 + "… · opus · main"
     assert fitted_title("t" * 50, ["opus", "main"], 30) == "t" * 22 + "… · opus"
+
+
+async def test_the_cursor_stays_in_view_when_the_pane_shrinks_during_a_scroll(world):
+    long_session(world, 1)
+    async with running((80, 24)) as app:
+        await app.press("h", "G")
+        await app.settle()
+        pane, screen = app.browser.panes.transcript, app.browser
+        pane.styles.height = 8
+        pane.parent._clear_arrangement_cache()
+        screen._compositor.reflow_visible(screen, screen.size)  # what a scroll does
+        assert pane.region.height == screen._compositor.full_map[pane].region.height == 8
+        await app.until(lambda: pane.container_size.height == 6)
+        await app.settle()
+        assert 0 <= at_cursor(app)[1] < 6

@@ -59,6 +59,7 @@ class Rows(ScrollView, can_focus=True):
         self.cursor = 0
         self.count = 0
         self._paper = Style()
+        self._announced_size = Size(0, 0)
         self._strips: LRUCache[tuple[int, int], Strip] = LRUCache(512)
 
     @property
@@ -141,6 +142,16 @@ class Rows(ScrollView, can_focus=True):
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._strips.clear()
+
+    def on_mount(self) -> None:
+        signal = self.screen.screen_layout_refresh_signal
+        signal.subscribe(self, self._announce_size, immediate=True)
+
+    def _announce_size(self, _screen: object) -> None:
+        """Textual sends no Resize for a change of size that comes in one frame with a scroll."""
+        if self.outer_size != self._announced_size:
+            self._announced_size = self.outer_size
+            self.post_message(events.Resize(self.outer_size, self.virtual_size))
 
     def on_resize(self) -> None:
         if self.shows_cursor:
