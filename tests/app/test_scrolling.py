@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.support.driver import running
+from turnback.engine.sessions.history import History
 from turnback.tui.drawing.headings import fitted_title, turn_time
 
 
@@ -126,3 +127,13 @@ async def test_the_cursor_stays_in_view_when_the_pane_shrinks_during_a_scroll(wo
         await app.until(lambda: pane.container_size.height == 6)
         await app.settle()
         assert 0 <= at_cursor(app)[1] < 6
+
+
+async def test_a_move_never_spells_out_the_whole_branch(world, monkeypatch):
+    long_session(world, 3)
+    spelled = []
+    monkeypatch.setattr(History, "__repr__", lambda history: spelled.append(history) or "")
+    async with running() as app:
+        await app.press("tab", "up", see="Turn 2 of 3")
+        await app.settle()
+        assert not spelled

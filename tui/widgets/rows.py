@@ -26,7 +26,8 @@ def run_later(
     """Takes a function, since a coroutine that is cancelled before it starts prints a warning."""
     untyped: Any = work  # Textual's annotation admits only functions that never return
     if node.app.is_running:  # else its work is cancelled already, and the widgets are going
-        node.run_worker(untyped, group=group, exclusive=alone)
+        # With no description, Textual takes the `repr` of the work, which can hold a whole branch.
+        node.run_worker(untyped, group=group, description=group, exclusive=alone)
 
 
 class Rows(ScrollView, can_focus=True):
