@@ -33,6 +33,7 @@ from turnback.tui.commands.frame import FAILED, Console, command, id_argument
 from turnback.tui.commands.run import (
     FilesByFlag,
     Reporter,
+    after_option,
     files_option,
     limit_options,
     run_settings,
@@ -43,9 +44,7 @@ from turnback.tui.drawing.standings import board_lines
 @command("try", on_error={"attempts": [], "notices": []})
 @id_argument()
 @click.argument("prompts", metavar="PROMPT...", nargs=-1, required=True)
-@click.option(
-    "--after", type=click.IntRange(0), metavar="N", help="The last turn to share. Default: all."
-)
+@after_option
 @click.option(
     "-n",
     "--times",

@@ -54,6 +54,9 @@ limit_options = options(
     ),
 )
 _run_options = options(click.option("--model", help="The model to use."), limit_options)
+after_option = click.option(
+    "--after", type=click.IntRange(0), metavar="N", help="The last turn to share. Default: all."
+)
 files_option = click.option(
     "--files",
     "which",
@@ -104,9 +107,7 @@ async def resume_command(console: Console, name: str, prompt: str | None, **flag
 @command("fork", on_error=_ON_ERROR)
 @id_argument()
 @click.argument("prompt", required=False)
-@click.option(
-    "--after", type=click.IntRange(0), metavar="N", help="The last turn to share. Default: all."
-)
+@after_option
 @click.option(
     "--worktree", is_flag=True, help="Give the fork its own directory, with that turn's files."
 )
