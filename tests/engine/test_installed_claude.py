@@ -148,5 +148,8 @@ def test_without_proc_a_process_younger_than_its_file_is_another(
         file = lab.folders.claude / "sessions" / f"{process.pid}.json"
         save(file, pid=process.pid, sessionId="s", procStart="Sat Mar  1 09:00:00 2025")
         os.utime(file, (time.time() - file_age,) * 2)
+        # Linux's `ps` can say that a process in its first clock tick is millions of days old.
+        while b"-" in subprocess.check_output(["ps", "-o", "etime=", "-p", str(process.pid)]):
+            pass
         assert ("s" in processes.live_sessions(lab.folders.claude)) == is_live
     assert processes.live_sessions(lab.folders.claude) == {}
