@@ -1,22 +1,23 @@
-"""The TOML config. A mistake in it is named, and the default stands in."""
+"""The TOML config. A mistake in it is named with its line, and the default stands in to browse."""
 
 import os
 import re
 import stat
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
 
-from turnback.storage.errors import Failure, explain
+from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.files import decode_saved, saved_encoding, write_private
 from turnback.storage.snapshots.limits import Limits
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"]
 _Positive = Annotated[int, Meta(gt=0)]
 _THEME = re.compile(r"""^theme *= *(".*?"|'.*?')""", re.MULTILINE)
+_LOOKS = ("theme", "keys")
 _TYPES = {
     "int": "a whole number",
     "float": "a number",
@@ -78,50 +79,76 @@ class Config(Struct, frozen=True):
     check: CheckSettings = CheckSettings()
 
 
-def load_config(folder: Path) -> tuple[Config, list[str]]:
+class Mistake(NamedTuple):
+    text: str
+    stops_work: bool = True  # it may have cost a limit, which one about looks or keys cannot
+
+
+def load_config(folder: Path) -> tuple[Config, list[Mistake]]:
     path = folder / "config.toml"
     try:
         text = decode_saved(path.read_bytes())
     except FileNotFoundError:
         return Config(), []
     except OSError as error:
-        return Config(), [f"Using the default settings. {explain(error)}"]
+        return Config(), [Mistake(f"The config cannot be read. {explain(error)}.")]
     import tomllib
 
+    lines = text.splitlines()
     try:
         given = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        return Config(), [f"{path}: {error}. Using the default settings until that is fixed."]
-    mistakes: list[str] = []
-    config = msgspec.convert(_valid_part(given, Config, "", mistakes), Config)
-    return config, [f"{path}: {mistake}" for mistake in mistakes]
+        at = re.search(r"at line (\d+)", str(error))
+        number = int(at[1]) if at else len(lines)
+        return Config(), [Mistake(f"{path}: {error}: {''.join(lines[number - 1 : number])[:200]}")]
+    faults: dict[str, str] = {}
+    config = msgspec.convert(_valid_part(given, Config, "", faults), Config)
+    return config, [
+        Mistake(f"{path}{_line_of(name, lines)}: {name} {fault}", not name.startswith(_LOOKS))
+        for name, fault in faults.items()
+    ]
+
+
+def require_sound(mistakes: list[Mistake]) -> None:
+    """For whatever runs or prunes: the defaults may allow more, or keep less, than was meant."""
+    if found := [mistake.text for mistake in mistakes if mistake.stops_work]:
+        raise Refusal(
+            f"{found[0]}\nNothing runs until that is mended and turnback is started again."
+        )
+
+
+def _line_of(name: str, lines: list[str]) -> str:
+    """Where a dotted name's last part stands, from where its section does."""
+    at = 0
+    for part in name.split("."):
+        naming = re.compile(rf"^[^#]*(?<![\w-]){re.escape(part)}[\"']?\s*[=.\]]")
+        at = next((n for n in range(at, len(lines)) if naming.search(lines[n])), at)
+    return f", line {at + 1}"
 
 
 def _valid_part(
-    given: dict[str, Any], kind: type[Struct], section: str, mistakes: list[str]
+    given: dict[str, Any], kind: type[Struct], section: str, faults: dict[str, str]
 ) -> dict[str, Any]:
     types = {field.name: field.type for field in msgspec.structs.fields(kind)}
     valid = {}
     for key, value in given.items():
         expected = types.get(key)
         if expected is None:
-            mistakes.append(f"{section}{key} is not a setting. These are: {', '.join(types)}.")
+            faults[section + key] = f"is not a setting. These are: {', '.join(types)}."
         elif (
             isinstance(value, dict) and isinstance(expected, type) and issubclass(expected, Struct)
         ):
-            valid[key] = _valid_part(value, expected, f"{key}.", mistakes)
+            valid[key] = _valid_part(value, expected, f"{key}.", faults)
         elif key == "keys" and isinstance(value, dict):
             valid[key] = {name: keys for name, keys in value.items() if isinstance(keys, str)}
             odd = (name for name in value if name not in valid[key])
-            mistakes += [f'keys.{name} should be in quotes, as in "ctrl+x".' for name in odd]
+            faults |= {f"keys.{name}": 'should be in quotes, as in "ctrl+x".' for name in odd}
         else:
             try:
                 msgspec.convert(value, expected)
                 valid[key] = value
             except msgspec.ValidationError as error:
-                mistakes.append(
-                    f"{section}{key} = {value!r}: {_plainly(error)}. Using its default."
-                )
+                faults[section + key] = f"= {value!r}: {_plainly(error)}."
     return valid
 
 

@@ -1,7 +1,7 @@
 """What turnback remembers of a session and Claude does not."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -9,7 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.storage.config import PermissionMode
-from turnback.storage.files import is_plain_name, write_private
+from turnback.storage.errors import Refusal
+from turnback.storage.files import is_plain_name, locked, write_private
 
 FORMAT = 1
 _UNREADABLE = (OSError, UnicodeError, msgspec.DecodeError)
@@ -53,9 +54,23 @@ def remember(
 
 
 def forget(data: Path, session: str) -> None:
-    with suppress(FileNotFoundError):
-        if is_plain_name(session):
-            _path(data, session).unlink()
+    if is_plain_name(session):
+        _path(data, session).unlink(missing_ok=True)
+        _path(data, session).with_suffix(".lock").unlink(missing_ok=True)
+
+
+@contextmanager
+def only_run(data: Path, session: str) -> Iterator[None]:
+    """Claude marks a session as open only a moment after it starts, and lets a second writer in."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(_path(data, session).with_suffix(".lock"), wait=False))
+        except BlockingIOError:
+            raise Refusal(
+                "This session has just been resumed in another process, and a second writer would "
+                "split its file. Wait for that run, or fork the session."
+            ) from None
+        yield
 
 
 def damaged_conversations(data: Path) -> Iterator[Path]:

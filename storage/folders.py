@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+ARCHIVE = "archive.sqlite"
+
 
 class Folders(NamedTuple):
     claude: Path
@@ -17,7 +19,7 @@ class Folders(NamedTuple):
 
     @property
     def archive(self) -> Path:
-        return self.data / "archive.sqlite"
+        return self.data / ARCHIVE
 
     @property
     def archived_copies(self) -> Path:

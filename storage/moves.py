@@ -15,7 +15,7 @@ from msgspec import Struct
 from turnback.storage.errors import Failure, require_version
 from turnback.storage.files import is_within, write_private
 
-FORMAT = 1
+FORMAT = 2
 Places = dict[str, str]  # old directory: new directory
 
 
@@ -23,10 +23,11 @@ class Move(Struct, frozen=True):
     places: Places
     time: float
     journals: Literal["waiting", "staged", "carried"] = "waiting"
+    corrects: float | None = None  # the time of a wrong move; only what that took along goes on
 
 
 class _Stored(Struct, frozen=True):
-    moves: Places  # all the moves as one, which is all that older versions read and write
+    moves: Places = {}  # all that the first release stored
     version: int = FORMAT
     history: tuple[Move, ...] = ()
 
@@ -50,7 +51,7 @@ def load_moves(data: Path) -> tuple[Move, ...]:
 
 
 def save_moves(data: Path, moves: Sequence[Move]) -> None:
-    stored = _Stored(as_one(moves), history=tuple(moves))
+    stored = {"version": FORMAT, "history": moves}
     write_private(data / "moves.json", msgspec.json.encode(stored))
 
 
@@ -61,9 +62,10 @@ def moved(places: Places, path: str) -> str:
 
 def follow(moves: Sequence[Move], path: str, recorded: float) -> tuple[str, list[Move]]:
     """Where a directory that was named at some time is today, and the moves that took it there."""
-    taken = []
+    taken: list[Move] = []
     for move in moves:
-        if move.time > recorded and any(is_within(path, old) for old in move.places):
+        applies = move.time > recorded and move.corrects in (None, *(m.time for m in taken))
+        if applies and any(is_within(path, old) for old in move.places):
             path = moved(move.places, path)
             taken.append(move)
     return path, taken

@@ -171,7 +171,7 @@ class Kind(Enum):
     OTHERS_STILL_THERE = "note", "The files still hold the changes of {prompts}."
     TOO_LARGE_TO_COPY = (
         "gap",
-        "Over the size limit, so left out: {paths}. List them under [worktree] copy.",
+        "Left out, being too large for snapshots, and gone or past 2 GB in all: {paths}.",
     )
     EDITED_SINCE = "note", "Edited by hand: {paths}."
     OPERATED_ON_SINCE = "note", "Changed by an adopt, undo or rewind: {paths}."
@@ -192,10 +192,6 @@ class Kind(Enum):
         "doubt",
         "Installed from the original's sources, and not editable: {paths}. Imports may get that "
         "code until it is installed again.",
-    )
-    GIT_FILTERS = (
-        "doubt",
-        "The copy has none of git's filters ({names}), so git sees their files as changed.",
     )
     FORK_LACKS = "note", "The fork lacks what could not be copied: {records}. The original has it."
     NOT_COPIED = "doubt", "{paths} did not come along. {why}"

@@ -44,6 +44,8 @@ class Deleting(_Action, frozen=True):
     transcript: str
     paths: tuple[str, ...]
     for_good: bool  # its record and its copy in the archive go too
+    prompt_ids: tuple[str, ...] = ()  # of the turns that no other session has
+    operations: tuple[str, ...] = ()  # the tokens of those that were about such turns alone
 
 
 Action = Forking | WorktreeChange | Deleting
@@ -78,6 +80,14 @@ def end_abandoned(data: Path, end: Callable[[Action], None]) -> list[str]:
                 f"turnback will try again, unless you delete {note}."
             )
     return problems
+
+
+def worktrees_under_way(data: Path) -> list[str]:
+    paths = []
+    for note in data.glob("unfinished/*.json"):
+        with suppress(Failure, OSError):
+            paths.append(_read(note).worktree)
+    return list(filter(None, paths))
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from claude_agent_sdk import (
@@ -27,6 +27,7 @@ from turnback.storage.capture.walk import NoSnapshot
 from turnback.storage.config import PermissionMode
 from turnback.storage.folders import Folders
 from turnback.storage.snapshots.limits import Limits
+from turnback.storage.tether import tethered
 from turnback.storage.transcripts.entries import reply_in
 
 
@@ -46,6 +47,7 @@ class Connection:
         self._stop, self._attended = asyncio.Event(), asyncio.Event()
         self._context = ""
         self._errors: list[str] = []
+        self._tether = ExitStack()
 
     @property
     def is_open(self) -> bool:
@@ -130,6 +132,7 @@ class Connection:
         if client:
             with suppress(Exception):  # it may have died
                 await client.disconnect()
+            self._tether.close()
             self.gauges.note(background=0)
 
     async def _connect(self) -> ClaudeSDKClient:
@@ -141,6 +144,8 @@ class Connection:
         await client.connect()
         info = await client.get_server_info() or {}
         self.pid, self.offered = info.get("pid", 0), offered_in(info)
+        if self.pid:  # on SIGTERM it ends its commands too
+            self._tether.enter_context(tethered(self.pid, "TERM"))
         self.gauges.note(mode=self.offered.mode)
         return client
 
@@ -218,8 +223,9 @@ class Connection:
         options.env.update(spec.variables)
         options.env["TURNBACK_RECORDS_SESSION"] = spec.session  # installed hooks stand down
         options.env["CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS"] = "1"  # for `until_woken`
-        if spec.grants.rules:
-            options.settings = json.dumps({"permissions": {"allow": spec.grants.rules}})
+        if spec.grants.rules or spec.claude_settings:
+            permissions = spec.claude_settings.get("permissions", {}) | {"allow": spec.grants.rules}
+            options.settings = json.dumps(spec.claude_settings | {"permissions": permissions})
         return self._recording.added_to(options)
 
 

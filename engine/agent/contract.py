@@ -1,6 +1,6 @@
 """What goes into a run of the agent, what it asks on the way, and what comes out."""
 
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -30,6 +30,7 @@ class RunSpec(Struct, frozen=True):
     ask_model: bool = True  # off, the prompt is only added to the conversation
     warnings: tuple[str, ...] = ()  # for the person, from getting the session ready
     variables: dict[str, str] = {}  # added to the agent's environment
+    claude_settings: dict[str, Any] = {}  # and to what its settings files say
 
 
 class Request(Struct, frozen=True):

@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple, Protocol
 from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.moments import After, Now, listing_of, resolve
 from turnback.engine.files.tree import Tree
-from turnback.engine.forking.furnishing import worktree_notices
+from turnback.engine.forking.worktree_setup import worktree_notices
 from turnback.engine.forking.worktrees import bring_back, make_worktree_fork
 from turnback.engine.operations.taking_out import is_applied
+from turnback.engine.sessions.archive import archive_automatically
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork, require_fork_point
@@ -17,7 +18,6 @@ from turnback.engine.sessions.history import lacking_in
 from turnback.storage.capture.walk import Progress
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.snapshots.state import LeftOut, unknown_reason
 from turnback.storage.text import some
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
@@ -75,11 +75,13 @@ async def start_fork(
     with person.busy("Making the worktree") as progress:
         tree = start.trees.get(chosen, start.trees["turn"])
         fork = await fork_into_worktree(catalog, branch, after, tree, progress)
+    await archive_automatically(catalog)
     person.tell([*lacking_in(catalog, fork), *worktree_notices(catalog, fork)])
     return fork
 
 
 async def starts_for(catalog: Catalog, branch: Branch, after: int) -> Start:
+    catalog.require_config()
     require_fork_point(branch, after)
     await bring_back(catalog, branch)
     require_directory(branch)
@@ -107,9 +109,6 @@ async def changes_beyond(catalog: Catalog, branch: Branch, after: int) -> Sequen
 
 def _starts(files: BranchFiles, after: int) -> Start:
     tree = resolve(files, After(after))
-    listing = tree.listing().items()
-    if large := [path for path, state in listing if unknown_reason(state) == LeftOut.TOO_LARGE]:
-        tree = tree.telling(Kind.TOO_LARGE_TO_COPY.about(*large))
     # Only the last turn's files are expected to be on disk still.
     if after and after == len(files.history.turns) and tree.snapshot:
         with suppress(Refusal):

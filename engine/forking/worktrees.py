@@ -2,21 +2,22 @@
 
 import asyncio
 import os
-import re
 
 from msgspec import Struct
 
 from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.files.now import snapshot_now
-from turnback.engine.forking.furnishing import Furnishing
+from turnback.engine.forking.worktree_setup import WorktreeSetup
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_record
 from turnback.engine.sessions.fork import NewWorktree, make_fork
 from turnback.storage.capture.walk import Progress
 from turnback.storage.claude.idle import close_idle
 from turnback.storage.claude.processes import Process, live_processes
+from turnback.storage.copies.contents import contents_of
+from turnback.storage.copies.neighbours import path_in
 from turnback.storage.errors import Refusal
-from turnback.storage.files import is_within, private_folder
+from turnback.storage.files import is_within
 from turnback.storage.forks import Worktree
 from turnback.storage.git.repository import read_head
 from turnback.storage.snapshots.state import State
@@ -24,9 +25,10 @@ from turnback.storage.snapshots.trees import Trees
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
-from turnback.storage.worktrees import lifecycle, registration
+from turnback.storage.worktrees import lifecycle
 from turnback.storage.worktrees.contents import is_present, unsaved_paths
-from turnback.storage.worktrees.directories import DamagedNote, Note, read_note, write_note
+from turnback.storage.worktrees.note import DamagedNote, Note, read_note, write_note
+from turnback.storage.worktrees.places import new_yard
 
 
 class Removal(Struct, frozen=True):
@@ -49,18 +51,18 @@ async def make_worktree_fork(
     """
     source, inherited = workspace_of(catalog, branch), catalog.worktree(branch)
     origin = inherited.origin if inherited else source.root
-    name = re.sub(r"[^\w-]", "-", os.path.basename(origin))  # git names its entry the same
-    folder = os.path.realpath(private_folder(catalog.folders.data / "worktrees"))
-    path = f"{folder}/{name}-{os.urandom(3).hex()}"
-    progress = _stopping_on_cancel(progress)
+    data, progress = catalog.folders.data, _stopping_on_cancel(progress)
+    sources = [Workspace(data, root) for root in dict.fromkeys((source.root, origin))]
+    contents = await reading(contents_of, sources, listing, commit, catalog.config.worktree.copy)
+    path = path_in(new_yard(data, origin), origin, contents.neighbours)
 
     def build() -> Worktree:
-        workspace = Workspace(catalog.folders.data, path)
+        workspace = Workspace(data, path)
         with lifecycle.changing_lock(workspace):
-            wanted = commit or read_head(source.root).commit
-            furnishing = Furnishing(catalog, workspace, (source.root, origin), listing, progress)
-            head = lifecycle.build(path, origin, wanted, furnishing.write)
-            furnishing.set_up()  # before the first snapshot, so that it is no change of the fork's
+            setup = WorktreeSetup(catalog, workspace, contents, progress)
+            lifecycle.build(path, origin, setup.write)
+            head = read_head(path).commit
+            setup.finish()  # before the first snapshot, so that it is no change of the fork's
             base = snapshot_now(catalog, workspace, progress)
             write_note(path, Note(head, base))
         guarded = (*(inherited.guarded if inherited else ()), source.root)
@@ -70,13 +72,16 @@ async def make_worktree_fork(
 
 
 async def bring_back(catalog: Catalog, branch: Branch, progress: Progress | None = None) -> bool:
-    """Restore the branch's worktree if turnback removed it. Returns whether it had to."""
+    """Restore the branch's worktree if turnback removed it. Returns whether it had to.
+
+    One that is there gets the project's git branches as they are now.
+    """
     require_record(branch)
     worktree = catalog.worktree(branch)
     if worktree is None:
         return False
-    path, origin = worktree.path, worktree.origin
-    workspace = Workspace(catalog.folders.data, path)
+    data, path, origin = catalog.folders.data, worktree.path, worktree.origin
+    workspace = Workspace(data, path)
     progress = _stopping_on_cancel(progress)
 
     def restore() -> bool:
@@ -84,12 +89,19 @@ async def bring_back(catalog: Catalog, branch: Branch, progress: Progress | None
             return False
         with lifecycle.changing_lock(workspace):
             note = read_note(path)
-            if is_present(path, note) or not note.removed:
+            if is_present(path, note):
+                lifecycle.follow_project(path, origin)
                 return False
-            listing = Trees(workspace.store).flatten(note.removed)
-            furnishing = Furnishing(catalog, workspace, (origin,), listing, progress)
-            lifecycle.restore(workspace, origin, furnishing.write, git_branch_for(branch))
-            furnishing.set_up()
+            if not note.removed:
+                return False
+            listing, sources = (
+                Trees(workspace.store).flatten(note.removed),
+                [Workspace(data, origin)],
+            )
+            contents = contents_of(sources, listing, note.commit, catalog.config.worktree.copy)
+            setup = WorktreeSetup(catalog, workspace, contents, progress)
+            lifecycle.restore(workspace, origin, setup.write, git_branch_for(branch))
+            setup.finish()
         return True
 
     return await writing(restore)
@@ -105,7 +117,6 @@ def mend_note(catalog: Catalog, branch: Branch) -> bool:
             read_note(worktree.path)
         except DamagedNote:
             # The commit it began on is lost. The original's will do: it was not made here either.
-            registration.link(worktree.path, worktree.origin)
             write_note(worktree.path, Note(read_head(worktree.origin).commit, worktree.base))
             return True
     return False

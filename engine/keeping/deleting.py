@@ -6,11 +6,13 @@ deletion is only ever finished, by the next turnback to start if this one is kil
 
 import os
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.files.now import snapshot_now
 from turnback.engine.forking.worktrees import git_branch_for, require_no_agent
 from turnback.engine.keeping.handoff import handoff_folder
@@ -22,7 +24,7 @@ from turnback.engine.sessions.archive import archive_of, keep
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_record
 from turnback.engine.sessions.finishing import journalled
-from turnback.engine.sessions.history import load_history
+from turnback.engine.sessions.history import History, load_history
 from turnback.storage.archive.package import gather, paths_of
 from turnback.storage.claude.outputs import outputs_named_in, outputs_of
 from turnback.storage.errors import Failure, Refusal
@@ -31,10 +33,18 @@ from turnback.storage.forks import Worktree
 from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.unfinished import Deleting
+from turnback.storage.upkeep.erasing import erase_unused
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
-from turnback.storage.worktrees.contents import unadopted_paths, unsaved_paths, whole_snapshot
-from turnback.storage.worktrees.directories import DamagedNote, read_note
-from turnback.storage.worktrees.registration import keep_commits
+from turnback.storage.workspace.journal import Journal
+from turnback.storage.worktrees.commits import keep_commits
+from turnback.storage.worktrees.contents import (
+    made_beside,
+    unadopted_paths,
+    unsaved_paths,
+    whole_snapshot,
+)
+from turnback.storage.worktrees.note import DamagedNote, read_note
+from turnback.storage.worktrees.places import worktrees_folder
 
 
 class Deletion(Struct, frozen=True):
@@ -48,7 +58,11 @@ class Deletion(Struct, frozen=True):
     unadopted: tuple[str, ...] = ()  # files that only the worktree has
     unknown: str | None = None  # why those cannot be listed
     git_branches: tuple[str, ...] = ()  # once it is done, those that keep the worktree's commits
-    warnings: tuple[str, ...] = ()  # from archiving it first
+    warnings: tuple[str, ...] = ()  # from archiving it first, or erasing its snapshots
+
+    @property
+    def loses_work(self) -> bool:
+        return bool(self.unadopted or (self.unknown and self.worktree))
 
 
 def plan_deletion(catalog: Catalog, branch: Branch) -> Deletion:
@@ -68,7 +82,7 @@ def plan_deletion(catalog: Catalog, branch: Branch) -> Deletion:
         branch.id, _texts(paths), archived, len(members) - 1, tuple(forks), _texts(kept)
     )
     if branch.damage:
-        folder = catalog.folders.data / "worktrees"
+        folder = worktrees_folder(catalog.folders.data)
         return replace(deletion, unknown=f"Its record is damaged, so any it had stays in {folder}.")
     worktree = _own_worktree(catalog, branch)
     return _with_worktree(catalog, deletion, worktree) if worktree else deletion
@@ -78,7 +92,8 @@ async def delete(catalog: Catalog, shown: Deletion) -> Deletion:
     """Refuses if more would go by now than was shown."""
     await catalog.refresh()
     branch = catalog.find(shown.id)
-    forks = [await load_history(catalog, fork) for fork in _forks_of(catalog, branch)]
+    family = {member.id: await load_history(catalog, member) for member in catalog.family(branch)}
+    forks = [family[fork.id] for fork in _forks_of(catalog, branch)]
 
     def remove() -> Deletion:
         deletion = plan_deletion(catalog, branch)
@@ -95,8 +110,9 @@ async def delete(catalog: Catalog, shown: Deletion) -> Deletion:
             name, start = git_branch_for(branch), _first_commit(worktree)
             branches = keep_commits(worktree.path, worktree.origin, start, name)
             deletion = replace(deletion, git_branches=branches)
-        _remove(catalog, branch, deletion.paths, worktree, for_good=True)
-        return deletion
+        action = _deleting(branch, deletion.paths, worktree, for_good=True)
+        _remove(catalog, _with_records(catalog, action, list(family.values())))
+        return replace(deletion, warnings=tuple(erase_unused(catalog.folders.data)))
 
     deletion = await writing(remove)
     await catalog.refresh()
@@ -121,7 +137,7 @@ async def leave_to_archive(catalog: Catalog, branch: Branch) -> Deletion:
             raise Refusal(
                 "The session changed while it was being archived, so it stays. Try again."
             )
-        _remove(catalog, branch, _texts(paths), None, for_good=False)
+        _remove(catalog, _deleting(branch, _texts(paths), None, for_good=False))
         return Deletion(branch.id, _texts(paths), False, 0, (), _texts(kept), warnings=warnings)
 
     deletion = await writing(remove)
@@ -129,22 +145,40 @@ async def leave_to_archive(catalog: Catalog, branch: Branch) -> Deletion:
     return deletion
 
 
-def _remove(
-    catalog: Catalog,
-    branch: Branch,
-    paths: tuple[str, ...],
-    worktree: Worktree | None,
-    *,
-    for_good: bool,
-) -> None:
+def _deleting(
+    branch: Branch, paths: tuple[str, ...], worktree: Worktree | None, *, for_good: bool
+) -> Deleting:
     path, origin = (worktree.path, worktree.origin) if worktree else ("", "")
     transcript = "" if branch.archived else branch.file
     # A worktree must not be taken apart where it stands, so it is left to its own removal.
     plain = tuple(p for p in paths if p not in (path, path + WORKTREE_NOTE))
-    action = Deleting(branch.session, transcript, plain, for_good, worktree=path, origin=origin)
+    return Deleting(branch.session, transcript, plain, for_good, worktree=path, origin=origin)
+
+
+def _with_records(catalog: Catalog, action: Deleting, family: list[History]) -> Deleting:
+    """Adds the turns that only this session has, and the undos of those turns.
+
+    An adopt stays, since it wrote to a project that goes on, and a relative can reverse it.
+    """
+    own = [history for history in family if history.branch.session == action.session]
+    shared = {turn.key for history in family if history not in own for turn in history.turns}
+    turns = {t.key: t for history in own for t in history.turns if t.key not in shared}
+    copies = (copy for turn in turns.values() for copy in turn.copies)
+    prompt_ids = {name for copy in copies for name in copy.turn.prompt_ids}
+    journal, members = Journal(workspace_of(catalog, own[0].branch)), {h.branch.id for h in own}
+    operations = []
+    with suppress(Failure):  # a damaged journal must not make a session impossible to delete
+        for operation in journal.operations:
+            first = journal.chain_to(operation)[0]
+            is_own = {*first.branches} <= members and {m.turn for m in first.marks} <= {*turns}
+            operations += [operation.token] if is_own and first.kind != "adopt" else []
+    return replace(action, prompt_ids=tuple(prompt_ids), operations=tuple(operations))
+
+
+def _remove(catalog: Catalog, action: Deleting) -> None:
     with journalled(catalog.folders, catalog.database, action):
-        if transcript:
-            os.unlink(transcript)
+        if action.transcript:
+            os.unlink(action.transcript)
 
 
 def _forks_of(catalog: Catalog, branch: Branch) -> list[Branch]:
@@ -175,6 +209,7 @@ def _with_worktree(catalog: Catalog, deletion: Deletion, worktree: Worktree) -> 
         only_here = set(unadopted_paths(workspace, origin, worktree.base, tree))
         if os.path.isdir(path):
             only_here.update(unsaved_paths(workspace, origin, tree))
+        only_here.update(made_beside(path, origin))
     except Failure as error:  # damage must not make a fork impossible to delete
         return replace(deletion, unknown=str(error))
     return replace(deletion, unadopted=tuple(sorted(only_here)))

@@ -19,6 +19,7 @@ from turnback.engine.operations.taking_out import is_applied, offer_unattributed
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.history import NumberedTurn
+from turnback.storage.dependencies.rebuildable import dependency_kind, is_rebuildable
 from turnback.storage.errors import Refusal
 from turnback.storage.forks import Worktree
 from turnback.storage.notices import Kind, Notice
@@ -30,7 +31,6 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Adoption, Journal, Operation
 from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
 from turnback.storage.workspace.planner import Planner
-from turnback.storage.worktrees.rebuildable import dependency_kind, is_rebuildable
 
 _Replaced = Callable[[BranchFiles, list[Operation]], list[Operation]]
 

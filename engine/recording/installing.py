@@ -7,6 +7,7 @@ import shlex
 import stat
 import sys
 from collections.abc import Callable, Collection
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from turnback.storage.folders import Folders
 
 _MODULE = "turnback.engine.hook"
 _OFFERED = "hooks-offered"
+BACKUPS = "settings-backups"
 RECORDS_FROM = (2, 1, 196)  # the first version that sends hooks a `prompt_id`
 # Before this version, one unknown hook event made Claude ignore the whole of settings.json.
 _TOLERANT_FROM = (2, 1, 101)
@@ -210,4 +212,7 @@ def _rewrite(folders: Folders, change: Callable[[Json], Json]) -> None:
         if "\r\n" in text:
             new = new.replace("\n", "\r\n")
         mode = stat.S_IMODE(path.stat().st_mode) if old else 0o600
+        if old:
+            name = f"settings-{datetime.now():%Y-%m-%d-%H%M%S-%f}.json"
+            write_private(folders.data / BACKUPS / name, old)
         write_private(path, new.encode(saved_encoding(old), "backslashreplace"), mode=mode)

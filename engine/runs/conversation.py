@@ -16,7 +16,7 @@ from turnback.engine.sessions.archive import archive_automatically
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.claude import idle
 from turnback.storage.config import PermissionMode
-from turnback.storage.conversations import remember
+from turnback.storage.conversations import only_run, remember
 from turnback.storage.errors import Failure
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.tail import saved_cost
@@ -60,6 +60,11 @@ class Conversation:
 
     async def send(self, spec: RunSpec, listener: Listener, stop: asyncio.Event) -> RunResult:
         """The result's id is that of a new session if the prompt began one, as `/clear` does."""
+        self._catalog.require_config()
+        with only_run(self._folders.data, spec.session):
+            return await self._send(spec, listener, stop)
+
+    async def _send(self, spec: RunSpec, listener: Listener, stop: asyncio.Event) -> RunResult:
         began = time.time()
         try:
             await self._end_rest()

@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Listener, RunResult, RunSpec
 from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.forking.furnishing import worktree_variables
+from turnback.engine.forking.worktree_setup import worktree_settings, worktree_variables
 from turnback.engine.forking.worktrees import bring_back
 from turnback.engine.recording.rewound import rewound_since
+from turnback.engine.runs.checkout import require_checkout
 from turnback.engine.runs.conversation import Conversation
 from turnback.engine.runs.guarding import guard_for
 from turnback.engine.runs.outcome import transcript_of
@@ -71,6 +72,7 @@ async def make_resumable(catalog: Catalog, branch: Branch) -> Branch:
     require_no_writer(catalog, branch)
     await bring_back(catalog, branch)
     require_directory(branch)
+    await reading(require_checkout, catalog, await load_history(catalog, branch))
     if branch.abandoned:
         return await make_fork(catalog, branch, branch.turns)
     return await put_back(catalog, branch) if branch.archived else branch
@@ -99,6 +101,7 @@ async def resumed_run(
         context="\n".join(filter(None, context)),
         warnings=tuple(warnings),
         variables=await reading(worktree_variables, catalog, branch),
+        claude_settings=await reading(worktree_settings, catalog, branch),
     )
 
 
@@ -158,7 +161,7 @@ def claude_command(catalog: Catalog, branch: Branch) -> list[str]:
     guard = guard_for(catalog, branch)
     if guard is None:
         return command
-    settings = guard.settings()
+    settings = guard.settings() | worktree_settings(catalog, branch)
     settings["env"] |= worktree_variables(catalog, branch)
     return [*command, "--settings", json.dumps(settings)]
 

@@ -69,10 +69,13 @@ async def keep(
 
 
 async def archive_automatically(catalog: Catalog) -> list[str]:
-    """Bring copies up to date, and with `auto` archive the rest too. Returns warnings."""
+    """Bring copies up to date, and archive each session that has a worktree, or with `auto` all.
+
+    Returns warnings.
+    """
     warnings = []
     try:
-        for branch in _with_ancestors(catalog, await writing(_due, catalog)):
+        for branch in await writing(_due, catalog):
             try:
                 warnings += await writing(_keep_one, catalog, branch)
             except OSError as error:
@@ -142,9 +145,8 @@ def _due(catalog: Catalog) -> list[Branch]:
     here = {branch.session for branch in catalog.branches.values() if not branch.archived}
     if unplaced := [kept for kept in copied.values() if not kept.claude and kept.session in here]:
         archive.note_sources(kept._replace(claude=str(catalog.folders.claude)) for kept in unplaced)
-    if catalog.config.archive.auto:
-        return unkept(catalog)
-    return [branch for branch in unkept(catalog) if branch.session in copied] if copied else []
+    is_auto = catalog.config.archive.auto
+    return [b for b in unkept(catalog) if is_auto or b.worktree or b.session in copied]
 
 
 def _keep_one(catalog: Catalog, branch: Branch) -> list[str]:

@@ -17,7 +17,7 @@ from turnback.storage.cache.database import Damaged, Database
 from turnback.storage.cache.listing import Listing, OnProgress, list_transcripts
 from turnback.storage.claude.idle import open_sessions
 from turnback.storage.claude.processes import Process
-from turnback.storage.config import load_config
+from turnback.storage.config import load_config, require_sound
 from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.folders import Folders, find_folders
 from turnback.storage.forks import Fork, Worktree, load_forks, read_forks
@@ -33,7 +33,8 @@ _KEPT_OUTLINES = 32
 class Catalog:
     def __init__(self, folders: Folders | None = None) -> None:
         self.folders = folders or find_folders()
-        self.config, self.config_mistakes = load_config(self.folders.config)
+        self.config, self._mistakes = load_config(self.folders.config)
+        self.config_mistakes = [mistake.text for mistake in self._mistakes]
         self.database = Database(self.folders)
         self.projects = Projects(self.database)
         self.branches: dict[str, Branch] = {}  # most recently active first
@@ -45,6 +46,9 @@ class Catalog:
         self.hidden: set[str] = set()  # scratch sessions of turnback's own
         self._outlines: dict[tuple[str, float, float], Outline] = {}
         self._refreshing = asyncio.Lock()
+
+    def require_config(self) -> None:
+        require_sound(self._mistakes)
 
     async def load(self) -> None:
         """Take the branches from the cache as it stands, which is instant but may be behind."""
@@ -143,6 +147,15 @@ class Catalog:
         taken = [move for member in line for move in self._moves_of.get(member.id, ())]
         return as_one([move for move in self._moves if move in taken and move.time > since])
 
+    def last_move(self, branch: Branch) -> Move | None:
+        """The one that took a branch's project to where it is said to be."""
+        fork = self.forks.get(branch.session) if branch.worktree else None
+        if fork and fork.worktree:
+            taken = follow(self._moves, fork.worktree.origin, fork.created)[1]
+        else:
+            taken = self._moves_of.get(branch.id, [])
+        return taken[-1] if taken else None
+
     def directory(self, branch: Branch) -> str:
         """Where a branch's family began. Forks stay with the session they grew from."""
         root = self.root(branch) if branch.parent else branch
@@ -197,7 +210,7 @@ class Catalog:
         if done.exists() or not any(self.folders.data.glob("workspaces/*/journal")):
             return []
         from turnback.engine.sessions.renumbering import renumber_journals
-        from turnback.storage.worktrees.following import respell_journals
+        from turnback.storage.worktrees.project_move import respell_journals
 
         problems = await renumber_journals(self.folders.data, self.database, self.branches)
         try:
@@ -240,11 +253,12 @@ class Catalog:
         processes = open_sessions(self.folders)
         if self.hidden:
             stored = [branch for branch in stored if branch.session not in self.hidden]
-        if unstarted := [fork for fork in forks.values() if fork.unstarted]:
+        # A worktree must stay within reach, whatever became of its transcript.
+        if listed := [fork for fork in forks.values() if fork.unstarted or fork.worktree]:
             names = {branch.id for branch in stored}
-            waiting = [fork for fork in unstarted if fork.id not in names]
+            waiting = [fork for fork in listed if fork.id not in names]
             names.update(fork.id for fork in waiting)
-            stored += [_unstarted(fork, fork.parent in names) for fork in waiting]
+            stored += [_without_file(fork, fork.parent in names) for fork in waiting]
         stored, moves_of = follow_moves(stored, forks, moves) if moves else (stored, {})
         if damaged:
             stored = [
@@ -265,12 +279,12 @@ class Catalog:
         self.projects.update(directories, forks.values())
 
 
-def _unstarted(fork: Fork, has_parent: bool) -> Branch:
+def _without_file(fork: Fork, has_parent: bool) -> Branch:
     return Branch(
         id=fork.id,
         session=fork.id,
         file="",
-        title="(no prompt yet)",
+        title="(no prompt yet)" if fork.unstarted else "(a worktree with no transcript)",
         cwd=fork.cwd,
         parent=fork.parent if has_parent else None,
         shared_turns=0,

@@ -10,11 +10,12 @@ from turnback.storage.claude.inherited import inherited_folder
 from turnback.storage.errors import Failure, explain
 from turnback.storage.folders import Folders
 from turnback.storage.forks import forget_fork, record_path
+from turnback.storage.removing import remove_tree
 from turnback.storage.unfinished import Action, Deleting, Forking, end_abandoned, under_way
+from turnback.storage.upkeep.erasing import erase_records
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.worktrees import lifecycle
-from turnback.storage.worktrees.directories import remove_tree
-from turnback.storage.worktrees.following import carry_along
+from turnback.storage.worktrees.project_move import carry_along
 
 
 def journalled(
@@ -46,7 +47,7 @@ def end(folders: Folders, database: Database, action: Action) -> None:
             _finish_deleting(folders, database, action)
     else:
         with lifecycle.changing_lock(Workspace(folders.data, action.worktree)):
-            lifecycle.settle(action.worktree, action.origin)
+            lifecycle.settle(action.worktree)
 
 
 def _finish_deleting(folders: Folders, database: Database, action: Deleting) -> None:
@@ -58,6 +59,7 @@ def _finish_deleting(folders: Folders, database: Database, action: Deleting) -> 
         forget_fork(folders.data, action.session)
         conversations.forget(folders.data, action.session)
         remove_tree(str(inherited_folder(folders.data, action.session)))
+        erase_records(folders, action.session, action.prompt_ids, action.operations)
         database.discard_all()  # the search index cannot forget words one by one
     for path in action.paths:
         remove_tree(path)

@@ -35,6 +35,7 @@ async def summarize(
     catalog: Catalog, branch: Branch, number: int, direction: Direction, instructions: str = ""
 ) -> Branch:
     """Summarize turn `number` and all later ones, or all the turns before it."""
+    catalog.require_config()
     require_directory(branch)
     await reading(require_own_folder, catalog, branch)
     history = await load_history(catalog, branch)

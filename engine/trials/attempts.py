@@ -10,8 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Listener, RunResult
-from turnback.engine.forking.furnishing import worktree_notices
 from turnback.engine.forking.start import Person, fork_into_worktree, starts_for
+from turnback.engine.forking.worktree_setup import worktree_notices
 from turnback.engine.runs.choices import keep_from_flags
 from turnback.engine.runs.resume import execute, resumed_run
 from turnback.engine.sessions.catalog import Catalog

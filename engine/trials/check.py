@@ -15,19 +15,17 @@ from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.trials.memory import project_of
 from turnback.storage.checks import pool, results
-from turnback.storage.checks.preparing import Contents, prepare
+from turnback.storage.checks.preparing import copy_in, prepare
+from turnback.storage.copies.contents import contents_of
 from turnback.storage.dependencies.copying import moment
 from turnback.storage.dependencies.environment import variables_for
-from turnback.storage.dependencies.finding import find_pieces, without_pieces
+from turnback.storage.dependencies.rebuildable import BYTECODE
 from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.dependencies.repointing import renaming_for
 from turnback.storage.dependencies.shell import run_shell
-from turnback.storage.git.repository import read_head
 from turnback.storage.notices import Kind, Notice, as_json, from_stored, to_stored
-from turnback.storage.snapshots.state import LeftOut, unknown_reason
 from turnback.storage.threads import stop_if_abandoned, stoppable
 from turnback.storage.workspace.spelling import true_path
-from turnback.storage.worktrees.rebuildable import BYTECODE
 
 _CHOOSE_THE_TOOLS = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH")
 _NOT_FOUND = 127  # the shell's status, which installing the program changes
@@ -74,6 +72,7 @@ async def check_tree(
     config's. With `again`, the command runs even if its result is remembered. With
     `as_original`, a worktree's own dependencies are passed over, as suits its fork point.
     """
+    files.catalog.require_config()
     loop, last = asyncio.get_running_loop(), ""
 
     def report(activity: str) -> None:
@@ -115,24 +114,22 @@ class _Job:
         self.roots = list(sources)
         spelled = cwd.removesuffix(f"/{self.inside}")  # as the person reached it, through a link
         self.roots += [spelled] if true_path(spelled) == self.workspace.root else []
-        listing = listing_of(files, tree)
+        listing = {path: s for path, s in listing_of(files, tree).items() if BYTECODE not in path}
         self.sources = [project] if as_original else list(sources.values())
-        pieces = find_pieces(self.sources, listing, self.config.worktree.copy)
-        written = without_pieces(listing, pieces)
-        written = {path: state for path, state in written.items() if BYTECODE not in path}
-        commit = tree.commit or read_head(self.workspace.root).commit
-        self.contents = Contents(files.store, written, pieces, project.root, commit)
-        large = {path for path, s in listing.items() if unknown_reason(s) == LeftOut.TOO_LARGE}
-        large -= {piece.path for piece in pieces}
-        self.notices = [Kind.TOO_LARGE_TO_COPY.about(*sorted(large))] if large else []
+        self.contents = contents_of(self.sources, listing, tree.commit, self.config.worktree.copy)
+        _, written, pieces, neighbours, _, _, commit, _ = self.contents
+        self.session = files.branch.session
+
         facts = (project.root, commit, self.inside, command, self.config.worktree.setup, pieces)
         tools = [os.environ.get(name) for name in _CHOOSE_THE_TOOLS]
         self.key = hashlib.sha256(
-            ascii((facts, tools, sorted(written.items()))).encode()
+            ascii((facts, neighbours, tools, sorted(written.items()))).encode()
         ).hexdigest()
 
     def recall(self) -> Checked | None:
         watched = {piece.source for piece in self.contents.pieces}
+        origin = self.contents.origin
+        watched.update(os.path.realpath(f"{origin}/{name}") for name in self.contents.neighbours)
         watched.add(os.environ.get("VIRTUAL_ENV", ""))
         result = results.recall(self.cache, self.key, list(filter(os.path.lexists, watched)))
         if result is None:
@@ -142,23 +139,25 @@ class _Job:
 
     def run(self, timeout: float) -> Checked:
         try:
-            with pool.claimed(self.cache, self.sources[0].folder.name) as slot:
+            with pool.claimed(self.cache, self.sources[0].folder.name, self.session) as slot:
                 began = moment(str(slot.folder))
                 checked = self._run_in(slot, timeout)
         finally:
             pool.trim(self.cache, self.config.check.keep_mb * 10**6)
         if checked.is_verdict and 0 <= checked.exit_code != _NOT_FOUND:
             told = to_stored(checked.notices)
-            result = results.Result(began, checked.exit_code, checked.seconds, checked.output, told)
+            result = results.Result(
+                began, checked.exit_code, checked.seconds, checked.output, told, self.session
+            )
             results.keep(self.cache, self.key, result)
         else:
             results.forget(self.cache, self.key)
         return checked
 
     def _run_in(self, slot: pool.Slot, timeout: float) -> Checked:
-        copy = str(slot.folder / "copy" / os.path.basename(self.contents.origin))
+        copy = copy_in(slot, self.contents)
         renaming = renaming_for(self.roots, self.contents.pieces, copy)
-        notices = self.notices + prepare(slot, copy, self.contents, renaming, self.report)
+        notices = prepare(slot, self.contents, renaming, self._report_share)
         cwd, command = os.path.normpath(f"{copy}/{self.inside}"), renaming.command(self.command)
         os.makedirs(cwd, exist_ok=True)
         variables, reaching = self._variables(slot, copy, renaming, command)
@@ -176,16 +175,18 @@ class _Job:
                 return structs.replace(done, notices=(*done.notices, failed))
         return run(command, cwd, "running")
 
+    def _report_share(self, activity: str, done: int, total: int) -> None:
+        self.report(f"{activity} {done / total:.0%}")
+
     def _variables(
         self, slot: pool.Slot, copy: str, renaming: Renaming, command: str
     ) -> tuple[dict[str, str], list[Notice]]:
-        variables, notices = variables_for(renaming, slot.folder / "finders", command)
+        variables, notices = variables_for(copy, renaming, slot.folder / "finders", command)
         folders = {"python": "bin", "node": ".bin"}
         outermost = sorted(self.contents.pieces, key=lambda piece: piece.path.count("/"))
         tools = [f"{copy}/{p.path}/{folders[p.kind]}" for p in outermost if p.kind in folders]
         path = variables.get("PATH", os.environ.get("PATH", os.defpath))
         variables["PATH"] = os.pathsep.join([path, *tools])
-        variables["GIT_CEILING_DIRECTORIES"] = os.path.dirname(copy)
         if "PYTHONPYCACHEPREFIX" in os.environ:  # bytecode kept there would outlast its source
             variables["PYTHONPYCACHEPREFIX"] = ""
         return variables, notices

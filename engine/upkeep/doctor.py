@@ -18,12 +18,14 @@ from turnback.engine.upkeep.pruning import lost_coverage
 from turnback.storage.cache.index import load_flaws
 from turnback.storage.claude.version import dotted
 from turnback.storage.errors import Failure
+from turnback.storage.folders import ARCHIVE
 from turnback.storage.git.running import git_says
 from turnback.storage.snapshots.pruned import PrunedFor, prunings
 from turnback.storage.text import from_home
 from turnback.storage.threads import reading
 from turnback.storage.upkeep.damage import find_damage
 from turnback.storage.upkeep.packing import disk_use
+from turnback.storage.worktrees.places import worktrees_folder
 
 _MOST_DAMAGE = 20
 _PATH = re.compile(r"(?<![\w.])/.*?(?= is | has |: |$)")
@@ -75,9 +77,8 @@ async def examine(catalog: Catalog) -> Report:
     # A path within the data folder tells nothing private, so it stays.
     problems += [sentence.replace(f"{data}/", "") for sentence in damage[:_MOST_DAMAGE]]
     problems += [f"And {len(damage) - _MOST_DAMAGE} more."] if damage[_MOST_DAMAGE:] else []
-    stores = {
-        name: data / name for name in ("snapshots.git", "workspaces", "worktrees", "archive.sqlite")
-    }
+    stores = {name: data / name for name in ("snapshots.git", "workspaces", "worktrees", ARCHIVE)}
+    stores["worktrees"] = worktrees_folder(data)
     return Report(
         versions={
             **{name: version(name) for name in ("turnback", "claude-agent-sdk", "textual")},

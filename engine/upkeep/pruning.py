@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from turnback.engine.recording.recorder import log_problem
-from turnback.storage.config import load_config
+from turnback.storage.config import load_config, require_sound
 from turnback.storage.errors import Failure
 from turnback.storage.folders import Folders, claude_folder
 from turnback.storage.text import count
@@ -25,7 +25,9 @@ def prune_snapshots(
     dry_run: bool = False,
 ) -> Pruned:
     """A limit that is not given is the config's. It blocks, so an interface runs it in a thread."""
-    settings = load_config(folders.config)[0].snapshots
+    config, mistakes = load_config(folders.config)
+    require_sound(mistakes if keep_days is None or keep_mb is None else [])
+    settings = config.snapshots
     keep_days = settings.keep_days if keep_days is None else keep_days
     keep_mb = settings.keep_mb if keep_mb is None else keep_mb
     return prune(folders.data, keep_days, keep_mb, dry_run=dry_run)
@@ -51,7 +53,7 @@ def prune_unasked(folders: Folders) -> None:
     try:
         config, mistakes = load_config(folders.config)
         limits: tuple[float, float] = config.snapshots.keep_days, config.snapshots.keep_mb
-        if mistakes:  # the defaults may be lower than what was meant, so only pack
+        if any(mistake.stops_work for mistake in mistakes):  # then only pack
             limits = math.inf, math.inf
         with suppress(BlockingIOError):
             for problem in prune(folders.data, *limits, unasked=True).problems:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from turnback.storage.files import locked, private_folder
-from turnback.storage.worktrees.directories import remove_tree
+from turnback.storage.removing import remove_tree
 
 MOST_KEPT = 8
 
@@ -25,12 +25,13 @@ class Slot(NamedTuple):
 
 
 @contextmanager
-def claimed(cache: Path, name: str) -> Iterator[Slot]:
-    """The first folder of this name that nobody is using."""
+def claimed(cache: Path, name: str, session: str) -> Iterator[Slot]:
+    """The first folder of this name that nobody is using, to hold a session's files."""
     with locked(cache / "checks.lock"):
         folders = (private_folder(cache / "checks" / f"{name}-{number}") for number in count())
         slot = next(filter(None, map(_claim, folders)))
     try:
+        (slot.folder / "session").write_bytes(os.fsencode(session))
         yield slot
     finally:
         with suppress(OSError):
@@ -50,6 +51,15 @@ def trim(cache: Path, keep_bytes: float, *, dry_run: bool = False) -> int:
         elif _remove_if_idle(cache, folder, dry_run):
             freed += size
     return freed
+
+
+def erase(cache: Path, session: str) -> None:
+    """Remove the copies that hold a session's files, or may."""
+    for folder in _newest_first(cache / "checks"):
+        with suppress(FileNotFoundError):
+            if os.fsdecode((folder / "session").read_bytes()) != session:
+                continue
+        _remove_if_idle(cache, folder, dry_run=False)
 
 
 def _remove_if_idle(cache: Path, folder: Path, dry_run: bool) -> bool:

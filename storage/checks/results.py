@@ -21,14 +21,19 @@ class Result(Struct, frozen=True):
     seconds: float
     output: str
     notices: Stored
+    session: str
 
 
 def recall(cache: Path, key: str, dependencies: Sequence[str]) -> Result | None:
-    try:
-        result = msgspec.json.decode((cache / "results" / key).read_bytes(), type=Result)
-    except (OSError, ValueError, msgspec.DecodeError):
+    if (result := _read(cache / "results" / key)) is None:
         return None
     return None if any(touched_since([(path, result.began) for path in dependencies])) else result
+
+
+def erase(cache: Path, session: str) -> None:
+    for path in cache.glob("results/*"):
+        if (result := _read(path)) is None or result.session == session:
+            path.unlink(missing_ok=True)
 
 
 def forget(cache: Path, key: str) -> None:
@@ -41,3 +46,10 @@ def keep(cache: Path, key: str, result: Result) -> None:
         if len(kept := list((cache / "results").iterdir())) > _MOST_KEPT:
             for path in sorted(kept, key=os.path.getmtime)[:-_MOST_KEPT]:
                 path.unlink()
+
+
+def _read(path: Path) -> Result | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Result)
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None

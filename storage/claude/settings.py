@@ -27,6 +27,8 @@ _DEFAULT_CLEANUP_DAYS = 30
 
 class _Permissions(Struct, rename="camel"):
     default_mode: str = ""
+    deny: list[object] = []
+    ask: list[object] = []
 
 
 class _Settings(Struct, rename="camel"):
@@ -34,6 +36,16 @@ class _Settings(Struct, rename="camel"):
     cleanup_period_days: float | None = None
     disable_all_hooks: bool | None = None
     allow_managed_hooks_only: bool | None = None
+    auto_memory_directory: str | None = None
+
+    @property
+    def restrictions(self) -> dict[str, list[str]]:
+        given = self.permissions or _Permissions()
+        return {"deny": list(map(str, given.deny)), "ask": list(map(str, given.ask))}
+
+
+def settings_in(claude: Path, cwd: str) -> list[tuple[Path, _Settings]]:
+    return [(path, _read(path)) for path in _by_rank(claude, cwd)]
 
 
 def expected_mode(claude: Path, cwd: str) -> PermissionMode:

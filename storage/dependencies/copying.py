@@ -15,17 +15,19 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
+from turnback.storage.dependencies.rebuildable import BYTECODE
 from turnback.storage.errors import Failure
+from turnback.storage.removing import remove_tree
 from turnback.storage.snapshots.state import parents_of
-from turnback.storage.worktrees.directories import remove_tree
-from turnback.storage.worktrees.rebuildable import BYTECODE
 
 Pulse = Callable[[], None]  # called often during long work, which it can stop by raising
 _CLONE = ["cp", "-ac"] if sys.platform == "darwin" else ["cp", "-a", "--reflink=auto"]
 # What bundlers and test runners keep there was made from the original's code.
 _BUILD_CACHES = tuple(f"/node_modules/{name}" for name in (".cache", ".vite", ".vitest", ".tmp"))
 _COARSEST_TICK_NS = 2 * 10**9
+_LARGEST_TEXT = 2**20
 
 
 def clone(source: str, target: str, pulse: Pulse) -> None:
@@ -96,6 +98,16 @@ def links_in(top: str) -> list[str]:
     if found is None:
         raise Failure(f"Could not look through {top} with `find`.")
     return found
+
+
+def small_text(path: str) -> str:
+    """Empty for a link, a folder, a program or anything large."""
+    with suppress(OSError):
+        is_plain = os.path.isfile(path) and not os.path.islink(path)
+        if is_plain and os.path.getsize(path) <= _LARGEST_TEXT:
+            data = Path(path).read_bytes()
+            return "" if b"\0" in data else os.fsdecode(data)
+    return ""
 
 
 def forget_bytecode(path: str) -> None:

@@ -9,31 +9,26 @@ from turnback.storage.dependencies.python import hooks_in, site_folders
 from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.files import write_private
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.worktrees.directories import remove_tree
+from turnback.storage.removing import remove_tree
 
 # They say where a person's own things are, even if that is inside a project.
 _NOT_THE_PROJECTS = re.compile(r"(TURNBACK|CLAUDE|XDG|GIT)_.*|HOME|TMPDIR|OLDPWD|PWD|_")
-_IMPORT_PATHS = ("PYTHONPATH", "NODE_PATH")
 
 
 def variables_for(
-    renaming: Renaming, finders: Path, command: str = ""
+    copy: str, renaming: Renaming, finders: Path, command: str = ""
 ) -> tuple[dict[str, str], list[Notice]]:
     """The variables that differ from this process's. It writes in the folder `finders`."""
-    changed, reaching = {}, []
+    changed = {}
     for name, value in os.environ.items():
-        if _NOT_THE_PROJECTS.fullmatch(name) or renaming.text(value) == value:
-            continue
-        parts = []
-        for old in value.split(os.pathsep):
-            new = renaming.text(old)
-            # Such as a key file or a folder of tools, which is ignored and did not come along.
-            if name not in _IMPORT_PATHS and os.path.exists(old) and not os.path.exists(new):
-                new = old
-                reaching.append(f"${name}")
-            parts.append(new)
-        changed[name] = os.pathsep.join(parts)
-    notices = [Kind.NAMES_ORIGINAL.about(*dict.fromkeys(reaching))] if reaching else []
+        if not _NOT_THE_PROJECTS.fullmatch(name) and renaming.text(value) != value:
+            changed[name] = renaming.text(value)
+    # A folder of tools that is ignored does not come along, and is only read.
+    folders = {old: renaming.text(old) for old in os.environ.get("PATH", "").split(os.pathsep)}
+    if lacking := [o for o, new in folders.items() if os.path.exists(o) > os.path.exists(new)]:
+        changed["PATH"] = os.pathsep.join(o if o in lacking else new for o, new in folders.items())
+    changed["GIT_CEILING_DIRECTORIES"] = os.path.dirname(copy)  # for a copy that is no repository
+    notices = [Kind.NAMES_ORIGINAL.about("$PATH")] if lacking else []
     shared, first = _shadow_installs(os.environ | changed, command, renaming, finders)
     if shared:
         given = changed.get("PYTHONPATH", os.environ.get("PYTHONPATH"))

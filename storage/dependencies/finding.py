@@ -9,16 +9,28 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from turnback.storage.capture.ignoring import IgnoreRules
+from turnback.storage.dependencies.copying import small_text
 from turnback.storage.dependencies.python import hooks_in, site_folders
+from turnback.storage.dependencies.rebuildable import BYTECODE, dependency_kind
 from turnback.storage.files import is_within
+from turnback.storage.git.repository import hooks_folder
 from turnback.storage.git.running import git
-from turnback.storage.snapshots.state import State, is_in_repository_store, parents_of
+from turnback.storage.snapshots.state import (
+    LeftOut,
+    State,
+    is_in_repository_store,
+    parents_of,
+    unknown_reason,
+)
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.worktrees.rebuildable import BYTECODE, dependency_kind
 
 Listing = Mapping[str, State]
 COMPILED = (".so", ".pyd", ".dylib")
 _MAKE_THEIR_OWN = (".tox", ".nox")  # these install the project again, wherever they run
+_CLAUDES = re.compile(r"(^|/)(CLAUDE(\.local)?\.md|AGENTS\.md|\.mcp\.json|\.claude(/.*)?)$")
+# Often ignored only by a person's global file, and of no moment in particular.
+_PERSONAL = ("CLAUDE.local.md", ".claude/settings.local.json")
+_MOST_FOR_LARGE_FILES = 2 * 10**9
 
 
 class Piece(NamedTuple):
@@ -35,17 +47,24 @@ def find_pieces(
     folders |= {path for path, state in listing.items() if state.kind == "folder"}
     found: dict[str, Piece] = {}
     for source in sources:
-        dependencies, others = _survey(source.root, listing, folders)
-        wanted = dict.fromkeys(_built(source.root, dependencies, others), "built")
+        root = source.root
+        dependencies, others = _survey(root, listing, folders)
+        settings = list(_globbed(root, [*patterns, *_PERSONAL]))
+        wanted = dict.fromkeys(_built(root, dependencies, others), "built")
         wanted |= dict.fromkeys(_named_by_include_file(source, dependencies), "included")
+        wanted |= dict.fromkeys(_for_claude_and_git(root, others), "included")
+        wanted |= dict.fromkeys(_named_by_path(root, settings), "included")
         # Only what is ignored: any other file that the listing lacks is another moment's.
         ignored = _ignored(source, [path for path in wanted if _has_room(listing, path)])
-        named = [path for path in _globbed(source.root, patterns) if _has_room(listing, path)]
+        named = [path for path in settings if _has_room(listing, path)]
+        recorded = [path for path in settings if path in listing and listing[path].kind == "file"]
         built = [path for path in ignored if wanted[path] == "built"]
         for piece in (
             *dependencies,
-            *(Piece(path, source.absolute(path), "built") for path in built),
-            *(Piece(path, source.absolute(path), "included") for path in (*ignored, *named)),
+            *(Piece(path, _real(root, path), "built") for path in built),
+            *(Piece(path, _real(root, path), "included") for path in (*ignored, *named)),
+            *(Piece(path, "", "included") for path in recorded),
+            *(Piece(path, _real(root, path), "included") for path in _large(root, listing)),
         ):
             found.setdefault(piece.path, piece)
     return [found[path] for path in sorted(found) if found.keys().isdisjoint(parents_of(path))]
@@ -125,6 +144,46 @@ def _named_by_include_file(source: Workspace, dependencies: list[Piece]) -> list
     return [name.rstrip("/") for name in names if not name.startswith(brought)]
 
 
+def _for_claude_and_git(root: str, others: list[str]) -> Iterator[str]:
+    """Claude's instructions and settings, without its worktrees, and git's hooks."""
+    hooks = hooks_folder(root)
+    for path in others:
+        if os.path.basename(path) == ".claude":
+            inside = (f"{path}/{entry.name}" for entry in _entries(os.path.join(root, path)))
+            yield from _for_claude_and_git(root, list(inside))
+        elif _CLAUDES.search(path) and ".claude/worktrees" not in path:
+            yield from _existing(root, path)
+        elif hooks and (is_within(path, hooks) or is_within(hooks, path)):
+            yield from _existing(root, max(path, hooks, key=len))
+
+
+def _named_by_path(root: str, settings: list[str]) -> Iterator[str]:
+    """Files, such as a key or a database, that a variable or a settings file names in full."""
+    texts = [*os.environ.values(), *(small_text(_real(root, path)) for path in settings)]
+    names = re.findall(re.escape(root) + r"/([^\s'\";:?,]+)", "\n".join(texts))
+    return (path for name in names for path in _existing(root, name) if _is_small(root, path))
+
+
+def _is_small(root: str, path: str) -> bool:
+    file = os.path.join(root, path)
+    return os.path.isfile(file) and os.path.getsize(file) <= _MOST_FOR_LARGE_FILES
+
+
+def _large(root: str, listing: Listing) -> Iterator[str]:
+    """Files that are too large for snapshots, smallest first, as many as there is room for."""
+    large = (path for path, state in listing.items() if unknown_reason(state) == LeftOut.TOO_LARGE)
+    sizes = {p: os.path.getsize(os.path.join(root, p)) for p in large if _is_small(root, p)}
+    room = _MOST_FOR_LARGE_FILES
+    for path in sorted(sizes, key=sizes.__getitem__):
+        if (room := room - sizes[path]) >= 0:
+            yield path
+
+
+def _real(root: str, path: str) -> str:
+    """A link is copied as what it leads to, or a write to the copy would go there too."""
+    return os.path.realpath(os.path.join(root, path))
+
+
 def _globbed(root: str, patterns: Iterable[str]) -> Iterator[str]:
     for pattern in patterns:
         for name in glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True):
@@ -133,7 +192,7 @@ def _globbed(root: str, patterns: Iterable[str]) -> Iterator[str]:
 
 def _existing(root: str, name: str) -> Iterator[str]:
     path = os.path.normpath(name)
-    if path.split("/")[0] not in ("", ".", "..") and os.path.lexists(os.path.join(root, path)):
+    if path.split("/")[0] not in ("", ".", "..") and os.path.exists(os.path.join(root, path)):
         yield path
 
 

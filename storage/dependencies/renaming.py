@@ -19,6 +19,9 @@ class Renaming:
     def text(self, text: str) -> str:
         return self._pattern.sub(lambda old: self.new_names[old[0]], text)
 
+    def finds(self, text: str) -> bool:
+        return self._pattern.search(text) is not None
+
     def urls(self, text: str) -> str:
         names = {quote(os.fsencode(a)): quote(os.fsencode(b)) for a, b in self.new_names.items()}
         return Renaming(names).text(text)

@@ -4,17 +4,15 @@ import glob
 import os
 import shlex
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from turnback.storage.dependencies.copying import forget_bytecode, links_in
+from turnback.storage.dependencies.copying import clone, forget_bytecode, links_in, small_text
 from turnback.storage.dependencies.finding import COMPILED, Piece
 from turnback.storage.dependencies.python import hooks_in, install_records, made_at, site_folders
 from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.files import is_within, write_private
 from turnback.storage.notices import Kind, Notice
 
-_LARGEST_SCRIPT = 2**20
 _LONGEST_HEADER = 127  # older kernels cut a `#!` line there
 
 
@@ -44,12 +42,12 @@ def repoint(piece: Piece, root: str, renaming: Renaming) -> list[Notice]:
         for script in (*_inside(top, ".bin/*"), *_inside(top, ".*.yaml"), *_inside(top, ".*.json")):
             _rewrite(script, top, renaming)
         return []
-    if piece.kind == "built" and (
-        piece.path.endswith(COMPILED) or any(_inside(top, f"**/*{end}") for end in COMPILED)
-    ):
-        return [Kind.BUILT_FROM_ORIGINAL.about(piece.path)]
-    text = _script_text(top)
-    return [Kind.NAMES_ORIGINAL.about(piece.path)] if renaming.text(text) != text else []
+    below = (os.path.join(folder, name) for folder, _, names in os.walk(top) for name in names)
+    files = [top, *below]
+    for path in files:
+        _rewrite(path, top, renaming)
+    is_compiled = piece.kind == "built" and any(path.endswith(COMPILED) for path in files)
+    return [Kind.BUILT_FROM_ORIGINAL.about(piece.path)] if is_compiled else []
 
 
 def relink(link: str, target: str) -> None:
@@ -65,7 +63,12 @@ def _repoint_link(link: str, piece: Piece, root: str, renaming: Renaming) -> Non
         # It leads out of the project, as `file:../library` does, and the copy lies elsewhere.
         original = piece.source + link.removeprefix(os.path.join(root, piece.path))
         target = os.path.normpath(os.path.join(os.path.dirname(original), target))
-    relink(link, renaming.text(target) if os.path.isabs(target) else target)
+    leads_out = os.path.isabs(target) and not renaming.finds(target)
+    if leads_out and piece.kind == "included" and os.path.isfile(target):
+        os.unlink(link)  # or a write there would change the file that the original uses
+        clone(os.path.realpath(target), link, lambda: None)
+    else:
+        relink(link, renaming.text(target) if os.path.isabs(target) else target)
 
 
 def _repoint_environment(top: str, root: str, renaming: Renaming) -> list[Notice]:
@@ -75,7 +78,7 @@ def _repoint_environment(top: str, root: str, renaming: Renaming) -> list[Notice
         _rewrite(path, top, renaming)
     for record in (record for site in sites for record in install_records(site)):
         _rewrite(record, top, renaming)
-        text = _script_text(record)
+        text = small_text(record)
         is_ours = Renaming(dict.fromkeys(renaming.new_names.values(), "/")).urls(text) != text
         if is_ours and '"dir_info"' in text and '"editable":true' not in text.replace(" ", ""):
             frozen.append(os.path.relpath(os.path.dirname(record), root))
@@ -83,7 +86,7 @@ def _repoint_environment(top: str, root: str, renaming: Renaming) -> list[Notice
 
 
 def _rewrite(path: str, top: str, renaming: Renaming) -> None:
-    old, name = _script_text(path), os.path.basename(path)
+    old, name = small_text(path), os.path.basename(path)
     if name == "direct_url.json":
         new = renaming.urls(old)
     elif old.startswith("#!/bin/sh") or name in ("activate", "activate.csh", "activate.fish"):
@@ -108,16 +111,6 @@ def _with_usable_header(old: str, renaming: Renaming) -> str:
     version, _, options = rest.partition(" ")
     start = f"{shlex.quote(folder + python + version)} {options}"
     return f"#!/bin/sh\n'''exec' {start} \"$0\" \"$@\"\n' '''\n{body}"
-
-
-def _script_text(path: str) -> str:
-    """Empty for a link, a folder, a program or anything large."""
-    with suppress(OSError):
-        is_plain = os.path.isfile(path) and not os.path.islink(path)
-        if is_plain and os.path.getsize(path) <= _LARGEST_SCRIPT:
-            data = Path(path).read_bytes()
-            return "" if b"\0" in data else os.fsdecode(data)
-    return ""
 
 
 def _inside(folder: str, pattern: str) -> list[str]:

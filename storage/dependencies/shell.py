@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from turnback.storage.tether import tethered
+
 _KEPT_OUTPUT = 200_000  # bytes, from the end
 _PULSE = 0.05  # seconds
 # Set while a git hook runs, they would turn git in the copy towards the original.
@@ -55,9 +57,10 @@ def run_shell(
         waiter = threading.Thread(target=process.wait)  # a wait with a timeout would poll
         waiter.start()
         try:
-            while waiter.is_alive() and time.monotonic() - began < timeout:
-                pulse()
-                waiter.join(_PULSE)
+            with tethered(-process.pid, "KILL"):
+                while waiter.is_alive() and time.monotonic() - began < timeout:
+                    pulse()
+                    waiter.join(_PULSE)
             timed_out, seconds = waiter.is_alive(), round(time.monotonic() - began, 3)
         finally:
             with suppress(ProcessLookupError, PermissionError):

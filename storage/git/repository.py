@@ -127,7 +127,15 @@ def operation_under_way(root: str) -> str:
 
 
 def uncommitted(root: str) -> list[str]:
-    if git_folder(root) is None:
+    if git_folder(root) is None or not has_git():
         return []
-    status = git_says(["status", "--porcelain", "-z", "--no-renames"], root)
-    return [entry[3:] for entry in status.split("\0") if entry]
+    # Without the user's filters, such as that of LFS, files would look changed.
+    status = git(["status", "--porcelain", "-z", "--no-renames"], root, check=False, as_user=True)
+    return [entry[3:] for entry in os.fsdecode(status.stdout).split("\0") if entry]
+
+
+def hooks_folder(root: str) -> str:
+    """What the repository's own `core.hooksPath` names, from its top, or ""."""
+    asked = ["config", "--local", "--includes", "--type=path", "core.hooksPath"]
+    named = git_folder(root) and git_says(asked, root)
+    return os.path.relpath(os.path.join(root, named), root) if named else ""

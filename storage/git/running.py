@@ -18,6 +18,7 @@ _ENVIRONMENT = {
     "GIT_TERMINAL_PROMPT": "0",
     "LC_ALL": "C",
 }
+_CONFIG_FILES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 _SETTINGS = (
     "core.fsmonitor=false",
     f"core.hooksPath={os.devnull}",
@@ -37,11 +38,16 @@ def git(
     *,
     check: bool = True,
     index: Path | None = None,
+    as_user: bool = False,
 ) -> "CompletedProcess[bytes]":
+    """With `as_user`, the global and system config count too."""
     import subprocess  # most hook calls need no git, and this import is a tenth of their time
 
     kept = _kept_variables()
     environment = kept | _ENVIRONMENT | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    if as_user:
+        environment = {n: v for n, v in environment.items() if n not in _CONFIG_FILES}
+        environment |= {n: os.environ[n] for n in _CONFIG_FILES if n in os.environ}
 
     def run(*settings: str) -> "CompletedProcess[bytes]":
         command = _command(settings, arguments)

@@ -15,8 +15,8 @@ _LEAST_FOR_TURNS = 1 / 4  # of the budget, however much of it the journal and wo
 class Choice:
     """Holds every turn, then lets go of some. `held` must hold what is lasting already."""
 
-    def __init__(self, held: Holdings, turns: Iterable[Turn]) -> None:
-        self.held = held
+    def __init__(self, held: Holdings, turns: Iterable[Turn], archived: set[str]) -> None:
+        self.held, self._archived = held, archived
         self.dropped: dict[Turn, PrunedFor] = {}
         self._lasting = held.size
         self._turns = sorted(turns, key=lambda turn: (turn.stamp, turn.log))
@@ -31,20 +31,24 @@ class Choice:
 
     def drop_older_than(self, time: float) -> None:
         for turn in self.kept:
-            if turn.time < time:
+            if turn.time < time and turn.log.stem not in self._archived:
                 self._drop(turn, PrunedFor.AGE)
 
     def fit_into(self, budget: float, overhead: int) -> None:
-        """Oversized turns go first, then the oldest of whichever workspace takes the most."""
+        """Archived turns go only once all others have."""
         room = max(budget - overhead - self._lasting, budget * _LEAST_FOR_TURNS)
-        for turn in self.kept:
+        self._fit([t for t in self.kept if t.log.stem not in self._archived], room, budget)
+        self._fit(self.kept, room, budget)
+
+    def _fit(self, turns: list[Turn], room: float, budget: float) -> None:
+        """Oversized turns go first, then the oldest of whichever workspace takes the most."""
+        queues: dict[str, deque[Turn]] = {}
+        for turn in turns:
             if self._use.total() <= room:
                 return
             if self._drop(turn, PrunedFor.OVERSIZE) <= budget * _OVERSIZE:
                 self._hold(turn)
-        queues: dict[str, deque[Turn]] = {}
-        for turn in self.kept:
-            queues.setdefault(turn.workspace, deque()).append(turn)
+                queues.setdefault(turn.workspace, deque()).append(turn)
         while queues and self._use.total() > room:
             largest = max(queues, key=self._use.__getitem__)
             self._drop(queues[largest].popleft(), PrunedFor.SPACE)

@@ -1,19 +1,24 @@
 """Everything outside the store that refers to its objects."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from turnback.storage.archive.database import Archive
+from turnback.storage.archive.package import TRANSCRIPT
 from turnback.storage.errors import Failure, explain
+from turnback.storage.folders import ARCHIVE
 from turnback.storage.forks import load_forks
 from turnback.storage.snapshots.turn_log import is_damaged, objects_of, read_log
+from turnback.storage.unfinished import worktrees_under_way
 from turnback.storage.workspace.directory import WORKTREE_NOTE
 from turnback.storage.workspace.journal import read_operation
-from turnback.storage.worktrees.directories import read_note
+from turnback.storage.worktrees.note import read_note
 
 _ID = re.compile(rb'"([0-9a-f]{40})"')
+_PROMPT_ID = re.compile(rb'romptId": ?"([\w-]+)"')  # also `turnPromptId`
 _Stamp = tuple[int, int]  # a file's time and size
 
 
@@ -47,7 +52,7 @@ class Records:
 
     def refresh(self) -> None:
         """Read the files that are new or changed."""
-        for path, stamp in self._changed("turns/*.jsonl"):
+        for path, stamp in self._changed(self.data.glob("turns/*.jsonl")):
             try:
                 seen = read_log(path)
             except Failure as newer:
@@ -56,10 +61,25 @@ class Records:
             workspace = next((one.workspace for one in seen if one.workspace), "")
             objects = frozenset(objects_of(seen))
             self.turns[path] = Turn(path, stamp, workspace, objects, is_damaged(seen))
-        self._read_lasting("workspaces/*/journal/*.json", self._read_operation)
-        self._read_lasting("moving/*/*.json", self._read_operation)  # of a project that is moving
-        self._read_lasting(f"worktrees/*{WORKTREE_NOTE}", self._read_note)
-        self._read_lasting("forks/*.json", lambda _: None)  # `problems` names the damaged ones
+        glob = self.data.glob
+        self._read_lasting(glob("workspaces/*/journal/*.json"), self._read_operation)
+        self._read_lasting(glob("moving/*/*.json"), self._read_operation)  # a project is moving
+        self._read_lasting(self._notes(), self._read_note)
+        self._read_lasting(glob("forks/*.json"), lambda _: None)  # `problems` names damaged ones
+
+    def _notes(self) -> set[Path]:
+        """In this order, since a fork that is being made has its record before it is done."""
+        paths = worktrees_under_way(self.data)
+        paths += [fork.worktree.path for fork in load_forks(self.data)[0].values() if fork.worktree]
+        return {Path(path + WORKTREE_NOTE) for path in paths}
+
+    def archived(self) -> set[str]:
+        """The prompt ids in the archive. It reads every transcript there."""
+        archive, found = Archive(self.data / ARCHIVE), set[bytes]()
+        for kept in archive.sessions():
+            transcript = archive.read(kept.project, kept.session, TRANSCRIPT) or b""
+            found.update(_PROMPT_ID.findall(transcript))
+        return set(map(bytes.decode, found))
 
     @property
     def required(self) -> set[str]:
@@ -72,8 +92,8 @@ class Records:
     def problems(self) -> list[str]:
         return [*self.unreadable.values(), *load_forks(self.data)[1]]
 
-    def _read_lasting(self, pattern: str, validate: Callable[[Path], object]) -> None:
-        for path, _ in self._changed(pattern):
+    def _read_lasting(self, paths: Iterable[Path], validate: Callable[[Path], object]) -> None:
+        for path, _ in self._changed(paths):
             try:
                 self.lasting.update(name.decode() for name in _ID.findall(path.read_bytes()))
                 validate(path)
@@ -91,8 +111,8 @@ class Records:
         note = read_note(str(path).removesuffix(WORKTREE_NOTE))
         self.saved_worktrees.update(filter(None, (note.base, note.removed)))
 
-    def _changed(self, pattern: str) -> Iterator[tuple[Path, _Stamp]]:
-        for path in sorted(self.data.glob(pattern)):
+    def _changed(self, paths: Iterable[Path]) -> Iterator[tuple[Path, _Stamp]]:
+        for path in sorted(paths):
             with suppress(FileNotFoundError):
                 status = path.stat()
                 if self._stamps.get(path) != (stamp := (status.st_mtime_ns, status.st_size)):

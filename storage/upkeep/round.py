@@ -46,8 +46,14 @@ class Round:
         if lost := held.lost & (held.trees | records.saved_worktrees):
             self.problems.append(_lost_objects(store, lost))
         self.problems += [f"The pack {path} is damaged." for path in store.packs.unreadable]
+        archived: set[str] = set()
+        may_prune = budget < math.inf or any(t.time < oldest for t in records.turns.values())
+        try:
+            archived = records.archived() if may_prune else archived
+        except Failure as error:
+            self.problems.append(str(error))
         needs_unknown = bool(self.problems)
-        self.choice = choice = Choice(held, records.turns.values())
+        self.choice = choice = Choice(held, records.turns.values(), archived)
         unclaimed = [name for name in inventory.sizes if name not in held]
         if needs_unknown:
             self.problems.append("Nothing is pruned until that is repaired or moved aside.")

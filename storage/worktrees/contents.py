@@ -5,14 +5,18 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
+from turnback.storage.dependencies.copying import small_text
+from turnback.storage.dependencies.rebuildable import BYTECODE, is_rebuildable
+from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.errors import Refusal
 from turnback.storage.snapshots.state import State
 from turnback.storage.snapshots.trees import Trees
-from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
 from turnback.storage.workspace.journal import Journal
-from turnback.storage.worktrees.directories import Note, read_note
+from turnback.storage.worktrees.commits import can_keep_commits
 from turnback.storage.worktrees.lifecycle import changing_lock
-from turnback.storage.worktrees.rebuildable import BYTECODE, is_rebuildable
+from turnback.storage.worktrees.note import Note, read_note
+from turnback.storage.worktrees.places import yard_of
 
 
 def whole_snapshot(worktree: Workspace, take_snapshot: Callable[[], str]) -> str:
@@ -26,15 +30,19 @@ def whole_snapshot(worktree: Workspace, take_snapshot: Callable[[], str]) -> str
             return take_snapshot()
     if note.removed:
         return note.removed
-    raise Refusal(
-        f"The worktree {worktree.root} was deleted without turnback, so its files are gone. "
+    raise files_gone(worktree.root)
+
+
+def files_gone(path: str) -> Refusal:
+    return Refusal(
+        f"The worktree {path} was deleted without turnback, so its files are gone. "
         "A new worktree fork of this fork's last turn starts from that turn's snapshot."
     )
 
 
 def is_present(path: str, note: Note) -> bool:
     """Whether the whole worktree is there. Refuses a directory that may be only part of it."""
-    if not os.path.isdir(path):
+    if not os.path.isdir(path) or (note.commit and not os.listdir(path)):  # not even its `.git`
         return False
     if note.removed and not note.changing:  # older versions built and removed it in place
         raise Refusal(
@@ -49,17 +57,30 @@ def unsaved_paths(worktree: Workspace, origin: str, tree: str) -> tuple[str, ...
 
     Dependencies and caches do not count.
     """
-    listing = Trees(worktree.store).flatten(tree)
+    listing, back = Trees(worktree.store).flatten(tree), Renaming({worktree.root: origin})
     unsaved = [
         path
         for path, state in listing.items()
         if state.kind == "unknown"
         and not is_rebuildable(worktree.root, path)
-        and not _is_copy(worktree.absolute(path), os.path.join(origin, path))
+        and not _is_copy(worktree.absolute(path), os.path.join(origin, path), back)
     ]
-    if os.path.isdir(worktree.absolute(".git")):  # a repository of its own, made there since
+    if os.path.isdir(worktree.absolute(".git")) and not can_keep_commits(worktree.root, origin):
         unsaved.append(".git")
     return tuple(sorted(unsaved))
+
+
+def made_beside(path: str, origin: str) -> list[str]:
+    """What work in a worktree left above its top, as `git worktree add ../x` does."""
+    yard, found = yard_of(path), []
+    while yard and path != yard and os.path.isdir(above := os.path.dirname(path)):
+        origin, name = os.path.dirname(origin), os.path.basename(path)
+        for other in set(os.listdir(above)) - {name, name + WORKTREE_NOTE, ".partial"}:
+            here = os.path.join(above, other)
+            if not os.path.islink(here) and not _is_copy(here, f"{origin}/{other}", None):
+                found.append(here)
+        path = above
+    return found
 
 
 def unadopted_paths(worktree: Workspace, origin: str, base: str, tree: str) -> tuple[str, ...]:
@@ -84,16 +105,21 @@ def unadopted_paths(worktree: Workspace, origin: str, base: str, tree: str) -> t
     return tuple(filter(only_here, sorted(changed)))
 
 
-def _is_copy(here: str, there: str) -> bool:
-    """Whether `there` has all that `here` has. A link may lead to each side's own file."""
+def _is_copy(here: str, there: str, back: Renaming | None) -> bool:
+    """Whether `there` has all that `here` has, but for paths that each side has of its own."""
     with suppress(OSError, RecursionError):
         if os.path.islink(here):
-            ends = {os.path.basename(os.readlink(link)) for link in (here, there)}
-            return len(ends) == 1
+            end = os.path.basename(os.readlink(here))
+            return end == os.path.basename(os.path.realpath(there)) or end == os.path.basename(
+                os.readlink(there)
+            )
         if os.path.isdir(here):
             names = set(os.listdir(here)) - {BYTECODE}
             return os.path.isdir(there) and all(
-                _is_copy(os.path.join(here, name), os.path.join(there, name)) for name in names
+                _is_copy(os.path.join(here, name), os.path.join(there, name), back)
+                for name in names
             )
+        if back and back.finds(text := small_text(here)):
+            return back.text(text) == back.text(small_text(os.path.realpath(there)))
         return filecmp.cmp(here, there, shallow=False)
     return False

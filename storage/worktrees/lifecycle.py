@@ -6,7 +6,7 @@ A worktree is at its path only while it is whole. It is built, and taken apart, 
     step                          a kill after it leaves       `settle` then
     note: changing, removed=TREE  the whole directory          clears both fields
     rename to the partial path    no directory, TREE whole     does the next two steps
-    unregister, delete the files  the same                     clears `changing`
+    delete the files              the same                     clears `changing`
 
 Callers hold `changing_lock`, which also keeps `gc` out.
 """
@@ -18,48 +18,52 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from turnback.storage.copies.refs import catch_up
 from turnback.storage.errors import Refusal
 from turnback.storage.files import private_folder, sync
 from turnback.storage.git.repository import read_head
+from turnback.storage.removing import remove_tree
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.unfinished import WorktreeChange, under_way
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
-from turnback.storage.worktrees import registration
-from turnback.storage.worktrees.directories import partial_path, read_note, remove_tree, write_note
+from turnback.storage.worktrees.commits import keep_commits
+from turnback.storage.worktrees.linked import staging_path, unlink_worktree
+from turnback.storage.worktrees.note import read_note, write_note
+from turnback.storage.worktrees.places import partial_path, yard_of
 
-Furnish = Callable[[str], None]  # writes a worktree's files into the empty directory it is given
+Write = Callable[[str], None]  # writes a worktree at the path that it is given
 
 
 def changing_lock(worktree: Workspace) -> AbstractContextManager[None]:
     return worktree.lock("worktree")
 
 
-def build(path: str, origin: str, commit: str, furnish: Furnish) -> str:
-    """Returns the commit that the worktree stands on, or "" for a plain copy."""
+def build(path: str, origin: str, write: Write) -> None:
     partial = partial_path(path)
     private_folder(Path(partial).parent)
     remove_tree(partial)
-    commit = registration.register(partial, origin, commit)
-    furnish(partial)
-    if commit:
-        registration.stay_sparse(partial, origin)
+    write(partial)
+    catch_up(partial, origin)
     _rename(partial, path)
-    registration.link(path, origin)
-    return commit
+
+
+def follow_project(path: str, origin: str) -> None:
+    """Let a worktree's git see the project as it is, and where it is."""
+    catch_up(unlink_worktree(path, origin), origin)
 
 
 def remove(worktree: Workspace, origin: str, tree: str, branch_name: str) -> tuple[str, ...]:
     """Remove a worktree whose files `tree` holds. Returns the branches that keep its commits."""
     path, store = worktree.root, worktree.store
-    settle(path, origin)
+    settle(path)
     if not all(map(store.is_sound, names := Trees(store).reachable(tree, set()))):
         raise Refusal(
             "The worktree's snapshot is damaged, so it stays. Run `turnback gc` and try again."
         )
     store.make_durable(names)
     note = read_note(path)
-    branches = registration.keep_commits(path, origin, note.commit, branch_name)
-    commit = note.commit and (read_head(path).commit or note.commit)
+    branches = keep_commits(path, origin, note.commit, branch_name)
+    commit = read_head(path).commit or note.commit
     with _changing(worktree, origin):
         write_note(path, replace(note, commit=commit, removed=tree, changing=True))
         with worktree.lock("operation"), worktree.lock("snapshot"):  # neither may see it go
@@ -67,27 +71,25 @@ def remove(worktree: Workspace, origin: str, tree: str, branch_name: str) -> tup
     return branches
 
 
-def restore(worktree: Workspace, origin: str, furnish: Furnish, branch_name: str) -> None:
+def restore(worktree: Workspace, origin: str, write: Write, branch_name: str) -> None:
     path = worktree.root
-    settle(path, origin)
+    settle(path)
     note = read_note(path)
-    # An entry is left over if the repository was not where turnback knew it at the removal.
-    registration.keep_commits(path, origin, note.commit, branch_name)
-    registration.unregister(path, origin)
+    # An earlier release left commits in the project if that had moved by the time of the removal.
+    keep_commits(path, origin, note.commit, branch_name)
+    remove_tree(staging_path(path))
     with _changing(worktree, origin):
         write_note(path, replace(note, changing=True))
-        build(path, origin, note.commit, furnish)
+        build(path, origin, write)
 
 
-def settle(path: str, origin: str) -> None:
+def settle(path: str) -> None:
     """End a removal or a restore, wherever it stopped."""
     if not os.path.exists(path + WORKTREE_NOTE) or not (note := read_note(path)).changing:
         return
     if os.path.isdir(path):
-        registration.link(path, origin)
         write_note(path, replace(note, removed="", changing=False))
     else:
-        registration.unregister(path, origin)
         remove_tree(partial_path(path))
         write_note(path, replace(note, changing=False))
 
@@ -96,17 +98,17 @@ def destroy(worktree: Workspace, origin: str) -> None:
     """Leave no trace of a worktree, whatever state it is in. Its note no longer holds off `gc`."""
     path = worktree.root
     with changing_lock(worktree):
+        unlink_worktree(path, origin)
         if os.path.lexists(path):
             _take_away(path)
-        registration.unregister(path, origin)
-        remove_tree(partial_path(path))
-        remove_tree(path + WORKTREE_NOTE)
+        for part in (partial_path(path), staging_path(path), path + WORKTREE_NOTE, yard_of(path)):
+            remove_tree(part or path)
         remove_tree(str(worktree.folder))
 
 
 def _changing(worktree: Workspace, origin: str) -> AbstractContextManager[None]:
     change = WorktreeChange(worktree=worktree.root, origin=origin)
-    return under_way(worktree.data, change, lambda: settle(worktree.root, origin))
+    return under_way(worktree.data, change, lambda: settle(worktree.root))
 
 
 def _take_away(path: str) -> None:

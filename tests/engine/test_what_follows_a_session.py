@@ -9,7 +9,7 @@ from turnback.storage.conversations import recall
 from turnback.storage.upkeep.damage import find_damage
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal, Operation
-from turnback.storage.worktrees.following import record_move
+from turnback.storage.worktrees.project_move import record_move
 
 
 def test_forks_undo_shared_turns_after_their_ancestors_are_deleted(lab):

@@ -16,12 +16,13 @@ from tests.support.worktree_forks import commit_in, fork_with_work, registered, 
 from turnback.engine.forking.start import fork_into_worktree, starts_for
 from turnback.engine.guard import Guard
 from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.copies.filling import fill
 from turnback.storage.errors import Refusal
 from turnback.storage.files import locked
+from turnback.storage.removing import remove_tree
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import State
 from turnback.storage.worktrees import lifecycle
-from turnback.storage.worktrees.directories import fill, remove_tree
 
 
 @pytest.fixture

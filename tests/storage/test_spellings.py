@@ -9,10 +9,10 @@ import pytest
 
 from tests.support.planning import Bench, kinds
 from turnback.engine.guard import Guard
+from turnback.storage.copies.filling import fill
 from turnback.storage.errors import Refusal
 from turnback.storage.workspace.directory import workspace_root
 from turnback.storage.workspace.spelling import ignores_case
-from turnback.storage.worktrees.directories import fill
 
 COMPOSED, DECOMPOSED = (unicodedata.normalize(form, "é") for form in ("NFC", "NFD"))
 SPELLINGS = (("a", "A"), ("b", "B"), (COMPOSED, DECOMPOSED, "É"))

@@ -10,8 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import RunResult
-from turnback.engine.forking.furnishing import worktree_notices
 from turnback.engine.forking.start import Files
+from turnback.engine.forking.worktree_setup import worktree_notices
 from turnback.engine.runs.choices import settings_for
 from turnback.engine.sessions.fork import require_fork_point
 from turnback.engine.trials import board
@@ -110,7 +110,7 @@ async def try_command(
     console.warn(*texts(worktree_notices(catalog, forks[0])))
 
     stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     reporters = {fork.id: Reporter(console) for fork in forks}
 

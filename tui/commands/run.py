@@ -129,6 +129,7 @@ async def fork_command(
         raise BadRequest("--files goes with --worktree, for a fork after the last turn.")
     if prompt is not None:
         _not_blank(prompt)
+        catalog.require_config()
         await bring_back(catalog, branch)
         require_directory(branch)
     person = FilesByFlag(console, which)
@@ -221,7 +222,7 @@ class Reporter:
 
 async def _run(console: Console, spec: RunSpec, notices: Sequence[Notice] = ()) -> None:
     stop, reporter = asyncio.Event(), Reporter(console)
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     keep_from_flags(console.catalog, spec.session, spec.settings)
     result = await execute(console.catalog, spec, reporter, stop)

@@ -4,7 +4,12 @@ import click
 import msgspec
 from click.shell_completion import get_completion_class
 
-from turnback.engine.recording.installing import hook_status, install_hooks, uninstall_hooks
+from turnback.engine.recording.installing import (
+    BACKUPS,
+    hook_status,
+    install_hooks,
+    uninstall_hooks,
+)
 from turnback.engine.upkeep.doctor import examine
 from turnback.engine.upkeep.pruning import budget_notes, prune_snapshots
 from turnback.storage.checks.pool import trim
@@ -23,6 +28,8 @@ async def hooks_command(console: Console, action: str) -> None:
     told = f"The hooks are {'' if status.installed else 'not '}installed in {status.settings}."
     if status.installed and not status.current:
         told += " They are out of date: run `turnback hooks install`."
+    if action != "status" and (backups := console.catalog.folders.data / BACKUPS).exists():
+        told += f" Its earlier versions are in {backups}."
     console.result(status, [told, status.version_note, *wording.hooks_disabled(status)])
 
 

@@ -18,11 +18,11 @@ from turnback.storage.errors import Failure
 from turnback.storage.files import locked, private_folder, sync, write_private
 from turnback.storage.forks import load_forks
 from turnback.storage.moves import Move, Places, follow, load_moves, moved, save_moves
+from turnback.storage.removing import remove_tree
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import read_operation
 from turnback.storage.workspace.spelling import Speller
-from turnback.storage.worktrees.directories import remove_tree
-from turnback.storage.worktrees.registration import link
+from turnback.storage.worktrees.lifecycle import follow_project
 
 _PENDING = "pending.json"
 
@@ -33,9 +33,9 @@ class _Entry(NamedTuple):
     fields: dict[str, Any]  # as stored, so that nothing but its place changes
 
 
-def record_move(data: Path, places: Places) -> None:
+def record_move(data: Path, places: Places, corrects: float | None = None) -> None:
     with locked(data / "gc.lock"):
-        save_moves(data, [*load_moves(data), Move(places, time.time())])
+        save_moves(data, [*load_moves(data), Move(places, time.time(), corrects=corrects)])
     carry_along(data)
 
 
@@ -78,8 +78,14 @@ def _stage(data: Path, move: Move, staging: Path) -> None:
     }
     journals: dict[str, list[_Entry]] = defaultdict(list, {name: [] for name in leaving})
     for entry in (entry for name in leaving for entry in _entries(data, name)):
-        if entry.fields["time"] < move.time:
-            entry.fields["root"] = moved(move.places, entry.fields["root"])
+        fields, taken = entry.fields, entry.fields.get("moved", [])
+        root = moved(move.places, fields["root"])
+        if (
+            root != fields["root"]
+            and fields["time"] < move.time
+            and move.corrects in (None, *taken)
+        ):
+            fields |= {"root": root, "moved": [*taken, move.time]}
         journals[Workspace(data, entry.fields["root"]).folder.name].append(entry)
     for name, entries in journals.items():
         there = [] if name in leaving else _entries(data, name)
@@ -116,7 +122,7 @@ def _swap_in(data: Path, staging: Path) -> None:
 
 
 def _carry_check_commands(data: Path, move: Move) -> None:
-    for old, new in move.places.items():
+    for old, new in () if move.corrects else move.places.items():
         command, target = Workspace(data, old).check_command, Workspace(data, new).check_command
         if command.exists() and not target.exists():
             command.rename(target)
@@ -125,7 +131,7 @@ def _carry_check_commands(data: Path, move: Move) -> None:
 def _link_worktrees(data: Path, moves: list[Move]) -> None:
     for fork in load_forks(data)[0].values():
         if fork.worktree and os.path.isdir(fork.worktree.path):
-            link(fork.worktree.path, follow(moves, fork.worktree.origin, fork.created)[0])
+            follow_project(fork.worktree.path, follow(moves, fork.worktree.origin, fork.created)[0])
 
 
 def _root_of(journal: Path) -> str:

@@ -1,0 +1,1 @@
+"""One kind of copy of a project, for worktrees, attempts, checks and bisect."""

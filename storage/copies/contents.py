@@ -1,0 +1,43 @@
+"""What a copy of a project is to hold."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from turnback.storage.copies.neighbours import find_neighbours
+from turnback.storage.dependencies.finding import Piece, find_pieces, without_pieces
+from turnback.storage.git.repository import git_folder, read_head
+from turnback.storage.notices import Kind, Notice
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.snapshots.state import LeftOut, State, unknown_reason
+from turnback.storage.workspace.directory import Workspace
+
+
+class Contents(NamedTuple):
+    store: ObjectStore
+    files: Mapping[str, State]  # written from snapshots
+    pieces: Sequence[Piece]  # copied from the disk
+    neighbours: list[str]
+    repository: str  # the workspace whose git it starts from
+    roots: list[str]  # of the workspaces that it draws on; the original is last
+    commit: str
+    notices: list[Notice]
+
+    @property
+    def origin(self) -> str:
+        return self.roots[-1]
+
+
+def contents_of(
+    sources: Sequence[Workspace], listing: Mapping[str, State], commit: str, patterns: Iterable[str]
+) -> Contents:
+    """What no snapshot holds comes from the first source that has it. The original is last."""
+    store, roots = sources[-1].store, [source.root for source in sources]
+    pieces = find_pieces(sources, listing, patterns)
+    files = without_pieces(listing, pieces)
+    repository = next(filter(git_folder, roots), roots[-1])
+    large = {path for path, state in listing.items() if unknown_reason(state) == LeftOut.TOO_LARGE}
+    missing = sorted(large - {piece.path for piece in pieces})
+    notices = [Kind.TOO_LARGE_TO_COPY.about(*missing)] if missing else []
+    neighbours = find_neighbours(store, files, roots[-1])
+    commit = commit or read_head(repository).commit
+    return Contents(store, files, pieces, neighbours, repository, roots, commit, notices)

@@ -1,0 +1,102 @@
+"""Handing a worktree's commits, branches and tags to the project before the worktree goes."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from turnback.storage.copies.refs import Refs, catch_up, read_refs, seen_refs
+from turnback.storage.git.repository import read_head, shared_git_folder
+from turnback.storage.git.running import git
+from turnback.storage.snapshots.state import parents_of
+from turnback.storage.worktrees.linked import unlink_worktree
+
+_HEADS, _TAGS = "refs/heads/", "refs/tags/"
+
+
+def can_keep_commits(path: str, origin: str) -> bool:
+    return seen_refs(Path(path, ".git")) is not None and shared_git_folder(origin) is not None
+
+
+def keep_commits(path: str, origin: str, start: str, name: str) -> tuple[str, ...]:
+    """Returns the project's new branches, HEAD's first. No ref that the project has is moved.
+
+    A branch keeps its name if that is free, and is else `NAME-BRANCH`. A detached HEAD becomes
+    `NAME`, and each line that only a reflog or the stash holds becomes `NAME-COMMIT`.
+    `start` and its ancestors were not made there. Doing this twice adds nothing.
+    """
+    path = unlink_worktree(path, origin)
+    if not can_keep_commits(path, origin):
+        return ()
+    catch_up(path, origin)
+    own, head = Path(path, ".git"), read_head(path).commit
+    ours, theirs, seen = read_refs(path)[0], read_refs(origin)[0], seen_refs(own) or {}
+    made = {r: c for r, c in ours.items() if c not in (seen.get(r), theirs.get(r))}
+    fetched = [commit for ref, commit in ours.items() if ref.startswith("refs/remotes/")]
+    held = [start, *theirs.values(), *seen.values(), *fetched]
+    unheld = _history(path, [head, *made.values(), *_reflogs(own)], held)
+
+    wanted: Refs = {}
+    for ref, commit in made.items():
+        if ref.startswith((_HEADS, _TAGS)) and _is_free(ref, theirs) and ref not in seen:
+            wanted[ref] = commit
+        elif ref.startswith(_HEADS) and commit in unheld:
+            wanted[_free(f"{name}-{ref.removeprefix(_HEADS)}", theirs | wanted)] = commit
+    on_branches = [commit for ref, commit in wanted.items() if ref.startswith(_HEADS)]
+    unheld = _history(path, unheld, [*held, *on_branches])
+    if head in unheld:
+        wanted[_free(name, theirs | wanted)] = head
+    parents = {parent for above in unheld.values() for parent in above}
+    for tip in (commit for commit in unheld if commit not in parents and commit != head):
+        wanted[_free(f"{name}-{tip[:7]}", theirs | wanted)] = tip
+    if wanted:
+        _send(path, origin, wanted, theirs)
+    branches = sorted((r for r in wanted if r.startswith(_HEADS)), key=lambda r: wanted[r] != head)
+    return tuple(ref.removeprefix(_HEADS) for ref in branches)
+
+
+def _history(path: str, tips: Iterable[str], held: Iterable[str]) -> dict[str, list[str]]:
+    """The commits that lead to `tips` and not to `held`, each with its parents."""
+    listing = ["rev-list", "--ignore-missing", "--parents", "--stdin"]
+    lines = git(listing, path, _range(tips, held)).stdout.decode().splitlines()
+    return {commit: parents for commit, *parents in map(str.split, lines)}
+
+
+def _range(tips: Iterable[str], held: Iterable[str]) -> bytes:
+    return "".join([*(f"{c}\n" for c in tips if c), *(f"^{c}\n" for c in held if c)]).encode()
+
+
+def _reflogs(own: Path) -> list[str]:
+    """From the files, since git shows no log of a HEAD that is on a branch with no commit yet."""
+    logs = (log for log in (own / "logs/HEAD", own / "logs/refs/stash") if log.is_file())
+    lines = (line for log in logs for line in log.read_bytes().splitlines())
+    names = (name for line in lines for name in line.split()[:2])
+    return [name.decode() for name in names if name.isalnum() and name.strip(b"0")]
+
+
+def _send(path: str, origin: str, wanted: Refs, theirs: Refs) -> None:
+    packing = ["pack-objects", "-q", "--revs", "--stdout", "--delta-base-offset"]
+    pack = git(packing, path, _range(wanted.values(), theirs.values())).stdout
+    git(["index-pack", "--stdin"], origin, pack)
+    large, shared = Path(path, ".git/lfs/objects"), shared_git_folder(origin)
+    for file in large.glob("*/*/*"):  # a commit holds only a pointer to each
+        target = Path(shared or "", "lfs/objects", file.relative_to(large))
+        if not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            Path(shutil.copy(file, target.with_name("tmp"))).replace(target)
+    orders = "".join(f"create {ref} {commit}\n" for ref, commit in wanted.items())
+    git(["update-ref", "--stdin"], origin, os.fsencode(orders))
+
+
+def _is_free(ref: str, taken: Refs) -> bool:
+    """A ref cannot also be a folder of refs."""
+    is_folder = any(name.startswith(f"{ref}/") for name in taken)
+    return not is_folder and taken.keys().isdisjoint([ref, *parents_of(ref)])
+
+
+def _free(branch: str, taken: Refs) -> str:
+    if not taken.keys().isdisjoint(parents_of(_HEADS + branch)):
+        branch = branch.replace("/", "-")
+    while not _is_free(_HEADS + branch, taken):
+        branch += "+"
+    return _HEADS + branch

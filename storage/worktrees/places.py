@@ -1,0 +1,37 @@
+"""Where a worktree lies.
+
+Each has a yard of its own, `worktrees/shop-a1b2c3/`. In it lie the worktree `shop`, its note, and
+the neighbours that the project names, such as `../common`. Earlier releases made no yard.
+"""
+
+import os
+from pathlib import Path
+
+from turnback.storage.copies.neighbours import LEVEL, folder_name
+from turnback.storage.files import private_folder
+
+_FOLDER = "worktrees"
+
+
+def worktrees_folder(data: Path) -> Path:
+    """Many builds break on a space in their path, and a Mac's data folder has one."""
+    if " " in str(data) and not os.environ.get("TURNBACK_HOME"):
+        return Path.home() / ".turnback" / _FOLDER
+    return data / _FOLDER
+
+
+def new_yard(data: Path, origin: str) -> str:
+    folder = os.path.realpath(private_folder(worktrees_folder(data)))
+    return f"{folder}/{folder_name(origin)}-{os.urandom(3).hex()}"
+
+
+def yard_of(path: str) -> str | None:
+    above = os.path.dirname(path)
+    while os.path.basename(above) == LEVEL:
+        above = os.path.dirname(above)
+    return None if os.path.basename(above) == _FOLDER else above
+
+
+def partial_path(path: str) -> str:
+    """Where a worktree is while it is being built or taken apart."""
+    return os.path.join(os.path.dirname(path), ".partial", os.path.basename(path))
