@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
-from turnback.engine.keeping.masking import masked
+from turnback.engine.keeping.masked_package import masked_package
+from turnback.engine.keeping.masking import Masker, with_texts_changed
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.archive.bundle import bundle_bytes
@@ -14,14 +14,15 @@ from turnback.storage.archive.package import Package, gather
 from turnback.storage.archive.travelling import with_plans_and_outputs
 from turnback.storage.errors import Refusal
 from turnback.storage.files import write_private
-from turnback.storage.text import harmless
+from turnback.storage.text import count, harmless
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 from turnback.storage.transcripts.model import Branch
 
 Format = Literal["markdown", "json"]
 Kind = Literal["markdown", "json", "bundle"]
-UNMASKED = "A bundle is not masked: it holds every secret that the session saw."
+# A document may well be kept in a project, so it does without the mask that no file may hold.
+_DOCUMENT_MASK = "[masked]"
 _Fields = dict[str, Any]
 _HEADS = {"person": "**Prompt**", "mid-turn": "**Message, mid-turn**", "thinking": "*Thinking*"}
 
@@ -31,21 +32,29 @@ def kind_for(path: Path) -> Kind:
     return kinds.get(path.suffix.lower(), "markdown")
 
 
+def masking_told(values: int, *, mask: bool) -> str:
+    if not mask:
+        return "Not masked: it holds every secret that the session saw."
+    return f"Masked {count(values, 'value')}."
+
+
 async def export_file(
     catalog: Catalog, branch: Branch, path: Path, kind: Kind, *, mask: bool
-) -> None:
+) -> int:
+    """Returns how many values were masked."""
     if not path.parent.is_dir():
         raise Refusal(f"There is no folder {path.parent}. Choose another place.")
     if kind == "bundle":
-        data = await reading(_bundle_of, catalog, branch)
+        data, values = await reading(_bundle_of, catalog, branch, mask)
     else:
         history = await load_history(catalog, branch)
-        text = await reading(export_text, history, kind, mask=mask)
+        text, values = await reading(export_text, history, kind, mask=mask)
         data = text.encode(errors="replace")
     try:
         await writing(write_private, path, data, replace=False)
     except FileExistsError as error:
         raise Refusal(f"{path} exists already. Choose another name.") from error
+    return values
 
 
 def package_of(branch: Branch) -> Package:
@@ -54,31 +63,35 @@ def package_of(branch: Branch) -> Package:
     return gather(Path(branch.file))
 
 
-def _bundle_of(catalog: Catalog, branch: Branch) -> bytes:
-    package = package_of(branch)
-    return bundle_bytes(with_plans_and_outputs(package, Path(branch.file), catalog.folders.claude))
+def _bundle_of(catalog: Catalog, branch: Branch, mask: bool) -> tuple[bytes, int]:
+    package = with_plans_and_outputs(package_of(branch), Path(branch.file), catalog.folders.claude)
+    masker = Masker()
+    return bundle_bytes(masked_package(package, masker) if mask else package), len(masker.values)
 
 
-def export_text(history: History, kind: Format, *, mask: bool) -> str:
-    branch, clean = history.branch, masked if mask else str
-    turns = [_turn_fields(turn, clean) for turn in history.turns]
+def export_text(history: History, kind: Format, *, mask: bool) -> tuple[str, int]:
+    """The document, and how many values were masked in it."""
+    branch, masker = history.branch, Masker(_DOCUMENT_MASK)
+    title, turns = branch.own_title, [_turn_fields(turn) for turn in history.turns]
+    for change in (masker.learn, masker.hide) if mask else ():
+        title, turns = with_texts_changed([title, turns], change)
+    values = len(masker.values)
     if kind == "json":
-        title = clean(branch.own_title)
         head = {"id": branch.id, "title": title, "cwd": branch.cwd, "masked": mask}
-        return json.dumps(head | {"turns": turns}, indent=2) + "\n"
-    blocks = [f"# {clean(branch.own_title)}"]
+        return json.dumps(head | {"masked_values": values, "turns": turns}, indent=2) + "\n", values
+    blocks = [f"# {title}"]
     for turn in turns:
         ending = "" if turn["status"] == "done" else f" ({turn['status']})"
         blocks += [f"## Turn {turn['number']}{ending}", *map(_markdown, turn["entries"])]
-    return harmless("\n\n".join(blocks)) + "\n"
+    return harmless("\n\n".join(blocks)) + "\n", values
 
 
-def _turn_fields(turn: NumberedTurn, clean: Callable[[str], str]) -> _Fields:
+def _turn_fields(turn: NumberedTurn) -> _Fields:
     entries = []
     for entry in _without_bookkeeping(turn.entries()):
-        entries.append(fields := _fields(entry, clean))
+        entries.append(fields := _fields(entry))
         if isinstance(entry, ToolCall) and (steps := turn.steps_of(entry)):
-            fields["steps"] = [_fields(step, clean) for step in _without_bookkeeping(steps)]
+            fields["steps"] = [_fields(step) for step in _without_bookkeeping(steps)]
     head = {"number": turn.number, "status": turn.status, "sender": turn.as_filed.sender}
     return head | {"entries": entries}
 
@@ -87,17 +100,17 @@ def _without_bookkeeping(entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if not (isinstance(entry, Marker) and entry.bookkeeping)]
 
 
-def _fields(entry: Entry, clean: Callable[[str], str]) -> _Fields:
+def _fields(entry: Entry) -> _Fields:
     if isinstance(entry, Said):
-        return {"type": entry.who, "text": clean(entry.text)}
+        return {"type": entry.who, "text": entry.text}
     if isinstance(entry, Marker):
-        return {"type": "marker", "title": clean(entry.title), "text": clean(entry.detail)}
+        return {"type": "marker", "title": entry.title, "text": entry.detail}
     return {
         "type": "tool",
         "name": entry.name,
         "state": entry.state,
-        "input": clean(entry.input_text),
-        "text": clean(entry.result),
+        "input": entry.input_text,
+        "text": entry.result,
     }
 
 

@@ -4,31 +4,49 @@ import importlib
 import inspect
 import os
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 from turnback.engine.keeping.export import package_of
 from turnback.engine.keeping.importing import project_key, take_in
+from turnback.engine.keeping.masked_package import masked_package
+from turnback.engine.keeping.masking import Masker, with_texts_changed
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.archive.shipping import FILES, Logs, logs_of, missing_from, package_from
 from turnback.storage.errors import BadRequest, Failure, Refusal
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 
+_EXPOSED = "The store still holds a secret from an earlier push. Only its owner can remove that."
 
-async def push(branch: Branch, factory: str, key: str | None) -> str:
-    """Add to a store what it lacks of a session. Returns the project key it is under."""
+
+class Pushed(NamedTuple):
+    key: str  # the project key that it is under
+    masked_values: int
+    warnings: list[str]
+
+
+async def push(branch: Branch, factory: str, key: str | None, *, mask: bool) -> Pushed:
+    """Add to a store what it lacks of a session."""
     store, package = await _open_store(factory), await reading(package_of, branch)
     base = {"project_key": key or package.project, "session_id": package.session}
+    masker, warnings = Masker(), []
+    if mask:
+        package = await reading(masked_package, package, masker)
     logs = await reading(logs_of, package)
     try:
         for subpath, log in logs.items():
             place = base | {"subpath": subpath} if subpath else base
             stored = await store.load(place) or []
+            if masker.values and subpath != FILES:
+                # A record that went before its secret was known is not one that the store lacks.
+                as_sent, stored = stored, await reading(with_texts_changed, stored, masker.hide)
+                if as_sent != stored:
+                    warnings = [_EXPOSED]
             if missing := await reading(missing_from, stored, log, subpath):
                 await store.append(place, missing)
     except Exception as error:  # the store is someone else's code
         raise Failure(f"The store failed: {error!r}. Push again to send the rest.") from error
-    return base["project_key"]
+    return Pushed(base["project_key"], len(masker.values), warnings)
 
 
 async def pull(

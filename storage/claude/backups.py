@@ -13,10 +13,13 @@ from turnback.storage.transcripts.checkpoints import read_checkpoint
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.model import Turn
 
+WITHHELD = ".masked"  # ends the name of an empty file, in place of a backup that held a secret
+
 
 class Backup(NamedTuple):
     existed: bool
     file: Path | None  # None once Claude has deleted it
+    withheld: bool = False
 
     @property
     def usable(self) -> bool:
@@ -35,7 +38,9 @@ class Checkpoint(NamedTuple):
         if name is None:
             return Backup(False, None)
         files = (folder / name for folder in self.folders)
-        return Backup(True, next((file for file in files if file.is_file()), None))
+        if file := next((file for file in files if file.is_file()), None):
+            return Backup(True, file)
+        return Backup(True, None, any((f / (name + WITHHELD)).exists() for f in self.folders))
 
 
 def recorded_checkpoint(

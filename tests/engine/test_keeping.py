@@ -238,7 +238,6 @@ def test_a_session_moves_to_another_home_and_project_path(lab, monkeypatch, carr
         source = (session, "--store", "team:store", f"--key={key}")
     else:
         source = (lab.cli("export", session, "-o", lab.root / "one.zip")["path"],)
-        assert "not masked" in lab.stderr
     records, first = lab.records(session), lab.project
     lab.move_to("other home")
     lab.project = shutil.copytree(first, lab.root / "elsewhere")

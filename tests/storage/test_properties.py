@@ -191,7 +191,7 @@ async def test_no_mutation_of_a_transcript_raises(lab, seed):
     for branch in catalog.branches.values():
         history = await load_history(catalog, branch)
         assert len(found[branch.id][2]) == branch.turns >= branch.shared_turns
-        export_text(history, "markdown", mask=True).encode()
+        export_text(history, "markdown", mask=True)[0].encode()
         records_of(
             branch.file, [turn.as_filed for turn in history.turns if turn.file == branch.file], None
         )

@@ -8,12 +8,12 @@ import click
 
 from turnback.engine.keeping import deleting, moving, naming, team_store
 from turnback.engine.keeping.export import (
-    UNMASKED,
     Format,
     Kind,
     export_file,
     export_text,
     kind_for,
+    masking_told,
 )
 from turnback.engine.keeping.importing import import_bundle
 from turnback.engine.sessions import archive
@@ -34,6 +34,7 @@ _store_options = options(
         help="The project key in that store. Default: the project's folder name under Claude.",
     ),
 )
+_no_mask_option = click.option("--no-mask", is_flag=True, help="Leave likely secrets in.")
 
 
 @command("archive")
@@ -43,6 +44,7 @@ _store_options = options(
 @click.option("--copies", is_flag=True, help="List the copies that the archive has of a session.")
 @click.option("--copy", type=int, metavar="N", help="Restore copy N, even over Claude's file.")
 @_store_options
+@_no_mask_option
 async def archive_command(
     console: Console,
     name: str | None,
@@ -52,10 +54,12 @@ async def archive_command(
     copy: int | None,
     store: str | None,
     key: str | None,
+    no_mask: bool,
 ) -> None:
     """Keep sessions past Claude's cleanup, or --restore one.
 
-    With no ID it archives those that Claude will delete within a week. With --store it pushes one.
+    With no ID it archives those that Claude will delete within a week. With --store it pushes one,
+    with likely secrets masked.
     """
     if (restore or store or copies or copy is not None) and not name:
         raise BadRequest("--restore, --copies, --copy and --store need an ID.")
@@ -63,10 +67,12 @@ async def archive_command(
     catalog = console.catalog
     if name and store:
         branch = catalog.find(name)
-        key = await team_store.push(branch, store, key)
+        key, values, warnings = await team_store.push(branch, store, key, mask=not no_mask)
+        console.warn(*warnings)
         pull = f"turnback import {branch.session} --store {store} --key={key} --cwd DIR"
-        told = f"Pushed. To pull it: {pull}"
-        console.result({"id": branch.session, "key": key}, [told])
+        told = f"Pushed. {masking_told(values, mask=not no_mask)} To pull it: {pull}"
+        masking = {"masked": not no_mask, "masked_values": values}
+        console.result({"id": branch.session, "key": key} | masking, [told])
     elif name and copies:
         found = list_copies(catalog, catalog.find(name))
         lines = [f"{each.number:>5}  {each.summary}" for each in found]
@@ -112,27 +118,29 @@ async def archive_command(
 @click.option(
     "--output", "-o", type=click.Path(path_type=Path), help="A new file. Default: print it."
 )
-@click.option("--no-mask", is_flag=True, help="Leave likely secrets in.")
+@_no_mask_option
 async def export_command(
     console: Console, name: str, kind: Kind | None, output: Path | None, no_mask: bool
 ) -> None:
-    """Write a branch as Markdown, JSON or a bundle for `import`."""
+    """Write a branch as Markdown, JSON or a bundle for `import`, with likely secrets masked."""
     branch = await console.find(name)
     kind = kind or (kind_for(output) if output else "json" if console.as_json else "markdown")
     if kind == "bundle":
         output = output or Path(f"{branch.session[:8]}.zip")
-        console.warn(UNMASKED)
-    mask = not no_mask and kind != "bundle"
+    mask = not no_mask
+    about = {"format": kind, "masked": mask}
     if output:
-        await export_file(console.catalog, branch, output, kind, mask=mask)
-        console.result({"path": str(output), "format": kind, "masked": mask}, [f"Wrote {output}"])
+        values = await export_file(console.catalog, branch, output, kind, mask=mask)
+        told = [f"Wrote {output}", masking_told(values, mask=mask)]
+        console.result({"path": str(output), **about, "masked_values": values}, told)
         return
     document: Format = "json" if kind == "json" else "markdown"
-    text = export_text(await load_history(console.catalog, branch), document, mask=mask)
+    text, values = export_text(await load_history(console.catalog, branch), document, mask=mask)
     if console.as_json and kind == "markdown":
-        console.result({"text": text, "format": kind, "masked": mask}, [])
+        console.result({"text": text, **about, "masked_values": values}, [])
     else:
         sys.stdout.write(text)
+    console.warn(masking_told(values, mask=mask))
 
 
 @command("import")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from turnback.engine.forking.worktrees import bring_back
 from turnback.engine.keeping import deleting, importing, moving, naming, team_store
-from turnback.engine.keeping.export import UNMASKED, Kind, export_file
+from turnback.engine.keeping.export import Kind, export_file, masking_told
 from turnback.engine.keeping.handoff import has_saved, make_handoff, restore_handoff, save_handoff
 from turnback.engine.recording.installing import hook_status, install_hooks, uninstall_hooks
 from turnback.storage.text import one_line
@@ -22,6 +22,7 @@ _EXPORTS: dict[str, tuple[Kind, str, bool]] = {
     "JSON, likely secrets masked": ("json", "json", True),
     "Markdown, not masked": ("markdown", "md", False),
     "JSON, not masked": ("json", "json", False),
+    "A bundle for import elsewhere, likely secrets masked": ("bundle", "zip", True),
     "A bundle for import elsewhere, not masked": ("bundle", "zip", False),
 }
 
@@ -84,11 +85,10 @@ async def export(context: Context) -> None:
     if (chosen := await context.ask(Menu("Export", list(_EXPORTS)))) is None:
         return
     kind, ending, mask = list(_EXPORTS.values())[chosen]
-    told = [UNMASKED] if kind == "bundle" else []
-    if path := await context.ask(Ask("Write it to", f"{branch.id[:8]}.{ending}", told)):
+    if path := await context.ask(Ask("Write it to", f"{branch.id[:8]}.{ending}")):
         with context.busy("Exporting", cancellable=False):
-            await export_file(context.catalog, branch, _path(path), kind, mask=mask)
-        context.say(f"Wrote {_path(path)}")
+            values = await export_file(context.catalog, branch, _path(path), kind, mask=mask)
+        context.say(f"Wrote {_path(path)}", masking_told(values, mask=mask))
 
 
 async def import_bundle(context: Context) -> None:
@@ -103,9 +103,11 @@ async def push(context: Context) -> None:
     branch = context.branch
     if store := await context.ask(Ask(_STORE)):
         with context.busy("Pushing"):
-            key = await team_store.push(branch, store, None)
+            key, values, warnings = await team_store.push(branch, store, None, mask=True)
         told = ["To pull it, give these:", f"id   {branch.session}", f"key  {key}"]
-        await context.ask(Menu("Pushed", ["Close"], told))
+        await context.ask(
+            Menu("Pushed", ["Close"], [masking_told(values, mask=True), *warnings, *told])
+        )
 
 
 async def pull(context: Context) -> None:

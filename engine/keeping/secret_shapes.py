@@ -1,0 +1,110 @@
+"""Finding what looks like a secret in a text. It goes by shape, so it can miss one."""
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+
+# How providers start their keys. Most are those that gitleaks knows.
+_PREFIXES = r"""
+    sk-(?:ant|proj|svcacct|admin|or|lf)- gsk_ xai- pplx- r8_ hf_ api_org_ nvapi- csk- tvly- pcsk_
+    lsv2_(?:pt|sk)_ AIza GOCSPX- ya29\. ABSK bedrock-api-key- LTAI do[opr]_v1_ HRKU- fo1_
+    fm[12][ar]?_ nf[pcou]_ rnd_ sbp_ sb_secret_ pscale_(?:tkn|pw|oauth)_ dapi(?=[0-9a-f]{32})
+    tskey- sha256~ gh[pousr]_ github_pat_ gl(?:pat|dt|rt|ptt|cbt|oas|soat|agent|ft|imt)- ATATT3
+    ATBB sgp_ sq[uap]_ npm_ pypi-(?=Ag) rubygems_ CLOJARS_ dckr_[po]at_ AKCp pul- pnu_ PMAK-
+    CCIPAT_ bkua_ hv[sb]\. dp\.[cps][at]\.(?:\w{1,35}\.)? ops_(?=eyJ) AGE-SECRET-KEY-1 gl(?:c|sa)_
+    sntry[su]_ NR(?:AK|II)- dt0c01\. xox[abeoprs]- xapp- lin_api_ ntn_ figd_ SG\. xkeysib- whsec_
+    shp(?:at|ca|pa|ss)_ sq0(?:atp|csp)- shippo_(?:live|test)_ EZ[AT]K
+"""
+_WORD = re.compile(r"[\w.:~+/=-]{15,}", re.ASCII)  # only these are searched for keys
+_KEY = re.compile(
+    # A key starts a word, or follows an escape such as \n, %3D or a colour code.
+    r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\d\[]m))(?:"
+    # A name such as npm_config_registry has no digit, no mixed case and only short words.
+    rf"(?:{'|'.join(_PREFIXES.split())})(?=[\w.+/-]{{0,40}}?(?:\d|[a-z][A-Z]|[A-Za-z]{{16}}))"
+    r"[\w+/-]{16,}(?:\.[\w-]{8,})*={0,2}"
+    r"|[spr]k[-_](?:ant|live|test|prod|proj)[-_][\w-]{8,}|sk[-_][A-Za-z0-9]{20,}"
+    r"|(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b"  # AWS
+    r"|(?:SK|key-)[0-9a-f]{32}\b|[0-9a-f]{32}-us\d{1,2}\b"  # Twilio, Mailgun, Mailchimp
+    r"|re_[A-Za-z0-9]{8}_[A-Za-z0-9]{24}\b|secret_[A-Za-z0-9]{43}\b"  # Resend, Notion
+    r"|pat[A-Za-z0-9]{14}\.[0-9a-f]{64}|\w{14}\.atlasv1\.[\w=-]{60,}"  # Airtable, Terraform
+    r"|(?:bot)?\d{8,10}:AA[\w-]{33}|[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}"  # Telegram, Discord
+    r"|[\w~.]{3}\dQ~[\w~.-]{31,34}"  # Microsoft Entra
+    r"|eyJ[\w-]{8,2000}\.[\w-]{8,}\.[\w-]{8,})",  # a JSON Web Token
+    re.ASCII,
+)
+_EDGE = "[A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+_PRIVATE_KEY = re.compile(
+    rf"-----BEGIN {_EDGE}(?:.{{0,16000}}?-----END {_EDGE}|[\s\w+/=:,→\\-]{{8,}})", re.DOTALL
+)
+
+# From here on, patterns are matched against lower case, which is far quicker than ignoring case.
+_NAME = (
+    r"secret|passw(?:or)?d|passphrase|pwd(?!=/)|_pass|token|credentials?"
+    r"|(?:api|access|account|client|encryption|master|private|secret|signing|storage)[_-]?key"
+)
+_ABOUT_ONE = r"count|dir|endpoint|expir|field|file|len|limit|name|path|size|type|ur[il]|usage"
+_LABEL = rf"(?:{_NAME})(?:[_-](?!{_ABOUT_ONE})\w{{1,20}})?"
+_IS = r"""\\?["']?\]?[ \t]{0,40}(?:=>|:=|=(?!=)|:(?=[ \t\\"']))[ \t]{0,40}"""
+_VALUE = r"""(?:\\?["'](?P<quoted>[^"'\n\\]{4,})|(?P<bare>[^\s"'`\\,;]{4,}))"""
+_LABELLED = re.compile(rf"(?:{_LABEL}{_IS}|--[\w-]{{0,20}}(?:{_NAME})[ \t]+(?!-)){_VALUE}")
+_IN_CONTEXT = [
+    re.compile(pattern)
+    for pattern in (
+        r"://[^\s:/@]{0,200}:([^\s/@]{1,200})@",
+        r"curl [^\n]{0,300}?(?<= )(?:-u|--user) \\?[\"']?[^\s:]{0,200}:([^\s\"'\\]{4,})",
+        r"bearer[ \t]+(?![a-z]{1,15}\b)([\w.~+/=-]{8,})",
+        r"authorization\\?[\"']?:[ \t\\\"']{0,9}(?:basic|token)[ \t]+([\w.~+/=-]{8,})",
+        r"hooks\.slack\.com/\w{1,20}/([\w/]{16,})",
+        r"discord(?:app)?\.com/api/webhooks/([\w/-]{16,})",
+        r"webhook\.office\.com/\w{1,20}/([\w/@-]{16,})",
+        r"sig(?<=[?&]sig)=([\w/%+=-]{16,})",
+        # These names are common, so only a long value with digits counts.
+        *(
+            rf"{name}{_IS}\\?[\"']?(?=[a-z+/:]{{0,20}}\d)([a-z0-9+/:]{{24,}}[\w=-]*)"
+            for name in ("key(?<=[_-]key)", "auth", "key-data")
+        ),
+    )
+]
+_STANDS_FOR_ONE = re.compile(
+    r"\[masked|\$[{(]|\$[a-z_]+$|\{[{\w.!]+\}|\{\{|<[\w -]+(?:>|$)|%[\w(]+[%)]|[x\W]+$"
+    r"|(?:true|false|null|none|undefined|string|number|bool|boolean|bytes|await|async)\W*$"
+    r"|[~.]{1,2}/|/(?:home|users|root|tmp|var|etc|usr|opt|run|private|mnt|work\w*)\b"
+)
+_CODE = re.compile(  # a call, an index or an attribute
+    r"[(\[{]|[!&*]?[a-z_][a-z_.?]*[(\[<]"
+    rf"|(?:self|this)\.|[a-z_.?]+\.[a-z_]*(?:{_NAME}|key)[a-z_]*!?$"
+)
+_VARIABLE = re.compile(r"(?=.*(?:token|key|credential))[a-z_.]+$")
+_CHOSEN = ("pass", "_pass", "pwd", "secret", "--")  # people make these up: any word can be one
+_SETTING = re.compile(r"[A-Z]=")  # as in a .env file, where nothing is code
+_AFTER_VALUE = re.compile(r"&\w+=.*|[)}]+:?$")
+
+
+def secrets_in(text: str) -> Iterator[Span]:
+    """In no order, and they may overlap."""
+    for word in _WORD.finditer(text):
+        yield from (key.span() for key in _KEY.finditer(text, *word.span()))
+    yield from (key.span() for key in _PRIVATE_KEY.finditer(text))
+    lower = text.encode("ascii", "replace").decode().lower()  # every offset stays as it is
+    for pattern in _IN_CONTEXT:
+        found = pattern.finditer(lower)
+        yield from (match.span(1) for match in found if not _STANDS_FOR_ONE.match(match[1]))
+    for match in _LABELLED.finditer(lower):
+        start, end = match.span("quoted" if match["quoted"] else "bare")
+        if match["bare"]:
+            end = start + len(_AFTER_VALUE.sub("", match["bare"]))
+            is_variable = not match[0].startswith(_CHOSEN) and _VARIABLE.match(lower, start, end)
+            is_code = is_variable or _CODE.match(lower, start, end)
+            if is_code and not _SETTING.fullmatch(text, start - 2, start):
+                continue
+        elif match[0].startswith("token") and " " in match["quoted"].removeprefix("bearer "):
+            continue  # a parser's token, or words about a model's
+        if end - start >= 4 and not _STANDS_FOR_ONE.match(text[start:end].lower()):
+            yield start, end
+
+
+def is_secret_field(name: str, value: str) -> bool:
+    """Whether the name of a JSON field says that its value is a secret."""
+    is_named = len(value) >= 4 and re.search(f"{_LABEL}$", name.lower())
+    return bool(is_named) and not _STANDS_FOR_ONE.match(value.lower())
