@@ -1,9 +1,10 @@
-"""Putting the agent's requests to a person."""
+"""Putting the agent's requests to a person, and refusing those that would write a mask."""
 
 import dataclasses
 from typing import Any
 
 from claude_agent_sdk import (
+    HookMatcher,
     PermissionResult,
     PermissionResultAllow,
     PermissionResultDeny,
@@ -14,6 +15,8 @@ from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Grants, Listener, Request
 from turnback.engine.agent.stream import tool_call
+from turnback.storage.transcripts.mask import MASK
+from turnback.storage.transcripts.tool_names import EDITING
 
 _ACCEPT_EDITS = PermissionUpdate("setMode", mode="acceptEdits")
 
@@ -60,6 +63,23 @@ class PermissionGate:
             (*self.grants.directories, *(update.directories or ())),
             update.mode or self.grants.mode,
         )
+
+
+def mask_refusal() -> HookMatcher:
+    """For `PreToolUse`, which comes before every call, whatever the permission mode allows."""
+
+    async def refuse(event: Any, *_: object) -> Any:
+        given = event.get("tool_input") or {}
+        if not any(MASK in str(value) for name, value in given.items() if name != "old_string"):
+            return {}
+        why = (
+            f"{MASK} stands for a secret that was taken out of this conversation, and must not be "
+            "written or run. Read the real value from its file, edit around it, or ask the user."
+        )
+        decision = {"permissionDecision": "deny", "permissionDecisionReason": why}
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+
+    return HookMatcher("|".join(sorted({*EDITING, "Bash"})), [refuse])
 
 
 def _narrowest(suggestions: list[PermissionUpdate]) -> list[PermissionUpdate]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.mask import MASK
 from turnback.storage.transcripts.tools import Replacement
 
 _MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"))
@@ -12,6 +13,14 @@ _MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"))
 
 class DoesNotFit(Exception):
     pass
+
+
+def is_masked(call: ToolCall) -> bool:
+    """Whether a secret was taken out of what a replay would go by."""
+    outcome, given = call.outcome, call.arguments
+    texts = [outcome.updated_file, outcome.content, outcome.old_string, outcome.new_string]
+    texts += [given.content, *(t for e in given.replacements for t in (e.old_string, e.new_string))]
+    return any(isinstance(text, str) and MASK in text for text in texts)
 
 
 def replay(before: bytes | None, calls: Sequence[ToolCall]) -> list[bytes]:

@@ -10,6 +10,7 @@ from turnback.engine.files.deltas.writers import beyond_checkpoints, writing_cal
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.claude.backups import Checkpoint, edited, recorded_checkpoint
 from turnback.storage.claude.inherited import inherited_checkpoint
+from turnback.storage.claude.replay import is_masked
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import unknown_reason
 from turnback.storage.snapshots.timeline import Authored
@@ -64,10 +65,14 @@ def delta_by_checkpoint(placer: Placer, turn: NumberedTurn, no_snapshots: list[N
     store, earlier = placer.workspace.store, _edits_since_checkpoint(placer, turn)
     for placed, calls in edits.items():
         backup = checkpoint.backup(first_named[placed])
+        since_backup = earlier.get(placed, []) + calls
+        if (backup and backup.withheld) or any(map(is_masked, since_backup)):
+            notices.append(Kind.MASKED.about(placed))
+            continue
         if backup is None or not backup.usable:
             notices.append((Kind.BACKUP_DELETED if backup else Kind.NO_BACKUP).about(placed))
             continue
-        change = edited(store, placed, backup, earlier.get(placed, []) + calls)
+        change = edited(store, placed, backup, since_backup)
         if placed in earlier:
             before = edited(store, placed, backup, earlier[placed]).after
             if unknown_reason(before):
