@@ -23,6 +23,7 @@ class Kind(Enum):
     PRUNED = "note", "Its snapshots were pruned, {why} (see [snapshots] in the config)."
     BACKUP_DELETED = "uncovered", "Claude has deleted its backup of {paths}."
     NO_BACKUP = "uncovered", "Claude made no backup of {paths}."
+    MASKED = "uncovered", "What {paths} held is not known, since a secret in it was masked."
     BEYOND_CHECKPOINTS = "uncovered", "Checkpoints do not cover what was changed by {calls}."
     IGNORED = "uncovered", "Left alone, being ignored by git: {paths}."
     TOO_LARGE = "uncovered", "Left alone, being over the size limit: {paths}."

@@ -19,7 +19,7 @@ from turnback.engine.agent.contract import Listener, Offered, RunResult, RunSpec
 from turnback.engine.agent.gauges import Gauges
 from turnback.engine.agent.offered import ask_about, offered_in
 from turnback.engine.agent.options import base_options, cli_failure
-from turnback.engine.agent.permissions import PermissionGate
+from turnback.engine.agent.permissions import PermissionGate, mask_refusal
 from turnback.engine.agent.recording import RecordingHooks
 from turnback.engine.agent.stream import LiveTurn
 from turnback.engine.recording.recorder import Recorder
@@ -220,6 +220,7 @@ class Connection:
         if spec.guard:  # in this process, where `disableAllHooks` cannot turn it off
             hooks["PreToolUse"] = self._keep_in_worktree
         options.hooks = {event: [HookMatcher(hooks=[hook])] for event, hook in hooks.items()}
+        options.hooks.setdefault("PreToolUse", []).append(mask_refusal())
         options.env.update(spec.variables)
         options.env["TURNBACK_RECORDS_SESSION"] = spec.session  # installed hooks stand down
         options.env["CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS"] = "1"  # for `until_woken`
