@@ -133,6 +133,11 @@ def deletion_lines(deletion: "Deletion") -> list[str]:
     return lines + files_kept(deletion) + [f"Deletes {from_home(p)}" for p in deletion.paths]
 
 
+def deletion_choice(deletion: "Deletion") -> str:
+    lost = ", and lose the work that was never adopted" if deletion.loses_work else ""
+    return f"Delete it for good{lost}"
+
+
 def files_kept(deletion: "Deletion") -> list[str]:
     return [
         f"Keeps {from_home(path)}, which another session needs or the archive cannot take."

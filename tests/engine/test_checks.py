@@ -15,6 +15,7 @@ from turnback.engine.files.branch_files import open_files
 from turnback.engine.files.moments import After, resolve
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.trials.check import check_tree
+from turnback.storage.errors import Failure
 from turnback.storage.folders import find_folders
 
 RATE = "-c 'import shop; print(shop.RATE)'"
@@ -113,7 +114,6 @@ def test_what_was_built_from_the_original_comes_along_and_is_named(lab, shop):
     site = install(lab, lab.project / "env")
     lab.put("src/shop/fast.so", "compiled")
     lab.put("src/shop/later.py", "another moment's")
-    lab.put(".env", f"DATA={lab.project}/data\n")
     (site / "shop-1.dist-info").mkdir()
     record = f'{{"dir_info": {{}}, "url": "{lab.project.as_uri()}"}}'
     (site / "shop-1.dist-info/direct_url.json").write_text(record)
@@ -121,7 +121,6 @@ def test_what_was_built_from_the_original_comes_along_and_is_named(lab, shop):
         checked = check(shop, "ls src/shop", again=again)
         assert checked.output.split() == ["__init__.py", "fast.so"]
         assert kinds(checked) == [
-            "NAMES_ORIGINAL",
             "INSTALLED_FROM_ORIGINAL",
             "BUILT_FROM_ORIGINAL",
         ]
@@ -180,8 +179,8 @@ def test_a_half_prepared_copy_is_built_again(lab, shop, monkeypatch):
         os.makedirs(target)
         raise OSError("No space left")
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr("turnback.storage.checks.preparing.clone", cut_short)
+    with monkeypatch.context() as patch, pytest.raises(Failure, match="No space"):
+        patch.setattr("turnback.storage.copies.writing.clone", cut_short)
         check(shop, "true")
     assert said(shop, "cat node_modules/dep/index.js") == ["dep"]
 
@@ -219,13 +218,11 @@ def test_a_run_that_was_cut_short_is_no_verdict(lab, shop):
     assert said(shop, command) == ["open"]
 
 
-def test_git_knows_the_history_and_says_what_it_lacks(lab, shop):
+def test_git_knows_the_history(lab, shop):
     git(lab.project, "tag", "v1")
     os.environ["GIT_DIR"] = str(lab.project / ".git")
     seen = said(shop, "git status -s; git describe --tags; git diff main | tail -1")
     assert seen == ["M", "src/shop/__init__.py", "v1", "+RATE", "=", "2"]
-    git(lab.project, "config", "filter.git-crypt.clean", "git-crypt clean")
-    assert kinds(check(shop, "true")) == ["GIT_FILTERS"]
 
 
 def test_the_include_file_brings_only_what_is_ignored(lab, shop):

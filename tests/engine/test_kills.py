@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.killing import each_kill
 from tests.support.lab import git, tree
-from tests.support.worktree_forks import commit_in, fork_with_work, registered, small_project
+from tests.support.worktree_forks import commit_in, fork_with_work, small_project, worktrees
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal
@@ -30,7 +30,7 @@ def kills(lab, *command):
         asyncio.run(catalog.refresh())
         assert catalog.problems == []
         assert not list(lab.folders.data.glob("unfinished/*.json"))
-        assert not list(lab.folders.data.glob("worktrees/.partial/*"))
+        assert not list(lab.folders.data.glob("worktrees/*/.partial/*"))
         yield catalog.branches
 
 
@@ -49,8 +49,8 @@ def test_making_a_worktree_fork(lab, session):
         made = [branches[name] for name in branches.keys() - before]
         assert names_in(lab.folders.data / "forks") - records == {f"{b.id}.json" for b in made}
         assert names_in(task.parents[1]) == {session.id, *(b.id for b in made)}
-        assert set(map(str, registered(lab.project))) == {b.cwd for b in made}
-        assert len(names_in(lab.folders.data / "worktrees")) == 2 * len(made)
+        assert set(map(str, worktrees(lab))) == {b.cwd for b in made}
+        assert len(names_in(lab.folders.data / "worktrees")) == len(made)
         for fork in made:
             assert (fork.worktree, tree(fork.cwd)) == (True, lab.tree())
             assert git(fork.cwd, "status", "--porcelain") == ""
@@ -63,7 +63,7 @@ def test_removing_and_restoring_a_worktree(lab, session, action):
     if action == "restore":
         lab.cli("worktree", "remove", fork)
     for _ in kills(lab, "worktree", action, fork):
-        assert registered(lab.project) == ({worktree} if worktree.exists() else set())
+        assert worktrees(lab) == ({worktree} if worktree.exists() else set())
         if not worktree.exists():
             lab.cli("gc", "--keep-days", 0)
             lab.cli("worktree", "restore", fork)
@@ -75,13 +75,13 @@ def test_deleting_a_worktree_fork(lab, session):
     fork, worktree = fork_with_work(lab, session)
     commit, files = commit_in(worktree, "made here"), tree(worktree)
     lab.cli("archive", fork)
-    for branches in kills(lab, "delete", fork, "--yes"):
+    for branches in kills(lab, "delete", fork, "--yes", "--lose-work"):
         if fork in branches:
             assert (branches[fork].archived, tree(worktree)) == (False, files)
-            assert registered(lab.project) == {worktree}
+            assert worktrees(lab) == {worktree}
         else:
             assert not list(lab.home.rglob(f"*{fork}*"))
-            assert names_in(worktree.parent) == registered(lab.project) == set()
+            assert names_in(worktree.parent) == worktrees(lab) == set()
             assert git(lab.project, "rev-parse", f"turnback/{fork[:8]}") == commit
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.killing import run_until
 from tests.support.lab import bash, git, tree
-from tests.support.worktree_forks import commit_in, fork_with_work, registered, small_project
+from tests.support.worktree_forks import commit_in, fork_with_work, small_project, worktrees
 from turnback.engine.forking.start import fork_into_worktree, starts_for
 from turnback.engine.guard import Guard
 from turnback.engine.sessions.catalog import Catalog
@@ -34,7 +34,7 @@ def note_of(worktree):
     return Path(f"{worktree}.turnback.json")
 
 
-@pytest.mark.parametrize("command", [("worktree", "remove"), ("delete", "--yes")])
+@pytest.mark.parametrize("command", [("worktree", "remove"), ("delete", "--yes", "--lose-work")])
 def test_abandoned_commits_are_kept_too(lab, session, command):
     git(lab.project, "config", "core.logAllRefUpdates", "false")
     fork, worktree = fork_with_work(lab, session)
@@ -44,7 +44,7 @@ def test_abandoned_commits_are_kept_too(lab, session, command):
     head = commit_in(worktree, "instead")
     branches = lab.cli(*command, fork)["git_branches"]
     assert [git(lab.project, "rev-parse", name) for name in branches] == [head, abandoned]
-    assert registered(lab.project) == set()
+    assert worktrees(lab) == set()
 
 
 def test_a_worktree_without_commits_leaves_no_branch(lab, session):
@@ -73,7 +73,7 @@ def test_a_cancel_leaves_nothing_of_the_fork(lab, session):
     catalog, building, cancelled = Catalog(), threading.Event(), threading.Event()
 
     def progress(done, total):
-        if registered(lab.project):
+        if any(lab.folders.data.glob("worktrees/*/.partial/shop")):
             building.set()
             cancelled.wait()
 
@@ -84,14 +84,14 @@ def test_a_cancel_leaves_nothing_of_the_fork(lab, session):
         task = asyncio.create_task(fork_into_worktree(catalog, branch, 1, files, progress))
         await asyncio.to_thread(building.wait)
         await catalog.refresh()  # which must leave an action alone while it runs
-        assert registered(lab.project)
+        assert any(lab.folders.data.glob("worktrees/*/.partial/shop"))
         task.cancel()
         cancelled.set()
         with pytest.raises(asyncio.CancelledError):
             await task
 
     asyncio.run(cancel_midway())
-    assert (set(lab.rows()), registered(lab.project)) == ({session.id}, set())
+    assert (set(lab.rows()), worktrees(lab)) == ({session.id}, set())
     assert list(lab.folders.data.glob("worktrees/**/shop*")) == []
 
 
@@ -166,16 +166,19 @@ def test_deleting_a_fork_names_what_was_never_adopted(lab, session):
     lab.cli("adopt", fork, "--path", "adopted", "--path", "changed again")
     (worktree / "changed again").write_text("2")
     lab.put("by hand", "1")
-    lab.cli("delete", fork, status=3)
+    lab.cli("delete", fork, "--yes", status=3)
     assert "never adopted:\n  changed again\n  ignored.log\n  work.txt\n" in lab.stderr
-    assert lab.cli("delete", fork, "--yes")["worktree"] == str(worktree)
+    assert lab.cli("delete", fork, "--yes", "--lose-work")["worktree"] == str(worktree)
     assert not worktree.exists()
 
 
 def test_gc_keeps_a_removed_worktree_until_its_fork_is_deleted(lab, session):
     fork, worktree = fork_with_work(lab, session)
     blob = git(worktree, "hash-object", "work.txt")
-    for command, kept in ((("worktree", "remove"), True), (("delete", "--yes"), False)):
+    for command, kept in (
+        (("worktree", "remove"), True),
+        (("delete", "--yes", "--lose-work"), False),
+    ):
         lab.cli(*command, fork)
         lab.cli("gc", "--keep-days", 0)
         assert ObjectStore(lab.folders.data).has(blob) == kept
@@ -186,7 +189,7 @@ def test_a_worktree_goes_with_the_last_fork_that_uses_it(lab, session):
     child = lab.cli("fork", fork)["id"]
     assert lab.cli("delete", fork, "--yes")["worktree"] is None
     lab.cli("worktree", "remove", child)
-    assert lab.cli("delete", child, "--yes")["unadopted"] == ["work.txt"]
+    assert lab.cli("delete", child, "--yes", "--lose-work")["unadopted"] == ["work.txt"]
     assert not note_of(worktree).exists()
 
 
@@ -243,17 +246,20 @@ def test_a_fork_whose_removed_worktree_has_a_damaged_note_can_be_deleted(lab, se
     lab.cli("worktree", "remove", fork)
     note_of(worktree).write_text("{")
     assert "turnback delete" in lab.cli("worktree", "restore", fork, status=1)["error"]
-    assert "is damaged" in lab.cli("delete", fork, "--yes")["unknown"]
+    assert "is damaged" in lab.cli("delete", fork, "--yes", "--lose-work")["unknown"]
     lab.cli("gc")
 
 
-def test_a_worktree_that_was_deleted_by_hand_keeps_its_commits(lab, session):
+@pytest.mark.parametrize("emptied", [False, True])
+def test_a_worktree_that_was_deleted_by_hand_is_not_taken_for_its_result(lab, session, emptied):
     fork, worktree = fork_with_work(lab, session)
-    commit = commit_in(worktree, "made here")
     shutil.rmtree(worktree)
+    if emptied:
+        worktree.mkdir()
+        assert "deleted without turnback" in lab.cli("resume", fork, "Go", status=3)["error"]
     assert "deleted without turnback" in lab.cli("adopt", fork, status=3)["error"]
-    (branch,) = lab.cli("delete", fork, "--yes")["git_branches"]
-    assert (git(lab.project, "rev-parse", branch), registered(lab.project)) == (commit, set())
+    lab.cli("delete", fork, "--yes", "--lose-work")
+    assert not worktree.parent.exists()
 
 
 def test_the_guard_knows_the_project_through_a_link(lab):

@@ -25,7 +25,6 @@ def commit_in(worktree, message):
     return git(worktree, "rev-parse", "HEAD")
 
 
-def registered(project):
-    """The worktrees that have an entry in the repository. A broken entry raises."""
-    entries = Path(project, ".git/worktrees").glob("*")
-    return {Path((entry / "gitdir").read_text().strip()).parent for entry in entries}
+def worktrees(lab):
+    """The directories of the worktrees that are there."""
+    return {path.parent for path in lab.folders.data.glob("worktrees/*/*/.git")}

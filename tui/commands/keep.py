@@ -19,7 +19,7 @@ from turnback.engine.keeping.importing import import_bundle
 from turnback.engine.sessions import archive
 from turnback.engine.sessions.archive_copies import list_copies, restore_copy
 from turnback.engine.sessions.history import load_history
-from turnback.storage.errors import BadRequest
+from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.text import count
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, id_argument, options, yes_option
@@ -184,19 +184,23 @@ async def tag_command(console: Console, name: str, tag: str | None) -> None:
 @click.argument("directory", type=click.Path())
 async def move_command(console: Console, name: str, directory: str) -> None:
     """Say where a session's project has moved to."""
-    await moving.move(console.catalog, await console.find(name), directory)
+    old = console.catalog.directory(await console.find(name))
+    await moving.move(console.catalog, console.catalog.find(name), directory)
     branch = console.catalog.find(name)
-    console.result(
-        row(branch), [f"That project's sessions are now under {console.catalog.directory(branch)}"]
-    )
+    told = f"That project's sessions are now under {console.catalog.directory(branch)}"
+    back = f"If that is wrong, move it again, or back to {old}"
+    console.result(row(branch), [told, back])
 
 
 @command("delete")
 @id_argument()
 @yes_option
 @click.option("--keep-archive", is_flag=True, help="Archive it, and delete only Claude's files.")
-async def delete_command(console: Console, name: str, yes: bool, keep_archive: bool) -> None:
-    """Delete a session for good, with its worktree and archived copy."""
+@click.option("--lose-work", is_flag=True, help="Even if its worktree has files never adopted.")
+async def delete_command(
+    console: Console, name: str, yes: bool, keep_archive: bool, lose_work: bool
+) -> None:
+    """Delete a session for good, with its snapshots, worktree and archived copy."""
     branch = await console.find(name)
     if keep_archive:
         deletion = await deleting.leave_to_archive(console.catalog, branch)
@@ -208,7 +212,14 @@ async def delete_command(console: Console, name: str, yes: bool, keep_archive: b
     deletion = deleting.plan_deletion(console.catalog, branch)
     lines = wording.deletion_lines(deletion)
     other_way = ["--keep-archive would leave it in the archive."] if deletion.archived else []
-    console.confirm([*lines, *other_way], "Delete it for good?", yes)
+    if deletion.loses_work and not lose_work and (yes or not sys.stdin.isatty()):
+        console.warn(*lines)
+        raise Refusal(
+            "Its worktree has work that was never adopted, so nothing was deleted. Adopt it first, "
+            "or add --yes --lose-work. `turnback worktree remove` would keep it."
+        )
+    console.confirm([*lines, *other_way], f"{wording.deletion_choice(deletion)}?", yes)
     deletion = await deleting.delete(console.catalog, deletion)
+    console.warn(*deletion.warnings)
     commits = wording.commits_kept(deletion.git_branches)
     console.result(deletion, [*(lines if yes else ()), "Deleted.", *commits])

@@ -127,7 +127,7 @@ async def delete(context: Context) -> None:
     branch = context.branch
     with context.busy("Looking at what would go"):
         deletion = await reading(deleting.plan_deletion, context.catalog, branch)
-    choices = ["Keep it", "Delete it for good"]
+    choices = ["Keep it", wording.deletion_choice(deletion)]
     if branch.file and not branch.archived:
         choices.append("Take it from Claude, but keep it in the archive")
     title = f"Delete “{one_line(branch.title, 50)}”?"
@@ -138,13 +138,13 @@ async def delete(context: Context) -> None:
             deletion = await deleting.leave_to_archive(context.catalog, branch)
         await context.show_outcome()
         context.say(f"Only the archive has it now. {reached_by(BY_ID['put_back'])} puts it back.")
-        if deletion.warnings:
-            context.say(*deletion.warnings, severity="warning")
     elif chosen == 1:
         with context.busy("Deleting", cancellable=False):
             deletion = await deleting.delete(context.catalog, deletion)
         await context.show_outcome()
         context.say("Deleted.", *wording.commits_kept(deletion.git_branches))
+    if chosen and deletion.warnings:
+        context.say(*deletion.warnings, severity="warning")
 
 
 async def hooks(context: Context) -> None:
