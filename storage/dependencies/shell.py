@@ -14,6 +14,7 @@ from turnback.storage.tether import tethered
 
 _KEPT_OUTPUT = 200_000  # bytes, from the end
 _PULSE = 0.05  # seconds
+_ONCE_TETHERED = 'read -r _ && exec /bin/sh -c "$0" </dev/null'
 # Set while a git hook runs, they would turn git in the copy towards the original.
 _GIT_PLACES = (
     "GIT_DIR",
@@ -44,10 +45,9 @@ def run_shell(
     began = time.monotonic()
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
-            command,
-            shell=True,
+            ["/bin/sh", "-c", _ONCE_TETHERED, command],
             cwd=cwd,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             start_new_session=True,
@@ -58,6 +58,9 @@ def run_shell(
         waiter.start()
         try:
             with tethered(-process.pid, "KILL"):
+                assert process.stdin
+                with process.stdin as gate:
+                    gate.write(b"\n")
                 while waiter.is_alive() and time.monotonic() - began < timeout:
                     pulse()
                     waiter.join(_PULSE)

@@ -71,7 +71,8 @@ class Records:
         """In this order, since a fork that is being made has its record before it is done."""
         paths = worktrees_under_way(self.data)
         paths += [fork.worktree.path for fork in load_forks(self.data)[0].values() if fork.worktree]
-        return {Path(path + WORKTREE_NOTE) for path in paths}
+        earlier = self.data.glob(f"worktrees/*{WORKTREE_NOTE}")  # even if its fork is gone
+        return {*earlier, *(Path(path + WORKTREE_NOTE) for path in paths)}
 
     def archived(self) -> set[str]:
         """The prompt ids in the archive. It reads every transcript there."""
