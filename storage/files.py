@@ -33,6 +33,7 @@ def write_private(
     path: Path, data: bytes, *, durable: bool = True, replace: bool = True, mode: int = 0o600
 ) -> None:
     """Write all of `data` or none of it. Without `replace`, an existing file is an error."""
+    new_folders = [folder for folder in path.parents if not folder.exists()] if durable else []
     temporary = private_folder(path.parent) / f".{os.urandom(6).hex()}.tmp"
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
@@ -46,7 +47,7 @@ def write_private(
         else:
             os.link(temporary, path)
         if durable:
-            sync(path.parent)
+            sync_all([path.parent, *(folder.parent for folder in new_folders)])
     finally:
         with suppress(FileNotFoundError):
             os.unlink(temporary)

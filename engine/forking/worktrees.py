@@ -16,6 +16,7 @@ from turnback.storage.claude.idle import close_idle
 from turnback.storage.claude.processes import Process, live_processes
 from turnback.storage.copies.contents import contents_of
 from turnback.storage.copies.neighbours import path_in
+from turnback.storage.dependencies.copying import moment
 from turnback.storage.errors import Refusal
 from turnback.storage.files import is_within
 from turnback.storage.forks import Worktree
@@ -139,11 +140,13 @@ async def remove_worktree(catalog: Catalog, branch: Branch, shown: Removal) -> t
     def remove() -> tuple[str, ...]:
         # Held from the snapshot on, which nothing keeps from `gc` until the note names it.
         with lifecycle.changing_lock(workspace):
+            lifecycle.follow_project(worktree.path, worktree.origin)
+            since = moment(os.path.dirname(worktree.path))
             removal = _survey(catalog, workspace, worktree.origin)
             if not set(removal.unsaved) <= set(shown.unsaved):
                 raise Refusal("The worktree has gained files that no snapshot holds. Try again.")
             return lifecycle.remove(
-                workspace, worktree.origin, removal.tree, git_branch_for(branch)
+                workspace, worktree.origin, removal.tree, since, git_branch_for(branch)
             )
 
     return await writing(remove)

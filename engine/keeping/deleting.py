@@ -30,7 +30,7 @@ from turnback.storage.claude.outputs import outputs_named_in, outputs_of
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.files import is_plain_name
 from turnback.storage.forks import Worktree
-from turnback.storage.threads import writing
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.unfinished import Deleting
 from turnback.storage.upkeep.erasing import erase_unused
@@ -126,14 +126,14 @@ async def leave_to_archive(catalog: Catalog, branch: Branch) -> Deletion:
     if not branch.file or branch.archived:
         raise Refusal("Claude has no file of this session, so there is nothing to take from it.")
     file = Path(branch.file)
-    size = file.stat().st_size
+    archived = await reading(gather, file)
     warnings = tuple((await keep(catalog, [branch])).warnings)
 
     def remove() -> Deletion:
-        not_archived = map(Path, gather(file).left_out)
+        not_archived = map(Path, archived.left_out)
         staying = {*not_archived, *_outputs_wanted_by_others(catalog, branch)}
         paths, kept = _all_but(paths_of(file), staying)
-        if file.stat().st_size != size:
+        if gather(file) != archived:
             raise Refusal(
                 "The session changed while it was being archived, so it stays. Try again."
             )

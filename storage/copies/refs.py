@@ -10,7 +10,7 @@ from pathlib import Path
 
 from turnback.storage.files import write_private
 from turnback.storage.git.repository import read_head, shared_git_folder
-from turnback.storage.git.running import git, git_says
+from turnback.storage.git.running import git
 from turnback.storage.snapshots.state import parents_of
 
 Refs = dict[str, str]
@@ -22,8 +22,8 @@ _OBJECT_FILE = re.compile(r"[0-9a-f]{38,}|.*\.(pack|idx|promisor)")
 
 def read_refs(root: str) -> tuple[Refs, Refs]:
     """The refs that name an object, and those that name another ref."""
-    listed = git_says(["for-each-ref", "--format=%(refname) %(objectname) %(symref)"], root)
-    rows = [line.split(" ") for line in listed.split("\n") if line]
+    listed = git(["for-each-ref", "--format=%(refname) %(objectname) %(symref)"], root).stdout
+    rows = [line.split(" ") for line in os.fsdecode(listed).split("\n") if line]
     rows = [row for row in rows if not _OF_ONE_CHECKOUT.match(row[0])]
     return {r: name for r, name, to in rows if not to}, {r: to for r, _, to in rows if to}
 

@@ -15,7 +15,7 @@ from itertools import chain
 from pathlib import Path
 
 from turnback.storage.errors import Failure
-from turnback.storage.files import private_folder, sync, sync_all
+from turnback.storage.files import private_folder, sync_all
 from turnback.storage.snapshots import git_dir
 from turnback.storage.snapshots.packs import CHUNK, DAMAGE, Content, Packs, inflate, packs_in
 
@@ -120,14 +120,14 @@ class ObjectStore:
     def make_durable(self, names: Iterable[str]) -> None:
         """Keep objects through a power cut. Packs were synced when they were made."""
         paths = {path for path in map(self.path_of, names) if os.path.exists(path)}
-        sync_all([*paths, *{os.path.dirname(path) for path in paths}])
+        folders = {os.path.dirname(path) for path in paths}
+        sync_all([*paths, *folders, *set(map(os.path.dirname, folders))])
 
     def loosen(self, name: str) -> None:
         """Give a packed object a durable file of its own, so that its pack can go."""
         content = self._open(name)
         self._write(name, chain([_header(content)], self._checked(name, content)))
         self.make_durable([name])
-        sync(self._objects)
 
     def discard(self, name: str) -> None:
         """Delete an object's loose copy."""

@@ -41,7 +41,8 @@ class Round:
         self.inventory = inventory = Inventory(store)
         self.records = records = Records(self.data)
         self.held = held = Holdings(store, inventory.sizes)
-        held.hold(filter(store.has, records.lasting))  # some ids are the project's own commits
+        # Some ids are the project's own commits. A worktree's snapshot must be there.
+        held.hold({*filter(store.has, records.lasting), *records.saved_worktrees})
         self.problems = records.problems
         if lost := held.lost & (held.trees | records.saved_worktrees):
             self.problems.append(_lost_objects(store, lost))

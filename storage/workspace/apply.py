@@ -111,9 +111,6 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
     store = workspace.store
     try:
         for step in plan.steps:
-            for blob in _blobs([step.before]):
-                if not store.is_sound(blob):
-                    store.discard(blob)
             if workspace.observe(step.path) != step.before:
                 raise StalePlan(f"{step.path} changed after the plan was made.")
         store.make_durable(_blobs(step.before for step in plan.steps))

@@ -1,13 +1,14 @@
 """Handing a worktree's commits, branches and tags to the project before the worktree goes."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from turnback.storage.copies.refs import Refs, catch_up, read_refs, seen_refs
 from turnback.storage.git.repository import read_head, shared_git_folder
-from turnback.storage.git.running import git
+from turnback.storage.git.running import git, git_says
 from turnback.storage.snapshots.state import parents_of
 from turnback.storage.worktrees.linked import unlink_worktree
 
@@ -22,8 +23,8 @@ def keep_commits(path: str, origin: str, start: str, name: str) -> tuple[str, ..
     """Returns the project's new branches, HEAD's first. No ref that the project has is moved.
 
     A branch keeps its name if that is free, and is else `NAME-BRANCH`. A detached HEAD becomes
-    `NAME`, and each line that only a reflog or the stash holds becomes `NAME-COMMIT`.
-    `start` and its ancestors were not made there. Doing this twice adds nothing.
+    `NAME`, and each line that only a reflog, the stash or the index holds becomes `NAME-COMMIT`.
+    `start` and its ancestors were not made there.
     """
     path = unlink_worktree(path, origin)
     if not can_keep_commits(path, origin):
@@ -34,7 +35,7 @@ def keep_commits(path: str, origin: str, start: str, name: str) -> tuple[str, ..
     made = {r: c for r, c in ours.items() if c not in (seen.get(r), theirs.get(r))}
     fetched = [commit for ref, commit in ours.items() if ref.startswith("refs/remotes/")]
     held = [start, *theirs.values(), *seen.values(), *fetched]
-    unheld = _history(path, [head, *made.values(), *_reflogs(own)], held)
+    unheld = _history(path, [head, *made.values(), *_reflogs(own), _staged(path, head)], held)
 
     wanted: Refs = {}
     for ref, commit in made.items():
@@ -72,6 +73,24 @@ def _reflogs(own: Path) -> list[str]:
     lines = (line for log in logs for line in log.read_bytes().splitlines())
     names = (name for line in lines for name in line.split()[:2])
     return [name.decode() for name in names if name.isalnum() and name.strip(b"0")]
+
+
+def _staged(path: str, head: str) -> str:
+    """A commit of the index, if that holds a version which is neither committed nor on disk."""
+    status = git(["status", "--porcelain", "-z", "--no-renames"], path, check=False, as_user=True)
+    if not any(re.match(rb"[AMT][MDT]", entry) for entry in status.stdout.split(b"\0")):
+        return ""
+    tree = git_says(["write-tree"], path)
+    making = [
+        "-c",
+        "user.name=turnback",
+        "-c",
+        "user.email=",
+        "commit-tree",
+        "-m",
+        "Staged changes",
+    ]
+    return tree and git_says([*making, *(["-p", head] if head else []), tree], path)
 
 
 def _send(path: str, origin: str, wanted: Refs, theirs: Refs) -> None:

@@ -19,8 +19,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from turnback.storage.copies.refs import catch_up
+from turnback.storage.dependencies.copying import touched_since
 from turnback.storage.errors import Refusal
-from turnback.storage.files import private_folder, sync
+from turnback.storage.files import is_within, private_folder, sync
 from turnback.storage.git.repository import read_head
 from turnback.storage.removing import remove_tree
 from turnback.storage.snapshots.trees import Trees
@@ -52,10 +53,14 @@ def follow_project(path: str, origin: str) -> None:
     catch_up(unlink_worktree(path, origin), origin)
 
 
-def remove(worktree: Workspace, origin: str, tree: str, branch_name: str) -> tuple[str, ...]:
-    """Remove a worktree whose files `tree` holds. Returns the branches that keep its commits."""
+def remove(
+    worktree: Workspace, origin: str, tree: str, since: int, branch_name: str
+) -> tuple[str, ...]:
+    """Remove a worktree. Returns the branches that keep its commits.
+
+    `tree` is a snapshot of it, begun after the `moment()` `since`.
+    """
     path, store = worktree.root, worktree.store
-    settle(path)
     if not all(map(store.is_sound, names := Trees(store).reachable(tree, set()))):
         raise Refusal(
             "The worktree's snapshot is damaged, so it stays. Run `turnback gc` and try again."
@@ -68,12 +73,15 @@ def remove(worktree: Workspace, origin: str, tree: str, branch_name: str) -> tup
         write_note(path, replace(note, commit=commit, removed=tree, changing=True))
         with worktree.lock("operation"), worktree.lock("snapshot"):  # neither may see it go
             _take_away(path)
+            (touched,) = touched_since([(partial_path(path), since)])  # no save can reach it now
+            if any(name and not is_within(name, "/.git") for name in touched):
+                _rename(partial_path(path), path)
+                raise Refusal("The worktree changed while it was being removed, so it stays.")
     return branches
 
 
 def restore(worktree: Workspace, origin: str, write: Write, branch_name: str) -> None:
     path = worktree.root
-    settle(path)
     note = read_note(path)
     # An earlier release left commits in the project if that had moved by the time of the removal.
     keep_commits(path, origin, note.commit, branch_name)

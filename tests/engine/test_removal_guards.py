@@ -17,7 +17,7 @@ from turnback.storage.errors import Failure, Refusal
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
 from turnback.storage.worktrees import lifecycle
-from turnback.storage.worktrees.directories import partial_path
+from turnback.storage.worktrees.places import partial_path
 
 
 @pytest.fixture
@@ -241,7 +241,7 @@ def test_a_deleted_forks_worktree_is_never_seen_half_gone(lab, fork, worktree):
         assert not worktree.exists()
 
     with just_before(os, "unlink", check, on="work.txt"):
-        lab.cli("delete", fork, "--yes")
+        lab.cli("delete", fork, "--yes", "--lose-work")
 
 
 # Deleting a session, or leaving it to the archive

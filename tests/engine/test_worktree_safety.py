@@ -16,6 +16,7 @@ from tests.support.worktree_forks import commit_in, fork_with_work, small_projec
 from turnback.engine.forking.start import fork_into_worktree, starts_for
 from turnback.engine.guard import Guard
 from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.archive.database import Archive
 from turnback.storage.copies.filling import fill
 from turnback.storage.errors import Refusal
 from turnback.storage.files import locked
@@ -279,3 +280,39 @@ def test_the_guard_knows_the_project_through_a_link(lab):
     assert guard.redirect(f"{link}/shop/python") == f"{worktree}/python"
     spelled_by_link = Guard(str(worktree), (f"{link}/shop",))
     assert spelled_by_link.redirect(f"{lab.project}/a") == f"{worktree}/a"
+
+
+def test_a_save_during_a_removal_keeps_the_worktree(lab, session, monkeypatch):
+    fork, worktree = fork_with_work(lab, session)
+    monkeypatch.setattr(
+        lifecycle, "keep_commits", lambda *_: (worktree / "a.txt").write_text("late")
+    )
+    lab.cli("worktree", "remove", fork, status=3)
+    assert lab.cli("adopt", fork)["changed"] == ["a.txt", "work.txt"]
+
+
+def test_a_version_that_only_the_index_holds_is_kept(lab, session):
+    fork, worktree = fork_with_work(lab, session)
+    git(worktree, "add", "work.txt")
+    (worktree / "work.txt").write_text("edited since")
+    assert (
+        git(lab.project, "show", lab.cli("worktree", "remove", fork)["git_branch"] + ":work.txt")
+        == "work"
+    )
+
+
+def test_gc_keeps_the_files_of_a_removed_worktree_whose_top_folder_is_lost(lab, session):
+    fork, worktree = fork_with_work(lab, session)
+    blob, store = git(worktree, "hash-object", "work.txt"), ObjectStore(lab.folders.data)
+    lab.cli("worktree", "remove", fork)
+    store.discard(json.loads(note_of(worktree).read_text())["removed"])
+    assert lab.cli("gc", "--keep-days", 0)["problems"] and ObjectStore(lab.folders.data).has(blob)
+
+
+def test_a_side_file_that_changes_while_it_is_archived_stays(lab, session, monkeypatch):
+    (task := lab.folders.claude / "tasks" / session.id / "1.json").parent.mkdir(parents=True)
+    task.write_text("{}")
+    keep = Archive.keep
+    monkeypatch.setattr(Archive, "keep", lambda *given: (keep(*given), task.write_text("[]"))[0])
+    lab.cli("delete", session.id, "--keep-archive", status=3)
+    assert task.read_text() == "[]"

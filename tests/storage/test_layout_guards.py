@@ -7,10 +7,10 @@ import pytest
 from tests.support.interfering import PowerCut, open_in_claude
 from tests.support.lab import tree
 from turnback.storage.archive.package import TRANSCRIPT, Package, gather, lay_out, place_of
+from turnback.storage.copies.filling import fill
 from turnback.storage.errors import Refusal
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import State
-from turnback.storage.worktrees.directories import fill
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from turnback.storage.upkeep.packing import Inventory
 from turnback.storage.upkeep.prune import prune
 from turnback.storage.workspace.apply import recover
 from turnback.storage.workspace.journal import Journal
-from turnback.storage.worktrees.directories import Note, write_note
+from turnback.storage.worktrees.note import Note, write_note
 
 
 @pytest.fixture
