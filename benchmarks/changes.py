@@ -58,7 +58,7 @@ async def _measure() -> None:
     from turnback.engine.files.diff import turn_changes
     from turnback.engine.sessions.catalog import Catalog
     from turnback.engine.sessions.history import load_history
-    from turnback.storage.snapshots.patches import git_patch
+    from turnback.storage.text.patches import git_patch
     from turnback.tui.browser.changes_reading import BranchReading
     from turnback.tui.browser.panes.changes import ChangeList, Scope
     from turnback.tui.widgets.diff_view import DiffView, Subject

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import Enum
 from typing import Literal, NamedTuple
 
-from turnback.storage.text import some
+from turnback.storage.strings import some
 
 # "uncovered" makes an operation partial, and "doubt" has its plan shown before it is applied.
 Weight = Literal["uncovered", "doubt", "note", "gap"]
@@ -90,6 +90,10 @@ class Kind(Enum):
 
     # Undo, redo and rewind.
     IDLE_TURNS = "note", "{turns} changed no file."
+    TURN_IS_GONE = "note", "What turn {turn} changed is no longer in the files."
+    TURN_STAYS = "doubt", "Nothing of turn {turn} can be undone, so this is the turn before. {why}"
+    NOTHING_LEFT = "note", "Nothing of that is left in the files to take out."
+    ADOPT_COMMITTED = "doubt", "What was adopted has been committed since: {paths}."
     UNKNOWN_AUTHOR = "note", "Changed outside the agent's tool calls, so kept: {paths}."
     ADOPT_SINCE = (
         "doubt",
@@ -137,7 +141,6 @@ class Kind(Enum):
         "There is no snapshot of {when}, so the files are taken as they are now, except {paths}, "
         "which the turns' own records tell.",
     )
-    STEP_NOT_RECORDED = "gap", "The start of step {step} of turn {turn} was not recorded."
     WORKTREE_GONE = "gap", "{why} Only what its turns recorded is known."
     UNDONE_AT_END = (
         "note",
@@ -166,7 +169,6 @@ class Kind(Enum):
     # Bisect.
     PARTLY_KNOWN = "gap", "Skipped, being only partly known: {moments}."
     UNTESTABLE = "gap", "Skipped, since the command exited with 125: {moments}."
-    STEP_IS_OUT = "note", "Nothing of step {step} of turn {turn} is left to take out."
 
     # The files that a fork starts from.
     OTHERS_STILL_THERE = "note", "The files still hold the changes of {prompts}."

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from turnback.storage.text import count, from_home, one_line, some
+from turnback.storage.strings import count, from_home, one_line, some
 from turnback.storage.transcripts.model import Branch, FileChange, Status
 
 if TYPE_CHECKING:

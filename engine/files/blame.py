@@ -4,15 +4,15 @@ import os
 from typing import NamedTuple
 
 from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.reading import versions_of
-from turnback.engine.files.versions.replay import Version
 from turnback.engine.files.versions.texts import VersionStore
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.diffs import MAX_DIFF_BYTES
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.files import is_within
 from turnback.storage.notices import Notice
-from turnback.storage.text import size
+from turnback.storage.strings import size
+from turnback.storage.text.lines import MAX_DIFF_BYTES
 from turnback.storage.threads import reading
 from turnback.storage.workspace.directory import Workspace, workspace_root
 

@@ -3,29 +3,31 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from turnback.engine.files.deltas.delta import Delta
-from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.deltas.reader import DeltaReader
+from turnback.engine.files.ledger.turns import Ledger
+from turnback.engine.files.records.placing import Placer, workspace_of
+from turnback.engine.files.records.reading import read_record
+from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
-from turnback.storage.snapshots.state import Change
-from turnback.storage.threads import stop_if_abandoned
+from turnback.storage.snapshots.trees import Trees
+from turnback.storage.threads import reading, stop_if_abandoned
 from turnback.storage.transcripts.model import Branch
 
 
-class BranchFiles:
+class BranchFiles(Placer):
     """Its methods read the disk, so call them in a thread. The journal is read once."""
 
-    def __init__(
-        self, catalog: Catalog, history: History, relatives: Sequence[History] = ()
-    ) -> None:
-        self.catalog, self.history, self.branch = catalog, history, history.branch
+    def __init__(self, catalog: Catalog, history: History, relatives: Sequence[History]) -> None:
+        super().__init__(catalog, history.branch)
+        self.history = history
         self.relatives = relatives  # the branches of its family that share its workspace
-        self.reader = DeltaReader(catalog, self.branch)
-        self.workspace, self.trees = self.reader.workspace, self.reader.trees
         self.store = self.workspace.store
-        self._deltas: dict[str, Delta] = {}
-        self._nets: dict[str, dict[str, Change]] = {}
+        self.trees = Trees(self.store)
+        self._records: dict[str, TurnRecord] = {}
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.workspace, self.journal, self.turns, self.history.turns, self.record)
 
     @cached_property
     def turns(self) -> list[NumberedTurn]:
@@ -41,24 +43,23 @@ class BranchFiles:
         fork = self.catalog.forks.get(turn.original.session)
         return bool(fork and fork.worktree) and not self.branch.worktree
 
-    def delta(self, turn: NumberedTurn) -> Delta:
-        if turn.key not in self._deltas:
+    def record(self, turn: NumberedTurn) -> TurnRecord:
+        if turn.key not in self._records:
             stop_if_abandoned()
-            self._deltas[turn.key] = self.reader.delta(turn)
-        return self._deltas[turn.key]
-
-    def changes(self, turn: NumberedTurn) -> dict[str, Change]:
-        """What the agent did in a turn, as one change for each path."""
-        if turn.key not in self._nets:
-            self._nets[turn.key] = self.delta(turn).net(self.store)
-        return self._nets[turn.key]
+            self._records[turn.key] = read_record(self, turn, self.trees)
+        return self._records[turn.key]
 
 
 async def open_files(catalog: Catalog, branch: Branch) -> BranchFiles:
-    root = workspace_of(catalog, branch).root
-    relatives = [
-        await load_history(catalog, member)
-        for member in catalog.family(branch)
-        if member.id != branch.id and workspace_of(catalog, member).root == root
-    ]
-    return BranchFiles(catalog, await load_history(catalog, branch), relatives)
+    return await files_of(catalog, await load_history(catalog, branch))
+
+
+async def files_of(catalog: Catalog, history: History) -> BranchFiles:
+    family = [member for member in catalog.family(history.branch) if member.id != history.branch.id]
+
+    def sharing() -> list[Branch]:
+        root = workspace_of(catalog, history.branch).root
+        return [member for member in family if workspace_of(catalog, member).root == root]
+
+    relatives = [await load_history(catalog, member) for member in await reading(sharing)]
+    return await reading(BranchFiles, catalog, history, relatives)

@@ -25,7 +25,7 @@ def path_in(files: BranchFiles, given: str) -> str:
     if path == files.workspace.root:
         return "."
     turns = files.history.turns
-    return files.reader.place(path, turns[-1].original) if turns else files.workspace.relative(path)
+    return files.place(path, turns[-1].original) if turns else files.workspace.relative(path)
 
 
 def file_after(files: BranchFiles, path: str, number: int) -> tuple[State, list[Notice]]:

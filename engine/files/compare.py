@@ -7,16 +7,15 @@ from typing import Literal
 from msgspec import Struct
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
-from turnback.engine.files.contents import text_of_state
 from turnback.engine.files.moments import After, ForkPoint, Result, resolve
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn
 from turnback.storage.conversations import recall
-from turnback.storage.diffs import count_changes
 from turnback.storage.errors import BadRequest
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import Change, LeftOut, State, same, unknown_reason
+from turnback.storage.text.diff import count_lines
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.effort import read_effort
 from turnback.storage.transcripts.model import Branch
@@ -165,9 +164,7 @@ def _figures(
     if any(unknown_reason(state) for pair in changes for state in pair):
         lines = [(file.added, file.removed) for turn in turns for file in turn.files]
     else:
-        lines = [
-            count_changes(*(text_of_state(store, state) for state in pair)) for pair in changes
-        ]
+        lines = [count_lines(store, Change("", *pair)) for pair in changes]
     efforts = [read_effort(turn.original.file, turn.as_run) for turn in numbered]
     counted = all(
         effort.tokens_out or not turn.answered or turn.status == "error"

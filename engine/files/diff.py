@@ -5,40 +5,44 @@ from typing import Literal, NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.compare import file_changes
-from turnback.engine.files.deltas.delta import Delta
-from turnback.engine.files.deltas.reader import Out
-from turnback.engine.files.deltas.writers import writing_calls
-from turnback.engine.files.moments import After, ForkPoint, Result, resolve
-from turnback.engine.files.told import creates, edits_told, show_told
+from turnback.engine.files.ledger.turns import Undone, how_undone
+from turnback.engine.files.moments import After, ForkPoint, Result, resolve, with_left_out
+from turnback.engine.files.records.from_snapshots import LEFT_OUT
+from turnback.engine.files.records.record import Coverage, TurnRecord
+from turnback.engine.files.records.stretches import Author
+from turnback.engine.files.transcript_patches import creates, diff_of_calls
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.capture.walk import Progress
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.snapshots.carry import carry
-from turnback.storage.snapshots.hunks import hunks_of, hunks_touched
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.shown import Shown, show_change
-from turnback.storage.snapshots.state import Change, LeftOut, State, is_folder, same, unknown
-from turnback.storage.snapshots.timeline import Authored
-from turnback.storage.text import some
+from turnback.storage.snapshots.state import Change, LeftOut, State, is_folder, unknown
+from turnback.storage.strings import some
+from turnback.storage.text.diff import Diff, count_lines, diff_of
+from turnback.storage.text.hunks import hunks_of, hunks_touched
+from turnback.storage.text.merge import merge
 from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.model import FileChange
 from turnback.storage.transcripts.tool_names import EDITING
 
 _UNKNOWN = unknown(LeftOut.UNREPLAYABLE)
-# These are worded for an undo or a checkout. A diff says the same in its own words.
-_LEFT_OUT = (Kind.IGNORED, Kind.TOO_LARGE, Kind.SPECIAL, Kind.BUSY, Kind.UNREADABLE)
-_PIECED = (Kind.NO_SNAPSHOT, Kind.PIECED_TOGETHER)
+_PIECED = (Kind.NO_SNAPSHOT, Kind.PIECED_TOGETHER)  # worded for a checkout
+_MOST_COUNTED = 500  # files of one list whose lines are counted
 
 
 class FileDiff(NamedTuple):
     change: Change
     rest: State | None  # `change.after`, less what has been taken out since
-    by_agent: bool = True
-    told: Sequence[ToolCall] = ()  # where the bytes are not known, the calls that edited it
+    author: Author = "agent"
+    calls: Sequence[ToolCall] = ()  # where the bytes are not known, the calls that edited it
 
     @property
     def path(self) -> str:
         return self.change.path
+
+    @property
+    def by_agent(self) -> bool:
+        return self.author == "agent"
 
     @property
     def verb(self) -> Literal["added", "modified", "deleted"]:
@@ -46,24 +50,30 @@ class FileDiff(NamedTuple):
         return "modified" if was and now else "added" if now else "deleted"
 
     @property
-    def undone(self) -> Out:
-        if same(self.rest, self.change.after):
-            return "no"
-        return "yes" if same(self.rest, self.change.before) else "partly"
+    def undone(self) -> Undone:
+        return how_undone(self.change, self.rest)
 
-    def shown(self, store: ObjectStore) -> Shown:
-        return show_change(store, self.change) if self.change.is_recorded else show_told(self.told)
+    def diff(self, store: ObjectStore) -> Diff:
+        return diff_of(store, self.change) if self.change.is_recorded else diff_of_calls(self.calls)
 
-    def hunks_out(self, store: ObjectStore) -> dict[str, Out]:
+    def hunks_out(self, store: ObjectStore) -> dict[str, Undone]:
         """The hunks that are undone, by their ids. A rewind to a step can leave part of one."""
-        path, before, after, _ = self.change
+        path, before, after = self.change
         if self.undone == "no":
             return {}
         if self.undone == "yes":
             return {hunk.id: "yes" for hunk in hunks_of(store, self.change)}
-        gone = hunks_touched(store, self.change.inverted(), Change(path, after, self.rest))
+        gone = hunks_touched(store, self.change, Change(path, self.rest, after))
         staying = hunks_touched(store, self.change, Change(path, before, self.rest))
         return {name: "partly" if name in staying else "yes" for name in gone}
+
+
+class Summary(NamedTuple):
+    """What a turn's row shows."""
+
+    coverage: Coverage
+    files: list[FileChange]
+    undone: Undone
 
 
 class Changes(NamedTuple):
@@ -74,27 +84,49 @@ class Changes(NamedTuple):
 
 
 def turn_changes(files: BranchFiles, number: int) -> Changes:
-    """From the turn's snapshots, else its checkpoint, else its transcript."""
-    turn = files.history.turn(number)
-    delta = files.delta(turn)
-    found = _diffs(files, [turn], files.changes(turn).values())
-    if delta.coverage != "workspace":
-        exact = {path for path, diff in found.items() if diff.change.is_recorded}
-        found |= _told(files, [turn], but=exact)
-    others = Delta("workspace", tuple(Authored(c, True) for c, ours in delta.changes if not ours))
-    gone = files.reader.journal.undone.paths(turn.key, "unattributed")
+    record = files.record(turn := files.history.turn(number))
+    found = _with_rests(files, [turn], _agents(record))
+    gone = files.journal.marked(turn.key, "unattributed")
     unattributed = [
-        FileDiff(change, change.before if change.path in gone else change.after, by_agent=False)
-        for change in others.net(files.store).values()
+        FileDiff(change, change.before if change.path in gone else change.after, "unknown")
+        for change in record.net(record.by("unknown")).values()
         if change.is_of_a_file
     ]
-    notices = [n for n in _reworded(delta.notices) if n.kind is not Kind.NO_RECORD]
-    if delta.coverage == "none":
-        notices += _may_be_missing([turn])
+    notices = [n for n in _reworded(record.notices) if n.kind is not Kind.NO_RECORD]
+    notices += _may_be_missing([record] if record.coverage == "none" else [])
     notices += _only_told(found)
     if unattributed:
         notices.append(Kind.CHANGED_BY_OTHERS.about(*(diff.path for diff in unattributed)))
-    return Changes([turn], [found[path] for path in sorted(found)], notices, unattributed)
+    return Changes([turn], found, notices, unattributed)
+
+
+def summary_of(files: BranchFiles, turn: NumberedTurn) -> Summary:
+    record = files.record(turn)
+    diffs = _agents(record)
+    in_order = [diffs[path] for path in sorted(diffs)]
+    return Summary(record.coverage, counted(files.store, in_order), files.ledger.undone(turn))
+
+
+def counted(store: ObjectStore, diffs: Iterable[FileDiff]) -> list[FileChange]:
+    def lines(diff: FileDiff) -> tuple[int, int]:
+        return (
+            count_lines(store, diff.change) if diff.change.is_recorded else diff.diff(store).counts
+        )
+
+    return [
+        FileChange(diff.path, *(lines(diff) if at < _MOST_COUNTED else (0, 0)))
+        for at, diff in enumerate(diffs)
+    ]
+
+
+def counted_by_command(record: TurnRecord) -> dict[str, Sequence[FileChange]]:
+    """By the call's id. An edit tool is left out, since it shows its own patch."""
+    if record.coverage != "workspace":
+        return {}
+    nets = {c.id: record.net(record.by_steps([c])) for c in record.steps if c.name not in EDITING}
+    return {
+        call: counted(record.store, _diffs(net.values()).values()) for call, net in nets.items()
+    }
 
 
 def span_changes(files: BranchFiles, start: int, end: int) -> Changes:
@@ -104,7 +136,7 @@ def span_changes(files: BranchFiles, start: int, end: int) -> Changes:
         return _between(files, files.history.turns[start:end], *trees)
     forwards = _between(files, files.history.turns[end:start], *trees[::-1])
     known = [diff for diff in forwards.files if diff.change.is_recorded]
-    backwards = [FileDiff(d.change.inverted(), d.change.before, d.by_agent) for d in known]
+    backwards = [FileDiff(d.change.inverted(), d.change.before, d.author) for d in known]
     notices = [notice for notice in forwards.notices if notice.kind is not Kind.ONLY_TOLD]
     if left := [diff.path for diff in forwards.files if not diff.change.is_recorded]:
         notices.append(Kind.NOT_RECORDED.about(*left))
@@ -118,77 +150,79 @@ def branch_changes(files: BranchFiles, progress: Progress | None = None) -> Chan
 
 
 def _between(files: BranchFiles, turns: Sequence[NumberedTurn], start: Tree, end: Tree) -> Changes:
+    records = list(map(files.record, turns))
+    made = [change for record in records for change in record.changes.values()]
+    if not files.branch.worktree:  # its result is its snapshot, which is all that adopt brings
+        start, end = (
+            with_left_out(start, made),
+            with_left_out(end, map(Change.inverted, made[::-1])),
+        )
     differing = file_changes(start, end)
-    found = _diffs(files, turns, (change for change in differing if change.is_recorded))
-    recorded = [turn for turn in turns if files.delta(turn).coverage == "workspace"]
-    unrecorded = [turn for turn in turns if files.delta(turn).coverage != "workspace"]
+    found = _diffs(change for change in differing if change.is_recorded)
     # Where one turn's edit is not known, neither is the sum, unless both ends are snapshots.
-    blind = {
+    blind = {change.path for change in differing if not change.is_recorded} | {
         path
-        for turn in unrecorded
-        for path in edits_told(files, turn)
-        if not ((change := files.changes(turn).get(path)) and change.is_recorded)
-        and not all(tree.snapshot and path not in tree.overlay for tree in (start, end))
+        for record in records
+        for path in record.inexact
+        if not all(tree.snapshot and path not in tree.overlay for tree in (start, end))
     }
-    blind |= {change.path for change in differing if not change.is_recorded}
-    if blind:
-        found |= {path: diff for path, diff in _told(files, turns).items() if path in blind}
-    agents = {path for turn in turns for path in files.changes(turn)}
-    for path in found.keys() - agents - blind:
-        found[path] = found[path]._replace(by_agent=False)
+    for path in found.keys() - {change.path for change in made}:
+        found[path] = found[path]._replace(author="unknown")
+    for path in blind:
+        if calls := [call for record in records for call in record.edit_calls.get(path, ())]:
+            found[path] = _from_calls(path, calls)
+
     notices = [n for n in end.notices if n.kind.weight != "uncovered" and n.kind not in _PIECED]
-    for turn in recorded:
-        notices += [n.under(f"Turn {turn.number}") for n in _reworded(files.delta(turn).uncovered)]
-    notices += _may_be_missing([turn for turn in unrecorded if files.delta(turn).uncovered])
-    return Changes(turns, [found[path] for path in sorted(found)], [*notices, *_only_told(found)])
+    for record in (record for record in records if record.coverage == "workspace"):
+        notices += [n.under(f"Turn {record.turn.number}") for n in _reworded(record.uncovered)]
+    notices += _may_be_missing([r for r in records if r.coverage != "workspace" and r.uncovered])
+    diffs = _with_rests(files, turns, found)
+    return Changes(turns, diffs, [*notices, *_only_told(diffs)])
 
 
-def _diffs(
-    files: BranchFiles, turns: Sequence[NumberedTurn], changes: Iterable[Change]
-) -> dict[str, FileDiff]:
-    store, undone = files.store, files.reader.journal.undone
-    found = {c.path: FileDiff(c, c.after) for c in changes if c.is_of_a_file}
-    for turn in (turn for turn in reversed(turns) if undone.touches(turn.key)):
-        for path, made in files.changes(turn).items():
-            if diff := found.get(path):
-                left = undone.rest(store, turn.key, made)
-                found[path] = diff._replace(rest=carry(store, diff.rest, made.after, left).state)
-    return found
+def _diffs(changes: Iterable[Change]) -> dict[str, FileDiff]:
+    return {c.path: FileDiff(c, c.after) for c in changes if c.is_of_a_file}
 
 
-def _told(
-    files: BranchFiles, turns: Sequence[NumberedTurn], but: Iterable[str] = ()
-) -> dict[str, FileDiff]:
-    calls: dict[str, list[ToolCall]] = {}
-    for turn in turns:
-        for path, edits in edits_told(files, turn).items():
-            calls.setdefault(path, []).extend(edits)
-    found, undone = {}, files.reader.journal.undone
-    for path in calls.keys() - but:
-        # Two unknown states that differ, so that `undone` can tell which of them the rest is.
-        before = None if creates(calls[path][0]) else unknown(LeftOut.UNREPLAYABLE, 1)
-        is_out = all(path in undone.paths(turn.key) for turn in turns)
-        change = Change(path, before, _UNKNOWN)
-        found[path] = FileDiff(change, before if is_out else _UNKNOWN, told=calls[path])
-    return found
+def _agents(record: TurnRecord) -> dict[str, FileDiff]:
+    inexact = {path: _from_calls(path, calls) for path, calls in record.inexact.items()}
+    return _diffs(record.changes.values()) | inexact
+
+
+def _from_calls(path: str, calls: Sequence[ToolCall]) -> FileDiff:
+    # Two unknown states that differ, so that `undone` can tell which of them the rest is.
+    before = None if creates(calls[0]) else unknown(LeftOut.UNREPLAYABLE, 1)
+    return FileDiff(Change(path, before, _UNKNOWN), _UNKNOWN, calls=calls)
+
+
+def _with_rests(
+    files: BranchFiles, turns: Sequence[NumberedTurn], diffs: dict[str, FileDiff]
+) -> list[FileDiff]:
+    ledger, rests = files.ledger, {path: diff.rest for path, diff in diffs.items()}
+    for turn in reversed(turns):
+        for path, made in files.record(turn).changes.items():
+            if path in diffs and not diffs[path].calls:
+                left = ledger.rest(turn, path)
+                rests[path] = merge(ledger.scratch, rests[path], made.after, left).state
+    for path, diff in diffs.items():
+        if diff.calls and all(path in files.journal.marked(turn.key) for turn in turns):
+            rests[path] = diff.change.before
+    return [diffs[path]._replace(rest=ledger.scratch.save(rests[path])) for path in sorted(diffs)]
 
 
 def _reworded(notices: Iterable[Notice]) -> Iterator[Notice]:
+    """These are worded for an undo. A diff says the same in its own words."""
     for notice in notices:
-        yield Kind.NOT_RECORDED.about(*notice.paths) if notice.kind in _LEFT_OUT else notice
+        yield Kind.NOT_RECORDED.about(*notice.paths) if notice.kind in LEFT_OUT.values() else notice
 
 
-def _may_be_missing(unrecorded: Sequence[NumberedTurn]) -> list[Notice]:
+def _may_be_missing(records: Sequence[TurnRecord]) -> list[Notice]:
     """A transcript tells what edit tools did, and nothing of what other calls wrote."""
-    numbers = [
-        str(turn.number)
-        for turn in unrecorded
-        if any(c.name not in EDITING for c in writing_calls(turn.original, open_subagents=True))
-    ]
+    numbers = [str(r.turn.number) for r in records if any(c.name not in EDITING for c in r.steps)]
     which = f"turn{'s' * (len(numbers) > 1)} {some(numbers)}"
     return [Kind.MAY_BE_MISSING.about(turns=which)] if numbers else []
 
 
-def _only_told(found: dict[str, FileDiff]) -> list[Notice]:
-    paths = sorted(path for path, diff in found.items() if not diff.change.is_recorded)
+def _only_told(diffs: list[FileDiff]) -> list[Notice]:
+    paths = [diff.path for diff in diffs if not diff.change.is_recorded]
     return [Kind.ONLY_TOLD.about(*paths)] if paths else []

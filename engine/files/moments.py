@@ -1,21 +1,23 @@
 """The points of a branch whose files can be asked for, and the one way to get them."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.holding import held_by_branch, held_by_workspace, undone_but_held
+from turnback.engine.files.ledger.replay_turns import replay_turns
 from turnback.engine.files.now import snapshot_now
-from turnback.engine.files.piecing import pieced_together
-from turnback.engine.files.shifts import shifts_between
-from turnback.engine.files.steps import require_step, steps_of, without_steps
+from turnback.engine.files.records.record import known
 from turnback.engine.files.tree import Tree
-from turnback.engine.sessions.history import History, NumberedTurn
+from turnback.engine.sessions.history import History
 from turnback.storage.capture.walk import Progress
 from turnback.storage.errors import Refusal
-from turnback.storage.notices import Kind
-from turnback.storage.snapshots.state import LeftOut, State, unknown
+from turnback.storage.notices import Kind, Notice
+from turnback.storage.snapshots.state import Change, LeftOut, State, unknown, unknown_reason
+from turnback.storage.strings import some
+from turnback.storage.text.merge import merge
 from turnback.storage.worktrees.contents import whole_snapshot
 
 
@@ -24,12 +26,6 @@ class After:
     """The workspace as a turn left it, a person's edits included. Turn 0 is the start."""
 
     turn: int
-
-
-@dataclass(frozen=True)
-class BeforeStep:
-    turn: int
-    step: int
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ class Now:
     """The workspace on disk."""
 
 
-Moment = After | BeforeStep | ForkPoint | Result | Now
+Moment = After | ForkPoint | Result | Now
 
 
 def resolve(files: BranchFiles, moment: Moment, progress: Progress | None = None) -> Tree:
@@ -63,10 +59,8 @@ def resolve(files: BranchFiles, moment: Moment, progress: Progress | None = None
     match moment:
         case After(number):
             return _after(files, number)
-        case BeforeStep(number, step):
-            return _before_step(files, files.history.turn(number), step)
         case ForkPoint():
-            return _shifted(files, moment, _shared(files, moment))
+            return _holding_only(files, moment, _shared(files, moment))
         case Result(since):
             return _result(files, since, progress)
         case Now():
@@ -80,30 +74,43 @@ def listing_of(
     return (tree if tree.snapshot else tree.over(resolve(files, Now(), progress))).listing()
 
 
+def with_left_out(tree: Tree, changes: Iterable[Change]) -> Tree:
+    """Adds what a snapshot left out and an edit tool found there. The first change tells."""
+    found = {change.path: change.before for change in reversed(list(changes))}
+    return tree.holding(known({p: s for p, s in found.items() if unknown_reason(tree.get(p))}))
+
+
 def _after(files: BranchFiles, number: int) -> Tree:
-    history = files.history
     if number:
-        recorded = _recorded(files, history.turn(number), at_end=True)
+        tree = files.record(files.history.turn(number)).end
     else:
-        recorded = _recorded(files, history.turns[0], at_end=False) if history.turns else None
-    return recorded or pieced_together(files, number)
+        tree = files.record(files.history.turns[0]).start if files.history.turns else None
+    return tree if tree and tree.snapshot else _from_nearest_records(files, number)
 
 
-def _recorded(files: BranchFiles, turn: NumberedTurn, *, at_end: bool) -> Tree | None:
-    seen = files.reader.observations(turn)
-    edge = seen[-1 if at_end else 0] if seen else None
-    if edge and edge.moment == ("end" if at_end else "start") and files.store.has(edge.tree):
-        return Tree(files.trees, edge.tree, commit=edge.head.commit if edge.head else "")
-    return None
-
-
-def _before_step(files: BranchFiles, turn: NumberedTurn, number: int) -> Tree:
-    steps = steps_of(files, turn)
-    require_step(steps, turn, number)
-    if recorded := steps[number - 1].before:
-        return recorded
-    pieced = _after(files, turn.number).holding(without_steps(files, turn, number))
-    return pieced.telling(Kind.STEP_NOT_RECORDED.about(step=number, turn=turn.number))
+def _from_nearest_records(files: BranchFiles, number: int) -> Tree:
+    """With no snapshot, each file is as the nearest turn has it, and the rest are not known."""
+    earlier = files.history.turns[:number]
+    keys, since = {turn.key for turn in earlier}, earlier[-1].started if earlier else 0
+    later = [files.record(t) for t in files.turns if t.key not in keys and t.started >= since]
+    hidden = unknown(LeftOut.UNREPLAYABLE)  # by an edit that left no record
+    left: dict[str, State | None] = {}
+    for record in map(files.record, earlier):
+        left |= record.start.overlay if record.turn is earlier[-1] else {}
+        left |= {path: change.after for path, change in record.changes.items()}
+        left |= dict.fromkeys(record.inexact, hidden)
+    found: dict[str, State | None] = {}
+    notices = []
+    for record in reversed(later):
+        found |= dict.fromkeys(record.inexact, hidden)
+        found |= {path: change.before for path, change in record.changes.items()}
+        notices += [n.under(f"Later, in “{record.turn.prompt[:40]}”") for n in record.uncovered]
+    found |= later[0].start.overlay if later else {}
+    last = files.record(earlier[-1]).changes if earlier else {}
+    states = known(left) | known(found) | known({path: left[path] for path in last})
+    when = f"the end of turn {number}" if number else "the start"
+    kind = Kind.PIECED_TOGETHER if states else Kind.NO_SNAPSHOT
+    return Tree(files.trees, None, states).telling(kind.about(*sorted(states), when=when), *notices)
 
 
 def _result(files: BranchFiles, since: ForkPoint, progress: Progress | None) -> Tree:
@@ -116,14 +123,26 @@ def _result(files: BranchFiles, since: ForkPoint, progress: Progress | None) -> 
             if os.path.isdir(files.workspace.root):
                 raise
             notices.append(Kind.WORKTREE_GONE.about(why=refusal))
-    tree = _shifted(files, since, len(files.history.turns))
-    for turn in files.history.turns[_shared(files, since) :]:
-        delta = files.delta(turn)
-        notices += [notice.under(f"Turn {turn.number}") for notice in delta.uncovered]
-        if delta.coverage == "none":
-            edited = (files.reader.place(file.path, turn.original) for file in turn.as_filed.files)
-            tree = tree.holding(dict.fromkeys(edited, unknown(LeftOut.UNREPLAYABLE)))
-    return tree.telling(*notices, *undone_but_held(files))
+    tree = _holding_only(files, since, len(files.history.turns))
+    for record in map(files.record, files.history.turns[_shared(files, since) :]):
+        notices += [notice.under(f"Turn {record.turn.number}") for notice in record.uncovered]
+        if record.coverage == "none":
+            tree = tree.holding(dict.fromkeys(record.inexact, unknown(LeftOut.UNREPLAYABLE)))
+    return tree.telling(*notices, *undone_but_wanted(files))
+
+
+def undone_but_wanted(files: BranchFiles) -> list[Notice]:
+    """Says which turns count in the branch's result although they are undone."""
+    ledger, keys = files.ledger, set[str]()
+    for path in ledger.by_path:
+        by_adopt = {
+            e.key: e.operation and e.operation.kind == "adopt" for e in ledger.of(path).entries
+        }
+        wanted = ledger.wanted(path) if by_adopt else {}
+        keys |= {k for k in by_adopt if not by_adopt[k] and ledger.of(path).rests[k] != wanted[k]}
+    numbers = [str(turn.number) for turn in files.history.turns if turn.key in keys]
+    turns = f"Turns {some(numbers, 8)} are" if numbers[1:] else f"Turn {''.join(numbers)} is"
+    return [Kind.UNDONE_AT_END.about(turns=turns)] if numbers else []
 
 
 def _ran_last_in_worktree(files: BranchFiles) -> bool:
@@ -136,21 +155,31 @@ def _ran_last_in_worktree(files: BranchFiles) -> bool:
     return is_latest and files.catalog.worktree(files.branch) is not None
 
 
-def _shifted(files: BranchFiles, point: ForkPoint, turns: int) -> Tree:
-    """The workspace where the branches part, shifted to hold just this one's first `turns`."""
-    tree, time = _parting(files, point)
-    have, want = held_by_workspace(files, time), held_by_branch(files, turns)
-    shifts = shifts_between(files, have, want, time)
+def _holding_only(files: BranchFiles, point: ForkPoint, turns: int) -> Tree:
+    """The workspace where the branches part, changed to hold just this one's first `turns`."""
+    (tree, time), ledger = _parting(files, point), files.ledger
     # A gap in the fork point is the same on every side, and a result names its own.
     tree = Tree(tree.trees, tree.snapshot, tree.overlay, commit=tree.commit)
-    tree = tree.merged(shift.change for shift in shifts.values())
-    passages = [path for path, shift in shifts.items() if shift.wrote_over]
-    return tree.telling(Kind.WROTE_OVER.about(*passages)) if passages else tree
+    shared, worktree = _shared(files, point), files.catalog.worktree(files.branch)
+    own = (files.record(turn).changes.values() for turn in files.history.turns[shared:])
+    if worktree and tree.snapshot == worktree.base and turns == shared:
+        return tree  # whatever became of the shared turns there is the fork's own doing
+    tree = with_left_out(tree, chain.from_iterable(own))
+    states, passages = {}, []
+    for path in ledger.by_path:
+        then = ledger.until(time, path, state := tree.get(path))
+        since = [event for event in ledger.of(path).story if event.key and event.time >= time]
+        story = [*then.story, *since]
+        if rewrite := replay_turns(ledger.scratch, story, then.rests, ledger.wanted(path, turns)):
+            states[path] = merge(files.store, state, *rewrite.change[1:]).state
+            passages += [path] * rewrite.wrote_over
+    tree = tree.holding(states)
+    return tree.telling(Kind.WROTE_OVER.about(*sorted(passages))) if passages else tree
 
 
 def _parting(files: BranchFiles, point: ForkPoint) -> tuple[Tree, float]:
     """The workspace as the first of the branches went its own way, and when that was."""
-    shared, ran_here = _shared(files, point), files.reader.ran_here
+    shared, ran_here = _shared(files, point), files.ran_here
     last_shared = files.history.turn(shared) if shared else None
     worktree = files.catalog.worktree(files.branch)
     if worktree and not (last_shared and ran_here(last_shared)):
@@ -158,7 +187,7 @@ def _parting(files: BranchFiles, point: ForkPoint) -> tuple[Tree, float]:
         return Tree(files.trees, worktree.base), began
     firsts = [h.turns[shared] for h in (files.history, *point.beside) if h.turns[shared:]]
     first = min(filter(ran_here, firsts), key=lambda turn: turn.started, default=None)
-    if first and (tree := _recorded(files, first, at_end=False)):
+    if first and (tree := files.record(first).start).snapshot:
         return tree, first.started
     return _after(files, shared), last_shared.started + 1e-6 if last_shared else 0
 

@@ -1,14 +1,13 @@
 """A moment's files, as a value."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from turnback.storage.notices import Notice, texts
-from turnback.storage.snapshots.carry import carry
-from turnback.storage.snapshots.merge import keeping_mode
 from turnback.storage.snapshots.state import Change, LeftOut, State, same, unknown, unknown_reason
 from turnback.storage.snapshots.trees import Trees
+from turnback.storage.text.merge import keeping_mode
 
 
 @dataclass(frozen=True)
@@ -41,13 +40,6 @@ class Tree:
             between = self.trees.diff(self.snapshot, later.snapshot)
             changes += [change for change in between if change.path not in paths]
         return sorted((c for c in changes if not same(c.before, c.after)), key=lambda c: c.path)
-
-    def merged(self, changes: Iterable[Change]) -> "Tree":
-        """With these changes made, which were recorded on other versions of their files."""
-        store = self.trees.store
-        return self.holding(
-            {c.path: carry(store, self.get(c.path), c.before, c.after).state for c in changes}
-        )
 
     def holding(self, states: Mapping[str, State | None]) -> "Tree":
         return replace(self, overlay={**self.overlay, **states})

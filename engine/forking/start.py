@@ -18,7 +18,7 @@ from turnback.engine.sessions.history import lacking_in
 from turnback.storage.capture.walk import Progress
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.text import some
+from turnback.storage.strings import some
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import changed_paths
@@ -118,8 +118,10 @@ def _starts(files: BranchFiles, after: int) -> Start:
 
 def _since(files: BranchFiles, then: Tree, now: Tree) -> Start:
     time = files.history.turns[-1].started
-    written = {path for turn in files.turns if turn.started > time for path in files.changes(turn)}
-    operations = (op for op in files.reader.journal.in_force if op.time > time)
+    written = {
+        path for turn in files.turns if turn.started > time for path in files.record(turn).changes
+    }
+    operations = (op for op in files.journal.in_force if op.time > time)
     moved = {step.path for op in operations if op.reverses is None for step in op.steps}
     changes = [change for change in then.diff(now) if change.is_recorded]
     edits = {c.path: c.after for c in changes if c.path not in written and c.path not in moved}

@@ -18,7 +18,7 @@ from turnback.storage.dependencies.repointing import renaming_for
 from turnback.storage.dependencies.shell import run_shell
 from turnback.storage.files import write_private
 from turnback.storage.notices import Kind, Notice, Stored, from_stored, to_stored
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.worktrees.places import yard_of

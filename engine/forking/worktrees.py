@@ -5,8 +5,8 @@ import os
 
 from msgspec import Struct
 
-from turnback.engine.files.deltas.placing import workspace_of
 from turnback.engine.files.now import snapshot_now
+from turnback.engine.files.records.placing import workspace_of
 from turnback.engine.forking.worktree_setup import WorktreeSetup
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_record

@@ -12,8 +12,11 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnback.engine.files.deltas.placing import workspace_of
+from turnback.engine.files.ledger.adopts import adopted_states
+from turnback.engine.files.ledger.turns import on_disk
 from turnback.engine.files.now import snapshot_now
+from turnback.engine.files.records.placing import workspace_of
+from turnback.engine.files.tree import Tree
 from turnback.engine.forking.worktrees import git_branch_for, require_no_agent
 from turnback.engine.keeping.handoff import handoff_folder
 from turnback.engine.keeping.inheriting import pass_checkpoints_on
@@ -30,6 +33,8 @@ from turnback.storage.claude.outputs import outputs_named_in, outputs_of
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.files import is_plain_name
 from turnback.storage.forks import Worktree
+from turnback.storage.snapshots.scratch import Scratch
+from turnback.storage.snapshots.trees import Trees
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.unfinished import Deleting
@@ -39,7 +44,6 @@ from turnback.storage.workspace.journal import Journal
 from turnback.storage.worktrees.commits import keep_commits
 from turnback.storage.worktrees.contents import (
     made_beside,
-    unadopted_paths,
     unsaved_paths,
     whole_snapshot,
 )
@@ -206,13 +210,26 @@ def _with_worktree(catalog: Catalog, deletion: Deletion, worktree: Worktree) -> 
     workspace = Workspace(catalog.folders.data, path)
     try:
         tree = whole_snapshot(workspace, lambda: snapshot_now(catalog, workspace))
-        only_here = set(unadopted_paths(workspace, origin, worktree.base, tree))
+        only_here = _unadopted(Workspace(workspace.data, origin), worktree, tree)
         if os.path.isdir(path):
             only_here.update(unsaved_paths(workspace, origin, tree))
         only_here.update(made_beside(path, origin))
     except Failure as error:  # damage must not make a fork impossible to delete
         return replace(deletion, unknown=str(error))
     return replace(deletion, unadopted=tuple(sorted(only_here)))
+
+
+def _unadopted(original: Workspace, worktree: Worktree, tree: str) -> set[str]:
+    """The files that an adopt would still bring."""
+    trees, scratch = Trees(original.store), Scratch(original.data)
+    base = Tree(trees, worktree.base).holding(
+        dict(adopted_states(original, Journal(original), worktree))
+    )
+    return {
+        path
+        for path, _, after in base.diff(Tree(trees, tree))
+        if after and after.kind in ("file", "link") and on_disk(original, path, scratch) != after
+    }
 
 
 def _first_commit(worktree: Worktree) -> str:

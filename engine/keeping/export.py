@@ -14,7 +14,7 @@ from turnback.storage.archive.package import Package, gather
 from turnback.storage.archive.travelling import with_plans_and_outputs
 from turnback.storage.errors import Refusal
 from turnback.storage.files import write_private
-from turnback.storage.text import count, harmless
+from turnback.storage.strings import count, harmless
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 from turnback.storage.transcripts.model import Branch

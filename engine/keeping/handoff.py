@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Unattended
-from turnback.engine.files.deltas.placing import workspace_of
+from turnback.engine.files.records.placing import workspace_of
 from turnback.engine.keeping.masking import masked
 from turnback.engine.runs.resume import execute, new_run, resumed_run
 from turnback.engine.sessions.catalog import Catalog
@@ -22,7 +22,7 @@ from turnback.storage.claude.tasks import give_tasks, open_tasks, task_files, wi
 from turnback.storage.errors import Failure, Refusal, require_version
 from turnback.storage.files import write_private
 from turnback.storage.git.repository import uncommitted
-from turnback.storage.text import count, one_line
+from turnback.storage.strings import count, one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import Entry, Said, ToolCall, message_in, prompt_in
 from turnback.storage.transcripts.model import Branch

@@ -1,7 +1,7 @@
 """Giving a session's forks the checkpoints of the turns they share, before it is deleted."""
 
-from turnback.engine.files.deltas.by_checkpoint import checkpoint_of
-from turnback.engine.files.deltas.placing import Placer
+from turnback.engine.files.records.from_checkpoint import checkpoint_of
+from turnback.engine.files.records.placing import Placer
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History
 from turnback.storage.claude.backups import Checkpoint

@@ -2,18 +2,23 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
-from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.holding import held_by_branch, held_by_workspace, undone_but_held
-from turnback.engine.files.moments import ForkPoint, Result, resolve
-from turnback.engine.files.shifts import Shift, shifts_between
+from turnback.engine.files.ledger.adopts import adopted_states
+from turnback.engine.files.ledger.replay_turns import Rewrite, replay_turns
+from turnback.engine.files.moments import ForkPoint, Result, resolve, undone_but_wanted
+from turnback.engine.files.records.placing import workspace_of
 from turnback.engine.files.tree import Tree
-from turnback.engine.operations.adopted import adoptions_of_relatives, taken_back
-from turnback.engine.operations.picking import picked
-from turnback.engine.operations.rivals import not_built_on, started_together
+from turnback.engine.operations.picking import parts_named, picked
+from turnback.engine.operations.rivals import (
+    adopted_relatives,
+    not_built_on,
+    started_together,
+    take_back,
+)
 from turnback.engine.operations.safety import git_findings, present_doubts
 from turnback.engine.operations.taking_out import is_applied, offer_unattributed
 from turnback.engine.sessions.catalog import Catalog
@@ -24,7 +29,7 @@ from turnback.storage.errors import Refusal
 from turnback.storage.forks import Worktree
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change, State, parents_of
-from turnback.storage.text import one_line, some
+from turnback.storage.strings import one_line, some
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
@@ -73,36 +78,38 @@ async def plan_adopt(
 
 def _in_place(files: BranchFiles, choice: Choice, replaced: _Replaced) -> Plan:
     """For a branch that shared the directory: its relatives' turns go, and its own come back."""
-    catalog, branch, journal = files.catalog, files.branch, files.reader.journal
-    planner = Planner(files.workspace, choice, journal)
-    adoptions = adoptions_of_relatives(catalog, branch, journal)
+    catalog, branch, journal, ledger = files.catalog, files.branch, files.journal, files.ledger
+    planner, adoptions = (
+        Planner(files.workspace, choice, journal),
+        adopted_relatives(files, journal),
+    )
     _require_what_came_back(files)
-    rivals = replaced(files, adoptions)
-    for change in taken_back(catalog, files.trees, rivals):
-        planner.add(change)
-    shifts = shifts_between(files, held_by_workspace(files), held_by_branch(files))
-    kept = {path for turn in files.turns for path in journal.undone.paths(turn.key, "kept")}
-    for path in kept.intersection(shifts):  # the person has had their say on these already
-        if all(path in journal.undone.paths(m.turn.key, "kept") for m in shifts[path].moves):
-            del shifts[path]
-    chosen = _add(planner, files, shifts)
-    planner.marks += [move.mark for shift in chosen.values() for move in shift.moves]
+    take_back(planner, rivals := replaced(files, adoptions))
+
+    rewrites = {}
+    for path in sorted(ledger.by_path):
+        file = ledger.of(path)
+        rewrite = replay_turns(ledger.scratch, file.story, file.rests, ledger.wanted(path))
+        # Where the person kept the file in a conflict, they have had their say.
+        if rewrite and not all(path in journal.marked(p.key, "kept") for p in rewrite.portions):
+            rewrites[path] = rewrite
+    chosen = _add(planner, files, rewrites)
+    planner.marks += [portion.mark for rewrite in chosen.values() for portion in rewrite.portions]
     for turn in () if choice.hunks else _rivals(files, files):
-        delta = files.delta(turn)
-        planner.notices += [notice.under(f"“{turn.prompt[:40]}”") for notice in delta.notices]
-        planner.notices += git_findings(files.reader, turn)
-        for change in (change for change, by_agent in reversed(delta.changes) if not by_agent):
-            offer_unattributed(planner, turn, change)
-    if passages := [path for path, shift in chosen.items() if shift.wrote_over]:
+        record = files.record(turn)
+        planner.notices += [notice.under(f"“{turn.prompt[:40]}”") for notice in record.notices]
+        planner.notices += git_findings(record)
+        offer_unattributed(planner, files, turn)
+    if passages := [path for path, rewrite in chosen.items() if rewrite.wrote_over]:
         planner.notices.append(Kind.WROTE_OVER.about(*passages))
-    planner.notices += [*undone_but_held(files), *present_doubts(catalog, files.workspace)]
+    planner.notices += [*undone_but_wanted(files), *present_doubts(catalog, files.workspace)]
     plan = planner.finish("adopt", f"adopt {branch.id[:8]}", [branch.id])
     return _beside(plan, catalog, adoptions, replacing=rivals)
 
 
 def _require_what_came_back(files: BranchFiles) -> None:
     """A branch that came back from a worktree has that worktree's files only through its adopt."""
-    catalog, journal = files.catalog, files.reader.journal
+    catalog, journal = files.catalog, files.journal
     left = catalog.worktrees_left(files.branch)
     adopts = [(op, op.adoption.worktree) for op in journal.operations if op.adoption]
     standing = {worktree for op, worktree in adopts if journal.is_in_force(op)}
@@ -134,30 +141,26 @@ def _from_worktree(
     base, result = Tree(files.trees, worktree.base), resolve(files, Result())
     if gone := [notice.text for notice in result.notices if notice.kind is Kind.WORKTREE_GONE]:
         raise Refusal(gone[0])
-    for operation in journal.in_force:
-        if operation.adoption and operation.adoption.worktree == worktree.path:
-            base = base.holding(operation.adoption.bases)
-    changes = base.diff(result)
-    shifts = {change.path: Shift(change, []) for change in changes if change.is_recorded}
+    changes = base.holding(dict(adopted_states(target, journal, worktree))).diff(result)
+    rewrites = {change.path: Rewrite(change) for change in changes if change.is_recorded}
     notices = [*result.notices, *present_doubts(catalog, target)]
     notices += present_doubts(catalog, files.workspace)
     if not choice.hunks:
         notices += _left_behind([c.path for c in changes if not c.is_recorded], worktree)
-    adoptions = adoptions_of_relatives(catalog, branch, journal)
+    adoptions = adopted_relatives(files, journal)
 
     def plan_replacing(rivals: list[Operation]) -> Plan:
         planner = Planner(target, choice, journal)
-        for change in taken_back(catalog, files.trees, rivals):
-            planner.add(change)
-        chosen = _add(planner, files, shifts)
+        take_back(planner, rivals)
+        chosen = _add(planner, files, rewrites)
         planner.notices += notices
         homes = (other.id for other in catalog.ancestors(branch) if not other.worktree)
         plan = planner.finish("adopt", f"adopt {branch.id[:8]}", [branch.id, *homes][:2])
         written = {step.path for step in plan.steps} - choice.skip
         # The base moves on only where the fork's change is really in the workspace now.
         taken: dict[str, State | None] = {
-            path: shift.change.after
-            for path, shift in chosen.items()
+            path: rewrite.change.after
+            for path, rewrite in chosen.items()
             if path in written or planner.is_settled(path)
         }
         plan = replace(plan, adoption=Adoption(worktree.path, taken))
@@ -175,12 +178,15 @@ def _from_worktree(
     return plan
 
 
-def _add(planner: Planner, files: BranchFiles, shifts: dict[str, Shift]) -> dict[str, Shift]:
-    """Returns what the person picked of the shifts."""
-    planner.pickable |= {path: shift.change for path, shift in shifts.items()}
-    chosen = picked(files.store, shifts, planner.choice, _shown(files))
-    for shift in chosen.values():
-        planner.add(shift.change, shift.change.after_variants)
+def _add(planner: Planner, files: BranchFiles, rewrites: dict[str, Rewrite]) -> dict[str, Rewrite]:
+    """Returns what the person picked of them."""
+    planner.pickable |= {path: rewrite.change for path, rewrite in rewrites.items()}
+    only = parts_named(
+        files.store, planner.choice.hunks, chain(_shown(files), planner.pickable.values())
+    )
+    chosen = picked(files.store, rewrites, only, planner.choice.skip_hunks)
+    for rewrite in chosen.values():
+        planner.add(rewrite.change)
     return chosen
 
 
@@ -188,7 +194,7 @@ def _shown(files: BranchFiles) -> Iterator[Change]:
     """What `turnback diff` gives for the branch, and for each of its turns."""
     yield from resolve(files, ForkPoint()).diff(resolve(files, Result()))
     for turn in reversed(files.history.own):
-        yield from files.changes(turn).values()
+        yield from files.record(turn).changes.values()
 
 
 def _rivals(workspace: BranchFiles, adopted: BranchFiles) -> list[NumberedTurn]:

@@ -6,25 +6,24 @@ import os
 from msgspec.structs import replace
 
 from turnback.engine.agent.loading import load_sdk
-from turnback.engine.files.deltas.reader import DeltaReader
+from turnback.engine.files.branch_files import BranchFiles, files_of
 from turnback.engine.operations.safety import present_doubts
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.directory import require_directory
-from turnback.engine.sessions.history import History, load_history
+from turnback.engine.sessions.history import load_history
 from turnback.storage.claude.backups import backup_state, recorded_checkpoint
 from turnback.storage.claude.idle import close_idle_session
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind
-from turnback.storage.snapshots.merge import keeping_mode
 from turnback.storage.snapshots.state import ANY_MODE, State
+from turnback.storage.text.merge import keeping_mode
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.checkpoints import UnknownCheckpoint
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import let_another_write
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import Step
+from turnback.storage.workspace.journal import Mark, Step
 from turnback.storage.workspace.plan import Offer, Plan
-from turnback.storage.workspace.undone import Mark
 
 
 async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
@@ -43,7 +42,7 @@ async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
             "session, on its live path. turnback's rewind may still work."
         )
     try:
-        return await reading(_plan, DeltaReader(catalog, branch), history, before)
+        return await reading(_plan, await files_of(catalog, history), before)
     except UnknownCheckpoint as error:
         raise Refusal(
             f"A checkpoint is in a form that turnback does not know ({error}), so the files that "
@@ -75,15 +74,15 @@ def _content(state: State | None) -> str | None:
     return state and state.blob
 
 
-def _plan(reader: DeltaReader, history: History, before: int) -> Plan:
-    branch, workspace = history.branch, reader.workspace
+def _plan(files: BranchFiles, before: int) -> Plan:
+    history, branch, workspace = files.history, files.branch, files.workspace
     later = history.turns[before - 1 :]
     targets: dict[str, State | None] = {}
     notices = [Kind.CLAUDE_OVERWRITES.about()]
     for turn in (*later, *history.turns[: before - 1]):
         if turn.file != branch.file:
             continue
-        roots = [reader.catalog.folders.claude]
+        roots = [files.catalog.folders.claude]
         checkpoint = recorded_checkpoint(
             roots, [branch.session], turn.file, turn.as_filed, branch.cwd
         )
@@ -107,11 +106,11 @@ def _plan(reader: DeltaReader, history: History, before: int) -> Plan:
         )
     marks = []
     for turn in later:
-        delta = reader.delta(turn)
-        paths = {change.path for change in delta.by_agent}
+        record = files.record(turn)
+        paths = set(record.changes)
         marks += [Mark(turn.key, path, True) for path in sorted(paths & set(targets))]
         beyond = sorted(paths - set(targets))
-        missed = [*delta.uncovered, *([Kind.BEYOND_CLAUDE.about(*beyond)] if beyond else ())]
+        missed = [*record.uncovered, *([Kind.BEYOND_CLAUDE.about(*beyond)] if beyond else ())]
         notices += [notice.under(f"Turn {turn.number}") for notice in missed]
     notices += [Kind.OUTSIDE_WORKSPACE.about(s.path) for s in steps if os.path.isabs(s.path)]
     return Plan(
@@ -123,6 +122,6 @@ def _plan(reader: DeltaReader, history: History, before: int) -> Plan:
         offers=tuple(Offer(step, "planned", True) for step in steps if step.before != step.after),
         marks=tuple(marks),
         undecided=(),
-        notices=(*notices, *present_doubts(reader.catalog, workspace)),
-        follows=reader.journal.length,
+        notices=(*notices, *present_doubts(files.catalog, workspace)),
+        follows=files.journal.length,
     )

@@ -1,12 +1,15 @@
-"""The choice that narrows a rewind to one file or one hunk of a diff."""
+"""From where the cursor is to what a rewind takes out: a file or a hunk of a diff, or a step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.diff import FileDiff
-from turnback.engine.operations.picking import ids_in, only_paths
+from turnback.engine.files.records.calls import DEEPEST
+from turnback.engine.operations.picking import only_paths
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.errors import Refusal
+from turnback.storage.text.hunks import ids_of
+from turnback.storage.transcripts.entries import Entry, ToolCall
 from turnback.storage.workspace.plan import Choice
 
 
@@ -19,7 +22,27 @@ def choice_of_part(
     if hunk:
         return Choice(hunks=frozenset([hunk]))
     if len(turns) == 1:
-        return Choice(hunks=frozenset(ids_in(files.store, [file.change])))
+        return Choice(hunks=frozenset(ids_of(files.store, file.change)))
     # A span's hunks may hold a person's edits too, so the file is chosen by its name.
-    changed = {path for turn in turns for path in files.changes(turn)}
+    changed = {path for turn in turns for path in files.record(turn).changes}
     return Choice(skip=only_paths(changed, [file.path], files.workspace.root))
+
+
+def first_step_from(files: BranchFiles, turn: NumberedTurn, place: Sequence[int]) -> int | None:
+    """The number of the step at an entry of the turn, or else of the next one.
+
+    `place` is the entry's index, followed by those within subagents.
+    """
+
+    def calls(entries: list[Entry], start: Sequence[int], depth: int) -> Iterator[str]:
+        first = start[0] if start else 0
+        for index, entry in enumerate(entries[first:], first):
+            if isinstance(entry, ToolCall) and depth <= DEEPEST:
+                yield entry.id
+                within = start[1:] if index == first else ()
+                yield from calls(turn.steps_of(entry), within, depth + 1)
+
+    numbers = {call.id: k for k, call in enumerate(files.record(turn).steps, 1)}
+    return next(
+        (numbers[call] for call in calls(turn.entries(), place, 0) if call in numbers), None
+    )

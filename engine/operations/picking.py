@@ -3,73 +3,64 @@
 import os
 from collections.abc import Collection, Iterable, Mapping
 
-from turnback.engine.files.shifts import Move, Shift
+from turnback.engine.files.ledger.replay_turns import Portion, Rewrite
 from turnback.storage.errors import BadRequest, Refusal
-from turnback.storage.snapshots.hunks import hunks_of, hunks_touched, with_hunks
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import Change, parents_of
-from turnback.storage.text import some
-from turnback.storage.workspace.plan import Choice
+from turnback.storage.strings import some
+from turnback.storage.text.hunks import hunks_touched, ids_of, with_hunks
 
 
-def ids_in(store: ObjectStore, changes: Iterable[Change]) -> set[str]:
-    return {hunk.id for change in changes for hunk in hunks_of(store, change)}
-
-
-def picked(
-    store: ObjectStore, shifts: Mapping[str, Shift], choice: Choice, shown: Iterable[Change]
-) -> dict[str, Shift]:
-    """`shown` are the diffs whose hunks the choice may name, in the direction of the shifts.
-
-    A shift's own hunks can differ from those, where some are out already or turns overlap.
-    """
-    if not choice.hunks and not choice.skip_hunks:
-        return dict(shifts)
-    ids = {path: ids_in(store, [shift.change]) for path, shift in shifts.items()}
-    wanted = (
-        _named(store, shifts, choice.hunks, shown) if choice.hunks else set().union(*ids.values())
-    )
-    wanted -= choice.skip_hunks
-    # A folder has no hunk. It comes or goes once everything in it does.
-    staying = {p for path in ids if not ids[path] <= wanted for p in ("", *parents_of(path))}
-    needed = {parent for path in ids if ids[path] for parent in parents_of(path)}
-    narrowed = {}
-    for path, shift in shifts.items():
-        if not ids[path]:
-            if (path if path in needed else "") not in staying:
-                narrowed[path] = shift
-        elif ids[path] <= wanted:
-            narrowed[path] = shift
-        elif ids[path] & wanted:
-            part = Change(path, shift.change.before, with_hunks(store, shift.change, wanted))
-            moves = [_narrowed(store, move, part) for move in shift.moves]
-            narrowed[path] = Shift(part, [move for move in moves if move.have != move.want])
-    return narrowed
-
-
-def _named(
-    store: ObjectStore, shifts: Mapping[str, Shift], ids: Collection[str], shown: Iterable[Change]
-) -> set[str]:
-    """The shifts' hunks that lie where the named ones do."""
-    missing, found = set(ids), set()
-    for change in (*shown, *(shift.change for shift in shifts.values())):
-        if missing and (here := ids_in(store, [change]) & missing):
-            missing -= here
-            if shift := shifts.get(change.path):
-                part = Change(change.path, change.before, with_hunks(store, change, here))
-                is_own = change[:3] == shift.change[:3]
-                found |= here if is_own else hunks_touched(store, shift.change, part)
+def parts_named(store: ObjectStore, ids: Collection[str], shown: Iterable[Change]) -> list[Change]:
+    """What these hunks change, each in the first of the diffs that has it."""
+    missing, parts = set(ids), []
+    for change in shown if ids else ():
+        if here := ids_of(store, change) & missing:
+            parts.append(change._replace(after=with_hunks(store, change, here)))
+            if not (missing := missing - here):
+                break
     if missing:
         raise BadRequest(
             f"There is no hunk {some(sorted(missing))} in these changes. "
             "`turnback diff --json` gives the ids."
         )
-    return found
+    return parts
 
 
-def _narrowed(store: ObjectStore, move: Move, part: Change) -> Move:
-    change = Change(part.path, move.have, move.want)
-    return move._replace(want=with_hunks(store, change, hunks_touched(store, change, part)))
+def picked(
+    store: ObjectStore,
+    rewrites: Mapping[str, Rewrite],
+    only: Collection[Change],
+    skipped: Collection[str],
+) -> dict[str, Rewrite]:
+    """Their hunks that lie where `only` changes something, if it is given, and are not skipped."""
+    if not only and not skipped:
+        return dict(rewrites)
+    ids = {path: ids_of(store, rewrite.change) for path, rewrite in rewrites.items()}
+    wanted = set[str]() if only else set[str]().union(*ids.values())
+    for part in (part for part in only if part.path in rewrites):
+        wanted |= hunks_touched(store, rewrites[part.path].change, part)
+    wanted.difference_update(skipped)
+    # A folder has no hunk. It comes or goes once everything in it does.
+    staying = {p for path in ids if not ids[path] <= wanted for p in ("", *parents_of(path))}
+    needed = {parent for path in ids if ids[path] for parent in parents_of(path)}
+    narrowed = {}
+    for path, rewrite in rewrites.items():
+        if not ids[path]:
+            if (path if path in needed else "") not in staying:
+                narrowed[path] = rewrite
+        elif ids[path] <= wanted:
+            narrowed[path] = rewrite
+        elif ids[path] & wanted:
+            part = rewrite.change._replace(after=with_hunks(store, rewrite.change, wanted))
+            portions = (_narrowed(store, portion, part) for portion in rewrite.portions)
+            narrowed[path] = Rewrite(part, [p for p in portions if p.have != p.want])
+    return narrowed
+
+
+def _narrowed(store: ObjectStore, portion: Portion, part: Change) -> Portion:
+    change = Change(part.path, portion.have, portion.want)
+    return portion._replace(want=with_hunks(store, change, hunks_touched(store, change, part)))
 
 
 def only_paths(offered: Collection[str], paths: Iterable[str], root: str) -> frozenset[str]:

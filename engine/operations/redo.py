@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnback.engine.files.deltas.placing import branches_in, workspace_of
+from turnback.engine.files.records.placing import branches_in, workspace_of
+from turnback.engine.operations.rivals import committed_since
 from turnback.engine.operations.safety import present_doubts
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
@@ -68,6 +69,9 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         planner.marks += [m.reversed() for m in operation.marks if not rest or m.path in rest]
         planner.notices += present_doubts(catalog, workspace)
         planner.notices += [Kind.TURN_SINCE.about(title=title) for title in later]
+        if operation.kind == "adopt":
+            written = [Change(step.path, step.before, step.after) for step in operation.steps]
+            planner.notices += committed_since(workspace, operation, written)
         overtaking = _adopts_over(planner.journal, operation)
         planner.notices += [Kind.ADOPT_SINCE.about(title=adopt.title) for adopt in overtaking]
         title = f"reverse “{operation.title}”"

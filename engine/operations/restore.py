@@ -2,10 +2,10 @@
 
 import os
 
-from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.shifts import Shift
+from turnback.engine.files.ledger.replay_turns import Rewrite
+from turnback.engine.files.records.placing import workspace_of
 from turnback.engine.files.versions.edits import OwnedTurn
-from turnback.engine.files.versions.replay import Version
+from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.operations.picking import picked
 from turnback.engine.operations.safety import present_doubts
 from turnback.engine.sessions.catalog import Catalog
@@ -37,8 +37,8 @@ def _plan(catalog: Catalog, branch: Branch, path: str, version: Version, choice:
         raise Refusal(f"That version of {path} is not saved, so it cannot be restored.")
     planner = Planner(workspace, choice, Journal(workspace))
     change = planner.pickable[path] = Change(path, workspace.observe(path), wanted)
-    for shift in picked(workspace.store, {path: Shift(change, [])}, choice, ()).values():
-        planner.add(shift.change)
+    for rewrite in picked(workspace.store, {path: Rewrite(change)}, (), choice.skip_hunks).values():
+        planner.add(rewrite.change)
     planner.notices += present_doubts(catalog, workspace)
     return planner.finish("restore", f"restore {path} {_as_of(version, branch)}", [branch.id])
 

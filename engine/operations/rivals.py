@@ -1,8 +1,75 @@
-"""Which earlier adopts give way to a new one."""
+"""Which earlier adopts give way to a new one, and what takes them back."""
 
 from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.ledger.adopts import is_adopted
 from turnback.engine.files.tree import Tree
-from turnback.storage.workspace.journal import Operation
+from turnback.storage.git.repository import git_folder
+from turnback.storage.git.running import git, git_says
+from turnback.storage.notices import Kind, Notice
+from turnback.storage.snapshots.scratch import Scratch
+from turnback.storage.snapshots.state import ANY_MODE, Change, State, same
+from turnback.storage.text.hunks import hunks_made
+from turnback.storage.text.merge import merge
+from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.journal import Journal, Operation
+from turnback.storage.workspace.planner import Planner
+
+
+def adopted_relatives(files: BranchFiles, journal: Journal) -> list[Operation]:
+    """The adopts from the family's other worktrees that are still in the files, newest first."""
+    catalog, own = files.catalog, files.catalog.worktree(files.branch)
+    family = {member.id for member in catalog.family(files.branch)}
+    return [
+        operation
+        for operation in reversed(journal.in_force)
+        if operation.adoption
+        and operation.branches[0] in family
+        and operation.adoption.worktree != (own and own.path)
+        and is_adopted(catalog, journal, operation)
+    ]
+
+
+def take_back(planner: Planner, adoptions: list[Operation]) -> None:
+    """Only what they wrote. They come newest first."""
+    for operation in adoptions:
+        written = _written_by(planner, operation)
+        for change in written:
+            planner.add(change.inverted())
+        planner.notices += committed_since(planner.workspace, operation, written)
+
+
+def committed_since(workspace: Workspace, adopt: Operation, written: list[Change]) -> list[Notice]:
+    scratch, root = Scratch(workspace.data), workspace.root
+    listing = [
+        "log",
+        f"--since=@{int(adopt.time)}",
+        "--name-only",
+        "--no-renames",
+        "--format=",
+        "-z",
+    ]
+    named = set(git_says(listing, root).split("\0")) if git_folder(root) else set()
+
+    def is_committed(change: Change) -> bool:
+        shown = git(
+            ["cat-file", "--filters", f"HEAD:{change.path}"], root, check=False, as_user=True
+        )
+        state = None if shown.returncode else State("file", ANY_MODE, scratch.put(shown.stdout))
+        return same(state, change.after) or bool(hunks_made(scratch, change, state))
+
+    paths = [change.path for change in written if change.path in named and is_committed(change)]
+    return [Kind.ADOPT_COMMITTED.about(*paths)] if paths else []
+
+
+def _written_by(planner: Planner, adopt: Operation) -> list[Change]:
+    """Less what it wrote to take back the adopts that it replaced, which stay out."""
+    changes = {step.path: Change(step.path, step.before, step.after) for step in adopt.steps}
+    for replaced in (op for op in planner.journal.operations[::-1] if op.number in adopt.replaces):
+        for path, before, after in _written_by(planner, replaced):
+            if path in changes:
+                rest = merge(planner.workspace.store, changes[path].before, after, before, "lines")
+                changes[path] = changes[path]._replace(before=rest.state)
+    return [change for change in changes.values() if change.before != change.after]
 
 
 def started_together(files: BranchFiles, adoptions: list[Operation]) -> list[Operation]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from turnback.engine.files.deltas.by_checkpoint import recorded_path
-from turnback.engine.files.deltas.reader import DeltaReader
-from turnback.engine.files.deltas.writers import writing_calls
+from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.records.calls import recorded_path, writing_calls
+from turnback.engine.files.records.from_snapshots import SnapshotRecord
+from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.history import History, NumberedTurn, load_history
+from turnback.engine.sessions.history import NumberedTurn, load_history
 from turnback.storage.claude.idle import open_sessions
 from turnback.storage.files import is_within
 from turnback.storage.git.repository import (
@@ -36,12 +37,11 @@ def present_doubts(catalog: Catalog, workspace: Workspace) -> list[Notice]:
     return doubts
 
 
-async def overlap_doubts(
-    catalog: Catalog, workspace: Workspace, history: History, turns: Sequence[NumberedTurn]
-) -> list[Notice]:
+async def overlap_doubts(files: BranchFiles, turns: Sequence[NumberedTurn]) -> list[Notice]:
     """Other sessions that were writing to the workspace while one of these turns ran."""
     if not turns:
         return []
+    catalog, workspace, history = files.catalog, files.workspace, files.history
     ours = {turn.key for turn in history.turns}
     first, last = min(turn.started for turn in turns), max(turn.ended for turn in turns)
     doubts = []
@@ -58,7 +58,7 @@ async def overlap_doubts(
             theirs = [t for t in writing if t.started < turn.ended and turn.started < t.ended]
             if theirs and (
                 root == workspace.root
-                or await reading(_may_be_theirs, catalog, history, turn, root, theirs)
+                or await reading(_may_be_theirs, files.record(turn), root, theirs)
             ):
                 doubts.append(Kind.OTHER_SESSION.about(title=other.title, turn=turn.number))
     return doubts
@@ -73,13 +73,10 @@ def _shares_files(theirs: str, ours: str) -> bool:
     return _reaches(theirs, ours) and _reaches(ours, theirs)
 
 
-def _may_be_theirs(
-    catalog: Catalog, history: History, turn: NumberedTurn, root: str, theirs: list[NumberedTurn]
-) -> bool:
+def _may_be_theirs(record: TurnRecord, root: str, theirs: list[NumberedTurn]) -> bool:
     """Whether turns in the workspace `root` could have made a change that counts as this one's."""
-    reader = DeltaReader(catalog, history.branch)
-    workspace = reader.workspace
-    changed = {workspace.absolute(change.path) for change in reader.delta(turn).by_agent}
+    workspace = record.placer.workspace
+    changed = set(map(workspace.absolute, record.changes))
     for other in theirs:
         for call in writing_calls(other.original, open_subagents=True):
             if call.name in EDITING:
@@ -91,18 +88,21 @@ def _may_be_theirs(
     return False
 
 
-def commits_made(reader: DeltaReader, turn: NumberedTurn) -> list[Notice]:
+def commits_made(record: TurnRecord) -> list[Notice]:
     """For a turn that changed no file, and so has nothing else to answer for."""
-    findings = git_findings(reader, turn) if turn.as_run.writes else []
+    findings = git_findings(record) if record.turn.as_run.writes else []
     return [notice for notice in findings if notice.kind is Kind.COMMIT_STAYS]
 
 
-def git_findings(reader: DeltaReader, turn: NumberedTurn) -> list[Notice]:
+def git_findings(record: TurnRecord) -> list[Notice]:
     """Doubts about what the turn did with git, and notes on the commits it made."""
-    if not reader.ran_here(turn):
+    turn, root = record.turn, record.placer.workspace.root
+    if not record.placer.ran_here(turn):
         return []
-    observations, number = reader.observations(turn), turn.number
-    root = reader.workspace.root
+    observations, number = (
+        record.observations if isinstance(record, SnapshotRecord) else [],
+        turn.number,
+    )
     if observations and main_checkout(observations[0].workspace) == main_checkout(root):
         root = observations[0].workspace  # perhaps a worktree that the session had entered
     now, heads = read_head(root), [seen.head for seen in observations if seen.head]

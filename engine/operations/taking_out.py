@@ -1,107 +1,131 @@
-"""Adding to a plan what takes turns out: a three-way merge for each, newest first."""
+"""Adding to a plan what takes turns out: a merge for each, newest first."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.holding import held_by_workspace
-from turnback.engine.files.shifts import Move, Shift, shifts_between
-from turnback.engine.operations.picking import picked
+from turnback.engine.files.ledger.replay_turns import Portion, Rewrite, replay_turns
+from turnback.engine.operations.picking import parts_named, picked
 from turnback.engine.sessions.history import NumberedTurn
-from turnback.storage.snapshots.carry import carry
-from turnback.storage.snapshots.state import Change, State
+from turnback.storage.snapshots.state import Change, State, parents_of
+from turnback.storage.text.hunks import ids_of, without_hunks
+from turnback.storage.text.merge import merge
+from turnback.storage.workspace.journal import Mark
 from turnback.storage.workspace.planner import Planner
-from turnback.storage.workspace.undone import Mark, Undone
 
 
-def standing(
-    files: BranchFiles,
-    turn: NumberedTurn,
-    *,
-    kept_too: bool = False,
-    down_to: Mapping[str, State | None] | None = None,
-) -> list[Move]:
-    """What is still applied of a turn, each on its way out. `down_to` spares its first steps."""
-    undone, moves = files.reader.journal.undone, []
-    for path, change in files.changes(turn).items():
-        have, want = undone.rest(files.store, turn.key, change), change.before
-        if down_to and have != want:
-            want = carry(files.store, have, change.after, down_to[path]).state
-        if have != want and (kept_too or path not in undone.paths(turn.key, "kept")):
-            moves.append(Move(turn, change, have, want))
-    return moves
+class Going(NamedTuple):
+    """What goes of one turn's change to one path, and the changes to the file that do it."""
+
+    portion: Portion
+    changes: Sequence[Change]
 
 
 def is_applied(files: BranchFiles, turn: NumberedTurn, *, kept_too: bool = False) -> bool:
     """Whether undo still has something to do for a turn, if only to say what it cannot restore."""
-    delta = files.delta(turn)
-    if delta.by_agent:
-        return bool(standing(files, turn, kept_too=kept_too))
-    return bool(delta.uncovered) and not files.reader.journal.undone.paths(turn.key, "passed")
+    if not (record := files.record(turn)).changes:
+        return bool(record.uncovered) and not files.journal.marked(turn.key, "passed")
+    return any(_still_in(files, turn, record.changes, kept_too))
+
+
+def going_of(
+    files: BranchFiles, turn: NumberedTurn, changes: Sequence[Change], *, kept_too: bool
+) -> Iterator[Going]:
+    """For some of the turn's own changes, oldest first, such as those of one step."""
+    record, by_path = files.record(turn), defaultdict[str, list[Change]](list)
+    for change in (change for change in changes if change.path in record.changes):
+        by_path[change.path].append(change)
+    for path, have in _still_in(files, turn, by_path, kept_too):
+        whole, backwards = record.changes[path], [c.inverted() for c in reversed(by_path[path])]
+        target, is_written_over = whole.after, False
+        for change in backwards:
+            merged = merge(files.store, target, change.before, change.after)
+            target, is_written_over = merged.state, is_written_over or merged.overlaps
+        want = (
+            target
+            if target == whole.before
+            else merge(files.store, have, whole.after, target).state
+        )
+        portion = Portion(turn.key, whole, have, want)
+        if is_written_over:  # by a later step, or a person in mid-turn: the plan must meet that
+            yield Going(portion, backwards)
+        elif have != want:
+            yield Going(portion, [_among_todays_turns(files, turn, portion)])
+
+
+def hunks_by_turn(
+    files: BranchFiles, turns: Sequence[NumberedTurn], ids: Collection[str]
+) -> dict[str, list[Change]] | None:
+    """By the key of the newest turn that made each. None if one is the work of several turns."""
+    missing, found = set(ids), defaultdict[str, list[Change]](list)
+    for turn in reversed(turns):
+        changes = files.record(turn).changes if missing else {}
+        for path, change in changes.items():
+            if here := ids_of(files.store, change) & missing:
+                missing -= here
+                found[turn.key].append(
+                    change._replace(before=without_hunks(files.store, change, here))
+                )
+                # A folder has no hunk. The plan spares one that is not empty.
+                found[turn.key] += [changes[p] for p in parents_of(path) if p in changes]
+    return None if missing else {key: list(dict.fromkeys(parts)) for key, parts in found.items()}
 
 
 def take_out(
-    planner: Planner, files: BranchFiles, turns: Sequence[NumberedTurn], moves: list[Move]
+    planner: Planner, files: BranchFiles, going: Sequence[Going], hunks: Collection[str] = ()
 ) -> None:
-    """`turns` and their `moves` come newest first."""
-    by_path: defaultdict[str, list[Move]] = defaultdict(list)
-    for move in moves:
-        by_path[move.change.path].append(move)
-    whole = {path: Shift(_together(files, its), its) for path, its in by_path.items()}
-    replayed = _rearranged(files, moves)
-    whole |= replayed
-    planner.pickable |= {path: shift.change for path, shift in whole.items()}
-    shown = (change.inverted() for turn in turns for change in files.changes(turn).values())
-    shifts = picked(files.store, whole, planner.choice, shown)
-    in_full: defaultdict[str, dict[str, Move]] = defaultdict(dict)
-    for path, shift in shifts.items():
-        planner.marks += [move.mark for move in shift.moves]
-        if shift is whole[path] and path not in replayed:
-            for move in shift.moves:
-                in_full[move.turn.key][path] = move
-        else:
-            planner.add(shift.change, shift.change.after_variants)
-    for turn in turns:
-        _take_out_turn(planner, files, turn, in_full[turn.key])
+    """`going` comes newest first. With `hunks`, only those of what it all comes to."""
+    by_path = defaultdict[str, list[Going]](list)
+    for one in going:
+        by_path[one.portion.change.path].append(one)
+    whole = {path: _together(files, its) for path, its in by_path.items()}
+    planner.pickable |= {path: rewrite.change for path, rewrite in whole.items()}
+    shown = [rewrite.change.inverted() for rewrite in whole.values()]
+    shown += [one.portion.change for one in going]
+    only = [part.inverted() for part in parts_named(files.store, hunks, shown)]
+    for path, rewrite in picked(files.store, whole, only, planner.choice.skip_hunks).items():
+        planner.marks += [portion.mark for portion in rewrite.portions]
+        in_turn = [change for one in by_path[path] for change in one.changes]
+        for change in in_turn if rewrite is whole[path] else [rewrite.change]:
+            planner.add(change)
 
 
-def offer_unattributed(planner: Planner, turn: NumberedTurn, change: Change) -> None:
-    is_out = change.path in planner.journal.undone.paths(turn.key, "unattributed")
-    if not is_out and planner.offer(change.inverted()):
-        planner.marks.append(Mark(turn.key, change.path, True, "unattributed"))
+def offer_unattributed(planner: Planner, files: BranchFiles, turn: NumberedTurn) -> None:
+    out = planner.journal.marked(turn.key, "unattributed")
+    for change in reversed(files.record(turn).by("unknown")):
+        if change.path not in out and planner.offer(change.inverted()):
+            planner.marks.append(Mark(turn.key, change.path, True, "unattributed"))
 
 
-def _take_out_turn(
-    planner: Planner, files: BranchFiles, turn: NumberedTurn, moves: dict[str, Move]
-) -> None:
-    # Change by change, so that a person's edit in the middle of the turn is met as a conflict.
-    for change, by_agent in reversed(files.delta(turn).changes):
-        if not by_agent:
-            offer_unattributed(planner, turn, change)
-        elif change.path in moves and moves[change.path].is_whole:
-            planner.add(change.inverted(), change.after_variants)
-    for path, move in moves.items():
-        if not move.is_whole:
-            planner.add(Change(path, move.have, move.want))
+def _still_in(
+    files: BranchFiles, turn: NumberedTurn, paths: Mapping[str, object], kept_too: bool
+) -> Iterator[tuple[str, State | None]]:
+    kept = set() if kept_too else files.journal.marked(turn.key, "kept")
+    for path in (path for path in paths if path not in kept):
+        if (have := files.ledger.rest(turn, path)) != files.record(turn).changes[path].before:
+            yield path, have
 
 
-def _rearranged(files: BranchFiles, moves: list[Move]) -> dict[str, Shift]:
-    """Once an adopt has moved the turns under these, what they found there is out of date."""
-    journal = files.reader.journal
-    adopts = [op for op in journal.operations if journal.chain_to(op)[0].kind == "adopt"]
-    last_moved = {mark.path: operation.time for operation in adopts for mark in operation.marks}
-    paths = {m.change.path for m in moves if m.turn.started < last_moved.get(m.change.path, 0)}
-    if not paths:
-        return {}
-    marks = [mark for operation in journal.operations for mark in operation.marks]
-    marks += [move.mark for move in moves if move.change.path in paths]
-    have = held_by_workspace(files)
-    return shifts_between(files, have, have._replace(undone=Undone(marks)))
+def _among_todays_turns(files: BranchFiles, turn: NumberedTurn, portion: Portion) -> Change:
+    """Once an adopt has moved the turns under this one, what it found there is out of date."""
+    (path, base, _), journal = portion.change, files.journal
+    if journal.has_adopted_since(turn.started, path):
+        ledger = files.ledger.of(path)
+        story = list(takewhile(lambda event: event.key != turn.key, ledger.story))
+        if moved := replay_turns(
+            ledger.scratch, story, ledger.rests_at(turn.started), ledger.rests
+        ):
+            base = merge(files.store, base, *moved.change[1:]).state
+    sides = (merge(files.store, base, portion.change.before, rest).state for rest in portion[2:])
+    return Change(path, *sides)
 
 
-def _together(files: BranchFiles, moves: list[Move]) -> Change:
-    """The moves of one path as one change, which spares what was done between their turns."""
-    state = moves[0].have
-    for move in moves:
-        state = carry(files.store, state, move.have, move.want, yielding=True).state
-    return Change(moves[0].change.path, moves[0].have, state)
+def _together(files: BranchFiles, going: list[Going]) -> Rewrite:
+    """What goes of one path as one change, which spares what was done between its turns."""
+    path, start, _ = going[0].changes[0]
+    state, scratch = start, files.ledger.scratch
+    for _, before, after in (change for one in going for change in one.changes):
+        state = merge(scratch, state, before, after, "current").state
+    return Rewrite(Change(path, start, scratch.save(state)), [one.portion for one in going])

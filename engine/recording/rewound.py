@@ -1,7 +1,7 @@
 """Telling an agent which files turnback changed behind its back."""
 
 from turnback.storage.snapshots.state import Change, is_folder
-from turnback.storage.text import some
+from turnback.storage.strings import some
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal
 

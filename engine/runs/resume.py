@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Listener, RunResult, RunSpec
-from turnback.engine.files.deltas.placing import workspace_of
+from turnback.engine.files.records.placing import workspace_of
 from turnback.engine.forking.worktree_setup import worktree_settings, worktree_variables
 from turnback.engine.forking.worktrees import bring_back
 from turnback.engine.recording.rewound import rewound_since

@@ -7,7 +7,7 @@ from turnback.engine.search.hits import Hit
 from turnback.engine.search.query import Query
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import Failure
-from turnback.storage.text import harmless
+from turnback.storage.strings import harmless
 from turnback.storage.transcripts.model import Branch
 
 

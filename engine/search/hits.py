@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from turnback.storage.text import harmless
+from turnback.storage.strings import harmless
 
 _SNIPPET_BEFORE, _SNIPPET_AFTER = 24, 130
 

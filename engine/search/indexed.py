@@ -14,7 +14,7 @@ from turnback.engine.search.query import Query
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.cache.lookup import Candidate, candidates
 from turnback.storage.cache.words import index_query
-from turnback.storage.text import harmless, some
+from turnback.storage.strings import harmless, some
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.lines import read_spans
 from turnback.storage.transcripts.model import Branch, session_of
@@ -61,7 +61,7 @@ async def search(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
 async def recorded_changes(catalog: Catalog, query: Query) -> Recorded:
     if not query.file:
         return {}
-    from turnback.engine.search.recorded import changed_by_turn  # late: it brings the snapshots
+    from turnback.engine.files.changed_paths import changed_by_turn  # late: it brings the snapshots
 
     return await changed_by_turn(catalog, query.file)
 

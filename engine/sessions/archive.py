@@ -11,7 +11,7 @@ from turnback.storage.archive.database import Archive, Kept
 from turnback.storage.archive.package import TRANSCRIPT, gather, lay_out
 from turnback.storage.claude.settings import cleanup_days
 from turnback.storage.errors import Failure, Refusal, explain
-from turnback.storage.text import some
+from turnback.storage.strings import some
 from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import Branch
 

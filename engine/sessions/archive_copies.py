@@ -12,7 +12,7 @@ from turnback.storage.claude.idle import close_idle_session
 from turnback.storage.claude.processes import live_sessions
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.files import write_private
-from turnback.storage.text import count, size
+from turnback.storage.strings import count, size
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.transcripts.outline import outline_of_bytes

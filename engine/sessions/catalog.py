@@ -22,7 +22,7 @@ from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.folders import Folders, find_folders
 from turnback.storage.forks import Fork, Worktree, load_forks, read_forks
 from turnback.storage.moves import Move, Places, as_one, follow, load_moves
-from turnback.storage.text import some
+from turnback.storage.strings import some
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch, Outline, session_of
 

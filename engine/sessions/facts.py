@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.effort import read_effort
 from turnback.storage.transcripts.model import SENDERS, Turn

@@ -20,7 +20,7 @@ from turnback.storage.archive.package import paths_of, remove_paths
 from turnback.storage.claude.tasks import give_tasks, task_files
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.forks import Back, Fork, Worktree, forget_fork, save_fork
-from turnback.storage.text import count
+from turnback.storage.strings import count
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.copying import Json, left_out_of_copy, records_of, write_session
 from turnback.storage.transcripts.lines import TOO_LONG

@@ -5,7 +5,7 @@ from msgspec import Struct
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.text import count, some
+from turnback.storage.strings import count, some
 from turnback.storage.transcripts.entries import Entry, ToolCall
 from turnback.storage.transcripts.model import Branch, Status, Turn
 from turnback.storage.transcripts.numbering import shared_turns

@@ -7,7 +7,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from turnback.storage.forks import Fork
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import Branch
 
 _SHOWN = 40  # characters of a title that a dialog has room for

@@ -10,7 +10,7 @@ from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import records_between, write_fork
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.errors import BadRequest
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.copying import (
     Json,

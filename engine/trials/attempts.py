@@ -19,7 +19,7 @@ from turnback.engine.sessions.fork import discard_fork
 from turnback.storage.config import RunSettings
 from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.forks import Attempt, save_fork
-from turnback.storage.text import count, one_line
+from turnback.storage.strings import count, one_line
 from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from turnback.engine.files.branch_files import open_files
 from turnback.engine.files.compare import file_changes
 from turnback.engine.files.moments import Now, resolve
-from turnback.engine.files.trail import changes_between
 from turnback.engine.files.tree import Tree
-from turnback.engine.operations.one_step import plan_without_step
+from turnback.engine.operations.undo import plan_without_step
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.trials.bisection import Bisection, Trial, Verdict
-from turnback.engine.trials.candidates import Candidate, candidates_of
+from turnback.engine.trials.candidates import Candidate, candidates_of, changes_between
 from turnback.engine.trials.check import check_tree
 from turnback.engine.trials.halving import allowance, next_to_check
 from turnback.engine.trials.memory import remember_command
 from turnback.storage.errors import BadRequest, Refusal, explain
 from turnback.storage.notices import Kind
-from turnback.storage.text import some
+from turnback.storage.strings import some
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import Choice
@@ -138,7 +138,7 @@ class _Search:
             for turn in result.files.history.turns[
                 before.points[-1].turn - 1 : after.points[0].turn
             ]:
-                notices = (await reading(result.files.delta, turn)).notices
+                notices = await reading(attrgetter("notices"), result.files.record(turn))
                 heading = f"Turn {turn.number}"
                 result.notices += [n.under(heading) for n in notices if n.kind in _BLIND_SPOTS]
 
@@ -153,7 +153,7 @@ class _Search:
                     files.catalog, files.branch, turn, step, Choice("merge")
                 )
                 result.conflicts = plan.conflicts
-                result.notices += [n for n in plan.notices if n.kind is Kind.STEP_IS_OUT]
+                result.notices += [n for n in plan.notices if n.kind is Kind.NOTHING_LEFT]
                 if plan.undecided:
                     raise Refusal(f"Later edits to {some(list(plan.undecided))} are in the way.")
                 tree = tree.holding({planned.path: planned.after for planned in plan.steps})

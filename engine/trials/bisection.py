@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.trail import Point
+from turnback.engine.trials.candidates import Point
 from turnback.engine.trials.check import Checked
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change
@@ -62,7 +62,7 @@ class Bisection:
     @property
     def is_out(self) -> bool:
         """Whether the step has been taken out already."""
-        return any(notice.kind is Kind.STEP_IS_OUT for notice in self.notices)
+        return any(notice.kind is Kind.NOTHING_LEFT for notice in self.notices)
 
     @property
     def by(self) -> Literal["agent", "unknown"]:

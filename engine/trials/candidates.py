@@ -3,7 +3,7 @@
 Equal trees are one moment, however far apart. When the files come back to an earlier tree, as after
 an undo, all that lay between is dropped: none of it can be why they fail later.
 
-    trail     A  A  B  A  C  ?  D        ? is only partly known
+    points    A  A  B  A  C  ?  D        ? is only partly known
     moments   A           C     D        C follows the last A directly; ? lies between C and D
 
 Invariant: the trees differ from one another, and each moment's first point comes after the last
@@ -12,18 +12,33 @@ point of the one before, with nothing but partly known points between the two.
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal, NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.trail import (
-    Point,
-    changes_between,
-    content_of,
-    could_not_be_read,
-    trail_of,
-)
+from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.files.tree import Tree
-from turnback.storage.snapshots.state import State
-from turnback.storage.threads import stop_if_abandoned
+from turnback.storage.snapshots.state import Change, LeftOut, State, unknown, unknown_reason
+from turnback.storage.transcripts.entries import ToolCall
+
+
+class Point(NamedTuple):
+    """A turn's start, its end, or right after something changed."""
+
+    turn: int
+    at: Literal["start", "step", "between", "end"]  # "between" follows a change of unknown author
+    tree: Tree | None  # None if it is only partly known
+    step: int = 0  # the last one that had changed anything
+    calls: tuple[tuple[int, ToolCall], ...] = ()  # the steps behind it: several, if they overlapped
+
+    @property
+    def name(self) -> str:
+        if self.at in ("start", "end"):
+            return f"the {self.at} of turn {self.turn}"
+        if self.at == "step" and self.calls:
+            return f"step {' or '.join(str(k) for k, _ in self.calls)} of turn {self.turn}"
+        if self.step:
+            return f"a change after step {self.step} of turn {self.turn}"
+        return f"a change early in turn {self.turn}"
 
 
 @dataclass
@@ -49,15 +64,14 @@ class Candidate:
 
 def candidates_of(files: BranchFiles, first: int, last: int) -> tuple[list[Candidate], list[Point]]:
     """From the end of turn `first`, or with 0 from the start. Also the partly known points."""
-    trail: list[Point] = []
+    points: list[Point] = []
     for turn in files.history.turns[max(0, first - 1) : last]:
-        stop_if_abandoned()
-        trail += trail_of(files, turn)[-1 if turn.number == first else 0 :]
-    trail = _with_gaps_marked(trail)
+        points += _points_of(files.record(turn))[-1 if turn.number == first else 0 :]
+    points = _with_gaps_marked(points)
     moments: list[Candidate] = []
     index_of: dict[int, int] = {}  # by the fingerprint of a moment's tree
     fingerprint, unknown = 0, list[Point]()
-    for point in trail:
+    for point in points:
         if point.tree is None:
             unknown.append(point)
             continue
@@ -71,24 +85,59 @@ def candidates_of(files: BranchFiles, first: int, last: int) -> tuple[list[Candi
             index_of[fingerprint] = len(moments)
             moments.append(Candidate(point.tree, [point], unknown))
         unknown = []
-    return moments, [point for point in trail if point.tree is None]
+    return moments, [point for point in points if point.tree is None]
+
+
+def changes_between(before: Tree, after: Tree) -> list[Change]:
+    """Less those that a checkout would not show, such as a cache folder that appears."""
+    return [c for c in before.diff(after) if _content_of(c.before) != _content_of(c.after)]
+
+
+def _points_of(record: TurnRecord) -> list[Point]:
+    number, steps = (
+        record.turn.number,
+        {call.id: (k, call) for k, call in enumerate(record.steps, 1)},
+    )
+    if record.coverage != "workspace":
+        return [Point(number, "end", None)]
+    points = [Point(number, "start", tree := record.start)]
+    for stretch in record.stretches:
+        if not (stretch.after and changes_between(tree, tree := stretch.after)):
+            continue
+        behind = tuple(steps[name] for name in stretch.calls if name in steps)
+        if behind and behind == points[-1].calls:  # such as a formatter's work on what it wrote
+            points.pop()
+        step = max([points[-1].step, *(k for k, _ in behind)])
+        points.append(Point(number, "step" if stretch.calls else "between", tree, step, behind))
+    return [*points, Point(number, "end", record.end, points[-1].step)]
+
+
+def _could_not_be_read(state: State | None) -> bool:
+    return unknown_reason(state) in (LeftOut.BUSY, LeftOut.UNREADABLE)
+
+
+def _content_of(state: State | None) -> State | None:
+    """What snapshots leave out on purpose counts as absent. All failures to read look alike."""
+    if _could_not_be_read(state):
+        return unknown(LeftOut.UNREADABLE)
+    return None if unknown_reason(state) else state
 
 
 def _mark(path: str, state: State | None) -> int:
-    return hash((path, content_of(state)))
+    return hash((path, _content_of(state)))
 
 
-def _with_gaps_marked(trail: list[Point]) -> list[Point]:
+def _with_gaps_marked(points: list[Point]) -> list[Point]:
     """A snapshot is partly known if it could not read a file that others did read."""
     unsettled = {
         path
-        for earlier, later in pairwise(point.tree for point in trail if point.tree)
-        for path, before, after, _ in changes_between(earlier, later)
-        if before and after and could_not_be_read(before) != could_not_be_read(after)
+        for earlier, later in pairwise(point.tree for point in points if point.tree)
+        for path, before, after in changes_between(earlier, later)
+        if before and after and _could_not_be_read(before) != _could_not_be_read(after)
     }
     return [
         point._replace(tree=None)
-        if (tree := point.tree) and any(could_not_be_read(tree.get(path)) for path in unsettled)
+        if (tree := point.tree) and any(_could_not_be_read(tree.get(path)) for path in unsettled)
         else point
-        for point in trail
+        for point in points
     ]

@@ -14,7 +14,7 @@ from turnback.engine.trials.board import Siblings, Standing, last_words, ranked
 from turnback.engine.trials.check import remembered_check
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.forks import Back, save_fork
-from turnback.storage.text import one_line, some
+from turnback.storage.strings import one_line, some
 from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import Plan

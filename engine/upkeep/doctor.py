@@ -21,7 +21,7 @@ from turnback.storage.errors import Failure
 from turnback.storage.folders import ARCHIVE
 from turnback.storage.git.running import git_says
 from turnback.storage.snapshots.pruned import PrunedFor, prunings
-from turnback.storage.text import from_home
+from turnback.storage.strings import from_home
 from turnback.storage.threads import reading
 from turnback.storage.upkeep.damage import find_damage
 from turnback.storage.upkeep.packing import disk_use

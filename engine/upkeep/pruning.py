@@ -13,7 +13,7 @@ from turnback.engine.recording.recorder import log_problem
 from turnback.storage.config import load_config, require_sound
 from turnback.storage.errors import Failure
 from turnback.storage.folders import Folders, claude_folder
-from turnback.storage.text import count
+from turnback.storage.strings import count
 from turnback.storage.upkeep.prune import Pruned, prune
 
 

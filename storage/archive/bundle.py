@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from turnback.storage.archive.package import Package, require_safe
 from turnback.storage.errors import Refusal, require_version
-from turnback.storage.text import size
+from turnback.storage.strings import size
 
 FORMAT = 1
 MAX_BYTES = 2 * 10**9

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import aiosqlite
 import msgspec
 
+from turnback.storage.strings import harmless
 from turnback.storage.transcripts.lines import Span
+from turnback.storage.transcripts.model import session_of
 
 _PAGE = 60
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -56,6 +58,16 @@ async def candidates(
                 for row in map(tuple, page)
                 if (row[0], row[1]) in records
             ]
+
+
+async def turns_editing(db: aiosqlite.Connection, name: str) -> set[tuple[str, float]]:
+    """The session and start of each turn whose edit tools changed a path with `name` in it."""
+    query = """
+        SELECT files.path, started FROM places JOIN files ON files.id = file
+        WHERE instr(lower(touched), lower(?))
+    """
+    rows = await db.execute_fetchall(query, [harmless(name)])
+    return {(session_of(path), started) for path, started in rows}
 
 
 async def _records(

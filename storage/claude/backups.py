@@ -2,13 +2,20 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from turnback.storage.claude.replay import DoesNotFit, replay
 from turnback.storage.files import is_plain_name
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.state import ANY_MODE, Change, LeftOut, State, unknown
+from turnback.storage.snapshots.state import (
+    ANY_MODE,
+    LeftOut,
+    State,
+    unknown,
+    unknown_reason,
+)
 from turnback.storage.transcripts.checkpoints import read_checkpoint
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.model import Turn
@@ -65,17 +72,11 @@ def backup_state(store: ObjectStore, backup: Backup) -> State | None:
     return State("file", ANY_MODE, store.put(backup.file.read_bytes())) if backup.file else None
 
 
-def edited(store: ObjectStore, path: str, backup: Backup, calls: Sequence[ToolCall]) -> Change:
-    """The backup, and the backup with the calls replayed. The disk holds a person's edits too."""
-    return replayed(store, path, backup_state(store, backup), calls)
-
-
-def replayed(
-    store: ObjectStore, path: str, before: State | None, calls: Sequence[ToolCall]
-) -> Change:
-    try:
-        results = replay(store.get(before.blob) if before else None, calls)
-    except DoesNotFit:
-        return Change(path, before, unknown(LeftOut.UNREPLAYABLE))
-    after, *variants = (State("file", ANY_MODE, store.put(result)) for result in results)
-    return Change(path, before, after, tuple(variants))
+def replayed(store: ObjectStore, before: State | None, call: ToolCall) -> State:
+    """The file after an edit call. The disk cannot tell: it holds a person's edits too."""
+    with suppress(DoesNotFit):
+        if not unknown_reason(before):
+            return State(
+                "file", ANY_MODE, store.put(replay(before and store.get(before.blob), call))
+            )
+    return unknown(LeftOut.UNREPLAYABLE)

@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from turnback.storage.files import is_plain_name
-from turnback.storage.text import size
+from turnback.storage.strings import size
 from turnback.storage.transcripts.entries import Entry, ToolCall
 
 FOLDER = "tool-results"

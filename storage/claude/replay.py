@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from functools import reduce
 
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.mask import MASK
@@ -23,73 +23,58 @@ def is_masked(call: ToolCall) -> bool:
     return any(isinstance(text, str) and MASK in text for text in texts)
 
 
-def replay(before: bytes | None, calls: Sequence[ToolCall]) -> list[bytes]:
-    """The bytes that today's CLI leaves, then those that older ones would have."""
+def replay(before: bytes | None, call: ToolCall) -> bytes:
     data = before or b""
     mark, encoding = next(((m, name) for m, name in _MARKS if data.startswith(m)), (b"", "utf-8"))
     try:
         text = data[len(mark) :].decode(encoding, "surrogateescape" if not mark else "strict")
-        results = [text]
-        for call in calls:
-            results = list(dict.fromkeys(r for text in results[:4] for r in _after(text, call)))
-            if not results:
-                raise DoesNotFit
-        if "\r\n" in text:
-            results.append(re.sub(r"\r?\n", "\r\n", results[0]))
-        if mark:
-            results = [result.removeprefix("\ufeff") for result in results]
-        return [mark + result.encode(encoding, "surrogateescape") for result in results]
+        result = _after(text, call)
+        result = result.removeprefix("\ufeff") if mark else result
+        return mark + result.encode(encoding, "surrogateescape")
     except UnicodeError as error:
         raise DoesNotFit from error
 
 
-def _after(text: str, call: ToolCall) -> list[str]:
+def _after(text: str, call: ToolCall) -> str:
     outcome, arguments = call.outcome, call.arguments
-    if call.name == "NotebookEdit":
-        return [] if outcome.updated_file is None else [outcome.updated_file]
-    if call.name == "Write":  # the result has what was written, which may be a tidied input
-        content = outcome.content if isinstance(outcome.content, str) else arguments.content
-        return [] if content is None else [content]
+    if call.name == "NotebookEdit" and outcome.updated_file is not None:
+        return outcome.updated_file
+    content = outcome.content if isinstance(outcome.content, str) else arguments.content
+    if call.name == "Write" and content is not None:  # the result has it as it was tidied
+        return content
     edits = arguments.replacements
     if len(edits) == 1 and outcome.old_string is not None and outcome.new_string is not None:
         new = outcome.new_string
         if outcome.old_string != edits[0].old_string:
             new = _with_curly_quotes(new, outcome.old_string)
         edits = (Replacement(outcome.old_string, new, edits[0].replace_all),)
-    results = [text]
-    for edit in edits:
-        results = [result for text in results[:4] for result in _replaced(text, edit)]
-    return results if edits else []
+    if not edits:
+        raise DoesNotFit
+    return reduce(_replaced, edits, text)
 
 
-def _replaced(text: str, edit: Replacement) -> list[str]:
+def _replaced(text: str, edit: Replacement) -> str:
     old, new = edit.old_string.replace("\r\n", "\n"), edit.new_string.replace("\r\n", "\n")
-    if not old:
-        return [] if text.strip() else [edit.new_string]
+    if not old and not text.strip():
+        return edit.new_string
     pattern = r"\r?\n".join(map(re.escape, old.split("\n")))
     matches = len(re.findall(pattern, text))
-    if not matches or (matches > 1 and not edit.replace_all):
-        return []
+    if not old or not matches or (matches > 1 and not edit.replace_all):
+        raise DoesNotFit
 
     def substitute(match: re.Match[str]) -> str:
         line_end = text.find("\n", match.start())
         line_end = text.rfind("\n") if line_end < 0 else line_end
         return new.replace("\n", "\r\n") if line_end > 0 and text[line_end - 1] == "\r" else new
 
-    plain = re.sub(pattern, substitute, text)
     if matches == 1 and new and (match := re.search(pattern + r"([^\r\n]*)\r?\n", text)):
         # In a file with mixed line ends, the last line touched takes those of the first.
         line_end = "\r\n" if match[0].partition("\n")[0].endswith("\r") else "\n"
-        return [
-            text[: match.start()] + substitute(match) + match[1] + line_end + text[match.end() :],
-            plain,
-        ]
+        return text[: match.start()] + substitute(match) + match[1] + line_end + text[match.end() :]
     with_line_end = pattern + r"\r?\n"
-    if new or old.endswith("\n") or not re.search(with_line_end, text):
-        return [plain]
-    joined = re.sub(with_line_end, "", text)  # deleting a line takes its line end too
-    whole_line = re.search(f"^{with_line_end}", text, re.MULTILINE)
-    return [joined, plain] if whole_line else [plain, joined]
+    if not new and not old.endswith("\n") and re.search(f"^{with_line_end}", text, re.MULTILINE):
+        return re.sub(with_line_end, "", text)  # deleting a line takes its line end too
+    return re.sub(pattern, substitute, text)
 
 
 def _with_curly_quotes(new: str, matched: str) -> str:

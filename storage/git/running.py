@@ -97,19 +97,6 @@ def git_says(arguments: Sequence[str], cwd: str | Path) -> str:
     return "" if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 
 
-def git_on_contents(
-    arguments: Sequence[str], contents: Sequence[bytes]
-) -> "CompletedProcess[bytes]":
-    """Run a git command that takes files and needs no repository."""
-    import tempfile
-
-    with tempfile.TemporaryDirectory(prefix="turnback-") as folder:
-        names = [str(number) for number in range(len(contents))]
-        for name, content in zip(names, contents, strict=True):
-            Path(folder, name).write_bytes(content)
-        return git([f"--git-dir={os.devnull}", *arguments, *names], folder, check=False)
-
-
 def _kept_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
 

@@ -21,7 +21,6 @@ class Change(NamedTuple):
     path: str  # relative to the workspace, or absolute if it lies outside
     before: State | None
     after: State | None
-    after_variants: tuple[State, ...] = ()  # what other CLI versions would have written
 
     @property
     def is_of_a_file(self) -> bool:
@@ -46,6 +45,7 @@ class LeftOut(IntEnum):
     BUSY = 5  # it kept changing while it was read
     UNREADABLE = 6
     REPOSITORY = 7  # a version control system's own store, such as a nested `.git`
+    WORKTREE = 8  # a git worktree that a turn checked out
 
 
 def unknown(reason: LeftOut, signature: int = 0) -> State:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from turnback.storage.files import write_private
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.transcripts.lines import read_records, read_spans, transcript_from
 from turnback.storage.transcripts.model import Turn
 from turnback.storage.transcripts.records import CHAINED, DAMAGED

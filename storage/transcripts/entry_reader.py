@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall, pretty, result_text
 from turnback.storage.transcripts.headlines import headline
 from turnback.storage.transcripts.lines import Located, read_spans

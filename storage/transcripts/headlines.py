@@ -2,7 +2,7 @@
 
 import re
 
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 
 AFTER_SUMMARY = "(continued from a summary)"
 _SUMMARY = "This session is being continued from a previous conversation"

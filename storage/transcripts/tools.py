@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 from msgspec.structs import astuple
 
-from turnback.storage.diffs import count_changes
+from turnback.storage.text.line_diff import signed_lines
 from turnback.storage.transcripts.records import decode_or, reader_of
 
 
@@ -73,7 +73,7 @@ class Arguments(Target, frozen=True):
         return (Replacement(self.old_string, self.new_string, self.replace_all),)
 
 
-class Hunk(Struct, frozen=True, rename="camel"):
+class Patch(Struct, frozen=True, rename="camel"):
     old_start: int = 1
     new_start: int = 1
     lines: tuple[str, ...] = ()
@@ -85,7 +85,7 @@ class Outcome(Struct, frozen=True, rename="camel"):
     id: str = ""
     type: str = ""  # from Write: "create" or "update"
     file_path: str = ""
-    structured_patch: tuple[Hunk, ...] = ()
+    structured_patch: tuple[Patch, ...] = ()
     old_string: str | None = None
     new_string: str | None = None
     content: str | tuple[object, ...] | None = None
@@ -96,7 +96,7 @@ class Outcome(Struct, frozen=True, rename="camel"):
 
 class _Patched(Struct, rename="camel", gc=False):
     file_path: str = ""
-    structured_patch: tuple[Hunk, ...] = ()
+    structured_patch: tuple[Patch, ...] = ()
 
 
 _target_of, _patch_of = reader_of(Target), reader_of(_Patched)
@@ -129,11 +129,12 @@ def edit_made(given: bytes, result: Raw) -> tuple[str, int, int]:
     start, end = data.find(b'"originalFile":'), data.rfind(b'"structuredPatch":')
     outcome = _patch_of(data[:start] + data[end:] if 0 < start < end else data)
     file = outcome.file_path or _target_of(given).file
-    if outcome.structured_patch:
-        signs = [line[:1] for hunk in outcome.structured_patch for line in hunk.lines]
-        return file, signs.count("+"), signs.count("-")
-    arguments = decode_or(given, Arguments, Arguments())
-    if arguments.content is not None:
-        return file, len(arguments.content.splitlines()), 0
-    counts = [count_changes(edit.old_string, edit.new_string) for edit in arguments.replacements]
-    return file, sum(added for added, _ in counts), sum(removed for _, removed in counts)
+    lines = [line for patch in outcome.structured_patch or () for line in patch.lines]
+    if not lines:
+        arguments = decode_or(given, Arguments, Arguments())
+        if arguments.content is not None:
+            return file, len(arguments.content.splitlines()), 0
+        edits = arguments.replacements
+        lines = [line for edit in edits for line in signed_lines(edit.old_string, edit.new_string)]
+    signs = [line[:1] for line in lines]
+    return file, signs.count("+"), signs.count("-")

@@ -1,6 +1,6 @@
 """What a scan takes from records outside the conversation: titles, checkpoints, costs, damage."""
 
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.transcripts.headlines import headline
 from turnback.storage.transcripts.nodes import NOWHERE, Scan
 from turnback.storage.transcripts.records import DAMAGED, KNOWN, Record, details_of

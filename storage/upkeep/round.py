@@ -17,7 +17,7 @@ from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.pruned import note_pruned
 from turnback.storage.snapshots.state import State
 from turnback.storage.snapshots.trees import write_tree
-from turnback.storage.text import some
+from turnback.storage.strings import some
 from turnback.storage.upkeep.budget import Choice, log_size
 from turnback.storage.upkeep.holdings import Holdings
 from turnback.storage.upkeep.packing import Inventory, disk_use

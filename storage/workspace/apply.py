@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.files import sync
 from turnback.storage.snapshots.state import State, is_folder
-from turnback.storage.text import some
+from turnback.storage.strings import some
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal, Operation, Step
 from turnback.storage.workspace.plan import Plan

@@ -10,6 +10,7 @@ from pathlib import Path
 from turnback.storage.files import is_within, locked
 from turnback.storage.git.repository import is_linked_worktree
 from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import LeftOut, State, parents_of, unknown
 from turnback.storage.workspace.spelling import Speller, true_path
 
@@ -86,6 +87,18 @@ class Workspace:
         Like a snapshot, it answers for this very spelling: beside `README.md`, `readme.md` is None.
         """
         return self.occupant(path, keep=keep) if self.respell(path) == path else None
+
+    def look(self, path: str, scratch: Scratch, most: int) -> State | None:
+        """What a path holds now, with the bytes of a file of at most that size in `scratch`."""
+        absolute = self.absolute(path)
+        if self.obstacle(path) or not os.path.lexists(absolute):
+            return None
+        status = os.lstat(absolute)
+        if not stat.S_ISREG(status.st_mode):
+            return self.read_state(absolute)
+        if status.st_size > most:
+            return unknown(LeftOut.TOO_LARGE)
+        return State("file", stat.S_IMODE(status.st_mode), scratch.put(Path(absolute).read_bytes()))
 
     def occupant(self, path: str, *, keep: bool = True) -> State | None:
         """What a write to a path would replace, however that is spelled."""

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from turnback.storage.errors import Failure, require_version
 from turnback.storage.files import sync, write_private
 from turnback.storage.snapshots.state import State
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.undone import Mark, Undone
 
 FORMAT = 2
 OperationKind = Literal["undo", "rewind", "adopt", "restore", "redo"]
@@ -23,6 +23,28 @@ class Step(Struct, frozen=True):
     path: str
     before: State | None
     after: State | None
+
+
+# change:        the agent's change to a path
+# unattributed:  a change of unknown author, made during the turn
+# kept:          a change that undo is done with, since a conflict was settled by keeping the file
+# passed:        in earlier releases, a turn that undo was done with, since it could restore nothing
+Subject = Literal["change", "unattributed", "kept", "passed"]
+
+
+class Mark(Struct, frozen=True, omit_defaults=True):
+    """One turn's change to one path was taken out, or put back."""
+
+    turn: str
+    path: str
+    undone: bool
+    subject: Subject = "change"
+    # If not all of it: the file as the turn left it, less what was out before and after this.
+    part: tuple[State | None, State | None] | None = None
+
+    def reversed(self) -> "Mark":
+        part = self.part and (self.part[1], self.part[0])
+        return replace(self, undone=not self.undone, part=part)
 
 
 class Adoption(Struct, frozen=True):
@@ -93,26 +115,51 @@ class Journal:
             chain.append(self._by_number[chain[-1].reverses])
         return chain[::-1]
 
+    def stands(self, operation: Operation, mark: Mark) -> bool:
+        """Whether a mark is of an undo, rewind or adopt, and its reversals have left it."""
+        return (
+            self._last_in_chain.get((operation.number, mark.turn, mark.path, mark.subject)) == mark
+        )
+
+    def has_adopted_since(self, time: float, path: str) -> bool:
+        """Whether an adopt, or the reversal of one, has moved a turn's change to a path."""
+        return self._last_adopts.get(path, 0) > time
+
     @cached_property
-    def unreversed_marks(self) -> list[tuple[Operation, list[Mark]]]:
-        """Each undo, rewind and adopt, with those of its marks that its reversals have left."""
-        latest = {
+    def _last_adopts(self) -> dict[str, float]:
+        adopts = (op for op in self.operations if self.chain_to(op)[0].kind == "adopt")
+        return {mark.path: operation.time for operation in adopts for mark in operation.marks}
+
+    def has_marks_on(self, turn: str) -> bool:
+        """Whether undo has dealt with any of a turn, and that was not reversed."""
+        return turn in self._turns_marked
+
+    @cached_property
+    def _turns_marked(self) -> set[str]:
+        marks = ((op, mark) for op in self.operations for mark in op.marks)
+        return {mark.turn for op, mark in marks if mark.undone and self.stands(op, mark)}
+
+    def marked(self, turn: str, subject: Subject = "change") -> set[str]:
+        """The paths of a turn that were last marked as out, whole."""
+        return self._marked.get((turn, subject), set())
+
+    @cached_property
+    def _last_in_chain(self) -> dict[tuple[int, str, str, str], Mark]:
+        return {
             (self.chain_to(operation)[0].number, mark.turn, mark.path, mark.subject): mark
             for operation in self.operations
             for mark in operation.marks
         }
-        return [
-            (op, [m for m in op.marks if latest[op.number, m.turn, m.path, m.subject] == m])
-            for op in self.operations
-            if op.reverses not in self._by_number
-        ]
 
     @cached_property
-    def undone(self) -> Undone:
-        return self.undone_at(float("inf"))
-
-    def undone_at(self, time: float) -> Undone:
-        return Undone(mark for op in self.operations if op.time < time for mark in op.marks)
+    def _marked(self) -> dict[tuple[str, Subject], set[str]]:
+        marked: dict[tuple[str, Subject], set[str]] = {}
+        for mark in (mark for operation in self.operations for mark in operation.marks):
+            if mark.subject == "change":
+                marked.get((mark.turn, "kept"), set()).discard(mark.path)
+            paths = marked.setdefault((mark.turn, mark.subject), set())
+            (paths.add if mark.undone and not mark.part else paths.discard)(mark.path)
+        return marked
 
     def left_over(self, operation: Operation) -> set[str]:
         """The paths that the reversal of an operation passed over, and that still stand."""

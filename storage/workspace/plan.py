@@ -7,13 +7,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.storage.notices import Kind, Notice, texts
-from turnback.storage.snapshots.merge import OnClash
 from turnback.storage.snapshots.state import (
     Change,
     parents_of,
 )
-from turnback.storage.workspace.journal import Adoption, OperationKind, Step
-from turnback.storage.workspace.undone import Mark
+from turnback.storage.workspace.journal import Adoption, Mark, OperationKind, Step
 
 OnConflict = Literal["stop", "keep", "merge", "overwrite"]
 
@@ -36,10 +34,9 @@ class Choice(Struct, frozen=True):
         """Whether only some of what could be changed is wanted."""
         return bool(self.skip or self.hunks or self.skip_hunks)
 
-    def for_clash(self, path: str) -> OnClash:
-        if path in self.both:
-            return "both"
-        return "target" if path in self.lines or self.for_conflict(path) == "merge" else "stop"
+    def joins(self, path: str) -> bool:
+        """Whether a clash in it is to be settled line by line."""
+        return path in self.both or path in self.lines or self.for_conflict(path) == "merge"
 
     def for_conflict(self, path: str) -> OnConflict:
         if path in self.overwrite:

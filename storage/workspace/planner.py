@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.snapshots.merge import Clash, Conflict, keeping_mode, merge
 from turnback.storage.snapshots.state import (
     ANY_MODE,
     Change,
@@ -12,12 +12,12 @@ from turnback.storage.snapshots.state import (
     parents_of,
     same,
 )
-from turnback.storage.text import count, one_line
+from turnback.storage.strings import count, one_line
+from turnback.storage.text.merge import keeping_mode, merge
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import Journal, OperationKind, Step
+from turnback.storage.workspace.journal import Journal, Mark, OperationKind, Step
 from turnback.storage.workspace.paths import Disk
 from turnback.storage.workspace.plan import Choice, Offer, Plan
-from turnback.storage.workspace.undone import Mark
 
 _MAY_PASS = (Kind.NAME_TAKEN, Kind.NO_PERMISSION)  # so a later rewind tries those paths again
 
@@ -49,7 +49,7 @@ class Planner:
         self._wished: dict[str, State | None] = {}  # what it would hold if nobody had edited it
         self._unattributed: dict[str, Step] = {}
 
-    def add(self, change: Change, source_variants: Iterable[State] = ()) -> None:
+    def add(self, change: Change) -> None:
         """Take a path from `change.before` to `change.after`."""
         if change.path not in self._result:
             self._respelled[change.path] = self._disk.edited_by(change)
@@ -60,23 +60,22 @@ class Planner:
             return
         self._wished[path] = change.after
         current = self._result.get(path, self._disk[path])
-        source = next((v for v in source_variants if same(v, current)), change.before)
-        try:
-            self._result[path] = merge(self.workspace.store, current, source, change.after)
-        except Conflict as conflict:
-            self._conflicts.setdefault(path, str(conflict))
+        merging = partial(merge, self.workspace.store, current, change.before, change.after)
+        merged = merging("lines")
+        self._result[path] = merged.state
+        if not merged.conflict:
+            return
+        self._conflicts.setdefault(path, merged.conflict)
+        if not merged.by_lines:
+            self._unjoinable.add(path)
+            return
+        if merged.overlaps:
+            self._overlapping.setdefault(path, []).extend(merged.lost)
+        # While it is undecided, the merge by lines is shown, since it singles out those that clash.
+        if path in self.choice.both:
+            self._result[path] = merging("both").state
+        elif not self.choice.joins(path) and self.choice.for_conflict(path) != "stop":
             self._result[path] = keeping_mode(change.after, current)
-            if not isinstance(conflict, Clash):
-                self._unjoinable.add(path)
-                return
-            if conflict.overlaps:
-                self._overlapping.setdefault(path, []).extend(conflict.lost)
-            on_clash = self.choice.for_clash(path)
-            if on_clash == "stop" and self.choice.for_conflict(path) == "stop":
-                on_clash = "target"  # only to be shown: it singles out the lines that clash
-            if on_clash != "stop":
-                store = self.workspace.store
-                self._result[path] = merge(store, current, source, change.after, on_clash=on_clash)
 
     def offer(self, change: Change) -> bool:
         """List a change of unknown author. Returns whether the person chose to make it."""
@@ -96,7 +95,7 @@ class Planner:
     ) -> Plan:
         choice = self.choice
         conflicts = {p: why for p, why in self._conflicts.items() if p not in choice.skip}
-        joined = {p for p in conflicts.keys() - self._unjoinable if choice.for_clash(p) != "stop"}
+        joined = {p for p in conflicts.keys() - self._unjoinable if choice.joins(p)}
         unmoved = {path for path in joined if same(self._result[path], self._disk[path])}
         held = {p for p in conflicts.keys() - joined if choice.for_conflict(p) != "overwrite"}
         kept = sorted(unmoved | {path for path in held if choice.for_conflict(path) == "keep"})
@@ -123,6 +122,8 @@ class Planner:
         if lost := sorted(conflicts.keys() - held - joined):
             losses.insert(0, Kind.OVERWRITTEN.about(*lost))
         self.notices += [Kind.KEPT.about(path, why=conflicts[path]) for path in kept]
+        # An undo that writes nothing has taken nothing out. Only a person's choice is worth noting.
+        has_effect = steps or kept or kind in ("adopt", "redo")
         return Plan(
             root=self.workspace.root,
             kind=kind,
@@ -130,7 +131,7 @@ class Planner:
             branches=tuple(branches),
             steps=tuple(steps),
             offers=tuple(self._offers(wanted, steps, conflicts)),
-            marks=tuple(self._marks({*kept, *hindered}, mixed)),
+            marks=tuple(self._marks({*kept, *hindered}, mixed)) if has_effect else (),
             undecided=tuple(sorted(held.difference(kept))),
             notices=tuple(dict.fromkeys(losses + self.notices)),
             follows=self.journal.length,

@@ -9,10 +9,8 @@ from turnback.storage.dependencies.copying import small_text
 from turnback.storage.dependencies.rebuildable import BYTECODE, is_rebuildable
 from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.errors import Refusal
-from turnback.storage.snapshots.state import State
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
-from turnback.storage.workspace.journal import Journal
 from turnback.storage.worktrees.commits import can_keep_commits
 from turnback.storage.worktrees.lifecycle import changing_lock
 from turnback.storage.worktrees.note import Note, read_note
@@ -81,28 +79,6 @@ def made_beside(path: str, origin: str) -> list[str]:
                 found.append(here)
         path = above
     return found
-
-
-def unadopted_paths(worktree: Workspace, origin: str, base: str, tree: str) -> tuple[str, ...]:
-    """Files that were changed in a worktree, and that no adopt or person took to the original."""
-    trees, original = Trees(worktree.store), Workspace(worktree.data, origin)
-    adopted: dict[str, State | None] = {}
-    for operation in Journal(original).in_force:
-        if operation.adoption and operation.adoption.worktree == worktree.root:
-            adopted |= operation.adoption.bases
-
-    def only_here(path: str) -> bool:
-        now = trees.lookup(tree, path)
-        if now is None or now.kind in ("folder", "unknown"):
-            return False
-        if now == adopted.get(path, trees.lookup(base, path)):
-            return False
-        with suppress(OSError):
-            return original.observe(path, keep=False) != now
-        return True
-
-    changed = {change.path for change in trees.diff(base, tree)} | set(adopted)
-    return tuple(filter(only_here, sorted(changed)))
 
 
 def _is_copy(here: str, there: str, back: Renaming | None) -> bool:

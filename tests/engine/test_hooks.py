@@ -8,10 +8,10 @@ import time
 import pytest
 
 from tests.support.lab import bash
+from turnback.engine.files.records.stretches import stretches_of
 from turnback.engine.recording.recorder import Recorder
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.timeline import build_timeline
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import read_logs
 
@@ -30,15 +30,15 @@ def fire(lab, name, tool=None, call="call", **fields):
     assert Recorder(lab.folders, Limits()).record(event) is None
 
 
-def timeline(lab):
+def stretches(lab):
     data = lab.folders.data
-    return build_timeline(
+    return stretches_of(
         read_logs(data, ["p"]), Trees(ObjectStore(data)), lambda _: 0, lambda _: False
     )
 
 
 def authors(lab):
-    return [(change.path, by_agent) for change, by_agent in timeline(lab).changes]
+    return [(c.path, s.author == "agent") for s in stretches(lab) for c in s.changes]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -140,7 +140,7 @@ def test_a_save_during_claudes_own_permission_prompt_is_the_persons(lab, monkeyp
     )
     assert authors(lab) == [("mine", False), ("edited", False), ("edited", True)]
     assert (
-        ObjectStore(lab.folders.data).get(timeline(lab).changes[-1].change.before.blob)
+        ObjectStore(lab.folders.data).get(stretches(lab)[-1].changes[-1].before.blob)
         == b"mine\r\nb\r\n"
     )
 

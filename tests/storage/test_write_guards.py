@@ -15,11 +15,10 @@ from turnback.storage.errors import Failure, Refusal
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import ANY_MODE, Change, LeftOut, State, unknown
 from turnback.storage.workspace.apply import StalePlan, let_another_write, recover
-from turnback.storage.workspace.journal import Journal
+from turnback.storage.workspace.journal import Journal, Mark
 from turnback.storage.workspace.plan import Choice
 from turnback.storage.workspace.planner import Planner
 from turnback.storage.workspace.spelling import Speller
-from turnback.storage.workspace.undone import Mark
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import asyncio
 from turnback.engine.files.branch_files import open_files
 from turnback.engine.files.moments import ForkPoint, Result, resolve
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.snapshots.hunks import hunks_of
+from turnback.storage.text.hunks import hunks_of
 
 LINES = "".join(f"line {n}\n" for n in range(1, 13))
 
@@ -22,7 +22,7 @@ def files_of(name):
 def hunks(name, turn=None):
     files = files_of(name)
     if turn:
-        changes = files.changes(files.history.turn(turn)).values()
+        changes = files.record(files.history.turn(turn)).changes.values()
     else:
         changes = resolve(files, ForkPoint()).diff(resolve(files, Result()))
     return [hunk.id for change in changes for hunk in hunks_of(files.store, change)]

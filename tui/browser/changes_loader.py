@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from turnback.engine.sessions.catalog import Catalog
@@ -122,7 +123,7 @@ class ChangesLoader:
         if not names - EDITING - READING:
             return page
         with suppress(Failure, OSError):  # Changes says what went wrong
-            changed = await reading((await self._read(history)).changed_by_calls, turn)
+            changed = await reading((await self.reading_of(history)).changed_by_calls, turn)
             return page._replace(changed=changed)
         return page
 
@@ -141,23 +142,21 @@ class ChangesLoader:
     def _key(self, file: "FileDiff") -> object:
         return self._panes.changes.scope, file.path, file.by_agent
 
-    async def _read(self, history: History) -> "BranchReading":
-        def open_reading() -> "BranchReading":
+    async def reading_of(self, history: History) -> "BranchReading":
+        if (opened := self._reading) is None or opened.history is not history:
             # Late: slow to import, so that happens in a thread, once the first frame is painted.
-            from turnback.tui.browser.changes_reading import BranchReading
+            await reading(import_module, "turnback.tui.browser.changes_reading")
+            from turnback.tui.browser.changes_reading import read_branch
 
-            return BranchReading(self._catalog, history)
-
-        if self._reading is None or self._reading.history is not history:
-            self._reading = await reading(open_reading)
-        return self._reading
+            opened = self._reading = await read_branch(self._catalog, history)
+        return opened
 
     async def _list(self, history: History, scope: Scope) -> None:
         changes = self._panes.changes
         # The old diff stays for a moment, since a blank between two quick diffs would flicker.
         slow = asyncio.get_running_loop().call_later(_PATIENCE, self.show_diff)
         try:
-            self._turns, files, notices = await (await self._read(history)).listing(scope)
+            self._turns, files, notices = await (await self.reading_of(history)).listing(scope)
         except (Failure, OSError) as error:
             self._turns, files, notices = (), [], [Kind.CANNOT_DIFF.about(why=explain(error))]
         finally:

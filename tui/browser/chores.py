@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from turnback.engine.operations.adopted import adopted_branches
+from turnback.engine.files.ledger.adopts import adopted_branches
 from turnback.engine.recording.installing import note_hooks_offered, should_offer_hooks
 from turnback.engine.sessions.archive import archive_automatically, expiring, kept_versions
 from turnback.engine.sessions.catalog import Catalog

@@ -11,7 +11,7 @@ from textual.widget import Widget
 from textual.worker import Worker, get_current_worker
 
 from turnback.storage.errors import Failure, Refusal, explain
-from turnback.storage.text import harmless
+from turnback.storage.strings import harmless
 from turnback.tui import keys
 from turnback.tui.widgets.rows import run_later
 

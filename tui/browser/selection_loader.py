@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.facts import load_facts
-from turnback.engine.sessions.history import History, NumberedTurn, load_history
+from turnback.engine.sessions.history import History, load_history
 from turnback.storage.errors import Failure, explain
-from turnback.storage.threads import reading, stop_if_abandoned
-from turnback.storage.transcripts.model import Branch
+from turnback.storage.threads import reading
 from turnback.tui.browser.active_runs import ActiveRuns
 from turnback.tui.browser.changes_loader import ChangesLoader
 from turnback.tui.browser.jobs import Jobs
@@ -22,7 +21,7 @@ from turnback.tui.browser.panes.pages import Page, Pages
 from turnback.tui.drawing.headings import short_facts
 
 if TYPE_CHECKING:
-    from turnback.engine.files.deltas.reader import Summary
+    pass
 
 _SETTLE = 0.04  # seconds; a held key should not load every row it passes
 _SUMMARIZED_AROUND = 60  # turns
@@ -129,7 +128,7 @@ class SelectionLoader:
         wanted = [turn for turn in near if fresh or turn.number not in turns.summaries]
         if not wanted and not fresh:
             return
-        found, redoable = await reading(_summaries, self._catalog, history.branch, wanted)
+        found, redoable = await reading((await self.changes.reading_of(history)).summaries, wanted)
         if turns.history is history:
             turns.show_summaries(found if fresh else turns.summaries | found)
             self.redoable = redoable
@@ -150,19 +149,3 @@ class SelectionLoader:
             homes = [run.cwd, *history.homes]
             running = Page((history.branch.id, run.number), homes, run.entries, growing=True)
         return Pages(history, running, self.changes.with_shell_changes)
-
-
-def _summaries(
-    catalog: Catalog, branch: Branch, turns: list[NumberedTurn]
-) -> "tuple[dict[int, Summary], str]":
-    """What these turns' rows show, and what the branch has to redo."""
-    # Late: slow to import, so that happens here, in a thread, once the first frame is painted.
-    from turnback.engine.files.deltas.reader import DeltaReader
-    from turnback.engine.operations.redo import next_to_redo
-
-    reader, summaries = DeltaReader(catalog, branch), {}
-    for turn in turns:
-        stop_if_abandoned()
-        summaries[turn.number] = reader.summary(turn)
-    operation = next_to_redo(catalog, branch)
-    return summaries, operation.kind if operation else ""

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import click
 
 from turnback.engine.files.diff import FileDiff
-from turnback.engine.files.trail import Point
 from turnback.engine.trials.bisect import bisect
 from turnback.engine.trials.bisection import Bisection
+from turnback.engine.trials.candidates import Point
 from turnback.engine.trials.memory import remembered_command
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import as_json, texts
-from turnback.storage.text import count
+from turnback.storage.strings import count
 from turnback.storage.threads import reading
 from turnback.tui.commands.changes import readable
 from turnback.tui.commands.checking import timeout_option

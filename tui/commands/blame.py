@@ -10,7 +10,7 @@ import click
 from turnback.engine.files.blame import BlamedLine, blame
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import texts
-from turnback.storage.text import count, one_line
+from turnback.storage.strings import count, one_line
 from turnback.tui.commands.frame import Console, command
 
 _PROMPT = 24  # characters

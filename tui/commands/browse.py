@@ -65,20 +65,20 @@ async def tree_command(
 @id_argument()
 async def show_command(console: Console, name: str) -> None:
     """Print a branch's turns."""
-    from turnback.engine.files.deltas.reader import DeltaReader
+    from turnback.engine.files.branch_files import open_files
+    from turnback.engine.files.diff import summary_of
     from turnback.engine.sessions.facts import load_facts
-    from turnback.engine.sessions.history import load_history
     from turnback.storage.transcripts.entries import message_in, prompt_in, reply_in
 
     branch = await console.find(name)
     console.warn(*console.catalog.unfinished_operations())
-    reader = DeltaReader(console.catalog, branch)
-    whole = await load_history(console.catalog, branch)
+    recorded = await open_files(console.catalog, branch)
+    whole = recorded.history
     about = await load_facts(console.catalog, whole)
     history, lines = [], [_line(branch, _marks(console)), branch.cwd]
     lines += [f"{label}: {value}" for label, value in about.labelled().items()]
     for turn in whole.turns:
-        entries, summary = turn.entries(), reader.summary(turn)
+        entries, summary = turn.entries(), summary_of(recorded, turn)
         message = message_in(entries) if turn.as_filed.sender != "person" else prompt_in(entries)
         prompt, reply = message or turn.prompt, reply_in(entries)
         files = [{"path": f.path, "added": f.added, "removed": f.removed} for f in summary.files]
@@ -138,7 +138,7 @@ def _marks(console: Console) -> _Marks:
     catalog = console.catalog
     if console.as_json or not catalog.folders.data.exists():
         return _Marks()
-    from turnback.engine.operations.adopted import adopted_branches
+    from turnback.engine.files.ledger.adopts import adopted_branches
     from turnback.engine.sessions.archive import kept_versions
 
     marks = _Marks(adopted_branches(catalog))

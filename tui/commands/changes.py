@@ -10,13 +10,13 @@ import click
 from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.cat import file_after, path_in
 from turnback.engine.files.diff import FileDiff, branch_changes, span_changes, turn_changes
-from turnback.storage.diffs import as_text
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.notices import Kind, Notice, as_json, texts
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.patches import git_patch
 from turnback.storage.snapshots.state import parents_of
-from turnback.storage.text import harmless, size
+from turnback.storage.strings import harmless, size
+from turnback.storage.text.lines import as_text
+from turnback.storage.text.patches import git_patch
 from turnback.storage.threads import reading
 from turnback.tui.commands.frame import Console, command, id_argument
 
@@ -100,8 +100,8 @@ async def cat_command(console: Console, name: str, path: str, after: int | None)
     content = await reading(files.store.get, state.blob)
     text = as_text(content)
     if console.as_json:
-        fields = {"path": path, "text": None if text is False else text, "kind": state.kind}
-        is_exact = text is not False and text.encode(errors="replace") == content
+        fields = {"path": path, "text": text, "kind": state.kind}
+        is_exact = text is not None and text.encode(errors="replace") == content
         exactly = {} if is_exact else {"base64": base64.b64encode(content).decode()}
         console.result(fields | exactly | {"notices": as_json(notices)}, [])
         return
@@ -109,7 +109,7 @@ async def cat_command(console: Console, name: str, path: str, after: int | None)
     if not sys.stdout.isatty():
         sys.stdout.buffer.write(content)
         sys.stdout.flush()
-    elif text is False:
+    elif text is None:
         raise Refusal(f"{path} is binary ({size(len(content))}). Send the output to a file.")
     else:
         console.result(None, [text.replace("\r\n", "\n").removesuffix("\n")] if text else [])
@@ -122,7 +122,7 @@ async def _open(console: Console, name: str) -> BranchFiles:
 
 
 def _as_json(store: ObjectStore, diff: FileDiff) -> dict[str, object]:
-    shown, out = diff.shown(store), diff.hunks_out(store)
+    shown, out = diff.diff(store), diff.hunks_out(store)
     hunks = [
         {
             "id": hunk.id or None,
@@ -138,7 +138,7 @@ def _as_json(store: ObjectStore, diff: FileDiff) -> dict[str, object]:
         "change": diff.verb,
         "added": added,
         "removed": removed,
-        "by": "agent" if diff.by_agent else "unknown",
+        "by": diff.author,
         "exact": diff.change.is_recorded,
         "undone": diff.undone,
         "hunks": hunks,
@@ -146,7 +146,7 @@ def _as_json(store: ObjectStore, diff: FileDiff) -> dict[str, object]:
 
 
 def readable(store: ObjectStore, diff: FileDiff) -> Iterator[str]:
-    shown, out = diff.shown(store), diff.hunks_out(store)
+    shown, out = diff.diff(store), diff.hunks_out(store)
     remarks = _UNDONE[diff.undone] + ("" if diff.by_agent else ", author unknown")
     remarks += "" if diff.change.is_recorded else ", as the transcript tells it"
     yield harmless(f"━━ {diff.path} ({diff.verb}{remarks})").replace("\n", "␊")

@@ -13,7 +13,7 @@ from turnback.engine.trials.memory import remember_command, remembered_command
 from turnback.engine.trials.sides import FORK_POINT, subjects_of
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import texts
-from turnback.storage.text import count
+from turnback.storage.strings import count
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.commands.frame import Console
 from turnback.tui.drawing.verdicts import OLD_FAILURE, ending, fails, verdict

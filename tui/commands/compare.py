@@ -11,7 +11,7 @@ from turnback.engine.trials.board import Standing, ranked
 from turnback.engine.trials.sides import FORK_POINT
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.notices import as_json, texts
-from turnback.storage.text import count
+from turnback.storage.strings import count
 from turnback.storage.threads import reading
 from turnback.tui import wording
 from turnback.tui.commands.checking import check_lines, check_options, check_sides, chosen_command

@@ -15,7 +15,7 @@ import msgspec
 
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import BadRequest, Failure, Refusal, explain
-from turnback.storage.text import harmless, one_line
+from turnback.storage.strings import harmless, one_line
 from turnback.storage.transcripts.model import Branch
 
 FAILED, USAGE, REFUSED = 1, 2, 3

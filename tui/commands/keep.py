@@ -20,7 +20,7 @@ from turnback.engine.sessions import archive
 from turnback.engine.sessions.archive_copies import list_copies, restore_copy
 from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import BadRequest, Refusal
-from turnback.storage.text import count
+from turnback.storage.strings import count
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, id_argument, options, yes_option
 from turnback.tui.commands.rows import row

@@ -9,7 +9,7 @@ import click
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.ahead import Ahead
 from turnback.storage.errors import BadRequest, Failure, explain
-from turnback.storage.text import harmless
+from turnback.storage.strings import harmless
 from turnback.tui.commands.frame import FAILED, USAGE, Console, id_argument
 from turnback.tui.exits import WANTS_DEMO
 

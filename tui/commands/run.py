@@ -21,7 +21,7 @@ from turnback.storage.capture.walk import Progress
 from turnback.storage.config import PermissionMode, RunSettings
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import Kind, Notice, as_json, texts
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.transcripts.entries import Entry, Marker, ToolCall
 from turnback.tui import wording
 from turnback.tui.commands.frame import FAILED, Console, command, id_argument, options

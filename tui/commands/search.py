@@ -10,7 +10,7 @@ from turnback.engine.search.hits import Hit
 from turnback.engine.search.indexed import search
 from turnback.engine.search.query import Query, parse_query
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, cut, room_on_line
 

@@ -8,14 +8,13 @@ import click
 
 from turnback.engine.operations.claude_rewind import carry_out_native, plan_native
 from turnback.engine.operations.flow import MakePlan, Outcome, rewind_conversation
-from turnback.engine.operations.one_step import plan_without_step
 from turnback.engine.operations.redo import operations_of, plan_redo, plan_reversal
-from turnback.engine.operations.undo import plan_rewind, plan_undo
+from turnback.engine.operations.undo import plan_rewind, plan_undo, plan_without_step
 from turnback.engine.sessions.fork import require_fork_point
 from turnback.engine.sessions.summarize import Direction, summarize
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import Kind
-from turnback.storage.text import some
+from turnback.storage.strings import some
 from turnback.storage.workspace.plan import Plan, changed_paths
 from turnback.tui import wording
 from turnback.tui.commands.frame import FAILED, Console, command, id_argument

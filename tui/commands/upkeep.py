@@ -13,7 +13,7 @@ from turnback.engine.recording.installing import (
 from turnback.engine.upkeep.doctor import examine
 from turnback.engine.upkeep.pruning import budget_notes, prune_snapshots
 from turnback.storage.checks.pool import trim
-from turnback.storage.text import count, size
+from turnback.storage.strings import count, size
 from turnback.storage.threads import writing
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command

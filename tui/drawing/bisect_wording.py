@@ -1,7 +1,7 @@
 """What a bisect is doing and what it found, in the same words for the app and the command."""
 
 from turnback.engine.trials.bisection import Bisection, Trial
-from turnback.storage.text import one_line, some
+from turnback.storage.strings import one_line, some
 
 MARKS = {"pass": "✓", "fail": "✗", "skip": "?", "abort": "!"}
 _PROGRESS_WIDTH = 62  # so that the key which cancels still fits in 80 columns

@@ -11,8 +11,8 @@ from rich.text import Text
 from turnback.engine.trials.board import Standing, last_words
 from turnback.engine.trials.check import Checked
 from turnback.storage.notices import texts
-from turnback.storage.snapshots.shown import show_change
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
+from turnback.storage.text.diff import diff_of
 from turnback.tui import wording
 from turnback.tui.drawing.lines import plain, spread, wrapped
 from turnback.tui.drawing.standings import Cells, aligned
@@ -68,7 +68,7 @@ def read_excerpts(standing: Standing) -> Excerpts:
     side, patches = standing.side, {}
     for change in list(side.changes.values())[:_MOST_FILES] if side else ():
         if side and change.is_recorded:
-            shown = show_change(side.files.store, change)
+            shown = diff_of(side.files.store, change)
             hunks = ((hunk, shown.around(n)) for n, hunk in enumerate(shown.hunks) if hunk.edits)
             signed = (line for hunk, around in hunks for line in shown.signed(hunk.edits, around))
             patch = [line[:_LONGEST_LINE] for line in islice(signed, _MOST_PATCH + 1)]

@@ -17,7 +17,7 @@ from rich.syntax import ANSISyntaxTheme, Syntax
 from rich.text import Text
 from rich.theme import Theme
 
-from turnback.storage.text import harmless
+from turnback.storage.strings import harmless
 from turnback.tui.drawing.lines import plain, wrapped
 from turnback.tui.themes import Palette
 

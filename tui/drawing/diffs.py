@@ -9,7 +9,7 @@ from rich.cells import chop_cells
 from rich.style import Style
 from rich.text import Text
 
-from turnback.storage.snapshots.shown import Shown
+from turnback.storage.text.diff import Diff
 from turnback.tui.drawing.code import changed_words, coloured, lexer_for
 from turnback.tui.drawing.lines import plain, spread
 from turnback.tui.themes import Palette
@@ -45,7 +45,7 @@ class DiffDrawing:
     """Slow to make, so make it in a thread. With `labels`, each hunk has a heading."""
 
     def __init__(
-        self, shown: Shown, path: str, palette: Palette, labels: Mapping[str, Label] | None
+        self, shown: Diff, path: str, palette: Palette, labels: Mapping[str, Label] | None
     ) -> None:
         self.shown, self.labels, self._palette = shown, labels, palette
         self._lexer, self._sides = lexer_for(path), (shown.old, shown.new)

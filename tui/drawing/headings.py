@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len
 from rich.text import Text
 
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.tui.themes import Palette
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
-from turnback.storage.text import harmless
+from turnback.storage.strings import harmless
 from turnback.tui.themes import Palette
 
 MOST_LINES = 5000  # of one block of text

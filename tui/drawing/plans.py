@@ -17,8 +17,8 @@ def offer_row(
     if undecided:
         word = "conflict"
     elif offer.conflict:
-        words = {"stop": "overwrite", "target": "by lines", "both": "both"}
-        word = words[choice.for_clash(offer.step.path)] if offer.ticked else "keep"
+        way = "by lines" if choice.joins(offer.step.path) else "overwrite"
+        word = "keep" if not offer.ticked else "both" if offer.step.path in choice.both else way
     inks = {"create": palette.good, "delete": palette.bad, "change": palette.muted}
     left = plain(f" {box} {offer.step.path}", "" if offer.ticked else palette.muted)
     return spread(left, Text(f" {word} ", inks.get(word, palette.warning)), width)

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from turnback.engine.files.compare import Side
 from turnback.engine.sessions.history import NumberedTurn
-from turnback.storage.text import count
+from turnback.storage.strings import count
 from turnback.tui import wording
 from turnback.tui.drawing.lines import change_counts, plain, side_by_side, spread, wrapped
 from turnback.tui.drawing.turns import TurnDrawing

@@ -9,7 +9,7 @@ from rich.style import Style
 from rich.text import Text
 
 from turnback.engine.search.deep import text_in
-from turnback.storage.text import count, one_line
+from turnback.storage.strings import count, one_line
 from turnback.storage.threads import stop_if_abandoned
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 from turnback.storage.transcripts.model import FileChange

@@ -6,8 +6,8 @@ from rich.style import Style
 from rich.text import Text
 
 from turnback.engine.files.versions.edits import OwnedTurn
-from turnback.engine.files.versions.replay import Version
-from turnback.storage.text import one_line
+from turnback.engine.files.versions.line_authors import Version
+from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
 from turnback.tui.drawing.lines import plain, spread

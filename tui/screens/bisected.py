@@ -10,7 +10,7 @@ from textual.widgets import Static
 
 from turnback.engine.trials.bisection import Bisection
 from turnback.storage.notices import texts
-from turnback.storage.text import count, one_line
+from turnback.storage.strings import count, one_line
 from turnback.tui import keys
 from turnback.tui.drawing import bisect_wording
 from turnback.tui.drawing.lines import plain, wrapped
@@ -91,7 +91,7 @@ class Bisected(FilesScreen[bool]):
     @on(Rows.Moved, "#files")
     def _show_diff(self) -> None:
         if changes := self.result.changes:
-            path, before, after, _ = changes[self.files.cursor]
+            path, before, after = changes[self.files.cursor]
             self.diff.show(self.result.files.store, path, before, after, "- passes  + fails")
 
     def _verdict_lines(self, width: int) -> list[Text]:

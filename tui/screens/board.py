@@ -16,7 +16,7 @@ from turnback.engine.files.compare import compare
 from turnback.engine.trials import winner
 from turnback.engine.trials.memory import remember_command, remembered_command
 from turnback.storage.errors import Failure, Refusal, explain
-from turnback.storage.text import count, harmless, some
+from turnback.storage.strings import count, harmless, some
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import keys, wording

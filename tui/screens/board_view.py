@@ -10,11 +10,11 @@ from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from turnback.engine.operations.adopted import adopted_branches
+from turnback.engine.files.ledger.adopts import adopted_branches
 from turnback.engine.trials.board import Standing
 from turnback.engine.trials.check import Checked
 from turnback.storage.errors import Failure, explain
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.threads import reading
 from turnback.tui.drawing import board as drawing
 from turnback.tui.drawing.lines import wrapped

@@ -12,7 +12,7 @@ from textual.widgets import Static
 
 from turnback.engine.files.compare import Comparison
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.text import count
+from turnback.storage.strings import count
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import keys, wording
 from turnback.tui.drawing import sides

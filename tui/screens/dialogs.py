@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.tui import keys
 from turnback.tui.drawing.lines import plain, wrapped
 from turnback.tui.themes import palette_of

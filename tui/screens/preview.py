@@ -15,7 +15,7 @@ from textual.widgets import Static
 from turnback.engine.operations.flow import Decision, Way
 from turnback.storage.errors import Failure, explain
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.text import count
+from turnback.storage.strings import count
 from turnback.storage.threads import reading
 from turnback.storage.workspace.plan import Choice, Offer, Plan
 from turnback.tui import keys

@@ -17,7 +17,7 @@ from turnback.engine.search.indexed import search
 from turnback.engine.search.query import Query, parse_query
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import Failure, explain
-from turnback.storage.text import count
+from turnback.storage.strings import count
 from turnback.tui import keys
 from turnback.tui.widgets.hit_list import HitList
 from turnback.tui.widgets.hit_preview import HitPreview

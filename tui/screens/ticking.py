@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from turnback.storage.snapshots.carry import carry
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.shown import Shown, show_change
 from turnback.storage.snapshots.state import Change
+from turnback.storage.text.diff import Diff, diff_of
+from turnback.storage.text.merge import merge
 from turnback.storage.workspace.plan import Choice, Offer, Plan
 from turnback.tui.drawing.diffs import Label
 
@@ -17,7 +17,7 @@ _IN, _OUT = Label("[x]"), Label("[ ]", "left out", is_out=True)
 class Tickable(NamedTuple):
     """All that a plan could do to a file, whichever hunks are ticked."""
 
-    shown: Shown
+    shown: Diff
     path: str
     in_place: bool  # shown in the file as it is now; after a clash, only as it was recorded
 
@@ -46,13 +46,13 @@ def tickable(store: ObjectStore, plan: Plan, offer: Offer, choice: Choice) -> Ti
     whole = plan.pickable.get(path)
     if not whole or not whole.is_recorded or offer.why == "unattributed" or choice.hunks:
         return None
-    recorded = Tickable(show_change(store, whole), path, in_place=False)
+    recorded = Tickable(diff_of(store, whole), path, in_place=False)
     if len(recorded.ids) < 2:
         return None
     change = Change(path, now, after)
     if not recorded.ids.isdisjoint(choice.skip_hunks):
-        change = Change(path, now, carry(store, now, whole.before, whole.after).state)
+        change = Change(path, now, merge(store, now, whole.before, whole.after).state)
     if offer.conflict or not change.is_recorded:
         return recorded
-    merged = Tickable(show_change(store, change), path, in_place=True)
+    merged = Tickable(diff_of(store, change), path, in_place=True)
     return merged if merged.ids == recorded.ids else recorded

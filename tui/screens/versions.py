@@ -12,10 +12,10 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.reading import FileVersions
-from turnback.engine.files.versions.replay import Version
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.text import from_home, one_line
+from turnback.storage.strings import from_home, one_line
 from turnback.tui import keys
 from turnback.tui.drawing.lines import plain
 from turnback.tui.drawing.versions import NO_AUTHOR, cause_of, whose

@@ -9,9 +9,9 @@ from rich.style import Style
 from rich.text import Text
 
 from turnback.engine.files.blame import BlamedLine, blamed_lines
-from turnback.engine.files.versions.replay import Version
+from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.texts import VersionStore
-from turnback.storage.snapshots.matching import common_runs
+from turnback.storage.text.line_diff import diff_lines, unchanged
 from turnback.storage.threads import reading
 from turnback.tui.drawing.code import coloured, lexer_for
 from turnback.tui.drawing.lines import plain, spread
@@ -116,16 +116,14 @@ def _prepare(
     lines, texts = blamed_lines(store, version) or [], store.lines(version.state) or []
     new, changes = set[int](), list[int]()
     if version.previous and lines:
-        old = store.lines(version.previous.state) or []
-        old_end = end = 0
-        for was, at, length in (*common_runs(old, texts), (len(old), len(texts), 0)):
-            if (was, at) != (old_end, end):
-                new.update(range(end, at))
-                changes.append(min(end, len(texts) - 1))
-            old_end, end = was + length, at + length
-    runs = common_runs(store.lines(shown.state) or [], texts)
-    if above := [run for run in runs if run.old <= cursor]:
-        cursor = above[-1].new + min(cursor - above[-1].old, above[-1].length)
+        for _, _, start, end in diff_lines(store.lines(version.previous.state) or [], texts):
+            new.update(range(start, end))
+            changes.append(min(start, len(texts) - 1))
+    if above := [
+        run for run in unchanged(store.lines(shown.state) or [], texts) if run[0] <= cursor
+    ]:
+        was, now, length = above[-1]
+        cursor = now + min(cursor - was, length)
     summary = "" if lines else _why_no_lines(store, version)
     page = _Page(version, lines, summary, new, changes, lexer_for(version.path))
     return page, min(cursor, max(0, len(lines) - 1))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rich.text import Text
 from textual.content import Content
 
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.threads import reading
 from turnback.tui.drawing.lines import plain, side_by_side
 from turnback.tui.widgets.rows import Rows, run_later

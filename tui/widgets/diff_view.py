@@ -9,15 +9,17 @@ from rich.text import Text
 from textual.content import Content
 
 from turnback.storage.errors import Failure
-from turnback.storage.text import one_line
+from turnback.storage.snapshots.state import Change, same
+from turnback.storage.strings import one_line
 from turnback.storage.threads import reading
 from turnback.tui.drawing.lines import plain
 from turnback.tui.widgets.rows import Rows, run_later
 
 if TYPE_CHECKING:
     from turnback.storage.snapshots.objects import ObjectStore
-    from turnback.storage.snapshots.shown import Shown, ShownHunk
     from turnback.storage.snapshots.state import State
+    from turnback.storage.text.diff import Diff
+    from turnback.storage.text.hunks import Hunk
     from turnback.tui.drawing.diffs import DiffDrawing, Label, Layout
 
 
@@ -26,7 +28,7 @@ class Subject(NamedTuple):
 
     path: str
     subtitle: str
-    make: "Callable[[], tuple[Shown, Mapping[str, Label] | None] | str]"  # called in a thread
+    make: "Callable[[], tuple[Diff, Mapping[str, Label] | None] | str]"  # called in a thread
     key: Hashable = None  # the cursor keeps its place while this is the same
     at_last_hunk: bool = False
 
@@ -42,7 +44,7 @@ class DiffView(Rows):
         self._layout: Layout | None = None
 
     @property
-    def hunk(self) -> "ShownHunk | None":
+    def hunk(self) -> "Hunk | None":
         """The one that the cursor is in."""
         if not (self._drawing and self._layout and self.has_cursor):
             return None
@@ -60,7 +62,8 @@ class DiffView(Rows):
     async def load(
         self, store: "ObjectStore", path: str, old: "State | None", new: "State | None", sides: str
     ) -> None:
-        await self.load_subject(Subject(path, sides, partial(_without_headings, store, old, new)))
+        make = partial(_without_headings, store, Change(path, old, new))
+        await self.load_subject(Subject(path, sides, make))
 
     def show_subject(self, subject: Subject) -> None:
         run_later(self, partial(self.load_subject, subject), "diff")
@@ -162,13 +165,8 @@ class DiffView(Rows):
             self.redraw()
 
 
-def _without_headings(
-    store: "ObjectStore", old: "State | None", new: "State | None"
-) -> "tuple[Shown, None] | str":
-    from turnback.engine.files.contents import diff_states
-    from turnback.storage.snapshots.shown import Shown, ShownHunk
+def _without_headings(store: "ObjectStore", change: Change) -> "tuple[Diff, None] | str":
+    from turnback.storage.text.diff import diff_of
 
-    diff = diff_states(store, old, new)
-    if isinstance(diff, str):
-        return diff
-    return Shown(diff.old, diff.new, [ShownHunk("", (edit,)) for edit in diff.edits]), None
+    is_same = change.is_recorded and same(change.before, change.after)
+    return "The same on both sides" if is_same else (diff_of(store, change), None)

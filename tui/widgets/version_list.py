@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from rich.text import Text
 
 from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.reading import FileVersions
-from turnback.engine.files.versions.replay import Version
-from turnback.storage.snapshots.matching import common_runs
+from turnback.storage.text.line_diff import counts, diff_lines
 from turnback.storage.threads import reading, stop_if_abandoned
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
@@ -52,13 +52,12 @@ class VersionList(Rows):
         return spread(left, right, width)
 
     async def _count_lines(self) -> None:
-        def counts(version: Version) -> tuple[int, int]:
+        def counted(version: Version) -> tuple[int, int]:
             stop_if_abandoned()
             lines = self._file.store.lines
             new = lines(version.state) or []
             old = (lines(version.previous.state) or []) if version.previous else new
-            kept = sum(run.length for run in common_runs(old, new))
-            return len(new) - kept, len(old) - kept
+            return counts(diff_lines(old, new))
 
-        self._counts = await reading(lambda: dict(enumerate(map(counts, self._versions))))
+        self._counts = await reading(lambda: dict(enumerate(map(counted, self._versions))))
         self.redraw()

@@ -4,8 +4,7 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 
-from turnback.engine.files.deltas.reader import DeltaReader
-from turnback.engine.sessions.history import History
+from turnback.engine.files.branch_files import BranchFiles
 from turnback.storage.git.running import git_says
 from turnback.storage.snapshots.state import is_repository_name
 from turnback.storage.threads import stop_if_abandoned
@@ -22,13 +21,11 @@ def paths_on_disk(root: str) -> list[str]:
     return sorted(islice(_walk(root), _MOST))
 
 
-def deleted_paths(reader: DeltaReader, history: History) -> list[str]:
+def deleted_paths(files: BranchFiles) -> list[str]:
     """Those that a branch's turns changed, and that are not there now."""
-    changed = set[str]()
-    for turn in history.turns:
-        stop_if_abandoned()
-        changed.update(file.path for file in reader.summary(turn).files)
-    return sorted(path for path in changed if not os.path.lexists(reader.workspace.absolute(path)))
+    changes = (c for turn in files.history.turns for c in files.record(turn).changes.values())
+    paths = {change.path for change in changes if change.is_of_a_file}
+    return sorted(path for path in paths if not os.path.lexists(files.workspace.absolute(path)))
 
 
 def _walk(root: str) -> Iterator[str]:

@@ -1,24 +1,28 @@
 """Gathering all that is recorded of one file, and playing it into a list of versions."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from turnback.engine.files.deltas.placing import branches_in
-from turnback.engine.files.deltas.reader import DeltaReader
-from turnback.engine.files.versions.edits import OwnedTurn, TurnEdit, edits_of
-from turnback.engine.files.versions.replay import Replay, Version
+from turnback.engine.files.changed_paths import changed_by_turn
+from turnback.engine.files.records.placing import Placer
+from turnback.engine.files.versions.edits import OwnedTurn, TurnEdit, edits_by
+from turnback.engine.files.versions.line_authors import LineAuthors, Version
 from turnback.engine.files.versions.texts import VersionStore
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, load_history
-from turnback.storage.notices import Notice
+from turnback.storage.cache.lookup import turns_editing
+from turnback.storage.moves import moved
+from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.objects import LostObject
-from turnback.storage.snapshots.state import State, same
+from turnback.storage.snapshots.one_path import OnePath
 from turnback.storage.snapshots.trees import Trees
+from turnback.storage.strings import count
 from turnback.storage.threads import reading, stop_if_abandoned
-from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.journal import Journal
 
 _Event = tuple[float, Callable[[], None]]
@@ -43,9 +47,54 @@ class FileVersions(NamedTuple):
 async def versions_of(catalog: Catalog, workspace: Workspace, path: str) -> FileVersions:
     """`path` is relative to the workspace. Renames that a turn made are followed."""
     places = await reading(_related, catalog, workspace)
-    branches = await reading(lambda: [b for place in places for b in branches_in(catalog, place)])
-    histories = [await load_history(catalog, branch) for branch in branches]
-    return await reading(_play, catalog, places, histories, path)
+    store = await reading(VersionStore, workspace, path)
+    edits, paths, unknown = list[TurnEdit](), [path], set[str]()
+    for followed in paths:
+        turns = await _turns_that_changed(catalog, {place.root for place in places}, followed)
+        found = await reading(_edits, store, turns, followed, unknown)
+        paths += {edit.moved_from.path for edit in found if edit.moved_from}.difference(paths)
+        edits += found
+    roots = {place.root for place in places}
+    in_worktrees = (b for b in catalog.branches.values() if b.worktree)
+    forks = [b for b in in_worktrees if (tree := catalog.worktree(b)) and tree.path in roots]
+    histories = [await load_history(catalog, fork) for fork in forks]
+    versions = await reading(_play, catalog, store, places, histories, edits, paths)
+    notices = [Kind.EDITS_NOT_KNOWN.about(path, turns=count(len(unknown), "turn"))]
+    return FileVersions(workspace, path, store, versions, notices if unknown else [])
+
+
+async def _turns_that_changed(catalog: Catalog, roots: set[str], path: str) -> list[OwnedTurn]:
+    """Each once. If the session that ran it is gone, its oldest fork stands in."""
+    name = os.path.basename(path)
+    found = await catalog.from_cache(
+        lambda: catalog.database.use(partial(turns_editing, name=name))
+    )
+    found |= (await changed_by_turn(catalog, f"/{path}")).keys()
+    sessions = {session for session, _ in found}
+    branches = sorted(
+        (b for b in catalog.branches.values() if b.session in sessions), key=attrgetter("started")
+    )
+    placers = await reading(lambda: [Placer(catalog, branch) for branch in branches])
+    turns: dict[str, OwnedTurn] = {}
+    for placer in (placer for placer in placers if placer.workspace.root in roots):
+        for turn in (await load_history(catalog, placer.branch)).own:
+            known = turns.get(turn.key)
+            is_nearer = known is None or len(turn.copies) < len(known.turn.copies)
+            if is_nearer and (placer.branch.session, turn.as_filed.started) in found:
+                turns[turn.key] = OwnedTurn(turn, placer)
+    return list(turns.values())
+
+
+def _edits(
+    store: VersionStore, turns: list[OwnedTurn], path: str, unknown: set[str]
+) -> list[TurnEdit]:
+    trees, edits = OnePath(store, path), list[TurnEdit]()
+    for owned in (owned for owned in turns if owned.placer.ran_here(owned.turn)):
+        stop_if_abandoned()
+        if (found := edits_by(store, owned, trees, path)) is None:
+            unknown.add(owned.turn.key)
+        edits += found or ()
+    return edits
 
 
 def _related(catalog: Catalog, workspace: Workspace) -> list[Workspace]:
@@ -59,13 +108,14 @@ def _related(catalog: Catalog, workspace: Workspace) -> list[Workspace]:
 
 
 def _play(
-    catalog: Catalog, places: list[Workspace], histories: list[History], path: str
-) -> FileVersions:
-    workspace = places[0]
-    store = VersionStore(workspace, path)
-    replay, turns = Replay(store), _owned_turns(catalog, histories)
-    edits, notices = edits_of(store, list(turns.values()), path)
-    paths = {path, *(edit.moved_from.path for edit in edits if edit.moved_from)}
+    catalog: Catalog,
+    store: VersionStore,
+    places: list[Workspace],
+    forks: list[History],
+    edits: list[TurnEdit],
+    paths: list[str],
+) -> list[Version]:
+    authors = LineAuthors(store)
     steps = [
         (place.root, operation, step)
         for place in places
@@ -73,45 +123,23 @@ def _play(
         for step in operation.steps
         if step.path in paths
     ]
-    found = [store.now, *(e.change.before for e in edits), *(step.before for *_, step in steps)]
-    events: list[_Event] = [(e.time, partial(replay.edit, _as_written(e, found))) for e in edits]
-    events += [(op.time, partial(replay.operate, root, op, step)) for root, op, step in steps]
-    events += _checkouts(catalog, replay, histories, turns, paths)
+    events: list[_Event] = [(edit.made.time, partial(authors.edit, edit)) for edit in edits]
+    events += [(op.time, partial(authors.operate, root, op, step)) for root, op, step in steps]
+    events += _checkouts(catalog, authors, forks, paths)
     for _, play in sorted(events, key=itemgetter(0)):
         stop_if_abandoned()
         play()
-    versions = [replay.seen((workspace.root, path), store.now, time.time())]
+    versions = [authors.seen((places[0].root, paths[0]), store.now, time.time())]
     while (previous := versions[-1].previous) and (previous.state or previous.previous):
         versions.append(previous)
-    return FileVersions(workspace, path, store, versions[::-1], notices)
-
-
-def _owned_turns(catalog: Catalog, histories: Sequence[History]) -> dict[str, OwnedTurn]:
-    """Each turn once. If the session that ran it is gone, its oldest fork stands in."""
-    turns: dict[str, OwnedTurn] = {}
-    for history in sorted(histories, key=lambda history: history.branch.started):
-        reader = DeltaReader(catalog, history.branch)
-        for turn in filter(reader.ran_here, history.own):
-            known = turns.get(turn.key)
-            if known is None or len(turn.copies) < len(known.turn.copies):
-                turns[turn.key] = OwnedTurn(turn, reader)
-    return turns
-
-
-def _as_written(edit: TurnEdit, found: list[State | None]) -> TurnEdit:
-    """Versions of the CLI differ in what an edit writes. The state that was found later tells."""
-    for variant in edit.change.after_variants:
-        if any(same(variant, state) for state in found):
-            return edit._replace(change=edit.change._replace(after=variant))
-    return edit
+    return versions[::-1]
 
 
 def _checkouts(
     catalog: Catalog,
-    replay: Replay,
+    authors: LineAuthors,
     histories: Sequence[History],
-    turns: dict[str, OwnedTurn],
-    paths: set[str],
+    paths: list[str],
 ) -> Iterator[_Event]:
     """The making of each worktree, from the workspace where the fork's last shared turn ran."""
     forks = [(catalog.forks[h.branch.session], h) for h in histories if catalog.worktree(h.branch)]
@@ -122,8 +150,10 @@ def _checkouts(
             continue
         made.add(worktree.path)
         shared = history.turns[: history.branch.shared_turns]
-        last = turns.get(shared[-1].key) if shared else None
-        source = (last.reader.workspace.root, last.turn.ended) if last else (worktree.origin, 0.0)
+        source = (worktree.origin, 0.0)
+        if shared:
+            home = moved(catalog.places(history.branch), shared[-1].original.home)
+            source = (workspace_root(home), shared[-1].ended)
         trees = Trees(Workspace(catalog.folders.data, worktree.path).store)
         for path in paths:
             try:
@@ -131,4 +161,4 @@ def _checkouts(
             except LostObject:
                 continue
             place = (worktree.path, path)
-            yield fork.created, partial(replay.check_out, place, state, fork.created, *source)
+            yield fork.created, partial(authors.check_out, place, state, fork.created, *source)

@@ -3,7 +3,7 @@
 from turnback.engine.sessions.archive import expiring, keep, origin_notes, put_back
 from turnback.engine.sessions.archive_copies import list_copies, restore_copy
 from turnback.storage.errors import Refusal
-from turnback.storage.text import count, one_line
+from turnback.storage.strings import count, one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.browser.context import Context

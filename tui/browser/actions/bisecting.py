@@ -6,7 +6,7 @@ from functools import partial
 from textual.widgets import TextArea
 
 from turnback.engine.operations.flow import Way
-from turnback.engine.operations.one_step import plan_without_step
+from turnback.engine.operations.undo import plan_without_step
 from turnback.engine.trials import bisect as engine
 from turnback.engine.trials.bisection import Bisection
 from turnback.engine.trials.memory import remembered_command

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from turnback.engine.sessions.facts import load_facts
 from turnback.engine.sessions.history import load_history
-from turnback.storage.text import from_home
+from turnback.storage.strings import from_home
 from turnback.tui.browser.context import Context
 from turnback.tui.drawing.headings import short_facts
 from turnback.tui.drawing.lines import wrapped

@@ -8,7 +8,7 @@ from turnback.engine.keeping import deleting, importing, moving, naming, team_st
 from turnback.engine.keeping.export import Kind, export_file, masking_told
 from turnback.engine.keeping.handoff import has_saved, make_handoff, restore_handoff, save_handoff
 from turnback.engine.recording.installing import hook_status, install_hooks, uninstall_hooks
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from turnback.engine.files.contents import open_store
 from turnback.engine.operations.flow import Decision, Outcome, Way, perform
-from turnback.storage.text import count
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.strings import count
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import Choice, Plan
 from turnback.tui import keys, wording
@@ -41,7 +41,7 @@ class _Previewing:
     async def review(
         self, ways: Sequence[Way], earlier: Decision | None, *, stale: bool
     ) -> Decision | None:
-        store = open_store(self.context.catalog)
+        store = ObjectStore(self.context.catalog.folders.data)
         return await self.context.ask(Preview(store, self.title, ways, earlier, stale=stale))
 
     def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:

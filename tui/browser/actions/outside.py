@@ -2,11 +2,11 @@
 
 import os
 
-from turnback.engine.files.deltas.reader import DeltaReader
+from turnback.engine.files.branch_files import open_files
+from turnback.engine.files.diff import summary_of
 from turnback.engine.runs.resume import claude_command, make_resumable, require_closed, shell_line
-from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import Refusal
-from turnback.storage.text import harmless, one_line
+from turnback.storage.strings import harmless, one_line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.entries import prompt_in, reply_in
 from turnback.tui.browser.actions.keeping import located
@@ -50,14 +50,13 @@ async def copy(context: Context) -> None:
 
 async def open_file(context: Context) -> None:
     branch, number = context.branch, context.turn_number
-    turn = (await load_history(context.catalog, branch)).turn(number)
-    reader = DeltaReader(context.catalog, branch)
-    files = (await reading(reader.summary, turn)).files
-    paths = [file.path for file in files if os.path.isfile(reader.workspace.absolute(file.path))]
+    files = await open_files(context.catalog, branch)
+    changed = (await reading(summary_of, files, files.history.turn(number))).files
+    paths = [file.path for file in changed if os.path.isfile(files.workspace.absolute(file.path))]
     if not paths:
         raise Refusal(f"Turn {number} changed no file that is there now.")
     chosen = 0 if len(paths) == 1 else await context.ask(Menu("Open in your editor", paths))
     if chosen is not None:
-        await edit_file(context.app, reader.workspace.absolute(paths[chosen]))
+        await edit_file(context.app, files.workspace.absolute(paths[chosen]))
         if branch.worktree:
             context.say("That was the copy in the fork's worktree. Adopt brings an edit over.")

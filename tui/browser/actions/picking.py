@@ -2,12 +2,10 @@
 
 from functools import partial
 
-from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.steps import first_step_from
+from turnback.engine.files.branch_files import open_files
 from turnback.engine.operations.flow import Way
-from turnback.engine.operations.parts import choice_of_part
+from turnback.engine.operations.parts import choice_of_part, first_step_from
 from turnback.engine.operations.undo import plan_rewind
-from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
@@ -48,7 +46,7 @@ async def _take_out(context: Context, selected: Branch, pointed: Pointed) -> Non
     if (branch := await located(context, selected)) is None:
         return
     catalog, (turns, file, hunk) = context.catalog, pointed
-    files = BranchFiles(catalog, await load_history(catalog, branch))
+    files = await open_files(catalog, branch)
     choice = await reading(choice_of_part, files, turns, file, hunk)
     make = partial(plan_rewind, catalog, branch, turns[0].number, until=turns[-1].number)
     title = f"Take out {'a hunk of ' if hunk else ''}{file.path} · {branch.title}"
@@ -61,8 +59,8 @@ async def _take_out(context: Context, selected: Branch, pointed: Pointed) -> Non
 async def _rewind(context: Context, selected: Branch, number: int, place: tuple[int, ...]) -> None:
     if (branch := await located(context, selected)) is None:
         return
-    history = await load_history(context.catalog, branch)
-    files = BranchFiles(context.catalog, history)
+    files = await open_files(context.catalog, branch)
+    history = files.history
     step = await reading(first_step_from, files, history.turn(number), place)
     if step is None:
         raise Refusal(f"From here on, turn {number} made no call that can change a file.")

@@ -12,7 +12,7 @@ from turnback.engine.sessions.history import load_history
 from turnback.storage.config import RunSettings
 from turnback.storage.errors import Refusal
 from turnback.storage.files import is_within
-from turnback.storage.text import from_home, one_line
+from turnback.storage.strings import from_home, one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import prompt_in
 from turnback.storage.transcripts.model import Branch

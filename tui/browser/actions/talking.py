@@ -11,7 +11,7 @@ from turnback.engine.runs.conversation import Conversation
 from turnback.engine.runs.resume import continuation, new_run, resumed_run
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.config import RunSettings
-from turnback.storage.text import from_home, one_line
+from turnback.storage.strings import from_home, one_line
 from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import STOPPED, Branch
 from turnback.tui import wording

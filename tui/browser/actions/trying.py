@@ -17,7 +17,7 @@ from turnback.engine.trials.attempts import (
 from turnback.engine.trials.board import Siblings, attempt_of, siblings_of
 from turnback.engine.trials.memory import remember_command, remembered_command
 from turnback.storage.config import RunSettings
-from turnback.storage.text import count, one_line
+from turnback.storage.strings import count, one_line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.browser.actions.fork_files import ChoosingFiles

@@ -5,18 +5,17 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from turnback.engine.files.deltas.placing import workspace_of
-from turnback.engine.files.deltas.reader import DeltaReader
+from turnback.engine.files.branch_files import open_files
+from turnback.engine.files.records.placing import workspace_of
 from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.paths import deleted_paths, paths_on_disk
 from turnback.engine.files.versions.reading import FileVersions, versions_of
-from turnback.engine.files.versions.replay import Version
 from turnback.engine.operations.flow import Way
 from turnback.engine.operations.restore import plan_restore
-from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import Refusal
 from turnback.storage.snapshots.state import is_folder, is_in_repository_store
-from turnback.storage.text import from_home
+from turnback.storage.strings import from_home
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.browser.actions.operating import operate
@@ -35,15 +34,14 @@ async def of_file_at_hand(context: Context) -> None:
 
 async def of_any_file(context: Context) -> None:
     branch, catalog = context.branch, context.catalog
-    reader = DeltaReader(catalog, branch)
-    workspace = reader.workspace
+    workspace = workspace_of(catalog, branch)
 
     async def on_disk() -> Paths:
         return dict.fromkeys(await reading(paths_on_disk, workspace.root), "")
 
     async def deleted() -> Paths:
-        history = await load_history(catalog, branch)
-        return dict.fromkeys(await reading(deleted_paths, reader, history), "deleted")
+        files = await open_files(catalog, branch)
+        return dict.fromkeys(await reading(deleted_paths, files), "deleted")
 
     async def browse(typed: str) -> None:
         named = workspace.absolute(os.path.expanduser(typed) if typed[:2] == "~/" else typed)

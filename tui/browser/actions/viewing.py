@@ -1,6 +1,6 @@
 """Help, the demo and quitting."""
 
-from turnback.storage.text import count
+from turnback.storage.strings import count
 from turnback.tui.browser.context import Context
 from turnback.tui.exits import WANTS_DEMO
 from turnback.tui.screens.dialogs import Menu

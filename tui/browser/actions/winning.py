@@ -7,7 +7,7 @@ from turnback.engine.operations.adopt import plan_adopt
 from turnback.engine.operations.flow import Outcome, Way
 from turnback.engine.trials import board, winner
 from turnback.storage.errors import Failure, explain
-from turnback.storage.text import count, one_line, some
+from turnback.storage.strings import count, one_line, some
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import Plan

@@ -3,7 +3,7 @@
 from textual.content import Content
 
 from turnback.engine.agent.contract import Vitals
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.tui import keys
 from turnback.tui.browser.active_runs import ActiveRuns
 from turnback.tui.browser.conversation.composer import Composer

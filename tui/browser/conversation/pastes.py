@@ -2,7 +2,7 @@
 
 import re
 
-from turnback.storage.text import count
+from turnback.storage.strings import count
 
 _MOST_LINES, _MOST_CHARACTERS = 8, 1000
 _LABEL = re.compile(r"\[paste \d+: \d[\d,]* \w+\]")

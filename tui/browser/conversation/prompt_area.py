@@ -13,7 +13,7 @@ from turnback.engine.runs.conversation import Conversation
 from turnback.engine.runs.resume import with_mode
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.conversations import remember
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.threads import reading, writing
 from turnback.tui import keys
 from turnback.tui.browser.active_runs import ActiveRuns

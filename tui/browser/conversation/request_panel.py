@@ -13,10 +13,10 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from turnback.engine.agent.contract import Answer, Request
-from turnback.storage.diffs import MAX_DIFF_BYTES, as_text
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
+from turnback.storage.text.line_diff import signed_lines
+from turnback.storage.text.lines import MAX_DIFF_BYTES, as_text
 from turnback.storage.threads import reading
-from turnback.storage.transcripts.patches import signed_lines
 from turnback.storage.transcripts.tool_names import EDITING
 from turnback.storage.transcripts.tools import Question
 from turnback.tui.browser.active_runs import Waiting

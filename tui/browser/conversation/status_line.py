@@ -2,7 +2,7 @@
 
 from turnback.engine.agent.contract import Vitals
 from turnback.storage.config import PermissionMode
-from turnback.storage.text import from_home, one_line
+from turnback.storage.strings import from_home, one_line
 from turnback.tui.browser.conversation.intent import Intent
 from turnback.tui.keys import first_of
 

@@ -3,7 +3,7 @@
 from rich.text import Text
 from textual.content import Content
 
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.threads import reading
 from turnback.tui.browser.conversation.completing import Completion, Suggestion
 from turnback.tui.drawing.code import markdown_lines

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.style import Style
 from rich.text import Text
 
-from turnback.storage.text import from_home
+from turnback.storage.strings import from_home
 from turnback.tui.browser.panes.list_pane import ListPane
 from turnback.tui.drawing.lines import change_counts, plain, spread, wrapped
 

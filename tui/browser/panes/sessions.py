@@ -6,7 +6,7 @@ from rich.style import Style
 from rich.text import Text
 from textual.content import Content
 
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
 from turnback.tui.browser.panes.list_pane import ListPane

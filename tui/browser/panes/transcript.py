@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from rich.text import Text
 from textual.content import Content
 
-from turnback.storage.text import from_home, one_line
+from turnback.storage.strings import from_home, one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.tui import keys

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.content import Content
 
 from turnback.engine.sessions.history import History, NumberedTurn
-from turnback.storage.text import one_line
+from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
 from turnback.tui.browser.panes.list_pane import ListPane
@@ -17,7 +17,7 @@ from turnback.tui.drawing.headings import turn_time
 from turnback.tui.drawing.lines import change_counts, spread
 
 if TYPE_CHECKING:
-    from turnback.engine.files.deltas.reader import Summary
+    from turnback.engine.files.diff import Summary
 
 _ROOMY = 50  # columns, from which the number of files shows too
 

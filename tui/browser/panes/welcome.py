@@ -5,7 +5,7 @@ from pathlib import Path
 from rich.text import Text
 from textual.widgets import Static
 
-from turnback.storage.text import from_home, harmless
+from turnback.storage.strings import from_home, harmless
 from turnback.tui.keys import first_of
 
 _FIRST_STEPS = {

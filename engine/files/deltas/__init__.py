@@ -1,1 +1,0 @@
-"""What the agent changed in each turn. `reader` is where to ask."""

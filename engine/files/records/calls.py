@@ -1,0 +1,51 @@
+"""The calls of a turn that ran and may have changed files."""
+
+import os
+
+from turnback.engine.sessions.history import Copy, NumberedTurn
+from turnback.storage.notices import Kind, Notice
+from turnback.storage.strings import count, some
+from turnback.storage.transcripts.entries import Entry, ToolCall
+from turnback.storage.transcripts.entry_reader import read_entries
+from turnback.storage.transcripts.subagents import read_subagent
+from turnback.storage.transcripts.tool_names import DELEGATING, EDITING, READING
+
+DEEPEST = 5  # subagents within subagents
+
+
+def recorded_path(path: str, turn: NumberedTurn) -> str:
+    return os.path.normpath(os.path.join(turn.as_run.cwd, path))
+
+
+def writing_calls(copy: Copy, *, open_subagents: bool) -> list[ToolCall]:
+    """A subagent that only read is left out. Opened, one that wrote gives way to its own calls."""
+    return _writers(read_entries(copy.file, copy.turn), copy, open_subagents, depth=0)
+
+
+def beyond_checkpoints(calls: list[ToolCall]) -> list[Notice]:
+    shell = sum(call.name == "Bash" for call in calls)
+    agents = sum(call.name in DELEGATING for call in calls)
+    tools = sorted({c.name for c in calls if c.name != "Bash" and c.name not in DELEGATING})
+    counts = ((shell, "shell command"), (agents, "subagent"))
+    kinds = [count(number, noun) for number, noun in counts if number]
+    kinds += [f"an unfinished {name}" if name in EDITING else name for name in tools]
+    return [Kind.BEYOND_CHECKPOINTS.about(calls=some(kinds))] if kinds else []
+
+
+def _writers(entries: list[Entry], copy: Copy, expand: bool, depth: int) -> list[ToolCall]:
+    calls = []
+    for call in entries:
+        if not isinstance(call, ToolCall) or call.name in READING or call.state == "denied":
+            continue
+        if call.name in EDITING and call.state == "failed":
+            continue
+        inner = (
+            read_subagent(copy.file, copy.turn, call)
+            if call.name in DELEGATING and depth < DEEPEST
+            else None
+        )
+        if inner is None:
+            calls.append(call)
+        elif written := _writers(inner, copy, True, depth + 1):
+            calls += written if expand else [call]
+    return calls

@@ -1,0 +1,163 @@
+"""The record of one turn: its stretches in order, and the views of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from turnback.engine.files.records.calls import recorded_path, writing_calls
+from turnback.engine.files.records.placing import Placer
+from turnback.engine.files.records.stretches import Author, Stretch
+from turnback.engine.files.tree import Tree
+from turnback.engine.sessions.history import NumberedTurn
+from turnback.storage.errors import BadRequest
+from turnback.storage.notices import Notice
+from turnback.storage.snapshots.state import Change, State
+from turnback.storage.strings import count
+from turnback.storage.text.merge import merge
+from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.tool_names import EDITING
+
+Coverage = Literal["workspace", "edits", "none"]
+
+
+class Authored(NamedTuple):
+    """A run of changes that one author made to one path."""
+
+    change: Change
+    author: Author
+    since: float
+    time: float
+    by_edit_tool: bool
+
+
+class TurnRecord(ABC):
+    """Each part is read when it is first asked for, so ask in a thread.
+
+    Its paths are placed in the branch's own workspace.
+    """
+
+    def __init__(self, placer: Placer, turn: NumberedTurn) -> None:
+        self.placer, self.turn, self.store = placer, turn, placer.workspace.store
+
+    @property
+    @abstractmethod
+    def coverage(self) -> Coverage: ...
+
+    @property
+    @abstractmethod
+    def notices(self) -> Sequence[Notice]: ...
+
+    @property
+    @abstractmethod
+    def stretches(self) -> Sequence[Stretch]: ...
+
+    @property
+    @abstractmethod
+    def start(self) -> Tree:
+        """The files as it began: all of them, or with no snapshot those that are known."""
+
+    @property
+    def end(self) -> Tree | None:
+        """All the files as it ended, if that was seen."""
+        return None
+
+    @property
+    def paths(self) -> Collection[str]:
+        """Those that `changes` may hold, which is sometimes quicker to tell."""
+        return self.changes.keys()
+
+    @property
+    def uncovered(self) -> list[Notice]:
+        return [notice for notice in self.notices if notice.kind.weight == "uncovered"]
+
+    @cached_property
+    def steps(self) -> list[ToolCall]:
+        """Its calls that can write, subagents' included. People count them from 1."""
+        may_have_written = self.turn.as_run.writes or self.turn.as_filed.writes
+        return writing_calls(self.turn.original, open_subagents=True) if may_have_written else []
+
+    def step(self, number: int) -> ToolCall:
+        if not 1 <= number <= len(self.steps):
+            raise BadRequest(
+                f"There is no step {number}: turn {self.turn.number} has "
+                f"{count(len(self.steps), 'step')}. A step is a tool call that can write."
+            )
+        return self.steps[number - 1]
+
+    @cached_property
+    def authored(self) -> list[Authored]:
+        """Oldest first."""
+        runs: list[Authored] = []
+        last: dict[str, int] = {}
+        for stretch in self.stretches:
+            for change in filter(self._is_known, stretch.changes):
+                run = Authored(
+                    change, stretch.author, stretch.since, stretch.time, stretch.by_edit_tool
+                )
+                earlier = runs[last[change.path]] if change.path in last else None
+                if earlier and (earlier.author, earlier.change.after) == (
+                    run.author,
+                    change.before,
+                ):
+                    runs[last[change.path]] = earlier._replace(
+                        change=earlier.change._replace(after=change.after),
+                        time=run.time,
+                        by_edit_tool=earlier.by_edit_tool and run.by_edit_tool,
+                    )
+                else:
+                    last[change.path] = len(runs)
+                    runs.append(run)
+        return [run for run in runs if run.change.before != run.change.after]
+
+    def by(self, author: Author) -> list[Change]:
+        return [run.change for run in self.authored if run.author == author]
+
+    @cached_property
+    def changes(self) -> dict[str, Change]:
+        """What the agent did, as one change for each path."""
+        return self.net(self.by("agent"))
+
+    def by_steps(self, steps: Iterable[ToolCall]) -> list[Change]:
+        ids = {step.id for step in steps}
+        made = (c for stretch in self.stretches if ids & {*stretch.calls} for c in stretch.changes)
+        return list(filter(self._is_known, made))
+
+    def net(self, changes: Sequence[Change]) -> dict[str, Change]:
+        """One change for each path. What others did in between is on both of its sides."""
+        net: dict[str, Change] = {}
+        for change in reversed(changes):
+            if later := net.get(change.path):
+                before = merge(
+                    self.store, later.before, change.after, change.before, "current"
+                ).state
+                change = later._replace(before=change.before and before)
+            net[change.path] = change
+        return {path: net[path] for path in sorted(net) if net[path].before != net[path].after}
+
+    @cached_property
+    def edit_calls(self) -> dict[str, list[ToolCall]]:
+        """Those that succeeded, by path. The transcript has them, whatever else was recorded."""
+        calls: dict[str, list[ToolCall]] = {}
+        for call in self.steps:
+            if call.name in EDITING and call.state == "done" and (path := self._path_of(call)):
+                calls.setdefault(path, []).append(call)
+        return calls
+
+    @property
+    def inexact(self) -> dict[str, list[ToolCall]]:
+        """The edit calls of those paths whose bytes were not recorded."""
+        return {}
+
+    def _path_of(self, call: ToolCall) -> str | None:
+        named = call.outcome.file_path or call.arguments.file
+        path = named and recorded_path(named, self.turn)
+        is_work = path and not self.placer.is_claudes(path)
+        return self.placer.place(path, self.turn.original) if is_work else None
+
+    def _is_known(self, change: Change) -> bool:
+        return change.is_recorded
+
+
+def known(states: dict[str, State | None]) -> dict[str, State | None]:
+    return {path: state for path, state in states.items() if not state or state.kind != "unknown"}
