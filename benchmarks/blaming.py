@@ -37,7 +37,7 @@ def report() -> None:
     agreed, changed, files = inside(__name__, home, repository)
     miss = " **miss**" if agreed < 0.97 * changed else ""
     rows = [
-        ("200 versions in 500 turns / `git blame` (goal 3)", versus(engine, git, 3)),
+        ("200 versions in 500 turns / `git blame` (goal 2)", versus(engine, git, 2)),
         ("the whole `turnback blame` process / `git blame` (3)", versus(command, git, 3)),
         (
             f"changed lines of {_COMMITS} replayed commits on which git agrees (97%)",

@@ -39,8 +39,8 @@ def long_session_home() -> Path:
 class Transcript:
     """A session whose every turn is one shell call, which has the id of its prompt."""
 
-    def __init__(self, projects: Path, cwd: Path) -> None:
-        self._path, self._cwd = projects / "project" / f"{SESSION}.jsonl", str(cwd)
+    def __init__(self, projects: Path, cwd: Path, session: str = SESSION) -> None:
+        self._path, self._cwd = projects / "project" / f"{session}.jsonl", str(cwd)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._tip: str | None = None
 
@@ -58,7 +58,7 @@ class Transcript:
             "type": kind,
             "parentUuid": parent,
             "uuid": self._tip,
-            "sessionId": SESSION,
+            "sessionId": self._path.stem,
             "cwd": self._cwd,
             "timestamp": datetime.fromtimestamp(when, UTC).isoformat(),
             "message": {"role": kind, "id": self._tip, "content": content},

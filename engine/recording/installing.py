@@ -6,16 +6,16 @@ import re
 import shlex
 import stat
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
 from turnback.engine.recording.recorder import HOOK_TIMEOUT, MOMENTS, matcher_for
 from turnback.storage.claude.settings import what_disables_hooks
-from turnback.storage.claude.version import Version, dotted, find_claude, version_of
+from turnback.storage.claude.version import Version, dotted, installed_version
 from turnback.storage.errors import Refusal
 from turnback.storage.files import decode_saved, locked, saved_encoding, write_private
 from turnback.storage.folders import Folders
@@ -24,9 +24,7 @@ _MODULE = "turnback.engine.hook"
 _OFFERED = "hooks-offered"
 BACKUPS = "settings-backups"
 RECORDS_FROM = (2, 1, 196)  # the first version that sends hooks a `prompt_id`
-# Before this version, one unknown hook event made Claude ignore the whole of settings.json.
-_TOLERANT_FROM = (2, 1, 101)
-_EVENTS_OF_2_0 = frozenset({"UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"})
+_TOLERANT_FROM = (2, 1, 101)  # before it, one unknown hook event voided settings.json
 Json = dict[str, Any]
 
 
@@ -38,7 +36,7 @@ class HookStatus(Struct, frozen=True):
     claude_version: str | None = None  # of the user's own `claude`, if it was found and told
     needs_version: str = dotted(RECORDS_FROM)
     too_old: bool = False  # that `claude` cannot record
-    harmful: bool = False  # it may ignore the whole settings file because of these hooks
+    harmful: bool = False  # and has the hooks, over which it may ignore the whole settings file
 
     @property
     def version_note(self) -> str:
@@ -53,33 +51,24 @@ class HookStatus(Struct, frozen=True):
         return told
 
 
-class _Claude(NamedTuple):
-    """The user's own `claude`."""
-
-    version: Version | None
-    events: frozenset[str]  # those of ours that it can safely be given
-
-
 def hook_status(folders: Folders) -> HookStatus:
     """Starts `claude --version`, so it can take a second."""
-    return _status(folders, _ask_claude(folders))
+    return _status(folders, installed_version())
 
 
 def install_hooks(folders: Folders) -> HookStatus:
-    claude = _ask_claude(folders)
-
     def with_ours(settings: Json) -> Json:
         hooks = dict(_without_ours(settings).get("hooks") or {})
-        for event, group in _our_groups(folders, claude.events).items():
+        for event, group in _our_groups(folders).items():
             hooks[event] = [*(hooks.get(event) or []), group]
         return settings | {"hooks": hooks}
 
-    status = _status(folders, claude)
-    if not claude.events:
+    status = _status(folders, version := installed_version())
+    if status.too_old:
         raise Refusal(f"{status.version_note} The settings were not changed.")
     if not status.current:
         _rewrite(folders, with_ours)
-    return _status(folders, claude)
+    return _status(folders, version)
 
 
 def uninstall_hooks(folders: Folders) -> HookStatus:
@@ -127,28 +116,18 @@ def _settings_path(folders: Folders) -> Path:
     return folders.claude / "settings.json"
 
 
-def _ask_claude(folders: Folders) -> _Claude:
-    program = find_claude(folders.claude)
-    version = version_of(program) if program else None
-    if not program or (version and version >= _TOLERANT_FROM):
-        return _Claude(version, frozenset(MOMENTS))
-    return _Claude(version, frozenset() if version and version < (2,) else _EVENTS_OF_2_0)
-
-
-def _status(folders: Folders, claude: _Claude) -> HookStatus:
+def _status(folders: Folders, version: Version | None) -> HookStatus:
     settings = read_settings(_settings_path(folders))
-    groups, hooked = settings.get("hooks") or {}, _hooked_events(settings)
-    harmful = bool(claude.version and hooked - claude.events and claude.version < _TOLERANT_FROM)
-    wanted = _our_groups(folders, claude.events)
-    complete = all(group in (groups.get(event) or []) for event, group in wanted.items())
+    groups, hooked = settings.get("hooks") or {}, bool(_hooked_events(settings))
+    wanted = _our_groups(folders).items()
     return HookStatus(
-        installed=bool(hooked),
-        current=bool(hooked) and complete and not harmful,
+        installed=hooked,
+        current=all(group in (groups.get(event) or []) for event, group in wanted),
         settings=str(_settings_path(folders)),
         disabled_by=what_disables_hooks(folders.claude, os.getcwd()),
-        claude_version=dotted(claude.version) if claude.version else None,
-        too_old=bool(claude.version and claude.version < RECORDS_FROM),
-        harmful=harmful,
+        claude_version=dotted(version) if version else None,
+        too_old=bool(version and version < RECORDS_FROM),
+        harmful=bool(hooked and version and version < _TOLERANT_FROM),
     )
 
 
@@ -157,7 +136,7 @@ def _hooked_events(settings: Json) -> set[str]:
     return {e for e, groups in (settings.get("hooks") or {}).items() if groups != others.get(e)}
 
 
-def _our_groups(folders: Folders, events: Collection[str]) -> dict[str, Json]:
+def _our_groups(folders: Folders) -> dict[str, Json]:
     words = [sys.executable, "-P", "-m", _MODULE, *map(str, folders[1:])]
 
     def group(event: str) -> Json:
@@ -167,7 +146,7 @@ def _our_groups(folders: Folders, events: Collection[str]) -> dict[str, Json]:
         hooks = [{"type": "command", "command": command, "timeout": HOOK_TIMEOUT}]
         return ({"matcher": matcher} if (matcher := matcher_for(event)) else {}) | {"hooks": hooks}
 
-    return {event: group(event) for event in MOMENTS if event in events}
+    return {event: group(event) for event in MOMENTS}
 
 
 def _without_ours(settings: Json) -> Json:

@@ -101,7 +101,8 @@ def _merge_lines(*texts: list[bytes], on_clash: OnClash) -> tuple[bytes, Merged]
         return replaced(old, own + theirs), Merged(None)
     lost: list[bytes] = []
     if on_clash in ("lines", "both"):
-        overlaps = len(list(_apart_from(own, theirs))) < len(own)
+        rewritten = [[edit for edit in side if edit.start < edit.end] for side in (own, theirs)]
+        overlaps = len(list(_apart_from(rewritten[0], rewritten[1]))) < len(rewritten[0])
         staying, lost = giving_way(old, own, theirs)
         together = staying + theirs if on_clash == "lines" else list(_both(old, ours, theirs))
     else:

@@ -87,16 +87,9 @@ class Day:
             assert is_found == any(file["path"] == name for file in files)
 
     def run_without_snapshots(self, branch, folder):
-        session, file, backup = _session(self.lab, branch), Path(folder, "a"), uuid.uuid4().hex
-        backups = self.lab.folders.claude / "file-history" / branch
-        backups.mkdir(parents=True, exist_ok=True)
-        (backups / backup).write_text(file.read_text())
+        session, file = _session(self.lab, branch), Path(folder, "a")
         prompt = session.user("Work", promptId=str(uuid.uuid4()))
-        snapshot = {
-            "messageId": prompt["uuid"],
-            "trackedFileBackups": {str(file): {"backupFileName": backup}},
-        }
-        session.note("file-history-snapshot", messageId=prompt["uuid"], snapshot=snapshot)
+        session.checkpoint(prompt, {str(file): file.read_text()})
         file.write_text(self.edited(file.read_text(), "agent"))
         session.tool("Write", file_path=str(file), content=file.read_text())
         session.reply("Done.")

@@ -114,7 +114,7 @@ def test_parallel_calls_count_each_change_once(lab):
     fire(lab, "PostToolUse", "Write", "quick", **edit)
     lab.put("a", "3")
     fire(lab, "PostToolUse", "Bash", "slow")
-    assert authors(lab) == [("a", True)]
+    assert [stretch.calls for stretch in stretches(lab)] == [("slow",), ("quick",), ("slow",)]
 
 
 def test_a_save_during_claudes_own_permission_prompt_is_the_persons(lab, monkeypatch):

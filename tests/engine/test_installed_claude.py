@@ -36,43 +36,19 @@ def save(path, **values):
     path.write_text(json.dumps(values))
 
 
-def test_an_older_claude_gets_only_events_that_it_knows_until_it_is_updated(lab):
-    claude_is(lab, "2.1.71")
-    assert "needs Claude Code 2.1.196 or later" in lab.plain("hooks", "install")
-    assert events(lab) == {"UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"}
-    status = lab.cli("hooks", "status")
-    assert (status["claude_version"], status["too_old"], status["current"]) == (
-        "2.1.71",
-        True,
-        True,
-    )
-    assert "this `claude` is 2.1.71" in " ".join(lab.cli("doctor")["problems"])
+def test_a_claude_that_is_too_old_to_record_gets_no_hooks(lab):
+    claude_is(lab, "2.1.195")
+    assert "needs Claude Code 2.1.196" in lab.cli("hooks", "install", status=3)["error"]
+    assert not (lab.folders.claude / "settings.json").exists()
     claude_is(lab, "2.1.196")
-    assert "out of date" in lab.plain("hooks", "status")
-    assert not lab.cli("hooks", "install")["too_old"]
-    assert "StopFailure" in events(lab)
-    report = lab.cli("doctor")
-    assert (report["versions"]["claude"], report["problems"]) == ("2.1.196", [])
+    assert lab.cli("hooks", "install")["current"]
 
 
-def test_hooks_that_would_void_an_older_claudes_settings_are_named_and_mended(lab):
+def test_hooks_that_would_void_an_older_claudes_settings_are_named(lab):
     lab.cli("hooks", "install")
     claude_is(lab, "2.1.71")
-    assert "ignore all of settings.json" in lab.plain("hooks", "status")
-    assert not lab.cli("hooks", "install")["harmful"]
-    assert "StopFailure" not in events(lab)
-
-
-def test_a_claude_that_tells_no_version_is_taken_for_an_older_one(lab):
-    stand_in(lab, "exit 1")
-    assert lab.cli("hooks", "install")["claude_version"] is None
-    assert "StopFailure" not in events(lab)
-
-
-def test_the_settings_of_a_claude_before_2_are_left_alone(lab):
-    claude_is(lab, "1.0.24")
-    assert "2.1.196" in lab.cli("hooks", "install", status=3)["error"]
-    assert not lab.folders.claude.exists()
+    assert lab.cli("hooks", "status")["harmful"]
+    assert not lab.cli("hooks", "uninstall")["harmful"]
 
 
 def test_the_cli_tells_its_starting_mode_and_runs_no_hook_to_do_so(lab):

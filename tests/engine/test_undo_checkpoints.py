@@ -195,7 +195,6 @@ def test_a_fork_uses_its_ancestors_checkpoints_and_nothing_is_reversed_twice(lab
     assert "fork point" in lab.cli("undo", fork, status=3)["error"]
     assert "cannot reach" in lab.cli("rewind", fork, "--before", 1, "--native", status=3)["error"]
     assert lab.cli("rewind", fork, "--before", 1)["changed"] == ["a.txt"]
-    lab.put("a.txt", LINES.replace("line 2\n", "two\n"))  # the person types it again
     assert lab.history(parent, "undone") == ["yes"]
     lab.cli("undo", parent, status=3)
     assert lab.cli("rewind", parent, "--before", 1)["changed"] == []
@@ -237,7 +236,7 @@ def test_nothing_is_written_through_a_symlinked_parent_or_into_git(lab):
         result = lab.cli("undo", session, "--yes", "--on-conflict", "overwrite", "--dry-run")
         assert result["changed"] == []
         assert reason in result["uncovered"][0]
-    lab.cli("undo", session, "--yes", "--on-conflict", "overwrite")
+    lab.cli("undo", session, "--yes", "--on-conflict", "overwrite", status=3)
     assert (tree(lab.root / "elsewhere"), tree(lab.project, skip=())) == before
 
 

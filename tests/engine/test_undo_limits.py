@@ -31,7 +31,7 @@ def test_repositories_that_were_removed_or_moved_are_named_and_never_written(lab
 def test_removing_the_workspaces_own_repository_is_named(lab):
     lab.commit()
     session = lab.run("WORK", bash("sh -c 'rm -rf .g?t'"))
-    assert ("repository_gone", ".git") in kinds(lab.cli("undo", session, "--yes"))
+    assert ("repository_gone", ".git") in kinds(lab.cli("undo", session, "--yes", status=3))
 
 
 def test_staging_is_named_and_a_refresh_or_a_whole_commit_is_not(lab):

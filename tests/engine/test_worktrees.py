@@ -121,7 +121,7 @@ def test_each_adopt_advances_the_merge_base_of_the_paths_it_took(lab, parent):
     lab.run("MORE", bash("echo 2 > x"), on=fork["id"])
     assert lab.cli("adopt", fork["id"])["changed"] == ["x", "y"]
     (lab.project / "y").unlink()
-    assert lab.cli("adopt", fork["id"])["changed"] == []
+    assert lab.cli("adopt", fork["id"])["changed"] == ["y"]
 
 
 def test_a_removed_worktree_keeps_its_commits_and_comes_back(lab, parent):

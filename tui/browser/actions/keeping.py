@@ -163,8 +163,7 @@ async def hooks(context: Context) -> None:
         context.say("Taken out.")
     else:
         warnings = wording.hooks_disabled(await writing(install_hooks, folders))
-        recorded = "Sessions that start from now on are recorded."
-        context.say(f"Installed. {status.version_note if status.too_old else recorded}", *warnings)
+        context.say("Installed. Sessions that start from now on are recorded.", *warnings)
 
 
 def _path(typed: str) -> Path:

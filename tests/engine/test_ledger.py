@@ -1,0 +1,101 @@
+"""Is a change in? The files overrule the journal, which settles only what they cannot."""
+
+import pytest
+
+from tests.support.lab import git
+from tests.support.numbered_lines import LINES, changed, edit, hunks
+from tests.support.recorded import recorded
+
+
+@pytest.fixture(autouse=True)
+def project(lab):
+    lab.put("a", LINES)
+    lab.put(".gitignore", "*.big\n")
+    lab.commit()
+
+
+def by_hand(lab, old, new):
+    lab.put("a", lab.text("a").replace(old, new))
+
+
+def worktree_fork(lab, parent, command):
+    return recorded(lab, command, on=lab.cli("fork", parent, "--worktree")["id"])
+
+
+def test_git_brings_an_undone_turn_back_and_undo_takes_that_one_again(lab):
+    session = recorded(lab, edit(8), on=recorded(lab, edit(2)))
+    git(lab.project, "commit", "-qam", "both")
+    lab.cli("undo", session)
+    git(lab.project, "restore", ".")
+    by_hand(lab, "line 5", "mine")
+    assert lab.history(session, "undone") == ["no", "no"]
+    lab.cli("undo", session)
+    assert changed(lab) == ["new 2", "mine"]
+
+
+def test_turns_on_one_line_go_with_a_reset_and_come_back_with_an_adopt(lab):
+    session = recorded(lab, edit(2, to="newer"), on=recorded(lab, edit(2)))
+    git(lab.project, "reset", "-q", "--hard")
+    by_hand(lab, "line 5", "mine")
+    assert lab.history(session, "undone") == ["yes", "yes"]
+    assert "no longer in the files" in lab.cli("undo", session, status=3)["error"]
+    assert lab.cli("operations", session) == []
+    lab.cli("adopt", session)
+    assert changed(lab) == ["newer 2", "mine"]
+
+
+def test_the_journal_settles_turns_that_cancel_out(lab):
+    session = recorded(lab, edit(2))
+    recorded(lab, edit(2, to="line"), on=session), recorded(lab, edit(2), on=session)
+    lab.cli("undo", session), lab.cli("undo", session)
+    assert (changed(lab), lab.history(session, "undone")) == (["new 2"], ["no", "yes", "yes"])
+
+
+def test_a_hunk_removed_by_hand_stays_out_of_the_result(lab):
+    session = recorded(lab, edit(2, 8))
+    by_hand(lab, "new 8", "line 8")
+    assert lab.history(session, "undone") == ["partly"]
+    assert lab.cli("adopt", session)["changed"] == []
+
+
+def test_repeating_an_undo_of_a_hunk_spares_its_twin(lab):
+    lab.put("a", "top\nx\nend\n" * 2)
+    session = recorded(lab, "sed -i s/x/y/ a")
+    first, _ = hunks(session, 1)
+    assert lab.cli("undo", session, "--hunk", first)["changed"] == ["a"]
+    assert "Nothing of that is left" in lab.cli("undo", session, "--hunk", first)["notes"][0]
+    assert (lab.text("a").split()[1::3], len(lab.cli("operations", session))) == (["x", "y"], 1)
+
+
+def test_undo_asks_before_it_passes_a_turn_that_it_cannot_restore(lab):
+    session = recorded(lab, "mkfifo pipe", on=recorded(lab, edit(2)))
+    assert "Nothing of turn 2" in lab.cli("undo", session, status=3)["doubts"][0]
+    assert lab.cli("operations", session) == []
+    assert lab.cli("undo", session, "--yes")["changed"] == ["a"]
+
+
+def test_an_adopt_that_git_threw_away_is_no_longer_adopted(lab):
+    fork = worktree_fork(lab, recorded(lab, "true"), edit(2) + "; touch new")
+    lab.cli("adopt", fork)
+    git(lab.project, "stash", "-u")
+    assert "adopted" not in lab.plain("tree")
+    assert lab.cli("delete", fork, "--yes", status=3) and "  new\n" in lab.stderr
+    assert lab.cli("adopt", fork)["changed"] == ["a", "new"]
+
+
+def test_a_swap_takes_back_only_what_the_last_adopt_wrote(lab):
+    parent = recorded(lab, "true")
+    forks = [worktree_fork(lab, parent, edit(n)) for n in (2, 5, 8)]
+    for fork in forks:
+        lab.cli("adopt", fork, "--instead")
+    assert changed(lab) == ["new 8"]
+
+
+@pytest.mark.parametrize("how", ["redo", "swap"])
+def test_taking_back_an_adopt_that_was_committed_asks(lab, how):
+    parent = recorded(lab, "true")
+    first, second = (worktree_fork(lab, parent, edit(n)) for n in (2, 8))
+    lab.cli("adopt", first)
+    git(lab.project, "commit", "-qam", "adopted")
+    command = ("redo", first) if how == "redo" else ("adopt", second, "--instead")
+    assert "committed since: a" in lab.cli(*command, status=3)["doubts"][0]
