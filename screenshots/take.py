@@ -27,7 +27,7 @@ async def play() -> None:
         await app.press("T", see="✗ fail")
         await app.until(lambda: app.screen.count("✗ fail") == 2)  # the fork point's is the last
         await app.press("j", see="round(amount")
-        await save("board")
+        await save("ranking")
         await app.press("escape", see="Sessions")
         await app.settle()
         await app.press("d", see="A docs/sample.txt")
@@ -43,7 +43,7 @@ async def play() -> None:
         await app.press("K", see="❯ Try the quick patch")
         await save("browse")
         await app.press("space", "j", "c", see="shared turn")
-        await app.press("2", see="def subtotal")
+        await app.press("3", see="def subtotal")
         await save("compare")
         await app.press("escape", "k", "space", "k", see="❯ Show the code")
         await app.press("w", see="- now")

@@ -37,13 +37,13 @@ MAIN = (
     Key("undo", "u", "Undo the latest turn that changed files", "undo", "undoing.undo", "turn"),
     Key("redo", "U", "Redo: reverse the newest undo, rewind or adopt", "redo", "undoing.redo", "branch"),
     Key("rewind", "w", "Rewind to before this turn, or summarize", "rewind", "undoing.rewind", "turn"),
-    Key("compare", "c", "Compare with the marked branch, else the parent", "compare", "comparing.compare", "branch"),
+    Key("compare", "c", "Compare with the marked branch, else the parent", "compare", "ranking.compare", "branch"),
     Key("search", "slash", "Search every project", "search", "searching.search", "", True),
     Key("changes", "d", "Go to the files that this turn changed", "changes", VIEW, "turn", True, gives_way=True),
     Key("new", "n", "New session, in this branch's project or the current directory", "new", "running.new", "", True),
     Key("fork_worktree", "F", "Fork into a worktree with this turn's files", "worktree", "running.fork_worktree", "turn", True),
     Key("attempts", "t", "Try several ways at once, after this turn", "try", "trying.attempts", "turn", True, gives_way=True),
-    Key("board", "T", "Rank attempts, or any forks that leave together", "rank", "trying.board", "branch", gives_way=True),
+    Key("rank", "T", "Rank attempts, or any forks that leave together", "rank", "ranking.rank", "branch", gives_way=True),
     Key("edit", "e", "Edit this prompt and retry it, as a fork", "edit", "running.edit", "turn", True),
     Key("mark", "space", "Mark this branch for compare", "mark", "comparing.mark", "branch", True),
     Key("adopt", "a", "Adopt this branch's files", "adopt", "undoing.adopt", "branch"),
@@ -145,25 +145,25 @@ FILES = (
     Key("pan_right", "l,right", "Scroll the diff right"),
     Key("pan_left", "h,left", "Scroll the diff left"),
 )
-COMPARE = (
-    Key("next_tab", "tab", "Next tab; 1 to 4 go straight to one", "next tab"),
-    Key("previous_tab", "shift+tab", "Previous tab"),
-    Key("versus", "v", "A against B, or each against the fork point", "versus"),
-    Key("check", "t", "Run a command on each side's files", "check"),
-    Key("adopt_side", "a", "Adopt one side", "adopt"),
+RANKING = (
+    Key("answer_here", "p", "Answer the waiting request", "answer", gives_way=True),
+    Key("next_tab", "tab", "Next tab; while nothing runs, 1 to 3 go straight to one", "next tab", gives_way=True),
+    Key("previous_tab", "shift+tab", "Previous tab", gives_way=True),
+    Key("pick", "a", "Adopt this one, or one of the two sides", "adopt"),
+    Key("check", "t", "Run a command on each one's files, and rank by it", "check"),
 )
+RANKING_TAB = (
+    Key("side_by_side", "c", "Compare with the marked one, else the best other", "compare"),
+    Key("discard", "x", "Stop this one, discard it, or bring it back", "discard"),
+    Key("mark_row", "space", "Mark this one for compare", "mark"),
+    Key("pane_right", "l,right", "Next pane, to scroll the details or the check's output", "pane", gives_way=True),
+    Key("pane_left", "h,left", "Previous pane", gives_way=True),
+)
+FILES_TAB = (Key("versus", "v", "A against B, or each against the fork point", "versus"),)
 BISECT = (
     Key("take_step_out", "u", "Take out only this step", "take it out", gives_way=True),
     Key("start_later", "f", "If the start fails, bisect from a later turn", "from a later turn", gives_way=True),
     Key("check_output", "tab", "The checks and their output, or the diff again", "output/diff", gives_way=True),
-)
-BOARD = (
-    Key("answer_here", "p", "Answer the waiting request", "answer"),
-    Key("pick", "a", "Adopt this one, and go on with it", "adopt"),
-    Key("side_by_side", "c", "Compare with the marked one, else the best other", "compare"),
-    Key("check_all", "t", "Rank by a command", "check"),
-    Key("discard", "x", "Stop this one, discard it, or bring it back", "discard"),
-    Key("mark_row", "space", "Mark this one for compare", "mark"),
 )
 VERSIONS = (
     Key("older", "left_square_bracket", "An older version", "older", gives_way=True),
@@ -198,15 +198,17 @@ SECTIONS = {
     "The diff beside Changes": DIFF,
     "Composer": COMPOSER,
     "Preview": PREVIEW,
-    "Compare": COMPARE,
+    "Ranking and compare": RANKING,
+    "The Ranking tab": RANKING_TAB,
+    "The Files tab": FILES_TAB,
     "The end of a bisect": BISECT,
     "Diffs, in preview and compare": FILES,
-    "Board of attempts": BOARD,
     "A file's versions": VERSIONS,
     "Search": SEARCH,
     "Any other screen": CLOSE,
 }
 BY_ID = {key.id: key for keys in SECTIONS.values() for key in keys}
+OTHER_NAMES = {"board": "rank", "check_all": "check", "adopt_side": "pick"}  # configs may use these
 custom: dict[str, str] = {}
 SPELLED = {
     "slash": "/",

@@ -19,8 +19,8 @@ _TOGETHER = (
     keys.AT_TIMES,
     keys.COMPOSER,
     (*keys.PREVIEW, *keys.FILES, *keys.CLOSE),
-    (*keys.COMPARE, *keys.FILES, *keys.CLOSE),
-    (*keys.BOARD, *keys.CLOSE),
+    (*keys.RANKING, *keys.FILES_TAB, *keys.FILES, *keys.CLOSE),
+    (*keys.RANKING, *keys.RANKING_TAB, *keys.CLOSE),
     (*keys.VERSIONS, *keys.CLOSE),
     (*keys.SEARCH, *keys.CLOSE),
 )
@@ -30,7 +30,10 @@ class Preferences:
     def __init__(self, config: Config) -> None:
         self.mistakes: list[str] = []
         self.theme = self._theme(config.theme)
-        self.keys = {name: given for name, given in config.keys.items() if self._fits(name, given)}
+        self.keys: dict[str, str] = {}
+        for name, given in config.keys.items():
+            if self._fits(action := keys.OTHER_NAMES.get(name, name), given):
+                self.keys[action] = f"{self.keys[action]},{given}" if action in self.keys else given
         self._settle_clashes()
 
     def _theme(self, name: str) -> str:

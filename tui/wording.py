@@ -7,7 +7,6 @@ from turnback.storage.strings import count, from_home, one_line, some
 from turnback.storage.transcripts.model import Branch, FileChange, Status
 
 if TYPE_CHECKING:
-    from turnback.engine.files.compare import Figures
     from turnback.engine.keeping.deleting import Deletion
     from turnback.engine.keeping.handoff import Restored
     from turnback.engine.operations.redo import Logged
@@ -26,7 +25,6 @@ STATUS: dict[Status, tuple[str, str]] = {
 }
 COVERAGE = {"workspace": "◆", "edits": "◇", "none": "·"}
 WORKTREE = "⎇"
-CHANGED_IN = {"a": "only A", "b": "only B", "both": "both"}
 _AGES = ((365 * 86400, "y"), (7 * 86400, "w"), (86400, "d"), (3600, "h"), (60, "m"))
 
 
@@ -89,26 +87,6 @@ def commits_kept(git_branches: tuple[str, ...]) -> list[str]:
 def restored_lines(restored: "Restored") -> list[str]:
     by_hand = [f"Restart by hand: {item}" for item in restored.restart_by_hand]
     return [*(f"Came back: {item}" for item in restored.restored), *by_hand]
-
-
-def figure_rows(a: "Figures", b: "Figures") -> list[tuple[str, str, str]]:
-    def known(value: float | None, form: str) -> str:
-        return "unknown" if value is None else form.format(value)
-
-    def column(figures: "Figures") -> dict[str, str]:
-        return {
-            "turns": f"{figures.turns:,}",
-            "tool calls": f"{figures.tool_calls:,}",
-            "failed calls": f"{figures.failures:,}",
-            "time": known(figures.seconds, "{:,.1f} s"),
-            "tokens in": known(figures.tokens_in, "{:,}"),
-            "tokens out": known(figures.tokens_out, "{:,}"),
-            "lines": f"+{figures.added:,} -{figures.removed:,}",
-            "cost": known(figures.cost_usd, "${:,.4f}"),
-        }
-
-    left, right = column(a), column(b)
-    return [(name, left[name], right[name]) for name in left]
 
 
 def operation_state(logged: "Logged") -> str:

@@ -17,7 +17,7 @@ from turnback.engine.forking.start import Unasked, fork_into_worktree, starts_fo
 from turnback.engine.recording.installing import note_hooks_offered
 from turnback.engine.runs.resume import execute, new_run, resumed_run
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.trials.attempts import Entrant, Trial, fork_attempts, run_attempts
+from turnback.engine.trials.attempts import Batch, Entrant, fork_attempts, run_attempts
 from turnback.engine.trials.memory import remember_command
 from turnback.storage.config import RunSettings
 from turnback.storage.errors import Failure
@@ -89,10 +89,10 @@ async def record_sessions(report: Callable[[str], None]) -> None:
     main, _ = await asyncio.gather(in_shop(), in_blog())
     await go_on(main, shop.DOCUMENT, receipt.PROMPT)
     report("Three attempts at the fix (T ranks them)")
-    trial = Trial(shop.ATTEMPTS, _SETTINGS, times=1, at_once=3, check=shop.CHECK)
+    batch = Batch(shop.ATTEMPTS, _SETTINGS, times=1, at_once=3, check=shop.CHECK)
     main = catalog.find(main.id)
-    forks = await fork_attempts(catalog, main, main.turns, trial, Unasked())
-    await run_attempts(catalog, trial, [Entrant(f, Unattended(), asyncio.Event()) for f in forks])
+    forks = await fork_attempts(catalog, main, main.turns, batch, Unasked())
+    await run_attempts(catalog, batch, [Entrant(f, Unattended(), asyncio.Event()) for f in forks])
 
 
 def _make_project(folder: Path, files: dict[str, str], message: str) -> Path:

@@ -1,6 +1,7 @@
-"""Two branches side by side, from the turn where they part."""
+"""Branches side by side, from the turn where they part."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from contextlib import suppress
 from itertools import combinations
 from typing import Literal
 
@@ -10,9 +11,9 @@ from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.moments import After, ForkPoint, Result, resolve
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.history import History, NumberedTurn
+from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.conversations import recall
-from turnback.storage.errors import BadRequest
+from turnback.storage.errors import BadRequest, Failure
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import Change, LeftOut, State, same, unknown_reason
 from turnback.storage.text.diff import count_lines
@@ -65,30 +66,39 @@ class Difference(Struct, frozen=True):
         return not self.known or not same(self.a, self.b)
 
 
-class Comparison(Struct, frozen=True):
-    shared_turns: int
-    a: Side
-    b: Side
-    files: tuple[Difference, ...]  # changed on either side, even if alike
-
-
-async def compare(catalog: Catalog, first: Branch, second: Branch) -> Comparison:
-    shared, (a, b) = await load_sides(catalog, [first, second])
-    return await reading(side_by_side, shared, a, b)
-
-
-async def load_sides(catalog: Catalog, branches: Sequence[Branch]) -> tuple[int, list[Side]]:
-    """How many turns all of them share, and what each has done since."""
+async def shared_turns(catalog: Catalog, branches: Sequence[Branch]) -> int:
+    """How many turns all of them have in common."""
     if len({branch.id for branch in branches}) < len(branches):
         raise BadRequest("That is the same branch twice. Choose different ones.")
-    opened = [await open_files(catalog, branch) for branch in branches]
-    shared = min(_shared(a.history, b.history) for a, b in combinations(opened, 2))
+    histories = [await load_history(catalog, branch) for branch in branches]
+    return min(_shared(a, b) for a, b in combinations(histories, 2))
+
+
+async def load_sides(
+    catalog: Catalog, branches: Sequence[Branch], shared: int, only: Container[str]
+) -> dict[str, Side | Failure | OSError]:
+    """What those named in `only` have done since all of them parted, or why that cannot be read."""
+    sides: dict[str, Side | Failure | OSError] = {}
+    opened = []
+    for branch in branches:
+        try:
+            opened.append(await open_files(catalog, branch))
+        except (Failure, OSError) as error:
+            sides[branch.id] = error
     related = bool(shared) or len({catalog.root(branch).id for branch in branches}) == 1
-    return shared, await reading(_sides, opened, shared, related)
+    point = ForkPoint(shared, tuple(files.history for files in opened) if related else ())
+    common = await reading(_common_start, opened, point) if related else None
+    for files in (files for files in opened if files.branch.id in only):
+        try:
+            sides[files.branch.id] = await reading(side_of, files, point, common)
+        except (Failure, OSError) as error:
+            sides[files.branch.id] = error
+    return sides
 
 
-def side_by_side(shared: int, a: Side, b: Side) -> Comparison:
-    differences = []
+def differences(a: Side, b: Side) -> list[Difference]:
+    """Each file that either side changed, even if they changed it alike."""
+    files = []
     for path in sorted({*a.changes, *b.changes}):
         mine, theirs = a.changes.get(path), b.changes.get(path)
         states = []
@@ -100,8 +110,8 @@ def side_by_side(shared: int, a: Side, b: Side) -> Comparison:
             states.append((change.before, change.after) if change else (start, start))
         (base_a, end_a), (base_b, end_b) = states
         where: Literal["a", "b", "both"] = "both" if mine and theirs else "a" if mine else "b"
-        differences.append(Difference(path, where, base_a, base_b, end_a, end_b))
-    return Comparison(shared, a, b, tuple(differences))
+        files.append(Difference(path, where, base_a, base_b, end_a, end_b))
+    return files
 
 
 def file_changes(start: Tree, end: Tree) -> list[Change]:
@@ -125,20 +135,17 @@ def _shared(a: History, b: History) -> int:
     return min([a.shared_with(b), *forks])
 
 
-def _sides(opened: list[BranchFiles], shared: int, related: bool) -> list[Side]:
-    """Relatives are measured against one tree, so that whatever differs is somebody's change."""
-    point = ForkPoint(shared, tuple(files.history for files in opened) if related else ())
-    sides = [side_of(files, point) for files in opened]
-    if not related or start_alike(sides):
-        return sides
-    in_one_place = len({files.workspace.root for files in opened}) == 1
-    common = sides[0].start if in_one_place else resolve(opened[0], After(shared))
-    return [side_of(files, point, common) for files in opened]
+def _common_start(opened: Sequence[BranchFiles], point: ForkPoint) -> Tree | None:
+    """One tree to measure relatives against, so that whatever differs is somebody's change.
 
-
-def start_alike(sides: Sequence[Side]) -> bool:
-    """Forks of one turn need not: each worktree can be given other files."""
-    return not any(file_changes(sides[0].start, side.start) for side in sides[1:])
+    None if they started alike. Forks of one turn need not: each worktree can be given other files.
+    """
+    with suppress(Failure, OSError):  # the side that cannot be read will say why
+        starts = [resolve(files, point) for files in opened]
+        if any(file_changes(starts[0], start) for start in starts[1:]):
+            in_one_place = len({files.workspace.root for files in opened}) == 1
+            return starts[0] if in_one_place else resolve(opened[0], After(point.shared_turns or 0))
+    return None
 
 
 def side_of(files: BranchFiles, point: ForkPoint, common: Tree | None = None) -> Side:

@@ -28,8 +28,8 @@ from turnback.storage.worktrees import lifecycle
 MOST_ATTEMPTS = 20
 
 
-class Trial(Struct, frozen=True):
-    """Each prompt runs `times` times on each model."""
+class Batch(Struct, frozen=True):
+    """Attempts that start together. Each prompt runs `times` times on each model."""
 
     prompts: tuple[str, ...]
     settings: RunSettings
@@ -94,7 +94,7 @@ def next_number(catalog: Catalog, parent: Branch) -> int:
 
 
 async def fork_attempts(
-    catalog: Catalog, branch: Branch, after: int, trial: Trial, person: Person
+    catalog: Catalog, branch: Branch, after: int, batch: Batch, person: Person
 ) -> list[Branch]:
     """A worktree fork for each attempt, all from the same files. There are all of them or none."""
     with person.busy("Looking at the files"):
@@ -103,12 +103,12 @@ async def fork_attempts(
     if chosen is None:
         return []
     tree = start.trees.get(chosen, start.trees["turn"])
-    batch, first, made = str(uuid.uuid4()), next_number(catalog, branch), list[Branch]()
+    batch_id, first, made = str(uuid.uuid4()), next_number(catalog, branch), list[Branch]()
     try:
-        for index, (prompt, model) in enumerate(trial.runs):
-            with person.busy(f"Making worktree {index + 1} of {trial.size}") as progress:
+        for index, (prompt, model) in enumerate(batch.runs):
+            with person.busy(f"Making worktree {index + 1} of {batch.size}") as progress:
                 made.append(await fork_into_worktree(catalog, branch, after, tree, progress))
-            attempt = Attempt(batch, first + index, prompt, model, trial.check)
+            attempt = Attempt(batch_id, first + index, prompt, model, batch.check)
             record = replace(catalog.forks[made[-1].id], attempt=attempt)
             await writing(save_fork, catalog.folders.data, record)
     except (Failure, OSError, asyncio.CancelledError):
@@ -122,23 +122,23 @@ async def fork_attempts(
 
 async def run_attempts(
     catalog: Catalog,
-    trial: Trial,
+    batch: Batch,
     entrants: Sequence[Entrant],
     on_end: Callable[[RunResult], None] = lambda _: None,
 ) -> list[RunResult]:
     """Runs them in order, `at_once` at a time. However one ends, the others go on."""
-    places, spent = asyncio.Semaphore(trial.at_once), 0.0
+    places, spent = asyncio.Semaphore(batch.at_once), 0.0
 
     async def run(entrant: Entrant) -> RunResult:
         nonlocal spent
         branch = entrant.branch
         # A run can pass its own limit by one reply, and those add up.
-        if trial.total_budget_usd and spent >= trial.total_budget_usd:
+        if batch.total_budget_usd and spent >= batch.total_budget_usd:
             return RunResult(branch.id, branch.cwd, "budget")
         attempt = catalog.forks[branch.id].attempt
         assert attempt
-        model = attempt.model or trial.settings.model
-        settings = replace(trial.settings, model=model, max_budget_usd=trial.budget_each)
+        model = attempt.model or batch.settings.model
+        settings = replace(batch.settings, model=model, max_budget_usd=batch.budget_each)
         keep_from_flags(catalog, branch.session, settings)  # so that a resume has the same model
         spec = await resumed_run(catalog, branch, attempt.prompt, settings)
         result = await execute(catalog, spec, entrant.listener, entrant.stop)

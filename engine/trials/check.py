@@ -9,10 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec import Struct, structs
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.compare import Side
 from turnback.engine.files.moments import listing_of
 from turnback.engine.files.tree import Tree
-from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.trials.memory import project_of
 from turnback.storage.checks import pool, results
 from turnback.storage.checks.preparing import copy_in, prepare
@@ -50,10 +48,6 @@ class Checked(Struct, frozen=True):
 
     def as_json(self) -> dict[str, object]:
         return structs.asdict(self) | {"notices": as_json(self.notices)}
-
-
-async def check(catalog: Catalog, side: Side, command: str) -> Checked:
-    return await check_tree(side.files, side.result, command)
 
 
 async def check_tree(

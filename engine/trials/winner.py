@@ -10,8 +10,8 @@ from turnback.engine.operations.flow import Outcome, carry_out
 from turnback.engine.runs.choices import keep_settings, settings_for
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import discard_fork, make_fork
-from turnback.engine.trials.board import Siblings, Standing, last_words, ranked
 from turnback.engine.trials.check import remembered_check
+from turnback.engine.trials.ranking import Ranking, last_words
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.forks import Back, save_fork
 from turnback.storage.strings import one_line, some
@@ -53,10 +53,10 @@ async def adopt_and_continue(
     return Outcome(plan, fork)
 
 
-def note_on(winner: Branch, standings: Sequence[Standing], command: str) -> str:
+def note_on(winner: Branch, ranking: Ranking) -> str:
     """What else was tried and how it did, in the person's voice. It reads, but runs no check."""
-    lines = []
-    for other in ranked(standings):
+    lines, command = [], ranking.command
+    for other in ranking.standings:
         side, branch = other.side, other.branch
         if side is None or not other.has_run or branch.id == winner.id:
             continue
@@ -78,10 +78,10 @@ def note_on(winner: Branch, standings: Sequence[Standing], command: str) -> str:
     return "\n".join([head, *lines]) if lines else ""
 
 
-def discardable(catalog: Catalog, siblings: Siblings, winner: Branch) -> list[Branch]:
-    """The winner's siblings that can be discarded."""
-    others = (catalog.branches.get(name) for name in siblings.ids if name != winner.id)
-    return [other for other in others if other and not why_kept(catalog, other)]
+def discardable(ranking: Ranking, winner: Branch) -> list[Branch]:
+    """Those of the others that can be discarded."""
+    others = (branch for branch in ranking.branches if branch.id != winner.id)
+    return [other for other in others if not why_kept(ranking.catalog, other)]
 
 
 def why_kept(catalog: Catalog, branch: Branch) -> str:

@@ -1,4 +1,4 @@
-"""Starting attempts, the board, and picking a winner."""
+"""Starting attempts, the ranking, and picking a winner."""
 
 import asyncio
 from pathlib import Path
@@ -23,10 +23,10 @@ def three(lab, parent):
 
 
 def rows(app):
-    return [row.branch.title for row in app.app.screen.view.rows]
+    return [row.branch.title for row in app.app.screen.ranking_tab.rows]
 
 
-async def test_requests_reach_the_board_and_escape_stops_the_rest(lab, parent):
+async def test_requests_reach_the_ranking_and_escape_stops_the_rest(lab, parent):
     lab.model.scripts["GO"] = [bash("touch made")]
     async with running() as app:
         await app.press("t", see="Try several ways after turn 1")
@@ -35,7 +35,10 @@ async def test_requests_reach_the_board_and_escape_stops_the_rest(lab, parent):
         await app.press("backspace", "1", see="3 attempts, 1 at a time")
         await app.press("enter", see="“#1 GO” wants to use Bash")
         await app.see("queued")
+        assert "1 Ranking" not in app.screen  # numbers are for requests now
+        await app.press("tab", see="[Conversation]")
         await app.press("1", see="“#2 GO” wants to use Bash")
+        await app.press("shift+tab", see="[Ranking]")
         await app.press("escape", see="2 attempts still going")
         await app.press("x")
         await app.until(lambda: not app.browser.runs.by_branch)
@@ -44,13 +47,16 @@ async def test_requests_reach_the_board_and_escape_stops_the_rest(lab, parent):
     assert set(lab.tree()) == {"a"}
 
 
-async def test_the_board_ranks_groups_and_opens_two_side_by_side(parent, three):
+async def test_the_ranking_orders_groups_and_opens_two_side_by_side(parent, three):
     async with running(start_at=parent) as app:
         await app.press("T", see="= #3 Go")
         await app.until(lambda: app.screen.count("✓ pass") == 3)  # the fork point's is one
         assert rows(app) == ["#2 Go", "#3 Go", "#1 Go"]
-        await app.press("c", see="B #1 Go")
-        await app.press("escape", "t", see="Command to rank")
+        await app.press("c", see="A #1 Go")  # the best that differs
+        await app.see("B #2 Go", "✗ fail", "✓ pass")
+        await app.press("1", "j", "space", "k", "3", see="the other side has it too")
+        await app.see("A #2 Go", "B #3 Go")
+        await app.press("t", see="Command to rank")
         await app.send("ls bad")
         await app.until(lambda: app.screen.count("✗ fail") == 3)
         assert rows(app)[0] == "#1 Go"
@@ -78,7 +84,7 @@ async def test_picking_adopts_goes_on_with_an_edited_note_and_discards(lab, pare
     assert Path((await asyncio.to_thread(lab.rows))[three[0]]["cwd"], "bad").exists()
 
 
-async def test_the_board_opens_for_forks_that_share_a_directory(lab, edited):
+async def test_the_ranking_opens_for_forks_that_share_a_directory(lab, edited):
     edited.offline_fork(edited.records[0]["uuid"]).turn("Other").save()
     async with running() as app:
         await app.press("T", see="2 ways after turn 1")

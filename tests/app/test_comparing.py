@@ -5,50 +5,107 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.attempts import attempts
 from tests.support.driver import running
 from tests.support.lab import bash, tree
+from tests.support.recorded import recorded
 from turnback.engine.api import record_turns
-from turnback.engine.demo.build import demo_world, record_sessions
 
 
-async def test_the_demos_forks_can_be_compared_checked_and_adopted(lab):
-    outside = tree(lab.root)
-    with demo_world():
-        await record_sessions(lambda _: None)
-        async with running(demo=True) as app:
-            await app.see("the model is scripted", "turn limit")
-            await app.press("T", see="3 attempts after")
-            await app.until(lambda: app.screen.count("✗ fail") == 2)  # one, and the fork point
-            assert app.screen.count("✓ pass") == 2
-            await app.press("escape", see="Sessions")
-            await app.settle()
-            await app.press("j", "space", "j", "c", see="1 shared turn, folded")
-            await app.see("❯ Try the quick patch", "❯ Refactor it")
-            await app.press("t", see="Command to run")
-            await app.send("python3 -m unittest", see="Ran 2 tests")
-            await app.see("Ran 3 tests")
-            await app.press("a", see="Adopt which side?")
-            await app.press("2", see="[x] pricing.py")
-            await app.press("enter", see="Adopt ‘Refactor it into small steps’: updated pricing.py")
-            assert b"def subtotal" in tree(".")["pricing.py"][1]
-            await app.see("★", "U un-adopt")
-            assert "»" not in app.screen
-    assert tree(lab.root) == outside
+@pytest.fixture
+def forks(lab):
+    lab.put("a", "0\n")
+    parent = recorded(lab, "echo 1 > a", prompt="Start")
+    made = [lab.cli("fork", parent, "--worktree")["id"] for _ in "bc"]
+    for fork, name in zip(made, "bc", strict=True):
+        recorded(lab, f"echo {name} > {name}", on=fork, prompt=f"Make {name}")
+    return made
+
+
+@pytest.fixture
+def tried(lab):
+    lab.put("a", "0\n")
+    return attempts(lab, recorded(lab, "echo 1 > a"), "touch b", "touch c", check="ls b")
+
+
+async def compare(app, first, second):
+    await app.browser.context.go_to(first)
+    await app.press("space", see="»")
+    await app.browser.context.go_to(second)
+    await app.press("c", see="shared turn")
+
+
+async def test_two_forks_are_compared_checked_and_adopted_side_by_side(lab, forks):
+    await asyncio.to_thread(lab.cli, "adopt", forks[0])
+    async with running() as app:
+        await compare(app, *forks)
+        await app.see("❯ Make b", "❯ Make c")
+        await app.press("t", see="Command to rank")
+        await app.send("ls b", see="✓ exit 0")
+        await app.press("j", see="It failed before the fork too.")
+        await app.press("2", "a", see="Adopt which side?")
+        await app.press("b", see="[x] c")
+        await app.press("enter", see="U un-adopt")
+        await app.settle()
+        assert app.branch.id == forks[1]
+        assert "»" not in app.screen
+    assert set(lab.tree()) == {"a", "b", "c"}
+
+
+async def test_compare_has_the_check_that_ranks_the_attempts(tried):
+    async with running() as app:
+        await compare(app, *tried)
+        await app.see("[2 Conversation]", "✓ pass", "✗ fail")
+
+
+async def test_escape_cancels_a_check_and_the_next_one_runs(forks):
+    async with running(start_at=forks[0]) as app:
+        await app.press("c", "t", see="Command to rank")
+        await app.send("sleep 600", see="running · esc cancels")
+        await app.press("escape", see="The check was cancelled.")
+        await app.settle(but="action")
+        assert not app.app.screen.ranking.due
+        await app.press("t", see="Command to rank")
+        await app.send("seq 500", see=" 500")
+        await app.press("l", "l", "g", see="┃ 1 ")
+        await app.settle(but="action")
+        await app.press("escape", see="Sessions")
+
+
+async def test_sessions_of_two_projects_are_checked_with_no_fork_point(lab):
+    first = recorded(lab, "touch a", prompt="Here")
+    lab.project = lab.home / "other"
+    lab.project.mkdir()
+    second = recorded(lab, "touch b", prompt="There")
+    async with running() as app:
+        await compare(app, first, second)
+        await app.press("t", see="Command to rank")
+        await app.send("ls b", see="2 ways from the start")
+        await app.see("✓ pass", "✗ fail")
+        assert "fork point" not in app.screen
+
+
+async def test_one_attempt_has_no_other_to_stand_beside(lab):
+    (only,) = await asyncio.to_thread(lambda: attempts(lab, recorded(lab, "touch a"), "touch b"))
+    async with running(start_at=only) as app:
+        await app.press("T", see="A b")
+        await app.press("c", see="no other to put beside it")
+        await app.press("tab", "v", see="no other to put beside it")
 
 
 async def test_compares_files_can_be_zoomed_and_its_keys_are_in_the_palette(edited):
     edited.offline_fork(edited.records[0]["uuid"]).turn("Other").save()
     async with running() as app:
-        await app.press("c", see="Figures")
-        await app.press("2", see="only A  b.txt")
+        await app.press("c", see="Ranking")
+        await app.press("3", see="only A  b.txt")
         await app.press("v", see="- fork point  + A")
         await app.press("z")
         await app.until(lambda: "only A" not in app.screen and "fork point" in app.screen)
         await app.press("z")
         await app.until(lambda: "only A" in app.screen and "fork point" not in app.screen)
-        await app.press("z", "ctrl+p", *"Run a command", see="on each side's files")
+        await app.press("z", "ctrl+p", *"Run a command", see="on each one's files")
         await app.settle(but="action")
-        await app.press("enter", see="Command to run")
+        await app.press("enter", see="Command to rank")
 
 
 @pytest.fixture

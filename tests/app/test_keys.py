@@ -28,6 +28,16 @@ async def test_moving_an_action_leaves_the_one_that_shared_its_key(lab, shop):
         await app.press("d", see="┢━ Changes")
 
 
+async def test_a_config_may_use_an_actions_other_name(lab, shop):
+    lab.configure('[keys]\nboard = "Y"\ncheck_all = "e"\ncheck = "E"\nadopt_side = "A"')
+    async with running(start_at=shop.id) as app:
+        assert "config" not in app.told
+        await app.press("Y", see="A adopt")
+        for key in "eE":
+            await app.press(key, see="Command to rank")
+            await app.press("escape", see="A adopt")
+
+
 async def test_a_key_that_cannot_act_says_why_and_is_not_in_the_bar(shop):
     async with running(start_at=shop.id) as app:
         assert "c compare" not in app.screen
@@ -35,8 +45,8 @@ async def test_a_key_that_cannot_act_says_why_and_is_not_in_the_bar(shop):
         await app.more("Put this archived", see="nothing to put back")
         await app.press("j", see="c compare")
         await app.settle()
-        await app.press("c", see="Figures")
-        await app.press("?", see="Adopt one side")
+        await app.press("c", see="Ranking")
+        await app.press("?", see="one of the two sides")
         await app.press("escape", "escape")
         await app.press("g", "r", see="Choose a session first")
 

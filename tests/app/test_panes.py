@@ -111,7 +111,7 @@ async def test_markup_and_escapes_stay_text_everywhere(world):
                 key,
                 see="Copy"
                 if key == "y"
-                else {"r": "Resume “#2 [bold]x", "w": "Rewind to", "c": "Figures"}[key],
+                else {"r": "Resume “#2 [bold]x", "w": "Rewind to", "c": "Ranking"}[key],
             )
             await app.see("[bold]x[/oops]")
             assert "\x1b" not in app.screen

@@ -54,13 +54,13 @@ def test_a_dry_run_says_what_would_run_and_too_many_are_refused(lab, parent):
 def run_with(monkeypatch, forks, execute, **limits):
     """The queue alone: `execute` stands in for a whole run."""
     monkeypatch.setattr(trying, "execute", execute)
-    trial = trying.Trial(("Go",), RunSettings(), len(forks), **limits)
+    batch = trying.Batch(("Go",), RunSettings(), len(forks), **limits)
 
     async def run():
         catalog, stop = Catalog(), asyncio.Event()
         await catalog.refresh()
         entrants = [trying.Entrant(catalog.find(name), Unattended(), stop) for name in forks]
-        return [result.status for result in await trying.run_attempts(catalog, trial, entrants)]
+        return [result.status for result in await trying.run_attempts(catalog, batch, entrants)]
 
     return asyncio.run(run())
 

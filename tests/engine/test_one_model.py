@@ -24,7 +24,6 @@ from hypothesis.stateful import (
 
 from tests.support.recorded import recorded
 from turnback.engine.files.branch_files import open_files
-from turnback.engine.files.compare import compare
 from turnback.engine.files.moments import Result, listing_of, resolve
 from turnback.engine.forking.start import fork_into_worktree, starts_for
 from turnback.engine.operations.adopt import plan_adopt
@@ -33,6 +32,7 @@ from turnback.engine.operations.redo import operations_of, plan_reversal
 from turnback.engine.operations.undo import plan_undo
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import make_fork
+from turnback.engine.trials.ranking import Ranking
 
 PLACES = 3  # the original, and two worktrees
 AGENTS = ("a", "b", "file")
@@ -228,7 +228,8 @@ class Workspaces(RuleBasedStateMachine):
             result = {slot: v for slot, v in self.expected(place).items() if "hand" not in slot}
         trees = [resolve(files, Result())]
         if other is not branch:
-            trees.append(self.run(compare(self.catalog, real, other_real)).a.result)
+            rows = self.run(Ranking.of_chosen(self.catalog, [real, other_real])).standings
+            trees += [row.side.result for row in rows if row.branch.id == real.id]
         checked = [self.slots_of(files, tree) for tree in trees]
         for slots in checked:
             assert {

@@ -5,7 +5,7 @@ import asyncio
 from tests.support.recorded import recorded
 from turnback.engine.forking.start import Unasked
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.trials.attempts import Trial, fork_attempts
+from turnback.engine.trials.attempts import Batch, fork_attempts
 from turnback.storage.config import RunSettings
 
 
@@ -16,8 +16,8 @@ def attempts(lab, parent, *commands, check="", after=None):
         catalog = Catalog()
         await catalog.refresh()
         branch = catalog.find(parent)
-        trial = Trial(("Go",), RunSettings(), len(commands), 1, check=check)
-        return await fork_attempts(catalog, branch, after or branch.turns, trial, Unasked())
+        batch = Batch(("Go",), RunSettings(), len(commands), 1, check=check)
+        return await fork_attempts(catalog, branch, after or branch.turns, batch, Unasked())
 
     names = [fork.id for fork in asyncio.run(fork())]
     for name, command in zip(names, commands, strict=True):

@@ -6,7 +6,9 @@ import click
 
 from turnback.engine.operations.adopt import plan_adopt
 from turnback.engine.operations.flow import Outcome
-from turnback.engine.trials import board, winner
+from turnback.engine.trials import winner
+from turnback.engine.trials.ranking import FORK_POINT, Ranking
+from turnback.engine.trials.siblings import siblings_of
 from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.threads import reading
@@ -59,7 +61,7 @@ async def adopt_command(
     branch, catalog = await console.find(name), console.catalog
     others, lost = list[Branch](), list[str]()
     if discard_others:
-        others = winner.discardable(catalog, board.siblings_of(catalog, branch), branch)
+        others = winner.discardable(Ranking(catalog, siblings_of(catalog, branch)), branch)
         lost = await winner.lost_by_discarding(catalog, others)
 
     async def make(choice: Choice) -> Plan:
@@ -79,12 +81,10 @@ async def adopt_command(
 
 
 async def _note_on_others(console: Console, branch: Branch) -> str:
-    siblings = board.siblings_of(console.catalog, branch)
-    standings = await board.load_standings(console.catalog, siblings)
-    if command := board.check_for(console.catalog, siblings):
-        console.progress("Checking the others")
-        standings = [await board.checked(s, command) for s in standings]
-    return await reading(winner.note_on, branch, standings, command)
+    ranking = Ranking(console.catalog, siblings_of(console.catalog, branch))
+    await ranking.load()
+    await ranking.check_due(console.progress, but=FORK_POINT)
+    return await reading(winner.note_on, branch, ranking)
 
 
 async def _discard(console: Console, branch: Branch, may_lose: list[str]) -> Notice:

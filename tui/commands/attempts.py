@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
@@ -14,18 +15,18 @@ from turnback.engine.forking.start import Files
 from turnback.engine.forking.worktree_setup import worktree_notices
 from turnback.engine.runs.choices import settings_for
 from turnback.engine.sessions.fork import require_fork_point
-from turnback.engine.trials import board
 from turnback.engine.trials.attempts import (
+    Batch,
     Entrant,
-    Trial,
     default_times,
     fork_attempts,
     next_number,
     run_attempts,
 )
-from turnback.engine.trials.check import Checked
 from turnback.engine.trials.memory import remember_command
-from turnback.storage.errors import BadRequest, Failure, explain
+from turnback.engine.trials.ranking import Ranking, Standing
+from turnback.engine.trials.siblings import Siblings
+from turnback.storage.errors import BadRequest
 from turnback.storage.notices import as_json, texts
 from turnback.tui import wording
 from turnback.tui.commands.checking import timeout_option
@@ -38,7 +39,7 @@ from turnback.tui.commands.run import (
     limit_options,
     run_settings,
 )
-from turnback.tui.drawing.standings import board_lines
+from turnback.tui.drawing.standings import ranking_lines
 
 
 @command("try", on_error={"attempts": [], "notices": []})
@@ -87,7 +88,7 @@ async def try_command(
     if which != "turn" and after != branch.turns:
         raise BadRequest("--files is for attempts after the last turn.")
     model = settings_for(catalog, branch.session).model
-    trial = Trial(
+    batch = Batch(
         prompts,
         run_settings(replace(catalog.config.run, model=model), flags),
         times or default_times(catalog, prompts, models),
@@ -96,16 +97,16 @@ async def try_command(
         total_budget_usd or catalog.config.attempts.total_budget_usd,
         check,
     )
-    told = trial.described(next_number(catalog, branch))
+    told = batch.described(next_number(catalog, branch))
     if dry_run:
-        planned = [{"prompt": text, "model": named or model} for text, named in trial.runs]
+        planned = [{"prompt": text, "model": named or model} for text, named in batch.runs]
         console.result({"attempts": [], "planned": planned, "notices": []}, told)
         return
     console.warn(*told)
     if check:
         remember_command(catalog, branch, check)
     person = FilesByFlag(console, which)
-    forks = await fork_attempts(catalog, branch, after, trial, person)
+    forks = await fork_attempts(catalog, branch, after, batch, person)
     person.notices += dict.fromkeys(n for fork in forks for n in worktree_notices(catalog, fork))
     console.warn(*texts(worktree_notices(catalog, forks[0])))
 
@@ -120,56 +121,40 @@ async def try_command(
         console.warn(f"{title}: {status}. {result.problem}".rstrip(), *result.warnings)
 
     entrants = [Entrant(fork, reporters[fork.id], stop) for fork in forks]
-    results = {result.id: result for result in await run_attempts(catalog, trial, entrants, ended)}
-    standings = await board.load_standings(catalog, board.Siblings(tuple(results), after))
-    fork_point = await _check_until(stop, console, standings, check, timeout) if check else None
-    standings = board.ranked(standings)
+    results = {result.id: result for result in await run_attempts(catalog, batch, entrants, ended)}
+    ranking = Ranking(catalog, Siblings(tuple(results), after))
+    await ranking.load()
+    await _until(stop, ranking.check_due(console.progress, timeout))
+    standings, start = ranking.standings, ranking.fork_point
+    if start and start.error:
+        console.warn(f"The fork point could not be checked. {start.problem}")
     console.warn(*(f"{s.branch.title[:60]}: {s.problem}" for s in standings if s.problem))
 
     rows = [
         _row(s, results[s.branch.id]) | {"denied": reporters[s.branch.id].denied} for s in standings
     ]
-    lines = board_lines(standings, fork_point)
+    lines = ranking_lines(ranking)
     best = standings[0]
     is_sound = best.branch.status == "done" and (best.check is None or best.check.passed)
     if is_sound and best.side and best.side.changes:
         lines += ["", f"`turnback adopt {best.branch.id[:8]} --continue` goes on with the first."]
-    fields = {"attempts": rows, "fork_point": {"check": fork_point and fork_point.as_json()}}
+    checked = start.check.as_json() if start and start.check else None
+    fields = {"attempts": rows, "fork_point": {"check": checked}}
     console.result(fields | {"notices": as_json(person.notices)}, lines)
     if stop.is_set() or all(result.status != "done" for result in results.values()):
         console.exit_status = FAILED
 
 
-async def _check_until(
-    stop: asyncio.Event,
-    console: Console,
-    standings: list[board.Standing],
-    command: str,
-    timeout: float | None,
-) -> Checked | None:
-    """Checks each in its place, and returns the fork point's. A stop keeps what is done."""
-
-    async def check_all() -> Checked | None:
-        for index, standing in enumerate(standings):
-            console.progress(f"Checking {standing.branch.title}")
-            standings[index] = await board.checked(standing, command, timeout=timeout)
-        console.progress("Checking the fork point")
-        try:
-            return await board.check_fork_point(standings, command, timeout=timeout)
-        except (Failure, OSError) as error:
-            console.warn(f"The fork point could not be checked. {explain(error)}")
-            return None
-
-    checking, stopped = asyncio.create_task(check_all()), asyncio.create_task(stop.wait())
-    await asyncio.wait([checking, stopped], return_when=asyncio.FIRST_COMPLETED)
+async def _until(stop: asyncio.Event, work: Coroutine[None, None, None]) -> None:
+    working, stopped = asyncio.create_task(work), asyncio.create_task(stop.wait())
+    await asyncio.wait([working, stopped], return_when=asyncio.FIRST_COMPLETED)
     stopped.cancel()
-    checking.cancel()
+    working.cancel()
     with suppress(asyncio.CancelledError):
-        return await checking
-    return None
+        await working
 
 
-def _row(standing: board.Standing, result: RunResult) -> dict[str, object]:
+def _row(standing: Standing, result: RunResult) -> dict[str, object]:
     branch, side = standing.branch, standing.side
     problem = result.problem or standing.problem
     return {

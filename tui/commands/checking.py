@@ -1,22 +1,19 @@
 """The flags and the output of commands that run a check."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 import click
 
-from turnback.engine.files.compare import Side
 from turnback.engine.trials.check import Checked
 from turnback.engine.trials.memory import remember_command, remembered_command
-from turnback.engine.trials.sides import FORK_POINT, subjects_of
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import texts
 from turnback.storage.strings import count
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.commands.frame import Console
-from turnback.tui.drawing.verdicts import OLD_FAILURE, ending, fails, verdict
+from turnback.tui.drawing.verdicts import ending, verdict_in_full
 
 F = TypeVar("F", bound=Callable[..., object])
 _AS_LAST_TIME = "\0"  # what a bare --check gives, and no argument can be
@@ -57,25 +54,9 @@ def chosen_command(console: Console, branch: Branch, given: str | None) -> str:
     return given or ""
 
 
-async def check_sides(
-    console: Console, sides: Sequence[Side], command: str, timeout: float | None, again: bool
-) -> dict[str, Checked]:
-    """By name: A, B and so on, and `FORK_POINT` if they have one."""
-
-    def show(name: str, activity: str) -> None:
-        console.progress(f"Checking {name}: {activity}")
-
-    return {
-        subject.name: await subject.check(
-            command, partial(show, subject.name), timeout=timeout, again=again
-        )
-        for subject in subjects_of(sides)
-    }
-
-
-def check_lines(results: Mapping[str, Checked]) -> list[str]:
+def check_lines(sides: Mapping[str, Checked], start: Checked | None) -> list[str]:
     """Each output, and then the verdicts together, where a terminal leaves them in view."""
-    lines, start = [], results.get(FORK_POINT)
+    lines, results = [], {**sides, **({"fork point": start} if start else {})}
     for name, checked in results.items():
         most = _LINES_IN_A_TERMINAL if sys.stdout.isatty() else sys.maxsize
         skipped, end = ending(checked.output, most)
@@ -83,7 +64,6 @@ def check_lines(results: Mapping[str, Checked]) -> list[str]:
         lines += [f"… {count(skipped, 'earlier line')}; a pipe gets all", end] if skipped else [end]
     lines.append("")
     for name, checked in results.items():
-        is_old = start and checked is not start and fails(start) and fails(checked)
-        lines.append(f"{name:12}{verdict(checked)}{f'. {OLD_FAILURE}' if is_old else ''}")
+        lines.append(f"{name:12}{verdict_in_full(checked, start)}")
         lines += [f"{'':12}{text}" for text in texts(checked.notices)]
     return lines

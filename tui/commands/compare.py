@@ -5,19 +5,18 @@ from string import ascii_uppercase
 import click
 import msgspec
 
-from turnback.engine.files.compare import Comparison, Side, load_sides, side_by_side
+from turnback.engine.files.compare import differences
 from turnback.engine.forking.worktrees import bring_back, mend_note, plan_removal, remove_worktree
-from turnback.engine.trials.board import Standing, ranked
-from turnback.engine.trials.sides import FORK_POINT
+from turnback.engine.trials.ranking import Ranking, Standing
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.notices import as_json, texts
 from turnback.storage.strings import count
 from turnback.storage.threads import reading
 from turnback.tui import wording
-from turnback.tui.commands.checking import check_lines, check_options, check_sides, chosen_command
+from turnback.tui.commands.checking import check_lines, check_options, chosen_command
 from turnback.tui.commands.frame import Console, command, id_argument, yes_option
 from turnback.tui.commands.rows import row
-from turnback.tui.drawing.standings import board_lines
+from turnback.tui.drawing.standings import difference_cells, figures_in_full, ranking_lines
 
 
 @command("compare")
@@ -34,56 +33,54 @@ async def compare_command(
     timeout: float | None,
     again: bool,
 ) -> None:
-    """Compare branches from the turn where they part. More than two are ranked."""
+    """Compare branches from the turn where they part, and rank them."""
     if 2 + len(more) > len(ascii_uppercase):
         raise BadRequest(f"At most {len(ascii_uppercase)} branches can be compared at once.")
     branch, catalog = await console.find(first), console.catalog
     console.warn(*catalog.unfinished_operations())
-    shared, loaded = await load_sides(catalog, [branch, *map(catalog.find, (second, *more))])
-    comparison = await reading(side_by_side, shared, *loaded[:2])
-    checks = {}
-    if to_run := chosen_command(console, branch, shell_command):
-        checks = await check_sides(console, loaded, to_run, timeout, again)
-    sides = dict(zip(ascii_uppercase, loaded, strict=False))
-    standings = ranked([Standing(s.history.branch, s, checks.get(n)) for n, s in sides.items()])
+    ranking = await Ranking.of_chosen(catalog, [branch, *map(catalog.find, (second, *more))])
+    ranking.check_with(chosen_command(console, branch, shell_command), again=again)
+    await ranking.check_due(console.progress, timeout)
+    ranking.raise_errors()
+    standings, start = ranking.standings, ranking.fork_point.check if ranking.fork_point else None
+    letters = dict(zip(ranking.ids, ascii_uppercase, strict=False))
+    rows = dict(sorted((letters[standing.branch.id], standing) for standing in standings))
+    sides = {letter: standing.side for letter, standing in rows.items() if standing.side}
+    files = [file for file in await reading(differences, sides["A"], sides["B"]) if file.differs]
 
-    lines = [f"{n}  {s.history.branch.id[:8]}  {s.history.branch.title}" for n, s in sides.items()]
-    lines += [f"They share {count(shared, 'turn')}.", ""]
-    lines += board_lines(standings, checks.get(FORK_POINT)) if more else _pair_lines(comparison)
-    for name, side in sides.items():
-        lines += [f"{name} is only partly known. {gap}" for gap in side.result.gaps]
-        lines += [f"{name}: {note}" for note in texts(side.result.notices, "note")]
-    lines += check_lines(checks) if checks else []
+    lines = []
+    for letter, side in sides.items():
+        named = rows[letter].branch
+        lines += [f"{letter}  {named.id[:8]}  {named.title}", f"   {figures_in_full(side.figures)}"]
+    lines += [f"They share {count(ranking.shared_turns, 'turn')}.", "", *ranking_lines(ranking)]
+    if not more:
+        lines += [
+            "",
+            *(["".join(difference_cells(file)) for file in files] or ["No file differs."]),
+        ]
+    for letter, side in sides.items():
+        lines += [f"{letter} is only partly known. {gap}" for gap in side.result.gaps]
+        lines += [f"{letter}: {note}" for note in texts(side.result.notices, "note")]
+    if checks := {letter: standing.check for letter, standing in rows.items() if standing.check}:
+        lines += check_lines(checks, start)
 
-    fields = [_side_fields(side, standings) for side in loaded]
-    differing = (file for file in comparison.files if file.differs)
+    fields = [_side_fields(standing, standings.index(standing) + 1) for standing in rows.values()]
     result = {
-        "shared_turns": shared,
+        "shared_turns": ranking.shared_turns,
         "a": fields[0],
         "b": fields[1],
         "sides": fields,
-        "files": [
-            {"path": f.path, "changed_in": f.changed_in, "known": f.known} for f in differing
-        ],
+        "files": [{"path": f.path, "changed_in": f.changed_in, "known": f.known} for f in files],
         "notices": as_json(n.under(name) for name, s in sides.items() for n in s.result.notices),
     }
-    if FORK_POINT in checks:
-        result["fork_point"] = {"check": checks[FORK_POINT].as_json()}
+    if start:
+        result["fork_point"] = {"check": start.as_json()}
     console.result(result, lines)
 
 
-def _pair_lines(comparison: Comparison) -> list[str]:
-    figures = [("", "A", "B"), *wording.figure_rows(comparison.a.figures, comparison.b.figures)]
-    files = [
-        f"{wording.CHANGED_IN[f.changed_in]:8}{f.path}{'' if f.known else ' (not recorded)'}"
-        for f in comparison.files
-        if f.differs
-    ]
-    return [*(f"{n:14}{a:>14}{b:>14}" for n, a, b in figures), "", *(files or ["No file differs."])]
-
-
-def _side_fields(side: Side, standings: list[Standing]) -> dict[str, object]:
-    rank, standing = next((n, s) for n, s in enumerate(standings, 1) if s.side is side)
+def _side_fields(standing: Standing, rank: int) -> dict[str, object]:
+    side = standing.side
+    assert side
     fields = row(standing.branch) | {
         "since_fork": msgspec.to_builtins(side.figures),
         "files": list(side.changes),

@@ -1,5 +1,6 @@
-"""The two sides of a comparison as lines."""
+"""Two rows of a ranking side by side."""
 
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from rich.style import Style
@@ -7,9 +8,12 @@ from rich.text import Text
 
 from turnback.engine.files.compare import Side
 from turnback.engine.sessions.history import NumberedTurn
+from turnback.engine.trials.ranking import Standing
 from turnback.storage.strings import count
 from turnback.tui import wording
-from turnback.tui.drawing.lines import change_counts, plain, side_by_side, spread, wrapped
+from turnback.tui.drawing.lines import plain, side_by_side, spread
+from turnback.tui.drawing.ranking import inked
+from turnback.tui.drawing.standings import cells_of
 from turnback.tui.drawing.turns import TurnDrawing
 from turnback.tui.themes import Palette
 
@@ -17,18 +21,19 @@ _MOST_TURNS = 200
 _BOLD = Style(bold=True)
 
 
-def names(a: Side, b: Side, palette: Palette, width: int) -> list[Text]:
-    def name(letter: str, side: Side) -> Text:
-        title = plain(side.history.branch.title, _BOLD)
+def names(pair: Sequence[Standing], palette: Palette, width: int) -> list[Text]:
+    def name(letter: str, standing: Standing) -> Text:
+        title, cells = plain(standing.branch.title, _BOLD), cells_of(standing)
         left = Text.assemble((f"  {letter} ", palette.fork + _BOLD), title)
-        counts = change_counts(side.figures.added, side.figures.removed, palette)
-        return spread(left, Text.assemble(counts, " "), (width - 2) // 2)
+        return spread(left, inked(f" {cells.check} {cells.lines}", palette), (width - 2) // 2)
 
-    return [side_by_side(name("A", a), name("B", b), width - 1, palette)]
+    left, right, *_ = *map(name, "AB", pair), Text(), Text()
+    return [side_by_side(left, right, width - 1, palette)]
 
 
 def conversations(a: Side, b: Side, palette: Palette, width: int) -> list[tuple[Text, Text]]:
     """Each pair of turns starts on the same line."""
+    width = (width - 1) // 2 - 2
 
     def drawn(turn: NumberedTurn | None, side: Side) -> list[Text]:
         if turn is None:
@@ -47,14 +52,3 @@ def conversations(a: Side, b: Side, palette: Palette, width: int) -> list[tuple[
     for left, right in zip_longest(a.turns[:_MOST_TURNS], b.turns[:_MOST_TURNS]):
         pairs += zip_longest(drawn(left, a), drawn(right, b), fillvalue=Text())
     return [*pairs, (ending(a), ending(b))]
-
-
-def figures(a: Side, b: Side, palette: Palette, width: int) -> list[Text]:
-    lines = [Text(f"  {'since the fork':16}{'A':>14}{'B':>14}", _BOLD)]
-    for name, left, right in wording.figure_rows(a.figures, b.figures):
-        lines.append(Text.assemble((f"  {name:16}", palette.muted), f"{left:>14}{right:>14}"))
-    for letter, side in (("A", a), ("B", b)):
-        for gap in side.result.gaps:
-            told = f"{letter} is only partly known. {gap}"
-            lines += [Text(), *wrapped(told, width - 2, palette.warning, "  ")]
-    return lines

@@ -1,11 +1,13 @@
-"""The rows of the board, for the app and as plain text."""
+"""The rows of a ranking as plain text, for the app and the commands."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from turnback.engine.trials.board import Standing
-from turnback.engine.trials.check import Checked
+from turnback.engine.files.compare import Difference, Figures
+from turnback.engine.trials.ranking import FORK_POINT, Ranking, Standing
+from turnback.storage.strings import count
 from turnback.tui import wording
+from turnback.tui.drawing.verdicts import verdict
 
 
 class Cells(NamedTuple):
@@ -15,6 +17,8 @@ class Cells(NamedTuple):
     check: str = ""
     files: str = ""
     lines: str = ""
+    turns: str = ""
+    calls: str = ""
     time: str = ""
     tokens: str = ""
     cost: str = ""
@@ -37,18 +41,33 @@ def cells_of(standing: Standing) -> Cells:
         verdict(standing.check),
         f"{len(side.changes):,}",
         f"+{figures.added} -{figures.removed}" if side.changes else "none",
+        f"{figures.turns:,}",
+        f"{figures.tool_calls:,}",
         duration(figures.seconds) if figures.seconds else "",
         "" if not tokens else f"{tokens / 1000:.1f}k" if tokens < 10**6 else f"{tokens / 1e6:.1f}M",
         f"${cost:.2f}".replace("$0.00", "<$0.01") if (cost := figures.cost_usd) else "",
     )
 
 
-def verdict(check: Checked | None) -> str:
-    if check is None:
-        return ""
-    if not check.is_verdict:
-        return "? slow" if check.timed_out else "? setup"
-    return "✓ pass" if check.passed else "✗ fail"
+def figures_in_full(figures: Figures) -> str:
+    """What the columns round or leave out."""
+    seconds, cost = figures.seconds, figures.cost_usd
+    tokens = f"{figures.tokens_in or 0:,} tokens in, {figures.tokens_out or 0:,} out"
+    facts = (
+        count(figures.turns, "turn"),
+        f"{count(figures.tool_calls, 'tool call')}, {figures.failures:,} failed",
+        "time unknown" if seconds is None else f"{seconds:,.1f} s",
+        "tokens unknown" if figures.tokens_in is None else tokens,
+        "cost unknown" if cost is None else f"${cost:,.4f}",
+    )
+    return " · ".join(facts)
+
+
+def difference_cells(file: Difference) -> tuple[str, str, str]:
+    """Which side changed it, its path, and a remark."""
+    where = "both" if file.changed_in == "both" else f"only {file.changed_in.upper()}"
+    remark = "" if file.differs else "  the other side has it too"
+    return f"{where:8}", file.path, remark if file.known else "  not recorded"
 
 
 def duration(seconds: float) -> str:
@@ -74,16 +93,17 @@ def aligned(rows: Sequence[Cells]) -> list[Cells]:
     ]
 
 
-def board_lines(standings: Sequence[Standing], fork_point: Checked | None) -> list[str]:
+def ranking_lines(ranking: Ranking) -> list[str]:
     """For a terminal or a pipe."""
+    standings, start = ranking.standings, ranking.fork_point
     rows = [cells_of(standing) for standing in standings]
     names = [
         (s.branch.id[:8], s.branch.title + (f"  (same as {s.same_as.id[:8]})" if s.same_as else ""))
         for s in standings
     ]
-    if fork_point:
-        rows.append(Cells(check=verdict(fork_point)))
-        names.append(("", "the fork point"))
+    if start and start.check:
+        rows.append(Cells(check=verdict(start.check)))
+        names.append(("", FORK_POINT))
     return [
         f"{name:8} {''.join(cells)}  {title}".rstrip()
         for (name, title), cells in zip([("", ""), *names], aligned(rows), strict=True)

@@ -1,5 +1,6 @@
 """What the screens that show a list of files beside a diff have in common."""
 
+from itertools import chain
 from typing import TypeVar
 
 from textual.screen import Screen
@@ -21,9 +22,9 @@ _ZOOMS = ("", "-diff-alone", "-files-alone")
 class FilesScreen(Screen[T | None]):
     BINDINGS = keys.bindings(keys.FILES, keys.CLOSE, (_HELP,))
 
-    def __init__(self, own_keys: tuple[keys.Key, ...]) -> None:
+    def __init__(self, *own_keys: tuple[keys.Key, ...]) -> None:
         super().__init__()
-        shown = (*own_keys, *keys.FILES, *keys.CLOSE, _HELP)
+        shown = (*chain(*own_keys), *keys.FILES, *keys.CLOSE, _HELP)
         self._own_keys = own_keys
         self.key_bar = KeyBar(lambda: [key for key in shown if self.check_action(key.id, ())])
         self.files = Lines(id="files", classes="pane")
@@ -68,7 +69,7 @@ class FilesScreen(Screen[T | None]):
         self.diff.pan(-_PAN)
 
     def action_help(self) -> None:
-        self.app.push_screen(help_screen(palette_of(self.app), (self._own_keys, keys.FILES)))
+        self.app.push_screen(help_screen(palette_of(self.app), (*self._own_keys, keys.FILES)))
 
     def action_close(self) -> None:
         self.dismiss(None)

@@ -16,7 +16,7 @@ SYMBOLS = {
     "● ○": "A branch; one abandoned inside its session's file",
     "▶ ■ ✗": "Running; stopped early; ended in an error",
     "#2": "The second attempt, or the second of siblings with one title",
-    "=": "On the board, the very same changes as the row above",
+    "=": "In a ranking, the very same changes as the row above",
     "@2": "Left its parent after turn 2",
     "↳2": "Two branches leave after this turn",
     "⎇": "Has its own worktree",
@@ -80,6 +80,8 @@ def keys_page() -> str:
         "",
         "A menu, a request and the rewind preview also take the key beside each choice.",
         "Where a choice destroys something, it is `x`, and `n` leaves things as they are.",
+        "",
+        " ".join(f"`{old}` is another name for `{new}`." for old, new in keys.OTHER_NAMES.items()),
     ]
     lines += ["", "## Symbols", "", "| symbol | means |", "|---|---|"]
     return "\n".join(

@@ -1,27 +1,13 @@
-"""Marking and comparing branches, and looking after worktrees."""
+"""Marking a branch for compare, and looking after worktrees."""
 
-from turnback.engine.files.compare import compare as compare_branches
 from turnback.engine.forking.worktrees import bring_back, plan_removal, remove_worktree
 from turnback.tui import wording
-from turnback.tui.browser.actions.undoing import adopt
 from turnback.tui.browser.context import Context
-from turnback.tui.screens.compare import Compare
 from turnback.tui.screens.dialogs import Menu
 
 
 async def mark(context: Context) -> None:
     context.mark(None if context.marked == context.branch.id else context.branch.id)
-
-
-async def compare(context: Context) -> None:
-    branch, catalog, marked = context.branch, context.catalog, context.marked
-    other = catalog.find((marked if marked != branch.id else None) or branch.parent or "")
-    with context.busy("Comparing"):
-        comparison = await compare_branches(catalog, other, branch)
-    context.app.clear_notifications()
-    if winner := await context.ask(Compare(catalog, comparison)):
-        await context.go_to(winner.id)
-        await adopt(context, winner)
 
 
 async def worktree(context: Context) -> None:

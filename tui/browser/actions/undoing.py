@@ -14,7 +14,7 @@ from turnback.engine.operations.redo import (
 )
 from turnback.engine.operations.undo import plan_rewind, plan_undo
 from turnback.engine.sessions.summarize import Direction, summarize
-from turnback.engine.trials.board import attempt_of
+from turnback.engine.trials.siblings import attempt_of
 from turnback.storage.errors import Refusal
 from turnback.storage.strings import from_home, one_line, some
 from turnback.storage.threads import reading

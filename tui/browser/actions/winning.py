@@ -1,11 +1,13 @@
-"""Picking the winner among siblings: adopt it, go on with it, and discard the others."""
+"""Picking the winner of a ranking: adopt it, go on with it, and discard the others."""
 
 import asyncio
 from functools import partial
 
 from turnback.engine.operations.adopt import plan_adopt
 from turnback.engine.operations.flow import Outcome, Way
-from turnback.engine.trials import board, winner
+from turnback.engine.trials import winner
+from turnback.engine.trials.ranking import Ranking
+from turnback.engine.trials.siblings import siblings_of
 from turnback.storage.errors import Failure, explain
 from turnback.storage.strings import count, one_line, some
 from turnback.storage.threads import reading
@@ -16,20 +18,17 @@ from turnback.tui.browser.actions.operating import operate
 from turnback.tui.browser.actions.running import arm
 from turnback.tui.browser.actions.talking import resume_intent
 from turnback.tui.browser.context import Context
-from turnback.tui.screens.board_state import BoardState
-from turnback.tui.screens.trial_form import NoteEditor
+from turnback.tui.screens.note_editor import NoteEditor
 
 
-async def pick(context: Context, branch: Branch, state: BoardState | None = None) -> bool:
-    """False if the person backed out. `state` is that of the board that they came from."""
+async def pick(context: Context, branch: Branch, ranking: Ranking | None = None) -> bool:
+    """False if the person backed out. `ranking` is the one that they came from."""
     catalog = context.catalog
-    state = state or BoardState(
-        catalog, board.siblings_of(catalog, branch), lambda: context.runs.activity
-    )
-    others = winner.discardable(catalog, state.siblings, branch)
+    ranking = ranking or Ranking(catalog, siblings_of(catalog, branch))
+    others = winner.discardable(ranking, branch)
     with context.busy("Looking at the others"):
-        await state.load()
-        note = await reading(winner.note_on, branch, state.standings, state.command)
+        await ranking.load()
+        note = await reading(winner.note_on, branch, ranking)
         lost = await winner.lost_by_discarding(catalog, others)
     told: list[str] = []
 
@@ -50,7 +49,10 @@ async def pick(context: Context, branch: Branch, state: BoardState | None = None
         about = f"{goes_on} {_about_discarding(context, others, lost)}"
         both = Way("Go on, discard the others", make, about, act=partial(go_on, others))
         ways = [both, ways[0]._replace(label="Go on, keep the others")]
-    ways.append(Way("Only its files", make, "The conversation stays where it is."))
+    files_only = partial(plan_adopt, catalog, branch, as_winner=ranking.are_siblings)
+    ways.append(Way("Only its files", files_only, "The conversation stays where it is."))
+    if not ranking.are_siblings:  # two that were only compared need not be rivals
+        ways.reverse()
     outcome = await operate(context, branch, f"Adopt “{branch.title}”", *ways)
     if outcome and outcome.plan and outcome.fork:
         await context.show_outcome()
@@ -63,12 +65,14 @@ async def pick(context: Context, branch: Branch, state: BoardState | None = None
             severity="warning" if outcome.plan.uncovered else "information",
         )
         await arm(context, resume_intent(context, outcome.fork))
+    elif outcome and outcome.plan:
+        await context.go_to(branch.id)
     return bool(outcome and outcome.plan)
 
 
 def _about_discarding(context: Context, others: list[Branch], lost: list[str]) -> str:
     titles = some([f"“{one_line(other.title, 24)}”" for other in others], 3)
-    told = f"It discards {titles}, which the board can bring back."
+    told = f"It discards {titles}, which the ranking can bring back."
     if running := sum(other.id in context.runs.by_branch for other in others):
         told += f" That stops {count(running, 'run')}."
     if lost:
@@ -88,5 +92,5 @@ async def _discard(context: Context, others: list[Branch], lost: list[str]) -> l
             done += 1
         except (Failure, OSError) as error:
             told.append(f"“{one_line(other.title, 30)}” stays. {explain(error)}")
-    discarded = f"Discarded {count(done, 'other')}; {keys.first_of('board')} still shows all."
+    discarded = f"Discarded {count(done, 'other')}; {keys.first_of('rank')} still shows all."
     return [discarded, *told] if done else told

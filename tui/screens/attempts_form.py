@@ -1,4 +1,4 @@
-"""The dialogs around attempts: what will run, and the note for the winner."""
+"""The form that says which attempts will run."""
 
 import math
 import re
@@ -7,17 +7,16 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
-from textual.widgets import Input, Label, TextArea
+from textual.widgets import Input, Label
 
-from turnback.engine.trials.attempts import Trial
+from turnback.engine.trials.attempts import Batch
 from turnback.storage.errors import BadRequest
-from turnback.tui import keys
 from turnback.tui.drawing.lines import wrapped
 from turnback.tui.screens.dialogs import Dialog
 from turnback.tui.themes import palette_of
 
 
-class TrialForm(Dialog[Trial]):
+class AttemptsForm(Dialog[Batch]):
     """Says what would run as each field is typed, so nothing starts that was not shown."""
 
     BINDINGS = [  # with priority, what is typed ahead lands in the next field
@@ -25,17 +24,17 @@ class TrialForm(Dialog[Trial]):
         Binding("shift+tab,up", "app.focus_previous", show=False, priority=True),
     ]
 
-    def __init__(self, title: str, trial: Trial, first_number: int, usual_times: int) -> None:
+    def __init__(self, title: str, batch: Batch, first_number: int, usual_times: int) -> None:
         """`usual_times` is how often one prompt runs on one model, if no number is typed."""
         super().__init__(title, ["…"], "enter starts · tab next field · esc back")
-        self.given, self.first_number, self.usual_times = trial, first_number, usual_times
+        self.given, self.first_number, self.usual_times = batch, first_number, usual_times
         self.told.add_class("-with-choices")
-        budget = f"{trial.total_budget_usd:g}" if trial.total_budget_usd else ""
+        budget = f"{batch.total_budget_usd:g}" if batch.total_budget_usd else ""
         self.fields = {
             "Times each": Input(),
             "Models": Input(placeholder="such as: sonnet opus haiku"),
-            "Check": Input(trial.check, placeholder="such as: pytest -q"),
-            "At once": Input(str(trial.at_once)),
+            "Check": Input(batch.check, placeholder="such as: pytest -q"),
+            "At once": Input(str(batch.at_once)),
             "Total in $": Input(budget, placeholder="no limit"),
         }
 
@@ -51,7 +50,7 @@ class TrialForm(Dialog[Trial]):
 
     def on_input_changed(self) -> None:
         try:
-            told, ink = "\n".join(self._trial().described(self.first_number)), None
+            told, ink = "\n".join(self._batch().described(self.first_number)), None
         except BadRequest as error:
             told, ink = str(error), palette_of(self.app).bad
 
@@ -62,16 +61,16 @@ class TrialForm(Dialog[Trial]):
 
     def on_input_submitted(self) -> None:
         try:
-            self.dismiss(self._trial())
+            self.dismiss(self._batch())
         except BadRequest:
             self.app.bell()
 
-    def _trial(self) -> Trial:
+    def _batch(self) -> Batch:
         times, models, check, at_once, total = (f.value.strip() for f in self.fields.values())
         named = tuple(filter(None, re.split(r"[\s,]+", models)))
         usual = self.usual_times if len(self.given.prompts) == 1 and len(named) < 2 else 1
         self.fields["Times each"].placeholder = str(usual)
-        return Trial(
+        return Batch(
             self.given.prompts,
             self.given.settings,
             _whole(times, "Times each") if times else usual,
@@ -80,31 +79,6 @@ class TrialForm(Dialog[Trial]):
             _dollars(total) if total else None,
             check,
         )
-
-
-class NoteEditor(Dialog[str]):
-    BINDINGS = keys.bindings(tuple(key for key in keys.COMPOSER if key.id in ("send", "newline")))
-
-    def __init__(self, note: str) -> None:
-        told = ["It goes to the model with your next prompt. Empty it to send none."]
-        hint = f"enter ok · {keys.first_of('newline')} new line · f7 selects all · esc cancel"
-        super().__init__("Tell it what else was tried", told, hint)
-        self.text = TextArea(note, id="note", highlight_cursor_line=False)
-        self.text.cursor_blink = False
-
-    def compose(self) -> ComposeResult:
-        with self.box:
-            yield self.told
-            yield self.text
-
-    def on_mount(self) -> None:
-        self.text.move_cursor(self.text.document.end)
-
-    def action_send(self) -> None:
-        self.dismiss(self.text.text.strip())
-
-    def action_newline(self) -> None:
-        self.text.insert("\n")
 
 
 def _whole(typed: str, name: str) -> int:

@@ -1,0 +1,215 @@
+"""Two or more branches as a table: what each did, how its check went, and which is best."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from turnback.engine.files.compare import Side, load_sides, shared_turns
+from turnback.engine.files.tree import Tree
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.trials.check import Checked, check_tree
+from turnback.engine.trials.memory import project_of
+from turnback.engine.trials.siblings import Siblings
+from turnback.storage.errors import Failure, explain
+from turnback.storage.strings import one_line
+from turnback.storage.threads import reading
+from turnback.storage.transcripts.entries import reply_in
+from turnback.storage.transcripts.model import Branch
+
+FORK_POINT = "the fork point"  # stands where a branch's id would
+Activity = Callable[[], Mapping[str, str]]  # what each run of this process is doing, by branch
+
+
+class Standing(Struct, frozen=True):
+    """One row of a ranking."""
+
+    branch: Branch
+    side: Side | None = None
+    check: Checked | None = None
+    error: Failure | OSError | None = None  # why it has no side, or its check could not run
+    same_as: Branch | None = None  # the best of the rows that made the very same changes
+
+    @property
+    def problem(self) -> str:
+        return explain(self.error) if self.error else ""
+
+    @property
+    def has_run(self) -> bool:
+        return self.branch.turns > self.branch.shared_turns
+
+    @property
+    def outcome(self) -> Hashable | None:
+        """Equal for identical results. None if it changed nothing, or that is not known."""
+        changes = self.side.changes.values() if self.side else ()
+        if not changes or not all(change.is_recorded for change in changes):
+            return None
+        return frozenset((change.path, change.after) for change in changes)
+
+
+class Ranking:
+    """`load` and `check_due` bring it up to date, as often as branches run and change."""
+
+    def __init__(self, catalog: Catalog, members: Siblings, activity: Activity = dict) -> None:
+        self.catalog, self._activity = catalog, activity
+        self.ids, self.shared_turns = members.ids, members.shared_turns
+        self.are_siblings = True  # else a person chose them one by one
+        forks = (catalog.forks.get(name) for name in reversed(self.ids))
+        self.command = next((fork.attempt.check for fork in forks if fork and fork.attempt), "")
+        self.checking = ""  # a branch's id, or FORK_POINT
+        self.is_cancelled = False  # no check is due until the next `check_with`
+        self._loaded: dict[str, Standing] = {}
+        self._checks: dict[str, tuple[Tree, Checked | Failure | OSError]] = {}  # and what it ran on
+        self._again = False
+
+    @classmethod
+    async def of_chosen(
+        cls, catalog: Catalog, branches: Sequence[Branch], activity: Activity = dict
+    ) -> "Ranking":
+        """Of any branches, related or not, and loaded."""
+        shared = await shared_turns(catalog, branches)
+        ranking = cls(catalog, Siblings(tuple(branch.id for branch in branches), shared), activity)
+        ranking.are_siblings = False
+        await ranking.load()
+        ranking.raise_errors()
+        return ranking
+
+    @property
+    def branches(self) -> list[Branch]:
+        return [self.catalog.branches[name] for name in self.ids if name in self.catalog.branches]
+
+    @property
+    def running(self) -> dict[str, str]:
+        return {name: now for name, now in self._activity().items() if name in self.ids}
+
+    @property
+    def standings(self) -> list[Standing]:
+        """Best first."""
+        rows = (self._loaded.get(branch.id, Standing(branch)) for branch in self.branches)
+        return _ranked([self._with_check(row.branch.id, row) for row in rows])
+
+    @property
+    def fork_point(self) -> Standing | None:
+        """The check of the files that they started from, which several projects do not have."""
+        row = self._loaded.get(FORK_POINT)
+        return self._with_check(FORK_POINT, row) if row and self.command else None
+
+    @property
+    def stale(self) -> list[str]:
+        loaded = {name: row.branch for name, row in self._loaded.items()}
+        return [branch.id for branch in self.branches if loaded.get(branch.id) != branch]
+
+    @property
+    def due(self) -> list[str]:
+        """The checks to run. The fork point's is the last."""
+        if self.is_cancelled or not self.command:
+            return []
+        busy = {*self.running, *self.stale}
+
+        def is_due(name: str, row: Standing) -> bool:
+            if row.side is None or self._result(name, row):
+                return False
+            if name == FORK_POINT or not (self.are_siblings or name in self._checks):
+                return True  # one that a person chose is checked once, whatever state it is in
+            has_ended = name not in busy and row.branch.status != "running"
+            return has_ended and (row.has_run or bool(row.side.changes))
+
+        return [name for name, row in self._loaded.items() if is_due(name, row)]
+
+    async def load(self, *, afresh: bool = False) -> None:
+        """With `afresh`, also those that have not run: a worktree may have been edited by hand."""
+        branches, only = self.branches, self.ids if afresh else self.stale
+        sides = await load_sides(self.catalog, branches, self.shared_turns, only)
+        projects = await reading(lambda: {project_of(self.catalog, b).root for b in branches})
+        self._loaded.pop(FORK_POINT, None)
+        for branch in branches:
+            if isinstance(side := sides.get(branch.id), Side):
+                self._loaded[branch.id] = Standing(branch, side)
+            elif side:
+                self._loaded[branch.id] = Standing(branch, error=side)
+        first = next((row.side for row in self._loaded.values() if row.side), None)
+        if first and len(projects) == 1:
+            unchanged = replace(first, result=first.start)
+            self._loaded[FORK_POINT] = Standing(first.files.branch, unchanged)
+
+    def check_with(self, command: str, *, again: bool = False) -> None:
+        """With `again`, it runs even where its result is remembered."""
+        self.command, self._again, self._checks, self.is_cancelled = command, again, {}, False
+
+    async def check_due(
+        self,
+        progress: Callable[[str], None] = lambda _: None,
+        timeout: float | None = None,
+        but: str = "",
+    ) -> None:
+        """One at a time, since tests often share a port or a database."""
+        while name := next((name for name in self.due if name != but), ""):
+            await self._check(name, progress, timeout)
+
+    def raise_errors(self) -> None:
+        for row in (*self.standings, self.fork_point):
+            if row and row.error:
+                raise row.error
+
+    async def _check(
+        self, name: str, progress: Callable[[str], None], timeout: float | None
+    ) -> None:
+        row, checks = self._loaded[name], self._checks  # a new command gets new `_checks`
+        title, side = FORK_POINT if name == FORK_POINT else row.branch.title, row.side
+        assert side
+        self.checking = name
+        try:
+            checked = await check_tree(
+                side.files,
+                side.result,
+                self.command,
+                progress=lambda doing: progress(f"Checking {one_line(title, 24)}: {doing}"),
+                timeout=timeout,
+                again=self._again,
+                as_original=name == FORK_POINT,
+            )
+            checks[name] = side.result, checked
+        except (Failure, OSError) as error:
+            checks[name] = side.result, error
+        finally:
+            self.checking = ""
+
+    def _result(self, name: str, row: Standing) -> Checked | Failure | OSError | None:
+        """None too if the files have changed since."""
+        tree, result = self._checks.get(name, (None, None))
+        return result if row.side and row.side.result == tree else None
+
+    def _with_check(self, name: str, row: Standing) -> Standing:
+        result = self._result(name, row)
+        if isinstance(result, Checked):
+            return replace(row, check=result)
+        return replace(row, error=result or row.error)
+
+
+def last_words(standing: Standing) -> str:
+    """The end of its conversation. This reads the transcript."""
+    turns = standing.side.turns if standing.side else ()
+    return reply_in(turns[-1].entries()) if turns else ""
+
+
+def _ranked(standings: Sequence[Standing]) -> list[Standing]:
+    """Best first, and each followed by those whose result is identical to its own.
+
+    Doing nothing passes a check that passed before, and is the smallest change, so those that
+    changed nothing come last. Half a change is small too, so size counts only between branches
+    that both finished or both did not.
+    """
+
+    def merit(standing: Standing) -> tuple[bool, int, bool, int, int]:
+        side, check = standing.side, standing.check
+        lines = side.figures.added + side.figures.removed if side else 0
+        files = len(side.changes) if side else 0
+        verdict = 1 if check is None else 0 if check.passed else 2
+        finished = standing.has_run and standing.branch.status == "done"
+        return not files, verdict, not finished, lines, files
+
+    groups: dict[Hashable, list[Standing]] = {}
+    for standing in sorted(standings, key=merit):
+        group = groups.setdefault(standing.outcome or standing.branch.id, [])
+        group.append(replace(standing, same_as=group[0].branch if group else None))
+    return [standing for group in groups.values() for standing in group]

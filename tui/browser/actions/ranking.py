@@ -1,0 +1,30 @@
+"""Opening the ranking, on siblings or on two branches to compare."""
+
+from turnback.engine.trials.ranking import Ranking
+from turnback.engine.trials.siblings import Siblings, siblings_of
+from turnback.tui.browser.actions.winning import pick
+from turnback.tui.browser.context import Context
+from turnback.tui.browser.ranking_screen import CONVERSATION, RANKING, RankingScreen
+
+
+async def rank(context: Context, siblings: Siblings | None = None) -> None:
+    siblings = siblings or siblings_of(context.catalog, context.branch, context.turn_number)
+    await _show(context, Ranking(context.catalog, siblings, lambda: context.runs.activity), RANKING)
+
+
+async def compare(context: Context) -> None:
+    branch, catalog, marked = context.branch, context.catalog, context.marked
+    other = catalog.find((marked if marked != branch.id else None) or branch.parent or "")
+    with context.busy("Comparing"):
+        ranking = await Ranking.of_chosen(catalog, [other, branch], lambda: context.runs.activity)
+    await _show(context, ranking, CONVERSATION)
+
+
+async def _show(context: Context, ranking: Ranking, tab: int) -> None:
+    while chosen := await context.ask(RankingScreen(ranking, context.runs, tab)):
+        if chosen.to == "read":
+            await context.go_to(chosen.branch.id)
+            return
+        if await pick(context, chosen.branch, ranking):
+            return
+    await context.show_outcome()

@@ -1,0 +1,264 @@
+"""Two or more branches: a live table, best first, and any two of them side by side."""
+
+from functools import partial
+from typing import Literal, NamedTuple
+
+from rich.style import Style
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widget import Widget
+from textual.widgets import Static
+
+from turnback.engine.trials import winner
+from turnback.engine.trials.memory import offered_command, remember_command
+from turnback.engine.trials.ranking import Ranking, Standing
+from turnback.storage.errors import Refusal
+from turnback.storage.strings import count, some
+from turnback.storage.threads import reading, writing
+from turnback.storage.transcripts.model import Branch
+from turnback.tui import keys, wording
+from turnback.tui.browser.active_runs import ActiveRuns
+from turnback.tui.browser.conversation.request_panel import RequestPanel
+from turnback.tui.browser.jobs import Jobs
+from turnback.tui.screens.dialogs import Ask, Menu
+from turnback.tui.screens.files import FilesScreen
+from turnback.tui.themes import palette_of
+from turnback.tui.widgets.pair_tabs import PairTabs
+from turnback.tui.widgets.ranking_tab import RankingTab
+from turnback.tui.widgets.rows import Rows
+
+_TICK = 0.25  # seconds
+_TABS = ("Ranking", "Conversation", "Files")
+RANKING, CONVERSATION, FILES = range(3)
+_ONLY_ON = {key.id: RANKING for key in keys.RANKING_TAB}
+_ONLY_ON |= {key.id: FILES for key in (*keys.FILES_TAB, *keys.FILES)}
+
+
+class Chosen(NamedTuple):
+    to: Literal["pick", "read"]
+    branch: Branch
+
+
+class RankingScreen(FilesScreen[Chosen]):
+    # A request does not take the focus, or keys meant for a row would answer it. Its numbers work.
+    BINDINGS = [
+        *keys.bindings(keys.RANKING, keys.RANKING_TAB, keys.FILES_TAB, keys.FILES),
+        *(Binding(str(n), f"number({n - 1})", show=False, priority=True) for n in range(1, 10)),
+    ]
+
+    def __init__(self, ranking: Ranking, runs: ActiveRuns, tab: int) -> None:
+        super().__init__(keys.RANKING, keys.RANKING_TAB, keys.FILES_TAB)
+        self.ranking, self.runs, self.tab, self.catalog = ranking, runs, tab, ranking.catalog
+        self.tabs, self.ranking_tab = Static(classes="heading"), RankingTab(ranking)
+        self.pair_tabs = PairTabs(self.files, self.diff, ranking.shared_turns)
+        self.requests = RequestPanel()  # the main screen's is hidden
+        self.jobs = Jobs(self, self.key_bar.report)
+        self._pair_ids = set(ranking.ids[:2])
+
+    def compose(self) -> ComposeResult:
+        yield self.tabs
+        yield self.ranking_tab
+        yield self.pair_tabs
+        yield self.requests
+        yield self.key_bar
+
+    async def on_mount(self) -> None:
+        self._open(self.tab)
+        self.set_interval(_TICK, self._tick)
+        await self._tick()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "answer_here":
+            return self.requests.display
+        if _ONLY_ON.get(action, self.tab) != self.tab:
+            return False
+        if action in ("pick", "side_by_side", "mark_row", "discard"):
+            has_row = self.tab != RANKING or self.ranking_tab.row is not None
+            return has_row and not self.requests.has_focus_within
+        return True
+
+    @property
+    def _pair(self) -> list[Standing]:
+        """In an order that no check changes, so that A stays A."""
+        rows = (row for row in self.ranking_tab.rows if row.branch.id in self._pair_ids)
+        return sorted(rows, key=lambda row: self.ranking.ids.index(row.branch.id))
+
+    @property
+    def _home(self) -> Widget:
+        return (self.ranking_tab.table, self.pair_tabs.conversation, self.diff)[self.tab]
+
+    @property
+    def _working(self) -> set[str]:
+        return {worker.group for worker in self.workers if worker.node is self}
+
+    async def _tick(self) -> None:
+        if self.ranking.stale and "load" not in self._working:
+            self.jobs.background(self._load, "load")
+        if self.ranking.due and not self._working & {"due check", "asked check"}:
+            self.jobs.background(self._check_due, "due check")
+        had_request = self.requests.display
+        if waiting := self.runs.waiting:
+            await self.requests.show(waiting[0], len(waiting) - 1)
+        else:
+            self.requests.hide()
+        if self.requests.display != had_request:
+            self.refresh_bindings()
+        if not self.focused or not all(w.display for w in self.focused.ancestors_with_self):
+            self.set_focus(self._home)
+        self._show()
+
+    async def _load(self) -> None:
+        await self.ranking.load()
+        self._show()
+
+    def _show(self) -> None:
+        self.ranking_tab.show()
+        if self.tab != RANKING:
+            self.pair_tabs.show(self._pair)
+        palette, tabs = palette_of(self.app), Text()
+        for index, name in enumerate(_TABS):
+            label = name if self.runs.by_branch else f"{index + 1} {name}"
+            if index == self.tab:
+                tabs.append(f"[{label}] ", palette.cursor + Style(bold=True))
+            else:
+                tabs.append(f" {label}  ", palette.muted)
+        self.tabs.update(tabs, layout=False)
+
+    def _open(self, tab: int) -> None:
+        if self.tab == RANKING:  # the two then stay, however the order changes
+            self._pair_ids = self.ranking_tab.pair
+        self.tab = tab
+        self.unzoom()
+        self.ranking_tab.display, self.pair_tabs.display = tab == RANKING, tab != RANKING
+        self.pair_tabs.conversation.display = tab == CONVERSATION
+        self.pair_tabs.files_tab.display = tab == FILES
+        self.set_focus(self._home)
+        self.refresh_bindings()
+        self._show()
+
+    def action_number(self, index: int) -> None:
+        """While a request could come, a number meant for a tab might allow it."""
+        if self.requests.display:
+            self.requests.action_pick(index)
+        elif index < len(_TABS) and not self.runs.by_branch:
+            self._open(index)
+
+    def action_answer_here(self) -> None:
+        self.requests.take_focus()
+
+    def action_next_tab(self) -> None:
+        self._open((self.tab + 1) % len(_TABS))
+
+    def action_previous_tab(self) -> None:
+        self._open((self.tab - 1) % len(_TABS))
+
+    def action_side_by_side(self) -> None:
+        self._open(CONVERSATION)
+
+    def action_versus(self) -> None:
+        self.pair_tabs.next_versus()
+
+    def action_pane_right(self) -> None:
+        self.focus_next("RankingTab Rows")
+
+    def action_pane_left(self) -> None:
+        self.focus_previous("RankingTab Rows")
+
+    @on(Rows.Chosen, "#ranking-rows")
+    def _read(self) -> None:
+        if row := self.ranking_tab.row:
+            self.dismiss(Chosen("read", row.branch))
+
+    def action_mark_row(self) -> None:
+        tab = self.ranking_tab
+        assert tab.row
+        tab.marked = None if tab.marked == tab.row.branch.id else tab.row.branch.id
+        tab.show()
+
+    def action_pick(self) -> None:
+        if self.tab == RANKING:
+            assert self.ranking_tab.row
+            self._pick(self.ranking_tab.row.branch)
+        elif sides := [row.branch for row in self._pair]:
+            which = Menu("Adopt which side?", [side.title for side in sides], shortcuts="ab")
+            self.app.push_screen(which, lambda n: None if n is None else self._pick(sides[n]))
+
+    def _pick(self, branch: Branch) -> None:
+        if branch.id in self.ranking.running:
+            self.jobs.say(f"It is still running. Wait, or stop it with {keys.first_of('discard')}.")
+        else:
+            self.dismiss(Chosen("pick", branch))
+
+    def action_check(self) -> None:
+        async def ask() -> None:
+            last = self.ranking.command or await reading(offered_command, self.catalog, branches[0])
+            told = [
+                "It runs on a copy of each one's files and of the fork point. Such as: pytest -q",
+                "Results are remembered; give the same command again for new ones.",
+            ]
+            command = await self.app.push_screen_wait(Ask("Command to rank them by", last, told))
+            if command is not None:
+                self._open(RANKING)
+                self.jobs.cancel_group("due check")
+                self.jobs.background(partial(self._check_with, command), "asked check", alone=True)
+
+        if branches := self.ranking.branches:
+            self.jobs.background(ask, "action")
+
+    async def _check_with(self, command: str) -> None:
+        self.ranking.check_with(command, again=command == self.ranking.command)
+        for branch in self.ranking.branches if command else ():
+            await writing(remember_command, self.catalog, branch, command)
+        await self.ranking.load(afresh=True)
+        await self._check_due(f" · {keys.first_of('close')} cancels")
+
+    async def _check_due(self, hint: str = "") -> None:
+        with self.jobs.busy("Checking", cancellable=False):
+            await self.ranking.check_due(lambda doing: self.key_bar.report(doing + hint))
+
+    def action_discard(self) -> None:
+        assert self.ranking_tab.row
+        branch = self.ranking_tab.row.branch
+        if run := self.runs.by_branch.get(branch.id):
+            run.interrupt()
+        else:
+            change = self._restore if branch.discarded else self._discard
+            self.jobs.background(partial(change, branch), "action", alone=True)
+
+    async def _restore(self, branch: Branch) -> None:
+        with self.jobs.busy("Restoring", cancellable=False):
+            await winner.restore(self.catalog, branch)
+
+    async def _discard(self, branch: Branch) -> None:
+        if reason := winner.why_kept(self.catalog, branch):
+            raise Refusal(reason)
+        if lost := await winner.lost_by_discarding(self.catalog, [branch]):
+            told = [f"No snapshot holds these, so they go for good: {some(lost, 12)}"]
+            question = Menu("Discard it?", ["Keep it", "Discard it"], told, destructive=1)
+            if await self.app.push_screen_wait(question) != 1:
+                return
+        with self.jobs.busy("Discarding", cancellable=False):
+            kept = await winner.discard(self.catalog, branch, lost)
+        back = f"Discarded. {keys.first_of('discard')} brings it back."
+        self.jobs.say(back, *wording.commits_kept(kept))
+
+    def action_close(self) -> None:
+        def chosen(index: int | None) -> None:
+            if index == 1:
+                for name in self.ranking.running:
+                    self.runs.by_branch[name].interrupt()
+            elif index == 0:
+                self.dismiss(None)
+
+        if "asked check" in self._working:  # one that began by itself just ends with the screen
+            self.ranking.is_cancelled = True
+            self.jobs.cancel_group("asked check")
+            self.jobs.say("The check was cancelled.")
+        elif self.ranking.are_siblings and (running := self.ranking.running):
+            choices = ["Let them run, and close the ranking", "Stop them"]
+            title = f"{count(len(running), 'attempt')} still going"
+            self.app.push_screen(Menu(title, choices, destructive=1), chosen)
+        else:
+            self.dismiss(None)

@@ -1,0 +1,112 @@
+"""A ranking's table, and the panes that tell more of one row."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.style import Style
+from rich.text import Text
+
+from turnback.engine.trials.check import Checked
+from turnback.engine.trials.ranking import Standing, last_words
+from turnback.storage.notices import texts
+from turnback.storage.strings import one_line
+from turnback.storage.text.diff import Diff, diff_of
+from turnback.tui import wording
+from turnback.tui.drawing.lines import plain, spread, wrapped
+from turnback.tui.drawing.standings import Cells, aligned, figures_in_full
+from turnback.tui.drawing.turns import patch_lines
+from turnback.tui.drawing.verdicts import ending, verdict_in_full
+from turnback.tui.themes import Palette
+
+_BOLD = Style(bold=True)
+_MOST_FILES, _MOST_PATCH, _MOST_OUTPUT = 6, 20, 2000  # lines
+_LONGEST_LINE = 300
+# Columns that go, in this order, to leave a title so much room.
+_GIVE_WAY = {"turns": 50, "calls": 50, "tokens": 17, "time": 17}
+
+
+class Row(NamedTuple):
+    title: str
+    cells: Cells
+    mark: str = ""
+    is_copy: bool = False  # of the result above it
+    is_dim: bool = False
+
+
+def table(rows: Sequence[Row], palette: Palette, width: int) -> list[Text]:
+    """The headings, and a line for each row."""
+    cells = [row.cells for row in rows]
+    longest = max((cell_len(row.title) for row in rows), default=0)
+    for spare, title_width in _GIVE_WAY.items():
+        if width - len("".join(aligned(cells)[0])) < min(longest, title_width) + 6:
+            cells = [row._replace(**{spare: ""}) for row in cells]
+    headings, *padded = aligned(cells)
+    width = min(width, longest + len("".join(headings)) + 6)  # the figures stay near their titles
+    lines = [spread(Text(), Text(f"{''.join(headings)} ", palette.muted), width)]
+    for row, shown in zip(rows, padded, strict=True):
+        left = Text.assemble(
+            (f"{row.mark:1}", palette.good if row.mark == "★" else palette.warning),
+            ("= " if row.is_copy else "  ", palette.fork + _BOLD),
+            plain(row.title, palette.muted if row.is_dim else ""),
+        )
+        lines.append(spread(left, inked("".join(shown), palette), width))
+    return lines
+
+
+def details(standing: Standing, palette: Palette, width: int) -> list[Text]:
+    """This reads the transcript and the files."""
+    side, same = standing.side, standing.same_as
+    lines = wrapped(standing.problem, width, palette.bad, " ") if standing.problem else []
+    if side is None:
+        return lines
+    if same:
+        lines += wrapped(f"The very same changes as “{same.title}”.", width, palette.fork, " ")
+    if said := last_words(standing):
+        lines += wrapped(one_line(said, 3 * width), width - 1, indent=" ")
+    lines += wrapped(figures_in_full(side.figures), width - 1, palette.muted, " ")
+    for gap in side.result.gaps:
+        lines += wrapped(f"Only partly known. {gap}", width, palette.warning, " ")
+    changes = list(side.changes.values())
+    lines.append(Text())
+    for change in changes[:_MOST_FILES]:
+        letter = "A" if change.before is None else "D" if change.after is None else "M"
+        ink = {"A": palette.good, "D": palette.bad, "M": palette.warning}[letter]
+        lines.append(Text.assemble((f" {letter} ", ink), plain(change.path)))
+    if len(changes) > _MOST_FILES or not changes:
+        rest = f"   and {len(changes) - _MOST_FILES:,} more" if changes else " No file changed."
+        lines.append(Text(rest, palette.muted))
+    for change in (change for change in changes[:_MOST_FILES] if change.is_recorded):
+        lines += [Text(), *([plain(f" {change.path}", palette.muted)] if changes[1:] else [])]
+        patch = _start_of_patch(diff_of(side.files.store, change))
+        lines += patch_lines(patch, change.path, width, palette)
+    return lines
+
+
+def check_output(
+    check: Checked, fork_point: Checked | None, palette: Palette, width: int
+) -> list[Text]:
+    _, output = ending(check.output, _MOST_OUTPUT)
+    lines = wrapped(output, width, indent=" ") if output else []
+    for told in texts(check.notices):
+        lines += wrapped(told, width, palette.warning, " ")
+    ink = palette.good if check.passed else palette.bad
+    return lines + wrapped(verdict_in_full(check, fork_point), width, ink + _BOLD, " ")
+
+
+def inked(figures: str, palette: Palette) -> Text:
+    """Cells, with their verdict, status and counts in colour."""
+    stopped = "|".join(word for symbol, word in wording.STATUS.values() if symbol == "■")
+    text = Text.assemble((figures, palette.muted), " ")
+    text.highlight_regex(r"✓ \w+|\+\d+|running", palette.good)
+    text.highlight_regex(r"✗ \w+|-\d+|error", palette.bad)
+    text.highlight_regex(f"waiting|{stopped}", palette.warning)
+    return text
+
+
+def _start_of_patch(shown: Diff) -> list[str]:
+    hunks = ((hunk, shown.around(n)) for n, hunk in enumerate(shown.hunks) if hunk.edits)
+    signed = (line for hunk, around in hunks for line in shown.signed(hunk.edits, around))
+    patch = [line[:_LONGEST_LINE] for line in islice(signed, _MOST_PATCH + 1)]
+    return [*patch[:-1], " …"] if len(patch) > _MOST_PATCH else patch
