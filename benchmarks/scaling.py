@@ -39,7 +39,7 @@ def _build(turns: int, sessions: int) -> None:
     from turnback.storage.snapshots.state import State
     from turnback.storage.snapshots.trees import write_tree
     from turnback.storage.workspace.directory import Workspace
-    from turnback.storage.workspace.journal import Journal, Mark, Operation, Step
+    from turnback.storage.workspace.journal import Journal, Mark, Operation, Write
 
     folders, project = find_folders(), Path.home() / "project"
     workspace, clock = Workspace(folders.data, str(project)), time.time() - 10**6
@@ -65,7 +65,7 @@ def _build(turns: int, sessions: int) -> None:
         if turn % 2:
             before, lines[turn - 1] = state(lines), f"line {turn - 1}\n"
             steps, marks = (
-                (Step("file", before, state(lines)),),
+                (Write("file", before, state(lines)),),
                 (Mark(keys[turn // 2], "file", True),),
             )
             about = ("rewind", "take out", clock + 9, str(project), (SESSION,))

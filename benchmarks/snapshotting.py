@@ -41,7 +41,7 @@ def make_project(project: Path) -> None:
 
 
 def _measure() -> None:
-    from turnback.engine.files.records.placing import workspace_of
+    from turnback.engine.files.records.path_mapper import workspace_of
     from turnback.engine.operations.flow import carry_out
     from turnback.engine.operations.redo import plan_redo
     from turnback.engine.operations.undo import plan_undo

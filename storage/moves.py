@@ -16,30 +16,30 @@ from turnback.storage.errors import Failure, require_version
 from turnback.storage.files import is_within, write_private
 
 FORMAT = 2
-Places = dict[str, str]  # old directory: new directory
+NewPaths = dict[str, str]  # old directory: new directory
 
 
-class Move(Struct, frozen=True):
-    places: Places
+class ProjectMove(Struct, frozen=True):
+    places: NewPaths
     time: float
     journals: Literal["waiting", "staged", "carried"] = "waiting"
     corrects: float | None = None  # the time of a wrong move; only what that took along goes on
 
 
 class _Stored(Struct, frozen=True):
-    moves: Places = {}  # all that the first release stored
+    moves: NewPaths = {}  # all that the first release stored
     version: int = FORMAT
-    history: tuple[Move, ...] = ()
+    history: tuple[ProjectMove, ...] = ()
 
 
-def load_moves(data: Path) -> tuple[Move, ...]:
+def load_moves(data: Path) -> tuple[ProjectMove, ...]:
     """Oldest first."""
     path = data / "moves.json"
     try:
         stored = msgspec.json.decode(path.read_bytes(), type=_Stored)
         require_version(stored.version, FORMAT, path)
         if stored.moves and not stored.history:
-            return (Move(stored.moves, path.stat().st_mtime),)
+            return (ProjectMove(stored.moves, path.stat().st_mtime),)
     except FileNotFoundError:
         return ()
     except (ValueError, msgspec.DecodeError) as error:
@@ -50,19 +50,21 @@ def load_moves(data: Path) -> tuple[Move, ...]:
     return stored.history
 
 
-def save_moves(data: Path, moves: Sequence[Move]) -> None:
+def save_moves(data: Path, moves: Sequence[ProjectMove]) -> None:
     stored = {"version": FORMAT, "history": moves}
     write_private(data / "moves.json", msgspec.json.encode(stored))
 
 
-def moved(places: Places, path: str) -> str:
+def moved(places: NewPaths, path: str) -> str:
     old = max((old for old in places if is_within(path, old)), key=len, default=None)
     return path if old is None else places[old] + path[len(old) :]
 
 
-def follow(moves: Sequence[Move], path: str, recorded: float) -> tuple[str, list[Move]]:
+def follow(
+    moves: Sequence[ProjectMove], path: str, recorded: float
+) -> tuple[str, list[ProjectMove]]:
     """Where a directory that was named at some time is today, and the moves that took it there."""
-    taken: list[Move] = []
+    taken: list[ProjectMove] = []
     for move in moves:
         applies = move.time > recorded and move.corrects in (None, *(m.time for m in taken))
         if applies and any(is_within(path, old) for old in move.places):
@@ -71,8 +73,8 @@ def follow(moves: Sequence[Move], path: str, recorded: float) -> tuple[str, list
     return path, taken
 
 
-def as_one(moves: Sequence[Move]) -> Places:
-    places: Places = {}
+def as_one(moves: Sequence[ProjectMove]) -> NewPaths:
+    places: NewPaths = {}
     for move in moves:
         places = {old: moved(move.places, new) for old, new in places.items()} | move.places
     return places

@@ -7,11 +7,11 @@ from turnback.storage.strings import count, from_home, one_line, some
 from turnback.storage.transcripts.model import Branch, FileChange, Status
 
 if TYPE_CHECKING:
-    from turnback.engine.keeping.deleting import Deletion
-    from turnback.engine.keeping.handoff import Restored
+    from turnback.engine.managing.deleting import Deletion
+    from turnback.engine.managing.handoff import Restored
     from turnback.engine.operations.redo import Logged
-    from turnback.engine.recording.installing import HookStatus
-    from turnback.storage.workspace.journal import Step
+    from turnback.engine.recording.install_hooks import HookStatus
+    from turnback.storage.workspace.journal import Write
     from turnback.storage.workspace.plan import Plan
 
 STATUS: dict[Status, tuple[str, str]] = {
@@ -69,7 +69,7 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch]) -> str:
     return f"{title}, only partly: {told}." if plan.uncovered else f"{title}: {told}."
 
 
-def verb(step: "Step") -> str:
+def verb(step: "Write") -> str:
     return "delete" if step.after is None else "create" if step.before is None else "change"
 
 

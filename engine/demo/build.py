@@ -14,11 +14,11 @@ from turnback.engine.agent.contract import RunSpec, Unattended
 from turnback.engine.demo import blog, receipt, shop
 from turnback.engine.demo.model import ScriptedModel
 from turnback.engine.forking.start import Unasked, fork_into_worktree, starts_for
-from turnback.engine.recording.installing import note_hooks_offered
+from turnback.engine.recording.install_hooks import note_hooks_offered
 from turnback.engine.runs.resume import execute, new_run, resumed_run
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.trials.attempts import Batch, Entrant, fork_attempts, run_attempts
-from turnback.engine.trials.memory import remember_command
+from turnback.engine.trials.check_command import remember_command
 from turnback.storage.config import RunSettings
 from turnback.storage.errors import Failure
 from turnback.storage.git.running import git

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from turnback.engine.files.ledger.turns import Ledger
-from turnback.engine.files.records.placing import Placer, workspace_of
+from turnback.engine.files.records.path_mapper import PathMapper, workspace_of
 from turnback.engine.files.records.reading import read_record
 from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.sessions.catalog import Catalog
@@ -14,7 +14,7 @@ from turnback.storage.threads import reading, stop_if_abandoned
 from turnback.storage.transcripts.model import Branch
 
 
-class BranchFiles(Placer):
+class BranchFiles(PathMapper):
     """Its methods read the disk, so call them in a thread. The journal is read once."""
 
     def __init__(self, catalog: Catalog, history: History, relatives: Sequence[History]) -> None:

@@ -60,7 +60,7 @@ def resolve(files: BranchFiles, moment: Moment, progress: Progress | None = None
         case After(number):
             return _after(files, number)
         case ForkPoint():
-            return _holding_only(files, moment, _shared(files, moment))
+            return _with_only(files, moment, _shared(files, moment))
         case Result(since):
             return _result(files, since, progress)
         case Now():
@@ -77,7 +77,7 @@ def listing_of(
 def with_left_out(tree: Tree, changes: Iterable[Change]) -> Tree:
     """Adds what a snapshot left out and an edit tool found there. The first change tells."""
     found = {change.path: change.before for change in reversed(list(changes))}
-    return tree.holding(known({p: s for p, s in found.items() if unknown_reason(tree.get(p))}))
+    return tree.with_paths(known({p: s for p, s in found.items() if unknown_reason(tree.get(p))}))
 
 
 def _after(files: BranchFiles, number: int) -> Tree:
@@ -123,11 +123,11 @@ def _result(files: BranchFiles, since: ForkPoint, progress: Progress | None) -> 
             if os.path.isdir(files.workspace.root):
                 raise
             notices.append(Kind.WORKTREE_GONE.about(why=refusal))
-    tree = _holding_only(files, since, len(files.history.turns))
+    tree = _with_only(files, since, len(files.history.turns))
     for record in map(files.record, files.history.turns[_shared(files, since) :]):
         notices += [notice.under(f"Turn {record.turn.number}") for notice in record.uncovered]
         if record.coverage == "none":
-            tree = tree.holding(dict.fromkeys(record.inexact, unknown(LeftOut.UNREPLAYABLE)))
+            tree = tree.with_paths(dict.fromkeys(record.inexact, unknown(LeftOut.UNREPLAYABLE)))
     return tree.telling(*notices, *undone_but_wanted(files))
 
 
@@ -155,7 +155,7 @@ def _ran_last_in_worktree(files: BranchFiles) -> bool:
     return is_latest and files.catalog.worktree(files.branch) is not None
 
 
-def _holding_only(files: BranchFiles, point: ForkPoint, turns: int) -> Tree:
+def _with_only(files: BranchFiles, point: ForkPoint, turns: int) -> Tree:
     """The workspace where the branches part, changed to hold just this one's first `turns`."""
     (tree, time), ledger = _parting(files, point), files.ledger
     # A gap in the fork point is the same on every side, and a result names its own.
@@ -173,7 +173,7 @@ def _holding_only(files: BranchFiles, point: ForkPoint, turns: int) -> Tree:
         if rewrite := replay_turns(ledger.scratch, story, then.rests, ledger.wanted(path, turns)):
             states[path] = merge(files.store, state, *rewrite.change[1:]).state
             passages += [path] * rewrite.wrote_over
-    tree = tree.holding(states)
+    tree = tree.with_paths(states)
     return tree.telling(Kind.WROTE_OVER.about(*sorted(passages))) if passages else tree
 
 

@@ -41,7 +41,7 @@ class Tree:
             changes += [change for change in between if change.path not in paths]
         return sorted((c for c in changes if not same(c.before, c.after)), key=lambda c: c.path)
 
-    def holding(self, states: Mapping[str, State | None]) -> "Tree":
+    def with_paths(self, states: Mapping[str, State | None]) -> "Tree":
         return replace(self, overlay={**self.overlay, **states})
 
     def telling(self, *notices: Notice) -> "Tree":

@@ -12,9 +12,9 @@ from turnback.engine.forking.worktrees import bring_back, make_worktree_fork
 from turnback.engine.operations.taking_out import is_applied
 from turnback.engine.sessions.archive import archive_automatically
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork, require_fork_point
 from turnback.engine.sessions.history import lacking_in
+from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.capture.walk import Progress
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.notices import Kind, Notice
@@ -34,7 +34,7 @@ class Start(NamedTuple):
     since: list[Notice]  # who changed what
 
 
-class Person(Protocol):
+class ForkPrompter(Protocol):
     async def choose_files(self, start: Start) -> Files | None:
         """Asked only if there is a choice or a gap. None calls the fork off."""
 
@@ -60,7 +60,7 @@ class Unasked:
 
 
 async def start_fork(
-    catalog: Catalog, branch: Branch, after: int, person: Person, *, worktree: bool
+    catalog: Catalog, branch: Branch, after: int, person: ForkPrompter, *, worktree: bool
 ) -> Branch | None:
     if not worktree:
         with person.busy("Forking", cancellable=False):
@@ -132,4 +132,4 @@ def _since(files: BranchFiles, then: Tree, now: Tree) -> Start:
         Kind.WRITTEN_SINCE: named & written - moved,
     }
     since = [kind.about(*sorted(paths)) for kind, paths in causes.items() if paths]
-    return Start({"turn": then, "edited": then.holding(edits), "now": now}, since)
+    return Start({"turn": then, "edited": then.with_paths(edits), "now": now}, since)

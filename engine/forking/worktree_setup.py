@@ -21,7 +21,7 @@ from turnback.storage.notices import Kind, Notice, Stored, from_stored, to_store
 from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.worktrees.places import yard_of
+from turnback.storage.worktrees.location import yard_of
 
 _TOLD = "furnished.json"
 

@@ -6,11 +6,11 @@ import os
 from msgspec import Struct
 
 from turnback.engine.files.now import snapshot_now
-from turnback.engine.files.records.placing import workspace_of
+from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.forking.worktree_setup import WorktreeSetup
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_record
 from turnback.engine.sessions.fork import NewWorktree, make_fork
+from turnback.engine.sessions.require_directory import require_record
 from turnback.storage.capture.walk import Progress
 from turnback.storage.claude.idle import close_idle
 from turnback.storage.claude.processes import Process, live_processes
@@ -28,8 +28,8 @@ from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
 from turnback.storage.worktrees import lifecycle
 from turnback.storage.worktrees.contents import is_present, unsaved_paths
+from turnback.storage.worktrees.location import new_yard
 from turnback.storage.worktrees.note import DamagedNote, Note, read_note, write_note
-from turnback.storage.worktrees.places import new_yard
 
 
 class Removal(Struct, frozen=True):

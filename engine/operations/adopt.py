@@ -10,20 +10,20 @@ from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.ledger.adopts import adopted_states
 from turnback.engine.files.ledger.replay_turns import Rewrite, replay_turns
 from turnback.engine.files.moments import ForkPoint, Result, resolve, undone_but_wanted
-from turnback.engine.files.records.placing import workspace_of
+from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.files.tree import Tree
-from turnback.engine.operations.picking import parts_named, picked
-from turnback.engine.operations.rivals import (
+from turnback.engine.operations.doubts import git_findings, present_doubts
+from turnback.engine.operations.earlier_adopts import (
     adopted_relatives,
     not_built_on,
     started_together,
     take_back,
 )
-from turnback.engine.operations.safety import git_findings, present_doubts
+from turnback.engine.operations.pick_hunks import parts_named, picked
 from turnback.engine.operations.taking_out import is_applied, offer_unattributed
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.history import NumberedTurn
+from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.dependencies.rebuildable import dependency_kind, is_rebuildable
 from turnback.storage.errors import Refusal
 from turnback.storage.forks import Worktree
@@ -141,7 +141,7 @@ def _from_worktree(
     base, result = Tree(files.trees, worktree.base), resolve(files, Result())
     if gone := [notice.text for notice in result.notices if notice.kind is Kind.WORKTREE_GONE]:
         raise Refusal(gone[0])
-    changes = base.holding(dict(adopted_states(target, journal, worktree))).diff(result)
+    changes = base.with_paths(dict(adopted_states(target, journal, worktree))).diff(result)
     rewrites = {change.path: Rewrite(change) for change in changes if change.is_recorded}
     notices = [*result.notices, *present_doubts(catalog, target)]
     notices += present_doubts(catalog, files.workspace)

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from turnback.engine.agent.loading import load_sdk
 from turnback.engine.files.branch_files import BranchFiles, files_of
-from turnback.engine.operations.safety import present_doubts
+from turnback.engine.operations.doubts import present_doubts
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.history import load_history
+from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.claude.backups import backup_state, recorded_checkpoint
 from turnback.storage.claude.idle import close_idle_session
 from turnback.storage.errors import Refusal
@@ -22,7 +22,7 @@ from turnback.storage.transcripts.checkpoints import UnknownCheckpoint
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import let_another_write
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import Mark, Step
+from turnback.storage.workspace.journal import Mark, Write
 from turnback.storage.workspace.plan import Offer, Plan
 
 
@@ -100,7 +100,7 @@ def _plan(files: BranchFiles, before: int) -> Plan:
         now = workspace.observe(path)
         after = keeping_mode(target, now)
         steps.append(
-            Step(
+            Write(
                 path, now, after._replace(mode=0o644) if after and after.mode == ANY_MODE else after
             )
         )

@@ -1,6 +1,6 @@
 """From a wish to changed files: recover, plan, ask, apply, and plan again if the files changed.
 
-A key and a command go the same way. They differ only in the `Person` that they bring.
+A key and a command go the same way. They differ only in the `Prompter` that they bring.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -27,27 +27,27 @@ class Outcome(NamedTuple):
     fork: Branch | None = None  # where the conversation goes on
 
 
-class Way(NamedTuple):
+class Option(NamedTuple):
     """One thing that a person may choose to do."""
 
     label: str
-    make: MakePlan | None  # None for a way that touches no file
+    make: MakePlan | None  # None for one that touches no file
     about: str = ""
     files_can_be_chosen: bool = True
     act: Callable[[Plan | None], Awaitable[Outcome]] | None = None  # if not just to apply the plan
 
 
 class Decision(NamedTuple):
-    way: int
+    option: int
     plan: Plan | None
     choice: Choice
 
 
-class Person(Protocol):
+class Prompter(Protocol):
     async def hear_of_recovery(self, told: list[str]) -> None: ...
 
     async def review(
-        self, ways: Sequence[Way], earlier: Decision | None, *, stale: bool
+        self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
     ) -> Decision | None:
         """What to do, or None for nothing.
 
@@ -62,31 +62,31 @@ class Person(Protocol):
 async def perform(
     catalog: Catalog,
     branch: Branch,
-    ways: Sequence[Way],
-    person: Person,
+    options: Sequence[Option],
+    prompter: Prompter,
     *,
     at_once: Choice | None = None,
 ) -> Outcome | None:
-    """With `at_once`, the first way is taken with that choice unless there is a reason to ask."""
+    """With `at_once`, the first option is taken with that choice unless there is a reason to ask."""
     workspaces = await reading(workspaces_of, catalog, branch)
     if told := await writing(lambda: [line for place in workspaces for line in recover(place)]):
-        await person.hear_of_recovery(told)
+        await prompter.hear_of_recovery(told)
     decision = None
-    if at_once is not None and (make := ways[0].make):
-        with person.busy("Planning"):
+    if at_once is not None and (make := options[0].make):
+        with prompter.busy("Planning"):
             plan = await make(at_once)
         decision = Decision(0, plan, at_once)
     if not (decision and decision.plan) or decision.plan.doubts or decision.plan.undecided:
-        decision = await person.review(ways, decision, stale=False)
+        decision = await prompter.review(options, decision, stale=False)
     while decision:
         try:
-            if act := ways[decision.way].act:
+            if act := options[decision.option].act:
                 return await act(decision.plan)
-            with person.busy("Writing", cancellable=False):
+            with prompter.busy("Writing", cancellable=False):
                 await carry_out(catalog, decision.plan)
             return Outcome(decision.plan)
         except StalePlan:
-            decision = await person.review(ways, decision, stale=True)
+            decision = await prompter.review(options, decision, stale=True)
     return None
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnback.engine.files.records.placing import branches_in, workspace_of
-from turnback.engine.operations.rivals import committed_since
-from turnback.engine.operations.safety import present_doubts
+from turnback.engine.files.records.path_mapper import branches_in, workspace_of
+from turnback.engine.operations.doubts import present_doubts
+from turnback.engine.operations.earlier_adopts import committed_since
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import Refusal

@@ -3,13 +3,13 @@
 import os
 
 from turnback.engine.files.ledger.replay_turns import Rewrite
-from turnback.engine.files.records.placing import workspace_of
+from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.files.versions.edits import OwnedTurn
 from turnback.engine.files.versions.line_authors import Version
-from turnback.engine.operations.picking import picked
-from turnback.engine.operations.safety import present_doubts
+from turnback.engine.operations.doubts import present_doubts
+from turnback.engine.operations.pick_hunks import picked
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_directory
+from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.errors import Refusal
 from turnback.storage.snapshots.state import Change, is_folder, unknown_reason
 from turnback.storage.threads import reading

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.ledger.replay_turns import Portion, Rewrite, replay_turns
-from turnback.engine.operations.picking import parts_named, picked
+from turnback.engine.operations.pick_hunks import parts_named, picked
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.snapshots.state import Change, State, parents_of
 from turnback.storage.text.hunks import ids_of, without_hunks

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
-from turnback.engine.operations.safety import (
+from turnback.engine.operations.doubts import (
     commits_made,
     git_findings,
     overlap_doubts,
@@ -20,8 +20,8 @@ from turnback.engine.operations.taking_out import (
     take_out,
 )
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.history import NumberedTurn
+from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, Notice, texts
 from turnback.storage.snapshots.state import Change

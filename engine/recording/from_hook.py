@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from turnback.engine.guard import Guard
+from turnback.engine.recording.prompt_hook import news_for
 from turnback.engine.recording.recorder import Recorder, log_problem
-from turnback.engine.recording.telling import news_for
 from turnback.engine.recording.upkeep_trigger import start_upkeep_if_due
 from turnback.storage.files import decode_saved
 from turnback.storage.folders import Folders, claude_folder

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from turnback.engine.guard import Guard
-from turnback.engine.recording.neighbours import announce_edit, edited_by_others
+from turnback.engine.recording.other_sessions import announce_edit, edited_by_others
 from turnback.storage.capture.walk import Progress, take_snapshot
 from turnback.storage.errors import explain
 from turnback.storage.files import append_private, is_plain_name
@@ -20,12 +20,12 @@ from turnback.storage.snapshots import turn_log
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.snapshots.state import State, parents_of, unknown_reason
 from turnback.storage.snapshots.trees import Trees
-from turnback.storage.snapshots.turn_log import Moment, Observation
+from turnback.storage.snapshots.turn_log import Observation, Occasion
 from turnback.storage.transcripts.tool_names import DELEGATING, EDITING, READING
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.spelling import fold
 
-MOMENTS: dict[str, Moment] = {
+MOMENTS: dict[str, Occasion] = {
     "UserPromptSubmit": "start",
     "PreToolUse": "open",
     "PostToolUse": "close",
@@ -108,7 +108,7 @@ class Recorder:
         self,
         workspace: Workspace,
         prompt_id: str,
-        moment: Moment,
+        moment: Occasion,
         event: Mapping[str, Any],
         arrived: float,
     ) -> None:

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Grants, Listener, Offered, RunResult, RunSpec, Vitals
 from turnback.engine.agent.loading import load_sdk
-from turnback.engine.recording.rewound import rewound_since
-from turnback.engine.runs.outcome import hold_place, note_started, transcript_of
+from turnback.engine.recording.rewind_notice import rewound_since
+from turnback.engine.runs.after_a_run import hold_place, note_started, transcript_of
 from turnback.engine.sessions.archive import archive_automatically
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.claude import idle

@@ -11,19 +11,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Listener, RunResult, RunSpec
-from turnback.engine.files.records.placing import workspace_of
+from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.forking.worktree_setup import worktree_settings, worktree_variables
 from turnback.engine.forking.worktrees import bring_back
-from turnback.engine.recording.rewound import rewound_since
-from turnback.engine.runs.checkout import require_checkout
+from turnback.engine.recording.rewind_notice import rewound_since
+from turnback.engine.runs.after_a_run import transcript_of
 from turnback.engine.runs.conversation import Conversation
-from turnback.engine.runs.guarding import guard_for
-from turnback.engine.runs.outcome import transcript_of
+from turnback.engine.runs.emptied_checkout import require_checkout
+from turnback.engine.runs.worktree_guard import guard_for
 from turnback.engine.sessions.archive import origin_notes, put_back
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork
 from turnback.engine.sessions.history import History, load_history
+from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.claude.idle import close_idle_session, open_sessions
 from turnback.storage.claude.settings import expected_mode
 from turnback.storage.config import RunSettings

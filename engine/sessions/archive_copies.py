@@ -18,7 +18,7 @@ from turnback.storage.transcripts.model import Branch
 from turnback.storage.transcripts.outline import outline_of_bytes
 
 
-class Copy(Struct, frozen=True):
+class ArchivedCopy(Struct, frozen=True):
     number: int
     file: str  # the part of the session, such as transcript.jsonl
     bytes: int
@@ -33,7 +33,7 @@ class Copy(Struct, frozen=True):
         return " · ".join([self.file, *turns, size(self.bytes), state])
 
 
-def list_copies(catalog: Catalog, branch: Branch) -> list[Copy]:
+def list_copies(catalog: Catalog, branch: Branch) -> list[ArchivedCopy]:
     kept = kept_as(catalog, branch)
     copies = []
     for version in archive_of(catalog).versions(kept.project, kept.session) if kept else ():
@@ -42,7 +42,7 @@ def list_copies(catalog: Catalog, branch: Branch) -> list[Copy]:
             outline = outline_of_bytes(version.data, branch.session)
             turns = len(outline.path_to(outline.live)) if outline.turns else 0
         when = datetime.fromtimestamp(int(version.set_aside), UTC) if version.set_aside else None
-        copies.append(Copy(version.number, version.part, len(version.data), turns, when))
+        copies.append(ArchivedCopy(version.number, version.part, len(version.data), turns, when))
     return copies
 
 

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from turnback.engine.sessions.places import follow_moves
+from turnback.engine.sessions.moved_projects import follow_moves
 from turnback.engine.sessions.projects import Projects
-from turnback.engine.sessions.siblings import told_apart
+from turnback.engine.sessions.twin_titles import told_apart
 from turnback.storage.cache import index
 from turnback.storage.cache.database import Damaged, Database
 from turnback.storage.cache.listing import Listing, OnProgress, list_transcripts
@@ -21,7 +21,7 @@ from turnback.storage.config import load_config, require_sound
 from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.folders import Folders, find_folders
 from turnback.storage.forks import Fork, Worktree, load_forks, read_forks
-from turnback.storage.moves import Move, Places, as_one, follow, load_moves
+from turnback.storage.moves import NewPaths, ProjectMove, as_one, follow, load_moves
 from turnback.storage.strings import some
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch, Outline, session_of
@@ -39,8 +39,8 @@ class Catalog:
         self.projects = Projects(self.database)
         self.branches: dict[str, Branch] = {}  # most recently active first
         self.forks: dict[str, Fork] = {}
-        self._moves: tuple[Move, ...] = ()
-        self._moves_of: dict[str, list[Move]] = {}
+        self._moves: tuple[ProjectMove, ...] = ()
+        self._moves_of: dict[str, list[ProjectMove]] = {}
         self.processes: dict[str, Process] = {}
         self.problems: list[str] = []
         self.hidden: set[str] = set()  # scratch sessions of turnback's own
@@ -141,13 +141,13 @@ class Catalog:
         fork = self.forks.get(branch.session)
         return fork.back.left if fork and fork.back else ()
 
-    def places(self, branch: Branch, since: float = 0) -> Places:
+    def places(self, branch: Branch, since: float = 0) -> NewPaths:
         """Where the directories that a branch's project has left since some time are today."""
         line = (branch, *self.ancestors(branch)) if self._moves_of else ()
         taken = [move for member in line for move in self._moves_of.get(member.id, ())]
         return as_one([move for move in self._moves if move in taken and move.time > since])
 
-    def last_move(self, branch: Branch) -> Move | None:
+    def last_move(self, branch: Branch) -> ProjectMove | None:
         """The one that took a branch's project to where it is said to be."""
         fork = self.forks.get(branch.session) if branch.worktree else None
         if fork and fork.worktree:
@@ -229,7 +229,7 @@ class Catalog:
         moving = any(move.journals != "carried" for move in load_moves(data))
         if not moving and not any(data.glob("unfinished/*.json")):
             return []
-        from turnback.engine.sessions.finishing import end_all
+        from turnback.engine.sessions.after_a_kill import end_all
 
         return end_all(self.folders, self.database, moving=moving)
 

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnback.engine.agent.loading import load_sdk
+from turnback.engine.sessions.after_a_kill import journalled
 from turnback.engine.sessions.archive import require_own_folder
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_record
-from turnback.engine.sessions.finishing import journalled
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
+from turnback.engine.sessions.require_directory import require_record
 from turnback.storage.archive.package import paths_of, remove_paths
 from turnback.storage.claude.tasks import give_tasks, task_files
 from turnback.storage.errors import BadRequest, Refusal

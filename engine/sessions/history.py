@@ -12,7 +12,7 @@ from turnback.storage.transcripts.numbering import shared_turns
 from turnback.storage.transcripts.tool_names import DELEGATING
 
 
-class Copy(Struct, frozen=True, gc=False):
+class FiledTurn(Struct, frozen=True, gc=False):
     """A turn as one session's file holds it."""
 
     turn: Turn
@@ -26,7 +26,7 @@ class Copy(Struct, frozen=True, gc=False):
 
 class NumberedTurn(Struct, frozen=True, gc=False):
     number: int
-    copies: tuple[Copy, ...]  # this branch's own first, the original last
+    copies: tuple[FiledTurn, ...]  # this branch's own first, the original last
     inherited: bool
     status: Status
 
@@ -61,7 +61,7 @@ class NumberedTurn(Struct, frozen=True, gc=False):
         return self.copies[0].file
 
     @property
-    def original(self) -> Copy:
+    def original(self) -> FiledTurn:
         return self.copies[-1]
 
     def entries(self) -> list[Entry]:
@@ -117,7 +117,7 @@ class History(Struct, frozen=True):
 
 
 async def load_history(catalog: Catalog, branch: Branch) -> History:
-    line: list[tuple[Copy, ...]] = []
+    line: list[tuple[FiledTurn, ...]] = []
     for member in reversed([branch, *catalog.ancestors(branch)]):
         line = await _extend(catalog, member, line)
     turns = [
@@ -137,8 +137,8 @@ def lacking_in(catalog: Catalog, branch: Branch) -> tuple[Notice, ...]:
 
 
 async def _extend(
-    catalog: Catalog, branch: Branch, above: list[tuple[Copy, ...]]
-) -> list[tuple[Copy, ...]]:
+    catalog: Catalog, branch: Branch, above: list[tuple[FiledTurn, ...]]
+) -> list[tuple[FiledTurn, ...]]:
     if not branch.file:
         return []
     outline = await catalog.outline(branch)
@@ -159,7 +159,9 @@ async def _extend(
             home = fork.cwd if position >= copied else outline.turns[0].cwd
         if turn.checkpoints or not turn.woken:
             since_checkpoint = ()
-        line.append((Copy(turn, outline.file, outline.session, home, since_checkpoint), *earlier))
+        line.append(
+            (FiledTurn(turn, outline.file, outline.session, home, since_checkpoint), *earlier)
+        )
         if turn.checkpoints or (since_checkpoint and turn.files):
             since_checkpoint += (turn,)
     return line

@@ -6,9 +6,9 @@ from typing import Literal
 from turnback.engine.agent.loading import load_sdk
 from turnback.engine.sessions.archive import require_own_folder
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import records_between, write_fork
 from turnback.engine.sessions.history import History, load_history
+from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.errors import BadRequest
 from turnback.storage.strings import one_line
 from turnback.storage.threads import reading, writing

@@ -10,9 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Listener, RunResult
-from turnback.engine.forking.start import Person, fork_into_worktree, starts_for
+from turnback.engine.forking.start import ForkPrompter, fork_into_worktree, starts_for
 from turnback.engine.forking.worktree_setup import worktree_notices
-from turnback.engine.runs.choices import keep_from_flags
+from turnback.engine.runs.model_and_mode import keep_from_flags
 from turnback.engine.runs.resume import execute, resumed_run
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import discard_fork
@@ -94,7 +94,7 @@ def next_number(catalog: Catalog, parent: Branch) -> int:
 
 
 async def fork_attempts(
-    catalog: Catalog, branch: Branch, after: int, batch: Batch, person: Person
+    catalog: Catalog, branch: Branch, after: int, batch: Batch, person: ForkPrompter
 ) -> list[Branch]:
     """A worktree fork for each attempt, all from the same files. There are all of them or none."""
     with person.busy("Looking at the files"):

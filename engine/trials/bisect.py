@@ -10,11 +10,11 @@ from turnback.engine.files.moments import Now, resolve
 from turnback.engine.files.tree import Tree
 from turnback.engine.operations.undo import plan_without_step
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.trials.bisection import Bisection, Trial, Verdict
-from turnback.engine.trials.candidates import Candidate, candidates_of, changes_between
+from turnback.engine.trials.bisect_halving import allowance, next_to_check
+from turnback.engine.trials.bisect_moments import Candidate, candidates_of, changes_between
+from turnback.engine.trials.bisect_result import Bisection, Trial, Verdict
 from turnback.engine.trials.check import check_tree
-from turnback.engine.trials.halving import allowance, next_to_check
-from turnback.engine.trials.memory import remember_command
+from turnback.engine.trials.check_command import remember_command
 from turnback.storage.errors import BadRequest, Refusal, explain
 from turnback.storage.notices import Kind
 from turnback.storage.strings import some
@@ -156,7 +156,7 @@ class _Search:
                 result.notices += [n for n in plan.notices if n.kind is Kind.NOTHING_LEFT]
                 if plan.undecided:
                     raise Refusal(f"Later edits to {some(list(plan.undecided))} are in the way.")
-                tree = tree.holding({planned.path: planned.after for planned in plan.steps})
+                tree = tree.with_paths({planned.path: planned.after for planned in plan.steps})
         except (Refusal, OSError) as error:
             result.today_unchecked = explain(error)
             return

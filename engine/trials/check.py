@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.moments import listing_of
 from turnback.engine.files.tree import Tree
-from turnback.engine.trials.memory import project_of
+from turnback.engine.trials.check_command import project_of
 from turnback.storage.checks import pool, results
 from turnback.storage.checks.preparing import copy_in, prepare
 from turnback.storage.copies.contents import contents_of
@@ -140,7 +140,7 @@ class _Job:
             pool.trim(self.cache, self.config.check.keep_mb * 10**6)
         if checked.is_verdict and 0 <= checked.exit_code != _NOT_FOUND:
             told = to_stored(checked.notices)
-            result = results.Result(
+            result = results.Remembered(
                 began, checked.exit_code, checked.seconds, checked.output, told, self.session
             )
             results.keep(self.cache, self.key, result)

@@ -9,7 +9,7 @@ from turnback.engine.files.compare import Side, load_sides, shared_turns
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.trials.check import Checked, check_tree
-from turnback.engine.trials.memory import project_of
+from turnback.engine.trials.check_command import project_of
 from turnback.engine.trials.siblings import Siblings
 from turnback.storage.errors import Failure, explain
 from turnback.storage.strings import one_line

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from turnback.engine.forking.worktrees import bring_back, plan_removal, remove_worktree
 from turnback.engine.operations.flow import Outcome, carry_out
-from turnback.engine.runs.choices import keep_settings, settings_for
+from turnback.engine.runs.model_and_mode import keep_settings, settings_for
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import discard_fork, make_fork
 from turnback.engine.trials.check import remembered_check

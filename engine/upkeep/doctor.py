@@ -10,8 +10,8 @@ from importlib.metadata import version
 
 from msgspec import Struct
 
-from turnback.engine.keeping.masking import masked
-from turnback.engine.recording.installing import RECORDS_FROM, hook_status
+from turnback.engine.managing.masking import masked
+from turnback.engine.recording.install_hooks import RECORDS_FROM, hook_status
 from turnback.engine.recording.recorder import LOG
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.upkeep.pruning import lost_coverage
@@ -25,7 +25,7 @@ from turnback.storage.strings import from_home
 from turnback.storage.threads import reading
 from turnback.storage.upkeep.damage import find_damage
 from turnback.storage.upkeep.packing import disk_use
-from turnback.storage.worktrees.places import worktrees_folder
+from turnback.storage.worktrees.location import worktrees_folder
 
 _MOST_DAMAGE = 20
 _PATH = re.compile(r"(?<![\w.])/.*?(?= is | has |: |$)")

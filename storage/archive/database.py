@@ -48,7 +48,7 @@ class Kept(NamedTuple):
     claude: str  # the folder it was copied from; empty if mirrored, or archived in format 1
 
 
-class Version(NamedTuple):
+class PartVersion(NamedTuple):
     number: int
     part: str
     data: bytes
@@ -104,7 +104,7 @@ class Archive:
             names = [name for name in pieces.names() if not name.startswith(ASIDE)]
             return Package(project, session, {name: pieces.read(name) or b"" for name in names})
 
-    def versions(self, project: str, session: str) -> Iterator[Version]:
+    def versions(self, project: str, session: str) -> Iterator[PartVersion]:
         """Those of the transcript, and of each other part that has more than one. Oldest first."""
         with self._open() as db:
             pieces = Pieces(db, project, session)
@@ -112,7 +112,7 @@ class Archive:
             wanted = {TRANSCRIPT, *(part_in(name) for name in names if name.startswith(ASIDE))}
             for name, number in names.items():
                 if (part := part_in(name)) in wanted:
-                    yield Version(number, part, pieces.read(name) or b"", set_aside_at(name))
+                    yield PartVersion(number, part, pieces.read(name) or b"", set_aside_at(name))
 
     def promote(self, project: str, session: str, number: int) -> tuple[str, bytes]:
         """Use this version of its part from now on. Returns the part's name and bytes."""

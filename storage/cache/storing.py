@@ -8,7 +8,7 @@ import aiosqlite
 import msgspec
 from msgspec.structs import replace
 
-from turnback.storage.cache.ledger import PREVIEW, Entry, Ledger
+from turnback.storage.cache.indexed_files import PREVIEW, Entry, IndexedFiles
 from turnback.storage.cache.listing import OnDisk
 from turnback.storage.cache.packing import pack, unpack
 from turnback.storage.cache.scanning import Part, Scanned, kin_number, outline_up_to
@@ -29,7 +29,7 @@ class Storer:
         self.forks = forks
         self.on_disk = on_disk
         self.stamps = {file[0]: stamp for stamp, file in on_disk.items()}
-        self.ledger = Ledger()
+        self.indexed = IndexedFiles()
         self.known: dict[str, Entry] = {}  # the files as they were when the update began
         self._reserved: dict[str, int] = {}
         self._writing = asyncio.Lock()
@@ -37,19 +37,19 @@ class Storer:
     async def begin(self) -> dict[str, Entry]:
         await self.db.execute("PRAGMA synchronous = OFF")
         await self.db.execute("PRAGMA cache_size = -16000")
-        await self.ledger.catch_up(self.db)
-        self.known = dict(self.ledger.entries)
+        await self.indexed.catch_up(self.db)
+        self.known = dict(self.indexed.entries)
         return self.known
 
     async def store(self, batch: list[Scanned], gone: list[str]) -> None:
         async with self._transaction():
-            await self.ledger.catch_up(self.db)
+            await self.indexed.catch_up(self.db)
             batch = [scanned for scanned in batch if self._is_ours_to_store(scanned.path)]
             paths = [scanned.path for scanned in batch] + list(filter(self._is_ours_to_store, gone))
-            former = [member.path for family in self.ledger.families(paths) for member in family]
+            former = [member.path for family in self.indexed.families(paths) for member in family]
             kept_ids = await self._forget(paths, {s.path for s in batch if not s.from_start})
             await self._insert(batch, self._reserved | kept_ids)
-            await self._place(self.ledger.families(former + paths), batch)
+            await self._place(self.indexed.families(former + paths), batch)
 
     async def store_part(self, part: Part) -> None:
         """Its passages go under an id that the file takes on once all of it has been read."""
@@ -72,14 +72,14 @@ class Storer:
 
     def _is_ours_to_store(self, path: str) -> bool:
         """If another copy of turnback has stored a file meanwhile, its work stands."""
-        now, before = self.ledger.entries.get(path), self.known.get(path)
+        now, before = self.indexed.entries.get(path), self.known.get(path)
         return (now.stamp if now else PREVIEW) == (before.stamp if before else PREVIEW)
 
     async def _forget(self, paths: list[str], continued: set[str]) -> dict[str, int]:
         """Returns the ids of files that were only added to, which keep their passages."""
-        old = [self.ledger.entries[path] for path in paths if path in self.ledger.entries]
+        old = [self.indexed.entries[path] for path in paths if path in self.indexed.entries]
         for entry in old:
-            self.ledger.remove(entry)
+            self.indexed.remove(entry)
         ids = [entry.id for entry in old]
         # Their words stay in the index, but lead nowhere.
         await self._delete("passages", "file", [e.id for e in old if e.path not in continued])
@@ -95,7 +95,7 @@ class Storer:
             path, file = scanned.path, kept_ids.get(scanned.path, new_id)
             stamp = PREVIEW if scanned.is_preview else self.stamps[path]
             kin = list({*scanned.kin, *self._recorded_kin(path)}) if self.forks else scanned.kin
-            self.ledger.put(Entry(file, path, stamp, scanned.length, kin))
+            self.indexed.put(Entry(file, path, stamp, scanned.length, kin))
             files.append((file, path, stamp, scanned.length, msgspec.msgpack.encode(kin)))
             if isinstance(scanned.outline, bytes):
                 scans.append((path, scanned.outline, scanned.progress))
@@ -147,7 +147,7 @@ class Storer:
         for family in families:
             outlines = {m.path: _unpacked(held[m.path]) for m in family if m.path in held}
             for branch, own in place_branches(outlines.values(), self.forks):
-                entry = self.ledger.entries[branch.file]
+                entry = self.indexed.entries[branch.file]
                 branches.setdefault(entry.id, []).append(self._as_on_disk(branch, entry))
                 for number, turn in own:
                     touched = "\n".join([change.path for change in turn.files])

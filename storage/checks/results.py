@@ -15,7 +15,7 @@ from turnback.storage.notices import Stored
 _MOST_KEPT = 500
 
 
-class Result(Struct, frozen=True):
+class Remembered(Struct, frozen=True):
     began: int  # a `moment()` before the dependencies were read
     exit_code: int
     seconds: float
@@ -24,7 +24,7 @@ class Result(Struct, frozen=True):
     session: str
 
 
-def recall(cache: Path, key: str, dependencies: Sequence[str]) -> Result | None:
+def recall(cache: Path, key: str, dependencies: Sequence[str]) -> Remembered | None:
     if (result := _read(cache / "results" / key)) is None:
         return None
     return None if any(touched_since([(path, result.began) for path in dependencies])) else result
@@ -40,7 +40,7 @@ def forget(cache: Path, key: str) -> None:
     (cache / "results" / key).unlink(missing_ok=True)
 
 
-def keep(cache: Path, key: str, result: Result) -> None:
+def keep(cache: Path, key: str, result: Remembered) -> None:
     with suppress(OSError, UnicodeError):  # at worst, the check runs again
         write_private(cache / "results" / key, msgspec.json.encode(result), durable=False)
         if len(kept := list((cache / "results").iterdir())) > _MOST_KEPT:
@@ -48,8 +48,8 @@ def keep(cache: Path, key: str, result: Result) -> None:
                 path.unlink()
 
 
-def _read(path: Path) -> Result | None:
+def _read(path: Path) -> Remembered | None:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Result)
+        return msgspec.json.decode(path.read_bytes(), type=Remembered)
     except (OSError, ValueError, msgspec.DecodeError):
         return None

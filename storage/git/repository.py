@@ -25,7 +25,7 @@ class Head(NamedTuple):
     staged: str | None = None  # see `staged_digest`; None where it was not looked at
 
 
-class Move(NamedTuple):
+class HeadMove(NamedTuple):
     time: float
     commit: str
     message: str
@@ -106,7 +106,7 @@ def is_linked_worktree(folder: str) -> bool:
         return False
 
 
-def head_moves(root: str, start: int = 0, stop: int | None = None) -> list[Move]:
+def head_moves(root: str, start: int = 0, stop: int | None = None) -> list[HeadMove]:
     """What moved HEAD, from a byte range of its reflog."""
     moves = []
     if folder := git_folder(root):
@@ -115,7 +115,7 @@ def head_moves(root: str, start: int = 0, stop: int | None = None) -> list[Move]
                 who, _, message = line.decode(errors="replace").partition("\t")
                 words = who.split()
                 if len(words) > 3 and words[-2].isdigit():
-                    moves.append(Move(float(words[-2]), words[1], message))
+                    moves.append(HeadMove(float(words[-2]), words[1], message))
     return moves
 
 

@@ -156,7 +156,7 @@ class ObjectStore:
 
     def _listed_copies(self, name: str) -> list[_Copy]:
         # A pack that upkeep has deleted can still be read here, but it keeps nothing.
-        packed = [place for place in self.packs.holding(name) if os.path.exists(place[0].path)]
+        packed = [place for place in self.packs.with_paths(name) if os.path.exists(place[0].path)]
         copies: list[_Copy] = [partial(pack.read, offset) for pack, offset in packed]
         if os.path.exists(path := self.path_of(name)):
             copies.append(partial(_read_loose, path))

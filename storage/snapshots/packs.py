@@ -238,7 +238,7 @@ class Packs:
                 unreadable.append(path)
         self.opened, self.unreadable = opened, unreadable
 
-    def holding(self, name: str) -> list[tuple[Pack, int]]:
+    def with_paths(self, name: str) -> list[tuple[Pack, int]]:
         raw = bytes.fromhex(name)
         found = ((pack, pack.find(raw)) for pack in self.opened.values())
         return [(pack, offset) for pack, offset in found if offset is not None]

@@ -12,11 +12,11 @@ from turnback.storage.snapshots.objects import is_name
 from turnback.storage.snapshots.state import State
 
 FORMAT = 1
-Moment = Literal["start", "open", "close", "end", "error"]
+Occasion = Literal["start", "open", "close", "end", "error"]
 
 
 class Observation(NamedTuple):
-    moment: Moment  # "open" and "close" frame one tool call
+    moment: Occasion  # "open" and "close" frame one tool call
     time: float
     workspace: str
     call: str = ""

@@ -16,7 +16,7 @@ from turnback.storage.transcripts.numbering import shared_turns
 _AUTOMATIC_TITLE = re.compile(r" \((fork|branch)( \d+)?\)$", re.IGNORECASE)
 
 
-class Place(NamedTuple):
+class TurnInBranch(NamedTuple):
     branch: str
     number: int
 
@@ -58,8 +58,8 @@ class _Family:
             uuid: text for outline in outlines for uuid, text in outline.summaries.items()
         }
         # Unrelated files can share a uuid, so a turn's name includes a digest of its prompt.
-        self.turns: dict[tuple[str, int], Place] = {}
-        self.compactions: dict[str, Place] = {}
+        self.turns: dict[tuple[str, int], TurnInBranch] = {}
+        self.compactions: dict[str, TurnInBranch] = {}
         self.branches: dict[str, Branch] = {}
         self.lines: dict[str | None, list[Turn]] = {}  # each branch's turns, borrowed ones too
 
@@ -117,13 +117,13 @@ class _Family:
             elif turn.answered:  # a prompt that was replaced before any answer is no branch
                 yield self._add_path(outline, index)
 
-    def _register(self, outline: Outline, turn: Turn, place: Place) -> None:
+    def _register(self, outline: Outline, turn: Turn, place: TurnInBranch) -> None:
         for name in (turn.uuid, f"{outline.session}/{turn.uuid}", *turn.aliases):
             self.turns.setdefault((name, turn.digest), place)
         for compaction in turn.compactions:
             self.compactions.setdefault(compaction, place)
 
-    def _find(self, turn: Turn) -> Place | None:
+    def _find(self, turn: Turn) -> TurnInBranch | None:
         # An offline fork says which session it copied, though others may hold the same uuid.
         names = [turn.uuid, *(f"{turn.source}/{alias}" for alias in turn.aliases), *turn.aliases]
         places = (self.turns.get((name, turn.digest)) for name in names)
@@ -153,7 +153,7 @@ class _Family:
         numbered = list(enumerate(path, borrowed + 1))
         if len(self.members) > 1 or len(path) < len(outline.turns):  # else nothing will look
             for number, turn in numbered:
-                self._register(outline, turn, Place(name, number))
+                self._register(outline, turn, TurnInBranch(name, number))
         branch = self.branches[name] = Branch(
             id=name,
             session=outline.session,

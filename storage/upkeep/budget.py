@@ -5,19 +5,21 @@ from collections.abc import Iterable
 
 from turnback.storage.snapshots.git_dir import BLOCK
 from turnback.storage.snapshots.pruned import PrunedFor
-from turnback.storage.upkeep.holdings import Holdings
-from turnback.storage.upkeep.records import Turn
+from turnback.storage.upkeep.records import LoggedTurn
+from turnback.storage.upkeep.reference_counts import ReferenceCounts
 
 _OVERSIZE = 1 / 4  # of the budget, needed by one turn and by nothing else
 _LEAST_FOR_TURNS = 1 / 4  # of the budget, however much of it the journal and worktrees take
 
 
-class Choice:
+class Budget:
     """Holds every turn, then lets go of some. `held` must hold what is lasting already."""
 
-    def __init__(self, held: Holdings, turns: Iterable[Turn], archived: set[str]) -> None:
+    def __init__(
+        self, held: ReferenceCounts, turns: Iterable[LoggedTurn], archived: set[str]
+    ) -> None:
         self.held, self._archived = held, archived
-        self.dropped: dict[Turn, PrunedFor] = {}
+        self.dropped: dict[LoggedTurn, PrunedFor] = {}
         self._lasting = held.size
         self._turns = sorted(turns, key=lambda turn: (turn.stamp, turn.log))
         self._use: Counter[str] = Counter()  # bytes, by workspace
@@ -25,7 +27,7 @@ class Choice:
             self._hold(turn)
 
     @property
-    def kept(self) -> list[Turn]:
+    def kept(self) -> list[LoggedTurn]:
         """Oldest first."""
         return [turn for turn in self._turns if turn not in self.dropped]
 
@@ -40,9 +42,9 @@ class Choice:
         self._fit([t for t in self.kept if t.log.stem not in self._archived], room, budget)
         self._fit(self.kept, room, budget)
 
-    def _fit(self, turns: list[Turn], room: float, budget: float) -> None:
+    def _fit(self, turns: list[LoggedTurn], room: float, budget: float) -> None:
         """Oversized turns go first, then the oldest of whichever workspace takes the most."""
-        queues: dict[str, deque[Turn]] = {}
+        queues: dict[str, deque[LoggedTurn]] = {}
         for turn in turns:
             if self._use.total() <= room:
                 return
@@ -55,16 +57,16 @@ class Choice:
             if not queues[largest]:
                 del queues[largest]
 
-    def _hold(self, turn: Turn) -> None:
+    def _hold(self, turn: LoggedTurn) -> None:
         self.dropped.pop(turn, None)
         self._use[turn.workspace] += self.held.hold(turn.objects) + log_size(turn)
 
-    def _drop(self, turn: Turn, reason: PrunedFor) -> int:
+    def _drop(self, turn: LoggedTurn, reason: PrunedFor) -> int:
         self.dropped[turn] = reason
         freed = self.held.release(turn.objects) + log_size(turn)
         self._use[turn.workspace] -= freed
         return freed
 
 
-def log_size(turn: Turn) -> int:
+def log_size(turn: LoggedTurn) -> int:
     return -(-turn.stamp[1] // BLOCK) * BLOCK

@@ -8,9 +8,9 @@ from turnback.storage.errors import Failure, explain
 from turnback.storage.moves import load_moves
 from turnback.storage.snapshots import git_dir
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.upkeep.holdings import Holdings
 from turnback.storage.upkeep.packing import Inventory
 from turnback.storage.upkeep.records import Records
+from turnback.storage.upkeep.reference_counts import ReferenceCounts
 
 
 def find_damage(data: Path) -> list[str]:
@@ -25,13 +25,13 @@ def find_damage(data: Path) -> list[str]:
             check()
         except (Failure, OSError) as error:
             found.append(explain(error))
-    held = Holdings(store, Inventory(store).sizes)
+    held = ReferenceCounts(store, Inventory(store).sizes)
     found += [f"The pack {path} is damaged." for path in store.packs.unreadable]
     held.hold(records.required)
     lost = sorted(name for name in held.counts if not store.is_sound(name))
     # Upkeep may have pruned some while they were being read.
     if lost:
-        held = Holdings(store, held.sizes)
+        held = ReferenceCounts(store, held.sizes)
         held.hold(Records(data).required)
     if lost := [name for name in lost if name in held]:
         found += [f"The object {store.path_of(name)} is missing or damaged." for name in lost]

@@ -10,7 +10,7 @@ from turnback.storage.errors import Failure
 from turnback.storage.files import private_folder, sync_all
 from turnback.storage.git.running import git, has_git
 from turnback.storage.snapshots.objects import LostObject, ObjectStore, is_name
-from turnback.storage.upkeep.holdings import Holdings
+from turnback.storage.upkeep.reference_counts import ReferenceCounts
 
 _SMALL_PACK = 64 * 2**20  # these are merged each time, so that versions of a file meet in one
 _TOLERATED_WASTE = 1 / 10  # of a larger pack, unless the upkeep is thorough
@@ -75,7 +75,7 @@ class Inventory:
     def size(self) -> int:
         return sum(sum(sizes.values()) for sizes in (self.loose, *self.packs.values()))
 
-    def repack(self, held: Holdings, *, thorough: bool) -> None:
+    def repack(self, held: ReferenceCounts, *, thorough: bool) -> None:
         """Add one pack. This deletes nothing, so hooks can go on recording meanwhile."""
         waste = {
             path: sum(size for name, size in sizes.items() if name not in held)
@@ -100,7 +100,7 @@ class Inventory:
             self._pack(names - self.unsound, held)
         self._replaced = merged
 
-    def sweep(self, held: Holdings) -> None:
+    def sweep(self, held: ReferenceCounts) -> None:
         """Delete what is not held or is packed anew. Call it while nothing else writes."""
         for path in self._replaced:
             # These came to be needed after the packing. A pack with a damaged one stays.
@@ -122,7 +122,7 @@ class Inventory:
             with suppress(OSError):  # unless it is empty
                 folder.rmdir()
 
-    def _pack(self, names: set[str], held: Holdings) -> None:
+    def _pack(self, names: set[str], held: ReferenceCounts) -> None:
         if not names:
             return
         folder = private_folder(self._objects / "pack")

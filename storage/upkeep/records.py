@@ -22,7 +22,7 @@ _PROMPT_ID = re.compile(rb'romptId": ?"([\w-]+)"')  # also `turnPromptId`
 _Stamp = tuple[int, int]  # a file's time and size
 
 
-class Turn(NamedTuple):
+class LoggedTurn(NamedTuple):
     log: Path
     stamp: _Stamp
     workspace: str
@@ -42,7 +42,7 @@ class Records:
 
     def __init__(self, data: Path) -> None:
         self.data = data
-        self.turns: dict[Path, Turn] = {}
+        self.turns: dict[Path, LoggedTurn] = {}
         self.lasting: set[str] = set()
         self.saved_files: set[str] = set()  # of `lasting`, what redo must find in the store
         self.saved_worktrees: set[str] = set()  # and the snapshots that worktrees must
@@ -60,7 +60,7 @@ class Records:
                 continue
             workspace = next((one.workspace for one in seen if one.workspace), "")
             objects = frozenset(objects_of(seen))
-            self.turns[path] = Turn(path, stamp, workspace, objects, is_damaged(seen))
+            self.turns[path] = LoggedTurn(path, stamp, workspace, objects, is_damaged(seen))
         glob = self.data.glob
         self._read_lasting(glob("workspaces/*/journal/*.json"), self._read_operation)
         self._read_lasting(glob("moving/*/*.json"), self._read_operation)  # a project is moving

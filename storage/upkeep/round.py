@@ -18,10 +18,10 @@ from turnback.storage.snapshots.pruned import note_pruned
 from turnback.storage.snapshots.state import State
 from turnback.storage.snapshots.trees import write_tree
 from turnback.storage.strings import some
-from turnback.storage.upkeep.budget import Choice, log_size
-from turnback.storage.upkeep.holdings import Holdings
+from turnback.storage.upkeep.budget import Budget, log_size
 from turnback.storage.upkeep.packing import Inventory, disk_use
 from turnback.storage.upkeep.records import Records
+from turnback.storage.upkeep.reference_counts import ReferenceCounts
 
 _IN_USE_FOR = 3600  # seconds that an open plan or comparison can count on what it stored
 
@@ -40,7 +40,7 @@ class Round:
         self.pins = git_dir.pins(store.git_dir)
         self.inventory = inventory = Inventory(store)
         self.records = records = Records(self.data)
-        self.held = held = Holdings(store, inventory.sizes)
+        self.held = held = ReferenceCounts(store, inventory.sizes)
         # Some ids are the project's own commits. A worktree's snapshot must be there.
         held.hold({*filter(store.has, records.lasting), *records.saved_worktrees})
         self.problems = records.problems
@@ -54,7 +54,7 @@ class Round:
         except Failure as error:
             self.problems.append(str(error))
         needs_unknown = bool(self.problems)
-        self.choice = choice = Choice(held, records.turns.values(), archived)
+        self.choice = choice = Budget(held, records.turns.values(), archived)
         unclaimed = [name for name in inventory.sizes if name not in held]
         if needs_unknown:
             self.problems.append("Nothing is pruned until that is repaired or moved aside.")
@@ -166,7 +166,7 @@ class Round:
 
     def _relies_on(self, cache: Path, lost: set[str]) -> bool:
         """Without its stat cache, the next snapshot reads every file and so mends the objects."""
-        parts = Holdings(self.store, self.inventory.sizes)
+        parts = ReferenceCounts(self.store, self.inventory.sizes)
         parts.hold([StatCache.load(cache).tree])
         return not lost.isdisjoint(parts.counts)
 

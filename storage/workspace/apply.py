@@ -12,7 +12,7 @@ from turnback.storage.files import sync
 from turnback.storage.snapshots.state import State, is_folder
 from turnback.storage.strings import some
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import Journal, Operation, Step
+from turnback.storage.workspace.journal import Journal, Operation, Write
 from turnback.storage.workspace.plan import Plan
 from turnback.storage.workspace.writing import StalePlan, is_closed, sweep, write_steps
 
@@ -83,7 +83,7 @@ def _with_closed_folders(workspace: Workspace, plan: Plan) -> Plan:
     folders = {os.path.dirname(step.path) for step in plan.steps} - {"", "/"}
     unplanned = sorted(folders - {step.path for step in plan.steps})
     states = {f: workspace.observe(f, keep=False) for f in unplanned if not workspace.is_open(f)}
-    closed = [Step(folder, state, state) for folder, state in states.items() if is_closed(state)]
+    closed = [Write(folder, state, state) for folder, state in states.items() if is_closed(state)]
     return replace(plan, steps=(*plan.steps, *closed))
 
 
@@ -140,7 +140,7 @@ def _roll_back(
             if now == step.before and not is_closed(now):
                 continue
             if now in (step.before, step.after) or _is_halfway(now, step):
-                steps.append(Step(step.path, now, step.before))
+                steps.append(Write(step.path, now, step.before))
             else:
                 left.append(step.path)
         left += write_steps(workspace, steps, f"{operation.token}-back", forgiving=True)
@@ -153,7 +153,7 @@ def _roll_back(
     return left
 
 
-def _is_halfway(now: State | None, step: Step) -> bool:
+def _is_halfway(now: State | None, step: Write) -> bool:
     if now is None:  # between removing a folder and putting a file there, or the other way round
         return is_folder(step.before) != is_folder(step.after)
     return is_folder(now) and (is_folder(step.after) or is_folder(step.before))

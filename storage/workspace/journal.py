@@ -19,7 +19,7 @@ FORMAT = 2
 OperationKind = Literal["undo", "rewind", "adopt", "restore", "redo"]
 
 
-class Step(Struct, frozen=True):
+class Write(Struct, frozen=True):
     path: str
     before: State | None
     after: State | None
@@ -61,7 +61,7 @@ class Operation(Struct, frozen=True):
     time: float
     root: str
     branches: tuple[str, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[Write, ...]
     marks: tuple[Mark, ...]
     reverses: int | None
     token: str  # in the names of its temporary files

@@ -11,7 +11,7 @@ from turnback.storage.snapshots.state import (
     Change,
     parents_of,
 )
-from turnback.storage.workspace.journal import Adoption, Mark, OperationKind, Step
+from turnback.storage.workspace.journal import Adoption, Mark, OperationKind, Write
 
 OnConflict = Literal["stop", "keep", "merge", "overwrite"]
 
@@ -50,7 +50,7 @@ NO_CHOICE = Choice()
 class Offer(Struct, frozen=True):
     """A change that a preview lists, whether or not the plan makes it."""
 
-    step: Step
+    step: Write
     why: Literal["planned", "skipped", "unattributed", "conflict"]
     ticked: bool
     conflict: str = ""
@@ -62,7 +62,7 @@ class Plan(Struct, frozen=True):
     kind: OperationKind
     title: str
     branches: tuple[str, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[Write, ...]
     offers: tuple[Offer, ...]
     marks: tuple[Mark, ...]
     undecided: tuple[str, ...]  # conflicts that stop it
@@ -113,7 +113,7 @@ class Plan(Struct, frozen=True):
         return [offer.step.path for offer in self.offers if offer.conflict]
 
 
-def changed_paths(steps: Sequence[Step | Change]) -> list[str]:
+def changed_paths(steps: Sequence[Write | Change]) -> list[str]:
     """The paths that are written, less folders that only come or go with what is in them."""
     implied = {parent for step in steps for parent in parents_of(step.path)}
     return [step.path for step in steps if step.path not in implied and step.before != step.after]

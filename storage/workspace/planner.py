@@ -15,7 +15,7 @@ from turnback.storage.snapshots.state import (
 from turnback.storage.strings import count, one_line
 from turnback.storage.text.merge import keeping_mode, merge
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import Journal, Mark, OperationKind, Step
+from turnback.storage.workspace.journal import Journal, Mark, OperationKind, Write
 from turnback.storage.workspace.paths import Disk
 from turnback.storage.workspace.plan import Choice, Offer, Plan
 
@@ -47,7 +47,7 @@ class Planner:
         self._unjoinable: set[str] = set()
         self._overlapping: dict[str, list[bytes]] = {}  # with the lines that would give way
         self._wished: dict[str, State | None] = {}  # what it would hold if nobody had edited it
-        self._unattributed: dict[str, Step] = {}
+        self._unattributed: dict[str, Write] = {}
 
     def add(self, change: Change) -> None:
         """Take a path from `change.before` to `change.after`."""
@@ -82,7 +82,7 @@ class Planner:
         if change.path in self.choice.also:
             self.add(change)
         earlier = self._unattributed.get(change.path, change)
-        self._unattributed[change.path] = Step(change.path, earlier.before, change.after)
+        self._unattributed[change.path] = Write(change.path, earlier.before, change.after)
         return change.path in self.choice.also
 
     def is_settled(self, path: str) -> bool:
@@ -110,7 +110,7 @@ class Planner:
         wanted |= final
         hindered = {path for n in hindrances if n.kind in _MAY_PASS for path in n.paths}
         steps = [
-            Step(p, self._disk[p], final[p]) for p in sorted(final) if final[p] != self._disk[p]
+            Write(p, self._disk[p], final[p]) for p in sorted(final) if final[p] != self._disk[p]
         ]
         self.notices += [
             Kind.OUTSIDE_WORKSPACE.about(s.path) for s in steps if os.path.isabs(s.path)
@@ -141,7 +141,7 @@ class Planner:
             merged=tuple(s.path for s in steps if s.path not in conflicts and self._is_merge(s)),
         )
 
-    def _is_merge(self, step: Step) -> bool:
+    def _is_merge(self, step: Write) -> bool:
         wished = self._wished.get(step.path)
         return bool(wished and step.after and wished.blob != step.after.blob)
 
@@ -162,12 +162,12 @@ class Planner:
         return state._replace(mode=0o644) if state and state.mode == ANY_MODE else state
 
     def _offers(
-        self, wanted: dict[str, State | None], steps: list[Step], conflicts: dict[str, str]
+        self, wanted: dict[str, State | None], steps: list[Write], conflicts: dict[str, str]
     ) -> Iterable[Offer]:
         planned = {step.path for step in steps}
         implied = {p for path in (*wanted, *self._unattributed) for p in parents_of(path)}
         for path in sorted(wanted):
-            step = Step(path, self._disk[path], wanted[path])
+            step = Write(path, self._disk[path], wanted[path])
             if path in conflicts:
                 joinable = path not in self._unjoinable
                 yield Offer(step, "conflict", path in planned, conflicts[path], joinable)

@@ -12,7 +12,7 @@ from turnback.storage.errors import Refusal
 from turnback.storage.files import sync, sync_descriptor
 from turnback.storage.snapshots.state import State, is_folder, parents_of
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import Operation, Step
+from turnback.storage.workspace.journal import Operation, Write
 
 
 class StalePlan(Refusal):
@@ -45,12 +45,12 @@ def _names_in(folder: str) -> list[str]:
 
 
 def write_steps(
-    workspace: Workspace, steps: Sequence[Step], token: str, *, forgiving: bool = False
+    workspace: Workspace, steps: Sequence[Write], token: str, *, forgiving: bool = False
 ) -> list[str]:
     """Make the steps. If `forgiving`, pass over paths that others have touched, and return them."""
     passed_over: list[str] = []
 
-    def untouched(step: Step, expected: State | None) -> bool:
+    def untouched(step: Write, expected: State | None) -> bool:
         now = workspace.occupant(step.path, keep=False)
         fits = now == expected or (is_folder(now) and is_folder(expected))
         parent = os.path.dirname(workspace.absolute(step.path))
@@ -103,7 +103,7 @@ def write_steps(
     return passed_over
 
 
-def _stage(workspace: Workspace, step: Step, name: str, not_yet_folders: Container[str]) -> str:
+def _stage(workspace: Workspace, step: Write, name: str, not_yet_folders: Container[str]) -> str:
     """Write a path's new content into the nearest folder above it that exists and stays."""
     assert step.after
     folder = workspace.root

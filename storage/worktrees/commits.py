@@ -10,7 +10,7 @@ from turnback.storage.copies.refs import Refs, catch_up, read_refs, seen_refs
 from turnback.storage.git.repository import read_head, shared_git_folder
 from turnback.storage.git.running import git, git_says
 from turnback.storage.snapshots.state import parents_of
-from turnback.storage.worktrees.linked import unlink_worktree
+from turnback.storage.worktrees.migrate_linked import unlink_worktree
 
 _HEADS, _TAGS = "refs/heads/", "refs/tags/"
 

@@ -13,8 +13,8 @@ from turnback.storage.snapshots.trees import Trees
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
 from turnback.storage.worktrees.commits import can_keep_commits
 from turnback.storage.worktrees.lifecycle import changing_lock
+from turnback.storage.worktrees.location import yard_of
 from turnback.storage.worktrees.note import Note, read_note
-from turnback.storage.worktrees.places import yard_of
 
 
 def whole_snapshot(worktree: Workspace, take_snapshot: Callable[[], str]) -> str:

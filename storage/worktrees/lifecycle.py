@@ -28,9 +28,9 @@ from turnback.storage.snapshots.trees import Trees
 from turnback.storage.unfinished import WorktreeChange, under_way
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
 from turnback.storage.worktrees.commits import keep_commits
-from turnback.storage.worktrees.linked import staging_path, unlink_worktree
+from turnback.storage.worktrees.location import partial_path, yard_of
+from turnback.storage.worktrees.migrate_linked import staging_path, unlink_worktree
 from turnback.storage.worktrees.note import read_note, write_note
-from turnback.storage.worktrees.places import partial_path, yard_of
 
 Write = Callable[[str], None]  # writes a worktree at the path that it is given
 

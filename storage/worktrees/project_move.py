@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from turnback.storage.errors import Failure
 from turnback.storage.files import locked, private_folder, sync, write_private
 from turnback.storage.forks import load_forks
-from turnback.storage.moves import Move, Places, follow, load_moves, moved, save_moves
+from turnback.storage.moves import NewPaths, ProjectMove, follow, load_moves, moved, save_moves
 from turnback.storage.removing import remove_tree
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import read_operation
@@ -33,9 +33,9 @@ class _Entry(NamedTuple):
     fields: dict[str, Any]  # as stored, so that nothing but its place changes
 
 
-def record_move(data: Path, places: Places, corrects: float | None = None) -> None:
+def record_move(data: Path, places: NewPaths, corrects: float | None = None) -> None:
     with locked(data / "gc.lock"):
-        save_moves(data, [*load_moves(data), Move(places, time.time(), corrects=corrects)])
+        save_moves(data, [*load_moves(data), ProjectMove(places, time.time(), corrects=corrects)])
     carry_along(data)
 
 
@@ -69,7 +69,7 @@ def carry_along(data: Path) -> None:
                 save_moves(data, moves)
 
 
-def _stage(data: Path, move: Move, staging: Path) -> None:
+def _stage(data: Path, move: ProjectMove, staging: Path) -> None:
     remove_tree(str(staging))
     leaving = {
         journal.parent.name
@@ -121,14 +121,14 @@ def _swap_in(data: Path, staging: Path) -> None:
     remove_tree(str(staging))
 
 
-def _carry_check_commands(data: Path, move: Move) -> None:
+def _carry_check_commands(data: Path, move: ProjectMove) -> None:
     for old, new in () if move.corrects else move.places.items():
         command, target = Workspace(data, old).check_command, Workspace(data, new).check_command
         if command.exists() and not target.exists():
             command.rename(target)
 
 
-def _link_worktrees(data: Path, moves: list[Move]) -> None:
+def _link_worktrees(data: Path, moves: list[ProjectMove]) -> None:
     for fork in load_forks(data)[0].values():
         if fork.worktree and os.path.isdir(fork.worktree.path):
             follow_project(fork.worktree.path, follow(moves, fork.worktree.origin, fork.created)[0])

@@ -7,7 +7,7 @@ import pytest
 from tests.support.driver import Driver
 from tests.support.lab import bash
 from tests.support.transcripts import START, World
-from turnback.engine.recording.installing import note_hooks_offered
+from turnback.engine.recording.install_hooks import note_hooks_offered
 from turnback.engine.sessions.catalog import Catalog
 from turnback.tui.app import Turnback
 

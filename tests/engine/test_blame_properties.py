@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.recorded import recorded
 from turnback.engine.files.blame import blame
-from turnback.engine.files.records.placing import workspace_of
+from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.files.versions.reading import versions_of
 from turnback.engine.operations.adopt import plan_adopt
 from turnback.engine.operations.flow import carry_out

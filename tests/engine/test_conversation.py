@@ -13,7 +13,7 @@ from tests.support.talking import talking
 from turnback.engine.agent.stream import LiveTurn
 from turnback.engine.demo.model import tool
 from turnback.engine.runs import conversation
-from turnback.engine.runs.choices import settings_for
+from turnback.engine.runs.model_and_mode import settings_for
 from turnback.engine.runs.resume import claude_command
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.claude.processes import Process, is_running

@@ -10,7 +10,7 @@ import pytest
 from tests.support.interfering import open_in_claude
 from tests.support.lab import git
 from tests.support.recorded import recorded
-from turnback.engine.operations.flow import Decision, Way, perform, rewind_conversation
+from turnback.engine.operations.flow import Decision, Option, perform, rewind_conversation
 from turnback.engine.operations.undo import plan_undo
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.workspace.apply import StalePlan
@@ -23,11 +23,11 @@ class Person:
     def __init__(self, *meanwhile):
         self.meanwhile, self.asked = list(meanwhile), []
 
-    async def review(self, ways, earlier, *, stale):
+    async def review(self, options, earlier, *, stale):
         self.asked.append("again" if stale else "first")
         if not self.meanwhile:
             return None
-        plan = await ways[0].make(NO_CHOICE)
+        plan = await options[0].make(NO_CHOICE)
         self.meanwhile.pop(0)()
         return Decision(0, plan, NO_CHOICE)
 
@@ -41,11 +41,11 @@ def find(name):
     return catalog, catalog.find(name)
 
 
-def undo(name, person, **how):
+def undo(name, prompter, **how):
     catalog, branch = find(name)
-    way = Way("Undo", partial(plan_undo, catalog, branch))
-    asyncio.run(perform(catalog, branch, [way], person, **how))
-    return person.asked
+    option = Option("Undo", partial(plan_undo, catalog, branch))
+    asyncio.run(perform(catalog, branch, [option], prompter, **how))
+    return prompter.asked
 
 
 def test_one_key_asks_first_when_there_is_a_conflict(lab):
@@ -65,8 +65,8 @@ def test_one_key_asks_first_when_there_is_a_doubt(lab):
 def test_an_edit_while_the_plan_is_shown_is_kept_by_a_new_plan(lab):
     lab.put("a", "1\n2\n3\n4\n5\n")
     session = recorded(lab, lambda _: lab.put("a", "agent\n2\n3\n4\n5\n"))
-    person = Person(lambda: lab.put("a", lab.text("a") + "mine\n"), lambda: None)
-    assert undo(session, person) == ["first", "again"]
+    prompter = Person(lambda: lab.put("a", lab.text("a") + "mine\n"), lambda: None)
+    assert undo(session, prompter) == ["first", "again"]
     assert lab.text("a") == "1\n2\n3\n4\n5\nmine\n"
 
 

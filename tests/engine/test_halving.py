@@ -3,7 +3,7 @@
 import math
 import random
 
-from turnback.engine.trials.halving import allowance, next_to_check
+from turnback.engine.trials.bisect_halving import allowance, next_to_check
 
 
 def narrowed(total, edges, broken, untestable=()):

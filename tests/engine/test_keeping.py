@@ -13,7 +13,7 @@ from claude_agent_sdk.testing import run_session_store_conformance
 from tests.support.lab import ALLOW, bash, subagent, tree
 from turnback.engine.api import ArchiveStore
 from turnback.engine.demo.model import tool
-from turnback.engine.keeping.masking import masked
+from turnback.engine.managing.masking import masked
 from turnback.storage.archive import copies
 
 SECRET = "sk-ant-" + "a1b2c3d4" * 3

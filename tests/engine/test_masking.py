@@ -2,7 +2,7 @@
 
 import pytest
 
-from turnback.engine.keeping.masking import masked
+from turnback.engine.managing.masking import masked
 from turnback.storage.transcripts.mask import MASK
 
 KEY = "Ab1+/" * 17 + "x=="

@@ -10,14 +10,14 @@ from tests.support.interfering import PowerCut, has_to_wait, just_before, open_i
 from tests.support.lab import git, tree
 from tests.support.worktree_forks import fork_with_work, small_project
 from turnback.engine.forking.worktrees import plan_removal, remove_worktree
-from turnback.engine.keeping.deleting import delete, plan_deletion
+from turnback.engine.managing.deleting import delete, plan_deletion
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.archive.database import Archive
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
 from turnback.storage.worktrees import lifecycle
-from turnback.storage.worktrees.places import partial_path
+from turnback.storage.worktrees.location import partial_path
 
 
 @pytest.fixture

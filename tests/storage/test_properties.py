@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.transcripts import World
-from turnback.engine.keeping.export import export_text
+from turnback.engine.managing.export import export_text
 from turnback.engine.search.indexed import search
 from turnback.engine.search.query import parse_query
 from turnback.engine.sessions.catalog import Catalog

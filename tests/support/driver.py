@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from textual import events
 from textual.widgets import Input, TextArea
 
-from turnback.engine.recording.installing import note_hooks_offered
+from turnback.engine.recording.install_hooks import note_hooks_offered
 from turnback.engine.sessions.catalog import Catalog
 from turnback.tui.app import Turnback
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Unattended
-from turnback.engine.runs.choices import settings_for
 from turnback.engine.runs.conversation import Conversation
+from turnback.engine.runs.model_and_mode import settings_for
 from turnback.engine.runs.resume import new_run, resumed_run
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.claude.processes import live_processes

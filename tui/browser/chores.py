@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from turnback.engine.files.ledger.adopts import adopted_branches
-from turnback.engine.recording.installing import note_hooks_offered, should_offer_hooks
+from turnback.engine.recording.install_hooks import note_hooks_offered, should_offer_hooks
 from turnback.engine.sessions.archive import archive_automatically, expiring, kept_versions
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.archive.database import UnusableArchive

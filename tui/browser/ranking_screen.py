@@ -12,7 +12,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from turnback.engine.trials import winner
-from turnback.engine.trials.memory import offered_command, remember_command
+from turnback.engine.trials.check_command import offered_command, remember_command
 from turnback.engine.trials.ranking import Ranking, Standing
 from turnback.storage.errors import Refusal
 from turnback.storage.strings import count, some

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from turnback.engine.agent.contract import RunResult
 from turnback.engine.forking.start import Files
 from turnback.engine.forking.worktree_setup import worktree_notices
-from turnback.engine.runs.choices import settings_for
+from turnback.engine.runs.model_and_mode import settings_for
 from turnback.engine.sessions.fork import require_fork_point
 from turnback.engine.trials.attempts import (
     Batch,
@@ -23,7 +23,7 @@ from turnback.engine.trials.attempts import (
     next_number,
     run_attempts,
 )
-from turnback.engine.trials.memory import remember_command
+from turnback.engine.trials.check_command import remember_command
 from turnback.engine.trials.ranking import Ranking, Standing
 from turnback.engine.trials.siblings import Siblings
 from turnback.storage.errors import BadRequest

@@ -7,9 +7,9 @@ import click
 
 from turnback.engine.files.diff import FileDiff
 from turnback.engine.trials.bisect import bisect
-from turnback.engine.trials.bisection import Bisection
-from turnback.engine.trials.candidates import Point
-from turnback.engine.trials.memory import remembered_command
+from turnback.engine.trials.bisect_moments import Point
+from turnback.engine.trials.bisect_result import Bisection
+from turnback.engine.trials.check_command import remembered_command
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import as_json, texts
 from turnback.storage.strings import count

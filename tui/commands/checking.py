@@ -7,7 +7,7 @@ from typing import TypeVar
 import click
 
 from turnback.engine.trials.check import Checked
-from turnback.engine.trials.memory import remember_command, remembered_command
+from turnback.engine.trials.check_command import remember_command, remembered_command
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import texts
 from turnback.storage.strings import count

@@ -22,7 +22,7 @@ _SECTIONS = {
         "worktree": "compare",
     },
     "Keep": dict.fromkeys(
-        ("archive", "export", "import", "rename", "tag", "move", "delete"), "keep"
+        ("archive", "export", "import", "rename", "tag", "move", "delete"), "manage"
     ),
     "More": {"demo": "launch", "gc": "upkeep", "doctor": "upkeep", "completion": "upkeep"},
 }

@@ -3,7 +3,7 @@
 import click
 import msgspec
 
-from turnback.engine.keeping.handoff import has_saved, make_handoff, restore_handoff, save_handoff
+from turnback.engine.managing.handoff import has_saved, make_handoff, restore_handoff, save_handoff
 from turnback.storage.errors import BadRequest
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, id_argument, yes_option

@@ -8,8 +8,8 @@ from typing import get_args
 import click
 from msgspec.structs import replace
 
-from turnback.engine.operations.flow import Decision, MakePlan, Outcome, Way, perform
-from turnback.engine.operations.picking import only_paths
+from turnback.engine.operations.flow import Decision, MakePlan, Option, Outcome, perform
+from turnback.engine.operations.pick_hunks import only_paths
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, as_json
 from turnback.storage.transcripts.model import Branch
@@ -73,7 +73,7 @@ async def plan_and_apply(
         console.warn(*console.catalog.unfinished_operations())
         _report(console, (await flags.decide(make))[0], None, applied=False)
         return None
-    outcome = await perform(console.catalog, branch, [Way("", make, act=act)], flags)
+    outcome = await perform(console.catalog, branch, [Option("", make, act=act)], flags)
     if outcome and outcome.plan:
         _report(console, outcome.plan, outcome.fork, applied=True)
     return outcome
@@ -96,16 +96,16 @@ class _Flags:
         return await make(choice), choice
 
     async def review(
-        self, ways: Sequence[Way], earlier: Decision | None, *, stale: bool
+        self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
     ) -> Decision | None:
         """Nobody has seen a plan that went stale, so a new one is as good."""
         self.plans_made += 1
         if self.plans_made > _MOST_REPLANS:
             raise Refusal("The files keep changing, so nothing was changed. Try again later.")
-        (way,) = ways
-        assert way.make
-        plan, choice = await self.decide(way.make)
-        has_more_to_do = way.act and not (plan.undecided or plan.doubts)
+        (option,) = options
+        assert option.make
+        plan, choice = await self.decide(option.make)
+        has_more_to_do = option.act and not (plan.undecided or plan.doubts)
         if not has_more_to_do and (refusal := _refusal(plan, self.yes)):
             self.console.exit_status = REFUSED
             _report(self.console, plan, None, applied=False, refusal=refusal)
@@ -122,9 +122,9 @@ class _Flags:
 def _refusal(plan: Plan, yes: bool) -> str:
     if plan.undecided:
         can_merge = all(o.by_lines for o in plan.offers if o.step.path in plan.undecided)
-        ways = "keep, merge or overwrite" if can_merge else "keep or overwrite"
+        flags = "keep, merge or overwrite" if can_merge else "keep or overwrite"
         app = f"`turnback {plan.branches[0][:8]}`"
-        return f"Nothing was changed. Choose --on-conflict {ways}, or see both sides in {app}."
+        return f"Nothing was changed. Choose --on-conflict {flags}, or see both sides in {app}."
     if plan.is_empty:
         return "Nothing could be restored." if plan.uncovered else ""
     if plan.doubts and not yes:

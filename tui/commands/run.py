@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from turnback.engine.agent.contract import Answer, Request, RunSpec
 from turnback.engine.forking.start import Files, Start, changes_beyond, start_fork
 from turnback.engine.forking.worktrees import bring_back
-from turnback.engine.runs.choices import keep_from_flags, settings_for
+from turnback.engine.runs.model_and_mode import keep_from_flags, settings_for
 from turnback.engine.runs.resume import continuation, execute, lost_history, new_run, resumed_run
-from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.history import load_history
+from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.capture.walk import Progress
 from turnback.storage.config import PermissionMode, RunSettings
 from turnback.storage.errors import BadRequest

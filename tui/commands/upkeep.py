@@ -4,7 +4,7 @@ import click
 import msgspec
 from click.shell_completion import get_completion_class
 
-from turnback.engine.recording.installing import (
+from turnback.engine.recording.install_hooks import (
     BACKUPS,
     hook_status,
     install_hooks,

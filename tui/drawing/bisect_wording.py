@@ -1,6 +1,6 @@
 """What a bisect is doing and what it found, in the same words for the app and the command."""
 
-from turnback.engine.trials.bisection import Bisection, Trial
+from turnback.engine.trials.bisect_result import Bisection, Trial
 from turnback.storage.strings import one_line, some
 
 MARKS = {"pass": "✓", "fail": "✗", "skip": "?", "abort": "!"}

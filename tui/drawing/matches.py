@@ -8,14 +8,21 @@ from typing import NamedTuple
 
 from turnback.storage.threads import stop_if_abandoned
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
-from turnback.tui.drawing.turns import Line, Place, Steps, given_to, label_of, patch_of
+from turnback.tui.drawing.turns import (
+    EntryPath,
+    Line,
+    SubagentEntries,
+    given_to,
+    label_of,
+    patch_of,
+)
 
 Patterns = Sequence[re.Pattern[str]]
 _AROUND = 60  # characters on each side of a match, by which a search hit is recognised
 
 
 class Match(NamedTuple):
-    place: Place
+    place: EntryPath
     path: tuple[Entry, ...]  # the entry at that place, after the calls that it lies within
     text: str  # all of that entry's
     start: int
@@ -34,7 +41,10 @@ class Match(NamedTuple):
 
 
 def matches_in(
-    entries: Sequence[Entry], patterns: Patterns, subagent: Steps, within: Match | None = None
+    entries: Sequence[Entry],
+    patterns: Patterns,
+    subagent: SubagentEntries,
+    within: Match | None = None,
 ) -> Iterator[Match]:
     """In reading order, as they would show with everything unfolded."""
     above, path = (within.place, within.path) if within else ((), ())
@@ -48,7 +58,7 @@ def matches_in(
 
 def with_rows(matches: list[Match], lines: list[Line], patterns: Patterns) -> list[Match]:
     """An entry's Nth match is on the row of the Nth that its lines show, or else of the last."""
-    rows: dict[Place, list[int]] = {}
+    rows: dict[EntryPath, list[int]] = {}
     for row, line in enumerate(lines if matches else ()):
         rows.setdefault(line.place, []).append(row)
     placed: list[Match] = []

@@ -19,8 +19,8 @@ from turnback.tui.drawing.code import coloured, lexer_for, markdown_lines
 from turnback.tui.drawing.lines import MOST_LINES, change_counts, folded, plain, spread, wrapped
 from turnback.tui.themes import Palette
 
-Place = tuple[int, ...]  # of an entry in its turn, and then within subagents
-Steps = Callable[[ToolCall], list[Entry]]  # what the subagent did that a call started
+EntryPath = tuple[int, ...]  # of an entry in its turn, and then within subagents
+SubagentEntries = Callable[[ToolCall], list[Entry]]  # what the subagent did that a call started
 _OPEN_DIFF = 40  # lines; a longer edit starts folded
 _OPEN_FILES = 4  # of those that a folded call changed
 _SHORT_PROMPT = 300  # characters; up to here, and three lines, a prompt shows as it was typed
@@ -31,8 +31,8 @@ _MARKS = {"compaction": "≡", "command": "·", "notice": "·", "stop": "■", "
 
 class Line(NamedTuple):
     text: Text
-    fold: Place | None = None  # what Enter on this line folds or unfolds
-    place: Place = ()  # of the entry that it belongs to
+    fold: EntryPath | None = None  # what Enter on this line folds or unfolds
+    place: EntryPath = ()  # of the entry that it belongs to
     is_head: bool = False  # the first line of its fold
 
     @property
@@ -44,12 +44,12 @@ class TurnDrawing(NamedTuple):
     width: int
     palette: Palette
     homes: Sequence[str]  # directories that paths are shown relative to
-    toggled: frozenset[Place] = frozenset()
-    subagent: Steps = lambda _: []
+    toggled: frozenset[EntryPath] = frozenset()
+    subagent: SubagentEntries = lambda _: []
     changed: Mapping[str, Sequence[FileChange]] = {}  # what snapshots saw a call do, by its id
     detail: Literal["brief", "usual", "full"] = "usual"
 
-    def lines(self, entries: Sequence[Entry], above: Place = ()) -> list[Line]:
+    def lines(self, entries: Sequence[Entry], above: EntryPath = ()) -> list[Line]:
         lines: list[Line] = []
         was_prose = False
         left_out = _workings(entries) if self.detail == "brief" and not above else set()
@@ -65,12 +65,12 @@ class TurnDrawing(NamedTuple):
                 lines.append(Line(text, fold, inner or place, is_head or bool(fold and not row)))
         return lines
 
-    def is_open(self, entry: Entry, place: Place) -> bool:
+    def is_open(self, entry: Entry, place: EntryPath) -> bool:
         is_small_edit = isinstance(entry, ToolCall) and 0 < len(patch_of(entry)) <= _OPEN_DIFF
         starts_open = self.detail == "full" or (self.detail == "usual" and is_small_edit)
         return starts_open != (place in self.toggled)
 
-    def _entry(self, entry: Entry, place: Place) -> list[Line]:
+    def _entry(self, entry: Entry, place: EntryPath) -> list[Line]:
         if isinstance(entry, ToolCall):
             return self._call(entry, place)
         if isinstance(entry, Marker):
@@ -93,13 +93,13 @@ class TurnDrawing(NamedTuple):
             texts = [*texts[:_FOLDED_PROMPT], Text.assemble(("┃ ", self.palette.primary), rest)]
         return [Line(text, place) for text in texts]
 
-    def _foldable(self, head: Text, entry: Entry, detail: str, place: Place) -> list[Line]:
+    def _foldable(self, head: Text, entry: Entry, detail: str, place: EntryPath) -> list[Line]:
         is_open = self.is_open(entry, place)
         body = wrapped(detail, self.width, self.palette.muted, "  ") if is_open else []
         head = Text.assemble(("▾ " if is_open else "▸ ", self.palette.muted), head)
         return [Line(text, place) for text in (spread(head, Text(), self.width), *body)]
 
-    def _call(self, call: ToolCall, place: Place) -> list[Line]:
+    def _call(self, call: ToolCall, place: EntryPath) -> list[Line]:
         palette = self.palette
         patch, is_open = patch_of(call), self.is_open(call, place)
         target = label_of(call)
@@ -209,10 +209,10 @@ def patch_lines(patch: list[str], path: str, width: int, palette: Palette) -> li
 def folds_hiding(
     entries: Sequence[Entry],
     patterns: Sequence[re.Pattern[str]],
-    subagent: Steps,
+    subagent: SubagentEntries,
     *,
     every: bool,
-) -> set[Place]:
+) -> set[EntryPath]:
     """The entries that must be toggled for every match to show, or else those the index has."""
 
     def matches(text: str) -> bool:
@@ -227,7 +227,7 @@ def folds_hiding(
         return isinstance(entry, ToolCall) and 0 < len(patch_of(entry)) <= _OPEN_DIFF
 
     every = every or not any(map(is_indexed_match, entries))
-    places: set[Place] = {
+    places: set[EntryPath] = {
         (index,)
         for index, entry in enumerate(entries)
         if (matches(text_in(entry)) if every else is_indexed_match(entry))

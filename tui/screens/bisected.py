@@ -8,7 +8,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from turnback.engine.trials.bisection import Bisection
+from turnback.engine.trials.bisect_result import Bisection
 from turnback.storage.notices import texts
 from turnback.storage.strings import count, one_line
 from turnback.tui import keys

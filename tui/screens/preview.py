@@ -12,7 +12,7 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Static
 
-from turnback.engine.operations.flow import Decision, Way
+from turnback.engine.operations.flow import Decision, Option
 from turnback.storage.errors import Failure, explain
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.strings import count
@@ -38,14 +38,14 @@ class Preview(FilesScreen[Decision]):
         self,
         store: ObjectStore,
         title: str,
-        ways: Sequence[Way],
+        options: Sequence[Option],
         earlier: Decision | None = None,
         *,
         stale: bool = False,
     ) -> None:
         """`earlier` is a decision to start from, whose plan is in doubt or went `stale`."""
         super().__init__(keys.PREVIEW)
-        self.store, self.heading, self.ways, self.earlier = store, title, ways, earlier
+        self.store, self.heading, self.options, self.earlier = store, title, options, earlier
         self.stale = stale
         self.choice = earlier.choice if earlier else Choice()
         self.plan: Plan | None = None
@@ -54,14 +54,14 @@ class Preview(FilesScreen[Decision]):
         self._by_hunks = ""  # a path whose hunks were asked for, though they clash with the file
         self.problem = self.nudge = ""
         self.planning = True
-        self.way_list = Lines(id="ways", classes="pane")
-        self.way_list.display = len(ways) > 1
-        self.way_list.border_title = "Restore"
+        self.option_list = Lines(id="ways", classes="pane")
+        self.option_list.display = len(options) > 1
+        self.option_list.border_title = "Restore"
         self.remarks = Lines(id="remarks", has_cursor=False)
 
     @property
-    def way(self) -> Way:
-        return self.ways[self.way_list.cursor]
+    def option(self) -> Option:
+        return self.options[self.option_list.cursor]
 
     @property
     def offer(self) -> Offer | None:
@@ -71,7 +71,7 @@ class Preview(FilesScreen[Decision]):
         yield Static(plain(self.heading, Style(bold=True)), classes="heading")
         with Container(id="plan"):
             with Container(id="side"):
-                yield self.way_list
+                yield self.option_list
                 yield self.files
             yield self.diff
         yield self.remarks
@@ -79,9 +79,12 @@ class Preview(FilesScreen[Decision]):
 
     def on_mount(self) -> None:
         primary = palette_of(self.app).primary
-        rows = [Text.assemble((f" {n} ", primary), way.label) for n, way in enumerate(self.ways, 1)]
-        self.way_list.show(lambda _: rows, self.earlier.way if self.earlier else 0)
-        self.set_focus(self.way_list if len(self.ways) > 1 else self.files)
+        rows = [
+            Text.assemble((f" {n} ", primary), option.label)
+            for n, option in enumerate(self.options, 1)
+        ]
+        self.option_list.show(lambda _: rows, self.earlier.option if self.earlier else 0)
+        self.set_focus(self.option_list if len(self.options) > 1 else self.files)
         self._plan_again()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -93,7 +96,7 @@ class Preview(FilesScreen[Decision]):
         if action == "apply":
             return not self.problem or self.planning
         if action == "tick":
-            return bool(offer and self.way.files_can_be_chosen)
+            return bool(offer and self.option.files_can_be_chosen)
         if action == "tick_hunk":
             return self.hunks is not None
         if action == "zoom_diff" and self.is_zoomed:
@@ -101,8 +104,8 @@ class Preview(FilesScreen[Decision]):
         return bool(offer) or action not in (key.id for key in keys.FILES)
 
     def action_way(self, index: int) -> None:
-        if index < len(self.ways):
-            self.way_list.move_to(index)
+        if index < len(self.options):
+            self.option_list.move_to(index)
             self._plan_again()
 
     def action_tick(self) -> None:
@@ -148,7 +151,7 @@ class Preview(FilesScreen[Decision]):
                 self.files.move_to([o.step.path for o in plan.offers].index(plan.undecided[0]))
             self.remarks.show(self._remarks)
         else:
-            self.dismiss(Decision(self.way_list.cursor, plan, self.choice))
+            self.dismiss(Decision(self.option_list.cursor, plan, self.choice))
 
     @on(Rows.Moved, "#ways")
     def _plan_again(self) -> None:
@@ -159,8 +162,13 @@ class Preview(FilesScreen[Decision]):
     def _settle(self, how: str) -> None:
         assert self.offer
         path, choice, self._by_hunks = self.offer.step.path, self.choice, ""
-        ways = {way: getattr(choice, way) for way in ("keep", "overwrite", "lines", "both")}
-        paths = {way: had | {path} if way == how else had - {path} for way, had in ways.items()}
+        options = {
+            option: getattr(choice, option) for option in ("keep", "overwrite", "lines", "both")
+        }
+        paths = {
+            option: had | {path} if option == how else had - {path}
+            for option, had in options.items()
+        }
         self._choose(replace(choice, **paths))
 
     def _choose(self, choice: Choice) -> None:
@@ -169,13 +177,13 @@ class Preview(FilesScreen[Decision]):
 
     @work(group="plan", exclusive=True)
     async def _make_plan(self) -> None:
-        way, was = self.way, self.offer
+        option, was = self.option, self.offer
         try:
-            self.plan, self.problem = await way.make(self.choice) if way.make else None, ""
+            self.plan, self.problem = await option.make(self.choice) if option.make else None, ""
         except (Failure, OSError) as error:
             self.plan, self.problem = None, explain(error)
         if self.plan and self.plan.kind == "adopt":
-            self.way_list.border_title = "Adopt"
+            self.option_list.border_title = "Adopt"
         offers = self.plan.offers if self.plan else ()
         paths = [offer.step.path for offer in offers]
         first = was.step.path if was else next(iter(self.plan.undecided if self.plan else ()), "")
@@ -215,13 +223,13 @@ class Preview(FilesScreen[Decision]):
             sides = (
                 f"- now  + after {keys.first_of('merge_lines' if offer.by_lines else 'overwrite')}"
             )
-        if self.way.files_can_be_chosen:
+        if self.option.files_can_be_chosen:
             with suppress(Failure, OSError):  # the plain diff says what is wrong
                 hunks = await reading(tickable, self.store, plan, offer, choice)
         is_asked_for = step.path in (self._by_hunks, *(() if offer.conflict else self._in_part))
         if hunks and (hunks.in_place or is_asked_for):
             sides = sides if hunks.in_place else "as recorded, before it is merged"
-            made, key = (hunks.shown, hunks.labels(choice)), (self.way_list.cursor, step.path)
+            made, key = (hunks.shown, hunks.labels(choice)), (self.option_list.cursor, step.path)
             await self.diff.load_subject(Subject(step.path, sides, lambda: made, key))
         else:
             await self.diff.load(self.store, step.path, step.before, step.after, sides)
@@ -241,7 +249,7 @@ class Preview(FilesScreen[Decision]):
         told = [
             (stale, palette.warning),
             (self.problem or self.nudge, palette.bad),
-            (self.way.about, Style()),
+            (self.option.about, Style()),
         ]
         told += remarks_on(plan, self.offer, palette) if plan else []
         return [line for text, style in told if text for line in wrapped(text, width, style)]

@@ -35,7 +35,7 @@ class Event(NamedTuple):
     marks: Sequence[Mark] = ()
 
 
-class Entry(NamedTuple):
+class RestMoved(NamedTuple):
     """A rest moved."""
 
     time: float
@@ -57,7 +57,7 @@ class FileLedger:
         self.scratch = scratch
         self.changes: dict[str, Change] = {}
         self.rests: Rests = {}
-        self.entries: list[Entry] = []
+        self.entries: list[RestMoved] = []
         self.story: list[Happened] = []  # without the moves of rests
         self._seen: dict[str, list[tuple[State | None, int, int]]] = {}
         self._lines: dict[Change, list[frozenset[bytes]]] = {}
@@ -93,7 +93,7 @@ class FileLedger:
         self, time: float, key: str, rest: State | None, by: Operation | None, mark: Mark | None
     ) -> None:
         if rest != self.rests[key] or mark:
-            self.entries.append(Entry(time, key, self.rests[key], rest, by, mark))
+            self.entries.append(RestMoved(time, key, self.rests[key], rest, by, mark))
             self.rests[key] = rest
 
     def _note(self, state: State | None) -> None:

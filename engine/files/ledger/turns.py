@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Literal
 
-from turnback.engine.files.ledger.file_ledger import Entry, Event, FileLedger, Rests
+from turnback.engine.files.ledger.file_ledger import Event, FileLedger, RestMoved, Rests
 from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.snapshots.scratch import Scratch
@@ -96,7 +96,7 @@ class Ledger:
                 rests[entry.key] = merge(self.scratch, rest, entry.was, entry.now).state
         return wanted | pending if runs < len(starts) else wanted
 
-    def _weight(self, entry: Entry, change: Change) -> int:
+    def _weight(self, entry: RestMoved, change: Change) -> int:
         """0 if it is no verdict, 1 if it is one once the branch goes on, and 2 if at once."""
         if not (entry.operation and entry.mark):
             return 1 if entry.now == change.before else 2

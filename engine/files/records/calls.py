@@ -2,7 +2,7 @@
 
 import os
 
-from turnback.engine.sessions.history import Copy, NumberedTurn
+from turnback.engine.sessions.history import FiledTurn, NumberedTurn
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.strings import count, some
 from turnback.storage.transcripts.entries import Entry, ToolCall
@@ -17,7 +17,7 @@ def recorded_path(path: str, turn: NumberedTurn) -> str:
     return os.path.normpath(os.path.join(turn.as_run.cwd, path))
 
 
-def writing_calls(copy: Copy, *, open_subagents: bool) -> list[ToolCall]:
+def writing_calls(copy: FiledTurn, *, open_subagents: bool) -> list[ToolCall]:
     """A subagent that only read is left out. Opened, one that wrote gives way to its own calls."""
     return _writers(read_entries(copy.file, copy.turn), copy, open_subagents, depth=0)
 
@@ -32,7 +32,7 @@ def beyond_checkpoints(calls: list[ToolCall]) -> list[Notice]:
     return [Kind.BEYOND_CHECKPOINTS.about(calls=some(kinds))] if kinds else []
 
 
-def _writers(entries: list[Entry], copy: Copy, expand: bool, depth: int) -> list[ToolCall]:
+def _writers(entries: list[Entry], copy: FiledTurn, expand: bool, depth: int) -> list[ToolCall]:
     calls = []
     for call in entries:
         if not isinstance(call, ToolCall) or call.name in READING or call.state == "denied":

@@ -6,7 +6,7 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from turnback.engine.files.records.calls import beyond_checkpoints, recorded_path, writing_calls
-from turnback.engine.files.records.placing import Placer
+from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.records.record import Coverage, TurnRecord
 from turnback.engine.files.records.stretches import Stretch
 from turnback.engine.files.tree import Tree
@@ -22,9 +22,9 @@ from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.tool_names import EDITING
 
 
-def checkpoint_of(placer: Placer, turn: NumberedTurn) -> Checkpoint | Notice:
+def checkpoint_of(mapper: PathMapper, turn: NumberedTurn) -> Checkpoint | Notice:
     """From the session that ran the turn if it is still there, else from a copy. Or why not."""
-    folders = placer.catalog.folders
+    folders = mapper.catalog.folders
     roots = [folders.claude, folders.archived_copies]
     try:
         for copy in reversed(turn.copies):
@@ -45,9 +45,11 @@ class CheckpointRecord(TurnRecord):
     Of a file that has no backup, only the transcript tells.
     """
 
-    def __init__(self, placer: Placer, turn: NumberedTurn, trees: Trees, why: list[Notice]) -> None:
+    def __init__(
+        self, mapper: PathMapper, turn: NumberedTurn, trees: Trees, why: list[Notice]
+    ) -> None:
         """`why` says why there are no snapshots, if there ever were any."""
-        super().__init__(placer, turn)
+        super().__init__(mapper, turn)
         self._trees, self._why = trees, why
 
     @cached_property
@@ -78,9 +80,9 @@ class CheckpointRecord(TurnRecord):
             return Tree(self._trees, None, self._before)
         backups = {path: checkpoint.backup(path) for path in checkpoint.paths}
         states = {
-            self.placer.place(path, self.turn.original): backup_state(self.store, backup)
+            self.mapper.place(path, self.turn.original): backup_state(self.store, backup)
             for path, backup in backups.items()
-            if backup and backup.usable and not self.placer.is_claudes(path)
+            if backup and backup.usable and not self.mapper.is_claudes(path)
         }
         return Tree(self._trees, None, states | self._before)
 
@@ -89,7 +91,7 @@ class CheckpointRecord(TurnRecord):
         edited = self.turn.as_run.files or self.turn.as_filed.files
         if not edited or isinstance(self._checkpoint, Notice):
             return set()
-        return {self.placer.place(file.path, self.turn.original) for file in edited}
+        return {self.mapper.place(file.path, self.turn.original) for file in edited}
 
     @cached_property
     def inexact(self) -> dict[str, list[ToolCall]]:
@@ -117,7 +119,7 @@ class CheckpointRecord(TurnRecord):
 
     @cached_property
     def _checkpoint(self) -> Checkpoint | Notice:
-        return checkpoint_of(self.placer, self.turn)
+        return checkpoint_of(self.mapper, self.turn)
 
     @cached_property
     def _own_calls(self) -> list[ToolCall]:
@@ -140,7 +142,7 @@ class CheckpointRecord(TurnRecord):
         """Each file as the turn found it, or why that is not known."""
         if isinstance(checkpoint := self._checkpoint, Notice):
             return {}
-        earlier = _edits_since_checkpoint(self.placer, self.turn)
+        earlier = _edits_since_checkpoint(self.mapper, self.turn)
         found: dict[str, State | Notice | None] = {}
         for path, call in self._own_edits:
             if path in found:  # each spelling has a backup, and the first is the oldest
@@ -162,7 +164,7 @@ class CheckpointRecord(TurnRecord):
         return found
 
 
-def _edits_since_checkpoint(placer: Placer, turn: NumberedTurn) -> dict[str, list[ToolCall]]:
+def _edits_since_checkpoint(mapper: PathMapper, turn: NumberedTurn) -> dict[str, list[ToolCall]]:
     """By path, the edits of earlier turns that lie between a shared checkpoint and this turn."""
     holders = (c for c in reversed(turn.copies) if c.checkpointed_with or c.turn.checkpoints)
     copy = next(holders, turn.original)
@@ -172,5 +174,5 @@ def _edits_since_checkpoint(placer: Placer, turn: NumberedTurn) -> dict[str, lis
         for call in writing_calls(held, open_subagents=False) if earlier.files else ():
             if call.name in EDITING and call.state == "done":
                 path = call.outcome.file_path or call.arguments.file
-                edits.setdefault(placer.place(path, held), []).append(call)
+                edits.setdefault(mapper.place(path, held), []).append(call)
     return edits

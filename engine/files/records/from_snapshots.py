@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 
-from turnback.engine.files.records.placing import Placer
+from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.records.record import Coverage, TurnRecord
 from turnback.engine.files.records.repositories import repository_notices
 from turnback.engine.files.records.stretches import Stretch, closed_calls, stretches_of, tree_of
@@ -31,10 +31,10 @@ LEFT_OUT = {
 
 class SnapshotRecord(TurnRecord):
     def __init__(
-        self, placer: Placer, turn: NumberedTurn, trees: Trees, observations: list[Observation]
+        self, mapper: PathMapper, turn: NumberedTurn, trees: Trees, observations: list[Observation]
     ) -> None:
         """Fails if the observations are not a whole record of a turn."""
-        super().__init__(placer, turn)
+        super().__init__(mapper, turn)
         if flaw := flaw_in(observations):
             raise Failure(flaw)
         self.trees, self.observations, self.root = trees, observations, observations[0].workspace
@@ -56,7 +56,7 @@ class SnapshotRecord(TurnRecord):
     @property
     def end(self) -> Tree | None:
         """If the turn took its session elsewhere, the last snapshot is not of its files."""
-        is_elsewhere = self.root != self.placer.workspace.root
+        is_elsewhere = self.root != self.mapper.workspace.root
         if is_elsewhere and any(c.name in RELOCATING and c.state == "done" for c in self.steps):
             return None
         last = self.observations[-1]
@@ -80,16 +80,16 @@ class SnapshotRecord(TurnRecord):
         return next((call.ended for call in self.steps if call.id == call_id), 0.0)
 
     def _place(self, path: str) -> str:
-        if self.root == self.placer.workspace.root:
+        if self.root == self.mapper.workspace.root:
             return path
-        return self.placer.place_exactly(os.path.join(self.root, path), self.turn.original)
+        return self.mapper.place_exactly(os.path.join(self.root, path), self.turn.original)
 
     def _placed(self, stretch: Stretch) -> tuple[Change, ...]:
-        work = (change for change in stretch.changes if not self.placer.is_claudes(change.path))
+        work = (change for change in stretch.changes if not self.mapper.is_claudes(change.path))
         return tuple(change._replace(path=self._place(change.path)) for change in work)
 
     def _is_worktree(self, folder: str) -> bool:
-        return is_linked_worktree(self.placer.workspace.absolute(self._place(folder)))
+        return is_linked_worktree(self.mapper.workspace.absolute(self._place(folder)))
 
     def _unseen(self) -> Iterator[Notice]:
         if places := {seen.elsewhere for seen in self.observations if seen.elsewhere}:

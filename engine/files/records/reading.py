@@ -2,7 +2,7 @@
 
 from turnback.engine.files.records.from_checkpoint import CheckpointRecord
 from turnback.engine.files.records.from_snapshots import SnapshotRecord
-from turnback.engine.files.records.placing import Placer
+from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.errors import Failure, explain
@@ -12,13 +12,13 @@ from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import read_logs
 
 
-def read_record(placer: Placer, turn: NumberedTurn, trees: Trees) -> TurnRecord:
-    data, prompt_ids, why = placer.workspace.data, turn.as_run.prompt_ids, []
+def read_record(mapper: PathMapper, turn: NumberedTurn, trees: Trees) -> TurnRecord:
+    data, prompt_ids, why = mapper.workspace.data, turn.as_run.prompt_ids, []
     if observations := read_logs(data, prompt_ids):
         try:
-            return SnapshotRecord(placer, turn, trees, observations)
+            return SnapshotRecord(mapper, turn, trees, observations)
         except Failure as error:
             why = [Kind.SNAPSHOTS_FAILED.about(why=explain(error).rstrip("."))]
     if reason := why_pruned(data, prompt_ids):
         why = [Kind.PRUNED.about(why=reason.because)]
-    return CheckpointRecord(placer, turn, trees, why)
+    return CheckpointRecord(mapper, turn, trees, why)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from turnback.engine.files.records.calls import recorded_path, writing_calls
-from turnback.engine.files.records.placing import Placer
+from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.records.stretches import Author, Stretch
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
@@ -37,8 +37,8 @@ class TurnRecord(ABC):
     Its paths are placed in the branch's own workspace.
     """
 
-    def __init__(self, placer: Placer, turn: NumberedTurn) -> None:
-        self.placer, self.turn, self.store = placer, turn, placer.workspace.store
+    def __init__(self, mapper: PathMapper, turn: NumberedTurn) -> None:
+        self.mapper, self.turn, self.store = mapper, turn, mapper.workspace.store
 
     @property
     @abstractmethod
@@ -152,8 +152,8 @@ class TurnRecord(ABC):
     def _path_of(self, call: ToolCall) -> str | None:
         named = call.outcome.file_path or call.arguments.file
         path = named and recorded_path(named, self.turn)
-        is_work = path and not self.placer.is_claudes(path)
-        return self.placer.place(path, self.turn.original) if is_work else None
+        is_work = path and not self.mapper.is_claudes(path)
+        return self.mapper.place(path, self.turn.original) if is_work else None
 
     def _is_known(self, change: Change) -> bool:
         return change.is_recorded

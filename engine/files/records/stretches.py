@@ -65,7 +65,7 @@ def stretches_of(
         for ids in in_order:
             changes = tuple(by_calls[ids])
             is_last = ids == in_order[-1]
-            tree = seen[index] if is_last else tree.holding({c.path: c.after for c in changes})
+            tree = seen[index] if is_last else tree.with_paths({c.path: c.after for c in changes})
             author: Author = "agent" if ids else "unknown"
             stretches.append(Stretch(author, ids, changes, tree, since, now.time, bool(now.files)))
     return stretches
@@ -99,7 +99,7 @@ def _trees_seen(observations: Sequence[Observation], trees: Trees) -> list[Tree]
             )
         }
         seen.append(
-            Tree(trees, one.tree, commit=first.commit) if one.tree else seen[-1].holding(held)
+            Tree(trees, one.tree, commit=first.commit) if one.tree else seen[-1].with_paths(held)
         )
     return seen
 

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from turnback.engine.files.records.from_snapshots import SnapshotRecord
-from turnback.engine.files.records.placing import Placer
+from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.records.reading import read_record
 from turnback.engine.files.records.record import Authored, TurnRecord
 from turnback.engine.files.versions.texts import VersionStore
@@ -22,14 +22,14 @@ class OwnedTurn(NamedTuple):
     """A turn, with the branch that ran it rather than a fork that inherited it."""
 
     turn: NumberedTurn
-    placer: Placer
+    mapper: PathMapper
 
     @property
     def branch(self) -> Branch:
-        return self.placer.branch
+        return self.mapper.branch
 
     def record(self, trees: Trees) -> TurnRecord:
-        return read_record(self.placer, self.turn, trees)
+        return read_record(self.mapper, self.turn, trees)
 
 
 class TurnEdit(NamedTuple):
@@ -43,7 +43,7 @@ def edits_by(
 ) -> list[TurnEdit] | None:
     """None if the turn edited the file, and nothing tells how."""
     record = owned.record(trees)
-    if isinstance(record, SnapshotRecord) and record.root != owned.placer.workspace.root:
+    if isinstance(record, SnapshotRecord) and record.root != owned.mapper.workspace.root:
         record = owned.record(Trees(store))  # the path had another name there
     runs = [run for run in record.authored if run.author == "agent" and run.change.path == path]
     if not (exact := [run for run in runs if run.change.is_recorded]) and path in record.inexact:

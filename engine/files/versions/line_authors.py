@@ -19,7 +19,7 @@ from turnback.engine.files.versions.edits import OwnedTurn, TurnEdit
 from turnback.engine.files.versions.texts import VersionStore
 from turnback.storage.snapshots.state import State, same
 from turnback.storage.text.line_diff import unchanged
-from turnback.storage.workspace.journal import Operation, Step
+from turnback.storage.workspace.journal import Operation, Write
 
 _MOST_SEARCHED = 50  # versions, for a line that an operation brought back
 T = TypeVar("T")
@@ -64,7 +64,7 @@ class LineAuthors:
         return self._add(file, self._derived(latest, file[1], state, time))
 
     def edit(self, edit: TurnEdit) -> None:
-        root, (path, before, after) = edit.by.placer.workspace.root, edit.made.change
+        root, (path, before, after) = edit.by.mapper.workspace.root, edit.made.change
         file, origin = (root, path), Origin(edit.by, edit.made.by_edit_tool, edit.made.time)
         latest = self._as_of(file)
         if latest and latest.time > edit.made.since and not same(latest.state, before):
@@ -80,7 +80,7 @@ class LineAuthors:
         version = self._add(file, Version(path, after, edit.made.time, edit.by, origins, start))
         self._edited[edit.by.turn.key, file].append((start, version))
 
-    def operate(self, root: str, operation: Operation, step: Step) -> None:
+    def operate(self, root: str, operation: Operation, step: Write) -> None:
         """An operation writes nothing new: each line that it adds comes from another version."""
         file = (root, step.path)
         start = self.seen(file, step.before, operation.time)

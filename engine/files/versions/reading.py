@@ -8,7 +8,7 @@ from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from turnback.engine.files.changed_paths import changed_by_turn
-from turnback.engine.files.records.placing import Placer
+from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.versions.edits import OwnedTurn, TurnEdit, edits_by
 from turnback.engine.files.versions.line_authors import LineAuthors, Version
 from turnback.engine.files.versions.texts import VersionStore
@@ -74,14 +74,14 @@ async def _turns_that_changed(catalog: Catalog, roots: set[str], path: str) -> l
     branches = sorted(
         (b for b in catalog.branches.values() if b.session in sessions), key=attrgetter("started")
     )
-    placers = await reading(lambda: [Placer(catalog, branch) for branch in branches])
+    mappers = await reading(lambda: [PathMapper(catalog, branch) for branch in branches])
     turns: dict[str, OwnedTurn] = {}
-    for placer in (placer for placer in placers if placer.workspace.root in roots):
-        for turn in (await load_history(catalog, placer.branch)).own:
+    for mapper in (mapper for mapper in mappers if mapper.workspace.root in roots):
+        for turn in (await load_history(catalog, mapper.branch)).own:
             known = turns.get(turn.key)
             is_nearer = known is None or len(turn.copies) < len(known.turn.copies)
-            if is_nearer and (placer.branch.session, turn.as_filed.started) in found:
-                turns[turn.key] = OwnedTurn(turn, placer)
+            if is_nearer and (mapper.branch.session, turn.as_filed.started) in found:
+                turns[turn.key] = OwnedTurn(turn, mapper)
     return list(turns.values())
 
 
@@ -89,7 +89,7 @@ def _edits(
     store: VersionStore, turns: list[OwnedTurn], path: str, unknown: set[str]
 ) -> list[TurnEdit]:
     trees, edits = OnePath(store, path), list[TurnEdit]()
-    for owned in (owned for owned in turns if owned.placer.ran_here(owned.turn)):
+    for owned in (owned for owned in turns if owned.mapper.ran_here(owned.turn)):
         stop_if_abandoned()
         if (found := edits_by(store, owned, trees, path)) is None:
             unknown.add(owned.turn.key)

@@ -5,11 +5,11 @@ from functools import partial
 
 from textual.widgets import TextArea
 
-from turnback.engine.operations.flow import Way
+from turnback.engine.operations.flow import Option
 from turnback.engine.operations.undo import plan_without_step
 from turnback.engine.trials import bisect as engine
-from turnback.engine.trials.bisection import Bisection
-from turnback.engine.trials.memory import remembered_command
+from turnback.engine.trials.bisect_result import Bisection
+from turnback.engine.trials.check_command import remembered_command
 from turnback.storage.errors import BadRequest
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
@@ -46,9 +46,9 @@ async def bisect(context: Context) -> None:
             return
         first = chosen
     turn, step = result.culprit.turn, result.step
-    way = Way("", partial(plan_without_step, catalog, branch, turn, step), "All else stays.")
+    option = Option("", partial(plan_without_step, catalog, branch, turn, step), "All else stays.")
     title = f"Take out step {step} of turn {turn}"
-    if await operate(context, branch, title, way, at_once=None if is_typing else NO_CHOICE):
+    if await operate(context, branch, title, option, at_once=None if is_typing else NO_CHOICE):
         context.show_verdicts(branch.id, {})
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from turnback.engine.operations.flow import Decision, Outcome, Way, perform
+from turnback.engine.operations.flow import Decision, Option, Outcome, perform
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.strings import count
 from turnback.storage.transcripts.model import Branch
@@ -16,12 +16,12 @@ from turnback.tui.screens.preview import Preview
 
 
 async def operate(
-    context: Context, branch: Branch, title: str, *ways: Way, at_once: Choice | None = None
+    context: Context, branch: Branch, title: str, *options: Option, at_once: Choice | None = None
 ) -> Outcome | None:
     """`title` heads the preview. With `at_once`, there is one only if the plan is in doubt."""
     await context.rescan()
-    person = _Previewing(context, title)
-    outcome = await perform(context.catalog, branch, ways, person, at_once=at_once)
+    prompter = _Previewing(context, title)
+    outcome = await perform(context.catalog, branch, options, prompter, at_once=at_once)
     if outcome and outcome.plan:
         if outcome.plan.kind == "adopt":
             context.mark(None)
@@ -39,10 +39,10 @@ class _Previewing:
         await self.context.ask(Menu("An operation was cut short", ["Go on"], told))
 
     async def review(
-        self, ways: Sequence[Way], earlier: Decision | None, *, stale: bool
+        self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
     ) -> Decision | None:
         store = ObjectStore(self.context.catalog.folders.data)
-        return await self.context.ask(Preview(store, self.title, ways, earlier, stale=stale))
+        return await self.context.ask(Preview(store, self.title, options, earlier, stale=stale))
 
     def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:
         return self.context.busy(activity, cancellable=cancellable)

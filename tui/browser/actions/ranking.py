@@ -2,7 +2,7 @@
 
 from turnback.engine.trials.ranking import Ranking
 from turnback.engine.trials.siblings import Siblings, siblings_of
-from turnback.tui.browser.actions.winning import pick
+from turnback.tui.browser.actions.picking_winner import pick
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.ranking_screen import CONVERSATION, RANKING, RankingScreen
 

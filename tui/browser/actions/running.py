@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from turnback.engine.forking.start import changes_beyond, start_fork
-from turnback.engine.runs.choices import settings_for
+from turnback.engine.runs.model_and_mode import settings_for
 from turnback.engine.runs.resume import OpenElsewhere, lost_history, require_no_writer, resumed_run
 from turnback.engine.sessions.history import load_history
 from turnback.storage.config import RunSettings
@@ -17,7 +17,7 @@ from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import prompt_in
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.browser.actions.fork_files import ChoosingFiles
-from turnback.tui.browser.actions.keeping import located
+from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.talking import launch, new_intent, resume_intent
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.conversation.intent import Intent

@@ -6,8 +6,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import RunResult, RunSpec
-from turnback.engine.runs.choices import keep_settings, settings_for
 from turnback.engine.runs.conversation import Conversation
+from turnback.engine.runs.model_and_mode import keep_settings, settings_for
 from turnback.engine.runs.resume import continuation, new_run, resumed_run
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.config import RunSettings
@@ -15,7 +15,7 @@ from turnback.storage.strings import from_home, one_line
 from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import STOPPED, Branch
 from turnback.tui import wording
-from turnback.tui.browser.actions.keeping import located
+from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.active_runs import ActiveRun
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.conversation.intent import Intent

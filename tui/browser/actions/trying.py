@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import RunResult
-from turnback.engine.runs.choices import keep_settings, settings_for
+from turnback.engine.runs.model_and_mode import keep_settings, settings_for
 from turnback.engine.trials.attempts import (
     Batch,
     Entrant,
@@ -14,14 +14,14 @@ from turnback.engine.trials.attempts import (
     next_number,
     run_attempts,
 )
-from turnback.engine.trials.memory import remember_command, remembered_command
+from turnback.engine.trials.check_command import remember_command, remembered_command
 from turnback.engine.trials.siblings import Siblings
 from turnback.storage.config import RunSettings
 from turnback.storage.strings import one_line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.browser.actions.fork_files import ChoosingFiles
-from turnback.tui.browser.actions.keeping import located
+from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.ranking import rank
 from turnback.tui.browser.actions.running import arm, prompt_of
 from turnback.tui.browser.active_runs import ActiveRun

@@ -4,7 +4,7 @@ from functools import partial
 
 from turnback.engine.operations.adopt import plan_adopt
 from turnback.engine.operations.claude_rewind import carry_out_native, plan_native
-from turnback.engine.operations.flow import MakePlan, Outcome, Way, rewind_conversation
+from turnback.engine.operations.flow import MakePlan, Option, Outcome, rewind_conversation
 from turnback.engine.operations.redo import (
     Logged,
     next_to_redo,
@@ -21,11 +21,11 @@ from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import NO_CHOICE, Plan, changed_paths
 from turnback.tui import keys, wording
-from turnback.tui.browser.actions.keeping import located
+from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.operating import operate, tell
+from turnback.tui.browser.actions.picking_winner import pick
 from turnback.tui.browser.actions.running import arm, prompt_of
 from turnback.tui.browser.actions.talking import resume_intent
-from turnback.tui.browser.actions.winning import pick
 from turnback.tui.browser.context import Context
 from turnback.tui.screens.dialogs import Ask, Menu
 
@@ -35,7 +35,7 @@ async def undo(context: Context) -> None:
     may_mean_selected = context.points_at_earlier_changes
     if (branch := await located(context, context.branch)) is None:
         return
-    latest = Way("The latest turn", partial(plan_undo, catalog, branch))
+    latest = Option("The latest turn", partial(plan_undo, catalog, branch))
     newest = await reading(next_to_redo, catalog, branch)
     if newest and newest.adoption and branch.worktree:
         about = (
@@ -45,7 +45,7 @@ async def undo(context: Context) -> None:
         await operate(context, branch, f"Undo · {branch.title}", latest._replace(about=about))
     elif may_mean_selected:
         only = partial(plan_rewind, catalog, branch, selected, until=selected)
-        this = Way(f"Only turn {selected}", only, "Later turns keep their changes.")
+        this = Option(f"Only turn {selected}", only, "Later turns keep their changes.")
         await operate(context, branch, f"Undo which turn? · {branch.title}", this, latest)
     else:
         await _at_once(context, branch, "Undo", partial(plan_undo, catalog, branch))
@@ -59,9 +59,9 @@ async def redo(context: Context) -> None:
     is_plain = newest and newest == logged[0].operation and newest.branches[0] == branch.id
     if newest and newest.kind == "adopt" and not is_plain:
         # A press that was meant for an undo should not take out the fix that was kept.
-        way = Way("", make, "This takes an adopted fork's changes out of your project again.")
+        option = Option("", make, "This takes an adopted fork's changes out of your project again.")
         await _offer_reversal(
-            context, branch, next(e for e in logged if e.operation == newest), way
+            context, branch, next(e for e in logged if e.operation == newest), option
         )
     else:
         await _at_once(context, branch, "Redo", make)
@@ -77,8 +77,8 @@ async def adopt(context: Context, branch: Branch | None = None) -> None:
         if branch.worktree
         else "The directory gets this branch's changes, and loses those of the other forks."
     )
-    way = Way("", partial(plan_adopt, context.catalog, branch), about)
-    await operate(context, branch, f"Adopt “{branch.title}”", way)
+    option = Option("", partial(plan_adopt, context.catalog, branch), about)
+    await operate(context, branch, f"Adopt “{branch.title}”", option)
 
 
 async def operations(context: Context) -> None:
@@ -95,8 +95,8 @@ async def operations(context: Context) -> None:
     chosen = await context.ask(Menu("Operations: choose one to reverse", labels))
     if chosen is not None:
         operation = logged[chosen].operation
-        way = Way("", partial(plan_reversal, context.catalog, operation))
-        await _offer_reversal(context, branch, logged[chosen], way)
+        option = Option("", partial(plan_reversal, context.catalog, operation))
+        await _offer_reversal(context, branch, logged[chosen], option)
 
 
 async def rewind(context: Context) -> None:
@@ -127,17 +127,17 @@ async def rewind(context: Context) -> None:
     from_here = "A new branch, with a summary for this turn and all later ones."
     up_to_here = "A new branch, with a summary for all the turns before this one."
     one_turn = partial(files, until=number)
-    native = Way("Claude's own rewind", lambda _: plan_native(catalog, branch, number))
+    native = Option("Claude's own rewind", lambda _: plan_native(catalog, branch, number))
     outcome = await operate(
         context,
         branch,
         f"Rewind to before turn {number}: {one_line(prompt)}",
-        Way("Files and conversation", files, forks, act=forking),
-        Way("Conversation only", None, forks, act=forking),
-        Way("Files only", files, takes_out),
-        Way("Only this turn's changes", one_turn, "Later turns keep theirs."),
-        Way("Summarize from here", None, from_here, act=partial(summarized, "from")),
-        Way("Summarize up to here", None, up_to_here, act=partial(summarized, "up-to")),
+        Option("Files and conversation", files, forks, act=forking),
+        Option("Conversation only", None, forks, act=forking),
+        Option("Files only", files, takes_out),
+        Option("Only this turn's changes", one_turn, "Later turns keep theirs."),
+        Option("Summarize from here", None, from_here, act=partial(summarized, "from")),
+        Option("Summarize up to here", None, up_to_here, act=partial(summarized, "up-to")),
         native._replace(files_can_be_chosen=False, act=natively),
     )
     if outcome and (fork := outcome.fork):
@@ -149,9 +149,9 @@ async def rewind(context: Context) -> None:
 
 
 async def _at_once(context: Context, branch: Branch, verb: str, make: MakePlan) -> None:
-    await operate(context, branch, f"{verb} · {branch.title}", Way("", make), at_once=NO_CHOICE)
+    await operate(context, branch, f"{verb} · {branch.title}", Option("", make), at_once=NO_CHOICE)
 
 
-async def _offer_reversal(context: Context, branch: Branch, logged: Logged, way: Way) -> None:
+async def _offer_reversal(context: Context, branch: Branch, logged: Logged, option: Option) -> None:
     title = f"Reverse “{wording.titled(logged, context.catalog.branches)}”"
-    await operate(context, branch, title, way)
+    await operate(context, branch, title, option)

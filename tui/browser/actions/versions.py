@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from turnback.engine.files.branch_files import open_files
-from turnback.engine.files.records.placing import workspace_of
+from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.files.versions.edits import OwnedTurn
 from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.paths import deleted_paths, paths_on_disk
 from turnback.engine.files.versions.reading import FileVersions, versions_of
-from turnback.engine.operations.flow import Way
+from turnback.engine.operations.flow import Option
 from turnback.engine.operations.restore import plan_restore
 from turnback.storage.errors import Refusal
 from turnback.storage.snapshots.state import is_folder, is_in_repository_store
@@ -75,8 +75,10 @@ async def _browse(context: Context, branch: Branch, path: str) -> None:
         position = wish.position
         if wish.to == "restore":
             make = partial(plan_restore, context.catalog, branch, path, wish.version)
-            way = Way("", make, "The whole file is replaced. What it holds now is saved first.")
-            if await operate(context, branch, f"Restore {path}", way):
+            option = Option(
+                "", make, "The whole file is replaced. What it holds now is saved first."
+            )
+            if await operate(context, branch, f"Restore {path}", option):
                 return
         elif wish.version is file.now:
             await edit_file(context.app, file.workspace.absolute(path))

@@ -8,8 +8,8 @@ from textual.containers import Vertical
 
 from turnback.engine.agent.contract import Vitals
 from turnback.engine.agent.loading import load_sdk
-from turnback.engine.runs.choices import last_vitals
 from turnback.engine.runs.conversation import Conversation
+from turnback.engine.runs.model_and_mode import last_vitals
 from turnback.engine.runs.resume import with_mode
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.conversations import remember

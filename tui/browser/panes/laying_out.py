@@ -5,7 +5,7 @@ from rich.text import Text
 from turnback.tui.browser.panes.pages import Page
 from turnback.tui.browser.panes.sheets import Look, Seek, Sheet
 from turnback.tui.drawing.matches import Match, matches_in, with_rows
-from turnback.tui.drawing.turns import Line, Place, TurnDrawing
+from turnback.tui.drawing.turns import EntryPath, Line, TurnDrawing
 
 
 def lay_out(page: Page, source: object, look: Look) -> Sheet:
@@ -15,7 +15,7 @@ def lay_out(page: Page, source: object, look: Look) -> Sheet:
     return Sheet(page, source, look, lines, with_rows(matches, lines, look.patterns))
 
 
-def sought(page: Page, look: Look, seek: Seek) -> tuple[int | None, frozenset[Place]]:
+def sought(page: Page, look: Look, seek: Seek) -> tuple[int | None, frozenset[EntryPath]]:
     """Which of a turn's matches to land on, and the folds to toggle so that it shows."""
     matches = list(matches_in(page.entries, look.patterns, page.subagent))
     if not matches:

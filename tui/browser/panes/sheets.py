@@ -10,7 +10,7 @@ from turnback.tui.themes import Palette
 
 if TYPE_CHECKING:
     from turnback.tui.drawing.matches import Match
-    from turnback.tui.drawing.turns import Line, Place
+    from turnback.tui.drawing.turns import EntryPath, Line
 
 Detail = Literal["brief", "usual", "full"]
 _GUESSED_HEIGHT = 30  # rows, of a turn that has never been laid out
@@ -22,7 +22,7 @@ class Look(NamedTuple):
     width: int
     palette: Palette
     detail: Detail
-    toggled: "frozenset[Place]"
+    toggled: "frozenset[EntryPath]"
     patterns: tuple[re.Pattern[str], ...]
 
 

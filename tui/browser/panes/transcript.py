@@ -20,7 +20,7 @@ from turnback.tui.drawing.lines import with_matches, wrapped
 from turnback.tui.widgets.rows import run_later
 
 if TYPE_CHECKING:
-    from turnback.tui.drawing.turns import Place
+    from turnback.tui.drawing.turns import EntryPath
 
 _NEXT_DETAIL: dict[Detail, Detail] = {"usual": "brief", "brief": "full", "full": "usual"}
 _DETAIL_NAMES: dict[Detail, str] = {"usual": "", "brief": "answers only", "full": "unfolded"}
@@ -47,8 +47,10 @@ class Transcript(TurnScroll):
         self._border = ("", "")
         self._notice: list[Text] = []
         self._facts: tuple[str, list[str]] = ("", [])
-        self._toggled: dict[int, frozenset[Place]] = {}  # by turn
-        self._revealed: dict[int, frozenset[Place]] = {}  # toggled only to show the current match
+        self._toggled: dict[int, frozenset[EntryPath]] = {}  # by turn
+        self._revealed: dict[
+            int, frozenset[EntryPath]
+        ] = {}  # toggled only to show the current match
 
     @property
     def shows_cursor(self) -> bool:
@@ -59,7 +61,7 @@ class Transcript(TurnScroll):
         return list(self.tally.patterns)
 
     @property
-    def place(self) -> "Place | None":
+    def place(self) -> "EntryPath | None":
         """Of the tool call, or other fold, that the cursor is on."""
         return self.sheet.lines[self.row_in_turn].fold if self.sheet else None
 
@@ -92,7 +94,7 @@ class Transcript(TurnScroll):
         seek = self._seek if self._seek and self._seek.page == (pages.branch_id, number) else None
         moves = is_new or number != self.number or self._opens_at_end
         page, look = await self._page(pages, number), self.look_of(number)
-        index, revealed = None, frozenset["Place"]()
+        index, revealed = None, frozenset["EntryPath"]()
         if is_new or seek:
             own = frozenset() if is_new else self._toggled.get(number, frozenset())
             look = look._replace(toggled=own)
@@ -254,7 +256,7 @@ class Transcript(TurnScroll):
         self._place(row, top if top <= row < top + height - 2 else row - height // 3)
 
 
-def _sought(page: Page, look: Look, seek: Seek) -> "tuple[int | None, frozenset[Place]]":
+def _sought(page: Page, look: Look, seek: Seek) -> "tuple[int | None, frozenset[EntryPath]]":
     from turnback.tui.browser.panes.laying_out import sought  # late: slow to import
 
     return sought(page, look, seek)

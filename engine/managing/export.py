@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from turnback.engine.keeping.masked_package import masked_package
-from turnback.engine.keeping.masking import Masker, with_texts_changed
+from turnback.engine.managing.masked_package import masked_package
+from turnback.engine.managing.masking import Masker, with_texts_changed
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.archive.bundle import bundle_bytes
 from turnback.storage.archive.package import Package, gather
-from turnback.storage.archive.travelling import with_plans_and_outputs
+from turnback.storage.archive.plans_and_outputs import with_plans_and_outputs
 from turnback.storage.errors import Refusal
 from turnback.storage.files import write_private
 from turnback.storage.strings import count, harmless

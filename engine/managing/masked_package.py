@@ -2,7 +2,7 @@
 
 import json
 
-from turnback.engine.keeping.masking import Change, Masker, with_texts_changed
+from turnback.engine.managing.masking import Change, Masker, with_texts_changed
 from turnback.storage.archive.package import Package
 from turnback.storage.claude.backups import WITHHELD
 from turnback.storage.files import saved_encoding

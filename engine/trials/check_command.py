@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from turnback.engine.files.records.placing import workspace_of
+from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.files import write_private
 from turnback.storage.transcripts.model import Branch

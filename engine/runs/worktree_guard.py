@@ -1,6 +1,6 @@
 """Which directories a branch must stay out of, and what its model is told about that."""
 
-from turnback.engine.files.records.placing import workspace_of
+from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.guard import Guard
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.transcripts.model import Branch

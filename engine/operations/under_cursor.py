@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.diff import FileDiff
 from turnback.engine.files.records.calls import DEEPEST
-from turnback.engine.operations.picking import only_paths
+from turnback.engine.operations.pick_hunks import only_paths
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.errors import Refusal
 from turnback.storage.text.hunks import ids_of

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from turnback.engine.keeping import deleting, moving, naming, team_store
-from turnback.engine.keeping.export import (
+from turnback.engine.managing import deleting, moving, naming, team_store
+from turnback.engine.managing.export import (
     Format,
     Kind,
     export_file,
@@ -15,7 +15,7 @@ from turnback.engine.keeping.export import (
     kind_for,
     masking_told,
 )
-from turnback.engine.keeping.importing import import_bundle
+from turnback.engine.managing.importing import import_bundle
 from turnback.engine.sessions import archive
 from turnback.engine.sessions.archive_copies import list_copies, restore_copy
 from turnback.engine.sessions.history import load_history

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.trials.candidates import Point
+from turnback.engine.trials.bisect_moments import Point
 from turnback.engine.trials.check import Checked
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change

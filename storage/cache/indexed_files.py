@@ -19,7 +19,7 @@ class Entry(Struct, frozen=True, gc=False):
     kin: list[int]
 
 
-class Ledger:
+class IndexedFiles:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
         self._holders: dict[int, list[str]] = {}

@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from turnback.engine.operations.adopt import plan_adopt
-from turnback.engine.operations.flow import Outcome, Way
+from turnback.engine.operations.flow import Option, Outcome
 from turnback.engine.trials import winner
 from turnback.engine.trials.ranking import Ranking
 from turnback.engine.trials.siblings import siblings_of
@@ -44,16 +44,16 @@ async def pick(context: Context, branch: Branch, ranking: Ranking | None = None)
 
     make = partial(plan_adopt, catalog, branch, as_winner=True)
     goes_on = "Its changes go into your project, and its conversation goes on there."
-    ways = [Way("Go on with it", make, goes_on, act=partial(go_on, []))]
+    options = [Option("Go on with it", make, goes_on, act=partial(go_on, []))]
     if others:
         about = f"{goes_on} {_about_discarding(context, others, lost)}"
-        both = Way("Go on, discard the others", make, about, act=partial(go_on, others))
-        ways = [both, ways[0]._replace(label="Go on, keep the others")]
+        both = Option("Go on, discard the others", make, about, act=partial(go_on, others))
+        options = [both, options[0]._replace(label="Go on, keep the others")]
     files_only = partial(plan_adopt, catalog, branch, as_winner=ranking.are_siblings)
-    ways.append(Way("Only its files", files_only, "The conversation stays where it is."))
+    options.append(Option("Only its files", files_only, "The conversation stays where it is."))
     if not ranking.are_siblings:  # two that were only compared need not be rivals
-        ways.reverse()
-    outcome = await operate(context, branch, f"Adopt “{branch.title}”", *ways)
+        options.reverse()
+    outcome = await operate(context, branch, f"Adopt “{branch.title}”", *options)
     if outcome and outcome.plan and outcome.fork:
         await context.show_outcome()
         await context.go_to(outcome.fork.id)

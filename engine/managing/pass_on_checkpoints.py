@@ -1,7 +1,7 @@
 """Giving a session's forks the checkpoints of the turns they share, before it is deleted."""
 
 from turnback.engine.files.records.from_checkpoint import checkpoint_of
-from turnback.engine.files.records.placing import Placer
+from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History
 from turnback.storage.claude.backups import Checkpoint
@@ -9,12 +9,12 @@ from turnback.storage.claude.inherited import inherit
 
 
 def pass_checkpoints_on(catalog: Catalog, session: str, fork: History) -> None:
-    placer = Placer(catalog, fork.branch)
+    mapper = PathMapper(catalog, fork.branch)
     for turn in fork.turns:
         is_shared = any(copy.session == session for copy in turn.copies)
         # A checkpoint that an earlier turn made cannot be read without that turn's own records.
         is_earlier = any(copy.checkpointed_with for copy in turn.copies)
         if is_shared and not is_earlier and not turn.as_filed.checkpoints:
-            checkpoint = checkpoint_of(placer, turn)
+            checkpoint = checkpoint_of(mapper, turn)
             if isinstance(checkpoint, Checkpoint):
                 inherit(catalog.folders.data, fork.branch.session, turn.key, checkpoint)

@@ -10,7 +10,7 @@ from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.git.repository import shared_git_folder
 from turnback.storage.git.running import git_says
 from turnback.storage.removing import remove_tree
-from turnback.storage.worktrees.places import partial_path
+from turnback.storage.worktrees.location import partial_path
 
 _OF_THE_LINK = ("gitdir", "commondir", "locked", "reftable", "config.worktree")
 

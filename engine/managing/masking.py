@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from turnback.engine.keeping.secret_shapes import Span, is_secret_field, secrets_in
+from turnback.engine.managing.secret_shapes import Span, is_secret_field, secrets_in
 from turnback.storage.transcripts.mask import MASK
 
 Change = Callable[[str, str], str]  # takes a text, and the name of the tool's field that holds it

@@ -3,7 +3,7 @@
 import os
 
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_record
+from turnback.engine.sessions.require_directory import require_record
 from turnback.storage.errors import Refusal
 from turnback.storage.files import is_within
 from turnback.storage.threads import writing

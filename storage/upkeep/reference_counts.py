@@ -9,7 +9,7 @@ from turnback.storage.snapshots.trees import stored_parts
 _HINT = 32  # git groups objects for deltas by the last bytes of their paths
 
 
-class Holdings:
+class ReferenceCounts:
     """Reference counts over the graph of trees.
 
     Invariant: an object's count is the holds on it plus its entries in trees that are held. A tree

@@ -4,7 +4,7 @@ import os
 from functools import cache, cached_property
 
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.history import Copy, NumberedTurn
+from turnback.engine.sessions.history import FiledTurn, NumberedTurn
 from turnback.storage.files import is_within
 from turnback.storage.moves import moved
 from turnback.storage.transcripts.model import Branch
@@ -26,7 +26,7 @@ def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> lis
     return [branch for branch in recent if branch.cwd in here]
 
 
-class Placer:
+class PathMapper:
     def __init__(self, catalog: Catalog, branch: Branch) -> None:
         self.catalog, self.branch = catalog, branch
         self.cwd = true_path(branch.cwd or _NOWHERE)
@@ -47,7 +47,7 @@ class Placer:
         """Plans and memory in Claude's own folder are part of the conversation, not of the work."""
         return is_within(path, self._claude)
 
-    def place(self, path: str, copy: Copy) -> str:
+    def place(self, path: str, copy: FiledTurn) -> str:
         """The path of the file that a tool was given, whose spelling may not be the disk's."""
         placed = self.workspace.respell(self.place_exactly(path, copy))
         if not self._ignores_case:
@@ -60,7 +60,7 @@ class Placer:
     def _ignores_case(self) -> bool:
         return ignores_case(self.workspace.root)
 
-    def place_exactly(self, path: str, copy: Copy) -> str:
+    def place_exactly(self, path: str, copy: FiledTurn) -> str:
         """A recorded path, relative to this workspace if it has a place there."""
         home = moved(self._places(0), copy.home)
         path = os.path.join(copy.turn.cwd or home, path)

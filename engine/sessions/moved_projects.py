@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from turnback.storage.forks import Fork
-from turnback.storage.moves import Move, follow
+from turnback.storage.moves import ProjectMove, follow
 from turnback.storage.transcripts.model import Branch
 
 
 def follow_moves(
-    branches: Sequence[Branch], forks: Mapping[str, Fork], moves: Sequence[Move]
-) -> tuple[list[Branch], dict[str, list[Move]]]:
+    branches: Sequence[Branch], forks: Mapping[str, Fork], moves: Sequence[ProjectMove]
+) -> tuple[list[Branch], dict[str, list[ProjectMove]]]:
     """The branches in today's directories, and by id the moves that took them there."""
     by_id = {branch.id: branch for branch in branches}
     placed, moves_of = [], {}

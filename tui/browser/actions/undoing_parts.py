@@ -3,14 +3,14 @@
 from functools import partial
 
 from turnback.engine.files.branch_files import open_files
-from turnback.engine.operations.flow import Way
-from turnback.engine.operations.parts import choice_of_part, first_step_from
+from turnback.engine.operations.flow import Option
+from turnback.engine.operations.under_cursor import choice_of_part, first_step_from
 from turnback.engine.operations.undo import plan_rewind
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import keys
-from turnback.tui.browser.actions.keeping import located
+from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.operating import operate
 from turnback.tui.browser.changes_loader import Pointed
 from turnback.tui.browser.context import Context
@@ -51,7 +51,7 @@ async def _take_out(context: Context, selected: Branch, pointed: Pointed) -> Non
     make = partial(plan_rewind, catalog, branch, turns[0].number, until=turns[-1].number)
     title = f"Take out {'a hunk of ' if hunk else ''}{file.path} · {branch.title}"
     try:
-        await operate(context, branch, title, Way("", make), at_once=choice)
+        await operate(context, branch, title, Option("", make), at_once=choice)
     except BadRequest as error:  # which a span's diff allows, since it has a person's edits too
         raise Refusal("That hunk is not the work of these turns alone. Try one turn.") from error
 
@@ -66,11 +66,11 @@ async def _rewind(context: Context, selected: Branch, number: int, place: tuple[
         raise Refusal(f"From here on, turn {number} made no call that can change a file.")
     make = partial(plan_rewind, context.catalog, branch, number, step=step)
     stays = "The turn's earlier steps stay, and so does the conversation."
-    ways = [Way("From this step on", make, stays)]
+    options = [Option("From this step on", make, stays)]
     if number < len(history.turns):
-        ways[0] = ways[0]._replace(about=f"Later turns' changes go too. {stays}")
+        options[0] = options[0]._replace(about=f"Later turns' changes go too. {stays}")
         about = f"Later turns keep their changes. {stays}"
-        ways.append(Way("Only the rest of this turn", partial(make, until=number), about))
+        options.append(Option("Only the rest of this turn", partial(make, until=number), about))
     await operate(
-        context, branch, f"Rewind the files to before step {step} of turn {number}", *ways
+        context, branch, f"Rewind the files to before step {step} of turn {number}", *options
     )

@@ -15,19 +15,19 @@ from msgspec.structs import replace
 from turnback.engine.files.ledger.adopts import adopted_states
 from turnback.engine.files.ledger.turns import on_disk
 from turnback.engine.files.now import snapshot_now
-from turnback.engine.files.records.placing import workspace_of
+from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.files.tree import Tree
 from turnback.engine.forking.worktrees import git_branch_for, require_no_agent
-from turnback.engine.keeping.handoff import handoff_folder
-from turnback.engine.keeping.inheriting import pass_checkpoints_on
-from turnback.engine.keeping.naming import require_session
-from turnback.engine.runs.outcome import transcript_of
+from turnback.engine.managing.handoff import handoff_folder
+from turnback.engine.managing.naming import require_session
+from turnback.engine.managing.pass_on_checkpoints import pass_checkpoints_on
+from turnback.engine.runs.after_a_run import transcript_of
 from turnback.engine.runs.resume import require_closed
+from turnback.engine.sessions.after_a_kill import journalled
 from turnback.engine.sessions.archive import archive_of, keep
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_record
-from turnback.engine.sessions.finishing import journalled
 from turnback.engine.sessions.history import History, load_history
+from turnback.engine.sessions.require_directory import require_record
 from turnback.storage.archive.package import gather, paths_of
 from turnback.storage.claude.outputs import outputs_named_in, outputs_of
 from turnback.storage.errors import Failure, Refusal
@@ -47,8 +47,8 @@ from turnback.storage.worktrees.contents import (
     unsaved_paths,
     whole_snapshot,
 )
+from turnback.storage.worktrees.location import worktrees_folder
 from turnback.storage.worktrees.note import DamagedNote, read_note
-from turnback.storage.worktrees.places import worktrees_folder
 
 
 class Deletion(Struct, frozen=True):
@@ -222,7 +222,7 @@ def _with_worktree(catalog: Catalog, deletion: Deletion, worktree: Worktree) -> 
 def _unadopted(original: Workspace, worktree: Worktree, tree: str) -> set[str]:
     """The files that an adopt would still bring."""
     trees, scratch = Trees(original.store), Scratch(original.data)
-    base = Tree(trees, worktree.base).holding(
+    base = Tree(trees, worktree.base).with_paths(
         dict(adopted_states(original, Journal(original), worktree))
     )
     return {

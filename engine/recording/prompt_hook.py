@@ -30,7 +30,7 @@ def news_for(folders: Folders, root: str, event: Mapping[str, Any]) -> str:
     write_private(note, journal_date, durable=False)
     if not os.path.exists(transcript := event.get("transcript_path") or ""):
         return ""
-    from turnback.engine.recording.rewound import rewound_since
+    from turnback.engine.recording.rewind_notice import rewound_since
     from turnback.storage.transcripts.tail import last_prompt_time
 
     last_prompt = last_prompt_time(transcript, event.get("prompt_id") or "")

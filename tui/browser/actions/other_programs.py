@@ -9,7 +9,7 @@ from turnback.storage.errors import Refusal
 from turnback.storage.strings import harmless, one_line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.entries import prompt_in, reply_in
-from turnback.tui.browser.actions.keeping import located
+from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.context import Context
 from turnback.tui.clipboard import copy_text
 from turnback.tui.drawing.code import code_blocks

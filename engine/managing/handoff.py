@@ -10,13 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Unattended
-from turnback.engine.files.records.placing import workspace_of
-from turnback.engine.keeping.masking import masked
+from turnback.engine.files.records.path_mapper import workspace_of
+from turnback.engine.managing.masking import masked
 from turnback.engine.runs.resume import execute, new_run, resumed_run
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.directory import require_directory
 from turnback.engine.sessions.fork import make_fork
 from turnback.engine.sessions.history import History, load_history
+from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.archive.package import remove_paths
 from turnback.storage.claude.tasks import give_tasks, open_tasks, task_files, with_texts
 from turnback.storage.errors import Failure, Refusal, require_version

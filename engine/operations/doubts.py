@@ -11,7 +11,7 @@ from turnback.engine.sessions.history import NumberedTurn, load_history
 from turnback.storage.claude.idle import open_sessions
 from turnback.storage.files import is_within
 from turnback.storage.git.repository import (
-    Move,
+    HeadMove,
     head_moves,
     main_checkout,
     operation_under_way,
@@ -75,7 +75,7 @@ def _shares_files(theirs: str, ours: str) -> bool:
 
 def _may_be_theirs(record: TurnRecord, root: str, theirs: list[NumberedTurn]) -> bool:
     """Whether turns in the workspace `root` could have made a change that counts as this one's."""
-    workspace = record.placer.workspace
+    workspace = record.mapper.workspace
     changed = set(map(workspace.absolute, record.changes))
     for other in theirs:
         for call in writing_calls(other.original, open_subagents=True):
@@ -96,8 +96,8 @@ def commits_made(record: TurnRecord) -> list[Notice]:
 
 def git_findings(record: TurnRecord) -> list[Notice]:
     """Doubts about what the turn did with git, and notes on the commits it made."""
-    turn, root = record.turn, record.placer.workspace.root
-    if not record.placer.ran_here(turn):
+    turn, root = record.turn, record.mapper.workspace.root
+    if not record.mapper.ran_here(turn):
         return []
     observations, number = (
         record.observations if isinstance(record, SnapshotRecord) else [],
@@ -109,7 +109,7 @@ def git_findings(record: TurnRecord) -> list[Notice]:
     if len(heads) > 1:
         moves = head_moves(root, heads[0].reflog_size, heads[-1].reflog_size)
         if not moves and heads[0][:2] != heads[-1][:2]:
-            moves = [Move(0, heads[-1].commit, "no reflog says how")]
+            moves = [HeadMove(0, heads[-1].commit, "no reflog says how")]
     else:
         moves = _moves_by_clock(root, turn)
     doubts = [
@@ -124,7 +124,7 @@ def git_findings(record: TurnRecord) -> list[Notice]:
     return doubts + [Kind.COMMIT_STAYS.about(commit=commit, turn=number) for commit in commits]
 
 
-def _moves_by_clock(root: str, turn: NumberedTurn) -> list[Move]:
+def _moves_by_clock(root: str, turn: NumberedTurn) -> list[HeadMove]:
     """The reflog counts whole seconds, so trust it only for a turn that ran git at all."""
     recorded = turn.as_run
     moves = [m for m in head_moves(root) if int(recorded.started) <= m.time <= recorded.ended]

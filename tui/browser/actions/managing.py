@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from turnback.engine.forking.worktrees import bring_back
-from turnback.engine.keeping import deleting, importing, moving, naming, team_store
-from turnback.engine.keeping.export import Kind, export_file, masking_told
-from turnback.engine.keeping.handoff import has_saved, make_handoff, restore_handoff, save_handoff
-from turnback.engine.recording.installing import hook_status, install_hooks, uninstall_hooks
+from turnback.engine.managing import deleting, importing, moving, naming, team_store
+from turnback.engine.managing.export import Kind, export_file, masking_told
+from turnback.engine.managing.handoff import has_saved, make_handoff, restore_handoff, save_handoff
+from turnback.engine.recording.install_hooks import hook_status, install_hooks, uninstall_hooks
 from turnback.storage.strings import one_line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch

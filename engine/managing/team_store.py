@@ -6,12 +6,18 @@ import os
 import sys
 from typing import Any, NamedTuple
 
-from turnback.engine.keeping.export import package_of
-from turnback.engine.keeping.importing import project_key, take_in
-from turnback.engine.keeping.masked_package import masked_package
-from turnback.engine.keeping.masking import Masker, with_texts_changed
+from turnback.engine.managing.export import package_of
+from turnback.engine.managing.importing import project_key, take_in
+from turnback.engine.managing.masked_package import masked_package
+from turnback.engine.managing.masking import Masker, with_texts_changed
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.archive.shipping import FILES, Logs, logs_of, missing_from, package_from
+from turnback.storage.archive.team_store_logs import (
+    FILES,
+    Logs,
+    logs_of,
+    missing_from,
+    package_from,
+)
 from turnback.storage.errors import BadRequest, Failure, Refusal
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
