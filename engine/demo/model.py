@@ -9,6 +9,7 @@ function is called when its step is due, and returns the step.
 
 import json
 import re
+import socket
 import threading
 import time
 import uuid
@@ -33,6 +34,8 @@ class ScriptedModel(ThreadingHTTPServer):
         self.scripts: dict[str, list[Any]] = {}
         self.seconds_per_word = 0.0
         self.requests: list[Json] = []  # all that the model was sent
+        self._closing = False
+        self._listener = threading.Thread(target=self._listen, daemon=True)
 
     def environment(self, home: Path, path: str) -> dict[str, str]:
         """A whole environment. It must replace os.environ, which the SDK passes on."""
@@ -53,12 +56,19 @@ class ScriptedModel(ThreadingHTTPServer):
         return step_for(request, self.scripts, lambda _: [])
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+        self._listener.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.shutdown()
+        self._closing = True
+        socket.create_connection(self.socket.getsockname()).close()  # wakes the listener
+        self._listener.join()
         self.server_close()
+
+    def _listen(self) -> None:
+        """`serve_forever` would poll, and be slow to stop."""
+        while not self._closing:
+            self.handle_request()
 
 
 def step_for(
