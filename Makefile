@@ -13,7 +13,7 @@ demo: $(VENV)/.app
 	$(BIN)/turnback demo
 
 test: $(VENV)/.dev
-	env -u NO_COLOR $(BIN)/pytest -q -rfEs -n auto $(PYTEST)
+	env -u NO_COLOR -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q -rfEs -n auto $(PYTEST)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import time
@@ -20,6 +21,30 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 _PATH = os.pathsep.join([os.path.dirname(shutil.which("git")), "/usr/bin", "/bin"])
+_MEMORY_DISK, _ROOM = "/dev/shm", 2**31
+
+
+def pytest_configure():
+    """Scratch files go in memory, where a sync is free. TMPDIR or --basetemp says otherwise."""
+    if "TMPDIR" not in os.environ and os.access(_MEMORY_DISK, os.W_OK):
+        disk = os.statvfs(_MEMORY_DISK)
+        if disk.f_bavail * disk.f_frsize > _ROOM and not disk.f_flag & os.ST_NOEXEC:
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _MEMORY_DISK)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Look for garbage as seldom as the command does, or that takes a quarter of an app test."""
+    gc.set_threshold(100_000)
+    collected = yield
+    gc.freeze()
+    return collected
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """A test waits for a third of its time, on the CLI or for the screen to be still."""
+    return (yield) * 3 // 2
 
 
 @pytest.fixture(autouse=True)
