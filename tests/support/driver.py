@@ -2,9 +2,12 @@
 
 import asyncio
 import os
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
+from unittest.mock import patch
 
 from textual import events
+from textual._compositor import Compositor
+from textual._context import visible_screen_stack
 from textual.widgets import Input, TextArea
 
 from turnback.engine.recording.install_hooks import note_hooks_offered
@@ -12,6 +15,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.tui.app import Turnback
 
 PATIENCE = 60  # seconds
+ALL_FRAMES = bool(os.environ.get("ALL_FRAMES"))
 
 
 class Driver:
@@ -20,6 +24,7 @@ class Driver:
 
     @property
     def screen(self):
+        visible_screen_stack.set(self.app._background_screens)  # what shows around a dialog
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     @property
@@ -44,7 +49,11 @@ class Driver:
             raise AssertionError(f"Still waiting, with:\n{self.screen}\n{self.told}") from None
 
     async def see(self, *texts):
-        await self.until(lambda: all(text in self.screen + self.told for text in texts))
+        def shown():
+            everything = self.screen + self.told
+            return all(text in everything for text in texts)
+
+        await self.until(shown)
 
     async def press(self, *keys, see=""):
         for key in keys:
@@ -70,6 +79,7 @@ class Driver:
 
         await self.pilot.pause()
         await self.until(quiet)
+        await self.see()
 
     async def more(self, label, see=""):
         await self.settle()
@@ -78,22 +88,38 @@ class Driver:
         await self.press(self.app.screen.shortcuts[index], see=see)
 
 
+def _fewer_frames():
+    """Paint only for a screenshot, after each `press` and `settle`, and all through `see`.
+
+    Every frame is still laid out. Painting those in between takes a quarter of a test's time, and
+    `ALL_FRAMES=1 pytest` does that too.
+    """
+    paint = Compositor.render_update
+
+    def skip(compositor, full=False, **more):
+        return paint(compositor, full, **more) if full else compositor._dirty_regions.clear()
+
+    return nullcontext() if ALL_FRAMES else patch.object(Compositor, "render_update", skip)
+
+
 @asynccontextmanager
 async def running(size=(160, 40), *, offer_hooks=False, **options):
     catalog = Catalog()
     if not offer_hooks:
         note_hooks_offered(catalog.folders)
-    async with Turnback(catalog, **options).run_test(size=size) as pilot:
-        driver = Driver(pilot)
-        await driver.until(
-            lambda: (
-                driver.browser.panes.transcript.page or "No Claude Code sessions" in driver.screen
+    with _fewer_frames():
+        async with Turnback(catalog, **options).run_test(size=size) as pilot:
+            driver = Driver(pilot)
+            await driver.until(
+                lambda: (
+                    driver.browser.panes.transcript.page
+                    or "No Claude Code sessions" in driver.screen
+                )
             )
-        )
-        try:
-            yield driver
-        finally:
-            pilot.app.workers.cancel_all()  # as a real exit does first, and `run_test` does not
+            try:
+                yield driver
+            finally:
+                pilot.app.workers.cancel_all()  # as a real exit does first, unlike `run_test`
 
 
 def program(lab, name, body):
