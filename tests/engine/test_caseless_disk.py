@@ -1,4 +1,4 @@
-"""Sessions on a disk that ignores case, through the real CLI."""
+"""Sessions on a disk that ignores case."""
 
 import asyncio
 from pathlib import Path
@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.lab import ALLOW, bash, git
 from tests.support.planning import Bench, kinds
+from tests.support.recorded import recorded
 from turnback.engine.api import record_turns
 from turnback.engine.operations.adopt import plan_adopt
 from turnback.engine.sessions.catalog import Catalog
@@ -39,7 +40,7 @@ def test_edits_by_other_spellings_are_undone(lab, wrap):
 def test_a_rename_that_was_kept_is_undone_whole_by_a_later_rewind(lab):
     lab.put("button", "one\n")
     start = lab.tree()
-    session = lab.run("WORK", bash("mv button x; mv x Button"))
+    session = recorded(lab, "mv button x; mv x Button", prompt="WORK")
     lab.put("Button", "mine\n")
     notices = lab.cli("undo", session, "--on-conflict", "keep")["notices"]
     assert {notice["kind"] for notice in notices} == {"kept", "name_taken"}

@@ -11,6 +11,7 @@ from claude_agent_sdk import get_session_info
 from claude_agent_sdk.testing import run_session_store_conformance
 
 from tests.support.lab import ALLOW, bash, subagent, tree
+from tests.support.recorded import recorded
 from turnback.engine.api import ArchiveStore
 from turnback.engine.demo.model import tool
 from turnback.engine.managing.masking import masked
@@ -22,8 +23,8 @@ SECRET = "sk-ant-" + "a1b2c3d4" * 3
 def four_turns(lab):
     session = None
     for word in ("ALPHA", "BRAVO", "CHARLIE", "DELTA"):
-        session = lab.run(
-            word, bash(f"touch {word.lower()}.txt"), f"reply {word.lower()}", on=session
+        session = recorded(
+            lab, f"touch {word.lower()}.txt", on=session, prompt=word, reply=f"reply {word.lower()}"
         )
     return session
 
@@ -70,7 +71,7 @@ def test_a_summary_stands_in_for_exactly_the_turns_it_covers(lab, direction, ask
 
 
 def test_a_failed_summary_leaves_nothing_behind(lab):
-    session = lab.run("ONE")
+    session = recorded(lab, prompt="ONE")
     lab.model.scripts["Write a summary"] = [{"error": 400}]
     assert (
         "scripted failure"
@@ -164,7 +165,7 @@ def test_a_copy_that_another_process_has_just_laid_out_is_listed(lab, world, mon
 
 
 def test_an_archived_session_stays_up_to_date_and_no_other_is_taken(lab):
-    session = lab.run("ONE")
+    session = recorded(lab, prompt="ONE")
     lab.cli("archive", session)
     lab.run("TWO", on=session)
     lab.run("OTHER")

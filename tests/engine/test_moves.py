@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from tests.support.lab import bash, git
+from tests.support.lab import git
+from tests.support.recorded import recorded
 from tests.support.worktree_forks import fork_with_work, small_project
 
 
@@ -41,15 +42,15 @@ def test_worktrees_and_adopt_bases_follow(lab, world, names):
 
 
 def test_undone_marks_follow_and_a_new_project_at_the_old_path_has_its_own(lab):
-    old = lab.run("ONE", bash("echo 1 > one"))
-    lab.run("TWO", bash("echo 2 > two"), on=old)
+    old = recorded(lab, "echo 1 > one", prompt="ONE")
+    recorded(lab, "echo 2 > two", on=old, prompt="TWO")
     lab.cli("undo", old)
     renamed = rename(lab, "renamed")
     lab.cli("move", old, renamed)
     (lab.root / "shop").mkdir()
     lab.project = lab.root / "shop"
     lab.put("one", "1\n")
-    new = lab.run("NEW", bash("echo 3 > three"))
+    new = recorded(lab, "echo 3 > three", prompt="NEW")
     assert [lab.rows()[name]["cwd"] for name in (old, new)] == [str(renamed), str(lab.project)]
     assert lab.cli("undo", old)["changed"] == ["one"]
     assert lab.cli("undo", new)["changed"] == ["three"]

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from tests.support.lab import ALLOW, bash, git, subagent, tree
+from tests.support.recorded import recorded
 from turnback.engine.demo.model import tool
 from turnback.storage.claude import settings
 
@@ -30,7 +31,7 @@ def test_turns_in_a_worktree_that_the_session_entered_are_undone_there(lab):
 def test_undo_does_not_empty_a_worktree_that_the_turn_made(lab):
     lab.put("a.txt", "one\n")
     lab.commit()
-    session = lab.run("MAKE", bash("git worktree add -q other && echo two >> a.txt"))
+    session = recorded(lab, "git worktree add -q other && echo two >> a.txt", prompt="MAKE")
     undone = lab.cli("undo", session)
     assert undone["changed"] == ["a.txt"]
     assert undone["uncovered"] == ["Left alone, being a git worktree that it made: other."]
@@ -89,7 +90,7 @@ def test_a_submodules_files_are_undone_whatever_the_rules_above_it_ignore(lab):
     git(lab.project, "-c", "protocol.file.allow=always", "submodule", "add", library, "library")
     lab.put("library/build/output.o", "built")
     start = lab.tree()
-    session = lab.run("WORK", bash("echo two >> library/build/rules.mk; touch library/new"))
+    session = recorded(lab, "echo two >> library/build/rules.mk; touch library/new", prompt="WORK")
     assert lab.cli("undo", session)["changed"] == ["library/build/rules.mk", "library/new"]
     assert lab.tree() == start
 
@@ -99,7 +100,7 @@ def test_the_fork_of_a_sparse_checkout_shows_no_false_deletions(lab):
     lab.put("out/b", "b\n")
     lab.commit()
     git(lab.project, "sparse-checkout", "set", "in")
-    fork = lab.cli("fork", lab.run("WORK", bash("echo more >> in/a")), "--worktree")
+    fork = lab.cli("fork", recorded(lab, "echo more >> in/a", prompt="WORK"), "--worktree")
     assert git(fork["cwd"], "status", "--porcelain") == "M in/a"
 
 
@@ -107,7 +108,7 @@ def test_the_fork_of_a_sparse_checkout_shows_no_false_deletions(lab):
 def test_another_users_repository_works_once_the_config_trusts_it(lab):
     lab.put("a.txt", "one\n")
     lab.commit()
-    session = lab.run("WORK", bash("echo two >> a.txt"))
+    session = recorded(lab, "echo two >> a.txt", prompt="WORK")
     os.chown(lab.project, 1234, 1234)
     assert "safe.directory" in lab.cli("fork", session, "--worktree", status=1)["error"]
     git(lab.home, "config", "--global", "safe.directory", str(lab.project))
@@ -119,7 +120,7 @@ def test_another_users_repository_works_once_the_config_trusts_it(lab):
 def test_a_folder_that_really_is_read_only_stops_an_undo_with_nothing_changed(lab):
     lab.put("a.txt", "one\n")
     lab.put("locked/b.txt", "one\n")
-    session = lab.run("WORK", bash("echo two | tee -a a.txt locked/b.txt"))
+    session = recorded(lab, "echo two | tee -a a.txt locked/b.txt", prompt="WORK")
     (lab.project / "locked").chmod(0o555)
     before = lab.tree()
     as_anyone = [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override"]

@@ -1,6 +1,7 @@
 """What undo cannot take back is named: repositories, the index, commits, unread files, damage."""
 
-from tests.support.lab import bash, git, tree
+from tests.support.lab import git, tree
+from tests.support.recorded import recorded
 from turnback.storage.git import repository
 
 COMMIT = "git -c user.name=t -c user.email=t@example.invalid commit -qm work"
@@ -15,7 +16,7 @@ def test_repositories_that_were_removed_or_moved_are_named_and_never_written(lab
         lab.put(f"{name}/x", name)
         git(lab.project / name, "init", "-q")
     lab.put(".hg/branch", "default")
-    session = lab.run("WORK", bash("rm -rf lib; mv old new; echo other > .hg/branch"))
+    session = recorded(lab, "rm -rf lib; mv old new; echo other > .hg/branch", prompt="WORK")
     moved = tree(lab.project / "new/.git")
     told = kinds(lab.cli("undo", session))
     assert ("repository_gone", "lib/.git", "old/.git") in told
@@ -30,18 +31,20 @@ def test_repositories_that_were_removed_or_moved_are_named_and_never_written(lab
 
 def test_removing_the_workspaces_own_repository_is_named(lab):
     lab.commit()
-    session = lab.run("WORK", bash("sh -c 'rm -rf .g?t'"))
+    session = recorded(lab, "sh -c 'rm -rf .g?t'", prompt="WORK")
     assert ("repository_gone", ".git") in kinds(lab.cli("undo", session, "--yes", status=3))
 
 
 def test_staging_is_named_and_a_refresh_or_a_whole_commit_is_not(lab):
     lab.put("a", "1\n")
     lab.commit()
-    session = lab.run("STAGE", bash("echo 2 >> a; git add a"))
+    session = recorded(lab, "echo 2 >> a; git add a", prompt="STAGE")
     assert kinds(lab.cli("undo", session, "--dry-run")) == [("index_changed",)]
-    lab.run("REFRESH", bash("touch -d 2001-01-01 a b; git update-index --refresh"), on=session)
+    recorded(
+        lab, "touch -d 2001-01-01 a b; git update-index --refresh", on=session, prompt="REFRESH"
+    )
     assert kinds(lab.cli("undo", session, "--dry-run")) == []
-    lab.run("ONLY COMMIT", bash(COMMIT), on=session)
+    recorded(lab, COMMIT, on=session, prompt="ONLY COMMIT")
     assert kinds(lab.cli("undo", session, "--dry-run")) == [("idle_turns",), ("commit_stays",)]
     rewound = lab.cli("rewind", session, "--before", 2)
     assert kinds(rewound) == [("commit_stays",)]

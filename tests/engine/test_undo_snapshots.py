@@ -1,4 +1,4 @@
-"""Undo for turns that turnback recorded, through the real CLI."""
+"""Undo for turns that turnback recorded, through the real CLI wherever it has a part."""
 
 import os
 import shutil
@@ -6,6 +6,7 @@ import shutil
 from claude_agent_sdk import PermissionResultAllow
 
 from tests.support.lab import ALLOW, bash, git, subagent, tree
+from tests.support.recorded import recorded
 from turnback.engine.api import record_turns
 
 LINES = "".join(f"line {n}\n" for n in range(1, 13))
@@ -117,17 +118,17 @@ def test_a_changed_gitignore_proves_nothing(lab):
     lab.put("secrets/key", "k")
     lab.put(".env", "e")
     start = lab.tree()
-    session = lab.run("WORK", bash(": > .gitignore"))
+    session = recorded(lab, ": > .gitignore", prompt="WORK")
     assert lab.cli("undo", session)["changed"] == [".gitignore"]
     assert lab.tree() == start
-    lab.run("MOVE", bash("mv .env env.txt"), on=session)
+    recorded(lab, "mv .env env.txt", on=session, prompt="MOVE")
     assert "went away unrecorded" in lab.cli("undo", session, status=3)["doubts"][0]
 
 
 def test_a_commit_stays_and_other_moves_of_head_are_a_doubt(lab):
     lab.commit()
     commit = "git add . && git -c user.name=a -c user.email=a@example.invalid commit -qm work"
-    session = lab.run("COMMIT", bash(f"touch a && {commit}"))
+    session = recorded(lab, f"touch a && {commit}", prompt="COMMIT")
     head = git(lab.project, "rev-parse", "HEAD")
     assert lab.cli("undo", session)["notes"] == [f"The commit {head[:7]} that turn 1 made stays."]
     assert git(lab.project, "rev-parse", "HEAD") == head
@@ -139,12 +140,12 @@ def test_a_commit_stays_and_other_moves_of_head_are_a_doubt(lab):
     lab.put(".git/MERGE_HEAD", head)
     assert lab.cli("undo", session, status=3)["doubts"] == ["A git merge is under way."]
     (lab.project / ".git/MERGE_HEAD").unlink()
-    lab.run("RESET", bash("git reset -q --hard HEAD~"), on=session)
+    recorded(lab, "git reset -q --hard HEAD~", on=session, prompt="RESET")
     assert "moved git's HEAD" in lab.cli("undo", session, status=3)["doubts"][0]
 
 
 def test_other_sessions_in_the_workspace_are_a_doubt_and_their_work_survives(lab):
-    first, seen = lab.run("FIRST", lab.write("first", "1")), []
+    first, seen = recorded(lab, lab.write("first", "1"), prompt="FIRST"), []
 
     def meanwhile():
         seen.extend(lab.cli("undo", first, status=3)["doubts"])
@@ -159,7 +160,7 @@ def test_other_sessions_in_the_workspace_are_a_doubt_and_their_work_survives(lab
 
 
 def test_the_next_prompt_names_the_rewound_files_and_then_redo_asks(lab):
-    session = lab.run("ONE", bash("touch made.txt"))
+    session = recorded(lab, "touch made.txt", prompt="ONE")
     lab.cli("undo", session)
     lab.run("TWO", on=session)
     assert lab.sent.count("made.txt (deleted)") == 1
@@ -170,17 +171,17 @@ def test_the_next_prompt_names_the_rewound_files_and_then_redo_asks(lab):
 
 
 def test_undo_names_the_turns_that_it_passes_over(lab):
-    session = lab.run("ONE", lab.write("a", "a"))
-    lab.run("TWO", lab.write("b", "b"), on=session)
-    lab.run("TALK", on=session)
+    session = recorded(lab, lab.write("a", "a"), prompt="ONE")
+    recorded(lab, lab.write("b", "b"), on=session, prompt="TWO")
+    recorded(lab, on=session, prompt="TALK")
     assert lab.cli("undo", session)["notes"] == ["Turn 3 changed no file."]
     assert lab.cli("undo", session)["notes"] == []
     assert lab.tree() == {}
 
 
 def test_the_ways_to_rewind(lab):
-    session = lab.run("ONE", bash("touch a"))
-    lab.run("TWO", bash("touch b1 b2"), on=session)
+    session = recorded(lab, "touch a", prompt="ONE")
+    recorded(lab, "touch b1 b2", on=session, prompt="TWO")
     lab.run("THREE", bash("touch c"), on=session, flags=(*ALLOW, "--max-turns", 1), status=1)
     transcript = lab.file(session).read_bytes()
     assert lab.cli("rewind", session, "--before", 2, "--only-turn", "--path", "b1")["changed"] == [

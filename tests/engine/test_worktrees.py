@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.lab import ALLOW, bash, git, tree
+from tests.support.recorded import recorded, recorded_fork
 from tests.support.transcripts import World
 from turnback.engine.guard import Guard
 from turnback.engine.runs.resume import claude_command
@@ -21,17 +22,23 @@ WORKTREE = ("--after", 1, "--worktree")
 
 
 @pytest.fixture
-def parent(lab):
+def project(lab):
     lab.put(".gitignore", ".env\n*.log\n")
     lab.put("a.txt", LINES)
     lab.commit()
     lab.put(".env", "KEY=1\n")
     lab.put("noise.log", "noise")
-    session = lab.run("ONE", lab.read("a.txt"), bash("echo one > untracked.txt"))
-    return lab.run("TWO", bash("echo two > later.txt"), on=session)
 
 
-def test_two_worktrees_run_at_once_and_the_winner_is_adopted(lab, parent):
+@pytest.fixture
+def parent(lab, project):
+    session = recorded(lab, lab.read("a.txt"), "echo one > untracked.txt", prompt="ONE")
+    return recorded(lab, "echo two > later.txt", on=session, prompt="TWO")
+
+
+def test_two_worktrees_run_at_once_and_the_winner_is_adopted(lab, project):
+    parent = lab.run("ONE", lab.read("a.txt"), bash("echo one > untracked.txt"))
+    lab.run("TWO", bash("echo two > later.txt"), on=parent)
     original, checkout = lab.tree(), git(lab.project, "status", "--porcelain", "--branch")
     together = threading.Barrier(2, timeout=60)
 
@@ -113,19 +120,21 @@ def test_the_guard_holds_in_later_resumes_and_undo_works_inside(lab, parent):
 
 
 def test_each_adopt_advances_the_merge_base_of_the_paths_it_took(lab, parent):
-    fork = lab.fork(parent, "WORK", bash("echo 1 > x; echo 1 > y"), flags=WORKTREE)
+    fork = recorded_fork(lab, parent, "echo 1 > x; echo 1 > y", prompt="WORK", flags=WORKTREE)
     assert (
         "stays, unless you undo it: “TWO”" in lab.cli("adopt", fork["id"], "--dry-run")["notes"][0]
     )
     assert lab.cli("adopt", fork["id"], "--path", "x")["changed"] == ["x"]
-    lab.run("MORE", bash("echo 2 > x"), on=fork["id"])
+    recorded(lab, "echo 2 > x", on=fork["id"], prompt="MORE")
     assert lab.cli("adopt", fork["id"])["changed"] == ["x", "y"]
     (lab.project / "y").unlink()
     assert lab.cli("adopt", fork["id"])["changed"] == ["y"]
 
 
 def test_a_removed_worktree_keeps_its_commits_and_comes_back(lab, parent):
-    fork = lab.fork(parent, "WORK", bash("echo w > work.txt; echo x > own.log"), flags=WORKTREE)
+    fork = recorded_fork(
+        lab, parent, "echo w > work.txt; echo x > own.log", prompt="WORK", flags=WORKTREE
+    )
     git(fork["cwd"], "add", "work.txt")
     git(fork["cwd"], "commit", "-qm", "kept")
     files = tree(fork["cwd"])
@@ -143,20 +152,21 @@ def test_a_removed_worktree_keeps_its_commits_and_comes_back(lab, parent):
 
 def test_an_earlier_adopt_of_a_relative_is_named(lab, parent):
     first, second = (
-        lab.fork(parent, name, bash(f"echo {name} > fix"), flags=WORKTREE)["id"] for name in "AB"
+        recorded_fork(lab, parent, f"echo {name} > fix", prompt=name, flags=WORKTREE)["id"]
+        for name in "AB"
     )
     lab.cli("adopt", first)
     assert lab.cli("adopt", second, status=3)["conflicts"] == ["fix"]
-    third = lab.fork(parent, "C", bash("touch other"), flags=WORKTREE)["id"]
+    third = recorded_fork(lab, parent, "touch other", prompt="C", flags=WORKTREE)["id"]
     assert "“A” is adopted already, and stays." in lab.cli("adopt", third)["notes"][0]
     assert f"`turnback adopt {third[:8]}` brings it back" in lab.plain("redo", parent)
 
 
 def test_edits_by_hand_before_the_forks_began_are_checked_and_can_come_along(lab):
-    parent = lab.run("BASE", lab.write("a", "agent\n"))
+    parent = recorded(lab, lab.write("a", "agent\n"), prompt="BASE")
     lab.put("a", "mine\n")
     lab.put("new/b", "mine too\n")
-    lab.fork(parent, "SIBLING", lab.write("sibling", "x"))
+    recorded_fork(lab, parent, lab.write("sibling", "x"), prompt="SIBLING")
     sides = [lab.fork(parent, name, lab.write(name, name))["id"] for name in "AB"]
     assert "still hold the changes of “A”, “SIBLING”." in lab.stderr
     compared = lab.cli("compare", *sides, "--check", "cat a new/b; ls")
@@ -173,8 +183,10 @@ def test_edits_by_hand_before_the_forks_began_are_checked_and_can_come_along(lab
 
 
 def test_a_fork_after_an_adopt_names_it_and_can_start_from_it(lab):
-    parent = lab.run("BASE", lab.write("a", "bug\n"))
-    lab.cli("adopt", lab.fork(parent, "FIX", bash("echo fixed > a"), flags=WORKTREE)["id"])
+    parent = recorded(lab, lab.write("a", "bug\n"), prompt="BASE")
+    lab.cli(
+        "adopt", recorded_fork(lab, parent, "echo fixed > a", prompt="FIX", flags=WORKTREE)["id"]
+    )
     assert tree(lab.cli("fork", parent, "--worktree")["cwd"])["a"][1] == b"bug\n"
     assert "Changed by an adopt, undo or rewind: a." in lab.stderr
     fork = lab.fork(parent, "NEXT", bash("echo more >> a"), flags=(*WORKTREE, "--files", "now"))
@@ -240,11 +252,11 @@ def test_forks_that_wrote_over_each_other_are_adopted_in_any_order(lab, runner):
     def fork(prompt, *steps):
         branch = lab.cli("fork", parent)["id"]
         if runner == "snapshots":
-            return lab.run(prompt, *steps, on=branch)
+            return recorded(lab, *steps, on=branch, prompt=prompt)
         return lab.sdk(prompt, *steps, resume=branch)
 
     lab.put("a.txt", LINES)
-    parent = lab.run("ONE")
+    parent = recorded(lab, prompt="ONE")
     forks = {
         "a": fork("A", *lab.edit("a.txt", "line 2\n", "a\n"), *lab.edit("a.txt", "line 8", "a8")),
         "b": fork("B", *lab.edit("a.txt", "a8\n", "b\nbb\n"), lab.write("new", "b\n")),
@@ -265,9 +277,9 @@ def test_forks_that_wrote_over_each_other_are_adopted_in_any_order(lab, runner):
 
 def test_adopting_the_fork_that_ran_last_asks_only_about_a_persons_edits(lab):
     lab.put("a.txt", LINES)
-    parent = lab.run("ONE")
-    lab.fork(parent, "A", bash("sed -i 's/line 2$/a/; s/line 8/a8/' a.txt"))
-    last = lab.fork(parent, "B", bash("sed -i s/a8/b/ a.txt"))["id"]
+    parent = recorded(lab, prompt="ONE")
+    recorded_fork(lab, parent, "sed -i 's/line 2$/a/; s/line 8/a8/' a.txt", prompt="A")
+    last = recorded_fork(lab, parent, "sed -i s/a8/b/ a.txt", prompt="B")["id"]
     lab.put("a.txt", lines_with(_2="a, by hand\n", _8="b\n"))
     assert lab.cli("adopt", last, status=3)["conflicts"] == ["a.txt"]
     lab.put("a.txt", lines_with(_2="a\n", _8="b, by hand\n"))
@@ -280,9 +292,9 @@ def test_adopting_the_fork_that_ran_last_asks_only_about_a_persons_edits(lab):
 
 def test_a_turn_that_was_undone_before_its_branch_went_on_stays_out(lab):
     lab.put("a.txt", LINES)
-    session = lab.run("ONE", bash("sed -i '2s/.*/one/; 8s/.*/one/' a.txt"))
+    session = recorded(lab, "sed -i '2s/.*/one/; 8s/.*/one/' a.txt", prompt="ONE")
     lab.cli("undo", session)
-    lab.run("TWO", bash("sed -i '8s/.*/two/' a.txt"), on=session)
+    recorded(lab, "sed -i '8s/.*/two/' a.txt", on=session, prompt="TWO")
     lab.cli("adopt", session)
     assert lab.text("a.txt") == lines_with(_8="two\n")
 
@@ -290,11 +302,11 @@ def test_a_turn_that_was_undone_before_its_branch_went_on_stays_out(lab):
 @pytest.mark.parametrize("removal", ["by hand", "by undo", "by undo, and redone"])
 def test_a_fork_keeps_a_change_that_an_earlier_fork_had_made_too(lab, removal):
     lab.put("a.txt", LINES)
-    parent = lab.run("ONE")
-    first = lab.fork(parent, "A", bash("sed -i 's/line 2$/fix/' a.txt"))["id"]
+    parent = recorded(lab, prompt="ONE")
+    first = recorded_fork(lab, parent, "sed -i 's/line 2$/fix/' a.txt", prompt="A")["id"]
     lab.put("a.txt", LINES) if removal == "by hand" else lab.cli("undo", first)
     line = 8 if "redone" in removal else 2
-    last = lab.fork(parent, "B", bash(f"sed -i 's/line {line}$/fix/' a.txt"))["id"]
+    last = recorded_fork(lab, parent, f"sed -i 's/line {line}$/fix/' a.txt", prompt="B")["id"]
     if "redone" in removal:
         lab.cli("redo", first, "--yes")
     lab.cli("adopt", last)

@@ -23,10 +23,12 @@ class _Today(World):
         return datetime.now(UTC).isoformat()
 
 
-def recorded(lab, *steps, on=None, prompt="Work"):
+def recorded(lab, *steps, on=None, prompt="Work", reply="Done."):
     """One turn, in a new session or `on` a branch. Returns the branch's id.
 
-    Each step is one shell call: a command, or a function that is given the directory.
+    Each step is one call: a shell command, a function that is given the directory, or what
+    `bash`, `lab.read`, `lab.write` or `lab.edit` returns. Claude's checkpoints are not made, and
+    no guard keeps a fork in its worktree.
     """
     session = _session(lab, on)
     recorder, name = Recorder(lab.folders, Limits(), session.cwd), str(uuid.uuid4())
@@ -38,21 +40,59 @@ def recorded(lab, *steps, on=None, prompt="Work"):
     session.user(prompt, promptId=name)
     hook("UserPromptSubmit")
     for step in steps:
-        call = session.call("Bash", command=step if isinstance(step, str) else "work")
-        tool = {"tool_name": "Bash", "tool_use_id": call["message"]["content"][0]["id"]}
+        kind, given = _as_call(step)
+        call = session.call(kind, **given)
+        call_id = call["message"]["content"][0]["id"]
+        tool = {"tool_name": kind, "tool_input": given, "tool_use_id": call_id}
         hook("PreToolUse", **tool)
-        if isinstance(step, str):
-            subprocess.run(step, shell=True, check=True, cwd=session.cwd)
-        else:
+        if callable(step):
             step(Path(session.cwd))
+        else:
+            _TOOLS[kind](session.cwd, **given)
         hook("PostToolUse", **tool)
         session.result(call)
-    session.reply("Done.")
+    session.reply(reply)
     hook("Stop")
     session.path.parent.mkdir(parents=True, exist_ok=True)
     with session.path.open("ab") as file:
         file.write(session.data())
     return session.id
+
+
+def recorded_fork(lab, parent, *steps, prompt="Work", flags=()):
+    """A fork with one such turn. Returns what `turnback fork` said of it."""
+    fork = lab.cli("fork", parent, *flags)
+    recorded(lab, *steps, on=fork["id"], prompt=prompt)
+    return fork
+
+
+def _as_call(step):
+    if isinstance(step, dict):
+        return step["name"], step["input"]
+    return "Bash", {"command": "work" if callable(step) else step}
+
+
+def _bash(cwd, command):
+    subprocess.run(command, shell=True, check=True, cwd=cwd)
+
+
+def _read(cwd, file_path):
+    return Path(cwd, file_path).read_bytes().decode()
+
+
+def _write(cwd, file_path, content):
+    path = Path(cwd, file_path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode())
+
+
+def _edit(cwd, file_path, old_string, new_string):
+    text = _read(cwd, file_path)
+    assert text.count(old_string) == 1, "Claude would refuse this edit."
+    _write(cwd, file_path, text.replace(old_string, new_string))
+
+
+_TOOLS = {"Bash": _bash, "Read": _read, "Write": _write, "Edit": _edit}
 
 
 def _session(lab, name):
