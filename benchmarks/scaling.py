@@ -1,11 +1,12 @@
 """Whether the cost of a diff and of blame follows the history of the files that are asked about.
 
-Each turn changes one line of one file, and every second turn is followed by an operation that takes
-out an earlier turn. The unrelated sessions are in the same project, and each changed another file.
+Each turn changes one line of one long file, and after every second turn an operation takes out an
+earlier one. The unrelated sessions are in the same project, and each changed another file.
 """
 
 import asyncio
 import shutil
+import subprocess
 import sys
 import time
 import uuid
@@ -13,6 +14,8 @@ from pathlib import Path
 
 from benchmarks.long_session import SESSION, Transcript
 from benchmarks.measuring import SCRATCH, inside, medians, show, table, versus
+
+_LINES = 1600
 
 
 def report() -> None:
@@ -43,7 +46,7 @@ def _build(turns: int, sessions: int) -> None:
 
     folders, project = find_folders(), Path.home() / "project"
     workspace, clock = Workspace(folders.data, str(project)), time.time() - 10**6
-    store, lines = workspace.store, [f"line {n}\n" for n in range(2 * turns)]
+    store, lines = workspace.store, [f"line {n}\n" for n in range(_LINES)]
 
     def state(text: list[str]) -> State:
         return State("file", 0o644, store.put("".join(text).encode()))
@@ -75,7 +78,7 @@ def _build(turns: int, sessions: int) -> None:
     for other in range(sessions):
         transcript = Transcript(folders.projects, project, str(uuid.uuid4()))
         record(transcript, f"other{other}", state([]), state([str(other)]))
-    project.mkdir()
+    subprocess.run(["git", "init", "-q", project], check=True)
     (project / "file").write_text("".join(lines))
 
 

@@ -1,10 +1,12 @@
 """What changed in one turn, between two moments, or on a whole branch."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.compare import file_changes
+from turnback.engine.files.ledger.file_ledger import Rests
 from turnback.engine.files.ledger.turns import Undone, how_undone
 from turnback.engine.files.moments import After, ForkPoint, Result, resolve, with_left_out
 from turnback.engine.files.records.from_snapshots import LEFT_OUT
@@ -27,6 +29,7 @@ from turnback.storage.transcripts.tool_names import EDITING
 
 _UNKNOWN = unknown(LeftOut.UNREPLAYABLE)
 _PIECED = (Kind.NO_SNAPSHOT, Kind.PIECED_TOGETHER)  # worded for a checkout
+_Held = Callable[[str], Rests]  # how much of each turn a diff's end has of a path, if not all
 _MOST_COUNTED = 500  # files of one list whose lines are counted
 
 
@@ -131,10 +134,10 @@ def counted_by_command(record: TurnRecord) -> dict[str, Sequence[FileChange]]:
 
 def span_changes(files: BranchFiles, start: int, end: int) -> Changes:
     """From the end of one turn to the end of another, a person's edits included. 0 is the start."""
-    trees = [resolve(files, After(number)) for number in (start, end)]
+    first, last = (resolve(files, After(number)) for number in (start, end))
     if start <= end:
-        return _between(files, files.history.turns[start:end], *trees)
-    forwards = _between(files, files.history.turns[end:start], *trees[::-1])
+        return _between(files, files.history.turns[start:end], first, last)
+    forwards = _between(files, files.history.turns[end:start], last, first)
     known = [diff for diff in forwards.files if diff.change.is_recorded]
     backwards = [FileDiff(d.change.inverted(), d.change.before, d.author) for d in known]
     notices = [notice for notice in forwards.notices if notice.kind is not Kind.ONLY_TOLD]
@@ -146,10 +149,16 @@ def span_changes(files: BranchFiles, start: int, end: int) -> Changes:
 def branch_changes(files: BranchFiles, progress: Progress | None = None) -> Changes:
     """The branch's result against its fork point, which is what compare shows and adopt brings."""
     start, end = resolve(files, ForkPoint()), resolve(files, Result(), progress)
-    return _between(files, files.history.own, start, end)
+    return _between(files, files.history.own, start, end, cache(files.ledger.wanted))
 
 
-def _between(files: BranchFiles, turns: Sequence[NumberedTurn], start: Tree, end: Tree) -> Changes:
+def _between(
+    files: BranchFiles,
+    turns: Sequence[NumberedTurn],
+    start: Tree,
+    end: Tree,
+    held: _Held | None = None,
+) -> Changes:
     records = list(map(files.record, turns))
     made = [change for record in records for change in record.changes.values()]
     if not files.branch.worktree:  # its result is its snapshot, which is all that adopt brings
@@ -176,7 +185,7 @@ def _between(files: BranchFiles, turns: Sequence[NumberedTurn], start: Tree, end
     for record in (record for record in records if record.coverage == "workspace"):
         notices += [n.under(f"Turn {record.turn.number}") for n in _reworded(record.uncovered)]
     notices += _may_be_missing([r for r in records if r.coverage != "workspace" and r.uncovered])
-    diffs = _with_rests(files, turns, found)
+    diffs = _with_rests(files, turns, found, held)
     return Changes(turns, diffs, [*notices, *_only_told(diffs)])
 
 
@@ -196,14 +205,17 @@ def _from_calls(path: str, calls: Sequence[ToolCall]) -> FileDiff:
 
 
 def _with_rests(
-    files: BranchFiles, turns: Sequence[NumberedTurn], diffs: dict[str, FileDiff]
+    files: BranchFiles,
+    turns: Sequence[NumberedTurn],
+    diffs: dict[str, FileDiff],
+    held: _Held | None = None,
 ) -> list[FileDiff]:
     ledger, rests = files.ledger, {path: diff.rest for path, diff in diffs.items()}
     for turn in reversed(turns):
         for path, made in files.record(turn).changes.items():
             if path in diffs and not diffs[path].calls:
-                left = ledger.rest(turn, path)
-                rests[path] = merge(ledger.scratch, rests[path], made.after, left).state
+                was = held(path)[turn.key] if held else made.after
+                rests[path] = merge(ledger.scratch, rests[path], was, ledger.rest(turn, path)).state
     for path, diff in diffs.items():
         if diff.calls and all(path in files.journal.marked(turn.key) for turn in turns):
             rests[path] = diff.change.before

@@ -67,7 +67,7 @@ async def perform(
     *,
     at_once: Choice | None = None,
 ) -> Outcome | None:
-    """With `at_once`, the first option is taken with that choice unless there is a reason to ask."""
+    """With `at_once`, the first option is taken with that choice, unless it must ask."""
     workspaces = await reading(workspaces_of, catalog, branch)
     if told := await writing(lambda: [line for place in workspaces for line in recover(place)]):
         await prompter.hear_of_recovery(told)

@@ -9,12 +9,13 @@ Invariant: the edits rise on both sides, and the lines between two edits are equ
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, count, islice
-from operator import ne
+from functools import cache
+from itertools import compress, count, filterfalse, islice, pairwise
+from operator import ne, not_
 from typing import NamedTuple
 
 from turnback.storage.strings import split_lines
-from turnback.storage.text.sliding import Run, slid
+from turnback.storage.text.sliding import Run, by_place, slid
 
 Lines = Sequence[bytes]
 _Pair = tuple[int, int]  # an old line and a new one
@@ -32,17 +33,15 @@ class Edit(NamedTuple):
 
 
 def diff_lines(old: Lines, new: Lines) -> list[Edit]:
-    edits = _edits(old, new)
-    removed = {e.old_start - gone: Run(*e[:2]) for e, gone in _totals(edits) if e[0] < e[1]}
-    added = {e.old_start - gone: Run(*e[2:]) for e, gone in _totals(edits) if e[2] < e[3]}
-    removed = slid(old, removed.values(), added)
-    added = slid(new, added.values(), removed)
+    removed, added = map(_runs, _changed(old, new))
+    was = slid(old, removed, by_place(added))
+    now = slid(new, added, was)
     edits, old_shift, new_shift = [], 0, 0
-    for place in sorted({*removed, *added}):
-        was = removed.get(place, Run(place + old_shift, place + old_shift))
-        now = added.get(place, Run(place + new_shift, place + new_shift))
-        edits.append(Edit(*was, *now))
-        old_shift, new_shift = was.end - place, now.end - place
+    for place in sorted({*was, *now}):
+        gone = was.get(place, Run(place + old_shift, place + old_shift))
+        come = now.get(place, Run(place + new_shift, place + new_shift))
+        edits.append(Edit(*gone, *come))
+        old_shift, new_shift = gone.end - place, come.end - place
     return edits
 
 
@@ -80,82 +79,79 @@ def signed_lines(old: str, new: str) -> list[str]:
     return [sign + sides[side][index] for sign, side, index in signs(edits, whole)]
 
 
-def _totals(edits: list[Edit]) -> Iterator[tuple[Edit, int]]:
-    """Each edit, and how many lines were removed before it."""
-    gone = 0
-    for edit in edits:
-        yield edit, gone
-        gone += edit.old_end - edit.old_start
+def _runs(lines: Iterable[int]) -> list[Run]:
+    runs: list[Run] = []
+    for line in sorted(lines):
+        start = runs.pop().start if runs and runs[-1].end == line else line
+        runs.append(Run(start, line + 1))
+    return runs
 
 
-def _edits(old: Lines, new: Lines) -> list[Edit]:
+def _changed(old: Lines, new: Lines) -> tuple[Iterable[int], Iterable[int]]:
+    """The lines that go, and those that come."""
     head = _alike(old, new, min(len(old), len(new)))
     tail = _alike(reversed(old), reversed(new), min(len(old), len(new)) - head)
-    old_end, new_end = len(old) - tail, len(new) - tail
-    pairs: list[_Pair] = []
-    if not set(old[head:old_end]).isdisjoint(new[head:new_end]):
-        olds = _worth_matching(old, range(head, old_end), Counter(new))
-        news = _worth_matching(new, range(head, new_end), Counter(old))
-        found = _common([old[at] for at in olds], [new[at] for at in news])
-        pairs = [(olds[a], news[b]) for a, b in found]
-    edits, was, now = [], head, head
-    for a, b in (*pairs, (old_end, new_end)):
-        if (a, b) != (was, now):
-            edits.append(Edit(was, a, now, b))
-        was, now = a + 1, b + 1
-    return edits
+    olds, news = range(head, len(old) - tail), range(head, len(new) - tail)
+    if set(old[head : olds.stop]).isdisjoint(new[head : news.stop]):
+        return olds, news
+    gone, come = _not_worth_matching(old, olds, new), _not_worth_matching(new, news, old)
+    was, now = (
+        list(filterfalse(gone.__contains__, olds)),
+        list(filterfalse(come.__contains__, news)),
+    )
+    for a, b, c, d in _shortest(list(map(old.__getitem__, was)), list(map(new.__getitem__, now))):
+        gone.update(was[a:b])
+        come.update(now[c:d])
+    return gone, come
 
 
 def _alike(old: Iterable[bytes], new: Iterable[bytes], most: int) -> int:
     return next(compress(count(), islice(map(ne, old, new), most)), most)
 
 
-def _worth_matching(lines: Lines, middle: range, others: Counter[bytes]) -> list[int]:
-    """Not a line that the other side lacks, nor a common one, such as a blank, among such lines."""
+def _not_worth_matching(lines: Lines, middle: range, others: Lines) -> set[int]:
+    """The lines that the other side lacks, and common ones, such as blanks, among those."""
+    present = set(others).__contains__
+    lacking = set(compress(middle, map(not_, map(present, lines[middle.start : middle.stop]))))
     often = min(1024, 2 ** ((len(lines).bit_length() + 1) // 2))
-    matches = [others.get(lines[at], 0) for at in middle]
+    times = cache(lambda: Counter(others))
 
     def run_from(places: range) -> tuple[int, int]:
-        lacking, common = 0, 1
+        unmatched, common = 0, 1
         for at in places[:_NEARBY]:
-            if 0 < matches[at] < often:
+            if at not in lacking and times()[lines[at]] < often:
                 break
-            lacking, common = lacking + (not matches[at]), common + bool(matches[at])
-        return lacking, common
+            unmatched, common = unmatched + (at in lacking), common + (at not in lacking)
+        return unmatched, common
 
     def is_stray(at: int) -> bool:
-        above, below = run_from(range(at - 1, -1, -1)), run_from(range(at + 1, len(matches)))
+        above = run_from(range(at - 1, middle.start - 1, -1))
+        below = run_from(range(at + 1, middle.stop))
         return bool(above[0] and below[0]) and 3 * (above[1] + below[1]) < above[0] + below[0]
 
-    may_stray = 0 in matches
-    return [
-        middle[at]
-        for at, found in enumerate(matches)
-        if found and not (may_stray and found >= often and is_stray(at))
-    ]
+    # It takes more than three lacking lines for each common one, so only short gaps can be.
+    gaps = (range(above + 1, below) for above, below in pairwise(sorted(lacking)))
+    between = (at for gap in gaps if 3 * len(gap) < min(len(lacking), 2 * _NEARBY) for at in gap)
+    return lacking | {at for at in between if times()[lines[at]] >= often and is_stray(at)}
 
 
-def _common(old: Lines, new: Lines) -> list[_Pair]:
+def _shortest(old: Lines, new: Lines) -> Iterator[Edit]:
     """Myers's search from both ends, which halves the problem where the two meet."""
-    pairs: list[_Pair] = []
-    ahead = [(0, len(old), 0, len(new))]
+    ahead = [(0, 0, old, new)]
     while ahead:
-        left, right, top, bottom = ahead.pop()
-        while left < right and top < bottom and old[left] == new[top]:
-            pairs.append((left, top))
-            left, top = left + 1, top + 1
-        while left < right and top < bottom and old[right - 1] == new[bottom - 1]:
-            right, bottom = right - 1, bottom - 1
-            pairs.append((right, bottom))
-        if left == right or top == bottom:
-            continue
-        was, now = old[left:right], new[top:bottom]
-        if middle := _meeting(was, now):
+        left, top, old, new = ahead.pop()
+        head = _alike(old, new, min(len(old), len(new)))
+        tail = _alike(reversed(old), reversed(new), min(len(old), len(new)) - head)
+        old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+        left, top = left + head, top + head
+        if not old or not new:
+            yield Edit(left, left + len(old), top, top + len(new))
+        elif middle := _meeting(old, new):
             a, b = middle
-            ahead += [(left, left + a, top, top + b), (left + a, right, top + b, bottom)]
+            ahead += [(left, top, old[:a], new[:b]), (left + a, top + b, old[a:], new[b:])]
         else:
-            pairs += [(left + a, top + b) for a, b in _by_landmarks(was, now)]
-    return sorted(pairs)
+            edits = _between_landmarks(old, new)
+            yield from (Edit(left + a, left + b, top + c, top + d) for a, b, c, d in edits)
 
 
 def _meeting(old: Lines, new: Lines) -> _Pair | None:
@@ -190,7 +186,7 @@ def _diagonals(start: int, cost: int, width: int, height: int) -> range:
     return range(highest, max(start - cost, -height) - 1, -2)
 
 
-def _by_landmarks(old: Lines, new: Lines) -> Iterator[_Pair]:
+def _between_landmarks(old: Lines, new: Lines) -> Iterator[Edit]:
     """For texts too unlike to search: line them up on lines that each has once, in rising order."""
     in_old, in_new = Counter(old), Counter(new)
     places = {line: at for at, line in enumerate(new) if in_old[line] == in_new[line] == 1}
@@ -205,9 +201,9 @@ def _by_landmarks(old: Lines, new: Lines) -> Iterator[_Pair]:
         if length == wanted:
             marks.append(pair)
             wanted -= 1
-    yield from marks
     right, bottom = len(old), len(new)
-    for a, b in (*marks, (-1, -1)) if marks else ():
-        for was, now, length in unchanged(old[a + 1 : right], new[b + 1 : bottom]):
-            yield from ((a + 1 + was + n, b + 1 + now + n) for n in range(length))
+    for a, b in (*marks, (-1, -1)):
+        was, now = old[a + 1 : right], new[b + 1 : bottom]
+        for edit in diff_lines(was, now) if marks else [Edit(0, right, 0, bottom)]:
+            yield Edit(*(at + a + 1 for at in edit[:2]), *(at + b + 1 for at in edit[2:]))
         right, bottom = a, b

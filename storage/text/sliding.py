@@ -18,10 +18,7 @@ class Run(NamedTuple):
 
 
 def slid(lines: Sequence[bytes], runs: Iterable[Run], others: Container[int]) -> dict[int, Run]:
-    """Each run by its place, which is the number of unchanged lines before it.
-
-    A run joins those that it can reach, and goes opposite one of the other side's if it can.
-    """
+    """A run joins those that it can reach, and goes opposite one of the others if it can."""
     done: list[Run] = []
     ahead, changed = list(runs)[::-1], 0
     while ahead:
@@ -44,8 +41,13 @@ def slid(lines: Sequence[bytes], runs: Iterable[Run], others: Container[int]) ->
             end = opposite or _best_end(lines, ends, size)
         done.append(Run(end - size, end))
         changed += size
+    return by_place(done)
+
+
+def by_place(runs: Iterable[Run]) -> dict[int, Run]:
+    """A run's place is the number of unchanged lines before it."""
     placed, changed = {}, 0
-    for run in done:
+    for run in runs:
         placed[run.start - changed] = run
         changed += run.end - run.start
     return placed

@@ -18,12 +18,15 @@ from typing import NamedTuple, TypeVar
 from turnback.engine.files.versions.edits import OwnedTurn, TurnEdit
 from turnback.engine.files.versions.texts import VersionStore
 from turnback.storage.snapshots.state import State, same
-from turnback.storage.text.line_diff import unchanged
+from turnback.storage.text.line_diff import diff_lines
 from turnback.storage.workspace.journal import Operation, Write
 
 _MOST_SEARCHED = 50  # versions, for a line that an operation brought back
 T = TypeVar("T")
 _File = tuple[str, str]  # a workspace's root, and a path in it
+
+
+_Passage = tuple[bytes, ...]
 
 
 class Origin(NamedTuple):
@@ -54,6 +57,7 @@ class LineAuthors:
         # By a turn's key and a file: the file on each side of each of the turn's edits.
         self._edited: defaultdict[tuple[str, _File], list[tuple[Version, Version]]]
         self._edited = defaultdict(list)
+        self._removed: dict[_Passage, list[Origin]] = {}  # as each last was, in whichever file
         self._before_operation: dict[tuple[int | None, _File], Version] = {}
 
     def seen(self, file: _File, state: State | None, time: float) -> Version:
@@ -93,7 +97,12 @@ class LineAuthors:
             # Where turns wrote over each other, one that comes back brings its neighbours' lines.
             sources += [] if operation.adoption else self._recent(file, operation.time)
             out = {mark.turn for mark in operation.marks if mark.undone and mark.path == step.path}
-            origins = self._filled(self._carried(start, step.after, None), step.after, sources, out)
+            origins = self._filled(
+                self._carried(start, step.after, None, returning=not operation.adoption),
+                step.after,
+                sources,
+                out,
+            )
         self._add(file, Version(step.path, step.after, operation.time, operation, origins, start))
 
     def check_out(
@@ -185,16 +194,24 @@ class LineAuthors:
                     open_lines.remove(at)
         return origins
 
-    def _carried(self, old: Version | None, state: State | None, new: T) -> list[Origin | T]:
-        """The origins of the lines that `state` has from `old`, and `new` for the others."""
+    def _carried(
+        self, old: Version | None, state: State | None, new: T, *, returning: bool = False
+    ) -> list[Origin | T]:
+        """The origins of the lines that `state` has from `old`, and `new` for the others.
+
+        With `returning`, a passage that was removed earlier gets back the origins that it had.
+        """
         lines = self._store.lines(state) or []
-        origins: list[Origin | T] = [new] * len(lines)
         if old is None:
-            return origins
+            return [new] * len(lines)
         if (old_lines := self._store.lines(old.state)) is None:  # so what is new is not known
             return [NOBODY] * len(lines)
-        for was, at, length in unchanged(old_lines, lines):
-            origins[at : at + length] = old.origins[was : was + length]
+        origins: list[Origin | T] = list(old.origins)
+        for start, end, new_start, new_end in reversed(diff_lines(old_lines, lines)):
+            earlier = self._removed.get(tuple(lines[new_start:new_end])) if returning else None
+            origins[start:end] = earlier or [new] * (new_end - new_start)
+            if new is not None or returning:  # else two versions are only being compared
+                self._removed[tuple(old_lines[start:end])] = old.origins[start:end]
         return origins
 
     def _derived(self, old: Version | None, path: str, state: State | None, time: float) -> Version:
