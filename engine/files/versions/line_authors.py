@@ -209,7 +209,8 @@ class LineAuthors:
         origins: list[Origin | T] = list(old.origins)
         for start, end, new_start, new_end in reversed(diff_lines(old_lines, lines)):
             earlier = self._removed.get(tuple(lines[new_start:new_end])) if returning else None
-            origins[start:end] = earlier or [new] * (new_end - new_start)
+            fresh = [new] * (new_end - new_start)
+            origins[start:end] = earlier or fresh
             if new is not None or returning:  # else two versions are only being compared
                 self._removed[tuple(old_lines[start:end])] = old.origins[start:end]
         return origins
