@@ -17,17 +17,17 @@ from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Listener, Offered, RunResult, RunSpec, Unattended
 from turnback.engine.agent.gauges import Gauges
-from turnback.engine.agent.offered import ask_about, offered_in
 from turnback.engine.agent.options import base_options, cli_failure
 from turnback.engine.agent.permissions import PermissionGate, mask_refusal
 from turnback.engine.agent.recording import RecordingHooks
+from turnback.engine.agent.session_defaults import ask_about, offered_in
 from turnback.engine.agent.stream import LiveTurn
 from turnback.engine.recording.recorder import Recorder
 from turnback.storage.capture.walk import NoSnapshot
 from turnback.storage.config import PermissionMode
+from turnback.storage.end_with_parent import tethered
 from turnback.storage.folders import Folders
 from turnback.storage.snapshots.limits import Limits
-from turnback.storage.tether import tethered
 from turnback.storage.transcripts.entries import reply_in
 
 

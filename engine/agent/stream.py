@@ -23,8 +23,8 @@ from msgspec.structs import replace
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall, result_text
 from turnback.storage.transcripts.model import Status
 from turnback.storage.transcripts.records import SYNTHETIC, decode_or
-from turnback.storage.transcripts.speech import Speech, classify_text
 from turnback.storage.transcripts.tools import Arguments, Outcome
+from turnback.storage.transcripts.user_records import Speech, classify_text
 
 _LIMITS: dict[str, Status] = {"error_max_turns": "max_turns", "error_max_budget_usd": "budget"}
 _NO_LOGIN = (

@@ -176,8 +176,8 @@ class Conversation:
 async def offered_in(cwd: str) -> Offered:
     """The commands and models that a session in this directory has."""
     await load_sdk()
-    from turnback.engine.agent.offered import ask_about
     from turnback.engine.agent.options import cli_failure
+    from turnback.engine.agent.session_defaults import ask_about
 
     errors: list[str] = []
     try:

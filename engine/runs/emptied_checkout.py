@@ -6,7 +6,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History
 from turnback.storage.errors import Refusal
 from turnback.storage.git.repository import read_head
-from turnback.storage.moves import moved
+from turnback.storage.moved_paths import moved
 from turnback.storage.snapshots.turn_log import read_logs
 from turnback.storage.workspace.directory import workspace_root
 from turnback.storage.workspace.spelling import true_path

@@ -21,7 +21,7 @@ from turnback.storage.config import load_config, require_sound
 from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.folders import Folders, find_folders
 from turnback.storage.forks import Fork, Worktree, load_forks, read_forks
-from turnback.storage.moves import NewPaths, ProjectMove, as_one, follow, load_moves
+from turnback.storage.moved_paths import NewPaths, ProjectMove, as_one, follow, load_moves
 from turnback.storage.strings import some
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch, Outline, session_of

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from turnback.storage.forks import Fork
-from turnback.storage.moves import ProjectMove, follow
+from turnback.storage.moved_paths import ProjectMove, follow
 from turnback.storage.transcripts.model import Branch
 
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from stat import S_ISREG
 from zlib import crc32
 
-from turnback.storage.ahead import Ahead
 from turnback.storage.errors import explain
 from turnback.storage.folders import Folders
+from turnback.storage.second_core import Ahead
 
 OnProgress = Callable[[float, bool], Awaitable[None]]  # the share done, and whether rows changed
 OnDisk = tuple[str, int, float, bool]  # path, size, time modified, and if only the archive has it

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from turnback.storage.tether import tethered
+from turnback.storage.end_with_parent import tethered
 
 _KEPT_OUTPUT = 200_000  # bytes, from the end
 _PULSE = 0.05  # seconds

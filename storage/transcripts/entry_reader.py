@@ -20,7 +20,8 @@ from turnback.storage.transcripts.records import (
     decode_or,
     seconds,
 )
-from turnback.storage.transcripts.speech import (
+from turnback.storage.transcripts.tools import Arguments, Outcome
+from turnback.storage.transcripts.user_records import (
     Speech,
     classify,
     classify_text,
@@ -28,7 +29,6 @@ from turnback.storage.transcripts.speech import (
     tagged,
     text_of,
 )
-from turnback.storage.transcripts.tools import Arguments, Outcome
 
 
 class _Payload(Struct):

@@ -5,7 +5,7 @@ import zlib
 from turnback.storage.transcripts.headlines import AFTER_SUMMARY, headline
 from turnback.storage.transcripts.nodes import NOWHERE, Kind, Node, Scan
 from turnback.storage.transcripts.records import Details, Record, details_of
-from turnback.storage.transcripts.speech import Speech, sender_of, text_of
+from turnback.storage.transcripts.user_records import Speech, sender_of, text_of
 
 _MOST_DIRECTORIES = 20
 

@@ -18,10 +18,10 @@ from turnback.storage.transcripts.records import (
     details_of,
 )
 from turnback.storage.transcripts.searchable import searchable, typed_in
-from turnback.storage.transcripts.speech import Speech, classify
 from turnback.storage.transcripts.tool_names import EDITING, READING, SPAWNING
 from turnback.storage.transcripts.tools import aimed_at, edit_made, git_step
 from turnback.storage.transcripts.unchained import note_unchained
+from turnback.storage.transcripts.user_records import Speech, classify
 
 _MOST_QUEUED = 100
 

@@ -5,8 +5,8 @@ import re
 from msgspec import Struct
 
 from turnback.storage.transcripts.records import Block, Record, decode_or
-from turnback.storage.transcripts.speech import Speech, classify, classify_text, text_of
 from turnback.storage.transcripts.tools import aimed_at
+from turnback.storage.transcripts.user_records import Speech, classify, classify_text, text_of
 
 _UNSAID = (Speech.OUTPUT, Speech.INTERRUPT, Speech.SUMMARY, Speech.HIDDEN)
 _BEFORE_FEEDBACK = r"[Tt]he user (?:said|provided the following reason[^:\n]*):"

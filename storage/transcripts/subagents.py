@@ -11,7 +11,7 @@ from turnback.storage.transcripts.entry_reader import EntryReader
 from turnback.storage.transcripts.lines import Located, open_transcript, read_records, read_spans
 from turnback.storage.transcripts.model import Turn
 from turnback.storage.transcripts.records import decode_or, details_of
-from turnback.storage.transcripts.speech import classify
+from turnback.storage.transcripts.user_records import classify
 
 
 class _Meta(Struct, rename="camel"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from turnback.storage.transcripts.records import Record, decode_or, details_of, seconds
-from turnback.storage.transcripts.speech import Speech, classify
+from turnback.storage.transcripts.user_records import Speech, classify
 
 _BLOCK = 2**18
 

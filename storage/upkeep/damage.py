@@ -5,7 +5,7 @@ from pathlib import Path
 from turnback.storage.claude.inherited import damaged_inheritance
 from turnback.storage.conversations import damaged_conversations
 from turnback.storage.errors import Failure, explain
-from turnback.storage.moves import load_moves
+from turnback.storage.moved_paths import load_moves
 from turnback.storage.snapshots import git_dir
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.upkeep.packing import Inventory

@@ -17,7 +17,14 @@ from msgspec.structs import replace
 from turnback.storage.errors import Failure
 from turnback.storage.files import locked, private_folder, sync, write_private
 from turnback.storage.forks import load_forks
-from turnback.storage.moves import NewPaths, ProjectMove, follow, load_moves, moved, save_moves
+from turnback.storage.moved_paths import (
+    NewPaths,
+    ProjectMove,
+    follow,
+    load_moves,
+    moved,
+    save_moves,
+)
 from turnback.storage.removing import remove_tree
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import read_operation

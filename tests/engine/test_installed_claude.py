@@ -11,7 +11,7 @@ import pytest
 from claude_agent_sdk import PermissionResultDeny
 
 from tests.support.lab import tree
-from turnback.engine.agent.offered import ask_about
+from turnback.engine.agent.session_defaults import ask_about
 from turnback.storage.claude import processes, settings
 
 

@@ -48,7 +48,7 @@ def test_a_turn_whose_subagent_had_its_own_worktree_is_not_skipped(lab):
     isolated = subagent("HELP")
     isolated["input"]["isolation"] = "worktree"
     lab.run("SECOND", isolated, on=session)
-    assert "Commands ran in .claude/worktrees/" in " ".join(lab.cli("undo", session)["uncovered"])
+    assert "Commands ran in .claude/worktrees/" in lab.cli("undo", session, status=3)["doubts"][0]
     assert lab.text("a.txt") == "one\nfirst\n"
 
 
@@ -59,7 +59,7 @@ def test_a_turn_that_sets_a_subagent_to_work_again_is_not_skipped(lab):
     helper = next(lab.folders.projects.rglob("agent-*.jsonl")).stem.removeprefix("agent-")
     message = tool("SendMessage", to=helper, message="MORE", summary="more")
     lab.sdk("SECOND", message, resume=session, wait_for_background_agents=True)
-    assert "1 subagent" in lab.cli("undo", session)["uncovered"][0]
+    assert "1 subagent" in lab.cli("undo", session, status=3)["doubts"][0]
     assert (lab.text("a.txt"), lab.text("more")) == ("two\n", "")
 
 

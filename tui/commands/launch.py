@@ -7,8 +7,8 @@ import sys
 import click
 
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.ahead import Ahead
 from turnback.storage.errors import BadRequest, Failure, explain
+from turnback.storage.second_core import Ahead
 from turnback.storage.strings import harmless
 from turnback.tui.commands.frame import FAILED, USAGE, Console, id_argument
 from turnback.tui.exits import WANTS_DEMO

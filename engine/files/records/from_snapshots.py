@@ -82,14 +82,19 @@ class SnapshotRecord(TurnRecord):
     def _place(self, path: str) -> str:
         if self.root == self.mapper.workspace.root:
             return path
-        return self.mapper.place_exactly(os.path.join(self.root, path), self.turn.original)
+        placed = self.mapper.place_exactly(os.path.join(self.root, path), self.turn.original)
+        return path if placed == "." else placed  # the worktree that the session then entered
 
     def _placed(self, stretch: Stretch) -> tuple[Change, ...]:
         work = (change for change in stretch.changes if not self.mapper.is_claudes(change.path))
         return tuple(change._replace(path=self._place(change.path)) for change in work)
 
     def _is_worktree(self, folder: str) -> bool:
-        return is_linked_worktree(self.mapper.workspace.absolute(self._place(folder)))
+        places = (
+            os.path.join(self.root, folder),
+            self.mapper.workspace.absolute(self._place(folder)),
+        )
+        return any(map(is_linked_worktree, places))
 
     def _unseen(self) -> Iterator[Notice]:
         if places := {seen.elsewhere for seen in self.observations if seen.elsewhere}:

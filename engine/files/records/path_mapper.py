@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import FiledTurn, NumberedTurn
 from turnback.storage.files import is_within
-from turnback.storage.moves import moved
+from turnback.storage.moved_paths import moved
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.journal import Journal

@@ -15,7 +15,7 @@ from turnback.engine.files.versions.texts import VersionStore
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.cache.lookup import turns_editing
-from turnback.storage.moves import moved
+from turnback.storage.moved_paths import moved
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.objects import LostObject
 from turnback.storage.snapshots.one_path import OnePath
