@@ -40,12 +40,16 @@ class SnapshotSettings(Struct, frozen=True):
     max_file_mb: Annotated[float, Meta(gt=0)] = Limits().max_file_mb
     max_files: _Positive = Limits().max_files
     max_total_mb: _Positive = Limits().max_total_mb
+    ignored_mb: Annotated[float, Meta(ge=0)] = Limits().ignored_mb
+    never: tuple[str, ...] = ()
     keep_days: Annotated[int, Meta(ge=0)] = 30
     keep_mb: Annotated[int, Meta(ge=0)] = 5000
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.max_file_mb, self.max_files, self.max_total_mb)
+        return Limits(
+            self.max_file_mb, self.max_files, self.max_total_mb, self.ignored_mb, self.never
+        )
 
 
 class WorktreeSettings(Struct, frozen=True):

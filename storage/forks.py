@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from turnback.storage.errors import Failure, explain, require_version
 from turnback.storage.files import write_private
+from turnback.storage.git.state import Standing
 
 FORMAT = 1
 NUMBERING = 2  # in 1, only prompts and plain commands began turns
@@ -20,6 +21,7 @@ class Worktree(Struct, frozen=True):
     origin: str  # the workspace that adopt brings its changes to
     guarded: tuple[str, ...]  # directories whose paths the model may remember
     base: str  # its first snapshot
+    standing: Standing | None = None  # the origin's git branch when it was made
 
 
 class Attempt(Struct, frozen=True):

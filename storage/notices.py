@@ -25,8 +25,15 @@ class Kind(Enum):
     NO_BACKUP = "uncovered", "Claude made no backup of {paths}."
     MASKED = "uncovered", "What {paths} held is not known, since a secret in it was masked."
     BEYOND_CHECKPOINTS = "uncovered", "Checkpoints do not cover what was changed by {calls}."
-    IGNORED = "uncovered", "Left alone, being ignored by git: {paths}."
-    TOO_LARGE = "uncovered", "Left alone, being over the size limit: {paths}."
+    LOST = "uncovered", "Lost, since no snapshot holds what it deleted or replaced: {paths}."
+    DEPENDENCIES_GONE = (
+        "uncovered",
+        "It deleted {paths}, which snapshots leave out. To get that back, {how}.",
+    )
+    IGNORED = "uncovered", "Changed, but not recorded, being ignored by git: {paths}."
+    TOO_LARGE = "uncovered", "Changed, but not recorded, being over the size limit: {paths}."
+    NEVER_STORED = "uncovered", "Changed, but not recorded, as `never` in the config asks: {paths}."
+    LOG_GREW = "note", "What was added to the end of {paths} stays."
     SPECIAL = "uncovered", "Left alone, being no ordinary file: {paths}."
     NEW_WORKTREE = "uncovered", "Left alone, being a git worktree that it made: {paths}."
     BUSY = "uncovered", "Left alone, since it kept changing while it was read: {paths}."
@@ -36,10 +43,6 @@ class Kind(Enum):
         "It removed or moved a repository, whose history undo does not bring back: {paths}.",
     )
     REPOSITORY_STAYS = "uncovered", "A repository that it made or moved here stays: {paths}."
-    INDEX_CHANGED = (
-        "uncovered",
-        "It changed what is staged in git, and undo leaves the index as it is. See `git status`.",
-    )
     RAN_ELSEWHERE = "uncovered", "Commands ran in {paths}, which the snapshots do not hold."
     CALL_NOT_CLOSED = (
         "uncovered",
@@ -59,8 +62,31 @@ class Kind(Enum):
     AGENT_RUNNING = "doubt", "An agent is running in this workspace now{title}."
     OTHER_SESSION = "doubt", "“{title}” was writing to this workspace during turn {turn}."
     GIT_UNDER_WAY = "doubt", "A git {operation} is under way."
-    HEAD_MOVED = "doubt", "Turn {turn} moved git's HEAD ({how}), and undo does not move it back."
-    OTHER_GIT_BRANCH = "doubt", "Turn {turn} ran on the git branch {then}, and this is {now}."
+    UNSURE = (
+        "doubt",
+        "{paths} changed while {call} ran for {took}. That may be someone else's save.",
+    )
+    HEAD_MOVED = (
+        "doubt",
+        "Turn {turn} moved git's HEAD ({how}), and what that brought is not known.",
+    )
+    OTHER_GIT_BRANCH = "doubt", "{what} on the git branch {then}, and this is {now}."
+    PROJECT_GONE = (
+        "doubt",
+        "The folder {paths} is gone, and is made again. If you moved it, use `turnback move`.",
+    )
+    GIT_STAYS = "note", "turnback cannot {rows}, since {why}. The files change as uncommitted work."
+    STILL_STAGED = "note", "What comes out of {paths} is still staged. See `git status`."
+    COMMITS_STAY_BEHIND = (
+        "note",
+        "The fork's files come as uncommitted changes, without its {commits}. The project gets "
+        "those on a git branch when the worktree is removed.",
+    )
+    BROUGHT_BY_GIT = "note", "Brought in by git, so kept: {paths}."
+    MAY_BE_A_PROGRAMS = (
+        "note",
+        "Ignored by git and changed during a slow command, so kept: {paths}.",
+    )
     COMMIT_STAYS = "note", "The commit {commit} that turn {turn} made stays."
 
     # Paths that a plan may not write.

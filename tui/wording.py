@@ -54,8 +54,9 @@ def titled(work: "Plan | Logged", branches: Mapping[str, Branch]) -> str:
 def outcome(plan: "Plan", branches: Mapping[str, Branch]) -> str:
     """One sentence on what a plan that has been applied did."""
     title = sentence(titled(plan, branches))
+    in_git = f" In git: {'; '.join(plan.git_rows)}." if plan.git else ""
     if not plan.changed:
-        return f"{title}: no file changed."
+        return f"{title}: no file changed.{in_git}"
     words = {"delete": "deleted", "create": "added", "change": "updated"}
     if plan.kind in ("undo", "rewind"):
         words |= {"create": "restored", "change": "restored"}
@@ -66,7 +67,10 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch]) -> str:
     told = "; ".join(f"{word} {some(paths)}" for word, paths in done.items())
     if plan.merged:
         told += f". Other edits to {'it' if len(changed) == 1 else some(list(plan.merged))} stay"
-    return f"{title}, only partly: {told}." if plan.uncovered else f"{title}: {told}."
+    return f"{title}{', only partly' * bool(plan.uncovered)}: {told}.{in_git}"
+
+
+AUTHORS = {"agent": "", "unsure": "unsure", "git": "by git", "unknown": "you"}
 
 
 def verb(step: "Write") -> str:

@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from turnback.engine.files.records.authors import Author
 from turnback.engine.files.versions.edits import OwnedTurn
 from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.reading import versions_of
@@ -21,6 +22,7 @@ class BlamedLine(NamedTuple):
     number: int
     text: str  # without its line end
     by: OwnedTurn | None  # None if no recorded turn is known to have written it
+    author: Author = "unknown"
 
 
 class Blame(NamedTuple):
@@ -42,7 +44,7 @@ def blamed_lines(store: VersionStore, version: Version) -> list[BlamedLine] | No
     if (lines := store.lines(version.state)) is None:
         return None
     return [
-        BlamedLine(number, line.decode(errors="replace"), origin.by)
+        BlamedLine(number, line.decode(errors="replace"), origin.by, origin.author)
         for number, (line, origin) in enumerate(zip(lines, version.origins, strict=True), 1)
     ]
 

@@ -83,10 +83,14 @@ def _summary(path: Path, size: int, trees: Trees) -> _Log:
         return _Log(size)
     root, first, last = seen[0].workspace, dict[str, State | None](), dict[str, State | None]()
     try:
-        found = stretches_of(seen, trees, lambda _: 0, lambda f: is_linked_worktree(f"{root}/{f}"))
+        found = stretches_of(
+            seen, trees, lambda _: 0, lambda f: is_linked_worktree(f"{root}/{f}"), lambda _: ""
+        )
     except Failure:  # Changes says what is wrong with its snapshots
         return _Log(size)
-    for change in (c for stretch in found if stretch.calls for c in stretch.changes):
+    for change in (
+        c for stretch in found if stretch.author in ("agent", "unsure") for c in stretch.changes
+    ):
         if change.is_recorded and change.is_of_a_file:
             first.setdefault(change.path, change.before)
             last[change.path] = change.after

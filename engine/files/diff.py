@@ -9,9 +9,9 @@ from turnback.engine.files.compare import file_changes
 from turnback.engine.files.ledger.file_ledger import Rests
 from turnback.engine.files.ledger.turns import Undone, how_undone
 from turnback.engine.files.moments import After, ForkPoint, Result, resolve, with_left_out
-from turnback.engine.files.records.from_snapshots import LEFT_OUT
+from turnback.engine.files.records.authors import Author
+from turnback.engine.files.records.left_out import LEFT_OUT
 from turnback.engine.files.records.record import Coverage, TurnRecord
-from turnback.engine.files.records.stretches import Author
 from turnback.engine.files.transcript_patches import creates, diff_of_calls
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
@@ -30,6 +30,7 @@ from turnback.storage.transcripts.tool_names import EDITING
 _UNKNOWN = unknown(LeftOut.UNREPLAYABLE)
 _PIECED = (Kind.NO_SNAPSHOT, Kind.PIECED_TOGETHER)  # worded for a checkout
 _Held = Callable[[str], Rests]  # how much of each turn a diff's end has of a path, if not all
+_OTHERS: tuple[Author, ...] = ("unsure", "git", "unknown")
 _MOST_COUNTED = 500  # files of one list whose lines are counted
 
 
@@ -38,6 +39,7 @@ class FileDiff(NamedTuple):
     rest: State | None  # `change.after`, less what has been taken out since
     author: Author = "agent"
     calls: Sequence[ToolCall] = ()  # where the bytes are not known, the calls that edited it
+    is_own: bool = True
 
     @property
     def path(self) -> str:
@@ -45,7 +47,8 @@ class FileDiff(NamedTuple):
 
     @property
     def by_agent(self) -> bool:
-        return self.author == "agent"
+        """Whether it is among what a plain undo takes out."""
+        return self.is_own and self.author in ("agent", "unsure")
 
     @property
     def verb(self) -> Literal["added", "modified", "deleted"]:
@@ -83,7 +86,7 @@ class Changes(NamedTuple):
     turns: Sequence[NumberedTurn]  # that it spans
     files: Sequence[FileDiff]
     notices: Sequence[Notice]
-    unattributed: Sequence[FileDiff] = ()  # changed during one turn, but in none of its calls
+    unattributed: Sequence[FileDiff] = ()  # changed during one turn, but not as its own work
 
 
 def turn_changes(files: BranchFiles, number: int) -> Changes:
@@ -91,15 +94,16 @@ def turn_changes(files: BranchFiles, number: int) -> Changes:
     found = _with_rests(files, [turn], _agents(record))
     gone = files.journal.marked(turn.key, "unattributed")
     unattributed = [
-        FileDiff(change, change.before if change.path in gone else change.after, "unknown")
-        for change in record.net(record.by("unknown")).values()
+        FileDiff(change, change.before if change.path in gone else change.after, by, (), False)
+        for by in _OTHERS
+        for change in record.net(record.others(by)).values()
         if change.is_of_a_file
     ]
     notices = [n for n in _reworded(record.notices) if n.kind is not Kind.NO_RECORD]
     notices += _may_be_missing([record] if record.coverage == "none" else [])
     notices += _only_told(found)
-    if unattributed:
-        notices.append(Kind.CHANGED_BY_OTHERS.about(*(diff.path for diff in unattributed)))
+    if yours := [diff.path for diff in unattributed if diff.author == "unknown"]:
+        notices.append(Kind.CHANGED_BY_OTHERS.about(*yours))
     return Changes([turn], found, notices, unattributed)
 
 
@@ -175,8 +179,12 @@ def _between(
         for path in record.inexact
         if not all(tree.snapshot and path not in tree.overlay for tree in (start, end))
     }
-    for path in found.keys() - {change.path for change in made}:
-        found[path] = found[path]._replace(author="unknown")
+    authors: dict[str, Author] = {c.path: "git" for r in records for c in r.others("git")}
+    authors |= {change.path: "agent" for change in made}
+    authors |= {path: "unsure" for record in records for path in record.unsure}
+    found = {
+        path: diff._replace(author=authors.get(path, "unknown")) for path, diff in found.items()
+    }
     for path in blind:
         if calls := [call for record in records for call in record.edit_calls.get(path, ())]:
             found[path] = _from_calls(path, calls)
@@ -195,7 +203,9 @@ def _diffs(changes: Iterable[Change]) -> dict[str, FileDiff]:
 
 def _agents(record: TurnRecord) -> dict[str, FileDiff]:
     inexact = {path: _from_calls(path, calls) for path, calls in record.inexact.items()}
-    return _diffs(record.changes.values()) | inexact
+    diffs = _diffs(record.changes.values())
+    unsure = {path: diffs[path]._replace(author="unsure") for path in record.unsure & {*diffs}}
+    return diffs | unsure | inexact
 
 
 def _from_calls(path: str, calls: Sequence[ToolCall]) -> FileDiff:
@@ -225,7 +235,11 @@ def _with_rests(
 def _reworded(notices: Iterable[Notice]) -> Iterator[Notice]:
     """These are worded for an undo. A diff says the same in its own words."""
     for notice in notices:
-        yield Kind.NOT_RECORDED.about(*notice.paths) if notice.kind in LEFT_OUT.values() else notice
+        yield (
+            Kind.NOT_RECORDED.about(*notice.paths)
+            if notice.kind in (*LEFT_OUT.values(), Kind.LOST)
+            else notice
+        )
 
 
 def _may_be_missing(records: Sequence[TurnRecord]) -> list[Notice]:

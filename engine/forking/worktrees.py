@@ -21,6 +21,7 @@ from turnback.storage.errors import Refusal
 from turnback.storage.files import is_within
 from turnback.storage.forks import Worktree
 from turnback.storage.git.repository import read_head
+from turnback.storage.git.state import read_state, standing_of
 from turnback.storage.snapshots.state import State
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.threads import reading, writing
@@ -67,7 +68,8 @@ async def make_worktree_fork(
             base = snapshot_now(catalog, workspace, progress)
             write_note(path, Note(head, base))
         guarded = (*(inherited.guarded if inherited else ()), source.root)
-        return Worktree(path, origin, guarded, base)
+        standing = inherited.standing if inherited else standing_of(read_state(origin))
+        return Worktree(path, origin, guarded, base, standing)
 
     return await make_fork(catalog, branch, after, NewWorktree(path, origin, build))
 

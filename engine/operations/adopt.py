@@ -12,13 +12,19 @@ from turnback.engine.files.ledger.replay_turns import Rewrite, replay_turns
 from turnback.engine.files.moments import ForkPoint, Result, resolve, undone_but_wanted
 from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.files.tree import Tree
-from turnback.engine.operations.doubts import git_findings, present_doubts
+from turnback.engine.operations.doubts import (
+    commits_staying,
+    git_findings,
+    present_doubts,
+    unsure_doubts,
+)
 from turnback.engine.operations.earlier_adopts import (
     adopted_relatives,
     not_built_on,
     started_together,
     take_back,
 )
+from turnback.engine.operations.git_rows import GitRows, other_branch_doubts
 from turnback.engine.operations.pick_hunks import parts_named, picked
 from turnback.engine.operations.taking_out import is_applied, offer_unattributed
 from turnback.engine.sessions.catalog import Catalog
@@ -95,15 +101,23 @@ def _in_place(files: BranchFiles, choice: Choice, replaced: _Replaced) -> Plan:
             rewrites[path] = rewrite
     chosen = _add(planner, files, rewrites)
     planner.marks += [portion.mark for rewrite in chosen.values() for portion in rewrite.portions]
-    for turn in () if choice.hunks else _rivals(files, files):
+    git, going = (
+        GitRows(files.workspace.root, NO_CHOICE),
+        [] if choice.hunks else _rivals(files, files),
+    )
+    for turn in going:
         record = files.record(turn)
         planner.notices += [notice.under(f"“{turn.prompt[:40]}”") for notice in record.notices]
-        planner.notices += git_findings(record)
+        planner.notices += [*git_findings(record, git), *commits_staying(record, git)]
         offer_unattributed(planner, files, turn)
     if passages := [path for path, rewrite in chosen.items() if rewrite.wrote_over]:
         planner.notices.append(Kind.WROTE_OVER.about(*passages))
     planner.notices += [*undone_but_wanted(files), *present_doubts(catalog, files.workspace)]
     plan = planner.finish("adopt", f"adopt {branch.id[:8]}", [branch.id])
+    for turn in files.history.own[-1:]:
+        then = files.record(turn).git.standing
+        plan = plan.telling(*other_branch_doubts(git.root, git.now, then, "This branch ran"))
+    plan = unsure_doubts([files.record(turn) for turn in going], plan)
     return _beside(plan, catalog, adoptions, replacing=rivals)
 
 
@@ -148,6 +162,8 @@ def _from_worktree(
     if not choice.hunks:
         notices += _left_behind([c.path for c in changes if not c.is_recorded], worktree)
     adoptions = adopted_relatives(files, journal)
+    (git := GitRows(target.root, choice)).bring(worktree.path)
+    notices += other_branch_doubts(git.root, git.now, worktree.standing, "This fork was made")
 
     def plan_replacing(rivals: list[Operation]) -> Plan:
         planner = Planner(target, choice, journal)
@@ -163,7 +179,7 @@ def _from_worktree(
             for path, rewrite in chosen.items()
             if path in written or planner.is_settled(path)
         }
-        plan = replace(plan, adoption=Adoption(worktree.path, taken))
+        plan = git.added_to(replace(plan, adoption=Adoption(worktree.path, taken)))
         return _beside(plan, catalog, adoptions, replacing=rivals)
 
     plan = plan_replacing(rivals := replaced(files, adoptions))

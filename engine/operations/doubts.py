@@ -2,26 +2,29 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.records.authors import seconds_of
 from turnback.engine.files.records.calls import recorded_path, writing_calls
 from turnback.engine.files.records.from_snapshots import SnapshotRecord
 from turnback.engine.files.records.record import TurnRecord
+from turnback.engine.files.records.stretches import call_spans
+from turnback.engine.operations.git_rows import GitRows, other_branch_doubts
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn, load_history
 from turnback.storage.claude.idle import open_sessions
 from turnback.storage.files import is_within
-from turnback.storage.git.repository import (
-    HeadMove,
-    head_moves,
-    main_checkout,
-    operation_under_way,
-    read_head,
-)
+from turnback.storage.git.repository import operation_under_way
+from turnback.storage.git.state import commit_at_head, is_ancestor
 from turnback.storage.notices import Kind, Notice
+from turnback.storage.strings import one_line
 from turnback.storage.threads import reading
-from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.tool_names import EDITING
 from turnback.storage.workspace.directory import Workspace, is_worktree, workspace_root
+from turnback.storage.workspace.plan import Plan
+
+_IDLE_RESET = "reset: moving to HEAD"
 
 
 def present_doubts(catalog: Catalog, workspace: Workspace) -> list[Notice]:
@@ -88,45 +91,37 @@ def _may_be_theirs(record: TurnRecord, root: str, theirs: list[NumberedTurn]) ->
     return False
 
 
-def commits_made(record: TurnRecord) -> list[Notice]:
-    """For a turn that changed no file, and so has nothing else to answer for."""
-    findings = git_findings(record) if record.turn.as_run.writes else []
-    return [notice for notice in findings if notice.kind is Kind.COMMIT_STAYS]
+def unsure_doubts(records: Sequence[TurnRecord], plan: Plan) -> Plan:
+    """To bring back a deleted file harms nobody."""
+    at_stake = {offer.step.path for offer in plan.offers if offer.step.before}
+    doubts, unsure = [], set[str]()
+    for record in (record for record in records if isinstance(record, SnapshotRecord)):
+        spans = call_spans(record.observations)
+        for stretch in (s for s in record.stretches if s.is_own and s.author == "unsure"):
+            changed = {c.path for c in stretch.changes if c.after and c.is_of_a_file}
+            if paths := changed & at_stake & record.unsure:
+                took, slowest = max((seconds_of(*spans[call]), call) for call in stretch.calls)
+                command = one_line(record.command_of(slowest), 60)
+                call = f"`{command}`" if command else "a tool"
+                doubts.append(
+                    Kind.UNSURE.about(*sorted(paths), call=call, took=f"{max(took, 0.1):.1f} s")
+                )
+                unsure |= paths
+    return replace(plan.telling(*doubts), unsure=frozenset(unsure))
 
 
-def git_findings(record: TurnRecord) -> list[Notice]:
-    """Doubts about what the turn did with git, and notes on the commits it made."""
-    turn, root = record.turn, record.mapper.workspace.root
-    if not record.mapper.ran_here(turn):
-        return []
-    observations, number = (
-        record.observations if isinstance(record, SnapshotRecord) else [],
-        turn.number,
-    )
-    if observations and main_checkout(observations[0].workspace) == main_checkout(root):
-        root = observations[0].workspace  # perhaps a worktree that the session had entered
-    now, heads = read_head(root), [seen.head for seen in observations if seen.head]
-    if len(heads) > 1:
-        moves = head_moves(root, heads[0].reflog_size, heads[-1].reflog_size)
-        if not moves and heads[0][:2] != heads[-1][:2]:
-            moves = [HeadMove(0, heads[-1].commit, "no reflog says how")]
-    else:
-        moves = _moves_by_clock(root, turn)
-    doubts = [
-        Kind.HEAD_MOVED.about(turn=number, how=move.message)
-        for move in moves
-        if not move.message.startswith("commit")
-    ][:1]
-    then = heads[-1].branch if heads else turn.as_run.git_branch
-    if then and now.branch and then != now.branch and (heads or then != "HEAD"):
-        doubts.append(Kind.OTHER_GIT_BRANCH.about(turn=number, then=then, now=now.branch))
-    commits = [move.commit[:7] for move in moves if move.message.startswith("commit")]
-    return doubts + [Kind.COMMIT_STAYS.about(commit=commit, turn=number) for commit in commits]
+def git_findings(record: TurnRecord, git: GitRows) -> list[Notice]:
+    """Call it before the turn's own rows are added."""
+    number, found = record.turn.number, record.git
+    doubts = other_branch_doubts(git.root, git.result, found.standing, f"Turn {number} ran")
+    if record.coverage == "workspace":  # which has what a move brought among the turn's changes
+        moves = (move for move in found.moves if not move.is_commit and move.message != _IDLE_RESET)
+        doubts += [Kind.HEAD_MOVED.about(turn=number, how=move.message) for move in moves][:1]
+    return doubts
 
 
-def _moves_by_clock(root: str, turn: NumberedTurn) -> list[HeadMove]:
-    """The reflog counts whole seconds, so trust it only for a turn that ran git at all."""
-    recorded = turn.as_run
-    moves = [m for m in head_moves(root) if int(recorded.started) <= m.time <= recorded.ended]
-    calls = (entry for entry in turn.entries() if isinstance(entry, ToolCall)) if moves else ()
-    return moves if any("git" in call.arguments.command for call in calls) else []
+def commits_staying(record: TurnRecord, git: GitRows) -> list[Notice]:
+    made = record.git.made if record.turn.as_run.writes else ()
+    head = commit_at_head(git.result) if made else ""
+    staying = [commit[:7] for commit in made if is_ancestor(git.root, commit, head)]
+    return [Kind.COMMIT_STAYS.about(commit=c, turn=record.turn.number) for c in staying]

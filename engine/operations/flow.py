@@ -76,7 +76,7 @@ async def perform(
         with prompter.busy("Planning"):
             plan = await make(at_once)
         decision = Decision(0, plan, at_once)
-    if not (decision and decision.plan) or decision.plan.doubts or decision.plan.undecided:
+    if not (decision and decision.plan) or decision.plan.must_be_shown:
         decision = await prompter.review(options, decision, stale=False)
     while decision:
         try:

@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from turnback.engine.files.records.path_mapper import branches_in, workspace_of
 from turnback.engine.operations.doubts import present_doubts
 from turnback.engine.operations.earlier_adopts import committed_since
+from turnback.engine.operations.git_rows import other_branch_doubts, reversing_git
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import Refusal
+from turnback.storage.git.state import read_state
 from turnback.storage.notices import Kind
 from turnback.storage.snapshots.state import Change
 from turnback.storage.threads import reading
@@ -69,13 +71,18 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         planner.marks += [m.reversed() for m in operation.marks if not rest or m.path in rest]
         planner.notices += present_doubts(catalog, workspace)
         planner.notices += [Kind.TURN_SINCE.about(title=title) for title in later]
-        if operation.kind == "adopt":
+        if operation.kind == "adopt" and not operation.git:
             written = [Change(step.path, step.before, step.after) for step in operation.steps]
             planner.notices += committed_since(workspace, operation, written)
         overtaking = _adopts_over(planner.journal, operation)
         planner.notices += [Kind.ADOPT_SINCE.about(title=adopt.title) for adopt in overtaking]
+        state = read_state(workspace.root)
+        planner.notices += other_branch_doubts(
+            workspace.root, state, operation.standing, "That was"
+        )
         title = f"reverse “{operation.title}”"
         plan = planner.finish("redo", title, operation.branches, operation.number)
+        plan = plan if rest else reversing_git(plan, operation, choice)
         plan = replace(plan, heading=_heading(planner.journal, operation, reversals=1))
         if operation.kind == "adopt":
             plan = plan.telling(Kind.UNADOPTED.about())

@@ -7,13 +7,23 @@ from typing import NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.ledger.replay_turns import Portion, Rewrite, replay_turns
+from turnback.engine.files.records.authors import Author
+from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.operations.pick_hunks import parts_named, picked
 from turnback.engine.sessions.history import NumberedTurn
+from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change, State, parents_of
 from turnback.storage.text.hunks import ids_of, without_hunks
 from turnback.storage.text.merge import merge
 from turnback.storage.workspace.journal import Mark
+from turnback.storage.workspace.plan import Plan
 from turnback.storage.workspace.planner import Planner
+
+_KEPT: dict[Author, Kind] = {
+    "unknown": Kind.UNKNOWN_AUTHOR,
+    "git": Kind.BROUGHT_BY_GIT,
+    "unsure": Kind.MAY_BE_A_PROGRAMS,
+}
 
 
 class Going(NamedTuple):
@@ -92,11 +102,36 @@ def take_out(
             planner.add(change)
 
 
-def offer_unattributed(planner: Planner, files: BranchFiles, turn: NumberedTurn) -> None:
+def going_with_git(files: BranchFiles, turn: NumberedTurn) -> list[Going]:
+    """For the paths that git brought something into. Each goes back whole, as git's rows do."""
+    record = files.record(turn)
+    paths = {change.path for change in record.others("git")}
+    runs = (run for run in record.authored if run.is_own or run.author == "git")
+    changes = [run.change for run in runs if run.change.path in paths]
+    net = record.net(changes)
+    wholes = (
+        net.get(c.path, c._replace(after=c.before))
+        for c in {c.path: c for c in changes[::-1]}.values()
+    )
+    return [Going(Portion(turn.key, c, c.after, c.before), [c.inverted()]) for c in wholes]
+
+
+def offer_unattributed(
+    planner: Planner, files: BranchFiles, turn: NumberedTurn, *, gits_too: bool = True
+) -> None:
     out = planner.journal.marked(turn.key, "unattributed")
-    for change in reversed(files.record(turn).by("unknown")):
+    authors: tuple[Author, ...] = () if gits_too else ("unsure", "unknown")
+    for change in reversed(files.record(turn).others(*authors)):
         if change.path not in out and planner.offer(change.inverted()):
             planner.marks.append(Mark(turn.key, change.path, True, "unattributed"))
+
+
+def kept_for_others(plan: Plan, records: Sequence[TurnRecord]) -> list[Notice]:
+    left = {o.step.path for o in plan.offers if o.why == "unattributed" and not o.ticked}
+    found = {
+        kind: left & {c.path for r in records for c in r.others(by)} for by, kind in _KEPT.items()
+    }
+    return [kind.about(*sorted(paths)) for kind, paths in found.items() if paths]
 
 
 def _still_in(

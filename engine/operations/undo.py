@@ -1,34 +1,40 @@
 """Plans that take a branch's turns, or parts of them, out of its workspace."""
 
+import os
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.operations.doubts import (
-    commits_made,
+    commits_staying,
     git_findings,
     overlap_doubts,
     present_doubts,
+    unsure_doubts,
 )
+from turnback.engine.operations.git_rows import GitRows, still_staged
+from turnback.engine.operations.removed_project import was_removed_by_agent
 from turnback.engine.operations.taking_out import (
     Going,
     going_of,
+    going_with_git,
     hunks_by_turn,
     is_applied,
+    kept_for_others,
     offer_unattributed,
     take_out,
 )
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn
-from turnback.engine.sessions.require_directory import require_directory
+from turnback.engine.sessions.require_directory import require_directory, require_record
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, Notice, texts
 from turnback.storage.snapshots.state import Change
 from turnback.storage.strings import some
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.journal import OperationKind
+from turnback.storage.workspace.journal import Mark, OperationKind
 from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
 from turnback.storage.workspace.planner import Planner
 
@@ -41,9 +47,14 @@ async def plan_undo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
     later: list[NumberedTurn] = []  # passed over, since the last that was undone
     first_stuck = None
     for turn in reversed(files.history.own):
-        if await reading(_is_next, files, turn):
+        if await reading(_is_next, files, turn, choice):
             plan = await _plan(files, [turn], choice, "undo", f"undo turn {turn.number}")
-            if plan.steps or any(offer.why != "unattributed" for offer in plan.offers):
+            asks_about_git = plan.git_rows and choice.git is not None
+            if (
+                plan.steps
+                or asks_about_git
+                or any(offer.why != "unattributed" for offer in plan.offers)
+            ):
                 return replace(
                     plan, notices=(*await reading(_why_past, files, later), *plan.notices)
                 )
@@ -95,7 +106,9 @@ async def plan_without_step(
 
 
 async def _open(catalog: Catalog, branch: Branch) -> BranchFiles:
-    require_directory(branch)
+    require_record(branch)
+    if not (os.path.isdir(branch.cwd) or await was_removed_by_agent(catalog, branch)):
+        require_directory(branch)
     return await open_files(catalog, branch)
 
 
@@ -109,18 +122,28 @@ def _numbered(turns: Sequence[NumberedTurn]) -> str:
     return f"turn {first}" if first == last else f"turns {first} to {last}"
 
 
-def _is_next(files: BranchFiles, turn: NumberedTurn) -> bool:
+def _is_next(files: BranchFiles, turn: NumberedTurn, choice: Choice) -> bool:
     record = files.record(turn)
     if record.coverage == "none" and record.uncovered:
         if files.journal.has_marks_on(turn.key):
             return False  # undone while its records were still there
         raise Refusal(f"Turn {turn.number} cannot be undone. {' '.join(texts(record.uncovered))}")
-    return is_applied(files, turn)
+    if is_applied(files, turn) or any(change.path in choice.also for change in record.others()):
+        return True
+    return choice.git is not None and bool(_rows_left(files, turn))
+
+
+def _rows_left(files: BranchFiles, turn: NumberedTurn) -> list[str]:
+    """What the turn did to git that can be taken back, unless the person has said no to that."""
+    if files.journal.marked(turn.key, "passed"):
+        return []
+    (git := GitRows(files.workspace.root, NO_CHOICE)).take_back(files.record(turn))
+    return git.rows
 
 
 def _why_past(files: BranchFiles, turns: list[NumberedTurn]) -> list[Notice]:
     """Why undo passes over turns that it never undid."""
-    notices, idle = [], []
+    notices, idle, git = [], [], GitRows(files.workspace.root, NO_CHOICE)
     for turn in turns:
         record = files.record(turn)
         if record.uncovered and is_applied(files, turn):
@@ -130,7 +153,9 @@ def _why_past(files: BranchFiles, turns: list[NumberedTurn]) -> list[Notice]:
             notices.append(Kind.TURN_IS_GONE.about(turn=turn.number))
         else:
             idle.append(turn)
-            notices += commits_made(record)
+            notices += commits_staying(record, git)
+            if theirs := sorted({c.path for c in record.others("unsure") if c.is_of_a_file}):
+                notices.append(Kind.MAY_BE_A_PROGRAMS.about(*theirs).under(f"Turn {turn.number}"))
     return (
         [Kind.IDLE_TURNS.about(turns=_numbered(idle).capitalize()), *notices] if idle else notices
     )
@@ -144,7 +169,11 @@ def _why_nothing(files: BranchFiles, passed: list[NumberedTurn]) -> str:
                 f"Nothing more to undo. You kept {some(sorted(kept))} when turn {turn.number} was "
                 "undone; a rewind to before that turn asks again."
             )
-    if gone := [n.text for n in _why_past(files, passed) if n.kind is Kind.TURN_IS_GONE]:
+    for turn in reversed(files.history.own):
+        if rows := _rows_left(files, turn):
+            return f"No file is left to undo. With --git, turnback would {some(rows)}."
+    reasons = (Kind.TURN_IS_GONE, Kind.MAY_BE_A_PROGRAMS)
+    if gone := [n.text for n in _why_past(files, passed) if n.kind in reasons]:
         return f"Nothing to undo. {gone[-1]}"
     if (fork := files.catalog.forks.get(branch.id)) and fork.back and fork.back.title:
         return (
@@ -180,33 +209,53 @@ async def _plan(
     catalog, planner = files.catalog, Planner(files.workspace, choice, files.journal)
     kept_too = kind == "rewind" or bool(choice.hunks)
 
+    git, root = GitRows(files.workspace.root, choice), files.workspace.root
+
     def build() -> list[NumberedTurn]:
-        applied, going = [], list[Going]()
+        applied, going, gits_gone = [], list[Going](), set[str]()
         for turn in reversed(turns):
             record = files.record(turn)
-            changes = (parts or {}).get(turn.key, record.by("agent"))
-            going += going_of(files, turn, changes, kept_too=kept_too)
-            if is_applied(files, turn, kept_too=kept_too):
+            changes = (parts or {}).get(turn.key, record.own)
+            its = list(going_of(files, turn, changes, kept_too=kept_too))
+            if is_in := is_applied(files, turn, kept_too=kept_too):
                 applied.append(turn)
                 # What is picked is taken out whole, whatever else of its turn cannot be.
                 told = [n for n in record.notices if not choice.hunks or n not in record.uncovered]
                 planner.notices += [
                     n.under(f"Turn {turn.number}") if turns[1:] else n for n in told
                 ]
-                planner.notices += git_findings(record)
-            elif not record.changes:
-                planner.notices += commits_made(record)
+                planner.notices += git_findings(record, git)
+            if not choice.hunks and turn.key not in (parts or {}) and git.take_back(record):
+                whole = {one.portion.change.path: one for one in going_with_git(files, turn)}
+                its = [
+                    *(one for one in its if one.portion.change.path not in whole),
+                    *whole.values(),
+                ]
+                gits_gone.add(turn.key)
+            if is_in or not record.changes:
+                planner.notices += commits_staying(record, git)
+            if git.rows and choice.git is False and record.git.after:
+                planner.marks.append(Mark(turn.key, "", True, "passed"))
+            going += its
         take_out(planner, files, going, () if parts else choice.hunks)
         for turn in reversed(turns):
-            offer_unattributed(planner, files, turn)
+            offer_unattributed(planner, files, turn, gits_too=turn.key not in gits_gone)
         planner.notices += present_doubts(catalog, files.workspace)
+        planner.notices += [] if os.path.isdir(root) else [Kind.PROJECT_GONE.about(root)]
+        planner.concerns_git = bool(git.rows) and choice.git is not None
         return [turn for turn in applied if files.ran_here(turn)]
+
+    def finish() -> Plan:
+        plan = git.added_to(planner.finish(kind, title, [files.branch.id]))
+        records = [files.record(turn) for turn in turns]
+        if plan.changed:
+            plan = plan.telling(*still_staged(git.result, records[0].git.start, plan.changed))
+        plan = plan.telling(*kept_for_others(plan, records))
+        return plan if choice.hunks else unsure_doubts(records, plan)
 
     ran_here = await reading(build)
     planner.notices += await overlap_doubts(files, ran_here)
-    plan = await reading(planner.finish, kind, title, [files.branch.id])
-    if others := [o.step.path for o in plan.offers if o.why == "unattributed" and not o.ticked]:
-        plan = plan.telling(Kind.UNKNOWN_AUTHOR.about(*others))
-    if plan.is_empty and not (plan.uncovered or choice.skip):
+    plan = await reading(finish)
+    if plan.is_empty and not (plan.uncovered or choice.skip or plan.git_rows):
         plan = plan.telling(Kind.NOTHING_LEFT.about())
     return plan

@@ -43,9 +43,9 @@ def edited_by_others(
     trees = Trees(workspace.store)
     explained: dict[str, State | None] = {}
     for _, edit in sorted(edits, key=lambda timed: timed[0]):
-        if edit.before == explained.get(edit.path, trees.lookup(opened.tree, edit.path)):
+        if edit.before == explained.get(edit.path, trees.lookup(opened.whole, edit.path)):
             explained[edit.path] = edit.after
-    return [path for path, state in explained.items() if state == trees.lookup(closed.tree, path)]
+    return [path for path, state in explained.items() if state == trees.lookup(closed.whole, path)]
 
 
 def _editors_since(data: Path, since: float) -> set[str]:

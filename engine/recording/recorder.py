@@ -11,14 +11,17 @@ from typing import Any
 
 from turnback.engine.guard import Guard
 from turnback.engine.recording.other_sessions import announce_edit, edited_by_others
-from turnback.storage.capture.walk import Progress, take_snapshot
-from turnback.storage.errors import explain
+from turnback.storage.capture.git_state import record_git_state
+from turnback.storage.capture.ignored_files import Aim
+from turnback.storage.capture.walk import Progress, take_snapshots
+from turnback.storage.errors import Failure, explain
 from turnback.storage.files import append_private, is_plain_name
 from turnback.storage.folders import Folders
-from turnback.storage.git.repository import git_folder, main_checkout, read_head, staged_digest
+from turnback.storage.git.repository import git_folder, main_checkout, read_head
+from turnback.storage.shell_text import paths_named, throws_away
 from turnback.storage.snapshots import turn_log
 from turnback.storage.snapshots.limits import Limits
-from turnback.storage.snapshots.state import State, parents_of, unknown_reason
+from turnback.storage.snapshots.state import LeftOut, State, parents_of, unknown, unknown_reason
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation, Occasion
 from turnback.storage.transcripts.tool_names import DELEGATING, EDITING, READING
@@ -115,24 +118,34 @@ class Recorder:
         seen = Observation(moment, 0, workspace.root, event.get("tool_use_id") or "")
         log = self._log(prompt_id)
         opened = _last_open(log, seen.call)
+        command = str((event.get("tool_input") or {}).get("command", ""))
         if event.get("tool_name") in EDITING:
             seen = seen._replace(files=self._edited_file(workspace, event, opened))
         else:
+            named = paths_named(command, workspace.root, os.path.realpath(event["cwd"]))
+            aim = Aim(named, throws_away(command), moment == "close")
             private = private_folders(self.folders)
-            seen = seen._replace(tree=take_snapshot(workspace, self.limits, private, self.progress))
+            tree, whole = take_snapshots(workspace, self.limits, private, self.progress, aim)
+            state = record_git_state(workspace)
+            seen = seen._replace(tree=tree, private=whole if whole != tree else "", git=state)
         seen = seen._replace(changed_at=_times_of_edited(workspace, log, seen))
         if moment == "open" and seen.tree:
             seen = seen._replace(
-                elsewhere=_unrecorded_workspace(workspace, seen.tree, event["cwd"])
+                elsewhere=_unrecorded_workspace(workspace, seen.whole, event["cwd"])
             )
         if moment in ("start", "end"):
-            head = read_head(workspace.root)
-            staged = staged_digest(workspace.root, head.commit, workspace.folder / "staged")
-            seen = seen._replace(head=head._replace(staged=staged))
+            seen = seen._replace(head=read_head(workspace.root))
         elif moment == "close" and opened:
+            took = arrived - opened.time
             if isinstance(duration := event.get("duration_ms"), int | float):
-                began = arrived - duration / 1000 - _HOOK_DELAY
+                began = arrived - (took := duration / 1000) - _HOOK_DELAY
                 seen = self._allow_for_wait(workspace, prompt_id, opened, seen, event, began)
+            seen = seen._replace(took=max(round(took, 3), 0.001))
+            if opened.git and seen.git and (opened.git != seen.git or throws_away(command)):
+                from turnback.engine.recording.through_git import with_gits_part  # seldom needed
+
+                with suppress(Failure):  # as when the call has replaced the repository
+                    seen = with_gits_part(workspace, log[0], opened, seen, command)
             if theirs := edited_by_others(workspace, prompt_id, opened, seen):
                 seen = seen._replace(not_by_call=(*seen.not_by_call, *theirs))
         turn_log.append(self.folders.data, prompt_id, seen._replace(time=time.time()))
@@ -157,6 +170,8 @@ class Recorder:
             name for name in (*earlier, as_given) if name != path and fold(name) == fold(path)
         ]
         folders = [] if os.path.isabs(path) else parents_of(path)
+        if any(map(self.limits.forbids, (*folders, path))):
+            return {path: unknown(LeftOut.NEVER, time.time_ns())}
         return {name: workspace.observe(name) for name in (*folders, *others, path)}
 
     def _allow_for_wait(
@@ -175,7 +190,7 @@ class Recorder:
         if opened.time >= began:
             return close
         if close.tree and opened.tree:
-            changes = Trees(workspace.store).diff(opened.tree, close.tree)
+            changes = Trees(workspace.store).diff(opened.whole, close.whole)
             early = [c.path for c in changes if _last_changed(workspace, c.path) < began]
             return close._replace(not_by_call=tuple(early))
         if close.files and (before := _before_edit(workspace, close.files, opened, event)):
@@ -189,7 +204,7 @@ def _last_open(log: list[Observation], call: str) -> Observation | None:
 
 
 def _unrecorded_workspace(workspace: Workspace, tree: str, cwd: str) -> str:
-    """The workspace of `cwd`, if it is another one, and lies outside or in an ignored folder."""
+    """The workspace of `cwd`, if it is another one, and lies outside or was left out."""
     there = workspace_root(cwd)
     if there == workspace.root:
         return ""
@@ -233,7 +248,7 @@ def _before_edit(
     response = event.get("tool_response")
     original = response.get("originalFile") if isinstance(response, dict) else None
     at_open = (opened.files or {}).get(path)
-    if not isinstance(original, str) or after is None or at_open is None:
+    if not isinstance(original, str) or after is None or at_open is None or unknown_reason(after):
         return None
     content, known = original.encode(), workspace.store.get(at_open.blob)
     if known.replace(b"\r\n", b"\n") == content or b"\0" in known:

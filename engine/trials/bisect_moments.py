@@ -1,7 +1,8 @@
 """The different sets of files that a stretch of a branch went through, in order.
 
 Equal trees are one moment, however far apart. When the files come back to an earlier tree, as after
-an undo, all that lay between is dropped: none of it can be why they fail later.
+an undo, all that lay between is dropped: none of it can be why they fail later. If git then
+brings a dropped tree back, the moments that led to it return with it.
 
     points    A  A  B  A  C  ?  D        ? is only partly known
     moments   A           C     D        C follows the last A directly; ? lies between C and D
@@ -15,8 +16,10 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.records.authors import Author
 from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.files.tree import Tree
+from turnback.storage.capture.git_state import load_git_state
 from turnback.storage.snapshots.state import Change, LeftOut, State, unknown, unknown_reason
 from turnback.storage.transcripts.entries import ToolCall
 
@@ -29,6 +32,9 @@ class Point(NamedTuple):
     tree: Tree | None  # None if it is only partly known
     step: int = 0  # the last one that had changed anything
     calls: tuple[tuple[int, ToolCall], ...] = ()  # the steps behind it: several, if they overlapped
+    author: Author = "unknown"
+    through_git: bool = False  # its step changed the repository too
+    stash: str | None = None  # what git's stash held, if that is known
 
     @property
     def name(self) -> str:
@@ -46,6 +52,7 @@ class Candidate:
     tree: Tree
     points: list[Point]  # every time that the files were like this
     unknown_before: list[Point]  # the partly known points since the moment before
+    previous: "Candidate | None" = None
 
     @property
     def turns_ended(self) -> list[int]:
@@ -67,9 +74,9 @@ def candidates_of(files: BranchFiles, first: int, last: int) -> tuple[list[Candi
     points: list[Point] = []
     for turn in files.history.turns[max(0, first - 1) : last]:
         points += _points_of(files.record(turn))[-1 if turn.number == first else 0 :]
-    points = _with_gaps_marked(points)
+    points = _with_shelved_marked(_with_gaps_marked(points))
     moments: list[Candidate] = []
-    index_of: dict[int, int] = {}  # by the fingerprint of a moment's tree
+    by_fingerprint: dict[int, Candidate] = {}
     fingerprint, unknown = 0, list[Point]()
     for point in points:
         if point.tree is None:
@@ -77,13 +84,16 @@ def candidates_of(files: BranchFiles, first: int, last: int) -> tuple[list[Candi
             continue
         for change in changes_between(moments[-1].tree, point.tree) if moments else ():
             fingerprint ^= _mark(change.path, change.before) ^ _mark(change.path, change.after)
-        index = index_of.get(fingerprint, len(moments))
-        if index < len(moments) and not changes_between(moments[index].tree, point.tree):
-            del moments[index + 1 :]
-            moments[index].points.append(point)
+        known = by_fingerprint.get(fingerprint)
+        is_back = known and (point.through_git or any(known is moment for moment in moments))
+        if known and is_back and not changes_between(known.tree, point.tree):
+            moments = _leading_to(known)
+            known.points.append(point)
         else:
-            index_of[fingerprint] = len(moments)
-            moments.append(Candidate(point.tree, [point], unknown))
+            moments.append(
+                Candidate(point.tree, [point], unknown, moments[-1] if moments else None)
+            )
+            by_fingerprint[fingerprint] = moments[-1]
         unknown = []
     return moments, [point for point in points if point.tree is None]
 
@@ -100,7 +110,10 @@ def _points_of(record: TurnRecord) -> list[Point]:
     )
     if record.coverage != "workspace":
         return [Point(number, "end", None)]
-    points = [Point(number, "start", tree := record.start)]
+    stashes = [
+        state.get("stash", "") if state else None for state in (record.git.start, record.git.end)
+    ]
+    points = [Point(number, "start", tree := record.start, stash=stashes[0])]
     for stretch in record.stretches:
         if not (stretch.after and changes_between(tree, tree := stretch.after)):
             continue
@@ -108,8 +121,32 @@ def _points_of(record: TurnRecord) -> list[Point]:
         if behind and behind == points[-1].calls:  # such as a formatter's work on what it wrote
             points.pop()
         step = max([points[-1].step, *(k for k, _ in behind)])
-        points.append(Point(number, "step" if stretch.calls else "between", tree, step, behind))
-    return [*points, Point(number, "end", record.end, points[-1].step)]
+        point = Point(
+            number, "step" if stretch.calls else "between", tree, step, behind, stretch.author
+        )
+        old, new = stretch.git
+        stash = load_git_state(record.store, new).get("stash", "") if new else points[-1].stash
+        points.append(point._replace(through_git=old != new, stash=stash))
+    return [*points, Point(number, "end", record.end, points[-1].step, stash=stashes[1])]
+
+
+def _leading_to(moment: Candidate) -> list[Candidate]:
+    moments = [moment]
+    while moments[-1].previous:
+        moments.append(moments[-1].previous)
+    return moments[::-1]
+
+
+def _with_shelved_marked(points: list[Point]) -> list[Point]:
+    """Between a stash and its pop, the files lack work that is only put aside."""
+    last_with: dict[str | None, int] = {}
+    for at, point in enumerate(points):
+        since = last_with.get(point.stash, at) + 1
+        is_pop = point.through_git and len(points[at - 1].stash or "") > len(point.stash or "")
+        if is_pop and since < at:
+            points[since:at] = [shelved._replace(tree=None) for shelved in points[since:at]]
+        last_with[point.stash] = at
+    return points
 
 
 def _could_not_be_read(state: State | None) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.records.authors import Author
 from turnback.engine.trials.bisect_moments import Point
 from turnback.engine.trials.check import Checked
 from turnback.storage.notices import Kind, Notice
@@ -56,7 +57,7 @@ class Bisection:
     @property
     def step(self) -> int | None:
         """The one that broke it, if the agent did and no other step ran beside it."""
-        calls = self.culprit.calls if self.culprit else ()
+        calls = self.culprit.calls if self.culprit and self.by != "git" else ()
         return calls[0][0] if len(calls) == 1 else None
 
     @property
@@ -65,5 +66,5 @@ class Bisection:
         return any(notice.kind is Kind.NOTHING_LEFT for notice in self.notices)
 
     @property
-    def by(self) -> Literal["agent", "unknown"]:
-        return "agent" if self.culprit and self.culprit.at == "step" else "unknown"
+    def by(self) -> Author:
+        return self.culprit.author if self.culprit else "unknown"

@@ -14,10 +14,16 @@ from turnback.engine.trials.check import remembered_check
 from turnback.engine.trials.ranking import Ranking, last_words
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.forks import Back, save_fork
+from turnback.storage.notices import Kind
 from turnback.storage.strings import one_line, some
 from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import Plan
+
+_NO_COMMITS = (
+    "The commits and git branches that you made in the worktree are not in this repository. "
+    "Their changes are here, uncommitted."
+)
 
 
 async def adopt_and_continue(
@@ -37,6 +43,8 @@ async def adopt_and_continue(
     if worktree:
         line = (catalog.worktree(member) for member in (branch, *catalog.ancestors(branch)))
         left = tuple(dict.fromkeys((*left, *(place.path for place in line if place))))
+    if plan and plan.has(Kind.COMMITS_STAY_BEHIND):
+        note = f"{note}\n\n{_NO_COMMITS}".strip()
     back = Back(left, f"Going on from {branch.title}", note)
     waiting = _unused_way_back(catalog, branch)
     fork = waiting or await make_fork(catalog, branch, branch.turns, back=back)

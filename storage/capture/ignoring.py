@@ -1,27 +1,40 @@
 """Which paths a snapshot leaves out: what git would ignore, unless the repository tracks it."""
 
 import os
+from codecs import BOM_UTF8
+from pathlib import Path
 
 from turnback.storage.errors import Failure
+from turnback.storage.files import write_private
 from turnback.storage.git.repository import git_folder, shared_git_folder
 from turnback.storage.git.running import git
 from turnback.storage.snapshots.state import parents_of
 from turnback.storage.workspace.directory import Workspace
 
-Memory = tuple[int, int, list[str]]  # the exclude file's and the index's times, and tracked paths
+# What stands for the rules outside the project, the index's time, the tracked paths that the rules
+# match, and the global ignore file.
+Memory = tuple[int, int, list[str], str]
 
 
 class IgnoreRules:
     def __init__(self, workspace: Workspace, memory: Memory | None) -> None:
         self.workspace = workspace
         folder, shared = git_folder(workspace.root), shared_git_folder(workspace.root)
-        self._excludes = str(shared / "info" / "exclude") if shared else os.devnull
-        excludes_time = _changed_at(self._excludes) if shared else 0
+        self._excludes = workspace.folder / "excludes"
+        rules_time, _, tracked, global_file = memory or (-1, 0, [], "")
+        if rules_time != _time_of_rules(shared, global_file) or not self._excludes.exists():
+            global_file = _global_ignore_file(workspace.root) if shared else ""
+            rules_time = _time_of_rules(shared, global_file)
+            files = [Path(global_file), shared / "info/exclude"] if shared else []
+            rules = b"\n".join(
+                file.read_bytes().removeprefix(BOM_UTF8) for file in files if file.is_file()
+            )
+            write_private(self._excludes, rules, durable=False)
         index_time = _changed_at(str(folder / "index")) if folder else 0
-        self.memory: Memory = (excludes_time, index_time, memory[2] if memory else [])
+        self.memory: Memory = (rules_time, index_time, tracked, global_file)
         if self.memory != memory:
             self._ask_what_is_tracked()
-        self.changed = memory is None or (memory[0], memory[2]) != (excludes_time, self.memory[2])
+        self.changed = memory is None or (memory[0], memory[2]) != (rules_time, self.memory[2])
         self._asked_again = self.changed
 
     def ignored_among(self, paths: list[str], *, rules_changed: bool) -> set[str]:
@@ -54,11 +67,12 @@ class IgnoreRules:
 
     def _ask_what_is_tracked(self) -> None:
         """If git fails, its last answer stands, and the next snapshot asks again."""
-        excludes_time, index_time, known = self.memory
-        tracked = _tracked(self.workspace.root, "--ignored", "--exclude-standard")
+        rules_time, index_time, known, global_file = self.memory
+        rules = ("--exclude-standard", f"--exclude-from={self._excludes}")
+        tracked = _tracked(self.workspace.root, "--ignored", *rules)
         if tracked is None:
             index_time, tracked = -1, known
-        self.memory = (excludes_time, index_time, tracked)
+        self.memory = (rules_time, index_time, tracked, global_file)
 
     def _tracked_by_nested_repositories(self, paths: set[str]) -> set[str]:
         """A submodule's files are its own, whatever the rules above it say."""
@@ -75,6 +89,25 @@ def _tracked(root: str, *only: str) -> list[str] | None:
         return []
     done = git(["ls-files", "-z", "--cached", *only], root, check=False)
     return None if done.returncode else os.fsdecode(done.stdout).split("\0")[:-1]
+
+
+def _global_ignore_file(root: str) -> str:
+    asked = ["config", "-z", "--type=path", "--get-all", "core.excludesFile"]
+    # The last value is the one that turnback itself gives to every run of git.
+    named = os.fsdecode(git(asked, root, check=False, as_user=True).stdout).split("\0")[:-2]
+    return os.path.join(root, named[-1] if named else f"{_config_folder()}/ignore")
+
+
+def _time_of_rules(shared: Path | None, global_file: str) -> int:
+    if shared is None:
+        return 0
+    own = os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig")
+    configs = (own, f"{_config_folder()}/config", f"{shared}/config")
+    return sum(map(_changed_at, (*configs, global_file, f"{shared}/info/exclude")))
+
+
+def _config_folder() -> str:
+    return os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
 
 
 def _changed_at(path: str) -> int:

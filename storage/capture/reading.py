@@ -64,19 +64,24 @@ class Reader:
             return unknown(LeftOut.SPECIAL)
         if status.st_size > self.limits.max_file_mb * 10**6:
             return unknown(LeftOut.TOO_LARGE, signature)
-        path = self.workspace.absolute(folder.prefix + name)
-        for _ in range(_TRIES):
-            try:
-                state = self.workspace.read_state(path)
-            except ChangedWhileRead:
-                continue
-            except OSError as error:
-                if error.filename != path:  # the store failed, not the file
-                    raise
-                return left_out_for_now(folder, reason_for(error), signature)
-            if state and state.kind != "folder":
-                return state
-        return left_out_for_now(folder, LeftOut.BUSY, signature)
+        found = read_settled(self.workspace, folder.prefix + name)
+        return found if isinstance(found, State) else left_out_for_now(folder, found, signature)
+
+
+def read_settled(workspace: Workspace, path: str) -> State | LeftOut:
+    absolute = workspace.absolute(path)
+    for _ in range(_TRIES):
+        try:
+            state = workspace.read_state(absolute)
+        except ChangedWhileRead:
+            continue
+        except OSError as error:
+            if error.filename != absolute:  # the store failed, not the file
+                raise
+            return reason_for(error)
+        if state and state.kind != "folder":
+            return state
+    return LeftOut.BUSY
 
 
 def left_out_for_now(folder: Folder, reason: LeftOut, signature: int) -> State:

@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import time
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
@@ -11,6 +12,10 @@ from turnback.storage.capture.ignoring import Memory
 from turnback.storage.files import write_private
 
 STAT_CACHE = "stat-cache"
+IGNORED_CACHE = "ignored-cache"
+# A file can change twice within one tick of the file system's clock and keep its status. So the
+# status of a file this fresh is not trusted next time. The coarsest common tick is two seconds.
+TICK_NS = 2 * 10**9
 UNTRUSTED = 0  # a signature that matches no file
 identity = attrgetter("st_mode", "st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 
@@ -52,3 +57,9 @@ class StatCache(NamedTuple):
 
 def signature_of(status: os.stat_result) -> int:
     return hash(identity(status))
+
+
+def is_settled(status: os.stat_result) -> bool:
+    """Whether a later change would show in a file's status."""
+    is_coarse = status.st_ctime_ns % 10**9 == 0
+    return time.time_ns() - status.st_ctime_ns > (TICK_NS if is_coarse else TICK_NS // 20)

@@ -13,10 +13,13 @@ from turnback.storage.capture.folder import (
     require_readable_rules,
     statuses_in,
 )
+from turnback.storage.capture.ignored_files import Aim, IgnoredFiles
 from turnback.storage.capture.ignoring import IgnoreRules
 from turnback.storage.capture.reading import Progress, Reader, left_out_for_now, reason_for
 from turnback.storage.capture.stat_cache import (
+    IGNORED_CACHE,
     STAT_CACHE,
+    TICK_NS,
     UNTRUSTED,
     Known,
     StatCache,
@@ -33,12 +36,9 @@ from turnback.storage.snapshots.state import is_repository_name
 from turnback.storage.snapshots.trees import write_tree
 from turnback.storage.workspace.directory import Workspace
 
-__all__ = ["NoSnapshot", "Progress", "take_snapshot"]
+__all__ = ["NoSnapshot", "Progress", "take_snapshot", "take_snapshots"]
 
-# A file can change twice within one tick of the file system's clock and keep its status. So the
-# status of a file this fresh is not trusted next time. The coarsest common tick is two seconds.
-_TICK_NS = 2 * 10**9
-_RULES = 3  # raise it when what is left out changes, so that stat caches start over
+_RULES = 4  # raise it when what is left out changes, so that stat caches start over
 _REFUSAL_LASTS = 600  # seconds; counting a huge tree again for every tool call would be slow
 _DEEPEST = 100  # folders below this many levels are left out; each level costs a run of git
 _WORTH_INDEXING = 2000  # unchanged files that had to be looked at one by one
@@ -59,6 +59,17 @@ def take_snapshot(
     Every path is either recorded or marked as left out, so none is taken for absent.
     `private` names folders besides the data folder that are never recorded.
     """
+    return take_snapshots(workspace, limits, private, progress, None)[0]
+
+
+def take_snapshots(
+    workspace: Workspace,
+    limits: Limits,
+    private: Collection[str],
+    progress: Progress | None,
+    aim: Aim | None,
+) -> tuple[str, str]:
+    """A snapshot, and with `aim` the same with the ignored files in it."""
     root = workspace.root
     if root in ("/", os.path.realpath(os.path.expanduser("~"))):
         raise NoSnapshot(f"{root} is the {'root' if root == '/' else 'home'} folder")
@@ -68,20 +79,35 @@ def take_snapshot(
     if not has_git():
         raise NoSnapshot("git is not installed")
     left_out = {workspace.relative(os.path.realpath(folder)) for folder in (data, *private)}
+
+    def take() -> tuple[str, str]:
+        if aim and not os.path.lexists(root):
+            return (nothing := write_tree(workspace.store, {})), nothing
+        folders = _Walk(workspace, limits, left_out, progress).run()
+        tree = folders[""].tree
+        return tree, IgnoredFiles(workspace, limits, left_out, aim).added_to(
+            folders
+        ) if aim else tree
+
+    def forget() -> None:
+        for name in (STAT_CACHE, IGNORED_CACHE):
+            (workspace.folder / name).unlink(missing_ok=True)
+
     try:
         with workspace.store.without_pins():
             try:
-                tree = _Walk(workspace, limits, left_out, progress).run()
+                trees = take()
             except LostObject:  # the last snapshot is damaged, and reading every file mends it
-                (workspace.folder / STAT_CACHE).unlink(missing_ok=True)
-                tree = _Walk(workspace, limits, left_out, progress).run()
-        workspace.store.pin(tree)
+                forget()
+                trees = take()
+        for tree in {*trees}:
+            workspace.store.pin(tree)
     except NoSnapshot:
         raise
     except (OSError, Failure) as error:
-        (workspace.folder / STAT_CACHE).unlink(missing_ok=True)
+        forget()
         raise NoSnapshot(explain(error)) from error
-    return tree
+    return trees
 
 
 class _Walk:
@@ -92,7 +118,7 @@ class _Walk:
         self.limits = limits
         self.left_out = left_out
         self.reader = Reader(workspace, limits, left_out, progress)
-        self.trusted_before = time.time_ns() - _TICK_NS
+        self.trusted_before = time.time_ns() - TICK_NS
         self.cache_path = workspace.folder / STAT_CACHE
         settings = (_RULES, sys.hexversion, *limits, sorted(left_out))
         cache = StatCache.load(self.cache_path)
@@ -105,7 +131,7 @@ class _Walk:
         self.looked_at = 0
         self.vouched: dict[str, int] = {}  # signatures, so that no folder is looked at twice
 
-    def run(self) -> str:
+    def run(self) -> dict[str, Known]:
         seen = self._survey()
         reader = self.reader
         reader.files_to_read = sum(len(folder.statuses or ()) for folder in seen)
@@ -132,7 +158,7 @@ class _Walk:
             StatCache(self.cache.settings, self.rules.memory, None, index, folders).save(
                 self.cache_path
             )
-        return recorded[""].tree
+        return recorded
 
     def _index(self, recorded: dict[str, Known]) -> str:
         """Hand the files that are as recorded over to git's quicker check."""
@@ -252,7 +278,9 @@ class _Walk:
             as_before = set(folder.known.ignored).difference(unjudged[folder.prefix])
             left_out, subfolders, size = [], [], 0
             for name, status in zip(folder.now.names, folder.statuses or (), strict=True):
-                if name in as_before or folder.prefix + name in ignored or is_repository_name(name):
+                path = folder.prefix + name
+                is_ignored = name in as_before or path in ignored or self.limits.forbids(path)
+                if is_ignored or is_repository_name(name):
                     left_out.append(name)
                 elif stat.S_ISDIR(status.st_mode):
                     subfolders += [name] if folder.prefix.count("/") < _DEEPEST else []

@@ -1,11 +1,35 @@
-"""Folders that a package manager or a tool fills, and that hold nobody's work."""
+"""What a package manager or a tool makes again, and so holds nobody's work."""
 
 import os
+from enum import IntEnum
 from typing import Literal
 
 from turnback.storage.snapshots.state import parents_of
 
 BYTECODE = "__pycache__"
+_CACHES = {
+    *(BYTECODE, ".hypothesis", ".tox", ".nox", ".coverage", "htmlcov", ".nyc_output", ".DS_Store"),
+    *(".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".eslintcache", ".gradle"),
+}
+_CACHE_ENDINGS = (".pyc", ".egg-info", ".tsbuildinfo")
+# Such a name may hold anything, unless the tool that fills it has its manifest beside it.
+_MADE_BESIDE = {
+    "build": ("package.json", "pyproject.toml", "setup.py", "build.gradle", "CMakeLists.txt"),
+    "dist": ("package.json", "pyproject.toml", "setup.py"),
+    "target": ("Cargo.toml", "pom.xml", "build.sbt"),
+    "coverage": ("package.json",),
+    "vendor": ("composer.json", "go.mod", "Gemfile"),
+    "Pods": ("Podfile",),
+}
+
+
+class MadeBy(IntEnum):
+    """Snapshots store these numbers."""
+
+    CACHE = 1
+    BUILD = 2
+    NODE = 3
+    PYTHON = 4
 
 
 def dependency_kind(folder: str) -> Literal["python", "node"] | None:
@@ -14,11 +38,21 @@ def dependency_kind(folder: str) -> Literal["python", "node"] | None:
     return "python" if os.path.isfile(os.path.join(folder, "pyvenv.cfg")) else None
 
 
+def made_by(path: str, *, is_folder: bool = True) -> MadeBy | None:
+    above, _, name = path.rpartition("/")
+    if name in _CACHES or name.endswith(_CACHE_ENDINGS):
+        return MadeBy.CACHE
+    if not is_folder:
+        return None
+    if kind := dependency_kind(path):
+        return MadeBy[kind.upper()]
+    if os.path.isfile(f"{path}/CACHEDIR.TAG"):  # how a cache says that it is one
+        return MadeBy.CACHE
+    has_manifest = any(os.path.isfile(f"{above}/{file}") for file in _MADE_BESIDE.get(name, ()))
+    return MadeBy.BUILD if has_manifest else None
+
+
 def is_rebuildable(root: str, path: str) -> bool:
-    """Whether a path is, or lies in, a dependency folder or a cache."""
-    return any(
-        dependency_kind(folder := os.path.join(root, part))
-        or part.endswith((BYTECODE, ".egg-info"))
-        or os.path.isfile(os.path.join(folder, "CACHEDIR.TAG"))  # how a cache says that it is one
-        for part in (*parents_of(path), path)
-    )
+    """Whether a path is, or lies in, a dependency folder or a cache. A build may be a result."""
+    kinds = (made_by(os.path.join(root, part)) for part in (*parents_of(path), path))
+    return any(kind and kind != MadeBy.BUILD for kind in kinds)

@@ -1,12 +1,9 @@
 """Reading the state of the user's git repository, without ever writing to it."""
 
-import hashlib
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from turnback.storage.files import write_private
 from turnback.storage.git.running import git, git_says, has_git
 
 _UNDER_WAY = {
@@ -21,14 +18,6 @@ _UNDER_WAY = {
 class Head(NamedTuple):
     commit: str = ""
     branch: str = ""  # "HEAD" when detached, as in transcripts
-    reflog_size: int = 0
-    staged: str | None = None  # see `staged_digest`; None where it was not looked at
-
-
-class HeadMove(NamedTuple):
-    time: float
-    commit: str
-    message: str
 
 
 def git_folder(root: str) -> Path | None:
@@ -67,36 +56,12 @@ def read_head(root: str) -> Head:
         branch = ref.removeprefix("refs/heads/")
         loose = shared / ref
         is_loose = ref != "HEAD" and loose.is_file()
-        commit = loose.read_text().strip() if is_loose else git_says(["rev-parse", "HEAD"], root)
-    reflog = folder / "logs" / "HEAD"
-    return Head(commit, branch, reflog.stat().st_size if reflog.is_file() else 0)
-
-
-def staged_digest(root: str, commit: str, memory: Path) -> str | None:
-    """Stands for what is staged on top of `commit`: "" for nothing, None if git cannot tell.
-
-    Git is asked only if the index was rewritten since the answer that the file `memory` holds.
-    """
-    folder = git_folder(root)
-    if folder is None or not has_git():
-        return None
-    try:
-        status = (folder / "index").stat()
-    except FileNotFoundError:
-        return None if commit else ""
-    question = f"{commit} {status.st_ino} {status.st_size} {status.st_ctime_ns}"
-    with suppress(OSError, ValueError):
-        asked, digest = memory.read_text().split("=")
-        if asked == question:
-            return digest
-    compare = ["diff-index", "--cached", "--raw", "--no-renames", "--ignore-submodules=none"]
-    command = [*compare, "--end-of-options", commit, "--"] if commit else ["ls-files", "--stage"]
-    answer = git(command, root, check=False)
-    if answer.returncode:
-        return None
-    digest = hashlib.sha256(answer.stdout).hexdigest()[:16] if answer.stdout else ""
-    write_private(memory, f"{question}={digest}".encode(), durable=False)
-    return digest
+        commit = (
+            loose.read_text().strip()
+            if is_loose
+            else git_says(["rev-parse", "-q", "--verify", "HEAD"], root)
+        )
+    return Head(commit, branch)
 
 
 def is_linked_worktree(folder: str) -> bool:
@@ -104,19 +69,6 @@ def is_linked_worktree(folder: str) -> bool:
         return main_checkout(folder) != folder
     except OSError:
         return False
-
-
-def head_moves(root: str, start: int = 0, stop: int | None = None) -> list[HeadMove]:
-    """What moved HEAD, from a byte range of its reflog."""
-    moves = []
-    if folder := git_folder(root):
-        with suppress(OSError):
-            for line in (folder / "logs" / "HEAD").read_bytes()[start:stop].splitlines():
-                who, _, message = line.decode(errors="replace").partition("\t")
-                words = who.split()
-                if len(words) > 3 and words[-2].isdigit():
-                    moves.append(HeadMove(float(words[-2]), words[1], message))
-    return moves
 
 
 def operation_under_way(root: str) -> str:

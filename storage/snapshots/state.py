@@ -46,6 +46,9 @@ class LeftOut(IntEnum):
     UNREADABLE = 6
     REPOSITORY = 7  # a version control system's own store, such as a nested `.git`
     WORKTREE = 8  # a git worktree that a turn checked out
+    REBUILDABLE = 9  # dependencies, build output or a cache; the signature says which
+    NEVER = 10  # the config forbids storing it
+    GROWING = 11  # a log that is being written
 
 
 def unknown(reason: LeftOut, signature: int = 0) -> State:
@@ -55,6 +58,10 @@ def unknown(reason: LeftOut, signature: int = 0) -> State:
 
 def unknown_reason(state: State | None) -> LeftOut | None:
     return LeftOut(int(state.blob[:2], 16)) if state and state.kind == "unknown" else None
+
+
+def signature_in(state: State) -> int:
+    return int(state.blob[2:], 16)
 
 
 def is_repository_name(name: str) -> bool:

@@ -9,7 +9,7 @@ from turnback.storage.errors import explain, require_version
 from turnback.storage.files import append_private, is_plain_name
 from turnback.storage.git.repository import Head
 from turnback.storage.snapshots.objects import is_name
-from turnback.storage.snapshots.state import State
+from turnback.storage.snapshots.state import Change, State
 
 FORMAT = 1
 Occasion = Literal["start", "open", "close", "end", "error"]
@@ -27,6 +27,18 @@ class Observation(NamedTuple):
     reason: str = ""  # of an error
     elsewhere: str = ""  # the workspace that a command really ran in, if the snapshot lacks it
     changed_at: dict[str, float] | None = None  # for files that edit tools wrote before
+    private: str = ""  # `tree` with the ignored files in it
+    git: str = ""  # the state of the repository
+    # Of the call that it closes:
+    took: float | None = None  # seconds
+    brought: tuple[Change, ...] = ()  # by git, from commits or the stash, in order
+    thrown: tuple[str, ...] = ()  # paths that it had git put back as they are committed
+    made: tuple[str, ...] = ()  # commits
+
+    @property
+    def whole(self) -> str:
+        """The tree with all that was seen."""
+        return self.private or self.tree
 
 
 def log_path(data: Path, prompt_id: str) -> Path:
@@ -59,8 +71,10 @@ def objects_of(observations: Iterable[Observation]) -> set[str]:
     """The snapshots and single files that observations name."""
     names = set()
     for seen in observations:
-        states = (seen.files or {}).values()
-        names |= {seen.tree, *(state.blob for state in states if state and state.kind != "unknown")}
+        states = list((seen.files or {}).values())
+        states += [state for change in seen.brought for state in (change.before, change.after)]
+        names |= {seen.tree, seen.private, seen.git}
+        names |= {state.blob for state in states if state and state.kind != "unknown"}
     return names - {""}
 
 
@@ -82,11 +96,20 @@ def _parse(line: bytes, path: Path) -> Observation:
             fields.get("call", ""),
             fields.get("tree", ""),
             files and {name: state and State(*state) for name, state in files.items()},
-            Head(*fields["head"]) if "head" in fields else None,
+            Head(*fields["head"][:2]) if "head" in fields else None,
             tuple(fields.get("not_by_call", ())),
             fields.get("reason", ""),
             fields.get("elsewhere", ""),
             fields.get("changed_at"),
+            fields.get("private", ""),
+            fields.get("git", ""),
+            fields.get("took"),
+            tuple(
+                Change(name, *(state and State(*state) for state in sides))
+                for name, *sides in fields.get("brought", ())
+            ),
+            tuple(fields.get("thrown", ())),
+            tuple(fields.get("made", ())),
         )
         return seen if _is_well_formed(seen) else _damaged(path)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -94,13 +117,15 @@ def _parse(line: bytes, path: Path) -> Observation:
 
 
 def _is_well_formed(seen: Observation) -> bool:
-    times = (seen.time, *(seen.changed_at or {}).values())
+    times = (seen.time, seen.took or 0, *(seen.changed_at or {}).values())
     texts = (seen.workspace, seen.call, seen.reason, seen.elsewhere, seen.tree, *seen.not_by_call)
     return (
         seen.moment in ("start", "open", "close", "end", "error")
         and set(map(type, times)) <= {int, float}
         and set(map(type, texts)) == {str}
-        and (not seen.tree or is_name(seen.tree))
+        and all(map(is_name, filter(None, (seen.tree, seen.private, seen.git))))
+        and all(name.isalnum() for name in seen.made)
+        and all(_is_state(s) for c in seen.brought for s in (c.before, c.after) if s)
         and (not seen.files or all(map(_is_state, filter(None, seen.files.values()))))
     )
 

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from turnback.storage.capture.stat_cache import STAT_CACHE, StatCache
+from turnback.storage.capture.stat_cache import IGNORED_CACHE, STAT_CACHE, StatCache
 from turnback.storage.errors import Failure, explain
 from turnback.storage.files import locked, write_private
 from turnback.storage.snapshots import git_dir
@@ -111,6 +111,8 @@ class Round:
             for cache in self._stat_caches():
                 if cache in stale or StatCache.load(cache).tree not in self.held:
                     cache.unlink(missing_ok=True)
+            for cache in self.data.glob(f"workspaces/*/{IGNORED_CACHE}"):
+                cache.unlink()
             with suppress(OSError):
                 note_pruned(self.data, self.reasons)
             try:

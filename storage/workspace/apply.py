@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.files import sync
+from turnback.storage.git.state import Standing, commit_at_head, read_state, standing_of
+from turnback.storage.git.writing import read_cells, roll_back_git, send_commits, write_git
 from turnback.storage.snapshots.state import State, is_folder
 from turnback.storage.strings import some
 from turnback.storage.workspace.directory import Workspace
@@ -25,7 +27,9 @@ def apply(workspace: Workspace, plan: Plan) -> Operation:
     with workspace.lock(_LOCK):
         journal, operation = _begin(workspace, _with_closed_folders(workspace, plan))
         try:
+            os.makedirs(workspace.root, exist_ok=True)
             write_steps(workspace, operation.steps, operation.token)
+            write_git(workspace.root, operation.git, operation.title)
             journal.commit(operation)
         except (OSError, Failure) as error:
             left = _roll_back(workspace, journal, operation, cause=f"{explain(error)}. ")
@@ -107,12 +111,15 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
         adoption=plan.adoption,
         replaces=plan.replaces,
         picked=plan.picked,
+        git=plan.git,
+        standing=_standing_after(plan),
     )
     store = workspace.store
     try:
         for step in plan.steps:
             if workspace.observe(step.path) != step.before:
                 raise StalePlan(f"{step.path} changed after the plan was made.")
+        _prepare_git(plan)
         store.make_durable(_blobs(step.before for step in plan.steps))
         journal.begin(operation)
     except OSError as error:
@@ -122,6 +129,20 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
             f"Could not save the current files first ({explain(error)}). Nothing was changed."
         ) from error
     return journal, operation
+
+
+def _standing_after(plan: Plan) -> Standing | None:
+    state = read_state(plan.root) | {write.key: write.after for write in plan.git}
+    return standing_of({key: value for key, value in state.items() if value})
+
+
+def _prepare_git(plan: Plan) -> None:
+    cells = read_cells(plan.root) if plan.git else {}
+    if any(cells.get(write.key, "") != write.before for write in plan.git):
+        raise StalePlan("The repository changed after the plan was made.")
+    if plan.git_source:
+        tips = [commit_at_head(cells | {write.key: write.after for write in plan.git})]
+        send_commits(plan.git_source, plan.root, tips, [commit_at_head(cells)])
 
 
 def _blobs(states: Iterable[State | None]) -> list[str]:
@@ -144,6 +165,8 @@ def _roll_back(
             else:
                 left.append(step.path)
         left += write_steps(workspace, steps, f"{operation.token}-back", forgiving=True)
+        if operation.git:
+            left += roll_back_git(workspace.root, operation.git, f"roll back {operation.title}")
         journal.abandon()
     except (OSError, Failure) as error:
         raise Failure(

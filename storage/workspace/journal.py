@@ -12,10 +12,12 @@ from msgspec.structs import replace
 
 from turnback.storage.errors import Failure, require_version
 from turnback.storage.files import sync, write_private
+from turnback.storage.git.state import Standing
+from turnback.storage.git.writing import GitWrite
 from turnback.storage.snapshots.state import State
 from turnback.storage.workspace.directory import Workspace
 
-FORMAT = 2
+FORMAT = 3
 OperationKind = Literal["undo", "rewind", "adopt", "restore", "redo"]
 
 
@@ -28,7 +30,7 @@ class Write(Struct, frozen=True):
 # change:        the agent's change to a path
 # unattributed:  a change of unknown author, made during the turn
 # kept:          a change that undo is done with, since a conflict was settled by keeping the file
-# passed:        in earlier releases, a turn that undo was done with, since it could restore nothing
+# passed:        a turn that undo is done with, though what it did to git stays
 Subject = Literal["change", "unattributed", "kept", "passed"]
 
 
@@ -68,6 +70,8 @@ class Operation(Struct, frozen=True):
     adoption: Adoption | None = None
     replaces: tuple[int, ...] = ()  # earlier adopts that this one took out
     picked: bool = False  # whether the person chose only some of what could be changed
+    git: tuple[GitWrite, ...] = ()
+    standing: Standing | None = None  # the git branch that it left the workspace on
     version: int = FORMAT
 
     def blobs(self) -> Iterator[str]:

@@ -99,7 +99,10 @@ class Disk:
             del final[path]
 
     def _is_closed(self, folder: str) -> bool:
-        exists = folder in ("", "/") or is_folder(self[folder])
+        is_top = folder in ("", "/")
+        exists = (
+            os.path.isdir(self.workspace.absolute(folder)) if is_top else is_folder(self[folder])
+        )
         return exists and not self.workspace.is_open(folder)
 
     def _can_open(self, folder: str) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from turnback.storage.git.writing import GitWrite
 from turnback.storage.notices import Kind, Notice, texts
 from turnback.storage.snapshots.state import (
     Change,
@@ -28,6 +29,7 @@ class Choice(Struct, frozen=True):
     both: frozenset[str] = frozenset()  # keep the clashing lines of both sides
     hunks: frozenset[str] = frozenset()  # if any, change only these
     skip_hunks: frozenset[str] = frozenset()
+    git: bool | None = None  # whether git's rows are applied; None if nobody was asked
 
     @property
     def picks(self) -> bool:
@@ -45,6 +47,7 @@ class Choice(Struct, frozen=True):
 
 
 NO_CHOICE = Choice()
+WITH_GIT = Choice(git=True)
 
 
 class Offer(Struct, frozen=True):
@@ -75,6 +78,10 @@ class Plan(Struct, frozen=True):
     replaces: tuple[int, ...] = ()
     picked: bool = False
     pickable: dict[str, Change] = {}  # what it would do to each path, with no hunk left out
+    git_rows: tuple[str, ...] = ()  # what it could do to git itself, in words
+    git: tuple[GitWrite, ...] = ()  # and what does that, if it is chosen
+    git_source: str = ""  # the repository that has the commits which it brings
+    unsure: frozenset[str] = frozenset()  # paths whose change may not be the agent's
 
     @property
     def uncovered(self) -> tuple[str, ...]:
@@ -104,9 +111,14 @@ class Plan(Struct, frozen=True):
     @property
     def is_empty(self) -> bool:
         return (
-            not (self.steps or self.marks or self.undecided or self.replaces)
+            not (self.steps or self.marks or self.undecided or self.replaces or self.git)
             and self.reverses is None
         )
+
+    @property
+    def must_be_shown(self) -> bool:
+        """To reverse an operation is to ask for all of it back."""
+        return bool(self.doubts or self.undecided or (self.git_rows and self.kind != "redo"))
 
     @property
     def conflicts(self) -> list[str]:

@@ -40,6 +40,7 @@ class Planner:
         self.notices: list[Notice] = []
         self.marks: list[Mark] = []
         self.pickable: dict[str, Change] = {}
+        self.concerns_git = False
         self._disk = Disk(workspace)
         self._result: dict[str, State | None] = {}
         self._conflicts: dict[str, str] = {}
@@ -123,7 +124,7 @@ class Planner:
             losses.insert(0, Kind.OVERWRITTEN.about(*lost))
         self.notices += [Kind.KEPT.about(path, why=conflicts[path]) for path in kept]
         # An undo that writes nothing has taken nothing out. Only a person's choice is worth noting.
-        has_effect = steps or kept or kind in ("adopt", "redo")
+        has_effect = steps or kept or self.concerns_git or kind in ("adopt", "redo")
         return Plan(
             root=self.workspace.root,
             kind=kind,

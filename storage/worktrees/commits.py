@@ -2,13 +2,13 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from turnback.storage.copies.refs import Refs, catch_up, read_refs, seen_refs
 from turnback.storage.git.repository import read_head, shared_git_folder
 from turnback.storage.git.running import git, git_says
+from turnback.storage.git.writing import commit_range, send_commits
 from turnback.storage.snapshots.state import parents_of
 from turnback.storage.worktrees.migrate_linked import unlink_worktree
 
@@ -51,7 +51,9 @@ def keep_commits(path: str, origin: str, start: str, name: str) -> tuple[str, ..
     for tip in (commit for commit in unheld if commit not in parents and commit != head):
         wanted[_free(f"{name}-{tip[:7]}", theirs | wanted)] = tip
     if wanted:
-        _send(path, origin, wanted, theirs)
+        send_commits(path, origin, wanted.values(), theirs.values())
+        orders = "".join(f"create {ref} {commit}\n" for ref, commit in wanted.items())
+        git(["update-ref", "--stdin"], origin, os.fsencode(orders))
     branches = sorted((r for r in wanted if r.startswith(_HEADS)), key=lambda r: wanted[r] != head)
     return tuple(ref.removeprefix(_HEADS) for ref in branches)
 
@@ -59,12 +61,8 @@ def keep_commits(path: str, origin: str, start: str, name: str) -> tuple[str, ..
 def _history(path: str, tips: Iterable[str], held: Iterable[str]) -> dict[str, list[str]]:
     """The commits that lead to `tips` and not to `held`, each with its parents."""
     listing = ["rev-list", "--ignore-missing", "--parents", "--stdin"]
-    lines = git(listing, path, _range(tips, held)).stdout.decode().splitlines()
+    lines = git(listing, path, commit_range(tips, held)).stdout.decode().splitlines()
     return {commit: parents for commit, *parents in map(str.split, lines)}
-
-
-def _range(tips: Iterable[str], held: Iterable[str]) -> bytes:
-    return "".join([*(f"{c}\n" for c in tips if c), *(f"^{c}\n" for c in held if c)]).encode()
 
 
 def _reflogs(own: Path) -> list[str]:
@@ -91,20 +89,6 @@ def _staged(path: str, head: str) -> str:
         "Staged changes",
     ]
     return tree and git_says([*making, *(["-p", head] if head else []), tree], path)
-
-
-def _send(path: str, origin: str, wanted: Refs, theirs: Refs) -> None:
-    packing = ["pack-objects", "-q", "--revs", "--stdout", "--delta-base-offset"]
-    pack = git(packing, path, _range(wanted.values(), theirs.values())).stdout
-    git(["index-pack", "--stdin"], origin, pack)
-    large, shared = Path(path, ".git/lfs/objects"), shared_git_folder(origin)
-    for file in large.glob("*/*/*"):  # a commit holds only a pointer to each
-        target = Path(shared or "", "lfs/objects", file.relative_to(large))
-        if not target.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            Path(shutil.copy(file, target.with_name("tmp"))).replace(target)
-    orders = "".join(f"create {ref} {commit}\n" for ref, commit in wanted.items())
-    git(["update-ref", "--stdin"], origin, os.fsencode(orders))
 
 
 def _is_free(ref: str, taken: Refs) -> bool:

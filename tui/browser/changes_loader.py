@@ -27,6 +27,13 @@ if TYPE_CHECKING:
 
 _PATIENCE = 0.15  # seconds
 
+_BY = {
+    "agent": "",
+    "unsure": " · changed during a slow command",
+    "git": " · brought in by git",
+    "unknown": " · changed outside the agent's calls",
+}
+
 
 class Pointed(NamedTuple):
     """What the cursor is on in Changes."""
@@ -106,7 +113,7 @@ class ChangesLoader:
         panes.refresh_bindings()
         if file and self._reading and panes.changes.scope:
             subtitle = panes.changes.scope.name
-            subtitle += "" if file.by_agent else " · not known to be the agent's"
+            subtitle += _BY[file.author]
             subtitle += "" if file.change.is_recorded else " · as the transcript tells it"
             make = partial(self._reading.labelled, file)
             subject = Subject(file.path, subtitle, make, self._key(file), at_last_hunk)

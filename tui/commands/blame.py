@@ -50,14 +50,17 @@ def _fields(line: BlamedLine) -> dict[str, object]:
         "id": by and by.branch.id,
         "turn": by and by.turn.number,
         "prompt": by and by.turn.prompt,
+        "by": line.author,
     }
 
 
 def _table(lines: list[BlamedLine]) -> Iterator[str]:
     turn_width = max((len(str(line.by.turn.number)) for line in lines if line.by), default=1)
-    for number, text, by in lines:
+    for number, text, by, author in lines:
         who = f"{by.branch.id[:8]} {by.turn.number:>{turn_width}}" if by else "-"
-        prompt = one_line(by.turn.prompt, _PROMPT) if by else ""
+        prompt = (
+            one_line("(unsure) " * (author == "unsure") + by.turn.prompt, _PROMPT) if by else ""
+        )
         gutter = f"{who:{9 + turn_width}} {prompt:{_PROMPT}} {number:>{len(str(len(lines)))}}"
         yield f"{gutter}  {text}"
 

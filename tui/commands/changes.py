@@ -20,6 +20,12 @@ from turnback.storage.text.patches import git_patch
 from turnback.storage.threads import reading
 from turnback.tui.commands.frame import Console, command, id_argument
 
+_BY = {
+    "agent": "",
+    "unsure": ", author unsure",
+    "git": ", brought by git",
+    "unknown": ", author unknown",
+}
 _UNDONE = {"no": "", "partly": ", partly undone", "yes": ", undone"}
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -147,7 +153,7 @@ def _as_json(store: ObjectStore, diff: FileDiff) -> dict[str, object]:
 
 def readable(store: ObjectStore, diff: FileDiff) -> Iterator[str]:
     shown, out = diff.diff(store), diff.hunks_out(store)
-    remarks = _UNDONE[diff.undone] + ("" if diff.by_agent else ", author unknown")
+    remarks = _UNDONE[diff.undone] + _BY[diff.author]
     remarks += "" if diff.change.is_recorded else ", as the transcript tells it"
     yield harmless(f"━━ {diff.path} ({diff.verb}{remarks})").replace("\n", "␊")
     for index, hunk in enumerate(shown.hunks):

@@ -17,12 +17,23 @@ from turnback.storage.workspace.plan import Choice, OnConflict, Plan
 from turnback.tui import wording
 from turnback.tui.commands.frame import REFUSED, Console, id_argument, options
 
-NO_CHANGE: dict[str, object] = {"changed": [], "conflicts": [], "uncovered": [], "notices": []}
+NO_CHANGE: dict[str, object] = {
+    "changed": [],
+    "conflicts": [],
+    "uncovered": [],
+    "notices": [],
+    "git": [],
+}
 _MOST_REPLANS = 5
 plan_options = options(
     id_argument(),
     click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing."),
     click.option("--yes", "-y", is_flag=True, help="Go ahead even where turnback is in doubt."),
+    click.option(
+        "--git",
+        is_flag=True,
+        help="Also apply the rows about commits, branches, the stash and the index.",
+    ),
     click.option(
         "--on-conflict",
         type=click.Choice(get_args(OnConflict)),
@@ -41,7 +52,7 @@ plan_options = options(
         "--include",
         metavar="PATH",
         multiple=True,
-        help="Also this change of unknown author. Repeatable.",
+        help="Also this change that is not the agent's. Repeatable.",
     ),
 )
 hunk_option = click.option(
@@ -61,13 +72,14 @@ async def plan_and_apply(
     *,
     dry_run: bool,
     yes: bool,
+    git: bool,
     on_conflict: OnConflict,
     paths: tuple[str, ...],
     include: tuple[str, ...],
     hunks: tuple[str, ...] = (),
 ) -> Outcome | None:
     """None if nothing was applied. The result has been printed either way."""
-    choice = Choice(on_conflict, also=frozenset(include), hunks=frozenset(hunks))
+    choice = Choice(on_conflict, also=frozenset(include), hunks=frozenset(hunks), git=git or None)
     flags = _Flags(console, choice, paths, yes)
     if dry_run:
         console.warn(*console.catalog.unfinished_operations())
@@ -93,7 +105,10 @@ class _Flags:
             return plan, choice
         offered = {step.path for step in (*plan.steps, *(offer.step for offer in plan.offers))}
         choice = replace(choice, skip=only_paths(offered, [*self.paths, *choice.also], plan.root))
-        return await make(choice), choice
+        plan = await make(choice)  # to name a path is to vouch for it
+        return replace(
+            plan, notices=tuple(n for n in plan.notices if n.kind is not Kind.UNSURE)
+        ), choice
 
     async def review(
         self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
@@ -144,6 +159,7 @@ def _report(
         "doubts": plan.doubts,
         "notes": plan.notes,
         "notices": as_json(plan.notices),
+        "git": [{"text": row, "applied": applied and bool(plan.git)} for row in plan.git_rows],
     }
     fields |= {"error": refusal} if refusal else {}
     fields |= {"id": fork.id} if fork else {}
@@ -152,10 +168,13 @@ def _report(
     if not applied:
         lines += [f"  {wording.verb(s):7} {s.path}" for s in plan.steps if s.path in plan.changed]
         lines += [f"  conflict {o.step.path}: {o.conflict}" for o in plan.offers if o.conflict]
+        lines += [f"  git     {row}" for row in plan.git_rows if plan.git]
         lines += [f"In doubt: {doubt}" for doubt in plan.doubts]
     lines += [*(f"Not covered: {reason}" for reason in plan.uncovered), *plan.notes]
+    if plan.git_rows and not plan.git:
+        lines.append(f"git is left as it is. --git would also {'; '.join(plan.git_rows)}.")
     lines += [f"The conversation goes on in the branch {fork.id}."] if fork else []
-    if applied and plan.changed and plan.kind != "redo":
+    if applied and (plan.changed or plan.git) and plan.kind != "redo":
         does = "un-adopts it" if plan.kind == "adopt" else "reverses this"
         lines.append(f"`turnback redo {plan.branches[0][:8]}` {does}.")
     elif applied and plan.has(Kind.UNADOPTED):

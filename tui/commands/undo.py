@@ -107,7 +107,7 @@ async def rewind_command(
         raise BadRequest("Choose one of --restore, --only-turn, --native and --summarize.")
     if instructions and not direction:
         raise BadRequest("--instructions goes with --summarize.")
-    if native and (flags["paths"] or flags["include"] or flags["hunks"]):
+    if native and any(flags[name] for name in ("paths", "include", "hunks", "git")):
         raise BadRequest(
             "Claude's own rewind cannot choose files. Drop --native, or the flags that do."
         )

@@ -38,6 +38,10 @@ def headline(result: Bisection) -> str:
         return f"It broke somewhere after {good.name}, and by {bad.name}."
     if result.by == "agent":
         return f"{bad.name.capitalize()} broke it."
+    if result.by == "unsure":
+        return f"{bad.name.capitalize()} broke it, or something that was saved while it ran."
+    if result.by == "git":
+        return f"It broke with what git brought in at {bad.name}."
     if bad.at == "start":
         return f"It broke between turns {good.turn} and {bad.turn}."
     return f"It broke during turn {bad.turn}, outside the agent's tool calls."

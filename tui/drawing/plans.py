@@ -10,10 +10,18 @@ from turnback.tui.themes import Palette
 
 
 def offer_row(
-    offer: Offer, choice: Choice, width: int, palette: Palette, *, undecided: bool, in_part: bool
+    offer: Offer,
+    choice: Choice,
+    width: int,
+    palette: Palette,
+    *,
+    undecided: bool,
+    in_part: bool,
+    unsure: bool,
 ) -> Text:
     box = "[?]" if undecided else "[ ]" if not offer.ticked else "[~]" if in_part else "[x]"
     word = "whose?" if offer.why == "unattributed" else wording.verb(offer.step)
+    word = "unsure" if unsure else word
     if undecided:
         word = "conflict"
     elif offer.conflict:
@@ -22,6 +30,11 @@ def offer_row(
     inks = {"create": palette.good, "delete": palette.bad, "change": palette.muted}
     left = plain(f" {box} {offer.step.path}", "" if offer.ticked else palette.muted)
     return spread(left, Text(f" {word} ", inks.get(word, palette.warning)), width)
+
+
+def git_row(text: str, width: int, palette: Palette, *, ticked: bool) -> Text:
+    left = plain(f" {'[x]' if ticked else '[ ]'} {text}", "" if ticked else palette.muted)
+    return spread(left, Text(" git ", palette.primary), width)
 
 
 def remarks_on(plan: Plan, selected: Offer | None, palette: Palette) -> list[tuple[str, Style]]:

@@ -17,10 +17,10 @@ from turnback.storage.errors import Failure, explain
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.strings import count
 from turnback.storage.threads import reading
-from turnback.storage.workspace.plan import Choice, Offer, Plan
+from turnback.storage.workspace.plan import WITH_GIT, Choice, Offer, Plan
 from turnback.tui import keys
 from turnback.tui.drawing.lines import plain, wrapped
-from turnback.tui.drawing.plans import offer_row, remarks_on
+from turnback.tui.drawing.plans import git_row, offer_row, remarks_on
 from turnback.tui.screens.files import FilesScreen
 from turnback.tui.screens.ticking import Tickable, tickable
 from turnback.tui.themes import palette_of
@@ -47,7 +47,7 @@ class Preview(FilesScreen[Decision]):
         super().__init__(keys.PREVIEW)
         self.store, self.heading, self.options, self.earlier = store, title, options, earlier
         self.stale = stale
-        self.choice = earlier.choice if earlier else Choice()
+        self.choice = earlier.choice if earlier else WITH_GIT
         self.plan: Plan | None = None
         self.hunks: Tickable | None = None  # of the file whose diff is shown
         self._in_part: set[str] = set()  # paths of which some hunks are left out
@@ -65,7 +65,13 @@ class Preview(FilesScreen[Decision]):
 
     @property
     def offer(self) -> Offer | None:
-        return self.plan.offers[self.files.cursor] if self.plan and self.plan.offers else None
+        offers = self.plan.offers if self.plan else ()
+        return offers[self.files.cursor] if self.files.cursor < len(offers) else None
+
+    @property
+    def is_on_git(self) -> bool:
+        """Git's rows follow the files."""
+        return bool(self.plan and self.plan.git_rows and not self.offer)
 
     def compose(self) -> ComposeResult:
         yield Static(plain(self.heading, Style(bold=True)), classes="heading")
@@ -96,12 +102,12 @@ class Preview(FilesScreen[Decision]):
         if action == "apply":
             return not self.problem or self.planning
         if action == "tick":
-            return bool(offer and self.option.files_can_be_chosen)
+            return bool(offer and self.option.files_can_be_chosen) or self.is_on_git
         if action == "tick_hunk":
             return self.hunks is not None
         if action == "zoom_diff" and self.is_zoomed:
             return True
-        return bool(offer) or action not in (key.id for key in keys.FILES)
+        return bool(offer) or self.is_on_git or action not in (key.id for key in keys.FILES)
 
     def action_way(self, index: int) -> None:
         if index < len(self.options):
@@ -109,7 +115,9 @@ class Preview(FilesScreen[Decision]):
             self._plan_again()
 
     def action_tick(self) -> None:
-        assert self.offer
+        if not self.offer:
+            self._choose(replace(self.choice, git=not (self.plan and self.plan.git)))
+            return
         path, choice = self.offer.step.path, self.choice
         if self.offer.conflict:
             self._settle("keep" if self.offer.ticked else "overwrite")
@@ -177,7 +185,7 @@ class Preview(FilesScreen[Decision]):
 
     @work(group="plan", exclusive=True)
     async def _make_plan(self) -> None:
-        option, was = self.option, self.offer
+        option, was, was_on_git = self.option, self.offer, self.is_on_git
         try:
             self.plan, self.problem = await option.make(self.choice) if option.make else None, ""
         except (Failure, OSError) as error:
@@ -190,10 +198,9 @@ class Preview(FilesScreen[Decision]):
         self.files.border_title = count(len(offers), "file")
         if (ticked := sum(offer.ticked for offer in offers)) < len(offers):
             self.files.border_title = f"{ticked} of {self.files.border_title}"
-        self.files.show(
-            lambda width: [self._row(offer, width) for offer in offers],
-            paths.index(first) if first in paths else 0,
-        )
+        is_on_git = was_on_git and self.plan and self.plan.git_rows
+        cursor = len(offers) if is_on_git else paths.index(first) if first in paths else 0
+        self.files.show(self._rows, cursor)
         self.key_bar.report("")
         self.planning = False
         self._show_diff()
@@ -213,6 +220,10 @@ class Preview(FilesScreen[Decision]):
             self.diff.show_summary(f"{why}This leaves the file as it is.")
         elif offer and self.plan:
             self._show_offer(self.plan, offer, self.choice)
+        elif self.plan and self.is_on_git:
+            rows = "; ".join(self.plan.git_rows)
+            does = "This will" if self.plan.git else "git stays as it is. Tick a row to"
+            self.diff.show_summary(f"{does} {rows}. These rows are ticked together.")
         else:
             self.diff.show_summary("No file changes.")
 
@@ -236,12 +247,17 @@ class Preview(FilesScreen[Decision]):
         self.hunks = hunks
         self.refresh_bindings()
 
-    def _row(self, offer: Offer, width: int) -> Text:
-        is_undecided = bool(self.plan and offer.step.path in self.plan.undecided)
-        in_part, palette = offer.step.path in self._in_part, palette_of(self.app)
-        return offer_row(
-            offer, self.choice, width, palette, undecided=is_undecided, in_part=in_part
-        )
+    def _rows(self, width: int) -> list[Text]:
+        if not (plan := self.plan):
+            return []
+        palette, rows = palette_of(self.app), []
+        for offer in plan.offers:
+            path = offer.step.path
+            marks = {"undecided": path in plan.undecided, "in_part": path in self._in_part}
+            rows.append(
+                offer_row(offer, self.choice, width, palette, **marks, unsure=path in plan.unsure)
+            )
+        return rows + [git_row(row, width, palette, ticked=bool(plan.git)) for row in plan.git_rows]
 
     def _remarks(self, width: int) -> list[Text]:
         palette, plan = palette_of(self.app), self.plan

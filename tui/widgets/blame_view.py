@@ -71,7 +71,7 @@ class BlameView(Rows):
         assert page
         if not page.lines:
             return plain(f" {page.summary}", palette.muted)
-        number, text, by = page.lines[index]
+        number, text, by, _ = page.lines[index]
         code = self._colours[index] if self._colours else coloured([text], page.lexer, palette)[0]
         is_new = index in page.new
         author = gutter(

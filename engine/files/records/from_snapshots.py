@@ -4,29 +4,30 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 
+from turnback.engine.files.records.authors import QUICK, seconds_of
+from turnback.engine.files.records.left_out import left_out_notices
 from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.records.record import Coverage, TurnRecord
-from turnback.engine.files.records.repositories import repository_notices
-from turnback.engine.files.records.stretches import Stretch, closed_calls, stretches_of, tree_of
+from turnback.engine.files.records.repositories import (
+    GitChanges,
+    chained,
+    nested_repositories,
+    own_repository,
+)
+from turnback.engine.files.records.stretches import Stretch, call_spans, stretches_of, tree_of
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
+from turnback.storage.capture.git_state import load_git_state
 from turnback.storage.errors import Failure
 from turnback.storage.git.repository import is_linked_worktree
+from turnback.storage.git.state import GitState, standing_of
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.snapshots.state import Change, LeftOut, unknown_reason
+from turnback.storage.shell_text import runs_git
+from turnback.storage.snapshots.state import Change
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
 from turnback.storage.strings import some
 from turnback.storage.transcripts.tool_names import DELEGATING, RELOCATING
-
-LEFT_OUT = {
-    LeftOut.IGNORED: Kind.IGNORED,
-    LeftOut.TOO_LARGE: Kind.TOO_LARGE,
-    LeftOut.SPECIAL: Kind.SPECIAL,
-    LeftOut.BUSY: Kind.BUSY,
-    LeftOut.UNREADABLE: Kind.UNREADABLE,
-    LeftOut.WORKTREE: Kind.NEW_WORKTREE,
-}
 
 
 class SnapshotRecord(TurnRecord):
@@ -38,7 +39,7 @@ class SnapshotRecord(TurnRecord):
         if flaw := flaw_in(observations):
             raise Failure(flaw)
         self.trees, self.observations, self.root = trees, observations, observations[0].workspace
-        found = stretches_of(observations, trees, self._end_of, self._is_worktree)
+        found = stretches_of(observations, trees, self._end_of, self._is_worktree, self.command_of)
         self._stretches = [stretch._replace(changes=self._placed(stretch)) for stretch in found]
 
     @property
@@ -66,15 +67,52 @@ class SnapshotRecord(TurnRecord):
     def notices(self) -> list[Notice]:
         agents = (c for stretch in self.stretches if stretch.calls for c in stretch.changes)
         unrecorded = [change for change in agents if not change.is_recorded]
-        notices = []
-        for reason, kind in LEFT_OUT.items():
-            if paths := {change.path for change in unrecorded if _reason(change) == reason}:
-                notices.append(kind.about(*sorted(paths)))
-        notices += [*repository_notices(self.observations, unrecorded), *self._unseen()]
-        gone = [c.path for c in unrecorded if not c.after and _reason(c) != LeftOut.REPOSITORY]
-        if gone and any(change.before is None for change in self.by("agent")):
+        notices = [*left_out_notices(self.mapper.workspace.root, unrecorded)]
+        notices += [
+            *own_repository(self._git_calls),
+            *nested_repositories(unrecorded),
+            *self._unseen(),
+        ]
+        gone = [path for notice in notices if notice.kind is Kind.LOST for path in notice.paths]
+        if gone and any(change.before is None for change in self.own):
             notices.append(Kind.VANISHED.about(*gone))
         return notices
+
+    @cached_property
+    def git(self) -> GitChanges:
+        states = [seen.git for seen in self.observations if seen.git]
+        if not states:
+            return super().git
+        if not self.mapper.ran_here(self.turn):
+            return GitChanges()
+        start, end = (load_git_state(self.store, name) for name in (states[0], states[-1]))
+        made = tuple(commit for seen in self.observations for commit in seen.made)
+        # A turn that entered a worktree recorded the repository of the place that it left.
+        is_here = not (
+            is_linked_worktree(self.root) or is_linked_worktree(self.mapper.workspace.root)
+        )
+        if self.root != self.mapper.workspace.root and not is_here:
+            return GitChanges(made=made)
+        is_whole = not list(own_repository(self._git_calls))
+        before, after = chained(self._git_calls if is_whole else [])
+        return GitChanges(before, after, start, end, made, standing_of(end))
+
+    @cached_property
+    def _git_calls(self) -> list[tuple[GitState, GitState]]:
+        """While a slow command ran that names no git, a person may well have used it."""
+        return [
+            (load_git_state(self.store, opened.git), load_git_state(self.store, closed.git))
+            for call, (opened, closed) in call_spans(self.observations).items()
+            if opened.git != closed.git
+            and (
+                seconds_of(opened, closed) < QUICK
+                or not closed.git
+                or runs_git(self.command_of(call))
+            )
+        ]
+
+    def command_of(self, call_id: str) -> str:
+        return next((call.arguments.command for call in self.steps if call.id == call_id), "")
 
     def _end_of(self, call_id: str) -> float:
         return next((call.ended for call in self.steps if call.id == call_id), 0.0)
@@ -100,8 +138,8 @@ class SnapshotRecord(TurnRecord):
         if places := {seen.elsewhere for seen in self.observations if seen.elsewhere}:
             yield Kind.RAN_ELSEWHERE.about(*sorted(os.path.relpath(p, self.root) for p in places))
         # A call that failed before it began has no end either, so those count only if it matters.
-        in_question = self.observations[-1].moment != "end" or bool(self.by("unknown"))
-        closed = closed_calls(self.observations)
+        in_question = self.observations[-1].moment != "end" or bool(self.others("unknown"))
+        closed = call_spans(self.observations)
         unclosed = {
             call.name
             for call in self.steps
@@ -123,7 +161,3 @@ def flaw_in(observations: list[Observation]) -> str:
     if len({seen.workspace for seen in observations}) > 1:
         return "it ran in more than one workspace"
     return ""
-
-
-def _reason(change: Change) -> LeftOut | None:
-    return unknown_reason(change.before) or unknown_reason(change.after)

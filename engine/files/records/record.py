@@ -5,13 +5,17 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from turnback.engine.files.records.authors import Author
 from turnback.engine.files.records.calls import recorded_path, writing_calls
 from turnback.engine.files.records.path_mapper import PathMapper
-from turnback.engine.files.records.stretches import Author, Stretch
+from turnback.engine.files.records.repositories import GitChanges
+from turnback.engine.files.records.stretches import Stretch
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.errors import BadRequest
+from turnback.storage.git.state import Standing, moves_between
 from turnback.storage.notices import Notice
+from turnback.storage.shell_text import runs_git
 from turnback.storage.snapshots.state import Change, State
 from turnback.storage.strings import count
 from turnback.storage.text.merge import merge
@@ -29,6 +33,8 @@ class Authored(NamedTuple):
     since: float
     time: float
     by_edit_tool: bool
+    is_own: bool = True
+    through_git: bool = False  # the call changed the repository too
 
 
 class TurnRecord(ABC):
@@ -92,17 +98,15 @@ class TurnRecord(ABC):
         last: dict[str, int] = {}
         for stretch in self.stretches:
             for change in filter(self._is_known, stretch.changes):
-                run = Authored(
-                    change, stretch.author, stretch.since, stretch.time, stretch.by_edit_tool
-                )
+                about = (stretch.author, stretch.since, stretch.time, stretch.by_edit_tool)
+                run = Authored(change, *about, stretch.is_own, len({*stretch.git}) > 1)
                 earlier = runs[last[change.path]] if change.path in last else None
-                if earlier and (earlier.author, earlier.change.after) == (
-                    run.author,
-                    change.before,
-                ):
+                is_same = earlier and (earlier.author, earlier.is_own) == (run.author, run.is_own)
+                if earlier and is_same and earlier.change.after == change.before:
                     runs[last[change.path]] = earlier._replace(
                         change=earlier.change._replace(after=change.after),
                         time=run.time,
+                        through_git=earlier.through_git or run.through_git,
                         by_edit_tool=earlier.by_edit_tool and run.by_edit_tool,
                     )
                 else:
@@ -110,17 +114,42 @@ class TurnRecord(ABC):
                     runs.append(run)
         return [run for run in runs if run.change.before != run.change.after]
 
-    def by(self, author: Author) -> list[Change]:
-        return [run.change for run in self.authored if run.author == author]
+    @property
+    def own(self) -> list[Change]:
+        """Those that a plain undo takes out, oldest first."""
+        return [run.change for run in self.authored if run.is_own]
+
+    def others(self, *authors: Author) -> list[Change]:
+        """The rest, or of the rest those by these authors."""
+        runs = (run for run in self.authored if not run.is_own)
+        return [run.change for run in runs if not authors or run.author in authors]
+
+    @cached_property
+    def unsure(self) -> set[str]:
+        """The paths of `changes` that someone else may have written."""
+        paths = {run.change.path for run in self.authored if run.is_own and run.author == "unsure"}
+        return paths & self.changes.keys()
+
+    @cached_property
+    def git(self) -> GitChanges:
+        """With no record, the reflog tells. Its clock is coarse, so the turn must have run git."""
+        turn, root = self.turn.as_run, self.mapper.workspace.root
+        if not self.mapper.ran_here(self.turn):
+            return GitChanges()
+        ran_git = any(runs_git(call.arguments.command) for call in self.steps)
+        moves = moves_between(root, turn.started, turn.ended) if ran_git else []
+        standing = Standing(turn.git_branch) if turn.git_branch not in ("", "HEAD") else None
+        made = tuple(move.commit for move in moves if move.is_commit)
+        return GitChanges(made=made, standing=standing, moves=moves)
 
     @cached_property
     def changes(self) -> dict[str, Change]:
         """What the agent did, as one change for each path."""
-        return self.net(self.by("agent"))
+        return self.net(self.own)
 
     def by_steps(self, steps: Iterable[ToolCall]) -> list[Change]:
         ids = {step.id for step in steps}
-        made = (c for stretch in self.stretches if ids & {*stretch.calls} for c in stretch.changes)
+        made = (c for s in self.stretches if s.is_own and ids & {*s.calls} for c in s.changes)
         return list(filter(self._is_known, made))
 
     def net(self, changes: Sequence[Change]) -> dict[str, Change]:

@@ -1,16 +1,44 @@
-"""What a turn did to version control's own stores, which no plan writes to."""
+"""What a turn did to git itself, and to other version control's own stores."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from turnback.storage.git.repository import Head
+from turnback.storage.git.state import BRANCH, GitState, HeadMove, Standing
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change, LeftOut, unknown_reason
-from turnback.storage.snapshots.turn_log import Observation
 
 
-def repository_notices(
-    observations: Sequence[Observation], unrecorded: Sequence[Change]
-) -> Iterator[Notice]:
+class GitChanges(NamedTuple):
+    before: GitState = {}  # each with only the keys that the turn's calls changed
+    after: GitState = {}
+    start: GitState = {}  # each whole; empty if it was not recorded
+    end: GitState = {}
+    made: tuple[str, ...] = ()  # commits
+    standing: Standing | None = None
+    moves: Sequence[HeadMove] = ()  # where there is no state, what the reflog has of that time
+
+
+def chained(calls: Sequence[tuple[GitState, GitState]]) -> tuple[GitState, GitState]:
+    """Where someone else changed a key between two calls, only what followed is the turn's."""
+    before, after = GitState(), GitState()
+    for old, new in calls:
+        for key in {key for key, _ in old.items() ^ new.items()} - {"moves"}:
+            if after.get(key) != old.get(key, ""):
+                before[key] = old.get(key, "")
+            after[key] = new.get(key, "")
+    keys = [key for key in after if before[key] != after[key]]
+    return {key: before[key] for key in keys}, {key: after[key] for key in keys}
+
+
+def own_repository(calls: Sequence[tuple[GitState, GitState]]) -> Iterator[Notice]:
+    """The workspace's own `.git` is in no snapshot."""
+    if any(old and (not new or (old.get("commit") and _is_blank(new))) for old, new in calls):
+        yield Kind.REPOSITORY_GONE.about(".git")
+    elif any(new and not old for old, new in calls):
+        yield Kind.REPOSITORY_STAYS.about(".git")
+
+
+def nested_repositories(unrecorded: Sequence[Change]) -> Iterator[Notice]:
     """`unrecorded` are the agent's changes to what snapshots leave out, oldest first."""
     gone, made = set(), set()
     for path, before, after in unrecorded:
@@ -20,28 +48,11 @@ def repository_notices(
             made.remove(path)
         elif unknown_reason(before) == LeftOut.REPOSITORY:
             gone.add(path)
-    start, end = observations[0].head, observations[-1].head
-    ran_commands = any(seen.moment == "open" and seen.tree for seen in observations)
-    if start and end and ran_commands:  # the workspace's own `.git` is in no snapshot
-        if _is_replaced(start, end):
-            gone.add(".git")
-        elif end.branch and not start.branch:
-            made.add(".git")
-        elif _changed_the_index(start, end):
-            yield Kind.INDEX_CHANGED.about()
     if gone:
         yield Kind.REPOSITORY_GONE.about(*sorted(gone))
     if made:
         yield Kind.REPOSITORY_STAYS.about(*sorted(made))
 
 
-def _is_replaced(start: Head, end: Head) -> bool:
-    is_blank = not (end.commit or end.reflog_size)
-    return bool(start.branch and not end.branch) or bool(start.reflog_size and is_blank)
-
-
-def _changed_the_index(start: Head, end: Head) -> bool:
-    """A commit that took all that was staged is told as a commit."""
-    if start.staged is None or end.staged is None or start.staged == end.staged:
-        return False
-    return bool(end.staged) or start.commit == end.commit
+def _is_blank(state: GitState) -> bool:
+    return not any(key == "commit" or key.startswith(BRANCH) for key in state)

@@ -9,8 +9,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from turnback.engine.files.records.authors import Author, by_author
 from turnback.engine.files.tree import Tree
 from turnback.storage.files import is_within
 from turnback.storage.snapshots.state import (
@@ -25,8 +26,6 @@ from turnback.storage.snapshots.state import (
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
 
-Author = Literal["agent", "unknown"]
-
 
 class Stretch(NamedTuple):
     """What one author changed between two looks at the files."""
@@ -38,6 +37,8 @@ class Stretch(NamedTuple):
     since: float  # when they were last seen without it
     time: float  # and first seen with it
     by_edit_tool: bool = False
+    is_own: bool = True  # whether a plain undo takes it out
+    git: tuple[str, str] = ("", "")  # the repository's state before and after
 
 
 def stretches_of(
@@ -45,10 +46,15 @@ def stretches_of(
     trees: Trees,
     ended: Callable[[str], float],
     is_worktree: Callable[[str], bool],
+    command_of: Callable[[str], str],
 ) -> list[Stretch]:
     """`ended` gives the time at which Claude was done with a call, its own hooks included."""
     windows, seen = _call_windows(observations), _trees_seen(observations, trees)
-    found = _less_unsettled(list(_changes(observations, trees)), observations, trees)
+    found = list(_less_unsettled(list(_changes(observations, trees)), observations, trees))
+    spans = call_spans(observations)
+    contested = {
+        c.path for at, c in found if not _calls_behind(observations, windows, at, c.path, ended)
+    }
     stretches = []
     for index, group in groupby(found, key=itemgetter(0)):
         now, tree = observations[index], seen[index - 1]
@@ -56,24 +62,41 @@ def stretches_of(
         for change in _less_checkouts([change for _, change in group], is_worktree):
             calls = _calls_behind(observations, windows, index, change.path, ended)
             by_calls[tuple(calls)].append(change)
-        paths = set(now.files or ())
-        earlier = (
-            one for one in observations[index - 1 :: -1] if one.tree or paths & {*(one.files or ())}
-        )
-        since = next(earlier, now).time
-        in_order = sorted(by_calls, key=lambda calls: [windows.get(c) or () for c in calls])
-        for ids in in_order:
-            changes = tuple(by_calls[ids])
-            is_last = ids == in_order[-1]
-            tree = seen[index] if is_last else tree.with_paths({c.path: c.after for c in changes})
-            author: Author = "agent" if ids else "unknown"
-            stretches.append(Stretch(author, ids, changes, tree, since, now.time, bool(now.files)))
+        paths, past = set(now.files or ()), observations[index - 1 :: -1]
+        since = next((one for one in past if one.tree or paths & {*(one.files or ())}), now)
+        git = (since.git, now.git) if now.tree else ("", "")
+
+        for ids in sorted(by_calls, key=lambda calls: [windows.get(c) or () for c in calls]):
+            ran = [spans[call] for call in ids if call in spans]
+            for author, changes in by_author(by_calls[ids], ran, command_of, contested):
+                public = {c.path: c.after for c in changes if not _is_private(c, since, now, trees)}
+                tree = tree.with_paths(public)
+                about = (tree, since.time, now.time, bool(now.files))
+                for is_own in (True, False):
+                    part = (c for c in changes if _is_own(c, author, c.path in public) == is_own)
+                    if its := tuple(part):
+                        stretches.append(Stretch(author, ids, its, *about, is_own, git))
+        if by_calls:
+            stretches[-1] = stretches[-1]._replace(after=seen[index])
     return stretches
 
 
-def closed_calls(observations: Sequence[Observation]) -> set[str]:
-    """Those that were seen from open to close."""
-    return set(_call_windows(observations))
+def _is_own(change: Change, author: Author, is_public: bool) -> bool:
+    """What a program keeps beside the code, such as its database, is no work to undo."""
+    return author == "agent" or (author == "unsure" and (is_public or change.after is None))
+
+
+def _is_private(change: Change, since: Observation, now: Observation, trees: Trees) -> bool:
+    states = (trees.lookup(seen.tree, change.path) for seen in (since, now) if seen.private)
+    return LeftOut.IGNORED in map(unknown_reason, states)
+
+
+def call_spans(observations: Sequence[Observation]) -> dict[str, tuple[Observation, Observation]]:
+    """The open and the close of each call that was seen whole, in the order that they closed."""
+    windows = _call_windows(observations).items()
+    return {
+        call: (observations[opened], observations[closed]) for call, (opened, closed) in windows
+    }
 
 
 def tree_of(observation: Observation, trees: Trees) -> Tree:
@@ -123,7 +146,7 @@ def _less_unsettled(
     count as unrecorded, even those between two moments at which it could be read."""
     states = [(c.path, state) for _, c in changes for state in (c.before, c.after)]
     edited = {path for seen in observations for path in seen.files or () if path[:1] != "/"}
-    snapshots = {seen.tree for seen in observations if seen.tree}
+    snapshots = {seen.whole for seen in observations if seen.tree}
     states += [(path, trees.lookup(tree, path)) for path in edited for tree in snapshots]
     reasons = (LeftOut.BUSY, LeftOut.UNREADABLE)
     gaps = {path: state for path, state in states if unknown_reason(state) in reasons}
@@ -187,16 +210,17 @@ def _changes(observations: Sequence[Observation], trees: Trees) -> Iterator[tupl
         for path, state in (seen.files or {}).items():
             known = path in since_tree or (tree and not path.startswith("/"))
             before = since_tree[path] if path in since_tree else trees.lookup(tree, path)
-            if known and before != state and not unknown_reason(before):
+            is_forbidden = unknown_reason(state) == LeftOut.NEVER and seen.moment == "close"
+            if known and before != state and (is_forbidden or not unknown_reason(before)):
                 yield index, Change(path, before, state)
             since_tree[path] = state
         if not seen.tree:
             continue
-        for change in trees.diff(tree, seen.tree) if tree else ():
+        for change in trees.diff(tree, seen.whole) if tree else ():
             if change.path not in since_tree:
                 yield index, change
         for path, before in since_tree.items():
-            after = before if path.startswith("/") else trees.lookup(seen.tree, path)
+            after = before if path.startswith("/") else trees.lookup(seen.whole, path)
             if after != before and not unknown_reason(after):
                 yield index, Change(path, before, after)
-        tree, since_tree = seen.tree, {}
+        tree, since_tree = seen.whole, {}

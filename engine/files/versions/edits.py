@@ -45,7 +45,7 @@ def edits_by(
     record = owned.record(trees)
     if isinstance(record, SnapshotRecord) and record.root != owned.mapper.workspace.root:
         record = owned.record(Trees(store))  # the path had another name there
-    runs = [run for run in record.authored if run.author == "agent" and run.change.path == path]
+    runs = [run for run in record.authored if run.is_own and run.change.path == path]
     if not (exact := [run for run in runs if run.change.is_recorded]) and path in record.inexact:
         return None
     return [TurnEdit(owned, run, _moved_from(store, owned, run.change)) for run in exact]
@@ -56,7 +56,7 @@ def _moved_from(store: VersionStore, owned: OwnedTurn, made: Change) -> Change |
     new, name = made.after, os.path.basename(made.path)
     if made.before or not new or new.kind != "file":
         return None
-    changes = owned.record(Trees(store)).by("agent")
+    changes = owned.record(Trees(store)).own
     gone = [c for c in changes if c.before and c.before.kind == "file" and c.after is None]
     gone = [change for change in gone if change.path != made.path]
     gone.sort(key=lambda change: os.path.basename(change.path) != name)

@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from turnback.engine.files.records.authors import Author
 from turnback.engine.files.versions.edits import OwnedTurn, TurnEdit
 from turnback.engine.files.versions.texts import VersionStore
 from turnback.storage.snapshots.state import State, same
@@ -35,6 +36,7 @@ class Origin(NamedTuple):
     by: OwnedTurn | None
     by_edit_tool: bool = True  # which is surer, should another session have run meanwhile
     time: float = 0
+    author: Author = "unknown"
 
 
 NOBODY = Origin(None)
@@ -61,15 +63,20 @@ class LineAuthors:
         self._before_operation: dict[tuple[int | None, _File], Version] = {}
 
     def seen(self, file: _File, state: State | None, time: float) -> Version:
-        """The file was found in this state. If that is news, nobody is known to have done it."""
+        """The file was found in this state. Only lines that it had before can have an author."""
         latest = self._as_of(file)
         if latest and same(latest.state, state):
             return latest
-        return self._add(file, self._derived(latest, file[1], state, time))
+        earlier = self._last_with(file, state)  # as after a pop, or a visit to another git branch
+        origins = (
+            earlier.origins if earlier else self._carried(latest, state, NOBODY, returning=True)
+        )
+        return self._add(file, Version(file[1], state, time, None, origins, latest))
 
     def edit(self, edit: TurnEdit) -> None:
         root, (path, before, after) = edit.by.mapper.workspace.root, edit.made.change
-        file, origin = (root, path), Origin(edit.by, edit.made.by_edit_tool, edit.made.time)
+        file, made = (root, path), edit.made
+        origin = Origin(edit.by, made.by_edit_tool, made.time, made.author)
         latest = self._as_of(file)
         if latest and latest.time > edit.made.since and not same(latest.state, before):
             start, origins = latest, self._beside_others(latest, edit, origin)
@@ -80,7 +87,7 @@ class LineAuthors:
                 origins = self._carried(source, after, origin)
                 start = start if start.previous else source
             else:
-                origins = self._carried(start, after, origin)
+                origins = self._carried(start, after, origin, returning=made.through_git)
         version = self._add(file, Version(path, after, edit.made.time, edit.by, origins, start))
         self._edited[edit.by.turn.key, file].append((start, version))
 
@@ -165,7 +172,7 @@ class LineAuthors:
             elif theirs.by and theirs.by.turn.key == edit.by.turn.key:
                 origins.append(theirs)
             elif not (theirs.by_edit_tool or origin.by_edit_tool) and theirs.time > edit.made.since:
-                origins.append(theirs._replace(by=None))
+                origins.append(theirs._replace(by=None, author="unknown"))
             else:
                 origins.append(origin if origin.by_edit_tool > theirs.by_edit_tool else theirs)
         return origins

@@ -62,10 +62,10 @@ async def tell(context: Context, plan: Plan, first: str = "") -> None:
     worktrees = (fork.worktree for fork in context.catalog.forks.values())
     if any(worktree and worktree.path == plan.root for worktree in worktrees):
         lines.append("That was in the fork's own worktree.")
-    if plan.changed and plan.kind != "redo":
+    if (plan.changed or plan.git) and plan.kind != "redo":
         key, took_out = first + keys.first_of("redo"), plan.kind in ("undo", "rewind")
         lines.append(f"{key} {'brings it back' if took_out else 'reverses this'}.")
-    elif plan.changed:
+    elif plan.changed or plan.git:
         lines.append(f"Press {keys.first_of('operations')} to reverse this too.")
     context.say(*lines, severity="warning" if plan.uncovered else "information")
     await context.show_outcome()

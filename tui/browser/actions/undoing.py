@@ -12,6 +12,7 @@ from turnback.engine.operations.redo import (
     plan_redo,
     plan_reversal,
 )
+from turnback.engine.operations.removed_project import was_removed_by_agent
 from turnback.engine.operations.undo import plan_rewind, plan_undo
 from turnback.engine.sessions.summarize import Direction, summarize
 from turnback.engine.trials.siblings import attempt_of
@@ -19,7 +20,7 @@ from turnback.storage.errors import Refusal
 from turnback.storage.strings import from_home, one_line, some
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.plan import NO_CHOICE, Plan, changed_paths
+from turnback.storage.workspace.plan import WITH_GIT, Plan, changed_paths
 from turnback.tui import keys, wording
 from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.operating import operate, tell
@@ -33,7 +34,8 @@ from turnback.tui.screens.dialogs import Ask, Menu
 async def undo(context: Context) -> None:
     catalog, selected = context.catalog, context.turn_number
     may_mean_selected = context.points_at_earlier_changes
-    if (branch := await located(context, context.branch)) is None:
+    is_removed = await was_removed_by_agent(catalog, context.branch)
+    if (branch := context.branch if is_removed else await located(context, context.branch)) is None:
         return
     latest = Option("The latest turn", partial(plan_undo, catalog, branch))
     newest = await reading(next_to_redo, catalog, branch)
@@ -149,7 +151,7 @@ async def rewind(context: Context) -> None:
 
 
 async def _at_once(context: Context, branch: Branch, verb: str, make: MakePlan) -> None:
-    await operate(context, branch, f"{verb} · {branch.title}", Option("", make), at_once=NO_CHOICE)
+    await operate(context, branch, f"{verb} · {branch.title}", Option("", make), at_once=WITH_GIT)
 
 
 async def _offer_reversal(context: Context, branch: Branch, logged: Logged, option: Option) -> None:

@@ -26,8 +26,8 @@ async def take_out(context: Context) -> None:
         )
     if not pointed.file.by_agent:
         raise Refusal(
-            f"{pointed.file.path} was changed outside the agent's tool calls, perhaps by you. If "
-            f"that was during a turn, {keys.first_of('rewind')} lists it, and you can tick it."
+            f"{pointed.file.path} is not known to be the agent's work. If it changed "
+            f"during a turn, {keys.first_of('rewind')} lists it, and you can tick it."
         )
     context.enqueue(partial(_take_out, context, context.branch, pointed), "take_out")
 

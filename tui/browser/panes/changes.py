@@ -8,6 +8,7 @@ from rich.style import Style
 from rich.text import Text
 
 from turnback.storage.strings import from_home
+from turnback.tui import wording
 from turnback.tui.browser.panes.list_pane import ListPane
 from turnback.tui.drawing.lines import change_counts, plain, spread, wrapped
 
@@ -110,9 +111,9 @@ class ChangeList(ListPane):
         inks = {"added": palette.good, "modified": palette.primary, "deleted": palette.bad}
         letter, ink = diff.verb[0].upper(), inks[diff.verb]
         right = Text(" " + _UNDONE[diff.undone] if diff.undone != "no" else "", palette.warning)
-        if not diff.by_agent:
-            letter, ink = "?", palette.warning
-            right = right or Text(" whose?", palette.warning)
+        if author := wording.AUTHORS[diff.author]:
+            ink = ink if diff.by_agent else palette.muted
+            right = right or Text(f" {author}", palette.warning)
         if diff.undone == "no":
             about = ("" if diff.change.is_recorded else " ≈", palette.muted)
             right = Text.assemble(right, about, change_counts(added, removed, palette))

@@ -1,0 +1,139 @@
+"""What a call had git do to the files. It is worked out as the call ends, while git still knows."""
+
+import os
+from collections.abc import Iterator
+from functools import cache, partial
+
+from turnback.storage.capture.git_state import load_git_state
+from turnback.storage.git.running import git, git_says
+from turnback.storage.git.state import GitState, HeadMove, entries_of, moves_since, stash_of
+from turnback.storage.shell_text import throws_away
+from turnback.storage.snapshots.state import Change, State
+from turnback.storage.snapshots.trees import Trees
+from turnback.storage.snapshots.turn_log import Observation
+from turnback.storage.text.merge import merge
+from turnback.storage.workspace.directory import Workspace
+
+_LINK, _SUBMODULE = "120000", "160000"
+
+
+def with_gits_part(
+    workspace: Workspace, start: Observation, opened: Observation, closed: Observation, command: str
+) -> Observation:
+    """`start` is how the turn began."""
+    root, store = workspace.root, workspace.store
+    old, new = (load_git_state(store, seen.git) for seen in (opened, closed))
+    moves = moves_since(root, old) if old.get("moves") != new.get("moves") else []
+    if not moves and old.get("commit") != new.get("commit"):  # there is no reflog
+        moves = [HeadMove(new.get("commit", ""), 0, "checkout")]
+    changes = Trees(store).diff(opened.whole, closed.whole)
+    call = _Call(workspace, [c for c in changes if c.is_recorded and c.is_of_a_file])
+
+    brought = []
+    if call.changes:
+        for source, target in _bringing(old.get("commit", ""), moves):
+            brought += call.between(source, target)
+        for entry in _unshelved(load_git_state(store, start.git), old, new, command):
+            brought += call.from_stash(entry.partition(" ")[0], {c.path: c.after for c in brought})
+    return closed._replace(
+        brought=tuple(brought),
+        thrown=tuple(call.as_committed(new.get("commit", ""))) if throws_away(command) else (),
+        made=tuple(move.commit for move in moves if move.makes_a_commit),
+    )
+
+
+def _bringing(commit: str, moves: list[HeadMove]) -> list[tuple[str, str]]:
+    """From which commit to which git changed the files. A reset throws away, and brings nothing."""
+    spans: list[tuple[str, str]] = []
+    for move in moves:
+        if move.commit != commit and not (move.is_commit or move.message.startswith("reset")):
+            goes_on = spans and spans[-1][1] == commit
+            spans.append((spans.pop()[0] if goes_on else commit, move.commit))
+        commit = move.commit
+    return spans
+
+
+def _unshelved(start: GitState, old: GitState, new: GitState, command: str) -> list[str]:
+    """What the turn itself shelved and took back is its own doing, and comes to nothing."""
+    words = command.replace(";", " ").replace("&", " ").split()
+    if "stash" not in words or {"pop", "apply", "branch"}.isdisjoint(words):
+        return []
+    gone = [entry for entry in stash_of(old) if entry not in stash_of(new)]
+    if not gone and {"apply", "pop"} & {*words[words.index("stash") + 1 :][:1]}:
+        named = (e for n, e in enumerate(stash_of(old)) if f"stash@{{{n}}}" in command)
+        gone = list(named) or stash_of(old)[:1]
+    return [entry for entry in gone if entry in stash_of(start)]
+
+
+class _Call:
+    def __init__(self, workspace: Workspace, changes: list[Change]) -> None:
+        self.root, self.store = workspace.root, workspace.store
+        self.changes = {change.path: change for change in changes}
+        self.entries = cache(partial(entries_of, self.root))
+
+    def between(self, source: str, target: str) -> list[Change]:
+        old, new = self.entries(source), self.entries(target)
+        paths = [path for path in self.changes if old.get(path) != new.get(path)]
+        states = zip(self._states(old, paths, 1), self._states(new, paths, 2), strict=True)
+        return [Change(path, *pair) for path, pair in zip(paths, states, strict=True)]
+
+    def from_stash(self, commit: str, so_far: dict[str, State | None]) -> Iterator[Change]:
+        shelved = self.between(f"{commit}^", commit)
+        if untracked := git_says(["rev-parse", "-q", "--verify", f"{commit}^3"], self.root):
+            shelved += self.between("", untracked)
+        for path, before, after in shelved:
+            found = so_far.get(path, self.changes[path].before)
+            merged = merge(self.store, found, before, after)
+            yield Change(path, found, self.changes[path].after if merged.conflict else merged.state)
+
+    def as_committed(self, commit: str) -> list[str]:
+        entries = self.entries(commit)
+        paths = [path for path in self.changes if path in entries]
+        states = zip(paths, self._states(entries, paths, 2), strict=True)
+        return [path for path, state in states if state == self.changes[path].after]
+
+    def _states(self, entries: dict[str, str], paths: list[str], side: int) -> list[State | None]:
+        """Each path as git would check it out, with the permissions of one side of its change."""
+        found = {
+            p: entries[p].split(" ") for p in paths if entries.get(p, _SUBMODULE)[:6] != _SUBMODULE
+        }
+        seen: dict[str, State | None] = {path: self.changes[path][side] for path in paths}  # type: ignore[misc]
+        unlike = [p for p, (_, name, _) in found.items() if not (s := seen[p]) or s.blob != name]
+        contents = dict(zip(unlike, self._contents([found[p][1] for p in unlike]), strict=True))
+        filtered = self._filtered(unlike)
+
+        def state_of(path: str) -> State:
+            (mode, blob, _), like = found[path], seen[path]
+            like = like if like and like.kind == ("link" if mode == _LINK else "file") else None
+            if path in contents:
+                data = contents[path]
+                if like and b"\r\n" not in data and b"\r\n" in self.store.get(like.blob):
+                    data = data.replace(b"\n", b"\r\n")
+                # What a filter such as LFS would make of it is not known, so take what is there.
+                blob = like.blob if like and path in filtered else self.store.put(data)
+            if mode == _LINK:
+                return State("link", 0, blob)
+            bits = int(mode, 8) & 0o777
+            return State(
+                "file", like.mode if like and (like.mode ^ bits) & 0o100 == 0 else bits, blob
+            )
+
+        return [state_of(path) if path in found else None for path in paths]
+
+    def _contents(self, names: list[str]) -> Iterator[bytes]:
+        asked = "".join(f"{name}\n" for name in names).encode()
+        printed, at = git(["cat-file", "--batch"], self.root, asked).stdout if names else b"", 0
+        for _ in names:
+            start = printed.index(b"\n", at) + 1
+            size = printed[at:start].split()[-1]
+            at = start + int(size) + 1 if size.isdigit() else start
+            yield printed[start : at - 1]
+
+    def _filtered(self, paths: list[str]) -> set[str]:
+        if not paths:
+            return set()
+        asked = os.fsencode("".join(f"{path}\0" for path in paths))
+        fields = git(["check-attr", "-z", "--stdin", "filter"], self.root, asked).stdout.split(
+            b"\0"
+        )
+        return {p for p, value in zip(paths, fields[2::3], strict=True) if value != b"unspecified"}

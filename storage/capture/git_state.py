@@ -1,0 +1,53 @@
+"""Recording the state of a workspace's repository. Git is asked only if its files have changed."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from turnback.storage.capture.stat_cache import is_settled, signature_of
+from turnback.storage.errors import Failure
+from turnback.storage.files import write_private
+from turnback.storage.git.repository import git_folder, shared_git_folder
+from turnback.storage.git.state import GitState, read_state
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.workspace.directory import Workspace
+
+_OWN = ("HEAD", "index", "logs/HEAD", "reftable/tables.list")
+_SHARED = ("packed-refs", "refs/stash", "logs/refs/stash", "reftable/tables.list")
+
+
+def record_git_state(workspace: Workspace) -> str:
+    """The name of the stored state, or "" if there is none."""
+    statuses, memory = list(_statuses(workspace.root)), workspace.folder / "git-state"
+    if not statuses:
+        return ""
+    question = str(hash(tuple(map(signature_of, statuses))))
+    with suppress(OSError, ValueError):
+        asked, name = memory.read_text().split()
+        if asked == question and workspace.store.has(name):
+            workspace.store.pin(name)
+            return name
+    can_be_remembered = all(map(is_settled, statuses))
+    try:
+        state = read_state(workspace.root)
+    except Failure:  # a broken repository is no reason to lose the files' snapshot
+        return ""
+    name = workspace.store.put(json.dumps(state, sort_keys=True).encode()) if state else ""
+    if can_be_remembered:
+        write_private(memory, f"{question} {name}".encode(), durable=False)
+    return name
+
+
+def load_git_state(store: ObjectStore, name: str) -> GitState:
+    return dict(json.loads(store.get(name))) if name else {}
+
+
+def _statuses(root: str) -> Iterator[os.stat_result]:
+    if (own := git_folder(root)) and (shared := shared_git_folder(root)):
+        branches = (
+            f"{at}/{name}" for at, _, names in os.walk(shared / "refs/heads") for name in names
+        )
+        for path in (*(f"{own}/{n}" for n in _OWN), *(f"{shared}/{n}" for n in _SHARED), *branches):
+            with suppress(OSError):
+                yield os.stat(path)
