@@ -40,6 +40,19 @@ def make_project(project: Path) -> None:
         subprocess.run(["git", *arguments], cwd=project, check=True)
 
 
+def _add_ignored_files(project: Path) -> None:
+    dependencies = (f"node_modules/p{number // 25}/f{number}.js" for number in range(50_000))
+    others = (
+        f"data/set{n // 20}/{n}.csv" if n < 150 else f"package{n % 30}/{n}.local"
+        for n in range(200)
+    )
+    for name in (*dependencies, *others):
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(name * 20)
+    (project / ".git/info/exclude").write_text("node_modules/\ndata/\n*.local\n")
+    time.sleep(2.5)
+
+
 def _measure() -> None:
     from turnback.engine.files.records.path_mapper import workspace_of
     from turnback.engine.operations.flow import carry_out
@@ -52,6 +65,7 @@ def _measure() -> None:
 
     project, catalog, edits = Path.home() / "project", Catalog(), count()
     make_project(project)
+    _add_ignored_files(project)
     recorder = Recorder(catalog.folders, Limits())
 
     def event(name: str, prompt: str = "timing") -> dict[str, str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import RunSpec, Unattended
-from turnback.engine.demo import blog, receipt, shop
+from turnback.engine.demo import blog, receipt, recipes, shop
 from turnback.engine.demo.model import ScriptedModel
 from turnback.engine.forking.start import Unasked, fork_into_worktree, starts_for
 from turnback.engine.recording.install_hooks import note_hooks_offered
@@ -39,6 +39,7 @@ def demo_world() -> Iterator[ScriptedModel]:
         ).resolve()
         project = _make_project(home / "shop", shop.FILES | receipt.FILES, "Price a basket")
         _make_project(home / "blog", blog.FILES, "Make slugs")
+        recipes.add_a_days_work(_make_project(home / "recipes", recipes.FILES, "Start a menu"))
         model = stack.enter_context(shop.ShopModel(project))
         path = os.pathsep.join(
             [os.path.dirname(sys.executable), environment.get("PATH", os.defpath)]
@@ -76,6 +77,7 @@ async def record_sessions(report: Callable[[str], None]) -> None:
         branch = await run(new_run(str(Path.home() / "blog"), blog.PROMPTS[0], _SETTINGS))
         await go_on(branch, *blog.PROMPTS[1:])
         remember_command(catalog, branch, blog.CHECK)
+        await run(new_run(str(Path.home() / "recipes"), recipes.PROMPT, _SETTINGS))
 
     async def in_shop() -> Branch:
         await run(new_run(project, shop.MIGRATE, replace(_SETTINGS, max_turns=2)))
@@ -99,8 +101,7 @@ def _make_project(folder: Path, files: dict[str, str], message: str) -> Path:
     folder.mkdir()
     for name, content in files.items():
         (folder / name).write_text(content)
-    author = ["-c", "user.name=demo", "-c", "user.email=demo@example.invalid"]
     git(["init", "--initial-branch=main"], folder)
     git(["add", "."], folder)
-    git([*author, "commit", f"--message={message}"], folder)
+    git([*recipes.AUTHOR, "commit", f"--message={message}"], folder)
     return folder

@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.ledger.file_ledger import Rests
 from turnback.engine.files.ledger.replay_turns import Portion, Rewrite, replay_turns
 from turnback.engine.files.records.authors import Author
 from turnback.engine.files.records.record import TurnRecord
@@ -41,13 +42,23 @@ def is_applied(files: BranchFiles, turn: NumberedTurn, *, kept_too: bool = False
 
 
 def going_of(
-    files: BranchFiles, turn: NumberedTurn, changes: Sequence[Change], *, kept_too: bool
+    files: BranchFiles,
+    turn: NumberedTurn,
+    changes: Sequence[Change],
+    earlier: Mapping[str, Rests],
+    *,
+    kept_too: bool,
 ) -> Iterator[Going]:
-    """For some of the turn's own changes, oldest first, such as those of one step."""
+    """For some of the turn's own changes, oldest first, such as those of one step.
+
+    `earlier` has the rests of those paths that the plan first takes back to an earlier time.
+    """
     record, by_path = files.record(turn), defaultdict[str, list[Change]](list)
     for change in (change for change in changes if change.path in record.changes):
         by_path[change.path].append(change)
-    for path, have in _still_in(files, turn, by_path, kept_too):
+    held = dict(_still_in(files, turn, by_path, kept_too))
+    held |= {path: earlier[path][turn.key] for path in by_path if turn.key in earlier.get(path, ())}
+    for path, have in held.items():
         whole, backwards = record.changes[path], [c.inverted() for c in reversed(by_path[path])]
         target, is_written_over = whole.after, False
         for change in backwards:

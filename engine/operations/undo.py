@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
+from turnback.engine.files.ledger.file_ledger import Rests
 from turnback.engine.operations.doubts import (
     commits_staying,
     git_findings,
@@ -212,11 +213,11 @@ async def _plan(
     git, root = GitRows(files.workspace.root, choice), files.workspace.root
 
     def build() -> list[NumberedTurn]:
-        applied, going, gits_gone = [], list[Going](), set[str]()
+        applied, going, gits_gone, earlier = [], list[Going](), set[str](), dict[str, Rests]()
         for turn in reversed(turns):
             record = files.record(turn)
             changes = (parts or {}).get(turn.key, record.own)
-            its = list(going_of(files, turn, changes, kept_too=kept_too))
+            its = list(going_of(files, turn, changes, earlier, kept_too=kept_too))
             if is_in := is_applied(files, turn, kept_too=kept_too):
                 applied.append(turn)
                 # What is picked is taken out whole, whatever else of its turn cannot be.
@@ -232,12 +233,16 @@ async def _plan(
                     *whole.values(),
                 ]
                 gits_gone.add(turn.key)
+                for path, one in whole.items():
+                    earlier[path] = files.ledger.until(turn.started, path, one.portion.want).rests
             if is_in or not record.changes:
                 planner.notices += commits_staying(record, git)
             if git.rows and choice.git is False and record.git.after:
                 planner.marks.append(Mark(turn.key, "", True, "passed"))
             going += its
         take_out(planner, files, going, () if parts else choice.hunks)
+        # What git takes back with it can be any turn's, so the ledger must read that off the file.
+        planner.marks = [mark for mark in planner.marks if mark.path not in earlier]
         for turn in reversed(turns):
             offer_unattributed(planner, files, turn, gits_too=turn.key not in gits_gone)
         planner.notices += present_doubts(catalog, files.workspace)

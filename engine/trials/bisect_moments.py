@@ -118,7 +118,8 @@ def _points_of(record: TurnRecord) -> list[Point]:
         if not (stretch.after and changes_between(tree, tree := stretch.after)):
             continue
         behind = tuple(steps[name] for name in stretch.calls if name in steps)
-        if behind and behind == points[-1].calls:  # such as a formatter's work on what it wrote
+        is_by_git = "git" in (stretch.author, points[-1].author)
+        if behind and behind == points[-1].calls and not is_by_git:  # such as a formatter's work
             points.pop()
         step = max([points[-1].step, *(k for k, _ in behind)])
         point = Point(

@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from tests.support.driver import running
+from tests.support.lab import git
+from tests.support.recorded import Slow, recorded
 
 
 async def test_undo_goes_back_turn_by_turn_and_redo_returns(lab, edited):
@@ -59,3 +61,33 @@ async def test_a_clash_can_be_settled_without_losing_edits_elsewhere(lab, key, t
         assert (lab.text("a"), set(lab.tree())) == (text, {"a"})
         await app.press("U", see="Redo turn 1")
         assert lab.text("a") == "MINE\n1\n2\n3\nmine\n"
+
+
+async def test_gits_rows_are_shown_ticked_and_redo_reverses_them_at_once(lab):
+    lab.put("a", "old\n")
+    lab.commit()
+    git(lab.project, "branch", "keep")
+    await asyncio.to_thread(recorded, lab, "echo new > a; git branch -D keep")
+    async with running() as app:
+        await app.press("u", see="[x] restore the branch keep")
+        await app.press("enter", see="In git: restore the branch keep")
+        assert (lab.text("a"), git(lab.project, "branch", "-l", "keep")) == ("old\n", "keep")
+        await app.settle()
+        await app.press("U", see="In git: delete the branch keep")
+        await app.settle()
+        await app.press("u", see="[x] restore the branch keep")
+        await app.press("j", "space", see="[ ] restore the branch keep")
+        await app.press("enter")
+        await app.settle()
+        assert (lab.text("a"), git(lab.project, "branch", "-l", "keep")) == ("old\n", "")
+        await app.press("u", see="Nothing to undo")
+
+
+async def test_an_unsure_change_opens_the_preview(lab):
+    await asyncio.to_thread(recorded, lab, "touch a", Slow(lambda _: lab.put("b", "mine")))
+    async with running() as app:
+        await app.see("unsure")
+        await app.press("u", see="b changed while `work` ran for 5.0 s")
+        await app.press("j", "space", see="[ ] b")
+        await app.press("enter", see="deleted a")
+    assert set(lab.tree()) == {"b"}

@@ -88,7 +88,8 @@ class Lab:
         return tree(self.project)
 
     def commit(self):
-        git(self.project, "init", "-q", "--initial-branch=main")
+        if not (self.project / ".git").exists():
+            git(self.project, "init", "-q", "--initial-branch=main")
         git(self.project, "add", ".")
         git(self.project, "commit", "-q", "--allow-empty", "-m", "start")
 

@@ -6,11 +6,12 @@ import subprocess
 import uuid
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.support.transcripts import World
 from turnback.engine.recording.recorder import Recorder
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.snapshots.limits import Limits
+from turnback.storage.config import load_config
 
 
 class _Today(World):
@@ -23,6 +24,12 @@ class _Today(World):
         return datetime.now(UTC).isoformat()
 
 
+class Slow(NamedTuple):
+    """A step that is said to have taken five seconds."""
+
+    step: object
+
+
 def recorded(lab, *steps, on=None, prompt="Work", reply="Done."):
     """One turn, in a new session or `on` a branch. Returns the branch's id.
 
@@ -30,8 +37,8 @@ def recorded(lab, *steps, on=None, prompt="Work", reply="Done."):
     `bash`, `lab.read`, `lab.write` or `lab.edit` returns. Claude's checkpoints are not made, and
     no guard keeps a fork in its worktree.
     """
-    session = _session(lab, on)
-    recorder, name = Recorder(lab.folders, Limits(), session.cwd), str(uuid.uuid4())
+    session, limits = _session(lab, on), load_config(lab.folders.config)[0].snapshots.limits
+    recorder, name = Recorder(lab.folders, limits, session.cwd), str(uuid.uuid4())
 
     def hook(event, **fields):
         given = {"hook_event_name": event, "prompt_id": name, "cwd": session.cwd}
@@ -40,6 +47,7 @@ def recorded(lab, *steps, on=None, prompt="Work", reply="Done."):
     session.user(prompt, promptId=name)
     hook("UserPromptSubmit")
     for step in steps:
+        step, took = (step.step, 5000) if isinstance(step, Slow) else (step, 900)
         kind, given = _as_call(step)
         call = session.call(kind, **given)
         call_id = call["message"]["content"][0]["id"]
@@ -49,7 +57,7 @@ def recorded(lab, *steps, on=None, prompt="Work", reply="Done."):
             step(Path(session.cwd))
         else:
             _TOOLS[kind](session.cwd, **given)
-        hook("PostToolUse", **tool)
+        hook("PostToolUse", **tool, duration_ms=took)
         session.result(call)
     session.reply(reply)
     hook("Stop")

@@ -1,0 +1,252 @@
+"""Undoing what a turn did to git itself, with both of git's ref formats."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.lab import git
+from tests.support.recorded import Slow, recorded, recorded_fork
+
+
+@pytest.fixture(params=["files", "reftable"])
+def repo(request, lab, monkeypatch):
+    """Two commits, a side branch, a stash, and work that is staged, unstaged and ignored."""
+    if request.param == "reftable":
+        monkeypatch.setenv("PATH", f"{os.environ.get('PYTEST_NEW_GIT', '')}:{os.environ['PATH']}")
+        asked = ["git", "init", "-q", "--ref-format=reftable", "--initial-branch=main"]
+        if subprocess.run(asked, cwd=lab.project, capture_output=True).returncode:
+            pytest.skip("needs git 2.45, on PATH or in the folder that PYTEST_NEW_GIT names")
+    return _filled(lab)
+
+
+@pytest.fixture
+def plain_repo(lab):
+    return _filled(lab)
+
+
+def _filled(lab):
+    (lab.home / ".gitconfig").write_text("[user]\nname = t\nemail = t@example.invalid\n")
+    for name in "abc":
+        lab.put(name, "1\n2\n3\n4\n5\n")
+    lab.put(".gitignore", ".env\n")
+    lab.commit()
+    sh(lab, "git switch -qc side; echo s > s; git add s; git commit -qm side; git switch -q main")
+    sh(lab, "echo second >> c; git commit -qam second; echo shelved >> c; git stash -q")
+    sh(lab, "echo staged >> a; git add a; echo unstaged >> b; echo KEY > .env")
+    return lab.project
+
+
+def sh(lab, command):
+    subprocess.run(command, shell=True, check=True, cwd=lab.project)
+
+
+def everything(lab):
+    asked = ("show-ref --head", "branch --show-current", "ls-files -s", "stash list", "status -s")
+    return lab.tree() | {question: git(lab.project, *question.split()) for question in asked}
+
+
+def rows(result):
+    return [row["text"] for row in result["git"]]
+
+
+DISASTERS = {
+    "reset": [
+        "git reset -q --hard HEAD~1",
+        "git clean -fdxq",
+        "git branch -qD side; git stash clear",
+    ],
+    "commits": ["echo x > x; git add -A; git commit -qm x", "git commit -q --amend -m y"],
+    "rebase": ["git rebase -q --autostash side"],
+    "shelve": ["git stash -q", "git switch -q side && echo more >> s", "git commit -qam more"],
+    "merge": ["git stash -q && git merge -q --no-edit side && git stash pop -q"],
+    "pop": ["git stash pop -q", "git checkout -q --detach", "git mv a z"],
+    "away": [
+        "git switch -qc fix; echo fix > f; git add f; git commit -qm f f",
+        "git switch -q main",
+    ],
+}
+
+
+@pytest.mark.parametrize("name", DISASTERS)
+def test_files_and_git_come_back_together_and_redo_reverses_that(lab, repo, name):
+    before = everything(lab)
+    session = recorded(lab, *DISASTERS[name])
+    after = everything(lab)
+    undone = lab.cli("undo", session, "--git")
+    assert everything(lab) == before
+    assert (undone["uncovered"], {row["applied"] for row in undone["git"]}) == ([], {True})
+    lab.cli("redo", session)
+    assert everything(lab) == after
+
+
+@pytest.mark.parametrize("commands", [[("rewind", "--before", 1)], [("undo",)] * 3])
+def test_git_goes_back_through_several_turns(lab, plain_repo, commands):
+    before = everything(lab)
+    session = recorded(lab, "echo x > x; git add x; git commit -qm x")
+    recorded(lab, "git switch -qc fix", "echo y >> x; git commit -qam y", on=session)
+    recorded(lab, "git switch -q side", on=session)
+    after = everything(lab)
+    for command, *flags in commands:
+        lab.cli(command, session, *flags, "--git")
+    assert everything(lab) == before
+    for _ in commands:
+        lab.cli("redo", session)
+    assert everything(lab) == after
+
+
+def test_without_the_flag_the_rows_are_named_and_can_follow(lab, plain_repo):
+    before, head = everything(lab), git(plain_repo, "rev-parse", "--short=7", "HEAD")
+    session = recorded(lab, "git branch -qD side", "echo x > x; git add x; git commit -qm x")
+    refs = git(plain_repo, "show-ref")
+    told = [f"move main back to {head}", "restore the branch side", "stage a again"]
+    assert rows(lab.cli("undo", session)) == told
+    assert git(plain_repo, "show-ref") == refs
+    assert "With --git" in lab.cli("undo", session, status=3)["error"]
+    lab.cli("undo", session, "--git")
+    assert everything(lab) == before
+
+
+@pytest.mark.parametrize(
+    ("since", "why"),
+    [
+        ("git update-ref refs/remotes/origin/main HEAD", "its commit is pushed"),
+        ("git branch mine", "mine builds on its commit"),
+        ("git commit -q --allow-empty -m mine", "main has moved since"),
+    ],
+)
+def test_a_commit_that_others_need_stays(lab, plain_repo, since, why):
+    session = recorded(lab, "echo x > x; git add x; git commit -qm x")
+    sh(lab, since)
+    refs = git(plain_repo, "show-ref")
+    undone = lab.cli("undo", session, "--git")
+    assert (git(plain_repo, "show-ref"), undone["changed"], undone["git"]) == (refs, ["x"], [])
+    assert any(why in note for note in undone["notes"])
+
+
+def test_a_branch_stays_while_another_worktree_has_it_or_git_has_lost_its_commit(lab, plain_repo):
+    session = recorded(lab, "git branch fix; git branch -qD side; touch x")
+    sh(lab, "git worktree add -q ../other fix")
+    sh(lab, "git reflog expire --expire=now HEAD; git gc -q --prune=now")
+    notes = " ".join(lab.cli("undo", session, "--git")["notes"])
+    assert "fix is checked out in" in notes
+    assert "git no longer has" in notes
+    assert git(plain_repo, "branch", "--format=%(refname:short)").split() == ["fix", "main"]
+
+
+def test_no_row_is_applied_in_the_middle_of_a_merge(lab, plain_repo):
+    session = recorded(lab, "git commit -qam x; git merge -q --no-commit side; touch x")
+    head = git(plain_repo, "rev-parse", "HEAD")
+    assert "a merge is under way" in " ".join(lab.cli("undo", session, "--git", "-y")["notes"])
+    assert git(plain_repo, "rev-parse", "HEAD") == head
+
+
+def test_what_the_person_staged_or_stashed_since_stays(lab, plain_repo):
+    session = recorded(lab, "git stash drop -q; echo x > x; git add x; git commit -qm x x")
+    sh(lab, "git stash push -qm mine b; echo mine > m; git add m")
+    lab.cli("undo", session, "--git")
+    assert git(plain_repo, "status", "-s").splitlines() == ["M  a", "A  m"]
+    stashes = git(plain_repo, "stash", "list", "--format=%gs").splitlines()
+    assert [entry.split()[0] for entry in stashes] == ["On", "WIP"]
+
+
+def test_a_stash_is_not_dropped_while_some_of_its_files_stay_out(lab, plain_repo):
+    session = recorded(lab, "git stash -q")
+    lab.cli("undo", session, "--git", "--path", "a")
+    assert len(git(plain_repo, "stash", "list").splitlines()) == 2
+
+
+def test_a_persons_commit_during_a_slow_command_is_no_row(lab, plain_repo):
+    session = recorded(lab, Slow(lambda _: sh(lab, "git commit -qm mine")), "touch x")
+    assert lab.cli("undo", session, "--git")["git"] == []
+
+
+def test_the_first_commit_of_a_repository_can_be_undone(lab):
+    git(lab.project, "init", "-q", "--initial-branch=main")
+    lab.put("a", "mine")
+    session = recorded(lab, "git add a; git -c user.name=t -c user.email=t@t commit -qm first")
+    assert rows(lab.cli("undo", session, "--git")) == ["delete the branch main"]
+    assert git(lab.project, "status", "-sb").splitlines() == ["## No commits yet on main", "?? a"]
+
+
+def test_a_ref_moves_only_from_where_the_plan_saw_it(lab, plain_repo, monkeypatch):
+    from turnback.engine.operations import flow
+
+    session, apply = recorded(lab, "git commit -qm x"), flow.apply
+
+    def after_a_commit(workspace, plan):
+        sh(lab, "git commit -q --allow-empty -m mine")
+        monkeypatch.setattr(flow, "apply", apply)
+        return apply(workspace, plan)
+
+    monkeypatch.setattr(flow, "apply", after_a_commit)
+    lab.cli("undo", session, "--git", status=3)
+    assert git(plain_repo, "log", "-1", "--format=%s") == "mine"
+
+
+@pytest.mark.parametrize("last_word", ["store", "update-ref", "update-index"])
+def test_a_kill_between_two_runs_of_git_is_rolled_back(lab, plain_repo, last_word):
+    session = recorded(lab, "git stash -q; git stash drop -q stash@{1}; git reset -q --hard HEAD~")
+    after = everything(lab)
+    die = f"""
+import os, signal
+from turnback.storage.git import writing
+from turnback.tui.commands.main import main
+git = writing.git
+writing.git = lambda words, *a, **k: (
+    os.kill(os.getpid(), signal.SIGKILL) if {last_word!r} in words else git(words, *a, **k)
+)
+main()
+"""
+    assert subprocess.run([sys.executable, "-c", die, "undo", session, "--git"]).returncode == -9
+    assert everything(lab) != after
+    lab.cli("redo", session, status=3)
+    assert everything(lab) == after
+
+
+def test_it_asks_before_one_git_branchs_work_is_written_onto_another(lab, repo):
+    session = recorded(lab, "touch x")
+    fork = recorded_fork(lab, session, "touch y", flags=["--worktree"])["id"]
+    sh(lab, "git switch -qc renamed")
+    lab.cli("undo", session)
+    sh(lab, "git switch -q side")
+    for command in (("redo", session), ("adopt", fork)):
+        assert "and this is side" in lab.cli(*command, status=3)["doubts"][0]
+    lab.cli("redo", session, "--yes")
+    assert "ran on the git branch main" in lab.cli("undo", session, status=3)["doubts"][0]
+
+
+def test_undo_says_what_is_still_staged(lab, plain_repo):
+    session = recorded(lab, "echo KEY > secret; echo more >> a")
+    sh(lab, "git add secret")
+    staged = [
+        n["paths"] for n in lab.cli("undo", session)["notices"] if n["kind"] == "still_staged"
+    ]
+    assert staged == [["secret"]]
+
+
+def test_adopt_brings_a_forks_commits_as_commits(lab, repo):
+    steps = ("git switch -qc fix; echo x > x; git add x; git commit -qm fix x", "echo y > y")
+    fork = recorded_fork(lab, recorded(lab, "true"), *steps, flags=["--worktree"])["id"]
+    before = everything(lab)
+    assert "without its 1 commit" in " ".join(lab.cli("adopt", fork, "--dry-run")["notes"])
+    lab.cli("adopt", fork, "--git")
+    assert git(repo, "log", "-1", "--format=%s") == "fix"
+    assert git(repo, "status", "-s").splitlines() == ["M  a", " M b", "?? y"]
+    lab.cli("redo", fork)
+    assert everything(lab) == before
+
+    lab.cli("adopt", fork, "--git")
+    sh(lab, "git update-ref refs/remotes/origin/main HEAD")
+    assert "its commit is pushed" in " ".join(lab.cli("redo", fork, "--yes")["notes"])
+    assert git(repo, "log", "-1", "--format=%s") == "fix"
+
+
+def test_the_agent_is_told_that_its_commits_stayed_behind(lab, plain_repo):
+    fork = recorded_fork(lab, lab.run("START"), "git commit -qam x; touch x", flags=["--worktree"])
+    sh(lab, "git commit -q --allow-empty -m mine")
+    adopted = lab.cli("adopt", fork["id"], "--git", "--continue")
+    assert adopted["git"] == []
+    lab.run("NEXT", on=adopted["id"])
+    assert "are not in this repository" in str(lab.model.requests[-1])
