@@ -102,7 +102,7 @@ def _in_place(files: BranchFiles, choice: Choice, replaced: _Replaced) -> Plan:
     chosen = _add(planner, files, rewrites)
     planner.marks += [portion.mark for rewrite in chosen.values() for portion in rewrite.portions]
     git, going = (
-        GitRows(files.workspace.root, NO_CHOICE),
+        GitRows(files.workspace, NO_CHOICE),
         [] if choice.hunks else _rivals(files, files),
     )
     for turn in going:
@@ -117,7 +117,7 @@ def _in_place(files: BranchFiles, choice: Choice, replaced: _Replaced) -> Plan:
     for turn in files.history.own[-1:]:
         then = files.record(turn).git.standing
         plan = plan.telling(*other_branch_doubts(git.root, git.now, then, "This branch ran"))
-    plan = unsure_doubts([files.record(turn) for turn in going], plan)
+    plan = unsure_doubts([files.record(turn) for turn in going], git.added_to(plan))
     return _beside(plan, catalog, adoptions, replacing=rivals)
 
 
@@ -162,7 +162,7 @@ def _from_worktree(
     if not choice.hunks:
         notices += _left_behind([c.path for c in changes if not c.is_recorded], worktree)
     adoptions = adopted_relatives(files, journal)
-    (git := GitRows(target.root, choice)).bring(worktree.path)
+    (git := GitRows(target, choice)).bring(worktree.path)
     notices += other_branch_doubts(git.root, git.now, worktree.standing, "This fork was made")
 
     def plan_replacing(rivals: list[Operation]) -> Plan:

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from turnback.engine.files.records.record import TurnRecord
+from turnback.storage.capture.git_state import git_state_now
 from turnback.storage.copies.refs import seen_refs
 from turnback.storage.git.repository import operation_under_way
 from turnback.storage.git.running import git, git_says
@@ -32,6 +33,7 @@ from turnback.storage.git.writing import (
 )
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.strings import count, some
+from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Operation
 from turnback.storage.workspace.plan import Choice, Plan
 
@@ -39,15 +41,15 @@ from turnback.storage.workspace.plan import Choice, Plan
 class GitRows:
     """Takes turns newest first, and works out the state that git would be left in."""
 
-    def __init__(self, root: str, choice: Choice) -> None:
-        self.root, self.choice = root, choice
+    def __init__(self, workspace: Workspace, choice: Choice) -> None:
+        self.workspace, self.root, self.choice = workspace, workspace.root, choice
         self.notices: list[Notice] = []
         self._changed: GitState = {}
         self._source = ""  # the repository that commits come from
 
     @cached_property
     def now(self) -> GitState:
-        return read_state(self.root)
+        return git_state_now(self.workspace)
 
     @property
     def target(self) -> GitState:
@@ -124,7 +126,8 @@ class GitRows:
             self.notices.append(Kind.COMMITS_STAY_BEHIND.about(commits=count(len(made), "commit")))
 
     def added_to(self, plan: Plan) -> Plan:
-        plan = replace(plan.telling(*self.notices), git_rows=tuple(self.rows))
+        plan = plan.telling(*self.notices)
+        plan = replace(plan, git_rows=tuple(self.rows), standing=standing_of(self.result))
         if not (plan.git_rows and self.choice.git):
             return plan
         writes = writes_between(self.root, self.now, self.target, self._source)

@@ -12,8 +12,9 @@ from turnback.engine.operations.earlier_adopts import committed_since
 from turnback.engine.operations.git_rows import other_branch_doubts, reversing_git
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
+from turnback.storage.capture.git_state import git_state_now
 from turnback.storage.errors import Refusal
-from turnback.storage.git.state import read_state
+from turnback.storage.git.state import standing_of
 from turnback.storage.notices import Kind
 from turnback.storage.snapshots.state import Change
 from turnback.storage.threads import reading
@@ -76,13 +77,15 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
             planner.notices += committed_since(workspace, operation, written)
         overtaking = _adopts_over(planner.journal, operation)
         planner.notices += [Kind.ADOPT_SINCE.about(title=adopt.title) for adopt in overtaking]
-        state = read_state(workspace.root)
+        state = git_state_now(workspace)
         planner.notices += other_branch_doubts(
             workspace.root, state, operation.standing, "That was"
         )
         title = f"reverse “{operation.title}”"
         plan = planner.finish("redo", title, operation.branches, operation.number)
         plan = plan if rest else reversing_git(plan, operation, choice)
+        left = {key: value for key, _, value in plan.git if value}
+        plan = replace(plan, standing=standing_of(state | left))
         plan = replace(plan, heading=_heading(planner.journal, operation, reversals=1))
         if operation.kind == "adopt":
             plan = plan.telling(Kind.UNADOPTED.about())

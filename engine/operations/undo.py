@@ -138,13 +138,13 @@ def _rows_left(files: BranchFiles, turn: NumberedTurn) -> list[str]:
     """What the turn did to git that can be taken back, unless the person has said no to that."""
     if files.journal.marked(turn.key, "passed"):
         return []
-    (git := GitRows(files.workspace.root, NO_CHOICE)).take_back(files.record(turn))
+    (git := GitRows(files.workspace, NO_CHOICE)).take_back(files.record(turn))
     return git.rows
 
 
 def _why_past(files: BranchFiles, turns: list[NumberedTurn]) -> list[Notice]:
     """Why undo passes over turns that it never undid."""
-    notices, idle, git = [], [], GitRows(files.workspace.root, NO_CHOICE)
+    notices, idle, git = [], [], GitRows(files.workspace, NO_CHOICE)
     for turn in turns:
         record = files.record(turn)
         if record.uncovered and is_applied(files, turn):
@@ -210,7 +210,7 @@ async def _plan(
     catalog, planner = files.catalog, Planner(files.workspace, choice, files.journal)
     kept_too = kind == "rewind" or bool(choice.hunks)
 
-    git, root = GitRows(files.workspace.root, choice), files.workspace.root
+    git, root = GitRows(files.workspace, choice), files.workspace.root
 
     def build() -> list[NumberedTurn]:
         applied, going, gits_gone, earlier = [], list[Going](), set[str](), dict[str, Rests]()

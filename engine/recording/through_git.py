@@ -25,7 +25,8 @@ def with_gits_part(
     old, new = (load_git_state(store, seen.git) for seen in (opened, closed))
     moves = moves_since(root, old) if old.get("moves") != new.get("moves") else []
     if not moves and old.get("commit") != new.get("commit"):  # there is no reflog
-        moves = [HeadMove(new.get("commit", ""), 0, "checkout")]
+        how = next((word for word in command.split() if word in ("reset", "commit")), "checkout")
+        moves = [HeadMove(new.get("commit", ""), 0, how)]
     changes = Trees(store).diff(opened.whole, closed.whole)
     call = _Call(workspace, [c for c in changes if c.is_recorded and c.is_of_a_file])
 

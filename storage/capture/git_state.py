@@ -29,14 +29,17 @@ def record_git_state(workspace: Workspace) -> str:
             workspace.store.pin(name)
             return name
     can_be_remembered = all(map(is_settled, statuses))
-    try:
-        state = read_state(workspace.root)
-    except Failure:  # a broken repository is no reason to lose the files' snapshot
-        return ""
+    state = read_state(workspace.root)
     name = workspace.store.put(json.dumps(state, sort_keys=True).encode()) if state else ""
     if can_be_remembered:
         write_private(memory, f"{question} {name}".encode(), durable=False)
     return name
+
+
+def git_state_now(workspace: Workspace) -> GitState:
+    with suppress(OSError, Failure):  # the store is full or damaged, which is told elsewhere
+        return load_git_state(workspace.store, record_git_state(workspace))
+    return read_state(workspace.root)
 
 
 def load_git_state(store: ObjectStore, name: str) -> GitState:

@@ -14,7 +14,8 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from turnback.storage.git.repository import git_folder, read_head
+from turnback.storage.errors import Failure
+from turnback.storage.git.repository import Head, git_folder, read_head
 from turnback.storage.git.running import git, git_says, has_git
 
 GitState = dict[str, str]
@@ -53,12 +54,16 @@ class Standing(NamedTuple):
 
 def read_state(root: str) -> GitState:
     """Empty if there is no repository, or git cannot read it."""
-    head = read_head(root)
-    if not (head.branch and has_git()):
+    try:
+        head = read_head(root)
+        return _state(root, head) if head.branch and has_git() else {}
+    except (OSError, Failure):  # a broken repository must not keep anyone from their files
         return {}
+
+
+def _state(root: str, head: Head) -> GitState:
     listing = ["for-each-ref", "--format=%(refname) %(objectname)", BRANCH, "refs/stash"]
-    if (refs := git(listing, root, check=False)).returncode:
-        return {}
+    refs = git(listing, root)
     state = dict(line.split(" ") for line in os.fsdecode(refs.stdout).split("\n") if line)
     if state.pop("refs/stash", ""):
         state["stash"] = git_says(["log", "-g", "--format=%H %gs", "refs/stash", "--"], root)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.files import sync
-from turnback.storage.git.state import Standing, commit_at_head, read_state, standing_of
+from turnback.storage.git.state import commit_at_head
 from turnback.storage.git.writing import read_cells, roll_back_git, send_commits, write_git
 from turnback.storage.snapshots.state import State, is_folder
 from turnback.storage.strings import some
@@ -27,7 +27,8 @@ def apply(workspace: Workspace, plan: Plan) -> Operation:
     with workspace.lock(_LOCK):
         journal, operation = _begin(workspace, _with_closed_folders(workspace, plan))
         try:
-            os.makedirs(workspace.root, exist_ok=True)
+            if not os.path.isdir(workspace.root):
+                os.makedirs(workspace.root)
             write_steps(workspace, operation.steps, operation.token)
             write_git(workspace.root, operation.git, operation.title)
             journal.commit(operation)
@@ -112,7 +113,7 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
         replaces=plan.replaces,
         picked=plan.picked,
         git=plan.git,
-        standing=_standing_after(plan),
+        standing=plan.standing,
     )
     store = workspace.store
     try:
@@ -129,11 +130,6 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
             f"Could not save the current files first ({explain(error)}). Nothing was changed."
         ) from error
     return journal, operation
-
-
-def _standing_after(plan: Plan) -> Standing | None:
-    state = read_state(plan.root) | {write.key: write.after for write in plan.git}
-    return standing_of({key: value for key, value in state.items() if value})
 
 
 def _prepare_git(plan: Plan) -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from turnback.storage.git.state import Standing
 from turnback.storage.git.writing import GitWrite
 from turnback.storage.notices import Kind, Notice, texts
 from turnback.storage.snapshots.state import (
@@ -81,6 +82,7 @@ class Plan(Struct, frozen=True):
     git_rows: tuple[str, ...] = ()  # what it could do to git itself, in words
     git: tuple[GitWrite, ...] = ()  # and what does that, if it is chosen
     git_source: str = ""  # the repository that has the commits which it brings
+    standing: Standing | None = None  # the git branch that it leaves the workspace on
     unsure: frozenset[str] = frozenset()  # paths whose change may not be the agent's
 
     @property

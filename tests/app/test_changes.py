@@ -64,9 +64,9 @@ async def test_one_key_widens_to_the_branch_or_to_a_marked_turn(lab, three_turns
         await app.see("Changes · whole branch", "M a.txt", "A c.txt", "A d.txt")
         assert "mine.txt" not in app.screen
         await app.press("D", "v", "K", "D")
-        await app.see("Changes · turns 2 to 3", "A c.txt", "? mine.txt", "whose?", "»3")
+        await app.see("Changes · turns 2 to 3", "A c.txt", "A mine.txt", "you +1", "»3")
         assert "a.txt" not in app.screen
-        await app.press("G", "x", see="perhaps by you")
+        await app.press("G", "x", see="not known to be the agent")
         await app.press("g", "x")
         await app.until(lambda: re.search(r"A c.txt +undone", app.screen))
     assert sorted(lab.tree()) == ["a.txt", "d.txt", "docs", "docs/b.txt", "mine.txt"]

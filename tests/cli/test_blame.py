@@ -145,7 +145,14 @@ def test_line_ends_are_no_part_of_a_line(lab):
 def test_one_line_names_its_prompt(lab):
     name = recorded(lab, FIVE, prompt="Write five letters")
     assert lab.cli("blame", "f:2") == [
-        {"line": 2, "text": "b", "id": name, "turn": 1, "prompt": "Write five letters"}
+        {
+            "line": 2,
+            "text": "b",
+            "id": name,
+            "turn": 1,
+            "prompt": "Write five letters",
+            "by": "agent",
+        }
     ]
     assert f"Turn 1 of {name[:8]}" in lab.plain("blame", "f:2")
     assert lab.plain("blame", "f").splitlines()[4].split() == [

@@ -54,7 +54,7 @@ async def operate(chance, kind, name):
 async def misjudged(folder):
     await (catalog := Catalog()).refresh()
     lines, _ = await blame(catalog, f"{folder}/f")
-    found = [(text, by.turn.prompt if by else "person") for _, text, by in lines]
+    found = [(text, by.turn.prompt if by else "person") for _, text, by, _ in lines]
     return [(text, author) for text, author in found if text.split()[0] != author]
 
 

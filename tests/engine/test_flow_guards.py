@@ -88,12 +88,12 @@ def test_an_agent_in_a_nested_repository_is_a_doubt(lab):
     assert lab.text("inner/a") == "agent\n"
 
 
-def test_a_move_of_head_is_a_doubt_even_with_no_reflog(lab):
+def test_a_reset_is_undone_even_with_no_reflog(lab):
     lab.commit()
     lab.put("a", "committed")
     lab.commit()
     git(lab.project, "config", "core.logAllRefUpdates", "false")
     shutil.rmtree(lab.project / ".git/logs")
     session = recorded(lab, "git reset -q --hard HEAD~")
-    assert "no reflog says how" in lab.cli("undo", session, status=3)["doubts"][0]
-    assert lab.tree() == {}
+    assert lab.cli("undo", session)["git"][0]["text"].startswith("move main back")
+    assert lab.text("a") == "committed"

@@ -33,12 +33,12 @@ def fire(lab, name, tool=None, call="call", **fields):
 def stretches(lab):
     data = lab.folders.data
     return stretches_of(
-        read_logs(data, ["p"]), Trees(ObjectStore(data)), lambda _: 0, lambda _: False
+        read_logs(data, ["p"]), Trees(ObjectStore(data)), lambda _: 0, lambda _: False, lambda _: ""
     )
 
 
 def authors(lab):
-    return [(c.path, s.author == "agent") for s in stretches(lab) for c in s.changes]
+    return [(c.path, s.is_own) for s in stretches(lab) for c in s.changes]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

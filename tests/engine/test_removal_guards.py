@@ -85,7 +85,7 @@ def test_an_edit_since_the_question_comes_back_with_the_worktree(lab, fork, work
 
 
 def test_a_worktree_whose_snapshot_is_damaged_stays(lab, fork, worktree, monkeypatch):
-    monkeypatch.setattr("turnback.storage.capture.walk._TICK_NS", -(10**9))  # files count as old
+    monkeypatch.setattr("turnback.storage.capture.walk.TICK_NS", -(10**9))  # files count as old
     remove, files = shown_removal(fork), tree(worktree)
     saved_copy(lab, worktree / "work.txt").write_bytes(b"rotten")
     with pytest.raises(Refusal, match="snapshot is damaged"):

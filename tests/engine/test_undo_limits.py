@@ -2,7 +2,8 @@
 
 from tests.support.lab import git, tree
 from tests.support.recorded import recorded
-from turnback.storage.git import repository
+from turnback.storage.capture import git_state
+from turnback.storage.workspace.directory import Workspace
 
 COMMIT = "git -c user.name=t -c user.email=t@example.invalid commit -qm work"
 
@@ -39,7 +40,7 @@ def test_staging_is_named_and_a_refresh_or_a_whole_commit_is_not(lab):
     lab.put("a", "1\n")
     lab.commit()
     session = recorded(lab, "echo 2 >> a; git add a", prompt="STAGE")
-    assert kinds(lab.cli("undo", session, "--dry-run")) == [("index_changed",)]
+    assert kinds(lab.cli("undo", session, "--dry-run")) == [("still_staged", "a")]
     recorded(
         lab, "touch -d 2001-01-01 a b; git update-index --refresh", on=session, prompt="REFRESH"
     )
@@ -51,19 +52,21 @@ def test_staging_is_named_and_a_refresh_or_a_whole_commit_is_not(lab):
     assert git(lab.project, "rev-parse", "--short=7", "HEAD") in rewound["notes"][0]
 
 
-def test_git_is_asked_what_is_staged_only_when_the_index_was_written(lab, monkeypatch):
-    def staged():
-        root = str(lab.project)
-        return repository.staged_digest(
-            root, repository.read_head(root).commit, lab.root / "memory"
-        )
-
+def test_git_is_asked_for_its_state_only_when_that_may_have_changed(lab, monkeypatch):
+    monkeypatch.setattr(git_state, "is_settled", lambda _: True)
+    workspace = Workspace(lab.folders.data, str(lab.project))
     lab.commit()
-    assert staged() == ""
-    git(lab.project, "add", lab.put("a", "1"))
-    assert (digest := staged())
-    monkeypatch.delattr(repository, "git")
-    assert staged() == digest
+    for command, key in (
+        ("add a", "staged/a"),
+        ("branch deep/b", "refs/heads/deep/b"),
+        ("stash", "stash"),
+    ):
+        lab.put("a", "1")
+        assert key not in git_state.git_state_now(workspace)
+        git(lab.project, *command.split())
+        assert key in git_state.git_state_now(workspace)
+    monkeypatch.delattr(git_state, "read_state")
+    assert "stash" in git_state.git_state_now(workspace)
 
 
 def test_lost_snapshots_are_named_when_undo_falls_back_to_checkpoints(lab):

@@ -1,5 +1,6 @@
 """Undo for turns that turnback recorded, through the real CLI wherever it has a part."""
 
+import json
 import os
 import shutil
 
@@ -105,12 +106,9 @@ def test_nested_repositories_and_edited_ignored_files_are_covered_and_limits_are
         "WORK", *lab.edit(".env", "A=1", "A=2"), bash(shell), flags=(*ALLOW, "--allow", "Edit")
     )
     result = lab.cli("undo", session)
-    assert result["changed"] == [".env", "build/tracked.txt", "vendor/lib.txt"]
-    assert result["uncovered"] == [
-        "Left alone, being ignored by git: out.log.",
-        "Left alone, being over the size limit: big.bin.",
-    ]
-    assert (lab.text(".env"), lab.text("out.log")) == ("A=1\n", "x\n")
+    assert result["changed"] == [".env", "build/tracked.txt", "out.log", "vendor/lib.txt"]
+    assert result["uncovered"] == ["Changed, but not recorded, being over the size limit: big.bin."]
+    assert lab.text(".env") == "A=1\n"
 
 
 def test_a_changed_gitignore_proves_nothing(lab):
@@ -121,11 +119,12 @@ def test_a_changed_gitignore_proves_nothing(lab):
     session = recorded(lab, ": > .gitignore", prompt="WORK")
     assert lab.cli("undo", session)["changed"] == [".gitignore"]
     assert lab.tree() == start
+    lab.configure("[snapshots]\nignored_mb = 0")
     recorded(lab, "mv .env env.txt", on=session, prompt="MOVE")
     assert "went away unrecorded" in lab.cli("undo", session, status=3)["doubts"][0]
 
 
-def test_a_commit_stays_and_other_moves_of_head_are_a_doubt(lab):
+def test_a_commit_stays_and_a_merge_under_way_is_a_doubt(lab):
     lab.commit()
     commit = "git add . && git -c user.name=a -c user.email=a@example.invalid commit -qm work"
     session = recorded(lab, f"touch a && {commit}", prompt="COMMIT")
@@ -134,13 +133,19 @@ def test_a_commit_stays_and_other_moves_of_head_are_a_doubt(lab):
     assert git(lab.project, "rev-parse", "HEAD") == head
     lab.cli("redo", session)
 
-    git(lab.project, "checkout", "-qb", "other")
-    assert "ran on the git branch main" in lab.cli("undo", session, status=3)["doubts"][0]
-    git(lab.project, "checkout", "-q", "main")
     lab.put(".git/MERGE_HEAD", head)
     assert lab.cli("undo", session, status=3)["doubts"] == ["A git merge is under way."]
-    (lab.project / ".git/MERGE_HEAD").unlink()
-    recorded(lab, "git reset -q --hard HEAD~", on=session, prompt="RESET")
+
+
+def test_a_move_of_head_is_a_doubt_in_a_turn_that_an_earlier_release_recorded(lab):
+    lab.commit()
+    lab.put("a", "committed")
+    lab.commit()
+    session = recorded(lab, "git checkout -q HEAD~")
+    (log,) = (lab.folders.data / "turns").glob("*.jsonl")
+    lines = map(json.loads, log.read_text().split("\n")[1:])
+    old = ({k: v for k, v in line.items() if k not in ("git", "took", "brought")} for line in lines)
+    log.write_text("\n".join(map(json.dumps, old)))
     assert "moved git's HEAD" in lab.cli("undo", session, status=3)["doubts"][0]
 
 

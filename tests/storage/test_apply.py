@@ -245,7 +245,7 @@ def test_the_stat_cache_reads_only_what_changed_and_misses_nothing(lab, monkeypa
     for name in ("a", "d/b", "d/e/c", ".gitignore"):
         lab.put(name, "1")
     workspace = workspace_of(lab)
-    monkeypatch.setattr(snapshots, "_TICK_NS", -(10**9))  # as if the files were old
+    monkeypatch.setattr(snapshots, "TICK_NS", -(10**9))  # as if the files were old
     take_snapshot(workspace, Limits())
     reads, read = [], workspace.read_state
     monkeypatch.setattr(
@@ -283,7 +283,7 @@ def test_with_gits_quick_check_a_snapshot_equals_one_from_scratch(lab, monkeypat
         (root / "empty").touch()
     os.utime(lab.put("private/key", "1"), (5, 5))
     workspace, newest = workspace_of(lab), (lab.project / "private/key").stat().st_ctime_ns
-    while lab.put("../clock", "tick").stat().st_ctime_ns <= newest + snapshots._TICK_NS + 10**7:
+    while lab.put("../clock", "tick").stat().st_ctime_ns <= newest + snapshots.TICK_NS + 10**7:
         os.sched_yield()  # git compares whole seconds, so these files must really be that old
     for _ in range(2):
         take_snapshot(workspace, Limits())

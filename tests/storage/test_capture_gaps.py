@@ -70,7 +70,7 @@ def test_a_file_that_was_busy_once_is_named_and_never_undone(lab, world, writers
 
 
 def test_what_cannot_be_read_is_left_out_until_it_can(lab, forbidden, monkeypatch):
-    monkeypatch.setattr(walk, "_TICK_NS", -(10**9))  # as if the files were old
+    monkeypatch.setattr(walk, "TICK_NS", -(10**9))  # as if the files were old
     for name in ("a", "secret", "d/closed/b", "rules/.gitignore", "rules/.env"):
         lab.put(name, "x")
     forbidden |= {lab.project / name for name in ("secret", "d/closed", "rules/.gitignore")}

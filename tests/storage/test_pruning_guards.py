@@ -89,7 +89,7 @@ def test_a_workspaces_last_snapshot_stays_though_no_record_names_it(lab, bench, 
 
 
 def test_a_snapshot_after_upkeep_does_not_count_on_what_was_pruned(lab, bench, store, monkeypatch):
-    monkeypatch.setattr("turnback.storage.capture.walk._TICK_NS", -(10**9))  # files count as old
+    monkeypatch.setattr("turnback.storage.capture.walk.TICK_NS", -(10**9))  # files count as old
     lab.put("a", "unchanged")
     take_snapshot(bench.workspace, Limits())
     gc(lab, keep_days=0)

@@ -245,7 +245,7 @@ def test_a_damaged_object_is_named_found_and_written_again(lab, store, packed):
 
 
 def test_after_gc_meets_damage_an_unchanged_file_is_read_again(lab, store, monkeypatch):
-    monkeypatch.setattr("turnback.storage.capture.walk._TICK_NS", -(10**9))  # files count as old
+    monkeypatch.setattr("turnback.storage.capture.walk.TICK_NS", -(10**9))  # files count as old
     log = record(lab, "p", lambda: lab.put("a", noise(5000)))
     prune(lab.folders.data, 30, 5000)
     ((pack, at),) = store.packs.with_paths(Trees(store).lookup(read_log(log)[-1].tree, "a").blob)

@@ -13,6 +13,7 @@ two records has no author.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 from turnback.engine.files.records.authors import Author
@@ -27,9 +28,6 @@ T = TypeVar("T")
 _File = tuple[str, str]  # a workspace's root, and a path in it
 
 
-_Passage = tuple[bytes, ...]
-
-
 class Origin(NamedTuple):
     """Where a line came from."""
 
@@ -40,6 +38,7 @@ class Origin(NamedTuple):
 
 
 NOBODY = Origin(None)
+_Passages = dict[tuple[bytes, ...], list[Origin]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +49,7 @@ class Version:
     cause: OwnedTurn | Operation | None
     origins: list[Origin] = field(repr=False)  # one for each line
     previous: "Version | None" = field(repr=False)
+    may_be_gits: bool = False  # so what it lacks of the one before may only be put aside
 
 
 class LineAuthors:
@@ -59,7 +59,8 @@ class LineAuthors:
         # By a turn's key and a file: the file on each side of each of the turn's edits.
         self._edited: defaultdict[tuple[str, _File], list[tuple[Version, Version]]]
         self._edited = defaultdict(list)
-        self._removed: dict[_Passage, list[Origin]] = {}  # as each last was, in whichever file
+        self._removed: _Passages = {}  # as each last was, in whichever file
+        self._shelved: _Passages = {}  # those of them that git may have put aside
         self._before_operation: dict[tuple[int | None, _File], Version] = {}
 
     def seen(self, file: _File, state: State | None, time: float) -> Version:
@@ -67,11 +68,11 @@ class LineAuthors:
         latest = self._as_of(file)
         if latest and same(latest.state, state):
             return latest
-        earlier = self._last_with(file, state)  # as after a pop, or a visit to another git branch
-        origins = (
-            earlier.origins if earlier else self._carried(latest, state, NOBODY, returning=True)
-        )
-        return self._add(file, Version(file[1], state, time, None, origins, latest))
+        pairs = pairwise(self._versions.get(file, ()))
+        left = [old for old, new in pairs if new.may_be_gits and same(old.state, state)]
+        # As after a pop, or a visit to another git branch.
+        origins = left[-1].origins if left else self._carried(latest, state, NOBODY, self._shelved)
+        return self._add(file, Version(file[1], state, time, None, origins, latest, True))
 
     def edit(self, edit: TurnEdit) -> None:
         root, (path, before, after) = edit.by.mapper.workspace.root, edit.made.change
@@ -87,8 +88,12 @@ class LineAuthors:
                 origins = self._carried(source, after, origin)
                 start = start if start.previous else source
             else:
-                origins = self._carried(start, after, origin, returning=made.through_git)
-        version = self._add(file, Version(path, after, edit.made.time, edit.by, origins, start))
+                origins = self._carried(
+                    start, after, origin, self._shelved if made.through_git else None
+                )
+        version = self._add(
+            file, Version(path, after, edit.made.time, edit.by, origins, start, made.through_git)
+        )
         self._edited[edit.by.turn.key, file].append((start, version))
 
     def operate(self, root: str, operation: Operation, step: Write) -> None:
@@ -105,7 +110,9 @@ class LineAuthors:
             sources += [] if operation.adoption else self._recent(file, operation.time)
             out = {mark.turn for mark in operation.marks if mark.undone and mark.path == step.path}
             origins = self._filled(
-                self._carried(start, step.after, None, returning=not operation.adoption),
+                self._carried(
+                    start, step.after, None, None if operation.adoption else self._removed
+                ),
                 step.after,
                 sources,
                 out,
@@ -202,11 +209,11 @@ class LineAuthors:
         return origins
 
     def _carried(
-        self, old: Version | None, state: State | None, new: T, *, returning: bool = False
+        self, old: Version | None, state: State | None, new: T, returning: _Passages | None = None
     ) -> list[Origin | T]:
         """The origins of the lines that `state` has from `old`, and `new` for the others.
 
-        With `returning`, a passage that was removed earlier gets back the origins that it had.
+        A passage that is among `returning` gets back the origins that it had.
         """
         lines = self._store.lines(state) or []
         if old is None:
@@ -215,11 +222,14 @@ class LineAuthors:
             return [NOBODY] * len(lines)
         origins: list[Origin | T] = list(old.origins)
         for start, end, new_start, new_end in reversed(diff_lines(old_lines, lines)):
-            earlier = self._removed.get(tuple(lines[new_start:new_end])) if returning else None
+            earlier = (returning or {}).get(tuple(lines[new_start:new_end]))
             fresh = [new] * (new_end - new_start)
             origins[start:end] = earlier or fresh
-            if new is not None or returning:  # else two versions are only being compared
-                self._removed[tuple(old_lines[start:end])] = old.origins[start:end]
+            gone = {tuple(old_lines[start:end]): old.origins[start:end]}
+            if new is not None or returning is not None:  # else two versions are only compared
+                self._removed |= gone
+            if returning is self._shelved:
+                self._shelved |= gone
         return origins
 
     def _derived(self, old: Version | None, path: str, state: State | None, time: float) -> Version:
