@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.lab import git
+from tests.support.lab import bash, git
 from tests.support.recorded import Slow, recorded, recorded_fork
 
 
@@ -250,3 +250,10 @@ def test_the_agent_is_told_that_its_commits_stayed_behind(lab, plain_repo):
     assert adopted["git"] == []
     lab.run("NEXT", on=adopted["id"])
     assert "are not in this repository" in str(lab.model.requests[-1])
+
+
+def test_the_agent_is_told_that_its_commit_is_gone(lab, plain_repo):
+    session = lab.run("COMMIT", bash("git commit -qm x"))
+    lab.cli("undo", session, "--git")
+    lab.run("NEXT", on=session)
+    assert "commits that you made may be gone" in str(lab.model.requests[-1])

@@ -221,9 +221,7 @@ class Preview(FilesScreen[Decision]):
         elif offer and self.plan:
             self._show_offer(self.plan, offer, self.choice)
         elif self.plan and self.is_on_git:
-            rows = "; ".join(self.plan.git_rows)
-            does = "This will" if self.plan.git else "git stays as it is. Tick a row to"
-            self.diff.show_summary(f"{does} {rows}. These rows are ticked together.")
+            self.diff.show_summary("The rows about git are ticked together.")
         else:
             self.diff.show_summary("No file changes.")
 
@@ -267,5 +265,8 @@ class Preview(FilesScreen[Decision]):
             (self.problem or self.nudge, palette.bad),
             (self.option.about, Style()),
         ]
+        told += (
+            [(f"In git: {'; '.join(plan.git_rows)}.", Style())] if plan and self.is_on_git else []
+        )
         told += remarks_on(plan, self.offer, palette) if plan else []
         return [line for text, style in told if text for line in wrapped(text, width, style)]
