@@ -61,7 +61,10 @@ class Kind(Enum):
     # Other agents, and git.
     AGENT_RUNNING = "doubt", "An agent is running in this workspace now{title}."
     OTHER_SESSION = "doubt", "“{title}” was writing to this workspace during turn {turn}."
-    GIT_UNDER_WAY = "doubt", "A git {operation} is under way."
+    GIT_UNDER_WAY = (
+        "doubt",
+        "A git {operation} is under way. It is best to finish or abort it first.",
+    )
     UNSURE = (
         "doubt",
         "{paths} changed while {call} ran for {took}. That may be someone else's save.",
@@ -75,8 +78,12 @@ class Kind(Enum):
         "doubt",
         "The folder {paths} is gone, and is made again. If you moved it, use `turnback move`.",
     )
-    GIT_STAYS = "note", "turnback cannot {rows}, since {why}. The files change as uncommitted work."
-    STILL_STAGED = "note", "What comes out of {paths} is still staged. See `git status`."
+    GIT_STAYS = "note", "git stays as it is, since {why}. So this does not {rows}."
+    GIT_LOST = "uncovered", "git no longer has what it would take to {rows}."
+    GIT_UNSURE = "doubt", "git changed while `{command}` ran, so that may be your own doing."
+    GIT_PASSED = "note", "Turn {turn} changed only git. With --git, undo would {rows}."
+    MERGE_GIVEN_UP = "uncovered", "It aborted a git {operation}, which you have to begin again."
+    STILL_STAGED = "note", "Undo leaves what is staged of {paths}. See `git diff --cached`."
     COMMITS_STAY_BEHIND = (
         "note",
         "The fork's files come as uncommitted changes, without its {commits}. The project gets "
@@ -136,6 +143,14 @@ class Kind(Enum):
     )
     BEYOND_CLAUDE = "uncovered", "Claude's rewind does not cover {paths}."
     CLAUDE_MISSED = "uncovered", "Claude's rewind did not restore {paths}."
+
+    # Review.
+    YOUR_LINES = "doubt", "That takes out lines of {paths} that may be your own."
+    MIXED_LINES_STAY = "note", "Left uncommitted, being mixed with others' lines: parts of {paths}."
+    SHARED_COMMIT = (
+        "note",
+        "Several {whose} share this commit: they changed the same lines of {paths}.",
+    )
 
     # Adopt.
     NOT_ADOPTED = "uncovered", "Not adopted, being ignored or over the size limit: {paths}."

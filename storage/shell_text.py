@@ -5,7 +5,10 @@ import re
 
 _WORD = re.compile(r"""'([^'\n]*)'|"([^"\n]*)"|([^\s'"|&;<>()=`]+)""")
 _PIECE = re.compile(r"[\w./*?@+-]+")
-_GIT = re.compile(r"(?<![\w.-])(git|gh)\s")
+_ONLY_READS = (
+    "status|diff|log|show|blame|grep|ls-|rev-|describe|shortlog|fetch|push|stash (list|show)"
+)
+_GIT = re.compile(rf"(?<![\w.-])(gh pr (checkout|merge)|git\s+(?!(--no-pager\s+)?({_ONLY_READS})))")
 _THROWS_AWAY = re.compile(r"\bgit\s[^|&;\n]*?\b(reset|restore|clean|stash|checkout)\b")
 
 
@@ -22,6 +25,7 @@ def paths_named(command: str, root: str, cwd: str = "") -> set[str]:
 
 
 def runs_git(command: str) -> bool:
+    """In a way that can change a branch, the stash or the index."""
     return bool(_GIT.search(command))
 
 

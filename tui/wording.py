@@ -1,6 +1,6 @@
 """Words and symbols that the app and the commands share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from turnback.storage.strings import count, from_home, one_line, some
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from turnback.engine.managing.handoff import Restored
     from turnback.engine.operations.redo import Logged
     from turnback.engine.recording.install_hooks import HookStatus
+    from turnback.engine.review.line_writers import Writer
     from turnback.storage.workspace.journal import Write
     from turnback.storage.workspace.plan import Plan
 
@@ -47,7 +48,7 @@ def sentence(text: str) -> str:
 
 def titled(work: "Plan | Logged", branches: Mapping[str, Branch]) -> str:
     """The journal names an adopted branch by its id, since it outlives a deleted session."""
-    title, branch = work.heading or work.title, branches.get(work.branches[0])
+    title, branch = work.heading or work.title, branches.get("".join(work.branches[:1]))
     return title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’") if branch else title
 
 
@@ -58,7 +59,7 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch]) -> str:
     if not plan.changed:
         return f"{title}: no file changed.{in_git}"
     words = {"delete": "deleted", "create": "added", "change": "updated"}
-    if plan.kind in ("undo", "rewind"):
+    if plan.kind in ("undo", "rewind", "reject"):
         words |= {"create": "restored", "change": "restored"}
     changed, done = set(plan.changed), dict[str, list[str]]()
     for step in plan.steps:
@@ -70,6 +71,28 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch]) -> str:
     return f"{title}{', only partly' * bool(plan.uncovered)}: {told}.{in_git}"
 
 
+def writers(found: "Sequence[Writer]") -> str:
+    """Each with its session, turn and prompt. Several have room for less."""
+    names = []
+    for writer in found:
+        if not writer.owned:
+            names.append("you")
+            continue
+        title, prompt = writer.owned.branch.title, writer.owned.turn.prompt
+        parts = [one_line(title, 24), str(writer.turn)]
+        parts += [f"“{one_line(prompt, 60)}”"] * (
+            len(found) == 1 and one_line(prompt, 24) != parts[0]
+        )
+        names.append(" · ".join(parts) + " (unsure)" * (writer.by == "unsure"))
+    return " + ".join(names)
+
+
+HUNK_STATES = {
+    "new": "",
+    "kept": "kept",
+    "partly": "the rest of a hunk",
+    "changed": "changed since",
+}
 AUTHORS = {"agent": "", "unsure": "unsure", "git": "by git", "unknown": "you"}
 
 

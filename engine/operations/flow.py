@@ -61,15 +61,17 @@ class Prompter(Protocol):
 
 async def perform(
     catalog: Catalog,
-    branch: Branch,
+    place: Branch | Workspace,
     options: Sequence[Option],
     prompter: Prompter,
     *,
     at_once: Choice | None = None,
 ) -> Outcome | None:
     """With `at_once`, the first option is taken with that choice, unless it must ask."""
-    workspaces = await reading(workspaces_of, catalog, branch)
-    if told := await writing(lambda: [line for place in workspaces for line in recover(place)]):
+    workspaces = (
+        [place] if isinstance(place, Workspace) else await reading(workspaces_of, catalog, place)
+    )
+    if told := await writing(lambda: [line for one in workspaces for line in recover(one)]):
         await prompter.hear_of_recovery(told)
     decision = None
     if at_once is not None and (make := options[0].make):

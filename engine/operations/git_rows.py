@@ -10,11 +10,13 @@ from msgspec.structs import replace
 from turnback.engine.files.records.record import TurnRecord
 from turnback.storage.capture.git_state import git_state_now
 from turnback.storage.copies.refs import seen_refs
+from turnback.storage.errors import Refusal
 from turnback.storage.git.repository import operation_under_way
 from turnback.storage.git.running import git, git_says
 from turnback.storage.git.state import (
     BRANCH,
     STAGED,
+    UPSTREAM,
     GitState,
     Standing,
     commit_at_head,
@@ -32,10 +34,12 @@ from turnback.storage.git.writing import (
     writes_between,
 )
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.strings import count, some
+from turnback.storage.strings import count, one_line, some
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Operation
 from turnback.storage.workspace.plan import Choice, Plan
+
+_LOST = "git no longer has what that needs"
 
 
 class GitRows:
@@ -97,11 +101,21 @@ class GitRows:
                     "" if is_there and state["HEAD"] == did.end["HEAD"] else "HEAD has moved since"
                 )
             if why:
-                rows = some(describe(state, state | back))
-                self.notices.append(Kind.GIT_STAYS.about(rows=rows, why=why))
+                kind = Kind.GIT_LOST if why == _LOST else Kind.GIT_STAYS
+                self.notices.append(
+                    kind.about(rows="; ".join(describe(state, state | back)), why=why)
+                )
             else:
                 taken |= back.keys()
                 self._changed |= back
+                for key in (key for key in back if key.startswith(BRANCH)):
+                    upstream = UPSTREAM + key.removeprefix(BRANCH)
+                    if not back[key]:
+                        self._changed[upstream] = ""
+                    elif key not in state:
+                        self._changed[upstream] = did.start.get(upstream, "")
+        if taken and did.unsure and self.choice.git:
+            self.notices.append(Kind.GIT_UNSURE.about(command=one_line(did.unsure, 60)))
         return bool(self.choice.git and taken) and (checkout <= taken or not has_moved)
 
     def bring(self, source: str) -> None:
@@ -147,11 +161,13 @@ def reversing_git(plan: Plan, operation: Operation, choice: Choice) -> Plan:
         del back[key]  # the person has staged something else there since
     if all(cells.get(key, "") == value for key, value in back.items()):
         return plan
-    rows = describe(cells, cells | back) or ["put back what was staged"]
+    rows = describe(cells, cells | back, back=False) or ["put back what was staged"]
     brought = [w.before for w in writes if w.before != w.after and not w.key.startswith(INDEX)]
-    made = brought if operation.kind == "adopt" else []
+    made = brought if operation.kind in ("adopt", "commit") else []
     if why := _hindrance(plan.root, cells, back, found, made, back):
-        return plan.telling(Kind.GIT_STAYS.about(rows=some(rows), why=why))
+        if not operation.steps:
+            raise Refusal(f"That cannot be taken back, since {why}.")
+        return plan.telling(Kind.GIT_STAYS.about(rows="; ".join(rows), why=why))
     writes = [GitWrite(key, cells.get(key, ""), value) for key, value in back.items()]
     return replace(plan, git_rows=tuple(rows), git=() if choice.git is False else tuple(writes))
 
@@ -163,12 +179,14 @@ def describe(now: GitState, target: GitState, *, back: bool = True) -> list[str]
         if key == "HEAD":
             place = value.removeprefix(BRANCH) if value.startswith(BRANCH) else value[:7]
             rows.append(f"switch {'back ' * back}to {place}")
+        elif key == target.get("HEAD") and not value:
+            rows.append(f"take back the first commit of {name}")
         elif key.startswith(BRANCH) and not value:
             rows.append(f"delete the branch {name}")
         elif key.startswith(BRANCH) and not now.get(key):
             rows.append(f"restore the branch {name}")
         elif key.startswith(BRANCH):
-            rows.append(f"move {name} {'back ' if back else 'on '}to {value[:7]}")
+            rows.append(f"move {name} {'back ' * back}to {value[:7]}")
         elif key == "stash":
             rows += _stash_rows(stash_of(now), stash_of(target))
         elif key.startswith(STAGED):
@@ -228,7 +246,7 @@ def _hindrance(
     if moved := [key.removeprefix(BRANCH) for key in refs if state.get(key, "") != expected[key]]:
         return f"{some(moved)} has moved since"
     if objects_lacking(root, wanted.values()):
-        return "git no longer has what that needs"
+        return _LOST
     refs = [key for key in refs if wanted[key] != state.get(key, "")]
     names = [wanted[key] if key == "HEAD" else key for key in refs]
     listing = git_says(["for-each-ref", "--format=%(refname) %(worktreepath)", BRANCH], root)

@@ -49,6 +49,16 @@ async def plan_redo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
     raise Refusal("Nothing to redo: no undo, rewind or adopt of this branch is in force.")
 
 
+async def plan_latest_redo(
+    catalog: Catalog, workspace: Workspace, choice: Choice = NO_CHOICE
+) -> Plan:
+    """Reverse the workspace's newest operation that is in force, whichever session it was for."""
+    in_force = await reading(lambda: Journal(workspace).in_force)
+    if operation := next((op for op in reversed(in_force) if op.kind != "redo"), None):
+        return await plan_reversal(catalog, operation, choice)
+    raise Refusal(f"Nothing to redo: no operation in {workspace.root} is in force.")
+
+
 async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice = NO_CHOICE) -> Plan:
     workspace = Workspace(catalog.folders.data, operation.root)
     if not os.path.isdir(workspace.root):

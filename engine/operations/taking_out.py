@@ -120,6 +120,9 @@ def going_with_git(files: BranchFiles, turn: NumberedTurn) -> list[Going]:
     runs = (run for run in record.authored if run.is_own or run.author == "git")
     changes = [run.change for run in runs if run.change.path in paths]
     net = record.net(changes)
+    for path in net.keys() & record.changes.keys() & files.journal.marked(turn.key):
+        left = merge(files.store, net[path].after, *record.changes[path].inverted()[1:]).state
+        net[path] = net[path]._replace(after=left)  # an undo without git has been there
     wholes = (
         net.get(c.path, c._replace(after=c.before))
         for c in {c.path: c for c in changes[::-1]}.values()
@@ -139,6 +142,7 @@ def offer_unattributed(
 
 def kept_for_others(plan: Plan, records: Sequence[TurnRecord]) -> list[Notice]:
     left = {o.step.path for o in plan.offers if o.why == "unattributed" and not o.ticked}
+    left -= {*plan.changed, *plan.conflicts} & {c.path for r in records for c in r.others("git")}
     found = {
         kind: left & {c.path for r in records for c in r.others(by)} for by, kind in _KEPT.items()
     }

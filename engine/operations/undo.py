@@ -155,6 +155,8 @@ def _why_past(files: BranchFiles, turns: list[NumberedTurn]) -> list[Notice]:
         else:
             idle.append(turn)
             notices += commits_staying(record, git)
+            if rows := _rows_left(files, turn):
+                notices.append(Kind.GIT_PASSED.about(turn=turn.number, rows="; ".join(rows)))
             if theirs := sorted({c.path for c in record.others("unsure") if c.is_of_a_file}):
                 notices.append(Kind.MAY_BE_A_PROGRAMS.about(*theirs).under(f"Turn {turn.number}"))
     return (
@@ -172,7 +174,7 @@ def _why_nothing(files: BranchFiles, passed: list[NumberedTurn]) -> str:
             )
     for turn in reversed(files.history.own):
         if rows := _rows_left(files, turn):
-            return f"No file is left to undo. With --git, turnback would {some(rows)}."
+            return f"Only git's part is there to undo. With --git, undo would {'; '.join(rows)}."
     reasons = (Kind.TURN_IS_GONE, Kind.MAY_BE_A_PROGRAMS)
     if gone := [n.text for n in _why_past(files, passed) if n.kind in reasons]:
         return f"Nothing to undo. {gone[-1]}"

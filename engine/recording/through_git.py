@@ -6,7 +6,15 @@ from functools import cache, partial
 
 from turnback.storage.capture.git_state import load_git_state
 from turnback.storage.git.running import git, git_says
-from turnback.storage.git.state import GitState, HeadMove, entries_of, moves_since, stash_of
+from turnback.storage.git.state import (
+    GitState,
+    HeadMove,
+    entries_of,
+    moves_between,
+    moves_since,
+    stash_of,
+)
+from turnback.storage.git.writing import objects_lacking
 from turnback.storage.shell_text import throws_away
 from turnback.storage.snapshots.state import Change, State
 from turnback.storage.snapshots.trees import Trees
@@ -23,6 +31,8 @@ def with_gits_part(
     """`start` is how the turn began."""
     root, store = workspace.root, workspace.store
     old, new = (load_git_state(store, seen.git) for seen in (opened, closed))
+    if old.get("moves") != new.get("moves") and _is_another_repository(root, old, opened.time):
+        return closed._replace(git="")
     moves = moves_since(root, old) if old.get("moves") != new.get("moves") else []
     if not moves and old.get("commit") != new.get("commit"):  # there is no reflog
         how = next((word for word in command.split() if word in ("reset", "commit")), "checkout")
@@ -41,6 +51,12 @@ def with_gits_part(
         thrown=tuple(call.as_committed(new.get("commit", ""))) if throws_away(command) else (),
         made=tuple(move.commit for move in moves if move.makes_a_commit),
     )
+
+
+def _is_another_repository(root: str, old: GitState, since: float) -> bool:
+    messages = (move.message for move in moves_between(root, since, float("inf")))
+    has_begun = any(message.startswith(("commit (initial)", "clone")) for message in messages)
+    return has_begun and objects_lacking(root, [old.get("commit", "")])
 
 
 def _bringing(commit: str, moves: list[HeadMove]) -> list[tuple[str, str]]:

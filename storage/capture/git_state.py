@@ -14,7 +14,7 @@ from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.workspace.directory import Workspace
 
 _OWN = ("HEAD", "index", "logs/HEAD", "reftable/tables.list")
-_SHARED = ("packed-refs", "refs/stash", "logs/refs/stash", "reftable/tables.list")
+_SHARED = ("config", "packed-refs", "refs/stash", "logs/refs/stash", "reftable/tables.list")
 
 
 def record_git_state(workspace: Workspace) -> str:

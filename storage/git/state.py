@@ -5,24 +5,27 @@ A state is a flat table, so that two are compared and chained key by key:
     HEAD              refs/heads/main, or a commit if it is detached
     commit            the commit that HEAD comes to
     refs/heads/NAME   a commit
+    upstream/NAME     the remote and the branch there that a branch follows
+    under way         a merge, rebase, cherry-pick or revert that is not finished
     stash             a line for each entry, newest first: its commit and its message
     staged/PATH       its entries in the index, where they are not what `commit` has
     moves             the newest lines of HEAD's reflog, to find that place in it again
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from turnback.storage.errors import Failure
-from turnback.storage.git.repository import Head, git_folder, read_head
+from turnback.storage.git.repository import Head, git_folder, operation_under_way, read_head
 from turnback.storage.git.running import git, git_says, has_git
 
 GitState = dict[str, str]
-BRANCH, STAGED = "refs/heads/", "staged/"
+BRANCH, STAGED, UPSTREAM = "refs/heads/", "staged/", "upstream/"
 REMOVED = "removed"  # as what is staged for a path
 _LANDMARK = 3  # lines of the reflog
 _MOST_MOVES = 1000
+_MOST_NAMED = 500  # paths on a command line
 
 
 class HeadMove(NamedTuple):
@@ -38,9 +41,9 @@ class HeadMove(NamedTuple):
     @property
     def makes_a_commit(self) -> bool:
         how, _, what = self.message.partition(": ")
-        only_moves = how.startswith(("checkout", "reset", "initial pull")) or how.endswith(
-            ("(start)", "(finish)", "(abort)")
-        )
+        only_moves = how.startswith(
+            ("checkout", "reset", "initial pull", "Branch")
+        ) or how.endswith(("(start)", "(finish)", "(abort)"))
         return not (only_moves or what.lower().startswith("fast-forward"))
 
 
@@ -62,9 +65,12 @@ def read_state(root: str) -> GitState:
 
 
 def _state(root: str, head: Head) -> GitState:
-    listing = ["for-each-ref", "--format=%(refname) %(objectname)", BRANCH, "refs/stash"]
-    refs = git(listing, root)
-    state = dict(line.split(" ") for line in os.fsdecode(refs.stdout).split("\n") if line)
+    fields = "--format=%(refname) %(objectname) %(upstream:remotename) %(upstream:remoteref)"
+    listed = os.fsdecode(git(["for-each-ref", fields, BRANCH, "refs/stash"], root).stdout)
+    rows = [line.split(" ", 2) for line in listed.split("\n") if line]
+    state = {ref: commit for ref, commit, _ in rows}
+    state |= {UPSTREAM + ref.removeprefix(BRANCH): to for ref, _, to in rows if to.strip()}
+    state |= {"under way": what} if (what := operation_under_way(root)) else {}
     if state.pop("refs/stash", ""):
         state["stash"] = git_says(["log", "-g", "--format=%H %gs", "refs/stash", "--"], root)
     state["HEAD"] = head.commit if head.branch == "HEAD" else BRANCH + head.branch
@@ -103,11 +109,14 @@ def moves_between(root: str, start: float, end: float) -> list[HeadMove]:
     return [move for move in moves if int(start) <= move.time <= end]
 
 
-def entries_of(root: str, commit: str) -> dict[str, str]:
+def entries_of(root: str, commit: str, only: Collection[str] | None = None) -> dict[str, str]:
     """A commit's files, each as the index would hold it."""
-    printed = git(["ls-tree", "-rz", "--end-of-options", commit], root).stdout if commit else b""
+    named = list(only) if only and len(only) <= _MOST_NAMED else []
+    asked = ["--literal-pathspecs", "ls-tree", "-rz", "--end-of-options", commit, *named]
+    printed = git(asked, root).stdout if commit and (only is None or only) else b""
     rows = (row.partition("\t") for row in os.fsdecode(printed).split("\0")[:-1])
-    return {path: f"{about[:6]} {about.rpartition(' ')[2]} 0" for about, _, path in rows}
+    entries = {path: f"{about[:6]} {about.rpartition(' ')[2]} 0" for about, _, path in rows}
+    return entries if only is None else {path: entries[path] for path in only if path in entries}
 
 
 def index_entries(root: str, *only: str) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """Making journalled changes to a repository, through git itself. Only `apply` writes.
 
-A write is about one cell: `HEAD`, `stash`, a branch by its full name, or `index/PATH`. Each is
-independent of the others, so after a kill any that was written can be put back.
+A write is about one cell: `HEAD`, `stash`, a branch by its full name, its upstream, or
+`index/PATH`. Each is independent of the others, so after a kill any that was written can be put
+back.
 """
 
 import os
@@ -17,6 +18,7 @@ from turnback.storage.git.state import (
     BRANCH,
     REMOVED,
     STAGED,
+    UPSTREAM,
     GitState,
     commit_at_head,
     entries_of,
@@ -47,7 +49,7 @@ def writes_between(root: str, now: GitState, target: GitState, source: str = "")
 
     `source` is the repository that has the target's commit, if `root` does not yet.
     """
-    keys = {key for key in {*now, *target} if key == "stash" or key.startswith(BRANCH)}
+    keys = {key for key in {*now, *target} if key == "stash" or key.startswith((BRANCH, UPSTREAM))}
     keys = {key for key in keys if now.get(key) != target.get(key)}
     keys |= {"HEAD", *(s["HEAD"] for s in (now, target) if s["HEAD"].startswith(BRANCH))}
     writes = [GitWrite(key, now.get(key, ""), target.get(key, "")) for key in sorted(keys)]
@@ -78,6 +80,14 @@ def write_git(root: str, writes: Sequence[GitWrite], reason: str) -> None:
             git(["symbolic-ref", *message, "HEAD", after], root, as_user=True)
         elif key == "HEAD":
             git(["update-ref", *message, "--no-deref", "HEAD", after], root, as_user=True)
+        elif key.startswith(UPSTREAM):
+            names = (f"branch.{key.removeprefix(UPSTREAM)}.{name}" for name in ("remote", "merge"))
+            for name, value in zip(names, after.rpartition(" ")[::2], strict=True):
+                git(
+                    ["config", *(["--", name, value] if after else ["--unset-all", name])],
+                    root,
+                    check=False,
+                )
         elif key == "stash":
             _write_stash(root, stash_of({key: before}), stash_of({key: after}))
     if orders:

@@ -9,8 +9,15 @@ from msgspec.structs import replace
 
 from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.files import sync
-from turnback.storage.git.state import commit_at_head
-from turnback.storage.git.writing import read_cells, roll_back_git, send_commits, write_git
+from turnback.storage.git.state import Standing, commit_at_head
+from turnback.storage.git.writing import (
+    INDEX,
+    GitWrite,
+    read_cells,
+    roll_back_git,
+    send_commits,
+    write_git,
+)
 from turnback.storage.snapshots.state import State, is_folder
 from turnback.storage.strings import some
 from turnback.storage.workspace.directory import Workspace
@@ -18,7 +25,7 @@ from turnback.storage.workspace.journal import Journal, Operation, Write
 from turnback.storage.workspace.plan import Plan
 from turnback.storage.workspace.writing import StalePlan, is_closed, sweep, write_steps
 
-__all__ = ["StalePlan", "apply", "let_another_write", "recover"]
+__all__ = ["StalePlan", "apply", "journal_commits", "let_another_write", "recover"]
 
 _LOCK = "operation"
 
@@ -64,6 +71,34 @@ def let_another_write(workspace: Workspace, plan: Plan, write: Callable[[], None
             else:
                 journal.abandon()
         return operation
+
+
+def journal_commits(
+    workspace: Workspace,
+    title: str,
+    branches: tuple[str, ...],
+    standing: Standing | None,
+    commit: Callable[[], list[GitWrite]],
+) -> None:
+    """`commit` lets git move the branch, and returns that and what the index then needs.
+
+    Only git can tell what hooks and signing make of a commit, so it is journalled once it exists.
+    """
+    with workspace.lock(_LOCK):
+        journal = Journal(workspace)
+        if journal.pending():
+            raise StalePlan("An operation was cut short here. Undo or redo once, to roll it back.")
+        writes, root = tuple(commit()), workspace.root
+        number, now, token = journal.length + 1, time.time(), os.urandom(4).hex()
+        operation = Operation(number, "commit", title, now, root, branches, (), (), None, token)
+        operation = replace(operation, git=writes, standing=standing)
+        journal.begin(operation)
+        try:
+            write_git(root, [write for write in writes if write.key.startswith(INDEX)], title)
+        except Failure as error:
+            _roll_back(workspace, journal, operation)
+            raise Failure(f"{explain(error).rstrip('.')}. Nothing was committed.") from error
+        journal.commit(operation)
 
 
 def recover(workspace: Workspace) -> list[str]:

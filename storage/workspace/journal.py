@@ -18,7 +18,7 @@ from turnback.storage.snapshots.state import State
 from turnback.storage.workspace.directory import Workspace
 
 FORMAT = 3
-OperationKind = Literal["undo", "rewind", "adopt", "restore", "redo"]
+OperationKind = Literal["undo", "rewind", "adopt", "restore", "reject", "commit", "redo"]
 
 
 class Write(Struct, frozen=True):

@@ -129,7 +129,7 @@ def test_a_branch_stays_while_another_worktree_has_it_or_git_has_lost_its_commit
     session = recorded(lab, "git branch fix; git branch -qD side; touch x")
     sh(lab, "git worktree add -q ../other fix")
     sh(lab, "git reflog expire --expire=now HEAD; git gc -q --prune=now")
-    notes = " ".join(lab.cli("undo", session, "--git")["notes"])
+    notes = str(lab.cli("undo", session, "--git")["notices"])
     assert "fix is checked out in" in notes
     assert "git no longer has" in notes
     assert git(plain_repo, "branch", "--format=%(refname:short)").split() == ["fix", "main"]
@@ -158,15 +158,51 @@ def test_a_stash_is_not_dropped_while_some_of_its_files_stay_out(lab, plain_repo
 
 
 def test_a_persons_commit_during_a_slow_command_is_no_row(lab, plain_repo):
-    session = recorded(lab, Slow(lambda _: sh(lab, "git commit -qm mine")), "touch x")
-    assert lab.cli("undo", session, "--git")["git"] == []
+    (lab.root / "me").write_text("git commit -qm mine")
+    session = recorded(lab, Slow("git status; sh ../me"), "touch x")
+    undone = lab.cli("undo", session, "--git")
+    assert (undone["git"], undone["notes"]) == ([], [])
+
+
+def test_what_a_slow_script_destroyed_in_git_comes_back_after_a_question(lab, plain_repo):
+    sh(lab, "git remote add origin ..; git update-ref refs/remotes/origin/side side")
+    sh(lab, "git branch -q -u origin/side side")
+    (lab.root / "tidy").write_text("git stash clear; git branch -qD side")
+    before = everything(lab) | {"upstream": git(plain_repo, "branch", "-vv")}
+    session = recorded(lab, Slow("sh ../tidy"))
+    assert "may be your own doing" in lab.cli("undo", session, "--git", status=3)["doubts"][0]
+    lab.cli("undo", session, "--git", "--yes")
+    assert everything(lab) | {"upstream": git(plain_repo, "branch", "-vv")} == before
+    lab.cli("redo", session)
+    assert "side" not in git(plain_repo, "config", "--local", "--list")
+
+
+def test_git_can_follow_an_undo_that_left_what_it_brought(lab, plain_repo):
+    before = everything(lab)
+    session = recorded(lab, "git switch -q side", "echo next >> c")
+    lab.cli("undo", session)
+    lab.cli("undo", session, "--git")
+    assert everything(lab) == before
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [
+        ("rm -rf .git; git init -q; git add .; git commit -qm new", "repository_gone"),
+        ("git merge --abort", "merge_given_up"),
+    ],
+)
+def test_what_cannot_come_back_of_git_is_named(lab, plain_repo, command, kind):
+    sh(lab, "git commit -qam mine; git merge -q --no-commit side")
+    notices = lab.cli("undo", recorded(lab, command), "--dry-run")["notices"]
+    assert kind in [notice["kind"] for notice in notices]
 
 
 def test_the_first_commit_of_a_repository_can_be_undone(lab):
     git(lab.project, "init", "-q", "--initial-branch=main")
     lab.put("a", "mine")
     session = recorded(lab, "git add a; git -c user.name=t -c user.email=t@t commit -qm first")
-    assert rows(lab.cli("undo", session, "--git")) == ["delete the branch main"]
+    assert rows(lab.cli("undo", session, "--git")) == ["take back the first commit of main"]
     assert git(lab.project, "status", "-sb").splitlines() == ["## No commits yet on main", "?? a"]
 
 

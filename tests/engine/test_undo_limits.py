@@ -46,7 +46,11 @@ def test_staging_is_named_and_a_refresh_or_a_whole_commit_is_not(lab):
     )
     assert kinds(lab.cli("undo", session, "--dry-run")) == []
     recorded(lab, COMMIT, on=session, prompt="ONLY COMMIT")
-    assert kinds(lab.cli("undo", session, "--dry-run")) == [("idle_turns",), ("commit_stays",)]
+    assert kinds(lab.cli("undo", session, "--dry-run")) == [
+        ("idle_turns",),
+        ("commit_stays",),
+        ("git_passed",),
+    ]
     rewound = lab.cli("rewind", session, "--before", 2)
     assert kinds(rewound) == [("commit_stays",)]
     assert git(lab.project, "rev-parse", "--short=7", "HEAD") in rewound["notes"][0]

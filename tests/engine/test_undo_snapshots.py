@@ -134,7 +134,7 @@ def test_a_commit_stays_and_a_merge_under_way_is_a_doubt(lab):
     lab.cli("redo", session)
 
     lab.put(".git/MERGE_HEAD", head)
-    assert lab.cli("undo", session, status=3)["doubts"] == ["A git merge is under way."]
+    assert lab.cli("undo", session, status=3)["doubts"][0].startswith("A git merge is under way.")
 
 
 def test_a_move_of_head_is_a_doubt_in_a_turn_that_an_earlier_release_recorded(lab):

@@ -5,6 +5,7 @@ import importlib
 import click
 
 _SECTIONS = {
+    "Review": dict.fromkeys(("review", "comment", "commit"), "review"),
     "Look": {"list": "browse", "tree": "browse", "show": "browse", "search": "search"},
     "See changes": {"diff": "changes", "cat": "changes", "blame": "blame", "bisect": "bisect"},
     "Run": {"run": "run", "resume": "run", "fork": "run", "handoff": "handoff"},

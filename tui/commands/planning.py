@@ -1,5 +1,6 @@
 """How commands answer the questions of an operation, which is by their flags, and report it."""
 
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -8,12 +9,15 @@ from typing import get_args
 import click
 from msgspec.structs import replace
 
-from turnback.engine.operations.flow import Decision, MakePlan, Option, Outcome, perform
+from turnback.engine.operations.flow import Decision, MakePlan, Option, Outcome, carry_out, perform
 from turnback.engine.operations.pick_hunks import only_paths
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, as_json
+from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.plan import Choice, OnConflict, Plan
+from turnback.storage.workspace.apply import recover
+from turnback.storage.workspace.directory import Workspace, workspace_root
+from turnback.storage.workspace.plan import NO_CHOICE, Choice, OnConflict, Plan
 from turnback.tui import wording
 from turnback.tui.commands.frame import REFUSED, Console, id_argument, options
 
@@ -25,8 +29,7 @@ NO_CHANGE: dict[str, object] = {
     "git": [],
 }
 _MOST_REPLANS = 5
-plan_options = options(
-    id_argument(),
+plan_flags = options(
     click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing."),
     click.option("--yes", "-y", is_flag=True, help="Go ahead even where turnback is in doubt."),
     click.option(
@@ -55,6 +58,7 @@ plan_options = options(
         help="Also this change that is not the agent's. Repeatable.",
     ),
 )
+plan_options = options(id_argument(), plan_flags)
 hunk_option = click.option(
     "--hunk",
     "hunks",
@@ -66,7 +70,7 @@ hunk_option = click.option(
 
 async def plan_and_apply(
     console: Console,
-    branch: Branch,
+    place: Branch | Workspace,
     make: MakePlan,
     act: Callable[[Plan | None], Awaitable[Outcome]] | None = None,
     *,
@@ -85,10 +89,26 @@ async def plan_and_apply(
         console.warn(*console.catalog.unfinished_operations())
         _report(console, (await flags.decide(make))[0], None, applied=False)
         return None
-    outcome = await perform(console.catalog, branch, [Option("", make, act=act)], flags)
+    outcome = await perform(console.catalog, place, [Option("", make, act=act)], flags)
     if outcome and outcome.plan:
         _report(console, outcome.plan, outcome.fork, applied=True)
     return outcome
+
+
+def workspace_here(console: Console) -> Workspace:
+    return Workspace(console.catalog.folders.data, workspace_root(os.getcwd()))
+
+
+async def apply_unasked(
+    console: Console, workspace: Workspace, make: MakePlan, *, yes: bool
+) -> str:
+    """For a command with a result of its own. Returns what to say of it."""
+    console.warn(*await writing(recover, workspace))
+    plan = await make(NO_CHOICE)
+    if refusal := _refusal(plan, yes):
+        raise Refusal(" ".join([*plan.doubts, *plan.uncovered, refusal]))
+    await carry_out(console.catalog, plan)
+    return f"{wording.outcome(plan, console.catalog.branches)} `turnback redo` reverses this."
 
 
 @dataclass
@@ -138,8 +158,13 @@ def _refusal(plan: Plan, yes: bool) -> str:
     if plan.undecided:
         can_merge = all(o.by_lines for o in plan.offers if o.step.path in plan.undecided)
         flags = "keep, merge or overwrite" if can_merge else "keep or overwrite"
-        app = f"`turnback {plan.branches[0][:8]}`"
-        return f"Nothing was changed. Choose --on-conflict {flags}, or see both sides in {app}."
+        app = f"`turnback {_short_id(plan)}`"
+        git = (
+            "Add --git, to take git back too. Or choose"
+            if plan.git_rows and not plan.git
+            else "Choose"
+        )
+        return f"Nothing was changed. {git} --on-conflict {flags}, or see both sides in {app}."
     if plan.is_empty:
         return "Nothing could be restored." if plan.uncovered else ""
     if plan.doubts and not yes:
@@ -176,8 +201,12 @@ def _report(
     lines += [f"The conversation goes on in the branch {fork.id}."] if fork else []
     if applied and (plan.changed or plan.git) and plan.kind != "redo":
         does = "un-adopts it" if plan.kind == "adopt" else "reverses this"
-        lines.append(f"`turnback redo {plan.branches[0][:8]}` {does}.")
+        lines.append(f"`turnback redo {_short_id(plan)}` {does}.")
     elif applied and plan.has(Kind.UNADOPTED):
-        lines.append(f"`turnback adopt {plan.branches[0][:8]}` brings it back.")
+        lines.append(f"`turnback adopt {_short_id(plan)}` brings it back.")
     console.result(fields, lines)
     console.warn(*filter(None, [refusal]))
+
+
+def _short_id(plan: Plan) -> str:
+    return "".join(plan.branches[:1])[:8]

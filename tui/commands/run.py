@@ -53,7 +53,7 @@ limit_options = options(
         help="Stop at this cost.",
     ),
 )
-_run_options = options(click.option("--model", help="The model to use."), limit_options)
+run_options = options(click.option("--model", help="The model to use."), limit_options)
 after_option = click.option(
     "--after", type=click.IntRange(0), metavar="N", help="The last turn to share. Default: all."
 )
@@ -71,7 +71,7 @@ files_option = click.option(
 @click.option(
     "--cwd", metavar="DIR", default=".", type=click.Path(), help="Where to run. Default: here."
 )
-@_run_options
+@run_options
 async def run_command(console: Console, prompt: str, cwd: str, **flags: Any) -> None:
     """Start a session."""
     await _run(
@@ -82,7 +82,7 @@ async def run_command(console: Console, prompt: str, cwd: str, **flags: Any) -> 
 @command("resume", on_error=_ON_ERROR)
 @id_argument()
 @click.argument("prompt", required=False)
-@_run_options
+@run_options
 async def resume_command(console: Console, name: str, prompt: str | None, **flags: Any) -> None:
     """Go on with a branch.
 
@@ -112,7 +112,7 @@ async def resume_command(console: Console, name: str, prompt: str | None, **flag
     "--worktree", is_flag=True, help="Give the fork its own directory, with that turn's files."
 )
 @files_option
-@_run_options
+@run_options
 async def fork_command(
     console: Console,
     name: str,

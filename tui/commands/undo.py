@@ -8,7 +8,12 @@ import click
 
 from turnback.engine.operations.claude_rewind import carry_out_native, plan_native
 from turnback.engine.operations.flow import MakePlan, Outcome, rewind_conversation
-from turnback.engine.operations.redo import operations_of, plan_redo, plan_reversal
+from turnback.engine.operations.redo import (
+    operations_of,
+    plan_latest_redo,
+    plan_redo,
+    plan_reversal,
+)
 from turnback.engine.operations.undo import plan_rewind, plan_undo, plan_without_step
 from turnback.engine.sessions.fork import require_fork_point
 from turnback.engine.sessions.summarize import Direction, summarize
@@ -18,7 +23,14 @@ from turnback.storage.strings import some
 from turnback.storage.workspace.plan import Plan, changed_paths
 from turnback.tui import wording
 from turnback.tui.commands.frame import FAILED, Console, command, id_argument
-from turnback.tui.commands.planning import NO_CHANGE, hunk_option, plan_and_apply, plan_options
+from turnback.tui.commands.planning import (
+    NO_CHANGE,
+    hunk_option,
+    plan_and_apply,
+    plan_flags,
+    plan_options,
+    workspace_here,
+)
 from turnback.tui.commands.rows import timestamp
 
 _Restore = Literal["files", "conversation", "both"]
@@ -34,12 +46,24 @@ async def undo_command(console: Console, name: str, **flags: Any) -> None:
 
 
 @command("redo", on_error=NO_CHANGE)
-@plan_options
+@id_argument(required=False)
+@plan_flags
 @click.option(
     "--operation", type=int, metavar="N", help="Reverse this one instead (see `operations`)."
 )
-async def redo_command(console: Console, name: str, operation: int | None, **flags: Any) -> None:
-    """Reverse a branch's newest undo, rewind or adopt."""
+async def redo_command(
+    console: Console, name: str | None, operation: int | None, **flags: Any
+) -> None:
+    """Reverse a session's newest operation, or with no ID this project's."""
+    if name is None:
+        if operation is not None:
+            raise BadRequest("--operation needs the ID that `operations` was given.")
+        await console.refresh()
+        here = workspace_here(console)
+        await plan_and_apply(
+            console, here, partial(plan_latest_redo, console.catalog, here), **flags
+        )
+        return
     branch, catalog = await console.find(name), console.catalog
     make: MakePlan = partial(plan_redo, catalog, branch)
     if operation is not None:

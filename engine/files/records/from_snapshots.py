@@ -11,6 +11,7 @@ from turnback.engine.files.records.record import Coverage, TurnRecord
 from turnback.engine.files.records.repositories import (
     GitChanges,
     chained,
+    given_up,
     nested_repositories,
     own_repository,
 )
@@ -69,10 +70,13 @@ class SnapshotRecord(TurnRecord):
         unrecorded = [change for change in agents if not change.is_recorded]
         notices = [*left_out_notices(self.mapper.workspace.root, unrecorded)]
         notices += [
-            *own_repository(self._git_calls),
+            *own_repository([*self._git_calls.values()]),
             *nested_repositories(unrecorded),
             *self._unseen(),
         ]
+        notices += [
+            n for pair in self._git_calls.values() for n in given_up(self.git.start, pair[1])
+        ][:1]
         gone = [path for notice in notices if notice.kind is Kind.LOST for path in notice.paths]
         if gone and any(change.before is None for change in self.own):
             notices.append(Kind.VANISHED.about(*gone))
@@ -86,30 +90,38 @@ class SnapshotRecord(TurnRecord):
         if not self.mapper.ran_here(self.turn):
             return GitChanges()
         start, end = (load_git_state(self.store, name) for name in (states[0], states[-1]))
-        made = tuple(commit for seen in self.observations for commit in seen.made)
+        made = tuple(
+            c for seen in self.observations if seen.call in self._git_calls for c in seen.made
+        )
         # A turn that entered a worktree recorded the repository of the place that it left.
         is_here = not (
             is_linked_worktree(self.root) or is_linked_worktree(self.mapper.workspace.root)
         )
         if self.root != self.mapper.workspace.root and not is_here:
             return GitChanges(made=made)
-        is_whole = not list(own_repository(self._git_calls))
-        before, after = chained(self._git_calls if is_whole else [])
-        return GitChanges(before, after, start, end, made, standing_of(end))
+        is_whole = not list(own_repository([*self._git_calls.values()]))
+        before, after = chained([*self._git_calls.values()] if is_whole else [])
+        slow = (call for call, pair in self._git_calls.items() if chained([pair])[0])
+        unsure = next(
+            (self.command_of(c) or "a tool" for c in slow if self._is_unsure_of_git(c)), ""
+        )
+        return GitChanges(before, after, start, end, made, standing_of(end), unsure)
 
     @cached_property
-    def _git_calls(self) -> list[tuple[GitState, GitState]]:
-        """While a slow command ran that names no git, a person may well have used it."""
-        return [
-            (load_git_state(self.store, opened.git), load_git_state(self.store, closed.git))
-            for call, (opened, closed) in call_spans(self.observations).items()
-            if opened.git != closed.git
-            and (
-                seconds_of(opened, closed) < QUICK
-                or not closed.git
-                or runs_git(self.command_of(call))
-            )
-        ]
+    def _git_calls(self) -> dict[str, tuple[GitState, GitState]]:
+        """While a slow command ran, a person may have committed, pulled or switched branch."""
+        calls = {}
+        for call, (opened, closed) in call_spans(self.observations).items():
+            if opened.git != closed.git:
+                old, new = (load_git_state(self.store, seen.git) for seen in (opened, closed))
+                is_work = closed.made or closed.brought or old.get("HEAD") != new.get("HEAD")
+                if not (new and is_work and self._is_unsure_of_git(call)):
+                    calls[call] = old, new
+        return calls
+
+    def _is_unsure_of_git(self, call: str) -> bool:
+        is_slow = seconds_of(*call_spans(self.observations)[call]) >= QUICK
+        return is_slow and not runs_git(self.command_of(call))
 
     def command_of(self, call_id: str) -> str:
         return next((call.arguments.command for call in self.steps if call.id == call_id), "")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from turnback.storage.git.state import BRANCH, GitState, HeadMove, Standing
+from turnback.storage.git.state import BRANCH, UPSTREAM, GitState, HeadMove, Standing
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change, LeftOut, unknown_reason
 
@@ -15,6 +15,7 @@ class GitChanges(NamedTuple):
     end: GitState = {}
     made: tuple[str, ...] = ()  # commits
     standing: Standing | None = None
+    unsure: str = ""  # a slow command that names no git, if some of it happened during one
     moves: Sequence[HeadMove] = ()  # where there is no state, what the reflog has of that time
 
 
@@ -22,12 +23,13 @@ def chained(calls: Sequence[tuple[GitState, GitState]]) -> tuple[GitState, GitSt
     """Where someone else changed a key between two calls, only what followed is the turn's."""
     before, after = GitState(), GitState()
     for old, new in calls:
-        for key in {key for key, _ in old.items() ^ new.items()} - {"moves"}:
+        keys = {key for key, _ in old.items() ^ new.items()} - {"moves", "under way"}
+        for key in (key for key in keys if not key.startswith(UPSTREAM)):
             if after.get(key) != old.get(key, ""):
                 before[key] = old.get(key, "")
             after[key] = new.get(key, "")
-    keys = [key for key in after if before[key] != after[key]]
-    return {key: before[key] for key in keys}, {key: after[key] for key in keys}
+    net = [key for key in after if before[key] != after[key]]
+    return {key: before[key] for key in net}, {key: after[key] for key in net}
 
 
 def own_repository(calls: Sequence[tuple[GitState, GitState]]) -> Iterator[Notice]:
@@ -36,6 +38,12 @@ def own_repository(calls: Sequence[tuple[GitState, GitState]]) -> Iterator[Notic
         yield Kind.REPOSITORY_GONE.about(".git")
     elif any(new and not old for old, new in calls):
         yield Kind.REPOSITORY_STAYS.about(".git")
+
+
+def given_up(start: GitState, end: GitState) -> Iterator[Notice]:
+    """A merge that the person had begun, and that ended with no commit."""
+    if "under way" in start and "under way" not in end and start.get("commit") == end.get("commit"):
+        yield Kind.MERGE_GIVEN_UP.about(operation=start["under way"])
 
 
 def nested_repositories(unrecorded: Sequence[Change]) -> Iterator[Notice]:

@@ -7,7 +7,7 @@ from functools import partial
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from turnback.engine.files.changed_paths import changed_by_turn
+from turnback.engine.files.changed_paths import TurnName, changed_by_turn
 from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.versions.edits import OwnedTurn, TurnEdit, edits_by
 from turnback.engine.files.versions.line_authors import LineAuthors, Version
@@ -20,7 +20,7 @@ from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.objects import LostObject
 from turnback.storage.snapshots.one_path import OnePath
 from turnback.storage.snapshots.trees import Trees
-from turnback.storage.strings import count
+from turnback.storage.strings import count, harmless
 from turnback.storage.threads import reading, stop_if_abandoned
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.journal import Journal
@@ -44,13 +44,25 @@ class FileVersions(NamedTuple):
         return any(version.state for version in self.versions)
 
 
-async def versions_of(catalog: Catalog, workspace: Workspace, path: str) -> FileVersions:
+class Lookups:
+    """What the versions of several files in one workspace have in common, each read once."""
+
+    def __init__(self) -> None:
+        self.changed: dict[TurnName, list[str]] | None = None
+        self.histories: dict[str, tuple[PathMapper, History | None]] = {}
+
+
+async def versions_of(
+    catalog: Catalog, workspace: Workspace, path: str, lookups: Lookups | None = None
+) -> FileVersions:
     """`path` is relative to the workspace. Renames that a turn made are followed."""
     places = await reading(_related, catalog, workspace)
     store = await reading(VersionStore, workspace, path)
     edits, paths, unknown = list[TurnEdit](), [path], set[str]()
     for followed in paths:
-        turns = await _turns_that_changed(catalog, {place.root for place in places}, followed)
+        turns = await _turns_that_changed(
+            catalog, {place.root for place in places}, followed, lookups
+        )
         found = await reading(_edits, store, turns, followed, unknown)
         paths += {edit.moved_from.path for edit in found if edit.moved_from}.difference(paths)
         edits += found
@@ -63,21 +75,36 @@ async def versions_of(catalog: Catalog, workspace: Workspace, path: str) -> File
     return FileVersions(workspace, path, store, versions, notices if unknown else [])
 
 
-async def _turns_that_changed(catalog: Catalog, roots: set[str], path: str) -> list[OwnedTurn]:
+async def _turns_that_changed(
+    catalog: Catalog, roots: set[str], path: str, lookups: Lookups | None
+) -> list[OwnedTurn]:
     """Each once. If the session that ran it is gone, its oldest fork stands in."""
     name = os.path.basename(path)
     found = await catalog.from_cache(
         lambda: catalog.database.use(partial(turns_editing, name=name))
     )
-    found |= (await changed_by_turn(catalog, f"/{path}")).keys()
+    if lookups is None:
+        lookups = Lookups()
+        lookups.changed = await changed_by_turn(catalog, f"/{path}")
+    elif lookups.changed is None:
+        lookups.changed = await changed_by_turn(catalog, "/")
+    ending = f"/{harmless(path)}".lower()
+    changed = (lookups.changed or {}).items()
+    found |= {turn for turn, paths in changed if any(p.lower().endswith(ending) for p in paths)}
     sessions = {session for session, _ in found}
     branches = sorted(
         (b for b in catalog.branches.values() if b.session in sessions), key=attrgetter("started")
     )
-    mappers = await reading(lambda: [PathMapper(catalog, branch) for branch in branches])
+    for branch in (branch for branch in branches if branch.id not in lookups.histories):
+        mapper = await reading(PathMapper, catalog, branch)
+        is_here = mapper.workspace.root in roots
+        lookups.histories[branch.id] = (
+            mapper,
+            await load_history(catalog, branch) if is_here else None,
+        )
     turns: dict[str, OwnedTurn] = {}
-    for mapper in (mapper for mapper in mappers if mapper.workspace.root in roots):
-        for turn in (await load_history(catalog, mapper.branch)).own:
+    for mapper, history in (lookups.histories[branch.id] for branch in branches):
+        for turn in history.own if history else ():
             known = turns.get(turn.key)
             is_nearer = known is None or len(turn.copies) < len(known.turn.copies)
             if is_nearer and (mapper.branch.session, turn.as_filed.started) in found:

@@ -1,0 +1,1 @@
+"""Reviewing what is uncommitted: reading it, deciding, commenting and committing."""

@@ -1,0 +1,98 @@
+"""All that is uncommitted in a workspace, with what the person has decided about it."""
+
+import time
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from turnback.engine.files.records.path_mapper import branches_in
+from turnback.engine.files.versions.reading import Lookups, versions_of
+from turnback.engine.review.line_writers import Writer, Writers, writers_of
+from turnback.engine.review.reviewed_file import ReviewedFile
+from turnback.engine.review.uncommitted import uncommitted
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.errors import BadRequest, Refusal
+from turnback.storage.git.repository import git_folder
+from turnback.storage.snapshots.scratch import Scratch
+from turnback.storage.text.picked_lines import Line
+from turnback.storage.threads import reading
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.review_notes import Notes, changing_notes, read_notes
+
+
+@dataclass
+class Review:
+    catalog: Catalog
+    workspace: Workspace
+    store: Scratch
+    base: str
+    files: dict[str, ReviewedFile]
+    notes: Notes
+    writers: dict[str, Writers] = field(default_factory=dict)  # of the files asked about so far
+    _lookups: Lookups = field(default_factory=Lookups)
+
+    @property
+    def home(self) -> Branch | None:
+        """The session that stands for the project: its latest, at the top if there is one."""
+        branches, root = branches_in(self.catalog, self.workspace), self.workspace.root
+        return max(branches, key=lambda b: (b.cwd == root, b.updated), default=None)
+
+    async def find_writers(self, paths: Iterable[str] | None = None) -> None:
+        for path in list(self.files if paths is None else paths):
+            if path not in self.writers:
+                history = await versions_of(self.catalog, self.workspace, path, self._lookups)
+                self.writers[path] = await reading(writers_of, self.files[path], history)
+
+    def writers_of(self, path: str, hunk: str) -> list[Writer]:
+        return self.writers[path].of(self.files[path].hunks[hunk]) if path in self.writers else []
+
+    def locate(self, ids: Collection[str]) -> dict[str, set[str]]:
+        """The ids by their files."""
+        found = {path: file.hunks.keys() & ids for path, file in self.files.items()}
+        if missing := sorted(set(ids).difference(*found.values())):
+            raise BadRequest(f"There is no hunk {missing[0]} now. `turnback review` lists them.")
+        return {path: names for path, names in found.items() if names}
+
+    def mark(
+        self, hunks: Mapping[str, Collection[str]], kept: bool | None, only: Collection[Line] = ()
+    ) -> None:
+        """With `kept` False they count as seen, and with None as new. Call it in a thread."""
+        if any("" in names for names in hunks.values()):
+            raise Refusal("That file is too large to review here. Commit it with git.")
+        with changing_notes(self.workspace) as notes:
+            for path, names in hunks.items():
+                file = self.files[path]
+                notes.seen = [m for m in notes.seen if not any(file.is_about(m, n) for n in names)]
+                if kept is not None:
+                    notes.seen += [file.mark(name, kept=kept, only=only) for name in names]
+                self.files[path] = ReviewedFile(self.store, file.change, notes.seen)
+            is_all_kept = not any(file.unread for file in self.files.values())
+            if is_all_kept and not git_folder(self.workspace.root):
+                notes.kept_until = time.time()
+        self.notes = notes
+
+
+async def read_review(
+    catalog: Catalog, workspace: Workspace, since: str = "", earlier: Review | None = None
+) -> Review:
+    """What `earlier` knows of files that have not changed is taken over."""
+    store = Scratch(workspace.data)
+    base, changes = await uncommitted(catalog, workspace, store, since)
+
+    def build() -> Review:
+        notes = read_notes(workspace)
+        files = {
+            c.path: ReviewedFile(store, c, [m for m in notes.seen if m.path == c.path])
+            for c in changes
+        }
+        return Review(catalog, workspace, store, base, files, notes)
+
+    review = await reading(build)
+    for path, writers in earlier.writers.items() if earlier else ():
+        if (
+            earlier
+            and path in review.files
+            and review.files[path].change == earlier.files[path].change
+        ):
+            review.writers[path] = writers
+    return review

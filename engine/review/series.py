@@ -1,0 +1,144 @@
+"""Which lines go into which commit, and a first draft of each message.
+
+Lines that were only added or only removed can be parted one by one. Where one author's lines stand
+in place of those that another removed, what lay between is gone, so the two cannot be parted.
+"""
+
+import re
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from turnback.engine.review.line_writers import YOU, Writer
+from turnback.engine.review.review import Review
+from turnback.engine.review.reviewed_file import Picked
+from turnback.storage.errors import Refusal
+from turnback.storage.notices import Kind, Notice
+from turnback.storage.strings import one_line, some
+from turnback.storage.text.picked_lines import lines_of
+from turnback.storage.transcripts.entries import reply_in
+
+Split = Literal["session", "turn"]
+_SUBJECT = 72
+
+
+class Draft(NamedTuple):
+    """One commit of a series. Its lines go on top of those before it."""
+
+    picked: Mapping[str, Picked]
+    message: str
+    notices: tuple[Notice, ...] = ()
+
+
+class Series(NamedTuple):
+    drafts: list[Draft]
+    notices: tuple[Notice, ...] = ()
+
+
+class _Piece(NamedTuple):
+    """What cannot be parted."""
+
+    path: str
+    picked: Picked
+    writers: list[Writer]
+
+
+def kept_of(review: Review) -> dict[str, Picked]:
+    return {path: kept for path, file in review.files.items() if any(kept := file.kept)}
+
+
+def one_commit(review: Review, picked: Mapping[str, Picked]) -> Series:
+    """These all need the files' writers, and read transcripts, so call them in a thread."""
+    if not picked:
+        raise Refusal(
+            "Nothing is kept yet. Keep what should be committed, or split all by session."
+        )
+    writers = [writer for piece in _pieces(review, picked) for writer in piece.writers]
+    return Series([Draft(picked, _message(writers, list(picked)))])
+
+
+def of_session(review: Review, session: str) -> Series:
+    pieces = [p for p in _pieces(review, _everything(review)) if session in _ids(p)]
+    own = [piece for piece in pieces if _ids(piece) == {session}]
+    mixed = sorted({piece.path for piece in pieces if piece not in own})
+    if not own:
+        raise Refusal("That session has no uncommitted lines of its own here.")
+    left = (Kind.MIXED_LINES_STAY.about(*mixed),) if mixed else ()
+    return Series([_draft(own)], left)
+
+
+def split(review: Review, by: Split) -> Series:
+    """Of what is kept, or with nothing kept of all. A person's own lines are left."""
+    pieces = list(_pieces(review, kept_of(review) or _everything(review)))
+    mixed = sorted({piece.path for piece in pieces if None in _ids(piece) and len(_ids(piece)) > 1})
+
+    def key(writer: Writer) -> Hashable:
+        return (writer.id, writer.turn) if by == "turn" else writer.id
+
+    groups = _joined([piece for piece in pieces if None not in _ids(piece)], key)
+    if not groups:
+        raise Refusal("No session has uncommitted lines that can be parted from your own.")
+    drafts = []
+    for group in sorted(groups, key=lambda its: min(w.time for p in its for w in p.writers)):
+        shared = sorted({piece.path for piece in group if len({*map(key, piece.writers)}) > 1})
+        why = (Kind.SHARED_COMMIT.about(*shared, whose=f"{by}s"),) if shared else ()
+        drafts.append(_draft(group)._replace(notices=why))
+    return Series(drafts, (Kind.MIXED_LINES_STAY.about(*mixed),) if mixed else ())
+
+
+def _everything(review: Review) -> dict[str, Picked]:
+    return {path: file.pick(file.hunks) for path, file in review.files.items()}
+
+
+def _ids(piece: _Piece) -> set[str | None]:
+    return {writer.id for writer in piece.writers}
+
+
+def _pieces(review: Review, picked: Mapping[str, Picked]) -> Iterator[_Piece]:
+    for path, chosen in picked.items():
+        file, writers = review.files[path], review.writers[path]
+        for name in chosen.wholes:
+            yield _Piece(path, Picked(wholes=frozenset([name])), [writers.last])
+        for edit in (edit for hunk in file.whole.hunks for edit in hunk.edits):
+            by_writer: dict[Hashable, list[tuple[int, int]]] = {}
+            lines = [line for line in lines_of([edit]) if line in chosen.lines]
+            for line in lines:
+                by_writer.setdefault(writers.lines.get(line, YOU)[1:3], []).append(line)
+            sides = [{side for side, _ in its} for its in by_writer.values()]
+            is_tangled = {0} in sides and (file.change.after is None or any(1 in s for s in sides))
+            for its in [lines] if is_tangled else by_writer.values():
+                whose = {(w := writers.lines.get(line, YOU))[1:3]: w for line in its}
+                yield _Piece(path, Picked(frozenset(its)), list(whose.values()))
+
+
+def _joined(pieces: list[_Piece], key: Callable[[Writer], Hashable]) -> list[list[_Piece]]:
+    groups: list[tuple[set[Hashable], list[_Piece]]] = []
+    for piece in pieces:
+        keys, members = {*map(key, piece.writers)}, [piece]
+        for group in [group for group in groups if group[0] & keys]:
+            groups.remove(group)
+            keys, members = keys | group[0], group[1] + members
+        groups.append((keys, members))
+    return [members for _, members in groups]
+
+
+def _draft(pieces: list[_Piece]) -> Draft:
+    picked: dict[str, Picked] = {}
+    for piece in pieces:
+        picked[piece.path] = picked.get(piece.path, Picked()).plus(piece.picked)
+    return Draft(picked, _message([w for piece in pieces for w in piece.writers], list(picked)))
+
+
+def _message(writers: list[Writer], paths: list[str]) -> str:
+    """The subject is the first prompt. Below it, each turn has the start of its reply."""
+    in_order = sorted(writers, key=lambda writer: writer.time)
+    turns = list({w[1:3]: w.owned.turn for w in in_order if w.owned}.values())
+    if not turns:
+        return one_line(f"Update {some(paths)}", _SUBJECT)
+    subject = _first_sentence(turns[0].prompt).rstrip(".")
+    told = [_first_sentence(reply_in(turn.entries()[-1:]) or turn.prompt) for turn in turns]
+    body = [f"- {line}" for line in dict.fromkeys(told)] if turns[1:] else told
+    return one_line(subject[:1].upper() + subject[1:], _SUBJECT) + "\n\n" + "\n".join(body)
+
+
+def _first_sentence(text: str) -> str:
+    return one_line(re.split(r"(?<=[.!?])\s|\n", text.strip().replace("**", ""), maxsplit=1)[0])

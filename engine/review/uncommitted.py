@@ -1,0 +1,102 @@
+"""What differs between a review's base and the disk."""
+
+import os
+from typing import NamedTuple
+
+from turnback.engine.files.now import snapshot_now
+from turnback.engine.files.records.path_mapper import PathMapper, branches_in
+from turnback.engine.files.records.reading import read_record
+from turnback.engine.files.records.record import TurnRecord
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.history import load_history
+from turnback.storage.errors import BadRequest
+from turnback.storage.git.repository import git_folder, read_head
+from turnback.storage.git.running import git_says
+from turnback.storage.git.state import entries_of
+from turnback.storage.git.users_git import SUBMODULE, answer, checked_out, differing_paths
+from turnback.storage.snapshots.scratch import Scratch
+from turnback.storage.snapshots.state import Change, State, is_folder, same
+from turnback.storage.snapshots.trees import Trees
+from turnback.storage.text.lines import MAX_TEXT_BYTES
+from turnback.storage.threads import reading, stop_if_abandoned
+from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.review_notes import read_notes
+
+
+class Uncommitted(NamedTuple):
+    base: str  # a commit; empty before the first, and outside a repository
+    changes: list[Change]
+
+
+async def uncommitted(
+    catalog: Catalog, workspace: Workspace, store: Scratch, since: str = ""
+) -> Uncommitted:
+    """`since` names a commit to start from instead of HEAD."""
+    if git_folder(workspace.root):
+        return await reading(_since_commit, workspace, store, since)
+    if since:
+        raise BadRequest(f"{workspace.root} is no git repository, so it has no {since}.")
+    kept_until = (await reading(read_notes, workspace)).kept_until
+    records: dict[str, TurnRecord] = {}
+    for branch in await reading(branches_in, catalog, workspace, kept_until):
+        mapper, trees = PathMapper(catalog, branch), Trees(workspace.store)
+        for turn in (await load_history(catalog, branch)).own:
+            if turn.started > kept_until:
+                records[turn.key] = await reading(read_record, mapper, turn, trees)
+    in_order = sorted(records.values(), key=lambda record: record.turn.started)
+    return Uncommitted("", await reading(_since_turns, catalog, workspace, store, in_order))
+
+
+def _since_commit(workspace: Workspace, store: Scratch, since: str) -> Uncommitted:
+    root, base = workspace.root, read_head(workspace.root).commit
+    paths = differing_paths(root)
+    if since:
+        asked = ["rev-parse", "-q", "--verify", "--end-of-options", f"{since}^{{commit}}"]
+        head, base = base, git_says(asked, root)
+        if not base:
+            raise BadRequest(f"git knows no commit {since} here.")
+        paths |= {*answer(root, "diff-tree", "-r", "-z", "--name-only", base, head).split("\0")[:-1]}
+    entries = entries_of(root, base, paths)
+    paths -= {path for path, entry in entries.items() if entry.startswith(SUBMODULE)}
+    contents = dict(checked_out(root, {p: entries[p] for p in paths if p in entries}))
+    trusts_modes = answer(root, "config", "--bool", "--default=true", "core.fileMode") == "true"
+    changes = []
+    for path in sorted(paths):
+        after, before = _on_disk(workspace, store, path), None
+        if path in contents:
+            mode = int(entries[path][:6], 8) & 0o777
+            if (
+                after
+                and after.kind == "file"
+                and not (trusts_modes and (after.mode ^ mode) & 0o100)
+            ):
+                mode = after.mode  # git knows only whether a file can be run
+            is_link = entries[path].startswith("120000")
+            blob = store.put(contents[path])
+            before = State("link", 0, blob) if is_link else State("file", mode, blob)
+        changes.append(Change(path, before, after))
+    return Uncommitted(base, [change for change in changes if change.before != change.after])
+
+
+def _since_turns(
+    catalog: Catalog, workspace: Workspace, store: Scratch, records: list[TurnRecord]
+) -> list[Change]:
+    before: dict[str, State | None] = {}
+    for record in records:
+        if start := record.start.snapshot:
+            since = Trees(store).diff(start, snapshot_now(catalog, workspace))
+            before = {c.path: c.before for c in since if c.is_recorded and c.is_of_a_file} | before
+            break
+        before = {path: change.before for path, change in record.changes.items()} | before
+    inside = sorted(path for path in before if not os.path.isabs(path))
+    found = (
+        Change(p, None if is_folder(before[p]) else before[p], _on_disk(workspace, store, p))
+        for p in inside
+    )
+    return [change for change in found if not same(change.before, change.after)]
+
+
+def _on_disk(workspace: Workspace, store: Scratch, path: str) -> State | None:
+    stop_if_abandoned()
+    state = workspace.look(path, store, MAX_TEXT_BYTES)
+    return None if is_folder(state) else state

@@ -1,0 +1,73 @@
+"""What a person has kept and written in a workspace's review."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+from msgspec import Struct
+
+from turnback.storage.errors import Failure, require_version
+from turnback.storage.files import write_private
+from turnback.storage.workspace.directory import Workspace
+
+FORMAT = 1
+_MARKS_LAST = 60 * 86400  # seconds
+
+
+class Seen(Struct, frozen=True):
+    """A hunk as it was kept, or as it was when a comment on it was sent."""
+
+    path: str
+    hunk: str
+    base: str  # the version of the file that `start` and `end` count the lines of
+    start: int
+    end: int
+    lines: str | None  # what stood in their place, as Latin-1; None if it was no short text
+    kept: bool
+    in_part: bool = False
+    time: float = 0
+
+
+class Comment(Struct, frozen=True):
+    path: str
+    line: int  # from 1, or 0 for the whole file
+    end: int
+    text: str
+    quoted: tuple[str, ...] = ()
+    around: tuple[str, str] = ("", "")  # the lines before and after, which tell twins apart
+    removed: tuple[str, ...] = ()  # lines that are gone, if it is about those too
+    to: tuple[str, ...] = ()  # the sessions that wrote the lines, and have not got it yet
+    time: float = 0  # which also identifies it
+    outdated: bool = False
+
+
+class Notes(Struct):
+    seen: list[Seen] = []
+    comments: list[Comment] = []
+    kept_until: float = 0  # outside a repository: all turns before this time are kept
+    version: int = FORMAT
+
+
+def read_notes(workspace: Workspace) -> Notes:
+    path = workspace.folder / "review.json"
+    try:
+        fields = json.loads(path.read_bytes())
+        require_version(fields["version"], FORMAT, path)
+        return msgspec.convert(fields, Notes)
+    except FileNotFoundError:
+        return Notes()
+    except (ValueError, LookupError, TypeError, msgspec.ValidationError) as error:
+        raise Failure(f"{path} is damaged. Move it aside to begin the review again.") from error
+
+
+@contextmanager
+def changing_notes(workspace: Workspace) -> Iterator[Notes]:
+    with workspace.lock("review"):
+        yield (notes := read_notes(workspace))
+        notes.seen = [seen for seen in notes.seen if time.time() - seen.time < _MARKS_LAST]
+        # json, since msgspec cannot write a file name that is not UTF-8
+        write_private(
+            workspace.folder / "review.json", json.dumps(msgspec.to_builtins(notes)).encode()
+        )

@@ -1,0 +1,232 @@
+"""review, comment and commit: the daily job, on the project that holds the current directory."""
+
+import asyncio
+import os
+import re
+import signal
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, get_args
+
+import click
+from msgspec.structs import replace
+
+from turnback.engine.files.branch_files import open_files
+from turnback.engine.review import comments, series
+from turnback.engine.review.committing import (
+    Committed,
+    commit_series,
+    require_committable,
+    tree_after,
+)
+from turnback.engine.review.rejecting import plan_reject
+from turnback.engine.review.review import Review, read_review
+from turnback.engine.review.reviewed_file import ReviewedFile
+from turnback.engine.runs.model_and_mode import keep_from_flags, settings_for
+from turnback.engine.runs.resume import OpenElsewhere, execute, resumed_run
+from turnback.engine.trials.check import check_tree
+from turnback.engine.trials.check_command import remember_command
+from turnback.storage.errors import BadRequest, Refusal
+from turnback.storage.notices import as_json, texts
+from turnback.storage.strings import count, some
+from turnback.storage.threads import reading, writing
+from turnback.storage.workspace.review_notes import Comment
+from turnback.tui import wording
+from turnback.tui.commands.frame import FAILED, Console, command, yes_option
+from turnback.tui.commands.planning import apply_unasked, workspace_here
+from turnback.tui.commands.run import Reporter, run_options, run_settings
+
+
+async def _read(console: Console, since: str = "") -> Review:
+    await console.refresh()
+    return await read_review(console.catalog, workspace_here(console), since)
+
+
+@command("review")
+@click.option("--since", default="", metavar="REF", help="Start from this commit. Default: HEAD.")
+@click.option("--keep", metavar="HUNK", multiple=True, help="Keep this hunk. Repeatable.")
+@click.option("--reject", metavar="HUNK", multiple=True, help="Undo this hunk. Repeatable.")
+@yes_option
+async def review_command(
+    console: Console, since: str, keep: tuple[str, ...], reject: tuple[str, ...], yes: bool
+) -> None:
+    """List all that is uncommitted, with who wrote it. Keep or reject hunks."""
+    review = await _read(console, since)
+    kept, rejected = review.locate(keep), review.locate(reject)
+    if rejected:
+        make = partial(plan_reject, review, rejected, ())
+        console.warn(await apply_unasked(console, review.workspace, make, yes=yes))
+    if kept:
+        await writing(review.mark, kept, True)
+    if rejected:
+        review = await read_review(console.catalog, review.workspace, since)
+    await review.find_writers()
+    found = await reading(comments.comments_now, review)
+    files = [_file_fields(review, file) for file in review.files.values()]
+    fields = {"base": review.base or None, "files": files, "comments": list(map(_fields, found))}
+    lines = [line for file in review.files.values() for line in _readable(review, file)]
+    lines += [f"✎ {comments.place_of(comment)}: {comment.text}" for comment in found]
+    console.result(fields, lines or ["Nothing to review."])
+
+
+def _file_fields(review: Review, file: ReviewedFile) -> dict[str, object]:
+    hunks = [
+        {
+            "id": hunk.id or None,
+            "lines": list(file.shown.signed(hunk.edits, hunk.extent)) if hunk.edits else [],
+            "about": hunk.about,
+            "state": file.states[hunk.id].replace("partly", "new"),
+            "authors": [
+                {"by": writer.by, "id": writer.id, "turn": writer.turn}
+                for writer in review.writers_of(file.path, hunk.id)
+            ],
+        }
+        for hunk in file.shown.hunks
+    ]
+    _, before, after = file.change
+    change = "modified" if before and after else "added" if after else "deleted"
+    return {"path": file.path, "change": change, "hunks": hunks}
+
+
+def _readable(review: Review, file: ReviewedFile) -> Iterator[str]:
+    for hunk in file.shown.hunks:
+        who = wording.writers(review.writers_of(file.path, hunk.id))
+        state, line = wording.HUNK_STATES[file.states[hunk.id]], file.shown.first_line(hunk)
+        place = f"{file.path}:{line}" if line else file.path
+        yield "  ".join(filter(None, ["──", hunk.id, place, who, state]))
+        if file.is_generated or not hunk.edits:
+            yield hunk.about or "generated"
+        else:
+            yield from file.shown.signed(hunk.edits, hunk.extent)
+
+
+def _fields(comment: Comment) -> dict[str, object]:
+    place = {"path": comment.path, "line": comment.line or None, "end": comment.end or None}
+    return place | {"text": comment.text, "outdated": comment.outdated, "to": comment.to}
+
+
+@command("comment")
+@click.argument("place", metavar="[PATH[:LINE[-END]]]", required=False)
+@click.argument("text", required=False)
+@click.option("--send", is_flag=True, help="Resume each session with the comments on its lines.")
+@click.option("--to", metavar="ID", help="With --send: who gets those on lines of no session.")
+@run_options
+async def comment_command(
+    console: Console, place: str | None, text: str | None, send: bool, to: str | None, **flags: Any
+) -> None:
+    """Comment on lines of today's files, or send the comments to their authors.
+
+    A second comment on the same lines replaces the first, and an empty one deletes it.
+    """
+    if send == bool(place) or (place and text is None):
+        raise BadRequest("Give PATH:LINE and a text, or else --send.")
+    review = await _read(console)
+    if not place:
+        await _send(console, review, to and console.catalog.find(to).id, flags)
+        return
+    named = None if os.path.exists(place) else re.fullmatch(r"(.+):(\d{1,9})(?:-(\d{1,9}))?", place)
+    path, line = (named[1], int(named[2])) if named else (place, 0)
+    end, inside = int(named[3] or line) if named else 0, review.workspace.locate(path)
+    if os.path.isabs(inside):
+        raise BadRequest(f"{path} is outside {review.workspace.root}.")
+    earlier = await reading(comments.comments_now, review)
+    same = (c for c in earlier if (c.path, c.line, c.end) == (inside, line, end))
+    comment = next(same, None) or await comments.new_comment(review, inside, line, end)
+    await writing(comments.save_comment, review, comment := replace(comment, text=text or ""))
+    told = (
+        f"{'Commented' if comment.text.strip() else 'No comment'} on {comments.place_of(comment)}."
+    )
+    console.result(_fields(comment), [told])
+
+
+async def _send(console: Console, review: Review, to: str | None, flags: dict[str, Any]) -> None:
+    catalog, stop, sent = console.catalog, asyncio.Event(), []
+    grouped = comments.by_session(review, await reading(comments.comments_now, review))
+    if (loose := grouped.pop(None, [])) and to:
+        grouped[to] = grouped.get(to, []) + loose
+    elif loose:
+        console.warn(f"No session wrote the lines of {count(len(loose), 'comment')}. Add --to ID.")
+    if not grouped:
+        raise Refusal("There is no comment to send.")
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    for name, its in grouped.items():
+        branch, prompt = catalog.find(name or ""), comments.prompt_for(its)
+        settings = run_settings(settings_for(catalog, branch.session), flags)
+        try:
+            spec = await resumed_run(catalog, branch, prompt, settings)
+        except OpenElsewhere:
+            console.warn(f"“{branch.title}” is open in another process. Paste this there:", prompt)
+            status = "open_elsewhere"
+        else:
+            keep_from_flags(catalog, spec.session, spec.settings)
+            result = await execute(catalog, spec, Reporter(console), stop)
+            console.warn(*result.warnings, *filter(None, [result.problem]))
+            if (status := result.status) != "error":
+                await comments.note_sent(review, its, name)
+        sent.append({"id": name, "comments": len(its), "status": status})
+        console.exit_status = console.exit_status or FAILED * (status != "done")
+        if stop.is_set():
+            break
+    lines = [f"{str(row['id'])[:8]}: {row['comments']} sent, {row['status']}" for row in sent]
+    console.result({"sent": sent}, lines)
+
+
+@command("commit", on_error={"commits": []})
+@click.option("--message", "-m", metavar="TEXT", help="Default: drafted from prompts and replies.")
+@click.option("--session", metavar="ID", help="Commit this session's lines, kept or not.")
+@click.option("--hunk", "hunks", metavar="ID", multiple=True, help="Commit this hunk. Repeatable.")
+@click.option(
+    "--split",
+    "by",
+    type=click.Choice(get_args(series.Split)),
+    help="Make a commit for each, of what is kept, or with nothing kept of all the agents' work.",
+)
+@click.option("--check", metavar="CMD", help="Commit only if CMD passes on exactly that tree.")
+@click.option("--dry-run", is_flag=True, help="Show the commits, and make none.")
+async def commit_command(
+    console: Console,
+    message: str | None,
+    session: str | None,
+    hunks: tuple[str, ...],
+    by: series.Split | None,
+    check: str | None,
+    dry_run: bool,
+) -> None:
+    """Commit the hunks that are kept, through your own git."""
+    if sum(map(bool, (session, hunks, by))) > 1 or (by and message is not None):
+        raise BadRequest("Choose one of --session, --hunk and --split. --split takes no message.")
+    review = await _read(console)
+    await reading(require_committable, review)
+    await review.find_writers()
+    if by:
+        drafts, notices = await reading(series.split, review, by)
+    elif session:
+        drafts, notices = await reading(series.of_session, review, console.catalog.find(session).id)
+    else:
+        named = {path: review.files[path].pick(ids) for path, ids in review.locate(hunks).items()}
+        drafts, notices = await reading(series.one_commit, review, named or series.kept_of(review))
+    if message is not None:
+        drafts = [drafts[0]._replace(message=message)]
+    if check:
+        await _require_passing(console, review, drafts, check)
+    made = [Committed(None, d.message.partition("\n")[0], sorted(d.picked)) for d in drafts]
+    if not dry_run:
+        made = await writing(commit_series, review, drafts)
+    told = [*(notice for draft in drafts for notice in draft.notices), *notices]
+    lines = [f"{(one.commit or 'would')[:7]:7} {one.subject}  ({some(one.files)})" for one in made]
+    lines += [*texts(told), *["`turnback redo` takes that back."] * (not dry_run)]
+    console.result({"commits": [one._asdict() for one in made], "notices": as_json(told)}, lines)
+
+
+async def _require_passing(
+    console: Console, review: Review, drafts: list[series.Draft], check: str
+) -> None:
+    if not (home := review.home):
+        raise Refusal("A check needs a session in this project. Leave out --check.")
+    remember_command(console.catalog, home, check)
+    files, tree = await open_files(console.catalog, home), await reading(tree_after, review, drafts)
+    checked = await check_tree(files, tree, check, progress=console.progress)
+    if not checked.passed:
+        console.warn(checked.output.rstrip())
+        raise Refusal(f"`{check}` ended with status {checked.exit_code}, so nothing was committed.")
