@@ -13,6 +13,13 @@ from textual.app import App, SuspendNotSupported
 from turnback.storage.errors import Failure
 from turnback.storage.files import decode_saved
 
+# How editors are told a line. Any other gets only the path, which it cannot mistake for a file.
+_TAKE_PLUS = ("vi", "vim", "nvim", "view", "nano", "pico", "emacs", "emacsclient", "micro", "kak")
+_TAKE_COLON: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("code", "codium", "cursor", "windsurf"), ("--goto",)),
+    **dict.fromkeys(("subl", "zed", "hx"), ()),
+}
+
 
 async def hand_over(app: App[object], command: list[str], cwd: str | None = None) -> int:
     """Runs of the app's own go on meanwhile; only drawing stops."""
@@ -35,12 +42,17 @@ async def hand_over(app: App[object], command: list[str], cwd: str | None = None
     return status
 
 
-async def edit_file(app: App[object], path: str) -> None:
+async def edit_file(app: App[object], path: str, line: int = 0) -> None:
     try:
         editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "") or ["vi"]
     except ValueError as error:
         raise Failure(f"$EDITOR cannot be read as a command ({error}). Fix its quoting.") from error
-    await hand_over(app, [*editor, os.path.abspath(path)])
+    name, place = os.path.basename(editor[0]), [os.path.abspath(path)]
+    if line and name in _TAKE_COLON:
+        place = [*_TAKE_COLON[name], f"{place[0]}:{line}"]
+    elif line and name in _TAKE_PLUS:
+        place = [f"+{line}", *place]
+    await hand_over(app, [*editor, *place])
 
 
 async def edit_text(app: App[object], text: str) -> str:

@@ -1,7 +1,7 @@
 """Plans that take a branch's turns, or parts of them, out of its workspace."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -33,6 +33,7 @@ from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, Notice, texts
 from turnback.storage.snapshots.state import Change
 from turnback.storage.strings import some
+from turnback.storage.text.picked_lines import Line, without_lines
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.journal import Mark, OperationKind
@@ -104,6 +105,25 @@ async def plan_without_step(
     gaps = record.notices if record.coverage == "workspace" else ()
     others = [notice for notice in gaps if notice.paths and paths.isdisjoint(notice.paths)]
     return replace(plan, picked=True, notices=tuple(n for n in plan.notices if n not in others))
+
+
+async def plan_without_lines(
+    catalog: Catalog,
+    branch: Branch,
+    number: int,
+    change: Change,
+    lines: Container[Line],
+    choice: Choice,
+) -> Plan:
+    """`lines` are of the turn's `change` to one file."""
+    files = await _open(catalog, branch)
+    turn, left = (
+        files.history.turn(number),
+        await reading(without_lines, files.store, change, lines),
+    )
+    parts = {turn.key: [change._replace(before=left)]}
+    plan = await _plan(files, [turn], choice, "rewind", f"take out lines of turn {number}", parts)
+    return replace(plan, picked=True)
 
 
 async def _open(catalog: Catalog, branch: Branch) -> BranchFiles:

@@ -28,6 +28,10 @@ class Draft(NamedTuple):
     message: str
     notices: tuple[Notice, ...] = ()
 
+    @property
+    def subject(self) -> str:
+        return self.message.strip().partition("\n")[0]
+
 
 class Series(NamedTuple):
     drafts: list[Draft]

@@ -55,7 +55,9 @@ def _since_commit(workspace: Workspace, store: Scratch, since: str) -> Uncommitt
         head, base = base, git_says(asked, root)
         if not base:
             raise BadRequest(f"git knows no commit {since} here.")
-        paths |= {*answer(root, "diff-tree", "-r", "-z", "--name-only", base, head).split("\0")[:-1]}
+        paths |= {
+            *answer(root, "diff-tree", "-r", "-z", "--name-only", base, head).split("\0")[:-1]
+        }
     entries = entries_of(root, base, paths)
     paths -= {path for path, entry in entries.items() if entry.startswith(SUBMODULE)}
     contents = dict(checked_out(root, {p: entries[p] for p in paths if p in entries}))

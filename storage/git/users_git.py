@@ -32,7 +32,9 @@ def answer(root: str, *arguments: str, stdin: bytes = b"", index: Path | None = 
 
 def differing_paths(root: str) -> set[str]:
     """All that may differ from HEAD, staged or not, and what is untracked but not ignored."""
-    status = answer(root, "status", "--porcelain", "-z", "--no-renames", "-uall")
+    status = answer(
+        root, "-c", "core.fsmonitor=false", "status", "--porcelain", "-z", "--no-renames", "-uall"
+    )
     return {entry[3:] for entry in status.split("\0") if entry and not entry.endswith("/")}
 
 

@@ -23,6 +23,7 @@ from turnback.tui.widgets.diff_view import Subject
 
 if TYPE_CHECKING:
     from turnback.engine.files.diff import FileDiff
+    from turnback.storage.text.picked_lines import Line
     from turnback.tui.browser.changes_reading import BranchReading
 
 _PATIENCE = 0.15  # seconds
@@ -41,6 +42,7 @@ class Pointed(NamedTuple):
     turns: Sequence[NumberedTurn]
     file: "FileDiff"
     hunk: str | None  # None for the whole file
+    lines: "frozenset[Line]" = frozenset()  # if only some of the hunk's are selected
 
 
 class ChangesLoader:
@@ -73,7 +75,12 @@ class ChangesLoader:
         if in_diff and not (panes.diff.subject and panes.diff.subject.key == self._key(file)):
             raise Refusal("This diff is still being read.")
         hunk = panes.diff.hunk if in_diff else None
-        return Pointed(self._turns, file, hunk.id if hunk else None)
+        if not (hunk and panes.diff.selected_from is not None):
+            return Pointed(self._turns, file, hunk.id if hunk else None)
+        if not (lines := panes.diff.lines_at_cursor[1]):
+            raise Refusal("Select a line that was added or removed.")
+        panes.diff.toggle_selection()
+        return Pointed(self._turns, file, hunk.id, lines)
 
     def toggle_wide(self) -> None:
         branch = self._panes.selection.branch
@@ -83,6 +90,9 @@ class ChangesLoader:
         self.load()
 
     def toggle_mark(self) -> None:
+        if self._panes.current is self._panes.diff:
+            self._panes.diff.toggle_selection()
+            return
         turns = self._panes.turns
         turns.marked = None if turns.marked == turns.number else turns.number
         turns.redraw()

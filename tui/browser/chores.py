@@ -8,11 +8,14 @@ from turnback.engine.recording.install_hooks import note_hooks_offered, should_o
 from turnback.engine.sessions.archive import archive_automatically, expiring, kept_versions
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.archive.database import UnusableArchive
+from turnback.storage.errors import Failure
+from turnback.storage.git.users_git import differing_paths
 from turnback.storage.threads import reading, writing
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.sessions import SessionTree
 from turnback.tui.keys import BY_ID, reached_by
 
+_MOST_COUNTED = 5  # of the latest projects; each costs a `git status`
 _HOOKS_OFFER = "Undo can cover shell commands in plain claude too. For that, press {key}."
 
 
@@ -31,20 +34,30 @@ class Chores:
             offer = _HOOKS_OFFER.format(key=reached_by(BY_ID["hooks"]))
             self._sessions.notify(offer, markup=False, timeout=12)
         await self._show_adopted()
+        self._jobs.background(self._show_to_review, "to review", alone=True)
         if catalog.config.archive.auto or catalog.folders.archive.exists():
             self._jobs.background(self._archive, "archive")
 
     async def after_rescan(self) -> None:
         self._warn_once(self._catalog.problems)
+        self._jobs.background(self._show_to_review, "to review", alone=True)
         await self._show_archived()
 
     async def show_badges(self) -> None:
+        self._jobs.background(self._show_to_review, "to review", alone=True)
         await self._show_adopted()
         await self._show_archived()
 
     async def _archive(self) -> None:
         self._warn_once(await archive_automatically(self._catalog))
         await self._show_archived()
+
+    async def _show_to_review(self) -> None:
+        counts = {}
+        for project in self._sessions.listing.projects[:_MOST_COUNTED]:
+            with suppress(Failure, OSError):  # it is gone, or no repository
+                counts[project.path] = len(await reading(differing_paths, project.path))
+        self._sessions.show_to_review(counts)
 
     async def _show_adopted(self) -> None:
         self._sessions.show_adopted(await reading(adopted_branches, self._catalog))

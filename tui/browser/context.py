@@ -11,7 +11,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.browser.active_runs import ActiveRun, ActiveRuns
 from turnback.tui.browser.catalog_sync import CatalogSync
-from turnback.tui.browser.jobs import Jobs
+from turnback.tui.browser.jobs import Job, Jobs
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.panes.transcript import Transcript
 from turnback.tui.browser.selection import Selection
@@ -20,6 +20,7 @@ from turnback.tui.keys import Key
 
 if TYPE_CHECKING:
     from turnback.tui.browser.conversation.prompt_area import PromptArea
+    from turnback.tui.screens.review import Place
 
 T = TypeVar("T")
 
@@ -42,6 +43,8 @@ class Context:
         self.changes = loader.changes
         self._jobs, self._panes, self._sync, self._loader = jobs, panes, sync, loader
         self.opened_hit: tuple[str, list[re.Pattern[str]]] | None = None  # its branch and words
+        self.review_places: dict[str, Place] = {}  # by workspace
+        self.way_back: Job | None = None  # to the screen that led to the transcript
         self._prompt_area: PromptArea | None = None
 
     @property
@@ -111,6 +114,10 @@ class Context:
         return file.path if file and self._panes.in_changes else None
 
     @property
+    def line_at_hand(self) -> int:
+        return self._panes.diff.line_at_cursor if self._panes.in_changes else 0
+
+    @property
     def run_at_hand(self) -> ActiveRun | None:
         """The run whose request has the focus, else the selected branch's."""
         if self.runs.waiting and not self._panes.has_focus_within:
@@ -128,6 +135,7 @@ class Context:
 
     async def go_to(self, branch_id: str, turn: int | None = None, *, at_end: bool = False) -> None:
         """With `at_end`, the transcript opens on the turn's last line."""
+        self.way_back = None
         self._panes.transcript.open_next_page(at_end=at_end)
         await self._sync.go_to(branch_id, turn)
 

@@ -91,6 +91,11 @@ class Keyboard:
             await self._perform(keys.BY_ID["search"])
         elif panes.transcript.patterns:
             panes.transcript.stop_finding()
+        elif panes.diff.selected_from is not None:
+            panes.diff.toggle_selection()
+        elif (way_back := self._context.way_back) and panes.current is panes.transcript:
+            self._context.way_back = None
+            self._jobs.enqueue(way_back, "review")
         elif panes.is_zoomed:
             panes.toggle_zoom()
         elif panes.current is panes.diff:

@@ -119,7 +119,7 @@ class Browser(Screen[None]):
             "blame": "blame" if file else "",
             "redo": "un-adopt" if self._loader.redoable == "adopt" else "redo",
             "widen": changes.wider,
-            "mark_turn": "" if in_diff else "mark turn",
+            "mark_turn": "lines" if in_diff else "mark turn",
             "escape": "files" if in_diff else "",
         }
         return {name: label for name, label in labels.items() if label}

@@ -210,7 +210,7 @@ async def commit_command(
         drafts = [drafts[0]._replace(message=message)]
     if check:
         await _require_passing(console, review, drafts, check)
-    made = [Committed(None, d.message.partition("\n")[0], sorted(d.picked)) for d in drafts]
+    made = [Committed(None, d.subject, sorted(d.picked)) for d in drafts]
     if not dry_run:
         made = await writing(commit_series, review, drafts)
     told = [*(notice for draft in drafts for notice in draft.notices), *notices]

@@ -9,7 +9,9 @@ from rich.cells import chop_cells
 from rich.style import Style
 from rich.text import Text
 
+from turnback.storage.strings import one_line
 from turnback.storage.text.diff import Diff
+from turnback.storage.text.picked_lines import Line
 from turnback.tui.drawing.code import changed_words, coloured, lexer_for
 from turnback.tui.drawing.lines import plain, spread
 from turnback.tui.themes import Palette
@@ -18,7 +20,7 @@ _SPLIT_FROM = 110  # columns
 _COLOUR_WHOLE = 1500  # lines; in a longer file each line is coloured alone, as it comes into view
 _WRAP_UP_TO = 3000  # rows; a longer diff is not worth laying out anew at each width
 _ABSENT = -1
-_SAME, _BOTH, _OLD, _NEW, _GAP, _HEAD, _ABOUT = range(7)
+_SAME, _BOTH, _OLD, _NEW, _GAP, _HEAD, _ABOUT, _NOTE = range(8)
 # What it shows, the line on each side (a gap has its length there), and which piece of those lines.
 Row = tuple[int, int, int, int]
 
@@ -29,6 +31,8 @@ class Label(NamedTuple):
     box: str = ""
     remark: str = ""
     is_out: bool = False  # its lines are struck through
+    name: str = ""  # in place of its number and its id
+    notes: tuple[tuple[int, str], ...] = ()  # each under a line of the new text, or at -1 on top
 
 
 class Layout(NamedTuple):
@@ -39,6 +43,14 @@ class Layout(NamedTuple):
 
     def hunk_at(self, row: int) -> int:
         return max(0, bisect_right(self.starts, row) - 1)
+
+    def lines_in(self, rows: range) -> tuple[frozenset[Line], frozenset[Line]]:
+        """All that these rows show, and those of them that are added or removed."""
+        sides = {_SAME: (1,), _BOTH: (0, 1), _OLD: (0,), _NEW: (1,)}
+        shown = (self.rows[index] for index in rows)
+        found = {(side, row[1 + side]): row[0] for row in shown for side in sides.get(row[0], ())}
+        every = frozenset(line for line in found if line[1] != _ABSENT)
+        return every, frozenset(line for line in every if found[line] != _SAME)
 
 
 class DiffDrawing:
@@ -92,6 +104,10 @@ class DiffDrawing:
             return Text(f"  ⋯ {old:,} unchanged", palette.faint)
         if kind == _HEAD:
             return self._heading(hunk, label, width)
+        if kind == _NOTE:
+            return plain(
+                f"{'✎':>{self._digits + 3}} {one_line(label.notes[old][1])}", palette.primary
+            )
         if kind == _ABOUT:
             style = palette.muted + Style(strike=label.is_out)
             return Text.assemble("  ", plain(self.shown.hunks[hunk].about, style))
@@ -122,12 +138,16 @@ class DiffDrawing:
     def _heading(self, index: int, label: Label, width: int) -> Text:
         palette, hunks = self._palette, self.shown.hunks
         name = f"{'hunk' if hunks[index].id else 'edit'} {index + 1} of {len(hunks)}"
+        if label.name:
+            name = one_line(label.name, max(20, width - len(label.remark) - 6))
         left = Text.assemble(
             f" {label.box}" if label.box else ("──", palette.faint),
             (f" {name} ", palette.secondary),
             (f"{label.remark} " if label.remark else "", palette.warning),
         )
-        right = Text(f" {hunks[index].id} " if hunks[index].id else "", palette.faint)
+        right = Text(
+            f" {hunks[index].id} " if hunks[index].id and not label.name else "", palette.faint
+        )
         left.append("─" * (width - left.cell_len - right.cell_len), palette.faint)
         return spread(left, right, width)
 
@@ -215,4 +235,17 @@ class DiffDrawing:
             at = within.old_end
         if not has_headings:
             pass_over(len(shown.old))
-        return Layout(rows, starts, split)
+        return self._with_notes(Layout(rows, starts, split))
+
+    def _with_notes(self, layout: Layout) -> Layout:
+        labels = [(self.labels or {}).get(hunk.id, Label()) for hunk in self.shown.hunks]
+        if not any(label.notes for label in labels):
+            return layout
+        rows, starts = list[Row](), list[int]()
+        for index, (kind, old, new, piece) in enumerate(layout.rows):
+            starts += [len(rows)] * (kind == _HEAD)
+            rows.append((kind, old, new, piece))
+            if kind == _HEAD or (kind in (_SAME, _BOTH, _NEW) and new != _ABSENT):
+                notes, under = labels[layout.hunk_at(index)].notes, -1 if kind == _HEAD else new
+                rows += [(_NOTE, at, 0, 0) for at, (line, _) in enumerate(notes) if line == under]
+        return layout._replace(rows=rows, starts=starts)

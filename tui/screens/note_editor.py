@@ -1,4 +1,6 @@
-"""The note that tells a winner what else was tried."""
+"""A few lines of text to write or edit: a note, a comment or a commit's message."""
+
+from collections.abc import Sequence
 
 from textual.app import ComposeResult
 from textual.widgets import TextArea
@@ -10,10 +12,9 @@ from turnback.tui.screens.dialogs import Dialog
 class NoteEditor(Dialog[str]):
     BINDINGS = keys.bindings(tuple(key for key in keys.COMPOSER if key.id in ("send", "newline")))
 
-    def __init__(self, note: str) -> None:
-        told = ["It goes to the model with your next prompt. Empty it to send none."]
+    def __init__(self, note: str, title: str, told: Sequence[str] = ()) -> None:
         hint = f"enter ok · {keys.first_of('newline')} new line · f7 selects all · esc cancel"
-        super().__init__("Tell it what else was tried", told, hint)
+        super().__init__(title, told, hint)
         self.text = TextArea(note, id="note", highlight_cursor_line=False)
         self.text.cursor_blink = False
 

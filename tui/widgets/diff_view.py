@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from turnback.storage.snapshots.state import State
     from turnback.storage.text.diff import Diff
     from turnback.storage.text.hunks import Hunk
+    from turnback.storage.text.picked_lines import Line
     from turnback.tui.drawing.diffs import DiffDrawing, Label, Layout
 
 
@@ -39,6 +40,7 @@ class DiffView(Rows):
         self.subject: Subject | None = None  # once it is on screen
         self._drawing: DiffDrawing | None = None
         self._summary = ""
+        self.selected_from: int | None = None  # the row at which a selection of lines began
         self._pan = 0
         self._is_pale = False  # whether rows on screen were drawn before their colours were known
         self._layout: Layout | None = None
@@ -49,6 +51,51 @@ class DiffView(Rows):
         if not (self._drawing and self._layout and self.has_cursor):
             return None
         return self._drawing.shown.hunks[self._layout.hunk_at(self.cursor)]
+
+    @property
+    def lines_at_cursor(self) -> "tuple[frozenset[Line], frozenset[Line]]":
+        """Those of its row or of the selection, and of these the ones that are added or removed."""
+        return self._layout.lines_in(self._selected) if self._layout else (frozenset(), frozenset())
+
+    @property
+    def line_at_cursor(self) -> int:
+        """Its number in the new text, or else that of its hunk's first line. 0 for none."""
+        if not (self._drawing and (hunk := self.hunk)):
+            return 0
+        shown = self._drawing.shown
+        lines = (shown.number(1, at) for side, at in sorted(self.lines_at_cursor[0]) if side)
+        return next(lines, shown.first_line(hunk))
+
+    @property
+    def _selected(self) -> range:
+        """A selection ends with the hunk that the cursor is in."""
+        if self.selected_from is None or not self._layout:
+            return range(self.cursor, self.cursor + 1)
+        edges = [*self._starts, self.count][self._layout.hunk_at(self.cursor) :]
+        first, last = sorted((self.selected_from, self.cursor))
+        return range(max(first, edges[0]), min(last + 1, edges[1]))
+
+    @property
+    def _start_of_hunk(self) -> int:
+        return (
+            self._starts[self._layout.hunk_at(self.cursor)] if self._layout and self._starts else 0
+        )
+
+    def toggle_selection(self) -> None:
+        self.selected_from = self.cursor if self.selected_from is None and self.has_cursor else None
+        self.redraw()
+
+    def move_to(self, index: int) -> None:
+        super().move_to(index)
+        if self.selected_from is not None:
+            self.redraw()
+
+    def go_to_id(self, name: str) -> None:
+        hunks = self._drawing.shown.hunks if self._drawing else ()
+        for start in (
+            start for start, hunk in zip(self._starts, hunks, strict=True) if hunk.id == name
+        ):
+            self._go_to(start)
 
     @property
     def _starts(self) -> list[int]:
@@ -89,9 +136,14 @@ class DiffView(Rows):
         stays = subject.key is not None and self.subject and self.subject.key == subject.key
         self.border_title = Content(one_line(subject.path))
         self.border_subtitle = Content(subject.subtitle)
+        hunk, offset = self.hunk, self.cursor - self._start_of_hunk
         self._put(subject, drawing)
+        if stays and hunk:  # on its hunk, wherever that has moved to
+            hunks = self._drawing.shown.hunks if self._drawing else ()
+            for start in (s for s, h in zip(self._starts, hunks, strict=True) if h.id == hunk.id):
+                self.move_to(start + offset)
         if not stays:
-            self._pan = 0
+            self._pan, self.selected_from = 0, None
             self._go_to(self._starts[-1] if subject.at_last_hunk and self._starts else 0)
 
     def show_summary(self, summary: str) -> None:
@@ -127,7 +179,10 @@ class DiffView(Rows):
 
     def draw(self, index: int, width: int) -> Text:
         if self._drawing and self._layout:
-            return self._drawing.row(self._layout, index, pan=self._pan, width=width)
+            row = self._drawing.row(self._layout, index, pan=self._pan, width=width)
+            if self.selected_from is not None and index in self._selected:
+                return Text.assemble(("▌", self.palette.primary), row[1:], style=row.style)
+            return row
         return plain(f" {self._summary}", self.palette.muted)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:

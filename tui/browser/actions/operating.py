@@ -8,6 +8,7 @@ from turnback.engine.operations.flow import Decision, Option, Outcome, perform
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.strings import count
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.plan import Choice, Plan
 from turnback.tui import keys, wording
 from turnback.tui.browser.context import Context
@@ -16,12 +17,16 @@ from turnback.tui.screens.preview import Preview
 
 
 async def operate(
-    context: Context, branch: Branch, title: str, *options: Option, at_once: Choice | None = None
+    context: Context,
+    place: Branch | Workspace,
+    title: str,
+    *options: Option,
+    at_once: Choice | None = None,
 ) -> Outcome | None:
     """`title` heads the preview. With `at_once`, there is one only if the plan is in doubt."""
     await context.rescan()
     prompter = _Previewing(context, title)
-    outcome = await perform(context.catalog, branch, options, prompter, at_once=at_once)
+    outcome = await perform(context.catalog, place, options, prompter, at_once=at_once)
     if outcome and outcome.plan:
         if outcome.plan.kind == "adopt":
             context.mark(None)
@@ -63,7 +68,7 @@ async def tell(context: Context, plan: Plan, first: str = "") -> None:
     if any(worktree and worktree.path == plan.root for worktree in worktrees):
         lines.append("That was in the fork's own worktree.")
     if (plan.changed or plan.git) and plan.kind != "redo":
-        key, took_out = first + keys.first_of("redo"), plan.kind in ("undo", "rewind")
+        key, took_out = first + keys.first_of("redo"), plan.kind in ("undo", "rewind", "reject")
         lines.append(f"{key} {'brings it back' if took_out else 'reverses this'}.")
     elif plan.changed or plan.git:
         lines.append(f"Press {keys.first_of('operations')} to reverse this too.")

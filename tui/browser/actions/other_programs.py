@@ -53,10 +53,12 @@ async def open_file(context: Context) -> None:
     files = await open_files(context.catalog, branch)
     changed = (await reading(summary_of, files, files.history.turn(number))).files
     paths = [file.path for file in changed if os.path.isfile(files.workspace.absolute(file.path))]
+    if (at_hand := context.file_at_hand) and os.path.isfile(files.workspace.absolute(at_hand)):
+        paths = [at_hand]
     if not paths:
         raise Refusal(f"Turn {number} changed no file that is there now.")
     chosen = 0 if len(paths) == 1 else await context.ask(Menu("Open in your editor", paths))
     if chosen is not None:
-        await edit_file(context.app, files.workspace.absolute(paths[chosen]))
+        await edit_file(context.app, files.workspace.absolute(paths[chosen]), context.line_at_hand)
         if branch.worktree:
             context.say("That was the copy in the fork's worktree. Adopt brings an edit over.")

@@ -20,6 +20,8 @@ from turnback.tui.browser.actions.talking import resume_intent
 from turnback.tui.browser.context import Context
 from turnback.tui.screens.note_editor import NoteEditor
 
+_ABOUT_THE_NOTE = "It goes to the model with your next prompt. Empty it to send none."
+
 
 async def pick(context: Context, branch: Branch, ranking: Ranking | None = None) -> bool:
     """False if the person backed out. `ranking` is the one that they came from."""
@@ -34,7 +36,13 @@ async def pick(context: Context, branch: Branch, ranking: Ranking | None = None)
 
     async def go_on(discarding: list[Branch], plan: Plan | None) -> Outcome:
         nonlocal note
-        if (edited := await context.ask(NoteEditor(note)) if note else "") is None:
+        if (
+            edited := await context.ask(
+                NoteEditor(note, "Tell it what else was tried", [_ABOUT_THE_NOTE])
+            )
+            if note
+            else ""
+        ) is None:
             return Outcome(None)
         note = edited
         with context.busy("Adopting", cancellable=False):

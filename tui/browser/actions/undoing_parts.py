@@ -5,10 +5,11 @@ from functools import partial
 from turnback.engine.files.branch_files import open_files
 from turnback.engine.operations.flow import Option
 from turnback.engine.operations.under_cursor import choice_of_part, first_step_from
-from turnback.engine.operations.undo import plan_rewind
+from turnback.engine.operations.undo import plan_rewind, plan_without_lines
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.plan import NO_CHOICE
 from turnback.tui import keys
 from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.operating import operate
@@ -45,7 +46,15 @@ async def rewind_to_step(context: Context) -> None:
 async def _take_out(context: Context, selected: Branch, pointed: Pointed) -> None:
     if (branch := await located(context, selected)) is None:
         return
-    catalog, (turns, file, hunk) = context.catalog, pointed
+    catalog, (turns, file, hunk, lines) = context.catalog, pointed
+    if lines:
+        if len(turns) > 1:
+            raise Refusal(f"Lines come out of one turn. {keys.first_of('widen')} goes back to one.")
+        plan = partial(plan_without_lines, catalog, branch, turns[0].number, file.change, lines)
+        await operate(
+            context, branch, f"Undo lines of {file.path}", Option("", plan), at_once=NO_CHOICE
+        )
+        return
     files = await open_files(catalog, branch)
     choice = await reading(choice_of_part, files, turns, file, hunk)
     make = partial(plan_rewind, catalog, branch, turns[0].number, until=turns[-1].number)

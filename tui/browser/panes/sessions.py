@@ -28,6 +28,7 @@ class SessionTree(ListPane, HeadedRows):
         self.marked: str | None = None
         self._activity: dict[str, str] = {}  # of the runs that this app is making
         self._adopted: dict[str, float] = {}
+        self._to_review: dict[str, int] = {}  # files, by project
         self._expiry: dict[str, float] = {}
         self._kept: dict[str, float] = {}  # when each archived copy's transcript was modified
         self._rows: list[Project | TreeRow] = []
@@ -100,6 +101,11 @@ class SessionTree(ListPane, HeadedRows):
         self._adopted = adopted
         self._badges_changed()
 
+    def show_to_review(self, files: dict[str, int]) -> None:
+        if files != self._to_review:
+            self._to_review = files
+            self._badges_changed()
+
     def show_archived(self, kept: dict[str, float], expiry: dict[str, float]) -> None:
         self._kept, self._expiry = kept, expiry
         self._badges_changed()
@@ -168,6 +174,8 @@ class SessionTree(ListPane, HeadedRows):
         if isinstance(row, Project):
             head = plain(f"{'▸' if row.path in self._shut else '▾'} {row.name}", Style(bold=True))
             number = Text(f" {len(row.tree_rows)} ", palette.faint)
+            if files := self._to_review.get(row.path):
+                number = Text.assemble((f" {files} to review ", palette.primary), number)
             return spread(with_matches(head, patterns, palette), number, width)
         branch = row.branch
         symbol, word = wording.STATUS["running" if branch.id in self._activity else branch.status]

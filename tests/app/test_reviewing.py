@@ -1,0 +1,122 @@
+"""The review screen."""
+
+import asyncio
+import os
+
+import pytest
+
+from tests.support.driver import running
+from tests.support.lab import bash, git
+from tests.support.recorded import recorded
+
+BASE = "".join(f"line {n}\n" for n in range(1, 21))
+
+
+@pytest.fixture
+def project(lab):
+    (lab.home / ".gitconfig").write_text("[user]\nname = Pat\nemail = pat@example.invalid\n")
+    lab.put("a", BASE)
+    lab.commit()
+
+
+@pytest.fixture
+def work(lab, project):
+    recorded(lab, r"sed -i '2s/.*/two\ndebug/' a", prompt="Fix two")
+    recorded(lab, "sed -i '11s/.*/ten/' a; echo x > uv.lock", prompt="Fix ten")
+    lab.put("a", lab.text("a").replace("line 18", "mine"))
+
+
+def committed(lab):
+    lines = git(lab.project, "show", "-U0", "--format=").splitlines()
+    return [line[1:] for line in lines if line[:1] == "+" and line[:3] != "+++"]
+
+
+async def test_from_opening_to_a_commit_and_back(lab, work):
+    async with running((80, 24)) as app:
+        await app.see("2 to review")
+        await app.press("A", see="○ Fix two · 1")
+        await app.press(*"jjjj", "v", "x", see="Reject lines of a")
+        assert "debug" not in lab.text("a")
+        await app.see("0 of 4 kept")
+        await app.press("space", see="1 of 4 kept")
+        await app.press("space", see="○ you")
+        await app.press("x", see="may be your own")
+        await app.press("escape", see="2 of 4 kept")
+        await app.press("]", see="A generated file")
+        await app.press("t", see="only what is kept")
+        await app.press(*"grep", "space", *"mine", "space", "a", "enter", see="✗ exit 1")
+        await app.press("escape", see="2 of 4 kept")
+        await app.press("C", see="Commit what is kept of a")
+        await app.press("enter", see="Committed")
+        assert committed(lab) == ["two", "ten"]
+        await app.press("U", see="2 of 4 kept")
+        assert git(lab.project, "log", "--format=%s") == "start"
+
+
+async def test_only_selected_lines_are_kept_and_the_place_outlasts_a_visit_to_the_turn(lab, work):
+    async with running() as app:
+        await app.press("A", see="○ Fix two · 1")
+        await app.press("z", "z", "z", "n", "enter", see="❯ Fix ten")
+        await app.press("escape", see="0 of 4 kept")
+        await app.press("space", see="✓ Fix ten")
+        await app.press("g", "j", "j", "v", "space", see="the rest of a hunk")
+        await app.press("C", see="Commit what is kept")
+        await app.press("enter", see="Committed")
+    assert committed(lab) == ["two", "ten"]
+
+
+async def test_it_follows_the_disk_narrows_and_splits(lab, work):
+    async with running() as app:
+        await app.press("A", see="0 of 4 kept")
+        lab.put("b", "new\n")
+        await app.see("0 of 5 kept")
+        await app.press("backslash", see="What is unread")
+        await app.press("3", see="only “Fix two”")
+        assert "mine" not in app.screen
+        await app.press("S", see="Make 2 commits")
+        await app.press("enter", see="Committed")
+    assert git(lab.project, "log", "--format=%s").split("\n") == ["Fix ten", "Fix two", "start"]
+
+
+@pytest.fixture
+def real_sessions(lab, project):
+    for prompt, line in (("ONE", 2), ("TWO", 10)):
+        lab.run(prompt, bash(f"sed -i '{line}s/.*/{prompt}/' a"))
+
+
+async def test_comments_go_through_the_composer_to_each_author(lab, real_sessions):
+    async with running() as app:
+        await app.press("A", see="○ TWO · 1")
+        await app.press("j", "j", "c", see="Comment on a:2")
+        await app.press(*"first", "enter", see="✎ first")
+        await app.press("n", *"jjjj", "c", see="Comment on a:10")
+        await app.press(*"second", "enter", see="✎ second")
+        await app.press("s", see="To who wrote the lines")
+        await app.press("enter", see="Send 1 comment to “ONE”")
+        assert len((await asyncio.to_thread(lab.cli, "review"))["comments"]) == 2
+        await app.press("enter", see="Send 1 comment to “TWO”")
+        await app.press("enter")
+        await app.until(lambda: sum("I reviewed" in str(r) for r in lab.model.requests) >= 2)
+        await app.settle()
+    sent = [text for text in map(str, lab.model.requests) if "I reviewed" in text]
+    assert {("first" in text.split("I reviewed")[-1][:120], "a:10" in text) for text in sent} == {
+        (True, False),
+        (False, True),
+    }
+    assert (await asyncio.to_thread(lab.cli, "review"))["comments"] == []
+
+
+async def test_in_changes_a_line_comes_out_and_the_editor_opens_at_the_cursor(lab, project):
+    await asyncio.to_thread(recorded, lab, r"sed -i '9a one\ndebug\nthree' a")
+    (editor := lab.root / "vi").write_text(f'#!/bin/sh\necho "$1" > {lab.root}/opened\n')
+    editor.chmod(0o755)
+    os.environ["EDITOR"] = str(editor)
+    async with running() as app:
+        await app.see("M a")
+        await app.press("d", see="hunk 1 of 1")
+        await app.press("enter", *"jjjjj", "o")
+        await app.until((lab.root / "opened").exists)
+        await app.settle()
+        await app.press("v", "x", see="Take out lines of turn 1")
+    assert (lab.root / "opened").read_text() == "+11\n"
+    assert lab.text("a") == BASE.replace("line 9\n", "line 9\none\nthree\n")

@@ -1,0 +1,273 @@
+"""What the keys of the review screen do: reject, comment, send, check and commit."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from turnback.engine.files.branch_files import open_files
+from turnback.engine.operations.flow import MakePlan, Option
+from turnback.engine.operations.redo import plan_latest_redo
+from turnback.engine.review import comments, series
+from turnback.engine.review.committing import commit_series, require_committable, tree_after
+from turnback.engine.review.rejecting import plan_reject
+from turnback.engine.review.review import Review, read_review
+from turnback.engine.trials.check import check_tree
+from turnback.engine.trials.check_command import offered_command, remember_command
+from turnback.storage.errors import Refusal
+from turnback.storage.git.users_git import fork_point
+from turnback.storage.notices import texts
+from turnback.storage.strings import count, one_line, some
+from turnback.storage.threads import reading, writing
+from turnback.storage.workspace.directory import Workspace, workspace_root
+from turnback.storage.workspace.plan import NO_CHOICE
+from turnback.storage.workspace.review_notes import Comment
+from turnback.tui import keys
+from turnback.tui.browser.actions.operating import operate
+from turnback.tui.browser.actions.sending_comments import choose_recipients, offer_prompts
+from turnback.tui.browser.context import Context
+from turnback.tui.drawing.lines import wrapped
+from turnback.tui.drawing.verdicts import ending, verdict_in_full
+from turnback.tui.screens.dialogs import Ask, Menu, Reading
+from turnback.tui.screens.note_editor import NoteEditor
+from turnback.tui.screens.review import Place, Pointed, ReviewScreen
+from turnback.tui.terminal import edit_file
+
+
+async def review(context: Context) -> None:
+    branch = context.selection.branch
+    await _open(
+        context, await reading(workspace_root, branch.cwd if branch else context.project or ".")
+    )
+
+
+async def _open(context: Context, root: str) -> None:
+    place = context.review_places.setdefault(root, Place())
+    with context.busy("Reading what is uncommitted"):
+        workspace = Workspace(context.catalog.folders.data, root)
+        reviewing = _Reviewing(
+            context, await read_review(context.catalog, workspace, place.since), place
+        )
+    await context.ask(reviewing.screen)
+    await context.show_outcome()
+    if reviewing.afterwards:
+        await reviewing.afterwards()
+
+
+class _Reviewing:
+    def __init__(self, context: Context, review: Review, place: Place) -> None:
+        self.context, self.place, self.root = context, place, review.workspace.root
+        self.screen = ReviewScreen(review, place, self._act)
+        self.afterwards: Callable[[], Awaitable[None]] | None = None  # on the main screen
+
+    @property
+    def review(self) -> Review:
+        return self.screen.review
+
+    async def _act(self, name: str, pointed: Pointed | Comment | None) -> None:
+        on_a_file = {
+            "reject": self._reject,
+            "comment": self._comment,
+            "its_turn": self._go_to_turn,
+            "open_line": self._open_editor,
+        }
+        others: dict[str, Callable[[], Awaitable[None]]] = {
+            "send_comments": self._send,
+            "check_kept": self._check,
+            "commit": self._commit,
+            "split": self._split,
+            "review_redo": partial(
+                self._operate,
+                "Redo",
+                partial(plan_latest_redo, self.context.catalog, self.review.workspace),
+            ),
+            "review_base": self._widen,
+            "review_only": self._narrow,
+        }
+        if name in others:
+            await others[name]()
+        elif isinstance(pointed, Comment) and name == "open_line":
+            await self._edit(pointed.path, pointed.line)
+        elif isinstance(pointed, Comment):
+            await self._write(pointed, deletes=name == "reject")
+        elif pointed:
+            await on_a_file[name](pointed)
+
+    async def _operate(self, title: str, make: MakePlan) -> None:
+        await operate(
+            self.context, self.review.workspace, title, Option("", make), at_once=NO_CHOICE
+        )
+        await self.screen.reread()
+
+    async def _reject(self, pointed: Pointed) -> None:
+        make = partial(plan_reject, self.review, {pointed.file.path: pointed.hunks}, pointed.lines)
+        await self._operate(f"Reject · {pointed.file.path}", make)
+
+    async def _comment(self, pointed: Pointed) -> None:
+        await self._write(await self._comment_at(pointed))
+
+    async def _write(self, comment: Comment, *, deletes: bool = False) -> None:
+        title, told = f"Comment on {comments.place_of(comment)}", ["Empty it to delete it."]
+        editor = NoteEditor(comment.text, title, told * bool(comment.text))
+        if (text := "" if deletes else await self.context.ask(editor)) is not None:
+            await writing(comments.save_comment, self.review, replace(comment, text=text))
+            await self.screen.show(self.review)
+
+    async def _comment_at(self, pointed: Pointed) -> Comment:
+        """The one that is there, else a new one."""
+        file, numbers = pointed.file, sorted(at + 1 for side, at in pointed.span if side)
+        removed = sorted(at for side, at in pointed.span if not side)
+        if removed and not numbers and file.shown.new:
+            hunk = next(hunk for hunk in file.shown.hunks if hunk.id in pointed.hunks)
+            edit = next(edit for edit in hunk.edits if removed[0] < edit.old_end)
+            numbers = [min(edit.new_start + 1, len(file.shown.new))]
+        line, end = (numbers[0], numbers[-1]) if numbers else (0, 0)
+        there = (c for c in self.screen.comments if c.path == file.path and not c.outdated)
+        found = next((c for c in there if c.line <= line <= end <= c.end), None)
+        return found or await comments.new_comment(self.review, file.path, line, end, removed)
+
+    async def _go_to_turn(self, pointed: Pointed) -> None:
+        review, path = self.review, pointed.file.path
+        await review.find_writers([path])
+        under = [review.writers[path].lines.get(line) for line in pointed.span if line[0]]
+        writers = [*filter(None, under), *review.writers_of(path, pointed.hunks[0])]
+        if not (owned := next((writer.owned for writer in writers if writer.owned), None)):
+            raise Refusal("No session wrote that.")
+
+        async def go() -> None:
+            await self.context.go_to(owned.branch.id, owned.turn.number)
+            self.context.read()
+            self.context.way_back = partial(_open, self.context, self.root)
+
+        self._leave(go)
+
+    async def _open_editor(self, pointed: Pointed) -> None:
+        await self._edit(pointed.file.path, self.screen.diff.line_at_cursor)
+
+    async def _edit(self, path: str, line: int) -> None:
+        await edit_file(self.context.app, self.review.workspace.absolute(path), line)
+        await self.screen.reread()
+
+    async def _send(self) -> None:
+        if grouped := await choose_recipients(self.context, self.review, self.screen.comments):
+            self._leave(partial(offer_prompts, self.context, self.review, grouped))
+
+    async def _widen(self) -> None:
+        since = (
+            ""
+            if self.place.since
+            else await reading(fork_point, self.root)
+            if self.review.base
+            else ""
+        )
+        if not (since or self.place.since):
+            raise Refusal(
+                "This git branch has no commits beyond its upstream or the default branch."
+            )
+        self.place.since = since
+        await self.screen.reread()
+
+    async def _narrow(self) -> None:
+        review = await self._with_writers()
+        writers = (
+            w for p, f in review.files.items() for h in f.hunks for w in review.writers_of(p, h)
+        )
+        titles = {
+            writer.id: writer.owned.branch.title for writer in writers if writer.id and writer.owned
+        }
+        choices = {"": "Everything", "unread": "What is unread", **titles}
+        if (chosen := await self.context.ask(Menu("Show", list(choices.values())))) is not None:
+            self.place.only = list(choices)[chosen]
+            await self.screen.show(review)
+
+    async def _check(self) -> None:
+        review, catalog = self.review, self.context.catalog
+        if not (kept := series.kept_of(review)) or not (home := review.home):
+            raise Refusal(f"Nothing is kept yet. {keys.first_of('keep')} keeps a hunk.")
+        told = ["It runs on a copy that has only what is kept."]
+        if command := await self.context.ask(Ask("Check", offered_command(catalog, home), told)):
+            await writing(remember_command, catalog, home, command)
+            self._report("preparing")
+            tree = await reading(tree_after, review, [series.Draft(kept, "")])
+            files = await open_files(catalog, home)
+            checked = await check_tree(files, tree, command, progress=self._report)
+            verdict = verdict_in_full(checked, None)
+            if checked.passed:
+                self.screen.say(f"{command}: {verdict}", *texts(checked.notices))
+            else:
+                await self._read(f"{command}: {verdict}", ending(checked.output, 200)[1])
+
+    async def _commit(self) -> None:
+        if not series.kept_of(self.review):
+            await self._split()
+            return
+        review = await self._committable()
+        (draft,), _ = await reading(series.one_commit, review, series.kept_of(review))
+        title = f"Commit what is kept of {some(list(draft.picked), 2)}"
+        if message := await self.context.ask(
+            NoteEditor(self.place.message or draft.message, title)
+        ):
+            self.place.message = message  # kept, should a hook refuse
+            await self._make([draft._replace(message=message)])
+
+    async def _split(self) -> None:
+        review, by = await self._committable(), 0
+        kinds: tuple[series.Split, ...] = ("session", "turn")
+        drafts, notices = await reading(series.split, review, kinds[by])
+        while True:
+            what = "what is kept" if series.kept_of(review) else "all the agents' work"
+            told = [*texts(n for draft in drafts for n in draft.notices), *texts(notices)]
+            edits = [f"Edit: {one_line(d.subject, 40)} ({some(list(d.picked), 2)})" for d in drafts]
+            choices = [
+                f"Make {count(len(drafts), 'commit')}, in this order",
+                *edits,
+                f"Split by {kinds[1 - by]} instead",
+            ]
+            chosen = await self.context.ask(Menu(f"Commit {what}, by {kinds[by]}", choices, told))
+            if chosen == 0:
+                await self._make(drafts)
+            if not chosen:
+                return
+            if chosen > len(drafts):
+                drafts, notices = await reading(series.split, review, kinds[by := 1 - by])
+            elif message := await self.context.ask(
+                NoteEditor(drafts[chosen - 1].message, "Message")
+            ):
+                drafts[chosen - 1] = drafts[chosen - 1]._replace(message=message)
+
+    async def _make(self, drafts: Sequence[series.Draft]) -> None:
+        self.screen.key_bar.report("committing…")
+        try:
+            made = await writing(commit_series, self.review, drafts)
+        except Refusal as refusal:
+            await self._read("Not committed", str(refusal))
+            return
+        self.place.message = ""
+        await self.screen.reread()
+        lines = [f"Committed {(one.commit or '')[:7]} {one.subject}" for one in made]
+        self.screen.say(*lines, f"{keys.first_of('review_redo')} takes that back.")
+
+    async def _committable(self) -> Review:
+        if self.place.since:
+            raise Refusal(
+                f"Press {keys.first_of('review_base')} to go back to what is uncommitted."
+            )
+        await reading(require_committable, self.review)
+        return await self._with_writers()
+
+    async def _with_writers(self) -> Review:
+        self._report("reading who wrote it")
+        await (review := self.review).find_writers()
+        self.screen.key_bar.report("")
+        return review
+
+    async def _read(self, title: str, text: str) -> None:
+        self.screen.key_bar.report("")
+        await self.context.ask(Reading(title, lambda width: wrapped(text, width)))
+
+    def _report(self, activity: str) -> None:
+        self.screen.key_bar.report(f"{activity}… · esc cancels")
+
+    def _leave(self, afterwards: Callable[[], Awaitable[None]]) -> None:
+        self.afterwards = afterwards
+        self.screen.call_later(self.screen.leave)

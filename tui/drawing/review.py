@@ -1,0 +1,62 @@
+"""The rows and headings of a review."""
+
+from collections.abc import Mapping, Sequence
+
+from rich.text import Text
+
+from turnback.engine.review.comments import place_of
+from turnback.engine.review.review import Review
+from turnback.engine.review.reviewed_file import ReviewedFile
+from turnback.storage.strings import one_line
+from turnback.storage.text.diff import Diff
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.review_notes import Comment
+from turnback.tui import wording
+from turnback.tui.drawing.diffs import Label
+from turnback.tui.drawing.lines import change_counts, plain, spread
+from turnback.tui.themes import Palette
+
+_BOXES = {"new": "○", "kept": "✓", "partly": "◐", "changed": "~"}
+
+
+def file_row(file: ReviewedFile, has_comment: bool, width: int, palette: Palette) -> Text:
+    states = set(file.states.values())
+    box, ink = (" ", palette.muted) if states == {"new"} else ("◐", palette.primary)
+    if states == {"kept"}:
+        box, ink = "✓", palette.good
+    right = change_counts(*file.whole.counts, palette)
+    if "changed" in states:
+        box, ink, right = "~", palette.warning, Text(" changed since", palette.warning)
+    right = Text.assemble(right, (" ✎ " if has_comment else " ", palette.primary))
+    path, room = plain(file.path), width - right.cell_len - 3
+    path = path if len(path) <= room else Text.assemble("…", path[len(path) - room + 1 :])
+    return spread(Text.assemble((f" {box} ", ink), path), right, width)
+
+
+def comment_row(
+    comment: Comment, branches: Mapping[str, Branch], width: int, palette: Palette
+) -> Text:
+    names = [one_line(branches[name].title, 14) for name in comment.to if name in branches]
+    right = " outdated " if comment.outdated else f" → {', '.join(names)} " if names else " "
+    place = plain(f" {place_of(comment).rpartition('/')[2]} ", palette.primary)
+    left = Text.assemble(place, plain(one_line(comment.text)))
+    return spread(left, plain(right, palette.warning if comment.outdated else palette.muted), width)
+
+
+def labels_of(
+    review: Review, file: ReviewedFile, diff: Diff, comments: Sequence[Comment]
+) -> dict[str, Label]:
+    """A comment stands under its last line, and one on the file under the first heading."""
+    labels = {}
+    for at, hunk in enumerate(diff.hunks):
+        state = file.states[hunk.id]
+        shown = range(*diff.around(at)[2:]) if hunk.edits else range(0)
+        notes = tuple(
+            (c.end - 1 if c.line else -1, c.text)
+            for c in comments
+            if c.path == file.path and not c.outdated and (c.end - 1 in shown or not (c.line or at))
+        )
+        name = wording.writers(review.writers_of(file.path, hunk.id)) or "…"
+        remark = "" if state == "kept" else wording.HUNK_STATES[state]
+        labels[hunk.id] = Label(_BOXES[state], remark, name=name, notes=notes)
+    return labels

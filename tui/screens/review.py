@@ -1,0 +1,303 @@
+"""All that is uncommitted in a project, to read, keep and comment on."""
+
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.notifications import SeverityLevel
+from textual.widgets import Static
+
+from turnback.engine.review.comments import comments_now
+from turnback.engine.review.review import Review, read_review
+from turnback.engine.review.reviewed_file import ReviewedFile
+from turnback.storage.errors import Failure, explain
+from turnback.storage.strings import count, harmless, one_line
+from turnback.storage.text.picked_lines import Line
+from turnback.storage.threads import reading, writing
+from turnback.storage.workspace.review_notes import Comment
+from turnback.tui import keys
+from turnback.tui.drawing.lines import plain
+from turnback.tui.drawing.review import comment_row, file_row, labels_of
+from turnback.tui.screens.files import FilesScreen
+from turnback.tui.themes import palette_of
+from turnback.tui.widgets.diff_view import Subject
+from turnback.tui.widgets.rows import Lines, Rows, run_later
+
+_LOOKS_EVERY = 2.0  # seconds
+_ON_A_FILE = ("keep", "reject", "pick_lines", "comment", "its_turn", "open_line")
+
+
+@dataclass
+class Place:
+    """Where the person was, for coming back."""
+
+    path: str = ""
+    row: int = 0
+    since: str = ""
+    only: str = ""  # a session's id, or "unread"
+    message: str = ""  # of a commit that was refused
+
+
+class Pointed(NamedTuple):
+    """What the cursor is on."""
+
+    file: ReviewedFile
+    hunks: list[str]
+    lines: frozenset[Line] = frozenset()  # changed ones that are selected, if any are
+    span: frozenset[Line] = frozenset()  # all under the cursor or the selection
+
+
+Act = Callable[[str, Pointed | Comment | None], Awaitable[None]]
+
+
+class ReviewScreen(FilesScreen[None]):
+    BINDINGS = keys.bindings(keys.REVIEW)
+
+    def __init__(self, review: Review, place: Place, act: Act) -> None:
+        """`act` does what a key asks for, where that is more than moving or marking."""
+        super().__init__(keys.REVIEW)
+        self.review, self.place, self._act = review, place, act
+        self.comments: list[Comment] = []
+        self._paths: list[str] = []
+        self._unfolded: set[str] = set()
+        self._is_acting = False
+        self._heading = Static(classes="heading")
+        self._comment_list = Lines(id="comments", classes="pane")
+        self._comment_list.border_title = "Comments"
+
+    @property
+    def file(self) -> ReviewedFile | None:
+        return self.review.files[self._paths[self.files.cursor]] if self._paths else None
+
+    def compose(self) -> ComposeResult:
+        yield self._heading
+        with Container(id="plan"):
+            with Container(id="side"):
+                yield self.files
+                yield self._comment_list
+            yield self.diff
+        yield self.key_bar
+
+    async def on_mount(self) -> None:
+        self.set_focus(self.diff)
+        row, path = self.place.row, self.place.path
+        await self.show(self.review)
+        if self.file and self.file.path == path:
+            self.call_after_refresh(self.diff.move_to, row)
+        self.set_interval(_LOOKS_EVERY, self._look_again)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        action = str(parameters[0]) if action == "do" else action
+        if action in _ON_A_FILE:
+            return bool(self.file) or (action != "keep" and self.focused is self._comment_list)
+        return action != "send_comments" or bool(self.comments)
+
+    async def reread(self) -> None:
+        review = self.review
+        await self.show(
+            await read_review(review.catalog, review.workspace, self.place.since, review)
+        )
+
+    async def show(self, review: Review) -> None:
+        """The cursor stays on its file and its row."""
+        self.comments = await reading(comments_now, review)
+        self.review = review
+        self._list()
+        await self._load_diff()
+        run_later(self, self._name_writers, "writers")
+
+    def say(self, *lines: str, is_bad: bool = False) -> None:
+        self.app.clear_notifications()
+        text = harmless("\n".join(lines))
+        severity: SeverityLevel = "warning" if is_bad else "information"
+        self.notify(text, severity=severity, timeout=4 + len(text) / 25, markup=False)
+
+    async def action_keep(self) -> None:
+        """It is done before the next key is read, so that each press is for the next hunk."""
+        await self._file_moved()
+        if self._is_acting or not isinstance(pointed := self._pointed(), Pointed):
+            return
+        file, names, lines = pointed.file, pointed.hunks, pointed.lines
+        keeps = bool(lines) or any(name in file.unread for name in names)
+        self.workers.cancel_group(self, "look")
+        try:
+            await writing(self.review.mark, {file.path: names}, keeps or None, lines)
+        except (Failure, OSError) as error:
+            self.say(explain(error), is_bad=True)
+            return
+        self.diff.selected_from = None
+        if keeps and not lines:
+            await self._go_to_unread(file.path, names[-1])
+        else:
+            self._list()
+            await self._load_diff()
+
+    def action_pick_lines(self) -> None:
+        self.set_focus(self.diff)
+        self.diff.toggle_selection()
+
+    def action_other_list(self) -> None:
+        self.focus_next()
+
+    def action_close(self) -> None:
+        if self.diff.selected_from is not None:
+            self.diff.toggle_selection()
+        elif self._is_acting:
+            self.workers.cancel_group(self, "act")
+        else:
+            self.leave()
+
+    def leave(self) -> None:
+        self.place.row = self.diff.cursor
+        self.dismiss(None)
+
+    async def action_do(self, name: str) -> None:
+        await self._file_moved()  # a key may come before the message that the cursor has moved
+        file = self.file
+        if name == "its_turn" and file and self._is_folded(file):
+            self._unfolded.add(file.path)
+            await self._load_diff()
+        elif name == "its_turn" and self.focused is self.files:
+            self.set_focus(self.diff)
+        elif (
+            name != "comment"
+            and self.diff.selected_from is not None
+            and not self.diff.lines_at_cursor[1]
+        ):
+            self.say("Select a line that was added or removed.", is_bad=True)
+        elif not self._is_acting:
+            self._is_acting = True
+            self.workers.cancel_group(self, "look")
+            run_later(self, partial(self._perform, name, self._pointed()), "act")
+
+    async def _perform(self, name: str, pointed: Pointed | Comment | None) -> None:
+        try:
+            await self._act(name, pointed)
+        except (Failure, OSError) as error:
+            self.say(explain(error), is_bad=True)
+        finally:
+            self._is_acting, self.diff.selected_from = False, None
+            self.diff.redraw()
+            self.key_bar.report("")
+
+    def _pointed(self) -> Pointed | Comment | None:
+        """Nothing until it is on screen, so that a key never acts on what nobody has seen."""
+        file, diff = self.file, self.diff
+        if self.focused is self._comment_list and self.comments:
+            return self.comments[self._comment_list.cursor]
+        if not file or not diff.subject or diff.subject.key != file.path:
+            return None
+        if self.focused is self.files or not (hunk := diff.hunk):
+            return Pointed(file, self._hunks_in_view(file))
+        span, changed = diff.lines_at_cursor
+        if diff.selected_from is None:
+            return Pointed(file, [hunk.id], span=span)
+        return Pointed(file, [hunk.id], changed, span)
+
+    def _hunks_in_view(self, file: ReviewedFile) -> list[str]:
+        only = self.place.only
+        if only in ("", "unread"):
+            return file.unread if only else list(file.hunks)
+        writers = partial(self.review.writers_of, file.path)
+        return [name for name in file.hunks if any(w.id == only for w in writers(name))]
+
+    def _is_folded(self, file: ReviewedFile) -> bool:
+        return file.is_generated and file.path not in self._unfolded
+
+    def _list(self) -> None:
+        review, place, palette = self.review, self.place, palette_of(self.app)
+        files = [file for file in review.files.values() if self._hunks_in_view(file)]
+        self._paths, commented = [file.path for file in files], {c.path for c in self.comments}
+        at = next((at for at, path in enumerate(self._paths) if path >= place.path), len(files))
+        self.files.show(lambda w: [file_row(f, f.path in commented, w, palette) for f in files], at)
+        self.files.reveal_cursor()
+        self.files.border_title = count(len(files), "file")
+        comments, branches = self.comments, review.catalog.branches
+        self._comment_list.show(lambda w: [comment_row(c, branches, w, palette) for c in comments])
+        if not comments and self.focused is self._comment_list:
+            self.set_focus(self.diff)
+        self._comment_list.display = bool(comments)
+
+        states = [state for file in review.files.values() for state in file.states.values()]
+        base = review.base[:7] if place.since else "HEAD" if review.base else "the start"
+        only = (
+            f"“{one_line(branches[place.only].title, 24)}”"
+            if place.only in branches
+            else place.only
+        )
+        parts = [
+            "Review",
+            os.path.basename(review.workspace.root),
+            f"since {base}",
+            only and f"only {only}",
+        ]
+        parts += [f"{states.count('kept')} of {len(states)} kept"] if states else []
+        self._heading.update(plain(" · ".join(filter(None, parts)), "bold"))
+        self.refresh_bindings()
+
+    async def _load_diff(self) -> None:
+        if not (file := self.file):
+            self.diff.show_summary("Nothing to review" + " here" * bool(self.review.files) + ".")
+            return
+        self.place.path, review, comments = file.path, self.review, self.comments
+        names = set(self._hunks_in_view(file))
+        shown = file.shown._replace(hunks=[hunk for hunk in file.shown.hunks if hunk.id in names])
+        if self._is_folded(file):
+            folded = f"A generated file. {keys.first_of('its_turn')} shows it."
+            await self.diff.load_subject(Subject(file.path, "", lambda: folded, file.path))
+        else:
+            made = shown, labels_of(review, file, shown, comments)
+            await self.diff.load_subject(Subject(file.path, "", lambda: made, file.path))
+
+    @on(Rows.Moved, "#files")
+    async def _file_moved(self) -> None:
+        if self.file and self.file.path != self.place.path:
+            await self._load_diff()
+
+    async def _go_to_unread(self, path: str, after: str) -> None:
+        files = self.review.files
+        order = [(p, name) for p in files for name in files[p].hunks]
+        at = order.index((path, after)) + 1
+        ahead = ((p, n) for p, n in order[at:] + order[:at] if n in files[p].unread)
+        self.place.path, name = next(
+            ((p, n) for p, n in ahead if n in self._hunks_in_view(files[p])), (path, "")
+        )
+        self._list()
+        await self._load_diff()
+        self.diff.go_to_id(name)
+
+    async def _name_writers(self) -> None:
+        """The file on screen comes first."""
+        review = self.review
+        try:
+            while missing := [path for path in review.files if path not in review.writers]:
+                path = self.place.path if self.place.path in missing else missing[0]
+                await review.find_writers([path])
+                if self.place.only:
+                    self._list()
+                if self.file and (self.place.only or path == self.file.path):
+                    await self._load_diff()
+        except (Failure, OSError) as error:
+            self.say(explain(error), is_bad=True)
+
+    def _look_again(self) -> None:
+        is_looking = any(w.group == "look" and not w.is_finished for w in self.workers)
+        if self.is_active and not (
+            self._is_acting or is_looking or self.diff.selected_from is not None
+        ):
+            run_later(self, self._follow_disk, "look")
+
+    async def _follow_disk(self) -> None:
+        old = self.review
+        try:
+            new = await read_review(old.catalog, old.workspace, self.place.since, old)
+        except (Failure, OSError):  # as in the middle of an agent's git command
+            return
+        was, now = ([file.change for file in review.files.values()] for review in (old, new))
+        if (was, old.notes) != (now, new.notes) and self.diff.selected_from is None:
+            await self.show(new)
