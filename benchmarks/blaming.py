@@ -105,7 +105,7 @@ def _replay(project: Path, commits: list[str]) -> None:
             event = {"hook_event_name": name, "prompt_id": commit, "cwd": str(project), **call}
             assert recorder.record(event) is None
             if name == "PreToolUse":
-                _git(project, "checkout", "-q", commit)
+                _git(project, "reset", "-q", "--hard", commit)  # a checkout would be git's work
         subject = _git(project, "log", "-1", "--format=%s").strip()
         transcript.add_turn(commit, subject, began, time.time())
 

@@ -58,6 +58,8 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch]) -> str:
     in_git = f" In git: {'; '.join(plan.git_rows)}." if plan.git else ""
     if not plan.changed:
         return f"{title}: no file changed.{in_git}"
+    if plan.kind == "reject" and not plan.uncovered:  # its title names the files
+        return f"{title}."
     words = {"delete": "deleted", "create": "added", "change": "updated"}
     if plan.kind in ("undo", "rewind", "reject"):
         words |= {"create": "restored", "change": "restored"}

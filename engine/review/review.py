@@ -28,6 +28,7 @@ class Review:
     base: str
     files: dict[str, ReviewedFile]
     notes: Notes
+    as_of: float = 0  # when a session last wrote to its transcript
     writers: dict[str, Writers] = field(default_factory=dict)  # of the files asked about so far
     _lookups: Lookups = field(default_factory=Lookups)
 
@@ -77,6 +78,7 @@ async def read_review(
 ) -> Review:
     """What `earlier` knows of files that have not changed is taken over."""
     store = Scratch(workspace.data)
+    as_of = max((branch.updated for branch in catalog.branches.values()), default=0)
     base, changes = await uncommitted(catalog, workspace, store, since)
 
     def build() -> Review:
@@ -85,14 +87,16 @@ async def read_review(
             c.path: ReviewedFile(store, c, [m for m in notes.seen if m.path == c.path])
             for c in changes
         }
-        return Review(catalog, workspace, store, base, files, notes)
+        return Review(catalog, workspace, store, base, files, notes, as_of)
 
     review = await reading(build)
-    for path, writers in earlier.writers.items() if earlier else ():
-        if (
-            earlier
-            and path in review.files
-            and review.files[path].change == earlier.files[path].change
-        ):
-            review.writers[path] = writers
+    for path in earlier.writers.keys() & review.files.keys() if earlier else ():
+        assert earlier
+        # Lines that seemed to be nobody's may be those of a call that had not ended.
+        hunks = earlier.files[path].hunks
+        is_final = as_of == earlier.as_of or all(
+            w.id for h in hunks for w in earlier.writers_of(path, h)
+        )
+        if is_final and review.files[path].change == earlier.files[path].change:
+            review.writers[path] = earlier.writers[path]
     return review

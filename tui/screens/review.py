@@ -95,6 +95,8 @@ class ReviewScreen(FilesScreen[None]):
         action = str(parameters[0]) if action == "do" else action
         if action in _ON_A_FILE:
             return bool(self.file) or (action != "keep" and self.focused is self._comment_list)
+        if action in ("commit", "split", "check_kept"):
+            return bool(self.review.files)
         return action != "send_comments" or bool(self.comments)
 
     async def reread(self) -> None:
@@ -299,5 +301,9 @@ class ReviewScreen(FilesScreen[None]):
         except (Failure, OSError):  # as in the middle of an agent's git command
             return
         was, now = ([file.change for file in review.files.values()] for review in (old, new))
-        if (was, old.notes) != (now, new.notes) and self.diff.selected_from is None:
+        if (was, old.notes, old.as_of) != (
+            now,
+            new.notes,
+            new.as_of,
+        ) and self.diff.selected_from is None:
             await self.show(new)

@@ -1,0 +1,84 @@
+"""Opening a review of 50 files from 5 sessions, beside `git diff` and `git blame`.
+
+The project is that of the long session: 20,000 files, and 500 turns that are all committed.
+"""
+
+import asyncio
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+from benchmarks.long_session import Transcript, long_session_home
+from benchmarks.measuring import inside, medians, table, timed, versus
+
+_PATHS = [f"package1/module{30 + n // 20}/file{600 + n}.py" for n in range(50)]
+
+
+def report() -> None:
+    diff, first, blame, labels = inside(__name__, long_session_home())
+    rows = [
+        ("all 50 diffs / `git diff HEAD` (goal 5)", versus(first, diff, 5)),
+        ("who wrote each hunk / `git blame` on those files (1)", versus(labels, blame, 1)),
+    ]
+    table(["Review", ""], rows)
+
+
+def _git(*arguments: str) -> None:
+    subprocess.run(
+        ["git", *arguments], cwd=Path.home() / "project", check=True, capture_output=True
+    )
+
+
+def _measure() -> None:
+    from turnback.engine.recording.recorder import Recorder
+    from turnback.engine.review.review import read_review
+    from turnback.engine.sessions.catalog import Catalog
+    from turnback.storage.snapshots.limits import Limits
+    from turnback.storage.workspace.directory import Workspace
+
+    project, folders = Path.home() / "project", Catalog().folders
+    recorder, prompts = Recorder(folders, Limits()), []
+
+    async def timing(with_writers: bool) -> float:
+        await (catalog := Catalog()).refresh()
+        began = time.perf_counter()
+        review = await read_review(catalog, Workspace(folders.data, str(project)))
+        if with_writers:
+            began = time.perf_counter()
+            await review.find_writers()
+        seconds = time.perf_counter() - began
+        assert sorted(review.files) == sorted(_PATHS)
+        assert all(writers.last.id for writers in review.writers.values())
+        return seconds
+
+    try:
+        for number in range(5):
+            prompts.append(prompt := str(uuid.uuid4()))
+            began = time.time()
+            for name in ("UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"):
+                call = {"tool_name": "Bash", "tool_use_id": prompt} if "Tool" in name else {}
+                event = {"hook_event_name": name, "prompt_id": prompt, "cwd": str(project), **call}
+                assert recorder.record(event) is None
+                for path in _PATHS[number::5] if name == "PreToolUse" else ():
+                    (project / path).write_text((project / path).read_text() + "added = 1\n")
+            transcript = Transcript(folders.projects, project, session=prompt)
+            transcript.add_turn(prompt, f"Change {number}", began, time.time())
+        print(
+            *medians(
+                5,
+                lambda: timed(lambda: _git("diff", "HEAD")),
+                lambda: asyncio.run(timing(False)),
+                lambda: timed(lambda: [_git("blame", path) for path in _PATHS]),
+                lambda: asyncio.run(timing(True)),
+            )
+        )
+    finally:  # other benchmarks share this home
+        _git("checkout", "--", *_PATHS)
+        for prompt in prompts:
+            (folders.data / f"turns/{prompt}.jsonl").unlink(missing_ok=True)
+            (folders.projects / f"project/{prompt}.jsonl").unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    _measure()
