@@ -81,7 +81,7 @@ async def test_it_follows_the_disk_narrows_and_splits(lab, work):
 @pytest.fixture
 def real_sessions(lab, project):
     for prompt, line in (("ONE", 2), ("TWO", 10)):
-        lab.run(prompt, bash(f"sed -i '{line}s/.*/{prompt}/' a"))
+        lab.run(prompt, bash(f"sed -i '{line}s/.*/edited/' a"))
 
 
 async def test_comments_go_through_the_composer_to_each_author(lab, real_sessions):
