@@ -36,11 +36,11 @@ def file_row(file: ReviewedFile, has_comment: bool, width: int, palette: Palette
 def comment_row(
     comment: Comment, branches: Mapping[str, Branch], width: int, palette: Palette
 ) -> Text:
-    names = [one_line(branches[name].title, 14) for name in comment.to if name in branches]
-    right = " outdated " if comment.outdated else f" → {', '.join(names)} " if names else " "
+    names = [one_line(branches[name].title, 24) for name in comment.to if name in branches]
     place = plain(f" {place_of(comment).rpartition('/')[2]} ", palette.primary)
-    left = Text.assemble(place, plain(one_line(comment.text)))
-    return spread(left, plain(right, palette.warning if comment.outdated else palette.muted), width)
+    to = plain(f" → {', '.join(names)}" if names else "", palette.muted)
+    left = Text.assemble(place, plain(one_line(comment.text)), to)
+    return spread(left, Text(" outdated " * comment.outdated, palette.warning), width)
 
 
 def labels_of(
