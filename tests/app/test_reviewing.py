@@ -6,6 +6,7 @@ import os
 import pytest
 
 from tests.support.driver import running
+from tests.support.interfering import open_in_claude
 from tests.support.lab import bash, git
 from tests.support.recorded import recorded
 
@@ -120,3 +121,18 @@ async def test_in_changes_a_line_comes_out_and_the_editor_opens_at_the_cursor(la
         await app.press("v", "x", see="Take out lines of turn 1")
     assert (lab.root / "opened").read_text() == "+11\n"
     assert lab.text("a") == BASE.replace("line 9\n", "line 9\none\nthree\n")
+
+
+async def test_comments_for_a_session_that_is_open_elsewhere_are_copied(lab, project):
+    session = await asyncio.to_thread(recorded, lab, "sed -i 2s/.*/two/ a")
+    await asyncio.to_thread(lab.cli, "comment", "a:2", "Why?")
+    open_in_claude(lab, session, lab.project, "idle")
+    async with running() as app:
+        await app.press("A", see="✎ Why?")
+        await app.press("s", see="To who wrote the lines")
+        await app.press("enter", see="open in your own claude")
+        assert app.app.clipboard.endswith("a:2\n```\ntwo\n```\nWhy?")
+        await app.press("2", see="Sessions")
+        await app.settle()
+        await app.press("A", see="✎ Why?")
+    assert lab.model.requests == []

@@ -232,3 +232,19 @@ def test_the_first_commit_and_odd_names_need_no_session(lab):
     assert git(lab.project, "status", "-s") == ""
     lab.cli("redo")
     assert git(lab.project, "ls-files") == ""
+
+
+def test_a_commit_is_signed_as_git_would(lab, work):
+    signer = lab.root / "sign"
+    signer.write_text("#!/bin/sh\ncat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED ' >&2; echo seal")
+    signer.chmod(0o755)
+    sh(f"git config commit.gpgSign true; git config gpg.program {signer}")
+    lab.cli("commit", "--session", work[0])
+    assert "gpgsig seal" in git(lab.project, "cat-file", "commit", "HEAD")
+
+
+def test_the_agent_is_told_of_a_rejection(lab):
+    session = lab.run("WORK", bash(edit(2, "two", "b")))
+    lab.cli("review", "--reject", hunks(lab)["+two"]["id"])
+    lab.run("NEXT", on=session)
+    assert "before relying on them: b" in str(lab.model.requests[-1])
