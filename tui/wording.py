@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from turnback.engine.managing.handoff import Restored
     from turnback.engine.operations.redo import Logged
     from turnback.engine.recording.install_hooks import HookStatus
+    from turnback.engine.review.committing import Committed
     from turnback.engine.review.line_writers import Writer
     from turnback.storage.workspace.journal import Write
     from turnback.storage.workspace.plan import Plan
@@ -87,6 +88,11 @@ def writers(found: "Sequence[Writer]") -> str:
         )
         names.append(" · ".join(parts) + " (unsure)" * (writer.by == "unsure"))
     return " + ".join(names)
+
+
+def changed_by_hooks(made: "Sequence[Committed]") -> list[str]:
+    paths = sorted({path for one in made for path in one.changed_by_hooks})
+    return [f"A hook changed what was committed of {some(paths)}. See `git show`."] * bool(paths)
 
 
 HUNK_STATES = {

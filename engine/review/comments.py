@@ -26,7 +26,9 @@ async def new_comment(
     lines, file = await reading(_lines_now, review.workspace, path), review.files.get(path)
     if not (file or lines):
         raise BadRequest(f"There is no text file {path} in {review.workspace.root}.")
-    if line and not line <= end <= len(lines):
+    if end < line:
+        raise BadRequest(f"Give the first line first, as in {path}:{end}-{line}.")
+    if end > len(lines):
         raise BadRequest(f"{path} has {count(len(lines), 'line')}.")
     origins = (await versions_of(review.catalog, review.workspace, path)).now.origins
     authors = [o.by.branch.id for o in origins[line - 1 : end] if o.by] if line else []

@@ -18,7 +18,7 @@ from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import State, parents_of
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.strings import count, one_line
-from turnback.storage.text.merge import merge
+from turnback.storage.text.merge import OnClash, merge
 from turnback.storage.workspace.apply import journal_commits
 
 
@@ -26,6 +26,7 @@ class Committed(NamedTuple):
     commit: str | None  # None until it is made
     subject: str
     files: list[str]
+    changed_by_hooks: list[str] = []
 
 
 def require_committable(review: Review) -> None:
@@ -101,15 +102,17 @@ def _commit_each(review: Review, drafts: Sequence[Draft]) -> Iterator[Committed]
         for path in draft.picked:
             entry = _entry(review, path, review.files[path].state_with(total[path]))
             sides = (found.get(path, ""), meant.get(path, ""), entry)
-            entries[path], meant[path] = _merged(review, *sides) or entry, entry
+            entries[path], meant[path] = _merged(review, *sides, "change") or entry, entry
         with users_git.spare_index() as index:
             users_git.answer(root, "read-tree", head or "--empty", index=index)
             users_git.put_entries(root, index, entries)
             users_git.users_git(root, "update-index", "-q", "--refresh", index=index)
+            chosen = users_git.answer(root, "write-tree", index=index)
             users_git.commit(root, index, draft.message)
         head = read_head(root).commit
         subject = users_git.answer(root, "log", "-1", "--no-show-signature", "--format=%s", head)
-        yield Committed(head, subject, sorted(draft.picked))
+        altered = users_git.answer(root, "diff-tree", "-r", "-z", "--name-only", chosen, head)
+        yield Committed(head, subject, sorted(draft.picked), altered.split("\0")[:-1])
 
 
 def _entry(review: Review, path: str, state: State | None) -> str:
@@ -131,11 +134,15 @@ def _index_writes(review: Review, old_head: str, new_head: str) -> Iterator[GitW
     old, new, staged = entries_of(root, old_head), entries_of(root, new_head), index_entries(root)
     for path in sorted({path for path, _ in old.items() ^ new.items()}):
         now, before, after = (entries.get(path, "") for entries in (staged, old, new))
-        if (entry := after if now == before else _merged(review, now, before, after) or now) != now:
+        if (
+            entry := after
+            if now == before
+            else _merged(review, now, before, after, "current") or now
+        ) != now:
             yield GitWrite(INDEX + path, now, entry)
 
 
-def _merged(review: Review, current: str, before: str, after: str) -> str | None:
+def _merged(review: Review, current: str, before: str, after: str, on_clash: OnClash) -> str | None:
     """An entry with the change between two others. None if it cannot have it."""
     if current == before:
         return after
@@ -146,8 +153,8 @@ def _merged(review: Review, current: str, before: str, after: str) -> str | None
         git(["cat-file", "blob", e.split(" ")[1]], root).stdout for e in (current, before, after)
     )
     ours, base, theirs = (State("file", 0o644, store.put(content)) for content in contents)
-    merged = merge(store, ours, base, theirs, "lines")
-    if merged.overlaps or (merged.conflict and not merged.by_lines) or not merged.state:
+    merged = merge(store, ours, base, theirs, on_clash)
+    if (merged.conflict and not merged.by_lines) or not merged.state:
         return None
     name = git(["hash-object", "-w", "--stdin"], root, store.get(merged.state.blob)).stdout
     return f"{current[:6]} {name.decode().strip()} 0"

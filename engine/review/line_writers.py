@@ -1,5 +1,6 @@
 """Who made each changed line of a reviewed file. Blame tells of those that were added."""
 
+from codecs import BOM_UTF8
 from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,8 +9,10 @@ from turnback.engine.files.records.authors import Author
 from turnback.engine.files.versions.edits import OwnedTurn
 from turnback.engine.files.versions.reading import FileVersions
 from turnback.engine.review.reviewed_file import ReviewedFile
+from turnback.storage.snapshots.state import State, is_folder
 from turnback.storage.text.hunks import Hunk
 from turnback.storage.text.picked_lines import Line, lines_of
+from turnback.storage.workspace.journal import Operation
 
 
 class Writer(NamedTuple):
@@ -35,6 +38,7 @@ YOU = Writer()
 class Writers(NamedTuple):
     lines: dict[Line, Writer]  # for the file's change from the base, and all of today's lines
     last: Writer  # of the file's latest version
+    last_held: State | None  # what the file held then, or before it was deleted
 
     def of(self, hunk: Hunk) -> list[Writer]:
         """Oldest first, and a person last."""
@@ -44,29 +48,66 @@ class Writers(NamedTuple):
 
 
 def writers_of(file: ReviewedFile, history: FileVersions) -> Writers:
-    now, lines = history.now, dict[Line, Writer]()
-    if file.change.after and now.state and now.state.blob == file.change.after.blob:
+    now, last = history.now, Writer.of(history.now.cause)
+    lines: dict[Line, Writer] = {}
+    if file.texts and file.change.after and now.state and now.state.blob == file.change.after.blob:
         lines = {(1, at): Writer.of(o.by, o.author) for at, o in enumerate(now.origins)}
-
+        lines |= _moved_here(file, history, lines)
     edits = [edit for hunk in file.whole.hunks for edit in hunk.edits]
-    sought = {file.old[at].rstrip(b"\r\n") for side, at in lines_of(edits) if side == 0}
+    removers = _removers(history, {_text(file.old[at]) for side, at in lines_of(edits) if not side})
+
+    for edit in edits:
+        old, new = (
+            {_text(line) for line in side}
+            for side in (file.old[slice(*edit[:2])], file.new[slice(*edit[2:])])
+        )
+        # A line that only got another end, that says little, or that an adopt removed tells nothing
+        # of its author. It goes with the lines around it.
+        telling = {}
+        for side, at in lines_of([edit]):
+            text = _text((file.old, file.new)[side][at])
+            cause = removers.get(text)
+            if side and text not in old:
+                telling[side, at] = lines.get((side, at), YOU)
+            elif (
+                not side
+                and text not in new
+                and len(text.strip()) > 2
+                and not isinstance(cause, Operation)
+            ):
+                telling[side, at] = Writer.of(cause)
+        for side, at in lines_of([edit]):
+            alone = last if side else Writer.of(removers.get(_text(file.old[at]), now.cause))
+            lines[side, at] = telling.get((side, at)) or next(iter(telling.values()), alone)
+    states = (version.state for version in reversed(history.versions))
+    held = next((state for state in states if state and not is_folder(state)), None)
+    return Writers(lines, last, held)
+
+
+def _moved_here(
+    file: ReviewedFile, history: FileVersions, lines: dict[Line, Writer]
+) -> dict[Line, Writer]:
+    """Blame looks through a rename. To a review, the lines are new at this path, and the mover's."""
+    pairs = reversed(list(pairwise(history.versions)))
+    arrived = next((new for old, new in pairs if old.path != new.path), None)
+    if arrived is None or not (mover := Writer.of(arrived.cause)).id:
+        return {}
+    then = set(history.store.lines(arrived.state) or ())
+    older = (line for line, writer in lines.items() if writer.time < mover.time)
+    return {line: mover for line in older if _text(file.new[line[1]]) in then}
+
+
+def _removers(history: FileVersions, sought: set[bytes]) -> dict[bytes, object]:
+    """For each text, the cause of the latest version that has lost it."""
     removers: dict[bytes, object] = {}
     for older, newer in reversed(list(pairwise(history.versions))):
         if len(removers) == len(sought):
             break
-        old, new = (Counter(history.store.lines(v.state)) for v in (older, newer))
+        old, new = (Counter(history.store.lines(version.state)) for version in (older, newer))
         for text in (old - new).keys() & sought:
             removers.setdefault(text, newer.cause)
+    return removers
 
-    for edit in edits:
-        causes = {at: removers.get(file.old[at].rstrip(b"\r\n")) for at in range(*edit[:2])}
-        # Text that says little, or that an adopt removed, goes with the lines around it.
-        telling = {
-            at: Writer.of(cause)
-            for at, cause in causes.items()
-            if len(file.old[at].strip()) > 2 and (cause is None or isinstance(cause, OwnedTurn))
-        }
-        beside = [*telling.values(), *(lines.get((1, at), YOU) for at in range(*edit[2:]))]
-        for at, cause in causes.items():
-            lines[0, at] = telling.get(at) or next(iter(beside), Writer.of(cause))
-    return Writers(lines, Writer.of(now.cause))
+
+def _text(line: bytes) -> bytes:
+    return line.rstrip(b"\r\n").removeprefix(BOM_UTF8)

@@ -10,8 +10,9 @@ from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind
-from turnback.storage.snapshots.state import Change, State
+from turnback.storage.snapshots.state import ANY_MODE, Change, State, is_folder
 from turnback.storage.strings import some
+from turnback.storage.text.lines import are_files
 from turnback.storage.text.picked_lines import Line, lines_of, without_lines
 from turnback.storage.threads import reading
 from turnback.storage.workspace.journal import Journal
@@ -34,7 +35,9 @@ async def plan_reject(
             file = review.files[path]
             shown = [hunk for hunk in file.shown.hunks if hunk.id in names]
             lines = {*only} or {*lines_of(edit for hunk in shown for edit in hunk.edits)}
-            sides = (file.change.after, _without(file, names, lines))
+            there = workspace.observe(path, keep=False) if file.change.after is None else None
+            left = _as_it_was(review, file, _without(file, names, lines))
+            sides = (there if is_folder(there) else file.change.after, left)
             planner.add(Change(path, *map(review.store.save, sides)))
             writers = _writers(review, file, names, lines)
             sessions += [writer.id for writer in writers if writer.id]
@@ -59,6 +62,22 @@ def _without(file: ReviewedFile, names: Collection[str], lines: set[Line]) -> St
         mode_goes = any(not file.hunks[name].edits for name in names)
         state = state._replace(mode=(change.before if mode_goes else change.after).mode)
     return state
+
+
+def _as_it_was(review: Review, file: ReviewedFile, state: State | None) -> State | None:
+    """Of a deleted file, git knows neither the permissions nor the line ends. A record may."""
+    held = review.writers[file.path].last_held
+    if (
+        file.change.after
+        or not (state and held and are_files(state, held))
+        or held.mode == ANY_MODE
+    ):
+        return state
+    ours, theirs = (
+        review.store.get(s.blob) if review.store.has(s.blob) else b"" for s in (state, held)
+    )
+    is_same_text = ours.replace(b"\r\n", b"\n") == theirs.replace(b"\r\n", b"\n")
+    return held if is_same_text else state._replace(mode=held.mode)
 
 
 def _writers(

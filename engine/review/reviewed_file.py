@@ -114,17 +114,23 @@ class ReviewedFile:
 
     def is_about(self, mark: Seen, name: str) -> bool:
         hunk = self.hunks[name]
-        if mark.path != self.path or mark.hunk == name:
+        if mark.path != self.path or self._is_of(mark, hunk):
             return mark.path == self.path
-        if mark.base != self.base or mark.hunk in self.hunks:
+        is_anothers = mark.hunk in self.hunks and self._is_of(mark, self.hunks[mark.hunk])
+        if mark.base != self.base or is_anothers:
             return False
         if not hunk.edits:
             return len(self.hunks) == 1
         return mark.start <= hunk.extent.old_end and hunk.extent.old_start <= mark.end
 
+    def _is_of(self, mark: Seen, hunk: Hunk) -> bool:
+        """The same lines with the same neighbours can be written in another place too."""
+        is_elsewhere = hunk.edits and mark.base == self.base and mark.start != hunk.extent.old_start
+        return mark.hunk == hunk.id and not is_elsewhere
+
     def _place(self, hunk: Hunk, marks: Sequence[Seen]) -> None:
         name, about = hunk.id, [mark for mark in marks if self.is_about(mark, hunk.id)]
-        if own := next((mark for mark in about if mark.hunk == name), None):
+        if own := next((mark for mark in about if self._is_of(mark, hunk)), None):
             self.states[name] = "new" if not own.kept else "partly" if own.in_part else "kept"
             if own.in_part and own.lines is not None:
                 self._as_seen[name] = _split(own.lines.encode("latin-1"))
@@ -142,6 +148,8 @@ class ReviewedFile:
             then = _split(replaced(self.old[start:end], parts))
             if parts and then != self.new[new_start:new_end]:
                 self._as_seen[name] = then
+            elif parts:  # only its id is new, as when it has got a twin
+                self.states[name] = "kept" if all(mark.kept for mark in about) else "new"
 
     def _shown_start(self, name: str) -> int:
         """Where a hunk begins in the old side of what is shown."""

@@ -13,7 +13,13 @@ from turnback.storage.errors import BadRequest
 from turnback.storage.git.repository import git_folder, read_head
 from turnback.storage.git.running import git_says
 from turnback.storage.git.state import entries_of
-from turnback.storage.git.users_git import SUBMODULE, answer, checked_out, differing_paths
+from turnback.storage.git.users_git import (
+    SUBMODULE,
+    answer,
+    checked_out,
+    differing_paths,
+    users_git,
+)
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State, is_folder, same
 from turnback.storage.snapshots.trees import Trees
@@ -74,10 +80,22 @@ def _since_commit(workspace: Workspace, store: Scratch, since: str) -> Uncommitt
             ):
                 mode = after.mode  # git knows only whether a file can be run
             is_link = entries[path].startswith("120000")
-            blob = store.put(contents[path])
+            content = contents[path]
+            if after and after.kind == "file" and not is_link:
+                content = _with_ends_of(root, path, entries[path], content, store.get(after.blob))
+            blob = store.put(content)
             before = State("link", 0, blob) if is_link else State("file", mode, blob)
         changes.append(Change(path, before, after))
     return Uncommitted(base, [change for change in changes if change.before != change.after])
+
+
+def _with_ends_of(root: str, path: str, entry: str, content: bytes, on_disk: bytes) -> bytes:
+    """A checkout's line ends need not be the disk's. They are no change if git converts them."""
+    if (b"\r\n" in content) == (b"\r\n" in on_disk):
+        return content
+    other = content.replace(*((b"\r\n", b"\n") if b"\r\n" in content else (b"\n", b"\r\n")))
+    name = users_git(root, "hash-object", "--stdin", f"--path={path}", stdin=other).stdout
+    return other if name.decode().strip() == entry.split(" ")[1] else content
 
 
 def _since_turns(

@@ -248,3 +248,48 @@ def test_the_agent_is_told_of_a_rejection(lab):
     lab.cli("review", "--reject", hunks(lab)["+two"]["id"])
     lab.run("NEXT", on=session)
     assert "before relying on them: b" in str(lab.model.requests[-1])
+
+
+def test_a_move_and_a_line_added_after_an_unended_one_are_wholly_the_agents(lab):
+    lab.put("c", "one\ntwo")
+    lab.commit()
+    recorded(lab, "mv a moved; echo new >> moved", r"printf '\nthree\n' >> c")
+    files = lab.tree()
+    lab.cli("commit", "--split", "session")
+    assert (git(lab.project, "status", "-s"), lab.tree()) == ("", files)
+
+
+def test_a_mark_stays_in_its_place_among_twins(lab):
+    lab.put("a", "a\nb\nc\nd\nT\ne\nf\ng\nh\ni\n" * 3)
+    lab.commit()
+    sh("sed -i 5s/T/U/ a")
+    keep(lab, "+U")
+    sh("sed -i 25s/T/U/ a")
+    assert [hunk["state"] for hunk in lab.cli("review")["files"][0]["hunks"]] == ["kept", "new"]
+    sh("sed -i 5s/U/T/ a")
+    assert hunks(lab)["+U"]["state"] == "new"
+
+
+@pytest.mark.parametrize(("setting", "end"), [("input", "\r\n"), ("true", "\n")])
+def test_a_rejection_brings_back_the_very_bytes_and_permissions(lab, setting, end):
+    sh(f"git config core.autocrlf {setting}")
+    lab.put("c", BASE.upper())
+    lab.commit()
+    for name in "ab":
+        lab.put(name, BASE.replace("\n", end)).chmod(0o600)
+    before = lab.tree()
+    recorded(lab, "sed -i 's/line 5/X/' a; rm b c; mkdir c; echo in > c/in")
+    found = hunks(lab).values()
+    assert min(len(hunk["lines"]) for hunk in found if hunk["lines"][0].startswith("-")) == 2
+    assert hunks(lab, *(f"--reject={hunk['id']}" for hunk in found)) == {}
+    assert lab.tree() == before
+
+
+def test_a_commit_stages_no_revert_beside_my_staged_line_and_names_what_a_hook_added(lab):
+    sh(f"{edit(5, 'staged')}; git add a")
+    session = recorded(lab, edit(5, "over"), edit(15, "agent"))
+    sh(edit(1, "mine", "b"))
+    hook(lab, "git add b")
+    ids = [f"--hunk={h['id']}" for h in hunks(lab).values() if h["authors"][0]["id"] == session]
+    assert lab.cli("commit", *ids)["commits"][0]["changed_by_hooks"] == ["b"]
+    assert changed(lab, "diff", "--cached") == ["+staged"]

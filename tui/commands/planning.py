@@ -13,6 +13,7 @@ from turnback.engine.operations.flow import Decision, MakePlan, Option, Outcome,
 from turnback.engine.operations.pick_hunks import only_paths
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, as_json
+from turnback.storage.strings import some
 from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.apply import recover
@@ -105,6 +106,10 @@ async def apply_unasked(
     """For a command with a result of its own. Returns what to say of it."""
     console.warn(*await writing(recover, workspace))
     plan = await make(NO_CHOICE)
+    if plan.undecided:
+        raise Refusal(
+            f"Nothing was changed, since {some(plan.conflicts)} changed meanwhile. Look again."
+        )
     if refusal := _refusal(plan, yes):
         raise Refusal(" ".join([*plan.doubts, *plan.uncovered, refusal]))
     await carry_out(console.catalog, plan)

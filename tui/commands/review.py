@@ -215,6 +215,7 @@ async def commit_command(
         made = await writing(commit_series, review, drafts)
     told = [*(notice for draft in drafts for notice in draft.notices), *notices]
     lines = [f"{(one.commit or 'would')[:7]:7} {one.subject}  ({some(one.files)})" for one in made]
+    lines += wording.changed_by_hooks(made)
     lines += [*texts(told), *["`turnback redo` takes that back."] * (not dry_run)]
     console.result({"commits": [one._asdict() for one in made], "notices": as_json(told)}, lines)
 

@@ -22,7 +22,7 @@ from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.plan import NO_CHOICE
 from turnback.storage.workspace.review_notes import Comment
-from turnback.tui import keys
+from turnback.tui import keys, wording
 from turnback.tui.browser.actions.operating import operate
 from turnback.tui.browser.actions.sending_comments import choose_recipients, offer_prompts
 from turnback.tui.browser.context import Context
@@ -89,7 +89,7 @@ class _Reviewing:
         elif isinstance(pointed, Comment) and name == "open_line":
             await self._edit(pointed.path, pointed.line)
         elif isinstance(pointed, Comment):
-            await self._write(pointed, deletes=name == "reject")
+            await (self._save(pointed, "") if name == "reject" else self._edit_comment(pointed))
         elif pointed:
             await on_a_file[name](pointed)
 
@@ -104,17 +104,7 @@ class _Reviewing:
         await self._operate(f"Reject · {pointed.file.path}", make)
 
     async def _comment(self, pointed: Pointed) -> None:
-        await self._write(await self._comment_at(pointed))
-
-    async def _write(self, comment: Comment, *, deletes: bool = False) -> None:
-        title, told = f"Comment on {comments.place_of(comment)}", ["Empty it to delete it."]
-        editor = NoteEditor(comment.text, title, told * bool(comment.text))
-        if (text := "" if deletes else await self.context.ask(editor)) is not None:
-            await writing(comments.save_comment, self.review, replace(comment, text=text))
-            await self.screen.show(self.review)
-
-    async def _comment_at(self, pointed: Pointed) -> Comment:
-        """The one that is there, else a new one."""
+        """The editor opens before the lines' authors are looked up, so that no typing is lost."""
         file, numbers = pointed.file, sorted(at + 1 for side, at in pointed.span if side)
         removed = sorted(at for side, at in pointed.span if not side)
         if removed and not numbers and file.shown.new:
@@ -123,8 +113,26 @@ class _Reviewing:
             numbers = [min(edit.new_start + 1, len(file.shown.new))]
         line, end = (numbers[0], numbers[-1]) if numbers else (0, 0)
         there = (c for c in self.screen.comments if c.path == file.path and not c.outdated)
-        found = next((c for c in there if c.line <= line <= end <= c.end), None)
-        return found or await comments.new_comment(self.review, file.path, line, end, removed)
+        if found := next((c for c in there if c.line <= line <= end <= c.end), None):
+            await self._edit_comment(found)
+        elif text := await self._ask_for_text(Comment(file.path, line, end, "")):
+            await self._save(
+                await comments.new_comment(self.review, file.path, line, end, removed), text
+            )
+
+    async def _edit_comment(self, comment: Comment) -> None:
+        if (text := await self._ask_for_text(comment)) is not None:
+            await self._save(comment, text)
+
+    async def _ask_for_text(self, comment: Comment) -> str | None:
+        title, told = f"Comment on {comments.place_of(comment)}", ["Empty it to delete it."]
+        return await self.context.ask(NoteEditor(comment.text, title, told * bool(comment.text)))
+
+    async def _save(self, comment: Comment, text: str) -> None:
+        await writing(comments.save_comment, self.review, replace(comment, text=text))
+        await self.screen.show(self.review)
+        if not text:
+            self.screen.say("Deleted this comment:", comment.text)
 
     async def _go_to_turn(self, pointed: Pointed) -> None:
         review, path = self.review, pointed.file.path
@@ -245,7 +253,11 @@ class _Reviewing:
         self.place.message = ""
         await self.screen.reread()
         lines = [f"Committed {(one.commit or '')[:7]} {one.subject}" for one in made]
-        self.screen.say(*lines, f"{keys.first_of('review_redo')} takes that back.")
+        self.screen.say(
+            *lines,
+            *wording.changed_by_hooks(made),
+            f"{keys.first_of('review_redo')} takes that back.",
+        )
 
     async def _committable(self) -> Review:
         if self.place.since:
