@@ -87,7 +87,7 @@ def writers_of(file: ReviewedFile, history: FileVersions) -> Writers:
 def _moved_here(
     file: ReviewedFile, history: FileVersions, lines: dict[Line, Writer]
 ) -> dict[Line, Writer]:
-    """Blame looks through a rename. To a review, the lines are new at this path, and the mover's."""
+    """Blame looks through a rename. To a review, the lines are new here, and the mover's."""
     pairs = reversed(list(pairwise(history.versions)))
     arrived = next((new for old, new in pairs if old.path != new.path), None)
     if arrived is None or not (mover := Writer.of(arrived.cause)).id:
