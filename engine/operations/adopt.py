@@ -30,10 +30,10 @@ from turnback.engine.operations.taking_out import is_applied, offer_unattributed
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.engine.sessions.require_directory import require_directory
-from turnback.storage.dependencies.rebuildable import dependency_kind, is_rebuildable
 from turnback.storage.errors import Refusal
 from turnback.storage.forks import Worktree
 from turnback.storage.notices import Kind, Notice
+from turnback.storage.snapshots.rebuildable import dependency_kind, is_rebuildable
 from turnback.storage.snapshots.state import Change, State, parents_of
 from turnback.storage.strings import one_line, some
 from turnback.storage.threads import reading

@@ -17,11 +17,11 @@ from turnback.storage.checks.preparing import copy_in, prepare
 from turnback.storage.copies.contents import contents_of
 from turnback.storage.dependencies.copying import moment
 from turnback.storage.dependencies.environment import variables_for
-from turnback.storage.dependencies.rebuildable import BYTECODE
 from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.dependencies.repointing import renaming_for
 from turnback.storage.dependencies.shell import run_shell
 from turnback.storage.notices import Kind, Notice, as_json, from_stored, to_stored
+from turnback.storage.snapshots.rebuildable import BYTECODE
 from turnback.storage.threads import stop_if_abandoned, stoppable
 from turnback.storage.workspace.spelling import true_path
 

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 
 from turnback.storage.capture.reading import read_settled, reason_for
 from turnback.storage.capture.stat_cache import IGNORED_CACHE, Known, is_settled, signature_of
-from turnback.storage.dependencies.rebuildable import made_by
 from turnback.storage.files import write_private
 from turnback.storage.git.repository import is_linked_worktree
 from turnback.storage.snapshots.limits import Limits
+from turnback.storage.snapshots.rebuildable import made_by
 from turnback.storage.snapshots.state import LeftOut, State, is_repository_name, parents_of, unknown
 from turnback.storage.snapshots.trees import Trees, write_tree
 from turnback.storage.workspace.directory import Workspace

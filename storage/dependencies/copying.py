@@ -17,9 +17,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from turnback.storage.dependencies.rebuildable import BYTECODE
 from turnback.storage.errors import Failure
 from turnback.storage.removing import remove_tree
+from turnback.storage.snapshots.rebuildable import BYTECODE
 from turnback.storage.snapshots.state import parents_of
 
 Pulse = Callable[[], None]  # called often during long work, which it can stop by raising

@@ -11,10 +11,10 @@ from typing import Literal, NamedTuple
 from turnback.storage.capture.ignoring import IgnoreRules
 from turnback.storage.dependencies.copying import small_text
 from turnback.storage.dependencies.python import hooks_in, site_folders
-from turnback.storage.dependencies.rebuildable import BYTECODE, dependency_kind
 from turnback.storage.files import is_within
 from turnback.storage.git.repository import hooks_folder
 from turnback.storage.git.running import git
+from turnback.storage.snapshots.rebuildable import BYTECODE, dependency_kind
 from turnback.storage.snapshots.state import (
     LeftOut,
     State,

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from turnback.storage.dependencies.copying import small_text
-from turnback.storage.dependencies.rebuildable import BYTECODE, is_rebuildable
 from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.errors import Refusal
+from turnback.storage.snapshots.rebuildable import BYTECODE, is_rebuildable
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
 from turnback.storage.worktrees.commits import can_keep_commits

@@ -4,8 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from turnback.storage.dependencies.rebuildable import MadeBy
 from turnback.storage.notices import Kind, Notice
+from turnback.storage.snapshots.rebuildable import MadeBy
 from turnback.storage.snapshots.state import Change, LeftOut, signature_in, unknown_reason
 
 LEFT_OUT = {
