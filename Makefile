@@ -22,6 +22,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 wheel: $(VENV)/.dev
+	rm -rf dist
 	$(BIN)/python -m build
 
 docs: $(VENV)/.app
