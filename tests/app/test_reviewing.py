@@ -136,3 +136,14 @@ async def test_comments_for_a_session_that_is_open_elsewhere_are_copied(lab, pro
         await app.settle()
         await app.press("A", see="✎ Why?")
     assert lab.model.requests == []
+
+
+async def test_one_key_widens_to_what_this_git_branch_has_committed(lab, project):
+    git(lab.project, "switch", "-qc", "feature")
+    await asyncio.to_thread(recorded, lab, "sed -i 2s/.*/two/ a; git commit -qam two", prompt="Fix")
+    async with running((80, 24)) as app:
+        await app.press("A", see="Nothing to review")
+        await app.press("D", see="○ Fix · 1")
+        await app.press("space", see="1 of 1 kept")
+        await app.press("C", see="to go back to what is uncommitted")
+        await app.press("D", see="Nothing to review")
