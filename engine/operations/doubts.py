@@ -9,7 +9,6 @@ from turnback.engine.files.records.authors import seconds_of
 from turnback.engine.files.records.calls import recorded_path, writing_calls
 from turnback.engine.files.records.from_snapshots import SnapshotRecord
 from turnback.engine.files.records.record import TurnRecord
-from turnback.engine.files.records.stretches import call_spans
 from turnback.engine.operations.git_rows import GitRows, other_branch_doubts
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn, load_history
@@ -96,11 +95,12 @@ def unsure_doubts(records: Sequence[TurnRecord], plan: Plan) -> Plan:
     at_stake = {offer.step.path for offer in plan.offers if offer.step.before}
     doubts, unsure = [], set[str]()
     for record in (record for record in records if isinstance(record, SnapshotRecord)):
-        spans = call_spans(record.observations)
         for stretch in (s for s in record.stretches if s.is_own and s.author == "unsure"):
             changed = {c.path for c in stretch.changes if c.after and c.is_of_a_file}
             if paths := changed & at_stake & record.unsure:
-                took, slowest = max((seconds_of(*spans[call]), call) for call in stretch.calls)
+                took, slowest = max(
+                    (seconds_of(*record.spans[call]), call) for call in stretch.calls
+                )
                 command = one_line(record.command_of(slowest), 60)
                 call = f"`{command}`" if command else "a tool"
                 doubts.append(

@@ -30,8 +30,6 @@ async def new_comment(
         raise BadRequest(f"Give the first line first, as in {path}:{end}-{line}.")
     if end > len(lines):
         raise BadRequest(f"{path} has {count(len(lines), 'line')}.")
-    origins = (await versions_of(review.catalog, review.workspace, path)).now.origins
-    authors = [o.by.branch.id for o in origins[line - 1 : end] if o.by] if line else []
     if file and (removed or not line):
         await review.find_writers([path])
         hunks = [
@@ -40,6 +38,9 @@ async def new_comment(
             if not removed or (h.edits and h.extent[0] <= removed[0] < h.extent[1])
         ]
         authors = [w.id for hunk in hunks for w in review.writers_of(path, hunk.id) if w.id]
+    else:
+        origins = (await versions_of(review.catalog, review.workspace, path)).now.origins
+        authors = [o.by.branch.id for o in origins[line - 1 : end] if o.by] if line else []
     gone = tuple(file.shown.old[at].rstrip("\r") for at in removed) if file else ()
     quoted = tuple(lines[line - 1 : end]) if line else ()
     to = tuple(dict.fromkeys(authors))

@@ -78,12 +78,10 @@ def commit_series(review: Review, drafts: Sequence[Draft]) -> list[Committed]:
 
     paths = {path for draft in drafts for path in draft.picked}
     writers = (w for p in paths for h in review.files[p].hunks for w in review.writers_of(p, h))
-    sessions = [writer.id for writer in writers if writer.id]
-    home = [] if sessions or not (branch := review.home) else [branch.id]
     subject = one_line(drafts[0].subject, 50)
     title = f"make {count(len(drafts), 'commit')}" if drafts[1:] else f"commit “{subject}”"
     standing = standing_of(read_state(root))
-    journal_commits(review.workspace, title, tuple(dict.fromkeys(sessions or home)), standing, make)
+    journal_commits(review.workspace, title, review.sessions_for(writers), standing, make)
     return made
 
 

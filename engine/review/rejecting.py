@@ -29,7 +29,7 @@ async def plan_reject(
     await review.find_writers(hunks)
 
     def build() -> Plan:
-        workspace, sessions, yours = review.workspace, list[str](), list[str]()
+        workspace, all_writers, yours = review.workspace, list[Writer](), list[str]()
         planner = Planner(workspace, choice, Journal(workspace))
         for path, names in hunks.items():
             file = review.files[path]
@@ -40,14 +40,13 @@ async def plan_reject(
             sides = (there if is_folder(there) else file.change.after, left)
             planner.add(Change(path, *map(review.store.save, sides)))
             writers = _writers(review, file, names, lines)
-            sessions += [writer.id for writer in writers if writer.id]
+            all_writers += writers
             yours += [path] * any(writer.by != "agent" for writer in writers)
         planner.notices += [Kind.YOUR_LINES.about(*yours)] if yours else []
         planner.notices += present_doubts(review.catalog, workspace)
-        home = [] if sessions or not (branch := review.home) else [branch.id]
         title = f"reject {'lines' if only else 'changes'} of {some(list(hunks))}"
         return replace(
-            planner.finish("reject", title, dict.fromkeys(sessions or home)), picked=True
+            planner.finish("reject", title, review.sessions_for(all_writers)), picked=True
         )
 
     return await reading(build)

@@ -38,6 +38,12 @@ class Review:
         branches, root = branches_in(self.catalog, self.workspace), self.workspace.root
         return max(branches, key=lambda b: (b.cwd == root, b.updated), default=None)
 
+    def sessions_for(self, writers: Iterable[Writer]) -> tuple[str, ...]:
+        """Those from which an operation on these writers' lines can be reversed."""
+        if sessions := tuple(dict.fromkeys(writer.id for writer in writers if writer.id)):
+            return sessions
+        return (home.id,) if (home := self.home) else ()
+
     async def find_writers(self, paths: Iterable[str] | None = None) -> None:
         for path in list(self.files if paths is None else paths):
             if path not in self.writers:

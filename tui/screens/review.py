@@ -9,14 +9,13 @@ from typing import NamedTuple
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Container
-from textual.notifications import SeverityLevel
 from textual.widgets import Static
 
 from turnback.engine.review.comments import comments_now
 from turnback.engine.review.review import Review, read_review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.storage.errors import Failure, explain
-from turnback.storage.strings import count, harmless, one_line
+from turnback.storage.strings import count, one_line
 from turnback.storage.text.picked_lines import Line
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.review_notes import Comment
@@ -58,10 +57,11 @@ Act = Callable[[str, Pointed | Comment | None], Awaitable[None]]
 class ReviewScreen(FilesScreen[None]):
     BINDINGS = keys.bindings(keys.REVIEW)
 
-    def __init__(self, review: Review, place: Place, act: Act) -> None:
+    def __init__(self, review: Review, place: Place, act: Act, say: Callable[..., None]) -> None:
         """`act` does what a key asks for, where that is more than moving or marking."""
         super().__init__(keys.REVIEW)
         self.review, self.place, self._act = review, place, act
+        self._warn = partial(say, severity="warning")
         self.comments: list[Comment] = []
         self._paths: list[str] = []
         self._unfolded: set[str] = set()
@@ -113,12 +113,6 @@ class ReviewScreen(FilesScreen[None]):
         await self._load_diff()
         run_later(self, self._name_writers, "writers")
 
-    def say(self, *lines: str, is_bad: bool = False) -> None:
-        self.app.clear_notifications()
-        text = harmless("\n".join(lines))
-        severity: SeverityLevel = "warning" if is_bad else "information"
-        self.notify(text, severity=severity, timeout=4 + len(text) / 25, markup=False)
-
     async def action_keep(self) -> None:
         """It is done before the next key is read, so that each press is for the next hunk."""
         await self._file_moved()
@@ -130,7 +124,7 @@ class ReviewScreen(FilesScreen[None]):
         try:
             await writing(self.review.mark, {file.path: names}, keeps or None, lines)
         except (Failure, OSError) as error:
-            self.say(explain(error), is_bad=True)
+            self._warn(explain(error))
             return
         self.diff.selected_from = None
         if keeps and not lines:
@@ -171,7 +165,7 @@ class ReviewScreen(FilesScreen[None]):
             and self.diff.selected_from is not None
             and not self.diff.lines_at_cursor[1]
         ):
-            self.say("Select a line that was added or removed.", is_bad=True)
+            self._warn("Select a line that was added or removed.")
         elif not self._is_acting:
             self._is_acting = True
             self.workers.cancel_group(self, "look")
@@ -181,7 +175,7 @@ class ReviewScreen(FilesScreen[None]):
         try:
             await self._act(name, pointed)
         except (Failure, OSError) as error:
-            self.say(explain(error), is_bad=True)
+            self._warn(explain(error))
         finally:
             self._is_acting, self.diff.selected_from = False, None
             self.diff.redraw()
@@ -285,7 +279,7 @@ class ReviewScreen(FilesScreen[None]):
                 if self.file and (self.place.only or path == self.file.path):
                     await self._load_diff()
         except (Failure, OSError) as error:
-            self.say(explain(error), is_bad=True)
+            self._warn(explain(error))
 
     def _look_again(self) -> None:
         is_looking = any(w.group == "look" and not w.is_finished for w in self.workers)

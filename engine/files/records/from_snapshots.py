@@ -108,10 +108,14 @@ class SnapshotRecord(TurnRecord):
         return GitChanges(before, after, start, end, made, standing_of(end), unsure)
 
     @cached_property
+    def spans(self) -> dict[str, tuple[Observation, Observation]]:
+        return call_spans(self.observations)
+
+    @cached_property
     def _git_calls(self) -> dict[str, tuple[GitState, GitState]]:
         """While a slow command ran, a person may have committed, pulled or switched branch."""
         calls = {}
-        for call, (opened, closed) in call_spans(self.observations).items():
+        for call, (opened, closed) in self.spans.items():
             if opened.git != closed.git:
                 old, new = (load_git_state(self.store, seen.git) for seen in (opened, closed))
                 is_work = closed.made or closed.brought or old.get("HEAD") != new.get("HEAD")
@@ -120,7 +124,7 @@ class SnapshotRecord(TurnRecord):
         return calls
 
     def _is_unsure_of_git(self, call: str) -> bool:
-        is_slow = seconds_of(*call_spans(self.observations)[call]) >= QUICK
+        is_slow = seconds_of(*self.spans[call]) >= QUICK
         return is_slow and not runs_git(self.command_of(call))
 
     def command_of(self, call_id: str) -> str:
@@ -151,7 +155,7 @@ class SnapshotRecord(TurnRecord):
             yield Kind.RAN_ELSEWHERE.about(*sorted(os.path.relpath(p, self.root) for p in places))
         # A call that failed before it began has no end either, so those count only if it matters.
         in_question = self.observations[-1].moment != "end" or bool(self.others("unknown"))
-        closed = call_spans(self.observations)
+        closed = self.spans
         unclosed = {
             call.name
             for call in self.steps

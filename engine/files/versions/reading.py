@@ -90,7 +90,9 @@ async def _turns_that_changed(
         lookups.changed = await changed_by_turn(catalog, "/")
     ending = f"/{harmless(path)}".lower()
     changed = (lookups.changed or {}).items()
-    found |= {turn for turn, paths in changed if any(p.lower().endswith(ending) for p in paths)}
+    found |= await reading(
+        lambda: {turn for turn, paths in changed if any(p.lower().endswith(ending) for p in paths)}
+    )
     sessions = {session for session, _ in found}
     branches = sorted(
         (b for b in catalog.branches.values() if b.session in sessions), key=attrgetter("started")

@@ -57,7 +57,7 @@ async def _open(context: Context, root: str) -> None:
 class _Reviewing:
     def __init__(self, context: Context, review: Review, place: Place) -> None:
         self.context, self.place, self.root = context, place, review.workspace.root
-        self.screen = ReviewScreen(review, place, self._act)
+        self.screen = ReviewScreen(review, place, self._act, context.say)
         self.afterwards: Callable[[], Awaitable[None]] | None = None  # on the main screen
 
     @property
@@ -132,7 +132,7 @@ class _Reviewing:
         await writing(comments.save_comment, self.review, replace(comment, text=text))
         await self.screen.show(self.review)
         if not text:
-            self.screen.say("Deleted this comment:", comment.text)
+            self.context.say("Deleted this comment:", comment.text)
 
     async def _go_to_turn(self, pointed: Pointed) -> None:
         review, path = self.review, pointed.file.path
@@ -201,7 +201,7 @@ class _Reviewing:
             checked = await check_tree(files, tree, command, progress=self._report)
             verdict = verdict_in_full(checked, None)
             if checked.passed:
-                self.screen.say(f"{command}: {verdict}", *texts(checked.notices))
+                self.context.say(f"{command}: {verdict}", *texts(checked.notices))
             else:
                 await self._read(f"{command}: {verdict}", ending(checked.output, 200)[1])
 
@@ -253,7 +253,7 @@ class _Reviewing:
         self.place.message = ""
         await self.screen.reread()
         lines = [f"Committed {(one.commit or '')[:7]} {one.subject}" for one in made]
-        self.screen.say(
+        self.context.say(
             *lines,
             *wording.changed_by_hooks(made),
             f"{keys.first_of('review_redo')} takes that back.",
