@@ -82,9 +82,8 @@ class GitRows:
         checkout -= {k for k in checkout - heads if state.get(k, "") != did.after[k]}
         wanted = {key: did.before[key] for key in keys}
         if "stash" in keys:
-            may_drop = (
-                not (self.choice.skip or self.choice.keep) and self.choice.on_conflict != "keep"
-            )
+            keeps_files = self.choice.skip or self.choice.keep or self.choice.on_conflict == "keep"
+            may_drop = not (keeps_files or record.uncovered)
             wanted["stash"] = _stash_without(state, did.after, did.before, may_drop=may_drop)
 
         taken = set[str]()

@@ -293,3 +293,10 @@ def test_the_agent_is_told_that_its_commit_is_gone(lab, plain_repo):
     lab.cli("undo", session, "--git")
     lab.run("NEXT", on=session)
     assert "commits that you made may be gone" in str(lab.model.requests[-1])
+
+
+def test_a_stash_is_not_dropped_if_it_holds_what_undo_cannot_restore(lab, plain_repo):
+    lab.configure("[snapshots]\nmax_file_mb = 0.001")
+    lab.put("b", "mine\n" * 1000)
+    lab.cli("undo", recorded(lab, "git stash -q"), "--git")
+    assert len(git(plain_repo, "stash", "list").splitlines()) == 2
