@@ -26,7 +26,7 @@ wheel: $(VENV)/.dev
 	$(BIN)/python -m build
 
 docs: $(VENV)/.app
-	$(BIN)/python -c "from turnback.tui.screens.help import keys_page; print(keys_page(), end='')" > docs/keys.md
+	$(BIN)/python -m turnback.tui.commands.reference docs/reference
 
 screenshots: $(VENV)/.dev
 	env -u NO_COLOR $(BIN)/python -m screenshots.take

@@ -56,6 +56,7 @@ async def _measure() -> None:
 
     from turnback.engine.files.branch_files import BranchFiles
     from turnback.engine.files.diff import turn_changes
+    from turnback.engine.recording.first_run import note_welcomed
     from turnback.engine.sessions.catalog import Catalog
     from turnback.engine.sessions.history import load_history
     from turnback.storage.text.patches import git_patch
@@ -64,6 +65,7 @@ async def _measure() -> None:
     from turnback.tui.widgets.diff_view import DiffView, Subject
 
     catalog, project = Catalog(), Path.home() / "project"
+    note_welcomed(catalog.folders)
     await catalog.refresh()
     history = await load_history(catalog, catalog.find(SESSION))
     reading, listed, view = BranchReading(catalog, history), ChangeList(), DiffView()

@@ -76,7 +76,7 @@ def _measure(home: Path, peer: str) -> tuple[dict[str, str], float]:
     cache, data = home / ".cache" / "turnback", home / ".local" / "share" / "turnback"
     memory = []
     data.mkdir(parents=True, exist_ok=True)
-    (data / "hooks-offered").touch()
+    (data / "welcomed").touch()
 
     def ours(*arguments: str, cold: bool = False) -> float:
         if cold:

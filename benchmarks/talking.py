@@ -28,7 +28,7 @@ async def _measure(project: Path, model: ScriptedModel, delay: float) -> tuple[f
     from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, StreamEvent
     from textual import events
 
-    from turnback.engine.recording.install_hooks import note_hooks_offered
+    from turnback.engine.recording.first_run import note_welcomed
     from turnback.engine.recording.recorder import Recorder
     from turnback.engine.sessions.catalog import Catalog
     from turnback.tui.app import Turnback
@@ -44,7 +44,7 @@ async def _measure(project: Path, model: ScriptedModel, delay: float) -> tuple[f
 
     Recorder.record = timed_record
     catalog = Catalog()
-    note_hooks_offered(catalog.folders)
+    note_welcomed(catalog.folders)
     app, painted = Turnback(catalog), asyncio.Queue()
     display, wanted = app._display, ""
 

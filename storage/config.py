@@ -3,7 +3,6 @@
 import os
 import re
 import stat
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -16,7 +15,6 @@ from turnback.storage.snapshots.limits import Limits
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"]
 _Positive = Annotated[int, Meta(gt=0)]
-_THEME = re.compile(r"""^theme *= *(".*?"|'.*?')""", re.MULTILINE)
 _LOOKS = ("theme", "keys")
 _TYPES = {
     "int": "a whole number",
@@ -161,19 +159,18 @@ def _plainly(error: msgspec.ValidationError) -> str:
     return re.sub(r"`(\w+)`", lambda name: _TYPES.get(name[1], name[0]), told)
 
 
-def save_theme(folder: Path, theme: str) -> None:
-    """Changes that one line, and leaves the rest of the file as it was saved."""
-    import tomllib
+def save_setting(folder: Path, name: str, value: str | bool) -> None:
+    """Changes one setting, as "archive.auto", and leaves the rest of the file as it was saved."""
+    import tomlkit
 
     path = Path(os.path.realpath(folder / "config.toml"))
     old = path.read_bytes() if path.exists() else b""
-    text, setting = decode_saved(old), f'theme = "{theme}"'
-    new, found = _THEME.subn(setting, text, count=1)
-    if not found:
-        new = setting + ("\r\n" if "\r\n" in text else "\n") + text
-    with suppress(tomllib.TOMLDecodeError, RecursionError):
-        if tomllib.loads(new) == tomllib.loads(text) | {"theme": theme}:
-            mode = stat.S_IMODE(path.stat().st_mode) if old else 0o600
-            write_private(path, new.encode(saved_encoding(old)), mode=mode)
-            return
-    raise Failure(f"The theme lasts until you quit. To keep it, put {setting} in {path}.")
+    text, (section, _, key) = decode_saved(old), name.rpartition(".")
+    try:
+        document = tomlkit.parse(text.replace("\r\n", "\n"))
+        (document.setdefault(section, {}) if section else document)[key] = value
+    except (ValueError, TypeError) as error:
+        raise Failure(f"{name} was not saved, since {path} has a mistake: {error}") from error
+    new = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
+    mode = stat.S_IMODE(path.stat().st_mode) if old else 0o600
+    write_private(path, new.encode(saved_encoding(old)), mode=mode)

@@ -8,11 +8,10 @@ from textual.app import App
 from textual.screen import Screen
 
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.config import save_theme
+from turnback.storage.config import save_setting
 from turnback.storage.threads import writing
 from turnback.tui import keys
 from turnback.tui.browser.screen import Browser
-from turnback.tui.command_palette import ActionPalette
 from turnback.tui.preferences import Preferences
 from turnback.tui.themes import THEMES
 
@@ -20,7 +19,7 @@ from turnback.tui.themes import THEMES
 class Turnback(App[object]):
     TITLE = "turnback"
     CSS_PATH = "turnback.tcss"
-    COMMANDS = {ActionPalette}
+    ENABLE_COMMAND_PALETTE = False  # the menu of keys is the palette
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
 
     def __init__(
@@ -58,7 +57,7 @@ class Turnback(App[object]):
 
     def _keep_theme(self, theme: str) -> None:
         folder = self.browser.catalog.folders.config
-        self.browser.jobs.background(lambda: writing(save_theme, folder, theme), "theme")
+        self.browser.jobs.background(lambda: writing(save_setting, folder, "theme", theme), "theme")
 
     def action_help_quit(self) -> None:
         """Ctrl+C quits from the main screen, and backs out of anything else."""

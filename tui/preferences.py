@@ -14,11 +14,13 @@ _MODIFIERS = {"ctrl", "shift", "alt", "meta", "super", "hyper"}
 _KEY_NAMES = {key.value for key in Keys} | {*keys.SPELLED, "space", "comma"}
 # Keys that are live at one time. AT_TIMES share keys with MAIN by design.
 _TOGETHER = (
-    (*keys.MAIN, *keys.MORE, *keys.LISTS, *keys.TRANSCRIPT),
-    (*keys.MAIN, *keys.MORE, *keys.LISTS, *keys.DIFF),
+    (*keys.MAIN, *keys.LISTS, *keys.TRANSCRIPT),
+    (*keys.MAIN, *keys.LISTS, *keys.DIFF),
     keys.AT_TIMES,
     keys.COMPOSER,
     (*keys.PREVIEW, *keys.FILES, *keys.CLOSE),
+    (*keys.REVIEW, *keys.FILES, *keys.CLOSE),
+    (*keys.BISECT, *keys.FILES, *keys.CLOSE),
     (*keys.RANKING, *keys.FILES_TAB, *keys.FILES, *keys.CLOSE),
     (*keys.RANKING, *keys.RANKING_TAB, *keys.CLOSE),
     (*keys.VERSIONS, *keys.CLOSE),
@@ -57,24 +59,21 @@ class Preferences:
         return True
 
     def _settle_clashes(self) -> None:
-        """Of two actions on one key the first acts, so a setting that never would is dropped."""
-
-        def pressed(key: keys.Key) -> set[str]:
-            return set(keys.written(self.keys.get(key.id, key.keys)).split())
-
+        """A default gives way to a setting, and its action stays in the menu."""
+        given = dict(self.keys)
         for first, second in (pair for group in _TOGETHER for pair in combinations(group, 2)):
-            mine, other = (second, first) if second.id in self.keys else (first, second)
-            if mine.id not in self.keys or not (shared := pressed(first) & pressed(second)):
+            mine, other = (second, first) if second.id in given else (first, second)
+            taken = keys.written(given.get(mine.id, "")).split()
+            has = self.keys.get(other.id, other.keys).split(",")
+            if not (shared := [key for key in has if keys.written(key) in taken]):
                 continue
-            if other.gives_way and other.id not in self.keys:
-                self.keys[other.id] = ""
-            else:
+            if other.id in given:
                 self.mistakes.append(
-                    f"keys.{mine.id} in the config uses {min(shared)}, and so does {other.id}. "
-                    "Give one of them another key."
+                    f"keys.{mine.id} in the config uses {keys.written(shared[0])}, and so does "
+                    f"{other.id}. Give one of them another key."
                 )
-                if mine is second and shared == pressed(mine):
-                    del self.keys[mine.id]
+            else:
+                self.keys[other.id] = ",".join(key for key in has if key not in shared)
         self.mistakes = list(dict.fromkeys(self.mistakes))
 
 

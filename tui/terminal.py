@@ -1,4 +1,4 @@
-"""Handing the terminal to another program, and taking it back."""
+"""The terminal itself: its notifications, and handing it to another program."""
 
 import asyncio
 import os
@@ -12,6 +12,7 @@ from textual.app import App, SuspendNotSupported
 
 from turnback.storage.errors import Failure
 from turnback.storage.files import decode_saved
+from turnback.storage.strings import one_line
 
 # How editors are told a line. Any other gets only the path, which it cannot mistake for a file.
 _TAKE_PLUS = ("vi", "vim", "nvim", "view", "nano", "pico", "emacs", "emacsclient", "micro", "kak")
@@ -19,6 +20,13 @@ _TAKE_COLON: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("code", "codium", "cursor", "windsurf"), ("--goto",)),
     **dict.fromkeys(("subl", "zed", "hx"), ()),
 }
+
+
+def notify_desktop(app: App[object], text: str) -> None:
+    """OSC 9. A terminal that does not know it, or tmux, still passes on the bell."""
+    if app._driver:  # Textual has no public way to send a sequence
+        app._driver.write(f"\x1b]9;turnback: {one_line(text)}\x1b\\")
+    app.bell()
 
 
 async def hand_over(app: App[object], command: list[str], cwd: str | None = None) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from turnback.storage.strings import count, from_home, one_line, some
-from turnback.storage.transcripts.model import Branch, FileChange, Status
+from turnback.storage.transcripts.model import Branch, FileChange
 
 if TYPE_CHECKING:
     from turnback.engine.managing.deleting import Deletion
@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from turnback.engine.recording.install_hooks import HookStatus
     from turnback.engine.review.committing import Committed
     from turnback.engine.review.line_writers import Writer
+    from turnback.engine.sessions.needs import Need
     from turnback.storage.workspace.journal import Write
     from turnback.storage.workspace.plan import Plan
 
-STATUS: dict[Status, tuple[str, str]] = {
+STATUS: dict[str, tuple[str, str]] = {
     "done": ("●", ""),
     "running": ("▶", "running"),
+    "waiting": ("◉", "waiting"),
     "max_turns": ("■", "turn limit"),
     "budget": ("■", "budget"),
     "interrupted": ("■", "interrupted"),
@@ -35,7 +37,29 @@ def age(seconds: float) -> str:
 
 
 def symbol_of(branch: Branch) -> str:
-    return "○" if branch.abandoned and branch.status == "done" else STATUS[branch.status][0]
+    return "○" if branch.abandoned and branch.status == "done" else STATUS[branch.shown_status][0]
+
+
+def wish(need: "Need") -> str:
+    """What a session needs, to follow its title."""
+    call = need.call
+    if not need.waits:
+        return (
+            "finished"
+            if need.branch.status == "done"
+            else f"stopped: {STATUS[need.branch.status][1]}"
+        )
+    if call and call.arguments.questions:
+        return one_line(f"asks: {call.arguments.questions[0].question}")
+    if call and call.arguments.plan:
+        return "wants its plan approved"
+    if need.branch.waiting_for == "input needed":
+        return "waits for your answer"
+    if not call:
+        return "waits for permission"
+    return one_line(
+        f"waits for permission: {call.name} {call.target.replace(f'{need.branch.cwd}/', '')}"
+    )
 
 
 def lines_changed(files: Iterable[FileChange]) -> tuple[int, int]:
@@ -53,8 +77,8 @@ def titled(work: "Plan | Logged", branches: Mapping[str, Branch]) -> str:
     return title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’") if branch else title
 
 
-def outcome(plan: "Plan", branches: Mapping[str, Branch]) -> str:
-    """One sentence on what a plan that has been applied did."""
+def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
+    """One sentence on what a plan that has been applied did. It names at `most` so many files."""
     title = sentence(titled(plan, branches))
     in_git = f" In git: {'; '.join(plan.git_rows)}." if plan.git else ""
     if not plan.changed:
@@ -68,7 +92,7 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch]) -> str:
     for step in plan.steps:
         if step.path in changed:
             done.setdefault(words[verb(step)], []).append(step.path)
-    told = "; ".join(f"{word} {some(paths)}" for word, paths in done.items())
+    told = "; ".join(f"{word} {some(paths, most)}" for word, paths in done.items())
     if plan.merged:
         told += f". Other edits to {'it' if len(changed) == 1 else some(list(plan.merged))} stay"
     return f"{title}{', only partly' * bool(plan.uncovered)}: {told}.{in_git}"
@@ -124,8 +148,15 @@ def restored_lines(restored: "Restored") -> list[str]:
     return [*(f"Came back: {item}" for item in restored.restored), *by_hand]
 
 
-def operation_state(logged: "Logged") -> str:
-    return " (partly reversed)" if logged.partly else " (reversed)" if logged.reversed else ""
+def operation_line(logged: "Logged", branches: Mapping[str, Branch], now: float) -> str:
+    from turnback.storage.workspace.plan import changed_paths  # late: `list` needs no plans
+
+    title, operation = titled(logged, branches), logged.operation
+    state = " (partly taken back)" if logged.partly else " (taken back)" if logged.reversed else ""
+    names = [one_line(branches[name].title, 28) for name in logged.branches if name in branches]
+    whose = f" of ‘{names[0]}’" if names and title == (logged.heading or logged.title) else ""
+    paths = some(changed_paths(operation.steps), 3)
+    return f"{logged.number:>3} {age(now - operation.time):>4}  {title}{whose}{state}  {paths}"
 
 
 def deletion_lines(deletion: "Deletion") -> list[str]:

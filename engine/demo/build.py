@@ -14,7 +14,6 @@ from turnback.engine.agent.contract import RunSpec, Unattended
 from turnback.engine.demo import blog, receipt, recipes, shop
 from turnback.engine.demo.model import ScriptedModel
 from turnback.engine.forking.start import Unasked, fork_into_worktree, starts_for
-from turnback.engine.recording.install_hooks import note_hooks_offered
 from turnback.engine.runs.resume import execute, new_run, resumed_run
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.trials.attempts import Batch, Entrant, fork_attempts, run_attempts
@@ -60,7 +59,6 @@ def demo_world() -> Iterator[ScriptedModel]:
 
 async def record_sessions(report: Callable[[str], None]) -> None:
     catalog, project = Catalog(), os.getcwd()
-    note_hooks_offered(catalog.folders)
 
     async def run(spec: RunSpec) -> Branch:
         report(spec.prompt)

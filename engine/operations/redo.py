@@ -28,6 +28,7 @@ _CLAUDES_WORKTREES = "/.claude/worktrees/"
 
 
 class Logged(Struct, frozen=True):
+    number: int  # as a person names it: from 1, oldest first
     operation: Operation
     reversed: bool
     heading: str
@@ -131,20 +132,21 @@ def _left_by(branch: Branch, own: Workspace) -> list[Workspace]:
     return [w for w in others if any(branch.id in op.branches for op in Journal(w).operations)]
 
 
-def operations_of(catalog: Catalog, branch: Branch) -> list[Logged]:
-    """Everything done to the branch's workspaces, newest first."""
-    journals = [Journal(workspace) for workspace in workspaces_of(catalog, branch)]
-    logged = [
+def operations_of(catalog: Catalog, place: Branch | Workspace) -> list[Logged]:
+    """Everything done to a workspace, or to those of a branch, newest first."""
+    workspaces = [place] if isinstance(place, Workspace) else workspaces_of(catalog, place)
+    done = [(op, journal) for journal in map(Journal, workspaces) for op in journal.operations]
+    done.sort(key=lambda pair: pair[0].time)
+    return [
         Logged(
+            number,
             op,
             op.number in journal.reversed_numbers,
             _heading(journal, op),
             bool(journal.left_over(op)),
         )
-        for journal in journals
-        for op in journal.operations
-    ]
-    return sorted(logged, key=lambda entry: entry.operation.time, reverse=True)
+        for number, (op, journal) in enumerate(done, 1)
+    ][::-1]
 
 
 def next_to_redo(catalog: Catalog, branch: Branch) -> Operation | None:

@@ -5,9 +5,12 @@ import os
 import re
 import shlex
 import stat
+import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +24,7 @@ from turnback.storage.files import decode_saved, locked, saved_encoding, write_p
 from turnback.storage.folders import Folders
 
 _MODULE = "turnback.engine.hook"
-_OFFERED = "hooks-offered"
+OFF = "Recording is off, so undo misses plain claude's commands."
 BACKUPS = "settings-backups"
 RECORDS_FROM = (2, 1, 196)  # the first version that sends hooks a `prompt_id`
 _TOLERANT_FROM = (2, 1, 101)  # before it, one unknown hook event voided settings.json
@@ -59,7 +62,7 @@ def hook_status(folders: Folders) -> HookStatus:
 def install_hooks(folders: Folders) -> HookStatus:
     def with_ours(settings: Json) -> Json:
         hooks = dict(_without_ours(settings).get("hooks") or {})
-        for event, group in _our_groups(folders).items():
+        for event, group in _our_groups(folders, sys.executable).items():
             hooks[event] = [*(hooks.get(event) or []), group]
         return settings | {"hooks": hooks}
 
@@ -72,21 +75,47 @@ def install_hooks(folders: Folders) -> HookStatus:
 
 
 def uninstall_hooks(folders: Folders) -> HookStatus:
-    if _hooked_events(read_settings(_settings_path(folders))):
+    if _without_ours(settings := read_settings(_settings_path(folders))) != settings:
         _rewrite(folders, _without_ours)
     return hook_status(folders)
 
 
-def should_offer_hooks(folders: Folders) -> bool:
+def recording_problem(folders: Folders) -> str:
+    """Why plain `claude` is not recorded in full. Empty if it is, even by another installation."""
     try:
-        offered = (folders.data / _OFFERED).exists()
-        return not offered and not _hooked_events(read_settings(_settings_path(folders)))
+        settings = read_settings(_settings_path(folders))
     except (Refusal, OSError):
-        return False
+        return "Recording is off, since Claude's settings.json cannot be read."
+    if not (python := _python_in(settings)):
+        return OFF
+    if setting := what_disables_hooks(folders.claude, os.getcwd()):
+        return f"Recording is turned off by {setting}."
+    if not os.access(python, os.X_OK):
+        return "Recording has stopped: the Python that its hooks run is gone."
+    if python != sys.executable and not _has_turnback(python):
+        return "Recording has stopped: the Python that its hooks run has no turnback."
+    return "" if _has_hooks(settings, folders, python) else "Recording's hooks are out of date."
 
 
-def note_hooks_offered(folders: Folders) -> None:
-    write_private(folders.data / _OFFERED, b"", durable=False)
+def _python_in(settings: Json) -> str:
+    groups = (g for event in MOMENTS for g in (settings.get("hooks") or {}).get(event) or [])
+    ours = (hook["command"] for group in groups for hook in _hooks_of(group) if _is_ours(hook))
+    with suppress(ValueError):  # a line that was edited by hand
+        return next((shlex.split(str(command))[0] for command in ours), "")
+    return ""
+
+
+@cache
+def _has_turnback(python: str) -> bool:
+    with suppress(OSError, subprocess.SubprocessError):
+        command = [python, "-P", "-c", f"import {_MODULE}"]
+        return subprocess.run(command, capture_output=True, timeout=10).returncode == 0
+    return False
+
+
+def _has_hooks(settings: Json, folders: Folders, python: str) -> bool:
+    groups, wanted = settings.get("hooks") or {}, _our_groups(folders, python)
+    return all(group in (groups.get(event) or []) for event, group in wanted.items())
 
 
 def read_settings(path: Path) -> Json:
@@ -118,11 +147,10 @@ def _settings_path(folders: Folders) -> Path:
 
 def _status(folders: Folders, version: Version | None) -> HookStatus:
     settings = read_settings(_settings_path(folders))
-    groups, hooked = settings.get("hooks") or {}, bool(_hooked_events(settings))
-    wanted = _our_groups(folders).items()
+    hooked = _without_ours(settings) != settings
     return HookStatus(
         installed=hooked,
-        current=all(group in (groups.get(event) or []) for event, group in wanted),
+        current=_has_hooks(settings, folders, sys.executable),
         settings=str(_settings_path(folders)),
         disabled_by=what_disables_hooks(folders.claude, os.getcwd()),
         claude_version=dotted(version) if version else None,
@@ -131,13 +159,8 @@ def _status(folders: Folders, version: Version | None) -> HookStatus:
     )
 
 
-def _hooked_events(settings: Json) -> set[str]:
-    others = _without_ours(settings).get("hooks") or {}
-    return {e for e, groups in (settings.get("hooks") or {}).items() if groups != others.get(e)}
-
-
-def _our_groups(folders: Folders) -> dict[str, Json]:
-    words = [sys.executable, "-P", "-m", _MODULE, *map(str, folders[1:])]
+def _our_groups(folders: Folders, python: str) -> dict[str, Json]:
+    words = [python, "-P", "-m", _MODULE, *map(str, folders[1:])]
 
     def group(event: str) -> Json:
         # Silent and successful even after turnback, or its Python, has been removed.
@@ -149,15 +172,20 @@ def _our_groups(folders: Folders) -> dict[str, Json]:
     return {event: group(event) for event in MOMENTS}
 
 
-def _without_ours(settings: Json) -> Json:
-    def is_ours(hook: object) -> bool:
-        return isinstance(hook, dict) and f" -m {_MODULE} " in str(hook.get("command"))
+def _is_ours(hook: object) -> bool:
+    return isinstance(hook, dict) and f" -m {_MODULE} " in str(hook.get("command"))
 
+
+def _hooks_of(group: object) -> list[Any]:
+    hooks = group.get("hooks") if isinstance(group, dict) else None
+    return hooks if isinstance(hooks, list) else []
+
+
+def _without_ours(settings: Json) -> Json:
     def others(group: Any) -> list[Any]:
-        hooks = group.get("hooks") if isinstance(group, dict) else None
-        if not isinstance(hooks, list) or not any(map(is_ours, hooks)):
+        rest = [hook for hook in _hooks_of(group) if not _is_ours(hook)]
+        if rest == _hooks_of(group):
             return [group]
-        rest = [hook for hook in hooks if not is_ours(hook)]
         return [group | {"hooks": rest}] if rest else []
 
     before = settings.get("hooks") or {}

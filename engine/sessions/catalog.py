@@ -33,8 +33,7 @@ _KEPT_OUTLINES = 32
 class Catalog:
     def __init__(self, folders: Folders | None = None) -> None:
         self.folders = folders or find_folders()
-        self.config, self._mistakes = load_config(self.folders.config)
-        self.config_mistakes = [mistake.text for mistake in self._mistakes]
+        self.read_config()
         self.database = Database(self.folders)
         self.projects = Projects(self.database)
         self.branches: dict[str, Branch] = {}  # most recently active first
@@ -46,6 +45,10 @@ class Catalog:
         self.hidden: set[str] = set()  # scratch sessions of turnback's own
         self._outlines: dict[tuple[str, float, float], Outline] = {}
         self._refreshing = asyncio.Lock()
+
+    def read_config(self) -> None:
+        self.config, self._mistakes = load_config(self.folders.config)
+        self.config_mistakes = [mistake.text for mistake in self._mistakes]
 
     def require_config(self) -> None:
         require_sound(self._mistakes)
@@ -171,9 +174,6 @@ class Catalog:
         inside = self.projects.under(directory)
         return [b for b in self.branches.values() if inside(self.directory(b)) or inside(b.cwd)]
 
-    def latest_for(self, directory: str) -> Branch | None:
-        return self.projects.nearest(self.branches.values(), directory)
-
     def unfinished_operations(self) -> list[str]:
         """Warnings for commands that only read. Those that write roll the operation back."""
         pending = list(self.folders.data.glob("workspaces/*/journal/pending.json"))
@@ -269,8 +269,9 @@ class Catalog:
         branches = {branch.id: branch for branch in stored}
         branches.update(told_apart(branches, forks))
         for session, process in processes.items():
-            if session in branches and process.status != "idle":
-                branches[session] = replace(branches[session], status="running")
+            if session in branches and process.is_amid_turn:
+                wish = (process.waiting_for or "input needed") * (process.status == "waiting")
+                branches[session] = replace(branches[session], status="running", waiting_for=wish)
         self.forks, self.processes = forks, processes
         self._moves, self._moves_of = moves, moves_of
         self.branches = branches

@@ -11,7 +11,12 @@ from importlib.metadata import version
 from msgspec import Struct
 
 from turnback.engine.managing.masking import masked
-from turnback.engine.recording.install_hooks import RECORDS_FROM, hook_status
+from turnback.engine.recording.install_hooks import (
+    OFF,
+    RECORDS_FROM,
+    hook_status,
+    recording_problem,
+)
 from turnback.engine.recording.recorder import LOG
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.upkeep.pruning import lost_coverage
@@ -34,6 +39,7 @@ _PATH = re.compile(r"(?<![\w.])/.*?(?= is | has |: |$)")
 class Report(Struct, frozen=True):
     versions: dict[str, str]
     folders: dict[str, str]
+    recording: str
     hooks: str
     hook_log: tuple[str, ...]
     store_bytes: dict[str, int]
@@ -55,19 +61,21 @@ async def examine(catalog: Catalog) -> Report:
         unlisted.append(str(error))
     flaws = await catalog.from_cache(lambda: load_flaws(catalog.database))
     problems = catalog.config_mistakes + catalog.problems + unlisted
-    claude = None
+    claude, is_disabled = None, False
     try:
         status = hook_status(folders)
-        claude = status.claude_version
+        claude, is_disabled = status.claude_version, bool(status.disabled_by)
         if status.too_old:
             problems.append(status.version_note)
         hooks = "installed" if status.current else "outdated"
         if not status.installed:
             hooks = "not installed"
-        elif status.disabled_by:
-            problems.append(f"The hooks are turned off by {status.disabled_by}")
     except (Failure, OSError) as error:
         hooks, problems = "unknown", [*problems, str(error)]
+    if recording := recording_problem(folders):
+        is_chosen = recording == OFF
+        recording += "" if is_disabled else " Run `turnback hooks install`."
+        problems += [] if is_chosen else [recording]
     log = (data / LOG).read_text(errors="replace").splitlines() if (data / LOG).exists() else []
     damage = await reading(find_damage, data)
     since = time.time() - catalog.config.snapshots.keep_days * 86400
@@ -90,6 +98,7 @@ async def examine(catalog: Catalog) -> Report:
             "system": f"{platform.system()} {platform.machine()}",
         },
         folders={name: from_home(str(path)) for name, path in folders._asdict().items()},
+        recording=_anonymous(recording) or "on",
         hooks=hooks,
         hook_log=tuple(map(_anonymous, log[-5:])),
         store_bytes={

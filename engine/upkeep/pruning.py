@@ -3,6 +3,7 @@
 At the end of a turn it may be started as `-m turnback.engine.upkeep.pruning CACHE DATA CONFIG`.
 """
 
+import asyncio
 import math
 import os
 import sys
@@ -10,8 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from turnback.engine.recording.recorder import log_problem
+from turnback.engine.sessions.archive import archive_automatically
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.config import load_config, require_sound
-from turnback.storage.errors import Failure
+from turnback.storage.errors import Failure, explain
 from turnback.storage.folders import Folders, claude_folder
 from turnback.storage.strings import count
 from turnback.storage.upkeep.prune import Pruned, prune
@@ -53,6 +56,9 @@ def prune_unasked(folders: Folders) -> None:
     try:
         config, mistakes = load_config(folders.config)
         limits: tuple[float, float] = config.snapshots.keep_days, config.snapshots.keep_mb
+        if config.archive.auto:  # the app may not be opened within Claude's 30 days
+            for warning in asyncio.run(_archive(folders)):
+                log_problem(folders, Failure(warning))
         if any(mistake.stops_work for mistake in mistakes):  # then only pack
             limits = math.inf, math.inf
         with suppress(BlockingIOError):
@@ -60,6 +66,15 @@ def prune_unasked(folders: Folders) -> None:
                 log_problem(folders, Failure(problem))
     except Exception as error:
         log_problem(folders, error)
+
+
+async def _archive(folders: Folders) -> list[str]:
+    catalog = Catalog(folders)
+    try:
+        await catalog.refresh()
+    except (Failure, OSError) as error:
+        return [f"Automatic archiving stopped. {explain(error)}"]
+    return await archive_automatically(catalog)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,13 @@ class Process(Struct, frozen=True, rename="camel"):
     session_id: str = ""
     cwd: str = ""
     status: str = ""
+    status_updated_at: float = 0  # in milliseconds
+    waiting_for: str | None = None
+
+    @property
+    def is_amid_turn(self) -> bool:
+        """With "shell" the turn is over, and a background command lives on."""
+        return self.status not in ("idle", "shell")
 
 
 def live_sessions(claude: Path) -> dict[str, Process]:

@@ -121,6 +121,12 @@ class Branch(Struct, frozen=True, array_like=True, gc=False):
     pull_requests: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
     twin_mark: str = ""  # such as "#2 ", put before a title that a sibling has too
+    waiting_for: str = ""  # what its running turn needs of the person, in Claude's words
+
+    @property
+    def shown_status(self) -> "Status | Literal['waiting']":
+        """To everything else, a session that waits is running."""
+        return "waiting" if self.waiting_for else self.status
 
     @property
     def own_title(self) -> str:

@@ -29,7 +29,7 @@ def rows(app):
 async def test_requests_reach_the_ranking_and_escape_stops_the_rest(lab, parent):
     lab.model.scripts["GO"] = [bash("touch made")]
     async with running() as app:
-        await app.press("t", see="Try several ways after turn 1")
+        await app.press("f", "t", see="Try several ways after turn 1")
         await app.send("GO", see="3 attempts, 3 at a time")
         await app.press("tab", "tab", "tab", "x", see="should be a whole number")
         await app.press("backspace", "1", see="3 attempts, 1 at a time")
@@ -49,10 +49,10 @@ async def test_requests_reach_the_ranking_and_escape_stops_the_rest(lab, parent)
 
 async def test_the_ranking_orders_groups_and_opens_two_side_by_side(parent, three):
     async with running(start_at=parent) as app:
-        await app.press("T", see="= #3 Go")
+        await app.press("equals_sign", "r", see="= #3 Go")
         await app.until(lambda: app.screen.count("✓ pass") == 3)  # the fork point's is one
         assert rows(app) == ["#2 Go", "#3 Go", "#1 Go"]
-        await app.press("c", see="A #1 Go")  # the best that differs
+        await app.press("equals_sign", see="A #1 Go")  # the best that differs
         await app.see("B #2 Go", "✗ fail", "✓ pass")
         await app.press("1", "j", "space", "k", "3", see="the other side has it too")
         await app.see("A #2 Go", "B #3 Go")
@@ -64,7 +64,7 @@ async def test_the_ranking_orders_groups_and_opens_two_side_by_side(parent, thre
 
 async def test_picking_adopts_goes_on_with_an_edited_note_and_discards(lab, parent, three):
     async with running(start_at=parent) as app:
-        await app.press("T", see="✗ fail")
+        await app.press("equals_sign", "r", see="✗ fail")
         await app.press("a", see="[x] b")
         await app.press("enter", see="`! ls bad` failed")
         await app.send(" EDITED", see="Resume “Going on")
@@ -74,7 +74,7 @@ async def test_picking_adopts_goes_on_with_an_edited_note_and_discards(lab, pare
         assert "#1 Go" not in app.screen
         await app.send("NEXT", see="❯ NEXT")
         await app.settle()
-        await app.press("escape", "T", see="discarded")
+        await app.press("escape", "equals_sign", "r", see="discarded")
         await app.until(lambda: "✗ fail" in app.screen)
         await app.press("G", "k", "x")
         await app.until(lambda: app.screen.count("discarded") == 1)
@@ -87,7 +87,7 @@ async def test_picking_adopts_goes_on_with_an_edited_note_and_discards(lab, pare
 async def test_the_ranking_opens_for_forks_that_share_a_directory(lab, edited):
     edited.offline_fork(edited.records[0]["uuid"]).turn("Other").save()
     async with running() as app:
-        await app.press("T", see="2 ways after turn 1")
+        await app.press("equals_sign", "r", see="2 ways after turn 1")
         await app.see("M b.txt", "none")
         await app.press("x", see="Only a fork with a worktree")
 

@@ -24,7 +24,7 @@ def marks(app):
 
 async def test_it_ends_on_the_steps_diff_and_one_key_takes_it_out(lab, broken):
     async with running((80, 24)) as app:
-        await app.press("B", see="Which turn broke it?")
+        await app.do("bisect", see="Which turn broke it?")
         await app.send("grep fine app || ! echo NOT FINE", see="Step 2 of turn 2 broke it.")
         await app.see("+ BUG", "Today's files pass without it.")
         assert marks(app) == "✓✗✗"
@@ -32,13 +32,13 @@ async def test_it_ends_on_the_steps_diff_and_one_key_takes_it_out(lab, broken):
         await app.press("u", see="Take out step 2 of turn 2: restored app")
         assert (lab.text("app"), set(lab.tree())) == ("fine\n", {"app", *"abcd"})
         await app.settle()
-        await app.press("B", see="grep fine app")
+        await app.do("bisect", see="grep fine app")
 
 
 async def test_it_marks_turns_as_it_goes_and_can_be_cancelled(lab, broken):
     pid = lab.root / "pid"
     async with running() as app:
-        await app.press("B", see="Which turn broke it?")
+        await app.do("bisect", see="Which turn broke it?")
         await app.send(f"test -e d && exit 1; test -e a || exit 0; echo $$ > {pid}; exec sleep 99")
         await app.see("Check 3 of ~", "esc cancels")
         await app.until(lambda: pid.exists() and pid.read_text())
@@ -53,7 +53,7 @@ async def test_it_marks_turns_as_it_goes_and_can_be_cancelled(lab, broken):
 async def test_a_start_that_fails_can_be_moved(lab, broken):
     await asyncio.to_thread(recorded, lab, "rm a", on=broken)
     async with running() as app:
-        await app.press("B", see="Which turn broke it?")
+        await app.do("bisect", see="Which turn broke it?")
         await app.send("test -e a", see="already fails at the start of turn 1")
-        await app.press("u", "f", see="After which turn did it pass?")
+        await app.press("u", "enter", see="After which turn did it pass?")
         await app.send("1", see="Step 1 of turn 4 broke it.")

@@ -43,7 +43,7 @@ async def planned(app):
 async def test_the_wide_pane_shows_the_diff_of_the_file_under_the_cursor(two_turns):
     async with running() as app:
         await open_first_turn(app)
-        await app.see("M a.txt", "A docs/b.txt", "+ first 2", "x take out file")
+        await app.see("M a.txt", "A docs/b.txt", "+ first 2", "x undo file")
         await app.press("j", see="+ note")
         assert app.browser.panes.changes.path == "docs/b.txt"
         await app.press("enter", "[", see="+ third 38")
@@ -61,7 +61,7 @@ def three_turns(lab, two_turns):
 async def test_one_key_widens_to_the_branch_or_to_a_marked_turn(lab, three_turns):
     async with running() as app:
         await app.press("D")
-        await app.see("Changes · whole branch", "M a.txt", "A c.txt", "A d.txt")
+        await app.see("Changes · whole session", "M a.txt", "A c.txt", "A d.txt")
         assert "mine.txt" not in app.screen
         await app.press("D", "v", "K", "D")
         await app.see("Changes · turns 2 to 3", "A c.txt", "A mine.txt", "you +1", "»3")
@@ -124,9 +124,10 @@ async def test_a_shell_call_lists_its_files_and_the_files_rewind_to_before_it(la
     async with running() as app:
         await app.press("K", "enter", "enter")
         await app.until(lambda: re.search(r"sed -i.*\n.*± a.txt +\+3 -3", app.screen))
-        await app.press("W", see="on a tool call first")
-        await app.press("]", "]", see="W rewind to here")
-        await app.press("W")
+        await app.do("rewind_step", see="Go to a tool call")
+        await app.press("]", "]")
+        await app.press("w", see="This tool call")
+        await app.press("c")
         await app.see("before step 2 of turn 1", "[x] c.txt")
         await planned(app)
         await app.press("enter", see="brings it back")
@@ -141,9 +142,9 @@ async def test_hunks_are_ticked_in_the_rewind_preview(lab, two_turns):
         await app.press("3", see="[x] hunk 1 of 3")
         for keys, seen in (
             ("x", "[ ] hunk 1 of 3"),
-            ("nx", "[ ] hunk 2 of 3"),
-            ("nx", "[ ] a.txt"),
-            ("Nx", "[~] a.txt"),
+            ("]x", "[ ] hunk 2 of 3"),
+            ("]x", "[ ] a.txt"),
+            ("[x", "[~] a.txt"),
         ):
             await planned(app)
             await app.press(*keys, see=seen)
@@ -166,9 +167,9 @@ def test_adopt_takes_one_part_from_each_of_two_forks(lab):
             await planned(app)
             await app.press(*keys, see="[~] a.txt")
             await planned(app)
-            await app.press("enter", see="reverses this")
+            await app.press("enter", see="takes this back")
 
-    asyncio.run(adopt(forks[0], "nx"))
+    asyncio.run(adopt(forks[0], "]x"))
     asyncio.run(adopt(forks[1], "x", clashes=True))
     assert lab.text("a.txt") == with_words("first", "third")
 

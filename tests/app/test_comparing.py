@@ -30,9 +30,9 @@ def tried(lab):
 
 async def compare(app, first, second):
     await app.browser.context.go_to(first)
-    await app.press("space", see="»")
+    await app.press("equals_sign", "m", see="»")
     await app.browser.context.go_to(second)
-    await app.press("c", see="shared turn")
+    await app.press("equals_sign", "c", see="shared turn")
 
 
 async def test_two_forks_are_compared_checked_and_adopted_side_by_side(lab, forks):
@@ -45,7 +45,7 @@ async def test_two_forks_are_compared_checked_and_adopted_side_by_side(lab, fork
         await app.press("j", see="It failed before the fork too.")
         await app.press("2", "a", see="Adopt which side?")
         await app.press("b", see="[x] c")
-        await app.press("enter", see="U un-adopt")
+        await app.press("enter", see="U takes this back")
         await app.settle()
         assert app.branch.id == forks[1]
         assert "»" not in app.screen
@@ -60,7 +60,7 @@ async def test_compare_has_the_check_that_ranks_the_attempts(tried):
 
 async def test_escape_cancels_a_check_and_the_next_one_runs(forks):
     async with running(start_at=forks[0]) as app:
-        await app.press("c", "t", see="Command to rank")
+        await app.press("equals_sign", "c", "t", see="Command to rank")
         await app.send("sleep 600", see="running · esc cancels")
         await app.press("escape", see="The check was cancelled.")
         await app.settle(but="action")
@@ -88,22 +88,22 @@ async def test_sessions_of_two_projects_are_checked_with_no_fork_point(lab):
 async def test_one_attempt_has_no_other_to_stand_beside(lab):
     (only,) = await asyncio.to_thread(lambda: attempts(lab, recorded(lab, "touch a"), "touch b"))
     async with running(start_at=only) as app:
-        await app.press("T", see="A b")
-        await app.press("c", see="no other to put beside it")
-        await app.press("tab", "v", see="no other to put beside it")
+        await app.press("equals_sign", "r", see="A b")
+        await app.press("equals_sign", see="no other to put beside it")
+        await app.press("tab", "D", see="no other to put beside it")
 
 
 async def test_compares_files_can_be_zoomed_and_its_keys_are_in_the_palette(edited):
     edited.offline_fork(edited.records[0]["uuid"]).turn("Other").save()
     async with running() as app:
-        await app.press("c", see="Ranking")
+        await app.press("equals_sign", "c", see="Ranking")
         await app.press("3", see="only A  b.txt")
-        await app.press("v", see="- fork point  + A")
+        await app.press("D", see="- fork point  + A")
         await app.press("z")
         await app.until(lambda: "only A" not in app.screen and "fork point" in app.screen)
         await app.press("z")
         await app.until(lambda: "only A" in app.screen and "fork point" not in app.screen)
-        await app.press("z", "ctrl+p", *"Run a command", see="on each one's files")
+        await app.press("z", "ctrl+p", *"Run a check", see="on each one's files")
         await app.settle(but="action")
         await app.press("enter", see="Command to rank")
 
@@ -127,9 +127,9 @@ async def test_an_adopt_is_taken_out_only_on_purpose(lab, adopted):
         await app.settle()
         await app.press("U", see="Redo turn 1")
         await app.settle()
-        await app.press("U", see="takes an adopted fork's changes out")
+        await app.press("U", see="changes leave your project")
         await app.see("[x] b")
-        await app.press("enter", see="O to reverse this too")
+        await app.press("enter", see="deleted b")
         await app.until(lambda: "★" not in app.screen)
     assert set(lab.tree()) == {"a"}
 
@@ -138,7 +138,7 @@ async def test_a_worktree_fork_offers_to_bring_later_edits_along(lab):
     await asyncio.to_thread(lab.sdk, "ONE", lab.write("a", "agent"), wrap=record_turns)
     lab.put("a", "mine")
     async with running() as app:
-        await app.press("F", "enter", see="Edited by hand: a.")
+        await app.press("f", "w", "enter", see="Edited by hand: a.")
         await app.press("1", see="⎇")
         await app.settle()
         assert tree(app.branch.cwd)["a"][1] == b"mine"
@@ -148,7 +148,7 @@ async def test_a_worktree_fork_offers_to_bring_later_edits_along(lab):
 async def test_an_adopted_fork_that_runs_again_says_where_its_work_goes(lab, session):
     lab.model.scripts["more"] = ["went on"]
     async with running() as app:
-        await app.press("F", "enter", see="only partly known")
+        await app.press("f", "w", "enter", see="only partly known")
         await app.press("1", see="⎇")
         await app.settle()
         Path(app.branch.cwd, "new").write_text("x")

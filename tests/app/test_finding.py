@@ -25,7 +25,7 @@ async def test_find_counts_the_whole_branch_and_goes_round_it(shop):
 async def test_a_find_that_misses_can_be_corrected_and_cancelled(shop):
     async with running(start_at=shop.id) as app:
         await app.press("K", see="Turn 1 of 2")
-        await app.press("ctrl+f", *"hiddex", see="No match in this branch")
+        await app.press("ctrl+f", *"hiddex", see="No match in this session")
         await app.press("backspace", see="│ hidden output")
         await app.see("Turn 2 of 2 · match 1 of 1")
         await app.press("escape", see="Turn 1 of 2")

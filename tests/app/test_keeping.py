@@ -5,16 +5,6 @@ import os
 from tests.support.driver import running
 
 
-async def test_hooks_are_offered_once_and_can_be_installed(shop):
-    async with running(offer_hooks=True) as app:
-        await app.see("press m then H")
-        await app.more("Record turns", see="Install the hooks")
-        await app.press("1", see="Installed.")
-    async with running(offer_hooks=True) as app:
-        await app.settle()
-        assert "m then H" not in app.told
-
-
 async def test_an_expiring_session_is_archived_and_put_back(shop):
     os.utime(shop.path, (0, 0))
     async with running(start_at=shop.id) as app:

@@ -12,14 +12,14 @@ async def test_copying(lab, shop):
             ("5", "print('code')\n"),
             ("4", f"cd -- {lab.project} && claude --resume {shop.id}"),
         ):
-            await app.press("y", see="Code block 1")
+            await app.press("m", "y", see="Code block 1")
             await app.press(key)
             await app.settle()
             assert app.app.clipboard == copied
         await app.see("If nothing pastes")
         program(lab, "wl-copy", f"cat > {lab.root}/copied")
         os.environ["WAYLAND_DISPLAY"] = "none"
-        await app.press("y", see="The id")
+        await app.press("m", "y", see="The id")
         await app.press("3", see="Copied.")
         assert (lab.root / "copied").read_text() == shop.id
 
@@ -48,7 +48,7 @@ async def test_the_terminal_goes_to_claude_and_to_the_editor_and_comes_back(lab,
 async def test_claude_gets_the_guard_for_a_worktree_fork(lab, shop):
     program(lab, "claude", f'printf %s "$4" > {lab.root}/settings; pwd > {lab.root}/cwd')
     async with running(start_at=shop.id) as app:
-        await app.press("F", "enter", see="only partly known")
+        await app.press("f", "w", "enter", see="only partly known")
         await app.press("1", see="⎇")
         await app.settle()
         await app.press("R")

@@ -53,7 +53,7 @@ async def test_a_long_path_in_changes_keeps_its_name(lab, world):
     s.tool("Write", file_path=str(lab.project / ("深/" * 30 + "[b]end.py")), content="x")
     s.save()
     async with running((80, 24)) as app:
-        await app.see("│ M …", "深/[b]end.py ≈ +1 ")
+        await app.see("│ M …", "深/[b]end.py ", " ≈ +1 ")
 
 
 async def test_new_sessions_and_turns_appear_without_moving_the_cursor(world, shop):
@@ -72,29 +72,31 @@ async def test_an_empty_folder_offers_the_demo_and_fills_live(world):
         await app.see("❯ At last")
     shutil.rmtree(world.claude)
     async with running() as app:
-        await app.pilot.press("d")
+        await app.pilot.press("enter")
     assert app.app.return_value == "demo"
 
 
 async def test_an_empty_list_of_stopped_runs_says_so_and_escape_leaves_it(shop):
     async with running(start_at=shop.id) as app:
-        await app.press("s", "u", see="s shows every session again")
+        await app.do("stopped")
+        await app.press("u", see="esc shows every session again")
         await app.press("escape", see="Fork prompt")
         assert app.branch.id == shop.id
 
 
 async def test_looking_for_stopped_runs_keeps_the_place(shop):
     async with running(start_at=shop.id) as app:
-        await app.press("s", see="No run has stopped early")
-        await app.press("s", see="❯ Second prompt")
+        await app.do("stopped", see="No run has stopped early")
+        await app.do("stopped", see="❯ Second prompt")
 
 
 async def test_panes_collapse_zoom_and_take_the_mouse(shop):
     async with running((80, 24)) as app:
+        await app.press("full_stop", see="Newest elsewhere")
         await app.pilot.click(app.browser.panes.sessions, offset=(8, 2))
         await app.see("❯ Newest elsewhere")
         await app.pilot.click(app.browser.key_bar, offset=(76, 0))
-        await app.see("Keys and symbols")
+        await app.see("Type what you want")
         await app.press("escape", "z")
         await app.until(lambda: "Turns" not in app.screen)
         await app.press("z", "h", see="❯ Newest elsewhere")
@@ -106,13 +108,14 @@ async def test_markup_and_escapes_stay_text_everywhere(world):
     s = world.session(f"/x/{text}").turn(text, text).save()
     s.offline_fork().turn(text).save()
     async with running() as app:
-        for key in ("r", "w", "c", "y"):
-            await app.press(
-                key,
-                see="Copy"
-                if key == "y"
-                else {"r": "Resume “#2 [bold]x", "w": "Rewind to", "c": "Ranking"}[key],
-            )
+        shown = {
+            "r": "Resume “#2 [bold]x",
+            "w": "Rewind to",
+            "equals_sign c": "Ranking",
+            "m y": "Copy",
+        }
+        for pressed, text in shown.items():
+            await app.press(*pressed.split(), see=text)
             await app.see("[bold]x[/oops]")
             assert "\x1b" not in app.screen
             await app.press("escape")

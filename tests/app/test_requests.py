@@ -66,9 +66,9 @@ async def test_questions_and_a_plan_can_be_answered(lab):
 async def test_browsing_goes_on_requests_queue_and_quitting_asks(lab, session):
     lab.model.scripts |= {name: [bash(f"touch {name}")] for name in ("left", "right")}
     async with running() as app:
-        await app.press("f", *"left", "enter", see="$ touch left")
+        await app.press("f", "f", *"left", "enter", see="$ touch left")
         await app.press("tab", "tab", "tab", "g", "j", see="❯ ONE")
-        await app.press("f", *"right", "enter", see="1 more waiting")
+        await app.press("f", "f", *"right", "enter", see="1 more waiting")
         await app.press("tab", "tab", "q", see="2 runs still going")
         await app.press("enter", "p", "1", see="$ touch right")
         await app.until(lambda: len(app.browser.runs.by_branch) == 1)

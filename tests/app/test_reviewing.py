@@ -43,7 +43,7 @@ async def test_from_opening_to_a_commit_and_back(lab, work):
         await app.press("space", see="○ you")
         await app.press("x", see="may be your own")
         await app.press("escape", see="2 of 4 kept")
-        await app.press("]", see="A generated file")
+        await app.press("J", see="A generated file")
         await app.press("t", see="only what is kept")
         await app.press(*"grep", "space", *"mine", "space", "a", "enter", see="✗ exit 1")
         await app.press("escape", see="2 of 4 kept")
@@ -57,7 +57,7 @@ async def test_from_opening_to_a_commit_and_back(lab, work):
 async def test_only_selected_lines_are_kept_and_the_place_outlasts_a_visit_to_the_turn(lab, work):
     async with running() as app:
         await app.press("A", see="○ Fix two · 1")
-        await app.press("z", "z", "z", "n", "enter", see="❯ Fix ten")
+        await app.press("z", "z", "z", "]", "enter", see="❯ Fix ten")
         await app.press("escape", see="0 of 4 kept")
         await app.press("space", see="✓ Fix ten")
         await app.press("g", "j", "j", "v", "space", see="the rest of a hunk")
@@ -90,7 +90,7 @@ async def test_comments_go_through_the_composer_to_each_author(lab, real_session
         await app.press("A", see="○ TWO · 1")
         await app.press("j", "j", "c", see="Comment on a:2")
         await app.press(*"first", "enter", see="✎ first")
-        await app.press("n", *"jjjj", "c", see="Comment on a:10")
+        await app.press("]", *"jjjj", "c", see="Comment on a:10")
         await app.press(*"second", "enter", see="✎ second")
         await app.press("s", see="To who wrote the lines")
         await app.press("enter", see="Send 1 comment to “ONE”")

@@ -27,7 +27,7 @@ async def test_a_fork_leaves_later_turns_out_and_its_parent_alone(lab, edited):
     lab.model.scripts["other"] = ["reply other"]
     parent = edited.path.read_bytes()
     async with running() as app:
-        await app.press("K", "f", see="Fork after turn 1")
+        await app.press("K", "f", "f", see="Fork after turn 1")
         await app.send("other", see="reply other")
         await app.settle()
         assert (app.branch.parent, app.branch.shared_turns) == (edited.id, 1)
@@ -39,7 +39,7 @@ async def test_a_fork_leaves_later_turns_out_and_its_parent_alone(lab, edited):
 async def test_editing_a_prompt_retries_it_without_its_reply(lab, edited):
     parent = edited.path.read_bytes()
     async with running() as app:
-        await app.press("e", see="Retry turn 2")
+        await app.press("f", "e", see="Retry turn 2")
         await app.send(" again", see="❯ TWO again")
         await app.settle()
     assert "reply one" in lab.sent
@@ -57,7 +57,7 @@ async def test_escape_interrupts_and_a_later_save_survives_undo(lab):
         await app.settle()
         lab.put("mine", "mine")
         await app.press("escape", "u", see="deleted started")
-        await app.press("s", see="stopped only")
+        await app.do("stopped", see="stopped only")
         await app.press("r", see="Continue from where you stopped.")
         await app.press("enter", see="Done.")
         await app.settle()

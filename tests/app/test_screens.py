@@ -7,7 +7,7 @@ import pytest
 from tests.support.driver import Driver
 from tests.support.lab import bash
 from tests.support.transcripts import START, World
-from turnback.engine.recording.install_hooks import note_hooks_offered
+from turnback.engine.recording.first_run import note_welcomed
 from turnback.engine.sessions.catalog import Catalog
 from turnback.tui.app import Turnback
 
@@ -55,6 +55,7 @@ def picture(lab, snap_compare):
             )
             for keys, shown in steps:
                 await driver.press(*keys, see=shown)
+            await driver.until(lambda: driver.browser.panes.recording_problem)
             if not driver.browser.runs.by_branch:
                 await driver.until(
                     lambda: all(
@@ -62,7 +63,7 @@ def picture(lab, snap_compare):
                     )
                 )
 
-        note_hooks_offered(lab.folders)
+        note_welcomed(lab.folders)
         return snap_compare(
             Turnback(Catalog(), clock=lambda: START + 7300), terminal_size=size, run_before=play
         )
@@ -70,23 +71,23 @@ def picture(lab, snap_compare):
     return take
 
 
-COMPARE = (["space", "k", "c"], "One line changed")
+COMPARE = (["equals_sign", "m", "k", "equals_sign", "c"], "One line changed")
 SCREENS = {
     "browser": (WIDE,),
     "browser_small": (SMALL, ("kk", "twice")),
     "browser_200": ((200, 24),),
     "changes_small": (SMALL, ("d", "hunk 1 of 1")),
-    "composer": (SMALL, (["f", *"Try it"], "Fork after")),
+    "composer": (SMALL, (["f", "f", *"Try it"], "Fork after")),
     "rewind": (WIDE, ("w", "- now")),
     "rewind_small": (SMALL, ("w", "- now")),
     "compare_conversation": (WIDE, COMPARE),
     "compare_files": (WIDE, COMPARE, ("3", "round(amount")),
     "compare_files_small": (SMALL, COMPARE, ("3", "round(amount")),
-    "ranking": (WIDE, ("T", "1 tool call")),
+    "ranking": (WIDE, (["equals_sign", "r"], "1 tool call")),
     "ranking_small": (SMALL, COMPARE, ("1", "1 tool call")),
     "ranking_command": (SMALL, COMPARE, ("t", "Command to rank")),
     "search": (SMALL, (["/", *"pricing"], "3 hits")),
-    "help": (SMALL, ("?", "Keys and symbols")),
+    "help": (SMALL, ("?", "Type what you want")),
     "more": (SMALL, ("m", "Rename")),
     "handoff": (SMALL, ("kk", "twice"), ("m", "Rename"), ("h", "Open tasks")),
 }

@@ -57,7 +57,7 @@ async def test_the_place_holds_on_a_resize_another_detail_and_an_append(world):
         text, row = at_cursor(app)
         assert "word2x1 " in text
         await app.pilot.resize_terminal(50, 24)
-        await app.press("V")
+        await app.do("detail")
         s.turn("Ask 4").save()
         await app.see("Turn 2 of 4")
         await app.settle()
@@ -81,9 +81,9 @@ async def test_one_key_goes_through_answers_only_and_everything_unfolded(world):
             return [part for part in parts if part in app.screen]
 
         assert await shown() == ["┃ line 0", "Let me look", "Bash Build it"]
-        await app.press("V", see="answers only")
+        await app.do("detail", see="answers only")
         assert await shown() == ["┃ line 0"]
-        await app.press("V", see="unfolded")
+        await app.do("detail", see="unfolded")
         assert await shown() == list(parts)
 
 

@@ -41,24 +41,27 @@ async def test_a_filter_that_finds_nothing_says_so_and_leads_back(two_projects):
         await app.press("escape", see="❯ Mend the cart")
 
 
-async def test_escape_takes_the_views_off_one_at_a_time(two_projects):
+async def test_escape_takes_a_view_off_and_leaves_the_project(two_projects):
     async with running() as app:
-        await app.press("equals_sign", see="Sessions: by time")
+        await app.do("by_time", see="Sessions: by time")
         by_time = ["Add a coupon shop", "Write a post blog", "Mend the cart shop"]
         assert rows(app)[:3] == by_time
         await app.press("j", "full_stop", see="in blog · by time")
         assert rows(app) == ["Write a post", "Mend the feed"]
-        await app.press("escape", see="Sessions: by time")
         await app.press("escape", see="▾ blog")
+        await app.press("escape", "full_stop", see="▾ shop")
         assert (rows(app), app.branch.title) == (TREE, "Write a post")
 
 
 async def test_unfolding_all_returns_to_the_session_or_enters_the_chosen_project(two_projects):
     async with running() as app:
-        await app.press("j", "minus", see="Sessions: folded")
+        await app.press("j")
+        await app.do("fold_all", see="Sessions: folded")
         assert rows(app) == ["shop", "blog"]
         await app.press("escape", see="❯ Mend the cart")
-        await app.press("minus", "j", "minus", see="❯ Write a post")
+        await app.do("fold_all", see="folded")
+        await app.press("j")
+        await app.do("fold_all", see="❯ Write a post")
 
 
 async def test_a_search_leaves_a_view_that_hides_its_hit(two_projects):

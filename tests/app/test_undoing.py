@@ -37,8 +37,8 @@ async def test_a_conflict_can_keep_both_sides(lab, session):
     async with running() as app:
         await app.press("u", see="Undo turn 1")
         lab.put("a.txt", "mine\n")
-        await app.press("U", see="b both")
-        await app.press("b", see="[x] a.txt")
+        await app.press("U", see="enter settle the conflict")
+        await app.press("enter", "b", see="[x] a.txt")
         await app.press("enter", see="Redo turn 1: updated a.txt.\na.txt gets both sides")
         assert lab.text("a.txt") == "mine\none\n"
 
@@ -54,9 +54,11 @@ async def test_a_clash_can_be_settled_without_losing_edits_elsewhere(lab, key, t
     )
     lab.put("a", "MINE\n1\n2\n3\nmine\n")
     async with running() as app:
-        await app.press("u", see="+ after t")
+        await app.press("u", see="+ after a merge")
         assert "- MINE" not in app.screen
-        await app.press(key, see="a loses 1 edited line: “mine”" if key == "t" else "[ ] a")
+        await app.press(
+            "space", key, see="a loses 1 edited line: “mine”" if key == "t" else "[ ] a"
+        )
         await app.press("enter", see=f"  {row} ◇")
         assert (lab.text("a"), set(lab.tree())) == (text, {"a"})
         await app.press("U", see="Redo turn 1")

@@ -16,9 +16,9 @@ def session(lab):
 
 
 async def open_path(app, typed, see):
-    await app.press("ctrl+o", see="Versions of which file")
+    await app.do("blame_any", see="Versions of which file")
     await app.press(*typed, see=see)
-    await app.press("enter", see="r restore")
+    await app.press("enter", see="J older")
 
 
 async def test_enter_on_a_line_goes_to_the_turn_that_wrote_it(session):
@@ -34,7 +34,7 @@ async def test_stepping_shows_each_version_and_what_it_changed(session):
     async with running() as app:
         await open_path(app, "tax", see="tax.py")
         await app.see("CAP = 9", "3 of 3")
-        await app.press("[", see="after turn 1")
+        await app.press("J", see="after turn 1")
         await app.until(lambda: "CAP = 9" not in app.screen)
         await app.press("d", see="- RATE = 1")
         await app.see("+ RATE = 2")
@@ -43,8 +43,8 @@ async def test_stepping_shows_each_version_and_what_it_changed(session):
 async def test_a_deleted_file_is_restored_and_redo_reverses_that(lab, session):
     async with running() as app:
         await open_path(app, "gone", see="n/gone.md  deleted")
-        await app.press("r", see="+ note")
-        await app.press("enter", see="U reverses this")
+        await app.press("w", see="+ note")
+        await app.press("enter", see="U takes this back")
         assert lab.text("n/gone.md") == "note\n"
         await app.settle()
         await app.press("U", see="deleted n/gone.md")
@@ -55,9 +55,9 @@ async def test_a_restore_keeps_authors_and_the_agent_is_told(lab, session):
     async with running() as app:
         await open_path(app, "tax", see="tax.py")
         lab.put("tax.py", "mine\n")
-        await app.press("[", "r", see="- mine")
+        await app.press("J", "w", see="- mine")
         await app.press("escape", see="after turn 1")
-        await app.press("r", see="- mine")
+        await app.press("w", see="- mine")
         await app.press("enter", see="Restore tax.py as of turn 1")
         await app.settle()
         await open_path(app, "tax", see="tax.py")
@@ -80,9 +80,9 @@ async def test_an_old_version_opens_as_a_read_only_copy_and_the_newest_as_itself
     async with running() as app:
         await open_path(app, "tax", see="tax.py")
         first = app.app.screen
-        await app.press("[", "[", "o")
+        await app.press("J", "J", "o")
         await app.until(lambda: app.app.screen is not first and "1 of 3" in app.screen)
-        await app.press("]", "]", "o")
+        await app.press("K", "K", "o")
         await app.until(lambda: "CAP" in seen.read_text())
     copy, mode, *text, real = seen.read_text().splitlines()[:5]
     assert (mode, text) == ("-r--------", ["RATE = 1", "OLD = True"])

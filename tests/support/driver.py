@@ -10,11 +10,11 @@ from textual._compositor import Compositor
 from textual._context import visible_screen_stack
 from textual.widgets import Input, TextArea
 
-from turnback.engine.recording.install_hooks import note_hooks_offered
+from turnback.engine.recording.first_run import note_welcomed
 from turnback.engine.sessions.catalog import Catalog
 from turnback.tui.app import Turnback
 
-PATIENCE = 60  # seconds
+PATIENCE = float(os.environ.get("PYTEST_PATIENCE", 60))  # seconds
 ALL_FRAMES = bool(os.environ.get("ALL_FRAMES"))
 
 
@@ -81,9 +81,16 @@ class Driver:
         await self.until(quiet)
         await self.see()
 
+    async def do(self, name, see=""):
+        """Runs an action of the main screen that only the menu has."""
+        await self.pilot.pause(0)
+        self.browser.call_later(self.browser.action_do, name)
+        await self.pilot.pause()
+        await self.see(see)
+
     async def more(self, label, see=""):
         await self.settle()
-        await self.press("m", see="More")
+        await self.press("m", see="Manage")
         index = next(n for n, text in enumerate(self.app.screen.labels) if text.startswith(label))
         await self.press(self.app.screen.shortcuts[index], see=see)
 
@@ -103,10 +110,10 @@ def _fewer_frames():
 
 
 @asynccontextmanager
-async def running(size=(160, 40), *, offer_hooks=False, **options):
+async def running(size=(160, 40), *, first_run=False, **options):
     catalog = Catalog()
-    if not offer_hooks:
-        note_hooks_offered(catalog.folders)
+    if not first_run:
+        note_welcomed(catalog.folders)
     with _fewer_frames():
         async with Turnback(catalog, **options).run_test(size=size) as pilot:
             driver = Driver(pilot)

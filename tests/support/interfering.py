@@ -46,12 +46,12 @@ def has_to_wait(action):
     return False
 
 
-def open_in_claude(lab, session, cwd, status="busy"):
+def open_in_claude(lab, session, cwd, status="busy", **more):
     """Leave the file by which a Claude process tells that it has a session open."""
     file = lab.folders.claude / "sessions" / f"{os.getpid()}.json"
     file.parent.mkdir(parents=True, exist_ok=True)
     told = {"pid": os.getpid(), "sessionId": session, "cwd": str(cwd), "status": status}
-    file.write_text(json.dumps(told))
+    file.write_text(json.dumps(told | more))
 
 
 class PowerCut:

@@ -21,6 +21,7 @@ class Waiting(NamedTuple):
     run: "ActiveRun"
     request: "Request"
     answer: "asyncio.Future[Answer]"
+    since: float
 
 
 class ActiveRuns:
@@ -115,7 +116,7 @@ class ActiveRun:
         self._runs.changed()
 
     async def ask(self, request: "Request") -> "Answer":
-        waiting = Waiting(self, request, asyncio.get_running_loop().create_future())
+        waiting = Waiting(self, request, asyncio.get_running_loop().create_future(), time.time())
         self._runs.waiting.append(waiting)
         self._runs.changed()
         try:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from turnback.storage.transcripts.model import Branch
-from turnback.tui.keys import Key, first_of
+from turnback.tui.keys import COMPOSER, Key, way_to
 
 
 class Situation(NamedTuple):
@@ -18,7 +18,10 @@ class Situation(NamedTuple):
     may_have_forks: bool  # also while that is not known yet
     can_interrupt: bool
     is_finding: bool
-    has_request: bool
+    is_needed: bool  # by some session
+    is_recording: bool
+    in_changes: bool
+    is_on_call: bool  # in the transcript
     has_expiring: bool
 
 
@@ -37,12 +40,16 @@ def why_not(key: Key, now: Situation) -> str:
             return "Nothing is running here."
         case "find" if not now.is_finding:
             return "Nothing is being looked for."
-        case "request" if not now.has_request:
-            return "No agent is waiting for an answer."
+        case "waiting" if not now.is_needed:
+            return "No session needs you."
+        case "unrecorded" if now.is_recording:
+            return "Recording is on."
         case "empty" if not now.shows_welcome:
             return "Run `turnback demo` to try the demo."
-        case "expiring" if not now.has_expiring:
-            return "No session is within a week of Claude's cleanup."
+    if key.id == "archive_expiring" and not now.has_expiring:
+        return "No session is within a week of Claude's cleanup."
+    if key in COMPOSER:
+        return f"That works while you write a prompt. {way_to('resume')} starts one."
     return ""
 
 
@@ -50,15 +57,18 @@ def _why_not_on(branch: Branch, key: Key, now: Situation) -> str:
     if branch.unread:
         return "This session is still being read."
     if key.needs == "turn" and not branch.turns:
-        return "This branch has no turns yet."
+        return "This session has no turns yet."
     match key.id:
         case "compare" if not branch.parent and now.marked in (None, branch.id):
-            mark = first_of("mark")
-            return (
-                f"This session has no parent. Mark another branch with {mark} to compare with it."
-            )
+            return f"This session has no parent. Mark another to compare with: {way_to('mark')}."
+        case "rank" if not (branch.parent or now.may_have_forks):
+            return "This session has no forks or attempts to rank."
+        case "take_out" if not now.in_changes:
+            return f"Go to a file in Changes first, with {way_to('changes')}."
+        case "rewind_step" if not now.is_on_call:
+            return f"Go to a tool call in the transcript first, with {way_to('next_fold')}."
         case "undo" | "take_out" | "rewind_step" if now.is_running:
-            return "This branch is running. Wait for it, interrupt it, or fork it."
+            return "This session is running. Wait for it, interrupt it, or fork it."
         case "adopt" if not (branch.parent or branch.worktree or now.may_have_forks):
             return "Adopt chooses between forks, and this session has none."
         case "archive" if branch.archived:
@@ -66,5 +76,5 @@ def _why_not_on(branch: Branch, key: Key, now: Situation) -> str:
         case "put_back" if not branch.archived:
             return "Claude still has this session, so there is nothing to put back."
         case "worktree" if not branch.worktree:
-            return "This branch has no worktree."
+            return "This session has no worktree."
     return ""

@@ -7,9 +7,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.latest import latest_in_project
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.directory import workspace_root
 from turnback.tui.browser.active_runs import ActiveRuns
+from turnback.tui.browser.attention import Attention
 from turnback.tui.browser.file_watcher import FileWatcher
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
@@ -35,17 +38,24 @@ class CatalogSync:
         self._catalog, self._panes, self._sessions = catalog, panes, panes.sessions
         self._loader, self._runs, self._jobs, self._clock = loader, runs, jobs, clock
         # While the list first fills, the cursor follows the best place to start, until it is moved.
-        self._is_placing_cursor = True
+        self._may_place = True
         self._has_scanned = False  # until then, no rows does not mean no sessions
         self._start_at: str | None = None
         self._sought: str | None = None  # a discarded fork that is listed all the same
         self._placed_on: str | None = None
         self.view = View()
+        self.attention = Attention(catalog, panes, runs, jobs, clock)
+        self._listed_ids: set[str] = set()
         self._chores: Chores | None = None
         self._watcher: FileWatcher | None = None
         self._disk_changed, self._has_rows = asyncio.Event(), asyncio.Event()
         self._listing = asyncio.Lock()
         runs.subscribe(self._show_activity)
+
+    @property
+    def _is_placing(self) -> bool:
+        branch = self._sessions.branch
+        return self._may_place and (branch is None or branch.id == self._placed_on)
 
     async def start(self, start_at: str | None) -> None:
         self._start_at = start_at
@@ -66,39 +76,46 @@ class CatalogSync:
         await self.show_catalog()
 
     async def show_catalog(self) -> None:
-        sessions = self._sessions
+        sessions, catalog = self._sessions, self._catalog
         async with self._listing:
-            known = self._catalog.branches
+            known = catalog.branches
             running = (run.branch for run in self._runs.by_branch.values())
-            starting = [branch for branch in running if branch.id not in known]
-            listing = await reading(
-                lambda: listing_of(self._catalog, [*starting, *self._listed(known)], self.view)
-            )
-            if sessions.branch and sessions.branch.id != self._placed_on:
-                self._is_placing_cursor = False
+            branches = [
+                *(branch for branch in running if branch.id not in known),
+                *self._listed(known),
+            ]
+            start, view = await reading(self._start) if self._is_placing else (None, self.view)
+            listing = await reading(listing_of, catalog, branches, view)
+            if self._is_placing:
+                self.view = view
+            else:  # from now on, the cursor is the person's
+                self._may_place, start = False, None
             sessions.show(listing)
-            if self._is_placing_cursor:
-                self._place_cursor()
+            if start:
+                sessions.select(start.id)
+                self._placed_on = sessions.branch.id if sessions.branch else None
+            if self._has_scanned and self._listed_ids:
+                sessions.welcome(known.keys() - self._listed_ids)
+            self._listed_ids = set(known) if self._has_scanned else set()
         if listing.projects:
             self._has_rows.set()
             self._panes.set_welcome(False)
         self._loader.load_branch(only_if_changed=True)
+        if self._has_scanned:
+            self.attention.look_again()
 
     def _listed(self, known: dict[str, Branch]) -> list[Branch]:
         """A discarded fork is left out, unless it has forks or was gone to, as by a search."""
         needed = {self._start_at, self._sought, *(branch.parent for branch in known.values())}
         return [branch for branch in known.values() if not branch.discarded or branch.id in needed]
 
-    async def show_badges(self) -> None:
-        await (await self._get_chores()).show_badges()
-
     async def show_view(self, view: View) -> None:
         if view != self.view:
-            self.view, self._is_placing_cursor = view, False
+            self.view, self._may_place = view, False
             await self.show_catalog()
 
     async def go_to(self, branch_id: str, turn: int | None = None) -> None:
-        self._is_placing_cursor = False
+        self._may_place = False
         target = self._catalog.branches.get(branch_id)
         self._sought = branch_id if target and target.discarded else None
         self._loader.open_at(branch_id, turn)
@@ -106,17 +123,19 @@ class CatalogSync:
             self.view = self.view._replace(only_stopped=False)
         self._sessions.select(branch_id)
         await self.show_catalog()
-        while not self._sessions.select(branch_id) and self.view.narrows:
-            await self.show_view(self.view.one_back())
+        for wider in (View(project=self.view.project), View()):
+            if not self._sessions.select(branch_id):
+                await self.show_view(wider._replace(is_flat=self.view.is_flat))
+        self._sessions.select(branch_id)
         self._loader.load_branch()
 
     async def _follow_disk(self) -> None:
         await self._jobs.run(self._first_listing)
         self._has_rows.set()
-        self._is_placing_cursor = False
+        self._may_place = False
         self._watch()
         self._welcome_if_empty()
-        chores = await self._get_chores()
+        chores = await self.chores()
         await self._jobs.run(chores.once_started)
         while True:
             await self._jobs.run(chores.after_rescan)
@@ -146,11 +165,11 @@ class CatalogSync:
         is_empty = not self._catalog.branches and not self._runs.by_branch
         self._panes.set_welcome(is_empty and self._has_scanned)
 
-    async def _get_chores(self) -> "Chores":
+    async def chores(self) -> "Chores":
         def make() -> "Chores":
             from turnback.tui.browser.chores import Chores  # late: it brings most of the engine
 
-            return Chores(self._catalog, self._sessions, self._jobs, self._clock)
+            return Chores(self._catalog, self._panes, self._jobs, self._clock)
 
         if self._chores is None:
             made = await reading(make)
@@ -160,6 +179,7 @@ class CatalogSync:
     def _tick(self) -> None:
         self._sessions.redraw()  # ages grow
         self._panes.turns.redraw()
+        self._panes.needs.refresh()
         if self._catalog.processes:  # a killed one changes no file
             self._disk_changed.set()
 
@@ -176,9 +196,13 @@ class CatalogSync:
             await self._catalog.load()
         await self.show_catalog()
 
-    def _place_cursor(self) -> None:
-        newest = next(iter(self._catalog.branches.values()), None)
-        latest = self._catalog.latest_for(os.getcwd()) or newest
-        if target := self._start_at or (latest and latest.id):
-            self._sessions.select(target)
-        self._placed_on = self._sessions.branch.id if self._sessions.branch else None
+    def _start(self) -> tuple[Branch | None, View]:
+        """Where to open. Inside a project, the list shows that one alone."""
+        catalog = self._catalog
+        here = latest_in_project(catalog, os.getcwd())
+        start = catalog.branches.get(self._start_at or "") or here
+        project = workspace_root(catalog.project(here)) if here else ""
+        is_in_project = here and start and catalog.project(start) == catalog.project(here)
+        if not is_in_project or project == os.path.realpath(os.path.expanduser("~")):
+            project = ""
+        return start or next(iter(catalog.branches.values()), None), View(project=project)

@@ -19,6 +19,7 @@ from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.changes import Scope
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.panes.pages import Page
+from turnback.tui.drawing.caveats import by_weight
 from turnback.tui.widgets.diff_view import Subject
 
 if TYPE_CHECKING:
@@ -59,14 +60,12 @@ class ChangesLoader:
         turns = self._panes.turns
         if turns.branch and self._widened == turns.branch.id:
             return "one turn"
-        return f"from turn {turns.marked}" if turns.marked else "whole branch"
+        return f"from turn {turns.marked}" if turns.marked else "whole session"
 
     @property
     def pointed(self) -> Pointed:
         """Refuses unless it is on screen, so that a key never acts on what nobody has seen."""
         panes, file = self._panes, self._panes.changes.file
-        if not panes.in_changes:
-            raise Refusal(f"Go to Changes first, with {keys.first_of('changes')}.")
         scope, in_diff = panes.changes.scope, panes.current is panes.diff
         if scope != self._scope() or not panes.changes.is_loaded:
             raise Refusal("These changes are still being read.")
@@ -128,8 +127,8 @@ class ChangesLoader:
             make = partial(self._reading.labelled, file)
             subject = Subject(file.path, subtitle, make, self._key(file), at_last_hunk)
             panes.diff.show_subject(subject)
-        elif panes.changes.files:
-            panes.diff.show_summary("This row is a remark. The files are above it.")
+        elif notices := panes.changes.notices:
+            panes.diff.show_summary("\n\n".join(notice.text for notice in by_weight(notices)))
         else:
             is_due = panes.changes.scope and not panes.changes.is_loaded
             panes.diff.show_summary("Reading…" if is_due else "There is no diff to show.")

@@ -1,7 +1,7 @@
 """All that an action may know of the main screen, and ask of it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from textual.app import App
@@ -19,6 +19,8 @@ from turnback.tui.browser.selection_loader import SelectionLoader
 from turnback.tui.keys import Key
 
 if TYPE_CHECKING:
+    from turnback.engine.sessions.needs import Need
+    from turnback.storage.notices import Notice
     from turnback.tui.browser.conversation.prompt_area import PromptArea
     from turnback.tui.screens.review import Place
 
@@ -45,6 +47,10 @@ class Context:
         self.opened_hit: tuple[str, list[re.Pattern[str]]] | None = None  # its branch and words
         self.review_places: dict[str, Place] = {}  # by workspace
         self.way_back: Job | None = None  # to the screen that led to the transcript
+        self.last_caveats: tuple[str, Sequence[Notice]] = (
+            "",
+            (),
+        )  # an operation's title, and its own
         self._prompt_area: PromptArea | None = None
 
     @property
@@ -92,6 +98,10 @@ class Context:
         return bool(is_there) and panes.current is panes.transcript
 
     @property
+    def needs(self) -> "Sequence[Need]":
+        return self._panes.needs.needs
+
+    @property
     def marked(self) -> str | None:
         return self._panes.sessions.marked
 
@@ -102,10 +112,15 @@ class Context:
         return panes.current is not panes.sessions and panes.turns.undo_would_pass_over
 
     @property
-    def place_in_transcript(self) -> tuple[int, ...] | None:
-        """Of the entry under the transcript's cursor, while that has the focus."""
-        transcript = self._panes.transcript
-        return transcript.place if self._panes.current is transcript else None
+    def is_on_call(self) -> bool:
+        """Whether the transcript has the focus, and its cursor is on a tool call."""
+        return self._panes.current is self.transcript and self.transcript.is_on_call
+
+    @property
+    def caveats(self) -> "tuple[str, Sequence[Notice]]":
+        """Of the changes that are listed, with a heading."""
+        changes = self._panes.changes
+        return changes.scope.name if changes.scope else "", changes.notices
 
     @property
     def file_at_hand(self) -> str | None:
@@ -139,6 +154,9 @@ class Context:
         self._panes.transcript.open_next_page(at_end=at_end)
         await self._sync.go_to(branch_id, turn)
 
+    async def note_read(self, branches: list[Branch]) -> None:
+        await self._sync.attention.note_read(branches)
+
     def read(self) -> None:
         """Gives the transcript the focus."""
         self._panes.focus_pane(self._panes.transcript)
@@ -151,7 +169,13 @@ class Context:
         """Call after the engine changed sessions or files: every pane is brought up to date."""
         await self._sync.show_catalog()
         self._loader.load_branch()
-        await self._sync.show_badges()
+        await (await self._sync.chores()).show_badges()
+
+    async def check_recording(self) -> None:
+        await (await self._sync.chores()).check_recording()
+
+    async def archive_in_background(self) -> None:
+        (await self._sync.chores()).archive_in_background()
 
     @property
     def composer_keys(self) -> list[Key]:

@@ -12,15 +12,19 @@ from turnback.tui.browser.availability import Situation, why_not
 from turnback.tui.browser.catalog_sync import CatalogSync
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.jobs import Jobs
+from turnback.tui.browser.key_hints import labels_in_pane
 from turnback.tui.browser.panes.layout import Panes
+from turnback.tui.browser.selection_loader import SelectionLoader
 from turnback.tui.browser.tree_keys import TreeKeys
 
 _REPEATABLE = {"undo", "redo", "next_match", "previous_match"}
 
 
 class Keyboard:
-    def __init__(self, context: Context, panes: Panes, sync: CatalogSync, jobs: Jobs) -> None:
-        self._context, self._panes, self._jobs = context, panes, jobs
+    def __init__(
+        self, context: Context, panes: Panes, sync: CatalogSync, loader: SelectionLoader, jobs: Jobs
+    ) -> None:
+        self._context, self._panes, self._loader, self._jobs = context, panes, loader, jobs
         self.tree = tree = TreeKeys(panes, sync)
         self._view_keys: dict[str, Callable[[], object]] = {
             "next_pane": partial(panes.step_focus, 1),
@@ -38,7 +42,9 @@ class Keyboard:
             "by_time": tree.by_time,
             "fold_all": tree.fold_all,
             "escape": self._escape,
-            "more": self._offer_more,
+            "help": self._show_keys,
+            "theme": lambda: panes.app.action_change_theme(),
+            **{name: partial(self._offer, name) for name in ("fork_menu", "compare_menu", "more")},
         }
 
     @property
@@ -56,13 +62,25 @@ class Keyboard:
             may_have_forks=turns.branch != branch or turns.has_forks,
             can_interrupt=context.run_at_hand is not None and not escape_is_taken,
             is_finding=is_finding,
-            has_request=bool(context.runs.waiting),
+            is_needed=bool(context.needs or context.runs.waiting),
+            is_recording=not self._panes.recording_problem,
+            in_changes=self._panes.in_changes,
+            is_on_call=context.is_on_call,
             has_expiring=sessions.has_expiring,
         )
 
+    @property
+    def keys_of_pane(self) -> list[keys.Key]:
+        can_redo = bool(self._loader.redoable)
+        labels = labels_in_pane(self._context, self._panes, self.tree, can_redo=can_redo)
+        return [keys.BY_ID[name]._replace(label=label) for name, label in labels.items()]
+
+    def why_not(self, key: keys.Key) -> str:
+        return why_not(key, self.situation)
+
     async def press(self, key: keys.Key) -> None:
         jobs = self._jobs
-        if reason := why_not(key, self.situation):
+        if reason := self.why_not(key):
             jobs.say(reason, severity="warning")
             return
         if key.instant:
@@ -77,8 +95,8 @@ class Keyboard:
             if isawaitable(result := self._view_keys[key.id]()):
                 await result
             return
-        action = await load_action(key)
-        if not why_not(key, self.situation):  # the cursor may have moved while this waited
+        action = await load_action(key.does)
+        if not self.why_not(key):  # the cursor may have moved while this waited
             await action(self._context)
 
     async def _escape(self) -> None:
@@ -105,24 +123,29 @@ class Keyboard:
         else:
             panes.focus_pane(panes.sessions)
 
-    async def _offer_more(self) -> None:
-        """All are listed, so that each keeps its place."""
-        from turnback.tui.screens.dialogs import Menu  # late: the first frame needs no dialog
+    async def _offer(self, name: str) -> None:
+        from turnback.tui.screens.key_menu import choices_under  # late: not for the first frame
 
-        async def press_chosen(index: int | None) -> None:
-            if index is not None:
-                await self.press(keys.MORE[index])
-
-        now, app = self.situation, self._panes.app
-        idle = {index for index, key in enumerate(keys.MORE) if why_not(key, now)}
-        labels, letters = [key.help for key in keys.MORE], "".join(key.letter for key in keys.MORE)
+        title, app = keys.BY_ID[name].help.rstrip("…"), self._panes.app
         app.clear_notifications()
-        await app.push_screen(Menu("More", labels, idle=idle, shortcuts=letters), press_chosen)
+        await app.push_screen(choices_under(name, title, self.why_not, self.press))
+
+    async def _show_keys(self) -> None:
+        from turnback.tui.screens.key_menu import show_keys
+
+        panes, menus = self._panes, {key.under for key in keys.MAIN} | {"help"}
+        own = {panes.transcript: keys.TRANSCRIPT, panes.diff: keys.DIFF}.get(panes.current, ())
+        here = [*(key for key in keys.AT_TIMES if not self.why_not(key)), *self.keys_of_pane, *own]
+        sections = {"Here": here} | {
+            title: [key for key in job if key.id not in menus] for title, job in keys.JOBS.items()
+        }
+        sections["Move around"] += keys.LISTS
+        await show_keys(panes.screen, sections | {"Composer": keys.COMPOSER}, self.why_not)
 
 
-async def load_action(key: keys.Key) -> Callable[[Context], Awaitable[None]]:
+async def load_action(name: str) -> Callable[[Context], Awaitable[None]]:
     """Imported on first use, in a thread: together, the actions bring in the whole engine."""
-    module, _, function = f"turnback.tui.browser.actions.{key.does}".rpartition(".")
+    module, _, function = f"turnback.tui.browser.actions.{name}".rpartition(".")
     if not hasattr(sys.modules.get(module), function):
         await reading(importlib.import_module, module)
     action: Callable[[Context], Awaitable[None]] = getattr(sys.modules[module], function)

@@ -49,7 +49,7 @@ class RankingScreen(FilesScreen[Chosen]):
     ]
 
     def __init__(self, ranking: Ranking, runs: ActiveRuns, tab: int) -> None:
-        super().__init__(keys.RANKING, keys.RANKING_TAB, keys.FILES_TAB)
+        super().__init__("Ranking", *keys.RANKING, *keys.RANKING_TAB, *keys.FILES_TAB)
         self.ranking, self.runs, self.tab, self.catalog = ranking, runs, tab, ranking.catalog
         self.tabs, self.ranking_tab = Static(classes="heading"), RankingTab(ranking)
         self.pair_tabs = PairTabs(self.files, self.diff, ranking.shared_turns)
@@ -69,15 +69,17 @@ class RankingScreen(FilesScreen[Chosen]):
         self.set_interval(_TICK, self._tick)
         await self._tick()
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "answer_here":
-            return self.requests.display
-        if _ONLY_ON.get(action, self.tab) != self.tab:
-            return False
-        if action in ("pick", "side_by_side", "mark_row", "discard"):
-            has_row = self.tab != RANKING or self.ranking_tab.row is not None
-            return has_row and not self.requests.has_focus_within
-        return True
+    def why_not(self, name: str) -> str:
+        if name == "answer_here" and not self.requests.display:
+            return "No agent is waiting for an answer."
+        if _ONLY_ON.get(name, self.tab) != self.tab:
+            return f"That works on the {_TABS[_ONLY_ON[name]]} tab."
+        if name in ("pick", "side_by_side", "mark_row", "discard"):
+            if self.requests.has_focus_within:
+                return "Answer the request first."
+            if self.tab == RANKING and self.ranking_tab.row is None:
+                return "Put the cursor on a fork first."
+        return ""
 
     @property
     def _pair(self) -> list[Standing]:

@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widgets import Static
 
+from turnback.engine.recording.first_run import is_first_run
 from turnback.engine.sessions.catalog import Catalog
 from turnback.tui import keys
 from turnback.tui.browser.active_runs import ActiveRuns
@@ -15,7 +16,7 @@ from turnback.tui.browser.availability import why_not
 from turnback.tui.browser.catalog_sync import CatalogSync
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.jobs import Jobs
-from turnback.tui.browser.keyboard import Keyboard
+from turnback.tui.browser.keyboard import Keyboard, load_action
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.selection_loader import SelectionLoader
 from turnback.tui.widgets.key_bar import KeyBar
@@ -26,7 +27,7 @@ _LAST_WAIT = 10  # seconds
 
 
 class Browser(Screen[None]):
-    BINDINGS = keys.bindings(keys.AT_TIMES, keys.MAIN, keys.MORE)
+    BINDINGS = keys.bindings(keys.AT_TIMES, keys.MAIN)
 
     def __init__(
         self, catalog: Catalog, start_at: str | None, demo: bool, clock: Callable[[], float]
@@ -40,18 +41,25 @@ class Browser(Screen[None]):
         self._loader = loader = SelectionLoader(catalog, panes, runs, jobs)
         self._sync = sync = CatalogSync(catalog, panes, loader, runs, jobs, clock)
         self.context = Context(catalog, clock, runs, jobs, panes, sync, loader)
-        self.keyboard = Keyboard(self.context, panes, sync, jobs)
+        self.keyboard = Keyboard(self.context, panes, sync, loader, jobs)
 
     def compose(self) -> ComposeResult:
         if self._demo:
             yield Static(_DEMO, id="banner")
-        yield self.panes
-        yield self.key_bar
+        yield from (self.panes.needs, self.panes, self.key_bar)
+        if not self._demo:
+            yield self.panes.recording
 
     async def on_mount(self) -> None:
         self.set_focus(self.panes.sessions)
         self.jobs.background(self.runs.tell_subscribers, "follow")
+        self.watch(self.app, "app_focus", self._look_at_needs, init=False)
         await self._sync.start(self._start_at)
+        if not self._demo and is_first_run(self.catalog.folders):
+            self.jobs.enqueue(self._welcome, "welcome")
+
+    async def _welcome(self) -> None:
+        await (await load_action("recording.offer"))(self.context)
 
     async def on_unmount(self) -> None:
         self._sync.stop()
@@ -63,6 +71,15 @@ class Browser(Screen[None]):
 
     def on_panes_branch_selected(self) -> None:
         self._loader.load_branch()
+        self._look_at_needs()
+
+    def on_screen_resume(self) -> None:
+        self._look_at_needs()
+
+    def _look_at_needs(self) -> None:
+        """A session that comes into sight is read."""
+        if any(self.panes.selection.is_on(need.branch.id) for need in self.panes.needs.needs):
+            self._sync.attention.look_again()
 
     def on_panes_turn_selected(self) -> None:
         self._loader.load_turn()
@@ -89,37 +106,6 @@ class Browser(Screen[None]):
     def _keys_for_bar(self) -> list[keys.Key]:
         if self.typing:
             return self.context.composer_keys
-        now, redoable = self.keyboard.situation, self._loader.redoable
-        pointless = {"redo": not redoable, "answer": not self.panes.has_focus_within}
-        labels = {"redo": "un-adopt"} if redoable == "adopt" else {}
-        labels |= (of_pane := self._labels_of_pane())
-        return [
-            key._replace(label=labels.get(key.id, key.label))
-            for key in (*keys.AT_TIMES, *(keys.BY_ID[name] for name in of_pane), *keys.MAIN)
-            if not why_not(key, now) and not pointless.get(key.id)
-        ]
-
-    def _labels_of_pane(self) -> dict[str, str]:
-        """The keys that matter most where the focus is, which the bar shows first."""
-        panes, changes = self.panes, self._loader.changes
-        if panes.current is panes.transcript:
-            back = {"escape": "hits"} if self.context.is_on_hit else {}
-            step = {"rewind_step": "rewind to here"} if panes.transcript.is_on_call else {}
-            return back | step | {"detail": "detail", "facts": "info"}
-        if panes.current is panes.sessions:
-            return self.keyboard.tree.labels
-        if not panes.in_changes:
-            return {}
-        file, in_diff = panes.changes.file, panes.current is panes.diff
-        can_take = file and file.by_agent and file.change.is_recorded and file.undone != "yes"
-        labels = {
-            "take_out": f"take out {'hunk' if in_diff else 'file'}" if can_take else "",
-            "choose": "hunks" if file and not in_diff else "",
-            "hunk_down": "next hunk" if in_diff else "",
-            "blame": "blame" if file else "",
-            "redo": "un-adopt" if self._loader.redoable == "adopt" else "redo",
-            "widen": changes.wider,
-            "mark_turn": "lines" if in_diff else "mark turn",
-            "escape": "files" if in_diff else "",
-        }
-        return {name: label for name, label in labels.items() if label}
+        now = self.keyboard.situation
+        shown = (*keys.AT_TIMES, *self.keyboard.keys_of_pane, keys.BY_ID["help"])
+        return [key for key in shown if not why_not(key, now)]

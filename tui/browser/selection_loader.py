@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.facts import load_facts
@@ -19,9 +18,6 @@ from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.panes.pages import Page, Pages
 from turnback.tui.drawing.headings import short_facts
-
-if TYPE_CHECKING:
-    pass
 
 _SETTLE = 0.04  # seconds; a held key should not load every row it passes
 _SUMMARIZED_AROUND = 60  # turns
@@ -116,7 +112,7 @@ class SelectionLoader:
         self.changes.load()
         pages = self._pages(history)
         if not pages.total:
-            transcript.show_notice("This branch has no turns yet. Resume it to send the first.")
+            transcript.show_notice("This fork has no turns yet. Resume it to send the first.")
         elif turns.number <= pages.total:  # else its run has just ended, and the file is being read
             await transcript.show(pages, turns.number)
         await self._summarize(history, fresh)

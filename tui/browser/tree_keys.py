@@ -14,22 +14,8 @@ class TreeKeys:
     @property
     def can_go_back(self) -> bool:
         sessions = self._sessions
-        has_view = sessions.view != View() or sessions.is_all_folded
+        has_view = sessions.view != sessions.view.one_back() or sessions.is_all_folded
         return has_view and self._panes.current is sessions
-
-    @property
-    def labels(self) -> dict[str, str]:
-        """For the key bar. They come first only where no session's own keys are more useful."""
-        sessions, view = self._sessions, self._sessions.view
-        back = {"escape": "back"} if self.can_go_back else {}
-        if sessions.branch or not sessions.count:
-            return back
-        return back | {
-            "filter": "filter",
-            "only_project": "all projects" if view.project else "this project",
-            "by_time": "by time",
-            "fold_all": "unfold all" if sessions.is_all_folded else "fold all",
-        }
 
     async def go_back(self) -> None:
         if self._sessions.is_all_folded:

@@ -1,17 +1,19 @@
 """Which sessions the Sessions list shows, and in what order."""
 
+import os
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.files import is_within
 from turnback.storage.transcripts.model import STOPPED, Branch
 from turnback.tui.keys import first_of
 from turnback.tui.tree_order import TreeRow, by_project
 
 
 class View(NamedTuple):
-    """Going back takes these off one at a time, in this order."""
+    """Going back takes these off one at a time, in this order. The project stays."""
 
     text: str = ""  # the filter, as typed
     only_stopped: bool = False
@@ -19,21 +21,19 @@ class View(NamedTuple):
     is_flat: bool = False  # one list, newest first
 
     @property
-    def narrows(self) -> bool:
-        return bool(self.text or self.only_stopped or self.project)
-
-    @property
     def why_empty(self) -> str:
         if self.text:
             return f"No session matches the filter. {first_of('escape')} clears it."
         if self.only_stopped:
-            return f"No run has stopped early. {first_of('stopped')} shows every session again."
+            return f"No run has stopped early. {first_of('escape')} shows every session again."
         if self.project:
-            return f"This project has no sessions left. {first_of('escape')} shows the others."
+            return (
+                f"This project has no sessions left. {first_of('only_project')} shows the others."
+            )
         return ""
 
     def one_back(self) -> "View":
-        name = next((name for name in self._fields if getattr(self, name)), "text")
+        name = next((n for n in self._fields if n != "project" and getattr(self, n)), "text")
         return self._replace(**{name: self._field_defaults[name]})
 
 
@@ -57,7 +57,9 @@ def listing_of(catalog: Catalog, branches: list[Branch], view: View) -> Listing:
     if view.only_stopped:
         branches = [branch for branch in branches if branch.status in STOPPED]
     if view.project:
-        branches = [branch for branch in branches if catalog.project(branch) == view.project]
+        is_repository = os.path.exists(f"{view.project}/.git")  # then its subfolders count too
+        is_in = is_within if is_repository else str.__eq__
+        branches = [branch for branch in branches if is_in(catalog.project(branch), view.project)]
     listing = Listing(view, total=len(branches))
     if view.text:
         from turnback.engine.search.filtering import filtered  # late: the first frame has no filter

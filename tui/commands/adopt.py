@@ -15,24 +15,25 @@ from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import Choice, Plan
 from turnback.tui import wording
-from turnback.tui.commands.frame import Console, command
-from turnback.tui.commands.planning import NO_CHANGE, hunk_option, plan_and_apply, plan_options
+from turnback.tui.commands.frame import Console, command, id_argument
+from turnback.tui.commands.planning import NO_CHANGE, hunk_option, plan_and_apply, plan_flags
 
 
 @command("adopt", on_error=NO_CHANGE)
-@plan_options
+@id_argument(required=True)
+@plan_flags
 @hunk_option
 @click.option(
     "--instead/--beside",
     default=None,
-    help="Take out the relatives that were adopted before, or keep them. Default: take out the "
+    help="Replace the relatives that were adopted before, or keep them. Default: replace the "
     "attempts that started with it, and with --continue all that it does not build on.",
 )
 @click.option(
     "--continue",
     "goes_on",
     is_flag=True,
-    help="Also carry its conversation into the original workspace, as a new branch.",
+    help="Also carry its conversation into the original workspace, as a new fork.",
 )
 @click.option("--note", default="", metavar="TEXT", help="With --continue: tell the model this.")
 @click.option(

@@ -4,11 +4,12 @@ import os
 import time
 from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
 from turnback.storage.errors import Failure
+from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import SENDERS, STOPPED, Branch
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, cut, id_argument, options, room_on_line
@@ -24,6 +25,7 @@ _filters = options(
     click.option(
         "--project", metavar="DIR", type=click.Path(), help="Only sessions in or below DIR."
     ),
+    click.option("--waiting", is_flag=True, help="Only sessions that wait for you."),
     click.option("--stopped", is_flag=True, help="Only runs that stopped early."),
     click.option("--expiring", is_flag=True, help="Only sessions that Claude will soon delete."),
 )
@@ -31,22 +33,18 @@ _filters = options(
 
 @command("list")
 @_filters
-async def list_command(
-    console: Console, project: str | None, stopped: bool, expiring: bool
-) -> None:
-    """List every branch of every project, newest first."""
-    branches = await _chosen(console, project, stopped, expiring)
+async def list_command(console: Console, **filters: Any) -> None:
+    """List the sessions of every project, newest first."""
+    branches = await _chosen(console, **filters)
     marks = _marks(console)
     console.result(rows(branches), (_line(branch, marks) for branch in branches))
 
 
 @command("tree")
 @_filters
-async def tree_command(
-    console: Console, project: str | None, stopped: bool, expiring: bool
-) -> None:
-    """Draw each project's sessions, with forks as branches."""
-    branches = await _chosen(console, project, stopped, expiring, grouped=True)
+async def tree_command(console: Console, **filters: Any) -> None:
+    """Draw each project's sessions, with their forks."""
+    branches = await _chosen(console, **filters, grouped=True)
     projects, marks = by_project(branches, console.catalog.project), _marks(console)
 
     def lines() -> Iterator[str]:
@@ -63,8 +61,8 @@ async def tree_command(
 
 @command("show")
 @id_argument()
-async def show_command(console: Console, name: str) -> None:
-    """Print a branch's turns."""
+async def show_command(console: Console, name: str | None) -> None:
+    """Print a session's turns."""
     from turnback.engine.files.branch_files import open_files
     from turnback.engine.files.diff import summary_of
     from turnback.engine.sessions.facts import load_facts
@@ -108,7 +106,13 @@ async def show_command(console: Console, name: str) -> None:
 
 
 async def _chosen(
-    console: Console, project: str | None, stopped: bool, expiring: bool, *, grouped: bool = False
+    console: Console,
+    *,
+    project: str | None,
+    waiting: bool,
+    stopped: bool,
+    expiring: bool,
+    grouped: bool = False,
 ) -> list[Branch]:
     await console.refresh()
     catalog = console.catalog
@@ -120,6 +124,10 @@ async def _chosen(
         console.warn(f"No sessions in {catalog.folders.projects}. Try `turnback demo`.")
     elif project and not branches and not console.as_json:
         console.warn(f"No session ran in {os.path.abspath(project)}. --project takes a directory.")
+    if waiting:
+        branches = [branch for branch in branches if branch.waiting_for]
+        if not (branches or console.as_json):
+            console.warn("No session waits for you.")
     if expiring:
         from turnback.engine.sessions.archive import expiring as expiry_dates
 
@@ -148,10 +156,10 @@ def _marks(console: Console) -> _Marks:
 
 
 def _line(branch: Branch, marks: _Marks, guide: str = "") -> str:
-    symbol, word = wording.symbol_of(branch), wording.STATUS[branch.status][1]
+    symbol, word = wording.symbol_of(branch), wording.STATUS[branch.shown_status][1]
     facts = [
         f"@{branch.shared_turns}" if branch.parent else "",
-        word,
+        f"{word}: {one_line(branch.waiting_for, 30)}" if branch.waiting_for else word,
         f"#{branch.tag}" if branch.tag else "",
     ]
     flags = {

@@ -15,7 +15,7 @@ import msgspec
 
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import BadRequest, Failure, Refusal, explain
-from turnback.storage.strings import harmless, one_line
+from turnback.storage.strings import from_home, harmless, one_line
 from turnback.storage.transcripts.model import Branch
 
 FAILED, USAGE, REFUSED = 1, 2, 3
@@ -73,9 +73,21 @@ class Console:
         await self.catalog.refresh(indexing)
         self.warn(*self.catalog.problems)
 
-    async def find(self, name: str) -> Branch:
+    async def find(self, name: str | None) -> Branch:
+        """With no name, this project's latest session."""
         await self.refresh()
-        return self.catalog.find(name)
+        if name is not None:
+            return self.catalog.find(name)
+        from turnback.engine.sessions.latest import latest_in_project  # late: `list` needs none
+
+        await self.catalog.projects.locate()
+        if (latest := latest_in_project(self.catalog, os.getcwd())) is None:
+            raise BadRequest(
+                f"No session ran in this project ({from_home(os.getcwd())}). Go to one that has "
+                "sessions, or give an ID from `turnback list`."
+            )
+        self.warn(f"This project's latest session: {latest.id[:8]} “{one_line(latest.title, 50)}”")
+        return latest
 
 
 def command(
@@ -147,6 +159,21 @@ def _complete_id(_: click.Context, __: click.Parameter, typed: str) -> list[Any]
 
 
 class _Id(click.Argument):
+    def handle_parse_result(self, ctx: click.Context, opts: Any, args: list[str]) -> Any:
+        """An ID that is left out passes its word on to the next argument."""
+        arguments = [p for p in ctx.command.params if isinstance(p, click.Argument)]
+        word = opts.get(self.name)
+        if not self.required and isinstance(word, str) and arguments[-1] is not self:
+            following = arguments[arguments.index(self) + 1]
+            given = opts.get(following.name)
+            is_given = bool(given) and isinstance(given, str | tuple)
+            takes_more = following.nargs == -1 or not is_given
+            if takes_more and not _is_id(word, is_wanted=following.required and not is_given):
+                rest = given if is_given else ()
+                opts[following.name] = (word, *rest) if following.nargs == -1 else word
+                opts[self.name] = None
+        return super().handle_parse_result(ctx, opts, args)
+
     def process_value(self, ctx: click.Context, value: Any) -> Any:
         try:
             return super().process_value(ctx, value)
@@ -157,8 +184,13 @@ class _Id(click.Argument):
             )
 
 
+def _is_id(word: str, *, is_wanted: bool) -> bool:
+    """A mistyped id must not become a prompt, so a plain word is an id if it can be one."""
+    return bool(re.fullmatch(r"[0-9a-f-]*" if is_wanted else r"[\w-]*", word))
+
+
 def id_argument(
-    name: str = "name", metavar: str = "ID", *, required: bool = True
+    name: str = "name", metavar: str = "ID", *, required: bool = False
 ) -> Callable[[Any], Any]:
     metavar = metavar if required else f"[{metavar}]"
     return click.argument(

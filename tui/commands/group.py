@@ -4,30 +4,22 @@ import importlib
 
 import click
 
-_SECTIONS = {
-    "Review": dict.fromkeys(("review", "comment", "commit"), "review"),
-    "Look": {"list": "browse", "tree": "browse", "show": "browse", "search": "search"},
-    "See changes": {"diff": "changes", "cat": "changes", "blame": "blame", "bisect": "bisect"},
-    "Run": {"run": "run", "resume": "run", "fork": "run", "handoff": "handoff"},
-    "Undo": {
-        "undo": "undo",
-        "redo": "undo",
-        "rewind": "undo",
-        "operations": "undo",
-        "hooks": "upkeep",
-    },
-    "Try several ways": {
-        "try": "attempts",
-        "compare": "compare",
-        "adopt": "adopt",
-        "worktree": "compare",
-    },
-    "Keep": dict.fromkeys(
+SECTIONS = {
+    "Every day": {"list": "browse", "diff": "changes", "undo": "undo", "redo": "undo"}
+    | dict.fromkeys(("review", "comment", "commit"), "review"),
+    "Set up": {"hooks": "upkeep", "doctor": "upkeep", "demo": "launch", "completion": "upkeep"},
+    "Browse and talk": {"search": "search", "tree": "browse", "show": "browse"}
+    | {"run": "run", "resume": "run"},
+    "Go further back": {"rewind": "undo", "operations": "undo", "cat": "changes"}
+    | {"blame": "blame", "bisect": "bisect"},
+    "Forks and attempts": {"fork": "run", "try": "attempts", "compare": "compare"}
+    | {"adopt": "adopt", "worktree": "compare"},
+    "Keep and tidy": dict.fromkeys(
         ("archive", "export", "import", "rename", "tag", "move", "delete"), "manage"
-    ),
-    "More": {"demo": "launch", "gc": "upkeep", "doctor": "upkeep", "completion": "upkeep"},
+    )
+    | {"handoff": "handoff", "gc": "upkeep"},
 }
-_MODULES = {"open": "launch"} | {n: m for names in _SECTIONS.values() for n, m in names.items()}
+_MODULES = {"open": "launch"} | {n: m for names in SECTIONS.values() for n, m in names.items()}
 _OTHER_WORDS = {
     "restore": "archive ID --restore",
     "find": "search",
@@ -66,7 +58,7 @@ class _Turnback(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in _SECTIONS.items():
+        for title, names in SECTIONS.items():
             commands = [(name, self.get_command(ctx, name)) for name in names]
             with formatter.section(title):
                 formatter.write_dl(
@@ -82,10 +74,9 @@ class _Turnback(click.Group):
 )
 @click.version_option(package_name="turnback", message="turnback %(version)s")
 def turnback() -> None:
-    """Browse, resume, fork, compare and undo Claude Code sessions.
+    """Undo, review and commit what Claude Code did, and resume, fork or compare its sessions.
 
-    With no command it opens the app, on the branch ID if you give one. An ID is a whole id or a
-    unique start of one. Every command takes --json. Exit status: 0 done, 1 failed or stalled,
-    2 usage, 3 refused with nothing changed. Settings go in config.toml, in the folder that
-    `doctor` names.
+    With no command it opens the app. An ID is the start of a session's id; where it is left out,
+    it means this project's latest session. Every command takes --json. Exit status: 0 done,
+    1 failed or stalled, 2 usage, 3 refused with nothing changed.
     """

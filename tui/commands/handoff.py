@@ -18,7 +18,7 @@ from turnback.tui.commands.frame import Console, command, id_argument, yes_optio
 @click.option("--into", metavar="ID", help="With --restore: give it to this session instead.")
 @yes_option
 async def handoff_command(
-    console: Console, name: str, save: bool, restore: bool, into: str | None, yes: bool
+    console: Console, name: str | None, save: bool, restore: bool, into: str | None, yes: bool
 ) -> None:
     """Show what a restart would leave behind. Calls no model."""
     if (save and restore) or (into and not restore):

@@ -15,7 +15,7 @@ from turnback.tui.exits import WANTS_DEMO
 
 
 @click.command("open", hidden=True)
-@id_argument(required=False)
+@id_argument()
 def open_command(name: str | None) -> None:
     """Open the app."""
     _require_terminal()

@@ -38,7 +38,7 @@ _no_mask_option = click.option("--no-mask", is_flag=True, help="Leave likely sec
 
 
 @command("archive")
-@id_argument(required=False)
+@id_argument()
 @click.option("--all", "everything", is_flag=True, help="Archive every session.")
 @click.option("--restore", is_flag=True, help="Put an archived session back in Claude's folder.")
 @click.option("--copies", is_flag=True, help="List the copies that the archive has of a session.")
@@ -120,9 +120,9 @@ async def archive_command(
 )
 @_no_mask_option
 async def export_command(
-    console: Console, name: str, kind: Kind | None, output: Path | None, no_mask: bool
+    console: Console, name: str | None, kind: Kind | None, output: Path | None, no_mask: bool
 ) -> None:
-    """Write a branch as Markdown, JSON or a bundle for `import`, with likely secrets masked."""
+    """Write a session as Markdown, JSON or a bundle for `import`, with likely secrets masked."""
     branch = await console.find(name)
     kind = kind or (kind_for(output) if output else "json" if console.as_json else "markdown")
     if kind == "bundle":
@@ -164,23 +164,23 @@ async def import_command(
 @command("rename")
 @id_argument()
 @click.argument("title")
-async def rename_command(console: Console, name: str, title: str) -> None:
+async def rename_command(console: Console, name: str | None, title: str) -> None:
     """Name a session, in Claude's own picker too."""
-    await naming.rename(console.catalog, await console.find(name), title)
-    console.result(row(console.catalog.find(name)), ["Renamed."])
+    await naming.rename(console.catalog, branch := await console.find(name), title)
+    console.result(row(console.catalog.find(branch.id)), ["Renamed."])
 
 
 @command("tag")
 @id_argument()
 @click.argument("tag", required=False)
-async def tag_command(console: Console, name: str, tag: str | None) -> None:
+async def tag_command(console: Console, name: str | None, tag: str | None) -> None:
     """Tag a session, or with no TAG clear its tag."""
-    await naming.tag(console.catalog, await console.find(name), tag or None)
-    console.result(row(console.catalog.find(name)), ["Tagged." if tag else "Cleared its tag."])
+    await naming.tag(console.catalog, branch := await console.find(name), tag or None)
+    console.result(row(console.catalog.find(branch.id)), ["Tagged." if tag else "Cleared its tag."])
 
 
 @command("move")
-@id_argument()
+@id_argument(required=True)
 @click.argument("directory", type=click.Path())
 async def move_command(console: Console, name: str, directory: str) -> None:
     """Say where a session's project has moved to."""
@@ -193,7 +193,7 @@ async def move_command(console: Console, name: str, directory: str) -> None:
 
 
 @command("delete")
-@id_argument()
+@id_argument(required=True)
 @yes_option
 @click.option("--keep-archive", is_flag=True, help="Archive it, and delete only Claude's files.")
 @click.option("--lose-work", is_flag=True, help="Even if its worktree has files never adopted.")

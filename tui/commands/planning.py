@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from turnback.engine.operations.flow import Decision, MakePlan, Option, Outcome, carry_out, perform
 from turnback.engine.operations.pick_hunks import only_paths
+from turnback.engine.sessions.latest import latest_in_project
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, as_json
 from turnback.storage.strings import some
@@ -36,7 +37,7 @@ plan_flags = options(
     click.option(
         "--git",
         is_flag=True,
-        help="Also apply the rows about commits, branches, the stash and the index.",
+        help="Also apply the rows about git: its commits, branches, stash and index.",
     ),
     click.option(
         "--on-conflict",
@@ -97,7 +98,8 @@ async def plan_and_apply(
 
 
 def workspace_here(console: Console) -> Workspace:
-    return Workspace(console.catalog.folders.data, workspace_root(os.getcwd()))
+    latest = latest_in_project(console.catalog, here := os.getcwd())
+    return Workspace(console.catalog.folders.data, workspace_root(latest.cwd if latest else here))
 
 
 async def apply_unasked(
@@ -113,7 +115,7 @@ async def apply_unasked(
     if refusal := _refusal(plan, yes):
         raise Refusal(" ".join([*plan.doubts, *plan.uncovered, refusal]))
     await carry_out(console.catalog, plan)
-    return f"{wording.outcome(plan, console.catalog.branches)} `turnback redo` reverses this."
+    return f"{wording.outcome(plan, console.catalog.branches)} `turnback redo` takes this back."
 
 
 @dataclass
@@ -171,7 +173,7 @@ def _refusal(plan: Plan, yes: bool) -> str:
         )
         return f"Nothing was changed. {git} --on-conflict {flags}, or see both sides in {app}."
     if plan.is_empty:
-        return "Nothing could be restored." if plan.uncovered else ""
+        return "Nothing could be changed." if plan.uncovered else ""
     if plan.doubts and not yes:
         return "Nothing was changed. Add --yes to go ahead all the same."
     return ""
@@ -203,9 +205,9 @@ def _report(
     lines += [*(f"Not covered: {reason}" for reason in plan.uncovered), *plan.notes]
     if plan.git_rows and not plan.git:
         lines.append(f"git is left as it is. --git would also {'; '.join(plan.git_rows)}.")
-    lines += [f"The conversation goes on in the branch {fork.id}."] if fork else []
+    lines += [f"The conversation goes on in the fork {fork.id}."] if fork else []
     if applied and (plan.changed or plan.git) and plan.kind != "redo":
-        does = "un-adopts it" if plan.kind == "adopt" else "reverses this"
+        does = "brings it back" if plan.kind in ("undo", "rewind") else "takes this back"
         lines.append(f"`turnback redo {_short_id(plan)}` {does}.")
     elif applied and plan.has(Kind.UNADOPTED):
         lines.append(f"`turnback adopt {_short_id(plan)}` brings it back.")

@@ -28,6 +28,7 @@ class Row(Struct, gc=False):
     tag: str | None
     worktree: bool
     archived: bool
+    waiting_for: str | None
 
 
 def rows(branches: Iterable[Branch]) -> list[Row]:
@@ -39,12 +40,13 @@ def rows(branches: Iterable[Branch]) -> list[Row]:
             branch.parent,
             branch.shared_turns,
             branch.turns,
-            branch.status,
+            branch.shown_status,
             timestamp(branch.updated),
             branch.session,
             branch.tag or None,
             branch.worktree,
             branch.archived,
+            branch.waiting_for or None,
         )
         for branch in branches
     ]

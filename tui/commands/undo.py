@@ -19,7 +19,8 @@ from turnback.engine.sessions.fork import require_fork_point
 from turnback.engine.sessions.summarize import Direction, summarize
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import Kind
-from turnback.storage.strings import some
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.plan import Plan, changed_paths
 from turnback.tui import wording
 from turnback.tui.commands.frame import FAILED, Console, command, id_argument
@@ -27,7 +28,6 @@ from turnback.tui.commands.planning import (
     NO_CHANGE,
     hunk_option,
     plan_and_apply,
-    plan_flags,
     plan_options,
     workspace_here,
 )
@@ -39,41 +39,37 @@ _Restore = Literal["files", "conversation", "both"]
 @command("undo", on_error=NO_CHANGE)
 @plan_options
 @hunk_option
-async def undo_command(console: Console, name: str, **flags: Any) -> None:
-    """Take out the file changes of a branch's latest turn."""
+async def undo_command(console: Console, name: str | None, **flags: Any) -> None:
+    """Undo the file changes of a session's latest turn."""
     branch = await console.find(name)
     await plan_and_apply(console, branch, partial(plan_undo, console.catalog, branch), **flags)
 
 
 @command("redo", on_error=NO_CHANGE)
-@id_argument(required=False)
-@plan_flags
+@plan_options
 @click.option(
-    "--operation", type=int, metavar="N", help="Reverse this one instead (see `operations`)."
+    "--operation", type=int, metavar="N", help="Take back this one instead (see `operations`)."
 )
 async def redo_command(
     console: Console, name: str | None, operation: int | None, **flags: Any
 ) -> None:
-    """Reverse a session's newest operation, or with no ID this project's."""
-    if name is None:
-        if operation is not None:
-            raise BadRequest("--operation needs the ID that `operations` was given.")
-        await console.refresh()
-        here = workspace_here(console)
-        await plan_and_apply(
-            console, here, partial(plan_latest_redo, console.catalog, here), **flags
-        )
-        return
-    branch, catalog = await console.find(name), console.catalog
-    make: MakePlan = partial(plan_redo, catalog, branch)
+    """Take back the newest undo, rewind, adopt or commit.
+
+    That is this project's, or with an ID that session's.
+    """
+    place, catalog = await _place(console, name), console.catalog
+    make: MakePlan
     if operation is not None:
-        logged = operations_of(catalog, branch)[::-1]
-        if not 1 <= operation <= len(logged):
-            raise BadRequest(
-                f"There is no operation {operation}. `turnback operations {name}` lists them."
-            )
-        make = partial(plan_reversal, catalog, logged[operation - 1].operation)
-    await plan_and_apply(console, branch, make, **flags)
+        logged = {entry.number: entry.operation for entry in operations_of(catalog, place)}
+        if operation not in logged:
+            listing = f"turnback operations {name or ''}".strip()
+            raise BadRequest(f"There is no operation {operation}. `{listing}` lists them.")
+        make = partial(plan_reversal, catalog, logged[operation])
+    elif isinstance(place, Workspace):
+        make = partial(plan_latest_redo, catalog, place)
+    else:
+        make = partial(plan_redo, catalog, place)
+    await plan_and_apply(console, place, make, **flags)
 
 
 @command("rewind", on_error=NO_CHANGE)
@@ -82,7 +78,7 @@ async def redo_command(
     type=click.IntRange(1),
     required=True,
     metavar="N",
-    help="The first turn to take out.",
+    help="The first turn to undo.",
 )
 @click.option(
     "--step",
@@ -95,12 +91,12 @@ async def redo_command(
     type=click.Choice(get_args(_Restore)),
     default="files",
     show_default=True,
-    help="Restoring the conversation makes a fork.",
+    help="What goes back. For the conversation, that makes a fork.",
 )
 @click.option(
-    "--only-turn", is_flag=True, help="Take out turn N's file changes, and keep later turns'."
+    "--only-turn", is_flag=True, help="Undo turn N's file changes, and keep later turns'."
 )
-@click.option("--only-step", is_flag=True, help="Take out step K alone, and keep all that follows.")
+@click.option("--only-step", is_flag=True, help="Undo step K alone, and keep all that follows.")
 @click.option(
     "--native", is_flag=True, help="Use Claude's own rewind, which overwrites. Needs --yes."
 )
@@ -108,14 +104,14 @@ async def redo_command(
     "--summarize",
     "direction",
     type=click.Choice(get_args(Direction)),
-    help="Instead, make a branch with a summary of the turns from N on, or of those before it.",
+    help="Instead, make a fork with a summary of the turns from N on, or of those before it.",
 )
 @click.option("--instructions", default="", metavar="TEXT", help="What the summary should keep.")
 @plan_options
 @hunk_option
 async def rewind_command(
     console: Console,
-    name: str,
+    name: str | None,
     before: int,
     step: int | None,
     restore: _Restore,
@@ -126,7 +122,7 @@ async def rewind_command(
     instructions: str,
     **flags: Any,
 ) -> None:
-    """Take a branch back to before a turn."""
+    """Take a session back to before a turn."""
     if sum(map(bool, (restore != "files", only_turn, native, direction))) > 1:
         raise BadRequest("Choose one of --restore, --only-turn, --native and --summarize.")
     if instructions and not direction:
@@ -153,7 +149,7 @@ async def rewind_command(
             fork = await summarize(catalog, branch, before, direction, instructions)
         elif not flags["dry_run"]:
             fork = (await rewind_conversation(catalog, branch, before, None)).fork
-        told = f"Made the branch {fork.id}." if fork else "Would make a branch."
+        told = f"Made the fork {fork.id}." if fork else "Would make a fork."
         console.result(NO_CHANGE | {"id": fork and fork.id}, [f"{told} No file changes."])
         return
 
@@ -177,20 +173,27 @@ async def rewind_command(
 
 @command("operations")
 @id_argument()
-async def operations_command(console: Console, name: str) -> None:
-    """List what turnback has done in a branch's workspace."""
-    branch = await console.find(name)
-    console.warn(*console.catalog.unfinished_operations())
-    rows, lines = [], []
-    for number, logged in enumerate(operations_of(console.catalog, branch)[::-1], 1):
-        operation = logged.operation
-        paths = changed_paths(operation.steps)
-        fields = {"number": number, "kind": operation.kind, "title": operation.title}
-        rows.append(
-            fields
-            | {"time": timestamp(operation.time), "changed": paths, "reversed": logged.reversed}
-        )
-        age, state = wording.age(time.time() - operation.time), wording.operation_state(logged)
-        title = wording.titled(logged, console.catalog.branches)
-        lines.append(f"{number:>3} {age:>4}  {title}{state}  {some(paths)}")
+async def operations_command(console: Console, name: str | None) -> None:
+    """List what turnback has done in this project, or in a session's."""
+    catalog, now = console.catalog, time.time()
+    logged = operations_of(catalog, await _place(console, name))[::-1]
+    console.warn(*catalog.unfinished_operations())
+    rows = [
+        {
+            "number": entry.number,
+            "kind": entry.operation.kind,
+            "title": entry.title,
+            "id": next(iter(entry.branches), None),
+            "time": timestamp(entry.operation.time),
+            "changed": changed_paths(entry.operation.steps),
+            "reversed": entry.reversed,
+        }
+        for entry in logged
+    ]
+    lines = [wording.operation_line(entry, catalog.branches, now) for entry in logged]
     console.result(rows, lines or ["No operations yet."])
+
+
+async def _place(console: Console, name: str | None) -> Branch | Workspace:
+    await console.refresh()
+    return workspace_here(console) if name is None else console.catalog.find(name)

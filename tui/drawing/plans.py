@@ -4,7 +4,8 @@ from rich.style import Style
 from rich.text import Text
 
 from turnback.storage.workspace.plan import Choice, Offer, Plan
-from turnback.tui import keys, wording
+from turnback.tui import wording
+from turnback.tui.drawing.caveats import first_caveat, ink_of
 from turnback.tui.drawing.lines import plain, spread
 from turnback.tui.themes import Palette
 
@@ -20,7 +21,7 @@ def offer_row(
     unsure: bool,
 ) -> Text:
     box = "[?]" if undecided else "[ ]" if not offer.ticked else "[~]" if in_part else "[x]"
-    word = "whose?" if offer.why == "unattributed" else wording.verb(offer.step)
+    word = "you" if offer.why == "unattributed" else wording.verb(offer.step)
     word = "unsure" if unsure else word
     if undecided:
         word = "conflict"
@@ -37,25 +38,9 @@ def git_row(text: str, width: int, palette: Palette, *, ticked: bool) -> Text:
     return spread(left, Text(" git ", palette.primary), width)
 
 
-def remarks_on(plan: Plan, selected: Offer | None, palette: Palette) -> list[tuple[str, Style]]:
+def remarks_on(plan: Plan, palette: Palette) -> list[tuple[str, Style]]:
     clashing = (offer for offer in plan.offers if offer.step.path in plan.undecided)
     return [
         *((f"Conflict in {o.step.path}: {o.conflict}.", palette.warning) for o in clashing),
-        (_next_step(plan, selected), palette.muted),
-        *((f"Careful: {doubt}", palette.warning) for doubt in plan.doubts),
-        *((f"Not covered: {reason}", palette.warning) for reason in plan.uncovered),
-        *((note, Style()) for note in plan.notes),
+        (first_caveat(plan.notices, "caveats"), ink_of(plan.notices, palette)),
     ]
-
-
-def _next_step(plan: Plan, selected: Offer | None) -> str:
-    if not plan.undecided or not selected:
-        return ""
-    if selected.step.path not in plan.undecided:
-        return f"{keys.first_of('apply')} goes to the next conflict."
-    if selected.by_lines:
-        key = keys.first_of("merge_lines")
-        return f"{key} keeps the later edits, except on the very lines that must change."
-    keep, overwrite = keys.first_of("keep_mine"), keys.first_of("overwrite")
-    does = wording.verb(selected.step).replace("change", "overwrite")
-    return f"It cannot be merged: {keep} keeps it as it is, and {overwrite} {does}s it."

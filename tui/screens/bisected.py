@@ -14,7 +14,7 @@ from turnback.storage.strings import count, one_line
 from turnback.tui import keys
 from turnback.tui.drawing import bisect_wording
 from turnback.tui.drawing.lines import plain, wrapped
-from turnback.tui.screens.files import FilesScreen
+from turnback.tui.screens.files import DIFF_KEYS, FilesScreen
 from turnback.tui.themes import palette_of
 from turnback.tui.widgets.rows import Lines, Rows
 
@@ -31,7 +31,7 @@ class Bisected(FilesScreen[bool]):
     """
 
     def __init__(self, result: Bisection) -> None:
-        super().__init__(keys.BISECT)
+        super().__init__("Bisect", *keys.BISECT)
         self.result = result
         self.verdict = Lines(id="verdict", has_cursor=False)
         self.verdict.can_focus, self.verdict.styles.height = False, "auto"
@@ -60,17 +60,20 @@ class Bisected(FilesScreen[bool]):
         self._show_diff()
         self._show(diff=bool(changes))
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+    def why_not(self, name: str) -> str:
         result = self.result
-        if action == "take_step_out":
-            return bool(result.step) and not result.is_out
-        if action == "start_later":
-            return result.ending == "start_fails" and len(result.files.history.turns) > 1
-        if action == "check_output":
-            return bool(result.changes)
-        if action in ("next_file", "previous_file"):
-            return self.change.display and len(result.changes) > 1
-        return self.change.display or action not in (key.id for key in keys.FILES)
+        can_start_later = result.ending == "start_fails" and len(result.files.history.turns) > 1
+        match name:
+            case "take_step_out" if not result.step:
+                return "No single step is to blame."
+            case "take_step_out" if result.is_out:
+                return "That step is undone already."
+            case "start_later" if not can_start_later:
+                return "A later start helps only if the command fails at the start."
+            case "next_file" | "previous_file" if len(result.changes) < 2:
+                return "There is no other file."
+        has_no_diff = not result.changes if name == "check_output" else not self.change.display
+        return "No diff is shown." if has_no_diff and name in {*DIFF_KEYS, "check_output"} else ""
 
     def action_take_step_out(self) -> None:
         self.dismiss(True)

@@ -1,6 +1,6 @@
 """Small questions: a line of text, or one of a few choices."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Awaitable, Callable, Container, Sequence
 from string import ascii_letters, digits
 from typing import TypeVar
 
@@ -63,6 +63,7 @@ class Menu(Dialog[int]):
             for key in digits + ascii_letters
             if key != "q"
         ),
+        Binding("enter", "choose", show=False, priority=True, id="choose"),
         Binding("pagedown", "read(1)", show=False, priority=True),
         Binding("pageup", "read(-1)", show=False, priority=True),
     ]
@@ -76,8 +77,9 @@ class Menu(Dialog[int]):
         idle: Container[int] = (),
         shortcuts: str = _SHORTCUTS,
         destructive: int | None = None,
+        then: Callable[[int], Awaitable[object]] | None = None,
     ) -> None:
-        """`idle` are the choices that cannot act now.
+        """`idle` are the choices that cannot act now. `then` is done before the next key is read.
 
         The `destructive` one is x in every dialog. The cursor then starts on the first other
         choice, which must be the one that leaves things as they are, and that is n.
@@ -86,15 +88,15 @@ class Menu(Dialog[int]):
             start = int(destructive == 0)
             named = {destructive: "x", start: "n"}
             shortcuts = "".join(named.get(index, key) for index, key in enumerate(shortcuts))
-        super().__init__(title, told, _MENU_HINT)
+        super().__init__(title, told, _MENU_HINT if shortcuts else "enter chooses · esc cancels")
         self.told.add_class("-with-choices")
         self.labels, self.start, self.idle = choices, start, idle
-        self.destructive = destructive
+        self.destructive, self._then = destructive, then
         self.shortcuts = shortcuts[: len(choices)]
         # A choice's number works too, where a letter is shown in its place.
         self._by_key = {
             key: index
-            for names in (digits[1:][: len(choices)], self.shortcuts)
+            for names in (digits[1:][: len(self.shortcuts)], self.shortcuts)
             for index, key in enumerate(names)
         }
         self.choices = Lines()
@@ -122,17 +124,22 @@ class Menu(Dialog[int]):
             self.box.border_subtitle = f"pgup pgdn scroll · {_MENU_HINT}"
 
     def on_rows_chosen(self, event: Rows.Chosen) -> None:
-        self._pick(event.index)
+        self.app.call_later(self._pick, event.index)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "shortcut" or str(parameters[0]) in self._by_key
 
-    def action_shortcut(self, key: str) -> None:
-        self._pick(self._by_key[key])
+    async def action_shortcut(self, key: str) -> None:
+        await self._pick(self._by_key[key])
 
-    def _pick(self, index: int) -> None:
+    async def action_choose(self) -> None:
+        await self._pick(self.choices.cursor)
+
+    async def _pick(self, index: int) -> None:
         if self.is_active:
             self.dismiss(index)
+            if self._then:
+                await self._then(index)
 
     def action_read(self, pages: int) -> None:
         scrolled = self.told if self.told.display else self.choices

@@ -1,32 +1,25 @@
 """What the screens that show a list of files beside a diff have in common."""
 
-from itertools import chain
 from typing import TypeVar
 
-from textual.screen import Screen
 from textual.widget import Widget
 
 from turnback.tui import keys
-from turnback.tui.screens.help import help_screen
-from turnback.tui.themes import palette_of
+from turnback.tui.screens.keyed import KeyedScreen
 from turnback.tui.widgets.diff_view import DiffView
-from turnback.tui.widgets.key_bar import KeyBar
 from turnback.tui.widgets.rows import Lines
 
 T = TypeVar("T")
 _PAN = 20
-_HELP = keys.BY_ID["help"]._replace(does="")
+DIFF_KEYS = {key.id for key in keys.FILES}
 _ZOOMS = ("", "-diff-alone", "-files-alone")
 
 
-class FilesScreen(Screen[T | None]):
-    BINDINGS = keys.bindings(keys.FILES, keys.CLOSE, (_HELP,))
+class FilesScreen(KeyedScreen[T]):
+    BINDINGS = keys.bindings(keys.FILES)
 
-    def __init__(self, *own_keys: tuple[keys.Key, ...]) -> None:
-        super().__init__()
-        shown = (*chain(*own_keys), *keys.FILES, *keys.CLOSE, _HELP)
-        self._own_keys = own_keys
-        self.key_bar = KeyBar(lambda: [key for key in shown if self.check_action(key.id, ())])
+    def __init__(self, title: str, *own_keys: keys.Key) -> None:
+        super().__init__({title: own_keys, "The diff": keys.FILES})
         self.files = Lines(id="files", classes="pane")
         self.diff = DiffView()
         self._zoom = 0
@@ -67,9 +60,3 @@ class FilesScreen(Screen[T | None]):
 
     def action_pan_left(self) -> None:
         self.diff.pan(-_PAN)
-
-    def action_help(self) -> None:
-        self.app.push_screen(help_screen(palette_of(self.app), (*self._own_keys, keys.FILES)))
-
-    def action_close(self) -> None:
-        self.dismiss(None)

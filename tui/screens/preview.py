@@ -19,9 +19,12 @@ from turnback.storage.strings import count
 from turnback.storage.threads import reading
 from turnback.storage.workspace.plan import WITH_GIT, Choice, Offer, Plan
 from turnback.tui import keys
+from turnback.tui.drawing.caveats import all_caveats
 from turnback.tui.drawing.lines import plain, wrapped
 from turnback.tui.drawing.plans import git_row, offer_row, remarks_on
-from turnback.tui.screens.files import FilesScreen
+from turnback.tui.screens.dialogs import Reading
+from turnback.tui.screens.files import DIFF_KEYS, FilesScreen
+from turnback.tui.screens.key_menu import choices_under
 from turnback.tui.screens.ticking import Tickable, tickable
 from turnback.tui.themes import palette_of
 from turnback.tui.widgets.diff_view import Subject
@@ -44,7 +47,7 @@ class Preview(FilesScreen[Decision]):
         stale: bool = False,
     ) -> None:
         """`earlier` is a decision to start from, whose plan is in doubt or went `stale`."""
-        super().__init__(keys.PREVIEW)
+        super().__init__("Preview", *keys.PREVIEW)
         self.store, self.heading, self.options, self.earlier = store, title, options, earlier
         self.stale = stale
         self.choice = earlier.choice if earlier else WITH_GIT
@@ -52,11 +55,11 @@ class Preview(FilesScreen[Decision]):
         self.hunks: Tickable | None = None  # of the file whose diff is shown
         self._in_part: set[str] = set()  # paths of which some hunks are left out
         self._by_hunks = ""  # a path whose hunks were asked for, though they clash with the file
-        self.problem = self.nudge = ""
+        self.problem = ""
         self.planning = True
         self.option_list = Lines(id="ways", classes="pane")
         self.option_list.display = len(options) > 1
-        self.option_list.border_title = "Restore"
+        self.option_list.border_title = "Choose"
         self.remarks = Lines(id="remarks", has_cursor=False)
 
     @property
@@ -93,34 +96,56 @@ class Preview(FilesScreen[Decision]):
         self.set_focus(self.option_list if len(self.options) > 1 else self.files)
         self._plan_again()
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        offer = self.offer
-        if action in ("keep_mine", "overwrite"):
-            return bool(offer and offer.conflict)
-        if action in ("keep_both", "merge_lines"):
-            return bool(offer and offer.by_lines)
-        if action == "apply":
-            return not self.problem or self.planning
-        if action == "tick":
-            return bool(offer and self.option.files_can_be_chosen) or self.is_on_git
-        if action == "tick_hunk":
-            return self.hunks is not None
-        if action == "zoom_diff" and self.is_zoomed:
-            return True
-        return bool(offer) or self.is_on_git or action not in (key.id for key in keys.FILES)
+    def why_not(self, name: str) -> str:
+        offer, has_row = self.offer, self.offer or self.is_on_git
+        match name:
+            case "keep_mine" | "overwrite" | "keep_both" | "merge_lines" if not (
+                offer and offer.conflict
+            ):
+                return "This row has no conflict."
+            case "keep_both" | "merge_lines" if not (offer and offer.by_lines):
+                return "This file cannot be merged by lines."
+            case "apply" if not self.planning:
+                return self.problem
+            case "tick" if not (self.is_on_git or (offer and self.option.files_can_be_chosen)):
+                return "There is no file to choose here."
+            case "tick_hunk" if self.hunks is None:
+                return "This row does not have several hunks to choose from."
+            case "caveats" if not (self.plan and self.plan.notices):
+                return "This plan has no caveats."
+        is_idle = name in DIFF_KEYS and not has_row and not self.is_zoomed
+        return "No file changes." if is_idle else ""
+
+    def labels(self) -> dict[str, str]:
+        labels = {"next_file": "", "next_hunk": "hunk" if self.hunks else ""}
+        if self.plan and self.plan.undecided:
+            return labels | {"apply": "settle the conflict", "tick": ""}
+        return labels | (
+            {"tick": "settle it otherwise"} if self.offer and self.offer.conflict else {}
+        )
+
+    def action_caveats(self) -> None:
+        notices, palette = self.plan.notices if self.plan else (), palette_of(self.app)
+        self.app.push_screen(Reading("Caveats", lambda width: all_caveats(notices, width, palette)))
 
     def action_way(self, index: int) -> None:
         if index < len(self.options):
             self.option_list.move_to(index)
             self._plan_again()
 
-    def action_tick(self) -> None:
+    async def action_tick(self) -> None:
         if not self.offer:
             self._choose(replace(self.choice, git=not (self.plan and self.plan.git)))
             return
         path, choice = self.offer.step.path, self.choice
         if self.offer.conflict:
-            self._settle("keep" if self.offer.ticked else "overwrite")
+            menu = choices_under(
+                "tick",
+                f"Conflict in {path}",
+                lambda key: self.why_not(key.id),
+                lambda key: self.run_action(key.id),
+            )
+            await self.app.push_screen(menu)
         elif self.offer.why == "unattributed":
             self._choose(replace(choice, also=choice.also ^ {path}))
         else:
@@ -148,18 +173,16 @@ class Preview(FilesScreen[Decision]):
     def action_overwrite(self) -> None:
         self._settle("overwrite")
 
-    def action_apply(self) -> None:
+    async def action_apply(self) -> None:
         plan = self.plan
         if self.planning:  # only a plan that has been shown may be applied
             return
-        if plan and plan.undecided:
-            if self.offer and self.offer.step.path in plan.undecided:
-                self.nudge = f"Settle {self.offer.step.path} first, with one of the keys below."
-            else:
-                self.files.move_to([o.step.path for o in plan.offers].index(plan.undecided[0]))
-            self.remarks.show(self._remarks)
-        else:
+        if not (plan and plan.undecided):
             self.dismiss(Decision(self.option_list.cursor, plan, self.choice))
+        elif self.offer and self.offer.step.path in plan.undecided:
+            await self.action_tick()
+        else:
+            self.files.move_to([o.step.path for o in plan.offers].index(plan.undecided[0]))
 
     @on(Rows.Moved, "#ways")
     def _plan_again(self) -> None:
@@ -190,8 +213,6 @@ class Preview(FilesScreen[Decision]):
             self.plan, self.problem = await option.make(self.choice) if option.make else None, ""
         except (Failure, OSError) as error:
             self.plan, self.problem = None, explain(error)
-        if self.plan and self.plan.kind == "adopt":
-            self.option_list.border_title = "Adopt"
         offers = self.plan.offers if self.plan else ()
         paths = [offer.step.path for offer in offers]
         first = was.step.path if was else next(iter(self.plan.undecided if self.plan else ()), "")
@@ -208,7 +229,6 @@ class Preview(FilesScreen[Decision]):
     @on(Rows.Moved, "#files")
     def _show_diff(self) -> None:
         self.refresh_bindings()
-        self.nudge = ""
         self.remarks.show(self._remarks)
         offer, undecided = self.offer, self.plan.undecided if self.plan else ()
         if not (offer and self.hunks and self.hunks.path == offer.step.path):
@@ -229,9 +249,7 @@ class Preview(FilesScreen[Decision]):
     async def _show_offer(self, plan: Plan, offer: Offer, choice: Choice) -> None:
         step, sides, hunks = offer.step, "- now  + after", None
         if step.path in plan.undecided:
-            sides = (
-                f"- now  + after {keys.first_of('merge_lines' if offer.by_lines else 'overwrite')}"
-            )
+            sides = f"- now  + after {'a merge by lines' if offer.by_lines else 'overwriting'}"
         if self.option.files_can_be_chosen:
             with suppress(Failure, OSError):  # the plain diff says what is wrong
                 hunks = await reading(tickable, self.store, plan, offer, choice)
@@ -262,11 +280,11 @@ class Preview(FilesScreen[Decision]):
         stale = "The files changed meanwhile. This is the new plan." if self.stale else ""
         told = [
             (stale, palette.warning),
-            (self.problem or self.nudge, palette.bad),
+            (self.problem, palette.bad),
             (self.option.about, Style()),
         ]
         told += (
             [(f"In git: {'; '.join(plan.git_rows)}.", Style())] if plan and self.is_on_git else []
         )
-        told += remarks_on(plan, self.offer, palette) if plan else []
+        told += remarks_on(plan, palette) if plan else []
         return [line for text, style in told if text for line in wrapped(text, width, style)]

@@ -57,11 +57,10 @@ Act = Callable[[str, Pointed | Comment | None], Awaitable[None]]
 class ReviewScreen(FilesScreen[None]):
     BINDINGS = keys.bindings(keys.REVIEW)
 
-    def __init__(self, review: Review, place: Place, act: Act, say: Callable[..., None]) -> None:
+    def __init__(self, review: Review, place: Place, act: Act) -> None:
         """`act` does what a key asks for, where that is more than moving or marking."""
-        super().__init__(keys.REVIEW)
+        super().__init__("Review", *keys.REVIEW)
         self.review, self.place, self._act = review, place, act
-        self._warn = partial(say, severity="warning")
         self.comments: list[Comment] = []
         self._paths: list[str] = []
         self._unfolded: set[str] = set()
@@ -91,13 +90,19 @@ class ReviewScreen(FilesScreen[None]):
             self.call_after_refresh(self.diff.move_to, row)
         self.set_interval(_LOOKS_EVERY, self._look_again)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        action = str(parameters[0]) if action == "do" else action
-        if action in _ON_A_FILE:
-            return bool(self.file) or (action != "keep" and self.focused is self._comment_list)
-        if action in ("commit", "split", "check_kept"):
-            return bool(self.review.files)
-        return action != "send_comments" or bool(self.comments)
+    def why_not(self, name: str) -> str:
+        is_on_comment = name != "keep" and self.focused is self._comment_list
+        if name in _ON_A_FILE and not (self.file or is_on_comment):
+            return "There is nothing to review here."
+        if name in ("commit", "split", "check_kept") and not self.review.files:
+            return "Nothing is uncommitted."
+        if name == "send_comments" and not self.comments:
+            return f"There are no comments yet. {keys.first_of('comment')} writes one."
+        return ""
+
+    def labels(self) -> dict[str, str]:
+        panes = {"other_list": "diff"} if self.focused is not self.diff else {}
+        return panes | {"next_hunk": "", "next_file": ""}
 
     async def reread(self) -> None:
         review = self.review
@@ -124,7 +129,7 @@ class ReviewScreen(FilesScreen[None]):
         try:
             await writing(self.review.mark, {file.path: names}, keeps or None, lines)
         except (Failure, OSError) as error:
-            self._warn(explain(error))
+            self.warn(explain(error))
             return
         self.diff.selected_from = None
         if keeps and not lines:
@@ -139,6 +144,9 @@ class ReviewScreen(FilesScreen[None]):
 
     def action_other_list(self) -> None:
         self.focus_next()
+
+    def action_list_before(self) -> None:
+        self.focus_previous()
 
     def action_close(self) -> None:
         if self.diff.selected_from is not None:
@@ -165,7 +173,7 @@ class ReviewScreen(FilesScreen[None]):
             and self.diff.selected_from is not None
             and not self.diff.lines_at_cursor[1]
         ):
-            self._warn("Select a line that was added or removed.")
+            self.warn("Select a line that was added or removed.")
         elif not self._is_acting:
             self._is_acting = True
             self.workers.cancel_group(self, "look")
@@ -175,7 +183,7 @@ class ReviewScreen(FilesScreen[None]):
         try:
             await self._act(name, pointed)
         except (Failure, OSError) as error:
-            self._warn(explain(error))
+            self.warn(explain(error))
         finally:
             self._is_acting, self.diff.selected_from = False, None
             self.diff.redraw()
@@ -279,7 +287,7 @@ class ReviewScreen(FilesScreen[None]):
                 if self.file and (self.place.only or path == self.file.path):
                     await self._load_diff()
         except (Failure, OSError) as error:
-            self._warn(explain(error))
+            self.warn(explain(error))
 
     def _look_again(self) -> None:
         is_looking = any(w.group == "look" and not w.is_finished for w in self.workers)

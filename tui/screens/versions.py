@@ -8,7 +8,6 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.content import Content
-from textual.screen import Screen
 from textual.widgets import Static
 
 from turnback.engine.files.versions.edits import OwnedTurn
@@ -19,16 +18,14 @@ from turnback.storage.strings import from_home, one_line
 from turnback.tui import keys
 from turnback.tui.drawing.lines import plain
 from turnback.tui.drawing.versions import NO_AUTHOR, cause_of, whose
-from turnback.tui.screens.help import help_screen
+from turnback.tui.screens.keyed import KeyedScreen
 from turnback.tui.themes import palette_of
 from turnback.tui.widgets.blame_view import BlameView
 from turnback.tui.widgets.diff_view import DiffView
-from turnback.tui.widgets.key_bar import KeyBar
 from turnback.tui.widgets.rows import Rows
 from turnback.tui.widgets.version_list import VersionList
 
 _PAN = 20
-_HELP = keys.BY_ID["help"]._replace(does="")
 
 
 class Position(NamedTuple):
@@ -44,10 +41,10 @@ class Wish(NamedTuple):
     position: Position
 
 
-class Versions(Screen[OwnedTurn | Wish | None]):
+class Versions(KeyedScreen[OwnedTurn | Wish]):
     """Dismissed with a turn to go to, or a wish."""
 
-    BINDINGS = keys.bindings(keys.VERSIONS, keys.CLOSE, (_HELP,))
+    BINDINGS = keys.bindings(keys.VERSIONS)
     DEFAULT_CSS = """
     Versions #panes { layout: horizontal; }
     Versions VersionList { width: 30%; min-width: 38; max-width: 56; }
@@ -62,7 +59,7 @@ class Versions(Screen[OwnedTurn | Wish | None]):
         self, catalog: Catalog, file: FileVersions, home: str, now: float, start: Position
     ) -> None:
         """`home` is the branch that the main screen is on."""
-        super().__init__()
+        super().__init__({"Versions": keys.VERSIONS})
         self._catalog, self._file, self._now = catalog, file, now
         self.versions = VersionList(file, catalog.branches, home, now)
         self.versions.cursor = max(0, len(file.versions) - 1 - start.version)
@@ -85,11 +82,24 @@ class Versions(Screen[OwnedTurn | Wish | None]):
             yield self.text
             yield self.diff
         yield self._author
-        yield KeyBar(self._keys_for_bar)
+        yield self.key_bar
 
     def on_mount(self) -> None:
         self.set_focus(self.text)
         self._show_version()
+
+    def why_not(self, name: str) -> str:
+        version = self.versions.version
+        if name == "restore_version" and version is self._file.now:
+            return (
+                f"This is the file as it is now. {keys.first_of('older')} goes to an older version."
+            )
+        if name == "open_version" and not (version.state and version.state.kind == "file"):
+            return "There is no file to open in this version."
+        return ""
+
+    def labels(self) -> dict[str, str]:
+        return {"version_diff": "file"} if self.diff.display else {}
 
     def action_older(self) -> None:
         self._step(1)
@@ -102,7 +112,7 @@ class Versions(Screen[OwnedTurn | Wish | None]):
             self.dismiss(turn)
         else:
             is_line = self.focused is self.text and self.text.line
-            self._say(NO_AUTHOR if is_line else "No turn made this version.")
+            self.warn(NO_AUTHOR if is_line else "No turn made this version.")
 
     def action_version_diff(self) -> None:
         had_focus = self._wide_pane.has_focus
@@ -113,18 +123,10 @@ class Versions(Screen[OwnedTurn | Wish | None]):
         self.refresh_bindings()
 
     def action_restore_version(self) -> None:
-        if self.versions.version is self._file.now:
-            older = keys.first_of("older")
-            self._say(f"This is the file as it is now. {older} goes to an older version.")
-        else:
-            self._wish("restore")
+        self._wish("restore")
 
     def action_open_version(self) -> None:
-        state = self.versions.version.state
-        if state and state.kind == "file":
-            self._wish("edit")
-        else:
-            self._say("There is no file to open in this version.")
+        self._wish("edit")
 
     def action_next_change(self) -> None:
         self._go_to_change(1)
@@ -145,12 +147,6 @@ class Versions(Screen[OwnedTurn | Wish | None]):
 
     def action_file_left(self) -> None:
         self._wide_pane.pan(-_PAN)
-
-    def action_help(self) -> None:
-        self.app.push_screen(help_screen(palette_of(self.app), (keys.VERSIONS,)))
-
-    def action_close(self) -> None:
-        self.dismiss(None)
 
     def on_rows_chosen(self) -> None:
         self.action_go_to_turn()
@@ -183,6 +179,7 @@ class Versions(Screen[OwnedTurn | Wish | None]):
         )
         self.text.border_title = Content(f"{one_line(version.path)} · {when}")
         self.text.show(version)
+        self.refresh_bindings()
         if not self.diff.display:
             return
         if previous := version.previous:
@@ -210,17 +207,8 @@ class Versions(Screen[OwnedTurn | Wish | None]):
         if self.diff.display:
             self.diff.go_to_hunk(step)
         elif not self.text.go_to_change(step):
-            self._say("This version changed no line.")
+            self.warn("This version changed no line.")
 
     def _wish(self, to: Literal["edit", "restore"]) -> None:
         index = len(self._file.versions) - 1 - self.versions.cursor
         self.dismiss(Wish(to, self.versions.version, Position(index, self.text.cursor)))
-
-    def _say(self, text: str) -> None:
-        self.app.clear_notifications()
-        self.notify(text, severity="warning", markup=False)
-
-    def _keys_for_bar(self) -> list[keys.Key]:
-        labels = {"version_diff": "file"} if self.diff.display else {}
-        shown = (*keys.VERSIONS, *keys.CLOSE, _HELP)
-        return [key._replace(label=labels.get(key.id, key.label)) for key in shown]

@@ -10,7 +10,7 @@ from turnback.tui import keys
 from turnback.tui.drawing.lines import plain, spread
 from turnback.tui.themes import palette_of
 
-_ALWAYS = ("more", "close", "help")  # these keep their place however narrow the screen is
+_ALWAYS = ("close", "help")  # these keep their place however narrow the screen is
 
 
 class KeyBar(Widget):

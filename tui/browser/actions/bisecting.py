@@ -47,7 +47,7 @@ async def bisect(context: Context) -> None:
         first = chosen
     turn, step = result.culprit.turn, result.step
     option = Option("", partial(plan_without_step, catalog, branch, turn, step), "All else stays.")
-    title = f"Take out step {step} of turn {turn}"
+    title = f"Undo step {step} of turn {turn}"
     if await operate(context, branch, title, option, at_once=None if is_typing else NO_CHOICE):
         context.show_verdicts(branch.id, {})
 

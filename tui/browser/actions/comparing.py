@@ -3,11 +3,14 @@
 from turnback.engine.forking.worktrees import bring_back, plan_removal, remove_worktree
 from turnback.tui import wording
 from turnback.tui.browser.context import Context
+from turnback.tui.keys import way_to
 from turnback.tui.screens.dialogs import Menu
 
 
 async def mark(context: Context) -> None:
     context.mark(None if context.marked == context.branch.id else context.branch.id)
+    if context.marked:
+        context.say(f"Marked. Go to another session, and press {way_to('compare')}.")
 
 
 async def worktree(context: Context) -> None:

@@ -9,8 +9,8 @@ from turnback.tui.browser.panes.sheets import Seek
 from turnback.tui.browser.panes.transcript import Bookmark, Transcript
 from turnback.tui.screens.filter_line import FilterLine, Wording
 
-_NO_MATCH = "No match in this branch."
-_WORDING = Wording("Find", "in this branch", "↑↓ step  enter keep  esc cancel")
+_NO_MATCH = "No match in this session."
+_WORDING = Wording("Find", "in this session", "↑↓ step  enter keep  esc cancel")
 
 
 async def find(context: Context) -> None:

@@ -7,13 +7,12 @@ from turnback.engine.forking.worktrees import bring_back
 from turnback.engine.managing import deleting, importing, moving, naming, team_store
 from turnback.engine.managing.export import Kind, export_file, masking_told
 from turnback.engine.managing.handoff import has_saved, make_handoff, restore_handoff, save_handoff
-from turnback.engine.recording.install_hooks import hook_status, install_hooks, uninstall_hooks
 from turnback.storage.strings import one_line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
 from turnback.tui.browser.context import Context
-from turnback.tui.keys import BY_ID, reached_by
+from turnback.tui.keys import way_to
 from turnback.tui.screens.dialogs import Ask, Menu
 
 _STORE = "The SDK SessionStore, as module:factory"
@@ -137,7 +136,7 @@ async def delete(context: Context) -> None:
         with context.busy("Archiving", cancellable=False):
             deletion = await deleting.leave_to_archive(context.catalog, branch)
         await context.show_outcome()
-        context.say(f"Only the archive has it now. {reached_by(BY_ID['put_back'])} puts it back.")
+        context.say(f"Only the archive has it now. {way_to('put_back')} puts it back.")
     elif chosen == 1:
         with context.busy("Deleting", cancellable=False):
             deletion = await deleting.delete(context.catalog, deletion)
@@ -145,25 +144,6 @@ async def delete(context: Context) -> None:
         context.say("Deleted.", *wording.commits_kept(deletion.git_branches))
     if chosen and deletion.warnings:
         context.say(*deletion.warnings, severity="warning")
-
-
-async def hooks(context: Context) -> None:
-    folders = context.catalog.folders
-    status = await reading(hook_status, folders)
-    told = [
-        f"Hooks in {status.settings} snapshot the workspace around each turn and each tool call "
-        "that can write, so undo covers shell commands and subagents in plain claude too.",
-        status.version_note,
-    ]
-    label = "Take the hooks out" if status.current else "Install the hooks"
-    if await context.ask(Menu("Record turns run in plain claude", [label, "Cancel"], told)) != 0:
-        return
-    if status.current:
-        await writing(uninstall_hooks, folders)
-        context.say("Taken out.")
-    else:
-        warnings = wording.hooks_disabled(await writing(install_hooks, folders))
-        context.say("Installed. Sessions that start from now on are recorded.", *warnings)
 
 
 def _path(typed: str) -> Path:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from turnback.engine.operations.flow import Decision, Option, Outcome, perform
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.strings import count
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.plan import Choice, Plan
 from turnback.tui import keys, wording
 from turnback.tui.browser.context import Context
+from turnback.tui.drawing.caveats import first_caveat
 from turnback.tui.screens.dialogs import Menu
 from turnback.tui.screens.preview import Preview
 
@@ -53,24 +53,22 @@ class _Previewing:
         return self.context.busy(activity, cancellable=cancellable)
 
 
-async def tell(context: Context, plan: Plan, first: str = "") -> None:
-    """`first` is what must be pressed before the key that reverses it."""
+async def tell(context: Context, plan: Plan, first: str = "", *more: str) -> None:
+    """`first` is what must be pressed before the key that takes it back."""
+    caveats = [notice for notice in plan.notices if notice.kind.weight != "doubt"]
+    context.last_caveats = wording.titled(plan, context.catalog.branches), caveats
     lines = [
-        wording.outcome(plan, context.catalog.branches),
-        *(f"Not covered: {reason}" for reason in plan.uncovered[:5]),
-        *plan.notes[:3],
+        wording.outcome(plan, context.catalog.branches, 2),
+        first_caveat(caveats, "facts"),
+        *more,
     ]
-    if len(plan.uncovered) > 5:
-        lines.append(f"{len(plan.uncovered) - 5} more are not covered.")
-    if len(plan.notes) > 3:
-        lines.append(f"And {count(len(plan.notes) - 3, 'more note')}.")
     worktrees = (fork.worktree for fork in context.catalog.forks.values())
     if any(worktree and worktree.path == plan.root for worktree in worktrees):
         lines.append("That was in the fork's own worktree.")
     if (plan.changed or plan.git) and plan.kind != "redo":
-        key, took_out = first + keys.first_of("redo"), plan.kind in ("undo", "rewind", "reject")
-        lines.append(f"{key} {'brings it back' if took_out else 'reverses this'}.")
-    elif plan.changed or plan.git:
-        lines.append(f"Press {keys.first_of('operations')} to reverse this too.")
-    context.say(*lines, severity="warning" if plan.uncovered else "information")
+        is_undo = plan.kind in ("undo", "rewind", "reject")
+        lines.append(
+            f"{first}{keys.first_of('redo')} {'brings it' if is_undo else 'takes this'} back."
+        )
+    context.say(*filter(None, lines), severity="warning" if plan.uncovered else "information")
     await context.show_outcome()

@@ -14,7 +14,7 @@ from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import Plan
 from turnback.tui import keys, wording
-from turnback.tui.browser.actions.operating import operate
+from turnback.tui.browser.actions.operating import operate, tell
 from turnback.tui.browser.actions.running import arm
 from turnback.tui.browser.actions.talking import resume_intent
 from turnback.tui.browser.context import Context
@@ -65,13 +65,7 @@ async def pick(context: Context, branch: Branch, ranking: Ranking | None = None)
     if outcome and outcome.plan and outcome.fork:
         await context.show_outcome()
         await context.go_to(outcome.fork.id)
-        context.say(
-            wording.outcome(outcome.plan, catalog.branches),
-            *(f"Not covered: {reason}" for reason in outcome.plan.uncovered[:5]),
-            *told,
-            f"{keys.first_of('put_away')} and then {keys.first_of('redo')} un-adopts it.",
-            severity="warning" if outcome.plan.uncovered else "information",
-        )
+        await tell(context, outcome.plan, f"{keys.first_of('put_away')} and then ", *told)
         await arm(context, resume_intent(context, outcome.fork))
     elif outcome and outcome.plan:
         await context.go_to(branch.id)
@@ -100,5 +94,5 @@ async def _discard(context: Context, others: list[Branch], lost: list[str]) -> l
             done += 1
         except (Failure, OSError) as error:
             told.append(f"“{one_line(other.title, 30)}” stays. {explain(error)}")
-    discarded = f"Discarded {count(done, 'other')}; {keys.first_of('rank')} still shows all."
+    discarded = f"Discarded {count(done, 'other')}; {keys.way_to('rank')} still shows all."
     return [discarded, *told] if done else told

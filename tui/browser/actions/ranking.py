@@ -26,5 +26,6 @@ async def _show(context: Context, ranking: Ranking, tab: int) -> None:
             await context.go_to(chosen.branch.id)
             return
         if await pick(context, chosen.branch, ranking):
-            return
+            break
+    await context.note_read(ranking.branches)
     await context.show_outcome()

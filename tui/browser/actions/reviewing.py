@@ -57,7 +57,7 @@ async def _open(context: Context, root: str) -> None:
 class _Reviewing:
     def __init__(self, context: Context, review: Review, place: Place) -> None:
         self.context, self.place, self.root = context, place, review.workspace.root
-        self.screen = ReviewScreen(review, place, self._act, context.say)
+        self.screen = ReviewScreen(review, place, self._act)
         self.afterwards: Callable[[], Awaitable[None]] | None = None  # on the main screen
 
     @property
@@ -81,6 +81,7 @@ class _Reviewing:
                 "Redo",
                 partial(plan_latest_redo, self.context.catalog, self.review.workspace),
             ),
+            "review_caveats": self._show_caveats,
             "review_base": self._widen,
             "review_only": self._narrow,
         }
@@ -159,6 +160,12 @@ class _Reviewing:
     async def _send(self) -> None:
         if grouped := await choose_recipients(self.context, self.review, self.screen.comments):
             self._leave(partial(offer_prompts, self.context, self.review, grouped))
+
+    async def _show_caveats(self) -> None:
+        title, notices = self.context.last_caveats
+        if not notices:
+            raise Refusal("The last operation had no caveats.")
+        await self._read(title, "\n\n".join(texts(notices)))
 
     async def _widen(self) -> None:
         since = (

@@ -21,7 +21,7 @@ from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.talking import launch, new_intent, resume_intent
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.conversation.intent import Intent
-from turnback.tui.keys import first_of
+from turnback.tui.keys import first_of, way_to
 
 
 async def arm(context: Context, intent: Intent) -> None:
@@ -49,7 +49,7 @@ async def resume(context: Context) -> None:
     branch = context.branch
     if run := context.runs.by_branch.get(branch.id):
         if branch.id not in context.runs.conversations:
-            raise Refusal("This branch is running. Wait for it, interrupt it, or fork it.")
+            raise Refusal("This session is running. Wait for it, interrupt it, or fork it.")
         await arm(context, resume_intent(context, replace(branch, title=run.title)))
         return
     try:
@@ -93,10 +93,20 @@ async def edit(context: Context) -> None:
 
 
 async def answer(context: Context) -> None:
-    """The transcript goes to the run that is asking, so that the two cannot be confused."""
-    asking = context.runs.waiting[0].run
-    (await context.prompt_area()).focus_request()
-    await context.go_to(asking.branch.id, asking.number)
+    """The transcript goes to the one that is asking, so that two cannot be confused."""
+    if context.runs.waiting:
+        asking = context.runs.waiting[0].run
+        (await context.prompt_area()).focus_request()
+        await context.go_to(asking.branch.id, asking.number)
+        return
+    context.app.clear_notifications()
+    needs = context.needs
+    at = next((at for at, need in enumerate(needs) if context.selection.is_on(need.branch.id)), -1)
+    need = needs[(at + 1) % len(needs)]
+    await context.go_to(need.branch.id, need.branch.turns, at_end=True)
+    if process := need.waits and context.catalog.processes.get(need.branch.session):
+        where = f"process {process.pid}, in {from_home(process.cwd or need.branch.cwd)}"
+        context.say(f"Answer it in the program that runs it: {where}.")
 
 
 async def interrupt(context: Context) -> None:
@@ -150,7 +160,7 @@ async def _arm_fork(
 async def _name_other_changes(context: Context, branch: Branch, after: int) -> None:
     others = await changes_beyond(context.catalog, branch, after)
     if others and (await context.prompt_area()).is_composing:
-        apart = f"{first_of('fork_worktree')} gives a fork its own files."
+        apart = f"{way_to('fork_worktree')} gives a fork its own files."
         if after < branch.turns:
             apart = f"{first_of('rewind')} rewinds the files first, and {apart}"
         context.say(f"{others[0].text} {apart}", severity="warning")

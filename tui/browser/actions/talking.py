@@ -124,7 +124,7 @@ async def _see_through(context: Context, run: ActiveRun, spec: RunSpec, intent: 
         if context.is_open:
             await _go_on(context, run, spec, intent, result)
     if context.is_open:
-        await _tell(context, run, result)
+        _tell(context, run, result)
         await context.show_outcome()
         await runs.close_spare_clients()
 
@@ -162,13 +162,9 @@ def _with_advice(context: Context, spec: RunSpec, output: str) -> str:
     return f"{output}\nPress {way} to go on in your own claude, where it may work."
 
 
-async def _tell(context: Context, run: ActiveRun, result: RunResult) -> None:
+def _tell(context: Context, run: ActiveRun, result: RunResult) -> None:
     told = [result.problem, *result.warnings]
-    watching = context.selection.is_on(result.id)
-    if not result.problem and (result.status != "done" or not (watching or context.runs.waiting)):
-        status = wording.STATUS[result.status][1] or "done"
-        told.insert(0, f"“{one_line(run.title, 40)}”: {status}.")
+    if not result.problem and result.status != "done":
+        told.insert(0, f"“{one_line(run.title, 40)}”: {wording.STATUS[result.status][1]}.")
     if any(told):
         context.say(*filter(None, told), severity="error" if result.problem else "information")
-    if not run.stop.is_set():
-        (await context.prompt_area()).ring_unless_in_sight(result.id)

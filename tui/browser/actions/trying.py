@@ -28,7 +28,7 @@ from turnback.tui.browser.active_runs import ActiveRun
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.conversation.intent import Intent
 from turnback.tui.browser.ranking_screen import RankingScreen
-from turnback.tui.keys import first_of
+from turnback.tui.keys import first_of, way_to
 from turnback.tui.screens.attempts_form import AttemptsForm
 
 _BETWEEN_PROMPTS = re.compile(r"^---+ *$", re.MULTILINE)
@@ -98,4 +98,4 @@ async def _see_through(context: Context, batch: Batch, runs: dict[str, ActiveRun
     await run_attempts(context.catalog, batch, entrants, ended)
     await context.show_outcome()
     if not any(isinstance(screen, RankingScreen) for screen in context.app.screen_stack):
-        context.say(f"The attempts have ended. {first_of('rank')} on one of them ranks them.")
+        context.say(f"The attempts have ended. {way_to('rank')} on one of them ranks them.")

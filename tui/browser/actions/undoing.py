@@ -17,16 +17,17 @@ from turnback.engine.operations.undo import plan_rewind, plan_undo
 from turnback.engine.sessions.summarize import Direction, summarize
 from turnback.engine.trials.siblings import attempt_of
 from turnback.storage.errors import Refusal
-from turnback.storage.strings import from_home, one_line, some
+from turnback.storage.strings import from_home, one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.plan import WITH_GIT, Plan, changed_paths
+from turnback.storage.workspace.plan import WITH_GIT, Plan
 from turnback.tui import keys, wording
 from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.operating import operate, tell
 from turnback.tui.browser.actions.picking_winner import pick
 from turnback.tui.browser.actions.running import arm, prompt_of
 from turnback.tui.browser.actions.talking import resume_intent
+from turnback.tui.browser.actions.undoing_parts import rewind_to_step
 from turnback.tui.browser.context import Context
 from turnback.tui.screens.dialogs import Ask, Menu
 
@@ -61,7 +62,7 @@ async def redo(context: Context) -> None:
     is_plain = newest and newest == logged[0].operation and newest.branches[0] == branch.id
     if newest and newest.kind == "adopt" and not is_plain:
         # A press that was meant for an undo should not take out the fix that was kept.
-        option = Option("", make, "This takes an adopted fork's changes out of your project again.")
+        option = Option("", make, "An adopted fork's changes leave your project again.")
         await _offer_reversal(
             context, branch, next(e for e in logged if e.operation == newest), option
         )
@@ -77,7 +78,7 @@ async def adopt(context: Context, branch: Branch | None = None) -> None:
     about = (
         "Its changes are merged into the original directory."
         if branch.worktree
-        else "The directory gets this branch's changes, and loses those of the other forks."
+        else "The directory gets this one's changes, and loses those of the other forks."
     )
     option = Option("", partial(plan_adopt, context.catalog, branch), about)
     await operate(context, branch, f"Adopt “{branch.title}”", option)
@@ -88,13 +89,8 @@ async def operations(context: Context) -> None:
     logged = await reading(operations_of, context.catalog, branch)
     if not logged:
         raise Refusal("turnback has not changed any file in this workspace.")
-    labels = []
-    for entry in logged:
-        age = wording.age(context.clock() - entry.operation.time)
-        title = wording.titled(entry, context.catalog.branches)
-        title += wording.operation_state(entry)
-        labels.append(f"{age:>4}  {title}  {some(changed_paths(entry.operation.steps), 2)}")
-    chosen = await context.ask(Menu("Operations: choose one to reverse", labels))
+    labels = [wording.operation_line(e, context.catalog.branches, context.clock()) for e in logged]
+    chosen = await context.ask(Menu("Operations: choose one to take back", labels, shortcuts=""))
     if chosen is not None:
         operation = logged[chosen].operation
         option = Option("", partial(plan_reversal, context.catalog, operation))
@@ -103,6 +99,13 @@ async def operations(context: Context) -> None:
 
 async def rewind(context: Context) -> None:
     branch, number, catalog = context.branch, context.turn_number, context.catalog
+    if context.is_on_call and branch.id not in context.runs.by_branch:
+        ways = ["This tool call, for the files alone", f"Turn {number}, and choose what goes back"]
+        chosen = await context.ask(Menu("Rewind to before", ways, shortcuts="cw"))
+        if chosen == 0:
+            await rewind_to_step(context)
+        if chosen != 1:
+            return
     prompt = await prompt_of(context, branch, number)
 
     async def forking(plan: Plan | None) -> Outcome:
@@ -115,7 +118,7 @@ async def rewind(context: Context) -> None:
             with context.busy("Summarizing"):
                 made = await summarize(catalog, branch, number, direction, instructions)
             await context.go_to(made.id, max(1, number - 1), at_end=True)
-            context.say("This new branch has the summary, at the ≡ mark. Resume it to go on.")
+            context.say("This new fork has the summary, at the ≡ mark. Resume it to go on.")
         return Outcome(None)
 
     async def natively(plan: Plan | None) -> Outcome:
@@ -125,9 +128,9 @@ async def rewind(context: Context) -> None:
 
     files = partial(plan_rewind, catalog, branch, number)
     forks = "Makes a fork from before this turn, with its prompt ready to edit."
-    takes_out = "Takes out this turn's changes and those of all later turns."
-    from_here = "A new branch, with a summary for this turn and all later ones."
-    up_to_here = "A new branch, with a summary for all the turns before this one."
+    takes_out = "Undoes this turn's changes and those of all later turns."
+    from_here = "A new fork, with a summary for this turn and all later ones."
+    up_to_here = "A new fork, with a summary for all the turns before this one."
     one_turn = partial(files, until=number)
     native = Option("Claude's own rewind", lambda _: plan_native(catalog, branch, number))
     outcome = await operate(
@@ -145,7 +148,7 @@ async def rewind(context: Context) -> None:
     if outcome and (fork := outcome.fork):
         await context.go_to(fork.id)
         if outcome.plan:
-            await tell(context, outcome.plan, first=f"{keys.first_of('put_away')} and then ")
+            await tell(context, outcome.plan, f"{keys.first_of('put_away')} and then ")
         title = f"Go on from before turn {number}, in this new fork"
         await arm(context, resume_intent(context, fork)._replace(title=title, text=prompt))
 
@@ -155,5 +158,5 @@ async def _at_once(context: Context, branch: Branch, verb: str, make: MakePlan) 
 
 
 async def _offer_reversal(context: Context, branch: Branch, logged: Logged, option: Option) -> None:
-    title = f"Reverse “{wording.titled(logged, context.catalog.branches)}”"
+    title = f"Take back “{wording.titled(logged, context.catalog.branches)}”"
     await operate(context, branch, title, option)

@@ -23,7 +23,7 @@ async def take_out(context: Context) -> None:
     if not pointed.file.change.is_recorded:
         raise Refusal(
             f"Only the transcript tells of this change to {pointed.file.path}, which is not exact "
-            "enough to take it out."
+            "enough to undo it."
         )
     if not pointed.file.by_agent:
         raise Refusal(
@@ -34,12 +34,9 @@ async def take_out(context: Context) -> None:
 
 
 async def rewind_to_step(context: Context) -> None:
-    place, page = context.place_in_transcript, context.transcript.page
-    if place is None or page is None:
-        raise Refusal(
-            f"Put the transcript's cursor on a tool call first. There, {keys.first_of('next_fold')}"
-            " goes to the next one."
-        )
+    place, page = context.transcript.place, context.transcript.page
+    assert place
+    assert page
     context.enqueue(partial(_rewind, context, context.branch, page.key[1], place), "rewind_step")
 
 
@@ -49,7 +46,9 @@ async def _take_out(context: Context, selected: Branch, pointed: Pointed) -> Non
     catalog, (turns, file, hunk, lines) = context.catalog, pointed
     if lines:
         if len(turns) > 1:
-            raise Refusal(f"Lines come out of one turn. {keys.first_of('widen')} goes back to one.")
+            raise Refusal(
+                f"Lines are undone one turn at a time. {keys.first_of('widen')} goes back to one."
+            )
         plan = partial(plan_without_lines, catalog, branch, turns[0].number, file.change, lines)
         await operate(
             context, branch, f"Undo lines of {file.path}", Option("", plan), at_once=NO_CHOICE
@@ -58,7 +57,7 @@ async def _take_out(context: Context, selected: Branch, pointed: Pointed) -> Non
     files = await open_files(catalog, branch)
     choice = await reading(choice_of_part, files, turns, file, hunk)
     make = partial(plan_rewind, catalog, branch, turns[0].number, until=turns[-1].number)
-    title = f"Take out {'a hunk of ' if hunk else ''}{file.path} · {branch.title}"
+    title = f"Undo {'a hunk of ' if hunk else ''}{file.path} · {branch.title}"
     try:
         await operate(context, branch, title, Option("", make), at_once=choice)
     except BadRequest as error:  # which a span's diff allows, since it has a person's edits too

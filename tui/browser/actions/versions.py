@@ -78,7 +78,7 @@ async def _browse(context: Context, branch: Branch, path: str) -> None:
             option = Option(
                 "", make, "The whole file is replaced. What it holds now is saved first."
             )
-            if await operate(context, branch, f"Restore {path}", option):
+            if await operate(context, branch, f"Rewind {path} to this version", option):
                 return
         elif wish.version is file.now:
             await edit_file(context.app, file.workspace.absolute(path))

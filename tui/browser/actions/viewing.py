@@ -1,16 +1,9 @@
-"""Help, the demo and quitting."""
+"""The demo, and quitting."""
 
 from turnback.storage.strings import count
 from turnback.tui.browser.context import Context
 from turnback.tui.exits import WANTS_DEMO
 from turnback.tui.screens.dialogs import Menu
-from turnback.tui.screens.help import help_screen
-from turnback.tui.themes import palette_of
-
-
-async def show_help(context: Context) -> None:
-    context.app.clear_notifications()
-    await context.app.push_screen(help_screen(palette_of(context.app)))
 
 
 async def demo(context: Context) -> None:

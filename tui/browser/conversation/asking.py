@@ -25,7 +25,6 @@ class Asking:
             await panel.show(first, len(waiting) - 1)
             if is_new:
                 panel.app.clear_notifications()
-                ring_unless_in_sight(self._panes, first.run.branch.id)
                 if not self._composer.display and self._panes.selection.is_on(first.run.branch.id):
                     panel.take_focus()
             self.show_way()
@@ -53,9 +52,3 @@ class Asking:
         return (
             bool(waiting and waiting.run.branch.id == self._talks_to()) and not self._composer.text
         )
-
-
-def ring_unless_in_sight(panes: Panes, branch_id: str) -> None:
-    app = panes.app
-    if not (app.app_focus and app.screen is panes.screen and panes.selection.is_on(branch_id)):
-        app.bell()

@@ -17,7 +17,7 @@ from turnback.storage.strings import one_line
 from turnback.storage.threads import reading, writing
 from turnback.tui import keys
 from turnback.tui.browser.active_runs import ActiveRuns
-from turnback.tui.browser.conversation.asking import Asking, ring_unless_in_sight
+from turnback.tui.browser.conversation.asking import Asking
 from turnback.tui.browser.conversation.captions import Captions
 from turnback.tui.browser.conversation.composer import Composer
 from turnback.tui.browser.conversation.intent import Intent
@@ -57,9 +57,6 @@ class PromptArea(Vertical):
     @property
     def is_composing(self) -> bool:
         return self._intent is not None
-
-    def ring_unless_in_sight(self, branch_id: str) -> None:
-        ring_unless_in_sight(self._panes, branch_id)
 
     async def arm(self, intent: Intent) -> None:
         expected = await reading(with_mode, self._catalog, intent.cwd, intent.settings)

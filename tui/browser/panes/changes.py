@@ -10,7 +10,9 @@ from rich.text import Text
 from turnback.storage.strings import from_home
 from turnback.tui import wording
 from turnback.tui.browser.panes.list_pane import ListPane
-from turnback.tui.drawing.lines import change_counts, plain, spread, wrapped
+from turnback.tui.drawing.caveats import by_weight, ink_of
+from turnback.tui.drawing.lines import change_counts, plain, spread
+from turnback.tui.keys import first_of
 
 if TYPE_CHECKING:
     from turnback.engine.files.diff import FileDiff
@@ -28,7 +30,7 @@ class Scope(NamedTuple):
     @property
     def name(self) -> str:
         if self.turns is None:
-            return "whole branch"
+            return "whole session"
         first, last = self.turns
         return f"turn {first}" if first == last else f"turns {first} to {last}"
 
@@ -45,7 +47,7 @@ class ChangeList(ListPane):
         self.scope: Scope | None = None
         self.files: Sequence[Listed] = ()
         self.is_loaded = False
-        self._notices: Sequence[Notice] = ()
+        self.notices: Sequence[Notice] = ()
         self._remarks: list[Text] = []  # the rows below the files
         self._last_path = ""
 
@@ -80,7 +82,7 @@ class ChangeList(ListPane):
     def _put(self, files: Sequence[Listed], notices: "Sequence[Notice]", cursor: int) -> None:
         if self.has_class("-grown"):
             self._last_path = self.path or self._last_path
-        self.files, self._notices = files, notices
+        self.files, self.notices = files, notices
         states = {listed.diff.undone for listed in files if listed.diff.by_agent}
         undone = _UNDONE["partly" if len(states) > 1 else next(iter(states), "no")]
         parts = ("Changes", self.scope and self.scope.name, undone)
@@ -89,16 +91,15 @@ class ChangeList(ListPane):
         self.reveal_cursor()
 
     def _fit(self, cursor: int) -> None:
-        palette, width = self.palette, (self.width or 36) - 4
-        self._remarks = []
+        palette, notices, self._remarks = self.palette, self.notices, []
         if self.is_loaded and not self.files:
-            nothing = " No change is known" if self._notices else " No file changed"
+            nothing = " No change is known" if notices else " No file changed"
             self._remarks.append(Text(nothing, palette.faint))
-        for notice in self._notices:
-            is_note = notice.kind.weight == "note"
-            mark = Text(" · ", palette.faint) if is_note else Text(" ! ", palette.warning)
-            lines = enumerate(wrapped(notice.text, width, palette.muted))
-            self._remarks += [Text.assemble("   " if n else mark, line) for n, line in lines]
+        if notices:
+            first = plain(f" ! {by_weight(notices)[0].text}", ink_of(notices, palette))
+            self._remarks.append(
+                spread(first, Text(f" {first_of('facts')} ", palette.primary), self.width)
+            )
         self.reset(len(self.files) + len(self._remarks), cursor)
 
     def on_resize(self) -> None:

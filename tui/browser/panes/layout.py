@@ -3,18 +3,23 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from rich.text import Text
 from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
+from textual.widgets import Static
 
 from turnback.tui.browser.panes.changes import ChangeList
 from turnback.tui.browser.panes.diff import DiffPane
+from turnback.tui.browser.panes.needs import NeedsStrip
 from turnback.tui.browser.panes.sessions import SessionTree
 from turnback.tui.browser.panes.transcript import Transcript
 from turnback.tui.browser.panes.turns import TurnList
 from turnback.tui.browser.panes.welcome import welcome
 from turnback.tui.browser.selection import Selection
+from turnback.tui.drawing.lines import plain
+from turnback.tui.keys import way_to
 from turnback.tui.widgets.rows import Rows
 
 # Terminal widths: below these the wide pane, while it has the focus, and then the lists, go alone.
@@ -46,6 +51,9 @@ class Panes(Horizontal):
         self._lists: tuple[Rows, ...] = (self.sessions, self.turns, self.changes)
         self._column = Vertical(*self._lists, id="lists")
         self._welcome = welcome(looked_in)
+        # The screen puts these two above and below the panes.
+        self.needs, self.recording = NeedsStrip(clock), Static(id="recording")
+        self.recording_problem = ""
         self.current: Rows = self.sessions  # has the focus, or gets it back from the composer
         self._grown: Rows = self.sessions  # the list that had the focus last
         self.is_zoomed = self.shows_welcome = False
@@ -98,6 +106,13 @@ class Panes(Horizontal):
             if not shows_welcome and self.screen.focused is None:
                 self.focus_pane()
             self.refresh_bindings()
+
+    def show_recording(self, problem: str) -> None:
+        if problem != self.recording_problem:
+            self.recording_problem = problem
+            key = (f"Press {way_to('record')} to record.", "bold")
+            self.recording.update(Text.assemble(plain(f"{problem} "), key))
+            self.recording.set_class(bool(problem), "-off")
 
     def _make_current(self, pane: Rows) -> None:
         was_in_changes, self.current = self.in_changes, pane

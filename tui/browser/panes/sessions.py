@@ -32,6 +32,7 @@ class SessionTree(ListPane, HeadedRows):
         self._expiry: dict[str, float] = {}
         self._kept: dict[str, float] = {}  # when each archived copy's transcript was modified
         self._rows: list[Project | TreeRow] = []
+        self._unseen: set[str] = set()  # new sessions whose rows have not been in view
 
     @property
     def view(self) -> View:
@@ -68,13 +69,14 @@ class SessionTree(ListPane, HeadedRows):
     def _show_title(self) -> None:
         view, projects = self.view, self.listing.projects
         found = sum(len(project.tree_rows) for project in projects)
-        only = projects[0].name if projects else view.project.rpartition("/")[2]
+        only = projects[0].name if len(projects) == 1 else view.project.rpartition("/")[2]
         parts = {
             f"“{one_line(view.text, 16)}” {found} of {self.listing.total}": view.text,
             "stopped only": view.only_stopped,
             f"in {one_line(only, 24)}": view.project,
             "by time": view.is_flat,
             "folded": self.is_all_folded,
+            f"{len(self._unseen)} new out of view": self._unseen,
         }
         title = "Sessions"
         if shown := " · ".join(part for part, holds in parts.items() if holds):
@@ -86,6 +88,27 @@ class SessionTree(ListPane, HeadedRows):
             self._title, self.border_title = title, Content(title)
 
     def on_resize(self) -> None:
+        self._show_title()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._note_seen()
+
+    def welcome(self, new: set[str]) -> None:
+        """Scrolls to new sessions as far as the cursor allows. The title counts the others."""
+        rows = [at for at, row in enumerate(self._rows) if _name_of(row) in new]
+        self._unseen |= new & {t.branch.id for p in self.listing.projects for t in p.tree_rows}
+        lowest_top = self.cursor - self.scrollable_content_region.height + 1
+        if rows and lowest_top <= max(0, rows[0] - 1) < self.scroll_offset.y:
+            self.scroll_row_to_top(rows[0] - 1)
+        self._note_seen()
+
+    def _note_seen(self) -> None:
+        if self._unseen:
+            top, listed = self.scroll_offset.y, self.listing.projects
+            in_view = self._rows[top + bool(top) : top + self.scrollable_content_region.height]
+            self._unseen &= {row.branch.id for project in listed for row in project.tree_rows}
+            self._unseen -= set(map(_name_of, in_view))
         self._show_title()
 
     def mark(self, branch_id: str | None) -> None:
@@ -137,7 +160,7 @@ class SessionTree(ListPane, HeadedRows):
         self.scroll_row_to_top(self.cursor - from_top if was else 0)
         if not is_same_view:
             self.reveal_cursor()
-        self._show_title()
+        self._note_seen()
 
     def select(self, branch_id: str, *, unfolding: bool = True) -> bool:
         if unfolding and self._index_of(branch_id) is None:
@@ -178,8 +201,9 @@ class SessionTree(ListPane, HeadedRows):
                 number = Text.assemble((f" {files} to review ", palette.primary), number)
             return spread(with_matches(head, patterns, palette), number, width)
         branch = row.branch
-        symbol, word = wording.STATUS["running" if branch.id in self._activity else branch.status]
-        word = self._activity.get(branch.id, word)
+        symbol, word = wording.STATUS[branch.shown_status]
+        if activity := self._activity.get(branch.id):
+            symbol, word = wording.STATUS.get(activity, ("▶", activity))
         if branch.unread:
             symbol, word = "…", "reading"
         ink = {
@@ -197,7 +221,7 @@ class SessionTree(ListPane, HeadedRows):
             " ",
             with_matches(title, patterns, palette),
         )
-        facts = [(word, palette.warning if word == "waiting" else ink), *self._facts(branch)]
+        facts = [(word, ink), *self._facts(branch)]
         right = Text.assemble(*((f" {text}", style) for text, style in facts if text))
         return spread(left, right, width)
 

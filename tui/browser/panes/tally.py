@@ -53,7 +53,7 @@ class Tally:
         if not is_whole:
             return f"{found:,} found, counting… {len(self.counts) / total:.0%}"
         if not found:
-            return "No match in this branch"
+            return "No match in this session"
         if current is None:
             return f"{found:,} {'match' if found == 1 else 'matches'}"
         before = sum(count for number, count in self.counts.items() if number < current[0])

@@ -105,7 +105,7 @@ class Transcript(TurnScroll):
             return
         if is_new:
             self._sheets, self._toggled, self._revealed, self.match = Sheets(), {}, {}, None
-            self.tally = Tally(self.patterns)
+            self.tally = Tally(self.patterns if self._seek else [])  # a find is for one session
         if seek:
             self._seek, self._revealed = None, {number: revealed}
             self.match = None if index is None else (number, index)

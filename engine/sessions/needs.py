@@ -1,0 +1,72 @@
+"""Which sessions need the person: those that wait for them, and those that finished unread."""
+
+from collections.abc import Container
+from contextlib import suppress
+from typing import NamedTuple
+
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.history import load_history
+from turnback.storage.cache.sidecar import Sidecar
+from turnback.storage.errors import Failure
+from turnback.storage.threads import reading
+from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.model import Branch
+
+_NEWS_LASTS = 86400  # seconds
+_FIRST_LOOK = ""  # in place of an id: all that finished before then counts as read
+
+
+class Need(NamedTuple):
+    branch: Branch
+    since: float
+    waits: bool = False  # else it has finished
+    call: ToolCall | None = None  # that it waits to make
+
+
+class Needs:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._read = Sidecar(catalog.database, "read", dict[str, float])  # up to when, by session
+
+    async def find(self, now: float, run_here: Container[str] = ()) -> list[Need]:
+        """Those that wait come first, and then the oldest."""
+        read = await reading(self._read_until, now)
+        horizon, needs = max(read[_FIRST_LOOK], now - _NEWS_LASTS), []
+        for branch in self._catalog.branches.values():
+            is_unread = branch.updated > horizon and branch.updated > read.get(branch.id, 0)
+            if branch.waiting_for:
+                needs.append(await self._waiting(branch))
+            elif is_unread and await self._is_news(branch, run_here):
+                needs.append(Need(branch, branch.updated))
+        return sorted(needs, key=lambda need: (not need.waits, need.since))
+
+    def note_read(self, branches: list[Branch], now: float) -> None:
+        read = self._read_until(now) | {branch.id: branch.updated for branch in branches}
+        self._read.save(
+            {n: t for n, t in read.items() if n == _FIRST_LOOK or now - t < _NEWS_LASTS}
+        )
+
+    def _read_until(self, now: float) -> dict[str, float]:
+        if (read := self._read.load()) is None:
+            self._read.save(read := {_FIRST_LOOK: now})
+        return read
+
+    async def _waiting(self, branch: Branch) -> Need:
+        process, calls = self._catalog.processes.get(branch.session), []
+        with suppress(Failure, OSError):  # it waits all the same
+            for turn in (await load_history(self._catalog, branch)).turns[-1:]:
+                entries = await reading(turn.entries)
+                calls = [e for e in entries if isinstance(e, ToolCall) and e.state == "open"]
+        since = (process and process.status_updated_at / 1000) or branch.updated
+        return Need(branch, since, True, calls[0] if calls else None)
+
+    async def _is_news(self, branch: Branch, run_here: Container[str]) -> bool:
+        """Whoever closed their own `claude` has read its reply. Nobody watches a headless one."""
+        is_over = branch.status != "running" and branch.turns > branch.shared_turns
+        if not is_over or branch.abandoned or branch.discarded or branch.unread:
+            return False
+        if branch.session in self._catalog.processes or branch.session in run_here:
+            return True
+        with suppress(Failure, OSError):
+            return (await self._catalog.outline(branch)).entrypoint.startswith("sdk")
+        return False

@@ -1,0 +1,79 @@
+"""The sessions that wait for the person, or finished unread."""
+
+import pytest
+
+from tests.support.driver import running
+from tests.support.interfering import open_in_claude
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """All that the app writes to its terminal."""
+    written = []
+    monkeypatch.setattr(
+        "textual.drivers.headless_driver.HeadlessDriver.write", lambda _, text: written.append(text)
+    )
+    return written
+
+
+async def test_a_session_that_waits_elsewhere_stands_at_the_top(lab, world, shop, sent):
+    asking = world.session("/work/api")
+    asking.user("Ship \x1b]0;it\x07")
+    asking.call("Bash", command="git push")
+    asking.save()
+    async with running((100, 24), clock=lambda: world.clock + 300) as app:
+        await app.press("p", see="No session needs you")
+        since = {"statusUpdatedAt": world.clock * 1000, "waitingFor": "permission prompt"}
+        open_in_claude(lab, asking.id, "/work/api", "waiting", **since)
+        await app.browser.context.rescan()
+        await app.see("waits for permission: Bash git push")
+        assert app.screen.startswith(" ◉  5m api · Ship")
+        await app.press("p", see="Answer it in the program that runs it")
+        assert app.branch.id == asking.id
+        open_in_claude(lab, asking.id, "/work/api", "busy")
+        await app.browser.context.rescan()
+        await app.until(lambda: "waits for" not in app.screen)
+    (notification,) = [text for text in sent if text.startswith("\x1b]9;")]
+    assert notification[4:-2].isprintable()
+    assert "git push" in notification
+
+
+async def test_a_finished_session_is_news_until_it_is_read(lab, world, shop):
+    def finish(prompt, entrypoint):
+        session = world.session()
+        session.user(prompt, entrypoint=entrypoint)
+        session.reply("Done.")
+        return session.save()
+
+    finish("Before the first start", "sdk-py")
+    async with running(start_at=shop.id, clock=lambda: world.clock) as app:
+        await app.settle()
+    headless, _, still_open = (
+        finish("Headless", "sdk-cli"),
+        finish("Closed", "cli"),
+        finish("Open", "cli"),
+    )
+    open_in_claude(lab, still_open.id, lab.project, "shell")
+    for unread, title in (([headless.id, still_open.id], "Headless"), ([still_open.id], "Open")):
+        async with running(start_at=shop.id, clock=lambda: world.clock) as app:
+            await app.see("finished")
+            assert [need.branch.id for need in app.browser.context.needs] == unread
+            await app.press("p", see=f"❯ {title}")
+            await app.until(lambda: len(app.browser.context.needs) == len(unread) - 1)  # noqa: B023
+            await app.settle()
+
+
+async def test_a_new_session_never_arrives_unnoticed(world):
+    for number in range(30):
+        world.session().turn(f"Task {number}.").save()
+    async with running((80, 24)) as app:
+        await app.settle()
+        world.session().turn("First arrival").save()
+        await app.browser.context.rescan()
+        await app.see("● First arrival")
+        await app.press("G", see="❯ Task 0.")
+        world.session().turn("Second arrival").save()
+        await app.browser.context.rescan()
+        await app.see("1 new out of view")
+        await app.press("g", see="● Second arrival")
+        assert "out of view" not in app.screen

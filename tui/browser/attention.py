@@ -1,0 +1,69 @@
+"""Keeps the strip of sessions that need the person current, and tells them of each new one."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.needs import Need, Needs
+from turnback.storage.strings import one_line
+from turnback.storage.threads import writing
+from turnback.tui import wording
+from turnback.tui.browser.active_runs import ActiveRuns
+from turnback.tui.browser.jobs import Jobs
+from turnback.tui.browser.panes.layout import Panes
+from turnback.tui.terminal import notify_desktop
+
+if TYPE_CHECKING:
+    from turnback.storage.transcripts.model import Branch
+
+
+class Attention:
+    def __init__(
+        self,
+        catalog: Catalog,
+        panes: Panes,
+        runs: ActiveRuns,
+        jobs: Jobs,
+        clock: Callable[[], float],
+    ) -> None:
+        self._catalog, self._panes, self._runs = catalog, panes, runs
+        self._jobs, self._clock, self._needs = jobs, clock, Needs(catalog)
+        self._elsewhere: list[Need] = []  # all but the requests of this app's own runs
+        self._told: set[tuple[str, float]] | None = None  # what was there at the start is no news
+        runs.subscribe(self._show_requests)
+
+    def look_again(self) -> None:
+        self._jobs.background(self._look, "attention", alone=True)
+
+    async def note_read(self, branches: "list[Branch]") -> None:
+        await writing(self._needs.note_read, branches, self._clock())
+
+    def _is_in_sight(self, need: Need) -> bool:
+        panes, app = self._panes, self._panes.app
+        return (
+            app.app_focus and app.screen is panes.screen and panes.selection.is_on(need.branch.id)
+        )
+
+    async def _look(self) -> None:
+        found = await self._needs.find(self._clock(), self._runs.conversations)
+        read = [need for need in found if not need.waits and self._is_in_sight(need)]
+        self._elsewhere = [need for need in found if need not in read]
+        if self._told is None:
+            self._told = {(need.branch.id, need.since) for need in found}
+        await self._show_requests()
+        if read:
+            await self.note_read([need.branch for need in read])
+
+    async def _show_requests(self) -> None:
+        runs, catalog = self._runs, self._catalog
+        self._elsewhere = [need for need in self._elsewhere if need.branch.id not in runs.by_branch]
+        needs = [Need(w.run.branch, w.since, True, w.request.call) for w in runs.waiting]
+        needs += self._elsewhere
+        projects = [catalog.projects.name(catalog.project(need.branch)) for need in needs]
+        self._panes.needs.show(needs, projects)
+        for need in needs:
+            if self._told is not None and (need.branch.id, need.since) not in self._told:
+                self._told.add((need.branch.id, need.since))
+                if not self._is_in_sight(need):
+                    told = f"“{one_line(need.branch.title, 40)}” {wording.wish(need)}"
+                    notify_desktop(self._panes.app, told)

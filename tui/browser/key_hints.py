@@ -1,0 +1,59 @@
+"""The keys that matter in each pane. The menu lists them first; the footer, those with a label."""
+
+from turnback.tui.browser.context import Context
+from turnback.tui.browser.panes.layout import Panes
+from turnback.tui.browser.tree_keys import TreeKeys
+
+
+def labels_in_pane(
+    context: Context, panes: Panes, tree: TreeKeys, *, can_redo: bool
+) -> dict[str, str]:
+    undo = {"undo": "undo", "redo": "redo" if can_redo else ""}
+    if context.runs.waiting and panes.has_focus_within:
+        undo = {"answer": "answer"} | undo
+    if panes.shows_welcome:
+        return {"new": "new", "quit": "quit"}
+    if panes.current is panes.sessions:
+        branch = panes.sessions.branch
+        return {
+            **({"escape": "back"} if tree.can_go_back else {}),
+            "review": "review",
+            **undo,
+            "resume": "resume",
+            "fork_menu": "fork",
+            "only_project": "all projects" if panes.sessions.view.project else "",
+            "compare_menu": "compare" if branch and (branch.parent or context.marked) else "",
+            "search": "search",
+            "filter": "" if branch else "filter",
+            **dict.fromkeys(("new", "adopt", "more"), ""),
+        }
+    if not panes.in_changes:
+        is_reading = panes.current is panes.transcript
+        return {
+            **({"escape": "hits"} if context.is_on_hit else {}),
+            **undo,
+            "rewind": "rewind",
+            "changes": "changes",
+            "resume": "resume",
+            "fork_menu": "fork",
+            **({"next_fold": "next call", "find": "find", "detail": ""} if is_reading else {}),
+            "facts": "",
+        }
+    file, in_diff = panes.changes.file, panes.current is panes.diff
+    can_undo = file and file.by_agent and file.change.is_recorded and file.undone != "yes"
+    return {
+        "take_out": f"undo {'hunk' if in_diff else 'file'}" if can_undo else "",
+        **undo,
+        "undo": "",
+        **(
+            {"hunk_down": "next hunk", "mark_turn": "lines", "escape": "files"}
+            if in_diff
+            else {
+                "choose": "hunks" if file else "",
+                "widen": context.changes.wider,
+                "mark_turn": "",
+            }
+        ),
+        "blame": "blame" if file else "",
+        "open": "open" if file else "",
+    }

@@ -1,0 +1,68 @@
+"""The one screen of a first run: what turnback is for, and two offers."""
+
+from rich.style import Style
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from turnback.storage.folders import Folders
+from turnback.storage.strings import from_home
+from turnback.tui.drawing.lines import wrapped
+from turnback.tui.screens.dialogs import Dialog
+from turnback.tui.themes import palette_of
+from turnback.tui.widgets.rows import Lines
+
+_ABOUT = (
+    "See what Claude Code did to your project. Undo any turn with one key, review and commit the "
+    "rest, and resume, fork or compare sessions. All that it stores stays on this machine."
+)
+
+
+class FirstRun(Dialog[set[str]]):
+    BINDINGS = [
+        Binding("down,j,up,k,tab", "other", show=False, priority=True),
+        Binding("space", "tick", show=False, priority=True),
+        Binding("enter", "accept", show=False, priority=True),
+    ]
+
+    def __init__(self, folders: Folders) -> None:
+        hint = "enter does what is ticked · ↑ ↓ space untick · esc neither"
+        super().__init__("Welcome to turnback", [_ABOUT], hint)
+        data, config = from_home(str(folders.data)), from_home(f"{folders.config}/config.toml")
+        self._offers = {
+            "record": (
+                "Record every turn of plain claude",
+                "Undo then covers shell commands and git too. It adds hooks to "
+                f"{from_home(f'{folders.claude}/settings.json')}, which copy your project's "
+                f"files, .env included, to {data}.",
+            ),
+            "keep": (
+                "Keep sessions past Claude's 30-day cleanup",
+                f"It copies them to that folder, and sets archive.auto in {config}.",
+            ),
+        }
+        self._ticked, self._at = set(self._offers), "record"
+        self._rows = Lines(self._draw, has_cursor=False)
+
+    def compose(self) -> ComposeResult:
+        with self.box:
+            yield from (self.told, self._rows)
+
+    def action_other(self) -> None:
+        self._at = next(name for name in self._offers if name != self._at)
+        self._rows.show(self._draw)
+
+    def action_tick(self) -> None:
+        self._ticked ^= {self._at}
+        self._rows.show(self._draw)
+
+    def action_accept(self) -> None:
+        self.dismiss(self._ticked)
+
+    def _draw(self, width: int) -> list[Text]:
+        palette, lines = palette_of(self.app), []
+        for name, (offer, writes) in self._offers.items():
+            box = f"{'›' if name == self._at else ' '} [{'x' if name in self._ticked else ' '}] "
+            lines.append(Text.assemble((box, palette.primary), (offer, Style(bold=True))))
+            lines += [*wrapped(writes, width, palette.muted, " " * len(box)), Text()]
+        return lines
