@@ -46,7 +46,7 @@ def test_help_version_completion_and_a_pipe(lab):
     lab.plain("lst", status=2)
     assert "No such command" in lab.stderr
     lab.plain("undo", status=2)
-    assert "`turnback list --project .` shows the ids" in lab.stderr
+    assert "No session ran in this project" in lab.stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
