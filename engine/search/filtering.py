@@ -1,17 +1,10 @@
 """Choosing branches by what the catalog knows of them, without reading a transcript."""
 
-import re
 from collections.abc import Iterable
 
-from turnback.engine.search.query import Query
+from turnback.engine.search.query import PULL_REQUEST, Query
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.transcripts.model import STOPPED, Branch, Turn
-
-# `12`, `#12`, `shop#12`, or an address, which may go on to a tab or a comment of the request.
-_PULL_REQUEST = re.compile(
-    r"(?:(?:\w+://)?(?P<repository>\S*?)(?:#|(?:/-)?/(?:pull|pull-requests|merge_requests)/))?"
-    r"(?P<number>\d+)(?:[/#?]\S*)?"
-)
 
 
 def chosen_branches(catalog: Catalog, query: Query) -> list[Branch] | None:
@@ -52,14 +45,14 @@ def facts_asked_for(holder: Branch | Turn, query: Query) -> list[str]:
 
 def pull_requests(holder: Branch | Turn, name: str) -> list[str]:
     """The addresses of its pull requests that go by this name."""
-    wanted = _PULL_REQUEST.fullmatch(name.lower()) if holder.pull_requests else None
+    wanted = PULL_REQUEST.fullmatch(name.lower()) if holder.pull_requests else None
     if wanted is None:
         return []
     repository = f"/{wanted['repository']}" if wanted["repository"] else ""
     return [
         address
         for address in holder.pull_requests
-        if (found := _PULL_REQUEST.fullmatch(address.lower()))
+        if (found := PULL_REQUEST.fullmatch(address.lower()))
         and found["number"] == wanted["number"]
         and f"/{found['repository']}".endswith(repository)
     ]

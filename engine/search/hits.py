@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from turnback.storage.strings import harmless
+from turnback.storage.strings import harmless, one_line, some
 
 _SNIPPET_BEFORE, _SNIPPET_AFTER = 24, 130
 
@@ -14,6 +14,16 @@ class Hit(Struct, frozen=True):
     turn: int
     snippet: str
     time: float
+    missing: tuple[str, ...] | None = None  # of a partial hit: the words that matter, and it lacks
+
+
+def partial_note(hits: list[Hit]) -> str:
+    """Empty unless they lack some of the words."""
+    if not hits or hits[0].missing is None:
+        return ""
+    lacking = some([f"“{one_line(word, 30)}”" for word in hits[0].missing])
+    closest = f"lacks {lacking}" if lacking else "has all but the small ones"
+    return f"No turn has all the words. The closest {closest}."
 
 
 def snippet_of(text: str, patterns: list[re.Pattern[str]]) -> str | None:

@@ -27,14 +27,14 @@ _MOST_PATHS = 20
 
 async def search(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
     """Facts and titles first, then turns, newest first. Text that forks share is found once."""
-    if query == Query():
+    if query == Query(hints=query.hints):
         return []
     chosen = chosen_branches(catalog, query)
     titled = []
     if not query.filters_turns:
         titled = await fact_hits(catalog, chosen, query, limit)
         if query.terms or not query.filters_facts:
-            titled += await reading(_titled, catalog, chosen, query, limit - len(titled))
+            titled += await reading(title_hits, catalog, chosen, query, limit - len(titled))
         if not query.terms:
             return titled
     recorded = await recorded_changes(catalog, query)
@@ -66,7 +66,9 @@ async def recorded_changes(catalog: Catalog, query: Query) -> Recorded:
     return await changed_by_turn(catalog, query.file)
 
 
-def _titled(catalog: Catalog, chosen: list[Branch] | None, query: Query, limit: int) -> list[Hit]:
+def title_hits(
+    catalog: Catalog, chosen: list[Branch] | None, query: Query, limit: int
+) -> list[Hit]:
     branches: Iterable[Branch] = catalog.branches.values() if chosen is None else chosen
     for word in query.plain_words:
         branches = [b for b in branches if word in b.title.lower() or not b.title.isascii()]

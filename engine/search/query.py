@@ -14,6 +14,11 @@ _PIECE = re.compile(rf'(?:({"|".join(_FILTERS)}|since|until):)?(?:"([^"]*)(?:"|$
 _STATUSES = ("done", "running", "stopped", *STOPPED)
 _MOST_TERMS, _LONGEST_TERM = 24, 300
 _AGO = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
+# `12`, `#12`, `shop#12`, or an address, which may go on to a tab or a comment of the request.
+PULL_REQUEST = re.compile(
+    r"(?:(?:\w+://)?(?P<repository>\S*?)(?:#|(?:/-)?/(?:pull|pull-requests|merge_requests)/))?"
+    r"(?P<number>\d+)(?:[/#?]\S*)?"
+)
 
 
 class Query(Struct, frozen=True):
@@ -62,12 +67,13 @@ def parse_query(text: str, *, deep: bool = False) -> Query:
         elif name and (moment := _moment(value, end=name == "until")) is not None:
             times[name] = moment
         elif name and value:
-            terms.append(match[0])
             hints.append(f"{name}: takes a date such as 2025-12-31, or an age such as 7d.")
         elif value:
             terms.append(value)
     if filters["status"] not in ("", *_STATUSES):
         hints.append(f"status: takes one of {', '.join(_STATUSES)}.")
+    if filters["pr"] and not PULL_REQUEST.fullmatch(filters["pr"].lower()):
+        hints.append("pr: takes a number such as 12, or a pull request's address.")
     return Query(
         terms=tuple(terms[:_MOST_TERMS]),
         project=filters["project"],

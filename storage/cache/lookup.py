@@ -60,6 +60,17 @@ async def candidates(
             ]
 
 
+async def turns_with(
+    db: aiosqlite.Connection, phrase: str, between: tuple[float, float]
+) -> set[tuple[str, int]]:
+    """The branch and number of each turn that matches an FTS phrase."""
+    query = f"""
+        SELECT DISTINCT branch, number FROM ({_WITH_PHRASE}) CROSS JOIN places USING (file, node)
+        WHERE started >= ? AND started < ?
+    """
+    return {(row[0], row[1]) for row in await db.execute_fetchall(query, [phrase, *between])}
+
+
 async def turns_editing(db: aiosqlite.Connection, name: str) -> set[tuple[str, float]]:
     """The session and start of each turn whose edit tools changed a path with `name` in it."""
     query = """

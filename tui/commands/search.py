@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 import click
 
-from turnback.engine.search.hits import Hit
+from turnback.engine.search.hits import Hit, partial_note
 from turnback.engine.search.indexed import search
+from turnback.engine.search.partial import partial_hits
 from turnback.engine.search.query import Query, parse_query
 from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.errors import BadRequest
 from turnback.storage.strings import one_line
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, cut, room_on_line
@@ -29,25 +31,31 @@ async def search_command(console: Console, words: tuple[str, ...], deep: bool, l
     Looks in titles, prompts, replies, commands and file paths. Put "a phrase" in double quotes.
     Narrow it with project:NAME, branch:NAME, pr:NUMBER, model:NAME, status:stopped, tag:NAME,
     file:PATH, since:7d or until:2025-12-31. A pull request's address finds its session.
+    If no turn has all the words, it lists the closest and says so on stderr.
     """
     if words == ("-h",) and sys.stdout.isatty() and not console.as_json:
         click.echo(click.get_current_context().get_help())
         return
-    await console.refresh()
     catalog, query = console.catalog, parse_query(" ".join(words), deep=deep)
-    console.warn(*catalog.unfinished_operations(), *query.hints)
+    if query.hints:
+        raise BadRequest(f"{' '.join(query.hints)} To look for that text, put it in double quotes.")
+    await console.refresh()
+    console.warn(*catalog.unfinished_operations())
     if query.project:
         await catalog.projects.locate()
     if deep:
         hits = await _deep_hits(console, query, limit + 1)
     else:
         hits = await search(catalog, query, limit + 1)
+    if not hits:
+        hits = await partial_hits(catalog, query, limit + 1)
+        if hits or not console.as_json:
+            advice = "" if deep else " --deep looks in edits and tool output too."
+            console.warn((partial_note(hits) or "Nothing found.") + advice)
+            options = (word for word in words if word.startswith("--"))
+            console.warn(*(f"{word} is no option, so it was looked for." for word in options))
     if len(hits) > limit:
         console.warn(f"These are the first {limit} hits. --limit shows more.")
-    elif not hits and not console.as_json and not query.hints:
-        advice = "" if deep else " --deep looks in edits and tool output too."
-        console.warn(f"Nothing found.{advice}")
-        console.warn(*(f"{w} is no option, so it was looked for." for w in words if w[:2] == "--"))
     console.result(
         [{"id": hit.id, "turn": hit.turn, "snippet": hit.snippet} for hit in hits[:limit]],
         (line for hit in hits[:limit] for line in _lines(catalog, hit)),

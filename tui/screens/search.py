@@ -8,12 +8,14 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
+from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Input
 
 from turnback.engine.search.deep import deep_search
-from turnback.engine.search.hits import Hit
+from turnback.engine.search.hits import Hit, partial_note
 from turnback.engine.search.indexed import search
+from turnback.engine.search.partial import partial_hits
 from turnback.engine.search.query import Query, parse_query
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import Failure, explain
@@ -131,17 +133,21 @@ class Search(Screen[Found | None]):
                 await self._search_deep(query)
             elif not is_new or await self._show_first_hits(query):
                 await asyncio.sleep(_PAUSE)
-                hits = await search(self.catalog, query, _MOST_HITS)
+                hits = await self._closest(query, _MOST_HITS)
                 self._show(hits, query, self.hits.hit, _MOST_HITS)
         except (Failure, OSError) as error:
             self.notify(explain(error), severity="error", markup=False)
         self.key_bar.report("")
         self._searching = False
 
+    async def _closest(self, query: Query, limit: int) -> list[Hit]:
+        hits = await search(self.catalog, query, limit)
+        return hits or await partial_hits(self.catalog, query, limit)
+
     async def _show_first_hits(self, query: Query) -> bool:
         """Returns whether there may be more."""
         self.key_bar.report("reading snapshots" if query.file else "")
-        hits = await search(self.catalog, query, FIRST_HITS)
+        hits = await self._closest(query, FIRST_HITS)
         self.key_bar.report("")
         self._show(hits, query, None, FIRST_HITS)
         self._searching = False
@@ -157,6 +163,8 @@ class Search(Screen[Found | None]):
             self._show([*self.hits.hits, hit], query, self.hits.hit, _MOST_HITS)
             if len(self.hits.hits) == _MOST_HITS:
                 break
+        if not self.hits.hits:
+            self._show(await partial_hits(self.catalog, query, FIRST_HITS), query, None, FIRST_HITS)
 
     def _applicable_keys(self) -> list[keys.Key]:
         if not self.hits.count:
@@ -169,12 +177,13 @@ class Search(Screen[Found | None]):
     def _show(self, hits: list[Hit], query: Query, stay_on: Hit | None, limit: int) -> None:
         self.hits.show(hits, query, stay_on)
         self.preview.show(self.hits.hit, query)
-        title = count(len(hits), "hit")
+        note = partial_note(hits)
+        title = count(len(hits), "partial hit" if note else "hit")
         if hits:
             title += f" in {count(len(self.hits.headings), 'session')}"
             title += ", and more" if len(hits) >= limit else ""
-        elif not self.deep:
+        if not self.deep and (note or not hits):
             title += f" · {keys.first_of('deep')} looks in edits and tool output too"
         self.hits.border_title = title if self.input.value else None
-        self.input.border_subtitle = " ".join(query.hints)
+        self.input.border_subtitle = Content(" ".join(query.hints) or note)
         self.key_bar.refresh()

@@ -78,7 +78,7 @@ class HitList(HeadedRows, can_focus=False):
         pointer = ("▸" if index == self.cursor else " ", palette.primary)
         left = Text.assemble(" ", pointer, (f"{hit.turn:>3} ", palette.faint))
         when = Text(f" {wording.age(self._clock() - hit.time):>3} ", palette.faint)
-        first = patterns[0].search(text) if patterns else None
+        first = next(filter(None, (pattern.search(text) for pattern in patterns)), None)
         if first and first.end() >= width - left.cell_len - when.cell_len:  # as in a long title
             text = f"…{text[max(0, first.start() - _BEFORE_MATCH) :]}"
         return spread(left + with_matches(plain(text), patterns, palette), when, width)
