@@ -1,8 +1,8 @@
 """What a restart would leave behind, written down without a model call."""
 
 import asyncio
-import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -21,7 +21,8 @@ from turnback.storage.archive.package import remove_paths
 from turnback.storage.claude.tasks import give_tasks, open_tasks, task_files, with_texts
 from turnback.storage.errors import Failure, Refusal, require_version
 from turnback.storage.files import write_private
-from turnback.storage.git.repository import uncommitted
+from turnback.storage.git.repository import git_folder
+from turnback.storage.git.users_git import differing_paths
 from turnback.storage.strings import count, one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import Entry, Said, ToolCall, message_in, prompt_in
@@ -120,7 +121,7 @@ def _load(path: Path) -> Handoff:
     try:
         handoff = msgspec.json.decode(path.read_bytes(), type=Handoff)
     except FileNotFoundError as error:
-        raise Refusal("No handoff is saved for this branch. Save one first.") from error
+        raise Refusal("No handoff is saved for this session. Save one first.") from error
     except msgspec.DecodeError as error:
         raise Failure(f"{path} is damaged ({error}). Save the handoff again.") from error
     require_version(handoff.version, FORMAT, path)
@@ -152,9 +153,15 @@ def _make(catalog: Catalog, history: History) -> Handoff:
         tasks=tuple(map(_line, [*listed, *unfinished.todos])),
         loops=tuple(map(_line, unfinished.loops.values())),
         background=tuple(map(_line, unfinished.background.values())),
-        uncommitted=tuple(map(one_line, uncommitted(root) if os.path.isdir(root) else ())),
+        uncommitted=tuple(map(one_line, _uncommitted(root))),
         task_files={name: with_texts(files[name], masked) for name in tasks},
     )
+
+
+def _uncommitted(root: str) -> list[str]:
+    with suppress(Failure, OSError):  # a handoff is of use without git too
+        return sorted(differing_paths(root)) if git_folder(root) else []
+    return []
 
 
 def _note(history: History, entries: list[Entry]) -> list[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from turnback.engine.files.records.record import TurnRecord
+from turnback.engine.files.records.repositories import GitChanges
 from turnback.storage.capture.git_state import git_state_now
 from turnback.storage.copies.refs import seen_refs
 from turnback.storage.errors import Refusal
@@ -15,7 +16,9 @@ from turnback.storage.git.repository import operation_under_way
 from turnback.storage.git.running import git, git_says
 from turnback.storage.git.state import (
     BRANCH,
+    REFS,
     STAGED,
+    TAG,
     UPSTREAM,
     GitState,
     Standing,
@@ -72,50 +75,40 @@ class GitRows:
     def take_back(self, record: TurnRecord) -> bool:
         """Returns whether what git brought into the turn's files goes too."""
         did, state = record.git, self.target if record.git.after else {}
-        keys = {k for k in did.after if k != "commit" and state.get(k, "") != did.before[k]}
-        if not (state and keys):
-            return False
+        wanted = self._wanted(record, state) if state else {}
         # These describe one checkout, so that none of them makes sense without the others.
-        heads = {"HEAD", did.end["HEAD"], did.before.get("HEAD")}
-        checkout = {key for key in keys if key in heads or key.startswith(STAGED)}
-        has_moved = any(key in heads for key in checkout)
-        checkout -= {k for k in checkout - heads if state.get(k, "") != did.after[k]}
-        wanted = {key: did.before[key] for key in keys}
-        if "stash" in keys:
-            keeps_files = self.choice.skip or self.choice.keep or self.choice.on_conflict == "keep"
-            may_drop = not (keeps_files or record.uncovered)
-            wanted["stash"] = _stash_without(state, did.after, did.before, may_drop=may_drop)
-
+        heads = wanted.keys() & {"HEAD", did.end.get("HEAD"), did.before.get("HEAD")}
+        checkout = {k: v for k, v in wanted.items() if k in heads or k.startswith(STAGED)}
+        others = [{key: wanted[key]} for key in sorted(wanted.keys() - checkout.keys())]
         taken = set[str]()
-        others = [{key} for key in sorted(keys) if key not in heads and not key.startswith(STAGED)]
-        for group in filter(None, [checkout, *others]):
-            back = {key: wanted[key] for key in group if wanted[key] != state.get(key, "")}
-            if not back:
-                continue
-            why = _hindrance(self.root, state, back, did.after, did.made, keys)
-            if not why and group is checkout:
-                ends = (commit_at_head(did.end), did.before.get("commit", commit_at_head(did.end)))
-                is_there = (commit_at_head(state), commit_at_head(state | back)) == ends
-                why = (
-                    "" if is_there and state["HEAD"] == did.end["HEAD"] else "HEAD has moved since"
-                )
+        for back in filter(None, [checkout, *others]):
+            why = _hindrance(self.root, state, back, did.after, did.made, wanted)
+            if not why and back is checkout and not _is_as_left(did, state, back):
+                why = "HEAD has moved since"
             if why:
-                kind = Kind.GIT_LOST if why == _LOST else Kind.GIT_STAYS
-                self.notices.append(
-                    kind.about(rows="; ".join(describe(state, state | back)), why=why)
-                )
+                kind, rows = Kind.GIT_LOST if why == _LOST else Kind.GIT_STAYS, state | back
+                self.notices.append(kind.about(rows="; ".join(describe(state, rows)), why=why))
             else:
                 taken |= back.keys()
-                self._changed |= back
-                for key in (key for key in back if key.startswith(BRANCH)):
-                    upstream = UPSTREAM + key.removeprefix(BRANCH)
-                    if not back[key]:
-                        self._changed[upstream] = ""
-                    elif key not in state:
-                        self._changed[upstream] = did.start.get(upstream, "")
+                self._changed |= back | _upstreams(did, state, back)
         if taken and did.unsure and self.choice.git:
             self.notices.append(Kind.GIT_UNSURE.about(command=one_line(did.unsure, 60)))
-        return bool(self.choice.git and taken) and (checkout <= taken or not has_moved)
+        return bool(self.choice.git and taken) and heads <= taken
+
+    def _wanted(self, record: TurnRecord, state: GitState) -> GitState:
+        """What the turn changed and is not back yet, less what was staged anew since."""
+        did, choice = record.git, self.choice
+        wanted = {
+            key: value
+            for key, value in did.before.items()
+            if key != "commit" and value != state.get(key, "")
+            if not key.startswith(STAGED) or state.get(key, "") == did.after[key]
+        }
+        if "stash" in wanted:
+            keeps_files = choice.skip or choice.keep or choice.on_conflict == "keep"
+            may_drop = not (keeps_files or record.uncovered)
+            wanted["stash"] = _stash_without(state, did.after, did.before, may_drop=may_drop)
+        return {key: value for key, value in wanted.items() if value != state.get(key, "")}
 
     def bring(self, source: str) -> None:
         """Offer the commits that a copy has made on top of this repository's HEAD."""
@@ -165,7 +158,7 @@ def reversing_git(plan: Plan, operation: Operation, choice: Choice) -> Plan:
     made = brought if operation.kind in ("adopt", "commit") else []
     if why := _hindrance(plan.root, cells, back, found, made, back):
         if not operation.steps:
-            raise Refusal(f"That cannot be taken back, since {why}.")
+            raise Refusal(f"That cannot be undone, since {why}.")
         return plan.telling(Kind.GIT_STAYS.about(rows="; ".join(rows), why=why))
     writes = [GitWrite(key, cells.get(key, ""), value) for key, value in back.items()]
     return replace(plan, git_rows=tuple(rows), git=() if choice.git is False else tuple(writes))
@@ -174,16 +167,21 @@ def reversing_git(plan: Plan, operation: Operation, choice: Choice) -> Plan:
 def describe(now: GitState, target: GitState, *, back: bool = True) -> list[str]:
     rows, staged, unstaged = list[str](), list[str](), list[str]()
     for key in sorted(key for key in {*now, *target} if now.get(key, "") != target.get(key, "")):
-        name, value = key.removeprefix(BRANCH), target.get(key, "")
-        if key == "HEAD":
+        name, value = _short(key), target.get(key, "")
+        kind = "tag" if key.startswith(TAG) else "branch"
+        if key == "HEAD" and not any(head.startswith(BRANCH) for head in (now[key], value)):
+            rows.append(f"move HEAD {'back ' * back}to {value[:7]}")
+        elif key == "HEAD":
             place = value.removeprefix(BRANCH) if value.startswith(BRANCH) else value[:7]
             rows.append(f"switch {'back ' * back}to {place}")
         elif key == target.get("HEAD") and not value:
-            rows.append(f"take back the first commit of {name}")
-        elif key.startswith(BRANCH) and not value:
-            rows.append(f"delete the branch {name}")
-        elif key.startswith(BRANCH) and not now.get(key):
-            rows.append(f"restore the branch {name}")
+            rows.append(f"undo the first commit of {name}")
+        elif key.startswith(REFS) and not value:
+            rows.append(f"delete the {kind} {name}")
+        elif key.startswith(REFS) and not now.get(key):
+            rows.append(f"restore the {kind} {name}")
+        elif key.startswith(TAG):  # its value need not be a commit
+            rows.append(f"move the tag {name} {'back' if back else 'again'}")
         elif key.startswith(BRANCH):
             rows.append(f"move {name} {'back ' * back}to {value[:7]}")
         elif key == "stash":
@@ -217,6 +215,27 @@ def still_staged(state: GitState, start: GitState, paths: Collection[str]) -> li
     return [Kind.STILL_STAGED.about(*staged)] if staged else []
 
 
+def _is_as_left(did: GitChanges, state: GitState, back: GitState) -> bool:
+    """Whether HEAD is where the turn left it, and `back` leads to where the turn found it."""
+    left = commit_at_head(did.end)
+    is_there = state["HEAD"] == did.end["HEAD"] and commit_at_head(state) == left
+    return is_there and commit_at_head(state | back) == did.before.get("commit", left)
+
+
+def _upstreams(did: GitChanges, state: GitState, back: GitState) -> GitState:
+    """A branch that goes or returns takes its upstream along."""
+    found = {}
+    for key, commit in back.items():
+        if key.startswith(BRANCH) and not (commit and key in state):
+            upstream = UPSTREAM + key.removeprefix(BRANCH)
+            found[upstream] = commit and did.start.get(upstream, "")
+    return found
+
+
+def _short(ref: str) -> str:
+    return ref.split("/", 2)[-1]
+
+
 def _stash_rows(old: list[str], new: list[str]) -> Iterator[str]:
     for verb, entries, others in (("restore", new, old), ("drop", old, new)):
         for entry in (entry for entry in entries if entry not in others):
@@ -241,8 +260,8 @@ def _hindrance(
     """Why these keys cannot get the wanted values. `made` are commits that others may now need."""
     if under_way := operation_under_way(root):
         return f"a {under_way} is under way"
-    refs = [key for key in wanted if key == "HEAD" or key.startswith(BRANCH)]
-    if moved := [key.removeprefix(BRANCH) for key in refs if state.get(key, "") != expected[key]]:
+    refs = [key for key in wanted if key == "HEAD" or key.startswith(REFS)]
+    if moved := [_short(key) for key in refs if state.get(key, "") != expected[key]]:
         return f"{some(moved)} has moved since"
     if objects_lacking(root, wanted.values()):
         return _LOST
@@ -256,13 +275,13 @@ def _hindrance(
     tips = [tip for key in refs if not (tip := state.get(key, "")).startswith(BRANCH)]
     going = [c for c in dict.fromkeys(made) if any(t and is_ancestor(root, c, t) for t in tips)]
     asked = ["for-each-ref", "--format=%(refname)", *(f"--contains={commit}" for commit in going)]
-    holders = git_says([*asked, "refs/remotes", BRANCH, "refs/tags"], root).split() if going else []
+    holders = git_says([*asked, "refs/remotes", *REFS], root).split() if going else []
     holders = [
         ref
         for ref in holders
-        if not ref.startswith(BRANCH)
+        if not ref.startswith(REFS)
         or (ref not in moving and any(is_ancestor(root, c, state.get(ref, "")) for c in going))
     ]
     if any(ref.startswith("refs/remotes/") for ref in holders):
         return "its commit is pushed"
-    return f"{holders[0].split('/', 2)[2]} builds on its commit" if holders else ""
+    return f"{_short(holders[0])} builds on its commit" if holders else ""

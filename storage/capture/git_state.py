@@ -9,10 +9,11 @@ from turnback.storage.capture.stat_cache import is_settled, signature_of
 from turnback.storage.errors import Failure
 from turnback.storage.files import write_private
 from turnback.storage.git.repository import git_folder, shared_git_folder
-from turnback.storage.git.state import GitState, read_state
+from turnback.storage.git.state import REFS, GitState, read_state
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.workspace.directory import Workspace
 
+_FORMAT = 2  # a state that was remembered without tags would make every tag look new
 _OWN = ("HEAD", "index", "logs/HEAD", "reftable/tables.list")
 _SHARED = ("config", "packed-refs", "refs/stash", "logs/refs/stash", "reftable/tables.list")
 
@@ -22,7 +23,7 @@ def record_git_state(workspace: Workspace) -> str:
     statuses, memory = list(_statuses(workspace.root)), workspace.folder / "git-state"
     if not statuses:
         return ""
-    question = str(hash(tuple(map(signature_of, statuses))))
+    question = f"{_FORMAT}:{hash(tuple(map(signature_of, statuses)))}"
     with suppress(OSError, ValueError):
         asked, name = memory.read_text().split()
         if asked == question and workspace.store.has(name):
@@ -48,9 +49,8 @@ def load_git_state(store: ObjectStore, name: str) -> GitState:
 
 def _statuses(root: str) -> Iterator[os.stat_result]:
     if (own := git_folder(root)) and (shared := shared_git_folder(root)):
-        branches = (
-            f"{at}/{name}" for at, _, names in os.walk(shared / "refs/heads") for name in names
-        )
-        for path in (*(f"{own}/{n}" for n in _OWN), *(f"{shared}/{n}" for n in _SHARED), *branches):
+        folders = (found for kind in REFS for found in os.walk(shared / kind))
+        refs = (f"{at}/{name}" for at, _, names in folders for name in names)
+        for path in (*(f"{own}/{n}" for n in _OWN), *(f"{shared}/{n}" for n in _SHARED), *refs):
             with suppress(OSError):
                 yield os.stat(path)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from turnback.storage.git.running import git, git_says, has_git
+from turnback.storage.git.running import git_says
 
 _UNDER_WAY = {
     "MERGE_HEAD": "merge",
@@ -76,14 +76,6 @@ def operation_under_way(root: str) -> str:
     return next(
         (name for file, name in _UNDER_WAY.items() if folder and (folder / file).exists()), ""
     )
-
-
-def uncommitted(root: str) -> list[str]:
-    if git_folder(root) is None or not has_git():
-        return []
-    # Without the user's filters, such as that of LFS, files would look changed.
-    status = git(["status", "--porcelain", "-z", "--no-renames"], root, check=False, as_user=True)
-    return [entry[3:] for entry in os.fsdecode(status.stdout).split("\0") if entry]
 
 
 def hooks_folder(root: str) -> str:

@@ -1,10 +1,11 @@
-"""What git holds besides the files: HEAD, the local branches, the stash and what is staged.
+"""What git holds besides the files: HEAD, local branches, tags, the stash and what is staged.
 
 A state is a flat table, so that two are compared and chained key by key:
 
     HEAD              refs/heads/main, or a commit if it is detached
     commit            the commit that HEAD comes to
     refs/heads/NAME   a commit
+    refs/tags/NAME    a commit, or an annotated tag's own object
     upstream/NAME     the remote and the branch there that a branch follows
     under way         a merge, rebase, cherry-pick or revert that is not finished
     stash             a line for each entry, newest first: its commit and its message
@@ -21,7 +22,8 @@ from turnback.storage.git.repository import Head, git_folder, operation_under_wa
 from turnback.storage.git.running import git, git_says, has_git
 
 GitState = dict[str, str]
-BRANCH, STAGED, UPSTREAM = "refs/heads/", "staged/", "upstream/"
+BRANCH, TAG, STAGED, UPSTREAM = "refs/heads/", "refs/tags/", "staged/", "upstream/"
+REFS = (BRANCH, TAG)
 REMOVED = "removed"  # as what is staged for a path
 _LANDMARK = 3  # lines of the reflog
 _MOST_MOVES = 1000
@@ -66,7 +68,7 @@ def read_state(root: str) -> GitState:
 
 def _state(root: str, head: Head) -> GitState:
     fields = "--format=%(refname) %(objectname) %(upstream:remotename) %(upstream:remoteref)"
-    listed = os.fsdecode(git(["for-each-ref", fields, BRANCH, "refs/stash"], root).stdout)
+    listed = os.fsdecode(git(["for-each-ref", fields, *REFS, "refs/stash"], root).stdout)
     rows = [line.split(" ", 2) for line in listed.split("\n") if line]
     state = {ref: commit for ref, commit, _ in rows}
     state |= {UPSTREAM + ref.removeprefix(BRANCH): to for ref, _, to in rows if to.strip()}

@@ -1,8 +1,8 @@
 """Making journalled changes to a repository, through git itself. Only `apply` writes.
 
-A write is about one cell: `HEAD`, `stash`, a branch by its full name, its upstream, or
-`index/PATH`. Each is independent of the others, so after a kill any that was written can be put
-back.
+A write is about one cell: `HEAD`, `stash`, a branch or a tag by its full name, a branch's
+upstream, or `index/PATH`. Each is independent of the others, so after a kill any that was written
+can be put back.
 """
 
 import os
@@ -16,6 +16,7 @@ from turnback.storage.git.repository import shared_git_folder
 from turnback.storage.git.running import git
 from turnback.storage.git.state import (
     BRANCH,
+    REFS,
     REMOVED,
     STAGED,
     UPSTREAM,
@@ -49,7 +50,7 @@ def writes_between(root: str, now: GitState, target: GitState, source: str = "")
 
     `source` is the repository that has the target's commit, if `root` does not yet.
     """
-    keys = {key for key in {*now, *target} if key == "stash" or key.startswith((BRANCH, UPSTREAM))}
+    keys = {key for key in {*now, *target} if key == "stash" or key.startswith((*REFS, UPSTREAM))}
     keys = {key for key in keys if now.get(key) != target.get(key)}
     keys |= {"HEAD", *(s["HEAD"] for s in (now, target) if s["HEAD"].startswith(BRANCH))}
     writes = [GitWrite(key, now.get(key, ""), target.get(key, "")) for key in sorted(keys)]
@@ -69,10 +70,10 @@ def objects_lacking(root: str, values: Iterable[str]) -> bool:
 
 
 def write_git(root: str, writes: Sequence[GitWrite], reason: str) -> None:
-    """A branch moves only from the value that the plan saw."""
+    """A ref moves only from the value that the plan saw."""
     writes = [write for write in writes if write.before != write.after]
     message, orders = ["-m", f"turnback: {reason}"], []
-    for key, before, after in (write for write in writes if write.key.startswith(BRANCH)):
+    for key, before, after in (write for write in writes if write.key.startswith(REFS)):
         nothing = "0" * len(before or after)
         orders.append(f"update {key} {after or nothing} {before or nothing}\n")
     for key, before, after in writes:

@@ -202,7 +202,7 @@ def test_the_first_commit_of_a_repository_can_be_undone(lab):
     git(lab.project, "init", "-q", "--initial-branch=main")
     lab.put("a", "mine")
     session = recorded(lab, "git add a; git -c user.name=t -c user.email=t@t commit -qm first")
-    assert rows(lab.cli("undo", session, "--git")) == ["take back the first commit of main"]
+    assert rows(lab.cli("undo", session, "--git")) == ["undo the first commit of main"]
     assert git(lab.project, "status", "-sb").splitlines() == ["## No commits yet on main", "?? a"]
 
 

@@ -1,0 +1,44 @@
+"""Undo's rows for tags, and for a HEAD that is on no git branch."""
+
+import pytest
+
+from tests.engine.test_git_rows import everything, plain_repo, repo, rows, sh  # noqa: F401
+from tests.support.lab import git
+from tests.support.recorded import recorded
+
+
+@pytest.mark.usefixtures("repo")
+def test_tags_come_back_and_go_again(lab):
+    sh(lab, "git tag -am note deleted; git tag moved HEAD~; git pack-refs --all")
+    before, head = everything(lab), git(lab.project, "rev-parse", "--short=7", "HEAD")
+    session = recorded(
+        lab, "git tag -d deleted", "git tag -f moved", "git commit -qm x; git tag v2"
+    )
+    after = everything(lab)
+    assert rows(lab.cli("undo", session, "--git")) == [
+        f"move main back to {head}",
+        "restore the tag deleted",
+        "move the tag moved back",
+        "delete the tag v2",
+        "stage a again",
+    ]
+    assert everything(lab) == before
+    lab.cli("redo", session)
+    assert everything(lab) == after
+
+
+@pytest.mark.usefixtures("plain_repo")
+def test_a_tag_that_i_have_set_since_stays(lab):
+    sh(lab, "git tag v1")
+    session = recorded(lab, "git tag -d v1; touch x")
+    sh(lab, "git tag v1 side")
+    assert "v1 has moved since" in lab.plain("undo", session, "--git") + lab.stderr
+    assert git(lab.project, "rev-parse", "v1") == git(lab.project, "rev-parse", "side")
+
+
+@pytest.mark.usefixtures("plain_repo")
+def test_a_commit_on_a_detached_head_is_no_switch(lab):
+    sh(lab, "git checkout -q --detach")
+    head = git(lab.project, "rev-parse", "--short=7", "HEAD")
+    session = recorded(lab, "git commit -qm x")
+    assert rows(lab.cli("undo", session, "--git"))[0] == f"move HEAD back to {head}"
