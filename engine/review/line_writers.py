@@ -2,13 +2,16 @@
 
 from codecs import BOM_UTF8
 from collections import Counter
+from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from turnback.engine.files.records.authors import Author
-from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.versions.edits import OwnedTurn, edits_by
+from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.reading import FileVersions
 from turnback.engine.review.reviewed_file import ReviewedFile
+from turnback.storage.snapshots.one_path import OnePath
 from turnback.storage.snapshots.state import State, is_folder
 from turnback.storage.text.hunks import Hunk
 from turnback.storage.text.picked_lines import Line, lines_of
@@ -22,10 +25,8 @@ class Writer(NamedTuple):
     owned: OwnedTurn | None = None
 
     @classmethod
-    def of(cls, owned: object, by: Author = "agent") -> "Writer":
-        if not isinstance(owned, OwnedTurn):
-            return YOU
-        return cls(by, owned.branch.id, owned.turn.number, owned)
+    def of(cls, owned: OwnedTurn | None, by: Author) -> "Writer":
+        return cls(by, owned.branch.id, owned.turn.number, owned) if owned else YOU
 
     @property
     def time(self) -> float:
@@ -43,12 +44,14 @@ class Writers(NamedTuple):
     def of(self, hunk: Hunk) -> list[Writer]:
         """Oldest first, and a person last."""
         found = [self.lines.get(line, YOU) for line in lines_of(hunk.edits)] or [self.last]
+        found.sort(key=lambda writer: writer.by == "unsure")  # so that a doubt is never hidden
         once = {(writer.id, writer.turn): writer for writer in found}
         return sorted(once.values(), key=lambda writer: (not writer.id, writer.time))
 
 
 def writers_of(file: ReviewedFile, history: FileVersions) -> Writers:
-    now, last = history.now, Writer.of(history.now.cause)
+    maker = cache(partial(_maker, history))
+    now, last = history.now, maker(history.now)
     lines: dict[Line, Writer] = {}
     if file.texts and file.change.after and now.state and now.state.blob == file.change.after.blob:
         lines = {(1, at): Writer.of(o.by, o.author) for at, o in enumerate(now.origins)}
@@ -66,22 +69,31 @@ def writers_of(file: ReviewedFile, history: FileVersions) -> Writers:
         telling = {}
         for side, at in lines_of([edit]):
             text = _text((file.old, file.new)[side][at])
-            cause = removers.get(text)
+            remover = removers.get(text)
             if side and text not in old:
                 telling[side, at] = lines.get((side, at), YOU)
             elif (
                 not side
                 and text not in new
                 and len(text.strip()) > 2
-                and not isinstance(cause, Operation)
+                and not (remover and isinstance(remover.cause, Operation))
             ):
-                telling[side, at] = Writer.of(cause)
+                telling[side, at] = maker(remover)
         for side, at in lines_of([edit]):
-            alone = last if side else Writer.of(removers.get(_text(file.old[at]), now.cause))
+            alone = last if side else maker(removers.get(_text(file.old[at]), now))
             lines[side, at] = telling.get((side, at)) or next(iter(telling.values()), alone)
     states = (version.state for version in reversed(history.versions))
     held = next((state for state in states if state and not is_folder(state)), None)
     return Writers(lines, last, held)
+
+
+def _maker(history: FileVersions, version: Version | None) -> Writer:
+    if not (version and isinstance(version.cause, OwnedTurn)):
+        return YOU
+    store, path = history.store, version.path
+    edits = edits_by(store, version.cause, OnePath(store, path), path) or ()
+    is_unsure = any(e.made.author == "unsure" and e.made.time == version.time for e in edits)
+    return Writer.of(version.cause, "unsure" if is_unsure else "agent")
 
 
 def _moved_here(
@@ -90,22 +102,22 @@ def _moved_here(
     """Blame looks through a rename. To a review, the lines are new here, and the mover's."""
     pairs = reversed(list(pairwise(history.versions)))
     arrived = next((new for old, new in pairs if old.path != new.path), None)
-    if arrived is None or not (mover := Writer.of(arrived.cause)).id:
+    if arrived is None or not (mover := _maker(history, arrived)).id:
         return {}
     then = set(history.store.lines(arrived.state) or ())
     older = (line for line, writer in lines.items() if writer.time < mover.time)
     return {line: mover for line in older if _text(file.new[line[1]]) in then}
 
 
-def _removers(history: FileVersions, sought: set[bytes]) -> dict[bytes, object]:
-    """For each text, the cause of the latest version that has lost it."""
-    removers: dict[bytes, object] = {}
+def _removers(history: FileVersions, sought: set[bytes]) -> dict[bytes, Version]:
+    """For each text, the latest version that has lost it."""
+    removers: dict[bytes, Version] = {}
     for older, newer in reversed(list(pairwise(history.versions))):
         if len(removers) == len(sought):
             break
         old, new = (Counter(history.store.lines(version.state)) for version in (older, newer))
         for text in (old - new).keys() & sought:
-            removers.setdefault(text, newer.cause)
+            removers.setdefault(text, newer)
     return removers
 
 

@@ -12,7 +12,7 @@ from turnback.engine.review.line_writers import YOU, Writer
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import Picked
 from turnback.storage.errors import Refusal
-from turnback.storage.notices import Kind, Notice
+from turnback.storage.notices import Kind, Notice, texts
 from turnback.storage.strings import one_line, some
 from turnback.storage.text.picked_lines import lines_of
 from turnback.storage.transcripts.entries import reply_in
@@ -45,6 +45,10 @@ class _Piece(NamedTuple):
     picked: Picked
     writers: list[Writer]
 
+    @property
+    def is_sure(self) -> bool:
+        return all(writer.by != "unsure" for writer in self.writers)
+
 
 def kept_of(review: Review) -> dict[str, Picked]:
     return {path: kept for path, file in review.files.items() if any(kept := file.kept)}
@@ -62,31 +66,54 @@ def one_commit(review: Review, picked: Mapping[str, Picked]) -> Series:
 
 def of_session(review: Review, session: str) -> Series:
     pieces = [p for p in _pieces(review, _everything(review)) if session in _ids(p)]
-    own = [piece for piece in pieces if _ids(piece) == {session}]
-    mixed = sorted({piece.path for piece in pieces if piece not in own})
+    own, left = _committable(review, pieces, lambda piece: _ids(piece) == {session})
     if not own:
-        raise Refusal("That session has no uncommitted lines of its own here.")
-    left = (Kind.MIXED_LINES_STAY.about(*mixed),) if mixed else ()
+        raise _nothing("That session has no uncommitted lines of its own here.", left)
     return Series([_draft(own)], left)
 
 
 def split(review: Review, by: Split) -> Series:
     """Of what is kept, or with nothing kept of all. A person's own lines are left."""
-    pieces = list(_pieces(review, kept_of(review) or _everything(review)))
-    mixed = sorted({piece.path for piece in pieces if None in _ids(piece) and len(_ids(piece)) > 1})
+    pieces = _pieces(review, kept_of(review) or _everything(review))
+    of_sessions = [piece for piece in pieces if any(_ids(piece))]
+    own, left = _committable(review, of_sessions, lambda piece: all(_ids(piece)))
 
     def key(writer: Writer) -> Hashable:
         return (writer.id, writer.turn) if by == "turn" else writer.id
 
-    groups = _joined([piece for piece in pieces if None not in _ids(piece)], key)
+    groups = _joined(own, key)
     if not groups:
-        raise Refusal("No session has uncommitted lines that can be parted from your own.")
+        raise _nothing("No session has uncommitted lines that can be parted from your own.", left)
     drafts = []
     for group in sorted(groups, key=lambda its: min(w.time for p in its for w in p.writers)):
         shared = sorted({piece.path for piece in group if len({*map(key, piece.writers)}) > 1})
         why = (Kind.SHARED_COMMIT.about(*shared, whose=f"{by}s"),) if shared else ()
         drafts.append(_draft(group)._replace(notices=why))
-    return Series(drafts, (Kind.MIXED_LINES_STAY.about(*mixed),) if mixed else ())
+    return Series(drafts, left)
+
+
+def _committable(
+    review: Review, pieces: list[_Piece], is_own: Callable[[_Piece], bool]
+) -> tuple[list[_Piece], tuple[Notice, ...]]:
+    """With what to tell of the rest. Lines that may be a person's save go in only once kept."""
+    kept, own, mixed, unsure = kept_of(review), list[_Piece](), set[str](), set[str]()
+    for piece in pieces:
+        its_kept = kept.get(piece.path, Picked())
+        if not is_own(piece):
+            mixed.add(piece.path)
+        elif piece.is_sure or its_kept.plus(piece.picked) == its_kept:
+            own.append(piece)
+        else:
+            unsure.add(piece.path)
+    left = [Kind.MIXED_LINES_STAY.about(*sorted(mixed))] if mixed else []
+    if unsure:
+        doubt = Kind.UNSURE.about(*sorted(unsure), call="a command", took="a while")
+        left.append(doubt.under("Left uncommitted until you keep it"))
+    return own, tuple(left)
+
+
+def _nothing(why: str, left: tuple[Notice, ...]) -> Refusal:
+    return Refusal(" ".join([why, *texts(left)]))
 
 
 def _everything(review: Review) -> dict[str, Picked]:
@@ -106,11 +133,11 @@ def _pieces(review: Review, picked: Mapping[str, Picked]) -> Iterator[_Piece]:
             by_writer: dict[Hashable, list[tuple[int, int]]] = {}
             lines = [line for line in lines_of([edit]) if line in chosen.lines]
             for line in lines:
-                by_writer.setdefault(writers.lines.get(line, YOU)[1:3], []).append(line)
+                by_writer.setdefault(writers.lines.get(line, YOU)[:3], []).append(line)
             sides = [{side for side, _ in its} for its in by_writer.values()]
             is_tangled = {0} in sides and (file.change.after is None or any(1 in s for s in sides))
             for its in [lines] if is_tangled else by_writer.values():
-                whose = {(w := writers.lines.get(line, YOU))[1:3]: w for line in its}
+                whose = {(w := writers.lines.get(line, YOU))[:3]: w for line in its}
                 yield _Piece(path, Picked(frozenset(its)), list(whose.values()))
 
 

@@ -5,13 +5,15 @@ import hashlib
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.moments import listing_of
 from turnback.engine.files.tree import Tree
-from turnback.engine.trials.check_command import project_of
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.trials.check_command import project_of, remember_command
 from turnback.storage.checks import pool, results
 from turnback.storage.checks.preparing import copy_in, prepare
 from turnback.storage.copies.contents import contents_of
@@ -22,7 +24,9 @@ from turnback.storage.dependencies.repointing import renaming_for
 from turnback.storage.dependencies.shell import run_shell
 from turnback.storage.notices import Kind, Notice, as_json, from_stored, to_stored
 from turnback.storage.snapshots.rebuildable import BYTECODE
-from turnback.storage.threads import stop_if_abandoned, stoppable
+from turnback.storage.threads import stop_if_abandoned, stoppable, writing
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.spelling import true_path
 
 _CHOOSE_THE_TOOLS = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH")
@@ -50,8 +54,15 @@ class Checked(Struct, frozen=True):
         return structs.asdict(self) | {"notices": as_json(self.notices)}
 
 
+class _Bare(NamedTuple):
+    """A project in which no session has run, so that only a whole snapshot can be checked."""
+
+    catalog: Catalog
+    workspace: Workspace
+
+
 async def check_tree(
-    files: BranchFiles,
+    files: BranchFiles | _Bare,
     tree: Tree,
     command: str,
     *,
@@ -85,6 +96,21 @@ async def check_tree(
         return await stoppable(work, thread)
 
 
+async def check_project(
+    catalog: Catalog,
+    place: Branch | Workspace,
+    tree: Tree,
+    command: str,
+    progress: Callable[[str], None],
+) -> Checked:
+    """For a review, whose project need have no session. The command is remembered."""
+    await writing(remember_command, catalog, place, command)
+    files = (
+        _Bare(catalog, place) if isinstance(place, Workspace) else await open_files(catalog, place)
+    )
+    return await check_tree(files, tree, command, progress=progress)
+
+
 def remembered_check(files: BranchFiles, tree: Tree, command: str) -> Checked | None:
     """What `check_tree` would give without running anything. Call it in a thread."""
     return _Job(files, tree, command, False, lambda _: None).recall()
@@ -93,7 +119,7 @@ def remembered_check(files: BranchFiles, tree: Tree, command: str) -> Checked | 
 class _Job:
     def __init__(
         self,
-        files: BranchFiles,
+        files: BranchFiles | _Bare,
         tree: Tree,
         command: str,
         as_original: bool,
@@ -101,18 +127,21 @@ class _Job:
     ) -> None:
         self.command, self.report = command, report
         self.config, self.cache = files.catalog.config, files.catalog.folders.cache
-        self.workspace, project = files.workspace, project_of(files.catalog, files.branch)
+        self.workspace = project = files.workspace
+        if isinstance(files, _Bare):
+            cwd, self.session, whole = project.root, "", tree.listing()
+        else:
+            cwd, self.session = files.branch.cwd, files.branch.session
+            project, whole = project_of(files.catalog, files.branch), listing_of(files, tree)
         sources = {source.root: source for source in (self.workspace, project)}
-        cwd = files.branch.cwd
         self.inside = os.path.relpath(true_path(cwd), self.workspace.root)
         self.roots = list(sources)
         spelled = cwd.removesuffix(f"/{self.inside}")  # as the person reached it, through a link
         self.roots += [spelled] if true_path(spelled) == self.workspace.root else []
-        listing = {path: s for path, s in listing_of(files, tree).items() if BYTECODE not in path}
+        listing = {path: s for path, s in whole.items() if BYTECODE not in path}
         self.sources = [project] if as_original else list(sources.values())
         self.contents = contents_of(self.sources, listing, tree.commit, self.config.worktree.copy)
         _, written, pieces, neighbours, _, _, commit, _ = self.contents
-        self.session = files.branch.session
 
         facts = (project.root, commit, self.inside, command, self.config.worktree.setup, pieces)
         tools = [os.environ.get(name) for name in _CHOOSE_THE_TOOLS]

@@ -12,33 +12,31 @@ from turnback.storage.workspace.directory import Workspace
 _USUAL_COMMANDS = {"package.json": "npm test", "pyproject.toml": "pytest -q"}
 
 
-def project_of(catalog: Catalog, branch: Branch) -> Workspace:
+def project_of(catalog: Catalog, place: Branch | Workspace) -> Workspace:
     """The original workspace, which all of its worktree forks have in common."""
-    worktree = catalog.worktree(branch)
-    if worktree is None:
-        return workspace_of(catalog, branch)
-    return Workspace(catalog.folders.data, worktree.origin)
+    if isinstance(place, Workspace):
+        return place
+    if worktree := catalog.worktree(place):
+        return Workspace(catalog.folders.data, worktree.origin)
+    return workspace_of(catalog, place)
 
 
-def remembered_command(catalog: Catalog, branch: Branch) -> str:
-    """The command that was last given for the branch's project, or ""."""
+def remembered_command(catalog: Catalog, place: Branch | Workspace) -> str:
+    """The command that was last given for its project, or ""."""
     with suppress(OSError):
-        return _command_file(catalog, branch).read_bytes().decode(errors="surrogateescape")
+        stored = project_of(catalog, place).check_command.read_bytes()
+        return stored.decode(errors="surrogateescape")
     return ""
 
 
-def offered_command(catalog: Catalog, branch: Branch) -> str:
+def offered_command(catalog: Catalog, place: Branch | Workspace) -> str:
     """The remembered one, or a guess from the project's files. Show it before it runs."""
-    root = Path(project_of(catalog, branch).root)
+    root = Path(project_of(catalog, place).root)
     guesses = (command for name, command in _USUAL_COMMANDS.items() if (root / name).is_file())
-    return remembered_command(catalog, branch) or next(guesses, "")
+    return remembered_command(catalog, place) or next(guesses, "")
 
 
-def remember_command(catalog: Catalog, branch: Branch, command: str) -> None:
-    if command != remembered_command(catalog, branch):
+def remember_command(catalog: Catalog, place: Branch | Workspace, command: str) -> None:
+    if command != remembered_command(catalog, place):
         text = command.encode(errors="surrogateescape")
-        write_private(_command_file(catalog, branch), text, durable=False)
-
-
-def _command_file(catalog: Catalog, branch: Branch) -> Path:
-    return project_of(catalog, branch).check_command
+        write_private(project_of(catalog, place).check_command, text, durable=False)
