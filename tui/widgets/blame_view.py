@@ -37,6 +37,7 @@ class BlameView(Rows):
         self._page: _Page | None = None
         self._colours: list[Text] = []
         self._pan = 0
+        self._resting_at: int | None = 0  # None once the person has chosen a line
         self._loading = False
         self._waiting_steps: list[int] = []  # to changes of a version that is still being read
 
@@ -91,10 +92,18 @@ class BlameView(Rows):
         return Text.assemble(author, ("│ ", palette.faint), spread(rest, Text(), room))
 
     async def _load(self, version: Version) -> None:
-        """The cursor stays on the same code, and at the same height."""
+        """The cursor stays on the same code, and at the same height.
+
+        Until the person has moved it, it goes to the version's change if that is out of view.
+        """
         shown = self._page.version if self._page else version
         page, cursor = await reading(_prepare, self._store, version, shown, self.cursor)
         height = self.cursor - self.scroll_offset.y
+        is_free, top = self.cursor == self._resting_at, cursor - height
+        in_view = any(top <= line < top + self.size.height for line in page.changes)
+        if is_free and page.changes and not in_view:
+            cursor, height = page.changes[0], self.size.height // 3
+        self._resting_at = cursor if is_free else None
         self._page, self._colours = page, []
         self.reset(max(1, len(page.lines)), cursor)
         self.scroll_row_to_top(cursor - height)
