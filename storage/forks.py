@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.storage.errors import Failure, explain, require_version
-from turnback.storage.files import write_private
+from turnback.storage.files import locked, write_private
 from turnback.storage.git.state import Standing
 
 FORMAT = 1
@@ -76,6 +76,26 @@ def save_fork(data: Path, fork: Fork) -> None:
 
 def forget_fork(data: Path, session: str) -> None:
     record_path(data, session).unlink(missing_ok=True)
+    _counter_path(data, session).unlink(missing_ok=True)
+
+
+def last_attempt_number(data: Path, parent: str) -> int:
+    """It outlasts the attempts, so that a deleted one's number never comes to mean another."""
+    with suppress(OSError, ValueError):
+        return int(_counter_path(data, parent).read_bytes())
+    return 0
+
+
+def take_attempt_numbers(data: Path, parent: str, lowest: int, count: int) -> int:
+    """Returns the first. No other process gets any of them."""
+    with locked(data / "attempts.lock"):
+        first = max(lowest, last_attempt_number(data, parent) + 1)
+        write_private(_counter_path(data, parent), b"%d" % (first + count - 1), durable=False)
+    return first
+
+
+def _counter_path(data: Path, session: str) -> Path:
+    return record_path(data, session).with_suffix(".attempts")
 
 
 def load_forks(data: Path) -> tuple[dict[str, Fork], list[str]]:

@@ -67,17 +67,23 @@ async def start_fork(
             fork = await make_fork(catalog, branch, after)
         person.tell(lacking_in(catalog, fork))
         return fork
-    with person.busy("Looking at the files"):
-        start = await starts_for(catalog, branch, after)
-    chosen = await person.choose_files(start) if start.since or start.trees["turn"].gaps else "turn"
-    if chosen is None:
+    if (tree := await choose_tree(catalog, branch, after, person)) is None:
         return None
     with person.busy("Making the worktree") as progress:
-        tree = start.trees.get(chosen, start.trees["turn"])
         fork = await fork_into_worktree(catalog, branch, after, tree, progress)
     await archive_automatically(catalog)
     person.tell([*lacking_in(catalog, fork), *worktree_notices(catalog, fork)])
     return fork
+
+
+async def choose_tree(
+    catalog: Catalog, branch: Branch, after: int, person: ForkPrompter
+) -> Tree | None:
+    """The files that a worktree starts from, or None if the person calls it off."""
+    with person.busy("Looking at the files"):
+        start = await starts_for(catalog, branch, after)
+    chosen = await person.choose_files(start) if start.since or start.trees["turn"].gaps else "turn"
+    return start.trees.get(chosen, start.trees["turn"]) if chosen else None
 
 
 async def starts_for(catalog: Catalog, branch: Branch, after: int) -> Start:

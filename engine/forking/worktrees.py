@@ -172,7 +172,7 @@ def _removable(catalog: Catalog, branch: Branch) -> tuple[Worktree, Workspace]:
     require_record(branch)
     worktree = catalog.worktree(branch)
     if worktree is None or not os.path.isdir(worktree.path):
-        raise Refusal("This branch has no worktree to remove.")
+        raise Refusal("This session has no worktree to remove.")
     require_no_agent(catalog, worktree)
     return worktree, Workspace(catalog.folders.data, worktree.path)
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Listener, RunResult
-from turnback.engine.forking.start import ForkPrompter, fork_into_worktree, starts_for
+from turnback.engine.forking.start import ForkPrompter, choose_tree, fork_into_worktree
 from turnback.engine.forking.worktree_setup import worktree_notices
 from turnback.engine.runs.model_and_mode import keep_from_flags
 from turnback.engine.runs.resume import execute, resumed_run
@@ -18,7 +18,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import discard_fork
 from turnback.storage.config import RunSettings
 from turnback.storage.errors import BadRequest, Failure, explain
-from turnback.storage.forks import Attempt, save_fork
+from turnback.storage.forks import Attempt, last_attempt_number, save_fork, take_attempt_numbers
 from turnback.storage.strings import count, one_line
 from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import Branch
@@ -90,27 +90,26 @@ def default_times(catalog: Catalog, prompts: Sequence[str], models: Sequence[str
 
 def next_number(catalog: Catalog, parent: Branch) -> int:
     attempts = (fork.attempt for fork in catalog.forks.values() if fork.parent == parent.id)
-    return 1 + max((attempt.number for attempt in attempts if attempt), default=0)
+    given = last_attempt_number(catalog.folders.data, parent.session)
+    return 1 + max([given, *(attempt.number for attempt in attempts if attempt)])
 
 
 async def fork_attempts(
     catalog: Catalog, branch: Branch, after: int, batch: Batch, person: ForkPrompter
 ) -> list[Branch]:
     """A worktree fork for each attempt, all from the same files. There are all of them or none."""
-    with person.busy("Looking at the files"):
-        start = await starts_for(catalog, branch, after)
-    chosen = await person.choose_files(start) if start.since or start.trees["turn"].gaps else "turn"
-    if chosen is None:
+    if (tree := await choose_tree(catalog, branch, after, person)) is None:
         return []
-    tree = start.trees.get(chosen, start.trees["turn"])
-    batch_id, first, made = str(uuid.uuid4()), next_number(catalog, branch), list[Branch]()
+    data, lowest = catalog.folders.data, next_number(catalog, branch)
+    first = await writing(take_attempt_numbers, data, branch.session, lowest, batch.size)
+    batch_id, made = str(uuid.uuid4()), list[Branch]()
     try:
         for index, (prompt, model) in enumerate(batch.runs):
             with person.busy(f"Making worktree {index + 1} of {batch.size}") as progress:
                 made.append(await fork_into_worktree(catalog, branch, after, tree, progress))
             attempt = Attempt(batch_id, first + index, prompt, model, batch.check)
             record = replace(catalog.forks[made[-1].id], attempt=attempt)
-            await writing(save_fork, catalog.folders.data, record)
+            await writing(save_fork, data, record)
     except (Failure, OSError, asyncio.CancelledError):
         for fork in made:
             await _take_back(catalog, fork)

@@ -39,9 +39,10 @@ async def bisect(
     """Looks from the end of turn `first` to that of `last`. Cancelling stops the command."""
     if not command.strip():
         raise BadRequest("Give a command that fails now and passed before, such as pytest -q.")
+    await writing(remember_command, catalog, branch, command)
     files = await open_files(catalog, branch)
     if not files.history.turns:
-        raise Refusal("This branch has no turns yet.")
+        raise Refusal("This session has no turns yet.")
     last = files.history.turn(len(files.history.turns) if last is None else last).number
     if not 0 <= first < last:
         raise BadRequest(
@@ -59,8 +60,6 @@ async def bisect(
         await search.run()
     except _Aborted:
         result.ending, result.evidence = "aborted", result.trials[-1]
-    if any(trial.verdict == "pass" for trial in result.trials):  # so it was no slip of the keys
-        await writing(remember_command, catalog, branch, command)
     if skipped := [candidates[index].name for index in sorted(search.skipped)]:
         result.notices.append(Kind.UNTESTABLE.about(moments=some(skipped, 12)))
     if result.step:

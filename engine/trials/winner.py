@@ -34,7 +34,7 @@ async def adopt_and_continue(
     `note` reaches the model with that fork's first prompt. Redo un-adopts from either branch.
     """
     if branch.status == "running":
-        raise Refusal("This branch is still running. Wait for it or stop it, and then go on.")
+        raise Refusal("This session is still running. Wait for it or stop it, and then go on.")
     worktree = catalog.worktree(branch)
     if worktree is None and not note:
         await carry_out(catalog, plan)

@@ -1,20 +1,15 @@
 """try: several attempts from one turn, ranked."""
 
 import asyncio
-import signal
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
 import click
 import msgspec
-from msgspec.structs import replace
 
 from turnback.engine.agent.contract import RunResult
 from turnback.engine.forking.start import Files
-from turnback.engine.forking.worktree_setup import worktree_notices
-from turnback.engine.runs.model_and_mode import settings_for
-from turnback.engine.sessions.fork import require_fork_point
 from turnback.engine.trials.attempts import (
     Batch,
     Entrant,
@@ -26,8 +21,7 @@ from turnback.engine.trials.attempts import (
 from turnback.engine.trials.check_command import remember_command
 from turnback.engine.trials.ranking import Ranking, Standing
 from turnback.engine.trials.siblings import Siblings
-from turnback.storage.errors import BadRequest
-from turnback.storage.notices import as_json, texts
+from turnback.storage.notices import as_json
 from turnback.tui import wording
 from turnback.tui.commands.checking import timeout_option
 from turnback.tui.commands.frame import FAILED, Console, command, id_argument
@@ -36,8 +30,10 @@ from turnback.tui.commands.run import (
     Reporter,
     after_option,
     files_option,
+    fork_point,
     limit_options,
-    run_settings,
+    settings_for_fork,
+    stop_on_signals,
 )
 from turnback.tui.drawing.standings import ranking_lines
 
@@ -83,14 +79,10 @@ async def try_command(
 ) -> None:
     """Run several attempts at once, each in a worktree, and rank them."""
     branch, catalog = await console.find(name), console.catalog
-    after = branch.turns if after is None else after
-    require_fork_point(branch, after)
-    if which != "turn" and after != branch.turns:
-        raise BadRequest("--files is for attempts after the last turn.")
-    model = settings_for(catalog, branch.session).model
+    after = fork_point(branch, after, which, worktree=True)
     batch = Batch(
         prompts,
-        run_settings(replace(catalog.config.run, model=model), flags),
+        settings_for_fork(catalog, branch, flags),
         times or default_times(catalog, prompts, models),
         at_once or catalog.config.attempts.at_once,
         models,
@@ -99,6 +91,7 @@ async def try_command(
     )
     told = batch.described(next_number(catalog, branch))
     if dry_run:
+        model = batch.settings.model
         planned = [{"prompt": text, "model": named or model} for text, named in batch.runs]
         console.result({"attempts": [], "planned": planned, "notices": []}, told)
         return
@@ -107,13 +100,9 @@ async def try_command(
         remember_command(catalog, branch, check)
     person = FilesByFlag(console, which)
     forks = await fork_attempts(catalog, branch, after, batch, person)
-    person.notices += dict.fromkeys(n for fork in forks for n in worktree_notices(catalog, fork))
-    console.warn(*texts(worktree_notices(catalog, forks[0])))
 
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    reporters = {fork.id: Reporter(console) for fork in forks}
+    stop = stop_on_signals()
+    reporters = {fork.id: Reporter(console, batch.settings.allow) for fork in forks}
 
     def ended(result: RunResult) -> None:
         status = wording.STATUS[result.status][1] or "done"

@@ -144,4 +144,4 @@ def _lines(result: Bisection) -> Iterator[str]:
     if result.step:
         yield bisect_wording.without_the_step(result)
     if take_out := _take_out(result):
-        yield f"To take out only that step: {take_out}"
+        yield f"To undo only that step: {take_out}"

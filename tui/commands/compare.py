@@ -33,9 +33,9 @@ async def compare_command(
     timeout: float | None,
     again: bool,
 ) -> None:
-    """Compare branches from the turn where they part, and rank them."""
+    """Compare sessions from the turn where they part, and rank them."""
     if 2 + len(more) > len(ascii_uppercase):
-        raise BadRequest(f"At most {len(ascii_uppercase)} branches can be compared at once.")
+        raise BadRequest(f"At most {len(ascii_uppercase)} sessions can be compared at once.")
     branch, catalog = await console.find(first), console.catalog
     console.warn(*catalog.unfinished_operations())
     ranking = await Ranking.of_chosen(catalog, [branch, *map(catalog.find, (second, *more))])
@@ -124,7 +124,7 @@ async def _restore(console: Console, name: str) -> None:
         console.result({"path": branch.cwd}, [f"Wrote the note of {branch.cwd} again."])
         return
     if not await bring_back(console.catalog, branch):
-        raise Refusal("This branch has no worktree that turnback removed.")
+        raise Refusal("This session has no worktree that turnback removed.")
     console.result({"path": branch.cwd}, [f"Restored {branch.cwd}."])
 
 

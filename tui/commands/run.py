@@ -1,6 +1,7 @@
 """run, resume and fork."""
 
 import asyncio
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from turnback.engine.forking.start import Files, Start, changes_beyond, start_fo
 from turnback.engine.forking.worktrees import bring_back
 from turnback.engine.runs.model_and_mode import keep_from_flags, settings_for
 from turnback.engine.runs.resume import continuation, execute, lost_history, new_run, resumed_run
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.fork import require_fork_point
 from turnback.engine.sessions.history import load_history
 from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.capture.walk import Progress
@@ -23,10 +26,12 @@ from turnback.storage.errors import BadRequest
 from turnback.storage.notices import Kind, Notice, as_json, texts
 from turnback.storage.strings import one_line
 from turnback.storage.transcripts.entries import Entry, Marker, ToolCall
+from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
 from turnback.tui.commands.frame import FAILED, Console, command, id_argument, options
 
 _ON_ERROR = {"id": None, "cwd": None, "status": "error"}
+_PROTECTED = re.compile("requested permissions to (edit|write to) ")  # as of .git and .claude
 limit_options = options(
     click.option(
         "--permission-mode",
@@ -84,7 +89,7 @@ async def run_command(console: Console, prompt: str, cwd: str, **flags: Any) -> 
 @click.argument("prompt", required=False)
 @run_options
 async def resume_command(console: Console, name: str, prompt: str | None, **flags: Any) -> None:
-    """Go on with a branch.
+    """Go on with a session.
 
     With no PROMPT, a run that stopped early is told to continue, with twice its limit.
     """
@@ -94,7 +99,7 @@ async def resume_command(console: Console, name: str, prompt: str | None, **flag
         going_on = continuation(history, settings)
         if going_on is None:
             raise BadRequest(
-                "This branch did not stop early, so there is nothing to continue. Give a prompt."
+                "This session did not stop early, so there is nothing to continue. Give a prompt."
             )
         prompt, settings = going_on.prompt, going_on.settings
     console.warn(*filter(None, [lost_history(history)]))
@@ -122,11 +127,9 @@ async def fork_command(
     which: Files,
     **flags: Any,
 ) -> None:
-    """Make a new branch after a turn, and run PROMPT in it."""
+    """Fork a session after a turn, and run PROMPT in the fork."""
     branch, catalog = await console.find(name), console.catalog
-    after = branch.turns if after is None else after
-    if which != "turn" and not (worktree and after == branch.turns):
-        raise BadRequest("--files goes with --worktree, for a fork after the last turn.")
+    after = fork_point(branch, after, which, worktree=worktree)
     if prompt is not None:
         _not_blank(prompt)
         catalog.require_config()
@@ -146,9 +149,23 @@ async def fork_command(
         return
     if worktree:
         console.warn(f"Its worktree is {fork.cwd}")
-    model = settings_for(catalog, branch.session).model
-    settings = run_settings(replace(catalog.config.run, model=model), flags)
+    settings = settings_for_fork(catalog, branch, flags)
     await _run(console, await resumed_run(catalog, fork, prompt, settings), person.notices)
+
+
+def fork_point(branch: Branch, after: int | None, which: Files, *, worktree: bool) -> int:
+    """The turn that --after means, if --files goes with it."""
+    after = branch.turns if after is None else after
+    require_fork_point(branch, after)
+    if which != "turn" and not (worktree and after == branch.turns):
+        raise BadRequest("--files is for a worktree that starts after the last turn.")
+    return after
+
+
+def settings_for_fork(catalog: Catalog, parent: Branch, flags: dict[str, Any]) -> RunSettings:
+    """It keeps its parent's model."""
+    model = settings_for(catalog, parent.session).model
+    return run_settings(replace(catalog.config.run, model=model), flags)
 
 
 class FilesByFlag:
@@ -190,8 +207,8 @@ def run_settings(defaults: RunSettings, flags: dict[str, Any]) -> RunSettings:
 class Reporter:
     """Names each tool call and retry on stderr. Nobody is there to ask, so requests are denied."""
 
-    def __init__(self, console: Console) -> None:
-        self.console = console
+    def __init__(self, console: Console, allowed: Sequence[str] = ()) -> None:
+        self.console, self._allowed = console, allowed
         self.denied: list[str] = []
         self._named: set[str] = set()
         self._notice: Marker | None = None
@@ -209,21 +226,34 @@ class Reporter:
         self.console.progress(activity)
 
     async def ask(self, request: Request) -> Answer:
-        name = request.call.name
+        name, advice = request.call.name, self._advice(request)
         self.denied.append(name)
-        advice = (
-            f"Allow it with --allow {name}."
-            if request.kind == "permission"
-            else "The app can answer it."
-        )
         self.console.warn(f"Denied {name} {one_line(request.call.target, 70)}. {advice}")
         return Answer("deny", "Nobody is here to answer, so this was denied.")
 
+    def _advice(self, request: Request) -> str:
+        name, why = request.call.name, request.reason
+        if request.kind != "permission":
+            return "The app can answer it."
+        if _PROTECTED.search(why):
+            why = "Claude protects that path"
+        elif not (why or request.grant):  # Claude offers no rule where none would count
+            why = "An `ask` rule in Claude's settings, or plan mode, needs an answer"
+        elif name not in self._allowed:
+            return f"Allow it with --allow {name}."
+        why = one_line(why).rstrip(".") or "Claude needs an answer"
+        return f"{why}, whatever --allow says. The app can answer it."
 
-async def _run(console: Console, spec: RunSpec, notices: Sequence[Notice] = ()) -> None:
-    stop, reporter = asyncio.Event(), Reporter(console)
+
+def stop_on_signals() -> asyncio.Event:
+    stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+async def _run(console: Console, spec: RunSpec, notices: Sequence[Notice] = ()) -> None:
+    stop, reporter = stop_on_signals(), Reporter(console, spec.settings.allow)
     keep_from_flags(console.catalog, spec.session, spec.settings)
     result = await execute(console.catalog, spec, reporter, stop)
     console.warn(*result.warnings, *filter(None, [result.problem]))

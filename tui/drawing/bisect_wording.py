@@ -64,7 +64,7 @@ def explanation(result: Bisection) -> list[str]:
     if (culprit := result.culprit) is None:
         return []
     if result.by == "unknown":
-        return ["No tool call of this branch is known to have made that change."]
+        return ["No tool call of this session is known to have made that change."]
     prompt = result.files.history.turn(culprit.turn).prompt
     lines = [f"❯ {one_line(prompt, 76)}"]
     for number, call in culprit.calls:
