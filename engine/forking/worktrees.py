@@ -45,7 +45,7 @@ async def make_worktree_fork(
     after: int,
     listing: dict[str, State],
     commit: str,
-    progress: Progress | None = None,
+    progress: Progress | None,
 ) -> Branch:
     """A fork in a new worktree that holds `listing`, on `commit` or else the branch's HEAD.
 
@@ -74,7 +74,7 @@ async def make_worktree_fork(
     return await make_fork(catalog, branch, after, NewWorktree(path, origin, build))
 
 
-async def bring_back(catalog: Catalog, branch: Branch, progress: Progress | None = None) -> bool:
+async def bring_back(catalog: Catalog, branch: Branch) -> bool:
     """Restore the branch's worktree if turnback removed it. Returns whether it had to.
 
     One that is there gets the project's git branches as they are now.
@@ -85,7 +85,7 @@ async def bring_back(catalog: Catalog, branch: Branch, progress: Progress | None
         return False
     data, path, origin = catalog.folders.data, worktree.path, worktree.origin
     workspace = Workspace(data, path)
-    progress = _stopping_on_cancel(progress)
+    progress = _stopping_on_cancel(None)
 
     def restore() -> bool:
         if not os.path.isdir(path) and not os.path.exists(path + WORKTREE_NOTE):
@@ -97,10 +97,8 @@ async def bring_back(catalog: Catalog, branch: Branch, progress: Progress | None
                 return False
             if not note.removed:
                 return False
-            listing, sources = (
-                Trees(workspace.store).flatten(note.removed),
-                [Workspace(data, origin)],
-            )
+            listing = Trees(workspace.store).flatten(note.removed)
+            sources = [Workspace(data, origin)]
             contents = contents_of(sources, listing, note.commit, catalog.config.worktree.copy)
             setup = WorktreeSetup(catalog, workspace, contents, progress)
             lifecycle.restore(workspace, origin, setup.write, git_branch_for(branch))

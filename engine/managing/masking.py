@@ -63,8 +63,8 @@ class Masker:
         return re.compile(_any_of(sorted(known, reverse=True))) if known else None
 
 
-def masked(text: str, mask: str = MASK) -> str:
-    masker = Masker(mask)
+def masked(text: str) -> str:
+    masker = Masker()
     return masker.hide(masker.learn(text))
 
 

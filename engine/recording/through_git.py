@@ -7,6 +7,8 @@ from functools import cache, partial
 from turnback.storage.capture.git_state import load_git_state
 from turnback.storage.git.running import git, git_says
 from turnback.storage.git.state import (
+    LINK,
+    SUBMODULE,
     GitState,
     HeadMove,
     entries_of,
@@ -21,8 +23,6 @@ from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
 from turnback.storage.text.merge import merge
 from turnback.storage.workspace.directory import Workspace
-
-_LINK, _SUBMODULE = "120000", "160000"
 
 
 def with_gits_part(
@@ -112,7 +112,7 @@ class _Call:
     def _states(self, entries: dict[str, str], paths: list[str], side: int) -> list[State | None]:
         """Each path as git would check it out, with the permissions of one side of its change."""
         found = {
-            p: entries[p].split(" ") for p in paths if entries.get(p, _SUBMODULE)[:6] != _SUBMODULE
+            p: entries[p].split(" ") for p in paths if entries.get(p, SUBMODULE)[:6] != SUBMODULE
         }
         seen: dict[str, State | None] = {path: self.changes[path][side] for path in paths}  # type: ignore[misc]
         unlike = [p for p, (_, name, _) in found.items() if not (s := seen[p]) or s.blob != name]
@@ -121,14 +121,14 @@ class _Call:
 
         def state_of(path: str) -> State:
             (mode, blob, _), like = found[path], seen[path]
-            like = like if like and like.kind == ("link" if mode == _LINK else "file") else None
+            like = like if like and like.kind == ("link" if mode == LINK else "file") else None
             if path in contents:
                 data = contents[path]
                 if like and b"\r\n" not in data and b"\r\n" in self.store.get(like.blob):
                     data = data.replace(b"\n", b"\r\n")
                 # What a filter such as LFS would make of it is not known, so take what is there.
                 blob = like.blob if like and path in filtered else self.store.put(data)
-            if mode == _LINK:
+            if mode == LINK:
                 return State("link", 0, blob)
             bits = int(mode, 8) & 0o777
             return State(

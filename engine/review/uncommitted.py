@@ -12,14 +12,8 @@ from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import BadRequest
 from turnback.storage.git.repository import git_folder, read_head
 from turnback.storage.git.running import git_says
-from turnback.storage.git.state import entries_of
-from turnback.storage.git.users_git import (
-    SUBMODULE,
-    answer,
-    checked_out,
-    differing_paths,
-    users_git,
-)
+from turnback.storage.git.state import LINK, SUBMODULE, entries_of
+from turnback.storage.git.users_git import answer, checked_out, differing_paths, users_git
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State, is_folder, same
 from turnback.storage.snapshots.trees import Trees
@@ -79,7 +73,7 @@ def _since_commit(workspace: Workspace, store: Scratch, since: str) -> Uncommitt
                 and not (trusts_modes and (after.mode ^ mode) & 0o100)
             ):
                 mode = after.mode  # git knows only whether a file can be run
-            is_link = entries[path].startswith("120000")
+            is_link = entries[path].startswith(LINK)
             content = contents[path]
             if after and after.kind == "file" and not is_link:
                 content = _with_ends_of(root, path, entries[path], content, store.get(after.blob))

@@ -30,7 +30,7 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.spelling import true_path
 
 _CHOOSE_THE_TOOLS = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH")
-_NOT_FOUND = 127  # the shell's status, which installing the program changes
+NOT_FOUND = 127  # the shell's status, which installing the program changes
 
 
 class Checked(Struct, frozen=True):
@@ -167,7 +167,7 @@ class _Job:
                 checked = self._run_in(slot, timeout)
         finally:
             pool.trim(self.cache, self.config.check.keep_mb * 10**6)
-        if checked.is_verdict and 0 <= checked.exit_code != _NOT_FOUND:
+        if checked.is_verdict and 0 <= checked.exit_code != NOT_FOUND:
             told = to_stored(checked.notices)
             result = results.Remembered(
                 began, checked.exit_code, checked.seconds, checked.output, told, self.session

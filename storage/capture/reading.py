@@ -5,12 +5,8 @@ import os
 import stat
 from collections.abc import Callable
 
-from turnback.storage.capture.folder import (
-    Folder,
-)
-from turnback.storage.capture.stat_cache import (
-    UNTRUSTED,
-)
+from turnback.storage.capture.folder import Folder
+from turnback.storage.capture.stat_cache import UNTRUSTED
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.snapshots.objects import ChangedWhileRead
 from turnback.storage.snapshots.state import LeftOut, State, is_repository_name, unknown

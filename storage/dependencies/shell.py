@@ -11,18 +11,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from turnback.storage.end_with_parent import tethered
+from turnback.storage.git.users_git import users_environment
 
 _KEPT_OUTPUT = 200_000  # bytes, from the end
 _PULSE = 0.05  # seconds
 _ONCE_TETHERED = 'read -r _ && exec /bin/sh -c "$0" </dev/null'
-# Set while a git hook runs, they would turn git in the copy towards the original.
-_GIT_PLACES = (
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-)
 
 
 class Ran(NamedTuple):
@@ -41,7 +34,6 @@ def run_shell(
     inherited: Sequence[int] = (),
 ) -> Ran:
     """It blocks. `pulse` can stop it by raising. Whatever the command started ends with it."""
-    environment = {name: value for name, value in os.environ.items() if name not in _GIT_PLACES}
     began = time.monotonic()
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
@@ -52,7 +44,7 @@ def run_shell(
             stderr=output,
             start_new_session=True,
             pass_fds=inherited,
-            env=environment | dict(variables) | {"PWD": cwd},
+            env=users_environment() | dict(variables) | {"PWD": cwd},
         )
         waiter = threading.Thread(target=process.wait)  # a wait with a timeout would poll
         waiter.start()

@@ -24,6 +24,7 @@ from turnback.storage.git.running import git, git_says, has_git
 GitState = dict[str, str]
 BRANCH, TAG, STAGED, UPSTREAM = "refs/heads/", "refs/tags/", "staged/", "upstream/"
 REFS = (BRANCH, TAG)
+LINK, SUBMODULE = "120000", "160000"  # the modes of such entries
 REMOVED = "removed"  # as what is staged for a path
 _LANDMARK = 3  # lines of the reflog
 _MOST_MOVES = 1000

@@ -10,14 +10,18 @@ from pathlib import Path
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.git.repository import operation_under_way
 
-_OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
-SUBMODULE = "160000"
+# Set while a git hook runs, they would turn git towards another repository.
+_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+
+def users_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _PLACES}
 
 
 def users_git(
     root: str, *arguments: str, stdin: bytes = b"", index: Path | None = None
 ) -> subprocess.CompletedProcess[bytes]:
-    environment = {n: v for n, v in os.environ.items() if n not in _OF_ANOTHER_REPOSITORY}
+    environment = users_environment()
     environment |= {"GIT_OPTIONAL_LOCKS": "0"} | ({"GIT_INDEX_FILE": str(index)} if index else {})
     command = ["git", *arguments]
     return subprocess.run(command, cwd=root, input=stdin, capture_output=True, env=environment)

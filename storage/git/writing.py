@@ -19,6 +19,7 @@ from turnback.storage.git.state import (
     REFS,
     REMOVED,
     STAGED,
+    SUBMODULE,
     UPSTREAM,
     GitState,
     commit_at_head,
@@ -64,7 +65,7 @@ def writes_between(root: str, now: GitState, target: GitState, source: str = "")
 def objects_lacking(root: str, values: Iterable[str]) -> bool:
     """Whether git has deleted a commit or a file that these values of a state name."""
     lines = (line for value in values for line in value.split("\n"))
-    words = (w for line in lines if not line.startswith("160000") for w in line.split(" ")[:2])
+    words = (w for line in lines if not line.startswith(SUBMODULE) for w in line.split(" ")[:2])
     names = "".join(f"{word}\n" for word in words if len(word) >= 40 and word.isalnum())
     return b" missing" in git(["cat-file", "--batch-check"], root, names.encode()).stdout
 

@@ -30,7 +30,7 @@ class OnePath(Trees):
             self._entries[tree, name] = found and entry_state(int(found[1], 8), found[2].hex())
         return self._entries[tree, name]
 
-    def diff(self, old_tree: str, new_tree: str, prefix: str = "") -> Iterator[Change]:
+    def diff(self, old_tree: str, new_tree: str) -> Iterator[Change]:
         for path in self._paths if old_tree != new_tree else ():
             before, after = self.lookup(old_tree, path), self.lookup(new_tree, path)
             if before != after:

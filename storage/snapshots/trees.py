@@ -81,9 +81,9 @@ class Trees:
             state = self.entry(state.blob, name)
         return _public(state)
 
-    def diff(self, old_tree: str, new_tree: str, prefix: str = "") -> Iterator[Change]:
+    def diff(self, old_tree: str, new_tree: str) -> Iterator[Change]:
         """Each path that differs, folders before what is in them. "" is the empty tree."""
-        ahead = self._differing(old_tree, new_tree, prefix)  # a stack, since trees can be deep
+        ahead = self._differing(old_tree, new_tree, "")  # a stack, since trees can be deep
         while ahead:
             path, before, after = ahead.pop()
             if _public(before) != _public(after):
@@ -101,19 +101,16 @@ class Trees:
         names = sorted({name for name, _ in old.items() ^ new.items()}, reverse=True)
         return [(prefix + name, old.get(name), new.get(name)) for name in names]
 
-    def reachable(self, tree: str, *known: set[str]) -> set[str]:
-        """The objects that a snapshot is made of, less those that are known already."""
+    def reachable(self, tree: str) -> set[str]:
+        """The objects that a snapshot is made of."""
         found, folders = set(), [tree]
         while folders:
-            folder = folders.pop()
-            if folder not in found and not any(folder in names for names in known):
+            if (folder := folders.pop()) not in found:
                 found.add(folder)
                 for state in self.listing(folder).values():
                     if state.kind == "folder":
                         folders.append(state.blob)
-                    elif state.kind != "unknown" and not any(
-                        state.blob in names for names in known
-                    ):
+                    elif state.kind != "unknown":
                         found.add(state.blob)
         return found
 

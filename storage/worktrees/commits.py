@@ -8,11 +8,10 @@ from pathlib import Path
 from turnback.storage.copies.refs import Refs, catch_up, read_refs, seen_refs
 from turnback.storage.git.repository import read_head, shared_git_folder
 from turnback.storage.git.running import git, git_says
+from turnback.storage.git.state import BRANCH, REFS
 from turnback.storage.git.writing import commit_range, send_commits
 from turnback.storage.snapshots.state import parents_of
 from turnback.storage.worktrees.migrate_linked import unlink_worktree
-
-_HEADS, _TAGS = "refs/heads/", "refs/tags/"
 
 
 def can_keep_commits(path: str, origin: str) -> bool:
@@ -39,11 +38,11 @@ def keep_commits(path: str, origin: str, start: str, name: str) -> tuple[str, ..
 
     wanted: Refs = {}
     for ref, commit in made.items():
-        if ref.startswith((_HEADS, _TAGS)) and _is_free(ref, theirs) and ref not in seen:
+        if ref.startswith(REFS) and _is_free(ref, theirs) and ref not in seen:
             wanted[ref] = commit
-        elif ref.startswith(_HEADS) and commit in unheld:
-            wanted[_free(f"{name}-{ref.removeprefix(_HEADS)}", theirs | wanted)] = commit
-    on_branches = [commit for ref, commit in wanted.items() if ref.startswith(_HEADS)]
+        elif ref.startswith(BRANCH) and commit in unheld:
+            wanted[_free(f"{name}-{ref.removeprefix(BRANCH)}", theirs | wanted)] = commit
+    on_branches = [commit for ref, commit in wanted.items() if ref.startswith(BRANCH)]
     unheld = _history(path, unheld, [*held, *on_branches])
     if head in unheld:
         wanted[_free(name, theirs | wanted)] = head
@@ -54,8 +53,8 @@ def keep_commits(path: str, origin: str, start: str, name: str) -> tuple[str, ..
         send_commits(path, origin, wanted.values(), theirs.values())
         orders = "".join(f"create {ref} {commit}\n" for ref, commit in wanted.items())
         git(["update-ref", "--stdin"], origin, os.fsencode(orders))
-    branches = sorted((r for r in wanted if r.startswith(_HEADS)), key=lambda r: wanted[r] != head)
-    return tuple(ref.removeprefix(_HEADS) for ref in branches)
+    branches = sorted((r for r in wanted if r.startswith(BRANCH)), key=lambda r: wanted[r] != head)
+    return tuple(ref.removeprefix(BRANCH) for ref in branches)
 
 
 def _history(path: str, tips: Iterable[str], held: Iterable[str]) -> dict[str, list[str]]:
@@ -79,15 +78,8 @@ def _staged(path: str, head: str) -> str:
     if not any(re.match(rb"[AMT][MDT]", entry) for entry in status.stdout.split(b"\0")):
         return ""
     tree = git_says(["write-tree"], path)
-    making = [
-        "-c",
-        "user.name=turnback",
-        "-c",
-        "user.email=",
-        "commit-tree",
-        "-m",
-        "Staged changes",
-    ]
+    identity = ["-c", "user.name=turnback", "-c", "user.email="]
+    making = [*identity, "commit-tree", "-m", "Staged changes"]
     return tree and git_says([*making, *(["-p", head] if head else []), tree], path)
 
 
@@ -98,8 +90,8 @@ def _is_free(ref: str, taken: Refs) -> bool:
 
 
 def _free(branch: str, taken: Refs) -> str:
-    if not taken.keys().isdisjoint(parents_of(_HEADS + branch)):
+    if not taken.keys().isdisjoint(parents_of(BRANCH + branch)):
         branch = branch.replace("/", "-")
-    while not _is_free(_HEADS + branch, taken):
+    while not _is_free(BRANCH + branch, taken):
         branch += "+"
-    return _HEADS + branch
+    return BRANCH + branch

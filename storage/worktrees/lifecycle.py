@@ -61,7 +61,7 @@ def remove(
     `tree` is a snapshot of it, begun after the `moment()` `since`.
     """
     path, store = worktree.root, worktree.store
-    if not all(map(store.is_sound, names := Trees(store).reachable(tree, set()))):
+    if not all(map(store.is_sound, names := Trees(store).reachable(tree))):
         raise Refusal(
             "The worktree's snapshot is damaged, so it stays. Run `turnback gc` and try again."
         )

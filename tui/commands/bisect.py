@@ -9,13 +9,11 @@ from turnback.engine.files.diff import FileDiff
 from turnback.engine.trials.bisect import bisect
 from turnback.engine.trials.bisect_moments import Point
 from turnback.engine.trials.bisect_result import Bisection
-from turnback.engine.trials.check_command import remembered_command
-from turnback.storage.errors import BadRequest
 from turnback.storage.notices import as_json, texts
 from turnback.storage.strings import count
 from turnback.storage.threads import reading
 from turnback.tui.commands.changes import readable
-from turnback.tui.commands.checking import timeout_option
+from turnback.tui.commands.checking import last_command, timeout_option
 from turnback.tui.commands.frame import FAILED, REFUSED, Console, command, id_argument
 from turnback.tui.drawing import bisect_wording
 
@@ -66,9 +64,7 @@ async def bisect_command(
     branch, catalog = await console.find(name), console.catalog
     console.warn(*catalog.unfinished_operations())
     if shell_command is None:
-        if not (shell_command := remembered_command(catalog, branch)):
-            raise BadRequest("Say what fails, as in --check 'pytest -q'.")
-        console.warn(f"Checking with this project's last command: {shell_command}")
+        shell_command = last_command(console, branch)
     told = 0
 
     def watch(so_far: Bisection, doing: str) -> None:

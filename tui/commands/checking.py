@@ -1,8 +1,7 @@
 """The flags and the output of commands that run a check."""
 
 import sys
-from collections.abc import Callable, Mapping
-from typing import TypeVar
+from collections.abc import Mapping
 
 import click
 
@@ -12,10 +11,9 @@ from turnback.storage.errors import BadRequest
 from turnback.storage.notices import texts
 from turnback.storage.strings import count
 from turnback.storage.transcripts.model import Branch
-from turnback.tui.commands.frame import Console
+from turnback.tui.commands.frame import Console, options
 from turnback.tui.drawing.verdicts import ending, verdict_in_full
 
-F = TypeVar("F", bound=Callable[..., object])
 _AS_LAST_TIME = "\0"  # what a bare --check gives, and no argument can be
 _LINES_IN_A_TERMINAL = 20
 
@@ -27,31 +25,35 @@ timeout_option = click.option(
 )
 
 
-def check_options(action: F) -> F:
-    """Adds `shell_command`, which goes through `chosen_command`, `timeout` and `again`."""
-    action = click.option("--again", is_flag=True, help="Run even a check that is remembered.")(
-        action
-    )
-    action = timeout_option(action)
-    return click.option(
+# They add `shell_command`, which goes through `chosen_command`, `timeout` and `again`.
+check_options = options(
+    click.option(
         "--check",
         "shell_command",
         metavar="[CMD]",
         is_flag=False,
         flag_value=_AS_LAST_TIME,
         help="Run CMD on a copy of each side's files. Default: the project's last.",
-    )(action)
+    ),
+    timeout_option,
+    click.option("--again", is_flag=True, help="Run even a check that is remembered."),
+)
 
 
 def chosen_command(console: Console, branch: Branch, given: str | None) -> str:
     """Empty if no check was asked for."""
     if given == _AS_LAST_TIME:
-        if not (given := remembered_command(console.catalog, branch)):
-            raise BadRequest("This project has had no check yet. Give one: --check 'pytest -q'")
-        console.warn(f"Checking with: {given}")
-    elif given:
+        return last_command(console, branch)
+    if given:
         remember_command(console.catalog, branch, given)
     return given or ""
+
+
+def last_command(console: Console, branch: Branch) -> str:
+    if not (command := remembered_command(console.catalog, branch)):
+        raise BadRequest("This project has had no check yet. Give one: --check 'pytest -q'")
+    console.warn(f"Checking with: {command}")
+    return command
 
 
 def check_lines(sides: Mapping[str, Checked], start: Checked | None) -> list[str]:

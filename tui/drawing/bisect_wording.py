@@ -1,11 +1,11 @@
 """What a bisect is doing and what it found, in the same words for the app and the command."""
 
 from turnback.engine.trials.bisect_result import Bisection, Trial
+from turnback.engine.trials.check import NOT_FOUND
 from turnback.storage.strings import one_line, some
 
 MARKS = {"pass": "✓", "fail": "✗", "skip": "?", "abort": "!"}
 _PROGRESS_WIDTH = 62  # so that the key which cancels still fits in 80 columns
-_NOT_FOUND = 127  # the shell's status for a command that it cannot find
 
 
 def progress(result: Bisection, doing: str) -> str:
@@ -56,7 +56,7 @@ def explanation(result: Bisection) -> list[str]:
     if result.ending == "aborted" and result.evidence and result.evidence.checked.timed_out:
         return ["To count a hang as a failure, put `timeout SECONDS` before the command."]
     if result.ending == "start_fails" and result.evidence:
-        if result.evidence.checked.exit_code == _NOT_FOUND:
+        if result.evidence.checked.exit_code == NOT_FOUND:
             return ["The shell could not find the command there."]
         return ["So no later turn can be blamed. Its output says whether the command is at fault."]
     if result.ending == "end_passes":
@@ -65,12 +65,10 @@ def explanation(result: Bisection) -> list[str]:
         return []
     if result.by == "unknown":
         return ["No tool call of this session is known to have made that change."]
-    prompt = result.files.history.turn(culprit.turn).prompt
-    lines = [f"❯ {one_line(prompt, 76)}"]
+    turn = result.files.history.turn(culprit.turn)
+    lines = [f"❯ {one_line(turn.prompt, 76)}"]
     for number, call in culprit.calls:
-        target = call.target.removeprefix(
-            f"{result.files.history.turn(culprit.turn).original.home}/"
-        )
+        target = call.target.removeprefix(f"{turn.original.home}/")
         lines.append(one_line(f"Step {number}: {call.name} {target}", 78))
     if culprit.calls[1:]:
         lines.append("They ran at the same time, so their changes cannot be told apart.")
