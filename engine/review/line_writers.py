@@ -90,6 +90,8 @@ def writers_of(file: ReviewedFile, history: FileVersions) -> Writers:
 def _maker(history: FileVersions, version: Version | None) -> Writer:
     if not (version and isinstance(version.cause, OwnedTurn)):
         return YOU
+    if added := next((o for o in version.origins if o.by and o.time == version.time), None):
+        return Writer.of(version.cause, added.author)  # which saves reading the turn's record
     store, path = history.store, version.path
     edits = edits_by(store, version.cause, OnePath(store, path), path) or ()
     is_unsure = any(e.made.author == "unsure" and e.made.time == version.time for e in edits)

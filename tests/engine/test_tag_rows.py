@@ -1,10 +1,14 @@
 """Undo's rows for tags, and for a HEAD that is on no git branch."""
 
+import json
+
 import pytest
 
 from tests.engine.test_git_rows import everything, plain_repo, repo, rows, sh  # noqa: F401
 from tests.support.lab import git
 from tests.support.recorded import recorded
+from turnback.storage.capture import git_state
+from turnback.storage.workspace.directory import Workspace
 
 
 @pytest.mark.usefixtures("repo")
@@ -42,3 +46,16 @@ def test_a_commit_on_a_detached_head_is_no_switch(lab):
     head = git(lab.project, "rev-parse", "--short=7", "HEAD")
     session = recorded(lab, "git commit -qm x")
     assert rows(lab.cli("undo", session, "--git"))[0] == f"move HEAD back to {head}"
+
+
+@pytest.mark.usefixtures("plain_repo")
+def test_a_state_remembered_without_tags_does_not_make_them_the_turns(lab, monkeypatch):
+    sh(lab, "git tag mine")
+    workspace = Workspace(lab.folders.data, str(lab.project))
+    monkeypatch.setattr(git_state, "is_settled", lambda _: True)
+    state = git_state.git_state_now(workspace)
+    del state["refs/tags/mine"]
+    memory = workspace.folder / "git-state"
+    unversioned = memory.read_text().split()[0].rpartition(":")[2]
+    memory.write_text(f"{unversioned} {workspace.store.put(json.dumps(state).encode())}")
+    assert "refs/tags/mine" in git_state.git_state_now(workspace)
