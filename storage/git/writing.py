@@ -1,8 +1,8 @@
 """Making journalled changes to a repository, through git itself. Only `apply` writes.
 
-A write is about one cell: `HEAD`, `stash`, a branch by its full name, its upstream, or
-`index/PATH`. Each is independent of the others, so after a kill any that was written can be put
-back.
+A write is about one cell: `HEAD`, `stash`, a branch or a tag by its full name, a branch's
+upstream, or `index/PATH`. Each is independent of the others, so after a kill any that was written
+can be put back.
 """
 
 import os
@@ -16,8 +16,10 @@ from turnback.storage.git.repository import shared_git_folder
 from turnback.storage.git.running import git
 from turnback.storage.git.state import (
     BRANCH,
+    REFS,
     REMOVED,
     STAGED,
+    SUBMODULE,
     UPSTREAM,
     GitState,
     commit_at_head,
@@ -49,7 +51,7 @@ def writes_between(root: str, now: GitState, target: GitState, source: str = "")
 
     `source` is the repository that has the target's commit, if `root` does not yet.
     """
-    keys = {key for key in {*now, *target} if key == "stash" or key.startswith((BRANCH, UPSTREAM))}
+    keys = {key for key in {*now, *target} if key == "stash" or key.startswith((*REFS, UPSTREAM))}
     keys = {key for key in keys if now.get(key) != target.get(key)}
     keys |= {"HEAD", *(s["HEAD"] for s in (now, target) if s["HEAD"].startswith(BRANCH))}
     writes = [GitWrite(key, now.get(key, ""), target.get(key, "")) for key in sorted(keys)]
@@ -63,16 +65,16 @@ def writes_between(root: str, now: GitState, target: GitState, source: str = "")
 def objects_lacking(root: str, values: Iterable[str]) -> bool:
     """Whether git has deleted a commit or a file that these values of a state name."""
     lines = (line for value in values for line in value.split("\n"))
-    words = (w for line in lines if not line.startswith("160000") for w in line.split(" ")[:2])
+    words = (w for line in lines if not line.startswith(SUBMODULE) for w in line.split(" ")[:2])
     names = "".join(f"{word}\n" for word in words if len(word) >= 40 and word.isalnum())
     return b" missing" in git(["cat-file", "--batch-check"], root, names.encode()).stdout
 
 
 def write_git(root: str, writes: Sequence[GitWrite], reason: str) -> None:
-    """A branch moves only from the value that the plan saw."""
+    """A ref moves only from the value that the plan saw."""
     writes = [write for write in writes if write.before != write.after]
     message, orders = ["-m", f"turnback: {reason}"], []
-    for key, before, after in (write for write in writes if write.key.startswith(BRANCH)):
+    for key, before, after in (write for write in writes if write.key.startswith(REFS)):
         nothing = "0" * len(before or after)
         orders.append(f"update {key} {after or nothing} {before or nothing}\n")
     for key, before, after in writes:
