@@ -34,14 +34,14 @@ _SLACK = 120  # seconds that a hook's clock and a transcript's may be apart
 class _Log(Struct, array_like=True, gc=False):
     size: int
     time: float = 0.0
-    paths: str = ""  # one a line
+    paths: str = ""  # with NUL between them, which no name holds
     turns: tuple[TurnName, ...] = ()  # with the copies that forks made
     sought_in: int = 0  # stands for the transcripts in which its turn was not found
 
 
 async def changed_by_turn(catalog: Catalog, part: str) -> dict[TurnName, list[str]]:
     """The paths with `part` in them that snapshots saw each turn's agent change."""
-    sidecar = Sidecar(catalog.database, "changes", dict[str, _Log])
+    sidecar = Sidecar(catalog.database, "nul.changes", dict[str, _Log])
     logs = await reading(_current_logs, catalog.folders.data, sidecar)
     part = harmless(part).lower()
     matching = {name: log for name, log in logs.items() if part in log.paths.lower()}
@@ -49,7 +49,7 @@ async def changed_by_turn(catalog: Catalog, part: str) -> dict[TurnName, list[st
         await reading(sidecar.save, logs)
     changed: dict[TurnName, list[str]] = {}
     for log in matching.values():
-        paths = [path for path in log.paths.split("\n") if part in path.lower()]
+        paths = [path for path in log.paths.split("\0") if part in path.lower()]
         for turn in log.turns:
             changed.setdefault(turn, []).extend(paths)
     return changed
@@ -95,7 +95,7 @@ def _summary(path: Path, size: int, trees: Trees) -> _Log:
             first.setdefault(change.path, change.before)
             last[change.path] = change.after
     paths = (harmless(os.path.join(root, path)) for path in first if first[path] != last[path])
-    return _Log(size, seen[0].time, "\n".join(paths))
+    return _Log(size, seen[0].time, "\0".join(paths))
 
 
 async def _find_turns(catalog: Catalog, logs: dict[str, _Log]) -> bool:

@@ -63,7 +63,7 @@ def _chosen(catalog: Catalog, branches: Iterable[Branch], query: Query) -> list[
     return [
         branch
         for branch in branches
-        if (not query.status or branch.status in statuses)
+        if (not query.status or branch.shown_status in statuses)
         and (not query.tag or branch.tag.casefold() == query.tag.casefold())
         and (not query.filters_facts or facts_asked_for(branch, query))
         and (

@@ -11,7 +11,7 @@ from turnback.storage.transcripts.model import STOPPED
 
 _FILTERS = ("project", "status", "tag", "file", "branch", "pr", "model")
 _PIECE = re.compile(rf'(?:({"|".join(_FILTERS)}|since|until):)?(?:"([^"]*)(?:"|$)|(\S+))')
-_STATUSES = ("done", "running", "stopped", *STOPPED)
+_STATUSES = ("done", "running", "waiting", "stopped", *STOPPED)
 _MOST_TERMS, _LONGEST_TERM = 24, 300
 _AGO = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
 # `12`, `#12`, `shop#12`, or an address, which may go on to a tab or a comment of the request.

@@ -7,9 +7,8 @@ what the disk said last time, or else what the path suggests.
 
 import os
 import threading
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from turnback.engine.sessions.project_paths import likely_project, short_names
@@ -18,7 +17,6 @@ from turnback.storage.cache.sidecar import Sidecar
 from turnback.storage.files import is_within
 from turnback.storage.forks import Fork
 from turnback.storage.threads import reading
-from turnback.storage.transcripts.model import Branch
 
 if TYPE_CHECKING:
     from turnback.engine.sessions.project_disk import Sighting
@@ -59,14 +57,6 @@ class Projects:
             return any(is_within(name, folder) for name in names for folder in folders)
 
         return is_inside
-
-    def nearest(self, branches: Collection[Branch], directory: str) -> Branch | None:
-        """The first branch of a directory, else of the nearest folder above that has one."""
-        here = Path(directory)
-        steps = {str(place): step for step, place in enumerate((here, *here.parents))}
-        steps |= {path: steps[s.spelled] for path, s in self._sightings() if s.spelled in steps}
-        near = [branch for branch in branches if branch.cwd in steps]
-        return min(near, key=lambda branch: steps[branch.cwd], default=None)
 
     def update(self, directories: set[str], forks: Iterable[Fork]) -> None:
         """Takes the directories that sessions began in. Call it in a thread."""

@@ -58,3 +58,15 @@ async def test_what_is_kept_can_be_checked_where_no_session_has_run(lab):
     tree = tree_after(review, [Draft({"in": file.pick(file.hunks)}, "")])
     assert (await check_project(catalog, workspace, tree, command, lambda _: None)).passed
     assert remembered_command(catalog, workspace) == command
+
+
+def test_commit_checks_where_no_session_has_run(lab):
+    lab.put("new", "1\n")
+    hunk = lab.cli("review")["files"][0]["hunks"][0]["id"]
+    lab.cli("commit", "--hunk", hunk, "--check", "false", status=3)
+    assert lab.cli("commit", "--hunk", hunk, "--check", "test -f new")["commits"]
+
+
+def test_a_name_with_a_newline_has_its_author(lab):
+    session = recorded(lab, lambda folder: (folder / "x\ny").write_text("1\n"))
+    assert lab.cli("review")["files"][0]["hunks"][0]["authors"][0]["id"] == session

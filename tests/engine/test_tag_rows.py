@@ -59,3 +59,11 @@ def test_a_state_remembered_without_tags_does_not_make_them_the_turns(lab, monke
     unversioned = memory.read_text().split()[0].rpartition(":")[2]
     memory.write_text(f"{unversioned} {workspace.store.put(json.dumps(state).encode())}")
     assert "refs/tags/mine" in git_state.git_state_now(workspace)
+
+
+@pytest.mark.usefixtures("plain_repo")
+def test_a_fetched_tag_is_not_the_turns_to_delete(lab):
+    sh(lab, "git clone -q . ../up && git -C ../up tag v9 && git remote add up ../up")
+    session = recorded(lab, "git fetch -q up; touch x")
+    assert git(lab.project, "tag") == "v9"
+    assert rows(lab.cli("undo", session, "--git")) == []

@@ -64,7 +64,7 @@ from turnback.tui.drawing.standings import ranking_lines
 @limit_options
 async def try_command(
     console: Console,
-    name: str,
+    name: str | None,
     prompts: tuple[str, ...],
     after: int | None,
     times: int | None,

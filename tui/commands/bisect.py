@@ -54,7 +54,7 @@ _OUTPUT_LINES, _DIFF_LINES = 15, 200
 @timeout_option
 async def bisect_command(
     console: Console,
-    name: str,
+    name: str | None,
     shell_command: str | None,
     first: int,
     last: int | None,

@@ -20,8 +20,8 @@ from turnback.tui.drawing.standings import difference_cells, figures_in_full, ra
 
 
 @command("compare")
-@id_argument("first", "A")
-@id_argument("second", "B")
+@id_argument("first", "A", required=True)
+@id_argument("second", "B", required=True)
 @click.argument("more", metavar="[C]...", nargs=-1)
 @check_options
 async def compare_command(
@@ -98,7 +98,7 @@ def worktree_command() -> None:
 
 
 @command("remove")
-@id_argument()
+@id_argument(required=True)
 @yes_option
 async def _remove(console: Console, name: str, yes: bool) -> None:
     """Snapshot a fork's worktree, and remove it."""
@@ -116,7 +116,7 @@ async def _remove(console: Console, name: str, yes: bool) -> None:
 
 
 @command("restore")
-@id_argument()
+@id_argument(required=True)
 async def _restore(console: Console, name: str) -> None:
     """Bring back a worktree that turnback removed."""
     branch = await console.find(name)

@@ -1,9 +1,7 @@
 """review, comment and commit: the daily job, on the project that holds the current directory."""
 
-import asyncio
 import os
 import re
-import signal
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, get_args
@@ -11,7 +9,6 @@ from typing import Any, get_args
 import click
 from msgspec.structs import replace
 
-from turnback.engine.files.branch_files import open_files
 from turnback.engine.review import comments, series
 from turnback.engine.review.committing import (
     Committed,
@@ -24,8 +21,7 @@ from turnback.engine.review.review import Review, read_review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.runs.model_and_mode import keep_from_flags, settings_for
 from turnback.engine.runs.resume import OpenElsewhere, execute, resumed_run
-from turnback.engine.trials.check import check_tree
-from turnback.engine.trials.check_command import remember_command
+from turnback.engine.trials.check import check_project
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.notices import as_json, texts
 from turnback.storage.strings import count, some
@@ -34,7 +30,7 @@ from turnback.storage.workspace.review_notes import Comment
 from turnback.tui import wording
 from turnback.tui.commands.frame import FAILED, Console, command, yes_option
 from turnback.tui.commands.planning import apply_unasked, workspace_here
-from turnback.tui.commands.run import Reporter, run_options, run_settings
+from turnback.tui.commands.run import Reporter, run_options, run_settings, stop_on_signals
 
 
 async def _read(console: Console, since: str = "") -> Review:
@@ -140,7 +136,7 @@ async def comment_command(
 
 
 async def _send(console: Console, review: Review, to: str | None, flags: dict[str, Any]) -> None:
-    catalog, stop, sent = console.catalog, asyncio.Event(), []
+    catalog, sent = console.catalog, []
     grouped = comments.by_session(review, await reading(comments.comments_now, review))
     if (loose := grouped.pop(None, [])) and to:
         grouped[to] = grouped.get(to, []) + loose
@@ -148,8 +144,7 @@ async def _send(console: Console, review: Review, to: str | None, flags: dict[st
         console.warn(f"No session wrote the lines of {count(len(loose), 'comment')}. Add --to ID.")
     if not grouped:
         raise Refusal("There is no comment to send.")
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    stop = stop_on_signals()
     for name, its in grouped.items():
         branch, prompt = catalog.find(name or ""), comments.prompt_for(its)
         settings = run_settings(settings_for(catalog, branch.session), flags)
@@ -160,7 +155,7 @@ async def _send(console: Console, review: Review, to: str | None, flags: dict[st
             status = "open_elsewhere"
         else:
             keep_from_flags(catalog, spec.session, spec.settings)
-            result = await execute(catalog, spec, Reporter(console), stop)
+            result = await execute(catalog, spec, Reporter(console, settings.allow), stop)
             console.warn(*result.warnings, *filter(None, [result.problem]))
             if (status := result.status) != "error":
                 await comments.note_sent(review, its, name)
@@ -223,11 +218,8 @@ async def commit_command(
 async def _require_passing(
     console: Console, review: Review, drafts: list[series.Draft], check: str
 ) -> None:
-    if not (home := review.home):
-        raise Refusal("A check needs a session in this project. Leave out --check.")
-    remember_command(console.catalog, home, check)
-    files, tree = await open_files(console.catalog, home), await reading(tree_after, review, drafts)
-    checked = await check_tree(files, tree, check, progress=console.progress)
+    place, tree = review.home or review.workspace, await reading(tree_after, review, drafts)
+    checked = await check_project(console.catalog, place, tree, check, console.progress)
     if not checked.passed:
         console.warn(checked.output.rstrip())
         raise Refusal(f"`{check}` ended with status {checked.exit_code}, so nothing was committed.")

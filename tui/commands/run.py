@@ -88,7 +88,9 @@ async def run_command(console: Console, prompt: str, cwd: str, **flags: Any) -> 
 @id_argument()
 @click.argument("prompt", required=False)
 @run_options
-async def resume_command(console: Console, name: str, prompt: str | None, **flags: Any) -> None:
+async def resume_command(
+    console: Console, name: str | None, prompt: str | None, **flags: Any
+) -> None:
     """Go on with a session.
 
     With no PROMPT, a run that stopped early is told to continue, with twice its limit.
@@ -120,7 +122,7 @@ async def resume_command(console: Console, name: str, prompt: str | None, **flag
 @run_options
 async def fork_command(
     console: Console,
-    name: str,
+    name: str | None,
     prompt: str | None,
     after: int | None,
     worktree: bool,

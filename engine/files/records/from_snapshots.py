@@ -21,7 +21,7 @@ from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.capture.git_state import load_git_state
 from turnback.storage.errors import Failure
 from turnback.storage.git.repository import is_linked_worktree
-from turnback.storage.git.state import GitState, standing_of
+from turnback.storage.git.state import TAG, GitState, standing_of
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.shell_text import runs_git
 from turnback.storage.snapshots.state import Change
@@ -118,6 +118,10 @@ class SnapshotRecord(TurnRecord):
         for call, (opened, closed) in self.spans.items():
             if opened.git != closed.git:
                 old, new = (load_git_state(self.store, seen.git) for seen in (opened, closed))
+                if not (
+                    closed.made or "tag" in self.command_of(call).split()
+                ):  # so it fetched them
+                    new = {k: v for k, v in new.items() if k in old or not k.startswith(TAG)}
                 is_work = closed.made or closed.brought or old.get("HEAD") != new.get("HEAD")
                 if not (new and is_work and self._is_unsure_of_git(call)):
                     calls[call] = old, new

@@ -5,15 +5,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from turnback.engine.files.branch_files import open_files
 from turnback.engine.operations.flow import MakePlan, Option
 from turnback.engine.operations.redo import plan_latest_redo
 from turnback.engine.review import comments, series
 from turnback.engine.review.committing import commit_series, require_committable, tree_after
 from turnback.engine.review.rejecting import plan_reject
 from turnback.engine.review.review import Review, read_review
-from turnback.engine.trials.check import check_tree
-from turnback.engine.trials.check_command import offered_command, remember_command
+from turnback.engine.trials.check import check_project
+from turnback.engine.trials.check_command import offered_command
 from turnback.storage.errors import Refusal
 from turnback.storage.git.users_git import fork_point
 from turnback.storage.notices import texts
@@ -197,15 +196,16 @@ class _Reviewing:
 
     async def _check(self) -> None:
         review, catalog = self.review, self.context.catalog
-        if not (kept := series.kept_of(review)) or not (home := review.home):
+        if not (kept := series.kept_of(review)):
             raise Refusal(f"Nothing is kept yet. {keys.first_of('keep')} keeps a hunk.")
-        told = ["It runs on a copy that has only what is kept."]
+        home, told = (
+            review.home or review.workspace,
+            ["It runs on a copy that has only what is kept."],
+        )
         if command := await self.context.ask(Ask("Check", offered_command(catalog, home), told)):
-            await writing(remember_command, catalog, home, command)
             self._report("preparing")
             tree = await reading(tree_after, review, [series.Draft(kept, "")])
-            files = await open_files(catalog, home)
-            checked = await check_tree(files, tree, command, progress=self._report)
+            checked = await check_project(catalog, home, tree, command, self._report)
             verdict = verdict_in_full(checked, None)
             if checked.passed:
                 self.context.say(f"{command}: {verdict}", *texts(checked.notices))
