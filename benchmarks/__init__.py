@@ -1,1 +1,1 @@
-"""`make bench`. docs/benchmarks.md explains each figure."""
+"""`make bench`. docs/appendix/benchmarks.md explains each figure."""

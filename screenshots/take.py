@@ -24,15 +24,15 @@ async def play() -> None:
             picture = picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
             (HERE / f"{name}.svg").write_text(picture)
 
-        await app.press("T", see="✗ fail")
+        await app.press("equals_sign", "r", see="✗ fail")
         await app.until(lambda: app.screen.count("✗ fail") == 2)  # the fork point's is the last
         await app.press("j", see="round(amount")
         await save("ranking")
         await app.press("escape", see="Sessions")
         await app.settle()
         await app.press("A", see="kept")
-        await app.press("G", "]", "]", see="○ Find the pricing bug · 3")
-        await app.press("space", "]", see="1 of")
+        await app.press("G", "J", "J", see="○ Find the pricing bug · 3")
+        await app.press("space", "J", see="1 of")
         await app.press(*"jjjjj", "c", see="Comment on")
         await app.press(*"Keep", "space", *"the", "space", *"cents", "enter", see="✎ Keep the")
         await save("review")
@@ -50,10 +50,10 @@ async def play() -> None:
         await app.press("j", see="❯ Add a test")
         await app.press("K", see="❯ Try the quick patch")
         await save("browse")
-        await app.press("space", "j", "c", see="shared turn")
+        await app.press("equals_sign", "m", "j", "equals_sign", "c", see="shared turn")
         await app.press("3", see="def subtotal")
         await save("compare")
-        await app.press("escape", "k", "space", "k", see="❯ Show the code")
+        await app.press("escape", "k", "equals_sign", "m", "k", see="❯ Show the code")
         await app.press("w", see="- now")
         await save("rewind")
         await app.press("escape", "/", *"test", see="hits")
@@ -62,6 +62,8 @@ async def play() -> None:
         await save("permission")
         await app.press("escape")
         await app.settle()
+        await app.press("escape", "?", see="Here")
+        await save("menu")
 
 
 with demo_world():

@@ -18,5 +18,5 @@ async def test_the_change_is_in_view_until_the_cursor_is_moved(long_file):
     async with running() as app:
         await open_path(app, "long", see="long.txt")
         await app.see("250 + LATE")
-        await app.press("[", see="100 + EARLY")
-        await app.press("j", "]", see="100   EARLY")
+        await app.press("J", see="100 + EARLY")
+        await app.press("j", "K", see="100   EARLY")

@@ -50,14 +50,22 @@ def _commands() -> Iterator[str]:
     for title, names in SECTIONS.items():
         yield f"\n## {title}"
         for name in names:
-            command = turnback.get_command(root, name)
-            assert command
-            context = click.Context(command, root, name)
-            yield f"\n### `{' '.join([name, *command.collect_usage_pieces(context)[1:]])}`\n"
-            yield inspect.cleandoc(command.help or "")
-            flags = (p.get_help_record(context) for p in command.params if p.name != "as_json")
-            if rows := [(f"`{flag}`", does) for flag, does in filter(None, flags)]:
-                yield from _table(["flag", "does"], rows)
+            yield from _command(root, [name], turnback.get_command(root, name))
+
+
+def _command(root: click.Context, words: list[str], command: click.Command | None) -> Iterator[str]:
+    assert command
+    if isinstance(command, click.Group):
+        for name, inner in command.commands.items():
+            yield from _command(root, [*words, name], inner)
+        return
+    context = click.Context(command, root)
+    yield f"\n### `{' '.join([*words, *command.collect_usage_pieces(context)[1:]])}`\n"
+    yield inspect.cleandoc(command.help or "")
+    options = (p for p in command.params if isinstance(p, click.Option) and p.name != "as_json")
+    flags = filter(None, (option.get_help_record(context) for option in options))
+    if rows := [(f"`{flag}`", does) for flag, does in flags]:
+        yield from _table(["flag", "does"], rows)
 
 
 if __name__ == "__main__":
