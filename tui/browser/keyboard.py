@@ -135,7 +135,7 @@ class Keyboard:
 
         panes, menus = self._panes, {key.under for key in keys.MAIN} | {"help"}
         own = {panes.transcript: keys.TRANSCRIPT, panes.diff: keys.DIFF}.get(panes.current, ())
-        here = [*(key for key in keys.AT_TIMES if not self.why_not(key)), *self.keys_of_pane, *own]
+        here = [*self.keys_of_pane, *own, *(key for key in keys.AT_TIMES if not self.why_not(key))]
         sections = {"Here": here} | {
             title: [key for key in job if key.id not in menus] for title, job in keys.JOBS.items()
         }

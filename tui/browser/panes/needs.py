@@ -40,7 +40,12 @@ class NeedsStrip(Widget):
     def render(self) -> Text:
         palette, width, rows = palette_of(self.app), self.size.width, list[Text]()
         hidden = len(self.needs[_MOST_ROWS:])
-        hints = [f"{keys.way_to('answer')} goes there", "", f"{hidden} more" * bool(hidden)]
+        is_typing = self.screen.has_class("-composing")
+        hints = [
+            "" if is_typing else f"{keys.way_to('answer')} goes there",
+            "",
+            f"{hidden} more" * bool(hidden),
+        ]
         for need, project, hint in zip(self.needs, self._projects, hints, strict=False):
             ink = palette.warning if need.waits else palette.good
             left = Text.assemble(
