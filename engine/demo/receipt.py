@@ -52,7 +52,7 @@ def scripts(shop: Path) -> dict[str, list[Any]]:
             edit('f"{amount:,.2f} EUR"', 'f"${amount:,.0f}"'),
             tool("Bash", command="mkdir -p docs && python3 receipt.py > docs/sample.txt"),
             "The receipt names the code, and `docs/sample.txt` has a sample. I also made prices "
-            "whole dollars.\n\nYou did not ask for that. To take just that hunk out, press `d`, "
+            "whole dollars.\n\nYou did not ask for that. To undo just that hunk, press `d`, "
             "go to `receipt.py`, and press `enter` and `x`.",
         ]
     }
