@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from turnback.engine.operations.redo import Logged
     from turnback.engine.recording.install_hooks import HookStatus
     from turnback.engine.review.committing import Committed
-    from turnback.engine.review.line_writers import Writer
+    from turnback.engine.review.review import Review
     from turnback.engine.sessions.needs import Need
     from turnback.storage.workspace.journal import Write
     from turnback.storage.workspace.plan import Plan
@@ -53,13 +53,12 @@ def wish(need: "Need") -> str:
         return one_line(f"asks: {call.arguments.questions[0].question}")
     if call and call.arguments.plan:
         return "wants its plan approved"
-    if need.branch.waiting_for == "input needed":
-        return "waits for your answer"
-    if not call:
-        return "waits for permission"
-    return one_line(
-        f"waits for permission: {call.name} {call.target.replace(f'{need.branch.cwd}/', '')}"
-    )
+    if not call or need.branch.waiting_for == "input needed":
+        return (
+            f"needs {'your answer' if need.branch.waiting_for == 'input needed' else 'permission'}"
+        )
+    what = call.arguments.command or f"{call.name} {call.target}"
+    return one_line(f"needs permission: {what.replace(f'{need.branch.cwd}/', '')}", 300)
 
 
 def lines_changed(files: Iterable[FileChange]) -> tuple[int, int]:
@@ -84,7 +83,7 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
     if not plan.changed:
         return f"{title}: no file changed.{in_git}"
     if plan.kind == "reject" and not plan.uncovered:  # its title names the files
-        return f"{title}."
+        return f"{title.replace('Reject', 'Rejected', 1)}."
     words = {"delete": "deleted", "create": "added", "change": "updated"}
     if plan.kind in ("undo", "rewind", "reject"):
         words |= {"create": "restored", "change": "restored"}
@@ -98,12 +97,12 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
     return f"{title}{', only partly' * bool(plan.uncovered)}: {told}.{in_git}"
 
 
-def writers(found: "Sequence[Writer]") -> str:
+def writers(review: "Review", path: str, hunk: str) -> str:
     """Each with its session, turn and prompt. Several have room for less."""
-    names = []
+    found, names = review.writers_of(path, hunk), []
     for writer in found:
         if not writer.owned:
-            names.append("you")
+            names.append("you, or an unrecorded command" if review.has_blind_spot else "you")
             continue
         title, prompt = writer.owned.branch.title, writer.owned.turn.prompt
         parts = [one_line(title, 24), str(writer.turn)]

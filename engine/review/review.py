@@ -8,7 +8,7 @@ from turnback.engine.files.records.path_mapper import branches_in
 from turnback.engine.files.versions.reading import Lookups, versions_of
 from turnback.engine.review.line_writers import Writer, Writers, writers_of
 from turnback.engine.review.reviewed_file import ReviewedFile
-from turnback.engine.review.uncommitted import uncommitted
+from turnback.engine.review.uncommitted import ran_unrecorded_commands, uncommitted
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.git.repository import git_folder
@@ -30,6 +30,7 @@ class Review:
     notes: Notes
     as_of: float = 0  # when a session last wrote to its transcript
     writers: dict[str, Writers] = field(default_factory=dict)  # of the files asked about so far
+    has_blind_spot: bool | None = None  # looked into once some line has no known author
     _lookups: Lookups = field(default_factory=Lookups)
 
     @property
@@ -48,7 +49,15 @@ class Review:
         for path in list(self.files if paths is None else paths):
             if path not in self.writers:
                 history = await versions_of(self.catalog, self.workspace, path, self._lookups)
-                self.writers[path] = await reading(writers_of, self.files[path], history)
+                found = await reading(writers_of, self.files[path], history)
+                hunks = self.files[path].hunks.values()
+                if self.has_blind_spot is None and not all(
+                    w.id for h in hunks for w in found.of(h)
+                ):
+                    self.has_blind_spot = await ran_unrecorded_commands(
+                        self.catalog, self.workspace, self.base
+                    )
+                self.writers[path] = found
 
     def writers_of(self, path: str, hunk: str) -> list[Writer]:
         return self.writers[path].of(self.files[path].hunks[hunk]) if path in self.writers else []
@@ -105,4 +114,6 @@ async def read_review(
         )
         if is_final and review.files[path].change == earlier.files[path].change:
             review.writers[path] = earlier.writers[path]
+    if earlier and (as_of, base) == (earlier.as_of, earlier.base):
+        review.has_blind_spot = earlier.has_blind_spot
     return review

@@ -60,8 +60,7 @@ def one_commit(review: Review, picked: Mapping[str, Picked]) -> Series:
         raise Refusal(
             "Nothing is kept yet. Keep what should be committed, or split all by session."
         )
-    writers = [writer for piece in _pieces(review, picked) for writer in piece.writers]
-    return Series([Draft(picked, _message(writers, list(picked)))])
+    return Series([Draft(picked, _message(list(_pieces(review, picked)), list(picked)))])
 
 
 def of_session(review: Review, session: str) -> Series:
@@ -156,18 +155,19 @@ def _draft(pieces: list[_Piece]) -> Draft:
     picked: dict[str, Picked] = {}
     for piece in pieces:
         picked[piece.path] = picked.get(piece.path, Picked()).plus(piece.picked)
-    return Draft(picked, _message([w for piece in pieces for w in piece.writers], list(picked)))
+    return Draft(picked, _message(pieces, list(picked)))
 
 
-def _message(writers: list[Writer], paths: list[str]) -> str:
-    """The subject is the first prompt. Below it, each turn has the start of its reply."""
-    in_order = sorted(writers, key=lambda writer: writer.time)
-    turns = list({w[1:3]: w.owned.turn for w in in_order if w.owned}.values())
+def _message(pieces: list[_Piece], paths: list[str]) -> str:
+    """The subject is the first prompt of the session with most lines. Each turn's reply follows."""
+    in_order = sorted((w for piece in pieces for w in piece.writers), key=lambda w: w.time)
+    turns = {(w.id, w.turn): w.owned.turn for w in in_order if w.owned}
     if not turns:
         return one_line(f"Update {some(paths)}", _SUBJECT)
-    subject = _first_sentence(turns[0].prompt).rstrip(".")
-    told = [_first_sentence(reply_in(turn.entries()[-1:]) or turn.prompt) for turn in turns]
-    body = [f"- {line}" for line in dict.fromkeys(told)] if turns[1:] else told
+    main = max(turns, key=lambda of: sum(len(p.picked.lines) for p in pieces if of[0] in _ids(p)))
+    subject = _first_sentence(turns[main].prompt).rstrip(".")
+    told = [_first_sentence(reply_in(t.entries()[-1:]) or t.prompt) for t in turns.values()]
+    body = [f"- {line}" for line in dict.fromkeys(told)] if told[1:] else told
     return one_line(subject[:1].upper() + subject[1:], _SUBJECT) + "\n\n" + "\n".join(body)
 
 

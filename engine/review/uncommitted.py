@@ -36,15 +36,31 @@ async def uncommitted(
         return await reading(_since_commit, workspace, store, since)
     if since:
         raise BadRequest(f"{workspace.root} is no git repository, so it has no {since}.")
-    kept_until = (await reading(read_notes, workspace)).kept_until
+    records = await _records_since(catalog, workspace, "")
+    return Uncommitted("", await reading(_since_turns, catalog, workspace, store, records))
+
+
+async def ran_unrecorded_commands(catalog: Catalog, workspace: Workspace, base: str) -> bool:
+    """If so, a line that no turn is known to have written need not be the person's."""
+    records = await _records_since(catalog, workspace, base)
+    calls = (call for record in records if record.coverage != "workspace" for call in record.steps)
+    return await reading(lambda: any(call.arguments.command for call in calls))
+
+
+async def _records_since(catalog: Catalog, workspace: Workspace, base: str) -> list[TurnRecord]:
+    """Of the turns since a commit, or else since everything was last kept, oldest first."""
+    if base:
+        asked = ["show", "--no-patch", "--format=%ct", base]
+        since = float(await reading(git_says, asked, workspace.root) or 0)
+    else:
+        since = (await reading(read_notes, workspace)).kept_until
     records: dict[str, TurnRecord] = {}
-    for branch in await reading(branches_in, catalog, workspace, kept_until):
+    for branch in await reading(branches_in, catalog, workspace, since):
         mapper, trees = PathMapper(catalog, branch), Trees(workspace.store)
         for turn in (await load_history(catalog, branch)).own:
-            if turn.started > kept_until:
+            if turn.started > since:
                 records[turn.key] = await reading(read_record, mapper, turn, trees)
-    in_order = sorted(records.values(), key=lambda record: record.turn.started)
-    return Uncommitted("", await reading(_since_turns, catalog, workspace, store, in_order))
+    return sorted(records.values(), key=lambda record: record.turn.started)
 
 
 def _since_commit(workspace: Workspace, store: Scratch, since: str) -> Uncommitted:

@@ -35,7 +35,7 @@ class Needs:
         for branch in self._catalog.branches.values():
             is_unread = branch.updated > horizon and branch.updated > read.get(branch.id, 0)
             if branch.waiting_for:
-                needs.append(await self._waiting(branch))
+                needs.append(await waiting_need(self._catalog, branch))
             elif is_unread and await self._is_news(branch, run_here):
                 needs.append(Need(branch, branch.updated))
         return sorted(needs, key=lambda need: (not need.waits, need.since))
@@ -51,15 +51,6 @@ class Needs:
             self._read.save(read := {_FIRST_LOOK: now})
         return read
 
-    async def _waiting(self, branch: Branch) -> Need:
-        process, calls = self._catalog.processes.get(branch.session), []
-        with suppress(Failure, OSError):  # it waits all the same
-            for turn in (await load_history(self._catalog, branch)).turns[-1:]:
-                entries = await reading(turn.entries)
-                calls = [e for e in entries if isinstance(e, ToolCall) and e.state == "open"]
-        since = (process and process.status_updated_at / 1000) or branch.updated
-        return Need(branch, since, True, calls[0] if calls else None)
-
     async def _is_news(self, branch: Branch, run_here: Container[str]) -> bool:
         """Whoever closed their own `claude` has read its reply. Nobody watches a headless one."""
         is_over = branch.status != "running" and branch.turns > branch.shared_turns
@@ -70,3 +61,13 @@ class Needs:
         with suppress(Failure, OSError):
             return (await self._catalog.outline(branch)).entrypoint.startswith("sdk")
         return False
+
+
+async def waiting_need(catalog: Catalog, branch: Branch) -> Need:
+    process, calls = catalog.processes.get(branch.session), []
+    with suppress(Failure, OSError):  # it waits all the same
+        for turn in (await load_history(catalog, branch)).turns[-1:]:
+            entries = await reading(turn.entries)
+            calls = [e for e in entries if isinstance(e, ToolCall) and e.state == "open"]
+    since = (process and process.status_updated_at / 1000) or branch.updated
+    return Need(branch, since, True, calls[0] if calls else None)

@@ -26,13 +26,13 @@ async def test_a_session_that_waits_elsewhere_stands_at_the_top(lab, world, shop
         since = {"statusUpdatedAt": world.clock * 1000, "waitingFor": "permission prompt"}
         open_in_claude(lab, asking.id, "/work/api", "waiting", **since)
         await app.browser.context.rescan()
-        await app.see("waits for permission: Bash git push")
+        await app.see("needs permission: git push")
         assert app.screen.startswith(" ◉  5m api · Ship")
-        await app.press("p", see="Answer it in the program that runs it")
+        await app.press("p", see="git push\nAnswer in the program that runs it")
         assert app.branch.id == asking.id
         open_in_claude(lab, asking.id, "/work/api", "busy")
         await app.browser.context.rescan()
-        await app.until(lambda: "waits for" not in app.screen)
+        await app.until(lambda: "needs permission" not in app.screen)
     (notification,) = [text for text in sent if text.startswith("\x1b]9;")]
     assert notification[4:-2].isprintable()
     assert "git push" in notification

@@ -36,7 +36,7 @@ async def test_from_opening_to_a_commit_and_back(lab, work):
     async with running((80, 24)) as app:
         await app.see("2 to review")
         await app.press("A", see="○ Fix two · 1")
-        await app.press(*"jjjj", "v", "x", see="Reject lines of a")
+        await app.press(*"jjjj", "v", "x", see="Rejected lines of a")
         assert "debug" not in lab.text("a")
         await app.see("0 of 4 kept")
         await app.press("space", see="1 of 4 kept")
@@ -90,7 +90,7 @@ async def test_comments_go_through_the_composer_to_each_author(lab, real_session
         await app.press("A", see="○ TWO · 1")
         await app.press("j", "j", "c", see="Comment on a:2")
         await app.press(*"first", "enter", see="✎ first")
-        await app.press("]", *"jjjj", "c", see="Comment on a:10")
+        await app.press("]", "c", see="Comment on a:10")  # from the hunk's heading
         await app.press(*"second", "enter", see="✎ second")
         await app.press("s", see="To who wrote the lines")
         await app.press("enter", see="Send 1 comment to “ONE”")

@@ -1,11 +1,13 @@
 """Commands with no ID, sessions that wait, and the numbers of operations."""
 
 import os
+import time
 
 import pytest
 
 from tests.support.interfering import open_in_claude
 from tests.support.lab import git
+from tests.support.recorded import recorded
 
 
 @pytest.mark.parametrize(
@@ -69,3 +71,33 @@ def test_operations_name_their_session_and_keep_their_numbers(lab, world):
     assert "undo turn 1 of ‘Edit a’" in lab.plain("operations").splitlines()[0]
     lab.cli("redo", "--operation", 1)
     assert (lab.text("a"), lab.text("b")) == ("new\n", "old\n")
+
+
+def test_help_starts_with_the_daily_commands_and_cuts_no_sentence(lab):
+    text = lab.plain("--help")
+    assert text.index("Every day:") < text.index("  undo ") < text.index("Set up:")
+    assert not [line for line in text.splitlines()[1:] if line.endswith("...")]
+
+
+def test_a_line_is_not_called_yours_if_an_unrecorded_command_may_have_written_it(lab, world):
+    lab.put("a", "one\n")
+    lab.commit()
+    lab.put("a", "two\n")
+    session = world.session()
+    for is_since_commit in (False, True):
+        world.clock = time.time() + (60 if is_since_commit else -60)
+        session.user("Format it")
+        session.tool("Bash", command="make format")
+        session.save()
+        assert ("or an unrecorded command" in lab.plain("review")) == is_since_commit
+
+
+def test_a_commit_of_several_sessions_is_named_for_the_one_that_wrote_most(lab):
+    (lab.home / ".gitconfig").write_text("[user]\nname = t\nemail = t@example.invalid\n")
+    lab.commit()
+    recorded(lab, "echo 1 > small", prompt="Add a note")
+    recorded(lab, "seq 9 > large", prompt="Add the numbers")
+    named = [
+        word for file in lab.cli("review")["files"] for word in ("--hunk", file["hunks"][0]["id"])
+    ]
+    assert lab.cli("commit", *named, "--dry-run")["commits"][0]["subject"] == "Add the numbers"

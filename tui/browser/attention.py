@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.needs import Need, Needs
 from turnback.storage.strings import one_line
@@ -57,7 +59,10 @@ class Attention:
     async def _show_requests(self) -> None:
         runs, catalog = self._runs, self._catalog
         self._elsewhere = [need for need in self._elsewhere if need.branch.id not in runs.by_branch]
-        needs = [Need(w.run.branch, w.since, True, w.request.call) for w in runs.waiting]
+        needs = [
+            Need(replace(w.run.branch, title=w.run.title), w.since, True, w.request.call)
+            for w in runs.waiting
+        ]
         needs += self._elsewhere
         projects = [catalog.projects.name(catalog.project(need.branch)) for need in needs]
         self._panes.needs.show(needs, projects)

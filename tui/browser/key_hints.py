@@ -14,14 +14,16 @@ def labels_in_pane(
     if panes.shows_welcome:
         return {"new": "new", "quit": "quit"}
     if panes.current is panes.sessions:
-        branch = panes.sessions.branch
+        branch, listing = panes.sessions.branch, panes.sessions.listing
         return {
             **({"escape": "back"} if tree.can_go_back else {}),
             "review": "review",
             **undo,
             "resume": "resume",
             "fork_menu": "fork",
-            "only_project": "all projects" if panes.sessions.view.project else "",
+            "only_project": "all projects"
+            if listing.view.project
+            else "this project" * bool(listing.projects[1:]),
             "compare_menu": "compare" if branch and (branch.parent or context.marked) else "",
             "search": "search",
             "filter": "" if branch else "filter",

@@ -36,8 +36,20 @@ _filters = options(
 async def list_command(console: Console, **filters: Any) -> None:
     """List the sessions of every project, newest first."""
     branches = await _chosen(console, **filters)
-    marks = _marks(console)
-    console.result(rows(branches), (_line(branch, marks) for branch in branches))
+    catalog, marks, wishes = console.catalog, _marks(console), {}
+    for branch in (branch for branch in branches if branch.waiting_for and not console.as_json):
+        from turnback.engine.sessions.needs import waiting_need
+
+        wishes[branch.id] = wording.wish(await waiting_need(catalog, branch))
+
+    def lines() -> Iterator[str]:
+        for branch in branches:
+            project = one_line(catalog.projects.name(catalog.project(branch)), 14)
+            yield _line(branch, marks, f" {project:14} ")
+            if branch.id in wishes:
+                yield f"  {wishes[branch.id]}"
+
+    console.result(rows(branches), lines())
 
 
 @command("tree")
@@ -151,7 +163,7 @@ def _marks(console: Console) -> _Marks:
 
     marks = _Marks(adopted_branches(catalog))
     with suppress(Failure):  # the refresh has named a damaged archive
-        return marks._replace(kept=kept_versions(catalog))
+        return marks._replace(kept={} if catalog.config.archive.auto else kept_versions(catalog))
     return marks
 
 
@@ -159,7 +171,7 @@ def _line(branch: Branch, marks: _Marks, guide: str = "") -> str:
     symbol, word = wording.symbol_of(branch), wording.STATUS[branch.shown_status][1]
     facts = [
         f"@{branch.shared_turns}" if branch.parent else "",
-        f"{word}: {one_line(branch.waiting_for, 30)}" if branch.waiting_for else word,
+        word,
         f"#{branch.tag}" if branch.tag else "",
     ]
     flags = {

@@ -122,7 +122,10 @@ async def archive_command(
 async def export_command(
     console: Console, name: str | None, kind: Kind | None, output: Path | None, no_mask: bool
 ) -> None:
-    """Write a session as Markdown, JSON or a bundle for `import`, with likely secrets masked."""
+    """Write a session as Markdown, JSON or a bundle for `import`.
+
+    Likely secrets are masked.
+    """
     branch = await console.find(name)
     kind = kind or (kind_for(output) if output else "json" if console.as_json else "markdown")
     if kind == "bundle":
@@ -200,7 +203,10 @@ async def move_command(console: Console, name: str, directory: str) -> None:
 async def delete_command(
     console: Console, name: str, yes: bool, keep_archive: bool, lose_work: bool
 ) -> None:
-    """Delete a session for good, with its snapshots, worktree and archived copy."""
+    """Delete a session for good.
+
+    Its snapshots, its worktree and its archived copy go too.
+    """
     branch = await console.find(name)
     if keep_archive:
         deletion = await deleting.leave_to_archive(console.catalog, branch)

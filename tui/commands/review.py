@@ -86,7 +86,7 @@ def _file_fields(review: Review, file: ReviewedFile) -> dict[str, object]:
 
 def _readable(review: Review, file: ReviewedFile) -> Iterator[str]:
     for hunk in file.shown.hunks:
-        who = wording.writers(review.writers_of(file.path, hunk.id))
+        who = wording.writers(review, file.path, hunk.id)
         state, line = wording.HUNK_STATES[file.states[hunk.id]], file.shown.first_line(hunk)
         place = f"{file.path}:{line}" if line else file.path
         yield "  ".join(filter(None, ["──", hunk.id, place, who, state]))
@@ -110,7 +110,7 @@ def _fields(comment: Comment) -> dict[str, object]:
 async def comment_command(
     console: Console, place: str | None, text: str | None, send: bool, to: str | None, **flags: Any
 ) -> None:
-    """Comment on lines of today's files, or send the comments to their authors.
+    """Comment on lines, or send the comments to their authors.
 
     A second comment on the same lines replaces the first, and an empty one deletes it.
     """

@@ -56,7 +56,7 @@ def labels_of(
             for c in comments
             if c.path == file.path and not c.outdated and (c.end - 1 in shown or not (c.line or at))
         )
-        name = wording.writers(review.writers_of(file.path, hunk.id)) or "…"
+        name = wording.writers(review, file.path, hunk.id) or "…"
         remark = "" if state == "kept" else wording.HUNK_STATES[state]
         labels[hunk.id] = Label(_BOXES[state], remark, name=name, notes=notes)
     return labels

@@ -70,7 +70,7 @@ class KeyMenu(Dialog[keys.Key]):
             self._shown.append(row)
         able = [at for at, row in enumerate(self._shown) if row.key and not self._reasons[row.key]]
         named = [at for at, row in enumerate(self._shown) if _is_named(row, typed)]
-        self.rows.show(self._draw, ([at for at in named if at in able] or named or able or [1])[0])
+        self.rows.show(self._draw, ([at for at in named if at in able] or able or named or [1])[0])
         self.rows.scroll_row_to_top(0)
         self.rows.reveal_cursor()
         self.on_rows_moved()

@@ -16,7 +16,7 @@ from turnback.engine.review.review import Review, read_review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.storage.errors import Failure, explain
 from turnback.storage.strings import count, one_line
-from turnback.storage.text.picked_lines import Line
+from turnback.storage.text.picked_lines import Line, lines_of
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.review_notes import Comment
 from turnback.tui import keys
@@ -200,7 +200,7 @@ class ReviewScreen(FilesScreen[None]):
             return Pointed(file, self._hunks_in_view(file))
         span, changed = diff.lines_at_cursor
         if diff.selected_from is None:
-            return Pointed(file, [hunk.id], span=span)
+            return Pointed(file, [hunk.id], span=span or frozenset(lines_of(hunk.edits)))
         return Pointed(file, [hunk.id], changed, span)
 
     def _hunks_in_view(self, file: ReviewedFile) -> list[str]:

@@ -258,6 +258,11 @@ class _Reviewing:
             await self._read("Not committed", str(refusal))
             return
         self.place.message = ""
+        found = (
+            its for draft in drafts for its in map(self.review.writers.get, draft.picked) if its
+        )
+        writers = {w.id: w.owned.branch for its in found for w in its.lines.values() if w.owned}
+        await self.context.note_read(list(writers.values()))
         await self.screen.reread()
         lines = [f"Committed {(one.commit or '')[:7]} {one.subject}" for one in made]
         self.context.say(

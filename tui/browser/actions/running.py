@@ -16,6 +16,7 @@ from turnback.storage.strings import from_home, one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import prompt_in
 from turnback.storage.transcripts.model import Branch
+from turnback.tui import wording
 from turnback.tui.browser.actions.fork_files import ChoosingFiles
 from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.talking import launch, new_intent, resume_intent
@@ -106,7 +107,7 @@ async def answer(context: Context) -> None:
     await context.go_to(need.branch.id, need.branch.turns, at_end=True)
     if process := need.waits and context.catalog.processes.get(need.branch.session):
         where = f"process {process.pid}, in {from_home(process.cwd or need.branch.cwd)}"
-        context.say(f"Answer it in the program that runs it: {where}.")
+        context.say(f"It {wording.wish(need)}", f"Answer in the program that runs it: {where}.")
 
 
 async def interrupt(context: Context) -> None:
