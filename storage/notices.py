@@ -2,29 +2,43 @@
 
 from collections.abc import Iterable
 from enum import Enum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from turnback.storage.strings import some
 
 # "uncovered" makes an operation partial, and "doubt" has its plan shown before it is applied.
-Weight = Literal["uncovered", "doubt", "note", "gap"]
+Weight = Literal["doubt", "uncovered", "gap", "note"]
 
 
 class Kind(Enum):
     """A weight and a sentence. A name, in lower case, is the `kind` in the commands' JSON."""
 
     # What is known of a turn.
-    NO_RECORD = "uncovered", "It has no snapshot and no checkpoint."
+    NO_RECORD = "uncovered", "The turn has no snapshot and no checkpoint."
     UNKNOWN_CHECKPOINT = (
         "uncovered",
-        "Its checkpoint is in a form that turnback does not know ({why}).",
+        "The turn's checkpoint is in a form that turnback does not know ({why}).",
     )
-    SNAPSHOTS_FAILED = "uncovered", "Its snapshots failed ({why})."
-    PRUNED = "note", "Its snapshots were pruned, {why} (see [snapshots] in the config)."
+    SNAPSHOTS_FAILED = "uncovered", "The turn's snapshots failed ({why})."
+    PRUNED = "note", "The turn's snapshots were pruned, {why} (see [snapshots] in the config)."
     BACKUP_DELETED = "uncovered", "Claude has deleted its backup of {paths}."
     NO_BACKUP = "uncovered", "Claude made no backup of {paths}."
     MASKED = "uncovered", "What {paths} held is not known, since a secret in it was masked."
     BEYOND_CHECKPOINTS = "uncovered", "Checkpoints do not cover what was changed by {calls}."
+    PARTLY_TOLD = (
+        "uncovered",
+        "The transcript tells only part of what {calls} changed, and nothing of ignored files, "
+        "modes or folders.",
+    )
+    SHELL_EDIT_STAYS = (
+        "uncovered",
+        "What a command did to {paths} stays: its record is not exact, or no longer fits the file.",
+    )
+    SHELL_EDIT_UNSURE = (
+        "doubt",
+        "Only the transcript says that a command changed {paths}. That includes anything you saved "
+        "while it ran.",
+    )
     LOST = "uncovered", "Lost, since no snapshot holds what it deleted or replaced: {paths}."
     DEPENDENCIES_GONE = (
         "uncovered",
@@ -125,7 +139,7 @@ class Kind(Enum):
     IDLE_TURNS = "note", "{turns} changed no file."
     TURN_IS_GONE = "note", "What turn {turn} changed is no longer in the files."
     TURN_STAYS = "doubt", "Nothing of turn {turn} can be undone, so this is the turn before. {why}"
-    NOTHING_LEFT = "note", "Nothing of that is left in the files to take out."
+    NOTHING_LEFT = "note", "Nothing of that is left in the files to undo."
     ADOPT_COMMITTED = "doubt", "What was adopted has been committed since: {paths}."
     UNKNOWN_AUTHOR = "note", "Changed outside the agent's tool calls, so kept: {paths}."
     ADOPT_SINCE = (
@@ -145,7 +159,7 @@ class Kind(Enum):
     CLAUDE_MISSED = "uncovered", "Claude's rewind did not restore {paths}."
 
     # Review.
-    YOUR_LINES = "doubt", "That takes out lines of {paths} that may be your own."
+    YOUR_LINES = "doubt", "That removes lines of {paths} that may be your own."
     MIXED_LINES_STAY = "note", "Left uncommitted, being mixed with others' lines: parts of {paths}."
     SHARED_COMMIT = (
         "note",
@@ -157,10 +171,10 @@ class Kind(Enum):
     DEPENDENCIES_STAY = "note", "If the fork installed anything in {paths}, install it here too."
     OTHERS_STAY = (
         "note",
-        "What other branches did in the original stays, unless you undo it: {prompts}.",
+        "What other forks did in the original stays, unless you undo it: {prompts}.",
     )
     RIVAL_STAYS = "note", "“{title}” is adopted already, and stays."
-    RIVAL_REPLACED = "note", "“{title}” was adopted before, and is taken out again."
+    RIVAL_REPLACED = "note", "“{title}” was adopted before, and is undone."
     RIVAL_CLASHES = (
         "doubt",
         "A fork that is adopted changed the same lines of {paths}, so this one takes its place.",
@@ -171,8 +185,8 @@ class Kind(Enum):
     UNADOPTED = "note", "That un-adopts a fork."
     WROTE_OVER = (
         "note",
-        "This branch changed {paths} after another fork had. A passage that both changed stays "
-        "as this branch left it.",
+        "This fork changed {paths} after another had. A passage that both changed stays "
+        "as this one left it.",
     )
 
     # A moment's files.
@@ -185,7 +199,7 @@ class Kind(Enum):
     WORKTREE_GONE = "gap", "{why} Only what its turns recorded is known."
     UNDONE_AT_END = (
         "note",
-        "{turns} undone, but the branch has not run since, so that still counts.",
+        "{turns} undone, but the session has not run since, so that still counts.",
     )
 
     # Diffs.
@@ -219,7 +233,7 @@ class Kind(Enum):
     )
     EDITED_SINCE = "note", "Edited by hand: {paths}."
     OPERATED_ON_SINCE = "note", "Changed by an adopt, undo or rewind: {paths}."
-    WRITTEN_SINCE = "note", "Changed by another branch: {paths}."
+    WRITTEN_SINCE = "note", "Changed by another fork: {paths}."
 
     # Running in a worktree or in a check's copy.
     NAMES_ORIGINAL = "doubt", "It may still reach the original through {paths}."
@@ -257,6 +271,16 @@ class Notice(NamedTuple):
     def under(self, heading: str) -> "Notice":
         """The same, saying which of several turns it is about."""
         return self._replace(text=f"{heading}: {self.text}")
+
+
+def by_urgency(notices: Iterable[Notice]) -> tuple[Notice, ...]:
+    """Each once. What a person would lose comes first, and then what they must decide."""
+
+    def rank(notice: Notice) -> int:
+        is_loss = notice.kind in (Kind.OVERWRITTEN, Kind.LINES_GIVE_WAY, Kind.REWRITE_STAYS)
+        return -1 if is_loss else get_args(Weight).index(notice.kind.weight)
+
+    return tuple(sorted(dict.fromkeys(notices), key=rank))
 
 
 def texts(notices: Iterable[Notice], *weights: Weight) -> tuple[str, ...]:

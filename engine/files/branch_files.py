@@ -46,7 +46,7 @@ class BranchFiles(PathMapper):
     def record(self, turn: NumberedTurn) -> TurnRecord:
         if turn.key not in self._records:
             stop_if_abandoned()
-            self._records[turn.key] = read_record(self, turn, self.trees)
+            self._records[turn.key] = read_record(self, turn, self.trees, self.ledger)
         return self._records[turn.key]
 
 

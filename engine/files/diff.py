@@ -10,9 +10,10 @@ from turnback.engine.files.ledger.file_ledger import Rests
 from turnback.engine.files.ledger.turns import Undone, how_undone
 from turnback.engine.files.moments import After, ForkPoint, Result, resolve, with_left_out
 from turnback.engine.files.records.authors import Author
+from turnback.engine.files.records.calls import may_have_written
 from turnback.engine.files.records.left_out import LEFT_OUT
 from turnback.engine.files.records.record import Coverage, TurnRecord
-from turnback.engine.files.transcript_patches import creates, diff_of_calls
+from turnback.engine.files.transcript_patches import diff_of_calls
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.capture.walk import Progress
@@ -29,6 +30,7 @@ from turnback.storage.transcripts.tool_names import EDITING
 
 _UNKNOWN = unknown(LeftOut.UNREPLAYABLE)
 _PIECED = (Kind.NO_SNAPSHOT, Kind.PIECED_TOGETHER)  # worded for a checkout
+_WHY_NO_SNAPSHOTS = (Kind.SNAPSHOTS_FAILED, Kind.PRUNED, Kind.UNKNOWN_CHECKPOINT)
 _Held = Callable[[str], Rests]  # how much of each turn a diff's end has of a path, if not all
 _OTHERS: tuple[Author, ...] = ("unsure", "git", "unknown")
 _MOST_COUNTED = 500  # files of one list whose lines are counted
@@ -99,9 +101,11 @@ def turn_changes(files: BranchFiles, number: int) -> Changes:
         for change in record.net(record.others(by)).values()
         if change.is_of_a_file
     ]
-    notices = [n for n in _reworded(record.notices) if n.kind is not Kind.NO_RECORD]
-    notices += _may_be_missing([record] if record.coverage == "none" else [])
-    notices += _only_told(found)
+    if record.coverage == "workspace":
+        notices = list(_reworded(record.notices))
+    else:  # these two say all that its other notices do
+        notices = [*_may_be_missing([record]), *_only_told(found)]
+        notices += [notice for notice in record.notices if notice.kind in _WHY_NO_SNAPSHOTS]
     if yours := [diff.path for diff in unattributed if diff.author == "unknown"]:
         notices.append(Kind.CHANGED_BY_OTHERS.about(*yours))
     return Changes([turn], found, notices, unattributed)
@@ -129,7 +133,11 @@ def counted(store: ObjectStore, diffs: Iterable[FileDiff]) -> list[FileChange]:
 def counted_by_command(record: TurnRecord) -> dict[str, Sequence[FileChange]]:
     """By the call's id. An edit tool is left out, since it shows its own patch."""
     if record.coverage != "workspace":
-        return {}
+        told: dict[str, list[FileDiff]] = {}
+        for path, edits in sorted(record.edit_calls.items()):
+            for edit in (edit for edit in edits if edit.name not in EDITING):
+                told.setdefault(edit.id, []).append(_from_calls(path, [edit]))
+        return {call: counted(record.store, diffs) for call, diffs in told.items()}
     nets = {c.id: record.net(record.by_steps([c])) for c in record.steps if c.name not in EDITING}
     return {
         call: counted(record.store, _diffs(net.values()).values()) for call, net in nets.items()
@@ -210,8 +218,9 @@ def _agents(record: TurnRecord) -> dict[str, FileDiff]:
 
 def _from_calls(path: str, calls: Sequence[ToolCall]) -> FileDiff:
     # Two unknown states that differ, so that `undone` can tell which of them the rest is.
-    before = None if creates(calls[0]) else unknown(LeftOut.UNREPLAYABLE, 1)
-    return FileDiff(Change(path, before, _UNKNOWN), _UNKNOWN, calls=calls)
+    before = None if calls[0].outcome.type == "create" else unknown(LeftOut.UNREPLAYABLE, 1)
+    after = None if before and calls[-1].outcome.type == "delete" else _UNKNOWN
+    return FileDiff(Change(path, before, after), after, calls=calls)
 
 
 def _with_rests(
@@ -243,8 +252,12 @@ def _reworded(notices: Iterable[Notice]) -> Iterator[Notice]:
 
 
 def _may_be_missing(records: Sequence[TurnRecord]) -> list[Notice]:
-    """A transcript tells what edit tools did, and nothing of what other calls wrote."""
-    numbers = [str(r.turn.number) for r in records if any(c.name not in EDITING for c in r.steps)]
+    """A transcript tells what edit tools did, and at best a part of what other calls wrote."""
+    numbers = [
+        str(record.turn.number)
+        for record in records
+        if any(c.name not in EDITING and may_have_written(c, record.turn) for c in record.steps)
+    ]
     which = f"turn{'s' * (len(numbers) > 1)} {some(numbers)}"
     return [Kind.MAY_BE_MISSING.about(turns=which)] if numbers else []
 

@@ -13,10 +13,6 @@ from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.patches import patches_of
 
 
-def creates(call: ToolCall) -> bool:
-    return call.outcome.type == "create"
-
-
 def diff_of_calls(calls: Sequence[ToolCall]) -> Diff:
     """The calls' patches, one after another."""
     old: list[str] = []

@@ -16,6 +16,7 @@ from turnback.engine.operations.doubts import (
     commits_staying,
     git_findings,
     present_doubts,
+    shell_edit_doubts,
     unsure_doubts,
 )
 from turnback.engine.operations.earlier_adopts import (
@@ -118,6 +119,7 @@ def _in_place(files: BranchFiles, choice: Choice, replaced: _Replaced) -> Plan:
         then = files.record(turn).git.standing
         plan = plan.telling(*other_branch_doubts(git.root, git.now, then, "This branch ran"))
     plan = unsure_doubts([files.record(turn) for turn in going], git.added_to(plan))
+    plan = plan.telling(*shell_edit_doubts(map(files.record, files.turns), plan))
     return _beside(plan, catalog, adoptions, replacing=rivals)
 
 
@@ -233,4 +235,4 @@ def _beside(
         kind = Kind.RIVAL_REPLACED if operation in replacing else Kind.RIVAL_STAYS
         notices.append(kind.about(title=one_line(catalog.find(operation.branches[0]).title, 40)))
     replaces = tuple(operation.number for operation in replacing)
-    return replace(plan, notices=(*dict.fromkeys(notices), *plan.notices), replaces=replaces)
+    return replace(plan.telling(*notices), replaces=replaces)

@@ -1,6 +1,6 @@
 """Reasons to show a plan first instead of acting on one key."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -108,6 +108,12 @@ def unsure_doubts(records: Sequence[TurnRecord], plan: Plan) -> Plan:
                 )
                 unsure |= paths
     return replace(plan.telling(*doubts), unsure=frozenset(unsure))
+
+
+def shell_edit_doubts(records: Iterable[TurnRecord], plan: Plan) -> list[Notice]:
+    told = {path for record in records for path in record.by_commands}
+    paths = sorted(told.intersection([*plan.changed, *plan.undecided]))
+    return [Kind.SHELL_EDIT_UNSURE.about(*paths)] if paths else []
 
 
 def git_findings(record: TurnRecord, git: GitRows) -> list[Notice]:

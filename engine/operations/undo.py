@@ -12,6 +12,7 @@ from turnback.engine.operations.doubts import (
     git_findings,
     overlap_doubts,
     present_doubts,
+    shell_edit_doubts,
     unsure_doubts,
 )
 from turnback.engine.operations.git_rows import GitRows, still_staged
@@ -30,7 +31,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.engine.sessions.require_directory import require_directory, require_record
 from turnback.storage.errors import Refusal
-from turnback.storage.notices import Kind, Notice, texts
+from turnback.storage.notices import Kind, Notice, by_urgency, texts
 from turnback.storage.snapshots.state import Change
 from turnback.storage.strings import some
 from turnback.storage.text.picked_lines import Line, without_lines
@@ -57,9 +58,8 @@ async def plan_undo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
                 or asks_about_git
                 or any(offer.why != "unattributed" for offer in plan.offers)
             ):
-                return replace(
-                    plan, notices=(*await reading(_why_past, files, later), *plan.notices)
-                )
+                passed = await reading(_why_past, files, later)
+                return replace(plan, notices=by_urgency((*passed, *plan.notices)))
             first_stuck = first_stuck or plan
         later = [] if files.journal.has_marks_on(turn.key) else [turn, *later]
     if first_stuck and first_stuck.uncovered:
@@ -277,7 +277,7 @@ async def _plan(
         records = [files.record(turn) for turn in turns]
         if plan.changed:
             plan = plan.telling(*still_staged(git.result, records[0].git.start, plan.changed))
-        plan = plan.telling(*kept_for_others(plan, records))
+        plan = plan.telling(*kept_for_others(plan, records), *shell_edit_doubts(records, plan))
         return plan if choice.hunks else unsure_doubts(records, plan)
 
     ran_here = await reading(build)

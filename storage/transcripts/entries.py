@@ -34,6 +34,7 @@ class ToolCall(Struct, frozen=True):
     state: Literal["open", "done", "failed", "denied"] = "open"
     result: str = ""
     outcome: Outcome = Outcome()
+    started: float = 0.0
     ended: float = 0.0
 
     @property

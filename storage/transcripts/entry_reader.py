@@ -95,7 +95,8 @@ class EntryReader:
             elif block.type == "tool_use":
                 self._calls[block.id] = len(self.entries)
                 arguments = decode_or(block.input, Arguments, Arguments())
-                self.entries.append(ToolCall(block.id, block.name, arguments, bytes(block.input)))
+                call = ToolCall(block.id, block.name, arguments, bytes(block.input))
+                self.entries.append(replace(call, started=seconds(record.timestamp or "")))
             elif block.type == "thinking":
                 if thought := decode_or(raw, _Payload, _Payload()).thinking.strip():
                     self.entries.append(Said("thinking", thought))

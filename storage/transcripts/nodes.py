@@ -69,6 +69,7 @@ class Call(Struct, array_like=True, gc=False):
     edit: bytes = b""  # the input, if it is an edit tool
     asks: bool = False  # whether its result holds a person's answers
     git: str = ""  # "commit", "checkout" or "switch", if it is a shell call that does that
+    writes: bool = False
 
 
 class Passage(Struct, array_like=True):

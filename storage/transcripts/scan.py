@@ -19,7 +19,7 @@ from turnback.storage.transcripts.records import (
 )
 from turnback.storage.transcripts.searchable import searchable, typed_in
 from turnback.storage.transcripts.tool_names import EDITING, READING, SPAWNING
-from turnback.storage.transcripts.tools import aimed_at, edit_made, git_step
+from turnback.storage.transcripts.tools import aimed_at, edit_made, git_step, shell_edits_made
 from turnback.storage.transcripts.unchained import note_unchained
 from turnback.storage.transcripts.user_records import Speech, classify
 
@@ -192,7 +192,7 @@ class Scanner:
                 if (name := block.name) in READING:
                     call.asks = name == "AskUserQuestion"
                 else:
-                    node.writes += 1
+                    node.writes, call.writes = node.writes + 1, True
                     if name in EDITING:
                         call.edit = bytes(block.input)
                     elif name in SPAWNING:
@@ -229,13 +229,15 @@ class Scanner:
             node.commits += call.git == "commit"
             if (branch := details_of(data).git_branch) and branch not in node.git_branches:
                 node.git_branches += (branch,)
-        elif call.edit and block.is_error:
+        if call.edit and block.is_error:
             node.writes -= 1
-        elif call.edit:
-            file, added, removed = edit_made(call.edit, record.tool_use_result)
-            if file:
-                so_far = node.files.get(file, (0, 0))
-                node.files[file] = (so_far[0] + added, so_far[1] + removed)
+        elif call.writes and not block.is_error:
+            result = record.tool_use_result
+            made = [edit_made(call.edit, result)] if call.edit else shell_edits_made(result)
+            for file, added, removed in made:
+                if file:
+                    so_far = node.files.get(file, (0, 0))
+                    node.files[file] = (so_far[0] + added, so_far[1] + removed)
         return block.is_error or call.asks
 
 

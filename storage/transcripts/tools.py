@@ -77,13 +77,43 @@ class Patch(Struct, frozen=True, rename="camel"):
     old_start: int = 1
     new_start: int = 1
     lines: tuple[str, ...] = ()
+    old_lines: int = 0
+    new_lines: int = 0
+
+
+class _FilePatch(Struct, frozen=True, rename="camel"):
+    file_path: str = ""
+    hunks: tuple[Patch, ...] = ()
+    created: bool = False
+    deleted: bool = False
+
+
+class ShellDiff(Struct, frozen=True, rename="camel"):
+    """What Claude saw change while a command ran. It has lines for a few files, and names more."""
+
+    files: tuple[_FilePatch, ...] = ()
+    changed_files: tuple[str, ...] = ()
+    created_files: tuple[str, ...] = ()
+    deleted_files: tuple[str, ...] = ()
+
+    def outcomes(self) -> "list[Outcome]":
+        """One for each file. An empty file has an empty patch, and one that is only named none."""
+        types = dict.fromkeys(self.changed_files, "update")
+        types |= dict.fromkeys(self.created_files, "create")
+        types |= dict.fromkeys(self.deleted_files, "delete")
+        found = {path: Outcome(type=kind, file_path=path) for path, kind in types.items()}
+        for file in self.files:
+            kind = "create" if file.created else "delete" if file.deleted else "update"
+            patches = file.hunks or (Patch(),) * (kind != "update")
+            found[file.file_path] = Outcome("", kind, file.file_path, patches)
+        return [outcome for path, outcome in found.items() if path]
 
 
 class Outcome(Struct, frozen=True, rename="camel"):
     """A `toolUseResult`. Its patch drops CRs and expands tabs, so it is for display only."""
 
     id: str = ""
-    type: str = ""  # from Write: "create" or "update"
+    type: str = ""  # "create" or "update", from Write; of a command's file also "delete"
     file_path: str = ""
     structured_patch: tuple[Patch, ...] = ()
     old_string: str | None = None
@@ -92,6 +122,7 @@ class Outcome(Struct, frozen=True, rename="camel"):
     updated_file: str | None = field(default=None, name="updated_file")
     agent_id: str = ""
     background_task_id: str = ""
+    bash_edit_diff: ShellDiff | None = None
 
 
 class _Patched(Struct, rename="camel", gc=False):
@@ -122,6 +153,22 @@ def git_step(command: str) -> str:
     return "commit" if "commit" in verbs else "".join(verbs[:1])
 
 
+def shell_edits_made(result: Raw) -> list[tuple[str, int, int]]:
+    """Each file that Claude saw a command change, and the lines added and removed."""
+    diff = (
+        b'"bashEditDiff"' in bytes(result) and decode_or(result, Outcome, Outcome()).bash_edit_diff
+    )
+    return [
+        (outcome.file_path, *_counts([x for p in outcome.structured_patch for x in p.lines]))
+        for outcome in (diff.outcomes() if diff else ())
+    ]
+
+
+def _counts(lines: list[str]) -> tuple[int, int]:
+    signs = [line[:1] for line in lines]
+    return signs.count("+"), signs.count("-")
+
+
 def edit_made(given: bytes, result: Raw) -> tuple[str, int, int]:
     """The file that an edit tool changed, and the lines it added and removed."""
     data = bytes(result)
@@ -136,5 +183,4 @@ def edit_made(given: bytes, result: Raw) -> tuple[str, int, int]:
             return file, len(arguments.content.splitlines()), 0
         edits = arguments.replacements
         lines = [line for edit in edits for line in signed_lines(edit.old_string, edit.new_string)]
-    signs = [line[:1] for line in lines]
-    return file, signs.count("+"), signs.count("-")
+    return file, *_counts(lines)

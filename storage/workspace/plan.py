@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from turnback.storage.git.state import Standing
 from turnback.storage.git.writing import GitWrite
-from turnback.storage.notices import Kind, Notice, texts
+from turnback.storage.notices import Kind, Notice, by_urgency, texts
 from turnback.storage.snapshots.state import (
     Change,
     parents_of,
@@ -104,7 +104,7 @@ class Plan(Struct, frozen=True):
         return [path for notice in self.notices if notice.kind is kind for path in notice.paths]
 
     def telling(self, *notices: Notice) -> "Plan":
-        return replace(self, notices=(*self.notices, *notices))
+        return replace(self, notices=by_urgency((*self.notices, *notices)))
 
     @property
     def changed(self) -> list[str]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import partial
 
-from turnback.storage.notices import Kind, Notice
+from turnback.storage.notices import Kind, Notice, by_urgency
 from turnback.storage.snapshots.state import (
     ANY_MODE,
     Change,
@@ -134,7 +134,7 @@ class Planner:
             offers=tuple(self._offers(wanted, steps, conflicts)),
             marks=tuple(self._marks({*kept, *hindered}, mixed)) if has_effect else (),
             undecided=tuple(sorted(held.difference(kept))),
-            notices=tuple(dict.fromkeys(losses + self.notices)),
+            notices=by_urgency(losses + self.notices),
             follows=self.journal.length,
             reverses=reverses,
             picked=choice.picks,

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from operator import itemgetter
 from typing import Literal
 
 from turnback.engine.files.ledger.file_ledger import Event, FileLedger, RestMoved, Rests
@@ -75,6 +76,16 @@ class Ledger:
                 events.append(Event(turn.started, change, turn.key, change))
         last = Event(time, Change(path, state, state))
         return FileLedger(self.scratch, [*(event for event in events if event.time < time), last])
+
+    def seen_after(self, turn: NumberedTurn, path: str) -> list[State | None]:
+        """The file as each later turn or operation found it, oldest first, and as it is now."""
+        later = (t for t in self.by_path.get(path, ()) if t.started > turn.started)
+        # Newest first, since each of them may ask the same of those after it.
+        seen = [(t.started, self._record(t).found(path)) for t in reversed(list(later))]
+        operations = (e for e in self._operations.get(path, ()) if e.time > turn.started)
+        seen += [(event.time, event.seen.before) for event in operations if event.seen]
+        now = on_disk(self.workspace, path, self.scratch)
+        return [*(state for _, state in sorted(seen, key=itemgetter(0))), now]
 
     def wanted(self, path: str, turns: int | None = None) -> Rests:
         """For the branch's result, or that of its first turns: all of each, less what was rejected.

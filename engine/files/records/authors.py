@@ -11,6 +11,7 @@ from typing import Literal
 from turnback.storage.shell_text import paths_named
 from turnback.storage.snapshots.state import Change, parents_of, same
 from turnback.storage.snapshots.turn_log import Observation
+from turnback.storage.transcripts.entries import ToolCall
 
 Author = Literal["agent", "unsure", "git", "unknown"]
 QUICK = 1.0  # seconds
@@ -49,6 +50,13 @@ def by_author(
             if not same(part.before, part.after):
                 parts.setdefault((order, "git" if order % 2 else own), []).append(part)
     return [(author, parts[order, author]) for order, author in sorted(parts)]
+
+
+def author_of_told(change: Change, call: ToolCall, root: str) -> Author:
+    """Of a change that only the transcript tells. Its times include any wait for permission."""
+    is_quick = call.ended - call.started < QUICK
+    named = paths_named(call.arguments.command, root)
+    return "agent" if is_quick or _aimed_at([change], named) else "unsure"
 
 
 def _around(change: Change, gits: Sequence[Change]) -> Iterator[Change]:

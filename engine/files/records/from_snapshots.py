@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from turnback.engine.files.records.authors import QUICK, seconds_of
+from turnback.engine.files.records.calls import may_have_written
 from turnback.engine.files.records.left_out import left_out_notices
 from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.records.record import Coverage, TurnRecord
@@ -162,6 +163,7 @@ class SnapshotRecord(TurnRecord):
             if call.id not in closed
             and call.name not in DELEGATING
             and (call.state == "done" or in_question)
+            and may_have_written(call, self.turn)
         }
         if unclosed:
             yield Kind.CALL_NOT_CLOSED.about(calls=some(sorted(unclosed)))

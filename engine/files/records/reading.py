@@ -1,6 +1,6 @@
 """A turn's record, from the best that there is: snapshots, a checkpoint, or the transcript."""
 
-from turnback.engine.files.records.from_checkpoint import CheckpointRecord
+from turnback.engine.files.records.from_checkpoint import CheckpointRecord, Later
 from turnback.engine.files.records.from_snapshots import SnapshotRecord
 from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.records.record import TurnRecord
@@ -12,7 +12,9 @@ from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import read_logs
 
 
-def read_record(mapper: PathMapper, turn: NumberedTurn, trees: Trees) -> TurnRecord:
+def read_record(
+    mapper: PathMapper, turn: NumberedTurn, trees: Trees, later: Later | None = None
+) -> TurnRecord:
     data, prompt_ids, why = mapper.workspace.data, turn.as_run.prompt_ids, []
     if observations := read_logs(data, prompt_ids):
         try:
@@ -21,4 +23,4 @@ def read_record(mapper: PathMapper, turn: NumberedTurn, trees: Trees) -> TurnRec
             why = [Kind.SNAPSHOTS_FAILED.about(why=explain(error).rstrip("."))]
     if reason := why_pruned(data, prompt_ids):
         why = [Kind.PRUNED.about(why=reason.because)]
-    return CheckpointRecord(mapper, turn, trees, why)
+    return CheckpointRecord(mapper, turn, trees, why, later)

@@ -20,7 +20,7 @@ from turnback.storage.snapshots.state import Change, State
 from turnback.storage.strings import count
 from turnback.storage.text.merge import merge
 from turnback.storage.transcripts.entries import ToolCall
-from turnback.storage.transcripts.tool_names import EDITING
+from turnback.storage.transcripts.patches import edits_in
 
 Coverage = Literal["workspace", "edits", "none"]
 
@@ -72,6 +72,10 @@ class TurnRecord(ABC):
     def paths(self) -> Collection[str]:
         """Those that `changes` may hold, which is sometimes quicker to tell."""
         return self.changes.keys()
+
+    def found(self, path: str) -> State | None:
+        """One of `paths`, as the turn found it."""
+        return self.start.get(path)
 
     @property
     def uncovered(self) -> list[Notice]:
@@ -166,17 +170,22 @@ class TurnRecord(ABC):
 
     @cached_property
     def edit_calls(self) -> dict[str, list[ToolCall]]:
-        """Those that succeeded, by path. The transcript has them, whatever else was recorded."""
+        """The edits that the transcript tells, by path, whatever else was recorded."""
         calls: dict[str, list[ToolCall]] = {}
-        for call in self.steps:
-            if call.name in EDITING and call.state == "done" and (path := self._path_of(call)):
-                calls.setdefault(path, []).append(call)
+        for edit in (edit for call in self.steps for edit in edits_in(call)):
+            if path := self._path_of(edit):
+                calls.setdefault(path, []).append(edit)
         return calls
 
     @property
     def inexact(self) -> dict[str, list[ToolCall]]:
         """The edit calls of those paths whose bytes were not recorded."""
         return {}
+
+    @property
+    def by_commands(self) -> set[str]:
+        """The paths of `changes` that rest on the patches which Claude wrote for commands."""
+        return set()
 
     def _path_of(self, call: ToolCall) -> str | None:
         named = call.outcome.file_path or call.arguments.file

@@ -4,8 +4,8 @@ import os
 from collections import Counter
 from typing import NamedTuple
 
+from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.records.from_snapshots import SnapshotRecord
-from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.records.reading import read_record
 from turnback.engine.files.records.record import Authored, TurnRecord
 from turnback.engine.files.versions.texts import VersionStore
@@ -22,14 +22,14 @@ class OwnedTurn(NamedTuple):
     """A turn, with the branch that ran it rather than a fork that inherited it."""
 
     turn: NumberedTurn
-    mapper: PathMapper
+    mapper: BranchFiles
 
     @property
     def branch(self) -> Branch:
         return self.mapper.branch
 
     def record(self, trees: Trees) -> TurnRecord:
-        return read_record(self.mapper, self.turn, trees)
+        return read_record(self.mapper, self.turn, trees, self.mapper.ledger)
 
 
 class TurnEdit(NamedTuple):

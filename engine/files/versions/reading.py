@@ -7,8 +7,9 @@ from functools import partial
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
+from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.changed_paths import TurnName, changed_by_turn
-from turnback.engine.files.records.path_mapper import PathMapper
+from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.files.versions.edits import OwnedTurn, TurnEdit, edits_by
 from turnback.engine.files.versions.line_authors import LineAuthors, Version
 from turnback.engine.files.versions.texts import VersionStore
@@ -49,7 +50,7 @@ class Lookups:
 
     def __init__(self) -> None:
         self.changed: dict[TurnName, list[str]] | None = None
-        self.histories: dict[str, tuple[PathMapper, History | None]] = {}
+        self.files: dict[str, BranchFiles | None] = {}
 
 
 async def versions_of(
@@ -97,16 +98,15 @@ async def _turns_that_changed(
     branches = sorted(
         (b for b in catalog.branches.values() if b.session in sessions), key=attrgetter("started")
     )
-    for branch in (branch for branch in branches if branch.id not in lookups.histories):
-        mapper = await reading(PathMapper, catalog, branch)
-        is_here = mapper.workspace.root in roots
-        lookups.histories[branch.id] = (
-            mapper,
-            await load_history(catalog, branch) if is_here else None,
+    for branch in (branch for branch in branches if branch.id not in lookups.files):
+        is_here = (await reading(workspace_of, catalog, branch)).root in roots
+        history = await load_history(catalog, branch) if is_here else None
+        lookups.files[branch.id] = (
+            await reading(BranchFiles, catalog, history, ()) if history else None
         )
     turns: dict[str, OwnedTurn] = {}
-    for mapper, history in (lookups.histories[branch.id] for branch in branches):
-        for turn in history.own if history else ():
+    for mapper in filter(None, (lookups.files[branch.id] for branch in branches)):
+        for turn in mapper.history.own:
             known = turns.get(turn.key)
             is_nearer = known is None or len(turn.copies) < len(known.turn.copies)
             if is_nearer and (mapper.branch.session, turn.as_filed.started) in found:
