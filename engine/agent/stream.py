@@ -20,6 +20,7 @@ from claude_agent_sdk import (
 )
 from msgspec.structs import replace
 
+from turnback.storage.transcripts.denials import was_denied
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall, result_text
 from turnback.storage.transcripts.model import Status
 from turnback.storage.transcripts.records import SYNTHETIC, decode_or
@@ -67,6 +68,9 @@ class LiveTurn:
             self._take_results(message)
         elif isinstance(message, ResultMessage):
             self.result = message
+            for denial in message.permission_denials or ():  # a person's own words do not say so
+                if index := self._calls.get(denial.get("tool_use_id")):
+                    self._entries[index] = replace(self._entries[index], state="denied")
         elif notice := _notice_of(message):
             self._entries.append(Marker("notice", notice))
         else:
@@ -108,12 +112,11 @@ class LiveTurn:
         for block in message.content:
             if isinstance(block, ToolResultBlock) and block.tool_use_id in self._calls:
                 index = self._calls[block.tool_use_id]
-                self._entries[index] = replace(
-                    self._entries[index],
-                    state="failed" if block.is_error else "done",
-                    result=result_text(block.content),
-                    outcome=outcome,
-                )
+                call, text = self._entries[index], result_text(block.content)
+                assert isinstance(call, ToolCall)
+                failed = "denied" if was_denied(call.name, text) else "failed"
+                state = failed if block.is_error else "done"
+                self._entries[index] = replace(call, state=state, result=text, outcome=outcome)
 
     def _add(self, block: object, *, failed: bool) -> None:
         if isinstance(block, TextBlock):

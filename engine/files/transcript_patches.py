@@ -1,16 +1,39 @@
 """What a transcript tells of edits whose bytes were not kept.
 
-It is for reading only: Claude's recorded patches drop carriage returns and turn tabs into spaces.
+It is not exact: Claude's recorded patches drop carriage returns and turn tabs into spaces.
 """
 
 from collections.abc import Sequence
 from itertools import groupby
 
-from turnback.storage.text.diff import Diff
+from turnback.storage.text.diff import NO_NEWLINE, Diff
 from turnback.storage.text.hunks import Hunk
 from turnback.storage.text.line_diff import Edit
+from turnback.storage.text.patches import told_patch
 from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.mask import MASK
 from turnback.storage.transcripts.patches import patches_of
+
+
+def patch_of_calls(path: str, calls: Sequence[ToolCall]) -> bytes:
+    """For `git apply`. Empty if it is known that it would write something else than they did."""
+    parts = []
+    for call in calls:
+        kind, given, patches = call.outcome.type, call.arguments, patches_of(call)
+        texts = [text for e in given.replacements for text in (e.old_string, e.new_string)]
+        texts += [given.content or ""] * bool(call.outcome.structured_patch)
+        lines = [line for patch in patches for line in patch.lines]
+        if (
+            not (call.outcome.structured_patch or (kind == "create" and patches))
+            or any("\t" in text or "\r" in text for text in texts)
+            or any("\ufffd" in line or "\n" in line or MASK in line for line in lines)
+        ):
+            return b""
+        hunks = [(patch.old_start, patch.new_start, patch.lines) for patch in patches]
+        if not call.outcome.structured_patch and (given.content or "\n")[-1] != "\n":
+            hunks = [(1, 1, (*lines, NO_NEWLINE))]
+        parts.append(told_patch(path, kind != "create", kind != "delete", hunks))
+    return b"".join(parts)
 
 
 def diff_of_calls(calls: Sequence[ToolCall]) -> Diff:

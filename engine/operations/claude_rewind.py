@@ -14,7 +14,7 @@ from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.claude.backups import backup_state, recorded_checkpoint
 from turnback.storage.claude.idle import close_idle_session
 from turnback.storage.errors import Refusal
-from turnback.storage.notices import Kind
+from turnback.storage.notices import Kind, by_urgency
 from turnback.storage.snapshots.state import ANY_MODE, State
 from turnback.storage.text.merge import keeping_mode
 from turnback.storage.threads import reading, writing
@@ -94,7 +94,8 @@ def _plan(files: BranchFiles, before: int) -> Plan:
                     backup_state(workspace.store, backup) if known else workspace.observe(path)
                 )
                 if not backup.usable and turn.number >= before:
-                    notices.append(Kind.BACKUP_DELETED.about(path))
+                    kind = Kind.MASKED if backup.withheld else Kind.BACKUP_DELETED
+                    notices.append(kind.about(path))
     steps = []
     for path, target in sorted(targets.items()):
         now = workspace.observe(path)
@@ -122,6 +123,6 @@ def _plan(files: BranchFiles, before: int) -> Plan:
         offers=tuple(Offer(step, "planned", True) for step in steps if step.before != step.after),
         marks=tuple(marks),
         undecided=(),
-        notices=(*notices, *present_doubts(files.catalog, workspace)),
+        notices=by_urgency((*notices, *present_doubts(files.catalog, workspace))),
         follows=files.journal.length,
     )

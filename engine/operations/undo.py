@@ -1,32 +1,22 @@
 """Plans that take a branch's turns, or parts of them, out of its workspace."""
 
 import os
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
-from turnback.engine.files.ledger.file_ledger import Rests
 from turnback.engine.operations.doubts import (
     commits_staying,
-    git_findings,
-    overlap_doubts,
-    present_doubts,
-    shell_edit_doubts,
-    unsure_doubts,
 )
-from turnback.engine.operations.git_rows import GitRows, still_staged
+from turnback.engine.operations.git_rows import GitRows
 from turnback.engine.operations.removed_project import was_removed_by_agent
 from turnback.engine.operations.taking_out import (
-    Going,
-    going_of,
-    going_with_git,
     hunks_by_turn,
     is_applied,
-    kept_for_others,
-    offer_unattributed,
-    take_out,
 )
+from turnback.engine.operations.undo_planner import plan_turns
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.engine.sessions.require_directory import require_directory, require_record
@@ -37,9 +27,8 @@ from turnback.storage.strings import some
 from turnback.storage.text.picked_lines import Line, without_lines
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.journal import Mark, OperationKind
+from turnback.storage.workspace.journal import OperationKind
 from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
-from turnback.storage.workspace.planner import Planner
 
 
 async def plan_undo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE) -> Plan:
@@ -49,9 +38,9 @@ async def plan_undo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
         return await _plan_hunks(files, files.history.turns, choice, "undo")
     later: list[NumberedTurn] = []  # passed over, since the last that was undone
     first_stuck = None
-    for turn in reversed(files.history.own):
+    for turn in await reading(_undoable, files):
         if await reading(_is_next, files, turn, choice):
-            plan = await _plan(files, [turn], choice, "undo", f"undo turn {turn.number}")
+            plan = await plan_turns(files, [turn], choice, "undo", f"undo turn {turn.number}")
             asks_about_git = plan.git_rows and choice.git is not None
             if (
                 plan.steps
@@ -84,9 +73,9 @@ async def plan_rewind(
         return await _plan_hunks(files, turns, choice, "rewind")
     title = f"rewind to before {f'step {step} of ' if step else ''}turn {before}"
     if until:
-        title = f"take out {f'step {step} and the rest of ' if step else ''}{_numbered(turns)}"
+        title = f"undo {f'step {step} and the rest of ' if step else ''}{_numbered(turns)}"
     parts = {first.key: await reading(_of_steps, files, first, step, None)} if step else {}
-    plan = await _plan(files, turns, choice, "rewind", title, parts)
+    plan = await plan_turns(files, turns, choice, "rewind", title, parts)
     leaves_later_turns = until is not None and until < len(history.turns)
     return replace(plan, picked=plan.picked or leaves_later_turns or bool(step and step > 1))
 
@@ -98,8 +87,8 @@ async def plan_without_step(
     files = await _open(catalog, branch)
     turn = files.history.turn(number)
     made = await reading(_of_steps, files, turn, step, step)
-    title = f"take out step {step} of turn {number}"
-    plan = await _plan(files, [turn], choice, "rewind", title, {turn.key: made})
+    title = f"undo step {step} of turn {number}"
+    plan = await plan_turns(files, [turn], choice, "rewind", title, {turn.key: made})
     # Snapshots say which paths a gap is about. Without them, any gap may be this step's.
     record, paths = files.record(turn), {change.path for change in made}
     gaps = record.notices if record.coverage == "workspace" else ()
@@ -122,7 +111,7 @@ async def plan_without_lines(
         await reading(without_lines, files.store, change, lines),
     )
     parts = {turn.key: [change._replace(before=left)]}
-    plan = await _plan(files, [turn], choice, "rewind", f"take out lines of turn {number}", parts)
+    plan = await plan_turns(files, [turn], choice, "rewind", f"undo lines of turn {number}", parts)
     return replace(plan, picked=True)
 
 
@@ -131,6 +120,15 @@ async def _open(catalog: Catalog, branch: Branch) -> BranchFiles:
     if not (os.path.isdir(branch.cwd) or await was_removed_by_agent(catalog, branch)):
         require_directory(branch)
     return await open_files(catalog, branch)
+
+
+def _undoable(files: BranchFiles) -> list[NumberedTurn]:
+    """Newest first: its own turns, then those of the adopted fork that it goes on from."""
+    history, fork = files.history, files.catalog.forks.get(files.branch.id)
+    shared = history.turns[: history.branch.shared_turns][::-1]
+    goes_on = fork and fork.back and fork.back.title
+    adopted = takewhile(lambda turn: not files.ran_here(turn), shared if goes_on else ())
+    return [*reversed(history.own), *adopted]
 
 
 def _of_steps(files: BranchFiles, turn: NumberedTurn, first: int, last: int | None) -> list[Change]:
@@ -185,30 +183,25 @@ def _why_past(files: BranchFiles, turns: list[NumberedTurn]) -> list[Notice]:
 
 
 def _why_nothing(files: BranchFiles, passed: list[NumberedTurn]) -> str:
-    branch = files.branch
-    for turn in reversed(files.history.own):
+    turns = _undoable(files)
+    for turn in turns:
         if kept := files.journal.marked(turn.key, "kept"):
             return (
                 f"Nothing more to undo. You kept {some(sorted(kept))} when turn {turn.number} was "
                 "undone; a rewind to before that turn asks again."
             )
-    for turn in reversed(files.history.own):
+    for turn in turns:
         if rows := _rows_left(files, turn):
             return f"Only git's part is there to undo. With --git, undo would {'; '.join(rows)}."
     reasons = (Kind.TURN_IS_GONE, Kind.MAY_BE_A_PROGRAMS)
     if gone := [n.text for n in _why_past(files, passed) if n.kind in reasons]:
         return f"Nothing to undo. {gone[-1]}"
-    if (fork := files.catalog.forks.get(branch.id)) and fork.back and fork.back.title:
+    if shared := len(files.history.turns) - len(turns):
         return (
-            f"Nothing to undo: the changes up to turn {branch.shared_turns} came with an adopt. "
-            "Redo un-adopts them, and rewind takes out single turns."
-        )
-    if branch.shared_turns:
-        return (
-            f"Nothing to undo: this is the fork point, and turn {branch.shared_turns} is shared "
+            f"Nothing to undo: this is the fork point, and turn {shared} is shared "
             "with the parent. Rewind can go further back."
         )
-    return "Nothing to undo: no turn of this branch has changes that are still applied."
+    return "Nothing to undo: no turn of this session has changes that are still applied."
 
 
 async def _plan_hunks(
@@ -216,73 +209,5 @@ async def _plan_hunks(
 ) -> Plan:
     parts = await reading(hunks_by_turn, files, turns, choice.hunks)
     turns = [turn for turn in turns if parts is None or turn.key in parts]
-    title = f"take out part of {_numbered(turns)}" if turns else "take out hunks"
-    return await _plan(files, turns, choice, kind, title, parts)
-
-
-async def _plan(
-    files: BranchFiles,
-    turns: Sequence[NumberedTurn],
-    choice: Choice,
-    kind: OperationKind,
-    title: str,
-    parts: Mapping[str, Sequence[Change]] | None = None,
-) -> Plan:
-    """`parts` are by key, for turns of which not all goes."""
-    catalog, planner = files.catalog, Planner(files.workspace, choice, files.journal)
-    kept_too = kind == "rewind" or bool(choice.hunks)
-
-    git, root = GitRows(files.workspace, choice), files.workspace.root
-
-    def build() -> list[NumberedTurn]:
-        applied, going, gits_gone, earlier = [], list[Going](), set[str](), dict[str, Rests]()
-        for turn in reversed(turns):
-            record = files.record(turn)
-            changes = (parts or {}).get(turn.key, record.own)
-            its = list(going_of(files, turn, changes, earlier, kept_too=kept_too))
-            if is_in := is_applied(files, turn, kept_too=kept_too):
-                applied.append(turn)
-                # What is picked is taken out whole, whatever else of its turn cannot be.
-                told = [n for n in record.notices if not choice.hunks or n not in record.uncovered]
-                planner.notices += [
-                    n.under(f"Turn {turn.number}") if turns[1:] else n for n in told
-                ]
-                planner.notices += git_findings(record, git)
-            if not choice.hunks and turn.key not in (parts or {}) and git.take_back(record):
-                whole = {one.portion.change.path: one for one in going_with_git(files, turn)}
-                its = [
-                    *(one for one in its if one.portion.change.path not in whole),
-                    *whole.values(),
-                ]
-                gits_gone.add(turn.key)
-                for path, one in whole.items():
-                    earlier[path] = files.ledger.until(turn.started, path, one.portion.want).rests
-            if is_in or not record.changes:
-                planner.notices += commits_staying(record, git)
-            if git.rows and choice.git is False and record.git.after:
-                planner.marks.append(Mark(turn.key, "", True, "passed"))
-            going += its
-        take_out(planner, files, going, () if parts else choice.hunks)
-        # What git takes back with it can be any turn's, so the ledger must read that off the file.
-        planner.marks = [mark for mark in planner.marks if mark.path not in earlier]
-        for turn in reversed(turns):
-            offer_unattributed(planner, files, turn, gits_too=turn.key not in gits_gone)
-        planner.notices += present_doubts(catalog, files.workspace)
-        planner.notices += [] if os.path.isdir(root) else [Kind.PROJECT_GONE.about(root)]
-        planner.concerns_git = bool(git.rows) and choice.git is not None
-        return [turn for turn in applied if files.ran_here(turn)]
-
-    def finish() -> Plan:
-        plan = git.added_to(planner.finish(kind, title, [files.branch.id]))
-        records = [files.record(turn) for turn in turns]
-        if plan.changed:
-            plan = plan.telling(*still_staged(git.result, records[0].git.start, plan.changed))
-        plan = plan.telling(*kept_for_others(plan, records), *shell_edit_doubts(records, plan))
-        return plan if choice.hunks else unsure_doubts(records, plan)
-
-    ran_here = await reading(build)
-    planner.notices += await overlap_doubts(files, ran_here)
-    plan = await reading(finish)
-    if plan.is_empty and not (plan.uncovered or choice.skip or plan.git_rows):
-        plan = plan.telling(Kind.NOTHING_LEFT.about())
-    return plan
+    title = f"undo part of {_numbered(turns)}" if turns else "undo hunks"
+    return await plan_turns(files, turns, choice, kind, title, parts)

@@ -39,7 +39,7 @@ class NewWorktree(NamedTuple):
 def require_fork_point(branch: Branch, after: int) -> None:
     if not 0 <= after <= branch.turns:
         raise BadRequest(
-            f"There is no turn {after}: this branch has {count(branch.turns, 'turn')}."
+            f"There is no turn {after}: this session has {count(branch.turns, 'turn')}."
         )
 
 

@@ -9,7 +9,7 @@ from turnback.storage.strings import count, some
 from turnback.storage.transcripts.entries import Entry, ToolCall
 from turnback.storage.transcripts.model import STOPPED, Branch, Status, Turn
 from turnback.storage.transcripts.numbering import shared_turns
-from turnback.storage.transcripts.tool_names import DELEGATING
+from turnback.storage.transcripts.tool_names import WITH_AGENTS
 
 
 class FiledTurn(Struct, frozen=True, gc=False):
@@ -78,8 +78,8 @@ class NumberedTurn(Struct, frozen=True, gc=False):
         return with_outputs(read_entries(self.file, self.as_filed, lead=lead), self.file)
 
     def steps_of(self, call: ToolCall) -> list[Entry]:
-        """What the subagent did that a call started, if it started one."""
-        if call.name not in DELEGATING:
+        """What the subagents did that a call started, if it started any."""
+        if call.name not in WITH_AGENTS:
             return []
         from turnback.storage.claude.outputs import with_outputs
         from turnback.storage.transcripts.subagents import read_subagent
@@ -96,7 +96,7 @@ class History(Struct, frozen=True):
     def turn(self, number: int) -> NumberedTurn:
         if not 1 <= number <= len(self.turns):
             raise BadRequest(
-                f"There is no turn {number}: this branch has {count(len(self.turns), 'turn')}."
+                f"There is no turn {number}: this session has {count(len(self.turns), 'turn')}."
             )
         return self.turns[number - 1]
 

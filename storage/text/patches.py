@@ -46,6 +46,25 @@ def git_patch(store: ObjectStore, change: Change) -> bytes:
     return _joined(head) + body
 
 
+def told_patch(
+    path: str, was: bool, is_now: bool, hunks: Sequence[tuple[int, int, Sequence[str]]]
+) -> bytes:
+    """Each hunk is its first line on both sides, and its signed lines."""
+    old, new = _quoted(f"a/{path}"), _quoted(f"b/{path}")
+    lines, end = [f"diff --git {old} {new}"], "\t" * (" " in path)
+    lines += [] if was and is_now else [f"{'deleted' if was else 'new'} file mode 100644"]
+    if any(signed for *_, signed in hunks):
+        lines += [
+            f"--- {old + end if was else '/dev/null'}",
+            f"+++ {new + end if is_now else '/dev/null'}",
+        ]
+    for old_start, new_start, signed in (hunk for hunk in hunks if hunk[2]):
+        olds, news = (sum(x.startswith((" ", sign)) for x in signed) for sign in "-+")
+        ranges = f"-{olds and old_start},{olds} +{news and new_start},{news}"
+        lines += [f"@@ {ranges} @@", *signed]
+    return _joined(lines)
+
+
 def _mode_lines(before: State | None, after: State | None) -> list[str]:
     if not (before and after):
         lone = before or after

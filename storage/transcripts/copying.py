@@ -47,7 +47,7 @@ def left_out_of_copy(file: str, turns: Sequence[Turn]) -> list[str]:
         is_copied = record.type in CHAINED and record.uuid
         if record.type == DAMAGED:
             found.append(record.subtype or "")
-        elif record.message and not record.is_sidechain and not is_copied:
+        elif record.is_conversation and not record.is_sidechain and not is_copied:
             found.append(f"a record of the type {one_line(record.type, 40)!r}")
     return found
 

@@ -7,6 +7,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from turnback.storage.strings import one_line
+from turnback.storage.transcripts.denials import was_denied
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall, pretty, result_text
 from turnback.storage.transcripts.headlines import headline
 from turnback.storage.transcripts.lines import Located, read_spans
@@ -15,6 +16,7 @@ from turnback.storage.transcripts.records import (
     DAMAGED,
     KNOWN,
     SYNTHETIC,
+    Block,
     Origin,
     Record,
     decode_or,
@@ -110,7 +112,7 @@ class EntryReader:
         if isinstance(content, list):
             for block, raw in zip(content, _raw_blocks(data), strict=False):
                 if block.type == "tool_result":
-                    self._result(record, block.tool_use_id, bool(block.is_error), raw)
+                    self._result(record, data, block, raw)
                     has_results = True
                 elif block.type not in ("text", "image", "document"):
                     self.entries.append(
@@ -129,19 +131,17 @@ class EntryReader:
         else:
             self._speech(speech, text, text_of(content), record.origin)
 
-    def _result(self, record: Record, call_id: str, failed: bool, raw: Raw) -> None:
+    def _result(self, record: Record, data: bytes, block: Block, raw: Raw) -> None:
         text = result_text(decode_or(raw, _Payload, _Payload()).content)
-        index = self._calls.get(call_id)
+        index = self._calls.get(block.tool_use_id)
         if index is None:
             self.entries.append(Marker("notice", "Result of a call made elsewhere", text))
             return
         call = self.entries[index]
         assert isinstance(call, ToolCall)
-        state = "failed" if failed else "done"
-        if record.tool_denial_kind:
-            # An interrupt is recorded as a rejection, though the command may have run for a while.
-            cut_short = record.tool_denial_kind in ("interrupted", "user-rejected")
-            state = "failed" if cut_short else "denied"
+        state = "done"
+        if block.is_error or record.tool_denial_kind:
+            state = "denied" if was_denied(call.name, text, data) else "failed"
         outcome = decode_or(record.tool_use_result, Outcome, Outcome())
         ended = seconds(record.timestamp or "")
         self.entries[index] = replace(call, state=state, result=text, outcome=outcome, ended=ended)
@@ -177,7 +177,7 @@ class EntryReader:
             self.entries.append(Marker("gap", f"Skipped {record.subtype}"))
         elif record.type not in KNOWN:
             title = f"{record.type or 'untyped'} record"
-            is_bookkeeping = record.message is None
+            is_bookkeeping = not record.is_conversation
             self.entries.append(Marker("unknown", title, pretty(data), bookkeeping=is_bookkeeping))
         elif record.subtype == "compact_boundary":
             self.entries.append(Marker("compaction", "Summarized"))

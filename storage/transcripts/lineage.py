@@ -42,10 +42,11 @@ def place_branches(outlines: Iterable[Outline], forks: Mapping[str, Fork]) -> li
 
 
 def _topic(turns: list[Turn]) -> str:
-    """What was first asked. Failing that, how the model took up a summary or a message."""
-    for turn in turns:
-        if turn.sender in ("person", "schedule") and turn.prompt != AFTER_SUMMARY:
-            return turn.prompt.removeprefix("/goal ")
+    """What was first asked, by another agent if by nobody else. Failing that, the first reply."""
+    for senders in (("person", "schedule"), ("agent",)):
+        for turn in turns:
+            if turn.sender in senders and turn.prompt != AFTER_SUMMARY:
+                return turn.prompt.removeprefix("/goal ")
     return next((turn.gist for turn in turns if turn.gist), turns[0].prompt)
 
 

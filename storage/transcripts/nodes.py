@@ -69,7 +69,7 @@ class Call(Struct, array_like=True, gc=False):
     edit: bytes = b""  # the input, if it is an edit tool
     asks: bool = False  # whether its result holds a person's answers
     git: str = ""  # "commit", "checkout" or "switch", if it is a shell call that does that
-    writes: bool = False
+    writer: str = ""  # the tool, if it can write
 
 
 class Passage(Struct, array_like=True):
@@ -86,6 +86,7 @@ class Scan(Struct, array_like=True):
     current: int = NOWHERE
     contiguous: bool = False  # whether the next record can extend the current node's last span
     calls: dict[str, Call] = {}
+    workflows: dict[str, int] = {}  # the node of each call whose agents are not counted yet
     checkpoints: dict[str, list[int]] = {}
     total_cost: float = 0.0
     unpriced: list[int] = []

@@ -70,7 +70,7 @@ def note_message(
     node.prompt_ids += filter(None, [node.turn_prompt_id or record.prompt_id])
     if speech is not Speech.PROMPT and record.message:
         node.sender = sender_of(speech, text_of(record.message.content), record.origin)[0]
-    node.wants_gist = node.prompt == AFTER_SUMMARY or node.sender not in ("person", "schedule")
+    node.wants_gist = node.prompt == AFTER_SUMMARY or node.sender in ("task", "claude")
 
 
 def _has_rewritten_id(scan: Scan, node: Node, prompt_id: str | None) -> bool:

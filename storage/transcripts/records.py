@@ -88,6 +88,12 @@ class Record(Struct, rename="camel", gc=False):
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
 
+    @property
+    def is_conversation(self) -> bool:
+        """Whatever its type. Bookkeeping may quote a message, but has no place in the chain."""
+        is_linked = self.type in CHAINED or bool(self.uuid or self.parent_uuid)
+        return is_linked and self.message is not None
+
 
 class Details(Struct, rename="camel", gc=False):
     """What is asked of a few, such as prompts and titles, by decoding them a second time."""

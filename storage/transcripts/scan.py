@@ -1,10 +1,12 @@
 """One pass over a transcript that sorts its records into nodes. It can stop and go on later."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec import Raw
 
+from turnback.storage.transcripts.denials import was_denied
 from turnback.storage.transcripts.headlines import gist
 from turnback.storage.transcripts.lines import Located
 from turnback.storage.transcripts.nodes import NOWHERE, Call, Kind, Node, Passage, Scan
@@ -15,15 +17,17 @@ from turnback.storage.transcripts.records import (
     Block,
     Message,
     Record,
+    decode_or,
     details_of,
 )
 from turnback.storage.transcripts.searchable import searchable, typed_in
-from turnback.storage.transcripts.tool_names import EDITING, READING, SPAWNING
+from turnback.storage.transcripts.tool_names import EDITING, READING, SPAWNING, WORKFLOW
 from turnback.storage.transcripts.tools import aimed_at, edit_made, git_step, shell_edits_made
 from turnback.storage.transcripts.unchained import note_unchained
 from turnback.storage.transcripts.user_records import Speech, classify
 
 _MOST_QUEUED = 100
+_WORKFLOW_REPORT = rb"<tool-use-id>([\w-]+)</tool-use-id>.*?<usage><agent_count>(\d{1,6})<"
 
 
 class Scanner:
@@ -144,9 +148,15 @@ class Scanner:
             return
         typed = [self._result(node, record, data, result) for result in results or ()]
         self._note_state(node, record, data, speech)
+        if scan.workflows and (report := re.search(_WORKFLOW_REPORT, data)):
+            self._count_agents(report[1].decode(), int(report[2]))
         is_output = message and len(message.content) == len(typed) and not any(typed)
         if not is_output and (speech is not Speech.META or kind is not None):
             self._index(index, text if speech is Speech.PROMPT else searchable(record), start, end)
+
+    def _count_agents(self, call: str, agents: int) -> None:
+        if (index := self.scan.workflows.pop(call, None)) is not None:
+            self.scan.nodes[index].subagents += agents - 1
 
     def _note_state(self, node: Node, record: Record, data: bytes, speech: Speech) -> None:
         if speech is Speech.NOTICE and node.uuid != record.uuid:
@@ -192,7 +202,7 @@ class Scanner:
                 if (name := block.name) in READING:
                     call.asks = name == "AskUserQuestion"
                 else:
-                    node.writes, call.writes = node.writes + 1, True
+                    node.writes, call.writer = node.writes + 1, name
                     if name in EDITING:
                         call.edit = bytes(block.input)
                     elif name in SPAWNING:
@@ -229,9 +239,14 @@ class Scanner:
             node.commits += call.git == "commit"
             if (branch := details_of(data).git_branch) and branch not in node.git_branches:
                 node.git_branches += (branch,)
-        if call.edit and block.is_error:
-            node.writes -= 1
-        elif call.writes and not block.is_error:
+        if call.writer and block.is_error:
+            if call.edit or was_denied(call.writer, decode_or(block.content, str, ""), data):
+                node.writes -= 1
+                node.subagents -= call.writer in SPAWNING
+        elif call.writer == WORKFLOW:  # one agent, until its report says how many
+            node.subagents += 1
+            self.scan.workflows[block.tool_use_id] = call.node
+        elif call.writer:
             result = record.tool_use_result
             made = [edit_made(call.edit, result)] if call.edit else shell_edits_made(result)
             for file, added, removed in made:

@@ -1,6 +1,7 @@
-"""Finding what a subagent did, in each of the three layouts Claude has used."""
+"""Finding what a subagent did, in each of the layouts that Claude has used."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from turnback.storage.transcripts.entry_reader import EntryReader
 from turnback.storage.transcripts.lines import Located, open_transcript, read_records, read_spans
 from turnback.storage.transcripts.model import Turn
 from turnback.storage.transcripts.records import decode_or, details_of
+from turnback.storage.transcripts.tool_names import WORKFLOW
 from turnback.storage.transcripts.user_records import classify
 
 
@@ -21,13 +23,30 @@ class _Meta(Struct, rename="camel"):
 def read_subagent(file: str, turn: Turn, call: ToolCall) -> list[Entry] | None:
     if call.name == "SendMessage":  # which of the subagent's steps it set off is not recorded
         return None
-    reader = EntryReader()
-    if path := _subagent_file(Path(file), call):
-        with open_transcript(str(path)) as transcript:
-            reader.read(read_records(transcript))
+    if call.name == WORKFLOW:
+        agents = sorted(map(_records_in, _workflow_files(Path(file), call)), key=_began)
+    elif path := _subagent_file(Path(file), call):
+        agents = [_records_in(path)]
     else:
-        reader.read(_inline_records(file, turn, call))
+        agents = [list(_inline_records(file, turn, call))]
+    reader = EntryReader()
+    reader.read(chain.from_iterable(agents))
     return reader.entries or None
+
+
+def _records_in(path: Path) -> list[Located]:
+    with open_transcript(str(path)) as transcript:
+        return list(read_records(transcript))
+
+
+def _began(records: list[Located]) -> str:
+    return next((record.timestamp for _, _, record, _ in records if record.timestamp), "")
+
+
+def _workflow_files(file: Path, call: ToolCall) -> list[Path]:
+    run = call.outcome.run_id
+    folder = file.with_suffix("") / "subagents" / "workflows" / run
+    return sorted(folder.glob("agent-*.jsonl")) if is_plain_name(run) else []
 
 
 def flat_subagent_files(file: Path) -> list[Path]:
@@ -56,12 +75,12 @@ def _subagent_file(file: Path, call: ToolCall) -> Path | None:
 
 
 def _inline_records(file: str, turn: Turn, call: ToolCall) -> Iterator[Located]:
-    chain: set[str | None] = set()
+    linked: set[str | None] = set()
     for found in read_spans(file, turn.spans):
         record = found[2]
         if not record.is_sidechain or not record.uuid:
             continue
-        begins = not chain and classify(record)[1] == call.arguments.prompt.strip()
-        if begins or record.parent_uuid in chain:
-            chain.add(record.uuid)
+        begins = not linked and classify(record)[1] == call.arguments.prompt.strip()
+        if begins or record.parent_uuid in linked:
+            linked.add(record.uuid)
             yield found

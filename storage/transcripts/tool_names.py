@@ -3,6 +3,8 @@
 EDITING = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 SPAWNING = frozenset({"Agent", "Task"})
 DELEGATING = SPAWNING | {"SendMessage"}  # a subagent's calls do the writing
+WORKFLOW = "Workflow"  # runs any number of subagents, in the background
+WITH_AGENTS = DELEGATING | {WORKFLOW}
 RELOCATING = frozenset({"EnterWorktree", "ExitWorktree"})  # the session changes its directory
 # fmt: off
 READING = frozenset({

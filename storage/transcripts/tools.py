@@ -121,6 +121,7 @@ class Outcome(Struct, frozen=True, rename="camel"):
     content: str | tuple[object, ...] | None = None
     updated_file: str | None = field(default=None, name="updated_file")
     agent_id: str = ""
+    run_id: str = ""  # of a workflow
     background_task_id: str = ""
     bash_edit_diff: ShellDiff | None = None
 

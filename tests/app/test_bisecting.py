@@ -29,7 +29,7 @@ async def test_it_ends_on_the_steps_diff_and_one_key_takes_it_out(lab, broken):
         await app.see("+ BUG", "Today's files pass without it.")
         assert marks(app) == "✓✗✗"
         await app.press("tab", see="✗ step 2 of turn 2")
-        await app.press("u", see="Take out step 2 of turn 2: restored app")
+        await app.press("u", see="Undo step 2 of turn 2: restored app")
         assert (lab.text("app"), set(lab.tree())) == ("fine\n", {"app", *"abcd"})
         await app.settle()
         await app.press("B", see="grep fine app")

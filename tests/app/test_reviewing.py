@@ -118,7 +118,7 @@ async def test_in_changes_a_line_comes_out_and_the_editor_opens_at_the_cursor(la
         await app.press("enter", *"jjjjj", "o")
         await app.until((lab.root / "opened").exists)
         await app.settle()
-        await app.press("v", "x", see="Take out lines of turn 1")
+        await app.press("v", "x", see="Undo lines of turn 1")
     assert (lab.root / "opened").read_text() == "+11\n"
     assert lab.text("a") == BASE.replace("line 9\n", "line 9\none\nthree\n")
 

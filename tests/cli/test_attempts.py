@@ -163,7 +163,8 @@ def test_the_winner_goes_on_in_the_project_knowing_of_the_others(lab, parent):
 
     assert (differing(won), differing(loser)) == (["d"], ["b", "c", "d"])
     assert lab.cli("undo", on)["changed"] == ["d"]
-    assert "came with an adopt" in lab.cli("undo", on, status=3)["error"]
+    assert lab.cli("undo", on)["changed"] == ["b"]
+    assert "fork point" in lab.cli("undo", on, status=3)["error"]
 
 
 def test_switching_winners_needs_no_un_adopt_and_redo_works_from_the_new_branch(lab, parent):

@@ -134,7 +134,7 @@ def imported(lab):
 def test_undo_leaves_masked_files_and_takes_out_the_rest(lab, imported):
     told = lab.cli("undo", imported, "--yes")
     assert told["changed"] == ["plain"]
-    assert [n["paths"] for n in told["notices"] if n["kind"] == "masked"] == [[".env"], ["made"]]
+    assert [n["paths"] for n in told["notices"] if n["kind"] == "masked"] == [[".env", "made"]]
     assert (lab.text(".env"), lab.text("made")) == (f"A=2\n{SETTING}", SETTING)
 
 

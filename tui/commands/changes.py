@@ -10,6 +10,7 @@ import click
 from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.cat import file_after, path_in
 from turnback.engine.files.diff import FileDiff, branch_changes, span_changes, turn_changes
+from turnback.engine.files.transcript_patches import patch_of_calls
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.notices import Kind, Notice, as_json, texts
 from turnback.storage.snapshots.objects import ObjectStore
@@ -50,7 +51,7 @@ async def diff_command(
     end: int | None,
     paths: tuple[str, ...],
 ) -> None:
-    """Show what a branch, a turn or a span of turns changed.
+    """Show what a session, a turn or a span of turns changed.
 
     Piped, it is a patch that `git apply` takes.
     """
@@ -168,15 +169,16 @@ def readable(store: ObjectStore, diff: FileDiff) -> Iterator[str]:
 
 
 def _write_patch(store: ObjectStore, diffs: Sequence[FileDiff]) -> list[Notice]:
-    """What cannot be applied comes first, as comments, which `git apply` passes over."""
-    apart = [diff for diff in diffs if not diff.change.is_recorded or os.path.isabs(diff.path)]
-    lines = (line for diff in apart for line in readable(store, diff))
+    """What cannot be applied comes first, as comments, which `git apply` passes over.
+
+    One hunk that fails stops them all, so beside exact changes what is only told is a comment too.
+    """
+    inside = [diff for diff in diffs if not os.path.isabs(diff.path)]
+    patches = {d.path: git_patch(store, d.change) for d in inside if d.change.is_recorded}
+    patches = patches or {d.path: told for d in inside if (told := patch_of_calls(d.path, d.calls))}
+    lines = (line for diff in diffs if diff.path not in patches for line in readable(store, diff))
     sys.stdout.buffer.writelines(f"# {line}".rstrip(" ").encode() + b"\n" for line in lines)
-    left_out = [diff.path for diff in apart]
-    for diff in diffs:
-        if diff.change.is_recorded and not os.path.isabs(diff.path):
-            patch = git_patch(store, diff.change)
-            sys.stdout.buffer.write(patch)
-            left_out += [] if patch else [diff.path]
+    sys.stdout.buffer.writelines(patches.values())
     sys.stdout.flush()
+    left_out = [diff.path for diff in diffs if not patches.get(diff.path)]
     return [Kind.NOT_IN_PATCH.about(*left_out)] if left_out else []

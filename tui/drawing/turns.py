@@ -46,7 +46,7 @@ class TurnDrawing(NamedTuple):
     homes: Sequence[str]  # directories that paths are shown relative to
     toggled: frozenset[EntryPath] = frozenset()
     subagent: SubagentEntries = lambda _: []
-    changed: Mapping[str, Sequence[FileChange]] = {}  # what snapshots saw a call do, by its id
+    changed: Mapping[str, Sequence[FileChange]] = {}  # what a command was seen to do, by its id
     detail: Literal["brief", "usual", "full"] = "usual"
 
     def lines(self, entries: Sequence[Entry], above: EntryPath = ()) -> list[Line]:
@@ -185,7 +185,7 @@ def _workings(entries: Sequence[Entry]) -> set[int]:
 
 def patch_of(call: ToolCall) -> list[str]:
     """An edit as diff lines, each starting with its sign."""
-    if call.name not in EDITING or call.state == "failed":
+    if call.name not in EDITING or call.state in ("failed", "denied"):
         return []
     return [line for hunk in patches_of(call) for line in ("⋯", *hunk.lines)][1:]
 

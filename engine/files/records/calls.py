@@ -10,7 +10,7 @@ from turnback.storage.transcripts.entries import Entry, ToolCall
 from turnback.storage.transcripts.entry_reader import read_entries
 from turnback.storage.transcripts.patches import edits_in
 from turnback.storage.transcripts.subagents import read_subagent
-from turnback.storage.transcripts.tool_names import DELEGATING, EDITING, READING
+from turnback.storage.transcripts.tool_names import EDITING, READING, WITH_AGENTS
 
 DEEPEST = 5  # subagents within subagents
 _READERS = "cat|cd|echo|grep|head|ls|pwd|tail|wc|which|git (status|diff|log|show)"
@@ -42,8 +42,8 @@ def may_have_written(call: ToolCall, turn: NumberedTurn) -> bool:
 
 def beyond_checkpoints(calls: list[ToolCall]) -> list[Notice]:
     shell = sum(call.name == "Bash" for call in calls)
-    agents = sum(call.name in DELEGATING for call in calls)
-    tools = sorted({c.name for c in calls if c.name != "Bash" and c.name not in DELEGATING})
+    agents = sum(call.name in WITH_AGENTS for call in calls)
+    tools = sorted({c.name for c in calls if c.name != "Bash" and c.name not in WITH_AGENTS})
     counts = ((shell, "shell command"), (agents, "subagent"))
     kinds = [count(number, noun) for number, noun in counts if number]
     kinds += [f"an unfinished {name}" if name in EDITING else name for name in tools]
@@ -68,7 +68,7 @@ def _writers(entries: list[Entry], copy: FiledTurn, expand: bool, depth: int) ->
             continue
         inner = (
             read_subagent(copy.file, copy.turn, call)
-            if call.name in DELEGATING and depth < DEEPEST
+            if call.name in WITH_AGENTS and depth < DEEPEST
             else None
         )
         if inner is None:

@@ -1,0 +1,130 @@
+"""One plan that undoes several turns, or parts of them, with what they did to git."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+
+from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.ledger.file_ledger import Rests
+from turnback.engine.operations.doubts import (
+    commits_staying,
+    git_findings,
+    overlap_doubts,
+    present_doubts,
+    shell_edit_doubts,
+    unsure_doubts,
+)
+from turnback.engine.operations.git_rows import GitRows, still_staged
+from turnback.engine.operations.taking_out import (
+    Going,
+    going_of,
+    going_with_git,
+    is_applied,
+    kept_for_others,
+    offer_unattributed,
+    take_out,
+)
+from turnback.engine.sessions.history import NumberedTurn
+from turnback.storage.notices import Kind, Notice
+from turnback.storage.snapshots.state import Change
+from turnback.storage.strings import some
+from turnback.storage.threads import reading
+from turnback.storage.workspace.journal import Mark, OperationKind
+from turnback.storage.workspace.plan import Choice, Plan
+from turnback.storage.workspace.planner import Planner
+
+Parts = Mapping[str, Sequence[Change]]  # by key, for turns of which not all goes
+
+
+async def plan_turns(
+    files: BranchFiles,
+    turns: Sequence[NumberedTurn],
+    choice: Choice,
+    kind: OperationKind,
+    title: str,
+    parts: Parts | None = None,
+) -> Plan:
+    undoing = _Undoing(files, turns, choice, kind, parts or {})
+    applied = await reading(undoing.add_turns)
+    undoing.planner.notices += await overlap_doubts(files, applied)
+    return await reading(undoing.finish, title)
+
+
+class _Undoing:
+    def __init__(
+        self,
+        files: BranchFiles,
+        turns: Sequence[NumberedTurn],
+        choice: Choice,
+        kind: OperationKind,
+        parts: Parts,
+    ) -> None:
+        self.files, self.turns, self.choice, self.parts = files, turns, choice, parts
+        self.kind: OperationKind = kind
+        self.planner = Planner(files.workspace, choice, files.journal)
+        self._git = GitRows(files.workspace, choice)
+        self._kept_too = kind == "rewind" or bool(choice.hunks)
+        self._applied: list[NumberedTurn] = []
+        self._with_git: set[str] = set()  # the keys of the turns whose git rows go too
+        self._earlier: dict[str, Rests] = {}  # of the paths that those rows take back in time
+
+    def add_turns(self) -> list[NumberedTurn]:
+        """Returns those that are still applied, and ran in this workspace."""
+        files, planner = self.files, self.planner
+        going = [one for turn in reversed(self.turns) for one in self._going(turn)]
+        planner.notices[:0] = self._record_notices()
+        take_out(planner, files, going, () if self.parts else self.choice.hunks)
+        # What git takes back with it can be any turn's, so the ledger must read that off the file.
+        planner.marks = [mark for mark in planner.marks if mark.path not in self._earlier]
+        for turn in reversed(self.turns):
+            offer_unattributed(planner, files, turn, gits_too=turn.key not in self._with_git)
+        planner.notices += present_doubts(files.catalog, files.workspace)
+        if not os.path.isdir(root := files.workspace.root):
+            planner.notices.append(Kind.PROJECT_GONE.about(root))
+        planner.concerns_git = bool(self._git.rows) and self.choice.git is not None
+        return [turn for turn in self._applied if files.ran_here(turn)]
+
+    def finish(self, title: str) -> Plan:
+        git, records = self._git, [self.files.record(turn) for turn in self.turns]
+        plan = git.added_to(self.planner.finish(self.kind, title, [self.files.branch.id]))
+        if plan.changed:
+            plan = plan.telling(*still_staged(git.result, records[0].git.start, plan.changed))
+        plan = plan.telling(*kept_for_others(plan, records), *shell_edit_doubts(records, plan))
+        plan = plan if self.choice.hunks else unsure_doubts(records, plan)
+        if plan.is_empty and not (plan.uncovered or self.choice.skip or plan.git_rows):
+            plan = plan.telling(Kind.NOTHING_LEFT.about())
+        return plan
+
+    def _going(self, turn: NumberedTurn) -> list[Going]:
+        files, planner, git, record = self.files, self.planner, self._git, self.files.record(turn)
+        changes = self.parts.get(turn.key, record.own)
+        going = list(going_of(files, turn, changes, self._earlier, kept_too=self._kept_too))
+        if is_in := is_applied(files, turn, kept_too=self._kept_too):
+            self._applied.append(turn)
+            planner.notices += git_findings(record, git)
+        if not self.choice.hunks and turn.key not in self.parts and git.take_back(record):
+            going = self._joined_by_git(turn, going)
+        if is_in or not record.changes:
+            planner.notices += commits_staying(record, git)
+        if git.rows and self.choice.git is False and record.git.after:
+            planner.marks.append(Mark(turn.key, "", True, "passed"))
+        return going
+
+    def _joined_by_git(self, turn: NumberedTurn, going: list[Going]) -> list[Going]:
+        whole = {one.portion.change.path: one for one in going_with_git(self.files, turn)}
+        self._with_git.add(turn.key)
+        for path, one in whole.items():
+            then = self.files.ledger.until(turn.started, path, one.portion.want)
+            self._earlier[path] = then.rests
+        return [*(one for one in going if one.portion.change.path not in whole), *whole.values()]
+
+    def _record_notices(self) -> Iterator[Notice]:
+        """What several turns say alike is said once."""
+        numbers: dict[Notice, list[str]] = {}
+        for turn in self._applied:
+            for notice in self.files.record(turn).notices:
+                # What is picked is undone whole, whatever else of its turn cannot be.
+                if not (self.choice.hunks and notice.kind.weight == "uncovered"):
+                    numbers.setdefault(notice, []).insert(0, str(turn.number))
+        for notice, its in numbers.items():
+            heading = f"Turn{'s' * (len(its) > 1)} {some(its)}"
+            yield notice.under(heading) if self.turns[1:] else notice
