@@ -144,7 +144,7 @@ class Kind(Enum):
     UNKNOWN_AUTHOR = "note", "Changed outside the agent's tool calls, so kept: {paths}."
     ADOPT_SINCE = (
         "doubt",
-        "A later adopt ({title}) chose among the same turns. Reverse that one first, or the files "
+        "A later adopt ({title}) chose among the same turns. Use redo on it first, or the files "
         "will be a mix of both.",
     )
     TURN_SINCE = (
@@ -185,7 +185,7 @@ class Kind(Enum):
     UNADOPTED = "note", "That un-adopts a fork."
     WROTE_OVER = (
         "note",
-        "This fork changed {paths} after another had. A passage that both changed stays "
+        "This session changed {paths} after another fork had. A passage that both changed stays "
         "as this one left it.",
     )
 

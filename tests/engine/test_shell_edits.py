@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.support.driver import running
 from tests.support.lab import bash
+from turnback.storage.transcripts.mask import MASK
 
 LINES = "".join(f"line {n}\n" for n in range(1, 41))
 TOLD = {"env": {"CLAUDE_CODE_BASH_EDIT_DIFF": "1"}}
@@ -97,6 +99,7 @@ CONTEXT = [" c"] * 3
     ("files", "disk", "more"),
     [
         pytest.param({"a": ["-caf\ufffd", "+x"]}, "x\n", {}, id="another encoding"),
+        pytest.param({"a": [f"-{MASK}", "+x"]}, "x\n", {}, id="a masked secret"),
         pytest.param({"a": ["-a\r", "-b", "+x\r"]}, "x\r\n", {}, id="a dropped CR"),
         pytest.param({"a": ["-b", "\\ No newline", "+x"]}, "x\n", {}, id="once a link"),
         pytest.param({"a": ["-b", "+x"]}, "x\nmine\n", {}, id="edited beside it"),
@@ -113,6 +116,22 @@ def test_what_is_not_exact_is_named_and_left_alone(lab, world, files, disk, more
     result = lab.cli("undo", name, "--yes")
     assert (result["changed"], lab.text("a")) == (["new"], disk)
     assert "a" in next(n for n in result["notices"] if n["kind"] == "shell_edit_stays")["paths"]
+
+
+def test_a_patch_that_lacks_lines_brings_back_no_half_file(lab, world):
+    name = told(lab, session := world.session(), {"a": ["-1", "-2"]})
+    session.save(session.data().replace(b',"-2"', b""))
+    lab.cli("undo", name, "--yes", status=3)
+    assert lab.tree() == {}
+
+
+async def test_the_app_lists_them_under_the_call_and_asks_before_it_undoes(lab, world):
+    told(lab, world.session(), {"a": ["-1", "+2"]})
+    lab.put("a", "2\n")
+    async with running() as app:
+        await app.see("± a")
+        await app.press("u", see="Only the transcript says")
+        assert lab.text("a") == "2\n"
 
 
 def test_a_file_that_may_not_be_stored_or_lies_outside_is_not_read(lab, world):
