@@ -182,7 +182,7 @@ class Kind(Enum):
     LOST_BY_DISCARDING = "doubt", "No snapshot holds these in the worktrees to discard: {paths}."
     DISCARDED = "note", "Discarded “{title}”. `turnback worktree restore {id}` brings it back."
     NOT_DISCARDED = "note", "“{title}” was not discarded. {why}"
-    UNADOPTED = "note", "That un-adopts a fork."
+    UNADOPTED = "note", "The fork is then no longer adopted."
     WROTE_OVER = (
         "note",
         "This session changed {paths} after another fork had. A passage that both changed stays "

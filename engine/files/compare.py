@@ -69,7 +69,7 @@ class Difference(Struct, frozen=True):
 async def shared_turns(catalog: Catalog, branches: Sequence[Branch]) -> int:
     """How many turns all of them have in common."""
     if len({branch.id for branch in branches}) < len(branches):
-        raise BadRequest("That is the same branch twice. Choose different ones.")
+        raise BadRequest("That is the same session twice. Choose different ones.")
     histories = [await load_history(catalog, branch) for branch in branches]
     return min(_shared(a, b) for a, b in combinations(histories, 2))
 

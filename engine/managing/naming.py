@@ -30,7 +30,7 @@ async def tag(catalog: Catalog, branch: Branch, name: str | None) -> None:
 def require_session(branch: Branch, verb: str) -> None:
     if branch.abandoned:
         raise Refusal(
-            f"An abandoned branch cannot be {verb} by itself: it lies inside its session's file, "
+            f"An abandoned fork cannot be {verb} by itself: it lies inside its session's file, "
             "whose lines are never rewritten."
         )
 

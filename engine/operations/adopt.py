@@ -117,7 +117,7 @@ def _in_place(files: BranchFiles, choice: Choice, replaced: _Replaced) -> Plan:
     plan = planner.finish("adopt", f"adopt {branch.id[:8]}", [branch.id])
     for turn in files.history.own[-1:]:
         then = files.record(turn).git.standing
-        plan = plan.telling(*other_branch_doubts(git.root, git.now, then, "This branch ran"))
+        plan = plan.telling(*other_branch_doubts(git.root, git.now, then, "This session ran"))
     plan = unsure_doubts([files.record(turn) for turn in going], git.added_to(plan))
     plan = plan.telling(*shell_edit_doubts(map(files.record, files.turns), plan))
     return _beside(plan, catalog, adoptions, replacing=rivals)

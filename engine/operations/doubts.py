@@ -31,7 +31,7 @@ def present_doubts(catalog: Catalog, workspace: Workspace) -> list[Notice]:
     for session, process in open_sessions(catalog.folders).items():
         branch = catalog.branches.get(session)  # a new session has no file at first
         cwd = process.cwd or (branch.cwd if branch else "")
-        if process.status != "idle" and cwd and _shares_files(workspace_root(cwd), workspace.root):
+        if process.is_amid_turn and cwd and _shares_files(workspace_root(cwd), workspace.root):
             name = f": “{branch.title}”" if branch else ""
             doubts.append(Kind.AGENT_RUNNING.about(title=name))
     if under_way := operation_under_way(workspace.root):

@@ -47,7 +47,7 @@ async def plan_redo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
     """Reverse the branch's newest undo, rewind, adopt or restore that is not yet reversed."""
     if operation := await reading(next_to_redo, catalog, branch):
         return await plan_reversal(catalog, operation, choice)
-    raise Refusal("Nothing to redo: no undo, rewind or adopt of this branch is in force.")
+    raise Refusal("Nothing to redo: no undo, rewind or adopt of this session is in force.")
 
 
 async def plan_latest_redo(
@@ -76,7 +76,7 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         planner = Planner(workspace, choice, Journal(workspace))
         rest = planner.journal.left_over(operation)
         if operation.number in planner.journal.reversed_numbers and not rest:
-            raise Refusal(f"That operation ({operation.title}) has been reversed already.")
+            raise Refusal(f"That operation ({operation.title}) has been taken back already.")
         for step in operation.steps:
             if not rest or step.path in rest:
                 planner.add(Change(step.path, step.after, step.before))
@@ -92,7 +92,7 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         planner.notices += other_branch_doubts(
             workspace.root, state, operation.standing, "That was"
         )
-        title = f"reverse “{operation.title}”"
+        title = f"take back “{operation.title}”"
         plan = planner.finish("redo", title, operation.branches, operation.number)
         plan = plan if rest else reversing_git(plan, operation, choice)
         left = {key: value for key, _, value in plan.git if value}
@@ -163,4 +163,6 @@ def _heading(journal: Journal, operation: Operation, reversals: int = 0) -> str:
     if (len(later) + reversals) % 2 == 0:
         return origin.title
     is_plain_undo = origin.kind == "undo" and not origin.picked
-    return origin.title.replace("undo", "redo", 1) if is_plain_undo else f"reverse “{origin.title}”"
+    return (
+        origin.title.replace("undo", "redo", 1) if is_plain_undo else f"take back “{origin.title}”"
+    )

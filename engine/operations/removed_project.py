@@ -1,11 +1,14 @@
-"""Telling a project that its agent removed from one that has moved."""
+"""A project that is gone: did its agent remove it, and is it worth asking where it went?"""
 
 import os
 
 from turnback.engine.files.branch_files import open_files
+from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.errors import Refusal
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.transcripts.tool_names import EDITING
 
 
 async def was_removed_by_agent(catalog: Catalog, branch: Branch) -> bool:
@@ -21,3 +24,20 @@ async def was_removed_by_agent(catalog: Catalog, branch: Branch) -> bool:
         return bool(after and after.snapshot and not after.listing())
 
     return await reading(emptied)
+
+
+async def require_hope_of_undo(catalog: Catalog, branch: Branch) -> None:
+    """Nobody should be asked where a project went, only to hear that nothing can be undone."""
+    if branch.worktree or os.path.lexists(branch.cwd):
+        return
+    files = await open_files(catalog, branch)
+
+    def has_record(record: TurnRecord) -> bool:
+        told = (edit for edits in record.edit_calls.values() for edit in edits)
+        return bool(record.changes) or any(edit.name not in EDITING for edit in told)
+
+    if not await reading(lambda: any(has_record(files.record(t)) for t in files.history.turns)):
+        raise Refusal(
+            "Nothing can be undone: no turn of this session has a snapshot or a checkpoint of "
+            "its changes here. Its project is not here either."
+        )

@@ -30,21 +30,21 @@ async def plan_restore(
 def _plan(catalog: Catalog, branch: Branch, path: str, version: Version, choice: Choice) -> Plan:
     workspace, wanted = workspace_of(catalog, branch), version.state
     if os.path.isdir(there := workspace.absolute(path)) and not os.path.islink(there):
-        raise Refusal(f"{path} is a folder now. Move it aside to restore the file.")
+        raise Refusal(f"{path} is a folder now. Move it aside to bring the file back.")
     if is_folder(wanted):
         raise Refusal(f"{path} was a folder then. Choose a version in which it is a file.")
     if wanted and (unknown_reason(wanted) or not workspace.store.has(wanted.blob)):
-        raise Refusal(f"That version of {path} is not saved, so it cannot be restored.")
+        raise Refusal(f"That version of {path} is not saved, so it cannot come back.")
     planner = Planner(workspace, choice, Journal(workspace))
     change = planner.pickable[path] = Change(path, workspace.observe(path), wanted)
     for rewrite in picked(workspace.store, {path: Rewrite(change)}, (), choice.skip_hunks).values():
         planner.add(rewrite.change)
     planner.notices += present_doubts(catalog, workspace)
-    return planner.finish("restore", f"restore {path} {_as_of(version, branch)}", [branch.id])
+    return planner.finish("restore", f"rewind {path} {_as_of(version, branch)}", [branch.id])
 
 
 def _as_of(version: Version, branch: Branch) -> str:
     if not isinstance(cause := version.cause, OwnedTurn):
         return "to an earlier version"
     whose = "" if cause.branch.id == branch.id else f" of {cause.branch.id[:8]}"
-    return f"as of turn {cause.turn.number}{whose}"
+    return f"to turn {cause.turn.number}{whose}"

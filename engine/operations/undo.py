@@ -11,7 +11,7 @@ from turnback.engine.operations.doubts import (
     commits_staying,
 )
 from turnback.engine.operations.git_rows import GitRows
-from turnback.engine.operations.removed_project import was_removed_by_agent
+from turnback.engine.operations.removed_project import require_hope_of_undo, was_removed_by_agent
 from turnback.engine.operations.taking_out import (
     hunks_by_turn,
     is_applied,
@@ -118,6 +118,7 @@ async def plan_without_lines(
 async def _open(catalog: Catalog, branch: Branch) -> BranchFiles:
     require_record(branch)
     if not (os.path.isdir(branch.cwd) or await was_removed_by_agent(catalog, branch)):
+        await require_hope_of_undo(catalog, branch)
         require_directory(branch)
     return await open_files(catalog, branch)
 

@@ -7,7 +7,7 @@ from turnback.storage.errors import BadRequest
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.strings import count, some
 from turnback.storage.transcripts.entries import Entry, ToolCall
-from turnback.storage.transcripts.model import STOPPED, Branch, Status, Turn
+from turnback.storage.transcripts.model import Branch, Status, Turn
 from turnback.storage.transcripts.numbering import shared_turns
 from turnback.storage.transcripts.tool_names import WITH_AGENTS
 
@@ -32,7 +32,7 @@ class NumberedTurn(Struct, frozen=True, gc=False):
 
     @property
     def is_live(self) -> bool:
-        return _is_live(self.status)
+        return self.status == "running"
 
     @property
     def as_filed(self) -> Turn:
@@ -128,7 +128,7 @@ async def load_history(catalog: Catalog, branch: Branch) -> History:
         NumberedTurn(number, copies, number <= branch.shared_turns, copies[0].turn.status)
         for number, copies in enumerate(line, 1)
     ]
-    if turns and _is_live(branch.status):
+    if turns and branch.status == "running":
         turns[-1] = NumberedTurn(len(turns), turns[-1].copies, turns[-1].inherited, branch.status)
     return History(branch, tuple(turns), lacking_in(catalog, branch))
 
@@ -169,10 +169,6 @@ async def _extend(
         if turn.checkpoints or (since_checkpoint and turn.files):
             since_checkpoint += (turn,)
     return line
-
-
-def _is_live(status: Status) -> bool:
-    return status != "done" and status not in STOPPED
 
 
 def _same(first: NumberedTurn, second: NumberedTurn) -> bool:

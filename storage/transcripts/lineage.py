@@ -207,4 +207,4 @@ class _Family:
         inherited = self.outlines[self.branches[parent].session].custom_title
         if given and given != inherited and not _AUTOMATIC_TITLE.search(given):
             return given
-        return _topic(turns) if has_own else "(no prompt yet)"
+        return _topic(turns) if has_own else "(a fork with no new prompt yet)"

@@ -46,3 +46,10 @@ async def test_a_hit_opens_on_its_own_line_whatever_the_width(world):
         await app.settle()
         await app.see("zebra stripes here", "match 2 of 2")
         await app.press("/", see="1 hit")
+
+
+async def test_a_find_does_not_follow_into_another_session(shop):
+    async with running(start_at=shop.id) as app:
+        await app.press("ctrl+f", *"prompt", "enter", see="match")
+        await app.press("tab", "j", see="❯ Fork prompt")
+        assert not app.browser.panes.transcript.patterns

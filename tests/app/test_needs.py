@@ -19,7 +19,7 @@ def sent(monkeypatch):
 async def test_a_session_that_waits_elsewhere_stands_at_the_top(lab, world, shop, sent):
     asking = world.session("/work/api")
     asking.user("Ship \x1b]0;it\x07")
-    asking.call("Bash", command="git push")
+    asking.call("Bash", command="git push", description="Publish")
     asking.save()
     async with running((100, 24), clock=lambda: world.clock + 300) as app:
         await app.press("p", see="No session needs you")
@@ -30,6 +30,8 @@ async def test_a_session_that_waits_elsewhere_stands_at_the_top(lab, world, shop
         assert app.screen.startswith(" ◉  5m api · Ship")
         await app.press("p", see="git push\nAnswer in the program that runs it")
         assert app.branch.id == asking.id
+        await app.see("▾ Bash Publish")
+        assert "not recorded" not in app.screen
         open_in_claude(lab, asking.id, "/work/api", "busy")
         await app.browser.context.rescan()
         await app.until(lambda: "needs permission" not in app.screen)

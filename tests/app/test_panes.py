@@ -135,3 +135,15 @@ async def test_every_real_session_opens_on_screen(lab):
                 )
             )
             await app.see("❯")
+
+
+async def test_a_turn_shows_one_caveat_and_the_rest_a_key_away(lab, world):
+    s = world.session()
+    s.user("Go")
+    s.tool("Write", file_path=str(lab.project / "a"), content="x")
+    s.tool("Bash", command="make")
+    s.save()
+    async with running() as app:
+        await app.see("! No snapshots of turn 1")
+        assert "Known only" not in app.screen
+        await app.press("i", see="• Known only from the transcript")

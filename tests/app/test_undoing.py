@@ -93,3 +93,13 @@ async def test_an_unsure_change_opens_the_preview(lab):
         await app.press("j", "space", see="[ ] b")
         await app.press("enter", see="deleted a")
     assert set(lab.tree()) == {"b"}
+
+
+async def test_nobody_is_asked_where_a_project_went_if_nothing_could_be_undone(world):
+    s = world.session("/another/machine")
+    s.user("Go")
+    s.tool("Write", file_path="/another/machine/a", content="x")
+    s.save()
+    async with running() as app:
+        await app.press("u", see="Nothing can be undone")
+        assert app.app.screen is app.browser

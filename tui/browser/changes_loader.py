@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn
 from turnback.storage.errors import Failure, Refusal, explain
-from turnback.storage.notices import Kind
+from turnback.storage.notices import Kind, by_urgency
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.tool_names import EDITING, READING
@@ -19,7 +19,6 @@ from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.changes import Scope
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.panes.pages import Page
-from turnback.tui.drawing.caveats import by_weight
 from turnback.tui.widgets.diff_view import Subject
 
 if TYPE_CHECKING:
@@ -128,7 +127,7 @@ class ChangesLoader:
             subject = Subject(file.path, subtitle, make, self._key(file), at_last_hunk)
             panes.diff.show_subject(subject)
         elif notices := panes.changes.notices:
-            panes.diff.show_summary("\n\n".join(notice.text for notice in by_weight(notices)))
+            panes.diff.show_summary("\n\n".join(notice.text for notice in by_urgency(notices)))
         else:
             is_due = panes.changes.scope and not panes.changes.is_loaded
             panes.diff.show_summary("Reading…" if is_due else "There is no diff to show.")

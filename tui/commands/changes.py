@@ -45,7 +45,7 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 )
 async def diff_command(
     console: Console,
-    name: str,
+    name: str | None,
     turn: int | None,
     start: int | None,
     end: int | None,
@@ -99,7 +99,7 @@ async def diff_command(
     metavar="N",
     help="After turn N; 0 is the start.  [default: the last turn]",
 )
-async def cat_command(console: Console, name: str, path: str, after: int | None) -> None:
+async def cat_command(console: Console, name: str | None, path: str, after: int | None) -> None:
     """Print a file as it was after a turn."""
     files = await _open(console, name)
     path, number = path_in(files, path), len(files.history.turns) if after is None else after
@@ -122,7 +122,7 @@ async def cat_command(console: Console, name: str, path: str, after: int | None)
         console.result(None, [text.replace("\r\n", "\n").removesuffix("\n")] if text else [])
 
 
-async def _open(console: Console, name: str) -> BranchFiles:
+async def _open(console: Console, name: str | None) -> BranchFiles:
     branch = await console.find(name)
     console.warn(*console.catalog.unfinished_operations())
     return await open_files(console.catalog, branch)

@@ -5,21 +5,12 @@ from collections.abc import Sequence
 from rich.style import Style
 from rich.text import Text
 
-from turnback.storage.notices import Notice, Weight
+from turnback.storage.notices import Notice, by_urgency
 from turnback.tui.drawing.lines import wrapped
 from turnback.tui.keys import first_of
 from turnback.tui.themes import Palette
 
-_HEADS: dict[Weight, str] = {
-    "doubt": "Careful: ",
-    "uncovered": "Not covered: ",
-    "gap": "",
-    "note": "",
-}
-
-
-def by_weight(notices: Sequence[Notice]) -> list[Notice]:
-    return sorted(notices, key=lambda notice: list(_HEADS).index(notice.kind.weight))
+_HEADS = {"doubt": "Careful: ", "uncovered": "Not covered: "}
 
 
 def ink_of(notices: Sequence[Notice], palette: Palette) -> Style:
@@ -29,16 +20,16 @@ def ink_of(notices: Sequence[Notice], palette: Palette) -> Style:
 def first_caveat(notices: Sequence[Notice], action: str) -> str:
     """`action` is the one that shows them all."""
     more = f" ({first_of(action)}: {len(notices) - 1} more)" if notices[1:] else ""
-    return "".join(_headed(notice) + more for notice in by_weight(notices)[:1])
+    return "".join(_headed(notice) + more for notice in by_urgency(notices)[:1])
 
 
 def all_caveats(notices: Sequence[Notice], width: int, palette: Palette) -> list[Text]:
     return [
         Text.assemble(("  " if row else "• ", ink_of([notice], palette)), line)
-        for notice in by_weight(notices)
+        for notice in by_urgency(notices)
         for row, line in enumerate(wrapped(_headed(notice), width - 2))
     ]
 
 
 def _headed(notice: Notice) -> str:
-    return _HEADS[notice.kind.weight] + notice.text
+    return _HEADS.get(notice.kind.weight, "") + notice.text

@@ -48,6 +48,7 @@ class TurnDrawing(NamedTuple):
     subagent: SubagentEntries = lambda _: []
     changed: Mapping[str, Sequence[FileChange]] = {}  # what a command was seen to do, by its id
     detail: Literal["brief", "usual", "full"] = "usual"
+    waits: bool = False  # for the person, who then needs to see what its open calls would do
 
     def lines(self, entries: Sequence[Entry], above: EntryPath = ()) -> list[Line]:
         lines: list[Line] = []
@@ -67,7 +68,10 @@ class TurnDrawing(NamedTuple):
 
     def is_open(self, entry: Entry, place: EntryPath) -> bool:
         is_small_edit = isinstance(entry, ToolCall) and 0 < len(patch_of(entry)) <= _OPEN_DIFF
-        starts_open = self.detail == "full" or (self.detail == "usual" and is_small_edit)
+        is_asked = self.waits and isinstance(entry, ToolCall) and entry.state == "open"
+        starts_open = (
+            is_asked or self.detail == "full" or (self.detail == "usual" and is_small_edit)
+        )
         return starts_open != (place in self.toggled)
 
     def _entry(self, entry: Entry, place: EntryPath) -> list[Line]:

@@ -43,7 +43,7 @@ async def choose_copy(context: Context) -> None:
         "The one you choose replaces Claude's file, which is archived first.",
         *await reading(origin_notes, catalog, branch),
     ]
-    chosen = await context.ask(Menu("Restore a copy", [copy.summary for copy in copies], told))
+    chosen = await context.ask(Menu("Put back a copy", [copy.summary for copy in copies], told))
     if chosen is not None:
         with context.busy("Restoring", cancellable=False):
             await restore_copy(catalog, branch, copies[chosen].number)

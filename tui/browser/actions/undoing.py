@@ -12,7 +12,7 @@ from turnback.engine.operations.redo import (
     plan_redo,
     plan_reversal,
 )
-from turnback.engine.operations.removed_project import was_removed_by_agent
+from turnback.engine.operations.removed_project import require_hope_of_undo, was_removed_by_agent
 from turnback.engine.operations.undo import plan_rewind, plan_undo
 from turnback.engine.sessions.summarize import Direction, summarize
 from turnback.engine.trials.siblings import attempt_of
@@ -35,6 +35,7 @@ from turnback.tui.screens.dialogs import Ask, Menu
 async def undo(context: Context) -> None:
     catalog, selected = context.catalog, context.turn_number
     may_mean_selected = context.points_at_earlier_changes
+    await require_hope_of_undo(catalog, context.branch)
     is_removed = await was_removed_by_agent(catalog, context.branch)
     if (branch := context.branch if is_removed else await located(context, context.branch)) is None:
         return

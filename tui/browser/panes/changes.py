@@ -7,10 +7,11 @@ from rich.cells import cell_len
 from rich.style import Style
 from rich.text import Text
 
+from turnback.storage.notices import by_urgency
 from turnback.storage.strings import from_home
 from turnback.tui import wording
 from turnback.tui.browser.panes.list_pane import ListPane
-from turnback.tui.drawing.caveats import by_weight, ink_of
+from turnback.tui.drawing.caveats import ink_of
 from turnback.tui.drawing.lines import change_counts, plain, spread
 from turnback.tui.keys import first_of
 
@@ -96,7 +97,7 @@ class ChangeList(ListPane):
             nothing = " No change is known" if notices else " No file changed"
             self._remarks.append(Text(nothing, palette.faint))
         if notices:
-            first = plain(f" ! {by_weight(notices)[0].text}", ink_of(notices, palette))
+            first = plain(f" ! {by_urgency(notices)[0].text}", ink_of(notices, palette))
             self._remarks.append(
                 spread(first, Text(f" {first_of('facts')} ", palette.primary), self.width)
             )

@@ -35,4 +35,6 @@ def sought(page: Page, look: Look, seek: Seek) -> tuple[int | None, frozenset[En
 
 def _drawing(page: Page, look: Look) -> TurnDrawing:
     width, palette, detail, toggled, _ = look
-    return TurnDrawing(width - 2, palette, page.homes, toggled, page.subagent, page.changed, detail)
+    return TurnDrawing(
+        width - 2, palette, page.homes, toggled, page.subagent, page.changed, detail, page.waits
+    )

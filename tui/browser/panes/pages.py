@@ -17,6 +17,7 @@ class Page(NamedTuple):
     subagent: Callable[[ToolCall], list[Entry]] = lambda _: []
     growing: bool = False
     changed: Mapping[str, Sequence[FileChange]] = {}  # by the ids of calls that show no patch
+    waits: bool = False
 
 
 class Pages(NamedTuple):
@@ -46,7 +47,8 @@ class Pages(NamedTuple):
             return source
         turn, key = source.turn(number), (self.branch_id, number)
         try:
-            return Page(key, source.homes, turn.entries(), turn.steps_of, turn.status == "running")
+            page = Page(key, source.homes, turn.entries(), turn.steps_of, turn.is_live)
+            return page._replace(waits=turn.is_live and bool(source.branch.waiting_for))
         except (Failure, OSError) as error:
             return Page(key, [], [Marker("gap", explain(error))])
 
