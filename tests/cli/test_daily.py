@@ -1,12 +1,13 @@
 """Commands with no ID, sessions that wait, and the numbers of operations."""
 
+import asyncio
 import os
 import time
 
 import pytest
 
 from tests.support.interfering import open_in_claude
-from tests.support.lab import git
+from tests.support.lab import bash, git
 from tests.support.recorded import recorded
 
 
@@ -101,3 +102,23 @@ def test_a_commit_of_several_sessions_is_named_for_the_one_that_wrote_most(lab):
         word for file in lab.cli("review")["files"] for word in ("--hunk", file["hunks"][0]["id"])
     ]
     assert lab.cli("commit", *named, "--dry-run")["commits"][0]["subject"] == "Add the numbers"
+
+
+def test_the_real_cli_says_what_it_waits_for(lab):
+    from claude_agent_sdk import PermissionResultDeny
+
+    seen = []
+
+    async def look(*_):
+        async with asyncio.timeout(60):  # it writes its status and the call as it asks
+            while "  needs permission: touch x" not in (
+                text := await asyncio.to_thread(lab.plain, "list")
+            ):
+                pass
+        seen.extend([text, *await asyncio.to_thread(lab.cli, "list", "--waiting")])
+        return PermissionResultDeny()
+
+    lab.sdk("Go", bash("touch x"), can_use_tool=look, allowed_tools=[], permission_mode="default")
+    assert "◉ Go  waiting" in seen[0]
+    assert (seen[1]["status"], seen[1]["waiting_for"]) == ("waiting", "permission prompt")
+    assert lab.cli("list", "--waiting") == []

@@ -264,7 +264,7 @@ def test_an_abandoned_branch_does_not_take_its_session_with_it(lab, world, flag)
     session.turn("Abandoned").tip = tip
     session.turn("Instead").save()
     (abandoned,) = set(lab.rows()) - {session.id}
-    assert "abandoned branch" in lab.cli("delete", abandoned, flag, status=3)["error"]
+    assert "abandoned fork" in lab.cli("delete", abandoned, flag, status=3)["error"]
     assert session.path.read_bytes() == session.data()
 
 
