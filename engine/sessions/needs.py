@@ -27,6 +27,7 @@ class Needs:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._read = Sidecar(catalog.database, "read", dict[str, float])  # up to when, by session
+        self._is_headless: dict[str, bool] = {}
 
     async def find(self, now: float, run_here: Container[str] = ()) -> list[Need]:
         """Those that wait come first, and then the oldest."""
@@ -58,9 +59,11 @@ class Needs:
             return False
         if branch.session in self._catalog.processes or branch.session in run_here:
             return True
-        with suppress(Failure, OSError):
-            return (await self._catalog.outline(branch)).entrypoint.startswith("sdk")
-        return False
+        if branch.id not in self._is_headless:
+            with suppress(Failure, OSError):
+                outline = await self._catalog.outline(branch)
+                self._is_headless[branch.id] = outline.entrypoint.startswith("sdk")
+        return self._is_headless.get(branch.id, False)
 
 
 async def waiting_need(catalog: Catalog, branch: Branch) -> Need:

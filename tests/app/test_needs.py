@@ -63,6 +63,11 @@ async def test_a_finished_session_is_news_until_it_is_read(lab, world, shop):
             await app.press("p", see=f"❯ {title}")
             await app.until(lambda: len(app.browser.context.needs) == len(unread) - 1)  # noqa: B023
             await app.settle()
+    finish("One more", "sdk-ts")
+    async with running(start_at=shop.id, clock=lambda: world.clock) as app:
+        await app.see("One more finished")
+        await app.do("all_read")
+        await app.until(lambda: "One more finished" not in app.screen)
 
 
 async def test_a_new_session_never_arrives_unnoticed(world):

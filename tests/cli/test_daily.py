@@ -122,3 +122,4 @@ def test_the_real_cli_says_what_it_waits_for(lab):
     assert "◉ Go  waiting" in seen[0]
     assert (seen[1]["status"], seen[1]["waiting_for"]) == ("waiting", "permission prompt")
     assert lab.cli("list", "--waiting") == []
+    assert "1 call denied" in lab.plain("show")

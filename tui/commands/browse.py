@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import click
 
 from turnback.storage.errors import Failure
-from turnback.storage.strings import one_line
+from turnback.storage.strings import count, one_line
 from turnback.storage.transcripts.model import SENDERS, STOPPED, Branch
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, cut, id_argument, options, room_on_line
@@ -78,7 +78,7 @@ async def show_command(console: Console, name: str | None) -> None:
     from turnback.engine.files.branch_files import open_files
     from turnback.engine.files.diff import summary_of
     from turnback.engine.sessions.facts import load_facts
-    from turnback.storage.transcripts.entries import message_in, prompt_in, reply_in
+    from turnback.storage.transcripts.entries import ToolCall, message_in, prompt_in, reply_in
 
     branch = await console.find(name)
     console.warn(*console.catalog.unfinished_operations())
@@ -92,6 +92,7 @@ async def show_command(console: Console, name: str | None) -> None:
         message = message_in(entries) if turn.as_filed.sender != "person" else prompt_in(entries)
         prompt, reply = message or turn.prompt, reply_in(entries)
         files = [{"path": f.path, "added": f.added, "removed": f.removed} for f in summary.files]
+        denied = [e.name for e in entries if isinstance(e, ToolCall) and e.state == "denied"]
         history.append(
             {
                 "number": turn.number,
@@ -106,10 +107,12 @@ async def show_command(console: Console, name: str | None) -> None:
                 "compacted": bool(turn.as_filed.compactions),
                 "subagents": turn.as_filed.subagents,
                 "commits": turn.as_filed.commits,
+                "denied": denied,
             }
         )
         facts = [wording.STATUS[turn.status][1] or "done", _COVERS[summary.coverage]]
         facts += [f"from {SENDERS[turn.as_filed.sender]}"] * (turn.as_filed.sender != "person")
+        facts += [f"{count(len(denied), 'call')} denied"] if denied else []
         facts += ["inherited"] if turn.inherited else []
         facts += {"yes": ["undone"], "partly": ["partly undone"], "no": []}[summary.undone]
         lines += ["", f"── Turn {turn.number} ({', '.join(facts)})", f"❯ {prompt}", "", reply]

@@ -1,9 +1,14 @@
-"""The demo, and quitting."""
+"""Clearing the news, the demo, and quitting."""
 
 from turnback.storage.strings import count
 from turnback.tui.browser.context import Context
 from turnback.tui.exits import WANTS_DEMO
 from turnback.tui.screens.dialogs import Menu
+
+
+async def mark_all_read(context: Context) -> None:
+    await context.note_read([need.branch for need in context.needs if not need.waits])
+    await context.show_outcome()
 
 
 async def demo(context: Context) -> None:
