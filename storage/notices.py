@@ -27,8 +27,7 @@ class Kind(Enum):
     BEYOND_CHECKPOINTS = "uncovered", "Checkpoints do not cover what was changed by {calls}."
     PARTLY_TOLD = (
         "uncovered",
-        "The transcript tells only part of what {calls} changed, and nothing of ignored files, "
-        "modes or folders.",
+        "Whatever else {calls} changed. Claude notes no ignored files, modes or folders.",
     )
     SHELL_EDIT_STAYS = (
         "uncovered",
@@ -160,6 +159,7 @@ class Kind(Enum):
 
     # Review.
     YOUR_LINES = "doubt", "That removes lines of {paths} that may be your own."
+    OWN_LINES_GO_IN = "note", "The commit also has lines that seem to be your own, in {paths}."
     MIXED_LINES_STAY = "note", "Left uncommitted, being mixed with others' lines: parts of {paths}."
     SHARED_COMMIT = (
         "note",
@@ -205,7 +205,7 @@ class Kind(Enum):
     # Diffs.
     NOT_RECORDED = "gap", "Changed too, but the contents were not recorded: {paths}."
     ONLY_TOLD = "gap", "Known only from the transcript, so not exact: {paths}."
-    MAY_BE_MISSING = "gap", "No snapshots of {turns}, so changes by shell commands may be missing."
+    MAY_BE_MISSING = "gap", "Shell changes may be missing: no snapshots of {turns}."
     FROM_CHECKPOINTS = (
         "gap",
         "There is no snapshot of that moment. {paths} is as the nearest record has it, which may "

@@ -182,11 +182,11 @@ PREVIEW = (
 REVIEW = (
     Key("keep", "space", "Keep this hunk, file or selection; again to take that back", "keep"),
     Key("reject", "x", "Reject it, which undoes it in the file; delete a comment", "reject", VIEW),
+    Key("pick_lines", "v", "Select lines, from here to where you move", "lines"),
     Key("comment", "c", "Comment on this line, selection or file", "comment", VIEW),
     Key("send_comments", "s", "Send the comments to the sessions that wrote the lines", "send", VIEW),
     Key("commit", "C", "Commit what is kept", "commit", VIEW),
     Key("split", "S", "Split: make a commit for each session or turn", "split", VIEW),
-    Key("pick_lines", "v", "Select lines, from here to where you move", "lines"),
     Key("check_kept", "t", "Run a check, such as your tests, on exactly what is kept", "", VIEW),
     Key("its_turn", "enter", "Go to the turn that wrote it; esc comes back", "", VIEW),
     Key("open_line", "o", "Open it in $EDITOR, at this line", "", VIEW),

@@ -17,6 +17,7 @@ SYMBOLS = {
     "A M D": "A file that was added, modified or deleted",
     "you": "Changed outside the agent's tool calls",
     "unsure": "Changed during a slow command, so perhaps by you",
+    "✓ +•": "In a review, a line that is kept; a line of yours among an agent's",
     "≈": "Known only from the transcript, so it cannot be undone",
     "±": "A file that this shell command changed",
     "◆": "Undo covers the whole workspace (snapshots)",

@@ -78,10 +78,12 @@ def titled(work: "Plan | Logged", branches: Mapping[str, Branch]) -> str:
 
 def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
     """One sentence on what a plan that has been applied did. It names at `most` so many files."""
+    from turnback.storage.notices import Kind  # late: `list` has no notices
+
     title = sentence(titled(plan, branches))
     in_git = f" In git: {'; '.join(plan.git_rows)}." if plan.git else ""
     if not plan.changed:
-        return f"{title}: no file changed.{in_git}"
+        return f"{title}: {'; '.join(plan.git_rows) if plan.git else 'no file changed'}."
     if plan.kind == "reject" and not plan.uncovered:  # its title names the files
         return f"{title.replace('Reject', 'Rejected', 1)}."
     words = {"delete": "deleted", "create": "added", "change": "updated"}
@@ -94,7 +96,10 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
     told = "; ".join(f"{word} {some(paths, most)}" for word, paths in done.items())
     if plan.merged:
         told += f". Other edits to {'it' if len(changed) == 1 else some(list(plan.merged))} stay"
-    return f"{title}{', only partly' * bool(plan.uncovered)}: {told}.{in_git}"
+    gaps = {notice.kind for notice in plan.notices if notice.kind.weight == "uncovered"}
+    is_unknown = gaps <= {Kind.BEYOND_CHECKPOINTS, Kind.PARTLY_TOLD}  # so perhaps nothing is left
+    extent = "" if not gaps else ", as far as it was recorded" if is_unknown else ", only partly"
+    return f"{title}{extent}: {told}.{in_git}"
 
 
 def writers(review: "Review", path: str, hunk: str) -> str:
@@ -121,7 +126,7 @@ def changed_by_hooks(made: "Sequence[Committed]") -> list[str]:
 HUNK_STATES = {
     "new": "",
     "kept": "kept",
-    "partly": "the rest of a hunk",
+    "partly": "partly kept",
     "changed": "changed since",
 }
 AUTHORS = {"agent": "", "unsure": "unsure", "git": "by git", "unknown": "you"}
@@ -151,11 +156,17 @@ def operation_line(logged: "Logged", branches: Mapping[str, Branch], now: float)
     from turnback.storage.workspace.plan import changed_paths  # late: `list` needs no plans
 
     title, operation = titled(logged, branches), logged.operation
-    state = " (partly taken back)" if logged.partly else " (taken back)" if logged.reversed else ""
-    names = [one_line(branches[name].title, 28) for name in logged.branches if name in branches]
-    whose = f" of ‘{names[0]}’" if names and title == (logged.heading or logged.title) else ""
-    paths = some(changed_paths(operation.steps), 3)
-    return f"{logged.number:>3} {age(now - operation.time):>4}  {title}{whose}{state}  {paths}"
+    state = "(partly taken back) " if logged.partly else "(taken back) " if logged.reversed else ""
+    names = [
+        f"‘{one_line(branches[name].title, 24)}’" for name in logged.branches if name in branches
+    ]
+    is_named = title != (logged.heading or logged.title)
+    parts = [
+        state + title,
+        "" if is_named else some(names, 2),
+        some(changed_paths(operation.steps), 3),
+    ]
+    return f"{logged.number:>3} {age(now - operation.time):>4}  {' · '.join(filter(None, parts))}"
 
 
 def deletion_lines(deletion: "Deletion") -> list[str]:

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
-from turnback.engine.files.moments import After, ForkPoint, Result, resolve
+from turnback.engine.files.moments import After, ForkPoint, Result, resolve, with_left_out
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
@@ -152,8 +152,10 @@ def side_of(files: BranchFiles, point: ForkPoint, common: Tree | None = None) ->
     """What a branch has done since a fork point, measured against `common` if it can be."""
     result = resolve(files, Result(point))
     is_comparable = common and bool(common.snapshot) == bool(result.snapshot)
-    start = common if common and is_comparable else resolve(files, point)
-    changes, turns = file_changes(start, result), files.history.turns[point.shared_turns :]
+    turns = files.history.turns[point.shared_turns :]
+    own = (change for turn in turns for change in files.record(turn).changes.values())
+    start = with_left_out(common, own) if common and is_comparable else resolve(files, point)
+    changes = file_changes(start, result)
     spent = recall(files.workspace.data, files.history.branch.session).costs
     figures = _figures(turns, [(c.before, c.after) for c in changes], files.store, spent)
     return Side(files, turns, start, result, {c.path: c for c in changes}, figures)

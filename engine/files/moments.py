@@ -136,7 +136,8 @@ def undone_but_wanted(files: BranchFiles) -> list[Notice]:
     ledger, keys = files.ledger, set[str]()
     for path in ledger.by_path:
         by_adopt = {
-            e.key: e.operation and e.operation.kind == "adopt" for e in ledger.of(path).entries
+            e.key: e.mark and e.operation and e.operation.kind == "adopt"
+            for e in ledger.of(path).entries
         }
         wanted = ledger.wanted(path) if by_adopt else {}
         keys |= {k for k in by_adopt if not by_adopt[k] and ledger.of(path).rests[k] != wanted[k]}

@@ -92,7 +92,7 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         planner.notices += other_branch_doubts(
             workspace.root, state, operation.standing, "That was"
         )
-        title = f"take back “{operation.title}”"
+        title = f"take back {operation.title}"
         plan = planner.finish("redo", title, operation.branches, operation.number)
         plan = plan if rest else reversing_git(plan, operation, choice)
         left = {key: value for key, _, value in plan.git if value}
@@ -163,6 +163,4 @@ def _heading(journal: Journal, operation: Operation, reversals: int = 0) -> str:
     if (len(later) + reversals) % 2 == 0:
         return origin.title
     is_plain_undo = origin.kind == "undo" and not origin.picked
-    return (
-        origin.title.replace("undo", "redo", 1) if is_plain_undo else f"take back “{origin.title}”"
-    )
+    return origin.title.replace("undo", "redo", 1) if is_plain_undo else f"take back {origin.title}"

@@ -38,6 +38,6 @@ async def require_hope_of_undo(catalog: Catalog, branch: Branch) -> None:
 
     if not await reading(lambda: any(has_record(files.record(t)) for t in files.history.turns)):
         raise Refusal(
-            "Nothing can be undone: no turn of this session has a snapshot or a checkpoint of "
-            "its changes here. Its project is not here either."
+            "Nothing can be undone: this session's project is gone, and there is no "
+            "snapshot or checkpoint of any file that it changed."
         )

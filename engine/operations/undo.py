@@ -117,7 +117,9 @@ async def plan_without_lines(
 
 async def _open(catalog: Catalog, branch: Branch) -> BranchFiles:
     require_record(branch)
-    if not (os.path.isdir(branch.cwd) or await was_removed_by_agent(catalog, branch)):
+    if not os.path.isabs(branch.cwd) or not (
+        os.path.isdir(branch.cwd) or await was_removed_by_agent(catalog, branch)
+    ):
         await require_hope_of_undo(catalog, branch)
         require_directory(branch)
     return await open_files(catalog, branch)

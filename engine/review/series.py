@@ -60,7 +60,11 @@ def one_commit(review: Review, picked: Mapping[str, Picked]) -> Series:
         raise Refusal(
             "Nothing is kept yet. Keep what should be committed, or split all by session."
         )
-    return Series([Draft(picked, _message(list(_pieces(review, picked)), list(picked)))])
+    pieces = list(_pieces(review, picked))
+    yours = sorted({piece.path for piece in pieces if None in _ids(piece)})
+    is_mixed = yours and any(any(_ids(piece)) for piece in pieces)
+    told = (Kind.OWN_LINES_GO_IN.about(*yours),) if is_mixed else ()
+    return Series([Draft(picked, _message(pieces, list(picked)))], told)
 
 
 def of_session(review: Review, session: str) -> Series:

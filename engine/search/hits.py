@@ -22,7 +22,7 @@ def partial_note(hits: list[Hit]) -> str:
     if not hits or hits[0].missing is None:
         return ""
     lacking = some([f"“{one_line(word, 30)}”" for word in hits[0].missing])
-    closest = f"lacks {lacking}" if lacking else "has all but the small ones"
+    closest = f"lacks {lacking}" if lacking else "lacks only words such as “the”"
     return f"No turn has all the words. The closest {closest}."
 
 

@@ -28,12 +28,16 @@ _FILLER = re.compile(
 )
 
 
+def without_filler(query: Query) -> Query:
+    terms = (term for term in dict.fromkeys(query.terms) if not _FILLER.fullmatch(term))
+    return replace(query, terms=tuple(terms))
+
+
 async def partial_hits(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
     """Best first. A rare word counts for more than a common one."""
-    asked = tuple(dict.fromkeys(query.terms))
-    if len(asked) < 2:
+    if len(set(query.terms)) < 2:
         return []
-    terms = tuple(term for term in asked if not _FILLER.fullmatch(term))
+    terms = without_filler(query).terms
     hits, best = dict[_Place, Hit](), 0.0
     for weight, present in await _sets_of_terms(catalog, query, terms):
         if len(hits) >= limit or weight < best * _CLOSE_ENOUGH:

@@ -14,7 +14,7 @@ def require_record(branch: Branch) -> None:
 
 def require_directory(branch: Branch) -> None:
     require_record(branch)
-    if os.path.isdir(branch.cwd):
+    if os.path.isabs(branch.cwd) and os.path.isdir(branch.cwd):
         return
     advice = f"If the project has moved, say where with `turnback move {branch.id[:8]} DIRECTORY`."
     if branch.worktree:

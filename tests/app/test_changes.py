@@ -183,7 +183,7 @@ async def test_a_transcript_alone_tells_its_edits_though_the_project_is_gone(lab
     shutil.rmtree(lab.project)
     async with running((80, 24)) as app:
         await app.press("d")
-        await app.see("≈ +1 -1", "- old", "+ new", "! No snapshots of turn 1")
+        await app.see("≈ +1 -1", "- old", "+ new", "! Shell changes may be missing")
         await app.press("x", see="not exact enough")
 
 

@@ -144,6 +144,6 @@ async def test_a_turn_shows_one_caveat_and_the_rest_a_key_away(lab, world):
     s.tool("Bash", command="make")
     s.save()
     async with running() as app:
-        await app.see("! No snapshots of turn 1")
+        await app.see("! Shell changes may be missing")
         assert "Known only" not in app.screen
         await app.press("i", see="• Known only from the transcript")

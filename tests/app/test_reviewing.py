@@ -60,10 +60,24 @@ async def test_only_selected_lines_are_kept_and_the_place_outlasts_a_visit_to_th
         await app.press("z", "z", "z", "]", "enter", see="❯ Fix ten")
         await app.press("escape", see="0 of 4 kept")
         await app.press("space", see="✓ Fix ten")
-        await app.press("g", "j", "j", "v", "space", see="the rest of a hunk")
+        await app.press("g", "j", "j", "v", "space", see="partly kept")
         await app.press("C", see="Commit what is kept")
         await app.press("enter", see="Committed")
     assert committed(lab) == ["two", "ten"]
+
+
+async def test_my_line_in_a_kept_hunk_is_marked_and_can_be_left_out_again(lab, project):
+    await asyncio.to_thread(recorded, lab, r"sed -i '9a one\ntwo' a")
+    lab.put("a", lab.text("a").replace("one\n", "one\nmine\n"))
+    async with running() as app:
+        await app.press("A", see="+•mine")
+        await app.press("space", "C", see="lines that seem to be your own")
+        await app.press("escape", "g", *"jjjjj", "v", see="space do not keep these lines")
+        await app.press("space", see="✓ two")
+        await app.press("C", see="Commit what is kept")
+        assert "your own" not in app.screen
+        await app.press("enter", see="Committed")
+    assert committed(lab) == ["one", "two"]
 
 
 async def test_it_follows_the_disk_narrows_and_splits(lab, work):

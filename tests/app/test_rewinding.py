@@ -16,7 +16,7 @@ async def test_a_rewind_settles_a_conflict_plans_again_and_can_be_taken_back(lab
         await app.press("enter", see="Go on from before turn 2")
         assert lab.text("b.txt") == "old\n"
         await app.press("escape")
-        await app.do("operations", see="  1  now  rewind to before turn 2 of ‘ONE’")
+        await app.do("operations", see="  1  now  rewind to before turn 2 · ‘ONE’")
         await app.press("enter", see="[x] b.txt")
         await app.press("enter", see="updated b.txt")
         assert lab.text("b.txt") == "mine, again\n"

@@ -69,7 +69,7 @@ def test_operations_name_their_session_and_keep_their_numbers(lab, world):
     assert [(row["number"], row["id"]) for row in lab.cli("operations")] == list(
         enumerate(sessions, 1)
     )
-    assert "undo turn 1 of ‘Edit a’" in lab.plain("operations").splitlines()[0]
+    assert "undo turn 1 · ‘Edit a’" in lab.plain("operations").splitlines()[0]
     lab.cli("redo", "--operation", 1)
     assert (lab.text("a"), lab.text("b")) == ("new\n", "old\n")
 
@@ -123,3 +123,36 @@ def test_the_real_cli_says_what_it_waits_for(lab):
     assert (seen[1]["status"], seen[1]["waiting_for"]) == ("waiting", "permission prompt")
     assert lab.cli("list", "--waiting") == []
     assert "1 call denied" in lab.plain("show")
+
+
+def test_a_rejected_change_is_not_credited_to_the_next_fork(lab):
+    lab.put("a", "one\n")
+    lab.put(".gitignore", ".env\n")
+    lab.put(".env", "KEY\n")
+    lab.commit()
+    parent = recorded(lab, "echo debug >> a")
+    lab.cli("review", "--reject", lab.cli("review")["files"][0]["hunks"][0]["id"])
+    fork = recorded(lab, "rm .env; touch b", on=lab.cli("fork", parent)["id"])
+    assert [file["path"] for file in lab.cli("compare", parent, fork)["files"]] == [".env", "b"]
+    lab.cli("redo", "--yes")
+    assert [file["path"] for file in lab.cli("diff", parent)["files"]] == ["a"]
+
+
+def test_forks_that_started_with_other_files_still_compare_ignored_ones(lab):
+    lab.put(".gitignore", ".env\n")
+    lab.put(".env", "KEY\n")
+    lab.commit()
+    parent = recorded(lab, "touch a")
+    lab.cli("undo")
+    fork = recorded(lab, "rm .env", on=lab.cli("fork", parent)["id"])
+    assert [file["path"] for file in lab.cli("compare", parent, fork)["files"]] == [".env", "a"]
+
+
+def test_another_systems_directory_is_not_looked_for_in_this_one(lab, world):
+    lab.put("src/a", "new\n")
+    lab.commit()
+    recorded(lab, "touch b")
+    lab.cli("undo")
+    session = world.session("src").turn("Go").save()
+    assert lab.cli("operations", session.id) == []
+    assert "is gone" in lab.cli("resume", session.id, "Go on", status=3)["error"]

@@ -183,7 +183,7 @@ def test_what_checkpoints_miss_is_named_and_a_possible_move_needs_a_yes(lab):
     session = lab.sdk("ONE", bash("mv a.txt b.txt"), lab.write("a.txt", "new\n"), subagent("HELP"))
     assert "may have moved" in lab.cli("undo", session, status=3)["doubts"][0]
     told = lab.plain("undo", session, "--yes")
-    assert "only partly" in told
+    assert "as far as it was recorded" in told
     assert "1 shell command, 1 subagent" in told
     assert set(lab.tree()) == {"b.txt", "helper.txt"}
 

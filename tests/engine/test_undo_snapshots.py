@@ -109,6 +109,8 @@ def test_nested_repositories_and_edited_ignored_files_are_covered_and_limits_are
     assert result["changed"] == [".env", "build/tracked.txt", "out.log", "vendor/lib.txt"]
     assert result["uncovered"] == ["Changed, but not recorded, being over the size limit: big.bin."]
     assert lab.text(".env") == "A=1\n"
+    lab.cli("redo")
+    assert "Undo turn 1, only partly: " in lab.plain("undo")
 
 
 def test_a_changed_gitignore_proves_nothing(lab):

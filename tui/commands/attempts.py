@@ -22,6 +22,7 @@ from turnback.engine.trials.check_command import remember_command
 from turnback.engine.trials.ranking import Ranking, Standing
 from turnback.engine.trials.siblings import Siblings
 from turnback.storage.notices import as_json
+from turnback.storage.strings import count
 from turnback.tui import wording
 from turnback.tui.commands.checking import timeout_option
 from turnback.tui.commands.frame import FAILED, Console, command, id_argument
@@ -106,6 +107,8 @@ async def try_command(
 
     def ended(result: RunResult) -> None:
         status = wording.STATUS[result.status][1] or "done"
+        if denied := reporters[result.id].denied:
+            status += f", but {count(len(denied), 'call')} denied"
         title = catalog.branches[result.id].title[:60]
         console.warn(f"{title}: {status}. {result.problem}".rstrip(), *result.warnings)
 

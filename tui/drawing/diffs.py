@@ -33,6 +33,7 @@ class Label(NamedTuple):
     is_out: bool = False  # its lines are struck through
     name: str = ""  # in place of its number and its id
     notes: tuple[tuple[int, str], ...] = ()  # each under a line of the new text, or at -1 on top
+    signs: Mapping[int, str] = {}  # two cells, in place of the sign of a line of the new text
 
 
 class Layout(NamedTuple):
@@ -128,7 +129,8 @@ class DiffDrawing:
             elif pan:
                 text = text[pan:]
             number = 0 if piece else self.shown.number(side, line)
-            return self._cell(side, number, text, kind != _SAME, label.is_out, room)
+            sign = (side and label.signs.get(line)) or ("  " if kind == _SAME else "-+"[side] + " ")
+            return self._cell(side, number, text, sign, label.is_out, room)
 
         if not layout.split:
             return cell(int(kind != _OLD), width)
@@ -166,18 +168,17 @@ class DiffDrawing:
         return code
 
     def _cell(
-        self, side: int, number: int, code: Text, changed: bool, is_out: bool, width: int
+        self, side: int, number: int, code: Text, sign: str, is_out: bool, width: int
     ) -> Text:
         palette = self._palette
-        sign, ink, paper = " ", Style(), Style()
-        if changed:
-            sign = "-+"[side]
+        ink, paper = palette.good, Style()
+        if changed := sign[0] in "-+":
             ink, paper = ((palette.bad, palette.removed), (palette.good, palette.added))[side]
         if is_out:
             ink, paper = palette.muted, Style()
             code = Text(code.plain, palette.muted + Style(strike=changed and side == 1))
         gutter = (f" {number or '':>{self._digits}} ", palette.faint)
-        return spread(Text.assemble(gutter, (f"{sign} ", ink), code, style=paper), Text(), width)
+        return spread(Text.assemble(gutter, (sign, ink), code, style=paper), Text(), width)
 
     def _wrapped(self, layout: Layout, room: int) -> Layout:
         def pieces(side: int, number: int) -> int:

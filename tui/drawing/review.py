@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from rich.text import Text
 
 from turnback.engine.review.comments import place_of
+from turnback.engine.review.line_writers import YOU
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.storage.strings import one_line
 from turnback.storage.text.diff import Diff
+from turnback.storage.text.picked_lines import lines_of
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.review_notes import Comment
 from turnback.tui import wording
@@ -47,7 +49,7 @@ def labels_of(
     review: Review, file: ReviewedFile, diff: Diff, comments: Sequence[Comment]
 ) -> dict[str, Label]:
     """A comment stands under its last line, and one on the file under the first heading."""
-    labels = {}
+    labels, kept = {}, [at for side, at in file.kept.lines if side]
     for at, hunk in enumerate(diff.hunks):
         state = file.states[hunk.id]
         shown = range(*diff.around(at)[2:]) if hunk.edits else range(0)
@@ -58,5 +60,11 @@ def labels_of(
         )
         name = wording.writers(review, file.path, hunk.id) or "…"
         remark = "" if state == "kept" else wording.HUNK_STATES[state]
-        labels[hunk.id] = Label(_BOXES[state], remark, name=name, notes=notes)
+        signs = dict.fromkeys(kept, "✓ ") if state == "partly" else {}
+        if len({bool(writer.id) for writer in review.writers_of(file.path, hunk.id)}) > 1:
+            added = (line for line in lines_of(hunk.edits) if line[0])
+            writers = review.writers[file.path].lines
+            signs |= {at: "+•" for side, at in added if not writers.get((side, at), YOU).id}
+            remark = f"{remark} • is yours".strip()
+        labels[hunk.id] = Label(_BOXES[state], remark, name=name, notes=notes, signs=signs)
     return labels

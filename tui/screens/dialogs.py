@@ -14,7 +14,7 @@ from textual.widgets import Input
 
 from turnback.storage.strings import one_line
 from turnback.tui import keys
-from turnback.tui.drawing.lines import plain, wrapped
+from turnback.tui.drawing.lines import plain, spread, wrapped
 from turnback.tui.themes import palette_of
 from turnback.tui.widgets.rows import Lines, Rows
 
@@ -114,7 +114,7 @@ class Menu(Dialog[int]):
             ink = palette.bad if index == self.destructive else ""
             text = plain(f"({label})", palette.faint) if idle else plain(label, ink)
             rows.append(Text.assemble(shortcut, text))
-        self.choices.show(lambda _: rows, self.start)
+        self.choices.show(lambda width: [spread(row, Text(), width) for row in rows], self.start)
 
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self._offer_scrolling)

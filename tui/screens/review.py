@@ -101,8 +101,19 @@ class ReviewScreen(FilesScreen[None]):
         return ""
 
     def labels(self) -> dict[str, str]:
-        panes = {"other_list": "diff"} if self.focused is not self.diff else {}
-        return panes | {"next_hunk": "", "next_file": ""}
+        labels = {"next_hunk": "", "next_file": ""}
+        if self.diff.selected_from is not None:
+            hunk, file = self.diff.hunk, self.file
+            verb = "keep" if hunk and file and hunk.id in file.unread else "do not keep"
+            labels |= dict.fromkeys(
+                ("pick_lines", "send_comments", "commit", "split", "other_list"), ""
+            )
+            return labels | {
+                "keep": f"{verb} these lines",
+                "reject": "reject them",
+                "close": "cancel",
+            }
+        return labels | ({"other_list": "diff"} if self.focused is not self.diff else {})
 
     async def reread(self) -> None:
         review = self.review
@@ -124,6 +135,9 @@ class ReviewScreen(FilesScreen[None]):
         if self._is_acting or not isinstance(pointed := self._pointed(), Pointed):
             return
         file, names, lines = pointed.file, pointed.hunks, pointed.lines
+        if lines and names[0] not in file.unread:  # these are no longer kept, and the others stay
+            shown = next(hunk for hunk in file.shown.hunks if hunk.id == names[0])
+            lines = frozenset(lines_of(shown.edits)) - lines
         keeps = bool(lines) or any(name in file.unread for name in names)
         self.workers.cancel_group(self, "look")
         try:
@@ -187,6 +201,7 @@ class ReviewScreen(FilesScreen[None]):
         finally:
             self._is_acting, self.diff.selected_from = False, None
             self.diff.redraw()
+            self.refresh_bindings()
             self.key_bar.report("")
 
     def _pointed(self) -> Pointed | Comment | None:

@@ -15,7 +15,7 @@ from textual.widgets import Input
 from turnback.engine.search.deep import deep_search
 from turnback.engine.search.hits import Hit, partial_note
 from turnback.engine.search.indexed import search
-from turnback.engine.search.partial import partial_hits
+from turnback.engine.search.partial import partial_hits, without_filler
 from turnback.engine.search.query import Query, parse_query
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import Failure, explain
@@ -175,9 +175,10 @@ class Search(Screen[Found | None]):
         self.input.border_title = "Search, with edits and tool output" if self.deep else "Search"
 
     def _show(self, hits: list[Hit], query: Query, stay_on: Hit | None, limit: int) -> None:
+        if note := partial_note(hits):
+            query = without_filler(query)
         self.hits.show(hits, query, stay_on)
         self.preview.show(self.hits.hit, query)
-        note = partial_note(hits)
         title = count(len(hits), "partial hit" if note else "hit")
         if hits:
             title += f" in {count(len(self.hits.headings), 'session')}"

@@ -82,6 +82,7 @@ class DiffView(Rows):
         )
 
     def toggle_selection(self) -> None:
+        self.refresh_bindings()
         self.selected_from = self.cursor if self.selected_from is None and self.has_cursor else None
         self.redraw()
 

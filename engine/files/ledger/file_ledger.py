@@ -42,8 +42,8 @@ class RestMoved(NamedTuple):
     key: str
     was: State | None
     now: State | None
-    operation: Operation | None = None  # else it was seen in the file
-    mark: Mark | None = None
+    operation: Operation | None = None
+    mark: Mark | None = None  # else it was seen in the file
 
 
 class Happened(NamedTuple):
@@ -72,7 +72,7 @@ class FileLedger:
                 self.changes[event.key], self.rests[event.key] = event.change, event.change.after
                 self.story.append(Happened(event.time, event.key, event.change))
             elif seen and not event.marks and not same(seen.before, seen.after):
-                self._explain(seen, event.time)
+                self._explain(seen, event.time, event.operation)
             for mark in (mark for mark in event.marks if mark.turn in self.changes):
                 self._move(event.time, mark.turn, self._marked(mark), event.operation, mark)
             if seen:
@@ -100,7 +100,7 @@ class FileLedger:
         seen = self._seen.setdefault(state.blob if state else "", [])
         seen.append((state, len(self.entries), len(self.changes)))
 
-    def _explain(self, gap: Change, time: float) -> None:
+    def _explain(self, gap: Change, time: float, by: Operation | None = None) -> None:
         """The file changed with no mark. What came or went that way, and what is left over?"""
         if not gap.is_recorded:
             return
@@ -109,13 +109,15 @@ class FileLedger:
             moved = {entry.key: entry.now for entry in self.entries[: earlier[1]]}
             for number, (key, change) in enumerate(self.changes.items()):
                 rest = moved.get(key, change.after) if number < earlier[2] else change.before
-                self._move(time, key, rest, None, None)
+                self._move(time, key, rest, by, None)
             return
-        left_over = self._take_back(gap, time, coming=False)
-        left_over = self._take_back(gap._replace(after=left_over), time, coming=True)
+        left_over = self._take_back(gap, time, by, coming=False)
+        left_over = self._take_back(gap._replace(after=left_over), time, by, coming=True)
         self.story.append(Happened(time, "", gap._replace(after=left_over)))
 
-    def _take_back(self, gap: Change, time: float, *, coming: bool) -> State | None:
+    def _take_back(
+        self, gap: Change, time: float, by: Operation | None, *, coming: bool
+    ) -> State | None:
         """Finds the hunks that the gap made go, or come. Returns its end without that.
 
         A change can lie on another's lines, so each find is taken back before the next is sought.
@@ -128,7 +130,7 @@ class FileLedger:
                 continue
             made = hunks_made(self.scratch, way, state)
             if made := made and made - hunks_made(self.scratch, way, gap.before):
-                self._move(time, key, with_hunks(self.scratch, way, made), None, None)
+                self._move(time, key, with_hunks(self.scratch, way, made), by, None)
                 state = merge(self.scratch, state, self.rests[key], rest).state
                 lines.update(*self._changed_lines(way))
         return state

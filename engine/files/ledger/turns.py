@@ -109,13 +109,14 @@ class Ledger:
 
     def _weight(self, entry: RestMoved, change: Change) -> int:
         """0 if it is no verdict, 1 if it is one once the branch goes on, and 2 if at once."""
+        is_picked = entry.operation is not None and entry.operation.picked
         if not (entry.operation and entry.mark):
-            return 1 if entry.now == change.before else 2
+            return 2 if is_picked or entry.now != change.before else 1
         if not self.journal.stands(entry.operation, entry.mark):
             return 0
         if entry.operation.kind == "adopt":
             return 0 if entry.mark.undone else 1
-        return 2 if entry.operation.picked else 1
+        return 2 if is_picked else 1
 
     @cached_property
     def by_path(self) -> dict[str, list[NumberedTurn]]:

@@ -12,11 +12,16 @@ from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.journal import Journal
 from turnback.storage.workspace.spelling import are_one_name, fold, ignores_case, true_path
 
-_NOWHERE = os.path.join(os.devnull, "unrecorded")  # for a session that names no directory
+_NOWHERE = os.path.join(os.devnull, "unrecorded")
+
+
+def _directory_of(branch: Branch) -> str:
+    """One that is missing, or is another system's, must not be taken from the current directory."""
+    return os.path.join(_NOWHERE, branch.cwd).rstrip("/") or "/"
 
 
 def workspace_of(catalog: Catalog, branch: Branch) -> Workspace:
-    return Workspace(catalog.folders.data, workspace_root(branch.cwd or _NOWHERE))
+    return Workspace(catalog.folders.data, workspace_root(_directory_of(branch)))
 
 
 def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> list[Branch]:
@@ -29,7 +34,7 @@ def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> lis
 class PathMapper:
     def __init__(self, catalog: Catalog, branch: Branch) -> None:
         self.catalog, self.branch = catalog, branch
-        self.cwd = true_path(branch.cwd or _NOWHERE)
+        self.cwd = true_path(_directory_of(branch))
         self.workspace = workspace_of(catalog, branch)
         self._claude = os.path.realpath(catalog.folders.claude)
         self._true_path = cache(true_path)

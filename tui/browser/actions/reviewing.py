@@ -1,5 +1,6 @@
 """What the keys of the review screen do: reject, comment, send, check and commit."""
 
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
@@ -35,9 +36,10 @@ from turnback.tui.terminal import edit_file
 
 async def review(context: Context) -> None:
     branch = context.selection.branch
-    await _open(
-        context, await reading(workspace_root, branch.cwd if branch else context.project or ".")
-    )
+    directory = branch.cwd if branch else context.project or os.getcwd()
+    if not (os.path.isabs(directory) and os.path.isdir(directory)):
+        raise Refusal(f"{directory} is not on this machine, so there is nothing to review.")
+    await _open(context, await reading(workspace_root, directory))
 
 
 async def _open(context: Context, root: str) -> None:
@@ -217,10 +219,10 @@ class _Reviewing:
             await self._split()
             return
         review = await self._committable()
-        (draft,), _ = await reading(series.one_commit, review, series.kept_of(review))
+        (draft,), notices = await reading(series.one_commit, review, series.kept_of(review))
         title = f"Commit what is kept of {some(list(draft.picked), 2)}"
         if message := await self.context.ask(
-            NoteEditor(self.place.message or draft.message, title)
+            NoteEditor(self.place.message or draft.message, title, texts(notices))
         ):
             self.place.message = message  # kept, should a hook refuse
             await self._make([draft._replace(message=message)])

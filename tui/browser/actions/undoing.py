@@ -91,7 +91,8 @@ async def operations(context: Context) -> None:
     if not logged:
         raise Refusal("turnback has not changed any file in this workspace.")
     labels = [wording.operation_line(e, context.catalog.branches, context.clock()) for e in logged]
-    chosen = await context.ask(Menu("Operations: choose one to take back", labels, shortcuts=""))
+    title = f"Operations in {from_home(logged[0].operation.root)}: choose one to take back"
+    chosen = await context.ask(Menu(title, labels, shortcuts=""))
     if chosen is not None:
         operation = logged[chosen].operation
         option = Option("", partial(plan_reversal, context.catalog, operation))
@@ -159,5 +160,5 @@ async def _at_once(context: Context, branch: Branch, verb: str, make: MakePlan) 
 
 
 async def _offer_reversal(context: Context, branch: Branch, logged: Logged, option: Option) -> None:
-    title = f"Take back “{wording.titled(logged, context.catalog.branches)}”"
+    title = f"Take back {wording.titled(logged, context.catalog.branches)}"
     await operate(context, branch, title, option)
