@@ -41,6 +41,10 @@ def pytest_collection():
     return collected
 
 
+def pytest_sessionfinish():
+    gc.freeze()  # or pytest searches everything for garbage five times on its way out
+
+
 @pytest.hookimpl(wrapper=True, optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """A test waits for a third of its time, on the CLI or for the screen to be still."""

@@ -63,7 +63,9 @@ class Preferences:
         given = dict(self.keys)
         for first, second in (pair for group in _TOGETHER for pair in combinations(group, 2)):
             mine, other = (second, first) if second.id in given else (first, second)
-            taken = keys.written(given.get(mine.id, "")).split()
+            if mine.id not in given:
+                continue
+            taken = keys.written(given[mine.id]).split()
             has = self.keys.get(other.id, other.keys).split(",")
             if not (shared := [key for key in has if keys.written(key) in taken]):
                 continue

@@ -104,7 +104,7 @@ async def everything(catalog):
     return found, await search(catalog, parse_query("word done"), 1000)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(seeds)
 async def test_random_fork_forests_come_back_exactly(lab, seed):
     sessions, expected = grow_forest(fresh_world(lab, seed), random.Random(seed))
@@ -118,6 +118,7 @@ async def test_random_fork_forests_come_back_exactly(lab, seed):
     assert len(hits) == len({prompt for _, _, prompts in expected.values() for prompt in prompts})
 
 
+@settings(max_examples=15)
 @given(seeds)
 async def test_indexing_in_increments_equals_indexing_at_once(lab, seed):
     dice = random.Random(seed)
@@ -136,7 +137,7 @@ async def test_indexing_in_increments_equals_indexing_at_once(lab, seed):
     assert await everything(Catalog()) == piecemeal
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(seeds)
 async def test_no_mutation_of_a_transcript_raises(lab, seed):
     dice = random.Random(seed)

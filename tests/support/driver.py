@@ -3,6 +3,7 @@
 import asyncio
 import os
 from contextlib import asynccontextmanager, nullcontext
+from functools import cache
 from unittest.mock import patch
 
 from textual import events
@@ -49,8 +50,11 @@ class Driver:
             raise AssertionError(f"Still waiting, with:\n{self.screen}\n{self.told}") from None
 
     async def see(self, *texts):
+        drawn = cache(lambda: self.screen)  # until the next frame
+        self.app.post_display_hook = drawn.cache_clear
+
         def shown():
-            everything = self.screen + self.told
+            everything = drawn() + self.told
             return all(text in everything for text in texts)
 
         await self.until(shown)
