@@ -41,7 +41,7 @@ class ToolCall(Struct, frozen=True):
     def target(self) -> str:
         given = self.arguments
         words = given.file or aimed_at(self.input_json)
-        return words or given.description or given.subject or given.skill
+        return words or given.description or given.subject or given.skill or self.outcome.summary
 
     @property
     def input_text(self) -> str:

@@ -122,6 +122,7 @@ class Outcome(Struct, frozen=True, rename="camel"):
     updated_file: str | None = field(default=None, name="updated_file")
     agent_id: str = ""
     run_id: str = ""  # of a workflow
+    summary: str = ""  # of a workflow, whose input is only its script
     background_task_id: str = ""
     bash_edit_diff: ShellDiff | None = None
 

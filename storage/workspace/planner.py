@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import partial
 
+from turnback.storage.git.running import git_says
 from turnback.storage.notices import Kind, Notice, by_urgency
 from turnback.storage.snapshots.state import (
     ANY_MODE,
@@ -160,7 +161,11 @@ class Planner:
 
     def _settled(self, path: str, state: State | None) -> State | None:
         state = keeping_mode(state, self._disk[path])
-        return state._replace(mode=0o644) if state and state.mode == ANY_MODE else state
+        if not state or state.mode != ANY_MODE:
+            return state
+        # The file is gone and its record has no mode, so only git can tell a script.
+        asked = ["-C", self.workspace.root, "--literal-pathspecs", "ls-tree", "HEAD", "--", path]
+        return state._replace(mode=0o755 if git_says(asked, "/").startswith("100755") else 0o644)
 
     def _offers(
         self, wanted: dict[str, State | None], steps: list[Write], conflicts: dict[str, str]

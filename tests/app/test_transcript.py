@@ -1,6 +1,10 @@
 """Reading a turn."""
 
+import asyncio
+
 from tests.support.driver import running
+from tests.support.lab import bash
+from turnback.engine.demo.model import tool
 
 
 async def test_reading_goes_on_into_the_next_turn_and_folds_open(shop):
@@ -26,6 +30,20 @@ async def test_a_subagent_opens_in_place(world):
         await app.press("h", "]", "enter", see="│ Found it")
         await app.press("enter", "/", "ctrl+t", *"found it", see="1 hit")
         await app.press("enter", see="│ Found it")
+
+
+async def test_a_workflow_opens_on_each_of_its_agents(lab):
+    lab.model.scripts |= {"NORTH": ["Saw a petrel"], "SOUTH": ["Saw a puffin"]}
+    script = "export const meta = {name: 'a', description: 'Watch birds'}\n"
+    script += "await agent('NORTH')\nawait agent('SOUTH')\n"
+    wait = bash(f"until ls {lab.folders.projects}/*/*/workflows/*.json; do sleep .05; done")
+    steps = tool("Workflow", script=script), wait
+    await asyncio.to_thread(lab.sdk, "ONE", *steps, allowed_tools=["Bash", "Workflow"])
+    async with running((110, 40)) as app:
+        await app.see("▸ Workflow Watch birds")
+        await app.press("/", "ctrl+t", *"puffin", see="1 hit")
+        await app.press("enter", see="Sessions")
+        await app.see("│ Saw a petrel", "│ Saw a puffin")
 
 
 async def test_the_line_being_read_stays_in_view_when_the_pane_narrows(world):

@@ -39,6 +39,7 @@ def test_they_are_shown_undone_behind_a_doubt_and_redone(lab):
     for name, content in {"a": LINES, "gone": "g\n", "crlf": "\ta\r\nb\r\n", "bin": "\0"}.items():
         lab.put(name, content)
     (lab.project / "link").symlink_to("a")
+    (lab.project / "gone").chmod(0o755)
     lab.commit()
     start = lab.tree()
     others = bash(
