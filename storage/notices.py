@@ -159,7 +159,13 @@ class Kind(Enum):
 
     # Review.
     YOUR_LINES = "doubt", "That removes lines of {paths} that may be your own."
-    OWN_LINES_GO_IN = "note", "The commit also has lines that seem to be your own, in {paths}."
+    OWN_LINES_GO_IN = (
+        "note",
+        (
+            "The commit also has lines that seem to be your own, in {paths}. To leave them out, "
+            "select them in the review and do not keep them."
+        ),
+    )
     MIXED_LINES_STAY = "note", "Left uncommitted, being mixed with others' lines: parts of {paths}."
     SHARED_COMMIT = (
         "note",

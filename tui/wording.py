@@ -102,12 +102,13 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
     return f"{title}{extent}: {told}.{in_git}"
 
 
-def writers(review: "Review", path: str, hunk: str) -> str:
+def writers(review: "Review", path: str, hunk: str, yours: str = "") -> str:
     """Each with its session, turn and prompt. Several have room for less."""
     found, names = review.writers_of(path, hunk), []
     for writer in found:
         if not writer.owned:
-            names.append("you, or an unrecorded command" if review.has_blind_spot else "you")
+            you = "you, or an unrecorded command" if review.has_blind_spot else "you"
+            names.append(you + yours)
             continue
         title, prompt = writer.owned.branch.title, writer.owned.turn.prompt
         parts = [one_line(title, 24), str(writer.turn)]

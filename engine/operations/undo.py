@@ -23,7 +23,7 @@ from turnback.engine.sessions.require_directory import require_directory, requir
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, Notice, by_urgency, texts
 from turnback.storage.snapshots.state import Change
-from turnback.storage.strings import some
+from turnback.storage.strings import one_line, some
 from turnback.storage.text.picked_lines import Line, without_lines
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
@@ -204,7 +204,8 @@ def _why_nothing(files: BranchFiles, passed: list[NumberedTurn]) -> str:
             f"Nothing to undo: this is the fork point, and turn {shared} is shared "
             "with the parent. Rewind can go further back."
         )
-    return "Nothing to undo: no turn of this session has changes that are still applied."
+    title = one_line(files.branch.title, 40)
+    return f"Nothing to undo: no turn of “{title}” has changes that are still applied."
 
 
 async def _plan_hunks(

@@ -1,10 +1,12 @@
 """The first run's offer, where the app opens, and the line that says recording is off."""
 
+import asyncio
 import os
 import sys
 import tomllib
 
 from tests.support.driver import running
+from tests.support.recorded import recorded
 from turnback.engine.recording.install_hooks import hook_status, install_hooks, recording_problem
 from turnback.engine.sessions.archive import kept_versions
 from turnback.engine.sessions.catalog import Catalog
@@ -87,3 +89,19 @@ async def test_inside_a_project_it_opens_on_that_project_and_its_latest_session(
         await app.press("escape", see=". all projects")
         assert "Newest elsewhere" not in app.screen
         await app.press("full_stop", see="Newest elsewhere")
+
+
+async def test_in_a_project_with_no_session_undo_reaches_no_other_project(lab):
+    await asyncio.to_thread(recorded, lab, "touch theirs")
+    shop, lab.project = lab.project, lab.root / "site"
+    lab.put("a", "one\n")
+    lab.commit()
+    os.chdir(lab.project)
+    async with running() as app:
+        await app.see("Sessions: in site", "No session has been found")
+        await app.press("u")
+        await app.settle()
+        assert (shop / "theirs").exists()
+        await asyncio.to_thread(recorded, lab, "touch mine", prompt="The first here")
+        await app.see("❯ The first here")
+        await app.press("u", see="deleted mine")

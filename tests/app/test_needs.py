@@ -30,7 +30,7 @@ async def test_a_session_that_waits_elsewhere_stands_at_the_top(lab, world, shop
         assert app.screen.startswith(" ◉  5m api · Ship")
         await app.press("p", see="git push\nAnswer in the program that runs it")
         assert app.branch.id == asking.id
-        await app.see("▾ Bash Publish")
+        await app.see("▾ Bash Publish", "1 · waiting")
         assert "not recorded" not in app.screen
         open_in_claude(lab, asking.id, "/work/api", "busy")
         await app.browser.context.rescan()

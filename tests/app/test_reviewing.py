@@ -71,6 +71,7 @@ async def test_my_line_in_a_kept_hunk_is_marked_and_can_be_left_out_again(lab, p
     lab.put("a", lab.text("a").replace("one\n", "one\nmine\n"))
     async with running() as app:
         await app.press("A", see="+•mine")
+        await app.see("you (lines with •)")
         await app.press("space", "C", see="lines that seem to be your own")
         await app.press("escape", "g", *"jjjjj", "v", see="space do not keep these lines")
         await app.press("space", see="✓ two")

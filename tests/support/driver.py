@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from contextlib import asynccontextmanager, nullcontext
 from functools import cache
 from unittest.mock import patch
@@ -124,7 +125,7 @@ async def running(size=(160, 40), *, first_run=False, **options):
             await driver.until(
                 lambda: (
                     driver.browser.panes.transcript.page
-                    or "No Claude Code sessions" in driver.screen
+                    or re.search("No (Claude Code sessions|session has been)", driver.screen)
                 )
             )
             try:

@@ -10,7 +10,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.latest import latest_in_project
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.directory import workspace_root
+from turnback.storage.workspace.directory import is_worktree, workspace_root
 from turnback.tui.browser.active_runs import ActiveRuns
 from turnback.tui.browser.attention import Attention
 from turnback.tui.browser.file_watcher import FileWatcher
@@ -201,8 +201,12 @@ class CatalogSync:
         catalog = self._catalog
         here = latest_in_project(catalog, os.getcwd())
         start = catalog.branches.get(self._start_at or "") or here
-        project = workspace_root(catalog.project(here)) if here else ""
-        is_in_project = here and start and catalog.project(start) == catalog.project(here)
-        if not is_in_project or project == os.path.realpath(os.path.expanduser("~")):
-            project = ""
-        return start or next(iter(catalog.branches.values()), None), View(project=project)
+        if start:
+            is_in_project = here and catalog.project(start) == catalog.project(here)
+            project = workspace_root(catalog.project(start)) if is_in_project else ""
+        else:  # an empty list, or else `u` would meet a session of some other project
+            root = workspace_root(os.getcwd())
+            project = root if os.path.exists(f"{root}/.git") and not is_worktree(root) else ""
+        if project and project != os.path.realpath(os.path.expanduser("~")):
+            return start, View(project=project)
+        return start or next(iter(catalog.branches.values()), None), View()

@@ -28,7 +28,8 @@ class View(NamedTuple):
             return f"No run has stopped early. {first_of('escape')} shows every session again."
         if self.project:
             return (
-                f"This project has no sessions left. {first_of('only_project')} shows the others."
+                f"No session has been found in this project yet. Run claude here, or press "
+                f"{first_of('new')}. The key {first_of('only_project')} shows all projects."
             )
         return ""
 

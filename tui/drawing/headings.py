@@ -43,10 +43,10 @@ def fitted_title(title: str, facts: Sequence[str], width: int) -> str:
 
 
 def rule(
-    number: int, started: float, width: int, palette: Palette, *, running: bool, current: bool
+    number: int, started: float, width: int, palette: Palette, *, status: str, current: bool
 ) -> Text:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(started)) if started else ""
-    label = " · ".join(filter(None, (str(number), "running" if running else when)))
+    label = " · ".join(filter(None, (str(number), status or when)))
     bar, ink = ("━", palette.primary) if current else ("─", palette.faint)
     words = (f" {label} ", palette.primary if current else palette.muted)
     return Text.assemble(" ", (bar * 2, ink), words, (bar * (width - len(label) - 6), ink))

@@ -65,6 +65,6 @@ def labels_of(
             added = (line for line in lines_of(hunk.edits) if line[0])
             writers = review.writers[file.path].lines
             signs |= {at: "+•" for side, at in added if not writers.get((side, at), YOU).id}
-            remark = f"{remark} • is yours".strip()
+            name = wording.writers(review, file.path, hunk.id, yours=" (lines with •)")
         labels[hunk.id] = Label(_BOXES[state], remark, name=name, notes=notes, signs=signs)
     return labels

@@ -220,7 +220,8 @@ class _Reviewing:
             return
         review = await self._committable()
         (draft,), notices = await reading(series.one_commit, review, series.kept_of(review))
-        title = f"Commit what is kept of {some(list(draft.picked), 2)}"
+        paths = list(draft.picked)
+        title = f"Commit what is kept of {count(len(paths), 'file') if paths[1:] else paths[0]}"
         if message := await self.context.ask(
             NoteEditor(self.place.message or draft.message, title, texts(notices))
         ):

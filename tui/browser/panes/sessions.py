@@ -78,12 +78,12 @@ class SessionTree(ListPane, HeadedRows):
             "folded": self.is_all_folded,
             f"{len(self._unseen)} new out of view": self._unseen,
         }
+        if self._progress is not None:
+            filled = round(self._progress * 6)
+            parts[f"reading {'█' * filled}{'░' * (6 - filled)} {self._progress:.0%}"] = True
         title = "Sessions"
         if shown := " · ".join(part for part, holds in parts.items() if holds):
             title = f"{title}: {shown}" if len(shown) <= self.size.width - 14 else shown
-        elif self._progress is not None:
-            filled = round(self._progress * 6)
-            title += f" · reading {'█' * filled}{'░' * (6 - filled)} {self._progress:.0%}"
         if title != self._title:
             self._title, self.border_title = title, Content(title)
 

@@ -166,8 +166,10 @@ class Transcript(TurnScroll):
         number, row = self._sheets.locate(index)
         if row == 0:
             sheet, started = self._sheets.laid.get(number), self.pages.started(number)
-            running, current = bool(sheet and sheet.page.growing), number == self.number
-            return rule(number, started, width, self.palette, running=running, current=current)
+            status, current = "", number == self.number
+            if sheet and sheet.page.growing:
+                status = "waiting" if sheet.page.waits else "running"
+            return rule(number, started, width, self.palette, status=status, current=current)
         line = self._sheets.line(index)
         text = with_matches(line.text, self.patterns, self.palette) if line else ""
         return Text.assemble(" ", text)
