@@ -107,7 +107,7 @@ class Terminal:
         self.process = subprocess.Popen(
             offline(command),
             env=environment(home),
-            cwd=home,
+            cwd="/",  # the home lies in this checkout, whose sessions alone the app would list
             stdin=slave,
             stdout=slave,
             stderr=slave,
@@ -118,7 +118,8 @@ class Terminal:
         """Seconds from the start until the program prints `text`."""
         seen = b""
         while text.encode() not in seen:
-            assert select.select([self.master], [], [], 120)[0], f"never printed {text}"
+            left = max(0, self.began + 120 - time.perf_counter())
+            assert left and select.select([self.master], [], [], left)[0], f"never printed {text}"
             seen = seen[-100:] + os.read(self.master, 2**16)
         return time.perf_counter() - self.began
 
