@@ -68,7 +68,8 @@ async def _measure() -> None:
     note_welcomed(catalog.folders)
     await catalog.refresh()
     history = await load_history(catalog, catalog.find(SESSION))
-    reading, listed, view = BranchReading(catalog, history), ChangeList(), DiffView()
+    reading = BranchReading(BranchFiles(catalog, history, []))
+    listed, view = ChangeList(), DiffView()
     log = ["git", "rev-list", "--reverse", "turns"]
     commits = subprocess.check_output(log, cwd=project, text=True).split()
 
@@ -82,7 +83,7 @@ async def _measure() -> None:
         assert subprocess.check_output(["git", "diff", *commits[turn - 1 : turn + 1]], cwd=project)
 
     def patch(turn: int) -> None:
-        files = BranchFiles(catalog, history)
+        files = BranchFiles(catalog, history, [])
         changes = turn_changes(files, turn).files
         assert len([git_patch(files.store, diff.change) for diff in changes]) >= 3
 
