@@ -51,7 +51,7 @@ def report() -> None:
 
 
 async def _measure() -> None:
-    """Each turn is read once, so that nothing is timed that was remembered from before."""
+    """A patch starts afresh, as the command does. The panes share a reading, as in the app."""
     from textual.app import App, ComposeResult
 
     from turnback.engine.files.branch_files import BranchFiles
