@@ -60,7 +60,7 @@ async def _measure() -> None:
     from turnback.engine.sessions.catalog import Catalog
     from turnback.engine.sessions.history import load_history
     from turnback.storage.text.patches import git_patch
-    from turnback.tui.browser.changes_reading import BranchReading
+    from turnback.tui.browser.changes_reading import read_branch
     from turnback.tui.browser.panes.changes import ChangeList, Scope
     from turnback.tui.widgets.diff_view import DiffView, Subject
 
@@ -68,8 +68,7 @@ async def _measure() -> None:
     note_welcomed(catalog.folders)
     await catalog.refresh()
     history = await load_history(catalog, catalog.find(SESSION))
-    reading = BranchReading(BranchFiles(catalog, history, []))
-    listed, view = ChangeList(), DiffView()
+    reading, listed, view = await read_branch(catalog, history), ChangeList(), DiffView()
     log = ["git", "rev-list", "--reverse", "turns"]
     commits = subprocess.check_output(log, cwd=project, text=True).split()
 
