@@ -68,8 +68,19 @@ class Workspace:
         """Whether this user may list a folder, and add and remove names there."""
         return os.access(self.absolute(folder), os.R_OK | os.W_OK | os.X_OK)
 
-    def is_taken(self, path: str) -> bool:
-        return os.path.lexists(self.absolute(path)) and not self.obstacle(path)
+    def has(self, path: str) -> bool:
+        """Whether something is there in this very spelling, and not by way of a link.
+
+        Ask this and not the disk, which on a Mac finds `README.md` when asked for `readme.md`.
+        Raises OSError if a folder is closed to this user, since unknown is not absent.
+        """
+        if self.obstacle(path):
+            return False
+        try:
+            os.lstat(self.absolute(path))
+        except FileNotFoundError:
+            return False
+        return self.respell(path) == path
 
     def obstacle(self, path: str) -> str | None:
         """The folder above a path that is really a link or a file, if there is one."""
@@ -86,13 +97,13 @@ class Workspace:
 
         Like a snapshot, it answers for this very spelling: beside `README.md`, `readme.md` is None.
         """
-        return self.occupant(path, keep=keep) if self.respell(path) == path else None
+        return self.read_state(self.absolute(path), keep=keep) if self.has(path) else None
 
     def look(self, path: str, scratch: Scratch, most: int) -> State | None:
-        """What a path holds now, with the bytes of a file of at most that size in `scratch`."""
-        absolute = self.absolute(path)
-        if self.obstacle(path) or not os.path.lexists(absolute):
+        """As `observe`, but with the bytes of a file of at most that size only in `scratch`."""
+        if not self.has(path):
             return None
+        absolute = self.absolute(path)
         status = os.lstat(absolute)
         if not stat.S_ISREG(status.st_mode):
             return self.read_state(absolute)

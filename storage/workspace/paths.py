@@ -38,7 +38,7 @@ class Disk:
         if not is_edit or self[change.path]:
             return change.path
         respelled = self.workspace.respell(change.path)
-        return respelled if self.workspace.is_taken(respelled) else change.path
+        return respelled if self.workspace.has(respelled) else change.path
 
     def objection_to(self, change: Change) -> Notice | None:
         """Why this change cannot be made, whatever the file holds."""
@@ -166,7 +166,7 @@ class Disk:
         if twin and are_one_name(self.workspace.root, path, twin):
             return twin
         respelled = self.workspace.respell(path)
-        stays = self.workspace.is_taken(respelled) and final.get(respelled, True) is not None
+        stays = self.workspace.has(respelled) and final.get(respelled, True) is not None
         return respelled if stays else None
 
 

@@ -1,6 +1,8 @@
 """Sessions on a disk that ignores case."""
 
 import asyncio
+import os
+import random
 from pathlib import Path
 
 import pytest
@@ -46,6 +48,71 @@ def test_a_rename_that_was_kept_is_undone_whole_by_a_later_rewind(lab):
     assert {notice["kind"] for notice in notices} == {"kept", "name_taken"}
     lab.cli("rewind", session, "--before", 1, "--on-conflict", "overwrite")
     assert lab.tree() == start
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git mv button.tsx Button.tsx; echo x >> other",
+        "mv button.tsx x; mv x Button.tsx",
+        "mv src x; mv x Src",
+    ],
+)
+def test_a_rename_that_changes_only_case_is_undone_and_redone(lab, command):
+    for name in ("button.tsx", "other", "src/a"):
+        lab.put(name, "one\n")
+    lab.commit()
+    start = lab.tree()
+    session = recorded(lab, command)
+    end = lab.tree()
+    assert lab.history(session, "undone") == ["no"]
+    lab.cli("undo", session)
+    assert (lab.tree(), lab.history(session, "undone")) == (start, ["yes"])
+    lab.cli("redo", session)
+    assert lab.tree() == end
+
+
+def test_an_edit_is_undone_in_a_file_whose_case_i_have_changed_since(lab):
+    lab.put("button", "one\n")
+    session = recorded(lab, "echo two >> button")
+    (lab.project / "button").rename(lab.project / "x").rename(lab.project / "Button")
+    lab.cli("undo", session)
+    assert (list(lab.tree()), lab.text("Button")) == (["Button"], "one\n")
+    assert lab.history(session, "undone") == ["yes"]
+    lab.cli("redo", session)
+    assert (list(lab.tree()), lab.text("Button")) == (["Button"], "one\ntwo\n")
+
+
+def random_command(dice):
+    """Renames, edits or deletes a file or a folder, which it names in any case."""
+    file = dice.choice(["a", "A", "d/b", "D/B", "d/B", "d/e/c", "D/E/C"])
+    place = dice.choice([file, file, "d", "D", "d/e", "d/E"])
+    rename = f"if test -e {place}; then mv {place} aside; mv aside {place}; fi"
+    edit = f"mkdir -p ./{os.path.dirname(file)}; echo {dice.random()} >> {file}"
+    return dice.choice([rename, rename, rename, edit, edit, f"rm -rf {place}"])
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PYTEST_MODEL_EXAMPLES", 2))))
+def test_undo_redo_and_rewind_retrace_random_renames_and_edits(lab, seed):
+    dice, session = random.Random(seed), None
+    for name in ("a", "d/b", "d/e/c"):
+        lab.put(name, f"{name}\n")
+    trees = [lab.tree()]
+    for number in range(4):
+        commands = [random_command(dice) for _ in range(dice.randint(1, 3))]
+        print(commands)
+        session = recorded(lab, *commands, f"echo {number} >> turns", on=session)
+        trees.append(lab.tree())
+
+    for earlier in reversed(trees[:-1]):
+        assert lab.cli("undo", session)["notices"] == []
+        assert lab.tree() == earlier
+    for later in trees[1:]:
+        lab.cli("redo", session)
+        assert lab.tree() == later
+    kept = dice.randrange(4)
+    lab.cli("rewind", session, "--before", kept + 1)
+    assert lab.tree() == trees[kept]
 
 
 async def adoption_of(name):

@@ -2,6 +2,7 @@
 
 The workspace is one file of slots, which lie apart, and some slots that are whole files. Relatives
 that share a directory write over each other's slots. A person, and each worktree, has their own.
+On a disk that ignores case, further slots are files and folders that a turn renames to capitals.
 """
 
 import asyncio
@@ -51,10 +52,19 @@ def write(directory, slot, value):
         (directory / slot).write_text(f"{slot}={value}\n")
 
 
-def slots_in(texts):
-    pairs = (line.split("=") for text in texts for line in text.splitlines() if "=" in line)
-    found = list(pairs)
+def capitalize(directory, slot):
+    (directory / slot).rename(directory / "aside").rename(directory / slot.upper())
+
+
+def slots_in(texts, renamable):
+    """`texts` are by path. Each path of `renamable` must be among them, in one spelling."""
+    lines = (line for text in texts.values() for line in text.splitlines())
+    found = [line.split("=") for line in lines if "=" in line]
     assert len(found) == len(dict(found)), "a line is there twice"
+    for path in renamable:
+        (spelled,) = [other for other in texts if other.lower() == path]
+        if spelled != path:
+            found.append((path.split("/")[0], "capitals"))
     return {slot: value for slot, value in found if value != "start"}
 
 
@@ -99,6 +109,8 @@ def values(turns, place):
 
 
 class Workspaces(RuleBasedStateMachine):
+    renamable = ()
+
     def __init__(self, lab):
         super().__init__()
         os.chdir(lab.root)
@@ -106,6 +118,8 @@ class Workspaces(RuleBasedStateMachine):
             shutil.rmtree(folder)
             folder.mkdir()
         lab.put("slots", "".join(f"{slot}=start\nbetween {slot}\n" for slot in LINES))
+        for path in self.renamable:
+            lab.put(path, f"{path}\n")
         self.lab, self.catalog, self.loop = lab, Catalog(), asyncio.new_event_loop()
         self.run, self.counter = self.loop.run_until_complete, itertools.count()
         self.directories, self.branches, self.turns, self.out = [lab.project], [], [], set()
@@ -121,15 +135,18 @@ class Workspaces(RuleBasedStateMachine):
 
     def on_disk(self, place):
         directory = self.directories[place]
-        return slots_in(path.read_text() for path in directory.iterdir())
+        paths = (path for path in directory.rglob("*") if path.is_file())
+        texts = {str(path.relative_to(directory)): path.read_text() for path in paths}
+        return slots_in(texts, self.renamable)
 
     def expected(self, place):
         applied = [turn for turn in self.turns if turn not in self.out]
         return values(applied, place) | self.by_hand[place]
 
     def slots_of(self, files, tree):
-        states = listing_of(files, tree).values()
-        return slots_in(files.store.get(state.blob).decode() for state in states)
+        states = listing_of(files, tree).items()
+        texts = {path: files.store.get(s.blob).decode() for path, s in states if s.kind == "file"}
+        return slots_in(texts, self.renamable)
 
     def ran_last_in_worktree(self, branch):
         own = branch.turns[branch.shared :]
@@ -154,7 +171,10 @@ class Workspaces(RuleBasedStateMachine):
 
     def add_turn(self, branch, name):
         slot, value = f"{branch.place}{name}", str(next(self.counter))
-        branch.id = recorded(self.lab, lambda cwd: write(cwd, slot, value), on=branch.id)
+        self.record(branch, slot, value, lambda cwd: write(cwd, slot, value))
+
+    def record(self, branch, slot, value, step):
+        branch.id = recorded(self.lab, step, on=branch.id)
         without = [(u, list(u.put_back_by)) for u in self.undos if u.out <= set(branch.turns)]
         self.turns.append(Turn(slot, value, branch.place, without))
         branch.turns.append(self.turns[-1])
@@ -263,7 +283,33 @@ class Workspaces(RuleBasedStateMachine):
             assert own == self.expected(place)
 
 
-def test_compare_check_and_adopt_agree_whatever_the_route(lab):
-    examples = int(os.environ.get("PYTEST_MODEL_EXAMPLES", 12))
+class WorkspacesWithRenames(Workspaces):
+    renamable = ("0one", "0two", "0src/in", "1one", "1src/in", "2src/in")
+
+    @initialize(first=any_agent_slot, which=any_index)
+    def begin_with_two_siblings(self, first, which):
+        super().begin_with_two_siblings(first, None)
+        self.rename(0, which)
+
+    @rule(index=any_index, which=any_index)
+    def rename(self, index, which):
+        branch, used = self.pick(index)[0], {turn.slot for turn in self.turns}
+        slots = [path.split("/")[0] for path in self.renamable if path[0] == str(branch.place)]
+        if free := [slot for slot in slots if slot not in used]:
+            slot = free[-1 - which % len(free)]
+            self.record(branch, slot, "capitals", lambda cwd: capitalize(cwd, slot))
+
+
+def run_at_random(machine, lab, examples):
+    examples = int(os.environ.get("PYTEST_MODEL_EXAMPLES", examples))
     limits = settings(max_examples=examples, stateful_step_count=25)
-    run_state_machine_as_test(lambda: Workspaces(lab), settings=limits)
+    run_state_machine_as_test(lambda: machine(lab), settings=limits)
+
+
+def test_compare_check_and_adopt_agree_whatever_the_route(lab):
+    run_at_random(Workspaces, lab, examples=12)
+
+
+def test_they_agree_on_renames_on_a_disk_that_ignores_case(lab, caseless):
+    lab.project = lab.put("shop/slots", "").parent  # the disk's own top cannot be removed
+    run_at_random(WorkspacesWithRenames, lab, examples=3)
