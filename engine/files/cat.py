@@ -19,13 +19,25 @@ _WHY_NOT_KEPT = {
 }
 
 
-def path_in(files: BranchFiles, given: str) -> str:
-    """A path that a person typed: absolute, or relative to the workspace."""
+def spellings_in(files: BranchFiles, given: str) -> list[str]:
+    """The paths that a person may mean by one that is absolute, or relative to the workspace.
+
+    As it was typed comes first. A disk that ignores case may have another spelling for it today.
+    """
     path = os.path.normpath(files.workspace.absolute(given))
     if path == files.workspace.root:
-        return "."
-    turns = files.history.turns
-    return files.place(path, turns[-1].original) if turns else files.workspace.relative(path)
+        return ["."]
+    if not files.history.turns:
+        return [files.workspace.relative(path)]
+    last = files.history.turns[-1].original
+    return [files.place_exactly(path, last), files.place(path, last)]
+
+
+def path_after(files: BranchFiles, given: str, number: int) -> str:
+    """A typed path in the spelling that it had after a turn, if it was there."""
+    tree, spellings = resolve(files, After(number)), spellings_in(files, given)
+    known = (path for path in spellings if tree.get(path) and not unknown_reason(tree.get(path)))
+    return next(known, spellings[-1])
 
 
 def file_after(files: BranchFiles, path: str, number: int) -> tuple[State, list[Notice]]:

@@ -1,7 +1,5 @@
 """A plan that gives one file the bytes of one of its versions."""
 
-import os
-
 from turnback.engine.files.ledger.replay_turns import Rewrite
 from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.files.versions.edits import OwnedTurn
@@ -29,14 +27,15 @@ async def plan_restore(
 
 def _plan(catalog: Catalog, branch: Branch, path: str, version: Version, choice: Choice) -> Plan:
     workspace, wanted = workspace_of(catalog, branch), version.state
-    if os.path.isdir(there := workspace.absolute(path)) and not os.path.islink(there):
+    now = workspace.observe(path)
+    if is_folder(now):
         raise Refusal(f"{path} is a folder now. Move it aside to bring the file back.")
     if is_folder(wanted):
         raise Refusal(f"{path} was a folder then. Choose a version in which it is a file.")
     if wanted and (unknown_reason(wanted) or not workspace.store.has(wanted.blob)):
         raise Refusal(f"That version of {path} is not saved, so it cannot come back.")
     planner = Planner(workspace, choice, Journal(workspace))
-    change = planner.pickable[path] = Change(path, workspace.observe(path), wanted)
+    change = planner.pickable[path] = Change(path, now, wanted)
     for rewrite in picked(workspace.store, {path: Rewrite(change)}, (), choice.skip_hunks).values():
         planner.add(rewrite.change)
     planner.notices += present_doubts(catalog, workspace)

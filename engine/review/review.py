@@ -48,7 +48,8 @@ class Review:
     async def find_writers(self, paths: Iterable[str] | None = None) -> None:
         for path in list(self.files if paths is None else paths):
             if path not in self.writers:
-                history = await versions_of(self.catalog, self.workspace, path, self._lookups)
+                name = await reading(self._name_on_disk, path)
+                history = await versions_of(self.catalog, self.workspace, name, self._lookups)
                 found = await reading(writers_of, self.files[path], history)
                 hunks = self.files[path].hunks.values()
                 if self.has_blind_spot is None and not all(
@@ -58,6 +59,10 @@ class Review:
                         self.catalog, self.workspace, self.base
                     )
                 self.writers[path] = found
+
+    def _name_on_disk(self, path: str) -> str:
+        """Turns know a file as the disk spells it, and git may still have an older spelling."""
+        return self.workspace.respell(path) if self.files[path].change.after else path
 
     def writers_of(self, path: str, hunk: str) -> list[Writer]:
         return self.writers[path].of(self.files[path].hunks[hunk]) if path in self.writers else []

@@ -12,7 +12,7 @@ from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import BadRequest
 from turnback.storage.git.repository import git_folder, read_head
 from turnback.storage.git.running import git_says
-from turnback.storage.git.state import LINK, SUBMODULE, entries_of
+from turnback.storage.git.state import LINK, SUBMODULE, entries_of, index_entries
 from turnback.storage.git.users_git import answer, checked_out, differing_paths, users_git
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State, is_folder, same
@@ -78,9 +78,9 @@ def _since_commit(workspace: Workspace, store: Scratch, since: str) -> Uncommitt
     paths -= {path for path, entry in entries.items() if entry.startswith(SUBMODULE)}
     contents = dict(checked_out(root, {p: entries[p] for p in paths if p in entries}))
     trusts_modes = answer(root, "config", "--bool", "--default=true", "core.fileMode") == "true"
-    changes = []
+    changes, spellings = [], _spellings_on_disk(workspace, paths)
     for path in sorted(paths):
-        after, before = _on_disk(workspace, store, path), None
+        after, before = _on_disk(workspace, store, spellings[path]), None
         if path in contents:
             mode = int(entries[path][:6], 8) & 0o777
             if (
@@ -97,6 +97,16 @@ def _since_commit(workspace: Workspace, store: Scratch, since: str) -> Uncommitt
             before = State("link", 0, blob) if is_link else State("file", mode, blob)
         changes.append(Change(path, before, after))
     return Uncommitted(base, [change for change in changes if change.before != change.after])
+
+
+def _spellings_on_disk(workspace: Workspace, paths: set[str]) -> dict[str, str]:
+    """Where to read each of git's paths, on a disk that ignores case.
+
+    After `mv a A`, git still tracks the file as `a`. After `git mv a A`, there is no `a`.
+    """
+    respelled = {path: workspace.respell(path) for path in paths}
+    tracked = index_entries(workspace.root) if set(respelled.values()) != paths else {}
+    return {path: respelled[path] if path in tracked else path for path in paths}
 
 
 def _with_ends_of(root: str, path: str, entry: str, content: bytes, on_disk: bytes) -> bytes:

@@ -74,7 +74,7 @@ class Workspace:
         Ask this and not the disk, which on a Mac finds `README.md` when asked for `readme.md`.
         Raises OSError if a folder is closed to this user, since unknown is not absent.
         """
-        if self.obstacle(path):
+        if "\0" in path or self.obstacle(path):  # a transcript can name what no disk could hold
             return False
         try:
             os.lstat(self.absolute(path))

@@ -43,7 +43,8 @@ class Disk:
     def objection_to(self, change: Change) -> Notice | None:
         """Why this change cannot be made, whatever the file holds."""
         path = change.path
-        if {"", ".", ".."} & set(path.removeprefix("/").split("/")) or is_in_repository_store(path):
+        is_malformed = "\0" in path or {"", ".", ".."} & set(path.removeprefix("/").split("/"))
+        if is_malformed or is_in_repository_store(path):
             return Kind.NEVER_WRITTEN.about(path)
         if unknown_reason(change.after):
             return Kind.TARGET_UNKNOWN.about(path)

@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 from tests.support.lab import ALLOW, bash, git
+from tests.support.numbered_lines import files_of
 from tests.support.planning import Bench, kinds
 from tests.support.recorded import recorded
 from turnback.engine.api import record_turns
+from turnback.engine.files.versions.paths import deleted_paths
 from turnback.engine.operations.adopt import plan_adopt
 from turnback.engine.sessions.catalog import Catalog
 
@@ -83,13 +85,25 @@ def test_an_edit_is_undone_in_a_file_whose_case_i_have_changed_since(lab):
     assert (list(lab.tree()), lab.text("Button")) == (["Button"], "one\ntwo\n")
 
 
-def random_command(dice):
+@pytest.mark.parametrize("renamed", ["src", "src/a"])
+def test_undo_goes_on_through_several_edits_after_i_changed_a_names_case(lab, renamed):
+    file = lab.put("src/a", "0\n")
+    session = recorded(lab, "echo 2 >> src/a", on=recorded(lab, "echo 1 >> src/a"))
+    (lab.project / renamed).rename(lab.project / "x").rename(lab.project / renamed.upper())
+    for command, text in [("undo", "01"), ("redo", "012"), ("undo", "01"), ("undo", "0")]:
+        lab.cli(command, session)
+        assert file.read_text().split() == list(text)
+    assert "Nothing to undo" in lab.cli("undo", session, status=3)["error"]
+
+
+def random_step(lab, dice):
     """Renames, edits or deletes a file or a folder, which it names in any case."""
     file = dice.choice(["a", "A", "d/b", "D/B", "d/B", "d/e/c", "D/E/C"])
     place = dice.choice([file, file, "d", "D", "d/e", "d/E"])
     rename = f"if test -e {place}; then mv {place} aside; mv aside {place}; fi"
     edit = f"mkdir -p ./{os.path.dirname(file)}; echo {dice.random()} >> {file}"
-    return dice.choice([rename, rename, rename, edit, edit, f"rm -rf {place}"])
+    write = lab.write(file, f"{dice.random()}\n")
+    return dice.choice([rename, rename, rename, edit, write, f"rm -rf {place}"])
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PYTEST_MODEL_EXAMPLES", 2))))
@@ -99,9 +113,9 @@ def test_undo_redo_and_rewind_retrace_random_renames_and_edits(lab, seed):
         lab.put(name, f"{name}\n")
     trees = [lab.tree()]
     for number in range(4):
-        commands = [random_command(dice) for _ in range(dice.randint(1, 3))]
-        print(commands)
-        session = recorded(lab, *commands, f"echo {number} >> turns", on=session)
+        steps = [random_step(lab, dice) for _ in range(dice.randint(1, 3))]
+        print(steps)
+        session = recorded(lab, *steps, f"echo {number} >> turns", on=session)
         trees.append(lab.tree())
 
     for earlier in reversed(trees[:-1]):
@@ -140,3 +154,52 @@ def test_a_worktree_fork_of_a_directory_in_another_spelling_starts_in_the_same_f
     session = lab.sdk("FIRST", wrap=record_turns, cwd=lab.project / "app/src")
     cwd = Path(lab.cli("fork", session, "--worktree")["cwd"])
     assert (cwd.name, (cwd / "a").read_text()) == ("Src", "a")
+
+
+def committed_button(lab):
+    (lab.home / ".gitconfig").write_text("[user]\nname = t\nemail = t@example.invalid\n")
+    lab.put("button", "one\n")
+    lab.commit()
+
+
+def for_each_hunk(lab, flag):
+    hunks = [hunk for file in lab.cli("review")["files"] for hunk in file["hunks"]]
+    lab.cli("review", *(word for hunk in hunks for word in (flag, hunk["id"])))
+
+
+RENAMES = {"git mv button Button": "Button", "mv button x; mv x Button": "button"}
+
+
+@pytest.mark.parametrize(("rename", "name_in_git"), RENAMES.items())
+def test_a_commit_has_a_renamed_file_once_and_as_git_spells_it(lab, rename, name_in_git):
+    committed_button(lab)
+    recorded(lab, f"{rename}; echo two >> Button")
+    for_each_hunk(lab, "--keep")
+    lab.cli("commit")
+    assert git(lab.project, "ls-tree", "--name-only", "HEAD") == name_in_git
+    assert git(lab.project, "show", f"HEAD:{name_in_git}") == "one\ntwo"
+    assert git(lab.project, "ls-files") == name_in_git
+
+
+@pytest.mark.parametrize("rename", RENAMES)
+def test_rejecting_all_of_a_renamed_file_leaves_its_old_lines(lab, rename):
+    committed_button(lab)
+    recorded(lab, rename, "echo two >> Button")
+    for_each_hunk(lab, "--reject")
+    assert lab.text("button") == "one\n"
+
+
+def test_diff_cat_and_blame_tell_the_two_spellings_apart(lab):
+    lab.put("button", "one\n")
+    session = recorded(lab, "echo two >> button")
+    recorded(lab, "mv button x; mv x Button", on=session)
+
+    def changes(*words):
+        return {f["path"]: f["change"] for f in lab.cli("diff", session, *words)["files"]}
+
+    assert changes() == {"Button": "added", "button": "deleted"}
+    assert [line["turn"] for line in lab.cli("blame", "button")] == [None, 1]
+    assert deleted_paths(files_of(session)) == ["button"]
+    assert lab.plain("cat", session, "BUTTON") == "one\ntwo\n"
+    assert lab.plain("cat", session, "button", "--after", 0) == "one\n"
+    assert changes("--turn", 1, "--path", "button") == {"button": "modified"}

@@ -250,3 +250,14 @@ def test_a_notebook_edit_is_undone(lab):
     session = lab.sdk("ONE", lab.read("n.ipynb"), change)
     assert lab.cli("undo", session)["changed"] == ["n.ipynb"]
     assert lab.tree() == start
+
+
+def test_a_name_that_no_disk_could_hold_is_shown_and_never_written(lab, world):
+    session, path = world.session(), f"{lab.project}/a\0b"
+    session.checkpoint(session.user("Write", promptId="p"), {path: "old"})
+    session.tool("Write", file_path=path, content="new")
+    session.reply("Done.")
+    session.save()
+    assert len(lab.cli("diff", session.id)["files"]) == 1
+    lab.cli("undo", session.id, "--yes", "--on-conflict", "overwrite", status=3)
+    assert (lab.tree(), lab.cli("operations", session.id)) == ({}, [])

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
-from turnback.engine.files.cat import file_after, path_in
+from turnback.engine.files.cat import file_after, path_after, spellings_in
 from turnback.engine.files.diff import FileDiff, branch_changes, span_changes, turn_changes
 from turnback.engine.files.transcript_patches import patch_of_calls
 from turnback.storage.errors import BadRequest, Refusal
@@ -67,7 +67,7 @@ async def diff_command(
     else:
         with console.busy("Reading the worktree") as progress:
             changes = await reading(branch_changes, files, progress)
-    wanted = {path_in(files, path) for path in paths}
+    wanted = {spelling for path in paths for spelling in spellings_in(files, path)}
 
     def is_wanted(path: str) -> bool:
         return not wanted or not wanted.isdisjoint((".", path, *parents_of(path)))
@@ -102,7 +102,8 @@ async def diff_command(
 async def cat_command(console: Console, name: str | None, path: str, after: int | None) -> None:
     """Print a file as it was after a turn."""
     files = await _open(console, name)
-    path, number = path_in(files, path), len(files.history.turns) if after is None else after
+    number = len(files.history.turns) if after is None else after
+    path = await reading(path_after, files, path, number)
     state, notices = await reading(file_after, files, path, number)
     content = await reading(files.store.get, state.blob)
     text = as_text(content)

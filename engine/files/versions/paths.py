@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.storage.git.running import git_says
 from turnback.storage.snapshots.state import is_repository_name
 from turnback.storage.threads import stop_if_abandoned
+from turnback.storage.workspace.directory import Workspace
 
 _MOST = 200_000
 
@@ -25,7 +27,13 @@ def deleted_paths(files: BranchFiles) -> list[str]:
     """Those that a branch's turns changed, and that are not there now."""
     changes = (c for turn in files.history.turns for c in files.record(turn).changes.values())
     paths = {change.path for change in changes if change.is_of_a_file}
-    return sorted(path for path in paths if not os.path.lexists(files.workspace.absolute(path)))
+    return sorted(path for path in paths if _is_gone(files.workspace, path))
+
+
+def _is_gone(workspace: Workspace, path: str) -> bool:
+    with suppress(OSError):
+        return not workspace.has(path)
+    return False
 
 
 def _walk(root: str) -> Iterator[str]:
