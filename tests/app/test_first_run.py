@@ -77,6 +77,12 @@ def test_hooks_of_another_installation_count_only_if_they_work(lab):
         assert ["has no turnback" in problem for problem in problems] == [True] * (name == "bare")
 
 
+def test_doctor_names_hooks_whose_python_is_gone(lab):
+    hooked_to(lab, lab.root / "gone/bin/python")
+    (problem,) = lab.cli("doctor")["problems"]
+    assert "hooks install" in problem
+
+
 async def test_inside_a_project_it_opens_on_that_project_and_its_latest_session(lab, world):
     lab.commit()
     (lab.project / "api").mkdir()

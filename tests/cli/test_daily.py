@@ -156,3 +156,17 @@ def test_another_systems_directory_is_not_looked_for_in_this_one(lab, world):
     session = world.session("src").turn("Go").save()
     assert lab.cli("operations", session.id) == []
     assert "is gone" in lab.cli("resume", session.id, "Go on", status=3)["error"]
+
+
+def test_undo_with_no_id_takes_the_projects_latest_session(lab):
+    recorded(lab, "touch older")
+    recorded(lab, "touch newer")
+    lab.cli("undo")
+    assert list(lab.tree()) == ["older"]
+
+
+def test_a_fork_of_an_ordinary_turn_warns_of_nothing(lab):
+    session = recorded(lab)
+    assert lab.cli("fork", session)["notices"] == []
+    recorded(lab, "touch a", on=session)
+    assert lab.cli("fork", session)["notices"] == []

@@ -146,3 +146,11 @@ def test_without_snapshots_checkpoints_tell_and_then_the_transcript(lab):
     apply(copy, patch, "--reverse")  # what is only told is a comment, so that is not applied
     assert tree(copy) == {"a.py": final["a.py"]}
     assert "not known" in lab.cli("cat", name, "a.py", "--after", 1, status=3)["error"]
+
+
+def test_diff_and_show_count_a_moved_line_alike(lab):
+    lab.put("a", "check()\nsave()\n")
+    session = recorded(lab, lab.write("a", "save()\ncheck()\n"))
+    (diffed,) = lab.cli("diff", session, "--turn", 1)["files"]
+    assert (diffed["added"], diffed["removed"]) == (1, 1)
+    assert lab.history(session, "files") == [[{"path": "a", "added": 1, "removed": 1}]]

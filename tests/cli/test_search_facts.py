@@ -53,3 +53,11 @@ def test_deleting_a_session_forgets_the_paths_it_changed(lab):
     lab.cli("delete", name, "--yes")
     kept = [path.read_bytes() for path in lab.folders.cache.rglob("*") if path.is_file()]
     assert b"zanzibar" not in b"".join(kept)
+
+
+def test_file_finds_nothing_of_a_new_worktree_since_the_diff_has_none_of_it(lab):
+    lab.put("a", "a\n")
+    lab.commit()
+    name = recorded(lab, "git worktree add -q tree -b other")
+    assert lab.cli("diff", name, "--turn", 1)["files"] == []
+    assert found(lab, "file:tree/a") == []

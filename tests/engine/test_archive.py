@@ -203,3 +203,14 @@ def test_after_a_kill_a_session_is_whole_or_absent_and_the_action_can_be_repeate
         elif not s.path.exists():
             lab.cli(*command)
         assert files(lab) == whole
+
+
+def test_a_transcript_that_shrank_and_then_went_is_restored_whole(lab, world):
+    session = world.session().turn("One")
+    short, whole = session.data(), session.turn("Two").turn("Three").save().data()
+    lab.cli("archive", session.id)
+    session.save(short)
+    lab.cli("archive", session.id)
+    session.path.unlink()
+    assert lab.cli("archive", session.id, "--restore")["turns"] == 3
+    assert session.path.read_bytes() == whole

@@ -118,3 +118,38 @@ def test_bisect_does_not_blame_a_step_that_brought_work_back(lab, steps):
     recorded(lab, *steps, on=session)
     found = lab.cli("bisect", session, "--check", "! grep bad a")
     assert (found["turn"], found["by"]) == (2, "agent")
+
+
+def test_what_a_turn_pulled_is_not_its_own(lab):
+    sh(lab, "git clone -q . ../upstream; cd ../upstream; echo theirs > lib; git add lib")
+    git(lab.root / "upstream", "commit", "-qm", "theirs")
+    session = recorded(lab, "git pull -q --ff-only ../upstream", "echo ours >> a")
+    assert authors(lab, session) == [("a", "agent"), ("lib", "git")]
+    assert lab.cli("blame", "lib")[0]["id"] is None
+    lab.cli("undo", session)
+    assert (git(lab.project, "status", "--porcelain"), lab.text("lib")) == ("", "theirs\n")
+
+
+def test_of_a_switch_and_an_edit_only_the_edit_is_undone(lab):
+    sh(lab, "git switch -qc other; touch o; git add o; git commit -qm o; git switch -q main")
+    session = recorded(lab, "git switch -q other && echo ours >> a")
+    assert lab.cli("undo", session, "--yes")["changed"] == ["a"]
+    assert git(lab.project, "status", "--porcelain") == ""
+
+
+def test_my_edit_stays_when_the_turn_that_popped_it_from_the_stash_is_undone(lab):
+    lab.put("a", mine := LINES + "mine\n")
+    session = recorded(lab, "git stash -q", "echo 1 >> src/b")
+    recorded(lab, "git stash pop -q", "echo 2 >> src/b", on=session)
+    assert lab.cli("blame", "a:13")[0]["id"] is None
+    assert lab.cli("undo", session)["changed"] == ["src/b"]
+    assert lab.text("a") == mine
+
+
+def test_a_line_keeps_its_author_when_i_visit_a_git_branch_where_another_session_edits(lab):
+    sh(lab, "git switch -qc feature")
+    session = recorded(lab, "sed -i s/^1$/one/ a")
+    sh(lab, "git commit -qam one; git switch -q main")
+    recorded(lab, "sed -i s/^9$/nine/ a")
+    sh(lab, "git commit -qam nine; git switch -q feature")
+    assert lab.cli("blame", "a:2")[0]["id"] == session

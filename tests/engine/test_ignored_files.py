@@ -128,3 +128,17 @@ def test_a_project_that_was_only_moved_is_not_made_again(lab):
     lab.project.rename(lab.root / "moved")
     assert "turnback move" in lab.cli("undo", session, "--yes", status=3)["error"]
     assert not lab.project.exists()
+
+
+def test_an_edited_ignored_file_is_in_the_sessions_diff_as_in_its_turns(lab):
+    lab.put(".env", "DEBUG=0\n")
+    session = recorded(lab, *lab.edit(".env", "0", "1"))
+    for span in (("--turn", 1), ()):
+        assert [file["path"] for file in lab.cli("diff", session, *span)["files"]] == [".env"]
+
+
+def test_a_file_that_was_emptied_in_an_ignored_folder_comes_back(lab):
+    lab.put("data/app.db", "a year of rows\n")
+    before = lab.tree()
+    lab.cli("undo", recorded(lab, *lab.edit("a", "a", "b"), ": > data/app.db"))
+    assert lab.tree() == before

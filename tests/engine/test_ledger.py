@@ -1,5 +1,7 @@
 """Is a change in? The files overrule the journal, which settles only what they cannot."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.lab import git
@@ -99,3 +101,63 @@ def test_taking_back_an_adopt_that_was_committed_asks(lab, how):
     git(lab.project, "commit", "-qam", "adopted")
     command = ("redo", first) if how == "redo" else ("adopt", second, "--instead")
     assert "committed since: a" in lab.cli(*command, status=3)["doubts"][0]
+
+
+def test_adopt_leaves_what_a_check_saw_and_a_child_fork_changes_neither(lab):
+    parent = recorded(lab, "true")
+    fork = worktree_fork(lab, parent, "touch good")
+    recorded(lab, "touch bad", on=fork)
+    lab.cli("undo", fork)
+    Path(lab.rows()[fork]["cwd"], "by-hand").touch()
+    lab.cli("fork", fork)
+    seen = lab.cli("compare", parent, fork, "--check", "ls")["b"]["check"]["output"].split()
+    lab.cli("adopt", fork)
+    assert seen == sorted(lab.tree().keys() - {".gitignore"}) == ["a", "by-hand", "good"]
+
+
+def test_adopt_does_not_bring_back_a_new_file_that_a_fork_went_on_without(lab):
+    fork = recorded(lab, "touch bad", on=lab.cli("fork", recorded(lab, "true"))["id"])
+    lab.cli("undo", fork)
+    recorded(lab, "touch good", on=fork)
+    lab.cli("adopt", fork)
+    assert set(lab.tree()) == {".gitignore", "a", "good"}
+
+
+def test_a_shared_hunk_undone_in_a_worktree_is_in_its_diff_and_its_adopt(lab):
+    parent = recorded(lab, edit(2))
+    fork = worktree_fork(lab, parent, "touch b")
+    lab.cli("undo", fork, "--hunk", hunks(parent, 1)[0])
+    shown = [file["path"] for file in lab.cli("diff", fork)["files"]]
+    assert shown == lab.cli("adopt", fork)["changed"] == ["a", "b"]
+    assert changed(lab) == []
+
+
+def test_a_fork_is_adopted_again_after_a_hard_reset(lab):
+    fork = worktree_fork(lab, recorded(lab, "true"), edit(2) + "; touch new")
+    lab.cli("adopt", fork)
+    adopted = lab.tree()
+    git(lab.project, "reset", "-q", "--hard")
+    git(lab.project, "clean", "-fdq")
+    assert lab.cli("adopt", fork)["changed"] == ["a", "new"]
+    assert lab.tree() == adopted
+
+
+def test_a_swap_spares_my_commit_that_the_first_fork_had_merged(lab):
+    parent = recorded(lab, "true")
+    first, second = (worktree_fork(lab, parent, edit(2, to=word)) for word in ("one", "two"))
+    lab.put("mine", "my fix\n")
+    lab.commit()
+    git(lab.rows()[first]["cwd"], "merge", "-q", git(lab.project, "rev-parse", "HEAD"))
+    assert lab.cli("adopt", first)["changed"] == ["a"]
+    assert lab.cli("adopt", second, "--instead")["changed"] == ["a"]
+    assert (changed(lab), lab.text("mine")) == (["two 2"], "my fix\n")
+
+
+def test_undoing_a_hunk_writes_no_line_of_a_fork_that_an_adopt_took_out(lab):
+    session = recorded(lab, "sed -i '5i shared' a")
+    recorded(lab, "sed -i '5i rival' a", on=lab.cli("fork", session)["id"])
+    recorded(lab, "sed -i s/shared/later/ a", on=session)
+    lab.cli("adopt", session)
+    assert changed(lab) == ["later"]
+    lab.cli("undo", session, "--hunk", hunks(session, 1)[0], status=3)
+    assert changed(lab) == ["later"]

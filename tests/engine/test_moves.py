@@ -88,3 +88,14 @@ def test_damaged_moves_are_named(lab):
     lab.folders.data.mkdir(parents=True)
     (lab.folders.data / "moves.json").write_bytes(b'{"moves": {"\xff": ""}}')
     assert "moves.json is damaged" in lab.cli("list", status=1)["error"]
+
+
+def test_redo_brings_back_an_edit_that_undo_overwrote_before_the_move(lab):
+    lab.put("a", "start\n")
+    session = recorded(lab, "echo agent > a")
+    lab.put("a", "mine\n")
+    lab.cli("undo", session, "--on-conflict", "overwrite")
+    assert lab.text("a") == "start\n"
+    lab.cli("move", session, rename(lab, "renamed"))
+    lab.cli("redo", session)
+    assert lab.text("a") == "mine\n"

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.lab import ALLOW, bash, git
+from tests.support.recorded import Slow, recorded
 from turnback.engine.api import record_turns
 from turnback.engine.recording.recorder import Recorder
 from turnback.storage.snapshots.limits import Limits
@@ -122,3 +123,17 @@ def test_a_backup_of_the_main_checkout_is_not_taken_for_the_worktrees(lab):
     session = lab.sdk("WORK", *steps, allowed_tools=["EnterWorktree", "Edit"])
     assert ("no_backup", "a.txt") in kinds(lab.cli("undo", session, "--yes"))
     assert (lab.text("a.txt"), lab.text(inside)) == ("one\n", "worktree\n")
+
+
+def test_an_edit_by_a_session_in_a_subfolder_of_no_repository_is_left(lab):
+    lab.put("pkg/x", "x")
+
+    def while_another_session_writes(top):
+        (top / "ours").touch()
+        lab.project = top / "pkg"
+        recorded(lab, lab.write("theirs", "t"))
+        lab.project = top
+
+    session = recorded(lab, Slow(while_another_session_writes))
+    assert lab.cli("undo", session, "--yes")["changed"] == ["ours"]
+    assert lab.text("pkg/theirs") == "t"

@@ -135,7 +135,14 @@ async def test_of_two_resumes_that_start_together_one_is_refused(lab, world):
 
 
 @pytest.mark.parametrize(
-    ("work", "number"), [("check", signal.SIGKILL), ("run", signal.SIGKILL), ("run", signal.SIGHUP)]
+    ("work", "number"),
+    [
+        ("check", signal.SIGKILL),
+        ("check", signal.SIGHUP),
+        ("check", signal.SIGTERM),
+        ("run", signal.SIGKILL),
+        ("run", signal.SIGHUP),
+    ],
 )
 def test_what_turnback_started_ends_with_it(lab, work, number):
     session = recorded(lab, "touch a")

@@ -121,3 +121,11 @@ def test_a_late_result_that_would_cut_a_resume_short_is_a_gap(world, lab):
 
     lab.run("Three", on=session.id)
     assert "A fork mends the link" in lab.stderr
+
+
+def test_a_deep_search_reads_to_the_end_of_a_long_output(world, lab):
+    session = world.session()
+    session.user("One")
+    _long_output(session, _saved(session, "whole.txt", "a line\n" * 30_000 + "walrus\n"))
+    session.save()
+    assert [hit["id"] for hit in lab.cli("search", "walrus", "--deep")] == [session.id]

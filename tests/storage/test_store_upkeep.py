@@ -12,6 +12,7 @@ import pytest
 
 from tests.support.killing import each_kill, run_until
 from tests.support.lab import bash, git
+from tests.support.recorded import recorded
 from tests.support.turn_logs import record, session_of
 from turnback.engine.recording import upkeep_trigger
 from turnback.engine.upkeep.pruning import prune_unasked
@@ -306,3 +307,13 @@ def test_doctor_names_damaged_moves_and_undo_a_damaged_log(lab):
     problems = " ".join(lab.cli("doctor")["problems"])
     assert "moves.json is damaged" in problems
     assert f"turns/{log.name} is damaged" in problems
+
+
+def test_a_truncated_object_is_written_again_before_its_file_is_deleted(lab, store):
+    notes = lab.put("notes", content := noise(5000))
+    session = recorded(lab, "touch other")
+    os.truncate(store.path_of(git(lab.project, "hash-object", "notes")), 20)
+    notes.touch()
+    recorded(lab, "rm notes", on=session)
+    lab.cli("undo", session)
+    assert notes.read_bytes() == content

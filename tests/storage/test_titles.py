@@ -45,6 +45,7 @@ def test_a_session_is_named_after_what_it_is_about(world, lab):
     told.turn("Add a cart")
     titles = {goal: "All tests pass", pasted: "Off why?", summary: "Finishing the cart"}
     titles[told] = "Add a cart"
+    titles[world.session().turn(PLAN + "# Plan: Round up\n\n## Context\nIt is off.")] = "Round up"
     expected = {session.save().id: title for session, title in titles.items()}
 
     assert {name: row["title"] for name, row in lab.rows().items()} == expected
