@@ -1,7 +1,7 @@
 """The process that Claude starts for each hook event: `-m turnback.engine.hook CACHE DATA CONFIG`.
 
-It always succeeds, since failure blocks a prompt. Its output reaches the model, so it prints one
-thing only: at a prompt, which files were rewound since the last.
+It always succeeds, since failure blocks a prompt. Its output reaches the model, so it prints only
+which files were rewound since the last prompt, that recording has stopped, or a call's refusal.
 Importing is half of its time, so that waits until the garbage collector is off.
 """
 

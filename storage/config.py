@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.files import decode_saved, saved_encoding, write_private
@@ -15,7 +16,6 @@ from turnback.storage.snapshots.limits import Limits
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"]
 _Positive = Annotated[int, Meta(gt=0)]
-_LOOKS = ("theme", "keys")
 _TYPES = {
     "int": "a whole number",
     "float": "a number",
@@ -84,31 +84,76 @@ class Config(Struct, frozen=True):
 class Mistake(NamedTuple):
     text: str
     stops_work: bool = True  # it may have cost a limit, which one about looks or keys cannot
+    stops_snapshots: bool = True  # it may hide what `never` was meant to list
 
 
 def load_config(folder: Path) -> tuple[Config, list[Mistake]]:
+    """The settings, and the mistakes in them. If `never` is in doubt, it forbids every file."""
     path = folder / "config.toml"
     try:
-        text = decode_saved(path.read_bytes())
-    except FileNotFoundError:
-        return Config(), []
+        config, mistakes = _parse(path, decode_saved(path.read_bytes()))
     except OSError as error:
-        return Config(), [Mistake(f"The config cannot be read. {explain(error)}.")]
+        if isinstance(error, FileNotFoundError) and not any(map(_is_broken, (path, folder))):
+            return Config(), []
+        config, mistakes = Config(), [Mistake(f"The config cannot be read. {explain(error)}.")]
+    if why_no_snapshots(mistakes):
+        config = replace(config, snapshots=replace(config.snapshots, never=("*",)))
+    return config, mistakes
+
+
+def why_no_snapshots(mistakes: list[Mistake]) -> str:
+    """The first mistake that stops snapshots. Empty if there is none."""
+    return next((mistake.text for mistake in mistakes if mistake.stops_snapshots), "")
+
+
+def _is_broken(link: Path) -> bool:
+    return link.is_symlink() and not link.exists()
+
+
+def _parse(path: Path, text: str) -> tuple[Config, list[Mistake]]:
     import tomllib
 
-    lines = text.splitlines()
+    lines = text.split("\n")
     try:
         given = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         at = re.search(r"at line (\d+)", str(error))
-        number = int(at[1]) if at else len(lines)
-        return Config(), [Mistake(f"{path}: {error}: {''.join(lines[number - 1 : number])[:200]}")]
+        index = int(at[1]) - 1 if at else text.rstrip().count("\n")
+        told = f"{path}: {error}: {lines[index].rstrip()[:200]}"
+        if not _sets_something_else(lines[index]):
+            return Config(), [Mistake(told)]
+        lines[index] = ""
+        config, others = _parse(path, "\n".join(lines))
+        return config, [Mistake(told, stops_snapshots=False), *others]
     faults: dict[str, str] = {}
     config = msgspec.convert(_valid_part(given, Config, "", faults), Config)
     return config, [
-        Mistake(f"{path}{_line_of(name, lines)}: {name} {fault}", not name.startswith(_LOOKS))
+        _mistake(name, f"{path}{_line_of(name, lines)}: {name} {fault}")
         for name, fault in faults.items()
     ]
+
+
+def _mistake(name: str, text: str) -> Mistake:
+    """Only a bad value of a known setting is surely no misspelled or misplaced `never`."""
+    is_about_looks = name == "theme" or (name.startswith("keys.") and name != "keys.never")
+    if is_about_looks:
+        return Mistake(text, stops_work=False, stops_snapshots=False)
+    return Mistake(text, stops_snapshots=name not in _other_settings())
+
+
+def _other_settings() -> set[str]:
+    """The dotted names of the settings that have no say in what a snapshot holds."""
+    names = {"theme"}
+    for section in msgspec.structs.fields(Config):
+        if isinstance(section.default, Struct):
+            names.update(f"{section.name}.{key}" for key in section.default.__struct_fields__)
+    return names - {f"snapshots.{key}" for key in Limits._fields}
+
+
+def _sets_something_else(line: str) -> bool:
+    """Whether a line that is no TOML is plainly about another setting than the snapshots' own."""
+    keys = {name.rpartition(".")[2] for name in _other_settings()}
+    return line.partition("=")[0].strip() in keys and "never" not in line
 
 
 def require_sound(mistakes: list[Mistake]) -> None:
@@ -145,6 +190,8 @@ def _valid_part(
             valid[key] = {name: keys for name, keys in value.items() if isinstance(keys, str)}
             odd = (name for name in value if name not in valid[key])
             faults |= {f"keys.{name}": 'should be in quotes, as in "ctrl+x".' for name in odd}
+            if "never" in value:
+                faults["keys.never"] = "belongs under [snapshots]."
         else:
             try:
                 msgspec.convert(value, expected)

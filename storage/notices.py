@@ -174,6 +174,10 @@ class Kind(Enum):
 
     # Adopt.
     NOT_ADOPTED = "uncovered", "Not adopted, being ignored or over the size limit: {paths}."
+    NEIGHBOUR_CHANGED = (
+        "uncovered",
+        "The fork changed its own copy of a neighbour, which adopt and checks leave out: {paths}.",
+    )
     DEPENDENCIES_STAY = "note", "If the fork installed anything in {paths}, install it here too."
     OTHERS_STAY = (
         "note",
@@ -220,6 +224,7 @@ class Kind(Enum):
     CHANGED_BY_OTHERS = "note", "Changed during the turn, outside the agent's tool calls: {paths}."
     CANNOT_DIFF = "gap", "The changes could not be read. {why}"
     NOT_IN_PATCH = "gap", "`git apply` will not make the change to {paths}."
+    IGNORED_NOT_IN_PATCH = "gap", "Left out of the patch, being ignored by git: {paths}."
 
     # A file's versions.
     EDITS_NOT_KNOWN = (
@@ -258,6 +263,12 @@ class Kind(Enum):
         "code until it is installed again.",
     )
     FORK_LACKS = "note", "The fork lacks what could not be copied: {records}. The original has it."
+    NEIGHBOUR_MISSING = "gap", "The copy lacks {paths}, which lies beside the project. {why}"
+    RULES_NOT_CARRIED = (
+        "doubt",
+        "A plain `claude` in the worktree lacks some of the project's deny rules, since {paths} "
+        "is a link or no valid JSON. Start it with `R`.",
+    )
     NOT_COPIED = "doubt", "{paths} did not come along. {why}"
     GIT_FAILS = "doubt", "git does not work in the copy: {why}."
     SETUP_FAILED = "doubt", "The setup command of [worktree] in the config failed ({why})."

@@ -15,8 +15,9 @@ from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Grants, Listener, Request
 from turnback.engine.agent.stream import tool_call
-from turnback.storage.transcripts.mask import MASK
-from turnback.storage.transcripts.tool_names import EDITING
+from turnback.engine.recording.mask_refusal import refusal_of_mask
+from turnback.engine.recording.recorder import WRITING_TOOLS
+from turnback.storage.threads import reading
 
 _ACCEPT_EDITS = PermissionUpdate("setMode", mode="acceptEdits")
 
@@ -69,17 +70,9 @@ def mask_refusal() -> HookMatcher:
     """For `PreToolUse`, which comes before every call, whatever the permission mode allows."""
 
     async def refuse(event: Any, *_: object) -> Any:
-        given = event.get("tool_input") or {}
-        if not any(MASK in str(value) for name, value in given.items() if name != "old_string"):
-            return {}
-        why = (
-            f"{MASK} stands for a secret that was taken out of this conversation, and must not be "
-            "written or run. Read the real value from its file, edit around it, or ask the user."
-        )
-        decision = {"permissionDecision": "deny", "permissionDecisionReason": why}
-        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+        return await reading(refusal_of_mask, event)
 
-    return HookMatcher("|".join(sorted({*EDITING, "Bash"})), [refuse])
+    return HookMatcher(WRITING_TOOLS, [refuse])
 
 
 def _narrowest(suggestions: list[PermissionUpdate]) -> list[PermissionUpdate]:

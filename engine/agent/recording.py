@@ -12,9 +12,9 @@ from claude_agent_sdk import (
     ToolPermissionContext,
 )
 
+from turnback.engine.recording.configured import configured_recorder
 from turnback.engine.recording.recorder import HOOK_TIMEOUT, MOMENTS, Recorder, matcher_for
 from turnback.engine.recording.upkeep_trigger import start_upkeep_if_due
-from turnback.storage.config import load_config
 from turnback.storage.folders import find_folders
 from turnback.storage.threads import writing
 
@@ -24,10 +24,8 @@ def record_turns(options: ClaudeAgentOptions) -> ClaudeAgentOptions:
 
     Hooks already in `options` are kept. Recording never raises and never blocks a tool.
     """
-    folders = find_folders()
-    limits = load_config(folders.config)[0].snapshots.limits
     directory = str(options.cwd) if options.cwd else None
-    return RecordingHooks(Recorder(folders, limits, directory)).added_to(options)
+    return RecordingHooks(configured_recorder(find_folders(), directory)).added_to(options)
 
 
 class RecordingHooks:

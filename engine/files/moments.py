@@ -18,7 +18,7 @@ from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change, LeftOut, State, unknown, unknown_reason
 from turnback.storage.strings import some
 from turnback.storage.text.merge import merge
-from turnback.storage.worktrees.contents import whole_snapshot
+from turnback.storage.worktrees.contents import changed_neighbours, whole_snapshot
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,9 @@ def _result(files: BranchFiles, since: ForkPoint, progress: Progress | None) -> 
     if _ran_last_in_worktree(files):
         try:
             take = partial(snapshot_now, files.catalog, files.workspace, progress)
-            return Tree(files.trees, whole_snapshot(files.workspace, take))
+            tree = Tree(files.trees, whole_snapshot(files.workspace, take))
+            changed = changed_neighbours(files.workspace.root)
+            return tree.telling(Kind.NEIGHBOUR_CHANGED.about(*changed)) if changed else tree
         except Refusal as refusal:
             if os.path.isdir(files.workspace.root):
                 raise

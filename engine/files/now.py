@@ -8,6 +8,8 @@ from turnback.storage.workspace.directory import Workspace
 
 
 def snapshot_now(catalog: Catalog, workspace: Workspace, progress: Progress | None = None) -> str:
+    if mistake := catalog.why_no_snapshots:
+        raise Refusal(f"{mistake}\nThis needs a snapshot, and none is taken until that is mended.")
     limits, private = catalog.config.snapshots.limits, private_folders(catalog.folders)
     try:
         with workspace.lock("snapshot"):

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from turnback.engine.files.now import snapshot_now
 from turnback.engine.files.records.path_mapper import workspace_of
-from turnback.engine.forking.worktree_setup import WorktreeSetup
+from turnback.engine.forking.worktree_setup import WorktreeSetup, renew_rules
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import NewWorktree, make_fork
 from turnback.engine.sessions.require_directory import require_record
@@ -64,7 +64,8 @@ async def make_worktree_fork(
             setup = WorktreeSetup(catalog, workspace, contents, progress)
             lifecycle.build(path, origin, setup.write)
             head = read_head(path).commit
-            setup.finish()  # before the first snapshot, so that it is no change of the fork's
+            # Before the first snapshot, so that it is no change of the fork's.
+            setup.finish(_inside(branch, source.root))
             base = snapshot_now(catalog, workspace, progress)
             write_note(path, Note(head, base))
         guarded = (*(inherited.guarded if inherited else ()), source.root)
@@ -77,7 +78,7 @@ async def make_worktree_fork(
 async def bring_back(catalog: Catalog, branch: Branch) -> bool:
     """Restore the branch's worktree if turnback removed it. Returns whether it had to.
 
-    One that is there gets the project's git branches as they are now.
+    One that is there gets the project's git branches and deny rules as they are now.
     """
     require_record(branch)
     worktree = catalog.worktree(branch)
@@ -94,6 +95,7 @@ async def bring_back(catalog: Catalog, branch: Branch) -> bool:
             note = read_note(path)
             if is_present(path, note):
                 lifecycle.follow_project(path, origin)
+                renew_rules(catalog, workspace, origin, _inside(branch, path))
                 return False
             if not note.removed:
                 return False
@@ -102,7 +104,7 @@ async def bring_back(catalog: Catalog, branch: Branch) -> bool:
             contents = contents_of(sources, listing, note.commit, catalog.config.worktree.copy)
             setup = WorktreeSetup(catalog, workspace, contents, progress)
             lifecycle.restore(workspace, origin, setup.write, git_branch_for(branch))
-            setup.finish()
+            setup.finish(_inside(branch, path))
         return True
 
     return await writing(restore)
@@ -164,6 +166,12 @@ def require_no_agent(catalog: Catalog, worktree: Worktree) -> None:
     close_idle(catalog.folders, is_inside)
     if any(map(is_inside, live_processes(catalog.folders.claude))):
         raise Refusal("An agent is open in this worktree. Stop it first.")
+
+
+def _inside(branch: Branch, root: str) -> str:
+    """The session's directory, from the top of its workspace."""
+    cwd = os.path.realpath(branch.cwd)
+    return os.path.relpath(cwd, root) if is_within(cwd, root) else "."
 
 
 def _removable(catalog: Catalog, branch: Branch) -> tuple[Worktree, Workspace]:

@@ -22,7 +22,7 @@ from turnback.storage.transcripts.model import Branch
 Format = Literal["markdown", "json"]
 Kind = Literal["markdown", "json", "bundle"]
 # A document may well be kept in a project, so it does without the mask that no file may hold.
-_DOCUMENT_MASK = "[masked]"
+DOCUMENT_MASK = "[masked]"
 _Fields = dict[str, Any]
 _HEADS = {"person": "**Prompt**", "mid-turn": "**Message, mid-turn**", "thinking": "*Thinking*"}
 
@@ -71,8 +71,8 @@ def _bundle_of(catalog: Catalog, branch: Branch, mask: bool) -> tuple[bytes, int
 
 def export_text(history: History, kind: Format, *, mask: bool) -> tuple[str, int]:
     """The document, and how many values were masked in it."""
-    branch, masker = history.branch, Masker(_DOCUMENT_MASK)
-    title, turns = branch.own_title, [_turn_fields(turn) for turn in history.turns]
+    branch, masker = history.branch, Masker(DOCUMENT_MASK)
+    title, turns = branch.own_title, [turn_fields(turn) for turn in history.turns]
     for change in (masker.learn, masker.hide) if mask else ():
         title, turns = with_texts_changed([title, turns], change)
     values = len(masker.values)
@@ -86,7 +86,8 @@ def export_text(history: History, kind: Format, *, mask: bool) -> tuple[str, int
     return harmless("\n\n".join(blocks)) + "\n", values
 
 
-def _turn_fields(turn: NumberedTurn) -> _Fields:
+def turn_fields(turn: NumberedTurn) -> _Fields:
+    """All that was said and done in a turn, as plain data that is not masked yet."""
     entries = []
     for entry in _without_bookkeeping(turn.entries()):
         entries.append(fields := _fields(entry))

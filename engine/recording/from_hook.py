@@ -4,23 +4,15 @@ import json
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 from turnback.engine.guard import Guard
+from turnback.engine.recording.configured import HaltedRecorder, configured_recorder
+from turnback.engine.recording.mask_refusal import refusal_of_mask
 from turnback.engine.recording.prompt_hook import news_for
 from turnback.engine.recording.recorder import Recorder, log_problem
 from turnback.engine.recording.upkeep_trigger import start_upkeep_if_due
-from turnback.storage.files import decode_saved
 from turnback.storage.folders import Folders, claude_folder
-from turnback.storage.snapshots.limits import Limits
-
-
-def _limits(folders: Folders) -> Limits:
-    path = folders.config / "config.toml"
-    if not path.is_file() or "snapshots" not in decode_saved(path.read_bytes()):
-        return Limits()
-    from turnback.storage.config import load_config  # costs as much as a whole snapshot
-
-    return load_config(folders.config)[0].snapshots.limits
 
 
 def record_from_stdin(cache: str, data: str, config: str) -> None:
@@ -28,12 +20,28 @@ def record_from_stdin(cache: str, data: str, config: str) -> None:
     try:
         event = json.loads(sys.stdin.buffer.read())
         if event.get("session_id") != os.environ.get("TURNBACK_RECORDS_SESSION", "none"):
-            directory = os.environ.get("CLAUDE_PROJECT_DIR")
-            recorder = Recorder(folders, _limits(folders), directory, Guard.from_environment())
-            recorder.record(event)
-            start_upkeep_if_due(folders, event)
-            if event.get("hook_event_name") == "UserPromptSubmit" and recorder.root:
-                news = news_for(folders, recorder.root, event)
-                os.write(sys.stdout.fileno(), news.encode(errors="replace"))
+            os.write(sys.stdout.fileno(), _handle(folders, event).encode(errors="replace"))
     except Exception as error:
         log_problem(folders, error)
+
+
+def _handle(folders: Folders, event: dict[str, Any]) -> str:
+    """Records the event, and returns what to print for Claude, which is nearly always nothing."""
+    name = event.get("hook_event_name")
+    if name == "PreToolUse" and (refusal := refusal_of_mask(event)):
+        return json.dumps(refusal)  # the call will not run, so there is nothing to record
+    directory = os.environ.get("CLAUDE_PROJECT_DIR")
+    recorder = configured_recorder(folders, directory, Guard.from_environment())
+    recorder.record(event)
+    start_upkeep_if_due(folders, event)
+    return _answer_to_prompt(recorder, event) if name == "UserPromptSubmit" else ""
+
+
+def _answer_to_prompt(recorder: Recorder, event: dict[str, Any]) -> str:
+    """The model learns which files were rewound, and the person if recording has stopped."""
+    news = news_for(recorder.folders, recorder.root, event) if recorder.root else ""
+    if not isinstance(recorder, HaltedRecorder):
+        return news
+    warning = f"turnback takes no snapshots until its config is mended. {recorder.mistake}"
+    for_the_model = {"hookEventName": "UserPromptSubmit", "additionalContext": news}
+    return json.dumps({"systemMessage": warning, "hookSpecificOutput": for_the_model})

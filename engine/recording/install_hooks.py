@@ -28,6 +28,7 @@ OFF = "Recording is off, so undo misses plain claude's commands."
 BACKUPS = "settings-backups"
 RECORDS_FROM = (2, 1, 196)  # the first version that sends hooks a `prompt_id`
 _TOLERANT_FROM = (2, 1, 101)  # before it, one unknown hook event voided settings.json
+_ANSWERED = ("UserPromptSubmit", "PreToolUse")  # Claude must get what the hook prints for these
 Json = dict[str, Any]
 
 
@@ -164,7 +165,7 @@ def _our_groups(folders: Folders, python: str) -> dict[str, Json]:
 
     def group(event: str) -> Json:
         # Silent and successful even after turnback, or its Python, has been removed.
-        quiet = "2>/dev/null" if event == "UserPromptSubmit" else ">/dev/null 2>&1"
+        quiet = "2>/dev/null" if event in _ANSWERED else ">/dev/null 2>&1"
         command = f"{shlex.join(words)} {quiet} || true"
         hooks = [{"type": "command", "command": command, "timeout": HOOK_TIMEOUT}]
         return ({"matcher": matcher} if (matcher := matcher_for(event)) else {}) | {"hooks": hooks}

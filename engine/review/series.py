@@ -4,21 +4,18 @@ Lines that were only added or only removed can be parted one by one. Where one a
 in place of those that another removed, what lay between is gone, so the two cannot be parted.
 """
 
-import re
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from turnback.engine.review.line_writers import YOU, Writer
+from turnback.engine.review.message import message_of_paths, message_of_turns
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import Picked
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, Notice, texts
-from turnback.storage.strings import one_line, some
 from turnback.storage.text.picked_lines import lines_of
-from turnback.storage.transcripts.entries import reply_in
 
 Split = Literal["session", "turn"]
-_SUBJECT = 72
 
 
 class Draft(NamedTuple):
@@ -165,15 +162,8 @@ def _draft(pieces: list[_Piece]) -> Draft:
 def _message(pieces: list[_Piece], paths: list[str]) -> str:
     """The subject is the first prompt of the session with most lines. Each turn's reply follows."""
     in_order = sorted((w for piece in pieces for w in piece.writers), key=lambda w: w.time)
-    turns = {(w.id, w.turn): w.owned.turn for w in in_order if w.owned}
+    turns = {(w.id, w.turn): w.owned for w in in_order if w.owned}
     if not turns:
-        return one_line(f"Update {some(paths)}", _SUBJECT)
+        return message_of_paths(paths)
     main = max(turns, key=lambda of: sum(len(p.picked.lines) for p in pieces if of[0] in _ids(p)))
-    subject = _first_sentence(turns[main].prompt).rstrip(".")
-    told = [_first_sentence(reply_in(t.entries()[-1:]) or t.prompt) for t in turns.values()]
-    body = [f"- {line}" for line in dict.fromkeys(told)] if told[1:] else told
-    return one_line(subject[:1].upper() + subject[1:], _SUBJECT) + "\n\n" + "\n".join(body)
-
-
-def _first_sentence(text: str) -> str:
-    return one_line(re.split(r"(?<=[.!?])\s|\n", text.strip().replace("**", ""), maxsplit=1)[0])
+    return message_of_turns(turns[main], list(turns.values()))

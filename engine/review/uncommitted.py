@@ -1,8 +1,10 @@
 """What differs between a review's base and the disk."""
 
 import os
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from turnback.engine.files.ignored import ignored_now
 from turnback.engine.files.now import snapshot_now
 from turnback.engine.files.records.path_mapper import PathMapper, branches_in
 from turnback.engine.files.records.reading import read_record
@@ -78,9 +80,11 @@ def _since_commit(workspace: Workspace, store: Scratch, since: str) -> Uncommitt
     paths -= {path for path, entry in entries.items() if entry.startswith(SUBMODULE)}
     contents = dict(checked_out(root, {p: entries[p] for p in paths if p in entries}))
     trusts_modes = answer(root, "config", "--bool", "--default=true", "core.fileMode") == "true"
+    private = _untracked_and_ignored(workspace, contents)
     changes, spellings = [], _spellings_on_disk(workspace, paths)
     for path in sorted(paths):
-        after, before = _on_disk(workspace, store, spellings[path]), None
+        before = None
+        after = None if path in private else _on_disk(workspace, store, spellings[path])
         if path in contents:
             mode = int(entries[path][:6], 8) & 0o777
             if (
@@ -107,6 +111,13 @@ def _spellings_on_disk(workspace: Workspace, paths: set[str]) -> dict[str, str]:
     respelled = {path: workspace.respell(path) for path in paths}
     tracked = index_entries(workspace.root) if set(respelled.values()) != paths else {}
     return {path: respelled[path] if path in tracked else path for path in paths}
+
+
+def _untracked_and_ignored(workspace: Workspace, paths: Iterable[str]) -> set[str]:
+    """Of the base's files, those that were taken out of git. To a review they are deleted."""
+    present = {path for path in paths if workspace.has(path)}
+    untracked = present - index_entries(workspace.root).keys() if present else present
+    return ignored_now(workspace, untracked)
 
 
 def _with_ends_of(root: str, path: str, entry: str, content: bytes, on_disk: bytes) -> bytes:

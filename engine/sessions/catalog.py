@@ -17,7 +17,7 @@ from turnback.storage.cache.database import Damaged, Database
 from turnback.storage.cache.listing import Listing, OnProgress, list_transcripts
 from turnback.storage.claude.idle import open_sessions
 from turnback.storage.claude.processes import Process
-from turnback.storage.config import load_config, require_sound
+from turnback.storage.config import load_config, require_sound, why_no_snapshots
 from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.folders import Folders, find_folders
 from turnback.storage.forks import Fork, Worktree, load_forks, read_forks
@@ -49,6 +49,9 @@ class Catalog:
     def read_config(self) -> None:
         self.config, self._mistakes = load_config(self.folders.config)
         self.config_mistakes = [mistake.text for mistake in self._mistakes]
+        self.why_no_snapshots = why_no_snapshots(self._mistakes)
+        if self.why_no_snapshots:
+            self.config_mistakes.append("No snapshot is taken until the config is mended.")
 
     def require_config(self) -> None:
         require_sound(self._mistakes)

@@ -179,7 +179,8 @@ class _Job:
 
     def _run_in(self, slot: pool.Slot, timeout: float) -> Checked:
         copy = copy_in(slot, self.contents)
-        renaming = renaming_for(self.roots, self.contents.pieces, copy)
+        neighbours = self.contents.neighbours_of(copy)
+        renaming = renaming_for(self.roots, self.contents.pieces, copy, neighbours)
         notices = prepare(slot, self.contents, renaming, self._report_share)
         cwd, command = os.path.normpath(f"{copy}/{self.inside}"), renaming.command(self.command)
         os.makedirs(cwd, exist_ok=True)

@@ -5,13 +5,15 @@ was left half done has none, and is built again from nothing.
 """
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from turnback.storage.checks.pool import Slot
 from turnback.storage.copies.contents import Contents
-from turnback.storage.copies.neighbours import path_in, place_neighbours
+from turnback.storage.copies.neighbours import path_in
+from turnback.storage.copies.placing import Placing
 from turnback.storage.copies.writing import Report, Written, write_copy
 from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.errors import Failure
@@ -30,16 +32,16 @@ def prepare(slot: Slot, contents: Contents, renaming: Renaming, report: Report) 
     if not record.written_at or not copy.is_dir() or copy.resolve() != copy:
         record = Written()
         remove_tree(str(yard))
-    for level in (copy, *copy.parents[: len(copy.relative_to(yard).parts) - 1]):
-        for beside in set(level.parent.glob("*")) - {level}:
-            remove_tree(str(beside))
+    yard.mkdir(parents=True, exist_ok=True)
+    pulse = partial(report, "copying neighbours", 0, 1)
+    placing = Placing(str(copy), str(yard), contents.origin, renaming, pulse)
+    lacking = placing.renew(contents.neighbours)
     record, notices = write_copy(str(copy), contents, renaming, report, record)
     if missing := next((notice for notice in notices if notice.kind is Kind.NOT_COPIED), None):
         raise Failure(missing.text)  # a verdict without it would be wrong
-    place_neighbours(str(copy), str(yard), contents.origin, contents.neighbours)
     with suppress(UnicodeError):  # with a name that is no UTF-8, the copy is made anew each time
         write_private(slot.folder / "record", msgspec.msgpack.encode(record), durable=False)
-    return notices
+    return notices + lacking
 
 
 def _take_record(path: Path) -> Written:

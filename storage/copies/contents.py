@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from turnback.storage.copies.neighbours import find_neighbours
+from turnback.storage.copies.neighbours import find_neighbours, places_of
 from turnback.storage.dependencies.finding import Piece, find_pieces, without_pieces
 from turnback.storage.git.repository import git_folder, read_head
 from turnback.storage.notices import Kind, Notice
@@ -26,6 +26,13 @@ class Contents(NamedTuple):
     def origin(self) -> str:
         return self.roots[-1]
 
+    def neighbours_of(self, copy: str) -> dict[str, str]:
+        """From the neighbours of each workspace that it draws on, to those beside this copy."""
+        places: dict[str, str] = {}
+        for root in self.roots:
+            places |= places_of(copy, root, self.neighbours)
+        return places
+
 
 def contents_of(
     sources: Sequence[Workspace], listing: Mapping[str, State], commit: str, patterns: Iterable[str]
@@ -38,6 +45,6 @@ def contents_of(
     large = {path for path, state in listing.items() if unknown_reason(state) == LeftOut.TOO_LARGE}
     missing = sorted(large - {piece.path for piece in pieces})
     notices = [Kind.TOO_LARGE_TO_COPY.about(*missing)] if missing else []
-    neighbours = find_neighbours(store, files, roots[-1])
+    neighbours = find_neighbours(store, files, roots)
     commit = commit or read_head(repository).commit
     return Contents(store, files, pieces, neighbours, repository, roots, commit, notices)

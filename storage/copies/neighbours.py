@@ -1,11 +1,12 @@
 """What a project reaches above its own top, such as `../common`, and a copy needs there too."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from itertools import islice
 
-from turnback.storage.dependencies.copying import clone
+from turnback.storage.dependencies.copying import small_text
 from turnback.storage.files import is_within
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import State, parents_of
@@ -26,21 +27,60 @@ def folder_name(origin: str) -> str:
     return re.sub(r"[^\w.-]|^\.", "-", os.path.basename(origin))
 
 
-def find_neighbours(store: ObjectStore, files: Mapping[str, State], origin: str) -> list[str]:
-    """Those that exist, as paths from the project's top. None lies inside another."""
-    found = set(_instructions_above(origin))
+def find_neighbours(store: ObjectStore, files: Mapping[str, State], roots: list[str]) -> list[str]:
+    """Those that exist, as paths from the project's top. None lies inside another.
+
+    `roots` are the workspaces that the files may name, and the original is last.
+    What a neighbour names in its turn is a neighbour too.
+    """
+    origin = roots[-1]
+    ahead = set(_instructions_above(origin))
     for path, state in files.items():
-        is_link = state.kind == "link"
-        if is_link or (state.kind == "file" and _MANIFEST.search(path)):
-            text = os.fsdecode(store.get(state.blob))
-            for name in [text] if is_link else _UPWARD.findall(text):
-                name = os.path.normpath(os.path.join(os.path.dirname(path), name))
-                if name.startswith("../"):
-                    # A link needs only its file. A manifest's file may name others beside it.
-                    steps = [name] if is_link else [*parents_of(name), name]
-                    found.update([s for s in steps if not _is_above(origin, s)][:1])
-    there = {name for name in found if os.path.exists(os.path.join(origin, name))}
-    return sorted(name for name in there if there.isdisjoint(parents_of(name)))
+        if state.kind == "link":
+            target = os.fsdecode(store.get(state.blob))
+            ahead.update(name for root in roots for name in _linked_from(root, path, target))
+        elif state.kind == "file" and _MANIFEST.search(path):
+            ahead.update(_named_in(origin, path, os.fsdecode(store.get(state.blob))))
+    found: set[str] = set()
+    while ahead:
+        name = ahead.pop()
+        if name not in found and os.path.exists(os.path.join(origin, name)):
+            found.add(name)
+            ahead.update(_named_by_neighbour(origin, name))
+    return sorted(name for name in found if found.isdisjoint(parents_of(name)))
+
+
+def _linked_from(origin: str, path: str, target: str) -> list[str]:
+    """A link needs only what it leads to. By a full path, that counts if it is nearby."""
+    if os.path.isabs(target):
+        real = os.path.realpath(target)
+        is_nearby = is_within(real, os.path.dirname(origin))
+        name = os.path.relpath(real, origin) if is_nearby else ""
+    else:
+        name = os.path.normpath(os.path.join(os.path.dirname(path), target))
+    return [name] if name.startswith("../") and not _is_above(origin, name) else []
+
+
+def _named_in(origin: str, path: str, manifest: str) -> Iterator[str]:
+    """A file that a manifest names may need others beside it, so its outermost folder counts."""
+    for written in _UPWARD.findall(manifest):
+        name = os.path.normpath(os.path.join(os.path.dirname(path), written))
+        if name.startswith("../"):
+            steps = (*parents_of(name), name)
+            yield from islice((step for step in steps if not _is_above(origin, step)), 1)
+
+
+def _named_by_neighbour(origin: str, name: str) -> Iterator[str]:
+    """By the manifests and links at its top, and in the folders just below."""
+    top = os.path.join(origin, name)
+    if is_within(os.path.realpath(top), origin):
+        return
+    for inner in (*glob.glob("*", root_dir=top), *glob.glob("*/*", root_dir=top)):
+        path, file = f"{name}/{inner}", os.path.join(top, inner)
+        if os.path.islink(file):
+            yield from _linked_from(origin, path, os.readlink(file))
+        elif _MANIFEST.search(path):
+            yield from _named_in(origin, path, small_text(file))
 
 
 def path_in(yard: str, origin: str, neighbours: list[str]) -> str:
@@ -49,21 +89,14 @@ def path_in(yard: str, origin: str, neighbours: list[str]) -> str:
     return os.path.join(yard, *[LEVEL] * (height - 1), folder_name(origin))
 
 
-def place_neighbours(copy: str, yard: str, origin: str, neighbours: list[str]) -> None:
-    """A file is copied. A folder is another project, and is linked. What is there stays."""
+def places_of(copy: str, origin: str, neighbours: list[str]) -> dict[str, str]:
+    """From each name of each neighbour, to where the copy has its own."""
+    places = {}
     for name in neighbours:
-        place, real = os.path.normpath(f"{copy}/{name}"), os.path.realpath(f"{origin}/{name}")
-        above = os.path.dirname(place)
-        is_free = not os.path.lexists(place) and os.path.realpath(above) == above
-        if is_free and is_within(above, yard) and not is_within(place, copy):
-            with suppress(OSError):  # then it is missing, as the build will say
-                os.makedirs(above, exist_ok=True)
-                if is_within(real, origin):
-                    os.symlink(copy + real[len(origin) :], place)
-                elif os.path.isdir(real):
-                    os.symlink(real, place)
-                else:
-                    clone(real, place, lambda: None)
+        named = os.path.normpath(f"{origin}/{name}")
+        if not is_within(real := os.path.realpath(named), origin):
+            places[real] = places[named] = os.path.normpath(f"{copy}/{name}")
+    return places
 
 
 def _is_above(origin: str, name: str) -> bool:

@@ -12,6 +12,7 @@ from turnback.storage.dependencies.copying import clone
 from turnback.storage.dependencies.finding import Piece
 from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.dependencies.repointing import repoint
+from turnback.storage.files import append_private
 from turnback.storage.git.repository import git_folder, read_head, shared_git_folder
 from turnback.storage.git.running import git, git_says, has_git
 from turnback.storage.notices import Kind, Notice
@@ -65,6 +66,18 @@ def hide_from_git(copy: str, source: str, repointed: Collection[str]) -> None:
     if hidden:
         names = b"".join(os.fsencode(name) + b"\0" for name in hidden)
         git(["update-index", "--skip-worktree", "-z", "--stdin"], copy, names)
+
+
+def keep_from_git(copy: str, path: str) -> None:
+    """A file that turnback wrote in a copy is no change, whether git tracks it or not."""
+    if not Path(copy, ".git/info").is_dir():
+        return
+    if path in _listed(copy, "--", path):
+        git(["update-index", "--skip-worktree", "--", path], copy)
+        return
+    excludes, rule = Path(copy, ".git/info/exclude"), os.fsencode(f"/{path}")
+    if not excludes.exists() or rule not in excludes.read_bytes().splitlines():
+        append_private(excludes, b"\n" + rule + b"\n")
 
 
 def _listed(root: str, *options: str) -> list[str]:

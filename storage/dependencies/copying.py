@@ -100,6 +100,14 @@ def links_in(top: str) -> list[str]:
     return found
 
 
+def git_pointers_in(top: str) -> list[str]:
+    """The `.git` files of submodules and linked worktrees, whose repositories lie elsewhere."""
+    found = _find(top, "-name", ".git", "!", "-type", "d") if os.path.isdir(top) else []
+    if found is None:
+        raise Failure(f"Could not look through {top} with `find`.")
+    return found
+
+
 def small_text(path: str) -> str:
     """Empty for a link, a folder, a program or anything large."""
     with suppress(OSError):

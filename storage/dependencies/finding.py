@@ -36,7 +36,7 @@ _MOST_FOR_LARGE_FILES = 2 * 10**9
 class Piece(NamedTuple):
     path: str  # relative to the project
     source: str  # where it is copied from; "" if it is not ignored, so the listing holds it
-    kind: Literal["python", "node", "built", "included"]
+    kind: Literal["python", "node", "built", "included", "plain"]  # the last is of a neighbour
 
 
 def find_pieces(

@@ -3,7 +3,7 @@
 import glob
 import os
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from turnback.storage.dependencies.copying import clone, forget_bytecode, links_in, small_text
@@ -16,9 +16,11 @@ from turnback.storage.notices import Kind, Notice
 _LONGEST_HEADER = 127  # older kernels cut a `#!` line there
 
 
-def renaming_for(roots: Sequence[str], pieces: Iterable[Piece], copy: str) -> Renaming:
-    """From every name that the original and its dependencies go by, to their place in `copy`."""
-    names = dict.fromkeys(roots, copy)
+def renaming_for(
+    roots: Sequence[str], pieces: Iterable[Piece], copy: str, neighbours: Mapping[str, str]
+) -> Renaming:
+    """From every name that the original, its dependencies and neighbours go by, to the copy's."""
+    names = {**neighbours, **dict.fromkeys(roots, copy)}
     for piece in pieces:
         if piece.source and piece.kind in ("python", "node"):
             names[piece.source] = os.path.join(copy, piece.path)
@@ -34,7 +36,7 @@ def repoint(piece: Piece, root: str, renaming: Renaming) -> list[Notice]:
     top = os.path.join(root, piece.path)
     for link in links_in(top):
         _repoint_link(link, piece, root, renaming)
-    if os.path.islink(top):
+    if os.path.islink(top) or piece.kind == "plain":
         return []
     if piece.kind == "python":
         return _repoint_environment(top, root, renaming)

@@ -5,15 +5,18 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
+from turnback.storage.claude.carried_rules import LOCAL_SETTINGS, adds_only_rules
+from turnback.storage.copies.placing import Placed, read_placed, was_worked_in
 from turnback.storage.dependencies.copying import small_text
 from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.errors import Refusal
+from turnback.storage.files import is_within
 from turnback.storage.snapshots.rebuildable import BYTECODE, is_rebuildable
 from turnback.storage.snapshots.trees import Trees
-from turnback.storage.workspace.directory import WORKTREE_NOTE, Workspace
+from turnback.storage.workspace.directory import Workspace
 from turnback.storage.worktrees.commits import can_keep_commits
 from turnback.storage.worktrees.lifecycle import changing_lock
-from turnback.storage.worktrees.location import yard_of
+from turnback.storage.worktrees.location import beside, yard_of
 from turnback.storage.worktrees.note import Note, read_note
 
 
@@ -55,7 +58,8 @@ def unsaved_paths(worktree: Workspace, origin: str, tree: str) -> tuple[str, ...
 
     Dependencies and caches do not count.
     """
-    listing, back = Trees(worktree.store).flatten(tree), Renaming({worktree.root: origin})
+    listing = Trees(worktree.store).flatten(tree)
+    back = Renaming(beside(worktree.root, origin) | {worktree.root: origin})
     unsaved = [
         path
         for path, state in listing.items()
@@ -68,17 +72,33 @@ def unsaved_paths(worktree: Workspace, origin: str, tree: str) -> tuple[str, ...
     return tuple(sorted(unsaved))
 
 
+def changed_neighbours(path: str) -> list[str]:
+    """A worktree's own copies of folders such as `../common` that have been worked in."""
+    return [folder for folder, placed in _placed(path).items() if was_worked_in(folder, placed)]
+
+
 def made_beside(path: str, origin: str) -> list[str]:
-    """What work in a worktree left above its top, as `git worktree add ../x` does."""
-    yard, found = yard_of(path), []
-    while yard and path != yard and os.path.isdir(above := os.path.dirname(path)):
-        origin, name = os.path.dirname(origin), os.path.basename(path)
-        for other in set(os.listdir(above)) - {name, name + WORKTREE_NOTE, ".partial"}:
-            here = os.path.join(above, other)
-            if not os.path.islink(here) and not _is_copy(here, f"{origin}/{other}", None):
-                found.append(here)
-        path = above
-    return found
+    """What work in a worktree left above its top: in a neighbour, or as `mkdir ../x` does."""
+    placed = _placed(path)
+
+    def holds_work(here: str, there: str) -> bool:
+        if os.path.islink(here):
+            return False
+        if here in placed:
+            return was_worked_in(here, placed[here])
+        if any(is_within(folder, here) for folder in placed):
+            return any(holds_work(f"{here}/{n}", f"{there}/{n}") for n in os.listdir(here))
+        return not _is_copy(here, there, None)
+
+    return [here for here, there in beside(path, origin).items() if holds_work(here, there)]
+
+
+def _placed(path: str) -> dict[str, Placed]:
+    """The folders that turnback put beside a worktree and that are still there."""
+    if not (yard := yard_of(path)):
+        return {}
+    placed = {os.path.join(yard, name): record for name, record in read_placed(yard).items()}
+    return {folder: record for folder, record in placed.items() if os.path.isdir(folder)}
 
 
 def _is_copy(here: str, there: str, back: Renaming | None) -> bool:
@@ -91,11 +111,16 @@ def _is_copy(here: str, there: str, back: Renaming | None) -> bool:
             )
         if os.path.isdir(here):
             names = set(os.listdir(here)) - {BYTECODE}
-            return os.path.isdir(there) and all(
-                _is_copy(os.path.join(here, name), os.path.join(there, name), back)
-                for name in names
-            )
-        if back and back.finds(text := small_text(here)):
-            return back.text(text) == back.text(small_text(os.path.realpath(there)))
-        return filecmp.cmp(here, there, shallow=False)
+            if not names:
+                return os.path.isdir(there)
+            return all(_is_copy(f"{here}/{name}", f"{there}/{name}", back) for name in names)
+        return _is_same_file(here, there, back)
     return False
+
+
+def _is_same_file(here: str, there: str, back: Renaming | None) -> bool:
+    if back and here.endswith(f"/{LOCAL_SETTINGS}") and adds_only_rules(here, there, back):
+        return True
+    if back and back.finds(text := small_text(here)):
+        return back.text(text) == back.text(small_text(os.path.realpath(there)))
+    return filecmp.cmp(here, there, shallow=False)

@@ -8,7 +8,9 @@ import os
 from pathlib import Path
 
 from turnback.storage.copies.neighbours import LEVEL, folder_name
+from turnback.storage.copies.placing import RECORD
 from turnback.storage.files import private_folder
+from turnback.storage.workspace.directory import WORKTREE_NOTE
 
 _FOLDER = "worktrees"
 
@@ -30,6 +32,18 @@ def yard_of(path: str) -> str | None:
     while os.path.basename(above) == LEVEL:
         above = os.path.dirname(above)
     return None if os.path.basename(above) == _FOLDER else above
+
+
+def beside(path: str, origin: str) -> dict[str, str]:
+    """All else in a worktree's yard, each with the path that it would have beside the project."""
+    yard, found = yard_of(path), {}
+    while yard and path != yard and os.path.isdir(above := os.path.dirname(path)):
+        origin, name = os.path.dirname(origin), os.path.basename(path)
+        own = {name, name + WORKTREE_NOTE, ".partial", RECORD}
+        for other in sorted(set(os.listdir(above)) - own):
+            found[os.path.join(above, other)] = os.path.join(origin, other)
+        path = above
+    return found
 
 
 def partial_path(path: str) -> str:

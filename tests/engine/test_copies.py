@@ -240,7 +240,8 @@ def test_a_rule_that_names_the_project_names_the_copy(lab, rule, in_copy):
     lab.project = lab.home / "code/shop"
     lab.put(".claude/settings.local.json", json.dumps({"permissions": {"deny": [rule]}}))
     (lab.home / "linked").symlink_to("code")
-    settings = settings_for_copy(lab.folders.claude, *[str(lab.project)] * 2, "/copy")
+    project = str(lab.project)
+    settings = settings_for_copy(lab.folders.claude, project, project, {project: "/copy"})
     assert settings["permissions"]["deny"] == in_copy
 
 

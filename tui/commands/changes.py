@@ -10,7 +10,9 @@ import click
 from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.cat import file_after, path_after, spellings_in
 from turnback.engine.files.diff import FileDiff, branch_changes, span_changes, turn_changes
+from turnback.engine.files.ignored import ignored_in_turns
 from turnback.engine.files.transcript_patches import patch_of_calls
+from turnback.engine.managing.masking import masked
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.notices import Kind, Notice, as_json, texts
 from turnback.storage.snapshots.objects import ObjectStore
@@ -53,7 +55,7 @@ async def diff_command(
 ) -> None:
     """Show what a session, a turn or a span of turns changed.
 
-    Piped, it is a patch that `git apply` takes.
+    Piped, it is a patch that `git apply` takes, without the files that git ignores.
     """
     is_span = start is not None or end is not None
     if turn and is_span:
@@ -85,7 +87,9 @@ async def diff_command(
             colour = None if os.environ.get("NO_COLOR") else _COLOURS.get(line[:1])
             click.echo(click.style(line, fg=colour) if colour else line)
     else:
-        notices += _write_patch(store, diffs)
+        ignored = await reading(ignored_in_turns, files, changes.turns, [d.path for d in diffs])
+        notices += _write_patch(store, [diff for diff in diffs if diff.path not in ignored])
+        notices += [Kind.IGNORED_NOT_IN_PATCH.about(*sorted(ignored))] if ignored else []
     nothing = f"No change{' to that path' if wanted else ''}{' is known' if notices else ''}."
     console.warn(*([] if diffs else [nothing]), *texts(notices))
 
@@ -173,12 +177,14 @@ def _write_patch(store: ObjectStore, diffs: Sequence[FileDiff]) -> list[Notice]:
     """What cannot be applied comes first, as comments, which `git apply` passes over.
 
     One hunk that fails stops them all, so beside exact changes what is only told is a comment too.
+    Comments are masked, since they can be of files outside the project.
     """
     inside = [diff for diff in diffs if not os.path.isabs(diff.path)]
     patches = {d.path: git_patch(store, d.change) for d in inside if d.change.is_recorded}
     patches = patches or {d.path: told for d in inside if (told := patch_of_calls(d.path, d.calls))}
     lines = (line for diff in diffs if diff.path not in patches for line in readable(store, diff))
-    sys.stdout.buffer.writelines(f"# {line}".rstrip(" ").encode() + b"\n" for line in lines)
+    comments = masked("".join(f"# {line}".rstrip(" ") + "\n" for line in lines))
+    sys.stdout.buffer.write(comments.encode())
     sys.stdout.buffer.writelines(patches.values())
     sys.stdout.flush()
     left_out = [diff.path for diff in diffs if not patches.get(diff.path)]
