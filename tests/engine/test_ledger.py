@@ -161,3 +161,14 @@ def test_undoing_a_hunk_writes_no_line_of_a_fork_that_an_adopt_took_out(lab):
     assert changed(lab) == ["later"]
     lab.cli("undo", session, "--hunk", hunks(session, 1)[0], status=3)
     assert changed(lab) == ["later"]
+
+
+def test_adopt_brings_a_line_that_was_out_while_a_rival_wrote_there(lab):
+    parent = recorded(lab, "true")
+    first = recorded(lab, edit(2, to="first"), on=lab.cli("fork", parent)["id"])
+    lab.cli("adopt", parent)
+    rival = recorded(lab, edit(2, to="rival"), on=lab.cli("fork", first)["id"])
+    lab.cli("adopt", rival)
+    assert changed(lab) == ["rival 2"]
+    lab.cli("adopt", first)
+    assert changed(lab) == ["first 2"]

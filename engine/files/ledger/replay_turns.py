@@ -1,8 +1,8 @@
 """The change that takes a file from holding some turns to holding others.
 
 A turn's record of a file includes whatever its relatives had put there, so turns cannot simply be
-reversed and made again in another order. Instead the file's story is played twice, from the first
-turn that either side lacks: once with the turns that are held, and once with those that are wanted.
+reversed and made again in another order. Instead the file's story is played twice, from where the
+two sides part: once with the turns that are held, and once with those that are wanted.
 What happened between the turns, such as a person's edits, is played both times.
 
 Invariant: the two outcomes differ only by the turns that come and go. So merging their difference
@@ -13,13 +13,13 @@ into any version of the file leaves everyone else's changes alone.
     wanted    only B:   aBC     so the change is ABC → aBC
 """
 
-from collections.abc import Sequence
-from itertools import dropwhile
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from turnback.engine.files.ledger.file_ledger import Happened, Rests
 from turnback.storage.snapshots.scratch import Scratch
-from turnback.storage.snapshots.state import Change, State
+from turnback.storage.snapshots.state import Change, State, same
 from turnback.storage.text.merge import merge
 from turnback.storage.threads import stop_if_abandoned
 from turnback.storage.workspace.journal import Mark
@@ -50,6 +50,17 @@ class Rewrite(NamedTuple):
     wrote_over: bool = False  # whether a wanted turn changed lines of one that is not
 
 
+def _where_to_begin(story: Sequence[Happened], is_common: Callable[[Happened], bool]) -> int:
+    """How many events need no replay, since both sides have them and the next one found them in.
+
+    A turn that ran while an earlier one was out did not, so the replay begins at the earlier one.
+    """
+    for at, (event, following) in enumerate(pairwise(story)):
+        if not (is_common(event) and same(event.change.after, following.change.before)):
+            return at
+    return max(len(story) - 1, 0)
+
+
 def replay_turns(
     scratch: Scratch, story: Sequence[Happened], have: Rests, want: Rests
 ) -> Rewrite | None:
@@ -62,7 +73,7 @@ def replay_turns(
     def is_common(event: Happened) -> bool:
         return not event.key or portion(event)[2:] == (event.change.after,) * 2
 
-    story = list(dropwhile(is_common, story))
+    story = list(story[_where_to_begin(story, is_common) :])
     while story and not story[-1].key:  # the merge with the disk meets these
         story.pop()
     moving = [p for p in (portion(event) for event in story if event.key) if p.have != p.want]
