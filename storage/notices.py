@@ -80,7 +80,7 @@ class Kind(Enum):
     )
     UNSURE = (
         "doubt",
-        "{paths} changed while {call} ran for {took}. That may be someone else's save.",
+        "{paths} changed while {call} {ran}. That may be someone else's save.",
     )
     HEAD_MOVED = (
         "doubt",

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from turnback.engine.files.ledger.turns import Ledger
+from turnback.engine.files.now import catch_up
 from turnback.engine.files.records.path_mapper import PathMapper, workspace_of
 from turnback.engine.files.records.reading import read_record
 from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.snapshots.trees import Trees
-from turnback.storage.threads import reading, stop_if_abandoned
+from turnback.storage.threads import reading, stop_if_abandoned, writing
 from turnback.storage.transcripts.model import Branch
 
 
@@ -57,8 +58,11 @@ async def open_files(catalog: Catalog, branch: Branch) -> BranchFiles:
 async def files_of(catalog: Catalog, history: History) -> BranchFiles:
     family = [member for member in catalog.family(history.branch) if member.id != history.branch.id]
 
+    workspace = await reading(workspace_of, catalog, history.branch)
+    await writing(catch_up, catalog, workspace)
+
     def sharing() -> list[Branch]:
-        root = workspace_of(catalog, history.branch).root
+        root = workspace.root
         return [member for member in family if workspace_of(catalog, member).root == root]
 
     relatives = [await load_history(catalog, member) for member in await reading(sharing)]

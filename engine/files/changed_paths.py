@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from turnback.engine.files.records.from_snapshots import flaw_in
 from turnback.engine.files.records.stretches import stretches_of
+from turnback.engine.files.records.unreturned import with_every_command_closed
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.cache.sidecar import Sidecar
 from turnback.storage.errors import Failure
@@ -82,6 +83,8 @@ def _summary(path: Path, size: int, trees: Trees) -> _Log:
     if not (seen := read_log(path)) or flaw_in(seen):
         return _Log(size)
     root, first, last = seen[0].workspace, dict[str, State | None](), dict[str, State | None]()
+    stopped = {one.call: 0.0 for one in seen if one.is_late}
+    seen = with_every_command_closed(seen, lambda: stopped)
     try:
         found = stretches_of(
             seen, trees, lambda _: 0, lambda f: is_linked_worktree(f"{root}/{f}"), lambda _: ""

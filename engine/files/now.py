@@ -1,6 +1,7 @@
 """The files that are on disk."""
 
-from turnback.engine.recording.recorder import private_folders
+from turnback.engine.recording.looks import Looker, private_folders
+from turnback.engine.recording.stopped_turns import end_stopped_turns
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.capture.walk import NoSnapshot, Progress, take_snapshot
 from turnback.storage.errors import Refusal
@@ -16,3 +17,8 @@ def snapshot_now(catalog: Catalog, workspace: Workspace, progress: Progress | No
             return take_snapshot(workspace, limits, private, progress)
     except NoSnapshot as error:
         raise Refusal(f"This needs a snapshot of {workspace.root}, but {error}.") from error
+
+
+def catch_up(catalog: Catalog, workspace: Workspace) -> None:
+    """Completes the records of turns that were stopped, before they are read or files change."""
+    end_stopped_turns(Looker(catalog.folders, catalog.config.snapshots.limits), workspace)

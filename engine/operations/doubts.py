@@ -1,11 +1,10 @@
 """Reasons to show a plan first instead of acting on one key."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.records.authors import seconds_of
 from turnback.engine.files.records.calls import recorded_path, writing_calls
 from turnback.engine.files.records.from_snapshots import SnapshotRecord
 from turnback.engine.files.records.record import TurnRecord
@@ -13,6 +12,7 @@ from turnback.engine.operations.git_rows import GitRows, other_branch_doubts
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn, load_history
 from turnback.storage.claude.idle import open_sessions
+from turnback.storage.claude.processes import calling_session
 from turnback.storage.files import is_within
 from turnback.storage.git.repository import operation_under_way
 from turnback.storage.git.state import commit_at_head, is_ancestor
@@ -27,8 +27,11 @@ _IDLE_RESET = "reset: moving to HEAD"
 
 
 def present_doubts(catalog: Catalog, workspace: Workspace) -> list[Notice]:
+    """What is going on in the workspace now. A session that asks for this itself is waiting."""
     doubts = []
     for session, process in open_sessions(catalog.folders).items():
+        if session == calling_session():
+            continue
         branch = catalog.branches.get(session)  # a new session has no file at first
         cwd = process.cwd or (branch.cwd if branch else "")
         if process.is_amid_turn and cwd and _shares_files(workspace_root(cwd), workspace.root):
@@ -91,23 +94,33 @@ def _may_be_theirs(record: TurnRecord, root: str, theirs: list[NumberedTurn]) ->
 
 
 def unsure_doubts(records: Sequence[TurnRecord], plan: Plan) -> Plan:
-    """To bring back a deleted file harms nobody."""
+    """Adds a doubt for the files that the plan would change and someone else may have written.
+
+    To bring back a deleted file harms nobody, so that raises none.
+    """
     at_stake = {offer.step.path for offer in plan.offers if offer.step.before}
-    doubts, unsure = [], set[str]()
-    for record in (record for record in records if isinstance(record, SnapshotRecord)):
-        for stretch in (s for s in record.stretches if s.is_own and s.author == "unsure"):
-            changed = {c.path for c in stretch.changes if c.after and c.is_of_a_file}
-            if paths := changed & at_stake & record.unsure:
-                took, slowest = max(
-                    (seconds_of(*record.spans[call]), call) for call in stretch.calls
-                )
-                command = one_line(record.command_of(slowest), 60)
-                call = f"`{command}`" if command else "a tool"
-                doubts.append(
-                    Kind.UNSURE.about(*sorted(paths), call=call, took=f"{max(took, 0.1):.1f} s")
-                )
-                unsure |= paths
-    return replace(plan.telling(*doubts), unsure=frozenset(unsure))
+    doubts = [
+        doubt
+        for record in records
+        if isinstance(record, SnapshotRecord)
+        for doubt in _unsure_of(record, at_stake & record.unsure)
+    ]
+    unsure = frozenset(path for doubt in doubts for path in doubt.paths)
+    return replace(plan.telling(*doubts), unsure=unsure)
+
+
+def _unsure_of(record: SnapshotRecord, at_stake: set[str]) -> Iterator[Notice]:
+    for stretch in (s for s in record.stretches if s.is_own and s.author == "unsure"):
+        written = {c.path for c in stretch.changes if c.after and c.is_of_a_file}
+        if paths := sorted(written & at_stake):
+            slowest = max(stretch.calls, key=lambda call: record.spans[call].seconds)
+            window, command = record.spans[slowest], one_line(record.command_of(slowest), 60)
+            how = f"ran for {max(window.seconds, 0.1):.1f} s"
+            yield Kind.UNSURE.about(
+                *paths,
+                call=f"`{command}`" if command else "a tool",
+                ran="ran, until it was stopped" if window.closed.is_late else how,
+            )
 
 
 def shell_edit_doubts(records: Iterable[TurnRecord], plan: Plan) -> list[Notice]:

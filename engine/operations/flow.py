@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
+from turnback.engine.files.now import catch_up
 from turnback.engine.operations.redo import workspaces_of
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import discard_fork, make_fork, require_fork_point
@@ -71,6 +72,8 @@ async def perform(
     workspaces = (
         [place] if isinstance(place, Workspace) else await reading(workspaces_of, catalog, place)
     )
+    for workspace in workspaces:
+        await writing(catch_up, catalog, workspace)
     if told := await writing(lambda: [line for one in workspaces for line in recover(one)]):
         await prompter.hear_of_recovery(told)
     decision = None

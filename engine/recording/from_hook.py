@@ -9,8 +9,9 @@ from typing import Any
 from turnback.engine.guard import Guard
 from turnback.engine.recording.configured import HaltedRecorder, configured_recorder
 from turnback.engine.recording.mask_refusal import refusal_of_mask
+from turnback.engine.recording.problems import log_problem
 from turnback.engine.recording.prompt_hook import news_for
-from turnback.engine.recording.recorder import Recorder, log_problem
+from turnback.engine.recording.recorder import Recorder
 from turnback.engine.recording.upkeep_trigger import start_upkeep_if_due
 from turnback.storage.folders import Folders, claude_folder
 

@@ -1,4 +1,4 @@
-"""Telling a command's changes from the edits that other sessions made while it ran.
+"""Telling a command's changes from what other sessions and turnback wrote while it ran.
 
 Workspaces nest, so the other session may be recorded in any of them. One short list names the
 prompts that edited lately, and their own logs hold the proof. The list can be deleted.
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from turnback.storage.errors import Failure
 from turnback.storage.files import append_private
 from turnback.storage.snapshots.state import Change, State
 from turnback.storage.snapshots.trees import Trees
@@ -31,7 +32,7 @@ def announce_edit(data: Path, prompt_id: str) -> None:
 def edited_by_others(
     workspace: Workspace, prompt_id: str, opened: Observation, closed: Observation
 ) -> list[str]:
-    """The paths whose whole change between two snapshots is other prompts' edits.
+    """The paths whose whole change between two snapshots is other prompts' edits, or operations.
 
     If a command found A and left C, edits from A to B and from B to C prove that it did nothing
     there. An edit from B to C alone does not: the command may have made B.
@@ -40,12 +41,27 @@ def edited_by_others(
         return []
     others = _editors_since(workspace.data, opened.time) - {prompt_id}
     edits = [edit for other in others for edit in _edits(workspace, other, opened.time)]
+    edits += _operations_writes(workspace, opened.time)
     trees = Trees(workspace.store)
     explained: dict[str, State | None] = {}
     for _, edit in sorted(edits, key=lambda timed: timed[0]):
         if edit.before == explained.get(edit.path, trees.lookup(opened.whole, edit.path)):
             explained[edit.path] = edit.after
     return [path for path, state in explained.items() if state == trees.lookup(closed.whole, path)]
+
+
+def _operations_writes(workspace: Workspace, since: float) -> list[tuple[float, Change]]:
+    """What turnback itself wrote, as when the command was `turnback undo`."""
+    with suppress(OSError, Failure):
+        if (workspace.folder / "journal").stat().st_mtime >= since - _TICK:
+            from turnback.storage.workspace.journal import Journal  # seldom needed, and slow
+
+            return [
+                (operation.time, Change(step.path, step.before, step.after))
+                for operation in Journal(workspace).since(since)
+                for step in operation.steps
+            ]
+    return []
 
 
 def _editors_since(data: Path, since: float) -> set[str]:

@@ -10,15 +10,21 @@ from contextlib import suppress
 from typing import Any
 
 from turnback.engine.guard import Guard
-from turnback.engine.recording.other_sessions import announce_edit, edited_by_others
-from turnback.storage.capture.git_state import record_git_state
-from turnback.storage.capture.ignored_files import Aim
-from turnback.storage.capture.walk import Progress, take_snapshots
-from turnback.storage.errors import Failure, explain
-from turnback.storage.files import append_private, is_plain_name
+from turnback.engine.recording.looks import (
+    Looker,
+    command_in,
+    last_changed,
+    times_of_edited,
+    with_others_parts,
+)
+from turnback.engine.recording.other_sessions import announce_edit
+from turnback.engine.recording.problems import log_problem
+from turnback.engine.recording.stopped_turns import end_stopped_turns, note_what_runs
+from turnback.storage.capture.walk import Progress
+from turnback.storage.errors import explain
+from turnback.storage.files import is_plain_name
 from turnback.storage.folders import Folders
 from turnback.storage.git.repository import git_folder, main_checkout, read_head
-from turnback.storage.shell_text import paths_named, throws_away
 from turnback.storage.snapshots import turn_log
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.snapshots.state import LeftOut, State, parents_of, unknown, unknown_reason
@@ -38,17 +44,11 @@ MOMENTS: dict[str, Occasion] = {
 }
 WRITING_TOOLS = f"^(?!(?:{'|'.join(sorted(READING | DELEGATING))})$).*"  # a hook matcher
 HOOK_TIMEOUT = 600
-LOG = "hooks.log"
-_LOG_LIMIT = 2**18
 _HOOK_DELAY = 1.5  # seconds that may pass between a call's end and its hook's first look
 
 
 def matcher_for(event: str) -> str | None:
     return WRITING_TOOLS if MOMENTS[event] in ("open", "close") else None
-
-
-def private_folders(folders: Folders) -> list[str]:
-    return [str(folders.cache), str(folders.config), str(folders.claude)]
 
 
 class Recorder:
@@ -67,6 +67,10 @@ class Recorder:
         self.progress = progress
         self.root = ""  # the workspace of the latest event
 
+    @property
+    def _looker(self) -> Looker:
+        return Looker(self.folders, self.limits, self.progress)
+
     def record(self, event: Mapping[str, Any]) -> str | None:
         """Never raises: a hook must not get in an agent's way. Returns why it failed, if it did."""
         arrived = time.time()
@@ -83,6 +87,7 @@ class Recorder:
                 raise ValueError("this Claude Code is too old to send a prompt_id to hooks")
             self.root = self._root(prompt_id, event)
             workspace = Workspace(self.folders.data, self.root)
+            end_stopped_turns(self._looker, workspace, event)
             with workspace.lock("snapshot"):
                 self._observe(workspace, prompt_id, moment, event, arrived)
         except Exception as error:
@@ -118,17 +123,11 @@ class Recorder:
         seen = Observation(moment, 0, workspace.root, event.get("tool_use_id") or "")
         log = self._log(prompt_id)
         opened = _last_open(log, seen.call)
-        command = str((event.get("tool_input") or {}).get("command", ""))
         if event.get("tool_name") in EDITING:
             seen = seen._replace(files=self._edited_file(workspace, event, opened))
         else:
-            named = paths_named(command, workspace.root, os.path.realpath(event["cwd"]))
-            aim = Aim(named, throws_away(command), moment == "close")
-            private = private_folders(self.folders)
-            tree, whole = take_snapshots(workspace, self.limits, private, self.progress, aim)
-            state = record_git_state(workspace)
-            seen = seen._replace(tree=tree, private=whole if whole != tree else "", git=state)
-        seen = seen._replace(changed_at=_times_of_edited(workspace, log, seen))
+            seen = self._looker.with_snapshot(workspace, seen, command_in(event), event["cwd"])
+        seen = seen._replace(changed_at=times_of_edited(workspace, log, seen))
         if moment == "open" and seen.tree:
             seen = seen._replace(
                 elsewhere=_unrecorded_workspace(workspace, seen.whole, event["cwd"])
@@ -136,21 +135,28 @@ class Recorder:
         if moment in ("start", "end"):
             seen = seen._replace(head=read_head(workspace.root))
         elif moment == "close" and opened:
-            took = arrived - opened.time
-            if isinstance(duration := event.get("duration_ms"), int | float):
-                began = arrived - (took := duration / 1000) - _HOOK_DELAY
-                seen = self._allow_for_wait(workspace, prompt_id, opened, seen, event, began)
-            seen = seen._replace(took=max(round(took, 3), 0.001))
-            if opened.git and seen.git and (opened.git != seen.git or throws_away(command)):
-                from turnback.engine.recording.through_git import with_gits_part  # seldom needed
-
-                with suppress(Failure):  # as when the call has replaced the repository
-                    seen = with_gits_part(workspace, log[0], opened, seen, command)
-            if theirs := edited_by_others(workspace, prompt_id, opened, seen):
-                seen = seen._replace(not_by_call=(*seen.not_by_call, *theirs))
+            seen = self._with_duration(workspace, prompt_id, opened, seen, event, arrived)
+            seen = with_others_parts(workspace, prompt_id, log[0], opened, seen, command_in(event))
         turn_log.append(self.folders.data, prompt_id, seen._replace(time=time.time()))
+        note_what_runs(workspace, prompt_id, seen, event)
         if moment == "close" and seen.files:
             announce_edit(self.folders.data, prompt_id)
+
+    def _with_duration(
+        self,
+        workspace: Workspace,
+        prompt_id: str,
+        opened: Observation,
+        close: Observation,
+        event: Mapping[str, Any],
+        arrived: float,
+    ) -> Observation:
+        took = arrived - opened.time
+        if isinstance(duration := event.get("duration_ms"), int | float):
+            took = duration / 1000
+            began = arrived - took - _HOOK_DELAY
+            close = self._allow_for_wait(workspace, prompt_id, opened, close, event, began)
+        return close._replace(took=max(round(took, 3), 0.001))
 
     def _edited_file(
         self, workspace: Workspace, event: Mapping[str, Any], opened: Observation | None
@@ -191,7 +197,7 @@ class Recorder:
             return close
         if close.tree and opened.tree:
             changes = Trees(workspace.store).diff(opened.whole, close.whole)
-            early = [c.path for c in changes if _last_changed(workspace, c.path) < began]
+            early = [c.path for c in changes if last_changed(workspace, c.path) < began]
             return close._replace(not_by_call=tuple(early))
         if close.files and (before := _before_edit(workspace, close.files, opened, event)):
             reopened = opened._replace(files=before, time=time.time())
@@ -215,28 +221,6 @@ def _unrecorded_workspace(workspace: Workspace, tree: str, cwd: str) -> str:
     return there if is_left_out else ""
 
 
-def _times_of_edited(
-    workspace: Workspace, log: list[Observation], now: Observation
-) -> dict[str, float]:
-    """A formatter hook runs beside ours, so its work is told apart later, by when it was done."""
-    edited: set[str] = set()
-    for seen in log:
-        if seen.tree:
-            edited.clear()
-        elif seen.moment == "close" and seen.files:
-            edited.add(list(seen.files)[-1])
-    looked_at = edited if now.tree else edited.intersection(now.files or ())
-    return {path: _last_changed(workspace, path) for path in looked_at}
-
-
-def _last_changed(workspace: Workspace, path: str) -> float:
-    """When a path last changed. For a deleted one, when the nearest folder above it did."""
-    for candidate in (path, *reversed(parents_of(path)), ""):
-        with suppress(OSError):
-            return os.lstat(workspace.absolute(candidate)).st_ctime
-    return time.time()
-
-
 def _before_edit(
     workspace: Workspace,
     files: dict[str, State | None],
@@ -256,12 +240,3 @@ def _before_edit(
     if b"\r\n" in known:  # the tool's copy has lost its CRs
         content = content.replace(b"\n", b"\r\n")
     return {**(opened.files or {}), path: at_open._replace(blob=workspace.store.put(content))}
-
-
-def log_problem(folders: Folders, error: BaseException) -> None:
-    with suppress(OSError):
-        path = folders.data / LOG
-        if path.exists() and path.stat().st_size > _LOG_LIMIT:
-            path.replace(path.with_suffix(".log.old"))
-        line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {' '.join(explain(error).split())}\n"
-        append_private(path, line.encode(errors="replace"))

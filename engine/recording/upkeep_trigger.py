@@ -4,7 +4,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from turnback.engine.recording.recorder import MOMENTS, log_problem
+from turnback.engine.recording.problems import log_problem
+from turnback.engine.recording.recorder import MOMENTS
 from turnback.storage.folders import Folders
 
 

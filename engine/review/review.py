@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from turnback.engine.files.now import catch_up
 from turnback.engine.files.records.path_mapper import branches_in
 from turnback.engine.files.versions.reading import Lookups, versions_of
 from turnback.engine.review.line_writers import Writer, Writers, writers_of
@@ -14,7 +15,7 @@ from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.git.repository import git_folder
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.text.picked_lines import Line
-from turnback.storage.threads import reading
+from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.review_notes import Notes, changing_notes, read_notes
@@ -99,6 +100,7 @@ async def read_review(
     """What `earlier` knows of files that have not changed is taken over."""
     store = Scratch(workspace.data)
     as_of = max((branch.updated for branch in catalog.branches.values()), default=0)
+    await writing(catch_up, catalog, workspace)
     base, changes = await uncommitted(catalog, workspace, store, since)
 
     def build() -> Review:

@@ -17,7 +17,7 @@ from turnback.engine.recording.install_hooks import (
     hook_status,
     recording_problem,
 )
-from turnback.engine.recording.recorder import LOG
+from turnback.engine.recording.problems import LOG
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.upkeep.pruning import lost_coverage
 from turnback.storage.cache.index import load_flaws

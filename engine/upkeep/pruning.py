@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from turnback.engine.recording.recorder import log_problem
+from turnback.engine.recording.problems import log_problem
 from turnback.engine.sessions.archive import archive_automatically
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.config import load_config, require_sound

@@ -1,19 +1,17 @@
 """Which sessions are open in a Claude process right now."""
 
+import json
 import os
 import time
 from contextlib import suppress
 from pathlib import Path
-
-from msgspec import Struct
-
-from turnback.storage.transcripts.records import decode_or
+from typing import NamedTuple
 
 PROC = Path("/proc")  # macOS has none
 _ROUNDING = 3  # seconds: `ps` and some disks give only whole ones
 
 
-class Process(Struct, frozen=True, rename="camel"):
+class Process(NamedTuple):
     pid: int = 0
     proc_start: str | int | None = None
     session_id: str = ""
@@ -28,6 +26,11 @@ class Process(Struct, frozen=True, rename="camel"):
         return self.status not in ("idle", "shell")
 
 
+def calling_session() -> str:
+    """The session in whose shell this program runs, or ""."""
+    return os.environ.get("CLAUDE_CODE_SESSION_ID", "")
+
+
 def live_sessions(claude: Path) -> dict[str, Process]:
     return {process.session_id: process for process in live_processes(claude)}
 
@@ -37,11 +40,25 @@ def live_processes(claude: Path) -> list[Process]:
     with suppress(OSError):
         for entry in os.scandir(claude / "sessions"):
             if entry.name.endswith(".json"):
-                with suppress(OSError):
-                    process = decode_or(Path(entry.path).read_bytes(), Process, Process())
+                with suppress(OSError, ValueError, TypeError, AttributeError, RecursionError):
+                    process = _parse(Path(entry.path).read_bytes())
                     if _is_alive(process, entry.stat().st_mtime):
                         live.append(process)
     return live
+
+
+def _parse(data: bytes) -> Process:
+    """With json, since hooks read these files too, and msgspec is slow to import."""
+    fields = json.loads(data)
+    return Process(
+        pid=int(fields.get("pid", 0)),
+        proc_start=fields.get("procStart"),
+        session_id=str(fields.get("sessionId", "")),
+        cwd=str(fields.get("cwd", "")),
+        status=str(fields.get("status", "")),
+        status_updated_at=float(fields.get("statusUpdatedAt", 0)),
+        waiting_for=str(fields.get("waitingFor") or "") or None,
+    )
 
 
 def is_running(process: Process) -> bool:

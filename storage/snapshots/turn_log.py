@@ -26,7 +26,7 @@ class Observation(NamedTuple):
     not_by_call: tuple[str, ...] = ()  # paths last changed before the call really began
     reason: str = ""  # of an error
     elsewhere: str = ""  # the workspace that a command really ran in, if the snapshot lacks it
-    changed_at: dict[str, float] | None = None  # for files that edit tools wrote before
+    changed_at: dict[str, float] | None = None  # of files whose author may depend on that
     private: str = ""  # `tree` with the ignored files in it
     git: str = ""  # the state of the repository
     # Of the call that it closes:
@@ -34,6 +34,7 @@ class Observation(NamedTuple):
     brought: tuple[Change, ...] = ()  # by git, from commits or the stash, in order
     thrown: tuple[str, ...] = ()  # paths that it had git put back as they are committed
     made: tuple[str, ...] = ()  # commits
+    is_late: bool = False  # no hook marked that moment, and this is the next look after it
 
     @property
     def whole(self) -> str:
@@ -110,6 +111,7 @@ def _parse(line: bytes, path: Path) -> Observation:
             ),
             tuple(fields.get("thrown", ())),
             tuple(fields.get("made", ())),
+            bool(fields.get("is_late")),
         )
         return seen if _is_well_formed(seen) else _damaged(path)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -143,7 +143,9 @@ class EntryReader:
         if block.is_error or record.tool_denial_kind:
             state = "denied" if was_denied(call.name, text, data) else "failed"
         outcome = decode_or(record.tool_use_result, Outcome, Outcome())
-        ended = seconds(record.timestamp or "")
+        # After a kill, Claude fills in a result when it resumes, which is not when the call ended.
+        is_filler = record.tool_denial_kind == "interrupted"
+        ended = 0.0 if is_filler else seconds(record.timestamp or "")
         self.entries[index] = replace(call, state=state, result=text, outcome=outcome, ended=ended)
 
     def _speech(self, speech: Speech, text: str, whole: str, origin: Origin | None = None) -> None:

@@ -13,6 +13,7 @@ from turnback.storage.folders import Folders
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.turn_log import log_path, read_log
 from turnback.storage.upkeep.round import Round
+from turnback.storage.workspace import open_calls
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import read_operation
 
@@ -26,6 +27,7 @@ def erase_records(
         for log in (log_path(data, name) for name in prompt_ids if is_plain_name(name)):
             for root in {seen.workspace for seen in read_log(log)}:  # it holds the last snapshot
                 (Workspace(data, root).folder / STAT_CACHE).unlink(missing_ok=True)
+                open_calls.forget_prompts(Workspace(data, root), prompt_ids)
             log.unlink(missing_ok=True)
         for entry in data.glob("workspaces/*/journal/[0-9]*.json") if operations else ():
             with suppress(Failure):

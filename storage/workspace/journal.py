@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -94,6 +95,11 @@ class Journal:
     @cached_property
     def operations(self) -> list[Operation]:
         return [read_operation(path) for path in self._files]
+
+    def since(self, time: float) -> list[Operation]:
+        """The operations from that time on, oldest first. Earlier ones are not read."""
+        newest_first = map(read_operation, reversed(self._files))
+        return list(takewhile(lambda operation: operation.time >= time, newest_first))[::-1]
 
     @cached_property
     def reversed_numbers(self) -> set[int]:

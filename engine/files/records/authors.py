@@ -6,7 +6,7 @@ only if it was quick, or says what it is aimed at.
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from turnback.storage.shell_text import paths_named
 from turnback.storage.snapshots.state import Change, parents_of, same
@@ -18,29 +18,74 @@ QUICK = 1.0  # seconds
 _HOOKS_TIME = 1.0  # allowed for, where a log does not say how long a call took
 
 
-def seconds_of(opened: Observation, closed: Observation) -> float:
-    return closed.time - opened.time - _HOOKS_TIME if closed.took is None else closed.took
+class Window(NamedTuple):
+    """The looks before and after one call."""
+
+    opened: Observation
+    closed: Observation
+
+    @property
+    def seconds(self) -> float:
+        if self.closed.took is not None:
+            return self.closed.took
+        return self.closed.time - self.opened.time - _HOOKS_TIME
+
+
+class Share(NamedTuple):
+    """One author's part of what changed between two looks."""
+
+    author: Author
+    changes: list[Change]
+    named: Collection[str] = ()  # the paths among them that a command is known to be aimed at
 
 
 def by_author(
     changes: Sequence[Change],
-    windows: Sequence[tuple[Observation, Observation]],
+    windows: Sequence[Window],
     command_of: Callable[[str], str],
     contested: Collection[str],
-) -> list[tuple[Author, list[Change]]]:
-    """In order. `windows` are of the calls that ran, and others wrote the `contested` paths too."""
-    if not windows or any(closed.files for _, closed in windows):
-        return [("agent" if windows else "unknown", list(changes))]
+) -> list[Share]:
+    """Parts changes by author, in the order that they were made.
+
+    `windows` are of the calls that ran meanwhile. Others were seen to write the `contested` paths.
+    """
+    if not windows:
+        return [Share("unknown", list(changes))]
+    if any(window.closed.files for window in windows):
+        return [Share("agent", list(changes))]
+    doubtful = _open_to_doubt(changes, windows, contested)
+    named = _named_by(windows, changes, command_of) if doubtful else set()
+    # Nobody saw a stopped command end, so a person may have written even the file that it names.
+    if not any(window.closed.is_late for window in windows):
+        doubtful -= named
+    parts = _with_gits_apart(changes, windows, doubtful)
+    return [Share(author, parts[order, author], named) for order, author in sorted(parts)]
+
+
+def _open_to_doubt(
+    changes: Sequence[Change], windows: Sequence[Window], contested: Collection[str]
+) -> set[str]:
+    """The paths that someone else had the time to write, or was seen writing."""
+    is_quick = all(window.seconds < QUICK and not window.closed.is_late for window in windows)
+    thrown = {path for window in windows for path in window.closed.thrown}
+    return {c.path for c in changes if c.path in contested or not is_quick} - thrown
+
+
+def _named_by(
+    windows: Sequence[Window], changes: Sequence[Change], command_of: Callable[[str], str]
+) -> set[str]:
+    commands = "\n".join(command_of(window.closed.call) for window in windows)
+    return _aimed_at(changes, paths_named(commands, windows[0].closed.workspace))
+
+
+def _with_gits_apart(
+    changes: Sequence[Change], windows: Sequence[Window], doubtful: Collection[str]
+) -> dict[tuple[int, Author], list[Change]]:
+    """Cuts each change into the calls' own parts and git's, keyed by their order and author."""
     brought: dict[str, list[Change]] = {}
-    for change in (change for _, closed in windows for change in closed.brought):
+    for change in (change for window in windows for change in window.closed.brought):
         brought.setdefault(change.path, []).append(change)
     above = {parent for path in brought for parent in parents_of(path)}
-    thrown = {path for _, closed in windows for path in closed.thrown}
-    is_quick = all(seconds_of(*window) < QUICK for window in windows)
-    doubtful = {c.path for c in changes if c.path in contested or not is_quick} - thrown
-    if doubtful:
-        commands = "\n".join(command_of(closed.call) for _, closed in windows)
-        doubtful -= _aimed_at(changes, paths_named(commands, windows[0][1].workspace))
 
     parts: dict[tuple[int, Author], list[Change]] = {}
     for change in changes:
@@ -49,7 +94,7 @@ def by_author(
         for order, part in enumerate(_around(change, brought.get(change.path, gits))):
             if not same(part.before, part.after):
                 parts.setdefault((order, "git" if order % 2 else own), []).append(part)
-    return [(author, parts[order, author]) for order, author in sorted(parts)]
+    return parts
 
 
 def author_of_told(change: Change, call: ToolCall, root: str) -> Author:

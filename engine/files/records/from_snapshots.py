@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 
-from turnback.engine.files.records.authors import QUICK, seconds_of
+from turnback.engine.files.records.authors import QUICK, Window
 from turnback.engine.files.records.calls import may_have_written
 from turnback.engine.files.records.left_out import left_out_notices
 from turnback.engine.files.records.path_mapper import PathMapper
@@ -17,6 +17,7 @@ from turnback.engine.files.records.repositories import (
     own_repository,
 )
 from turnback.engine.files.records.stretches import Stretch, call_spans, stretches_of, tree_of
+from turnback.engine.files.records.unreturned import with_every_command_closed
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.capture.git_state import load_git_state
@@ -40,8 +41,9 @@ class SnapshotRecord(TurnRecord):
         super().__init__(mapper, turn)
         if flaw := flaw_in(observations):
             raise Failure(flaw)
-        self.trees, self.observations, self.root = trees, observations, observations[0].workspace
-        found = stretches_of(observations, trees, self._end_of, self._is_worktree, self.command_of)
+        self.trees, self.root = trees, observations[0].workspace
+        self.observations = seen = with_every_command_closed(observations, self._end_times)
+        found = stretches_of(seen, trees, self._end_of, self._is_worktree, self.command_of)
         self._stretches = [stretch._replace(changes=self._placed(stretch)) for stretch in found]
 
     @property
@@ -109,7 +111,7 @@ class SnapshotRecord(TurnRecord):
         return GitChanges(before, after, start, end, made, standing_of(end), unsure)
 
     @cached_property
-    def spans(self) -> dict[str, tuple[Observation, Observation]]:
+    def spans(self) -> dict[str, Window]:
         return call_spans(self.observations)
 
     @cached_property
@@ -129,11 +131,14 @@ class SnapshotRecord(TurnRecord):
         return calls
 
     def _is_unsure_of_git(self, call: str) -> bool:
-        is_slow = seconds_of(*self.spans[call]) >= QUICK
+        is_slow = self.spans[call].seconds >= QUICK or self.spans[call].closed.is_late
         return is_slow and not runs_git(self.command_of(call))
 
     def command_of(self, call_id: str) -> str:
         return next((call.arguments.command for call in self.steps if call.id == call_id), "")
+
+    def _end_times(self) -> dict[str, float]:
+        return {call.id: call.ended for call in self.steps}
 
     def _end_of(self, call_id: str) -> float:
         return next((call.ended for call in self.steps if call.id == call_id), 0.0)

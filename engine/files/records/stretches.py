@@ -11,7 +11,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from turnback.engine.files.records.authors import Author, by_author
+from turnback.engine.files.records.authors import Author, Share, Window, by_author
 from turnback.engine.files.tree import Tree
 from turnback.storage.files import is_within
 from turnback.storage.snapshots.state import (
@@ -68,12 +68,13 @@ def stretches_of(
 
         for ids in sorted(by_calls, key=lambda calls: [windows.get(c) or () for c in calls]):
             ran = [spans[call] for call in ids if call in spans]
-            for author, changes in by_author(by_calls[ids], ran, command_of, contested):
+            for share in by_author(by_calls[ids], ran, command_of, contested):
+                author, changes = share.author, share.changes
                 public = {c.path: c.after for c in changes if not _is_private(c, since, now, trees)}
                 tree = tree.with_paths(public)
                 about = (tree, since.time, now.time, bool(now.files))
                 for is_own in (True, False):
-                    part = (c for c in changes if _is_own(c, author, c.path in public) == is_own)
+                    part = (c for c in changes if _is_own(c, share, c.path in public) == is_own)
                     if its := tuple(part):
                         stretches.append(Stretch(author, ids, its, *about, is_own, git))
         if by_calls:
@@ -81,9 +82,11 @@ def stretches_of(
     return stretches
 
 
-def _is_own(change: Change, author: Author, is_public: bool) -> bool:
+def _is_own(change: Change, share: Share, is_public: bool) -> bool:
     """What a program keeps beside the code, such as its database, is no work to undo."""
-    return author == "agent" or (author == "unsure" and (is_public or change.after is None))
+    if share.author != "unsure":
+        return share.author == "agent"
+    return is_public or change.after is None or change.path in share.named
 
 
 def _is_private(change: Change, since: Observation, now: Observation, trees: Trees) -> bool:
@@ -91,11 +94,12 @@ def _is_private(change: Change, since: Observation, now: Observation, trees: Tre
     return LeftOut.IGNORED in map(unknown_reason, states)
 
 
-def call_spans(observations: Sequence[Observation]) -> dict[str, tuple[Observation, Observation]]:
+def call_spans(observations: Sequence[Observation]) -> dict[str, Window]:
     """The open and the close of each call that was seen whole, in the order that they closed."""
     windows = _call_windows(observations).items()
     return {
-        call: (observations[opened], observations[closed]) for call, (opened, closed) in windows
+        call: Window(observations[opened], observations[closed])
+        for call, (opened, closed) in windows
     }
 
 

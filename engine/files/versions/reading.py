@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.changed_paths import TurnName, changed_by_turn
+from turnback.engine.files.now import catch_up
 from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.files.versions.edits import OwnedTurn, TurnEdit, edits_by
 from turnback.engine.files.versions.line_authors import LineAuthors, Version
@@ -22,7 +23,7 @@ from turnback.storage.snapshots.objects import LostObject
 from turnback.storage.snapshots.one_path import OnePath
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.strings import count, harmless
-from turnback.storage.threads import reading, stop_if_abandoned
+from turnback.storage.threads import reading, stop_if_abandoned, writing
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.journal import Journal
 
@@ -57,6 +58,7 @@ async def versions_of(
     catalog: Catalog, workspace: Workspace, path: str, lookups: Lookups | None = None
 ) -> FileVersions:
     """`path` is relative to the workspace. Renames that a turn made are followed."""
+    await writing(catch_up, catalog, workspace)
     places = await reading(_related, catalog, workspace)
     store = await reading(VersionStore, workspace, path)
     edits, paths, unknown = list[TurnEdit](), [path], set[str]()
