@@ -13,6 +13,10 @@ class Refusal(Failure):
     """The action was turned down, and nothing changed."""
 
 
+class ChangedWhileRead(OSError):
+    pass
+
+
 def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else error.strerror

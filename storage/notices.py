@@ -115,6 +115,11 @@ class Kind(Enum):
     NOT_SAVED = "uncovered", "{paths} was left alone: it could not be saved first ({why})."
     NOT_ORDINARY_NOW = "uncovered", "{paths} was left alone: it is not an ordinary file now."
     LINK_NOT_COVERED = "uncovered", "{paths} was left alone: checkpoints do not cover links."
+    DATABASE_IN_USE = (
+        "uncovered",
+        "The database {paths} was left alone: {user} has it open. Stop that, and do this again.",
+    )
+    DATABASE_BACK = "note", "Restart any program that had the database {paths} open."
     NO_FOLDER_ABOVE = "uncovered", "{paths} was left alone: {obstacle} is a link or a file now."
     NAME_TAKEN = "uncovered", "Left alone, since on this disk {other} has that name: {paths}."
     SPELLING_STAYS = (

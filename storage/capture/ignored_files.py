@@ -14,6 +14,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from turnback.storage import databases
 from turnback.storage.capture.reading import read_settled, reason_for
 from turnback.storage.capture.stat_cache import IGNORED_CACHE, Known, is_settled, signature_of
 from turnback.storage.files import write_private
@@ -52,6 +53,7 @@ class IgnoredFiles:
         self.trees = Trees(workspace.store)
         self.states: dict[str, State] = {}
         self.files: dict[str, os.stat_result] = {}
+        self.logged: set[str] = set()  # the paths that have a side file's name beside them
         self.cached: tuple[Any, ...] = ("", {}, {})
         with suppress(OSError, EOFError, ValueError, TypeError):
             settings, *cached = marshal.loads((workspace.folder / IGNORED_CACHE).read_bytes())
@@ -60,6 +62,8 @@ class IgnoredFiles:
 
     def added_to(self, folders: dict[str, Known]) -> str:
         """`folders` are the snapshot's own, by their paths with a final "/"."""
+        for prefix, known in folders.items():
+            self._note_logs(prefix, known.names if known.ignored else ())
         self._walk([prefix + name for prefix, known in folders.items() for name in known.ignored])
         seen = dict(self._read_smallest_first())
         self.states |= {path: State(*one[-1]) for path, one in seen.items()}
@@ -76,6 +80,8 @@ class IgnoredFiles:
             path = ahead.popleft()
             absolute = f"{self.workspace.root}/{path}"
             try:
+                if databases.is_side_file(absolute):
+                    continue  # it is stored as a part of its database
                 if state := self._by_name(path, absolute):
                     self.states[path] = state
                 elif not stat.S_ISDIR((status := os.lstat(absolute)).st_mode):
@@ -90,8 +96,21 @@ class IgnoredFiles:
                     self.states[path] = State("folder", stat.S_IMODE(status.st_mode))
                     ahead += (f"{path}/{name}" for name in sorted(names))
                     room -= len(names)
+                    self._note_logs(f"{path}/", names)
             except OSError as error:
                 self.states[path] = unknown(reason_for(error))
+
+    def _note_logs(self, prefix: str, names: Collection[str]) -> None:
+        logs = (name for name in names if name.endswith(databases.LOG_ENDINGS))
+        self.logged.update(databases.main_of(prefix + name) for name in logs)
+
+    def _statuses(self, path: str) -> list[os.stat_result]:
+        """A file's own status, followed by those of its logs if it is a database."""
+        statuses = [self.files[path]]
+        for ending in databases.LOG_ENDINGS if path in self.logged else ():
+            with suppress(OSError):
+                statuses.append(os.lstat(self.workspace.absolute(path + ending)))
+        return statuses
 
     def _by_name(self, path: str, absolute: str) -> State | None:
         if is_repository_name(path.rpartition("/")[2]):
@@ -112,28 +131,39 @@ class IgnoredFiles:
         return hash(tuple(signatures))
 
     def _read_smallest_first(self) -> Iterator[tuple[str, tuple[Any, ...]]]:
-        room, largest = self.limits.ignored_mb * 10**6, self.limits.max_file_mb * 10**6
+        room = self.limits.ignored_mb * 10**6
         for path, status in sorted(self.files.items(), key=lambda item: item[1].st_size):
-            signature, size = signature_of(status), status.st_size
-            room -= size
+            room -= status.st_size
+            statuses = self._statuses(path)
+            signature = sum(map(signature_of, statuses))
             last = _Seen(*self.cached[1][path]) if path in self.cached[1] else None
-            if last and last.signature == signature:
-                # A file must not seem to be changed by a call that only made room for it.
-                is_unknown = last.state[0] == "unknown"
-                if self.aim.is_over if is_unknown else last.is_trusted:
-                    yield path, tuple(last)
-                    continue
-            if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
-                state = unknown(LeftOut.SPECIAL)
-            elif room < 0 or size > largest:
-                state = unknown(LeftOut.TOO_LARGE, signature)
-            elif last and self._is_a_live_log(path, status, last):
-                state = unknown(LeftOut.GROWING, signature)
-            else:
-                found = read_settled(self.workspace, path)
-                state = found if isinstance(found, State) else unknown(found, signature)
-            edges = self._edges(path, size) if _SMALLEST_LOG <= size <= largest else 0
-            yield path, (signature, is_settled(status), size, edges, tuple(state))
+            if last and last.signature == signature and self._still_holds(last):
+                yield path, tuple(last)
+                continue
+            is_small = max(s.st_size for s in statuses) <= self.limits.max_file_mb * 10**6
+            state = self._state(path, signature, last, fits=is_small and room >= 0)
+            size = status.st_size
+            edges = self._edges(path, size) if is_small and size >= _SMALLEST_LOG else 0
+            yield path, (signature, all(map(is_settled, statuses)), size, edges, tuple(state))
+
+    def _still_holds(self, last: _Seen) -> bool:
+        """Whether what was last seen of an unchanged file can be used again.
+
+        One that was left out gets another try, but never as a call ends: it must not seem to be
+        changed by a call that only made room for it.
+        """
+        return self.aim.is_over if State(*last.state).kind == "unknown" else last.is_trusted
+
+    def _state(self, path: str, signature: int, last: _Seen | None, *, fits: bool) -> State:
+        status = self.files[path]
+        if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
+            return unknown(LeftOut.SPECIAL)
+        if not fits:
+            return unknown(LeftOut.TOO_LARGE, signature)
+        if last and self._is_a_live_log(path, status, last):
+            return unknown(LeftOut.GROWING, signature)
+        found = read_settled(self.workspace, path)
+        return found if isinstance(found, State) else unknown(found, signature)
 
     def _is_a_live_log(self, path: str, status: os.stat_result, last: _Seen) -> bool:
         """Each version of one would fill the store, so it is kept only if a call may harm it."""
@@ -145,6 +175,7 @@ class IgnoredFiles:
             and not self.aim.at_all
             and not any(part in self.aim.paths for part in (path, *parents_of(path)))
             and self._edges(path, last.size) == last.edges
+            and not databases.is_database(self.workspace.absolute(path))
         )
 
     def _edges(self, path: str, size: int) -> int:

@@ -38,7 +38,7 @@ from turnback.storage.workspace.directory import Workspace
 
 __all__ = ["NoSnapshot", "Progress", "take_snapshot", "take_snapshots"]
 
-_RULES = 4  # raise it when what is left out changes, so that stat caches start over
+_RULES = 5  # raise it when what is left out changes, so that stat caches start over
 _REFUSAL_LASTS = 600  # seconds; counting a huge tree again for every tool call would be slow
 _DEEPEST = 100  # folders below this many levels are left out; each level costs a run of git
 _WORTH_INDEXING = 2000  # unchanged files that had to be looked at one by one

@@ -14,16 +14,12 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from turnback.storage.errors import Failure
+from turnback.storage.errors import ChangedWhileRead, Failure
 from turnback.storage.files import private_folder, sync_all
 from turnback.storage.snapshots import git_dir
 from turnback.storage.snapshots.packs import CHUNK, DAMAGE, Content, Packs, inflate, packs_in
 
 _Copy = Callable[[], Content]  # opens one stored copy of an object
-
-
-class ChangedWhileRead(OSError):
-    pass
 
 
 class LostObject(Failure):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from turnback.storage import databases
 from turnback.storage.files import is_within, locked
 from turnback.storage.git.repository import is_linked_worktree
 from turnback.storage.snapshots.objects import ObjectStore
@@ -109,7 +110,8 @@ class Workspace:
             return self.read_state(absolute)
         if status.st_size > most:
             return unknown(LeftOut.TOO_LARGE)
-        return State("file", stat.S_IMODE(status.st_mode), scratch.put(Path(absolute).read_bytes()))
+        with databases.whole(absolute) as file:
+            return State("file", stat.S_IMODE(status.st_mode), scratch.put(Path(file).read_bytes()))
 
     def occupant(self, path: str, *, keep: bool = True) -> State | None:
         """What a write to a path would replace, however that is spelled."""
@@ -124,9 +126,10 @@ class Workspace:
                 return State("link", 0, self.store.put(os.fsencode(os.readlink(absolute))))
             if not stat.S_ISREG(mode):
                 return unknown(LeftOut.SPECIAL)
-            blob, status = self.store.put_file(absolute, keep=keep)
+            with databases.whole(absolute) as file:
+                blob, _ = self.store.put_file(file, keep=keep)
         except FileNotFoundError:
             if os.path.lexists(absolute):  # it was the store that had a folder missing
                 raise
             return None
-        return State("file", stat.S_IMODE(status.st_mode), blob)
+        return State("file", stat.S_IMODE(mode), blob)

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Collection, Iterator
+from functools import cache
 
+from turnback.storage import databases
 from turnback.storage.errors import explain
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import (
@@ -12,8 +14,10 @@ from turnback.storage.snapshots.state import (
     is_folder,
     is_in_repository_store,
     parents_of,
+    same,
     unknown_reason,
 )
+from turnback.storage.snapshots.stored_databases import holds_database
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.spelling import are_one_name, fold
 
@@ -26,6 +30,7 @@ class Disk:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._seen: Wanted = {}
+        self._user_of = cache(databases.user_of)
 
     def __getitem__(self, path: str) -> State | None:
         if path not in self._seen:
@@ -57,12 +62,23 @@ class Disk:
         from_checkpoint = any(s and s.mode == ANY_MODE for s in (change.before, change.after))
         if from_checkpoint and on_disk and on_disk.kind == "link":
             return Kind.LINK_NOT_COVERED.about(path)
-        return None
+        return None if same(on_disk, change.after) else self._in_use(path)
+
+    def _in_use(self, path: str) -> Notice | None:
+        absolute = self.workspace.absolute(path)
+        user = databases.is_database(absolute) and self._user_of(absolute)
+        return Kind.DATABASE_IN_USE.about(path, user=user) if user else None
+
+    def is_part_of_database(self, path: str) -> bool:
+        """Such a path is never written by itself. It goes when its database is written."""
+        main = databases.main_of(path)
+        return bool(main) and databases.is_database(self.workspace.absolute(main))
 
     def make_writable(self, final: Wanted, asked: Collection[str]) -> list[Notice]:
         """Change `final` into something that the disk can hold. `asked` are all paths in play."""
         return [
             *self._give_parents(final, asked),
+            *self._clear_for_databases(final),
             *self._spare_forbidden(final),
             *self._spare_full_folders(final, asked),
             *self._settle_names(final),
@@ -84,6 +100,15 @@ class Disk:
             elif final.get(path) or obstacle not in final:
                 yield Kind.NO_FOLDER_ABOVE.about(path, obstacle=obstacle)
                 final.pop(path, None)
+
+    def _clear_for_databases(self, final: Wanted) -> Iterator[Notice]:
+        """A database that comes back must not find the log that a deleted one left behind."""
+        for path, state in list(final.items()):
+            absolute = self.workspace.absolute(path)
+            if holds_database(self.workspace.store, state) and not databases.is_database(absolute):
+                for ending in databases.side_files(absolute):
+                    final.setdefault(path + ending, None)
+                yield Kind.DATABASE_BACK.about(path)
 
     def _spare_forbidden(self, final: Wanted) -> Iterator[Notice]:
         """Only its owner can open a read-only folder, and the workspace itself is never opened."""
@@ -127,6 +152,7 @@ class Disk:
                     yield Kind.NOT_SAVED.about(path, why=explain(error))
                     continue
                 inside = [f"{path}/{name}" for name in names]
+                inside = [p for p in inside if not self.is_part_of_database(p)]
                 if staying := [p for p in inside if final.get(p, True) is not None]:
                     if final.pop(path) is not None:
                         yield Kind.FOLDER_IN_THE_WAY.about(path)

@@ -53,6 +53,8 @@ class Planner:
 
     def add(self, change: Change) -> None:
         """Take a path from `change.before` to `change.after`."""
+        if self._disk.is_part_of_database(change.path):
+            return
         if change.path not in self._result:
             self._respelled[change.path] = self._disk.edited_by(change)
             change = change._replace(path=self._respelled[change.path])
@@ -149,9 +151,10 @@ class Planner:
 
     def _marks(self, kept: set[str], mixed: set[str]) -> Iterable[Mark]:
         """A change that stays in the file, whole or beside other lines, is marked as kept."""
+        in_use = {p for n in self.notices if n.kind is Kind.DATABASE_IN_USE for p in n.paths}
         for mark in self.marks:
             path = self._respelled.get(mark.path, mark.path)
-            if path in self.choice.skip:
+            if path in self.choice.skip or path in in_use:
                 continue
             stays = path in kept or path in mixed
             if stays and mark.undone and mark.subject in ("change", "kept"):

@@ -8,6 +8,7 @@ import os
 from collections.abc import Container, Sequence
 from contextlib import suppress
 
+from turnback.storage import databases
 from turnback.storage.errors import Refusal
 from turnback.storage.files import sync, sync_descriptor
 from turnback.storage.snapshots.state import State, is_folder, parents_of
@@ -72,6 +73,9 @@ def write_steps(
         for index, step in enumerate(steps)
         if step.after and not is_folder(step.after)
     }
+    for step in steps:
+        if databases.is_database(workspace.absolute(step.path)) and untouched(step, step.before):
+            _make_one_file(workspace, step, _temporary_name(token, len(steps)))
     cleared = set()
     for step in reversed(steps):
         in_the_way = step.after is None or is_folder(step.before) != is_folder(step.after)
@@ -101,6 +105,23 @@ def write_steps(
         if os.path.isdir(folder):
             sync(folder)
     return passed_over
+
+
+def _make_one_file(workspace: Workspace, step: Write, temporary: str) -> None:
+    """Moves a database's rows into its main file, so that one rename then replaces all of it.
+
+    Its content stays `step.before` throughout: a log changes nothing in a file that has its rows.
+    """
+    path = workspace.absolute(step.path)
+    if user := databases.user_of(path):
+        raise StalePlan(f"{user} has the database {step.path} open")
+    if endings := databases.side_files(path):
+        os.replace(
+            _stage(workspace, Write(step.path, step.before, step.before), temporary, ()), path
+        )
+        sync(os.path.dirname(path))
+        for ending in endings:
+            os.unlink(path + ending)
 
 
 def _stage(workspace: Workspace, step: Write, name: str, not_yet_folders: Container[str]) -> str:

@@ -14,6 +14,7 @@ import click
 import msgspec
 
 from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.claude.processes import calling_session
 from turnback.storage.errors import BadRequest, Failure, Refusal, explain
 from turnback.storage.strings import from_home, harmless, one_line
 from turnback.storage.transcripts.model import Branch
@@ -73,11 +74,23 @@ class Console:
         await self.catalog.refresh(indexing)
         self.warn(*self.catalog.problems)
 
+    def own_session(self) -> Branch | None:
+        """The session in whose shell the command runs. Call `refresh` first."""
+        session = calling_session()
+        if session and session not in self.catalog.branches:
+            raise BadRequest(
+                f"This shell belongs to the session {session[:8]}, which has no turn on record. "
+                "Give an ID from `turnback list`."
+            )
+        return self.catalog.branches.get(session)
+
     async def find(self, name: str | None) -> Branch:
-        """With no name, this project's latest session."""
+        """With no name, the session whose shell this is, or else this project's latest."""
         await self.refresh()
         if name is not None:
             return self.catalog.find(name)
+        if own := self.own_session():
+            return own
         from turnback.engine.sessions.latest import latest_in_project  # late: `list` needs none
 
         await self.catalog.projects.locate()

@@ -55,7 +55,7 @@ async def redo_command(
 ) -> None:
     """Take back the newest undo, rewind, adopt or commit.
 
-    That is this project's, or with an ID that session's.
+    That is this project's. With an ID, or in a session's own shell, it is that session's.
     """
     place, catalog = await _place(console, name), console.catalog
     make: MakePlan
@@ -196,4 +196,6 @@ async def operations_command(console: Console, name: str | None) -> None:
 
 async def _place(console: Console, name: str | None) -> Branch | Workspace:
     await console.refresh()
-    return workspace_here(console) if name is None else console.catalog.find(name)
+    if name is not None:
+        return console.catalog.find(name)
+    return console.own_session() or workspace_here(console)

@@ -23,6 +23,7 @@ from turnback.storage.snapshots.state import (
     unknown,
     unknown_reason,
 )
+from turnback.storage.snapshots.stored_databases import stored_in_parts
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
 
@@ -154,6 +155,8 @@ def _less_unsettled(
     states += [(path, trees.lookup(tree, path)) for path in edited for tree in snapshots]
     reasons = (LeftOut.BUSY, LeftOut.UNREADABLE)
     gaps = {path: state for path, state in states if unknown_reason(state) in reasons}
+    in_parts = stored_in_parts(trees.store, (change for _, change in changes))
+    gaps |= dict.fromkeys(in_parts, unknown(LeftOut.BUSY))
     for index, change in changes:
         within = (*parents_of(change.path), change.path) if gaps else ()
         gap = next((gaps[path] for path in within if path in gaps), None)
