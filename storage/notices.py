@@ -74,6 +74,14 @@ class Kind(Enum):
     # Other agents, and git.
     AGENT_RUNNING = "doubt", "An agent is running in this workspace now{title}."
     OTHER_SESSION = "doubt", "“{title}” was writing to this workspace during turn {turn}."
+    OTHER_SESSION_SINCE = (
+        "doubt",
+        "“{other}” has changed files since you selected “{ours}”, whose turn this undoes.",
+    )
+    COMMITTED_SINCE = (
+        "doubt",
+        "Turn {turn}'s lines have been committed since: {paths}. The commit stays.",
+    )
     GIT_UNDER_WAY = (
         "doubt",
         "A git {operation} is under way. It is best to finish or abort it first.",
@@ -103,6 +111,8 @@ class Kind(Enum):
         "those on a git branch when the worktree is removed.",
     )
     BROUGHT_BY_GIT = "note", "Brought in by git, so kept: {paths}."
+    REMOVED_BY_GIT = "note", "Removed by git, so not brought back: {paths}."
+    STASH_STAYS = "note", "The stash “{name}” stays, since not all that it holds is back."
     MAY_BE_A_PROGRAMS = (
         "note",
         "Ignored by git and changed during a slow command, so kept: {paths}.",
@@ -133,7 +143,7 @@ class Kind(Enum):
     OUTSIDE_WORKSPACE = "doubt", "{paths} is outside the workspace."
 
     # How conflicts were settled.
-    KEPT = "uncovered", "{paths} was kept as it is: {why}."
+    KEPT = "uncovered", "{paths} was left as it is: {why}."
     OVERWRITTEN = "note", "Later edits to {paths} are overwritten."
     BOTH_SIDES = "note", "{paths} gets both sides' lines, so look it over."
     LINES_GIVE_WAY = "note", "{paths} loses {lines}. Its other edits stay."
@@ -146,6 +156,7 @@ class Kind(Enum):
     NOTHING_LEFT = "note", "Nothing of that is left in the files to undo."
     ADOPT_COMMITTED = "doubt", "What was adopted has been committed since: {paths}."
     UNKNOWN_AUTHOR = "note", "Changed outside the agent's tool calls, so kept: {paths}."
+    DELETED_BY_OTHERS = "note", "Deleted outside the agent's calls, so not brought back: {paths}."
     ADOPT_SINCE = (
         "doubt",
         "A later adopt ({title}) chose among the same turns. Use redo on it first, or the files "

@@ -8,7 +8,9 @@ _PIECE = re.compile(r"[\w./*?@+-]+")
 _ONLY_READS = (
     "status|diff|log|show|blame|grep|ls-|rev-|describe|shortlog|fetch|push|stash (list|show)"
 )
-_GIT = re.compile(rf"(?<![\w.-])(gh pr (checkout|merge)|git\s+(?!(--no-pager\s+)?({_ONLY_READS})))")
+_GIT = re.compile(
+    rf"(?<![\w.-])(gh pr (checkout|merge)|(git|jj)\s+(?!(--no-pager\s+)?({_ONLY_READS})))"
+)
 _THROWS_AWAY = re.compile(r"\bgit\s[^|&;\n]*?\b(reset|restore|clean|stash|checkout)\b")
 
 

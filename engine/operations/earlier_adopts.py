@@ -3,12 +3,9 @@
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.ledger.adopts import is_adopted
 from turnback.engine.files.tree import Tree
-from turnback.storage.git.repository import git_folder
-from turnback.storage.git.running import git, git_says
+from turnback.engine.operations.committed_lines import committed_since
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.snapshots.scratch import Scratch
-from turnback.storage.snapshots.state import ANY_MODE, Change, State, same
-from turnback.storage.text.hunks import hunks_made
+from turnback.storage.snapshots.state import Change
 from turnback.storage.text.merge import merge
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal, Operation
@@ -35,29 +32,11 @@ def take_back(planner: Planner, adoptions: list[Operation]) -> None:
         written = _written_by(planner, operation)
         for change in written:
             planner.add(change.inverted())
-        planner.notices += committed_since(planner.workspace, operation, written)
+        planner.notices += adopt_committed(planner.workspace, operation, written)
 
 
-def committed_since(workspace: Workspace, adopt: Operation, written: list[Change]) -> list[Notice]:
-    scratch, root = Scratch(workspace.data), workspace.root
-    listing = [
-        "log",
-        f"--since=@{int(adopt.time)}",
-        "--name-only",
-        "--no-renames",
-        "--format=",
-        "-z",
-    ]
-    named = set(git_says(listing, root).split("\0")) if git_folder(root) else set()
-
-    def is_committed(change: Change) -> bool:
-        shown = git(
-            ["cat-file", "--filters", f"HEAD:{change.path}"], root, check=False, as_user=True
-        )
-        state = None if shown.returncode else State("file", ANY_MODE, scratch.put(shown.stdout))
-        return same(state, change.after) or bool(hunks_made(scratch, change, state))
-
-    paths = [change.path for change in written if change.path in named and is_committed(change)]
+def adopt_committed(workspace: Workspace, adopt: Operation, written: list[Change]) -> list[Notice]:
+    paths = committed_since(workspace, adopt.time, written)
     return [Kind.ADOPT_COMMITTED.about(*paths)] if paths else []
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.files.records.repositories import GitChanges
+from turnback.engine.operations.stashes import is_all_back
 from turnback.storage.capture.git_state import git_state_now
 from turnback.storage.copies.refs import seen_refs
 from turnback.storage.errors import Refusal
@@ -97,7 +98,7 @@ class GitRows:
 
     def _wanted(self, record: TurnRecord, state: GitState) -> GitState:
         """What the turn changed and is not back yet, less what was staged anew since."""
-        did, choice = record.git, self.choice
+        did = record.git
         wanted = {
             key: value
             for key, value in did.before.items()
@@ -105,10 +106,21 @@ class GitRows:
             if not key.startswith(STAGED) or state.get(key, "") == did.after[key]
         }
         if "stash" in wanted:
-            keeps_files = choice.skip or choice.keep or choice.on_conflict == "keep"
-            may_drop = not (keeps_files or record.uncovered)
-            wanted["stash"] = _stash_without(state, did.after, did.before, may_drop=may_drop)
+            wanted["stash"] = _stash_without(state, did.after, did.before, may_drop=True)
         return {key: value for key, value in wanted.items() if value != state.get(key, "")}
+
+    def spare_stashes(self, plan: Plan, records: Sequence[TurnRecord]) -> None:
+        """Call it last, with the plan for the files. `records` are of its turns, oldest first."""
+        if "stash" not in self._changed:
+            return
+        staying, target = stash_of(self.target), self.target
+        spared = []
+        for entry in (entry for entry in stash_of(self.now) if entry not in staying):
+            commit, _, name = entry.partition(" ")
+            if not is_all_back(self.workspace, commit, plan, target, records):
+                spared.append(entry)
+                self.notices.append(Kind.STASH_STAYS.about(name=name))
+        self._changed["stash"] = "\n".join(spared + staying)
 
     def bring(self, source: str) -> None:
         """Offer the commits that a copy has made on top of this repository's HEAD."""
@@ -148,7 +160,8 @@ def reversing_git(plan: Plan, operation: Operation, choice: Choice) -> Plan:
     found = {w.key: w.before for w in writes}
     back = {w.key: w.after for w in writes}
     if "stash" in back:
-        back["stash"] = _stash_without(cells, found, back, may_drop=not choice.skip)
+        is_whole = not (choice.skip or plan.uncovered)
+        back["stash"] = _stash_without(cells, found, back, may_drop=is_whole)
     for key in [key for key in back if key.startswith(INDEX) and cells.get(key, "") != found[key]]:
         del back[key]  # the person has staged something else there since
     if all(cells.get(key, "") == value for key, value in back.items()):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from turnback.engine.files.records.path_mapper import branches_in, workspace_of
 from turnback.engine.operations.doubts import present_doubts
-from turnback.engine.operations.earlier_adopts import committed_since
+from turnback.engine.operations.earlier_adopts import adopt_committed
 from turnback.engine.operations.git_rows import other_branch_doubts, reversing_git
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
@@ -85,7 +85,7 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         planner.notices += [Kind.TURN_SINCE.about(title=title) for title in later]
         if operation.kind == "adopt" and not operation.git:
             written = [Change(step.path, step.before, step.after) for step in operation.steps]
-            planner.notices += committed_since(workspace, operation, written)
+            planner.notices += adopt_committed(workspace, operation, written)
         overtaking = _adopts_over(planner.journal, operation)
         planner.notices += [Kind.ADOPT_SINCE.about(title=adopt.title) for adopt in overtaking]
         state = git_state_now(workspace)

@@ -20,10 +20,11 @@ from turnback.storage.workspace.journal import Mark
 from turnback.storage.workspace.plan import Plan
 from turnback.storage.workspace.planner import Planner
 
-_KEPT: dict[Author, Kind] = {
-    "unknown": Kind.UNKNOWN_AUTHOR,
-    "git": Kind.BROUGHT_BY_GIT,
-    "unsure": Kind.MAY_BE_A_PROGRAMS,
+# What to say of another author's change to a file that is there, and to one that it deleted.
+_LEFT: dict[Author, tuple[Kind, Kind]] = {
+    "unknown": (Kind.UNKNOWN_AUTHOR, Kind.DELETED_BY_OTHERS),
+    "git": (Kind.BROUGHT_BY_GIT, Kind.REMOVED_BY_GIT),
+    "unsure": (Kind.MAY_BE_A_PROGRAMS, Kind.DELETED_BY_OTHERS),
 }
 
 
@@ -141,12 +142,17 @@ def offer_unattributed(
 
 
 def kept_for_others(plan: Plan, records: Sequence[TurnRecord]) -> list[Notice]:
-    left = {o.step.path for o in plan.offers if o.why == "unattributed" and not o.ticked}
-    left -= {*plan.changed, *plan.conflicts} & {c.path for r in records for c in r.others("git")}
-    found = {
-        kind: left & {c.path for r in records for c in r.others(by)} for by, kind in _KEPT.items()
-    }
-    return [kind.about(*sorted(paths)) for kind, paths in found.items() if paths]
+    """Names the changes that were made during the turns and that the plan leaves, by author."""
+    left = {o.step.path: o.step for o in plan.offers if o.why == "unattributed" and not o.ticked}
+    gits = {change.path for record in records for change in record.others("git")}
+    paths = left.keys() - (gits & {*plan.changed, *plan.conflicts})
+    deleted = {path for path in paths if left[path].before is None}
+    notices = []
+    for author, (kept, gone) in _LEFT.items():
+        theirs = paths & {change.path for record in records for change in record.others(author)}
+        for kind, named in ((kept, theirs - deleted), (gone, theirs & deleted)):
+            notices += [kind.about(*sorted(named))] if named else []
+    return notices
 
 
 def _still_in(

@@ -85,7 +85,9 @@ class _Undoing:
 
     def finish(self, title: str) -> Plan:
         git, records = self._git, [self.files.record(turn) for turn in self.turns]
-        plan = git.added_to(self.planner.finish(self.kind, title, [self.files.branch.id]))
+        plan = self.planner.finish(self.kind, title, [self.files.branch.id])
+        git.spare_stashes(plan, records)
+        plan = git.added_to(plan)
         if plan.changed:
             plan = plan.telling(*still_staged(git.result, records[0].git.start, plan.changed))
         plan = plan.telling(*kept_for_others(plan, records), *shell_edit_doubts(records, plan))

@@ -33,10 +33,7 @@ def with_gits_part(
     old, new = (load_git_state(store, seen.git) for seen in (opened, closed))
     if old.get("moves") != new.get("moves") and _is_another_repository(root, old, opened.time):
         return closed._replace(git="")
-    moves = moves_since(root, old) if old.get("moves") != new.get("moves") else []
-    if not moves and old.get("commit") != new.get("commit"):  # there is no reflog
-        how = next((word for word in command.split() if word in ("reset", "commit")), "checkout")
-        moves = [HeadMove(new.get("commit", ""), 0, how)]
+    moves = _moves_of_head(root, old, new, opened.time, command)
     changes = Trees(store).diff(opened.whole, closed.whole)
     call = _Call(workspace, [c for c in changes if c.is_recorded and c.is_of_a_file])
 
@@ -51,6 +48,36 @@ def with_gits_part(
         thrown=tuple(call.as_committed(new.get("commit", ""))) if throws_away(command) else (),
         made=tuple(move.commit for move in moves if move.makes_a_commit),
     )
+
+
+def _moves_of_head(
+    root: str, old: GitState, new: GitState, since: float, command: str
+) -> list[HeadMove]:
+    """Where HEAD went between two states, oldest first."""
+    commit = old.get("commit", "")
+    if "commit" not in new:  # as after `checkout --orphan`: no commit has brought anything
+        return []
+    moves = moves_since(root, old) if old.get("moves") != new.get("moves") else []
+    if not moves and commit != new["commit"]:  # there is no reflog
+        how = next((word for word in command.split() if word in ("reset", "commit")), "")
+        moves = [HeadMove(new["commit"], 0, how)]
+    understood = []
+    for move in moves:
+        is_anothers_commit = not move.is_gits_own and _are_new(root, commit, move, old, since)
+        understood.append(move._replace(message="commit") if is_anothers_commit else move)
+        commit = move.commit
+    return understood
+
+
+def _are_new(root: str, source: str, move: HeadMove, old: GitState, since: float) -> bool:
+    """Whether a move led only through commits that were made during the call.
+
+    That is how another tool, such as jj, is seen to commit: its reflog lines are all alike.
+    """
+    asked = ["rev-list", "--timestamp", move.commit, *([f"^{source}"] if source else []), "--"]
+    gained = [line.split() for line in git_says(asked, root).splitlines()]
+    known = set(old.values())
+    return bool(gained) and all(int(at) >= int(since) and name not in known for at, name in gained)
 
 
 def _is_another_repository(root: str, old: GitState, since: float) -> bool:

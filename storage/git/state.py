@@ -26,6 +26,10 @@ BRANCH, TAG, STAGED, UPSTREAM = "refs/heads/", "refs/tags/", "staged/", "upstrea
 REFS = (BRANCH, TAG)
 LINK, SUBMODULE = "120000", "160000"  # the modes of such entries
 REMOVED = "removed"  # as what is staged for a path
+_GITS_VERBS = (
+    *("commit", "revert", "cherry-pick", "am", "merge", "pull", "rebase"),
+    *("checkout", "reset", "clone", "initial pull", "Branch"),
+)
 _LANDMARK = 3  # lines of the reflog
 _MOST_MOVES = 1000
 _MOST_NAMED = 500  # paths on a command line
@@ -35,6 +39,11 @@ class HeadMove(NamedTuple):
     commit: str
     time: int
     message: str
+
+    @property
+    def is_gits_own(self) -> bool:
+        """Whether a git command made it, so that its message says what kind of move it was."""
+        return self.message.startswith(_GITS_VERBS)
 
     @property
     def is_commit(self) -> bool:
@@ -47,7 +56,7 @@ class HeadMove(NamedTuple):
         only_moves = how.startswith(
             ("checkout", "reset", "initial pull", "Branch")
         ) or how.endswith(("(start)", "(finish)", "(abort)"))
-        return not (only_moves or what.lower().startswith("fast-forward"))
+        return self.is_gits_own and not (only_moves or what.lower().startswith("fast-forward"))
 
 
 class Standing(NamedTuple):

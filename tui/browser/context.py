@@ -73,6 +73,11 @@ class Context:
         return self._panes.selection
 
     @property
+    def selected_at(self) -> float:
+        """When the selection last moved."""
+        return self._panes.selected_at
+
+    @property
     def branch(self) -> Branch:
         """The selected one, which an action may count on if its key `needs` one."""
         branch = self.selection.branch

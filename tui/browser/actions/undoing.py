@@ -5,6 +5,7 @@ from functools import partial
 from turnback.engine.operations.adopt import plan_adopt
 from turnback.engine.operations.claude_rewind import carry_out_native, plan_native
 from turnback.engine.operations.flow import MakePlan, Option, Outcome, rewind_conversation
+from turnback.engine.operations.one_key import plan_undo_by_key
 from turnback.engine.operations.redo import (
     Logged,
     next_to_redo,
@@ -52,7 +53,8 @@ async def undo(context: Context) -> None:
         this = Option(f"Only turn {selected}", only, "Later turns keep their changes.")
         await operate(context, branch, f"Undo which turn? · {branch.title}", this, latest)
     else:
-        await _at_once(context, branch, "Undo", partial(plan_undo, catalog, branch))
+        make = partial(plan_undo_by_key, catalog, branch, context.selected_at)
+        await _at_once(context, branch, "Undo", make)
 
 
 async def redo(context: Context) -> None:

@@ -1,5 +1,6 @@
 """Where the panes go, which one has the focus, and what their cursors select together."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -56,6 +57,7 @@ class Panes(Horizontal):
         self.recording_problem = ""
         self.current: Rows = self.sessions  # has the focus, or gets it back from the composer
         self._grown: Rows = self.sessions  # the list that had the focus last
+        self.selected_at = time.time()  # when the person last chose a session or a turn
         self.is_zoomed = self.shows_welcome = False
         self.sessions.add_class("-grown")
 
@@ -146,10 +148,12 @@ class Panes(Horizontal):
 
     @on(Rows.Moved, "SessionTree")
     def _branch_moved(self) -> None:
+        self.selected_at = time.time()
         self.post_message(self.BranchSelected())
 
     @on(Rows.Moved, "TurnList")
     def _turn_moved(self) -> None:
+        self.selected_at = time.time()
         self.post_message(self.TurnSelected())
 
     @on(Rows.Moved, "ChangeList")
