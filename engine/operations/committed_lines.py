@@ -39,7 +39,7 @@ def _touched_since(root: str, time: float, own_commits: Collection[str]) -> set[
     others = "".join(f"{commit}\n" for commit in recent.split() if commit not in own_commits)
     if not others:
         return set()
-    asked = ["diff-tree", "--stdin", "--root", "--no-commit-id", "--name-only", "-rz"]
+    asked = ["diff-tree", "--stdin", "--root", "--no-commit-id", "--name-only", "-r", "-z"]
     return set(
         git(asked, root, others.encode()).stdout.decode(errors="surrogateescape").split("\0")
     )

@@ -103,3 +103,43 @@ async def test_nobody_is_asked_where_a_project_went_if_nothing_could_be_undone(w
     async with running() as app:
         await app.press("u", see="Nothing can be undone")
         assert app.app.screen is app.browser
+
+
+async def test_undo_shows_the_plan_if_someone_else_has_committed_the_lines(lab):
+    lab.put("a", "old\n")
+    lab.commit()
+    await asyncio.to_thread(recorded, lab, "echo new > a")
+    git(lab.project, "commit", "-qam", "mine")
+    async with running() as app:
+        await app.press("u", see="Turn 1's lines have been committed since: a.")
+        assert lab.text("a") == "new\n"
+        await app.press("enter", see="restored a")
+
+
+async def test_undo_stays_one_key_after_a_commit_of_other_lines(lab):
+    lab.put("a", "1\n2\n3\n4\n5\n")
+    lab.commit()
+    await asyncio.to_thread(recorded, lab, "echo new >> a")
+    lab.put("a", "mine\n2\n3\n4\n5\n")
+    git(lab.project, "commit", "-qam", "mine")
+    lab.put("a", "mine\n2\n3\n4\n5\nnew\n")
+    async with running() as app:
+        await app.press("u", see="restored a")
+
+
+async def test_undo_shows_the_plan_if_another_session_wrote_since_the_selection_moved(lab):
+    await asyncio.to_thread(recorded, lab, "echo 1 > a", prompt="Mine")
+    async with running() as app:
+        await asyncio.to_thread(recorded, lab, "echo 2 > b", prompt="Other")
+        await app.press("u", see="“Other” has changed files since you selected “Mine”")
+        await app.press("escape")
+        await app.settle()
+        await app.press("k", "j", "u", see="deleted a")
+    assert set(lab.tree()) == {"b"}
+
+
+async def test_undo_stays_one_key_if_another_session_only_talked(lab):
+    await asyncio.to_thread(recorded, lab, "echo 1 > a", prompt="Mine")
+    async with running() as app:
+        await asyncio.to_thread(recorded, lab, "true", prompt="Other")
+        await app.press("u", see="deleted a")

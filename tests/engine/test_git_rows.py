@@ -300,3 +300,68 @@ def test_a_stash_is_not_dropped_if_it_holds_what_undo_cannot_restore(lab, plain_
     lab.put("b", "mine\n" * 1000)
     lab.cli("undo", recorded(lab, "git stash -q"), "--git")
     assert len(git(plain_repo, "stash", "list").splitlines()) == 2
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git checkout -q --orphan pages && git rm -rfq .",
+        "git switch -qc other && git rm -fq a b c",
+        "git checkout -qf side && git rm -fq a b c",
+    ],
+)
+def test_what_git_rm_deleted_is_the_agents_after_a_switch_too(lab, plain_repo, command):
+    result = lab.cli("undo", recorded(lab, command), "--yes")
+    assert {"a", "b", "c"} <= set(result["changed"])
+    assert lab.text("b").endswith("unstaged\n")
+
+
+def test_a_file_that_others_deleted_is_not_called_kept(lab, plain_repo):
+    sh(lab, "git commit -qam work; git switch -q side")
+    session = recorded(lab, "git switch -q main", "echo x > x")
+    notices = {n["kind"]: n["paths"] for n in lab.cli("undo", session, "--yes")["notices"]}
+    assert notices["removed_by_git"] == ["s"]
+    assert "s" not in notices["brought_by_git"]
+
+
+def as_jj(commit):
+    """jj moves git's HEAD itself, and words a commit and a switch alike."""
+    return f"git update-ref -m 'export from jj' --no-deref HEAD {commit}"
+
+
+def test_an_edit_and_another_tools_commit_in_one_call_are_the_agents(lab, plain_repo):
+    commit = "$(git commit-tree -p HEAD -m work $(git write-tree))"
+    session = recorded(lab, f"echo agent >> c; git add c; {as_jj(commit)}")
+    assert [(f["path"], f["by"]) for f in lab.cli("diff", session, "--turn", 1)["files"]] == [
+        ("c", "agent")
+    ]
+
+
+def test_another_tools_switch_is_gits(lab, plain_repo):
+    session = recorded(lab, f"git checkout -q side -- s; {as_jj('side')}")
+    others = lab.cli("diff", session, "--turn", 1)["unattributed"]
+    assert ("s", "git") in [(file["path"], file["by"]) for file in others]
+
+
+def test_a_stash_stays_if_its_staged_version_cannot_be_staged_again(lab, plain_repo):
+    sh(lab, "sed -i s/staged/later/ a")
+    session = recorded(lab, "git stash -q", "echo x >> c; git commit -qam agent")
+    sh(lab, "echo m > m; git add m; git commit -qm mine")
+    result = lab.cli("undo", session, "--git")
+    assert "stash_stays" in [notice["kind"] for notice in result["notices"]]
+    assert git(lab.project, "show", "stash^2:a").endswith("staged")
+    assert lab.text("a").endswith("later\n")
+
+
+def test_a_stash_stays_if_the_files_have_lost_what_it_holds_since(lab, plain_repo):
+    sh(lab, "git commit -qm staged")
+    session = recorded(lab, "git stash -q; git stash apply -q", "echo x > x")
+    sh(lab, "git restore b")
+    lab.cli("undo", session, "--git")
+    assert git(lab.project, "show", "stash:b").endswith("unstaged")
+
+
+def test_a_stash_of_the_agents_own_work_goes_with_its_turn(lab, plain_repo):
+    before = everything(lab)
+    lab.cli("undo", recorded(lab, "echo agent >> c; git add c", "git stash -q"), "--git")
+    assert everything(lab) == before

@@ -30,6 +30,20 @@ class Slow(NamedTuple):
     step: object
 
 
+class Stopped(NamedTuple):
+    """A step that never returns, so that no hook ends it or its turn.
+
+    `result` holds the fields of the record that Claude then writes. After a kill there is none.
+    """
+
+    step: object
+    result: dict | None = None
+
+
+INTERRUPTED = {"toolDenialKind": "user-rejected"}
+DENIED = {"toolDenialKind": "user-rejected", "toolDenialBeforeRun": True}
+
+
 def recorded(lab, *steps, on=None, prompt="Work", reply="Done."):
     """One turn, in a new session or `on` a branch. Returns the branch's id.
 
@@ -42,29 +56,37 @@ def recorded(lab, *steps, on=None, prompt="Work", reply="Done."):
 
     def hook(event, **fields):
         given = {"hook_event_name": event, "prompt_id": name, "cwd": session.cwd}
-        assert recorder.record(given | fields) is None
+        assert recorder.record(given | {"session_id": session.id} | fields) is None
 
     session.user(prompt, promptId=name)
     hook("UserPromptSubmit")
     for step in steps:
-        step, took = (step.step, 5000) if isinstance(step, Slow) else (step, 900)
-        kind, given = _as_call(step)
-        call = session.call(kind, **given)
-        call_id = call["message"]["content"][0]["id"]
-        tool = {"tool_name": kind, "tool_input": given, "tool_use_id": call_id}
-        hook("PreToolUse", **tool)
-        if callable(step):
-            step(Path(session.cwd))
-        else:
-            _TOOLS[kind](session.cwd, **given)
-        hook("PostToolUse", **tool, duration_ms=took)
-        session.result(call)
-    session.reply(reply)
-    hook("Stop")
+        _call(session, hook, step)
+    if not (steps and isinstance(steps[-1], Stopped)):
+        session.reply(reply)
+        hook("Stop")
     session.path.parent.mkdir(parents=True, exist_ok=True)
     with session.path.open("ab") as file:
         file.write(session.data())
     return session.id
+
+
+def _call(session, hook, how):
+    step = how.step if isinstance(how, Slow | Stopped) else how
+    kind, given = _as_call(step)
+    call = session.call(kind, **given)
+    call_id = call["message"]["content"][0]["id"]
+    tool = {"tool_name": kind, "tool_input": given, "tool_use_id": call_id}
+    hook("PreToolUse", **tool)
+    if callable(step):
+        step(Path(session.cwd))
+    else:
+        _TOOLS[kind](session.cwd, **given)
+    if not isinstance(how, Stopped):
+        hook("PostToolUse", **tool, duration_ms=5000 if isinstance(how, Slow) else 900)
+        session.result(call)
+    elif how.result is not None:
+        session.result(call, "The user doesn't want to proceed.", error=True, **how.result)
 
 
 def recorded_fork(lab, parent, *steps, prompt="Work", flags=()):
