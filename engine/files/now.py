@@ -21,4 +21,5 @@ def snapshot_now(catalog: Catalog, workspace: Workspace, progress: Progress | No
 
 def catch_up(catalog: Catalog, workspace: Workspace) -> None:
     """Completes the records of turns that were stopped, before they are read or files change."""
-    end_stopped_turns(Looker(catalog.folders, catalog.config.snapshots.limits), workspace)
+    if not catalog.why_no_snapshots:
+        end_stopped_turns(Looker(catalog.folders, catalog.config.snapshots.limits), workspace)

@@ -31,6 +31,7 @@ from turnback.engine.operations.taking_out import is_applied, offer_unattributed
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.engine.sessions.require_directory import require_directory
+from turnback.storage.claude.carried_rules import LOCAL_SETTINGS
 from turnback.storage.errors import Refusal
 from turnback.storage.forks import Worktree
 from turnback.storage.notices import Kind, Notice
@@ -142,6 +143,7 @@ def _left_behind(unrecorded: list[str], worktree: Worktree) -> list[Notice]:
     """Dependencies and caches are nobody's work, so an adopt is whole without them."""
     roots = (worktree.path, worktree.origin)  # the worktree may have been removed
     work = [path for path in unrecorded if not any(is_rebuildable(r, path) for r in roots)]
+    work = [path for path in work if not path.endswith(LOCAL_SETTINGS)]  # turnback writes it
     folders = {folder for path in unrecorded for folder in (*parents_of(path), path)}
     installed = [f for f in sorted(folders) if any(dependency_kind(f"{r}/{f}") for r in roots)]
     found = {Kind.NOT_ADOPTED: work, Kind.DEPENDENCIES_STAY: installed}

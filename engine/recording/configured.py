@@ -9,23 +9,11 @@ from contextlib import suppress
 
 from turnback.engine.guard import Guard
 from turnback.engine.recording.recorder import Recorder
-from turnback.storage.errors import Failure
 from turnback.storage.files import write_private
 from turnback.storage.folders import Folders
 from turnback.storage.snapshots.limits import Limits
 
 _CACHE = "limits"
-
-
-class HaltedRecorder(Recorder):
-    """Looks at no file. Each turn's log says why, and undo falls back to Claude's checkpoints."""
-
-    def __init__(self, folders: Folders, directory: str | None, mistake: str) -> None:
-        super().__init__(folders, Limits(never=("*",)), directory)
-        self.mistake = mistake
-
-    def _observe(self, *_: object, **__: object) -> None:
-        raise Failure(f"the config has a mistake: {self.mistake}")
 
 
 def configured_recorder(
@@ -39,7 +27,7 @@ def configured_recorder(
 
         config, mistakes = load_config(folders.config)
         if mistake := why_no_snapshots(mistakes):
-            return HaltedRecorder(folders, directory, mistake)
+            return Recorder(folders, Limits(never=("*",)), directory, halted_by=mistake)
         limits = config.snapshots.limits
         if source and source == _source_of_limits(folders):  # it was not saved again meanwhile
             with suppress(OSError):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from turnback.engine.guard import Guard
-from turnback.engine.recording.configured import HaltedRecorder, configured_recorder
+from turnback.engine.recording.configured import configured_recorder
 from turnback.engine.recording.mask_refusal import refusal_of_mask
 from turnback.engine.recording.problems import log_problem
 from turnback.engine.recording.prompt_hook import news_for
@@ -41,8 +41,8 @@ def _handle(folders: Folders, event: dict[str, Any]) -> str:
 def _answer_to_prompt(recorder: Recorder, event: dict[str, Any]) -> str:
     """The model learns which files were rewound, and the person if recording has stopped."""
     news = news_for(recorder.folders, recorder.root, event) if recorder.root else ""
-    if not isinstance(recorder, HaltedRecorder):
+    if not recorder.halted_by:
         return news
-    warning = f"turnback takes no snapshots until its config is mended. {recorder.mistake}"
+    warning = f"turnback takes no snapshots until its config is mended. {recorder.halted_by}"
     for_the_model = {"hookEventName": "UserPromptSubmit", "additionalContext": news}
     return json.dumps({"systemMessage": warning, "hookSpecificOutput": for_the_model})

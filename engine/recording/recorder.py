@@ -21,7 +21,7 @@ from turnback.engine.recording.other_sessions import announce_edit
 from turnback.engine.recording.problems import log_problem
 from turnback.engine.recording.stopped_turns import end_stopped_turns, note_what_runs
 from turnback.storage.capture.walk import Progress
-from turnback.storage.errors import explain
+from turnback.storage.errors import Failure, explain
 from turnback.storage.files import is_plain_name
 from turnback.storage.folders import Folders
 from turnback.storage.git.repository import git_folder, main_checkout, read_head
@@ -59,7 +59,11 @@ class Recorder:
         directory: str | None = None,
         guard: Guard | None = None,
         progress: Progress | None = None,
+        halted_by: str = "",
     ) -> None:
+        """`halted_by` is a mistake in the config. With one, no file is looked at, each turn's log
+        says why, and undo falls back to Claude's checkpoints."""
+        self.halted_by = halted_by
         self.folders = folders
         self.limits = limits
         self.directory = directory
@@ -87,6 +91,8 @@ class Recorder:
                 raise ValueError("this Claude Code is too old to send a prompt_id to hooks")
             self.root = self._root(prompt_id, event)
             workspace = Workspace(self.folders.data, self.root)
+            if self.halted_by:
+                raise Failure(f"the config has a mistake: {self.halted_by}")
             end_stopped_turns(self._looker, workspace, event)
             with workspace.lock("snapshot"):
                 self._observe(workspace, prompt_id, moment, event, arrived)

@@ -10,7 +10,7 @@ import pytest
 from tests.support.lab import bash, git
 from tests.support.recorded import recorded, recorded_fork
 from turnback.engine.api import record_turns
-from turnback.engine.recording.configured import HaltedRecorder, configured_recorder
+from turnback.engine.recording.configured import configured_recorder
 from turnback.engine.recording.mask_refusal import refusal_of_mask
 from turnback.storage.transcripts.mask import MASK
 
@@ -154,7 +154,7 @@ def test_a_mistake_in_another_setting_leaves_never_and_recording_in_force(lab, c
     ],
 )
 def test_a_mistake_that_may_hide_a_limit_stops_all_storing(lab, config):
-    assert not isinstance(configured_recorder(lab.folders, None), HaltedRecorder)  # fills the cache
+    assert not configured_recorder(lab.folders, None).halted_by  # fills the cache
     lab.configure(config)
     event = {"hook_event_name": "UserPromptSubmit", "prompt_id": "p", "cwd": str(lab.project)}
     assert "config.toml" in configured_recorder(lab.folders, None).record(event)
