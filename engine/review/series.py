@@ -107,7 +107,7 @@ def _committable(
             unsure.add(piece.path)
     left = [Kind.MIXED_LINES_STAY.about(*sorted(mixed))] if mixed else []
     if unsure:
-        doubt = Kind.UNSURE.about(*sorted(unsure), call="a command", took="a while")
+        doubt = Kind.UNSURE.about(*sorted(unsure), call="a command", ran="ran for a while")
         left.append(doubt.under("Left uncommitted until you keep it"))
     return own, tuple(left)
 
