@@ -95,7 +95,7 @@ def test_a_conflict_stops_and_then_keeps_or_overwrites(lab):
     lab.put("a.txt", "mine\n")
     refused = lab.cli("undo", session, "--yes", status=3)
     assert (refused["changed"], refused["conflicts"]) == ([], ["a.txt"])
-    assert "kept as it is" in lab.cli("undo", session, "--on-conflict", "keep")["uncovered"][0]
+    assert "left as it is" in lab.cli("undo", session, "--on-conflict", "keep")["uncovered"][0]
     assert lab.text("a.txt") == "mine\n"
     lab.cli("redo", session)
     lab.cli("undo", session, "--on-conflict", "overwrite")
