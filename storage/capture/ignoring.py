@@ -7,7 +7,7 @@ from pathlib import Path
 from turnback.storage.errors import Failure
 from turnback.storage.files import write_private
 from turnback.storage.git.repository import git_folder, shared_git_folder
-from turnback.storage.git.running import git
+from turnback.storage.git.running import git, git_says
 from turnback.storage.snapshots.state import parents_of
 from turnback.storage.workspace.directory import Workspace
 
@@ -93,8 +93,7 @@ def _tracked(root: str, *only: str) -> list[str] | None:
 
 def _global_ignore_file(root: str) -> str:
     asked = ["config", "-z", "--type=path", "--get-all", "core.excludesFile"]
-    # The last value is the one that turnback itself gives to every run of git.
-    named = os.fsdecode(git(asked, root, check=False, as_user=True).stdout).split("\0")[:-2]
+    named = git_says(asked, root, as_user=True).split("\0")[:-1]
     return os.path.join(root, named[-1] if named else f"{_config_folder()}/ignore")
 
 

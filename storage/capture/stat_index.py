@@ -11,7 +11,7 @@ import struct
 from collections.abc import Mapping
 
 from turnback.storage.files import write_private
-from turnback.storage.git.running import git_on_index
+from turnback.storage.git.running import git
 from turnback.storage.workspace.directory import Workspace
 
 _PREFIX = "stat-index-"
@@ -42,8 +42,9 @@ def touched_folders(workspace: Workspace, index: str) -> set[str] | None:
     if not index or not (workspace.folder / index).is_file():
         return None
     place = [f"--git-dir={workspace.store.git_dir}", f"--work-tree={workspace.root}"]
-    arguments = ["-C", workspace.root, *place, "diff-files", "--name-only", "-z"]
-    printed = git_on_index(arguments, workspace.folder / index)
-    if printed is None or b"\n" in printed:  # a complaint ends in a newline, and a path in NUL
+    arguments = [*place, "diff-files", "--name-only", "-z"]
+    done = git(arguments, workspace.root, check=False, index=workspace.folder / index)
+    if done.returncode or done.stderr:
         return None
+    printed = done.stdout
     return {os.fsdecode(path[: path.rfind(b"/") + 1]) for path in printed.split(b"\0") if path}

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from turnback.storage.end_with_parent import tethered
-from turnback.storage.git.users_git import users_environment
+from turnback.storage.git.running import users_environment
 
 _KEPT_OUTPUT = 200_000  # bytes, from the end
 _PULSE = 0.05  # seconds

@@ -1,4 +1,9 @@
-"""Running git so that the user's config, hooks and GIT_* variables have no say."""
+"""The one way to run git.
+
+By default the user's config and GIT_* variables have no say, since bytes must come back exactly.
+With `as_user` they have their usual say, as in what is ignored and how line ends are converted.
+Either way, no hook runs, no optional lock is taken, and no setting changes what git prints.
+"""
 
 import os
 from collections.abc import Sequence
@@ -10,25 +15,33 @@ from turnback.storage.errors import Failure
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
 
-_ENVIRONMENT = {
+# Set while a git hook runs, they would turn git towards another repository.
+_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+# They would change what a path on the command line means.
+_PATHSPECS = tuple(f"GIT_{how}_PATHSPECS" for how in ("LITERAL", "GLOB", "NOGLOB", "ICASE"))
+_QUIET_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+_QUIET_SETTINGS = (
+    "core.fsmonitor=false",
+    f"core.hooksPath={os.devnull}",
+    "color.ui=false",
+    "log.showSignature=false",
+    "i18n.logOutputEncoding=UTF-8",
+)
+_NO_USER_VARIABLES = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_ATTR_NOSYSTEM": "1",
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_TERMINAL_PROMPT": "0",
-    "LC_ALL": "C",
 }
-_CONFIG_FILES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
-_SETTINGS = (
-    "core.fsmonitor=false",
-    f"core.hooksPath={os.devnull}",
-    f"core.attributesFile={os.devnull}",
-    f"core.excludesFile={os.devnull}",
-)
+_NO_USER_SETTINGS = (f"core.attributesFile={os.devnull}", f"core.excludesFile={os.devnull}")
 
 
 def has_git() -> bool:
     return any(os.access(os.path.join(folder, "git"), os.X_OK) for folder in os.get_exec_path())
+
+
+def users_environment() -> dict[str, str]:
+    """For a program that runs as the user would run it, in a repository that turnback names."""
+    return {name: value for name, value in os.environ.items() if name not in _PLACES}
 
 
 def git(
@@ -40,27 +53,21 @@ def git(
     index: Path | None = None,
     as_user: bool = False,
 ) -> "CompletedProcess[bytes]":
-    """With `as_user`, the global and system config count too."""
+    """Runs git to its end. `index` stands in for the repository's own."""
     import subprocess  # most hook calls need no git, and this import is a tenth of their time
 
-    kept = _kept_variables()
-    environment = kept | _ENVIRONMENT | ({"GIT_INDEX_FILE": str(index)} if index else {})
-    if as_user:
-        environment = {n: v for n, v in environment.items() if n not in _CONFIG_FILES}
-        environment |= {n: os.environ[n] for n in _CONFIG_FILES if n in os.environ}
+    environment = _environment(as_user=as_user) | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    settings = _QUIET_SETTINGS if as_user else _QUIET_SETTINGS + _NO_USER_SETTINGS
 
-    def run(*settings: str) -> "CompletedProcess[bytes]":
-        command = _command(settings, arguments)
+    def run(*more: str) -> "CompletedProcess[bytes]":
+        options = (word for setting in (*settings, *more) for word in ("-c", setting))
+        command = ["git", *options, *arguments]
         return subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, env=environment)
 
     try:
-        done = run(*_SETTINGS)
-        if done.returncode and b"safe.directory" in done.stderr:
-            # The one thing that the user's config does decide: whose repositories to trust.
-            question = ["git", "config", "-z", "--get-all", "safe.directory"]
-            answer = subprocess.run(question, cwd="/", capture_output=True, env=kept).stdout
-            trusted = os.fsdecode(answer).split("\0")[:-1]
-            done = run(*_SETTINGS, *(f"safe.directory={folder}" for folder in trusted))
+        done = run()
+        if done.returncode and not as_user and b"safe.directory" in done.stderr:
+            done = run(*(f"safe.directory={folder}" for folder in _trusted_folders()))
     except OSError as error:
         raise Failure(f"Could not run git in {cwd}: {error.strerror}.") from error
     if check and done.returncode:
@@ -68,38 +75,23 @@ def git(
     return done
 
 
-def git_on_index(arguments: Sequence[str], index: Path) -> bytes | None:
-    """All that git prints, complaints included, or None if it fails.
-
-    Every hook of a large workspace runs this, and saves 4 ms by not importing `subprocess`.
-    """
-    environment = _kept_variables() | _ENVIRONMENT | {"GIT_INDEX_FILE": str(index)}
-    reading, writing = os.pipe()
-    outputs = [(os.POSIX_SPAWN_DUP2, writing, 1), (os.POSIX_SPAWN_DUP2, writing, 2)]
-    with open(reading, "rb", 0) as pipe:
-        try:
-            command = _command(_SETTINGS, arguments)
-            child = os.posix_spawnp("git", command, environment, file_actions=outputs)
-        finally:
-            os.close(writing)
-        printed = pipe.readall()
-    try:
-        return None if os.waitpid(child, 0)[1] else printed
-    except ChildProcessError:  # a program that ignores SIGCHLD started this one
-        return None
-
-
-def git_says(arguments: Sequence[str], cwd: str | Path) -> str:
+def git_says(arguments: Sequence[str], cwd: str | Path, *, as_user: bool = False) -> str:
     """One answer from git, or "" if it has none."""
     if not has_git():
         return ""
-    done = git(arguments, cwd, check=False)
+    done = git(arguments, cwd, check=False, as_user=as_user)
     return "" if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
 
 
-def _kept_variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+def _environment(*, as_user: bool) -> dict[str, str]:
+    if as_user:
+        kept = {n: value for n, value in users_environment().items() if n not in _PATHSPECS}
+        return kept | _QUIET_VARIABLES
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    return kept | _QUIET_VARIABLES | _NO_USER_VARIABLES
 
 
-def _command(settings: Sequence[str], arguments: Sequence[str]) -> list[str]:
-    return ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
+def _trusted_folders() -> list[str]:
+    """The one thing that the user's config always decides: whose repositories to trust."""
+    asked = ["config", "-z", "--get-all", "safe.directory"]
+    return git_says(asked, "/", as_user=True).split("\0")[:-1]

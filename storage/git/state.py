@@ -161,9 +161,7 @@ def _staged(root: str, commit: str) -> dict[str, str]:
 
 def _reflog(root: str, most: int) -> list[str]:
     asked = ["log", "-g", f"-n{most}", "--date=unix", "--format=%H %gd %gs", "HEAD", "--"]
-    return [
-        line for line in git_says(["-c", "log.showSignature=no", *asked], root).split("\n") if line
-    ]
+    return [line for line in git_says(asked, root).split("\n") if line]
 
 
 def _parsed(lines: Iterable[str]) -> list[HeadMove]:
