@@ -3,25 +3,29 @@
 import re
 from collections.abc import Iterator
 
+from turnback.engine.managing.provider_keys import KEY_SHAPES, PRIVATE_KEY_EDGE
+
 Span = tuple[int, int]
 
-# How providers start their keys. Most are those that gitleaks knows.
-_PREFIXES = r"""
-    sk-(?:ant|proj|svcacct|admin|or|lf)- gsk_ xai- pplx- r8_ hf_ api_org_ nvapi- csk- tvly- pcsk_
-    lsv2_(?:pt|sk)_ AIza GOCSPX- ya29\. ABSK bedrock-api-key- LTAI do[opr]_v1_ HRKU- fo1_
-    fm[12][ar]?_ nf[pcou]_ rnd_ sbp_ sb_secret_ pscale_(?:tkn|pw|oauth)_ dapi(?=[0-9a-f]{32})
-    tskey- sha256~ gh[pousr]_ github_pat_ gl(?:pat|dt|rt|ptt|cbt|oas|soat|agent|ft|imt)- ATATT3
-    ATBB sgp_ sq[uap]_ npm_ pypi-(?=Ag) rubygems_ CLOJARS_ dckr_[po]at_ AKCp pul- pnu_ PMAK-
-    CCIPAT_ bkua_ hv[sb]\. dp\.[cps][at]\.(?:\w{1,35}\.)? ops_(?=eyJ) AGE-SECRET-KEY-1 gl(?:c|sa)_
-    sntry[su]_ NR(?:AK|II)- dt0c01\. xox[abeoprs]- xapp- lin_api_ ntn_ figd_ SG\. xkeysib- whsec_
-    shp(?:at|ca|pa|ss)_ sq0(?:atp|csp)- shippo_(?:live|test)_ EZ[AT]K
+# How providers start the keys whose length is not known. Most are those that gitleaks knows.
+_MORE_PREFIXES = r"""
+    sk-lf- r8_ nvapi- csk- tvly- pcsk_ lsv2_(?:pt|sk)_ ya29\. ABSK bedrock-api-key- LTAI HRKU- fo1_
+    fm[12][ar]?_ nf[pcou]_ rnd_ sb_secret_ pscale_(?:tkn|pw|oauth)_ dapi(?=[0-9a-f]{32}) tskey-
+    sha256~ gl(?:dt|rt|ptt|cbt|oas|soat|agent|ft|imt)- ATBB sgp_ sq[uap]_ CLOJARS_ AKCp pul- pnu_
+    PMAK- CCIPAT_ bkua_ hv[sb]\. dp\.[cps][at]\.(?:\w{1,35}\.)? ops_(?=eyJ) gl(?:c|sa)_ sntry[su]_
+    NR(?:AK|II)- dt0c01\. xox[aeors]- xapp- ntn_ figd_ xkeysib- whsec_ sq0(?:atp|csp)-
+    shippo_(?:live|test)_ EZ[AT]K
 """
+_PREFIXES = [
+    *(re.escape(prefix) for shape in KEY_SHAPES for prefix in shape.prefixes),
+    *_MORE_PREFIXES.split(),
+]
 _WORD = re.compile(r"[\w.:~+/=-]{15,}", re.ASCII)  # only these are searched for keys
 _KEY = re.compile(
     # A key starts a word, or follows an escape such as \n, %3D or a colour code.
     r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\d\[]m))(?:"
     # A name such as npm_config_registry has no digit, no mixed case and only short words.
-    rf"(?:{'|'.join(_PREFIXES.split())})(?=[\w.+/-]{{0,40}}?(?:\d|[a-z][A-Z]|[A-Za-z]{{16}}))"
+    rf"(?:{'|'.join(_PREFIXES)})(?=[\w.+/-]{{0,40}}?(?:\d|[a-z][A-Z]|[A-Za-z]{{16}}))"
     r"[\w+/-]{16,}(?:\.[\w-]{8,})*={0,2}"
     r"|[spr]k[-_](?:ant|live|test|prod|proj)[-_][\w-]{8,}|sk[-_][A-Za-z0-9]{20,}"
     r"|(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b"  # AWS
@@ -33,9 +37,10 @@ _KEY = re.compile(
     r"|eyJ[\w-]{8,2000}\.[\w-]{8,}\.[\w-]{8,})",  # a JSON Web Token
     re.ASCII,
 )
-_EDGE = "[A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _PRIVATE_KEY = re.compile(
-    rf"-----BEGIN {_EDGE}(?:.{{0,16000}}?-----END {_EDGE}|[\s\w+/=:,→\\-]{{8,}})", re.DOTALL
+    rf"-----BEGIN {PRIVATE_KEY_EDGE}"
+    rf"(?:.{{0,16000}}?-----END {PRIVATE_KEY_EDGE}|[\s\w+/=:,→\\-]{{8,}})",
+    re.DOTALL,
 )
 
 # From here on, patterns are matched against lower case, which is far quicker than ignoring case.
