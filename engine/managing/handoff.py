@@ -22,7 +22,7 @@ from turnback.storage.claude.tasks import give_tasks, open_tasks, task_files, wi
 from turnback.storage.errors import Failure, Refusal, require_version
 from turnback.storage.files import write_private
 from turnback.storage.git.repository import git_folder
-from turnback.storage.git.users_git import differing_paths
+from turnback.storage.git.status import differing_paths
 from turnback.storage.strings import count, one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import Entry, Said, ToolCall, message_in, prompt_in

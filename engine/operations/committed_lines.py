@@ -33,9 +33,8 @@ def as_committed(root: str, scratch: Scratch, commit: str, path: str) -> State |
 
 
 def _touched_since(root: str, time: float, own_commits: Collection[str]) -> set[str]:
-    recent = (
-        git_says(["rev-list", f"--since=@{int(time)}", "HEAD"], root) if git_folder(root) else ""
-    )
+    listing = ["rev-list", f"--since=@{int(time)}", "HEAD", "--"]
+    recent = git_says(listing, root) if git_folder(root) else ""
     others = "".join(f"{commit}\n" for commit in recent.split() if commit not in own_commits)
     if not others:
         return set()

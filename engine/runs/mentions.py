@@ -2,7 +2,7 @@
 
 import os
 
-from turnback.storage.git.running import git_says
+from turnback.storage.git.listing import list_files
 from turnback.storage.threads import stop_if_abandoned
 
 _MOST_WALKED = 50_000
@@ -11,10 +11,8 @@ _PASSED_OVER = ("node_modules", "__pycache__")
 
 def mentionable(cwd: str) -> list[str]:
     """Relative to `cwd`. In a repository, those that git does not ignore."""
-    listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    names = set(git_says(listing, cwd).split("\0"))
-    names -= {"", *git_says(["ls-files", "-z", "--deleted"], cwd).split("\0")}
-    return sorted(name for name in names or _walked(cwd) if name.isprintable())
+    names = list_files(cwd).on_disk or _walked(cwd)
+    return sorted(name for name in names if name.isprintable())
 
 
 def mention(name: str) -> str:

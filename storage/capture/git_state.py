@@ -14,7 +14,7 @@ from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.workspace.directory import Workspace
 
 _FORMAT = 2  # a state that was remembered without tags would make every tag look new
-_OWN = ("HEAD", "index", "logs/HEAD", "reftable/tables.list")
+_OWN = ("HEAD", "index", "logs/HEAD", "reftable/tables.list", "sequencer/todo")
 _SHARED = ("config", "packed-refs", "refs/stash", "logs/refs/stash", "reftable/tables.list")
 
 

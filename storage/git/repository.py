@@ -13,6 +13,7 @@ _UNDER_WAY = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
+_SEQUENCE_STEPS = {b"pick": "cherry-pick", b"revert": "revert"}
 
 
 class Head(NamedTuple):
@@ -72,10 +73,25 @@ def is_linked_worktree(folder: str) -> bool:
 
 
 def operation_under_way(root: str) -> str:
+    """The merge, rebase, cherry-pick or revert that is not finished, by that word, or ""."""
     folder = git_folder(root)
-    return next(
-        (name for file, name in _UNDER_WAY.items() if folder and (folder / file).exists()), ""
-    )
+    if folder is None:
+        return ""
+    markers = [name for name in _UNDER_WAY if (folder / name).exists()]
+    if not markers and (folder / "reftable").is_dir():  # there, two of them are refs
+        asked = ["for-each-ref", "--include-root-refs", "--format=%(refname)", *_UNDER_WAY]
+        markers = git_says(asked, root).split()
+    return _UNDER_WAY[markers[0]] if markers else _sequence_under_way(folder)
+
+
+def _sequence_under_way(folder: Path) -> str:
+    """Between two commits of a cherry-pick or revert of several, only its list of steps is left."""
+    try:
+        steps = (folder / "sequencer/todo").read_bytes()
+    except OSError:
+        return ""
+    first_word, _, _ = steps.lstrip().partition(b" ")
+    return _SEQUENCE_STEPS.get(first_word, "")
 
 
 def hooks_folder(root: str) -> str:

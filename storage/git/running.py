@@ -19,10 +19,16 @@ if TYPE_CHECKING:
 _PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 # They would change what a path on the command line means.
 _PATHSPECS = tuple(f"GIT_{how}_PATHSPECS" for how in ("LITERAL", "GLOB", "NOGLOB", "ICASE"))
+# With GIT_CONFIG, `git config` would answer from a file that no other command reads.
+_MISLEADING = (*_PATHSPECS, "GIT_CONFIG")
 _QUIET_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 _QUIET_SETTINGS = (
     "core.fsmonitor=false",
     f"core.hooksPath={os.devnull}",
+    # Newer gits also take hooks from the config. These are the two that plumbing sets off.
+    "hook.post-index-change.enabled=false",
+    "hook.reference-transaction.enabled=false",
+    f"diff.orderFile={os.devnull}",  # one that is missing stops `git status`
     "color.ui=false",
     "log.showSignature=false",
     "i18n.logOutputEncoding=UTF-8",
@@ -70,9 +76,14 @@ def git(
             done = run(*(f"safe.directory={folder}" for folder in _trusted_folders()))
     except OSError as error:
         raise Failure(f"Could not run git in {cwd}: {error.strerror}.") from error
-    if check and done.returncode:
-        raise Failure(f"git failed in {cwd}: {done.stderr.decode(errors='replace').strip()}")
+    if check:
+        require_success(done, cwd)
     return done
+
+
+def require_success(done: "CompletedProcess[bytes]", cwd: str | Path) -> None:
+    if done.returncode:
+        raise Failure(f"git failed in {cwd}: {done.stderr.decode(errors='replace').strip()}")
 
 
 def git_says(arguments: Sequence[str], cwd: str | Path, *, as_user: bool = False) -> str:
@@ -85,7 +96,7 @@ def git_says(arguments: Sequence[str], cwd: str | Path, *, as_user: bool = False
 
 def _environment(*, as_user: bool) -> dict[str, str]:
     if as_user:
-        kept = {n: value for n, value in users_environment().items() if n not in _PATHSPECS}
+        kept = {n: value for n, value in users_environment().items() if n not in _MISLEADING}
         return kept | _QUIET_VARIABLES
     kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     return kept | _QUIET_VARIABLES | _NO_USER_VARIABLES

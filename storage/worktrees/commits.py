@@ -1,14 +1,15 @@
 """Handing a worktree's commits, branches and tags to the project before the worktree goes."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from turnback.storage.copies.refs import Refs, catch_up, read_refs, seen_refs
+from turnback.storage.errors import Failure
 from turnback.storage.git.repository import read_head, shared_git_folder
 from turnback.storage.git.running import git, git_says
 from turnback.storage.git.state import BRANCH, REFS
+from turnback.storage.git.status import read_status
 from turnback.storage.git.writing import commit_range, send_commits
 from turnback.storage.snapshots.state import parents_of
 from turnback.storage.worktrees.migrate_linked import unlink_worktree
@@ -74,8 +75,11 @@ def _reflogs(own: Path) -> list[str]:
 
 def _staged(path: str, head: str) -> str:
     """A commit of the index, if that holds a version which is neither committed nor on disk."""
-    status = git(["status", "--porcelain", "-z", "--no-renames"], path, check=False, as_user=True)
-    if not any(re.match(rb"[AMT][MDT]", entry) for entry in status.stdout.split(b"\0")):
+    try:
+        differences = read_status(path).differences
+    except Failure:  # a broken index must not keep the commits from the project
+        return ""
+    if not any(difference.is_only_in_index for difference in differences):
         return ""
     tree = git_says(["write-tree"], path)
     identity = ["-c", "user.name=turnback", "-c", "user.email="]

@@ -12,7 +12,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.archive.database import UnusableArchive
 from turnback.storage.errors import Failure
 from turnback.storage.git.repository import git_folder
-from turnback.storage.git.users_git import differing_paths
+from turnback.storage.git.status import differing_paths
 from turnback.storage.threads import reading
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.storage.git.running import git_says
+from turnback.storage.git.listing import list_files
 from turnback.storage.snapshots.state import is_repository_name
 from turnback.storage.threads import stop_if_abandoned
 from turnback.storage.workspace.directory import Workspace
@@ -17,9 +17,9 @@ _MOST = 200_000
 def paths_on_disk(root: str) -> list[str]:
     """In a repository, less what git ignores."""
     if os.path.lexists(os.path.join(root, ".git")):
-        listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-        if listed := git_says(listing, root):
-            return sorted(set(listed.split("\0")) - {""})
+        files = list_files(root)
+        if listed := files.on_disk | files.deleted:
+            return sorted(listed)
     return sorted(islice(_walk(root), _MOST))
 
 

@@ -15,7 +15,7 @@ from turnback.engine.review.review import Review, read_review
 from turnback.engine.trials.check import check_project
 from turnback.engine.trials.check_command import offered_command
 from turnback.storage.errors import Refusal
-from turnback.storage.git.users_git import fork_point
+from turnback.storage.git.commits import fork_point
 from turnback.storage.notices import texts
 from turnback.storage.strings import count, one_line, some
 from turnback.storage.threads import reading, writing
