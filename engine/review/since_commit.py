@@ -24,7 +24,9 @@ def changes_since(workspace: Workspace, store: Scratch, base: str, head: str) ->
     """
     root = workspace.root
     status = read_status(root)
-    paths = status.paths | (paths_changed(root, base, head) if base != head else set())
+    paths = status.paths
+    if base != head:
+        paths |= paths_changed(root, base, head) if head else set(entries_of(root, base))
     if not paths:
         return []
     tracked = read_tracked(root)

@@ -261,6 +261,12 @@ def test_files_outside_a_sparse_checkout_are_not_deleted(lab, index):
     assert mentionable(str(lab.project)) == ["a", "b", "in/c"]
 
 
+def test_a_branch_with_no_commit_yet_is_read_since_another(lab):
+    start(lab)
+    sh("git checkout -q --orphan fresh; git rm -qf b; echo 4 >> a")
+    assert reviewed(lab, "--since", "main") == {"a": ["+4"], "b": ["-1", "-2", "-3"]}
+
+
 def test_the_pickers_offer_no_globally_ignored_file(lab):
     start(lab)
     (lab.home / "ignore").write_text("*.secret\n")
