@@ -19,6 +19,7 @@ PRIVATE_KEY_EDGE = "[A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"  # follows "-----BE
 KEY_SHAPES = (
     KeyShape("an Anthropic key", ("sk-ant-",), r"[a-z]{3,5}\d\d-[\w-]{80,200}"),
     KeyShape("an OpenAI key", ("sk-proj-", "sk-svcacct-", "sk-admin-"), r"[\w-]{48,250}"),
+    KeyShape("an OpenAI key", ("sk-",), "[A-Za-z0-9]{20}T3BlbkFJ[A-Za-z0-9]{20}"),
     KeyShape("an OpenRouter key", ("sk-or-",), "v1-[0-9a-f]{64}"),
     KeyShape("a Groq key", ("gsk_",), "[A-Za-z0-9]{52}"),
     KeyShape("an xAI key", ("xai-",), "[A-Za-z0-9]{80}"),

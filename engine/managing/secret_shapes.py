@@ -16,8 +16,9 @@ _MORE_PREFIXES = r"""
     NR(?:AK|II)- dt0c01\. xox[aeors]- xapp- ntn_ figd_ xkeysib- whsec_ sq0(?:atp|csp)-
     shippo_(?:live|test)_ EZ[AT]K
 """
+_SK = "sk-"  # starts ordinary names too, so `_KEY` asks more of what follows it
 _PREFIXES = [
-    *(re.escape(prefix) for shape in KEY_SHAPES for prefix in shape.prefixes),
+    *(re.escape(prefix) for shape in KEY_SHAPES for prefix in shape.prefixes if prefix != _SK),
     *_MORE_PREFIXES.split(),
 ]
 _WORD = re.compile(r"[\w.:~+/=-]{15,}", re.ASCII)  # only these are searched for keys

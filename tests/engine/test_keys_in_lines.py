@@ -42,6 +42,7 @@ def found(tmp_path):
         (f"github_pat_{drawn(22)}_{drawn(59)}", "a GitHub token"),
         (f"sk-ant-api03-{drawn(93)}AA", "an Anthropic key"),
         (f"sk-proj-{drawn(156)}", "an OpenAI key"),
+        (f"sk-{drawn(20)}T3BlbkFJ{drawn(20)}", "an OpenAI key"),
         ("AKIA" + drawn(16, string.ascii_uppercase + "234567"), "an AWS access key"),
         (f"AIza{drawn(35)}", "a Google API key"),
         (
