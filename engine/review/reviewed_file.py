@@ -4,23 +4,34 @@ A mark goes by a hunk's id, so it lasts until the hunk's lines change. It also h
 later hunk in the same place is then shown against them, and not against the base:
 
     base   x = 1        kept   x = 2        disk   x = 3        shown   -x = 2  +x = 3
+
+A hunk that is kept in part is shown against exactly what a commit would hold of it.
 """
 
-import io
 import os
 import time
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
+from turnback.engine.review.seen_parts import HunkText, SeenPart
 from turnback.storage.files import decode_saved
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State
 from turnback.storage.strings import split_lines
 from turnback.storage.text.diff import diff_of
 from turnback.storage.text.hunks import Hunk, with_hunks
-from turnback.storage.text.line_diff import Edit, diff_lines, unchanged
+from turnback.storage.text.line_diff import Edit
 from turnback.storage.text.lines import Replacement, Texts, replaced
-from turnback.storage.text.picked_lines import Line, lines_of, with_lines
+from turnback.storage.text.picked_lines import (
+    NEW,
+    OLD,
+    Line,
+    lines_of,
+    with_byte_order_mark,
+    with_lines,
+)
 from turnback.storage.workspace.review_notes import Seen
 
 HunkState = Literal["new", "kept", "partly", "changed"]
@@ -51,7 +62,7 @@ class ReviewedFile:
         self.old, self.new = self.texts.lines if self.texts else ([], [])
         self.base = change.before.blob if change.before else ""
         self.states: dict[str, HunkState] = {}
-        self._as_seen: dict[str, list[bytes]] = {}
+        self._as_seen: dict[str, SeenPart] = {}
         for hunk in self.whole.hunks:
             self._place(hunk, marks)
         self.shown, self.shown_change = self.whole, change
@@ -77,7 +88,7 @@ class ReviewedFile:
     def kept(self) -> Picked:
         picked = self.pick([name for name, state in self.states.items() if state == "kept"])
         for name in (name for name, state in self.states.items() if state == "partly"):
-            picked = picked.plus(Picked(self._lines_in(self.hunks[name], self._as_seen[name])))
+            picked = picked.plus(Picked(self._as_seen[name].kept))
         return picked
 
     def state_with(self, picked: Picked) -> State | None:
@@ -94,23 +105,20 @@ class ReviewedFile:
         return like._replace(blob=self.texts.save(self.store, content))
 
     def mark(self, name: str, *, kept: bool, only: Collection[Line] = ()) -> Seen:
-        """`only` are lines of the shown hunk."""
-        hunk, lines, start, end = self.hunks[name], None, 0, 0
-        is_part = False
-        if hunk.edits:
-            start, end, new_start, new_end = hunk.extent
-            lines = whole = b"".join(self.new[new_start:new_end])
-            if only:
-                shown = next(one for one in self.shown.hunks if one.id == name)
-                base = self._as_seen.get(name, self.old[start:end])
-                offset = self._shown_start(name)
-                edits = [Edit(a - offset, b - offset, c, d) for a, b, c, d in shown.edits]
-                picked = {(side, at - offset * (1 - side)) for side, at in only}
-                lines = with_lines(base, self.new, edits, picked)
-            is_part = lines != whole
-        fits = lines is not None and (is_part or len(lines) <= _MOST_REMEMBERED)
-        text = lines.decode("latin-1") if lines is not None and fits else None
-        return Seen(self.path, name, self.base, start, end, text, kept, is_part, time.time())
+        """A note that the hunk was seen. With `only`, those of its shown lines are kept as well."""
+        hunk = self.hunks[name]
+        mark = Seen(self.path, name, self.base, 0, 0, None, kept, time=time.time())
+        if not hunk.edits:
+            return mark
+        text = HunkText(self.old, self.new, hunk)
+        mark = replace(mark, start=hunk.extent.old_start, end=hunk.extent.old_end)
+        if only:
+            part = text.kept_in_part(self._kept_after_picking(name, only))
+            if part.lines != text.new_lines:
+                return text.noted_in(mark, part)
+        content = b"".join(text.new_lines)
+        is_short = len(content) <= _MOST_REMEMBERED
+        return replace(mark, lines=content.decode("latin-1")) if is_short else mark
 
     def is_about(self, mark: Seen, name: str) -> bool:
         hunk = self.hunks[name]
@@ -129,69 +137,74 @@ class ReviewedFile:
         return mark.hunk == hunk.id and not is_elsewhere
 
     def _place(self, hunk: Hunk, marks: Sequence[Seen]) -> None:
-        name, about = hunk.id, [mark for mark in marks if self.is_about(mark, hunk.id)]
+        about = [mark for mark in marks if self.is_about(mark, hunk.id)]
         if own := next((mark for mark in about if self._is_of(mark, hunk)), None):
-            self.states[name] = "new" if not own.kept else "partly" if own.in_part else "kept"
-            if own.in_part and own.lines is not None:
-                self._as_seen[name] = _split(own.lines.encode("latin-1"))
-            return
-        self.states[name] = "changed" if about else "new"
-        if about and hunk.edits:
-            start, end, new_start, new_end = hunk.extent
-            parts = [
-                Replacement(
-                    m.start - start, m.end - start, tuple(_split(m.lines.encode("latin-1")))
-                )
-                for m in about
-                if m.lines is not None and start <= m.start and m.end <= end
-            ]
-            then = _split(replaced(self.old[start:end], parts))
-            if parts and then != self.new[new_start:new_end]:
-                self._as_seen[name] = then
-            elif parts:  # only its id is new, as when it has got a twin
-                self.states[name] = "kept" if all(mark.kept for mark in about) else "new"
+            self.states[hunk.id] = self._place_own(hunk, own)
+        elif about:
+            self.states[hunk.id] = self._place_earlier(hunk, about)
+        else:
+            self.states[hunk.id] = "new"
+
+    def _place_own(self, hunk: Hunk, mark: Seen) -> HunkState:
+        if not (mark.kept and mark.in_part):
+            return "kept" if mark.kept else "new"
+        part = HunkText(self.old, self.new, hunk).kept_by(mark)
+        if not part.kept:
+            return "new"
+        self._as_seen[hunk.id] = part
+        return "partly"
+
+    def _place_earlier(self, hunk: Hunk, marks: Sequence[Seen]) -> HunkState:
+        """The marks are of hunks that stood in this one's place."""
+        text = HunkText(self.old, self.new, hunk)
+        part = text.seen_earlier(marks) if hunk.edits else None
+        if part is None:
+            return "changed"
+        if part.lines == text.new_lines:  # only its id is new, as when it has got a twin
+            return "kept" if all(mark.kept for mark in marks) else "new"
+        self._as_seen[hunk.id] = part
+        return "changed"
+
+    def _kept_after_picking(self, name: str, shown: Collection[Line]) -> frozenset[Line]:
+        """Those lines of the shown hunk, and all that were kept before, as lines of `whole`."""
+        start, seen = self._shown_start(name), self._as_seen.get(name)
+        extent = self.hunks[name].extent
+        stands_for = seen.stands_for if seen else range(extent.old_start, extent.old_end)
+        removed = (stands_for[at - start] for side, at in shown if side == OLD)
+        picked = {(OLD, at) for at in removed if at is not None}
+        picked |= {(side, at) for side, at in shown if side == NEW}
+        return frozenset(picked).union(seen.kept if seen else ())
 
     def _shown_start(self, name: str) -> int:
         """Where a hunk begins in the old side of what is shown."""
         start = self.hunks[name].extent.old_start
-        for other, lines in self._as_seen.items():
+        for other, part in self._as_seen.items():
             extent = self.hunks[other].extent
             if extent.old_start < self.hunks[name].extent.old_start:
-                start += len(lines) - (extent.old_end - extent.old_start)
+                start += len(part.lines) - (extent.old_end - extent.old_start)
         return start
 
     def _show_only_the_rest(self) -> None:
         assert self.texts
-        parts = (Replacement(*self.hunks[n].extent[:2], tuple(s)) for n, s in self._as_seen.items())
-        content, hunks = replaced(self.old, parts), []
-        for hunk in self.whole.hunks:
-            if not hunk.edits:
-                hunks.append(hunk)
-                continue
-            at, (start, _, new_start, new_end) = self._shown_start(hunk.id), hunk.extent
-            if (then := self._as_seen.get(hunk.id)) is None:
-                edits = [Edit(a - start + at, b - start + at, c, d) for a, b, c, d in hunk.edits]
-            else:
-                rest = diff_lines(then, self.new[new_start:new_end])
-                edits = [Edit(a + at, b + at, c + new_start, d + new_start) for a, b, c, d in rest]
-            hunks.append(hunk._replace(edits=tuple(edits)))
+        parts = []
+        for name, part in self._as_seen.items():
+            extent = self.hunks[name].extent
+            parts.append(Replacement(extent.old_start, extent.old_end, tuple(part.lines)))
+        content = with_byte_order_mark(replaced(self.old, parts), self.old, self.new)
+        hunks = [self._as_shown(hunk) if hunk.edits else hunk for hunk in self.whole.hunks]
         like = self.change.before or self.change.after
         assert like
         before = like._replace(blob=self.texts.save(self.store, content))
         self.shown = self.whole._replace(old=split_lines(decode_saved(content)), hunks=hunks)
         self.shown_change = self.change._replace(before=before)
 
-    def _lines_in(self, hunk: Hunk, part: list[bytes]) -> frozenset[Line]:
-        """Those of a hunk's lines that make `part` out of the base."""
-        start, end, new_start, new_end = hunk.extent
-        old, new = self.old[start:end], self.new[new_start:new_end]
-        staying = {(a + n, b + n) for a, b, length in unchanged(old, part) for n in range(length)}
-        olds, from_old = {a for a, _ in staying}, {b for _, b in staying}
-        removed = {(0, start + at) for at in range(len(old)) if at not in olds}
-        pairs = ((a + n, b + n) for a, b, length in unchanged(part, new) for n in range(length))
-        added = {(1, new_start + b) for a, b in pairs if a not in from_old}
-        return frozenset((removed | added) & {*lines_of(hunk.edits)})
+    def _as_shown(self, hunk: Hunk) -> Hunk:
+        start = self._shown_start(hunk.id)
+        if seen := self._as_seen.get(hunk.id):
+            return hunk._replace(edits=_moved(seen.rest, by=start))
+        return hunk._replace(edits=_moved(hunk.edits, by=start - hunk.extent.old_start))
 
 
-def _split(content: bytes) -> list[bytes]:
-    return io.BytesIO(content).readlines()
+def _moved(edits: Sequence[Edit], by: int) -> tuple[Edit, ...]:
+    """The same edits, that many lines further down in the old text."""
+    return tuple(e._replace(old_start=e.old_start + by, old_end=e.old_end + by) for e in edits)

@@ -28,6 +28,9 @@ class Seen(Struct, frozen=True):
     kept: bool
     in_part: bool = False
     time: float = 0
+    # Of a hunk that is kept in part, the lines that are, counted from its start on each side.
+    removed: tuple[int, ...] = ()
+    added: tuple[int, ...] = ()
 
 
 class Comment(Struct, frozen=True):

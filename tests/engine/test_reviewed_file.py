@@ -2,12 +2,15 @@
 
 import random
 
+import msgspec
 import pytest
 
+from tests.support.picking import awkward_texts, bare, holds_exactly
 from turnback.engine.review.reviewed_file import Picked, ReviewedFile
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State
-from turnback.storage.text.picked_lines import lines_of, without_lines
+from turnback.storage.text.picked_lines import NEW, OLD, lines_of, without_lines
+from turnback.storage.workspace.review_notes import Seen
 
 
 def edited(chance, lines, tag):
@@ -61,3 +64,140 @@ def test_what_is_kept_of_selected_lines_is_exactly_those(tmp_path, seed):
         kept = lines_in(file.state_with(file.kept))
         assert {line for line in kept if line.startswith("b")} == {t for t in texts if t[0] == "b"}
         assert texts <= set(kept)
+
+
+class Reviewing:
+    """One file under review, whose marks are stored and read back after each step."""
+
+    def __init__(self, folder, base, disk):
+        self.store, self.marks = Scratch(folder), []
+        self.base = self._state(base)
+        self.write(disk)
+
+    def _state(self, text):
+        return State("file", 0o644, self.store.put(text.encode()))
+
+    def write(self, disk):
+        self.file = ReviewedFile(self.store, Change("f", self.base, self._state(disk)), self.marks)
+
+    def note(self, mark):
+        stored = msgspec.json.decode(msgspec.json.encode(mark), type=Seen)
+        self.marks = [*(m for m in self.marks if not self.file.is_about(m, mark.hunk)), stored]
+        self.file = ReviewedFile(self.store, self.file.change, self.marks)
+
+    def keep(self, *signed):
+        """Lines of the only hunk, written as they are shown."""
+        [hunk] = self.file.shown.hunks
+        only = [line for line in lines_of(hunk.edits) if self._signed(line) in signed]
+        assert len(only) == len(signed)
+        self.note(self.file.mark(hunk.id, kept=True, only=only))
+
+    def see_all(self, *, kept):
+        for name in self.file.hunks:
+            self.note(self.file.mark(name, kept=kept))
+
+    def _signed(self, line):
+        side, at = line
+        return "-" + self.file.shown.old[at] if side == OLD else "+" + self.file.shown.new[at]
+
+    @property
+    def shown_edits(self):
+        return [edit for hunk in self.file.shown.hunks for edit in hunk.edits]
+
+    @property
+    def committed(self):
+        return self.store.get(self.file.state_with(self.file.kept).blob)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_keeping_line_after_line_keeps_exactly_those_and_ends_at_the_new_text(tmp_path, seed):
+    chance = random.Random(seed)
+    for _ in range(100):
+        base, disk = awkward_texts(chance)
+        review = Reviewing(tmp_path, base, disk)
+        old, new = review.file.old, review.file.new
+        edits = [edit for hunk in review.file.whole.hunks for edit in hunk.edits]
+        assert review.committed == base.encode()
+        while review.file.unread:
+            name, earlier = chance.choice(review.file.unread), review.file.kept.lines
+            [shown] = (hunk for hunk in review.file.shown.hunks if hunk.id == name)
+            left = sorted(review.file.pick([name]).lines - earlier)
+            in_view = sorted(lines_of(shown.edits))
+            shown_line, line = chance.choice([*zip(in_view, left, strict=True)])
+            review.note(review.file.mark(name, kept=True, only=[shown_line]))
+
+            committed = review.committed.splitlines(keepends=True)
+            assert holds_exactly(committed, old, new, edits, earlier | {line})
+            assert name not in review.file.unread or review.file.kept.lines == earlier | {line}
+            check_rejecting(chance, review)
+        assert review.committed == disk.encode()
+
+
+def check_rejecting(chance, review):
+    store, change, edits = review.store, review.file.shown_change, review.shown_edits
+    assert without_lines(store, change, (), edits) == change.after
+    staying = {line for line in lines_of(edits) if chance.random() < 0.5}
+    left = without_lines(store, change, {*lines_of(edits)} - staying, edits)
+    old, new, result = (
+        store.get(state.blob).splitlines(keepends=True)
+        for state in (change.before, change.after, left)
+    )
+    assert holds_exactly(result, old, new, edits, staying)
+
+
+def test_of_a_hunk_that_changed_since_no_line_is_committed_that_was_never_kept(tmp_path):
+    chance = random.Random(0)
+    for _ in range(300):
+        base, first = awkward_texts(chance)
+        review, was_kept = Reviewing(tmp_path, base, first), chance.random() < 0.5
+        review.see_all(kept=was_kept)
+        lines = first.splitlines(keepends=True)
+        review.write("".join(lines[:1] + edited(chance, lines[1:], "later")))
+        hunks = [h for h in review.file.shown.hunks if review.file.states[h.id] == "changed"]
+        if not hunks:
+            continue
+        earlier, line = review.file.kept.lines, chance.choice([*lines_of(hunks[0].edits)])
+        review.note(review.file.mark(hunks[0].id, kept=True, only=[line]))
+
+        added = {one for one in review.file.kept.lines - earlier - {line} if one[0] == NEW}
+        allowed = bare(one.encode() for one in lines) if was_kept else []
+        if hunks[0].id in review.file.unread:
+            assert set(bare(review.file.new[at] for _, at in added)) <= set(allowed)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_pair_kept_in_two_steps_stays_in_its_place(tmp_path, order):
+    review = Reviewing(tmp_path, "w = 1\narea = w * 2\n", "# sizes\nw = 10\narea = w * 20\n")
+    for line in ["-w = 1", "+w = 10"][::order]:
+        review.keep(line)
+    assert review.committed == b"w = 10\narea = w * 2\n"
+
+
+@pytest.mark.parametrize(
+    ("was_kept", "committed"),
+    [(True, b"a = 2\nb = 3\nc = 1\n"), (False, b"a = 1\nb = 3\nc = 1\n")],
+)
+def test_keeping_lines_of_a_changed_hunk_adds_them_to_what_was_kept(tmp_path, was_kept, committed):
+    review = Reviewing(tmp_path, "a = 1\nb = 1\nc = 1\n", "a = 2\nb = 2\nc = 2\n")
+    review.see_all(kept=was_kept)
+    review.write("a = 2\nb = 3\nc = 3\n")
+    review.keep("-b = 2", "+b = 3")
+    assert review.committed == committed == review.store.get(review.file.shown_change.before.blob)
+
+
+@pytest.mark.parametrize(
+    ("base", "disk", "stored", "committed"),
+    [
+        ("a\nb\n", "A\nB\n", "A\nb\n", b"A\nb\n"),
+        ("two", "TWO\n", "two\nTWO\n", b"two\nTWO\n"),
+        ("w = 1\nn = w\n", "#\nw = 10\nn = w!\n", "n = w\nw = 10\n", b"w = 10\nn = w\n"),
+    ],
+)
+def test_a_stored_mark_that_has_only_a_text_still_keeps(tmp_path, base, disk, stored, committed):
+    review = Reviewing(tmp_path, base, disk)
+    [hunk] = review.file.whole.hunks
+    fields = {"path": "f", "hunk": hunk.id, "base": review.base.blob, "lines": stored, "time": 1}
+    fields |= {"start": 0, "end": hunk.extent.old_end, "kept": True, "in_part": True}
+    review.note(msgspec.convert(fields, Seen))
+    assert review.file.states == {hunk.id: "partly"}
+    assert review.committed == committed
