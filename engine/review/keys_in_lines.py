@@ -94,13 +94,14 @@ def _private_keys(text: str) -> Iterator[_Key]:
         return
     for match in re.finditer(_PRIVATE_KEY, text):
         lines = re.findall(_KEY_DATA, match["body"])
-        if secrets := frozenset(line for line in lines if not _is_made_up_data(line)):
+        secrets = frozenset(line for line in lines if _looks_random(line))
+        if secrets and "EXAMPLE" not in match["body"]:
             yield _Key(match.start(), match.end("header"), "a private key", secrets)
 
 
-def _is_made_up_data(line: str) -> bool:
-    """Real data is random, so it has many different characters, and a hash has at most 16."""
-    return len(set(line)) <= 20 or "EXAMPLE" in line
+def _looks_random(line: str) -> bool:
+    """A line of a key has many different characters. A hash in hex has at most 16."""
+    return len(set(line)) > 20
 
 
 def _by_line(path: str, text: str, keys: Sequence[_Key]) -> Iterator[FoundKey]:

@@ -99,6 +99,7 @@ def test_a_private_key_is_found_at_its_first_line(found, text):
         f"eyJ{drawn(30)}.eyJ{drawn(30)}.{drawn(43)}",
         private_key(["..."]) + BODY[0],
         private_key(["X" * 64]),
+        private_key([*BODY, f"EXAMPLE{drawn(57)}"]),
         private_key(BODY).replace("PRIVATE", "PUBLIC"),
     ],
     ids=lambda text: text[:12],
