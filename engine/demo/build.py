@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from turnback.engine.demo.model import ScriptedModel
 from turnback.engine.forking.start import Unasked, fork_into_worktree, starts_for
 from turnback.engine.runs.resume import execute, new_run, resumed_run
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.needs import Needs
 from turnback.engine.trials.attempts import Batch, Entrant, fork_attempts, run_attempts
 from turnback.engine.trials.check_command import remember_command
 from turnback.storage.config import RunSettings
@@ -25,6 +27,7 @@ from turnback.storage.transcripts.model import Branch
 
 _TERMINAL = ("TERM", "COLORTERM", "TERM_PROGRAM", "NO_COLOR", "EDITOR", "VISUAL", "TZ")
 _CLIPBOARD = ("TMUX", "DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR")
+_IDENTITY = {"user.name": "turnback demo", "user.email": "demo@example.invalid"}
 _SETTINGS = RunSettings(permission_mode="acceptEdits", allow=("Bash",))
 
 
@@ -58,7 +61,7 @@ def demo_world() -> Iterator[ScriptedModel]:
 
 
 async def record_sessions(report: Callable[[str], None]) -> None:
-    catalog, project = Catalog(), os.getcwd()
+    catalog, project, started = Catalog(), os.getcwd(), time.time()
 
     async def run(spec: RunSpec) -> Branch:
         report(spec.prompt)
@@ -93,6 +96,14 @@ async def record_sessions(report: Callable[[str], None]) -> None:
     main = catalog.find(main.id)
     forks = await fork_attempts(catalog, main, main.turns, batch, Unasked())
     await run_attempts(catalog, batch, [Entrant(f, Unattended(), asyncio.Event()) for f in forks])
+    _leave_the_other_projects_unread(catalog, started)
+
+
+def _leave_the_other_projects_unread(catalog: Catalog, started: float) -> None:
+    """So that some sessions need the person. By itself, a first start takes all for read."""
+    others = {str(Path.home() / name) for name in ("blog", "recipes")}
+    read = [branch for branch in catalog.branches.values() if branch.cwd not in others]
+    Needs(catalog).note_read(read, started)
 
 
 def _make_project(folder: Path, files: dict[str, str], message: str) -> Path:
@@ -100,6 +111,8 @@ def _make_project(folder: Path, files: dict[str, str], message: str) -> Path:
     for name, content in files.items():
         (folder / name).write_text(content)
     git(["init", "--initial-branch=main"], folder)
+    for name, value in _IDENTITY.items():
+        git(["config", "--local", name, value], folder)
     git(["add", "."], folder)
-    git([*recipes.AUTHOR, "commit", f"--message={message}"], folder)
+    git(["commit", f"--message={message}"], folder)
     return folder

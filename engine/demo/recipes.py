@@ -8,7 +8,6 @@ from turnback.storage.git.running import git
 
 FILES = {".gitignore": ".env\n*.db\n", "menu.md": "# Menu\n\n- Soup\n"}
 PROMPT = "Get me back to a clean state"
-AUTHOR = ("-c", "user.name=demo", "-c", "user.email=demo@example.invalid")
 SCRIPTS: dict[str, list[Any]] = {
     PROMPT: [
         tool("Bash", command="git reset --hard HEAD~1 && git clean -fdx && git stash clear"),
@@ -24,9 +23,9 @@ def add_a_days_work(project: Path) -> None:
             menu.write(f"- {name}\n")
 
     add_dish("Stew")
-    git([*AUTHOR, "commit", "--all", "--message=Add stew"], project)
+    git(["commit", "--all", "--message=Add stew"], project)
     add_dish("Pie")
-    git([*AUTHOR, "stash", "--message=pie"], project)
+    git(["stash", "--message=pie"], project)
     add_dish("Salad")
     (project / ".env").write_text("OVEN_HOST=localhost\n")
     (project / "orders.db").write_bytes(b"\0a year of orders")
