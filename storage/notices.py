@@ -182,6 +182,7 @@ class Kind(Enum):
             "select them in the review and do not keep them."
         ),
     )
+    KEY_IN_LINE = "doubt", "{paths}:{line} seems to hold {what}: {shown}"
     MIXED_LINES_STAY = "note", "Left uncommitted, being mixed with others' lines: parts of {paths}."
     SHARED_COMMIT = (
         "note",

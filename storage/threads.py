@@ -9,6 +9,8 @@ A thread cannot be killed, so each piece of work says which kind it is:
 - `stoppable` work is both: it is told to stop, and awaited until it has cleared up.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 import asyncio
 import threading
 from collections.abc import Callable
@@ -67,6 +69,16 @@ def stop_if_abandoned() -> None:
     """Call it in long loops. It does nothing outside `reading`, so writers can share the code."""
     if (abandoned := _abandoned.get()) and abandoned.is_set():
         raise Abandoned
+
+
+@contextmanager
+def not_abandoned() -> Iterator[None]:
+    """For tidying up after work that was abandoned, which must then go on to its end."""
+    earlier = _abandoned.set(None)
+    try:
+        yield
+    finally:
+        _abandoned.reset(earlier)
 
 
 def _start(

@@ -1,5 +1,9 @@
 """The terminal itself: its notifications, and handing it to another program."""
 
+import termios
+from collections.abc import Iterator
+from contextlib import contextmanager
+from turnback.storage.strings import harmless
 import asyncio
 import os
 import shlex
@@ -14,6 +18,7 @@ from turnback.storage.errors import Failure
 from turnback.storage.files import decode_saved
 from turnback.storage.strings import one_line
 
+_KEYS, _ERRORS = 0, 2  # the descriptors of standard input and standard error
 # How editors are told a line. Any other gets only the path, which it cannot mistake for a file.
 _TAKE_PLUS = ("vi", "vim", "nvim", "view", "nano", "pico", "emacs", "emacsclient", "micro", "kak")
 _TAKE_COLON: dict[str, tuple[str, ...]] = {
@@ -29,25 +34,64 @@ def notify_desktop(app: App[object], text: str) -> None:
     app.bell()
 
 
-async def hand_over(app: App[object], command: list[str], cwd: str | None = None) -> int:
-    """Runs of the app's own go on meanwhile; only drawing stops."""
+@contextmanager
+def lent_terminal(app: App[object]) -> Iterator[bool]:
+    """Leaves the terminal to another program, and yields whether there is one to leave.
+
+    Runs of the app's own go on meanwhile; only drawing stops. Keys that the other program has not
+    read are dropped, so that none of them acts in the app.
+    """
     problem = None
     with ExitStack() as stack:
         stack.enter_context(app.batch_update())
-        with suppress(SuspendNotSupported):
+        try:
             stack.enter_context(app.suspend())
+            is_lent = True
+        except SuspendNotSupported:
+            is_lent = False
+        if is_lent:
+            stack.callback(_drop_unread_keys)
         # Ctrl+C is for the other program.
         stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, lambda *_: None))
         try:
-            status = await (await asyncio.create_subprocess_exec(*command, cwd=cwd)).wait()
-        except OSError as error:
+            yield is_lent
+        except BaseException as error:
             problem = error  # raised inside, it would leave the app suspended
     app.refresh(layout=True)
     if problem:
+        raise problem
+
+
+def write_to_terminal(text: str) -> None:
+    """While it is lent. Textual keeps `sys.stdout` for itself."""
+    with suppress(OSError):
+        os.write(_ERRORS, f"{harmless(text)}\n".encode(errors="replace"))
+
+
+async def wait_for_enter() -> None:
+    """While the terminal is lent. Only an enter that is pressed from now on counts."""
+    loop, pressed = asyncio.get_running_loop(), asyncio.Event()
+    _drop_unread_keys()
+    loop.add_reader(_KEYS, pressed.set)
+    try:
+        await pressed.wait()
+    finally:
+        loop.remove_reader(_KEYS)
+
+
+def _drop_unread_keys() -> None:
+    with suppress(termios.error):
+        termios.tcflush(_KEYS, termios.TCIFLUSH)
+
+
+async def hand_over(app: App[object], command: list[str], cwd: str | None = None) -> int:
+    try:
+        with lent_terminal(app):
+            return await (await asyncio.create_subprocess_exec(*command, cwd=cwd)).wait()
+    except OSError as error:
         raise Failure(
-            f"Could not run {command[0]} ({problem.strerror}). Check that it is on your PATH."
-        )
-    return status
+            f"Could not run {command[0]} ({error.strerror}). Check that it is on your PATH."
+        ) from error
 
 
 async def edit_file(app: App[object], path: str, line: int = 0) -> None:

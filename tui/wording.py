@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from turnback.engine.managing.handoff import Restored
     from turnback.engine.operations.redo import Logged
     from turnback.engine.recording.install_hooks import HookStatus
-    from turnback.engine.review.committing import Committed
+    from turnback.storage.workspace.journal import MadeCommit
     from turnback.engine.review.review import Review
     from turnback.engine.sessions.needs import Need
     from turnback.storage.workspace.journal import Write
@@ -119,7 +119,7 @@ def writers(review: "Review", path: str, hunk: str, yours: str = "") -> str:
     return " + ".join(names)
 
 
-def changed_by_hooks(made: "Sequence[Committed]") -> list[str]:
+def changed_by_hooks(made: "Sequence[MadeCommit]") -> list[str]:
     paths = sorted({path for one in made for path in one.changed_by_hooks})
     return [f"A hook changed what was committed of {some(paths)}. See `git show`."] * bool(paths)
 

@@ -21,6 +21,7 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.plan import Choice, Plan
 
 MakePlan = Callable[[Choice], Awaitable[Plan]]
+MOST_REPLANS = 5  # that a prompter makes without asking anyone
 
 
 class Outcome(NamedTuple):

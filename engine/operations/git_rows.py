@@ -169,6 +169,7 @@ def reversing_git(plan: Plan, operation: Operation, choice: Choice) -> Plan:
     rows = describe(cells, cells | back, back=False) or ["put back what was staged"]
     brought = [w.before for w in writes if w.before != w.after and not w.key.startswith(INDEX)]
     made = brought if operation.kind in ("adopt", "commit") else []
+    made += [one.commit for one in operation.commits]
     if why := _hindrance(plan.root, cells, back, found, made, back):
         if not operation.steps:
             raise Refusal(f"That cannot be undone, since {why}.")

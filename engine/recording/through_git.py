@@ -1,5 +1,6 @@
 """What a call had git do to the files. It is worked out as the call ends, while git still knows."""
 
+from turnback.storage.git.entries import contents_of
 import os
 from collections.abc import Iterator
 from functools import cache, partial
@@ -143,7 +144,7 @@ class _Call:
         }
         seen: dict[str, State | None] = {path: self.changes[path][side] for path in paths}  # type: ignore[misc]
         unlike = [p for p, (_, name, _) in found.items() if not (s := seen[p]) or s.blob != name]
-        contents = dict(zip(unlike, self._contents([found[p][1] for p in unlike]), strict=True))
+        contents = dict(zip(unlike, contents_of(self.root, [found[p][1] for p in unlike]), strict=True))
         filtered = self._filtered(unlike)
 
         def state_of(path: str) -> State:
@@ -163,15 +164,6 @@ class _Call:
             )
 
         return [state_of(path) if path in found else None for path in paths]
-
-    def _contents(self, names: list[str]) -> Iterator[bytes]:
-        asked = "".join(f"{name}\n" for name in names).encode()
-        printed, at = git(["cat-file", "--batch"], self.root, asked).stdout if names else b"", 0
-        for _ in names:
-            start = printed.index(b"\n", at) + 1
-            size = printed[at:start].split()[-1]
-            at = start + int(size) + 1 if size.isdigit() else start
-            yield printed[start : at - 1]
 
     def _filtered(self, paths: list[str]) -> set[str]:
         if not paths:

@@ -1,41 +1,58 @@
-"""Making a series of commits through the user's git, and leaving what they staged as it is."""
+"""The plan for a series of commits, and carrying it out."""
 
+import asyncio
+import signal
+import threading
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from contextlib import contextmanager
+from functools import partial
 
 from turnback.engine.files.now import snapshot_now
 from turnback.engine.files.tree import Tree
+from turnback.engine.review.keys_in_lines import keys_added
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import Picked
 from turnback.engine.review.series import Draft
+from turnback.storage.claude.processes import calling_session
 from turnback.storage.errors import Refusal
-from turnback.storage.git import users_git
-from turnback.storage.git.repository import git_folder, read_head
-from turnback.storage.git.running import git
-from turnback.storage.git.state import BRANCH, entries_of, index_entries, read_state, standing_of
-from turnback.storage.git.writing import INDEX, GitWrite, write_git
-from turnback.storage.snapshots.scratch import Scratch
-from turnback.storage.snapshots.state import State, parents_of
+from turnback.storage.git.entries import staged_over
+from turnback.storage.git.habits import Voice, habits_in
+from turnback.storage.git.repository import git_folder, operation_under_way, read_head
+from turnback.storage.git.running import git_says
+from turnback.storage.git.state import Standing
+from turnback.storage.notices import Kind, Notice
+from turnback.storage.snapshots.state import Change, State, parents_of
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.strings import count, one_line
-from turnback.storage.text.merge import OnClash, merge
-from turnback.storage.workspace.apply import journal_commits
-
-
-class Committed(NamedTuple):
-    commit: str | None  # None until it is made
-    subject: str
-    files: list[str]
-    changed_by_hooks: list[str] = []
+from turnback.storage.threads import reading, stoppable
+from turnback.storage.workspace.apply import apply
+from turnback.storage.workspace.committing import require_no_conflicts
+from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.journal import Journal, MadeCommit
+from turnback.storage.workspace.plan import NO_CHOICE, Choice, Commits, NewCommit, Plan
 
 
 def require_committable(review: Review) -> None:
+    """Refuses what git would, before anyone has written a message."""
     root = review.workspace.root
-    if not git_folder(root):
-        raise Refusal(f"{root} is no git repository, so there is nothing to commit to.")
-    users_git.require_ready_to_commit(root)
-    if read_head(root).commit != review.base:
-        raise Refusal("HEAD is not where this review starts. Look at it again, since HEAD.")
+    _require_ready(root)
+    require_no_conflicts(staged_over(root, read_head(root).commit))
+    roles = ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")
+    if not all(git_says(["var", role], root, as_user=True) for role in roles):
+        raise Refusal(
+            "git does not know who you are. Set user.name and user.email with `git config`."
+        )
+
+
+async def plan_commits(review: Review, drafts: Sequence[Draft], _: Choice = NO_CHOICE) -> Plan:
+    """The commits go on HEAD as it is now, so one that was made since the review was read stays."""
+    return await reading(_plan, review, drafts)
+
+
+async def carry_out_commits(workspace: Workspace, plan: Plan, voice: Voice) -> list[MadeCommit]:
+    """If this is cancelled, or the terminal closes, git is left as it was."""
+    with _cancelled_by_signals():
+        return list((await stoppable(partial(apply, workspace, plan, voice))).commits)
 
 
 def tree_after(review: Review, drafts: Sequence[Draft]) -> Tree:
@@ -52,37 +69,38 @@ def tree_after(review: Review, drafts: Sequence[Draft]) -> Tree:
     return tree.with_paths(states | folders)
 
 
-def commit_series(review: Review, drafts: Sequence[Draft]) -> list[Committed]:
-    """All of it or nothing. Call it in a thread."""
-    root, made = review.workspace.root, list[Committed]()
+def _require_ready(root: str) -> None:
+    if not git_folder(root):
+        raise Refusal(f"{root} is no git repository, so there is nothing to commit to.")
+    if under_way := operation_under_way(root):
+        raise Refusal(f"A git {under_way} is under way. Finish or abort it first.")
 
-    def make() -> list[GitWrite]:
-        require_committable(review)
-        head = read_head(root)
-        ref = "HEAD" if head.branch == "HEAD" else BRANCH + head.branch
-        try:
-            made.extend(_commit_each(review, drafts))
-        except BaseException:
-            if made:
-                write_git(
-                    root, [GitWrite(ref, made[-1].commit or "", head.commit)], "commit refused"
-                )
-            raise
-        tip = read_head(root).commit
-        on_branch = [GitWrite("HEAD", ref, ref)] * (ref != "HEAD")
-        return [
-            *on_branch,
-            GitWrite(ref, head.commit, tip),
-            *_index_writes(review, head.commit, tip),
-        ]
 
-    paths = {path for draft in drafts for path in draft.picked}
-    writers = (w for p in paths for h in review.files[p].hunks for w in review.writers_of(p, h))
+def _plan(review: Review, drafts: Sequence[Draft]) -> Plan:
+    root = review.workspace.root
+    _require_ready(root)
+    head = read_head(root)
+    if head.branch != review.git_branch:
+        raise Refusal(f"git has switched to {head.branch} since this was read. Look at it again.")
+    series = tuple(_new_commits(review, drafts))
+    working = {path: review.files[path].change.after for commit in series for path in commit.files}
     subject = one_line(drafts[0].subject, 50)
-    title = f"make {count(len(drafts), 'commit')}" if drafts[1:] else f"commit “{subject}”"
-    standing = standing_of(read_state(root))
-    journal_commits(review.workspace, title, review.sessions_for(writers), standing, make)
-    return made
+    return Plan(
+        root=root,
+        kind="commit",
+        title=f"make {count(len(drafts), 'commit')}" if drafts[1:] else f"commit “{subject}”",
+        branches=_sessions_of(review, list(working)),
+        notices=tuple(_keys_in(review, series)),
+        follows=Journal(review.workspace).length,
+        standing=Standing(head.branch, head.commit),
+        commits=Commits(head, series, review.base, working, review.store, habits_in(root)),
+    )
+
+
+def _new_commits(review: Review, drafts: Sequence[Draft]) -> Iterator[NewCommit]:
+    for draft, total in zip(drafts, _running_totals(drafts), strict=True):
+        files = {path: review.files[path].state_with(total[path]) for path in draft.picked}
+        yield NewCommit(draft.message, files)
 
 
 def _running_totals(drafts: Sequence[Draft]) -> Iterator[dict[str, Picked]]:
@@ -92,67 +110,38 @@ def _running_totals(drafts: Sequence[Draft]) -> Iterator[dict[str, Picked]]:
         yield total
 
 
-def _commit_each(review: Review, drafts: Sequence[Draft]) -> Iterator[Committed]:
-    root, head = review.workspace.root, review.base
-    meant = entries_of(root, head, review.files)  # as it would be if no hook had reformatted it
-    for draft, total in zip(drafts, _running_totals(drafts), strict=True):
-        found, entries = entries_of(root, head, draft.picked), {}
-        for path in draft.picked:
-            entry = _entry(review, path, review.files[path].state_with(total[path]))
-            sides = (found.get(path, ""), meant.get(path, ""), entry)
-            entries[path], meant[path] = _merged(review, *sides, "change") or entry, entry
-        with users_git.spare_index() as index:
-            users_git.answer(root, "read-tree", head or "--empty", index=index)
-            users_git.put_entries(root, index, entries)
-            users_git.users_git(root, "update-index", "-q", "--refresh", index=index)
-            chosen = users_git.answer(root, "write-tree", index=index)
-            users_git.commit(root, index, draft.message)
-        head = read_head(root).commit
-        subject = users_git.answer(root, "log", "-1", "--no-show-signature", "--format=%s", head)
-        altered = users_git.answer(root, "diff-tree", "-r", "-z", "--name-only", chosen, head)
-        yield Committed(head, subject, sorted(draft.picked), altered.split("\0")[:-1])
+def _sessions_of(review: Review, paths: Sequence[str]) -> tuple[str, ...]:
+    """Those from which the commit can be taken back, the one whose shell asks for it included."""
+    writers = (w for p in paths for h in review.files[p].hunks for w in review.writers_of(p, h))
+    return tuple(dict.fromkeys(filter(None, [*review.sessions_for(writers), calling_session()])))
 
 
-def _entry(review: Review, path: str, state: State | None) -> str:
-    if state is None:
-        return ""
-    is_link = state.kind == "link"
-    options = ("hash-object", "-w", "--stdin", "--no-filters" if is_link else f"--path={path}")
-    name = users_git.answer(review.workspace.root, *options, stdin=review.store.get(state.blob))
-    mode = "120000" if is_link else "100755" if state.mode & 0o100 else "100644"
-    before = review.files[path].change.before
-    if before and before.mode == state.mode:  # the disk may not be able to tell
-        mode = entries_of(review.workspace.root, review.base, [path])[path][:6]
-    return f"{mode} {name} 0"
+def _keys_in(review: Review, series: Sequence[NewCommit]) -> Iterator[Notice]:
+    """A series only ever adds to what is picked, so its last version of a file has them all."""
+    final = {path: state for commit in series for path, state in commit.files.items()}
+    for path, state in final.items():
+        for key in keys_added(review.store, Change(path, review.files[path].change.before, state)):
+            yield Kind.KEY_IN_LINE.about(path, line=key.line, what=key.what, shown=key.shown)
 
 
-def _index_writes(review: Review, old_head: str, new_head: str) -> Iterator[GitWrite]:
-    """The index follows HEAD, and what the person had staged stays on top."""
-    root = review.workspace.root
-    old, new, staged = entries_of(root, old_head), entries_of(root, new_head), index_entries(root)
-    for path in sorted({path for path, _ in old.items() ^ new.items()}):
-        now, before, after = (entries.get(path, "") for entries in (staged, old, new))
-        if (
-            entry := after
-            if now == before
-            else _merged(review, now, before, after, "current") or now
-        ) != now:
-            yield GitWrite(INDEX + path, now, entry)
+@contextmanager
+def _cancelled_by_signals() -> Iterator[None]:
+    """A signal that would end turnback first cancels the running task, and then has its way."""
+    task, loop = asyncio.current_task(), asyncio.get_running_loop()
+    assert task
+    received: list[int] = []
 
+    def cancel(number: int, _: object) -> None:
+        received.append(number)
+        loop.call_soon_threadsafe(task.cancel)
 
-def _merged(review: Review, current: str, before: str, after: str, on_clash: OnClash) -> str | None:
-    """An entry with the change between two others. None if it cannot have it."""
-    if current == before:
-        return after
-    if not all(entry.startswith("100") and "\n" not in entry for entry in (current, before, after)):
-        return None
-    root, store = review.workspace.root, Scratch(review.workspace.data)
-    contents = (
-        git(["cat-file", "blob", e.split(" ")[1]], root).stdout for e in (current, before, after)
-    )
-    ours, base, theirs = (State("file", 0o644, store.put(content)) for content in contents)
-    merged = merge(store, ours, base, theirs, on_clash)
-    if (merged.conflict and not merged.by_lines) or not merged.state:
-        return None
-    name = git(["hash-object", "-w", "--stdin"], root, store.get(merged.state.blob)).stdout
-    return f"{current[:6]} {name.decode().strip()} 0"
+    is_main = threading.current_thread() is threading.main_thread()  # no other can hear them
+    fatal = [n for n in (signal.SIGHUP, signal.SIGTERM) if signal.getsignal(n) == signal.SIG_DFL]
+    earlier = {number: signal.signal(number, cancel) for number in fatal if is_main}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])

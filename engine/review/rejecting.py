@@ -45,9 +45,8 @@ async def plan_reject(
         planner.notices += [Kind.YOUR_LINES.about(*yours)] if yours else []
         planner.notices += present_doubts(review.catalog, workspace)
         title = f"reject {'lines' if only else 'changes'} of {some(list(hunks))}"
-        return replace(
-            planner.finish("reject", title, review.sessions_for(all_writers)), picked=True
-        )
+        plan = planner.finish("reject", title, review.sessions_for(all_writers))
+        return replace(plan, picked=True, unstages=True)
 
     return await reading(build)
 

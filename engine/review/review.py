@@ -12,7 +12,7 @@ from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.review.uncommitted import ran_unrecorded_commands, uncommitted
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import BadRequest, Refusal
-from turnback.storage.git.repository import git_folder
+from turnback.storage.git.repository import git_folder, read_head
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.text.picked_lines import Line
 from turnback.storage.threads import reading, writing
@@ -30,6 +30,7 @@ class Review:
     files: dict[str, ReviewedFile]
     notes: Notes
     as_of: float = 0  # when a session last wrote to its transcript
+    git_branch: str = ""
     writers: dict[str, Writers] = field(default_factory=dict)  # of the files asked about so far
     has_blind_spot: bool | None = None  # looked into once some line has no known author
     _lookups: Lookups = field(default_factory=Lookups)
@@ -101,6 +102,7 @@ async def read_review(
     store = Scratch(workspace.data)
     as_of = max((branch.updated for branch in catalog.branches.values()), default=0)
     await writing(catch_up, catalog, workspace)
+    head = await reading(read_head, workspace.root)
     base, changes = await uncommitted(catalog, workspace, store, since)
 
     def build() -> Review:
@@ -109,7 +111,7 @@ async def read_review(
             c.path: ReviewedFile(store, c, [m for m in notes.seen if m.path == c.path])
             for c in changes
         }
-        return Review(catalog, workspace, store, base, files, notes, as_of)
+        return Review(catalog, workspace, store, base, files, notes, as_of, head.branch)
 
     review = await reading(build)
     for path in earlier.writers.keys() & review.files.keys() if earlier else ():

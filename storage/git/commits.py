@@ -1,9 +1,18 @@
 """Questions about a repository's commits."""
 
+from pathlib import Path
+from typing import NamedTuple
 import os
 
 from turnback.storage.git.repository import read_head
 from turnback.storage.git.running import git, git_says
+
+
+class Commit(NamedTuple):
+    name: str
+    parent: str
+    tree: str
+    subject: str
 
 
 def commit_named(root: str, name: str) -> str:
@@ -31,3 +40,18 @@ def fork_point(root: str) -> str:
         if found and found != head:
             return found
     return ""
+
+
+def is_pushed(root: str, commit: str) -> bool:
+    return bool(git_says(["for-each-ref", "--count=1", f"--contains={commit}", "refs/remotes"], root))
+
+
+def read_commit(root: str, name: str) -> Commit:
+    asked = ["rev-list", "-1", "--format=%P%n%T%n%s", f"{name}^{{commit}}", "--"]
+    heading, parents, tree, subject = os.fsdecode(git(asked, root).stdout + b"\n").split("\n")[:4]
+    return Commit(heading.removeprefix("commit "), parents.partition(" ")[0], tree, subject)
+
+
+def tree_of(root: str, index: Path) -> str:
+    """The tree that a commit of this index would have."""
+    return git(["write-tree"], root, index=index).stdout.decode().strip()

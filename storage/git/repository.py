@@ -20,6 +20,11 @@ class Head(NamedTuple):
     commit: str = ""
     branch: str = ""  # "HEAD" when detached, as in transcripts
 
+    @property
+    def ref(self) -> str:
+        """What a commit would move."""
+        return "HEAD" if self.branch == "HEAD" else f"refs/heads/{self.branch}"
+
 
 def git_folder(root: str) -> Path | None:
     marker = Path(root, ".git")

@@ -5,6 +5,9 @@ upstream, or `index/PATH`. Each is independent of the others, so after a kill an
 can be put back.
 """
 
+from turnback.storage.git.repository import Head
+from turnback.storage.git.entries import INTENT, put_entries, staged_over
+from turnback.storage.git.index_lock import IndexLock
 import os
 import shutil
 from collections.abc import Iterable, Sequence
@@ -43,7 +46,12 @@ class GitWrite(NamedTuple):
 
 def read_cells(root: str) -> dict[str, str]:
     state = read_state(root)
-    return state and state | {INDEX + path: entry for path, entry in index_entries(root).items()}
+    return state and state | {INDEX + p: e for p, e in _index_cells(root, state).items()}
+
+
+def _index_cells(root: str, state: GitState) -> dict[str, str]:
+    staged = staged_over(root, commit_at_head(state))
+    return index_entries(root) | {path: INTENT for path in staged if staged[path].new == INTENT}
 
 
 def writes_between(root: str, now: GitState, target: GitState, source: str = "") -> list[GitWrite]:
@@ -58,7 +66,7 @@ def writes_between(root: str, now: GitState, target: GitState, source: str = "")
 
     old, new = _index_of(root, now), _index_of(source or root, target)
     paths = sorted({path for path, _ in old.items() ^ new.items()})
-    actual = index_entries(root) if paths else {}
+    actual = _index_cells(root, now) if paths else {}
     return writes + [GitWrite(INDEX + p, actual.get(p, ""), new.get(p, "")) for p in paths]
 
 
@@ -70,37 +78,29 @@ def objects_lacking(root: str, values: Iterable[str]) -> bool:
     return b" missing" in git(["cat-file", "--batch-check"], root, names.encode()).stdout
 
 
-def write_git(root: str, writes: Sequence[GitWrite], reason: str) -> None:
-    """A ref moves only from the value that the plan saw."""
+def write_git(lock: IndexLock, writes: Sequence[GitWrite], reason: str) -> None:
+    """Takes the lock, which the caller releases. A ref moves only from the value that was seen."""
     writes = [write for write in writes if write.before != write.after]
-    message, orders = ["-m", f"turnback: {reason}"], []
-    for key, before, after in (write for write in writes if write.key.startswith(REFS)):
-        nothing = "0" * len(before or after)
-        orders.append(f"update {key} {after or nothing} {before or nothing}\n")
-    for key, before, after in writes:
-        if key == "HEAD" and after.startswith(BRANCH):
-            git(["symbolic-ref", *message, "HEAD", after], root, as_user=True)
-        elif key == "HEAD":
-            git(["update-ref", *message, "--no-deref", "HEAD", after], root, as_user=True)
-        elif key.startswith(UPSTREAM):
-            names = (f"branch.{key.removeprefix(UPSTREAM)}.{name}" for name in ("remote", "merge"))
-            for name, value in zip(names, after.rpartition(" ")[::2], strict=True):
-                git(
-                    ["config", *(["--", name, value] if after else ["--unset-all", name])],
-                    root,
-                    check=False,
-                )
-        elif key == "stash":
-            _write_stash(root, stash_of({key: before}), stash_of({key: after}))
-    if orders:
-        git(["update-ref", *message, "--stdin"], root, os.fsencode("".join(orders)), as_user=True)
-    if entries := {w.key.removeprefix(INDEX): w for w in writes if w.key.startswith(INDEX)}:
-        _write_index(root, entries)
+    if not writes:
+        return
+    lock.take()
+    root, message = lock.root, ["-m", f"turnback: {reason}"]
+    for write in writes:
+        if write.key == "HEAD":
+            _write_head(root, write, message)
+        elif write.key.startswith(UPSTREAM):
+            _write_upstream(root, write)
+        elif write.key == "stash":
+            _write_stash(root, *(stash_of({"stash": side}) for side in (write.before, write.after)))
+    if orders := "".join(_order(write) for write in writes if write.key.startswith(REFS)):
+        git(["update-ref", *message, "--stdin"], root, os.fsencode(orders), as_user=True)
+    if entries := {w.key.removeprefix(INDEX): w.after for w in writes if w.key.startswith(INDEX)}:
+        _write_index(lock, entries)
 
 
-def roll_back_git(root: str, writes: Sequence[GitWrite], reason: str) -> list[str]:
+def roll_back_git(lock: IndexLock, writes: Sequence[GitWrite], reason: str) -> list[str]:
     """Put back the cells that hold what was written. Returns those that hold something else."""
-    cells, back, left = read_cells(root), [], []
+    cells, back, left = read_cells(lock.root), [], []
     for key, before, after in (write for write in writes if write.before != write.after):
         now = cells.get(key, "")
         if key == "stash":  # it is rebuilt entry by entry
@@ -111,7 +111,7 @@ def roll_back_git(root: str, writes: Sequence[GitWrite], reason: str) -> list[st
             back.append(GitWrite(key, now, before))
         elif now != before:
             left.append(f"git's {key}")
-    write_git(root, back, reason)
+    write_git(lock, back, reason)
     return left
 
 
@@ -146,12 +146,49 @@ def _write_stash(root: str, old: list[str], new: list[str]) -> None:
         git(["stash", "store", "-q", f"--message={message}", commit], root, as_user=True)
 
 
-def _write_index(root: str, writes: dict[str, GitWrite]) -> None:
-    listed = os.fsdecode(git(["ls-files", "-tz"], root).stdout).split("\0")
-    sparse = [row[2:] for row in listed if row[:1] == "S" and row[2:] in writes]
-    lines = [f"0 {w.before.split(' ')[1]} 0\t{p}\0" for p, w in writes.items() if w.before]
-    lines += [f"{e}\t{p}\0" for p, w in writes.items() if w.after for e in w.after.split("\n")]
-    git(["update-index", "-z", "--index-info"], root, os.fsencode("".join(lines)))
-    if paths := "".join(f"{path}\0" for path in sparse if writes[path].after):
-        git(["update-index", "--skip-worktree", "-z", "--stdin"], root, os.fsencode(paths))
-    git(["update-index", "-q", "--refresh"], root, check=False, as_user=True)
+def _write_head(root: str, write: GitWrite, message: list[str]) -> None:
+    if write.after.startswith(BRANCH):
+        git(["symbolic-ref", *message, "HEAD", write.after], root, as_user=True)
+    else:
+        seen = [] if write.before.startswith(BRANCH) else [write.before]
+        git(["update-ref", *message, "--no-deref", "HEAD", write.after, *seen], root, as_user=True)
+
+
+def _write_upstream(root: str, write: GitWrite) -> None:
+    branch = write.key.removeprefix(UPSTREAM)
+    remote, _, ref = write.after.rpartition(" ")
+    for name, value in ((f"branch.{branch}.remote", remote), (f"branch.{branch}.merge", ref)):
+        words = ["--", name, value] if write.after else ["--unset-all", name]
+        git(["config", *words], root, check=False)
+
+
+def _order(write: GitWrite) -> str:
+    nothing = "0" * len(write.before or write.after)
+    return f"update {write.key} {write.after or nothing} {write.before or nothing}\n"
+
+
+def _write_index(lock: IndexLock, entries: dict[str, str]) -> None:
+    """A path keeps its flags, so that a sparse checkout stays sparse."""
+    root, index = lock.root, lock.copy_of_index()
+    listed = os.fsdecode(git(["ls-files", "-vz"], root).stdout).split("\0")
+    tags = {row[2:]: row[0] for row in listed if entries.get(row[2:])}
+    put_entries(root, index, entries)
+    for flag, its_tags in (("--skip-worktree", "Ss"), ("--assume-unchanged", "hs")):
+        if paths := "".join(f"{path}\0" for path, tag in tags.items() if tag in its_tags):
+            git(["update-index", flag, "-z", "--stdin"], root, os.fsencode(paths), index=index)
+    git(["update-index", "-q", "--refresh"], root, check=False, index=index, as_user=True)
+    lock.make_real(index)
+
+
+def moving(head: Head, commit: str) -> list[GitWrite]:
+    """HEAD is among the writes, since the index's make sense only on that git branch."""
+    on_branch = [] if head.ref == "HEAD" else [GitWrite("HEAD", head.ref, head.ref)]
+    return [*on_branch, GitWrite(head.ref, head.commit, commit)]
+
+
+def chained(earlier: Sequence[GitWrite], later: Sequence[GitWrite]) -> tuple[GitWrite, ...]:
+    """One write for each cell, from its first value to its last."""
+    writes = {write.key: write for write in earlier}
+    for write in later:
+        writes[write.key] = writes.get(write.key, write)._replace(after=write.after)
+    return tuple(writes.values())

@@ -53,8 +53,12 @@ class Texts(NamedTuple):
     def lines(self) -> list[list[bytes]]:
         return [io.BytesIO(content).readlines() for content in self.contents]
 
+    def encoded(self, content: bytes) -> bytes:
+        """Lines of these texts, as the file itself would hold them."""
+        return content.decode().encode(self.wide) if self.wide else content
+
     def save(self, store: ObjectStore, content: bytes) -> str:
-        return store.put(content.decode().encode(self.wide) if self.wide else content)
+        return store.put(self.encoded(content))
 
 
 def as_text(data: bytes) -> str | None:

@@ -1,5 +1,12 @@
 """The one path by which turnback changes a user's files: save, journal, then write by rename."""
 
+from turnback.storage.git.commit_command import RefusedByGit
+from turnback.storage.git.habits import SILENT, Voice
+from turnback.storage.git.index_lock import IndexLock
+from turnback.storage.threads import Abandoned, not_abandoned
+from turnback.storage.workspace.committing import make_commits
+from turnback.storage.workspace.uncommitting import roll_back_commits
+from turnback.storage.workspace.restaging import unstaging
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -13,6 +20,7 @@ from turnback.storage.git.state import Standing, commit_at_head
 from turnback.storage.git.writing import (
     INDEX,
     GitWrite,
+    moving,
     read_cells,
     roll_back_git,
     send_commits,
@@ -25,29 +33,60 @@ from turnback.storage.workspace.journal import Journal, Operation, Write
 from turnback.storage.workspace.plan import Plan
 from turnback.storage.workspace.writing import StalePlan, is_closed, sweep, write_steps
 
-__all__ = ["StalePlan", "apply", "journal_commits", "let_another_write", "recover"]
+__all__ = ["StalePlan", "apply", "let_another_write", "recover"]
 
 _LOCK = "operation"
 
 
-def apply(workspace: Workspace, plan: Plan) -> Operation:
+def apply(workspace: Workspace, plan: Plan, voice: Voice = SILENT) -> Operation:
+    """Carries out all of a plan or, whatever stops it, none. `voice` is for a commit's hooks."""
     with workspace.lock(_LOCK):
         journal, operation = _begin(workspace, _with_closed_folders(workspace, plan))
         try:
-            if not os.path.isdir(workspace.root):
-                os.makedirs(workspace.root)
-            write_steps(workspace, operation.steps, operation.token)
-            write_git(workspace.root, operation.git, operation.title)
+            operation = _write(workspace, journal, plan, operation, voice)
             journal.commit(operation)
-        except (OSError, Failure) as error:
-            left = _roll_back(workspace, journal, operation, cause=f"{explain(error)}. ")
-            if left:
-                raise Failure(f"{explain(error)}. {_left_behind(left)}") from error
-            kind = StalePlan if isinstance(error, StalePlan) else Failure
-            raise kind(f"{explain(error).rstrip('.')}. Nothing was changed.") from error
+        except (OSError, Failure, Abandoned) as error:
+            raise _after_rolling_back(workspace, journal, operation, error) from error
         with suppress(OSError):  # the work is done, and at worst a power cut would roll it back
             sync(journal.folder)
         return operation
+
+
+def _write(
+    workspace: Workspace, journal: Journal, plan: Plan, operation: Operation, voice: Voice
+) -> Operation:
+    """Returns the operation as it went. What only git can tell is journalled as it comes."""
+    lock = IndexLock(workspace.root, operation.token)
+    if plan.git:
+        lock.take()
+        _prepare_git(plan)
+    if plan.unstages and (unstaged := unstaging(lock, workspace.store, plan.steps)):
+        journal.begin(operation := replace(operation, git=(*operation.git, *unstaged)))
+    if not os.path.isdir(workspace.root):
+        os.makedirs(workspace.root)
+    write_steps(workspace, operation.steps, operation.token)
+    write_git(lock, operation.git, operation.title)
+    if plan.commits:
+        operation = make_commits(lock, journal, operation, plan.commits, voice)
+    lock.release()
+    return operation
+
+
+def _after_rolling_back(
+    workspace: Workspace, journal: Journal, operation: Operation, error: BaseException
+) -> BaseException:
+    """Rolls a failed operation back, and returns what to raise for it."""
+    cause = "It was cancelled" if isinstance(error, Abandoned) else explain(error).rstrip(".")
+    with not_abandoned():
+        left = _roll_back(workspace, journal, journal.pending() or operation, f"{cause}. ")
+    if left:
+        return Failure(f"{cause}. {_left_behind(left)}")
+    if isinstance(error, Abandoned):
+        return Abandoned()
+    if isinstance(error, RefusedByGit):
+        return RefusedByGit(f"Nothing was committed, since {error}")
+    kind = type(error) if isinstance(error, Refusal) else Failure
+    return kind(f"{cause}. Nothing was changed.")
 
 
 def let_another_write(workspace: Workspace, plan: Plan, write: Callable[[], None]) -> Operation:
@@ -71,34 +110,6 @@ def let_another_write(workspace: Workspace, plan: Plan, write: Callable[[], None
             else:
                 journal.abandon()
         return operation
-
-
-def journal_commits(
-    workspace: Workspace,
-    title: str,
-    branches: tuple[str, ...],
-    standing: Standing | None,
-    commit: Callable[[], list[GitWrite]],
-) -> None:
-    """`commit` lets git move the branch, and returns that and what the index then needs.
-
-    Only git can tell what hooks and signing make of a commit, so it is journalled once it exists.
-    """
-    with workspace.lock(_LOCK):
-        journal = Journal(workspace)
-        if journal.pending():
-            raise StalePlan("An operation was cut short here. Undo or redo once, to roll it back.")
-        writes, root = tuple(commit()), workspace.root
-        number, now, token = journal.length + 1, time.time(), os.urandom(4).hex()
-        operation = Operation(number, "commit", title, now, root, branches, (), (), None, token)
-        operation = replace(operation, git=writes, standing=standing)
-        journal.begin(operation)
-        try:
-            write_git(root, [write for write in writes if write.key.startswith(INDEX)], title)
-        except Failure as error:
-            _roll_back(workspace, journal, operation)
-            raise Failure(f"{explain(error).rstrip('.')}. Nothing was committed.") from error
-        journal.commit(operation)
 
 
 def recover(workspace: Workspace) -> list[str]:
@@ -147,7 +158,7 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
         adoption=plan.adoption,
         replaces=plan.replaces,
         picked=plan.picked,
-        git=plan.git,
+        git=tuple(moving(plan.commits.head, plan.commits.head.commit)) if plan.commits else plan.git,
         standing=plan.standing,
     )
     store = workspace.store
@@ -155,7 +166,6 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
         for step in plan.steps:
             if workspace.observe(step.path) != step.before:
                 raise StalePlan(f"{step.path} changed after the plan was made.")
-        _prepare_git(plan)
         store.make_durable(_blobs(step.before for step in plan.steps))
         journal.begin(operation)
     except OSError as error:
@@ -168,7 +178,7 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
 
 
 def _prepare_git(plan: Plan) -> None:
-    cells = read_cells(plan.root) if plan.git else {}
+    cells = read_cells(plan.root)
     if any(cells.get(write.key, "") != write.before for write in plan.git):
         raise StalePlan("The repository changed after the plan was made.")
     if plan.git_source:
@@ -196,8 +206,11 @@ def _roll_back(
             else:
                 left.append(step.path)
         left += write_steps(workspace, steps, f"{operation.token}-back", forgiving=True)
-        if operation.git:
-            left += roll_back_git(workspace.root, operation.git, f"roll back {operation.title}")
+        lock = IndexLock(workspace.root, operation.token)
+        try:
+            left += _roll_back_in_git(lock, operation)
+        finally:
+            lock.release()
         journal.abandon()
     except (OSError, Failure) as error:
         raise Failure(
@@ -205,6 +218,13 @@ def _roll_back(
             "saved. Fix that, and the next undo, redo or run here finishes the job."
         ) from error
     return left
+
+
+def _roll_back_in_git(lock: IndexLock, operation: Operation) -> list[str]:
+    if operation.kind == "commit":
+        return roll_back_commits(lock, operation)
+    reason = f"roll back {operation.title}"
+    return roll_back_git(lock, operation.git, reason) if operation.git else []
 
 
 def _is_halfway(now: State | None, step: Write) -> bool:

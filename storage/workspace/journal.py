@@ -18,7 +18,7 @@ from turnback.storage.git.writing import GitWrite
 from turnback.storage.snapshots.state import State
 from turnback.storage.workspace.directory import Workspace
 
-FORMAT = 3
+FORMAT = 4
 OperationKind = Literal["undo", "rewind", "adopt", "restore", "reject", "commit", "redo"]
 
 
@@ -57,6 +57,13 @@ class Adoption(Struct, frozen=True):
     bases: dict[str, State | None]
 
 
+class MadeCommit(Struct, frozen=True):
+    commit: str
+    subject: str
+    files: tuple[str, ...]  # that turnback put into it
+    changed_by_hooks: tuple[str, ...] = ()
+
+
 class Operation(Struct, frozen=True):
     number: int
     kind: OperationKind
@@ -73,6 +80,7 @@ class Operation(Struct, frozen=True):
     picked: bool = False  # whether the person chose only some of what could be changed
     git: tuple[GitWrite, ...] = ()
     standing: Standing | None = None  # the git branch that it left the workspace on
+    commits: tuple[MadeCommit, ...] = ()  # that it made, oldest first
     version: int = FORMAT
 
     def blobs(self) -> Iterator[str]:

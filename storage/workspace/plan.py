@@ -1,5 +1,8 @@
 """The exact file changes that an action would make, and a person's say in them."""
 
+from turnback.storage.git.habits import Habits
+from turnback.storage.git.repository import Head
+from turnback.storage.snapshots.objects import ObjectStore
 from collections.abc import Sequence
 from typing import Literal
 
@@ -11,6 +14,7 @@ from turnback.storage.git.writing import GitWrite
 from turnback.storage.notices import Kind, Notice, by_urgency, texts
 from turnback.storage.snapshots.state import (
     Change,
+    State,
     parents_of,
 )
 from turnback.storage.workspace.journal import Adoption, Mark, OperationKind, Write
@@ -61,17 +65,33 @@ class Offer(Struct, frozen=True):
     by_lines: bool = False  # whether the conflict can be settled line by line
 
 
+class NewCommit(Struct, frozen=True):
+    message: str
+    files: dict[str, State | None]  # what it has of the paths that it changes
+
+
+class Commits(Struct, frozen=True):
+    """Commits for git to make on HEAD, which has to be as the plan saw it."""
+
+    head: Head
+    series: tuple[NewCommit, ...]
+    base: str  # the commit that the files were picked against. What HEAD has gained since stays.
+    working: dict[str, State | None]  # those paths on the disk, with what was not picked
+    store: ObjectStore  # has the contents of both
+    habits: Habits
+
+
 class Plan(Struct, frozen=True):
     root: str
     kind: OperationKind
     title: str
     branches: tuple[str, ...]
-    steps: tuple[Write, ...]
-    offers: tuple[Offer, ...]
-    marks: tuple[Mark, ...]
-    undecided: tuple[str, ...]  # conflicts that stop it
-    notices: tuple[Notice, ...]
     follows: int  # how long the journal was when it was made
+    steps: tuple[Write, ...] = ()
+    offers: tuple[Offer, ...] = ()
+    marks: tuple[Mark, ...] = ()
+    undecided: tuple[str, ...] = ()  # conflicts that stop it
+    notices: tuple[Notice, ...] = ()
     reverses: int | None = None
     adoption: Adoption | None = None
     merged: tuple[str, ...] = ()  # paths that keep other edits, with no conflict
@@ -84,6 +104,8 @@ class Plan(Struct, frozen=True):
     git_source: str = ""  # the repository that has the commits which it brings
     standing: Standing | None = None  # the git branch that it leaves the workspace on
     unsure: frozenset[str] = frozenset()  # paths whose change may not be the agent's
+    commits: Commits | None = None
+    unstages: bool = False  # what it takes out of the files leaves the index too
 
     @property
     def uncovered(self) -> tuple[str, ...]:
@@ -114,6 +136,7 @@ class Plan(Struct, frozen=True):
     def is_empty(self) -> bool:
         return (
             not (self.steps or self.marks or self.undecided or self.replaces or self.git)
+            and self.commits is None
             and self.reverses is None
         )
 

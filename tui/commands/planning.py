@@ -3,13 +3,13 @@
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import get_args
 
 import click
 from msgspec.structs import replace
 
-from turnback.engine.operations.flow import Decision, MakePlan, Option, Outcome, carry_out, perform
+from turnback.engine.operations.flow import MOST_REPLANS, Decision, MakePlan, Option, Outcome, carry_out, perform
 from turnback.engine.operations.pick_hunks import only_paths
 from turnback.engine.sessions.latest import latest_in_project
 from turnback.storage.errors import Refusal
@@ -30,7 +30,6 @@ NO_CHANGE: dict[str, object] = {
     "notices": [],
     "git": [],
 }
-_MOST_REPLANS = 5
 plan_flags = options(
     click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing."),
     click.option("--yes", "-y", is_flag=True, help="Go ahead even where turnback is in doubt."),
@@ -86,7 +85,7 @@ async def plan_and_apply(
 ) -> Outcome | None:
     """None if nothing was applied. The result has been printed either way."""
     choice = Choice(on_conflict, also=frozenset(include), hunks=frozenset(hunks), git=git or None)
-    flags = _Flags(console, choice, paths, yes)
+    flags = _Flags(console, yes, choice, paths)
     if dry_run:
         console.warn(*console.catalog.unfinished_operations())
         _report(console, (await flags.decide(make))[0], None, applied=False)
@@ -102,29 +101,48 @@ def workspace_here(console: Console) -> Workspace:
     return Workspace(console.catalog.folders.data, workspace_root(latest.cwd if latest else here))
 
 
-async def apply_unasked(
-    console: Console, workspace: Workspace, make: MakePlan, *, yes: bool
-) -> str:
-    """For a command with a result of its own. Returns what to say of it."""
-    console.warn(*await writing(recover, workspace))
-    plan = await make(NO_CHOICE)
-    if plan.undecided:
-        raise Refusal(
-            f"Nothing was changed, since {some(plan.conflicts)} changed meanwhile. Look again."
-        )
-    if refusal := _refusal(plan, yes):
-        raise Refusal(" ".join([*plan.doubts, *plan.uncovered, refusal]))
-    await carry_out(console.catalog, plan)
-    return f"{wording.outcome(plan, console.catalog.branches)} `turnback redo` takes this back."
+@dataclass
+class Unattended:
+    """For a command with a result of its own. Whatever would need an answer is a refusal."""
+
+    console: Console
+    yes: bool
+    plans_made: int = field(default=0, init=False)
+
+    async def review(
+        self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
+    ) -> Decision | None:
+        plan = await self._maker_in(options)(NO_CHOICE)
+        if plan.undecided:
+            raise Refusal(
+                f"Nothing was changed, since {some(plan.conflicts)} changed meanwhile. Look again."
+            )
+        if refusal := _refusal(plan, self.yes):
+            raise Refusal("\n".join([*plan.doubts, *plan.uncovered, refusal]))
+        return Decision(0, plan, NO_CHOICE)
+
+    async def hear_of_recovery(self, told: list[str]) -> None:
+        self.console.warn(*told)
+
+    def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:
+        return self.console.busy(activity)
+
+    def _maker_in(self, options: Sequence[Option]) -> MakePlan:
+        """Nobody has seen a plan that went stale, so a new one is as good, up to a limit."""
+        self.plans_made += 1
+        if self.plans_made > MOST_REPLANS:
+            raise Refusal("The files keep changing, so nothing was changed. Try again later.")
+        (option,) = options
+        assert option.make
+        return option.make
 
 
 @dataclass
-class _Flags:
-    console: Console
+class _Flags(Unattended):
+    """For a command whose result is the plan, even if that is refused."""
+
     choice: Choice
     paths: tuple[str, ...]
-    yes: bool
-    plans_made: int = 0
 
     async def decide(self, make: MakePlan) -> tuple[Plan, Choice]:
         plan, choice = await make(self.choice), self.choice
@@ -140,25 +158,13 @@ class _Flags:
     async def review(
         self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
     ) -> Decision | None:
-        """Nobody has seen a plan that went stale, so a new one is as good."""
-        self.plans_made += 1
-        if self.plans_made > _MOST_REPLANS:
-            raise Refusal("The files keep changing, so nothing was changed. Try again later.")
-        (option,) = options
-        assert option.make
-        plan, choice = await self.decide(option.make)
-        has_more_to_do = option.act and not (plan.undecided or plan.doubts)
+        plan, choice = await self.decide(self._maker_in(options))
+        has_more_to_do = options[0].act and not (plan.undecided or plan.doubts)
         if not has_more_to_do and (refusal := _refusal(plan, self.yes)):
             self.console.exit_status = REFUSED
             _report(self.console, plan, None, applied=False, refusal=refusal)
             return None
         return Decision(0, plan, choice)
-
-    async def hear_of_recovery(self, told: list[str]) -> None:
-        self.console.warn(*told)
-
-    def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:
-        return self.console.busy(activity)
 
 
 def _refusal(plan: Plan, yes: bool) -> str:

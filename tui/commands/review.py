@@ -1,5 +1,6 @@
-"""review, comment and commit: the daily job, on the project that holds the current directory."""
+"""review and comment: the daily job, on the project that holds the current directory."""
 
+from turnback.engine.operations.flow import Option, perform
 import os
 import re
 from collections.abc import Iterator
@@ -10,12 +11,6 @@ import click
 from msgspec.structs import replace
 
 from turnback.engine.review import comments, series
-from turnback.engine.review.committing import (
-    Committed,
-    commit_series,
-    require_committable,
-    tree_after,
-)
 from turnback.engine.review.rejecting import plan_reject
 from turnback.engine.review.review import Review, read_review
 from turnback.engine.review.reviewed_file import ReviewedFile
@@ -29,7 +24,7 @@ from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.review_notes import Comment
 from turnback.tui import wording
 from turnback.tui.commands.frame import FAILED, Console, command, yes_option
-from turnback.tui.commands.planning import apply_unasked, workspace_here
+from turnback.tui.commands.planning import Unattended, workspace_here
 from turnback.tui.commands.run import Reporter, run_options, run_settings, stop_on_signals
 
 
@@ -51,7 +46,11 @@ async def review_command(
     kept, rejected = review.locate(keep), review.locate(reject)
     if rejected:
         make = partial(plan_reject, review, rejected, ())
-        console.warn(await apply_unasked(console, review.workspace, make, yes=yes))
+        option, prompter = Option("", make), Unattended(console, yes)
+        outcome = await perform(console.catalog, review.workspace, [option], prompter)
+        assert outcome and outcome.plan
+        done = wording.outcome(outcome.plan, console.catalog.branches)
+        console.warn(f"{done} `turnback redo` takes this back.")
     if kept:
         await writing(review.mark, kept, True)
     if rejected:
@@ -165,61 +164,3 @@ async def _send(console: Console, review: Review, to: str | None, flags: dict[st
             break
     lines = [f"{str(row['id'])[:8]}: {row['comments']} sent, {row['status']}" for row in sent]
     console.result({"sent": sent}, lines)
-
-
-@command("commit", on_error={"commits": []})
-@click.option("--message", "-m", metavar="TEXT", help="Default: drafted from prompts and replies.")
-@click.option("--session", metavar="ID", help="Commit this session's lines, kept or not.")
-@click.option("--hunk", "hunks", metavar="ID", multiple=True, help="Commit this hunk. Repeatable.")
-@click.option(
-    "--split",
-    "by",
-    type=click.Choice(get_args(series.Split)),
-    help="Make a commit for each, of what is kept, or with nothing kept of all the agents' work.",
-)
-@click.option("--check", metavar="CMD", help="Commit only if CMD passes on exactly that tree.")
-@click.option("--dry-run", is_flag=True, help="Show the commits, and make none.")
-async def commit_command(
-    console: Console,
-    message: str | None,
-    session: str | None,
-    hunks: tuple[str, ...],
-    by: series.Split | None,
-    check: str | None,
-    dry_run: bool,
-) -> None:
-    """Commit the hunks that are kept, through your own git."""
-    if sum(map(bool, (session, hunks, by))) > 1 or (by and message is not None):
-        raise BadRequest("Choose one of --session, --hunk and --split. --split takes no message.")
-    review = await _read(console)
-    await reading(require_committable, review)
-    await review.find_writers()
-    if by:
-        drafts, notices = await reading(series.split, review, by)
-    elif session:
-        drafts, notices = await reading(series.of_session, review, console.catalog.find(session).id)
-    else:
-        named = {path: review.files[path].pick(ids) for path, ids in review.locate(hunks).items()}
-        drafts, notices = await reading(series.one_commit, review, named or series.kept_of(review))
-    if message is not None:
-        drafts = [drafts[0]._replace(message=message)]
-    if check:
-        await _require_passing(console, review, drafts, check)
-    made = [Committed(None, d.subject, sorted(d.picked)) for d in drafts]
-    if not dry_run:
-        made = await writing(commit_series, review, drafts)
-    told = [*(notice for draft in drafts for notice in draft.notices), *notices]
-    lines = [f"{(one.commit or 'would')[:7]:7} {one.subject}  ({some(one.files)})" for one in made]
-    lines += wording.changed_by_hooks(made)
-    lines += [*texts(told), *["`turnback redo` takes that back."] * (not dry_run)]
-    console.result({"commits": [one._asdict() for one in made], "notices": as_json(told)}, lines)
-
-
-async def _require_passing(
-    console: Console, review: Review, drafts: list[series.Draft], check: str
-) -> None:
-    place, tree = review.home or review.workspace, await reading(tree_after, review, drafts)
-    checked = await check_project(console.catalog, place, tree, check, console.progress)
-    if not checked.passed:
-        console.warn(checked.output.rstrip())
-        raise Refusal(f"`{check}` ended with status {checked.exit_code}, so nothing was committed.")

@@ -121,6 +121,13 @@ class ReviewScreen(FilesScreen[None]):
             await read_review(review.catalog, review.workspace, self.place.since, review)
         )
 
+    async def with_writers(self) -> Review:
+        """The review, once it is known who wrote each of its lines."""
+        self.key_bar.report("reading who wrote it… · esc cancels")
+        await (review := self.review).find_writers()
+        self.key_bar.report("")
+        return review
+
     async def show(self, review: Review) -> None:
         """The cursor stays on its file and its row."""
         self.comments = await reading(comments_now, review)

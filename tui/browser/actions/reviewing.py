@@ -1,5 +1,6 @@
 """What the keys of the review screen do: reject, comment, send, check and commit."""
 
+from turnback.tui.browser.actions.committing import Committing
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from turnback.engine.operations.flow import MakePlan, Option
 from turnback.engine.operations.redo import plan_latest_redo
 from turnback.engine.review import comments, series
-from turnback.engine.review.committing import commit_series, require_committable, tree_after
+from turnback.engine.review.committing import tree_after
 from turnback.engine.review.rejecting import plan_reject
 from turnback.engine.review.review import Review, read_review
 from turnback.engine.trials.check import check_project
@@ -59,6 +60,7 @@ class _Reviewing:
     def __init__(self, context: Context, review: Review, place: Place) -> None:
         self.context, self.place, self.root = context, place, review.workspace.root
         self.screen = ReviewScreen(review, place, self._act)
+        self._committing = Committing(context, self.screen)
         self.afterwards: Callable[[], Awaitable[None]] | None = None  # on the main screen
 
     @property
@@ -75,8 +77,8 @@ class _Reviewing:
         others: dict[str, Callable[[], Awaitable[None]]] = {
             "send_comments": self._send,
             "check_kept": self._check,
-            "commit": self._commit,
-            "split": self._split,
+            "commit": self._committing.commit,
+            "split": self._committing.split,
             "review_redo": partial(
                 self._operate,
                 "Redo",
@@ -184,7 +186,7 @@ class _Reviewing:
         await self.screen.reread()
 
     async def _narrow(self) -> None:
-        review = await self._with_writers()
+        review = await self.screen.with_writers()
         writers = (
             w for p, f in review.files.items() for h in f.hunks for w in review.writers_of(p, h)
         )
@@ -213,80 +215,6 @@ class _Reviewing:
                 self.context.say(f"{command}: {verdict}", *texts(checked.notices))
             else:
                 await self._read(f"{command}: {verdict}", ending(checked.output, 200)[1])
-
-    async def _commit(self) -> None:
-        if not series.kept_of(self.review):
-            await self._split()
-            return
-        review = await self._committable()
-        (draft,), notices = await reading(series.one_commit, review, series.kept_of(review))
-        paths = list(draft.picked)
-        title = f"Commit what is kept of {count(len(paths), 'file') if paths[1:] else paths[0]}"
-        if message := await self.context.ask(
-            NoteEditor(self.place.message or draft.message, title, texts(notices))
-        ):
-            self.place.message = message  # kept, should a hook refuse
-            await self._make([draft._replace(message=message)])
-
-    async def _split(self) -> None:
-        review, by = await self._committable(), 0
-        kinds: tuple[series.Split, ...] = ("session", "turn")
-        drafts, notices = await reading(series.split, review, kinds[by])
-        while True:
-            what = "what is kept" if series.kept_of(review) else "all the agents' work"
-            told = [*texts(n for draft in drafts for n in draft.notices), *texts(notices)]
-            edits = [f"Edit: {one_line(d.subject, 40)} ({some(list(d.picked), 2)})" for d in drafts]
-            choices = [
-                f"Make {count(len(drafts), 'commit')}, in this order",
-                *edits,
-                f"Split by {kinds[1 - by]} instead",
-            ]
-            chosen = await self.context.ask(Menu(f"Commit {what}, by {kinds[by]}", choices, told))
-            if chosen == 0:
-                await self._make(drafts)
-            if not chosen:
-                return
-            if chosen > len(drafts):
-                drafts, notices = await reading(series.split, review, kinds[by := 1 - by])
-            elif message := await self.context.ask(
-                NoteEditor(drafts[chosen - 1].message, "Message")
-            ):
-                drafts[chosen - 1] = drafts[chosen - 1]._replace(message=message)
-
-    async def _make(self, drafts: Sequence[series.Draft]) -> None:
-        self.screen.key_bar.report("committing…")
-        try:
-            made = await writing(commit_series, self.review, drafts)
-        except Refusal as refusal:
-            await self._read("Not committed", str(refusal))
-            return
-        self.place.message = ""
-        found = (
-            its for draft in drafts for its in map(self.review.writers.get, draft.picked) if its
-        )
-        writers = {w.id: w.owned.branch for its in found for w in its.lines.values() if w.owned}
-        await self.context.note_read(list(writers.values()))
-        await self.screen.reread()
-        lines = [f"Committed {(one.commit or '')[:7]} {one.subject}" for one in made]
-        self.context.say(
-            *lines,
-            *wording.changed_by_hooks(made),
-            f"{keys.first_of('review_redo')} takes that back.",
-        )
-
-    async def _committable(self) -> Review:
-        if self.place.since:
-            raise Refusal(
-                f"Press {keys.first_of('review_base')} to go back to what is uncommitted."
-            )
-        await reading(require_committable, self.review)
-        return await self._with_writers()
-
-    async def _with_writers(self) -> Review:
-        self._report("reading who wrote it")
-        await (review := self.review).find_writers()
-        self.screen.key_bar.report("")
-        return review
 
     async def _read(self, title: str, text: str) -> None:
         self.screen.key_bar.report("")

@@ -1,0 +1,68 @@
+"""`git add` for contents that are not the working files', such as a file with only some hunks.
+
+Git converts a file by its path, and a filter may be a script in the project. So the contents are
+put at their paths in a stand-in for the working tree, in which all else is a link to the real thing.
+"""
+
+import os
+import random
+import shutil
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from turnback.storage.git.repository import git_folder
+from turnback.storage.git.running import git
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.snapshots.state import State, parents_of
+
+
+def add_to_index(
+    root: str, index: Path, store: ObjectStore, files: Mapping[str, State | None]
+) -> None:
+    """With the user's filters and line ends, in as many runs of git for a thousand as for one."""
+    if gone := [path for path, state in files.items() if state is None]:
+        git(["update-index", "--force-remove", "-z", "--stdin"], root, _listed(gone), index=index)
+    if present := {path: state for path, state in files.items() if state}:
+        with tempfile.TemporaryDirectory(prefix="turnback-") as stand_in:
+            _fill(stand_in, root, store, present)
+            place = [f"--git-dir={git_folder(root)}", f"--work-tree={stand_in}"]
+            adding = ["update-index", "--add", "--replace", "-z", "--stdin"]
+            git([*place, *adding], stand_in, _listed(list(present)), index=index, as_user=True)
+
+
+def _listed(paths: list[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))
+
+
+def _fill(stand_in: str, root: str, store: ObjectStore, files: Mapping[str, State]) -> None:
+    folders = ["", *sorted({parent for path in files for parent in parents_of(path)})]
+    for folder in folders[1:]:
+        os.makedirs(f"{stand_in}/{folder}", exist_ok=True)
+    # A time of their own, so that git takes none for a file that it has seen.
+    long_ago = random.randrange(1, 10**8)
+    for path, state in files.items():
+        _write(f"{stand_in}/{path}", store, state, long_ago)
+    for folder in folders:
+        _link_the_rest(os.path.join(stand_in, folder), os.path.join(root, folder))
+
+
+def _write(target: str, store: ObjectStore, state: State, time: int) -> None:
+    if state.kind == "link":
+        os.symlink(store.get(state.blob), os.fsencode(target))
+        return
+    mode = 0o700 if state.mode & 0o100 else 0o600
+    with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        file.write(store.get(state.blob))
+    os.utime(target, (time, time))
+
+
+def _link_the_rest(stand_in: str, real: str) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        for name in set(os.listdir(real)) - {".git", *os.listdir(stand_in)}:
+            with suppress(FileExistsError, FileNotFoundError):
+                if name == ".gitattributes":  # git does not follow a link to one
+                    shutil.copyfile(f"{real}/{name}", f"{stand_in}/{name}", follow_symlinks=False)
+                else:
+                    os.symlink(f"{real}/{name}", f"{stand_in}/{name}")

@@ -1,0 +1,190 @@
+"""Having git make a plan's commits. Only `apply` calls it.
+
+It works as `git commit -- PATHS` does. The index's lock is held throughout, and git commits a copy
+of the index that has HEAD's files and the chosen ones. After each commit the journal is told, and
+then the real index follows.
+"""
+
+from turnback.storage.git.commits import Commit, is_pushed, read_commit, tree_of
+from turnback.storage.git.writing import chained, moving
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from turnback.storage.errors import Refusal
+from turnback.storage.git import entries
+from turnback.storage.git.commit_command import (
+    RefusedByGit,
+    end_stray_commit,
+    run_commit,
+    tidy_up,
+)
+from turnback.storage.git.entries import UNMERGED, Differing, is_file, mode_of
+from turnback.storage.git.habits import Voice
+from turnback.storage.git.index_lock import IndexLock
+from turnback.storage.git.repository import Head, read_head
+from turnback.storage.git.running import git, git_says
+from turnback.storage.git.writing import INDEX, GitWrite, read_cells, roll_back_git, write_git
+from turnback.storage.snapshots.scratch import Scratch
+from turnback.storage.snapshots.state import State
+from turnback.storage.strings import some
+from turnback.storage.text.merge import merge
+from turnback.storage.threads import stop_if_abandoned
+from turnback.storage.workspace.adding import add_to_index
+from turnback.storage.workspace.journal import Journal, MadeCommit, Operation
+from turnback.storage.workspace.plan import Commits, NewCommit
+from turnback.storage.workspace.restaging import Blobs, NewEntry, following_commit, stored
+from turnback.storage.workspace.writing import StalePlan
+
+_OVERTAKEN = "Someone else has committed meanwhile."
+
+
+def make_commits(
+    lock: IndexLock, journal: Journal, operation: Operation, commits: Commits, voice: Voice
+) -> Operation:
+    """Returns the operation with its commits and its writes to git."""
+    lock.take()
+    series = _Series(lock, journal, operation, commits, voice)
+    for commit in commits.series:
+        stop_if_abandoned()
+        series.make(commit)
+    stop_if_abandoned()
+    if commits.habits.tidies_up:
+        tidy_up(lock.root)
+    return series.operation
+
+
+def require_no_conflicts(staged: Mapping[str, Differing]) -> None:
+    if unmerged := sorted(path for path in staged if staged[path].new == UNMERGED):
+        raise Refusal(f"git has unmerged paths: {some(unmerged)}. Settle them and `git add` them.")
+
+
+class _Series:
+    def __init__(
+        self, lock: IndexLock, journal: Journal, operation: Operation, plan: Commits, voice: Voice
+    ) -> None:
+        self.operation = operation
+        self._lock, self._journal, self._plan, self._voice = lock, journal, plan, voice
+        self._root, self._head = lock.root, plan.head
+        is_on_base = plan.base == plan.head.commit
+        # Where HEAD is not what the plan's files count on: by others' commits, and by hooks.
+        self._by_others = {} if is_on_base else entries.between(lock.root, plan.base, plan.head.commit)
+        self._drift = dict(self._by_others)
+
+    def make(self, commit: NewCommit) -> None:
+        root, parent = self._root, self._head
+        if read_head(root) != parent:
+            raise StalePlan(_OVERTAKEN)
+        staged = entries.staged_over(root, parent.commit)
+        require_no_conflicts(staged)
+        index = self._index_for(commit, has_staged=bool(staged))
+        meant = tree_of(root, index)
+        changed = entries.between(root, parent.commit, meant)
+        if not changed:
+            raise Refusal("HEAD has those changes already, so there is nothing to commit.")
+        made = self._commit(index.replace(self._lock.to_commit), commit.message)
+
+        self._head, by_hooks = parent._replace(commit=made.name), {}
+        if made.tree != meant:
+            changed = entries.between(root, parent.commit, made.name)
+            by_hooks = self._note_what_hooks_did(meant, made.name)
+        unfinished = {p: None if p in by_hooks else text for p, text in self._unfinished(commit)}
+        following = following_commit(root, changed, staged, unfinished)
+        self._note(
+            MadeCommit(made.name, made.subject, tuple(sorted(commit.files)), tuple(by_hooks)),
+            [*moving(parent, made.name), *following],
+        )
+        self._follow(following, has_staged=bool(staged))
+
+    def _index_for(self, commit: NewCommit, *, has_staged: bool) -> Path:
+        """A copy of the index that holds the commit."""
+        root, index = self._root, self._lock.copy_of_index()
+        if has_staged:  # this keeps the flags of the entries, and what git knows of their files
+            emptied = ["-i", "--reset", self._head.commit] if self._head.commit else ["--empty"]
+            git(["read-tree", *emptied], root, index=index, as_user=True)
+        add_to_index(root, index, self._plan.store, commit.files)
+        if drifted := sorted(commit.files.keys() & self._drift):
+            self._keep_drift(index, drifted)
+        return index
+
+    def _note_what_hooks_did(self, meant: str, made: str) -> dict[str, Differing]:
+        by_hooks = entries.between(self._root, meant, made)
+        for path, (ours, theirs) in by_hooks.items():
+            counted_on = self._drift[path].old if path in self._drift else ours
+            self._drift[path] = Differing(counted_on, theirs)
+        return by_hooks
+
+    def _follow(self, writes: Sequence[GitWrite], *, has_staged: bool) -> None:
+        """Brings the real index up to the new commit."""
+        lock = self._lock
+        if has_staged:
+            write_git(lock, writes, self.operation.title)
+            lock.to_commit.unlink()
+        else:  # then the copy is all that the real one should be
+            lock.make_real(lock.to_commit)
+        if self._plan.habits.may_ask:
+            lock.point_at_real()
+
+    def _keep_drift(self, index: Path, paths: list[str]) -> None:
+        """Makes the commit's change on what HEAD really has, so that none of that is reverted."""
+        root = self._root
+        differing = entries.between(root, self._head.commit, tree_of(root, index))
+        planned = {p: differing[p].new if p in differing else self._drift[p].new for p in paths}
+        blobs = Blobs(root, (e for p in paths for e in (*self._drift[p], planned[p])))
+        merged = stored(root, {p: self._merged(p, planned[p], blobs) for p in paths})
+        entries.put_entries(root, index, merged)
+        self._drift |= {path: Differing(planned[path], merged[path]) for path in paths}
+
+    def _merged(self, path: str, planned: str, blobs: Blobs) -> str | NewEntry:
+        """Where they clash, the plan wins over a hook, which gets its say again, and not a person."""
+        counted_on, actual = self._drift[path]
+        if actual in (counted_on, planned):
+            return planned
+        store = Scratch(Path(os.devnull))
+        sides = (actual, counted_on, planned)
+        states = (State("file", int(mode_of(e), 8), store.put(blobs[e])) for e in sides)
+        merged = merge(store, *states) if all(map(is_file, sides)) else None
+        if path in self._by_others and (merged is None or merged.overlaps):
+            raise Refusal(f"Someone else has committed those lines of {path}. Look at it again.")
+        if merged and merged.state:
+            return NewEntry(f"{merged.state.mode:o}", store.get(merged.state.blob))
+        return planned
+
+    def _commit(self, index: Path, message: str) -> Commit:
+        """Returns what HEAD is then, since a post-commit hook may amend it."""
+        root, file = self._root, self._lock.message
+        file.write_bytes(message.encode(errors="surrogateescape"))
+        try:
+            made = read_commit(root, run_commit(root, index, file, self._voice))
+        except RefusedByGit:
+            index.unlink()  # so that nobody's commit of the same files is taken for ours
+            if read_head(root) != self._head:
+                raise StalePlan(_OVERTAKEN) from None
+            raise
+        now = read_head(root)
+        # A `git commit` that had begun before the lock was taken can land just ahead of ours.
+        if made.parent != self._head.commit or now.ref != self._head.ref:
+            if now.commit == made.name and not is_pushed(root, made.name):
+                index.unlink()
+                write_git(self._lock, [GitWrite(now.ref, made.name, made.parent)], _OVERTAKEN)
+            raise StalePlan(_OVERTAKEN)
+        return made if now.commit == made.name else read_commit(root, now.commit)
+
+    def _unfinished(self, commit: NewCommit) -> Iterator[tuple[str, bytes]]:
+        """The working files of which the commit has only a part, with their contents."""
+        for path, state in commit.files.items():
+            working = self._plan.working[path]
+            if working and working.kind == "file" and working != state:
+                yield path, self._plan.store.get(working.blob)
+
+    def _note(self, made: MadeCommit, writes: Sequence[GitWrite]) -> None:
+        operation = self.operation
+        self.operation = replace(
+            operation, git=chained(operation.git, writes), commits=(*operation.commits, made)
+        )
+        self._journal.begin(self.operation)
+
+

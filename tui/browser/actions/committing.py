@@ -1,0 +1,161 @@
+"""The review's commits: choosing them, and giving git the terminal while it makes them."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+
+from turnback.engine.operations.flow import MOST_REPLANS, Decision, Option, Outcome, perform
+from turnback.engine.review import series
+from turnback.engine.review.committing import carry_out_commits, plan_commits, require_committable
+from turnback.engine.review.review import Review
+from turnback.storage.errors import Failure, Refusal
+from turnback.storage.git.commit_command import RefusedByGit
+from turnback.storage.git.habits import Voice
+from turnback.storage.notices import texts
+from turnback.storage.strings import count, one_line, some
+from turnback.storage.threads import reading
+from turnback.storage.workspace.journal import MadeCommit
+from turnback.storage.workspace.plan import NO_CHOICE, Plan
+from turnback.tui import keys, wording
+from turnback.tui.browser.context import Context
+from turnback.tui.drawing.lines import wrapped
+from turnback.tui.screens.dialogs import Menu, Reading
+from turnback.tui.screens.note_editor import NoteEditor
+from turnback.tui.screens.review import ReviewScreen
+from turnback.tui.terminal import lent_terminal, wait_for_enter, write_to_terminal
+
+
+class Committing:
+    def __init__(self, context: Context, screen: ReviewScreen) -> None:
+        self._context, self._screen, self._place = context, screen, screen.place
+
+    async def commit(self) -> None:
+        """What is kept, as one commit. With nothing kept, this offers a split."""
+        if not series.kept_of(self._screen.review):
+            await self.split()
+            return
+        review = await self._committable()
+        (draft,), notices = await reading(series.one_commit, review, series.kept_of(review))
+        paths = list(draft.picked)
+        title = f"Commit what is kept of {count(len(paths), 'file') if paths[1:] else paths[0]}"
+        editor = NoteEditor(self._place.message or draft.message, title, texts(notices))
+        if message := await self._context.ask(editor):
+            self._place.message = message  # kept, should a hook refuse
+            await self._make(review, [draft._replace(message=message)])
+
+    async def split(self) -> None:
+        review = await self._committable()
+        by: series.Split = "session"
+        proposed = await reading(series.split, review, by)
+        while (chosen := await self._context.ask(_menu_of(review, proposed, by))) is not None:
+            if chosen == 0:
+                await self._make(review, proposed.drafts)
+                return
+            if chosen > len(proposed.drafts):
+                by = _other_than(by)
+                proposed = await reading(series.split, review, by)
+            else:
+                await self._edit_message(proposed.drafts, chosen - 1)
+
+    async def _edit_message(self, drafts: list[series.Draft], at: int) -> None:
+        if message := await self._context.ask(NoteEditor(drafts[at].message, "Message")):
+            drafts[at] = drafts[at]._replace(message=message)
+
+    async def _committable(self) -> Review:
+        if self._place.since:
+            raise Refusal(
+                f"Press {keys.first_of('review_base')} to go back to what is uncommitted."
+            )
+        await reading(require_committable, self._screen.review)
+        return await self._screen.with_writers()
+
+    async def _make(self, review: Review, drafts: Sequence[series.Draft]) -> None:
+        context, made = self._context, list[MadeCommit]()
+
+        async def commit(plan: Plan | None) -> Outcome:
+            assert plan
+            made.extend(await self._run_git(review, plan))
+            return Outcome(plan)
+
+        option = Option("", partial(plan_commits, review, drafts), act=commit)
+        self._screen.key_bar.report("committing… · esc cancels")
+        try:
+            await perform(context.catalog, review.workspace, [option], _Asking(context))
+        except RefusedByGit as refusal:
+            self._screen.key_bar.report("")
+            await context.ask(Reading("Not committed", partial(wrapped, str(refusal))))
+        if made:
+            await self._tell(review, made)
+
+    async def _run_git(self, review: Review, plan: Plan) -> list[MadeCommit]:
+        """A hook or a signature may ask on the terminal, so git then gets it."""
+        assert plan.commits
+        lending = lent_terminal(self._context.app) if plan.commits.habits.may_ask else None
+        with lending or nullcontext(False) as has_terminal:
+            if not has_terminal:
+                return await carry_out_commits(review.workspace, plan, Voice())
+            write_to_terminal(f"\nturnback: {plan.title}. ctrl+c cancels.")
+            try:
+                return await carry_out_commits(review.workspace, plan, Voice(has_terminal=True))
+            except RefusedByGit as refusal:  # its reasons are on the terminal, to be read first
+                write_to_terminal(f"\n{refusal}\nPress enter to go back.")
+                await wait_for_enter()
+                raise Refusal(str(refusal)) from refusal
+
+    async def _tell(self, review: Review, made: Sequence[MadeCommit]) -> None:
+        self._place.message = ""
+        found = (review.writers[path] for one in made for path in one.files)
+        writers = {w.id: w.owned.branch for its in found for w in its.lines.values() if w.owned}
+        await self._context.note_read(list(writers.values()))
+        await self._screen.reread()
+        self._context.say(
+            *(f"Committed {one.commit[:7]} {one.subject}" for one in made),
+            *wording.changed_by_hooks(made),
+            f"{keys.first_of('review_redo')} takes that back.",
+        )
+
+
+class _Asking:
+    """The person has seen the lines and the message, so only a line like a key is a question."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._plans_made = context, 0
+
+    async def review(
+        self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
+    ) -> Decision | None:
+        self._plans_made += 1
+        if self._plans_made > MOST_REPLANS:
+            raise Refusal("Others keep committing, so nothing was committed. Try again.")
+        assert options[0].make
+        plan = await options[0].make(NO_CHOICE)
+        if plan.doubts and not earlier:
+            choices = ["Go back", "Commit it all the same"]
+            menu = Menu("That would commit a key", choices, plan.doubts, destructive=1)
+            if await self._context.ask(menu) != 1:
+                return None
+        return Decision(0, plan, NO_CHOICE)
+
+    async def hear_of_recovery(self, told: list[str]) -> None:
+        """HEAD may have gone back, so what was chosen no longer stands."""
+        raise Failure("\n".join([*told, "Look at the review again, and then commit."]))
+
+    def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:
+        return nullcontext()
+
+
+def _other_than(by: series.Split) -> series.Split:
+    return "turn" if by == "session" else "session"
+
+
+def _menu_of(review: Review, proposed: series.Series, by: series.Split) -> Menu:
+    """Its choices: make them, edit each one's message, and split the other way."""
+    drafts = proposed.drafts
+    what = "what is kept" if series.kept_of(review) else "all the agents' work"
+    told = [*texts(n for draft in drafts for n in draft.notices), *texts(proposed.notices)]
+    choices = [
+        f"Make {count(len(drafts), 'commit')}, in this order",
+        *(f"Edit: {one_line(d.subject, 40)} ({some(list(d.picked), 2)})" for d in drafts),
+        f"Split by {_other_than(by)} instead",
+    ]
+    return Menu(f"Commit {what}, by {by}", choices, told)

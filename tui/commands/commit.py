@@ -1,0 +1,140 @@
+"""commit: what is kept, on the project that holds the current directory."""
+
+import sys
+from typing import get_args
+
+import click
+import msgspec
+
+from turnback.engine.operations.flow import Option, Outcome, perform
+from turnback.engine.review import series
+from turnback.engine.review.committing import (
+    carry_out_commits,
+    plan_commits,
+    require_committable,
+    tree_after,
+)
+from turnback.engine.review.review import Review, read_review
+from turnback.engine.trials.check import check_project
+from turnback.storage.errors import BadRequest, Refusal
+from turnback.storage.git.habits import Voice
+from turnback.storage.notices import as_json, texts
+from turnback.storage.strings import some
+from turnback.storage.threads import reading, writing
+from turnback.storage.workspace.apply import recover
+from turnback.storage.workspace.journal import MadeCommit
+from turnback.storage.workspace.plan import Choice, Plan
+from turnback.tui import wording
+from turnback.tui.commands.frame import Console, command
+from turnback.tui.commands.planning import Unattended, workspace_here
+
+
+@command("commit", on_error={"commits": []})
+@click.option("--message", "-m", metavar="TEXT", help="Default: drafted from prompts and replies.")
+@click.option("--session", metavar="ID", help="Commit this session's lines, kept or not.")
+@click.option("--hunk", "hunks", metavar="ID", multiple=True, help="Commit this hunk. Repeatable.")
+@click.option(
+    "--split",
+    "by",
+    type=click.Choice(get_args(series.Split)),
+    help="Make a commit for each, of what is kept, or with nothing kept of all the agents' work.",
+)
+@click.option("--check", metavar="CMD", help="Commit only if CMD passes on exactly that tree.")
+@click.option("--dry-run", is_flag=True, help="Show the commits, and make none.")
+@click.option("--yes", "-y", is_flag=True, help="Go ahead although a line looks like a key.")
+async def commit_command(
+    console: Console,
+    message: str | None,
+    session: str | None,
+    hunks: tuple[str, ...],
+    by: series.Split | None,
+    check: str | None,
+    dry_run: bool,
+    yes: bool,
+) -> None:
+    """Commit the hunks that are kept, through your own git."""
+    if sum(map(bool, (session, hunks, by))) > 1 or (by and message is not None):
+        raise BadRequest("Choose one of --session, --hunk and --split. --split takes no message.")
+    review = await _committable(console, dry_run=dry_run)
+    drafts, notices = await _chosen(review, session, hunks, by)
+    if message is not None:
+        drafts = [drafts[0]._replace(message=message)]
+    told = [*(notice for draft in drafts for notice in draft.notices), *notices]
+    if check:
+        await _require_passing(console, review, drafts, check)
+    if dry_run:
+        told += (await plan_commits(review, drafts)).notices
+        made = [MadeCommit("", draft.subject, tuple(sorted(draft.picked))) for draft in drafts]
+    else:
+        made = await _make(console, review, drafts, yes=yes, was_checked=bool(check))
+    lines = [f"{(one.commit or 'would')[:7]:7} {one.subject}  ({some(one.files)})" for one in made]
+    lines += [*wording.changed_by_hooks(made), *texts(told)]
+    lines += [] if dry_run else ["`turnback redo` takes that back."]
+    rows = [msgspec.structs.asdict(one) | {"commit": one.commit or None} for one in made]
+    console.result({"commits": rows, "notices": as_json(told)}, lines)
+
+
+async def _committable(console: Console, *, dry_run: bool) -> Review:
+    """What a kill left of an earlier series goes first, so that its lines are read again."""
+    await console.refresh()
+    workspace = workspace_here(console)
+    if not dry_run:
+        console.warn(*await writing(recover, workspace))
+    review = await read_review(console.catalog, workspace)
+    await reading(require_committable, review)
+    await review.find_writers()
+    return review
+
+
+async def _chosen(
+    review: Review, session: str | None, hunks: tuple[str, ...], by: series.Split | None
+) -> series.Series:
+    if by:
+        return await reading(series.split, review, by)
+    if session:
+        return await reading(series.of_session, review, review.catalog.find(session).id)
+    named = {path: review.files[path].pick(ids) for path, ids in review.locate(hunks).items()}
+    return await reading(series.one_commit, review, named or series.kept_of(review))
+
+
+async def _require_passing(
+    console: Console, review: Review, drafts: list[series.Draft], check: str
+) -> None:
+    place, tree = review.home or review.workspace, await reading(tree_after, review, drafts)
+    checked = await check_project(console.catalog, place, tree, check, console.progress)
+    if not checked.passed:
+        console.warn(checked.output.rstrip())
+        raise Refusal(f"`{check}` ended with status {checked.exit_code}, so nothing was committed.")
+
+
+async def _make(
+    console: Console, review: Review, drafts: list[series.Draft], *, yes: bool, was_checked: bool
+) -> list[MadeCommit]:
+    made: list[MadeCommit] = []
+
+    async def plan(choice: Choice) -> Plan:
+        planned = await plan_commits(review, drafts, choice)
+        assert planned.commits
+        if was_checked and planned.commits.head.commit != review.base:
+            raise Refusal("HEAD has moved since the check began, so nothing was committed.")
+        return planned
+
+    async def commit(planned: Plan | None) -> Outcome:
+        assert planned
+        made.extend(await carry_out_commits(review.workspace, planned, _voice()))
+        return Outcome(planned)
+
+    option = Option("", plan, act=commit)
+    await perform(console.catalog, review.workspace, [option], Unattended(console, yes))
+    return made
+
+
+def _voice() -> Voice:
+    """git's words go to stderr as they come."""
+    stream = click.get_binary_stream("stderr")
+
+    def pass_on(said: bytes) -> None:
+        stream.write(said)
+        stream.flush()
+
+    return Voice(has_terminal=sys.stderr.isatty(), hear=pass_on)
