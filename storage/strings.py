@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 _UNSAFE = re.compile(
@@ -46,7 +47,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def some(names: list[str], most: int = 4) -> str:
+def some(names: Sequence[str], most: int = 4) -> str:
     rest = len(names) - most
     return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 

@@ -9,12 +9,11 @@ A thread cannot be killed, so each piece of work says which kind it is:
 - `stoppable` work is both: it is told to stop, and awaited until it has cleared up.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import ParamSpec, TypeVar

@@ -1,22 +1,20 @@
 """The terminal itself: its notifications, and handing it to another program."""
 
-import termios
-from collections.abc import Iterator
-from contextlib import contextmanager
-from turnback.storage.strings import harmless
 import asyncio
 import os
 import shlex
 import signal
 import tempfile
-from contextlib import ExitStack, suppress
+import termios
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from textual.app import App, SuspendNotSupported
 
 from turnback.storage.errors import Failure
 from turnback.storage.files import decode_saved
-from turnback.storage.strings import one_line
+from turnback.storage.strings import harmless, one_line
 
 _KEYS, _ERRORS = 0, 2  # the descriptors of standard input and standard error
 # How editors are told a line. Any other gets only the path, which it cannot mistake for a file.

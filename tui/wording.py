@@ -11,10 +11,9 @@ if TYPE_CHECKING:
     from turnback.engine.managing.handoff import Restored
     from turnback.engine.operations.redo import Logged
     from turnback.engine.recording.install_hooks import HookStatus
-    from turnback.storage.workspace.journal import MadeCommit
     from turnback.engine.review.review import Review
     from turnback.engine.sessions.needs import Need
-    from turnback.storage.workspace.journal import Write
+    from turnback.storage.workspace.journal import MadeCommit, Write
     from turnback.storage.workspace.plan import Plan
 
 STATUS: dict[str, tuple[str, str]] = {

@@ -1,11 +1,11 @@
 """What a call had git do to the files. It is worked out as the call ends, while git still knows."""
 
-from turnback.storage.git.entries import contents_of
 import os
 from collections.abc import Iterator
 from functools import cache, partial
 
 from turnback.storage.capture.git_state import load_git_state
+from turnback.storage.git.entries import contents_of
 from turnback.storage.git.running import git, git_says
 from turnback.storage.git.state import (
     LINK,
@@ -144,7 +144,9 @@ class _Call:
         }
         seen: dict[str, State | None] = {path: self.changes[path][side] for path in paths}  # type: ignore[misc]
         unlike = [p for p, (_, name, _) in found.items() if not (s := seen[p]) or s.blob != name]
-        contents = dict(zip(unlike, contents_of(self.root, [found[p][1] for p in unlike]), strict=True))
+        contents = dict(
+            zip(unlike, contents_of(self.root, [found[p][1] for p in unlike]), strict=True)
+        )
         filtered = self._filtered(unlike)
 
         def state_of(path: str) -> State:

@@ -1,24 +1,22 @@
 """Running `git commit` as its user would, with their hooks, signing and terminal."""
 
-from turnback.storage.git.habits import Voice
-import time
 import os
 import re
 import select
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable
+import time
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 import psutil
 
 from turnback.storage.end_with_parent import tethered
 from turnback.storage.errors import Failure, Refusal
-from turnback.storage.git.repository import shared_git_folder
-from turnback.storage.git.running import git, git_says, users_environment
+from turnback.storage.git.habits import Voice
+from turnback.storage.git.running import git, users_environment
 from turnback.storage.threads import stop_if_abandoned
 
 # A gc would take the spare index for the real one, and prune what only that has.
@@ -132,5 +130,3 @@ def _wait_for(processes: list[psutil.Process]) -> None:
         with suppress(psutil.Error):
             while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(0.01)
-
-

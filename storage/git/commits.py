@@ -43,7 +43,9 @@ def fork_point(root: str) -> str:
 
 
 def is_pushed(root: str, commit: str) -> bool:
-    return bool(git_says(["for-each-ref", "--count=1", f"--contains={commit}", "refs/remotes"], root))
+    return bool(
+        git_says(["for-each-ref", "--count=1", f"--contains={commit}", "refs/remotes"], root)
+    )
 
 
 def read_commit(root: str, name: str) -> Commit:

@@ -30,7 +30,7 @@ class IndexLock:
         while not (self._is_ours() or self._create()):
             if time.monotonic() > deadline:
                 raise Refusal(
-                    f"Another git is at work here. Let it finish, or if none is, delete {self._lock}"
+                    f"Another git is at work. Let it finish. If there is none, delete {self._lock}"
                 )
             stop_if_abandoned()
             time.sleep(0.01)

@@ -5,9 +5,6 @@ upstream, or `index/PATH`. Each is independent of the others, so after a kill an
 can be put back.
 """
 
-from turnback.storage.git.repository import Head
-from turnback.storage.git.entries import INTENT, put_entries, staged_over
-from turnback.storage.git.index_lock import IndexLock
 import os
 import shutil
 from collections.abc import Iterable, Sequence
@@ -15,7 +12,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from turnback.storage.git.repository import shared_git_folder
+from turnback.storage.git.entries import INTENT, put_entries, staged_over
+from turnback.storage.git.index_lock import IndexLock
+from turnback.storage.git.repository import Head, shared_git_folder
 from turnback.storage.git.running import git
 from turnback.storage.git.state import (
     BRANCH,

@@ -106,7 +106,7 @@ def _merge_lines(*texts: list[bytes], on_clash: OnClash) -> tuple[bytes, Merged]
         staying, lost = giving_way(old, own, theirs)
         together = staying + theirs if on_clash == "lines" else list(_both(old, ours, theirs))
     else:
-        winning, losing = line_by_line(theirs), line_by_line(ours)
+        winning, losing = _line_by_line(theirs), _line_by_line(ours)
         if on_clash == "current":
             winning, losing = losing, winning
         shared = set(winning)
@@ -119,7 +119,7 @@ def _merge_lines(*texts: list[bytes], on_clash: OnClash) -> tuple[bytes, Merged]
     return replaced(old, together), Merged(None, conflict, overlaps, True, lost)
 
 
-def line_by_line(edits: list[Replacement]) -> list[Replacement]:
+def _line_by_line(edits: list[Replacement]) -> list[Replacement]:
     """A diff joins edits of neighbouring lines. Where each old line has one new one, part them."""
     parts = []
     for edit in edits:

@@ -4,7 +4,7 @@ A staged edit stays, unless it lies where the person has just decided. There it 
 and gives way, except for its lines that the working file still has and HEAD does not.
 
     HEAD       a   b   c        committing b → B2
-    staged     A   B1  c        A stays staged. B1 was a draft of B2.
+    staged     A   B1  c        B1 was a draft of B2. A is still to be committed.
     working    A   B2  C
     result     A   B2  c
 """
@@ -21,13 +21,15 @@ Lines = list[bytes]
 
 def after_commit(head: Lines, staged: Lines, committed: Lines, working: Lines) -> bytes:
     """`head` is the file before the commit, and `committed` the file in it."""
-    decided = line_by_line(replacements(head, committed))
+    decided = replacements(head, committed)
     return _without_drafts(head, staged, working, decided, made=decided)
 
 
 def after_rejection(head: Lines, staged: Lines, was: Lines, working: Lines) -> bytes:
     """`was` and `working` are the working file before and after the rejection."""
-    earlier, left = (line_by_line(replacements(_bare(head), _bare(text))) for text in (was, working))
+    earlier, left = (
+        replacements(_bare(head), _bare(text)) for text in (was, working)
+    )
     remaining = set(left)
     return _without_drafts(head, staged, working, [e for e in earlier if e not in remaining], ())
 
@@ -40,7 +42,7 @@ def _without_drafts(
     made: Sequence[Replacement],
 ) -> bytes:
     """HEAD with the edits that were `made`, and the staged ones that are no drafts."""
-    edits = line_by_line(replacements(head, staged))
+    edits = replacements(head, staged)
     apart = [edit for edit in edits if not any(_meet(edit, other) for other in decided)]
     result = replaced(head, [*made, *apart])
     if len(apart) == len(edits):
@@ -49,8 +51,9 @@ def _without_drafts(
 
 
 def _meet(first: Replacement, second: Replacement) -> bool:
-    """Whether they replace a common line, or one only adds lines and does so at the other."""
-    if first.start == first.end or second.start == second.end:
+    """Whether they replace a common line. To touch is enough if they may be one edit."""
+    is_an_insertion = first.start == first.end or second.start == second.end
+    if is_an_insertion or not set(first.lines).isdisjoint(second.lines):
         return first.start <= second.end and second.start <= first.end
     return first.start < second.end and second.start < first.end
 

@@ -1,7 +1,7 @@
 """`git add` for contents that are not the working files', such as a file with only some hunks.
 
 Git converts a file by its path, and a filter may be a script in the project. So the contents are
-put at their paths in a stand-in for the working tree, in which all else is a link to the real thing.
+put at their paths in a stand-in for the working tree, where all else links to the real thing.
 """
 
 import os

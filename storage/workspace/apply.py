@@ -1,12 +1,5 @@
 """The one path by which turnback changes a user's files: save, journal, then write by rename."""
 
-from turnback.storage.git.commit_command import RefusedByGit
-from turnback.storage.git.habits import SILENT, Voice
-from turnback.storage.git.index_lock import IndexLock
-from turnback.storage.threads import Abandoned, not_abandoned
-from turnback.storage.workspace.committing import make_commits
-from turnback.storage.workspace.uncommitting import roll_back_commits
-from turnback.storage.workspace.restaging import unstaging
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -16,10 +9,11 @@ from msgspec.structs import replace
 
 from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.files import sync
-from turnback.storage.git.state import Standing, commit_at_head
+from turnback.storage.git.commit_command import RefusedByGit
+from turnback.storage.git.habits import SILENT, Voice
+from turnback.storage.git.index_lock import IndexLock
+from turnback.storage.git.state import commit_at_head
 from turnback.storage.git.writing import (
-    INDEX,
-    GitWrite,
     moving,
     read_cells,
     roll_back_git,
@@ -28,9 +22,13 @@ from turnback.storage.git.writing import (
 )
 from turnback.storage.snapshots.state import State, is_folder
 from turnback.storage.strings import some
+from turnback.storage.threads import Abandoned, not_abandoned
+from turnback.storage.workspace.committing import make_commits
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal, Operation, Write
 from turnback.storage.workspace.plan import Plan
+from turnback.storage.workspace.restaging import unstaging
+from turnback.storage.workspace.uncommitting import roll_back_commits
 from turnback.storage.workspace.writing import StalePlan, is_closed, sweep, write_steps
 
 __all__ = ["StalePlan", "apply", "let_another_write", "recover"]
@@ -158,7 +156,9 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
         adoption=plan.adoption,
         replaces=plan.replaces,
         picked=plan.picked,
-        git=tuple(moving(plan.commits.head, plan.commits.head.commit)) if plan.commits else plan.git,
+        git=tuple(moving(plan.commits.head, plan.commits.head.commit))
+        if plan.commits
+        else plan.git,
         standing=plan.standing,
     )
     store = workspace.store

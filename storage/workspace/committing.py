@@ -5,12 +5,9 @@ of the index that has HEAD's files and the chosen ones. After each commit the jo
 then the real index follows.
 """
 
-from turnback.storage.git.commits import Commit, is_pushed, read_commit, tree_of
-from turnback.storage.git.writing import chained, moving
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,16 +15,21 @@ from turnback.storage.errors import Refusal
 from turnback.storage.git import entries
 from turnback.storage.git.commit_command import (
     RefusedByGit,
-    end_stray_commit,
     run_commit,
     tidy_up,
 )
+from turnback.storage.git.commits import Commit, is_pushed, read_commit, tree_of
 from turnback.storage.git.entries import UNMERGED, Differing, is_file, mode_of
 from turnback.storage.git.habits import Voice
 from turnback.storage.git.index_lock import IndexLock
-from turnback.storage.git.repository import Head, read_head
-from turnback.storage.git.running import git, git_says
-from turnback.storage.git.writing import INDEX, GitWrite, read_cells, roll_back_git, write_git
+from turnback.storage.git.repository import read_head
+from turnback.storage.git.running import git
+from turnback.storage.git.writing import (
+    GitWrite,
+    chained,
+    moving,
+    write_git,
+)
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import State
 from turnback.storage.strings import some
@@ -71,7 +73,9 @@ class _Series:
         self._root, self._head = lock.root, plan.head
         is_on_base = plan.base == plan.head.commit
         # Where HEAD is not what the plan's files count on: by others' commits, and by hooks.
-        self._by_others = {} if is_on_base else entries.between(lock.root, plan.base, plan.head.commit)
+        self._by_others = (
+            {} if is_on_base else entries.between(lock.root, plan.base, plan.head.commit)
+        )
         self._drift = dict(self._by_others)
 
     def make(self, commit: NewCommit) -> None:
@@ -139,14 +143,16 @@ class _Series:
         self._drift |= {path: Differing(planned[path], merged[path]) for path in paths}
 
     def _merged(self, path: str, planned: str, blobs: Blobs) -> str | NewEntry:
-        """Where they clash, the plan wins over a hook, which gets its say again, and not a person."""
+        """In a clash the plan wins over a hook, which gets its say again, but not over a person."""
         counted_on, actual = self._drift[path]
         if actual in (counted_on, planned):
             return planned
         store = Scratch(Path(os.devnull))
         sides = (actual, counted_on, planned)
-        states = (State("file", int(mode_of(e), 8), store.put(blobs[e])) for e in sides)
-        merged = merge(store, *states) if all(map(is_file, sides)) else None
+        merged = None
+        if all(map(is_file, sides)):
+            now, old, new = (State("file", int(mode_of(e), 8), store.put(blobs[e])) for e in sides)
+            merged = merge(store, now, old, new)
         if path in self._by_others and (merged is None or merged.overlaps):
             raise Refusal(f"Someone else has committed those lines of {path}. Look at it again.")
         if merged and merged.state:
@@ -186,5 +192,3 @@ class _Series:
             operation, git=chained(operation.git, writes), commits=(*operation.commits, made)
         )
         self._journal.begin(self.operation)
-
-

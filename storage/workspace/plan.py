@@ -1,17 +1,17 @@
 """The exact file changes that an action would make, and a person's say in them."""
 
-from turnback.storage.git.habits import Habits
-from turnback.storage.git.repository import Head
-from turnback.storage.snapshots.objects import ObjectStore
 from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from turnback.storage.git.habits import Habits
+from turnback.storage.git.repository import Head
 from turnback.storage.git.state import Standing
 from turnback.storage.git.writing import GitWrite
 from turnback.storage.notices import Kind, Notice, by_urgency, texts
+from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import (
     Change,
     State,

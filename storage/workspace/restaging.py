@@ -50,9 +50,12 @@ def following_commit(
     """The writes by which the index follows a commit.
 
     `staged` is the index against the commit's parent. `unfinished` has the working files of which
-    only a part was committed, or None where a hook has had its way with that part. Of any other file, all that was staged is a draft.
+    only a part was committed, or None where a hook has rewritten that part. Of any other file, all
+    that was staged is a draft.
     """
-    held = {path: staged[path].new if path in staged else old for path, (old, _) in committed.items()}
+    held = {
+        path: staged[path].new if path in staged else old for path, (old, _) in committed.items()
+    }
     mixed = [p for p in committed if p in staged and p in unfinished and is_file(held[p])]
     blobs = Blobs(root, (entry for path in mixed for entry in (*committed[path], held[path])))
     wanted: dict[str, str | NewEntry] = {path: new for path, (_, new) in committed.items()}
@@ -104,7 +107,9 @@ def _writes(
     return [GitWrite(INDEX + p, held[p], final[p]) for p in sorted(final) if held[p] != final[p]]
 
 
-def _after_part(commit: Differing, held: str, working: bytes | None, blobs: Blobs) -> str | NewEntry:
+def _after_part(
+    commit: Differing, held: str, working: bytes | None, blobs: Blobs
+) -> str | NewEntry:
     if not is_file(commit.new):
         return commit.new
     mode = mode_of(held if mode_of(commit.old) == mode_of(commit.new) else commit.new)

@@ -285,11 +285,11 @@ def test_a_rejection_brings_back_the_very_bytes_and_permissions(lab, setting, en
     assert lab.tree() == before
 
 
-def test_a_commit_stages_no_revert_beside_my_staged_line_and_names_what_a_hook_added(lab):
+def test_a_draft_gives_way_to_a_commit_and_what_a_hook_added_is_named(lab):
     sh(f"{edit(5, 'staged')}; git add a")
     session = recorded(lab, edit(5, "over"), edit(15, "agent"))
     sh(edit(1, "mine", "b"))
     hook(lab, "git add b")
     ids = [f"--hunk={h['id']}" for h in hunks(lab).values() if h["authors"][0]["id"] == session]
     assert lab.cli("commit", *ids)["commits"][0]["changed_by_hooks"] == ["b"]
-    assert changed(lab, "diff", "--cached") == ["+staged"]
+    assert changed(lab, "diff", "--cached") == []

@@ -131,7 +131,7 @@ async def _make(
 
 def _voice() -> Voice:
     """git's words go to stderr as they come."""
-    stream = click.get_binary_stream("stderr")
+    stream = sys.stderr.buffer
 
     def pass_on(said: bytes) -> None:
         stream.write(said)

@@ -6,7 +6,7 @@ import click
 
 SECTIONS = {
     "Every day": {"list": "browse", "diff": "changes", "undo": "undo", "redo": "undo"}
-    | dict.fromkeys(("review", "comment", "commit"), "review"),
+    | {"review": "review", "comment": "review", "commit": "commit"},
     "Set up": {"hooks": "upkeep", "doctor": "upkeep", "demo": "launch", "completion": "upkeep"},
     "Browse and talk": {"search": "search", "tree": "browse", "show": "browse"}
     | {"run": "run", "resume": "run"},

@@ -9,15 +9,20 @@ from typing import get_args
 import click
 from msgspec.structs import replace
 
-from turnback.engine.operations.flow import MOST_REPLANS, Decision, MakePlan, Option, Outcome, carry_out, perform
+from turnback.engine.operations.flow import (
+    MOST_REPLANS,
+    Decision,
+    MakePlan,
+    Option,
+    Outcome,
+    perform,
+)
 from turnback.engine.operations.pick_hunks import only_paths
 from turnback.engine.sessions.latest import latest_in_project
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, as_json
 from turnback.storage.strings import some
-from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.apply import recover
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.plan import NO_CHOICE, Choice, OnConflict, Plan
 from turnback.tui import wording

@@ -1,25 +1,23 @@
 """review and comment: the daily job, on the project that holds the current directory."""
 
-from turnback.engine.operations.flow import Option, perform
 import os
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import click
 from msgspec.structs import replace
 
-from turnback.engine.review import comments, series
+from turnback.engine.operations.flow import Option, perform
+from turnback.engine.review import comments
 from turnback.engine.review.rejecting import plan_reject
 from turnback.engine.review.review import Review, read_review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.runs.model_and_mode import keep_from_flags, settings_for
 from turnback.engine.runs.resume import OpenElsewhere, execute, resumed_run
-from turnback.engine.trials.check import check_project
 from turnback.storage.errors import BadRequest, Refusal
-from turnback.storage.notices import as_json, texts
-from turnback.storage.strings import count, some
+from turnback.storage.strings import count
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.review_notes import Comment
 from turnback.tui import wording

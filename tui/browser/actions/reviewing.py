@@ -1,8 +1,7 @@
 """What the keys of the review screen do: reject, comment, send, check and commit."""
 
-from turnback.tui.browser.actions.committing import Committing
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from msgspec.structs import replace
@@ -18,12 +17,12 @@ from turnback.engine.trials.check_command import offered_command
 from turnback.storage.errors import Refusal
 from turnback.storage.git.commits import fork_point
 from turnback.storage.notices import texts
-from turnback.storage.strings import count, one_line, some
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.plan import NO_CHOICE
 from turnback.storage.workspace.review_notes import Comment
-from turnback.tui import keys, wording
+from turnback.tui import keys
+from turnback.tui.browser.actions.committing import Committing
 from turnback.tui.browser.actions.operating import operate
 from turnback.tui.browser.actions.sending_comments import choose_recipients, offer_prompts
 from turnback.tui.browser.context import Context
