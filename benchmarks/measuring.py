@@ -100,14 +100,15 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 class Terminal:
     """A program in a 160x50 pseudo-terminal."""
 
-    def __init__(self, command: Sequence[str], home: Path) -> None:
+    def __init__(self, command: Sequence[str], home: Path, cwd: Path = Path("/")) -> None:
+        """The home lies in this checkout, so started there the app would list only its sessions."""
         self.master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 50, 160, 0, 0))
         self.began = time.perf_counter()
         self.process = subprocess.Popen(
             offline(command),
             env=environment(home),
-            cwd="/",  # the home lies in this checkout, whose sessions alone the app would list
+            cwd=cwd,
             stdin=slave,
             stdout=slave,
             stderr=slave,

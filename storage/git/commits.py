@@ -1,8 +1,8 @@
 """Questions about a repository's commits."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
-import os
 
 from turnback.storage.git.repository import read_head
 from turnback.storage.git.running import git, git_says

@@ -14,7 +14,6 @@ from collections.abc import Sequence
 
 from turnback.storage.text.line_diff import Edit, diff_lines, unchanged
 from turnback.storage.text.lines import Replacement, replaced, replacements
-from turnback.storage.text.merge import line_by_line
 
 Lines = list[bytes]
 
@@ -27,9 +26,7 @@ def after_commit(head: Lines, staged: Lines, committed: Lines, working: Lines) -
 
 def after_rejection(head: Lines, staged: Lines, was: Lines, working: Lines) -> bytes:
     """`was` and `working` are the working file before and after the rejection."""
-    earlier, left = (
-        replacements(_bare(head), _bare(text)) for text in (was, working)
-    )
+    earlier, left = (replacements(_bare(head), _bare(text)) for text in (was, working))
     remaining = set(left)
     return _without_drafts(head, staged, working, [e for e in earlier if e not in remaining], ())
 

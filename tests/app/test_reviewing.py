@@ -162,3 +162,38 @@ async def test_one_key_widens_to_what_this_git_branch_has_committed(lab, project
         await app.press("space", see="1 of 1 kept")
         await app.press("C", see="to go back to what is uncommitted")
         await app.press("D", see="Nothing to review")
+
+
+async def test_a_line_with_a_key_is_shown_and_needs_an_answer(lab, project):
+    await asyncio.to_thread(recorded, lab, f"echo 'token = ghp_{'Zq7xK3mW9' * 4}' >> a")
+    async with running() as app:
+        await app.press("A", see="0 of 1 kept")
+        await app.press("space", "C", see="Commit what is kept")
+        await app.press("enter", see="a:21 seems to hold")
+        await app.press("enter", see="1 of 1 kept")
+        await app.settle(but="action")
+        assert git(lab.project, "log", "--format=%s") == "start"
+        await app.press("C", see="Commit what is kept")
+        await app.press("enter", see="a:21 seems to hold")
+        await app.press("x", see="Committed")
+
+
+async def test_a_refusing_hook_is_quoted_and_a_slow_one_can_be_cancelled(lab, work):
+    os.mkfifo(gate := lab.root / "gate")
+    hook = lab.put(".git/hooks/pre-commit", "#!/bin/sh\necho No way; exit 1\n")
+    hook.chmod(0o755)
+    async with running() as app:
+        await app.press("A", see="0 of 4 kept")
+        await app.press("S", see="Make 2 commits")
+        await app.press("enter", see="No way")
+        await app.press("escape", see="0 of 4 kept")
+        await app.settle(but="action")
+        hook.write_text(f"#!/bin/sh\necho > {gate}; cat {gate}\n")
+        await app.press("S", see="Make 2 commits")
+        await app.press("enter")
+        await asyncio.to_thread(gate.read_text)
+        await app.press("x", "escape")
+        await app.until(lambda: not (lab.project / ".git/index.lock").exists())
+        await app.settle(but="action")
+    assert git(lab.project, "log", "--format=%s") == "start"
+    assert "two" in lab.text("a")

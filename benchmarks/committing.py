@@ -1,0 +1,82 @@
+"""A commit of 50 files from the review, beside `git add` and `git commit`.
+
+It is the real app in a terminal, from enter on the message until the commit is on the screen.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+from benchmarks.measuring import (
+    SCRATCH,
+    TURNBACK,
+    Terminal,
+    environment,
+    medians,
+    table,
+    timed,
+    versus,
+)
+
+_CHANGED = 50
+
+
+def report(sizes: tuple[int, ...] = (500, 20_000), times: int = 5) -> None:
+    rows = []
+    for files in sizes:
+        project = _Project(files)
+        ours, theirs = medians(times, project.commit_in_the_app, project.commit_with_git)
+        rows.append((f"{_CHANGED} of {files:,} files / git (goal 3)", versus(ours, theirs, 3)))
+    table(["Commit", ""], rows)
+
+
+class _Project:
+    def __init__(self, files: int) -> None:
+        self.home = SCRATCH / "committing"
+        self.folder = self.home / "project"
+        shutil.rmtree(self.home, ignore_errors=True)
+        paths = [self.folder / f"module{n // 20}/file{n}.py" for n in range(files)]
+        for number, path in enumerate(paths):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("".join(f"value_{number}_{line} = {line}\n" for line in range(100)))
+        self.changed: list[Path] = paths[:: files // _CHANGED][:_CHANGED]
+        (self.home / ".gitconfig").write_text(
+            "[user]\nname = bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n"
+        )
+        (welcomed := self.home / ".local/share/turnback/welcomed").parent.mkdir(parents=True)
+        welcomed.touch()
+        for command in ("init -q", "add -A", "commit -qm start"):
+            self._run("git", *command.split())
+
+    def commit_with_git(self) -> float:
+        self._edit()
+        self._run("git", "status")  # as the review has had its look too
+        return timed(lambda: [self._run("git", *c.split()) for c in ("add -A", "commit -m work")])
+
+    def commit_in_the_app(self) -> float:
+        self._edit()
+        files = json.loads(self._run(TURNBACK, "review", "--json"))["files"]
+        self._run(TURNBACK, "review", *(f"--keep={h['id']}" for f in files for h in f["hunks"]))
+        app = Terminal([TURNBACK], self.home, self.folder)
+        for shown, key in (("keys", b"A"), ("kept", b"C")):
+            app.wait_for(shown)
+            app.drain(1)
+            os.write(app.master, key)
+        app.wait_for("Commit what is kept")
+        app.drain(0.5)
+        began = time.perf_counter() - app.began
+        os.write(app.master, b"\r")
+        seconds = app.wait_for("Committed") - began
+        app.close()
+        assert self._run("git", "status", "-s") == b""
+        return seconds
+
+    def _edit(self) -> None:
+        for path in self.changed:
+            path.write_text(f"{path.read_text()}added = {time.time()}\n")
+
+    def _run(self, *command: str) -> bytes:
+        return subprocess.check_output(command, cwd=self.folder, env=environment(self.home))
