@@ -10,6 +10,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from benchmarks.long_session import Transcript
 from benchmarks.measuring import (
     SCRATCH,
     TURNBACK,
@@ -48,6 +49,8 @@ class _Project:
         )
         (welcomed := self.home / ".local/share/turnback/welcomed").parent.mkdir(parents=True)
         welcomed.touch()
+        transcript = Transcript(self.home / ".claude/projects", self.folder)
+        transcript.add_turn("first", "Look around", time.time() - 9000, time.time() - 8000)
         for command in ("init -q", "add -A", "commit -qm start"):
             self._run("git", *command.split())
 
