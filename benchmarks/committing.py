@@ -1,11 +1,14 @@
 """A commit of 50 files from the review, beside `git add` and `git commit`.
 
-It is the real app in a terminal, from enter on the message until the commit is on the screen.
+It is the real app in a terminal, from enter on the message until git has the commit, and until the
+review has been read and drawn again.
 """
 
 import json
 import os
+import select
 import shutil
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -17,6 +20,7 @@ from benchmarks.measuring import (
     Terminal,
     environment,
     medians,
+    show,
     table,
     timed,
     versus,
@@ -30,13 +34,15 @@ def report(sizes: tuple[int, ...] = (500, 20_000), times: int = 5) -> None:
     for files in sizes:
         project = _Project(files)
         ours, theirs = medians(times, project.commit_in_the_app, project.commit_with_git)
-        rows.append((f"{_CHANGED} of {files:,} files / git (goal 3)", versus(ours, theirs, 3)))
-    table(["Commit", ""], rows)
+        drawn = show(statistics.median(project.drawn))
+        rows.append((f"{_CHANGED} of {files:,} files", versus(ours, theirs, 3), drawn))
+    table(["Commit", "until it is made / git (goal 3)", "until it is drawn"], rows)
 
 
 class _Project:
     def __init__(self, files: int) -> None:
         self.home = SCRATCH / "committing"
+        self.drawn: list[float] = []
         self.folder = self.home / "project"
         shutil.rmtree(self.home, ignore_errors=True)
         paths = [self.folder / f"module{n // 20}/file{n}.py" for n in range(files)]
@@ -70,9 +76,17 @@ class _Project:
             os.write(app.master, key)
         app.wait_for("Commit what is kept")
         app.drain(0.5)
-        began = time.perf_counter() - app.began
+        reflog, lock = self.folder / ".git/logs/HEAD", self.folder / ".git/index.lock"
+        length, began, printed = reflog.stat().st_size, time.perf_counter(), b""
         os.write(app.master, b"\r")
-        seconds = app.wait_for("Committed") - began
+        while reflog.stat().st_size == length or lock.exists():
+            assert time.perf_counter() < began + 60, "nothing was committed"
+            if select.select([app.master], [], [], 0.002)[0]:
+                printed += os.read(app.master, 2**16)
+        seconds = time.perf_counter() - began
+        if b"Committed" not in printed:
+            app.wait_for("Committed")
+        self.drawn.append(time.perf_counter() - began)
         app.close()
         assert self._run("git", "status", "-s") == b""
         return seconds
