@@ -29,7 +29,7 @@ def adopted_relatives(files: BranchFiles, journal: Journal) -> list[Operation]:
 def take_back(planner: Planner, adoptions: list[Operation]) -> None:
     """Only what they wrote. They come newest first."""
     for operation in adoptions:
-        written = _written_by(planner, operation)
+        written = written_by(planner, operation)
         for change in written:
             planner.add(change.inverted())
         planner.notices += adopt_committed(planner.workspace, operation, written)
@@ -40,11 +40,11 @@ def adopt_committed(workspace: Workspace, adopt: Operation, written: list[Change
     return [Kind.ADOPT_COMMITTED.about(*paths)] if paths else []
 
 
-def _written_by(planner: Planner, adopt: Operation) -> list[Change]:
+def written_by(planner: Planner, adopt: Operation) -> list[Change]:
     """Less what it wrote to take back the adopts that it replaced, which stay out."""
     changes = {step.path: Change(step.path, step.before, step.after) for step in adopt.steps}
     for replaced in (op for op in planner.journal.operations[::-1] if op.number in adopt.replaces):
-        for path, before, after in _written_by(planner, replaced):
+        for path, before, after in written_by(planner, replaced):
             if path in changes:
                 rest = merge(planner.workspace.store, changes[path].before, after, before, "lines")
                 changes[path] = changes[path]._replace(before=rest.state)

@@ -2,12 +2,13 @@
 
 import time
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import click
 
 from turnback.engine.operations.claude_rewind import carry_out_native, plan_native
 from turnback.engine.operations.flow import MakePlan, Outcome, rewind_conversation
+from turnback.engine.operations.project_rewind import plan_rewind_of_all
 from turnback.engine.operations.redo import (
     operations_of,
     plan_latest_redo,
@@ -15,6 +16,7 @@ from turnback.engine.operations.redo import (
     plan_reversal,
 )
 from turnback.engine.operations.undo import plan_rewind, plan_undo, plan_without_step
+from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import require_fork_point
 from turnback.engine.sessions.summarize import Direction, summarize
 from turnback.storage.errors import BadRequest
@@ -34,6 +36,20 @@ from turnback.tui.commands.planning import (
 from turnback.tui.commands.rows import timestamp
 
 _Restore = Literal["files", "conversation", "both"]
+
+
+class _Way(NamedTuple):
+    """The flags of `rewind` that say what goes back."""
+
+    before: int
+    step: int | None
+    restore: _Restore
+    only_turn: bool
+    only_step: bool
+    all_sessions: bool
+    native: bool
+    direction: Direction | None
+    instructions: str
 
 
 @command("undo", on_error=NO_CHANGE)
@@ -98,6 +114,9 @@ async def redo_command(
 )
 @click.option("--only-step", is_flag=True, help="Undo step K alone, and keep all that follows.")
 @click.option(
+    "--all-sessions", is_flag=True, help="Also undo all that other sessions did there since."
+)
+@click.option(
     "--native", is_flag=True, help="Use Claude's own rewind, which overwrites. Needs --yes."
 )
 @click.option(
@@ -109,66 +128,79 @@ async def redo_command(
 @click.option("--instructions", default="", metavar="TEXT", help="What the summary should keep.")
 @plan_options
 @hunk_option
-async def rewind_command(
-    console: Console,
-    name: str | None,
-    before: int,
-    step: int | None,
-    restore: _Restore,
-    only_turn: bool,
-    only_step: bool,
-    native: bool,
-    direction: Direction | None,
-    instructions: str,
-    **flags: Any,
-) -> None:
+async def rewind_command(console: Console, name: str | None, **given: Any) -> None:
     """Take a session back to before a turn."""
-    if sum(map(bool, (restore != "files", only_turn, native, direction))) > 1:
-        raise BadRequest("Choose one of --restore, --only-turn, --native and --summarize.")
-    if instructions and not direction:
+    way = _Way(**{field: given.pop(field) for field in _Way._fields})
+    _require_one_way(way, given)
+    branch, catalog = await console.find(name), console.catalog
+    if way.direction or way.restore == "conversation":
+        await _fork_only(console, branch, way, dry_run=given["dry_run"])
+    elif way.native:
+        await _natively(console, branch, way.before, given)
+    else:
+        forking = partial(rewind_conversation, catalog, branch, way.before)
+        act = forking if way.restore == "both" else None
+        await plan_and_apply(console, branch, _planner_for(catalog, branch, way), act, **given)
+
+
+def _require_one_way(way: _Way, flags: dict[str, Any]) -> None:
+    kinds = (way.restore != "files", way.only_turn, way.native, way.direction, way.all_sessions)
+    if sum(map(bool, kinds)) > 1:
+        raise BadRequest(
+            "Choose one of --restore, --only-turn, --all-sessions, --native and --summarize."
+        )
+    if way.instructions and not way.direction:
         raise BadRequest("--instructions goes with --summarize.")
-    if native and any(flags[name] for name in ("paths", "include", "hunks", "git")):
+    if way.native and any(flags[name] for name in ("paths", "include", "hunks", "git")):
         raise BadRequest(
             "Claude's own rewind cannot choose files. Drop --native, or the flags that do."
         )
-    if step and (restore != "files" or native or direction):
+    if way.all_sessions and (way.step or flags["hunks"]):
+        raise BadRequest("--all-sessions goes with neither --step nor --hunk.")
+    _require_fitting_step(way, has_hunks=bool(flags["hunks"]))
+
+
+def _require_fitting_step(way: _Way, *, has_hunks: bool) -> None:
+    if way.step and (way.restore != "files" or way.native or way.direction):
         raise BadRequest("--step rewinds only files. Drop --restore, --native or --summarize.")
-    if only_step and (not step or only_turn or flags["hunks"]):
+    if way.only_step and (not way.step or way.only_turn or has_hunks):
         raise BadRequest(
             "--only-step needs --step K, and goes with neither --only-turn nor --hunk."
         )
-    branch, catalog = await console.find(name), console.catalog
-    if step and only_step:
-        one_step = partial(plan_without_step, catalog, branch, before, step)
-        await plan_and_apply(console, branch, one_step, **flags)
-        return
-    if direction or restore == "conversation":
-        require_fork_point(branch, before)
-        fork = None
-        if direction and not flags["dry_run"]:
-            fork = await summarize(catalog, branch, before, direction, instructions)
-        elif not flags["dry_run"]:
-            fork = (await rewind_conversation(catalog, branch, before, None)).fork
-        told = f"Made the fork {fork.id}." if fork else "Would make a fork."
-        console.result(NO_CHANGE | {"id": fork and fork.id}, [f"{told} No file changes."])
-        return
 
-    async def natively(plan: Plan | None) -> Outcome:
+
+def _planner_for(catalog: Catalog, branch: Branch, way: _Way) -> MakePlan:
+    if way.all_sessions:
+        return partial(plan_rewind_of_all, catalog, branch, way.before)
+    if way.step and way.only_step:
+        return partial(plan_without_step, catalog, branch, way.before, way.step)
+    until = way.before if way.only_turn else None
+    return partial(plan_rewind, catalog, branch, way.before, until=until, step=way.step)
+
+
+async def _fork_only(console: Console, branch: Branch, way: _Way, *, dry_run: bool) -> None:
+    catalog, fork = console.catalog, None
+    require_fork_point(branch, way.before)
+    if way.direction and not dry_run:
+        fork = await summarize(catalog, branch, way.before, way.direction, way.instructions)
+    elif not dry_run:
+        fork = (await rewind_conversation(catalog, branch, way.before, None)).fork
+    told = f"Made the fork {fork.id}." if fork else "Would make a fork."
+    console.result(NO_CHANGE | {"id": fork and fork.id}, [f"{told} No file changes."])
+
+
+async def _natively(console: Console, branch: Branch, before: int, flags: dict[str, Any]) -> None:
+    catalog = console.catalog
+
+    async def carry_out(plan: Plan | None) -> Outcome:
         assert plan
         done = await carry_out_native(catalog, branch, before, plan)
         console.exit_status = FAILED if done.has(Kind.CLAUDE_MISSED) else 0
         return Outcome(done)
 
-    if native:
-        await plan_and_apply(
-            console, branch, lambda _: plan_native(catalog, branch, before), natively, **flags
-        )
-        return
-    make = partial(
-        plan_rewind, catalog, branch, before, until=before if only_turn else None, step=step
+    await plan_and_apply(
+        console, branch, lambda _: plan_native(catalog, branch, before), carry_out, **flags
     )
-    act = partial(rewind_conversation, catalog, branch, before) if restore == "both" else None
-    await plan_and_apply(console, branch, make, act, **flags)
 
 
 @command("operations")

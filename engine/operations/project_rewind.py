@@ -1,0 +1,156 @@
+"""The plan that takes a whole project back to a time, across all of its sessions.
+
+Sessions overlap and write over each other, so their turns cannot be undone one by one. Instead
+each change that was recorded since is merged out of the files, newest first. One that is out
+already merges to nothing, and whatever no record holds stays.
+
+    10:00  Pricing adds a line to cart.py
+    10:01  you edit cart.py                  stays
+    10:02  Logging rewrites Pricing's line   goes first, which brings that line back
+"""
+
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from turnback.engine.files.ledger.adopts import is_adopted
+from turnback.engine.files.project_history import read_project
+from turnback.engine.files.records.path_mapper import workspace_of
+from turnback.engine.files.records.record import TurnRecord
+from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.operations.doubts import (
+    commits_staying,
+    git_findings,
+    present_doubts,
+    shell_edit_doubts,
+    unsure_doubts,
+)
+from turnback.engine.operations.earlier_adopts import written_by
+from turnback.engine.operations.git_rows import GitRows
+from turnback.engine.operations.taking_out import kept_for_others, offer_unattributed
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.history import load_history
+from turnback.engine.sessions.require_directory import require_directory
+from turnback.storage.notices import Kind
+from turnback.storage.snapshots.state import Change
+from turnback.storage.strings import one_line
+from turnback.storage.threads import reading
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.journal import Journal, Mark
+from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
+from turnback.storage.workspace.planner import Planner
+
+
+class _Made(NamedTuple):
+    time: float
+    change: Change
+
+
+async def plan_rewind_of_all(
+    catalog: Catalog, branch: Branch, before: int, choice: Choice = NO_CHOICE
+) -> Plan:
+    """Takes out a session's turn, and all that any session has done in its workspace since."""
+    require_directory(branch)
+    turn = (await load_history(catalog, branch)).turn(before)
+    what = f"turn {before} of “{one_line(branch.title, 30)}”"
+    workspace = await reading(workspace_of, catalog, branch)
+    return await plan_project_rewind(catalog, workspace, turn.started, what, choice)
+
+
+async def plan_project_rewind(
+    catalog: Catalog, workspace: Workspace, time: float, what: str, choice: Choice = NO_CHOICE
+) -> Plan:
+    """Takes out what agents have put into the files from that time on, by turns and by adopts.
+
+    What the person did stays: their edits, their commits, and what they undid or rejected.
+    `what` names the moment, for the title.
+    """
+    project = await read_project(catalog, workspace)
+
+    def build() -> Plan:
+        rewind = _Rewind(catalog, workspace, choice)
+        for owned in reversed(project.turns):
+            if owned.turn.started >= time:
+                rewind.add_turn(owned)
+            elif owned.turn.ended >= time or owned.turn.status != "done":
+                rewind.add_later_steps(owned, time)
+        rewind.add_adopts(time)
+        return rewind.finish(f"rewind all to before {what}")
+
+    return await reading(build)
+
+
+class _Rewind:
+    """Takes turns newest first."""
+
+    def __init__(self, catalog: Catalog, workspace: Workspace, choice: Choice) -> None:
+        self._catalog, self._journal = catalog, Journal(workspace)
+        self._planner = Planner(workspace, choice, self._journal)
+        self._git = GitRows(workspace, choice)
+        self._made: list[_Made] = []  # among those of one time, the newest is first
+        self._turns: list[tuple[OwnedTurn, bool]] = []  # each with whether git's part goes too
+        self._sessions: list[str] = []
+        self._adopts: list[int] = []
+
+    def add_turn(self, owned: OwnedTurn) -> None:
+        record, planner = _record_of(owned), self._planner
+        name = f"{one_line(owned.branch.title, 24)} · {owned.turn.number}"
+        still_in = set(_still_in(owned))
+        notices = [*record.notices, *(git_findings(record, self._git) if still_in else ())]
+        with_git = self._git.take_back(record)
+        planner.notices += [n.under(name) for n in (*notices, *commits_staying(record, self._git))]
+        planner.marks += [Mark(owned.turn.key, path, True) for path in sorted(still_in)]
+        undone = self._journal.marked(owned.turn.key) - still_in
+        runs = [run for run in record.authored if run.is_own or (with_git and run.author == "git")]
+        runs = [run for run in runs if with_git or run.change.path not in undone]
+        self._add(owned, [_Made(run.time, run.change) for run in runs])
+        self._turns.append((owned, with_git))
+
+    def add_later_steps(self, owned: OwnedTurn, time: float) -> None:
+        """Of a turn that was under way at that time."""
+        later = (s for s in _record_of(owned).stretches if s.is_own and s.since >= time)
+        self._add(owned, [_Made(s.time, c) for s in later for c in s.changes if c.is_recorded])
+
+    def add_adopts(self, time: float) -> None:
+        later = (op for op in reversed(self._journal.in_force) if op.adoption and op.time >= time)
+        for adopt in (op for op in later if is_adopted(self._catalog, self._journal, op)):
+            self._made += [_Made(adopt.time, c) for c in written_by(self._planner, adopt)]
+            self._sessions += adopt.branches
+            self._adopts.append(adopt.number)
+
+    def finish(self, title: str) -> Plan:
+        planner, git = self._planner, self._git
+        for made in sorted(self._made, key=attrgetter("time"), reverse=True):
+            planner.add(made.change.inverted())
+        for owned, with_git in self._turns:
+            offer_unattributed(planner, owned.mapper, owned.turn, gits_too=not with_git)
+        planner.notices += present_doubts(self._catalog, planner.workspace)
+        planner.concerns_git = bool(git.rows and planner.choice.git)
+        plan = planner.finish("rewind", title, dict.fromkeys(self._sessions))
+
+        records = [_record_of(owned) for owned, _ in reversed(self._turns)]
+        git.spare_stashes(plan, records)
+        plan = git.added_to(replace(plan, replaces=tuple(self._adopts)))
+        plan = plan.telling(*kept_for_others(plan, records), *shell_edit_doubts(records, plan))
+        if plan.is_empty and not (plan.uncovered or plan.git_rows or planner.choice.skip):
+            plan = plan.telling(Kind.NOTHING_LEFT.about())
+        return unsure_doubts(records, plan)
+
+    def _add(self, owned: OwnedTurn, made: Sequence[_Made]) -> None:
+        self._made += reversed(made)
+        if made or _record_of(owned).git.after:
+            self._sessions.append(owned.branch.id)
+
+
+def _record_of(owned: OwnedTurn) -> TurnRecord:
+    return owned.mapper.record(owned.turn)
+
+
+def _still_in(owned: OwnedTurn) -> Iterator[str]:
+    """The paths of which the files hold some of the turn's change."""
+    for path, change in _record_of(owned).changes.items():
+        if owned.mapper.ledger.rest(owned.turn, path) != change.before:
+            yield path
