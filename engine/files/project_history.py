@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.index.by_path import TurnsByPath
+from turnback.engine.files.index.logs import LogIndex
+from turnback.engine.files.index.summary import Looks
 from turnback.engine.files.now import catch_up
 from turnback.engine.files.records.path_mapper import branches_in
+from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.files.versions.edits import OwnedTurn
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.history import History, load_history
+from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.directory import Workspace
 
@@ -18,6 +22,7 @@ class ProjectHistory:
 
     def __init__(self, catalog: Catalog, workspace: Workspace, sessions: Sequence[History]) -> None:
         self.catalog, self.workspace, self.sessions = catalog, workspace, sessions
+        self._logs = LogIndex(catalog)
 
     @cached_property
     def turns(self) -> list[OwnedTurn]:
@@ -30,6 +35,38 @@ class ProjectHistory:
                 if known is None or len(turn.copies) < len(known.turn.copies):
                     found[turn.key] = OwnedTurn(turn, files)
         return sorted(found.values(), key=lambda owned: owned.turn.started)
+
+    def turns_changing(self, path: str) -> list[OwnedTurn]:
+        """Those whose agent changed a path, with hooks or without, oldest first.
+
+        `path` is relative to the workspace.
+        """
+        suspects = self._by_path.suspects(path)
+        return [self._owned[t.key] for t in suspects if self._by_path.has_changed(t, path)]
+
+    def looks(self, owned: OwnedTurn) -> Looks | None:
+        """The first and the last snapshot of one of `turns`. None if it has no snapshots."""
+        return self._looks.get(owned.turn.key)
+
+    @cached_property
+    def _looks(self) -> dict[str, Looks | None]:
+        summaries = self._logs.summaries(owned.turn.as_run.prompt_ids for owned in self.turns)
+        return {
+            owned.turn.key: summary.looks if summary else None
+            for owned, summary in zip(self.turns, summaries, strict=True)
+        }
+
+    @cached_property
+    def _by_path(self) -> TurnsByPath:
+        turns = [owned.turn for owned in self.turns]
+        return TurnsByPath(self._logs, self.workspace.root, turns, self._record)
+
+    @cached_property
+    def _owned(self) -> dict[str, OwnedTurn]:
+        return {owned.turn.key: owned for owned in self.turns}
+
+    def _record(self, turn: NumberedTurn) -> TurnRecord:
+        return self._owned[turn.key].mapper.record(turn)
 
 
 async def read_project(catalog: Catalog, workspace: Workspace, since: float = 0) -> ProjectHistory:

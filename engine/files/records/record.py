@@ -1,7 +1,7 @@
 """The record of one turn: its stretches in order, and the views of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -98,25 +98,7 @@ class TurnRecord(ABC):
     @cached_property
     def authored(self) -> list[Authored]:
         """Oldest first."""
-        runs: list[Authored] = []
-        last: dict[str, int] = {}
-        for stretch in self.stretches:
-            for change in filter(self._is_known, stretch.changes):
-                about = (stretch.author, stretch.since, stretch.time, stretch.by_edit_tool)
-                run = Authored(change, *about, stretch.is_own, len({*stretch.git}) > 1)
-                earlier = runs[last[change.path]] if change.path in last else None
-                is_same = earlier and (earlier.author, earlier.is_own) == (run.author, run.is_own)
-                if earlier and is_same and earlier.change.after == change.before:
-                    runs[last[change.path]] = earlier._replace(
-                        change=earlier.change._replace(after=change.after),
-                        time=run.time,
-                        through_git=earlier.through_git or run.through_git,
-                        by_edit_tool=earlier.by_edit_tool and run.by_edit_tool,
-                    )
-                else:
-                    last[change.path] = len(runs)
-                    runs.append(run)
-        return [run for run in runs if run.change.before != run.change.after]
+        return runs_in(self.stretches, self._is_known)
 
     @property
     def own(self) -> list[Change]:
@@ -195,6 +177,36 @@ class TurnRecord(ABC):
 
     def _is_known(self, change: Change) -> bool:
         return change.is_recorded
+
+
+def runs_in(stretches: Iterable[Stretch], is_known: Callable[[Change], bool]) -> list[Authored]:
+    """Joins the changes that one author made to a path with nobody in between. Oldest first."""
+    runs: list[Authored] = []
+    last: dict[str, int] = {}
+    for stretch in stretches:
+        for change in filter(is_known, stretch.changes):
+            about = (stretch.author, stretch.since, stretch.time, stretch.by_edit_tool)
+            run = Authored(change, *about, stretch.is_own, len({*stretch.git}) > 1)
+            at = last.get(change.path)
+            if at is not None and (joined := _joined(runs[at], run)):
+                runs[at] = joined
+            else:
+                last[change.path] = len(runs)
+                runs.append(run)
+    return [run for run in runs if run.change.before != run.change.after]
+
+
+def _joined(earlier: Authored, later: Authored) -> Authored | None:
+    """None unless the same author went on from where the earlier run ended."""
+    is_same = (earlier.author, earlier.is_own) == (later.author, later.is_own)
+    if not is_same or earlier.change.after != later.change.before:
+        return None
+    return earlier._replace(
+        change=earlier.change._replace(after=later.change.after),
+        time=later.time,
+        through_git=earlier.through_git or later.through_git,
+        by_edit_tool=earlier.by_edit_tool and later.by_edit_tool,
+    )
 
 
 def known(states: dict[str, State | None]) -> dict[str, State | None]:

@@ -1,0 +1,92 @@
+"""Some turns of one workspace, by the paths that they changed."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from turnback.engine.files.index.logs import LogIndex
+from turnback.engine.files.index.summary import Summary
+from turnback.engine.files.records.record import Authored, TurnRecord
+from turnback.engine.sessions.history import NumberedTurn
+from turnback.storage.snapshots.state import Change
+from turnback.storage.workspace.spelling import fold
+
+
+class TurnsByPath:
+    """Its methods read the disk, so call them in a thread. They read few records, or none.
+
+    A turn that was recorded in this workspace is listed under its paths. Any other is listed under
+    the names of its files, since only its record knows where they are today: it ran without hooks,
+    in another worktree, or before the project moved.
+    """
+
+    def __init__(
+        self,
+        logs: LogIndex,
+        root: str,
+        turns: Sequence[NumberedTurn],
+        record: Callable[[NumberedTurn], TurnRecord],
+    ) -> None:
+        """`turns` are oldest first."""
+        self._logs, self._root, self._turns, self._record = logs, root, turns, record
+        self._summaries: dict[str, Summary] = {}  # by key, of the turns that were recorded here
+        self._by_path = defaultdict[str, list[int]](list)
+        self._by_name = defaultdict[str, list[int]](list)
+        self._listed_from = len(turns)  # older turns are listed only once they are asked about
+        self._listing = threading.Lock()
+
+    def suspects(self, path: str, start: int = 0) -> list[NumberedTurn]:
+        """All the turns that changed a path and perhaps a few more, oldest first.
+
+        Those before the position `start` are left out.
+        """
+        self._list_from(start)
+        found = {*self._by_path.get(path, ()), *self._by_name.get(_name_of(path), ())}
+        return [self._turns[at] for at in sorted(found) if at >= start]
+
+    def runs(self, turn: NumberedTurn, path: str) -> list[Authored] | None:
+        """What a suspect's record holds of a path. None if that takes reading the record."""
+        summary = self._summaries.get(turn.key)
+        return summary.runs(path) if summary else None
+
+    def change(self, turn: NumberedTurn, path: str) -> Change | None:
+        """What a suspect's agent did to a path, as one change."""
+        if (runs := self.runs(turn, path)) is not None:
+            own = [run.change for run in runs if run.is_own]
+            if len(own) <= 1:
+                return own[0] if own else None
+        return self._record(turn).changes.get(path)
+
+    def has_changed(self, turn: NumberedTurn, path: str) -> bool:
+        """Whether a suspect's agent changed a path, even if the bytes are not known."""
+        if self.runs(turn, path) is None:
+            return path in self._record(turn).paths
+        return self.change(turn, path) is not None
+
+    def _list_from(self, start: int) -> None:
+        with self._listing:
+            turns = self._turns[start : self._listed_from]
+            summaries = self._logs.summaries(turn.as_run.prompt_ids for turn in turns)
+            for at, (turn, summary) in enumerate(zip(turns, summaries, strict=True), start):
+                self._list(at, turn, summary)
+            self._listed_from = min(start, self._listed_from)
+
+    def _list(self, at: int, turn: NumberedTurn, summary: Summary | None) -> None:
+        if summary is None or turn.is_live:  # a log that grows would soon differ from its record
+            for path in self._record(turn).paths:
+                self._by_path[path].append(at)
+        elif summary.looks is None:
+            for file in turn.as_run.files or turn.as_filed.files:
+                self._by_name[_name_of(file.path)].append(at)
+        elif summary.root != self._root:
+            for path in summary.paths:
+                self._by_name[_name_of(path)].append(at)
+        else:
+            self._summaries[turn.key] = summary
+            for path in summary.paths:
+                self._by_path[path].append(at)
+
+
+def _name_of(path: str) -> str:
+    return fold(os.path.basename(path))

@@ -1,0 +1,156 @@
+"""What the index keeps of a turn's log: its looks, its paths, and if it can, who changed each."""
+
+import os
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from turnback.engine.files.records.from_snapshots import flaw_in
+from turnback.engine.files.records.record import Authored, runs_in
+from turnback.engine.files.records.stretches import Stretch, stretches_of
+from turnback.engine.files.records.unreturned import with_every_command_closed
+from turnback.storage.git.repository import is_linked_worktree
+from turnback.storage.snapshots.state import State
+from turnback.storage.snapshots.trees import Trees
+from turnback.storage.snapshots.turn_log import Observation
+
+_MOST_RUNS = 200  # of one turn, so that a few huge turns do not slow every reading of the index
+_RUNS = msgspec.msgpack.Decoder(dict[bytes, list[Authored]])
+
+
+class Look(NamedTuple):
+    """One snapshot of a workspace."""
+
+    time: float
+    tree: str  # without the ignored files
+
+
+class Looks(NamedTuple):
+    """A turn's first and last snapshot."""
+
+    first: Look
+    last: Look
+    has_ended: bool  # if not, the turn may have edited files after `last`
+
+
+class Summary(Struct, array_like=True, gc=False):
+    """It rests on the log and its snapshots alone, so it holds for as long as the log is the same.
+
+    Names are bytes, since not every file's name is UTF-8. A list of them has NUL in between.
+    """
+
+    time: float = 0.0
+    root_name: bytes = b""
+    looks: Looks | None = None  # None if the log is not a whole record. The rest is then empty.
+    seen_names: bytes = b""
+    agent_names: bytes = b""
+    packed_runs: bytes = b""
+
+    @property
+    def root(self) -> str:
+        """The workspace where it was recorded, to which its paths are relative."""
+        return os.fsdecode(self.root_name)
+
+    @property
+    def paths(self) -> list[str]:
+        """All that anyone changed during the turn. Its record holds no other."""
+        return _unpacked(self.seen_names)
+
+    @property
+    def agents_files(self) -> list[str]:
+        """The files that its agent changed, as far as that can be told without the transcript."""
+        return _unpacked(self.agent_names)
+
+    def runs(self, path: str) -> list[Authored] | None:
+        """The record's runs of changes to a path. None if only the record itself can tell."""
+        if not self.packed_runs:
+            return None
+        runs = _RUNS.decode(self.packed_runs).get(os.fsencode(path), [])
+        return [run._replace(change=run.change._replace(path=path)) for run in runs]
+
+
+def summarize(observations: Sequence[Observation], trees: Trees) -> Summary:
+    """Fails if one of the snapshots is lost."""
+    snapshots = [seen for seen in observations if seen.tree]
+    if not snapshots or flaw_in(list(observations)):
+        return Summary()
+    first, last, root = snapshots[0], snapshots[-1], observations[0].workspace
+    has_ended = observations[-1].moment == "end"
+    guesses = _Guesses(observations)
+    closed = with_every_command_closed(observations, guesses.end_times)
+    stretches = stretches_of(closed, trees, guesses.ended, guesses.is_worktree, guesses.command_of)
+    paths = _paths_seen(observations, trees)
+    # A record leaves out some paths outside the workspace, by where Claude's folder is today.
+    is_certain = not guesses.were_needed and not any(map(os.path.isabs, paths))
+    return Summary(
+        time=observations[0].time,
+        root_name=os.fsencode(root),
+        looks=Looks(Look(first.time, first.tree), Look(last.time, last.tree), has_ended),
+        seen_names=_packed(sorted(paths)),
+        agent_names=_packed(_agents_files(stretches)),
+        packed_runs=_packed_runs(stretches) if is_certain else b"",
+    )
+
+
+class _Guesses:
+    """Answers what a record asks of the transcript or the disk, and notes that it was asked."""
+
+    def __init__(self, observations: Sequence[Observation]) -> None:
+        self._observations = observations
+        self.were_needed = False
+
+    def end_times(self) -> dict[str, float]:
+        self.were_needed = True
+        return {seen.call: 0.0 for seen in self._observations if seen.is_late}
+
+    def ended(self, _call: str) -> float:
+        self.were_needed = True
+        return 0.0
+
+    def command_of(self, _call: str) -> str:
+        self.were_needed = True
+        return ""
+
+    def is_worktree(self, folder: str) -> bool:
+        self.were_needed = True
+        return is_linked_worktree(os.path.join(self._observations[0].workspace, folder))
+
+
+def _paths_seen(observations: Sequence[Observation], trees: Trees) -> set[str]:
+    paths = {path for seen in observations for path in seen.files or ()}
+    for old, new in pairwise(seen.whole for seen in observations if seen.tree):
+        paths.update(change.path for change in trees.diff(old, new))
+    return paths
+
+
+def _agents_files(stretches: Sequence[Stretch]) -> list[str]:
+    first: dict[str, State | None] = {}
+    last: dict[str, State | None] = {}
+    agents = (stretch for stretch in stretches if stretch.author in ("agent", "unsure"))
+    for change in (change for stretch in agents for change in stretch.changes):
+        if change.is_recorded and change.is_of_a_file:
+            first.setdefault(change.path, change.before)
+            last[change.path] = change.after
+    return [path for path in first if first[path] != last[path]]
+
+
+def _packed_runs(stretches: Sequence[Stretch]) -> bytes:
+    runs = runs_in(stretches, lambda change: change.is_recorded)
+    if len(runs) > _MOST_RUNS:
+        return b""
+    by_path: dict[bytes, list[Authored]] = {}
+    for run in runs:
+        nameless = run._replace(change=run.change._replace(path=""))
+        by_path.setdefault(os.fsencode(run.change.path), []).append(nameless)
+    return msgspec.msgpack.encode(by_path)
+
+
+def _packed(paths: Iterable[str]) -> bytes:
+    return os.fsencode("\0".join(paths))
+
+
+def _unpacked(names: bytes) -> list[str]:
+    return os.fsdecode(names).split("\0") if names else []
