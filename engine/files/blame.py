@@ -3,8 +3,8 @@
 import os
 from typing import NamedTuple
 
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.records.authors import Author
-from turnback.engine.files.versions.edits import OwnedTurn
 from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.reading import versions_of
 from turnback.engine.files.versions.texts import VersionStore

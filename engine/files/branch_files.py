@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
+from turnback.engine.files.index.by_path import TurnsByPath
+from turnback.engine.files.index.logs import LogIndex
 from turnback.engine.files.ledger.turns import Ledger
 from turnback.engine.files.now import catch_up
 from turnback.engine.files.records.path_mapper import PathMapper, workspace_of
@@ -18,17 +21,28 @@ from turnback.storage.transcripts.model import Branch
 class BranchFiles(PathMapper):
     """Its methods read the disk, so call them in a thread. The journal is read once."""
 
-    def __init__(self, catalog: Catalog, history: History, relatives: Sequence[History]) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        history: History,
+        relatives: Sequence[History],
+        logs: LogIndex | None = None,
+    ) -> None:
         super().__init__(catalog, history.branch)
         self.history = history
         self.relatives = relatives  # the branches of its family that share its workspace
         self.store = self.workspace.store
         self.trees = Trees(self.store)
+        self._logs = logs or LogIndex(catalog)
         self._records: dict[str, TurnRecord] = {}
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.workspace, self.journal, self.turns, self.history.turns, self.record)
+        return Ledger(self.workspace, self.journal, self.by_path, self.history.turns)
+
+    @cached_property
+    def by_path(self) -> TurnsByPath:
+        return TurnsByPath(self._logs, self.workspace.root, self.turns, self.record)
 
     @cached_property
     def turns(self) -> list[NumberedTurn]:
@@ -49,6 +63,20 @@ class BranchFiles(PathMapper):
             stop_if_abandoned()
             self._records[turn.key] = read_record(self, turn, self.trees, self.ledger)
         return self._records[turn.key]
+
+
+class OwnedTurn(NamedTuple):
+    """A turn, with the branch that ran it rather than a fork that inherited it."""
+
+    turn: NumberedTurn
+    mapper: BranchFiles
+
+    @property
+    def branch(self) -> Branch:
+        return self.mapper.branch
+
+    def record(self, trees: Trees) -> TurnRecord:
+        return read_record(self.mapper, self.turn, trees, self.mapper.ledger)
 
 
 async def open_files(catalog: Catalog, branch: Branch) -> BranchFiles:

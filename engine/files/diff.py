@@ -233,7 +233,7 @@ def _with_rests(
     for turn in reversed(turns):
         for path, made in files.record(turn).changes.items():
             if path in diffs and not diffs[path].calls:
-                was = held(path)[turn.key] if held else made.after
+                was = held(path).get(turn.key, made.after) if held else made.after
                 rests[path] = merge(ledger.scratch, rests[path], was, ledger.rest(turn, path)).state
     for path, diff in diffs.items():
         if diff.calls and all(path in files.journal.marked(turn.key) for turn in turns):

@@ -136,7 +136,7 @@ def _result(files: BranchFiles, since: ForkPoint, progress: Progress | None) -> 
 def undone_but_wanted(files: BranchFiles) -> list[Notice]:
     """Says which turns count in the branch's result although they are undone."""
     ledger, keys = files.ledger, set[str]()
-    for path in ledger.by_path:
+    for path in files.by_path.paths():
         by_adopt = {
             e.key: e.mark and e.operation and e.operation.kind == "adopt"
             for e in ledger.of(path).entries
@@ -169,7 +169,7 @@ def _with_only(files: BranchFiles, point: ForkPoint, turns: int) -> Tree:
         return tree  # whatever became of the shared turns there is the fork's own doing
     tree = with_left_out(tree, chain.from_iterable(own))
     states, passages = {}, []
-    for path in ledger.by_path:
+    for path in files.by_path.paths():
         then = ledger.until(time, path, state := tree.get(path))
         since = [event for event in ledger.of(path).story if event.key and event.time >= time]
         story = [*then.story, *since]

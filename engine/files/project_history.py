@@ -1,77 +1,107 @@
 """The history of a workspace: the turns of all its sessions, in the order that they ran."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.index.by_path import TurnsByPath
+from turnback.engine.files.branch_files import BranchFiles, OwnedTurn
 from turnback.engine.files.index.logs import LogIndex
-from turnback.engine.files.index.summary import Looks
+from turnback.engine.files.index.summary import Looks, Summary
+from turnback.engine.files.index.whose_logs import sessions_changing
 from turnback.engine.files.now import catch_up
-from turnback.engine.files.records.path_mapper import branches_in
-from turnback.engine.files.records.record import TurnRecord
-from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.records.path_mapper import branches_in, workspace_of
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.history import History, NumberedTurn, load_history
+from turnback.engine.sessions.history import load_history
 from turnback.storage.threads import reading, writing
+from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
 
 
 class ProjectHistory:
     """Its parts read the disk when they are first asked for, so ask in a thread."""
 
-    def __init__(self, catalog: Catalog, workspace: Workspace, sessions: Sequence[History]) -> None:
-        self.catalog, self.workspace, self.sessions = catalog, workspace, sessions
-        self._logs = LogIndex(catalog)
+    def __init__(
+        self, catalog: Catalog, workspace: Workspace, files: Sequence[BranchFiles], logs: LogIndex
+    ) -> None:
+        self.catalog, self.workspace = catalog, workspace
+        self.sessions = [one.history for one in files]
+        self._files = sorted(files, key=lambda one: one.branch.started)
+        self._logs = logs
 
     @cached_property
     def turns(self) -> list[OwnedTurn]:
         """Those that ran in this workspace, oldest first. Each is there once, whoever copied it."""
-        found: dict[str, OwnedTurn] = {}
-        for session in sorted(self.sessions, key=lambda history: history.branch.started):
-            files = BranchFiles(self.catalog, session, ())
-            for turn in filter(files.ran_here, session.own):
-                known = found.get(turn.key)
-                if known is None or len(turn.copies) < len(known.turn.copies):
-                    found[turn.key] = OwnedTurn(turn, files)
-        return sorted(found.values(), key=lambda owned: owned.turn.started)
+        return _each_once(OwnedTurn(t, files) for files in self._files for t in files.history.own)
 
     def turns_changing(self, path: str) -> list[OwnedTurn]:
         """Those whose agent changed a path, with hooks or without, oldest first.
 
         `path` is relative to the workspace.
         """
-        suspects = self._by_path.suspects(path)
-        return [self._owned[t.key] for t in suspects if self._by_path.has_changed(t, path)]
+        suspects = self.suspects(path)
+        return [one for one in suspects if one.mapper.by_path.has_changed(one.turn, path)]
+
+    def suspects(self, path: str) -> list[OwnedTurn]:
+        """The turns during which anyone changed a path and perhaps a few more, oldest first."""
+        with self._logs.saving_once():
+            return _each_once(
+                OwnedTurn(turn, files)
+                for files in self._files
+                for turn in files.by_path.suspects(path)
+                if not turn.inherited
+            )
 
     def looks(self, owned: OwnedTurn) -> Looks | None:
         """The first and the last snapshot of one of `turns`. None if it has no snapshots."""
-        return self._looks.get(owned.turn.key)
+        summary = self._summaries.get(owned.turn.key)
+        return summary.looks if summary else None
 
     @cached_property
-    def _looks(self) -> dict[str, Looks | None]:
+    def _summaries(self) -> dict[str, Summary | None]:
         summaries = self._logs.summaries(owned.turn.as_run.prompt_ids for owned in self.turns)
-        return {
-            owned.turn.key: summary.looks if summary else None
-            for owned, summary in zip(self.turns, summaries, strict=True)
-        }
+        return {owned.turn.key: one for owned, one in zip(self.turns, summaries, strict=True)}
 
-    @cached_property
-    def _by_path(self) -> TurnsByPath:
-        turns = [owned.turn for owned in self.turns]
-        return TurnsByPath(self._logs, self.workspace.root, turns, self._record)
 
-    @cached_property
-    def _owned(self) -> dict[str, OwnedTurn]:
-        return {owned.turn.key: owned for owned in self.turns}
+class ProjectReader:
+    """Reads histories. However many it is asked for, it reads each session and the index once."""
 
-    def _record(self, turn: NumberedTurn) -> TurnRecord:
-        return self._owned[turn.key].mapper.record(turn)
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog, self._logs = catalog, LogIndex(catalog)
+        self._files: dict[str, BranchFiles] = {}
+        self._roots: dict[str, str] = {}
+
+    async def of_branches(self, workspace: Workspace, branches: Sequence[Branch]) -> ProjectHistory:
+        catalog = self._catalog
+        new = [await load_history(catalog, b) for b in branches if b.id not in self._files]
+        self._files |= await reading(
+            lambda: {one.branch.id: BranchFiles(catalog, one, (), self._logs) for one in new}
+        )
+        return ProjectHistory(catalog, workspace, [self._files[b.id] for b in branches], self._logs)
+
+    async def of_path(self, workspace: Workspace, path: str) -> ProjectHistory:
+        """It holds only the sessions that may have changed the path, so others cost nothing."""
+        sessions = await sessions_changing(self._catalog, self._logs, path)
+        found = [branch for branch in self._catalog.branches.values() if branch.session in sessions]
+        here = await reading(lambda: [b for b in found if self._root_of(b) == workspace.root])
+        return await self.of_branches(workspace, here)
+
+    def _root_of(self, branch: Branch) -> str:
+        if branch.cwd not in self._roots:
+            self._roots[branch.cwd] = workspace_of(self._catalog, branch).root
+        return self._roots[branch.cwd]
 
 
 async def read_project(catalog: Catalog, workspace: Workspace, since: float = 0) -> ProjectHistory:
     """Sessions that have been idle since that time are left out."""
     await writing(catch_up, catalog, workspace)
     branches = await reading(branches_in, catalog, workspace, since)
-    sessions = [await load_history(catalog, branch) for branch in branches]
-    return ProjectHistory(catalog, workspace, sessions)
+    return await ProjectReader(catalog).of_branches(workspace, branches)
+
+
+def _each_once(turns: Iterable[OwnedTurn]) -> list[OwnedTurn]:
+    """Those that ran here, oldest first. If a turn's session is gone, its first fork stands in."""
+    found: dict[str, OwnedTurn] = {}
+    for owned in (owned for owned in turns if owned.mapper.ran_here(owned.turn)):
+        known = found.get(owned.turn.key)
+        if known is None or len(owned.turn.copies) < len(known.turn.copies):
+            found[owned.turn.key] = owned
+    return sorted(found.values(), key=lambda owned: owned.turn.started)

@@ -95,7 +95,7 @@ def _in_place(files: BranchFiles, choice: Choice, replaced: _Replaced) -> Plan:
     take_back(planner, rivals := replaced(files, adoptions))
 
     rewrites = {}
-    for path in sorted(ledger.by_path):
+    for path in files.by_path.paths():
         file = ledger.of(path)
         rewrite = replay_turns(ledger.scratch, file.story, file.rests, ledger.wanted(path))
         # Where the person kept the file in a conflict, they have had their say.

@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.ledger.adopts import is_adopted
 from turnback.engine.files.project_history import read_project
 from turnback.engine.files.records.path_mapper import workspace_of
 from turnback.engine.files.records.record import TurnRecord
-from turnback.engine.files.versions.edits import OwnedTurn
 from turnback.engine.operations.doubts import (
     commits_staying,
     git_findings,

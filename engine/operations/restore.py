@@ -1,8 +1,8 @@
 """A plan that gives one file the bytes of one of its versions."""
 
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.ledger.replay_turns import Rewrite
 from turnback.engine.files.records.path_mapper import workspace_of
-from turnback.engine.files.versions.edits import OwnedTurn
 from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.operations.doubts import present_doubts
 from turnback.engine.operations.pick_hunks import picked

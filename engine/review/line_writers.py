@@ -6,8 +6,9 @@ from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.records.authors import Author
-from turnback.engine.files.versions.edits import OwnedTurn, edits_by
+from turnback.engine.files.versions.edits import edits_by
 from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.reading import FileVersions
 from turnback.engine.review.reviewed_file import ReviewedFile

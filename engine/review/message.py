@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.managing.export import DOCUMENT_MASK, turn_fields
 from turnback.engine.managing.masking import Masker, with_texts_changed
 from turnback.storage.strings import one_line, some

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from turnback.engine.files.now import catch_up
+from turnback.engine.files.project_history import ProjectReader
 from turnback.engine.files.records.path_mapper import branches_in
-from turnback.engine.files.versions.reading import Lookups, versions_of
+from turnback.engine.files.versions.reading import versions_of
 from turnback.engine.review.line_writers import Writer, Writers, writers_of
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.review.uncommitted import ran_unrecorded_commands, uncommitted
@@ -33,7 +35,10 @@ class Review:
     git_branch: str = ""
     writers: dict[str, Writers] = field(default_factory=dict)  # of the files asked about so far
     has_blind_spot: bool | None = None  # looked into once some line has no known author
-    _lookups: Lookups = field(default_factory=Lookups)
+
+    @cached_property
+    def _reader(self) -> ProjectReader:
+        return ProjectReader(self.catalog)
 
     @property
     def home(self) -> Branch | None:
@@ -51,7 +56,7 @@ class Review:
         for path in list(self.files if paths is None else paths):
             if path not in self.writers:
                 name = await reading(self._name_on_disk, path)
-                history = await versions_of(self.catalog, self.workspace, name, self._lookups)
+                history = await versions_of(self.catalog, self.workspace, name, self._reader)
                 found = await reading(writers_of, self.files[path], history)
                 hunks = self.files[path].hunks.values()
                 if self.has_blind_spot is None and not all(

@@ -61,7 +61,8 @@ async def search(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
 async def recorded_changes(catalog: Catalog, query: Query) -> Recorded:
     if not query.file:
         return {}
-    from turnback.engine.files.changed_paths import changed_by_turn  # late: it brings the snapshots
+    # Late, since it brings the snapshots.
+    from turnback.engine.files.index.whose_logs import changed_by_turn
 
     return await changed_by_turn(catalog, query.file)
 

@@ -71,14 +71,13 @@ async def turns_with(
     return {(row[0], row[1]) for row in await db.execute_fetchall(query, [phrase, *between])}
 
 
-async def turns_editing(db: aiosqlite.Connection, name: str) -> set[tuple[str, float]]:
-    """The session and start of each turn whose edit tools changed a path with `name` in it."""
+async def sessions_editing(db: aiosqlite.Connection, name: str) -> set[str]:
+    """The sessions whose edit tools changed a path with `name` in it."""
     query = """
-        SELECT files.path, started FROM places JOIN files ON files.id = file
+        SELECT DISTINCT files.path FROM places JOIN files ON files.id = file
         WHERE instr(lower(touched), lower(?))
     """
-    rows = await db.execute_fetchall(query, [harmless(name)])
-    return {(session_of(path), started) for path, started in rows}
+    return {session_of(row[0]) for row in await db.execute_fetchall(query, [harmless(name)])}
 
 
 async def _records(

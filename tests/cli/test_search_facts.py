@@ -1,7 +1,7 @@
 """Searching for a session's facts, and for what its commands changed."""
 
 from tests.support.recorded import recorded
-from turnback.engine.files import changed_paths
+from turnback.engine.files.index import summary
 
 ADDRESS = "https://example.com/acme/shop/pull/12"
 
@@ -43,7 +43,7 @@ def test_file_finds_what_a_recorded_command_changed(lab):
 def test_snapshots_are_compared_once_for_all_searches(lab, monkeypatch):
     name = recorded(lab, "touch a.py b.py")
     assert found(lab, "file:a.py") == [(name, 1)]
-    monkeypatch.delattr(changed_paths, "stretches_of")
+    monkeypatch.delattr(summary, "stretches_of")
     assert found(lab, "file:b.py") == [(name, 1)]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from rich.style import Style
 from rich.text import Text
 
-from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.versions.line_authors import Version
 from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import Branch

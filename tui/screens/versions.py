@@ -10,7 +10,7 @@ from textual.containers import Container
 from textual.content import Content
 from textual.widgets import Static
 
-from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.reading import FileVersions
 from turnback.engine.sessions.catalog import Catalog

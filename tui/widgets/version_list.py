@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from rich.text import Text
 
-from turnback.engine.files.versions.edits import OwnedTurn
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.reading import FileVersions
 from turnback.storage.text.line_diff import counts, diff_lines

@@ -29,7 +29,8 @@ class TurnsByPath:
         record: Callable[[NumberedTurn], TurnRecord],
     ) -> None:
         """`turns` are oldest first."""
-        self._logs, self._root, self._turns, self._record = logs, root, turns, record
+        self.turns, self.record = turns, record
+        self._logs, self._root = logs, root
         self._summaries: dict[str, Summary] = {}  # by key, of the turns that were recorded here
         self._by_path = defaultdict[str, list[int]](list)
         self._by_name = defaultdict[str, list[int]](list)
@@ -43,7 +44,17 @@ class TurnsByPath:
         """
         self._list_from(start)
         found = {*self._by_path.get(path, ()), *self._by_name.get(_name_of(path), ())}
-        return [self._turns[at] for at in sorted(found) if at >= start]
+        return [self.turns[at] for at in sorted(found) if at >= start]
+
+    def paths(self) -> list[str]:
+        """All that the turns' agents changed, even if the bytes are not known."""
+        self._list_from(0)
+        elsewhere = {at for positions in self._by_name.values() for at in positions}
+        paths = {path for at in elsewhere for path in self.record(self.turns[at]).paths}
+        for path, positions in self._by_path.items():
+            if any(self.has_changed(self.turns[at], path) for at in positions):
+                paths.add(path)
+        return sorted(paths)
 
     def runs(self, turn: NumberedTurn, path: str) -> list[Authored] | None:
         """What a suspect's record holds of a path. None if that takes reading the record."""
@@ -56,17 +67,19 @@ class TurnsByPath:
             own = [run.change for run in runs if run.is_own]
             if len(own) <= 1:
                 return own[0] if own else None
-        return self._record(turn).changes.get(path)
+        return self.record(turn).changes.get(path)
 
     def has_changed(self, turn: NumberedTurn, path: str) -> bool:
         """Whether a suspect's agent changed a path, even if the bytes are not known."""
         if self.runs(turn, path) is None:
-            return path in self._record(turn).paths
+            return path in self.record(turn).paths
         return self.change(turn, path) is not None
 
     def _list_from(self, start: int) -> None:
+        if start >= self._listed_from:
+            return
         with self._listing:
-            turns = self._turns[start : self._listed_from]
+            turns = self.turns[start : self._listed_from]
             summaries = self._logs.summaries(turn.as_run.prompt_ids for turn in turns)
             for at, (turn, summary) in enumerate(zip(turns, summaries, strict=True), start):
                 self._list(at, turn, summary)
@@ -74,7 +87,7 @@ class TurnsByPath:
 
     def _list(self, at: int, turn: NumberedTurn, summary: Summary | None) -> None:
         if summary is None or turn.is_live:  # a log that grows would soon differ from its record
-            for path in self._record(turn).paths:
+            for path in self.record(turn).paths:
                 self._by_path[path].append(at)
         elif summary.looks is None:
             for file in turn.as_run.files or turn.as_filed.files:

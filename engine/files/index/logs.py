@@ -6,8 +6,8 @@ behind, gone or damaged costs time, and never changes an answer.
 
 import os
 import zlib
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 import msgspec
@@ -24,7 +24,7 @@ from turnback.storage.snapshots.turn_log import is_damaged, log_path, read_logs
 from turnback.storage.threads import stop_if_abandoned
 
 TurnName = tuple[str, float]  # its session, and when it started
-_LAYOUT = 1  # raise it with any change to a summary, or to how a record tells authors
+_LAYOUT = 2  # raise it with any change to a summary, or to how a record tells authors
 
 
 class Entry(Struct, array_like=True, gc=False):
@@ -40,13 +40,15 @@ class _Stored(Struct, array_like=True):
 
 
 class LogIndex:
-    """Its methods read the disk, so call them in a thread."""
+    """One reading: it looks at each log once. Call its methods in a thread."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._data = catalog.folders.data
         self._folder = str(log_path(self._data, "any").parent)
-        self._sidecar = Sidecar(catalog.database, "turns.changes", _Stored)
+        self._sidecar = Sidecar(catalog.database, "nul.changes", _Stored)
+        self._checked: dict[tuple[str, ...], Entry | None] = {}  # by a turn's prompt ids
         self._is_saved = True
+        self._is_saving_later = False
 
     def summaries(self, turns: Iterable[Sequence[str]]) -> list[Summary | None]:
         """One for each turn, given by its prompt ids. None where logs or snapshots are unreadable.
@@ -55,11 +57,26 @@ class LogIndex:
         """
         return [entry.summary if entry else None for entry in self._current(turns)]
 
-    def of_every_log(self) -> dict[str, Entry]:
+    @cached_property
+    def every_log(self) -> dict[str, Entry]:
         """By prompt id, in all workspaces. Those that cannot be read are left out."""
         names = sorted(self._names_on_disk())
         entries = self._current([name] for name in names)
         return {name: entry for name, entry in zip(names, entries, strict=True) if entry}
+
+    @contextmanager
+    def saving_once(self) -> Iterator[None]:
+        """Saves what is worked out meanwhile at the end, even if the work is abandoned.
+
+        Each letter that is typed abandons a search, and the next one goes on from there.
+        """
+        was_later, self._is_saving_later = self._is_saving_later, True
+        try:
+            yield
+        finally:
+            self._is_saving_later = was_later
+            if not (was_later or self._is_saved):
+                self.save()
 
     def save(self) -> None:
         """Whatever came from a log that is gone is forgotten."""
@@ -81,11 +98,12 @@ class LogIndex:
 
     def _current(self, turns: Iterable[Sequence[str]]) -> list[Entry | None]:
         store = ObjectStore(self._data)
-        try:
-            return [self._entry(prompt_ids, store) for prompt_ids in turns]
-        finally:  # each letter that is typed abandons a search, and the next goes on from here
-            if not self._is_saved:
-                self.save()
+        wanted = list(map(tuple, turns))
+        with self.saving_once():
+            for prompt_ids in wanted:
+                if prompt_ids not in self._checked:
+                    self._checked[prompt_ids] = self._entry(prompt_ids, store)
+        return [self._checked[prompt_ids] for prompt_ids in wanted]
 
     def _entry(self, prompt_ids: Sequence[str], store: ObjectStore) -> Entry | None:
         try:

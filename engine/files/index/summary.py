@@ -1,7 +1,7 @@
 """What the index keeps of a turn's log: its looks, its paths, and if it can, who changed each."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from turnback.storage.git.repository import is_linked_worktree
 from turnback.storage.snapshots.state import State
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
+from turnback.storage.strings import harmless
+from turnback.storage.workspace.spelling import fold
 
 _MOST_RUNS = 200  # of one turn, so that a few huge turns do not slow every reading of the index
 _RUNS = msgspec.msgpack.Decoder(dict[bytes, list[Authored]])
@@ -44,9 +46,10 @@ class Summary(Struct, array_like=True, gc=False):
 
     time: float = 0.0
     root_name: bytes = b""
-    looks: Looks | None = None  # None if the log is not a whole record. The rest is then empty.
+    looks: Looks | None = None  # None if the log is not a whole record.
     seen_names: bytes = b""
-    agent_names: bytes = b""
+    # For search: the absolute paths that its agent changed, as far as the log alone can tell.
+    agents_files: str = ""
     packed_runs: bytes = b""
 
     @property
@@ -57,12 +60,13 @@ class Summary(Struct, array_like=True, gc=False):
     @property
     def paths(self) -> list[str]:
         """All that anyone changed during the turn. Its record holds no other."""
-        return _unpacked(self.seen_names)
+        return os.fsdecode(self.seen_names).split("\0") if self.seen_names else []
 
-    @property
-    def agents_files(self) -> list[str]:
-        """The files that its agent changed, as far as that can be told without the transcript."""
-        return _unpacked(self.agent_names)
+    def may_hold(self, path: str) -> bool:
+        """Whether one of `paths`, made absolute, ends in this relative path, in any spelling."""
+        root = self.root_name + b"/"
+        absolute = root + self.seen_names.replace(b"\0", b"\0" + root) + b"\0"
+        return fold(f"/{path}\0") in fold(os.fsdecode(absolute))
 
     def runs(self, path: str) -> list[Authored] | None:
         """The record's runs of changes to a path. None if only the record itself can tell."""
@@ -74,25 +78,23 @@ class Summary(Struct, array_like=True, gc=False):
 
 def summarize(observations: Sequence[Observation], trees: Trees) -> Summary:
     """Fails if one of the snapshots is lost."""
-    snapshots = [seen for seen in observations if seen.tree]
+    root, paths = observations[0].workspace, _paths_seen(observations, trees)
+    summary = Summary(observations[0].time, os.fsencode(root))
+    summary.seen_names = os.fsencode("\0".join(sorted(paths)))
+    snapshots = [Look(seen.time, seen.tree) for seen in observations if seen.tree]
     if not snapshots or flaw_in(list(observations)):
-        return Summary()
-    first, last, root = snapshots[0], snapshots[-1], observations[0].workspace
-    has_ended = observations[-1].moment == "end"
+        return summary
+    summary.looks = Looks(snapshots[0], snapshots[-1], observations[-1].moment == "end")
+
     guesses = _Guesses(observations)
     closed = with_every_command_closed(observations, guesses.end_times)
     stretches = stretches_of(closed, trees, guesses.ended, guesses.is_worktree, guesses.command_of)
-    paths = _paths_seen(observations, trees)
+    files = (harmless(os.path.join(root, path)) for path in _agents_files(stretches))
+    summary.agents_files = "\0".join(files)
     # A record leaves out some paths outside the workspace, by where Claude's folder is today.
-    is_certain = not guesses.were_needed and not any(map(os.path.isabs, paths))
-    return Summary(
-        time=observations[0].time,
-        root_name=os.fsencode(root),
-        looks=Looks(Look(first.time, first.tree), Look(last.time, last.tree), has_ended),
-        seen_names=_packed(sorted(paths)),
-        agent_names=_packed(_agents_files(stretches)),
-        packed_runs=_packed_runs(stretches) if is_certain else b"",
-    )
+    if not guesses.were_needed and not any(map(os.path.isabs, paths)):
+        summary.packed_runs = _packed_runs(stretches)
+    return summary
 
 
 class _Guesses:
@@ -146,11 +148,3 @@ def _packed_runs(stretches: Sequence[Stretch]) -> bytes:
         nameless = run._replace(change=run.change._replace(path=""))
         by_path.setdefault(os.fsencode(run.change.path), []).append(nameless)
     return msgspec.msgpack.encode(by_path)
-
-
-def _packed(paths: Iterable[str]) -> bytes:
-    return os.fsencode("\0".join(paths))
-
-
-def _unpacked(names: bytes) -> list[str]:
-    return os.fsdecode(names).split("\0") if names else []

@@ -3,14 +3,14 @@
 import os
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from operator import itemgetter
 from typing import Literal
 
+from turnback.engine.files.index.by_path import TurnsByPath
 from turnback.engine.files.ledger.file_ledger import Event, FileLedger, RestMoved, Rests
-from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, LeftOut, State, same, unknown
@@ -30,24 +30,36 @@ class Ledger:
         self,
         workspace: Workspace,
         journal: Journal,
-        turns: Sequence[NumberedTurn],
+        turns: TurnsByPath,
         own: Sequence[NumberedTurn],
-        record: Callable[[NumberedTurn], TurnRecord],
     ) -> None:
         self.workspace, self.journal, self.scratch = workspace, journal, Scratch(workspace.data)
-        self._turns, self._own, self._record = turns, own, record
-        self._order = {turn.key: at for at, turn in enumerate(turns)}
+        self._turns, self._own, self._record = turns, own, turns.record
+        self._order = {turn.key: at for at, turn in enumerate(turns.turns)}
         self._files: dict[str, FileLedger] = {}
 
     def rest(self, turn: NumberedTurn, path: str) -> State | None:
         """The file as the turn left it, less what of its change is not in the workspace now."""
         after = self._record(turn).changes[path].after
-        if path not in self._files and path not in self._operations:  # spares reading older turns
-            later = self._turns[self._order[turn.key] + 1 :]
-            is_last = not any(path in self._record(other).paths for other in later)
-            if is_last and same(on_disk(self.workspace, path, self.scratch), after):
-                return after
-        return self.scratch.save(self.of(path).rests[turn.key])
+        if path not in self._files and self._has_lasted(turn, path, after):
+            return after
+        # A log can grow after the index was read, and then the record knows more.
+        return self.scratch.save(self.of(path).rests.get(turn.key, after))
+
+    def _has_lasted(self, turn: NumberedTurn, path: str, after: State | None) -> bool:
+        """Whether only later turns have changed the file since, each going on from the last.
+
+        That is the usual case, and the index tells it without the records of other turns.
+        """
+        if path in self._operations:
+            return False
+        state = after
+        for later in self._turns.suspects(path, self._order[turn.key] + 1):
+            if change := self._turns.change(later, path):
+                if not same(state, change.before):
+                    return False
+                state = change.after
+        return same(on_disk(self.workspace, path, self.scratch), state)
 
     def undone(self, turn: NumberedTurn) -> Undone:
         changes = self._record(turn).changes
@@ -71,7 +83,7 @@ class Ledger:
     def until(self, time: float, path: str, state: State | None) -> FileLedger:
         """Up to a time at which the file was seen in that state."""
         events = [*self._operations.get(path, ()), *self._sightings(path)]
-        for turn in self.by_path.get(path, ()):
+        for turn in self._turns.suspects(path):
             if change := self._record(turn).changes.get(path):
                 events.append(Event(turn.started, change, turn.key, change))
         last = Event(time, Change(path, state, state))
@@ -79,9 +91,10 @@ class Ledger:
 
     def seen_after(self, turn: NumberedTurn, path: str) -> list[State | None]:
         """The file as each later turn or operation found it, oldest first, and as it is now."""
-        later = (t for t in self.by_path.get(path, ()) if t.started > turn.started)
+        later = [t for t in self._turns.suspects(path) if t.started > turn.started]
+        later = [t for t in later if self._turns.has_changed(t, path)]
         # Newest first, since each of them may ask the same of those after it.
-        seen = [(t.started, self._record(t).found(path)) for t in reversed(list(later))]
+        seen = [(t.started, self._record(t).found(path)) for t in reversed(later)]
         operations = (e for e in self._operations.get(path, ()) if e.time > turn.started)
         seen += [(event.time, event.seen.before) for event in operations if event.seen]
         now = on_disk(self.workspace, path, self.scratch)
@@ -117,14 +130,6 @@ class Ledger:
         if entry.operation.kind == "adopt":
             return 0 if entry.mark.undone else 1
         return 2 if is_picked else 1
-
-    @cached_property
-    def by_path(self) -> dict[str, list[NumberedTurn]]:
-        turns = defaultdict(list)
-        for turn in self._turns:
-            for path in self._record(turn).paths:
-                turns[path].append(turn)
-        return dict(turns)
 
     @cached_property
     def _operations(self) -> dict[str, list[Event]]:

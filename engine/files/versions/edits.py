@@ -4,32 +4,15 @@ import os
 from collections import Counter
 from typing import NamedTuple
 
-from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.records.from_snapshots import SnapshotRecord
-from turnback.engine.files.records.reading import read_record
-from turnback.engine.files.records.record import Authored, TurnRecord
+from turnback.engine.files.records.record import Authored
 from turnback.engine.files.versions.texts import VersionStore
-from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.snapshots.one_path import OnePath
 from turnback.storage.snapshots.state import Change
 from turnback.storage.snapshots.trees import Trees
-from turnback.storage.transcripts.model import Branch
 
 _MOST_COMPARED = 200  # deleted files that a new one is compared with, line by line
-
-
-class OwnedTurn(NamedTuple):
-    """A turn, with the branch that ran it rather than a fork that inherited it."""
-
-    turn: NumberedTurn
-    mapper: BranchFiles
-
-    @property
-    def branch(self) -> Branch:
-        return self.mapper.branch
-
-    def record(self, trees: Trees) -> TurnRecord:
-        return read_record(self.mapper, self.turn, trees, self.mapper.ledger)
 
 
 class TurnEdit(NamedTuple):
@@ -42,11 +25,15 @@ def edits_by(
     store: VersionStore, owned: OwnedTurn, trees: OnePath, path: str
 ) -> list[TurnEdit] | None:
     """None if the turn edited the file, and nothing tells how."""
-    record = owned.record(trees)
-    if isinstance(record, SnapshotRecord) and record.root != owned.mapper.workspace.root:
-        record = owned.record(Trees(store))  # the path had another name there
-    runs = [run for run in record.authored if run.is_own and run.change.path == path]
-    if not (exact := [run for run in runs if run.change.is_recorded]) and path in record.inexact:
+    runs, is_inexact = owned.mapper.by_path.runs(owned.turn, path), False
+    if runs is None:
+        record = owned.record(trees)
+        if isinstance(record, SnapshotRecord) and record.root != owned.mapper.workspace.root:
+            record = owned.record(Trees(store))  # the path had another name there
+        runs = [run for run in record.authored if run.change.path == path]
+        is_inexact = path in record.inexact
+    exact = [run for run in runs if run.is_own and run.change.is_recorded]
+    if is_inexact and not exact:
         return None
     return [TurnEdit(owned, run, _moved_from(store, owned, run.change)) for run in exact]
 

@@ -16,8 +16,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.records.authors import Author
-from turnback.engine.files.versions.edits import OwnedTurn, TurnEdit
+from turnback.engine.files.versions.edits import TurnEdit
 from turnback.engine.files.versions.texts import VersionStore
 from turnback.storage.snapshots.state import State, same
 from turnback.storage.text.line_diff import diff_lines

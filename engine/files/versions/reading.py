@@ -1,28 +1,24 @@
 """Gathering all that is recorded of one file, and playing it into a list of versions."""
 
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import NamedTuple
 
-from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.changed_paths import TurnName, changed_by_turn
 from turnback.engine.files.now import catch_up
-from turnback.engine.files.records.path_mapper import workspace_of
-from turnback.engine.files.versions.edits import OwnedTurn, TurnEdit, edits_by
+from turnback.engine.files.project_history import ProjectHistory, ProjectReader
+from turnback.engine.files.versions.edits import TurnEdit, edits_by
 from turnback.engine.files.versions.line_authors import LineAuthors, Version
 from turnback.engine.files.versions.texts import VersionStore
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, load_history
-from turnback.storage.cache.lookup import turns_editing
 from turnback.storage.moved_paths import moved
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.objects import LostObject
 from turnback.storage.snapshots.one_path import OnePath
 from turnback.storage.snapshots.trees import Trees
-from turnback.storage.strings import count, harmless
+from turnback.storage.strings import count
 from turnback.storage.threads import reading, stop_if_abandoned, writing
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.journal import Journal
@@ -46,27 +42,21 @@ class FileVersions(NamedTuple):
         return any(version.state for version in self.versions)
 
 
-class Lookups:
-    """What the versions of several files in one workspace have in common, each read once."""
-
-    def __init__(self) -> None:
-        self.changed: dict[TurnName, list[str]] | None = None
-        self.files: dict[str, BranchFiles | None] = {}
-
-
 async def versions_of(
-    catalog: Catalog, workspace: Workspace, path: str, lookups: Lookups | None = None
+    catalog: Catalog, workspace: Workspace, path: str, reader: ProjectReader | None = None
 ) -> FileVersions:
-    """`path` is relative to the workspace. Renames that a turn made are followed."""
+    """`path` is relative to the workspace. Renames that a turn made are followed.
+
+    For the versions of several files, pass the same `reader`.
+    """
+    reader = reader or ProjectReader(catalog)
     await writing(catch_up, catalog, workspace)
     places = await reading(_related, catalog, workspace)
     store = await reading(VersionStore, workspace, path)
     edits, paths, unknown = list[TurnEdit](), [path], set[str]()
     for followed in paths:
-        turns = await _turns_that_changed(
-            catalog, {place.root for place in places}, followed, lookups
-        )
-        found = await reading(_edits, store, turns, followed, unknown)
+        projects = [await reader.of_path(place, followed) for place in places]
+        found = await reading(_edits, store, projects, followed, unknown)
         paths += {edit.moved_from.path for edit in found if edit.moved_from}.difference(paths)
         edits += found
     roots = {place.root for place in places}
@@ -78,49 +68,11 @@ async def versions_of(
     return FileVersions(workspace, path, store, versions, notices if unknown else [])
 
 
-async def _turns_that_changed(
-    catalog: Catalog, roots: set[str], path: str, lookups: Lookups | None
-) -> list[OwnedTurn]:
-    """Each once. If the session that ran it is gone, its oldest fork stands in."""
-    name = os.path.basename(path)
-    found = await catalog.from_cache(
-        lambda: catalog.database.use(partial(turns_editing, name=name))
-    )
-    if lookups is None:
-        lookups = Lookups()
-        lookups.changed = await changed_by_turn(catalog, f"/{path}")
-    elif lookups.changed is None:
-        lookups.changed = await changed_by_turn(catalog, "/")
-    ending = f"/{harmless(path)}".lower()
-    changed = (lookups.changed or {}).items()
-    found |= await reading(
-        lambda: {turn for turn, paths in changed if any(p.lower().endswith(ending) for p in paths)}
-    )
-    sessions = {session for session, _ in found}
-    branches = sorted(
-        (b for b in catalog.branches.values() if b.session in sessions), key=attrgetter("started")
-    )
-    for branch in (branch for branch in branches if branch.id not in lookups.files):
-        is_here = (await reading(workspace_of, catalog, branch)).root in roots
-        history = await load_history(catalog, branch) if is_here else None
-        lookups.files[branch.id] = (
-            await reading(BranchFiles, catalog, history, ()) if history else None
-        )
-    turns: dict[str, OwnedTurn] = {}
-    for mapper in filter(None, (lookups.files[branch.id] for branch in branches)):
-        for turn in mapper.history.own:
-            known = turns.get(turn.key)
-            is_nearer = known is None or len(turn.copies) < len(known.turn.copies)
-            if is_nearer and (mapper.branch.session, turn.as_filed.started) in found:
-                turns[turn.key] = OwnedTurn(turn, mapper)
-    return list(turns.values())
-
-
 def _edits(
-    store: VersionStore, turns: list[OwnedTurn], path: str, unknown: set[str]
+    store: VersionStore, projects: list[ProjectHistory], path: str, unknown: set[str]
 ) -> list[TurnEdit]:
     trees, edits = OnePath(store, path), list[TurnEdit]()
-    for owned in (owned for owned in turns if owned.mapper.ran_here(owned.turn)):
+    for owned in (owned for project in projects for owned in project.suspects(path)):
         stop_if_abandoned()
         if (found := edits_by(store, owned, trees, path)) is None:
             unknown.add(owned.turn.key)

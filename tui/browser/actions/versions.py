@@ -5,9 +5,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from turnback.engine.files.branch_files import open_files
+from turnback.engine.files.branch_files import OwnedTurn, open_files
 from turnback.engine.files.records.path_mapper import workspace_of
-from turnback.engine.files.versions.edits import OwnedTurn
 from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.paths import deleted_paths, paths_on_disk
 from turnback.engine.files.versions.reading import FileVersions, versions_of
