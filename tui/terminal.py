@@ -6,6 +6,7 @@ import shlex
 import signal
 import tempfile
 import termios
+import tty
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from turnback.storage.files import decode_saved
 from turnback.storage.strings import harmless, one_line
 
 _KEYS, _ERRORS = 0, 2  # the descriptors of standard input and standard error
+_PAUSE = 0.7  # seconds without a key, after which a person has stopped typing
 # How editors are told a line. Any other gets only the path, which it cannot mistake for a file.
 _TAKE_PLUS = ("vi", "vim", "nvim", "view", "nano", "pico", "emacs", "emacsclient", "micro", "kak")
 _TAKE_COLON: dict[str, tuple[str, ...]] = {
@@ -68,8 +70,25 @@ def write_to_terminal(text: str) -> None:
 
 async def wait_for_enter() -> None:
     """While the terminal is lent. Only an enter that is pressed from now on counts."""
-    loop, pressed = asyncio.get_running_loop(), asyncio.Event()
     _drop_unread_keys()
+    await _wait_for_input()
+
+
+async def wait_for_typing_to_stop() -> None:
+    """While the terminal is lent. Keys that come late for a prompt are dropped."""
+    with suppress(termios.error, TimeoutError):  # the first if the terminal has closed
+        modes = termios.tcgetattr(_KEYS)
+        tty.setcbreak(_KEYS, termios.TCSANOW)  # so that each key is seen, and none is shown
+        try:
+            while True:
+                termios.tcflush(_KEYS, termios.TCIFLUSH)
+                await asyncio.wait_for(_wait_for_input(), _PAUSE)
+        finally:
+            termios.tcsetattr(_KEYS, termios.TCSANOW, modes)
+
+
+async def _wait_for_input() -> None:
+    loop, pressed = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(_KEYS, pressed.set)
     try:
         await pressed.wait()

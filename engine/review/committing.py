@@ -84,6 +84,7 @@ def _plan(review: Review, drafts: Sequence[Draft]) -> Plan:
         raise Refusal(f"git has switched to {head.branch} since this was read. Look at it again.")
     series = tuple(_new_commits(review, drafts))
     working = {path: review.files[path].change.after for commit in series for path in commit.files}
+    in_base = {p: f.change.before for p, f in review.files.items() if f.change.is_recorded}
     subject = one_line(drafts[0].subject, 50)
     return Plan(
         root=root,
@@ -93,7 +94,7 @@ def _plan(review: Review, drafts: Sequence[Draft]) -> Plan:
         notices=tuple(_keys_in(review, series)),
         follows=Journal(review.workspace).length,
         standing=Standing(head.branch, head.commit),
-        commits=Commits(head, series, review.base, working, review.store, habits_in(root)),
+        commits=Commits(head, series, review.base, working, review.store, habits_in(root), in_base),
     )
 
 

@@ -16,6 +16,7 @@ import psutil
 from turnback.storage.end_with_parent import tethered
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.git.habits import Voice
+from turnback.storage.git.pinentry import no_prompt_left_behind
 from turnback.storage.git.running import git, users_environment
 from turnback.storage.threads import stop_if_abandoned
 
@@ -31,13 +32,17 @@ class RefusedByGit(Refusal):
     pass
 
 
+class Cancelled(Refusal):
+    """A signal ended git, as from ctrl+c or a terminal that closed."""
+
+
 def run_commit(root: str, index: Path, message: Path, voice: Voice) -> str:
     """Commits an index, and returns the start of the new commit's name.
 
     What git says goes to a file and not a pipe, so that a hook's background job is neither waited
     for nor harmed when it prints later.
     """
-    with tempfile.TemporaryFile("a+b") as said:
+    with tempfile.TemporaryFile("a+b") as said, no_prompt_left_behind():
         try:
             process = subprocess.Popen(
                 ["git", *_NO_UPKEEP, "commit", f"--file={message}"],
@@ -53,6 +58,7 @@ def run_commit(root: str, index: Path, message: Path, voice: Voice) -> str:
             printed = _Watch(process, said, voice).until_it_ends()
         if made := not process.returncode and _SUMMARY.search(printed):
             return made[1].decode()
+        voice.hear(printed)
         said.seek(max(0, said.seek(0, os.SEEK_END) - _MOST_SAID))
         words = (said.read() + printed).decode(errors="replace").strip()
     raise RefusedByGit("git refused the commit." + f" It said:\n{words}" * bool(words))
@@ -93,7 +99,7 @@ class _Watch:
             self._pass_on()
         if self._process.returncode < 0:  # as by ctrl+c, which the hooks have had too
             _wait_for(self._hooks)
-            raise Refusal("The commit was cancelled.")
+            raise Cancelled("The commit was cancelled.")
         return printed
 
     def _next_piece(self) -> bytes:

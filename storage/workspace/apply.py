@@ -65,7 +65,7 @@ def _write(
     write_steps(workspace, operation.steps, operation.token)
     write_git(lock, operation.git, operation.title)
     if plan.commits:
-        operation = make_commits(lock, journal, operation, plan.commits, voice)
+        operation = make_commits(workspace, lock, journal, operation, plan.commits, voice)
     lock.release()
     return operation
 

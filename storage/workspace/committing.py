@@ -36,8 +36,10 @@ from turnback.storage.strings import some
 from turnback.storage.text.merge import merge
 from turnback.storage.threads import stop_if_abandoned
 from turnback.storage.workspace.adding import add_to_index
+from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal, MadeCommit, Operation
 from turnback.storage.workspace.plan import Commits, NewCommit
+from turnback.storage.workspace.put_aside import guarding_the_rest
 from turnback.storage.workspace.restaging import Blobs, NewEntry, following_commit, stored
 from turnback.storage.workspace.writing import StalePlan
 
@@ -45,14 +47,23 @@ _OVERTAKEN = "Someone else has committed meanwhile."
 
 
 def make_commits(
-    lock: IndexLock, journal: Journal, operation: Operation, commits: Commits, voice: Voice
+    workspace: Workspace,
+    lock: IndexLock,
+    journal: Journal,
+    operation: Operation,
+    commits: Commits,
+    voice: Voice,
 ) -> Operation:
     """Returns the operation with its commits and its writes to git."""
     lock.take()
     series = _Series(lock, journal, operation, commits, voice)
+    as_committed = dict(commits.in_base)
     for commit in commits.series:
         stop_if_abandoned()
-        series.make(commit)
+        as_committed |= commit.files
+        at_risk = as_committed if commits.habits.may_ask else {}
+        with guarding_the_rest(workspace, at_risk, commits.store, operation.token):
+            series.make(commit)
     stop_if_abandoned()
     if commits.habits.tidies_up:
         tidy_up(lock.root)

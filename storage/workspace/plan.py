@@ -79,6 +79,7 @@ class Commits(Struct, frozen=True):
     working: dict[str, State | None]  # those paths on the disk, with what was not picked
     store: ObjectStore  # has the contents of both
     habits: Habits
+    in_base: dict[str, State | None]  # every path that is uncommitted, as `base` has it
 
 
 class Plan(Struct, frozen=True):

@@ -238,6 +238,25 @@ def test_a_slow_hook_is_heard_at_once_and_a_signal_takes_all_back(lab, two_sessi
     assert (lab.project / ".git/tidied").exists()
 
 
+def test_lines_that_a_hook_had_put_aside_come_back_when_the_terminal_closes(lab, gate):
+    sh(f"{edit(2, 'two')}; {edit(18, 'unkept')}; {edit(9, 'unkept', 'b')}; {edit(9, 'old', 'c')}")
+    formatted, untouched = lab.text("a").replace("two", "TWO"), lab.text("b")
+    meanwhile = f"git checkout -q -- .; {edit(2, 'TWO')}; echo newer > c"
+    hook(lab, "pre-commit", f"{meanwhile}; echo > {gate}; exec sleep 60")
+    command = [*TURNBACK, "commit", "--hunk", hunk(lab, "+two")]
+    with subprocess.Popen(command, start_new_session=True) as process:
+        gate.read_text()
+        os.killpg(process.pid, signal.SIGHUP)
+    assert (lab.text("a"), lab.text("b")) == (formatted, untouched)
+    assert (lab.text("c"), subjects(lab)) == ("newer\n", ["start"])
+
+
+def test_a_refusing_hook_is_heard_once_and_quoted_in_the_json(lab, two_sessions):
+    hook(lab, "pre-commit", "echo No way; exit 1")
+    assert "No way" in lab.cli(*SPLIT, status=3)["error"]
+    assert lab.stderr == "No way\nNothing was committed, since git refused the commit.\n"
+
+
 def test_a_git_that_outlives_a_kill_commits_nothing(lab, two_sessions, gate):
     before = state(lab)
     hook(

@@ -17,6 +17,7 @@ from turnback.engine.review.committing import (
 from turnback.engine.review.review import Review, read_review
 from turnback.engine.trials.check import check_project
 from turnback.storage.errors import BadRequest, Refusal
+from turnback.storage.git.commit_command import RefusedByGit
 from turnback.storage.git.habits import Voice
 from turnback.storage.notices import as_json, texts
 from turnback.storage.strings import some
@@ -25,7 +26,7 @@ from turnback.storage.workspace.apply import recover
 from turnback.storage.workspace.journal import MadeCommit
 from turnback.storage.workspace.plan import Choice, Plan
 from turnback.tui import wording
-from turnback.tui.commands.frame import Console, command
+from turnback.tui.commands.frame import REFUSED, Console, command
 from turnback.tui.commands.planning import Unattended, workspace_here
 
 
@@ -66,7 +67,11 @@ async def commit_command(
         told += (await plan_commits(review, drafts)).notices
         made = [MadeCommit("", draft.subject, tuple(sorted(draft.picked))) for draft in drafts]
     else:
-        made = await _make(console, review, drafts, yes=yes, was_checked=bool(check))
+        try:
+            made = await _make(console, review, drafts, yes=yes, was_checked=bool(check))
+        except RefusedByGit as refusal:
+            _tell_of(refusal, console)
+            return
     lines = [f"{(one.commit or 'would')[:7]:7} {one.subject}  ({some(one.files)})" for one in made]
     lines += [*wording.changed_by_hooks(made), *texts(told)]
     lines += [] if dry_run else ["`turnback redo` takes that back."]
@@ -121,7 +126,7 @@ async def _make(
 
     async def commit(planned: Plan | None) -> Outcome:
         assert planned
-        made.extend(await carry_out_commits(review.workspace, planned, _voice()))
+        made.extend(await carry_out_commits(review.workspace, planned, _voice(console)))
         return Outcome(planned)
 
     option = Option("", plan, act=commit)
@@ -129,12 +134,19 @@ async def _make(
     return made
 
 
-def _voice() -> Voice:
-    """git's words go to stderr as they come."""
+def _tell_of(refusal: RefusedByGit, console: Console) -> None:
+    """git's words are on stderr already, so only the JSON quotes them."""
+    console.warn("Nothing was committed, since git refused the commit.")
+    console.result({"commits": [], "error": str(refusal)}, [])
+    console.exit_status = REFUSED
+
+
+def _voice(console: Console) -> Voice:
+    """git's words go to stderr as they come. For JSON, which quotes them, they go through us."""
     stream = sys.stderr.buffer
 
     def pass_on(said: bytes) -> None:
         stream.write(said)
         stream.flush()
 
-    return Voice(has_terminal=sys.stderr.isatty(), hear=pass_on)
+    return Voice(has_terminal=sys.stderr.isatty() and not console.as_json, hear=pass_on)

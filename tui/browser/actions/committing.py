@@ -22,7 +22,12 @@ from turnback.tui.drawing.lines import wrapped
 from turnback.tui.screens.dialogs import Menu, Reading
 from turnback.tui.screens.note_editor import NoteEditor
 from turnback.tui.screens.review import ReviewScreen
-from turnback.tui.terminal import lent_terminal, wait_for_enter, write_to_terminal
+from turnback.tui.terminal import (
+    lent_terminal,
+    wait_for_enter,
+    wait_for_typing_to_stop,
+    write_to_terminal,
+)
 
 
 class Committing:
@@ -101,6 +106,8 @@ class Committing:
                 write_to_terminal(f"\n{refusal}\nPress enter to go back.")
                 await wait_for_enter()
                 raise Refusal(str(refusal)) from refusal
+            finally:
+                await wait_for_typing_to_stop()
 
     async def _tell(self, review: Review, made: Sequence[MadeCommit]) -> None:
         self._place.message = ""
