@@ -15,7 +15,8 @@ SEEDS = int(os.environ.get("PYTEST_COMMIT_SEEDS", 16))
 FILES = ["a", "b c", "src/d.py", "src/e", "docs/f", "far/g"]
 MESSAGES = ["Fix it", "Fix it\n\nWith a body.  \n\n\n", "#12 fix\n\nMore", "-x «ünï»"]
 VIEW = """
-git status --porcelain=v2 --branch -uall; git ls-files -vs; git diff --cached --raw; git diff --raw
+git status --porcelain=v2 --branch -uall; git ls-files -vs
+git diff --cached --raw --no-abbrev; git diff --raw --no-abbrev
 """
 HOOKS = {
     "none": "",
@@ -90,7 +91,9 @@ class Case:
     def _make_sparse(self):
         # git itself crashes on an index that is both split and sparse.
         if is_sparse := self.rng.random() < 0.2 and not self.is_split:
-            index = self.rng.choice(["--sparse-index", "--no-sparse-index"])
+            # In an older git, `git mv` can damage a sparse index.
+            is_recent = "ref-format" in self.sh("git init -h 2>&1 || true")
+            index = "--sparse-index" if is_recent else "--no-sparse-index"
             self.sh(f"git sparse-checkout set --cone {index} src docs")
         return is_sparse
 
