@@ -249,7 +249,11 @@ class Kind(Enum):
         "{turns} edited {paths} and left no usable record, so those lines have no known author.",
     )
 
-    # Bisect.
+    # Checks and bisect.
+    CHANGED_MEANWHILE = (
+        "note",
+        "Checked with what others changed before its last turn ended: {paths}.",
+    )
     PARTLY_KNOWN = "gap", "Skipped, being only partly known: {moments}."
     UNTESTABLE = "gap", "Skipped, since the command exited with 125: {moments}."
 

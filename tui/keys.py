@@ -223,6 +223,7 @@ RANKING_TAB = (
 FILES_TAB = (Key("versus", "D", "Changes from the fork point, or A against B", "versus"),)
 BISECT = (
     Key("take_step_out", "u", "Undo only this step", "undo this step"),
+    Key("rewind_project", "w", "Take the whole project back to before this turn", "rewind project"),
     Key("start_later", "enter", "If the start fails, bisect from a later turn", "from a later turn"),
     Key("check_output", "tab", "The checks and their output, or the diff again", "output/diff"),
 )

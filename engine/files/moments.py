@@ -74,6 +74,23 @@ def listing_of(
     return (tree if tree.snapshot else tree.over(resolve(files, Now(), progress))).listing()
 
 
+def as_worked_on(files: BranchFiles, result: Tree, shared_turns: int) -> Tree:
+    """A branch's result, with what others had changed in its directory by its last turn.
+
+    Its turns may count on that, so a check needs it. Its relatives' turns stay out.
+    """
+    own = files.history.turns[shared_turns:]
+    if not own or not files.ran_here(own[-1]) or _ran_last_in_worktree(files):
+        return result
+    last = files.record(own[-1])
+    seen, time = (last.end, last.turn.ended) if last.end else (last.start, last.turn.started)
+    if not seen.snapshot:
+        return result
+    tree = _rewritten(files, seen, time, shared_turns, len(files.history.turns))
+    theirs = [c.path for c in result.diff(tree) if c.is_recorded and c.is_of_a_file]
+    return tree.telling(Kind.CHANGED_MEANWHILE.about(*theirs)) if theirs else result
+
+
 def with_left_out(tree: Tree, changes: Iterable[Change]) -> Tree:
     """Adds what a snapshot left out and an edit tool found there. The first change tells."""
     found = {change.path: change.before for change in reversed(list(changes))}
@@ -160,14 +177,19 @@ def _ran_last_in_worktree(files: BranchFiles) -> bool:
 
 def _with_only(files: BranchFiles, point: ForkPoint, turns: int) -> Tree:
     """The workspace where the branches part, changed to hold just this one's first `turns`."""
-    (tree, time), ledger = _parting(files, point), files.ledger
+    tree, time = _parting(files, point)
     # A gap in the fork point is the same on every side, and a result names its own.
     tree = Tree(tree.trees, tree.snapshot, tree.overlay, commit=tree.commit)
     shared, worktree = _shared(files, point), files.catalog.worktree(files.branch)
-    own = (files.record(turn).changes.values() for turn in files.history.turns[shared:])
     if worktree and tree.snapshot == worktree.base and turns == shared:
         return tree  # whatever became of the shared turns there is the fork's own doing
-    tree = with_left_out(tree, chain.from_iterable(own))
+    return _rewritten(files, tree, time, shared, turns)
+
+
+def _rewritten(files: BranchFiles, tree: Tree, time: float, shared: int, turns: int) -> Tree:
+    """The workspace of that time, with no turns of the family in it but this branch's first."""
+    own = (files.record(turn).changes.values() for turn in files.history.turns[shared:])
+    tree, ledger = with_left_out(tree, chain.from_iterable(own)), files.ledger
     states, passages = {}, []
     for path in files.by_path.paths():
         then = ledger.until(time, path, state := tree.get(path))

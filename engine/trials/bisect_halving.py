@@ -20,6 +20,11 @@ def allowance(moments: int) -> int:
     return moments.bit_length() + 1
 
 
+def halvings(span: int) -> int:
+    """How many it takes to get from so many moments to one."""
+    return max(0, span - 1).bit_length()
+
+
 def next_to_check(
     good: int, bad: int, edges: Container[int], skipped: Container[int], left: int
 ) -> int | None:

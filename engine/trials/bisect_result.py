@@ -4,23 +4,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.records.authors import Author
-from turnback.engine.trials.bisect_moments import Point
-from turnback.engine.trials.check import Checked
+from turnback.engine.trials.bisect_sightings import Cause, NamedTurn, Point
+from turnback.engine.trials.check import Checked, Place
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change
+from turnback.storage.workspace.journal import Operation
 
 Verdict = Literal["pass", "fail", "skip", "abort"]
 Ending = Literal[
-    "found", "range", "start_fails", "end_passes", "untestable", "unrecorded", "aborted"
+    "found",
+    "range",
+    "start_fails",
+    "never_passes",
+    "end_passes",
+    "untestable",
+    "unrecorded",
+    "aborted",
 ]
+BLIND_SPOTS = (Kind.CALL_NOT_CLOSED, Kind.BACKGROUND_COMMAND)  # the agent's, seen as nobody's
 _SKIP, _FIRST_ABORT = 125, 128
 
 
 class Trial(NamedTuple):
     name: str  # of the files that were checked
-    turns: Sequence[int]  # those that ended with these files
+    turns: Sequence[int]  # those of the bisected session that ended with these files
     checked: Checked
 
     @property
@@ -34,7 +41,7 @@ class Trial(NamedTuple):
 
 @dataclass
 class Bisection:
-    files: BranchFiles
+    place: Place
     command: str
     moments: int = 0
     trials: list[Trial] = field(default_factory=list)
@@ -46,13 +53,33 @@ class Bisection:
     last_pass: Point | None = None
     first_fail: Point | None = None
     changes: list[Change] = field(default_factory=list)  # from the one to the other
-    today: Trial | None = None  # without the step; or as they are, if the end passes
+    today: Trial | None = None  # without the step; or as they are, if the session's end passes
     today_unchecked: str = ""  # why not
     conflicts: Sequence[str] = ()  # paths in which later edits met the step's lines
 
     @property
     def culprit(self) -> Point | None:
         return self.first_fail if self.ending == "found" else None
+
+    @property
+    def turn(self) -> NamedTurn | None:
+        """The one whose step broke it, or that first saw it broken."""
+        return self.culprit.turn if self.culprit else None
+
+    @property
+    def turn_to_blame(self) -> NamedTurn | None:
+        """None unless one of its calls made the change."""
+        return self.turn if self.by != "unknown" else None
+
+    @property
+    def operation(self) -> Operation | None:
+        """The one that broke it."""
+        return self.culprit.operation if self.culprit and self.by == "operation" else None
+
+    @property
+    def has_blind_spots(self) -> bool:
+        """Whether an agent may have made a change that no record explains."""
+        return any(notice.kind in BLIND_SPOTS for notice in self.notices)
 
     @property
     def step(self) -> int | None:
@@ -66,5 +93,5 @@ class Bisection:
         return any(notice.kind is Kind.NOTHING_LEFT for notice in self.notices)
 
     @property
-    def by(self) -> Author:
-        return self.culprit.author if self.culprit else "unknown"
+    def by(self) -> Cause:
+        return self.culprit.cause if self.culprit else "unknown"

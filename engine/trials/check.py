@@ -13,7 +13,7 @@ from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.moments import listing_of
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.trials.check_command import project_of, remember_command
+from turnback.engine.trials.check_command import project_of, remember_command, remembered_command
 from turnback.storage.checks import pool, results
 from turnback.storage.checks.preparing import copy_in, prepare
 from turnback.storage.copies.contents import contents_of
@@ -24,13 +24,14 @@ from turnback.storage.dependencies.repointing import renaming_for
 from turnback.storage.dependencies.shell import run_shell
 from turnback.storage.notices import Kind, Notice, as_json, from_stored, to_stored
 from turnback.storage.snapshots.rebuildable import BYTECODE
-from turnback.storage.threads import stop_if_abandoned, stoppable, writing
+from turnback.storage.threads import stop_if_abandoned, stoppable
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.spelling import true_path
 
 _CHOOSE_THE_TOOLS = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH")
 NOT_FOUND = 127  # the shell's status, which installing the program changes
+_NOT_EXECUTABLE = 126
 
 
 class Checked(Struct, frozen=True):
@@ -50,19 +51,29 @@ class Checked(Struct, frozen=True):
         """Whether the command itself ran to its end."""
         return not self.timed_out and all(n.kind != Kind.SETUP_FAILED for n in self.notices)
 
+    @property
+    def has_started(self) -> bool:
+        """Whether the shell found a program to run."""
+        is_set_up = all(notice.kind != Kind.SETUP_FAILED for notice in self.notices)
+        return is_set_up and self.exit_code not in (NOT_FOUND, _NOT_EXECUTABLE)
+
     def as_json(self) -> dict[str, object]:
         return structs.asdict(self) | {"notices": as_json(self.notices)}
 
 
-class _Bare(NamedTuple):
-    """A project in which no session has run, so that only a whole snapshot can be checked."""
+class Bare(NamedTuple):
+    """A project apart from any session, so that only a whole snapshot can be checked."""
 
     catalog: Catalog
     workspace: Workspace
+    cwd: str = ""  # where in it the command runs, if not at its root
+
+
+Place = BranchFiles | Bare
 
 
 async def check_tree(
-    files: BranchFiles | _Bare,
+    files: Place,
     tree: Tree,
     command: str,
     *,
@@ -76,8 +87,10 @@ async def check_tree(
     `progress` gets a short phrase, on the event loop. `timeout` is in seconds, and by default the
     config's. With `again`, the command runs even if its result is remembered. With
     `as_original`, a worktree's own dependencies are passed over, as suits its fork point.
+    The command becomes the project's remembered one if it passes.
     """
-    files.catalog.require_config()
+    catalog = files.catalog
+    catalog.require_config()
     loop, last = asyncio.get_running_loop(), ""
 
     def report(activity: str) -> None:
@@ -89,8 +102,11 @@ async def check_tree(
     def work() -> Checked:
         report("preparing")
         job = _Job(files, tree, command, as_original, report)
-        limit = timeout or files.catalog.config.check.timeout
-        return (None if again else job.recall()) or job.run(limit)
+        limit = timeout or catalog.config.check.timeout
+        checked = (None if again else job.recall()) or job.run(limit)
+        if checked.passed or (checked.has_started and not remembered_command(catalog, job.project)):
+            remember_command(catalog, job.project, command)
+        return checked
 
     with ThreadPoolExecutor(1) as thread:  # of its own, or long checks would use up the app's
         return await stoppable(work, thread)
@@ -103,10 +119,9 @@ async def check_project(
     command: str,
     progress: Callable[[str], None],
 ) -> Checked:
-    """For a review, whose project need have no session. The command is remembered."""
-    await writing(remember_command, catalog, place, command)
+    """For a review, whose project need have no session."""
     files = (
-        _Bare(catalog, place) if isinstance(place, Workspace) else await open_files(catalog, place)
+        Bare(catalog, place) if isinstance(place, Workspace) else await open_files(catalog, place)
     )
     return await check_tree(files, tree, command, progress=progress)
 
@@ -119,7 +134,7 @@ def remembered_check(files: BranchFiles, tree: Tree, command: str) -> Checked | 
 class _Job:
     def __init__(
         self,
-        files: BranchFiles | _Bare,
+        files: Place,
         tree: Tree,
         command: str,
         as_original: bool,
@@ -128,11 +143,12 @@ class _Job:
         self.command, self.report = command, report
         self.config, self.cache = files.catalog.config, files.catalog.folders.cache
         self.workspace = project = files.workspace
-        if isinstance(files, _Bare):
-            cwd, self.session, whole = project.root, "", tree.listing()
+        if isinstance(files, Bare):
+            cwd, self.session, whole = files.cwd or project.root, "", tree.listing()
         else:
             cwd, self.session = files.branch.cwd, files.branch.session
             project, whole = project_of(files.catalog, files.branch), listing_of(files, tree)
+        self.project = project
         sources = {source.root: source for source in (self.workspace, project)}
         self.inside = os.path.relpath(true_path(cwd), self.workspace.root)
         self.roots = list(sources)

@@ -22,7 +22,7 @@ def project_of(catalog: Catalog, place: Branch | Workspace) -> Workspace:
 
 
 def remembered_command(catalog: Catalog, place: Branch | Workspace) -> str:
-    """The command that was last given for its project, or ""."""
+    """The command that last passed in its project, else the first that ran there, or ""."""
     with suppress(OSError):
         stored = project_of(catalog, place).check_command.read_bytes()
         return stored.decode(errors="surrogateescape")

@@ -6,12 +6,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.files.compare import Side, load_sides, shared_turns
+from turnback.engine.files.moments import as_worked_on
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.trials.check import Checked, check_tree
 from turnback.engine.trials.check_command import project_of
 from turnback.engine.trials.siblings import Siblings
 from turnback.storage.errors import Failure, explain
+from turnback.storage.notices import Kind
 from turnback.storage.strings import one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import reply_in
@@ -159,16 +161,20 @@ class Ranking:
         assert side
         self.checking = name
         try:
+            tree = side.result
+            if name != FORK_POINT:
+                tree = await reading(as_worked_on, side.files, tree, self.shared_turns)
             checked = await check_tree(
                 side.files,
-                side.result,
+                tree,
                 self.command,
                 progress=lambda doing: progress(f"Checking {one_line(title, 24)}: {doing}"),
                 timeout=timeout,
                 again=self._again,
                 as_original=name == FORK_POINT,
             )
-            checks[name] = side.result, checked
+            told = (notice for notice in tree.notices if notice.kind is Kind.CHANGED_MEANWHILE)
+            checks[name] = side.result, replace(checked, notices=(*checked.notices, *told))
         except (Failure, OSError) as error:
             checks[name] = side.result, error
         finally:

@@ -79,6 +79,10 @@ def objects_of(observations: Iterable[Observation]) -> set[str]:
     return names - {""}
 
 
+def has_log(data: Path, prompt_ids: Iterable[str]) -> bool:
+    return any(is_plain_name(name) and log_path(data, name).exists() for name in prompt_ids)
+
+
 def read_logs(data: Path, prompt_ids: Iterable[str]) -> list[Observation]:
     logs = [read_log(log_path(data, name)) for name in prompt_ids if is_plain_name(name)]
     found = [observation for log in logs for observation in log]

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.driver import running
 from tests.support.recorded import recorded
+from turnback.tui.browser.actions.bisecting import bisect_project
 
 
 @pytest.fixture
@@ -57,3 +58,22 @@ async def test_a_start_that_fails_can_be_moved(lab, broken):
         await app.send("test -e a", see="already fails at the start of turn 1")
         await app.press("u", "enter", see="After which turn did it pass?")
         await app.send("1", see="Step 1 of turn 4 broke it.")
+
+
+@pytest.mark.parametrize(
+    "keys, said, left",
+    [("u", "restored app", {"app", "mine", *"abcde"}), ("w", "Rewind all", {"app", "mine", "a"})],
+)
+async def test_a_projects_bisect_undoes_the_step_or_goes_back(lab, broken, keys, said, left):
+    await asyncio.to_thread(recorded, lab, "touch e", prompt="Another session")
+    lab.put("mine", "stays")
+    async with running((80, 24)) as app:
+        context = app.browser.context
+        context.background(lambda: bisect_project(context, str(lab.project)), "action")
+        await app.see("through all sessions")
+        await app.send("grep fine app", see="Step 2 of turn 2 of “First” broke it.")
+        await app.see("undo this step", "rewind project")
+        await app.press(keys, see=said)
+        if keys == "w":
+            await app.press("enter", see="brings it back")
+        assert (lab.text("app"), set(lab.tree())) == ("fine\n", left)

@@ -7,12 +7,34 @@ import pytest
 from tests.support.attempts import attempts
 from tests.support.lab import bash
 from tests.support.recorded import recorded
+from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.trials.check_command import remembered_command
+from turnback.storage.workspace.directory import Workspace
 
 
 def test_bisect_remembers_a_command_that_failed_from_the_start(lab):
     session = recorded(lab, "touch a")
     lab.cli("bisect", session, "--check", "false", status=3)
     assert lab.cli("bisect", session, status=3)["outcome"] == "start_fails"
+
+
+@pytest.mark.parametrize("command, status", [("bisect", 3), ("compare", 0)])
+def test_a_command_that_never_passed_does_not_replace_the_remembered_one(lab, command, status):
+    session = recorded(lab, "touch a")
+    words = [command, session] + [lab.cli("fork", session)["id"]] * (command == "compare")
+    workspace = Workspace(lab.folders.data, str(lab.project))
+    lab.cli("bisect", session, "--check", "test ! -e a")
+    for mistyped in ("tset ! -e a", "test -not a"):
+        lab.cli(*words, "--check", mistyped, status=status)
+        assert remembered_command(Catalog(), workspace) == "test ! -e a"
+    lab.cli(*words, "--check", "true", status=status)
+    assert remembered_command(Catalog(), workspace) == "true"
+
+
+def test_a_command_that_is_not_found_is_never_remembered(lab):
+    session = recorded(lab, "touch a")
+    lab.cli("bisect", session, "--check", "pytets", status=3)
+    assert "no check yet" in lab.cli("bisect", session, status=2)["error"]
 
 
 def test_a_deleted_attempts_number_is_not_given_again(lab):

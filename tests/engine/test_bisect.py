@@ -117,9 +117,8 @@ def test_both_ends_are_confirmed(lab, app):
     start = bisect(lab, session, "test -e a", status=3)
     assert start["error"] == "The check already fails at the start of turn 1."
     assert where(bisect(lab, session, "test -e a", "--from", 1)) == (3, 1, "agent")
-    app.write_text("BUG")
     end = bisect(lab, session, status=3)
-    assert (end["outcome"], end["today"], end["turn"]) == ("end_passes", "fail", None)
+    assert (end["outcome"], end["today"], end["turn"]) == ("end_passes", "pass", None)
     assert "before turn 3" in bisect(lab, session, CHECK, "--from", 3, status=2)["error"]
 
 

@@ -12,11 +12,11 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from turnback.engine.trials import winner
-from turnback.engine.trials.check_command import offered_command, remember_command
+from turnback.engine.trials.check_command import offered_command
 from turnback.engine.trials.ranking import Ranking, Standing
 from turnback.storage.errors import Refusal
 from turnback.storage.strings import count, some
-from turnback.storage.threads import reading, writing
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import keys, wording
 from turnback.tui.browser.active_runs import ActiveRuns
@@ -211,8 +211,6 @@ class RankingScreen(FilesScreen[Chosen]):
 
     async def _check_with(self, command: str) -> None:
         self.ranking.check_with(command, again=command == self.ranking.command)
-        for branch in self.ranking.branches if command else ():
-            await writing(remember_command, self.catalog, branch, command)
         await self.ranking.load(afresh=True)
         await self._check_due(f" · {keys.first_of('close')} cancels")
 

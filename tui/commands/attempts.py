@@ -18,7 +18,6 @@ from turnback.engine.trials.attempts import (
     next_number,
     run_attempts,
 )
-from turnback.engine.trials.check_command import remember_command
 from turnback.engine.trials.ranking import Ranking, Standing
 from turnback.engine.trials.siblings import Siblings
 from turnback.storage.notices import as_json
@@ -97,8 +96,6 @@ async def try_command(
         console.result({"attempts": [], "planned": planned, "notices": []}, told)
         return
     console.warn(*told)
-    if check:
-        remember_command(catalog, branch, check)
     person = FilesByFlag(console, which)
     forks = await fork_attempts(catalog, branch, after, batch, person)
 

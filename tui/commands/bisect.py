@@ -1,30 +1,41 @@
 """bisect."""
 
+import os
 import sys
 from collections.abc import Iterator
 
 import click
 
+from turnback.engine.files.branch_files import open_files
 from turnback.engine.files.diff import FileDiff
-from turnback.engine.trials.bisect import bisect
-from turnback.engine.trials.bisect_moments import Point
+from turnback.engine.files.records.path_mapper import workspace_of
+from turnback.engine.sessions.latest import latest_in_project
+from turnback.engine.trials.bisect import bisect, bisect_project
+from turnback.engine.trials.bisect_checker import Watcher
 from turnback.engine.trials.bisect_result import Bisection
+from turnback.engine.trials.bisect_sightings import NamedTurn, Point
+from turnback.engine.trials.check import Bare
+from turnback.storage.errors import BadRequest
+from turnback.storage.files import is_within
 from turnback.storage.notices import as_json, texts
 from turnback.storage.strings import count
 from turnback.storage.threads import reading
+from turnback.storage.workspace.directory import Workspace
 from turnback.tui.commands.changes import readable
 from turnback.tui.commands.checking import last_command, timeout_option
 from turnback.tui.commands.frame import FAILED, REFUSED, Console, command, id_argument
 from turnback.tui.drawing import bisect_wording
 
 _NOTHING: dict[str, object] = {
+    "id": None,
     "turn": None,
     "step": None,
     "by": "unknown",
     "checks": 0,
     "notices": [],
 }
-_STATUS = {"found": 0, "start_fails": REFUSED, "end_passes": REFUSED, "unrecorded": REFUSED}
+_NOTHING_TO_FIND = ("start_fails", "never_passes", "end_passes", "unrecorded")
+_STATUS = {"found": 0} | dict.fromkeys(_NOTHING_TO_FIND, REFUSED)
 _OUTPUT_LINES, _DIFF_LINES = 15, 200
 
 
@@ -51,6 +62,11 @@ _OUTPUT_LINES, _DIFF_LINES = 15, 200
     metavar="M",
     help="A turn after which it fails. By default, the last.",
 )
+@click.option(
+    "--all-sessions",
+    is_flag=True,
+    help="Go back from today's files, through the whole project, until it passes.",
+)
 @timeout_option
 async def bisect_command(
     console: Console,
@@ -58,13 +74,42 @@ async def bisect_command(
     shell_command: str | None,
     first: int,
     last: int | None,
+    all_sessions: bool,
     timeout: float | None,
 ) -> None:
-    """Find the turn and the step after which a command fails."""
-    branch, catalog = await console.find(name), console.catalog
+    """Find the session, the turn and the step after which a command fails."""
+    if all_sessions and (first or last):
+        raise BadRequest("--all-sessions finds its own start and end. Leave out --from and --to.")
+    place = (
+        await _project_here(console) if all_sessions and name is None else await console.find(name)
+    )
+    catalog, watch = console.catalog, _watcher(console)
     console.warn(*catalog.unfinished_operations())
-    if shell_command is None:
-        shell_command = last_command(console, branch)
+    check = last_command(console, place) if shell_command is None else shell_command
+    if isinstance(place, Workspace):
+        here = Bare(catalog, place, os.getcwd() if is_within(os.getcwd(), place.root) else "")
+        result = await bisect_project(here, check, timeout=timeout, watch=watch)
+    elif all_sessions:
+        files = await open_files(catalog, place)
+        result = await bisect_project(files, check, timeout=timeout, watch=watch)
+    else:
+        result = await bisect(
+            catalog, place, check, first=first, last=last, timeout=timeout, watch=watch
+        )
+    console.exit_status = _STATUS.get(result.ending, FAILED)
+    lines = [] if console.as_json else await reading(lambda: list(_lines(result)))
+    console.result(_fields(result), lines)
+
+
+async def _project_here(console: Console) -> Workspace:
+    """That of the current directory. Outside git, it is the nearest folder that has a session."""
+    await console.refresh()
+    await console.catalog.projects.locate()
+    latest = latest_in_project(console.catalog, os.getcwd())
+    return workspace_of(console.catalog, latest or await console.find(None))
+
+
+def _watcher(console: Console) -> Watcher:
     told = 0
 
     def watch(so_far: Bisection, doing: str) -> None:
@@ -74,19 +119,15 @@ async def bisect_command(
         told = len(so_far.trials)
         console.progress(bisect_wording.progress(so_far, doing))
 
-    result = await bisect(
-        catalog, branch, shell_command, first=first, last=last, timeout=timeout, watch=watch
-    )
-    console.exit_status = _STATUS.get(result.ending, FAILED)
-    lines = [] if console.as_json else await reading(lambda: list(_lines(result)))
-    console.result(_fields(result), lines)
+    return watch
 
 
 def _fields(result: Bisection) -> dict[str, object]:
     fields: dict[str, object] = {
-        "turn": result.culprit.turn if result.culprit else None,
+        **_turn(result.turn),
         "step": result.step,
         "by": result.by,
+        "operation": result.operation.number if result.operation else None,
         "checks": len(result.trials),
         "outcome": result.ending,
         "moments": result.moments,
@@ -96,6 +137,7 @@ def _fields(result: Bisection) -> dict[str, object]:
         "today": result.today.verdict if result.today else None,
         "conflicts": result.conflicts,
         "take_out": _take_out(result),
+        "rewind": _rewind(result),
         "output": result.evidence.checked.output if result.evidence else "",
         "tried": [
             {"moment": t.name, "verdict": t.verdict, "exit_code": t.checked.exit_code}
@@ -106,19 +148,31 @@ def _fields(result: Bisection) -> dict[str, object]:
     return fields if result.culprit else fields | {"error": bisect_wording.headline(result)}
 
 
+def _turn(turn: NamedTurn | None) -> dict[str, object]:
+    return {"id": turn.owned.branch.id, "turn": turn.number} if turn else {"id": None, "turn": None}
+
+
 def _point(point: Point | None) -> dict[str, object] | None:
     if point is None:
         return None
     steps = [number for number, _ in point.calls]
-    return {"turn": point.turn, "at": point.at, "steps": steps, "text": point.name}
+    return {**_turn(point.turn), "at": point.at, "steps": steps, "text": point.name}
 
 
 def _take_out(result: Bisection) -> str | None:
-    if not (result.culprit and result.step) or result.is_out:
+    if not (result.turn and result.step) or result.is_out:
         return None
-    where = f"{result.files.branch.id[:8]} --before {result.culprit.turn} --step {result.step}"
     merging = " --on-conflict merge" if result.conflicts and result.today else ""
-    return f"turnback rewind {where} --only-step{merging}"
+    return f"{_rewind_to(result.turn)} --step {result.step} --only-step{merging}"
+
+
+def _rewind(result: Bisection) -> str | None:
+    turn = result.turn_to_blame
+    return f"{_rewind_to(turn)} --all-sessions" if turn else None
+
+
+def _rewind_to(turn: NamedTurn) -> str:
+    return f"turnback rewind {turn.owned.branch.id[:8]} --before {turn.number}"
 
 
 def _lines(result: Bisection) -> Iterator[str]:
@@ -128,16 +182,22 @@ def _lines(result: Bisection) -> Iterator[str]:
         yield from ("", f"── The end of the output at {evidence.name}")
         yield from output.split("\n")[-_OUTPUT_LINES:]
     if result.changes:
-        store = result.files.store
+        store = result.place.workspace.store
         diff = [line for c in result.changes for line in readable(store, FileDiff(c, c.after))]
         yield from ("", *diff[:-1][:_DIFF_LINES])
         if rest := diff[_DIFF_LINES:-1]:
             yield f"… and {count(len(rest), 'more line')}"
     yield from ("", bisect_wording.headline(result), *bisect_wording.explanation(result))
     yield from texts(result.notices)
+    yield from _next_steps(result)
+
+
+def _next_steps(result: Bisection) -> Iterator[str]:
     if result.ending == "start_fails":
-        yield "If it passed after some turn N, add --from N."
+        yield "If it passed after some turn N, add --from N. To look further back, --all-sessions."
     if result.step:
         yield bisect_wording.without_the_step(result)
     if take_out := _take_out(result):
         yield f"To undo only that step: {take_out}"
+    if rewind := _rewind(result):
+        yield f"To go back to before that turn: {rewind}"

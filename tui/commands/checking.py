@@ -6,11 +6,12 @@ from collections.abc import Mapping
 import click
 
 from turnback.engine.trials.check import Checked
-from turnback.engine.trials.check_command import remember_command, remembered_command
+from turnback.engine.trials.check_command import remembered_command
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import texts
 from turnback.storage.strings import count
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.directory import Workspace
 from turnback.tui.commands.frame import Console, options
 from turnback.tui.drawing.verdicts import ending, verdict_in_full
 
@@ -44,13 +45,11 @@ def chosen_command(console: Console, branch: Branch, given: str | None) -> str:
     """Empty if no check was asked for."""
     if given == _AS_LAST_TIME:
         return last_command(console, branch)
-    if given:
-        remember_command(console.catalog, branch, given)
     return given or ""
 
 
-def last_command(console: Console, branch: Branch) -> str:
-    if not (command := remembered_command(console.catalog, branch)):
+def last_command(console: Console, place: Branch | Workspace) -> str:
+    if not (command := remembered_command(console.catalog, place)):
         raise BadRequest("This project has had no check yet. Give one: --check 'pytest -q'")
     console.warn(f"Checking with: {command}")
     return command

@@ -1,8 +1,10 @@
 """What a bisect is doing and what it found, in the same words for the app and the command."""
 
 from turnback.engine.trials.bisect_result import Bisection, Trial
+from turnback.engine.trials.bisect_sightings import Point
 from turnback.engine.trials.check import NOT_FOUND
-from turnback.storage.strings import one_line, some
+from turnback.storage.strings import count, one_line, some
+from turnback.tui.wording import sentence
 
 MARKS = {"pass": "✓", "fail": "✗", "skip": "?", "abort": "!"}
 _PROGRESS_WIDTH = 62  # so that the key which cancels still fits in 80 columns
@@ -30,42 +32,65 @@ def headline(result: Bisection) -> str:
         return "No moment could be tested: the command exited with 125 at every one."
     if result.ending == "aborted":
         return f"The bisect stopped, since {_why_no_verdict(evidence)} at {evidence.name}."
+    if result.ending == "never_passes":
+        return "The check passes at no recorded moment that was tried."
     if good is None:
         return f"The check already fails at {evidence.name}."
     if bad is None:
-        return f"The check passes at {good.name}."
+        return "Today's files pass." if good.at == "today" else f"The check passes at {good.name}."
     if result.ending == "range":
         return f"It broke somewhere after {good.name}, and by {bad.name}."
-    if result.by == "agent":
-        return f"{bad.name.capitalize()} broke it."
+    return _who_broke_it(result, good, bad)
+
+
+def _who_broke_it(result: Bisection, good: Point, bad: Point) -> str:
+    if result.by in ("agent", "operation"):
+        return f"{sentence(bad.name)} broke it."
     if result.by == "unsure":
-        return f"{bad.name.capitalize()} broke it, or something that was saved while it ran."
+        return f"{sentence(bad.name)} broke it, or something that was saved while it ran."
     if result.by == "git":
         return f"It broke with what git brought in at {bad.name}."
+    who = "It broke" if result.has_blind_spots else "You broke it"
+    if bad.turn is None:
+        return f"{who} after {good.name}."
     if bad.at == "start":
-        return f"It broke between turns {good.turn} and {bad.turn}."
-    return f"It broke during turn {bad.turn}, outside the agent's tool calls."
+        return f"{who} after {good.name}, and before {bad.turn.name}."
+    return f"{who} during {bad.turn.name}, outside the agent's tool calls."
 
 
 def explanation(result: Bisection) -> list[str]:
     """What follows the headline."""
+    if result.culprit:
+        return _about_culprit(result, result.culprit)
+    evidence = result.evidence
     if result.ending == "unrecorded":
         return ["`turnback hooks install` records future turns."]
     if result.ending == "range":
         return ["The moments between were skipped, so it cannot be narrowed further."]
-    if result.ending == "aborted" and result.evidence and result.evidence.checked.timed_out:
-        return ["To count a hang as a failure, put `timeout SECONDS` before the command."]
-    if result.ending == "start_fails" and result.evidence:
-        if result.evidence.checked.exit_code == NOT_FOUND:
-            return ["The shell could not find the command there."]
-        return ["So no later turn can be blamed. Its output says whether the command is at fault."]
     if result.ending == "end_passes":
         return [_since_the_end(result)]
-    if (culprit := result.culprit) is None:
+    if evidence is None:
         return []
-    if result.by == "unknown":
-        return ["No tool call of this session is known to have made that change."]
-    turn = result.files.history.turn(culprit.turn)
+    if evidence.checked.timed_out:
+        return ["To count a hang as a failure, put `timeout SECONDS` before the command."]
+    return [] if result.ending == "aborted" else _about_failing_start(result, evidence)
+
+
+def _about_failing_start(result: Bisection, evidence: Trial) -> list[str]:
+    if evidence.checked.exit_code == NOT_FOUND:
+        return ["The shell could not find the command there."]
+    said = "So no later turn can be blamed."
+    if result.ending == "never_passes":
+        said = f"It tried {count(len(result.trials), 'moment')}, back to {evidence.name}."
+    return [f"{said} Its output says whether the command is at fault."]
+
+
+def _about_culprit(result: Bisection, culprit: Point) -> list[str]:
+    if result.operation:
+        return [f"To take it back: turnback redo --operation {result.operation.number}"]
+    if result.turn_to_blame is None:
+        return ["No session's tool call is known to have made that change."]
+    turn = result.turn_to_blame.owned.turn
     lines = [f"❯ {one_line(turn.prompt, 76)}"]
     for number, call in culprit.calls:
         target = call.target.removeprefix(f"{turn.original.home}/")
@@ -93,8 +118,8 @@ def without_the_step(result: Bisection) -> str:
 
 
 def _since_the_end(result: Bisection) -> str:
-    if result.today and result.today.verdict == "fail":
-        return "Today's files fail, so it broke after that."
+    if result.last_pass and result.last_pass.at == "today":
+        return "So there is no break to find."
     if result.today and result.today.verdict == "pass":
         return "Today's files pass too, so there is no break to find."
     return "So there is no break to find up to there."

@@ -1,5 +1,7 @@
 """Where a bisect ends: who broke it, the change, and the check's output."""
 
+from typing import Literal, get_args
+
 from rich.style import Style
 from rich.text import Text
 from textual import on
@@ -8,6 +10,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
+from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.trials.bisect_result import Bisection
 from turnback.storage.notices import texts
 from turnback.storage.strings import count, one_line
@@ -19,10 +22,11 @@ from turnback.tui.themes import palette_of
 from turnback.tui.widgets.rows import Lines, Rows
 
 _OUTPUT_LINES = 300
+Next = Literal["take_step_out", "rewind_project", "start_later"]
 
 
-class Bisected(FilesScreen[bool]):
-    """Dismissed with True to go on: to take the step out, or if the start fails, to start later."""
+class Bisected(FilesScreen[Next]):
+    """Dismissed with what the person wants done next, if anything."""
 
     BINDINGS = keys.bindings(keys.BISECT)
     DEFAULT_CSS = """
@@ -61,25 +65,21 @@ class Bisected(FilesScreen[bool]):
         self._show(diff=bool(changes))
 
     def why_not(self, name: str) -> str:
-        result = self.result
-        can_start_later = result.ending == "start_fails" and len(result.files.history.turns) > 1
-        match name:
-            case "take_step_out" if not result.step:
-                return "No single step is to blame."
-            case "take_step_out" if result.is_out:
-                return "That step is undone already."
-            case "start_later" if not can_start_later:
-                return "A later start helps only if the command fails at the start."
-            case "next_file" | "previous_file" if len(result.changes) < 2:
-                return "There is no other file."
-        has_no_diff = not result.changes if name == "check_output" else not self.change.display
+        if name in get_args(Next):
+            return _why_not_next(self.result, name)
+        if name in ("next_file", "previous_file") and len(self.result.changes) < 2:
+            return "There is no other file."
+        has_no_diff = not self.result.changes if name == "check_output" else not self.change.display
         return "No diff is shown." if has_no_diff and name in {*DIFF_KEYS, "check_output"} else ""
 
     def action_take_step_out(self) -> None:
-        self.dismiss(True)
+        self.dismiss("take_step_out")
+
+    def action_rewind_project(self) -> None:
+        self.dismiss("rewind_project")
 
     def action_start_later(self) -> None:
-        self.dismiss(True)
+        self.dismiss("start_later")
 
     def action_check_output(self) -> None:
         self._show(diff=not self.change.display)
@@ -95,7 +95,9 @@ class Bisected(FilesScreen[bool]):
     def _show_diff(self) -> None:
         if changes := self.result.changes:
             path, before, after = changes[self.files.cursor]
-            self.diff.show(self.result.files.store, path, before, after, "- passes  + fails")
+            self.diff.show(
+                self.result.place.workspace.store, path, before, after, "- passes  + fails"
+            )
 
     def _verdict_lines(self, width: int) -> list[Text]:
         result, palette = self.result, palette_of(self.app)
@@ -126,3 +128,15 @@ class Bisected(FilesScreen[bool]):
                 tail = "\n".join(output.split("\n")[-_OUTPUT_LINES:])
                 lines += wrapped(tail, width, indent="  ")
         return lines
+
+
+def _why_not_next(result: Bisection, name: str) -> str:
+    if name == "rewind_project":
+        return "" if result.turn_to_blame else "No turn is to blame."
+    if name == "start_later":
+        has_later = isinstance(result.place, BranchFiles) and len(result.place.history.turns) > 1
+        helps = has_later and result.ending == "start_fails"
+        return "" if helps else "A later start helps only if the command fails at the start."
+    if not result.step:
+        return "No single step is to blame."
+    return "That step is undone already." if result.is_out else ""

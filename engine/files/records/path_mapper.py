@@ -46,7 +46,11 @@ class PathMapper:
         return Journal(self.workspace)
 
     def ran_here(self, turn: NumberedTurn) -> bool:
-        return self._root_of(turn.original.home) == self.workspace.root
+        return self.root_where(turn) == self.workspace.root
+
+    def root_where(self, turn: NumberedTurn) -> str:
+        """The root of the workspace that a turn ran in, wherever that has moved since."""
+        return self._root_of(turn.original.home)
 
     def is_claudes(self, path: str) -> bool:
         """Plans and memory in Claude's own folder are part of the conversation, not of the work."""

@@ -1,18 +1,25 @@
 """Which turn broke it?"""
 
 import asyncio
+from collections.abc import Awaitable
 from functools import partial
+from typing import Protocol
 
 from textual.widgets import TextArea
 
 from turnback.engine.operations.flow import Option
+from turnback.engine.operations.project_rewind import plan_project_rewind
 from turnback.engine.operations.undo import plan_without_step
 from turnback.engine.trials import bisect as engine
+from turnback.engine.trials.bisect_checker import Watcher
 from turnback.engine.trials.bisect_result import Bisection
+from turnback.engine.trials.bisect_sightings import NamedTurn
+from turnback.engine.trials.check import Bare
 from turnback.engine.trials.check_command import remembered_command
 from turnback.storage.errors import BadRequest
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.plan import NO_CHOICE
 from turnback.tui.browser.actions.operating import operate
 from turnback.tui.browser.context import Context
@@ -20,54 +27,103 @@ from turnback.tui.drawing import bisect_wording
 from turnback.tui.screens.bisected import Bisected
 from turnback.tui.screens.dialogs import Ask
 
-_ABOUT = (
-    "Give a command that passed at the start and fails after the last turn, such as pytest -q. "
+_IN_SESSION = "Give a command that passed at this session's start and fails now, such as pytest -q."
+_IN_PROJECT = (
+    "Give a command that fails now, such as pytest -q. "
+    "Bisect goes back through all sessions until it passes."
+)
+_HOW = (
     "It runs on copies of the files as they were, so yours stay as they are. "
     "Exit status 125 skips a moment."
 )
 
 
 async def bisect(context: Context) -> None:
-    branch, catalog, first = context.branch, context.catalog, 0
-    remembered = await reading(remembered_command, catalog, branch)
-    if not (command := await context.ask(Ask("Which turn broke it?", remembered, [_ABOUT]))):
-        return
-    while True:
-        result = await _run(context, branch, command, first)
-        # A letter that was meant for a prompt must not change files without a preview.
-        is_typing = isinstance(context.app.focused, TextArea)
-        if result.first_fail and not is_typing:
-            await context.go_to(branch.id, result.first_fail.turn)
-        if not await context.ask(Bisected(result)):
+    """Looks through the selected session, and all that ran beside it and since."""
+    branch = context.branch
+    command = await _ask_for_command(context, branch, _IN_SESSION)
+    first: int | None = 0
+    while command and first is not None:
+        looking = partial(engine.bisect, context.catalog, branch, command, first=first)
+        result = await _run(context, looking, branch)
+        if not await _show(context, result, branch):
             return
-        if result.culprit and result.step:
-            break
-        if (chosen := await _ask_for_start(context, branch)) is None:
-            return
-        first = chosen
-    turn, step = result.culprit.turn, result.step
-    option = Option("", partial(plan_without_step, catalog, branch, turn, step), "All else stays.")
-    title = f"Undo step {step} of turn {turn}"
-    if await operate(context, branch, title, option, at_once=None if is_typing else NO_CHOICE):
-        context.show_verdicts(branch.id, {})
+        first = await _ask_for_start(context, branch)
 
 
-async def _run(context: Context, branch: Branch, command: str, first: int) -> Bisection:
+async def bisect_project(context: Context, root: str) -> None:
+    """Goes back from today's files through the whole project that is at `root`."""
+    workspace = Workspace(context.catalog.folders.data, await reading(workspace_root, root))
+    if command := await _ask_for_command(context, workspace, _IN_PROJECT):
+        looking = partial(engine.bisect_project, Bare(context.catalog, workspace), command)
+        await _show(context, await _run(context, looking))
+
+
+async def _ask_for_command(context: Context, place: Branch | Workspace, about: str) -> str | None:
+    remembered = await reading(remembered_command, context.catalog, place)
+    return await context.ask(Ask("Which turn broke it?", remembered, [f"{about} {_HOW}"]))
+
+
+async def _run(context: Context, looking: "_Looking", marked: Branch | None = None) -> Bisection:
+    """Shows its progress, and the verdicts on the turns of the `marked` session."""
+
     def watch(so_far: Bisection, doing: str) -> None:
-        marks = {turn: bisect_wording.MARKS[t.verdict] for t in so_far.trials for turn in t.turns}
-        if so_far.checking:
-            marks |= dict.fromkeys(so_far.checking[1], "…")
-        context.show_verdicts(branch.id, marks)
+        if marked:
+            context.show_verdicts(marked.id, _marks(so_far))
         context.now_doing(bisect_wording.progress(so_far, doing))
 
-    context.show_verdicts(branch.id, {})
+    context.show_verdicts("", {})
     try:
         with context.busy("Bisecting"):
-            return await engine.bisect(context.catalog, branch, command, first=first, watch=watch)
+            return await looking(watch=watch)
     except asyncio.CancelledError:
         if context.is_open:
             context.say("The bisect was cancelled.")
         raise
+
+
+class _Looking(Protocol):
+    def __call__(self, *, watch: Watcher) -> Awaitable[Bisection]: ...
+
+
+def _marks(so_far: Bisection) -> dict[int, str]:
+    marks = {turn: bisect_wording.MARKS[t.verdict] for t in so_far.trials for turn in t.turns}
+    if so_far.checking:
+        _, turns = so_far.checking
+        marks |= dict.fromkeys(turns, "…")
+    return marks
+
+
+async def _show(context: Context, result: Bisection, bisected: Branch | None = None) -> bool:
+    """Shows the result, and undoes what the person chooses. True if they want a later start."""
+    # A letter that was meant for a prompt must not change files without a preview.
+    is_typing = isinstance(context.app.focused, TextArea)
+    seen_in = result.first_fail.turn if result.first_fail else None
+    if bisected and seen_in and not is_typing:
+        await context.go_to(seen_in.owned.branch.id, seen_in.number)
+    chosen, turn = await context.ask(Bisected(result)), result.turn_to_blame
+    if chosen == "take_step_out" and turn and result.step:
+        await _undo_step(context, turn, result.step, at_once=not is_typing)
+    elif chosen == "rewind_project" and turn:
+        await _rewind_project(context, turn)
+    return chosen == "start_later"
+
+
+async def _undo_step(context: Context, turn: NamedTurn, step: int, *, at_once: bool) -> None:
+    branch = turn.owned.branch
+    make = partial(plan_without_step, context.catalog, branch, turn.number, step)
+    title, option = f"Undo step {step} of {turn.name}", Option("", make, "All else stays.")
+    if await operate(context, branch, title, option, at_once=NO_CHOICE if at_once else None):
+        context.show_verdicts("", {})
+
+
+async def _rewind_project(context: Context, turn: NamedTurn) -> None:
+    workspace, started = turn.owned.mapper.workspace, turn.owned.turn.started
+    what = NamedTurn(turn.owned).name
+    make = partial(plan_project_rewind, context.catalog, workspace, started, what)
+    option = Option("", make, "Every session's work since then goes. Your own edits stay.")
+    if await operate(context, workspace, f"Rewind all to before {what}", option):
+        context.show_verdicts("", {})
 
 
 async def _ask_for_start(context: Context, branch: Branch) -> int | None:

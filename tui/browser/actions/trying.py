@@ -14,7 +14,7 @@ from turnback.engine.trials.attempts import (
     next_number,
     run_attempts,
 )
-from turnback.engine.trials.check_command import remember_command, remembered_command
+from turnback.engine.trials.check_command import remembered_command
 from turnback.engine.trials.siblings import Siblings
 from turnback.storage.config import RunSettings
 from turnback.storage.strings import one_line
@@ -67,8 +67,6 @@ async def attempts(context: Context) -> None:
 
 async def _start(context: Context, parent: Branch, after: int, batch: Batch) -> bool:
     catalog = context.catalog
-    if batch.check:
-        await writing(remember_command, catalog, parent, batch.check)
     forks = await fork_attempts(catalog, parent, after, batch, ChoosingFiles(context, after))
     if not forks:
         return False
