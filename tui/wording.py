@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from turnback.engine.files.versions.writer import GIT, YOU, Writer
 from turnback.storage.strings import count, from_home, one_line, some
 from turnback.storage.transcripts.model import Branch, FileChange
 
@@ -103,19 +104,31 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
 
 def writers(review: "Review", path: str, hunk: str, yours: str = "") -> str:
     """Each with its session, turn and prompt. Several have room for less."""
-    found, names = review.writers_of(path, hunk), []
-    for writer in found:
-        if not writer.owned:
-            you = "you, or an unrecorded command" if review.has_blind_spot else "you"
-            names.append(you + yours)
-            continue
-        title, prompt = writer.owned.branch.title, writer.owned.turn.prompt
-        parts = [one_line(title, 24), str(writer.turn)]
-        parts += [f"“{one_line(prompt, 60)}”"] * (
-            len(found) == 1 and one_line(prompt, 24) != parts[0]
-        )
-        names.append(" · ".join(parts) + " (unsure)" * (writer.by == "unsure"))
+    found = review.writers_of(path, hunk)
+    you = "you, or an unrecorded command" if review.has_blind_spot else "you"
+    names = (
+        you + yours if one == YOU else writer(one, with_prompt=len(found) == 1) for one in found
+    )
     return " + ".join(names)
+
+
+def writer(who: Writer, *, with_prompt: bool = False) -> str:
+    """A session and its turn, git, an operation of turnback's, or you."""
+    if who.operation:
+        return f"turnback: {one_line(who.operation, 40)}"
+    if not who.owned:
+        return "git" if who == GIT else "you"
+    title, prompt = one_line(who.owned.branch.title, 24), who.owned.turn.prompt
+    parts = [title, str(who.turn)]
+    if with_prompt and one_line(prompt, 24) != title:
+        parts.append(f"“{one_line(prompt, 60)}”")
+    return " · ".join(parts) + (" (unsure)" if who.by == "unsure" else "")
+
+
+def writer_fields(who: Writer) -> dict[str, object]:
+    """For JSON. Only what turnback itself did has an `operation`."""
+    fields: dict[str, object] = {"by": who.by, "id": who.id, "turn": who.turn}
+    return fields | {"operation": who.operation} if who.operation else fields
 
 
 def changed_by_hooks(made: "Sequence[MadeCommit]") -> list[str]:

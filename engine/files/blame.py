@@ -43,9 +43,10 @@ def blamed_lines(store: VersionStore, version: Version) -> list[BlamedLine] | No
     """None if the version is not a text that can be read."""
     if (lines := store.lines(version.state)) is None:
         return None
+    writers = (origin.writing.writer for origin in version.origins)
     return [
-        BlamedLine(number, line.decode(errors="replace"), origin.by, origin.author)
-        for number, (line, origin) in enumerate(zip(lines, version.origins, strict=True), 1)
+        BlamedLine(number, line.decode(errors="replace"), writer.owned, writer.by)
+        for number, (line, writer) in enumerate(zip(lines, writers, strict=True), 1)
     ]
 
 

@@ -40,7 +40,8 @@ async def new_comment(
         authors = [w.id for hunk in hunks for w in review.writers_of(path, hunk.id) if w.id]
     else:
         origins = (await versions_of(review.catalog, review.workspace, path)).now.origins
-        authors = [o.by.branch.id for o in origins[line - 1 : end] if o.by] if line else []
+        writers = (origin.writing.writer for origin in origins[line - 1 : end])
+        authors = [w.id for w in writers if w.id] if line else []
     gone = tuple(file.shown.old[at].rstrip("\r") for at in removed) if file else ()
     quoted = tuple(lines[line - 1 : end]) if line else ()
     to = tuple(dict.fromkeys(authors))

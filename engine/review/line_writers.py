@@ -1,128 +1,189 @@
-"""Who made each changed line of a reviewed file. Blame tells of those that were added."""
+"""Who made each changed line of a reviewed file.
 
-from codecs import BOM_UTF8
-from collections import Counter
-from functools import cache, partial
-from itertools import pairwise
+The versions tell which line of the base is which line of today. The review's diff knows only text,
+so among equal lines it may pair others. A line that it shows as changed then stands for the twin
+that really did change, which is found by going over the two pairings by turns.
+
+    base    x1 x2     you removed x1
+    today   x2        the diff pairs x1 with today's line, and shows x2 as removed
+
+x2 is today's line, which the diff took for x1, which is gone. So that removal is yours.
+"""
+
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
-from turnback.engine.files.branch_files import OwnedTurn
-from turnback.engine.files.records.authors import Author
-from turnback.engine.files.versions.edits import edits_by
-from turnback.engine.files.versions.line_authors import Version
+from turnback.engine.files.versions.origins import LineOrigin, Writing, kept_from
 from turnback.engine.files.versions.reading import FileVersions
+from turnback.engine.files.versions.since_base import Base, SinceBase
+from turnback.engine.files.versions.texts import bare_lines
+from turnback.engine.files.versions.writer import YOU, Writer
 from turnback.engine.review.reviewed_file import ReviewedFile
-from turnback.storage.snapshots.one_path import OnePath
-from turnback.storage.snapshots.state import State, is_folder
+from turnback.storage.git.commits import blobs_committed
+from turnback.storage.snapshots.state import ANY_MODE, State, is_folder
 from turnback.storage.text.hunks import Hunk
-from turnback.storage.text.picked_lines import Line, lines_of
-from turnback.storage.workspace.journal import Operation
+from turnback.storage.text.line_diff import Edit
+from turnback.storage.text.picked_lines import NEW, OLD, Line, lines_of
 
-
-class Writer(NamedTuple):
-    by: Author = "unknown"
-    id: str | None = None  # of the branch
-    turn: int | None = None
-    owned: OwnedTurn | None = None
-
-    @classmethod
-    def of(cls, owned: OwnedTurn | None, by: Author) -> "Writer":
-        return cls(by, owned.branch.id, owned.turn.number, owned) if owned else YOU
-
-    @property
-    def time(self) -> float:
-        return self.owned.turn.started if self.owned else 0
-
-
-YOU = Writer()
+_MOST_COMMITS = 50  # of a file, in which to look for one of its versions
+_Pairing = dict[Line, Line]  # from a line of either side to its partner on the other
 
 
 class Writers(NamedTuple):
     lines: dict[Line, Writer]  # for the file's change from the base, and all of today's lines
-    last: Writer  # of the file's latest version
-    last_held: State | None  # what the file held then, or before it was deleted
+    last: Writer  # of the file's content as a whole
+    of_mode: Writer
+    last_held: State | None  # what the file holds, or held before it was deleted
 
     def of(self, hunk: Hunk) -> list[Writer]:
-        """Oldest first, and a person last."""
-        found = [self.lines.get(line, YOU) for line in lines_of(hunk.edits)] or [self.last]
-        found.sort(key=lambda writer: writer.by == "unsure")  # so that a doubt is never hidden
-        once = {(writer.id, writer.turn): writer for writer in found}
-        return sorted(once.values(), key=lambda writer: (not writer.id, writer.time))
+        """Each once: the turns oldest first, and then whoever is no session."""
+        if not hunk.edits:
+            return [self.of_mode if hunk.about.startswith("mode ") else self.last]
+        found = dict.fromkeys(self.lines[line] for line in lines_of(hunk.edits))
+        doubted = {writer.turn_key for writer in found if writer.by == "unsure"}
+        once = (w for w in found if w.by == "unsure" or w.turn_key not in doubted)
+        return sorted(once, key=lambda writer: (not writer.id, writer.time))
 
 
-def writers_of(file: ReviewedFile, history: FileVersions) -> Writers:
-    maker = cache(partial(_maker, history))
-    now, last = history.now, maker(history.now)
-    lines: dict[Line, Writer] = {}
-    if file.texts and file.change.after and now.state and now.state.blob == file.change.after.blob:
-        lines = {(1, at): Writer.of(o.by, o.author) for at, o in enumerate(now.origins)}
-        lines |= _moved_here(file, history, lines)
-    edits = [edit for hunk in file.whole.hunks for edit in hunk.edits]
-    removers = _removers(history, {_text(file.old[at]) for side, at in lines_of(edits) if not side})
+def writers_of(file: ReviewedFile, history: FileVersions, commit: str) -> Writers:
+    """`commit` is the review's base, if it has one. This may run git, so call it in a thread."""
+    old_path = history.path
+    paths = {version.path for version in history.versions}
+    earlier = partial(blobs_committed, history.workspace.root, commit, paths, _MOST_COMMITS)
+    old = bare_lines(b"".join(file.old))
+    base = Base(old_path, file.change.before, old, earlier if commit else set)
+    since = SinceBase(history.store, history.now, base)
 
-    for edit in edits:
-        old, new = (
-            {_text(line) for line in side}
-            for side in (file.old[slice(*edit[:2])], file.new[slice(*edit[2:])])
-        )
-        # A line that only got another end, that says little, or that an adopt removed tells nothing
-        # of its author. It goes with the lines around it.
-        telling = {}
-        for side, at in lines_of([edit]):
-            text = _text((file.old, file.new)[side][at])
-            remover = removers.get(text)
-            if side and text not in old:
-                telling[side, at] = lines.get((side, at), YOU)
-            elif (
-                not side
-                and text not in new
-                and len(text.strip()) > 2
-                and not (remover and isinstance(remover.cause, Operation))
-            ):
-                telling[side, at] = maker(remover)
-        for side, at in lines_of([edit]):
-            alone = last if side else maker(removers.get(_text(file.old[at]), now))
-            lines[side, at] = telling.get((side, at)) or next(iter(telling.values()), alone)
+    last = since.last_to_change(lambda was, now: was.blob != now.blob)
+    lines = _writers_of_lines(file, since, _todays_origins(file, history), last)
     states = (version.state for version in reversed(history.versions))
     held = next((state for state in states if state and not is_folder(state)), None)
-    return Writers(lines, last, held)
+    return Writers(lines, last, since.last_to_change(_differ_in_mode), held)
 
 
-def _maker(history: FileVersions, version: Version | None) -> Writer:
-    if not (version and isinstance(version.cause, OwnedTurn)):
-        return YOU
-    if added := next((o for o in version.origins if o.by and o.time == version.time), None):
-        return Writer.of(version.cause, added.author)  # which saves reading the turn's record
-    store, path = history.store, version.path
-    edits = edits_by(store, version.cause, OnePath(store, path), path) or ()
-    is_unsure = any(e.made.author == "unsure" and e.made.time == version.time for e in edits)
-    return Writer.of(version.cause, "unsure" if is_unsure else "agent")
+def _differ_in_mode(was: State, now: State) -> bool:
+    return was.mode != now.mode and ANY_MODE not in (was.mode, now.mode)
 
 
-def _moved_here(
-    file: ReviewedFile, history: FileVersions, lines: dict[Line, Writer]
+def _todays_origins(file: ReviewedFile, history: FileVersions) -> list[LineOrigin]:
+    """Of the lines under review, which the disk may have moved on from."""
+    now, lines = history.now, bare_lines(b"".join(file.new))
+    kept = kept_from(history.store.lines(now.state) or [], now.origins, lines)
+    unknown = Writing()
+    return [origin or LineOrigin(unknown, at) for at, origin in enumerate(kept)]
+
+
+def _writers_of_lines(
+    file: ReviewedFile, since: SinceBase, today: Sequence[LineOrigin], last: Writer
 ) -> dict[Line, Writer]:
-    """Blame looks through a rename. To a review, the lines are new here, and the mover's."""
-    pairs = reversed(list(pairwise(history.versions)))
-    arrived = next((new for old, new in pairs if old.path != new.path), None)
-    if arrived is None or not (mover := _maker(history, arrived)).id:
-        return {}
-    then = set(history.store.lines(arrived.state) or ())
-    older = (line for line, writer in lines.items() if writer.time < mover.time)
-    return {line: mover for line in older if _text(file.new[line[1]]) in then}
+    edits = [edit for hunk in file.whole.hunks for edit in hunk.edits]
+    by_identity = _paired_by_identity(since.origins, today)
+    by_diff = _paired_by_diff(edits, len(file.old), len(file.new))
+    changed = _really_changed(since, today, by_identity)
+    found: dict[Line, Writer | None] = {}
+    unchanged: set[_Same] = set()
+    for line in lines_of(edits):
+        twin = _twin_of(line, by_identity, by_diff)
+        found[line] = changed.get(twin)
+        if twin in by_identity:  # shown as removed and added, though nobody did either
+            unchanged.add(_Same.of(line, twin))
+
+    retouched = [same for same in unchanged if file.old[same.old] != file.new[same.new]]
+    retouchers = since.retouchers(today[same.new] for same in retouched)
+    hidden = _HiddenChanges(by_diff, changed)
+    for same in unchanged:
+        writer = retouchers.get(today[same.new]) or hidden.writer_across(same)
+        found[OLD, same.old] = found[NEW, same.new] = writer
+    todays = {(NEW, at): origin.writing.writer for at, origin in enumerate(today)}
+    return todays | dict(_with_neighbours(found, edits, last))
 
 
-def _removers(history: FileVersions, sought: set[bytes]) -> dict[bytes, Version]:
-    """For each text, the latest version that has lost it."""
-    removers: dict[bytes, Version] = {}
-    for older, newer in reversed(list(pairwise(history.versions))):
-        if len(removers) == len(sought):
-            break
-        old, new = (Counter(history.store.lines(version.state)) for version in (older, newer))
-        for text in (old - new).keys() & sought:
-            removers.setdefault(text, newer)
-    return removers
+def _paired_by_identity(old: Sequence[LineOrigin], new: Sequence[LineOrigin]) -> _Pairing:
+    places = {origin: at for at, origin in enumerate(new)}
+    pairs = {places[origin]: at for at, origin in enumerate(old) if origin in places}
+    return _both_ways({(OLD, was): (NEW, now) for now, was in pairs.items()})
 
 
-def _text(line: bytes) -> bytes:
-    return line.rstrip(b"\r\n").removeprefix(BOM_UTF8)
+def _paired_by_diff(edits: Sequence[Edit], old_length: int, new_length: int) -> _Pairing:
+    shown = set(lines_of(edits))
+    old = (line for at in range(old_length) if (line := (OLD, at)) not in shown)
+    new = (line for at in range(new_length) if (line := (NEW, at)) not in shown)
+    return _both_ways(dict(zip(old, new, strict=True)))
+
+
+def _both_ways(pairs: _Pairing) -> _Pairing:
+    return pairs | {new: old for old, new in pairs.items()}
+
+
+def _really_changed(
+    since: SinceBase, today: Sequence[LineOrigin], by_identity: _Pairing
+) -> dict[Line, Writer | None]:
+    """The lines that only one side has, with who removed or added each."""
+    gone = {at: line for at, line in enumerate(since.origins) if (OLD, at) not in by_identity}
+    come = {at: line for at, line in enumerate(today) if (NEW, at) not in by_identity}
+    removers = since.removers(gone.values())
+    removed = {(OLD, at): removers[line] for at, line in gone.items()}
+    return removed | {(NEW, at): since.adder(line) for at, line in come.items()}
+
+
+def _twin_of(line: Line, by_identity: _Pairing, by_diff: _Pairing) -> Line:
+    """The line that really changed, for one that the diff shows as changed.
+
+    If none did, it is the line on the other side that the diff shows as changed in its stead.
+    """
+    while line in by_identity:
+        partner = by_identity[line]
+        if partner not in by_diff:
+            return partner
+        line = by_diff[partner]
+    return line
+
+
+class _Same(NamedTuple):
+    """The two places of what is taken for one line."""
+
+    old: int
+    new: int
+
+    @classmethod
+    def of(cls, *lines: Line) -> "_Same":
+        places = dict(lines)
+        return cls(places[OLD], places[NEW])
+
+
+class _HiddenChanges:
+    """Lines that did change, and that the diff shows as staying.
+
+    When someone moves a line past others, the diff may show those as moving instead.
+    """
+
+    def __init__(self, by_diff: _Pairing, changed: dict[Line, Writer | None]) -> None:
+        hidden = {
+            _Same.of(line, by_diff[line]): writer
+            for line, writer in sorted(changed.items(), key=lambda item: item[1] == YOU)
+            if writer and line in by_diff
+        }
+        self._places = sorted(hidden)
+        self._writers = [hidden[place] for place in self._places]
+
+    def writer_across(self, same: _Same) -> Writer | None:
+        """Who changed the lines that this one seems to have passed. You, if you are among them."""
+        was = bisect(self._places, same.old, key=attrgetter("old"))
+        now = bisect(self._places, same.new, key=attrgetter("new"))
+        passed = self._writers[min(was, now) : max(was, now)]
+        return YOU if YOU in passed else next(iter(passed), None)
+
+
+def _with_neighbours(
+    found: dict[Line, Writer | None], edits: Sequence[Edit], otherwise: Writer
+) -> Iterator[tuple[Line, Writer]]:
+    """A line that nobody changed, such as a blank one in a rewrite, goes with its edit's others."""
+    for edit in edits:
+        writers = {line: found[line] for line in lines_of([edit])}
+        nearest = next(filter(None, writers.values()), otherwise)
+        for line, writer in writers.items():
+            nearest = writer or nearest
+            yield line, nearest

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
+from turnback.engine.files.versions.writer import YOU, Writer
 from turnback.engine.operations.doubts import present_doubts
-from turnback.engine.review.line_writers import YOU, Writer
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.storage.errors import Refusal

@@ -9,7 +9,8 @@ from turnback.engine.files.now import catch_up
 from turnback.engine.files.project_history import ProjectReader
 from turnback.engine.files.records.path_mapper import branches_in
 from turnback.engine.files.versions.reading import versions_of
-from turnback.engine.review.line_writers import Writer, Writers, writers_of
+from turnback.engine.files.versions.writer import Writer
+from turnback.engine.review.line_writers import Writers, writers_of
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.review.uncommitted import ran_unrecorded_commands, uncommitted
 from turnback.engine.sessions.catalog import Catalog
@@ -57,7 +58,7 @@ class Review:
             if path not in self.writers:
                 name = await reading(self._name_on_disk, path)
                 history = await versions_of(self.catalog, self.workspace, name, self._reader)
-                found = await reading(writers_of, self.files[path], history)
+                found = await reading(writers_of, self.files[path], history, self.base)
                 hunks = self.files[path].hunks.values()
                 if self.has_blind_spot is None and not all(
                     w.id for h in hunks for w in found.of(h)

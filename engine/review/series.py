@@ -7,13 +7,13 @@ in place of those that another removed, what lay between is gone, so the two can
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from turnback.engine.review.line_writers import YOU, Writer
+from turnback.engine.files.versions.writer import Writer
 from turnback.engine.review.message import message_of_paths, message_of_turns
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import Picked
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, Notice, texts
-from turnback.storage.text.picked_lines import lines_of
+from turnback.storage.text.picked_lines import NEW, Line, lines_of
 
 Split = Literal["session", "turn"]
 
@@ -125,20 +125,27 @@ def _ids(piece: _Piece) -> set[str | None]:
 
 
 def _pieces(review: Review, picked: Mapping[str, Picked]) -> Iterator[_Piece]:
+    """What is picked, cut as finely by writer as it can be."""
     for path, chosen in picked.items():
         file, writers = review.files[path], review.writers[path]
         for name in chosen.wholes:
-            yield _Piece(path, Picked(wholes=frozenset([name])), [writers.last])
+            yield _Piece(path, Picked(wholes=frozenset([name])), writers.of(file.hunks[name]))
         for edit in (edit for hunk in file.whole.hunks for edit in hunk.edits):
-            by_writer: dict[Hashable, list[tuple[int, int]]] = {}
-            lines = [line for line in lines_of([edit]) if line in chosen.lines]
-            for line in lines:
-                by_writer.setdefault(writers.lines.get(line, YOU)[:3], []).append(line)
-            sides = [{side for side, _ in its} for its in by_writer.values()]
-            is_tangled = {0} in sides and (file.change.after is None or any(1 in s for s in sides))
-            for its in [lines] if is_tangled else by_writer.values():
-                whose = {(w := writers.lines.get(line, YOU))[:3]: w for line in its}
-                yield _Piece(path, Picked(frozenset(its)), list(whose.values()))
+            lines = {line: writers.lines[line] for line in lines_of([edit]) if line in chosen.lines}
+            yield from _pieces_of_edit(path, lines, is_deleted=file.change.after is None)
+
+
+def _pieces_of_edit(path: str, lines: Mapping[Line, Writer], *, is_deleted: bool) -> list[_Piece]:
+    """One for each writer, or one for all if the edit cannot be parted."""
+    writers = list(dict.fromkeys(lines.values()))
+    adders = {writer for (side, _), writer in lines.items() if side == NEW}
+    someone_only_removed = not adders.issuperset(writers)
+    if someone_only_removed and (adders or is_deleted):
+        return [_Piece(path, Picked(frozenset(lines)), writers)]
+    shares: dict[Writer, set[Line]] = {writer: set() for writer in writers}
+    for line, writer in lines.items():
+        shares[writer].add(line)
+    return [_Piece(path, Picked(frozenset(its)), [writer]) for writer, its in shares.items()]
 
 
 def _joined(pieces: list[_Piece], key: Callable[[Writer], Hashable]) -> list[list[_Piece]]:

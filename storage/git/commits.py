@@ -1,6 +1,7 @@
 """Questions about a repository's commits."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,14 @@ def paths_changed(root: str, older: str, newer: str) -> set[str]:
     """The files that differ between two commits. A move counts under both of its names."""
     printed = git(["diff-tree", "-r", "-z", "--name-only", older, newer, "--"], root).stdout
     return set(os.fsdecode(printed).split("\0")[:-1])
+
+
+def blobs_committed(root: str, commit: str, paths: Collection[str], most: int) -> set[str]:
+    """What those files held in the latest commits that changed them, up to and with that one."""
+    asked = ["--literal-pathspecs", "log", f"-{most}", "--format=", "--raw", "--no-abbrev"]
+    rows = git_says([*asked, "--no-renames", "--root", commit, "--", *paths], root).splitlines()
+    fields = (row.split() for row in rows if row.startswith(":"))
+    return {blob for _, _, old, new, *_ in fields for blob in (old, new)}
 
 
 def fork_point(root: str) -> str:

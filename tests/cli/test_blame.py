@@ -110,10 +110,21 @@ def test_a_renamed_file_from_before_the_records_has_no_author(lab):
     assert authors(lab) == "a:- b:-"
 
 
-def test_a_line_that_two_sessions_commands_both_saw_appear_is_nobodys(lab):
+def test_a_line_that_two_sessions_commands_both_saw_appear_is_unsure(lab):
     lab.put("f", "old\n")
-    outer = recorded(lab, lambda _: (recorded(lab, "echo either >> f"), by_hand("echo own >> f")))
-    assert owners(lab) == {"old": (None, None), "either": (None, None), "own": (outer, 1)}
+    inner = []
+
+    def meanwhile(_):
+        inner.append(recorded(lab, "echo either >> f"))
+        by_hand("echo own >> f")
+
+    outer = recorded(lab, meanwhile)
+    assert [line["by"] for line in lab.cli("blame", lab.project / "f")] == [
+        "unknown",
+        "unsure",
+        "agent",
+    ]
+    assert owners(lab) == {"old": (None, None), "either": (inner[0], 1), "own": (outer, 1)}
 
 
 def test_an_edit_during_another_sessions_command_is_the_edits(lab):

@@ -70,8 +70,7 @@ def _file_fields(review: Review, file: ReviewedFile) -> dict[str, object]:
             "about": hunk.about,
             "state": file.states[hunk.id].replace("partly", "new"),
             "authors": [
-                {"by": writer.by, "id": writer.id, "turn": writer.turn}
-                for writer in review.writers_of(file.path, hunk.id)
+                wording.writer_fields(writer) for writer in review.writers_of(file.path, hunk.id)
             ],
         }
         for hunk in file.shown.hunks

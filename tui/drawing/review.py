@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 
+from turnback.engine.files.versions.writer import YOU
 from turnback.engine.review.comments import place_of
-from turnback.engine.review.line_writers import YOU
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.storage.strings import one_line
@@ -61,10 +61,11 @@ def labels_of(
         name = wording.writers(review, file.path, hunk.id) or "…"
         remark = "" if state == "kept" else wording.HUNK_STATES[state]
         signs = dict.fromkeys(kept, "✓ ") if state == "partly" else {}
-        if len({bool(writer.id) for writer in review.writers_of(file.path, hunk.id)}) > 1:
+        found = review.writers_of(file.path, hunk.id)
+        if YOU in found and len(found) > 1:
             added = (line for line in lines_of(hunk.edits) if line[0])
             writers = review.writers[file.path].lines
-            signs |= {at: "+•" for side, at in added if not writers.get((side, at), YOU).id}
+            signs |= {at: "+•" for side, at in added if writers.get((side, at), YOU) == YOU}
             name = wording.writers(review, file.path, hunk.id, yours=" (lines with •)")
         labels[hunk.id] = Label(_BOXES[state], remark, name=name, notes=notes, signs=signs)
     return labels

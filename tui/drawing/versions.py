@@ -7,6 +7,7 @@ from rich.text import Text
 
 from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.versions.line_authors import Version
+from turnback.engine.files.versions.writer import GIT
 from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
@@ -37,6 +38,8 @@ def cause_of(version: Version, branches: Mapping[str, Branch]) -> str:
         for branch in (branches[name] for name in cause.branches if name in branches):
             title = title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’")
         return wording.sentence(title)
+    if version.writer == GIT:
+        return "Brought by git"
     if version.previous is None:
         return "As it was first found"
     return "Changed outside any recorded turn"

@@ -32,7 +32,8 @@ def edits_by(
             record = owned.record(Trees(store))  # the path had another name there
         runs = [run for run in record.authored if run.change.path == path]
         is_inexact = path in record.inexact
-    exact = [run for run in runs if run.is_own and run.change.is_recorded]
+    explained = (run for run in runs if run.is_own or run.author == "git")
+    exact = [run for run in explained if run.change.is_recorded]
     if is_inexact and not exact:
         return None
     return [TurnEdit(owned, run, _moved_from(store, owned, run.change)) for run in exact]

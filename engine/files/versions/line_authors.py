@@ -1,8 +1,8 @@
-"""Playing what happened to a file in order, and noting who wrote each line.
+"""Playing what happened to a file in order, and following each line from version to version.
 
-Invariant: a line has an author only if that turn's own recorded change added it, and every later
+Invariant: a line is a turn's only if that turn's own recorded change added it, and every later
 version either kept the line or got it back from a version that had it. Whatever appears between
-two records has no author.
+two records is yours.
 
     turn 1 writes    a b       1 1
     a person adds    a b c     1 1 -
@@ -11,35 +11,30 @@ two records has no author.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
 
 from turnback.engine.files.branch_files import OwnedTurn
-from turnback.engine.files.records.authors import Author
 from turnback.engine.files.versions.edits import TurnEdit
+from turnback.engine.files.versions.origins import (
+    LineOrigin,
+    Passage,
+    Shelf,
+    Surroundings,
+    Writing,
+    kept_from,
+    settle,
+)
 from turnback.engine.files.versions.texts import VersionStore
+from turnback.engine.files.versions.writer import GIT, YOU, Writer
 from turnback.storage.snapshots.state import State, same
 from turnback.storage.text.line_diff import diff_lines
 from turnback.storage.workspace.journal import Operation, Write
 
 _MOST_SEARCHED = 50  # versions, for a line that an operation brought back
-T = TypeVar("T")
 _File = tuple[str, str]  # a workspace's root, and a path in it
-
-
-class Origin(NamedTuple):
-    """Where a line came from."""
-
-    by: OwnedTurn | None
-    by_edit_tool: bool = True  # which is surer, should another session have run meanwhile
-    time: float = 0
-    author: Author = "unknown"
-
-
-NOBODY = Origin(None)
-_Passages = dict[tuple[bytes, ...], list[Origin]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +43,13 @@ class Version:
     state: State | None
     time: float  # with no `cause`, it came about at some time before this
     cause: OwnedTurn | Operation | None
-    origins: list[Origin] = field(repr=False)  # one for each line
+    origins: list[LineOrigin] = field(repr=False)  # one for each line
     previous: "Version | None" = field(repr=False)
     may_be_gits: bool = False  # so what it lacks of the one before may only be put aside
+    writer: Writer = YOU
+    # What an operation took its lines from, the likeliest first, or what git brought back whole.
+    drew_on: "Sequence[Version]" = field(default=(), repr=False)
+    moved_from: "Version | None" = field(default=None, repr=False)  # the file at its old path
 
 
 class LineAuthors:
@@ -60,46 +59,61 @@ class LineAuthors:
         # By a turn's key and a file: the file on each side of each of the turn's edits.
         self._edited: defaultdict[tuple[str, _File], list[tuple[Version, Version]]]
         self._edited = defaultdict(list)
-        self._removed: _Passages = {}  # as each last was, in whichever file
-        self._shelved: _Passages = {}  # those of them that git may have put aside
+        self._removed = Shelf()  # by anyone
+        self._shelved = Shelf()  # those of them that git may have put aside
         self._before_operation: dict[tuple[int | None, _File], Version] = {}
 
-    def seen(self, file: _File, state: State | None, time: float) -> Version:
-        """The file was found in this state. Only lines that it had before can have an author."""
+    def seen(self, file: _File, state: State | None, time: float, writer: Writer = YOU) -> Version:
+        """The file was found in this state. Only lines that it had before can be a turn's."""
         latest = self._as_of(file)
         if latest and same(latest.state, state):
             return latest
         pairs = pairwise(self._versions.get(file, ()))
         left = [old for old, new in pairs if new.may_be_gits and same(old.state, state)]
-        # As after a pop, or a visit to another git branch.
-        origins = left[-1].origins if left else self._carried(latest, state, NOBODY, self._shelved)
-        return self._add(file, Version(file[1], state, time, None, origins, latest, True))
+        if left:  # as after a pop, or a visit to another git branch
+            origins = left[-1].origins
+        else:
+            origins = self._followed(latest, state, Writing(writer), self._shelved)
+        version = Version(file[1], state, time, None, origins, latest, True, writer, left[-1:])
+        return self._add(file, version)
 
     def edit(self, edit: TurnEdit) -> None:
         root, (path, before, after) = edit.by.mapper.workspace.root, edit.made.change
-        file, made = (root, path), edit.made
-        origin = Origin(edit.by, made.by_edit_tool, made.time, made.author)
+        file, made, source = (root, path), edit.made, None
+        writing = Writing(Writer.of(edit.by, made.author), made.time, made.by_edit_tool)
         latest = self._as_of(file)
-        if latest and latest.time > edit.made.since and not same(latest.state, before):
-            start, origins = latest, self._beside_others(latest, edit, origin)
+        is_overtaken = latest and latest.time > made.since and not same(latest.state, before)
+        if made.author == "git":
+            if not is_overtaken:
+                self.seen(file, before, made.since)
+            self.seen(file, after, made.time, GIT)
+            return
+        start = latest if latest and is_overtaken else self.seen(file, before, made.since)
+        if is_overtaken:
+            origins = self._beside_others(start, edit, writing)
+        elif moved := edit.moved_from:
+            source = self._with_state((root, moved.path), moved.before, made.since)
+            origins = self._followed(source, after, writing)
+            start = start if start.previous else source
         else:
-            start = self.seen(file, before, edit.made.since)
-            if moved := edit.moved_from:
-                source = self._with_state((root, moved.path), moved.before, edit.made.since)
-                origins = self._carried(source, after, origin)
-                start = start if start.previous else source
-            else:
-                origins = self._carried(
-                    start, after, origin, self._shelved if made.through_git else None
-                )
-        version = self._add(
-            file, Version(path, after, edit.made.time, edit.by, origins, start, made.through_git)
+            shelf = self._shelved if made.through_git else None
+            origins = self._followed(start, after, writing, shelf)
+        version = Version(
+            path,
+            after,
+            made.time,
+            edit.by,
+            origins,
+            previous=start,
+            may_be_gits=made.through_git,
+            writer=writing.writer,
+            moved_from=source,
         )
-        self._edited[edit.by.turn.key, file].append((start, version))
+        self._edited[edit.by.turn.key, file].append((start, self._add(file, version)))
 
     def operate(self, root: str, operation: Operation, step: Write) -> None:
         """An operation writes nothing new: each line that it adds comes from another version."""
-        file = (root, step.path)
+        file, writer = (root, step.path), Writer(operation=operation.title)
         start = self.seen(file, step.before, operation.time)
         self._before_operation[operation.number, file] = start
         sources = [version for version in self._sources(operation, file, step.after) if version]
@@ -107,18 +121,9 @@ class LineAuthors:
         if exact and not operation.adoption:
             origins = exact.origins
         else:
-            # Where turns wrote over each other, one that comes back brings its neighbours' lines.
-            sources += [] if operation.adoption else self._recent(file, operation.time)
-            out = {mark.turn for mark in operation.marks if mark.undone and mark.path == step.path}
-            origins = self._filled(
-                self._carried(
-                    start, step.after, None, None if operation.adoption else self._removed
-                ),
-                step.after,
-                sources,
-                out,
-            )
-        self._add(file, Version(step.path, step.after, operation.time, operation, origins, start))
+            origins = self._merged(start, operation, file, step.after, sources)
+        version = Version(step.path, step.after, operation.time, operation, origins, start)
+        self._add(file, replace(version, writer=writer, drew_on=sources))
 
     def check_out(
         self, file: _File, state: State | None, time: float, source_root: str, as_of: float
@@ -130,7 +135,8 @@ class LineAuthors:
             self._add(file, exact)
         else:
             sources += self._recent(source, as_of)
-            origins = self._filled(self._carried(None, state, None), state, sources, set())
+            origins = self._followed(None, state, Writing())
+            self._fill(origins, set(range(len(origins))), state, sources)
             previous = sources[0] if sources else None
             self._add(file, Version(file[1], state, time, None, origins, previous))
 
@@ -166,75 +172,85 @@ class LineAuthors:
             version = version.previous
         return version
 
-    def _beside_others(self, latest: Version, edit: TurnEdit, origin: Origin) -> list[Origin]:
-        """Another session changed the file meanwhile, so both records may hold the same lines.
-
-        An edit tool's claim beats a command's. Between two commands, there is no telling.
-        """
-        path, before, after = edit.made.change
-        had = self._carried(self._derived(None, path, before, 0), after, origin)
-        origins = []
-        for theirs, ours in zip(self._carried(latest, after, None), had, strict=True):
-            if ours is not origin or theirs is None:
-                origins.append(theirs or ours)
-            elif theirs.by and theirs.by.turn.key == edit.by.turn.key:
-                origins.append(theirs)
-            elif not (theirs.by_edit_tool or origin.by_edit_tool) and theirs.time > edit.made.since:
-                origins.append(theirs._replace(by=None, author="unknown"))
-            else:
-                origins.append(origin if origin.by_edit_tool > theirs.by_edit_tool else theirs)
-        return origins
-
-    def _filled(
+    def _merged(
         self,
-        carried: Sequence[Origin | None],
+        start: Version,
+        operation: Operation,
+        file: _File,
         state: State | None,
         sources: Sequence[Version],
-        taken_out: set[str],
-    ) -> list[Origin]:
-        """Sources settle the new lines, and those that seem to be of a turn that was taken out."""
+    ) -> list[LineOrigin]:
+        """The origins of what an operation made of `start`, where no one version had just that."""
+        writing = Writing(Writer(operation=operation.title))
+        origins = self._followed(
+            start, state, writing, None if operation.adoption else self._removed
+        )
+        taken_out = {mark.turn for mark in operation.marks if mark.undone and mark.path == file[1]}
         open_lines = {
             at
-            for at, origin in enumerate(carried)
-            if origin is None or (origin.by and origin.by.turn.key in taken_out)
+            for at, origin in enumerate(origins)
+            if origin.writing is writing or origin.writing.writer.turn_key in taken_out
         }
-        origins = [origin or NOBODY for origin in carried]
-        for source in sources:
-            if not open_lines:
-                break
-            offered = self._carried(source, state, None)
-            for at in list(open_lines):
-                if origin := offered[at]:
-                    origins[at] = origin
-                    open_lines.remove(at)
+        # Where turns wrote over each other, one that comes back brings its neighbours' lines.
+        recent = [] if operation.adoption else self._recent(file, operation.time)
+        self._fill(origins, open_lines, state, [*sources, *recent])
         return origins
 
-    def _carried(
-        self, old: Version | None, state: State | None, new: T, returning: _Passages | None = None
-    ) -> list[Origin | T]:
-        """The origins of the lines that `state` has from `old`, and `new` for the others.
+    def _beside_others(self, latest: Version, edit: TurnEdit, ours: Writing) -> list[LineOrigin]:
+        """Another session changed the file meanwhile, so both records may hold the same lines."""
+        path, before, after = edit.made.change
+        alone = self._followed(self._derived(None, path, before, 0), after, ours)
+        claimant = cache(partial(_claimant, ours=ours, since=edit.made.since))
+        origins = []
+        for theirs, own in zip(self._kept(latest, after), alone, strict=True):
+            if theirs and own.writing is ours and claimant(theirs.writing) is not theirs.writing:
+                origins.append(LineOrigin(claimant(theirs.writing), own.at))
+            else:
+                origins.append(theirs or own)
+        return origins
 
-        A passage that is among `returning` gets back the origins that it had.
+    def _fill(
+        self,
+        origins: list[LineOrigin],
+        open_lines: set[int],
+        state: State | None,
+        sources: Collection[Version],
+    ) -> None:
+        """Each open line gets its origin from the first of the sources that has it."""
+        for source in sources:
+            if open_lines:
+                settle(origins, open_lines, self._kept(source, state))
+
+    def _kept(self, old: Version, state: State | None) -> list[LineOrigin | None]:
+        old_lines, lines = self._store.lines(old.state), self._store.lines(state)
+        return kept_from(old_lines or [], old.origins, lines or [])
+
+    def _followed(
+        self, old: Version | None, state: State | None, writing: Writing, shelf: Shelf | None = None
+    ) -> list[LineOrigin]:
+        """The origins of the lines of `state`, which `writing` made of `old`.
+
+        A passage that returns from the shelf gets back the origins that it had.
         """
         lines = self._store.lines(state) or []
         if old is None:
-            return [new] * len(lines)
+            return writing.origins(0, len(lines))
         if (old_lines := self._store.lines(old.state)) is None:  # so what is new is not known
-            return [NOBODY] * len(lines)
-        origins: list[Origin | T] = list(old.origins)
+            return Writing().origins(0, len(lines))
+        origins = list(old.origins)
         for start, end, new_start, new_end in reversed(diff_lines(old_lines, lines)):
-            earlier = (returning or {}).get(tuple(lines[new_start:new_end]))
-            fresh = [new] * (new_end - new_start)
-            origins[start:end] = earlier or fresh
-            gone = {tuple(old_lines[start:end]): old.origins[start:end]}
-            if new is not None or returning is not None:  # else two versions are only compared
-                self._removed |= gone
-            if returning is self._shelved:
-                self._shelved |= gone
+            place = Surroundings.of(old.origins, start, end)
+            returning = shelf.find(lines[new_start:new_end], place) if shelf else ()
+            origins[start:end] = returning or writing.origins(new_start, new_end)
+            if start < end:
+                gone = Passage(old.origins[start:end], place)
+                self._removed.put(old_lines[start:end], gone)
+                if shelf is self._shelved:
+                    self._shelved.put(old_lines[start:end], gone)
         return origins
 
     def _derived(self, old: Version | None, path: str, state: State | None, time: float) -> Version:
-        return Version(path, state, time, None, self._carried(old, state, NOBODY), old)
+        return Version(path, state, time, None, self._followed(old, state, Writing()), old)
 
     def _with_state(self, file: _File, state: State | None, time: float) -> Version:
         """A file that is being renamed, whose deletion may or may not have been played yet."""
@@ -259,3 +275,18 @@ class LineAuthors:
     def _add(self, file: _File, version: Version) -> Version:
         self._versions[file].append(version)
         return version
+
+
+def _claimant(theirs: Writing, ours: Writing, since: float) -> Writing:
+    """Whose a line is that two records hold. Ours began at `since`, and ended after theirs.
+
+    An edit tool's claim beats a command's. Between two commands, the one that saw the line first
+    is the likelier, but no more than that.
+    """
+    if not (owned := theirs.writer.owned):
+        return theirs
+    if theirs.by_edit_tool or theirs.writer.turn_key == ours.writer.turn_key:
+        return theirs
+    if ours.by_edit_tool:
+        return ours
+    return replace(theirs, writer=Writer.of(owned, "unsure")) if theirs.time > since else theirs

@@ -1,5 +1,6 @@
 """The lines of a file's versions, the one on disk included."""
 
+from codecs import BOM_UTF8
 from functools import lru_cache
 
 from turnback.storage.snapshots.objects import LostObject
@@ -20,14 +21,25 @@ class VersionStore(Scratch):
 
         None if it is binary, too large or lost.
         """
+        text = self.text(state)
+        return None if text is None else bare_lines(text)
+
+    def text(self, state: State | None) -> bytes | None:
+        """As it was saved, but with UTF-16 as UTF-8. None if it is binary, too large or lost."""
         if state is None or state.kind in ("link", "folder"):
-            return []
+            return b""
         try:
             data = self.get(state.blob) if state.kind == "file" else None
         except LostObject:
             return None
-        if not (texts := data is not None and len(data) <= MAX_DIFF_BYTES and Texts.of(data)):
-            return None
-        text = texts.contents[0].removeprefix(b"\xef\xbb\xbf")
-        lines = (text.replace(b"\r\n", b"\n") if b"\r" in text else text).split(b"\n")
-        return lines if lines[-1] else lines[:-1]
+        texts = Texts.of(data) if data is not None and len(data) <= MAX_DIFF_BYTES else None
+        return texts.contents[0] if texts else None
+
+
+def bare_lines(text: bytes) -> list[bytes]:
+    """Without their ends, and without a byte order mark."""
+    if not text:
+        return []
+    text = text.removeprefix(BOM_UTF8)
+    lines = (text.replace(b"\r\n", b"\n") if b"\r" in text else text).split(b"\n")
+    return lines[:-1] if text.endswith(b"\n") else lines
