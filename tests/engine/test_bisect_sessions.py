@@ -117,11 +117,12 @@ def test_an_ignored_file_that_an_operation_wrote_is_in_no_copy(lab, bisect):
     lab.put(".gitignore", "key\n")
     lab.commit()
     lab.put("key", "secret")
-    mine = recorded(lab, "touch a")
-    lab.cli("undo", recorded(lab, "rm key; touch b"), "--yes")
-    recorded(lab, "touch bug", on=mine)
+    lab.put("bug", "")
+    other, mine = recorded(lab, "rm key bug"), recorded(lab, "touch a")
+    assert lab.cli("undo", other)["changed"] == ["bug", "key"]
+    recorded(lab, "touch b", on=mine)
     found = bisect(mine, f"test -e key && exit 200; {CHECK}")
-    assert (who(found), found["changed"]) == ((mine, 2, 1, "agent"), ["bug"])
+    assert (found["by"], found["changed"]) == ("operation", ["bug"])
 
 
 def test_my_own_break_since_the_last_turn_is_mine(lab, bisect):
