@@ -40,6 +40,12 @@ class Stopped(NamedTuple):
     result: dict | None = None
 
 
+class Meanwhile(NamedTuple):
+    """What happens between two calls, such as another session's turn."""
+
+    happen: object
+
+
 INTERRUPTED = {"toolDenialKind": "user-rejected"}
 DENIED = {"toolDenialKind": "user-rejected", "toolDenialBeforeRun": True}
 
@@ -61,7 +67,10 @@ def recorded(lab, *steps, on=None, prompt="Work", reply="Done."):
     session.user(prompt, promptId=name)
     hook("UserPromptSubmit")
     for step in steps:
-        _call(session, hook, step)
+        if isinstance(step, Meanwhile):
+            step.happen()
+        else:
+            _call(session, hook, step)
     if not (steps and isinstance(steps[-1], Stopped)):
         session.reply(reply)
         hook("Stop")

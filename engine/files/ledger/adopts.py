@@ -34,7 +34,7 @@ def adopted_states(
                 events.setdefault(path, []).append(event)
     for path, adopts in events.items():
         now = on_disk(original, path, scratch)
-        ledger = FileLedger(scratch, [*adopts, Event(float("inf"), Change(path, now, now))])
+        ledger = FileLedger(scratch, adopts, Event(float("inf"), Change(path, now, now)))
         first = state = trees.lookup(worktree.base, path)
         for key, change in ledger.changes.items():
             state = merge(scratch, state, change.before, ledger.rests[key]).state

@@ -14,6 +14,7 @@ happened to the file, such as a `git restore`, as far as the file itself shows i
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from turnback.engine.files.records.record import Authored
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State, same
 from turnback.storage.text.hunks import hunks_made, with_hunks
@@ -27,12 +28,23 @@ Rests = dict[str, State | None]  # by the key of a turn or an adopt
 
 
 class Event(NamedTuple):
-    time: float
+    time: float  # for a turn, when it started
     seen: Change | None  # what the file itself went through, if it was looked at
     key: str = ""  # of a change that comes in
     change: Change | None = None
     operation: Operation | None = None
     marks: Sequence[Mark] = ()
+    runs: Sequence[Authored] = ()  # the writes that make up a turn's change, oldest first
+
+    @property
+    def began(self) -> float:
+        """When the file was seen before it. For a turn, that is just before its last write."""
+        return self.runs[-1].since if self.runs else self.time
+
+    @property
+    def ended(self) -> float:
+        """When the file was seen after it."""
+        return self.runs[-1].time if self.runs else self.time
 
 
 class RestMoved(NamedTuple):
@@ -50,10 +62,12 @@ class Happened(NamedTuple):
     time: float
     key: str  # empty for an edit by someone else
     change: Change
+    found: State | None  # `change.before`, less the first writes of turns that come later
 
 
 class FileLedger:
-    def __init__(self, scratch: Scratch, events: Iterable[Event]) -> None:
+    def __init__(self, scratch: Scratch, events: Iterable[Event], last: Event) -> None:
+        """Plays the events in the order given. `last` is a look at the file: it has the last say."""
         self.scratch = scratch
         self.changes: dict[str, Change] = {}
         self.rests: Rests = {}
@@ -61,27 +75,45 @@ class FileLedger:
         self.story: list[Happened] = []  # without the moves of rests
         self._seen: dict[str, list[tuple[State | None, int, int]]] = {}
         self._lines: dict[Change, list[frozenset[bytes]]] = {}
-        state: State | None = None
-        for event in sorted(events, key=lambda event: event.time):
+        self._state: State | None = None  # as the file was last seen
+        self._seen_at = float("-inf")
+        for event in events:
             stop_if_abandoned()
-            if seen := event.seen:
-                if self._seen and not same(state, seen.before):
-                    self._explain(Change(seen.path, state, seen.before), event.time - 1e-6)
-                self._note(seen.before)
-            if event.change:
-                self.changes[event.key], self.rests[event.key] = event.change, event.change.after
-                self.story.append(Happened(event.time, event.key, event.change))
-            elif seen and not event.marks and not same(seen.before, seen.after):
-                self._explain(seen, event.time, event.operation)
-            for mark in (mark for mark in event.marks if mark.turn in self.changes):
-                self._move(event.time, mark.turn, self._marked(mark), event.operation, mark)
-            if seen:
-                self._note(state := seen.after)
+            self._play(event)
+        self._seen_at = last.time
+        self._play(last)
 
     def rests_at(self, time: float) -> Rests:
         """Changes that were still to come count as in."""
         rests = {key: change.after for key, change in self.changes.items()}
         return rests | {entry.key: entry.now for entry in self.entries if entry.time < time}
+
+    def _play(self, event: Event) -> None:
+        """What was seen while a command ran is older than what was seen at that command's end."""
+        seen = event.seen
+        if seen and event.began >= self._seen_at:
+            if self._seen and not same(self._state, seen.before):
+                self._explain(Change(seen.path, self._state, seen.before), event.time - 1e-6)
+            self._note(seen.before)
+        self._take_in(event)
+        if not seen:
+            return
+        if event.ended >= self._seen_at:
+            self._state, self._seen_at = seen.after, event.ended
+        elif event.change:  # it may have been taken out again before that end
+            since = Change(seen.path, seen.after, self._state)
+            self._take_back(since, event.time, None, coming=False)
+        self._note(self._state)
+
+    def _take_in(self, event: Event) -> None:
+        seen, change = event.seen, event.change
+        if change:
+            self.changes[event.key], self.rests[event.key] = change, change.after
+            self.story.append(Happened(event.time, event.key, change, (seen or change).before))
+        elif seen and not event.marks and not same(seen.before, seen.after):
+            self._explain(seen, event.time, event.operation)
+        for mark in (mark for mark in event.marks if mark.turn in self.changes):
+            self._move(event.time, mark.turn, self._marked(mark), event.operation, mark)
 
     def _marked(self, mark: Mark) -> State | None:
         if mark.part:
@@ -113,7 +145,7 @@ class FileLedger:
             return
         left_over = self._take_back(gap, time, by, coming=False)
         left_over = self._take_back(gap._replace(after=left_over), time, by, coming=True)
-        self.story.append(Happened(time, "", gap._replace(after=left_over)))
+        self.story.append(Happened(time, "", gap._replace(after=left_over), gap.before))
 
     def _take_back(
         self, gap: Change, time: float, by: Operation | None, *, coming: bool

@@ -67,7 +67,7 @@ def replay_turns(
     """A turn that `have` or `want` lacks is not in that side. None if the two are alike."""
 
     def portion(event: Happened) -> Portion:
-        _, key, change = event
+        key, change = event.key, event.change
         return Portion(key, change, have.get(key, change.before), want.get(key, change.before))
 
     def is_common(event: Happened) -> bool:
@@ -79,7 +79,7 @@ def replay_turns(
     moving = [p for p in (portion(event) for event in story if event.key) if p.have != p.want]
     if not moving:
         return None
-    source = target = story[0].change.before
+    source = target = story[0].found
     wrote_over = False
     for event in story:
         stop_if_abandoned()

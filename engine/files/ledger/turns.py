@@ -11,6 +11,7 @@ from typing import Literal
 
 from turnback.engine.files.index.by_path import TurnsByPath
 from turnback.engine.files.ledger.file_ledger import Event, FileLedger, RestMoved, Rests
+from turnback.engine.files.ledger.overlaps import in_sequence
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, LeftOut, State, same, unknown
@@ -84,10 +85,12 @@ class Ledger:
         """Up to a time at which the file was seen in that state."""
         events = [*self._operations.get(path, ()), *self._sightings(path)]
         for turn in self._turns.suspects(path):
-            if change := self._record(turn).changes.get(path):
-                events.append(Event(turn.started, change, turn.key, change))
-        last = Event(time, Change(path, state, state))
-        return FileLedger(self.scratch, [*(event for event in events if event.time < time), last])
+            record = self._record(turn)
+            if change := record.changes.get(path):
+                runs = record.own_runs[path]
+                events.append(Event(turn.started, change, turn.key, change, runs=runs))
+        earlier = in_sequence(self.scratch, (event for event in events if event.time < time))
+        return FileLedger(self.scratch, earlier, Event(time, Change(path, state, state)))
 
     def seen_after(self, turn: NumberedTurn, path: str) -> list[State | None]:
         """The file as each later turn or operation found it, oldest first, and as it is now."""

@@ -105,6 +105,14 @@ class TurnRecord(ABC):
         """Those that a plain undo takes out, oldest first."""
         return [run.change for run in self.authored if run.is_own]
 
+    @cached_property
+    def own_runs(self) -> dict[str, list[Authored]]:
+        """The runs behind `own`, by path."""
+        runs: dict[str, list[Authored]] = {}
+        for run in (run for run in self.authored if run.is_own):
+            runs.setdefault(run.change.path, []).append(run)
+        return runs
+
     def others(self, *authors: Author) -> list[Change]:
         """The rest, or of the rest those by these authors."""
         runs = (run for run in self.authored if not run.is_own)

@@ -1,0 +1,38 @@
+"""Putting turns that ran at once, and wrote the same file, one after the other.
+
+The ledger takes a turn's change to come in whole, with its last write. What others saw before that
+held a part of it, which is taken out of what they saw:
+
+    as it ran    abc  →A→  Abc  →B→  ABc  →A→  ABC
+    as played    abc  →B→  aBc  →A→  ABC
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+
+from turnback.engine.files.ledger.file_ledger import Event
+from turnback.storage.snapshots.scratch import Scratch
+from turnback.storage.snapshots.state import Change, State
+from turnback.storage.text.merge import merge
+
+
+def in_sequence(scratch: Scratch, events: Iterable[Event]) -> list[Event]:
+    """The events of one file, in the order in which to play them."""
+    ordered = sorted(events, key=lambda event: event.began)
+    times = [event.began for event in ordered]
+    for turn in list(ordered):
+        for run in reversed(turn.runs[:-1]):
+            for at in range(bisect_right(times, run.since), bisect_left(times, turn.began)):
+                ordered[at] = _as_if_without(scratch, ordered[at], run.change)
+    return ordered
+
+
+def _as_if_without(scratch: Scratch, event: Event, write: Change) -> Event:
+    def without(state: State | None) -> State | None:
+        if write.before is None:  # the file itself is yet to come
+            return None
+        return merge(scratch, state, write.after, write.before, "current").state
+
+    if not (seen := event.seen):
+        return event
+    return event._replace(seen=Change(seen.path, without(seen.before), without(seen.after)))
