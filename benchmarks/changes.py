@@ -5,20 +5,28 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from benchmarks.long_session import SESSION, TURNS, long_session_home
-from benchmarks.measuring import TURNBACK, Terminal, inside, table, timed, versus
+from benchmarks.measuring import TURNBACK, Terminal, inside, medians, table, timed, versus
 from benchmarks.reading import BARE_LIST
+
+if TYPE_CHECKING:
+    from turnback.engine.sessions.catalog import Catalog
+    from turnback.engine.sessions.history import History
 
 _FRAME = 1 / 60
 _DOWN, _UP = b"\x1b[B", b"\x1b[A"
 _PRESSES = 60
+_FEW_TURNS = 50
 
 
 def report() -> None:
     home = long_session_home()
     git, engine, on_screen = inside(__name__, home)
+    long, short = medians(5, *(partial(_patch_in, turns) for turns in (TURNS, _FEW_TURNS)))
 
     def keys(command: list[str], shows: str, first: bytes, presses: list[bytes]) -> float:
         terminal = Terminal(command, home)
@@ -45,21 +53,49 @@ def report() -> None:
     goal = 2 * git + _FRAME
     rows += [
         ("a turn's whole patch / 2 times `git diff` plus a frame (1)", versus(engine, goal, 1)),
+        (
+            f"a turn's whole patch / in a session of {_FEW_TURNS} turns (1.3)",
+            versus(long, short, 1.3),
+        ),
         ("a turn's list and first diff, drawn / the same (1)", versus(on_screen, goal, 1)),
     ]
     table([f"Changes, {TURNS} turns on 20,000 files", ""], rows)
+
+
+def _patch_in(turns: int) -> float:
+    return inside(__name__, long_session_home(turns), "patches")[0]
+
+
+def _patch(catalog: "Catalog", history: "History", turn: int) -> None:
+    """From a fresh reading, which loads the index from the cache."""
+    from turnback.engine.files.branch_files import BranchFiles
+    from turnback.engine.files.diff import turn_changes
+    from turnback.storage.text.patches import git_patch
+
+    files = BranchFiles(catalog, history, [])
+    changes = turn_changes(files, turn).files
+    assert len([git_patch(files.store, diff.change) for diff in changes]) >= 3
+
+
+async def _measure_patches() -> None:
+    """The median of 50 turns that are spread over the session, of which 20 change the busy file."""
+    from turnback.engine.sessions.catalog import Catalog
+    from turnback.engine.sessions.history import load_history
+
+    await (catalog := Catalog()).refresh()
+    history = await load_history(catalog, catalog.find(SESSION))
+    step = len(history.turns) // _FEW_TURNS
+    turns = [1 + at * step + at % min(step, 5) for at in range(_FEW_TURNS)]
+    print(statistics.median(timed(partial(_patch, catalog, history, turn)) for turn in turns))
 
 
 async def _measure() -> None:
     """A patch starts afresh, as the command does. The panes share a reading, as in the app."""
     from textual.app import App, ComposeResult
 
-    from turnback.engine.files.branch_files import BranchFiles
-    from turnback.engine.files.diff import turn_changes
     from turnback.engine.recording.first_run import note_welcomed
     from turnback.engine.sessions.catalog import Catalog
     from turnback.engine.sessions.history import load_history
-    from turnback.storage.text.patches import git_patch
     from turnback.tui.browser.changes_reading import read_branch
     from turnback.tui.browser.panes.changes import ChangeList, Scope
     from turnback.tui.widgets.diff_view import DiffView, Subject
@@ -81,11 +117,6 @@ async def _measure() -> None:
     def by_git(turn: int) -> None:
         assert subprocess.check_output(["git", "diff", *commits[turn - 1 : turn + 1]], cwd=project)
 
-    def patch(turn: int) -> None:
-        files = BranchFiles(catalog, history, [])
-        changes = turn_changes(files, turn).files
-        assert len([git_patch(files.store, diff.change) for diff in changes]) >= 3
-
     async def drawn(turn: int) -> float:
         await pilot.pause(0.1)
         began = time.perf_counter()
@@ -99,11 +130,15 @@ async def _measure() -> None:
 
     async with Host().run_test(size=(100, 60)) as pilot:
         rounds = [
-            (timed(lambda t=turn: by_git(t)), timed(lambda t=turn: patch(t)), await drawn(turn))
+            (
+                timed(lambda t=turn: by_git(t)),
+                timed(partial(_patch, catalog, history, turn)),
+                await drawn(turn),
+            )
             for turn in range(10, TURNS, 21)
         ]
     print(*map(statistics.median, zip(*rounds, strict=True)))
 
 
 if __name__ == "__main__":
-    asyncio.run(_measure())
+    asyncio.run(_measure_patches() if sys.argv[1:] else _measure())

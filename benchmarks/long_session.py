@@ -8,6 +8,7 @@ import json
 import random
 import shutil
 import subprocess
+import sys
 import time
 import uuid
 from datetime import UTC, datetime
@@ -25,13 +26,13 @@ SESSION = "00000000-0000-4000-8000-000000000500"
 BUSY_FILE = "package0/module0/file0.py"
 
 
-def long_session_home() -> Path:
+def long_session_home(turns: int = TURNS) -> Path:
     """A scratch home that holds the session, and its files in `project`. It is built once."""
-    home = SCRATCH / "long-session"
+    home = SCRATCH / f"session-of-{turns}"
     if not (home / "built").exists():
         shutil.rmtree(home, ignore_errors=True)
         home.mkdir(parents=True)
-        inside("benchmarks.long_session", home)
+        inside("benchmarks.long_session", home, str(turns))
         (home / "built").touch()
     return home
 
@@ -67,7 +68,7 @@ class Transcript:
             file.write(json.dumps(record | more, separators=(",", ":")) + "\n")
 
 
-def _build() -> None:
+def _build(turns: int) -> None:
     from turnback.storage.capture.walk import take_snapshot
     from turnback.storage.folders import find_folders
     from turnback.storage.snapshots.limits import Limits
@@ -81,8 +82,8 @@ def _build() -> None:
     with workspace.lock("snapshot"):
         tree = take_snapshot(workspace, Limits())
     trees, transcript = Trees(workspace.store), Transcript(folders.projects, project)
-    commits, first = list[bytes](), time.time() - 60 * (TURNS + 1)
-    for turn in range(1, TURNS + 1):
+    commits, first = list[bytes](), time.time() - 60 * (turns + 1)
+    for turn in range(1, turns + 1):
         numbers = chance.sample(range(1, 20_000), 3)
         paths = [f"package{n // 600}/module{n // 20}/file{n}.py" for n in numbers]
         before, began = tree, first + 60 * turn
@@ -128,4 +129,4 @@ def _with_file(trees: "Trees", tree: str, path: str, blob: str) -> str:
 
 
 if __name__ == "__main__":
-    _build()
+    _build(int(sys.argv[1]))

@@ -48,7 +48,7 @@ class BranchFiles(PathMapper):
     def turns(self) -> list[NumberedTurn]:
         """Its own and its relatives', in the order they ran."""
         theirs = {turn.key: turn for relative in self.relatives for turn in relative.turns}
-        for turn in self.history.turns:
+        for turn in self.history.turns if theirs else ():
             theirs.pop(turn.key, None)
         here = [turn for turn in theirs.values() if not self._came_by_adopt(turn)]
         return sorted([*self.history.turns, *here], key=lambda turn: turn.started)

@@ -30,9 +30,9 @@ class TurnsByPath:
     ) -> None:
         """`turns` are oldest first."""
         self.turns, self.record = turns, record
-        self._logs, self._root = logs, root
+        self._logs, self._root = logs, os.fsencode(root)
         self._summaries: dict[str, Summary] = {}  # by key, of the turns that were recorded here
-        self._by_path = defaultdict[str, list[int]](list)
+        self._by_path = defaultdict[bytes, list[int]](list)
         self._by_name = defaultdict[str, list[int]](list)
         self._listed_from = len(turns)  # older turns are listed only once they are asked about
         self._listing = threading.Lock()
@@ -43,7 +43,7 @@ class TurnsByPath:
         Those before the position `start` are left out.
         """
         self._list_from(start)
-        found = {*self._by_path.get(path, ()), *self._by_name.get(_name_of(path), ())}
+        found = {*self._by_path.get(os.fsencode(path), ()), *self._by_name.get(_name_of(path), ())}
         return [self.turns[at] for at in sorted(found) if at >= start]
 
     def paths(self) -> list[str]:
@@ -51,7 +51,8 @@ class TurnsByPath:
         self._list_from(0)
         elsewhere = {at for positions in self._by_name.values() for at in positions}
         paths = {path for at in elsewhere for path in self.record(self.turns[at]).paths}
-        for path, positions in self._by_path.items():
+        for name, positions in self._by_path.items():
+            path = os.fsdecode(name)
             if any(self.has_changed(self.turns[at], path) for at in positions):
                 paths.add(path)
         return sorted(paths)
@@ -88,17 +89,17 @@ class TurnsByPath:
     def _list(self, at: int, turn: NumberedTurn, summary: Summary | None) -> None:
         if summary is None or turn.is_live:  # a log that grows would soon differ from its record
             for path in self.record(turn).paths:
-                self._by_path[path].append(at)
+                self._by_path[os.fsencode(path)].append(at)
         elif summary.looks is None:
             for file in turn.as_run.files or turn.as_filed.files:
                 self._by_name[_name_of(file.path)].append(at)
         elif summary.root != self._root:
-            for path in summary.paths:
-                self._by_name[_name_of(path)].append(at)
+            for name in summary.paths:
+                self._by_name[_name_of(os.fsdecode(name))].append(at)
         else:
             self._summaries[turn.key] = summary
-            for path in summary.paths:
-                self._by_path[path].append(at)
+            for name in summary.paths:
+                self._by_path[name].append(at)
 
 
 def _name_of(path: str) -> str:

@@ -24,7 +24,7 @@ from turnback.storage.snapshots.turn_log import is_damaged, log_path, read_logs
 from turnback.storage.threads import stop_if_abandoned
 
 TurnName = tuple[str, float]  # its session, and when it started
-_LAYOUT = 2  # raise it with any change to a summary, or to how a record tells authors
+_LAYOUT = 3  # raise it with any change to a summary, or to how a record tells authors
 
 
 class Entry(Struct, array_like=True, gc=False):

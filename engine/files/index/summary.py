@@ -20,7 +20,8 @@ from turnback.storage.strings import harmless
 from turnback.storage.workspace.spelling import fold
 
 _MOST_RUNS = 200  # of one turn, so that a few huge turns do not slow every reading of the index
-_RUNS = msgspec.msgpack.Decoder(dict[bytes, list[Authored]])
+_PATHS = msgspec.msgpack.Decoder(dict[str, msgspec.Raw])
+_RUNS = msgspec.msgpack.Decoder(list[Authored])
 
 
 class Look(NamedTuple):
@@ -45,7 +46,7 @@ class Summary(Struct, array_like=True, gc=False):
     """
 
     time: float = 0.0
-    root_name: bytes = b""
+    root: bytes = b""  # the workspace where it was recorded, to which its paths are relative
     looks: Looks | None = None  # None if the log is not a whole record.
     seen_names: bytes = b""
     # For search: the absolute paths that its agent changed, as far as the log alone can tell.
@@ -53,27 +54,22 @@ class Summary(Struct, array_like=True, gc=False):
     packed_runs: bytes = b""
 
     @property
-    def root(self) -> str:
-        """The workspace where it was recorded, to which its paths are relative."""
-        return os.fsdecode(self.root_name)
-
-    @property
-    def paths(self) -> list[str]:
+    def paths(self) -> list[bytes]:
         """All that anyone changed during the turn. Its record holds no other."""
-        return os.fsdecode(self.seen_names).split("\0") if self.seen_names else []
+        return self.seen_names.split(b"\0") if self.seen_names else []
 
-    def may_hold(self, path: str) -> bool:
-        """Whether one of `paths`, made absolute, ends in this relative path, in any spelling."""
-        root = self.root_name + b"/"
+    def may_hold(self, folded: str) -> bool:
+        """Whether a relative path, which has been through `fold`, ends one of its absolute ones."""
+        root = self.root + b"/"
         absolute = root + self.seen_names.replace(b"\0", b"\0" + root) + b"\0"
-        return fold(f"/{path}\0") in fold(os.fsdecode(absolute))
+        return f"/{folded}\0" in fold(os.fsdecode(absolute))
 
     def runs(self, path: str) -> list[Authored] | None:
         """The record's runs of changes to a path. None if only the record itself can tell."""
         if not self.packed_runs:
             return None
-        runs = _RUNS.decode(self.packed_runs).get(os.fsencode(path), [])
-        return [run._replace(change=run.change._replace(path=path)) for run in runs]
+        packed = _PATHS.decode(self.packed_runs).get(path)
+        return _RUNS.decode(packed) if packed else []
 
 
 def summarize(observations: Sequence[Observation], trees: Trees) -> Summary:
@@ -140,11 +136,14 @@ def _agents_files(stretches: Sequence[Stretch]) -> list[str]:
 
 
 def _packed_runs(stretches: Sequence[Stretch]) -> bytes:
+    """Empty if they are not kept, so that the record must be read."""
     runs = runs_in(stretches, lambda change: change.is_recorded)
     if len(runs) > _MOST_RUNS:
         return b""
-    by_path: dict[bytes, list[Authored]] = {}
+    by_path: dict[str, list[Authored]] = {}
     for run in runs:
-        nameless = run._replace(change=run.change._replace(path=""))
-        by_path.setdefault(os.fsencode(run.change.path), []).append(nameless)
-    return msgspec.msgpack.encode(by_path)
+        by_path.setdefault(run.change.path, []).append(run)
+    try:
+        return msgspec.msgpack.encode(by_path)
+    except UnicodeEncodeError:  # a name that is not UTF-8
+        return b""

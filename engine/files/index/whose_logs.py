@@ -16,6 +16,7 @@ from turnback.storage.errors import Failure
 from turnback.storage.strings import harmless
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.spelling import fold
 
 _SLACK = 120  # seconds that a hook's clock and a transcript's may be apart
 _Logs = dict[str, Entry]  # by prompt id
@@ -43,7 +44,8 @@ async def sessions_changing(catalog: Catalog, index: LogIndex, path: str) -> set
     """The ids of all the sessions that changed a relative path in any workspace, and a few more."""
 
     def matching() -> _Logs:
-        return {name: log for name, log in index.every_log.items() if log.summary.may_hold(path)}
+        logs, folded = index.every_log.items(), fold(path)
+        return {name: log for name, log in logs if log.summary.may_hold(folded)}
 
     logs = await reading(matching)
     await _find_turns(catalog, index, logs)

@@ -67,7 +67,7 @@ class Happened(NamedTuple):
 
 class FileLedger:
     def __init__(self, scratch: Scratch, events: Iterable[Event], last: Event) -> None:
-        """Plays the events in the order given. `last` is a look at the file: it has the last say."""
+        """Plays the events in the order given. Then the look `last` has the last say."""
         self.scratch = scratch
         self.changes: dict[str, Change] = {}
         self.rests: Rests = {}
