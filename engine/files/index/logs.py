@@ -24,11 +24,12 @@ from turnback.storage.snapshots.turn_log import is_damaged, log_path, read_logs
 from turnback.storage.threads import stop_if_abandoned
 
 TurnName = tuple[str, float]  # its session, and when it started
-_LAYOUT = 3  # raise it with any change to a summary, or to how a record tells authors
+_LAYOUT = 4  # raise it with any change to a summary, or to how a record tells authors
 
 
 class Entry(Struct, array_like=True, gc=False):
-    stamp: tuple[int, ...]  # the size and the time of each log
+    size: int  # of the log that was summarized; of several, the sum
+    modified: int  # when it was last written, in nanoseconds
     summary: Summary
     turns: tuple[TurnName, ...] = ()  # whose log it is, with the copies that forks made
     sought_in: int = 0  # stands for the transcripts in which its turn was not found
@@ -36,7 +37,7 @@ class Entry(Struct, array_like=True, gc=False):
 
 class _Stored(Struct, array_like=True):
     checksum: int
-    entries: bytes
+    entries: msgspec.Raw
 
 
 class LogIndex:
@@ -44,9 +45,10 @@ class LogIndex:
 
     def __init__(self, catalog: Catalog) -> None:
         self._data = catalog.folders.data
+        self._store = ObjectStore(self._data)
         self._folder = str(log_path(self._data, "any").parent)
         self._sidecar = Sidecar(catalog.database, "nul.changes", _Stored)
-        self._checked: dict[tuple[str, ...], Entry | None] = {}  # by a turn's prompt ids
+        self._checked: dict[str, Entry | None] = {}
         self._is_saved = True
         self._is_saving_later = False
 
@@ -55,14 +57,15 @@ class LogIndex:
 
         A turn that has no log gets an empty summary.
         """
-        return [entry.summary if entry else None for entry in self._current(turns)]
+        with self.saving_once():
+            keys = ("/".join(filter(is_plain_name, prompt_ids)) for prompt_ids in turns)
+            return [entry.summary if entry else None for entry in map(self._entry, keys)]
 
     @cached_property
     def every_log(self) -> dict[str, Entry]:
         """By prompt id, in all workspaces. Those that cannot be read are left out."""
-        names = sorted(self._names_on_disk())
-        entries = self._current([name] for name in names)
-        return {name: entry for name, entry in zip(names, entries, strict=True) if entry}
+        with self.saving_once():
+            return {name: entry for name in self._names_on_disk() if (entry := self._entry(name))}
 
     @contextmanager
     def saving_once(self) -> Iterator[None]:
@@ -79,62 +82,52 @@ class LogIndex:
                 self.save()
 
     def save(self) -> None:
-        """Whatever came from a log that is gone is forgotten."""
+        """A turn whose logs are gone is forgotten."""
         on_disk = self._names_on_disk()
         entries = self._entries.copy()  # another thread may be adding to them
-        kept = {key: entries[key] for key in entries if on_disk.issuperset(key.split("/"))}
+        kept = {key: entries[key] for key in entries if not on_disk.isdisjoint(key.split("/"))}
         packed = msgspec.msgpack.encode(kept)
-        self._sidecar.save(_Stored(zlib.crc32(packed, _LAYOUT), packed))
+        self._sidecar.save(_Stored(zlib.crc32(packed, _LAYOUT), msgspec.Raw(packed)))
         self._is_saved = True
 
     @cached_property
     def _entries(self) -> dict[str, Entry]:
-        """By the names of a turn's logs, with a slash in between."""
+        """By a turn's prompt ids, with a slash in between."""
         stored = self._sidecar.load()
         if stored and stored.checksum == zlib.crc32(stored.entries, _LAYOUT):
             with suppress(msgspec.DecodeError):
                 return msgspec.msgpack.decode(stored.entries, type=dict[str, Entry])
         return {}
 
-    def _current(self, turns: Iterable[Sequence[str]]) -> list[Entry | None]:
-        store = ObjectStore(self._data)
-        wanted = list(map(tuple, turns))
-        with self.saving_once():
-            for prompt_ids in wanted:
-                if prompt_ids not in self._checked:
-                    self._checked[prompt_ids] = self._entry(prompt_ids, store)
-        return [self._checked[prompt_ids] for prompt_ids in wanted]
+    def _entry(self, key: str) -> Entry | None:
+        if key not in self._checked:
+            try:
+                self._checked[key] = self._up_to_date(key)
+            except (Failure, OSError):  # it may pass, and the turn's record says what is wrong
+                self._checked[key] = None
+        return self._checked[key]
 
-    def _entry(self, prompt_ids: Sequence[str], store: ObjectStore) -> Entry | None:
-        try:
-            # The stamp comes first: if a log grows while it is read, it is read again next time.
-            names, stamp = self._stamped(prompt_ids)
-            if not names:
-                return Entry(stamp, Summary())
-            key = "/".join(names)
-            if (known := self._entries.get(key)) and known.stamp == stamp:
-                return known
-            stop_if_abandoned()
-            if is_damaged(observations := read_logs(self._data, names)):
-                return None
-            entry = Entry(stamp, summarize(observations, Trees(store)))
-        except (Failure, OSError):  # it may pass, and the turn's record says what is wrong
-            return None
-        self._entries[key], self._is_saved = entry, False
-        return entry
-
-    def _stamped(self, prompt_ids: Sequence[str]) -> tuple[list[str], tuple[int, ...]]:
-        """Those that have a log, and the stamp of these logs."""
-        names: list[str] = []
-        stamp: tuple[int, ...] = ()
-        for name in filter(is_plain_name, prompt_ids):
+    def _up_to_date(self, key: str) -> Entry | None:
+        """The logs are measured first: one that grows while it is read is read again next time."""
+        names, size, modified = key.split("/"), 0, 0
+        for name in names:
             try:
                 status = os.stat(f"{self._folder}/{name}.jsonl")
             except FileNotFoundError:
                 continue
-            names.append(name)
-            stamp += (status.st_size, status.st_mtime_ns)
-        return names, stamp
+            size, modified = size + status.st_size, max(modified, status.st_mtime_ns)
+        if not size:
+            return Entry(size, modified, Summary())
+        known = self._entries.get(key)
+        if known and known.size == size and known.modified == modified:
+            return known
+        stop_if_abandoned()
+        observations = read_logs(self._data, names)
+        if not observations or is_damaged(observations):
+            return None
+        entry = Entry(size, modified, summarize(observations, Trees(self._store)))
+        self._entries[key], self._is_saved = entry, False
+        return entry
 
     def _names_on_disk(self) -> set[str]:
         try:

@@ -39,19 +39,27 @@ class Looks(NamedTuple):
     has_ended: bool  # if not, the turn may have edited files after `last`
 
 
+_LOOKS = msgspec.msgpack.Decoder(Looks)
+
+
 class Summary(Struct, array_like=True, gc=False):
     """It rests on the log and its snapshots alone, so it holds for as long as the log is the same.
 
     Names are bytes, since not every file's name is UTF-8. A list of them has NUL in between.
+    What few readers need stays packed, since every reading loads every summary.
     """
 
     time: float = 0.0
     root: bytes = b""  # the workspace where it was recorded, to which its paths are relative
-    looks: Looks | None = None  # None if the log is not a whole record.
+    packed_looks: bytes = b""  # empty if the log is not a whole record
     seen_names: bytes = b""
     # For search: the absolute paths that its agent changed, as far as the log alone can tell.
     agents_files: str = ""
     packed_runs: bytes = b""
+
+    @property
+    def looks(self) -> Looks | None:
+        return _LOOKS.decode(self.packed_looks) if self.packed_looks else None
 
     @property
     def paths(self) -> list[bytes]:
@@ -80,7 +88,8 @@ def summarize(observations: Sequence[Observation], trees: Trees) -> Summary:
     snapshots = [Look(seen.time, seen.tree) for seen in observations if seen.tree]
     if not snapshots or flaw_in(list(observations)):
         return summary
-    summary.looks = Looks(snapshots[0], snapshots[-1], observations[-1].moment == "end")
+    looks = Looks(snapshots[0], snapshots[-1], observations[-1].moment == "end")
+    summary.packed_looks = msgspec.msgpack.encode(looks)
 
     guesses = _Guesses(observations)
     closed = with_every_command_closed(observations, guesses.end_times)
