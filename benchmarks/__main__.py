@@ -16,6 +16,7 @@ from benchmarks import (
     snapshotting,
     storing,
     talking,
+    timeline,
 )
 from benchmarks.corpus import CORPORA
 
@@ -24,6 +25,7 @@ PARTS = {
     "store": storing.report,
     "diff": diffing.report,
     "changes": changes.report,
+    "timeline": timeline.report,
     "blame": blaming.report,
     "scaling": scaling.report,
     "review": reviewing.report,

@@ -93,7 +93,7 @@ def _build(turns: int) -> None:
         commits.append(b"data 0\nfrom HEAD^0\n" if turn == 1 else b"data 0\n")
         for path in [*paths, BUSY_FILE] if turn % 5 < 2 else paths:
             data = _edit(project / path, turn, chance)
-            tree = _with_file(trees, tree, path, workspace.store.put(data))
+            tree = with_file(trees, tree, path, workspace.store.put(data))
             commits.append(b"M 644 inline %s\ndata %d\n%s\n" % (path.encode(), len(data), data))
         for seen in (
             Observation("start", began, workspace.root, tree=before),
@@ -119,12 +119,12 @@ def _edit(path: Path, turn: int, chance: random.Random) -> bytes:
     return path.read_bytes()
 
 
-def _with_file(trees: "Trees", tree: str, path: str, blob: str) -> str:
+def with_file(trees: "Trees", tree: str, path: str, blob: str) -> str:
     from turnback.storage.snapshots.trees import write_tree
 
     name, _, rest = path.partition("/")
     entry = trees.listing(tree)[name]
-    entry = entry._replace(blob=_with_file(trees, entry.blob, rest, blob) if rest else blob)
+    entry = entry._replace(blob=with_file(trees, entry.blob, rest, blob) if rest else blob)
     return write_tree(trees.store, {**trees.listing(tree), name: entry})
 
 

@@ -64,6 +64,15 @@ async def play() -> None:
         await app.settle()
         await app.press("escape", "?", see="Here")
         await save("menu")
+        await app.press("escape", see="Sessions")
+        with open("README.md", "a") as readme:
+            readme.write("\nPrices are in euros.\n")
+        await app.press("g", see="Your edits")
+        await app.press("tab")
+        while not (app.browser.panes.selection.entry.kind == "turn" and "❯ Add log" in app.screen):
+            await app.press("k")
+            await app.settle()
+        await save("timeline")
 
 
 with demo_world():

@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple
 
 from textual.binding import Binding, BindingType
 
-Need = Literal["", "sessions", "branch", "turn", "find", "run", "waiting", "empty", "unrecorded"]
+Need = Literal[
+    "", "sessions", "branch", "turn", "entry", "find", "run", "waiting", "empty", "unrecorded"
+]
 VIEW = "view"  # what a key `does` if its screen sees to that itself
 
 
@@ -133,6 +135,19 @@ JOBS = {
     "Move around": MOVE,
 }
 MAIN = tuple(key for job in JOBS.values() for key in job)
+# While a project's own row is selected, the keys with these names do this instead.
+TIMELINE = (
+    Key("undo", "u", "Undo this turn, whichever session's, or take back this operation", "", "timeline.undo", "entry"),
+    Key("redo", "U", "Redo: take back the project's newest operation", "", "timeline.redo", "entry"),
+    Key("rewind", "w", "Rewind the whole project to before this row; your edits stay", "", "timeline.rewind", "entry"),
+    Key("operations", "", "Operations: list what turnback did, and take back any", "", "timeline.operations", "entry"),
+    Key("bisect", "", "Bisect: find the turn, of any session, that broke a command", "", "timeline.bisect", "entry"),
+    Key("changes", "d", "Go to the files that this row changed", "", VIEW, "entry", True),
+    Key("widen", "D", "Changes from this row on, or from the marked row", "", VIEW, "entry", True),
+    Key("mark_turn", "v", "Select lines in a diff; else mark one end of a span of rows", "", VIEW, "entry", True),
+    Key("next_turn", "J", "Next row of the timeline, from any pane", "", VIEW, "entry", True),
+    Key("previous_turn", "K", "Previous row of the timeline, from any pane", "", VIEW, "entry", True),
+)
 LISTS = (
     Key("down", "j,down", "Down"),
     Key("up", "k,up", "Up"),
@@ -253,6 +268,7 @@ CLOSE = (Key("close", "escape,q,ctrl+c", "Close", "close"),)
 
 SECTIONS = {
     **JOBS,
+    "In a project's timeline": TIMELINE,
     "At times": AT_TIMES,
     "Lists": LISTS,
     "Transcript": TRANSCRIPT,
@@ -267,7 +283,8 @@ SECTIONS = {
     "Search": SEARCH,
     "Any screen but the main one": CLOSE,
 }
-BY_ID = {key.id: key for keys in SECTIONS.values() for key in keys}
+BY_ID = {key.id: key for keys in SECTIONS.values() if keys is not TIMELINE for key in keys}
+IN_TIMELINE = {key.id: key for key in TIMELINE}
 OTHER_NAMES = {"board": "rank", "check_all": "check", "adopt_side": "pick"}  # configs may use these
 custom: dict[str, str] = {}
 SPELLED = {

@@ -8,7 +8,7 @@ SYMBOLS = {
     "@2": "Left its parent after turn 2",
     "↳2": "Two forks leave after this turn",
     "⎇": "Has its own worktree",
-    "»": "Marked for compare, or as one end of a span of turns",
+    "»": "Marked for compare, or as one end of a span",
     "★ ☆": "Adopted; has run in its worktree since",
     "†3d": "Claude deletes it in 3 days, unless you archive it",
     "□ ▣": "The archive has it, as it is now; only the archive has it",

@@ -90,7 +90,9 @@ async def record_sessions(report: Callable[[str], None]) -> None:
 
     # Side by side, to start sooner. The shop has the last turn, so the app opens on it.
     main, _ = await asyncio.gather(in_shop(), in_blog())
-    await go_on(main, shop.DOCUMENT, receipt.PROMPT)
+    await go_on(main, shop.DOCUMENT)
+    await run(new_run(project, shop.LOG, _SETTINGS))
+    await go_on(main, receipt.PROMPT)
     report("Three attempts at the fix")
     batch = Batch(shop.ATTEMPTS, _SETTINGS, times=1, at_once=3, check=shop.CHECK)
     main = catalog.find(main.id)

@@ -44,6 +44,7 @@ PATCH = "Try the quick patch"
 TEST = "Add a test for VIP"
 REFACTOR = "Refactor it into small steps"
 DOCUMENT = "Document the discount codes"
+LOG = "Add logging"
 MIGRATE = "Migrate the tests to pytest"
 ATTEMPTS = ("Fix it: discount after tax", "Fix it: discount before tax", "Fix it, and round")
 CHECK = "python3 -m unittest -q"
@@ -82,6 +83,7 @@ _VIP_TEST = """    def test_vip(self):
         self.assertEqual(total([(100, 1)], "VIP"), 90)
 
     def test_tax(self):"""
+_LOGGED = 'logging.debug("%d items for %.2f", len(items), amount)'
 _MOVE = re.compile(r"(?:own copy of the|back in the real) project, (.+?)\. Earlier")
 _RUN_TESTS = tool("Bash", command=CHECK, description="Run the tests")
 
@@ -159,6 +161,12 @@ def _scripts(shop: Path) -> dict[str, list[Any]]:
                 "pricing.py", "tax = amount * TAX_RATE\n    return amount + tax - discount", rounded
             ),
             "The discount comes off once, and the total is rounded to cents.",
+        ],
+        LOG: [
+            read("pricing.py"),
+            edit("pricing.py", "TAX_RATE = 0.20", "import logging\n\nTAX_RATE = 0.20"),
+            edit("pricing.py", "in items)", f"in items)\n    {_LOGGED}"),
+            "`total()` now logs each basket, at the level `debug`.",
         ],
         MIGRATE: [
             read("test_pricing.py"),

@@ -33,7 +33,7 @@ _PIECED = (Kind.NO_SNAPSHOT, Kind.PIECED_TOGETHER)  # worded for a checkout
 _WHY_NO_SNAPSHOTS = (Kind.SNAPSHOTS_FAILED, Kind.PRUNED, Kind.UNKNOWN_CHECKPOINT)
 _Held = Callable[[str], Rests]  # how much of each turn a diff's end has of a path, if not all
 _OTHERS: tuple[Author, ...] = ("unsure", "git", "unknown")
-_MOST_COUNTED = 500  # files of one list whose lines are counted
+MOST_COUNTED = 500  # files of one list whose lines are counted
 
 
 class FileDiff(NamedTuple):
@@ -113,9 +113,13 @@ def turn_changes(files: BranchFiles, number: int) -> Changes:
 
 def summary_of(files: BranchFiles, turn: NumberedTurn) -> Summary:
     record = files.record(turn)
+    return Summary(record.coverage, agents_files(record), files.ledger.undone(turn))
+
+
+def agents_files(record: TurnRecord) -> list[FileChange]:
+    """Those that a turn's agent changed, each with its numbers of lines."""
     diffs = _agents(record)
-    in_order = [diffs[path] for path in sorted(diffs)]
-    return Summary(record.coverage, counted(files.store, in_order), files.ledger.undone(turn))
+    return counted(record.store, [diffs[path] for path in sorted(diffs)])
 
 
 def counted(store: ObjectStore, diffs: Iterable[FileDiff]) -> list[FileChange]:
@@ -125,7 +129,7 @@ def counted(store: ObjectStore, diffs: Iterable[FileDiff]) -> list[FileChange]:
         )
 
     return [
-        FileChange(diff.path, *(lines(diff) if at < _MOST_COUNTED else (0, 0)))
+        FileChange(diff.path, *(lines(diff) if at < MOST_COUNTED else (0, 0)))
         for at, diff in enumerate(diffs)
     ]
 

@@ -6,7 +6,7 @@ A command names its session, and has no such doubts.
 from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.records.path_mapper import branches_in
 from turnback.engine.operations.committed_lines import committed_since
-from turnback.engine.operations.undo import plan_undo
+from turnback.engine.operations.undo import plan_rewind, plan_undo
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change
@@ -22,6 +22,13 @@ async def plan_undo_by_key(
     plan, files = await plan_undo(catalog, branch, choice), await open_files(catalog, branch)
     committed = await reading(_committed_by_others, files, plan)
     return plan.telling(*committed, *await _newer_work(files, selected_at))
+
+
+async def plan_undo_of_turn(catalog: Catalog, branch: Branch, number: int, choice: Choice) -> Plan:
+    """Takes out the one turn that the person pointed at. Later turns keep their changes."""
+    plan = await plan_rewind(catalog, branch, number, choice, until=number)
+    files = await open_files(catalog, branch)
+    return plan.telling(*await reading(_committed_by_others, files, plan))
 
 
 def _committed_by_others(files: BranchFiles, plan: Plan) -> list[Notice]:

@@ -54,9 +54,14 @@ async def plan_latest_redo(
     catalog: Catalog, workspace: Workspace, choice: Choice = NO_CHOICE
 ) -> Plan:
     """Reverse the workspace's newest operation that is in force, whichever session it was for."""
-    in_force = await reading(lambda: Journal(workspace).in_force)
-    if operation := next((op for op in reversed(in_force) if op.kind != "redo"), None):
-        return await plan_reversal(catalog, operation, choice)
+    return await plan_reversal(catalog, await reading(latest_in_force, workspace), choice)
+
+
+def latest_in_force(workspace: Workspace) -> Operation:
+    """The operation that a redo in this workspace would reverse. Refuses if there is none."""
+    for operation in reversed(Journal(workspace).in_force):
+        if operation.kind != "redo":
+            return operation
     raise Refusal(f"Nothing to redo: no operation in {workspace.root} is in force.")
 
 
@@ -97,7 +102,7 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         plan = plan if rest else reversing_git(plan, operation, choice)
         left = {key: value for key, _, value in plan.git if value}
         plan = replace(plan, standing=standing_of(state | left))
-        plan = replace(plan, heading=_heading(planner.journal, operation, reversals=1))
+        plan = replace(plan, heading=planner.journal.heading(operation, reversals=1))
         if operation.kind == "adopt":
             plan = plan.telling(Kind.UNADOPTED.about())
         return replace(plan, reverses=None) if rest and not (plan.steps or plan.marks) else plan
@@ -142,7 +147,7 @@ def operations_of(catalog: Catalog, place: Branch | Workspace) -> list[Logged]:
             number,
             op,
             op.number in journal.reversed_numbers,
-            _heading(journal, op),
+            journal.heading(op),
             bool(journal.left_over(op)),
         )
         for number, (op, journal) in enumerate(done, 1)
@@ -155,12 +160,3 @@ def next_to_redo(catalog: Catalog, branch: Branch) -> Operation | None:
     own = [e for e in logged if e.operation.kind != "redo" and branch.id in e.operation.branches]
     waiting = [e for e in own if not e.reversed] or [e for e in own if e.partly]
     return waiting[0].operation if waiting else None
-
-
-def _heading(journal: Journal, operation: Operation, reversals: int = 0) -> str:
-    """What an operation comes to: two reversals cancel, and the reversal of an undo is a redo."""
-    origin, *later = journal.chain_to(operation)
-    if (len(later) + reversals) % 2 == 0:
-        return origin.title
-    is_plain_undo = origin.kind == "undo" and not origin.picked
-    return origin.title.replace("undo", "redo", 1) if is_plain_undo else f"take back {origin.title}"

@@ -51,6 +51,12 @@ def with_gits_part(
     )
 
 
+def checked_out(workspace: Workspace, seen: list[Change], source: str, target: str) -> list[Change]:
+    """What going from one commit to another did to the files that were seen to change."""
+    files = [change for change in seen if change.is_recorded and change.is_of_a_file]
+    return _Call(workspace, files).between(source, target)
+
+
 def _moves_of_head(
     root: str, old: GitState, new: GitState, since: float, command: str
 ) -> list[HeadMove]:

@@ -64,7 +64,7 @@ def parse_query(text: str, *, deep: bool = False) -> Query:
         name, value = match[1], (match[2] or match[3] or "").strip()[:_LONGEST_TERM]
         if name in filters:
             filters[name] = value
-        elif name and (moment := _moment(value, end=name == "until")) is not None:
+        elif name and (moment := moment_of(value, end=name == "until")) is not None:
             times[name] = moment
         elif name and value:
             hints.append(f"{name}: takes a date such as 2025-12-31, or an age such as 7d.")
@@ -90,7 +90,7 @@ def parse_query(text: str, *, deep: bool = False) -> Query:
     )
 
 
-def _moment(text: str, *, end: bool) -> float | None:
+def moment_of(text: str, *, end: bool = False) -> float | None:
     """A date, or an age such as 3d. With `end`, a date means the end of that day."""
     with suppress(ValueError, OverflowError, OSError):
         if match := re.fullmatch(r"(\d{1,4})([hdwmy])", text):

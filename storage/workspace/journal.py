@@ -133,6 +133,15 @@ class Journal:
             chain.append(self._by_number[chain[-1].reverses])
         return chain[::-1]
 
+    def heading(self, operation: Operation, reversals: int = 0) -> str:
+        """What an operation comes to: two reversals cancel, and that of an undo is a redo."""
+        origin, *later = self.chain_to(operation)
+        if (len(later) + reversals) % 2 == 0:
+            return origin.title
+        if origin.kind == "undo" and not origin.picked:
+            return origin.title.replace("undo", "redo", 1)
+        return f"take back {origin.title}"
+
     def stands(self, operation: Operation, mark: Mark) -> bool:
         """Whether a mark is of an undo, rewind or adopt, and its reversals have left it."""
         return (

@@ -41,7 +41,10 @@ async def look(app):
     await app.press("up", see="❯ Show the code on the receipt")
     await app.press("tab", "up", see="A docs/changes.md")
     await app.press("down", see="A docs/sample.txt")
-    await app.press("shift+tab", "full_stop", see="▾ blog")
+    await app.press("shift+tab", "up", see="Timeline · shop")
+    await app.see("Add logging · 1")
+    await app.press("down", see="Turns ·")
+    await app.press("full_stop", see="▾ blog")
     await app.see("▾ recipes")
 
 
@@ -57,26 +60,26 @@ async def undo(app, shop):
 
 
 async def review_and_commit(app, shop):
-    await app.press("A", see="0 of 7 kept")
+    await app.press("A", see="0 of 9 kept")
     await app.see("○ Find the pricing bug · 2")
-    await app.press("space", see="1 of 7 kept")
+    await app.press("space", see="1 of 9 kept")
     await app.press("c", see="Comment on")
     await app.send("Why", see="✎ Why")
-    await app.press("J", "J", "J", see=DOLLARS)
-    await app.press("x", see="1 of 6 kept")
+    await app.press("J", "J", "J", "J", see=DOLLARS)
+    await app.press("x", see="1 of 8 kept")
     await app.until(lambda: DOLLARS not in app.screen)
     assert DOLLARS not in (shop / "receipt.py").read_text()
-    await app.press("g", "space", see="2 of 6 kept")
+    await app.press("g", "space", see="2 of 8 kept")
     await app.press("C", see="Commit what is kept")
     await app.press("enter", see="Committed")
-    await app.see("0 of 4 kept")
+    await app.see("0 of 6 kept")
 
     assert git(shop, "log", "--format=%an").splitlines() == ["turnback demo"] * 2
     assert git(shop, "show", "--name-only", "--format=").split() == ["README.md", "receipt.py"]
     committed = git(shop, "show", "HEAD:receipt.py")
     assert CODE_ROW in committed and DOLLARS not in committed and "VIP" not in committed
     assert git(shop, "diff", "--cached") == ""
-    assert git(shop, "diff", "--name-only") == "receipt.py"
+    assert git(shop, "diff", "--name-only").split() == ["pricing.py", "receipt.py"]
     await app.press("escape", see="Sessions")
     await app.settle()
 

@@ -51,7 +51,6 @@ async def test_a_key_that_cannot_act_says_why_and_is_not_in_the_bar(shop):
         await app.press("x", see="That works on the Ranking tab")
         await app.press("?", see="one of the two sides")
         await app.press("escape", "escape")
-        await app.press("g", "r", see="Choose a session first")
 
 
 async def test_keys_and_theme_come_from_the_config_and_mistakes_are_named(lab, shop):

@@ -43,7 +43,8 @@ async def test_changes_lists_the_selected_turns_files(edited):
         await app.until(lambda: re.search(r"┃ M b.txt +(≈ )?\+1 -1 ┃.*\n┃ . c.txt", app.screen))
         await app.press("K", see="┃ M a.txt")
         assert "b.txt" not in app.screen
-        await app.press("escape", "g", see="Changes ─")
+        await app.press("escape", "g", see="Timeline")
+        await app.see("M b.txt")
         assert "M a.txt" not in app.screen
 
 

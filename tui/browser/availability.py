@@ -5,11 +5,15 @@ from typing import NamedTuple
 from turnback.storage.transcripts.model import Branch
 from turnback.tui.keys import COMPOSER, Key, way_to
 
+_RUNNING = "This session is running. Wait for it, interrupt it, or fork it."
+
 
 class Situation(NamedTuple):
     """The facts that decide it."""
 
     branch: Branch | None
+    in_timeline: bool  # then the branch is that of the row under its cursor, if it is a turn
+    has_entry: bool  # there is such a row
     marked: str | None
     has_rows: bool
     why_empty: str  # if a view is on that can leave the list without rows
@@ -30,6 +34,12 @@ def why_not(key: Key, now: Situation) -> str:
     match key.needs:
         case "branch" | "turn" if now.branch:
             return _why_not_on(now.branch, key, now)
+        case "branch" | "turn" if now.in_timeline:
+            return "That needs a session. Choose one, or one of its turns in the timeline."
+        case "entry" if not now.has_entry:
+            return "The timeline has no rows yet."
+        case "entry" if key.id == "undo" and now.is_running:
+            return _RUNNING
         case "branch" | "turn" if now.why_empty and not now.has_rows:
             return now.why_empty
         case "branch" | "turn":
@@ -68,7 +78,7 @@ def _why_not_on(branch: Branch, key: Key, now: Situation) -> str:
         case "rewind_step" if not now.is_on_call:
             return f"Go to a tool call in the transcript first, with {way_to('next_fold')}."
         case "undo" | "take_out" | "rewind_step" if now.is_running:
-            return "This session is running. Wait for it, interrupt it, or fork it."
+            return _RUNNING
         case "adopt" if not (branch.parent or branch.worktree or now.may_have_forks):
             return "Adopt chooses between forks, and this session has none."
         case "archive" if branch.archived:

@@ -137,6 +137,7 @@ class CatalogSync:
         self._welcome_if_empty()
         chores = await self.chores()
         await self._jobs.run(chores.once_started)
+        await self._loader.timeline.prepare()
         while True:
             await self._jobs.run(chores.after_rescan)
             await self._disk_changed.wait()
@@ -180,6 +181,7 @@ class CatalogSync:
         self._sessions.redraw()  # ages grow
         self._panes.turns.redraw()
         self._panes.needs.refresh()
+        self._loader.timeline.load()  # no transcript tells of your edits and commits
         if self._catalog.processes:  # a killed one changes no file
             self._disk_changed.set()
 

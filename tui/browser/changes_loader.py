@@ -10,21 +10,25 @@ from typing import TYPE_CHECKING, NamedTuple
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn
 from turnback.storage.errors import Failure, Refusal, explain
-from turnback.storage.notices import Kind, by_urgency
+from turnback.storage.notices import Kind, Notice, by_urgency
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.tool_names import EDITING, READING
 from turnback.tui import keys
 from turnback.tui.browser.jobs import Jobs
-from turnback.tui.browser.panes.changes import Scope
+from turnback.tui.browser.panes.changes import Listed, RowScope, Scope
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.panes.pages import Page
+from turnback.tui.browser.timeline_loader import TimelineLoader
+from turnback.tui.drawing.timeline_wording import span_name
 from turnback.tui.widgets.diff_view import Subject
 
 if TYPE_CHECKING:
     from turnback.engine.files.diff import FileDiff
+    from turnback.engine.files.timeline.entries import Entry
     from turnback.storage.text.picked_lines import Line
     from turnback.tui.browser.changes_reading import BranchReading
+    from turnback.tui.browser.timeline_reading import RowsReading, TimelineReading
 
 _PATIENCE = 0.15  # seconds
 
@@ -46,20 +50,33 @@ class Pointed(NamedTuple):
 
 
 class ChangesLoader:
-    def __init__(self, catalog: Catalog, panes: Panes, jobs: Jobs) -> None:
+    def __init__(
+        self, catalog: Catalog, panes: Panes, jobs: Jobs, timeline: TimelineLoader
+    ) -> None:
         self._catalog, self._panes, self._jobs = catalog, panes, jobs
-        self._widened: str | None = None  # the branch on which the list is wider than a turn
+        self._timeline = timeline
+        self._widened: str | None = None  # the branch or project where it lists more than a row
         self._reading: BranchReading | None = None
-        self._listed: History | None = None  # from which the list's scope was read
+        self._listed: History | TimelineReading | None = None  # from which the list was read
+        self._diffs: BranchReading | RowsReading | None = None  # of the files in the list
         self._turns: Sequence[NumberedTurn] = ()
 
     @property
     def wider(self) -> str:
         """What the key that widens would show next."""
         turns = self._panes.turns
+        if project := self._panes.selection.timeline_of:
+            span = "from the mark" if self._panes.timeline.marked else "from here on"
+            return "one row" if self._widened == project else span
         if turns.branch and self._widened == turns.branch.id:
             return "one turn"
         return f"from turn {turns.marked}" if turns.marked else "whole session"
+
+    @property
+    def _owner(self) -> str | None:
+        """The project whose timeline is shown, else the selected branch."""
+        selection = self._panes.selection
+        return selection.timeline_of or (selection.branch.id if selection.branch else None)
 
     @property
     def pointed(self) -> Pointed:
@@ -81,8 +98,7 @@ class ChangesLoader:
         return Pointed(self._turns, file, hunk.id, lines)
 
     def toggle_wide(self) -> None:
-        branch = self._panes.selection.branch
-        self._widened = None if branch is None or self._widened == branch.id else branch.id
+        self._widened = None if self._widened == self._owner else self._owner
         if not self._panes.in_changes:
             self._panes.focus_pane(self._panes.changes)
         self.load()
@@ -91,25 +107,28 @@ class ChangesLoader:
         if self._panes.current is self._panes.diff:
             self._panes.diff.toggle_selection()
             return
-        turns = self._panes.turns
-        turns.marked = None if turns.marked == turns.number else turns.number
-        turns.redraw()
-        if turns.marked and not self._widened:
-            widen = keys.first_of("widen")
-            self._jobs.say(f"Go to another turn, and {widen} shows the changes from here to there.")
+        in_timeline = bool(self._panes.selection.timeline_of)
+        rows = self._panes.timeline if in_timeline else self._panes.turns
+        rows.toggle_mark()
+        if rows.marked and not self._widened:
+            other, widen = "row" if in_timeline else "turn", keys.first_of("widen")
+            self._jobs.say(
+                f"Go to another {other}, and {widen} shows the changes from here to there."
+            )
         self.load()
 
     def load(self) -> None:
         """Call when the selection has changed, or the branch was read again."""
-        panes, scope, history = self._panes, self._scope(), self._panes.turns.history
-        if scope is None or scope.branch_id != self._widened:
+        if self._widened != self._owner:
             self._widened = None
+        panes, scope = self._panes, self._scope()
         if scope != panes.changes.scope:
             self._listed = None
             panes.changes.await_scope(scope)
         panes.refresh_bindings()
-        if history and scope and self._listed is not history:
-            self._jobs.background(partial(self._list, history, scope), "changes", alone=True)
+        source = self._timeline.reading if isinstance(scope, RowScope) else panes.turns.history
+        if source and scope and self._listed is not source:
+            self._jobs.background(partial(self._list, source, scope), "changes", alone=True)
         elif scope is None:
             self._jobs.cancel_group("changes")
             self.show_diff()
@@ -119,11 +138,11 @@ class ChangesLoader:
         if not panes.in_changes:
             return
         panes.refresh_bindings()
-        if file and self._reading and panes.changes.scope:
+        if file and self._diffs and panes.changes.scope:
             subtitle = panes.changes.scope.name
             subtitle += _BY[file.author]
             subtitle += "" if file.change.is_recorded else " · as the transcript tells it"
-            make = partial(self._reading.labelled, file)
+            make = partial(self._diffs.labelled, file)
             subject = Subject(file.path, subtitle, make, self._key(file), at_last_hunk)
             panes.diff.show_subject(subject)
         elif notices := panes.changes.notices:
@@ -142,8 +161,10 @@ class ChangesLoader:
             return page._replace(changed=changed)
         return page
 
-    def _scope(self) -> Scope | None:
+    def _scope(self) -> Scope | RowScope | None:
         turns, selection = self._panes.turns, self._panes.selection
+        if selection.entry and (selection.entry.kind != "turn" or self._widened == self._owner):
+            return _scope_of_rows(*self._ends(selection.entry))
         if turns.history is None or not selection.is_on(turns.history.branch.id):
             return None
         name, number = turns.history.branch.id, min(selection.turn, len(turns.history.turns))
@@ -153,6 +174,14 @@ class ChangesLoader:
             return Scope(name, None)
         marked = min(turns.marked, len(turns.history.turns))
         return Scope(name, (min(number, marked), max(number, marked)))
+
+    def _ends(self, selected: "Entry") -> "list[Entry]":
+        """The first and the last of the timeline's rows whose changes are to be listed."""
+        pane = self._panes.timeline
+        if self._widened != self._owner:
+            return [selected, selected]
+        other = pane.index_of(pane.marked) if pane.marked else pane.count - 1
+        return [pane.entries[index] for index in sorted((pane.cursor, other))]
 
     def _key(self, file: "FileDiff") -> object:
         return self._panes.changes.scope, file.path, file.by_agent
@@ -166,17 +195,33 @@ class ChangesLoader:
             opened = self._reading = await read_branch(self._catalog, history)
         return opened
 
-    async def _list(self, history: History, scope: Scope) -> None:
+    async def _list(self, source: "History | TimelineReading", scope: Scope | RowScope) -> None:
         changes = self._panes.changes
         # The old diff stays for a moment, since a blank between two quick diffs would flicker.
         slow = asyncio.get_running_loop().call_later(_PATIENCE, self.show_diff)
         try:
-            self._turns, files, notices = await (await self.reading_of(history)).listing(scope)
+            self._turns, files, notices = await self._listing(source, scope)
         except (Failure, OSError) as error:
             self._turns, files, notices = (), [], [Kind.CANNOT_DIFF.about(why=explain(error))]
         finally:
             slow.cancel()
         if changes.scope == scope:
-            self._listed = history
+            self._listed = source
             changes.show(files, notices)
             self.show_diff()
+
+    async def _listing(
+        self, source: "History | TimelineReading", scope: Scope | RowScope
+    ) -> tuple[Sequence[NumberedTurn], list[Listed], list[Notice]]:
+        if isinstance(source, History):
+            assert isinstance(scope, Scope)
+            self._diffs = branch = await self.reading_of(source)
+            return await branch.listing(scope)
+        if (selected := self._panes.selection.entry) is None:
+            return (), [], []
+        self._diffs = rows = await reading(source.changes, *self._ends(selected))
+        return (), rows.files, rows.notices
+
+
+def _scope_of_rows(first: "Entry", last: "Entry") -> RowScope:
+    return RowScope(first.key, last.key, span_name(first, last))

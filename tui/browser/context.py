@@ -117,6 +117,10 @@ class Context:
         return panes.current is not panes.sessions and panes.turns.undo_would_pass_over
 
     @property
+    def is_in_sessions(self) -> bool:
+        return self._panes.current is self._panes.sessions
+
+    @property
     def is_on_call(self) -> bool:
         """Whether the transcript has the focus, and its cursor is on a tool call."""
         return self._panes.current is self.transcript and self.transcript.is_on_call

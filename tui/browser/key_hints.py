@@ -1,14 +1,21 @@
 """The keys that matter in each pane. The menu lists them first; the footer, those with a label."""
 
+from typing import TYPE_CHECKING
+
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.tree_keys import TreeKeys
+
+if TYPE_CHECKING:
+    from turnback.engine.files.timeline.entries import Entry
 
 
 def labels_in_pane(
     context: Context, panes: Panes, tree: TreeKeys, *, can_redo: bool
 ) -> dict[str, str]:
     undo = {"undo": "undo", "redo": "redo" if can_redo else ""}
+    if context.selection.timeline_of:
+        undo["undo"] = _undo_in_timeline(context.selection.entry)
     if context.runs.waiting and panes.has_focus_within:
         undo = {"answer": "answer"} | undo
     if panes.shows_welcome:
@@ -19,8 +26,9 @@ def labels_in_pane(
             **({"escape": "back"} if tree.can_go_back else {}),
             "review": "review",
             **undo,
-            "resume": "resume",
-            "fork_menu": "fork",
+            **({"next_pane": "timeline"} if context.selection.timeline_of else {}),
+            "resume": "resume" if branch else "",
+            "fork_menu": "fork" if branch else "",
             "only_project": "all projects"
             if listing.view.project
             else "this project" * bool(listing.projects[1:]),
@@ -34,7 +42,7 @@ def labels_in_pane(
         return {
             **({"escape": "hits"} if context.is_on_hit else {}),
             **undo,
-            "rewind": "rewind",
+            "rewind": "rewind all" if context.selection.timeline_of else "rewind",
             "changes": "changes",
             "resume": "resume",
             "fork_menu": "fork",
@@ -59,3 +67,11 @@ def labels_in_pane(
         "blame": "blame" if file else "",
         "open": "open" if file else "",
     }
+
+
+def _undo_in_timeline(entry: "Entry | None") -> str:
+    if entry is None or entry.kind == "you":
+        return ""
+    if entry.kind == "turn":
+        return "undo"
+    return "take back" if entry.operation and not entry.is_reversed else ""

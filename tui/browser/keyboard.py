@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from inspect import isawaitable
 
@@ -29,8 +29,8 @@ class Keyboard:
         self._view_keys: dict[str, Callable[[], object]] = {
             "next_pane": partial(panes.step_focus, 1),
             "previous_pane": partial(panes.step_focus, -1),
-            "next_turn": partial(panes.turns.step, 1),
-            "previous_turn": partial(panes.turns.step, -1),
+            "next_turn": lambda: panes.turn_list.step(1),
+            "previous_turn": lambda: panes.turn_list.step(-1),
             "changes": partial(panes.focus_pane, panes.changes),
             "widen": context.changes.toggle_wide,
             "mark_turn": context.changes.toggle_mark,
@@ -50,10 +50,13 @@ class Keyboard:
     @property
     def situation(self) -> Situation:
         context, sessions, turns = self._context, self._panes.sessions, self._panes.turns
-        branch, is_finding = context.selection.branch, bool(context.transcript.patterns)
+        selection = context.selection
+        branch, is_finding = selection.branch, bool(context.transcript.patterns)
         escape_is_taken = is_finding or self._jobs.can_cancel
         return Situation(
             branch=branch,
+            in_timeline=bool(selection.timeline_of),
+            has_entry=selection.entry is not None,
             marked=sessions.marked,
             has_rows=bool(sessions.count),
             why_empty=sessions.view.why_empty,
@@ -71,12 +74,16 @@ class Keyboard:
 
     @property
     def keys_of_pane(self) -> list[keys.Key]:
-        can_redo = bool(self._loader.redoable)
+        can_redo = self._loader.can_redo
         labels = labels_in_pane(self._context, self._panes, self.tree, can_redo=can_redo)
-        return [keys.BY_ID[name]._replace(label=label) for name, label in labels.items()]
+        return [self._here(keys.BY_ID[id])._replace(label=label) for id, label in labels.items()]
 
     def why_not(self, key: keys.Key) -> str:
-        return why_not(key, self.situation)
+        return why_not(self._here(key), self.situation)
+
+    def _here(self, key: keys.Key) -> keys.Key:
+        """The key with the job that it has where the cursor is."""
+        return keys.IN_TIMELINE.get(key.id, key) if self._panes.selection.timeline_of else key
 
     async def press(self, key: keys.Key) -> None:
         jobs = self._jobs
@@ -91,12 +98,13 @@ class Keyboard:
             jobs.say("Still working on the last key.", severity="warning")
 
     async def _perform(self, key: keys.Key) -> None:
-        if key.does == keys.VIEW:
+        does = self._here(key).does
+        if does == keys.VIEW:
             if isawaitable(result := self._view_keys[key.id]()):
                 await result
             return
-        action = await load_action(key.does)
-        if not self.why_not(key):  # the cursor may have moved while this waited
+        action = await load_action(does)
+        if does == self._here(key).does and not self.why_not(key):  # the cursor may have moved
             await action(self._context)
 
     async def _escape(self) -> None:
@@ -136,10 +144,12 @@ class Keyboard:
         panes, menus = self._panes, {key.under for key in keys.MAIN} | {"help"}
         own = {panes.transcript: keys.TRANSCRIPT, panes.diff: keys.DIFF}.get(panes.current, ())
         here = [*self.keys_of_pane, *own, *(key for key in keys.AT_TIMES if not self.why_not(key))]
-        sections = {"Here": here} | {
-            title: [key for key in job if key.id not in menus] for title, job in keys.JOBS.items()
+        sections: dict[str, Sequence[keys.Key]] = {"Here": here}
+        sections |= {
+            title: [self._here(key) for key in job if key.id not in menus]
+            for title, job in keys.JOBS.items()
         }
-        sections["Move around"] += keys.LISTS
+        sections["Move around"] = [*sections["Move around"], *keys.LISTS]
         await show_keys(panes.screen, sections | {"Composer": keys.COMPOSER}, self.why_not)
 
 

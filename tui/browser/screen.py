@@ -84,6 +84,13 @@ class Browser(Screen[None]):
     def on_panes_turn_selected(self) -> None:
         self._loader.load_turn()
 
+    def on_panes_entry_selected(self) -> None:
+        self._loader.load_entry()
+        self._look_at_needs()
+
+    def on_timeline_list_scrolled(self) -> None:
+        self._loader.timeline.fill()
+
     def on_panes_file_selected(self, event: Panes.FileSelected) -> None:
         self._loader.changes.show_diff(at_last_hunk=event.at_last_hunk)
 

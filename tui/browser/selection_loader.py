@@ -17,6 +17,7 @@ from turnback.tui.browser.changes_loader import ChangesLoader
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.panes.pages import Page, Pages
+from turnback.tui.browser.timeline_loader import TimelineLoader
 from turnback.tui.drawing.headings import short_facts
 
 _SETTLE = 0.04  # seconds; a held key should not load every row it passes
@@ -28,22 +29,45 @@ _COUNTING_PAUSE = 0.5  # seconds, at that length; passing over a session should 
 class SelectionLoader:
     def __init__(self, catalog: Catalog, panes: Panes, runs: ActiveRuns, jobs: Jobs) -> None:
         self._catalog, self._panes, self._runs, self._jobs = catalog, panes, runs, jobs
-        self.changes = ChangesLoader(catalog, panes, jobs)
-        self.redoable = ""  # the kind of operation that redo would reverse
+        self.timeline = TimelineLoader(catalog, panes, jobs, self.load_entry)
+        self.changes = ChangesLoader(catalog, panes, jobs, self.timeline)
+        self._redoable = ""  # the kind of the branch's operation that redo would reverse
         self._wanted: tuple[str, int] | None = None
+        self._is_branch_due = False  # Turns is about to be filled anew
         self._last_move = 0.0
         self._has_facts = ""  # the branch whose facts the border shows
         runs.subscribe(self._show_running_turn)
+
+    @property
+    def can_redo(self) -> bool:
+        if self._panes.selection.timeline_of:
+            return self.timeline.reading is not None and self.timeline.reading.can_redo
+        return bool(self._redoable)
 
     def open_at(self, branch_id: str, turn: int | None) -> None:
         """The turn to put the cursor on when that branch is loaded next."""
         self._wanted = None if turn is None else (branch_id, turn)
 
     def load_branch(self, *, only_if_changed: bool = False) -> None:
+        self._panes.show_turn_list()
+        self.timeline.load()
         self._panes.refresh_bindings()
         shown = self._panes.turns.branch
         if not only_if_changed or shown is None or shown != self._panes.selection.branch:
-            self._soon(self._load_branch, "branch")
+            self._load_branch_soon()
+
+    def load_entry(self) -> None:
+        """Call when the timeline's cursor has moved, or its rows have changed."""
+        selection, turns = self._panes.selection, self._panes.turns
+        if selection.branch and selection.branch == turns.branch and not self._is_branch_due:
+            turns.move_to(selection.turn - 1)
+            self.load_turn()  # a span of changes may differ, even if the turn is the same
+        else:
+            self._load_branch_soon()
+
+    def _load_branch_soon(self) -> None:
+        self._is_branch_due = True
+        self._soon(self._load_branch, "branch")
 
     def load_turn(self) -> None:
         self._soon(self._load_turn, "turn")
@@ -65,24 +89,41 @@ class SelectionLoader:
     async def _load_branch(self) -> None:
         panes, branch = self._panes, self._panes.selection.branch
         if branch is None or branch.unread:
-            panes.turns.show(None, Counter(), "", None)
-            self.changes.load()
-            nothing = panes.sessions.listing.hint or panes.sessions.view.why_empty
-            notice = "Reading this session…" if branch else panes.sessions.project or nothing
-            panes.transcript.show_notice(notice)
+            await self._load_without_session()
             return
         history = await load_history(self._catalog, branch)
         run = self._runs.by_branch.get(branch.id)
         starting = run.prompt if run and len(history.turns) < run.number else ""
         leaving = Counter(child.shared_turns for child in self._catalog.children(branch))
-        wanted, self._wanted = self._wanted, None
-        number = wanted[1] if wanted and wanted[0] == branch.id else None
-        if number is None and self._follows_into_new_turn(history):
-            number = len(history.turns)
-        panes.turns.show(history, leaving, starting, number)
+        panes.turns.show(history, leaving, starting, self._turn_to_show(history))
+        self._is_branch_due = False
         self._jobs.background(partial(self._load_turn, fresh=True), "turn", alone=True)
         if not (run and self._has_facts == branch.id):  # a run is counted once it has ended
             self._jobs.background(partial(self._load_facts, history), "facts", alone=True)
+
+    def _turn_to_show(self, history: History) -> int | None:
+        """None leaves that to the list."""
+        selection, wanted, self._wanted = self._panes.selection, self._wanted, None
+        if selection.timeline_of:
+            return selection.turn
+        if wanted and wanted[0] == history.branch.id:
+            return wanted[1]
+        return len(history.turns) if self._follows_into_new_turn(history) else None
+
+    async def _load_without_session(self) -> None:
+        panes, selection = self._panes, self._panes.selection
+        self._jobs.cancel_group("turn")
+        panes.turns.show(None, Counter(), "", None)
+        self.changes.load()
+        if selection.timeline_of:
+            title, text = await self.timeline.account_of(selection.entry)
+            panes.transcript.show_notice(text, title)
+        elif selection.branch:
+            panes.transcript.show_notice("Reading this session…")
+        else:
+            panes.transcript.show_notice(
+                panes.sessions.listing.hint or panes.sessions.view.why_empty
+            )
 
     async def _load_facts(self, history: History) -> None:
         branch, transcript = history.branch, self._panes.transcript
@@ -115,7 +156,8 @@ class SelectionLoader:
             transcript.show_notice("This fork has no turns yet. Resume it to send the first.")
         elif turns.number <= pages.total:  # else its run has just ended, and the file is being read
             await transcript.show(pages, turns.number)
-        await self._summarize(history, fresh)
+        if self._panes.turn_list is turns:
+            await self._summarize(history, fresh)
 
     async def _summarize(self, history: History, fresh: bool) -> None:
         turns = self._panes.turns
@@ -127,14 +169,15 @@ class SelectionLoader:
         found, redoable = await reading((await self.changes.reading_of(history)).summaries, wanted)
         if turns.history is history:
             turns.show_summaries(found if fresh else turns.summaries | found)
-            self.redoable = redoable
+            self._redoable = redoable
             self._panes.refresh_bindings()
 
     async def _show_running_turn(self) -> None:
         turns = self._panes.turns
         run = self._runs.by_branch.get(turns.branch.id) if turns.branch else None
         if run and run.prompt and turns.count == run.number - 1:  # no need to wait for the file
-            turns.add_starting(run.prompt, follow=not self._panes.in_changes)
+            follow = self._panes.turn_list is turns and not self._panes.in_changes
+            turns.add_starting(run.prompt, follow=follow)
             self.changes.load()
         if turns.history and (pages := self._pages(turns.history)).running:
             await self._panes.transcript.show(pages, min(turns.number, pages.total))

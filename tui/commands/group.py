@@ -5,8 +5,8 @@ import importlib
 import click
 
 SECTIONS = {
-    "Every day": {"list": "browse", "diff": "changes", "undo": "undo", "redo": "undo"}
-    | {"review": "review", "comment": "review", "commit": "commit"},
+    "Every day": {"list": "browse", "log": "log", "diff": "changes", "undo": "undo"}
+    | {"redo": "undo", "review": "review", "comment": "review", "commit": "commit"},
     "Set up": {"hooks": "upkeep", "doctor": "upkeep", "demo": "launch", "completion": "upkeep"},
     "Browse and talk": {"search": "search", "tree": "browse", "show": "browse"}
     | {"run": "run", "resume": "run"},

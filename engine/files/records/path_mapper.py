@@ -15,13 +15,18 @@ from turnback.storage.workspace.spelling import are_one_name, fold, ignores_case
 _NOWHERE = os.path.join(os.devnull, "unrecorded")
 
 
-def _directory_of(branch: Branch) -> str:
+def _placed(directory: str) -> str:
     """One that is missing, or is another system's, must not be taken from the current directory."""
-    return os.path.join(_NOWHERE, branch.cwd).rstrip("/") or "/"
+    return os.path.join(_NOWHERE, directory).rstrip("/") or "/"
 
 
 def workspace_of(catalog: Catalog, branch: Branch) -> Workspace:
-    return Workspace(catalog.folders.data, workspace_root(_directory_of(branch)))
+    return workspace_at(catalog, branch.cwd)
+
+
+def workspace_at(catalog: Catalog, directory: str) -> Workspace:
+    """The one that holds a directory which a transcript names."""
+    return Workspace(catalog.folders.data, workspace_root(_placed(directory)))
 
 
 def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> list[Branch]:
@@ -34,7 +39,7 @@ def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> lis
 class PathMapper:
     def __init__(self, catalog: Catalog, branch: Branch) -> None:
         self.catalog, self.branch = catalog, branch
-        self.cwd = true_path(_directory_of(branch))
+        self.cwd = true_path(_placed(branch.cwd))
         self.workspace = workspace_of(catalog, branch)
         self._claude = os.path.realpath(catalog.folders.claude)
         self._true_path = cache(true_path)

@@ -21,6 +21,7 @@ from turnback.storage.errors import Refusal
 from turnback.storage.strings import from_home, one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.plan import WITH_GIT, Plan
 from turnback.tui import keys, wording
 from turnback.tui.browser.actions.managing import located
@@ -88,8 +89,11 @@ async def adopt(context: Context, branch: Branch | None = None) -> None:
 
 
 async def operations(context: Context) -> None:
-    branch = context.branch
-    logged = await reading(operations_of, context.catalog, branch)
+    await choose_operation(context, context.branch)
+
+
+async def choose_operation(context: Context, place: Branch | Workspace) -> None:
+    logged = await reading(operations_of, context.catalog, place)
     if not logged:
         raise Refusal("turnback has not changed any file in this workspace.")
     labels = [wording.operation_line(e, context.catalog.branches, context.clock()) for e in logged]
@@ -98,7 +102,7 @@ async def operations(context: Context) -> None:
     if chosen is not None:
         operation = logged[chosen].operation
         option = Option("", partial(plan_reversal, context.catalog, operation))
-        await _offer_reversal(context, branch, logged[chosen], option)
+        await _offer_reversal(context, place, logged[chosen], option)
 
 
 async def rewind(context: Context) -> None:
@@ -161,6 +165,8 @@ async def _at_once(context: Context, branch: Branch, verb: str, make: MakePlan) 
     await operate(context, branch, f"{verb} · {branch.title}", Option("", make), at_once=WITH_GIT)
 
 
-async def _offer_reversal(context: Context, branch: Branch, logged: Logged, option: Option) -> None:
+async def _offer_reversal(
+    context: Context, place: Branch | Workspace, logged: Logged, option: Option
+) -> None:
     title = f"Take back {wording.titled(logged, context.catalog.branches)}"
-    await operate(context, branch, title, option)
+    await operate(context, place, title, option)

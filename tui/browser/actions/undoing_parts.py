@@ -20,6 +20,10 @@ from turnback.tui.browser.context import Context
 async def take_out(context: Context) -> None:
     """What the cursor is on is noted now, since it may move on while the plan is made."""
     pointed = context.changes.pointed
+    if not pointed.turns and context.selection.timeline_of:
+        raise Refusal(
+            "In the timeline, a file or a hunk is undone in the changes of a single turn."
+        )
     if not pointed.file.change.is_recorded:
         raise Refusal(
             f"Only the transcript tells of this change to {pointed.file.path}, which is not exact "

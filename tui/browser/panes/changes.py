@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from rich.cells import cell_len
 from rich.style import Style
 from rich.text import Text
+from textual.content import Content
 
 from turnback.storage.notices import by_urgency
 from turnback.storage.strings import from_home
@@ -36,6 +37,14 @@ class Scope(NamedTuple):
         return f"turn {first}" if first == last else f"turns {first} to {last}"
 
 
+class RowScope(NamedTuple):
+    """The rows of a timeline whose changes are listed, unless that is one turn."""
+
+    first: str  # their keys
+    last: str
+    name: str
+
+
 class Listed(NamedTuple):
     diff: "FileDiff"
     added: int
@@ -45,7 +54,7 @@ class Listed(NamedTuple):
 class ChangeList(ListPane):
     def __init__(self) -> None:
         super().__init__("Changes")
-        self.scope: Scope | None = None
+        self.scope: Scope | RowScope | None = None
         self.files: Sequence[Listed] = ()
         self.is_loaded = False
         self.notices: Sequence[Notice] = ()
@@ -66,7 +75,7 @@ class ChangeList(ListPane):
     def shows_cursor(self) -> bool:
         return self.has_focus or (bool(self.files) and self.has_class("-grown"))
 
-    def await_scope(self, scope: Scope | None) -> None:
+    def await_scope(self, scope: Scope | RowScope | None) -> None:
         """Empties the list if it is of another scope."""
         if scope != self.scope:
             self.scope, self.is_loaded = scope, False
@@ -87,7 +96,7 @@ class ChangeList(ListPane):
         states = {listed.diff.undone for listed in files if listed.diff.by_agent}
         undone = _UNDONE["partly" if len(states) > 1 else next(iter(states), "no")]
         parts = ("Changes", self.scope and self.scope.name, undone)
-        self.border_title = " · ".join(filter(None, parts))
+        self.border_title = Content(" · ".join(filter(None, parts)))
         self._fit(cursor)
         self.reveal_cursor()
 

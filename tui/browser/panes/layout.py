@@ -15,6 +15,7 @@ from turnback.tui.browser.panes.changes import ChangeList
 from turnback.tui.browser.panes.diff import DiffPane
 from turnback.tui.browser.panes.needs import NeedsStrip
 from turnback.tui.browser.panes.sessions import SessionTree
+from turnback.tui.browser.panes.timeline import TimelineList
 from turnback.tui.browser.panes.transcript import Transcript
 from turnback.tui.browser.panes.turns import TurnList
 from turnback.tui.browser.panes.welcome import welcome
@@ -36,6 +37,9 @@ class Panes(Horizontal):
     class TurnSelected(Message):
         pass
 
+    class EntrySelected(Message):
+        """The timeline's cursor moved."""
+
     class FileSelected(Message):
         """Changes got the focus, or its cursor moved."""
 
@@ -46,11 +50,12 @@ class Panes(Horizontal):
     def __init__(self, clock: Callable[[], float], looked_in: Path) -> None:
         super().__init__()
         self.sessions, self.turns, self.changes = SessionTree(clock), TurnList(clock), ChangeList()
-        self.transcript = Transcript(lambda number: self.turns.move_to(number - 1))
+        self.timeline = TimelineList(clock)
+        self.timeline.display = False
+        self.transcript = Transcript(self._turn_reached)
         self.diff = DiffPane()
         self.diff.display = False
-        self._lists: tuple[Rows, ...] = (self.sessions, self.turns, self.changes)
-        self._column = Vertical(*self._lists, id="lists")
+        self._column = Vertical(self.sessions, self.turns, self.timeline, self.changes, id="lists")
         self._welcome = welcome(looked_in)
         # The screen puts these two above and below the panes.
         self.needs, self.recording = NeedsStrip(clock), Static(id="recording")
@@ -72,9 +77,44 @@ class Panes(Horizontal):
         """Read from the cursors, so it is right even for a key that outruns the loading."""
         branch, shown = self.sessions.branch, self.turns.branch
         if branch is None:
-            return Selection()
+            return self._in_timeline(self.sessions.project or "")
         is_loaded = shown is not None and shown.id == branch.id
         return Selection(branch, self.turns.number if is_loaded else branch.turns)
+
+    def _in_timeline(self, project: str) -> Selection:
+        entry = self.timeline.entry if self.timeline.project == project else None
+        if entry and entry.kind == "turn":
+            return Selection(entry.owned.branch, entry.owned.turn.number, project, entry)
+        return Selection(timeline_of=project, entry=entry)
+
+    @property
+    def turn_list(self) -> Rows:
+        """The list in the middle. Behind a timeline, Turns holds the session of its row."""
+        is_on_project = self.sessions.branch is None and self.sessions.project
+        return self.timeline if is_on_project else self.turns
+
+    @property
+    def _lists(self) -> tuple[Rows, ...]:
+        return self.sessions, self.turn_list, self.changes
+
+    def show_turn_list(self) -> None:
+        """Call when the cursor in Sessions may have gone from a session to a project, or back."""
+        hidden = self.turns if self.turn_list is self.timeline else self.timeline
+        if self._grown is hidden:
+            hidden.remove_class("-grown")
+            self._grown = self.turn_list.add_class("-grown")
+        if self.current is hidden:
+            self.current = self.turn_list
+        has_lost_focus = hidden.has_focus
+        if hidden.display:
+            self._arrange()
+        if has_lost_focus:
+            self.focus_pane()
+
+    def _turn_reached(self, number: int) -> None:
+        self.turns.move_to(number - 1)
+        if self.turn_list is self.timeline and self.turns.turn:
+            self.timeline.go_to_turn(self.turns.turn.key)
 
     @property
     def in_changes(self) -> bool:
@@ -91,6 +131,7 @@ class Panes(Horizontal):
 
     def step_focus(self, step: int) -> None:
         """From a request, this only goes back to the pane that had the focus."""
+        self.show_turn_list()
         has_diff = self.current is self.diff or (self.in_changes and self.changes.file)
         order = (*self._lists, *([self.diff] if has_diff else []), self.transcript)
         index = order.index(self.current) + (step if self.has_focus_within else 0)
@@ -131,12 +172,12 @@ class Panes(Horizontal):
             _LISTS_ALONE_BELOW if in_lists else _WIDE_PANE_ALONE_BELOW
         )
         self._column.set_class(alone, "-alone").set_class(self.is_zoomed, "-zoomed")
-        for pane in self._lists:
-            pane.display = pane is self.current or not self.is_zoomed
+        for pane in (self.sessions, self.turns, self.timeline, self.changes):
+            pane.display = pane is self.current or (pane in self._lists and not self.is_zoomed)
         self._column.display = not self.shows_welcome and (in_lists or not alone)
         shows_wide = not self.shows_welcome and not (in_lists and alone)
-        for pane in (self.transcript, self.diff):
-            pane.display = shows_wide and pane is self._wide
+        for wide in (self.transcript, self.diff):
+            wide.display = shows_wide and wide is self._wide
         self._welcome.display = self.shows_welcome
 
     def on_resize(self) -> None:
@@ -156,13 +197,23 @@ class Panes(Horizontal):
         self.selected_at = time.time()
         self.post_message(self.TurnSelected())
 
+    @on(Rows.Moved, "TimelineList")
+    def _entry_moved(self) -> None:
+        self.selected_at = time.time()
+        self.post_message(self.EntrySelected())
+
     @on(Rows.Moved, "ChangeList")
     def _file_moved(self) -> None:
         self.post_message(self.FileSelected())
 
     @on(Rows.Chosen)
     def _go_deeper(self, event: Rows.Chosen) -> None:
-        self.focus_pane(self.turns if event.rows is self.sessions else self._wide)
+        if event.rows is self.sessions:
+            self.focus_pane(self.turns)
+        elif event.rows is self.timeline and not self.selection.branch:
+            self.focus_pane(self.changes)  # there is no conversation to read
+        else:
+            self.focus_pane(self._wide)
 
     def on_diff_pane_past_edge(self, event: DiffPane.PastEdge) -> None:
         if 0 <= self.changes.cursor + event.step < len(self.changes.files):

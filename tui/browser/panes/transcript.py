@@ -132,11 +132,13 @@ class Transcript(TurnScroll):
             row = self._sheets.span(number)[sheet.matches[was_on_match].row]
             self._place(row, self.scroll_offset.y + row - self.cursor)
 
-    def show_notice(self, text: str) -> None:
+    def show_notice(self, text: str, title: str = "") -> None:
+        """With a title, it is something to read, and no mere remark."""
         self._latest += 1
         self.pages, self._sheets, self.match = None, Sheets(), None
-        self.border_title, self.border_subtitle, self._border = "Transcript", None, ("", "")
-        self._notice = wrapped(text, self.room.width - 2, self.palette.muted)
+        self.border_title = Content(title or "Transcript")
+        self.border_subtitle, self._border = None, ("", "")
+        self._notice = wrapped(text, self.room.width - 2, "" if title else self.palette.muted)
         self.reset(len(self._notice), 0)
         self.scroll_row_to_top(0)
 

@@ -80,6 +80,10 @@ class TurnList(ListPane):
         moves = follow and self.number == self.count
         self.show(self.history, self._leaving, prompt, self.count + 1 if moves else None)
 
+    def toggle_mark(self) -> None:
+        self.marked = None if self.marked == self.number else self.number
+        self.redraw()
+
     def show_summaries(self, summaries: "dict[int, Summary]") -> None:
         self.summaries = summaries
         self.redraw()

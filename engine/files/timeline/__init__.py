@@ -1,0 +1,1 @@
+"""What happened to a workspace, in order: turns, your edits, commits and operations."""

@@ -1,0 +1,110 @@
+"""A row of a timeline."""
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from rich.style import Style
+from rich.text import Text
+
+from turnback.storage.strings import one_line
+from turnback.storage.transcripts.model import FileChange
+from turnback.tui import wording
+from turnback.tui.drawing.lines import change_counts, spread
+from turnback.tui.drawing.timeline_wording import text_of
+from turnback.tui.themes import Palette
+
+if TYPE_CHECKING:
+    from turnback.engine.files.timeline.entries import Entry, TurnEntry
+
+_ROOMY = 70  # columns, from which a turn's prompt shows too
+_TITLE = 28  # columns for a session's title beside a prompt
+
+
+class Counted(NamedTuple):
+    """What a row shows once its files have been read."""
+
+    files: Sequence[FileChange]
+    coverage: str = ""  # these two are a turn's
+    undone: str = "no"
+
+
+def timeline_row(
+    entry: "Entry",
+    counted: Counted | None,
+    before: float,
+    width: int,
+    palette: Palette,
+    *,
+    is_marked: bool,
+) -> Text:
+    """`before` is the time of the row above."""
+    when = (f"{_when(entry.time, before):6} ", palette.muted)
+    lead = Text.assemble(("»" if is_marked else " ", palette.fork), when)
+    right = _right(entry, counted, palette)
+    if entry.kind == "turn":
+        room = width - lead.cell_len - right.cell_len
+        name = _turn(entry, room, palette, with_prompt=width >= _ROOMY)
+    else:
+        name = _other(entry, palette)
+    if _is_out(entry, counted):
+        name.stylize(palette.muted + Style(strike=True))
+    return spread(Text.assemble(lead, name), right, width)
+
+
+def _when(moment: float, before: float) -> str:
+    """The day if it is not that of `before`, else the minute."""
+    this = time.localtime(moment)
+    if not moment or this[:3] == time.localtime(before)[:3]:
+        return time.strftime("%H:%M", this) if moment else ""
+    return f"{time.strftime('%b', this)}{this.tm_mday:>3}"
+
+
+def _turn(entry: "TurnEntry", room: int, palette: Palette, *, with_prompt: bool) -> Text:
+    """The session's title gives way, so that the turn's number always shows."""
+    turn, title = entry.owned.turn, entry.owned.branch.title
+    number = f" · {turn.number}"
+    name = Text(one_line(title))
+    name.truncate(max(1, _TITLE if with_prompt else room - len(number)), overflow="ellipsis")
+    name.append(number)
+    if with_prompt and one_line(turn.prompt, _TITLE) != one_line(title, _TITLE):
+        name.append(f"  {one_line(turn.prompt)}", palette.muted)
+    return name
+
+
+def _other(entry: "Entry", palette: Palette) -> Text:
+    text = one_line(text_of(entry))
+    if entry.kind == "commit":
+        return Text.assemble((f"{entry.arrival.commit[:7]} ", palette.secondary), text)
+    return Text.assemble((text, palette.warning if entry.kind == "you" else palette.primary))
+
+
+def _is_out(entry: "Entry", counted: Counted | None) -> bool:
+    if entry.kind == "commit" or entry.kind == "operation":
+        return entry.is_reversed
+    return counted is not None and counted.undone == "yes"
+
+
+def _right(entry: "Entry", counted: Counted | None, palette: Palette) -> Text:
+    """A commit or an operation needs the room for its words."""
+    right = Text()
+    if entry.kind == "commit" or entry.kind == "operation":
+        return Text(" ")
+    if entry.kind == "turn" and entry.owned.turn.status != "done":
+        symbol = wording.STATUS[entry.owned.turn.status][0]
+        ink = {"▶": palette.good, "✗": palette.bad}.get(symbol, palette.warning)
+        right.append(f" {symbol}", ink)
+    told = entry.owned.turn.as_filed.files if entry.kind == "turn" else ()
+    right.append_text(_extent(counted or Counted(told), palette))
+    coverage = wording.COVERAGE.get(counted.coverage, " ") if counted else " "
+    right.append(f" {coverage} ", palette.faint if coverage == "·" else palette.secondary)
+    return right
+
+
+def _extent(counted: Counted, palette: Palette) -> Text:
+    if counted.undone != "no":
+        return Text(" undone" if counted.undone == "yes" else " part undone", palette.warning)
+    lines = change_counts(*wording.lines_changed(counted.files), palette)
+    if len(counted.files) > 1 or (counted.files and not lines):
+        return Text.assemble((f" {len(counted.files)}f", palette.muted), lines)
+    return lines

@@ -1,0 +1,85 @@
+"""What is said of the entries of a timeline, in the app and in `log`."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from turnback.storage.strings import count, one_line
+from turnback.storage.transcripts.model import FileChange
+
+if TYPE_CHECKING:
+    from turnback.engine.files.timeline.entries import Entry, OperationEntry
+
+_MOST_LISTED = 12  # files
+
+
+def name_of(entry: "Entry") -> str:
+    """A few words that tell it from its neighbours, to go inside a sentence."""
+    match entry.kind:
+        case "turn":
+            return f"turn {entry.owned.turn.number} of “{one_line(entry.owned.branch.title, 30)}”"
+        case "you":
+            return "your edits"
+        case "commit":
+            is_commit = entry.arrival.move.is_commit
+            return f"{'commit' if is_commit else 'the move to'} {entry.arrival.commit[:7]}"
+        case "operation":
+            return f"operation {entry.operation.number}"
+
+
+def span_name(first: "Entry", last: "Entry") -> str:
+    if first.key == last.key:
+        return name_of(first)
+    start, end = time.localtime(first.time), time.localtime(last.time)
+    form = "%H:%M" if start[:3] == end[:3] else "%b %d"
+    return f"{time.strftime(form, start)} to {time.strftime(form, end)}"
+
+
+def text_of(entry: "Entry") -> str:
+    """A turn's prompt, a commit's subject or what git did, or an operation's title."""
+    match entry.kind:
+        case "turn":
+            return entry.owned.turn.prompt
+        case "you":
+            return "you" if entry.is_sure else "you, or an unrecorded command"
+        case "commit":
+            move = entry.arrival.move
+            return entry.arrival.subject if move.is_commit else move.message
+        case "operation":
+            return _with_session(entry)
+
+
+def _with_session(entry: "OperationEntry") -> str:
+    """The journal says "undo turn 2", or gives an id, and a timeline has several sessions."""
+    heading, branch = entry.heading, entry.branch
+    if branch is None:
+        return heading
+    title = f"‘{one_line(branch.title, 40)}’"
+    if branch.id[:8] in heading:
+        return heading.replace(branch.id[:8], title)
+    return f"{heading} of {title}" if heading[-1:].isdigit() else heading
+
+
+def account_of(entry: "Entry", files: Sequence[FileChange]) -> Iterator[str]:
+    """The lines that stand in for a conversation, for an entry that is no turn."""
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.time))
+    if entry.kind == "you":
+        yield f"Changed by {when}, and no turn, commit or operation explains it."
+        if not entry.is_sure:
+            yield "A session with no hooks ran a command meanwhile, so it may be that one's work."
+    else:
+        yield one_line(text_of(entry), 400)
+        yield f"{when} · {_origin(entry)}"
+    yield ""
+    for file in files[:_MOST_LISTED]:
+        yield f"{one_line(file.path)}  +{file.added} -{file.removed}"
+    if rest := files[_MOST_LISTED:]:
+        yield f"and {count(len(rest), 'more file')}"
+    if not files:
+        yield "No file changed."
+
+
+def _origin(entry: "Entry") -> str:
+    if (entry.kind == "commit" or entry.kind == "operation") and entry.operation:
+        return "by turnback, and taken back since" if entry.is_reversed else "by turnback"
+    return "by git"
