@@ -151,7 +151,7 @@ async def test_bisect_looks_through_all_sessions(lab, sessions):
     async with running(SMALL) as app:
         await open_timeline(app)
         await app.press("k")
-        await app.do("bisect", see="goes back through all sessions")
+        await app.do("bisect", see="through all sessions")
         await app.send("! grep -q logged a", see="+ logged")
         assert "Logging" in app.screen
 
