@@ -1,10 +1,13 @@
 """Opening a review of 50 files from 5 sessions, beside `git diff` and `git blame`.
 
 The project is that of the long session: 20,000 files, and 500 turns that are all committed.
+A second project has one file with thousands of hunks, which is read before and after all are kept.
 """
 
 import asyncio
 import subprocess
+import sys
+import tempfile
 import time
 import uuid
 from pathlib import Path
@@ -13,6 +16,7 @@ from benchmarks.long_session import Transcript, long_session_home
 from benchmarks.measuring import inside, medians, table, timed, versus
 
 _PATHS = [f"package1/module{30 + n // 20}/file{600 + n}.py" for n in range(50)]
+_KEPT = (1000, 8000)
 
 
 def report() -> None:
@@ -21,6 +25,11 @@ def report() -> None:
         ("all 50 diffs / `git diff HEAD` (goal 5)", versus(first, diff, 5)),
         ("who wrote each hunk / `git blame` on those files (1)", versus(labels, blame, 1)),
     ]
+    for hunks in _KEPT:
+        unread, kept = inside(__name__, long_session_home(), str(hunks))
+        rows.append(
+            (f"{hunks:,} hunks in one file, kept / unread (1.5)", versus(kept, unread, 1.5))
+        )
     table(["Review", ""], rows)
 
 
@@ -80,5 +89,43 @@ def _measure() -> None:
             (folders.projects / f"project/{prompt}.jsonl").unlink(missing_ok=True)
 
 
+def _measure_kept(hunks: int, project: Path) -> None:
+    from turnback.engine.review.review import Review, read_review
+    from turnback.engine.sessions.catalog import Catalog
+    from turnback.storage.workspace.directory import Workspace
+    from turnback.tui.drawing.review import labels_of
+
+    text = "".join(f"def f{n}():\n    a = {n}\n    return old\n\n" for n in range(hunks))
+    (project / "f.py").write_text(text)
+    who = ["-c", "user.name=Pat", "-c", "user.email=pat@example.invalid"]
+    for arguments in (["init"], ["add", "."], [*who, "commit", "-m", "Start"]):
+        subprocess.run(["git", *arguments], cwd=project, check=True, capture_output=True)
+    (project / "f.py").write_text(text.replace("old", "new"))
+
+    def opened(data: str, *, unread: int) -> Review:
+        """Each name of a data folder has its own marks."""
+        workspace = Workspace(project.parent / data, str(project))
+        review = asyncio.run(read_review(Catalog(), workspace))
+        file = review.files["f.py"]
+        labels_of(review, file, file.shown, [])
+        assert len(file.unread) == unread
+        return review
+
+    first = opened("kept", unread=hunks)
+    first.mark({"f.py": first.files["f.py"].unread}, True)
+    print(
+        *medians(
+            9,
+            lambda: timed(lambda: opened("unread", unread=hunks)),
+            lambda: timed(lambda: opened("kept", unread=0)),
+        )
+    )
+
+
 if __name__ == "__main__":
-    _measure()
+    if sys.argv[1:]:
+        with tempfile.TemporaryDirectory() as folder:
+            (place := Path(folder, "project")).mkdir()
+            _measure_kept(int(sys.argv[1]), place)
+    else:
+        _measure()

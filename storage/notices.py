@@ -139,6 +139,7 @@ class Kind(Enum):
     NO_PERMISSION = "uncovered", "Left alone, since you may not write in {folder}: {paths}."
     READ_ONLY_FOLDER = "doubt", "The folder {paths} is read-only, and is opened for a moment."
     FOLDER_IN_THE_WAY = "uncovered", "The folder {paths} stays, since it is not empty."
+    MOVE_STAYS = "uncovered", "{paths} stays, since its move from {source} is only undone whole."
     FOLDER_STAYS = "note", "The folder {paths} stays, since it is not empty."
     OUTSIDE_WORKSPACE = "doubt", "{paths} is outside the workspace."
 

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.moments import After, ForkPoint, Result, resolve, with_left_out
@@ -17,6 +18,7 @@ from turnback.storage.errors import BadRequest, Failure
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import Change, LeftOut, State, same, unknown_reason
 from turnback.storage.text.diff import count_lines
+from turnback.storage.text.moves import find_moves, with_moves_joined
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.effort import read_effort
 from turnback.storage.transcripts.model import Branch
@@ -43,10 +45,16 @@ class Side(Struct, frozen=True):
     result: Tree
     changes: dict[str, Change]
     figures: Figures
+    sources: dict[str, str]  # the old paths of the files that it moved, by their new ones
 
     @property
     def history(self) -> History:
         return self.files.history
+
+    @property
+    def entries(self) -> list[Change]:
+        """Its changes, with a moved file as one."""
+        return with_moves_joined(self.changes.values(), self.sources)
 
 
 class Difference(Struct, frozen=True):
@@ -56,6 +64,9 @@ class Difference(Struct, frozen=True):
     base_b: State | None
     a: State | None
     b: State | None
+    moved_from: str = ""  # its path at the fork point, if a side moved it
+    path_a: str = ""  # where each side has a file that was moved
+    path_b: str = ""
 
     @property
     def known(self) -> bool:
@@ -63,7 +74,7 @@ class Difference(Struct, frozen=True):
 
     @property
     def differs(self) -> bool:
-        return not self.known or not same(self.a, self.b)
+        return not self.known or not same(self.a, self.b) or self.path_a != self.path_b
 
 
 async def shared_turns(catalog: Catalog, branches: Sequence[Branch]) -> int:
@@ -98,20 +109,50 @@ async def load_sides(
 
 def differences(a: Side, b: Side) -> list[Difference]:
     """Each file that either side changed, even if they changed it alike."""
-    files = []
-    for path in sorted({*a.changes, *b.changes}):
-        mine, theirs = a.changes.get(path), b.changes.get(path)
-        states = []
-        for side, change, other in ((a, mine, theirs), (b, theirs, mine)):
-            start = side.start.get(path)
-            # A side that never touched the file has it as the other side found it.
-            if other and unknown_reason(start):
-                start = other.before
-            states.append((change.before, change.after) if change else (start, start))
-        (base_a, end_a), (base_b, end_b) = states
-        where: Literal["a", "b", "both"] = "both" if mine and theirs else "a" if mine else "b"
-        files.append(Difference(path, where, base_a, base_b, end_a, end_b))
-    return files
+    files = {path: _at_path(a, b, path) for path in {*a.changes, *b.changes}}
+    in_a, in_b = ({source: target for target, source in s.sources.items()} for s in (a, b))
+    for source in sorted({*in_a, *in_b}):
+        path_a, path_b = in_a.get(source, source), in_b.get(source, source)
+        targets = {path_a, path_b} - {source}
+        # Where the other side has put something else at the new path, the paths stay apart.
+        if all(_is_free(a, path, source) and _is_free(b, path, source) for path in targets):
+            files[source] = _moved(files[source], files[path_a], files[path_b])
+            for path in targets:
+                del files[path]
+    return sorted(files.values(), key=lambda file: file.path)
+
+
+def _at_path(a: Side, b: Side, path: str) -> Difference:
+    mine, theirs = a.changes.get(path), b.changes.get(path)
+    in_a, in_b = mine or _untouched(a, path, theirs), theirs or _untouched(b, path, mine)
+    where: Literal["a", "b", "both"] = "both" if mine and theirs else "a" if mine else "b"
+    return Difference(path, where, in_a.before, in_b.before, in_a.after, in_b.after)
+
+
+def _untouched(side: Side, path: str, others: Change | None) -> Change:
+    """A side that never touched a file, and does not know it, has it as the other side found it."""
+    start = side.start.get(path)
+    if others and unknown_reason(start):
+        start = others.before
+    return Change(path, start, start)
+
+
+def _is_free(side: Side, path: str, source: str) -> bool:
+    """Whether a side has left a path alone, or has moved that very file there."""
+    return path not in side.changes or side.sources.get(path) == source
+
+
+def _moved(old: Difference, in_a: Difference, in_b: Difference) -> Difference:
+    """One entry for a file, from those of its old path and of the path that each side has it at."""
+    return replace(
+        old,
+        path=in_b.path if in_a.path == old.path else in_a.path,
+        a=in_a.a,
+        b=in_b.b,
+        moved_from=old.path,
+        path_a=in_a.path,
+        path_b=in_b.path,
+    )
 
 
 def file_changes(start: Tree, end: Tree) -> list[Change]:
@@ -157,8 +198,10 @@ def side_of(files: BranchFiles, point: ForkPoint, common: Tree | None = None) ->
     start = with_left_out(common, own) if common and is_comparable else resolve(files, point)
     changes = file_changes(start, result)
     spent = recall(files.workspace.data, files.history.branch.session).costs
-    figures = _figures(turns, [(c.before, c.after) for c in changes], files.store, spent)
-    return Side(files, turns, start, result, {c.path: c for c in changes}, figures)
+    sources = find_moves(files.store, changes)
+    entries = with_moves_joined(changes, sources)
+    figures = _figures(turns, [(c.before, c.after) for c in entries], files.store, spent)
+    return Side(files, turns, start, result, {c.path: c for c in changes}, figures, sources)
 
 
 def _figures(

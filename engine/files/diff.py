@@ -19,10 +19,10 @@ from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.capture.walk import Progress
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.state import Change, LeftOut, State, is_folder, unknown
+from turnback.storage.snapshots.state import Change, LeftOut, State, is_folder, same, unknown
 from turnback.storage.strings import some
 from turnback.storage.text.diff import Diff, count_lines, diff_of
-from turnback.storage.text.hunks import hunks_of, hunks_touched
+from turnback.storage.text.hunks import hunks_of, hunks_touched, move_hunk
 from turnback.storage.text.merge import merge
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.model import FileChange
@@ -42,6 +42,8 @@ class FileDiff(NamedTuple):
     author: Author = "agent"
     calls: Sequence[ToolCall] = ()  # where the bytes are not known, the calls that edited it
     is_own: bool = True
+    moved_from: str = ""  # if it moved, the path that held `change.before`
+    is_moved_back: bool = False
 
     @property
     def path(self) -> str:
@@ -53,23 +55,37 @@ class FileDiff(NamedTuple):
         return self.is_own and self.author in ("agent", "unsure")
 
     @property
-    def verb(self) -> Literal["added", "modified", "deleted"]:
+    def verb(self) -> Literal["added", "modified", "deleted", "renamed"]:
+        if self.moved_from:
+            return "renamed"
         was, now = (s is not None and not is_folder(s) for s in self.change[1:3])
         return "modified" if was and now else "added" if now else "deleted"
 
     @property
     def undone(self) -> Undone:
-        return how_undone(self.change, self.rest)
+        content = how_undone(self.change, self.rest)
+        if self.is_moved_back:
+            return "yes" if same(self.rest, self.change.before) else "partly"
+        return "partly" if self.moved_from and content == "yes" else content
 
     def diff(self, store: ObjectStore) -> Diff:
-        return diff_of(store, self.change) if self.change.is_recorded else diff_of_calls(self.calls)
+        if not self.change.is_recorded:
+            return diff_of_calls(self.calls)
+        return diff_of(store, self.change, self.moved_from)
 
     def hunks_out(self, store: ObjectStore) -> dict[str, Undone]:
         """The hunks that are undone, by their ids. A rewind to a step can leave part of one."""
+        out = self._content_out(store)
+        if self.is_moved_back:
+            out[move_hunk(self.moved_from, self.path).id] = "yes"
+        return out
+
+    def _content_out(self, store: ObjectStore) -> dict[str, Undone]:
         path, before, after = self.change
-        if self.undone == "no":
+        undone = how_undone(self.change, self.rest)
+        if undone == "no":
             return {}
-        if self.undone == "yes":
+        if undone == "yes":
             return {hunk.id: "yes" for hunk in hunks_of(store, self.change)}
         gone = hunks_touched(store, self.change, Change(path, self.rest, after))
         staying = hunks_touched(store, self.change, Change(path, before, self.rest))

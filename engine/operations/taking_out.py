@@ -10,6 +10,7 @@ from turnback.engine.files.ledger.file_ledger import Rests
 from turnback.engine.files.ledger.replay_turns import Portion, Rewrite, replay_turns
 from turnback.engine.files.records.authors import Author
 from turnback.engine.files.records.record import TurnRecord
+from turnback.engine.operations.moves_of_turns import moves_in, parts_of_move
 from turnback.engine.operations.pick_hunks import parts_named, picked
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.notices import Kind, Notice
@@ -92,6 +93,10 @@ def hunks_by_turn(
                 )
                 # A folder has no hunk. The plan spares one that is not empty.
                 found[turn.key] += [changes[p] for p in parents_of(path) if p in changes]
+        for moved in moves_in(files, turn) if missing else ():
+            if here := {hunk.id for hunk in moved.diff(files.store).hunks} & missing:
+                missing -= here
+                found[turn.key] += parts_of_move(files.store, changes, moved, here)
     return None if missing else {key: list(dict.fromkeys(parts)) for key, parts in found.items()}
 
 

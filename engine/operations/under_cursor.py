@@ -8,7 +8,6 @@ from turnback.engine.files.records.calls import DEEPEST
 from turnback.engine.operations.pick_hunks import only_paths
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.errors import Refusal
-from turnback.storage.text.hunks import ids_of
 from turnback.storage.transcripts.entries import Entry, ToolCall
 from turnback.storage.workspace.plan import Choice
 
@@ -22,10 +21,11 @@ def choice_of_part(
     if hunk:
         return Choice(hunks=frozenset([hunk]))
     if len(turns) == 1:
-        return Choice(hunks=frozenset(ids_of(files.store, file.change)))
+        return Choice(hunks=frozenset(hunk.id for hunk in file.diff(files.store).hunks))
     # A span's hunks may hold a person's edits too, so the file is chosen by its name.
     changed = {path for turn in turns for path in files.record(turn).changes}
-    return Choice(skip=only_paths(changed, [file.path], files.workspace.root))
+    paths = filter(None, [file.path, file.moved_from])
+    return Choice(skip=only_paths(changed, paths, files.workspace.root))
 
 
 def first_step_from(files: BranchFiles, turn: NumberedTurn, place: Sequence[int]) -> int | None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Container, Sequence
+from functools import partial
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -11,12 +12,14 @@ from turnback.engine.operations.doubts import (
     commits_staying,
 )
 from turnback.engine.operations.git_rows import GitRows
+from turnback.engine.operations.moves_of_turns import moves_named
 from turnback.engine.operations.removed_project import require_hope_of_undo, was_removed_by_agent
 from turnback.engine.operations.taking_out import (
     hunks_by_turn,
     is_applied,
 )
 from turnback.engine.operations.undo_planner import plan_turns
+from turnback.engine.operations.whole_moves import with_whole_moves
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.engine.sessions.require_directory import require_directory, require_record
@@ -214,4 +217,6 @@ async def _plan_hunks(
     parts = await reading(hunks_by_turn, files, turns, choice.hunks)
     turns = [turn for turn in turns if parts is None or turn.key in parts]
     title = f"undo part of {_numbered(turns)}" if turns else "undo hunks"
-    return await plan_turns(files, turns, choice, kind, title, parts)
+    moves = await reading(lambda: list(moves_named(files, turns, choice.hunks)) if parts else [])
+    make = partial(plan_turns, files, turns, kind=kind, title=title, parts=parts)
+    return await with_whole_moves(files.workspace, make, moves, choice)

@@ -14,7 +14,7 @@ from turnback.storage.strings import count, split_lines
 from turnback.storage.text.lines import MAX_DIFF_BYTES, as_text
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.review_notes import Comment, changing_notes
+from turnback.storage.workspace.review_notes import Comment
 
 _MOST_QUOTED = 40  # lines
 
@@ -50,15 +50,14 @@ async def new_comment(
 
 def save_comment(review: Review, comment: Comment) -> None:
     """One with no text is deleted. Call it in a thread."""
-    with changing_notes(review.workspace) as notes:
+    with review.changing_notes() as notes:
         others = [other for other in notes.comments if other.time != comment.time]
         notes.comments = others + [comment] * bool(comment.text.strip())
-    review.notes = notes
 
 
 def comments_now(review: Review) -> list[Comment]:
-    """With today's line numbers. Call it in a thread."""
-    comments = review.notes.comments
+    """With today's paths and line numbers. Call it in a thread."""
+    comments = [replace(c, path=review.moved.get(c.path, c.path)) for c in review.notes.comments]
     lines = {path: _lines_now(review.workspace, path) for path in {c.path for c in comments}}
     found = (_followed(comment, lines[comment.path]) for comment in comments)
     return sorted(found, key=lambda comment: (comment.path, comment.line))
@@ -107,14 +106,13 @@ async def note_sent(review: Review, comments: Sequence[Comment], session: str | 
             ]
             review.mark({comment.path: touched}, False)
         sent = {comment.time for comment in comments}
-        with changing_notes(review.workspace) as notes:
+        with review.changing_notes() as notes:
             known = review.catalog.branches.keys() - {session}
             left = [
                 replace(c, to=tuple(n for n in c.to if n in known)) if c.time in sent else c
                 for c in notes.comments
             ]
             notes.comments = [c for c in left if c.to or c.time not in sent]
-        review.notes = notes
 
     await writing(note)
 

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -59,14 +59,19 @@ def tree_after(review: Review, drafts: Sequence[Draft]) -> Tree:
     """The files as the last of these commits would have them."""
     picked, store = [{}, *_running_totals(drafts)][-1], review.workspace.store
     tree = Tree(Trees(store), snapshot_now(review.catalog, review.workspace), commit=review.base)
-    states = {
-        path: review.store.save(file.state_with(picked.get(path, Picked())))
-        for path, file in review.files.items()
-        if file.change.is_recorded
-    }
+    states = {path: review.store.save(one) for path, one in _files_with(review, picked).items()}
     above = {folder for path in states if states[path] for folder in parents_of(path)}
     folders = {folder: State("folder", 0o755) for folder in above if not tree.get(folder)}
     return tree.with_paths(states | folders)
+
+
+def _files_with(review: Review, picked: Mapping[str, Picked]) -> dict[str, State | None]:
+    """Every path that is uncommitted, as the base has it with what is picked."""
+    states: dict[str, State | None] = {}
+    for path, file in review.files.items():
+        if file.change.is_recorded:
+            states |= file.paths_with(picked.get(path, Picked()), is_moved=path in picked)
+    return states
 
 
 def _require_ready(root: str) -> None:
@@ -83,14 +88,15 @@ def _plan(review: Review, drafts: Sequence[Draft]) -> Plan:
     if head.branch != review.git_branch:
         raise Refusal(f"git has switched to {head.branch} since this was read. Look at it again.")
     series = tuple(_new_commits(review, drafts))
-    working = {path: review.files[path].change.after for commit in series for path in commit.files}
-    in_base = {p: f.change.before for p, f in review.files.items() if f.change.is_recorded}
+    on_disk = {path: file.change.after for path, file in review.files.items()}
+    working = {path: on_disk.get(path) for commit in series for path in commit.files}
+    in_base = _files_with(review, {})
     subject = one_line(drafts[0].subject, 50)
     return Plan(
         root=root,
         kind="commit",
         title=f"make {count(len(drafts), 'commit')}" if drafts[1:] else f"commit “{subject}”",
-        branches=_sessions_of(review, list(working)),
+        branches=_sessions_of(review, [path for path in working if path in on_disk]),
         notices=tuple(_keys_in(review, series)),
         follows=Journal(review.workspace).length,
         standing=Standing(head.branch, head.commit),
@@ -99,9 +105,15 @@ def _plan(review: Review, drafts: Sequence[Draft]) -> Plan:
 
 
 def _new_commits(review: Review, drafts: Sequence[Draft]) -> Iterator[NewCommit]:
-    for draft, total in zip(drafts, _running_totals(drafts), strict=True):
-        files = {path: review.files[path].state_with(total[path]) for path in draft.picked}
-        yield NewCommit(draft.message, files)
+    """A move goes into the commit that picks it, and else into the first with any of the file."""
+    totals = list(_running_totals(drafts))
+    for draft, total in zip(drafts, totals, strict=True):
+        files: dict[str, State | None] = {}
+        for path in draft.picked:
+            file = review.files[path]
+            moves_later = file.move_id in totals[-1][path].wholes - total[path].wholes
+            files |= file.paths_with(total[path], is_moved=not moves_later)
+        yield NewCommit(draft.message, files, review.found.sources)
 
 
 def _running_totals(drafts: Sequence[Draft]) -> Iterator[dict[str, Picked]]:
@@ -120,7 +132,7 @@ def _sessions_of(review: Review, paths: Sequence[str]) -> tuple[str, ...]:
 def _keys_in(review: Review, series: Sequence[NewCommit]) -> Iterator[Notice]:
     """A series only ever adds to what is picked, so its last version of a file has them all."""
     final = {path: state for commit in series for path, state in commit.files.items()}
-    for path, state in final.items():
+    for path, state in ((path, state) for path, state in final.items() if path in review.files):
         for key in keys_added(review.store, Change(path, review.files[path].change.before, state)):
             yield Kind.KEY_IN_LINE.about(path, line=key.line, what=key.what, shown=key.shown)
 

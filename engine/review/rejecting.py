@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from turnback.engine.files.versions.writer import YOU, Writer
 from turnback.engine.operations.doubts import present_doubts
+from turnback.engine.operations.whole_moves import with_whole_moves
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.storage.errors import Refusal
@@ -13,6 +14,7 @@ from turnback.storage.notices import Kind
 from turnback.storage.snapshots.state import ANY_MODE, Change, State, is_folder
 from turnback.storage.strings import some
 from turnback.storage.text.lines import are_files
+from turnback.storage.text.moves import Move
 from turnback.storage.text.picked_lines import Line, lines_of, without_lines
 from turnback.storage.threads import reading
 from turnback.storage.workspace.journal import Journal
@@ -23,22 +25,23 @@ from turnback.storage.workspace.planner import Planner
 async def plan_reject(
     review: Review, hunks: Mapping[str, Collection[str]], only: Collection[Line], choice: Choice
 ) -> Plan:
-    """What goes is what is shown: of a hunk that changed since it was kept, only that change."""
+    """What goes is what is shown: of a hunk that changed since it was kept, only that change.
+
+    To reject a move takes the file back to its old path, with those of its changes that stay.
+    """
     if any("" in names for names in hunks.values()):
         raise Refusal("That file is too large to review here, so it cannot be rejected.")
     await review.find_writers(hunks)
 
-    def build() -> Plan:
+    def build(choice: Choice) -> Plan:
         workspace, all_writers, yours = review.workspace, list[Writer](), list[str]()
         planner = Planner(workspace, choice, Journal(workspace))
         for path, names in hunks.items():
             file = review.files[path]
             shown = [hunk for hunk in file.shown.hunks if hunk.id in names]
             lines = {*only} or {*lines_of(edit for hunk in shown for edit in hunk.edits)}
-            there = workspace.observe(path, keep=False) if file.change.after is None else None
-            left = _as_it_was(review, file, _without(file, names, lines))
-            sides = (there if is_folder(there) else file.change.after, left)
-            planner.add(Change(path, *map(review.store.save, sides)))
+            for change in _changes(review, file, names, lines):
+                planner.add(change)
             writers = _writers(review, file, names, lines)
             all_writers += writers
             yours += [path] * any(writer.by != "agent" for writer in writers)
@@ -46,9 +49,31 @@ async def plan_reject(
         planner.notices += present_doubts(review.catalog, workspace)
         title = f"reject {'lines' if only else 'changes'} of {some(list(hunks))}"
         plan = planner.finish("reject", title, review.sessions_for(all_writers))
-        return replace(plan, picked=True, unstages=True)
+        return replace(plan, picked=True, unstages=True, sources=review.found.sources)
 
-    return await reading(build)
+    files = (review.files[path] for path in hunks)
+    moves = [Move(file.moved_from, file.path) for file in files if file.move_id in hunks[file.path]]
+    return await with_whole_moves(review.workspace, lambda c: reading(build, c), moves, choice)
+
+
+def _changes(
+    review: Review, file: ReviewedFile, names: Collection[str], lines: set[Line]
+) -> list[Change]:
+    """The writes that take these hunks, or only these lines, out of one file."""
+    of_content = [name for name in names if name != file.move_id]
+    now = review.store.save(file.change.after)
+    left = _as_it_was(review, file, _without(file, of_content, lines)) if of_content else now
+    left = review.store.save(left)
+    if file.move_id in names:
+        source = file.moved_from
+        return [Change(file.path, now, None), Change(source, _folder_at(review, source), left)]
+    return [Change(file.path, now or _folder_at(review, file.path), left)]
+
+
+def _folder_at(review: Review, path: str) -> State | None:
+    """A folder may have taken the place of a file that is gone."""
+    there = review.workspace.observe(path, keep=False)
+    return there if is_folder(there) else None
 
 
 def _without(file: ReviewedFile, names: Collection[str], lines: set[Line]) -> State | None:

@@ -1,9 +1,13 @@
 """All that is uncommitted in a workspace, with what the person has decided about it."""
 
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from turnback.engine.files.now import catch_up
 from turnback.engine.files.project_history import ProjectReader
@@ -11,7 +15,10 @@ from turnback.engine.files.records.path_mapper import branches_in
 from turnback.engine.files.versions.reading import versions_of
 from turnback.engine.files.versions.writer import Writer
 from turnback.engine.review.line_writers import Writers, writers_of
+from turnback.engine.review.placed_marks import earlier_bases
 from turnback.engine.review.reviewed_file import ReviewedFile
+from turnback.engine.review.since_commit import Uncommitted, fetch_committed
+from turnback.engine.review.trails import paths_now, trails_now
 from turnback.engine.review.uncommitted import ran_unrecorded_commands, uncommitted
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import BadRequest, Refusal
@@ -21,7 +28,7 @@ from turnback.storage.text.picked_lines import Line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.review_notes import Notes, changing_notes, read_notes
+from turnback.storage.workspace.review_notes import Notes, Seen, changing_notes, read_notes
 
 
 @dataclass
@@ -29,9 +36,10 @@ class Review:
     catalog: Catalog
     workspace: Workspace
     store: Scratch
-    base: str
-    files: dict[str, ReviewedFile]
+    found: Uncommitted
     notes: Notes
+    files: dict[str, ReviewedFile] = field(default_factory=dict)
+    moved: dict[str, str] = field(default_factory=dict)  # where paths of the notes are now
     as_of: float = 0  # when a session last wrote to its transcript
     git_branch: str = ""
     writers: dict[str, Writers] = field(default_factory=dict)  # of the files asked about so far
@@ -40,6 +48,10 @@ class Review:
     @cached_property
     def _reader(self) -> ProjectReader:
         return ProjectReader(self.catalog)
+
+    @property
+    def base(self) -> str:
+        return self.found.base
 
     @property
     def home(self) -> Branch | None:
@@ -88,17 +100,64 @@ class Review:
         """With `kept` False they count as seen, and with None as new. Call it in a thread."""
         if any("" in names for names in hunks.values()):
             raise Refusal("That file is too large to review here. Commit it with git.")
-        with changing_notes(self.workspace) as notes:
+        with self.changing_notes() as notes:
+            marks = self._marks_by_file(notes)
             for path, names in hunks.items():
                 file = self.files[path]
-                notes.seen = [m for m in notes.seen if not any(file.is_about(m, n) for n in names)]
+                marks[path] = file.placer.without(marks[path], names)
                 if kept is not None:
-                    notes.seen += [file.mark(name, kept=kept, only=only) for name in names]
-                self.files[path] = ReviewedFile(self.store, file.change, notes.seen)
+                    marks[path] += [file.mark(name, kept=kept, only=only) for name in names]
+                marks[path] = [self._with_base_in_git(file, mark) for mark in marks[path]]
+                self.files[path] = ReviewedFile(
+                    self.store, file.change, marks[path], file.moved_from
+                )
+            notes.seen = [mark for its in marks.values() for mark in its]
             is_all_kept = not any(file.unread for file in self.files.values())
             if is_all_kept and not git_folder(self.workspace.root):
                 notes.kept_until = time.time()
+
+    @contextmanager
+    def changing_notes(self) -> Iterator[Notes]:
+        """The stored notes, to be changed under their lock. Call it in a thread."""
+        with changing_notes(self.workspace) as notes:
+            yield notes
+            self.moved = paths_now(self.workspace, self.store, notes, self.found)
+            notes.trails = trails_now(notes, self.found, self.moved)
         self.notes = notes
+
+    def read_files(self) -> None:
+        """Fills `files`, with the marks of `notes` on their hunks. Call it in a thread."""
+        self.moved = paths_now(self.workspace, self.store, self.notes, self.found)
+        marks = self._marks_by_file(self.notes)
+        if self.base:
+            fetch_committed(self.workspace.root, self.store, self._missing_bases(marks))
+        for change in self.found.changes:
+            source = self.found.sources.get(change.path, "")
+            self.files[change.path] = ReviewedFile(self.store, change, marks[change.path], source)
+
+    def store_trails(self) -> None:
+        """So that marks and comments stay with a file once its move is committed or rejected."""
+        with self.changing_notes():
+            pass
+
+    def _marks_by_file(self, notes: Notes) -> defaultdict[str, list[Seen]]:
+        """Oldest first."""
+        marks = defaultdict[str, list[Seen]](list)
+        for mark in notes.seen:
+            marks[self.moved.get(mark.path, mark.path)].append(mark)
+        return marks
+
+    def _missing_bases(self, marks: Mapping[str, list[Seen]]) -> Iterator[str]:
+        """git's names for the earlier bases that marks were set on."""
+        for path, before, _ in self.found.changes:
+            for base, mark in earlier_bases(marks[path], before.blob if before else "").items():
+                if base and not self.store.has(base):
+                    yield mark.in_git or base
+
+    def _with_base_in_git(self, file: ReviewedFile, mark: Seen) -> Seen:
+        if not (self.base and file.base) or mark.base != file.base:
+            return mark
+        return replace(mark, in_git=f"{self.base}:{file.moved_from or file.path}")
 
 
 async def read_review(
@@ -109,17 +168,12 @@ async def read_review(
     as_of = max((branch.updated for branch in catalog.branches.values()), default=0)
     await writing(catch_up, catalog, workspace)
     head = await reading(read_head, workspace.root)
-    base, changes = await uncommitted(catalog, workspace, store, since)
-
-    def build() -> Review:
-        notes = read_notes(workspace)
-        files = {
-            c.path: ReviewedFile(store, c, [m for m in notes.seen if m.path == c.path])
-            for c in changes
-        }
-        return Review(catalog, workspace, store, base, files, notes, as_of, head.branch)
-
-    review = await reading(build)
+    found = await uncommitted(catalog, workspace, store, since)
+    notes = await reading(read_notes, workspace)
+    review = Review(catalog, workspace, store, found, notes, as_of=as_of, git_branch=head.branch)
+    await reading(review.read_files)
+    if await reading(trails_now, notes, found, review.moved) != notes.trails:
+        await writing(review.store_trails)
     for path in earlier.writers.keys() & review.files.keys() if earlier else ():
         assert earlier
         # Lines that seemed to be nobody's may be those of a call that had not ended.
@@ -129,6 +183,6 @@ async def read_review(
         )
         if is_final and review.files[path].change == earlier.files[path].change:
             review.writers[path] = earlier.writers[path]
-    if earlier and (as_of, base) == (earlier.as_of, earlier.base):
+    if earlier and (as_of, review.base) == (earlier.as_of, earlier.base):
         review.has_blind_spot = earlier.has_blind_spot
     return review

@@ -6,22 +6,26 @@ later hunk in the same place is then shown against them, and not against the bas
     base   x = 1        kept   x = 2        disk   x = 3        shown   -x = 2  +x = 3
 
 A hunk that is kept in part is shown against exactly what a commit would hold of it.
+
+A moved file has its new path, and the base is what its old path held. Its first hunk is the move.
 """
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from turnback.engine.review.placed_marks import MarkPlacer, Placed
 from turnback.engine.review.seen_parts import HunkText, SeenPart
 from turnback.storage.files import decode_saved
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State
 from turnback.storage.strings import split_lines
 from turnback.storage.text.diff import diff_of
-from turnback.storage.text.hunks import Hunk, with_hunks
+from turnback.storage.text.hunks import Hunk, move_hunk, with_hunks
 from turnback.storage.text.line_diff import Edit
 from turnback.storage.text.lines import Replacement, Texts, replaced
 from turnback.storage.text.picked_lines import (
@@ -32,7 +36,7 @@ from turnback.storage.text.picked_lines import (
     with_byte_order_mark,
     with_lines,
 )
-from turnback.storage.workspace.review_notes import Seen
+from turnback.storage.workspace.review_notes import NOWHERE, Seen
 
 HunkState = Literal["new", "kept", "partly", "changed"]
 _MOST_REMEMBERED = 200_000  # bytes of a hunk
@@ -41,7 +45,7 @@ _GENERATED_MARKS = (b"@generated", b"DO NOT EDIT")
 
 
 class Picked(NamedTuple):
-    """Part of a file's change. A hunk with no lines, such as a mode, is picked by its id."""
+    """Part of a file's change. A hunk with no lines, such as a move, is picked by its id."""
 
     lines: frozenset[Line] = frozenset()
     wholes: frozenset[str] = frozenset()
@@ -53,21 +57,32 @@ class Picked(NamedTuple):
 class ReviewedFile:
     """`whole` is its diff from the base, and `shown` has the same hunks less what was seen."""
 
-    def __init__(self, store: Scratch, change: Change, marks: Sequence[Seen]) -> None:
+    def __init__(
+        self, store: Scratch, change: Change, marks: Sequence[Seen], moved_from: str = ""
+    ) -> None:
         self.store, self.change, self.path = store, change, change.path
-        self.whole = diff_of(store, change)
+        self.moved_from = moved_from
+        self.move_id = move_hunk(moved_from, self.path).id if moved_from else None
+        self.whole = diff_of(store, change, moved_from)
         self.hunks = {hunk.id: hunk for hunk in self.whole.hunks}
         has_lines = any(hunk.edits for hunk in self.whole.hunks)
         self.texts = Texts.read(store, change.before, change.after) if has_lines else None
         self.old, self.new = self.texts.lines if self.texts else ([], [])
         self.base = change.before.blob if change.before else ""
-        self.states: dict[str, HunkState] = {}
+        self.placer = MarkPlacer(store, change, self.whole.hunks, (self.old, self.new))
         self._as_seen: dict[str, SeenPart] = {}
-        for hunk in self.whole.hunks:
-            self._place(hunk, marks)
+        self._shown_starts: dict[str, int] = {}  # by hunk, where `shown` differs from `whole`
+        self.states = self._states_by(marks)
         self.shown, self.shown_change = self.whole, change
         if self._as_seen:
             self._show_only_the_rest()
+
+    @property
+    def verb(self) -> Literal["added", "modified", "deleted", "renamed"]:
+        if self.moved_from:
+            return "renamed"
+        _, before, after = self.change
+        return "modified" if before and after else "added" if after else "deleted"
 
     @property
     def is_generated(self) -> bool:
@@ -80,36 +95,46 @@ class ReviewedFile:
         return [name for name, state in self.states.items() if state != "kept"]
 
     def pick(self, ids: Collection[str]) -> Picked:
-        hunks = [hunk for hunk in self.whole.hunks if hunk.id and hunk.id in ids]
+        hunks = [self.hunks[name] for name in ids if name and name in self.hunks]
         lines = lines_of(edit for hunk in hunks for edit in hunk.edits)
         return Picked(frozenset(lines), frozenset(hunk.id for hunk in hunks if not hunk.edits))
 
     @property
     def kept(self) -> Picked:
-        picked = self.pick([name for name, state in self.states.items() if state == "kept"])
-        for name in (name for name, state in self.states.items() if state == "partly"):
-            picked = picked.plus(Picked(self._as_seen[name].kept))
-        return picked
+        whole = self.pick([name for name, state in self.states.items() if state == "kept"])
+        parts = (part for name, part in self._as_seen.items() if self.states[name] == "partly")
+        return whole._replace(lines=whole.lines.union(*(part.kept for part in parts)))
 
     def state_with(self, picked: Picked) -> State | None:
         """The base, with that much of the change."""
+        if not any(picked):
+            return self.change.before
         edits = [edit for hunk in self.whole.hunks for edit in hunk.edits]
         ids = {h.id for h in self.whole.hunks if h.edits and picked.lines >= {*lines_of(h.edits)}}
         if self.pick(ids).lines == picked.lines and (ids or not picked.lines):
             return with_hunks(self.store, self.change, ids | picked.wholes)
         assert self.texts
         before, after = self.change.before, self.change.after
-        like = after if picked.wholes or not before else before
+        like = after if picked.wholes - {self.move_id} or not before else before
         assert like
         content = with_lines(self.old, self.new, edits, picked.lines)
         return like._replace(blob=self.texts.save(self.store, content))
+
+    def paths_with(self, picked: Picked, *, is_moved: bool) -> dict[str, State | None]:
+        """What each of its paths holds with that much of the change, before or after its move."""
+        state = self.state_with(picked)
+        if not self.moved_from:
+            return {self.path: state}
+        if is_moved:
+            return {self.moved_from: None, self.path: state}
+        return {self.moved_from: state, self.path: None}
 
     def mark(self, name: str, *, kept: bool, only: Collection[Line] = ()) -> Seen:
         """A note that the hunk was seen. With `only`, those of its shown lines are kept as well."""
         hunk = self.hunks[name]
         mark = Seen(self.path, name, self.base, 0, 0, None, kept, time=time.time())
         if not hunk.edits:
-            return mark
+            return replace(mark, start=NOWHERE, end=NOWHERE) if hunk.is_move else mark
         text = HunkText(self.old, self.new, hunk)
         mark = replace(mark, start=hunk.extent.old_start, end=hunk.extent.old_end)
         if only:
@@ -120,30 +145,23 @@ class ReviewedFile:
         is_short = len(content) <= _MOST_REMEMBERED
         return replace(mark, lines=content.decode("latin-1")) if is_short else mark
 
-    def is_about(self, mark: Seen, name: str) -> bool:
-        hunk = self.hunks[name]
-        if mark.path != self.path or self._is_of(mark, hunk):
-            return mark.path == self.path
-        is_anothers = mark.hunk in self.hunks and self._is_of(mark, self.hunks[mark.hunk])
-        if mark.base != self.base or is_anothers:
-            return False
-        if not hunk.edits:
-            return len(self.hunks) == 1
-        return mark.start <= hunk.extent.old_end and hunk.extent.old_start <= mark.end
-
-    def _is_of(self, mark: Seen, hunk: Hunk) -> bool:
-        """The same lines with the same neighbours can be written in another place too."""
-        is_elsewhere = hunk.edits and mark.base == self.base and mark.start != hunk.extent.old_start
-        return mark.hunk == hunk.id and not is_elsewhere
-
-    def _place(self, hunk: Hunk, marks: Sequence[Seen]) -> None:
-        about = [mark for mark in marks if self.is_about(mark, hunk.id)]
-        if own := next((mark for mark in about if self._is_of(mark, hunk)), None):
-            self.states[hunk.id] = self._place_own(hunk, own)
-        elif about:
-            self.states[hunk.id] = self._place_earlier(hunk, about)
-        else:
-            self.states[hunk.id] = "new"
+    def _states_by(self, marks: Sequence[Seen]) -> dict[str, HunkState]:
+        states: dict[str, HunkState] = dict.fromkeys(self.hunks, "new")
+        earlier = defaultdict[str, list[Placed]](list)
+        own: dict[str, Seen] = {}
+        for placed in self.placer.place(marks):  # oldest first
+            if placed.is_own:
+                own[placed.hunk] = placed.mark
+            else:
+                earlier[placed.hunk].append(placed)
+        for name, mark in own.items():
+            states[name] = self._place_own(self.hunks[name], mark)
+        for name in earlier.keys() - own.keys():
+            # Marks that were set on different bases can overlap, so only the latest base counts.
+            base = earlier[name][-1].stored.base
+            latest = [placed.mark for placed in earlier[name] if placed.stored.base == base]
+            states[name] = self._place_earlier(self.hunks[name], latest)
+        return states
 
     def _place_own(self, hunk: Hunk, mark: Seen) -> HunkState:
         if not (mark.kept and mark.in_part):
@@ -160,7 +178,7 @@ class ReviewedFile:
         part = text.seen_earlier(marks) if hunk.edits else None
         if part is None:
             return "changed"
-        if part.lines == text.new_lines:  # only its id is new, as when it has got a twin
+        if part.lines == text.new_lines:  # only its id is new
             return "kept" if all(mark.kept for mark in marks) else "new"
         self._as_seen[hunk.id] = part
         return "changed"
@@ -177,19 +195,17 @@ class ReviewedFile:
 
     def _shown_start(self, name: str) -> int:
         """Where a hunk begins in the old side of what is shown."""
-        start = self.hunks[name].extent.old_start
-        for other, part in self._as_seen.items():
-            extent = self.hunks[other].extent
-            if extent.old_start < self.hunks[name].extent.old_start:
-                start += len(part.lines) - (extent.old_end - extent.old_start)
-        return start
+        return self._shown_starts.get(name, self.hunks[name].extent.old_start)
 
     def _show_only_the_rest(self) -> None:
         assert self.texts
-        parts = []
-        for name, part in self._as_seen.items():
-            extent = self.hunks[name].extent
-            parts.append(Replacement(extent.old_start, extent.old_end, tuple(part.lines)))
+        parts, shift = [], 0
+        for hunk in (hunk for hunk in self.whole.hunks if hunk.edits):
+            start, end = hunk.extent.old_start, hunk.extent.old_end
+            self._shown_starts[hunk.id] = start + shift
+            if part := self._as_seen.get(hunk.id):
+                parts.append(Replacement(start, end, tuple(part.lines)))
+                shift += len(part.lines) - (end - start)
         content = with_byte_order_mark(replaced(self.old, parts), self.old, self.new)
         hunks = [self._as_shown(hunk) if hunk.edits else hunk for hunk in self.whole.hunks]
         like = self.change.before or self.change.after

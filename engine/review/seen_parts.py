@@ -133,7 +133,7 @@ class _Origins(NamedTuple):
 
 
 def _lines_of_mark(mark: Seen) -> list[bytes]:
-    return io.BytesIO((mark.lines or "").encode("latin-1")).readlines()
+    return io.BytesIO(mark.content).readlines()
 
 
 def _ended(lines: list[bytes]) -> list[bytes]:

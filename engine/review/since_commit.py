@@ -1,15 +1,18 @@
 """What differs between a commit and the disk, as git sees it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from turnback.storage.git.checkout import checked_out, trusts_modes, with_converted_ends
 from turnback.storage.git.commits import paths_changed
+from turnback.storage.git.entries import contents_of
 from turnback.storage.git.listing import read_tracked
 from turnback.storage.git.state import LINK, SUBMODULE, entries_of
 from turnback.storage.git.status import read_status
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State, is_folder
 from turnback.storage.text.lines import MAX_TEXT_BYTES
+from turnback.storage.text.moves import find_moves, with_moves_joined
 from turnback.storage.threads import stop_if_abandoned
 from turnback.storage.workspace.directory import Workspace
 
@@ -17,7 +20,13 @@ _LF, _CRLF = b"\n", b"\r\n"
 _EXECUTABLE = 0o100
 
 
-def changes_since(workspace: Workspace, store: Scratch, base: str, head: str) -> list[Change]:
+class Uncommitted(NamedTuple):
+    base: str  # a commit; empty before the first, and outside a repository
+    changes: list[Change]  # a moved file is one, from what its old path held
+    sources: dict[str, str]  # the old paths of those, by their new ones
+
+
+def changes_since(workspace: Workspace, store: Scratch, base: str, head: str) -> Uncommitted:
     """By path. Submodules, and paths that git is told to pass over, are left out.
 
     `base` and `head` are commits, and empty before the first.
@@ -28,7 +37,7 @@ def changes_since(workspace: Workspace, store: Scratch, base: str, head: str) ->
     if base != head:
         paths |= paths_changed(root, base, head) if head else set(entries_of(root, base))
     if not paths:
-        return []
+        return Uncommitted(base, [], {})
     tracked = read_tracked(root)
     paths = {path for path in paths if not tracked.passes_over(path)}
     entries = entries_of(root, base, paths)
@@ -42,8 +51,22 @@ def changes_since(workspace: Workspace, store: Scratch, base: str, head: str) ->
 
     after = {path: now(path) for path in sorted(paths - submodules)}
     before = _committed(root, store, {p: entries[p] for p in after if p in entries}, after)
-    changes = (Change(path, before.get(path), state) for path, state in after.items())
-    return [change for change in changes if change.before != change.after]
+
+    def changes() -> list[Change]:
+        found = (Change(path, before.get(path), state) for path, state in after.items())
+        return [change for change in found if change.before != change.after]
+
+    if sources := find_moves(store, changes()):  # these have a file on disk to be like after all
+        moved = {source: after[target] for target, source in sources.items()}
+        before |= _committed(root, store, {path: entries[path] for path in moved}, moved)
+    return Uncommitted(base, with_moves_joined(changes(), sources), sources)
+
+
+def fetch_committed(root: str, store: Scratch, names: Iterable[str]) -> None:
+    """Puts those of these files that git has into `store`, with either kind of line end."""
+    for content in contents_of(root, [name for name in names if name.isprintable()]):
+        store.put(content)
+        store.put(_with_other_ends(content))
 
 
 def file_on_disk(workspace: Workspace, store: Scratch, path: str) -> State | None:

@@ -1,13 +1,12 @@
 """What differs between a review's base and the disk."""
 
 import os
-from typing import NamedTuple
 
 from turnback.engine.files.now import snapshot_now
 from turnback.engine.files.records.path_mapper import PathMapper, branches_in
 from turnback.engine.files.records.reading import read_record
 from turnback.engine.files.records.record import TurnRecord
-from turnback.engine.review.since_commit import changes_since, file_on_disk
+from turnback.engine.review.since_commit import Uncommitted, changes_since, file_on_disk
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
 from turnback.storage.errors import BadRequest
@@ -16,14 +15,10 @@ from turnback.storage.git.repository import git_folder, read_head
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State, is_folder, same
 from turnback.storage.snapshots.trees import Trees
+from turnback.storage.text.moves import find_moves, with_moves_joined
 from turnback.storage.threads import reading
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.review_notes import read_notes
-
-
-class Uncommitted(NamedTuple):
-    base: str  # a commit; empty before the first, and outside a repository
-    changes: list[Change]
 
 
 async def uncommitted(
@@ -35,7 +30,7 @@ async def uncommitted(
     if since:
         raise BadRequest(f"{workspace.root} is no git repository, so it has no {since}.")
     records = await _records_since(catalog, workspace, "")
-    return Uncommitted("", await reading(_since_turns, catalog, workspace, store, records))
+    return await reading(_since_turns, catalog, workspace, store, records)
 
 
 async def ran_unrecorded_commands(catalog: Catalog, workspace: Workspace, base: str) -> bool:
@@ -65,12 +60,12 @@ def _since_commit(workspace: Workspace, store: Scratch, since: str) -> Uncommitt
     base = commit_named(workspace.root, since) if since else head
     if since and not base:
         raise BadRequest(f"git knows no commit {since} here.")
-    return Uncommitted(base, changes_since(workspace, store, base, head))
+    return changes_since(workspace, store, base, head)
 
 
 def _since_turns(
     catalog: Catalog, workspace: Workspace, store: Scratch, records: list[TurnRecord]
-) -> list[Change]:
+) -> Uncommitted:
     before: dict[str, State | None] = {}
     for record in records:
         if start := record.start.snapshot:
@@ -83,4 +78,6 @@ def _since_turns(
         Change(p, None if is_folder(before[p]) else before[p], file_on_disk(workspace, store, p))
         for p in inside
     )
-    return [change for change in found if not same(change.before, change.after)]
+    changes = [change for change in found if not same(change.before, change.after)]
+    sources = find_moves(store, changes)
+    return Uncommitted("", with_moves_joined(changes, sources), sources)

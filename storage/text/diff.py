@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from turnback.storage.files import decode_saved
 from turnback.storage.snapshots.objects import ObjectStore
-from turnback.storage.snapshots.state import ANY_MODE, Change, State
+from turnback.storage.snapshots.state import ANY_MODE, Change, State, same
 from turnback.storage.strings import size, split_lines
-from turnback.storage.text.hunks import Hunk, hunks_of
+from turnback.storage.text.hunks import Hunk, hunks_of, move_hunk
 from turnback.storage.text.line_diff import Edit, counts, diff_lines, signs
 from turnback.storage.text.lines import MAX_DIFF_BYTES, Texts, are_files
 
@@ -42,7 +42,7 @@ class Diff(NamedTuple):
             return hunk.excerpt
         old_start, old_end, new_start, new_end = hunk.extent
         lead, trail = old_start, len(self.old) - old_end
-        if index:
+        if index and self.hunks[index - 1].edits:
             lead = (old_start - self.hunks[index - 1].extent.old_end + 1) // 2
         if index + 1 < len(self.hunks) and self.hunks[index + 1].edits:
             trail = (self.hunks[index + 1].extent.old_start - old_end) // 2
@@ -57,7 +57,18 @@ class Diff(NamedTuple):
                 yield NO_NEWLINE
 
 
-def diff_of(store: ObjectStore, change: Change) -> Diff:
+def diff_of(store: ObjectStore, change: Change, moved_from: str = "") -> Diff:
+    """With `moved_from`, `change.before` is what that path held, and the first hunk is the move."""
+    if not moved_from:
+        return _diff_in_place(store, change)
+    move = move_hunk(moved_from, change.path)
+    if same(change.before, change.after):
+        return Diff((), (), [move])
+    diff = _diff_in_place(store, change)
+    return diff._replace(hunks=[move, *diff.hunks])
+
+
+def _diff_in_place(store: ObjectStore, change: Change) -> Diff:
     _, before, after = change
     if not all(state.kind == "folder" or store.has(state.blob) for state in change[1:] if state):
         texts, hunks = None, [Hunk("")]

@@ -26,6 +26,7 @@ class Hunk(NamedTuple):
     edits: tuple[Edit, ...] = ()
     about: str = ""  # for what has no lines: a mode, a link, a binary or an empty file
     excerpt: Edit | None = None  # if only some lines around it are known, those
+    is_move: bool = False
 
     @property
     def extent(self) -> Edit:
@@ -55,6 +56,17 @@ def hunks_of(store: ObjectStore, change: Change) -> list[Hunk]:
         about = f"mode {before.mode:o} → {after.mode:o}"
         hunks.append(Hunk(_named(path, about.encode()), about=about))
     return hunks
+
+
+def move_hunk(source: str, target: str) -> Hunk:
+    """What stands for a move, ahead of the hunks of the file's content."""
+    name = _named(target, b"moved from", os.fsencode(source))
+    return Hunk(name, about=f"moved from {source}", is_move=True)
+
+
+def without_twin_number(name: str) -> str:
+    """What equal hunks have in common of their ids."""
+    return name.partition("-")[0]
 
 
 def ids_of(store: ObjectStore, change: Change) -> set[str]:

@@ -18,7 +18,7 @@ _ESCAPED = re.compile(rb'["\\]|[^ -~]')
 _BINARY_LINE = 52  # bytes, which is the most that a line's one letter can count
 
 
-def git_patch(store: ObjectStore, change: Change) -> bytes:
+def git_patch(store: ObjectStore, change: Change, moved_from: str = "") -> bytes:
     """Empty where git sees no change: it knows no folders, and of a mode only whether it runs."""
     before, after = (s if s and s.kind != "folder" else None for s in (change.before, change.after))
     if before and after and before.kind != after.kind:
@@ -26,10 +26,10 @@ def git_patch(store: ObjectStore, change: Change) -> bytes:
         return b"".join(git_patch(store, half) for half in halves)
     modes = _mode_lines(before, after)
     blobs = [state.blob if state else _NO_BLOB for state in (before, after)]
-    if not modes and blobs[0] == blobs[1]:
+    if not (modes or moved_from) and blobs[0] == blobs[1]:
         return b""
-    names = _quoted(f"a/{change.path}"), _quoted(f"b/{change.path}")
-    head = [f"diff --git {names[0]} {names[1]}", *modes]
+    names = _quoted(f"a/{moved_from or change.path}"), _quoted(f"b/{change.path}")
+    head = [f"diff --git {names[0]} {names[1]}", *modes, *_move_lines(moved_from, change.path)]
     if blobs[0] == blobs[1]:
         return _joined(head)
     known_mode = f" {_git_mode(after)}" if after and not modes and after.mode != ANY_MODE else ""
@@ -63,6 +63,10 @@ def told_patch(
         ranges = f"-{olds and old_start},{olds} +{news and new_start},{news}"
         lines += [f"@@ {ranges} @@", *signed]
     return _joined(lines)
+
+
+def _move_lines(source: str, target: str) -> list[str]:
+    return [f"rename from {_quoted(source)}", f"rename to {_quoted(target)}"] if source else []
 
 
 def _mode_lines(before: State | None, after: State | None) -> list[str]:

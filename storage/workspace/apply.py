@@ -58,7 +58,7 @@ def _write(
     if plan.git:
         lock.take()
         _prepare_git(plan)
-    if plan.unstages and (unstaged := unstaging(lock, workspace.store, plan.steps)):
+    if plan.unstages and (unstaged := unstaging(lock, workspace.store, plan.steps, plan.sources)):
         journal.begin(operation := replace(operation, git=(*operation.git, *unstaged)))
     if not os.path.isdir(workspace.root):
         os.makedirs(workspace.root)

@@ -107,7 +107,7 @@ class _Series:
             changed = entries.between(root, parent.commit, made.name)
             by_hooks = self._note_what_hooks_did(meant, made.name)
         unfinished = {p: None if p in by_hooks else text for p, text in self._unfinished(commit)}
-        following = following_commit(root, changed, staged, unfinished)
+        following = following_commit(root, changed, staged, unfinished, commit.sources)
         self._note(
             MadeCommit(made.name, made.subject, tuple(sorted(commit.files)), tuple(by_hooks)),
             [*moving(parent, made.name), *following],

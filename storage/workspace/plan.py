@@ -68,6 +68,7 @@ class Offer(Struct, frozen=True):
 class NewCommit(Struct, frozen=True):
     message: str
     files: dict[str, State | None]  # what it has of the paths that it changes
+    sources: dict[str, str] = {}  # the old paths of moved files, by their new ones
 
 
 class Commits(Struct, frozen=True):
@@ -107,6 +108,7 @@ class Plan(Struct, frozen=True):
     unsure: frozenset[str] = frozenset()  # paths whose change may not be the agent's
     commits: Commits | None = None
     unstages: bool = False  # what it takes out of the files leaves the index too
+    sources: dict[str, str] = {}  # for that, the old paths of moved files, by their new ones
 
     @property
     def uncovered(self) -> tuple[str, ...]:

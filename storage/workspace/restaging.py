@@ -14,6 +14,7 @@ from turnback.storage.git.entries import UNMERGED, Differing, is_file, mode_of, 
 from turnback.storage.git.index_lock import IndexLock
 from turnback.storage.git.repository import git_folder, read_head
 from turnback.storage.git.running import git
+from turnback.storage.git.state import entries_of
 from turnback.storage.git.writing import INDEX, GitWrite
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import State
@@ -46,42 +47,61 @@ def following_commit(
     committed: Mapping[str, Differing],
     staged: Mapping[str, Differing],
     unfinished: Mapping[str, bytes | None],
+    sources: Mapping[str, str],
 ) -> list[GitWrite]:
     """The writes by which the index follows a commit.
 
     `staged` is the index against the commit's parent. `unfinished` has the working files of which
     only a part was committed, or None where a hook has rewritten that part. Of any other file, all
-    that was staged is a draft.
+    that was staged is a draft. `sources` has the old paths of moved files, by their new ones.
     """
     held = {
         path: staged[path].new if path in staged else old for path, (old, _) in committed.items()
     }
-    mixed = [p for p in committed if p in staged and p in unfinished and is_file(held[p])]
-    blobs = Blobs(root, (entry for path in mixed for entry in (*committed[path], held[path])))
+    moves = {path: source for path, source in sources.items() if {path, source} <= committed.keys()}
+    changes = {p: Differing(committed[moves.get(p, p)].old, committed[p].new) for p in committed}
+    holders = {path: _holder(staged, path, moves.get(path, path)) for path in committed}
+    drafts = {path: staged[holder].new for path, holder in holders.items() if holder}
+    mixed = drafts.keys() & unfinished
+    blobs = Blobs(root, (entry for path in mixed for entry in (*changes[path], drafts[path])))
     wanted: dict[str, str | NewEntry] = {path: new for path, (_, new) in committed.items()}
     for path in mixed:
-        wanted[path] = _after_part(committed[path], held[path], unfinished[path], blobs)
+        wanted[path] = _after_part(changes[path], drafts[path], unfinished[path], blobs)
     return _writes(root, held, wanted)
 
 
-def unstaging(lock: IndexLock, store: ObjectStore, steps: Sequence[Write]) -> list[GitWrite]:
+def unstaging(
+    lock: IndexLock, store: ObjectStore, steps: Sequence[Write], sources: Mapping[str, str]
+) -> list[GitWrite]:
     """The writes that take out of the index what these steps take out of the files.
 
-    If there are any, the lock has been taken.
+    If there are any, the lock has been taken. `sources` has the old paths of moved files.
     """
     root, by_path = lock.root, {step.path: step for step in steps}
+    sources = {path: source for path, source in sources.items() if path in by_path}
+    paths = {*by_path, *sources.values()}
 
     def staged_of_steps() -> dict[str, Differing]:
         staged = entries.staged_over(root, read_head(root).commit) if git_folder(root) else {}
-        return {p: staged[p] for p in staged.keys() & by_path if staged[p].new != UNMERGED}
+        return {p: staged[p] for p in staged.keys() & paths if staged[p].new != UNMERGED}
 
     if not staged_of_steps():
         return []
     lock.take()
     staged = staged_of_steps()
-    blobs = Blobs(root, (entry for sides in staged.values() for entry in sides))
-    wanted = {p: _after_rejection(staged[p], by_path[p], store, blobs) for p in sorted(staged)}
-    return _writes(root, {path: sides.new for path, sides in staged.items()}, wanted)
+    in_head = entries_of(root, read_head(root).commit, {*sources.values()})
+    blobs = Blobs(root, [*in_head.values(), *(e for sides in staged.values() for e in sides)])
+    wanted = {
+        p: _after_rejection(staged[p], by_path[p], store, blobs) for p in staged if p in by_path
+    }
+    for path, source in sources.items():
+        if (holder := _holder(staged, path, source)) and source in in_head:
+            step = Write(path, by_path[path].before, by_path.get(source, by_path[path]).after)
+            entry = Differing(in_head[source], staged[holder].new)
+            wanted[source if source in by_path else holder] = _after_rejection(
+                entry, step, store, blobs
+            )
+    return _writes(root, in_head | {path: sides.new for path, sides in staged.items()}, wanted)
 
 
 def stored(root: str, wanted: Mapping[str, str | NewEntry]) -> dict[str, str]:
@@ -98,6 +118,11 @@ def stored(root: str, wanted: Mapping[str, str | NewEntry]) -> dict[str, str]:
         names = git(["hash-object", "-w", "--no-filters", "--stdin-paths"], root, asked).stdout
     pairs = zip(new, names.decode().split(), strict=True)
     return plain | {path: f"{new[path].mode} {name} 0" for path, name in pairs}
+
+
+def _holder(staged: Mapping[str, Differing], path: str, source: str) -> str | None:
+    """The path under which a file's content is staged, which for a moved one can be either."""
+    return next((p for p in (path, source) if p in staged and is_file(staged[p].new)), None)
 
 
 def _writes(

@@ -13,6 +13,7 @@ from turnback.storage.files import write_private
 from turnback.storage.workspace.directory import Workspace
 
 FORMAT = 1
+NOWHERE = -1  # the place of a mark on a move, which lies on no line
 _MARKS_LAST = 60 * 86400  # seconds
 
 
@@ -31,6 +32,16 @@ class Seen(Struct, frozen=True):
     # Of a hunk that is kept in part, the lines that are, counted from its start on each side.
     removed: tuple[int, ...] = ()
     added: tuple[int, ...] = ()
+    in_git: str = ""  # where git has `base`, as COMMIT:PATH
+
+    @property
+    def content(self) -> bytes:
+        return (self.lines or "").encode("latin-1")
+
+    @property
+    def has_place(self) -> bool:
+        """Whether it is known to be about some lines, and not a move, a mode or a binary file."""
+        return self.lines is not None or self.end > 0
 
 
 class Comment(Struct, frozen=True):
@@ -46,11 +57,24 @@ class Comment(Struct, frozen=True):
     outdated: bool = False
 
 
+class Trail(Struct, frozen=True):
+    """What helps to find a file with marks or comments again after it has moved."""
+
+    names: tuple[str, ...] = ()  # the other paths that it has had, latest first
+    blob: str = ""  # what it last held while it was in no commit
+    commit: str = ""  # the review's base at that time
+
+
 class Notes(Struct):
     seen: list[Seen] = []
     comments: list[Comment] = []
     kept_until: float = 0  # outside a repository: all turns before this time are kept
     version: int = FORMAT
+    trails: dict[str, Trail] = {}  # by the path that the marks and comments have
+
+    @property
+    def paths(self) -> set[str]:
+        return {mark.path for mark in self.seen} | {comment.path for comment in self.comments}
 
 
 def read_notes(workspace: Workspace) -> Notes:

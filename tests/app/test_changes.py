@@ -200,3 +200,33 @@ async def test_long_lines_wrap_and_the_cursor_keeps_its_hunk(long_lines):
         await app.press("enter", "]", "escape", see="Changes")
         await app.settle()
         assert app.browser.panes.diff.hunk.edits[0].old_start == 30
+
+
+async def test_a_moved_file_is_one_entry_whose_hunks_and_move_are_undone(lab):
+    lab.put("a.txt", NUMBERS)
+    start = lab.tree()
+    name = await asyncio.to_thread(recorded, lab, THREE_HUNKS, "mkdir d; mv a.txt d/b.txt")
+    async with running(start_at=name) as app:
+        await app.press("d", see="moved from a.txt")
+        await app.see("R a.txt → d/b.txt", "+3 -3")
+        await app.press("enter", "]", "x", see="hunk 2 of 4 undone")
+        assert lab.text("d/b.txt") == with_words("second", "third")
+        await app.press("[", "x", see="hunk 1 of 4 undone")
+        assert (list(lab.tree()), lab.text("a.txt")) == (["a.txt"], with_words("second", "third"))
+        await app.press("escape", "x")
+        await app.until(lambda: re.search(r"b.txt +undone", app.screen))
+    assert lab.tree() == start
+
+
+@pytest.mark.parametrize("key", "dD")
+async def test_undoing_a_moved_file_takes_back_both_paths(lab, key):
+    lab.put("a.txt", NUMBERS)
+    start = lab.tree()
+    name = await asyncio.to_thread(recorded, lab, "mv a.txt b.txt")
+    if key == "D":
+        await asyncio.to_thread(recorded, lab, "echo more >> b.txt", on=name)
+    async with running(start_at=name) as app:
+        await app.press(key, see="moved from a.txt")
+        await app.press("x")
+        await app.until(lambda: re.search(r"b.txt +undone", app.screen))
+    assert lab.tree() == start

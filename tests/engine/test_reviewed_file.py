@@ -59,7 +59,7 @@ def test_what_is_kept_of_selected_lines_is_exactly_those(tmp_path, seed):
         left = lines_in(without_lines(store, file.shown_change, only, edits))
         assert left == [line for line in disk if line not in texts]
 
-        marks = [m for m in marks if not file.is_about(m, name)]
+        marks = file.placer.without(marks, [name])
         file = ReviewedFile(store, change, [*marks, file.mark(name, kept=True, only=only)])
         kept = lines_in(file.state_with(file.kept))
         assert {line for line in kept if line.startswith("b")} == {t for t in texts if t[0] == "b"}
@@ -82,7 +82,7 @@ class Reviewing:
 
     def note(self, mark):
         stored = msgspec.json.decode(msgspec.json.encode(mark), type=Seen)
-        self.marks = [*(m for m in self.marks if not self.file.is_about(m, mark.hunk)), stored]
+        self.marks = [*self.file.placer.without(self.marks, [mark.hunk]), stored]
         self.file = ReviewedFile(self.store, self.file.change, self.marks)
 
     def keep(self, *signed):
@@ -201,3 +201,41 @@ def test_a_stored_mark_that_has_only_a_text_still_keeps(tmp_path, base, disk, st
     review.note(msgspec.convert(fields, Seen))
     assert review.file.states == {hunk.id: "partly"}
     assert review.committed == committed
+
+
+def test_marks_outlast_the_commit_of_any_hunks_and_taking_it_back(tmp_path):
+    chance = random.Random(0)
+    for _ in range(100):
+        blocks = [f"def f{n}\na\nb\nold\nc\nd\n" for n in range(6)]
+        news = (chance.choice(["new\n", "new\n", "", "old\nmore\n"]) for _ in blocks)
+        disk = "".join(block.replace("old\n", next(news)) for block in blocks)
+        review = Reviewing(tmp_path, "".join(blocks), disk)
+        for name in chance.sample(list(review.file.hunks), 3):
+            review.note(review.file.mark(name, kept=True))
+        file, going = review.file, chance.sample(list(review.file.hunks), 2)
+        review.base = file.state_with(file.pick(going))
+        review.write(disk)
+        staying = [state for name, state in file.states.items() if name not in going]
+        assert list(review.file.states.values()) == staying
+        review.base = file.change.before
+        review.write(disk)
+        assert review.file.states == file.states
+
+
+def test_the_rest_of_a_kept_hunk_stays_kept_when_its_middle_is_committed(tmp_path):
+    review = Reviewing(tmp_path, "a\nz\n", disk := "a\none\ntwo\nthree\nz\n")
+    review.see_all(kept=True)
+    review.base = review.file.state_with(Picked(frozenset([(NEW, 2)])))
+    review.write(disk)
+    assert list(review.file.states.values()) == ["kept", "kept"]
+    review.marks = review.file.placer.without(review.marks, [next(iter(review.file.hunks))])
+    review.write(disk)
+    assert list(review.file.states.values()) == ["new", "kept"]
+
+
+def test_a_committed_mark_keeps_no_equal_hunk_elsewhere(tmp_path):
+    review = Reviewing(tmp_path, "a\nold\nb\n" * 2, "a\nnew\nb\na\nold\nb\n")
+    review.see_all(kept=True)
+    review.base = review.file.change.after
+    review.write("a\nnew\nb\n" * 2)
+    assert list(review.file.states.values()) == ["new"]

@@ -14,6 +14,7 @@ from turnback.engine.files.diff import (
     summary_of,
     turn_changes,
 )
+from turnback.engine.files.moved_files import with_moves
 from turnback.engine.operations.redo import next_to_redo
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn
@@ -45,7 +46,9 @@ class BranchReading:
         changes = await self._changes(scope)
         # The rows of unknown authors say this one themselves.
         notices = [n for n in changes.notices if n.kind is not Kind.CHANGED_BY_OTHERS]
-        diffs = [*changes.files, *changes.unattributed]
+        diffs = await reading(
+            with_moves, self._files.store, [*changes.files, *changes.unattributed]
+        )
         lines = await reading(counted, self._files.store, diffs)
         listed = [Listed(d, n.added, n.removed) for d, n in zip(diffs, lines, strict=True)]
         return changes.turns, listed, notices

@@ -11,6 +11,7 @@ from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.cat import file_after, path_after, spellings_in
 from turnback.engine.files.diff import FileDiff, branch_changes, span_changes, turn_changes
 from turnback.engine.files.ignored import ignored_in_turns
+from turnback.engine.files.moved_files import with_moves
 from turnback.engine.files.transcript_patches import patch_of_calls
 from turnback.engine.managing.masking import masked
 from turnback.storage.errors import BadRequest, Refusal
@@ -83,7 +84,8 @@ async def diff_command(
         console.result(listed | {"notices": as_json(notices)}, [])
         return
     if sys.stdout.isatty():
-        for line in (line for diff in diffs for line in readable(store, diff)):
+        entries = await reading(with_moves, store, diffs)
+        for line in (line for diff in entries for line in readable(store, diff)):
             colour = None if os.environ.get("NO_COLOR") else _COLOURS.get(line[:1])
             click.echo(click.style(line, fg=colour) if colour else line)
     else:
@@ -179,8 +181,10 @@ def _write_patch(store: ObjectStore, diffs: Sequence[FileDiff]) -> list[Notice]:
     One hunk that fails stops them all, so beside exact changes what is only told is a comment too.
     Comments are masked, since they can be of files outside the project.
     """
-    inside = [diff for diff in diffs if not os.path.isabs(diff.path)]
-    patches = {d.path: git_patch(store, d.change) for d in inside if d.change.is_recorded}
+    inside = with_moves(store, [diff for diff in diffs if not os.path.isabs(diff.path)])
+    diffs = [*(diff for diff in diffs if os.path.isabs(diff.path)), *inside]
+    exact = (diff for diff in inside if diff.change.is_recorded)
+    patches = {diff.path: git_patch(store, diff.change, diff.moved_from) for diff in exact}
     patches = patches or {d.path: told for d in inside if (told := patch_of_calls(d.path, d.calls))}
     lines = (line for diff in diffs if diff.path not in patches for line in readable(store, diff))
     comments = masked("".join(f"# {line}".rstrip(" ") + "\n" for line in lines))

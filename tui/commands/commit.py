@@ -64,8 +64,11 @@ async def commit_command(
     if check:
         await _require_passing(console, review, drafts, check)
     if dry_run:
-        told += (await plan_commits(review, drafts)).notices
-        made = [MadeCommit("", draft.subject, tuple(sorted(draft.picked))) for draft in drafts]
+        plan = await plan_commits(review, drafts)
+        assert plan.commits
+        told += plan.notices
+        planned = zip(drafts, plan.commits.series, strict=True)
+        made = [MadeCommit("", draft.subject, tuple(sorted(new.files))) for draft, new in planned]
     else:
         try:
             made = await _make(console, review, drafts, yes=yes, was_checked=bool(check))

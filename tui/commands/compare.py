@@ -5,7 +5,7 @@ from string import ascii_uppercase
 import click
 import msgspec
 
-from turnback.engine.files.compare import differences
+from turnback.engine.files.compare import Difference, differences
 from turnback.engine.forking.worktrees import bring_back, mend_note, plan_removal, remove_worktree
 from turnback.engine.trials.ranking import Ranking, Standing
 from turnback.storage.errors import BadRequest, Refusal
@@ -70,12 +70,17 @@ async def compare_command(
         "a": fields[0],
         "b": fields[1],
         "sides": fields,
-        "files": [{"path": f.path, "changed_in": f.changed_in, "known": f.known} for f in files],
+        "files": list(map(_file_fields, files)),
         "notices": as_json(n.under(name) for name, s in sides.items() for n in s.result.notices),
     }
     if start:
         result["fork_point"] = {"check": start.as_json()}
     console.result(result, lines)
+
+
+def _file_fields(file: Difference) -> dict[str, object]:
+    moved = {"from": file.moved_from} if file.moved_from else {}
+    return {"path": file.path, **moved, "changed_in": file.changed_in, "known": file.known}
 
 
 def _side_fields(standing: Standing, rank: int) -> dict[str, object]:

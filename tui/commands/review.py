@@ -75,9 +75,8 @@ def _file_fields(review: Review, file: ReviewedFile) -> dict[str, object]:
         }
         for hunk in file.shown.hunks
     ]
-    _, before, after = file.change
-    change = "modified" if before and after else "added" if after else "deleted"
-    return {"path": file.path, "change": change, "hunks": hunks}
+    moved = {"from": file.moved_from} if file.moved_from else {}
+    return {"path": file.path, "change": file.verb, **moved, "hunks": hunks}
 
 
 def _readable(review: Review, file: ReviewedFile) -> Iterator[str]:

@@ -65,3 +65,11 @@ def with_matches(line: Text, patterns: Iterable[re.Pattern[str]], palette: Palet
         for match in pattern.finditer(line.plain):
             marked.stylize(palette.match, *match.span())
     return marked
+
+
+def path_or_move(path: str, moved_from: str, room: int) -> str:
+    """A file's name in a list. A moved one has an arrow, and its old path if there is room."""
+    if not moved_from:
+        return path
+    both = f"{moved_from} → {path}"
+    return both if plain(both).cell_len <= room else f"→ {path}"

@@ -14,7 +14,7 @@ from turnback.storage.notices import texts
 from turnback.storage.strings import one_line
 from turnback.storage.text.diff import Diff, diff_of
 from turnback.tui import wording
-from turnback.tui.drawing.lines import plain, spread, wrapped
+from turnback.tui.drawing.lines import path_or_move, plain, spread, wrapped
 from turnback.tui.drawing.standings import Cells, aligned, figures_in_full
 from turnback.tui.drawing.turns import patch_lines
 from turnback.tui.drawing.verdicts import ending, verdict_in_full
@@ -68,18 +68,22 @@ def details(standing: Standing, palette: Palette, width: int) -> list[Text]:
     lines += wrapped(figures_in_full(side.figures), width - 1, palette.muted, " ")
     for gap in side.result.gaps:
         lines += wrapped(f"Only partly known. {gap}", width, palette.warning, " ")
-    changes = list(side.changes.values())
+    changes = side.entries
     lines.append(Text())
     for change in changes[:_MOST_FILES]:
         letter = "A" if change.before is None else "D" if change.after is None else "M"
         ink = {"A": palette.good, "D": palette.bad, "M": palette.warning}[letter]
-        lines.append(Text.assemble((f" {letter} ", ink), plain(change.path)))
+        source = side.sources.get(change.path, "")
+        name = plain(path_or_move(change.path, source, width - 3))
+        lines.append(Text.assemble((f" {'R' if source else letter} ", ink), name))
     if len(changes) > _MOST_FILES or not changes:
         rest = f"   and {len(changes) - _MOST_FILES:,} more" if changes else " No file changed."
         lines.append(Text(rest, palette.muted))
     for change in (change for change in changes[:_MOST_FILES] if change.is_recorded):
         lines += [Text(), *([plain(f" {change.path}", palette.muted)] if changes[1:] else [])]
-        patch = _start_of_patch(diff_of(side.files.store, change))
+        patch = _start_of_patch(
+            diff_of(side.files.store, change, side.sources.get(change.path, ""))
+        )
         lines += patch_lines(patch, change.path, width, palette)
     return lines
 

@@ -15,7 +15,7 @@ from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.review_notes import Comment
 from turnback.tui import wording
 from turnback.tui.drawing.diffs import Label
-from turnback.tui.drawing.lines import change_counts, plain, spread
+from turnback.tui.drawing.lines import change_counts, path_or_move, plain, spread
 from turnback.tui.themes import Palette
 
 _BOXES = {"new": "○", "kept": "✓", "partly": "◐", "changed": "~"}
@@ -30,7 +30,8 @@ def file_row(file: ReviewedFile, has_comment: bool, width: int, palette: Palette
     if "changed" in states:
         box, ink, right = "~", palette.warning, Text(" changed since", palette.warning)
     right = Text.assemble(right, (" ✎ " if has_comment else " ", palette.primary))
-    path, room = plain(file.path), width - right.cell_len - 3
+    room = width - right.cell_len - 3
+    path = plain(path_or_move(file.path, file.moved_from, room))
     path = path if len(path) <= room else Text.assemble("…", path[len(path) - room + 1 :])
     return spread(Text.assemble((f" {box} ", ink), path), right, width)
 
@@ -49,7 +50,7 @@ def labels_of(
     review: Review, file: ReviewedFile, diff: Diff, comments: Sequence[Comment]
 ) -> dict[str, Label]:
     """A comment stands under its last line, and one on the file under the first heading."""
-    labels, kept = {}, [at for side, at in file.kept.lines if side]
+    labels, kept = {}, {at: "✓ " for side, at in file.kept.lines if side}
     for at, hunk in enumerate(diff.hunks):
         state = file.states[hunk.id]
         shown = range(*diff.around(at)[2:]) if hunk.edits else range(0)
@@ -60,7 +61,7 @@ def labels_of(
         )
         name = wording.writers(review, file.path, hunk.id) or "…"
         remark = "" if state == "kept" else wording.HUNK_STATES[state]
-        signs = dict.fromkeys(kept, "✓ ") if state == "partly" else {}
+        signs = {at: kept[at] for at in shown if at in kept} if state == "partly" else {}
         found = review.writers_of(file.path, hunk.id)
         if YOU in found and len(found) > 1:
             added = (line for line in lines_of(hunk.edits) if line[0])

@@ -39,7 +39,7 @@ def cells_of(standing: Standing) -> Cells:
     return Cells(
         status,
         verdict(standing.check),
-        f"{len(side.changes):,}",
+        f"{len(side.entries):,}",
         f"+{figures.added} -{figures.removed}" if side.changes else "none",
         f"{figures.turns:,}",
         f"{figures.tool_calls:,}",
@@ -67,7 +67,9 @@ def difference_cells(file: Difference) -> tuple[str, str, str]:
     """Which side changed it, its path, and a remark."""
     where = "both" if file.changed_in == "both" else f"only {file.changed_in.upper()}"
     remark = "" if file.differs else "  the other side has it too"
-    return f"{where:8}", file.path, remark if file.known else "  not recorded"
+    targets = dict.fromkeys(path for path in (file.path_a, file.path_b) if path != file.moved_from)
+    name = f"{file.moved_from} → {' or '.join(targets)}" if file.moved_from else file.path
+    return f"{where:8}", name, remark if file.known else "  not recorded"
 
 
 def duration(seconds: float) -> str:

@@ -145,7 +145,7 @@ class ReviewScreen(FilesScreen[None]):
         if lines and names[0] not in file.unread:  # these are no longer kept, and the others stay
             shown = next(hunk for hunk in file.shown.hunks if hunk.id == names[0])
             lines = frozenset(lines_of(shown.edits)) - lines
-        keeps = bool(lines) or any(name in file.unread for name in names)
+        keeps = bool(lines) or not set(file.unread).isdisjoint(names)
         self.workers.cancel_group(self, "look")
         try:
             await writing(self.review.mark, {file.path: names}, keeps or None, lines)
@@ -289,7 +289,7 @@ class ReviewScreen(FilesScreen[None]):
         files = self.review.files
         order = [(p, name) for p in files for name in files[p].hunks]
         at = order.index((path, after)) + 1
-        ahead = ((p, n) for p, n in order[at:] + order[:at] if n in files[p].unread)
+        ahead = ((p, n) for p, n in order[at:] + order[:at] if files[p].states[n] != "kept")
         self.place.path, name = next(
             ((p, n) for p, n in ahead if n in self._hunks_in_view(files[p])), (path, "")
         )
@@ -324,10 +324,6 @@ class ReviewScreen(FilesScreen[None]):
             new = await read_review(old.catalog, old.workspace, self.place.since, old)
         except (Failure, OSError):  # as in the middle of an agent's git command
             return
-        was, now = ([file.change for file in review.files.values()] for review in (old, new))
-        if (was, old.notes, old.as_of) != (
-            now,
-            new.notes,
-            new.as_of,
-        ) and self.diff.selected_from is None:
+        has_changed = (old.found, old.notes, old.as_of) != (new.found, new.notes, new.as_of)
+        if has_changed and self.diff.selected_from is None:
             await self.show(new)

@@ -110,8 +110,7 @@ class DiffView(Rows):
     async def load(
         self, store: "ObjectStore", path: str, old: "State | None", new: "State | None", sides: str
     ) -> None:
-        make = partial(_without_headings, store, Change(path, old, new))
-        await self.load_subject(Subject(path, sides, make))
+        await self.load_subject(plain_subject(store, Change(path, old, new), sides))
 
     def show_subject(self, subject: Subject) -> None:
         run_later(self, partial(self.load_subject, subject), "diff")
@@ -221,8 +220,16 @@ class DiffView(Rows):
             self.redraw()
 
 
-def _without_headings(store: "ObjectStore", change: Change) -> "tuple[Diff, None] | str":
-    from turnback.storage.text.diff import diff_of
+def plain_subject(
+    store: "ObjectStore", change: Change, sides: str, moved_from: str = ""
+) -> Subject:
+    """A diff with no headings and no cursor."""
 
-    is_same = change.is_recorded and same(change.before, change.after)
-    return "The same on both sides" if is_same else (diff_of(store, change), None)
+    def make() -> "tuple[Diff, None] | str":
+        from turnback.storage.text.diff import diff_of
+
+        if change.is_recorded and same(change.before, change.after) and not moved_from:
+            return "The same on both sides"
+        return diff_of(store, change, moved_from), None
+
+    return Subject(change.path, sides, make)

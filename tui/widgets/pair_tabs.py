@@ -10,6 +10,7 @@ from textual.containers import Vertical
 
 from turnback.engine.files.compare import Difference, Side, differences
 from turnback.engine.trials.ranking import Standing
+from turnback.storage.snapshots.state import Change
 from turnback.storage.strings import count
 from turnback.storage.threads import reading
 from turnback.tui.drawing import sides as drawing
@@ -17,7 +18,7 @@ from turnback.tui.drawing.lines import plain, wrapped
 from turnback.tui.drawing.standings import difference_cells
 from turnback.tui.themes import palette_of
 from turnback.tui.widgets.background_lines import BackgroundLines
-from turnback.tui.widgets.diff_view import DiffView
+from turnback.tui.widgets.diff_view import DiffView, plain_subject
 from turnback.tui.widgets.rows import Lines, Rows, run_later
 
 _VERSUS = ("- A  + B", "- fork point  + A", "- fork point  + B")
@@ -84,6 +85,11 @@ class PairTabs(Vertical):
             return
         file = self._differences[self.files.cursor]
         old, new = ((file.a, file.b), (file.base_a, file.a), (file.base_b, file.b))[self._versus]
+        start, in_a, in_b = file.moved_from, file.path_a, file.path_b
+        was, now = ((in_a, in_b), (start, in_a), (start, in_b))[self._versus]
         if self._in_diff != (file, self._versus):  # else a live run would keep scrolling it back
             self._in_diff = file, self._versus
-            self.diff.show(side.files.store, file.path, old, new, _VERSUS[self._versus])
+            change = Change(now or file.path, old, new)
+            moved_from = was if was != now and old and new else ""
+            sides = _VERSUS[self._versus]
+            self.diff.show_subject(plain_subject(side.files.store, change, sides, moved_from))

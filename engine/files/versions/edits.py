@@ -1,7 +1,5 @@
 """What the turns of a workspace did to one path."""
 
-import os
-from collections import Counter
 from typing import NamedTuple
 
 from turnback.engine.files.branch_files import OwnedTurn
@@ -11,6 +9,7 @@ from turnback.engine.files.versions.texts import VersionStore
 from turnback.storage.snapshots.one_path import OnePath
 from turnback.storage.snapshots.state import Change
 from turnback.storage.snapshots.trees import Trees
+from turnback.storage.text.moves import find_moves
 
 _MOST_COMPARED = 200  # deleted files that a new one is compared with, line by line
 
@@ -40,25 +39,10 @@ def edits_by(
 
 
 def _moved_from(store: VersionStore, owned: OwnedTurn, made: Change) -> Change | None:
-    """As in git, a deleted file was renamed if it has at least half in common with the new one."""
-    new, name = made.after, os.path.basename(made.path)
-    if made.before or not new or new.kind != "file":
+    """The deletion, in the same turn, of the file that a new one is a move of."""
+    if made.before or not made.after or made.after.kind != "file":
         return None
     changes = owned.record(Trees(store)).own
-    gone = [c for c in changes if c.before and c.before.kind == "file" and c.after is None]
-    gone = [change for change in gone if change.path != made.path]
-    gone.sort(key=lambda change: os.path.basename(change.path) != name)
-    if same := next((c for c in gone if c.before and c.before.blob == new.blob), None):
-        return same
-    lines = Counter(store.lines(new))
-
-    def likeness(change: Change) -> float:
-        old = Counter(store.lines(change.before))
-        return _bytes_in(old & lines) / max(1, _bytes_in(old), _bytes_in(lines))
-
-    best = max(gone[:_MOST_COMPARED], key=likeness, default=None)
-    return best if best and likeness(best) >= 0.5 else None
-
-
-def _bytes_in(lines: Counter[bytes]) -> int:
-    return sum((len(line) + 1) * times for line, times in lines.items())
+    gone = {c.path: c for c in changes if c.before and not c.after and c.path != made.path}
+    source = find_moves(store, [*gone.values(), made], _MOST_COMPARED).get(made.path)
+    return gone[source] if source else None

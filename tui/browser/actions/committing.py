@@ -111,7 +111,8 @@ class Committing:
 
     async def _tell(self, review: Review, made: Sequence[MadeCommit]) -> None:
         self._place.message = ""
-        found = (review.writers[path] for one in made for path in one.files)
+        paths = {path for one in made for path in one.files}
+        found = (review.writers[path] for path in paths & review.files.keys())
         writers = {w.id: w.owned.branch for its in found for w in its.lines.values() if w.owned}
         await self._context.note_read(list(writers.values()))
         await self._screen.reread()

@@ -3,10 +3,13 @@
 from functools import partial
 
 from turnback.engine.files.branch_files import open_files
-from turnback.engine.operations.flow import Option
+from turnback.engine.operations.flow import MakePlan, Option
+from turnback.engine.operations.moves_of_turns import require_not_moved_back
 from turnback.engine.operations.under_cursor import choice_of_part, first_step_from
 from turnback.engine.operations.undo import plan_rewind, plan_without_lines
+from turnback.engine.operations.whole_moves import with_whole_moves
 from turnback.storage.errors import BadRequest, Refusal
+from turnback.storage.text.moves import Move
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import NO_CHOICE
@@ -53,6 +56,7 @@ async def _take_out(context: Context, selected: Branch, pointed: Pointed) -> Non
             raise Refusal(
                 f"Lines are undone one turn at a time. {keys.first_of('widen')} goes back to one."
             )
+        require_not_moved_back(file)
         plan = partial(plan_without_lines, catalog, branch, turns[0].number, file.change, lines)
         await operate(
             context, branch, f"Undo lines of {file.path}", Option("", plan), at_once=NO_CHOICE
@@ -60,7 +64,9 @@ async def _take_out(context: Context, selected: Branch, pointed: Pointed) -> Non
         return
     files = await open_files(catalog, branch)
     choice = await reading(choice_of_part, files, turns, file, hunk)
-    make = partial(plan_rewind, catalog, branch, turns[0].number, until=turns[-1].number)
+    make: MakePlan = partial(plan_rewind, catalog, branch, turns[0].number, until=turns[-1].number)
+    if file.moved_from and not choice.hunks:  # hunks name their own moves
+        make = partial(with_whole_moves, files.workspace, make, [Move(file.moved_from, file.path)])
     title = f"Undo {'a hunk of ' if hunk else ''}{file.path} · {branch.title}"
     try:
         await operate(context, branch, title, Option("", make), at_once=choice)

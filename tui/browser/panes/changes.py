@@ -13,7 +13,7 @@ from turnback.storage.strings import from_home
 from turnback.tui import wording
 from turnback.tui.browser.panes.list_pane import ListPane
 from turnback.tui.drawing.caveats import ink_of
-from turnback.tui.drawing.lines import change_counts, plain, spread
+from turnback.tui.drawing.lines import change_counts, path_or_move, plain, spread
 from turnback.tui.keys import first_of
 
 if TYPE_CHECKING:
@@ -119,8 +119,8 @@ class ChangeList(ListPane):
         if index >= len(self.files):
             return self._remarks[index - len(self.files)]
         palette, (diff, added, removed) = self.palette, self.files[index]
-        inks = {"added": palette.good, "modified": palette.primary, "deleted": palette.bad}
-        letter, ink = diff.verb[0].upper(), inks[diff.verb]
+        inks = {"added": palette.good, "deleted": palette.bad}
+        letter, ink = diff.verb[0].upper(), inks.get(diff.verb, palette.primary)
         right = Text(" " + _UNDONE[diff.undone] if diff.undone != "no" else "", palette.warning)
         if author := wording.AUTHORS[diff.author]:
             ink = ink if diff.by_agent else palette.muted
@@ -129,7 +129,8 @@ class ChangeList(ListPane):
             about = ("" if diff.change.is_recorded else " ≈", palette.muted)
             right = Text.assemble(right, about, change_counts(added, removed, palette))
         right.append(" ")
-        path = _tail(plain(from_home(diff.path)).plain, width - right.cell_len - 3)
+        room = width - right.cell_len - 3
+        path = _tail(plain(path_or_move(from_home(diff.path), diff.moved_from, room)).plain, room)
         folder, slash, name = path.rpartition("/")
         left = Text.assemble(" ", (letter, ink), " ", (folder + slash, palette.muted), name)
         if diff.undone == "yes":

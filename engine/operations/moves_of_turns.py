@@ -1,0 +1,59 @@
+"""From the hunks of a moved file to changes of its two paths, which is how a turn records it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from turnback.engine.files.branch_files import BranchFiles
+from turnback.engine.files.diff import FileDiff
+from turnback.engine.files.moved_files import with_moves
+from turnback.engine.sessions.history import NumberedTurn
+from turnback.storage.errors import Refusal
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.snapshots.state import Change, parents_of
+from turnback.storage.text.hunks import move_hunk, without_hunks
+from turnback.storage.text.merge import merge
+from turnback.storage.text.moves import Move, find_moves
+
+
+def moves_in(files: BranchFiles, turn: NumberedTurn) -> list[FileDiff]:
+    """The files that a turn moved, as its diff shows them."""
+    changes = files.record(turn).changes
+    sources = find_moves(files.store, changes.values())
+    halves = [changes[path] for pair in sources.items() for path in pair]
+    diffs = [FileDiff(change, files.ledger.rest(turn, change.path)) for change in halves]
+    return [diff for diff in with_moves(files.store, diffs) if diff.moved_from]
+
+
+def moves_named(
+    files: BranchFiles, turns: Sequence[NumberedTurn], ids: frozenset[str]
+) -> Iterator[Move]:
+    """The moves of these turns that are among the hunks."""
+    for moved in (moved for turn in turns for moved in moves_in(files, turn)):
+        if move_hunk(moved.moved_from, moved.path).id in ids:
+            yield Move(moved.moved_from, moved.path)
+
+
+def parts_of_move(
+    store: ObjectStore, changes: Mapping[str, Change], moved: FileDiff, ids: set[str]
+) -> list[Change]:
+    """What has to go of a turn's `changes` to undo these hunks of a file that it moved.
+
+    If the move is among them, the file goes back with those of its edits that stay.
+    """
+    gone, come = changes[moved.moved_from], changes[moved.path]
+    move = move_hunk(gone.path, come.path).id
+    left = without_hunks(store, moved.change, ids - {move})
+    if move not in ids:
+        require_not_moved_back(moved)
+        return [come._replace(before=left)]
+    staying = merge(store, moved.rest, moved.change.after, left).state
+    if moved.is_moved_back and staying != gone.before:
+        require_not_moved_back(moved)
+    folders = [path for half in (gone, come) for path in parents_of(half.path) if path in changes]
+    return [gone._replace(before=staying), come, *(changes[path] for path in folders)]
+
+
+def require_not_moved_back(moved: FileDiff) -> None:
+    if moved.is_moved_back:
+        raise Refusal(
+            f"The move of {moved.moved_from} is undone, so its edits can only be undone together."
+        )

@@ -1,0 +1,179 @@
+"""Which hunk of a file each stored mark is about.
+
+A mark counts the lines of the base that it was set on. A commit gives the file another base, and so
+does taking one back. The mark is then carried over by the diff between the two bases. Its stored
+form never changes, so it still fits if the old base returns.
+
+    the mark     lines 5 to 6 of the old base become `new`
+    the commit   put one line on top
+    carried      lines 6 to 7 of the new base become `new`
+"""
+
+import io
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from turnback.storage.snapshots.scratch import Scratch
+from turnback.storage.snapshots.state import Change, State
+from turnback.storage.text.hunks import Hunk, hunks_of, without_twin_number
+from turnback.storage.text.line_diff import Edit, diff_lines
+from turnback.storage.text.lines import Replacement, Texts, replaced
+from turnback.storage.workspace.review_notes import NOWHERE, Seen
+
+_MOST_BASES = 8  # that one file's marks are carried from; older marks go by their ids alone
+
+
+class Placed(NamedTuple):
+    stored: Seen
+    mark: Seen  # in terms of today's path and base
+    hunk: str
+    is_own: bool  # else it is of an earlier hunk in that one's place
+
+
+def earlier_bases(marks: Iterable[Seen], base: str) -> dict[str, Seen]:
+    """The other bases that a file's marks are carried from, each with its latest mark."""
+    latest: dict[str, Seen] = {}
+    others = (mark for mark in marks if mark.base != base)
+    for mark in sorted(others, key=lambda mark: -mark.time):
+        if len(latest) < _MOST_BASES:
+            latest.setdefault(mark.base, mark)
+    return latest
+
+
+class _Spans:
+    """Edits that rise and do not overlap, to be looked up by their old lines."""
+
+    def __init__(self, edits: Sequence[Edit]) -> None:
+        self.edits = edits
+        self._starts = [edit.old_start for edit in edits]
+        self._ends = [edit.old_end for edit in edits]
+
+    def touching(self, start: int, end: int) -> range:
+        """The indexes of those that overlap these lines, or border on them."""
+        return range(bisect_left(self._ends, start), bisect_right(self._starts, end))
+
+
+class MarkPlacer:
+    def __init__(
+        self, store: Scratch, change: Change, hunks: Sequence[Hunk], texts: Sequence[list[bytes]]
+    ) -> None:
+        """`texts` are the file's old lines and its new ones."""
+        self._store, self._change = store, change
+        self._old, self._new = texts
+        self._base = change.before.blob if change.before else ""
+        self._hunks = {hunk.id: hunk for hunk in hunks}
+        self._with_lines = [hunk for hunk in hunks if hunk.edits]
+        self._extents = _Spans([hunk.extent for hunk in self._with_lines])
+        starts = (extent.old_start for extent in self._extents.edits)
+        self._by_start = dict(zip(starts, self._with_lines, strict=True))
+        self._ids_by_path: dict[str, dict[str, str]] = {}
+
+    def place(self, marks: Sequence[Seen]) -> Iterator[Placed]:
+        """All of `marks` are this file's, under whichever path. Some may be about no hunk now."""
+        changes = {base: self._change_since(base) for base in earlier_bases(marks, self._base)}
+        for stored in marks:
+            here = self._under_this_path(stored)
+            since = changes.get(stored.base) if stored.has_place else None
+            for mark in self._carried(here, since) if since else [here]:
+                if own := self._own_hunk(mark):
+                    yield Placed(stored, mark, own.id, is_own=True)
+                else:
+                    yield from (Placed(stored, mark, h.id, False) for h in self._in_place_of(mark))
+
+    def without(self, marks: Sequence[Seen], names: Collection[str]) -> list[Seen]:
+        """`marks`, less all that they say of these hunks."""
+        placed, wanted = list(self.place(marks)), set(names)
+        about = [one for one in placed if one.hunk in wanted]
+        going, said = {one.stored for one in about}, {one.mark for one in about}
+        rest = [one.mark for one in placed if one.stored in going and one.mark not in said]
+        return [mark for mark in marks if mark not in going] + rest
+
+    def _own_hunk(self, mark: Seen) -> Hunk | None:
+        """The same lines with the same neighbours can be written in another place too."""
+        named = self._hunks.get(mark.hunk)
+        if named and not (named.edits and mark.base == self._base):
+            return named
+        there = self._by_start.get(mark.start) if mark.base == self._base else None
+        if there and without_twin_number(there.id) == without_twin_number(mark.hunk):
+            return there
+        return None
+
+    def _in_place_of(self, mark: Seen) -> list[Hunk]:
+        if mark.base != self._base or mark.start == NOWHERE:
+            return []
+        if self._with_lines:
+            return [self._with_lines[at] for at in self._extents.touching(mark.start, mark.end)]
+        hunks = [hunk for hunk in self._hunks.values() if not hunk.is_move]
+        return hunks if len(hunks) == 1 else []
+
+    def _under_this_path(self, mark: Seen) -> Seen:
+        """A hunk's id comes from its path, so a move gives it another."""
+        change = self._change
+        if mark.path == change.path:
+            return mark
+        if mark.path not in self._ids_by_path:
+            then = hunks_of(self._store, change._replace(path=mark.path))
+            pairs = zip(then, hunks_of(self._store, change), strict=True)
+            self._ids_by_path[mark.path] = {without_twin_number(a.id): b.id for a, b in pairs}
+        name = self._ids_by_path[mark.path].get(without_twin_number(mark.hunk), mark.hunk)
+        return replace(mark, path=change.path, hunk=name)
+
+    def _change_since(self, base: str) -> "_BaseChange | None":
+        """None if that base is not known, or there are no lines to carry a mark to."""
+        if not self._with_lines or (base and not self._store.has(base)):
+            return None
+        texts = Texts.read(self._store, State("file", 0, base) if base else None)
+        return _BaseChange(texts.lines[0], self._old) if texts else None
+
+    def _carried(self, mark: Seen, since: "_BaseChange") -> list[Seen]:
+        touching = since.touching(mark.start, mark.end)
+        start, end = (
+            mark.start + since.shifts[touching.start],
+            mark.end + since.shifts[touching.stop],
+        )
+        carried = replace(mark, base=self._base, start=start, end=end)
+        if not touching:
+            return [carried]
+        if all(self._is_part_of(mark, since.edits[at]) for at in touching):
+            return self._rest_of(carried)
+        return []
+
+    def _is_part_of(self, mark: Seen, edit: Edit) -> bool:
+        """Whether an edit between the bases does only what the marked hunk did."""
+        is_inside = mark.start <= edit.old_start and edit.old_end <= mark.end
+        seen = {line.rstrip(b"\r\n") for line in io.BytesIO(mark.content)}
+        added = self._old[edit.new_start : edit.new_end]
+        return is_inside and all(line.rstrip(b"\r\n") in seen for line in added)
+
+    def _rest_of(self, mark: Seen) -> list[Seen]:
+        """Of a hunk that was committed in part, a mark for each hunk that is left.
+
+        There are none unless those hunks give exactly the text that was seen.
+        """
+        left = (self._with_lines[at] for at in self._extents.touching(mark.start, mark.end))
+        marks, parts = [], []
+        for hunk in left:
+            start, end, new_start, new_end = hunk.extent
+            if start < mark.start or mark.end < end:
+                return []
+            lines = tuple(self._new[new_start:new_end])
+            parts.append(Replacement(start - mark.start, end - mark.start, lines))
+            text = b"".join(lines).decode("latin-1")
+            marks.append(replace(mark, hunk=hunk.id, start=start, end=end, lines=text))
+        is_exact = replaced(self._old[mark.start : mark.end], parts) == mark.content
+        if mark.lines is None or not is_exact:
+            return []
+        return [replace(one, in_part=False, removed=(), added=()) for one in marks]
+
+
+class _BaseChange(_Spans):
+    """The edits from an earlier base to today's."""
+
+    def __init__(self, then: list[bytes], now: list[bytes]) -> None:
+        super().__init__(diff_lines(then, now))
+        growths = ((e.new_end - e.new_start) - (e.old_end - e.old_start) for e in self.edits)
+        self.shifts = [0, *accumulate(growths)]  # how far lines have moved, after that many edits
