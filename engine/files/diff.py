@@ -24,6 +24,7 @@ from turnback.storage.strings import some
 from turnback.storage.text.diff import Diff, count_lines, diff_of
 from turnback.storage.text.hunks import hunks_of, hunks_touched, move_hunk
 from turnback.storage.text.merge import merge
+from turnback.storage.text.moves import find_moves, with_moves_joined
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.model import FileChange
 from turnback.storage.transcripts.tool_names import EDITING
@@ -136,6 +137,16 @@ def agents_files(record: TurnRecord) -> list[FileChange]:
     """Those that a turn's agent changed, each with its numbers of lines."""
     diffs = _agents(record)
     return counted(record.store, [diffs[path] for path in sorted(diffs)])
+
+
+def summary_with_moves(files: BranchFiles, turn: NumberedTurn) -> Summary:
+    """As `summary_of`, but a moved file counts once, and with only its changed lines."""
+    record = files.record(turn)
+    diffs = _agents(record)
+    changes = [diffs[path].change for path in sorted(diffs)]
+    joined = with_moves_joined(changes, find_moves(files.store, changes))
+    entries = (diffs[change.path]._replace(change=change) for change in joined)
+    return Summary(record.coverage, counted(files.store, entries), files.ledger.undone(turn))
 
 
 def counted(store: ObjectStore, diffs: Iterable[FileDiff]) -> list[FileChange]:

@@ -209,6 +209,7 @@ async def test_a_moved_file_is_one_entry_whose_hunks_and_move_are_undone(lab):
     async with running(start_at=name) as app:
         await app.press("d", see="moved from a.txt")
         await app.see("R a.txt → d/b.txt", "+3 -3")
+        assert "+40" not in app.screen
         await app.press("enter", "]", "x", see="hunk 2 of 4 undone")
         assert lab.text("d/b.txt") == with_words("second", "third")
         await app.press("[", "x", see="hunk 1 of 4 undone")

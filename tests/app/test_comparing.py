@@ -52,6 +52,14 @@ async def test_two_forks_are_compared_checked_and_adopted_side_by_side(lab, fork
     assert set(lab.tree()) == {"a", "b", "c"}
 
 
+async def test_a_file_that_one_side_moved_is_one_entry(lab, forks):
+    await asyncio.to_thread(recorded, lab, "mv a moved", on=forks[0])
+    async with running((80, 24)) as app:
+        await compare(app, *forks)
+        await app.press("3", see="only A  a → moved")
+        await app.press("J", "J", see="path moved → a")
+
+
 async def test_compare_has_the_check_that_ranks_the_attempts(tried):
     async with running() as app:
         await compare(app, *tried)

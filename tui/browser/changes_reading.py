@@ -11,7 +11,7 @@ from turnback.engine.files.diff import (
     counted,
     counted_by_command,
     span_changes,
-    summary_of,
+    summary_with_moves,
     turn_changes,
 )
 from turnback.engine.files.moved_files import with_moves
@@ -37,7 +37,7 @@ class BranchReading:
     def summaries(self, turns: Sequence[NumberedTurn]) -> tuple[dict[int, Summary], str]:
         """What these turns' rows show, and what the branch has to redo."""
         operation = next_to_redo(self._files.catalog, self.history.branch)
-        found = {turn.number: summary_of(self._files, turn) for turn in turns}
+        found = {turn.number: summary_with_moves(self._files, turn) for turn in turns}
         return found, operation.kind if operation else ""
 
     async def listing(

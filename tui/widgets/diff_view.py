@@ -230,6 +230,10 @@ def plain_subject(
 
         if change.is_recorded and same(change.before, change.after) and not moved_from:
             return "The same on both sides"
-        return diff_of(store, change, moved_from), None
+        diff = diff_of(store, change, moved_from)
+        # Either side may be the one that moved it, so this only names the two paths.
+        paths = f"path {moved_from} → {change.path}"
+        hunks = [hunk._replace(about=paths) if hunk.is_move else hunk for hunk in diff.hunks]
+        return diff._replace(hunks=hunks), None
 
     return Subject(change.path, sides, make)
