@@ -27,9 +27,10 @@ def moves_named(
     files: BranchFiles, turns: Sequence[NumberedTurn], ids: frozenset[str]
 ) -> Iterator[Move]:
     """The moves of these turns that are among the hunks."""
-    for moved in (moved for turn in turns for moved in moves_in(files, turn)):
-        if move_hunk(moved.moved_from, moved.path).id in ids:
-            yield Move(moved.moved_from, moved.path)
+    for turn in turns:
+        sources = find_moves(files.store, files.record(turn).changes.values())
+        moves = (Move(source, target) for target, source in sources.items())
+        yield from (move for move in moves if move_hunk(*move).id in ids)
 
 
 def parts_of_move(

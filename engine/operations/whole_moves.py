@@ -33,11 +33,13 @@ async def with_whole_moves(
 
 
 def _is_torn(workspace: Workspace, written: Mapping[str, State | None], move: Move) -> bool:
-    """Whether these writes touch the move, and yet do not leave the file at its old path alone."""
+    """Whether these writes touch a move, and yet do not take the file back to its old path."""
+    source, target = move
+    if source not in written:
+        return target in written
+    left = written[target] if target in written else workspace.observe(target, keep=False)
+    return not _is_file(written[source]) or _is_file(left)
 
-    def has_file(path: str) -> bool:
-        state = written[path] if path in written else workspace.observe(path, keep=False)
-        return state is not None and not is_folder(state)
 
-    is_touched = move.source in written or move.target in written
-    return is_touched and not (has_file(move.source) and not has_file(move.target))
+def _is_file(state: State | None) -> bool:
+    return state is not None and not is_folder(state)

@@ -36,10 +36,13 @@ class Writers(NamedTuple):
     lines: dict[Line, Writer]  # for the file's change from the base, and all of today's lines
     last: Writer  # of the file's content as a whole
     of_mode: Writer
+    of_move: Writer
     last_held: State | None  # what the file holds, or held before it was deleted
 
     def of(self, hunk: Hunk) -> list[Writer]:
         """Each once: the turns oldest first, and then whoever is no session."""
+        if hunk.is_move:
+            return [self.of_move]
         if not hunk.edits:
             return [self.of_mode if hunk.about.startswith("mode ") else self.last]
         found = dict.fromkeys(self.lines[line] for line in lines_of(hunk.edits))
@@ -50,7 +53,7 @@ class Writers(NamedTuple):
 
 def writers_of(file: ReviewedFile, history: FileVersions, commit: str) -> Writers:
     """`commit` is the review's base, if it has one. This may run git, so call it in a thread."""
-    old_path = history.path
+    old_path = file.moved_from or history.path
     paths = {version.path for version in history.versions}
     earlier = partial(blobs_committed, history.workspace.root, commit, paths, _MOST_COMMITS)
     old = bare_lines(b"".join(file.old))
@@ -61,7 +64,16 @@ def writers_of(file: ReviewedFile, history: FileVersions, commit: str) -> Writer
     lines = _writers_of_lines(file, since, _todays_origins(file, history), last)
     states = (version.state for version in reversed(history.versions))
     held = next((state for state in states if state and not is_folder(state)), None)
-    return Writers(lines, last, since.last_to_change(_differ_in_mode), held)
+    return Writers(lines, last, since.last_to_change(_differ_in_mode), _mover(history), held)
+
+
+def _mover(history: FileVersions) -> Writer:
+    """Who last put the file at its path. An operation only repeats what someone did before."""
+    for version in reversed(history.versions):
+        was_there = version.previous and version.previous.state and not version.moved_from
+        if version.state and not (was_there or version.writer.operation):
+            return version.writer
+    return YOU
 
 
 def _differ_in_mode(was: State, now: State) -> bool:

@@ -69,7 +69,9 @@ class Review:
         for path in list(self.files if paths is None else paths):
             if path not in self.writers:
                 name = await reading(self._name_on_disk, path)
-                history = await versions_of(self.catalog, self.workspace, name, self._reader)
+                history = await versions_of(
+                    self.catalog, self.workspace, name, self._reader, self.files[path].moved_from
+                )
                 found = await reading(writers_of, self.files[path], history, self.base)
                 hunks = self.files[path].hunks.values()
                 if self.has_blind_spot is None and not all(

@@ -94,12 +94,13 @@ def test_committing_one_hunk_commits_the_move(lab, moving, left):
         "mv a x; mkdir a; mv x a/a",
         "mv binary b; echo more >> b",
         "mv link b",
+        "mv d/only x; rmdir d; mv x d",
         "mv a b; echo other > a",
     ],
 )
 def test_a_move_is_rejected_whole_and_committed_whole(lab, moving, staging):
     lab.put("binary", bytes(range(256)) * 4)
-    sh("ln -s nowhere link")
+    sh("ln -s nowhere link; mkdir d; seq 9 > d/only")
     lab.commit()
     before = lab.tree()
     recorded(lab, f"{moving}; {staging}")
@@ -144,6 +145,16 @@ def test_a_move_stays_whole_if_its_old_path_cannot_be_written(lab):
     assert lab.tree() == before
 
 
+@pytest.mark.parametrize("edited", "ab")
+def test_undo_takes_a_move_back_whole_or_not_at_all(lab, edited):
+    session = recorded(lab, "mv a b")
+    undoing = ["undo", session, "--on-conflict", "keep", *named(lab, "hunk")]
+    lab.put(edited, BASE + "mine\n")
+    before = lab.tree()
+    assert "only undone whole" in lab.cli(*undoing, status=3)["uncovered"][0]
+    assert lab.tree() == before
+
+
 def test_a_check_has_the_move_only_if_the_commit_has(lab):
     sh(f"mv a b; {EDIT} b; echo new > c")
     lab.cli("commit", *named(lab, "hunk", "+new"), "--check", "test -e a -a ! -e b")
@@ -169,6 +180,16 @@ def test_a_split_gives_the_move_to_the_session_that_made_it(lab, moves_first):
     log = git(lab.project, "log", "-2", "--reverse", "--format=%s", "--name-status").split()
     move, edit = ["Move", "R100", "a", "b"], ["Edit", "M", "b" if moves_first else "a"]
     assert (log, status(lab)) == (move + edit if moves_first else edit + move, [])
+
+
+def test_a_move_of_mine_leaves_the_agents_lines_theirs(lab):
+    first = recorded(lab, "sed -i 2s/.*/two/ a")
+    sh("mv a b")
+    second = recorded(lab, "sed -i 15s/.*/fifteen/ b")
+    authors = {name: [a["id"] for a in hunk["authors"]] for name, hunk in hunks(lab).items()}
+    assert authors == {"moved from a": [None], "+two": [first], "+fifteen": [second]}
+    lab.cli("commit", "--split", "session")
+    assert (committed(lab, "HEAD~"), status(lab)) == (["a", "b"], [])
 
 
 def test_marks_and_comments_follow_a_file_wherever_it_goes(lab):

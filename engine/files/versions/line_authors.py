@@ -11,7 +11,7 @@ two records is yours.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import pairwise
@@ -53,8 +53,9 @@ class Version:
 
 
 class LineAuthors:
-    def __init__(self, store: VersionStore) -> None:
-        self._store = store
+    def __init__(self, store: VersionStore, sources: Mapping[str, str]) -> None:
+        """`sources` has the old paths of files that are known to have moved, by their new ones."""
+        self._store, self._old_paths = store, sources
         self._versions: defaultdict[_File, list[Version]] = defaultdict(list)
         # By a turn's key and a file: the file on each side of each of the turn's edits.
         self._edited: defaultdict[tuple[str, _File], list[tuple[Version, Version]]]
@@ -72,10 +73,22 @@ class LineAuthors:
         left = [old for old, new in pairs if new.may_be_gits and same(old.state, state)]
         if left:  # as after a pop, or a visit to another git branch
             origins = left[-1].origins
+        elif state and (source := self._before_move(file)):
+            origins = self._followed(source, state, Writing(writer))
+            moved = Version(file[1], state, time, None, origins, source, writer=writer)
+            return self._add(file, replace(moved, moved_from=source))
         else:
             origins = self._followed(latest, state, Writing(writer), self._shelved)
         version = Version(file[1], state, time, None, origins, latest, True, writer, left[-1:])
         return self._add(file, version)
+
+    def _before_move(self, file: _File) -> Version | None:
+        """For a file that turns up with no record of its move, its last version at its old path."""
+        (root, path), latest = file, self._as_of(file)
+        if path not in self._old_paths or (latest and latest.state):
+            return None
+        versions = self._versions.get((root, self._old_paths[path]), ())
+        return next((version for version in reversed(versions) if version.state), None)
 
     def edit(self, edit: TurnEdit) -> None:
         root, (path, before, after) = edit.by.mapper.workspace.root, edit.made.change

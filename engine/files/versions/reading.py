@@ -43,17 +43,22 @@ class FileVersions(NamedTuple):
 
 
 async def versions_of(
-    catalog: Catalog, workspace: Workspace, path: str, reader: ProjectReader | None = None
+    catalog: Catalog,
+    workspace: Workspace,
+    path: str,
+    reader: ProjectReader | None = None,
+    moved_from: str = "",
 ) -> FileVersions:
     """`path` is relative to the workspace. Renames that a turn made are followed.
 
-    For the versions of several files, pass the same `reader`.
+    For the versions of several files, pass the same `reader`. `moved_from` is a path that the
+    file is known to have come from, which is followed even if no turn moved it.
     """
     reader = reader or ProjectReader(catalog)
     await writing(catch_up, catalog, workspace)
     places = await reading(_related, catalog, workspace)
     store = await reading(VersionStore, workspace, path)
-    edits, paths, unknown = list[TurnEdit](), [path], set[str]()
+    edits, paths, unknown = list[TurnEdit](), list(filter(None, [path, moved_from])), set[str]()
     for followed in paths:
         projects = [await reader.of_path(place, followed) for place in places]
         found = await reading(_edits, store, projects, followed, unknown)
@@ -63,7 +68,8 @@ async def versions_of(
     in_worktrees = (b for b in catalog.branches.values() if b.worktree)
     forks = [b for b in in_worktrees if (tree := catalog.worktree(b)) and tree.path in roots]
     histories = [await load_history(catalog, fork) for fork in forks]
-    versions = await reading(_play, catalog, store, places, histories, edits, paths)
+    authors = LineAuthors(store, {path: moved_from} if moved_from else {})
+    versions = await reading(_play, catalog, authors, store, places, histories, edits, paths)
     notices = [Kind.EDITS_NOT_KNOWN.about(path, turns=count(len(unknown), "turn"))]
     return FileVersions(workspace, path, store, versions, notices if unknown else [])
 
@@ -92,13 +98,13 @@ def _related(catalog: Catalog, workspace: Workspace) -> list[Workspace]:
 
 def _play(
     catalog: Catalog,
+    authors: LineAuthors,
     store: VersionStore,
     places: list[Workspace],
     forks: list[History],
     edits: list[TurnEdit],
     paths: list[str],
 ) -> list[Version]:
-    authors = LineAuthors(store)
     steps = [
         (place.root, operation, step)
         for place in places
