@@ -102,8 +102,11 @@ class ReviewedFile:
     @property
     def kept(self) -> Picked:
         whole = self.pick([name for name, state in self.states.items() if state == "kept"])
-        parts = (part for name, part in self._as_seen.items() if self.states[name] == "partly")
-        return whole._replace(lines=whole.lines.union(*(part.kept for part in parts)))
+        return whole._replace(lines=whole.lines.union(*map(self.kept_in_part, self._as_seen)))
+
+    def kept_in_part(self, name: str) -> frozenset[Line]:
+        """The kept lines of a hunk that is partly kept. Of any other, none."""
+        return self._as_seen[name].kept if self.states[name] == "partly" else frozenset()
 
     def state_with(self, picked: Picked) -> State | None:
         """The base, with that much of the change."""

@@ -50,7 +50,7 @@ def labels_of(
     review: Review, file: ReviewedFile, diff: Diff, comments: Sequence[Comment]
 ) -> dict[str, Label]:
     """A comment stands under its last line, and one on the file under the first heading."""
-    labels, kept = {}, {at: "✓ " for side, at in file.kept.lines if side}
+    labels = {}
     for at, hunk in enumerate(diff.hunks):
         state = file.states[hunk.id]
         shown = range(*diff.around(at)[2:]) if hunk.edits else range(0)
@@ -61,7 +61,7 @@ def labels_of(
         )
         name = wording.writers(review, file.path, hunk.id) or "…"
         remark = "" if state == "kept" else wording.HUNK_STATES[state]
-        signs = {at: kept[at] for at in shown if at in kept} if state == "partly" else {}
+        signs = {at: "✓ " for side, at in file.kept_in_part(hunk.id) if side}
         found = review.writers_of(file.path, hunk.id)
         if YOU in found and len(found) > 1:
             added = (line for line in lines_of(hunk.edits) if line[0])

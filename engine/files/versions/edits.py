@@ -42,7 +42,7 @@ def _moved_from(store: VersionStore, owned: OwnedTurn, made: Change) -> Change |
     """The deletion, in the same turn, of the file that a new one is a move of."""
     if made.before or not made.after or made.after.kind != "file":
         return None
-    changes = owned.record(Trees(store)).own
+    changes = owned.mapper.record(owned.turn).own  # read once for all the files that it moved
     gone = {c.path: c for c in changes if c.before and not c.after and c.path != made.path}
     source = find_moves(store, [*gone.values(), made], _MOST_COMPARED).get(made.path)
     return gone[source] if source else None
