@@ -158,6 +158,8 @@ class Kind(Enum):
     ADOPT_COMMITTED = "doubt", "What was adopted has been committed since: {paths}."
     UNKNOWN_AUTHOR = "note", "Changed outside the agent's tool calls, so kept: {paths}."
     DELETED_BY_OTHERS = "note", "Deleted outside the agent's calls, so not brought back: {paths}."
+    KEPT_FOR_SESSION = "note", "Changed by another session ({who}), so kept: {paths}."
+    KEPT_FOR_OPERATION = "note", "Changed by turnback ({who}), so kept: {paths}."
     ADOPT_SINCE = (
         "doubt",
         "A later adopt ({title}) chose among the same turns. Use redo on it first, or the files "
@@ -240,6 +242,7 @@ class Kind(Enum):
         "lack changes made by shell commands or by hand.",
     )
     CHANGED_BY_OTHERS = "note", "Changed during the turn, outside the agent's tool calls: {paths}."
+    CHANGED_BESIDE = "note", "Changed during the turn by {who}: {paths}."
     CANNOT_DIFF = "gap", "The changes could not be read. {why}"
     NOT_IN_PATCH = "gap", "`git apply` will not make the change to {paths}."
     IGNORED_NOT_IN_PATCH = "gap", "Left out of the patch, being ignored by git: {paths}."
@@ -264,7 +267,9 @@ class Kind(Enum):
         "gap",
         "Left out, being too large for snapshots, and gone or past 2 GB in all: {paths}.",
     )
-    EDITED_SINCE = "note", "Edited by hand: {paths}."
+    EDITED_SINCE = "note", "Edited by you: {paths}."
+    BY_SESSION_SINCE = "note", "Changed by another session ({who}): {paths}."
+    BY_GIT_SINCE = "note", "Brought by git: {paths}."
     OPERATED_ON_SINCE = "note", "Changed by an adopt, undo or rewind: {paths}."
     WRITTEN_SINCE = "note", "Changed by another fork: {paths}."
 

@@ -15,7 +15,7 @@ SYMBOLS = {
     "…": "Still being read",
     "2f +4 -1": "Files changed, lines added and lines removed",
     "A M D": "A file that was added, modified or deleted",
-    "you": "Changed outside the agent's tool calls",
+    "you": "A change that no session, git or turnback is known to have made",
     "unsure": "Changed during a slow command, so perhaps by you",
     "✓ +•": "In a review, a line that is kept; a line of yours among an agent's",
     "≈": "Known only from the transcript, so it cannot be undone",

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from turnback.engine.files.versions.writer import GIT, YOU, Writer
+from turnback.engine.files.versions.writer import YOU, Writer
 from turnback.storage.strings import count, from_home, one_line, some
 from turnback.storage.transcripts.model import Branch, FileChange
 
 if TYPE_CHECKING:
+    from turnback.engine.files.diff import FileDiff
     from turnback.engine.managing.deleting import Deletion
     from turnback.engine.managing.handoff import Restored
     from turnback.engine.operations.redo import Logged
@@ -106,23 +107,10 @@ def writers(review: "Review", path: str, hunk: str, yours: str = "") -> str:
     """Each with its session, turn and prompt. Several have room for less."""
     found = review.writers_of(path, hunk)
     you = "you, or an unrecorded command" if review.has_blind_spot else "you"
-    names = (
-        you + yours if one == YOU else writer(one, with_prompt=len(found) == 1) for one in found
-    )
-    return " + ".join(names)
-
-
-def writer(who: Writer, *, with_prompt: bool = False) -> str:
-    """A session and its turn, git, an operation of turnback's, or you."""
-    if who.operation:
-        return f"turnback: {one_line(who.operation, 40)}"
-    if not who.owned:
-        return "git" if who == GIT else "you"
-    title, prompt = one_line(who.owned.branch.title, 24), who.owned.turn.prompt
-    parts = [title, str(who.turn)]
-    if with_prompt and one_line(prompt, 24) != title:
-        parts.append(f"“{one_line(prompt, 60)}”")
-    return " · ".join(parts) + (" (unsure)" if who.by == "unsure" else "")
+    if len(found) == 1 and (owned := found[0].owned):
+        is_the_title = one_line(owned.turn.prompt, 24) == one_line(owned.branch.title, 24)
+        return found[0].name + ("" if is_the_title else f" · “{one_line(owned.turn.prompt, 60)}”")
+    return " + ".join(you + yours if writer == YOU else writer.name for writer in found)
 
 
 def writer_fields(who: Writer) -> dict[str, object]:
@@ -142,7 +130,17 @@ HUNK_STATES = {
     "partly": "partly kept",
     "changed": "changed since",
 }
-AUTHORS = {"agent": "", "unsure": "unsure", "git": "by git", "unknown": "you"}
+_AUTHORS = {"agent": "", "unsure": "unsure", "git": "by git", "unknown": "you"}
+
+
+def author_of(diff: "FileDiff") -> str:
+    """In a word or two, for a row of Changes. Empty for the session's own work."""
+    kinds = dict.fromkeys(map(_kind_of, diff.others))
+    return " + ".join(kinds) or _AUTHORS[diff.author]
+
+
+def _kind_of(writer: Writer) -> str:
+    return "other session" if writer.id else "turnback" if writer.operation else _AUTHORS[writer.by]
 
 
 def verb(step: "Write") -> str:

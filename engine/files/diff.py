@@ -15,6 +15,7 @@ from turnback.engine.files.records.left_out import LEFT_OUT
 from turnback.engine.files.records.record import Coverage, TurnRecord
 from turnback.engine.files.transcript_patches import diff_of_calls
 from turnback.engine.files.tree import Tree
+from turnback.engine.files.versions.writer import YOU, Writer
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.capture.walk import Progress
 from turnback.storage.notices import Kind, Notice
@@ -45,6 +46,13 @@ class FileDiff(NamedTuple):
     is_own: bool = True
     moved_from: str = ""  # if it moved, the path that held `change.before`
     is_moved_back: bool = False
+    # If its author is "unknown" to this session, and the project's other records know more.
+    others: Sequence[Writer] = ()
+
+    @property
+    def by(self) -> Author:
+        """The author by all records. It stays "unknown" if you had a hand in it."""
+        return self.others[-1].by if self.others and YOU not in self.others else self.author
 
     @property
     def path(self) -> str:
@@ -106,6 +114,7 @@ class Changes(NamedTuple):
     files: Sequence[FileDiff]
     notices: Sequence[Notice]
     unattributed: Sequence[FileDiff] = ()  # changed during one turn, but not as its own work
+    is_backwards: bool = False  # from a later moment to an earlier one
 
 
 def turn_changes(files: BranchFiles, number: int) -> Changes:
@@ -123,8 +132,6 @@ def turn_changes(files: BranchFiles, number: int) -> Changes:
     else:  # these two say all that its other notices do
         notices = [*_may_be_missing([record]), *_only_told(found)]
         notices += [notice for notice in record.notices if notice.kind in _WHY_NO_SNAPSHOTS]
-    if yours := [diff.path for diff in unattributed if diff.author == "unknown"]:
-        notices.append(Kind.CHANGED_BY_OTHERS.about(*yours))
     return Changes([turn], found, notices, unattributed)
 
 
@@ -186,7 +193,7 @@ def span_changes(files: BranchFiles, start: int, end: int) -> Changes:
     notices = [notice for notice in forwards.notices if notice.kind is not Kind.ONLY_TOLD]
     if left := [diff.path for diff in forwards.files if not diff.change.is_recorded]:
         notices.append(Kind.NOT_RECORDED.about(*left))
-    return Changes(forwards.turns, backwards, notices)
+    return Changes(forwards.turns, backwards, notices, is_backwards=True)
 
 
 def branch_changes(files: BranchFiles, progress: Progress | None = None) -> Changes:

@@ -1,12 +1,15 @@
 """Starting a fork, with the files that it should have. A key and a command go the same way."""
 
+import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Literal, NamedTuple, Protocol
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
+from turnback.engine.files.causes import Causes, Period, read_causes
 from turnback.engine.files.moments import After, Now, listing_of, resolve
 from turnback.engine.files.tree import Tree
+from turnback.engine.files.versions.writer import GIT, YOU, Writer
 from turnback.engine.forking.worktree_setup import worktree_notices
 from turnback.engine.forking.worktrees import bring_back, make_worktree_fork
 from turnback.engine.operations.taking_out import is_applied
@@ -18,7 +21,7 @@ from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.capture.walk import Progress
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.strings import some
+from turnback.storage.strings import one_line, some
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.plan import changed_paths
@@ -91,7 +94,15 @@ async def starts_for(catalog: Catalog, branch: Branch, after: int) -> Start:
     require_fork_point(branch, after)
     await bring_back(catalog, branch)
     require_directory(branch)
-    return await reading(_starts, await open_files(catalog, branch), after)
+    files = await open_files(catalog, branch)
+    then = await reading(resolve, files, After(after))
+    if not (now := await reading(_now_if_comparable, files, after, then)):
+        return Start({"turn": then}, [])
+    ended = await reading(lambda: Period.of(files.record(files.history.turns[-1])).until)
+    period = Period(ended, time.time())
+    return await reading(
+        _since, files, then, now, await read_causes(catalog, files.workspace, [period])
+    )
 
 
 async def fork_into_worktree(
@@ -113,29 +124,38 @@ async def changes_beyond(catalog: Catalog, branch: Branch, after: int) -> Sequen
     return []
 
 
-def _starts(files: BranchFiles, after: int) -> Start:
-    tree = resolve(files, After(after))
-    # Only the last turn's files are expected to be on disk still.
-    if after and after == len(files.history.turns) and tree.snapshot:
+def _now_if_comparable(files: BranchFiles, after: int, then: Tree) -> Tree | None:
+    """Today's files. Only the last turn's are expected to be on disk still."""
+    if after and after == len(files.history.turns) and then.snapshot:
         with suppress(Refusal):
-            return _since(files, tree, resolve(files, Now()).telling(*tree.notices))
-    return Start({"turn": tree}, [])
+            return resolve(files, Now()).telling(*then.notices)
+    return None
 
 
-def _since(files: BranchFiles, then: Tree, now: Tree) -> Start:
-    time = files.history.turns[-1].started
-    written = {
-        path for turn in files.turns if turn.started > time for path in files.record(turn).changes
-    }
-    operations = (op for op in files.journal.in_force if op.time > time)
-    moved = {step.path for op in operations if op.reverses is None for step in op.steps}
+def _since(files: BranchFiles, then: Tree, now: Tree, causes: Causes) -> Start:
     changes = [change for change in then.diff(now) if change.is_recorded]
-    edits = {c.path: c.after for c in changes if c.path not in written and c.path not in moved}
-    named = set(changed_paths(changes))
-    causes = {
-        Kind.EDITED_SINCE: named & edits.keys(),
-        Kind.OPERATED_ON_SINCE: named & moved,
-        Kind.WRITTEN_SINCE: named & written - moved,
-    }
-    since = [kind.about(*sorted(paths)) for kind, paths in causes.items() if paths]
+    writers = {change.path: causes.of(change, causes.period) for change in changes}
+    edits = {change.path: change.after for change in changes if writers[change.path] == [YOU]}
+    family = {member.id for member in files.catalog.family(files.branch)}
+    paths: dict[_Cause, list[str]] = {}
+    for path in sorted(changed_paths(changes)):
+        paths.setdefault(_cause_among(writers[path], family), []).append(path)
+    in_order = sorted(paths, key=lambda cause: list(Kind).index(cause.kind))
+    since = [cause.kind.about(*paths[cause], who=cause.session) for cause in in_order]
     return Start({"turn": then, "edited": then.with_paths(edits), "now": now}, since)
+
+
+class _Cause(NamedTuple):
+    kind: Kind
+    session: str = ""  # its title
+
+
+def _cause_among(writers: Sequence[Writer], family: set[str]) -> _Cause:
+    """The one to name for a file. It counts as your edit only if nobody else changed it."""
+    if any(writer.operation for writer in writers):
+        return _Cause(Kind.OPERATED_ON_SINCE)
+    if any(writer.id in family for writer in writers):
+        return _Cause(Kind.WRITTEN_SINCE)
+    if turns := [writer.owned for writer in writers if writer.owned]:
+        return _Cause(Kind.BY_SESSION_SINCE, one_line(turns[-1].branch.title, 30))
+    return _Cause(Kind.BY_GIT_SINCE if GIT in writers else Kind.EDITED_SINCE)

@@ -26,6 +26,7 @@ from turnback.engine.operations.earlier_adopts import (
     take_back,
 )
 from turnback.engine.operations.git_rows import GitRows, other_branch_doubts
+from turnback.engine.operations.others_changes import with_others_named
 from turnback.engine.operations.pick_hunks import parts_named, picked
 from turnback.engine.operations.taking_out import is_applied, offer_unattributed
 from turnback.engine.sessions.catalog import Catalog
@@ -70,7 +71,10 @@ async def plan_adopt(
     worktree = catalog.worktree(branch)
     if worktree is None:
         require_directory(branch)
-        return await reading(_in_place, await open_files(catalog, branch), choice, replaced)
+        files = await open_files(catalog, branch)
+        plan = await reading(_in_place, files, choice, replaced)
+        rivals = await reading(lambda: [files.record(turn) for turn in _rivals(files, files)])
+        return await with_others_named(plan, rivals)
     if not os.path.isdir(worktree.origin):
         raise Refusal(
             f"The original directory {worktree.origin} is gone. "

@@ -29,7 +29,8 @@ from turnback.engine.operations.doubts import (
 )
 from turnback.engine.operations.earlier_adopts import written_by
 from turnback.engine.operations.git_rows import GitRows
-from turnback.engine.operations.taking_out import kept_for_others, offer_unattributed
+from turnback.engine.operations.others_changes import with_others_named
+from turnback.engine.operations.taking_out import offer_unattributed
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
 from turnback.engine.sessions.require_directory import require_directory
@@ -70,8 +71,9 @@ async def plan_project_rewind(
     """
     project = await read_project(catalog, workspace)
 
+    rewind = await reading(_Rewind, catalog, workspace, choice)
+
     def build() -> Plan:
-        rewind = _Rewind(catalog, workspace, choice)
         for owned in reversed(project.turns):
             if owned.turn.started >= time:
                 rewind.add_turn(owned)
@@ -80,7 +82,8 @@ async def plan_project_rewind(
         rewind.add_adopts(time)
         return rewind.finish(f"rewind all to before {what}")
 
-    return await reading(build)
+    plan = await reading(build)
+    return await with_others_named(plan, rewind.records)
 
 
 class _Rewind:
@@ -93,6 +96,7 @@ class _Rewind:
         self._made: list[_Made] = []  # among those of one time, the newest is first
         self._turns: list[tuple[OwnedTurn, bool]] = []  # each with whether git's part goes too
         self._sessions: list[str] = []
+        self.records: list[TurnRecord] = []  # of the turns that go whole, once it has finished
         self._adopts: list[int] = []
 
     def add_turn(self, owned: OwnedTurn) -> None:
@@ -131,10 +135,10 @@ class _Rewind:
         planner.concerns_git = bool(git.rows and planner.choice.git)
         plan = planner.finish("rewind", title, dict.fromkeys(self._sessions))
 
-        records = [_record_of(owned) for owned, _ in reversed(self._turns)]
+        self.records = records = [_record_of(owned) for owned, _ in reversed(self._turns)]
         git.spare_stashes(plan, records)
         plan = git.added_to(replace(plan, replaces=tuple(self._adopts)))
-        plan = plan.telling(*kept_for_others(plan, records), *shell_edit_doubts(records, plan))
+        plan = plan.telling(*shell_edit_doubts(records, plan))
         if plan.is_empty and not (plan.uncovered or plan.git_rows or planner.choice.skip):
             plan = plan.telling(Kind.NOTHING_LEFT.about())
         return unsure_doubts(records, plan)

@@ -9,24 +9,14 @@ from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.ledger.file_ledger import Rests
 from turnback.engine.files.ledger.replay_turns import Portion, Rewrite, replay_turns
 from turnback.engine.files.records.authors import Author
-from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.operations.moves_of_turns import moves_in, parts_of_move
 from turnback.engine.operations.pick_hunks import parts_named, picked
 from turnback.engine.sessions.history import NumberedTurn
-from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change, State, parents_of
 from turnback.storage.text.hunks import ids_of, without_hunks
 from turnback.storage.text.merge import merge
 from turnback.storage.workspace.journal import Mark
-from turnback.storage.workspace.plan import Plan
 from turnback.storage.workspace.planner import Planner
-
-# What to say of another author's change to a file that is there, and to one that it deleted.
-_LEFT: dict[Author, tuple[Kind, Kind]] = {
-    "unknown": (Kind.UNKNOWN_AUTHOR, Kind.DELETED_BY_OTHERS),
-    "git": (Kind.BROUGHT_BY_GIT, Kind.REMOVED_BY_GIT),
-    "unsure": (Kind.MAY_BE_A_PROGRAMS, Kind.DELETED_BY_OTHERS),
-}
 
 
 class Going(NamedTuple):
@@ -144,20 +134,6 @@ def offer_unattributed(
     for change in reversed(files.record(turn).others(*authors)):
         if change.path not in out and planner.offer(change.inverted()):
             planner.marks.append(Mark(turn.key, change.path, True, "unattributed"))
-
-
-def kept_for_others(plan: Plan, records: Sequence[TurnRecord]) -> list[Notice]:
-    """Names the changes that were made during the turns and that the plan leaves, by author."""
-    left = {o.step.path: o.step for o in plan.offers if o.why == "unattributed" and not o.ticked}
-    gits = {change.path for record in records for change in record.others("git")}
-    paths = left.keys() - (gits & {*plan.changed, *plan.conflicts})
-    deleted = {path for path in paths if left[path].before is None}
-    notices = []
-    for author, (kept, gone) in _LEFT.items():
-        theirs = paths & {change.path for record in records for change in record.others(author)}
-        for kind, named in ((kept, theirs - deleted), (gone, theirs & deleted)):
-            notices += [kind.about(*sorted(named))] if named else []
-    return notices
 
 
 def _still_in(

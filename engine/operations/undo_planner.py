@@ -14,12 +14,12 @@ from turnback.engine.operations.doubts import (
     unsure_doubts,
 )
 from turnback.engine.operations.git_rows import GitRows, still_staged
+from turnback.engine.operations.others_changes import with_others_named
 from turnback.engine.operations.taking_out import (
     Going,
     going_of,
     going_with_git,
     is_applied,
-    kept_for_others,
     offer_unattributed,
     take_out,
 )
@@ -46,7 +46,8 @@ async def plan_turns(
     undoing = _Undoing(files, turns, choice, kind, parts or {})
     applied = await reading(undoing.add_turns)
     undoing.planner.notices += await overlap_doubts(files, applied)
-    return await reading(undoing.finish, title)
+    plan = await reading(undoing.finish, title)
+    return await with_others_named(plan, [files.record(turn) for turn in turns])
 
 
 class _Undoing:
@@ -90,7 +91,7 @@ class _Undoing:
         plan = git.added_to(plan)
         if plan.changed:
             plan = plan.telling(*still_staged(git.result, records[0].git.start, plan.changed))
-        plan = plan.telling(*kept_for_others(plan, records), *shell_edit_doubts(records, plan))
+        plan = plan.telling(*shell_edit_doubts(records, plan))
         plan = plan if self.choice.hunks else unsure_doubts(records, plan)
         if plan.is_empty and not (plan.uncovered or self.choice.skip or plan.git_rows):
             plan = plan.telling(Kind.NOTHING_LEFT.about())

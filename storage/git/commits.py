@@ -16,6 +16,13 @@ class Commit(NamedTuple):
     subject: str
 
 
+class BlobChange(NamedTuple):
+    """What a path held in two commits. None if it was not there."""
+
+    old: str | None
+    new: str | None
+
+
 def commit_named(root: str, name: str) -> str:
     """The commit that a branch, a tag or any other revision stands for. Empty if there is none."""
     return git_says(["rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}"], root)
@@ -31,6 +38,16 @@ def paths_changed(root: str, older: str, newer: str) -> set[str]:
     """The files that differ between two commits. A move counts under both of its names."""
     printed = git(["diff-tree", "-r", "-z", "--name-only", older, newer, "--"], root).stdout
     return set(os.fsdecode(printed).split("\0")[:-1])
+
+
+def blobs_changed(root: str, older: str, newer: str) -> dict[str, BlobChange]:
+    """By path, the files that differ between two commits. Empty if git has lost either."""
+    fields = git_says(["diff-tree", "-r", "-z", older, newer, "--"], root).split("\0")
+    found = {}
+    for about, path in zip(fields[::2], fields[1::2], strict=False):
+        _, _, old, new, status = about.split()
+        found[path] = BlobChange(None if status == "A" else old, None if status == "D" else new)
+    return found
 
 
 def blobs_committed(root: str, commit: str, paths: Collection[str], most: int) -> set[str]:

@@ -63,6 +63,7 @@ class Offer(Struct, frozen=True):
     ticked: bool
     conflict: str = ""
     by_lines: bool = False  # whether the conflict can be settled line by line
+    by: str = ""  # the name of whoever made an unattributed change
 
 
 class NewCommit(Struct, frozen=True):

@@ -146,7 +146,7 @@ async def test_a_worktree_fork_offers_to_bring_later_edits_along(lab):
     await asyncio.to_thread(lab.sdk, "ONE", lab.write("a", "agent"), wrap=record_turns)
     lab.put("a", "mine")
     async with running() as app:
-        await app.press("f", "w", "enter", see="Edited by hand: a.")
+        await app.press("f", "w", "enter", see="Edited by you: a.")
         await app.press("1", see="⎇")
         await app.settle()
         assert tree(app.branch.cwd)["a"][1] == b"mine"

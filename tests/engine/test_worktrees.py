@@ -176,7 +176,7 @@ def test_edits_by_hand_before_the_forks_began_are_checked_and_can_come_along(lab
         assert set(output.splitlines()) == {"mine", "mine too", "a", "new", side}
 
     without = lab.cli("fork", parent, "--worktree")["cwd"]
-    assert "Edited by hand: a, new/b.\nChanged by another fork: A, B, sibling." in lab.stderr
+    assert "Edited by you: a, new/b.\nChanged by another fork: A, B, sibling." in lab.stderr
     assert set(tree(without)) == {"a"}
     along = tree(lab.cli("fork", parent, "--worktree", "--files", "edited")["cwd"])
     assert (set(along), along["a"][1]) == ({"a", "new", "new/b"}, b"mine\n")

@@ -7,6 +7,7 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
+from turnback.engine.files.versions.writer import names_of
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn
 from turnback.storage.errors import Failure, Refusal, explain
@@ -140,7 +141,7 @@ class ChangesLoader:
         panes.refresh_bindings()
         if file and self._diffs and panes.changes.scope:
             subtitle = panes.changes.scope.name
-            subtitle += _BY[file.author]
+            subtitle += f" · by {names_of(file.others)}" if file.others else _BY[file.author]
             subtitle += "" if file.change.is_recorded else " · as the transcript tells it"
             make = partial(self._diffs.labelled, file)
             subject = Subject(file.path, subtitle, make, self._key(file), at_last_hunk)

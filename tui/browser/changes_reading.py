@@ -15,6 +15,7 @@ from turnback.engine.files.diff import (
     turn_changes,
 )
 from turnback.engine.files.moved_files import with_moves
+from turnback.engine.files.others import with_others
 from turnback.engine.operations.redo import next_to_redo
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn
@@ -26,6 +27,7 @@ from turnback.tui.browser.panes.changes import Listed, Scope
 from turnback.tui.drawing.diffs import Label
 
 _LABELS = {"yes": Label(remark="undone", is_out=True), "partly": Label(remark="part undone")}
+_IN_ROWS = (Kind.CHANGED_BY_OTHERS, Kind.CHANGED_BESIDE)
 
 
 class BranchReading:
@@ -43,9 +45,9 @@ class BranchReading:
     async def listing(
         self, scope: Scope
     ) -> tuple[Sequence[NumberedTurn], list[Listed], list[Notice]]:
-        changes = await self._changes(scope)
-        # The rows of unknown authors say this one themselves.
-        notices = [n for n in changes.notices if n.kind is not Kind.CHANGED_BY_OTHERS]
+        changes = await with_others(self._files, await self._changes(scope))
+        # The rows of other authors say these themselves.
+        notices = [n for n in changes.notices if n.kind not in _IN_ROWS]
         diffs = await reading(
             with_moves, self._files.store, [*changes.files, *changes.unattributed]
         )

@@ -12,7 +12,9 @@ from turnback.engine.files.cat import file_after, path_after, spellings_in
 from turnback.engine.files.diff import FileDiff, branch_changes, span_changes, turn_changes
 from turnback.engine.files.ignored import ignored_in_turns
 from turnback.engine.files.moved_files import with_moves
+from turnback.engine.files.others import with_others
 from turnback.engine.files.transcript_patches import patch_of_calls
+from turnback.engine.files.versions.writer import names_of
 from turnback.engine.managing.masking import masked
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.notices import Kind, Notice, as_json, texts
@@ -23,6 +25,7 @@ from turnback.storage.text.lines import as_text
 from turnback.storage.text.patches import git_patch
 from turnback.storage.threads import reading
 from turnback.tui.commands.frame import Console, command, id_argument
+from turnback.tui.wording import writer_fields
 
 _BY = {
     "agent": "",
@@ -70,6 +73,7 @@ async def diff_command(
     else:
         with console.busy("Reading the worktree") as progress:
             changes = await reading(branch_changes, files, progress)
+    changes = await with_others(files, changes)
     wanted = {spelling for path in paths for spelling in spellings_in(files, path)}
 
     def is_wanted(path: str) -> bool:
@@ -152,7 +156,8 @@ def _as_json(store: ObjectStore, diff: FileDiff) -> dict[str, object]:
         "change": diff.verb,
         "added": added,
         "removed": removed,
-        "by": diff.author,
+        "by": diff.by,
+        "others": list(map(writer_fields, diff.others)),
         "exact": diff.change.is_recorded,
         "undone": diff.undone,
         "hunks": hunks,
@@ -161,7 +166,8 @@ def _as_json(store: ObjectStore, diff: FileDiff) -> dict[str, object]:
 
 def readable(store: ObjectStore, diff: FileDiff) -> Iterator[str]:
     shown, out = diff.diff(store), diff.hunks_out(store)
-    remarks = _UNDONE[diff.undone] + _BY[diff.author]
+    remarks = _UNDONE[diff.undone]
+    remarks += f", by {names_of(diff.others)}" if diff.others else _BY[diff.author]
     remarks += "" if diff.change.is_recorded else ", as the transcript tells it"
     yield harmless(f"━━ {diff.path} ({diff.verb}{remarks})").replace("\n", "␊")
     for index, hunk in enumerate(shown.hunks):

@@ -3,6 +3,7 @@
 from rich.style import Style
 from rich.text import Text
 
+from turnback.storage.strings import one_line
 from turnback.storage.workspace.plan import Choice, Offer, Plan
 from turnback.tui import wording
 from turnback.tui.drawing.caveats import first_caveat, ink_of
@@ -21,7 +22,7 @@ def offer_row(
     unsure: bool,
 ) -> Text:
     box = "[?]" if undecided else "[ ]" if not offer.ticked else "[~]" if in_part else "[x]"
-    word = "you" if offer.why == "unattributed" else wording.verb(offer.step)
+    word = one_line(offer.by, width // 2) or wording.verb(offer.step)
     word = "unsure" if unsure else word
     if undecided:
         word = "conflict"

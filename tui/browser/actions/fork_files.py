@@ -31,7 +31,7 @@ class ChoosingFiles:
             title = f"The files have changed since turn {self.after}"
             ways = {"Take the files as they are now": "now"}
             if causes > {Kind.EDITED_SINCE}:
-                ways[f"Take turn {self.after}'s files, with the edits by hand"] = "edited"
+                ways[f"Take turn {self.after}'s files, with your edits"] = "edited"
             ways[f"Take turn {self.after}'s files"] = "turn"
         ways["Cancel"] = None
         told = [*texts(start.since), *start.trees["turn"].gaps]

@@ -122,7 +122,7 @@ class ChangeList(ListPane):
         inks = {"added": palette.good, "deleted": palette.bad}
         letter, ink = diff.verb[0].upper(), inks.get(diff.verb, palette.primary)
         right = Text(" " + _UNDONE[diff.undone] if diff.undone != "no" else "", palette.warning)
-        if author := wording.AUTHORS[diff.author]:
+        if author := wording.author_of(diff):
             ink = ink if diff.by_agent else palette.muted
             right = right or Text(f" {author}", palette.warning)
         if diff.undone == "no":

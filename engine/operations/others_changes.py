@@ -1,0 +1,73 @@
+"""Naming whoever else changed files during the turns that a plan takes out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from turnback.engine.files.causes import Causes, Period, read_causes
+from turnback.engine.files.records.record import Authored, TurnRecord
+from turnback.engine.files.versions.writer import GIT, YOU, Writer, names_of
+from turnback.storage.notices import Kind, Notice
+from turnback.storage.threads import reading
+from turnback.storage.workspace.plan import Offer, Plan
+
+_UNSURE = Writer("unsure")  # a file that a program keeps, which changed during a slow command
+# What to say of another author's change to a file that is there, and to one that it deleted.
+_LEFT = {
+    YOU: (Kind.UNKNOWN_AUTHOR, Kind.DELETED_BY_OTHERS),
+    GIT: (Kind.BROUGHT_BY_GIT, Kind.REMOVED_BY_GIT),
+    _UNSURE: (Kind.MAY_BE_A_PROGRAMS, Kind.DELETED_BY_OTHERS),
+}
+_Writers = Mapping[str, Sequence[Writer]]  # by path
+
+
+async def with_others_named(plan: Plan, records: Sequence[TurnRecord]) -> Plan:
+    """Each offer of another's change says whose it is, and notices name those that stay.
+
+    `records` are of the turns that the plan takes out.
+    """
+    paths = {offer.step.path for offer in plan.offers if offer.why == "unattributed"}
+    if not paths or not (runs := await reading(_others_runs, records, paths)):
+        return plan
+    mapper, periods = records[0].mapper, [Period(run.since, run.time) for run in runs]
+    causes = await read_causes(mapper.catalog, mapper.workspace, periods)
+    writers = await reading(_writers_by_path, causes, runs)
+    offers = tuple(_named(offer, writers) for offer in plan.offers)
+    return replace(plan, offers=offers).telling(*_what_stays(plan, writers))
+
+
+def _others_runs(records: Sequence[TurnRecord], paths: set[str]) -> list[Authored]:
+    runs = (run for record in records for run in record.authored)
+    return [run for run in runs if not run.is_own and run.change.path in paths]
+
+
+def _writers_by_path(causes: Causes, runs: Sequence[Authored]) -> _Writers:
+    found: dict[str, list[Writer]] = {}
+    for run in runs:
+        its = causes.of_run(run) if run.author == "unknown" else [Writer(run.author)]
+        found[run.change.path] = list(dict.fromkeys([*found.get(run.change.path, ()), *its]))
+    return found
+
+
+def _named(offer: Offer, writers: _Writers) -> Offer:
+    if offer.why != "unattributed" or offer.step.path not in writers:
+        return offer
+    return replace(offer, by=names_of(writers[offer.step.path]))
+
+
+def _what_stays(plan: Plan, writers: _Writers) -> Iterator[Notice]:
+    left = {o.step.path: o.step for o in plan.offers if o.why == "unattributed" and not o.ticked}
+    touched = {*plan.changed, *plan.conflicts}
+    named = left.keys() & writers.keys()
+    paths = sorted(path for path in named if not (GIT in writers[path] and path in touched))
+    for writer, (kept, gone) in _LEFT.items():
+        theirs = [path for path in paths if writer in writers[path]]
+        if there := [path for path in theirs if left[path].before]:
+            yield kept.about(*there)
+        if deleted := [path for path in theirs if not left[path].before]:
+            yield gone.about(*deleted)
+    recorded = (writer for path in paths for writer in writers[path] if writer not in _LEFT)
+    for writer in dict.fromkeys(recorded):
+        theirs = [path for path in paths if writer in writers[path]]
+        kind = Kind.KEPT_FOR_SESSION if writer.id else Kind.KEPT_FOR_OPERATION
+        yield kind.about(*theirs, who=writer.operation or writer.name)
