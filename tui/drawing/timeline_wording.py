@@ -64,7 +64,8 @@ def account_of(entry: "Entry", files: Sequence[FileChange]) -> Iterator[str]:
     """The lines that stand in for a conversation, for an entry that is no turn."""
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.time))
     if entry.kind == "you":
-        yield f"Changed by {when}, and no turn, commit or operation explains it."
+        yield "No turn, commit or operation explains these changes."
+        yield f"Seen {when}"
         if not entry.is_sure:
             yield "A session with no hooks ran a command meanwhile, so it may be that one's work."
     else:
