@@ -54,7 +54,7 @@ def report() -> None:
 
     timeline, turns = medians(
         7,
-        lambda: until_shown(_UP, f" · {_TURNS_EACH}"),
+        lambda: until_shown(_UP, f"session {_SESSIONS - 1} · {_TURNS_EACH}"),
         lambda: until_shown(_DOWN, f"Change {_TURNS_EACH - 1} of"),
     )
     log = [TURNBACK, "log", str(home / "project")]

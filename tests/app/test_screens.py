@@ -77,6 +77,7 @@ SCREENS = {
     "browser_small": (SMALL, ("kk", "twice")),
     "browser_200": ((200, 24),),
     "changes_small": (SMALL, ("d", "hunk 1 of 1")),
+    "timeline_small": (SMALL, (["k", "k", "k"], "Timeline · shop"), (["tab"], "w rewind all")),
     "composer": (SMALL, (["f", "f", *"Try it"], "Fork after")),
     "rewind": (WIDE, ("w", "- now")),
     "rewind_small": (SMALL, ("w", "- now")),

@@ -156,6 +156,12 @@ async def test_bisect_looks_through_all_sessions(lab, sessions):
         assert "Logging" in app.screen
 
 
+async def test_a_project_from_another_system_has_a_timeline_too(lab, world):
+    world.session("C:\\code\\site").turn("From afar").save()
+    async with running() as app:
+        await app.press("g", see="From afar · 1")
+
+
 async def test_only_the_rows_near_the_view_are_counted(lab, world):
     for name in ("Older", "Newer"):
         session = world.session()

@@ -6,8 +6,9 @@ import time
 
 import pytest
 
+from tests.support.interfering import open_in_claude
 from tests.support.lab import bash, git
-from tests.support.recorded import Meanwhile, recorded, recorded_fork
+from tests.support.recorded import Meanwhile, Stopped, recorded, recorded_fork
 
 BASE = "".join(f"line {n}\n" for n in range(1, 21))
 START = ("commit", "start", ["a", "b"])
@@ -118,6 +119,12 @@ def test_what_a_long_command_writes_while_another_session_looks_is_not_mine(lab)
     assert log(lab)[1:] == [("turn", "Outer", ["b"]), ("turn", "Inner", [])]
 
 
+def test_what_a_command_has_written_so_far_is_not_mine_while_it_runs(lab):
+    session = recorded(lab, Stopped(edit(2, "so far")), prompt="Running")
+    open_in_claude(lab, session, lab.project)
+    assert [kind for kind, _, _ in log(lab)] == ["commit", "turn"]
+
+
 def test_a_checkout_is_gits_and_only_what_i_wrote_on_top_is_mine(lab):
     git(lab.project, "checkout", "-qb", "other")
     by_me(lab, 1, "theirs"), by_me(lab, 1, "theirs", "b")
@@ -155,6 +162,14 @@ def test_my_edit_comes_before_the_undo_that_kept_it(lab):
     by_me(lab, 15, "mine")
     lab.cli("undo", session)
     assert [kind for kind, _, _ in log(lab)] == ["commit", "turn", "you", "operation"]
+
+
+def test_my_edit_keeps_its_place_once_a_later_turn_has_seen_it(lab):
+    session = recorded(lab, edit(2, "one"))
+    by_me(lab, 15, "mine", "b")
+    lab.cli("undo", session)
+    recorded(lab, "echo c > c")
+    assert [kind for kind, _, _ in log(lab)] == ["commit", "turn", "you", "operation", "turn"]
 
 
 def test_a_commit_that_turnback_made_is_there_once_and_so_is_taking_it_back(lab):

@@ -17,7 +17,7 @@ from turnback.tui.themes import Palette
 if TYPE_CHECKING:
     from turnback.engine.files.timeline.entries import Entry, TurnEntry
 
-_ROOMY = 70  # columns, from which a turn's prompt shows too
+_ROOMY, _WIDE = 46, 70  # columns, from which a row has both files and lines, and its prompt too
 _TITLE = 28  # columns for a session's title beside a prompt
 
 
@@ -41,10 +41,10 @@ def timeline_row(
     """`before` is the time of the row above."""
     when = (f"{_when(entry.time, before):6} ", palette.muted)
     lead = Text.assemble(("»" if is_marked else " ", palette.fork), when)
-    right = _right(entry, counted, palette)
+    right = _right(entry, counted, palette, is_roomy=width >= _ROOMY)
     if entry.kind == "turn":
         room = width - lead.cell_len - right.cell_len
-        name = _turn(entry, room, palette, with_prompt=width >= _ROOMY)
+        name = _turn(entry, room, palette, with_prompt=width >= _WIDE)
     else:
         name = _other(entry, palette)
     if _is_out(entry, counted):
@@ -85,26 +85,26 @@ def _is_out(entry: "Entry", counted: Counted | None) -> bool:
     return counted is not None and counted.undone == "yes"
 
 
-def _right(entry: "Entry", counted: Counted | None, palette: Palette) -> Text:
+def _right(entry: "Entry", counted: Counted | None, palette: Palette, *, is_roomy: bool) -> Text:
     """A commit or an operation needs the room for its words."""
-    right = Text()
+    right = Text(" ")
     if entry.kind == "commit" or entry.kind == "operation":
-        return Text(" ")
+        return right
     if entry.kind == "turn" and entry.owned.turn.status != "done":
         symbol = wording.STATUS[entry.owned.turn.status][0]
         ink = {"▶": palette.good, "✗": palette.bad}.get(symbol, palette.warning)
         right.append(f" {symbol}", ink)
     told = entry.owned.turn.as_filed.files if entry.kind == "turn" else ()
-    right.append_text(_extent(counted or Counted(told), palette))
+    right.append_text(_extent(counted or Counted(told), palette, is_roomy=is_roomy))
     coverage = wording.COVERAGE.get(counted.coverage, " ") if counted else " "
     right.append(f" {coverage} ", palette.faint if coverage == "·" else palette.secondary)
     return right
 
 
-def _extent(counted: Counted, palette: Palette) -> Text:
+def _extent(counted: Counted, palette: Palette, *, is_roomy: bool) -> Text:
     if counted.undone != "no":
         return Text(" undone" if counted.undone == "yes" else " part undone", palette.warning)
     lines = change_counts(*wording.lines_changed(counted.files), palette)
     if len(counted.files) > 1 or (counted.files and not lines):
-        return Text.assemble((f" {len(counted.files)}f", palette.muted), lines)
+        return Text.assemble((f" {len(counted.files)}f", palette.muted), lines if is_roomy else "")
     return lines

@@ -65,7 +65,7 @@ def account_of(entry: "Entry", files: Sequence[FileChange]) -> Iterator[str]:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.time))
     if entry.kind == "you":
         yield "No turn, commit or operation explains these changes."
-        yield f"Seen {when}"
+        yield f"{when}, or earlier"
         if not entry.is_sure:
             yield "A session with no hooks ran a command meanwhile, so it may be that one's work."
     else:

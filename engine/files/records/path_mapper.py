@@ -31,8 +31,9 @@ def workspace_at(catalog: Catalog, directory: str) -> Workspace:
 
 def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> list[Branch]:
     recent = [b for b in catalog.branches.values() if b.updated >= since or b.status == "running"]
-    directories = {b.cwd for b in recent if b.cwd and is_within(fold(b.cwd), fold(workspace.root))}
-    here = {cwd for cwd in directories if workspace_root(cwd) == workspace.root}
+    placed = {cwd: _placed(cwd) for cwd in {branch.cwd for branch in recent} if cwd}
+    inside = (cwd for cwd in placed if is_within(fold(placed[cwd]), fold(workspace.root)))
+    here = {cwd for cwd in inside if workspace_root(placed[cwd]) == workspace.root}
     return [branch for branch in recent if branch.cwd in here]
 
 
@@ -101,5 +102,5 @@ class PathMapper:
 
     def _root_of(self, directory: str) -> str:
         if directory not in self._roots:
-            self._roots[directory] = workspace_root(moved(self._places(0), directory))
+            self._roots[directory] = workspace_root(_placed(moved(self._places(0), directory)))
         return self._roots[directory]

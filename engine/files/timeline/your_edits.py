@@ -93,13 +93,13 @@ class YourEdits:
         return snapshot_now(self._catalog, self._workspace) if has_looks else ""
 
     def up_to(self, snapshot: str) -> list[Edit]:
-        """Those since the last look of any turn. Each has the time at which its file was saved."""
+        """Those since the last look of any turn."""
         if not (snapshot and (last := self._times.last_look(math.inf))):
             return []
-        sighting = self._between(last.tree, snapshot, last.time, math.inf)
-        return [self._as_saved(edit) for edit in self._unexplained(sighting)]
+        return self._unexplained(self._between(last.tree, snapshot, last.time, math.inf))
 
     def _as_saved(self, edit: Edit) -> Edit:
+        """It is no later than its file's last change, which is exact until the next."""
         saved = last_changed(self._workspace, edit.change.path)
         return edit._replace(time=min(edit.time, max(saved, edit.since + MOMENT)))
 
@@ -142,7 +142,7 @@ class YourEdits:
         theirs = {path for owned in turns for path in _unplaced_paths(owned, sighting)}
         is_sure = not any(_ran_unrecorded_command(owned, sighting) for owned in turns)
         return [
-            self._before_its_commit(edit._replace(is_sure=is_sure))
+            self._as_saved(self._before_its_commit(edit._replace(is_sure=is_sure)))
             for change in changes
             if change.path not in theirs
             for edit in self._gaps(change, causes[change.path], sighting)
