@@ -117,6 +117,18 @@ async def test_v_and_d_show_a_span_and_d_alone_all_from_here_on(lab, sessions):
         assert [file.diff.path for file in app.browser.panes.changes.files] == ["mine", "tax"]
 
 
+async def test_a_file_that_i_moved_is_one_entry_and_so_it_is_in_its_commit(lab, sessions):
+    git(lab.project, "mv", "a", "moved")
+    git(lab.project, "commit", "-qam", "Move it")
+    async with running() as app:
+        await open_timeline(app)
+        for key, row in (("G", "Changes · commit"), ("k", "Changes · your edits")):
+            await app.press(key, see=row)
+            await app.settle()
+            listed = app.browser.panes.changes.files
+            assert [(file.diff.moved_from, file.diff.path) for file in listed] == [("a", "moved")]
+
+
 async def test_it_is_live_and_the_cursor_stays_on_its_row(lab, sessions):
     async with running() as app:
         await open_timeline(app)

@@ -34,12 +34,8 @@ def why_not(key: Key, now: Situation) -> str:
     match key.needs:
         case "branch" | "turn" if now.branch:
             return _why_not_on(now.branch, key, now)
-        case "branch" | "turn" if now.in_timeline:
-            return "That needs a session. Choose one, or one of its turns in the timeline."
-        case "entry" if not now.has_entry:
-            return "The timeline has no rows yet."
-        case "entry" if key.id == "undo" and now.is_running:
-            return _RUNNING
+        case "branch" | "turn" | "entry" if now.in_timeline:
+            return _why_not_in_timeline(key, now)
         case "branch" | "turn" if now.why_empty and not now.has_rows:
             return now.why_empty
         case "branch" | "turn":
@@ -61,6 +57,14 @@ def why_not(key: Key, now: Situation) -> str:
     if key in COMPOSER:
         return f"That works while you write a prompt. {way_to('resume')} starts one."
     return ""
+
+
+def _why_not_in_timeline(key: Key, now: Situation) -> str:
+    if key.needs != "entry":
+        return "That needs a session. Choose one, or one of its turns in the timeline."
+    if not now.has_entry:
+        return "The timeline has no rows yet."
+    return _RUNNING if key.id == "undo" and now.is_running else ""
 
 
 def _why_not_on(branch: Branch, key: Key, now: Situation) -> str:

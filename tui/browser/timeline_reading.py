@@ -8,8 +8,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.diff import FileDiff, counted, summary_of
+from turnback.engine.files.diff import FileDiff, counted, summary_with_moves
 from turnback.engine.files.index.logs import LogIndex
+from turnback.engine.files.moved_files import with_moves
 from turnback.engine.files.now import catch_up
 from turnback.engine.files.project_history import ProjectHistory
 from turnback.engine.files.records.path_mapper import branches_in, workspace_at
@@ -77,7 +78,7 @@ class TimelineReading:
     def _counted(self, entry: Entry) -> Counted:
         with suppress(Failure, OSError):  # Changes says what went wrong
             if entry.kind == "turn":
-                summary = summary_of(entry.owned.mapper, entry.owned.turn)
+                summary = summary_with_moves(entry.owned.mapper, entry.owned.turn)
                 return Counted(summary.files, summary.coverage, summary.undone)
             if entry.kind == "you":
                 return Counted(files_of(self.timeline.workspace, entry))
@@ -89,6 +90,7 @@ class RowsReading:
 
     def __init__(self, workspace: Workspace, entries: Sequence[Entry]) -> None:
         self._store, diffs, self.notices = changes_of(workspace, entries)
+        diffs = with_moves(self._store, diffs)
         lines = counted(self._store, diffs)
         self.files = [Listed(d, n.added, n.removed) for d, n in zip(diffs, lines, strict=True)]
 
