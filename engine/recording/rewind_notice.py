@@ -1,9 +1,11 @@
 """Telling an agent which files turnback changed behind its back."""
 
+from collections.abc import Sequence
+
 from turnback.storage.snapshots.state import Change, is_folder
 from turnback.storage.strings import some
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import Journal
+from turnback.storage.workspace.journal import Journal, Operation
 
 _FILES = (
     "Since your last turn the user rewound or replaced these files, so they no longer hold "
@@ -17,8 +19,9 @@ _GIT = (
 
 def rewound_since(workspace: Workspace, moment: float) -> str:
     """What to tell an agent about files that turnback changed after its last turn."""
+    operations = Journal(workspace).since(moment)
     net, in_git = dict[str, Change](), dict[str, tuple[str, str]]()
-    for operation in (op for op in Journal(workspace).operations if op.time > moment):
+    for operation in operations:
         for step in operation.steps:
             net[step.path] = Change(step.path, net.get(step.path, step).before, step.after)
         for key, before, after in operation.git:
@@ -29,4 +32,16 @@ def rewound_since(workspace: Workspace, moment: float) -> str:
         if change.before != change.after and not is_folder(change.after or change.before)
     ]
     told = [f"{_FILES} {some(names, 100)}"] if names else []
-    return "\n".join(told + [_GIT] * any(before != after for before, after in in_git.values()))
+    told += [_GIT] if any(before != after for before, after in in_git.values()) else []
+    return "\n".join([*told, *_new_names(operations)])
+
+
+def _new_names(operations: Sequence[Operation]) -> list[str]:
+    """What became of the commits that were rewritten, unless that has been taken back."""
+    taken_back = {operation.reverses for operation in operations}
+    names: dict[str, str] = {}
+    for operation in (op for op in operations if op.number not in taken_back):
+        names = {old: operation.renamed.get(new, new) for old, new in names.items()}
+        names = operation.renamed | names
+    pairs = [f"{old[:7]} is {f'now {new[:7]}' if new else 'gone'}" for old, new in names.items()]
+    return [f"The user rewrote commits: {some(pairs, 50)}."] if pairs else []

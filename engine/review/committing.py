@@ -35,7 +35,7 @@ from turnback.storage.workspace.plan import NO_CHOICE, Choice, Commits, NewCommi
 def require_committable(review: Review) -> None:
     """Refuses what git would, before anyone has written a message."""
     root = review.workspace.root
-    _require_ready(root)
+    require_ready(root)
     require_no_conflicts(staged_over(root, read_head(root).commit))
     roles = ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")
     if not all(git_says(["var", role], root, as_user=True) for role in roles):
@@ -74,7 +74,7 @@ def _files_with(review: Review, picked: Mapping[str, Picked]) -> dict[str, State
     return states
 
 
-def _require_ready(root: str) -> None:
+def require_ready(root: str) -> None:
     if not git_folder(root):
         raise Refusal(f"{root} is no git repository, so there is nothing to commit to.")
     if under_way := operation_under_way(root):
@@ -83,7 +83,7 @@ def _require_ready(root: str) -> None:
 
 def _plan(review: Review, drafts: Sequence[Draft]) -> Plan:
     root = review.workspace.root
-    _require_ready(root)
+    require_ready(root)
     head = read_head(root)
     if head.branch != review.git_branch:
         raise Refusal(f"git has switched to {head.branch} since this was read. Look at it again.")

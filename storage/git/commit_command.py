@@ -7,7 +7,8 @@ import signal
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
@@ -15,7 +16,7 @@ import psutil
 
 from turnback.storage.end_with_parent import tethered
 from turnback.storage.errors import Failure, Refusal
-from turnback.storage.git.habits import Voice
+from turnback.storage.git.habits import Habits, Voice
 from turnback.storage.git.pinentry import no_prompt_left_behind
 from turnback.storage.git.running import git, users_environment
 from turnback.storage.threads import stop_if_abandoned
@@ -37,27 +38,63 @@ class Cancelled(Refusal):
 
 
 def run_commit(root: str, index: Path, message: Path, voice: Voice) -> str:
-    """Commits an index, and returns the start of the new commit's name.
+    """Commits an index, and returns the start of the new commit's name."""
+    command = ["git", *_NO_UPKEEP, "commit", f"--file={message}"]
+    printed = run_with_voice(command, root, {"GIT_INDEX_FILE": str(index)}, voice)
+    if made := _SUMMARY.search(printed):
+        return made[1].decode()
+    raise Failure("git did not say which commit it made.")
 
-    What git says goes to a file and not a pipe, so that a hook's background job is neither waited
+
+def run_hook(
+    root: str,
+    habits: Habits,
+    words: Sequence[str],
+    voice: Voice,
+    given: bytes = b"",
+    *,
+    may_refuse: bool = True,
+) -> None:
+    """Runs a hook, if there is one of that name, as git would. `words` begin with the name."""
+    script = os.path.join(habits.hooks, words[0])
+    if not os.access(script, os.X_OK):
+        return
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(given)
+        file.flush()
+        # Through the shell, which git also uses for a script that names no interpreter.
+        shell = ["/bin/sh", "-c", 'file=$1; shift; "$@" <"$file" >&2', "-", file.name]
+        try:
+            run_with_voice([*shell, script, *words[1:]], root, {"GIT_EDITOR": ":"}, voice)
+        except RefusedByGit:
+            if may_refuse:
+                raise
+
+
+def run_with_voice(
+    command: Sequence[str], root: str, variables: Mapping[str, str], voice: Voice
+) -> bytes:
+    """Runs a program that may ask or take long, and returns its result. A failure is a refusal.
+
+    What it says goes to a file and not a pipe, so that a hook's background job is neither waited
     for nor harmed when it prints later.
     """
     with tempfile.TemporaryFile("a+b") as said, no_prompt_left_behind():
         try:
             process = subprocess.Popen(
-                ["git", *_NO_UPKEEP, "commit", f"--file={message}"],
+                command,
                 cwd=root,
-                env=users_environment() | {"GIT_INDEX_FILE": str(index)},
+                env=users_environment() | dict(variables),
                 stdin=None if voice.has_terminal else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=None if voice.has_terminal else said,
             )
         except OSError as error:
             raise Failure(f"Could not run git in {root}: {error.strerror}.") from error
-        with process, tethered(process.pid, "TERM"):
+        with process:
             printed = _Watch(process, said, voice).until_it_ends()
-        if made := not process.returncode and _SUMMARY.search(printed):
-            return made[1].decode()
+        if not process.returncode:
+            return printed
         voice.hear(printed)
         said.seek(max(0, said.seek(0, os.SEEK_END) - _MOST_SAID))
         words = (said.read() + printed).decode(errors="replace").strip()
@@ -83,13 +120,16 @@ class _Watch:
     def __init__(self, process: "subprocess.Popen[bytes]", said: IO[bytes], voice: Voice) -> None:
         self._process, self._said, self._voice = process, said, voice
         self._heard = 0
+        self._tether = ExitStack()
+        self._is_tethered = False
         self._hooks: list[psutil.Process] = []  # as last seen, since they outlive a killed git
 
     def until_it_ends(self) -> bytes:
         """Returns what git printed as its result."""
         try:
-            printed = b"".join(iter(self._next_piece, b""))
-            self._process.wait()
+            with self._tether:
+                printed = b"".join(iter(self._next_piece, b""))
+                self._process.wait()
         except BaseException:
             with suppress(psutil.Error):
                 ours = psutil.Process(self._process.pid)
@@ -110,9 +150,16 @@ class _Watch:
                 return b""
             stop_if_abandoned()
             self._pass_on()
+            self._end_with_turnback()
             with suppress(psutil.Error):
                 self._hooks = psutil.Process(self._process.pid).children() or self._hooks
         return os.read(result, 2**16)
+
+    def _end_with_turnback(self) -> None:
+        """Only once it proves slow, since that takes a process of its own."""
+        if not self._is_tethered:
+            self._is_tethered = True
+            self._tether.enter_context(tethered(self._process.pid, "TERM"))
 
     def _pass_on(self) -> None:
         while piece := os.pread(self._said.fileno(), 2**16, self._heard):

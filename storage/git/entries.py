@@ -88,10 +88,10 @@ def _parsed(printed: bytes) -> dict[str, Differing]:
     found = {}
     for about, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_name, new_name, how = about.removeprefix(":").split(" ")
-        new = UNMERGED if how == "U" else _entry(new_mode, new_name)
-        found[path] = Differing(_entry(old_mode, old_name), new)
+        new = UNMERGED if how == "U" else entry_of(new_mode, new_name)
+        found[path] = Differing(entry_of(old_mode, old_name), new)
     return found
 
 
-def _entry(mode: str, name: str) -> str:
+def entry_of(mode: str, name: str) -> str:
     return f"{mode} {name} 0" if int(mode) else ""

@@ -7,7 +7,10 @@ from typing import NamedTuple
 from turnback.storage.git.repository import shared_git_folder
 from turnback.storage.git.running import git_says
 
-_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "reference-transaction")
+_HOOKS = (
+    *("pre-rebase", "post-rewrite"),
+    *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "reference-transaction"),
+)
 
 
 class Voice(NamedTuple):
@@ -25,6 +28,8 @@ class Habits(NamedTuple):
 
     may_ask: bool  # it has hooks or is signed, so that it may want the terminal
     tidies_up: bool  # git's own upkeep follows it
+    signs: bool
+    hooks: str  # their folder
 
 
 def habits_in(root: str) -> Habits:
@@ -38,8 +43,11 @@ def habits_in(root: str) -> Habits:
     folder = os.path.join(root, named or f"{shared_git_folder(root)}/hooks")
     has_hooks = any(os.access(f"{folder}/{name}", os.X_OK) for name in _HOOKS)
     has_hooks = has_hooks or any(name.startswith("hook.") for name in settings)
+    signs = _is_on(settings.get("commit.gpgsign", "false"))
     return Habits(
-        may_ask=has_hooks or _is_on(settings.get("commit.gpgsign", "false")),
+        may_ask=has_hooks or signs,
+        signs=signs,
+        hooks=folder,
         tidies_up=_is_on(settings.get("maintenance.auto", "true")),
     )
 

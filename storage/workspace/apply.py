@@ -28,6 +28,7 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal, Operation, Write
 from turnback.storage.workspace.plan import Plan
 from turnback.storage.workspace.restaging import unstaging
+from turnback.storage.workspace.rewriting import rewrite_commits, tell_of_rewrite
 from turnback.storage.workspace.uncommitting import roll_back_commits
 from turnback.storage.workspace.writing import StalePlan, is_closed, sweep, write_steps
 
@@ -47,7 +48,10 @@ def apply(workspace: Workspace, plan: Plan, voice: Voice = SILENT) -> Operation:
             raise _after_rolling_back(workspace, journal, operation, error) from error
         with suppress(OSError):  # the work is done, and at worst a power cut would roll it back
             sync(journal.folder)
-        return operation
+    if plan.rewrite:
+        with suppress(Failure, Abandoned):  # that cannot take it back
+            tell_of_rewrite(workspace.root, operation, plan.rewrite, voice)
+    return operation
 
 
 def _write(
@@ -66,6 +70,8 @@ def _write(
     write_git(lock, operation.git, operation.title)
     if plan.commits:
         operation = make_commits(workspace, lock, journal, operation, plan.commits, voice)
+    if plan.rewrite:
+        journal.begin(operation := rewrite_commits(lock, journal, operation, plan.rewrite, voice))
     lock.release()
     return operation
 
@@ -156,9 +162,7 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
         adoption=plan.adoption,
         replaces=plan.replaces,
         picked=plan.picked,
-        git=tuple(moving(plan.commits.head, plan.commits.head.commit))
-        if plan.commits
-        else plan.git,
+        git=tuple(moving(plan.head, plan.head.commit)) if plan.head else plan.git,
         standing=plan.standing,
     )
     store = workspace.store
@@ -221,7 +225,7 @@ def _roll_back(
 
 
 def _roll_back_in_git(lock: IndexLock, operation: Operation) -> list[str]:
-    if operation.kind == "commit":
+    if operation.kind in ("commit", "rewrite"):
         return roll_back_commits(lock, operation)
     reason = f"roll back {operation.title}"
     return roll_back_git(lock, operation.git, reason) if operation.git else []

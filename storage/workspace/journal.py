@@ -19,7 +19,7 @@ from turnback.storage.snapshots.state import State
 from turnback.storage.workspace.directory import Workspace
 
 FORMAT = 4
-OperationKind = Literal["undo", "rewind", "adopt", "restore", "reject", "commit", "redo"]
+OperationKind = Literal["undo", "rewind", "adopt", "restore", "reject", "commit", "rewrite", "redo"]
 
 
 class Write(Struct, frozen=True):
@@ -81,6 +81,7 @@ class Operation(Struct, frozen=True):
     git: tuple[GitWrite, ...] = ()
     standing: Standing | None = None  # the git branch that it left the workspace on
     commits: tuple[MadeCommit, ...] = ()  # that it made, oldest first
+    renamed: dict[str, str] = {}  # the commits that it replaced, each by which, or by "" if none
     version: int = FORMAT
 
     def blobs(self) -> Iterator[str]:

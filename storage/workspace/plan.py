@@ -84,6 +84,17 @@ class Commits(Struct, frozen=True):
     in_base: dict[str, State | None]  # every path that is uncommitted, as `base` has it
 
 
+class Rewrite(Struct, frozen=True):
+    """How the commits from `oldest` to HEAD are to be replaced."""
+
+    head: Head
+    oldest: str
+    habits: Habits
+    targets: tuple[str, ...] = ()  # for the first of the plan's new commits, what each folds into
+    message: str | None = None  # a new one for `oldest`
+    drop: str = ""
+
+
 class Plan(Struct, frozen=True):
     root: str
     kind: OperationKind
@@ -108,6 +119,7 @@ class Plan(Struct, frozen=True):
     standing: Standing | None = None  # the git branch that it leaves the workspace on
     unsure: frozenset[str] = frozenset()  # paths whose change may not be the agent's
     commits: Commits | None = None
+    rewrite: Rewrite | None = None  # after its commits, if it has any
     unstages: bool = False  # what it takes out of the files leaves the index too
     sources: dict[str, str] = {}  # for that, the old paths of moved files, by their new ones
 
@@ -140,9 +152,21 @@ class Plan(Struct, frozen=True):
     def is_empty(self) -> bool:
         return (
             not (self.steps or self.marks or self.undecided or self.replaces or self.git)
-            and self.commits is None
+            and not (self.commits or self.rewrite)
             and self.reverses is None
         )
+
+    @property
+    def head(self) -> Head | None:
+        """What HEAD has to be, if git is to make commits for it."""
+        work = self.commits or self.rewrite
+        return work.head if work else None
+
+    @property
+    def may_ask(self) -> bool:
+        """Whether a hook or a signature may want the terminal."""
+        work = self.commits or self.rewrite
+        return bool(work and work.habits.may_ask)
 
     @property
     def must_be_shown(self) -> bool:

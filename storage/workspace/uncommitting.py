@@ -29,7 +29,8 @@ def roll_back_commits(lock: IndexLock, operation: Operation) -> list[str]:
     root, reason = lock.root, f"roll back {operation.title}"
     end_stray_commit(lock.message)
     writes, names = operation.git, [made.commit for made in operation.commits]
-    last = _unjournalled(lock, {side for write in writes for side in (write.before, write.after)})
+    known = {*names, *(side for write in writes for side in (write.before, write.after))}
+    last = _unjournalled(lock, known)
     if last and is_pushed(root, last.name):
         writes, names = chained(writes, _writes_of(root, last)), [*names, last.name]
     elif last:
@@ -39,6 +40,8 @@ def roll_back_commits(lock: IndexLock, operation: Operation) -> list[str]:
     if not names:
         return roll_back_git(lock, writes, reason)
     lock.take()
+    if (head := read_head(root)).commit in names:  # a rewrite may not have moved it on yet
+        writes = tuple(w._replace(after=head.commit) if w.key == head.ref else w for w in writes)
     in_index = [write for write in writes if write.key.startswith(INDEX)]
     if _is_built_on(root, {*writes} - {*in_index}) or is_pushed(root, names[0]):
         roll_back_git(lock, [write.inverted() for write in in_index], reason)

@@ -5,6 +5,7 @@ import select
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -266,7 +267,8 @@ def test_a_git_that_outlives_a_kill_commits_nothing(lab, two_sessions, gate):
         gate.read_text()
         process.kill()
     lab.cli("redo", status=3)
-    gate.write_text("")
+    with suppress(OSError):  # the hook has been ended, or it goes on now
+        os.close(os.open(gate, os.O_WRONLY | os.O_NONBLOCK))
     assert "cut short" in lab.stderr
     assert state(lab) == before
 

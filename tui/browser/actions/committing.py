@@ -94,8 +94,7 @@ class Committing:
 
     async def _run_git(self, review: Review, plan: Plan) -> list[MadeCommit]:
         """A hook or a signature may ask on the terminal, so git then gets it."""
-        assert plan.commits
-        lending = lent_terminal(self._context.app) if plan.commits.habits.may_ask else None
+        lending = lent_terminal(self._context.app) if plan.may_ask else None
         with lending or nullcontext(False) as has_terminal:
             if not has_terminal:
                 return await carry_out_commits(review.workspace, plan, Voice())

@@ -1,0 +1,134 @@
+"""Plans that rewrite this git branch's commits: folding into them, rewording and dropping.
+
+Each is carried out by `carry_out_commits`, and is refused here if it could not be.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from turnback.engine.operations.doubts import present_doubts
+from turnback.engine.review.committing import plan_commits, require_ready
+from turnback.engine.review.review import Review
+from turnback.engine.review.reviewed_file import Picked
+from turnback.engine.review.series import Draft
+from turnback.engine.review.stored_form import as_steps, in_the_files
+from turnback.storage.claude.processes import calling_session
+from turnback.storage.errors import BadRequest, Refusal
+from turnback.storage.git.commit_range import WholeCommit, commits_from, require_rewritable
+from turnback.storage.git.commits import commit_named, is_pushed, read_commit
+from turnback.storage.git.habits import habits_in
+from turnback.storage.git.repository import Head, read_head
+from turnback.storage.git.state import Standing
+from turnback.storage.strings import one_line, some
+from turnback.storage.threads import reading
+from turnback.storage.workspace.journal import Journal
+from turnback.storage.workspace.plan import NO_CHOICE, Plan, Rewrite
+from turnback.storage.workspace.planner import Planner
+from turnback.storage.workspace.replaying import Replay, Step
+
+
+class Fold(NamedTuple):
+    """Uncommitted lines, and the commit that they belong to."""
+
+    target: str
+    picked: Mapping[str, Picked]
+
+
+class Rewriting(NamedTuple):
+    plan: Plan
+    base: str  # the commit below those that change, or ""
+    steps: list[Step]  # what stands on it afterwards, oldest first
+
+
+async def plan_fold(review: Review, folds: Sequence[Fold]) -> Rewriting:
+    """Each fold is a `fixup!` commit, which is then squashed unless its target is pushed."""
+    root = review.workspace.root
+    pushed = await reading(lambda: {f.target for f in folds if is_pushed(root, f.target)})
+    ordered = sorted(folds, key=lambda fold: fold.target in pushed)
+    subjects = await reading(lambda: [read_commit(root, fold.target).subject for fold in ordered])
+    drafts = [Draft(f.picked, f"fixup! {s}") for f, s in zip(ordered, subjects, strict=True)]
+    plan = await plan_commits(review, drafts)
+    title = f"fold into {some([fold.target[:7] for fold in ordered])}"
+    targets = [fold.target for fold in ordered if fold.target not in pushed]
+    return await reading(folding, replace(plan, title=title), targets)
+
+
+def folding(plan: Plan, targets: Sequence[str]) -> Rewriting:
+    """Has the first commits of a plan folded into `targets`, one each. The others stay on top."""
+    assert plan.commits
+    root, head = plan.root, plan.commits.head
+    fixups = as_steps(root, plan.commits)
+    if not targets:
+        return Rewriting(plan, head.commit, fixups)
+    runs = (commits_from(root, target, head.commit) for target in dict.fromkeys(targets))
+    commits = _rewritable(root, max(runs, key=len), head)
+    paths = (path for fixup in fixups for path in fixup.changes)
+    replay = Replay(root, [*map(Step.of, commits), *fixups], paths)
+    for fixup, target in zip(fixups, targets, strict=False):
+        replay.fold(fixup, replay.step(target))
+    rewrite = Rewrite(head, commits[0].name, plan.commits.habits, targets=tuple(targets))
+    plan = replace(plan, kind="rewrite", rewrite=rewrite)
+    return Rewriting(plan, "".join(commits[0].parents), replay.remaining())
+
+
+def plan_reword(review: Review, revision: str, message: str) -> Rewriting:
+    """Call it in a thread."""
+    if not message.strip():
+        raise BadRequest("A commit needs a message.")
+    head, commits = _from(review.workspace.root, revision)
+    steps = list(map(Step.of, commits))
+    steps[0].message = message
+    rewrite = Rewrite(head, commits[0].name, habits_in(review.workspace.root), message=message)
+    plan = _planner_of(review).finish("rewrite", f"reword {commits[0].name[:7]}", _sessions(review))
+    return Rewriting(_with(plan, rewrite), "".join(commits[0].parents), steps)
+
+
+def plan_drop(review: Review, revision: str) -> Rewriting:
+    """Its lines leave the files too, and uncommitted work stays. Call it in a thread."""
+    workspace = review.workspace
+    head, commits = _from(workspace.root, revision)
+    dropped = commits[0]
+    replay = Replay(workspace.root, list(map(Step.of, commits)), dropped.changes)
+    planner = _planner_of(review)
+    for change in in_the_files(workspace, replay.drop(replay.steps[0])):
+        planner.add(change)
+    planner.notices += present_doubts(review.catalog, workspace)
+    title = f"drop {dropped.name[:7]} “{one_line(dropped.subject, 40)}”"
+    plan = planner.finish("rewrite", title, _sessions(review))
+    if plan.conflicts:
+        raise Refusal(
+            f"Uncommitted work in {some(plan.conflicts)} lies on lines of {dropped.label}. "
+            "Commit or reject that first."
+        )
+    if plan.uncovered:
+        raise Refusal(" ".join(["Its lines cannot all leave the files.", *plan.uncovered]))
+    rewrite = Rewrite(head, dropped.name, habits_in(workspace.root), drop=dropped.name)
+    return Rewriting(_with(plan, rewrite), "".join(dropped.parents), replay.remaining())
+
+
+def _from(root: str, revision: str) -> tuple[Head, list[WholeCommit]]:
+    require_ready(root)
+    head, name = read_head(root), commit_named(root, revision)
+    if not (name and head.commit):
+        raise BadRequest(f"git knows no commit {revision} here.")
+    return head, _rewritable(root, commits_from(root, name, head.commit), head)
+
+
+def _rewritable(root: str, commits: list[WholeCommit], head: Head) -> list[WholeCommit]:
+    require_rewritable(root, commits[0], head.ref)
+    return commits
+
+
+def _planner_of(review: Review) -> Planner:
+    return Planner(review.workspace, NO_CHOICE, Journal(review.workspace))
+
+
+def _sessions(review: Review) -> list[str]:
+    return list(dict.fromkeys(filter(None, [*review.sessions_for(()), calling_session()])))
+
+
+def _with(plan: Plan, rewrite: Rewrite) -> Plan:
+    standing = Standing(rewrite.head.branch, rewrite.head.commit)
+    return replace(plan, rewrite=rewrite, standing=standing)

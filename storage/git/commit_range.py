@@ -1,0 +1,89 @@
+"""Reading a run of commits whole, as rewriting them needs, and whether they may be rewritten."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from turnback.storage.errors import Refusal
+from turnback.storage.git.entries import Differing, entry_of
+from turnback.storage.git.running import git, git_says
+
+_FIELDS = ("%P", "%an", "%ae", "%ad", "%cd", "%B")
+
+
+class WholeCommit(NamedTuple):
+    name: str
+    parents: tuple[str, ...]
+    author: str
+    email: str
+    authored: str  # git's raw form: seconds, and a time zone
+    committed: str
+    message: str
+    changes: dict[str, Differing]  # a move is a deletion and an addition here
+    moved_from: dict[str, str]  # by the new path
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+    @property
+    def label(self) -> str:
+        return f"{self.name[:7]} “{self.subject}”"
+
+
+def commits_from(root: str, oldest: str, tip: str) -> list[WholeCommit]:
+    """From `oldest` to `tip`, both included. Refuses unless they are one line with no merge."""
+    listing = ["rev-list", "--reverse", "--topo-order", "--date=raw", f"--format={_format()}"]
+    printed = os.fsdecode(git([*listing, tip, "--not", f"{oldest}^@", "--"], root).stdout)
+    commits = list(_parsed_commits(printed))
+    if merges := [commit for commit in commits if len(commit.parents) > 1]:
+        raise Refusal(f"{merges[0].label} is a merge, which turnback does not rewrite. Use git.")
+    if not commits or commits[0].name != oldest:
+        raise Refusal(f"{oldest[:7]} is not on this git branch.")
+    _read_changes(root, {commit.name: commit for commit in commits})
+    return commits
+
+
+def require_rewritable(root: str, oldest: WholeCommit, ref: str) -> None:
+    """Refuses if anything but `ref` has the oldest commit, and so would keep the old ones."""
+    kinds = ("refs/remotes", "refs/heads", "refs/tags")
+    asked = ["for-each-ref", "--format=%(refname)", f"--contains={oldest.name}", *kinds]
+    holders = [name for name in git_says(asked, root).splitlines() if name != ref]
+    if any(name.startswith("refs/remotes/") for name in holders):
+        raise Refusal(f"{oldest.label} is pushed, so it stays as it is.")
+    if holders:
+        kind = "tag" if holders[0].startswith("refs/tags/") else "git branch"
+        name = holders[0].split("/", 2)[2]
+        raise Refusal(f"The {kind} {name} builds on {oldest.label}, so that stays as it is.")
+
+
+def _format() -> str:
+    return "".join(f"{field}%x00" for field in _FIELDS)
+
+
+def _parsed_commits(printed: str) -> Iterator[WholeCommit]:
+    """Each begins with a line "commit NAME", which is followed by its fields."""
+    fields = printed.split("\0")[:-1]
+    for at in range(0, len(fields), len(_FIELDS)):
+        first, author, email, authored, committed, message = fields[at : at + len(_FIELDS)]
+        _, name, *parents = first.split()
+        yield WholeCommit(name, tuple(parents), author, email, authored, committed, message, {}, {})
+
+
+def _read_changes(root: str, commits: dict[str, WholeCommit]) -> None:
+    """git prints each commit's name, and then for each file a line of facts and its paths."""
+    options = ["--stdin", "--root", "-r", "--raw", "-z", "-M", "--ignore-submodules=none"]
+    names = "".join(f"{name}\n" for name in commits).encode()
+    fields = iter(os.fsdecode(git(["diff-tree", *options], root, names).stdout).split("\0")[:-1])
+    commit = None
+    for field in fields:
+        if not (commit and field.startswith(":")):
+            commit = commits[field]
+            continue
+        old_mode, new_mode, old_name, new_name, how = field.removeprefix(":").split(" ")
+        old, new, path = entry_of(old_mode, old_name), entry_of(new_mode, new_name), next(fields)
+        if how.startswith("R"):
+            commit.moved_from[target := next(fields)] = path
+            commit.changes.update({path: Differing(old, ""), target: Differing("", new)})
+        else:
+            commit.changes[path] = Differing(old, new)

@@ -1,0 +1,149 @@
+"""Working out what a run of commits becomes when one is folded into another, or dropped.
+
+Nothing is checked out. A change is moved past one commit at a time, as if the two swapped places,
+and that needs a merge only for the files that both touch. To fold F into A:
+
+    A        B        F           x is a file, and each commit has a line of its own in it
+    x=a      x=ab     x=Ab        F changes a to A
+    x=a      x=A      x=Ab        F has moved past B
+    x=A               x=Ab        F is a part of A, and the last tree is as it was
+
+To drop a commit, its opposite moves forwards in the same way, until it leaves the run.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from turnback.storage.errors import Refusal
+from turnback.storage.git.commit_range import WholeCommit
+from turnback.storage.git.entries import is_file, mode_of
+from turnback.storage.snapshots.scratch import Scratch
+from turnback.storage.snapshots.state import State
+from turnback.storage.text.merge import merge
+from turnback.storage.workspace.restaging import Blobs, NewEntry
+
+Version = str | NewEntry  # of one path. "" if it is not there
+
+
+class Sides(NamedTuple):
+    old: Version
+    new: Version
+
+    def inverted(self) -> "Sides":
+        return Sides(self.new, self.old)
+
+
+@dataclass
+class Step:
+    """A commit, and the change that it is to make."""
+
+    commit: WholeCommit
+    message: str
+    changes: dict[str, Sides]
+
+    @classmethod
+    def of(cls, commit: WholeCommit) -> "Step":
+        changes = {path: Sides(*sides) for path, sides in commit.changes.items()}
+        return cls(commit, commit.message, changes)
+
+
+class Replay:
+    """`steps` are oldest first. A method that meets a conflict raises a Refusal that names it."""
+
+    def __init__(self, root: str, steps: Sequence[Step], paths: Iterable[str]) -> None:
+        """`paths` are those of the changes that will be moved."""
+        self.steps, self._store = list(steps), Scratch(Path(os.devnull))
+        concerned = _with_other_names(set(paths), steps)
+        sides = (s for step in steps for path, s in step.changes.items() if path in concerned)
+        self._blobs = Blobs(root, (v for both in sides for v in both if isinstance(v, str)))
+
+    def step(self, name: str) -> Step:
+        return next(step for step in self.steps if step.commit.name == name)
+
+    def fold(self, fixup: Step, target: Step) -> None:
+        between = self.steps[self._place(target) + 1 : self._place(fixup)]
+        moving = fixup.changes
+        for step in reversed(between):
+            moving = dict(self._back_past(step, path, sides) for path, sides in moving.items())
+        for path, sides in moving.items():
+            target.changes[path] = target.changes.get(path, sides)._replace(new=sides.new)
+        del self.steps[self._place(fixup)]
+
+    def drop(self, dropped: Step) -> dict[str, Sides]:
+        """Returns what that changes in the last commit's files."""
+        at = self._place(dropped)
+        moving = {path: sides.inverted() for path, sides in dropped.changes.items()}
+        for step in self.steps[at + 1 :]:
+            moving = dict(self._on_past(step, path, sides) for path, sides in moving.items())
+        del self.steps[at]
+        return moving
+
+    def remaining(self) -> list[Step]:
+        """Less those that have nothing left to change. One that never had anything stays."""
+        return [s for s in self.steps if not s.commit.changes or any(self._real_changes(s))]
+
+    def content_of(self, version: Version) -> bytes:
+        return version.content if isinstance(version, NewEntry) else self._blobs[version]
+
+    def _place(self, step: Step) -> int:
+        return next(at for at, other in enumerate(self.steps) if other is step)
+
+    def _real_changes(self, step: Step) -> Iterator[str]:
+        for path, sides in step.changes.items():
+            read = step.commit.changes.get(path)
+            if (read and Sides(*read) == sides) or not self._are_same(sides.old, sides.new):
+                yield path
+
+    def _back_past(self, step: Step, path: str, change: Sides) -> tuple[str, Sides]:
+        """The change as it would be before that step, which then goes on from there."""
+        if path not in step.changes:
+            return path, change
+        earlier = step.commit.moved_from.get(path, path)
+        found = step.changes[earlier].old
+        made = self._merged(found, change, step, path)
+        step.changes[earlier] = step.changes[earlier]._replace(old=made)
+        step.changes[path] = step.changes[path]._replace(new=change.new)
+        return earlier, Sides(found, made)
+
+    def _on_past(self, step: Step, path: str, change: Sides) -> tuple[str, Sides]:
+        """The change as it would be after that step, which then has it already."""
+        if path not in step.changes:
+            return path, change
+        moved_to = {old: new for new, old in step.commit.moved_from.items()}
+        later = moved_to.get(path, path)
+        left = step.changes[later].new
+        made = self._merged(left, change, step, path)
+        step.changes[path] = step.changes[path]._replace(old=change.new)
+        step.changes[later] = step.changes[later]._replace(new=made)
+        return later, Sides(left, made)
+
+    def _merged(self, version: Version, change: Sides, step: Step, path: str) -> Version:
+        if version == change.old:
+            return change.new
+        now, old, new = map(self._state_of, (version, *change))
+        merged = merge(self._store, now, old, new) if now and old and new else None
+        if not (merged and merged.state) or merged.overlaps:
+            raise Refusal(f"That is in conflict with {step.commit.label}, in {path}.")
+        return NewEntry(f"{merged.state.mode:o}", self._store.get(merged.state.blob))
+
+    def _are_same(self, first: Version, second: Version) -> bool:
+        state = self._state_of(first)
+        return first == second or (state is not None and state == self._state_of(second))
+
+    def _state_of(self, version: Version) -> State | None:
+        """None for anything but a file."""
+        mode = version.mode if isinstance(version, NewEntry) else mode_of(version)
+        if not is_file(mode):
+            return None
+        return State("file", int(mode, 8), self._store.put(self.content_of(version)))
+
+
+def _with_other_names(paths: set[str], steps: Sequence[Step]) -> set[str]:
+    """Adds the names that those files had or get."""
+    moves = [{*move} for step in steps for move in step.commit.moved_from.items()]
+    for move in (*moves, *reversed(moves)):
+        paths |= move if move & paths else set()
+    return paths

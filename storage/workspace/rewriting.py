@@ -1,0 +1,149 @@
+"""Replacing the last commits of a git branch, as a rebase would. Only `apply` calls it.
+
+The new commits are made beside the old ones, with no checkout. One write then moves the ref.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from turnback.storage.errors import Failure, Refusal
+from turnback.storage.git import entries
+from turnback.storage.git.commit_command import run_hook, run_with_voice
+from turnback.storage.git.commit_range import commits_from, require_rewritable
+from turnback.storage.git.entries import Differing, mode_of, object_of
+from turnback.storage.git.habits import Voice
+from turnback.storage.git.index_lock import IndexLock
+from turnback.storage.git.repository import Head, read_head
+from turnback.storage.git.running import git
+from turnback.storage.git.writing import GitWrite, chained, moving, write_git
+from turnback.storage.threads import stop_if_abandoned
+from turnback.storage.workspace.committing import require_no_conflicts
+from turnback.storage.workspace.journal import Journal, MadeCommit, Operation
+from turnback.storage.workspace.plan import Rewrite
+from turnback.storage.workspace.replaying import Replay, Step, Version
+from turnback.storage.workspace.restaging import NewEntry, following_commit
+from turnback.storage.workspace.writing import StalePlan
+
+_SCRATCH_REF = b"refs/turnback/scratch"  # fast-import needs a name, which is never written
+
+
+def rewrite_commits(
+    lock: IndexLock, journal: Journal, operation: Operation, rewrite: Rewrite, voice: Voice
+) -> Operation:
+    """The operation's own commits so far are the fixups. Returns it with the new ones instead."""
+    lock.take()
+    root, fixups = lock.root, [made.commit for made in operation.commits]
+    head = rewrite.head._replace(commit=fixups[-1]) if fixups else rewrite.head
+    if read_head(root) != head:
+        raise StalePlan("Someone else has committed meanwhile.")
+    commits = commits_from(root, rewrite.oldest, head.commit)
+    require_rewritable(root, commits[0], head.ref)
+    base = "".join(commits[0].parents)
+    run_hook(root, rewrite.habits, ["pre-rebase", base or "--root"], voice)
+
+    steps = _steps_after(lock, list(map(Step.of, commits)), fixups, rewrite, voice)
+    made = list(_made(lock, base, steps, rewrite, voice))
+    tip = made[-1].commit if made else base
+    if not tip:
+        raise Refusal("That would leave this git branch with no commit.")
+    changed = entries.between(root, head.commit, tip)
+    if changed and not rewrite.drop:
+        raise Failure("The new commits would not end in the same files, so the old ones stay.")
+    renamed = {step.commit.name: one.commit for step, one in zip(steps, made, strict=True)}
+    gone = {commit.name: "" for commit in commits if commit.name not in (*renamed, *fixups)}
+    writes = [*moving(head, tip), *_index_following(root, head, changed)]
+    done = replace(operation, git=chained(operation.git, writes), renamed=renamed | gone)
+    journal.begin(replace(done, commits=(*operation.commits, *made)))  # a kill finds either
+    write_git(lock, writes, operation.title)
+    return replace(done, commits=tuple(made))
+
+
+def tell_of_rewrite(root: str, operation: Operation, rewrite: Rewrite, voice: Voice) -> None:
+    """As a rebase ends: notes follow their commits, and the post-rewrite hook is told."""
+    pairs = "".join(f"{old} {new}\n" for old, new in operation.renamed.items() if new).encode()
+    if pairs:
+        git(["notes", "copy", "--for-rewrite=rebase"], root, pairs, check=False, as_user=True)
+        run_hook(root, rewrite.habits, ["post-rewrite", "rebase"], voice, pairs, may_refuse=False)
+
+
+def _steps_after(
+    lock: IndexLock, steps: list[Step], fixups: Sequence[str], rewrite: Rewrite, voice: Voice
+) -> list[Step]:
+    moved = (step for step in steps if step.commit.name in (*fixups, rewrite.drop))
+    replay = Replay(lock.root, steps, (path for step in moved for path in step.changes))
+    for fixup, target in zip(fixups, rewrite.targets, strict=False):
+        replay.fold(replay.step(fixup), replay.step(target))
+    if rewrite.drop:
+        replay.drop(replay.step(rewrite.drop))
+    if rewrite.message is not None:
+        replay.step(rewrite.oldest).message = _accepted(lock, rewrite, voice)
+    return replay.remaining()
+
+
+def _index_following(root: str, head: Head, changed: Mapping[str, Differing]) -> list[GitWrite]:
+    """What a drop takes out leaves the index too, and what else is staged there stays."""
+    if not changed:
+        return []
+    staged = entries.staged_over(root, head.commit)
+    require_no_conflicts(staged)
+    return following_commit(root, changed, staged, dict.fromkeys(changed))
+
+
+def _accepted(lock: IndexLock, rewrite: Rewrite, voice: Voice) -> str:
+    """The new message, once the hooks for messages have had their say."""
+    root, file = lock.root, lock.message
+    file.write_bytes(os.fsencode(f"{rewrite.message}\n"))
+    run_hook(root, rewrite.habits, ["prepare-commit-msg", str(file), "message"], voice)
+    run_hook(root, rewrite.habits, ["commit-msg", str(file)], voice)
+    if message := os.fsdecode(git(["stripspace"], root, file.read_bytes()).stdout):
+        return message
+    raise Refusal("A commit needs a message.")
+
+
+def _made(
+    lock: IndexLock, base: str, steps: Sequence[Step], rewrite: Rewrite, voice: Voice
+) -> Iterator[MadeCommit]:
+    """Each keeps its author and its dates. The committer is the user, who signs if they do."""
+    parent = base
+    for step, tree in zip(steps, _trees_of(lock.root, base, steps), strict=True):
+        stop_if_abandoned()
+        old = step.commit
+        lock.message.write_bytes(os.fsencode(step.message))
+        command = ["git", "-c", "i18n.commitEncoding=UTF-8", "commit-tree", "-F", str(lock.message)]
+        command += ["-S" if rewrite.habits.signs else "--no-gpg-sign", tree]
+        command += ["-p", parent] if parent else []
+        about = {
+            "GIT_AUTHOR_NAME": old.author,
+            "GIT_AUTHOR_EMAIL": old.email,
+            "GIT_AUTHOR_DATE": f"@{old.authored}",
+            "GIT_COMMITTER_DATE": f"@{old.committed}",
+        }
+        parent = run_with_voice(command, lock.root, about, voice).decode().strip()
+        yield MadeCommit(parent, step.message.partition("\n")[0], tuple(sorted(step.changes)))
+
+
+def _trees_of(root: str, base: str, steps: Sequence[Step]) -> list[str]:
+    """The tree after each step, from one run of git."""
+    script = []
+    for at, step in enumerate(steps):
+        script.append(b"commit %s\ncommitter - <-> 0 +0000\ndata 0\n" % _SCRATCH_REF)
+        script += [f"from {base}\n".encode()] if base and not at else []
+        ordered = sorted(step.changes, key=lambda path: bool(step.changes[path].new))
+        script += (_order(path, step.changes[path].new) for path in ordered)
+        script.append(b'ls ""\n\n')
+    script.append(b"reset %s\n\n" % _SCRATCH_REF)
+    printed = git(["fast-import", "--quiet"], root, b"".join(script)).stdout
+    return [line.split()[2] for line in printed.decode().splitlines()]
+
+
+def _order(path: str, version: Version) -> bytes:
+    """One line of fast-import's language."""
+    quoted = b'"%s"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
+    if isinstance(version, NewEntry):
+        mode, content = version.mode.encode(), version.content
+        return b"M %s inline %s\ndata %d\n%s\n" % (mode, quoted, len(content), content)
+    if not version:
+        return b"D %s\n" % quoted
+    return b"M %s %s %s\n" % (mode_of(version).encode(), object_of(version).encode(), quoted)
