@@ -62,6 +62,8 @@ def _write(
     if plan.git:
         lock.take()
         _prepare_git(plan)
+        # Only now, or a rollback could take someone else's write for ours.
+        journal.begin(operation := replace(operation, git=plan.git))
     if plan.unstages and (unstaged := unstaging(lock, workspace.store, plan.steps, plan.sources)):
         journal.begin(operation := replace(operation, git=(*operation.git, *unstaged)))
     if not os.path.isdir(workspace.root):
@@ -162,7 +164,7 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
         adoption=plan.adoption,
         replaces=plan.replaces,
         picked=plan.picked,
-        git=tuple(moving(plan.head, plan.head.commit)) if plan.head else plan.git,
+        git=tuple(moving(plan.head, plan.head.commit)) if plan.head else (),
         standing=plan.standing,
     )
     store = workspace.store

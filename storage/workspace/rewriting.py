@@ -88,7 +88,7 @@ def _index_following(root: str, head: Head, changed: Mapping[str, Differing]) ->
         return []
     staged = entries.staged_over(root, head.commit)
     require_no_conflicts(staged)
-    return following_commit(root, changed, staged, dict.fromkeys(changed))
+    return following_commit(root, changed, staged, dict.fromkeys(changed), {})
 
 
 def _accepted(lock: IndexLock, rewrite: Rewrite, voice: Voice) -> str:
