@@ -209,7 +209,7 @@ def test_folded_lines_pass_the_pre_commit_hook(lab):
 
 def test_a_session_is_told_the_new_names(lab):
     session = lab.run("ONE", bash("true"))
-    old = git(lab.project, "rev-parse", "--short=7", "HEAD~", "HEAD").split()
+    old = [name[:7] for name in git(lab.project, "rev-parse", "HEAD~", "HEAD").split()]
     (made,) = drop(lab, "HEAD~")
     lab.run("NEXT", on=session)
     assert f"{old[1]} is now {made.commit[:7]}, {old[0]} is gone" in lab.sent
