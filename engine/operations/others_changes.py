@@ -9,6 +9,7 @@ from turnback.engine.files.records.record import Authored, TurnRecord
 from turnback.engine.files.versions.writer import GIT, YOU, Writer, names_of
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.threads import reading
+from turnback.storage.workspace.journal import Write
 from turnback.storage.workspace.plan import Offer, Plan
 
 _UNSURE = Writer("unsure")  # a file that a program keeps, which changed during a slow command
@@ -56,18 +57,27 @@ def _named(offer: Offer, writers: _Writers) -> Offer:
 
 
 def _what_stays(plan: Plan, writers: _Writers) -> Iterator[Notice]:
-    left = {o.step.path: o.step for o in plan.offers if o.why == "unattributed" and not o.ticked}
-    touched = {*plan.changed, *plan.conflicts}
-    named = left.keys() & writers.keys()
-    paths = sorted(path for path in named if not (GIT in writers[path] and path in touched))
-    for writer, (kept, gone) in _LEFT.items():
-        theirs = [path for path in paths if writer in writers[path]]
-        if there := [path for path in theirs if left[path].before]:
-            yield kept.about(*there)
-        if deleted := [path for path in theirs if not left[path].before]:
-            yield gone.about(*deleted)
-    recorded = (writer for path in paths for writer in writers[path] if writer not in _LEFT)
-    for writer in dict.fromkeys(recorded):
-        theirs = [path for path in paths if writer in writers[path]]
-        kind = Kind.KEPT_FOR_SESSION if writer.id else Kind.KEPT_FOR_OPERATION
+    """One notice for each author, or two if some of their files are deleted."""
+    paths: dict[tuple[Writer, Kind], list[str]] = {}
+    for step in _left_alone(plan, writers):
+        for writer in writers[step.path]:
+            kind = _kind_for(writer, is_deleted=step.before is None)
+            paths.setdefault((writer, kind), []).append(step.path)
+    for (writer, kind), theirs in paths.items():
         yield kind.about(*theirs, who=writer.operation or writer.name)
+
+
+def _left_alone(plan: Plan, writers: _Writers) -> Iterator[Write]:
+    """The others' changes that stay, less git's to a file that the plan changes anyway."""
+    touched = {*plan.changed, *plan.conflicts}
+    for offer in plan.offers:
+        its = writers.get(offer.step.path, ()) if offer.why == "unattributed" else ()
+        if its and not offer.ticked and not (GIT in its and offer.step.path in touched):
+            yield offer.step
+
+
+def _kind_for(writer: Writer, *, is_deleted: bool) -> Kind:
+    if writer not in _LEFT:
+        return Kind.KEPT_FOR_SESSION if writer.id else Kind.KEPT_FOR_OPERATION
+    kept, gone = _LEFT[writer]
+    return gone if is_deleted else kept

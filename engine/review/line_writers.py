@@ -11,8 +11,9 @@ x2 is today's line, which the diff took for x1, which is gone. So that removal i
 """
 
 from bisect import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from turnback.engine.files.versions.since_base import Base, SinceBase
 from turnback.engine.files.versions.texts import bare_lines
 from turnback.engine.files.versions.writer import YOU, Writer
 from turnback.engine.review.reviewed_file import ReviewedFile
-from turnback.storage.git.commits import blobs_committed
+from turnback.storage.git.commits import Past, past_of
 from turnback.storage.snapshots.state import ANY_MODE, State, is_folder
 from turnback.storage.text.hunks import Hunk
 from turnback.storage.text.line_diff import Edit
@@ -34,6 +35,8 @@ _Pairing = dict[Line, Line]  # from a line of either side to its partner on the 
 
 class Writers(NamedTuple):
     lines: dict[Line, Writer]  # for the file's change from the base, and all of today's lines
+    # For a line that nobody changed, and that the diff removes in one place and adds in another.
+    added_again: dict[Line, Line]
     last: Writer  # of the file's content as a whole
     of_mode: Writer
     of_move: Writer
@@ -46,25 +49,36 @@ class Writers(NamedTuple):
         if not hunk.edits:
             return [self.of_mode if hunk.about.startswith("mode ") else self.last]
         found = dict.fromkeys(self.lines[line] for line in lines_of(hunk.edits))
-        doubted = {writer.turn_key for writer in found if writer.by == "unsure"}
-        once = (w for w in found if w.by == "unsure" or w.turn_key not in doubted)
-        return sorted(once, key=lambda writer: (not writer.id, writer.time))
+        return sorted(_each_turn_once(found), key=lambda writer: (not writer.id, writer.time))
+
+
+def _each_turn_once(writers: Collection[Writer]) -> list[Writer]:
+    """A turn that is unsure of some of its lines counts as unsure, so that no doubt is hidden."""
+    doubted = {writer.turn_key for writer in writers if writer.by == "unsure"}
+    return [one for one in writers if one.by == "unsure" or one.turn_key not in doubted]
 
 
 def writers_of(file: ReviewedFile, history: FileVersions, commit: str) -> Writers:
     """`commit` is the review's base, if it has one. This may run git, so call it in a thread."""
     old_path = file.moved_from or history.path
     paths = {version.path for version in history.versions}
-    earlier = partial(blobs_committed, history.workspace.root, commit, paths, _MOST_COMMITS)
+    past = partial(past_of, history.workspace.root, commit, paths, _MOST_COMMITS)
     old = bare_lines(b"".join(file.old))
-    base = Base(old_path, file.change.before, old, earlier if commit else set)
+    base = Base(old_path, file.change.before, old, past if commit else Past)
     since = SinceBase(history.store, history.now, base)
 
     last = since.last_to_change(lambda was, now: was.blob != now.blob)
-    lines = _writers_of_lines(file, since, _todays_origins(file, history), last)
+    lines, unchanged = _writers_of_lines(file, since, _todays_origins(file, history), last)
     states = (version.state for version in reversed(history.versions))
     held = next((state for state in states if state and not is_folder(state)), None)
-    return Writers(lines, last, since.last_to_change(_differ_in_mode), _mover(history), held)
+    return Writers(
+        lines,
+        added_again={(OLD, same.old): (NEW, same.new) for same in unchanged},
+        last=last,
+        of_mode=since.last_to_change(_differ_in_mode),
+        of_move=_mover(history),
+        last_held=held,
+    )
 
 
 def _mover(history: FileVersions) -> Writer:
@@ -90,7 +104,8 @@ def _todays_origins(file: ReviewedFile, history: FileVersions) -> list[LineOrigi
 
 def _writers_of_lines(
     file: ReviewedFile, since: SinceBase, today: Sequence[LineOrigin], last: Writer
-) -> dict[Line, Writer]:
+) -> tuple[dict[Line, Writer], set["_Same"]]:
+    """Also returns the lines that the diff shows as removed and added, though nobody did either."""
     edits = [edit for hunk in file.whole.hunks for edit in hunk.edits]
     by_identity = _paired_by_identity(since.origins, today)
     by_diff = _paired_by_diff(edits, len(file.old), len(file.new))
@@ -100,17 +115,12 @@ def _writers_of_lines(
     for line in lines_of(edits):
         twin = _twin_of(line, by_identity, by_diff)
         found[line] = changed.get(twin)
-        if twin in by_identity:  # shown as removed and added, though nobody did either
+        if twin in by_identity:
             unchanged.add(_Same.of(line, twin))
 
-    retouched = [same for same in unchanged if file.old[same.old] != file.new[same.new]]
-    retouchers = since.retouchers(today[same.new] for same in retouched)
-    hidden = _HiddenChanges(by_diff, changed)
-    for same in unchanged:
-        writer = retouchers.get(today[same.new]) or hidden.writer_across(same)
-        found[OLD, same.old] = found[NEW, same.new] = writer
+    found |= _of_unchanged(file, since, today, unchanged, _HiddenChanges(by_diff, changed))
     todays = {(NEW, at): origin.writing.writer for at, origin in enumerate(today)}
-    return todays | dict(_with_neighbours(found, edits, last))
+    return todays | dict(_with_neighbours(found, edits, last)), unchanged
 
 
 def _paired_by_identity(old: Sequence[LineOrigin], new: Sequence[LineOrigin]) -> _Pairing:
@@ -180,13 +190,32 @@ class _HiddenChanges:
         }
         self._places = sorted(hidden)
         self._writers = [hidden[place] for place in self._places]
+        self._yours_before = [0, *accumulate(int(writer == YOU) for writer in self._writers)]
 
     def writer_across(self, same: _Same) -> Writer | None:
         """Who changed the lines that this one seems to have passed. You, if you are among them."""
         was = bisect(self._places, same.old, key=attrgetter("old"))
         now = bisect(self._places, same.new, key=attrgetter("new"))
-        passed = self._writers[min(was, now) : max(was, now)]
-        return YOU if YOU in passed else next(iter(passed), None)
+        if self._yours_before[was] != self._yours_before[now]:
+            return YOU
+        return self._writers[min(was, now)] if was != now else None
+
+
+def _of_unchanged(
+    file: ReviewedFile,
+    since: SinceBase,
+    today: Sequence[LineOrigin],
+    unchanged: Collection[_Same],
+    hidden: _HiddenChanges,
+) -> dict[Line, Writer | None]:
+    """Such a line shows because its end changed, or because others moved past it."""
+    retouched = [same for same in unchanged if file.old[same.old] != file.new[same.new]]
+    retouchers = since.retouchers(today[same.new] for same in retouched)
+    found: dict[Line, Writer | None] = {}
+    for same in unchanged:
+        writer = retouchers.get(today[same.new]) or hidden.writer_across(same)
+        found[OLD, same.old] = found[NEW, same.new] = writer
+    return found
 
 
 def _with_neighbours(

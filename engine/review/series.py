@@ -42,6 +42,10 @@ class _Piece(NamedTuple):
     picked: Picked
     writers: list[Writer]
 
+    def plus(self, other: "_Piece") -> "_Piece":
+        writers = list(dict.fromkeys([*self.writers, *other.writers]))
+        return _Piece(self.path, self.picked.plus(other.picked), writers)
+
     @property
     def is_sure(self) -> bool:
         return all(writer.by != "unsure" for writer in self.writers)
@@ -130,9 +134,27 @@ def _pieces(review: Review, picked: Mapping[str, Picked]) -> Iterator[_Piece]:
         file, writers = review.files[path], review.writers[path]
         for name in chosen.wholes:
             yield _Piece(path, Picked(wholes=frozenset([name])), writers.of(file.hunks[name]))
+        pieces = []
         for edit in (edit for hunk in file.whole.hunks for edit in hunk.edits):
             lines = {line: writers.lines[line] for line in lines_of([edit]) if line in chosen.lines}
-            yield from _pieces_of_edit(path, lines, is_deleted=file.change.after is None)
+            pieces += _pieces_of_edit(path, lines, is_deleted=file.change.after is None)
+        yield from _tied(pieces, writers.added_again)
+
+
+def _tied(pieces: list[_Piece], added_again: Mapping[Line, Line]) -> list[_Piece]:
+    """Joins the piece that removes a line with the one that adds it again.
+
+    Apart, one of them would lose or double a line that nobody changed.
+    """
+    owner = {line: at for at, piece in enumerate(pieces) for line in piece.picked.lines}
+    tied = dict(enumerate(pieces))
+    for removed, added in added_again.items():
+        first, second = owner.get(removed), owner.get(added)
+        if first is not None and second is not None and first != second:
+            other = tied.pop(second)
+            tied[first] = tied[first].plus(other)
+            owner |= dict.fromkeys(other.picked.lines, first)
+    return list(tied.values())
 
 
 def _pieces_of_edit(path: str, lines: Mapping[Line, Writer], *, is_deleted: bool) -> list[_Piece]:

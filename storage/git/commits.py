@@ -1,5 +1,6 @@
 """Questions about a repository's commits."""
 
+import math
 import os
 from collections.abc import Collection
 from pathlib import Path
@@ -21,6 +22,13 @@ class BlobChange(NamedTuple):
 
     old: str | None
     new: str | None
+
+
+class Past(NamedTuple):
+    """What git's history has of a file."""
+
+    blobs: frozenset[str] = frozenset()
+    until: float = math.inf  # by when the last of them had been committed
 
 
 def commit_named(root: str, name: str) -> str:
@@ -50,12 +58,14 @@ def blobs_changed(root: str, older: str, newer: str) -> dict[str, BlobChange]:
     return found
 
 
-def blobs_committed(root: str, commit: str, paths: Collection[str], most: int) -> set[str]:
-    """What those files held in the latest commits that changed them, up to and with that one."""
-    asked = ["--literal-pathspecs", "log", f"-{most}", "--format=", "--raw", "--no-abbrev"]
+def past_of(root: str, commit: str, paths: Collection[str], most: int) -> Past:
+    """By the latest commits that changed those files, up to and with that one."""
+    asked = ["--literal-pathspecs", "log", f"-{most}", "--format=%ct", "--raw", "--no-abbrev"]
     rows = git_says([*asked, "--no-renames", "--root", commit, "--", *paths], root).splitlines()
     fields = (row.split() for row in rows if row.startswith(":"))
-    return {blob for _, _, old, new, *_ in fields for blob in (old, new)}
+    blobs = frozenset(blob for _, _, old, new, *_ in fields for blob in (old, new))
+    times = [int(row) for row in rows if row.isdigit()]
+    return Past(blobs, times[0] + 1) if times else Past(blobs)  # git counts whole seconds
 
 
 def fork_point(root: str) -> str:

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.driver import running
 from tests.support.lab import bash
-from tests.support.recorded import recorded
+from tests.support.recorded import Meanwhile, recorded
 
 NUMBERS = "".join(f"line {n}\n" for n in range(1, 41))
 THREE_HUNKS = "sed -i '2s/line/first/;20s/line/second/;38s/line/third/' a.txt"
@@ -49,6 +49,23 @@ async def test_the_wide_pane_shows_the_diff_of_the_file_under_the_cursor(two_tur
         await app.press("enter", "[", see="+ third 38")
         assert app.browser.panes.diff.hunk.edits[0].old_start == 37
         await app.press("escape", "escape", see="❯ Three hunks")
+
+
+@pytest.fixture
+def with_another_session(lab):
+    lab.put("a", "old\n")
+    other = Meanwhile(lambda: recorded(lab, "echo log > logs.py", prompt="Add logging"))
+    recorded(lab, "echo 1 > a", other, "echo 2 > a", prompt="Fix pricing")
+    lab.cli("list")
+
+
+async def test_another_sessions_file_is_named_as_such(with_another_session):
+    async with running(size=(80, 24)) as app:
+        await app.see("Fix pricing")
+        await app.press("d", see="other session")
+        await app.press("j", see="by Add logging · 1")
+        await app.press("escape", "w", see="[ ] logs.py")
+        assert "Add logging · 1" in app.screen
 
 
 @pytest.fixture

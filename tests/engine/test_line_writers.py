@@ -20,7 +20,9 @@ from turnback.storage.text.picked_lines import NEW, OLD, lines_of
 from turnback.storage.workspace.directory import Workspace
 from turnback.tui.commands.group import turnback
 
-SEEDS = range(int(os.environ.get("PYTEST_SEEDS", 3)))
+# In 28 and 106, the person deleted lines before any turn, and agents added their twins.
+# In 100, the diff moves a line that nobody changed out of an edit that has the person's lines.
+SEEDS = range(int(many)) if (many := os.environ.get("PYTEST_SEEDS")) else [1, 28, 100, 106]
 TEXTS = ["", "", "pass", "pass", "}", "debug()", "return x"]
 PERSON = (None, None)
 TWINS = "def a():\n    debug()\n    return 1\n\n\ndef b():\n    debug()\n    return 2\n"
@@ -137,6 +139,8 @@ class Story:
         self.every_line = [TrueLine(self.chance.choice(TEXTS)) for _ in range(25)]
         lab.put("f", self.text(self.today))
         self.commit(self.today)
+        # These turns take less than the second that git counts in, and real ones do not.
+        sh("GIT_COMMITTER_DATE='2020-01-01 12:00' git commit -q --amend --no-edit")
 
     @property
     def today(self):

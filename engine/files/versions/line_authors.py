@@ -17,6 +17,7 @@ from functools import cache, partial
 from itertools import pairwise
 
 from turnback.engine.files.branch_files import OwnedTurn
+from turnback.engine.files.records.record import Authored
 from turnback.engine.files.versions.edits import TurnEdit
 from turnback.engine.files.versions.origins import (
     LineOrigin,
@@ -94,15 +95,12 @@ class LineAuthors:
         root, (path, before, after) = edit.by.mapper.workspace.root, edit.made.change
         file, made, source = (root, path), edit.made, None
         writing = Writing(Writer.of(edit.by, made.author), made.time, made.by_edit_tool)
-        latest = self._as_of(file)
-        is_overtaken = latest and latest.time > made.since and not same(latest.state, before)
+        overtaker = self._written_meanwhile(file, made)
+        start = overtaker or self.seen(file, before, made.since)
         if made.author == "git":
-            if not is_overtaken:
-                self.seen(file, before, made.since)
             self.seen(file, after, made.time, GIT)
             return
-        start = latest if latest and is_overtaken else self.seen(file, before, made.since)
-        if is_overtaken:
+        if overtaker:
             origins = self._beside_others(start, edit, writing)
         elif moved := edit.moved_from:
             source = self._with_state((root, moved.path), moved.before, made.since)
@@ -184,6 +182,13 @@ class LineAuthors:
         while version and not same(version.state, state):
             version = version.previous
         return version
+
+    def _written_meanwhile(self, file: _File, made: Authored) -> Version | None:
+        """The latest version, if another record made it while this change was under way."""
+        latest = self._as_of(file)
+        if latest and latest.time > made.since and not same(latest.state, made.change.before):
+            return latest
+        return None
 
     def _merged(
         self,

@@ -12,24 +12,25 @@ commit between two records may hold lines that no version has, and then it is yo
 """
 
 import io
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from turnback.engine.files.versions.line_authors import Version
-from turnback.engine.files.versions.origins import LineOrigin, Writing, kept_from, settle
+from turnback.engine.files.versions.origins import LineOrigin, Writing, settle
 from turnback.engine.files.versions.texts import VersionStore
 from turnback.engine.files.versions.writer import YOU, Writer
+from turnback.storage.git.commits import Past
 from turnback.storage.snapshots.state import State, same
-from turnback.storage.text.line_diff import Lines, counts, diff_lines
+from turnback.storage.text.line_diff import Lines, counts, diff_lines, unchanged
 
 
 class Base(NamedTuple):
     path: str  # which is not today's if the file has moved since
     state: State | None
     lines: Lines  # without their ends
-    earlier_blobs: Callable[[], Collection[str]]  # what the commits before it held of the file
+    past: Callable[[], Past]  # which runs git, so it is asked only if the base is no version
 
 
 class SinceBase:
@@ -49,9 +50,15 @@ class SinceBase:
         for version in self._nearest_first():
             if not open_lines:
                 break
-            kept = kept_from(self._store.lines(version.state) or [], version.origins, lines)
-            settle(origins, open_lines, kept)
+            settle(origins, open_lines, self._offered_by(version))
         return origins
+
+    def _offered_by(self, version: Version) -> list[LineOrigin | None]:
+        """The diff runs from the base, as the review's does, so that it picks the same twins."""
+        offered: list[LineOrigin | None] = [None] * len(self._base.lines)
+        for was, now, length in unchanged(self._base.lines, self._store.lines(version.state) or []):
+            offered[was : was + length] = version.origins[now : now + length]
+        return offered
 
     def adder(self, line: LineOrigin) -> Writer | None:
         """Of a line that the base lacks. None if nobody can have added it since."""
@@ -113,7 +120,7 @@ class SinceBase:
             return places[-1]
         if self._base.state is None or all(version.writer == YOU for version in self._lineage):
             return None
-        blobs = self._base.earlier_blobs()
+        blobs = self._past.blobs
         states = enumerate(version.state for version in self._lineage)
         return max((at for at, state in states if state and state.blob in blobs), default=None)
 
@@ -139,17 +146,23 @@ class SinceBase:
         )
 
     def _nearest_first(self) -> Iterator[Version]:
-        """The versions, from the one that the base is likeliest to have been made of.
+        """The versions that the base can have been made of, from the likeliest.
 
         That is the first, unless the base was committed between two records.
         """
-        places = {0}
-        if not self._places_of_base:
-            gaps = [at for at, version in enumerate(self.versions) if version.writer == YOU]
-            places.update(gaps, (at - 1 for at in gaps if at))
-        nearest = min(sorted(places), key=self._distance) if len(places) > 1 else 0
-        yield from self.versions[nearest:]
-        yield from reversed(self.versions[:nearest])
+        first, *later = self.versions
+        if self._places_of_base or not later:
+            yield first
+            return
+        older = [first, *takewhile(lambda one: one.writer.time <= self._past.until, later)]
+        gaps = [at for at, version in enumerate(older) if version.writer == YOU]
+        nearest = min(sorted({0, *gaps, *(at - 1 for at in gaps if at)}), key=self._distance)
+        yield from older[nearest:]
+        yield from reversed(older[:nearest])
+
+    @cached_property
+    def _past(self) -> Past:
+        return self._base.past()
 
     def _distance(self, at: int) -> int:
         lines = self._store.lines(self.versions[at].state) or []
