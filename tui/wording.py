@@ -103,13 +103,13 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
     return f"{title}{extent}: {told}.{in_git}"
 
 
-def writers(review: "Review", path: str, hunk: str, yours: str = "") -> str:
-    """Each with its session, turn and prompt. Several have room for less."""
+def writers(review: "Review", path: str, hunk: str, yours: str = "", most: int = 60) -> str:
+    """Who wrote a hunk. A single session comes with `most` characters of its prompt."""
     found = review.writers_of(path, hunk)
     you = "you, or an unrecorded command" if review.has_blind_spot else "you"
     if len(found) == 1 and (owned := found[0].owned):
-        is_the_title = one_line(owned.turn.prompt, 24) == one_line(owned.branch.title, 24)
-        return found[0].name + ("" if is_the_title else f" · “{one_line(owned.turn.prompt, 60)}”")
+        is_the_title = one_line(owned.turn.prompt, most) in found[0].name
+        return found[0].name + ("" if is_the_title else f" · “{one_line(owned.turn.prompt, most)}”")
     return " + ".join(you + yours if writer == YOU else writer.name for writer in found)
 
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from turnback.engine.sessions.needs import Need
     from turnback.storage.notices import Notice
     from turnback.tui.browser.conversation.prompt_area import PromptArea
-    from turnback.tui.screens.review import Place
+    from turnback.tui.screens.review_place import Place
 
 T = TypeVar("T")
 

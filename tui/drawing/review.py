@@ -1,5 +1,6 @@
 """The rows and headings of a review."""
 
+import os
 from collections.abc import Mapping, Sequence
 
 from rich.text import Text
@@ -18,7 +19,21 @@ from turnback.tui.drawing.diffs import Label
 from turnback.tui.drawing.lines import change_counts, path_or_move, plain, spread
 from turnback.tui.themes import Palette
 
+_WIDEST = 400  # characters of a prompt; the heading cuts it to the screen
 _BOXES = {"new": "○", "kept": "✓", "partly": "◐", "changed": "~"}
+
+
+def heading(review: Review, since: str, only: str) -> Text:
+    """The screen's top line. `only` is the filter: a session's id, or a word."""
+    branches = review.catalog.branches
+    base = review.base[:7] if since else "HEAD" if review.base else "the start"
+    parts = ["Review", os.path.basename(review.workspace.root), f"since {base}"]
+    if only:
+        name = f"“{one_line(branches[only].title, 24)}”" if only in branches else only
+        parts.append(f"only {name}")
+    if states := [state for file in review.files.values() for state in file.states.values()]:
+        parts.append(f"{states.count('kept')} of {len(states)} kept")
+    return plain(" · ".join(parts), "bold")
 
 
 def file_row(file: ReviewedFile, has_comment: bool, width: int, palette: Palette) -> Text:
@@ -59,7 +74,7 @@ def labels_of(
             for c in comments
             if c.path == file.path and not c.outdated and (c.end - 1 in shown or not (c.line or at))
         )
-        name = wording.writers(review, file.path, hunk.id) or "…"
+        name = wording.writers(review, file.path, hunk.id, most=_WIDEST) or "…"
         remark = "" if state == "kept" else wording.HUNK_STATES[state]
         signs = {at: "✓ " for side, at in file.kept_in_part(hunk.id) if side}
         found = review.writers_of(file.path, hunk.id)

@@ -1,10 +1,7 @@
 """All that is uncommitted in a project, to read, keep and comment on."""
 
-import os
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 from textual import on
 from textual.app import ComposeResult
@@ -15,40 +12,20 @@ from turnback.engine.review.comments import comments_now
 from turnback.engine.review.review import Review, read_review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.storage.errors import Failure, explain
-from turnback.storage.strings import count, one_line
-from turnback.storage.text.picked_lines import Line, lines_of
+from turnback.storage.text.picked_lines import lines_of
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.review_notes import Comment
 from turnback.tui import keys
-from turnback.tui.drawing.lines import plain
-from turnback.tui.drawing.review import comment_row, file_row, labels_of
+from turnback.tui.drawing.review import heading, labels_of
 from turnback.tui.screens.files import FilesScreen
-from turnback.tui.themes import palette_of
+from turnback.tui.screens.review_lists import ReviewLists
+from turnback.tui.screens.review_place import Place, Pointed, hunks_in_view
+from turnback.tui.screens.toast_placing import place_toasts
 from turnback.tui.widgets.diff_view import Subject
-from turnback.tui.widgets.rows import Lines, Rows, run_later
+from turnback.tui.widgets.rows import Rows, run_later
 
 _LOOKS_EVERY = 2.0  # seconds
 _ON_A_FILE = ("keep", "reject", "pick_lines", "comment", "its_turn", "open_line")
-
-
-@dataclass
-class Place:
-    """Where the person was, for coming back."""
-
-    path: str = ""
-    row: int = 0
-    since: str = ""
-    only: str = ""  # a session's id, or "unread"
-    message: str = ""  # of a commit that was refused
-
-
-class Pointed(NamedTuple):
-    """What the cursor is on."""
-
-    file: ReviewedFile
-    hunks: list[str]
-    lines: frozenset[Line] = frozenset()  # changed ones that are selected, if any are
-    span: frozenset[Line] = frozenset()  # all under the cursor or the selection
 
 
 Act = Callable[[str, Pointed | Comment | None], Awaitable[None]]
@@ -62,23 +39,20 @@ class ReviewScreen(FilesScreen[None]):
         super().__init__("Review", *keys.REVIEW)
         self.review, self.place, self._act = review, place, act
         self.comments: list[Comment] = []
-        self._paths: list[str] = []
         self._unfolded: set[str] = set()
         self._is_acting = False
         self._heading = Static(classes="heading")
-        self._comment_list = Lines(id="comments", classes="pane")
-        self._comment_list.border_title = "Comments"
+        self.lists = ReviewLists(self.files)
 
     @property
     def file(self) -> ReviewedFile | None:
-        return self.review.files[self._paths[self.files.cursor]] if self._paths else None
+        paths = self.lists.paths
+        return self.review.files[paths[self.files.cursor]] if paths else None
 
     def compose(self) -> ComposeResult:
         yield self._heading
         with Container(id="plan"):
-            with Container(id="side"):
-                yield self.files
-                yield self._comment_list
+            yield self.lists
             yield self.diff
         yield self.key_bar
 
@@ -89,9 +63,13 @@ class ReviewScreen(FilesScreen[None]):
         if self.file and self.file.path == path:
             self.call_after_refresh(self.diff.move_to, row)
         self.set_interval(_LOOKS_EVERY, self._look_again)
+        self.screen_layout_refresh_signal.subscribe(self, lambda _: place_toasts(self))
+
+    def on_rows_moved(self) -> None:
+        place_toasts(self)
 
     def why_not(self, name: str) -> str:
-        is_on_comment = name != "keep" and self.focused is self._comment_list
+        is_on_comment = name != "keep" and self.focused is self.lists.comments
         if name in _ON_A_FILE and not (self.file or is_on_comment):
             return "There is nothing to review here."
         if name in ("commit", "split", "check_kept") and not self.review.files:
@@ -214,8 +192,8 @@ class ReviewScreen(FilesScreen[None]):
     def _pointed(self) -> Pointed | Comment | None:
         """Nothing until it is on screen, so that a key never acts on what nobody has seen."""
         file, diff = self.file, self.diff
-        if self.focused is self._comment_list and self.comments:
-            return self.comments[self._comment_list.cursor]
+        if self.focused is self.lists.comments and self.comments:
+            return self.comments[self.lists.comments.cursor]
         if not file or not diff.subject or diff.subject.key != file.path:
             return None
         if self.focused is self.files or not (hunk := diff.hunk):
@@ -226,44 +204,17 @@ class ReviewScreen(FilesScreen[None]):
         return Pointed(file, [hunk.id], changed, span)
 
     def _hunks_in_view(self, file: ReviewedFile) -> list[str]:
-        only = self.place.only
-        if only in ("", "unread"):
-            return file.unread if only else list(file.hunks)
-        writers = partial(self.review.writers_of, file.path)
-        return [name for name in file.hunks if any(w.id == only for w in writers(name))]
+        return hunks_in_view(self.review, file, self.place)
 
     def _is_folded(self, file: ReviewedFile) -> bool:
         return file.is_generated and file.path not in self._unfolded
 
     def _list(self) -> None:
-        review, place, palette = self.review, self.place, palette_of(self.app)
-        files = [file for file in review.files.values() if self._hunks_in_view(file)]
-        self._paths, commented = [file.path for file in files], {c.path for c in self.comments}
-        at = next((at for at, path in enumerate(self._paths) if path >= place.path), len(files))
-        self.files.show(lambda w: [file_row(f, f.path in commented, w, palette) for f in files], at)
-        self.files.reveal_cursor()
-        self.files.border_title = count(len(files), "file")
-        comments, branches = self.comments, review.catalog.branches
-        self._comment_list.show(lambda w: [comment_row(c, branches, w, palette) for c in comments])
-        if not comments and self.focused is self._comment_list:
+        self.lists.show_files(self.review, self.place, self.comments)
+        if not self.comments and self.focused is self.lists.comments:
             self.set_focus(self.diff)
-        self._comment_list.display = bool(comments)
-
-        states = [state for file in review.files.values() for state in file.states.values()]
-        base = review.base[:7] if place.since else "HEAD" if review.base else "the start"
-        only = (
-            f"“{one_line(branches[place.only].title, 24)}”"
-            if place.only in branches
-            else place.only
-        )
-        parts = [
-            "Review",
-            os.path.basename(review.workspace.root),
-            f"since {base}",
-            only and f"only {only}",
-        ]
-        parts += [f"{states.count('kept')} of {len(states)} kept"] if states else []
-        self._heading.update(plain(" · ".join(filter(None, parts)), "bold"))
+        self.lists.show_comments(self.review, self.comments)
+        self._heading.update(heading(self.review, self.place.since, self.place.only))
         self.refresh_bindings()
 
     async def _load_diff(self) -> None:

@@ -30,7 +30,8 @@ from turnback.tui.drawing.lines import wrapped
 from turnback.tui.drawing.verdicts import ending, verdict_in_full
 from turnback.tui.screens.dialogs import Ask, Menu, Reading
 from turnback.tui.screens.note_editor import NoteEditor
-from turnback.tui.screens.review import Place, Pointed, ReviewScreen
+from turnback.tui.screens.review import ReviewScreen
+from turnback.tui.screens.review_place import Place, Pointed
 from turnback.tui.terminal import edit_file
 
 

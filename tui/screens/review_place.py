@@ -1,0 +1,41 @@
+"""Where the person is in a review, and which of its hunks they have chosen to see."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from turnback.engine.review.review import Review
+from turnback.engine.review.reviewed_file import ReviewedFile
+from turnback.storage.text.picked_lines import Line
+
+
+@dataclass
+class Place:
+    """Where the person was, for coming back."""
+
+    path: str = ""
+    row: int = 0
+    since: str = ""
+    only: str = ""  # a session's id, or "unread"
+    message: str = ""  # of a commit that was refused
+
+
+class Pointed(NamedTuple):
+    """What the cursor is on."""
+
+    file: ReviewedFile
+    hunks: list[str]
+    lines: frozenset[Line] = frozenset()  # changed ones that are selected, if any are
+    span: frozenset[Line] = frozenset()  # all under the cursor or the selection
+
+
+def hunks_in_view(review: Review, file: ReviewedFile, place: Place) -> list[str]:
+    """The ids of the file's hunks that pass the person's filter."""
+    if not place.only:
+        return list(file.hunks)
+    if place.only == "unread":
+        return file.unread
+    return [
+        name
+        for name in file.hunks
+        if any(writer.id == place.only for writer in review.writers_of(file.path, name))
+    ]
