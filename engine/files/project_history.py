@@ -5,7 +5,6 @@ from functools import cached_property
 
 from turnback.engine.files.branch_files import BranchFiles, OwnedTurn
 from turnback.engine.files.index.logs import LogIndex
-from turnback.engine.files.index.summary import Looks, Summary
 from turnback.engine.files.index.whose_logs import sessions_changing
 from turnback.engine.files.now import catch_up
 from turnback.engine.files.records.path_mapper import branches_in, workspace_of
@@ -49,16 +48,6 @@ class ProjectHistory:
                 for turn in files.by_path.suspects(path)
                 if not turn.inherited
             )
-
-    def looks(self, owned: OwnedTurn) -> Looks | None:
-        """The first and the last snapshot of one of `turns`. None if it has no snapshots."""
-        summary = self._summaries.get(owned.turn.key)
-        return summary.looks if summary else None
-
-    @cached_property
-    def _summaries(self) -> dict[str, Summary | None]:
-        summaries = self._logs.summaries(owned.turn.as_run.prompt_ids for owned in self.turns)
-        return {owned.turn.key: one for owned, one in zip(self.turns, summaries, strict=True)}
 
 
 class ProjectReader:

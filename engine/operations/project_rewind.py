@@ -129,8 +129,10 @@ class _Rewind:
         planner, git = self._planner, self._git
         for made in sorted(self._made, key=attrgetter("time"), reverse=True):
             planner.add(made.change.inverted())
+        # What one turn saw others do in these is mostly another turn's work, which goes too.
+        going = {made.change.path for made in self._made}
         for owned, with_git in self._turns:
-            offer_unattributed(planner, owned.mapper, owned.turn, gits_too=not with_git)
+            offer_unattributed(planner, owned.mapper, owned.turn, gits_too=not with_git, but=going)
         planner.notices += present_doubts(self._catalog, planner.workspace)
         planner.concerns_git = bool(git.rows and planner.choice.git)
         plan = planner.finish("rewind", title, dict.fromkeys(self._sessions))

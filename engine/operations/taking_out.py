@@ -127,9 +127,15 @@ def going_with_git(files: BranchFiles, turn: NumberedTurn) -> list[Going]:
 
 
 def offer_unattributed(
-    planner: Planner, files: BranchFiles, turn: NumberedTurn, *, gits_too: bool = True
+    planner: Planner,
+    files: BranchFiles,
+    turn: NumberedTurn,
+    *,
+    gits_too: bool = True,
+    but: Collection[str] = (),
 ) -> None:
-    out = planner.journal.marked(turn.key, "unattributed")
+    """Lists, unticked, what others changed during a turn, except in the paths `but`."""
+    out = {*planner.journal.marked(turn.key, "unattributed"), *but}
     authors: tuple[Author, ...] = () if gits_too else ("unsure", "unknown")
     for change in reversed(files.record(turn).others(*authors)):
         if change.path not in out and planner.offer(change.inverted()):

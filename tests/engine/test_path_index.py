@@ -12,7 +12,6 @@ from turnback.engine.files.index import summary
 from turnback.engine.files.project_history import read_project
 from turnback.engine.files.records.reading import read_record
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import log_path
 from turnback.storage.workspace.directory import Workspace
 
@@ -39,19 +38,6 @@ def test_the_turns_of_all_sessions_that_changed_a_path_come_oldest_first(lab):
         assert prompts_changing(lab, "a") == ["One", "Two", "Four"]
         assert prompts_changing(lab, "sub/a") == ["Two"]
         assert prompts_changing(lab, "c") == []
-
-
-def test_looks_tell_where_a_person_edited_between_turns(lab):
-    name = recorded(lab, "echo 1 > a")
-    recorded(lab, "echo 2 > a", on=name)
-    lab.put("b", "by a person\n")
-    recorded(lab, "echo 3 > a", on=name)
-    project = project_of(lab)
-    one, two, three = map(project.looks, project.turns)
-    assert one.first.time < one.last.time < two.first.time and one.has_ended
-    assert one.first.tree != one.last.tree == two.first.tree
-    between = Trees(project.workspace.store).diff(two.last.tree, three.first.tree)
-    assert [change.path for change in between] == ["b"]
 
 
 def index_file(lab):
@@ -99,8 +85,6 @@ def test_a_turn_without_a_log_is_known_by_its_edit_tools(lab):
     assert prompts_changing(lab, "sub/a") == ["Two"]
     assert prompts_changing(lab, "zanzibar") == []
     assert b"zanzibar" not in index_file(lab).read_bytes()
-    project = project_of(lab)
-    assert project.looks(project.turns[0]) is None
 
 
 def test_snapshots_that_could_not_be_read_once_are_read_again(lab):

@@ -48,6 +48,12 @@ def test_a_turn_that_was_under_way_loses_only_its_later_steps(lab):
     assert lab.text("a") == BASE.replace("line 2\n", "early\n")
 
 
+def test_what_another_session_wrote_during_a_turn_goes_and_is_not_called_kept(lab):
+    outer = recorded(lab, edit(2, "outer"), lambda _: recorded(lab, lab.write("b", "inner\n")))
+    result = rewind(lab, outer, 1)
+    assert (result["changed"], result["unattributed"], result["notes"]) == (["a", "b"], [], [])
+
+
 def test_a_turn_that_was_undone_does_not_clash_with_what_i_wrote_there_since(lab):
     first = recorded(lab, edit(2, "two"))
     lab.cli("undo", first)

@@ -90,7 +90,7 @@ class TurnsByPath:
         if summary is None or turn.is_live:  # a log that grows would soon differ from its record
             for path in self.record(turn).paths:
                 self._by_path[os.fsencode(path)].append(at)
-        elif not summary.packed_looks:
+        elif not summary.is_whole:
             for file in turn.as_run.files or turn.as_filed.files:
                 self._by_name[_name_of(file.path)].append(at)
         elif summary.root != self._root:

@@ -1,9 +1,8 @@
-"""What the index keeps of a turn's log: its looks, its paths, and if it can, who changed each."""
+"""What the index keeps of a turn's log: its paths, and if it can, who changed each."""
 
 import os
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -24,24 +23,6 @@ _PATHS = msgspec.msgpack.Decoder(dict[str, msgspec.Raw])
 _RUNS = msgspec.msgpack.Decoder(list[Authored])
 
 
-class Look(NamedTuple):
-    """One snapshot of a workspace."""
-
-    time: float
-    tree: str  # without the ignored files
-
-
-class Looks(NamedTuple):
-    """A turn's first and last snapshot."""
-
-    first: Look
-    last: Look
-    has_ended: bool  # if not, the turn may have edited files after `last`
-
-
-_LOOKS = msgspec.msgpack.Decoder(Looks)
-
-
 class Summary(Struct, array_like=True, gc=False):
     """It rests on the log and its snapshots alone, so it holds for as long as the log is the same.
 
@@ -51,15 +32,11 @@ class Summary(Struct, array_like=True, gc=False):
 
     time: float = 0.0
     root: bytes = b""  # the workspace where it was recorded, to which its paths are relative
-    packed_looks: bytes = b""  # empty if the log is not a whole record
+    is_whole: bool = False  # whether the log is a whole record
     seen_names: bytes = b""
     # For search: the absolute paths that its agent changed, as far as the log alone can tell.
     agents_files: str = ""
     packed_runs: bytes = b""
-
-    @property
-    def looks(self) -> Looks | None:
-        return _LOOKS.decode(self.packed_looks) if self.packed_looks else None
 
     @property
     def paths(self) -> list[bytes]:
@@ -85,11 +62,9 @@ def summarize(observations: Sequence[Observation], trees: Trees) -> Summary:
     root, paths = observations[0].workspace, _paths_seen(observations, trees)
     summary = Summary(observations[0].time, os.fsencode(root))
     summary.seen_names = os.fsencode("\0".join(sorted(paths)))
-    snapshots = [Look(seen.time, seen.tree) for seen in observations if seen.tree]
-    if not snapshots or flaw_in(list(observations)):
+    if not any(seen.tree for seen in observations) or flaw_in(list(observations)):
         return summary
-    looks = Looks(snapshots[0], snapshots[-1], observations[-1].moment == "end")
-    summary.packed_looks = msgspec.msgpack.encode(looks)
+    summary.is_whole = True
 
     guesses = _Guesses(observations)
     closed = with_every_command_closed(observations, guesses.end_times)
