@@ -191,6 +191,7 @@ class Kind(Enum):
         "note",
         "Several {whose} share this commit: they changed the same lines of {paths}.",
     )
+    JOINS_THE_NEXT = "note", "“{subject}” fails the check by itself, so it joins the next commit."
 
     # Adopt.
     NOT_ADOPTED = "uncovered", "Not adopted, being ignored or over the size limit: {paths}."

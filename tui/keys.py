@@ -202,7 +202,7 @@ REVIEW = (
     Key("send_comments", "s", "Send the comments to the sessions that wrote the lines", "send", VIEW),
     Key("commit", "C", "Commit what is kept", "commit", VIEW),
     Key("split", "S", "Split: make a commit for each session or turn", "split", VIEW),
-    Key("check_kept", "t", "Run a check, such as your tests, on exactly what is kept", "", VIEW),
+    Key("check_kept", "t", "Run a check, such as your tests, on what is kept; with D, on every commit", "", VIEW),
     Key("its_turn", "enter", "Go to the turn that wrote it; esc comes back", "", VIEW),
     Key("open_line", "o", "Open it in $EDITOR, at this line", "", VIEW),
     Key("review_redo", "U", "Redo: take back the project's last rejection, commit or undo", "", VIEW),

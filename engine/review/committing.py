@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from turnback.engine.files.now import snapshot_now
-from turnback.engine.files.tree import Tree
 from turnback.engine.review.keys_in_lines import keys_added
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import Picked
@@ -21,8 +19,7 @@ from turnback.storage.git.repository import git_folder, operation_under_way, rea
 from turnback.storage.git.running import git_says
 from turnback.storage.git.state import Standing
 from turnback.storage.notices import Kind, Notice
-from turnback.storage.snapshots.state import Change, State, parents_of
-from turnback.storage.snapshots.trees import Trees
+from turnback.storage.snapshots.state import Change, State
 from turnback.storage.strings import count, one_line
 from turnback.storage.threads import reading, stoppable
 from turnback.storage.workspace.apply import apply
@@ -55,17 +52,7 @@ async def carry_out_commits(workspace: Workspace, plan: Plan, voice: Voice) -> l
         return list((await stoppable(partial(apply, workspace, plan, voice))).commits)
 
 
-def tree_after(review: Review, drafts: Sequence[Draft]) -> Tree:
-    """The files as the last of these commits would have them."""
-    picked, store = [{}, *_running_totals(drafts)][-1], review.workspace.store
-    tree = Tree(Trees(store), snapshot_now(review.catalog, review.workspace), commit=review.base)
-    states = {path: review.store.save(one) for path, one in _files_with(review, picked).items()}
-    above = {folder for path in states if states[path] for folder in parents_of(path)}
-    folders = {folder: State("folder", 0o755) for folder in above if not tree.get(folder)}
-    return tree.with_paths(states | folders)
-
-
-def _files_with(review: Review, picked: Mapping[str, Picked]) -> dict[str, State | None]:
+def files_with(review: Review, picked: Mapping[str, Picked]) -> dict[str, State | None]:
     """Every path that is uncommitted, as the base has it with what is picked."""
     states: dict[str, State | None] = {}
     for path, file in review.files.items():
@@ -87,10 +74,10 @@ def _plan(review: Review, drafts: Sequence[Draft]) -> Plan:
     head = read_head(root)
     if head.branch != review.git_branch:
         raise Refusal(f"git has switched to {head.branch} since this was read. Look at it again.")
-    series = tuple(_new_commits(review, drafts))
+    series = tuple(new_commits(review, drafts))
     on_disk = {path: file.change.after for path, file in review.files.items()}
     working = {path: on_disk.get(path) for commit in series for path in commit.files}
-    in_base = _files_with(review, {})
+    in_base = files_with(review, {})
     subject = one_line(drafts[0].subject, 50)
     return Plan(
         root=root,
@@ -104,7 +91,7 @@ def _plan(review: Review, drafts: Sequence[Draft]) -> Plan:
     )
 
 
-def _new_commits(review: Review, drafts: Sequence[Draft]) -> Iterator[NewCommit]:
+def new_commits(review: Review, drafts: Sequence[Draft]) -> Iterator[NewCommit]:
     """A move goes into the commit that picks it, and else into the first with any of the file."""
     totals = list(_running_totals(drafts))
     for draft, total in zip(drafts, totals, strict=True):

@@ -96,6 +96,16 @@ def split(review: Review, by: Split) -> Series:
     return Series(drafts, left)
 
 
+def joined(failing: Draft, following: Draft) -> Draft:
+    """One commit in place of two, with both messages, since the first fails its check."""
+    picked = dict(failing.picked)
+    for path, more in following.picked.items():
+        picked[path] = picked.get(path, Picked()).plus(more)
+    message = "\n\n".join(dict.fromkeys([failing.message.strip(), following.message.strip()]))
+    why = Kind.JOINS_THE_NEXT.about(subject=failing.subject)
+    return Draft(picked, message, (*failing.notices, why, *following.notices))
+
+
 def _committable(
     review: Review, pieces: list[_Piece], is_own: Callable[[_Piece], bool]
 ) -> tuple[list[_Piece], tuple[Notice, ...]]:

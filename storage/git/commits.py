@@ -78,6 +78,14 @@ def fork_point(root: str) -> str:
     return ""
 
 
+def commits_since(root: str, base: str) -> dict[str, str]:
+    """The subjects of the commits that HEAD has and `base` lacks, by name and oldest first."""
+    asked = ["rev-list", "--reverse", "--topo-order", "--format=%s%x00", "HEAD", f"^{base}", "--"]
+    printed = os.fsdecode(git(asked, root).stdout)
+    rows = (row.removeprefix("commit ").partition("\n") for row in printed.split("\0\n")[:-1])
+    return {name: subject for name, _, subject in rows}
+
+
 def is_pushed(root: str, commit: str) -> bool:
     return bool(
         git_says(["for-each-ref", "--count=1", f"--contains={commit}", "refs/remotes"], root)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.lab import git
 from tests.support.recorded import Slow, recorded
-from turnback.engine.review.committing import tree_after
+from turnback.engine.review.checking_commits import trees_of_series
 from turnback.engine.review.review import read_review
 from turnback.engine.review.series import Draft
 from turnback.engine.sessions.catalog import Catalog
@@ -55,7 +55,7 @@ async def test_what_is_kept_can_be_checked_where_no_session_has_run(lab):
     await catalog.refresh()
     review = await read_review(catalog, workspace)
     file, command = review.files["in"], "test -f in -a -f a -a ! -e out"
-    tree = tree_after(review, [Draft({"in": file.pick(file.hunks)}, "")])
+    (tree,) = trees_of_series(review, [Draft({"in": file.pick(file.hunks)}, "")])
     assert (await check_project(catalog, workspace, tree, command, lambda _: None)).passed
     assert remembered_command(catalog, workspace) == command
 

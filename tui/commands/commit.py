@@ -1,21 +1,22 @@
 """commit: what is kept, on the project that holds the current directory."""
 
 import sys
+from functools import partial
 from typing import get_args
 
 import click
 import msgspec
 
-from turnback.engine.operations.flow import Option, Outcome, perform
+from turnback.engine.operations.flow import MakePlan, Option, Outcome, perform
 from turnback.engine.review import series
+from turnback.engine.review.checking_commits import Verdict, check_rewriting, check_series
 from turnback.engine.review.committing import (
     carry_out_commits,
     plan_commits,
     require_committable,
-    tree_after,
 )
 from turnback.engine.review.review import Review, read_review
-from turnback.engine.trials.check import check_project
+from turnback.engine.review.rewriting import Rewriting
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.git.commit_command import RefusedByGit
 from turnback.storage.git.habits import Voice
@@ -40,7 +41,11 @@ from turnback.tui.commands.planning import Unattended, workspace_here
     type=click.Choice(get_args(series.Split)),
     help="Make a commit for each, of what is kept, or with nothing kept of all the agents' work.",
 )
-@click.option("--check", metavar="CMD", help="Commit only if CMD passes on exactly that tree.")
+@click.option(
+    "--check",
+    metavar="CMD",
+    help="Run CMD on each commit first. In a split, one that fails joins the next.",
+)
 @click.option("--dry-run", is_flag=True, help="Show the commits, and make none.")
 @click.option("--yes", "-y", is_flag=True, help="Go ahead although a line looks like a key.")
 async def commit_command(
@@ -60,9 +65,9 @@ async def commit_command(
     drafts, notices = await _chosen(review, session, hunks, by)
     if message is not None:
         drafts = [drafts[0]._replace(message=message)]
-    told = [*(notice for draft in drafts for notice in draft.notices), *notices]
     if check:
-        await _require_passing(console, review, drafts, check)
+        drafts = await _passing_drafts(console, review, drafts, check)
+    told = [*(notice for draft in drafts for notice in draft.notices), *notices]
     if dry_run:
         plan = await plan_commits(review, drafts)
         assert plan.commits
@@ -71,7 +76,9 @@ async def commit_command(
         made = [MadeCommit("", draft.subject, tuple(sorted(new.files))) for draft, new in planned]
     else:
         try:
-            made = await _make(console, review, drafts, yes=yes, was_checked=bool(check))
+            make_plan = partial(plan_commits, review, drafts)
+            checked_on = review.base if check else None
+            made = await make(console, review, make_plan, yes=yes, checked_on=checked_on)
         except RefusedByGit as refusal:
             _tell_of(refusal, console)
             return
@@ -105,25 +112,44 @@ async def _chosen(
     return await reading(series.one_commit, review, named or series.kept_of(review))
 
 
-async def _require_passing(
+async def _passing_drafts(
     console: Console, review: Review, drafts: list[series.Draft], check: str
+) -> list[series.Draft]:
+    checked = await check_series(review, drafts, check, console.progress)
+    if checked.failure:
+        raise _failed(console, check, checked.failure)
+    return checked.drafts
+
+
+async def require_passing(
+    console: Console, review: Review, rewriting: Rewriting, check: str
 ) -> None:
-    place, tree = review.home or review.workspace, await reading(tree_after, review, drafts)
-    checked = await check_project(console.catalog, place, tree, check, console.progress)
-    if not checked.passed:
-        console.warn(checked.output.rstrip())
-        raise Refusal(f"`{check}` ended with status {checked.exit_code}, so nothing was committed.")
+    """Refuses at the first commit that would fail the check after the rewriting."""
+    async for verdict in check_rewriting(review, rewriting, check, console.progress):
+        if not verdict.checked.passed:
+            raise _failed(console, check, verdict)
 
 
-async def _make(
-    console: Console, review: Review, drafts: list[series.Draft], *, yes: bool, was_checked: bool
+def _failed(console: Console, check: str, verdict: Verdict) -> Refusal:
+    checked = verdict.checked
+    console.warn(checked.output.rstrip(), *texts(checked.notices))
+    how = "ran out of time" if checked.timed_out else f"ended with status {checked.exit_code}"
+    return Refusal(f"`{check}` {how} on {verdict.label}, so nothing was committed.")
+
+
+async def make(
+    console: Console, review: Review, make_plan: MakePlan, *, yes: bool, checked_on: str | None
 ) -> list[MadeCommit]:
+    """Carries out any plan that makes or rewrites commits, and returns the new ones.
+
+    `checked_on` is what HEAD was when a check ran, if one did. It must still be that.
+    """
     made: list[MadeCommit] = []
 
     async def plan(choice: Choice) -> Plan:
-        planned = await plan_commits(review, drafts, choice)
-        assert planned.commits
-        if was_checked and planned.commits.head.commit != review.base:
+        planned = await make_plan(choice)
+        assert planned.standing
+        if checked_on is not None and planned.standing.commit != checked_on:
             raise Refusal("HEAD has moved since the check began, so nothing was committed.")
         return planned
 

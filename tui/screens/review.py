@@ -72,6 +72,8 @@ class ReviewScreen(FilesScreen[None]):
         is_on_comment = name != "keep" and self.focused is self.lists.comments
         if name in _ON_A_FILE and not (self.file or is_on_comment):
             return "There is nothing to review here."
+        if name == "check_kept" and self.place.since:
+            return ""
         if name in ("commit", "split", "check_kept") and not self.review.files:
             return "Nothing is uncommitted."
         if name == "send_comments" and not self.comments:

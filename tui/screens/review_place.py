@@ -1,10 +1,11 @@
 """Where the person is in a review, and which of its hunks they have chosen to see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import ReviewedFile
+from turnback.engine.trials.check import Checked
 from turnback.storage.text.picked_lines import Line
 
 
@@ -17,6 +18,7 @@ class Place:
     since: str = ""
     only: str = ""  # a session's id, or "unread"
     message: str = ""  # of a commit that was refused
+    verdicts: dict[str, Checked] = field(default_factory=dict)  # of the last check, by commit
 
 
 class Pointed(NamedTuple):

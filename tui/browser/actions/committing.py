@@ -4,14 +4,21 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
-from turnback.engine.operations.flow import MOST_REPLANS, Decision, Option, Outcome, perform
+from turnback.engine.operations.flow import (
+    MOST_REPLANS,
+    Decision,
+    MakePlan,
+    Option,
+    Outcome,
+    perform,
+)
 from turnback.engine.review import series
 from turnback.engine.review.committing import carry_out_commits, plan_commits, require_committable
 from turnback.engine.review.review import Review
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.git.commit_command import RefusedByGit
 from turnback.storage.git.habits import Voice
-from turnback.storage.notices import texts
+from turnback.storage.notices import Kind, texts
 from turnback.storage.strings import count, one_line, some
 from turnback.storage.threads import reading
 from turnback.storage.workspace.journal import MadeCommit
@@ -46,7 +53,7 @@ class Committing:
         editor = NoteEditor(self._place.message or draft.message, title, texts(notices))
         if message := await self._context.ask(editor):
             self._place.message = message  # kept, should a hook refuse
-            await self._make(review, [draft._replace(message=message)])
+            await self._commit(review, [draft._replace(message=message)])
 
     async def split(self) -> None:
         review = await self._committable()
@@ -54,7 +61,7 @@ class Committing:
         proposed = await reading(series.split, review, by)
         while (chosen := await self._context.ask(_menu_of(review, proposed, by))) is not None:
             if chosen == 0:
-                await self._make(review, proposed.drafts)
+                await self._commit(review, proposed.drafts)
                 return
             if chosen > len(proposed.drafts):
                 by = _other_than(by)
@@ -74,23 +81,32 @@ class Committing:
         await reading(require_committable, self._screen.review)
         return await self._screen.with_writers()
 
-    async def _make(self, review: Review, drafts: Sequence[series.Draft]) -> None:
-        context, made = self._context, list[MadeCommit]()
+    async def _commit(self, review: Review, drafts: Sequence[series.Draft]) -> None:
+        if made := await self.make(review, partial(plan_commits, review, drafts)):
+            await self._tell(review, made)
+
+    async def make(self, review: Review, make_plan: MakePlan) -> list[MadeCommit] | None:
+        """Carries out any plan that makes or rewrites commits, and returns the new ones.
+
+        None if the person went back or git refused, which they have then been told.
+        """
+        context = self._context
+        made: list[MadeCommit] | None = None
 
         async def commit(plan: Plan | None) -> Outcome:
+            nonlocal made
             assert plan
-            made.extend(await self._run_git(review, plan))
+            made = await self._run_git(review, plan)
             return Outcome(plan)
 
-        option = Option("", partial(plan_commits, review, drafts), act=commit)
+        option = Option("", make_plan, act=commit)
         self._screen.key_bar.report("committing… · esc cancels")
         try:
             await perform(context.catalog, review.workspace, [option], _Asking(context))
         except RefusedByGit as refusal:
             self._screen.key_bar.report("")
             await context.ask(Reading("Not committed", partial(wrapped, str(refusal))))
-        if made:
-            await self._tell(review, made)
+        return made
 
     async def _run_git(self, review: Review, plan: Plan) -> list[MadeCommit]:
         """A hook or a signature may ask on the terminal, so git then gets it."""
@@ -123,7 +139,7 @@ class Committing:
 
 
 class _Asking:
-    """The person has seen the lines and the message, so only a line like a key is a question."""
+    """The person has seen the lines and the message, so only a doubt is a question."""
 
     def __init__(self, context: Context) -> None:
         self._context, self._plans_made = context, 0
@@ -136,11 +152,8 @@ class _Asking:
             raise Refusal("Others keep committing, so nothing was committed. Try again.")
         assert options[0].make
         plan = await options[0].make(NO_CHOICE)
-        if plan.doubts and not earlier:
-            choices = ["Go back", "Commit it all the same"]
-            menu = Menu("That would commit a key", choices, plan.doubts, destructive=1)
-            if await self._context.ask(menu) != 1:
-                return None
+        if plan.doubts and not earlier and await self._context.ask(_question_about(plan)) != 1:
+            return None
         return Decision(0, plan, NO_CHOICE)
 
     async def hear_of_recovery(self, told: list[str]) -> None:
@@ -149,6 +162,14 @@ class _Asking:
 
     def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:
         return nullcontext()
+
+
+def _question_about(plan: Plan) -> Menu:
+    if any(notice.kind is Kind.KEY_IN_LINE for notice in plan.notices):
+        title, going_on = "That would commit a key", "Commit it all the same"
+    else:
+        title, going_on = plan.title[:1].upper() + plan.title[1:], "Do it all the same"
+    return Menu(title, ["Go back", going_on], plan.doubts, destructive=1)
 
 
 def _other_than(by: series.Split) -> series.Split:

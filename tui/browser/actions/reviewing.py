@@ -8,12 +8,9 @@ from msgspec.structs import replace
 
 from turnback.engine.operations.flow import MakePlan, Option
 from turnback.engine.operations.redo import plan_latest_redo
-from turnback.engine.review import comments, series
-from turnback.engine.review.committing import tree_after
+from turnback.engine.review import comments
 from turnback.engine.review.rejecting import plan_reject
 from turnback.engine.review.review import Review, read_review
-from turnback.engine.trials.check import check_project
-from turnback.engine.trials.check_command import offered_command
 from turnback.storage.errors import Refusal
 from turnback.storage.git.commits import fork_point
 from turnback.storage.notices import texts
@@ -21,14 +18,13 @@ from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.plan import NO_CHOICE
 from turnback.storage.workspace.review_notes import Comment
-from turnback.tui import keys
+from turnback.tui.browser.actions.checking_commits import Checking
 from turnback.tui.browser.actions.committing import Committing
 from turnback.tui.browser.actions.operating import operate
 from turnback.tui.browser.actions.sending_comments import choose_recipients, offer_prompts
 from turnback.tui.browser.context import Context
 from turnback.tui.drawing.lines import wrapped
-from turnback.tui.drawing.verdicts import ending, verdict_in_full
-from turnback.tui.screens.dialogs import Ask, Menu, Reading
+from turnback.tui.screens.dialogs import Menu, Reading
 from turnback.tui.screens.note_editor import NoteEditor
 from turnback.tui.screens.review import ReviewScreen
 from turnback.tui.screens.review_place import Place, Pointed
@@ -76,7 +72,7 @@ class _Reviewing:
         }
         others: dict[str, Callable[[], Awaitable[None]]] = {
             "send_comments": self._send,
-            "check_kept": self._check,
+            "check_kept": Checking(self.context, self.screen).check,
             "commit": self._committing.commit,
             "split": self._committing.split,
             "review_redo": partial(
@@ -198,30 +194,9 @@ class _Reviewing:
             self.place.only = list(choices)[chosen]
             await self.screen.show(review)
 
-    async def _check(self) -> None:
-        review, catalog = self.review, self.context.catalog
-        if not (kept := series.kept_of(review)):
-            raise Refusal(f"Nothing is kept yet. {keys.first_of('keep')} keeps a hunk.")
-        home, told = (
-            review.home or review.workspace,
-            ["It runs on a copy that has only what is kept."],
-        )
-        if command := await self.context.ask(Ask("Check", offered_command(catalog, home), told)):
-            self._report("preparing")
-            tree = await reading(tree_after, review, [series.Draft(kept, "")])
-            checked = await check_project(catalog, home, tree, command, self._report)
-            verdict = verdict_in_full(checked, None)
-            if checked.passed:
-                self.context.say(f"{command}: {verdict}", *texts(checked.notices))
-            else:
-                await self._read(f"{command}: {verdict}", ending(checked.output, 200)[1])
-
     async def _read(self, title: str, text: str) -> None:
         self.screen.key_bar.report("")
         await self.context.ask(Reading(title, lambda width: wrapped(text, width)))
-
-    def _report(self, activity: str) -> None:
-        self.screen.key_bar.report(f"{activity}… · esc cancels")
 
     def _leave(self, afterwards: Callable[[], Awaitable[None]]) -> None:
         self.afterwards = afterwards

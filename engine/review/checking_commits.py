@@ -1,0 +1,155 @@
+"""Running the project's check on every commit: of a git branch, of a rewriting, or of a split.
+
+Each runs in the usual copy and is remembered as any check is. Cancelling stops it.
+"""
+
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from turnback.engine.files.now import snapshot_now
+from turnback.engine.files.tree import Tree
+from turnback.engine.review.commit_trees import CommitTrees
+from turnback.engine.review.committing import files_with, new_commits
+from turnback.engine.review.review import Review
+from turnback.engine.review.reviewed_file import Picked
+from turnback.engine.review.rewriting import Rewriting
+from turnback.engine.review.series import Draft, joined
+from turnback.engine.trials.check import Checked, check_project
+from turnback.storage.git.commits import commits_since
+from turnback.storage.git.repository import git_folder
+from turnback.storage.git.state import entries_of
+from turnback.storage.snapshots.state import State, parents_of
+from turnback.storage.snapshots.trees import Trees
+from turnback.storage.threads import reading
+from turnback.storage.workspace.replaying import Version
+
+Progress = Callable[[str], None]  # gets a phrase such as "checking 2 of 7: running"
+
+
+class Verdict(NamedTuple):
+    commit: str  # its name today, before any rewriting. Empty if it is yet to be made
+    subject: str
+    checked: Checked
+
+    @property
+    def label(self) -> str:
+        return f"{self.commit[:7]} “{self.subject}”".lstrip()
+
+
+class CheckedSeries(NamedTuple):
+    drafts: list[Draft]  # each passes, unless there is a failure
+    failure: Verdict | None  # why nothing may be committed
+
+
+class _Candidate(NamedTuple):
+    commit: str
+    subject: str
+    tree: Tree
+
+
+async def check_branch(
+    review: Review, since: str, command: str, progress: Progress
+) -> AsyncIterator[Verdict]:
+    """A verdict on each commit after `since`, up to HEAD, oldest first, as it comes."""
+    progress("preparing")
+    candidates = await reading(lambda: list(_on_branch(review, since)))
+    async for verdict in _check_each(review, candidates, command, progress):
+        yield verdict
+
+
+async def check_rewriting(
+    review: Review, rewriting: Rewriting, command: str, progress: Progress
+) -> AsyncIterator[Verdict]:
+    """A verdict on each of `rewriting.steps` as it would be, in that order."""
+    progress("preparing")
+    candidates = await reading(lambda: list(_rewritten(review, rewriting)))
+    async for verdict in _check_each(review, candidates, command, progress):
+        yield verdict
+
+
+async def check_series(
+    review: Review, drafts: Sequence[Draft], command: str, progress: Progress
+) -> CheckedSeries:
+    """Checks each draft on top of those before it. One that fails joins the next.
+
+    The last has no next, so it is checked first. If it fails, or if some check cannot run to its
+    end, the drafts come back as they were, with that failure.
+    """
+    progress("preparing")
+    trees = await reading(trees_of_series, review, drafts)
+    candidates = [_Candidate("", d.subject, tree) for d, tree in zip(drafts, trees, strict=True)]
+    newest_first = reversed(drafts)
+    passing: list[Draft] = []
+    async for verdict in _check_each(review, candidates[::-1], command, progress):
+        draft = next(newest_first)
+        if verdict.checked.passed:
+            passing.insert(0, draft)
+        elif passing and verdict.checked.is_verdict:
+            passing[0] = joined(draft, passing[0])
+        else:
+            return CheckedSeries(list(drafts), verdict)
+    return CheckedSeries(passing, None)
+
+
+async def check_kept(
+    review: Review, kept: Mapping[str, Picked], command: str, progress: Progress
+) -> Checked:
+    """Checks the one commit of these lines. This works outside a repository too."""
+    progress("preparing")
+    if git_folder(review.workspace.root):
+        (tree,) = await reading(trees_of_series, review, [Draft(kept, "")])
+    else:
+        tree = await reading(_tree_without_git, review, kept)
+    place = review.home or review.workspace
+    return await check_project(review.catalog, place, tree, command, progress)
+
+
+def trees_of_series(review: Review, drafts: Sequence[Draft]) -> list[Tree]:
+    """The files that each of these commits would have. Call it in a thread."""
+    trees, found = CommitTrees(review.catalog, review.workspace), []
+    files = trees.files_of(entries_of(review.workspace.root, review.base))
+    for commit in new_commits(review, drafts):
+        changed = {path: review.store.save(state) for path, state in commit.files.items()}
+        files = {path: state for path, state in (files | changed).items() if state}
+        found.append(trees.tree_of(files, review.base))
+    return found
+
+
+def _tree_without_git(review: Review, kept: Mapping[str, Picked]) -> Tree:
+    """The files on disk, less the changes that are not kept."""
+    tree = Tree(Trees(review.workspace.store), snapshot_now(review.catalog, review.workspace))
+    states = {path: review.store.save(one) for path, one in files_with(review, kept).items()}
+    above = {folder for path in states if states[path] for folder in parents_of(path)}
+    folders = {folder: State("folder", 0o755) for folder in above if not tree.get(folder)}
+    return tree.with_paths(states | folders)
+
+
+def _on_branch(review: Review, since: str) -> Iterator[_Candidate]:
+    root, trees = review.workspace.root, CommitTrees(review.catalog, review.workspace)
+    for name, subject in commits_since(root, since).items():
+        yield _Candidate(name, subject, trees.tree_of(trees.files_of(entries_of(root, name)), name))
+
+
+def _rewritten(review: Review, rewriting: Rewriting) -> Iterator[_Candidate]:
+    trees = CommitTrees(review.catalog, review.workspace)
+    versions = dict[str, Version](entries_of(review.workspace.root, rewriting.base))
+    head = rewriting.base
+    for step in rewriting.steps:
+        versions |= {path: sides.new for path, sides in step.changes.items()}
+        head = step.commit.name or head  # so that a commit whose files stay is remembered
+        subject = step.message.strip().partition("\n")[0]
+        yield _Candidate(step.commit.name, subject, trees.tree_of(trees.files_of(versions), head))
+
+
+async def _check_each(
+    review: Review, candidates: Sequence[_Candidate], command: str, progress: Progress
+) -> AsyncIterator[Verdict]:
+    place = review.home or review.workspace
+    for number, candidate in enumerate(candidates, 1):
+        counted = f"checking {number} of {len(candidates)}: " if len(candidates) > 1 else ""
+
+        def report(activity: str, counted: str = counted) -> None:
+            progress(counted + activity)
+
+        checked = await check_project(review.catalog, place, candidate.tree, command, report)
+        yield Verdict(candidate.commit, candidate.subject, checked)

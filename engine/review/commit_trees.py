@@ -1,0 +1,84 @@
+"""The files of a commit, made or not, as a tree that a check can copy. `.git` is only read."""
+
+from collections.abc import Mapping
+
+from turnback.engine.files.now import snapshot_now
+from turnback.engine.files.tree import Tree
+from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.git.checkout import checked_out
+from turnback.storage.git.entries import mode_of, object_of
+from turnback.storage.git.listing import read_tracked
+from turnback.storage.git.state import LINK, SUBMODULE
+from turnback.storage.snapshots.state import LeftOut, State, parents_of, unknown_reason
+from turnback.storage.snapshots.trees import Trees
+from turnback.storage.threads import stop_if_abandoned
+from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.replaying import Version
+from turnback.storage.workspace.restaging import NewEntry
+
+_NOT_TO_BE_STORED = (LeftOut.TOO_LARGE, LeftOut.NEVER)
+
+
+class CommitTrees:
+    """Builds trees from git's entries, so that nothing uncommitted or untracked is in them.
+
+    Three things are as on the disk: submodules, files that snapshots may not hold, and the gaps of
+    a sparse checkout. Make it and call it in a thread.
+    """
+
+    def __init__(self, catalog: Catalog, workspace: Workspace) -> None:
+        self._root, self._store = workspace.root, workspace.store
+        self._now = Tree(Trees(workspace.store), snapshot_now(catalog, workspace))
+        self._on_disk = self._now.listing()
+        self._tracked = read_tracked(workspace.root)
+        self._fetched: dict[tuple[str, str], State] = {}  # by path and entry
+
+    def files_of(self, versions: Mapping[str, Version]) -> dict[str, State]:
+        """What a checkout of these versions of paths would write, without its folders."""
+        wanted = {p: v for p, v in versions.items() if v and not self._is_outside_checkout(p)}
+        entries = {path: entry for path, entry in wanted.items() if isinstance(entry, str)}
+        submodules = {path for path, entry in entries.items() if mode_of(entry) == SUBMODULE}
+        files = self._in_git({path: entries[path] for path in entries.keys() - submodules})
+        for path, version in wanted.items():
+            if isinstance(version, NewEntry):
+                files[path] = self._stored(version.mode, version.content)
+        return files | self._inside(submodules)
+
+    def tree_of(self, files: Mapping[str, State], head: str) -> Tree:
+        """A tree of exactly these files. In its copy, git's HEAD is the commit `head`."""
+        folders = {folder for path in files for folder in parents_of(path)}
+        wanted = dict.fromkeys(folders, State("folder", 0o755)) | dict(files)
+        differing = {path: s for path, s in wanted.items() if s != self._on_disk.get(path)}
+        gone = dict.fromkeys(self._on_disk.keys() - wanted.keys())
+        return Tree(self._now.trees, self._now.snapshot, gone | differing, commit=head)
+
+    def _is_outside_checkout(self, path: str) -> bool:
+        return path not in self._on_disk and self._tracked.passes_over(path)
+
+    def _inside(self, submodules: set[str]) -> dict[str, State]:
+        prefixes = tuple(f"{path}/" for path in submodules)
+        return {p: state for p, state in self._on_disk.items() if f"{p}/".startswith(prefixes)}
+
+    def _in_git(self, entries: Mapping[str, str]) -> dict[str, State]:
+        """git is asked only for those that neither the snapshot nor an earlier commit has."""
+        known = {path: self._known(path, entry) for path, entry in entries.items()}
+        missing = {path: entries[path] for path, state in known.items() if not state}
+        for path, content in checked_out(self._root, missing).items():
+            stop_if_abandoned()
+            self._fetched[path, missing[path]] = self._stored(mode_of(missing[path]), content)
+        return {path: state or self._fetched[path, entries[path]] for path, state in known.items()}
+
+    def _known(self, path: str, entry: str) -> State | None:
+        on_disk = self._on_disk.get(path)
+        if unknown_reason(on_disk) in _NOT_TO_BE_STORED:
+            return on_disk
+        if on_disk and on_disk.blob == object_of(entry):  # the store names bytes as git does
+            return _state_of(mode_of(entry), on_disk.blob)
+        return self._fetched.get((path, entry))
+
+    def _stored(self, mode: str, content: bytes) -> State:
+        return _state_of(mode, self._store.put(content))
+
+
+def _state_of(mode: str, blob: str) -> State:
+    return State("link", 0, blob) if mode == LINK else State("file", int(mode, 8) & 0o777, blob)
