@@ -127,6 +127,8 @@ class Recorder:
         arrived: float,
     ) -> None:
         seen = Observation(moment, 0, workspace.root, event.get("tool_use_id") or "")
+        if not event.get("agent_id"):  # a subagent can have a mode of its own
+            seen = seen._replace(permission_mode=event.get("permission_mode") or "")
         log = self._log(prompt_id)
         opened = _last_open(log, seen.call)
         if event.get("tool_name") in EDITING:

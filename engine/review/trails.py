@@ -1,20 +1,25 @@
 """Where the files that have marks or comments are now.
 
 A move from a committed path is in the review itself. For any other, each such file leaves a trail:
-the names that it was seen under, and what it last held.
+the names that it was seen under, and what it last held. A file with an open comment is also found
+if its move was committed before any review saw it.
 """
 
 from collections.abc import Mapping
 from contextlib import suppress
 
+from turnback.engine.review.comment_places import likeness_of_file, lines_on_disk
 from turnback.engine.review.since_commit import Uncommitted
+from turnback.storage.git.commits import paths_added_since
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State
 from turnback.storage.text.moves import find_moves
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.review_notes import Notes, Trail
+from turnback.storage.workspace.review_notes import Comment, Notes, Trail
 
 _MOST_NAMES = 8
+_MOST_CANDIDATES = 300
+_SAME_FILE = 0.5  # the likeness from which git too sees a move
 
 
 def paths_now(
@@ -34,6 +39,9 @@ def paths_now(
         elif trail.blob and trail.commit == found.base:
             lost[path] = State("file", 0, trail.blob)
     moved |= _among_new_files(store, lost, found)
+    for comment in notes.comments:
+        if not (comment.resolved or comment.path in moved):
+            moved |= _by_its_lines(workspace, comment, found)
     return {path: place for path, place in moved.items() if place != path}
 
 
@@ -57,6 +65,20 @@ def _if_there(workspace: Workspace, path: str) -> str | None:
         if not workspace.has(path):
             return None
     return path
+
+
+def _by_its_lines(workspace: Workspace, comment: Comment, found: Uncommitted) -> dict[str, str]:
+    """The move of a comment's file to the most alike of those that came since, if there is one."""
+    added = [
+        change.path for change in found.changes if not change.before or change.path in found.sources
+    ]
+    added += paths_added_since(workspace.root, comment.time) if found.base else []
+    likeness = {}
+    for path in added[:_MOST_CANDIDATES]:
+        with suppress(OSError):
+            likeness[path] = likeness_of_file(comment, lines_on_disk(workspace, path))
+    best = max(likeness, key=likeness.__getitem__, default=None)
+    return {comment.path: best} if best and likeness[best] >= _SAME_FILE else {}
 
 
 def _among_new_files(

@@ -4,8 +4,13 @@ from msgspec.structs import replace
 
 from turnback.engine.agent.contract import Vitals
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.history import History, load_history
+from turnback.storage.claude.settings import known_mode
 from turnback.storage.config import PermissionMode, RunSettings
 from turnback.storage.conversations import recall, remember
+from turnback.storage.snapshots.turn_log import read_logs
+from turnback.storage.threads import reading
+from turnback.storage.transcripts.model import Branch
 from turnback.storage.transcripts.tail import saved_cost
 
 _NARROWEST_FIRST = ("plan", "dontAsk", "default", "acceptEdits", "auto", "bypassPermissions")
@@ -19,6 +24,24 @@ def settings_for(catalog: Catalog, session: str) -> RunSettings:
         model=chosen.model or settings.model,
         permission_mode=chosen.mode or settings.permission_mode,
     )
+
+
+async def settings_as_last_seen(catalog: Catalog, branch: Branch) -> RunSettings:
+    """The session's, in the mode that the hooks last saw it in, but at most `acceptEdits`."""
+    settings = await reading(settings_for, catalog, branch.session)
+    mode = await reading(_last_seen_mode, catalog, await load_history(catalog, branch))
+    if mode is None:
+        return settings
+    capped: PermissionMode = mode if is_narrower(mode, "acceptEdits") else "acceptEdits"
+    return replace(settings, permission_mode=capped)
+
+
+def _last_seen_mode(catalog: Catalog, history: History) -> PermissionMode | None:
+    for turn in reversed(history.own):
+        for seen in reversed(read_logs(catalog.folders.data, turn.as_run.prompt_ids)):
+            if seen.permission_mode:
+                return known_mode(seen.permission_mode)
+    return None
 
 
 def keep_settings(catalog: Catalog, session: str, settings: RunSettings) -> None:

@@ -48,6 +48,13 @@ def paths_changed(root: str, older: str, newer: str) -> set[str]:
     return set(os.fsdecode(printed).split("\0")[:-1])
 
 
+def paths_added_since(root: str, time: float) -> list[str]:
+    """By HEAD's commits from that time on, newest first. A moved file counts as added."""
+    asked = ["log", "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=A"]
+    printed = git_says([*asked, f"--max-age={int(time)}", "HEAD", "--"], root)
+    return list(dict.fromkeys(filter(None, printed.split("\0"))))
+
+
 def blobs_changed(root: str, older: str, newer: str) -> dict[str, BlobChange]:
     """By path, the files that differ between two commits. Empty if git has lost either."""
     fields = git_says(["diff-tree", "-r", "-z", older, newer, "--"], root).split("\0")

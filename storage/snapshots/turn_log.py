@@ -35,6 +35,7 @@ class Observation(NamedTuple):
     thrown: tuple[str, ...] = ()  # paths that it had git put back as they are committed
     made: tuple[str, ...] = ()  # commits
     is_late: bool = False  # no hook marked that moment, and this is the next look after it
+    permission_mode: str = ""  # the session's, as Claude told the hook
 
     @property
     def whole(self) -> str:
@@ -116,6 +117,7 @@ def _parse(line: bytes, path: Path) -> Observation:
             tuple(fields.get("thrown", ())),
             tuple(fields.get("made", ())),
             bool(fields.get("is_late")),
+            str(fields.get("permission_mode", "")),
         )
         return seen if _is_well_formed(seen) else _damaged(path)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -1,5 +1,6 @@
 """What a person has kept and written in a workspace's review."""
 
+import hashlib
 import json
 import time
 from collections.abc import Iterator
@@ -12,9 +13,9 @@ from turnback.storage.errors import Failure, require_version
 from turnback.storage.files import write_private
 from turnback.storage.workspace.directory import Workspace
 
-FORMAT = 1
+FORMAT = 2
 NOWHERE = -1  # the place of a mark on a move, which lies on no line
-_MARKS_LAST = 60 * 86400  # seconds
+_MARKS_LAST = 60 * 86400  # seconds; so do resolved threads
 
 
 class Seen(Struct, frozen=True):
@@ -44,7 +45,25 @@ class Seen(Struct, frozen=True):
         return self.lines is not None or self.end > 0
 
 
+class Handover(Struct, frozen=True):
+    """A prompt with a comment in it has left turnback. Only a transcript tells that it arrived."""
+
+    session: str
+    time: float
+    expected_until: float = 0  # it counts as sent until then, even if no transcript has it
+
+
+class Answer(Struct, frozen=True):
+    """What a session made of a comment."""
+
+    session: str
+    turn_key: str
+    reply: str
+
+
 class Comment(Struct, frozen=True):
+    """The person's latest message in a thread, and what became of it."""
+
     path: str
     line: int  # from 1, or 0 for the whole file
     end: int
@@ -52,9 +71,30 @@ class Comment(Struct, frozen=True):
     quoted: tuple[str, ...] = ()
     around: tuple[str, str] = ("", "")  # the lines before and after, which tell twins apart
     removed: tuple[str, ...] = ()  # lines that are gone, if it is about those too
-    to: tuple[str, ...] = ()  # the sessions that wrote the lines, and have not got it yet
-    time: float = 0  # which also identifies it
-    outdated: bool = False
+    to: tuple[str, ...] = ()  # the sessions that it is for
+    time: float = 0  # when the thread began, which also identifies it
+    fingerprint: str | None = None  # of the version of the file that `line` and `end` count in
+    commit: str = ""  # that its lines were in, by its name then; empty for uncommitted lines
+    commit_identity: str = ""  # that commit's author date and subject
+    handovers: tuple[Handover, ...] = ()
+    answers: tuple[Answer, ...] = ()  # of turns that are over, kept in case the transcript goes
+    resolved: float = 0  # when
+    previous: "Comment | None" = None  # the message before this one
+
+    @property
+    def id(self) -> str:
+        """The thread's name in commands and prompts."""
+        return "c" + hashlib.sha256(repr(float(self.time)).encode()).hexdigest()[:5]
+
+    @property
+    def messages(self) -> "list[Comment]":
+        """All of the thread's, oldest first."""
+        return [*self.previous.messages, self] if self.previous else [self]
+
+    @property
+    def tag(self) -> str:
+        """What this message is known by in a prompt: `[c1a2b3]`, then `[c1a2b3.2]` and so on."""
+        return f"[{self.id}.{len(self.messages)}]" if self.previous else f"[{self.id}]"
 
 
 class Trail(Struct, frozen=True):
@@ -94,6 +134,9 @@ def changing_notes(workspace: Workspace) -> Iterator[Notes]:
     with workspace.lock("review"):
         yield (notes := read_notes(workspace))
         notes.seen = [seen for seen in notes.seen if time.time() - seen.time < _MARKS_LAST]
+        long_ago = time.time() - _MARKS_LAST
+        notes.comments = [c for c in notes.comments if not 0 < c.resolved < long_ago]
+        notes.version = FORMAT
         # json, since msgspec cannot write a file name that is not UTF-8
         write_private(
             workspace.folder / "review.json", json.dumps(msgspec.to_builtins(notes)).encode()

@@ -115,11 +115,12 @@ async def test_comments_go_through_the_composer_to_each_author(lab, real_session
         await app.until(lambda: sum("I reviewed" in str(r) for r in lab.model.requests) >= 2)
         await app.settle()
     sent = [text for text in map(str, lab.model.requests) if "I reviewed" in text]
-    assert {("first" in text.split("I reviewed")[-1][:120], "a:10" in text) for text in sent} == {
+    assert {("```\\nfirst" in text, "a:10" in text) for text in sent} == {
         (True, False),
         (False, True),
     }
-    assert (await asyncio.to_thread(lab.cli, "review"))["comments"] == []
+    comments = (await asyncio.to_thread(lab.cli, "review"))["comments"]
+    assert [comment["state"] for comment in comments] == ["answered", "answered"]
 
 
 async def test_in_changes_a_line_comes_out_and_the_editor_opens_at_the_cursor(lab, project):
@@ -147,9 +148,20 @@ async def test_comments_for_a_session_that_is_open_elsewhere_are_copied(lab, pro
         await app.press("s", see="To who wrote the lines")
         await app.press("enter", see="open in your own claude")
         assert app.app.clipboard.endswith("a:2\n```\ntwo\n```\nWhy?")
-        await app.press("2", see="Sessions")
+        prompt, tag = app.app.clipboard, app.app.clipboard.split("\n\n")[1].split()[0]
+        await app.press("enter", see="Sessions")
         await app.settle()
-        await app.press("A", see="✎ Why?")
+        await app.press("A", see="Comments ✎1")
+        await asyncio.to_thread(recorded, lab, on=session, prompt=prompt, reply=f"{tag} Because.")
+        await app.see("↳ Because.")
+        assert "not changed" in app.screen
+        await app.press("X", see="resolved")
+        assert "Because." not in app.screen
+        await app.press("tab", "tab", "X", see="↳ Because.")
+        await app.press("c", see="Answer on a:2")
+        await app.press(*"No", "enter", see="✎ No")
+        await app.press("enter", see="a:2 · draft")
+        assert "↳ Because." in app.screen
     assert lab.model.requests == []
 
 

@@ -125,11 +125,11 @@ def test_comments_follow_their_lines_and_go_to_the_sessions_that_wrote_them(lab)
     last = str(lab.model.requests[-1])
     assert "a:10-11\\n```\\nline 9\\nten\\n```\\nWhy" in last
     assert "Spell it" not in last
-    assert [comment["text"] for comment in lab.cli("review")["comments"]] == ["Old"]
+    assert [c["state"] for c in lab.cli("review")["comments"]] == ["answered", "answered", "draft"]
     recorded(lab, edit(3, "TWO"), on=first)
     assert (hunks(lab)["+TWO"]["state"], hunks(lab)["+ten"]["state"]) == ("changed", "new")
     lab.cli("comment", "--send", "--to", first)
-    assert lab.cli("review")["comments"] == []
+    assert {comment["state"] for comment in lab.cli("review")["comments"]} == {"answered"}
 
 
 def test_a_commit_has_what_is_kept_and_leaves_what_i_staged(lab, work):

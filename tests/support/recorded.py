@@ -50,7 +50,7 @@ INTERRUPTED = {"toolDenialKind": "user-rejected"}
 DENIED = {"toolDenialKind": "user-rejected", "toolDenialBeforeRun": True}
 
 
-def recorded(lab, *steps, on=None, prompt="Work", reply="Done."):
+def recorded(lab, *steps, on=None, prompt="Work", reply="Done.", mode="default"):
     """One turn, in a new session or `on` a branch. Returns the branch's id.
 
     Each step is one call: a shell command, a function that is given the directory, or what
@@ -62,6 +62,7 @@ def recorded(lab, *steps, on=None, prompt="Work", reply="Done."):
 
     def hook(event, **fields):
         given = {"hook_event_name": event, "prompt_id": name, "cwd": session.cwd}
+        given["permission_mode"] = mode
         assert recorder.record(given | {"session_id": session.id} | fields) is None
 
     session.user(prompt, promptId=name)

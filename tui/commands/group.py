@@ -6,7 +6,7 @@ import click
 
 SECTIONS = {
     "Every day": {"list": "browse", "log": "log", "diff": "changes", "undo": "undo"}
-    | {"redo": "undo", "review": "review", "comment": "review", "commit": "commit"},
+    | {"redo": "undo", "review": "review", "comment": "comment", "commit": "commit"},
     "Set up": {"hooks": "upkeep", "doctor": "upkeep", "demo": "launch", "completion": "upkeep"},
     "Browse and talk": {"search": "search", "tree": "browse", "show": "browse"}
     | {"run": "run", "resume": "run"},

@@ -14,6 +14,7 @@ from turnback.storage.text.diff import Diff
 from turnback.storage.text.picked_lines import Line
 from turnback.tui.drawing.code import changed_words, coloured, lexer_for
 from turnback.tui.drawing.lines import plain, spread
+from turnback.tui.drawing.notes import Note, note_rows
 from turnback.tui.themes import Palette
 
 _SPLIT_FROM = 110  # columns
@@ -32,7 +33,7 @@ class Label(NamedTuple):
     remark: str = ""
     is_out: bool = False  # its lines are struck through
     name: str = ""  # in place of its number and its id
-    notes: tuple[tuple[int, str], ...] = ()  # each under a line of the new text, or at -1 on top
+    notes: tuple[Note, ...] = ()
     signs: Mapping[int, str] = {}  # two cells, in place of the sign of a line of the new text
 
 
@@ -82,7 +83,7 @@ class DiffDrawing:
         layout = self._layouts[split]
         room = ((width - 2) // 2 if split else width - 1) - self._digits - 4
         wraps = self.labels is not None and len(layout.rows) <= _WRAP_UP_TO and room > 8
-        return self._wrapped(layout, room) if wraps else layout
+        return self._wrapped(layout, room, width) if wraps else layout
 
     def uncoloured(self, rows: Iterable[Row]) -> list[tuple[int, int]]:
         lines = ((side, row[1 + side]) for row in rows if row[0] < _GAP for side in (0, 1))
@@ -106,9 +107,8 @@ class DiffDrawing:
         if kind == _HEAD:
             return self._heading(hunk, label, width)
         if kind == _NOTE:
-            return plain(
-                f"{'✎':>{self._digits + 3}} {one_line(label.notes[old][1])}", palette.primary
-            )
+            rows = self._note_rows(layout, index, width)
+            return rows[min(piece, len(rows) - 1)]
         if kind == _ABOUT:
             style = palette.muted + Style(strike=label.is_out)
             return Text.assemble("  ", plain(self.shown.hunks[hunk].about, style))
@@ -180,7 +180,19 @@ class DiffDrawing:
         gutter = (f" {number or '':>{self._digits}} ", palette.faint)
         return spread(Text.assemble(gutter, (sign, ink), code, style=paper), Text(), width)
 
-    def _wrapped(self, layout: Layout, room: int) -> Layout:
+    def note_at(self, layout: Layout, index: int) -> Note | None:
+        """The one that a row is part of."""
+        kind, number, _, _ = layout.rows[index]
+        if kind != _NOTE or not self.labels:
+            return None
+        return self.labels[self.shown.hunks[layout.hunk_at(index)].id].notes[number]
+
+    def _note_rows(self, layout: Layout, index: int, width: int) -> list[Text]:
+        note = self.note_at(layout, index)
+        assert note
+        return note_rows(note, self._digits + 3, width, self._palette)
+
+    def _wrapped(self, layout: Layout, room: int, width: int) -> Layout:
         def pieces(side: int, number: int) -> int:
             line = "" if number == _ABSENT else self._sides[side][number]
             is_plain = line.isascii() and line.isprintable() and number < len(self._sides[side]) - 1
@@ -190,10 +202,12 @@ class DiffDrawing:
 
         rows: list[Row] = []
         firsts = []
-        for kind, old, new, _ in layout.rows:
+        for index, (kind, old, new, _) in enumerate(layout.rows):
             firsts.append(len(rows))
             drawn = () if kind >= _GAP else (0, 1) if layout.split else (int(kind != _OLD),)
             count = max([1, *(pieces(side, (old, new)[side]) for side in drawn)])
+            if kind == _NOTE:
+                count = len(self._note_rows(layout, index, width))
             rows += [(kind, old, new, piece) for piece in range(count)]
         return Layout(rows, [firsts[start] for start in layout.starts], layout.split, room)
 
@@ -248,5 +262,5 @@ class DiffDrawing:
             rows.append((kind, old, new, piece))
             if kind == _HEAD or (kind in (_SAME, _BOTH, _NEW) and new != _ABSENT):
                 notes, under = labels[layout.hunk_at(index)].notes, -1 if kind == _HEAD else new
-                rows += [(_NOTE, at, 0, 0) for at, (line, _) in enumerate(notes) if line == under]
+                rows += [(_NOTE, at, 0, 0) for at, note in enumerate(notes) if note.line == under]
         return layout._replace(rows=rows, starts=starts)

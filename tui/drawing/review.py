@@ -1,22 +1,21 @@
 """The rows and headings of a review."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from rich.text import Text
 
 from turnback.engine.files.versions.writer import YOU
-from turnback.engine.review.comments import place_of
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import ReviewedFile
+from turnback.engine.review.threads import Thread
 from turnback.storage.strings import one_line
 from turnback.storage.text.diff import Diff
 from turnback.storage.text.picked_lines import lines_of
-from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.review_notes import Comment
 from turnback.tui import wording
 from turnback.tui.drawing.diffs import Label
 from turnback.tui.drawing.lines import change_counts, path_or_move, plain, spread
+from turnback.tui.drawing.threads import notes_of
 from turnback.tui.themes import Palette
 
 _WIDEST = 400  # characters of a prompt; the heading cuts it to the screen
@@ -51,29 +50,15 @@ def file_row(file: ReviewedFile, has_comment: bool, width: int, palette: Palette
     return spread(Text.assemble((f" {box} ", ink), path), right, width)
 
 
-def comment_row(
-    comment: Comment, branches: Mapping[str, Branch], width: int, palette: Palette
-) -> Text:
-    names = [one_line(branches[name].title, 24) for name in comment.to if name in branches]
-    place = plain(f" {place_of(comment).rpartition('/')[2]} ", palette.primary)
-    to = plain(f" → {', '.join(names)}" if names else "", palette.muted)
-    left = Text.assemble(place, plain(one_line(comment.text)), to)
-    return spread(left, Text(" outdated " * comment.outdated, palette.warning), width)
-
-
 def labels_of(
-    review: Review, file: ReviewedFile, diff: Diff, comments: Sequence[Comment]
+    review: Review, file: ReviewedFile, diff: Diff, threads: Sequence[Thread]
 ) -> dict[str, Label]:
     """A comment stands under its last line, and one on the file under the first heading."""
     labels = {}
     for at, hunk in enumerate(diff.hunks):
         state = file.states[hunk.id]
         shown = range(*diff.around(at)[2:]) if hunk.edits else range(0)
-        notes = tuple(
-            (c.end - 1 if c.line else -1, c.text)
-            for c in comments
-            if c.path == file.path and not c.outdated and (c.end - 1 in shown or not (c.line or at))
-        )
+        notes = notes_of(threads, file.path, shown, is_first_hunk=not at)
         name = wording.writers(review, file.path, hunk.id, most=_WIDEST) or "…"
         remark = "" if state == "kept" else wording.HUNK_STATES[state]
         signs = {at: "✓ " for side, at in file.kept_in_part(hunk.id) if side}

@@ -8,17 +8,16 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.widgets import Static
 
-from turnback.engine.review.comments import comments_now
 from turnback.engine.review.review import Review, read_review
 from turnback.engine.review.reviewed_file import ReviewedFile
+from turnback.engine.review.threads import Thread, read_threads, resolve_kept
 from turnback.storage.errors import Failure, explain
 from turnback.storage.text.picked_lines import lines_of
-from turnback.storage.threads import reading, writing
-from turnback.storage.workspace.review_notes import Comment
+from turnback.storage.threads import writing
 from turnback.tui import keys
 from turnback.tui.drawing.review import heading, labels_of
 from turnback.tui.screens.files import FilesScreen
-from turnback.tui.screens.review_lists import ReviewLists
+from turnback.tui.screens.review_lists import THREAD_LABELS, ReviewLists
 from turnback.tui.screens.review_place import Place, Pointed, hunks_in_view
 from turnback.tui.screens.toast_placing import place_toasts
 from turnback.tui.widgets.diff_view import Subject
@@ -28,7 +27,7 @@ _LOOKS_EVERY = 2.0  # seconds
 _ON_A_FILE = ("keep", "reject", "pick_lines", "comment", "its_turn", "open_line")
 
 
-Act = Callable[[str, Pointed | Comment | None], Awaitable[None]]
+Act = Callable[[str, Pointed | Thread | None], Awaitable[None]]
 
 
 class ReviewScreen(FilesScreen[None]):
@@ -38,7 +37,7 @@ class ReviewScreen(FilesScreen[None]):
         """`act` does what a key asks for, where that is more than moving or marking."""
         super().__init__("Review", *keys.REVIEW)
         self.review, self.place, self._act = review, place, act
-        self.comments: list[Comment] = []
+        self.threads: list[Thread] = []
         self._unfolded: set[str] = set()
         self._is_acting = False
         self._heading = Static(classes="heading")
@@ -76,12 +75,14 @@ class ReviewScreen(FilesScreen[None]):
             return ""
         if name in ("commit", "split", "check_kept") and not self.review.files:
             return "Nothing is uncommitted."
-        if name == "send_comments" and not self.comments:
+        if name in ("send_comments", "resolve") and not self.threads:
             return f"There are no comments yet. {keys.first_of('comment')} writes one."
         return ""
 
     def labels(self) -> dict[str, str]:
         labels = {"next_hunk": "", "next_file": ""}
+        if self.focused is self.lists.comments:
+            return labels | THREAD_LABELS
         if self.diff.selected_from is not None:
             hunk, file = self.diff.hunk, self.file
             verb = "keep" if hunk and file and hunk.id in file.unread else "do not keep"
@@ -110,7 +111,7 @@ class ReviewScreen(FilesScreen[None]):
 
     async def show(self, review: Review) -> None:
         """The cursor stays on its file and its row."""
-        self.comments = await reading(comments_now, review)
+        self.threads = await read_threads(review)
         self.review = review
         self._list()
         await self._load_diff()
@@ -129,6 +130,8 @@ class ReviewScreen(FilesScreen[None]):
         self.workers.cancel_group(self, "look")
         try:
             await writing(self.review.mark, {file.path: names}, keeps or None, lines)
+            if keeps and await resolve_kept(self.review, {file.path: names}):
+                self.threads = await read_threads(self.review)
         except (Failure, OSError) as error:
             self.warn(explain(error))
             return
@@ -180,7 +183,7 @@ class ReviewScreen(FilesScreen[None]):
             self.workers.cancel_group(self, "look")
             run_later(self, partial(self._perform, name, self._pointed()), "act")
 
-    async def _perform(self, name: str, pointed: Pointed | Comment | None) -> None:
+    async def _perform(self, name: str, pointed: Pointed | Thread | None) -> None:
         try:
             await self._act(name, pointed)
         except (Failure, OSError) as error:
@@ -191,18 +194,23 @@ class ReviewScreen(FilesScreen[None]):
             self.refresh_bindings()
             self.key_bar.report("")
 
-    def _pointed(self) -> Pointed | Comment | None:
+    def _pointed(self) -> Pointed | Thread | None:
         """Nothing until it is on screen, so that a key never acts on what nobody has seen."""
         file, diff = self.file, self.diff
-        if self.focused is self.lists.comments and self.comments:
-            return self.comments[self.lists.comments.cursor]
+        if self.focused is self.lists.comments and self.threads:
+            return self.threads[self.lists.comments.cursor]
         if not file or not diff.subject or diff.subject.key != file.path:
             return None
         if self.focused is self.files or not (hunk := diff.hunk):
             return Pointed(file, self._hunks_in_view(file))
         span, changed = diff.lines_at_cursor
         if diff.selected_from is None:
-            return Pointed(file, [hunk.id], span=span or frozenset(lines_of(hunk.edits)))
+            return Pointed(
+                file,
+                [hunk.id],
+                span=span or frozenset(lines_of(hunk.edits)),
+                thread=diff.note_at_cursor,
+            )
         return Pointed(file, [hunk.id], changed, span)
 
     def _hunks_in_view(self, file: ReviewedFile) -> list[str]:
@@ -212,10 +220,10 @@ class ReviewScreen(FilesScreen[None]):
         return file.is_generated and file.path not in self._unfolded
 
     def _list(self) -> None:
-        self.lists.show_files(self.review, self.place, self.comments)
-        if not self.comments and self.focused is self.lists.comments:
+        self.lists.show_files(self.review, self.place, self.threads)
+        if not self.threads and self.focused is self.lists.comments:
             self.set_focus(self.diff)
-        self.lists.show_comments(self.review, self.comments)
+        self.lists.show_comments(self.review, self.threads)
         self._heading.update(heading(self.review, self.place.since, self.place.only))
         self.refresh_bindings()
 
@@ -223,14 +231,14 @@ class ReviewScreen(FilesScreen[None]):
         if not (file := self.file):
             self.diff.show_summary("Nothing to review" + " here" * bool(self.review.files) + ".")
             return
-        self.place.path, review, comments = file.path, self.review, self.comments
+        self.place.path, review, threads = file.path, self.review, self.threads
         names = set(self._hunks_in_view(file))
         shown = file.shown._replace(hunks=[hunk for hunk in file.shown.hunks if hunk.id in names])
         if self._is_folded(file):
             folded = f"A generated file. {keys.first_of('its_turn')} shows it."
             await self.diff.load_subject(Subject(file.path, "", lambda: folded, file.path))
         else:
-            made = shown, labels_of(review, file, shown, comments)
+            made = shown, labels_of(review, file, shown, threads)
             await self.diff.load_subject(Subject(file.path, "", lambda: made, file.path))
 
     @on(Rows.Moved, "#files")
@@ -275,8 +283,9 @@ class ReviewScreen(FilesScreen[None]):
         old = self.review
         try:
             new = await read_review(old.catalog, old.workspace, self.place.since, old)
+            threads = await read_threads(new)
         except (Failure, OSError):  # as in the middle of an agent's git command
             return
         has_changed = (old.found, old.notes, old.as_of) != (new.found, new.notes, new.as_of)
-        if has_changed and self.diff.selected_from is None:
+        if (has_changed or threads != self.threads) and self.diff.selected_from is None:
             await self.show(new)

@@ -10,12 +10,22 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from turnback.engine.review.review import Review
+from turnback.engine.review.threads import Thread
 from turnback.storage.strings import count
-from turnback.storage.workspace.review_notes import Comment
-from turnback.tui.drawing.review import comment_row, file_row
+from turnback.tui.drawing.review import file_row
+from turnback.tui.drawing.threads import list_title, thread_row
 from turnback.tui.screens.review_place import Place, hunks_in_view
 from turnback.tui.themes import palette_of
 from turnback.tui.widgets.rows import Lines
+
+# What the footer says while the list of comments has the focus.
+THREAD_LABELS = dict.fromkeys(("keep", "pick_lines", "commit", "split"), "") | {
+    "its_turn": "read",
+    "comment": "edit or answer",
+    "resolve": "resolve or reopen",
+    "reject": "delete",
+    "other_list": "diff",
+}
 
 
 class ReviewLists(Container):
@@ -24,24 +34,27 @@ class ReviewLists(Container):
         self.files = files
         self.paths: list[str] = []  # of the rows of `files`
         self.comments = Lines(id="comments", classes="pane")
-        self.comments.border_title = "Comments"
 
     def compose(self) -> ComposeResult:
         yield self.files
         yield self.comments
 
-    def show_files(self, review: Review, place: Place, comments: Sequence[Comment]) -> None:
+    def show_files(self, review: Review, place: Place, threads: Sequence[Thread]) -> None:
         """The cursor goes to the place's file, or to the next if that one is gone."""
         files = [file for file in review.files.values() if hunks_in_view(review, file, place)]
         self.paths = [file.path for file in files]
-        commented, palette = {comment.path for comment in comments}, palette_of(self.app)
+        commented, palette = (
+            {t.path for t in threads if t.state != "resolved"},
+            palette_of(self.app),
+        )
         at = next((at for at, path in enumerate(self.paths) if path >= place.path), len(files))
         self.files.show(lambda w: [file_row(f, f.path in commented, w, palette) for f in files], at)
         self.files.reveal_cursor()
         self.files.border_title = count(len(files), "file")
 
-    def show_comments(self, review: Review, comments: Sequence[Comment]) -> None:
+    def show_comments(self, review: Review, threads: Sequence[Thread]) -> None:
         """With none, their list is hidden."""
         branches, palette = review.catalog.branches, palette_of(self.app)
-        self.comments.show(lambda w: [comment_row(c, branches, w, palette) for c in comments])
-        self.comments.display = bool(comments)
+        self.comments.show(lambda w: [thread_row(t, branches, w, palette) for t in threads])
+        self.comments.border_title = list_title(threads)
+        self.comments.display = bool(threads)

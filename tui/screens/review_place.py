@@ -28,6 +28,7 @@ class Pointed(NamedTuple):
     hunks: list[str]
     lines: frozenset[Line] = frozenset()  # changed ones that are selected, if any are
     span: frozenset[Line] = frozenset()  # all under the cursor or the selection
+    thread: str = ""  # the id of the one whose row the cursor is on
 
 
 def hunks_in_view(review: Review, file: ReviewedFile, place: Place) -> list[str]:

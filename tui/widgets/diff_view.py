@@ -58,6 +58,14 @@ class DiffView(Rows):
         return self._layout.lines_in(self._selected) if self._layout else (frozenset(), frozenset())
 
     @property
+    def note_at_cursor(self) -> str:
+        """The key of the note that the cursor is on, if it is on one."""
+        if not (self._drawing and self._layout and self.has_cursor):
+            return ""
+        note = self._drawing.note_at(self._layout, self.cursor)
+        return note.key if note else ""
+
+    @property
     def line_at_cursor(self) -> int:
         """Its number in the new text, or else that of its hunk's first line. 0 for none."""
         if not (self._drawing and (hunk := self.hunk)):

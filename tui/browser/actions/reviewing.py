@@ -4,28 +4,25 @@ import os
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from msgspec.structs import replace
-
 from turnback.engine.operations.flow import MakePlan, Option
 from turnback.engine.operations.redo import plan_latest_redo
-from turnback.engine.review import comments
 from turnback.engine.review.rejecting import plan_reject
 from turnback.engine.review.review import Review, read_review
+from turnback.engine.review.threads import Thread
 from turnback.storage.errors import Refusal
 from turnback.storage.git.commits import fork_point
 from turnback.storage.notices import texts
-from turnback.storage.threads import reading, writing
+from turnback.storage.threads import reading
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.plan import NO_CHOICE
-from turnback.storage.workspace.review_notes import Comment
 from turnback.tui.browser.actions.checking_commits import Checking
+from turnback.tui.browser.actions.commenting import Commenting
 from turnback.tui.browser.actions.committing import Committing
 from turnback.tui.browser.actions.operating import operate
 from turnback.tui.browser.actions.sending_comments import choose_recipients, offer_prompts
 from turnback.tui.browser.context import Context
 from turnback.tui.drawing.lines import wrapped
 from turnback.tui.screens.dialogs import Menu, Reading
-from turnback.tui.screens.note_editor import NoteEditor
 from turnback.tui.screens.review import ReviewScreen
 from turnback.tui.screens.review_place import Place, Pointed
 from turnback.tui.terminal import edit_file
@@ -57,16 +54,16 @@ class _Reviewing:
         self.context, self.place, self.root = context, place, review.workspace.root
         self.screen = ReviewScreen(review, place, self._act)
         self._committing = Committing(context, self.screen)
+        self._commenting = Commenting(context, self.screen)
         self.afterwards: Callable[[], Awaitable[None]] | None = None  # on the main screen
 
     @property
     def review(self) -> Review:
         return self.screen.review
 
-    async def _act(self, name: str, pointed: Pointed | Comment | None) -> None:
+    async def _act(self, name: str, pointed: Pointed | Thread | None) -> None:
         on_a_file = {
             "reject": self._reject,
-            "comment": self._comment,
             "its_turn": self._go_to_turn,
             "open_line": self._open_editor,
         }
@@ -86,11 +83,11 @@ class _Reviewing:
         }
         if name in others:
             await others[name]()
-        elif isinstance(pointed, Comment) and name == "open_line":
-            await self._edit(pointed.path, pointed.line)
-        elif isinstance(pointed, Comment):
-            await (self._save(pointed, "") if name == "reject" else self._edit_comment(pointed))
-        elif pointed:
+        elif pointed and self._commenting.takes(name, pointed):
+            await self._commenting.act(name, pointed)
+        elif isinstance(pointed, Thread) and name == "open_line":
+            await self._edit(pointed.path, pointed.spot.line)
+        elif isinstance(pointed, Pointed):
             await on_a_file[name](pointed)
 
     async def _operate(self, title: str, make: MakePlan) -> None:
@@ -102,37 +99,6 @@ class _Reviewing:
     async def _reject(self, pointed: Pointed) -> None:
         make = partial(plan_reject, self.review, {pointed.file.path: pointed.hunks}, pointed.lines)
         await self._operate(f"Reject · {pointed.file.path}", make)
-
-    async def _comment(self, pointed: Pointed) -> None:
-        """The editor opens before the lines' authors are looked up, so that no typing is lost."""
-        file, numbers = pointed.file, sorted(at + 1 for side, at in pointed.span if side)
-        removed = sorted(at for side, at in pointed.span if not side)
-        if removed and not numbers and file.shown.new:
-            hunk = next(hunk for hunk in file.shown.hunks if hunk.id in pointed.hunks)
-            edit = next(edit for edit in hunk.edits if removed[0] < edit.old_end)
-            numbers = [min(edit.new_start + 1, len(file.shown.new))]
-        line, end = (numbers[0], numbers[-1]) if numbers else (0, 0)
-        there = (c for c in self.screen.comments if c.path == file.path and not c.outdated)
-        if found := next((c for c in there if c.line <= line <= end <= c.end), None):
-            await self._edit_comment(found)
-        elif text := await self._ask_for_text(Comment(file.path, line, end, "")):
-            await self._save(
-                await comments.new_comment(self.review, file.path, line, end, removed), text
-            )
-
-    async def _edit_comment(self, comment: Comment) -> None:
-        if (text := await self._ask_for_text(comment)) is not None:
-            await self._save(comment, text)
-
-    async def _ask_for_text(self, comment: Comment) -> str | None:
-        title, told = f"Comment on {comments.place_of(comment)}", ["Empty it to delete it."]
-        return await self.context.ask(NoteEditor(comment.text, title, told * bool(comment.text)))
-
-    async def _save(self, comment: Comment, text: str) -> None:
-        await writing(comments.save_comment, self.review, replace(comment, text=text))
-        await self.screen.show(self.review)
-        if not text:
-            self.context.say("Deleted this comment:", comment.text)
 
     async def _go_to_turn(self, pointed: Pointed) -> None:
         review, path = self.review, pointed.file.path
@@ -157,8 +123,9 @@ class _Reviewing:
         await self.screen.reread()
 
     async def _send(self) -> None:
-        if grouped := await choose_recipients(self.context, self.review, self.screen.comments):
-            self._leave(partial(offer_prompts, self.context, self.review, grouped))
+        await self.screen.reread()  # so that the prompts have today's lines
+        if parcels := await choose_recipients(self.context, self.review, self.screen.threads):
+            self._leave(partial(offer_prompts, self.context, self.review, parcels))
 
     async def _show_caveats(self) -> None:
         title, notices = self.context.last_caveats

@@ -1,85 +1,113 @@
-"""Taking a review's comments to their sessions, through the composer."""
+"""Taking a review's comments to their sessions, through the composer or the clipboard."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from turnback.engine.files.records.path_mapper import branches_in
-from turnback.engine.review.comments import by_session, note_sent, prompt_for
+from turnback.engine.review.handing_over import Parcel, by_session, expect, hand_over
 from turnback.engine.review.review import Review
-from turnback.engine.runs.resume import OpenElsewhere, require_no_writer
+from turnback.engine.review.threads import Thread
 from turnback.storage.config import RunSettings
 from turnback.storage.errors import Refusal
 from turnback.storage.strings import count, harmless, one_line, some
-from turnback.storage.threads import reading
-from turnback.storage.workspace.review_notes import Comment
+from turnback.storage.threads import reading, writing
+from turnback.storage.transcripts.model import Branch
+from turnback.tui import keys
 from turnback.tui.browser.actions.running import arm
 from turnback.tui.browser.actions.talking import resume_intent
 from turnback.tui.browser.context import Context
 from turnback.tui.clipboard import copy_text
 from turnback.tui.screens.dialogs import Menu
 
-Grouped = dict[str, list[Comment]]
-
 
 async def choose_recipients(
-    context: Context, review: Review, comments: Sequence[Comment]
-) -> Grouped | None:
-    found, branches = by_session(review, comments), context.catalog.branches
+    context: Context, review: Review, threads: Sequence[Thread]
+) -> list[Parcel]:
+    """Empty if the person cancels."""
+    found, branches = by_session(review, threads), context.catalog.branches
+    if not found:
+        raise Refusal(f"There is no draft to send. {keys.first_of('comment')} answers a reply.")
+    drafts = list({thread.id: thread for its in found.values() for thread in its}.values())
     grouped = {name: its for name, its in found.items() if name}
-    loose, what = found.get(None, []), "the comments on lines that no session wrote"
     if grouped:
         titles = some([f"“{one_line(branches[name].title, 24)}”" for name in grouped], 2)
         choices = [f"To who wrote the lines: {titles}", "All to another session"]
-        chosen = await context.ask(Menu(f"Send {count(len(comments), 'comment')}", choices))
+        chosen = await context.ask(Menu(f"Send {count(len(drafts), 'comment')}", choices))
         if chosen is None:
-            return None
+            return []
         if chosen:
-            grouped, loose, what = {}, list(comments), "the comments"
-    if loose:
-        here = await reading(branches_in, context.catalog, review.workspace)
-        here.sort(key=lambda branch: -branch.updated)
-        if not here:
-            raise Refusal("This project has no session to send them to.")
-        chosen = await context.ask(Menu(f"Who gets {what}?", [branch.title for branch in here]))
-        if chosen is None:
-            return None
-        grouped[here[chosen].id] = grouped.get(here[chosen].id, []) + loose
-    return grouped
+            other = await _choose_session(context, review, "the comments")
+            return [Parcel(other, drafts, is_redirected=True)] if other else []
+    if None in found:
+        what = "the comments on lines that no session wrote"
+        if not (other := await _choose_session(context, review, what)):
+            return []
+        grouped[other.id] = grouped.get(other.id, []) + found[None]
+    return [Parcel(context.catalog.find(name), its) for name, its in grouped.items()]
 
 
-async def offer_prompts(context: Context, review: Review, grouped: Grouped) -> None:
+async def _choose_session(context: Context, review: Review, what: str) -> Branch | None:
+    here = await reading(branches_in, context.catalog, review.workspace)
+    here.sort(key=lambda branch: -branch.updated)
+    if not here:
+        raise Refusal("This project has no session to send them to.")
+    chosen = await context.ask(Menu(f"Who gets {what}?", [branch.title for branch in here]))
+    return None if chosen is None else here[chosen]
+
+
+async def offer_prompts(context: Context, review: Review, parcels: Sequence[Parcel]) -> None:
     """One session at a time. Sending its prompt brings up the next one's."""
-    (name, comments), *rest = grouped.items()
-    branch, prompt = context.catalog.find(name), prompt_for(comments)
-    title = f"“{one_line(branch.title, 40)}”"
+    parcel, *rest = parcels
+    courier = _InTheApp(context, review, rest)
+    if parcel.branch.id in context.runs.by_branch:
+        told = f"{_title(parcel)} is running. Send its comments when it is done."
+        context.say(told, severity="warning")
+        await courier.go_on()
+    else:
+        await hand_over(review, parcel, courier)
 
-    async def go_on() -> None:
-        if rest:
-            await offer_prompts(context, review, dict(rest))
 
-    if name in context.runs.by_branch:
-        context.say(f"{title} is running. Send its comments when it is done.", severity="warning")
-        await go_on()
-        return
-    try:
-        require_no_writer(context.catalog, branch)
-    except OpenElsewhere:
-        told = [f"{title} is open in your own claude, so paste the comments there."]
-        told.append(await copy_text(context.app, harmless(prompt)))
-        if await context.ask(Menu("Comments copied", ["I have sent them", "Keep them"], told)) == 0:
-            await note_sent(review, comments, name)
-        await go_on()
-        return
-    intent = resume_intent(context, branch)
+@dataclass
+class _InTheApp:
+    """The app's courier."""
 
-    async def send(text: str, settings: RunSettings) -> bool:
-        if was_sent := await intent.send(text, settings):
-            await note_sent(review, comments, name)
-            context.enqueue(go_on, "review")
-        return was_sent
+    context: Context
+    review: Review
+    rest: Sequence[Parcel]
 
-    await context.go_to(name, branch.turns)
-    more = f", and then {count(len(rest), 'more session')}" if rest else ""
-    heading = f"Send {count(len(comments), 'comment')} to {title}{more}"
-    await arm(
-        context, intent._replace(title=heading, send=send, text=prompt, draft=("review", prompt))
-    )
+    async def go_on(self) -> None:
+        if self.rest:
+            await offer_prompts(self.context, self.review, self.rest)
+
+    async def resume(self, parcel: Parcel, settings: RunSettings) -> None:
+        context, branch, prompt = self.context, parcel.branch, parcel.prompt
+        intent = resume_intent(context, branch)
+
+        async def send(text: str, chosen: RunSettings) -> bool:
+            if was_sent := await intent.send(text, chosen):
+                await writing(expect, self.review, parcel)
+                context.enqueue(self.go_on, "review")
+            return was_sent
+
+        await context.go_to(branch.id, branch.turns)
+        more = f", and then {count(len(self.rest), 'more session')}" if self.rest else ""
+        heading = f"Send {count(len(parcel.threads), 'comment')} to {_title(parcel)}{more}"
+        draft = ("review", prompt)
+        await arm(
+            context,
+            intent._replace(title=heading, settings=settings, send=send, text=prompt, draft=draft),
+        )
+
+    async def leave_to_paste(self, parcel: Parcel) -> None:
+        told = [
+            f"{_title(parcel)} is open in your own claude, so paste the comments there.",
+            await copy_text(self.context.app, harmless(parcel.prompt)),
+            "They stay drafts until it has them.",
+        ]
+        choice = "Go on to the next session" if self.rest else "OK"
+        if await self.context.ask(Menu("Comments copied", [choice], told)) is not None:
+            await self.go_on()
+
+
+def _title(parcel: Parcel) -> str:
+    return f"“{one_line(parcel.branch.title, 40)}”"

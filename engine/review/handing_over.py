@@ -1,0 +1,117 @@
+"""Taking comments to a session. Every way there starts in `hand_over`."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from msgspec.structs import replace
+
+from turnback.engine.review.comment_places import lines_on_disk, pinned, spot_in
+from turnback.engine.review.comment_prompts import passage_for, prompt_of
+from turnback.engine.review.review import Review
+from turnback.engine.review.threads import Thread, hunks_under
+from turnback.engine.runs.model_and_mode import settings_as_last_seen
+from turnback.engine.runs.resume import OpenElsewhere, require_no_writer
+from turnback.storage.config import RunSettings
+from turnback.storage.threads import reading, writing
+from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace.review_notes import Comment, Handover
+
+Outcome_co = TypeVar("Outcome_co", covariant=True)
+_ARRIVES_WITHIN = 30  # seconds
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """Some threads, and the session that they go to."""
+
+    branch: Branch
+    threads: Sequence[Thread]
+    is_redirected: bool = False  # it alone gets them, whoever wrote their lines
+
+    @property
+    def prompt(self) -> str:
+        return prompt_of(
+            [passage_for(t.comment, t.place, is_outdated=t.is_outdated) for t in self.threads]
+        )
+
+
+class Courier(Protocol[Outcome_co]):
+    """How the app or a command gets a prompt to a session."""
+
+    async def resume(self, parcel: Parcel, settings: RunSettings) -> Outcome_co:
+        """The session is turnback's to run."""
+
+    async def leave_to_paste(self, parcel: Parcel) -> Outcome_co:
+        """It is open in the person's own `claude`."""
+
+
+def by_session(review: Review, threads: Sequence[Thread]) -> dict[str | None, list[Thread]]:
+    """The threads to send, by who gets them. Under None are the drafts that have no session."""
+    grouped: dict[str | None, list[Thread]] = {}
+    for thread in threads:
+        names: list[str | None] = [n for n in thread.unsent_to if n in review.catalog.branches]
+        if not names and thread.state == "draft":
+            names = [None]
+        for name in names:
+            grouped.setdefault(name, []).append(thread)
+    return grouped
+
+
+async def hand_over(review: Review, parcel: Parcel, courier: Courier[Outcome_co]) -> Outcome_co:
+    """The threads stay drafts until a transcript has them, or the courier calls `expect`."""
+    await writing(_note_handover, review, parcel)
+    try:
+        await reading(require_no_writer, review.catalog, parcel.branch)
+    except OpenElsewhere:
+        return await courier.leave_to_paste(parcel)
+    return await courier.resume(parcel, await settings_as_last_seen(review.catalog, parcel.branch))
+
+
+def expect(review: Review, parcel: Parcel, within: float = _ARRIVES_WITHIN) -> None:
+    """Its threads count as sent, and are drafts again unless they reach a transcript in time.
+
+    Call it in a thread.
+    """
+    tags, until = {thread.comment.tag for thread in parcel.threads}, time.time() + within
+
+    def expected(comment: Comment) -> Comment:
+        handovers = (replace(one, expected_until=until) for one in comment.handovers)
+        return replace(comment, handovers=tuple(handovers))
+
+    with review.changing_notes() as notes:
+        notes.comments = [expected(c) if c.tag in tags else c for c in notes.comments]
+
+
+def _note_handover(review: Review, parcel: Parcel) -> None:
+    """Their lines and hunks are remembered, so that the answer shows as a change of those."""
+    threads = {thread.comment.tag: thread for thread in parcel.threads}
+    for thread in parcel.threads:
+        if file := review.files.get(thread.path):
+            under = filter(None, hunks_under(file, thread.shown))
+            unread = [name for name in under if file.states[name] in ("new", "changed")]
+            if unread:
+                review.mark({thread.path: unread}, False)
+    with review.changing_notes() as notes:
+        notes.comments = [
+            _handed(review, c, threads[c.tag], parcel) if c.tag in threads else c
+            for c in notes.comments
+        ]
+
+
+def _handed(review: Review, comment: Comment, thread: Thread, parcel: Parcel) -> Comment:
+    """`thread` is as it was before any of the prompts that are now being sent."""
+    session = parcel.branch.id
+    since = min((one.time for one in comment.handovers), default=time.time())  # a copy may linger
+    others = [one for one in comment.handovers if one.session != session]
+    if thread.state == "draft" and comment.handovers == thread.comment.handovers:
+        lines = lines_on_disk(review.workspace, thread.path)
+        spot = spot_in(comment, lines)
+        comment, others = pinned(comment, lines, spot.line, spot.end), []
+    is_as_addressed = session in comment.to and not parcel.is_redirected
+    return replace(
+        comment,
+        to=comment.to if is_as_addressed else (session,),
+        handovers=(*others, Handover(session, since)),
+    )

@@ -1,0 +1,122 @@
+"""What the review's keys do with comments: write, answer, read, delete, resolve and reopen."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from turnback.engine.review.comment_prompts import place_of
+from turnback.engine.review.comments import new_comment, next_message, save_comment
+from turnback.engine.review.threads import Thread, set_resolved
+from turnback.storage.errors import Refusal
+from turnback.storage.strings import one_line
+from turnback.storage.text.picked_lines import NEW, OLD
+from turnback.storage.threads import reading, writing
+from turnback.storage.workspace.review_notes import Comment
+from turnback.tui import keys
+from turnback.tui.browser.context import Context
+from turnback.tui.drawing.threads import thread_title, whole_thread
+from turnback.tui.screens.dialogs import Reading
+from turnback.tui.screens.note_editor import NoteEditor
+from turnback.tui.screens.review import ReviewScreen
+from turnback.tui.screens.review_place import Pointed
+from turnback.tui.themes import palette_of
+
+_MOST_RECALLED = 400  # characters of a reply, above the answer to it
+
+
+class Commenting:
+    def __init__(self, context: Context, screen: ReviewScreen) -> None:
+        self.context, self.screen = context, screen
+
+    def takes(self, name: str, pointed: Pointed | Thread) -> bool:
+        """Whether that key is about a comment there."""
+        if isinstance(pointed, Thread):
+            return name in ("comment", "resolve", "its_turn", "reject")
+        return name in ("comment", "resolve") or (name == "its_turn" and bool(pointed.thread))
+
+    async def act(self, name: str, pointed: Pointed | Thread) -> None:
+        on_a_thread = {
+            "comment": self._write_in,
+            "resolve": self._resolve,
+            "its_turn": self._read,
+            "reject": self._delete,
+        }
+        if thread := pointed if isinstance(pointed, Thread) else self._thread_at(pointed, name):
+            await on_a_thread[name](thread)
+        elif name == "comment" and isinstance(pointed, Pointed):
+            await self._begin(pointed)
+        else:
+            raise Refusal("Move to a comment first, in the diff or in their list.")
+
+    def _thread_at(self, pointed: Pointed, name: str) -> Thread | None:
+        """That of the cursor's row, or the open one that holds all the lines pointed at.
+
+        To be resolved, it is enough that it is the only one on any of them.
+        """
+        here = [t for t in self.screen.threads if t.path == pointed.file.path]
+        if pointed.thread:
+            return next((thread for thread in here if thread.id == pointed.thread), None)
+        line, end = _lines_of(pointed)
+        spots = [(thread, thread.shown) for thread in here if thread.state != "resolved"]
+        if name == "resolve":
+            touched = [thread for thread, spot in spots if spot.line <= end and line <= spot.end]
+            return touched[0] if len(touched) == 1 else None
+        return next((t for t, spot in spots if spot.line <= line <= end <= spot.end), None)
+
+    async def _begin(self, pointed: Pointed) -> None:
+        """The editor opens before the lines' authors are looked up, so that no typing is lost."""
+        path, (line, end) = pointed.file.path, _lines_of(pointed)
+        review = self.screen.review
+        if text := await self.context.ask(
+            NoteEditor("", f"Comment on {place_of(path, line, end)}")
+        ):
+            comment = await new_comment(review, path, line, end, _removed_in(pointed))
+            await self._save(comment, text)
+
+    async def _write_in(self, thread: Thread) -> None:
+        comment = await reading(next_message, self.screen.review, thread)
+        title = f"{'Answer' if comment.previous else 'Comment'} on {thread.place}"
+        answers = comment.previous.answers[-1:] if comment.previous else ()
+        told = [f"↳ {one_line(one.reply, _MOST_RECALLED)}" for one in answers if one.reply]
+        told += ["Empty it to delete it."] if comment.text else []
+        text = await self.context.ask(NoteEditor(comment.text, title, told))
+        if text is not None and text != comment.text:
+            await self._save(comment, text)
+
+    async def _delete(self, thread: Thread) -> None:
+        if thread.state != "draft":
+            key = keys.first_of("resolve")
+            raise Refusal(f"Only a draft can be deleted. {key} resolves a thread, or reopens it.")
+        await self._save(thread.comment, "")
+
+    async def _save(self, comment: Comment, text: str) -> None:
+        await writing(save_comment, self.screen.review, replace(comment, text=text))
+        await self.screen.show(self.screen.review)
+        if not text:
+            self.context.say("Deleted this comment:", comment.text)
+
+    async def _resolve(self, thread: Thread) -> None:
+        review, is_resolved = self.screen.review, thread.state != "resolved"
+        await writing(partial(set_resolved, review, [thread.id], is_resolved=is_resolved))
+        await self.screen.show(review)
+
+    async def _read(self, thread: Thread) -> None:
+        draw = partial(whole_thread, thread, palette_of(self.context.app))
+        await self.context.ask(Reading(thread_title(thread), draw))
+
+
+def _removed_in(pointed: Pointed) -> list[int]:
+    return sorted(at for side, at in pointed.span if side == OLD)
+
+
+def _lines_of(pointed: Pointed) -> tuple[int, int]:
+    """The first and the last, from 1. For removed lines, the one in their place. Else 0."""
+    shown, removed = pointed.file.shown, _removed_in(pointed)
+    if numbers := [at + 1 for side, at in pointed.span if side == NEW]:
+        return min(numbers), max(numbers)
+    if not (removed and shown.new):
+        return 0, 0
+    hunk = next(hunk for hunk in shown.hunks if hunk.id in pointed.hunks)
+    edit = next(edit for edit in hunk.edits if removed[0] < edit.old_end)
+    line = min(edit.new_start + 1, len(shown.new))
+    return line, line

@@ -1,0 +1,29 @@
+"""A thread of comments as the commands print it."""
+
+from collections.abc import Iterator
+
+from turnback.engine.review.threads import Thread
+
+
+def thread_fields(thread: Thread) -> dict[str, object]:
+    return {
+        "id": thread.id,
+        "path": thread.path,
+        "line": thread.spot.line or None,
+        "end": thread.spot.end or None,
+        "text": thread.comment.text,
+        "outdated": thread.is_outdated,
+        "to": thread.comment.to,
+        "state": thread.state,
+        "reply": thread.reply or None,
+        "changed": thread.has_changed,
+    }
+
+
+def thread_lines(thread: Thread) -> Iterator[str]:
+    state: str = thread.state
+    if thread.state == "answered":
+        state += ", lines changed" if thread.has_changed else ", lines NOT changed"
+    yield f"✎ {thread.place}: {thread.comment.text}  ({thread.id}, {state})"
+    for at, line in enumerate(thread.reply.splitlines()):
+        yield f"  {' ' if at else '↳'} {line}"
