@@ -206,12 +206,23 @@ REVIEW = (
     Key("check_kept", "t", "Run a check, such as your tests, on what is kept; with D, on every commit", "", VIEW),
     Key("its_turn", "enter", "Go to the turn that wrote it, and esc comes back; read a thread", "", VIEW),
     Key("open_line", "o", "Open it in $EDITOR, at this line", "", VIEW),
-    Key("review_redo", "U", "Redo: take back the project's last rejection, commit or undo", "", VIEW),
+    Key("review_redo", "U", "Redo: take back the project's last rejection, commit, fold or undo", "", VIEW),
     Key("review_caveats", "i", "Info: all the caveats of the last rejection or redo", "", VIEW),
-    Key("review_base", "D", "Show what this git branch has committed too, or no longer", "", VIEW),
+    Key("review_base", "D", "List this git branch's commits too, or no longer", "", VIEW),
     Key("review_only", "backslash", "Filter: only one session's hunks, or the unread", "", VIEW),
     Key("other_list", "tab,l,right", "Next pane: the diff, the files, the comments", "files"),
     Key("list_before", "shift+tab,h,left", "Previous pane"),
+)
+COMMITS = (
+    Key("older_commit", "right_curly_bracket", "Read the next row of the commits, which is older"),
+    Key("newer_commit", "left_curly_bracket", "Read the previous row of the commits"),
+    Key("fold", "F", "Fold what is kept into the commits where it belongs, after a preview", "", VIEW),
+    Key("reword", "e", "Edit this commit's message", "", VIEW),
+    Key("drop", "minus,delete", "Drop this commit, whose lines then leave the files too", "", VIEW),
+)
+FOLD = (
+    Key("apply_fold", "enter", "Fold as shown", "fold"),
+    Key("send_elsewhere", "space", "Send this hunk to another commit, or leave it uncommitted", "send elsewhere"),
 )
 FILES = (
     Key("next_hunk", "right_square_bracket", "Next hunk", "hunk"),
@@ -276,6 +287,8 @@ SECTIONS = {
     "The diff beside Changes": DIFF,
     "Composer": COMPOSER,
     "Review": REVIEW,
+    "A review's commits": COMMITS,
+    "The preview of a fold": FOLD,
     "Preview": PREVIEW,
     "Ranking and compare": (*RANKING, *RANKING_TAB, *FILES_TAB),
     "The end of a bisect": BISECT,
@@ -298,6 +311,8 @@ SPELLED = {
     "exclamation_mark": "!",
     "right_square_bracket": "]",
     "left_square_bracket": "[",
+    "right_curly_bracket": "}",
+    "left_curly_bracket": "{",
     "escape": "esc",
 }
 

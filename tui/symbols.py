@@ -18,6 +18,7 @@ SYMBOLS = {
     "you": "A change that no session, git or turnback is known to have made",
     "unsure": "Changed during a slow command, so perhaps by you",
     "✓ +•": "In a review, a line that is kept; a line of yours among an agent's",
+    "✓ ◐ ✎ ↑": "A commit that is read, partly read, has open comments, or is pushed",
     "≈": "Known only from the transcript, so it cannot be undone",
     "±": "A file that this shell command changed",
     "◆": "Undo covers the whole workspace (snapshots)",

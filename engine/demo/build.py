@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import RunSpec, Unattended
-from turnback.engine.demo import blog, receipt, recipes, shop
+from turnback.engine.demo import blog, receipt, recipes, shop, units
 from turnback.engine.demo.model import ScriptedModel
 from turnback.engine.forking.start import Unasked, fork_into_worktree, starts_for
 from turnback.engine.runs.resume import execute, new_run, resumed_run
@@ -42,6 +42,8 @@ def demo_world() -> Iterator[ScriptedModel]:
         project = _make_project(home / "shop", shop.FILES | receipt.FILES, "Price a basket")
         _make_project(home / "blog", blog.FILES, "Make slugs")
         recipes.add_a_days_work(_make_project(home / "recipes", recipes.FILES, "Start a menu"))
+        with_commits = _make_project(home / "units", units.FILES, "Convert to inches")
+        git(["switch", "--create", units.BRANCH], with_commits)
         model = stack.enter_context(shop.ShopModel(project))
         path = os.pathsep.join(
             [os.path.dirname(sys.executable), environment.get("PATH", os.defpath)]
@@ -80,6 +82,11 @@ async def record_sessions(report: Callable[[str], None]) -> None:
         remember_command(catalog, branch, blog.CHECK)
         await run(new_run(str(Path.home() / "recipes"), recipes.PROMPT, _SETTINGS))
 
+    async def in_units() -> None:
+        for prompt in units.PROMPTS:
+            branch = await run(new_run(str(Path.home() / "units"), prompt, _SETTINGS))
+        remember_command(catalog, branch, units.CHECK)
+
     async def in_shop() -> Branch:
         await run(new_run(project, shop.MIGRATE, replace(_SETTINGS, max_turns=2)))
         main = await run(new_run(project, shop.FIND, _SETTINGS))
@@ -89,7 +96,7 @@ async def record_sessions(report: Callable[[str], None]) -> None:
         return main
 
     # Side by side, to start sooner. The shop has the last turn, so the app opens on it.
-    main, _ = await asyncio.gather(in_shop(), in_blog())
+    main, _, _ = await asyncio.gather(in_shop(), in_blog(), in_units())
     await go_on(main, shop.DOCUMENT)
     await run(new_run(project, shop.LOG, _SETTINGS))
     await go_on(main, receipt.PROMPT)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from turnback.engine.demo import blog, receipt, recipes
+from turnback.engine.demo import blog, receipt, recipes, units
 from turnback.engine.demo.model import Json, ScriptedModel, step_for, tool
 
 FILES = {
@@ -98,7 +98,7 @@ class ShopModel(ScriptedModel):
         moves = _MOVE.findall(json.dumps(request["messages"], ensure_ascii=False))
         shop = Path(moves[-1]) if moves else self.shop
         scripts = _scripts(shop) | receipt.scripts(shop) | blog.scripts(self.shop.with_name("blog"))
-        scripts |= recipes.SCRIPTS
+        scripts |= recipes.SCRIPTS | units.scripts(self.shop.with_name("units"))
         return step_for(request, scripts, lambda prompt: _improvise(shop, prompt))
 
 

@@ -11,6 +11,7 @@ form never changes, so it still fits if the old base returns.
 
 import io
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -44,6 +45,15 @@ def earlier_bases(marks: Iterable[Seen], base: str) -> dict[str, Seen]:
     return latest
 
 
+def _covered_by_later(placed: Sequence[Placed]) -> Iterator[Placed]:
+    """Of marks on the same lines, as from one commit and from all as one, only the last counts."""
+    for at, one in enumerate(placed):
+        start, end = one.mark.start, one.mark.end
+        later = (other.mark for other in placed[at + 1 :])
+        if any(mark.start == start or (mark.start < end and start < mark.end) for mark in later):
+            yield one
+
+
 class _Spans:
     """Edits that rise and do not overlap, to be looked up by their old lines."""
 
@@ -74,6 +84,14 @@ class MarkPlacer:
 
     def place(self, marks: Sequence[Seen]) -> Iterator[Placed]:
         """All of `marks` are this file's, under whichever path. Some may be about no hunk now."""
+        placed = list(self._each_placed(marks))
+        earlier = defaultdict[str, list[Placed]](list)
+        for one in (one for one in placed if not one.is_own):
+            earlier[one.hunk].append(one)
+        covered = {one for its in earlier.values() for one in _covered_by_later(its)}
+        return (one for one in placed if one not in covered)
+
+    def _each_placed(self, marks: Sequence[Seen]) -> Iterator[Placed]:
         changes = {base: self._change_since(base) for base in earlier_bases(marks, self._base)}
         for stored in marks:
             here = self._under_this_path(stored)
@@ -84,10 +102,15 @@ class MarkPlacer:
                 else:
                     yield from (Placed(stored, mark, h.id, False) for h in self._in_place_of(mark))
 
-    def without(self, marks: Sequence[Seen], names: Collection[str]) -> list[Seen]:
-        """`marks`, less all that they say of these hunks."""
-        placed, wanted = list(self.place(marks)), set(names)
-        about = [one for one in placed if one.hunk in wanted]
+    def without(
+        self, marks: Sequence[Seen], names: Collection[str], *, only_own: bool = False
+    ) -> list[Seen]:
+        """`marks`, less all that they say of these hunks.
+
+        With `only_own`, marks of other hunks in their place stay.
+        """
+        placed, wanted = list(self._each_placed(marks)), set(names)
+        about = [one for one in placed if one.hunk in wanted and (one.is_own or not only_own)]
         going, said = {one.stored for one in about}, {one.mark for one in about}
         rest = [one.mark for one in placed if one.stored in going and one.mark not in said]
         return [mark for mark in marks if mark not in going] + rest

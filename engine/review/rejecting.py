@@ -23,11 +23,16 @@ from turnback.storage.workspace.planner import Planner
 
 
 async def plan_reject(
-    review: Review, hunks: Mapping[str, Collection[str]], only: Collection[Line], choice: Choice
+    review: Review,
+    hunks: Mapping[str, Collection[str]],
+    only: Collection[Line],
+    choice: Choice,
+    moved: Mapping[str, str] | None = None,
 ) -> Plan:
     """What goes is what is shown: of a hunk that changed since it was kept, only that change.
 
     To reject a move takes the file back to its old path, with those of its changes that stay.
+    `moved` has today's paths for the files of a commit that were moved later.
     """
     if any("" in names for names in hunks.values()):
         raise Refusal("That file is too large to review here, so it cannot be rejected.")
@@ -38,10 +43,9 @@ async def plan_reject(
         planner = Planner(workspace, choice, Journal(workspace))
         for path, names in hunks.items():
             file = review.files[path]
-            shown = [hunk for hunk in file.shown.hunks if hunk.id in names]
-            lines = {*only} or {*lines_of(edit for hunk in shown for edit in hunk.edits)}
+            lines = _lines(file, names, only)
             for change in _changes(review, file, names, lines):
-                planner.add(change)
+                planner.add(change._replace(path=(moved or {}).get(change.path, change.path)))
             writers = _writers(review, file, names, lines)
             all_writers += writers
             yours += [path] * any(writer.by != "agent" for writer in writers)
@@ -56,14 +60,27 @@ async def plan_reject(
     return await with_whole_moves(review.workspace, lambda c: reading(build, c), moves, choice)
 
 
+def left_of(
+    review: Review, file: ReviewedFile, names: Collection[str], only: Collection[Line]
+) -> State | None:
+    """The file under review, less these hunks or only these lines. Its writers must be known."""
+    of_content = [name for name in names if name != file.move_id]
+    if not of_content:
+        return file.change.after
+    return _as_it_was(review, file, _without(file, of_content, _lines(file, names, only)))
+
+
+def _lines(file: ReviewedFile, names: Collection[str], only: Collection[Line]) -> set[Line]:
+    shown = [hunk for hunk in file.shown.hunks if hunk.id in names]
+    return {*only} or {*lines_of(edit for hunk in shown for edit in hunk.edits)}
+
+
 def _changes(
     review: Review, file: ReviewedFile, names: Collection[str], lines: set[Line]
 ) -> list[Change]:
     """The writes that take these hunks, or only these lines, out of one file."""
-    of_content = [name for name in names if name != file.move_id]
     now = review.store.save(file.change.after)
-    left = _as_it_was(review, file, _without(file, of_content, lines)) if of_content else now
-    left = review.store.save(left)
+    left = review.store.save(left_of(review, file, names, lines))
     if file.move_id in names:
         source = file.moved_from
         return [Change(file.path, now, None), Change(source, _folder_at(review, source), left)]

@@ -12,18 +12,22 @@ from msgspec.structs import replace
 from turnback.engine.files.now import catch_up
 from turnback.engine.files.project_history import ProjectReader
 from turnback.engine.files.records.path_mapper import branches_in
-from turnback.engine.files.versions.reading import versions_of
+from turnback.engine.files.versions.reading import FileVersions, versions_of
 from turnback.engine.files.versions.writer import Writer
+from turnback.engine.review.commit_writers import FileHistories, until_committed
 from turnback.engine.review.line_writers import Writers, writers_of
 from turnback.engine.review.placed_marks import earlier_bases
+from turnback.engine.review.read_in_steps import with_steps_joined
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.review.since_commit import Uncommitted, fetch_committed
 from turnback.engine.review.trails import paths_now, trails_now
 from turnback.engine.review.uncommitted import ran_unrecorded_commands, uncommitted
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import BadRequest, Refusal
+from turnback.storage.git.commit_range import WholeCommit
 from turnback.storage.git.repository import git_folder, read_head
 from turnback.storage.snapshots.scratch import Scratch
+from turnback.storage.snapshots.state import Change
 from turnback.storage.text.picked_lines import Line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
@@ -44,10 +48,18 @@ class Review:
     git_branch: str = ""
     writers: dict[str, Writers] = field(default_factory=dict)  # of the files asked about so far
     has_blind_spot: bool | None = None  # looked into once some line has no known author
+    head: str = ""
+    commit: WholeCommit | None = None  # if that is read alone, and not the disk
+    histories: FileHistories | None = None  # if it shares them with other reviews
 
     @cached_property
     def _reader(self) -> ProjectReader:
         return ProjectReader(self.catalog)
+
+    @property
+    def has_commits(self) -> bool:
+        """Whether some of what it shows is committed."""
+        return self.base != self.head
 
     @property
     def base(self) -> str:
@@ -68,10 +80,7 @@ class Review:
     async def find_writers(self, paths: Iterable[str] | None = None) -> None:
         for path in list(self.files if paths is None else paths):
             if path not in self.writers:
-                name = await reading(self._name_on_disk, path)
-                history = await versions_of(
-                    self.catalog, self.workspace, name, self._reader, self.files[path].moved_from
-                )
+                history = await self._history_of(self.files[path])
                 found = await reading(writers_of, self.files[path], history, self.base)
                 hunks = self.files[path].hunks.values()
                 if self.has_blind_spot is None and not all(
@@ -81,6 +90,14 @@ class Review:
                         self.catalog, self.workspace, self.base
                     )
                 self.writers[path] = found
+
+    async def _history_of(self, file: ReviewedFile) -> FileVersions:
+        """Its last version is the one under review."""
+        name = await reading(self._name_on_disk, file.path)
+        if self.commit and self.histories:
+            whole = await self.histories.of(name, file.moved_from)
+            return await reading(until_committed, whole, file, self.commit.time)
+        return await versions_of(self.catalog, self.workspace, name, self._reader, file.moved_from)
 
     def _name_on_disk(self, path: str) -> str:
         """Turns know a file as the disk spells it, and git may still have an older spelling."""
@@ -102,17 +119,17 @@ class Review:
         """With `kept` False they count as seen, and with None as new. Call it in a thread."""
         if any("" in names for names in hunks.values()):
             raise Refusal("That file is too large to review here. Commit it with git.")
+        # A mark in the place of a committed hunk may be another commit's.
+        spares_others = self.has_commits and kept is not None
         with self.changing_notes() as notes:
             marks = self._marks_by_file(notes)
             for path, names in hunks.items():
                 file = self.files[path]
-                marks[path] = file.placer.without(marks[path], names)
+                marks[path] = file.placer.without(marks[path], names, only_own=spares_others)
                 if kept is not None:
                     marks[path] += [file.mark(name, kept=kept, only=only) for name in names]
                 marks[path] = [self._with_base_in_git(file, mark) for mark in marks[path]]
-                self.files[path] = ReviewedFile(
-                    self.store, file.change, marks[path], file.moved_from
-                )
+                self.files[path] = self._reviewed(file.change, marks[path])
             notes.seen = [mark for its in marks.values() for mark in its]
             is_all_kept = not any(file.unread for file in self.files.values())
             if is_all_kept and not git_folder(self.workspace.root):
@@ -124,7 +141,8 @@ class Review:
         with changing_notes(self.workspace) as notes:
             yield notes
             self.moved = paths_now(self.workspace, self.store, notes, self.found)
-            notes.trails = trails_now(notes, self.found, self.moved)
+            if not self.commit:  # trails lead to the disk
+                notes.trails = trails_now(notes, self.found, self.moved)
         self.notes = notes
 
     def read_files(self) -> None:
@@ -134,8 +152,13 @@ class Review:
         if self.base:
             fetch_committed(self.workspace.root, self.store, self._missing_bases(marks))
         for change in self.found.changes:
-            source = self.found.sources.get(change.path, "")
-            self.files[change.path] = ReviewedFile(self.store, change, marks[change.path], source)
+            self.files[change.path] = self._reviewed(change, marks[change.path])
+
+    def _reviewed(self, change: Change, marks: list[Seen]) -> ReviewedFile:
+        file = ReviewedFile(self.store, change, marks, self.found.sources.get(change.path, ""))
+        if not self.has_commits:
+            return file
+        return with_steps_joined(file, marks, shows_all=bool(self.commit))
 
     def store_trails(self) -> None:
         """So that marks and comments stay with a file once its move is committed or rejected."""
@@ -173,6 +196,7 @@ async def read_review(
     found = await uncommitted(catalog, workspace, store, since)
     notes = await reading(read_notes, workspace)
     review = Review(catalog, workspace, store, found, notes, as_of=as_of, git_branch=head.branch)
+    review.head = head.commit if since else found.base
     await reading(review.read_files)
     if await reading(trails_now, notes, found, review.moved) != notes.trails:
         await writing(review.store_trails)

@@ -21,7 +21,7 @@ from turnback.storage.git.commits import commit_named, is_pushed, read_commit
 from turnback.storage.git.habits import habits_in
 from turnback.storage.git.repository import Head, read_head
 from turnback.storage.git.state import Standing
-from turnback.storage.strings import one_line, some
+from turnback.storage.strings import count, one_line, some
 from turnback.storage.threads import reading
 from turnback.storage.workspace.journal import Journal
 from turnback.storage.workspace.plan import NO_CHOICE, Plan, Rewrite
@@ -47,10 +47,12 @@ async def plan_fold(review: Review, folds: Sequence[Fold]) -> Rewriting:
     root = review.workspace.root
     pushed = await reading(lambda: {f.target for f in folds if is_pushed(root, f.target)})
     ordered = sorted(folds, key=lambda fold: fold.target in pushed)
-    subjects = await reading(lambda: [read_commit(root, fold.target).subject for fold in ordered])
-    drafts = [Draft(f.picked, f"fixup! {s}") for f, s in zip(ordered, subjects, strict=True)]
+    commits = await reading(lambda: [read_commit(root, fold.target) for fold in ordered])
+    drafts = [Draft(f.picked, f"fixup! {c.subject}") for f, c in zip(ordered, commits, strict=True)]
     plan = await plan_commits(review, drafts)
-    title = f"fold into {some([fold.target[:7] for fold in ordered])}"
+    first = commits[0]
+    into = count(len(commits), "commit") if commits[1:] else _named(first.name, first.subject)
+    title = f"fold changes into {into}"
     targets = [fold.target for fold in ordered if fold.target not in pushed]
     return await reading(folding, replace(plan, title=title), targets)
 
@@ -76,12 +78,13 @@ def folding(plan: Plan, targets: Sequence[str]) -> Rewriting:
 def plan_reword(review: Review, revision: str, message: str) -> Rewriting:
     """Call it in a thread."""
     if not message.strip():
-        raise BadRequest("A commit needs a message.")
+        raise BadRequest("A commit needs a message. Give it with -m.")
     head, commits = _from(review.workspace.root, revision)
     steps = list(map(Step.of, commits))
     steps[0].message = message
     rewrite = Rewrite(head, commits[0].name, habits_in(review.workspace.root), message=message)
-    plan = _planner_of(review).finish("rewrite", f"reword {commits[0].name[:7]}", _sessions(review))
+    title = f"reword {_named(commits[0].name, commits[0].subject)}"
+    plan = _planner_of(review).finish("rewrite", title, _sessions(review))
     return Rewriting(_with(plan, rewrite), "".join(commits[0].parents), steps)
 
 
@@ -95,7 +98,7 @@ def plan_drop(review: Review, revision: str) -> Rewriting:
     for change in in_the_files(workspace, replay.drop(replay.steps[0])):
         planner.add(change)
     planner.notices += present_doubts(review.catalog, workspace)
-    title = f"drop {dropped.name[:7]} “{one_line(dropped.subject, 40)}”"
+    title = f"drop {_named(dropped.name, dropped.subject)}"
     plan = planner.finish("rewrite", title, _sessions(review))
     if plan.conflicts:
         raise Refusal(
@@ -106,6 +109,10 @@ def plan_drop(review: Review, revision: str) -> Rewriting:
         raise Refusal(" ".join(["Its lines cannot all leave the files.", *plan.uncovered]))
     rewrite = Rewrite(head, dropped.name, habits_in(workspace.root), drop=dropped.name)
     return Rewriting(_with(plan, rewrite), "".join(dropped.parents), replay.remaining())
+
+
+def _named(commit: str, subject: str) -> str:
+    return f"{commit[:7]} “{one_line(subject, 40)}”"
 
 
 def _from(root: str, revision: str) -> tuple[Head, list[WholeCommit]]:

@@ -79,11 +79,20 @@ def file_on_disk(workspace: Workspace, store: Scratch, path: str) -> State | Non
 def _committed(
     root: str, store: Scratch, entries: Mapping[str, str], on_disk: Mapping[str, State | None]
 ) -> dict[str, State]:
+    return as_files(root, store, entries, checked_out(root, entries), on_disk)
+
+
+def as_files(
+    root: str,
+    store: Scratch,
+    entries: Mapping[str, str],
+    contents: dict[str, bytes],
+    on_disk: Mapping[str, State | None],
+) -> dict[str, State]:
     """The entries as files. In all that git takes for no change, each is like the one on disk."""
     links = {path for path, entry in entries.items() if entry.startswith(LINK)}
     files = {p: now for p in entries.keys() - links if (now := on_disk[p]) and now.kind == "file"}
-    contents = checked_out(root, entries)
-    contents |= _with_ends_on_disk(root, store, entries, contents, files)
+    contents = contents | _with_ends_on_disk(root, store, entries, contents, files)
     modes = _modes(root, entries, files)
     return {
         path: State("link", 0, store.put(content))

@@ -51,6 +51,15 @@ def with_converted_ends(root: str, entries: Mapping[str, str]) -> set[str]:
     return converted
 
 
+def with_filters(root: str, paths: Iterable[str]) -> set[str]:
+    """The paths in which a checkout changes more than line ends."""
+    asked = ["check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding"]
+    names = os.fsencode("".join(f"{path}\0" for path in paths))
+    fields = os.fsdecode(git(asked, root, names, as_user=True).stdout).split("\0")[:-1]
+    values = zip(fields[::3], fields[2::3], strict=True)
+    return {path for path, value in values if value not in ("unspecified", "unset")}
+
+
 def trusts_modes(root: str) -> bool:
     """Whether git takes it for a change when a file becomes executable, or ceases to be."""
     return _setting(root, "core.fileMode", default="true") == "true"

@@ -37,10 +37,15 @@ class Cancelled(Refusal):
     """A signal ended git, as from ctrl+c or a terminal that closed."""
 
 
-def run_commit(root: str, index: Path, message: Path, voice: Voice) -> str:
-    """Commits an index, and returns the start of the new commit's name."""
+def run_commit(root: str, index: Path, message: Path, voice: Voice, logged_as: str = "") -> str:
+    """Commits an index, and returns the start of the new commit's name.
+
+    `logged_as` stands in the reflog for the word "commit".
+    """
     command = ["git", *_NO_UPKEEP, "commit", f"--file={message}"]
-    printed = run_with_voice(command, root, {"GIT_INDEX_FILE": str(index)}, voice)
+    variables = {"GIT_INDEX_FILE": str(index)}
+    variables |= {"GIT_REFLOG_ACTION": logged_as} if logged_as else {}
+    printed = run_with_voice(command, root, variables, voice)
     if made := _SUMMARY.search(printed):
         return made[1].decode()
     raise Failure("git did not say which commit it made.")

@@ -27,19 +27,34 @@ class WholeCommit(NamedTuple):
         return self.message.partition("\n")[0]
 
     @property
+    def parent(self) -> str:
+        """The first, or "" if it has none."""
+        return self.parents[0] if self.parents else ""
+
+    @property
+    def time(self) -> int:
+        """When it was committed."""
+        return int(self.committed.partition(" ")[0] or 0)
+
+    @property
     def label(self) -> str:
         return f"{self.name[:7]} “{self.subject}”"
 
 
 def commits_from(root: str, oldest: str, tip: str) -> list[WholeCommit]:
     """From `oldest` to `tip`, both included. Refuses unless they are one line with no merge."""
-    listing = ["rev-list", "--reverse", "--topo-order", "--date=raw", f"--format={_format()}"]
-    printed = os.fsdecode(git([*listing, tip, "--not", f"{oldest}^@", "--"], root).stdout)
-    commits = list(_parsed_commits(printed))
+    commits = _listed(root, tip, f"{oldest}^@")
     if merges := [commit for commit in commits if len(commit.parents) > 1]:
         raise Refusal(f"{merges[0].label} is a merge, which turnback does not rewrite. Use git.")
     if not commits or commits[0].name != oldest:
         raise Refusal(f"{oldest[:7]} is not on this git branch.")
+    _read_changes(root, {commit.name: commit for commit in commits})
+    return commits
+
+
+def commits_after(root: str, base: str, tip: str) -> list[WholeCommit]:
+    """Those that `tip` has and `base` lacks, oldest first. A merge has no changes."""
+    commits = _listed(root, tip, base)
     _read_changes(root, {commit.name: commit for commit in commits})
     return commits
 
@@ -55,6 +70,12 @@ def require_rewritable(root: str, oldest: WholeCommit, ref: str) -> None:
         kind = "tag" if holders[0].startswith("refs/tags/") else "git branch"
         name = holders[0].split("/", 2)[2]
         raise Refusal(f"The {kind} {name} builds on {oldest.label}, so that stays as it is.")
+
+
+def _listed(root: str, tip: str, below: str) -> list[WholeCommit]:
+    listing = ["rev-list", "--reverse", "--topo-order", "--date=raw", f"--format={_format()}"]
+    printed = git([*listing, tip, *(["--not", below] if below else []), "--"], root).stdout
+    return list(_parsed_commits(os.fsdecode(printed)))
 
 
 def _format() -> str:

@@ -9,12 +9,19 @@ from typing import NamedTuple
 from turnback.storage.git.repository import read_head
 from turnback.storage.git.running import git, git_says
 
+_USUAL = ("main", "master")  # names of the default branch
+
 
 class Commit(NamedTuple):
     name: str
     parent: str
     tree: str
     subject: str
+
+
+class ForkPoint(NamedTuple):
+    commit: str
+    name: str  # of what the git branch left there
 
 
 class BlobChange(NamedTuple):
@@ -75,14 +82,38 @@ def past_of(root: str, commit: str, paths: Collection[str], most: int) -> Past:
     return Past(blobs, times[0] + 1) if times else Past(blobs)  # git counts whole seconds
 
 
-def fork_point(root: str) -> str:
-    """Where this git branch left its upstream or the default branch. Empty if it has neither."""
-    head = read_head(root).commit
-    for name in ("@{upstream}", "origin/HEAD", "main", "master"):
-        found = git_says(["merge-base", "HEAD", name], root, as_user=True)
-        if found and found != head:
-            return found
-    return ""
+def fork_point(root: str) -> ForkPoint | None:
+    """Where this git branch left the default branch, or on that branch, where it left its upstream.
+
+    None if it has no commits beyond either.
+    """
+    head = read_head(root)
+    for names in (_default_branches(root, head.branch), ["@{upstream}"], ["origin/HEAD"]):
+        found = git_says(["merge-base", "HEAD", *names], root, as_user=True) if names else ""
+        if found and found != head.commit:
+            return ForkPoint(found, names[0].replace("@{upstream}", "its upstream"))
+    return None
+
+
+def _default_branches(root: str, current: str) -> list[str]:
+    """The default branch, here and on `origin`. Empty if it is the current one."""
+    usual = [f"refs/{kind}/{name}" for name in _USUAL for kind in ("heads", "remotes/origin")]
+    origin = "refs/remotes/origin/"
+    asked = ["for-each-ref", "--format=%(refname) %(symref)", f"{origin}HEAD", *usual]
+    refs = dict(row.partition(" ")[::2] for row in git_says(asked, root).splitlines())
+    named = refs.pop(f"{origin}HEAD", "")
+    there = (ref.rpartition("/")[2] for ref in usual if ref in refs)
+    default = named.removeprefix(origin) or next(there, current)
+    if default == current or (not named and current in _USUAL):
+        return []
+    found = [ref for ref in (f"refs/heads/{default}", origin + default) if ref in (*refs, named)]
+    return [ref.split("/", 2)[2] for ref in found]
+
+
+def unpushed(root: str, base: str, tip: str) -> set[str]:
+    """Those of the commits after `base`, up to `tip`, that no remote has."""
+    below = [base] if base else []
+    return set(git_says(["rev-list", tip, "--not", *below, "--remotes", "--"], root).split())
 
 
 def commits_since(root: str, base: str) -> dict[str, str]:

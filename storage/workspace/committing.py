@@ -174,8 +174,11 @@ class _Series:
         """Returns what HEAD is then, since a post-commit hook may amend it."""
         root, file = self._root, self._lock.message
         file.write_bytes(message.encode(errors="surrogateescape"))
+        # A fixup that is about to be folded is a step of the operation, and no commit to list.
+        is_passing = self.operation.kind == "rewrite"
+        logged_as = f"turnback: {self.operation.title}" if is_passing else ""
         try:
-            made = read_commit(root, run_commit(root, index, file, self._voice))
+            made = read_commit(root, run_commit(root, index, file, self._voice, logged_as))
         except RefusedByGit:
             index.unlink()  # so that nobody's commit of the same files is taken for ours
             if read_head(root) != self._head:

@@ -16,7 +16,7 @@ from turnback.storage.git.entries import Differing, mode_of, object_of
 from turnback.storage.git.habits import Voice
 from turnback.storage.git.index_lock import IndexLock
 from turnback.storage.git.repository import Head, read_head
-from turnback.storage.git.running import git
+from turnback.storage.git.running import git, git_says
 from turnback.storage.git.writing import GitWrite, chained, moving, write_git
 from turnback.storage.threads import stop_if_abandoned
 from turnback.storage.workspace.committing import require_no_conflicts
@@ -106,36 +106,52 @@ def _made(
     lock: IndexLock, base: str, steps: Sequence[Step], rewrite: Rewrite, voice: Voice
 ) -> Iterator[MadeCommit]:
     """Each keeps its author and its dates. The committer is the user, who signs if they do."""
+    imported = _imported(lock.root, base, steps)
     parent = base
-    for step, tree in zip(steps, _trees_of(lock.root, base, steps), strict=True):
-        stop_if_abandoned()
-        old = step.commit
-        lock.message.write_bytes(os.fsencode(step.message))
-        command = ["git", "-c", "i18n.commitEncoding=UTF-8", "commit-tree", "-F", str(lock.message)]
-        command += ["-S" if rewrite.habits.signs else "--no-gpg-sign", tree]
-        command += ["-p", parent] if parent else []
-        about = {
-            "GIT_AUTHOR_NAME": old.author,
-            "GIT_AUTHOR_EMAIL": old.email,
-            "GIT_AUTHOR_DATE": f"@{old.authored}",
-            "GIT_COMMITTER_DATE": f"@{old.committed}",
-        }
-        parent = run_with_voice(command, lock.root, about, voice).decode().strip()
+    for step, unsigned in zip(steps, imported, strict=True):
+        is_signed = rewrite.habits.signs
+        parent = _signed(lock, step, unsigned, parent, voice) if is_signed else unsigned
         yield MadeCommit(parent, step.message.partition("\n")[0], tuple(sorted(step.changes)))
 
 
-def _trees_of(root: str, base: str, steps: Sequence[Step]) -> list[str]:
-    """The tree after each step, from one run of git."""
-    script = []
-    for at, step in enumerate(steps):
-        script.append(b"commit %s\ncommitter - <-> 0 +0000\ndata 0\n" % _SCRATCH_REF)
-        script += [f"from {base}\n".encode()] if base and not at else []
+def _signed(lock: IndexLock, step: Step, unsigned: str, parent: str, voice: Voice) -> str:
+    """A commit like `unsigned`, on that parent, with the user's signature."""
+    stop_if_abandoned()
+    old = step.commit
+    lock.message.write_bytes(os.fsencode(step.message))
+    command = ["git", "-c", "i18n.commitEncoding=UTF-8", "commit-tree", "-F", str(lock.message)]
+    command += ["-S", f"{unsigned}^{{tree}}", *(["-p", parent] if parent else [])]
+    about = {
+        "GIT_AUTHOR_NAME": old.author,
+        "GIT_AUTHOR_EMAIL": old.email,
+        "GIT_AUTHOR_DATE": f"@{old.authored}",
+        "GIT_COMMITTER_DATE": f"@{old.committed}",
+    }
+    return run_with_voice(command, lock.root, about, voice).decode().strip()
+
+
+def _imported(root: str, base: str, steps: Sequence[Step]) -> list[str]:
+    """An unsigned commit for each step, from one run of git."""
+    committer, script = _committer(root), []
+    for number, step in enumerate(steps, 1):
+        old, message = step.commit, os.fsencode(step.message)
+        script.append(b"commit %s\nmark :%d\n" % (_SCRATCH_REF, number))
+        script.append(os.fsencode(f"author {old.author} <{old.email}> {old.authored}\n"))
+        script.append(os.fsencode(f"committer {committer} {old.committed}\n"))
+        script.append(b"data %d\n%s\n" % (len(message), message))
+        script += [f"from {base}\n".encode()] if base and number == 1 else []
         ordered = sorted(step.changes, key=lambda path: bool(step.changes[path].new))
         script += (_order(path, step.changes[path].new) for path in ordered)
-        script.append(b'ls ""\n\n')
+        script.append(b"\nget-mark :%d\n" % number)
     script.append(b"reset %s\n\n" % _SCRATCH_REF)
-    printed = git(["fast-import", "--quiet"], root, b"".join(script)).stdout
-    return [line.split()[2] for line in printed.decode().splitlines()]
+    return git(["fast-import", "--quiet"], root, b"".join(script)).stdout.decode().split()
+
+
+def _committer(root: str) -> str:
+    """The user's name and address, as in "Pat <pat@example.org>"."""
+    if found := git_says(["var", "GIT_COMMITTER_IDENT"], root, as_user=True):
+        return found[: found.rindex(">") + 1]
+    raise Refusal("git does not know who you are. Set user.name and user.email with `git config`.")
 
 
 def _order(path: str, version: Version) -> bytes:

@@ -172,7 +172,6 @@ async def test_one_key_widens_to_what_this_git_branch_has_committed(lab, project
         await app.press("A", see="Nothing to review")
         await app.press("D", see="○ Fix · 1")
         await app.press("space", see="1 of 1 kept")
-        await app.press("C", see="to go back to what is uncommitted")
         await app.press("D", see="Nothing to review")
 
 

@@ -1,34 +1,46 @@
 """commit: what is kept, on the project that holds the current directory."""
 
-import sys
 from functools import partial
-from typing import get_args
+from typing import Any, NamedTuple, get_args
 
 import click
 import msgspec
 
-from turnback.engine.operations.flow import MakePlan, Option, Outcome, perform
 from turnback.engine.review import series
-from turnback.engine.review.checking_commits import Verdict, check_rewriting, check_series
+from turnback.engine.review.checking_commits import check_series
 from turnback.engine.review.committing import (
-    carry_out_commits,
     plan_commits,
     require_committable,
 )
 from turnback.engine.review.review import Review, read_review
-from turnback.engine.review.rewriting import Rewriting
-from turnback.storage.errors import BadRequest, Refusal
+from turnback.engine.review.reviewed_file import Picked
+from turnback.engine.review.rewriting import plan_drop, plan_reword
+from turnback.storage.errors import BadRequest
 from turnback.storage.git.commit_command import RefusedByGit
-from turnback.storage.git.habits import Voice
 from turnback.storage.notices import as_json, texts
 from turnback.storage.strings import some
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.apply import recover
 from turnback.storage.workspace.journal import MadeCommit
-from turnback.storage.workspace.plan import Choice, Plan
 from turnback.tui import wording
 from turnback.tui.commands.frame import REFUSED, Console, command
-from turnback.tui.commands.planning import Unattended, workspace_here
+from turnback.tui.commands.making_commits import failed_check, make
+from turnback.tui.commands.planning import workspace_here
+from turnback.tui.commands.rewriting import Rewrites
+
+
+class _Flags(NamedTuple):
+    message: str | None
+    session: str | None
+    hunks: tuple[str, ...]
+    by: series.Split | None
+    fold: bool
+    into: str | None
+    reword: str | None
+    drop: str | None
+    check: str | None
+    dry_run: bool
+    yes: bool
 
 
 @command("commit", on_error={"commits": []})
@@ -41,28 +53,60 @@ from turnback.tui.commands.planning import Unattended, workspace_here
     type=click.Choice(get_args(series.Split)),
     help="Make a commit for each, of what is kept, or with nothing kept of all the agents' work.",
 )
+@click.option("--fold", is_flag=True, help="Put each hunk into the commit that it belongs to.")
+@click.option("--into", metavar="REV", help="With --fold: put them all into this commit.")
+@click.option("--reword", metavar="REV", help="Give this commit the message of -m.")
+@click.option("--drop", metavar="REV", help="Take this commit out of git and the files.")
 @click.option(
     "--check",
     metavar="CMD",
     help="Run CMD on each commit first. In a split, one that fails joins the next.",
 )
 @click.option("--dry-run", is_flag=True, help="Show the commits, and make none.")
-@click.option("--yes", "-y", is_flag=True, help="Go ahead although a line looks like a key.")
-async def commit_command(
-    console: Console,
-    message: str | None,
-    session: str | None,
-    hunks: tuple[str, ...],
-    by: series.Split | None,
-    check: str | None,
-    dry_run: bool,
-    yes: bool,
-) -> None:
-    """Commit the hunks that are kept, through your own git."""
-    if sum(map(bool, (session, hunks, by))) > 1 or (by and message is not None):
-        raise BadRequest("Choose one of --session, --hunk and --split. --split takes no message.")
-    review = await _committable(console, dry_run=dry_run)
-    drafts, notices = await _chosen(review, session, hunks, by)
+@click.option(
+    "--yes", "-y", is_flag=True, help="Go ahead in doubt, as when a line looks like a key."
+)
+async def commit_command(console: Console, **given: Any) -> None:
+    """Commit the hunks that are kept, through your own git. Fold, reword or drop commits."""
+    flags = _Flags(**given)
+    _require_fitting(flags)
+    review = await _committable(console, dry_run=flags.dry_run)
+    rewrites = Rewrites(console, review, flags.check, flags.dry_run, flags.yes)
+    try:
+        if flags.fold:
+            await rewrites.fold(_named_or_kept(review, flags.hunks), flags.into)
+        elif flags.reword is not None:
+            await rewrites.rewrite(partial(plan_reword, review, flags.reword, flags.message or ""))
+        elif flags.drop is not None:
+            await rewrites.rewrite(partial(plan_drop, review, flags.drop))
+        else:
+            await _commit(console, review, flags)
+    except RefusedByGit as refusal:
+        _tell_of(refusal, console)
+
+
+def _require_fitting(flags: _Flags) -> None:
+    ways = {
+        "--session": flags.session,
+        "--split": flags.by,
+        "--hunk": None if flags.fold else flags.hunks or None,
+        "--fold": flags.fold or None,
+        "--reword": flags.reword,
+        "--drop": flags.drop,
+    }
+    chosen = [name for name, value in ways.items() if value is not None]
+    if len(chosen) > 1:
+        raise BadRequest(f"Choose one of {' and '.join(chosen)}.")
+    if flags.message is not None and {"--split", "--fold", "--drop"}.intersection(chosen):
+        raise BadRequest(f"{chosen[0]} takes no message.")
+    if flags.into is not None and not flags.fold:
+        raise BadRequest("--into goes with --fold.")
+
+
+async def _commit(console: Console, review: Review, flags: _Flags) -> None:
+    message, check, dry_run = flags.message, flags.check, flags.dry_run
+    await review.find_writers()
+    drafts, notices = await _chosen(review, flags.session, flags.hunks, flags.by)
     if message is not None:
         drafts = [drafts[0]._replace(message=message)]
     if check:
@@ -75,13 +119,9 @@ async def commit_command(
         planned = zip(drafts, plan.commits.series, strict=True)
         made = [MadeCommit("", draft.subject, tuple(sorted(new.files))) for draft, new in planned]
     else:
-        try:
-            make_plan = partial(plan_commits, review, drafts)
-            checked_on = review.base if check else None
-            made = await make(console, review, make_plan, yes=yes, checked_on=checked_on)
-        except RefusedByGit as refusal:
-            _tell_of(refusal, console)
-            return
+        make_plan = partial(plan_commits, review, drafts)
+        checked_on = review.base if check else None
+        made = await make(console, review, make_plan, yes=flags.yes, planned_on=checked_on)
     lines = [f"{(one.commit or 'would')[:7]:7} {one.subject}  ({some(one.files)})" for one in made]
     lines += [*wording.changed_by_hooks(made), *texts(told)]
     lines += [] if dry_run else ["`turnback redo` takes that back."]
@@ -97,7 +137,6 @@ async def _committable(console: Console, *, dry_run: bool) -> Review:
         console.warn(*await writing(recover, workspace))
     review = await read_review(console.catalog, workspace)
     await reading(require_committable, review)
-    await review.find_writers()
     return review
 
 
@@ -108,8 +147,12 @@ async def _chosen(
         return await reading(series.split, review, by)
     if session:
         return await reading(series.of_session, review, review.catalog.find(session).id)
+    return await reading(series.one_commit, review, _named_or_kept(review, hunks))
+
+
+def _named_or_kept(review: Review, hunks: tuple[str, ...]) -> dict[str, Picked]:
     named = {path: review.files[path].pick(ids) for path, ids in review.locate(hunks).items()}
-    return await reading(series.one_commit, review, named or series.kept_of(review))
+    return named or series.kept_of(review)
 
 
 async def _passing_drafts(
@@ -117,50 +160,8 @@ async def _passing_drafts(
 ) -> list[series.Draft]:
     checked = await check_series(review, drafts, check, console.progress)
     if checked.failure:
-        raise _failed(console, check, checked.failure)
+        raise failed_check(console, check, checked.failure)
     return checked.drafts
-
-
-async def require_passing(
-    console: Console, review: Review, rewriting: Rewriting, check: str
-) -> None:
-    """Refuses at the first commit that would fail the check after the rewriting."""
-    async for verdict in check_rewriting(review, rewriting, check, console.progress):
-        if not verdict.checked.passed:
-            raise _failed(console, check, verdict)
-
-
-def _failed(console: Console, check: str, verdict: Verdict) -> Refusal:
-    checked = verdict.checked
-    console.warn(checked.output.rstrip(), *texts(checked.notices))
-    how = "ran out of time" if checked.timed_out else f"ended with status {checked.exit_code}"
-    return Refusal(f"`{check}` {how} on {verdict.label}, so nothing was committed.")
-
-
-async def make(
-    console: Console, review: Review, make_plan: MakePlan, *, yes: bool, checked_on: str | None
-) -> list[MadeCommit]:
-    """Carries out any plan that makes or rewrites commits, and returns the new ones.
-
-    `checked_on` is what HEAD was when a check ran, if one did. It must still be that.
-    """
-    made: list[MadeCommit] = []
-
-    async def plan(choice: Choice) -> Plan:
-        planned = await make_plan(choice)
-        assert planned.standing
-        if checked_on is not None and planned.standing.commit != checked_on:
-            raise Refusal("HEAD has moved since the check began, so nothing was committed.")
-        return planned
-
-    async def commit(planned: Plan | None) -> Outcome:
-        assert planned
-        made.extend(await carry_out_commits(review.workspace, planned, _voice(console)))
-        return Outcome(planned)
-
-    option = Option("", plan, act=commit)
-    await perform(console.catalog, review.workspace, [option], Unattended(console, yes))
-    return made
 
 
 def _tell_of(refusal: RefusedByGit, console: Console) -> None:
@@ -168,14 +169,3 @@ def _tell_of(refusal: RefusedByGit, console: Console) -> None:
     console.warn("Nothing was committed, since git refused the commit.")
     console.result({"commits": [], "error": str(refusal)}, [])
     console.exit_status = REFUSED
-
-
-def _voice(console: Console) -> Voice:
-    """git's words go to stderr as they come. For JSON, which quotes them, they go through us."""
-    stream = sys.stderr.buffer
-
-    def pass_on(said: bytes) -> None:
-        stream.write(said)
-        stream.flush()
-
-    return Voice(has_terminal=sys.stderr.isatty() and not console.as_json, hear=pass_on)

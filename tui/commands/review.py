@@ -5,12 +5,16 @@ from functools import partial
 
 import click
 
+from turnback.engine.files.versions.writer import names_of
 from turnback.engine.operations.flow import Option, perform
+from turnback.engine.review.git_branch import GitBranch
 from turnback.engine.review.rejecting import plan_reject
 from turnback.engine.review.review import Review, read_review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.review.threads import read_threads, resolve_kept
-from turnback.storage.threads import writing
+from turnback.storage.git.commit_range import WholeCommit
+from turnback.storage.git.commits import ForkPoint
+from turnback.storage.threads import reading, writing
 from turnback.tui import wording
 from turnback.tui.commands.frame import Console, command, yes_option
 from turnback.tui.commands.planning import Unattended, workspace_here
@@ -48,14 +52,34 @@ async def review_command(
     await review.find_writers()
     found = [thread for thread in await read_threads(review) if thread.state != "resolved"]
     files = [_file_fields(review, file) for file in review.files.values()]
-    fields = {
+    fields: dict[str, object] = {
         "base": review.base or None,
         "files": files,
         "comments": list(map(thread_fields, found)),
     }
     lines = [line for file in review.files.values() for line in _readable(review, file)]
     lines += [line for thread in found for line in thread_lines(thread)]
+    if since:
+        branch = await reading(GitBranch, review, ForkPoint(review.base, since))
+        fields["commits"] = [await _commit_fields(branch, commit) for commit in branch.commits]
+        lines = [*(_commit_line(branch, commit) for commit in branch.commits), *lines]
     console.result(fields, lines or ["Nothing to review."])
+
+
+async def _commit_fields(branch: GitBranch, commit: WholeCommit) -> dict[str, object]:
+    return {
+        "commit": commit.name,
+        "subject": commit.subject,
+        "pushed": commit.name in branch.pushed,
+        "authors": list(map(wording.writer_fields, await branch.authors_of(commit.name))),
+    }
+
+
+def _commit_line(branch: GitBranch, commit: WholeCommit) -> str:
+    """Its authors must be known."""
+    pushed = "pushed" if commit.name in branch.pushed else ""
+    parts = [commit.name[:7], commit.subject, names_of(branch.authors[commit.name]), pushed]
+    return "  ".join(filter(None, parts))
 
 
 def _file_fields(review: Review, file: ReviewedFile) -> dict[str, object]:

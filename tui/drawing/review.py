@@ -22,17 +22,24 @@ _WIDEST = 400  # characters of a prompt; the heading cuts it to the screen
 _BOXES = {"new": "○", "kept": "✓", "partly": "◐", "changed": "~"}
 
 
-def heading(review: Review, since: str, only: str) -> Text:
+def heading(review: Review, only: str) -> Text:
     """The screen's top line. `only` is the filter: a session's id, or a word."""
     branches = review.catalog.branches
-    base = review.base[:7] if since else "HEAD" if review.base else "the start"
-    parts = ["Review", os.path.basename(review.workspace.root), f"since {base}"]
+    parts = ["Review", os.path.basename(review.workspace.root), _extent(review)]
     if only:
         name = f"“{one_line(branches[only].title, 24)}”" if only in branches else only
         parts.append(f"only {name}")
     if states := [state for file in review.files.values() for state in file.states.values()]:
         parts.append(f"{states.count('kept')} of {len(states)} kept")
     return plain(" · ".join(parts), "bold")
+
+
+def _extent(review: Review) -> str:
+    if review.commit:
+        return f"{review.commit.name[:7]} {one_line(review.commit.subject, 36)}"
+    if review.has_commits:
+        return f"since {review.base[:7]}"
+    return "since HEAD" if review.base else "since the start"
 
 
 def file_row(file: ReviewedFile, has_comment: bool, width: int, palette: Palette) -> Text:

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.widgets import Static
 
-from turnback.engine.review.review import Review, read_review
+from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.review.threads import Thread, read_threads, resolve_kept
 from turnback.storage.errors import Failure, explain
@@ -17,6 +17,7 @@ from turnback.storage.threads import writing
 from turnback.tui import keys
 from turnback.tui.drawing.review import heading, labels_of
 from turnback.tui.screens.files import FilesScreen
+from turnback.tui.screens.review_commits import CommitList
 from turnback.tui.screens.review_lists import THREAD_LABELS, ReviewLists
 from turnback.tui.screens.review_place import Place, Pointed, hunks_in_view
 from turnback.tui.screens.toast_placing import place_toasts
@@ -31,17 +32,18 @@ Act = Callable[[str, Pointed | Thread | None], Awaitable[None]]
 
 
 class ReviewScreen(FilesScreen[None]):
-    BINDINGS = keys.bindings(keys.REVIEW)
+    BINDINGS = keys.bindings(keys.REVIEW, keys.COMMITS)
 
     def __init__(self, review: Review, place: Place, act: Act) -> None:
         """`act` does what a key asks for, where that is more than moving or marking."""
-        super().__init__("Review", *keys.REVIEW)
+        super().__init__("Review", *keys.REVIEW, *keys.COMMITS)
         self.review, self.place, self._act = review, place, act
         self.threads: list[Thread] = []
         self._unfolded: set[str] = set()
         self._is_acting = False
         self._heading = Static(classes="heading")
-        self.lists = ReviewLists(self.files)
+        self.commits = CommitList(review, place)
+        self.lists = ReviewLists(self.files, self.commits)
 
     @property
     def file(self) -> ReviewedFile | None:
@@ -58,7 +60,7 @@ class ReviewScreen(FilesScreen[None]):
     async def on_mount(self) -> None:
         self.set_focus(self.diff)
         row, path = self.place.row, self.place.path
-        await self.show(self.review)
+        await (self.reread() if self.place.since else self.show(self.review))
         if self.file and self.file.path == path:
             self.call_after_refresh(self.diff.move_to, row)
         self.set_interval(_LOOKS_EVERY, self._look_again)
@@ -71,16 +73,14 @@ class ReviewScreen(FilesScreen[None]):
         is_on_comment = name != "keep" and self.focused is self.lists.comments
         if name in _ON_A_FILE and not (self.file or is_on_comment):
             return "There is nothing to review here."
-        if name == "check_kept" and self.place.since:
-            return ""
-        if name in ("commit", "split", "check_kept") and not self.review.files:
-            return "Nothing is uncommitted."
+        if reason := self.commits.why_not(name):
+            return reason
         if name in ("send_comments", "resolve") and not self.threads:
             return f"There are no comments yet. {keys.first_of('comment')} writes one."
         return ""
 
     def labels(self) -> dict[str, str]:
-        labels = {"next_hunk": "", "next_file": ""}
+        labels = {"next_hunk": "", "next_file": ""} | self.commits.labels()
         if self.focused is self.lists.comments:
             return labels | THREAD_LABELS
         if self.diff.selected_from is not None:
@@ -97,10 +97,15 @@ class ReviewScreen(FilesScreen[None]):
         return labels | ({"other_list": "diff"} if self.focused is not self.diff else {})
 
     async def reread(self) -> None:
-        review = self.review
-        await self.show(
-            await read_review(review.catalog, review.workspace, self.place.since, review)
-        )
+        await self.show(await self.commits.read_again(self.review))
+
+    async def choose(self, row: str) -> None:
+        """Shows what is uncommitted, one commit or all as one, from its start."""
+        self.workers.cancel_group(self, "look")
+        self.place.reading, self.place.path = row, ""
+        review = await self.commits.read_chosen(self.review)
+        self.diff.show_summary("")
+        await self.show(review)
 
     async def with_writers(self) -> Review:
         """The review, once it is known who wrote each of its lines."""
@@ -142,6 +147,14 @@ class ReviewScreen(FilesScreen[None]):
             self._list()
             await self._load_diff()
 
+    async def action_older_commit(self) -> None:
+        self.commits.step(1)
+        await self._commit_moved()
+
+    async def action_newer_commit(self) -> None:
+        self.commits.step(-1)
+        await self._commit_moved()
+
     def action_pick_lines(self) -> None:
         self.set_focus(self.diff)
         self.diff.toggle_selection()
@@ -170,7 +183,7 @@ class ReviewScreen(FilesScreen[None]):
         if name == "its_turn" and file and self._is_folded(file):
             self._unfolded.add(file.path)
             await self._load_diff()
-        elif name == "its_turn" and self.focused is self.files:
+        elif name == "its_turn" and self.focused in (self.files, self.commits):
             self.set_focus(self.diff)
         elif (
             name != "comment"
@@ -220,11 +233,12 @@ class ReviewScreen(FilesScreen[None]):
         return file.is_generated and file.path not in self._unfolded
 
     def _list(self) -> None:
+        self.commits.show(self.review)
         self.lists.show_files(self.review, self.place, self.threads)
         if not self.threads and self.focused is self.lists.comments:
             self.set_focus(self.diff)
         self.lists.show_comments(self.review, self.threads)
-        self._heading.update(heading(self.review, self.place.since, self.place.only))
+        self._heading.update(heading(self.review, self.place.only))
         self.refresh_bindings()
 
     async def _load_diff(self) -> None:
@@ -241,8 +255,18 @@ class ReviewScreen(FilesScreen[None]):
             made = shown, labels_of(review, file, shown, threads)
             await self.diff.load_subject(Subject(file.path, "", lambda: made, file.path))
 
+    @on(Rows.Moved, "#commits")
+    async def _commit_moved(self) -> None:
+        if self._is_acting or self.commits.at_cursor == self.place.reading:
+            return
+        try:
+            await self.choose(self.commits.at_cursor)
+        except (Failure, OSError) as error:
+            self.warn(explain(error))
+
     @on(Rows.Moved, "#files")
     async def _file_moved(self) -> None:
+        await self._commit_moved()
         if self.file and self.file.path != self.place.path:
             await self._load_diff()
 
@@ -282,10 +306,12 @@ class ReviewScreen(FilesScreen[None]):
     async def _follow_disk(self) -> None:
         old = self.review
         try:
-            new = await read_review(old.catalog, old.workspace, self.place.since, old)
+            new = await self.commits.read_again(old)
             threads = await read_threads(new)
         except (Failure, OSError):  # as in the middle of an agent's git command
             return
         has_changed = (old.found, old.notes, old.as_of) != (new.found, new.notes, new.as_of)
         if (has_changed or threads != self.threads) and self.diff.selected_from is None:
             await self.show(new)
+        else:
+            self.commits.show(old)

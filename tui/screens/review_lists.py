@@ -16,7 +16,7 @@ from turnback.tui.drawing.review import file_row
 from turnback.tui.drawing.threads import list_title, thread_row
 from turnback.tui.screens.review_place import Place, hunks_in_view
 from turnback.tui.themes import palette_of
-from turnback.tui.widgets.rows import Lines
+from turnback.tui.widgets.rows import Lines, Rows
 
 # What the footer says while the list of comments has the focus.
 THREAD_LABELS = dict.fromkeys(("keep", "pick_lines", "commit", "split"), "") | {
@@ -29,13 +29,14 @@ THREAD_LABELS = dict.fromkeys(("keep", "pick_lines", "commit", "split"), "") | {
 
 
 class ReviewLists(Container):
-    def __init__(self, files: Lines) -> None:
+    def __init__(self, files: Lines, commits: Rows) -> None:
         super().__init__(id="side")
-        self.files = files
+        self.files, self._commits = files, commits
         self.paths: list[str] = []  # of the rows of `files`
         self.comments = Lines(id="comments", classes="pane")
 
     def compose(self) -> ComposeResult:
+        yield self._commits
         yield self.files
         yield self.comments
 

@@ -8,6 +8,8 @@ from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.trials.check import Checked
 from turnback.storage.text.picked_lines import Line
 
+UNCOMMITTED, AS_ONE = "uncommitted", "all as one"
+
 
 @dataclass
 class Place:
@@ -15,7 +17,8 @@ class Place:
 
     path: str = ""
     row: int = 0
-    since: str = ""
+    since: str = ""  # where the git branch starts, while its commits are listed
+    reading: str = UNCOMMITTED  # or AS_ONE, or one of those commits
     only: str = ""  # a session's id, or "unread"
     message: str = ""  # of a commit that was refused
     verdicts: dict[str, Checked] = field(default_factory=dict)  # of the last check, by commit

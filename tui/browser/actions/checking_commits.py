@@ -16,6 +16,7 @@ from turnback.tui.drawing.lines import wrapped
 from turnback.tui.drawing.verdicts import ending, verdict, verdict_in_full
 from turnback.tui.screens.dialogs import Ask, Reading
 from turnback.tui.screens.review import ReviewScreen
+from turnback.tui.screens.review_place import UNCOMMITTED
 
 _LINES_OF_OUTPUT = 200
 
@@ -25,8 +26,10 @@ class Checking:
         self._context, self._screen, self._place = context, screen, screen.place
 
     async def check(self) -> None:
-        """Checks every commit while the review shows the git branch, and else what is kept."""
-        await (self._check_branch() if self._place.since else self._check_kept())
+        """Checks every commit while they are listed, unless the kept uncommitted work is shown."""
+        is_on_kept = self._place.reading == UNCOMMITTED and series.kept_of(self._screen.review)
+        is_about_commits = self._place.since and not is_on_kept
+        await (self._check_branch() if is_about_commits else self._check_kept())
 
     async def ask_for_command(self, explanation: str) -> str | None:
         review = self._screen.review

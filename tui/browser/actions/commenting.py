@@ -70,7 +70,10 @@ class Commenting:
         if text := await self.context.ask(
             NoteEditor("", f"Comment on {place_of(path, line, end)}")
         ):
-            comment = await new_comment(review, path, line, end, _removed_in(pointed))
+            commit = review.commit.name if review.commit else None
+            comment = await new_comment(
+                review, path, line, end, _removed_in(pointed), commit=commit
+            )
             await self._save(comment, text)
 
     async def _write_in(self, thread: Thread) -> None:

@@ -29,6 +29,7 @@ from turnback.tui.drawing.lines import wrapped
 from turnback.tui.screens.dialogs import Menu, Reading
 from turnback.tui.screens.note_editor import NoteEditor
 from turnback.tui.screens.review import ReviewScreen
+from turnback.tui.screens.review_place import UNCOMMITTED
 from turnback.tui.terminal import (
     lent_terminal,
     wait_for_enter,
@@ -43,6 +44,7 @@ class Committing:
 
     async def commit(self) -> None:
         """What is kept, as one commit. With nothing kept, this offers a split."""
+        await self._show_uncommitted()
         if not series.kept_of(self._screen.review):
             await self.split()
             return
@@ -56,6 +58,7 @@ class Committing:
             await self._commit(review, [draft._replace(message=message)])
 
     async def split(self) -> None:
+        await self._show_uncommitted()
         review = await self._committable()
         by: series.Split = "session"
         proposed = await reading(series.split, review, by)
@@ -73,11 +76,11 @@ class Committing:
         if message := await self._context.ask(NoteEditor(drafts[at].message, "Message")):
             drafts[at] = drafts[at]._replace(message=message)
 
+    async def _show_uncommitted(self) -> None:
+        if self._place.reading != UNCOMMITTED:
+            await self._screen.choose(UNCOMMITTED)
+
     async def _committable(self) -> Review:
-        if self._place.since:
-            raise Refusal(
-                f"Press {keys.first_of('review_base')} to go back to what is uncommitted."
-            )
         await reading(require_committable, self._screen.review)
         return await self._screen.with_writers()
 

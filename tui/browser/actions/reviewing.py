@@ -10,7 +10,6 @@ from turnback.engine.review.rejecting import plan_reject
 from turnback.engine.review.review import Review, read_review
 from turnback.engine.review.threads import Thread
 from turnback.storage.errors import Refusal
-from turnback.storage.git.commits import fork_point
 from turnback.storage.notices import texts
 from turnback.storage.threads import reading
 from turnback.storage.workspace.directory import Workspace, workspace_root
@@ -19,6 +18,7 @@ from turnback.tui.browser.actions.checking_commits import Checking
 from turnback.tui.browser.actions.commenting import Commenting
 from turnback.tui.browser.actions.committing import Committing
 from turnback.tui.browser.actions.operating import operate
+from turnback.tui.browser.actions.rewriting import Rewrites
 from turnback.tui.browser.actions.sending_comments import choose_recipients, offer_prompts
 from turnback.tui.browser.context import Context
 from turnback.tui.drawing.lines import wrapped
@@ -40,9 +40,7 @@ async def _open(context: Context, root: str) -> None:
     place = context.review_places.setdefault(root, Place())
     with context.busy("Reading what is uncommitted"):
         workspace = Workspace(context.catalog.folders.data, root)
-        reviewing = _Reviewing(
-            context, await read_review(context.catalog, workspace, place.since), place
-        )
+        reviewing = _Reviewing(context, await read_review(context.catalog, workspace), place)
     await context.ask(reviewing.screen)
     await context.show_outcome()
     if reviewing.afterwards:
@@ -54,6 +52,7 @@ class _Reviewing:
         self.context, self.place, self.root = context, place, review.workspace.root
         self.screen = ReviewScreen(review, place, self._act)
         self._committing = Committing(context, self.screen)
+        self._rewrites = Rewrites(context, self.screen, self._committing)
         self._commenting = Commenting(context, self.screen)
         self.afterwards: Callable[[], Awaitable[None]] | None = None  # on the main screen
 
@@ -78,7 +77,10 @@ class _Reviewing:
                 partial(plan_latest_redo, self.context.catalog, self.review.workspace),
             ),
             "review_caveats": self._show_caveats,
-            "review_base": self._widen,
+            "review_base": self._rewrites.list_commits,
+            "fold": self._rewrites.fold,
+            "reword": self._rewrites.reword,
+            "drop": self._rewrites.drop,
             "review_only": self._narrow,
         }
         if name in others:
@@ -97,6 +99,8 @@ class _Reviewing:
         await self.screen.reread()
 
     async def _reject(self, pointed: Pointed) -> None:
+        if await self._rewrites.reject(pointed):
+            return
         make = partial(plan_reject, self.review, {pointed.file.path: pointed.hunks}, pointed.lines)
         await self._operate(f"Reject · {pointed.file.path}", make)
 
@@ -132,21 +136,6 @@ class _Reviewing:
         if not notices:
             raise Refusal("The last operation had no caveats.")
         await self._read(title, "\n\n".join(texts(notices)))
-
-    async def _widen(self) -> None:
-        since = (
-            ""
-            if self.place.since
-            else await reading(fork_point, self.root)
-            if self.review.base
-            else ""
-        )
-        if not (since or self.place.since):
-            raise Refusal(
-                "This git branch has no commits beyond its upstream or the default branch."
-            )
-        self.place.since = since
-        await self.screen.reread()
 
     async def _narrow(self) -> None:
         review = await self.screen.with_writers()

@@ -1,0 +1,179 @@
+"""The commits of a git branch, each of which can be reviewed alone."""
+
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+from turnback.engine.files.versions.writer import Writer
+from turnback.engine.review.commit_writers import FileHistories
+from turnback.engine.review.review import Review
+from turnback.engine.review.since_commit import Uncommitted, as_files, file_on_disk
+from turnback.storage.errors import Refusal
+from turnback.storage.git.checkout import checked_out, with_filters
+from turnback.storage.git.commit_range import WholeCommit, commits_after
+from turnback.storage.git.commits import ForkPoint, fork_point, unpushed
+from turnback.storage.git.entries import contents_of, object_of
+from turnback.storage.git.state import SUBMODULE
+from turnback.storage.snapshots.scratch import Scratch
+from turnback.storage.snapshots.state import Change, State
+from turnback.storage.text.moves import with_moves_joined
+from turnback.storage.threads import reading, stop_if_abandoned
+from turnback.storage.workspace.review_notes import Notes, Seen
+
+_LONGEST_CALL = 600  # seconds
+
+
+class Progress(NamedTuple):
+    """How many of a commit's hunks are kept. With none kept, they may not have been counted."""
+
+    kept: int = 0
+    hunks: int = 0
+
+    @property
+    def is_complete(self) -> bool:
+        return 0 < self.kept == self.hunks
+
+    @classmethod
+    def of(cls, review: Review) -> "Progress":
+        states = [state for file in review.files.values() for state in file.states.values()]
+        return cls(states.count("kept"), len(states))
+
+
+class GitBranch:
+    """From a fork point to the HEAD that a review saw. What is not async runs git: use a thread."""
+
+    def __init__(self, review: Review, start: ForkPoint) -> None:
+        self.start, self.head, self.name = start, review.head, review.git_branch
+        self.root = review.workspace.root
+        self.commits = commits_after(self.root, start.commit, self.head) if self.head else []
+        self.by_name = {commit.name: commit for commit in self.commits}
+        self.pushed = self._pushed_now()
+        self.authors: dict[str, list[Writer]] = {}  # of the commits asked about so far
+        self.store = Scratch(review.workspace.data)
+        self._catalog, self._workspace, self._as_of = review.catalog, review.workspace, review.as_of
+        self._histories = FileHistories(review.catalog, review.workspace)
+        self._reviews: dict[str, Review] = {}
+        self._progress: dict[str, tuple[list[Seen], Progress]] = {}  # with the marks it went by
+        self._has_blind_spot: bool | None = None
+
+    def review_of(self, name: str, notes: Notes) -> Review:
+        """What one commit changed, with the marks of these notes."""
+        known = self._reviews.get(name) or self._unread(self.by_name[name])
+        review = replace(known, notes=notes, files={}, as_of=self._as_of)
+        review.read_files()
+        self._reviews[name] = review
+        return review
+
+    def progress(self, notes: Notes) -> dict[str, Progress]:
+        return {name: self.progress_of(name, notes) for name in self.by_name}
+
+    def progress_of(self, name: str, notes: Notes) -> Progress:
+        """A commit is read only if its files have marks, and again only if those have changed."""
+        stop_if_abandoned()
+        paths = self.by_name[name].changes.keys()
+        moved = {path for path, trail in notes.trails.items() if paths & {*trail.names}}
+        marks = [mark for mark in notes.seen if mark.path in paths or mark.path in moved]
+        if not marks:
+            return Progress()
+        counted_by, progress = self._progress.get(name, ([], Progress()))
+        if counted_by != marks:
+            progress = Progress.of(self.review_of(name, notes))
+            self._progress[name] = marks, progress
+        return progress
+
+    async def authors_of(self, name: str) -> list[Writer]:
+        """Each once: the turns oldest first, and then whoever is no session."""
+        if name not in self.authors:
+            review = self._reviews.get(name) or await reading(self.review_of, name, Notes())
+            review.has_blind_spot = self._has_blind_spot
+            await review.find_writers()
+            self._has_blind_spot = review.has_blind_spot
+            hunks = ((path, hunk) for path, file in review.files.items() for hunk in file.hunks)
+            found = dict.fromkeys(w for path, hunk in hunks for w in review.writers_of(path, hunk))
+            self.authors[name] = sorted(found, key=lambda writer: (not writer.id, writer.time))
+        return self.authors[name]
+
+    async def sessions_of(self, names: Iterable[str]) -> list[str]:
+        """Those that wrote lines of these commits."""
+        writers = [writer for name in names for writer in await self.authors_of(name)]
+        return list(dict.fromkeys(writer.id for writer in writers if writer.id))
+
+    def catch_up(self, review: Review) -> None:
+        """For a later review of the same HEAD."""
+        self.pushed = self._pushed_now()
+        if review.as_of == self._as_of:
+            return
+        self._as_of, self._histories = review.as_of, FileHistories(self._catalog, self._workspace)
+        for name, writers in list(self.authors.items()):
+            # Lines that seemed to be nobody's may be those of a call that had not ended.
+            is_recent = self.by_name[name].time > time.time() - _LONGEST_CALL
+            if is_recent and not all(writer.id for writer in writers):
+                del self.authors[name], self._reviews[name]
+
+    def path_at_head(self, name: str, path: str) -> str:
+        """Where the later commits have moved a file of that one."""
+        for commit in self.commits[self.commits.index(self.by_name[name]) + 1 :]:
+            path = next((new for new, old in commit.moved_from.items() if old == path), path)
+        return path
+
+    def files_of(
+        self, sides: Sequence[Mapping[str, str]], moved: Mapping[str, str]
+    ) -> list[dict[str, State]]:
+        """Each mapping of entries by path, as files. `moved` has new paths by the old ones."""
+        sides = [_only_files(side) for side in sides]
+        names = sorted({object_of(entry) for side in sides for entry in side.values()})
+        stored = dict(zip(names, contents_of(self.root, names), strict=True))
+        paths = {path for side in sides for path in side}
+        on_disk = {p: file_on_disk(self._workspace, self.store, moved.get(p, p)) for p in paths}
+        files = []
+        for side in sides:
+            contents = {path: stored[object_of(entry)] for path, entry in side.items()}
+            contents |= checked_out(self.root, {p: side[p] for p in side.keys() & self._filtered})
+            files.append(as_files(self.root, self.store, side, contents, on_disk))
+        return files
+
+    @cached_property
+    def _filtered(self) -> Collection[str]:
+        return with_filters(self.root, {path for one in self.commits for path in one.changes})
+
+    def _pushed_now(self) -> set[str]:
+        if not self.commits:
+            return set()
+        return self.by_name.keys() - unpushed(self.root, self.start.commit, self.head)
+
+    def _unread(self, commit: WholeCommit) -> Review:
+        old = {path: sides.old for path, sides in commit.changes.items()}
+        new = {path: sides.new for path, sides in commit.changes.items()}
+        moved = {source: target for target, source in commit.moved_from.items()}
+        before, after = self.files_of([old, new], moved)
+        changes = [Change(path, before.get(path), after.get(path)) for path in sorted(old)]
+        changes = [change for change in changes if change.before != change.after]
+        sources = {path: source for path, source in commit.moved_from.items() if path in after}
+        found = Uncommitted(commit.parent, with_moves_joined(changes, sources), sources)
+        return Review(
+            self._catalog,
+            self._workspace,
+            self.store,
+            found,
+            Notes(),
+            git_branch=self.name,
+            head=self.head,
+            commit=commit,
+            histories=self._histories,
+        )
+
+
+def read_git_branch(review: Review, earlier: GitBranch | None = None) -> GitBranch:
+    """Refuses if it has no commits of its own. `earlier` is returned if it still holds."""
+    if earlier and (earlier.head, earlier.name) == (review.head, review.git_branch):
+        earlier.catch_up(review)
+        return earlier
+    if start := fork_point(review.workspace.root) if review.head else None:
+        return GitBranch(review, start)
+    raise Refusal("This git branch has no commits beyond the default branch or its upstream.")
+
+
+def _only_files(entries: Mapping[str, str]) -> dict[str, str]:
+    return {p: entry for p, entry in entries.items() if entry and not entry.startswith(SUBMODULE)}

@@ -1,0 +1,128 @@
+"""The review's keys for this git branch's commits: list, fold, reword, drop and reject."""
+
+from turnback.engine.operations.flow import Option
+from turnback.engine.review import series
+from turnback.engine.review.committing import require_committable
+from turnback.engine.review.folding import Folding, for_its_sessions, place_hunks
+from turnback.engine.review.git_branch import GitBranch, read_git_branch
+from turnback.engine.review.rejecting_commits import place_rejection
+from turnback.engine.review.rewriting import plan_drop, plan_reword
+from turnback.storage.errors import Refusal
+from turnback.storage.git.commit_range import WholeCommit
+from turnback.storage.strings import some
+from turnback.storage.threads import reading
+from turnback.storage.workspace.plan import Choice, Plan
+from turnback.tui import keys, wording
+from turnback.tui.browser.actions.committing import Committing
+from turnback.tui.browser.context import Context
+from turnback.tui.drawing import fold_wording
+from turnback.tui.screens.fold_preview import FoldPreview
+from turnback.tui.screens.note_editor import NoteEditor
+from turnback.tui.screens.preview import Preview
+from turnback.tui.screens.review import ReviewScreen
+from turnback.tui.screens.review_place import UNCOMMITTED, Pointed
+
+
+class Rewrites:
+    def __init__(self, context: Context, screen: ReviewScreen, committing: Committing) -> None:
+        self._context, self._screen, self._committing = context, screen, committing
+        self._list = screen.commits
+        self._refused_messages: dict[str, str] = {}  # by commit
+
+    async def list_commits(self) -> None:
+        """Shows the list, or hides it again."""
+        if self._list.branch:
+            self._list.close()
+            self._screen.set_focus(self._screen.diff)
+            await self._screen.choose(UNCOMMITTED)
+            return
+        await self._screen.choose(await self._list.open())
+        self._screen.set_focus(self._list)
+
+    async def fold(self) -> None:
+        self._report("finding the commits")
+        await self._screen.reread()  # for the marks that were set on another row
+        review = self._list.uncommitted
+        await reading(require_committable, review)
+        branch = self._list.branch or await reading(read_git_branch, review)
+        folding = await place_hunks(review, branch, series.kept_of(review))
+        await self._preview("Fold what is kept into its commits", folding)
+
+    async def reject(self, pointed: Pointed) -> bool:
+        """Returns False, having done nothing, if none of those lines is committed."""
+        review, branch, path = self._screen.review, self._list.branch, pointed.file.path
+        if not (branch and review.has_commits):
+            return False
+        self._report("finding the commits")
+        folding = await place_rejection(review, branch, path, pointed.hunks, pointed.lines)
+        if folding:
+            await self._preview(f"Reject in {path}, and in its commits", folding)
+        return bool(folding)
+
+    async def reword(self) -> None:
+        branch, commit = self._chosen()
+        review, old = self._list.uncommitted, commit.message.strip()
+        await reading(plan_reword, review, commit.name, old or "-")  # refuses before any typing
+        draft = self._refused_messages.get(commit.name, old)
+        message = await self._context.ask(NoteEditor(draft, f"Reword {commit.name[:7]}"))
+        if message and message != old:
+            self._refused_messages[commit.name] = message  # should a hook refuse
+            rewriting = await reading(plan_reword, review, commit.name, message)
+            if await self._carry_out((await for_its_sessions(rewriting, branch)).plan):
+                del self._refused_messages[commit.name]
+
+    async def drop(self) -> None:
+        branch, commit = self._chosen()
+        review = self._list.uncommitted
+        self._report("planning")
+        rewriting = await reading(plan_drop, review, commit.name)
+        plan = (await for_its_sessions(rewriting, branch)).plan
+
+        async def planned(_: Choice) -> Plan:
+            return plan
+
+        about = f"The commit leaves {branch.name}, and its lines leave the files."
+        option = Option("", planned, about, files_can_be_chosen=False)
+        preview = Preview(review.workspace.store, f"Drop {commit.label}", [option])
+        if await self._context.ask(preview):
+            await self._carry_out(plan)
+
+    def _chosen(self) -> tuple[GitBranch, WholeCommit]:
+        branch, commit = self._list.branch, self._screen.review.commit
+        if not (branch and commit):
+            raise Refusal("Move to a commit in their list first.")
+        return branch, commit
+
+    async def _preview(self, title: str, folding: Folding) -> None:
+        self._screen.key_bar.report("")
+        if rewriting := await self._context.ask(FoldPreview(title, folding)):
+            left = [fold_wording.place_of(folding, one) for one in folding.left]
+            told = [*fold_wording.side_effects(folding, rewriting)]
+            told += [f"Left uncommitted: {some(left)}."] if left else []
+            await self._carry_out(rewriting.plan, *told)
+
+    async def _carry_out(self, plan: Plan, *told: str) -> bool:
+        """Exactly that plan, since it is the one that was shown. Returns whether it was done."""
+        is_tried = False
+
+        async def once(_: Choice) -> Plan:
+            nonlocal is_tried
+            if is_tried:
+                raise Refusal("The files or the commits changed meanwhile. Look at it again.")
+            is_tried = True
+            return plan
+
+        made = await self._committing.make(self._list.uncommitted, once)
+        if made is None:
+            return False
+        await self._screen.reread()
+        self._context.say(
+            fold_wording.outcome(plan),
+            *told,
+            *wording.changed_by_hooks(made),
+            f"{keys.first_of('review_redo')} takes that back.",
+        )
+        return True
+
+    def _report(self, activity: str) -> None:
+        self._screen.key_bar.report(f"{activity}… · esc cancels")

@@ -1,0 +1,42 @@
+"""What is said of a fold, a reword and a drop, in the app and by `commit`."""
+
+from collections.abc import Sequence
+
+from turnback.engine.review.folding import Folding, Placement, emptied_by
+from turnback.engine.review.rewriting import Rewriting
+from turnback.storage.strings import some
+from turnback.storage.workspace.plan import Plan
+
+_DONE = {"fold": "Folded", "reword": "Reworded", "drop": "Dropped", "reject": "Rejected"}
+
+
+def place_of(folding: Folding, one: Placement) -> str:
+    """As in "pricing.py:41"."""
+    file = folding.review.files[one.path]
+    line = file.whole.first_line(file.hunks[one.hunk])
+    return f"{one.path}:{line}" if line else one.path
+
+
+def fate_of(folding: Folding, one: Placement) -> str:
+    """One sentence on where a hunk goes, and why."""
+    commit = folding.branch.by_name.get(one.to.commit)
+    where = f"goes into {commit.label}" if commit else "stays uncommitted"
+    return f"{place_of(folding, one)} {where}: {one.to.why}."
+
+
+def side_effects(folding: Folding, rewriting: Rewriting) -> Sequence[str]:
+    """What becomes of some commits, other than to take in their hunks."""
+    branch, targets = folding.branch, {one.to.commit for one in folding.placements}
+    pushed = [one.label for one in branch.commits if one.name in targets & branch.pushed]
+    return [
+        *(f"{label} is pushed, so it gets a fixup! commit instead." for label in pushed),
+        *(f"{label} has nothing left then, so it goes." for label in emptied_by(rewriting, branch)),
+    ]
+
+
+def outcome(plan: Plan) -> str:
+    """One sentence on a plan that has been carried out."""
+    verb, _, rest = plan.title.partition(" ")
+    is_drop = bool(plan.rewrite and plan.rewrite.drop)
+    files = f", and its changes to {some(plan.changed)}" if is_drop and plan.changed else ""
+    return f"{_DONE[verb]} {rest}{files}."
