@@ -10,7 +10,7 @@ from turnback.engine.review.comment_commits import commit_of_file, commit_of_lin
 from turnback.engine.review.comment_places import Spot, lines_on_disk, pinned, spot_in
 from turnback.engine.review.review import Review
 from turnback.engine.review.threads import Thread, lines_shown
-from turnback.storage.errors import BadRequest
+from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.strings import count
 from turnback.storage.threads import reading
 from turnback.storage.workspace.review_notes import Comment
@@ -58,6 +58,10 @@ def next_message(review: Review, thread: Thread) -> Comment:
     """
     if thread.state == "draft":
         return thread.comment
+    if any(
+        one.progress == "working" and _runs(review, one.answer.session) for one in thread.arrivals
+    ):
+        raise Refusal("The session is still working on this comment. Answer once it has replied.")
     answered_by = tuple(dict.fromkeys(one.answer.session for one in thread.arrivals))
     answer = replace(
         thread.comment,
@@ -78,6 +82,11 @@ def save_comment(review: Review, comment: Comment) -> None:
     with review.changing_notes() as notes:
         others = [other for other in notes.comments if other.time != comment.time]
         notes.comments = [*others, latest] if latest else others
+
+
+def _runs(review: Review, session: str) -> bool:
+    branch = review.catalog.branches.get(session)
+    return bool(branch and branch.status == "running")
 
 
 def _on_lines(comment: Comment, lines: list[str], line: int, end: int) -> Comment:

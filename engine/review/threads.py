@@ -106,18 +106,11 @@ def find_thread(threads: Sequence[Thread], name: str) -> Thread:
     raise BadRequest(f"There is no comment {name}. `turnback review` lists them.")
 
 
-async def answered_commits(review: Review) -> dict[tuple[str, int], str]:
-    """For each turn that answered a thread on a commit, by branch id and number: that commit.
-
-    It has today's name and is one of HEAD's, though maybe older than this git branch. A turn that
-    answered threads on several commits is left out: `commits_by_turn` has those too.
-    """
-    found = await commits_by_turn(review)
-    return {turn: its[0] for turn, its in found.items() if len(its) == 1}
-
-
 async def commits_by_turn(review: Review) -> dict[tuple[str, int], list[str]]:
-    """As `answered_commits`, with all the commits of each turn's threads, resolved or not."""
+    """For each turn that answered threads on commits, by branch id and number: those commits.
+
+    They have today's names and are HEAD's, though maybe older than this git branch.
+    """
     found: dict[tuple[str, int], list[str]] = {}
     for thread in await read_threads(review, math.inf):
         if commit := await reading(commit_now, review.workspace, thread.comment):

@@ -8,15 +8,19 @@ import time
 
 import pytest
 
+from tests.support.interfering import open_in_claude
 from tests.support.lab import git
 from tests.support.recorded import INTERRUPTED, Stopped, _session, recorded
 from turnback.engine.review.comment_places import Spot, pinned, spot_in
 from turnback.engine.review.comment_prompts import reply_to
+from turnback.engine.review.committing import carry_out_commits
 from turnback.engine.review.handing_over import Parcel, expect, hand_over
 from turnback.engine.review.review import read_review
-from turnback.engine.review.threads import answered_commits, read_threads
+from turnback.engine.review.rewriting import plan_reword
+from turnback.engine.review.threads import commits_by_turn, read_threads
 from turnback.engine.runs.model_and_mode import settings_as_last_seen
 from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.git.habits import SILENT
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.review_notes import Comment
 
@@ -167,6 +171,9 @@ def test_a_prompt_counts_in_mid_turn_in_any_session_and_without_its_tags(lab, se
     other.add("attachment", attachment={"type": "queued_command", "prompt": "a:2 Spell it, now"})
     other.path.write_bytes(other.data())
     assert threads(lab, "state", "reply") == [("sent", None)]
+    open_in_claude(lab, other.id, lab.project, "busy")
+    assert "still working" in lab.cli("comment", "a:2", "And?", status=3)["error"]
+    open_in_claude(lab, other.id, lab.project, "idle")
     other.reply("Spelled.")
     other.path.write_bytes(other.data())
     assert threads(lab, "state", "reply") == [("answered", "Spelled.")]
@@ -187,18 +194,48 @@ def test_a_thread_that_reaches_no_transcript_is_a_draft_again(lab, session, monk
     assert threads(lab, "state") == [("draft",)]
 
 
-def test_a_thread_knows_its_commit_after_a_rebase(lab, project):
+def test_a_comment_is_a_draft_still_if_the_model_could_not_be_reached(lab, project):
+    name = lab.run("Look")
+    lab.cli("comment", "a:2", "Spell it")
+    lab.model.scripts["Spell it"] = [{"error": 400}]
+    assert lab.cli("comment", "--send", "--to", name, status=1)["sent"][0]["status"] == "error"
+    assert threads(lab, "state") == [("draft",)]
+
+
+def test_a_comment_for_two_sessions_is_still_to_send_to_the_one_that_lacks_it(lab, session):
+    second = recorded(lab, "sed -i 13s/.*/thirteen/ a")
+    lab.cli("comment", "a:2", "")
+    lab.cli("comment", "a:12-13", "Agree on these")
+    recorded(lab, on=session, prompt=copied(lab, session))
+    assert [thread.unsent_to for thread in in_review(lab, read_threads)] == [(second,)]
+
+
+def test_a_thread_knows_its_commit_after_a_rebase_a_rewording_and_its_reversal(lab, project):
     name = recorded(lab, "git switch -qc work; sed -i 2s/.*/two/ a; git commit -qam two")
     sh("sed -i 12s/.*/twelve/ a; git commit -qam twelve; sed -i 18s/.*/mine/ a")
     lab.cli("comment", "a:2", "Spell it")
     lab.cli("comment", "a:18", "Uncommitted")
     recorded(lab, "echo > test_a", on=name, prompt=copied(lab, name))
     before = git(lab.project, "rev-parse", "HEAD~")
-    assert in_review(lab, answered_commits) == {(name, 2): before}
+    assert in_review(lab, commits_by_turn) == {(name, 2): [before]}
     sh("git switch -qc below $(git rev-parse HEAD~2) -m; git commit -q --allow-empty -m below -o")
     sh("git rebase -q --autostash below work")
     assert git(lab.project, "rev-parse", "HEAD~") != before
-    assert in_review(lab, answered_commits) == {(name, 2): git(lab.project, "rev-parse", "HEAD~")}
+
+    def is_found():
+        now = git(lab.project, "rev-parse", "HEAD~")
+        return in_review(lab, commits_by_turn) == {(name, 2): [now]}
+
+    async def reword(review):
+        plan = plan_reword(review, "HEAD~", "Another subject").plan
+        await carry_out_commits(review.workspace, plan, SILENT)
+
+    assert is_found()
+    in_review(lab, reword)
+    assert is_found()
+    lab.cli("redo")
+    assert git(lab.project, "log", "-1", "--format=%s", "HEAD~") == "two"
+    assert is_found()
 
 
 def test_a_comment_of_the_last_release_opens_as_a_draft(lab, project):

@@ -83,11 +83,13 @@ class ReviewScreen(FilesScreen[None]):
         labels = {"next_hunk": "", "next_file": ""} | self.commits.labels()
         if self.focused is self.lists.comments:
             return labels | THREAD_LABELS
+        if any(thread.state == "answered" for thread in self.threads):
+            labels |= {"pick_lines": "", "resolve": "resolve"}
         if self.diff.selected_from is not None:
             hunk, file = self.diff.hunk, self.file
             verb = "keep" if hunk and file and hunk.id in file.unread else "do not keep"
             labels |= dict.fromkeys(
-                ("pick_lines", "send_comments", "commit", "split", "other_list"), ""
+                ("pick_lines", "resolve", "send_comments", "commit", "split", "other_list"), ""
             )
             return labels | {
                 "keep": f"{verb} these lines",

@@ -21,8 +21,8 @@ from turnback.tui.widgets.rows import Lines, Rows
 # What the footer says while the list of comments has the focus.
 THREAD_LABELS = dict.fromkeys(("keep", "pick_lines", "commit", "split"), "") | {
     "its_turn": "read",
-    "comment": "edit or answer",
-    "resolve": "resolve or reopen",
+    "comment": "write",
+    "resolve": "resolve/reopen",
     "reject": "delete",
     "other_list": "diff",
 }
