@@ -18,11 +18,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from turnback.engine.review.seen_parts import HunkText
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State
 from turnback.storage.text.hunks import Hunk, hunks_of, without_twin_number
 from turnback.storage.text.line_diff import Edit, diff_lines
 from turnback.storage.text.lines import Replacement, Texts, replaced
+from turnback.storage.text.picked_lines import Line, lines_of
 from turnback.storage.workspace.review_notes import NOWHERE, Seen
 
 _MOST_BASES = 8  # that one file's marks are carried from; older marks go by their ids alone
@@ -99,6 +101,8 @@ class MarkPlacer:
             for mark in self._carried(here, since) if since else [here]:
                 if own := self._own_hunk(mark):
                     yield Placed(stored, mark, own.id, is_own=True)
+                elif parts := self._still_kept(mark):
+                    yield from (Placed(stored, part, part.hunk, is_own=True) for part in parts)
                 else:
                     yield from (Placed(stored, mark, h.id, False) for h in self._in_place_of(mark))
 
@@ -132,6 +136,32 @@ class MarkPlacer:
             return [self._with_lines[at] for at in self._extents.touching(mark.start, mark.end)]
         hunks = [hunk for hunk in self._hunks.values() if not hunk.is_move]
         return hunks if len(hunks) == 1 else []
+
+    def _still_kept(self, mark: Seen) -> list[Seen]:
+        """Of a hunk that was kept in part, a mark for each hunk that holds those lines now.
+
+        Its other lines may have been rejected or rewritten, which can also cut it in two. There
+        are no marks unless today's hunks can give exactly the lines that were kept.
+        """
+        hunks = self._in_place_of(mark) if mark.kept and mark.in_part and self._with_lines else []
+        if not hunks:
+            return []
+        joined = _joined(hunks, mark.start, mark.end)
+        text, start = HunkText(self._old, self._new, joined), joined.extent.old_start
+        kept = Replacement(mark.start - start, mark.end - start, (*io.BytesIO(mark.content),))
+        wanted = replaced(text.old_lines, [kept])
+        found = text.kept_by(replace(mark, lines=wanted.decode("latin-1"), removed=(), added=()))
+        # Among the kept lines, an old one that stays may now stand elsewhere, beside a new partner.
+        if sorted(found.lines) != sorted(io.BytesIO(wanted)):
+            return []
+        with_kept = (hunk for hunk in hunks if not found.kept.isdisjoint(lines_of(hunk.edits)))
+        return [self._mark_on(hunk, mark, found.kept) for hunk in with_kept]
+
+    def _mark_on(self, hunk: Hunk, like: Seen, kept: Collection[Line]) -> Seen:
+        text, extent = HunkText(self._old, self._new, hunk), hunk.extent
+        part = text.kept_in_part(kept)
+        mark = replace(like, hunk=hunk.id, start=extent.old_start, end=extent.old_end)
+        return replace(text.noted_in(mark, part), in_part=part.lines != text.new_lines)
 
     def _under_this_path(self, mark: Seen) -> Seen:
         """A hunk's id comes from its path, so a move gives it another."""
@@ -191,6 +221,19 @@ class MarkPlacer:
         if mark.lines is None or not is_exact:
             return []
         return [replace(one, in_part=False, removed=(), added=()) for one in marks]
+
+
+def _joined(hunks: Sequence[Hunk], start: int, end: int) -> Hunk:
+    """One hunk for all, which empty edits stretch to cover those old lines too."""
+    first, last = hunks[0].extent, hunks[-1].extent
+    above, below = max(0, first.old_start - start), max(0, end - last.old_end)
+    old_top, new_top = first.old_start - above, first.new_start - above
+    old_bottom, new_bottom = last.old_end + below, last.new_end + below
+    top, bottom = (
+        Edit(old_top, old_top, new_top, new_top),
+        Edit(old_bottom, old_bottom, new_bottom, new_bottom),
+    )
+    return Hunk("", (top, *(edit for hunk in hunks for edit in hunk.edits), bottom))
 
 
 class _BaseChange(_Spans):

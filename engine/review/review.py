@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -117,17 +117,32 @@ class Review:
         self, hunks: Mapping[str, Collection[str]], kept: bool | None, only: Collection[Line] = ()
     ) -> None:
         """With `kept` False they count as seen, and with None as new. Call it in a thread."""
+
+        def new_marks(file: ReviewedFile, name: str) -> list[Seen]:
+            return [] if kept is None else [file.mark(name, kept=kept, only=only)]
+
+        self._replace_marks(hunks, new_marks)
+
+    def keep_exactly(self, path: str, lines: Mapping[str, Collection[Line]]) -> None:
+        """Of each hunk, these lines of the file's whole change. Call it in a thread."""
+        self._replace_marks({path: lines}, lambda file, name: [file.mark_lines(name, lines[name])])
+
+    def _replace_marks(
+        self,
+        hunks: Mapping[str, Collection[str]],
+        new_marks: Callable[[ReviewedFile, str], list[Seen]],
+    ) -> None:
         if any("" in names for names in hunks.values()):
             raise Refusal("That file is too large to review here. Commit it with git.")
-        # A mark in the place of a committed hunk may be another commit's.
-        spares_others = self.has_commits and kept is not None
         with self.changing_notes() as notes:
             marks = self._marks_by_file(notes)
             for path, names in hunks.items():
                 file = self.files[path]
+                added = [mark for name in names for mark in new_marks(file, name)]
+                # A mark in the place of a committed hunk may be another commit's.
+                spares_others = self.has_commits and bool(added)
                 marks[path] = file.placer.without(marks[path], names, only_own=spares_others)
-                if kept is not None:
-                    marks[path] += [file.mark(name, kept=kept, only=only) for name in names]
+                marks[path] += added
                 marks[path] = [self._with_base_in_git(file, mark) for mark in marks[path]]
                 self.files[path] = self._reviewed(file.change, marks[path])
             notes.seen = [mark for its in marks.values() for mark in its]

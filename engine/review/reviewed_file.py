@@ -14,17 +14,16 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from turnback.engine.review.placed_marks import MarkPlacer, Placed
 from turnback.engine.review.seen_parts import HunkText, SeenPart
-from turnback.storage.files import decode_saved
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State
-from turnback.storage.strings import split_lines
-from turnback.storage.text.diff import diff_of
+from turnback.storage.text.diff import diff_between, diff_of
 from turnback.storage.text.hunks import Hunk, move_hunk, with_hunks
 from turnback.storage.text.line_diff import Edit
 from turnback.storage.text.lines import Replacement, Texts, replaced
@@ -36,6 +35,7 @@ from turnback.storage.text.picked_lines import (
     with_byte_order_mark,
     with_lines,
 )
+from turnback.storage.text.white_space import Visible, less_white_space
 from turnback.storage.workspace.review_notes import NOWHERE, Seen
 
 HunkState = Literal["new", "kept", "partly", "changed"]
@@ -90,6 +90,11 @@ class ReviewedFile:
         is_named = os.path.basename(self.path).endswith(_GENERATED_ENDINGS)
         return is_named or any(mark in head for mark in _GENERATED_MARKS)
 
+    @cached_property
+    def less_white_space(self) -> dict[str, Visible]:
+        """What is left of each hunk of `shown`. Ask first in a thread."""
+        return less_white_space(self.shown)
+
     @property
     def unread(self) -> list[str]:
         return [name for name, state in self.states.items() if state != "kept"]
@@ -134,14 +139,19 @@ class ReviewedFile:
 
     def mark(self, name: str, *, kept: bool, only: Collection[Line] = ()) -> Seen:
         """A note that the hunk was seen. With `only`, those of its shown lines are kept as well."""
+        lines = self._kept_after_picking(name, only) if only else frozenset()
+        return self.mark_lines(name, lines, kept=kept)
+
+    def mark_lines(self, name: str, lines: Collection[Line], *, kept: bool = True) -> Seen:
+        """A note about exactly those lines of `whole`, or with none about all of the hunk."""
         hunk = self.hunks[name]
         mark = Seen(self.path, name, self.base, 0, 0, None, kept, time=time.time())
         if not hunk.edits:
             return replace(mark, start=NOWHERE, end=NOWHERE) if hunk.is_move else mark
         text = HunkText(self.old, self.new, hunk)
         mark = replace(mark, start=hunk.extent.old_start, end=hunk.extent.old_end)
-        if only:
-            part = text.kept_in_part(self._kept_after_picking(name, only))
+        if lines:
+            part = text.kept_in_part(lines)
             if part.lines != text.new_lines:
                 return text.noted_in(mark, part)
         content = b"".join(text.new_lines)
@@ -214,7 +224,7 @@ class ReviewedFile:
         like = self.change.before or self.change.after
         assert like
         before = like._replace(blob=self.texts.save(self.store, content))
-        self.shown = self.whole._replace(old=split_lines(decode_saved(content)), hunks=hunks)
+        self.shown = diff_between(content, b"".join(self.new), hunks)
         self.shown_change = self.change._replace(before=before)
 
     def _as_shown(self, hunk: Hunk) -> Hunk:

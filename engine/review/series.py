@@ -4,7 +4,7 @@ Lines that were only added or only removed can be parted one by one. Where one a
 in place of those that another removed, what lay between is gone, so the two cannot be parted.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from turnback.engine.files.versions.writer import Writer
@@ -104,6 +104,19 @@ def joined(failing: Draft, following: Draft) -> Draft:
     message = "\n\n".join(dict.fromkeys([failing.message.strip(), following.message.strip()]))
     why = Kind.JOINS_THE_NEXT.about(subject=failing.subject)
     return Draft(picked, message, (*failing.notices, why, *following.notices))
+
+
+def agents_lines(review: Review, path: str, names: Collection[str]) -> dict[str, frozenset[Line]]:
+    """By hunk, the lines that are surely a session's and can be parted from everyone else's.
+
+    A hunk with none is left out, and one that never has lines, such as a move, has an empty set.
+    """
+    file, theirs = review.files[path], Picked()
+    for piece in _pieces(review, {path: file.pick(names)}):
+        if all(_ids(piece)) and piece.is_sure:
+            theirs = theirs.plus(piece.picked)
+    lines = {name: theirs.lines & file.pick([name]).lines for name in names}
+    return {name: its for name, its in lines.items() if its or name in theirs.wholes}
 
 
 def _committable(

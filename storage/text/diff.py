@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from turnback.storage.files import decode_saved
+from turnback.storage.files import decode_saved, saved_encoding
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import ANY_MODE, Change, State, same
 from turnback.storage.strings import size, split_lines
@@ -12,6 +12,7 @@ from turnback.storage.text.line_diff import Edit, counts, diff_lines, signs
 from turnback.storage.text.lines import MAX_DIFF_BYTES, Texts, are_files
 
 CONTEXT = 3  # unchanged lines around a hunk
+MARKED = "utf-8-sig"
 NO_NEWLINE = "\\ No newline at end of file"
 
 
@@ -21,6 +22,7 @@ class Diff(NamedTuple):
     hunks: Sequence[Hunk]
     unended: tuple[bool, bool] = (False, False)  # whether a side lacks its final newline
     numbers: tuple[Sequence[int], Sequence[int]] | None = None  # for excerpts; 0 is not known
+    encodings: tuple[str, str] = ("utf-8", "utf-8")  # `MARKED` is UTF-8 with a byte order mark
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -35,7 +37,7 @@ class Diff(NamedTuple):
             return 0
         return self.number(1, min(hunk.extent.new_start, len(self.new) - 1))
 
-    def around(self, index: int) -> Edit:
+    def around(self, index: int, context: int = CONTEXT) -> Edit:
         """A hunk's lines and their context. What lies between two hunks goes to one of them."""
         hunk = self.hunks[index]
         if hunk.excerpt:
@@ -46,7 +48,7 @@ class Diff(NamedTuple):
             lead = (old_start - self.hunks[index - 1].extent.old_end + 1) // 2
         if index + 1 < len(self.hunks) and self.hunks[index + 1].edits:
             trail = (self.hunks[index + 1].extent.old_start - old_end) // 2
-        lead, trail = min(lead, CONTEXT), min(trail, CONTEXT)
+        lead, trail = min(lead, context), min(trail, context)
         return Edit(old_start - lead, old_end + trail, new_start - lead, new_end + trail)
 
     def signed(self, edits: Sequence[Edit], within: Edit) -> Iterator[str]:
@@ -81,11 +83,35 @@ def _diff_in_place(store: ObjectStore, change: Change) -> Diff:
         # A text that is too long to show can still have several hunks.
         about = f"{describe(store, before)} → {describe(store, after)}"
         return Diff((), (), [Hunk(hunk.id, about=about) for hunk in hunks or [Hunk("")]])
-    old, new = (split_lines(decode_saved(content)) for content in texts.contents)
-    if not are_files(before, after):
-        hunks = [hunk._replace(edits=(Edit(0, len(old), 0, len(new)),)) for hunk in hunks]
-    was, now = (bool(content) and not content.endswith(b"\n") for content in texts.contents)
-    return Diff(old, new, hunks, (was, now))
+    diff = diff_between(texts.contents[0], texts.contents[1], hunks)
+    if are_files(before, after):
+        return diff
+    whole = (Edit(0, len(diff.old), 0, len(diff.new)),)
+    return diff._replace(hunks=[hunk._replace(edits=whole) for hunk in hunks])
+
+
+def diff_between(old: bytes, new: bytes, hunks: Sequence[Hunk]) -> Diff:
+    """Two texts whose hunks are known."""
+    return Diff(
+        split_lines(decode_saved(old)),
+        split_lines(decode_saved(new)),
+        hunks,
+        unended=(_is_unended(old), _is_unended(new)),
+        encodings=(_encoding(old), _encoding(new)),
+    )
+
+
+def _is_unended(content: bytes) -> bool:
+    return bool(content) and not content.endswith(b"\n")
+
+
+def _encoding(content: bytes) -> str:
+    """The one in which `decode_saved` reads it."""
+    try:
+        content.decode(encoding := saved_encoding(content))
+    except UnicodeDecodeError:
+        return "cp1252"
+    return encoding
 
 
 def count_lines(store: ObjectStore, change: Change) -> tuple[int, int]:

@@ -239,3 +239,32 @@ def test_a_committed_mark_keeps_no_equal_hunk_elsewhere(tmp_path):
     review.base = review.file.change.after
     review.write("a\nnew\nb\n" * 2)
     assert list(review.file.states.values()) == ["new"]
+
+
+def test_rejecting_other_lines_leaves_what_is_kept_of_a_hunk(tmp_path):
+    chance, store = random.Random(0), Scratch(tmp_path)
+
+    def state(lines):
+        return State("file", 0o644, store.put("".join(lines).encode()))
+
+    def kept_lines(file):
+        return sorted(store.get(file.state_with(file.kept).blob).splitlines())
+
+    for _ in range(200):
+        base = [f"line {n}\n" for n in range(9)]
+        change = Change("f", state(base), state(edited(chance, base, "a")))
+        file = ReviewedFile(store, change, [])
+        lines = list(lines_of(file.whole.hunks[0].edits)) if file.hunks else []
+        if len(lines) < 2:
+            continue
+        name = file.whole.hunks[0].id
+        marks = [file.mark(name, kept=True, only=chance.sample(lines, len(lines) // 2))]
+        file = ReviewedFile(store, change, marks)
+        rest = list(lines_of(file.shown.hunks[0].edits))
+        rejected = chance.sample(rest, chance.randint(1, len(rest)))
+        edits = [edit for hunk in file.shown.hunks for edit in hunk.edits]
+        left = without_lines(store, file.shown_change, rejected, edits)
+
+        after = ReviewedFile(store, change._replace(after=left), marks)
+        assert kept_lines(after) == kept_lines(file)
+        assert "changed" not in after.states.values()

@@ -1,7 +1,8 @@
 """A file's diff as rows, side by side or unified. A row is drawn only when it is asked for."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
@@ -10,16 +11,18 @@ from rich.style import Style
 from rich.text import Text
 
 from turnback.storage.strings import one_line
-from turnback.storage.text.diff import Diff
+from turnback.storage.text.diff import MARKED, Diff
 from turnback.storage.text.picked_lines import Line
 from turnback.tui.drawing.code import changed_words, coloured, lexer_for
-from turnback.tui.drawing.lines import plain, spread
+from turnback.tui.drawing.invisibles import BYTE_ORDER_MARK, point_out, spelled_out
+from turnback.tui.drawing.lines import plain, spread, with_matches
 from turnback.tui.drawing.notes import Note, note_rows
 from turnback.tui.themes import Palette
 
 _SPLIT_FROM = 110  # columns
 _COLOUR_WHOLE = 1500  # lines; in a longer file each line is coloured alone, as it comes into view
 _WRAP_UP_TO = 3000  # rows; a longer diff is not worth laying out anew at each width
+_FAR_DOWN = 12  # rows, which every screen has room for
 _ABSENT = -1
 _SAME, _BOTH, _OLD, _NEW, _GAP, _HEAD, _ABOUT, _NOTE = range(8)
 # What it shows, the line on each side (a gap has its length there), and which piece of those lines.
@@ -46,6 +49,23 @@ class Layout(NamedTuple):
     def hunk_at(self, row: int) -> int:
         return max(0, bisect_right(self.starts, row) - 1)
 
+    def rows_with(self, lines: Collection[Line]) -> list[int]:
+        """Those on which one of the lines begins."""
+        return [
+            index
+            for index, (*_, piece) in enumerate(self.rows)
+            if not piece
+            and any(line in lines for line in self.lines_in(range(index, index + 1))[0])
+        ]
+
+    def landing(self, start: int) -> int:
+        """Where to go for the hunk that starts there: its first change, if that is far down."""
+        for index in range(start + 1, len(self.rows)):
+            kind, *_ = self.rows[index]
+            if kind not in (_SAME, _NOTE):
+                return index if index - start > _FAR_DOWN else start
+        return start
+
     def lines_in(self, rows: range) -> tuple[frozenset[Line], frozenset[Line]]:
         """All that these rows show, and those of them that are added or removed."""
         sides = {_SAME: (1,), _BOTH: (0, 1), _OLD: (0,), _NEW: (1,)}
@@ -53,6 +73,11 @@ class Layout(NamedTuple):
         found = {(side, row[1 + side]): row[0] for row in shown for side in sides.get(row[0], ())}
         every = frozenset(line for line in found if line[1] != _ABSENT)
         return every, frozenset(line for line in every if found[line] != _SAME)
+
+
+def _is_crlf(lines: Sequence[str], is_unended: bool) -> bool:
+    ended = lines[:-1] if is_unended else lines
+    return bool(lines) and all(line.endswith("\r") for line in ended)
 
 
 class DiffDrawing:
@@ -67,9 +92,8 @@ class DiffDrawing:
         self._colours: tuple[dict[int, Text], dict[int, Text]] = ({}, {})
         highest = (max(side, default=0) for side in shown.numbers) if shown.numbers else None
         self._digits = len(str(max(highest or map(len, self._sides))))
-        # Carriage returns show only where they may be what changed.
-        self._is_crlf = all(line.endswith("\r") for side in self._sides for line in side[:-1])
-        self._is_crlf &= len({side[0].endswith("\r") for side in self._sides if side}) == 1
+        # Carriage returns show unless both sides have one on every line.
+        self._is_crlf = all(map(_is_crlf, self._sides, shown.unended))
 
     def use(self, palette: Palette) -> None:
         if palette != self._palette:
@@ -98,7 +122,15 @@ class DiffDrawing:
                 texts = coloured([self._line(side, n) for n in wanted], self._lexer, self._palette)
                 self._colours[side].update(zip(wanted, texts, strict=True))
 
-    def row(self, layout: Layout, index: int, *, pan: int, width: int) -> Text:
+    def row(
+        self,
+        layout: Layout,
+        index: int,
+        *,
+        pan: int,
+        width: int,
+        found: Sequence[re.Pattern[str]] = (),
+    ) -> Text:
         palette, (kind, old, new, piece) = self._palette, layout.rows[index]
         hunk = layout.hunk_at(index)
         label = (self.labels or {}).get(self.shown.hunks[hunk].id, Label())
@@ -112,7 +144,8 @@ class DiffDrawing:
         if kind == _ABOUT:
             style = palette.muted + Style(strike=label.is_out)
             return Text.assemble("  ", plain(self.shown.hunks[hunk].about, style))
-        code = [self._code(0, old), self._code(1, new)]
+        is_changed = kind != _SAME
+        code = [self._code(0, old, is_changed), self._code(1, new, is_changed)]
         if kind != _SAME and _ABSENT not in (old, new):
             spans = changed_words(code[0].plain, code[1].plain)
             for side, style in enumerate((palette.removed_word, palette.added_word)):
@@ -120,7 +153,7 @@ class DiffDrawing:
                     code[side].stylize(style, start, end)
 
         def cell(side: int, room: int) -> Text:
-            line, text = (old, new)[side], code[side]
+            line, text = (old, new)[side], with_matches(code[side], found, palette)
             if line == _ABSENT:
                 return Text(" " * room)
             if layout.room:
@@ -154,18 +187,32 @@ class DiffDrawing:
         return spread(left, right, width)
 
     def _line(self, side: int, number: int) -> str:
-        line = self._sides[side][number]
-        return line.removesuffix("\r") if self._is_crlf else line
+        lines, encodings = self._sides[side], self.shown.encodings
+        line = lines[number]
+        has_end = not (self.shown.unended[side] and number == len(lines) - 1)
+        if self._is_crlf and has_end:
+            line = line.removesuffix("\r")
+        if number == 0 and encodings[side] == MARKED and encodings[1 - side] != MARKED:
+            line = BYTE_ORDER_MARK + line
+        return spelled_out(line)
 
-    def _code(self, side: int, number: int) -> Text:
+    def _code(self, side: int, number: int, is_changed: bool) -> Text:
         if number == _ABSENT:
             return Text()
-        known = self._colours[side].get(number)
-        code = plain(self._line(side, number)[:2000]) if known is None else known.copy()
-        is_unended = self.shown.unended[side] and number == len(self._sides[side]) - 1
-        if is_unended and not all(self.shown.unended):
-            code.append("  (no final newline)", self._palette.faint)
+        line, known = self._line(side, number), self._colours[side].get(number)
+        code = plain(line[:2000]) if known is None else known.copy()
+        point_out(code, line, self._palette, is_changed=is_changed)
+        for remark in self._remarks_on(side, number) if is_changed else ():
+            code.append(f"  ({remark})", self._palette.faint)
         return code
+
+    def _remarks_on(self, side: int, number: int) -> Iterator[str]:
+        """What may have changed about a line, and no character of it shows."""
+        lines, encodings = self._sides[side], self.shown.encodings
+        if self.shown.unended[side] and number == len(lines) - 1:
+            yield "no final newline"
+        if encodings[side] == "cp1252" != encodings[1 - side] and not lines[number].isascii():
+            yield "not UTF-8"
 
     def _cell(
         self, side: int, number: int, code: Text, sign: str, is_out: bool, width: int
@@ -193,19 +240,19 @@ class DiffDrawing:
         return note_rows(note, self._digits + 3, width, self._palette)
 
     def _wrapped(self, layout: Layout, room: int, width: int) -> Layout:
-        def pieces(side: int, number: int) -> int:
+        def pieces(side: int, number: int, is_changed: bool) -> int:
             line = "" if number == _ABSENT else self._sides[side][number]
-            is_plain = line.isascii() and line.isprintable() and number < len(self._sides[side]) - 1
-            if is_plain and len(line) <= room:
+            is_inner = 0 < number < len(self._sides[side]) - 1
+            if is_inner and line.isascii() and line.isprintable() and len(line) <= room:
                 return 1
-            return len(chop_cells(self._code(side, number).plain, room))
+            return len(chop_cells(self._code(side, number, is_changed).plain, room))
 
         rows: list[Row] = []
         firsts = []
         for index, (kind, old, new, _) in enumerate(layout.rows):
             firsts.append(len(rows))
             drawn = () if kind >= _GAP else (0, 1) if layout.split else (int(kind != _OLD),)
-            count = max([1, *(pieces(side, (old, new)[side]) for side in drawn)])
+            count = max([1, *(pieces(side, (old, new)[side], kind != _SAME) for side in drawn)])
             if kind == _NOTE:
                 count = len(self._note_rows(layout, index, width))
             rows += [(kind, old, new, piece) for piece in range(count)]

@@ -16,6 +16,7 @@ from turnback.storage.transcripts.model import FileChange
 from turnback.storage.transcripts.patches import patches_of
 from turnback.storage.transcripts.tool_names import EDITING
 from turnback.tui.drawing.code import coloured, lexer_for, markdown_lines
+from turnback.tui.drawing.invisibles import point_out, spelled_out
 from turnback.tui.drawing.lines import MOST_LINES, change_counts, folded, plain, spread, wrapped
 from turnback.tui.themes import Palette
 
@@ -197,10 +198,12 @@ def patch_of(call: ToolCall) -> list[str]:
 def patch_lines(patch: list[str], path: str, width: int, palette: Palette) -> list[Text]:
     lines = []
     shown = patch[:MOST_LINES]
-    codes = coloured([line[1:] for line in shown], lexer_for(path), palette)
+    texts = [spelled_out(line[1:]) for line in shown]
+    codes = coloured(texts, lexer_for(path), palette)
     inks = {"+": (palette.good, palette.added), "-": (palette.bad, palette.removed)}
-    for line, code in zip(shown, codes, strict=True):
+    for line, text, code in zip(shown, texts, codes, strict=True):
         sign = line[:1] or " "
+        point_out(code, text, palette, is_changed=sign in inks)
         ink, paper = inks.get(sign, (palette.faint, Style()))
         for number, piece in enumerate(folded(code, width - 4)):
             row = Text.assemble((f"  {' ' if number else sign} ", ink), piece, style=paper)

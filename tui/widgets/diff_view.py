@@ -1,7 +1,8 @@
 """A diff of one file: side by side where there is room, else unified."""
 
+import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -41,6 +42,7 @@ class DiffView(Rows):
         self._drawing: DiffDrawing | None = None
         self._summary = ""
         self.selected_from: int | None = None  # the row at which a selection of lines began
+        self.found: Sequence[re.Pattern[str]] = ()  # what a find highlights
         self._pan = 0
         self._is_pale = False  # whether rows on screen were drawn before their colours were known
         self._layout: Layout | None = None
@@ -106,6 +108,13 @@ class DiffView(Rows):
         ):
             self._go_to(start)
 
+    def rows_with(self, lines: "Collection[Line]") -> list[int]:
+        return self._layout.rows_with(lines) if self._layout else []
+
+    def centre_on(self, row: int) -> None:
+        self.move_to(row)
+        self.scroll_row_to_top(row - self.size.height // 2)
+
     @property
     def _starts(self) -> list[int]:
         return self._layout.starts if self._layout else []
@@ -161,7 +170,8 @@ class DiffView(Rows):
 
     def go_to_hunk(self, step: int) -> bool:
         starts, row = self._starts, self.cursor if self.has_cursor else self.scroll_offset.y
-        at = bisect_right(starts, row) if step > 0 else bisect_left(starts, row) - 1
+        stops = list(map(self._landing, starts))
+        at = bisect_right(stops, row) if step > 0 else bisect_left(stops, row) - 1
         is_at_end = step > 0 and not self.has_cursor and row >= self.max_scroll_y
         if not 0 <= at < len(starts) or is_at_end:
             return False
@@ -187,7 +197,9 @@ class DiffView(Rows):
 
     def draw(self, index: int, width: int) -> Text:
         if self._drawing and self._layout:
-            row = self._drawing.row(self._layout, index, pan=self._pan, width=width)
+            row = self._drawing.row(
+                self._layout, index, pan=self._pan, width=width, found=self.found
+            )
             if self.selected_from is not None and index in self._selected:
                 return Text.assemble(("▌", self.palette.primary), row[1:], style=row.style)
             return row
@@ -204,9 +216,16 @@ class DiffView(Rows):
         self._fit()
         self.refresh_bindings()
 
-    def _go_to(self, row: int) -> None:
-        self.move_to(row)
-        self.scroll_row_to_top(row)
+    def _go_to(self, start: int) -> None:
+        """To the hunk that starts on that row, so that its change is on screen."""
+        if (row := self._landing(start)) == start:
+            self.move_to(row)
+            self.scroll_row_to_top(row)
+        else:
+            self.centre_on(row)
+
+    def _landing(self, start: int) -> int:
+        return self._layout.landing(start) if self._layout and self.has_cursor else start
 
     def _fit(self) -> None:
         self._layout = self._drawing.layout(self.size.width) if self._drawing else None
