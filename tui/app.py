@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 
+from textual import events
 from textual.app import App
 from textual.screen import Screen
 
@@ -13,6 +14,7 @@ from turnback.storage.threads import writing
 from turnback.tui import keys
 from turnback.tui.browser.screen import Browser
 from turnback.tui.preferences import Preferences
+from turnback.tui.screens.held_keys import is_held
 from turnback.tui.themes import THEMES
 
 
@@ -48,6 +50,11 @@ class Turnback(App[object]):
             super().refresh_css(animate)
         else:  # the first screen parses the style sheet anyway, and doing it twice costs 7 ms
             self.stylesheet.set_variables(self.get_css_variables())
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key) and not event.is_forwarded and is_held(self, event):
+            return
+        await super().on_event(event)
 
     def on_mount(self) -> None:
         self.set_keymap(keys.keymap())

@@ -196,6 +196,7 @@ PREVIEW = (
 )
 REVIEW = (
     Key("keep", "space", "Keep this hunk, file or selection; again to take that back", "keep"),
+    Key("keep_agents", "y", "Keep only the agents' lines of it, and not yours"),
     Key("reject", "x", "Reject it, which undoes it in the file; delete a comment", "reject", VIEW),
     Key("pick_lines", "v", "Select lines, from here to where you move", "lines"),
     Key("comment", "c", "Comment on this line, selection or file; answer a reply", "comment", VIEW),
@@ -210,6 +211,13 @@ REVIEW = (
     Key("review_caveats", "i", "Info: all the caveats of the last rejection or redo", "", VIEW),
     Key("review_base", "D", "List this git branch's commits too, or no longer", "", VIEW),
     Key("review_only", "backslash", "Filter: only one session's hunks, or the unread", "", VIEW),
+    Key("first_unread", "p", "Go to the first hunk that is not kept"),
+    Key("review_find", "slash,ctrl+f", "Find in the lines of all files"),
+    Key("review_next_match", "n", "Next match", "next"),
+    Key("review_previous_match", "N", "Previous match", "previous"),
+    Key("more_context", "plus", "More context around each hunk, up to the whole file"),
+    Key("less_context", "minus", "Less context"),
+    Key("white_space", "W", "Ignore changes of white space, or show them again"),
     Key("other_list", "tab,l,right", "Next pane: the diff, the files, the comments", "files"),
     Key("list_before", "shift+tab,h,left", "Previous pane"),
 )
@@ -307,6 +315,7 @@ SPELLED = {
     "full_stop": ".",
     "equals_sign": "=",
     "minus": "-",
+    "plus": "+",
     "question_mark": "?",
     "exclamation_mark": "!",
     "right_square_bracket": "]",

@@ -22,16 +22,18 @@ _WIDEST = 400  # characters of a prompt; the heading cuts it to the screen
 _BOXES = {"new": "○", "kept": "✓", "partly": "◐", "changed": "~"}
 
 
-def heading(review: Review, only: str) -> Text:
+def heading(review: Review, only: str, remarks: Sequence[str]) -> Text:
     """The screen's top line. `only` is the filter: a session's id, or a word."""
     branches = review.catalog.branches
     parts = ["Review", os.path.basename(review.workspace.root), _extent(review)]
+    if remarks:  # they need the room more
+        parts = [review.commit.name[:7]] if review.commit else []
     if only:
         name = f"“{one_line(branches[only].title, 24)}”" if only in branches else only
         parts.append(f"only {name}")
     if states := [state for file in review.files.values() for state in file.states.values()]:
         parts.append(f"{states.count('kept')} of {len(states)} kept")
-    return plain(" · ".join(parts), "bold")
+    return plain(" · ".join([*parts, *remarks]), "bold")
 
 
 def _extent(review: Review) -> str:

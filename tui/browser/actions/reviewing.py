@@ -11,7 +11,7 @@ from turnback.engine.review.review import Review, read_review
 from turnback.engine.review.threads import Thread
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import texts
-from turnback.storage.threads import reading
+from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.plan import NO_CHOICE
 from turnback.tui.browser.actions.checking_commits import Checking
@@ -102,7 +102,15 @@ class _Reviewing:
         if await self._rewrites.reject(pointed):
             return
         make = partial(plan_reject, self.review, {pointed.file.path: pointed.hunks}, pointed.lines)
-        await self._operate(f"Reject · {pointed.file.path}", make)
+        review, title = self.review, f"Reject · {pointed.file.path}"
+        done = await operate(
+            self.context, review.workspace, title, Option("", make), at_once=NO_CHOICE
+        )
+        if done and (rest := pointed.rest_of_kept_hunk):
+            await writing(review.mark, {pointed.file.path: pointed.hunks}, True, rest)
+        await self.screen.reread()
+        if done:
+            await self.screen.go_on_from(pointed, is_gone=True)
 
     async def _go_to_turn(self, pointed: Pointed) -> None:
         review, path = self.review, pointed.file.path
