@@ -16,6 +16,12 @@ async def test_every_key_names_an_action_that_exists():
             assert callable(await load_action(key.does))
 
 
+def test_no_two_actions_of_the_review_share_a_key():
+    together = (*keys.REVIEW, *keys.COMMITS, *keys.FILES, *keys.CLOSE)
+    pressed = [name for key in together for name in key.keys.split(",") if name]
+    assert sorted(pressed) == sorted(set(pressed))
+
+
 async def test_a_config_that_uses_d_keeps_it(lab, shop):
     lab.configure('[keys]\nrename = "d"')
     async with running() as app:

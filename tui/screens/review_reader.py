@@ -1,0 +1,80 @@
+"""The keys that move through a review and change its view. None of them decides anything."""
+
+from functools import partial
+
+from turnback.tui.screens.filter_line import FilterLine
+from turnback.tui.screens.review_display import ReviewDisplay
+from turnback.tui.screens.review_finding import WORDING
+from turnback.tui.screens.review_order import Stop, what_is_left
+from turnback.tui.screens.review_place import (
+    CONTEXTS,
+)
+from turnback.tui.widgets.rows import run_later
+
+
+class ReviewReader(ReviewDisplay):
+    def action_other_list(self) -> None:
+        self.focus_next()
+
+    def action_list_before(self) -> None:
+        self.focus_previous()
+
+    async def action_older_commit(self) -> None:
+        self.commits.step(1)
+        await self._commit_moved()
+
+    async def action_newer_commit(self) -> None:
+        self.commits.step(-1)
+        await self._commit_moved()
+
+    async def action_first_unread(self) -> None:
+        if not await self._go_to_first_unread():
+            self.warn(what_is_left(self.review, self.place))
+
+    async def action_more_context(self) -> None:
+        self.place.context = next((n for n in CONTEXTS if n > self.place.context), CONTEXTS[0])
+        await self._change_view()
+
+    async def action_white_space(self) -> None:
+        self.place.ignores_white_space = not self.place.ignores_white_space
+        await self._change_view()
+
+    async def _change_view(self) -> None:
+        """The cursor stays on its line, or else goes to the start of its hunk."""
+        await self._file_moved()
+        path, hunk = self.place.path, self.diff.hunk
+        self.diff.selected_from = None
+        lines, _ = self.diff.lines_at_cursor
+        await self.show(self.review)
+        if self.place.path == path and (rows := self.diff.rows_with(lines)):
+            self.diff.centre_on(rows[0])
+        elif hunk:
+            self.diff.go_to_id(hunk.id)
+
+    async def action_review_find(self) -> None:
+        await self._file_moved()
+        path, row = self.place.path, self.diff.cursor
+
+        async def typed(text: str) -> None:
+            await self._finding.look_for(text, self.review)
+            await self._go_to(Stop(path))
+            self.diff.move_to(row)
+            await self._finding.step(1, may_stay=True)
+
+        def step(rows: int) -> None:
+            run_later(self, partial(self._finding.step, 1 if rows > 0 else -1), "find")
+
+        self.set_focus(self.diff)
+        self.app.clear_notifications()
+        await self.app.push_screen(FilterLine("", step, typed, WORDING))
+
+    async def action_review_next_match(self) -> None:
+        await self._go_to_match(1)
+
+    async def action_review_previous_match(self) -> None:
+        await self._go_to_match(-1)
+
+    async def _go_to_match(self, by: int) -> None:
+        await self._file_moved()
+        await self._finding.look_for(self._finding.text, self.review)  # marks change what shows
+        await self._finding.step(by)
