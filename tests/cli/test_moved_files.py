@@ -114,8 +114,9 @@ def test_a_move_is_rejected_whole_and_committed_whole(lab, moving, staging):
     assert (lab.tree(), status(lab)) == (after, [])
 
 
-@pytest.mark.usefixtures("caseless")
-def test_a_move_that_changes_only_case_on_a_disk_that_ignores_it(lab):
+def test_a_move_that_changes_only_case_on_a_disk_that_ignores_it(lab, request):
+    sh("rm -rf .git ./*")  # only an empty folder can be mounted on
+    request.getfixturevalue("caseless")
     lab.put("a", BASE)
     lab.commit()
     os.chdir(lab.project)

@@ -191,9 +191,9 @@ def test_no_setting_changes_how_git_is_read(lab, monkeypatch):
         session = recorded(lab, "echo 4 >> a", f"{commit}; git tag v1; git branch später")
         sh("echo neu > 'ä b'; mv b moved; echo mine >> in/c; chmod +x in/c")
 
-        mine = {"b": ["-1", "-2", "-3"], "moved": ["+1", "+2", "+3"], "ä b": ["+neu"]}
+        mine = {"moved": [], "ä b": ["+neu"]}
         assert reviewed(lab) == mine | {"in/c": ["+mine"]}
-        assert len(lab.cli("review")["files"][1]["hunks"]) == 1  # of in/c, whose mode is no change
+        assert len(lab.cli("review")["files"][0]["hunks"]) == 1  # of in/c, whose mode is no change
         assert reviewed(lab, "--since", first) == mine | {"in/c": ["+mine"], "a": ["+4"]}
         assert [line["id"] for line in lab.cli("blame", "a")] == [None] * 3 + [session]
         lab.cli("undo", session, "--git", "--yes")

@@ -77,7 +77,7 @@ async def bisect_command(
     all_sessions: bool,
     timeout: float | None,
 ) -> None:
-    """Find the session, the turn and the step after which a command fails."""
+    """Find the session, turn and step that broke a command."""
     if all_sessions and (first or last):
         raise BadRequest("--all-sessions finds its own start and end. Leave out --from and --to.")
     place = (

@@ -48,7 +48,7 @@ async def comment_command(
     reopen: str | None,
     **flags: Any,
 ) -> None:
-    """Comment on lines, send the comments to their authors, or resolve one.
+    """Comment on lines, send the comments, or resolve one.
 
     A second comment on the same lines replaces a draft, and an empty one deletes it. Once the
     first was sent, a second is an answer in its thread.
