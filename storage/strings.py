@@ -52,6 +52,10 @@ def some(names: Sequence[str], most: int = 4) -> str:
     return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:.2f}".replace("$0.00", "<$0.01")
+
+
 def size(length: float) -> str:
     for unit in ("B", "KB", "MB"):
         if length < 1000:

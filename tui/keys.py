@@ -231,6 +231,17 @@ FOLD = (
     Key("apply_fold", "enter", "Fold as shown", "fold"),
     Key("send_elsewhere", "space", "Send this hunk to another commit, or leave it uncommitted", "send elsewhere"),
 )
+MESSAGE = (
+    Key("ask_message", "ctrl+r", "Ask the session that wrote the lines for a commit message", "ask"),
+)
+SERIES = (
+    Key("make_series", "enter", "Make these commits, in this order", "commit"),
+    Key("edit_message", "e", "Edit this commit's message", "edit", VIEW),
+    MESSAGE[0]._replace(does=VIEW),
+    Key("other_split", "S", "Split by turn, or by session again", "split", VIEW),
+    Key("check_series", "t", "Run a check on each commit; one that fails joins the next", "check", VIEW),
+    *(key for key in REVIEW if key.id in ("other_list", "list_before")),
+)
 FILES = (
     Key("next_hunk", "right_square_bracket", "Next hunk", "hunk"),
     Key("previous_hunk", "left_square_bracket", "Previous hunk"),
@@ -296,6 +307,8 @@ SECTIONS = {
     "Review": REVIEW,
     "A review's commits": COMMITS,
     "The preview of a fold": FOLD,
+    "A commit's message": MESSAGE,
+    "A series of commits": SERIES,
     "Preview": PREVIEW,
     "Ranking and compare": (*RANKING, *RANKING_TAB, *FILES_TAB),
     "The end of a bisect": BISECT,

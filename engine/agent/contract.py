@@ -83,6 +83,11 @@ class RunResult(Struct, frozen=True):
     cost: float = 0.0  # of this run alone, in US dollars
 
 
+class SideAnswer(Struct, frozen=True):
+    text: str
+    cost: float  # of this question alone, in US dollars
+
+
 class Vitals(Struct, frozen=True):
     """How a conversation stands. A zero or an empty text is not known yet."""
 

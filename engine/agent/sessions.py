@@ -15,6 +15,7 @@ from claude_agent_sdk import (
     tag_session,
 )
 
+from turnback.engine.agent.contract import SideAnswer
 from turnback.engine.agent.options import base_options, cli_failure
 from turnback.storage.errors import Failure
 from turnback.storage.transcripts.copying import Json, forked_from, in_session
@@ -56,8 +57,13 @@ async def rewind_files(session: str, cwd: str, prompt_uuid: str) -> None:
         raise Failure(f"Claude's own rewind failed: {error}. Try turnback's rewind.") from error
 
 
-async def ask_aside(session: str, cwd: str, question: str, model: str | None) -> str:
-    """The model's answer about a session. It gets no tools, and no file is left."""
+async def ask_aside(
+    session: str, cwd: str, question: str, model: str | None, spent: float = 0.0
+) -> SideAnswer:
+    """The model's answer about a session. It gets no tools, and no file is left.
+
+    `spent` is the session's saved cost, from which the CLI counts on.
+    """
     errors: list[str] = []
     options = _quiet_options(session, cwd, errors)
     options.fork_session = True
@@ -81,7 +87,7 @@ async def ask_aside(session: str, cwd: str, question: str, model: str | None) ->
     if not results or results[0].is_error or not results[0].result:
         said = results[0].result if results else None
         raise Failure(f"The model gave no answer ({said or 'it was empty'}). Nothing was changed.")
-    return results[0].result
+    return SideAnswer(results[0].result, max(0.0, (results[0].total_cost_usd or 0.0) - spent))
 
 
 def _quiet_options(session: str, cwd: str, errors: list[str]) -> ClaudeAgentOptions:

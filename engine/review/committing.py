@@ -6,7 +6,9 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
+from turnback.engine.operations.flow import MakePlan
 from turnback.engine.review.keys_in_lines import keys_added
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import Picked
@@ -29,6 +31,11 @@ from turnback.storage.workspace.journal import Journal, MadeCommit
 from turnback.storage.workspace.plan import NO_CHOICE, Choice, Commits, NewCommit, Plan
 
 
+class ChangedFile(NamedTuple):
+    change: Change  # for a moved file, from what its old path held
+    moved_from: str = ""
+
+
 def require_committable(review: Review) -> None:
     """Refuses what git would, before anyone has written a message."""
     root = review.workspace.root
@@ -44,6 +51,41 @@ def require_committable(review: Review) -> None:
 async def plan_commits(review: Review, drafts: Sequence[Draft], _: Choice = NO_CHOICE) -> Plan:
     """The commits go on HEAD as it is now, so one that was made since the review was read stays."""
     return await reading(_plan, review, drafts)
+
+
+def only_on(commit: str, make_plan: MakePlan) -> MakePlan:
+    """For commits that were checked: the same plan, but refused unless HEAD is still `commit`."""
+
+    async def make(choice: Choice) -> Plan:
+        plan = await make_plan(choice)
+        assert plan.standing
+        if plan.standing.commit != commit:
+            raise Refusal("HEAD has moved since the check began, so nothing was committed.")
+        return plan
+
+    return make
+
+
+def changed_files(review: Review, drafts: Sequence[Draft]) -> list[list[ChangedFile]]:
+    """What each of these commits would change in the one before it. Call it in a thread."""
+    states, series = files_with(review, {}), []
+    for commit in new_commits(review, drafts):
+        changes = {p: Change(p, states.get(p), state) for p, state in sorted(commit.files.items())}
+        moves = {new: old for new, old in commit.sources.items() if _is_moved(changes, old, new)}
+        files = [
+            ChangedFile(change._replace(before=states[moves[path]]), moves[path])
+            if path in moves
+            else ChangedFile(change)
+            for path, change in changes.items()
+            if change.before != change.after and path not in moves.values()
+        ]
+        series.append(files)
+        states |= commit.files
+    return series
+
+
+def _is_moved(changes: Mapping[str, Change], old: str, new: str) -> bool:
+    return old in changes and bool(changes[old].before and changes[new].after)
 
 
 async def carry_out_commits(workspace: Workspace, plan: Plan, voice: Voice) -> list[MadeCommit]:

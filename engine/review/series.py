@@ -4,15 +4,18 @@ Lines that were only added or only removed can be parted one by one. Where one a
 in place of those that another removed, what lay between is gone, so the two cannot be parted.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.versions.writer import Writer
-from turnback.engine.review.message import message_of_paths, message_of_turns
+from turnback.engine.review.message import default_message
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import Picked
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, Notice, texts
+from turnback.storage.snapshots.state import Change
 from turnback.storage.text.picked_lines import NEW, Line, lines_of
 
 Split = Literal["session", "turn"]
@@ -24,6 +27,7 @@ class Draft(NamedTuple):
     picked: Mapping[str, Picked]
     message: str
     notices: tuple[Notice, ...] = ()
+    turns: tuple[OwnedTurn, ...] = ()  # that wrote it, beginning in the session with most lines
 
     @property
     def subject(self) -> str:
@@ -65,7 +69,7 @@ def one_commit(review: Review, picked: Mapping[str, Picked]) -> Series:
     yours = sorted({piece.path for piece in pieces if None in _ids(piece)})
     is_mixed = yours and any(any(_ids(piece)) for piece in pieces)
     told = (Kind.OWN_LINES_GO_IN.about(*yours),) if is_mixed else ()
-    return Series([Draft(picked, _message(pieces, list(picked)))], told)
+    return Series([_draft(review, pieces)._replace(picked=picked)], told)
 
 
 def of_session(review: Review, session: str) -> Series:
@@ -73,7 +77,7 @@ def of_session(review: Review, session: str) -> Series:
     own, left = _committable(review, pieces, lambda piece: _ids(piece) == {session})
     if not own:
         raise _nothing("That session has no uncommitted lines of its own here.", left)
-    return Series([_draft(own)], left)
+    return Series([_draft(review, own)], left)
 
 
 def split(review: Review, by: Split) -> Series:
@@ -92,7 +96,7 @@ def split(review: Review, by: Split) -> Series:
     for group in sorted(groups, key=lambda its: min(w.time for p in its for w in p.writers)):
         shared = sorted({piece.path for piece in group if len({*map(key, piece.writers)}) > 1})
         why = (Kind.SHARED_COMMIT.about(*shared, whose=f"{by}s"),) if shared else ()
-        drafts.append(_draft(group)._replace(notices=why))
+        drafts.append(_draft(review, group, by_turn=by == "turn")._replace(notices=why))
     return Series(drafts, left)
 
 
@@ -103,7 +107,12 @@ def joined(failing: Draft, following: Draft) -> Draft:
         picked[path] = picked.get(path, Picked()).plus(more)
     message = "\n\n".join(dict.fromkeys([failing.message.strip(), following.message.strip()]))
     why = Kind.JOINS_THE_NEXT.about(subject=failing.subject)
-    return Draft(picked, message, (*failing.notices, why, *following.notices))
+    notices = (*failing.notices, why, *following.notices)
+    return Draft(picked, message, notices, (*failing.turns, *following.turns))
+
+
+def other_split(by: Split) -> Split:
+    return "turn" if by == "session" else "session"
 
 
 def agents_lines(review: Review, path: str, names: Collection[str]) -> dict[str, frozenset[Line]]:
@@ -204,18 +213,21 @@ def _joined(pieces: list[_Piece], key: Callable[[Writer], Hashable]) -> list[lis
     return [members for _, members in groups]
 
 
-def _draft(pieces: list[_Piece]) -> Draft:
+def _draft(review: Review, pieces: list[_Piece], *, by_turn: bool = False) -> Draft:
     picked: dict[str, Picked] = {}
     for piece in pieces:
         picked[piece.path] = picked.get(piece.path, Picked()).plus(piece.picked)
-    return Draft(picked, _message(pieces, list(picked)))
+    files = {path: review.files[path] for path in picked}
+    changes = [Change(p, f.change.before, f.state_with(picked[p])) for p, f in files.items()]
+    turns = _turns_of(pieces)
+    return Draft(picked, default_message(turns, changes, by_turn=by_turn), turns=turns)
 
 
-def _message(pieces: list[_Piece], paths: list[str]) -> str:
-    """The subject is the first prompt of the session with most lines. Each turn's reply follows."""
-    in_order = sorted((w for piece in pieces for w in piece.writers), key=lambda w: w.time)
-    turns = {(w.id, w.turn): w.owned for w in in_order if w.owned}
-    if not turns:
-        return message_of_paths(paths)
-    main = max(turns, key=lambda of: sum(len(p.picked.lines) for p in pieces if of[0] in _ids(p)))
-    return message_of_turns(turns[main], list(turns.values()))
+def _turns_of(pieces: list[_Piece]) -> tuple[OwnedTurn, ...]:
+    """Those of the session with most lines come first, and each session's are oldest first."""
+    lines = Counter[str | None]()
+    for piece in pieces:
+        lines.update(dict.fromkeys(_ids(piece), len(piece.picked.lines)))
+    writers = {(w.id, w.turn): w for piece in pieces for w in piece.writers}.values()
+    in_order = sorted(writers, key=lambda writer: (-lines[writer.id], writer.time))
+    return tuple(writer.owned for writer in in_order if writer.owned)

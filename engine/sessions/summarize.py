@@ -1,25 +1,22 @@
 """Branches in which a summary stands in for some turns. Files and the original stay as they are."""
 
-import uuid
 from typing import Literal
 
-from turnback.engine.agent.loading import load_sdk
 from turnback.engine.sessions.archive import require_own_folder
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import records_between, write_fork
 from turnback.engine.sessions.history import History, load_history
 from turnback.engine.sessions.require_directory import require_directory
+from turnback.engine.sessions.side_question import ask_records
 from turnback.storage.errors import BadRequest
 from turnback.storage.strings import one_line
-from turnback.storage.threads import reading, writing
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.copying import (
     Json,
     each_once,
-    in_session,
     joined,
     last_chained,
     summary_records,
-    write_session,
 )
 from turnback.storage.transcripts.model import Branch
 
@@ -51,7 +48,8 @@ async def summarize(
     else:
         raise BadRequest("There is nothing before turn 1 to summarize. Choose a later turn.")
     question = "\n\n".join(filter(None, [_ASK.format(what=what), instructions]))
-    text = f"{lead}\n\n{await _ask_about(catalog, history, seen, question)}"
+    answer = await ask_records(catalog, seen, branch.cwd, question, catalog.config.run.model)
+    text = f"{lead}\n\n{answer.text}"
     summary = summary_records(
         last_chained(earlier), text, branch.cwd, replaces_history=direction == "up-to"
     )
@@ -69,18 +67,3 @@ def _kept(history: History, first: int) -> list[Json]:
             records += records_between(history, first, turn.number)
             first = turn.number + 1
     return each_once(records)
-
-
-async def _ask_about(catalog: Catalog, history: History, records: list[Json], question: str) -> str:
-    await load_sdk()
-    from turnback.engine.agent.sessions import ask_aside, project_key_for_directory
-
-    # Claude resumes only whole live paths, so it gets a scratch session holding just these records.
-    session, cwd = str(uuid.uuid4()), history.branch.cwd
-    file = catalog.folders.projects / project_key_for_directory(cwd) / f"{session}.jsonl"
-    catalog.hidden.add(session)
-    try:
-        await writing(write_session, file, in_session(records, session))
-        return await ask_aside(session, cwd, question, catalog.config.run.model)
-    finally:
-        file.unlink(missing_ok=True)

@@ -124,6 +124,13 @@ def commits_since(root: str, base: str) -> dict[str, str]:
     return {name: subject for name, _, subject in rows}
 
 
+def latest_subjects(root: str, most: int) -> list[str]:
+    """Of HEAD's newest commits, merges left out. Empty before the first commit."""
+    asked = ["rev-list", "--no-merges", f"-{most}", "--format=%s%x00", "HEAD", "--"]
+    rows = os.fsdecode(git(asked, root, check=False).stdout).split("\0\n")[:-1]
+    return [row.partition("\n")[2] for row in rows]
+
+
 def is_pushed(root: str, commit: str) -> bool:
     return bool(
         git_says(["for-each-ref", "--count=1", f"--contains={commit}", "refs/remotes"], root)

@@ -45,15 +45,14 @@ def stored(lab):
 @pytest.mark.parametrize("how", [(), ("--split", "session"), ("--split", "turn")])
 def test_a_drafted_message_is_masked(lab, how):
     session = recorded(lab, "true", prompt="DB_PASSWORD=plum7orchard9")
-    # The subject's end falls inside the key, and the reply has the password with no label.
-    prompt = f"Call the API of the shop, and be sure to do it with this one {KEY}"
+    # Both the title and the prompt hold a secret, and the reply has the password with no label.
+    prompt = f"Call the API with {KEY}"
     reply = "It tries plum7orchard9 on postgres://admin:hunter2hunter2@db/shop."
     recorded(lab, "echo two >> a", on=session, prompt=prompt, reply=reply)
     keep_all(lab)
     lab.cli("commit", *how)
     assert git(lab.project, "log", "-1", "--format=%B") == (
-        "Call the API of the shop, and be sure to do it with this one [masked]\n\n"
-        "It tries [masked] on postgres://admin:[masked]@db/shop."
+        "Update a\n\nIt tries [masked] on postgres://admin:[masked]@db/shop."
     )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from turnback.engine.files.compare import Difference, Figures
 from turnback.engine.trials.ranking import FORK_POINT, Ranking, Standing
-from turnback.storage.strings import count
+from turnback.storage.strings import count, dollars
 from turnback.tui import wording
 from turnback.tui.drawing.verdicts import verdict
 
@@ -45,7 +45,7 @@ def cells_of(standing: Standing) -> Cells:
         f"{figures.tool_calls:,}",
         duration(figures.seconds) if figures.seconds else "",
         "" if not tokens else f"{tokens / 1000:.1f}k" if tokens < 10**6 else f"{tokens / 1e6:.1f}M",
-        f"${cost:.2f}".replace("$0.00", "<$0.01") if (cost := figures.cost_usd) else "",
+        dollars(cost) if (cost := figures.cost_usd) else "",
     )
 
 

@@ -1,7 +1,7 @@
 """Where the person is in a review, and which of its hunks they have chosen to see."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ class Place:
     message: str = ""  # of a commit that was refused
     context: int = CONTEXT
     ignores_white_space: bool = False
+    messages: dict[Hashable, str] = field(default_factory=dict)  # written for commits of a series
     verdicts: dict[str, Checked] = field(default_factory=dict)  # of the last check, by commit
 
 

@@ -13,21 +13,28 @@ from turnback.engine.operations.flow import (
     perform,
 )
 from turnback.engine.review import series
-from turnback.engine.review.committing import carry_out_commits, plan_commits, require_committable
+from turnback.engine.review.asked_message import ask_for_message
+from turnback.engine.review.committing import (
+    carry_out_commits,
+    only_on,
+    plan_commits,
+    require_committable,
+)
 from turnback.engine.review.review import Review
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.git.commit_command import RefusedByGit
 from turnback.storage.git.habits import Voice
 from turnback.storage.notices import Kind, texts
-from turnback.storage.strings import count, one_line, some
+from turnback.storage.strings import count
 from turnback.storage.threads import reading
 from turnback.storage.workspace.journal import MadeCommit
 from turnback.storage.workspace.plan import NO_CHOICE, Plan
 from turnback.tui import keys, wording
+from turnback.tui.browser.actions.previewing_series import PreviewingSeries
 from turnback.tui.browser.context import Context
 from turnback.tui.drawing.lines import wrapped
 from turnback.tui.screens.dialogs import Menu, Reading
-from turnback.tui.screens.note_editor import NoteEditor
+from turnback.tui.screens.message_editor import MessageEditor
 from turnback.tui.screens.review import ReviewScreen
 from turnback.tui.screens.review_place import UNCOMMITTED
 from turnback.tui.terminal import (
@@ -52,7 +59,8 @@ class Committing:
         (draft,), notices = await reading(series.one_commit, review, series.kept_of(review))
         paths = list(draft.picked)
         title = f"Commit what is kept of {count(len(paths), 'file') if paths[1:] else paths[0]}"
-        editor = NoteEditor(self._place.message or draft.message, title, texts(notices))
+        ask = partial(ask_for_message, review, [draft], 0) if draft.turns else None
+        editor = MessageEditor(self._place.message or draft.message, title, texts(notices), ask)
         if message := await self._context.ask(editor):
             self._place.message = message  # kept, should a hook refuse
             await self._commit(review, [draft._replace(message=message)])
@@ -60,21 +68,8 @@ class Committing:
     async def split(self) -> None:
         await self._show_uncommitted()
         review = await self._committable()
-        by: series.Split = "session"
-        proposed = await reading(series.split, review, by)
-        while (chosen := await self._context.ask(_menu_of(review, proposed, by))) is not None:
-            if chosen == 0:
-                await self._commit(review, proposed.drafts)
-                return
-            if chosen > len(proposed.drafts):
-                by = _other_than(by)
-                proposed = await reading(series.split, review, by)
-            else:
-                await self._edit_message(proposed.drafts, chosen - 1)
-
-    async def _edit_message(self, drafts: list[series.Draft], at: int) -> None:
-        if message := await self._context.ask(NoteEditor(drafts[at].message, "Message")):
-            drafts[at] = drafts[at]._replace(message=message)
+        if chosen := await PreviewingSeries(self._context, self._screen, review).choose():
+            await self._commit(review, chosen.drafts, was_checked=chosen.has_passed)
 
     async def _show_uncommitted(self) -> None:
         if self._place.reading != UNCOMMITTED:
@@ -84,8 +79,13 @@ class Committing:
         await reading(require_committable, self._screen.review)
         return await self._screen.with_writers()
 
-    async def _commit(self, review: Review, drafts: Sequence[series.Draft]) -> None:
-        if made := await self.make(review, partial(plan_commits, review, drafts)):
+    async def _commit(
+        self, review: Review, drafts: Sequence[series.Draft], *, was_checked: bool = False
+    ) -> None:
+        make_plan: MakePlan = partial(plan_commits, review, drafts)
+        if was_checked:
+            make_plan = only_on(review.base, make_plan)
+        if made := await self.make(review, make_plan):
             await self._tell(review, made)
 
     async def make(self, review: Review, make_plan: MakePlan) -> list[MadeCommit] | None:
@@ -173,20 +173,3 @@ def _question_about(plan: Plan) -> Menu:
     else:
         title, going_on = plan.title[:1].upper() + plan.title[1:], "Do it all the same"
     return Menu(title, ["Go back", going_on], plan.doubts, destructive=1)
-
-
-def _other_than(by: series.Split) -> series.Split:
-    return "turn" if by == "session" else "session"
-
-
-def _menu_of(review: Review, proposed: series.Series, by: series.Split) -> Menu:
-    """Its choices: make them, edit each one's message, and split the other way."""
-    drafts = proposed.drafts
-    what = "what is kept" if series.kept_of(review) else "all the agents' work"
-    told = [*texts(n for draft in drafts for n in draft.notices), *texts(proposed.notices)]
-    choices = [
-        f"Make {count(len(drafts), 'commit')}, in this order",
-        *(f"Edit: {one_line(d.subject, 40)} ({some(list(d.picked), 2)})" for d in drafts),
-        f"Split by {_other_than(by)} instead",
-    ]
-    return Menu(f"Commit {what}, by {by}", choices, told)
