@@ -1,5 +1,7 @@
 """What the SDK does to sessions without running a turn."""
 
+import asyncio
+from contextlib import suppress
 from typing import Any, cast
 
 from claude_agent_sdk import (
@@ -29,6 +31,7 @@ __all__ = [
     "rewind_files",
     "tag_session",
 ]
+_SECONDS_TO_INTERRUPT = 2
 _STAND_IN = "00000000-0000-4000-8000-000000000000"
 
 
@@ -73,21 +76,29 @@ async def ask_aside(
     options.settings = '{"disableAllHooks": true}'
     options.verbatim_prompts = True
     options.model = model
-    results = []
     try:
         async with ClaudeSDKClient(options) as client:
-            await client.query(question)
-            async for message in client.receive_messages():
-                # After a killed background task, a resume first sends an empty result.
-                if isinstance(message, ResultMessage) and (message.num_turns or message.is_error):
-                    results.append(message)
-                    break
+            result = await _result_of(client, question)
     except Exception as error:
         raise Failure(f"{cli_failure(error, errors)}. Nothing was changed.") from error
-    if not results or results[0].is_error or not results[0].result:
-        said = results[0].result if results else None
+    if not result or result.is_error or not result.result:
+        said = result.result if result else None
         raise Failure(f"The model gave no answer ({said or 'it was empty'}). Nothing was changed.")
-    return SideAnswer(results[0].result, max(0.0, (results[0].total_cost_usd or 0.0) - spent))
+    return SideAnswer(result.result, max(0.0, (result.total_cost_usd or 0.0) - spent))
+
+
+async def _result_of(client: ClaudeSDKClient, question: str) -> ResultMessage | None:
+    try:
+        await client.query(question)
+        async for message in client.receive_messages():
+            # After a killed background task, a resume first sends an empty result.
+            if isinstance(message, ResultMessage) and (message.num_turns or message.is_error):
+                return message
+    except asyncio.CancelledError:  # on merely disconnecting, the model would go on answering
+        with suppress(Exception):
+            await asyncio.wait_for(client.interrupt(), _SECONDS_TO_INTERRUPT)
+        raise
+    return None
 
 
 def _quiet_options(session: str, cwd: str, errors: list[str]) -> ClaudeAgentOptions:
