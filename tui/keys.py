@@ -240,7 +240,8 @@ SERIES = (
     MESSAGE[0]._replace(does=VIEW),
     Key("other_split", "S", "Split by turn, or by session again", "split", VIEW),
     Key("check_series", "t", "Run a check on each commit; one that fails joins the next", "check", VIEW),
-    *(key for key in REVIEW if key.id in ("other_list", "list_before")),
+    Key("series_pane", "tab,l,right", "Next pane: the commits, their files, the diff", "pane"),
+    Key("series_pane_before", "shift+tab,h,left", "Previous pane"),
 )
 FILES = (
     Key("next_hunk", "right_square_bracket", "Next hunk", "hunk"),

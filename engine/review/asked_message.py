@@ -8,7 +8,7 @@ from turnback.engine.managing.masking import Masker
 from turnback.engine.review.committing import ChangedFile, changed_files
 from turnback.engine.review.message import masker_for
 from turnback.engine.review.review import Review
-from turnback.engine.review.series import Draft
+from turnback.engine.review.series import Draft, everything_in, one_commit
 from turnback.engine.review.subjects import LONGEST
 from turnback.engine.runs.model_and_mode import settings_for
 from turnback.engine.sessions.side_question import ask_session
@@ -51,6 +51,15 @@ async def ask_for_message(review: Review, drafts: Sequence[Draft], at: int) -> A
     if not (text := await reading(_as_message, answer.text, masker)):
         raise Failure("The model gave an empty message. Ask again, or write it.")
     return AskedMessage(text, answer.cost)
+
+
+async def ask_about_all(review: Review) -> AskedMessage:
+    """For the whole of what a review shows, as when that is one commit which is reworded."""
+    if not review.files:
+        raise Refusal("That commit changes nothing, so there is no session to ask.")
+    await review.find_writers()
+    whole = await reading(one_commit, review, everything_in(review))
+    return await ask_for_message(review, whole.drafts, 0)
 
 
 def _question(review: Review, drafts: Sequence[Draft], at: int, masker: Masker) -> str:

@@ -54,13 +54,13 @@ async def plan_commits(review: Review, drafts: Sequence[Draft], _: Choice = NO_C
 
 
 def only_on(commit: str, make_plan: MakePlan) -> MakePlan:
-    """For commits that were checked: the same plan, but refused unless HEAD is still `commit`."""
+    """The same plan, but refused unless HEAD is still `commit`, as it must be after a check."""
 
     async def make(choice: Choice) -> Plan:
         plan = await make_plan(choice)
         assert plan.standing
         if plan.standing.commit != commit:
-            raise Refusal("HEAD has moved since the check began, so nothing was committed.")
+            raise Refusal("HEAD has moved meanwhile, so nothing was committed.")
         return plan
 
     return make

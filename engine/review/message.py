@@ -17,7 +17,6 @@ from turnback.storage.threads import stop_if_abandoned
 from turnback.storage.transcripts.entries import reply_in
 
 _TURNS_SEARCHED = 20  # up to each quoted turn, for secrets that it repeats with no label
-_FEWEST_WORDS = 3  # a shorter reply, such as "Done.", tells nothing
 
 
 def default_message(
@@ -62,7 +61,7 @@ def _has_no_real_title(owned: OwnedTurn) -> bool:
 
 def _body_of(replies: Iterable[str]) -> str:
     sentences = dict.fromkeys(map(first_sentence, replies))
-    told = [one for one in sentences if len(one.split()) >= _FEWEST_WORDS and one[-1] != "?"]
+    told = [one for one in sentences if one and not one.endswith("?")]
     return "\n".join(f"- {one}" for one in told) if len(told) > 1 else "".join(told)
 
 

@@ -73,7 +73,7 @@ def one_commit(review: Review, picked: Mapping[str, Picked]) -> Series:
 
 
 def of_session(review: Review, session: str) -> Series:
-    pieces = [p for p in _pieces(review, _everything(review)) if session in _ids(p)]
+    pieces = [p for p in _pieces(review, everything_in(review)) if session in _ids(p)]
     own, left = _committable(review, pieces, lambda piece: _ids(piece) == {session})
     if not own:
         raise _nothing("That session has no uncommitted lines of its own here.", left)
@@ -82,7 +82,7 @@ def of_session(review: Review, session: str) -> Series:
 
 def split(review: Review, by: Split) -> Series:
     """Of what is kept, or with nothing kept of all. A person's own lines are left."""
-    pieces = _pieces(review, kept_of(review) or _everything(review))
+    pieces = _pieces(review, kept_of(review) or everything_in(review))
     of_sessions = [piece for piece in pieces if any(_ids(piece))]
     own, left = _committable(review, of_sessions, lambda piece: all(_ids(piece)))
 
@@ -152,7 +152,7 @@ def _nothing(why: str, left: tuple[Notice, ...]) -> Refusal:
     return Refusal(" ".join([why, *texts(left)]))
 
 
-def _everything(review: Review) -> dict[str, Picked]:
+def everything_in(review: Review) -> dict[str, Picked]:
     return {path: file.pick(file.hunks) for path, file in review.files.items()}
 
 

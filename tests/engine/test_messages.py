@@ -9,6 +9,7 @@ from tests.support.lab import bash, git, tree
 from tests.support.recorded import recorded
 from turnback.engine.review.subjects import subject_of_files, subject_of_request, subject_of_title
 from turnback.storage.snapshots.state import Change, State
+from turnback.storage.transcripts.tail import saved_cost
 
 ASKED = "Write the git commit message"
 KEY = f"ghp_{'Zq7xK3mW9' * 4}"
@@ -88,7 +89,8 @@ def test_the_default_is_the_title_and_else_the_files_and_calls_no_model(lab, pro
 
 def test_the_session_drafts_the_message_and_is_left_as_it_was(lab, project):
     session = lab.run("Count, with DB_PASSWORD=plum7orchard9", bash("echo counted >> a"))
-    spent = lab.cli("resume", session, "Thanks")["cost_usd"]
+    lab.run("Thanks", on=session)
+    spent = saved_cost(str(lab.file(session)))
     lab.put("mine", "not for the model\n")
     lab.plain("hooks", "install")
     open_in_claude(lab, session, lab.project, status="idle")
@@ -104,9 +106,20 @@ def test_the_session_drafts_the_message_and_is_left_as_it_was(lab, project):
     assert not request.get("tools")
     assert "Count, with" in lab.sent and "not for the model" not in lab.sent
     assert "+counted" in question and "shop: open the doors" in question
-    assert done["cost_usd"] == pytest.approx(spent)  # each scripted reply costs the same
+    assert done["cost_usd"] == pytest.approx(spent / 3)  # the session had three such replies
     assert tree(lab.folders.projects) == before
     assert len(lab.history(session, "prompt")) == 2
+
+
+def test_an_archived_session_is_asked_through_a_scratch_copy(lab, project):
+    session = recorded(lab, f"echo '# {KEY}' >> a", prompt="Leave a note")
+    lab.cli("archive", session)
+    lab.file(session).unlink()
+    lab.model.scripts[ASKED] = ["shop: note"]
+    assert subjects(lab, "--session", session, "--ask") == ["shop: note"]
+    assert "Leave a note" in lab.sent
+    assert "+# [masked]" in json.dumps(lab.model.requests[-1]["messages"][-1])
+    assert not list(lab.folders.projects.glob("*/*.jsonl"))
 
 
 def test_with_no_session_to_ask_nothing_is_committed(lab, project):

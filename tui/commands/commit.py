@@ -1,12 +1,14 @@
 """commit: what is kept, on the project that holds the current directory."""
 
 from functools import partial
+from textwrap import indent
 from typing import Any, NamedTuple, get_args
 
 import click
 import msgspec
 
 from turnback.engine.review import series
+from turnback.engine.review.asked_message import ask_for_message
 from turnback.engine.review.checking_commits import check_series
 from turnback.engine.review.committing import (
     plan_commits,
@@ -17,11 +19,12 @@ from turnback.engine.review.reviewed_file import Picked
 from turnback.engine.review.rewriting import plan_drop, plan_reword
 from turnback.storage.errors import BadRequest
 from turnback.storage.git.commit_command import RefusedByGit
-from turnback.storage.notices import as_json, texts
-from turnback.storage.strings import some
+from turnback.storage.notices import Notice, as_json, texts
+from turnback.storage.strings import dollars, some
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.apply import recover
 from turnback.storage.workspace.journal import MadeCommit
+from turnback.storage.workspace.plan import Plan
 from turnback.tui import wording
 from turnback.tui.commands.frame import REFUSED, Console, command
 from turnback.tui.commands.making_commits import failed_check, make
@@ -31,6 +34,7 @@ from turnback.tui.commands.rewriting import Rewrites
 
 class _Flags(NamedTuple):
     message: str | None
+    ask: bool
     session: str | None
     hunks: tuple[str, ...]
     by: series.Split | None
@@ -44,7 +48,10 @@ class _Flags(NamedTuple):
 
 
 @command("commit", on_error={"commits": []})
-@click.option("--message", "-m", metavar="TEXT", help="Default: drafted from prompts and replies.")
+@click.option("--message", "-m", metavar="TEXT", help="Default: the session's title, or the files.")
+@click.option(
+    "--ask", is_flag=True, help="Have the session that wrote the lines draft the message."
+)
 @click.option("--session", metavar="ID", help="Commit this session's lines, kept or not.")
 @click.option("--hunk", "hunks", metavar="ID", multiple=True, help="Commit this hunk. Repeatable.")
 @click.option(
@@ -70,6 +77,7 @@ async def commit_command(console: Console, **given: Any) -> None:
     """Commit the hunks that are kept, through your own git. Fold, reword or drop commits."""
     flags = _Flags(**given)
     _require_fitting(flags)
+    _require_something_to_ask(flags)
     review = await _committable(console, dry_run=flags.dry_run)
     rewrites = Rewrites(console, review, flags.check, flags.dry_run, flags.yes)
     try:
@@ -103,30 +111,66 @@ def _require_fitting(flags: _Flags) -> None:
         raise BadRequest("--into goes with --fold.")
 
 
+def _require_something_to_ask(flags: _Flags) -> None:
+    if flags.ask and flags.message is not None:
+        raise BadRequest("Choose one of --ask and --message.")
+    if flags.ask and (flags.fold or flags.reword is not None or flags.drop is not None):
+        raise BadRequest("--ask is for new commits, and not for --fold, --reword or --drop.")
+
+
 async def _commit(console: Console, review: Review, flags: _Flags) -> None:
-    message, check, dry_run = flags.message, flags.check, flags.dry_run
+    message, check = flags.message, flags.check
     await review.find_writers()
     drafts, notices = await _chosen(review, flags.session, flags.hunks, flags.by)
     if message is not None:
         drafts = [drafts[0]._replace(message=message)]
     if check:
         drafts = await _passing_drafts(console, review, drafts, check)
+    cost = await _ask_for_messages(console, review, drafts) if flags.ask else None
     told = [*(notice for draft in drafts for notice in draft.notices), *notices]
-    if dry_run:
+    if flags.dry_run:
         plan = await plan_commits(review, drafts)
-        assert plan.commits
         told += plan.notices
-        planned = zip(drafts, plan.commits.series, strict=True)
-        made = [MadeCommit("", draft.subject, tuple(sorted(new.files))) for draft, new in planned]
+        made = _as_planned(plan, drafts)
     else:
         make_plan = partial(plan_commits, review, drafts)
         checked_on = review.base if check else None
         made = await make(console, review, make_plan, yes=flags.yes, planned_on=checked_on)
+    _tell_of_commits(console, made, told, cost)
+
+
+async def _ask_for_messages(console: Console, review: Review, drafts: list[series.Draft]) -> float:
+    """Puts the sessions' messages into `drafts`, and returns the cost.
+
+    Each is shown at once with its cost, so that neither is lost if the commit is then refused.
+    """
+    cost = 0.0
+    for at, draft in enumerate(drafts):
+        console.progress(f"Asking for message {at + 1} of {len(drafts)}")
+        asked = await ask_for_message(review, drafts, at)
+        console.warn(f"Drafted for {dollars(asked.cost)}:", indent(asked.text, "    "))
+        drafts[at] = draft._replace(message=asked.text)
+        cost += asked.cost
+    return cost
+
+
+def _as_planned(plan: Plan, drafts: list[series.Draft]) -> list[MadeCommit]:
+    assert plan.commits
+    planned = zip(drafts, plan.commits.series, strict=True)
+    return [MadeCommit("", draft.subject, tuple(sorted(new.files))) for draft, new in planned]
+
+
+def _tell_of_commits(
+    console: Console, made: list[MadeCommit], told: list[Notice], cost: float | None
+) -> None:
+    """Those of a dry run have no names. `cost` is None if no model was asked."""
     lines = [f"{(one.commit or 'would')[:7]:7} {one.subject}  ({some(one.files)})" for one in made]
     lines += [*wording.changed_by_hooks(made), *texts(told)]
-    lines += [] if dry_run else ["`turnback redo` takes that back."]
+    if any(one.commit for one in made):
+        lines.append("`turnback redo` takes that back.")
     rows = [msgspec.structs.asdict(one) | {"commit": one.commit or None} for one in made]
-    console.result({"commits": rows, "notices": as_json(told)}, lines)
+    spent = {} if cost is None else {"cost_usd": cost}
+    console.result({"commits": rows, "notices": as_json(told), **spent}, lines)
 
 
 async def _committable(console: Console, *, dry_run: bool) -> Review:

@@ -4,14 +4,14 @@ import sys
 
 from turnback.engine.operations.flow import MakePlan, Option, Outcome, perform
 from turnback.engine.review.checking_commits import Verdict, check_rewriting
-from turnback.engine.review.committing import carry_out_commits
+from turnback.engine.review.committing import carry_out_commits, only_on
 from turnback.engine.review.review import Review
 from turnback.engine.review.rewriting import Rewriting
 from turnback.storage.errors import Refusal
 from turnback.storage.git.habits import Voice
 from turnback.storage.notices import texts
 from turnback.storage.workspace.journal import MadeCommit
-from turnback.storage.workspace.plan import Choice, Plan
+from turnback.storage.workspace.plan import Plan
 from turnback.tui.commands.frame import Console
 from turnback.tui.commands.planning import Unattended
 
@@ -42,19 +42,14 @@ async def make(
     """
     made: list[MadeCommit] = []
 
-    async def plan(choice: Choice) -> Plan:
-        planned = await make_plan(choice)
-        assert planned.standing
-        if planned_on is not None and planned.standing.commit != planned_on:
-            raise Refusal("HEAD has moved meanwhile, so nothing was committed.")
-        return planned
-
     async def commit(planned: Plan | None) -> Outcome:
         assert planned
         made.extend(await carry_out_commits(review.workspace, planned, _voice(console)))
         return Outcome(planned)
 
-    option = Option("", plan, act=commit)
+    if planned_on is not None:
+        make_plan = only_on(planned_on, make_plan)
+    option = Option("", make_plan, act=commit)
     await perform(console.catalog, review.workspace, [option], Unattended(console, yes))
     return made
 

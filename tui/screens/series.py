@@ -95,7 +95,7 @@ class SeriesScreen(FilesScreen[Proposal]):
 
     def labels(self) -> dict[str, str]:
         by = f"by {other_split(self.proposal.by)}"
-        return {"next_hunk": "", "next_file": "", "other_list": "pane", "other_split": by}
+        return {"next_hunk": "", "next_file": "", "other_split": by}
 
     def action_make_series(self) -> None:
         self.dismiss(self.proposal)
@@ -112,10 +112,10 @@ class SeriesScreen(FilesScreen[Proposal]):
         else:
             self.dismiss(None)
 
-    def action_other_list(self) -> None:
+    def action_series_pane(self) -> None:
         self.focus_next()
 
-    def action_list_before(self) -> None:
+    def action_series_pane_before(self) -> None:
         self.focus_previous()
 
     def action_next_file(self) -> None:

@@ -1,7 +1,10 @@
 """The review's keys for this git branch's commits: list, fold, reword, drop and reject."""
 
+from functools import partial
+
 from turnback.engine.operations.flow import Option
 from turnback.engine.review import series
+from turnback.engine.review.asked_message import ask_about_all
 from turnback.engine.review.committing import require_committable
 from turnback.engine.review.folding import Folding, for_its_sessions, place_hunks
 from turnback.engine.review.git_branch import GitBranch, read_git_branch
@@ -17,7 +20,7 @@ from turnback.tui.browser.actions.committing import Committing
 from turnback.tui.browser.context import Context
 from turnback.tui.drawing import fold_wording
 from turnback.tui.screens.fold_preview import FoldPreview
-from turnback.tui.screens.note_editor import NoteEditor
+from turnback.tui.screens.message_editor import MessageEditor
 from turnback.tui.screens.preview import Preview
 from turnback.tui.screens.review import ReviewScreen
 from turnback.tui.screens.review_place import UNCOMMITTED, Pointed
@@ -64,7 +67,9 @@ class Rewrites:
         review, old = self._list.uncommitted, commit.message.strip()
         await reading(plan_reword, review, commit.name, old or "-")  # refuses before any typing
         draft = self._refused_messages.get(commit.name, old)
-        message = await self._context.ask(NoteEditor(draft, f"Reword {commit.name[:7]}"))
+        ask = partial(ask_about_all, self._screen.review)
+        editor = MessageEditor(draft, f"Reword {commit.name[:7]}", (), ask)
+        message = await self._context.ask(editor)
         if message and message != old:
             self._refused_messages[commit.name] = message  # should a hook refuse
             rewriting = await reading(plan_reword, review, commit.name, message)
