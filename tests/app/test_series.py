@@ -28,7 +28,7 @@ async def test_a_series_is_read_edited_and_checked_before_it_is_made(lab, work):
         await app.press("S", see="Make 3 commits")
         await app.press("G", see="path old → new")
         await app.press("e", see="Message of commit 3")
-        await app.press("!", "enter", see="3 Rename the file!")
+        await app.press("up", "up", "end", "!", "enter", see="3 Rename the file!")
         await app.press("t", see="joins the next")
         await app.press(*"false", "enter", see="✗ exit 1")
         await app.press("escape", see="so nothing is committed")

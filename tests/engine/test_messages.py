@@ -75,6 +75,10 @@ def subjects(lab, *flags):
     return [one["subject"] for one in lab.cli("commit", "--dry-run", *flags)["commits"]]
 
 
+def question_in(request):
+    return json.dumps([one for one in request["messages"] if one["role"] == "user"][-1])
+
+
 def test_the_default_is_the_title_and_else_the_files_and_calls_no_model(lab, project):
     session = recorded(lab, "true", prompt="Why is the total wrong?")
     recorded(lab, "echo 1 > b", on=session, prompt="ok")
@@ -102,7 +106,7 @@ def test_the_session_drafts_the_message_and_is_left_as_it_was(lab, project):
     message = git(lab.project, "log", "-1", "--format=%B")
     assert message == "shop: count\n\nWith [masked] and [masked]."
     (request,) = lab.model.requests[requests:]
-    question = json.dumps(request["messages"][-1])
+    question = question_in(request)
     assert not request.get("tools")
     assert "Count, with" in lab.sent and "not for the model" not in lab.sent
     assert "+counted" in question and "shop: open the doors" in question
@@ -118,7 +122,7 @@ def test_an_archived_session_is_asked_through_a_scratch_copy(lab, project):
     lab.model.scripts[ASKED] = ["shop: note"]
     assert subjects(lab, "--session", session, "--ask") == ["shop: note"]
     assert "Leave a note" in lab.sent
-    assert "+# [masked]" in json.dumps(lab.model.requests[-1]["messages"][-1])
+    assert "+# [masked]" in question_in(lab.model.requests[-1])
     assert not list(lab.folders.projects.glob("*/*.jsonl"))
 
 
