@@ -22,13 +22,24 @@ def work(lab):
     recorded(lab, edits, prompt=PROMPT)
 
 
+def shows_the_cursor(screen):
+    diff = screen.diff
+    y = diff.content_region.y + diff.cursor - diff.scroll_offset.y
+    return screen.get_widget_at(60, y)[0] is diff
+
+
 async def test_the_diff_has_the_room_and_a_heading_has_the_width(lab, work):
-    async with running((80, 24)) as app:
+    async with running((80, 24), toasts=True) as app:
         await app.press("A", see="0 of 4 kept")
         await app.press("c", see="Comment on")
         await app.press(*"why", "enter", see="✎ why")
         screen = app.app.screen
         assert screen.diff.size.height >= 17
+        screen.warn("A long story. " * 60)
+        await app.until(lambda: "A long story" in app.screen)
+        for row in (0, 7, 8, 12, 99):
+            screen.diff.move_to(row)
+            await app.until(lambda: shows_the_cursor(screen))
         await app.press("tab")
         await app.until(lambda: screen.files.size.height >= 6)
         await app.pilot.resize_terminal(220, 40)

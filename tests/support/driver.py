@@ -115,12 +115,12 @@ def _fewer_frames():
 
 
 @asynccontextmanager
-async def running(size=(160, 40), *, first_run=False, **options):
+async def running(size=(160, 40), *, first_run=False, toasts=False, **options):
     catalog = Catalog()
     if not first_run:
         note_welcomed(catalog.folders)
     with _fewer_frames():
-        async with Turnback(catalog, **options).run_test(size=size) as pilot:
+        async with Turnback(catalog, **options).run_test(size=size, notifications=toasts) as pilot:
             driver = Driver(pilot)
             await driver.until(
                 lambda: (

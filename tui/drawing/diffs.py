@@ -203,7 +203,7 @@ class DiffDrawing:
         code = plain(line[:2000]) if known is None else known.copy()
         point_out(code, line, self._palette, is_changed=is_changed)
         for remark in self._remarks_on(side, number) if is_changed else ():
-            code.append(f"  ({remark})", self._palette.faint)
+            code.append(f"  ({remark})", self._palette.warning)
         return code
 
     def _remarks_on(self, side: int, number: int) -> Iterator[str]:

@@ -19,6 +19,7 @@ from turnback.tui.drawing.threads import notes_of
 from turnback.tui.themes import Palette
 
 _WIDEST = 400  # characters of a prompt; the heading cuts it to the screen
+_ROOM_FOR_COUNTS = 30  # columns; in a narrower list the path has them all
 _BOXES = {"new": "○", "kept": "✓", "partly": "◐", "changed": "~"}
 
 
@@ -52,6 +53,8 @@ def file_row(file: ReviewedFile, has_comment: bool, width: int, palette: Palette
     right = change_counts(*file.whole.counts, palette)
     if "changed" in states:
         box, ink, right = "~", palette.warning, Text(" changed since", palette.warning)
+    if width < _ROOM_FOR_COUNTS:
+        right = Text()
     right = Text.assemble(right, (" ✎ " if has_comment else " ", palette.primary))
     room = width - right.cell_len - 3
     path = plain(path_or_move(file.path, file.moved_from, room))
