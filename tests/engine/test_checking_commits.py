@@ -97,3 +97,11 @@ def test_in_a_split_a_commit_that_fails_joins_the_next(lab):
     assert [one["files"] for one in done["commits"]] == [["caller", "helper"], ["manual"]]
     assert [notice["kind"] for notice in done["notices"]] == ["joins_the_next"]
     assert "Add the helper" in git(lab.project, "log", "-1", "--format=%b", "@~")
+
+
+def test_nothing_is_committed_on_a_head_that_was_not_checked(lab):
+    recorded(lab, "echo 1 > b")
+    (script := lab.root / "meanwhile").write_text(f"git -C {lab.project} commit --allow-empty -mx")
+    refused = lab.cli("commit", "--split", "session", "--check", f"sh {script}", status=3)
+    assert "HEAD has moved" in refused["error"]
+    assert git(lab.project, "status", "-s") == "?? b"
