@@ -31,7 +31,7 @@ def report() -> None:
     )
     log, opened, authors, rebase, folded = inside(__name__, home)
     rows = [
-        ("the list and its first commit / `git log -p` (goal 3)", versus(opened, log, 3)),
+        ("the list and its newest commit / `git log -p` (goal 3)", versus(opened, log, 3)),
         ("then the sessions of all commits", show(authors)),
         ("a fold into the oldest / a fixup and a rebase (2)", versus(folded, rebase, 2)),
     ]
@@ -99,7 +99,7 @@ async def _open_and_fold() -> list[float]:
     await review.find_writers()
     began = time.perf_counter()
     branch = read_git_branch(review)
-    first = branch.review_of(branch.commits[0].name, review.notes)
+    first = branch.review_of(branch.head, review.notes)
     branch.progress(review.notes)
     opened = time.perf_counter()
     sessions = await branch.sessions_of(branch.by_name)

@@ -56,7 +56,7 @@ def scripts(project: Path) -> dict[str, list[Any]]:
             "Done, and I made miles exact, which is not committed. Press **A** and then **D** to "
             "read the commits. Keep that fix, and **F** folds it into its commit.",
         ],
-        "\nunits.py:": [  # how a comment on that file begins
+        "] units.py:": [  # as a prompt names a comment on that file
             tool("Write", file_path=str(project / "test_zero.py"), content=_ZERO_TEST),
             "I am a **scripted** model, so whatever the comment, I add a test. Keep it, and **F** "
             "folds it into the commit that you commented on.",

@@ -67,9 +67,9 @@ class GitBranch:
         return review
 
     def progress(self, notes: Notes) -> dict[str, Progress]:
-        return {name: self.progress_of(name, notes) for name in self.by_name}
+        return {name: self._progress_of(name, notes) for name in self.by_name}
 
-    def progress_of(self, name: str, notes: Notes) -> Progress:
+    def _progress_of(self, name: str, notes: Notes) -> Progress:
         """A commit is read only if its files have marks, and again only if those have changed."""
         stop_if_abandoned()
         paths = self.by_name[name].changes.keys()

@@ -1,6 +1,7 @@
 """What a user has set up around `git commit`, and where that can speak to them."""
 
 import os
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -42,7 +43,7 @@ def habits_in(root: str) -> Habits:
     named = os.path.expanduser(settings.get("core.hookspath", ""))
     folder = os.path.join(root, named or f"{shared_git_folder(root)}/hooks")
     has_hooks = any(os.access(f"{folder}/{name}", os.X_OK) for name in _HOOKS)
-    has_hooks = has_hooks or any(name.startswith("hook.") for name in settings)
+    has_hooks = has_hooks or any(re.fullmatch(r"hook\..+\.command", name) for name in settings)
     signs = _is_on(settings.get("commit.gpgsign", "false"))
     return Habits(
         may_ask=has_hooks or signs,

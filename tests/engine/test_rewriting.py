@@ -14,7 +14,7 @@ from turnback.engine.review.review import read_review
 from turnback.engine.review.rewriting import Fold, plan_drop, plan_fold, plan_reword
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import Refusal
-from turnback.storage.git.habits import SILENT
+from turnback.storage.git.habits import SILENT, habits_in
 from turnback.storage.workspace.apply import recover
 from turnback.storage.workspace.directory import Workspace
 
@@ -196,6 +196,12 @@ def test_hooks_notes_and_signing_work_as_in_a_rebase(lab):
     assert "Checked: yes" in git(lab.project, "log", "-1", "HEAD~")
     assert all("gpgsig" in git(lab.project, "cat-file", "commit", name) for name in new)
     assert git(lab.project, "notes", "show") == "noted"
+
+
+def test_git_needs_the_terminal_only_if_something_may_ask(lab):
+    assert not habits_in(str(lab.project)).may_ask
+    sh("git config hook.mine.command true")
+    assert habits_in(str(lab.project)).may_ask
 
 
 def test_folded_lines_pass_the_pre_commit_hook(lab):

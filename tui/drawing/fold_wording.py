@@ -20,7 +20,10 @@ def place_of(folding: Folding, one: Placement) -> str:
 def fate_of(folding: Folding, one: Placement) -> str:
     """One sentence on where a hunk goes, and why."""
     commit = folding.branch.by_name.get(one.to.commit)
-    where = f"goes into {commit.label}" if commit else "stays uncommitted"
+    if commit:
+        where = f"{'leaves' if folding.in_files else 'goes into'} {commit.label}"
+    else:
+        where = "leaves only the file" if folding.in_files else "stays uncommitted"
     return f"{place_of(folding, one)} {where}: {one.to.why}."
 
 

@@ -55,7 +55,8 @@ class FoldPreview(FilesScreen[Rewriting]):
         return self._problem if name == "apply_fold" else ""
 
     def labels(self) -> dict[str, str]:
-        return {"next_file": "", "next_hunk": ""}
+        labels = {"next_file": "", "next_hunk": ""}
+        return labels | ({"apply_fold": "reject"} if self._folding.in_files else {})
 
     def action_apply_fold(self) -> None:
         if self._planned:  # only a plan that has been shown may be applied
@@ -84,7 +85,8 @@ class FoldPreview(FilesScreen[Rewriting]):
         placements = list(folding.placements)
         self.files.show(lambda w: [placement_row(folding, one, w, palette) for one in placements])
         going = len(placements) - len(folding.left)
-        self.files.border_title = f"{going} of {count(len(placements), 'hunk')} into commits"
+        way = "out of" if folding.in_files else "into"
+        self.files.border_title = f"{going} of {count(len(placements), 'hunk')} {way} commits"
         self.key_bar.report("planning…")
         await self._show_hunk()
         run_later(self, self._plan, "plan")

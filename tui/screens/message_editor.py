@@ -51,9 +51,9 @@ class MessageEditor(NoteEditor):
             self._tell("Asking the session… · esc cancels", palette_of(self.app).warning)
             run_later(self, self._take_answer, "ask")
 
-    def action_send(self) -> None:
+    async def action_send(self) -> None:
         if not self._is_asking:
-            super().action_send()
+            await super().action_send()
 
     def action_newline(self) -> None:
         if not self._is_asking:

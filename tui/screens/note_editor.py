@@ -1,5 +1,6 @@
 """A few lines of text to write or edit: a note, a comment or a commit's message."""
 
+import asyncio
 from collections.abc import Sequence
 
 from textual.app import ComposeResult
@@ -26,7 +27,11 @@ class NoteEditor(Dialog[str]):
     def on_mount(self) -> None:
         self.text.move_cursor(self.text.document.end)
 
-    def action_send(self) -> None:
+    async def action_send(self) -> None:
+        """This key has priority, so it first waits for the characters that were typed before it."""
+        typed = asyncio.Event()
+        if self.text.call_later(typed.set):
+            await typed.wait()
         self.dismiss(self.text.text.strip())
 
     def action_newline(self) -> None:

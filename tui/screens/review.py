@@ -25,7 +25,7 @@ from turnback.tui.screens.review_reader import ReviewReader
 from turnback.tui.widgets.rows import run_later
 
 _DECIDING = ("keep", "keep_agents", "reject")
-_KEYS_WAIT_FOR = ("reject", "comment")  # during any other action they are dropped
+_KEYS_WAIT_FOR = ("reject", "comment", "review_base")  # during other actions they are dropped
 _ON_A_FILE = ("keep", "keep_agents", "reject", "pick_lines", "comment", "its_turn", "open_line")
 
 
@@ -81,7 +81,7 @@ class ReviewScreen(ReviewReader):
             }
         if self._finding.text:
             labels |= {"pick_lines": "", "commit": "", "split": "", "close": "end the find"}
-        return labels | ({"other_list": "diff"} if self.focused is not self.diff else {})
+        return labels | ({"other_list": "diff"} if self.focused is self.files else {})
 
     async def action_keep(self) -> None:
         """It is done before the next key is read, so that each press is for the next hunk."""

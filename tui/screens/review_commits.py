@@ -12,7 +12,7 @@ from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.git.commit_range import WholeCommit
 from turnback.storage.strings import harmless, one_line
 from turnback.storage.threads import reading
-from turnback.storage.workspace.review_notes import Comment, Notes, read_notes
+from turnback.storage.workspace.review_notes import Comment, read_notes
 from turnback.tui import keys
 from turnback.tui.drawing.commits import CommitRow, commit_row, uncommitted_row
 from turnback.tui.screens.review_place import AS_ONE, UNCOMMITTED, Place
@@ -51,19 +51,18 @@ class CommitList(Rows):
         """For the footer, which has room for the keys of commits only while they are listed."""
         if not self.branch:
             return {}
-        labels = {"fold": "fold", "split": "", "pick_lines": "", "older_commit": "commit"}
-        if not self.has_focus:
-            return labels
-        on_lines = dict.fromkeys(("reject", "comment", "send_comments", "older_commit"), "")
-        return labels | on_lines | {"reword": "reword", "drop": "drop", "check_kept": "check all"}
+        labels = dict.fromkeys(("split", "pick_lines", "other_list"), "") | {"older_commit": "next"}
+        if self._place.reading == UNCOMMITTED:
+            return labels | {"fold": "fold"}
+        if self._place.reading == AS_ONE:
+            return labels | {"check_kept": "check all"}
+        return labels | {"commit": "", "reword": "reword", "drop": "drop"}
 
     async def open(self) -> str:
-        """Returns the row to start on: the uncommitted work, or else the oldest unread commit."""
+        """Returns the row to start on: the uncommitted work, or else the newest commit."""
         branch = self.branch = await reading(read_git_branch, self.uncommitted)
         self._place.since, self._commented = branch.start.commit, {}
-        if self.uncommitted.files:
-            return UNCOMMITTED
-        return await reading(_oldest_unread, branch, self.uncommitted.notes)
+        return UNCOMMITTED if self.uncommitted.files else branch.head
 
     def close(self) -> None:
         self.branch, self._place.since, self._place.reading = None, "", UNCOMMITTED
@@ -157,12 +156,6 @@ class CommitList(Rows):
         return {
             c.id: known[c.id] if c.id in known else commit_now(workspace, c) for c in still_open
         }
-
-
-def _oldest_unread(branch: GitBranch, notes: Notes) -> str:
-    """The newest commit, if all are read."""
-    unread = (name for name in branch.by_name if not branch.progress_of(name, notes).is_complete)
-    return next(unread, branch.head)
 
 
 def _successor(name: str, old: Sequence[WholeCommit], new: Sequence[WholeCommit]) -> str:

@@ -29,7 +29,7 @@ def what_is_left(review: Review, place: Place) -> str:
     """To say at the end."""
     left = list(unread_from(review, place, Stop()))
     hidden = sum(len(file.unread) for file in review.files.values()) - len(left)
-    told = ["That is the end."]
+    told = ["That is the end of this commit." if review.commit else "That is the end."]
     if left:
         files = count(len({stop.path for stop in left}), "file")
         first = keys.first_of("first_unread")
@@ -38,4 +38,6 @@ def what_is_left(review: Review, place: Place) -> str:
         told.append(f"This view hides {count(hidden, 'unread hunk')}.")
     if review.files and not (left or hidden):
         told.append("All is kept.")
+    if review.commit and review.base != place.since:
+        told.append(f"{keys.first_of('older_commit')} goes to the commit before it.")
     return " ".join(told)

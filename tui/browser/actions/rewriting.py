@@ -13,7 +13,7 @@ from turnback.engine.review.rewriting import plan_drop, plan_reword
 from turnback.storage.errors import Refusal
 from turnback.storage.git.commit_range import WholeCommit
 from turnback.storage.strings import some
-from turnback.storage.threads import reading
+from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.plan import Choice, Plan
 from turnback.tui import keys, wording
 from turnback.tui.browser.actions.committing import Committing
@@ -40,7 +40,6 @@ class Rewrites:
             await self._screen.choose(UNCOMMITTED)
             return
         await self._screen.choose(await self._list.open())
-        self._screen.set_focus(self._list)
 
     async def fold(self) -> None:
         self._report("finding the commits")
@@ -58,9 +57,13 @@ class Rewrites:
             return False
         self._report("finding the commits")
         folding = await place_rejection(review, branch, path, pointed.hunks, pointed.lines)
-        if folding:
-            await self._preview(f"Reject in {path}, and in its commits", folding)
-        return bool(folding)
+        if not folding:
+            return False
+        is_done = await self._preview(f"Reject in {path}, and in its commits", folding)
+        if is_done and (rest := pointed.rest_of_kept_hunk):
+            await writing(review.mark, {path: pointed.hunks}, True, rest)
+            await self._screen.reread()
+        return True
 
     async def reword(self) -> None:
         branch, commit = self._chosen()
@@ -86,7 +89,7 @@ class Rewrites:
         async def planned(_: Choice) -> Plan:
             return plan
 
-        about = f"The commit leaves {branch.name}, and its lines leave the files."
+        about = "The commit leaves the git branch, and its lines leave the files."
         option = Option("", planned, about, files_can_be_chosen=False)
         preview = Preview(review.workspace.store, f"Drop {commit.label}", [option])
         if await self._context.ask(preview):
@@ -98,13 +101,15 @@ class Rewrites:
             raise Refusal("Move to a commit in their list first.")
         return branch, commit
 
-    async def _preview(self, title: str, folding: Folding) -> None:
+    async def _preview(self, title: str, folding: Folding) -> bool:
+        """Folds if the person agrees, and returns whether that was done."""
         self._screen.key_bar.report("")
-        if rewriting := await self._context.ask(FoldPreview(title, folding)):
-            left = [fold_wording.place_of(folding, one) for one in folding.left]
-            told = [*fold_wording.side_effects(folding, rewriting)]
-            told += [f"Left uncommitted: {some(left)}."] if left else []
-            await self._carry_out(rewriting.plan, *told)
+        if not (rewriting := await self._context.ask(FoldPreview(title, folding))):
+            return False
+        left = [fold_wording.place_of(folding, one) for one in folding.left]
+        told = [*fold_wording.side_effects(folding, rewriting)]
+        told += [f"Left uncommitted: {some(left)}."] if left else []
+        return await self._carry_out(rewriting.plan, *told)
 
     async def _carry_out(self, plan: Plan, *told: str) -> bool:
         """Exactly that plan, since it is the one that was shown. Returns whether it was done."""
