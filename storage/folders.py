@@ -5,6 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 ARCHIVE = "archive.sqlite"
+# The plugin's launcher sets this to a JSON list of the cache, data and config folders. It must find
+# what the hooks recorded, whatever environment `claude` was started in.
+FIXED_FOLDERS = "TURNBACK_FIXED_FOLDERS"
 
 
 class Folders(NamedTuple):
@@ -33,6 +36,10 @@ def claude_folder() -> Path:
 
 def find_folders() -> Folders:
     claude = claude_folder()
+    if fixed := os.environ.get(FIXED_FOLDERS):
+        import json
+
+        return Folders(claude, *map(Path, json.loads(fixed)))
     if home := os.environ.get("TURNBACK_HOME"):
         root = _absolute(home)
         return Folders(claude, root / "cache", root / "data", root / "config")

@@ -29,12 +29,13 @@ class Turnback(App[object]):
         catalog: Catalog,
         *,
         start_at: str | None = None,
+        reviews: str | None = None,  # a directory, in whose review it starts
         demo: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
         super().__init__()
         sys.setswitchinterval(0.001)  # a key should not wait 5 ms for each turn of a worker thread
-        self.browser = Browser(catalog, start_at, demo, clock)
+        self.browser = Browser(catalog, start_at, demo, clock, reviews)
         preferences = Preferences(catalog.config)
         self._mistakes = preferences.mistakes + catalog.config_mistakes
         keys.custom = preferences.keys

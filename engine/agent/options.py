@@ -20,6 +20,7 @@ def base_options(cwd: str, errors: list[str]) -> ClaudeAgentOptions:
         system_prompt={"type": "preset", "preset": "claude_code"},
         max_buffer_size=2**28,  # one image in a tool result is past the default
         stderr=errors.append,
+        env={"TURNBACK_OWN_RUN": "1"},  # which keeps the plugin idle
     )
     if os.environ.get("CLAUDE_CONFIG_DIR"):  # a relative one would mean another place in `cwd`
         options.env["CLAUDE_CONFIG_DIR"] = str(claude_folder())

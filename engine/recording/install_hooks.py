@@ -93,7 +93,7 @@ def recording_problem(folders: Folders) -> str:
         return f"Recording is turned off by {setting}."
     if not os.access(python, os.X_OK):
         return "Recording has stopped: the Python that its hooks run is gone."
-    if python != sys.executable and not _has_turnback(python):
+    if python != sys.executable and not has_turnback(python):
         return "Recording has stopped: the Python that its hooks run has no turnback."
     return "" if _has_hooks(settings, folders, python) else "Recording's hooks are out of date."
 
@@ -107,7 +107,7 @@ def _python_in(settings: Json) -> str:
 
 
 @cache
-def _has_turnback(python: str) -> bool:
+def has_turnback(python: str) -> bool:
     with suppress(OSError, subprocess.SubprocessError):
         command = [python, "-P", "-c", f"import {_MODULE}"]
         return subprocess.run(command, capture_output=True, timeout=10).returncode == 0

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.screen import Screen
@@ -30,10 +31,16 @@ class Browser(Screen[None]):
     BINDINGS = keys.bindings(keys.AT_TIMES, keys.MAIN)
 
     def __init__(
-        self, catalog: Catalog, start_at: str | None, demo: bool, clock: Callable[[], float]
+        self,
+        catalog: Catalog,
+        start_at: str | None,
+        demo: bool,
+        clock: Callable[[], float],
+        reviews: str | None,
     ) -> None:
         super().__init__()
         self.catalog, self._start_at, self._demo = catalog, start_at, demo
+        self._reviews = reviews
         self.panes = panes = Panes(clock, catalog.folders.projects)
         self.key_bar = KeyBar(self._keys_for_bar)
         self.jobs = jobs = Jobs(self, self.key_bar.report)
@@ -55,8 +62,15 @@ class Browser(Screen[None]):
         self.jobs.background(self.runs.tell_subscribers, "follow")
         self.watch(self.app, "app_focus", self._look_at_needs, init=False)
         await self._sync.start(self._start_at)
-        if not self._demo and is_first_run(self.catalog.folders):
+        if self._reviews is not None:
+            self.jobs.enqueue(partial(self._review, self._reviews), "review")
+        elif not self._demo and is_first_run(self.catalog.folders):
             self.jobs.enqueue(self._welcome, "welcome")
+
+    async def _review(self, directory: str) -> None:
+        from turnback.tui.browser.actions.reviewing import review_and_quit  # late: it is large
+
+        await review_and_quit(self.context, directory)
 
     async def _welcome(self) -> None:
         await (await load_action("recording.offer"))(self.context)

@@ -7,7 +7,8 @@ import click
 SECTIONS = {
     "Every day": {"list": "browse", "log": "log", "diff": "changes", "undo": "undo"}
     | {"redo": "undo", "review": "review", "comment": "comment", "commit": "commit"},
-    "Set up": {"hooks": "upkeep", "doctor": "upkeep", "demo": "launch", "completion": "upkeep"},
+    "Set up": {"hooks": "upkeep", "plugin": "plugin", "doctor": "upkeep", "demo": "launch"}
+    | {"completion": "upkeep"},
     "Browse and talk": {"search": "search", "tree": "browse", "show": "browse"}
     | {"run": "run", "resume": "run"},
     "Go further back": {"rewind": "undo", "operations": "undo", "cat": "changes"}
@@ -19,7 +20,8 @@ SECTIONS = {
     )
     | {"handoff": "handoff", "gc": "upkeep"},
 }
-_MODULES = {"open": "launch"} | {n: m for names in SECTIONS.values() for n, m in names.items()}
+_HIDDEN = {"open": "launch", "inside": "inside"}
+_MODULES = _HIDDEN | {n: m for names in SECTIONS.values() for n, m in names.items()}
 _OTHER_WORDS = {
     "restore": "archive ID --restore",
     "find": "search",
@@ -41,7 +43,8 @@ class _Turnback(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_id = args and args[0] not in _MODULES and set(args[0]) <= set("0123456789abcdef-+")
-        if not ctx.resilient_parsing and (not args or (is_id and not args[0].startswith("-"))):
+        opens = args[:1] in ([], ["--review"]) or (is_id and not args[0].startswith("-"))
+        if opens and not ctx.resilient_parsing:
             args = ["open", *args]
         return super().parse_args(ctx, args)
 
@@ -52,7 +55,7 @@ class _Turnback(click.Group):
         if name not in _MODULES and not name.startswith("-") and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
-            meant = {known: known for known in _MODULES if known != "open"} | _OTHER_WORDS
+            meant = {known: known for known in _MODULES if known not in _HIDDEN} | _OTHER_WORDS
             for guess in get_close_matches(name, meant, 1):
                 ctx.fail(f"No such command {name!r}. Did you mean `turnback {meant[guess]}`?")
         return super().resolve_command(ctx, args)
@@ -76,7 +79,7 @@ class _Turnback(click.Group):
 def turnback() -> None:
     """Undo, review and commit what Claude Code did, and resume, fork or compare its sessions.
 
-    With no command it opens the app. An ID is the start of a session's id; where it is left out,
-    it means this project's latest session. Every command takes --json. Exit status: 0 done,
-    1 failed or stalled, 2 usage, 3 refused with nothing changed.
+    With no command it opens the app, and with --review its review. An ID is the start of a
+    session's id; where it is left out, it means this project's latest session. Every command takes
+    --json. Exit status: 0 done, 1 failed or stalled, 2 usage, 3 refused with nothing changed.
     """

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import sys
 
 import click
@@ -16,11 +17,13 @@ from turnback.tui.exits import WANTS_DEMO
 
 @click.command("open", hidden=True)
 @id_argument()
-def open_command(name: str | None) -> None:
+@click.option("--review", is_flag=True, help="Start in the review, and end when it is closed.")
+def open_command(name: str | None, review: bool) -> None:
     """Open the app."""
     _require_terminal()
     try:
-        name = name and asyncio.run(Console(as_json=False).find(name)).id
+        branch = asyncio.run(Console(as_json=False).find(name)) if name else None
+        directory = branch.cwd if branch else os.getcwd()
         catalog = Catalog()
         is_first_start = not catalog.database.path.exists()
         preview = Ahead(lambda: asyncio.run(catalog.preview())) if is_first_start else None
@@ -29,7 +32,9 @@ def open_command(name: str | None) -> None:
         gc.freeze()  # or searching the imports for garbage delays the first frame by 15 ms
         if preview:
             preview.result()
-        wanted = Turnback(catalog, start_at=name).run()
+        wanted = Turnback(
+            catalog, start_at=branch.id if branch else None, reviews=directory if review else None
+        ).run()
         from turnback.engine.recording.upkeep_trigger import start_if_due
 
         start_if_due(catalog.folders)  # not before, or snapshots would go while they are looked at

@@ -30,13 +30,21 @@ from turnback.tui.terminal import edit_file
 
 async def review(context: Context) -> None:
     branch = context.selection.branch
-    directory = branch.cwd if branch else context.project or os.getcwd()
+    await _open(context, branch.cwd if branch else context.project or os.getcwd())
+
+
+async def review_and_quit(context: Context, directory: str) -> None:
+    """Closing the review ends the app, unless a key in it led on to the main screen."""
+    await context.rescan()
+    if not await _open(context, directory):
+        context.app.call_later(context.app.action_quit)
+
+
+async def _open(context: Context, directory: str) -> bool:
+    """Shows the review until it is left. Returns whether that was to do something elsewhere."""
     if not (os.path.isabs(directory) and os.path.isdir(directory)):
         raise Refusal(f"{directory} is not on this machine, so there is nothing to review.")
-    await _open(context, await reading(workspace_root, directory))
-
-
-async def _open(context: Context, root: str) -> None:
+    root = await reading(workspace_root, directory)
     place = context.review_places.setdefault(root, Place())
     with context.busy("Reading what is uncommitted"):
         workspace = Workspace(context.catalog.folders.data, root)
@@ -45,6 +53,7 @@ async def _open(context: Context, root: str) -> None:
     await context.show_outcome()
     if reviewing.afterwards:
         await reviewing.afterwards()
+    return reviewing.afterwards is not None
 
 
 class _Reviewing:

@@ -1,0 +1,1 @@
+"""The plugin for Claude Code, whose files are in `mod/`, and its installing."""

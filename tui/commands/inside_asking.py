@@ -1,0 +1,97 @@
+"""How an operation's questions are put through Claude's own dialog.
+
+The command cannot wait for an answer. It ends with the question, and the plugin runs it again with
+all answers so far. A question's id is a digest of the plan that it shows, so an answer never counts
+for a plan that has changed meanwhile: that one is asked about anew.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from turnback.engine.operations.flow import Decision, Option
+from turnback.storage.errors import Refusal
+from turnback.storage.strings import count, harmless
+from turnback.storage.workspace.plan import WITH_GIT, OnConflict, Plan
+from turnback.tui import wording
+from turnback.tui.commands.inside_reply import Question
+from turnback.tui.commands.planning import Unattended
+
+UNCHANGED = "Nothing was changed."
+_CANCEL = "Cancel"
+_MOST_FILES = 12
+_FOR_CONFLICTS: dict[str, OnConflict] = {
+    "Leave those files as they are": "keep",
+    "Merge them line by line": "merge",
+    "Overwrite them": "overwrite",
+}
+_FOR_GIT = {"Files and git": True, "Only the files": False}
+
+
+class Unanswered(Exception):
+    def __init__(self, question: Question, shown: str) -> None:
+        self.question, self.shown = question, shown
+
+
+@dataclass
+class AskingInClaude(Unattended):
+    """Raises `Unanswered` at the first question that `answers` has nothing for."""
+
+    answers: Mapping[str, str]
+    told: list[str] = field(default_factory=list, init=False)
+
+    async def hear_of_recovery(self, told: list[str]) -> None:
+        self.told += told
+
+    async def review(
+        self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
+    ) -> Decision | None:
+        make, choice = self._maker_in(options), WITH_GIT
+        plan = earlier.plan if earlier and earlier.plan and not stale else await make(choice)
+        agreed_to: tuple[str, ...] = ()  # each question shows the plan's doubts too
+        if plan.git_rows and plan.kind != "redo":
+            answer = self._ask(plan, "Take git back too?", list(_FOR_GIT))
+            choice, agreed_to = replace(choice, git=_FOR_GIT[answer]), plan.doubts
+            plan = await make(choice)
+        if plan.undecided:
+            question = f"What about the {count(len(plan.undecided), 'file')} in conflict?"
+            answer = self._ask(plan, question, _ways_to_settle(plan))
+            choice, agreed_to = replace(choice, on_conflict=_FOR_CONFLICTS[answer]), plan.doubts
+            plan = await make(choice)
+        if plan.undecided:
+            raise Refusal(f"{UNCHANGED} `/turnback` shows both sides of the conflict.")
+        if not plan.is_empty and set(plan.doubts) - set(agreed_to):
+            self._ask(plan, "Go ahead all the same?", ["Go ahead"])
+        return Decision(0, plan, choice)
+
+    def _ask(self, plan: Plan, question: str, labels: list[str]) -> str:
+        """One of `labels`. Any other answer, such as typed text, is a refusal."""
+        shown = harmless("\n".join([*self.told, *self._lines(plan)]))
+        steps = [*plan.steps, *(offer.step for offer in plan.offers)]
+        digest = hashlib.sha256(ascii((shown, question, steps, plan.git)).encode()).hexdigest()
+        if digest not in self.answers:
+            raise Unanswered(Question(digest, f"{shown}\n{question}", (*labels, _CANCEL)), shown)
+        if self.answers[digest] not in labels:
+            raise Refusal(UNCHANGED)
+        return self.answers[digest]
+
+    def _lines(self, plan: Plan) -> list[str]:
+        changed = set(plan.changed)
+        files = [f"  {wording.verb(s)} {s.path}" for s in plan.steps if s.path in changed]
+        if len(files) > _MOST_FILES:
+            files[_MOST_FILES:] = [f"  and {len(files) - _MOST_FILES} more"]
+        return [
+            f"{wording.sentence(wording.titled(plan, self.console.catalog.branches))}:",
+            *files,
+            *(f"  conflict in {o.step.path}: {o.conflict}" for o in plan.offers if o.conflict),
+            *(f"  in git: {row}" for row in plan.git_rows),
+            *plan.doubts,
+            *(f"Not covered: {reason}" for reason in plan.uncovered),
+        ]
+
+
+def _ways_to_settle(plan: Plan) -> list[str]:
+    can_merge = all(offer.by_lines for offer in plan.offers if offer.step.path in plan.undecided)
+    return [label for label, way in _FOR_CONFLICTS.items() if can_merge or way != "merge"]
