@@ -108,8 +108,11 @@ def writers(review: "Review", path: str, hunk: str, yours: str = "", most: int =
     found = review.writers_of(path, hunk)
     you = "you, or an unrecorded command" if review.has_blind_spot else "you"
     if len(found) == 1 and (owned := found[0].owned):
-        is_the_title = one_line(owned.turn.prompt, most) in found[0].name
-        return found[0].name + ("" if is_the_title else f" · “{one_line(owned.turn.prompt, most)}”")
+        name, prompt = found[0].name, one_line(owned.turn.prompt, most)
+        title = one_line(owned.branch.title, 24)
+        if one_line(prompt, 24) == title and len(prompt) <= 60:  # once is enough
+            return name.replace(title, prompt, 1)
+        return f"{name} · “{prompt}”"
     return " + ".join(you + yours if writer == YOU else writer.name for writer in found)
 
 
