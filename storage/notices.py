@@ -187,6 +187,16 @@ class Kind(Enum):
     )
     KEY_IN_LINE = "doubt", "{paths}:{line} seems to hold {what}: {shown}"
     MIXED_LINES_STAY = "note", "Left uncommitted, being mixed with others' lines: parts of {paths}."
+    UNRECORDED_LINES_STAY = (
+        "note",
+        "Left uncommitted, since no record says who wrote them: lines of {paths}. Commands are "
+        "recorded only after `turnback hooks install`.",
+    )
+    CONTESTED_LINES_STAY = (
+        "note",
+        "Left uncommitted, since they may be another session's: lines of {paths}. "
+        "A person can settle that in the review.",
+    )
     SHARED_COMMIT = (
         "note",
         "Several {whose} share this commit: they changed the same lines of {paths}.",

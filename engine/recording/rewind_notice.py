@@ -1,6 +1,7 @@
 """Telling an agent which files turnback changed behind its back."""
 
 from collections.abc import Sequence
+from itertools import filterfalse
 
 from turnback.storage.snapshots.state import Change, is_folder
 from turnback.storage.strings import some
@@ -19,7 +20,7 @@ _GIT = (
 
 def rewound_since(workspace: Workspace, moment: float) -> str:
     """What to tell an agent about files that turnback changed after its last turn."""
-    operations = Journal(workspace).since(moment)
+    operations = list(filterfalse(_is_agents_commit, Journal(workspace).since(moment)))
     net, in_git = dict[str, Change](), dict[str, tuple[str, str]]()
     for operation in operations:
         for step in operation.steps:
@@ -34,6 +35,11 @@ def rewound_since(workspace: Workspace, moment: float) -> str:
     told = [f"{_FILES} {some(names, 100)}"] if names else []
     told += [_GIT] if any(before != after for before, after in in_git.values()) else []
     return "\n".join([*told, *_new_names(operations)])
+
+
+def _is_agents_commit(operation: Operation) -> bool:
+    """That is not the user's doing, and takes nothing from any session."""
+    return operation.kind == "commit" and bool(operation.asked_by)
 
 
 def _new_names(operations: Sequence[Operation]) -> list[str]:

@@ -86,14 +86,29 @@ def _could_have_written(pid: int, written: float) -> bool:
     Its age needs no time zone or locale, which a start date would. If `ps` does not tell, the
     answer is yes: taking a live session for a closed one would let a second writer in.
     """
+    asked, listed = time.time(), _listed_by_ps(pid)
+    return listed is None or (not listed.is_zombie and asked - listed.age <= written + _ROUNDING)
+
+
+def seconds_running(pid: int) -> int | None:
+    """A process's age, rounded down. None if `ps` does not tell."""
+    listed = _listed_by_ps(pid)
+    return listed.age if listed else None
+
+
+class _Listed(NamedTuple):
+    is_zombie: bool
+    age: int  # seconds
+
+
+def _listed_by_ps(pid: int) -> _Listed | None:
     import subprocess
 
-    asked = time.time()
     try:
         command = ["ps", "-o", "stat=", "-o", "etime=", "-p", str(pid)]
         state, age = subprocess.run(command, capture_output=True, timeout=5).stdout.split()
         numbers = map(int, reversed(age.replace(b"-", b":").split(b":")))  # [[dd-]hh:]mm:ss
         seconds = sum(n * unit for n, unit in zip(numbers, (1, 60, 3600, 86400), strict=False))
     except (OSError, ValueError, subprocess.TimeoutExpired):
-        return True
-    return not state.startswith(b"Z") and asked - seconds <= written + _ROUNDING
+        return None
+    return _Listed(state.startswith(b"Z"), seconds)

@@ -12,11 +12,11 @@ from turnback.storage.snapshots.objects import is_name
 from turnback.storage.snapshots.state import Change, State
 
 FORMAT = 1
-Occasion = Literal["start", "open", "close", "end", "error"]
+Occasion = Literal["start", "open", "look", "close", "end", "error"]
 
 
 class Observation(NamedTuple):
-    moment: Occasion  # "open" and "close" frame one tool call
+    moment: Occasion  # "open" and "close" frame one tool call, and a "look" is in its midst
     time: float
     workspace: str
     call: str = ""
@@ -128,7 +128,7 @@ def _is_well_formed(seen: Observation) -> bool:
     times = (seen.time, seen.took or 0, *(seen.changed_at or {}).values())
     texts = (seen.workspace, seen.call, seen.reason, seen.elsewhere, seen.tree, *seen.not_by_call)
     return (
-        seen.moment in ("start", "open", "close", "end", "error")
+        seen.moment in ("start", "open", "look", "close", "end", "error")
         and set(map(type, times)) <= {int, float}
         and set(map(type, texts)) == {str}
         and all(map(is_name, filter(None, (seen.tree, seen.private, seen.git))))

@@ -58,7 +58,7 @@ class Turn(Struct, frozen=True, array_like=True, gc=False):
     woken: bool = False  # set going by something other than a prompt or a plain command
     gist: str = ""  # how its first reply begins, if its prompt does not say what it is about
     subagents: int = 0  # how many it started
-    commits: int = 0  # shell calls that ran `git commit` and succeeded
+    commits: int = 0  # shell calls that ran `git commit` or `turnback commit`, and succeeded
     models: tuple[str, ...] = ()
     git_branches: tuple[str, ...] = ()  # the one it began on, then those it moved to
     pull_requests: tuple[str, ...] = ()  # their addresses

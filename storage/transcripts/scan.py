@@ -207,7 +207,7 @@ class Scanner:
                         call.edit = bytes(block.input)
                     elif name in SPAWNING:
                         node.subagents += 1
-                    elif "git " in part:
+                    elif "git " in part or "turnback commit" in part:
                         call.git = git_step(part)
                 node.first_call = node.first_call or block.id
                 node.open_calls += 1

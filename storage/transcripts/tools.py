@@ -138,6 +138,7 @@ _GIT = (
     r"(?m)(?:^|[;&|(])[ \t]*(?:\w+=\S* +){0,5}git(?: +-[cC] +\S+| +--\S+){0,5}"
     r" +(commit|checkout|switch)(?![\w-]| --dry-run)"
 )
+_TURNBACK_COMMIT = r"(?m)(?:^|[;&|(])[ \t]*(?:[\w./-]*/)?turnback +commit\b(?![^;&|\n]* --dry-run)"
 
 
 def aimed_at(given: bytes | Raw) -> str:
@@ -152,7 +153,8 @@ def aimed_at(given: bytes | Raw) -> str:
 def git_step(command: str) -> str:
     """The git verb by which a shell command commits or, failing that, may change branch."""
     verbs = re.findall(_GIT, command)
-    return "commit" if "commit" in verbs else "".join(verbs[:1])
+    commits = "commit" in verbs or re.search(_TURNBACK_COMMIT, command)
+    return "commit" if commits else "".join(verbs[:1])
 
 
 def shell_edits_made(result: Raw) -> list[tuple[str, int, int]]:

@@ -166,6 +166,7 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
         picked=plan.picked,
         git=tuple(moving(plan.head, plan.head.commit)) if plan.head else (),
         standing=plan.standing,
+        asked_by=plan.asked_by,
     )
     store = workspace.store
     try:

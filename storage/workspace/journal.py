@@ -82,6 +82,7 @@ class Operation(Struct, frozen=True):
     standing: Standing | None = None  # the git branch that it left the workspace on
     commits: tuple[MadeCommit, ...] = ()  # that it made, oldest first
     renamed: dict[str, str] = {}  # the commits that it replaced, each by which, or by "" if none
+    asked_by: str = ""  # the session in whose shell its commits were asked for
     version: int = FORMAT
 
     def blobs(self) -> Iterator[str]:

@@ -120,6 +120,7 @@ class Plan(Struct, frozen=True):
     unsure: frozenset[str] = frozenset()  # paths whose change may not be the agent's
     commits: Commits | None = None
     rewrite: Rewrite | None = None  # after its commits, if it has any
+    asked_by: str = ""  # the session in whose shell those are asked for
     unstages: bool = False  # what it takes out of the files leaves the index too
     sources: dict[str, str] = {}  # for that, the old paths of moved files, by their new ones
 

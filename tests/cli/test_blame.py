@@ -110,20 +110,20 @@ def test_a_renamed_file_from_before_the_records_has_no_author(lab):
     assert authors(lab) == "a:- b:-"
 
 
-def test_a_line_that_two_sessions_commands_both_saw_appear_is_unsure(lab):
+@pytest.mark.parametrize(
+    ("step", "by"),
+    [(lambda _: by_hand("echo either >> f"), "unsure"), ("echo either >> f", "agent")],
+)
+def test_a_line_that_two_commands_saw_appear_is_unsure_unless_one_names_the_file(lab, step, by):
     lab.put("f", "old\n")
     inner = []
 
     def meanwhile(_):
-        inner.append(recorded(lab, "echo either >> f"))
+        inner.append(recorded(lab, step))
         by_hand("echo own >> f")
 
     outer = recorded(lab, meanwhile)
-    assert [line["by"] for line in lab.cli("blame", lab.project / "f")] == [
-        "unknown",
-        "unsure",
-        "agent",
-    ]
+    assert [line["by"] for line in lab.cli("blame", lab.project / "f")] == ["unknown", by, "agent"]
     assert owners(lab) == {"old": (None, None), "either": (inner[0], 1), "own": (outer, 1)}
 
 

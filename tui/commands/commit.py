@@ -1,5 +1,6 @@
 """commit: what is kept, on the project that holds the current directory."""
 
+import os
 from functools import partial
 from textwrap import indent
 from typing import Any, NamedTuple, get_args
@@ -14,15 +15,18 @@ from turnback.engine.review.committing import (
     plan_commits,
     require_committable,
 )
+from turnback.engine.review.own_lines import own_lines, record_so_far, taking_turns
 from turnback.engine.review.review import Review, read_review
 from turnback.engine.review.reviewed_file import Picked
 from turnback.engine.review.rewriting import plan_drop, plan_reword
+from turnback.storage.claude.processes import calling_session
 from turnback.storage.errors import BadRequest
 from turnback.storage.git.commit_command import RefusedByGit
 from turnback.storage.notices import Notice, as_json, texts
 from turnback.storage.strings import dollars, some
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.apply import recover
+from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.journal import MadeCommit
 from turnback.storage.workspace.plan import Plan
 from turnback.tui import wording
@@ -35,6 +39,7 @@ from turnback.tui.commands.rewriting import Rewrites
 class _Flags(NamedTuple):
     message: str | None
     ask: bool
+    mine: bool
     session: str | None
     hunks: tuple[str, ...]
     by: series.Split | None
@@ -52,6 +57,7 @@ class _Flags(NamedTuple):
 @click.option(
     "--ask", is_flag=True, help="Have the session that wrote the lines draft the message."
 )
+@click.option("--mine", is_flag=True, help="In an agent's shell: commit only that session's lines.")
 @click.option("--session", metavar="ID", help="Commit this session's lines, kept or not.")
 @click.option("--hunk", "hunks", metavar="ID", multiple=True, help="Commit this hunk. Repeatable.")
 @click.option(
@@ -78,6 +84,20 @@ async def commit_command(console: Console, **given: Any) -> None:
     flags = _Flags(**given)
     _require_fitting(flags)
     _require_something_to_ask(flags)
+    if not flags.mine:
+        return await _carry_out(console, flags)
+    if not calling_session():
+        raise BadRequest(
+            "--mine works in the shell of a Claude session, and CLAUDE_CODE_SESSION_ID is not set "
+            "here. Name a session with --session ID."
+        )
+    workspace = Workspace(console.catalog.folders.data, workspace_root(os.getcwd()))
+    await writing(record_so_far, console.catalog, workspace, calling_session())
+    with taking_turns(workspace):
+        return await _carry_out(console, flags)
+
+
+async def _carry_out(console: Console, flags: _Flags) -> None:
     review = await _committable(console, dry_run=flags.dry_run)
     rewrites = Rewrites(console, review, flags.check, flags.dry_run, flags.yes)
     try:
@@ -95,6 +115,7 @@ async def commit_command(console: Console, **given: Any) -> None:
 
 def _require_fitting(flags: _Flags) -> None:
     ways = {
+        "--mine": flags.mine or None,
         "--session": flags.session,
         "--split": flags.by,
         "--hunk": None if flags.fold else flags.hunks or None,
@@ -114,6 +135,8 @@ def _require_fitting(flags: _Flags) -> None:
 def _require_something_to_ask(flags: _Flags) -> None:
     if flags.ask and flags.message is not None:
         raise BadRequest("Choose one of --ask and --message.")
+    if flags.ask and flags.mine:
+        raise BadRequest("With --mine the session writes its own message. Give it with -m.")
     if flags.ask and (flags.fold or flags.reword is not None or flags.drop is not None):
         raise BadRequest("--ask is for new commits, and not for --fold, --reword or --drop.")
 
@@ -121,7 +144,7 @@ def _require_something_to_ask(flags: _Flags) -> None:
 async def _commit(console: Console, review: Review, flags: _Flags) -> None:
     message, check = flags.message, flags.check
     await review.find_writers()
-    drafts, notices = await _chosen(review, flags.session, flags.hunks, flags.by)
+    drafts, notices = await _chosen(console, review, flags)
     if message is not None:
         drafts = [drafts[0]._replace(message=message)]
     if check:
@@ -184,14 +207,14 @@ async def _committable(console: Console, *, dry_run: bool) -> Review:
     return review
 
 
-async def _chosen(
-    review: Review, session: str | None, hunks: tuple[str, ...], by: series.Split | None
-) -> series.Series:
-    if by:
-        return await reading(series.split, review, by)
-    if session:
-        return await reading(series.of_session, review, review.catalog.find(session).id)
-    return await reading(series.one_commit, review, _named_or_kept(review, hunks))
+async def _chosen(console: Console, review: Review, flags: _Flags) -> series.Series:
+    if flags.by:
+        return await reading(series.split, review, flags.by)
+    if flags.mine and (own := console.own_session()):
+        return await own_lines(review, own)
+    if flags.session:
+        return await reading(series.of_session, review, review.catalog.find(flags.session).id)
+    return await reading(series.one_commit, review, _named_or_kept(review, flags.hunks))
 
 
 def _named_or_kept(review: Review, hunks: tuple[str, ...]) -> dict[str, Picked]:

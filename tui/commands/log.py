@@ -9,6 +9,7 @@ from itertools import chain, islice
 import click
 from msgspec import Struct
 
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.project_history import read_project
 from turnback.engine.files.timeline.changes import files_of
 from turnback.engine.files.timeline.entries import Entry
@@ -90,7 +91,7 @@ def _fields(logged: _Logged) -> dict[str, object]:
         "kind": entry.kind,
         "time": timestamp(entry.time),
         "id": _session_of(entry),
-        "turn": entry.owned.turn.number if entry.kind == "turn" else None,
+        "turn": owned.turn.number if (owned := _turn_of(entry)) else None,
         "commit": entry.arrival.commit if entry.kind == "commit" else None,
         "text": text_of(entry),
         "files": [file.path for file in logged.files],
@@ -100,7 +101,13 @@ def _fields(logged: _Logged) -> dict[str, object]:
 def _session_of(entry: Entry) -> str | None:
     if entry.kind == "operation":
         return next(iter(entry.operation.branches), None)
-    return entry.owned.branch.id if entry.kind == "turn" else None
+    return owned.branch.id if (owned := _turn_of(entry)) else None
+
+
+def _turn_of(entry: Entry) -> OwnedTurn | None:
+    if entry.kind == "commit":
+        return entry.asked_in
+    return entry.owned if entry.kind == "turn" else None
 
 
 def _lines(logged: Iterable[_Logged]) -> Iterator[str]:

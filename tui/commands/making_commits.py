@@ -2,11 +2,14 @@
 
 import sys
 
+from msgspec.structs import replace
+
 from turnback.engine.operations.flow import MakePlan, Option, Outcome, perform
 from turnback.engine.review.checking_commits import Verdict, check_rewriting
 from turnback.engine.review.committing import carry_out_commits, only_on
 from turnback.engine.review.review import Review
 from turnback.engine.review.rewriting import Rewriting
+from turnback.storage.claude.processes import calling_session
 from turnback.storage.errors import Refusal
 from turnback.storage.git.habits import Voice
 from turnback.storage.notices import texts
@@ -44,6 +47,7 @@ async def make(
 
     async def commit(planned: Plan | None) -> Outcome:
         assert planned
+        planned = replace(planned, asked_by=calling_session())
         made.extend(await carry_out_commits(review.workspace, planned, _voice(console)))
         return Outcome(planned)
 

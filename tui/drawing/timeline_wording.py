@@ -8,6 +8,7 @@ from turnback.storage.strings import count, one_line
 from turnback.storage.transcripts.model import FileChange
 
 if TYPE_CHECKING:
+    from turnback.engine.files.branch_files import OwnedTurn
     from turnback.engine.files.timeline.entries import Entry, OperationEntry
 
 _MOST_LISTED = 12  # files
@@ -17,7 +18,7 @@ def name_of(entry: "Entry") -> str:
     """A few words that tell it from its neighbours, to go inside a sentence."""
     match entry.kind:
         case "turn":
-            return f"turn {entry.owned.turn.number} of “{one_line(entry.owned.branch.title, 30)}”"
+            return _name_of_turn(entry.owned)
         case "you":
             return "your edits"
         case "commit":
@@ -25,6 +26,10 @@ def name_of(entry: "Entry") -> str:
             return f"{'commit' if is_commit else 'the move to'} {entry.arrival.commit[:7]}"
         case "operation":
             return f"operation {entry.operation.number}"
+
+
+def _name_of_turn(owned: "OwnedTurn") -> str:
+    return f"turn {owned.turn.number} of “{one_line(owned.branch.title, 30)}”"
 
 
 def span_name(first: "Entry", last: "Entry") -> str:
@@ -82,5 +87,7 @@ def account_of(entry: "Entry", files: Sequence[FileChange]) -> Iterator[str]:
 
 def _origin(entry: "Entry") -> str:
     if (entry.kind == "commit" or entry.kind == "operation") and entry.operation:
-        return "by turnback, and taken back since" if entry.is_reversed else "by turnback"
+        owned = entry.asked_in if entry.kind == "commit" else None
+        maker = _name_of_turn(owned) if owned else "turnback"
+        return f"by {maker}, and taken back since" if entry.is_reversed else f"by {maker}"
     return "by git"

@@ -86,7 +86,8 @@ class _Guesses:
 
     def end_times(self) -> dict[str, float]:
         self.were_needed = True
-        return {seen.call: 0.0 for seen in self._observations if seen.is_late}
+        unclosed = (seen for seen in self._observations if seen.is_late or seen.moment == "look")
+        return {seen.call: 0.0 for seen in unclosed}
 
     def ended(self, _call: str) -> float:
         self.were_needed = True

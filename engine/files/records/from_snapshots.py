@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 
+from turnback.engine.files.records.asked_commits import CallInGit
 from turnback.engine.files.records.authors import QUICK, Window
 from turnback.engine.files.records.calls import may_have_written
 from turnback.engine.files.records.left_out import left_out_notices
@@ -93,9 +94,7 @@ class SnapshotRecord(TurnRecord):
         if not self.mapper.ran_here(self.turn):
             return GitChanges()
         start, end = (load_git_state(self.store, name) for name in (states[0], states[-1]))
-        made = tuple(
-            c for seen in self.observations if seen.call in self._git_calls for c in seen.made
-        )
+        made = tuple(dict.fromkeys(c for call in self._git_calls for c in self._in_git[call].made))
         # A turn that entered a worktree recorded the repository of the place that it left.
         is_here = not (
             is_linked_worktree(self.root) or is_linked_worktree(self.mapper.workspace.root)
@@ -115,24 +114,33 @@ class SnapshotRecord(TurnRecord):
         return call_spans(self.observations)
 
     @cached_property
-    def _git_calls(self) -> dict[str, tuple[GitState, GitState]]:
-        """While a slow command ran, a person may have committed, pulled or switched branch."""
+    def _in_git(self) -> dict[str, CallInGit]:
+        """For each call during which git changed, that change, less others' commits by turnback."""
         calls = {}
         for call, (opened, closed) in self.spans.items():
             if opened.git != closed.git:
                 old, new = (load_git_state(self.store, seen.git) for seen in (opened, closed))
-                if not (
-                    closed.made or "tag" in self.command_of(call).split()
-                ):  # so it fetched them
-                    new = {k: v for k, v in new.items() if k in old or not k.startswith(TAG)}
-                is_work = closed.made or closed.brought or old.get("HEAD") != new.get("HEAD")
-                if not (new and is_work and self._is_unsure_of_git(call)):
-                    calls[call] = old, new
+                calls[call] = self._asked_commits.less_others(CallInGit(old, new, closed.made))
+        return calls
+
+    @cached_property
+    def _git_calls(self) -> dict[str, tuple[GitState, GitState]]:
+        """While a slow command ran, a person may have committed, pulled or switched branch."""
+        calls = {}
+        for call, (old, new, made) in self._in_git.items():
+            if not (made or "tag" in self.command_of(call).split()):  # so it fetched them
+                new = {k: v for k, v in new.items() if k in old or not k.startswith(TAG)}
+            is_work = made or self.spans[call].closed.brought or old.get("HEAD") != new.get("HEAD")
+            if not (new and is_work and self._is_unsure_of_git(call)):
+                calls[call] = old, new
         return calls
 
     def _is_unsure_of_git(self, call: str) -> bool:
         is_slow = self.spans[call].seconds >= QUICK or self.spans[call].closed.is_late
-        return is_slow and not runs_git(self.command_of(call))
+        if not is_slow or runs_git(self.command_of(call)):
+            return False
+        made = self._in_git[call].made
+        return not (made and all(map(self._asked_commits.is_own, made)))
 
     def command_of(self, call_id: str) -> str:
         return next((call.arguments.command for call in self.steps if call.id == call_id), "")

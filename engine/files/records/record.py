@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from turnback.engine.files.records.asked_commits import AskedCommits
 from turnback.engine.files.records.authors import Author
 from turnback.engine.files.records.calls import recorded_path, writing_calls
 from turnback.engine.files.records.path_mapper import PathMapper
@@ -15,7 +16,7 @@ from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.errors import BadRequest
 from turnback.storage.git.state import Standing, moves_between
 from turnback.storage.notices import Notice
-from turnback.storage.shell_text import runs_git
+from turnback.storage.shell_text import paths_named, runs_git
 from turnback.storage.snapshots.state import Change, State
 from turnback.storage.strings import count
 from turnback.storage.text.merge import merge
@@ -133,8 +134,21 @@ class TurnRecord(ABC):
         ran_git = any(runs_git(call.arguments.command) for call in self.steps)
         moves = moves_between(root, turn.started, turn.ended) if ran_git else []
         standing = Standing(turn.git_branch) if turn.git_branch not in ("", "HEAD") else None
-        made = tuple(move.commit for move in moves if move.is_commit)
-        return GitChanges(made=made, standing=standing, moves=moves)
+        made = [move.commit for move in moves if move.is_commit]
+        if any("commit" in call.arguments.command for call in self.steps):
+            made += self._asked_commits.own_between(turn.started, turn.ended)
+        return GitChanges(made=tuple(dict.fromkeys(made)), standing=standing, moves=moves)
+
+    @cached_property
+    def _asked_commits(self) -> AskedCommits:
+        return AskedCommits(self.mapper.workspace, self.turn.original.session)
+
+    def names(self, path: str, time: float) -> bool:
+        """Whether a command names the path, of those that changed it in the look of that time."""
+        looks = (stretch for stretch in self.stretches if stretch.time == time)
+        ids = {call for s in looks if any(c.path == path for c in s.changes) for call in s.calls}
+        commands = "\n".join(step.arguments.command for step in self.steps if step.id in ids)
+        return path in paths_named(commands, self.mapper.workspace.root)
 
     @cached_property
     def changes(self) -> dict[str, Change]:

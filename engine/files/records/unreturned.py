@@ -18,6 +18,7 @@ def with_every_command_closed(
         start  open(rm)                       end, late     as the hooks wrote it
         start  open(rm)  close(rm), late      end, late     as it is returned
     """
+    observations = _with_looks_as_closes(observations, end_times)
     unclosed = _unclosed_commands(observations)
     ran = end_times() if unclosed else {}
     closes: dict[int, list[Observation]] = {}
@@ -33,6 +34,21 @@ def with_every_command_closed(
         if not seen.is_late or at in closes:
             completed.append(seen)
     return completed
+
+
+def _with_looks_as_closes(
+    observations: Sequence[Observation], end_times: Callable[[], Mapping[str, float]]
+) -> Sequence[Observation]:
+    """The last look at a command that still runs closes it for now. Other looks are dropped."""
+    if all(seen.moment != "look" for seen in observations):
+        return observations
+    running = {call for call, ended in end_times().items() if not ended}
+    last = {seen.call: seen for seen in observations if seen.call in running}
+    return [
+        seen._replace(moment="close") if seen.moment == "look" else seen
+        for seen in observations
+        if seen.moment != "look" or seen is last.get(seen.call)
+    ]
 
 
 def _unclosed_commands(observations: Sequence[Observation]) -> dict[str, int]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
+from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.timeline.entries import CommitEntry, OperationEntry
 from turnback.engine.files.timeline.turn_times import TurnTimes
 from turnback.storage.git.head_log import Arrival
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.journal import Journal
+from turnback.storage.workspace.journal import Journal, Operation
 
 MOMENT = 1e-5  # seconds, to put one thing just before another
 
@@ -23,7 +24,8 @@ def commits_and_operations(
         key = f"commit {arrival.source} {arrival.commit} {arrival.move.time}"
         if arrival.move.is_commit and (operation := made_by.get(arrival.commit)):
             is_reversed = not journal.is_in_force(operation)
-            entries.append(CommitEntry(key, operation.time, arrival, operation, is_reversed))
+            turn = _asking_turn(operation, times)
+            entries.append(CommitEntry(key, operation.time, arrival, operation, is_reversed, turn))
         elif not arrival.move.message.startswith("turnback:"):
             entries.append(CommitEntry(key, time, arrival))
 
@@ -34,6 +36,14 @@ def commits_and_operations(
         branch = branches.get(operation.branches[0]) if operation.branches else None
         entries.append(OperationEntry(key, operation.time, operation, heading, branch, is_reversed))
     return entries
+
+
+def _asking_turn(operation: Operation, times: TurnTimes) -> OwnedTurn | None:
+    if not operation.asked_by:
+        return None
+    near = reversed(times.around(operation.time, operation.time))
+    begun = (owned for owned in near if owned.turn.started <= operation.time)
+    return next((one for one in begun if one.turn.original.session == operation.asked_by), None)
 
 
 def _timed(arrivals: Sequence[Arrival], times: TurnTimes) -> Iterator[tuple[Arrival, float]]:

@@ -36,6 +36,7 @@ class CommitEntry(Struct, frozen=True):
     arrival: Arrival
     operation: Operation | None = None  # if turnback made the commit
     is_reversed: bool = False
+    asked_in: OwnedTurn | None = None  # the turn whose agent had turnback make it
     kind: Literal["commit"] = "commit"
 
 

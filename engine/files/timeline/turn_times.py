@@ -33,7 +33,7 @@ class TurnTimes:
 
     def looks(self, owned: OwnedTurn) -> list[Observation]:
         """Those of a turn that saw this whole workspace, oldest first."""
-        return [seen for seen in self._log(owned) if seen.tree]
+        return [seen for seen in self._log(owned) if seen.tree and seen.moment != "look"]
 
     def open_command_since(self, owned: OwnedTurn) -> float:
         """When the command began that a turn is running now. Infinite if it runs none."""

@@ -38,6 +38,14 @@ _MOST_SEARCHED = 50  # versions, for a line that an operation brought back
 _File = tuple[str, str]  # a workspace's root, and a path in it
 
 
+@dataclass
+class Contest:
+    """Who gets what a version's writer seemed to do, once a record that ran beside it is played."""
+
+    removers: dict[LineOrigin, Writer] = field(default_factory=dict)  # of the lines that it lost
+    maker: Writer | None = None  # of its change as a whole
+
+
 @dataclass(frozen=True, eq=False)
 class Version:
     path: str
@@ -51,6 +59,8 @@ class Version:
     # What an operation took its lines from, the likeliest first, or what git brought back whole.
     drew_on: "Sequence[Version]" = field(default=(), repr=False)
     moved_from: "Version | None" = field(default=None, repr=False)  # the file at its old path
+    writing: Writing | None = field(default=None, repr=False)  # if a turn made it
+    contest: Contest = field(default_factory=Contest, repr=False)
 
 
 class LineAuthors:
@@ -102,6 +112,7 @@ class LineAuthors:
             return
         if overtaker:
             origins = self._beside_others(start, edit, writing)
+            self._contest(start, made, writing)
         elif moved := edit.moved_from:
             source = self._with_state((root, moved.path), moved.before, made.since)
             origins = self._followed(source, after, writing)
@@ -119,6 +130,7 @@ class LineAuthors:
             may_be_gits=made.through_git,
             writer=writing.writer,
             moved_from=source,
+            writing=writing,
         )
         self._edited[edit.by.turn.key, file].append((start, self._add(file, version)))
 
@@ -218,7 +230,7 @@ class LineAuthors:
         """Another session changed the file meanwhile, so both records may hold the same lines."""
         path, before, after = edit.made.change
         alone = self._followed(self._derived(None, path, before, 0), after, ours)
-        claimant = cache(partial(_claimant, ours=ours, since=edit.made.since))
+        claimant = cache(partial(_claimant, ours=ours, path=path, since=edit.made.since))
         origins = []
         for theirs, own in zip(self._kept(latest, after), alone, strict=True):
             if theirs and own.writing is ours and claimant(theirs.writing) is not theirs.writing:
@@ -226,6 +238,19 @@ class LineAuthors:
             else:
                 origins.append(theirs or own)
         return origins
+
+    def _contest(self, latest: Version, made: Authored, ours: Writing) -> None:
+        """What other records removed or replaced while this change was under way, it saw too."""
+        path, before, _ = made.change
+        version = latest
+        while (older := version.previous) and version.time > made.since:
+            if version.writing:
+                writer = _claimant(version.writing, ours, path, made.since).writer
+                if writer != version.writer:
+                    lost = set(filter(None, self._kept(older, before))) - set(version.origins)
+                    version.contest.removers |= dict.fromkeys(lost, writer)
+                    version.contest.maker = writer
+            version = older
 
     def _fill(
         self,
@@ -295,11 +320,11 @@ class LineAuthors:
         return version
 
 
-def _claimant(theirs: Writing, ours: Writing, since: float) -> Writing:
+def _claimant(theirs: Writing, ours: Writing, path: str, since: float) -> Writing:
     """Whose a line is that two records hold. Ours began at `since`, and ended after theirs.
 
-    An edit tool's claim beats a command's. Between two commands, the one that saw the line first
-    is the likelier, but no more than that.
+    An edit tool's claim beats a command's. A command that names the file beats one that does not.
+    Otherwise the one that saw the line first is the likelier, but no more than that.
     """
     if not (owned := theirs.writer.owned):
         return theirs
@@ -307,4 +332,12 @@ def _claimant(theirs: Writing, ours: Writing, since: float) -> Writing:
         return theirs
     if ours.by_edit_tool:
         return ours
-    return replace(theirs, writer=Writer.of(owned, "unsure")) if theirs.time > since else theirs
+    if theirs.time <= since:
+        return theirs
+    naming = [writing for writing in (theirs, ours) if _names(writing, path)]
+    return naming[0] if len(naming) == 1 else replace(theirs, writer=Writer.of(owned, "unsure"))
+
+
+def _names(writing: Writing, path: str) -> bool:
+    owned = writing.writer.owned
+    return owned is not None and owned.mapper.record(owned.turn).names(path, writing.time)

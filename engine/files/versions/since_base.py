@@ -70,7 +70,7 @@ class SinceBase:
         """Of lines of the base that are gone. None if nobody can have removed one since."""
         found: dict[LineOrigin, Writer | None] = dict.fromkeys(lines, self._unexplained)
         for version, lost in _losses(self.versions[::-1], set(found)):
-            found |= dict.fromkeys(lost, version.writer)
+            found |= {line: version.contest.removers.get(line, version.writer) for line in lost}
             found |= _removed_before(version, lost)
         return found
 
@@ -112,7 +112,9 @@ class SinceBase:
         sources = (one for one in version.drew_on if same(one.state, version.state))
         source = next(sources, None)
         is_news = source and (source.time > self.versions[0].time or source not in self._lineage)
-        return self._maker(source) if source and is_news else version.writer
+        if source and is_news:
+            return self._maker(source)
+        return version.contest.maker or version.writer
 
     def _last_committed(self) -> int | None:
         """The place of the base among the versions, or else of the latest older commit."""
