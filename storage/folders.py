@@ -5,9 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 ARCHIVE = "archive.sqlite"
-# The plugin's launcher sets this to a JSON list of the cache, data and config folders. It must find
-# what the hooks recorded, whatever environment `claude` was started in.
-FIXED_FOLDERS = "TURNBACK_FIXED_FOLDERS"
 
 
 class Folders(NamedTuple):
@@ -34,12 +31,25 @@ def claude_folder() -> Path:
     return _absolute(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
 
 
-def find_folders() -> Folders:
-    claude = claude_folder()
-    if fixed := os.environ.get(FIXED_FOLDERS):
-        import json
+_stand_ins: dict[Folders, Folders] = {}
 
-        return Folders(claude, *map(Path, json.loads(fixed)))
+
+def find_folders() -> Folders:
+    named = _named_by_environment()
+    return _stand_ins.get(named, named)
+
+
+def use_folders(cache: Path, data: Path, config: Path) -> None:
+    """Has this process use these, in place of those that its environment names now.
+
+    A process that moves to another environment, as the demo does, leaves them behind.
+    """
+    named = _named_by_environment()
+    _stand_ins[named] = Folders(named.claude, cache, data, config)
+
+
+def _named_by_environment() -> Folders:
+    claude = claude_folder()
     if home := os.environ.get("TURNBACK_HOME"):
         root = _absolute(home)
         return Folders(claude, root / "cache", root / "data", root / "config")

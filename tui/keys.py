@@ -112,6 +112,7 @@ MANAGE = (
         w=Key("worktree", "", "Remove this fork's worktree, or bring it back", "", "comparing.worktree", "branch"),
         d=Key("delete", "", "Delete this session", "", "managing.delete", "branch"),
         H=Key("hooks", "", "Turn recording of plain claude on or off (hooks)", "", "recording.switch"),
+        I=Key("plugin", "", "Add /turnback to plain claude, or remove it (plugin)", "", "plugin.switch"),
     ),
     Key("theme", "", "Change the theme", "", VIEW, "", True),
     Key("help", "question_mark,ctrl+p", "List the keys, and run one", "keys", VIEW, "", True),

@@ -5,7 +5,6 @@ files go a launcher, which names this Python and turnback's folders, and a recei
 written. Only what the receipt names is ever replaced or removed.
 """
 
-import json
 import os
 import shlex
 import shutil
@@ -16,12 +15,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from turnback.engine.plugin.validating import is_refused
 from turnback.engine.recording.install_hooks import has_turnback
 from turnback.storage.claude.settings import what_disables_hooks
 from turnback.storage.claude.version import Version, dotted, installed_version
 from turnback.storage.errors import Refusal
 from turnback.storage.files import locked, write_private
-from turnback.storage.folders import FIXED_FOLDERS, Folders
+from turnback.storage.folders import Folders
 from turnback.storage.strings import from_home
 from turnback.storage.transcripts.records import decode_or
 
@@ -55,7 +55,7 @@ def is_plugin_installed(folders: Folders) -> bool:
 
 
 def plugin_status(folders: Folders) -> PluginStatus:
-    """If it is installed, this starts `claude --version`, so it can take a second."""
+    """If it is installed, this starts `claude`, so it can take a second."""
     path = str(plugin_folder(folders))
     if not is_plugin_installed(folders):
         return PluginStatus(installed=False, current=False, path=path)
@@ -107,7 +107,18 @@ def _problem(folders: Folders) -> str:
         return stopped.format("the Python that it runs has no turnback")
     if not all((plugin_folder(folders) / name).exists() for name in _read_receipt(folders).files):
         return stopped.format("some of the plugin's files are gone")
-    return _turned_off(folders) or _too_old(installed_version())
+    return _turned_off(folders) or _not_loaded(folders, installed_version())
+
+
+def _not_loaded(folders: Folders, version: Version | None) -> str:
+    if version is None or version < LOADS_FROM:
+        return _too_old(version)
+    if not is_refused(plugin_folder(folders), version, folders.cache):
+        return ""
+    return (
+        f"/turnback has stopped working: Claude Code {dotted(version)} does not take the plugin. "
+        "Upgrade turnback, and run `turnback plugin install`."
+    )
 
 
 def _turned_off(folders: Folders) -> str:
@@ -141,11 +152,11 @@ def _own_folders(folders: Folders) -> tuple[str, ...]:
 
 def _wanted_files(folders: Folders) -> dict[str, bytes]:
     """By their paths in the plugin. The manifest is last, since with it Claude loads the rest."""
+    words = [sys.executable, "-P", "-m", "turnback.tui.commands", *_own_folders(folders)]
     launcher = (
         "#!/bin/sh\n"
         "# Runs the turnback that installed this plugin, whatever is on the PATH.\n"
-        f"export {FIXED_FOLDERS}={shlex.quote(json.dumps(_own_folders(folders)))}\n"
-        f'exec {shlex.quote(sys.executable)} -P -m turnback.tui.commands "$@"\n'
+        f'exec {shlex.join(words)} "$@"\n'
     )
     shipped = sorted((path for path in SHIPPED.rglob("*") if path.is_file()), reverse=True)
     files = {str(path.relative_to(SHIPPED)): path.read_bytes() for path in shipped}

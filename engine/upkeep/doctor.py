@@ -11,6 +11,7 @@ from importlib.metadata import version
 from msgspec import Struct
 
 from turnback.engine.managing.masking import masked
+from turnback.engine.plugin.installing import PluginStatus, plugin_status
 from turnback.engine.recording.install_hooks import (
     OFF,
     RECORDS_FROM,
@@ -50,6 +51,7 @@ class Report(Struct, frozen=True):
     unfinished_operations: int
     problems: tuple[str, ...]
     turns_pruned_for_space: int = 0  # within the last keep_days
+    plugin: str = "not installed"
 
 
 async def examine(catalog: Catalog) -> Report:
@@ -76,6 +78,8 @@ async def examine(catalog: Catalog) -> Report:
         is_chosen = recording == OFF
         recording += "" if is_disabled else " Run `turnback hooks install`."
         problems += [] if is_chosen else [recording]
+    plugin = await reading(plugin_status, folders)
+    problems += filter(None, [plugin.problem])
     log = (data / LOG).read_text(errors="replace").splitlines() if (data / LOG).exists() else []
     damage = await reading(find_damage, data)
     since = time.time() - catalog.config.snapshots.keep_days * 86400
@@ -111,7 +115,14 @@ async def examine(catalog: Catalog) -> Report:
         unfinished_operations=len(catalog.unfinished_operations()),
         problems=tuple(map(_anonymous, problems)),
         turns_pruned_for_space=early,
+        plugin=_state_of(plugin),
     )
+
+
+def _state_of(plugin: PluginStatus) -> str:
+    if not plugin.installed:
+        return "not installed"
+    return "not working" if plugin.problem else "installed" if plugin.current else "outdated"
 
 
 def _anonymous(line: str) -> str:

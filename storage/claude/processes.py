@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 PROC = Path("/proc")  # macOS has none
+# The plugin sets this to the session whose /turnback opened the app. Claude calls that session
+# busy for as long as the app is open, though it only waits.
+OPENED_FROM = "TURNBACK_OPENED_FROM"
 _ROUNDING = 3  # seconds: `ps` and some disks give only whole ones
 
 
@@ -50,6 +53,8 @@ def live_processes(claude: Path) -> list[Process]:
 def _parse(data: bytes) -> Process:
     """With json, since hooks read these files too, and msgspec is slow to import."""
     fields = json.loads(data)
+    if (opener := os.environ.get(OPENED_FROM)) and fields.get("sessionId") == opener:
+        fields["status"] = "idle"
     return Process(
         pid=int(fields.get("pid", 0)),
         proc_start=fields.get("procStart"),

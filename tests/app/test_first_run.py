@@ -7,16 +7,18 @@ import tomllib
 
 from tests.support.driver import running
 from tests.support.recorded import recorded
+from turnback.engine.plugin.installing import plugin_status
 from turnback.engine.recording.install_hooks import hook_status, install_hooks, recording_problem
 from turnback.engine.sessions.archive import kept_versions
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.upkeep.pruning import prune_unasked
 
 
-async def test_enter_takes_both_offers_and_nobody_is_asked_again(lab, shop):
+async def test_enter_takes_all_offers_and_nobody_is_asked_again(lab, shop):
     lab.configure("# mine\n[run]\nmodel = 'x'\n")
     async with running((80, 24), first_run=True) as app:
         await app.see("[x] Record every turn", "[x] Keep sessions", "settings.json", "config.toml")
+        await app.see("[x] Add /turnback undo", "skills/turnback", "enter does what is ticked")
         await app.press("enter", see="Recording is on")
         await app.settle()
         assert "Recording is off" not in app.screen
@@ -24,6 +26,7 @@ async def test_enter_takes_both_offers_and_nobody_is_asked_again(lab, shop):
     assert saved.startswith("# mine\n[run]\nmodel = 'x'\n")
     assert tomllib.loads(saved)["archive"] == {"auto": True}
     assert hook_status(lab.folders).current
+    assert plugin_status(lab.folders).current
     assert shop.id in kept_versions(Catalog())
     async with running(first_run=True) as app:
         await app.settle()
@@ -34,11 +37,13 @@ async def test_an_offer_that_is_unticked_writes_nothing(lab, shop):
     async with running(first_run=True) as app:
         await app.see("Welcome")
         await app.press("space", "down", "space", see="[ ] Keep sessions")
+        await app.press("down", "space", see="[ ] Add /turnback")
         await app.press("enter", see="Recording is off")
         await app.settle()
     assert not (lab.folders.claude / "settings.json").exists()
     assert not (lab.folders.config / "config.toml").exists()
     assert not lab.folders.archive.exists()
+    assert not plugin_status(lab.folders).installed
 
 
 def test_sessions_are_kept_though_the_app_is_never_opened_again(lab, shop):

@@ -29,7 +29,7 @@ async def test_undo_redo_and_the_status_line(lab):
         assert lab.text("a") == "2\n"
 
         lab.put("a", "mine\n")
-        claude.answers = [None, "Overwrite them"]
+        claude.answers = [None, "Overwrite"]
         assert "Nothing was changed." in await claude.type("/turnback undo")
         assert (lab.text("a"), "conflict in a" in claude.questions[0]) == ("mine\n", True)
         await claude.type("/turnback undo")

@@ -1,6 +1,7 @@
 """A plain `claude` that stays open with the plugin loaded, driven headless through the SDK."""
 
 import asyncio
+import os
 from contextlib import asynccontextmanager
 
 from claude_agent_sdk import (
@@ -68,3 +69,12 @@ async def open_claude(lab, **given):
             yield claude
         finally:
             listening.cancel()
+
+
+def fake_claude(lab, version, *, validates=True):
+    """Puts a `claude` on the PATH that tells its version, and passes or fails any plugin."""
+    (folder := lab.root / "bin").mkdir(exist_ok=True)
+    script = f'#!/bin/sh\n[ "$1" = --version ] && echo {version} || exit {int(not validates)}\n'
+    (folder / "claude").write_text(script)
+    (folder / "claude").chmod(0o755)
+    os.environ["PATH"] = f"{folder}:{lab.path}"

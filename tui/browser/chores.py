@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from turnback.engine.files.ledger.adopts import adopted_branches
+from turnback.engine.plugin.installing import keep_plugin_current, plugin_status
+from turnback.engine.plugin.offering import is_plugin_to_be_offered
 from turnback.engine.recording.install_hooks import recording_problem
 from turnback.engine.sessions.archive import archive_automatically, expiring, kept_versions
 from turnback.engine.sessions.catalog import Catalog
@@ -13,7 +15,7 @@ from turnback.storage.archive.database import UnusableArchive
 from turnback.storage.errors import Failure
 from turnback.storage.git.repository import git_folder
 from turnback.storage.git.status import differing_paths
-from turnback.storage.threads import reading
+from turnback.storage.threads import reading, writing
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
 
@@ -38,6 +40,15 @@ class Chores:
     async def once_started(self) -> None:
         await self._show_adopted()
         self.archive_in_background()
+        self._jobs.background(self._check_plugin, "plugin")
+
+    async def is_plugin_to_be_offered(self) -> bool:
+        return await reading(is_plugin_to_be_offered, self._catalog.folders, is_first_run=False)
+
+    async def _check_plugin(self) -> None:
+        await writing(keep_plugin_current, self._catalog.folders)
+        status = await reading(plugin_status, self._catalog.folders)
+        self._warn_once(filter(None, [status.problem]))
 
     def archive_in_background(self) -> None:
         if self._catalog.config.archive.auto or self._catalog.folders.archive.exists():

@@ -66,11 +66,20 @@ class Browser(Screen[None]):
             self.jobs.enqueue(partial(self._review, self._reviews), "review")
         elif not self._demo and is_first_run(self.catalog.folders):
             self.jobs.enqueue(self._welcome, "welcome")
+        elif not self._demo:
+            self.call_after_refresh(self.jobs.background, self._consider_plugin, "plugin")
 
     async def _review(self, directory: str) -> None:
         from turnback.tui.browser.actions.reviewing import review_and_quit  # late: it is large
 
         await review_and_quit(self.context, directory)
+
+    async def _consider_plugin(self) -> None:
+        if await (await self._sync.chores()).is_plugin_to_be_offered():
+            self.jobs.enqueue(self._offer_plugin, "welcome")
+
+    async def _offer_plugin(self) -> None:
+        await (await load_action("plugin.offer"))(self.context)
 
     async def _welcome(self) -> None:
         await (await load_action("recording.offer"))(self.context)

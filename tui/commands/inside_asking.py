@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from turnback.engine.operations.flow import Decision, Option
 from turnback.storage.errors import Refusal
-from turnback.storage.strings import count, harmless
+from turnback.storage.strings import harmless, some
 from turnback.storage.workspace.plan import WITH_GIT, OnConflict, Plan
 from turnback.tui import wording
 from turnback.tui.commands.inside_reply import Question
@@ -23,9 +23,9 @@ UNCHANGED = "Nothing was changed."
 _CANCEL = "Cancel"
 _MOST_FILES = 12
 _FOR_CONFLICTS: dict[str, OnConflict] = {
-    "Leave those files as they are": "keep",
-    "Merge them line by line": "merge",
-    "Overwrite them": "overwrite",
+    "Keep what is there": "keep",
+    "Merge line by line": "merge",
+    "Overwrite": "overwrite",
 }
 _FOR_GIT = {"Files and git": True, "Only the files": False}
 
@@ -56,7 +56,7 @@ class AskingInClaude(Unattended):
             choice, agreed_to = replace(choice, git=_FOR_GIT[answer]), plan.doubts
             plan = await make(choice)
         if plan.undecided:
-            question = f"What about the {count(len(plan.undecided), 'file')} in conflict?"
+            question = f"What should become of {some(plan.undecided)}?"
             answer = self._ask(plan, question, _ways_to_settle(plan))
             choice, agreed_to = replace(choice, on_conflict=_FOR_CONFLICTS[answer]), plan.doubts
             plan = await make(choice)

@@ -8,6 +8,7 @@ from turnback.engine.plugin.installing import (
     plugin_status,
     uninstall_plugin,
 )
+from turnback.engine.plugin.offering import note_plugin_offered
 from turnback.tui.commands.frame import Console, command
 
 _ACTIONS = {"install": install_plugin, "uninstall": uninstall_plugin, "status": plugin_status}
@@ -18,6 +19,8 @@ _ACTIONS = {"install": install_plugin, "uninstall": uninstall_plugin, "status": 
 async def plugin_command(console: Console, action: str) -> None:
     """Add /turnback undo and /turnback review to plain `claude`."""
     status = _ACTIONS[action](console.catalog.folders)
+    if action != "status":  # the person has made up their mind
+        note_plugin_offered(console.catalog.folders)
     where = f"The plugin is {'' if status.installed else 'not '}installed in {status.path}."
     console.result(status, filter(None, [where, _next_step(status)]))
 

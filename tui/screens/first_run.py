@@ -1,10 +1,11 @@
-"""The one screen of a first run: what turnback is for, and two offers."""
+"""The one screen of a first run: what turnback is for, and its offers."""
 
 from rich.style import Style
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from turnback.engine.plugin.installing import plugin_folder
 from turnback.storage.folders import Folders
 from turnback.storage.strings import from_home
 from turnback.tui.drawing.lines import wrapped
@@ -20,13 +21,14 @@ _ABOUT = (
 
 class FirstRun(Dialog[set[str]]):
     BINDINGS = [
-        Binding("down,j,up,k,tab", "other", show=False, priority=True),
+        Binding("down,j,tab", "move(1)", show=False, priority=True),
+        Binding("up,k", "move(-1)", show=False, priority=True),
         Binding("space", "tick", show=False, priority=True),
         Binding("enter", "accept", show=False, priority=True),
     ]
 
-    def __init__(self, folders: Folders) -> None:
-        hint = "enter does what is ticked · ↑ ↓ space untick · esc neither"
+    def __init__(self, folders: Folders, *, with_plugin: bool) -> None:
+        hint = "enter does what is ticked · ↑ ↓ space untick · esc none"
         super().__init__("Welcome to turnback", [_ABOUT], hint)
         data, config = from_home(str(folders.data)), from_home(f"{folders.config}/config.toml")
         self._offers = {
@@ -41,6 +43,11 @@ class FirstRun(Dialog[set[str]]):
                 f"It copies them to that folder, and sets archive.auto in {config}.",
             ),
         }
+        if with_plugin:
+            self._offers["plugin"] = (
+                "Add /turnback undo and /turnback review to plain claude",
+                f"It copies a plugin to {from_home(str(plugin_folder(folders)))}.",
+            )
         self._ticked, self._at = set(self._offers), "record"
         self._rows = Lines(self._draw, has_cursor=False)
 
@@ -48,8 +55,9 @@ class FirstRun(Dialog[set[str]]):
         with self.box:
             yield from (self.told, self._rows)
 
-    def action_other(self) -> None:
-        self._at = next(name for name in self._offers if name != self._at)
+    def action_move(self, by: int) -> None:
+        names = list(self._offers)
+        self._at = names[(names.index(self._at) + by) % len(names)]
         self._rows.show(self._draw)
 
     def action_tick(self) -> None:

@@ -1,5 +1,6 @@
 """Turning the recording of plain `claude` on and off, and the first run's offer."""
 
+from turnback.engine.plugin.offering import is_plugin_to_be_offered, note_plugin_offered
 from turnback.engine.recording.first_run import note_welcomed
 from turnback.engine.recording.install_hooks import (
     hook_status,
@@ -8,9 +9,10 @@ from turnback.engine.recording.install_hooks import (
     uninstall_hooks,
 )
 from turnback.storage.config import save_setting
-from turnback.storage.errors import Refusal
+from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.strings import from_home
 from turnback.storage.threads import reading, writing
+from turnback.tui.browser.actions import plugin
 from turnback.tui.browser.context import Context
 from turnback.tui.keys import way_to
 from turnback.tui.screens.dialogs import Menu
@@ -18,26 +20,42 @@ from turnback.tui.screens.first_run import FirstRun
 
 
 async def offer(context: Context) -> None:
-    catalog, folders = context.catalog, context.catalog.folders
-    chosen = await context.app.push_screen_wait(FirstRun(folders)) or set()
+    folders = context.catalog.folders
+    with_plugin = await reading(is_plugin_to_be_offered, folders, is_first_run=True)
+    screen = FirstRun(folders, with_plugin=with_plugin)
+    chosen = await context.app.push_screen_wait(screen) or set()
     await writing(note_welcomed, folders)
-    try:
-        if "keep" in chosen:
-            await writing(save_setting, folders.config, "archive.auto", True)
-            await reading(catalog.read_config)
-            await context.archive_in_background()
-    finally:  # a config that cannot be written is no reason not to record
-        if "record" in chosen:
-            await turn_on(context)
+    if with_plugin:
+        await writing(note_plugin_offered, folders)
+    told = []
+    for name, accept in (("record", _turn_on), ("plugin", plugin.install), ("keep", _keep)):
+        try:
+            told += [await accept(context)] if name in chosen else []
+        except (Failure, OSError) as error:  # one that fails is no reason to leave the others
+            told.append(explain(error))
+    if any(told):
+        context.say(*filter(None, told))
+
+
+async def _keep(context: Context) -> str:
+    await writing(save_setting, context.catalog.folders.config, "archive.auto", True)
+    await reading(context.catalog.read_config)
+    await context.archive_in_background()
+    return ""
 
 
 async def turn_on(context: Context) -> None:
+    context.say(await _turn_on(context))
+
+
+async def _turn_on(context: Context) -> str:
+    """Returns what to tell the person."""
     with context.busy("Turning recording on", cancellable=False):
         status = await writing(install_hooks, context.catalog.folders)
     await context.check_recording()
     if status.disabled_by:
         raise Refusal(f"Claude runs no hooks until you change {status.disabled_by}.")
-    context.say(
+    return (
         f"Recording is on, by hooks in {from_home(status.settings)}, for each claude that starts "
         f"from now on. {way_to('hooks')} turns it off."
     )
