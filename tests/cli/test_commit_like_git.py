@@ -38,7 +38,8 @@ def sh(folder, command):
 class Text:
     """Blocks of repeated lines between unique ones. Each block that is edited is one hunk."""
 
-    def __init__(self, rng):
+    def __init__(self, rng, name):
+        self.name = name * 3  # so that no file passes for a move of another
         self.old = [rng.choices(["same\n", "}\n", "pass\n"], k=3) for _ in range(3)]
         self.new = [list(block) for block in self.old]
         self.edited = sorted(rng.sample(range(3), rng.randint(1, 3)))
@@ -50,7 +51,9 @@ class Text:
 
     def with_blocks(self, edited):
         blocks = ((self.new if at in edited else self.old)[at] for at in range(3))
-        parts = (f"top {at}\n{''.join(block)}bottom {at}\n" for at, block in enumerate(blocks))
+        parts = (
+            f"{self.name} {at}\n{''.join(b)}end {self.name} {at}\n" for at, b in enumerate(blocks)
+        )
         return "".join(parts) + self.end
 
 
@@ -60,7 +63,7 @@ class Case:
     def __init__(self, folder, rng, ref_format):
         self.folder, self.rng = folder, rng
         self.in_hunks = rng.random() < 0.35  # git can do that only if nothing else is staged
-        self.texts = {name: Text(rng) for name in FILES}
+        self.texts = {name: Text(rng, name) for name in FILES}
         self.whole, self.parts = [], {}
         self.hook = rng.choice(list(HOOKS))
         self._start(ref_format)
