@@ -25,7 +25,7 @@ from turnback.storage.folders import Folders
 from turnback.storage.strings import from_home
 from turnback.storage.transcripts.records import decode_or
 
-LOADS_FROM = (2, 1, 328)  # the oldest Claude Code that it was tried on
+LOADS_FROM = (2, 1, 337)  # the oldest tried that hands a plugin's program the terminal
 SHIPPED = Path(__file__).parent / "mod"
 _LAUNCHER = "turnback"
 _RECEIPT = "installed.json"

@@ -146,6 +146,8 @@ def test_another_running_agent_is_a_doubt_but_the_one_that_asks_is_not(lab, monk
 def test_without_hooks_the_answer_itself_tells_the_agent(lab):
     session = recorded(lab, "echo 1 > a")
     assert "a (deleted)" in undo(session)["context"]
+    assert "Redo turn 1" in inside(session, "command", "--", "redo")["text"]
+    assert lab.text("a") == "1\n"
 
 
 def test_the_status_line_counts_hunks_and_threads(lab):

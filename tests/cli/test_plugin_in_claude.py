@@ -4,6 +4,7 @@ import asyncio
 import os
 
 from tests.support.lab import bash
+from tests.support.recorded import recorded
 from tests.support.with_plugin import open_claude
 from turnback.engine.plugin.installing import install_plugin
 from turnback.engine.recording.install_hooks import install_hooks
@@ -12,7 +13,7 @@ CLI = os.environ.get("PYTEST_CLAUDE")
 TOLD = "the user rewound or replaced these files"
 
 
-async def test_undo_redo_and_the_status_line(lab):
+async def test_undo_its_question_and_the_status_line(lab):
     lab.put("a", "1\n")
     lab.commit()
     install_hooks(lab.folders)
@@ -22,17 +23,11 @@ async def test_undo_redo_and_the_status_line(lab):
         assert await claude.next_status() == "1 hunk unread · /turnback review"
         requests = len(lab.model.requests)
 
-        assert "Undo turn 1: restored a." in await claude.type("/turnback undo")
-        assert lab.text("a") == "1\n"
-        assert not await claude.next_status()
-        await claude.type("/turnback redo")
-        assert lab.text("a") == "2\n"
-
         lab.put("a", "mine\n")
         claude.answers = [None, "Overwrite"]
         assert "Nothing was changed." in await claude.type("/turnback undo")
         assert (lab.text("a"), "conflict in a" in claude.questions[0]) == ("mine\n", True)
-        await claude.type("/turnback undo")
+        assert "Undo turn 1: restored a." in await claude.type("/turnback undo")
         assert lab.text("a") == "1\n"
 
         said = await claude.type("/turnback review")
@@ -44,3 +39,11 @@ async def test_undo_redo_and_the_status_line(lab):
         assert "restored a" not in lab.sent
     shown = await asyncio.to_thread(lab.history, claude.session, "prompt")
     assert shown == ["Change it", "Go on"]
+
+
+def test_it_is_idle_in_turnbacks_own_runs(lab):
+    session = recorded(lab, "echo 1 > a")
+    install_plugin(lab.folders)
+    lab.run("/turnback undo", "That is no command here.", on=session)
+    assert lab.text("a") == "1\n"
+    assert "/turnback undo" in lab.sent

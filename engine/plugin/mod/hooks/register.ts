@@ -67,11 +67,14 @@ async function openApp($: Claude, words: string[], otherwise = ''): Promise<Comm
   }
 }
 
-/** From a timer, so that nothing waits for it. */
+let statusesAsked = 0
+
+/** From a timer, so that nothing waits for it. An answer that a newer one overtook is dropped. */
 function showStatusSoon($: Claude): void {
+  const number = ++statusesAsked
   $.clock.after(0, async () => {
     const reply = await call($, ['status']).catch((): Reply => ({}))
-    $.ui.status(reply.text)
+    if (number === statusesAsked) $.ui.status(reply.text)
   })
 }
 
