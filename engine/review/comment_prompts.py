@@ -1,14 +1,16 @@
 """The prompt that takes comments to a session, and the part of a reply that is about each."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from turnback.storage.strings import some
 from turnback.storage.workspace.review_notes import Comment
 
 _MOST_QUOTED = 40  # lines
-_OPENING = (
-    "I reviewed the changes. Please address these comments. End with a short reply to each, on a "
-    "new line that starts with its tag in brackets: what you changed, or why you did not."
+_ASKING = (
+    "End with a short reply to each, on a new line that starts with its tag in brackets: what you "
+    "changed, or why you did not."
 )
 _ID = r"\bc[0-9a-f]{5}\b"
 # A line or a sentence that opens with tags, whatever Markdown they are dressed in.
@@ -23,8 +25,10 @@ def place_of(path: str, line: int, end: int) -> str:
     return f"{path}:{line}" + f"-{end}" * (end > line) if line else path
 
 
-def prompt_of(passages: Sequence[str]) -> str:
-    return "\n\n".join([_OPENING, *passages])
+def prompt_of(passages: Sequence[str], paths: Iterable[str]) -> str:
+    """It opens with the files' names, since lists of turns show only how a prompt begins."""
+    names = some(list(dict.fromkeys(map(os.path.basename, paths))), 3)
+    return "\n\n".join([f"Address my comments on {names}. {_ASKING}", *passages])
 
 
 def passage_for(comment: Comment, place: str, *, is_outdated: bool) -> str:

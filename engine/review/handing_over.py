@@ -33,7 +33,8 @@ class Parcel:
     @property
     def prompt(self) -> str:
         return prompt_of(
-            [passage_for(t.comment, t.place, is_outdated=t.is_outdated) for t in self.threads]
+            [passage_for(t.comment, t.place, is_outdated=t.is_outdated) for t in self.threads],
+            (thread.comment.path for thread in self.threads),
         )
 
 
