@@ -111,7 +111,7 @@ async def delete(catalog: Catalog, shown: Deletion) -> Deletion:
             pass_checkpoints_on(catalog, branch.session, fork)
         worktree = _own_worktree(catalog, branch)
         if worktree:
-            name, start = git_branch_for(branch), _first_commit(worktree)
+            name, start = git_branch_for(branch), first_commit(worktree)
             branches = keep_commits(worktree.path, worktree.origin, start, name)
             deletion = replace(deletion, git_branches=branches)
         action = _deleting(branch, deletion.paths, worktree, for_good=True)
@@ -204,19 +204,24 @@ def _own_worktree(catalog: Catalog, branch: Branch) -> Worktree | None:
 
 
 def _with_worktree(catalog: Catalog, deletion: Deletion, worktree: Worktree) -> Deletion:
-    path, origin = worktree.path, worktree.origin
+    path = worktree.path
     there = filter(os.path.lexists, (path, path + WORKTREE_NOTE))
     deletion = replace(deletion, worktree=path, paths=(*deletion.paths, *there))
-    workspace = Workspace(catalog.folders.data, path)
     try:
-        tree = whole_snapshot(workspace, lambda: snapshot_now(catalog, workspace))
-        only_here = _unadopted(Workspace(workspace.data, origin), worktree, tree)
-        if os.path.isdir(path):
-            only_here.update(unsaved_paths(workspace, origin, tree))
-        only_here.update(made_beside(path, origin))
+        return replace(deletion, unadopted=tuple(sorted(work_only_in(catalog, worktree))))
     except Failure as error:  # damage must not make a fork impossible to delete
         return replace(deletion, unknown=str(error))
-    return replace(deletion, unadopted=tuple(sorted(only_here)))
+
+
+def work_only_in(catalog: Catalog, worktree: Worktree) -> set[str]:
+    """The files that would be lost with a worktree, present or removed. Fails if it is damaged."""
+    path, origin = worktree.path, worktree.origin
+    workspace = Workspace(catalog.folders.data, path)
+    tree = whole_snapshot(workspace, lambda: snapshot_now(catalog, workspace))
+    only_here = _unadopted(Workspace(workspace.data, origin), worktree, tree)
+    if os.path.isdir(path):
+        only_here.update(unsaved_paths(workspace, origin, tree))
+    return only_here.union(made_beside(path, origin))
 
 
 def _unadopted(original: Workspace, worktree: Worktree, tree: str) -> set[str]:
@@ -232,7 +237,8 @@ def _unadopted(original: Workspace, worktree: Worktree, tree: str) -> set[str]:
     }
 
 
-def _first_commit(worktree: Worktree) -> str:
+def first_commit(worktree: Worktree) -> str:
+    """The commit that a worktree began on, or "" if that is not known."""
     try:
         return read_note(worktree.path).commit
     except DamagedNote:

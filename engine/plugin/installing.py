@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from turnback.engine.plugin.validating import is_refused
-from turnback.engine.recording.install_hooks import has_turnback
+from turnback.engine.recording.install_hooks import has_turnback, note_missing_folder
 from turnback.storage.claude.settings import what_disables_hooks
 from turnback.storage.claude.version import Version, dotted, installed_version
 from turnback.storage.errors import Refusal
@@ -178,6 +178,7 @@ def _holds(path: Path, data: bytes) -> bool:
 def _write(folders: Folders) -> None:
     folder, wanted = plugin_folder(folders), _wanted_files(folders)
     with locked(folders.data / "plugin.lock"):
+        note_missing_folder(folders)
         earlier = _read_receipt(folders)
         _remove(folder, [name for name in earlier.files if name not in wanted])
         made_skills_folder = earlier.made_skills_folder or not folder.parent.exists()

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from turnback.storage.folders import Folders
 _MODULE = "turnback.engine.hook"
 OFF = "Recording is off, so undo misses plain claude's commands."
 BACKUPS = "settings-backups"
+_NO_FOLDER = "no-folder"  # among the backups: turnback made Claude's folder
 RECORDS_FROM = (2, 1, 196)  # the first version that sends hooks a `prompt_id`
 _TOLERANT_FROM = (2, 1, 101)  # before it, one unknown hook event voided settings.json
 _ANSWERED = ("UserPromptSubmit", "PreToolUse")  # Claude must get what the hook prints for these
@@ -61,24 +62,34 @@ def hook_status(folders: Folders) -> HookStatus:
 
 
 def install_hooks(folders: Folders) -> HookStatus:
-    def with_ours(settings: Json) -> Json:
-        hooks = dict(_without_ours(settings).get("hooks") or {})
-        for event, group in _our_groups(folders, sys.executable).items():
-            hooks[event] = [*(hooks.get(event) or []), group]
-        return settings | {"hooks": hooks}
-
     status = _status(folders, version := installed_version())
     if status.too_old:
         raise Refusal(f"{status.version_note} The settings were not changed.")
     if not status.current:
-        _rewrite(folders, with_ours)
+        _rewrite(folders, partial(_installed, folders))
     return _status(folders, version)
 
 
 def uninstall_hooks(folders: Folders) -> HookStatus:
-    if _without_ours(settings := read_settings(_settings_path(folders))) != settings:
-        _rewrite(folders, _without_ours)
+    """Unless the settings were changed since, they become byte for byte what they had been."""
+    if has_our_hooks(folders):
+        _rewrite(folders, partial(_uninstalled, folders))
+    if (mark := folders.data / BACKUPS / _NO_FOLDER).exists():
+        mark.unlink()
+        with suppress(OSError):  # Claude has begun to use it
+            folders.claude.rmdir()
     return hook_status(folders)
+
+
+def note_missing_folder(folders: Folders) -> None:
+    """Call it before writing in Claude's folder. One that turnback made goes with the hooks."""
+    if not folders.claude.exists():
+        write_private(folders.data / BACKUPS / _NO_FOLDER, b"")
+
+
+def has_our_hooks(folders: Folders) -> bool:
+    settings = read_settings(_settings_path(folders))
+    return _without_ours(settings) != settings
 
 
 def recording_problem(folders: Folders) -> str:
@@ -121,9 +132,13 @@ def _has_hooks(settings: Json, folders: Folders, python: str) -> bool:
 
 def read_settings(path: Path) -> Json:
     try:
-        text = decode_saved(path.read_bytes())
+        return _parsed(path.read_bytes(), path)
     except FileNotFoundError:
         return {}
+
+
+def _parsed(data: bytes, path: Path) -> Json:
+    text = decode_saved(data)
     try:
         settings = json.loads(text) if text.strip() else {}
     except json.JSONDecodeError as error:
@@ -206,21 +221,59 @@ def _without_ours(settings: Json) -> Json:
     )
 
 
-def _rewrite(folders: Folders, change: Callable[[Json], Json]) -> None:
-    """Keeps the file's indentation, line ends, encoding and mode, and a link to it."""
+def _installed(folders: Folders, old: bytes) -> bytes:
+    settings = _parsed(old, _settings_path(folders))
+    hooks = dict(_without_ours(settings).get("hooks") or {})
+    for event, group in _our_groups(folders, sys.executable).items():
+        hooks[event] = [*(hooks.get(event) or []), group]
+    return _written_like(old, settings | {"hooks": hooks})
+
+
+def _uninstalled(folders: Folders, old: bytes) -> bytes | None:
+    """The file from before the hooks if nothing else has changed, or None if there was none."""
+    path = _settings_path(folders)
+    rest = _without_ours(_parsed(old, path))
+    new = _written_like(old, rest)
+    before = _before_hooks(folders)
+    if before is not None:
+        then = _without_ours(_parsed(_installed(folders, before), path))
+        if _written_like(before, then) == new:
+            return before
+    return new if rest or path.is_symlink() else None
+
+
+def _before_hooks(folders: Folders) -> bytes | None:
+    """The latest backup that has none of our hooks."""
+    for backup in sorted((folders.data / BACKUPS).glob("settings-*.json"), reverse=True):
+        with suppress(Refusal, OSError):
+            settings = _parsed(data := backup.read_bytes(), backup)
+            if _without_ours(settings) == settings:
+                return data
+    return None
+
+
+def _written_like(old: bytes, settings: Json) -> bytes:
+    """With the indentation, line ends and encoding of `old`."""
+    text = decode_saved(old)
+    indent = re.search(r'^([ \t]+)"', text, re.MULTILINE)
+    new = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False)
+    new += "\n" if not text or text.endswith("\n") else ""
+    if "\r\n" in text:
+        new = new.replace("\n", "\r\n")
+    return new.encode(saved_encoding(old), "backslashreplace")
+
+
+def _rewrite(folders: Folders, change: Callable[[bytes], bytes | None]) -> None:
+    """Backs the file up first, and keeps its mode and a link to it. None removes it."""
     path = Path(os.path.realpath(_settings_path(folders)))
     with locked(folders.data / "settings.lock"):
-        old = path.read_bytes() if path.exists() else b""
-        text = decode_saved(old)
-        indent = re.search(r'^([ \t]+)"', text, re.MULTILINE)
-        new = json.dumps(
-            change(read_settings(path)), indent=indent[1] if indent else 2, ensure_ascii=False
-        )
-        new += "\n" if not text or text.endswith("\n") else ""
-        if "\r\n" in text:
-            new = new.replace("\n", "\r\n")
-        mode = stat.S_IMODE(path.stat().st_mode) if old else 0o600
-        if old:
+        old, mode = b"", 0o600
+        if path.exists():
+            old, mode = path.read_bytes(), stat.S_IMODE(path.stat().st_mode)
             name = f"settings-{datetime.now():%Y-%m-%d-%H%M%S-%f}.json"
             write_private(folders.data / BACKUPS / name, old)
-        write_private(path, new.encode(saved_encoding(old), "backslashreplace"), mode=mode)
+        note_missing_folder(folders)
+        if (new := change(old)) is None:
+            path.unlink()
+        else:
+            write_private(path, new, mode=mode)

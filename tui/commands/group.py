@@ -8,7 +8,7 @@ SECTIONS = {
     "Every day": {"list": "browse", "log": "log", "diff": "changes", "undo": "undo"}
     | {"redo": "undo", "review": "review", "comment": "comment", "commit": "commit"},
     "Set up": {"hooks": "upkeep", "plugin": "plugin", "doctor": "upkeep", "demo": "launch"}
-    | {"completion": "upkeep"},
+    | {"completion": "upkeep", "uninstall": "uninstall"},
     "Browse and talk": {"search": "search", "tree": "browse", "show": "browse"}
     | {"run": "run", "resume": "run"},
     "Go further back": {"rewind": "undo", "operations": "undo", "cat": "changes"}

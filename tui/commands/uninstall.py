@@ -1,0 +1,38 @@
+"""uninstall: leaving Claude's folder as it was, and perhaps removing all that turnback stored."""
+
+import click
+
+from turnback.engine.leaving.uninstalling import leave, plan_leaving
+from turnback.storage.threads import writing
+from turnback.tui.commands.frame import Console, command, yes_option
+
+_LEFT = "being links, or not known to be turnback's"
+
+
+@command("uninstall", on_error={"removed": []})
+@click.option("--data", "with_data", is_flag=True, help="Also remove all that turnback stored.")
+@yes_option
+async def uninstall_command(console: Console, with_data: bool, yes: bool) -> None:
+    """Take the hooks and the plugin out of Claude's folder."""
+    if with_data:
+        await console.refresh()
+    planned = await writing(plan_leaving, console.catalog, with_data=with_data)
+    if not planned.removed:
+        return console.result(planned._asdict(), ["There is nothing to remove."])
+    shown = _listed("This removes", planned.removed) + _listed("It first saves", planned.saved)
+    console.confirm(shown + _listed(f"These stay, {_LEFT}", planned.left), "Remove them?", yes)
+
+    if with_data:
+        await console.refresh()
+    with console.busy("Removing"):
+        done = await writing(leave, console.catalog, with_data=with_data)
+    lines = _listed("Saved", done.saved) + _listed("Removed", done.removed)
+    lines += _listed(f"Left, {_LEFT}", done.left)
+    if not with_data:
+        lines.append("What turnback stored stays. `turnback uninstall --data` removes that too.")
+    lines.append("Restart any `claude` that is open. Remove the program as you installed it.")
+    return console.result(done._asdict(), lines)
+
+
+def _listed(heading: str, items: list[str]) -> list[str]:
+    return [f"{heading}:", *(f"  {item}" for item in items)] if items else []
