@@ -15,7 +15,16 @@ from turnback.tui import keys
 from turnback.tui.browser.screen import Browser
 from turnback.tui.preferences import Preferences
 from turnback.tui.screens.held_keys import is_held
+from turnback.tui.terminal import end_with_terminal
 from turnback.tui.themes import THEMES
+
+_SIGNS_OF_A_PERSON = (
+    events.Key,
+    events.MouseDown,
+    events.MouseScrollDown,
+    events.MouseScrollUp,
+    events.AppFocus,
+)
 
 
 class Turnback(App[object]):
@@ -53,11 +62,15 @@ class Turnback(App[object]):
             self.stylesheet.set_variables(self.get_css_variables())
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, _SIGNS_OF_A_PERSON):
+            self.browser.note_input()
         if isinstance(event, events.Key) and not event.is_forwarded and is_held(self, event):
             return
         await super().on_event(event)
 
     def on_mount(self) -> None:
+        if not self.is_headless:
+            end_with_terminal()
         self.set_keymap(keys.keymap())
         self.watch(self, "theme", self._keep_theme, init=False)
         if self._mistakes:

@@ -49,10 +49,10 @@ UNDO = (
     Key("bisect", "", "Bisect: find the turn and the step that broke a command", "", "bisecting.bisect", "turn"),
 )
 TALK = (
-    Key("answer", "p", "Go to the next session that needs you", "", "running.answer", "waiting", True),
+    Key("answer", "p", "Go to the next session that needs you", "", "going_there.answer", "waiting", True),
     Key("all_read", "", "Mark all sessions that finished as read", "", "viewing.mark_all_read", "waiting"),
     Key("resume", "r", "Resume this session", "", "running.resume", "branch", True),
-    Key("resume_in_claude", "R", "Resume it in your own claude, and come back", "", "other_programs.resume_in_claude", "branch"),
+    Key("resume_in_claude", "R", "Resume it in your own claude, or go to its tmux pane", "", "other_programs.resume_in_claude", "branch"),
     Key("new", "n", "New session, in this project or the current directory", "", "running.new", "", True),
 )
 FORKS = (

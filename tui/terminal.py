@@ -6,6 +6,8 @@ import shlex
 import signal
 import tempfile
 import termios
+import threading
+import time
 import tty
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,12 +15,14 @@ from pathlib import Path
 
 from textual.app import App, SuspendNotSupported
 
+from turnback.storage import tmux
 from turnback.storage.errors import Failure
 from turnback.storage.files import decode_saved
 from turnback.storage.strings import harmless, one_line
 
 _KEYS, _ERRORS = 0, 2  # the descriptors of standard input and standard error
 _PAUSE = 0.7  # seconds without a key, after which a person has stopped typing
+_LOOKS_EVERY = 1  # seconds, whether the terminal is still there
 # How editors are told a line. Any other gets only the path, which it cannot mistake for a file.
 _TAKE_PLUS = ("vi", "vim", "nvim", "view", "nano", "pico", "emacs", "emacsclient", "micro", "kak")
 _TAKE_COLON: dict[str, tuple[str, ...]] = {
@@ -28,10 +32,26 @@ _TAKE_COLON: dict[str, tuple[str, ...]] = {
 
 
 def notify_desktop(app: App[object], text: str) -> None:
-    """OSC 9. A terminal that does not know it, or tmux, still passes on the bell."""
+    """OSC 9, and the bell for a terminal or a tmux that does not let that through."""
     if app._driver:  # Textual has no public way to send a sequence
-        app._driver.write(f"\x1b]9;turnback: {one_line(text)}\x1b\\")
+        app._driver.write(tmux.passed_through(f"\x1b]9;turnback: {one_line(text)}\x1b\\"))
     app.bell()
+
+
+def end_with_terminal() -> None:
+    """From now on, this process ends when its terminal goes away, as it does on a hangup.
+
+    Only a controlling terminal sends SIGHUP. Without it Textual reads the closed one for ever, and
+    its next writes block the event loop, so a thread has to watch.
+    """
+
+    def watch() -> None:
+        while os.isatty(_KEYS):
+            time.sleep(_LOOKS_EVERY)
+        os.kill(os.getpid(), signal.SIGTERM)  # SIGHUP may be ignored
+
+    if os.isatty(_KEYS):
+        threading.Thread(target=watch, name="terminal", daemon=True).start()
 
 
 @contextmanager

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from turnback.engine.recording.install_hooks import HookStatus
     from turnback.engine.review.review import Review
     from turnback.engine.sessions.needs import Need
+    from turnback.storage.transcripts.entries import ToolCall
+    from turnback.storage.transcripts.tools import Question
     from turnback.storage.workspace.journal import MadeCommit, Write
     from turnback.storage.workspace.plan import Plan
 
@@ -42,24 +44,49 @@ def symbol_of(branch: Branch) -> str:
 
 
 def wish(need: "Need") -> str:
-    """What a session needs, to follow its title."""
-    call = need.call
+    """What a session needs, to follow its title. It is uncut, and a command keeps its lines."""
+    call, status = need.call, need.branch.status
     if not need.waits:
-        return (
-            "finished"
-            if need.branch.status == "done"
-            else f"stopped: {STATUS[need.branch.status][1]}"
-        )
+        return "finished" if status == "done" else f"stopped: {STATUS[status][1]}"
     if call and call.arguments.questions:
-        return one_line(f"asks: {call.arguments.questions[0].question}")
+        return "asks: " + " ".join(map(_with_labels, call.arguments.questions))
     if call and call.arguments.plan:
         return "wants its plan approved"
-    if not call or need.branch.waiting_for == "input needed":
-        return (
-            f"needs {'your answer' if need.branch.waiting_for == 'input needed' else 'permission'}"
-        )
-    what = call.arguments.command or f"{call.name} {call.target}"
-    return one_line(f"needs permission: {what.replace(f'{need.branch.cwd}/', '')}", 300)
+    if need.branch.waiting_for == "input needed":
+        return "needs your answer"
+    return f"needs permission: {_requested(call, need.branch.cwd)}" if call else "needs permission"
+
+
+def whole_wish(need: "Need") -> str:
+    """As `wish`, where there is room for a plan and for what each choice means."""
+    if need.call and need.call.arguments.questions:
+        return f"asks: {questions_text(need.call.arguments.questions)}"
+    if need.call and need.call.arguments.plan:
+        return f"{wish(need)}:\n{need.call.arguments.plan}"
+    return wish(need)
+
+
+def questions_text(questions: "Iterable[Question]") -> str:
+    """Each question, with its numbered choices on the lines below."""
+    lines = []
+    for question in questions:
+        lines.append(question.question + (" (one or more)" if question.multi_select else ""))
+        for number, option in enumerate(question.options, 1):
+            meaning = f": {option.description}" if option.description else ""
+            lines.append(f"  {number}. {option.label}{meaning}")
+    return "\n".join(lines)
+
+
+def _with_labels(question: "Question") -> str:
+    labels = " / ".join(option.label for option in question.options)
+    return f"{question.question} ({labels})" if labels else question.question
+
+
+def _requested(call: "ToolCall", cwd: str) -> str:
+    if call.arguments.command:
+        return call.arguments.command
+    target = call.target.replace(f"{cwd}/", "") or one_line(call.input_text, 2000)
+    return f"{call.name} {target}"
 
 
 def lines_changed(files: Iterable[FileChange]) -> tuple[int, int]:

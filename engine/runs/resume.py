@@ -26,6 +26,7 @@ from turnback.engine.sessions.history import History, load_history
 from turnback.engine.sessions.require_directory import require_directory
 from turnback.storage.claude.idle import close_idle_session, open_sessions
 from turnback.storage.claude.settings import expected_mode
+from turnback.storage.claude.whereabouts import Whereabouts, whereabouts
 from turnback.storage.config import RunSettings
 from turnback.storage.conversations import recall
 from turnback.storage.errors import Refusal
@@ -37,7 +38,12 @@ CONTINUE = "Continue from where you stopped."
 
 
 class OpenElsewhere(Refusal):
-    pass
+    def __init__(self, place: Whereabouts) -> None:
+        super().__init__(
+            f"This session is open in another process ({place.text}), and a second writer would "
+            "split its file. Fork it instead, or close it there."
+        )
+        self.place = place
 
 
 class Continuation(Struct, frozen=True):
@@ -58,18 +64,15 @@ def require_closed(catalog: Catalog, branch: Branch) -> None:
 
 
 def require_no_writer(catalog: Catalog, branch: Branch) -> None:
-    """An idle client of turnback's is none: it goes on itself, or makes way."""
+    """An idle client of turnback's is none: it goes on itself, or makes way. This can block."""
     process = open_sessions(catalog.folders).get(branch.session)
     if process and not branch.abandoned:
-        raise OpenElsewhere(
-            f"This session is open in another process (pid {process.pid}), and a second writer "
-            "would split its file. Fork it instead, or close it there."
-        )
+        raise OpenElsewhere(whereabouts(process))
 
 
 async def make_resumable(catalog: Catalog, branch: Branch) -> Branch:
     """The branch that a resume writes to: for an abandoned path, which Claude refuses, a fork."""
-    require_no_writer(catalog, branch)
+    await reading(require_no_writer, catalog, branch)
     await bring_back(catalog, branch)
     require_directory(branch)
     await reading(require_checkout, catalog, await load_history(catalog, branch))

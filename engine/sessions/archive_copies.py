@@ -10,6 +10,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.archive.package import TRANSCRIPT, place_of
 from turnback.storage.claude.idle import close_idle_session
 from turnback.storage.claude.processes import live_sessions
+from turnback.storage.claude.whereabouts import whereabouts
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.files import write_private
 from turnback.storage.strings import count, size
@@ -55,7 +56,8 @@ async def restore_copy(catalog: Catalog, branch: Branch, number: int) -> Branch:
         )
     await writing(close_idle_session, catalog.folders, branch.session)
     if process := live_sessions(catalog.folders.claude).get(branch.session):
-        raise Refusal(f"This session is open in another process (pid {process.pid}). Close it.")
+        place = await reading(whereabouts, process)
+        raise Refusal(f"This session is open in another process ({place.text}). Close it.")
     await keep(catalog, [branch])
     archive, kept = archive_of(catalog), kept_as(catalog, branch)
     assert kept

@@ -22,6 +22,11 @@ class Need(NamedTuple):
     waits: bool = False  # else it has finished
     call: ToolCall | None = None  # that it waits to make
 
+    @property
+    def key(self) -> tuple[str, float]:
+        """Tells it from the same session's earlier and later needs."""
+        return self.branch.id, self.since
+
 
 class Needs:
     def __init__(self, catalog: Catalog) -> None:
@@ -67,10 +72,11 @@ class Needs:
 
 
 async def waiting_need(catalog: Catalog, branch: Branch) -> Need:
-    process, calls = catalog.processes.get(branch.session), []
-    with suppress(Failure, OSError):  # it waits all the same
-        for turn in (await load_history(catalog, branch)).turns[-1:]:
-            entries = await reading(turn.entries)
-            calls = [e for e in entries if isinstance(e, ToolCall) and e.state == "open"]
+    from turnback.engine.sessions.requests import requested_call  # late: the first frame needs none
+
+    process, call = catalog.processes.get(branch.session), None
     since = (process and process.status_updated_at / 1000) or branch.updated
-    return Need(branch, since, True, calls[0] if calls else None)
+    with suppress(Failure, OSError):  # it waits all the same
+        if turns := (await load_history(catalog, branch)).turns:
+            call = await reading(requested_call, turns[-1], since)
+    return Need(branch, since, True, call)

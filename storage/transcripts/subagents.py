@@ -34,6 +34,18 @@ def read_subagent(file: str, turn: Turn, call: ToolCall) -> list[Entry] | None:
     return reader.entries or None
 
 
+def latest_subagent_files(file: Path, most: int) -> list[Path]:
+    """The transcripts of a session's subagents at any depth, the last to be written first."""
+    paths = (file.with_suffix("") / "subagents").rglob("agent-*.jsonl")
+    return sorted(paths, key=lambda path: path.lstat().st_mtime, reverse=True)[:most]
+
+
+def entries_in(subagent_file: Path) -> list[Entry]:
+    reader = EntryReader()
+    reader.read(_records_in(subagent_file))
+    return reader.entries
+
+
 def _records_in(path: Path) -> list[Located]:
     with open_transcript(str(path)) as transcript:
         return list(read_records(transcript))

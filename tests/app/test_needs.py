@@ -40,6 +40,25 @@ async def test_a_session_that_waits_elsewhere_stands_at_the_top(lab, world, shop
     assert "git push" in notification
 
 
+async def test_the_strip_has_a_long_command_and_a_question_whole(lab, world, shop):
+    long, asking = world.session(), world.session()
+    long.user("Clean")
+    long.call("Bash", command=f"rm -rf {'build/cache ' * 8}\necho [b]end")
+    asking.user("Store")
+    options = [{"label": "Postgres", "description": "Robust"}, {"label": "SQLite"}]
+    asking.call("AskUserQuestion", questions=[{"question": "Which one?", "options": options}])
+    long.save(), asking.save()
+    open_in_claude(lab, long.id, lab.project, "waiting", waitingFor="permission prompt")
+    async with running((80, 24), start_at=shop.id) as app:
+        await app.see("Clean needs permission:", "␊echo [b]end")
+        assert app.screen.count("build/cache") == 8
+        open_in_claude(lab, asking.id, lab.project, "waiting", waitingFor="input needed")
+        await app.browser.context.rescan()
+        await app.see("Which one? (Postgres / SQLite)")
+        await app.press("p", see="1. Postgres: Robust")
+        assert '"label"' not in app.screen
+
+
 async def test_a_finished_session_is_news_until_it_is_read(lab, world, shop):
     def finish(prompt, entrypoint):
         session = world.session()

@@ -13,10 +13,13 @@ from turnback.tui import wording
 from turnback.tui.browser.active_runs import ActiveRuns
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
+from turnback.tui.browser.presence import Presence
 from turnback.tui.terminal import notify_desktop
 
 if TYPE_CHECKING:
     from turnback.storage.transcripts.model import Branch
+
+_GLANCE = 1  # seconds
 
 
 class Attention:
@@ -32,6 +35,7 @@ class Attention:
         self._jobs, self._clock, self._needs = jobs, clock, Needs(catalog)
         self._elsewhere: list[Need] = []  # all but the requests of this app's own runs
         self._told: set[tuple[str, float]] | None = None  # what was there at the start is no news
+        self._presence = Presence()
         runs.subscribe(self._show_requests)
 
     def look_again(self) -> None:
@@ -40,18 +44,23 @@ class Attention:
     async def note_read(self, branches: "list[Branch]") -> None:
         await writing(self._needs.note_read, branches, self._clock())
 
-    def _is_in_sight(self, need: Need) -> bool:
+    def note_input(self) -> None:
+        """The person is here, so the selected session is read even if it finished without them."""
+        if self._presence.note_input(need.key for need in self._panes.needs.needs):
+            # Not at once: their key is meant for the strip as they saw it.
+            self._panes.screen.set_timer(_GLANCE, self.look_again)
+
+    async def _is_in_sight(self, need: Need) -> bool:
         panes, app = self._panes, self._panes.app
-        return (
-            app.app_focus and app.screen is panes.screen and panes.selection.is_on(need.branch.id)
-        )
+        is_shown = app.screen is panes.screen and panes.selection.is_on(need.branch.id)
+        return is_shown and app.app_focus and await self._presence.was_here_for(need.key)
 
     async def _look(self) -> None:
         found = await self._needs.find(self._clock(), self._runs.conversations)
-        read = [need for need in found if not need.waits and self._is_in_sight(need)]
+        read = [need for need in found if not need.waits and await self._is_in_sight(need)]
         self._elsewhere = [need for need in found if need not in read]
         if self._told is None:
-            self._told = {(need.branch.id, need.since) for need in found}
+            self._told = {need.key for need in found}
         await self._show_requests()
         if read:
             await self.note_read([need.branch for need in read])
@@ -65,10 +74,17 @@ class Attention:
         ]
         needs += self._elsewhere
         projects = [catalog.projects.name(catalog.project(need.branch)) for need in needs]
-        self._panes.needs.show(needs, projects)
+        # A request of our own has a panel, which shows all of it and needs the room.
+        self._panes.needs.show(needs, projects, brief=bool(runs.waiting))
         for need in needs:
-            if self._told is not None and (need.branch.id, need.since) not in self._told:
-                self._told.add((need.branch.id, need.since))
-                if not self._is_in_sight(need):
-                    told = f"“{one_line(need.branch.title, 40)}” {wording.wish(need)}"
-                    notify_desktop(self._panes.app, told)
+            await self._tell_once(need)
+
+    async def _tell_once(self, need: Need) -> None:
+        if self._told is None or need.key in self._told:
+            return
+        is_in_sight = await self._is_in_sight(need)
+        is_told = need.key in self._told  # by another look, while tmux was asked
+        self._told.add(need.key)
+        if not (is_in_sight or is_told):
+            told = f"“{one_line(need.branch.title, 40)}” {wording.wish(need)}"
+            notify_desktop(self._panes.app, told)

@@ -106,6 +106,9 @@ class Context:
     def needs(self) -> "Sequence[Need]":
         return self._panes.needs.needs
 
+    def visit_next_need(self) -> "Need | None":
+        return self._panes.needs.visit_next()
+
     @property
     def marked(self) -> str | None:
         return self._panes.sessions.marked

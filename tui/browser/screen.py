@@ -99,6 +99,9 @@ class Browser(Screen[None]):
     def on_screen_resume(self) -> None:
         self._look_at_needs()
 
+    def note_input(self) -> None:
+        self._sync.attention.note_input()
+
     def _look_at_needs(self) -> None:
         """A session that comes into sight is read."""
         if any(self.panes.selection.is_on(need.branch.id) for need in self.panes.needs.needs):

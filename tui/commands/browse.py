@@ -38,18 +38,27 @@ async def list_command(console: Console, **filters: Any) -> None:
     branches = await _chosen(console, **filters)
     catalog, marks, wishes = console.catalog, _marks(console), {}
     for branch in (branch for branch in branches if branch.waiting_for and not console.as_json):
-        from turnback.engine.sessions.needs import waiting_need
-
-        wishes[branch.id] = wording.wish(await waiting_need(catalog, branch))
+        wishes[branch.id] = await _request_lines(console, branch)
 
     def lines() -> Iterator[str]:
         for branch in branches:
             project = one_line(catalog.projects.name(catalog.project(branch)), 14)
             yield _line(branch, marks, f" {project:14} ")
-            if branch.id in wishes:
-                yield f"  {wishes[branch.id]}"
+            yield from wishes.get(branch.id, ())
 
     console.result(rows(branches), lines())
+
+
+async def _request_lines(console: Console, branch: Branch) -> list[str]:
+    """What a waiting session asks, and where to answer."""
+    from turnback.engine.sessions.needs import waiting_need
+    from turnback.storage.claude.whereabouts import whereabouts
+
+    first, *rest = wording.whole_wish(await waiting_need(console.catalog, branch)).split("\n")
+    lines = [f"  {first}", *(f"    {line}" for line in rest)]
+    if process := console.catalog.processes.get(branch.session):
+        lines.append(f"  answer in {whereabouts(process).text}")
+    return lines
 
 
 @command("tree")

@@ -19,6 +19,7 @@ from turnback.tui.drawing.code import coloured, lexer_for, markdown_lines
 from turnback.tui.drawing.invisibles import point_out, spelled_out
 from turnback.tui.drawing.lines import MOST_LINES, change_counts, folded, plain, spread, wrapped
 from turnback.tui.themes import Palette
+from turnback.tui.wording import questions_text
 
 EntryPath = tuple[int, ...]  # of an entry in its turn, and then within subagents
 SubagentEntries = Callable[[ToolCall], list[Entry]]  # what the subagent did that a call started
@@ -163,7 +164,8 @@ def label_of(call: ToolCall) -> str:
 
 
 def given_to(call: ToolCall) -> str:
-    return call.arguments.command or call.arguments.plan or call.input_text
+    given = call.arguments
+    return given.command or given.plan or questions_text(given.questions) or call.input_text
 
 
 def _is_prose(entry: Entry) -> bool:

@@ -4,11 +4,18 @@ import os
 
 from turnback.engine.files.branch_files import open_files
 from turnback.engine.files.diff import summary_of
-from turnback.engine.runs.resume import claude_command, make_resumable, require_closed, shell_line
+from turnback.engine.runs.resume import (
+    OpenElsewhere,
+    claude_command,
+    make_resumable,
+    require_closed,
+    shell_line,
+)
 from turnback.storage.errors import Refusal
 from turnback.storage.strings import harmless, one_line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.entries import prompt_in, reply_in
+from turnback.tui.browser.actions.going_there import switch_to
 from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.context import Context
 from turnback.tui.clipboard import copy_text
@@ -18,6 +25,15 @@ from turnback.tui.terminal import edit_file, hand_over
 
 
 async def resume_in_claude(context: Context) -> None:
+    """A session that is open in another tmux pane is not resumed: the person goes there."""
+    try:
+        await _resume_here(context)
+    except OpenElsewhere as refusal:
+        if not await switch_to(refusal.place):
+            raise
+
+
+async def _resume_here(context: Context) -> None:
     if branch := await located(context, context.branch):
         with context.busy("Resuming", cancellable=False):
             await writing(require_closed, context.catalog, branch)

@@ -16,7 +16,6 @@ from turnback.storage.strings import from_home, one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import prompt_in
 from turnback.storage.transcripts.model import Branch
-from turnback.tui import wording
 from turnback.tui.browser.actions.fork_files import ChoosingFiles
 from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.talking import launch, new_intent, resume_intent
@@ -54,11 +53,11 @@ async def resume(context: Context) -> None:
         await arm(context, resume_intent(context, replace(branch, title=run.title)))
         return
     try:
-        require_no_writer(context.catalog, branch)
-    except OpenElsewhere:
+        await reading(require_no_writer, context.catalog, branch)
+    except OpenElsewhere as refusal:
         context.say(
-            "This session is open in another process, and a second writer would split it. Your "
-            "prompt will go to a fork.",
+            f"This session is open in another process ({refusal.place.text}), and a second writer "
+            "would split it. Your prompt will go to a fork.",
             severity="warning",
         )
         await _arm_fork(context, branch.turns, "Fork this open session")
@@ -91,23 +90,6 @@ async def edit(context: Context) -> None:
         f"Retry turn {number} in a fork",
         prompt,
     )
-
-
-async def answer(context: Context) -> None:
-    """The transcript goes to the one that is asking, so that two cannot be confused."""
-    if context.runs.waiting:
-        asking = context.runs.waiting[0].run
-        (await context.prompt_area()).focus_request()
-        await context.go_to(asking.branch.id, asking.number)
-        return
-    context.app.clear_notifications()
-    needs = context.needs
-    at = next((at for at, need in enumerate(needs) if context.selection.is_on(need.branch.id)), -1)
-    need = needs[(at + 1) % len(needs)]
-    await context.go_to(need.branch.id, need.branch.turns, at_end=True)
-    if process := need.waits and context.catalog.processes.get(need.branch.session):
-        where = f"process {process.pid}, in {from_home(process.cwd or need.branch.cwd)}"
-        context.say(f"It {wording.wish(need)}", f"Answer in the program that runs it: {where}.")
 
 
 async def interrupt(context: Context) -> None:
