@@ -17,7 +17,7 @@ async def open_the_app() -> None:
     async with app.run_test() as pilot, asyncio.timeout(60):
         while app.browser.panes.transcript.page is None:
             await pilot.pause()
-        assert len(app.browser.catalog.branches) == 10
+        assert len(app.browser.catalog.branches) == 12
 
 
 async def type_the_plugins_command() -> None:

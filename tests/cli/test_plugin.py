@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from tests.support.lab import git, tree
 from tests.support.recorded import recorded
 from tests.support.with_plugin import fake_claude
+from tests.support.worktree_forks import fork_with_work, small_project
 from turnback.engine.plugin.installing import keep_plugin_current, plugin_folder
 from turnback.storage.claude.processes import OPENED_FROM
 from turnback.tui.commands.group import turnback
@@ -165,3 +166,12 @@ def test_other_words_and_a_session_with_no_turn_change_nothing(lab):
     assert inside("0123", "command", "--", "review")["open"] == ["open", "--review"]
     assert inside(session, "command", "--", "")["open"] == ["open", session]
     assert lab.text("a") == "1\n"
+
+
+def test_a_redo_that_would_take_out_an_adopted_fork_asks(lab, world):
+    fork, _ = fork_with_work(lab, small_project(lab, world))
+    lab.cli("adopt", fork)
+    asked = inside(fork, "command", "--", "redo")["question"]
+    assert lab.text("work.txt") == "work\n"
+    inside(fork, "command", "--", "redo", answers={asked["id"]: "Go ahead"})
+    assert "work.txt" not in lab.tree()

@@ -14,7 +14,7 @@ import msgspec
 
 from turnback.engine.operations.flow import MakePlan, Option, perform
 from turnback.engine.operations.one_key import plan_undo_by_key
-from turnback.engine.operations.redo import plan_redo
+from turnback.engine.operations.redo import next_to_redo, plan_redo
 from turnback.engine.plugin.installing import keep_plugin_current
 from turnback.engine.recording.install_hooks import recording_problem
 from turnback.engine.recording.rewind_notice import rewound_since
@@ -23,6 +23,7 @@ from turnback.engine.review.threads import read_threads
 from turnback.storage.claude.processes import calling_session
 from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.strings import count, harmless
+from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.plan import WITH_GIT, Plan
@@ -80,9 +81,14 @@ async def _run(console: Console, typed: str, answers: Mapping[str, str]) -> Repl
         return _open(branch, ("--review",) if typed else ())
     if branch is None:
         raise Refusal(f"This session has no turn yet, so there is nothing to {typed}.")
-    undo = partial(plan_undo_by_key, catalog, branch, time.time())
-    redo = partial(plan_redo, catalog, branch)
-    return await _operate(console, branch, undo if typed == "undo" else redo, answers)
+    asking = AskingInClaude(console, yes=False, answers=answers)
+    if typed == "undo":
+        undo = partial(plan_undo_by_key, catalog, branch, time.time())
+        return await _operate(asking, branch, undo)
+    newest = await reading(next_to_redo, catalog, branch)
+    # A redo that was meant for an undo should not take out an adopted fork unasked.
+    asking.always = newest is not None and newest.kind == "adopt"
+    return await _operate(asking, branch, partial(plan_redo, catalog, branch))
 
 
 def _open(branch: Branch | None, flags: tuple[str, ...]) -> Reply:
@@ -91,12 +97,10 @@ def _open(branch: Branch | None, flags: tuple[str, ...]) -> Reply:
     return Reply(f"In another terminal, run `{typed}`.", open=words)
 
 
-async def _operate(
-    console: Console, branch: Branch, make: MakePlan, answers: Mapping[str, str]
-) -> Reply:
-    catalog, began = console.catalog, time.time()
-    asking = AskingInClaude(console, yes=False, answers=answers)
-    outcome = await perform(catalog, branch, [Option("", make)], asking, at_once=WITH_GIT)
+async def _operate(asking: AskingInClaude, branch: Branch, make: MakePlan) -> Reply:
+    catalog, began = asking.console.catalog, time.time()
+    at_once = None if asking.always else WITH_GIT
+    outcome = await perform(catalog, branch, [Option("", make)], asking, at_once=at_once)
     assert outcome and outcome.plan
     plan = outcome.plan
     text = "\n".join([*asking.told, wording.outcome(plan, catalog.branches), *_remarks(plan)])

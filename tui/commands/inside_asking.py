@@ -40,6 +40,7 @@ class AskingInClaude(Unattended):
     """Raises `Unanswered` at the first question that `answers` has nothing for."""
 
     answers: Mapping[str, str]
+    always: bool = False  # whether to ask even about a plan that is in no doubt
     told: list[str] = field(default_factory=list, init=False)
 
     async def hear_of_recovery(self, told: list[str]) -> None:
@@ -62,8 +63,8 @@ class AskingInClaude(Unattended):
             plan = await make(choice)
         if plan.undecided:
             raise Refusal(f"{UNCHANGED} `/turnback` shows both sides of the conflict.")
-        if not plan.is_empty and set(plan.doubts) - set(agreed_to):
-            self._ask(plan, "Go ahead all the same?", ["Go ahead"])
+        if not plan.is_empty and (self.always or set(plan.doubts) - set(agreed_to)):
+            self._ask(plan, "Go ahead?", ["Go ahead"])
         return Decision(0, plan, choice)
 
     def _ask(self, plan: Plan, question: str, labels: list[str]) -> str:

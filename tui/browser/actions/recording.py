@@ -27,14 +27,15 @@ async def offer(context: Context) -> None:
     await writing(note_welcomed, folders)
     if with_plugin:
         await writing(note_plugin_offered, folders)
-    told = []
+    told, has_failed = [], False
     for name, accept in (("record", _turn_on), ("plugin", plugin.install), ("keep", _keep)):
         try:
             told += [await accept(context)] if name in chosen else []
         except (Failure, OSError) as error:  # one that fails is no reason to leave the others
             told.append(explain(error))
+            has_failed = True
     if any(told):
-        context.say(*filter(None, told))
+        context.say(*filter(None, told), severity="warning" if has_failed else "information")
 
 
 async def _keep(context: Context) -> str:
