@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from turnback.storage.claude.idle import open_sessions
+from turnback.storage.claude.whereabouts import whereabouts
 from turnback.storage.errors import Refusal
 from turnback.storage.folders import Folders
 
@@ -15,9 +16,8 @@ def require_at_rest(folders: Folders) -> None:
     """Refuses while an agent is amid a turn, or another turnback is at work."""
     for session, process in open_sessions(folders).items():
         if process.is_amid_turn:
-            raise Refusal(
-                f"The session {session[:8]} is running (process {process.pid}). {_TRY_AGAIN}"
-            )
+            place = whereabouts(process).text
+            raise Refusal(f"The session {session[:8]} is running ({place}). {_TRY_AGAIN}")
     locks = {
         "A run": folders.data.glob("conversations/*.lock"),
         "An operation or a snapshot": folders.data.glob("gc.lock"),
