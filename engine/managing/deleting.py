@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from turnback.engine.delivery.posting import discard_letters
 from turnback.engine.files.ledger.adopts import adopted_states
 from turnback.engine.files.ledger.turns import on_disk
 from turnback.engine.files.now import snapshot_now
@@ -116,6 +117,7 @@ async def delete(catalog: Catalog, shown: Deletion) -> Deletion:
             deletion = replace(deletion, git_branches=branches)
         action = _deleting(branch, deletion.paths, worktree, for_good=True)
         _remove(catalog, _with_records(catalog, action, list(family.values())))
+        discard_letters(catalog.folders, branch.id)
         return replace(deletion, warnings=tuple(erase_unused(catalog.folders.data)))
 
     deletion = await writing(remove)

@@ -1,4 +1,4 @@
-"""Taking comments to a session. Every way there starts in `hand_over`."""
+"""Taking comments to a session. `hand_over` chooses the way."""
 
 import time
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
+from turnback.engine.delivery.posting import can_deliver, post
 from turnback.engine.review.comment_places import lines_on_disk, pinned, spot_in
 from turnback.engine.review.comment_prompts import passage_for, prompt_of
 from turnback.engine.review.review import Review
@@ -45,7 +46,10 @@ class Courier(Protocol[Outcome_co]):
         """The session is turnback's to run."""
 
     async def leave_to_paste(self, parcel: Parcel) -> Outcome_co:
-        """It is open in the person's own `claude`."""
+        """It is open in the person's own `claude`, and nothing can be delivered there."""
+
+    async def delivered(self, parcel: Parcel) -> Outcome_co:
+        """It is in the outbox, for the plugin in the person's own `claude`."""
 
 
 def by_session(review: Review, threads: Sequence[Thread]) -> dict[str | None, list[Thread]]:
@@ -61,13 +65,29 @@ def by_session(review: Review, threads: Sequence[Thread]) -> dict[str | None, li
 
 
 async def hand_over(review: Review, parcel: Parcel, courier: Courier[Outcome_co]) -> Outcome_co:
-    """The threads stay drafts until a transcript has them, or the courier calls `expect`."""
+    """The threads stay drafts until a transcript has them, or the courier calls `expect`.
+
+    Those that go into the outbox count as sent for as long as they wait there.
+    """
+    if await deliver(review, parcel):
+        return await courier.delivered(parcel)
     await writing(_note_handover, review, parcel)
     try:
         await reading(require_no_writer, review.catalog, parcel.branch)
     except OpenElsewhere:
         return await courier.leave_to_paste(parcel)
     return await courier.resume(parcel, await settings_as_last_seen(review.catalog, parcel.branch))
+
+
+async def deliver(review: Review, parcel: Parcel) -> bool:
+    """Puts it in the outbox if a plugin listens for its session, and returns whether it did."""
+    folders = review.catalog.folders
+    if not await reading(can_deliver, folders, parcel.branch):
+        return False
+    await writing(_note_handover, review, parcel)
+    tags = [thread.comment.tag for thread in parcel.threads]
+    await writing(post, folders, parcel.branch, parcel.prompt, tags)
+    return True
 
 
 def expect(review: Review, parcel: Parcel, within: float = _ARRIVES_WITHIN) -> None:

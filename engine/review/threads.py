@@ -9,6 +9,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from turnback.engine.delivery.progress import current_letters
 from turnback.engine.review.arrivals import Arrival, arrivals_of
 from turnback.engine.review.comment_commits import commit_now
 from turnback.engine.review.comment_places import Spot, lines_on_disk, spot_in, without_ends
@@ -16,6 +17,7 @@ from turnback.engine.review.comment_prompts import place_of
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.sessions.history import load_history
+from turnback.storage.claude.letters import Letter
 from turnback.storage.errors import BadRequest
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.review_notes import Answer, Comment
@@ -33,6 +35,7 @@ class Thread:
     is_outdated: bool  # its lines no longer read as the comment quotes them
     arrivals: tuple[Arrival, ...]
     is_expected: bool  # it is on its way to a transcript
+    letters: tuple[Letter, ...] = ()  # in the outbox, that carry it and have not come back
 
     @classmethod
     def deleted(cls, draft: Comment) -> "Thread":
@@ -53,8 +56,13 @@ class Thread:
         if self.comment.resolved:
             return "resolved"
         if not self.arrivals:
-            return "sent" if self.is_expected else "draft"
+            return "sent" if self.is_expected or self.letters else "draft"
         return "sent" if any(one.progress == "working" for one in self.arrivals) else "answered"
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it is in the outbox, and no transcript has it yet."""
+        return self.state == "sent" and any(letter.is_under_way for letter in self.letters)
 
     @property
     def answers(self) -> tuple[Answer, ...]:
@@ -80,6 +88,7 @@ class Thread:
     def unsent_to(self) -> tuple[str, ...]:
         """The sessions that it has yet to go to."""
         reached = {one.answer.session for one in self.arrivals}
+        reached |= {letter.taken_in or letter.session for letter in self.letters}
         if self.is_expected:
             reached |= {handover.session for handover in self.comment.handovers}
         if self.comment.resolved or len(reached) >= len(self.comment.to):
@@ -91,8 +100,9 @@ async def read_threads(review: Review, resolved_within: float = _SHOWN_RESOLVED)
     """By file and line. Last come those that were resolved within that many seconds."""
     since = time.time() - resolved_within
     comments = [c for c in review.notes.comments if not c.resolved or c.resolved > since]
+    letters = await writing(current_letters, review.catalog.folders)
     arrivals = await arrivals_of(review.catalog, review.workspace, comments)
-    threads = await reading(_placed, review, comments, arrivals)
+    threads = await reading(_placed, review, comments, arrivals, letters)
     if any(_final_answers(thread) != thread.comment.answers for thread in threads):
         await writing(_store_answers, review, threads)
         return await read_threads(review, resolved_within)
@@ -174,7 +184,10 @@ def lines_shown(review: Review, path: str) -> list[str] | None:
 
 
 def _placed(
-    review: Review, comments: Sequence[Comment], arrivals: Mapping[str, list[Arrival]]
+    review: Review,
+    comments: Sequence[Comment],
+    arrivals: Mapping[str, list[Arrival]],
+    letters: Sequence[Letter],
 ) -> list[Thread]:
     on_disk, threads = cache(partial(lines_on_disk, review.workspace)), []
     for comment in comments:
@@ -190,6 +203,7 @@ def _placed(
             and tuple(lines[spot.line - 1 : spot.end]) != comment.quoted,
             arrivals=tuple(arrivals.get(comment.id, ())),
             is_expected=any(time.time() < one.expected_until for one in comment.handovers),
+            letters=tuple(x for x in letters if comment.tag in x.tags and x.state != "returned"),
         )
         threads.append(thread)
     return sorted(threads, key=lambda t: (t.state == "resolved", t.path, t.spot.line))

@@ -18,7 +18,7 @@ from turnback.storage.folders import Folders
 T = TypeVar("T")
 
 # Part of the file's name. Raise it with any change to the tables or to what a scan finds.
-LAYOUT = 7
+LAYOUT = 8
 _SCHEMA = """
 PRAGMA page_size = 4096;
 PRAGMA journal_mode = WAL;

@@ -50,10 +50,11 @@ class Attachment(Struct, rename="camel", gc=False):
     prompt: str | list[Block] = ""
 
 
-class Origin(Struct, gc=False):
+class Origin(Struct, rename="camel", gc=False):
     kind: str = ""
     subkind: str | None = None
     name: str | None = None
+    as_user: bool | None = None  # a plugin submitted it as the person's own words
 
 
 class ForkedFrom(Struct, rename="camel", gc=False):

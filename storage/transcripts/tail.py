@@ -1,4 +1,4 @@
-"""Questions that the end of a transcript answers, without reading the rest."""
+"""Questions that one end of a transcript answers, without reading the rest."""
 
 import os
 from collections.abc import Iterator
@@ -24,6 +24,25 @@ def last_prompt_time(file: str, other_than: str) -> float | None:
         is_earlier = record.type == "user" and record.prompt_id != other_than
         if is_earlier and not record.is_sidechain and classify(record)[0] is Speech.PROMPT:
             return seconds(record.timestamp or "")
+    return None
+
+
+def has_delivery_after(file: str, offset: int) -> bool:
+    """Whether a prompt that turnback's plugin submitted lies past an offset."""
+    with suppress(FileNotFoundError), open(file, "rb") as opened:
+        opened.seek(offset)
+        for line in (line for line in opened if b'"asUser"' in line):
+            record = decode_or(line, Record, Record())
+            if record.type == "user" and record.origin and record.origin.name == "turnback":
+                return True
+    return False
+
+
+def first_record_time(file: str) -> float | None:
+    with suppress(FileNotFoundError), open(file, "rb") as opened:
+        for line in opened:
+            if timestamp := decode_or(line, Record, Record()).timestamp:
+                return seconds(timestamp)
     return None
 
 

@@ -80,6 +80,8 @@ def classify(record: Record) -> tuple[Speech, str]:
         return Speech.SUMMARY, text
     if not text or (record.is_meta and text.startswith(_CAVEAT)):
         return Speech.HIDDEN, text
+    if _is_delivered(record.origin):  # the model gets it as text, whatever it looks like
+        return Speech.PROMPT, text
     speech, text = classify_text(text)
     if speech in (Speech.PROMPT, Speech.RELAYED) and _is_foreign(record.origin):
         return Speech.NOTICE, text
@@ -124,6 +126,10 @@ def sender_of(speech: Speech, whole: str, origin: Origin | None) -> tuple[Sender
 
 def tagged(text: str, tag: str) -> str:
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+
+
+def _is_delivered(origin: Origin | None) -> bool:
+    return origin is not None and origin.kind == "plugin" and bool(origin.as_user)
 
 
 def _is_foreign(origin: Origin | None) -> bool:

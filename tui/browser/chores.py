@@ -16,6 +16,7 @@ from turnback.storage.errors import Failure
 from turnback.storage.git.repository import git_folder
 from turnback.storage.git.status import differing_paths
 from turnback.storage.threads import reading, writing
+from turnback.tui.browser.deliveries import DeliveriesStrip
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
 
@@ -38,6 +39,7 @@ class Chores:
         self._counted_at = -math.inf
 
     async def once_started(self) -> None:
+        await self._panes.screen.mount(DeliveriesStrip(self._catalog), after=self._panes.needs)
         await self._show_adopted()
         self.archive_in_background()
         self._jobs.background(self._check_plugin, "plugin")

@@ -11,6 +11,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
+from turnback.engine.delivery.posting import why_withheld
 from turnback.engine.review.comments import new_comment, next_message, save_comment
 from turnback.engine.review.handing_over import Parcel, by_session, hand_over
 from turnback.engine.review.review import Review
@@ -31,7 +32,7 @@ from turnback.tui.commands.thread_output import thread_fields
 @command("comment")
 @click.argument("place", metavar="[PATH[:LINE[-END]]]", required=False)
 @click.argument("text", required=False)
-@click.option("--send", is_flag=True, help="Resume each session with the drafts on its lines.")
+@click.option("--send", is_flag=True, help="Send each session the drafts on its lines.")
 @click.option("--to", metavar="ID", help="With --send: who gets those on lines of no session.")
 @click.option("--answer", metavar="ID TEXT", nargs=2, help="Answer in this thread, as a draft.")
 @click.option("--resolve", metavar="ID", help="Resolve this thread.")
@@ -111,7 +112,7 @@ async def _send(console: Console, review: Review, to: str | None, flags: dict[st
     for parcel in parcels:
         status = await hand_over(review, parcel, courier)
         sent.append({"id": parcel.branch.id, "comments": len(parcel.threads), "status": status})
-        console.exit_status = console.exit_status or FAILED * (status != "done")
+        console.exit_status = console.exit_status or FAILED * (status not in ("done", "delivered"))
         if courier.stop.is_set():
             break
     lines = [f"{str(row['id'])[:8]}: {row['comments']} sent, {row['status']}" for row in sent]
@@ -150,5 +151,13 @@ class _Unattended:
 
     async def leave_to_paste(self, parcel: Parcel) -> str:
         told = f"“{parcel.branch.title}” is open in another process. Paste this there:"
-        self.console.warn(told, parcel.prompt)
+        withheld = why_withheld(self.console.catalog.folders, parcel.branch)
+        self.console.warn(*withheld, told, parcel.prompt)
         return "open_elsewhere"
+
+    async def delivered(self, parcel: Parcel) -> str:
+        self.console.warn(
+            f"“{parcel.branch.title}” is open in your claude, and gets them when it is idle. "
+            "`turnback review` shows the replies."
+        )
+        return "delivered"

@@ -20,7 +20,7 @@ SECTIONS = {
     )
     | {"handoff": "handoff", "gc": "upkeep"},
 }
-_HIDDEN = {"open": "launch", "inside": "inside"}
+_HIDDEN = {"open": "launch", "inside": "inside", "outbox": "outbox"}
 _MODULES = _HIDDEN | {n: m for names in SECTIONS.values() for n, m in names.items()}
 _OTHER_WORDS = {
     "restore": "archive ID --restore",

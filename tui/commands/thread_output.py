@@ -15,13 +15,14 @@ def thread_fields(thread: Thread) -> dict[str, object]:
         "outdated": thread.is_outdated,
         "to": thread.comment.to,
         "state": thread.state,
+        "waiting": thread.is_waiting,
         "reply": thread.reply or None,
         "changed": thread.has_changed,
     }
 
 
 def thread_lines(thread: Thread) -> Iterator[str]:
-    state: str = thread.state
+    state: str = "waiting" if thread.is_waiting else thread.state
     if thread.state == "answered":
         state += ", lines changed" if thread.has_changed else ", lines NOT changed"
     yield f"✎ {thread.place}: {thread.comment.text}  ({thread.id}, {state})"

@@ -29,16 +29,19 @@ _LOOKS = {
     "resolved": _Look("✓", "resolved", "muted"),
 }
 _PASSED_OVER = _Look("!", "not changed", "warning")
+_WAITING = _Look("…", "waiting", "muted")
 
 
 def _look(thread: Thread) -> _Look:
+    if thread.is_waiting:
+        return _WAITING
     return _PASSED_OVER if thread.is_passed_over else _LOOKS[thread.state]
 
 
 def list_title(threads: Sequence[Thread]) -> str:
     """Such as `Comments !1 ↳2`, since on a narrow screen few of their rows show."""
     counts = Counter(_look(thread) for thread in threads)
-    looks = (_PASSED_OVER, _LOOKS["answered"], _LOOKS["sent"], _LOOKS["draft"])
+    looks = (_PASSED_OVER, _LOOKS["answered"], _LOOKS["sent"], _WAITING, _LOOKS["draft"])
     return " ".join(["Comments", *(f"{one.sign}{counts[one]}" for one in looks if counts[one])])
 
 

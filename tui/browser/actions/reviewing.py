@@ -19,7 +19,11 @@ from turnback.tui.browser.actions.commenting import Commenting
 from turnback.tui.browser.actions.committing import Committing
 from turnback.tui.browser.actions.operating import operate
 from turnback.tui.browser.actions.rewriting import Rewrites
-from turnback.tui.browser.actions.sending_comments import choose_recipients, offer_prompts
+from turnback.tui.browser.actions.sending_comments import (
+    choose_recipients,
+    deliver_to_open,
+    offer_prompts,
+)
 from turnback.tui.browser.context import Context
 from turnback.tui.drawing.lines import wrapped
 from turnback.tui.screens.dialogs import Menu, Reading
@@ -145,8 +149,11 @@ class _Reviewing:
 
     async def _send(self) -> None:
         await self.screen.reread()  # so that the prompts have today's lines
-        if parcels := await choose_recipients(self.context, self.review, self.screen.threads):
-            self._leave(partial(offer_prompts, self.context, self.review, parcels))
+        parcels = await choose_recipients(self.context, self.review, self.screen.threads)
+        if others := await deliver_to_open(self.context, self.review, parcels):
+            self._leave(partial(offer_prompts, self.context, self.review, others))
+        elif parcels:
+            await self.screen.reread()
 
     async def _show_caveats(self) -> None:
         title, notices = self.context.last_caveats

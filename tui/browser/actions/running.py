@@ -5,6 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from turnback.engine.delivery.posting import can_deliver, why_withheld
 from turnback.engine.forking.start import changes_beyond, start_fork
 from turnback.engine.runs.model_and_mode import settings_for
 from turnback.engine.runs.resume import OpenElsewhere, lost_history, require_no_writer, resumed_run
@@ -16,6 +17,7 @@ from turnback.storage.strings import from_home, one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import prompt_in
 from turnback.storage.transcripts.model import Branch
+from turnback.tui.browser.actions.delivering import delivery_intent, restore_undelivered
 from turnback.tui.browser.actions.fork_files import ChoosingFiles
 from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.talking import launch, new_intent, resume_intent
@@ -46,7 +48,17 @@ async def new(context: Context) -> None:
 
 
 async def resume(context: Context) -> None:
+    """Prompts that the person's own `claude` did not get, or now cannot get, are its draft."""
     branch = context.branch
+    if await reading(can_deliver, context.catalog.folders, branch):
+        await arm(context, delivery_intent(context, branch))
+        await restore_undelivered(context, branch, "returned")
+    else:
+        await _resume_here(context, branch)
+        await restore_undelivered(context, branch, "returned", "waiting")
+
+
+async def _resume_here(context: Context, branch: Branch) -> None:
     if run := context.runs.by_branch.get(branch.id):
         if branch.id not in context.runs.conversations:
             raise Refusal("This session is running. Wait for it, interrupt it, or fork it.")
@@ -56,6 +68,7 @@ async def resume(context: Context) -> None:
         await reading(require_no_writer, context.catalog, branch)
     except OpenElsewhere as refusal:
         context.say(
+            *await reading(why_withheld, context.catalog.folders, branch),
             f"This session is open in another process ({refusal.place.text}), and a second writer "
             "would split it. Your prompt will go to a fork.",
             severity="warning",

@@ -1,10 +1,11 @@
-"""Taking a review's comments to their sessions, through the composer or the clipboard."""
+"""Taking a review's comments to their sessions, by the outbox, composer or clipboard."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from turnback.engine.delivery.posting import why_withheld
 from turnback.engine.files.records.path_mapper import branches_in
-from turnback.engine.review.handing_over import Parcel, by_session, expect, hand_over
+from turnback.engine.review.handing_over import Parcel, by_session, deliver, expect, hand_over
 from turnback.engine.review.review import Review
 from turnback.engine.review.threads import Thread
 from turnback.storage.config import RunSettings
@@ -55,6 +56,16 @@ async def _choose_session(context: Context, review: Review, what: str) -> Branch
     return None if chosen is None else here[chosen]
 
 
+async def deliver_to_open(
+    context: Context, review: Review, parcels: Sequence[Parcel]
+) -> list[Parcel]:
+    """Delivers those that a plugin listens for, which needs no composer. Returns the others."""
+    delivered = [parcel for parcel in parcels if await deliver(review, parcel)]
+    if delivered:
+        context.say(_on_their_way(delivered))
+    return [parcel for parcel in parcels if parcel not in delivered]
+
+
 async def offer_prompts(context: Context, review: Review, parcels: Sequence[Parcel]) -> None:
     """One session at a time. Sending its prompt brings up the next one's."""
     parcel, *rest = parcels
@@ -100,6 +111,7 @@ class _InTheApp:
 
     async def leave_to_paste(self, parcel: Parcel) -> None:
         told = [
+            *await reading(why_withheld, self.context.catalog.folders, parcel.branch),
             f"{_title(parcel)} is open in your own claude, so paste the comments there.",
             await copy_text(self.context.app, harmless(parcel.prompt)),
             "They stay drafts until it has them.",
@@ -107,6 +119,16 @@ class _InTheApp:
         choice = "Go on to the next session" if self.rest else "OK"
         if await self.context.ask(Menu("Comments copied", [choice], told)) is not None:
             await self.go_on()
+
+    async def delivered(self, parcel: Parcel) -> None:
+        self.context.say(_on_their_way([parcel]))
+        await self.go_on()
+
+
+def _on_their_way(parcels: Sequence[Parcel]) -> str:
+    if len(parcels) == 1:
+        return f"{_title(parcels[0])} gets them in your claude, when it is idle."
+    return f"{len(parcels)} sessions get them in your claude, each when it is idle."
 
 
 def _title(parcel: Parcel) -> str:

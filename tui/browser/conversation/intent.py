@@ -18,5 +18,7 @@ class Intent(NamedTuple):
     place: str = ""  # where it runs, if not in `cwd`
     hint: str = ""  # shown while nothing is typed, if not the usual one
     session: str = ""  # that it goes on with, if it makes no new one
+    is_for_elsewhere: bool = False  # the person's own claude runs it, with its own model and mode
+    withdraw: Callable[[], Awaitable[str]] | None = None  # takes back what still waits there
     other_directory: str = ""  # that a new session can start in instead, by
     switch: Callable[[], "Intent"] | None = None

@@ -1,5 +1,6 @@
 """The bottom of the main screen: the composer, and the requests of running agents."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from msgspec.structs import replace
@@ -109,6 +110,16 @@ class PromptArea(Vertical):
         else:
             self._jobs.say(one_line(output, 300))
 
+    async def add_to_draft(self, fetch: Callable[[], Awaitable[str]]) -> bool:
+        """Puts a text before what is typed, and returns whether there was one.
+
+        It is fetched only if the composer is open.
+        """
+        if (intent := self._intent) and (text := await fetch()):
+            await self._give_back(intent, text)
+            return True
+        return False
+
     def focus_request(self) -> None:
         self._requests.take_focus()
 
@@ -169,7 +180,7 @@ class PromptArea(Vertical):
             case "recall" if queued and composer.is_on_first_row and not aids.suggestions.display:
                 composer.put(joined(queued.pop(), composer.text))
             case "recall":
-                await self._jobs.run(partial(aids.up, intent, self._panes.selection.branch))
+                await self._jobs.run(partial(self._recall, intent))
             case "recall_later":
                 aids.down()
             case "mode":
@@ -184,6 +195,11 @@ class PromptArea(Vertical):
                 page = max(1, rows.size.height - 1) * (1 if action == "read_down" else -1)
                 rows.scroll_row_to_top(rows.scroll_offset.y + page)
         self._show_state()
+
+    async def _recall(self, intent: Intent) -> None:
+        withdraw = None if self._composer.text else intent.withdraw
+        if not (withdraw and await self.add_to_draft(withdraw)):
+            await self._aids.up(intent, self._panes.selection.branch)
 
     def _send(self, intent: Intent) -> None:
         prompt = self._composer.prompt.strip()

@@ -27,6 +27,8 @@ class StatusLine:
         self.vitals = vitals
 
     def text(self, intent: Intent) -> str:
+        if intent.is_for_elsewhere:
+            return "as plain text, with the model and mode that it has there"
         settings, vitals = intent.settings, self.vitals
         parts = [
             (vitals.model or settings.model or "default model").removeprefix("claude-"),

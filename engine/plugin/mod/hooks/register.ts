@@ -2,6 +2,8 @@
 // Claude drops a whole module over one event that it does not know, so use few, and old ones.
 import type { CommandRunResult, EngineInterface, Register } from 'claude-code'
 
+import { startDelivery } from './delivery.ts'
+
 type Claude = EngineInterface
 
 /** What `turnback inside` prints. Its other half is `Reply` in tui/commands/inside_reply.py. */
@@ -26,6 +28,7 @@ export const register: Register = (on) => {
       description: 'Undo or redo the latest turn, review the changes, or open turnback',
       argumentHint: '[undo | redo | review]',
     })
+    startDelivery($)
     return next(e)
   })
 
