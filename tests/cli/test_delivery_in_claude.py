@@ -2,6 +2,9 @@
 
 import asyncio
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 from tests.support.lab import bash
 from tests.support.with_plugin import open_claude
@@ -40,18 +43,19 @@ async def test_prompts_and_comments_arrive_once_and_in_order_also_after_a_clear(
     lab.commit()
     install_hooks(lab.folders)
     install_plugin(lab.folders)
-    lab.model.scripts["Add a zebra"] = [bash("echo zebra >> a"), "Added."]
+    lab.model.scripts["Add a zebra"] = [bash("echo zebra >> a; sleep 0.6"), "Added."]  # over a tick
     lab.model.scripts["Why that?"] = ["It has stripes."]
     async with open_claude(lab, cli_path=CLI) as claude:
         await claude.type("Begin", "Begun.")
         session = claude.session
-        await send(lab, session, "!touch b", "Add a zebra")
-        assert [await claude.next_result() for _ in range(2)][-1] == "Added."
+        await send(lab, session, "Add a zebra", "!touch b")
+        assert [await claude.next_result() for _ in range(2)] == ["Added.", "Done."]
         await cli("comment", "a:2", "Why that?")
-        assert (await cli("comment", "--send"))["sent"][0]["status"] == "delivered"
+        command = [Path(sys.executable).with_name("turnback"), "comment", "--send"]
+        assert b"1 sent, delivered" in await asyncio.to_thread(subprocess.check_output, command)
         assert await claude.next_result() == "It has stripes."
         *typed, comments = prompts_sent(lab)
-        assert typed == ["Begin", "!touch b", "Add a zebra"]
+        assert typed == ["Begin", "Add a zebra", "!touch b"]
         assert comments.endswith("a:2\n```\nzebra\n```\nWhy that?")
 
         await claude.type("/clear")
@@ -64,7 +68,7 @@ async def test_prompts_and_comments_arrive_once_and_in_order_also_after_a_clear(
     assert len(lab.model.requests) == 7
     assert await asyncio.to_thread(lab.history, session, "sender") == ["person"] * 4
     review = await cli("review")
-    assert review["files"][0]["hunks"][0]["authors"] == [{"by": "agent", "id": session, "turn": 3}]
+    assert review["files"][0]["hunks"][0]["authors"] == [{"by": "agent", "id": session, "turn": 2}]
     assert [(c["state"], c["reply"]) for c in review["comments"]] == [
         ("answered", "It has stripes.")
     ]
