@@ -44,6 +44,7 @@ class Captions:
     def keys_for_bar(self, intent: Intent | None, *, is_completing: bool) -> list[keys.Key]:
         labels = {"unfold": "unfold paste" if self._composer.has_paste else ""}
         labels |= {"directory": "directory" if intent and intent.switch else ""}
+        labels |= {"mode": ""} if intent and intent.is_for_elsewhere else {}
         if is_completing:
             labels |= {"complete": "complete"}
         elif intent and self._outbox.is_busy(intent):
