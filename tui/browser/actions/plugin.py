@@ -12,7 +12,7 @@ from turnback.storage.folders import Folders
 from turnback.storage.strings import from_home
 from turnback.storage.threads import reading, writing
 from turnback.tui.browser.context import Context
-from turnback.tui.keys import way_to
+from turnback.tui.keys import first_of
 from turnback.tui.screens.dialogs import Menu
 
 _TITLE = "/turnback in plain claude"
@@ -21,7 +21,7 @@ _TITLE = "/turnback in plain claude"
 async def offer(context: Context) -> None:
     """For someone who is past the first run. It comes unasked, so a stray enter declines."""
     folders = context.catalog.folders
-    told = [_about(folders), f"{way_to('plugin')} does this at any time."]
+    told = [_about(folders), f"To do it later, press {first_of('help')} and type plugin."]
     chosen = await context.ask(Menu(_TITLE, ["Install it", "Not now"], told, start=1))
     await writing(note_plugin_offered, folders)
     if chosen == 0:
