@@ -112,9 +112,9 @@ async def test_comments_go_through_the_composer_to_each_author(lab, real_session
         assert len((await asyncio.to_thread(lab.cli, "review"))["comments"]) == 2
         await app.press("enter", see="Send 1 comment to “TWO”")
         await app.press("enter")
-        await app.until(lambda: sum("I reviewed" in str(r) for r in lab.model.requests) >= 2)
+        await app.until(lambda: sum("Address my" in str(r) for r in lab.model.requests) >= 2)
         await app.settle()
-    sent = [text for text in map(str, lab.model.requests) if "I reviewed" in text]
+    sent = [text for text in map(str, lab.model.requests) if "Address my" in text]
     assert {("```\\nfirst" in text, "a:10" in text) for text in sent} == {
         (True, False),
         (False, True),
