@@ -8,8 +8,8 @@ import os
 import random
 import shutil
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from turnback.storage.git.repository import git_folder
@@ -29,7 +29,21 @@ def add_to_index(
             _fill(stand_in, root, store, present)
             place = [f"--git-dir={git_folder(root)}", f"--work-tree={stand_in}"]
             adding = ["update-index", "--add", "--replace", "-z", "--stdin"]
-            git([*place, *adding], stand_in, _listed(list(present)), index=index, as_user=True)
+            with _keeping_its_time(index):
+                git([*place, *adding], stand_in, _listed(list(present)), index=index, as_user=True)
+
+
+@contextmanager
+def _keeping_its_time(index: Path) -> Iterator[None]:
+    """git distrusts the entries that are as new as the index, until it has looked at their files.
+
+    It cannot do that in the stand-in. With a newer time, an edit made in the same second as the
+    last `git add` would be lost from sight.
+    """
+    earlier = index.stat() if index.exists() else None
+    yield
+    if earlier:
+        os.utime(index, ns=(earlier.st_atime_ns, earlier.st_mtime_ns))
 
 
 def _listed(paths: list[str]) -> bytes:

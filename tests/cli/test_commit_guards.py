@@ -113,6 +113,14 @@ def test_the_gc_after_a_commit_keeps_what_only_the_index_has(lab):
     assert git(lab.project, "show", ":b") == "staged"
 
 
+def test_git_still_sees_an_edit_that_is_as_old_as_the_index(lab):
+    sh("git config core.trustCtime false; touch -d 2020-01-01 b; git update-index -q --refresh")
+    lab.put("b", BASE.upper())
+    sh(f"touch -d 2020-01-01 b .git/index; {edit(2, 'two')}")
+    lab.cli("commit", "--hunk", hunk(lab, "+two"))
+    assert git(lab.project, "status", "-s") == "M b"
+
+
 def test_a_filter_that_is_a_script_in_the_project_has_its_say(lab):
     lab.put("tools/upper", "#!/bin/sh\ntr a-z A-Z\n").chmod(0o755)
     lab.put("tools/.gitattributes", "*.txt filter=upper\n")

@@ -43,7 +43,7 @@ def test_the_hook_line_is_recognised_and_records(lab):
     assert lab.history(session, "coverage") == ["workspace"]
     assert lab.cli("undo", session)["changed"] == ["a"]
     lab.cli("hooks", "uninstall")
-    assert json.loads((lab.folders.claude / "settings.json").read_text()) == {}
+    assert not (lab.folders.claude / "settings.json").exists(), "it held nothing else"
 
 
 def test_the_guard_module_and_its_json(lab):
