@@ -19,3 +19,9 @@ def test_every_link_has_a_target():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == []
+
+
+def test_no_page_has_the_markers_of_a_merge():
+    root = Path(__file__).parents[1]
+    pages = [*root.glob("*.md"), *root.glob("docs/**/*.md")]
+    assert [page.name for page in pages if "\n<<<<<<< " in page.read_text()] == []
