@@ -22,6 +22,5 @@ def test_every_link_has_a_target():
 
 
 def test_no_page_has_the_markers_of_a_merge():
-    root = Path(__file__).parents[1]
-    pages = [*root.glob("*.md"), *root.glob("docs/**/*.md")]
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
     assert [page.name for page in pages if "\n<<<<<<< " in page.read_text()] == []
