@@ -15,6 +15,7 @@ from turnback.engine.review.reviewed_file import Picked
 from turnback.engine.review.rewriting import Rewriting
 from turnback.engine.review.series import Draft, joined
 from turnback.engine.trials.check import Checked, check_project
+from turnback.storage.git.commit_range import commit_label
 from turnback.storage.git.commits import commits_since
 from turnback.storage.git.repository import git_folder
 from turnback.storage.git.state import entries_of
@@ -33,7 +34,7 @@ class Verdict(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.commit[:7]} “{self.subject}”".lstrip()
+        return commit_label(self.commit, self.subject)
 
 
 class CheckedSeries(NamedTuple):

@@ -16,7 +16,12 @@ from turnback.engine.review.series import Draft
 from turnback.engine.review.stored_form import as_steps, in_the_files
 from turnback.storage.claude.processes import calling_session
 from turnback.storage.errors import BadRequest, Refusal
-from turnback.storage.git.commit_range import WholeCommit, commits_from, require_rewritable
+from turnback.storage.git.commit_range import (
+    WholeCommit,
+    commit_label,
+    commits_from,
+    require_rewritable,
+)
 from turnback.storage.git.commits import commit_named, is_pushed, read_commit
 from turnback.storage.git.habits import habits_in
 from turnback.storage.git.repository import Head, read_head
@@ -112,7 +117,7 @@ def plan_drop(review: Review, revision: str) -> Rewriting:
 
 
 def _named(commit: str, subject: str) -> str:
-    return f"{commit[:7]} “{one_line(subject, 40)}”"
+    return commit_label(commit, one_line(subject, 40))
 
 
 def _from(root: str, revision: str) -> tuple[Head, list[WholeCommit]]:

@@ -38,7 +38,12 @@ class WholeCommit(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.name[:7]} “{self.subject}”"
+        return commit_label(self.name, self.subject)
+
+
+def commit_label(name: str, subject: str) -> str:
+    """How messages speak of a commit. One that is yet to be made has "" as its name."""
+    return f"{name[:7]} “{subject}”".lstrip()
 
 
 def commits_from(root: str, oldest: str, tip: str) -> list[WholeCommit]:
