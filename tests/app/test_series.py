@@ -12,7 +12,7 @@ from tests.support.recorded import recorded
 
 @pytest.fixture
 def work(lab):
-    (lab.home / ".gitconfig").write_text("[user]\nname = Pat\nemail = pat@example.invalid\n")
+    lab.set_git_identity()
     lab.put("old", "moved as it is\n")
     lab.commit()
     recorded(lab, "echo call > caller", prompt="Add the caller")

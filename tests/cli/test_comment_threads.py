@@ -29,7 +29,7 @@ BASE = "".join(f"line {n}\n" for n in range(1, 21))
 
 @pytest.fixture
 def project(lab):
-    (lab.home / ".gitconfig").write_text("[user]\nname = Pat\nemail = pat@example.invalid\n")
+    lab.set_git_identity()
     lab.put("a", BASE)
     lab.commit()
     os.chdir(lab.project)

@@ -17,7 +17,7 @@ BOTH = TWO.replace("line 15", "fifteen")
 
 @pytest.fixture(autouse=True)
 def project(lab):
-    (lab.home / ".gitconfig").write_text("[user]\nname = Pat\nemail = pat@example.invalid\n")
+    lab.set_git_identity()
     lab.put("a", BASE)
     lab.commit()
     os.chdir(lab.project)

@@ -29,7 +29,7 @@ def use_new_git(monkeypatch):
 
 
 def start(lab, ref_format="files"):
-    (lab.home / ".gitconfig").write_text("[user]\nname = Pat\nemail = pat@example.invalid\n")
+    lab.set_git_identity()
     if ref_format == "reftable":
         asked = ["git", "init", "-q", "--ref-format=reftable", "--initial-branch=main"]
         if subprocess.run(asked, capture_output=True).returncode:

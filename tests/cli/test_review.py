@@ -13,7 +13,7 @@ BASE = "".join(f"line {n}\n" for n in range(1, 21))
 
 @pytest.fixture(autouse=True)
 def project(lab):
-    (lab.home / ".gitconfig").write_text("[user]\nname = Pat\nemail = pat@example.invalid\n")
+    lab.set_git_identity()
     for name, content in {"a": BASE, "b": BASE, ".gitignore": ".env\n"}.items():
         lab.put(name, content)
     lab.commit()

@@ -15,7 +15,7 @@ PULL = "git merge -q side"
 
 @pytest.fixture(autouse=True)
 def project(lab):
-    (lab.home / ".gitconfig").write_text("[user]\nname = Pat\nemail = pat@example.invalid\n")
+    lab.set_git_identity()
     for name in ("own", "theirs", "pulled", "mine", "undone"):
         lab.put(name, "old\n")
     lab.commit()

@@ -30,7 +30,7 @@ TWINS = "def a():\n    debug()\n    return 1\n\n\ndef b():\n    debug()\n    ret
 
 @pytest.fixture(autouse=True)
 def project(lab):
-    (lab.home / ".gitconfig").write_text("[user]\nname = Pat\nemail = pat@example.invalid\n")
+    lab.set_git_identity()
     lab.put("f", TWINS)
     lab.commit()
     os.chdir(lab.project)

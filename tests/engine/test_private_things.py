@@ -20,7 +20,7 @@ NEVER = '[snapshots]\nnever = ["patients.csv"]\n'
 
 @pytest.fixture(autouse=True)
 def project(lab):
-    (lab.home / ".gitconfig").write_text("[user]\nname = Pat\nemail = pat@example.invalid\n")
+    lab.set_git_identity()
     lab.put("a", "one\n")
     lab.put("settings.ini", "KEY=changeme\n")
     lab.put(".gitignore", ".env\nkeys/\npatients.csv\n")

@@ -93,6 +93,10 @@ class Lab:
         git(self.project, "add", ".")
         git(self.project, "commit", "-q", "--allow-empty", "-m", "start")
 
+    def set_git_identity(self):
+        """For commits that turnback or an agent makes. `git` above brings its own."""
+        (self.home / ".gitconfig").write_text("[user]\nname = Pat\nemail = pat@example.invalid\n")
+
     def configure(self, toml):
         self.folders.config.mkdir(parents=True, exist_ok=True)
         (self.folders.config / "config.toml").write_text(toml)
