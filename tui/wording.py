@@ -112,10 +112,10 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
     in_git = f" In git: {'; '.join(plan.git_rows)}." if plan.git else ""
     if not plan.changed:
         return f"{title}: {'; '.join(plan.git_rows) if plan.git else 'no file changed'}."
-    if plan.kind == "reject" and not plan.uncovered:  # its title names the files
-        return f"{title.replace('Reject', 'Rejected', 1)}."
+    if plan.traits.past_tense and not plan.uncovered:
+        return f"{title.replace(sentence(plan.kind), sentence(plan.traits.past_tense), 1)}."
     words = {"delete": "deleted", "create": "added", "change": "updated"}
-    if plan.kind in ("undo", "rewind", "reject"):
+    if plan.traits.takes_work_out:
         words |= {"create": "restored", "change": "restored"}
     changed, done = set(plan.changed), dict[str, list[str]]()
     for step in plan.steps:
@@ -128,6 +128,11 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
     is_unknown = gaps <= {Kind.BEYOND_CHECKPOINTS, Kind.PARTLY_TOLD}  # so perhaps nothing is left
     extent = "" if not gaps else ", as far as it was recorded" if is_unknown else ", only partly"
     return f"{title}{extent}: {told}.{in_git}"
+
+
+def what_redo_does(plan: "Plan") -> str:
+    """The end of the hint, shown after a plan is applied, that says how to reverse the plan."""
+    return "brings it back" if plan.traits.takes_work_out else "takes this back"
 
 
 def writers(review: "Review", path: str, hunk: str, yours: str = "", most: int = 60) -> str:

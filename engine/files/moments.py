@@ -155,7 +155,7 @@ def undone_but_wanted(files: BranchFiles) -> list[Notice]:
     ledger, keys = files.ledger, set[str]()
     for path in files.by_path.paths():
         by_adopt = {
-            e.key: e.mark and e.operation and e.operation.kind == "adopt"
+            e.key: e.mark and e.operation and not e.operation.traits.marks_are_verdicts
             for e in ledger.of(path).entries
         }
         wanted = ledger.wanted(path) if by_adopt else {}

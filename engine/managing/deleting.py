@@ -177,7 +177,7 @@ def _with_records(catalog: Catalog, action: Deleting, family: list[History]) -> 
         for operation in journal.operations:
             first = journal.chain_to(operation)[0]
             is_own = {*first.branches} <= members and {m.turn for m in first.marks} <= {*turns}
-            operations += [operation.token] if is_own and first.kind != "adopt" else []
+            operations += [operation.token] if is_own and not first.traits.outlives_session else []
     return replace(action, prompt_ids=tuple(prompt_ids), operations=tuple(operations))
 
 

@@ -168,7 +168,7 @@ def reversing_git(plan: Plan, operation: Operation, choice: Choice) -> Plan:
         return plan
     rows = describe(cells, cells | back, back=False) or ["put back what was staged"]
     brought = [w.before for w in writes if w.before != w.after and not w.key.startswith(INDEX)]
-    made = brought if operation.kind in ("adopt", "commit") else []
+    made = brought if operation.traits.owns_new_tips else []
     made += [one.commit for one in operation.commits]
     if why := _hindrance(plan.root, cells, back, found, made, back):
         if not operation.steps:

@@ -60,7 +60,7 @@ async def plan_latest_redo(
 def latest_in_force(workspace: Workspace) -> Operation:
     """The operation that a redo in this workspace would reverse. Refuses if there is none."""
     for operation in reversed(Journal(workspace).in_force):
-        if operation.kind != "redo":
+        if not operation.traits.is_reversal:
             return operation
     raise Refusal(f"Nothing to redo: no operation in {workspace.root} is in force.")
 
@@ -88,7 +88,7 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         planner.marks += [m.reversed() for m in operation.marks if not rest or m.path in rest]
         planner.notices += present_doubts(catalog, workspace)
         planner.notices += [Kind.TURN_SINCE.about(title=title) for title in later]
-        if operation.kind == "adopt" and not operation.git:
+        if operation.traits.brings_forks_work and not operation.git:
             written = [Change(step.path, step.before, step.after) for step in operation.steps]
             planner.notices += adopt_committed(workspace, operation, written)
         overtaking = _adopts_over(planner.journal, operation)
@@ -103,7 +103,7 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
         left = {key: value for key, _, value in plan.git if value}
         plan = replace(plan, standing=standing_of(state | left))
         plan = replace(plan, heading=planner.journal.heading(operation, reversals=1))
-        if operation.kind == "adopt":
+        if operation.traits.brings_forks_work:
             plan = plan.telling(Kind.UNADOPTED.about())
         return replace(plan, reverses=None) if rest and not (plan.steps or plan.marks) else plan
 
@@ -112,11 +112,11 @@ async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice =
 
 def _adopts_over(journal: Journal, operation: Operation) -> list[Operation]:
     """The later adopts in force that moved an adopt's turns again, starting from what it left."""
-    moved = {mark.turn for mark in operation.marks} if operation.kind == "adopt" else set()
+    moved = {mark.turn for mark in operation.marks} if operation.traits.brings_forks_work else set()
     return [
         later
         for later in reversed(journal.in_force)
-        if later.kind == "adopt"
+        if later.traits.brings_forks_work
         and later.number > operation.number
         and any(mark.turn in moved for mark in later.marks)
     ]
@@ -157,6 +157,10 @@ def operations_of(catalog: Catalog, place: Branch | Workspace) -> list[Logged]:
 def next_to_redo(catalog: Catalog, branch: Branch) -> Operation | None:
     """The newest that is in force, else the newest that was reversed only in part."""
     logged = operations_of(catalog, branch)
-    own = [e for e in logged if e.operation.kind != "redo" and branch.id in e.operation.branches]
+    own = [
+        e
+        for e in logged
+        if not e.operation.traits.is_reversal and branch.id in e.operation.branches
+    ]
     waiting = [e for e in own if not e.reversed] or [e for e in own if e.partly]
     return waiting[0].operation if waiting else None

@@ -30,7 +30,7 @@ from turnback.storage.strings import one_line, some
 from turnback.storage.text.picked_lines import Line, without_lines
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
-from turnback.storage.workspace.journal import OperationKind
+from turnback.storage.workspace.kinds import OperationKind
 from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
 
 

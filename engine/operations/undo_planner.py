@@ -28,7 +28,8 @@ from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change
 from turnback.storage.strings import some
 from turnback.storage.threads import reading
-from turnback.storage.workspace.journal import Mark, OperationKind
+from turnback.storage.workspace.journal import Mark
+from turnback.storage.workspace.kinds import TRAITS, OperationKind
 from turnback.storage.workspace.plan import Choice, Plan
 from turnback.storage.workspace.planner import Planner
 
@@ -63,7 +64,7 @@ class _Undoing:
         self.kind: OperationKind = kind
         self.planner = Planner(files.workspace, choice, files.journal)
         self._git = GitRows(files.workspace, choice)
-        self._kept_too = kind == "rewind" or bool(choice.hunks)
+        self._kept_too = TRAITS[kind].retries_kept_files or bool(choice.hunks)
         self._applied: list[NumberedTurn] = []
         self._with_git: set[str] = set()  # the keys of the turns whose git rows go too
         self._earlier: dict[str, Rests] = {}  # of the paths that those rows take back in time

@@ -39,7 +39,7 @@ def rewound_since(workspace: Workspace, moment: float) -> str:
 
 def _is_agents_commit(operation: Operation) -> bool:
     """That is not the user's doing, and takes nothing from any session."""
-    return operation.kind == "commit" and bool(operation.asked_by)
+    return operation.traits.only_commits and bool(operation.asked_by)
 
 
 def _new_names(operations: Sequence[Operation]) -> list[str]:

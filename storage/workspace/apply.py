@@ -228,7 +228,7 @@ def _roll_back(
 
 
 def _roll_back_in_git(lock: IndexLock, operation: Operation) -> list[str]:
-    if operation.kind in ("commit", "rewrite"):
+    if operation.traits.runs_git_commit:
         return roll_back_commits(lock, operation)
     reason = f"roll back {operation.title}"
     return roll_back_git(lock, operation.git, reason) if operation.git else []

@@ -175,7 +175,7 @@ class _Series:
         root, file = self._root, self._lock.message
         file.write_bytes(message.encode(errors="surrogateescape"))
         # A fixup that is about to be folded is a step of the operation, and no commit to list.
-        is_passing = self.operation.kind == "rewrite"
+        is_passing = self.operation.traits.commits_are_fixups
         logged_as = f"turnback: {self.operation.title}" if is_passing else ""
         try:
             made = read_commit(root, run_commit(root, index, file, self._voice, logged_as))

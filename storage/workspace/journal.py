@@ -17,9 +17,9 @@ from turnback.storage.git.state import Standing
 from turnback.storage.git.writing import GitWrite
 from turnback.storage.snapshots.state import State
 from turnback.storage.workspace.directory import Workspace
+from turnback.storage.workspace.kinds import TRAITS, OperationKind, Traits
 
 FORMAT = 4
-OperationKind = Literal["undo", "rewind", "adopt", "restore", "reject", "commit", "rewrite", "redo"]
 
 
 class Write(Struct, frozen=True):
@@ -85,6 +85,10 @@ class Operation(Struct, frozen=True):
     asked_by: str = ""  # the session in whose shell its commits were asked for
     version: int = FORMAT
 
+    @property
+    def traits(self) -> Traits:
+        return TRAITS[self.kind]
+
     def blobs(self) -> Iterator[str]:
         """Everything that must be kept for it to be read and reversed."""
         states = [state for step in self.steps for state in (step.before, step.after)]
@@ -140,8 +144,8 @@ class Journal:
         origin, *later = self.chain_to(operation)
         if (len(later) + reversals) % 2 == 0:
             return origin.title
-        if origin.kind == "undo" and not origin.picked:
-            return origin.title.replace("undo", "redo", 1)
+        if origin.traits.reversal_verb and not origin.picked:
+            return origin.title.replace(origin.kind, origin.traits.reversal_verb, 1)
         return f"take back {origin.title}"
 
     def stands(self, operation: Operation, mark: Mark) -> bool:
@@ -156,7 +160,7 @@ class Journal:
 
     @cached_property
     def _last_adopts(self) -> dict[str, float]:
-        adopts = (op for op in self.operations if self.chain_to(op)[0].kind == "adopt")
+        adopts = (op for op in self.operations if self.chain_to(op)[0].traits.brings_forks_work)
         return {mark.path: operation.time for operation in adopts for mark in operation.marks}
 
     def has_marks_on(self, turn: str) -> bool:

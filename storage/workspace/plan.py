@@ -17,7 +17,8 @@ from turnback.storage.snapshots.state import (
     State,
     parents_of,
 )
-from turnback.storage.workspace.journal import Adoption, Mark, OperationKind, Write
+from turnback.storage.workspace.journal import Adoption, Mark, Write
+from turnback.storage.workspace.kinds import TRAITS, OperationKind, Traits
 
 OnConflict = Literal["stop", "keep", "merge", "overwrite"]
 
@@ -125,6 +126,10 @@ class Plan(Struct, frozen=True):
     sources: dict[str, str] = {}  # for that, the old paths of moved files, by their new ones
 
     @property
+    def traits(self) -> Traits:
+        return TRAITS[self.kind]
+
+    @property
     def uncovered(self) -> tuple[str, ...]:
         return texts(self.notices, "uncovered")
 
@@ -170,9 +175,19 @@ class Plan(Struct, frozen=True):
         return bool(work and work.habits.may_ask)
 
     @property
+    def asks_about_git(self) -> bool:
+        """Whether the person must say if git changes too. A reversal takes everything back."""
+        return bool(self.git_rows) and not self.traits.is_reversal
+
+    @property
     def must_be_shown(self) -> bool:
-        """To reverse an operation is to ask for all of it back."""
-        return bool(self.doubts or self.undecided or (self.git_rows and self.kind != "redo"))
+        """Whether the plan has a doubt, a conflict or a question, so one key may not apply it."""
+        return bool(self.doubts or self.undecided or self.asks_about_git)
+
+    @property
+    def can_be_redone(self) -> bool:
+        """Whether applying the plan leaves a change in the files or git for `redo` to reverse."""
+        return bool(self.changed or self.git) and not self.traits.is_reversal
 
     @property
     def conflicts(self) -> list[str]:

@@ -16,7 +16,8 @@ from turnback.storage.snapshots.state import (
 from turnback.storage.strings import count, one_line
 from turnback.storage.text.merge import keeping_mode, merge
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import Journal, Mark, OperationKind, Write
+from turnback.storage.workspace.journal import Journal, Mark, Write
+from turnback.storage.workspace.kinds import TRAITS, OperationKind
 from turnback.storage.workspace.paths import Disk
 from turnback.storage.workspace.plan import Choice, Offer, Plan
 
@@ -127,7 +128,7 @@ class Planner:
             losses.insert(0, Kind.OVERWRITTEN.about(*lost))
         self.notices += [Kind.KEPT.about(path, why=conflicts[path]) for path in kept]
         # An undo that writes nothing has taken nothing out. Only a person's choice is worth noting.
-        has_effect = steps or kept or self.concerns_git or kind in ("adopt", "redo")
+        has_effect = steps or kept or self.concerns_git or TRAITS[kind].counts_without_writes
         return Plan(
             root=self.workspace.root,
             kind=kind,

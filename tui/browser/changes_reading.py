@@ -36,11 +36,11 @@ class BranchReading:
     def __init__(self, files: BranchFiles) -> None:
         self.history, self._files = files.history, files
 
-    def summaries(self, turns: Sequence[NumberedTurn]) -> tuple[dict[int, Summary], str]:
-        """What these turns' rows show, and what the branch has to redo."""
+    def summaries(self, turns: Sequence[NumberedTurn]) -> tuple[dict[int, Summary], bool]:
+        """What these turns' rows show, and whether the branch has anything to redo."""
         operation = next_to_redo(self._files.catalog, self.history.branch)
         found = {turn.number: summary_with_moves(self._files, turn) for turn in turns}
-        return found, operation.kind if operation else ""
+        return found, operation is not None
 
     async def listing(
         self, scope: Scope

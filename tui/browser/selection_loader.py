@@ -31,7 +31,7 @@ class SelectionLoader:
         self._catalog, self._panes, self._runs, self._jobs = catalog, panes, runs, jobs
         self.timeline = TimelineLoader(catalog, panes, jobs, self.load_entry)
         self.changes = ChangesLoader(catalog, panes, jobs, self.timeline)
-        self._redoable = ""  # the kind of the branch's operation that redo would reverse
+        self._redoable = False  # whether the branch has an operation that redo would reverse
         self._wanted: tuple[str, int] | None = None
         self._is_branch_due = False  # Turns is about to be filled anew
         self._last_move = 0.0
@@ -42,7 +42,7 @@ class SelectionLoader:
     def can_redo(self) -> bool:
         if self._panes.selection.timeline_of:
             return self.timeline.reading is not None and self.timeline.reading.can_redo
-        return bool(self._redoable)
+        return self._redoable
 
     def open_at(self, branch_id: str, turn: int | None) -> None:
         """The turn to put the cursor on when that branch is loaded next."""

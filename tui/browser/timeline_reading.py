@@ -47,7 +47,7 @@ class TimelineReading:
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
         self.counts: dict[str, Counted] = {}  # by key
-        self.can_redo = any(operation.kind != "redo" for operation in timeline.journal.in_force)
+        self.can_redo = any(not op.traits.is_reversal for op in timeline.journal.in_force)
         self._sought: set[str] = set()  # the entries around which your edits were sought
 
     def lacks_edits(self, entries: Sequence[Entry]) -> bool:

@@ -87,7 +87,7 @@ async def _run(console: Console, typed: str, answers: Mapping[str, str]) -> Repl
         return await _operate(asking, branch, undo)
     newest = await reading(next_to_redo, catalog, branch)
     # A redo that was meant for an undo should not take out an adopted fork unasked.
-    asking.always = newest is not None and newest.kind == "adopt"
+    asking.always = newest is not None and newest.traits.reversal_needs_preview
     return await _operate(asking, branch, partial(plan_redo, catalog, branch))
 
 
@@ -111,7 +111,7 @@ async def _operate(asking: AskingInClaude, branch: Branch, make: MakePlan) -> Re
 
 def _remarks(plan: Plan) -> list[str]:
     lines = [*(f"Not covered: {reason}" for reason in plan.uncovered), *plan.notes]
-    if (plan.changed or plan.git) and plan.kind != "redo":
+    if plan.can_be_redone:
         lines.append("/turnback redo brings it back.")
     return lines
 

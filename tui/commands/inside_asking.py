@@ -52,7 +52,7 @@ class AskingInClaude(Unattended):
         make, choice = self._maker_in(options), WITH_GIT
         plan = earlier.plan if earlier and earlier.plan and not stale else await make(choice)
         agreed_to: tuple[str, ...] = ()  # each question shows the plan's doubts too
-        if plan.git_rows and plan.kind != "redo":
+        if plan.asks_about_git:
             answer = self._ask(plan, "Take git back too?", list(_FOR_GIT))
             choice, agreed_to = replace(choice, git=_FOR_GIT[answer]), plan.doubts
             plan = await make(choice)

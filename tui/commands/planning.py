@@ -217,9 +217,8 @@ def _report(
     if plan.git_rows and not plan.git:
         lines.append(f"git is left as it is. --git would also {'; '.join(plan.git_rows)}.")
     lines += [f"The conversation goes on in the fork {fork.id}."] if fork else []
-    if applied and (plan.changed or plan.git) and plan.kind != "redo":
-        does = "brings it back" if plan.kind in ("undo", "rewind") else "takes this back"
-        lines.append(f"`turnback redo {_short_id(plan)}` {does}.")
+    if applied and plan.can_be_redone:
+        lines.append(f"`turnback redo {_short_id(plan)}` {wording.what_redo_does(plan)}.")
     elif applied and plan.has(Kind.UNADOPTED):
         lines.append(f"`turnback adopt {_short_id(plan)}` brings it back.")
     console.result(fields, lines)

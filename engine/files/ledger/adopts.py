@@ -58,7 +58,7 @@ def adopted_branches(catalog: Catalog) -> dict[str, float]:
         with suppress(Failure, OSError, ValueError):  # undo names a damaged journal
             root = read_operation(min(folder.glob("[0-9]*.json"))).root
             journal = Journal(Workspace(catalog.folders.data, root))
-            for operation in (op for op in journal.in_force if op.kind == "adopt"):
+            for operation in (op for op in journal.in_force if op.traits.brings_forks_work):
                 branch, adoption = catalog.branches.get(operation.branches[0]), operation.adoption
                 if branch and (not adoption or is_adopted(catalog, journal, operation)):
                     place = adoption.worktree if adoption else catalog.root(branch).id

@@ -130,7 +130,7 @@ class Ledger:
             return 2 if is_picked or entry.now != change.before else 1
         if not self.journal.stands(entry.operation, entry.mark):
             return 0
-        if entry.operation.kind == "adopt":
+        if not entry.operation.traits.marks_are_verdicts:
             return 0 if entry.mark.undone else 1
         return 2 if is_picked else 1
 

@@ -168,7 +168,7 @@ class LineAuthors:
     ) -> Iterator[Version | None]:
         """The versions that an operation drew on, the likeliest first."""
         yield self._before_operation.get((operation.reverses, file))
-        if operation.kind == "restore":
+        if operation.traits.copies_old_version:
             yield self._restored(file, result)
         if adoption := operation.adoption:  # its branch need not be the last that ran there
             worktree = (adoption.worktree, file[1])

@@ -28,7 +28,7 @@ async def operate(
     prompter = _Previewing(context, title)
     outcome = await perform(context.catalog, place, options, prompter, at_once=at_once)
     if outcome and outcome.plan:
-        if outcome.plan.kind == "adopt":
+        if outcome.plan.traits.brings_forks_work:
             context.mark(None)
         if not outcome.fork:  # what follows a fork says how to come back
             await tell(context, outcome.plan)
@@ -65,10 +65,7 @@ async def tell(context: Context, plan: Plan, first: str = "", *more: str) -> Non
     worktrees = (fork.worktree for fork in context.catalog.forks.values())
     if any(worktree and worktree.path == plan.root for worktree in worktrees):
         lines.append("That was in the fork's own worktree.")
-    if (plan.changed or plan.git) and plan.kind != "redo":
-        is_undo = plan.kind in ("undo", "rewind", "reject")
-        lines.append(
-            f"{first}{keys.first_of('redo')} {'brings it' if is_undo else 'takes this'} back."
-        )
+    if plan.can_be_redone:
+        lines.append(f"{first}{keys.first_of('redo')} {wording.what_redo_does(plan)}.")
     context.say(*filter(None, lines), severity="warning" if plan.uncovered else "information")
     await context.show_outcome()

@@ -52,7 +52,7 @@ async def redo(context: Context) -> None:
     workspace = await _workspace(context)
     operation = await reading(latest_in_force, workspace)
     option = Option("", partial(plan_reversal, context.catalog, operation))
-    at_once = None if operation.kind == "adopt" else WITH_GIT
+    at_once = None if operation.traits.reversal_needs_preview else WITH_GIT
     await operate(context, workspace, f"Take back: {operation.title}", option, at_once=at_once)
 
 

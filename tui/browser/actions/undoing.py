@@ -64,7 +64,7 @@ async def redo(context: Context) -> None:
     newest = await reading(next_to_redo, catalog, branch)
     logged = await reading(operations_of, catalog, branch)
     is_plain = newest and newest == logged[0].operation and newest.branches[0] == branch.id
-    if newest and newest.kind == "adopt" and not is_plain:
+    if newest and newest.traits.reversal_needs_preview and not is_plain:
         # A press that was meant for an undo should not take out the fix that was kept.
         option = Option("", make, "An adopted fork's changes leave your project again.")
         await _offer_reversal(
