@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from benchmarks.measuring import SCRATCH, inside, medians, table, timed, versus
+from turnback.storage.progress import Doing
 
 
 def report() -> None:
@@ -57,8 +58,8 @@ def _measure() -> None:
     def until_it_runs() -> float:
         began, reached = time.perf_counter(), {}
 
-        def note(activity: str) -> None:
-            reached[activity] = time.perf_counter()
+        def note(doing: Doing) -> None:
+            reached[doing.activity] = time.perf_counter()
 
         command = "test -f node_modules/package0/lib0/file0.js"
         assert asyncio.run(check_tree(files, tree, command, progress=note, again=True)).passed

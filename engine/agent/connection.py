@@ -27,8 +27,11 @@ from turnback.storage.capture.walk import NoSnapshot
 from turnback.storage.config import PermissionMode
 from turnback.storage.end_with_parent import tethered
 from turnback.storage.folders import Folders
+from turnback.storage.progress import Doing
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.transcripts.entries import reply_in
+
+_QUICK_SNAPSHOT = 500  # files to read; such a one is neither shown nor cancelled
 
 
 class Connection:
@@ -177,11 +180,13 @@ class Connection:
         with suppress(Exception):  # the CLI may have gone already, which the reader reports
             await client.interrupt()
 
-    def _snapshot_progress(self, read: int, total: int) -> None:
-        if total > 500 and self._stop.is_set():
+    def _snapshot_progress(self, doing: Doing) -> None:
+        if doing.total <= _QUICK_SNAPSHOT:
+            return
+        if self._stop.is_set():
             raise NoSnapshot("it was cancelled")
-        if total > 500 and read % 100 == 0:
-            self._gate.listener.report(f"snapshot {read / total:.0%}")
+        if doing.done % 100 == 0:
+            self._gate.listener.report(f"snapshot {doing.share:.0%}")
 
     async def _begin_turn(self, event: Any, *_: object) -> Any:
         await self._attended.wait()  # a turn that the CLI began itself may not be allowed to go on

@@ -17,8 +17,8 @@ from turnback.engine.files.transcript_patches import diff_of_calls
 from turnback.engine.files.tree import Tree
 from turnback.engine.files.versions.writer import YOU, Writer
 from turnback.engine.sessions.history import NumberedTurn
-from turnback.storage.capture.walk import Progress
 from turnback.storage.notices import Kind, Notice
+from turnback.storage.progress import Progress, unwatched
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import Change, LeftOut, State, is_folder, same, unknown
 from turnback.storage.strings import some
@@ -196,7 +196,7 @@ def span_changes(files: BranchFiles, start: int, end: int) -> Changes:
     return Changes(forwards.turns, backwards, notices, is_backwards=True)
 
 
-def branch_changes(files: BranchFiles, progress: Progress | None = None) -> Changes:
+def branch_changes(files: BranchFiles, progress: Progress = unwatched) -> Changes:
     """The branch's result against its fork point, which is what compare shows and adopt brings."""
     start, end = resolve(files, ForkPoint()), resolve(files, Result(), progress)
     return _between(files, files.history.own, start, end, cache(files.ledger.wanted))

@@ -12,9 +12,9 @@ from turnback.engine.files.now import snapshot_now
 from turnback.engine.files.records.record import known
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import History
-from turnback.storage.capture.walk import Progress
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, Notice
+from turnback.storage.progress import Progress, unwatched
 from turnback.storage.snapshots.state import Change, LeftOut, State, unknown, unknown_reason
 from turnback.storage.strings import some
 from turnback.storage.text.merge import merge
@@ -54,7 +54,7 @@ class Now:
 Moment = After | ForkPoint | Result | Now
 
 
-def resolve(files: BranchFiles, moment: Moment, progress: Progress | None = None) -> Tree:
+def resolve(files: BranchFiles, moment: Moment, progress: Progress = unwatched) -> Tree:
     """A moment's files. The tree's notices say what is not known of them."""
     match moment:
         case After(number):
@@ -67,9 +67,7 @@ def resolve(files: BranchFiles, moment: Moment, progress: Progress | None = None
             return Tree(files.trees, snapshot_now(files.catalog, files.workspace, progress))
 
 
-def listing_of(
-    files: BranchFiles, tree: Tree, progress: Progress | None = None
-) -> dict[str, State]:
+def listing_of(files: BranchFiles, tree: Tree, progress: Progress = unwatched) -> dict[str, State]:
     """What a checkout writes. Paths that the tree does not know are taken as they are now."""
     return (tree if tree.snapshot else tree.over(resolve(files, Now(), progress))).listing()
 
@@ -130,7 +128,7 @@ def _from_nearest_records(files: BranchFiles, number: int) -> Tree:
     return Tree(files.trees, None, states).telling(kind.about(*sorted(states), when=when), *notices)
 
 
-def _result(files: BranchFiles, since: ForkPoint, progress: Progress | None) -> Tree:
+def _result(files: BranchFiles, since: ForkPoint, progress: Progress) -> Tree:
     notices = []
     if _ran_last_in_worktree(files):
         try:

@@ -3,12 +3,13 @@
 from turnback.engine.recording.looks import Looker, private_folders
 from turnback.engine.recording.stopped_turns import end_stopped_turns
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.capture.walk import NoSnapshot, Progress, take_snapshot
+from turnback.storage.capture.walk import NoSnapshot, take_snapshot
 from turnback.storage.errors import Refusal
+from turnback.storage.progress import Progress, unwatched
 from turnback.storage.workspace.directory import Workspace
 
 
-def snapshot_now(catalog: Catalog, workspace: Workspace, progress: Progress | None = None) -> str:
+def snapshot_now(catalog: Catalog, workspace: Workspace, progress: Progress = unwatched) -> str:
     if mistake := catalog.why_no_snapshots:
         raise Refusal(f"{mistake}\nThis needs a snapshot, and none is taken until that is mended.")
     limits, private = catalog.config.snapshots.limits, private_folders(catalog.folders)

@@ -18,9 +18,9 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import make_fork, require_fork_point
 from turnback.engine.sessions.history import lacking_in
 from turnback.engine.sessions.require_directory import require_directory
-from turnback.storage.capture.walk import Progress
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.notices import Kind, Notice
+from turnback.storage.progress import Progress, unwatched
 from turnback.storage.strings import one_line, some
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
@@ -56,7 +56,7 @@ class Unasked:
         return "turn"
 
     def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[Progress]:
-        return nullcontext(lambda done, total: None)
+        return nullcontext(unwatched)
 
     def tell(self, notices: Sequence[Notice]) -> None:
         pass
@@ -106,7 +106,7 @@ async def starts_for(catalog: Catalog, branch: Branch, after: int) -> Start:
 
 
 async def fork_into_worktree(
-    catalog: Catalog, branch: Branch, after: int, tree: Tree, progress: Progress | None = None
+    catalog: Catalog, branch: Branch, after: int, tree: Tree, progress: Progress = unwatched
 ) -> Branch:
     listing = await reading(listing_of, await open_files(catalog, branch), tree, progress)
     return await make_worktree_fork(catalog, branch, after, listing, tree.commit, progress)

@@ -10,7 +10,6 @@ import msgspec
 
 from turnback.engine.files.ignored import ignored_now
 from turnback.engine.sessions.catalog import Catalog
-from turnback.storage.capture.walk import Progress
 from turnback.storage.claude.carried_rules import LOCAL_SETTINGS, carry_rules
 from turnback.storage.claude.in_copy import rules_lacking_in_copy, settings_for_copy
 from turnback.storage.copies.contents import Contents
@@ -24,6 +23,7 @@ from turnback.storage.dependencies.shell import run_shell
 from turnback.storage.files import write_private
 from turnback.storage.git.repository import git_folder
 from turnback.storage.notices import Kind, Notice, Stored, from_stored, to_stored
+from turnback.storage.progress import Doing, Progress
 from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
@@ -46,10 +46,9 @@ class WorktreeSetup:
         self.notices: list[Notice] = []
 
     def write(self, directory: str) -> None:
-        def report(activity: str, done: int, total: int) -> None:
-            self.progress(done, total)
-
-        _, self.notices = write_copy(directory, self.contents, self.renaming, report, Written())
+        _, self.notices = write_copy(
+            directory, self.contents, self.renaming, self.progress, Written()
+        )
 
     def finish(self, inside: str) -> None:
         """`inside` is the session's directory, from the top of the project.
@@ -57,7 +56,7 @@ class WorktreeSetup:
         A setup command that fails leaves the worktree as it is, with a notice.
         """
         path, origin = self.worktree.root, self.contents.origin
-        pulse = partial(self.progress, 0, 1)
+        pulse = partial(self.progress, Doing("setting up"))
         if yard := yard_of(path):
             placing = Placing(path, yard, origin, self.renaming, pulse)
             self.notices += placing.add_missing(self.contents.neighbours)

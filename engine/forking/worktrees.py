@@ -11,7 +11,6 @@ from turnback.engine.forking.worktree_setup import WorktreeSetup, renew_rules
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import NewWorktree, make_fork
 from turnback.engine.sessions.require_directory import require_record
-from turnback.storage.capture.walk import Progress
 from turnback.storage.claude.idle import close_idle
 from turnback.storage.claude.processes import Process, live_processes
 from turnback.storage.copies.contents import contents_of
@@ -22,6 +21,7 @@ from turnback.storage.files import is_within
 from turnback.storage.forks import Worktree
 from turnback.storage.git.repository import read_head
 from turnback.storage.git.state import read_state, standing_of
+from turnback.storage.progress import Doing, Progress, unwatched
 from turnback.storage.snapshots.state import State
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.threads import reading, writing
@@ -45,7 +45,7 @@ async def make_worktree_fork(
     after: int,
     listing: dict[str, State],
     commit: str,
-    progress: Progress | None,
+    progress: Progress,
 ) -> Branch:
     """A fork in a new worktree that holds `listing`, on `commit` or else the branch's HEAD.
 
@@ -86,7 +86,7 @@ async def bring_back(catalog: Catalog, branch: Branch) -> bool:
         return False
     data, path, origin = catalog.folders.data, worktree.path, worktree.origin
     workspace = Workspace(data, path)
-    progress = _stopping_on_cancel(None)
+    progress = _stopping_on_cancel(unwatched)
 
     def restore() -> bool:
         if not os.path.isdir(path) and not os.path.exists(path + WORKTREE_NOTE):
@@ -190,14 +190,13 @@ def _survey(catalog: Catalog, workspace: Workspace, origin: str) -> Removal:
     return Removal(workspace.root, tree, unsaved_paths(workspace, origin, tree))
 
 
-def _stopping_on_cancel(progress: Progress | None) -> Progress:
+def _stopping_on_cancel(progress: Progress) -> Progress:
     """Building can take minutes and is safe to take back, so a cancel need not wait for it."""
     task = asyncio.current_task()
     earlier = task.cancelling() if task else 0
 
-    def report(done: int, total: int) -> None:
-        if progress:
-            progress(done, total)
+    def report(doing: Doing) -> None:
+        progress(doing)
         if task and task.cancelling() > earlier:
             raise asyncio.CancelledError
 

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from turnback.engine.recording.other_sessions import edited_by_others
 from turnback.storage.capture.git_state import record_git_state
 from turnback.storage.capture.ignored_files import Aim
-from turnback.storage.capture.walk import Progress, take_snapshots
+from turnback.storage.capture.walk import take_snapshots
 from turnback.storage.errors import Failure
 from turnback.storage.folders import Folders
+from turnback.storage.progress import Progress, unwatched
 from turnback.storage.shell_text import paths_named, throws_away
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.snapshots.state import parents_of
@@ -22,7 +23,7 @@ from turnback.storage.workspace.directory import Workspace
 class Looker(NamedTuple):
     folders: Folders
     limits: Limits
-    progress: Progress | None = None
+    progress: Progress = unwatched
 
     def with_snapshot(
         self, workspace: Workspace, seen: Observation, command: str, cwd: str

@@ -20,11 +20,11 @@ from turnback.engine.recording.looks import (
 from turnback.engine.recording.other_sessions import announce_edit
 from turnback.engine.recording.problems import log_problem
 from turnback.engine.recording.stopped_turns import end_stopped_turns, note_what_runs
-from turnback.storage.capture.walk import Progress
 from turnback.storage.errors import Failure, explain
 from turnback.storage.files import is_plain_name
 from turnback.storage.folders import Folders
 from turnback.storage.git.repository import git_folder, main_checkout, read_head
+from turnback.storage.progress import Progress, unwatched
 from turnback.storage.snapshots import turn_log
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.snapshots.state import LeftOut, State, parents_of, unknown, unknown_reason
@@ -58,7 +58,7 @@ class Recorder:
         limits: Limits,
         directory: str | None = None,
         guard: Guard | None = None,
-        progress: Progress | None = None,
+        progress: Progress = unwatched,
         halted_by: str = "",
     ) -> None:
         """`halted_by` is a mistake in the config. With one, no file is looked at, each turn's log

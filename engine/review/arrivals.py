@@ -18,14 +18,14 @@ from turnback.storage.transcripts.model import Turn
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.review_notes import Answer, Comment
 
-Progress = Literal["working", "stopped", "done"]
+Stage = Literal["working", "stopped", "done"]
 
 
 class Arrival(NamedTuple):
     """A turn that took up a comment."""
 
     answer: Answer
-    progress: Progress
+    progress: Stage
 
 
 class _Exchange(NamedTuple):
@@ -90,7 +90,7 @@ def _about(comment: Comment, exchanges: Sequence[_Exchange], unfinished: str) ->
     return None
 
 
-def _progress(turn: NumberedTurn, exchange: _Exchange, *, is_last: bool) -> Progress | None:
+def _progress(turn: NumberedTurn, exchange: _Exchange, *, is_last: bool) -> Stage | None:
     """None if the turn failed before the agent took the prompt up."""
     if turn.is_live or (is_last and turn.status == "incomplete"):
         return "working"

@@ -3,7 +3,7 @@
 Each runs in the usual copy and is remembered as any check is. Cancelling stops it.
 """
 
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from turnback.engine.files.now import snapshot_now
@@ -19,12 +19,11 @@ from turnback.storage.git.commit_range import commit_label
 from turnback.storage.git.commits import commits_since
 from turnback.storage.git.repository import git_folder
 from turnback.storage.git.state import entries_of
+from turnback.storage.progress import Doing, Progress, under_heading
 from turnback.storage.snapshots.state import State, parents_of
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.threads import reading
 from turnback.storage.workspace.replaying import Version
-
-Progress = Callable[[str], None]  # gets a phrase such as "checking 2 of 7: running"
 
 
 class Verdict(NamedTuple):
@@ -52,7 +51,7 @@ async def check_branch(
     review: Review, since: str, command: str, progress: Progress
 ) -> AsyncIterator[Verdict]:
     """A verdict on each commit after `since`, up to HEAD, oldest first, as it comes."""
-    progress("preparing")
+    progress(Doing("preparing"))
     candidates = await reading(lambda: list(_on_branch(review, since)))
     async for verdict in _check_each(review, candidates, command, progress):
         yield verdict
@@ -62,7 +61,7 @@ async def check_rewriting(
     review: Review, rewriting: Rewriting, command: str, progress: Progress
 ) -> AsyncIterator[Verdict]:
     """A verdict on each of `rewriting.steps` as it would be, in that order."""
-    progress("preparing")
+    progress(Doing("preparing"))
     candidates = await reading(lambda: list(_rewritten(review, rewriting)))
     async for verdict in _check_each(review, candidates, command, progress):
         yield verdict
@@ -76,7 +75,7 @@ async def check_series(
     The last has no next, so it is checked first. If it fails, or if some check cannot run to its
     end, the drafts come back as they were, with that failure.
     """
-    progress("preparing")
+    progress(Doing("preparing"))
     trees = await reading(trees_of_series, review, drafts)
     candidates = [_Candidate("", d.subject, tree) for d, tree in zip(drafts, trees, strict=True)]
     newest_first = reversed(drafts)
@@ -96,7 +95,7 @@ async def check_kept(
     review: Review, kept: Mapping[str, Picked], command: str, progress: Progress
 ) -> Checked:
     """Checks the one commit of these lines. This works outside a repository too."""
-    progress("preparing")
+    progress(Doing("preparing"))
     if git_folder(review.workspace.root):
         (tree,) = await reading(trees_of_series, review, [Draft(kept, "")])
     else:
@@ -147,10 +146,7 @@ async def _check_each(
 ) -> AsyncIterator[Verdict]:
     place = review.home or review.workspace
     for number, candidate in enumerate(candidates, 1):
-        counted = f"checking {number} of {len(candidates)}: " if len(candidates) > 1 else ""
-
-        def report(activity: str, counted: str = counted) -> None:
-            progress(counted + activity)
-
+        heading = f"checking {number} of {len(candidates)}"
+        report = under_heading(heading, progress) if len(candidates) > 1 else progress
         checked = await check_project(review.catalog, place, candidate.tree, command, report)
         yield Verdict(candidate.commit, candidate.subject, checked)

@@ -25,7 +25,7 @@ from turnback.storage.workspace.review_notes import Notes, Seen
 _LONGEST_CALL = 600  # seconds
 
 
-class Progress(NamedTuple):
+class KeptCount(NamedTuple):
     """How many of a commit's hunks are kept. With none kept, they may not have been counted."""
 
     kept: int = 0
@@ -36,7 +36,7 @@ class Progress(NamedTuple):
         return 0 < self.kept == self.hunks
 
     @classmethod
-    def of(cls, review: Review) -> "Progress":
+    def of(cls, review: Review) -> "KeptCount":
         states = [state for file in review.files.values() for state in file.states.values()]
         return cls(states.count("kept"), len(states))
 
@@ -55,7 +55,7 @@ class GitBranch:
         self._catalog, self._workspace, self._as_of = review.catalog, review.workspace, review.as_of
         self._histories = FileHistories(review.catalog, review.workspace)
         self._reviews: dict[str, Review] = {}
-        self._progress: dict[str, tuple[list[Seen], Progress]] = {}  # with the marks it went by
+        self._progress: dict[str, tuple[list[Seen], KeptCount]] = {}  # with the marks it went by
         self._has_blind_spot: bool | None = None
 
     def review_of(self, name: str, notes: Notes) -> Review:
@@ -66,20 +66,20 @@ class GitBranch:
         self._reviews[name] = review
         return review
 
-    def progress(self, notes: Notes) -> dict[str, Progress]:
+    def progress(self, notes: Notes) -> dict[str, KeptCount]:
         return {name: self._progress_of(name, notes) for name in self.by_name}
 
-    def _progress_of(self, name: str, notes: Notes) -> Progress:
+    def _progress_of(self, name: str, notes: Notes) -> KeptCount:
         """A commit is read only if its files have marks, and again only if those have changed."""
         stop_if_abandoned()
         paths = self.by_name[name].changes.keys()
         moved = {path for path, trail in notes.trails.items() if paths & {*trail.names}}
         marks = [mark for mark in notes.seen if mark.path in paths or mark.path in moved]
         if not marks:
-            return Progress()
-        counted_by, progress = self._progress.get(name, ([], Progress()))
+            return KeptCount()
+        counted_by, progress = self._progress.get(name, ([], KeptCount()))
         if counted_by != marks:
-            progress = Progress.of(self.review_of(name, notes))
+            progress = KeptCount.of(self.review_of(name, notes))
             self._progress[name] = marks, progress
         return progress
 

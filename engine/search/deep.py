@@ -1,6 +1,6 @@
 """Searching by reading whole turns: tool output, and what subagents did, too."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 
 from turnback.engine.search.filtering import chosen_branches
@@ -10,6 +10,7 @@ from turnback.engine.search.query import Query
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn, load_history
 from turnback.storage.errors import Failure
+from turnback.storage.progress import Doing, Progress
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import Entry, Marker, Said, ToolCall
 from turnback.storage.transcripts.model import Branch
@@ -18,9 +19,7 @@ from turnback.storage.transcripts.tools import aimed_at
 _TURNS_AT_ONCE = 20
 
 
-async def deep_search(
-    catalog: Catalog, query: Query, progress: Callable[[float], None]
-) -> AsyncIterator[Hit]:
+async def deep_search(catalog: Catalog, query: Query, progress: Progress) -> AsyncIterator[Hit]:
     """Hits as they are found, from the newest branch on."""
     chosen = chosen_branches(catalog, query)
     branches = list(catalog.branches.values()) if chosen is None else chosen
@@ -48,7 +47,7 @@ async def deep_search(
             for hit in await reading(scan, branch, some_turns):
                 yield hit
             done += len(some_turns)
-            progress(done / total)
+            progress(Doing("Searching", done, total))
 
 
 def text_in(entry: Entry) -> str:

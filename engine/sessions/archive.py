@@ -1,7 +1,7 @@
 """Keeping sessions past Claude's cleanup, and putting them back."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from turnback.storage.archive.database import Archive, Kept
 from turnback.storage.archive.package import TRANSCRIPT, gather, lay_out
 from turnback.storage.claude.settings import cleanup_days
 from turnback.storage.errors import Failure, Refusal, explain
+from turnback.storage.progress import Doing, Progress, unwatched
 from turnback.storage.strings import some
 from turnback.storage.threads import writing
 from turnback.storage.transcripts.model import Branch
@@ -57,13 +58,12 @@ def expiring(catalog: Catalog, now: float) -> dict[str, float]:
 
 
 async def keep(
-    catalog: Catalog, branches: Iterable[Branch], progress: Callable[[int, int], None] | None = None
+    catalog: Catalog, branches: Iterable[Branch], progress: Progress = unwatched
 ) -> Archived:
     """Archive sessions, and their ancestors, which hold the checkpoints of inherited turns."""
     on_disk, warnings = _with_ancestors(catalog, branches), []
     for number, branch in enumerate(on_disk):
-        if progress:
-            progress(number, len(on_disk))
+        progress(Doing("Archiving", number, len(on_disk)))
         warnings += await writing(_keep_one, catalog, branch)
     return Archived([branch.session for branch in on_disk], warnings)
 

@@ -14,7 +14,7 @@ from turnback.engine.sessions.projects import Projects
 from turnback.engine.sessions.twin_titles import told_apart
 from turnback.storage.cache import index
 from turnback.storage.cache.database import Damaged, Database
-from turnback.storage.cache.listing import Listing, OnProgress, list_transcripts
+from turnback.storage.cache.listing import Listing, list_transcripts
 from turnback.storage.claude.idle import open_sessions
 from turnback.storage.claude.processes import Process
 from turnback.storage.config import load_config, require_sound, why_no_snapshots
@@ -22,6 +22,7 @@ from turnback.storage.errors import BadRequest, Failure, explain
 from turnback.storage.folders import Folders, find_folders
 from turnback.storage.forks import Fork, Worktree, load_forks, read_forks
 from turnback.storage.moved_paths import NewPaths, ProjectMove, as_one, follow, load_moves
+from turnback.storage.progress import Progress, unwatched
 from turnback.storage.strings import some
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch, Outline, session_of
@@ -68,11 +69,17 @@ class Catalog:
         """Give an empty cache the newest sessions, as far as their first records tell."""
         await index.preview(self.database, list_transcripts(self.folders)[0])
 
-    async def refresh(self, on_progress: OnProgress | None = None) -> None:
+    async def refresh(
+        self, progress: Progress = unwatched, on_new_rows: Callable[[], None] = lambda: None
+    ) -> None:
+        """Bring the catalog up to date with the transcripts on disk.
+
+        During a long scan, `on_new_rows` is called whenever `load` would show more sessions.
+        """
         async with self._refreshing:
             for last_try in (False, False, True):
                 try:
-                    await self._refresh(on_progress)
+                    await self._refresh(progress, on_new_rows)
                     return
                 except Damaged as error:
                     if last_try:
@@ -194,14 +201,14 @@ class Catalog:
                 )
         return warnings
 
-    async def _refresh(self, on_progress: OnProgress | None) -> None:
+    async def _refresh(self, progress: Progress, on_new_rows: Callable[[], None]) -> None:
         unended = await writing(self._end_abandoned)
         stored = await index.load(self.database)
         # In this order, a fork that is recorded meanwhile is read again next time.
         on_disk, problems = await reading(self._list)
         forks, unread = await reading(load_forks, self.folders.data)
         if not stored.is_of(on_disk):
-            problems += await index.update(self.database, on_disk, forks, on_progress)
+            problems += await index.update(self.database, on_disk, forks, progress, on_new_rows)
             stored = await index.load(self.database)
         self.problems = unended + problems + unread
         await reading(self._publish, [b for b in stored.branches if not b.unread])

@@ -44,7 +44,7 @@ class Checker:
                 result.place,
                 tree,
                 result.command,
-                progress=lambda doing: self._watch(result, doing),
+                progress=lambda doing: self._watch(result, doing.text),
                 timeout=self._timeout,
                 again=True,
             )

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import os
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -23,6 +22,7 @@ from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.dependencies.repointing import renaming_for
 from turnback.storage.dependencies.shell import run_shell
 from turnback.storage.notices import Kind, Notice, as_json, from_stored, to_stored
+from turnback.storage.progress import Doing, Progress, unwatched
 from turnback.storage.snapshots.rebuildable import BYTECODE
 from turnback.storage.threads import stop_if_abandoned, stoppable
 from turnback.storage.transcripts.model import Branch
@@ -77,14 +77,14 @@ async def check_tree(
     tree: Tree,
     command: str,
     *,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress = unwatched,
     timeout: float | None = None,
     again: bool = False,
     as_original: bool = False,
 ) -> Checked:
     """Run a shell command on a copy of `tree`. Cancelling stops it. Several may run at once.
 
-    `progress` gets a short phrase, on the event loop. `timeout` is in seconds, and by default the
+    `progress` is called on the event loop. `timeout` is in seconds, and by default the
     config's. With `again`, the command runs even if its result is remembered. With
     `as_original`, a worktree's own dependencies are passed over, as suits its fork point.
     The command becomes the project's remembered one if it passes.
@@ -93,14 +93,15 @@ async def check_tree(
     catalog.require_config()
     loop, last = asyncio.get_running_loop(), ""
 
-    def report(activity: str) -> None:
+    def report(doing: Doing) -> None:
         nonlocal last
         stop_if_abandoned()
-        if progress and activity != last:
-            loop.call_soon_threadsafe(progress, last := activity)
+        if doing.text != last:
+            last = doing.text
+            loop.call_soon_threadsafe(progress, doing)
 
     def work() -> Checked:
-        report("preparing")
+        report(Doing("preparing"))
         job = _Job(files, tree, command, as_original, report)
         limit = timeout or catalog.config.check.timeout
         checked = (None if again else job.recall()) or job.run(limit)
@@ -117,7 +118,7 @@ async def check_project(
     place: Branch | Workspace,
     tree: Tree,
     command: str,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> Checked:
     """For a review, whose project need have no session."""
     files = (
@@ -128,7 +129,7 @@ async def check_project(
 
 def remembered_check(files: BranchFiles, tree: Tree, command: str) -> Checked | None:
     """What `check_tree` would give without running anything. Call it in a thread."""
-    return _Job(files, tree, command, False, lambda _: None).recall()
+    return _Job(files, tree, command, False, unwatched).recall()
 
 
 class _Job:
@@ -138,9 +139,9 @@ class _Job:
         tree: Tree,
         command: str,
         as_original: bool,
-        report: Callable[[str], None],
+        progress: Progress,
     ) -> None:
-        self.command, self.report = command, report
+        self.command, self.progress = command, progress
         self.config, self.cache = files.catalog.config, files.catalog.folders.cache
         self.workspace = project = files.workspace
         if isinstance(files, Bare):
@@ -197,14 +198,14 @@ class _Job:
         copy = copy_in(slot, self.contents)
         neighbours = self.contents.neighbours_of(copy)
         renaming = renaming_for(self.roots, self.contents.pieces, copy, neighbours)
-        notices = prepare(slot, self.contents, renaming, self._report_share)
+        notices = prepare(slot, self.contents, renaming, self.progress)
         cwd, command = os.path.normpath(f"{copy}/{self.inside}"), renaming.command(self.command)
         os.makedirs(cwd, exist_ok=True)
         variables, reaching = self._variables(slot, copy, renaming, command)
         notices += reaching
 
         def run(command: str, cwd: str, activity: str, **more: str) -> Checked:
-            self.report(activity)
+            self.progress(Doing(activity))
             ran = run_shell(command, cwd, variables | more, timeout, stop_if_abandoned, [slot.lock])
             return Checked(*ran, notices=tuple(notices))
 
@@ -214,9 +215,6 @@ class _Job:
                 failed = Kind.SETUP_FAILED.about(why=f"exit {done.exit_code}")
                 return structs.replace(done, notices=(*done.notices, failed))
         return run(command, cwd, "running")
-
-    def _report_share(self, activity: str, done: int, total: int) -> None:
-        self.report(f"{activity} {done / total:.0%}")
 
     def _variables(
         self, slot: pool.Slot, copy: str, renaming: Renaming, command: str

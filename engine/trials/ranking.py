@@ -14,6 +14,7 @@ from turnback.engine.trials.check_command import project_of
 from turnback.engine.trials.siblings import Siblings
 from turnback.storage.errors import Failure, explain
 from turnback.storage.notices import Kind
+from turnback.storage.progress import Progress, under_heading, unwatched
 from turnback.storage.strings import one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import reply_in
@@ -140,7 +141,7 @@ class Ranking:
 
     async def check_due(
         self,
-        progress: Callable[[str], None] = lambda _: None,
+        progress: Progress = unwatched,
         timeout: float | None = None,
         but: str = "",
     ) -> None:
@@ -153,9 +154,7 @@ class Ranking:
             if row and row.error:
                 raise row.error
 
-    async def _check(
-        self, name: str, progress: Callable[[str], None], timeout: float | None
-    ) -> None:
+    async def _check(self, name: str, progress: Progress, timeout: float | None) -> None:
         row, checks = self._loaded[name], self._checks  # a new command gets new `_checks`
         title, side = FORK_POINT if name == FORK_POINT else row.branch.title, row.side
         assert side
@@ -168,7 +167,7 @@ class Ranking:
                 side.files,
                 tree,
                 self.command,
-                progress=lambda doing: progress(f"Checking {one_line(title, 24)}: {doing}"),
+                progress=under_heading(f"Checking {one_line(title, 24)}", progress),
                 timeout=timeout,
                 again=self._again,
                 as_original=name == FORK_POINT,

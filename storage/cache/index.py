@@ -1,6 +1,6 @@
 """What the rest of turnback asks of the cache."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import chain
 from typing import NamedTuple
 
@@ -8,9 +8,10 @@ import aiosqlite
 import msgspec
 
 from turnback.storage.cache.database import Database
-from turnback.storage.cache.listing import OnDisk, OnProgress
+from turnback.storage.cache.listing import OnDisk
 from turnback.storage.cache.packing import unpack
 from turnback.storage.forks import Fork
+from turnback.storage.progress import Progress
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch, Outline
 
@@ -46,12 +47,13 @@ async def update(
     database: Database,
     on_disk: Mapping[int, OnDisk],
     forks: Mapping[str, Fork],
-    on_progress: OnProgress | None,
+    progress: Progress,
+    on_new_rows: Callable[[], None],
 ) -> list[str]:
     """Bring the cache up to date. Returns what could not be read."""
     from turnback.storage.cache.update import Update  # slow to import, and often not needed
 
-    return await database.use(lambda db: Update(db, forks, on_disk, on_progress).run())
+    return await database.use(lambda db: Update(db, forks, on_disk, progress, on_new_rows).run())
 
 
 async def preview(database: Database, on_disk: Mapping[int, OnDisk]) -> None:

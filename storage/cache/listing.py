@@ -1,7 +1,7 @@
 """The transcripts on disk. Every start does this for every file, so it does little for each."""
 
 import os
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from stat import S_ISREG
 from zlib import crc32
@@ -10,7 +10,6 @@ from turnback.storage.errors import explain
 from turnback.storage.folders import Folders
 from turnback.storage.second_core import Ahead
 
-OnProgress = Callable[[float, bool], Awaitable[None]]  # the share done, and whether rows changed
 OnDisk = tuple[str, int, float, bool]  # path, size, time modified, and if only the archive has it
 # Files by their stamp, which changes whenever the file or turnback's fork record for it does,
 # and what could not be listed.

@@ -1,15 +1,16 @@
 """Bringing the cache up to date: which files to read, in what order, and where."""
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 
 import aiosqlite
 
-from turnback.storage.cache.listing import OnDisk, OnProgress
+from turnback.storage.cache.listing import OnDisk
 from turnback.storage.cache.scanning import Job, Part, Scanned, scan_file
 from turnback.storage.cache.storing import Storer
 from turnback.storage.cache.workers import scan_in_workers
 from turnback.storage.forks import Fork
+from turnback.storage.progress import Doing, Progress
 from turnback.storage.threads import reading
 
 _WORTH_WORKERS = 8 * 2**20  # of new bytes
@@ -24,11 +25,12 @@ class Update:
         db: aiosqlite.Connection,
         forks: Mapping[str, Fork],
         on_disk: Mapping[int, OnDisk],
-        on_progress: OnProgress | None,
+        progress: Progress,
+        on_new_rows: Callable[[], None],
     ) -> None:
         self.db = db
         self.on_disk = on_disk
-        self.on_progress = on_progress
+        self.progress, self.on_new_rows = progress, on_new_rows
         self.storer = Storer(db, forks, on_disk)
         self.weights: dict[str, int] = {}
         self.total = self.done = 0
@@ -47,8 +49,9 @@ class Update:
                 await self.storer.store([scanned for scanned in batch if not scanned.problem], [])
                 weight = sum(self.weights[scanned.path] for scanned in batch)
                 self.done, self.partial = self.done + weight, max(0, self.partial - weight)
-                if self.on_progress and self.done < self.total:
-                    await self.on_progress(self.done / self.total, True)
+                if self.done < self.total:
+                    self._report(self.done)
+                    self.on_new_rows()
         return problems
 
     async def _jobs(self) -> list[Job]:
@@ -87,5 +90,7 @@ class Update:
     async def _store_part(self, part: Part) -> None:
         await self.storer.store_part(part)
         self.partial += part.length
-        if self.on_progress:
-            await self.on_progress(min(1, (self.done + self.partial) / self.total), False)
+        self._report(self.done + self.partial)
+
+    def _report(self, done: int) -> None:
+        self.progress(Doing("Reading transcripts", done, self.total))

@@ -3,25 +3,23 @@
 import errno
 import os
 import stat
-from collections.abc import Callable
 
 from turnback.storage import databases
 from turnback.storage.capture.folder import Folder
 from turnback.storage.capture.stat_cache import UNTRUSTED, Known
 from turnback.storage.errors import ChangedWhileRead
+from turnback.storage.progress import Doing, Progress
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.snapshots.state import LeftOut, State, is_repository_name, unknown
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.workspace.directory import Workspace
-
-Progress = Callable[[int, int], None]  # files read, and files to read; it may raise to cancel
 
 _TRIES = 3  # to read a file while it holds still
 
 
 class Reader:
     def __init__(
-        self, workspace: Workspace, limits: Limits, left_out: set[str], progress: Progress | None
+        self, workspace: Workspace, limits: Limits, left_out: set[str], progress: Progress
     ) -> None:
         self.workspace, self.limits, self.progress = workspace, limits, progress
         self.trees = Trees(workspace.store)
@@ -63,8 +61,7 @@ class Reader:
         return {name for name in files if databases.is_side_file(os.path.join(place, name))}
 
     def _read(self, folder: Folder, name: str, status: os.stat_result, signature: int) -> State:
-        if self.progress:
-            self.progress(self.files_read, self.files_to_read)
+        self.progress(Doing("reading files", self.files_read, self.files_to_read))
         if stat.S_ISDIR(status.st_mode):  # too deep to be entered
             return unknown(LeftOut.TOO_LARGE, signature)
         if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):

@@ -15,7 +15,7 @@ from turnback.storage.capture.folder import (
 )
 from turnback.storage.capture.ignored_files import Aim, IgnoredFiles
 from turnback.storage.capture.ignoring import IgnoreRules
-from turnback.storage.capture.reading import Progress, Reader, left_out_for_now, reason_for
+from turnback.storage.capture.reading import Reader, left_out_for_now, reason_for
 from turnback.storage.capture.stat_cache import (
     IGNORED_CACHE,
     STAT_CACHE,
@@ -30,13 +30,14 @@ from turnback.storage.capture.stat_index import touched_folders, write_index
 from turnback.storage.errors import Failure, explain
 from turnback.storage.files import is_within
 from turnback.storage.git.running import has_git
+from turnback.storage.progress import Progress, unwatched
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.snapshots.objects import LostObject
 from turnback.storage.snapshots.state import is_repository_name
 from turnback.storage.snapshots.trees import write_tree
 from turnback.storage.workspace.directory import Workspace
 
-__all__ = ["NoSnapshot", "Progress", "take_snapshot", "take_snapshots"]
+__all__ = ["NoSnapshot", "take_snapshot", "take_snapshots"]
 
 _RULES = 5  # raise it when what is left out changes, so that stat caches start over
 _REFUSAL_LASTS = 600  # seconds; counting a huge tree again for every tool call would be slow
@@ -52,7 +53,7 @@ def take_snapshot(
     workspace: Workspace,
     limits: Limits,
     private: Collection[str] = (),
-    progress: Progress | None = None,
+    progress: Progress = unwatched,
 ) -> str:
     """The id of a snapshot. Call it holding the workspace's "snapshot" lock.
 
@@ -66,7 +67,7 @@ def take_snapshots(
     workspace: Workspace,
     limits: Limits,
     private: Collection[str],
-    progress: Progress | None,
+    progress: Progress,
     aim: Aim | None,
 ) -> tuple[str, str]:
     """A snapshot, and with `aim` the same with the ignored files in it."""
@@ -112,7 +113,7 @@ def take_snapshots(
 
 class _Walk:
     def __init__(
-        self, workspace: Workspace, limits: Limits, left_out: set[str], progress: Progress | None
+        self, workspace: Workspace, limits: Limits, left_out: set[str], progress: Progress
     ) -> None:
         self.workspace = workspace
         self.limits = limits

@@ -14,11 +14,12 @@ from turnback.storage.checks.pool import Slot
 from turnback.storage.copies.contents import Contents
 from turnback.storage.copies.neighbours import path_in
 from turnback.storage.copies.placing import Placing
-from turnback.storage.copies.writing import Report, Written, write_copy
+from turnback.storage.copies.writing import Written, write_copy
 from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.errors import Failure
 from turnback.storage.files import write_private
 from turnback.storage.notices import Kind, Notice
+from turnback.storage.progress import Doing, Progress
 from turnback.storage.removing import remove_tree
 
 
@@ -26,17 +27,17 @@ def copy_in(slot: Slot, contents: Contents) -> str:
     return path_in(str(slot.folder / "copy"), contents.origin, contents.neighbours)
 
 
-def prepare(slot: Slot, contents: Contents, renaming: Renaming, report: Report) -> list[Notice]:
+def prepare(slot: Slot, contents: Contents, renaming: Renaming, progress: Progress) -> list[Notice]:
     yard, copy = slot.folder / "copy", Path(copy_in(slot, contents))
     record = _take_record(slot.folder / "record")
     if not record.written_at or not copy.is_dir() or copy.resolve() != copy:
         record = Written()
         remove_tree(str(yard))
     yard.mkdir(parents=True, exist_ok=True)
-    pulse = partial(report, "copying neighbours", 0, 1)
+    pulse = partial(progress, Doing("copying neighbours"))
     placing = Placing(str(copy), str(yard), contents.origin, renaming, pulse)
     lacking = placing.renew(contents.neighbours)
-    record, notices = write_copy(str(copy), contents, renaming, report, record)
+    record, notices = write_copy(str(copy), contents, renaming, progress, record)
     if missing := next((notice for notice in notices if notice.kind is Kind.NOT_COPIED), None):
         raise Failure(missing.text)  # a verdict without it would be wrong
     with suppress(UnicodeError):  # with a name that is no UTF-8, the copy is made anew each time

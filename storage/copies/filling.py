@@ -4,22 +4,21 @@ import os
 import stat
 from collections.abc import Mapping
 
-from turnback.storage.capture.walk import Progress
 from turnback.storage.errors import Refusal
+from turnback.storage.progress import Doing, Progress, unwatched
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import ANY_MODE, State
 from turnback.storage.workspace.spelling import require_distinct
 
 
 def fill(
-    store: ObjectStore, files: Mapping[str, State], into: str, progress: Progress | None = None
+    store: ObjectStore, files: Mapping[str, State], into: str, progress: Progress = unwatched
 ) -> None:
     """Write files into an empty directory, only ever inside folders that this call made."""
     require_distinct((path for path, state in files.items() if state.kind != "unknown"), into)
     made = {""}
     for number, (path, state) in enumerate(sorted(files.items())):
-        if progress:
-            progress(number, len(files))
+        progress(Doing("writing files", number, len(files)))
         if state.kind == "unknown" or {"", "..", ".git"} & set(path.lower().split("/")):
             continue
         missing, folder = [], path if state.kind == "folder" else os.path.dirname(path)

@@ -6,7 +6,7 @@ change time.
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -22,10 +22,9 @@ from turnback.storage.dependencies.renaming import Renaming
 from turnback.storage.dependencies.repointing import relink, repoint
 from turnback.storage.errors import Failure, explain
 from turnback.storage.notices import Kind, Notice, Stored, from_stored, to_stored
+from turnback.storage.progress import Doing, Progress
 from turnback.storage.removing import remove_tree
 from turnback.storage.snapshots.state import State, parents_of
-
-Report = Callable[[str, int, int], None]  # what is going on, and how far. Raising stops the work.
 
 
 class Written(msgspec.Struct):
@@ -36,7 +35,7 @@ class Written(msgspec.Struct):
 
 
 def write_copy(
-    copy: str, contents: Contents, renaming: Renaming, report: Report, record: Written
+    copy: str, contents: Contents, renaming: Renaming, progress: Progress, record: Written
 ) -> tuple[Written, list[Notice]]:
     """`record` is what the last call returned for this directory, or else an empty one."""
     os.makedirs(copy, exist_ok=True)
@@ -49,14 +48,14 @@ def write_copy(
     with ThreadPoolExecutor(2) as pool:
         asking = pool.submit(touched_since, questions)
         giving = pool.submit(give_repository, copy, contents.repository, contents.commit, renaming)
-        files, wrote = _write_files(copy, contents, record, kept, renaming, report)
+        files, wrote = _write_files(copy, contents, record, kept, renaming, progress)
         answers, notices = asking.result(), contents.notices + giving.result()
     touched = {piece: answers[at] | answers[at + len(kept)] for at, piece in enumerate(kept)}
 
     pieces = {}
     for done, piece in enumerate(contents.pieces):
         target = os.path.join(copy, piece.path)
-        pulse = partial(report, f"copying {piece.path}", done, len(contents.pieces))
+        pulse = partial(progress, Doing(f"copying {piece.path}", done, len(contents.pieces)))
         if piece in touched and os.path.lexists(target) and not touched[piece]:
             pieces[piece.path] = record.pieces[piece.path]
             continue
@@ -100,7 +99,7 @@ def _write_files(
     record: Written,
     kept: Sequence[Piece],
     renaming: Renaming,
-    report: Report,
+    progress: Progress,
 ) -> tuple[dict[str, tuple[State, int]], bool]:
     """The files that are there in the end, and whether any had to be written."""
     wanted = contents.files
@@ -110,7 +109,7 @@ def _write_files(
         for path, state in wanted.items()
         if path not in intact and intact.keys().isdisjoint(parents_of(path))
     }
-    fill(contents.store, missing, copy, partial(report, "writing files"))
+    fill(contents.store, missing, copy, progress)
     written = {path: state for path, state in missing.items() if state.kind != "folder"}
     for path, state in written.items():
         with suppress(OSError):  # `fill` leaves out what may not be written

@@ -60,7 +60,7 @@ def test_each_commit_is_checked_with_only_its_own_files_and_then_remembered(lab,
     assert shown(found) == [("one", "./a ./d ./d/old 1"), ("two", "./a ./link 1")]
     assert [one.checked.passed for one in found] == [True, False]
     assert [one.commit for one in found] == git(lab.project, "rev-parse", "@~", "@").split()
-    assert "checking 2 of 2: running" in phrases
+    assert "checking 2 of 2: running" in [doing.text for doing in phrases]
     assert in_git(lab) == before
     sh("echo more > a; echo > another")
     assert [one.checked.remembered for one in verdicts(lab, check)] == [True, True]

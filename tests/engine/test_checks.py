@@ -206,7 +206,7 @@ def test_a_run_that_was_cut_short_is_no_verdict(lab, shop):
 
     async def cancelled():
         task = asyncio.create_task(
-            checking(shop, command, progress=lambda now: now == "running" and task.cancel())
+            checking(shop, command, progress=lambda now: now.text == "running" and task.cancel())
         )
         await asyncio.wait([task])
         return task.cancelled()

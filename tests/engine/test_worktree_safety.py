@@ -73,7 +73,7 @@ def test_gc_is_kept_out_from_the_last_snapshot_to_the_end_of_a_removal(lab, sess
 def test_a_cancel_leaves_nothing_of_the_fork(lab, session):
     catalog, building, cancelled = Catalog(), threading.Event(), threading.Event()
 
-    def progress(done, total):
+    def progress(doing):
         if any(lab.folders.data.glob("worktrees/*/.partial/shop")):
             building.set()
             cancelled.wait()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.latest import latest_in_project
+from turnback.storage.progress import Doing
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import is_worktree, workspace_root
@@ -69,7 +70,7 @@ class CatalogSync:
             self._watcher.stop()
 
     async def rescan(self) -> None:
-        await self._catalog.refresh(self._show_indexing)
+        await self._catalog.refresh(self._show_indexing, self._show_new_rows)
         await self._catalog.projects.locate()
         self._has_scanned = True
         self._sessions.show_progress(None)
@@ -188,9 +189,11 @@ class CatalogSync:
     async def _show_activity(self) -> None:
         self._sessions.show_activity(self._runs.activity)
 
-    async def _show_indexing(self, share: float, rows_changed: bool) -> None:
-        self._sessions.show_progress(share)
-        if rows_changed and not self._listing.locked():
+    def _show_indexing(self, doing: Doing) -> None:
+        self._sessions.show_progress(doing.share)
+
+    def _show_new_rows(self) -> None:
+        if not self._listing.locked():
             self._jobs.background(self._show_indexed_so_far, "partial")
 
     async def _show_indexed_so_far(self) -> None:

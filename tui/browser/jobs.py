@@ -11,12 +11,12 @@ from textual.widget import Widget
 from textual.worker import Worker, get_current_worker
 
 from turnback.storage.errors import Failure, Refusal, explain
+from turnback.storage.progress import Doing, Progress
 from turnback.storage.strings import harmless
 from turnback.tui import keys
 from turnback.tui.widgets.rows import run_later
 
 Job = Callable[[], Awaitable[object]]
-Progress = Callable[[int, int], None]
 
 
 class Jobs:
@@ -85,16 +85,20 @@ class Jobs:
         """
         worker, loop, over = get_current_worker(), asyncio.get_running_loop(), False
         hint = f" · {keys.first_of('escape')} cancels" if cancellable else ""
+        shown = ""
 
         def report(text: str) -> None:
             if not over:
                 self._show_activity(text)
 
-        def progress(done: int, total: int) -> None:
+        def progress(doing: Doing) -> None:
+            nonlocal shown
             if over or (cancellable and worker.is_cancelled):
                 raise Refusal("It was cancelled.")
-            if done % max(1, total // 100) == 0:
-                loop.call_soon_threadsafe(report, f"{activity} {done / total:.0%}{hint}")
+            text = doing._replace(activity=activity).text
+            if text != shown:
+                shown = text
+                loop.call_soon_threadsafe(report, text + hint)
 
         self._cancellable = worker if cancellable else None
         report(f"{activity}…{hint}")

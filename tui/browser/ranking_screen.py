@@ -216,7 +216,7 @@ class RankingScreen(FilesScreen[Chosen]):
 
     async def _check_due(self, hint: str = "") -> None:
         with self.jobs.busy("Checking", cancellable=False):
-            await self.ranking.check_due(lambda doing: self.key_bar.report(doing + hint))
+            await self.ranking.check_due(lambda doing: self.key_bar.report(doing.text + hint))
 
     def action_discard(self) -> None:
         assert self.ranking_tab.row

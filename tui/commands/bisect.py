@@ -117,7 +117,7 @@ def _watcher(console: Console) -> Watcher:
         if sys.stderr.isatty():
             console.warn(*map(bisect_wording.trial_line, so_far.trials[told:]))
         told = len(so_far.trials)
-        console.progress(bisect_wording.progress(so_far, doing))
+        console.show_activity(bisect_wording.progress(so_far, doing))
 
     return watch
 

@@ -169,7 +169,7 @@ async def _ask_for_messages(console: Console, review: Review, drafts: list[serie
     """
     cost = 0.0
     for at, draft in enumerate(drafts):
-        console.progress(f"Asking for message {at + 1} of {len(drafts)}")
+        console.show_activity(f"Asking for message {at + 1} of {len(drafts)}")
         asked = await ask_for_message(review, drafts, at)
         console.warn(f"Drafted for {dollars(asked.cost)}:", indent(asked.text, "    "))
         drafts[at] = draft._replace(message=asked.text)

@@ -16,6 +16,7 @@ import msgspec
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.claude.processes import calling_session
 from turnback.storage.errors import BadRequest, Failure, Refusal, explain
+from turnback.storage.progress import Doing, Progress
 from turnback.storage.strings import from_home, harmless, one_line
 from turnback.storage.transcripts.model import Branch
 
@@ -32,7 +33,7 @@ class Console:
 
     def result(self, value: object, lines: Iterable[str]) -> None:
         """The command's one answer, as JSON or as `lines`."""
-        self.progress("")
+        self.show_activity("")
         if self.as_json:
             sys.stdout.buffer.writelines((_ascii_json(value), b"\n"))
         else:
@@ -41,22 +42,26 @@ class Console:
 
     def warn(self, *messages: str) -> None:
         for message in messages:
-            self.progress("")
+            self.show_activity("")
             click.echo(harmless(message), err=True)
 
-    def progress(self, activity: str) -> None:
+    def progress(self, doing: Doing) -> None:
+        self.show_activity(doing.text)
+
+    def show_activity(self, activity: str) -> None:
+        """Rewrite the status line on a terminal's stderr. An empty text clears it."""
         if sys.stderr.isatty() and (activity or self._progress_shown):
             sys.stderr.write(f"\r\x1b[K{one_line(activity, 70)}")
             sys.stderr.flush()
             self._progress_shown = bool(activity)
 
     @contextmanager
-    def busy(self, activity: str) -> Iterator[Callable[[int, int], None]]:
+    def busy(self, activity: str) -> Iterator[Progress]:
         """Shows work in progress. Yields a progress function, which a thread may call."""
         try:
-            yield lambda done, total: self.progress(f"{activity} {done / max(1, total):.0%}")
+            yield lambda doing: self.progress(doing._replace(activity=activity))
         finally:
-            self.progress("")
+            self.show_activity("")
 
     def confirm(self, lines: list[str], question: str, yes: bool) -> None:
         """Show what is at stake, and refuse unless the person agrees."""
@@ -68,10 +73,7 @@ class Console:
                 raise Refusal("Nothing was changed.")
 
     async def refresh(self) -> None:
-        async def indexing(share: float, _: bool) -> None:
-            self.progress(f"Reading transcripts {share:.0%}")
-
-        await self.catalog.refresh(indexing)
+        await self.catalog.refresh(self.progress)
         self.warn(*self.catalog.problems)
 
     def own_session(self) -> Branch | None:

@@ -58,7 +58,7 @@ async def log_command(console: Console, path: str, since: str | None) -> None:
         lately = f" since {since}" if since else ""
         console.warn(f"Nothing is known to have happened to {from_home(absolute)}{lately}.")
     if console.as_json:
-        console.progress("Reading the timeline")
+        console.show_activity("Reading the timeline")
         console.result([_fields(one) for one in chain(first, logged)], [])
     else:  # as they are read, so that `log | head` is quick
         console.result(None, _lines(chain(first, logged)))

@@ -93,9 +93,7 @@ async def archive_command(
         branches = [catalog.find(name)] if name else archive.unkept(catalog)
         if not name and not everything:
             branches = [catalog.find(soon) for soon in archive.expiring(catalog, time.time())]
-        kept, warnings = await archive.keep(
-            catalog, branches, lambda done, total: console.progress(f"Archiving {done} of {total}")
-        )
+        kept, warnings = await archive.keep(catalog, branches, console.progress)
         console.warn(*warnings)
         told = f"Archived {count(len(kept), 'session')}."
         if name and branches[0].archived:

@@ -20,10 +20,10 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.fork import require_fork_point
 from turnback.engine.sessions.history import load_history
 from turnback.engine.sessions.require_directory import require_directory
-from turnback.storage.capture.walk import Progress
 from turnback.storage.config import PermissionMode, RunSettings
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import Kind, Notice, as_json, texts
+from turnback.storage.progress import Progress
 from turnback.storage.strings import one_line
 from turnback.storage.transcripts.entries import Entry, Marker, ToolCall
 from turnback.storage.transcripts.model import Branch
@@ -225,7 +225,7 @@ class Reporter:
             self.console.warn(f"· {last.name} {one_line(last.target, 70)}")
 
     def report(self, activity: str) -> None:
-        self.console.progress(activity)
+        self.console.show_activity(activity)
 
     async def ask(self, request: Request) -> Answer:
         name, advice = request.call.name, self._advice(request)

@@ -65,11 +65,8 @@ async def search_command(console: Console, words: tuple[str, ...], deep: bool, l
 async def _deep_hits(console: Console, query: Query, limit: int) -> list[Hit]:
     from turnback.engine.search.deep import deep_search
 
-    def progress(share: float) -> None:
-        console.progress(f"Searching {share:.0%}")
-
     hits = []
-    async for hit in deep_search(console.catalog, query, progress):
+    async for hit in deep_search(console.catalog, query, console.progress):
         hits.append(hit)
         if len(hits) == limit:
             break

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from turnback.engine.files.versions.writer import Writer
 from turnback.engine.review.folding import Folding, Placement
-from turnback.engine.review.git_branch import Progress
+from turnback.engine.review.git_branch import KeptCount
 from turnback.engine.review.review import Review
 from turnback.engine.trials.check import Checked
 from turnback.storage.git.commit_range import WholeCommit
@@ -21,7 +21,7 @@ _ROOM_FOR_SESSIONS = 36  # columns that a row needs to name them
 
 class CommitRow(NamedTuple):
     commit: WholeCommit
-    progress: Progress
+    progress: KeptCount
     authors: Sequence[Writer]
     has_threads: bool
     is_pushed: bool
@@ -48,7 +48,7 @@ def uncommitted_row(review: Review, width: int, palette: Palette) -> Text:
     counts = [file.whole.counts for file in review.files.values()]
     added, removed = sum(a for a, _ in counts), sum(r for _, r in counts)
     right = change_counts(added, removed, palette) if counts else Text(" nothing", palette.faint)
-    left = Text.assemble(_box(Progress.of(review), palette), "uncommitted")
+    left = Text.assemble(_box(KeptCount.of(review), palette), "uncommitted")
     return spread(left, Text.assemble(right, " "), width)
 
 
@@ -71,7 +71,7 @@ def placement_row(folding: Folding, one: Placement, width: int, palette: Palette
     return spread(Text.assemble(" ", *columns, plain(one.to.why, palette.muted)), Text(), width)
 
 
-def _box(progress: Progress, palette: Palette) -> Text:
+def _box(progress: KeptCount, palette: Palette) -> Text:
     if not progress.kept:
         return Text("   ")
     return Text(" ✓ ", palette.good) if progress.is_complete else Text(" ◐ ", palette.primary)

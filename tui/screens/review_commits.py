@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.content import Content
 
 from turnback.engine.review.comment_commits import commit_now
-from turnback.engine.review.git_branch import GitBranch, Progress, read_git_branch
+from turnback.engine.review.git_branch import GitBranch, KeptCount, read_git_branch
 from turnback.engine.review.review import Review, read_review
 from turnback.storage.errors import Failure, Refusal, explain
 from turnback.storage.git.commit_range import WholeCommit
@@ -31,7 +31,7 @@ class CommitList(Rows):
         self._rows: list[str] = []  # each as `Place.reading` names it
         self._drawn: tuple[list[str], str] | None = None  # the rows, and the one that was chosen
         self._notes = uncommitted.notes
-        self._progress: dict[str, Progress] = {}
+        self._progress: dict[str, KeptCount] = {}
         self._commented: dict[str, str] = {}  # the commit of each open thread, by its id
 
     @property
@@ -114,7 +114,7 @@ class CommitList(Rows):
             return Text(f"   {AS_ONE}" if name == AS_ONE else "")
         row = CommitRow(
             branch.by_name[name],
-            self._progress.get(name, Progress()),
+            self._progress.get(name, KeptCount()),
             branch.authors.get(name, ()),
             has_threads=name in self._commented.values(),
             is_pushed=name in branch.pushed,

@@ -158,7 +158,7 @@ class Search(Screen[Found | None]):
     async def _search_deep(self, query: Query) -> None:
         self._show([], query, None, _MOST_HITS)
         async for hit in deep_search(
-            self.catalog, query, lambda share: self.key_bar.report(f"reading {share:.0%}")
+            self.catalog, query, lambda doing: self.key_bar.report(doing.text)
         ):
             self._show([*self.hits.hits, hit], query, self.hits.hit, _MOST_HITS)
             if len(self.hits.hits) == _MOST_HITS:

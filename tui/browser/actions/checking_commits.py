@@ -9,6 +9,7 @@ from turnback.engine.trials.check import Checked
 from turnback.engine.trials.check_command import offered_command
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import texts
+from turnback.storage.progress import Doing
 from turnback.storage.strings import count
 from turnback.tui import keys
 from turnback.tui.browser.context import Context
@@ -36,8 +37,8 @@ class Checking:
         offered = offered_command(review.catalog, review.home or review.workspace)
         return await self._context.ask(Ask("Check", offered, [explanation]))
 
-    def report(self, activity: str) -> None:
-        self._screen.key_bar.report(f"{activity}… · esc cancels")
+    def report(self, doing: Doing) -> None:
+        self._screen.key_bar.report(f"{doing.text}… · esc cancels")
 
     async def show_failures(self, command: str, verdicts: Sequence[Verdict]) -> None:
         """Lists the verdicts, above the output of the oldest commit that does not pass."""

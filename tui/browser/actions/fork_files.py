@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from turnback.engine.forking.start import Files, Start
-from turnback.storage.capture.walk import Progress
 from turnback.storage.notices import Kind, Notice, texts
+from turnback.storage.progress import Progress
 from turnback.tui.browser.context import Context
 from turnback.tui.screens.dialogs import Menu
 

@@ -8,6 +8,7 @@ from turnback.engine.review.asked_message import ask_for_message
 from turnback.engine.review.checking_commits import check_series
 from turnback.engine.review.committing import changed_files
 from turnback.engine.review.review import Review
+from turnback.storage.progress import Doing
 from turnback.storage.strings import dollars, one_line
 from turnback.storage.threads import reading
 from turnback.tui.browser.actions.checking_commits import Checking
@@ -46,7 +47,7 @@ class PreviewingSeries:
         return Proposal(by, what, drafts, changed_files(self._review, drafts), proposed.notices)
 
     async def _split_otherwise(self) -> None:
-        self._report("splitting")
+        self._report(Doing("splitting"))
         by = series.other_split(self._screen.proposal.by)
         self._screen.show(await reading(self._propose, by))
 
@@ -59,7 +60,7 @@ class PreviewingSeries:
 
     async def _ask(self) -> None:
         drafts, at = self._screen.proposal.drafts, self._screen.commits.cursor
-        self._report("asking the session")
+        self._report(Doing("asking the session"))
         asked = await ask_for_message(self._review, drafts, at)
         self._set_message(at, asked.text)
         self._context.say(f"Drafted the message of commit {at + 1} for {dollars(asked.cost)}.")
@@ -101,5 +102,5 @@ class PreviewingSeries:
         files = self._review.files
         return frozenset((files[path].change, picked) for path, picked in draft.picked.items())
 
-    def _report(self, activity: str) -> None:
-        self._screen.key_bar.report(f"{activity}… · esc cancels")
+    def _report(self, doing: Doing) -> None:
+        self._screen.key_bar.report(f"{doing.text}… · esc cancels")
