@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PYTEST ?=
 BENCH ?=
 
-.PHONY: run demo test lint wheel docs screenshots bench
+.PHONY: run demo test lint wheel docs screenshots bench bench-tiny
 
 run: $(VENV)/.app
 	$(BIN)/turnback
@@ -33,6 +33,9 @@ screenshots: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(BENCH)
+
+bench-tiny: $(VENV)/.dev
+	BENCH_TINY=1 $(BIN)/python -m benchmarks $(BENCH) >/dev/null
 
 $(VENV)/.app: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

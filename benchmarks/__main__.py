@@ -1,6 +1,7 @@
 """Runs the named parts, or all of them, and prints a Markdown table for each."""
 
 import platform
+import shutil
 import sys
 
 from benchmarks import (
@@ -20,6 +21,8 @@ from benchmarks import (
     timeline,
 )
 from benchmarks.corpus import CORPORA
+from benchmarks.measuring import SCRATCH
+from benchmarks.sizes import TINY
 
 PARTS = {
     "snapshots": snapshotting.report,
@@ -40,6 +43,8 @@ PARTS = {
 wanted = sys.argv[1:] or [*CORPORA, *PARTS]
 if unknown := set(wanted) - {*CORPORA, *PARTS}:
     sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join([*CORPORA, *PARTS])}.")
+if TINY:  # the building of their homes must not rot either
+    shutil.rmtree(SCRATCH, ignore_errors=True)
 print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}", flush=True)
 if corpora := [name for name in wanted if name in CORPORA]:
     reading.report(corpora)

@@ -2,32 +2,40 @@
 
 import json
 import math
-import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
-from benchmarks.measuring import SCRATCH, TURNBACK, inside, show, table, verdict
+from benchmarks.measuring import (
+    TURNBACK,
+    fresh_home,
+    inside,
+    show,
+    table,
+    verdict,
+)
+from benchmarks.sizes import sized
 from tests.support.recorded import recorded
 from turnback.storage.folders import find_folders
 
 # The steps of each turn. Uneven turns are the hard case for a search that finds the turn first.
-_SHAPES = {
-    "64 turns of 1 step": [1] * 64,
-    "32 turns of 8 steps": [8] * 32,
-    "one turn of 65 steps among 32 of 1": [1] * 16 + [65] + [1] * 16,
-}
-_BREAKS = 7  # places, spread evenly from the first step to the last
+_SHAPES = sized(
+    {
+        "64 turns of 1 step": [1] * 64,
+        "32 turns of 8 steps": [8] * 32,
+        "one turn of 65 steps among 32 of 1": [1] * 16 + [65] + [1] * 16,
+    },
+    tiny={"2 turns of 2 steps": [2, 2]},
+)
+_BREAKS = sized(7, tiny=2)  # places, spread evenly from the first step to the last
 
 
 def report() -> None:
     rows = []
     for name in _SHAPES:
-        home = SCRATCH / "bisect"
-        shutil.rmtree(home, ignore_errors=True)
-        home.mkdir(parents=True)
+        home = fresh_home("bisect")
         moments, most, seconds = inside(__name__, home, name)
         goal = math.log2(moments) + 5
         figure = f"{most:.0f} / {goal:.1f}{verdict(most, goal)}"

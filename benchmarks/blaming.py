@@ -7,38 +7,43 @@ the recorder. It is this project's own, or the one that BLAME_REPOSITORY names, 
 import asyncio
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks.long_session import BUSY_FILE, Transcript, long_session_home
 from benchmarks.measuring import (
     ROOT,
-    SCRATCH,
     TURNBACK,
+    fresh_home,
     inside,
     medians,
+    run,
     table,
     timed,
     versus,
 )
+from benchmarks.projects import (
+    git,
+    record_turn,
+)
+from benchmarks.sizes import TINY, sized
 
-_COMMITS = 40
+_COMMITS = sized(40, tiny=2)
 
 
 def report() -> None:
-    git, engine, command = inside(__name__, long_session_home())
-    home = SCRATCH / "replay"
-    shutil.rmtree(home, ignore_errors=True)
-    home.mkdir(parents=True)
-    repository = os.path.abspath(os.environ.get("BLAME_REPOSITORY", ROOT))
+    by_git, engine, command = inside(__name__, long_session_home())
+    home = fresh_home("replay")
+    repository = _small_repository(home) if TINY else _real_repository()
     agreed, changed, files = inside(__name__, home, repository)
+    assert not TINY or agreed == changed == _COMMITS
     miss = " **miss**" if agreed < 0.97 * changed else ""
     rows = [
-        ("200 versions in 500 turns / `git blame` (goal 2)", versus(engine, git, 2)),
-        ("the whole `turnback blame` process / `git blame` (3)", versus(command, git, 3)),
+        ("200 versions in 500 turns / `git blame` (goal 2)", versus(engine, by_git, 2)),
+        ("the whole `turnback blame` process / `git blame` (3)", versus(command, by_git, 3)),
         (
             f"changed lines of {_COMMITS} replayed commits on which git agrees (97%)",
             f"{agreed:,.0f} / {changed:,.0f} = {agreed / changed:.2%} in {files:.0f} files{miss}",
@@ -47,13 +52,24 @@ def report() -> None:
     table(["Blame", ""], rows)
 
 
-def _git(project: Path, *arguments: str) -> str:
-    done = subprocess.run(["git", *arguments], cwd=project, check=True, capture_output=True)
-    return os.fsdecode(done.stdout)
+def _real_repository() -> str:
+    return os.path.abspath(os.environ.get("BLAME_REPOSITORY", ROOT))
+
+
+def _small_repository(home: Path) -> str:
+    """A history of its own, so that a tiny run does not depend on this checkout's."""
+    (folder := home / "repository").mkdir()
+    run(["git", "init", str(folder)], home)
+    for number in range(_COMMITS + 1):
+        with (folder / "file").open("a") as file:
+            file.write(f"line {number}\n")
+        run(["git", "-C", str(folder), "add", "."], home)
+        run(["git", "-C", str(folder), "commit", "-m", f"Add line {number}"], home)
+    return str(folder)
 
 
 def _commits_of_lines(project: Path, path: str) -> list[str]:
-    told = _git(project, "blame", "--first-parent", "--porcelain", "--", path)
+    told = git(project, "blame", "--first-parent", "--porcelain", "--", path)
     return re.findall(r"^([0-9a-f]{40}) \d+ \d+", told, re.MULTILINE)
 
 
@@ -77,7 +93,7 @@ def _time() -> None:
     def process(*command: str) -> float:
         return timed(lambda: subprocess.run(command, cwd=project, check=True, capture_output=True))
 
-    commits = _git(project, "rev-list", "--reverse", "HEAD").split()
+    commits = git(project, "rev-list", "--reverse", "HEAD").split()
     expected = [commits.index(commit) for commit in _commits_of_lines(project, BUSY_FILE)]
     print(
         *medians(
@@ -97,16 +113,12 @@ def _replay(project: Path, commits: list[str]) -> None:
 
     folders = find_folders()
     recorder, transcript = Recorder(folders, Limits()), Transcript(folders.projects, project)
-    _git(project, "checkout", "-q", commits[0])
+    git(project, "checkout", "-q", commits[0])
     for commit in commits[1:]:
         began = time.time()
-        for name in ("UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"):
-            call = {"tool_name": "Bash", "tool_use_id": commit} if "Tool" in name else {}
-            event = {"hook_event_name": name, "prompt_id": commit, "cwd": str(project), **call}
-            assert recorder.record(event) is None
-            if name == "PreToolUse":
-                _git(project, "reset", "-q", "--hard", commit)  # a checkout would be git's work
-        subject = _git(project, "log", "-1", "--format=%s").strip()
+        # A checkout would count as git's work.
+        record_turn(recorder, project, commit, partial(git, project, "reset", "--hard", commit))
+        subject = git(project, "log", "-1", "--format=%s").strip()
         transcript.add_turn(commit, subject, began, time.time())
 
 
@@ -117,12 +129,12 @@ async def _agreement(repository: str) -> None:
     from turnback.storage.errors import Refusal
 
     project = Path.home() / "project"
-    _git(Path.home(), "clone", "-q", repository, str(project))
-    commits = _git(project, "rev-list", "--first-parent", f"-{_COMMITS + 1}", "HEAD").split()[::-1]
+    git(Path.home(), "clone", "-q", repository, str(project))
+    commits = git(project, "rev-list", "--first-parent", f"-{_COMMITS + 1}", "HEAD").split()[::-1]
     _replay(project, commits)
     await (catalog := Catalog()).refresh()
     turns = {commit: number for number, commit in enumerate(commits) if number}
-    touched = _git(
+    touched = git(
         project, "log", "--first-parent", "-z", "--name-only", "--format=", f"{commits[0]}.."
     )
     agreed = changed = files = 0

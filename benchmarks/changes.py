@@ -10,47 +10,53 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchmarks.long_session import SESSION, TURNS, long_session_home
-from benchmarks.measuring import TURNBACK, Terminal, inside, medians, table, timed, versus
-from benchmarks.reading import BARE_LIST
+from benchmarks.measuring import (
+    TURNBACK,
+    inside,
+    medians,
+    table,
+    timed,
+    versus,
+)
+from benchmarks.projects import (
+    SOURCE_FILES,
+)
+from benchmarks.sizes import sized
+from benchmarks.terminal import DOWN, PRESSES, UP, Terminal, bare_list_keys
 
 if TYPE_CHECKING:
     from turnback.engine.sessions.catalog import Catalog
     from turnback.engine.sessions.history import History
 
 _FRAME = 1 / 60
-_DOWN, _UP = b"\x1b[B", b"\x1b[A"
-_PRESSES = 60
-_FEW_TURNS = 50
+_FEW_TURNS = sized(50, tiny=6)
 
 
 def report() -> None:
     home = long_session_home()
-    git, engine, on_screen = inside(__name__, home)
+    by_git, engine, on_screen = inside(__name__, home)
     long, short = medians(5, *(partial(_patch_in, turns) for turns in (TURNS, _FEW_TURNS)))
 
-    def keys(command: list[str], shows: str, first: bytes, presses: list[bytes]) -> float:
-        terminal = Terminal(command, home)
-        terminal.wait_for(shows)
-        terminal.drain(2)
-        terminal.key_to_frame([first, *presses[:2]])
-        seconds = terminal.key_to_frame(presses)
+    def keys(first: bytes, presses: list[bytes]) -> float:
+        terminal = Terminal([TURNBACK, SESSION], home)
+        seconds = terminal.time_keys(f"number {TURNS}", first, presses)
         terminal.close()
         return seconds
 
-    bare = keys([sys.executable, "-c", BARE_LIST], "project-", _DOWN, [_DOWN] * _PRESSES)
+    bare = bare_list_keys(home)
     lists = {
-        "in Turns": (b"\t", [_UP] * _PRESSES),
-        "in Changes, beside the diff": (b"d", [_DOWN, _UP] * (_PRESSES // 2)),
-        "to another turn, beside the diff": (b"d", [b"K"] * _PRESSES),
+        "in Turns": (b"\t", [UP] * PRESSES),
+        "in Changes, beside the diff": (b"d", [DOWN, UP] * (PRESSES // 2)),
+        "to another turn, beside the diff": (b"d", [b"K"] * PRESSES),
     }
     rows = [
         (
             f"key to frame {where}, p95 / bare list (goal 2)",
-            versus(keys([TURNBACK, SESSION], f"number {TURNS}", *how), bare, 2),
+            versus(keys(*how), bare, 2),
         )
         for where, how in lists.items()
     ]
-    goal = 2 * git + _FRAME
+    goal = 2 * by_git + _FRAME
     rows += [
         ("a turn's whole patch / 2 times `git diff` plus a frame (1)", versus(engine, goal, 1)),
         (
@@ -59,7 +65,7 @@ def report() -> None:
         ),
         ("a turn's list and first diff, drawn / the same (1)", versus(on_screen, goal, 1)),
     ]
-    table([f"Changes, {TURNS} turns on 20,000 files", ""], rows)
+    table([f"Changes, {TURNS} turns on {SOURCE_FILES:,} files", ""], rows)
 
 
 def _patch_in(turns: int) -> float:
@@ -129,7 +135,7 @@ async def _measure() -> None:
         return time.perf_counter() - began
 
     async with Host().run_test(size=(100, 60)) as pilot:
-        rounds = [
+        taken = [
             (
                 timed(lambda t=turn: by_git(t)),
                 timed(partial(_patch, catalog, history, turn)),
@@ -137,7 +143,7 @@ async def _measure() -> None:
             )
             for turn in range(10, TURNS, 21)
         ]
-    print(*map(statistics.median, zip(*rounds, strict=True)))
+    print(*map(statistics.median, zip(*taken, strict=True)))
 
 
 if __name__ == "__main__":

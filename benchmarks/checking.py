@@ -2,20 +2,29 @@
 
 import asyncio
 import os
-import shutil
 import subprocess
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
-from benchmarks.measuring import SCRATCH, inside, medians, table, timed, versus
+from benchmarks.measuring import (
+    fresh_home,
+    inside,
+    medians,
+    table,
+    timed,
+    versus,
+)
+from benchmarks.projects import (
+    commit_everything,
+    let_files_age,
+)
+from benchmarks.sizes import sized
 from turnback.storage.progress import Doing
 
 
 def report() -> None:
-    home = SCRATCH / "checks"
-    shutil.rmtree(home, ignore_errors=True)
-    home.mkdir(parents=True)
+    home = fresh_home("checks")
     first, copy, second, status = inside(__name__, home)
     rows = [
         ("start of a first check / `cp -a` (goal 1.5)", versus(first, copy, 1.5)),
@@ -25,7 +34,7 @@ def report() -> None:
 
 
 def _make_project(project: Path) -> None:
-    for number in range(20_000):
+    for number in range(sized(20_000, tiny=40)):
         path = project / f"node_modules/package{number // 40}/lib{number // 10}/file{number}.js"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"exports.value = {number};\n" * 100)
@@ -34,11 +43,9 @@ def _make_project(project: Path) -> None:
     (project / ".gitignore").write_text("node_modules/\n")
     # git does not look into ignored folders, so the yardstick is a twin that tracks them.
     subprocess.run(["cp", "-a", project, project.with_name("twin")], check=True)
-    time.sleep(2.5)  # git does not trust the status of a file that is brand new
-    author = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
-    for folder, force in ((project, []), (project.with_name("twin"), ["--force"])):
-        for arguments in (["init", "-q"], ["add", *force, "."], [*author, "commit", "-qm", "a"]):
-            subprocess.run(["git", *arguments], cwd=folder, check=True)
+    let_files_age()
+    commit_everything(project)
+    commit_everything(project.with_name("twin"), "--force")
 
 
 def _measure() -> None:

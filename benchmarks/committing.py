@@ -7,7 +7,6 @@ review has been read and drawn again.
 import json
 import os
 import select
-import shutil
 import statistics
 import subprocess
 import time
@@ -15,25 +14,27 @@ from pathlib import Path
 
 from benchmarks.long_session import Transcript
 from benchmarks.measuring import (
-    SCRATCH,
     TURNBACK,
-    Terminal,
     environment,
+    fresh_home,
     medians,
     show,
     table,
     timed,
     versus,
 )
+from benchmarks.sizes import sized
+from benchmarks.terminal import Terminal
 
-_CHANGED = 50
+_CHANGED = sized(50, tiny=2)
+_SIZES = sized((500, 20_000), tiny=(4,))
 
 
-def report(sizes: tuple[int, ...] = (500, 20_000), times: int = 5) -> None:
+def report() -> None:
     rows = []
-    for files in sizes:
+    for files in _SIZES:
         project = _Project(files)
-        ours, theirs = medians(times, project.commit_in_the_app, project.commit_with_git)
+        ours, theirs = medians(5, project.commit_in_the_app, project.commit_with_git)
         drawn = show(statistics.median(project.drawn))
         rows.append((f"{_CHANGED} of {files:,} files", versus(ours, theirs, 3), drawn))
     table(["Commit", "until it is made / git (goal 3)", "until it is drawn"], rows)
@@ -41,18 +42,14 @@ def report(sizes: tuple[int, ...] = (500, 20_000), times: int = 5) -> None:
 
 class _Project:
     def __init__(self, files: int) -> None:
-        self.home = SCRATCH / "committing"
+        self.home = fresh_home("committing")
         self.drawn: list[float] = []
         self.folder = self.home / "project"
-        shutil.rmtree(self.home, ignore_errors=True)
         paths = [self.folder / f"module{n // 20}/file{n}.py" for n in range(files)]
         for number, path in enumerate(paths):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text("".join(f"value_{number}_{line} = {line}\n" for line in range(100)))
         self.changed: list[Path] = paths[:: files // _CHANGED][:_CHANGED]
-        (self.home / ".gitconfig").write_text(
-            "[user]\nname = bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n"
-        )
         (welcomed := self.home / ".local/share/turnback/welcomed").parent.mkdir(parents=True)
         welcomed.touch()
         transcript = Transcript(self.home / ".claude/projects", self.folder)
@@ -73,12 +70,12 @@ class _Project:
         for shown, key in (("keys", b"A"), ("kept", b"C")):
             app.wait_for(shown)
             app.drain(1)
-            os.write(app.master, key)
+            app.press(key)
         app.wait_for("Commit what is kept")
         app.drain(0.5)
         reflog, lock = self.folder / ".git/logs/HEAD", self.folder / ".git/index.lock"
         length, began, printed = reflog.stat().st_size, time.perf_counter(), b""
-        os.write(app.master, b"\r")
+        app.press(b"\r")
         while reflog.stat().st_size == length or lock.exists():
             assert time.perf_counter() < began + 60, "nothing was committed"
             if select.select([app.master], [], [], 0.002)[0]:

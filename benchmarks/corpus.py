@@ -9,9 +9,14 @@ from datetime import UTC, datetime
 from itertools import accumulate
 from pathlib import Path
 
+from benchmarks.sizes import sized
+
 # name: sessions, and megabytes in all
-CORPORA = {"usual": (450, 430), "tenfold": (4500, 4300), "many": (10_000, 400), "huge": (1, 1000)}
-QUERIES = ("pricing", "refund tax", "cart")
+CORPORA = sized(
+    {"usual": (450, 430), "tenfold": (4500, 4300), "many": (10_000, 400), "huge": (1, 1000)},
+    tiny={"usual": (12, 2), "huge": (1, 2)},
+)
+QUERIES = sized(("pricing", "refund tax", "cart"), tiny=("function",))
 _COMMON = "the to a and of in is it for that this with test file fix add run error function now"
 
 

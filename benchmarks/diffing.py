@@ -6,19 +6,27 @@ import subprocess
 import time
 from pathlib import Path
 
-from benchmarks.measuring import SCRATCH, inside, medians, table, timed, versus
+from benchmarks.measuring import (
+    fresh_home,
+    inside,
+    medians,
+    table,
+    timed,
+    versus,
+)
+from benchmarks.sizes import rounds, sized
 
 _FRAME = 1 / 60
+_LONG, _SHORT = sized(10_000, tiny=400), 400  # lines
 
 
 def report() -> None:
-    home = SCRATCH / "diff"
-    home.mkdir(parents=True, exist_ok=True)
-    git, opening, long_page, short_page, long_line, short_line = inside(__name__, home)
+    home = fresh_home("diff")
+    by_git, opening, long_page, short_page, long_line, short_line = inside(__name__, home)
     rows = [
         (
             "open and draw / 10 times `git diff` plus a frame (goal 1)",
-            versus(opening, 10 * git + _FRAME, 1),
+            versus(opening, 10 * by_git + _FRAME, 1),
         ),
         ("scroll a line / in a 400-line diff (about 1)", versus(long_line, short_line, 1.5)),
         ("scroll a page / in a 400-line diff (about 1)", versus(long_page, short_page, 1.5)),
@@ -72,21 +80,21 @@ async def _measure() -> None:
     async def scrolled(lines: int, step: int, times: int) -> float:
         await opened(lines)
         frames = []
-        for _ in range(times):
+        for _ in range(rounds(times)):
             await settled()
             frames.append(timed(lambda: (view.step(step), draw())))
         return statistics.median(frames)
 
     for side in (False, True):
-        Path(str(side)).write_bytes(_version(10_000, side))
+        Path(str(side)).write_bytes(_version(_LONG, side))
     command = ["git", "diff", "--no-index", "False", "True"]
-    git = medians(9, lambda: timed(lambda: subprocess.run(command, capture_output=True)))[0]
+    by_git = medians(9, lambda: timed(lambda: subprocess.run(command, capture_output=True)))[0]
     async with Host().run_test(size=(160, 50)) as pilot:
-        opening = statistics.median([await opened(10_000) for _ in range(9)])
+        opening = statistics.median([await opened(_LONG) for _ in range(rounds(9))])
         scrolling = [
-            await scrolled(lines, *how) for how in ((50, 6), (1, 100)) for lines in (10_000, 400)
+            await scrolled(lines, *how) for how in ((50, 6), (1, 100)) for lines in (_LONG, _SHORT)
         ]
-    print(git, opening, *scrolling)
+    print(by_git, opening, *scrolling)
 
 
 if __name__ == "__main__":

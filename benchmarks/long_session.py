@@ -6,7 +6,6 @@ one to three places. Only the first snapshot reads the disk: the others are deri
 
 import json
 import random
-import shutil
 import subprocess
 import sys
 import time
@@ -15,26 +14,28 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchmarks.measuring import SCRATCH, inside
-from benchmarks.snapshotting import make_project
+from benchmarks.measuring import built_home, inside
+from benchmarks.projects import (
+    SOURCE_FILES,
+    git,
+    make_large_project,
+    source_file,
+)
+from benchmarks.sizes import sized
 
 if TYPE_CHECKING:
     from turnback.storage.snapshots.trees import Trees
 
-TURNS = 500
+TURNS = sized(500, tiny=12)
 SESSION = "00000000-0000-4000-8000-000000000500"
-BUSY_FILE = "package0/module0/file0.py"
+BUSY_FILE = source_file(0)
 
 
 def long_session_home(turns: int = TURNS) -> Path:
     """A scratch home that holds the session, and its files in `project`. It is built once."""
-    home = SCRATCH / f"session-of-{turns}"
-    if not (home / "built").exists():
-        shutil.rmtree(home, ignore_errors=True)
-        home.mkdir(parents=True)
-        inside("benchmarks.long_session", home, str(turns))
-        (home / "built").touch()
-    return home
+    return built_home(
+        f"session-of-{turns}", lambda home: inside("benchmarks.long_session", home, str(turns))
+    )
 
 
 class Transcript:
@@ -77,15 +78,15 @@ def _build(turns: int) -> None:
     from turnback.storage.workspace.directory import Workspace
 
     project, folders, chance = Path.home() / "project", find_folders(), random.Random(0)
-    make_project(project)
+    make_large_project(project)
     workspace = Workspace(folders.data, str(project))
     with workspace.lock("snapshot"):
         tree = take_snapshot(workspace, Limits())
     trees, transcript = Trees(workspace.store), Transcript(folders.projects, project)
     commits, first = list[bytes](), time.time() - 60 * (turns + 1)
     for turn in range(1, turns + 1):
-        numbers = chance.sample(range(1, 20_000), 3)
-        paths = [f"package{n // 600}/module{n // 20}/file{n}.py" for n in numbers]
+        numbers = chance.sample(range(1, SOURCE_FILES), 3)
+        paths = [source_file(number) for number in numbers]
         before, began = tree, first + 60 * turn
         commits.append(
             b"commit refs/heads/turns\ncommitter b <b@example.invalid> %d +0000\n" % began
@@ -106,7 +107,7 @@ def _build(turns: int) -> None:
     subprocess.run(
         ["git", "fast-import", "--quiet"], input=b"".join(commits), cwd=project, check=True
     )
-    subprocess.run(["git", "reset", "-q", "turns"], cwd=project, check=True)
+    git(project, "reset", "turns")
 
 
 def _edit(path: Path, turn: int, chance: random.Random) -> bytes:

@@ -1,20 +1,18 @@
-"""Timing whole processes, in a terminal or not, each with a scratch home and no network."""
+"""Timing whole processes, each with a scratch home and no network."""
 
-import fcntl
 import os
-import pty
-import select
+import shutil
 import statistics
-import struct
 import subprocess
 import sys
-import termios
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from benchmarks.sizes import rounds, sized
+
 ROOT = Path(__file__).parents[1]
-SCRATCH = ROOT / ".bench"
+SCRATCH = ROOT / sized(".bench", tiny=".bench/tiny")
 TURNBACK = str(Path(sys.executable).with_name("turnback"))
 
 
@@ -26,7 +24,28 @@ def environment(home: Path) -> dict[str, str]:
         "COLORTERM": "truecolor",
         "LANG": "C.UTF-8",
         "PYTHONPATH": str(ROOT),
+        "BENCH_TINY": sized("", tiny="1"),
     }
+
+
+def fresh_home(name: str) -> Path:
+    """An empty scratch home, in which git can commit."""
+    home = SCRATCH / name
+    shutil.rmtree(home, ignore_errors=True)
+    home.mkdir(parents=True)
+    (home / ".gitconfig").write_text(
+        "[user]\nname = bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n"
+    )
+    return home
+
+
+def built_home(name: str, build: Callable[[Path], object]) -> Path:
+    """A scratch home that is slow to build, and so is kept for later runs."""
+    home = SCRATCH / name
+    if not (home / "built").exists():
+        build(fresh_home(name))
+        (home / "built").touch()
+    return home
 
 
 def offline(command: Sequence[str]) -> list[str]:
@@ -65,8 +84,8 @@ def inside(module: str, home: Path, *arguments: str) -> list[float]:
 
 def medians(times: int, *measures: Callable[[], float]) -> list[float]:
     """Taken in turns, so that a slow spell of the machine falls on all of them."""
-    rounds = [[measure() for measure in measures] for _ in range(times)]
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+    taken = [[measure() for measure in measures] for _ in range(rounds(times))]
+    return [statistics.median(column) for column in zip(*taken, strict=True)]
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -95,56 +114,3 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print()
     for row in (head, ["---"] * len(head), *rows):
         print(f"| {' | '.join(row)} |", flush=True)
-
-
-class Terminal:
-    """A program in a 160x50 pseudo-terminal."""
-
-    def __init__(self, command: Sequence[str], home: Path, cwd: Path = Path("/")) -> None:
-        """The home lies in this checkout, so started there the app would list only its sessions."""
-        self.master, slave = pty.openpty()
-        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 50, 160, 0, 0))
-        self.began = time.perf_counter()
-        self.process = subprocess.Popen(
-            offline(command),
-            env=environment(home),
-            cwd=cwd,
-            stdin=slave,
-            stdout=slave,
-            stderr=slave,
-        )
-        os.close(slave)
-
-    def wait_for(self, text: str) -> float:
-        """Seconds from the start until the program prints `text`."""
-        seen = b""
-        while text.encode() not in seen:
-            left = max(0, self.began + 120 - time.perf_counter())
-            assert left and select.select([self.master], [], [], left)[0], f"never printed {text}"
-            seen = seen[-100:] + os.read(self.master, 2**16)
-        return time.perf_counter() - self.began
-
-    def drain(self, quiet: float) -> None:
-        while select.select([self.master], [], [], quiet)[0]:
-            os.read(self.master, 2**16)
-
-    def key_to_frame(self, keys: Sequence[bytes]) -> float:
-        """The 95th percentile of the time from a key to the frame that it causes."""
-        times = []
-        for key in keys:
-            self.drain(0.15)
-            began = time.perf_counter()
-            os.write(self.master, key)
-            assert select.select([self.master], [], [], 5)[0], "the key drew nothing"
-            times.append(time.perf_counter() - began)
-        return statistics.quantiles(times, n=20)[-1]
-
-    def close(self) -> float:
-        """Quits, and returns the peak megabytes."""
-        os.write(self.master, b"\x11")
-        try:
-            self.drain(30)
-        except OSError:
-            os.close(self.master)
-        _, self.process.returncode, usage = os.wait4(self.process.pid, 0)
-        return usage.ru_maxrss / 1000

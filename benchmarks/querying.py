@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks.corpus import QUERIES, Writer
+from benchmarks.sizes import rounds
 from turnback.engine.search.indexed import search
 from turnback.engine.search.query import parse_query
 from turnback.engine.sessions.catalog import Catalog
@@ -21,7 +22,7 @@ def bytes_read() -> int:
 async def main() -> None:
     catalog, times = Catalog(), []
     await catalog.refresh()
-    for query in QUERIES * 7:
+    for query in QUERIES * rounds(7):
         began = time.perf_counter()
         assert await search(catalog, parse_query(query), FIRST_HITS)
         times.append(time.perf_counter() - began)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from benchmarks.corpus import QUERIES
 from benchmarks.measuring import (
-    SCRATCH,
+    ROOT,
     TURNBACK,
-    Terminal,
+    built_home,
     inside,
     medians,
     run,
@@ -18,21 +18,10 @@ from benchmarks.measuring import (
     verdict,
     versus,
 )
+from benchmarks.terminal import BARE_TEXT, DOWN, PRESSES, UP, Terminal, bare_list_keys
 
 _PEER = "fast-resume==2.14.0"
-_BARE_APP = """
-from textual.app import App
-from textual.widgets import {widget}
-class Bare(App):
-    def compose(self): yield {made}
-Bare().run()
-"""
-_STATIC = _BARE_APP.format(widget="Static", made="Static('project-1')")
-BARE_LIST = _BARE_APP.format(
-    widget="OptionList", made="OptionList(*(f'project-{n}' for n in range(200)))"
-)
 _DEPENDENCIES = "import aiosqlite, click, msgspec, platformdirs"
-_DOWN, _UP = b"\x1b[B", b"\x1b[A"
 
 
 def report(corpora: list[str]) -> None:
@@ -50,18 +39,11 @@ def report(corpora: list[str]) -> None:
 
 
 def _corpus(name: str) -> Path:
-    home = SCRATCH / name
-    if not (home / "built").exists():
-        shutil.rmtree(home, ignore_errors=True)
-        subprocess.run(
-            [sys.executable, "-m", "benchmarks.corpus", name, home / ".claude"], check=True
-        )
-        (home / "built").touch()
-    return home
+    return built_home(name, lambda home: inside("benchmarks.corpus", home, name, ".claude"))
 
 
 def _peer() -> str:
-    folder = SCRATCH / "peer"
+    folder = ROOT / ".bench" / "peer"
     if not (folder / "bin" / "fr").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin" / "pip", "install", "-q", _PEER], check=True)
@@ -104,12 +86,9 @@ def _measure(home: Path, peer: str) -> tuple[dict[str, str], float]:
             shutil.rmtree(cache, ignore_errors=True)
             aside.rename(cache)
 
-    def keys(command: list[str], first: bytes, presses: list[bytes]) -> float:
-        terminal = Terminal(command, home)
-        terminal.wait_for("project-")
-        terminal.drain(2)
-        terminal.key_to_frame([first, presses[0]])
-        seconds = terminal.key_to_frame(presses)
+    def keys(first: bytes, then: bytes) -> float:
+        terminal = Terminal([TURNBACK], home)
+        seconds = terminal.time_keys("project-", first, [then] * PRESSES)
         memory.append(terminal.close())
         return seconds
 
@@ -124,12 +103,12 @@ def _measure(home: Path, peer: str) -> tuple[dict[str, str], float]:
     warm, bare, first_rows = medians(
         11,
         lambda: start([TURNBACK]),
-        lambda: start([sys.executable, "-c", _STATIC]),
+        lambda: start(BARE_TEXT),
         cold_start,
     )
     one_session = home.name == "huge"
-    moving = keys([TURNBACK], *((b"\t", [_UP] * 80) if one_session else (_DOWN, [_DOWN] * 80)))
-    bare_moving = keys([sys.executable, "-c", BARE_LIST], _DOWN, [_DOWN] * 80)
+    moving = keys(b"\t", UP) if one_session else keys(DOWN, DOWN)
+    bare_moving = bare_list_keys(home)
     size = _size(cache) / _size(home / ".claude")
     query, appended, read, refresh = inside("benchmarks.querying", home)
     append_costs = (f"{appended / 1000:.0f}", f"{read / 1000:.0f}", show(refresh))

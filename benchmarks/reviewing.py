@@ -5,18 +5,25 @@ A second project has one file with thousands of hunks, which is read before and 
 """
 
 import asyncio
-import subprocess
 import sys
 import tempfile
 import time
 import uuid
+from functools import partial
 from pathlib import Path
 
 from benchmarks.long_session import Transcript, long_session_home
 from benchmarks.measuring import inside, medians, table, timed, versus
+from benchmarks.projects import (
+    commit_everything,
+    git,
+    record_turn,
+    source_file,
+)
+from benchmarks.sizes import sized
 
-_PATHS = [f"package1/module{30 + n // 20}/file{600 + n}.py" for n in range(50)]
-_KEPT = (1000, 8000)
+_PATHS = [source_file(600 + n) for n in range(sized(50, tiny=5))]
+_KEPT = sized((1000, 8000), tiny=(10,))
 
 
 def report() -> None:
@@ -31,12 +38,6 @@ def report() -> None:
             (f"{hunks:,} hunks in one file, kept / unread (1.5)", versus(kept, unread, 1.5))
         )
     table(["Review", ""], rows)
-
-
-def _git(*arguments: str) -> None:
-    subprocess.run(
-        ["git", *arguments], cwd=Path.home() / "project", check=True, capture_output=True
-    )
 
 
 def _measure() -> None:
@@ -61,29 +62,28 @@ def _measure() -> None:
         assert all(writers.last.id for writers in review.writers.values())
         return seconds
 
+    def add_a_line(paths: list[str]) -> None:
+        for path in paths:
+            (project / path).write_text((project / path).read_text() + "added = 1\n")
+
     try:
         for number in range(5):
             prompts.append(prompt := str(uuid.uuid4()))
             began = time.time()
-            for name in ("UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"):
-                call = {"tool_name": "Bash", "tool_use_id": prompt} if "Tool" in name else {}
-                event = {"hook_event_name": name, "prompt_id": prompt, "cwd": str(project), **call}
-                assert recorder.record(event) is None
-                for path in _PATHS[number::5] if name == "PreToolUse" else ():
-                    (project / path).write_text((project / path).read_text() + "added = 1\n")
+            record_turn(recorder, project, prompt, partial(add_a_line, _PATHS[number::5]))
             transcript = Transcript(folders.projects, project, session=prompt)
             transcript.add_turn(prompt, f"Change {number}", began, time.time())
         print(
             *medians(
                 5,
-                lambda: timed(lambda: _git("diff", "HEAD")),
+                lambda: timed(lambda: git(project, "diff", "HEAD")),
                 lambda: asyncio.run(timing(False)),
-                lambda: timed(lambda: [_git("blame", path) for path in _PATHS]),
+                lambda: timed(lambda: [git(project, "blame", path) for path in _PATHS]),
                 lambda: asyncio.run(timing(True)),
             )
         )
     finally:  # other benchmarks share this home
-        _git("checkout", "--", *_PATHS)
+        git(project, "checkout", "--", *_PATHS)
         for prompt in prompts:
             (folders.data / f"turns/{prompt}.jsonl").unlink(missing_ok=True)
             (folders.projects / f"project/{prompt}.jsonl").unlink(missing_ok=True)
@@ -97,9 +97,7 @@ def _measure_kept(hunks: int, project: Path) -> None:
 
     text = "".join(f"def f{n}():\n    a = {n}\n    return old\n\n" for n in range(hunks))
     (project / "f.py").write_text(text)
-    who = ["-c", "user.name=Pat", "-c", "user.email=pat@example.invalid"]
-    for arguments in (["init"], ["add", "."], [*who, "commit", "-m", "Start"]):
-        subprocess.run(["git", *arguments], cwd=project, check=True, capture_output=True)
+    commit_everything(project)
     (project / "f.py").write_text(text.replace("old", "new"))
 
     def opened(data: str, *, unread: int) -> Review:

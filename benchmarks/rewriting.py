@@ -5,30 +5,30 @@ Each commit is a recorded turn that changes five places in each of five files.
 
 import asyncio
 import os
-import shutil
 import statistics
-import subprocess
 import time
 import uuid
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchmarks.long_session import Transcript
-from benchmarks.measuring import SCRATCH, inside, show, table, timed, versus
+from benchmarks.measuring import fresh_home, inside, show, table, timed, versus
+from benchmarks.projects import (
+    commit_everything,
+    git,
+    record_turn,
+)
+from benchmarks.sizes import rounds, sized
 
 if TYPE_CHECKING:
     from turnback.engine.review.review import Review
 
-_FILES, _COMMITS, _TIMES = 500, 30, 7
+_FILES, _COMMITS = sized((500, 30), tiny=(30, 3))
 
 
 def report() -> None:
-    home = SCRATCH / "rewriting"
-    shutil.rmtree(home, ignore_errors=True)
-    home.mkdir(parents=True)
-    (home / ".gitconfig").write_text(
-        "[user]\nname = bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n"
-    )
+    home = fresh_home("rewriting")
     log, opened, authors, rebase, folded = inside(__name__, home)
     rows = [
         ("the list and its newest commit / `git log -p` (goal 3)", versus(opened, log, 3)),
@@ -39,7 +39,7 @@ def report() -> None:
 
 
 def _git(*arguments: str) -> None:
-    subprocess.run(["git", *arguments], check=True, capture_output=True)
+    git(Path.cwd(), *arguments)
 
 
 def _path(number: int) -> Path:
@@ -53,6 +53,12 @@ def _change(path: Path, lines: range, word: str) -> None:
     path.write_text("".join(text))
 
 
+def _make_commit(commit: int) -> None:
+    for number in range(commit % 6, 30, 6):
+        _change(_path(number), range(commit * 2, 300, 60), f"step{commit}")
+    _git("commit", "-am", f"Step {commit}")
+
+
 def _make_branch() -> None:
     from turnback.engine.recording.recorder import Recorder
     from turnback.engine.sessions.catalog import Catalog
@@ -61,20 +67,13 @@ def _make_branch() -> None:
     for number in range(_FILES):
         _path(number).parent.mkdir(exist_ok=True)
         _path(number).write_text("".join(f"value_{number}_{n} = {n}\n" for n in range(300)))
-    for command in ("init --initial-branch=main", "add -A", "commit -m start", "switch -c work"):
-        _git(*command.split())
+    commit_everything(Path.cwd())
+    _git("switch", "-c", "work")
     folders, project = Catalog().folders, Path.cwd()
     recorder, transcript = Recorder(folders, Limits()), Transcript(folders.projects, project)
     for commit in range(_COMMITS):
         prompt, began = str(uuid.uuid4()), time.time()
-        for name in ("UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"):
-            call = {"tool_name": "Bash", "tool_use_id": prompt} if "Tool" in name else {}
-            event = {"hook_event_name": name, "prompt_id": prompt, "cwd": str(project), **call}
-            assert recorder.record(event) is None
-            if name == "PreToolUse":
-                for number in range(commit % 6, 30, 6):
-                    _change(_path(number), range(commit * 2, 300, 60), f"step{commit}")
-                _git("commit", "-am", f"Step {commit}")
+        record_turn(recorder, project, prompt, partial(_make_commit, commit))
         transcript.add_turn(prompt, f"Step {commit}", began, time.time())
 
 
@@ -127,12 +126,12 @@ def _measure() -> None:
     (project := Path.home() / "project").mkdir()
     os.chdir(project)
     _make_branch()
-    rounds = []
-    for _ in range(_TIMES):
+    taken = []
+    for _ in range(rounds(7)):
         log = timed(lambda: _git("log", "-p", "main.."))
         opened, authors, folded = asyncio.run(_open_and_fold())
-        rounds.append([log, opened, authors, _fold_with_git(), folded])
-    print(*map(statistics.median, zip(*rounds, strict=True)))
+        taken.append([log, opened, authors, _fold_with_git(), folded])
+    print(*map(statistics.median, zip(*taken, strict=True)))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ earlier one. The unrelated sessions are in the same project, and each changed an
 """
 
 import asyncio
-import shutil
 import subprocess
 import sys
 import time
@@ -13,14 +12,23 @@ import uuid
 from pathlib import Path
 
 from benchmarks.long_session import SESSION, Transcript
-from benchmarks.measuring import SCRATCH, inside, medians, show, table, versus
+from benchmarks.measuring import (
+    fresh_home,
+    inside,
+    medians,
+    show,
+    table,
+    versus,
+)
+from benchmarks.sizes import sized
 
 _LINES = 1600
+_SESSIONS, _TURNS = sized((400, 400), tiny=(2, 4))
 
 
 def report() -> None:
-    few, many = (_measured(40, sessions) for sessions in (400, 4000))
-    short, long = (_measured(turns, 0) for turns in (400, 800))
+    few, many = (_measured(sized(40, tiny=4), sessions) for sessions in (_SESSIONS, 10 * _SESSIONS))
+    short, long = (_measured(turns, 0) for turns in (_TURNS, 2 * _TURNS))
     rows = [("blame beside 4,000 / 400 unrelated sessions (goal 2)", versus(many[1], few[1], 2))]
     for at, name in enumerate(("the branch's diff", "blame")):
         rows.append((f"{name}, 400 turns and 200 operations", show(short[at])))
@@ -29,9 +37,7 @@ def report() -> None:
 
 
 def _measured(turns: int, sessions: int) -> list[float]:
-    home = SCRATCH / f"scaling-{turns}-{sessions}"
-    shutil.rmtree(home, ignore_errors=True)
-    home.mkdir(parents=True)
+    home = fresh_home(f"scaling-{turns}-{sessions}")
     inside(__name__, home, str(turns), str(sessions))
     return inside(__name__, home)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import shutil
 import statistics
 import subprocess
 import sys
@@ -11,13 +10,27 @@ import uuid
 from itertools import count
 from pathlib import Path
 
-from benchmarks.measuring import SCRATCH, inside, medians, show, table, timed, versus
+from benchmarks.measuring import (
+    fresh_home,
+    inside,
+    medians,
+    show,
+    table,
+    timed,
+    versus,
+)
+from benchmarks.projects import (
+    hook_event,
+    let_files_age,
+    make_large_project,
+    record_turn,
+    source_file,
+)
+from benchmarks.sizes import rounds, sized
 
 
 def report() -> None:
-    home = SCRATCH / "snapshots"
-    shutil.rmtree(home, ignore_errors=True)
-    home.mkdir(parents=True)
+    home = fresh_home("snapshots")
     first, status, snapshot, hook, undo = inside(__name__, home)
     rows = [
         ("first snapshot", show(first)),
@@ -28,20 +41,10 @@ def report() -> None:
     table(["20,000 files, 85 MB", ""], rows)
 
 
-def make_project(project: Path) -> None:
-    for number in range(20_000):
-        path = project / f"package{number // 600}" / f"module{number // 20}" / f"file{number}.py"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("".join(f"value_{number} = {line:>7}\n" for line in range(195)))
-    (project / ".gitignore").write_text("*.pyc\n")
-    time.sleep(2.5)  # neither git nor turnback trusts the status of a file that is brand new
-    author = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
-    for arguments in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "start"]):
-        subprocess.run(["git", *arguments], cwd=project, check=True)
-
-
 def _add_ignored_files(project: Path) -> None:
-    dependencies = (f"node_modules/p{number // 25}/f{number}.js" for number in range(50_000))
+    dependencies = (
+        f"node_modules/p{number // 25}/f{number}.js" for number in range(sized(50_000, tiny=50))
+    )
     others = (
         f"data/set{n // 20}/{n}.csv" if n < 150 else f"package{n % 30}/{n}.local"
         for n in range(200)
@@ -50,7 +53,7 @@ def _add_ignored_files(project: Path) -> None:
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).write_text(name * 20)
     (project / ".git/info/exclude").write_text("node_modules/\ndata/\n*.local\n")
-    time.sleep(2.5)
+    let_files_age()
 
 
 def _measure() -> None:
@@ -64,19 +67,19 @@ def _measure() -> None:
     from turnback.storage.workspace.apply import recover
 
     project, catalog, edits = Path.home() / "project", Catalog(), count()
-    make_project(project)
+    make_large_project(project)
     _add_ignored_files(project)
     recorder = Recorder(catalog.folders, Limits())
 
-    def event(name: str, prompt: str = "timing") -> dict[str, str]:
-        call = {"tool_name": "Bash", "tool_use_id": "call"} if "Tool" in name else {}
-        return {"hook_event_name": name, "prompt_id": prompt, "cwd": str(project), **call}
+    def record(name: str) -> None:
+        assert recorder.record(hook_event(name, project, "timing")) is None
 
-    def record(name: str, prompt: str = "timing") -> None:
-        assert recorder.record(event(name, prompt)) is None
+    def change_five_files() -> None:
+        for number in range(5):
+            (project / source_file(number)).write_text("by the agent\n")
 
     def after_a_change(work: object) -> float:
-        (project / "package0" / "module0" / "file0.py").write_text(f"changed = {next(edits)}\n")
+        (project / source_file(0)).write_text(f"changed = {next(edits)}\n")
         assert callable(work)
         return timed(work)
 
@@ -91,16 +94,15 @@ def _measure() -> None:
         lambda: after_a_change(lambda: record("PostToolUse")),
         lambda: after_a_change(
             lambda: subprocess.run(
-                hook, input=json.dumps(event("PostToolUse")).encode(), check=True
+                hook,
+                input=json.dumps(hook_event("PostToolUse", project, "timing")).encode(),
+                check=True,
             )
         ),
     )
     assert not (catalog.folders.data / "hooks.log").exists()
 
-    for name in ("UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"):
-        record(name, "turn")
-        for number in range(5) if name == "PreToolUse" else ():
-            (project / "package0" / "module0" / f"file{number}.py").write_text("by the agent\n")
+    record_turn(recorder, project, "turn", change_five_files)
     session = str(uuid.uuid4())
     prompt = {
         "type": "user",
@@ -129,7 +131,7 @@ def _measure() -> None:
         status,
         snapshot,
         process,
-        statistics.median(asyncio.run(undo_and_redo()) for _ in range(9)),
+        statistics.median(asyncio.run(undo_and_redo()) for _ in range(rounds(9))),
     )
 
 

@@ -1,20 +1,27 @@
 """The snapshot store's size beside git's own pack of the same history, and reading it packed."""
 
 import random
-import shutil
-import subprocess
 from pathlib import Path
 
-from benchmarks.measuring import SCRATCH, inside, show, table, timed, verdict
+from benchmarks.measuring import (
+    fresh_home,
+    inside,
+    show,
+    table,
+    timed,
+    verdict,
+)
+from benchmarks.projects import (
+    git,
+    record_turn,
+)
+from benchmarks.sizes import sized
 
-EDITS = 200
-_GIT = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
+EDITS = sized(200, tiny=3)
 
 
 def report() -> None:
-    home = SCRATCH / "storing"
-    shutil.rmtree(home, ignore_errors=True)
-    home.mkdir(parents=True)
+    home = fresh_home("storing")
     ours, theirs, peak, logs, upkeep, reading = inside(__name__, home)
     ratio = f"{ours / 1000:.0f} KB / {theirs / 1000:.0f} KB = {ours / theirs:.2f}"
     rows = [
@@ -42,35 +49,30 @@ def _measure() -> None:
     store, recorder = ObjectStore(folders.data), Recorder(folders, Limits())
     project.mkdir()
 
-    def git(*arguments: str) -> None:
-        subprocess.run([*_GIT, *arguments], cwd=project, check=True, capture_output=True)
-
     def line() -> str:
         return f"value_{chance.getrandbits(32):08x} = '{chance.randbytes(14).hex()}'\n"
 
     def save() -> None:
         (project / "table.py").write_text("".join(lines))
-        git("add", ".")
-        git("commit", "-qm", "edit")
+        git(project, "add", ".")
+        git(project, "commit", "-qm", "edit")
+
+    def edit_a_line() -> None:
+        lines[chance.randrange(len(lines))] = line()
+        save()
 
     lines = [line() for _ in range(479_000 // len(line()))]
-    git("init", "-q")
+    git(project, "init", "-q")
     save()
     peak = 0
     for turn in range(EDITS):
-        for name in ("UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"):
-            call = {"tool_name": "Bash", "tool_use_id": "call"} if "Tool" in name else {}
-            event = {"hook_event_name": name, "prompt_id": f"p{turn}", "cwd": str(project), **call}
-            assert recorder.record(event) is None
-            if name == "PreToolUse":
-                lines[chance.randrange(len(lines))] = line()
-                save()
+        record_turn(recorder, project, f"p{turn}", edit_a_line)
         if schedule.is_due(folders.data):  # as the hook would, but waited for
             peak = max(peak, disk_use(store.git_dir))
             prune_unasked(folders)
     upkeep = timed(lambda: prune_unasked(folders))
     assert not (folders.data / "hooks.log").exists()
-    git("gc", "-q")
+    git(project, "gc", "-q")
     theirs = sum(disk_use(file) for file in project.glob(".git/objects/pack/*"))
 
     def read_every_version() -> None:

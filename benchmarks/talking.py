@@ -17,9 +17,10 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import measuring
+from benchmarks.sizes import rounds
 from turnback.engine.demo.model import ScriptedModel
 
-ROUNDS, FRAME = 15, 1 / 60
+ROUNDS, FRAME = rounds(15), 1 / 60
 _WORD = "zebra"
 _SET_FLAGS, _UP = 0x8914, 1  # SIOCSIFFLAGS and IFF_UP
 
@@ -94,8 +95,8 @@ async def _measure(project: Path, model: ScriptedModel, delay: float) -> tuple[f
         await pilot.pause(1)
         await pilot.press("n")
         await pilot.pause(1)
-        rounds = [(await in_app(n), await bare(client, n)) for n in range(ROUNDS + 2)][2:]
-    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+        taken = [(await in_app(n), await bare(client, n)) for n in range(ROUNDS + 2)][2:]
+    ours, theirs = map(statistics.median, zip(*taken, strict=True))
     return ours, theirs
 
 

@@ -4,16 +4,14 @@ Four sessions run at a time. After every twentieth turn, a person edits a file a
 """
 
 import os
-import shutil
 import subprocess
 import time
 from pathlib import Path
 
 from benchmarks.long_session import Transcript, with_file
 from benchmarks.measuring import (
-    SCRATCH,
     TURNBACK,
-    Terminal,
+    built_home,
     inside,
     medians,
     run,
@@ -21,14 +19,15 @@ from benchmarks.measuring import (
     table,
     versus,
 )
+from benchmarks.sizes import sized
+from benchmarks.terminal import DOWN, PRESSES, UP, Terminal
 
-_SESSIONS, _TURNS_EACH, _AT_ONCE, _FILES = 50, 100, 4, 500
-_DOWN, _UP = b"\x1b[B", b"\x1b[A"
-_PRESSES = 60
+_SESSIONS, _TURNS_EACH, _FILES = sized((50, 100, 500), tiny=(6, 5, 20))
+_AT_ONCE = 4
 
 
 def report() -> None:
-    home = _home()
+    home = built_home("timeline", _build_home)
 
     def opened() -> Terminal:
         terminal = Terminal([TURNBACK], home, home / "project")
@@ -39,23 +38,23 @@ def report() -> None:
     def until_shown(key: bytes, row: str) -> float:
         terminal = opened()
         terminal.began = time.perf_counter()
-        os.write(terminal.master, key)
+        terminal.press(key)
         seconds = terminal.wait_for(row)
         terminal.close()
         return seconds
 
     def keys(first: bytes) -> float:
         terminal = opened()
-        os.write(terminal.master, first)
+        terminal.press(first)
         terminal.drain(2)
-        seconds = terminal.key_to_frame([_UP] * _PRESSES)
+        seconds = terminal.key_to_frame([UP] * PRESSES)
         terminal.close()
         return seconds
 
     timeline, turns = medians(
         7,
-        lambda: until_shown(_UP, f"session {_SESSIONS - 1} · {_TURNS_EACH}"),
-        lambda: until_shown(_DOWN, f"Change {_TURNS_EACH - 1} of"),
+        lambda: until_shown(UP, f"session {_SESSIONS - 1} · {_TURNS_EACH}"),
+        lambda: until_shown(DOWN, f"Change {_TURNS_EACH - 1} of"),
     )
     log = [TURNBACK, "log", str(home / "project")]
     rows = [
@@ -63,22 +62,16 @@ def report() -> None:
             "from a key to its rows on screen / a session's Turns (goal 1.5)",
             versus(timeline, turns, 1.5),
         ),
-        ("key to frame, p95 / in Turns (goal 1.5)", versus(keys(_UP + b"\t"), keys(b"\t"), 1.5)),
+        ("key to frame, p95 / in Turns (goal 1.5)", versus(keys(UP + b"\t"), keys(b"\t"), 1.5)),
         ("`log --since 2h`", show(run([*log, "--since", "2h"], home)[0])),
         ("`log`, all of it", show(run(log, home)[0])),
     ]
     table([f"The timeline, {_SESSIONS * _TURNS_EACH:,} turns in {_SESSIONS} sessions", ""], rows)
 
 
-def _home() -> Path:
-    home = SCRATCH / "timeline"
-    if not (home / "built").exists():
-        shutil.rmtree(home, ignore_errors=True)
-        home.mkdir(parents=True)
-        inside(__name__, home)
-        run([TURNBACK, "list"], home)
-        (home / "built").touch()
-    return home
+def _build_home(home: Path) -> None:
+    inside(__name__, home)
+    run([TURNBACK, "list"], home)
 
 
 class _Project:
@@ -130,9 +123,8 @@ class _Project:
         self.clock += 60
 
     def _git(self, *arguments: str) -> None:
-        author = ["-c", "user.name=b", "-c", "user.email=b@example.invalid"]
         environment = os.environ | {"GIT_COMMITTER_DATE": f"{self.clock:.0f} +0000"}
-        subprocess.run(["git", *author, *arguments], cwd=self.root, env=environment, check=True)
+        subprocess.run(["git", *arguments], cwd=self.root, env=environment, check=True)
 
 
 def _path(number: int) -> str:
