@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import pytest
 
+from tests.support.counting import counted
 from tests.support.killing import each_kill
 from tests.support.lab import git
 from tests.support.recorded import recorded
@@ -300,16 +301,12 @@ def test_a_kill_at_any_write_leaves_all_of_it_or_none(lab, two_sessions, action)
         assert (state(lab), lab.tree()) in (start, end), step
 
 
-def test_the_runs_of_git_do_not_grow_with_the_files(lab, monkeypatch):
+def test_the_runs_of_git_do_not_grow_with_the_files(lab):
     def runs_for(files):
         recorded(lab, f"for n in $(seq {files}); do echo {files} > new$n; done; git add new1")
-        counted = []
-        with monkeypatch.context() as patched:
-            start = subprocess.Popen.__init__
-            counting = lambda *given, **more: counted.append(1) or start(*given, **more)  # noqa: E731
-            patched.setattr(subprocess.Popen, "__init__", counting)
+        with counted() as cost:
             lab.cli(*SPLIT)
-        return len(counted)
+        return len(cost.git_runs)
 
     runs_for(1)
-    assert runs_for(2) == runs_for(30)
+    assert runs_for(2) == runs_for(30) > 0
