@@ -19,19 +19,21 @@ from turnback.storage.workspace.directory import Workspace
 
 
 class EntryChanges(NamedTuple):
-    store: WithCommits  # which holds both sides of each file
+    """The net diff of some entries of a timeline."""
+
+    store: WithCommits  # holds both sides of each file
     files: list[FileDiff]
     notices: list[Notice]
 
 
-class _Made(NamedTuple):
+class _TimedChange(NamedTuple):
     time: float
     change: Change
     author: Author
 
 
 def files_of(workspace: Workspace, entry: Entry) -> list[FileChange]:
-    """Each with its numbers of lines."""
+    """Lists the files that one entry of a timeline changed, with lines added and removed."""
     if entry.kind == "turn":
         return agents_files(entry.owned.mapper.record(entry.owned.turn))
     if entry.kind == "commit":
@@ -42,28 +44,47 @@ def files_of(workspace: Workspace, entry: Entry) -> list[FileChange]:
 
 
 def changes_of(workspace: Workspace, entries: Sequence[Entry]) -> EntryChanges:
-    """What the entries come to in the files. A commit changes none, so it counts only alone."""
+    """Works out the net diff of a span of a timeline's entries, with an author for each file."""
     store = WithCommits(workspace.data, workspace.root)
-    made: list[_Made] = []
-    for entry in entries:
-        stop_if_abandoned()
-        if entry.kind != "commit" or entry.arrival.brings_files or len(entries) == 1:
-            made += _made_by(entry, workspace, store)
-    made.sort(key=attrgetter("time"))
-
-    authors = {one.change.path: one.author for one in made}
-    authors |= {one.change.path: one.author for one in made if one.author == "agent"}
+    made = _changes_in_order(entries, workspace, store)
+    authors = _author_by_path(made)
     net = [change for change in net_of(one.change for one in made) if change.is_of_a_file]
     files = [FileDiff(change, change.after, authors[change.path], is_own=False) for change in net]
     sides = (state for change in net[:MOST_COUNTED] for state in (change.before, change.after))
     store.fetch(state.blob for state in sides if state)
+    return EntryChanges(store, files, _notices_of_unrecorded(entries))
 
+
+def _changes_in_order(
+    entries: Sequence[Entry], workspace: Workspace, store: WithCommits
+) -> list[_TimedChange]:
+    """Lists every change that these entries made to the files, oldest first.
+
+    Committing changes no file, so a commit's diff counts only if the commit is the only entry.
+    """
+    made: list[_TimedChange] = []
+    for entry in entries:
+        stop_if_abandoned()
+        if entry.kind != "commit" or entry.arrival.brings_files or len(entries) == 1:
+            made += _changes_by(entry, workspace, store)
+    return sorted(made, key=attrgetter("time"))
+
+
+def _author_by_path(made: Sequence[_TimedChange]) -> dict[str, Author]:
+    """Names one author for each changed path: an agent if any changed it, and else the last."""
+    last = {one.change.path: one.author for one in made}
+    return last | {one.change.path: one.author for one in made if one.author == "agent"}
+
+
+def _notices_of_unrecorded(entries: Sequence[Entry]) -> list[Notice]:
+    """Names the files that these entries' turns changed in ways that the diff cannot show."""
     turns = (entry.owned for entry in entries if entry.kind == "turn")
-    untold = {path for owned in turns for path in owned.mapper.record(owned.turn).inexact}
-    return EntryChanges(store, files, [Kind.NOT_RECORDED.about(*sorted(untold))] if untold else [])
+    paths = {path for owned in turns for path in owned.mapper.record(owned.turn).inexact}
+    return [Kind.NOT_RECORDED.about(*sorted(paths))] if paths else []
 
 
-def _made_by(entry: Entry, workspace: Workspace, store: WithCommits) -> Iterator[_Made]:
+def _changes_by(entry: Entry, workspace: Workspace, store: WithCommits) -> Iterator[_TimedChange]:
+    """Yields the changes to files that one entry stands for, each with its time and author."""
     match entry.kind:
         case "turn":
             return _by_turn(entry)
@@ -72,21 +93,27 @@ def _made_by(entry: Entry, workspace: Workspace, store: WithCommits) -> Iterator
         case "operation":
             return _by_operation(entry)
         case "you":
-            return (_Made(entry.time, change, "unknown") for change in entry.changes)
+            return (_TimedChange(entry.time, change, "unknown") for change in entry.changes)
 
 
-def _by_turn(entry: TurnEntry) -> Iterator[_Made]:
+def _by_turn(entry: TurnEntry) -> Iterator[_TimedChange]:
+    """Yields the changes that a turn itself made, without what others did while it ran."""
     runs = entry.owned.mapper.record(entry.owned.turn).authored
-    return (_Made(run.time, run.change, run.author) for run in runs if run.is_own)
+    return (_TimedChange(run.time, run.change, run.author) for run in runs if run.is_own)
 
 
-def _by_git(entry: CommitEntry, workspace: Workspace, store: WithCommits) -> Iterator[_Made]:
+def _by_git(entry: CommitEntry, workspace: Workspace, store: WithCommits) -> Iterator[_TimedChange]:
+    """Yields what differs between the commit that HEAD left and the one that it came to.
+
+    The author is git only for a move that rewrote the files, such as a checkout or a pull.
+    """
     arrival = entry.arrival
     for path, sides in between(workspace.root, arrival.source, arrival.commit).items():
         change = Change(path, store.state_of(sides.old), store.state_of(sides.new))
-        yield _Made(entry.time, change, "git" if arrival.brings_files else "agent")
+        yield _TimedChange(entry.time, change, "git" if arrival.brings_files else "agent")
 
 
-def _by_operation(entry: OperationEntry) -> Iterator[_Made]:
+def _by_operation(entry: OperationEntry) -> Iterator[_TimedChange]:
+    """Yields the recorded writes of an operation of turnback's, such as an undo."""
     changes = (Change(step.path, step.before, step.after) for step in entry.operation.steps)
-    return (_Made(entry.time, change, "agent") for change in changes if change.is_recorded)
+    return (_TimedChange(entry.time, change, "agent") for change in changes if change.is_recorded)

@@ -26,9 +26,13 @@ _FIRST_BATCH = 32  # entries
 
 
 class Timeline:
-    """Make it and ask it in a thread. What happens afterwards takes a new one."""
+    """All that happened in a workspace, by time. Make it and use it in a thread.
+
+    Whatever happens after it was made needs a new timeline.
+    """
 
     def __init__(self, project: ProjectHistory, arrivals: Sequence[Arrival]) -> None:
+        """Lists the turns, commits and operations at once. Your edits are sought later."""
         self.project, self.workspace = project, project.workspace
         self.journal = Journal(self.workspace)
         self.gap = ""  # why your latest edits are not known, if they are not
@@ -42,11 +46,14 @@ class Timeline:
         self._yours = YourEdits(project, self._times, commits, self.journal.operations)
         self._seeking = threading.Lock()
         self._edits: set[Edit] = set()
-        self._snapshot: str | None = None  # of the files now, once one was needed
+        self._snapshot: str | None = None  # of today's files, taken when first needed
         self.entries = self._recorded  # oldest first, with those of your edits that were sought
 
     def newest_first(self, since: float = -math.inf) -> Iterator[Entry]:
-        """All entries from that time on. The first come without the rest having been read."""
+        """Yields all entries from the time `since` on, newest first, your edits included.
+
+        Edits are sought in batches that double, so the first entries come before the rest are read.
+        """
         until, rows = math.inf, _FIRST_BATCH
         while until > since:
             start = max(since, self._recorded[-rows].time) if rows < len(self._recorded) else since
@@ -55,13 +62,20 @@ class Timeline:
             until, rows = start, rows * 2
 
     def seek_edits(self, since: float, until: float = math.inf) -> None:
-        """Adds to `entries` your edits in that span of time, and maybe some beside it."""
+        """Adds to `entries` your edits in a span of time, and maybe some just outside it."""
         with self._seeking:
             self._seek_edits(since, until)
 
     def _seek_edits(self, since: float, until: float) -> None:
+        """Adds your edits in a span of time to `entries`. The caller holds the lock.
+
+        Edits are seen by the turns that ran in the span, and by the first one after it. If no
+        turn follows, a snapshot of today's files shows what you did since the last.
+        """
         following = self._times.next_with_looks(until)
-        witnesses = [*self._times.around(since, until), *filter(None, [following])]
+        witnesses = self._times.around(since, until)
+        if following:
+            witnesses = [*witnesses, following]
         edits = self._edits.union(*map(self._yours.seen_by, witnesses))
         if following is None and self._snapshot is None:
             snapshot = self._snapshot_now()
@@ -69,21 +83,25 @@ class Timeline:
             self._snapshot = snapshot
         if edits != self._edits:
             self._edits = edits
-            self.entries = sorted([*self._recorded, *self._gathered(edits)], key=by_time)
+            self.entries = sorted([*self._recorded, *self._entries_of_edits(edits)], key=by_time)
 
     def files_have_changed(self) -> bool:
-        """Since your latest edits were sought."""
+        """Whether the files have changed since this timeline sought your latest edits."""
         return self._snapshot is not None and self._snapshot != self._snapshot_now()
 
     def _snapshot_now(self) -> str:
+        """Takes a snapshot of today's files. If that fails, returns "" and says why in `gap`."""
         try:
             return self._yours.snapshot()
         except Failure as error:
             self.gap = f"Your edits since the last turn are not known. {explain(error)}"
             return ""
 
-    def _gathered(self, edits: Iterable[Edit]) -> Iterator[YourEntry]:
-        """One entry for all the edits that no other entry comes between."""
+    def _entries_of_edits(self, edits: Iterable[Edit]) -> Iterator[YourEntry]:
+        """Makes one entry of each run of your edits that no turn, commit or operation interrupts.
+
+        A run whose edits cancel out gets no entry.
+        """
         groups = defaultdict[int, list[Edit]](list)
         for edit in sorted(_once_each(edits), key=by_time):
             groups[bisect_right(self._recorded, edit.time, key=by_time)].append(edit)
@@ -95,7 +113,7 @@ class Timeline:
 
 
 def net_of(changes: Iterable[Change]) -> list[Change]:
-    """Takes changes oldest first, and gives for each path what they come to, if anything."""
+    """Combines changes, given oldest first, into one for each path, less those that cancel out."""
     net: dict[str, Change] = {}
     for change in changes:
         net[change.path] = net.get(change.path, change)._replace(after=change.after)
@@ -103,7 +121,10 @@ def net_of(changes: Iterable[Change]) -> list[Change]:
 
 
 def _once_each(edits: Iterable[Edit]) -> Iterator[Edit]:
-    """Turns that run side by side each see the same edit. The first to see it tells."""
+    """Drops repeats of an edit of yours, which arise since turns that run side by side all see it.
+
+    The earliest sighting is the one that stays.
+    """
     last_seen: dict[object, float] = {}
     for edit in sorted(edits, key=by_time):
         result = edit.change.path, edit.change.after

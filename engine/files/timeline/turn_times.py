@@ -15,38 +15,44 @@ _SLACK = 10  # seconds by which a hook's look can lie outside its turn in the tr
 
 
 class TurnTimes:
+    """Looks up a workspace's turns by time, and reads each turn's log of looks once."""
+
     def __init__(self, project: ProjectHistory) -> None:
+        """Lists when the project's turns began, to bisect. Their logs are read on demand."""
         self._project, self._turns = project, project.turns
         self._starts = [owned.turn.started for owned in self._turns]
         self._logs: dict[str, list[Observation]] = {}
 
     @cached_property
-    def _reach(self) -> list[float]:
-        """For each turn, when it and all before it had ended."""
+    def _ended_by(self) -> list[float]:
+        """For each turn, the time by which it and all earlier turns had ended.
+
+        Turns overlap, so their own ends are not in order. These times are, and can be bisected.
+        """
         return list(accumulate(map(_end_of, self._turns), max))
 
     def around(self, since: float, until: float) -> list[OwnedTurn]:
-        """The turns that ran at some time in that span or just outside it, oldest first."""
-        first = bisect_left(self._reach, since - _SLACK)
+        """Returns the turns that ran at some time in a span or just outside it, oldest first."""
+        first = bisect_left(self._ended_by, since - _SLACK)
         begun = self._turns[first : bisect_right(self._starts, until + _SLACK)]
         return [owned for owned in begun if _end_of(owned) >= since - _SLACK]
 
     def looks(self, owned: OwnedTurn) -> list[Observation]:
-        """Those of a turn that saw this whole workspace, oldest first."""
+        """Returns a turn's looks that took a snapshot of this whole workspace, oldest first."""
         return [seen for seen in self._log(owned) if seen.tree and seen.moment != "look"]
 
     def open_command_since(self, owned: OwnedTurn) -> float:
-        """When the command began that a turn is running now. Infinite if it runs none."""
+        """Returns when a turn's oldest running command began, or infinity if it runs none."""
         log = self._log(owned) if owned.turn.is_live else []
         closed = {seen.call for seen in log if seen.moment == "close"}
         opens = (seen for seen in log if seen.moment == "open" and seen.tree)
         return min((seen.time for seen in opens if seen.call not in closed), default=math.inf)
 
     def last_look(self, before: float) -> Observation | None:
-        """The last that any turn which began before that time has taken, however late."""
+        """Finds the latest look, however late, by any turn that began before a time."""
         last: Observation | None = None
         for index in reversed(range(bisect_left(self._starts, before))):
-            if last and self._reach[index] + _SLACK < last.time:
+            if last and self._ended_by[index] + _SLACK < last.time:
                 break
             looks = self.looks(self._turns[index])
             if looks and (last is None or looks[-1].time > last.time):
@@ -54,10 +60,11 @@ class TurnTimes:
         return last
 
     def next_with_looks(self, after: float) -> OwnedTurn | None:
-        """The first turn that began after that time, and was recorded with snapshots."""
+        """Finds the first turn that began after a time and was recorded with snapshots."""
         return next(filter(self.looks, self._turns[bisect_right(self._starts, after) :]), None)
 
     def _log(self, owned: OwnedTurn) -> list[Observation]:
+        """Returns what the hooks logged of this workspace in a turn, reading the log only once."""
         if owned.turn.key not in self._logs:
             stop_if_abandoned()
             log = read_logs(self._project.workspace.data, owned.turn.as_run.prompt_ids)
@@ -65,10 +72,14 @@ class TurnTimes:
         return self._logs[owned.turn.key]
 
     def _is_of_this_workspace(self, seen: Observation) -> bool:
-        """A project can have moved since. A turn that entered a worktree looked at another."""
+        """Whether a logged look was at this workspace, and not at another that the turn entered.
+
+        A different root still counts unless one of the two is a worktree, since a project can move.
+        """
         root = self._project.workspace.root
         return seen.workspace == root or not (is_worktree(root) or is_worktree(seen.workspace))
 
 
 def _end_of(owned: OwnedTurn) -> float:
+    """Returns when a turn ended, which is never before its start, and infinite while it runs."""
     return math.inf if owned.turn.is_live else max(owned.turn.started, owned.turn.ended)
