@@ -31,7 +31,10 @@ class Blame(NamedTuple):
 
 
 async def blame(catalog: Catalog, path: str) -> Blame:
-    """`path` is absolute, or relative to the current directory. Links are followed."""
+    """Tells who wrote each line of a file on disk. It refuses a binary or a very large file.
+
+    `path` is absolute, or relative to the current directory. Links are followed.
+    """
     workspace, inside = await reading(_locate, catalog, path)
     file = await versions_of(catalog, workspace, inside)
     if (lines := await reading(blamed_lines, file.store, file.now)) is None:
@@ -40,7 +43,7 @@ async def blame(catalog: Catalog, path: str) -> Blame:
 
 
 def blamed_lines(store: VersionStore, version: Version) -> list[BlamedLine] | None:
-    """None if the version is not a text that can be read."""
+    """Pairs each line of a version with its writer. None if the version is no readable text."""
     if (lines := store.lines(version.state)) is None:
         return None
     writers = (origin.writing.writer for origin in version.origins)
@@ -51,6 +54,10 @@ def blamed_lines(store: VersionStore, version: Version) -> list[BlamedLine] | No
 
 
 def _locate(catalog: Catalog, path: str) -> tuple[Workspace, str]:
+    """Finds the workspace that holds a file, and the file's path in it.
+
+    It refuses what cannot be blamed: a missing file, a folder, or a file that is too large.
+    """
     real = os.path.realpath(path)
     if not os.path.exists(real):
         raise BadRequest(

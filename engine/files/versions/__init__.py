@@ -1,1 +1,1 @@
-"""One file through time, over all sessions of its workspace. `reading` is where to ask."""
+"""One file's versions through time, over all sessions. Start at `reading.versions_of`."""

@@ -16,14 +16,14 @@ from turnback.storage.text.line_diff import Lines, unchanged
 
 @dataclass(frozen=True, eq=False)
 class Writing:
-    """One occasion on which a file was written. No two are equal."""
+    """One occasion on which a file was written. No two writings are equal."""
 
     writer: Writer = YOU
     time: float = 0
-    by_edit_tool: bool = True  # which is surer, should another session have run meanwhile
+    by_edit_tool: bool = True  # surer than a command, if another session ran meanwhile
 
     def origins(self, start: int, end: int) -> list["LineOrigin"]:
-        """For new lines that it put at those places."""
+        """Makes identities for the new lines that this writing put at indexes `start` to `end`."""
         return list(map(LineOrigin, repeat(self), range(start, end)))
 
 
@@ -35,7 +35,10 @@ class LineOrigin(NamedTuple):
 
 
 def kept_from(old: Lines, origins: Sequence[LineOrigin], new: Lines) -> list[LineOrigin | None]:
-    """For each line of `new`, its origin if a diff finds it in `old`, which has those origins."""
+    """Carries origins across a diff: each line of `new` gets the origin that it had in `old`.
+
+    `origins` has one for each line of `old`. A line that the diff shows as added gets None.
+    """
     kept: list[LineOrigin | None] = [None] * len(new)
     for was, now, length in unchanged(old, new):
         kept[now : now + length] = origins[was : was + length]
@@ -45,10 +48,14 @@ def kept_from(old: Lines, origins: Sequence[LineOrigin], new: Lines) -> list[Lin
 def settle(
     origins: list[LineOrigin], open_lines: set[int], offered: Sequence[LineOrigin | None]
 ) -> None:
-    """Gives open lines the origins that another version offers, and takes them off the set.
+    """Fills in unknown origins from another version of the file, changing its arguments in place.
 
-    No line is there twice. If the one offered is there already, the diff took one twin for the
-    other, and the open line is the one that was offered for that twin's place.
+    `open_lines` are the indexes in `origins` that are still unknown. `offered` has, for each index,
+    the origin that a diff with the other version suggests. A line that gets one leaves
+    `open_lines`.
+
+    No origin may be in a file twice. If the offered one is there already, the diff mixed up two
+    equal lines, and the open line takes what was offered for its twin's place.
     """
     places = {origin: at for at, origin in enumerate(origins) if at not in open_lines}
     for at in sorted(open_lines):
@@ -68,14 +75,18 @@ class Surroundings(NamedTuple):
 
     @classmethod
     def of(cls, origins: Sequence[LineOrigin], start: int, end: int) -> "Surroundings":
+        """Returns the lines just above and below the passage from `start` to `end` of a file."""
         above = origins[start - 1] if start else None
         return cls(above, origins[end] if end < len(origins) else None)
 
     def in_common(self, other: "Surroundings") -> int:
+        """Counts the neighbours that two places in a file share, from 0 to 2."""
         return (self.above == other.above) + (self.below == other.below)
 
 
 class Passage(NamedTuple):
+    """Consecutive lines that were removed from a file, and where they stood."""
+
     origins: Sequence[LineOrigin]
     surroundings: Surroundings
 
@@ -89,10 +100,15 @@ class Shelf:
     )
 
     def put(self, lines: Iterable[bytes], passage: Passage) -> None:
+        """Remembers a removed passage by its text, so that `find` knows it if it comes back."""
         self._passages[tuple(lines)].append(passage)
 
     def find(self, lines: Iterable[bytes], place: Surroundings) -> Sequence[LineOrigin]:
-        """The origins of the latest such passage that stood there. Empty if none did."""
+        """Returns the earlier origins of added lines, if they were once removed from this place.
+
+        The passage that shares most neighbours with the place wins, and then the latest. The result
+        is empty if none shares a neighbour, so that equal text elsewhere counts as new.
+        """
         newest_first = reversed(self._passages.get(tuple(lines), ()))
         best = max(newest_first, key=lambda one: one.surroundings.in_common(place), default=None)
         return best.origins if best and best.surroundings.in_common(place) else ()

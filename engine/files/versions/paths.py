@@ -11,32 +11,41 @@ from turnback.storage.snapshots.state import is_repository_name
 from turnback.storage.threads import stop_if_abandoned
 from turnback.storage.workspace.directory import Workspace
 
-_MOST = 200_000
+_MOST_PATHS = 200_000
 
 
 def paths_on_disk(root: str) -> list[str]:
-    """In a repository, less what git ignores."""
+    """Lists a workspace's files, for a person to choose whose versions to see.
+
+    In a repository, ignored files are left out, and tracked files that were deleted are included.
+    """
     if os.path.lexists(os.path.join(root, ".git")):
         files = list_files(root)
         if listed := files.on_disk | files.deleted:
             return sorted(listed)
-    return sorted(islice(_walk(root), _MOST))
+    return sorted(islice(_walk(root), _MOST_PATHS))
 
 
 def deleted_paths(files: BranchFiles) -> list[str]:
-    """Those that a branch's turns changed, and that are not there now."""
-    changes = (c for turn in files.history.turns for c in files.record(turn).changes.values())
-    paths = {change.path for change in changes if change.is_of_a_file}
+    """Lists the files that a branch's turns changed and that are gone, but still have versions."""
+    paths = {
+        change.path
+        for turn in files.history.turns
+        for change in files.record(turn).changes.values()
+        if change.is_of_a_file
+    }
     return sorted(path for path in paths if _is_gone(files.workspace, path))
 
 
 def _is_gone(workspace: Workspace, path: str) -> bool:
+    """Whether a path is known to be missing. A path that cannot be looked at is not."""
     with suppress(OSError):
         return not workspace.has(path)
     return False
 
 
 def _walk(root: str) -> Iterator[str]:
+    """Yields the relative path of every file under `root`, without entering a `.git` folder."""
     for folder, folders, files in os.walk(root):
         stop_if_abandoned()
         folders[:] = [name for name in folders if not is_repository_name(name)]

@@ -1,14 +1,16 @@
-"""Who added and who removed each line of a file, since it had some base text.
+"""Who added and who removed each line of a file, since it had some base text such as HEAD's.
 
-The base's lines get their identities from the versions. A line of the base that is not there today
-was removed by the version after the last that had it. Any other new line is its writer's.
+The base is looked up among the file's versions, which gives its lines their identities. A line of
+the base that is gone today was removed by the version after the last that had it. A line that the
+base lacks was added by its writer.
 
-    base         x1 x2        as two equal lines
-    you          x2
-    turn 1       y3           so you removed x1, and turn 1 removed x2 and added y3
+    base      x1 x2     two equal lines
+    you       x2
+    turn 1    y3        so you removed x1, and turn 1 removed x2 and added y3
 
-The base need not be a version. After a commit of some lines it is pieced together from several. A
-commit between two records may hold lines that no version has, and then it is you who removed them.
+The base need not be a version. After a commit of only some lines, it is pieced together from
+several. A commit between two records may hold lines that no version has, and then it is you who
+removed them.
 """
 
 import io
@@ -27,68 +29,96 @@ from turnback.storage.text.line_diff import Lines, counts, diff_lines, unchanged
 
 
 class Base(NamedTuple):
-    path: str  # which is not today's if the file has moved since
+    """The text that a file is compared with, as git has it in the review's base commit."""
+
+    path: str  # differs from today's if the file has moved since
     state: State | None
     lines: Lines  # without their ends
-    past: Callable[[], Past]  # which runs git, so it is asked only if the base is no version
+    past: Callable[[], Past]  # runs git, so it is called only if the base is no version
+
+
+class _Loss(NamedTuple):
+    """A version, and lines that it lacks although the version before it had them."""
+
+    version: Version
+    lines: set[LineOrigin]
 
 
 class SinceBase:
+    """Answers who changed what in a file between a base text and its version `now`."""
+
     def __init__(self, store: VersionStore, now: Version, base: Base) -> None:
+        """Finds where among the file's versions the base lies, and keeps those from there on."""
         self._store, self._base = store, base
-        self._recorded = _lineage(now, base.path)
-        self._lineage = _without_detours(self._recorded)
-        start = self._last_committed()
-        self._is_first_committed = start is not None
+        self._with_detours = _lineage(now, base.path)
+        self._lineage = _without_detours(self._with_detours)
+        start = self._index_of_last_committed()
+        self._starts_at_a_commit = start is not None
         self.versions = self._lineage[start or 0 :]  # the first is no newer than the base
 
     @cached_property
     def origins(self) -> list[LineOrigin]:
-        """Those of the base's lines."""
+        """The identity of each line of the base, from the likeliest version that has the line.
+
+        A line that no version has gets a new identity, and counts as yours.
+        """
         lines = self._base.lines
         origins, open_lines = Writing().origins(0, len(lines)), set(range(len(lines)))
-        for version in self._nearest_first():
+        for version in self._likely_sources_of_base():
             if not open_lines:
                 break
             settle(origins, open_lines, self._offered_by(version))
         return origins
 
     def _offered_by(self, version: Version) -> list[LineOrigin | None]:
-        """The diff runs from the base, as the review's does, so that it picks the same twins."""
+        """Returns, for each line of the base, its identity in this version, or None if it has none.
+
+        The diff runs from the base, as the review's does, so that both pair equal lines alike.
+        """
         offered: list[LineOrigin | None] = [None] * len(self._base.lines)
         for was, now, length in unchanged(self._base.lines, self._store.lines(version.state) or []):
             offered[was : was + length] = version.origins[now : now + length]
         return offered
 
     def adder(self, line: LineOrigin) -> Writer | None:
-        """Of a line that the base lacks. None if nobody can have added it since."""
+        """Returns who added a line that the base lacks. None if nobody can have added it since.
+
+        That is the line's writer, unless a move or an undo brought it here, or it was written
+        before the last commit and so cannot be that writer's uncommitted work.
+        """
         if writer := self._brought_in.get(line):
             return writer
-        return self._unexplained if line in self._committed else line.writing.writer
+        return self._fallback_writer if line in self._committed_lines else line.writing.writer
 
     def removers(self, lines: Iterable[LineOrigin]) -> dict[LineOrigin, Writer | None]:
-        """Of lines of the base that are gone. None if nobody can have removed one since."""
-        found: dict[LineOrigin, Writer | None] = dict.fromkeys(lines, self._unexplained)
+        """Returns who removed each of these lines of the base, or None if nobody can have."""
+        found: dict[LineOrigin, Writer | None] = dict.fromkeys(lines, self._fallback_writer)
         for version, lost in _losses(self.versions[::-1], set(found)):
             found |= {line: version.contest.removers.get(line, version.writer) for line in lost}
-            found |= _removed_before(version, lost)
+            found |= _first_removers(version, lost)
         return found
 
     def retouchers(self, lines: Iterable[LineOrigin]) -> dict[LineOrigin, Writer | None]:
-        """Who last gave each of these lines another end or byte order mark."""
+        """Returns who last changed only the line end or byte order mark of each of these lines.
+
+        Such a line keeps its identity and its writer, but the review shows it as changed.
+        """
         sought = set(lines)
-        found: dict[LineOrigin, Writer | None] = dict.fromkeys(sought, self._unexplained)
+        found: dict[LineOrigin, Writer | None] = dict.fromkeys(sought, self._fallback_writer)
         for older, newer in reversed(list(pairwise(self.versions))):
             if not sought:
                 break
-            was, now = self._as_saved(older), self._as_saved(newer)
+            was, now = self._exact_lines(older), self._exact_lines(newer)
             changed = {line for line in sought if was.get(line) != now.get(line)}
             found |= dict.fromkeys(changed, self._maker(newer))
             sought -= changed
         return found
 
     def last_to_change(self, differ: Callable[[State, State], bool]) -> Writer:
-        """Who last made or deleted the file, or changed something about it, such as its mode."""
+        """Returns who last created or deleted the file, or changed it as `differ` tests for.
+
+        The review asks this for changes that have no lines, such as a mode or a binary file.
+        """
         for older, newer in reversed(list(pairwise(self._lineage))):
             if not (older.state and newer.state) or differ(older.state, newer.state):
                 return self._maker(newer)
@@ -97,28 +127,38 @@ class SinceBase:
         return YOU
 
     @cached_property
-    def _unexplained(self) -> Writer | None:
-        """You, or None if records tell every change from a committed version until today."""
+    def _fallback_writer(self) -> Writer | None:
+        """Who gets a change that no version accounts for: you, if the records have a gap.
+
+        None if the records tell every change from a committed version until today. Nobody can
+        then have made such a change, and it only comes from how the diff pairs lines.
+        """
         first = self.versions[0]
-        if first.state and not self._is_first_committed:
+        if first.state and not self._starts_at_a_commit:
             return YOU
-        if self._places_of_base and not self._has_the_bytes_of_base(first):
+        if self._indexes_of_base and not self._has_the_bytes_of_base(first):
             return YOU
-        later = self._recorded[self._recorded.index(first) + 1 :]
-        return YOU if any(one.writer == YOU and not one.drew_on for one in later) else None
+        later = self._with_detours[self._with_detours.index(first) + 1 :]
+        has_your_edit = any(version.writer == YOU and not version.drew_on for version in later)
+        return YOU if has_your_edit else None
 
     def _maker(self, version: Version) -> Writer:
-        """An operation that only brings back, or brings over, a later state is not its maker."""
-        sources = (one for one in version.drew_on if same(one.state, version.state))
-        source = next(sources, None)
-        is_news = source and (source.time > self.versions[0].time or source not in self._lineage)
-        if source and is_news:
-            return self._maker(source)
+        """Returns who is to be named for the change that gave a version.
+
+        A redo or an adopt may only repeat a state from after the base, or from another workspace.
+        Whoever first made that state is then named, and not the operation.
+        """
+        repeated = next((one for one in version.drew_on if same(one.state, version.state)), None)
+        if repeated and (repeated.time > self.versions[0].time or repeated not in self._lineage):
+            return self._maker(repeated)
         return version.contest.maker or version.writer
 
-    def _last_committed(self) -> int | None:
-        """The place of the base among the versions, or else of the latest older commit."""
-        if places := self._places_of_base:
+    def _index_of_last_committed(self) -> int | None:
+        """Finds where in the lineage the uncommitted work begins. None if no version was committed.
+
+        That is the last version that equals the base, or else the last that any older commit holds.
+        """
+        if places := self._indexes_of_base:
             return places[-1]
         if self._base.state is None or all(version.writer == YOU for version in self._lineage):
             return None
@@ -127,16 +167,27 @@ class SinceBase:
         return max((at for at, state in states if state and state.blob in blobs), default=None)
 
     @cached_property
-    def _places_of_base(self) -> list[int]:
-        places = [at for at, version in enumerate(self._lineage) if self._is_base(version)]
-        # Git may keep other line ends than the disk has. If it does not, they tell versions apart.
-        return [at for at in places if self._has_the_bytes_of_base(self._lineage[at])] or places
+    def _indexes_of_base(self) -> list[int]:
+        """The indexes in the lineage of the versions that equal the base.
+
+        git may store other line ends than the disk has, so equal lines are enough. But if some
+        versions have the very bytes of the base, only those count.
+        """
+        alike = [at for at, version in enumerate(self._lineage) if self._is_base(version)]
+        exact = [at for at in alike if self._has_the_bytes_of_base(self._lineage[at])]
+        return exact or alike
 
     def _has_the_bytes_of_base(self, version: Version) -> bool:
+        """Whether a version equals the base byte for byte. True of any if the base has no file."""
         base = self._base.state
         return base is None or (version.state is not None and version.state.blob == base.blob)
 
     def _is_base(self, version: Version) -> bool:
+        """Whether the file stood as in the base in this version, line ends apart.
+
+        If the base lacks the file, that is any version in which nothing was at the base's path.
+        Otherwise today's version never counts, since it is the one under review.
+        """
         base = self._base
         if base.state is None:
             return version.state is None or version.path != base.path
@@ -147,36 +198,45 @@ class SinceBase:
             and self._store.lines(version.state) == base.lines
         )
 
-    def _nearest_first(self) -> Iterator[Version]:
-        """The versions that the base can have been made of, from the likeliest.
+    def _likely_sources_of_base(self) -> Iterator[Version]:
+        """Yields the versions that the base's lines can have come from, the likeliest first.
 
-        That is the first, unless the base was committed between two records.
+        If the base is a version, that is the only one. Otherwise it was committed between two
+        records, or only in part. The search then starts from the version most like it, among the
+        first and those on either side of an edit of yours, and leaves out later turns' versions.
         """
         first, *later = self.versions
-        if self._places_of_base or not later:
+        if self._indexes_of_base or not later:
             yield first
             return
         older = [first, *takewhile(lambda one: one.writer.time <= self._past.until, later)]
-        gaps = [at for at, version in enumerate(older) if version.writer == YOU]
-        nearest = min(sorted({0, *gaps, *(at - 1 for at in gaps if at)}), key=self._distance)
+        yours = [at for at, version in enumerate(older) if version.writer == YOU]
+        before_yours = [at - 1 for at in yours if at]
+        nearest = min(sorted({0, *yours, *before_yours}), key=self._distance_from_base)
         yield from older[nearest:]
         yield from reversed(older[:nearest])
 
     @cached_property
     def _past(self) -> Past:
+        """What git's history has of the file up to the base. git is run at most once for it."""
         return self._base.past()
 
-    def _distance(self, at: int) -> int:
+    def _distance_from_base(self, at: int) -> int:
+        """Counts the lines that differ between the base and the version at an index."""
         lines = self._store.lines(self.versions[at].state) or []
         return sum(counts(diff_lines(lines, self._base.lines)))
 
     @cached_property
-    def _committed(self) -> set[LineOrigin]:
-        return set(self.versions[0].origins) if self._is_first_committed else set()
+    def _committed_lines(self) -> set[LineOrigin]:
+        """The lines of the last version that was committed, which are no one's uncommitted work."""
+        return set(self.versions[0].origins) if self._starts_at_a_commit else set()
 
     @cached_property
     def _brought_in(self) -> dict[LineOrigin, Writer]:
-        """Lines that are older than their place here: they came by a move, or an undo."""
+        """The lines that a move or an undo put here since the base, each with who did that.
+
+        Such lines were written earlier, so their writers did not make the change under review.
+        """
         found: dict[LineOrigin, Writer] = {}
         for older, newer in pairwise(self.versions):
             if newer.moved_from and self._base.path == newer.path:
@@ -188,19 +248,24 @@ class SinceBase:
 
     @cached_property
     def _older_than_base(self) -> set[LineOrigin]:
-        """The lines that the file had until it first stood as in the base."""
-        if not self._is_first_committed:
+        """The lines that the file had until it first equalled the base. An undo may revive them."""
+        if not self._starts_at_a_commit:
             return set()
-        first = min(self._places_of_base, default=self._lineage.index(self.versions[0]))
+        first = min(self._indexes_of_base, default=self._lineage.index(self.versions[0]))
         return {line for version in self._lineage[: first + 1] for line in version.origins}
 
-    def _as_saved(self, version: Version) -> dict[LineOrigin, bytes]:
+    def _exact_lines(self, version: Version) -> dict[LineOrigin, bytes]:
+        """Returns a version's lines with their ends and byte order mark, by their identities."""
         lines = io.BytesIO(self._store.text(version.state) or b"").readlines()
         return dict(zip(version.origins, lines, strict=True))
 
 
 def _lineage(now: Version, old_path: str) -> list[Version]:
-    """Oldest first. If the file came from that path, they are the versions that it had there."""
+    """Lists the versions that led to `now`, oldest first.
+
+    A move is followed back to the file's earlier path, unless it was a move onto `old_path`, the
+    path in the base. What counts then is what stood at that path before.
+    """
     versions = [now]
     while True:
         version = versions[-1]
@@ -211,7 +276,10 @@ def _lineage(now: Version, old_path: str) -> list[Version]:
 
 
 def _without_detours(versions: Sequence[Version]) -> list[Version]:
-    """Less what was put aside and came back whole, as between a stash and its pop."""
+    """Drops the versions between a state and git's return to it, as between a stash and its pop.
+
+    Otherwise git or you would seem to have removed and added the lines that were only put aside.
+    """
     direct: list[Version] = []
     for version in versions:
         if version.cause is None and version.drew_on and version.drew_on[0] in direct:
@@ -221,29 +289,32 @@ def _without_detours(versions: Sequence[Version]) -> list[Version]:
     return direct
 
 
-def _losses(
-    newest_first: Iterable[Version], lines: set[LineOrigin]
-) -> Iterator[tuple[Version, set[LineOrigin]]]:
-    """The versions that last lost any of these lines, each with those that it lost."""
+def _losses(newest_first: Iterable[Version], lines: set[LineOrigin]) -> Iterator[_Loss]:
+    """Walks back through the versions, and yields where each of these gone lines last vanished."""
     for newer, older in pairwise(newest_first):
         if not lines:
             return
         if lost := lines.intersection(older.origins):
-            yield newer, lost
+            yield _Loss(newer, lost)
             lines = lines - lost
 
 
-def _removed_before(version: Version, lost: set[LineOrigin]) -> dict[LineOrigin, Writer]:
-    """A redo or an adopt only repeats a removal. This finds who made it in the first place."""
+def _first_removers(version: Version, lost: set[LineOrigin]) -> dict[LineOrigin, Writer]:
+    """Finds who first removed the lines that a version lost, if a redo or an adopt made it.
+
+    Such an operation only repeats a removal, which is sought in the versions that it drew on.
+    """
     found: dict[LineOrigin, Writer] = {}
     for source in version.drew_on:
         lacking = lost.difference(source.origins, found)
-        for earlier, its in _losses(_ancestors(source), lacking):
-            found |= dict.fromkeys(its, earlier.writer) | _removed_before(earlier, its)
+        for loss in _losses(_ancestors(source), lacking):
+            found |= dict.fromkeys(loss.lines, loss.version.writer)
+            found |= _first_removers(loss.version, loss.lines)
     return found
 
 
 def _ancestors(version: Version | None) -> Iterator[Version]:
+    """Yields a version and all before it, newest first, following the file back through moves."""
     while version:
         yield version
         version = version.moved_from or version.previous

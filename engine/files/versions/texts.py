@@ -11,21 +11,27 @@ from turnback.storage.workspace.directory import Workspace
 
 
 class VersionStore(Scratch):
+    """Reads the contents of one file's versions. `now` is the file's state on disk."""
+
     def __init__(self, workspace: Workspace, path: str) -> None:
+        """Reads the file on disk into the store, and caches the last few versions' lines."""
         super().__init__(workspace.data)
         self.now = workspace.look(path, self, MAX_DIFF_BYTES)
         self.lines = lru_cache(8)(self._lines)
 
     def _lines(self, state: State | None) -> list[bytes] | None:
-        """Without their ends, so that to convert those is to write no line.
+        """Returns a version's lines, or None if the version is binary, too large or lost.
 
-        None if it is binary, too large or lost.
+        The lines have no ends, so that whoever converts line ends does not become their writer.
         """
         text = self.text(state)
         return None if text is None else bare_lines(text)
 
     def text(self, state: State | None) -> bytes | None:
-        """As it was saved, but with UTF-16 as UTF-8. None if it is binary, too large or lost."""
+        """Returns a version's bytes, with UTF-16 as UTF-8. None if it is binary, too large or lost.
+
+        A missing file, a link and a folder count as empty.
+        """
         if state is None or state.kind in ("link", "folder"):
             return b""
         try:
@@ -37,7 +43,7 @@ class VersionStore(Scratch):
 
 
 def bare_lines(text: bytes) -> list[bytes]:
-    """Without their ends, and without a byte order mark."""
+    """Splits a text into lines without their ends, and drops a byte order mark."""
     if not text:
         return []
     text = text.removeprefix(BOM_UTF8)

@@ -1,6 +1,6 @@
 """Who made a change: a session's turn, git, an operation of turnback's, or else you."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -13,21 +13,22 @@ if TYPE_CHECKING:  # the wording of every command names writers, and must load q
 
 @dataclass(frozen=True)
 class Writer:
-    """Two are equal if they name the same turn and are equally sure of it."""
+    """Who made a change. Two writers are equal if they name the same turn and are as sure of it."""
 
     by: "Author" = "unknown"
-    id: str | None = None  # of the session
+    id: str | None = None  # the session's branch id, or None if the writer is no session
     turn: int | None = None
-    operation: str | None = None  # its title, if no turn stands behind what it did
+    operation: str | None = None  # the title of turnback's operation, if that is the writer
     owned: "OwnedTurn | None" = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, owned: "OwnedTurn", by: "Author" = "agent") -> "Writer":
+        """Returns the writer that stands for a turn. `by` says how sure the attribution is."""
         return cls(by, owned.branch.id, owned.turn.number, owned=owned)
 
     @property
     def name(self) -> str:
-        """As screens and notices say it."""
+        """The name that screens and notices show, such as "Fix prices · 3", "git" or "you"."""
         if self.owned:
             doubt = " (unsure)" if self.by == "unsure" else ""
             return f"{one_line(self.owned.branch.title, 24)} · {self.turn}{doubt}"
@@ -37,11 +38,12 @@ class Writer:
 
     @property
     def time(self) -> float:
-        """When its turn began, or 0."""
+        """When the writer's turn began, or 0 if the writer is no turn."""
         return self.owned.turn.started if self.owned else 0
 
     @property
     def turn_key(self) -> str | None:
+        """The key of the writer's turn, or None if the writer is no turn."""
         return self.owned.turn.key if self.owned else None
 
 
@@ -50,6 +52,11 @@ GIT = Writer("git")
 
 
 def names_of(writers: Sequence[Writer]) -> str:
-    """Of the first two, for a row."""
+    """Names the first two writers and counts the rest, to fit in a row: "you + git + 2 more"."""
     more = [f"{len(writers) - 2} more"] if len(writers) > 2 else []
     return " + ".join([writer.name for writer in writers[:2]] + more)
+
+
+def turns_first(writers: Iterable[Writer]) -> list[Writer]:
+    """Sorts writers for showing: the turns oldest first, and then whoever is no session."""
+    return sorted(writers, key=lambda writer: (not writer.id, writer.time))
