@@ -14,7 +14,7 @@ from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.storage.threads import reading, stop_if_abandoned
 from turnback.storage.transcripts.entries import Said, ToolCall
 from turnback.storage.transcripts.entry_reader import read_entries
-from turnback.storage.transcripts.model import Turn
+from turnback.storage.transcripts.model import Branch, Turn
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.review_notes import Answer, Comment
 
@@ -39,14 +39,14 @@ class _Exchange(NamedTuple):
 async def arrivals_of(
     catalog: Catalog, workspace: Workspace, comments: Sequence[Comment]
 ) -> dict[str, list[Arrival]]:
-    """By the comments' ids. A transcript is read only for those that lack an answer."""
-    found = {c.id: [Arrival(answer, "done") for answer in c.answers] for c in comments}
-    if not (awaited := [c for c in comments if _is_awaited(c)]):
+    """Finds the turns that took up each comment, with their replies, by the comment's id.
+
+    Stored answers are used as they are. Transcripts are read only for comments that lack one.
+    """
+    found = {comment.id: _stored_arrivals(comment) for comment in comments}
+    if not (awaited := [comment for comment in comments if _is_awaited(comment)]):
         return found
-    since = min(map(_first_handed, awaited))
-    named = {handover.session for comment in awaited for handover in comment.handovers}
-    named |= {branch.id for branch in await reading(branches_in, catalog, workspace)}
-    for branch in [b for b in catalog.branches.values() if b.id in named and b.modified >= since]:
+    for branch in await _possible_recipients(catalog, workspace, awaited):
         history = await load_history(catalog, branch)
         for comment in awaited:
             known = {arrival.answer.turn_key for arrival in found[comment.id]}
@@ -55,43 +55,82 @@ async def arrivals_of(
     return found
 
 
+def _stored_arrivals(comment: Comment) -> list[Arrival]:
+    """Returns the finished turns whose answers are saved with a comment."""
+    return [Arrival(answer, "done") for answer in comment.answers]
+
+
+async def _possible_recipients(
+    catalog: Catalog, workspace: Workspace, comments: Sequence[Comment]
+) -> list[Branch]:
+    """Lists the sessions whose transcripts may hold these comments.
+
+    They were handed one or run in this workspace, and have been written to since the first left.
+    """
+    since = min(map(_first_handed, comments))
+    ids = {handover.session for comment in comments for handover in comment.handovers}
+    ids |= {branch.id for branch in await reading(branches_in, catalog, workspace)}
+    return [b for b in catalog.branches.values() if b.id in ids and b.modified >= since]
+
+
 def _is_awaited(comment: Comment) -> bool:
+    """Whether a comment was handed to more sessions than have stored answers to it."""
     return len({answer.session for answer in comment.answers}) < len(comment.handovers)
 
 
 def _first_handed(comment: Comment) -> float:
-    """Less a moment, since a file's date is coarser than the clock."""
+    """Returns when a comment was first sent, less a moment, since files' dates are coarse."""
     return min(handover.time for handover in comment.handovers) - 2
 
 
 def _arrivals_in(history: History, comment: Comment) -> Iterator[Arrival]:
-    """A turn that was stopped goes on in the next one, if that one's reply names the comment."""
-    unfinished = ""  # the prompt of such a turn
+    """Yields the turns of one session that took up a comment, each with its reply so far.
+
+    A turn that was stopped goes on in the next one, if that one's reply names the comment.
+    """
+    stopped_prompt = ""
     for turn in history.own:
         is_last = turn.number == len(history.turns)
         is_over = not is_last or turn.status == "done"
         if is_over and max(turn.started, turn.ended) < _first_handed(comment):
             continue
         stop_if_abandoned()
-        exchange = _about(comment, _exchanges(turn.file, turn.as_filed), unfinished)
-        progress = _progress(turn, exchange, is_last=is_last) if exchange else None
-        unfinished = exchange.prompt if exchange and progress == "stopped" else ""
-        if exchange and progress:
-            reply = reply_to(comment, exchange.prompt, exchange.said) * (progress != "working")
-            yield Arrival(Answer(history.branch.session, turn.key, reply), progress)
+        exchange = _exchange_about(comment, _exchanges(turn.file, turn.as_filed), stopped_prompt)
+        stopped_prompt = ""
+        if not exchange or not (stage := _stage_of(turn, exchange, is_last=is_last)):
+            continue
+        if stage == "stopped":
+            stopped_prompt = exchange.prompt
+        reply = _reply(comment, exchange, stage)
+        yield Arrival(Answer(history.branch.session, turn.key, reply), stage)
 
 
-def _about(comment: Comment, exchanges: Sequence[_Exchange], unfinished: str) -> _Exchange | None:
+def _reply(comment: Comment, exchange: _Exchange, stage: Stage) -> str:
+    """Returns the agent's reply to a comment, which is empty for as long as its turn runs."""
+    return "" if stage == "working" else reply_to(comment, exchange.prompt, exchange.said)
+
+
+def _exchange_about(
+    comment: Comment, exchanges: Sequence[_Exchange], stopped_prompt: str
+) -> _Exchange | None:
+    """Finds the exchange of a turn whose prompt carries a comment, if there is one.
+
+    `stopped_prompt` carried the comment to the turn before, if that was stopped. An exchange whose
+    reply names the comment then counts too, and is given that prompt.
+    """
     for exchange in exchanges:
         if is_carried_by(comment, exchange.prompt):
             return exchange
-        if unfinished and any(comment.id in message for message in exchange.said):
-            return exchange._replace(prompt=unfinished)
+        if stopped_prompt and any(comment.id in message for message in exchange.said):
+            return exchange._replace(prompt=stopped_prompt)
     return None
 
 
-def _progress(turn: NumberedTurn, exchange: _Exchange, *, is_last: bool) -> Stage | None:
-    """None if the turn failed before the agent took the prompt up."""
+def _stage_of(turn: NumberedTurn, exchange: _Exchange, *, is_last: bool) -> Stage | None:
+    """Tells how far a turn has got with the prompt of an exchange.
+
+    None if the turn failed before the agent took the prompt up.
+    """
     if turn.is_live or (is_last and turn.status == "incomplete"):
         return "working"
     if exchange.has_response:
@@ -101,12 +140,17 @@ def _progress(turn: NumberedTurn, exchange: _Exchange, *, is_last: bool) -> Stag
 
 @lru_cache(maxsize=512)  # a turn that has grown is another value
 def _exchanges(file: str, turn: Turn) -> tuple[_Exchange, ...]:
+    """Reads an exchange for each thing that the person said in a turn, mid-turn prompts too."""
     entries = [e for e in read_entries(file, turn) if isinstance(e, Said | ToolCall)]
-    exchanges = []
-    for at, entry in enumerate(entries):
-        if isinstance(entry, Said) and entry.who in ("person", "mid-turn"):
-            later = entries[at + 1 :]
-            said = tuple(e.text for e in later if isinstance(e, Said) and e.who == "agent")
-            has_calls = any(isinstance(e, ToolCall) for e in later)
-            exchanges.append(_Exchange(entry.text, said, bool(said) or has_calls))
-    return tuple(exchanges)
+    return tuple(
+        _exchange(entry.text, entries[at + 1 :])
+        for at, entry in enumerate(entries)
+        if isinstance(entry, Said) and entry.who in ("person", "mid-turn")
+    )
+
+
+def _exchange(prompt: str, later: Sequence[Said | ToolCall]) -> _Exchange:
+    """Pairs a prompt with what the agent said in the rest of its turn, and if it did anything."""
+    said = tuple(entry.text for entry in later if isinstance(entry, Said) and entry.who == "agent")
+    has_calls = any(isinstance(entry, ToolCall) for entry in later)
+    return _Exchange(prompt, said, has_response=bool(said) or has_calls)

@@ -37,7 +37,11 @@ class AskedMessage(NamedTuple):
 
 
 async def ask_for_message(review: Review, drafts: Sequence[Draft], at: int) -> AskedMessage:
-    """Asks about `drafts[at]` the session with most of its lines. Cancelling stops the model."""
+    """Has the session that wrote most of `drafts[at]` write that commit's message.
+
+    The question and the answer are masked, and the session gets no new turn. Cancelling stops the
+    model.
+    """
     catalog, turns = review.catalog, drafts[at].turns
     if not turns:
         raise Refusal("No session wrote these lines, so there is none to ask. Write the message.")
@@ -54,7 +58,7 @@ async def ask_for_message(review: Review, drafts: Sequence[Draft], at: int) -> A
 
 
 async def ask_about_all(review: Review) -> AskedMessage:
-    """For the whole of what a review shows, as when that is one commit which is reworded."""
+    """Has a session write one message for all that a review shows, as to reword a commit."""
     if not review.files:
         raise Refusal("That commit changes nothing, so there is no session to ask.")
     await review.find_writers()
@@ -63,7 +67,10 @@ async def ask_about_all(review: Review) -> AskedMessage:
 
 
 def _question(review: Review, drafts: Sequence[Draft], at: int, masker: Masker) -> str:
-    """The diff is masked too, since it can hold lines that the model has never seen."""
+    """Builds the prompt that asks for a commit's message: its diff, and recent subjects to follow.
+
+    The diff is masked too, since it can hold lines that the model has never seen.
+    """
     files = changed_files(review, drafts)[at]
     diffs = [masker.learn("\n".join(_diff_lines(review.store, file))) for file in files]
     parts = [_QUESTION]
@@ -74,6 +81,7 @@ def _question(review: Review, drafts: Sequence[Draft], at: int, masker: Masker) 
 
 
 def _diff_lines(store: ObjectStore, file: ChangedFile) -> Iterator[str]:
+    """Yields one file's change as the lines of a unified diff, for the model to read."""
     change = file.change
     yield f"--- {file.moved_from or change.path}" if change.before else "--- /dev/null"
     yield f"+++ {change.path}" if change.after else "+++ /dev/null"
@@ -87,7 +95,10 @@ def _diff_lines(store: ObjectStore, file: ChangedFile) -> Iterator[str]:
 
 
 def _within_room(diffs: list[str]) -> Iterator[str]:
-    """Shortest first. Each gets an equal share of the room that those before it have left."""
+    """Yields the diffs, shortest first, cut so that together they fit into one prompt.
+
+    Each gets an equal share of the room that those before it have left.
+    """
     room = _ROOM_FOR_DIFFS
     for done, diff in enumerate(sorted(diffs, key=len)):
         share = room // (len(diffs) - done)
@@ -96,6 +107,7 @@ def _within_room(diffs: list[str]) -> Iterator[str]:
 
 
 def _as_message(answer: str, masker: Masker) -> str:
+    """Cleans a model's answer into a commit's message: no code fence, controls or secrets."""
     text = harmless(answer).strip()
     fenced = _FENCED.fullmatch(text)
     return masker.hide(fenced[1] if fenced else text).strip()

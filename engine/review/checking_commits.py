@@ -27,53 +27,55 @@ from turnback.storage.workspace.replaying import Version
 
 
 class Verdict(NamedTuple):
+    """The result of the check on one commit."""
+
     commit: str  # its name today, before any rewriting. Empty if it is yet to be made
     subject: str
     checked: Checked
 
     @property
     def label(self) -> str:
+        """The commit's short name and subject, as messages show it."""
         return commit_label(self.commit, self.subject)
 
 
 class CheckedSeries(NamedTuple):
+    """A series after its checks, in which each failing commit has joined the next."""
+
     drafts: list[Draft]  # each passes, unless there is a failure
     failure: Verdict | None  # why nothing may be committed
 
 
 class _Candidate(NamedTuple):
+    """A commit to check, made or not, with the files that it holds."""
+
     commit: str
     subject: str
     tree: Tree
 
 
-async def check_branch(
+def check_branch(
     review: Review, since: str, command: str, progress: Progress
 ) -> AsyncIterator[Verdict]:
-    """A verdict on each commit after `since`, up to HEAD, oldest first, as it comes."""
-    progress(Doing("preparing"))
-    candidates = await reading(lambda: list(_on_branch(review, since)))
-    async for verdict in _check_each(review, candidates, command, progress):
-        yield verdict
+    """Checks each commit after `since` up to HEAD, oldest first, yielding verdicts as they come."""
+    return _prepare_and_check(review, _candidates_on_branch(review, since), command, progress)
 
 
-async def check_rewriting(
+def check_rewriting(
     review: Review, rewriting: Rewriting, command: str, progress: Progress
 ) -> AsyncIterator[Verdict]:
-    """A verdict on each of `rewriting.steps` as it would be, in that order."""
-    progress(Doing("preparing"))
-    candidates = await reading(lambda: list(_rewritten(review, rewriting)))
-    async for verdict in _check_each(review, candidates, command, progress):
-        yield verdict
+    """Checks each commit as a planned rewriting would leave it, and yields verdicts in order."""
+    return _prepare_and_check(review, _candidates_rewritten(review, rewriting), command, progress)
 
 
 async def check_series(
     review: Review, drafts: Sequence[Draft], command: str, progress: Progress
 ) -> CheckedSeries:
-    """Checks each draft on top of those before it. One that fails joins the next.
+    """Checks each draft on top of those before it, and merges one that fails into the next.
 
-    The last has no next, so it is checked first. If it fails, or if some check cannot run to its
-    end, the drafts come back as they were, with that failure.
+    Every commit that is then made passes. The last draft has no next, so it is checked first. If it
+    fails, or if some check cannot run to its end, the drafts come back as they were, with that
+    failure.
     """
     progress(Doing("preparing"))
     trees = await reading(trees_of_series, review, drafts)
@@ -94,7 +96,10 @@ async def check_series(
 async def check_kept(
     review: Review, kept: Mapping[str, Picked], command: str, progress: Progress
 ) -> Checked:
-    """Checks the one commit of these lines. This works outside a repository too."""
+    """Runs the check on exactly what a commit of the kept lines would hold.
+
+    This works outside a repository too.
+    """
     progress(Doing("preparing"))
     if git_folder(review.workspace.root):
         (tree,) = await reading(trees_of_series, review, [Draft(kept, "")])
@@ -105,7 +110,7 @@ async def check_kept(
 
 
 def trees_of_series(review: Review, drafts: Sequence[Draft]) -> list[Tree]:
-    """The files that each of these commits would have. Call it in a thread."""
+    """Builds the tree of files that each draft's commit would hold. Call it in a thread."""
     trees, found = CommitTrees(review.catalog, review.workspace), []
     files = trees.files_of(entries_of(review.workspace.root, review.base))
     for commit in new_commits(review, drafts):
@@ -116,7 +121,7 @@ def trees_of_series(review: Review, drafts: Sequence[Draft]) -> list[Tree]:
 
 
 def _tree_without_git(review: Review, kept: Mapping[str, Picked]) -> Tree:
-    """The files on disk, less the changes that are not kept."""
+    """Builds the tree to check outside a repository: the disk, less the changes not kept."""
     tree = Tree(Trees(review.workspace.store), snapshot_now(review.catalog, review.workspace))
     states = {path: review.store.save(one) for path, one in files_with(review, kept).items()}
     above = {folder for path in states if states[path] for folder in parents_of(path)}
@@ -124,26 +129,39 @@ def _tree_without_git(review: Review, kept: Mapping[str, Picked]) -> Tree:
     return tree.with_paths(states | folders)
 
 
-def _on_branch(review: Review, since: str) -> Iterator[_Candidate]:
+def _candidates_on_branch(review: Review, since: str) -> Iterator[_Candidate]:
+    """Yields each commit after `since` with its tree of files, ready to be checked."""
     root, trees = review.workspace.root, CommitTrees(review.catalog, review.workspace)
     for name, subject in commits_since(root, since).items():
         yield _Candidate(name, subject, trees.tree_of(trees.files_of(entries_of(root, name)), name))
 
 
-def _rewritten(review: Review, rewriting: Rewriting) -> Iterator[_Candidate]:
+def _candidates_rewritten(review: Review, rewriting: Rewriting) -> Iterator[_Candidate]:
+    """Yields each commit with the files that it would hold after a rewriting, to be checked."""
     trees = CommitTrees(review.catalog, review.workspace)
     versions = dict[str, Version](entries_of(review.workspace.root, rewriting.base))
     head = rewriting.base
     for step in rewriting.steps:
         versions |= {path: sides.new for path, sides in step.changes.items()}
-        head = step.commit.name or head  # so that a commit whose files stay is remembered
+        head = step.commit.name or head  # so that an unchanged commit's earlier check is reused
         subject = step.message.strip().partition("\n")[0]
         yield _Candidate(step.commit.name, subject, trees.tree_of(trees.files_of(versions), head))
+
+
+async def _prepare_and_check(
+    review: Review, candidates: Iterator[_Candidate], command: str, progress: Progress
+) -> AsyncIterator[Verdict]:
+    """Builds all candidates' trees in a thread, and then checks each and yields its verdict."""
+    progress(Doing("preparing"))
+    prepared = await reading(lambda: list(candidates))
+    async for verdict in _check_each(review, prepared, command, progress):
+        yield verdict
 
 
 async def _check_each(
     review: Review, candidates: Sequence[_Candidate], command: str, progress: Progress
 ) -> AsyncIterator[Verdict]:
+    """Runs the check on each candidate's files in turn, and yields each verdict as it comes."""
     place = review.home or review.workspace
     for number, candidate in enumerate(candidates, 1):
         heading = f"checking {number} of {len(candidates)}"

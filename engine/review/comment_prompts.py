@@ -21,29 +21,39 @@ _HEADING = (
 
 
 def place_of(path: str, line: int, end: int) -> str:
-    """Such as `a.py:3-5`."""
-    return f"{path}:{line}" + f"-{end}" * (end > line) if line else path
+    """Formats a comment's place as `a.py:3-5` or `a.py:3`, or as `a.py` for the whole file."""
+    if not line:
+        return path
+    return f"{path}:{line}-{end}" if end > line else f"{path}:{line}"
 
 
 def prompt_of(passages: Sequence[str], paths: Iterable[str]) -> str:
-    """It opens with the files' names, since lists of turns show only how a prompt begins."""
+    """Builds the prompt that asks a session to address comments, from a passage for each.
+
+    It opens with the files' names, since lists of turns show only how a prompt begins.
+    """
     names = some(list(dict.fromkeys(map(os.path.basename, paths))), 3)
     return "\n\n".join([f"Address my comments on {names}. {_ASKING}", *passages])
 
 
 def passage_for(comment: Comment, place: str, *, is_outdated: bool) -> str:
-    """One comment's part of a prompt, with what was said before in its thread."""
-    told = [f"{comment.tag} {place}" + " (these lines have changed since)" * is_outdated]
-    told += _fenced(comment.quoted)
-    told += ["Removed there:", *_fenced(comment.removed)] if comment.removed else []
+    """Words one comment for a prompt: its tag, place and code, its thread so far, and its text."""
+    warning = " (these lines have changed since)" if is_outdated else ""
+    lines = [f"{comment.tag} {place}{warning}", *_fenced(comment.quoted)]
+    if comment.removed:
+        lines += ["Removed there:", *_fenced(comment.removed)]
     for earlier in comment.messages[:-1]:
-        told.append(f"I wrote earlier: {earlier.text}")
-        told += [f"The reply was: {answer.reply}" for answer in earlier.answers if answer.reply]
-    return "\n".join([*told, f"Now: {comment.text}" if comment.previous else comment.text])
+        lines.append(f"I wrote earlier: {earlier.text}")
+        lines += [f"The reply was: {answer.reply}" for answer in earlier.answers if answer.reply]
+    lines.append(f"Now: {comment.text}" if comment.previous else comment.text)
+    return "\n".join(lines)
 
 
 def is_carried_by(comment: Comment, prompt: str) -> bool:
-    """By its tag. If the person has taken the tags out, by its file and its words."""
+    """Whether a prompt in a transcript contains this comment, which shows that it arrived.
+
+    The comment's tag decides. If the person has taken all tags out, its file and its words do.
+    """
     if comment.tag in prompt:
         return True
     if re.search(rf"\[{_ID}", prompt):
@@ -54,9 +64,10 @@ def is_carried_by(comment: Comment, prompt: str) -> bool:
 
 
 def reply_to(comment: Comment, prompt: str, said: Sequence[str]) -> str:
-    """Of all that the agent said after a prompt, the part about one of its comments.
+    """Picks the reply to one comment out of the messages that the agent `said` after a prompt.
 
-    If it used no tag, that is its last message. If it used only other tags, it is nothing.
+    That is what stands under the comment's tag. If the agent used no tag, it is the last message.
+    If it used only other comments' tags, it is empty.
     """
     ids = {comment.id, *re.findall(rf"(?<=\[){_ID}", prompt)}
     heading = re.compile(_HEADING.format(ids="|".join(ids)), re.MULTILINE)
@@ -67,7 +78,10 @@ def reply_to(comment: Comment, prompt: str, said: Sequence[str]) -> str:
 
 
 def _part_about(name: str, message: str, heading: re.Pattern[str]) -> str:
-    """What stands under its headings, or else the lines that name it."""
+    """Returns the parts of an agent's message that stand under the tag of the comment `name`.
+
+    If no heading has that tag, it returns the lines that mention it.
+    """
     headings = list(heading.finditer(message))
     ends = [*(found.start() for found in headings), len(message)][1:]
     parts = [
@@ -79,6 +93,12 @@ def _part_about(name: str, message: str, heading: re.Pattern[str]) -> str:
 
 
 def _fenced(lines: Sequence[str]) -> list[str]:
-    shown = [*lines[:_MOST_QUOTED], *["…"] * (len(lines) > _MOST_QUOTED)]
-    fence = "`" * (1 + max([2, *map(len, re.findall("`+", "".join(shown)))]))
-    return [fence, *shown, fence] if shown else []
+    """Quotes lines of code in a Markdown fence, cut short if many. No lines give no fence."""
+    if not lines:
+        return []
+    shown = list(lines[:_MOST_QUOTED])
+    if len(lines) > _MOST_QUOTED:
+        shown.append("…")
+    longest_run = max(map(len, re.findall("`+", "".join(shown))), default=0)
+    fence = "`" * max(3, longest_run + 1)
+    return [fence, *shown, fence]

@@ -4,9 +4,9 @@ from itertools import takewhile
 
 from turnback.engine.files.project_history import ProjectReader
 from turnback.engine.files.versions.line_authors import Version
-from turnback.engine.files.versions.origins import Writing, kept_from, settle
+from turnback.engine.files.versions.origins import LineOrigin, Writing, kept_from, settle
 from turnback.engine.files.versions.reading import FileVersions, versions_of
-from turnback.engine.files.versions.texts import bare_lines
+from turnback.engine.files.versions.texts import VersionStore, bare_lines
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.snapshots.state import State
@@ -22,6 +22,7 @@ class FileHistories:
         self._known: dict[tuple[str, str], FileVersions] = {}
 
     async def of(self, path: str, moved_from: str) -> FileVersions:
+        """Returns a file's versions, reading them only when the first commit asks for them."""
         if (path, moved_from) not in self._known:
             self._known[path, moved_from] = await versions_of(
                 self._catalog, self._workspace, path, self._reader, moved_from
@@ -30,10 +31,10 @@ class FileHistories:
 
 
 def until_committed(history: FileVersions, file: ReviewedFile, time: int) -> FileVersions:
-    """The history, ending with the file as a commit of that time has it.
+    """Ends a file's history at the text that a commit holds, so as to blame the commit's lines.
 
-    After a fold, a rebase or a commit of only some lines, that never was on the disk. It is then
-    pieced together from the versions that were.
+    `file` is the commit's change, and `time` its date. After a fold, a rebase or a commit of only
+    some lines, the text never was on the disk. It is then pieced together from those that were.
     """
     versions, state = history.versions, file.change.after
     until = time + 1  # git counts whole seconds
@@ -45,15 +46,25 @@ def until_committed(history: FileVersions, file: ReviewedFile, time: int) -> Fil
     if not (state and file.new):
         return history
     history.store.put(file.store.get(state.blob))
-    lines = bare_lines(b"".join(file.new))
-    origins, open_lines = Writing().origins(0, len(lines)), set(range(len(lines)))
-    for version in takewhile(lambda _: open_lines, likeliest_first):
-        known = history.store.lines(version.state) or []
-        settle(origins, open_lines, kept_from(known, version.origins, lines))
+    origins = _pieced_origins(history.store, bare_lines(b"".join(file.new)), likeliest_first)
     writer = likeliest_first[0].writer
     pieced = Version(history.path, state, time, None, origins, history.now, writer=writer)
     return history._replace(versions=[*versions, pieced])
 
 
+def _pieced_origins(
+    store: VersionStore, lines: list[bytes], versions: list[Version]
+) -> list[LineOrigin]:
+    """Gives each line its origin in the first version that has it. Any other line is yours."""
+    origins, open_lines = Writing().origins(0, len(lines)), set(range(len(lines)))
+    for version in versions:
+        if not open_lines:
+            break
+        known = store.lines(version.state) or []
+        settle(origins, open_lines, kept_from(known, version.origins, lines))
+    return origins
+
+
 def _blob(state: State | None) -> str:
+    """Returns the hash of a state's content, or "" for no file, to compare without modes."""
     return state.blob if state else ""

@@ -3,15 +3,16 @@
 import asyncio
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
+from turnback.engine.files.versions.writer import Writer
 from turnback.engine.operations.flow import MakePlan
 from turnback.engine.review.keys_in_lines import keys_added
 from turnback.engine.review.review import Review
-from turnback.engine.review.reviewed_file import Picked
+from turnback.engine.review.reviewed_file import Picked, picked_together
 from turnback.engine.review.series import Draft
 from turnback.storage.claude.processes import calling_session
 from turnback.storage.errors import Refusal
@@ -32,12 +33,14 @@ from turnback.storage.workspace.plan import NO_CHOICE, Choice, Commits, NewCommi
 
 
 class ChangedFile(NamedTuple):
+    """One file of a commit that is yet to be made, as its preview shows it."""
+
     change: Change  # for a moved file, from what its old path held
     moved_from: str = ""
 
 
 def require_committable(review: Review) -> None:
-    """Refuses what git would, before anyone has written a message."""
+    """Refuses a commit that git would refuse, before anyone has written a message for it."""
     root = review.workspace.root
     require_ready(root)
     require_no_conflicts(staged_over(root, read_head(root).commit))
@@ -49,12 +52,18 @@ def require_committable(review: Review) -> None:
 
 
 async def plan_commits(review: Review, drafts: Sequence[Draft], _: Choice = NO_CHOICE) -> Plan:
-    """The commits go on HEAD as it is now, so one that was made since the review was read stays."""
+    """Plans a commit for each draft.
+
+    The commits go on HEAD as it is now, so one that was made since the review was read stays.
+    """
     return await reading(_plan, review, drafts)
 
 
 def only_on(commit: str, make_plan: MakePlan) -> MakePlan:
-    """The same plan, but refused unless HEAD is still `commit`, as it must be after a check."""
+    """Wraps `make_plan` so that it refuses unless HEAD is still `commit`.
+
+    A check of the planned commits holds only for the HEAD that it ran on.
+    """
 
     async def make(choice: Choice) -> Plan:
         plan = await make_plan(choice)
@@ -67,35 +76,48 @@ def only_on(commit: str, make_plan: MakePlan) -> MakePlan:
 
 
 def changed_files(review: Review, drafts: Sequence[Draft]) -> list[list[ChangedFile]]:
-    """What each of these commits would change in the one before it. Call it in a thread."""
+    """Lists, for each draft, the files that it would change in the commit before it.
+
+    Call it in a thread.
+    """
     states, series = files_with(review, {}), []
     for commit in new_commits(review, drafts):
-        changes = {p: Change(p, states.get(p), state) for p, state in sorted(commit.files.items())}
-        moves = {new: old for new, old in commit.sources.items() if _is_moved(changes, old, new)}
-        files = [
-            ChangedFile(change._replace(before=states[moves[path]]), moves[path])
-            if path in moves
-            else ChangedFile(change)
-            for path, change in changes.items()
-            if change.before != change.after and path not in moves.values()
-        ]
-        series.append(files)
+        series.append(_changed_by(commit, states))
         states |= commit.files
     return series
 
 
+def _changed_by(commit: NewCommit, before: Mapping[str, State | None]) -> list[ChangedFile]:
+    """Lists the files that a commit changes in `before`, by path, with a move as one file."""
+    changes = {p: Change(p, before.get(p), state) for p, state in sorted(commit.files.items())}
+    moves = {new: old for new, old in commit.sources.items() if _is_moved(changes, old, new)}
+    files = []
+    for path, change in changes.items():
+        if change.before == change.after or path in moves.values():
+            continue
+        if path in moves:
+            files.append(ChangedFile(change._replace(before=before[moves[path]]), moves[path]))
+        else:
+            files.append(ChangedFile(change))
+    return files
+
+
 def _is_moved(changes: Mapping[str, Change], old: str, new: str) -> bool:
+    """Whether a file's move from `old` to `new` is among these changes of one commit."""
     return old in changes and bool(changes[old].before and changes[new].after)
 
 
 async def carry_out_commits(workspace: Workspace, plan: Plan, voice: Voice) -> list[MadeCommit]:
-    """If this is cancelled, or the terminal closes, git is left as it was."""
+    """Applies a plan that makes or rewrites commits, and returns the commits that it made.
+
+    If this is cancelled, or the terminal closes, git is left as it was.
+    """
     with _cancelled_by_signals():
         return list((await stoppable(partial(apply, workspace, plan, voice))).commits)
 
 
 def files_with(review: Review, picked: Mapping[str, Picked]) -> dict[str, State | None]:
-    """Every path that is uncommitted, as the base has it with what is picked."""
+    """Returns each uncommitted path as the base has it, with only the picked changes made."""
     states: dict[str, State | None] = {}
     for path, file in review.files.items():
         if file.change.is_recorded:
@@ -104,6 +126,7 @@ def files_with(review: Review, picked: Mapping[str, Picked]) -> dict[str, State 
 
 
 def require_ready(root: str) -> None:
+    """Refuses outside a repository, and while a git merge, rebase or the like is under way."""
     if not git_folder(root):
         raise Refusal(f"{root} is no git repository, so there is nothing to commit to.")
     if under_way := operation_under_way(root):
@@ -111,6 +134,10 @@ def require_ready(root: str) -> None:
 
 
 def _plan(review: Review, drafts: Sequence[Draft]) -> Plan:
+    """Builds the plan that commits the drafts on today's HEAD, with a notice for each key found.
+
+    It refuses if git has switched to another branch since the review was read.
+    """
     root = review.workspace.root
     require_ready(root)
     head = read_head(root)
@@ -120,21 +147,31 @@ def _plan(review: Review, drafts: Sequence[Draft]) -> Plan:
     on_disk = {path: file.change.after for path, file in review.files.items()}
     working = {path: on_disk.get(path) for commit in series for path in commit.files}
     in_base = files_with(review, {})
-    subject = one_line(drafts[0].subject, 50)
+    writers = (w for path in working if path in on_disk for w in review.writers_of_file(path))
     return Plan(
         root=root,
         kind="commit",
-        title=f"make {count(len(drafts), 'commit')}" if drafts[1:] else f"commit “{subject}”",
-        branches=_sessions_of(review, [path for path in working if path in on_disk]),
-        notices=tuple(_keys_in(review, series)),
+        title=_title_of(drafts),
+        branches=sessions_with_caller(review, writers),
+        notices=tuple(_notices_of_keys(review, series)),
         follows=Journal(review.workspace).length,
         standing=Standing(head.branch, head.commit),
         commits=Commits(head, series, review.base, working, review.store, habits_in(root), in_base),
     )
 
 
+def _title_of(drafts: Sequence[Draft]) -> str:
+    """Words the journal's title for committing: a single commit's subject, or else their number."""
+    if len(drafts) > 1:
+        return f"make {count(len(drafts), 'commit')}"
+    return f"commit “{one_line(drafts[0].subject, 50)}”"
+
+
 def new_commits(review: Review, drafts: Sequence[Draft]) -> Iterator[NewCommit]:
-    """A move goes into the commit that picks it, and else into the first with any of the file."""
+    """Builds the files of each draft's commit, on top of the drafts before it.
+
+    A move goes into the commit that picks it, or else into the first that has any of the file.
+    """
     totals = list(_running_totals(drafts))
     for draft, total in zip(drafts, totals, strict=True):
         files: dict[str, State | None] = {}
@@ -146,34 +183,46 @@ def new_commits(review: Review, drafts: Sequence[Draft]) -> Iterator[NewCommit]:
 
 
 def _running_totals(drafts: Sequence[Draft]) -> Iterator[dict[str, Picked]]:
+    """Yields, for each draft, all that is picked by it and the drafts before it, by path."""
     total: dict[str, Picked] = {}
     for draft in drafts:
-        total = total | {p: total.get(p, Picked()).plus(new) for p, new in draft.picked.items()}
+        total = picked_together([*total.items(), *draft.picked.items()])
         yield total
 
 
-def _sessions_of(review: Review, paths: Sequence[str]) -> tuple[str, ...]:
-    """Those from which the commit can be taken back, the one whose shell asks for it included."""
-    writers = (w for p in paths for h in review.files[p].hunks for w in review.writers_of(p, h))
-    return tuple(dict.fromkeys(filter(None, [*review.sessions_for(writers), calling_session()])))
+def sessions_with_caller(review: Review, writers: Iterable[Writer]) -> tuple[str, ...]:
+    """Returns the sessions to journal a change of git under, so that each can take it back.
+
+    They are these writers' or else the project's latest, and the one whose shell runs turnback.
+    """
+    sessions = [*review.sessions_for(writers), calling_session()]
+    return tuple(dict.fromkeys(filter(None, sessions)))
 
 
-def _keys_in(review: Review, series: Sequence[NewCommit]) -> Iterator[Notice]:
-    """A series only ever adds to what is picked, so its last version of a file has them all."""
+def _notices_of_keys(review: Review, series: Sequence[NewCommit]) -> Iterator[Notice]:
+    """Yields a warning for each line with a secret key that these commits would add.
+
+    A series only ever adds to what is picked, so its last version of a file has all such lines.
+    """
     final = {path: state for commit in series for path, state in commit.files.items()}
-    for path, state in ((path, state) for path, state in final.items() if path in review.files):
-        for key in keys_added(review.store, Change(path, review.files[path].change.before, state)):
-            yield Kind.KEY_IN_LINE.about(path, line=key.line, what=key.what, shown=key.shown)
+    for path, state in final.items():
+        if file := review.files.get(path):
+            for key in keys_added(review.store, Change(path, file.change.before, state)):
+                yield Kind.KEY_IN_LINE.about(path, line=key.line, what=key.what, shown=key.shown)
 
 
 @contextmanager
 def _cancelled_by_signals() -> Iterator[None]:
-    """A signal that would end turnback first cancels the running task, and then has its way."""
+    """Makes SIGHUP and SIGTERM cancel the running task first, and end turnback only afterwards.
+
+    A commit that is under way can then be rolled back, as when the terminal closes.
+    """
     task, loop = asyncio.current_task(), asyncio.get_running_loop()
     assert task
     received: list[int] = []
 
     def cancel(number: int, _: object) -> None:
+        """Handles a fatal signal: notes it to raise again later, and cancels the task."""
         received.append(number)
         loop.call_soon_threadsafe(task.cancel)
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from turnback.engine.files.versions.writer import Writer
+from turnback.engine.files.versions.writer import Writer, turns_first
 from turnback.engine.review.commit_writers import FileHistories
 from turnback.engine.review.review import Review
-from turnback.engine.review.since_commit import Uncommitted, as_files, file_on_disk
+from turnback.engine.review.since_commit import Uncommitted, as_files, changes_between, file_on_disk
 from turnback.storage.errors import Refusal
 from turnback.storage.git.checkout import checked_out, with_filters
 from turnback.storage.git.commit_range import WholeCommit, commits_after
@@ -17,7 +17,7 @@ from turnback.storage.git.commits import ForkPoint, fork_point, unpushed
 from turnback.storage.git.entries import contents_of, object_of
 from turnback.storage.git.state import SUBMODULE
 from turnback.storage.snapshots.scratch import Scratch
-from turnback.storage.snapshots.state import Change, State
+from turnback.storage.snapshots.state import State
 from turnback.storage.text.moves import with_moves_joined
 from turnback.storage.threads import reading, stop_if_abandoned
 from turnback.storage.workspace.review_notes import Notes, Seen
@@ -33,18 +33,31 @@ class KeptCount(NamedTuple):
 
     @property
     def is_complete(self) -> bool:
+        """Whether the commit has hunks and all of them are kept, so that it counts as read."""
         return 0 < self.kept == self.hunks
 
     @classmethod
     def of(cls, review: Review) -> "KeptCount":
+        """Counts the kept hunks, and all hunks, in the review of one commit."""
         states = [state for file in review.files.values() for state in file.states.values()]
         return cls(states.count("kept"), len(states))
 
 
+class _Counted(NamedTuple):
+    """A commit's count of kept hunks, which holds for as long as its marks stay the same."""
+
+    marks: list[Seen]
+    hunks: KeptCount
+
+
 class GitBranch:
-    """From a fork point to the HEAD that a review saw. What is not async runs git: use a thread."""
+    """The commits from a fork point to the HEAD that a review saw.
+
+    The methods that are not async may run git, so call them in a thread.
+    """
 
     def __init__(self, review: Review, start: ForkPoint) -> None:
+        """Lists the commits and which are pushed. Their diffs and writers are read on demand."""
         self.start, self.head, self.name = start, review.head, review.git_branch
         self.root = review.workspace.root
         self.commits = commits_after(self.root, start.commit, self.head) if self.head else []
@@ -55,53 +68,60 @@ class GitBranch:
         self._catalog, self._workspace, self._as_of = review.catalog, review.workspace, review.as_of
         self._histories = FileHistories(review.catalog, review.workspace)
         self._reviews: dict[str, Review] = {}
-        self._progress: dict[str, tuple[list[Seen], KeptCount]] = {}  # with the marks it went by
+        self._counted: dict[str, _Counted] = {}
         self._has_blind_spot: bool | None = None
 
     def review_of(self, name: str, notes: Notes) -> Review:
-        """What one commit changed, with the marks of these notes."""
-        known = self._reviews.get(name) or self._unread(self.by_name[name])
+        """Returns the review of what one commit changed, with the marks of these notes."""
+        known = self._reviews.get(name) or self._new_review(self.by_name[name])
         review = replace(known, notes=notes, files={}, as_of=self._as_of)
         review.read_files()
         self._reviews[name] = review
         return review
 
     def progress(self, notes: Notes) -> dict[str, KeptCount]:
+        """Counts how many hunks of each commit are kept, for the list of commits."""
         return {name: self._progress_of(name, notes) for name in self.by_name}
 
     def _progress_of(self, name: str, notes: Notes) -> KeptCount:
-        """A commit is read only if its files have marks, and again only if those have changed."""
+        """Counts the kept hunks of one commit.
+
+        The commit is read only if its files have marks, and again only if those have changed.
+        """
         stop_if_abandoned()
         paths = self.by_name[name].changes.keys()
-        moved = {path for path, trail in notes.trails.items() if paths & {*trail.names}}
+        moved = {path for path, trail in notes.trails.items() if paths & set(trail.names)}
         marks = [mark for mark in notes.seen if mark.path in paths or mark.path in moved]
         if not marks:
             return KeptCount()
-        counted_by, progress = self._progress.get(name, ([], KeptCount()))
-        if counted_by != marks:
-            progress = KeptCount.of(self.review_of(name, notes))
-            self._progress[name] = marks, progress
-        return progress
+        counted = self._counted.get(name)
+        if counted is None or counted.marks != marks:
+            counted = _Counted(marks, KeptCount.of(self.review_of(name, notes)))
+            self._counted[name] = counted
+        return counted.hunks
 
     async def authors_of(self, name: str) -> list[Writer]:
-        """Each once: the turns oldest first, and then whoever is no session."""
+        """Lists who wrote a commit's lines: the turns oldest first, then whoever is no session."""
         if name not in self.authors:
             review = self._reviews.get(name) or await reading(self.review_of, name, Notes())
             review.has_blind_spot = self._has_blind_spot
             await review.find_writers()
             self._has_blind_spot = review.has_blind_spot
-            hunks = ((path, hunk) for path, file in review.files.items() for hunk in file.hunks)
-            found = dict.fromkeys(w for path, hunk in hunks for w in review.writers_of(path, hunk))
-            self.authors[name] = sorted(found, key=lambda writer: (not writer.id, writer.time))
+            writers = (writer for path in review.files for writer in review.writers_of_file(path))
+            self.authors[name] = turns_first(dict.fromkeys(writers))
         return self.authors[name]
 
     async def sessions_of(self, names: Iterable[str]) -> list[str]:
-        """Those that wrote lines of these commits."""
+        """Returns the ids of the sessions that wrote lines of these commits, each once."""
         writers = [writer for name in names for writer in await self.authors_of(name)]
         return list(dict.fromkeys(writer.id for writer in writers if writer.id))
 
     def catch_up(self, review: Review) -> None:
-        """For a later review of the same HEAD."""
+        """Refreshes what can change while HEAD stays: what is pushed, and who wrote lately.
+
+        `review` is a later one of the same HEAD. The writers of a recent commit are forgotten if
+        some of its lines were no session's, so that they are found again.
+        """
         self.pushed = self._pushed_now()
         if review.as_of == self._as_of:
             return
@@ -113,7 +133,7 @@ class GitBranch:
                 del self.authors[name], self._reviews[name]
 
     def path_at_head(self, name: str, path: str) -> str:
-        """Where the later commits have moved a file of that one."""
+        """Returns the path in HEAD of a file of the commit `name`, after later commits' moves."""
         for commit in self.commits[self.commits.index(self.by_name[name]) + 1 :]:
             path = next((new for new, old in commit.moved_from.items() if old == path), path)
         return path
@@ -121,35 +141,42 @@ class GitBranch:
     def files_of(
         self, sides: Sequence[Mapping[str, str]], moved: Mapping[str, str]
     ) -> list[dict[str, State]]:
-        """Each mapping of entries by path, as files. `moved` has new paths by the old ones."""
-        sides = [_only_files(side) for side in sides]
-        names = sorted({object_of(entry) for side in sides for entry in side.values()})
+        """Reads sets of git's entries by path, such as a commit's two sides, as states of files.
+
+        Each gets the line ends and mode of its file on disk, where git sees no change in those.
+        `moved` says where on disk to look for a path that has moved.
+        """
+        file_sides = [_only_files(side) for side in sides]
+        names = sorted({object_of(entry) for side in file_sides for entry in side.values()})
         stored = dict(zip(names, contents_of(self.root, names), strict=True))
-        paths = {path for side in sides for path in side}
+        paths = {path for side in file_sides for path in side}
         on_disk = {p: file_on_disk(self._workspace, self.store, moved.get(p, p)) for p in paths}
         files = []
-        for side in sides:
+        for side in file_sides:
             contents = {path: stored[object_of(entry)] for path, entry in side.items()}
-            contents |= checked_out(self.root, {p: side[p] for p in side.keys() & self._filtered})
+            filtered = {path: side[path] for path in side.keys() & self._filtered_paths}
+            contents |= checked_out(self.root, filtered)
             files.append(as_files(self.root, self.store, side, contents, on_disk))
         return files
 
     @cached_property
-    def _filtered(self) -> Collection[str]:
+    def _filtered_paths(self) -> Collection[str]:
+        """The changed paths that have a git filter, such as LFS, and so need a real checkout."""
         return with_filters(self.root, {path for one in self.commits for path in one.changes})
 
     def _pushed_now(self) -> set[str]:
+        """Asks git which of the commits are pushed. Those are never rewritten."""
         if not self.commits:
             return set()
         return self.by_name.keys() - unpushed(self.root, self.start.commit, self.head)
 
-    def _unread(self, commit: WholeCommit) -> Review:
+    def _new_review(self, commit: WholeCommit) -> Review:
+        """Makes the review of one commit against its parent, with no files or marks read yet."""
         old = {path: sides.old for path, sides in commit.changes.items()}
         new = {path: sides.new for path, sides in commit.changes.items()}
         moved = {source: target for target, source in commit.moved_from.items()}
         before, after = self.files_of([old, new], moved)
-        changes = [Change(path, before.get(path), after.get(path)) for path in sorted(old)]
-        changes = [change for change in changes if change.before != change.after]
+        changes = changes_between(before, after, sorted(old))
         sources = {path: source for path, source in commit.moved_from.items() if path in after}
         found = Uncommitted(commit.parent, with_moves_joined(changes, sources), sources)
         return Review(
@@ -166,7 +193,10 @@ class GitBranch:
 
 
 def read_git_branch(review: Review, earlier: GitBranch | None = None) -> GitBranch:
-    """Refuses if it has no commits of its own. `earlier` is returned if it still holds."""
+    """Reads the commits of the git branch that a review is on, and refuses if it has none.
+
+    `earlier` is refreshed and returned instead if HEAD and the branch are still the same.
+    """
     if earlier and (earlier.head, earlier.name) == (review.head, review.git_branch):
         earlier.catch_up(review)
         return earlier
@@ -176,4 +206,5 @@ def read_git_branch(review: Review, earlier: GitBranch | None = None) -> GitBran
 
 
 def _only_files(entries: Mapping[str, str]) -> dict[str, str]:
+    """Leaves out submodules, and the empty entries that stand for missing files."""
     return {p: entry for p, entry in entries.items() if entry and not entry.startswith(SUBMODULE)}

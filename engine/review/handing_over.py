@@ -29,10 +29,11 @@ class Parcel:
 
     branch: Branch
     threads: Sequence[Thread]
-    is_redirected: bool = False  # it alone gets them, whoever wrote their lines
+    is_redirected: bool = False  # this session alone gets them, whoever wrote their lines
 
     @property
     def prompt(self) -> str:
+        """The prompt that asks the session to address all of these threads."""
         return prompt_of(
             [passage_for(t.comment, t.place, is_outdated=t.is_outdated) for t in self.threads],
             (thread.comment.path for thread in self.threads),
@@ -43,17 +44,20 @@ class Courier(Protocol[Outcome_co]):
     """How the app or a command gets a prompt to a session."""
 
     async def resume(self, parcel: Parcel, settings: RunSettings) -> Outcome_co:
-        """The session is turnback's to run."""
+        """Sends the parcel by resuming its session, which is not open anywhere else."""
 
     async def leave_to_paste(self, parcel: Parcel) -> Outcome_co:
-        """It is open in the person's own `claude`, and nothing can be delivered there."""
+        """Gives the person the prompt to paste, as their `claude` has the session but no plugin."""
 
     async def delivered(self, parcel: Parcel) -> Outcome_co:
-        """It is in the outbox, for the plugin in the person's own `claude`."""
+        """Reports that the parcel is in the outbox, for the plugin in the person's `claude`."""
 
 
 def by_session(review: Review, threads: Sequence[Thread]) -> dict[str | None, list[Thread]]:
-    """The threads to send, by who gets them. Under None are the drafts that have no session."""
+    """Groups unsent threads by the session that should get them, to send one prompt to each.
+
+    Under None are the drafts that have no session, for which the person must choose one.
+    """
     grouped: dict[str | None, list[Thread]] = {}
     for thread in threads:
         names: list[str | None] = [n for n in thread.unsent_to if n in review.catalog.branches]
@@ -65,9 +69,10 @@ def by_session(review: Review, threads: Sequence[Thread]) -> dict[str | None, li
 
 
 async def hand_over(review: Review, parcel: Parcel, courier: Courier[Outcome_co]) -> Outcome_co:
-    """The threads stay drafts until a transcript has them, or the courier calls `expect`.
+    """Gets comments to their session: by the plugin, else by resuming it, else by pasting.
 
-    Those that go into the outbox count as sent for as long as they wait there.
+    The threads stay drafts until a transcript has them, or the courier calls `expect`. Those that
+    go into the outbox count as sent for as long as they wait there.
     """
     if await deliver(review, parcel):
         return await courier.delivered(parcel)
@@ -80,7 +85,7 @@ async def hand_over(review: Review, parcel: Parcel, courier: Courier[Outcome_co]
 
 
 async def deliver(review: Review, parcel: Parcel) -> bool:
-    """Puts it in the outbox if a plugin listens for its session, and returns whether it did."""
+    """Puts a parcel in the outbox if a plugin listens for its session. Returns whether it did."""
     folders = review.catalog.folders
     if not await reading(can_deliver, folders, parcel.branch):
         return False
@@ -91,13 +96,14 @@ async def deliver(review: Review, parcel: Parcel) -> bool:
 
 
 def expect(review: Review, parcel: Parcel, within: float = _ARRIVES_WITHIN) -> None:
-    """Its threads count as sent, and are drafts again unless they reach a transcript in time.
+    """Makes a parcel's threads count as sent for `within` seconds. Call it in a thread.
 
-    Call it in a thread.
+    They are drafts again unless they reach a transcript in that time.
     """
     tags, until = {thread.comment.tag for thread in parcel.threads}, time.time() + within
 
     def expected(comment: Comment) -> Comment:
+        """Returns the comment with all of its handovers counting as sent until the deadline."""
         handovers = (replace(one, expected_until=until) for one in comment.handovers)
         return replace(comment, handovers=tuple(handovers))
 
@@ -106,23 +112,30 @@ def expect(review: Review, parcel: Parcel, within: float = _ARRIVES_WITHIN) -> N
 
 
 def _note_handover(review: Review, parcel: Parcel) -> None:
-    """Their lines and hunks are remembered, so that the answer shows as a change of those."""
+    """Stores that a parcel's comments are leaving, and marks the hunks under them as seen.
+
+    The agent's answer then shows as a change from the lines that the person commented on.
+    """
     threads = {thread.comment.tag: thread for thread in parcel.threads}
     for thread in parcel.threads:
         if file := review.files.get(thread.path):
             under = filter(None, hunks_under(file, thread.shown))
             unread = [name for name in under if file.states[name] in ("new", "changed")]
             if unread:
-                review.mark({thread.path: unread}, False)
+                review.mark({thread.path: unread}, kept=False)
     with review.changing_notes() as notes:
         notes.comments = [
-            _handed(review, c, threads[c.tag], parcel) if c.tag in threads else c
+            _with_handover(review, c, threads[c.tag], parcel) if c.tag in threads else c
             for c in notes.comments
         ]
 
 
-def _handed(review: Review, comment: Comment, thread: Thread, parcel: Parcel) -> Comment:
-    """`thread` is as it was before any of the prompts that are now being sent."""
+def _with_handover(review: Review, comment: Comment, thread: Thread, parcel: Parcel) -> Comment:
+    """Returns a comment with a note that it was handed to the parcel's session.
+
+    A draft that leaves for the first time is anchored to today's file, so that changes count from
+    here. `thread` is as it was before any of the prompts that are now being sent.
+    """
     session = parcel.branch.id
     since = min((one.time for one in comment.handovers), default=time.time())  # a copy may linger
     others = [one for one in comment.handovers if one.session != session]

@@ -26,12 +26,12 @@ _PRIVATE_KEY = (
 
 
 class FoundKey(NamedTuple):
-    """`line` counts from 1. `shown` is that line, short and harmless, up to the key's start."""
+    """A secret key on a line of a file, described so that it is safe to show."""
 
     path: str
-    line: int
-    what: str
-    shown: str
+    line: int  # from 1
+    what: str  # the kind of key, such as "a private key"
+    shown: str  # the line, short and harmless, up to the key's first few characters
 
 
 class _Key(NamedTuple):
@@ -44,6 +44,8 @@ class _Key(NamedTuple):
 
 
 class _Prefix(NamedTuple):
+    """How one kind of provider's key begins, the pattern of its rest, and what it is called."""
+
     text: str
     body: str
     what: str
@@ -55,7 +57,7 @@ _PREFIXES = [
 
 
 def keys_added(store: ObjectStore, change: Change) -> list[FoundKey]:
-    """The keys that a file gains by this change, in order, and at most one for each line.
+    """Finds the secret keys that a change adds to a file, in order and at most one a line.
 
     A key that the file already had is not new, wherever it now stands.
     """
@@ -70,17 +72,22 @@ def keys_added(store: ObjectStore, change: Change) -> list[FoundKey]:
 
 
 def _text_of(store: ObjectStore, state: State | None) -> str:
-    """Empty for what is no text. Keys are ASCII, so the rest need not be decoded exactly."""
+    """Returns a file's text to search for keys, or "" if the file is missing or no text.
+
+    Keys are ASCII, so the rest need not be decoded exactly.
+    """
     texts = Texts.read(store, state)
     return texts.contents[0].decode(errors="replace").removeprefix("\ufeff") if texts else ""
 
 
 def _keys_in(text: str, prefixes: Sequence[_Prefix]) -> list[_Key]:
+    """Finds a text's private keys, and its providers' keys with these prefixes, in order."""
     keys = [key for prefix in prefixes for key in _provider_keys(text, prefix)]
     return sorted([*keys, *_private_keys(text)], key=lambda key: key.start)
 
 
 def _provider_keys(text: str, prefix: _Prefix) -> Iterator[_Key]:
+    """Yields the keys of one provider in a text, less placeholders and parts of longer words."""
     pattern = rf"{re.escape(prefix.text)}(?P<body>{prefix.body})(?![A-Za-z0-9])"
     for match in re.finditer(pattern, text, re.ASCII):
         is_inside_a_word = re.compile(_INSIDE_A_WORD).match(text, match.start())
@@ -90,6 +97,7 @@ def _provider_keys(text: str, prefix: _Prefix) -> Iterator[_Key]:
 
 
 def _private_keys(text: str) -> Iterator[_Key]:
+    """Yields the PEM private keys in a text, less examples and those whose data is not random."""
     if "PRIVATE KEY" not in text:
         return
     for match in re.finditer(_PRIVATE_KEY, text):
@@ -100,12 +108,12 @@ def _private_keys(text: str) -> Iterator[_Key]:
 
 
 def _looks_random(line: str) -> bool:
-    """A line of a key has many different characters. A hash in hex has at most 16."""
+    """Whether a line has as many different characters as a real key's. A hex hash has 16."""
     return len(set(line)) > 20
 
 
 def _by_line(path: str, text: str, keys: Sequence[_Key]) -> Iterator[FoundKey]:
-    """The first of the sorted keys on each line."""
+    """Numbers the lines that the sorted keys are on, and yields the first key of each line."""
     line, counted_to = 1, 0
     for number, key in enumerate(keys):
         lines_passed = text.count("\n", counted_to, key.start)
@@ -115,6 +123,7 @@ def _by_line(path: str, text: str, keys: Sequence[_Key]) -> Iterator[FoundKey]:
 
 
 def _shown(text: str, key: _Key) -> str:
+    """Quotes a key's line for a warning, ending before the part of the key that is secret."""
     line_start = text.rfind("\n", 0, key.start) + 1
     start = max(line_start, key.start - _SHOWN_BEFORE)
     cut = "…" if text[line_start:start].strip() else ""

@@ -19,46 +19,51 @@ from turnback.storage.workspace.restaging import Blobs
 
 
 class LineCommits:
-    """For the old side of a reviewed file. Commits come oldest first, each once."""
+    """Blame by commit for the old side of a reviewed file. Answers list commits oldest first."""
 
     def __init__(self, file: ReviewedFile, changes: dict[str, Differing], blobs: Blobs) -> None:
-        """`changes` are what each commit did to the file, by its name."""
-        self.of_file = list(changes)
+        """Plays the file through `changes`, which has what each commit did to it, by name."""
+        self.of_file = list(changes)  # the commits that changed the file
         self._is_new = any(not change.old for change in changes.values())
         self._lines: list[bytes] = []
         self._writers: list[str] = []  # of each line, or "" if it is older than the git branch
         self._removers = [""]  # for the gap before each line, and the one after the last
-        for name, change in changes.items() if file.old else ():
-            self._become(_lines_of(blobs[change.old]), "")  # which differs only after a merge
-            self._become(_lines_of(blobs[change.new]), name)
-        self._become(bare_lines(b"".join(file.old)), "")
+        if file.old:
+            for name, change in changes.items():
+                self._play(_lines_of(blobs[change.old]), "")  # which differs only after a merge
+                self._play(_lines_of(blobs[change.new]), name)
+        self._play(bare_lines(b"".join(file.old)), "")
 
     def writing(self, lines: Iterable[int]) -> list[str]:
-        """The commits that wrote these lines."""
-        return self._in_order(self._writers[at] for at in lines)
+        """Returns the commits of the git branch that wrote the lines at these indexes."""
+        return self._oldest_first(self._writers[at] for at in lines)
 
     def around(self, edits: Iterable[Edit]) -> list[str]:
-        """The commits that wrote the lines on both sides of where these edits begin.
+        """Returns the commits that wrote the lines on both sides of where an edit begins.
 
-        The start and the end of a file count only if the git branch made that file.
+        Lines added there belong to that commit. The start and the end of a file count as a side
+        only if the git branch made the file.
         """
         found = []
         for at in (edit.old_start for edit in edits):
             beside = self._writers[max(0, at - 1) : at + 1]
             is_enclosed = len(beside) > 1 or self._is_new
-            found += beside if is_enclosed and len(set(beside)) == 1 else []
-        return self._in_order(found)
+            if is_enclosed and len(set(beside)) == 1:
+                found += beside
+        return self._oldest_first(found)
 
     def removing(self, edits: Iterable[Edit]) -> list[str]:
-        """The commits that removed lines where these edits are."""
+        """Returns the commits that removed lines, and added none, where these edits are."""
         gaps = (at for edit in edits for at in range(edit.old_start, edit.old_end + 1))
-        return self._in_order(self._removers[at] for at in gaps)
+        return self._oldest_first(self._removers[at] for at in gaps)
 
-    def _in_order(self, names: Iterable[str]) -> list[str]:
+    def _oldest_first(self, names: Iterable[str]) -> list[str]:
+        """Returns these commits once each, oldest first, less the "" that stands for older ones."""
         found = set(names)
         return [name for name in self.of_file if name in found]
 
-    def _become(self, lines: list[bytes], commit: str) -> None:
+    def _play(self, lines: list[bytes], commit: str) -> None:
+        """Moves on to the file's next text, giving `commit` the lines and gaps that it made."""
         for edit in reversed(diff_lines(self._lines, lines)):
             added = edit.new_end - edit.new_start
             self._writers[edit.old_start : edit.old_end] = [commit] * added
@@ -70,7 +75,10 @@ class LineCommits:
 def line_commits(
     root: str, commits: Sequence[WholeCommit], files: Sequence[ReviewedFile]
 ) -> dict[str, LineCommits]:
-    """By path, for files whose old side is that of the last commit. It runs git once."""
+    """Blames the old side of each file on the git branch's commits, and returns that by path.
+
+    The old sides must be those of the last commit. git is run once for all files.
+    """
     changes = {file.path: _changes_to(file.moved_from or file.path, commits) for file in files}
     entries = (entry for its in changes.values() for change in its.values() for entry in change)
     blobs = Blobs(root, entries)
@@ -78,7 +86,7 @@ def line_commits(
 
 
 def _changes_to(path: str, commits: Sequence[WholeCommit]) -> dict[str, Differing]:
-    """Oldest first. The file is followed back through its moves."""
+    """Returns what each commit did to a file, oldest first, following it back through moves."""
     found = {}
     for commit in reversed(commits):
         if path in commit.changes:
@@ -89,5 +97,6 @@ def _changes_to(path: str, commits: Sequence[WholeCommit]) -> dict[str, Differin
 
 
 def _lines_of(content: bytes) -> list[bytes]:
+    """Splits a committed file into lines without their ends. A binary file has none."""
     texts = Texts.of(content)
     return bare_lines(texts.contents[0]) if texts else []

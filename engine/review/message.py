@@ -22,31 +22,42 @@ _TURNS_SEARCHED = 20  # up to each quoted turn, for secrets that it repeats with
 def default_message(
     turns: Sequence[OwnedTurn], changes: Sequence[Change], *, by_turn: bool = False
 ) -> str:
-    """A subject from the first of `turns` or else from the files, above the start of each reply.
+    """Drafts a commit's message without a model, with secrets masked.
 
-    With `by_turn`, the turn's own request comes before the title, which its neighbours share.
+    The subject comes from the first of `turns`, or else names the files. The body has the first
+    sentence of each turn's reply.
     """
     masker = masker_for(_turns_to_search(turns))
-
-    def hidden(text: str) -> str:
-        # Before it is cut or capitalized, since a secret would then have lost its shape.
-        return masker.hide(masker.hide(text).replace("**", ""))
-
-    candidates = []
-    if turns:
-        title, prompt = turns[0].branch.own_title, turns[0].turn.prompt
-        candidates = [subject_of_title(hidden(title)), subject_of_request(hidden(prompt))]
-        if by_turn or _has_no_real_title(turns[0]):
-            candidates.reverse()
-    usable = (subject for subject in candidates if subject and DOCUMENT_MASK not in subject)
-    subject = next(usable, "") or subject_of_files(changes)
+    subject = _subject_of_turn(turns[0], masker, by_turn=by_turn) if turns else ""
+    subject = subject or subject_of_files(changes)
     in_order = sorted(turns, key=lambda owned: owned.turn.started)
-    replies = (hidden(reply_in(owned.turn.entries()[-1:])) for owned in in_order)
+    replies = (_masked(reply_in(owned.turn.entries()[-1:]), masker) for owned in in_order)
     return f"{subject}\n\n{_body_of(replies)}".strip()
 
 
+def _subject_of_turn(owned: OwnedTurn, masker: Masker, *, by_turn: bool) -> str:
+    """Makes a subject of a session's title or a turn's request. Empty if neither will do.
+
+    The title is preferred, unless it is only a prompt, or a split by turn would repeat it in each
+    commit. A subject with a secret in it is turned down.
+    """
+    of_title = subject_of_title(_masked(owned.branch.own_title, masker))
+    of_request = subject_of_request(_masked(owned.turn.prompt, masker))
+    prefers_request = by_turn or _has_no_real_title(owned)
+    candidates = (of_request, of_title) if prefers_request else (of_title, of_request)
+    return next((one for one in candidates if one and DOCUMENT_MASK not in one), "")
+
+
+def _masked(text: str, masker: Masker) -> str:
+    """Hides a text's secrets and drops Markdown's bold, which may itself have split a secret.
+
+    Do this before the text is cut or capitalized, since a secret would then have lost its shape.
+    """
+    return masker.hide(masker.hide(text).replace("**", ""))
+
+
 def masker_for(turns: Iterable[NumberedTurn]) -> Masker:
-    """One that knows the secrets that these turns have seen."""
+    """Makes a masker that hides the secrets which these turns have seen, wherever they recur."""
     masker = Masker(DOCUMENT_MASK)
     for turn in {turn.key: turn for turn in turns}.values():
         stop_if_abandoned()
@@ -55,18 +66,24 @@ def masker_for(turns: Iterable[NumberedTurn]) -> Masker:
 
 
 def _has_no_real_title(owned: OwnedTurn) -> bool:
-    """Such a session is named after its first prompt, which may be about other work."""
+    """Whether a turn's session is only named after a prompt, which may be about other work."""
     return any(turn.prompt == owned.branch.own_title for turn in owned.mapper.history.turns)
 
 
 def _body_of(replies: Iterable[str]) -> str:
+    """Makes a commit's body of each reply's first sentence, less questions. Several are a list."""
     sentences = dict.fromkeys(map(first_sentence, replies))
-    told = [one for one in sentences if one and not one.endswith("?")]
-    return "\n".join(f"- {one}" for one in told) if len(told) > 1 else "".join(told)
+    statements = [one for one in sentences if one and not one.endswith("?")]
+    if len(statements) == 1:
+        return statements[0]
+    return "\n".join(f"- {one}" for one in statements)
 
 
 def _turns_to_search(turns: Sequence[OwnedTurn]) -> Iterator[NumberedTurn]:
-    """These, those shortly before them, and each session's first, which its title comes from."""
+    """Yields the turns in which to look for secrets that a commit's message might repeat.
+
+    They are these turns, those shortly before them, and each session's first, which gave its title.
+    """
     for owned in turns:
         until_then = owned.mapper.history.turns[: owned.turn.number]
         yield from (*until_then[:1], *until_then[-_TURNS_SEARCHED:])

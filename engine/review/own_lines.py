@@ -19,7 +19,10 @@ from turnback.storage.workspace.directory import Workspace
 
 
 def record_so_far(catalog: Catalog, workspace: Workspace, session: str) -> None:
-    """Makes what the session's running command has written known to a review that is read next."""
+    """Records what a session's running command has written, so that the next review knows it.
+
+    `turnback commit --mine` runs inside that command, before the hook that would record it.
+    """
     if not catalog.why_no_snapshots:
         catch_up(catalog, workspace)
         looker = Looker(catalog.folders, catalog.config.snapshots.limits)
@@ -28,18 +31,22 @@ def record_so_far(catalog: Catalog, workspace: Workspace, session: str) -> None:
 
 @contextmanager
 def taking_turns(workspace: Workspace) -> Iterator[None]:
-    """Hold this from reading a review to committing, so that each agent reads the last's commit."""
+    """Holds the workspace's commit lock, so that agents who commit at once go one by one.
+
+    Hold it from reading a review to committing, so that each agent sees the commit of the last.
+    """
     with workspace.lock("commit"):
         yield
 
 
 async def own_lines(review: Review, session: Branch) -> Series:
-    """One commit of a session's lines. It names the files that may hold more of its work.
+    """Drafts one commit of the lines that are surely a session's, for `commit --mine`.
 
-    The review's writers must have been found.
+    Its notices name the files that may hold more of the session's work. The review's writers must
+    have been found.
     """
     history = await ProjectReader(review.catalog).of_branches(review.workspace, [session])
-    left = await reading(_perhaps_its_own, review, history, session.id)
+    left = await reading(_notices_of_doubtful_lines, review, history, session.id)
     try:
         drafts, notices = await reading(of_session, review, session.id)
     except Refusal as refusal:
@@ -47,16 +54,23 @@ async def own_lines(review: Review, session: Branch) -> Series:
     return Series(drafts, (*notices, *left))
 
 
-def _perhaps_its_own(review: Review, history: ProjectHistory, session: str) -> list[Notice]:
-    """Of the lines that count as someone else's only for want of knowing better."""
+def _notices_of_doubtful_lines(
+    review: Review, history: ProjectHistory, session: str
+) -> list[Notice]:
+    """Names the files with lines that stay uncommitted, although they may be this session's.
+
+    Either an unrecorded command may have written them, or another session ran at the same time.
+    """
     unrecorded, contested = [], []
-    for path, file in review.files.items():
-        others = [
-            w for hunk in file.hunks for w in review.writers_of(path, hunk) if w.id != session
-        ]
+    for path in review.files:
+        others = [writer for writer in review.writers_of_file(path) if writer.id != session]
         if review.has_blind_spot and YOU in others:
             unrecorded.append(path)
         if any(writer.by == "unsure" for writer in others) and history.turns_changing(path):
             contested.append(path)
-    kinds = {Kind.UNRECORDED_LINES_STAY: unrecorded, Kind.CONTESTED_LINES_STAY: contested}
-    return [kind.about(*paths) for kind, paths in kinds.items() if paths]
+    notices = []
+    if unrecorded:
+        notices.append(Kind.UNRECORDED_LINES_STAY.about(*unrecorded))
+    if contested:
+        notices.append(Kind.CONTESTED_LINES_STAY.about(*contested))
+    return notices

@@ -7,6 +7,12 @@ form never changes, so it still fits if the old base returns.
     the mark     lines 5 to 6 of the old base become `new`
     the commit   put one line on top
     carried      lines 6 to 7 of the new base become `new`
+
+Once it counts in today's base, a mark is placed by the first rule that fits:
+
+1. On the hunk that has its id, whose own mark it is.
+2. If it kept only some lines: on the hunks that hold exactly those lines now, as their own.
+3. On the hunks that stand in its place, which have then changed since it was set.
 """
 
 import io
@@ -31,14 +37,19 @@ _MOST_BASES = 8  # that one file's marks are carried from; older marks go by the
 
 
 class Placed(NamedTuple):
+    """A stored mark, with the hunk of today that it is about."""
+
     stored: Seen
     mark: Seen  # in terms of today's path and base
     hunk: str
-    is_own: bool  # else it is of an earlier hunk in that one's place
+    is_own: bool  # else the mark is of an earlier hunk that stood in this hunk's place
 
 
 def earlier_bases(marks: Iterable[Seen], base: str) -> dict[str, Seen]:
-    """The other bases that a file's marks are carried from, each with its latest mark."""
+    """Returns the bases other than today's that a file's marks were set on, with a mark of each.
+
+    Each costs a diff to carry marks over, so only the most recent few count.
+    """
     latest: dict[str, Seen] = {}
     others = (mark for mark in marks if mark.base != base)
     for mark in sorted(others, key=lambda mark: -mark.time):
@@ -48,7 +59,10 @@ def earlier_bases(marks: Iterable[Seen], base: str) -> dict[str, Seen]:
 
 
 def _covered_by_later(placed: Sequence[Placed]) -> Iterator[Placed]:
-    """Of marks on the same lines, as from one commit and from all as one, only the last counts."""
+    """Yields the marks that a later mark on the same lines supersedes.
+
+    Lines get two marks if they are kept once in their commit, and again with all commits as one.
+    """
     for at, one in enumerate(placed):
         start, end = one.mark.start, one.mark.end
         later = (other.mark for other in placed[at + 1 :])
@@ -56,24 +70,36 @@ def _covered_by_later(placed: Sequence[Placed]) -> Iterator[Placed]:
             yield one
 
 
+def _other_parts(placed: Sequence[Placed], dropped: Sequence[Placed]) -> list[Seen]:
+    """Returns marks for what the stored marks behind `dropped` say of other hunks.
+
+    A stored mark can have split into one part for each hunk. To drop one must not lose the rest.
+    """
+    stored, parts = {one.stored for one in dropped}, {one.mark for one in dropped}
+    return [one.mark for one in placed if one.stored in stored and one.mark not in parts]
+
+
 class _Spans:
     """Edits that rise and do not overlap, to be looked up by their old lines."""
 
     def __init__(self, edits: Sequence[Edit]) -> None:
+        """Lists where the edits start and end in the old text, for `touching` to bisect."""
         self.edits = edits
         self._starts = [edit.old_start for edit in edits]
         self._ends = [edit.old_end for edit in edits]
 
     def touching(self, start: int, end: int) -> range:
-        """The indexes of those that overlap these lines, or border on them."""
+        """Returns the indexes of the edits that overlap these old lines, or border on them."""
         return range(bisect_left(self._ends, start), bisect_right(self._starts, end))
 
 
 class MarkPlacer:
+    """Finds which of one file's hunks each stored mark is about, after commits and moves."""
+
     def __init__(
         self, store: Scratch, change: Change, hunks: Sequence[Hunk], texts: Sequence[list[bytes]]
     ) -> None:
-        """`texts` are the file's old lines and its new ones."""
+        """Indexes the hunks by id and by place. `texts` are the file's old and new lines."""
         self._store, self._change = store, change
         self._old, self._new = texts
         self._base = change.before.blob if change.before else ""
@@ -85,42 +111,57 @@ class MarkPlacer:
         self._ids_by_path: dict[str, dict[str, str]] = {}
 
     def place(self, marks: Sequence[Seen]) -> Iterator[Placed]:
-        """All of `marks` are this file's, under whichever path. Some may be about no hunk now."""
-        placed = list(self._each_placed(marks))
-        earlier = defaultdict[str, list[Placed]](list)
-        for one in (one for one in placed if not one.is_own):
-            earlier[one.hunk].append(one)
-        covered = {one for its in earlier.values() for one in _covered_by_later(its)}
+        """Yields each of this file's marks with the hunk that it is about, oldest first.
+
+        A mark is left out if no hunk is in its place, or if a later one supersedes it.
+        """
+        placed = list(self._all_placed(marks))
+        of_earlier_hunks = defaultdict[str, list[Placed]](list)
+        for one in placed:
+            if not one.is_own:
+                of_earlier_hunks[one.hunk].append(one)
+        covered = {one for group in of_earlier_hunks.values() for one in _covered_by_later(group)}
         return (one for one in placed if one not in covered)
 
-    def _each_placed(self, marks: Sequence[Seen]) -> Iterator[Placed]:
-        changes = {base: self._change_since(base) for base in earlier_bases(marks, self._base)}
+    def _all_placed(self, marks: Sequence[Seen]) -> Iterator[Placed]:
+        """Carries each mark to today's path and base, and yields it with each hunk it is about."""
+        changes = {base: self._change_of_base(base) for base in earlier_bases(marks, self._base)}
         for stored in marks:
             here = self._under_this_path(stored)
             since = changes.get(stored.base) if stored.has_place else None
             for mark in self._carried(here, since) if since else [here]:
-                if own := self._own_hunk(mark):
-                    yield Placed(stored, mark, own.id, is_own=True)
-                elif parts := self._still_kept(mark):
-                    yield from (Placed(stored, part, part.hunk, is_own=True) for part in parts)
-                else:
-                    yield from (Placed(stored, mark, h.id, False) for h in self._in_place_of(mark))
+                yield from self._placed(stored, mark)
+
+    def _placed(self, stored: Seen, mark: Seen) -> list[Placed]:
+        """Finds the hunks that one mark is about. `mark` is `stored`, carried to today's base.
+
+        That is its own hunk, else those that hold the lines which it kept, else any in its place.
+        """
+        if own := self._own_hunk(mark):
+            return [Placed(stored, mark, own.id, is_own=True)]
+        if parts := self._marks_of_kept_lines(mark):
+            return [Placed(stored, part, part.hunk, is_own=True) for part in parts]
+        return [Placed(stored, mark, h.id, is_own=False) for h in self._hunks_in_place_of(mark)]
 
     def without(
         self, marks: Sequence[Seen], names: Collection[str], *, only_own: bool = False
     ) -> list[Seen]:
-        """`marks`, less all that they say of these hunks.
+        """Returns the marks less all that they say of the named hunks, to unmark those.
 
-        With `only_own`, marks of other hunks in their place stay.
+        A stored mark can be about several hunks, and what it says of the others is preserved.
+        With `only_own`, marks of earlier hunks in the place of the named ones stay too.
         """
-        placed, wanted = list(self._each_placed(marks)), set(names)
-        about = [one for one in placed if one.hunk in wanted and (one.is_own or not only_own)]
-        going, said = {one.stored for one in about}, {one.mark for one in about}
-        rest = [one.mark for one in placed if one.stored in going and one.mark not in said]
-        return [mark for mark in marks if mark not in going] + rest
+        placed, unmarked = list(self._all_placed(marks)), set(names)
+        about = [one for one in placed if one.hunk in unmarked and (one.is_own or not only_own)]
+        dropped = {one.stored for one in about}
+        return [mark for mark in marks if mark not in dropped] + _other_parts(placed, about)
 
     def _own_hunk(self, mark: Seen) -> Hunk | None:
-        """The same lines with the same neighbours can be written in another place too."""
+        """Finds the very hunk that a mark was set on, if the file still has it.
+
+        On the mark's own base, the hunk must also begin where the mark does, since the same lines
+        with the same neighbours can be written in another place too.
+        """
         named = self._hunks.get(mark.hunk)
         if named and not (named.edits and mark.base == self._base):
             return named
@@ -129,7 +170,11 @@ class MarkPlacer:
             return there
         return None
 
-    def _in_place_of(self, mark: Seen) -> list[Hunk]:
+    def _hunks_in_place_of(self, mark: Seen) -> list[Hunk]:
+        """Returns the hunks that overlap or border on a mark's lines, and so took its hunk's place.
+
+        In a file with no lines, such as a binary one, that is its only hunk besides a move.
+        """
         if mark.base != self._base or mark.start == NOWHERE:
             return []
         if self._with_lines:
@@ -137,18 +182,19 @@ class MarkPlacer:
         hunks = [hunk for hunk in self._hunks.values() if not hunk.is_move]
         return hunks if len(hunks) == 1 else []
 
-    def _still_kept(self, mark: Seen) -> list[Seen]:
-        """Of a hunk that was kept in part, a mark for each hunk that holds those lines now.
+    def _marks_of_kept_lines(self, mark: Seen) -> list[Seen]:
+        """Makes a mark for each hunk that now holds the lines kept of a partly kept hunk.
 
-        Its other lines may have been rejected or rewritten, which can also cut it in two. There
-        are no marks unless today's hunks can give exactly the lines that were kept.
+        The hunk's other lines may have been rejected or rewritten, which changes its id and can
+        cut it in two. There are no marks unless today's hunks give exactly the kept lines.
         """
-        hunks = self._in_place_of(mark) if mark.kept and mark.in_part and self._with_lines else []
-        if not hunks:
+        if not (mark.kept and mark.in_part and self._with_lines):
             return []
-        joined = _joined(hunks, mark.start, mark.end)
+        if not (hunks := self._hunks_in_place_of(mark)):
+            return []
+        joined = _one_hunk_over(hunks, mark.start, mark.end)
         text, start = HunkText(self._old, self._new, joined), joined.extent.old_start
-        kept = Replacement(mark.start - start, mark.end - start, (*io.BytesIO(mark.content),))
+        kept = Replacement(mark.start - start, mark.end - start, tuple(io.BytesIO(mark.content)))
         wanted = replaced(text.old_lines, [kept])
         found = text.kept_by(replace(mark, lines=wanted.decode("latin-1"), removed=(), added=()))
         # Among the kept lines, an old one that stays may now stand elsewhere, beside a new partner.
@@ -158,13 +204,17 @@ class MarkPlacer:
         return [self._mark_on(hunk, mark, found.kept) for hunk in with_kept]
 
     def _mark_on(self, hunk: Hunk, like: Seen, kept: Collection[Line]) -> Seen:
+        """Copies the mark `like` onto a hunk of today, keeping the hunk's share of these lines."""
         text, extent = HunkText(self._old, self._new, hunk), hunk.extent
         part = text.kept_in_part(kept)
         mark = replace(like, hunk=hunk.id, start=extent.old_start, end=extent.old_end)
         return replace(text.noted_in(mark, part), in_part=part.lines != text.new_lines)
 
     def _under_this_path(self, mark: Seen) -> Seen:
-        """A hunk's id comes from its path, so a move gives it another."""
+        """Translates a mark that was set before the file moved to today's path and hunk id.
+
+        A hunk's id comes from its path, so a move gives every hunk another.
+        """
         change = self._change
         if mark.path == change.path:
             return mark
@@ -175,37 +225,47 @@ class MarkPlacer:
         name = self._ids_by_path[mark.path].get(without_twin_number(mark.hunk), mark.hunk)
         return replace(mark, path=change.path, hunk=name)
 
-    def _change_since(self, base: str) -> "_BaseChange | None":
-        """None if that base is not known, or there are no lines to carry a mark to."""
+    def _change_of_base(self, base: str) -> "_BaseChange | None":
+        """Diffs an earlier base against today's, so that marks set on it can be carried over.
+
+        None if the text of that base is not known, or there are no lines to carry a mark to.
+        """
         if not self._with_lines or (base and not self._store.has(base)):
             return None
         texts = Texts.read(self._store, State("file", 0, base) if base else None)
         return _BaseChange(texts.lines[0], self._old) if texts else None
 
     def _carried(self, mark: Seen, since: "_BaseChange") -> list[Seen]:
+        """Carries a mark from an earlier base to today's, across the edits between the two.
+
+        If no edit touches the mark, it only shifts. If the edits committed part of its hunk, the
+        rest stays marked. Any other edit there means that the mark is lost.
+        """
         touching = since.touching(mark.start, mark.end)
-        start, end = (
-            mark.start + since.shifts[touching.start],
-            mark.end + since.shifts[touching.stop],
-        )
+        start = mark.start + since.shifts[touching.start]
+        end = mark.end + since.shifts[touching.stop]
         carried = replace(mark, base=self._base, start=start, end=end)
         if not touching:
             return [carried]
-        if all(self._is_part_of(mark, since.edits[at]) for at in touching):
-            return self._rest_of(carried)
+        if all(self._commits_part_of(mark, since.edits[at]) for at in touching):
+            return self._marks_of_uncommitted_rest(carried)
         return []
 
-    def _is_part_of(self, mark: Seen, edit: Edit) -> bool:
-        """Whether an edit between the bases does only what the marked hunk did."""
+    def _commits_part_of(self, mark: Seen, edit: Edit) -> bool:
+        """Whether an edit between two bases does only what the marked hunk did.
+
+        It must lie within the mark and add only lines that the mark holds, as a partial commit
+        does.
+        """
         is_inside = mark.start <= edit.old_start and edit.old_end <= mark.end
         seen = {line.rstrip(b"\r\n") for line in io.BytesIO(mark.content)}
         added = self._old[edit.new_start : edit.new_end]
         return is_inside and all(line.rstrip(b"\r\n") in seen for line in added)
 
-    def _rest_of(self, mark: Seen) -> list[Seen]:
-        """Of a hunk that was committed in part, a mark for each hunk that is left.
+    def _marks_of_uncommitted_rest(self, mark: Seen) -> list[Seen]:
+        """Makes a mark for each hunk that is left of a marked hunk that was committed in part.
 
-        There are none unless those hunks give exactly the text that was seen.
+        There are none unless those hunks together give exactly the text that was seen.
         """
         left = (self._with_lines[at] for at in self._extents.touching(mark.start, mark.end))
         marks, parts = [], []
@@ -223,16 +283,17 @@ class MarkPlacer:
         return [replace(one, in_part=False, removed=(), added=()) for one in marks]
 
 
-def _joined(hunks: Sequence[Hunk], start: int, end: int) -> Hunk:
-    """One hunk for all, which empty edits stretch to cover those old lines too."""
+def _one_hunk_over(hunks: Sequence[Hunk], start: int, end: int) -> Hunk:
+    """Joins hunks into one that also covers the old lines from `start` to `end`.
+
+    An empty edit at each end stretches it, so that a mark on those lines can be read against it.
+    """
     first, last = hunks[0].extent, hunks[-1].extent
     above, below = max(0, first.old_start - start), max(0, end - last.old_end)
     old_top, new_top = first.old_start - above, first.new_start - above
     old_bottom, new_bottom = last.old_end + below, last.new_end + below
-    top, bottom = (
-        Edit(old_top, old_top, new_top, new_top),
-        Edit(old_bottom, old_bottom, new_bottom, new_bottom),
-    )
+    top = Edit(old_top, old_top, new_top, new_top)
+    bottom = Edit(old_bottom, old_bottom, new_bottom, new_bottom)
     return Hunk("", (top, *(edit for hunk in hunks for edit in hunk.edits), bottom))
 
 
@@ -240,6 +301,7 @@ class _BaseChange(_Spans):
     """The edits from an earlier base to today's."""
 
     def __init__(self, then: list[bytes], now: list[bytes]) -> None:
+        """Diffs the two bases, and sums up how far each edit shifts the lines below it."""
         super().__init__(diff_lines(then, now))
         growths = ((e.new_end - e.new_start) - (e.old_end - e.old_start) for e in self.edits)
         self.shifts = [0, *accumulate(growths)]  # how far lines have moved, after that many edits

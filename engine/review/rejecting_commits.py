@@ -28,7 +28,7 @@ from turnback.storage.workspace.plan import NO_CHOICE, Plan
 from turnback.storage.workspace.review_notes import Notes
 
 
-class _InHead(NamedTuple):
+class _HeadChange(NamedTuple):
     """What a rejection does to HEAD's version of a file."""
 
     change: Change
@@ -38,10 +38,14 @@ class _InHead(NamedTuple):
 async def place_rejection(
     review: Review, branch: GitBranch, path: str, names: Collection[str], only: Collection[Line]
 ) -> Folding | None:
-    """`review` is of one commit, or of all as one. None if nothing of those hunks is committed."""
+    """Prepares to reject committed hunks: from the file, and from the commits that made them.
+
+    The result is a fold of the opposite change, to be previewed. `review` is of one commit, or of
+    all as one. None means that nothing of these hunks is committed.
+    """
     await review.find_writers([path])
     file = review.files[path]
-    in_head = await reading(_in_head, review, branch, file, names, only)
+    in_head = await reading(_rejection_in_head, review, branch, file, names, only)
     if not in_head:
         return None
     moved = {path: branch.path_at_head(review.commit.name, path)} if review.commit else {}
@@ -50,12 +54,13 @@ async def place_rejection(
     uncommitted = await read_review(review.catalog, review.workspace)
     if uncommitted.head != branch.head:
         raise Refusal("Someone has committed meanwhile. Look at it again.")
-    opposite = await reading(_review_of, uncommitted, review.store, in_head)
-    placements = await reading(_placed, opposite, in_head.change.path, branch, review)
+    opposite = await reading(_review_of_opposite, uncommitted, review.store, in_head)
+    placements = await reading(_placements, opposite, in_head.change.path, branch, review)
     return Folding(opposite, branch, placements, in_files)
 
 
 def _require_clean(in_files: Plan) -> None:
+    """Refuses a rejection of committed lines unless they can all leave the files cleanly."""
     if in_files.conflicts:
         raise Refusal(
             f"Later work in {some(in_files.conflicts)} lies on those lines or beside them. "
@@ -65,29 +70,34 @@ def _require_clean(in_files: Plan) -> None:
         raise Refusal(" ".join(["Those lines cannot leave the files.", *in_files.uncovered]))
 
 
-def _in_head(
+def _rejection_in_head(
     review: Review,
     branch: GitBranch,
     file: ReviewedFile,
     names: Collection[str],
     only: Collection[Line],
-) -> _InHead | None:
+) -> _HeadChange | None:
+    """Works out how rejecting these hunks or lines changes HEAD's version of the file.
+
+    None if HEAD stays as it is, since nothing of what is rejected was committed.
+    """
     path, held = _at_head(review, branch, file)
     if held:
         review.store.put(branch.store.get(held.blob))
     left = left_of(review, file, names, only)
     if review.commit:
-        after = _merged_on(held, file, left, review.commit.label)
+        after = _head_after_commit_rejection(held, file, left, review.commit.label)
     else:
-        after = _less_what_is_committed(held, file, left)
-    target = file.moved_from if file.move_id in names and held else path
-    if target == path and same(held, after):
+        after = _head_after_disk_rejection(held, file, left)
+    if held and file.move_id in names and file.moved_from != path:
+        return _HeadChange(Change(file.moved_from, held, after), moved_from=path)
+    if same(held, after):
         return None
-    return _InHead(Change(target, held, after), path if target != path else "")
+    return _HeadChange(Change(path, held, after), moved_from="")
 
 
 def _at_head(review: Review, branch: GitBranch, file: ReviewedFile) -> tuple[str, State | None]:
-    """The path that HEAD has a reviewed file under, and what it holds there."""
+    """Returns the path that HEAD has a reviewed file under, and what HEAD holds there."""
     if review.commit:
         paths = [branch.path_at_head(review.commit.name, file.path)]
     else:
@@ -97,10 +107,14 @@ def _at_head(review: Review, branch: GitBranch, file: ReviewedFile) -> tuple[str
     return path, found.get(path)
 
 
-def _merged_on(
+def _head_after_commit_rejection(
     held: State | None, file: ReviewedFile, left: State | None, label: str
 ) -> State | None:
-    """HEAD's version, with a change to an older commit's."""
+    """Merges a rejection in an older commit into `held`, which is HEAD's version of the file.
+
+    `left` is the commit's version without the rejected lines. It refuses if a later commit changed
+    those lines again.
+    """
     merged = merge(file.store, held, file.change.after, left)
     is_gone_already = left != file.change.after and same(merged.state, held)
     if merged.overlaps or (merged.conflict and not merged.by_lines) or is_gone_already:
@@ -111,31 +125,45 @@ def _merged_on(
     return merged.state
 
 
-def _less_what_is_committed(
+def _head_after_disk_rejection(
     held: State | None, file: ReviewedFile, left: State | None
 ) -> State | None:
-    """HEAD's version, less what it has of a change that is rejected on the disk.
+    """Returns HEAD's version of a file, `held`, less its share of a change rejected on the disk.
 
-    HEAD lies between the base and the disk as the index lies between HEAD and the disk.
+    `left` is the file on disk after the rejection. With all commits shown as one, HEAD lies
+    between the base and the disk, and may have all, some or none of the rejected change.
     """
     _, base, now = file.change
     if same(held, base):
         return held
-    texts = Texts.read(file.store, base, held, now, left) if are_files(held, now, left) else None
-    if not (held and now and left):
-        return left if not (now and left) else held
+    if not (now and left):  # the rejection creates or deletes the file
+        return left
+    if not held:
+        return None
     mode = held.mode if left.mode == now.mode else left.mode
+    return _without_rejected_content(file, held, now, left)._replace(mode=mode)
+
+
+def _without_rejected_content(file: ReviewedFile, held: State, now: State, left: State) -> State:
+    """Takes out of HEAD's content, `held`, what it has of the disk's change from `now` to `left`.
+
+    A text loses those lines as a staged draft of them would. Any other file becomes `left`.
+    """
+    base = file.change.before
+    texts = Texts.read(file.store, base, held, now, left) if are_files(held, now, left) else None
     if left.blob == now.blob:
-        return held._replace(mode=mode)
+        return held
     if texts is None or same(held, now):
-        return left._replace(mode=mode)
-    return State("file", mode, texts.save(file.store, staged_drafts.after_rejection(*texts.lines)))
+        return left
+    content = staged_drafts.after_rejection(*texts.lines)
+    return State("file", held.mode, texts.save(file.store, content))
 
 
-def _review_of(uncommitted: Review, store: Scratch, in_head: _InHead) -> Review:
-    """The uncommitted work, but for that one file, which has only the opposite of the rejection.
+def _review_of_opposite(uncommitted: Review, store: Scratch, in_head: _HeadChange) -> Review:
+    """Makes a review in which the rejected file's only change is the opposite of what goes.
 
-    The others are there so that they are guarded while hooks run.
+    That change can then be folded like any other. The rest of the uncommitted work is in the review
+    too, so that it is guarded while git's hooks run.
     """
     change, found = in_head.change, uncommitted.found
     for state in filter(None, (change.before, change.after)):
@@ -143,7 +171,8 @@ def _review_of(uncommitted: Review, store: Scratch, in_head: _InHead) -> Review:
     own = {change.path, in_head.moved_from} - {""}
     others = [c for c in found.changes if own.isdisjoint([c.path, found.sources.get(c.path)])]
     sources = {c.path: found.sources[c.path] for c in others if c.path in found.sources}
-    sources |= {change.path: in_head.moved_from} if in_head.moved_from else {}
+    if in_head.moved_from:
+        sources[change.path] = in_head.moved_from
     opposite = Review(
         uncommitted.catalog,
         uncommitted.workspace,
@@ -157,21 +186,30 @@ def _review_of(uncommitted: Review, store: Scratch, in_head: _InHead) -> Review:
     return opposite
 
 
-def _placed(opposite: Review, path: str, branch: GitBranch, read: Review) -> list[Placement]:
+def _placements(opposite: Review, path: str, branch: GitBranch, shown: Review) -> list[Placement]:
+    """Chooses a commit for each hunk that reverses a rejected change.
+
+    That is the commit that `shown` is of. If it shows all commits as one, blame decides.
+    """
     file = opposite.files[path]
     blame = line_commits(branch.root, branch.commits, [file])[path]
 
     def destination(hunk: Hunk) -> Destination:
-        if read.commit:
-            return Destination(read.commit.name, "you rejected it in that commit")
-        return _by_blame(hunk, file, blame, branch)
+        if shown.commit:
+            return Destination(shown.commit.name, "you rejected it in that commit")
+        return _destination_by_blame(hunk, file, blame, branch)
 
     hunks = file.hunks.values()
     return [Placement(path, hunk.id, file.pick([hunk.id]), destination(hunk)) for hunk in hunks]
 
 
-def _by_blame(hunk: Hunk, file: ReviewedFile, blame: LineCommits, branch: GitBranch) -> Destination:
-    """Only the latest commit that made the change can give it up without a conflict."""
+def _destination_by_blame(
+    hunk: Hunk, file: ReviewedFile, blame: LineCommits, branch: GitBranch
+) -> Destination:
+    """Finds the commit that made the change which a hunk reverses, to fold the hunk into.
+
+    Of several, only the latest can give the change up without a conflict.
+    """
     if hunk.is_move:
         commits = [one.name for one in branch.commits if file.moved_from in one.moved_from]
     else:

@@ -9,12 +9,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnback.engine.operations.doubts import present_doubts
-from turnback.engine.review.committing import plan_commits, require_ready
+from turnback.engine.review.committing import plan_commits, require_ready, sessions_with_caller
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import Picked
 from turnback.engine.review.series import Draft
 from turnback.engine.review.stored_form import as_steps, in_the_files
-from turnback.storage.claude.processes import calling_session
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.git.commit_range import (
     WholeCommit,
@@ -42,35 +41,46 @@ class Fold(NamedTuple):
 
 
 class Rewriting(NamedTuple):
+    """A plan that rewrites commits, and a forecast of the result for previews and checks."""
+
     plan: Plan
     base: str  # the commit below those that change, or ""
-    steps: list[Step]  # what stands on it afterwards, oldest first
+    steps: list[Step]  # the commits on top of `base` afterwards, oldest first
 
 
 async def plan_fold(review: Review, folds: Sequence[Fold]) -> Rewriting:
-    """Each fold is a `fixup!` commit, which is then squashed unless its target is pushed."""
+    """Plans to fold uncommitted lines into earlier commits.
+
+    Each fold becomes a `fixup!` commit, which is then squashed unless its target is pushed.
+    """
     root = review.workspace.root
     pushed = await reading(lambda: {f.target for f in folds if is_pushed(root, f.target)})
     ordered = sorted(folds, key=lambda fold: fold.target in pushed)
     commits = await reading(lambda: [read_commit(root, fold.target) for fold in ordered])
     drafts = [Draft(f.picked, f"fixup! {c.subject}") for f, c in zip(ordered, commits, strict=True)]
     plan = await plan_commits(review, drafts)
-    first = commits[0]
-    into = count(len(commits), "commit") if commits[1:] else _named(first.name, first.subject)
-    title = f"fold changes into {into}"
+    if len(commits) > 1:
+        title = f"fold changes into {count(len(commits), 'commit')}"
+    else:
+        title = f"fold changes into {_short_label(commits[0].name, commits[0].subject)}"
     targets = [fold.target for fold in ordered if fold.target not in pushed]
-    return await reading(folding, replace(plan, title=title), targets)
+    return await reading(_with_fixups_squashed, replace(plan, title=title), targets)
 
 
-def folding(plan: Plan, targets: Sequence[str]) -> Rewriting:
-    """Has the first commits of a plan folded into `targets`, one each. The others stay on top."""
+def _with_fixups_squashed(plan: Plan, targets: Sequence[str]) -> Rewriting:
+    """Extends a plan of `fixup!` commits so that its first ones are squashed into `targets`.
+
+    Each target gets one, and the other fixups stay on top. The rewriting is replayed here in
+    advance, so that a conflict is refused before anything is committed.
+    """
     assert plan.commits
     root, head = plan.root, plan.commits.head
     fixups = as_steps(root, plan.commits)
     if not targets:
         return Rewriting(plan, head.commit, fixups)
     runs = (commits_from(root, target, head.commit) for target in dict.fromkeys(targets))
-    commits = _rewritable(root, max(runs, key=len), head)
+    commits = max(runs, key=len)
+    require_rewritable(root, commits[0], head.ref)
     paths = (path for fixup in fixups for path in fixup.changes)
     replay = Replay(root, [*map(Step.of, commits), *fixups], paths)
     for fixup, target in zip(fixups, targets, strict=False):
@@ -81,30 +91,33 @@ def folding(plan: Plan, targets: Sequence[str]) -> Rewriting:
 
 
 def plan_reword(review: Review, revision: str, message: str) -> Rewriting:
-    """Call it in a thread."""
+    """Plans to give a commit another message. No file changes. Call it in a thread."""
     if not message.strip():
         raise BadRequest("A commit needs a message. Give it with -m.")
-    head, commits = _from(review.workspace.root, revision)
+    head, commits = _commits_to_rewrite(review.workspace.root, revision)
     steps = list(map(Step.of, commits))
     steps[0].message = message
     rewrite = Rewrite(head, commits[0].name, habits_in(review.workspace.root), message=message)
-    title = f"reword {_named(commits[0].name, commits[0].subject)}"
-    plan = _planner_of(review).finish("rewrite", title, _sessions(review))
-    return Rewriting(_with(plan, rewrite), "".join(commits[0].parents), steps)
+    title = f"reword {_short_label(commits[0].name, commits[0].subject)}"
+    plan = _planner_of(review).finish("rewrite", title, sessions_with_caller(review, ()))
+    return Rewriting(_with_rewrite(plan, rewrite), "".join(commits[0].parents), steps)
 
 
 def plan_drop(review: Review, revision: str) -> Rewriting:
-    """Its lines leave the files too, and uncommitted work stays. Call it in a thread."""
+    """Plans to drop a commit, and to take its lines out of the files. Call it in a thread.
+
+    Uncommitted work stays. It refuses if that work lies on the commit's lines.
+    """
     workspace = review.workspace
-    head, commits = _from(workspace.root, revision)
+    head, commits = _commits_to_rewrite(workspace.root, revision)
     dropped = commits[0]
     replay = Replay(workspace.root, list(map(Step.of, commits)), dropped.changes)
     planner = _planner_of(review)
     for change in in_the_files(workspace, replay.drop(replay.steps[0])):
         planner.add(change)
     planner.notices += present_doubts(review.catalog, workspace)
-    title = f"drop {_named(dropped.name, dropped.subject)}"
-    plan = planner.finish("rewrite", title, _sessions(review))
+    title = f"drop {_short_label(dropped.name, dropped.subject)}"
+    plan = planner.finish("rewrite", title, sessions_with_caller(review, ()))
     if plan.conflicts:
         raise Refusal(
             f"Uncommitted work in {some(plan.conflicts)} lies on lines of {dropped.label}. "
@@ -113,34 +126,31 @@ def plan_drop(review: Review, revision: str) -> Rewriting:
     if plan.uncovered:
         raise Refusal(" ".join(["Its lines cannot all leave the files.", *plan.uncovered]))
     rewrite = Rewrite(head, dropped.name, habits_in(workspace.root), drop=dropped.name)
-    return Rewriting(_with(plan, rewrite), "".join(dropped.parents), replay.remaining())
+    return Rewriting(_with_rewrite(plan, rewrite), "".join(dropped.parents), replay.remaining())
 
 
-def _named(commit: str, subject: str) -> str:
+def _short_label(commit: str, subject: str) -> str:
+    """Names a commit in an operation's title, by its short name and the start of its subject."""
     return commit_label(commit, one_line(subject, 40))
 
 
-def _from(root: str, revision: str) -> tuple[Head, list[WholeCommit]]:
+def _commits_to_rewrite(root: str, revision: str) -> tuple[Head, list[WholeCommit]]:
+    """Returns HEAD, and the commits from `revision` up to it. Refuses if they must not change."""
     require_ready(root)
     head, name = read_head(root), commit_named(root, revision)
     if not (name and head.commit):
         raise BadRequest(f"git knows no commit {revision} here.")
-    return head, _rewritable(root, commits_from(root, name, head.commit), head)
-
-
-def _rewritable(root: str, commits: list[WholeCommit], head: Head) -> list[WholeCommit]:
+    commits = commits_from(root, name, head.commit)
     require_rewritable(root, commits[0], head.ref)
-    return commits
+    return head, commits
 
 
 def _planner_of(review: Review) -> Planner:
+    """Starts an empty plan for the review's workspace, with no conflict decided in advance."""
     return Planner(review.workspace, NO_CHOICE, Journal(review.workspace))
 
 
-def _sessions(review: Review) -> list[str]:
-    return list(dict.fromkeys(filter(None, [*review.sessions_for(()), calling_session()])))
-
-
-def _with(plan: Plan, rewrite: Rewrite) -> Plan:
+def _with_rewrite(plan: Plan, rewrite: Rewrite) -> Plan:
+    """Adds a rewrite of commits to a plan, which then holds only while HEAD stays where it is."""
     standing = Standing(rewrite.head.branch, rewrite.head.commit)
     return replace(plan, rewrite=rewrite, standing=standing)

@@ -1,4 +1,16 @@
-"""What stands in a hunk's place once part of it was kept, or an earlier version of it was seen."""
+"""What stands in a hunk's place once part of it was kept, or an earlier version of it was seen.
+
+That text lies between the base and the disk, and the review shows only the way from it to the disk.
+With the first line of this hunk kept:
+
+    base     seen     disk     still shown
+    a = 1    a = 2    a = 2
+    b = 1    b = 1    b = 2    -b = 1  +b = 2
+
+For a hunk that is kept in part, the text is built from the numbers of the kept lines. For an
+earlier version of a hunk only its text is known, so diffs with the base and with the disk tell
+which of today's changed lines it had already made.
+"""
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,10 +35,12 @@ from turnback.storage.workspace.review_notes import Seen
 
 
 class SeenPart(NamedTuple):
+    """The text that was seen in a hunk's place, and how it relates to the base and the disk."""
+
     lines: list[bytes]  # in place of the hunk's old lines
     rest: list[Edit]  # from `lines` to the file's new text
     stands_for: Sequence[int | None]  # for each of `lines`, the base's line that it is or replaced
-    kept: frozenset[Line]  # of the hunk
+    kept: frozenset[Line]  # the hunk's removed and added lines that count as kept
 
 
 class HunkText(NamedTuple):
@@ -38,14 +52,19 @@ class HunkText(NamedTuple):
 
     @property
     def old_lines(self) -> list[bytes]:
+        """The lines of the base that the hunk spans."""
         return self.old[self.hunk.extent.old_start : self.hunk.extent.old_end]
 
     @property
     def new_lines(self) -> list[bytes]:
+        """The lines of today's text that the hunk spans."""
         return self.new[self.hunk.extent.new_start : self.hunk.extent.new_end]
 
     def kept_in_part(self, picked: Iterable[Line]) -> SeenPart:
-        """The hunk with those of its lines made. Nothing is diffed, so twins never swap."""
+        """Builds the hunk's text with only the picked lines removed and added.
+
+        It goes by line numbers and makes no diff, so equal lines are never mixed up.
+        """
         edits, extent = self.hunk.edits, self.hunk.extent
         kept = frozenset(picked).intersection(lines_of(edits))
         sources = sources_with(self.old, self.new, edits, kept, extent)
@@ -53,7 +72,7 @@ class HunkText(NamedTuple):
         return SeenPart(lines, edits_left(sources, extent), [s.old for s in sources], kept)
 
     def noted_in(self, mark: Seen, part: SeenPart) -> Seen:
-        """The mark, saying that only this part is kept. `kept_by` reads it."""
+        """Returns the mark with a note that only this part is kept. `kept_by` reads it back."""
         extent, kept = self.hunk.extent, sorted(part.kept)
         return replace(
             mark,
@@ -64,60 +83,75 @@ class HunkText(NamedTuple):
         )
 
     def kept_by(self, mark: Seen) -> SeenPart:
-        """The part that a mark of this very hunk keeps.
+        """Reads back which part of this hunk a mark keeps.
 
-        Its text decides if its numbers do not give that text, as in a mark that has none.
+        The mark's line numbers decide if they give the mark's text. Otherwise, as when it has no
+        numbers, the kept lines are worked out from that text.
         """
         extent = self.hunk.extent
         removed = [(OLD, extent.old_start + at) for at in mark.removed]
         added = [(NEW, extent.new_start + at) for at in mark.added]
-        part, lines = self.kept_in_part(removed + added), _lines_of_mark(mark)
-        is_same = b"".join(part.lines) == b"".join(lines)
-        return part if is_same else self.kept_in_part(self._made_in(lines))
+        by_numbers = self.kept_in_part(removed + added)
+        if b"".join(by_numbers.lines) == mark.content:
+            return by_numbers
+        return self.kept_in_part(self._changes_made_in(_lines_of_mark(mark)))
 
     def seen_earlier(self, marks: Sequence[Seen]) -> SeenPart | None:
-        """What the marks of earlier hunks saw in this one's place. None if they hold no text."""
-        extent = self.hunk.extent
-        with_text = (mark for mark in marks if mark.lines is not None)
-        inside = [m for m in with_text if extent.old_start <= m.start and m.end <= extent.old_end]
+        """Rebuilds the text that was seen in this hunk's place, from marks of earlier hunks.
+
+        The review shows the hunk against that text. None if no mark within the hunk holds any.
+        """
+        inside = [mark for mark in marks if mark.lines is not None and self._spans(mark)]
         if not inside:
             return None
-        lines, shift = self._lines_after(inside), extent.new_start
+        lines, shift = self._lines_seen_by(inside), self.hunk.extent.new_start
         rest = [
             edit._replace(new_start=edit.new_start + shift, new_end=edit.new_end + shift)
             for edit in diff_lines(lines, self.new_lines)
         ]
-        origins = self._origins(lines)
-        stands_for = [origins.same.get(at, origins.partners.get(at)) for at in range(len(lines))]
-        kept = self._made_in(self._lines_after(mark for mark in inside if mark.kept))
+        in_base = self._base_lines_of(lines)
+        stands_for = [in_base.same.get(at, in_base.partners.get(at)) for at in range(len(lines))]
+        kept = self._changes_made_in(self._lines_seen_by(mark for mark in inside if mark.kept))
         return SeenPart(lines, rest, stands_for, kept)
 
-    def _lines_after(self, marks: Iterable[Seen]) -> list[bytes]:
+    def _spans(self, mark: Seen) -> bool:
+        """Whether all of a mark's lines of the base lie within this hunk."""
+        extent = self.hunk.extent
+        return extent.old_start <= mark.start and mark.end <= extent.old_end
+
+    def _lines_seen_by(self, marks: Iterable[Seen]) -> list[bytes]:
+        """Returns the hunk's old lines, with the text of each mark in place of what it covers."""
         start = self.hunk.extent.old_start
-        parts = (Replacement(m.start - start, m.end - start, (*_lines_of_mark(m),)) for m in marks)
+        parts = (
+            Replacement(mark.start - start, mark.end - start, tuple(_lines_of_mark(mark)))
+            for mark in marks
+        )
         return io.BytesIO(replaced(self.old_lines, parts)).readlines()
 
-    def _made_in(self, lines: list[bytes]) -> frozenset[Line]:
-        """The hunk's lines that another version of it has made.
+    def _changes_made_in(self, lines: list[bytes]) -> frozenset[Line]:
+        """Returns the hunk's removals and additions that an earlier version of it already made.
 
-        A base line stays if the one that replaced it is gone since, or a commit would have neither.
+        `lines` is that version. A removal does not count if the line that replaced the removed one
+        is gone since, or a commit of the result would have neither line.
         """
-        extent, origins = self.hunk.extent, self._origins(lines)
-        in_new = dict(_equal_lines(_ended(lines), _ended(self.new_lines)))
-        come = (to for at, to in in_new.items() if at not in origins.same)
-        added = {(NEW, extent.new_start + at) for at in come}
-        staying = {*origins.same.values()}
-        staying |= {partner for at, partner in origins.partners.items() if at not in in_new}
+        extent, in_base = self.hunk.extent, self._base_lines_of(lines)
+        in_new = dict(_equal_lines(_with_line_ends(lines), _with_line_ends(self.new_lines)))
+        added = {
+            (NEW, extent.new_start + now) for at, now in in_new.items() if at not in in_base.same
+        }
+        staying = set(in_base.same.values())
+        staying |= {partner for at, partner in in_base.partners.items() if at not in in_new}
         removed = {(OLD, at) for at in range(extent.old_start, extent.old_end) if at not in staying}
         return frozenset(removed | added).intersection(lines_of(self.hunk.edits))
 
-    def _origins(self, lines: list[bytes]) -> "_Origins":
+    def _base_lines_of(self, lines: list[bytes]) -> "_BaseLines":
+        """Finds, for each line of a version of the hunk, the base's line that it is or replaced."""
         start, old = self.hunk.extent.old_start, self.old_lines
         # The base's last line may have got an end only because lines were put after it.
-        if old and _ended(old)[-1] not in self.new_lines:
-            old, lines = _ended(old), _ended(lines)
+        if old and _with_line_ends(old)[-1] not in self.new_lines:
+            old, lines = _with_line_ends(old), _with_line_ends(lines)
         pairs = (pair for edit in diff_lines(old, lines) for pair in paired(old, lines, edit))
-        return _Origins(
+        return _BaseLines(
             same={now: start + was for was, now in _equal_lines(old, lines)},
             partners={
                 p.new: start + p.old for p in pairs if p.old is not None and p.new is not None
@@ -125,21 +159,24 @@ class HunkText(NamedTuple):
         )
 
 
-class _Origins(NamedTuple):
-    """For the lines of a version of a hunk, by their index, those of the base."""
+class _BaseLines(NamedTuple):
+    """Lines of the base, by the indexes of the lines in a version of a hunk."""
 
-    same: dict[int, int]
-    partners: dict[int, int]  # the line that it replaced
+    same: dict[int, int]  # for an unchanged line, the line that it is
+    partners: dict[int, int]  # for a changed line, the line that it replaced
 
 
 def _lines_of_mark(mark: Seen) -> list[bytes]:
+    """Returns the lines that stood in a hunk's place when it was marked."""
     return io.BytesIO(mark.content).readlines()
 
 
-def _ended(lines: list[bytes]) -> list[bytes]:
+def _with_line_ends(lines: list[bytes]) -> list[bytes]:
+    """Gives a last line its missing newline, so that it equals the same line further up."""
     return [line if line.endswith(b"\n") else line + b"\n" for line in lines]
 
 
 def _equal_lines(old: list[bytes], new: list[bytes]) -> Iterator[tuple[int, int]]:
+    """Yields the old and the new index of each line that a diff finds unchanged."""
     for was, now, length in unchanged(old, new):
         yield from ((was + step, now + step) for step in range(length))

@@ -1,7 +1,14 @@
 """Which lines go into which commit, and a first draft of each message.
 
-Lines that were only added or only removed can be parted one by one. Where one author's lines stand
-in place of those that another removed, what lay between is gone, so the two cannot be parted.
+The picked changes are cut into pieces, as finely by writer as they can be, and each commit is a
+group of pieces. Lines that were only added or only removed can be parted one by one. Where one
+writer's lines stand in place of those that another removed, what lay between is gone, so the two
+make one piece. Writers who share a piece share a commit:
+
+    +import os     session A              commit 1: A
+    -x = 1         session B removed it
+    +x = 3         session C added it     commit 2: B and C
+    +# a note      you                    stays uncommitted
 """
 
 from collections import Counter
@@ -12,7 +19,7 @@ from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.versions.writer import Writer
 from turnback.engine.review.message import default_message
 from turnback.engine.review.review import Review
-from turnback.engine.review.reviewed_file import Picked
+from turnback.engine.review.reviewed_file import Picked, picked_together
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import Kind, Notice, texts
 from turnback.storage.snapshots.state import Change
@@ -27,84 +34,137 @@ class Draft(NamedTuple):
     picked: Mapping[str, Picked]
     message: str
     notices: tuple[Notice, ...] = ()
-    turns: tuple[OwnedTurn, ...] = ()  # that wrote it, beginning in the session with most lines
+    turns: tuple[OwnedTurn, ...] = ()  # that wrote it; the session with most lines comes first
 
     @property
     def subject(self) -> str:
+        """The first line of the message."""
         return self.message.strip().partition("\n")[0]
 
 
 class Series(NamedTuple):
+    """Commits to make one on top of the other, and notices about what stays out of them."""
+
     drafts: list[Draft]
     notices: tuple[Notice, ...] = ()
 
 
 class _Piece(NamedTuple):
-    """What cannot be parted."""
+    """Changes to one file that have to go into the same commit, and who made them."""
 
     path: str
     picked: Picked
     writers: list[Writer]
 
     def plus(self, other: "_Piece") -> "_Piece":
+        """Joins two pieces of a file into one that has the lines and writers of both."""
         writers = list(dict.fromkeys([*self.writers, *other.writers]))
         return _Piece(self.path, self.picked.plus(other.picked), writers)
 
     @property
     def is_sure(self) -> bool:
+        """Whether no line of the piece is only probably its session's."""
         return all(writer.by != "unsure" for writer in self.writers)
+
+    @property
+    def sessions(self) -> set[str | None]:
+        """The ids of the sessions that wrote the piece, with None for any other writer."""
+        return {writer.id for writer in self.writers}
+
+    @property
+    def is_by_a_session(self) -> bool:
+        """Whether some session wrote any of the piece."""
+        return any(self.sessions)
+
+    @property
+    def is_only_by_sessions(self) -> bool:
+        """Whether sessions wrote all of the piece, and neither you, git nor an operation any."""
+        return all(self.sessions)
+
+    def owners(self, by: Split) -> set[Hashable]:
+        """Returns the sessions, or in a split by turn the turns, that wrote the piece."""
+        if by == "turn":
+            return {(writer.id, writer.turn) for writer in self.writers}
+        return {writer.id for writer in self.writers}
+
+
+class _Committable(NamedTuple):
+    pieces: list[_Piece]
+    notices: tuple[Notice, ...]  # about the pieces that stay uncommitted
+
+
+class _Group(NamedTuple):
+    """The pieces of one commit, and the sessions or turns that wrote them."""
+
+    owners: set[Hashable]
+    pieces: list[_Piece]
 
 
 def kept_of(review: Review) -> dict[str, Picked]:
-    return {path: kept for path, file in review.files.items() if any(kept := file.kept)}
+    """Returns what the person has kept, by path, leaving out files with nothing kept."""
+    by_path = {path: file.kept for path, file in review.files.items()}
+    return {path: kept for path, kept in by_path.items() if any(kept)}
 
 
 def one_commit(review: Review, picked: Mapping[str, Picked]) -> Series:
-    """These all need the files' writers, and read transcripts, so call them in a thread."""
+    """Drafts one commit of the picked changes, with a notice if yours go in beside an agent's.
+
+    The files' writers must have been found. This reads transcripts, so call it in a thread.
+    """
     if not picked:
         raise Refusal(
             "Nothing is kept yet. Keep what should be committed, or split all by session."
         )
     pieces = list(_pieces(review, picked))
-    yours = sorted({piece.path for piece in pieces if None in _ids(piece)})
-    is_mixed = yours and any(any(_ids(piece)) for piece in pieces)
-    told = (Kind.OWN_LINES_GO_IN.about(*yours),) if is_mixed else ()
-    return Series([_draft(review, pieces)._replace(picked=picked)], told)
+    your_paths = sorted({piece.path for piece in pieces if not piece.is_only_by_sessions})
+    is_mixed = your_paths and any(piece.is_by_a_session for piece in pieces)
+    notices = (Kind.OWN_LINES_GO_IN.about(*your_paths),) if is_mixed else ()
+    return Series([_draft(review, pieces)._replace(picked=picked)], notices)
 
 
 def of_session(review: Review, session: str) -> Series:
-    pieces = [p for p in _pieces(review, everything_in(review)) if session in _ids(p)]
-    own, left = _committable(review, pieces, lambda piece: _ids(piece) == {session})
+    """Drafts one commit of the lines that one session wrote and that can be parted from others'.
+
+    The files' writers must have been found. This reads transcripts, so call it in a thread.
+    """
+    pieces = [p for p in _pieces(review, everything_in(review)) if session in p.sessions]
+    own, notices = _committable_pieces(review, pieces, lambda piece: piece.sessions == {session})
     if not own:
-        raise _nothing("That session has no uncommitted lines of its own here.", left)
-    return Series([_draft(review, own)], left)
+        raise _nothing_to_commit("That session has no uncommitted lines of its own here.", notices)
+    return Series([_draft(review, own)], notices)
 
 
 def split(review: Review, by: Split) -> Series:
-    """Of what is kept, or with nothing kept of all. A person's own lines are left."""
+    """Drafts a commit for each session or turn, oldest first. Your own lines stay uncommitted.
+
+    It splits what is kept, or everything if nothing is. The files' writers must have been found.
+    This reads transcripts, so call it in a thread.
+    """
     pieces = _pieces(review, kept_of(review) or everything_in(review))
-    of_sessions = [piece for piece in pieces if any(_ids(piece))]
-    own, left = _committable(review, of_sessions, lambda piece: all(_ids(piece)))
+    of_sessions = [piece for piece in pieces if piece.is_by_a_session]
+    own, notices = _committable_pieces(review, of_sessions, lambda p: p.is_only_by_sessions)
+    if not own:
+        why = "No session has uncommitted lines that can be parted from your own."
+        raise _nothing_to_commit(why, notices)
+    groups = sorted(_grouped(own, by), key=_first_written)
+    return Series([_draft_of_group(review, group, by) for group in groups], notices)
 
-    def key(writer: Writer) -> Hashable:
-        return (writer.id, writer.turn) if by == "turn" else writer.id
 
-    groups = _joined(own, key)
-    if not groups:
-        raise _nothing("No session has uncommitted lines that can be parted from your own.", left)
-    drafts = []
-    for group in sorted(groups, key=lambda its: min(w.time for p in its for w in p.writers)):
-        shared = sorted({piece.path for piece in group if len({*map(key, piece.writers)}) > 1})
-        why = (Kind.SHARED_COMMIT.about(*shared, whose=f"{by}s"),) if shared else ()
-        drafts.append(_draft(review, group, by_turn=by == "turn")._replace(notices=why))
-    return Series(drafts, left)
+def _first_written(pieces: list[_Piece]) -> float:
+    """Returns when the earliest turn began that wrote any of these pieces, to order commits by."""
+    return min(writer.time for piece in pieces for writer in piece.writers)
+
+
+def _draft_of_group(review: Review, pieces: list[_Piece], by: Split) -> Draft:
+    """Drafts one commit of a split, naming the files that make sessions or turns share it."""
+    shared = sorted({piece.path for piece in pieces if len(piece.owners(by)) > 1})
+    notices = (Kind.SHARED_COMMIT.about(*shared, whose=f"{by}s"),) if shared else ()
+    return _draft(review, pieces, by_turn=by == "turn")._replace(notices=notices)
 
 
 def joined(failing: Draft, following: Draft) -> Draft:
-    """One commit in place of two, with both messages, since the first fails its check."""
-    picked = dict(failing.picked)
-    for path, more in following.picked.items():
-        picked[path] = picked.get(path, Picked()).plus(more)
+    """Merges a commit that fails its check into the next one, keeping both messages."""
+    picked = picked_together([*failing.picked.items(), *following.picked.items()])
     message = "\n\n".join(dict.fromkeys([failing.message.strip(), following.message.strip()]))
     why = Kind.JOINS_THE_NEXT.about(subject=failing.subject)
     notices = (*failing.notices, why, *following.notices)
@@ -112,56 +172,61 @@ def joined(failing: Draft, following: Draft) -> Draft:
 
 
 def other_split(by: Split) -> Split:
+    """Returns the other way to split, for the key that switches between the two."""
     return "turn" if by == "session" else "session"
 
 
 def agents_lines(review: Review, path: str, names: Collection[str]) -> dict[str, frozenset[Line]]:
-    """By hunk, the lines that are surely a session's and can be parted from everyone else's.
+    """Returns, by hunk, the lines that are surely a session's and can be parted from yours.
 
-    A hunk with none is left out, and one that never has lines, such as a move, has an empty set.
+    The person can then keep only the agents' part. A hunk with no such line is left out, and a
+    session's hunk that never has lines, such as a move, has an empty set.
     """
-    file, theirs = review.files[path], Picked()
+    file, by_agents = review.files[path], Picked()
     for piece in _pieces(review, {path: file.pick(names)}):
-        if all(_ids(piece)) and piece.is_sure:
-            theirs = theirs.plus(piece.picked)
-    lines = {name: theirs.lines & file.pick([name]).lines for name in names}
-    return {name: its for name, its in lines.items() if its or name in theirs.wholes}
+        if piece.is_only_by_sessions and piece.is_sure:
+            by_agents = by_agents.plus(piece.picked)
+    by_hunk = {name: by_agents.lines & file.pick([name]).lines for name in names}
+    return {name: lines for name, lines in by_hunk.items() if lines or name in by_agents.wholes}
 
 
-def _committable(
+def _committable_pieces(
     review: Review, pieces: list[_Piece], is_own: Callable[[_Piece], bool]
-) -> tuple[list[_Piece], tuple[Notice, ...]]:
-    """With what to tell of the rest. Lines that may be a person's save go in only once kept."""
-    kept, own, mixed, unsure = kept_of(review), list[_Piece](), set[str](), set[str]()
+) -> _Committable:
+    """Chooses the pieces that may be committed as agents' work, and words notices for the rest.
+
+    A piece stays out if `is_own` finds someone else's lines in it. An unsure piece may be a file
+    that the person saved during a command, so it goes in only once it is kept.
+    """
+    kept = kept_of(review)
+    own: list[_Piece] = []
+    mixed_paths, unsure_paths = set[str](), set[str]()
     for piece in pieces:
-        its_kept = kept.get(piece.path, Picked())
         if not is_own(piece):
-            mixed.add(piece.path)
-        elif piece.is_sure or its_kept.plus(piece.picked) == its_kept:
+            mixed_paths.add(piece.path)
+        elif piece.is_sure or kept.get(piece.path, Picked()).includes(piece.picked):
             own.append(piece)
         else:
-            unsure.add(piece.path)
-    left = [Kind.MIXED_LINES_STAY.about(*sorted(mixed))] if mixed else []
-    if unsure:
-        doubt = Kind.UNSURE.about(*sorted(unsure), call="a command", ran="ran for a while")
-        left.append(doubt.under("Left uncommitted until you keep it"))
-    return own, tuple(left)
+            unsure_paths.add(piece.path)
+    notices = [Kind.MIXED_LINES_STAY.about(*sorted(mixed_paths))] if mixed_paths else []
+    if unsure_paths:
+        doubt = Kind.UNSURE.about(*sorted(unsure_paths), call="a command", ran="ran for a while")
+        notices.append(doubt.under("Left uncommitted until you keep it"))
+    return _Committable(own, tuple(notices))
 
 
-def _nothing(why: str, left: tuple[Notice, ...]) -> Refusal:
-    return Refusal(" ".join([why, *texts(left)]))
+def _nothing_to_commit(why: str, notices: tuple[Notice, ...]) -> Refusal:
+    """Makes the refusal for an empty commit, followed by the notices of what had to stay out."""
+    return Refusal(" ".join([why, *texts(notices)]))
 
 
 def everything_in(review: Review) -> dict[str, Picked]:
+    """Picks every hunk of every file in a review, kept or not."""
     return {path: file.pick(file.hunks) for path, file in review.files.items()}
 
 
-def _ids(piece: _Piece) -> set[str | None]:
-    return {writer.id for writer in piece.writers}
-
-
 def _pieces(review: Review, picked: Mapping[str, Picked]) -> Iterator[_Piece]:
-    """What is picked, cut as finely by writer as it can be."""
+    """Cuts the picked changes into the smallest pieces that can be committed apart, by writer."""
     for path, chosen in picked.items():
         file, writers = review.files[path], review.writers[path]
         for name in chosen.wholes:
@@ -170,13 +235,14 @@ def _pieces(review: Review, picked: Mapping[str, Picked]) -> Iterator[_Piece]:
         for edit in (edit for hunk in file.whole.hunks for edit in hunk.edits):
             lines = {line: writers.lines[line] for line in lines_of([edit]) if line in chosen.lines}
             pieces += _pieces_of_edit(path, lines, is_deleted=file.change.after is None)
-        yield from _tied(pieces, writers.added_again)
+        yield from _tied_together(pieces, writers.added_again)
 
 
-def _tied(pieces: list[_Piece], added_again: Mapping[Line, Line]) -> list[_Piece]:
-    """Joins the piece that removes a line with the one that adds it again.
+def _tied_together(pieces: list[_Piece], added_again: Mapping[Line, Line]) -> list[_Piece]:
+    """Joins the piece that removes an unchanged line with the piece that adds it again.
 
-    Apart, one of them would lose or double a line that nobody changed.
+    The diff can show a line that nobody changed as moved. Committed apart, one of the two pieces
+    would lose or double that line.
     """
     owner = {line: at for at, piece in enumerate(pieces) for line in piece.picked.lines}
     tied = dict(enumerate(pieces))
@@ -190,7 +256,11 @@ def _tied(pieces: list[_Piece], added_again: Mapping[Line, Line]) -> list[_Piece
 
 
 def _pieces_of_edit(path: str, lines: Mapping[Line, Writer], *, is_deleted: bool) -> list[_Piece]:
-    """One for each writer, or one for all if the edit cannot be parted."""
+    """Cuts one edit's lines into a piece for each writer, or leaves them whole if it must.
+
+    It must if someone only removed lines, and another writer then added lines there or deleted the
+    file. What lay between the two is gone, so neither change can be committed alone.
+    """
     writers = list(dict.fromkeys(lines.values()))
     adders = {writer for (side, _), writer in lines.items() if side == NEW}
     someone_only_removed = not adders.issuperset(writers)
@@ -202,32 +272,40 @@ def _pieces_of_edit(path: str, lines: Mapping[Line, Writer], *, is_deleted: bool
     return [_Piece(path, Picked(frozenset(its)), [writer]) for writer, its in shares.items()]
 
 
-def _joined(pieces: list[_Piece], key: Callable[[Writer], Hashable]) -> list[list[_Piece]]:
-    groups: list[tuple[set[Hashable], list[_Piece]]] = []
+def _grouped(pieces: list[_Piece], by: Split) -> list[list[_Piece]]:
+    """Groups pieces into commits, so that all pieces of one session or turn are in one commit.
+
+    A piece that two of them wrote merges their groups.
+    """
+    groups: list[_Group] = []
     for piece in pieces:
-        keys, members = {*map(key, piece.writers)}, [piece]
-        for group in [group for group in groups if group[0] & keys]:
+        merged = _Group(piece.owners(by), [piece])
+        for group in [group for group in groups if group.owners & merged.owners]:
             groups.remove(group)
-            keys, members = keys | group[0], group[1] + members
-        groups.append((keys, members))
-    return [members for _, members in groups]
+            merged = _Group(merged.owners | group.owners, group.pieces + merged.pieces)
+        groups.append(merged)
+    return [group.pieces for group in groups]
 
 
 def _draft(review: Review, pieces: list[_Piece], *, by_turn: bool = False) -> Draft:
-    picked: dict[str, Picked] = {}
-    for piece in pieces:
-        picked[piece.path] = picked.get(piece.path, Picked()).plus(piece.picked)
-    files = {path: review.files[path] for path in picked}
-    changes = [Change(p, f.change.before, f.state_with(picked[p])) for p, f in files.items()]
+    """Drafts the commit of these pieces, with a default message from the turns that wrote them."""
+    picked = picked_together((piece.path, piece.picked) for piece in pieces)
+    changes = []
+    for path, part in picked.items():
+        file = review.files[path]
+        changes.append(Change(path, file.change.before, file.state_with(part)))
     turns = _turns_of(pieces)
     return Draft(picked, default_message(turns, changes, by_turn=by_turn), turns=turns)
 
 
 def _turns_of(pieces: list[_Piece]) -> tuple[OwnedTurn, ...]:
-    """Those of the session with most lines come first, and each session's are oldest first."""
+    """Lists the turns that wrote these pieces. The first gives the commit its subject.
+
+    The turns of the session with most lines come first, and each session's are oldest first.
+    """
     lines = Counter[str | None]()
     for piece in pieces:
-        lines.update(dict.fromkeys(_ids(piece), len(piece.picked.lines)))
+        lines.update(dict.fromkeys(piece.sessions, len(piece.picked.lines)))
     writers = {(w.id, w.turn): w for piece in pieces for w in piece.writers}.values()
     in_order = sorted(writers, key=lambda writer: (-lines[writer.id], writer.time))
     return tuple(writer.owned for writer in in_order if writer.owned)

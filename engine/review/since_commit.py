@@ -21,21 +21,22 @@ _EXECUTABLE = 0o100
 
 
 class Uncommitted(NamedTuple):
+    """The changes that a review shows, and the commit that they start from."""
+
     base: str  # a commit; empty before the first, and outside a repository
-    changes: list[Change]  # a moved file is one, from what its old path held
-    sources: dict[str, str]  # the old paths of those, by their new ones
+    changes: list[Change]  # a moved file is one change, from what its old path held
+    sources: dict[str, str]  # the old paths of moved files, by their new ones
 
 
 def changes_since(workspace: Workspace, store: Scratch, base: str, head: str) -> Uncommitted:
-    """By path. Submodules, and paths that git is told to pass over, are left out.
+    """Finds the files that differ between the commit `base` and the disk, sorted by path.
 
-    `base` and `head` are commits, and empty before the first.
+    Submodules, and paths that git is told to pass over, are left out. `base` and `head` are empty
+    before a repository's first commit.
     """
     root = workspace.root
     status = read_status(root)
-    paths = status.paths
-    if base != head:
-        paths |= paths_changed(root, base, head) if head else set(entries_of(root, base))
+    paths = status.paths | _paths_committed_since(root, base, head)
     if not paths:
         return Uncommitted(base, [], {})
     tracked = read_tracked(root)
@@ -44,41 +45,69 @@ def changes_since(workspace: Workspace, store: Scratch, base: str, head: str) ->
     submodules = {path for path, entry in entries.items() if entry.startswith(SUBMODULE)}
 
     def now(path: str) -> State | None:
+        """Reads a path from the disk as git would see it. None if git counts it as deleted."""
         if path in tracked.paths:  # after `mv a A` on a disk that ignores case, git still says `a`
             return file_on_disk(workspace, store, workspace.respell(path))
         # A file that was taken out of git and is ignored counts as deleted.
         return file_on_disk(workspace, store, path) if path in status.untracked else None
 
     after = {path: now(path) for path in sorted(paths - submodules)}
-    before = _committed(root, store, {p: entries[p] for p in after if p in entries}, after)
+    return _changes_from(root, store, base, entries, after)
 
-    def changes() -> list[Change]:
-        found = (Change(path, before.get(path), state) for path, state in after.items())
-        return [change for change in found if change.before != change.after]
 
-    if sources := find_moves(store, changes()):  # these have a file on disk to be like after all
+def _paths_committed_since(root: str, base: str, head: str) -> set[str]:
+    """Returns the paths that differ between `base` and HEAD, which `git status` does not list."""
+    if base == head:
+        return set()
+    return paths_changed(root, base, head) if head else set(entries_of(root, base))
+
+
+def _changes_from(
+    root: str,
+    store: Scratch,
+    base: str,
+    entries: Mapping[str, str],
+    after: Mapping[str, State | None],
+) -> Uncommitted:
+    """Compares the base commit's entries with the files `after`, and makes one change of a move."""
+    before = _committed_files(root, store, {p: entries[p] for p in after if p in entries}, after)
+    if sources := find_moves(store, changes_between(before, after, after)):
+        # A moved file's old side takes its line ends and mode from the file at its new path.
         moved = {source: after[target] for target, source in sources.items()}
-        before |= _committed(root, store, {path: entries[path] for path in moved}, moved)
-    return Uncommitted(base, with_moves_joined(changes(), sources), sources)
+        before |= _committed_files(root, store, {path: entries[path] for path in moved}, moved)
+    changes = changes_between(before, after, after)
+    return Uncommitted(base, with_moves_joined(changes, sources), sources)
+
+
+def changes_between(
+    before: Mapping[str, State | None], after: Mapping[str, State | None], paths: Iterable[str]
+) -> list[Change]:
+    """Lists a change for each of these paths whose state differs between two sets of files."""
+    changes = (Change(path, before.get(path), after.get(path)) for path in paths)
+    return [change for change in changes if change.before != change.after]
 
 
 def fetch_committed(root: str, store: Scratch, names: Iterable[str]) -> None:
-    """Puts those of these files that git has into `store`, with either kind of line end."""
+    """Copies the named files from git into `store`, each with both kinds of line end.
+
+    A mark knows its base by the hash of the text on disk, which may have either kind.
+    """
     for content in contents_of(root, [name for name in names if name.isprintable()]):
         store.put(content)
         store.put(_with_other_ends(content))
 
 
 def file_on_disk(workspace: Workspace, store: Scratch, path: str) -> State | None:
-    """The file or link at a path. A folder counts as nothing."""
+    """Reads the file or link at a path into `store`. None if nothing or a folder is there."""
     stop_if_abandoned()
     state = workspace.look(path, store, MAX_TEXT_BYTES)
     return None if is_folder(state) else state
 
 
-def _committed(
+def _committed_files(
     root: str, store: Scratch, entries: Mapping[str, str], on_disk: Mapping[str, State | None]
 ) -> dict[str, State]:
+    """Checks out git's entries into `store`, in a form to compare with the files on disk."""
     return as_files(root, store, entries, checked_out(root, entries), on_disk)
 
 
@@ -89,17 +118,23 @@ def as_files(
     contents: dict[str, bytes],
     on_disk: Mapping[str, State | None],
 ) -> dict[str, State]:
-    """The entries as files. In all that git takes for no change, each is like the one on disk."""
+    """Stores git's entries, whose bytes are `contents`, as states to compare with the disk.
+
+    Where git sees no change in line ends or permissions, each gets those of its file on disk, so
+    that the review shows no change there either.
+    """
     links = {path for path, entry in entries.items() if entry.startswith(LINK)}
-    files = {p: now for p in entries.keys() - links if (now := on_disk[p]) and now.kind == "file"}
-    contents = contents | _with_ends_on_disk(root, store, entries, contents, files)
+    files = {}
+    for path in entries.keys() - links:
+        if (now := on_disk[path]) and now.kind == "file":
+            files[path] = now
+    converted = _with_ends_on_disk(root, store, entries, contents, files)
     modes = _modes(root, entries, files)
-    return {
-        path: State("link", 0, store.put(content))
-        if path in links
-        else State("file", modes[path], store.put(content))
-        for path, content in contents.items()
-    }
+    states = {}
+    for path, content in (contents | converted).items():
+        blob = store.put(content)
+        states[path] = State("link", 0, blob) if path in links else State("file", modes[path], blob)
+    return states
 
 
 def _with_ends_on_disk(
@@ -109,7 +144,10 @@ def _with_ends_on_disk(
     contents: Mapping[str, bytes],
     files: Mapping[str, State],
 ) -> dict[str, bytes]:
-    """New contents for the files whose line ends on disk are not a checkout's, yet no change."""
+    """Converts committed texts to the line ends on disk, where git takes those for no change.
+
+    Only the converted texts are returned. Without this, every line of them would show as changed.
+    """
     differing = {
         path: entries[path]
         for path, file in files.items()
@@ -119,11 +157,16 @@ def _with_ends_on_disk(
 
 
 def _with_other_ends(content: bytes) -> bytes:
+    """Converts a text's line ends from CRLF to LF, or if it has no CRLF, from LF to CRLF."""
     return content.replace(_CRLF, _LF) if _CRLF in content else content.replace(_LF, _CRLF)
 
 
 def _modes(root: str, entries: Mapping[str, str], files: Mapping[str, State]) -> dict[str, int]:
-    """git knows only whether a file can be run. Unless that changed, the mode is the disk's."""
+    """Returns the permissions to give each committed file, for comparing with the disk.
+
+    git only knows whether a file can be run. Unless git sees that as changed, the mode is the
+    disk's.
+    """
     modes = {path: int(entry.partition(" ")[0], 8) & 0o777 for path, entry in entries.items()}
     flipped = {path for path, file in files.items() if (file.mode ^ modes[path]) & _EXECUTABLE}
     changed = flipped if flipped and trusts_modes(root) else set()

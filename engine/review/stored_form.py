@@ -1,4 +1,4 @@
-"""Between files as they are on the disk and as git stores them, without writing to git."""
+"""Converting files between their form on disk and git's stored form, without writing to git."""
 
 from collections.abc import Mapping
 
@@ -14,7 +14,11 @@ from turnback.storage.workspace.restaging import Blobs, NewEntry
 
 
 def as_steps(root: str, commits: Commits) -> list[Step]:
-    """The commits that a plan is yet to make, as near as can be told without giving them to git."""
+    """Turns the commits that a plan is yet to make into steps that a replay can work on.
+
+    A fold can then be tried out before git is given anything. The contents are only as near to
+    git's stored form as can be told without running its filters.
+    """
     paths = {path for commit in commits.series for path in commit.files}
     in_head = entries_of(root, commits.head.commit, paths)
     blobs, versions = Blobs(root, in_head.values()), dict[str, Version](in_head)
@@ -31,7 +35,11 @@ def as_steps(root: str, commits: Commits) -> list[Step]:
 
 
 def _as_stored(state: State, content: bytes, like: bytes) -> NewEntry:
-    """With the line ends that git has for that file."""
+    """Makes the entry that git would store for a file or link on disk.
+
+    `like` is the file in HEAD. If that has only LF line ends, a text's CRLF is taken to be
+    converted.
+    """
     if state.kind == "link":
         return NewEntry(LINK, content)
     is_converted = b"\n" in like and b"\r\n" not in like and b"\0" not in content
@@ -40,7 +48,10 @@ def _as_stored(state: State, content: bytes, like: bytes) -> NewEntry:
 
 
 def in_the_files(workspace: Workspace, changes: Mapping[str, Sides]) -> list[Change]:
-    """A change to what is committed, as a change to the working files."""
+    """Turns changes between git's entries into changes to the working files, less submodules.
+
+    Dropping a commit needs this, to take the commit's lines out of the files as well.
+    """
     files = {p: sides for p, sides in changes.items() if SUBMODULE not in map(_mode, sides)}
     old = _checked_out(workspace, {path: sides.old for path, sides in files.items()})
     new = _checked_out(workspace, {path: sides.new for path, sides in files.items()})
@@ -48,22 +59,32 @@ def in_the_files(workspace: Workspace, changes: Mapping[str, Sides]) -> list[Cha
 
 
 def _mode(version: Version) -> str:
+    """Returns git's mode for a version, whether git has the entry or a replay has just made it."""
     return version.mode if isinstance(version, NewEntry) else mode_of(version)
 
 
 def _checked_out(workspace: Workspace, versions: Mapping[str, Version]) -> dict[str, bytes]:
-    """A merged text is of a file that no filter has, so at most its line ends are off."""
+    """Returns the bytes that a checkout would write for each version, and b"" for a missing file.
+
+    A text that a replay merged is used as it is. No filter applies to such a file, so at most its
+    line ends are off.
+    """
     entries = {path: v for path, v in versions.items() if v and isinstance(v, str)}
     merged = {path: v.content for path, v in versions.items() if isinstance(v, NewEntry)}
     return dict.fromkeys(versions, b"") | checked_out(workspace.root, entries) | merged
 
 
 def _on_disk(workspace: Workspace, path: str, sides: Sides, old: bytes, new: bytes) -> Change:
-    """git knows only whether a file can be run, and may store other line ends than the disk has."""
+    """Makes the change to one working file out of a change between two of git's entries.
+
+    `old` and `new` are their contents. Both get the line ends of the file on disk. The file keeps
+    its permissions unless git's mode changes, since git only knows whether a file can be run.
+    """
     now, store = workspace.observe(path), workspace.store
     held = store.get(now.blob) if now and now.kind == "file" else None
 
     def state_of(version: Version, content: bytes) -> State | None:
+        """Stores one side of the change as a working file, or returns None if it has none."""
         if not version:
             return None
         if not is_file(mode := _mode(version)):
@@ -76,6 +97,7 @@ def _on_disk(workspace: Workspace, path: str, sides: Sides, old: bytes, new: byt
 
 
 def _with_ends_of(model: bytes, content: bytes) -> bytes:
+    """Converts a text's line ends to those of `model`, LF or CRLF. Binary content stays as is."""
     if b"\0" in content or b"\n" not in model or (b"\r\n" in model) == (b"\r\n" in content):
         return content
     plain = content.replace(b"\r\n", b"\n")

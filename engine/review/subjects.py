@@ -16,6 +16,7 @@ _MOST_NAMED = 3  # files
 
 
 def _words(text: str) -> frozenset[str]:
+    """Makes a set of the words in a text, so that long lists of them can be written compactly."""
     return frozenset(text.split())
 
 
@@ -45,16 +46,20 @@ _QUESTION_MARKS = frozenset("?？؟")
 
 
 def first_sentence(text: str) -> str:
+    """Returns a text up to the end of its first sentence or line. "e.g." ends no sentence."""
     return one_line(_END_OF_SENTENCE.split(text.strip(), maxsplit=1)[0])
 
 
 def subject_of_title(title: str) -> str:
-    """A session's title as a subject, or "" if it will not do. It may be a whole first prompt."""
+    """Makes a commit's subject of a session's title, or returns "" if the title will not do.
+
+    The title may be a whole first prompt.
+    """
     return subject_of_request(title) or _as_subject(first_sentence(title))
 
 
 def subject_of_request(prompt: str) -> str:
-    """The change that a prompt asks for as a subject, or "" if it names none.
+    """Makes a commit's subject of the change that a prompt asks for, or "" if it names none.
 
     "Can you add a cache? It is slow." gives "Add a cache". "Yes, do that" gives nothing.
     """
@@ -67,7 +72,7 @@ def subject_of_request(prompt: str) -> str:
 
 
 def subject_of_files(changes: Sequence[Change]) -> str:
-    """Names as many of the files as there is room for."""
+    """Makes a commit's subject such as "Update a.py and b.py", naming as many files as fit."""
     verb = "Update"
     if not any(change.before for change in changes):
         verb = "Add"
@@ -78,6 +83,10 @@ def subject_of_files(changes: Sequence[Change]) -> str:
 
 
 def _as_subject(sentence: str) -> str:
+    """Capitalizes a sentence as a commit's subject, or returns "" if it would make a poor one.
+
+    It would if it is too long, unfinished, conversational, or does not begin with a letter.
+    """
     subject = sentence.rstrip(".!")
     if len(subject) > LONGEST or sentence.endswith(_UNFINISHED) or not subject[:1].isalpha():
         return ""
@@ -89,7 +98,7 @@ def _as_subject(sentence: str) -> str:
 
 
 def _is_conversation(text: str) -> bool:
-    """Whether it is a question, a reply, or about something that was said before."""
+    """Whether a text is a question, a reply, or about something said before, and so no subject."""
     words = [re.split("['’]", word.strip(",.!:;()"))[0] for word in text.lower().split()]
     return (
         not _QUESTION_MARKS.isdisjoint(text)
@@ -99,7 +108,7 @@ def _is_conversation(text: str) -> bool:
 
 
 def _namings(paths: list[str]) -> Iterator[str]:
-    """Ways to name these files, from the fullest to the shortest."""
+    """Yields ways to name these files in a commit's subject, from the fullest to the shortest."""
     names = [os.path.basename(path) for path in paths]
     if len(paths) <= _MOST_NAMED:
         yield _listed(paths)
@@ -114,5 +123,6 @@ def _namings(paths: list[str]) -> Iterator[str]:
 
 
 def _listed(names: list[str]) -> str:
+    """Joins names as a sentence does: "a, b and c"."""
     *others, last = names
     return f"{', '.join(others)} and {last}" if others else last

@@ -5,7 +5,7 @@ the names that it was seen under, and what it last held. A file with an open com
 if its move was committed before any review saw it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 
 from turnback.engine.review.comment_places import likeness_of_file, lines_on_disk
@@ -25,28 +25,51 @@ _SAME_FILE = 0.5  # the likeness from which git too sees a move
 def paths_now(
     workspace: Workspace, store: Scratch, notes: Notes, found: Uncommitted
 ) -> dict[str, str]:
-    """For each path of the notes whose file has moved, where it is."""
-    targets = {source: target for target, source in found.sources.items()}
-    in_review = {change.path: change.path for change in found.changes} | targets
-    moved, lost = {}, {}
-    for path in notes.paths:
-        trail = notes.trails.get(path, Trail())
-        places = (
-            in_review.get(name) or _if_there(workspace, name) for name in (path, *trail.names)
-        )
-        if place := next(filter(None, places), None):
-            moved[path] = place
-        elif trail.blob and trail.commit == found.base:
-            lost[path] = State("file", 0, trail.blob)
-    moved |= _among_new_files(store, lost, found)
+    """Finds where the files with marks or comments have moved to: new paths by the noted ones.
+
+    A file is sought under the names that it has had, then among new files by what it last held,
+    and last by the lines of its open comments.
+    """
+    moved = _by_known_names(workspace, notes, found)
+    moved |= _among_new_files(store, _lost_files(notes, found, moved), found)
     for comment in notes.comments:
         if not (comment.resolved or comment.path in moved):
             moved |= _by_its_lines(workspace, comment, found)
     return {path: place for path, place in moved.items() if place != path}
 
 
+def _by_known_names(workspace: Workspace, notes: Notes, found: Uncommitted) -> dict[str, str]:
+    """Finds each noted file under its own path or one in its trail, in the review or on disk."""
+    targets = {source: target for target, source in found.sources.items()}
+    in_review = {change.path: change.path for change in found.changes} | targets
+    places = {}
+    for path in notes.paths:
+        for name in (path, *notes.trails.get(path, Trail()).names):
+            if place := in_review.get(name) or _if_there(workspace, name):
+                places[path] = place
+                break
+    return places
+
+
+def _lost_files(notes: Notes, found: Uncommitted, located: Container[str]) -> dict[str, State]:
+    """Returns what each noted file last held, if it was never committed and is not `located`.
+
+    That content can still identify the file under a new name, as long as the base is the same.
+    """
+    lost = {}
+    for path in notes.paths:
+        trail = notes.trails.get(path, Trail())
+        if path not in located and trail.blob and trail.commit == found.base:
+            lost[path] = State("file", 0, trail.blob)
+    return lost
+
+
 def trails_now(notes: Notes, found: Uncommitted, moved: Mapping[str, str]) -> dict[str, Trail]:
-    """The notes' trails, with what this review has seen. `moved` is from `paths_now`."""
+    """Updates each noted file's trail with what this review has seen, to find the file by later.
+
+    A trail has the file's other names, and its content while it is in no commit. `moved` comes from
+    `paths_now`.
+    """
     changes, trails = {change.path: change for change in found.changes}, {}
     for path in notes.paths:
         place, trail = moved.get(path, path), notes.trails.get(path, Trail())
@@ -61,6 +84,7 @@ def trails_now(notes: Notes, found: Uncommitted, moved: Mapping[str, str]) -> di
 
 
 def _if_there(workspace: Workspace, path: str) -> str | None:
+    """Returns the path, or None if it is known that nothing is there."""
     with suppress(OSError):  # what cannot be looked at has not moved
         if not workspace.has(path):
             return None
@@ -68,7 +92,11 @@ def _if_there(workspace: Workspace, path: str) -> str | None:
 
 
 def _by_its_lines(workspace: Workspace, comment: Comment, found: Uncommitted) -> dict[str, str]:
-    """The move of a comment's file to the most alike of those that came since, if there is one."""
+    """Finds where a commented file has moved to, by comparing its lines with newer files.
+
+    The most alike of the files added since the comment wins, if half of the lines match. The result
+    has the new path by the old one, or is empty.
+    """
     added = [
         change.path for change in found.changes if not change.before or change.path in found.sources
     ]
@@ -84,7 +112,10 @@ def _by_its_lines(workspace: Workspace, comment: Comment, found: Uncommitted) ->
 def _among_new_files(
     store: Scratch, lost: Mapping[str, State], found: Uncommitted
 ) -> dict[str, str]:
-    """git knows nothing of the move of a file that was never committed."""
+    """Matches lost files with the review's new files by content: new paths by the old ones.
+
+    git knows nothing of the move of a file that was never committed.
+    """
     gone = [Change(path, state, None) for path, state in lost.items()]
     added = [change for change in found.changes if not change.before]
     return {source: target for target, source in find_moves(store, gone + added).items()}

@@ -24,7 +24,10 @@ from turnback.storage.workspace.review_notes import read_notes
 async def uncommitted(
     catalog: Catalog, workspace: Workspace, store: Scratch, since: str = ""
 ) -> Uncommitted:
-    """`since` names a commit to start from instead of HEAD."""
+    """Finds the changes that a review shows: from HEAD, or the commit `since`, to the disk.
+
+    Outside a repository, they start at the first turn since everything was last kept.
+    """
     if git_folder(workspace.root):
         return await reading(_since_commit, workspace, store, since)
     if since:
@@ -34,14 +37,20 @@ async def uncommitted(
 
 
 async def ran_unrecorded_commands(catalog: Catalog, workspace: Workspace, base: str) -> bool:
-    """If so, a line that no turn is known to have written need not be the person's."""
+    """Whether a turn since the commit `base` ran shell commands while snapshots were off.
+
+    If so, a line that no turn is known to have written need not be the person's.
+    """
     records = await _records_since(catalog, workspace, base)
     calls = (call for record in records if record.coverage != "workspace" for call in record.steps)
     return await reading(lambda: any(call.arguments.command for call in calls))
 
 
 async def _records_since(catalog: Catalog, workspace: Workspace, base: str) -> list[TurnRecord]:
-    """Of the turns since a commit, or else since everything was last kept, oldest first."""
+    """Reads the records of a workspace's turns since the commit `base`, oldest first.
+
+    With no commit, they are those since everything was last kept.
+    """
     if base:
         since: float = await reading(commit_time, workspace.root, base)
     else:
@@ -56,6 +65,7 @@ async def _records_since(catalog: Catalog, workspace: Workspace, base: str) -> l
 
 
 def _since_commit(workspace: Workspace, store: Scratch, since: str) -> Uncommitted:
+    """Finds the changes from the commit `since`, or else HEAD, to the disk. Refuses a bad name."""
     head = read_head(workspace.root).commit
     base = commit_named(workspace.root, since) if since else head
     if since and not base:
@@ -66,18 +76,29 @@ def _since_commit(workspace: Workspace, store: Scratch, since: str) -> Uncommitt
 def _since_turns(
     catalog: Catalog, workspace: Workspace, store: Scratch, records: list[TurnRecord]
 ) -> Uncommitted:
+    """Finds the changes from before these turns to the disk, for a review outside a repository."""
+    before = _states_before(catalog, workspace, store, records)
+    changes = []
+    for path in sorted(path for path in before if not os.path.isabs(path)):
+        old = None if is_folder(before[path]) else before[path]
+        new = file_on_disk(workspace, store, path)
+        if not same(old, new):
+            changes.append(Change(path, old, new))
+    sources = find_moves(store, changes)
+    return Uncommitted("", with_moves_joined(changes, sources), sources)
+
+
+def _states_before(
+    catalog: Catalog, workspace: Workspace, store: Scratch, records: list[TurnRecord]
+) -> dict[str, State | None]:
+    """Returns what each path that changed since these turns began held before its first change.
+
+    The first turn with a snapshot tells that of every path, so later turns need not be read.
+    """
     before: dict[str, State | None] = {}
     for record in records:
         if start := record.start.snapshot:
             since = Trees(store).diff(start, snapshot_now(catalog, workspace))
-            before = {c.path: c.before for c in since if c.is_recorded and c.is_of_a_file} | before
-            break
+            return {c.path: c.before for c in since if c.is_recorded and c.is_of_a_file} | before
         before = {path: change.before for path, change in record.changes.items()} | before
-    inside = sorted(path for path in before if not os.path.isabs(path))
-    found = (
-        Change(p, None if is_folder(before[p]) else before[p], file_on_disk(workspace, store, p))
-        for p in inside
-    )
-    changes = [change for change in found if not same(change.before, change.after)]
-    sources = find_moves(store, changes)
-    return Uncommitted("", with_moves_joined(changes, sources), sources)
+    return before
