@@ -1,1 +1,1 @@
-"""The store of file contents: objects, trees, turn logs and merges."""
+"""The store of file contents: objects, trees and turn logs."""

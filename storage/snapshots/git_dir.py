@@ -36,7 +36,7 @@ _PRECIOUS = "[extensions]\n\tpreciousObjects = true\n"  # git then deletes nothi
 
 
 def read_format(git_dir: Path) -> int:
-    """0 if there is no store yet."""
+    """The store's format, or 0 if there is no store yet. Refuses a format that is too new."""
     marker = git_dir / FORMAT_FILE
     try:
         found = int(marker.read_bytes())
@@ -66,11 +66,15 @@ def prepare(git_dir: Path) -> None:
 
 
 def write_config(git_dir: Path, *, precious: bool) -> None:
+    """Write the store's git config. `precious` forbids git to delete any object."""
     write_private(git_dir / "config", (_CONFIG + (_PRECIOUS if precious else "")).encode())
 
 
 def pin(git_dir: Path, name: str) -> bool:
-    """Keep an object from `git gc`, and tell if the pin is new. Its time is its last use."""
+    """Keep an object from `git gc` by a ref of its own. Returns whether the ref is new.
+
+    The time of the ref's file tells upkeep when the object was last used.
+    """
     path = f"{git_dir}/{PINS}/{name}"
     try:
         os.utime(path)
@@ -92,6 +96,10 @@ def pins(git_dir: Path) -> dict[str, int]:
 
 
 def note_growth(git_dir: Path, blocks: int) -> None:
+    """Add to the count of disk blocks written since the last upkeep, which makes the next due.
+
+    The count is a file's length, so hooks can add to it at once with no lock.
+    """
     descriptor = os.open(f"{git_dir}/{GROWTH}", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     try:
         os.write(descriptor, b"." * blocks)

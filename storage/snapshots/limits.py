@@ -12,7 +12,10 @@ class Limits(NamedTuple):
     never: tuple[str, ...] = ()
 
     def forbids(self, path: str) -> bool:
-        """A pattern with no slash inside is for a name in any folder."""
+        """Whether the config's `never` list bars a path from being stored.
+
+        A pattern with no slash inside matches a name in any folder.
+        """
         name = path.rpartition("/")[2]
         return any(
             fnmatchcase(path if "/" in pattern.rstrip("/") else name, pattern.strip("/"))

@@ -1,8 +1,9 @@
 """Content by its hash, as objects of a private git repository.
 
-Written and read here rather than by git: no filter or attribute can touch the bytes, a hook starts
-no process, and undo from checkpoints works where git is not installed. New objects are loose, a
-file each, until upkeep packs them.
+`ObjectStore` is the one reader of the store, and checks all that it reads against the object's id.
+Objects are written and read here rather than by git: no filter or attribute can touch the bytes, a
+hook starts no process, and undo from checkpoints works where git is not installed. New objects are
+loose, a file each, until upkeep packs them. An object's "name" is its id.
 """
 
 import hashlib
@@ -27,6 +28,8 @@ class LostObject(Failure):
 
 
 class ObjectStore:
+    """The saved file contents and trees of all workspaces. An object can have several copies."""
+
     def __init__(self, data: Path) -> None:
         self.git_dir = data / "snapshots.git"
         self._objects = f"{self.git_dir}/objects"
@@ -36,28 +39,33 @@ class ObjectStore:
 
     @property
     def packs(self) -> Packs:
+        """The store's packs, shared by every `ObjectStore` of this process."""
         return packs_in(f"{self._objects}/pack")
 
     def prepare(self) -> None:
+        """Make the store's git repository, or take over an older one, before the first write."""
         if not self._ready:
             git_dir.prepare(self.git_dir)
             self._ready = True
 
     def put(self, data: bytes, kind: bytes = b"blob") -> str:
+        """Store bytes as an object, and return the object's id."""
         whole = b"%s %d\0%s" % (kind, len(data), data)
         name = _name_of([whole])
         self._keep(name, [whole])
         return name
 
     def put_file(self, path: str, *, keep: bool = True) -> tuple[str, os.stat_result]:
-        """Store a regular file, or with `keep` off only name it. Returns the status it had.
+        """Store a regular file, and return its id and the status that it had.
 
-        An error in reading the file has its path as `filename`. One in storing it does not.
+        With `keep` off, the id is only worked out. An error in reading the file has its path as
+        `filename`, and an error in storing it does not.
         """
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", 0) as file:
             status = os.fstat(file.fileno())
 
             def chunks() -> Iterator[bytes]:
+                """The file as a git blob, in pieces. Raises if the file changes meanwhile."""
                 yield b"blob %d\0" % status.st_size
                 left = status.st_size
                 try:
@@ -78,6 +86,7 @@ class ObjectStore:
             return name, status
 
     def pin(self, name: str) -> None:
+        """Give an object a ref, so that `git gc` keeps it, and note how the store has grown."""
         self.prepare()
         blocks = self._blocks_written + git_dir.pin(self.git_dir, name)
         self._blocks_written = 0
@@ -86,7 +95,7 @@ class ObjectStore:
 
     @contextmanager
     def without_pins(self) -> Iterator[None]:
-        """For storing the parts of a tree, which one pin on the tree will keep."""
+        """Store objects with no ref for each, as when one pin on their tree will keep them all."""
         pinning, self._pinning = self._pinning, False
         try:
             yield
@@ -94,27 +103,32 @@ class ObjectStore:
             self._pinning = pinning
 
     def has(self, name: str) -> bool:
+        """Whether the store has a copy of an object. The copy is not checked for damage."""
         return bool(self._copies(name))
 
     def get(self, name: str) -> bytes:
+        """An object's bytes. Raises `LostObject` if it is missing or damaged."""
         small = _small_and_loose(self.path_of(name), name) if is_name(name) else None
         return b"".join(self.stream(name)) if small is None else small
 
     def size(self, name: str) -> int:
+        """An object's length in bytes, as its header says."""
         return self._open(name).size
 
     def kind(self, name: str) -> bytes:
+        """An object's kind, such as b"blob" or b"tree"."""
         return self._open(name).kind
 
     def stream(self, name: str) -> Iterator[bytes]:
-        """The content in pieces. Fails at the end if it is not what its name promises."""
+        """An object's bytes in pieces. Raises at the end if they do not match its id."""
         return self._checked(name, self._open(name))
 
     def is_sound(self, name: str) -> bool:
+        """Whether some copy of an object can be read whole and matches its id."""
         return any(self._is_sound(name, copy) for copy in self._copies(name))
 
     def make_durable(self, names: Iterable[str]) -> None:
-        """Keep objects through a power cut. Packs were synced when they were made."""
+        """Sync loose objects, so that they outlast a power cut. Packs are synced when made."""
         paths = {path for path in map(self.path_of, names) if os.path.exists(path)}
         folders = {os.path.dirname(path) for path in paths}
         sync_all([*paths, *folders, *set(map(os.path.dirname, folders))])
@@ -131,7 +145,7 @@ class ObjectStore:
             os.unlink(self.path_of(name))
 
     def path_of(self, name: str) -> str:
-        """Where an object lies while it is loose."""
+        """The path that an object has while it is loose."""
         return f"{self._objects}/{name[:2]}/{name[2:]}"
 
     def _keep(self, name: str, chunks: Iterable[bytes]) -> None:
@@ -143,6 +157,7 @@ class ObjectStore:
             self.pin(name)
 
     def _copies(self, name: str) -> list[_Copy]:
+        """An opener for each copy of an object. If there is none, look for new packs first."""
         if not is_name(name):
             return []
         if copies := self._listed_copies(name):
@@ -151,14 +166,18 @@ class ObjectStore:
         return self._listed_copies(name)
 
     def _listed_copies(self, name: str) -> list[_Copy]:
-        # A pack that upkeep has deleted can still be read here, but it keeps nothing.
-        packed = [place for place in self.packs.with_paths(name) if os.path.exists(place[0].path)]
-        copies: list[_Copy] = [partial(pack.read, offset) for pack, offset in packed]
+        """An opener for each copy of an object: in the packs known so far, and then loose."""
+        copies: list[_Copy] = [
+            partial(pack.read, offset)
+            for pack, offset in self.packs.with_paths(name)
+            if os.path.exists(pack.path)  # a deleted pack can still be read, but keeps nothing
+        ]
         if os.path.exists(path := self.path_of(name)):
             copies.append(partial(_read_loose, path))
         return copies
 
     def _open(self, name: str) -> Content:
+        """Open an object's first sound copy, or else its last, which is checked as it is read."""
         for _ in range(2):  # a loose copy can be packed just as it is opened
             copies = self._copies(name)
             for copy in copies:
@@ -169,6 +188,7 @@ class ObjectStore:
         raise self._lost(name)
 
     def _checked(self, name: str, content: Content) -> Iterator[bytes]:
+        """Pass on an object's bytes, and raise `LostObject` if they break off or fail its id."""
         digest = hashlib.sha1(_header(content), usedforsecurity=False)
         try:
             for chunk in content.chunks:
@@ -180,6 +200,7 @@ class ObjectStore:
             raise self._lost(name)
 
     def _is_sound(self, name: str, copy: _Copy) -> bool:
+        """Whether one copy of an object can be read whole and matches its id."""
         try:
             for _ in self._checked(name, copy()):
                 pass
@@ -188,6 +209,7 @@ class ObjectStore:
         return True
 
     def _write(self, name: str, chunks: Iterable[bytes]) -> None:
+        """Write a loose object by a rename, and only if `chunks` really have this id."""
         path = self.path_of(name)
         if not os.path.isdir(folder := os.path.dirname(path)):
             private_folder(Path(folder))
@@ -209,15 +231,20 @@ class ObjectStore:
             raise
 
     def _lost(self, name: str) -> LostObject:
+        """The error for an object that is missing or damaged."""
         return LostObject(f"A saved file ({name[:12]}) is missing or damaged in {self.git_dir}.")
 
 
 def is_name(text: str) -> bool:
+    """Whether a text has the form of an object's id: 40 hex digits."""
     return len(text) == 40 and not text.strip("0123456789abcdef")
 
 
 def _small_and_loose(path: str, name: str) -> bytes | None:
-    """Most objects, in one read. None for all others, and for a damaged one."""
+    """The bytes of a small loose object, in one read. This is the quick way for most objects.
+
+    None if the object is large, packed, missing or damaged, which leaves it to `stream`.
+    """
     try:
         file = os.open(path, os.O_RDONLY)
         try:
@@ -230,6 +257,8 @@ def _small_and_loose(path: str, name: str) -> bytes | None:
 
 
 def _read_loose(path: str) -> Content:
+    """Open a loose object's file: parse its header, and leave the rest to be read in pieces."""
+
     def whole() -> Iterator[bytes]:
         with open(path, "rb", 0) as file:
             yield from inflate(lambda: file.read(2**16))
@@ -241,10 +270,12 @@ def _read_loose(path: str) -> Content:
 
 
 def _header(content: Content) -> bytes:
+    """The bytes that git puts before an object's content when it hashes or stores it."""
     return b"%s %d\0" % (content.kind, content.size)
 
 
 def _name_of(chunks: Iterable[bytes]) -> str:
+    """The id of the object that these pieces make up, header included."""
     digest = hashlib.sha1(usedforsecurity=False)
     for chunk in chunks:
         digest.update(chunk)

@@ -11,12 +11,15 @@ from turnback.storage.files import append_private
 
 
 class PrunedFor(StrEnum):
+    """Why upkeep dropped a turn's snapshots."""
+
     AGE = "age"
     SPACE = "space"
     OVERSIZE = "oversize"
 
     @property
     def because(self) -> str:
+        """The reason in words, for a message that says that snapshots were pruned."""
         return _BECAUSE[self]
 
 
@@ -33,18 +36,20 @@ class Pruning(NamedTuple):
 
 
 def note_pruned(data: Path, reasons: Mapping[str, PrunedFor]) -> None:
-    """`reasons` is by prompt id."""
+    """Record why each of these prompt ids lost its snapshots, so that undo can say so later."""
     if reasons:
         lines = (f"\n{name} {reason} {int(time.time())}" for name, reason in reasons.items())
         append_private(data / "turns" / "pruned", "".join(lines).encode(errors="replace"))
 
 
 def why_pruned(data: Path, prompt_ids: Iterable[str]) -> PrunedFor | None:
+    """Why the first pruned one of these prompts lost its snapshots, or None if none did."""
     known = prunings(data)
     return next((known[name].reason for name in prompt_ids if name in known), None)
 
 
 def prunings(data: Path) -> Mapping[str, Pruning]:
+    """Why and when each pruned turn lost its snapshots, by prompt id."""
     path = data / "turns" / "pruned"
     try:
         return _read(path, path.stat().st_size)
@@ -54,10 +59,13 @@ def prunings(data: Path) -> Mapping[str, Pruning]:
 
 @lru_cache(maxsize=1)
 def _read(path: Path, _size: int) -> dict[str, Pruning]:
-    """The file only grows, so its size tells whether it must be read again."""
-    lines = (line.split() for line in path.read_text(errors="replace").splitlines())
-    return {
-        words[0]: Pruning(PrunedFor(words[1]), int(words[2]))
-        for words in lines
-        if len(words) == 3 and words[1] in _BECAUSE and words[2].isdecimal()
-    }
+    """Parse the list of pruned turns, and skip damaged lines.
+
+    The file only grows, so `_size` tells the cache whether it must be read again.
+    """
+    found = {}
+    for line in path.read_text(errors="replace").splitlines():
+        match line.split():
+            case [prompt_id, reason, when] if reason in _BECAUSE and when.isdecimal():
+                found[prompt_id] = Pruning(PrunedFor(reason), int(when))
+    return found

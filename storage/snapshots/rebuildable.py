@@ -24,7 +24,7 @@ _MADE_BESIDE = {
 
 
 class MadeBy(IntEnum):
-    """Snapshots store these numbers."""
+    """The kind of tool that makes a path again. Snapshots store these numbers."""
 
     CACHE = 1
     BUILD = 2
@@ -33,12 +33,17 @@ class MadeBy(IntEnum):
 
 
 def dependency_kind(folder: str) -> Literal["python", "node"] | None:
+    """Whether a folder is a Python environment or a `node_modules`, or None if neither."""
     if os.path.basename(folder) == "node_modules" and os.path.isdir(folder):
         return "node"
     return "python" if os.path.isfile(os.path.join(folder, "pyvenv.cfg")) else None
 
 
 def made_by(path: str, *, is_folder: bool = True) -> MadeBy | None:
+    """The kind of tool that would make an absolute path again, or None if it may hold work.
+
+    With `is_folder` off, only the name counts, and the disk is not asked.
+    """
     above, _, name = path.rpartition("/")
     if name in _CACHES or name.endswith(_CACHE_ENDINGS):
         return MadeBy.CACHE

@@ -24,14 +24,16 @@ class Change(NamedTuple):
 
     @property
     def is_of_a_file(self) -> bool:
-        """Not just of a folder that comes, goes or changes its mode."""
+        """Whether this is more than a folder that comes, goes or changes its mode."""
         return any(state and not is_folder(state) for state in (self.before, self.after))
 
     @property
     def is_recorded(self) -> bool:
+        """Whether both sides are known, so that the change can be shown and undone."""
         return not (unknown_reason(self.before) or unknown_reason(self.after))
 
     def inverted(self) -> "Change":
+        """The change that takes this one back."""
         return Change(self.path, self.after, self.before)
 
 
@@ -52,15 +54,21 @@ class LeftOut(IntEnum):
 
 
 def unknown(reason: LeftOut, signature: int = 0) -> State:
-    """Something that exists but was not recorded. The signature shows when it changes."""
+    """The state of a path that exists but was not recorded.
+
+    The reason and a signature of the path's status stand where a blob's id would. So two snapshots
+    show that the path changed, though neither has its content.
+    """
     return State("unknown", 0, f"{reason:02x}{signature % 2**64:038x}")
 
 
 def unknown_reason(state: State | None) -> LeftOut | None:
+    """Why a path was left out of a snapshot, or None if it was recorded or is absent."""
     return LeftOut(int(state.blob[:2], 16)) if state and state.kind == "unknown" else None
 
 
 def signature_in(state: State) -> int:
+    """The signature that `unknown` put in the state of a path that was left out."""
     return int(state.blob[2:], 16)
 
 
@@ -70,7 +78,7 @@ def is_repository_name(name: str) -> bool:
 
 
 def is_in_repository_store(path: str) -> bool:
-    """Whether a path is such a store or lies inside one. turnback never reads or writes there."""
+    """Whether a path is `.git` or the like, or lies inside one. Snapshots and plans skip those."""
     return any(map(is_repository_name, path.split("/")))
 
 
@@ -79,6 +87,7 @@ def is_folder(state: State | None) -> bool:
 
 
 def same(first: State | None, second: State | None) -> bool:
+    """Whether two states have the same kind, content and mode. `ANY_MODE` matches every mode."""
     if first is None or second is None:
         return first is second
     modes_agree = first.mode == second.mode or ANY_MODE in (first.mode, second.mode)

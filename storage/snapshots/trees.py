@@ -32,16 +32,16 @@ Listing = Mapping[str, State]  # here alone, a folder's `blob` is its own tree
 
 
 def write_tree(store: ObjectStore, listing: Listing) -> str:
-    entries = sorted(
+    """Store one folder's entries as a git tree, and return the tree's id."""
+    entries = sorted(  # git sorts a folder as if its name ended in a slash
         (os.fsencode(name) + (b"/" if state.kind == "folder" else b""), state)
         for name, state in listing.items()
     )
-    data = b"".join(
-        b"%o %s\0%s"
-        % (_TYPE_BITS[state.kind] | state.mode, name.rstrip(b"/"), bytes.fromhex(state.blob))
-        for name, state in entries
-    )
-    return store.put(data, b"tree")
+    rows = []
+    for name, state in entries:
+        mode = _TYPE_BITS[state.kind] | state.mode
+        rows.append(b"%o %s\0%s" % (mode, name.rstrip(b"/"), bytes.fromhex(state.blob)))
+    return store.put(b"".join(rows), b"tree")
 
 
 def stored_parts(store: ObjectStore, tree: str) -> Iterator[tuple[str, bytes, bool]]:
@@ -59,6 +59,7 @@ class Trees:
         self._listings: dict[str, Listing] = {"": {}}
 
     def listing(self, tree: str) -> Listing:
+        """The entries of one stored folder, by name. Each folder is read only once."""
         if tree not in self._listings:
             listing = {
                 os.fsdecode(name): entry_state(int(mode, 8), blob.hex())
@@ -70,6 +71,7 @@ class Trees:
         return self._listings[tree]
 
     def entry(self, tree: str, name: str) -> State | None:
+        """What a stored folder has under one name, or None if nothing."""
         return self.listing(tree).get(name)
 
     def lookup(self, tree: str, path: str) -> State | None:
@@ -79,22 +81,22 @@ class Trees:
             if state is None or state.kind != "folder":
                 return state if state and state.kind == "unknown" else None
             state = self.entry(state.blob, name)
-        return _public(state)
+        return _without_tree(state)
 
     def diff(self, old_tree: str, new_tree: str) -> Iterator[Change]:
         """Each path that differs, folders before what is in them. "" is the empty tree."""
         ahead = self._differing(old_tree, new_tree, "")  # a stack, since trees can be deep
         while ahead:
             path, before, after = ahead.pop()
-            if _public(before) != _public(after):
-                yield Change(path, _public(before), _public(after))
+            if _without_tree(before) != _without_tree(after):
+                yield Change(path, _without_tree(before), _without_tree(after))
             if not any(state and state.kind == "unknown" for state in (before, after)):
-                ahead += self._differing(_inside(before), _inside(after), f"{path}/")
+                ahead += self._differing(_tree_of(before), _tree_of(after), f"{path}/")
 
     def _differing(
         self, old_tree: str, new_tree: str, prefix: str
     ) -> list[tuple[str, State | None, State | None]]:
-        """The entries in which two folders differ, last name first."""
+        """The path and both states of each entry in which two folders differ, last name first."""
         if old_tree == new_tree:
             return []
         old, new = self.listing(old_tree), self.listing(new_tree)
@@ -102,7 +104,7 @@ class Trees:
         return [(prefix + name, old.get(name), new.get(name)) for name in names]
 
     def reachable(self, tree: str) -> set[str]:
-        """The objects that a snapshot is made of."""
+        """The ids of all the trees and blobs that a snapshot is made of."""
         found, folders = set(), [tree]
         while folders:
             if (folder := folders.pop()) not in found:
@@ -115,10 +117,12 @@ class Trees:
         return found
 
     def flatten(self, tree: str) -> dict[str, State]:
+        """Every path in a snapshot, folders included, with its state."""
         return {change.path: change.after for change in self.diff("", tree) if change.after}
 
 
 def entry_state(mode: int, blob: str) -> State:
+    """The state that an entry of a stored tree stands for, given its mode and id."""
     kind = stat.S_IFMT(mode)
     if kind == _GITLINK:
         return State("unknown", 0, blob)
@@ -127,9 +131,11 @@ def entry_state(mode: int, blob: str) -> State:
     return State("folder" if kind == stat.S_IFDIR else "file", stat.S_IMODE(mode), blob)
 
 
-def _public(state: State | None) -> State | None:
+def _without_tree(state: State | None) -> State | None:
+    """A state with a folder's tree id cleared, so that a folder does not change with its files."""
     return state._replace(blob="") if state and state.kind == "folder" else state
 
 
-def _inside(state: State | None) -> str:
+def _tree_of(state: State | None) -> str:
+    """The id of a folder's tree. For anything else it is "", the empty tree."""
     return state.blob if state and is_folder(state) else ""
