@@ -1,5 +1,6 @@
 """Choosing the turns whose snapshots go."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Iterable
 
@@ -13,7 +14,10 @@ _LEAST_FOR_TURNS = 1 / 4  # of the budget, however much of it the journal and wo
 
 
 class Budget:
-    """Holds every turn, then lets go of some. `held` must hold what is lasting already."""
+    """Chooses the turns to prune, by holding the objects of every turn and then releasing some.
+
+    `held` must already hold what always stays, such as what the journal refers to.
+    """
 
     def __init__(
         self, held: ReferenceCounts, turns: Iterable[LoggedTurn], archived: set[str]
@@ -28,22 +32,30 @@ class Budget:
 
     @property
     def kept(self) -> list[LoggedTurn]:
-        """Oldest first."""
+        """The turns that are not chosen for pruning so far, oldest first."""
         return [turn for turn in self._turns if turn not in self.dropped]
 
     def drop_older_than(self, time: float) -> None:
+        """Choose for pruning each turn from before a time, unless its session is archived."""
         for turn in self.kept:
             if turn.time < time and turn.log.stem not in self._archived:
                 self._drop(turn, PrunedFor.AGE)
 
     def fit_into(self, budget: float, overhead: int) -> None:
-        """Archived turns go only once all others have."""
+        """Choose turns for pruning until the store fits a budget. Archived turns go last.
+
+        `overhead` is the bytes that the store takes besides objects and turn logs.
+        """
         room = max(budget - overhead - self._lasting, budget * _LEAST_FOR_TURNS)
         self._fit([t for t in self.kept if t.log.stem not in self._archived], room, budget)
         self._fit(self.kept, room, budget)
 
     def _fit(self, turns: list[LoggedTurn], room: float, budget: float) -> None:
-        """Oversized turns go first, then the oldest of whichever workspace takes the most."""
+        """Drop some of `turns` until all that are kept take no more than `room` bytes.
+
+        Oversized turns go first, then the oldest of whichever workspace takes the most. To learn
+        what a turn alone needs, it is dropped, and held again if that frees little.
+        """
         queues: dict[str, deque[LoggedTurn]] = {}
         for turn in turns:
             if self._use.total() <= room:
@@ -58,10 +70,12 @@ class Budget:
                 del queues[largest]
 
     def _hold(self, turn: LoggedTurn) -> None:
+        """Keep a turn, and charge its workspace for its log and for the objects that it adds."""
         self.dropped.pop(turn, None)
         self._use[turn.workspace] += self.held.hold(turn.objects) + log_size(turn)
 
     def _drop(self, turn: LoggedTurn, reason: PrunedFor) -> int:
+        """Choose a turn for pruning, and return the bytes that this frees."""
         self.dropped[turn] = reason
         freed = self.held.release(turn.objects) + log_size(turn)
         self._use[turn.workspace] -= freed
@@ -69,4 +83,5 @@ class Budget:
 
 
 def log_size(turn: LoggedTurn) -> int:
-    return -(-turn.stamp[1] // BLOCK) * BLOCK
+    """The bytes that a turn's log takes on disk, in whole blocks."""
+    return math.ceil(turn.stamp.size / BLOCK) * BLOCK

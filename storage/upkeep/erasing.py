@@ -21,7 +21,11 @@ from turnback.storage.workspace.journal import read_operation
 def erase_records(
     folders: Folders, session: str, prompt_ids: Collection[str], operations: Collection[str]
 ) -> None:
-    """After this, nothing refers to the contents that only they held."""
+    """Delete a session's turn logs, its journal entries, and its checks' copies and results.
+
+    `operations` are the tokens of those entries. The file contents stay in the store until
+    `erase_unused`, but nothing refers to those that only this session had.
+    """
     data = folders.data
     with locked(data / "gc.lock"):  # alone, so no operation or snapshot runs meanwhile
         for log in (log_path(data, name) for name in prompt_ids if is_plain_name(name)):
@@ -38,7 +42,7 @@ def erase_records(
 
 
 def erase_unused(data: Path) -> list[str]:
-    """Delete every object that nothing refers to. Returns what stood in the way."""
+    """Delete every object that nothing refers to. Returns the problems that stood in the way."""
     store = ObjectStore(data)
     if not store.git_dir.exists():
         return []

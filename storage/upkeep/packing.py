@@ -2,9 +2,11 @@
 
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from glob import glob
 from pathlib import Path
+from typing import NamedTuple
 
 from turnback.storage.errors import Failure
 from turnback.storage.files import private_folder, sync_all
@@ -35,10 +37,12 @@ def disk_use(path: Path) -> int:
 
 
 def mend_indexes(store: ObjectStore) -> None:
-    """A pack's index can be made again from the pack, as after a kill between writing the two."""
+    """Have git index each unreadable pack again, as after a kill between writing pack and index."""
     store.packs.refresh()
+    if not has_git():
+        return
     temporary = Path(store.packs.folder, "tmp_mended.idx")
-    for pack in store.packs.unreadable if has_git() else ():
+    for pack in store.packs.unreadable:
         temporary.unlink(missing_ok=True)
         arguments = ["-c", "pack.writeReverseIndex=false", "index-pack", "-o", str(temporary), pack]
         if not git([f"--git-dir={store.git_dir}", *arguments], "/", check=False).returncode:
@@ -47,10 +51,24 @@ def mend_indexes(store: ObjectStore) -> None:
             temporary.replace(Path(pack).with_suffix(".idx"))
 
 
+class _PackUse(NamedTuple):
+    """How many bytes a pack takes, and how many of them are in objects that nothing needs."""
+
+    path: str
+    size: int
+    waste: int
+
+    def is_worth_rewriting(self, *, thorough: bool) -> bool:
+        """Whether the pack is small enough to merge anyway, or wastes too much to stay."""
+        tolerated = 0 if thorough else _TOLERATED_WASTE
+        return self.size < _SMALL_PACK or self.waste > tolerated * self.size
+
+
 class Inventory:
     """The objects in the store at one moment, with their size on disk. Later ones are let be."""
 
     def __init__(self, store: ObjectStore) -> None:
+        """List the store's loose objects, its packed ones, and its temporary files."""
         self.store = store
         self._objects = store.git_dir / "objects"
         self.loose: dict[str, int] = {}
@@ -69,51 +87,68 @@ class Inventory:
             self.sizes |= sizes
         self.unsound: set[str] = set()
         self._packed: set[str] = set()  # what the new pack holds
-        self._replaced: list[str] = []  # the packs that it takes the place of
+        self._replaced: list[str] = []  # the packs that `sweep` is to delete
 
     @property
     def size(self) -> int:
+        """The bytes that all copies of the listed objects take on disk."""
         return sum(sum(sizes.values()) for sizes in (self.loose, *self.packs.values()))
 
     def repack(self, held: ReferenceCounts, *, thorough: bool) -> None:
-        """Add one pack. This deletes nothing, so hooks can go on recording meanwhile."""
-        waste = {
-            path: sum(size for name, size in sizes.items() if name not in held)
-            for path, sizes in self.packs.items()
-        }
-        totals = {path: sum(sizes.values()) for path, sizes in self.packs.items()}
-        self._replaced = [path for path in waste if waste[path] == totals[path]]
-        tolerated = 0 if thorough else _TOLERATED_WASTE
-        merged = [
-            p for p, size in totals.items() if size < _SMALL_PACK or waste[p] > tolerated * size
-        ]
+        """Write one new pack of the needed objects that are loose or in small or wasteful packs.
+
+        This deletes nothing, so hooks can go on recording meanwhile. `sweep` does the deleting.
+        """
+        uses = [self._use_of(path, held) for path in self.packs]
+        self._replaced = [use.path for use in uses if use.waste == use.size]
+        merged = [use for use in uses if use.is_worth_rewriting(thorough=thorough)]
         loose = self.loose.keys() & held.counts.keys()
-        if not has_git() or not (loose or len(merged) > 1 or any(waste[p] for p in merged)):
-            return
-        names = loose.union(*(self.packs[path].keys() & held.counts.keys() for path in merged))
+        if has_git() and _would_gain(loose, merged):
+            self._merge(loose, [use.path for use in merged], held)
+
+    def _use_of(self, pack: str, held: ReferenceCounts) -> _PackUse:
+        """The size of a pack, and how much of it no held object takes."""
+        sizes = self.packs[pack]
+        waste = sum(size for name, size in sizes.items() if name not in held)
+        return _PackUse(pack, sum(sizes.values()), waste)
+
+    def _merge(self, loose: set[str], packs: list[str], held: ReferenceCounts) -> None:
+        """Pack loose objects together with the held ones of `packs`. Damaged ones are left out."""
+        names = loose.union(*(self.packs[path].keys() & held.counts.keys() for path in packs))
         # git checks what it copies from a pack, but not that a loose object has the right bytes.
-        self.unsound |= {name for name in loose if not self.store.is_sound(name)}
+        self.note_unsound(loose)
         try:
             self._pack(names - self.unsound, held)
         except Failure:
-            self.unsound |= {name for name in names if not self.store.is_sound(name)}
+            self.note_unsound(names)
             self._pack(names - self.unsound, held)
-        self._replaced = merged
+        self._replaced = packs
+
+    def note_unsound(self, names: Iterable[str]) -> None:
+        """Read each of these objects whole, and add the damaged ones to `unsound`."""
+        self.unsound |= {name for name in names if not self.store.is_sound(name)}
 
     def sweep(self, held: ReferenceCounts) -> None:
         """Delete what is not held or is packed anew. Call it while nothing else writes."""
         for path in self._replaced:
-            # These came to be needed after the packing. A pack with a damaged one stays.
-            with suppress(LostObject):
-                for name in (self.packs[path].keys() & held.counts.keys()) - self._packed:
-                    self.store.loosen(name)
-                os.unlink(path)
-                for beside in Path(path).parent.glob(f"{Path(path).stem}.*"):
-                    beside.unlink()
+            with suppress(LostObject):  # a pack stays if it has a needed object that is damaged
+                self._delete_pack(path, held)
         self.store.packs.refresh()
         for name in self.loose:
             if name not in held or name in self._packed:
                 self.store.discard(name)
+        self._delete_leftovers()
+
+    def _delete_pack(self, path: str, held: ReferenceCounts) -> None:
+        """Delete a replaced pack, after saving what came to be needed of it since the packing."""
+        for name in (self.packs[path].keys() & held.counts.keys()) - self._packed:
+            self.store.loosen(name)
+        os.unlink(path)
+        for beside in Path(path).parent.glob(f"{Path(path).stem}.*"):
+            beside.unlink()
+
+    def _delete_leftovers(self) -> None:
+        """Delete the temporary files of killed processes, and empty folders of loose objects."""
         for file in self._temporary:
             with suppress(OSError):
                 if file.stat().st_mtime < time.time() - _ABANDONED_AFTER:
@@ -123,6 +158,7 @@ class Inventory:
                 folder.rmdir()
 
     def _pack(self, names: set[str], held: ReferenceCounts) -> None:
+        """Have git write these objects into a new pack, sync it, and note what it holds."""
         if not names:
             return
         folder = private_folder(self._objects / "pack")
@@ -143,3 +179,8 @@ class Inventory:
         if not (pack := self.store.packs.opened.get(f"{folder}/{stem}.pack")):
             raise Failure(f"git wrote no pack that can be read in {folder}.")
         self._packed = set(pack.sizes())
+
+
+def _would_gain(loose: set[str], merged: list[_PackUse]) -> bool:
+    """Whether a new pack would be any better than these loose objects and packs as they are."""
+    return bool(loose) or len(merged) > 1 or any(use.waste for use in merged)

@@ -19,10 +19,18 @@ from turnback.storage.worktrees.note import read_note
 
 _ID = re.compile(rb'"([0-9a-f]{40})"')
 _PROMPT_ID = re.compile(rb'romptId": ?"([\w-]+)"')  # also `turnPromptId`
-_Stamp = tuple[int, int]  # a file's time and size
+
+
+class _Stamp(NamedTuple):
+    """What shows that a file has changed."""
+
+    time_ns: int
+    size: int
 
 
 class LoggedTurn(NamedTuple):
+    """A turn's log, with the objects that the store must keep for it."""
+
     log: Path
     stamp: _Stamp
     workspace: str
@@ -31,13 +39,15 @@ class LoggedTurn(NamedTuple):
 
     @property
     def time(self) -> float:
-        return self.stamp[0] / 1e9
+        """When the turn's log was last written, in seconds since the epoch."""
+        return self.stamp.time_ns / 1e9
 
 
 class Records:
-    """`turns` can be pruned. What the journal, forks and worktrees name is `lasting`.
+    """The objects that turn logs, journals, forks and worktrees refer to.
 
-    Every id in a lasting record counts, whatever its field, so no new field can be overlooked.
+    `turns` can be pruned, and what the others refer to is `lasting`. Every id in a lasting record
+    counts, whatever its field, so no new field can be overlooked.
     """
 
     def __init__(self, data: Path) -> None:
@@ -51,7 +61,7 @@ class Records:
         self.refresh()
 
     def refresh(self) -> None:
-        """Read the files that are new or changed."""
+        """Read the turn logs and lasting records that are new or changed since the last call."""
         for path, stamp in self._changed(self.data.glob("turns/*.jsonl")):
             try:
                 seen = read_log(path)
@@ -68,14 +78,18 @@ class Records:
         self._read_lasting(glob("forks/*.json"), lambda _: None)  # `problems` names damaged ones
 
     def _notes(self) -> set[Path]:
-        """In this order, since a fork that is being made has its record before it is done."""
+        """The paths of all worktrees' notes.
+
+        Unfinished work is read before the forks' records, so that a fork which is finished
+        meanwhile is found in one or the other.
+        """
         paths = worktrees_under_way(self.data)
         paths += [fork.worktree.path for fork in load_forks(self.data)[0].values() if fork.worktree]
         earlier = self.data.glob(f"worktrees/*{WORKTREE_NOTE}")  # even if its fork is gone
         return {*earlier, *(Path(path + WORKTREE_NOTE) for path in paths)}
 
     def archived(self) -> set[str]:
-        """The prompt ids in the archive. It reads every transcript there."""
+        """The prompt ids of archived sessions, which are pruned last. This reads the archive."""
         archive, found = Archive(self.data / ARCHIVE), set[bytes]()
         for kept in archive.sessions():
             transcript = archive.read(kept.project, kept.session, TRANSCRIPT) or b""
@@ -84,16 +98,21 @@ class Records:
 
     @property
     def required(self) -> set[str]:
-        """The objects whose absence is damage."""
+        """The ids of the objects whose absence from the store is damage."""
         return self.saved_files.union(
             self.saved_worktrees, *(t.objects for t in self.turns.values())
         )
 
     @property
     def problems(self) -> list[str]:
+        """A sentence for each record that cannot be read, so that its needs are unknown."""
         return [*self.unreadable.values(), *load_forks(self.data)[1]]
 
     def _read_lasting(self, paths: Iterable[Path], validate: Callable[[Path], object]) -> None:
+        """Add every id in the changed ones of these files to `lasting`, and note damaged files.
+
+        `validate` parses a file, and raises if it is damaged.
+        """
         for path, _ in self._changed(paths):
             try:
                 self.lasting.update(name.decode() for name in _ID.findall(path.read_bytes()))
@@ -106,16 +125,20 @@ class Records:
                 self.unreadable[path] = f"{path} is damaged: {explain(error)}"
 
     def _read_operation(self, path: Path) -> None:
+        """Note the saved files that a journal entry needs. Raises if the entry is damaged."""
         self.saved_files.update(read_operation(path).blobs())
 
     def _read_note(self, path: Path) -> None:
+        """Note the snapshots that a worktree's note needs. Raises if the note is damaged."""
         note = read_note(str(path).removesuffix(WORKTREE_NOTE))
         self.saved_worktrees.update(filter(None, (note.base, note.removed)))
 
     def _changed(self, paths: Iterable[Path]) -> Iterator[tuple[Path, _Stamp]]:
+        """The files among `paths` that are new or changed since this last gave them."""
         for path in sorted(paths):
             with suppress(FileNotFoundError):
                 status = path.stat()
-                if self._stamps.get(path) != (stamp := (status.st_mtime_ns, status.st_size)):
+                stamp = _Stamp(status.st_mtime_ns, status.st_size)
+                if self._stamps.get(path) != stamp:
                     self._stamps[path] = stamp
                     yield path, stamp

@@ -35,7 +35,7 @@ class ReferenceCounts:
         return self._lost & self.counts.keys()
 
     def hold(self, roots: Iterable[str]) -> int:
-        """Returns the bytes that were not held before."""
+        """Mark objects as needed, with all that is in them. Returns the bytes that this adds."""
         before, ahead = self.size, []
         for root in roots:
             self.roots[root] += 1
@@ -50,13 +50,14 @@ class ReferenceCounts:
             self.size += self.sizes.get(name, 0)
             if is_tree:
                 self.trees.add(name)
-                ahead += [(n, (path + b"/" + p)[-_HINT:], t) for n, p, t in self._parts(name)]
+                for part, file_name, is_subtree in self._parts(name):
+                    ahead.append((part, (path + b"/" + file_name)[-_HINT:], is_subtree))
             elif name not in self.sizes and not self.store.has(name):
                 self._lost.add(name)
         return self.size - before
 
     def release(self, roots: Iterable[str]) -> int:
-        """Returns the bytes that nothing holds any more."""
+        """Take back one `hold` of these objects. Returns the bytes that nothing holds any more."""
         before, ahead = self.size, list(roots)
         self.roots.subtract(ahead)
         while ahead:
@@ -70,6 +71,7 @@ class ReferenceCounts:
         return before - self.size
 
     def _is_tree(self, name: str) -> bool:
+        """Whether an object is a tree. One that cannot be opened is noted as lost."""
         try:
             return self.store.kind(name) == b"tree"
         except LostObject:
@@ -77,6 +79,7 @@ class ReferenceCounts:
             return False
 
     def _parts(self, tree: str) -> list[tuple[str, bytes, bool]]:
+        """A tree's entries, as `stored_parts` gives them. A damaged tree is noted, and has none."""
         try:
             # One that is mended meanwhile stays closed, or its release would not mirror its hold.
             return [] if tree in self._lost else list(stored_parts(self.store, tree))

@@ -11,7 +11,7 @@ _A_DAY = 86400
 
 
 def is_due(data: Path) -> bool:
-    """Whether the store has grown by enough, or a day has passed, or upkeep never ran."""
+    """Whether upkeep should run: the store has grown enough, a day has passed, or it never ran."""
     git_dir = ObjectStore(data).git_dir
     try:
         allowed = int((git_dir / UPKEEP).read_bytes())
@@ -26,7 +26,7 @@ def is_due(data: Path) -> bool:
 
 
 def postpone(data: Path, growth: float = 0) -> None:
-    """Count afresh. Upkeep is next due in a day, or after `growth` more bytes."""
+    """Make upkeep next due in a day, or once the store has grown by `growth` more bytes."""
     git_dir = ObjectStore(data).git_dir
     write_private(git_dir / UPKEEP, b"%d\n" % max(growth, LEAST_GROWTH), durable=False)
     (git_dir / GROWTH).unlink(missing_ok=True)
