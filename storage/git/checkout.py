@@ -19,7 +19,7 @@ _PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"
 
 
 def checked_out(root: str, entries: Mapping[str, str]) -> dict[str, bytes]:
-    """Each entry's bytes as a checkout would write them. A link gives its target."""
+    """Each entry's bytes as a checkout would write them, by path. A link gives its target."""
     contents: dict[str, bytes] = {}
     if not entries:
         return contents
@@ -34,7 +34,7 @@ def checked_out(root: str, entries: Mapping[str, str]) -> dict[str, bytes]:
 
 
 def with_converted_ends(root: str, entries: Mapping[str, str]) -> set[str]:
-    """The paths whose entry git would store alike, whether the disk has it with LF or with CRLF."""
+    """The paths whose line ends git converts, so that LF and CRLF on disk are stored alike."""
     if not entries:
         return set()
     with _index_of(root, entries) as index:
@@ -52,7 +52,7 @@ def with_converted_ends(root: str, entries: Mapping[str, str]) -> set[str]:
 
 
 def with_filters(root: str, paths: Iterable[str]) -> set[str]:
-    """The paths in which a checkout changes more than line ends."""
+    """The paths in which a checkout changes more than line ends, such as those of git-lfs."""
     asked = ["check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding"]
     names = os.fsencode("".join(f"{path}\0" for path in paths))
     fields = os.fsdecode(git(asked, root, names, as_user=True).stdout).split("\0")[:-1]
@@ -66,14 +66,14 @@ def trusts_modes(root: str) -> bool:
 
 
 def _setting(root: str, name: str, default: str) -> str:
-    """Every spelling of yes and of no reads as "true" and as "false"."""
+    """A setting of the user's git. Every spelling of yes and no reads as "true" and "false"."""
     asked = ["config", "--type=bool-or-str", f"--default={default}", name]
     return git_says(asked, root, as_user=True)
 
 
 @contextmanager
 def _index_of(root: str, entries: Mapping[str, str]) -> Iterator[Path]:
-    """An index of just these entries, alone in a temporary folder."""
+    """Make an index of just these entries, alone in a temporary folder, for git to work on."""
     lines = os.fsencode("".join(f"{entry}\t{path}\0" for path, entry in entries.items()))
     with tempfile.TemporaryDirectory(prefix="turnback-") as folder:
         index = Path(folder, "index")
@@ -83,12 +83,17 @@ def _index_of(root: str, entries: Mapping[str, str]) -> Iterator[Path]:
 
 @dataclass
 class _Group:
+    """Paths that can be checked out into one folder, even on a disk that ignores case."""
+
     paths: list[str] = field(default_factory=list)
     files: set[PurePosixPath] = field(default_factory=set)
     folders: set[PurePosixPath] = field(default_factory=set)
 
     def take(self, path: str) -> bool:
-        """Adds the path, unless a disk that ignores case would have something else in its way."""
+        """Add a path unless its name clashes with one in the group.
+
+        Returns whether it was added.
+        """
         name = PurePosixPath(unicodedata.normalize("NFD", path).casefold())
         if name in self.files or name in self.folders or self.files.intersection(name.parents):
             return False
@@ -99,7 +104,10 @@ class _Group:
 
 
 def _groups_that_fit_one_folder(paths: Iterable[str]) -> list[list[str]]:
-    """A single group, unless two names differ only in case or Unicode form."""
+    """Split paths into groups that can each be checked out into one folder on any disk.
+
+    There is a single group, unless two names differ only in case or Unicode form.
+    """
     groups: list[_Group] = []
     for path in paths:
         if not any(group.take(path) for group in groups):
@@ -109,4 +117,5 @@ def _groups_that_fit_one_folder(paths: Iterable[str]) -> list[list[str]]:
 
 
 def _content_of(file: Path) -> bytes:
+    """A file's bytes, or for a link its target, as git would store them."""
     return os.fsencode(os.readlink(file)) if file.is_symlink() else file.read_bytes()

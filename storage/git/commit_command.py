@@ -30,7 +30,7 @@ _MOST_SAID = 200_000  # bytes
 
 
 class RefusedByGit(Refusal):
-    pass
+    """git or one of the user's hooks ended with an error."""
 
 
 class Cancelled(Refusal):
@@ -38,13 +38,14 @@ class Cancelled(Refusal):
 
 
 def run_commit(root: str, index: Path, message: Path, voice: Voice, logged_as: str = "") -> str:
-    """Commits an index, and returns the start of the new commit's name.
+    """Run the user's `git commit` on an index, and return the new commit's short id.
 
     `logged_as` stands in the reflog for the word "commit".
     """
     command = ["git", *_NO_UPKEEP, "commit", f"--file={message}"]
     variables = {"GIT_INDEX_FILE": str(index)}
-    variables |= {"GIT_REFLOG_ACTION": logged_as} if logged_as else {}
+    if logged_as:
+        variables["GIT_REFLOG_ACTION"] = logged_as
     printed = run_with_voice(command, root, variables, voice)
     if made := _SUMMARY.search(printed):
         return made[1].decode()
@@ -60,8 +61,13 @@ def run_hook(
     *,
     may_refuse: bool = True,
 ) -> None:
-    """Runs a hook, if there is one of that name, as git would. `words` begin with the name."""
-    script = os.path.join(habits.hooks, words[0])
+    """Run one of the user's git hooks as git would, if they have it.
+
+    `words` are the hook's name and its arguments, and `given` is its input. With `may_refuse` off,
+    a hook that fails is ignored.
+    """
+    name, *arguments = words
+    script = os.path.join(habits.hooks, name)
     if not os.access(script, os.X_OK):
         return
     with tempfile.NamedTemporaryFile() as file:
@@ -70,7 +76,7 @@ def run_hook(
         # Through the shell, which git also uses for a script that names no interpreter.
         shell = ["/bin/sh", "-c", 'file=$1; shift; "$@" <"$file" >&2', "-", file.name]
         try:
-            run_with_voice([*shell, script, *words[1:]], root, {"GIT_EDITOR": ":"}, voice)
+            run_with_voice([*shell, script, *arguments], root, {"GIT_EDITOR": ":"}, voice)
         except RefusedByGit:
             if may_refuse:
                 raise
@@ -79,10 +85,10 @@ def run_hook(
 def run_with_voice(
     command: Sequence[str], root: str, variables: Mapping[str, str], voice: Voice
 ) -> bytes:
-    """Runs a program that may ask or take long, and returns its result. A failure is a refusal.
+    """Run git or a hook, which may ask the user or take long, and return its standard output.
 
-    What it says goes to a file and not a pipe, so that a hook's background job is neither waited
-    for nor harmed when it prints later.
+    If it fails, this raises `RefusedByGit` with what it said. Its messages go to a file and not a
+    pipe, so that a hook's background job is neither waited for nor harmed when it prints later.
     """
     with tempfile.TemporaryFile("a+b") as said, no_prompt_left_behind():
         try:
@@ -103,11 +109,12 @@ def run_with_voice(
         voice.hear(printed)
         said.seek(max(0, said.seek(0, os.SEEK_END) - _MOST_SAID))
         words = (said.read() + printed).decode(errors="replace").strip()
-    raise RefusedByGit("git refused the commit." + f" It said:\n{words}" * bool(words))
+    quoted = f" It said:\n{words}" if words else ""
+    raise RefusedByGit(f"git refused the commit.{quoted}")
 
 
 def end_stray_commit(message: Path) -> None:
-    """Ends a `git commit` that outlived turnback. It is known by its message's file."""
+    """Stop a `git commit` that outlived a killed turnback. It is known by its message's file."""
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if f"--file={message}" in process.cmdline():
@@ -115,7 +122,7 @@ def end_stray_commit(message: Path) -> None:
 
 
 def tidy_up(root: str) -> None:
-    """As git does after a commit. If there is work to do, git does it in the background."""
+    """Start the maintenance that git runs after a commit. Any real work goes to the background."""
     git(["maintenance", "run", "--auto", "--quiet"], root, check=False, as_user=True)
 
 
@@ -130,7 +137,11 @@ class _Watch:
         self._hooks: list[psutil.Process] = []  # as last seen, since they outlive a killed git
 
     def until_it_ends(self) -> bytes:
-        """Returns what git printed as its result."""
+        """Wait for git to end, and return its standard output.
+
+        If the wait is cancelled, git and its hooks are stopped. If a signal ends git, this raises
+        `Cancelled` once the hooks have ended too.
+        """
         try:
             with self._tether:
                 printed = b"".join(iter(self._next_piece, b""))
@@ -148,6 +159,10 @@ class _Watch:
         return printed
 
     def _next_piece(self) -> bytes:
+        """Wait for more of git's standard output, and return it, or b"" once git has ended.
+
+        While waiting, pass on git's messages, obey a cancel, and note which hooks are running.
+        """
         assert self._process.stdout
         result = self._process.stdout.fileno()
         while not select.select([result], [], [], _LOOKS_EVERY)[0]:
@@ -161,19 +176,23 @@ class _Watch:
         return os.read(result, 2**16)
 
     def _end_with_turnback(self) -> None:
-        """Only once it proves slow, since that takes a process of its own."""
+        """Make git end if turnback is killed. That takes a process, so only a slow git gets it."""
         if not self._is_tethered:
             self._is_tethered = True
             self._tether.enter_context(tethered(self._process.pid, "TERM"))
 
     def _pass_on(self) -> None:
+        """Give the voice whatever git and its hooks have said since the last call."""
         while piece := os.pread(self._said.fileno(), 2**16, self._heard):
             self._heard += len(piece)
             self._voice.hear(piece)
 
 
 def _stop(processes: list[psutil.Process]) -> None:
-    """First as ctrl+c would, which tools such as pre-commit answer by putting files back."""
+    """Interrupt processes as ctrl+c would, and kill those that do not end in time.
+
+    The interrupt comes first, since tools such as pre-commit answer it by putting files back.
+    """
     for number in (signal.SIGINT, signal.SIGKILL):
         for process in processes:
             with suppress(psutil.Error):
@@ -182,7 +201,7 @@ def _stop(processes: list[psutil.Process]) -> None:
 
 
 def _wait_for(processes: list[psutil.Process]) -> None:
-    """One that has ended counts as gone even if nobody has collected it yet."""
+    """Wait a limited time for processes to end. One that nobody has collected counts as ended."""
     deadline = time.monotonic() + _TIME_TO_TIDY
     for process in processes:
         with suppress(psutil.Error):

@@ -9,9 +9,12 @@ from turnback.storage.git.entries import Differing, entry_of
 from turnback.storage.git.running import git, git_says
 
 _FIELDS = ("%P", "%an", "%ae", "%ad", "%cd", "%B")
+_FORMAT = "".join(f"{field}%x00" for field in _FIELDS)
 
 
 class WholeCommit(NamedTuple):
+    """A commit with all that it takes to make it again: its author, message and changes."""
+
     name: str
     parents: tuple[str, ...]
     author: str
@@ -20,7 +23,7 @@ class WholeCommit(NamedTuple):
     committed: str
     message: str
     changes: dict[str, Differing]  # a move is a deletion and an addition here
-    moved_from: dict[str, str]  # by the new path
+    moved_from: dict[str, str]  # each moved file's old path, by its new one
 
     @property
     def subject(self) -> str:
@@ -28,26 +31,30 @@ class WholeCommit(NamedTuple):
 
     @property
     def parent(self) -> str:
-        """The first, or "" if it has none."""
+        """The first parent, or "" for a repository's first commit."""
         return self.parents[0] if self.parents else ""
 
     @property
     def time(self) -> int:
-        """When it was committed."""
+        """When the commit was made, in seconds since the epoch."""
         return int(self.committed.partition(" ")[0] or 0)
 
     @property
     def label(self) -> str:
+        """The commit's short id and quoted subject, for messages."""
         return commit_label(self.name, self.subject)
 
 
 def commit_label(name: str, subject: str) -> str:
-    """How messages speak of a commit. One that is yet to be made has "" as its name."""
+    """A commit's short id and quoted subject, for messages. `name` is "" if it is not made yet."""
     return f"{name[:7]} “{subject}”".lstrip()
 
 
 def commits_from(root: str, oldest: str, tip: str) -> list[WholeCommit]:
-    """From `oldest` to `tip`, both included. Refuses unless they are one line with no merge."""
+    """The commits from `oldest` to `tip`, both included, with their changes, for rewriting.
+
+    Refuses unless they form one line with no merge.
+    """
     commits = _listed(root, tip, f"{oldest}^@")
     if merges := [commit for commit in commits if len(commit.parents) > 1]:
         raise Refusal(f"{merges[0].label} is a merge, which turnback does not rewrite. Use git.")
@@ -58,37 +65,38 @@ def commits_from(root: str, oldest: str, tip: str) -> list[WholeCommit]:
 
 
 def commits_after(root: str, base: str, tip: str) -> list[WholeCommit]:
-    """Those that `tip` has and `base` lacks, oldest first. A merge has no changes."""
+    """The commits that `tip` has and `base` lacks, oldest first. A merge is given no changes."""
     commits = _listed(root, tip, base)
     _read_changes(root, {commit.name: commit for commit in commits})
     return commits
 
 
 def require_rewritable(root: str, oldest: WholeCommit, ref: str) -> None:
-    """Refuses if anything but `ref` has the oldest commit, and so would keep the old ones."""
+    """Refuse to rewrite from `oldest` on if it is pushed, or another git branch or a tag has it.
+
+    `ref` is the git branch that is being rewritten. Any other holder would keep the old commits.
+    """
     kinds = ("refs/remotes", "refs/heads", "refs/tags")
     asked = ["for-each-ref", "--format=%(refname)", f"--contains={oldest.name}", *kinds]
     holders = [name for name in git_says(asked, root).splitlines() if name != ref]
     if any(name.startswith("refs/remotes/") for name in holders):
         raise Refusal(f"{oldest.label} is pushed, so it stays as it is.")
     if holders:
-        kind = "tag" if holders[0].startswith("refs/tags/") else "git branch"
-        name = holders[0].split("/", 2)[2]
+        _, folder, name = holders[0].split("/", 2)
+        kind = "tag" if folder == "tags" else "git branch"
         raise Refusal(f"The {kind} {name} builds on {oldest.label}, so that stays as it is.")
 
 
 def _listed(root: str, tip: str, below: str) -> list[WholeCommit]:
-    listing = ["rev-list", "--reverse", "--topo-order", "--date=raw", f"--format={_format()}"]
-    printed = git([*listing, tip, *(["--not", below] if below else []), "--"], root).stdout
+    """The commits that `tip` has and `below` lacks, oldest first, as yet without their changes."""
+    listing = ["rev-list", "--reverse", "--topo-order", "--date=raw", f"--format={_FORMAT}"]
+    limit = ["--not", below] if below else []
+    printed = git([*listing, tip, *limit, "--"], root).stdout
     return list(_parsed_commits(os.fsdecode(printed)))
 
 
-def _format() -> str:
-    return "".join(f"{field}%x00" for field in _FIELDS)
-
-
 def _parsed_commits(printed: str) -> Iterator[WholeCommit]:
-    """Each begins with a line "commit NAME", which is followed by its fields."""
+    """Parse what `git rev-list` prints: for each commit a line "commit ID", then `_FIELDS`."""
     fields = printed.split("\0")[:-1]
     for at in range(0, len(fields), len(_FIELDS)):
         first, author, email, authored, committed, message = fields[at : at + len(_FIELDS)]
@@ -97,7 +105,10 @@ def _parsed_commits(printed: str) -> Iterator[WholeCommit]:
 
 
 def _read_changes(root: str, commits: dict[str, WholeCommit]) -> None:
-    """git prints each commit's name, and then for each file a line of facts and its paths."""
+    """Fill in the `changes` and `moved_from` of these commits, with one run of git.
+
+    git prints each commit's id, and then for each file a row of modes and ids and its paths.
+    """
     options = ["--stdin", "--root", "-r", "--raw", "-z", "-M", "--ignore-submodules=none"]
     names = "".join(f"{name}\n" for name in commits).encode()
     fields = iter(os.fsdecode(git(["diff-tree", *options], root, names).stdout).split("\0")[:-1])
@@ -109,7 +120,8 @@ def _read_changes(root: str, commits: dict[str, WholeCommit]) -> None:
         old_mode, new_mode, old_name, new_name, how = field.removeprefix(":").split(" ")
         old, new, path = entry_of(old_mode, old_name), entry_of(new_mode, new_name), next(fields)
         if how.startswith("R"):
-            commit.moved_from[target := next(fields)] = path
+            target = next(fields)
+            commit.moved_from[target] = path
             commit.changes.update({path: Differing(old, ""), target: Differing("", new)})
         else:
             commit.changes[path] = Differing(old, new)

@@ -10,6 +10,7 @@ from turnback.storage.git.repository import read_head
 from turnback.storage.git.running import git, git_says
 
 _USUAL = ("main", "master")  # names of the default branch
+_ORIGIN = "refs/remotes/origin/"
 
 
 class Commit(NamedTuple):
@@ -20,8 +21,10 @@ class Commit(NamedTuple):
 
 
 class ForkPoint(NamedTuple):
+    """The commit at which a git branch left another."""
+
     commit: str
-    name: str  # of what the git branch left there
+    name: str  # of the other branch, for messages
 
 
 class BlobChange(NamedTuple):
@@ -32,7 +35,7 @@ class BlobChange(NamedTuple):
 
 
 class Past(NamedTuple):
-    """What git's history has of a file."""
+    """The versions that git's history has of some files."""
 
     blobs: frozenset[str] = frozenset()
     until: float = math.inf  # by when the last of them had been committed
@@ -56,7 +59,7 @@ def paths_changed(root: str, older: str, newer: str) -> set[str]:
 
 
 def paths_added_since(root: str, time: float) -> list[str]:
-    """By HEAD's commits from that time on, newest first. A moved file counts as added."""
+    """The paths that HEAD's commits have added since a time, newest first. A move adds one too."""
     asked = ["log", "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=A"]
     printed = git_says([*asked, f"--max-age={int(time)}", "HEAD", "--"], root)
     return list(dict.fromkeys(filter(None, printed.split("\0"))))
@@ -73,7 +76,7 @@ def blobs_changed(root: str, older: str, newer: str) -> dict[str, BlobChange]:
 
 
 def past_of(root: str, commit: str, paths: Collection[str], most: int) -> Past:
-    """By the latest commits that changed those files, up to and with that one."""
+    """The versions that some files had in their latest `most` commits, up to and with `commit`."""
     asked = ["--literal-pathspecs", "log", f"-{most}", "--format=%ct", "--raw", "--no-abbrev"]
     rows = git_says([*asked, "--no-renames", "--root", commit, "--", *paths], root).splitlines()
     fields = (row.split() for row in rows if row.startswith(":"))
@@ -96,28 +99,41 @@ def fork_point(root: str) -> ForkPoint | None:
 
 
 def _default_branches(root: str, current: str) -> list[str]:
-    """The default branch, here and on `origin`. Empty if it is the current one."""
+    """The short names of the default branch, here and on `origin`, such as "origin/main".
+
+    That is the branch which `origin/HEAD` names, or else main or master. The list is empty if
+    there is none, or it is the `current` branch.
+    """
     usual = [f"refs/{kind}/{name}" for name in _USUAL for kind in ("heads", "remotes/origin")]
-    origin = "refs/remotes/origin/"
-    asked = ["for-each-ref", "--format=%(refname) %(symref)", f"{origin}HEAD", *usual]
-    refs = dict(row.partition(" ")[::2] for row in git_says(asked, root).splitlines())
-    named = refs.pop(f"{origin}HEAD", "")
-    there = (ref.rpartition("/")[2] for ref in usual if ref in refs)
-    default = named.removeprefix(origin) or next(there, current)
-    if default == current or (not named and current in _USUAL):
+    refs = _existing_refs(root, [f"{_ORIGIN}HEAD", *usual])
+    origins_default = refs.pop(f"{_ORIGIN}HEAD", "")
+    if origins_default:
+        default = origins_default.removeprefix(_ORIGIN)
+    elif current in _USUAL:
         return []
-    found = [ref for ref in (f"refs/heads/{default}", origin + default) if ref in (*refs, named)]
-    return [ref.split("/", 2)[2] for ref in found]
+    else:
+        default = next((ref.rpartition("/")[2] for ref in usual if ref in refs), current)
+    if default == current:
+        return []
+    short_names = {f"refs/heads/{default}": default, _ORIGIN + default: f"origin/{default}"}
+    return [name for ref, name in short_names.items() if ref in (*refs, origins_default)]
+
+
+def _existing_refs(root: str, refs: list[str]) -> dict[str, str]:
+    """Those of these refs that exist, each with the ref that it points to, or "" for a commit."""
+    asked = ["for-each-ref", "--format=%(refname) %(symref)", *refs]
+    rows = (row.partition(" ") for row in git_says(asked, root).splitlines())
+    return {ref: target for ref, _, target in rows}
 
 
 def unpushed(root: str, base: str, tip: str) -> set[str]:
-    """Those of the commits after `base`, up to `tip`, that no remote has."""
+    """The commits after `base`, up to `tip`, that no remote has."""
     below = [base] if base else []
     return set(git_says(["rev-list", tip, "--not", *below, "--remotes", "--"], root).split())
 
 
 def commits_since(root: str, base: str) -> dict[str, str]:
-    """The subjects of the commits that HEAD has and `base` lacks, by name and oldest first."""
+    """The subjects of the commits that HEAD has and `base` lacks, by id and oldest first."""
     asked = ["rev-list", "--reverse", "--topo-order", "--format=%s%x00", "HEAD", f"^{base}", "--"]
     printed = os.fsdecode(git(asked, root).stdout)
     rows = (row.removeprefix("commit ").partition("\n") for row in printed.split("\0\n")[:-1])
@@ -125,24 +141,25 @@ def commits_since(root: str, base: str) -> dict[str, str]:
 
 
 def latest_subjects(root: str, most: int) -> list[str]:
-    """Of HEAD's newest commits, merges left out. Empty before the first commit."""
+    """The subjects of HEAD's newest commits, merges left out. Empty before the first commit."""
     asked = ["rev-list", "--no-merges", f"-{most}", "--format=%s%x00", "HEAD", "--"]
     rows = os.fsdecode(git(asked, root, check=False).stdout).split("\0\n")[:-1]
     return [row.partition("\n")[2] for row in rows]
 
 
 def is_pushed(root: str, commit: str) -> bool:
-    return bool(
-        git_says(["for-each-ref", "--count=1", f"--contains={commit}", "refs/remotes"], root)
-    )
+    """Whether any remote's branch has a commit, as far as this repository knows."""
+    asked = ["for-each-ref", "--count=1", f"--contains={commit}", "refs/remotes"]
+    return bool(git_says(asked, root))
 
 
 def read_commit(root: str, name: str) -> Commit:
+    """The id, first parent, tree and subject of the commit that a revision stands for."""
     asked = ["rev-list", "-1", "--format=%P%n%T%n%s", f"{name}^{{commit}}", "--"]
     heading, parents, tree, subject = os.fsdecode(git(asked, root).stdout + b"\n").split("\n")[:4]
     return Commit(heading.removeprefix("commit "), parents.partition(" ")[0], tree, subject)
 
 
 def tree_of(root: str, index: Path) -> str:
-    """The tree that a commit of this index would have."""
+    """Store the tree that a commit of this index would have, and return the tree's id."""
     return git(["write-tree"], root, index=index).stdout.decode().strip()

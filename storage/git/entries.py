@@ -1,5 +1,6 @@
 """Index entries, each as the text "MODE OBJECT 0", and "" for a path that is not there."""
 
+import io
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,20 +15,24 @@ _RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"
 
 
 class Differing(NamedTuple):
+    """A path's index entry on the two sides of a comparison."""
+
     old: str
     new: str
 
 
 def mode_of(entry: str) -> str:
+    """The mode in an index entry, such as "100644"."""
     return entry.partition(" ")[0]
 
 
 def object_of(entry: str) -> str:
+    """The id of the blob, or the submodule's commit, in an index entry."""
     return entry.split(" ")[1]
 
 
 def is_file(entry: str) -> bool:
-    """Not a link, a submodule or a placeholder."""
+    """Whether an index entry is of a regular file: not a link, a submodule or a placeholder."""
     return entry.startswith("100")
 
 
@@ -41,49 +46,68 @@ def staged_over(root: str, commit: str) -> dict[str, Differing]:
     """The paths in which the index differs from a commit. `new` can be INTENT or UNMERGED."""
     asked = ["diff-index", "--cached", *_RAW, commit or _empty_tree(root)]
     staged = _parsed(git([*asked, "--ita-visible-in-index", "--"], root).stdout)
-    empty = [p for p, (_, new) in staged.items() if is_file(new) and _is_empty(object_of(new))]
-    if empty:
+    # An entry of `git add -N` looks like an empty file, until git is asked to hide such entries.
+    if empty := [path for path, sides in staged.items() if _is_empty_file(sides.new)]:
         real = _parsed(git([*asked, "--ita-invisible-in-index", "--"], root).stdout)
-        intended = (path for path in empty if real.get(path) != staged[path])
-        staged |= {path: staged[path]._replace(new=INTENT) for path in intended}
+        for path in empty:
+            if real.get(path) != staged[path]:
+                staged[path] = staged[path]._replace(new=INTENT)
     return staged
 
 
 def put_entries(root: str, index: Path, entries: Mapping[str, str]) -> None:
-    """Writes entries into an index. A path in conflict has a line for each side."""
+    """Set the entries of these paths in an index file. "" takes a path out.
+
+    The entry of a path in conflict has a line for each side.
+    """
     gone = "".join(f"{path}\0" for path in entries)
     git(["update-index", "--force-remove", "-z", "--stdin"], root, os.fsencode(gone), index=index)
-    real = {path: entry for path, entry in entries.items() if entry not in ("", INTENT)}
-    lines = "".join(f"{line}\t{path}\0" for path in real for line in real[path].split("\n"))
-    if lines:
-        git(["update-index", "-z", "--index-info"], root, os.fsencode(lines), index=index)
-    intended = [p for p in entries if entries[p] == INTENT and os.path.lexists(f"{root}/{p}")]
-    if intended:
+    rows, intended = [], []
+    for path, entry in entries.items():
+        if entry == INTENT:
+            intended.append(path)
+        elif entry:
+            rows += [f"{side}\t{path}\0" for side in entry.split("\n")]
+    if rows:
+        git(["update-index", "-z", "--index-info"], root, os.fsencode("".join(rows)), index=index)
+    _intend_to_add(root, index, intended)
+
+
+def _intend_to_add(root: str, index: Path, paths: list[str]) -> None:
+    """Run `git add -N` on those of these paths that are on disk, since git refuses the others."""
+    if present := [path for path in paths if os.path.lexists(f"{root}/{path}")]:
         adding = ["--literal-pathspecs", "add", "-Nf", "--pathspec-from-file=-"]
-        paths = os.fsencode("\0".join(intended))
-        git([*adding, "--pathspec-file-nul"], root, paths, index=index, check=False)
+        names = os.fsencode("\0".join(present))
+        git([*adding, "--pathspec-file-nul"], root, names, index=index, check=False)
 
 
 def contents_of(root: str, names: Sequence[str]) -> Iterator[bytes]:
-    """Each object's bytes, from one run of git. One that is missing is empty."""
+    """The bytes of objects in the user's repository, by one run of git. A missing one is empty."""
+    if not names:
+        return
     asked = "".join(f"{name}\n" for name in names).encode()
-    printed, at = git(["cat-file", "--batch"], root, asked).stdout if names else b"", 0
+    printed = io.BytesIO(git(["cat-file", "--batch"], root, asked).stdout)
     for _ in names:
-        start = printed.index(b"\n", at) + 1
-        size = printed[at:start].split()[-1]
-        at = start + int(size) + 1 if size.isdigit() else start
-        yield printed[start : at - 1]
+        *_, size = printed.readline().split()  # of "ID KIND SIZE", or of "ID missing"
+        if size.isdigit():
+            yield printed.read(int(size))
+            printed.readline()  # a newline follows the bytes
+        else:
+            yield b""
 
 
-def _is_empty(name: str) -> bool:
-    return name.startswith(_EMPTY_BLOBS)
+def _is_empty_file(entry: str) -> bool:
+    """Whether an index entry is of a file with no bytes, by either of git's hash functions."""
+    return is_file(entry) and object_of(entry).startswith(_EMPTY_BLOBS)
 
 
 def _empty_tree(root: str) -> str:
+    """The id of the empty tree, which depends on the repository's hash function."""
     return git_says(["hash-object", "-t", "tree", os.devnull], root)
 
 
 def _parsed(printed: bytes) -> dict[str, Differing]:
+    """Each path's old and new entry, from what a git diff prints with `--raw -z`."""
     fields = os.fsdecode(printed).split("\0")[:-1]
     found = {}
     for about, path in zip(fields[::2], fields[1::2], strict=True):
@@ -94,4 +118,5 @@ def _parsed(printed: bytes) -> dict[str, Differing]:
 
 
 def entry_of(mode: str, name: str) -> str:
+    """The index entry with this mode and object, or "" if the mode is git's zeros for "absent"."""
     return f"{mode} {name} 0" if int(mode) else ""

@@ -13,7 +13,7 @@ _FROM_BRANCH = ("--first-parent", "--format=%H%x00%P%x00%ct%x00commit%x00%s")
 
 
 class Arrival(NamedTuple):
-    """HEAD came to a commit."""
+    """One move of HEAD from a commit to another."""
 
     move: HeadMove
     source: str  # the commit that it left, or "" for a repository's first
@@ -25,7 +25,10 @@ class Arrival(NamedTuple):
 
     @property
     def brings_files(self) -> bool:
-        """Whether git rewrote files for it, as in a checkout. A reset brings nothing."""
+        """Whether git rewrote files in this move, as in a checkout or a pull.
+
+        A reset does not count.
+        """
         return not (self.move.is_commit or self.move.message.startswith(("reset", "turnback")))
 
 
@@ -35,7 +38,10 @@ class LineCounts(NamedTuple):
 
 
 def arrivals(root: str, most: int = _MOST) -> list[Arrival]:
-    """Oldest first. A whole rebase is one. With no reflog, they are the branch's own commits."""
+    """The moves of HEAD from one commit to another, oldest first, for the project's timeline.
+
+    A whole rebase is one move. With no reflog, the git branch's own commits stand in for them.
+    """
     if git_folder(root) is None:
         return []
     logged = _listed(root, f"-n{most}", *_FROM_REFLOG)
@@ -50,7 +56,10 @@ def arrivals(root: str, most: int = _MOST) -> list[Arrival]:
 
 
 def _listed(root: str, *options: str) -> list[Arrival]:
-    """Oldest first, each with its commit's first parent for a source."""
+    """The moves that `git log` lists with these options, oldest first.
+
+    Each has its commit's first parent as its source, which `arrivals` then corrects.
+    """
     printed = git_says(["log", *options, "HEAD", "--"], root)
     found = []
     for line in filter(None, reversed(printed.split("\n"))):
@@ -61,6 +70,7 @@ def _listed(root: str, *options: str) -> list[Arrival]:
 
 
 def _is_amid_rebase(move: HeadMove) -> bool:
+    """Whether a move of HEAD is a step of a rebase other than its last."""
     how = move.message.partition(": ")[0]
     return how.startswith(("rebase", "pull")) and how.endswith(
         ("(start)", "(pick)", "(reword)", "(edit)", "(squash)", "(fixup)", "(continue)")
@@ -68,7 +78,10 @@ def _is_amid_rebase(move: HeadMove) -> bool:
 
 
 def lines_between(root: str, old: str, new: str) -> dict[str, LineCounts]:
-    """The files in which two commits differ. With no `old`, `new` is a repository's first."""
+    """The lines added and removed in each file that differs between two commits.
+
+    With no `old`, `new` is a repository's first commit. A binary file counts no lines.
+    """
     sides = [old, new] if old else ["--root", "--no-commit-id", new]
     printed = git(["diff-tree", "-r", "-z", "--numstat", "--no-renames", *sides, "--"], root).stdout
     counts = {}

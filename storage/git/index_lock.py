@@ -18,14 +18,20 @@ PATIENCE = 10.0  # seconds to wait for another git
 
 
 class IndexLock:
-    """`token` names the operation. One that was killed finds its lock and files again by it."""
+    """git's `index.lock`, held by one operation, and that operation's files beside the index.
+
+    `token` names the operation, so that its lock and files can be found again after a kill.
+    """
 
     def __init__(self, root: str, token: str) -> None:
         self.root, self._token = root, token
         self._claim = f"turnback {token}\n".encode()
 
     def take(self) -> None:
-        """Waits for whoever has it. To take it twice is harmless."""
+        """Take the lock, and refuse if another git keeps it too long.
+
+        To take it twice is harmless.
+        """
         deadline = time.monotonic() + PATIENCE
         while not (self._is_ours() or self._create()):
             if time.monotonic() > deadline:
@@ -36,7 +42,7 @@ class IndexLock:
             time.sleep(0.01)
 
     def release(self) -> None:
-        """Also removes the operation's own files. Another's lock is left alone."""
+        """Remove the operation's own files, and the lock unless somebody else holds it."""
         if git_folder(self.root):
             for file in self._folder.glob(self.own_file("*").name):
                 file.unlink(missing_ok=True)
@@ -44,7 +50,10 @@ class IndexLock:
                 self._lock.unlink()
 
     def own_file(self, name: str) -> Path:
-        """It lies beside the index, since a split index finds its other half that way."""
+        """The path for a temporary file of this operation, which `release` removes.
+
+        It lies beside the index, since a split index finds its other half that way.
+        """
         return self._folder / f"turnback-{self._token}-{name}"
 
     @property
@@ -58,14 +67,20 @@ class IndexLock:
         return self.own_file("message")
 
     def point_at_real(self) -> None:
-        """A hook's background job goes on using that name, and must then find the real index."""
+        """After a commit, replace the index that git was given by a link to the real one.
+
+        A hook's background job goes on using that path, and must then find the real index.
+        """
         link = self.own_file("link")
         with suppress(OSError):  # some disks have no links
             link.symlink_to("index")
             link.replace(self.to_commit)
 
     def copy_of_index(self) -> Path:
-        """To work on. It keeps the index's time, by which git knows which entries to distrust."""
+        """Copy the index, to be changed and then put in place by `make_real`.
+
+        The copy keeps the index's time, by which git knows which entries to distrust.
+        """
         copy = self.own_file("next")
         copy.unlink(missing_ok=True)
         with suppress(FileNotFoundError):  # a new repository has none
@@ -73,10 +88,12 @@ class IndexLock:
         return copy
 
     def make_real(self, copy: Path) -> None:
+        """Put a changed copy in the place of the user's index, by one rename."""
         copy.replace(self._folder / "index")
 
     @property
     def _folder(self) -> Path:
+        """The checkout's git folder. Refuses if it has gone."""
         folder = git_folder(self.root)
         if folder is None:
             raise Refusal(f"{self.root} is no git repository any more.")
@@ -87,11 +104,13 @@ class IndexLock:
         return self._folder / "index.lock"
 
     def _is_ours(self) -> bool:
+        """Whether the lock file exists and names this operation."""
         with suppress(FileNotFoundError), self._lock.open("rb") as file:
             return file.read(len(self._claim)) == self._claim
         return False
 
     def _create(self) -> bool:
+        """Make the lock file, with this operation's token in it. False if there is one already."""
         try:
             descriptor = os.open(self._lock, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         except FileExistsError:

@@ -31,6 +31,7 @@ class Files(NamedTuple):
 
 
 def read_tracked(root: str) -> Tracked:
+    """The paths in a repository's index, and which of them git is told to pass over."""
     tracked = Tracked(set(), set())
     for tag, paths in _paths_by_tag(root).items():
         tracked.paths.update(paths)
@@ -40,7 +41,10 @@ def read_tracked(root: str) -> Tracked:
 
 
 def list_files(folder: str) -> Files:
-    """Those below a folder, relative to it. Empty if git finds no repository it can read."""
+    """The files below a folder that git does not ignore, and the tracked ones that are gone.
+
+    Paths are relative to the folder. Both sets are empty if git finds no repository it can read.
+    """
     try:
         listed = _paths_by_tag(folder, "--others", "--exclude-standard", "--deleted")
     except Failure:
@@ -52,6 +56,7 @@ def list_files(folder: str) -> Files:
 
 
 def _paths_by_tag(folder: str, *options: str) -> defaultdict[str, set[str]]:
+    """The paths that `git ls-files -v` lists, by the letter that gives the status of each."""
     asked = ["ls-files", "-z", "-v", "--cached", *options]
     # To unfold a sparse index, git would write trees.
     done = git([*asked, "--sparse"], folder, check=False, as_user=True)

@@ -19,7 +19,7 @@ _TIME_TO_END = 1  # seconds
 
 @contextmanager
 def no_prompt_left_behind() -> Iterator[None]:
-    """If the block fails, a prompt on our terminal is ended, and the terminal is as it was."""
+    """If the block fails, end any gpg prompt on our terminal, and restore the terminal's modes."""
     terminal = next(filter(os.isatty, _STANDARD_STREAMS), None)
     if terminal is None:
         yield
@@ -36,7 +36,7 @@ def no_prompt_left_behind() -> Iterator[None]:
 
 
 def _end(prompts: list[psutil.Process]) -> None:
-    """Gently at first, so that each can clear its dialog away."""
+    """End gpg's prompts: gently at first, so that each can clear its dialog away, then by force."""
     for number in (signal.SIGTERM, signal.SIGKILL):
         for prompt in prompts:
             with suppress(psutil.Error):
@@ -45,11 +45,12 @@ def _end(prompts: list[psutil.Process]) -> None:
 
 
 def _prompts_on(terminal: str) -> list[psutil.Process]:
-    """Only Linux tells which terminal a process has opened."""
+    """The pinentry processes that have a terminal open. Only Linux tells that."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             if process.name().startswith("pinentry"):
                 opened = map(os.readlink, Path(f"/proc/{process.pid}/fd").iterdir())
-                found += [process] if terminal in opened else []
+                if terminal in opened:
+                    found.append(process)
     return found

@@ -17,16 +17,19 @@ _SEQUENCE_STEPS = {b"pick": "cherry-pick", b"revert": "revert"}
 
 
 class Head(NamedTuple):
+    """Where a checkout stands. Both fields are empty if there is no repository."""
+
     commit: str = ""
     branch: str = ""  # "HEAD" when detached, as in transcripts
 
     @property
     def ref(self) -> str:
-        """What a commit would move."""
+        """The ref that a new commit would move: the git branch's, or "HEAD" if detached."""
         return "HEAD" if self.branch == "HEAD" else f"refs/heads/{self.branch}"
 
 
 def git_folder(root: str) -> Path | None:
+    """A checkout's own git folder, even if `.git` is a file that names it. None if it has none."""
     marker = Path(root, ".git")
     if marker.is_file():
         return Path(root, os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip())
@@ -34,7 +37,7 @@ def git_folder(root: str) -> Path | None:
 
 
 def shared_git_folder(root: str) -> Path | None:
-    """The folder that all of a repository's worktrees have in common."""
+    """The git folder that all of a repository's worktrees share, or None if it is no repository."""
     folder = git_folder(root)
     if folder and (folder / "commondir").is_file():
         return folder / (folder / "commondir").read_text().strip()
@@ -50,27 +53,25 @@ def main_checkout(root: str) -> str:
 
 
 def read_head(root: str) -> Head:
+    """The commit and git branch that a checkout is on, read without starting git if possible."""
     folder, shared = git_folder(root), shared_git_folder(root)
     if folder is None or shared is None or not (folder / "HEAD").is_file():
         return Head()
-    commit = os.fsdecode((folder / "HEAD").read_bytes()).strip()
-    branch = "HEAD"
-    if commit.startswith("ref:"):
-        ref = commit.removeprefix("ref:").strip()
-        if ref.endswith(".invalid"):  # refs are in a reftable, which only git can read
-            ref = git_says(["symbolic-ref", "-q", "HEAD"], root) or "HEAD"
-        branch = ref.removeprefix("refs/heads/")
-        loose = shared / ref
-        is_loose = ref != "HEAD" and loose.is_file()
-        commit = (
-            loose.read_text().strip()
-            if is_loose
-            else git_says(["rev-parse", "-q", "--verify", "HEAD"], root)
-        )
-    return Head(commit, branch)
+    content = os.fsdecode((folder / "HEAD").read_bytes()).strip()
+    if not content.startswith("ref:"):
+        return Head(commit=content, branch="HEAD")
+    ref = content.removeprefix("ref:").strip()
+    if ref.endswith(".invalid"):  # refs are in a reftable, which only git can read
+        ref = git_says(["symbolic-ref", "-q", "HEAD"], root) or "HEAD"
+    if ref != "HEAD" and (shared / ref).is_file():
+        commit = (shared / ref).read_text().strip()
+    else:
+        commit = git_says(["rev-parse", "-q", "--verify", "HEAD"], root)
+    return Head(commit, ref.removeprefix("refs/heads/"))
 
 
 def is_linked_worktree(folder: str) -> bool:
+    """Whether a folder is a checkout that `git worktree add` made."""
     try:
         return main_checkout(folder) != folder
     except OSError:
@@ -78,7 +79,7 @@ def is_linked_worktree(folder: str) -> bool:
 
 
 def operation_under_way(root: str) -> str:
-    """The merge, rebase, cherry-pick or revert that is not finished, by that word, or ""."""
+    """The word for what git has not finished here: merge, rebase, cherry-pick or revert, or ""."""
     folder = git_folder(root)
     if folder is None:
         return ""
@@ -90,7 +91,10 @@ def operation_under_way(root: str) -> str:
 
 
 def _sequence_under_way(folder: Path) -> str:
-    """Between two commits of a cherry-pick or revert of several, only its list of steps is left."""
+    """The word for an unfinished cherry-pick or revert of several commits, or "".
+
+    Between two of its commits, only its list of steps shows that it is under way.
+    """
     try:
         steps = (folder / "sequencer/todo").read_bytes()
     except OSError:
@@ -100,7 +104,7 @@ def _sequence_under_way(folder: Path) -> str:
 
 
 def hooks_folder(root: str) -> str:
-    """What the repository's own `core.hooksPath` names, from its top, or ""."""
+    """The folder that the repository's own `core.hooksPath` names, relative to `root`, or ""."""
     asked = ["config", "--local", "--includes", "--type=path", "core.hooksPath"]
     named = git_folder(root) and git_says(asked, root)
     return os.path.relpath(os.path.join(root, named), root) if named else ""

@@ -42,11 +42,15 @@ _NO_USER_SETTINGS = (f"core.attributesFile={os.devnull}", f"core.excludesFile={o
 
 
 def has_git() -> bool:
+    """Whether git is on PATH."""
     return any(os.access(os.path.join(folder, "git"), os.X_OK) for folder in os.get_exec_path())
 
 
 def users_environment() -> dict[str, str]:
-    """For a program that runs as the user would run it, in a repository that turnback names."""
+    """This process's variables, less those that would turn git towards another repository.
+
+    They are for a program that runs as the user would run it, in a repository that turnback names.
+    """
     return {name: value for name, value in os.environ.items() if name not in _PLACES}
 
 
@@ -59,13 +63,18 @@ def git(
     index: Path | None = None,
     as_user: bool = False,
 ) -> "CompletedProcess[bytes]":
-    """Runs git to its end. `index` stands in for the repository's own."""
+    """Run git to its end, with no hooks. With `check`, a git that fails raises `Failure`.
+
+    `index` stands in for the repository's own. The user's config and GIT_* variables count only
+    with `as_user`.
+    """
     import subprocess  # most hook calls need no git, and this import is a tenth of their time
 
     environment = _environment(as_user=as_user) | ({"GIT_INDEX_FILE": str(index)} if index else {})
     settings = _QUIET_SETTINGS if as_user else _QUIET_SETTINGS + _NO_USER_SETTINGS
 
     def run(*more: str) -> "CompletedProcess[bytes]":
+        """Run the command once, with these settings besides the usual ones."""
         options = (word for setting in (*settings, *more) for word in ("-c", setting))
         command = ["git", *options, *arguments]
         return subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, env=environment)
@@ -82,12 +91,13 @@ def git(
 
 
 def require_success(done: "CompletedProcess[bytes]", cwd: str | Path) -> None:
+    """Raise `Failure` with git's own message if a run of git failed."""
     if done.returncode:
         raise Failure(f"git failed in {cwd}: {done.stderr.decode(errors='replace').strip()}")
 
 
 def git_says(arguments: Sequence[str], cwd: str | Path, *, as_user: bool = False) -> str:
-    """One answer from git, or "" if it has none."""
+    """What git prints, without the final newline, or "" if it fails or is not installed."""
     if not has_git():
         return ""
     done = git(arguments, cwd, check=False, as_user=as_user)
@@ -95,6 +105,7 @@ def git_says(arguments: Sequence[str], cwd: str | Path, *, as_user: bool = False
 
 
 def _environment(*, as_user: bool) -> dict[str, str]:
+    """The variables to run git with. Unless `as_user`, they shut out the user's own settings."""
     if as_user:
         kept = {n: value for n, value in users_environment().items() if n not in _MISLEADING}
         return kept | _QUIET_VARIABLES
@@ -103,6 +114,6 @@ def _environment(*, as_user: bool) -> dict[str, str]:
 
 
 def _trusted_folders() -> list[str]:
-    """The one thing that the user's config always decides: whose repositories to trust."""
+    """The user's `safe.directory` list, which holds even where their other config does not."""
     asked = ["config", "-z", "--get-all", "safe.directory"]
     return git_says(asked, "/", as_user=True).split("\0")[:-1]

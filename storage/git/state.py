@@ -14,7 +14,7 @@ A state is a flat table, so that two are compared and chained key by key:
 """
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from turnback.storage.errors import Failure
@@ -36,27 +36,32 @@ _MOST_NAMED = 500  # paths on a command line
 
 
 class HeadMove(NamedTuple):
+    """One line of HEAD's reflog."""
+
     commit: str
     time: int
     message: str
 
     @property
     def is_gits_own(self) -> bool:
-        """Whether a git command made it, so that its message says what kind of move it was."""
+        """Whether a git command made this move, so that the message says what kind it was."""
         return self.message.startswith(_GITS_VERBS)
 
     @property
     def is_commit(self) -> bool:
-        """Whether it recorded the files as they were, or the opposite of an older change."""
+        """Whether this move is a `git commit` or a `git revert`."""
         return self.message.startswith(("commit", "revert"))
 
     @property
     def makes_a_commit(self) -> bool:
+        """Whether git made a new commit in this move, and did not just go to an existing one."""
         how, _, what = self.message.partition(": ")
-        only_moves = how.startswith(
-            ("checkout", "reset", "initial pull", "Branch")
-        ) or how.endswith(("(start)", "(finish)", "(abort)"))
-        return self.is_gits_own and not (only_moves or what.lower().startswith("fast-forward"))
+        only_moves = (
+            how.startswith(("checkout", "reset", "initial pull", "Branch"))
+            or how.endswith(("(start)", "(finish)", "(abort)"))
+            or what.lower().startswith("fast-forward")
+        )
+        return self.is_gits_own and not only_moves
 
 
 class Standing(NamedTuple):
@@ -64,11 +69,14 @@ class Standing(NamedTuple):
 
     branch: str
     commit: str = ""
-    others: tuple[str, ...] = ()  # the branches that existed beside it
+    others: tuple[str, ...] = ()  # all the git branches that existed then
 
 
 def read_state(root: str) -> GitState:
-    """Empty if there is no repository, or git cannot read it."""
+    """A repository's HEAD, refs, stash and staged entries as one table.
+
+    The table is empty if there is no repository, or git cannot read it.
+    """
     try:
         head = read_head(root)
         return _state(root, head) if head.branch and has_git() else {}
@@ -77,12 +85,10 @@ def read_state(root: str) -> GitState:
 
 
 def _state(root: str, head: Head) -> GitState:
-    fields = "--format=%(refname) %(objectname) %(upstream:remotename) %(upstream:remoteref)"
-    listed = os.fsdecode(git(["for-each-ref", fields, *REFS, "refs/stash"], root).stdout)
-    rows = [line.split(" ", 2) for line in listed.split("\n") if line]
-    state = {ref: commit for ref, commit, _ in rows}
-    state |= {UPSTREAM + ref.removeprefix(BRANCH): to for ref, _, to in rows if to.strip()}
-    state |= {"under way": what} if (what := operation_under_way(root)) else {}
+    """Ask git for each part of a repository's state. Raises if git cannot read one."""
+    state = _refs_and_upstreams(root)
+    if operation := operation_under_way(root):
+        state["under way"] = operation
     if state.pop("refs/stash", ""):
         state["stash"] = git_says(["log", "-g", "--format=%H %gs", "refs/stash", "--"], root)
     state["HEAD"] = head.commit if head.branch == "HEAD" else BRANCH + head.branch
@@ -91,7 +97,21 @@ def _state(root: str, head: Head) -> GitState:
     return state | {STAGED + path: entry for path, entry in _staged(root, head.commit).items()}
 
 
+def _refs_and_upstreams(root: str) -> GitState:
+    """The part of a state that has the branches, the tags, `refs/stash` and the upstreams."""
+    fields = "--format=%(refname) %(objectname) %(upstream:remotename) %(upstream:remoteref)"
+    listed = os.fsdecode(git(["for-each-ref", fields, *REFS, "refs/stash"], root).stdout)
+    refs, upstreams = {}, {}
+    for line in filter(None, listed.split("\n")):
+        ref, commit, upstream = line.split(" ", 2)
+        refs[ref] = commit
+        if upstream.strip():
+            upstreams[UPSTREAM + ref.removeprefix(BRANCH)] = upstream
+    return refs | upstreams
+
+
 def standing_of(state: GitState) -> Standing | None:
+    """The git branch and commit that a state is on, and all its branches. None if it is empty."""
     if not state:
         return None
     branch = state["HEAD"].removeprefix(BRANCH) if state["HEAD"].startswith(BRANCH) else "HEAD"
@@ -100,39 +120,63 @@ def standing_of(state: GitState) -> Standing | None:
 
 
 def commit_at_head(state: GitState) -> str:
+    """The commit that HEAD comes to in a state, or "" if there is none yet."""
     head = state.get("HEAD", "")
     return state.get(head, "") if head.startswith(BRANCH) else head
 
 
 def stash_of(state: GitState) -> list[str]:
+    """The entries of the stash in a state, newest first, each as "COMMIT MESSAGE"."""
     return state["stash"].split("\n") if state.get("stash") else []
 
 
 def moves_since(root: str, state: GitState) -> list[HeadMove]:
-    """Oldest first."""
+    """The moves of HEAD since a state was recorded, oldest first.
+
+    The state has the newest lines that the reflog had then, which are looked for in today's. If
+    they are not found, there are no moves to tell of, unless the state had no commit yet.
+    """
     lines, landmark = _reflog(root, _MOST_MOVES), state.get("moves", "").split("\n")
-    places = (at for at in range(len(lines)) if lines[at : at + _LANDMARK] == landmark)
-    return _parsed(lines[: next(places, 0 if state.get("commit") else None)])
+    for at in range(len(lines)):
+        if lines[at : at + _LANDMARK] == landmark:
+            return _parsed(lines[:at])
+    return [] if state.get("commit") else _parsed(lines)
 
 
 def moves_between(root: str, start: float, end: float) -> list[HeadMove]:
-    """The reflog counts whole seconds."""
+    """The moves of HEAD between two times, oldest first. The reflog counts whole seconds."""
     moves = _parsed(_reflog(root, _MOST_MOVES)) if git_folder(root) else []
     return [move for move in moves if int(start) <= move.time <= end]
 
 
 def entries_of(root: str, commit: str, only: Collection[str] | None = None) -> dict[str, str]:
-    """A commit's files, each as the index would hold it."""
-    named = list(only) if only and len(only) <= _MOST_NAMED else []
-    asked = ["--literal-pathspecs", "ls-tree", "-rz", "--end-of-options", commit, *named]
-    printed = git(asked, root).stdout if commit and (only is None or only) else b""
-    rows = (row.partition("\t") for row in os.fsdecode(printed).split("\0")[:-1])
-    entries = {path: f"{about[:6]} {about.rpartition(' ')[2]} 0" for about, _, path in rows}
-    return entries if only is None else {path: entries[path] for path in only if path in entries}
+    """A commit's files by path, each as its index entry. With `only`, just those paths."""
+    if only is None:
+        return _tree_entries(root, commit, ())
+    if not only:
+        return {}
+    entries = _tree_entries(root, commit, only if len(only) <= _MOST_NAMED else ())
+    return {path: entries[path] for path in only if path in entries}
+
+
+def _tree_entries(root: str, commit: str, paths: Iterable[str]) -> dict[str, str]:
+    """The index entries of a commit's files at or below `paths`, or with no paths, of all."""
+    if not commit:
+        return {}
+    asked = ["--literal-pathspecs", "ls-tree", "-rz", "--end-of-options", commit, *paths]
+    entries = {}
+    for row in os.fsdecode(git(asked, root).stdout).split("\0")[:-1]:
+        about, _, path = row.partition("\t")
+        mode, _, name = about.split(" ")
+        entries[path] = f"{mode} {name} 0"
+    return entries
 
 
 def index_entries(root: str, *only: str) -> dict[str, str]:
-    """By path: mode, object and stage. A path in conflict has a line for each side."""
+    """The entries of the user's index by path, each as "MODE OBJECT STAGE".
+
+    A path in conflict has a line for each side. `only` are further arguments of `git ls-files`.
+    """
     entries: dict[str, str] = {}
     for row in os.fsdecode(git(["ls-files", "--stage", "-z", *only], root).stdout).split("\0")[:-1]:
         entry, _, path = row.partition("\t")
@@ -141,11 +185,13 @@ def index_entries(root: str, *only: str) -> dict[str, str]:
 
 
 def is_ancestor(root: str, older: str, newer: str) -> bool:
+    """Whether the commit `older` is `newer` or is in its history. False if git lacks either."""
     asked = ["merge-base", "--is-ancestor", "--end-of-options", older, newer]
     return not git(asked, root, check=False).returncode
 
 
 def _staged(root: str, commit: str) -> dict[str, str]:
+    """The index's entry for each path in which it differs from a commit, or REMOVED."""
     if not commit:
         return index_entries(root)
     options = ["--raw", "-z", "--no-renames", "--ita-invisible-in-index"]
@@ -160,10 +206,16 @@ def _staged(root: str, commit: str) -> dict[str, str]:
 
 
 def _reflog(root: str, most: int) -> list[str]:
+    """The newest lines of HEAD's reflog, newest first, each as "COMMIT HEAD@{TIME} MESSAGE"."""
     asked = ["log", "-g", f"-n{most}", "--date=unix", "--format=%H %gd %gs", "HEAD", "--"]
     return [line for line in git_says(asked, root).split("\n") if line]
 
 
-def _parsed(lines: Iterable[str]) -> list[HeadMove]:
-    rows = [line.split(" ", 2) for line in lines][::-1]
-    return [HeadMove(name, int(at.rpartition("{")[2][:-1]), message) for name, at, message in rows]
+def _parsed(lines: Sequence[str]) -> list[HeadMove]:
+    """The moves that lines from `_reflog` stand for, oldest first."""
+    moves = []
+    for line in reversed(lines):
+        commit, selector, message = line.split(" ", 2)
+        seconds = selector.rpartition("{")[2].removesuffix("}")
+        moves.append(HeadMove(commit, int(seconds), message))
+    return moves

@@ -49,9 +49,9 @@ def read_status(root: str) -> Status:
 
 
 def differing_paths(root: str) -> set[str]:
-    """All that may differ from HEAD, staged or not, and what is untracked but not ignored.
+    """The paths that may differ from HEAD, staged or not, and those untracked but not ignored.
 
-    Paths that git is told to pass over are left out.
+    Paths that git is told to pass over, as outside a sparse checkout, are left out.
     """
     status = read_status(root)
     if all(difference.staged == " " for difference in status.differences):
