@@ -3,6 +3,7 @@
 import os
 from codecs import BOM_UTF8
 from pathlib import Path
+from typing import NamedTuple
 
 from turnback.storage.errors import Failure
 from turnback.storage.files import write_private
@@ -11,42 +12,66 @@ from turnback.storage.git.running import git, git_says
 from turnback.storage.snapshots.state import parents_of
 from turnback.storage.workspace.directory import Workspace
 
-# What stands for the rules outside the project, the index's time, the tracked paths that the rules
-# match, and the global ignore file.
-Memory = tuple[int, int, list[str], str]
+StoredMemory = tuple[int, int, list[str], str]  # a `Memory` as the stat cache holds it
+
+
+class Memory(NamedTuple):
+    """What one snapshot learnt about the ignore rules, so that the next need not ask git."""
+
+    rules_time: int = -1  # it changes with git's config files and the ignore files that they name
+    index_time: int = 0
+    tracked: list[str] = []  # the paths that the rules match and the repository tracks anyway
+    global_file: str = ""  # the user's own ignore file
 
 
 class IgnoreRules:
-    def __init__(self, workspace: Workspace, memory: Memory | None) -> None:
+    """A workspace's ignore rules. git applies them, and is asked as seldom as possible."""
+
+    def __init__(self, workspace: Workspace, memory: StoredMemory | None) -> None:
+        """Bring what the last snapshot remembered up to date. `changed` tells if the rules have."""
         self.workspace = workspace
-        folder, shared = git_folder(workspace.root), shared_git_folder(workspace.root)
         self._excludes = workspace.folder / "excludes"
-        rules_time, _, tracked, global_file = memory or (-1, 0, [], "")
-        if rules_time != _time_of_rules(shared, global_file) or not self._excludes.exists():
-            global_file = _global_ignore_file(workspace.root) if shared else ""
-            rules_time = _time_of_rules(shared, global_file)
-            files = [Path(global_file), shared / "info/exclude"] if shared else []
-            rules = b"\n".join(
-                file.read_bytes().removeprefix(BOM_UTF8) for file in files if file.is_file()
-            )
-            write_private(self._excludes, rules, durable=False)
+        folder, shared = git_folder(workspace.root), shared_git_folder(workspace.root)
+        self.memory = last = Memory(*memory or ())
+        are_current = last.rules_time == _time_of_rules(shared, last.global_file)
+        if not (are_current and self._excludes.exists()):
+            self._gather_outer_rules(shared)
         index_time = _changed_at(str(folder / "index")) if folder else 0
-        self.memory: Memory = (rules_time, index_time, tracked, global_file)
+        self.memory = self.memory._replace(index_time=index_time)
         if self.memory != memory:
             self._ask_what_is_tracked()
-        self.changed = memory is None or (memory[0], memory[2]) != (rules_time, self.memory[2])
+        self.changed = (
+            memory is None
+            or self.memory.rules_time != last.rules_time
+            or self.memory.tracked != last.tracked
+        )
         self._asked_again = self.changed
 
+    def _gather_outer_rules(self, shared: Path | None) -> None:
+        """Join the user's global ignore file and `.git/info/exclude` in one file for git to use."""
+        global_file = _global_ignore_file(self.workspace.root) if shared else ""
+        rules_time = _time_of_rules(shared, global_file)
+        files = [Path(global_file), shared / "info/exclude"] if shared else []
+        rules = (file.read_bytes().removeprefix(BOM_UTF8) for file in files if file.is_file())
+        write_private(self._excludes, b"\n".join(rules), durable=False)
+        self.memory = self.memory._replace(rules_time=rules_time, global_file=global_file)
+
     def ignored_among(self, paths: list[str], *, rules_changed: bool) -> set[str]:
+        """Those of these paths that the rules match and no repository tracks.
+
+        `rules_changed` says that a `.gitignore` has changed, so that other tracked paths may match.
+        """
         if not paths:
             return set()
         if rules_changed and not self._asked_again:
             self._ask_what_is_tracked()
             self._asked_again = True
-        ignored = self._matching(paths).difference(self.memory[2], *map(parents_of, self.memory[2]))
+        tracked = self.memory.tracked
+        ignored = self._matching(paths).difference(tracked, *map(parents_of, tracked))
         return ignored - self._tracked_by_nested_repositories(ignored)
 
     def _matching(self, paths: list[str]) -> set[str]:
+        """Those of these paths that an ignore rule matches, tracked or not. Raises if git fails."""
         self.workspace.store.prepare()
         arguments = [
             *("-c", f"core.excludesFile={self._excludes}"),
@@ -66,16 +91,22 @@ class IgnoreRules:
         return {path for path, rule in rules if rule and not rule.startswith(b"!")}
 
     def _ask_what_is_tracked(self) -> None:
-        """If git fails, its last answer stands, and the next snapshot asks again."""
-        rules_time, index_time, known, global_file = self.memory
+        """Remember which tracked paths the rules match, since a snapshot keeps those.
+
+        If git fails, its last answer stands, and the next snapshot asks again.
+        """
         rules = ("--exclude-standard", f"--exclude-from={self._excludes}")
         tracked = _tracked(self.workspace.root, "--ignored", *rules)
         if tracked is None:
-            index_time, tracked = -1, known
-        self.memory = (rules_time, index_time, tracked, global_file)
+            self.memory = self.memory._replace(index_time=-1)
+        else:
+            self.memory = self.memory._replace(tracked=tracked)
 
     def _tracked_by_nested_repositories(self, paths: set[str]) -> set[str]:
-        """A submodule's files are its own, whatever the rules above it say."""
+        """All that is tracked by repositories, such as submodules, in the folders above `paths`.
+
+        Their files are their own, so a snapshot keeps them whatever the rules above say.
+        """
         kept: set[str] = set()
         for folder in {parent for path in paths for parent in parents_of(path)}:
             for path in _tracked(self.workspace.absolute(folder)) or ():
@@ -84,7 +115,7 @@ class IgnoreRules:
 
 
 def _tracked(root: str, *only: str) -> list[str] | None:
-    """None if git fails."""
+    """The paths in the index of a repository at `root`, if there is one. None if git fails."""
     if not git_folder(root):
         return []
     done = git(["ls-files", "-z", "--cached", *only], root, check=False)
@@ -92,12 +123,14 @@ def _tracked(root: str, *only: str) -> list[str] | None:
 
 
 def _global_ignore_file(root: str) -> str:
+    """The path of the user's own ignore file: `core.excludesFile`, or else git's default."""
     asked = ["config", "-z", "--type=path", "--get-all", "core.excludesFile"]
     named = git_says(asked, root, as_user=True).split("\0")[:-1]
     return os.path.join(root, named[-1] if named else f"{_config_folder()}/ignore")
 
 
 def _time_of_rules(shared: Path | None, global_file: str) -> int:
+    """A number that changes with git's config files and the ignore files outside the project."""
     if shared is None:
         return 0
     own = os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig")
@@ -106,10 +139,12 @@ def _time_of_rules(shared: Path | None, global_file: str) -> int:
 
 
 def _config_folder() -> str:
+    """The user's folder of git settings, usually `~/.config/git`."""
     return os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
 
 
 def _changed_at(path: str) -> int:
+    """When a file last changed in any way, in nanoseconds, or 0 if it is not there."""
     try:
         return os.stat(path).st_ctime_ns
     except OSError:

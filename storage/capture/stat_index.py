@@ -21,7 +21,10 @@ _pack_entry = struct.Struct(">10I20sH").pack
 
 
 def write_index(workspace: Workspace, files: Mapping[str, os.stat_result]) -> str:
-    """Returns the name of the new index, which replaces any other."""
+    """Write these files' statuses as a git index, so that `git diff-files` can check them.
+
+    Returns the new index's file name. Any earlier one is deleted.
+    """
     parts = [b"DIRC" + struct.pack(">II", 2, len(files))]
     for path, status in sorted((os.fsencode(path), status) for path, status in files.items()):
         mode = stat.S_IFREG | (0o755 if status.st_mode & 0o100 else 0o644)
@@ -38,7 +41,10 @@ def write_index(workspace: Workspace, files: Mapping[str, os.stat_result]) -> st
 
 
 def touched_folders(workspace: Workspace, index: str) -> set[str] | None:
-    """The folders, each ending in "/", with a file that differs from the index. None: no answer."""
+    """The folders, each ending in "/", that have a file whose status differs from a stat index.
+
+    None if there is no such index or git fails, so that every folder must be looked at.
+    """
     if not index or not (workspace.folder / index).is_file():
         return None
     place = [f"--git-dir={workspace.store.git_dir}", f"--work-tree={workspace.root}"]
@@ -46,5 +52,5 @@ def touched_folders(workspace: Workspace, index: str) -> set[str] | None:
     done = git(arguments, workspace.root, check=False, index=workspace.folder / index)
     if done.returncode or done.stderr:
         return None
-    printed = done.stdout
-    return {os.fsdecode(path[: path.rfind(b"/") + 1]) for path in printed.split(b"\0") if path}
+    paths = filter(None, done.stdout.split(b"\0"))
+    return {os.fsdecode(path[: path.rfind(b"/") + 1]) for path in paths}
