@@ -11,7 +11,10 @@ Weight = Literal["doubt", "uncovered", "gap", "note"]
 
 
 class Kind(Enum):
-    """A weight and a sentence. A name, in lower case, is the `kind` in the commands' JSON."""
+    """The kinds of notice, each with a weight and a sentence to fill in.
+
+    A member's name, in lower case, is the `kind` in the commands' JSON.
+    """
 
     # What is known of a turn.
     NO_RECORD = "uncovered", "The turn has no snapshot and no checkpoint."
@@ -315,45 +318,52 @@ class Kind(Enum):
         self.weight, self.sentence = weight, sentence
 
     def about(self, *paths: str, **facts: object) -> "Notice":
+        """Make a notice of this kind, by filling its sentence in with the paths and other facts."""
         return Notice(self, paths, self.sentence.format(paths=some(list(paths)), **facts))
 
 
 class Notice(NamedTuple):
+    """Something to tell the person. Code decides by its kind and paths, never by its text."""
+
     kind: Kind
     paths: tuple[str, ...]
     text: str
 
     def under(self, heading: str) -> "Notice":
-        """The same, saying which of several turns it is about."""
+        """A copy whose text begins with a heading, to say which of several turns it is about."""
         return self._replace(text=f"{heading}: {self.text}")
 
 
 def by_urgency(notices: Iterable[Notice]) -> tuple[Notice, ...]:
-    """Each once. What a person would lose comes first, and then what they must decide."""
+    """Order notices for showing, with no repeats: what a person would lose first, then doubts."""
+    return tuple(sorted(dict.fromkeys(notices), key=_rank))
 
-    def rank(notice: Notice) -> int:
-        is_loss = notice.kind in (Kind.OVERWRITTEN, Kind.LINES_GIVE_WAY, Kind.REWRITE_STAYS)
-        return -1 if is_loss else get_args(Weight).index(notice.kind.weight)
 
-    return tuple(sorted(dict.fromkeys(notices), key=rank))
+def _rank(notice: Notice) -> int:
+    """A notice's place when several are shown: lost edits come first, and the rest by weight."""
+    is_loss = notice.kind in (Kind.OVERWRITTEN, Kind.LINES_GIVE_WAY, Kind.REWRITE_STAYS)
+    return -1 if is_loss else get_args(Weight).index(notice.kind.weight)
 
 
 def texts(notices: Iterable[Notice], *weights: Weight) -> tuple[str, ...]:
-    """The sentences of those with one of these weights, or of all."""
+    """The sentences of the notices that have one of these weights, or of all if none is given."""
     return tuple(notice.text for notice in notices if not weights or notice.kind.weight in weights)
 
 
-Stored = list[tuple[str, tuple[str, ...], str]]
+Stored = list[tuple[str, tuple[str, ...], str]]  # each notice's kind by name, its paths and text
 
 
 def to_stored(notices: Iterable[Notice]) -> Stored:
+    """Turn notices into plain data, to be saved and shown again later."""
     return [(notice.kind.name, notice.paths, notice.text) for notice in notices]
 
 
 def from_stored(stored: Stored) -> list[Notice]:
+    """Read saved notices back, skipping any whose kind this release does not know."""
     known = Kind.__members__
     return [Notice(known[kind], paths, text) for kind, paths, text in stored if kind in known]
 
 
 def as_json(notices: Iterable[Notice]) -> list[dict[str, object]]:
+    """The notices as the commands print them with `--json`."""
     return [{"kind": n.kind.name.lower(), "text": n.text, "paths": n.paths} for n in notices]

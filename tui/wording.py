@@ -36,15 +36,20 @@ _AGES = ((365 * 86400, "y"), (7 * 86400, "w"), (86400, "d"), (3600, "h"), (60, "
 
 
 def age(seconds: float) -> str:
+    """A length of time in its largest whole unit, such as "3d", or "now" under a minute."""
     return next((f"{seconds // unit:.0f}{name}" for unit, name in _AGES if seconds >= unit), "now")
 
 
 def symbol_of(branch: Branch) -> str:
+    """The symbol that shows a session's status in lists. A finished, abandoned path is hollow."""
     return "○" if branch.abandoned and branch.status == "done" else STATUS[branch.shown_status][0]
 
 
 def wish(need: "Need") -> str:
-    """What a session needs, to follow its title. It is uncut, and a command keeps its lines."""
+    """What a session needs from the person, or how it ended, in words that follow its title.
+
+    The text is not shortened, and a command keeps its lines.
+    """
     call, status = need.call, need.branch.status
     if not need.waits:
         return "finished" if status == "done" else f"stopped: {STATUS[status][1]}"
@@ -58,7 +63,7 @@ def wish(need: "Need") -> str:
 
 
 def whole_wish(need: "Need") -> str:
-    """As `wish`, where there is room for a plan and for what each choice means."""
+    """What a session needs from the person, with its whole plan or what each choice means."""
     if need.call and need.call.arguments.questions:
         return f"asks: {questions_text(need.call.arguments.questions)}"
     if need.call and need.call.arguments.plan:
@@ -67,7 +72,7 @@ def whole_wish(need: "Need") -> str:
 
 
 def questions_text(questions: "Iterable[Question]") -> str:
-    """Each question, with its numbered choices on the lines below."""
+    """An agent's questions as plain text, each with its numbered choices on the lines below."""
     lines = []
     for question in questions:
         lines.append(question.question + (" (one or more)" if question.multi_select else ""))
@@ -78,11 +83,13 @@ def questions_text(questions: "Iterable[Question]") -> str:
 
 
 def _with_labels(question: "Question") -> str:
+    """An agent's question on one line, with its choices in brackets: "Which? (A / B)"."""
     labels = " / ".join(option.label for option in question.options)
     return f"{question.question} ({labels})" if labels else question.question
 
 
 def _requested(call: "ToolCall", cwd: str) -> str:
+    """What a tool call asks permission for: its command, or else its tool and target."""
     if call.arguments.command:
         return call.arguments.command
     target = call.target.replace(f"{cwd}/", "") or one_line(call.input_text, 2000)
@@ -90,44 +97,68 @@ def _requested(call: "ToolCall", cwd: str) -> str:
 
 
 def lines_changed(files: Iterable[FileChange]) -> tuple[int, int]:
+    """The total numbers of lines added and removed in these files."""
     changes = list(files)
     return sum(file.added for file in changes), sum(file.removed for file in changes)
 
 
 def sentence(text: str) -> str:
+    """Capitalise the first letter only. `str.capitalize` would lower the names that follow."""
     return text[:1].upper() + text[1:]
 
 
 def titled(work: "Plan | Logged", branches: Mapping[str, Branch]) -> str:
-    """The journal names an adopted branch by its id, since it outlives a deleted session."""
+    """The title to show for a plan or an operation, with its session's id replaced by its title.
+
+    The journal names an adopted branch by its id, since the entry outlives a deleted session.
+    """
     title, branch = work.heading or work.title, branches.get("".join(work.branches[:1]))
     return title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’") if branch else title
 
 
 def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
-    """One sentence on what a plan that has been applied did. It names at `most` so many files."""
-    from turnback.storage.notices import Kind  # late: `list` has no notices
+    """The message that says what an applied plan did, such as "Undo turn 2: restored a.py."
 
-    title = sentence(titled(plan, branches))
-    in_git = f" In git: {'; '.join(plan.git_rows)}." if plan.git else ""
+    Each list of files in it names at `most` so many.
+    """
+    title, git_rows = sentence(titled(plan, branches)), "; ".join(plan.git_rows)
     if not plan.changed:
-        return f"{title}: {'; '.join(plan.git_rows) if plan.git else 'no file changed'}."
+        return f"{title}: {git_rows if plan.git else 'no file changed'}."
     if plan.traits.past_tense and not plan.uncovered:
         return f"{title.replace(sentence(plan.kind), sentence(plan.traits.past_tense), 1)}."
+    in_git = f" In git: {git_rows}." if plan.git else ""
+    return f"{title}{_extent(plan)}: {_files_written(plan, most)}.{in_git}"
+
+
+def _files_written(plan: "Plan", most: int) -> str:
+    """What an applied plan did to which files, as in "restored a.py; deleted b.py".
+
+    It adds which of those files keep other edits.
+    """
     words = {"delete": "deleted", "create": "added", "change": "updated"}
     if plan.traits.takes_work_out:
         words |= {"create": "restored", "change": "restored"}
-    changed, done = set(plan.changed), dict[str, list[str]]()
+    changed = set(plan.changed)
+    paths_by_word: dict[str, list[str]] = {}
     for step in plan.steps:
         if step.path in changed:
-            done.setdefault(words[verb(step)], []).append(step.path)
-    told = "; ".join(f"{word} {some(paths, most)}" for word, paths in done.items())
+            paths_by_word.setdefault(words[verb(step)], []).append(step.path)
+    text = "; ".join(f"{word} {some(paths, most)}" for word, paths in paths_by_word.items())
     if plan.merged:
-        told += f". Other edits to {'it' if len(changed) == 1 else some(list(plan.merged))} stay"
+        text += f". Other edits to {'it' if len(changed) == 1 else some(list(plan.merged))} stay"
+    return text
+
+
+def _extent(plan: "Plan") -> str:
+    """The words after an outcome's title that admit that the plan was partial, or may have been."""
+    from turnback.storage.notices import Kind  # late: `list` has no notices
+
     gaps = {notice.kind for notice in plan.notices if notice.kind.weight == "uncovered"}
-    is_unknown = gaps <= {Kind.BEYOND_CHECKPOINTS, Kind.PARTLY_TOLD}  # so perhaps nothing is left
-    extent = "" if not gaps else ", as far as it was recorded" if is_unknown else ", only partly"
-    return f"{title}{extent}: {told}.{in_git}"
+    if not gaps:
+        return ""
+    if gaps <= {Kind.BEYOND_CHECKPOINTS, Kind.PARTLY_TOLD}:  # so perhaps nothing is left
+        return ", as far as it was recorded"
+    return ", only partly"
 
 
 def what_redo_does(plan: "Plan") -> str:
@@ -136,7 +167,10 @@ def what_redo_does(plan: "Plan") -> str:
 
 
 def writers(review: "Review", path: str, hunk: str, yours: str = "", most: int = 60) -> str:
-    """Who wrote a hunk. A single session comes with `most` characters of its prompt."""
+    """The label that says who wrote a hunk in the review.
+
+    A single session comes with `most` characters of its prompt. `yours` is added after "you".
+    """
     found = review.writers_of(path, hunk)
     you = "you, or an unrecorded command" if review.has_blind_spot else "you"
     if len(found) == 1 and (owned := found[0].owned):
@@ -149,14 +183,17 @@ def writers(review: "Review", path: str, hunk: str, yours: str = "", most: int =
 
 
 def writer_fields(who: Writer) -> dict[str, object]:
-    """For JSON. Only what turnback itself did has an `operation`."""
+    """The JSON fields that name who made a change. Only turnback's own has an `operation`."""
     fields: dict[str, object] = {"by": who.by, "id": who.id, "turn": who.turn}
     return fields | {"operation": who.operation} if who.operation else fields
 
 
 def changed_by_hooks(made: "Sequence[MadeCommit]") -> list[str]:
+    """The line that warns that a git hook altered these commits, or no line if none did."""
     paths = sorted({path for one in made for path in one.changed_by_hooks})
-    return [f"A hook changed what was committed of {some(paths)}. See `git show`."] * bool(paths)
+    if not paths:
+        return []
+    return [f"A hook changed what was committed of {some(paths)}. See `git show`."]
 
 
 HUNK_STATES = {
@@ -169,53 +206,74 @@ _AUTHORS = {"agent": "", "unsure": "unsure", "git": "by git", "unknown": "you"}
 
 
 def author_of(diff: "FileDiff") -> str:
-    """In a word or two, for a row of Changes. Empty for the session's own work."""
+    """Who changed a file, in a word or two for its row in Changes. Empty for the session's own
+    work.
+    """
     kinds = dict.fromkeys(map(_kind_of, diff.others))
     return " + ".join(kinds) or _AUTHORS[diff.author]
 
 
 def _kind_of(writer: Writer) -> str:
-    return "other session" if writer.id else "turnback" if writer.operation else _AUTHORS[writer.by]
+    """What sort of author someone is, for a row in Changes, where there is no room for a name."""
+    if writer.id:
+        return "other session"
+    return "turnback" if writer.operation else _AUTHORS[writer.by]
 
 
 def verb(step: "Write") -> str:
-    return "delete" if step.after is None else "create" if step.before is None else "change"
+    """The word for what a plan's step does to its path, as previews list it."""
+    if step.after is None:
+        return "delete"
+    return "create" if step.before is None else "change"
 
 
 def hooks_disabled(status: "HookStatus") -> list[str]:
+    """The line that warns that a setting keeps Claude from running the installed hooks, if one
+    does.
+    """
     if status.installed and status.disabled_by:
         return [f"Claude will not run them, because of {status.disabled_by}."]
     return []
 
 
 def commits_kept(git_branches: tuple[str, ...]) -> list[str]:
+    """The line that says which git branches keep a removed worktree's commits, if any do."""
     noun = "branch" if len(git_branches) == 1 else "branches"
     return [f"Its commits are on the git {noun} {', '.join(git_branches)}."] if git_branches else []
 
 
 def restored_lines(restored: "Restored") -> list[str]:
+    """The lines that say what came back with a handed-off session, and what must be restarted."""
     by_hand = [f"Restart by hand: {item}" for item in restored.restart_by_hand]
     return [*(f"Came back: {item}" for item in restored.restored), *by_hand]
 
 
 def operation_line(logged: "Logged", branches: Mapping[str, Branch], now: float) -> str:
+    """One row in the list of operations: its number, age, title, sessions and files."""
     from turnback.storage.workspace.plan import changed_paths  # late: `list` needs no plans
 
     title, operation = titled(logged, branches), logged.operation
-    state = "(partly taken back) " if logged.partly else "(taken back) " if logged.reversed else ""
     names = [
         f"‘{one_line(branches[name].title, 24)}’" for name in logged.branches if name in branches
     ]
-    is_named = title != (logged.heading or logged.title)
+    title_names_session = title != (logged.heading or logged.title)
     parts = [
-        state + title,
-        "" if is_named else some(names, 2),
+        _reversal_label(logged) + title,
+        "" if title_names_session else some(names, 2),
         some(changed_paths(operation.steps), 3),
     ]
     return f"{logged.number:>3} {age(now - operation.time):>4}  {' · '.join(filter(None, parts))}"
 
 
+def _reversal_label(logged: "Logged") -> str:
+    """The words before a listed operation's title that say that it was reversed, if it was."""
+    if logged.partly:
+        return "(partly taken back) "
+    return "(taken back) " if logged.reversed else ""
+
+
 def deletion_lines(deletion: "Deletion") -> list[str]:
+    """The lines that say what deleting a session takes and keeps, before the person confirms."""
     lines = ["Deleting it for good takes its copy in the archive too."] if deletion.archived else []
     if deletion.unknown:
         lines.append(f"What only its worktree holds cannot be listed. {deletion.unknown}")
@@ -234,11 +292,13 @@ def deletion_lines(deletion: "Deletion") -> list[str]:
 
 
 def deletion_choice(deletion: "Deletion") -> str:
+    """The answer that confirms deleting a session. It warns if unadopted work goes too."""
     lost = ", and lose the work that was never adopted" if deletion.loses_work else ""
     return f"Delete it for good{lost}"
 
 
 def files_kept(deletion: "Deletion") -> list[str]:
+    """A line for each file that stays when a session is deleted or archived, with the reason."""
     return [
         f"Keeps {from_home(path)}, which another session needs or the archive cannot take."
         for path in deletion.kept

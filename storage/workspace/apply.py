@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ from turnback.storage.strings import some
 from turnback.storage.threads import Abandoned, not_abandoned
 from turnback.storage.workspace.committing import make_commits
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import Journal, Operation, Write
+from turnback.storage.workspace.journal import Journal, Operation, Write, blobs_of
 from turnback.storage.workspace.plan import Plan
 from turnback.storage.workspace.restaging import unstaging
 from turnback.storage.workspace.rewriting import rewrite_commits, tell_of_rewrite
@@ -38,7 +38,11 @@ _LOCK = "operation"
 
 
 def apply(workspace: Workspace, plan: Plan, voice: Voice = SILENT) -> Operation:
-    """Carries out all of a plan or, whatever stops it, none. `voice` is for a commit's hooks."""
+    """Carry out all of a plan or, whatever stops it, none, and return the journalled operation.
+
+    Raises StalePlan if the workspace changed after the plan was made. `voice` is how a commit's
+    hooks reach the person.
+    """
     with workspace.lock(_LOCK):
         journal, operation = _begin(workspace, _with_closed_folders(workspace, plan))
         try:
@@ -49,7 +53,7 @@ def apply(workspace: Workspace, plan: Plan, voice: Voice = SILENT) -> Operation:
         with suppress(OSError):  # the work is done, and at worst a power cut would roll it back
             sync(journal.folder)
     if plan.rewrite:
-        with suppress(Failure, Abandoned):  # that cannot take it back
+        with suppress(Failure, Abandoned):  # a failure here must not fail the finished rewrite
             tell_of_rewrite(workspace.root, operation, plan.rewrite, voice)
     return operation
 
@@ -57,15 +61,21 @@ def apply(workspace: Workspace, plan: Plan, voice: Voice = SILENT) -> Operation:
 def _write(
     workspace: Workspace, journal: Journal, plan: Plan, operation: Operation, voice: Voice
 ) -> Operation:
-    """Returns the operation as it went. What only git can tell is journalled as it comes."""
+    """Make a begun operation's changes: the files, then git's refs and index, then commits.
+
+    The journal is told of each change to git as soon as it is known, so that a kill can be rolled
+    back. Returns the operation with those changes added.
+    """
     lock = IndexLock(workspace.root, operation.token)
     if plan.git:
         lock.take()
         _prepare_git(plan)
         # Only now, or a rollback could take someone else's write for ours.
-        journal.begin(operation := replace(operation, git=plan.git))
+        operation = replace(operation, git=plan.git)
+        journal.begin(operation)
     if plan.unstages and (unstaged := unstaging(lock, workspace.store, plan.steps, plan.sources)):
-        journal.begin(operation := replace(operation, git=(*operation.git, *unstaged)))
+        operation = replace(operation, git=(*operation.git, *unstaged))
+        journal.begin(operation)
     if not os.path.isdir(workspace.root):
         os.makedirs(workspace.root)
     write_steps(workspace, operation.steps, operation.token)
@@ -73,7 +83,8 @@ def _write(
     if plan.commits:
         operation = make_commits(workspace, lock, journal, operation, plan.commits, voice)
     if plan.rewrite:
-        journal.begin(operation := rewrite_commits(lock, journal, operation, plan.rewrite, voice))
+        operation = rewrite_commits(lock, journal, operation, plan.rewrite, voice)
+        journal.begin(operation)
     lock.release()
     return operation
 
@@ -81,7 +92,7 @@ def _write(
 def _after_rolling_back(
     workspace: Workspace, journal: Journal, operation: Operation, error: BaseException
 ) -> BaseException:
-    """Rolls a failed operation back, and returns what to raise for it."""
+    """Roll a failed operation back, and return the error that tells the person how it ended."""
     cause = "It was cancelled" if isinstance(error, Abandoned) else explain(error).rstrip(".")
     with not_abandoned():
         left = _roll_back(workspace, journal, journal.pending() or operation, f"{cause}. ")
@@ -91,31 +102,42 @@ def _after_rolling_back(
         return Abandoned()
     if isinstance(error, RefusedByGit):
         return RefusedByGit(f"Nothing was committed, since {error}")
-    kind = type(error) if isinstance(error, Refusal) else Failure
-    return kind(f"{cause}. Nothing was changed.")
+    error_type = type(error) if isinstance(error, Refusal) else Failure
+    return error_type(f"{cause}. Nothing was changed.")
 
 
 def let_another_write(workspace: Workspace, plan: Plan, write: Callable[[], None]) -> Operation:
-    """Save and journal every path of a plan, let `write` change them, and record what it did."""
+    """Save and journal every path of a plan, let `write` change them, and record what it did.
+
+    That makes another program's work, such as Claude's own rewind, reversible like turnback's.
+    """
     with workspace.lock(_LOCK):
         journal, operation = _begin(workspace, plan)
         try:
             write()
         finally:
-            seen = [replace(step, after=workspace.observe(step.path)) for step in plan.steps]
-            missed = {now.path for now, step in zip(seen, plan.steps, strict=True) if now != step}
-            operation = replace(
-                operation,
-                steps=tuple(step for step in seen if step.before != step.after),
-                marks=tuple(mark for mark in plan.marks if mark.path not in missed),
-            )
+            operation = _as_it_went(workspace, operation)
             if operation.steps:
-                workspace.store.make_durable(_blobs(step.after for step in operation.steps))
+                workspace.store.make_durable(blobs_of(step.after for step in operation.steps))
                 journal.begin(operation)
                 journal.commit(operation)
             else:
                 journal.abandon()
         return operation
+
+
+def _as_it_went(workspace: Workspace, planned: Operation) -> Operation:
+    """The operation with the steps that another program really made, as the disk shows them.
+
+    A path that did not end up as planned loses its marks.
+    """
+    seen = [replace(step, after=workspace.observe(step.path)) for step in planned.steps]
+    missed = {now.path for now, step in zip(seen, planned.steps, strict=True) if now != step}
+    return replace(
+        planned,
+        steps=tuple(step for step in seen if step.before != step.after),
+        marks=tuple(mark for mark in planned.marks if mark.path not in missed),
+    )
 
 
 def recover(workspace: Workspace) -> list[str]:
@@ -145,6 +167,10 @@ def _with_closed_folders(workspace: Workspace, plan: Plan) -> Plan:
 
 
 def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
+    """Check that a plan still fits the disk, save the bytes it replaces, and journal it as pending.
+
+    No file of the user's is changed yet. The caller holds the workspace's lock.
+    """
     if plan.undecided:
         raise Refusal(f"There are conflicts in {some(list(plan.undecided))}.")
     journal = Journal(workspace)
@@ -173,7 +199,7 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
         for step in plan.steps:
             if workspace.observe(step.path) != step.before:
                 raise StalePlan(f"{step.path} changed after the plan was made.")
-        store.make_durable(_blobs(step.before for step in plan.steps))
+        store.make_durable(blobs_of(step.before for step in plan.steps))
         journal.begin(operation)
     except OSError as error:
         with suppress(OSError):
@@ -185,6 +211,7 @@ def _begin(workspace: Workspace, plan: Plan) -> tuple[Journal, Operation]:
 
 
 def _prepare_git(plan: Plan) -> None:
+    """Check that git is still as a plan saw it, and copy in any commits it brings from a fork."""
     cells = read_cells(plan.root)
     if any(cells.get(write.key, "") != write.before for write in plan.git):
         raise StalePlan("The repository changed after the plan was made.")
@@ -193,25 +220,17 @@ def _prepare_git(plan: Plan) -> None:
         send_commits(plan.git_source, plan.root, tips, [commit_at_head(cells)])
 
 
-def _blobs(states: Iterable[State | None]) -> list[str]:
-    return [state.blob for state in states if state and state.kind in ("file", "link")]
-
-
 def _roll_back(
     workspace: Workspace, journal: Journal, operation: Operation, cause: str = ""
 ) -> list[str]:
-    """Put back the paths that still hold what the operation wrote. Returns the others."""
+    """Put the files and git back as an unfinished operation found them, and drop its entry.
+
+    What someone else has changed since is left alone, and its names are returned. `cause` begins
+    the message if the rollback fails too.
+    """
     try:
         sweep(workspace, operation)
-        steps, left = [], []
-        for step in operation.steps:
-            now = workspace.observe(step.path, keep=False)
-            if now == step.before and not is_closed(now):
-                continue
-            if now in (step.before, step.after) or _is_halfway(now, step):
-                steps.append(Write(step.path, now, step.before))
-            else:
-                left.append(step.path)
+        steps, left = _steps_back(workspace, operation)
         left += write_steps(workspace, steps, f"{operation.token}-back", forgiving=True)
         lock = IndexLock(workspace.root, operation.token)
         try:
@@ -227,7 +246,25 @@ def _roll_back(
     return left
 
 
+def _steps_back(workspace: Workspace, operation: Operation) -> tuple[list[Write], list[str]]:
+    """The writes that roll an unfinished operation's files back, and the paths that must stay.
+
+    A path stays if it holds neither what the operation found nor what it wrote.
+    """
+    steps, left = [], []
+    for step in operation.steps:
+        now = workspace.observe(step.path, keep=False)
+        if now == step.before and not is_closed(now):
+            continue
+        if now in (step.before, step.after) or _is_halfway(now, step):
+            steps.append(Write(step.path, now, step.before))
+        else:
+            left.append(step.path)
+    return steps, left
+
+
 def _roll_back_in_git(lock: IndexLock, operation: Operation) -> list[str]:
+    """Roll back what an unfinished operation did in git, and return the names of what must stay."""
     if operation.traits.runs_git_commit:
         return roll_back_commits(lock, operation)
     reason = f"roll back {operation.title}"
@@ -235,10 +272,16 @@ def _roll_back_in_git(lock: IndexLock, operation: Operation) -> list[str]:
 
 
 def _is_halfway(now: State | None, step: Write) -> bool:
-    if now is None:  # between removing a folder and putting a file there, or the other way round
+    """Whether a path is in a state that a step passes through, so a rollback may count it as ours.
+
+    A folder is made or opened before it gets its mode, and a path is absent while it changes
+    between file and folder.
+    """
+    if now is None:
         return is_folder(step.before) != is_folder(step.after)
     return is_folder(now) and (is_folder(step.after) or is_folder(step.before))
 
 
 def _left_behind(paths: list[str]) -> str:
+    """The sentence that names what a rollback did not put back."""
     return f"These had changed again meanwhile, and were left as they are: {some(paths, 10)}."

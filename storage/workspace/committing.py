@@ -3,10 +3,18 @@
 It works as `git commit -- PATHS` does. The index's lock is held throughout, and git commits a copy
 of the index that has HEAD's files and the chosen ones. After each commit the journal is told, and
 then the real index follows.
+
+HEAD can drift from what the plan counted on, by another's commit or by a hook that reformats. A
+planned file is then merged onto what HEAD really has, so that the commit reverts none of that:
+
+    the plan counted on    a b c
+    HEAD has               A b c    a hook changed a in the series' first commit
+    the plan commits       a b C
+    git is given           A b C
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -54,7 +62,10 @@ def make_commits(
     commits: Commits,
     voice: Voice,
 ) -> Operation:
-    """Returns the operation with its commits and its writes to git."""
+    """Have git make a plan's series of commits, one by one, with the user's hooks.
+
+    Returns the operation with those commits and its writes to git. The caller releases the lock.
+    """
     lock.take()
     series = _Series(lock, journal, operation, commits, voice)
     as_committed = dict(commits.in_base)
@@ -71,25 +82,28 @@ def make_commits(
 
 
 def require_no_conflicts(staged: Mapping[str, Differing]) -> None:
+    """Refuse to commit while the index has unmerged paths, as `git commit` does."""
     if unmerged := sorted(path for path in staged if staged[path].new == UNMERGED):
         raise Refusal(f"git has unmerged paths: {some(unmerged)}. Settle them and `git add` them.")
 
 
 class _Series:
+    """Makes a plan's commits in order, and keeps track of HEAD and the journal between them."""
+
     def __init__(
         self, lock: IndexLock, journal: Journal, operation: Operation, plan: Commits, voice: Voice
     ) -> None:
         self.operation = operation
         self._lock, self._journal, self._plan, self._voice = lock, journal, plan, voice
         self._root, self._head = lock.root, plan.head
-        is_on_base = plan.base == plan.head.commit
+        self._by_others: dict[str, Differing] = {}  # what was committed since the files were picked
+        if plan.base != plan.head.commit:
+            self._by_others = entries.between(lock.root, plan.base, plan.head.commit)
         # Where HEAD is not what the plan's files count on: by others' commits, and by hooks.
-        self._by_others = (
-            {} if is_on_base else entries.between(lock.root, plan.base, plan.head.commit)
-        )
         self._drift = dict(self._by_others)
 
     def make(self, commit: NewCommit) -> None:
+        """Make the series' next commit on HEAD, journal it, and bring the real index up to it."""
         root, parent = self._root, self._head
         if read_head(root) != parent:
             raise StalePlan(_OVERTAKEN)
@@ -102,20 +116,24 @@ class _Series:
             raise Refusal("HEAD has those changes already, so there is nothing to commit.")
         made = self._commit(index.replace(self._lock.to_commit), commit.message)
 
-        self._head, by_hooks = parent._replace(commit=made.name), {}
+        self._head = parent._replace(commit=made.name)
+        by_hooks = {}
         if made.tree != meant:
             changed = entries.between(root, parent.commit, made.name)
             by_hooks = self._note_what_hooks_did(meant, made.name)
-        unfinished = {p: None if p in by_hooks else text for p, text in self._unfinished(commit)}
+        unfinished = self._partly_committed(commit, by_hooks)
         following = following_commit(root, changed, staged, unfinished, commit.sources)
-        self._note(
+        self._journal_commit(
             MadeCommit(made.name, made.subject, tuple(sorted(commit.files)), tuple(by_hooks)),
             [*moving(parent, made.name), *following],
         )
-        self._follow(following, has_staged=bool(staged))
+        self._update_real_index(following, has_staged=bool(staged))
 
     def _index_for(self, commit: NewCommit, *, has_staged: bool) -> Path:
-        """A copy of the index that holds the commit."""
+        """Build the index that git will commit: HEAD's files and the commit's, but nothing staged.
+
+        It is a copy, so what the person has staged stays in the real one.
+        """
         root, index = self._root, self._lock.copy_of_index()
         if has_staged:  # this keeps the flags of the entries, and what git knows of their files
             emptied = ["-i", "--reset", self._head.commit] if self._head.commit else ["--empty"]
@@ -126,14 +144,19 @@ class _Series:
         return index
 
     def _note_what_hooks_did(self, meant: str, made: str) -> dict[str, Differing]:
+        """Return the paths in which hooks made a commit differ from the tree that was `meant`.
+
+        They are remembered as drift, so that the series' later commits do not revert the hooks'
+        work.
+        """
         by_hooks = entries.between(self._root, meant, made)
         for path, (ours, theirs) in by_hooks.items():
             counted_on = self._drift[path].old if path in self._drift else ours
             self._drift[path] = Differing(counted_on, theirs)
         return by_hooks
 
-    def _follow(self, writes: Sequence[GitWrite], *, has_staged: bool) -> None:
-        """Brings the real index up to the new commit."""
+    def _update_real_index(self, writes: Sequence[GitWrite], *, has_staged: bool) -> None:
+        """Bring the user's index up to the new commit, keeping whatever else they had staged."""
         lock = self._lock
         if has_staged:
             write_git(lock, writes, self.operation.title)
@@ -144,17 +167,25 @@ class _Series:
             lock.point_at_real()
 
     def _keep_drift(self, index: Path, paths: list[str]) -> None:
-        """Makes the commit's change on what HEAD really has, so that none of that is reverted."""
+        """In the index to commit, merge the planned `paths` onto what HEAD really has of them.
+
+        A hook or another person changed them in HEAD after the plan was made, and that must stay.
+        """
         root = self._root
         differing = entries.between(root, self._head.commit, tree_of(root, index))
         planned = {p: differing[p].new if p in differing else self._drift[p].new for p in paths}
         blobs = Blobs(root, (e for p in paths for e in (*self._drift[p], planned[p])))
-        merged = stored(root, {p: self._merged(p, planned[p], blobs) for p in paths})
+        merged = stored(root, {p: self._merged_onto_head(p, planned[p], blobs) for p in paths})
         entries.put_entries(root, index, merged)
         self._drift |= {path: Differing(planned[path], merged[path]) for path in paths}
 
-    def _merged(self, path: str, planned: str, blobs: Blobs) -> str | NewEntry:
-        """In a clash the plan wins over a hook, which gets its say again, but not over a person."""
+    def _merged_onto_head(self, path: str, planned: str, blobs: Blobs) -> str | NewEntry:
+        """The index entry that has both the planned change to a path and what HEAD gained
+        meanwhile.
+
+        In a clash the plan wins over a hook, which gets its say again. A clash with another
+        person's commit is refused.
+        """
         counted_on, actual = self._drift[path]
         if actual in (counted_on, planned):
             return planned
@@ -171,12 +202,16 @@ class _Series:
         return planned
 
     def _commit(self, index: Path, message: str) -> Commit:
-        """Returns what HEAD is then, since a post-commit hook may amend it."""
+        """Run `git commit` on an index file, and return the commit that HEAD is at afterwards.
+
+        That can differ from the one made, since a post-commit hook may amend it. If someone else's
+        commit came first, ours is taken off again where that is safe, and StalePlan is raised.
+        """
         root, file = self._root, self._lock.message
         file.write_bytes(message.encode(errors="surrogateescape"))
         # A fixup that is about to be folded is a step of the operation, and no commit to list.
-        is_passing = self.operation.traits.commits_are_fixups
-        logged_as = f"turnback: {self.operation.title}" if is_passing else ""
+        is_fixup = self.operation.traits.commits_are_fixups
+        logged_as = f"turnback: {self.operation.title}" if is_fixup else ""
         try:
             made = read_commit(root, run_commit(root, index, file, self._voice, logged_as))
         except RefusedByGit:
@@ -193,14 +228,22 @@ class _Series:
             raise StalePlan(_OVERTAKEN)
         return made if now.commit == made.name else read_commit(root, now.commit)
 
-    def _unfinished(self, commit: NewCommit) -> Iterator[tuple[str, bytes]]:
-        """The working files of which the commit has only a part, with their contents."""
+    def _partly_committed(
+        self, commit: NewCommit, by_hooks: Mapping[str, Differing]
+    ) -> dict[str, bytes | None]:
+        """The contents of the working files of which a commit has only a part.
+
+        They tell which staged lines are still wanted. A file that a hook rewrote has None.
+        """
+        contents: dict[str, bytes | None] = {}
         for path, state in commit.files.items():
             working = self._plan.working[path]
             if working and working.kind == "file" and working != state:
-                yield path, self._plan.store.get(working.blob)
+                contents[path] = None if path in by_hooks else self._plan.store.get(working.blob)
+        return contents
 
-    def _note(self, made: MadeCommit, writes: Sequence[GitWrite]) -> None:
+    def _journal_commit(self, made: MadeCommit, writes: Sequence[GitWrite]) -> None:
+        """Add a new commit and its writes to the pending operation, for a rollback to find."""
         operation = self.operation
         self.operation = replace(
             operation, git=chained(operation.git, writes), commits=(*operation.commits, made)

@@ -19,7 +19,7 @@ WORKTREE_NOTE = ".turnback.json"  # lies beside each worktree, which may be no r
 
 
 def workspace_root(directory: str) -> str:
-    """The git top level that holds a directory, else that directory."""
+    """The workspace that a directory belongs to: the git top level that holds it, else itself."""
     here = Path(true_path(directory))
     return str(next((p for p in (here, *here.parents) if _is_top(p)), here))
 
@@ -30,11 +30,14 @@ def is_worktree(root: str) -> bool:
 
 
 def _is_top(folder: Path) -> bool:
+    """Whether a folder is a workspace's root: a git checkout, or one of turnback's worktrees."""
     markers = (folder / ".git", folder / ".git" / "HEAD", Path(f"{folder}{WORKTREE_NOTE}"))
     return any(map(os.path.isfile, markers))
 
 
 class Workspace:
+    """Reads the user's files under `root`, and names the folder of turnback's data on them."""
+
     def __init__(self, data: Path, root: str) -> None:
         self.data = data
         self.root = root
@@ -45,23 +48,24 @@ class Workspace:
         self.check_command = data / "check-commands" / name
 
     def absolute(self, path: str) -> str:
+        """The place on the disk of a workspace's path. A path outside it is absolute already."""
         return os.path.join(self.root, path)
 
     def relative(self, absolute: str) -> str:
-        """A path inside the workspace relative to it; one outside, unchanged."""
+        """The form in which records and plans name a path: relative if inside, else absolute."""
         return os.path.relpath(absolute, self.root) if is_within(absolute, self.root) else absolute
 
     def respell(self, path: str) -> str:
-        """A path as the disk spells it, as far as it exists."""
+        """A path with its existing part spelled as on the disk, for disks that ignore case."""
         return self._speller.respell(self.root, path)
 
     def locate(self, absolute: str) -> str:
-        """The path of the file that a tool reaches by this name."""
+        """The workspace's path for a file named in a tool call, links and spelling resolved."""
         return self.relative(self.respell(os.path.realpath(absolute)))
 
     @contextmanager
     def lock(self, purpose: str) -> Iterator[None]:
-        """One holder at a time for each purpose, and no `gc` meanwhile."""
+        """Hold the workspace's lock for one purpose, across processes, and keep `gc` out."""
         with locked(self.data / "gc.lock", shared=True), locked(self.folder / f"{purpose}.lock"):
             yield
 
@@ -84,7 +88,10 @@ class Workspace:
         return self.respell(path) == path
 
     def obstacle(self, path: str) -> str | None:
-        """The folder above a path that is really a link or a file, if there is one."""
+        """The parent of a path that is a link or a file instead of a folder, if there is one.
+
+        turnback never reads or writes through such a parent.
+        """
         for parent in parents_of(path):
             try:
                 if not stat.S_ISDIR(os.lstat(self.absolute(parent)).st_mode):
@@ -94,14 +101,19 @@ class Workspace:
         return None
 
     def observe(self, path: str, *, keep: bool = True) -> State | None:
-        """What a path holds now, with its bytes saved. Links are never followed.
+        """What a path holds now, or None. With `keep`, its bytes are saved in the object store.
 
-        Like a snapshot, it answers for this very spelling: beside `README.md`, `readme.md` is None.
+        Links are never followed. Like a snapshot, it answers for this very spelling: beside
+        `README.md`, `readme.md` is None.
         """
         return self.read_state(self.absolute(path), keep=keep) if self.has(path) else None
 
     def look(self, path: str, scratch: Scratch, most: int) -> State | None:
-        """As `observe`, but with the bytes of a file of at most that size only in `scratch`."""
+        """What a path holds now, for a reader that should not fill the object store.
+
+        A file's bytes go only into `scratch`, and a file of more than `most` bytes counts as
+        unknown.
+        """
         if not self.has(path):
             return None
         absolute = self.absolute(path)
@@ -114,10 +126,14 @@ class Workspace:
             return State("file", stat.S_IMODE(status.st_mode), scratch.put(Path(file).read_bytes()))
 
     def occupant(self, path: str, *, keep: bool = True) -> State | None:
-        """What a write to a path would replace, however that is spelled."""
+        """What a write to a path would replace, even if the disk has it under another spelling."""
         return None if self.obstacle(path) else self.read_state(self.absolute(path), keep=keep)
 
     def read_state(self, absolute: str, *, keep: bool = True) -> State | None:
+        """Read the file, link or folder at a place on the disk, or return None if nothing is there.
+
+        With `keep`, a file's bytes are saved in the object store. A database is read with its log.
+        """
         try:
             mode = os.lstat(absolute).st_mode
             if stat.S_ISDIR(mode):

@@ -1,11 +1,22 @@
-"""The append-only log of operations on a workspace. Reversing one is itself an operation."""
+"""The append-only log of operations on a workspace. Reversing one is itself an operation.
+
+An operation is written as `pending.json` before the first file changes, and gets its number by a
+rename once all is done. Nothing is ever struck out, so what still counts is worked out, newest
+first:
+
+    3  redo, which reverses 2    in force
+    2  redo, which reverses 1    reversed by 3, so it reverses nothing
+    1  undo turn 4               in force
+
+These three are one chain. Its marks say which turns' changes went out or came back.
+"""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -23,11 +34,14 @@ FORMAT = 4
 
 
 class Write(Struct, frozen=True):
+    """One step of a plan: what a path holds before and after. None means that it is absent."""
+
     path: str
     before: State | None
     after: State | None
 
 
+# What a mark is about:
 # change:        the agent's change to a path
 # unattributed:  a change of unknown author, made during the turn
 # kept:          a change that undo is done with, since a conflict was settled by keeping the file
@@ -36,18 +50,35 @@ Subject = Literal["change", "unattributed", "kept", "passed"]
 
 
 class Mark(Struct, frozen=True, omit_defaults=True):
-    """One turn's change to one path was taken out, or put back."""
+    """A note in the journal that one turn's change to one path was taken out, or put back."""
 
     turn: str
     path: str
     undone: bool
     subject: Subject = "change"
-    # If not all of it: the file as the turn left it, less what was out before and after this.
+    # Set if only some of the change moved: how much of it was in, before and after. Each is the
+    # file as the turn left it, less the hunks that were out.
     part: tuple[State | None, State | None] | None = None
 
     def reversed(self) -> "Mark":
-        part = self.part and (self.part[1], self.part[0])
-        return replace(self, undone=not self.undone, part=part)
+        """The opposite mark, which the reversal of this mark's operation journals."""
+        if self.part is None:
+            return replace(self, undone=not self.undone)
+        before, after = self.part
+        return replace(self, undone=not self.undone, part=(after, before))
+
+
+class _Topic(NamedTuple):
+    """What a mark is about. A later mark on the same topic supersedes an earlier one."""
+
+    turn: str
+    path: str
+    subject: Subject
+
+    @classmethod
+    def of(cls, mark: Mark) -> "_Topic":
+        """The turn, path and subject of a mark, as a key for finding the latest mark on them."""
+        return cls(mark.turn, mark.path, mark.subject)
 
 
 class Adoption(Struct, frozen=True):
@@ -58,6 +89,8 @@ class Adoption(Struct, frozen=True):
 
 
 class MadeCommit(Struct, frozen=True):
+    """A commit that an operation made."""
+
     commit: str
     subject: str
     files: tuple[str, ...]  # that turnback put into it
@@ -65,6 +98,8 @@ class MadeCommit(Struct, frozen=True):
 
 
 class Operation(Struct, frozen=True):
+    """A plan that was applied, as the journal stores it: enough to show it and to reverse it."""
+
     number: int
     kind: OperationKind
     title: str
@@ -73,7 +108,7 @@ class Operation(Struct, frozen=True):
     branches: tuple[str, ...]
     steps: tuple[Write, ...]
     marks: tuple[Mark, ...]
-    reverses: int | None
+    reverses: int | None  # the number of the operation that this one takes back
     token: str  # in the names of its temporary files
     adoption: Adoption | None = None
     replaces: tuple[int, ...] = ()  # earlier adopts that this one took out
@@ -81,24 +116,30 @@ class Operation(Struct, frozen=True):
     git: tuple[GitWrite, ...] = ()
     standing: Standing | None = None  # the git branch that it left the workspace on
     commits: tuple[MadeCommit, ...] = ()  # that it made, oldest first
-    renamed: dict[str, str] = {}  # the commits that it replaced, each by which, or by "" if none
+    renamed: dict[str, str] = {}  # each commit that it replaced, and the new one; "" if dropped
     asked_by: str = ""  # the session in whose shell its commits were asked for
     version: int = FORMAT
 
     @property
     def traits(self) -> Traits:
+        """What this kind of operation needs. Callers ask this instead of testing its name."""
         return TRAITS[self.kind]
 
     def blobs(self) -> Iterator[str]:
-        """Everything that must be kept for it to be read and reversed."""
+        """The stored contents that `gc` must keep for the operation to be shown and reversed."""
         states = [state for step in self.steps for state in (step.before, step.after)]
         states += [state for mark in self.marks for state in mark.part or ()]
         states += self.adoption.bases.values() if self.adoption else ()
-        return (state.blob for state in states if state and state.kind in ("file", "link"))
+        return iter(blobs_of(states))
+
+
+def blobs_of(states: Iterable[State | None]) -> list[str]:
+    """The names of these states' contents in the object store. Only files and links have any."""
+    return [state.blob for state in states if state and state.kind in ("file", "link")]
 
 
 class Journal:
-    """A view of the log as it was when first read."""
+    """A workspace's operations, as they were when this object was made. They are read lazily."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.folder = workspace.folder / "journal"
@@ -108,6 +149,7 @@ class Journal:
 
     @cached_property
     def operations(self) -> list[Operation]:
+        """All the finished operations, oldest first, including those that were reversed."""
         return [read_operation(path) for path in self._files]
 
     def since(self, time: float) -> list[Operation]:
@@ -117,30 +159,44 @@ class Journal:
 
     @cached_property
     def reversed_numbers(self) -> set[int]:
-        """Operations that a later one has reversed or replaced, unless that was reversed too."""
+        """The numbers of the operations that no longer count, since a later one took them back.
+
+        A reversal, or an adopt that replaced another, does that only while it is not reversed
+        itself.
+        """
         reversed_, replaced = set[int](), set[int]()
         for operation in reversed(self.operations):
             if operation.number not in reversed_:
-                reversed_.update(filter(None, [operation.reverses]))
+                if operation.reverses:
+                    reversed_.add(operation.reverses)
                 replaced.update(operation.replaces)
         return reversed_ | replaced
 
     @property
     def in_force(self) -> list[Operation]:
+        """The operations that no later one has taken back, oldest first."""
         return [op for op in self.operations if op.number not in self.reversed_numbers]
 
     def is_in_force(self, operation: Operation) -> bool:
+        """Whether an operation still counts, since no later one has reversed or replaced it."""
         return operation.number not in self.reversed_numbers
 
     def chain_to(self, operation: Operation) -> list[Operation]:
-        """An undo, rewind or adopt, its reversal, that one's reversal, and so on to this one."""
+        """The reversals that led to an operation: the original, its reversal, and so on to this
+        one.
+
+        An operation that reverses nothing is a chain of one.
+        """
         chain = [operation]
         while chain[-1].reverses in self._by_number:
             chain.append(self._by_number[chain[-1].reverses])
         return chain[::-1]
 
     def heading(self, operation: Operation, reversals: int = 0) -> str:
-        """What an operation comes to: two reversals cancel, and that of an undo is a redo."""
+        """The title to show for an operation, or for it after that many more `reversals`.
+
+        Two reversals cancel, so "undo turn 2" becomes "redo turn 2" and then "undo turn 2" again.
+        """
         origin, *later = self.chain_to(operation)
         if (len(later) + reversals) % 2 == 0:
             return origin.title
@@ -149,92 +205,128 @@ class Journal:
         return f"take back {origin.title}"
 
     def stands(self, operation: Operation, mark: Mark) -> bool:
-        """Whether a mark is of an undo, rewind or adopt, and its reversals have left it."""
-        return (
-            self._last_in_chain.get((operation.number, mark.turn, mark.path, mark.subject)) == mark
-        )
+        """Whether a mark of an operation still holds, after any reversals of that operation.
+
+        It is always False for a reversal's own marks, which only cancel those of the original.
+        """
+        return self._last_in_chain.get((operation.number, _Topic.of(mark))) == mark
 
     def has_adopted_since(self, time: float, path: str) -> bool:
-        """Whether an adopt, or the reversal of one, has moved a turn's change to a path."""
+        """Whether, after that time, an adopt or its reversal moved a turn's change to a path in or
+        out.
+        """
         return self._last_adopts.get(path, 0) > time
 
     @cached_property
     def _last_adopts(self) -> dict[str, float]:
+        """For each path, when an adopt or its reversal last moved a turn's change in or out."""
         adopts = (op for op in self.operations if self.chain_to(op)[0].traits.brings_forks_work)
         return {mark.path: operation.time for operation in adopts for mark in operation.marks}
 
     def has_marks_on(self, turn: str) -> bool:
-        """Whether undo has dealt with any of a turn, and that was not reversed."""
+        """Whether some of a turn, given by its key, was undone and has not been redone since."""
         return turn in self._turns_marked
 
     @cached_property
     def _turns_marked(self) -> set[str]:
+        """The keys of the turns of which something was undone, and has not been redone since."""
         marks = ((op, mark) for op in self.operations for mark in op.marks)
         return {mark.turn for op, mark in marks if mark.undone and self.stands(op, mark)}
 
     def marked(self, turn: str, subject: Subject = "change") -> set[str]:
-        """The paths of a turn that were last marked as out, whole."""
+        """The paths in which a turn's change was last marked as wholly taken out.
+
+        With the `subject` "kept" they are those that the person kept in a conflict. See `Subject`.
+        """
         return self._marked.get((turn, subject), set())
 
     @cached_property
-    def _last_in_chain(self) -> dict[tuple[int, str, str, str], Mark]:
+    def _last_in_chain(self) -> dict[tuple[int, _Topic], Mark]:
+        """The latest mark on each topic within each chain of reversals.
+
+        A chain is known by the number of its original operation. `stands` looks marks up here.
+        """
         return {
-            (self.chain_to(operation)[0].number, mark.turn, mark.path, mark.subject): mark
+            (self.chain_to(operation)[0].number, _Topic.of(mark)): mark
             for operation in self.operations
             for mark in operation.marks
         }
 
     @cached_property
     def _marked(self) -> dict[tuple[str, Subject], set[str]]:
+        """The paths that are marked as wholly out, by turn and subject, after playing every mark.
+
+        A new mark on a change ends its being kept.
+        """
         marked: dict[tuple[str, Subject], set[str]] = {}
         for mark in (mark for operation in self.operations for mark in operation.marks):
             if mark.subject == "change":
                 marked.get((mark.turn, "kept"), set()).discard(mark.path)
             paths = marked.setdefault((mark.turn, mark.subject), set())
-            (paths.add if mark.undone and not mark.part else paths.discard)(mark.path)
+            if mark.undone and not mark.part:
+                paths.add(mark.path)
+            else:
+                paths.discard(mark.path)
         return marked
 
     def left_over(self, operation: Operation) -> set[str]:
-        """The paths that the reversal of an operation passed over, and that still stand."""
+        """The paths that the reversal of an operation skipped, which another `redo` can still take
+        back.
+
+        It is empty if the operation was reversed whole, or not at all.
+        """
         if self.is_in_force(operation):
             return set()
-        standing = (m for m in operation.marks if self._latest[m.turn, m.path, m.subject] == m)
+        standing = (m for m in operation.marks if self._latest_marks[_Topic.of(m)] == m)
         return {mark.path for mark in standing} - self._reversed_paths.get(operation.number, set())
 
     @cached_property
     def _by_number(self) -> dict[int | None, Operation]:
+        """The operations by number, for following each reversal to the one that it `reverses`."""
         return {operation.number: operation for operation in self.operations}
 
     @cached_property
-    def _latest(self) -> dict[tuple[str, str, str], Mark]:
-        return {(m.turn, m.path, m.subject): m for op in self.operations for m in op.marks}
+    def _latest_marks(self) -> dict[_Topic, Mark]:
+        """The newest mark on each turn, path and subject, which supersedes all earlier ones."""
+        return {_Topic.of(mark): mark for op in self.operations for mark in op.marks}
 
     @cached_property
     def _reversed_paths(self) -> dict[int | None, set[str]]:
+        """For each operation's number, the paths that reversals still in force have taken back."""
         paths: dict[int | None, set[str]] = {}
         for operation in self.in_force:
             paths.setdefault(operation.reverses, set()).update(m.path for m in operation.marks)
         return paths
 
     def pending(self) -> Operation | None:
+        """The operation that has begun and not finished, if any. It is running or was killed."""
         try:
             return read_operation(self._pending)
         except FileNotFoundError:
             return None
 
     def begin(self, operation: Operation) -> None:
+        """Store an operation as the pending one, so that a kill can be rolled back.
+
+        It is called again whenever more becomes known of the operation.
+        """
         # json, since msgspec cannot write a file name that is not UTF-8
         write_private(self._pending, json.dumps(msgspec.to_builtins(operation)).encode())
 
     def commit(self, operation: Operation) -> None:
+        """Finish the pending operation, by renaming its file to its number in the journal."""
         self._pending.replace(self.folder / f"{operation.number:08d}.json")
 
     def abandon(self) -> None:
+        """Drop the pending operation from the journal, once it is rolled back or has changed
+        nothing.
+        """
         self._pending.unlink(missing_ok=True)
         sync(self.folder)
 
 
 def read_operation(path: Path) -> Operation:
+    """Read one journal entry, bringing older formats and older turn numbers up to date."""
     try:
         fields = json.loads(path.read_bytes())
         require_version(fields["version"], FORMAT, path)
@@ -253,9 +345,10 @@ def read_operation(path: Path) -> Operation:
 
 
 def _marks_of_format_1(marks: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """Format 1 told a mark's subject by an ending on its turn's key, or by an empty path.
+    """Convert the marks of a journal entry in format 1 to today's, which have a `subject`.
 
-    A kept change was marked as out and as kept. Dropping the second alone really took it out.
+    Format 1 told the subject by an ending on the turn's key, or by an empty path. It marked a kept
+    change both as out and as kept, and to drop the second mark alone really took the change out.
     """
     named = {(mark["turn"], mark["path"]) for mark in marks}
     for mark in marks:

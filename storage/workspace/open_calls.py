@@ -16,6 +16,8 @@ from turnback.storage.workspace.directory import Workspace
 
 
 class OpenCall(NamedTuple):
+    """A shell command that an agent has begun, and whose end has not been recorded."""
+
     call: str
     prompt_id: str
     session: str
@@ -25,23 +27,29 @@ class OpenCall(NamedTuple):
 
 
 def note(workspace: Workspace, call: OpenCall) -> None:
+    """Store that a command has begun, so that it is found even if it is interrupted."""
     if is_plain_name(call.call):
         write_private(_folder(workspace) / call.call, json.dumps(call).encode(), durable=False)
 
 
 def forget(workspace: Workspace, call_id: str) -> None:
+    """Remove the note that a command is running, once its end is recorded."""
     if is_plain_name(call_id):
         (_folder(workspace) / call_id).unlink(missing_ok=True)
 
 
 def forget_prompts(workspace: Workspace, prompt_ids: Collection[str]) -> None:
+    """Remove the notes of the running commands that belong to these prompts' turns."""
     for call in listed(workspace):
         if call.prompt_id in prompt_ids:
             forget(workspace, call.call)
 
 
 def listed(workspace: Workspace) -> list[OpenCall]:
-    """A note that cannot be read is passed over. Its turn then says that it has no end."""
+    """The commands that have begun in a workspace, and whose end has not been recorded.
+
+    A note that cannot be read is passed over. Its turn then says that it has no end.
+    """
     calls = []
     with suppress(OSError):
         for name in filter(is_plain_name, os.listdir(_folder(workspace))):
@@ -51,4 +59,5 @@ def listed(workspace: Workspace) -> list[OpenCall]:
 
 
 def _folder(workspace: Workspace) -> Path:
+    """The folder that holds one file for each command still running in the workspace."""
     return workspace.folder / "open-calls"

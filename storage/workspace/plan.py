@@ -24,13 +24,13 @@ OnConflict = Literal["stop", "keep", "merge", "overwrite"]
 
 
 class Choice(Struct, frozen=True):
-    """What a person decided about single paths."""
+    """What a person decided about a plan: which paths and hunks it covers, and its conflicts."""
 
     on_conflict: OnConflict = "stop"
     skip: frozenset[str] = frozenset()  # leave these as they are, for now
     also: frozenset[str] = frozenset()  # include these, though their author is unknown
-    keep: frozenset[str] = frozenset()
-    overwrite: frozenset[str] = frozenset()
+    keep: frozenset[str] = frozenset()  # in a conflict, leave these as they are
+    overwrite: frozenset[str] = frozenset()  # in a conflict, lose the later edits to these
     lines: frozenset[str] = frozenset()  # merge these line by line
     both: frozenset[str] = frozenset()  # keep the clashing lines of both sides
     hunks: frozenset[str] = frozenset()  # if any, change only these
@@ -39,14 +39,15 @@ class Choice(Struct, frozen=True):
 
     @property
     def picks(self) -> bool:
-        """Whether only some of what could be changed is wanted."""
+        """Whether the person picked only some of the files or hunks that a plan could change."""
         return bool(self.skip or self.hunks or self.skip_hunks)
 
     def joins(self, path: str) -> bool:
-        """Whether a clash in it is to be settled line by line."""
+        """Whether the person wants a conflict in this path merged line by line."""
         return path in self.both or path in self.lines or self.for_conflict(path) == "merge"
 
     def for_conflict(self, path: str) -> OnConflict:
+        """How to settle a conflict in a path: as chosen for that path, else as chosen for all."""
         if path in self.overwrite:
             return "overwrite"
         return "keep" if path in self.keep else self.on_conflict
@@ -68,8 +69,10 @@ class Offer(Struct, frozen=True):
 
 
 class NewCommit(Struct, frozen=True):
+    """One commit that a plan is to make."""
+
     message: str
-    files: dict[str, State | None]  # what it has of the paths that it changes
+    files: dict[str, State | None]  # the committed state of each path that it changes
     sources: dict[str, str] = {}  # the old paths of moved files, by their new ones
 
 
@@ -97,65 +100,76 @@ class Rewrite(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True):
+    """The exact writes that an action would make, with all that a preview shows about them."""
+
     root: str
     kind: OperationKind
     title: str
-    branches: tuple[str, ...]
+    branches: tuple[str, ...]  # the sessions that it is for, from which `redo` finds it
     follows: int  # how long the journal was when it was made
     steps: tuple[Write, ...] = ()
     offers: tuple[Offer, ...] = ()
     marks: tuple[Mark, ...] = ()
     undecided: tuple[str, ...] = ()  # conflicts that stop it
     notices: tuple[Notice, ...] = ()
-    reverses: int | None = None
+    reverses: int | None = None  # the number of the operation that it takes back
     adoption: Adoption | None = None
     merged: tuple[str, ...] = ()  # paths that keep other edits, with no conflict
-    heading: str = ""  # for a reversal, what it comes to
-    replaces: tuple[int, ...] = ()
-    picked: bool = False
+    heading: str = ""  # for a reversal, the title to show, such as "redo turn 2"
+    replaces: tuple[int, ...] = ()  # the numbers of earlier adopts that it takes out
+    picked: bool = False  # whether the person chose only some of what could be changed
     pickable: dict[str, Change] = {}  # what it would do to each path, with no hunk left out
     git_rows: tuple[str, ...] = ()  # what it could do to git itself, in words
-    git: tuple[GitWrite, ...] = ()  # and what does that, if it is chosen
+    git: tuple[GitWrite, ...] = ()  # the writes behind those rows, if the person chose them
     git_source: str = ""  # the repository that has the commits which it brings
     standing: Standing | None = None  # the git branch that it leaves the workspace on
     unsure: frozenset[str] = frozenset()  # paths whose change may not be the agent's
     commits: Commits | None = None
-    rewrite: Rewrite | None = None  # after its commits, if it has any
-    asked_by: str = ""  # the session in whose shell those are asked for
+    rewrite: Rewrite | None = None  # carried out after `commits`, which are then its fixups
+    asked_by: str = ""  # the session in whose shell its commits are asked for
     unstages: bool = False  # what it takes out of the files leaves the index too
-    sources: dict[str, str] = {}  # for that, the old paths of moved files, by their new ones
+    sources: dict[str, str] = {}  # for `unstages`, the old paths of moved files, by their new ones
 
     @property
     def traits(self) -> Traits:
+        """What this kind of operation needs. Callers ask this instead of testing its name."""
         return TRAITS[self.kind]
 
     @property
     def uncovered(self) -> tuple[str, ...]:
+        """The sentences that name what the plan cannot do. With any, its success is partial."""
         return texts(self.notices, "uncovered")
 
     @property
     def doubts(self) -> tuple[str, ...]:
+        """The sentences that give reasons to show the plan to the person before it is applied."""
         return texts(self.notices, "doubt")
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """The sentences that only inform, and neither stop a plan nor make it partial."""
         return texts(self.notices, "note")
 
     def has(self, kind: Kind) -> bool:
+        """Whether the plan carries a notice of this kind. Code goes by kinds, never by texts."""
         return any(notice.kind is kind for notice in self.notices)
 
     def paths_of(self, kind: Kind) -> list[str]:
+        """The paths that the plan's notices of this kind are about."""
         return [path for notice in self.notices if notice.kind is kind for path in notice.paths]
 
     def telling(self, *notices: Notice) -> "Plan":
+        """A copy of the plan that carries these notices too, each once, most urgent first."""
         return replace(self, notices=by_urgency((*self.notices, *notices)))
 
     @property
     def changed(self) -> list[str]:
+        """The paths to tell the person of: those written, less folders that follow their files."""
         return changed_paths(self.steps)
 
     @property
     def is_empty(self) -> bool:
+        """Whether there is nothing to apply: no write, no conflict, and nothing for the journal."""
         return (
             not (self.steps or self.marks or self.undecided or self.replaces or self.git)
             and not (self.commits or self.rewrite)
@@ -164,13 +178,13 @@ class Plan(Struct, frozen=True):
 
     @property
     def head(self) -> Head | None:
-        """What HEAD has to be, if git is to make commits for it."""
+        """The HEAD that the plan's commits or rewrite count on, or None if it makes no commits."""
         work = self.commits or self.rewrite
         return work.head if work else None
 
     @property
     def may_ask(self) -> bool:
-        """Whether a hook or a signature may want the terminal."""
+        """Whether applying the plan runs a git hook or a signer, which may want the terminal."""
         work = self.commits or self.rewrite
         return bool(work and work.habits.may_ask)
 
@@ -191,6 +205,7 @@ class Plan(Struct, frozen=True):
 
     @property
     def conflicts(self) -> list[str]:
+        """The paths in which the plan clashes with later edits, whether that is settled or not."""
         return [offer.step.path for offer in self.offers if offer.conflict]
 
 

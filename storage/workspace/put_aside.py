@@ -22,10 +22,10 @@ from turnback.storage.workspace.writing import write_steps
 def guarding_the_rest(
     workspace: Workspace, as_committed: Mapping[str, State | None], store: ObjectStore, token: str
 ) -> Iterator[None]:
-    """If the commit is cancelled, the working files get back what they had beyond `as_committed`.
+    """Around a commit: if it is cancelled, put back the uncommitted lines that a hook put aside.
 
-    Edits made meanwhile stay, and a file in which they clash is left alone. `store` has the
-    contents of `as_committed`.
+    Those are what the working files had beyond `as_committed`, whose contents `store` has. Edits
+    made meanwhile stay, and a file in which they clash is left alone.
     """
     before = {path: workspace.observe(path) for path, bare in as_committed.items() if bare}
     try:
@@ -40,6 +40,11 @@ def guarding_the_rest(
 def _way_back(
     workspace: Workspace, path: str, whole: State | None, bare: State | None, store: ObjectStore
 ) -> Write | None:
+    """The write that gives a file back the uncommitted lines that a cancelled hook took out of it.
+
+    `whole` is the file before the commit, and `bare` is its part that was being committed. Returns
+    None if nothing is missing, or if the lines clash with edits made since.
+    """
     now = workspace.observe(path)
     if not (now and whole and bare and are_files(now, whole, bare)) or now == whole:
         return None

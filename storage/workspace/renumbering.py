@@ -18,24 +18,40 @@ _NUMBERED = re.compile(r"\b(undo|take out|to before) turn (\d+)(?=”*$)")
 
 
 def renumber(path: Path, operation: Operation, line: Sequence[Turn]) -> None:
-    """`line` holds the turns of the branch that the operation at `path` was done on."""
+    """Add today's title and turn keys to a journal entry of the first release, if it needs them.
+
+    That release saw as one turn what can now be several. `line` holds the turns of the branch that
+    the operation was done on.
+    """
     groups = former_turns(turn for turn in line if turn.started < operation.time)
     fields = json.loads(path.read_bytes())
     if "renumbered" in fields or all(len(group) == 1 for group in groups):
         return
-    keys = {}
-    for key, work in (keyed_by(group) for group in groups if len(group) > 1):
-        keys[key] = [turn.key for turn in work if turn.writes] or [key]
-    title = _NUMBERED.sub(lambda match: _today(match, groups), operation.title)
-    fields["renumbered"] = {"title": title, "keys": keys}
+    title = _NUMBERED.sub(lambda match: _todays_words(match, groups), operation.title)
+    fields["renumbered"] = {"title": title, "keys": _todays_keys(groups)}
     write_private(path, json.dumps(fields).encode())
 
 
-def _today(match: re.Match[str], groups: list[list[Turn]]) -> str:
+def _todays_keys(groups: list[list[Turn]]) -> dict[str, list[str]]:
+    """For the key of each first-release turn that is now several, the keys of those that wrote."""
+    keys = {}
+    for group in groups:
+        if len(group) > 1:
+            key, work = keyed_by(group)
+            keys[key] = [turn.key for turn in work if turn.writes] or [key]
+    return keys
+
+
+def _todays_words(match: re.Match[str], groups: list[list[Turn]]) -> str:
+    """Reword a first-release title's "undo turn 1" in today's numbers, as "undo turns 1 to 2".
+
+    Each of `groups` holds today's turns that the first release counted as one.
+    """
     verb, number = match[1], int(match[2])
     if not 1 <= number <= len(groups):
         return match[0]
     last = sum(map(len, groups[:number]))
-    first = last - len(keyed_by(groups[number - 1])[1]) + 1
+    _, work = keyed_by(groups[number - 1])
+    first = last - len(work) + 1
     is_one = first == last or verb == "to before"
     return f"{verb} turn {first}" if is_one else f"{verb} turns {first} to {last}"

@@ -25,14 +25,17 @@ from turnback.storage.snapshots.state import State
 from turnback.storage.text.merge import merge
 from turnback.storage.workspace.restaging import Blobs, NewEntry
 
-Version = str | NewEntry  # of one path. "" if it is not there
+Version = str | NewEntry  # what one path holds: a git entry, new content, or "" if it is absent
 
 
 class Sides(NamedTuple):
+    """A change to one path: its version before and after."""
+
     old: Version
     new: Version
 
     def inverted(self) -> "Sides":
+        """The change that takes this one back."""
         return Sides(self.new, self.old)
 
 
@@ -46,35 +49,51 @@ class Step:
 
     @classmethod
     def of(cls, commit: WholeCommit) -> "Step":
+        """A step that replays a commit as it is, until a fold or a drop alters it."""
         changes = {path: Sides(*sides) for path, sides in commit.changes.items()}
         return cls(commit, commit.message, changes)
 
 
 class Replay:
-    """`steps` are oldest first. A method that meets a conflict raises a Refusal that names it."""
+    """Folds and drops commits in memory. `steps` are the commits, oldest first.
+
+    A method that meets a conflict raises a Refusal that names it.
+    """
 
     def __init__(self, root: str, steps: Sequence[Step], paths: Iterable[str]) -> None:
-        """`paths` are those of the changes that will be moved."""
+        """Load every version of `paths`, the files whose changes will be folded or dropped."""
         self.steps, self._store = list(steps), Scratch(Path(os.devnull))
         concerned = _with_other_names(set(paths), steps)
-        sides = (s for step in steps for path, s in step.changes.items() if path in concerned)
-        self._blobs = Blobs(root, (v for both in sides for v in both if isinstance(v, str)))
+        versions: list[Version] = []
+        for step in steps:
+            for path in concerned & step.changes.keys():
+                versions += step.changes[path]
+        self._blobs = Blobs(root, (version for version in versions if isinstance(version, str)))
 
     def step(self, name: str) -> Step:
+        """The step that replays the commit with this full hash."""
         return next(step for step in self.steps if step.commit.name == name)
 
     def fold(self, fixup: Step, target: Step) -> None:
-        between = self.steps[self._place(target) + 1 : self._place(fixup)]
+        """Make a fixup's change a part of the earlier commit `target`, and remove the fixup.
+
+        The change is moved back past each commit in between, so the last commit's files stay the
+        same.
+        """
+        between = self.steps[self._index_of(target) + 1 : self._index_of(fixup)]
         moving = fixup.changes
         for step in reversed(between):
             moving = dict(self._back_past(step, path, sides) for path, sides in moving.items())
         for path, sides in moving.items():
             target.changes[path] = target.changes.get(path, sides)._replace(new=sides.new)
-        del self.steps[self._place(fixup)]
+        del self.steps[self._index_of(fixup)]
 
     def drop(self, dropped: Step) -> dict[str, Sides]:
-        """Returns what that changes in the last commit's files."""
-        at = self._place(dropped)
+        """Remove a commit, and take its change out of each later one.
+
+        Returns what that changes in the last commit's files.
+        """
+        at = self._index_of(dropped)
         moving = {path: sides.inverted() for path, sides in dropped.changes.items()}
         for step in self.steps[at + 1 :]:
             moving = dict(self._on_past(step, path, sides) for path, sides in moving.items())
@@ -82,23 +101,34 @@ class Replay:
         return moving
 
     def remaining(self) -> list[Step]:
-        """Less those that have nothing left to change. One that never had anything stays."""
+        """The commits to make, less those that a fold or drop has emptied.
+
+        A commit that was empty from the start stays.
+        """
         return [s for s in self.steps if not s.commit.changes or any(self._real_changes(s))]
 
     def content_of(self, version: Version) -> bytes:
+        """The bytes of a file's version, whether git has them or a merge has just made them."""
         return version.content if isinstance(version, NewEntry) else self._blobs[version]
 
-    def _place(self, step: Step) -> int:
+    def _index_of(self, step: Step) -> int:
+        """The position of a step among the commits, counted from the oldest."""
         return next(at for at, other in enumerate(self.steps) if other is step)
 
     def _real_changes(self, step: Step) -> Iterator[str]:
+        """Yield the paths that a step still changes, since a fold or drop can cancel some."""
         for path, sides in step.changes.items():
-            read = step.commit.changes.get(path)
-            if (read and Sides(*read) == sides) or not self._are_same(sides.old, sides.new):
+            original = step.commit.changes.get(path)
+            is_untouched = original and Sides(*original) == sides
+            if is_untouched or not self._are_same(sides.old, sides.new):
                 yield path
 
     def _back_past(self, step: Step, path: str, change: Sides) -> tuple[str, Sides]:
-        """The change as it would be before that step, which then goes on from there."""
+        """Swap a change with the commit before it, as a fold does on its way to its target.
+
+        `step` is altered to come after the change. Returns the change as it is before that commit,
+        with the path that the file had then.
+        """
         if path not in step.changes:
             return path, change
         earlier = step.commit.moved_from.get(path, path)
@@ -109,7 +139,12 @@ class Replay:
         return earlier, Sides(found, made)
 
     def _on_past(self, step: Step, path: str, change: Sides) -> tuple[str, Sides]:
-        """The change as it would be after that step, which then has it already."""
+        """Swap a change with the commit after it, as a drop does with the dropped commit's
+        opposite.
+
+        `step` is altered to come before the change. Returns the change as it is after that commit,
+        with the path that the file has then.
+        """
         if path not in step.changes:
             return path, change
         moved_to = {old: new for new, old in step.commit.moved_from.items()}
@@ -121,6 +156,10 @@ class Replay:
         return later, Sides(left, made)
 
     def _merged(self, version: Version, change: Sides, step: Step, path: str) -> Version:
+        """Make a change on another version of its file, in order to move the change past `step`.
+
+        Refuses, naming that commit, if both changed the same lines or a side is no file.
+        """
         if version == change.old:
             return change.new
         now, old, new = map(self._state_of, (version, *change))
@@ -130,11 +169,12 @@ class Replay:
         return NewEntry(f"{merged.state.mode:o}", self._store.get(merged.state.blob))
 
     def _are_same(self, first: Version, second: Version) -> bool:
+        """Whether two versions hold the same, even if only one is stored in git yet."""
         state = self._state_of(first)
         return first == second or (state is not None and state == self._state_of(second))
 
     def _state_of(self, version: Version) -> State | None:
-        """None for anything but a file."""
+        """A version as a state that the merge can read, or None if it is not an ordinary file."""
         mode = version.mode if isinstance(version, NewEntry) else mode_of(version)
         if not is_file(mode):
             return None
@@ -142,8 +182,9 @@ class Replay:
 
 
 def _with_other_names(paths: set[str], steps: Sequence[Step]) -> set[str]:
-    """Adds the names that those files had or get."""
+    """Add to `paths` the names that those files had earlier or get later, through renames."""
     moves = [{*move} for step in steps for move in step.commit.moved_from.items()]
     for move in (*moves, *reversed(moves)):
-        paths |= move if move & paths else set()
+        if move & paths:
+            paths |= move
     return paths

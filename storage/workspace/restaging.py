@@ -1,11 +1,20 @@
 """What the index must hold after a commit or a rejection.
 
-What the person staged stays, unless it is an older draft of what was committed or rejected.
+What the person staged stays, unless it is an older draft of what was committed or rejected:
+
+    HEAD         a  b  c
+    staged       A1 b  C     A1 is a draft of the first line
+    working      A2 b  C
+    committed    A2 b  c     only the first hunk
+    the index    A2 b  C     the draft has gone, and C is still staged
+
+An entry is a path's line in git's index, as "MODE OBJECT STAGE". It is "" for an absent path.
 """
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,21 +33,21 @@ from turnback.storage.workspace.journal import Write
 
 
 class NewEntry(NamedTuple):
-    """An entry whose content git does not have yet."""
+    """An index entry whose content git does not have yet."""
 
     mode: str
     content: bytes
 
 
 class Blobs:
-    """The contents of some entries, from one run of git."""
+    """The contents of some of git's index entries, fetched in one run of git."""
 
     def __init__(self, root: str, wanted: Iterable[str]) -> None:
         names = sorted({object_of(entry) for entry in wanted if is_file(entry)})
         self._contents = dict(zip(names, entries.contents_of(root, names), strict=True))
 
     def __getitem__(self, entry: str) -> bytes:
-        """Anything but a file counts as empty."""
+        """The bytes of an entry that was fetched. Anything but a file counts as empty."""
         return self._contents[object_of(entry)] if is_file(entry) else b""
 
 
@@ -49,63 +58,107 @@ def following_commit(
     unfinished: Mapping[str, bytes | None],
     sources: Mapping[str, str],
 ) -> list[GitWrite]:
-    """The writes by which the index follows a commit.
+    """The writes that bring the user's index up to a new commit, and keep what else is staged.
 
     `staged` is the index against the commit's parent. `unfinished` has the working files of which
     only a part was committed, or None where a hook has rewritten that part. Of any other file, all
     that was staged is a draft. `sources` has the old paths of moved files, by their new ones.
     """
-    held = {
-        path: staged[path].new if path in staged else old for path, (old, _) in committed.items()
-    }
-    moves = {path: source for path, source in sources.items() if {path, source} <= committed.keys()}
-    changes = {p: Differing(committed[moves.get(p, p)].old, committed[p].new) for p in committed}
-    holders = {path: _holder(staged, path, moves.get(path, path)) for path in committed}
-    drafts = {path: staged[holder].new for path, holder in holders.items() if holder}
-    mixed = drafts.keys() & unfinished
-    blobs = Blobs(root, (entry for path in mixed for entry in (*changes[path], drafts[path])))
-    wanted: dict[str, str | NewEntry] = {path: new for path, (_, new) in committed.items()}
-    for path in mixed:
-        wanted[path] = _after_part(changes[path], drafts[path], unfinished[path], blobs)
+    held = {p: staged[p].new if p in staged else committed[p].old for p in committed}
+    wanted: dict[str, str | NewEntry] = {path: sides.new for path, sides in committed.items()}
+    drafts = _drafts(committed, staged, unfinished, sources)
+    blobs = Blobs(root, (e for draft in drafts.values() for e in (*draft.commit, draft.staged)))
+    for path, draft in drafts.items():
+        wanted[path] = _after_part(draft.commit, draft.staged, unfinished[path], blobs)
     return _writes(root, held, wanted)
+
+
+class _Draft(NamedTuple):
+    """A file that was committed in part while another version of it was staged."""
+
+    commit: Differing  # its entry before and in the commit
+    staged: str
+
+
+def _drafts(
+    committed: Mapping[str, Differing],
+    staged: Mapping[str, Differing],
+    unfinished: Collection[str],
+    sources: Mapping[str, str],
+) -> dict[str, _Draft]:
+    """The partly committed files that also have a staged version, which must be merged by lines.
+
+    A file that the commit moved is followed from its old path.
+    """
+    drafts = {}
+    for path in committed.keys() & unfinished:
+        source = sources[path] if sources.get(path) in committed else path
+        if holder := _holder(staged, path, source):
+            change = Differing(committed[source].old, committed[path].new)
+            drafts[path] = _Draft(change, staged[holder].new)
+    return drafts
 
 
 def unstaging(
     lock: IndexLock, store: ObjectStore, steps: Sequence[Write], sources: Mapping[str, str]
 ) -> list[GitWrite]:
-    """The writes that take out of the index what these steps take out of the files.
+    """The writes that take out of the index what a rejection's steps take out of the files.
 
-    If there are any, the lock has been taken. `sources` has the old paths of moved files.
+    Otherwise the next commit would still have the rejected lines. If there are any writes, the lock
+    has been taken. `sources` has the old paths of moved files, by their new ones.
     """
     root, by_path = lock.root, {step.path: step for step in steps}
-    sources = {path: source for path, source in sources.items() if path in by_path}
-    paths = {*by_path, *sources.values()}
-
-    def staged_of_steps() -> dict[str, Differing]:
-        staged = entries.staged_over(root, read_head(root).commit) if git_folder(root) else {}
-        return {p: staged[p] for p in staged.keys() & paths if staged[p].new != UNMERGED}
-
-    if not staged_of_steps():
+    moves = {path: source for path, source in sources.items() if path in by_path}
+    paths = {*by_path, *moves.values()}
+    if not _staged_among(root, paths):
         return []
     lock.take()
-    staged = staged_of_steps()
-    in_head = entries_of(root, read_head(root).commit, {*sources.values()})
-    blobs = Blobs(root, [*in_head.values(), *(e for sides in staged.values() for e in sides)])
-    wanted = {
-        p: _after_rejection(staged[p], by_path[p], store, blobs) for p in staged if p in by_path
-    }
-    for path, source in sources.items():
-        if (holder := _holder(staged, path, source)) and source in in_head:
-            step = Write(path, by_path[path].before, by_path.get(source, by_path[path]).after)
-            entry = Differing(in_head[source], staged[holder].new)
-            wanted[source if source in by_path else holder] = _after_rejection(
-                entry, step, store, blobs
-            )
+    staged = _staged_among(root, paths)  # again, now that nobody else can stage
+    in_head = entries_of(root, read_head(root).commit, {*moves.values()})
+    blobs = Blobs(root, chain(in_head.values(), *staged.values()))
+    rejections = {path: _Rejection(staged[path], by_path[path]) for path in staged.keys() & by_path}
+    rejections |= _rejections_of_moves(moves, by_path, staged, in_head)
+    wanted = {path: _after_rejection(*one, store, blobs) for path, one in rejections.items()}
     return _writes(root, in_head | {path: sides.new for path, sides in staged.items()}, wanted)
 
 
+class _Rejection(NamedTuple):
+    """A staged file, and the step that takes rejected lines out of its working copy."""
+
+    staged: Differing  # its entry in HEAD and in the index
+    step: Write
+
+
+def _staged_among(root: str, paths: set[str]) -> dict[str, Differing]:
+    """How the index differs from HEAD in these paths, leaving out those that are unmerged."""
+    staged = entries.staged_over(root, read_head(root).commit) if git_folder(root) else {}
+    return {path: staged[path] for path in staged.keys() & paths if staged[path].new != UNMERGED}
+
+
+def _rejections_of_moves(
+    moves: Mapping[str, str],
+    steps: Mapping[str, Write],
+    staged: Mapping[str, Differing],
+    in_head: Mapping[str, str],
+) -> dict[str, _Rejection]:
+    """Pair each moved file's staged version with its rejection, by the index path to write.
+
+    A moved file is compared with what HEAD has at its old path. If the move itself is rejected,
+    what stays staged goes back to that path too.
+    """
+    rejections = {}
+    for path, source in moves.items():
+        holder = _holder(staged, path, source)
+        if holder and source in in_head:
+            ends_at = source if source in steps else path
+            step = Write(path, steps[path].before, steps[ends_at].after)
+            entry = Differing(in_head[source], staged[holder].new)
+            rejections[source if source in steps else holder] = _Rejection(entry, step)
+    return rejections
+
+
 def stored(root: str, wanted: Mapping[str, str | NewEntry]) -> dict[str, str]:
-    """Gives git the new contents, in one run, and returns plain entries."""
+    """Write the content of each NewEntry into git, in one run, and return plain index entries."""
     new = {path: entry for path, entry in wanted.items() if isinstance(entry, NewEntry)}
     plain = {path: entry for path, entry in wanted.items() if isinstance(entry, str)}
     if not new:
@@ -121,13 +174,17 @@ def stored(root: str, wanted: Mapping[str, str | NewEntry]) -> dict[str, str]:
 
 
 def _holder(staged: Mapping[str, Differing], path: str, source: str) -> str | None:
-    """The path under which a file's content is staged, which for a moved one can be either."""
+    """The path under which a file's content is staged, or None if it is not staged.
+
+    For a moved file that can be its new `path` or its old one, `source`.
+    """
     return next((p for p in (path, source) if p in staged and is_file(staged[p].new)), None)
 
 
 def _writes(
     root: str, held: Mapping[str, str], wanted: Mapping[str, str | NewEntry]
 ) -> list[GitWrite]:
+    """The writes that take index entries from `held` to `wanted`. git is given new contents."""
     final = stored(root, wanted)
     return [GitWrite(INDEX + p, held[p], final[p]) for p in sorted(final) if held[p] != final[p]]
 
@@ -135,6 +192,11 @@ def _writes(
 def _after_part(
     commit: Differing, held: str, working: bytes | None, blobs: Blobs
 ) -> str | NewEntry:
+    """The index entry for a file that was committed in part while `held` was staged.
+
+    Staged lines stay, unless they are a draft of what was committed. Where lines cannot be told
+    apart, as in a binary file, the index gets the committed version.
+    """
     if not is_file(commit.new):
         return commit.new
     mode = mode_of(held if mode_of(commit.old) == mode_of(commit.new) else commit.new)
@@ -150,13 +212,19 @@ def _after_part(
 def _after_rejection(
     staged: Differing, step: Write, store: ObjectStore, blobs: Blobs
 ) -> str | NewEntry:
-    """`staged.old` is HEAD's entry."""
+    """The index entry for a staged file, once `step` takes rejected lines out of the working file.
+
+    Staged lines stay, unless they are a draft of what was rejected. Where lines cannot be told
+    apart, the index goes back to HEAD's entry, which is `staged.old`.
+    """
     was, now = step.before, step.after
     if not (was and now and are_files(was, now)):
         return staged.old  # the whole file came or went
     if not is_file(staged.new):
         return staged.new
-    mode = mode_of(staged.old if staged.old and _runs(was) != _runs(now) else staged.new)
+    mode = mode_of(
+        staged.old if staged.old and _is_executable(was) != _is_executable(now) else staged.new
+    )
     if was.blob == now.blob:
         return NewEntry(mode, blobs[staged.new])
     texts = Texts.of(blobs[staged.old], blobs[staged.new], store.get(was.blob), store.get(now.blob))
@@ -165,5 +233,6 @@ def _after_rejection(
     return NewEntry(mode, texts.encoded(staged_drafts.after_rejection(*texts.lines)))
 
 
-def _runs(state: State) -> bool:
+def _is_executable(state: State) -> bool:
+    """Whether a file has its owner's execute bit, the only permission that git records."""
     return bool(state.mode & 0o100)

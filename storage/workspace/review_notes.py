@@ -37,11 +37,12 @@ class Seen(Struct, frozen=True):
 
     @property
     def content(self) -> bytes:
+        """The bytes of the hunk's new lines when it was seen. Empty if they were not stored."""
         return (self.lines or "").encode("latin-1")
 
     @property
     def has_place(self) -> bool:
-        """Whether it is known to be about some lines, and not a move, a mode or a binary file."""
+        """Whether the hunk is known to cover some lines, and is no move, mode or binary file."""
         return self.lines is not None or self.end > 0
 
 
@@ -83,17 +84,22 @@ class Comment(Struct, frozen=True):
 
     @property
     def id(self) -> str:
-        """The thread's name in commands and prompts."""
+        """The thread's short name in commands and prompts, such as `c1a2b3`."""
         return "c" + hashlib.sha256(repr(float(self.time)).encode()).hexdigest()[:5]
 
     @property
     def messages(self) -> "list[Comment]":
-        """All of the thread's, oldest first."""
+        """All the messages that the person wrote in this thread, oldest first, ending with this
+        one.
+        """
         return [*self.previous.messages, self] if self.previous else [self]
 
     @property
     def tag(self) -> str:
-        """What this message is known by in a prompt: `[c1a2b3]`, then `[c1a2b3.2]` and so on."""
+        """The label by which a transcript shows that this message arrived in a prompt.
+
+        It is `[c1a2b3]` for a thread's first message, then `[c1a2b3.2]` and so on.
+        """
         return f"[{self.id}.{len(self.messages)}]" if self.previous else f"[{self.id}]"
 
 
@@ -106,6 +112,8 @@ class Trail(Struct, frozen=True):
 
 
 class Notes(Struct):
+    """All that is stored of one workspace's review."""
+
     seen: list[Seen] = []
     comments: list[Comment] = []
     kept_until: float = 0  # outside a repository: all turns before this time are kept
@@ -114,10 +122,12 @@ class Notes(Struct):
 
     @property
     def paths(self) -> set[str]:
+        """The files that have a review mark or a comment."""
         return {mark.path for mark in self.seen} | {comment.path for comment in self.comments}
 
 
 def read_notes(workspace: Workspace) -> Notes:
+    """Load a workspace's review marks and comments. They are empty if it was never reviewed."""
     path = workspace.folder / "review.json"
     try:
         fields = json.loads(path.read_bytes())
@@ -131,8 +141,13 @@ def read_notes(workspace: Workspace) -> Notes:
 
 @contextmanager
 def changing_notes(workspace: Workspace) -> Iterator[Notes]:
+    """Yield a workspace's review notes to be changed under a lock, and then save them.
+
+    Marks and resolved threads are dropped after 60 days.
+    """
     with workspace.lock("review"):
-        yield (notes := read_notes(workspace))
+        notes = read_notes(workspace)
+        yield notes
         notes.seen = [seen for seen in notes.seen if time.time() - seen.time < _MARKS_LAST]
         long_ago = time.time() - _MARKS_LAST
         notes.comments = [c for c in notes.comments if not 0 < c.resolved < long_ago]

@@ -32,7 +32,11 @@ _SCRATCH_REF = b"refs/turnback/scratch"  # fast-import needs a name, which is ne
 def rewrite_commits(
     lock: IndexLock, journal: Journal, operation: Operation, rewrite: Rewrite, voice: Voice
 ) -> Operation:
-    """The operation's own commits so far are the fixups. Returns it with the new ones instead."""
+    """Replace the git branch's last commits with folded, reworded or dropped ones.
+
+    The commits that the operation has made so far are the fixups to fold. Returns the operation
+    with the new commits in their place.
+    """
     lock.take()
     root, fixups = lock.root, [made.commit for made in operation.commits]
     head = rewrite.head._replace(commit=fixups[-1]) if fixups else rewrite.head
@@ -44,24 +48,39 @@ def rewrite_commits(
     run_hook(root, rewrite.habits, ["pre-rebase", base or "--root"], voice)
 
     steps = _steps_after(lock, list(map(Step.of, commits)), fixups, rewrite, voice)
-    made = list(_made(lock, base, steps, rewrite, voice))
-    tip = made[-1].commit if made else base
-    if not tip:
-        raise Refusal("That would leave this git branch with no commit.")
-    changed = entries.between(root, head.commit, tip)
-    if changed and not rewrite.drop:
-        raise Failure("The new commits would not end in the same files, so the old ones stay.")
-    renamed = {step.commit.name: one.commit for step, one in zip(steps, made, strict=True)}
-    gone = {commit.name: "" for commit in commits if commit.name not in (*renamed, *fixups)}
-    writes = [*moving(head, tip), *_index_following(root, head, changed)]
-    done = replace(operation, git=chained(operation.git, writes), renamed=renamed | gone)
+    made = list(_make_commits(lock, base, steps, rewrite, voice))
+    writes = _writes_to_tip(root, head, made[-1].commit if made else base, rewrite)
+    old_names = [commit.name for commit in commits if commit.name not in fixups]
+    renamed = _new_names(old_names, steps, made)
+    done = replace(operation, git=chained(operation.git, writes), renamed=renamed)
     journal.begin(replace(done, commits=(*operation.commits, *made)))  # a kill finds either
     write_git(lock, writes, operation.title)
     return replace(done, commits=tuple(made))
 
 
+def _writes_to_tip(root: str, head: Head, tip: str, rewrite: Rewrite) -> list[GitWrite]:
+    """The writes that move the git branch and the index to a rewrite's last new commit.
+
+    As a last check, only a drop may end in other files than the old commits did.
+    """
+    if not tip:
+        raise Refusal("That would leave this git branch with no commit.")
+    changed = entries.between(root, head.commit, tip)
+    if changed and not rewrite.drop:
+        raise Failure("The new commits would not end in the same files, so the old ones stay.")
+    return [*moving(head, tip), *_index_following(root, head, changed)]
+
+
+def _new_names(
+    old_names: Sequence[str], steps: Sequence[Step], made: Sequence[MadeCommit]
+) -> dict[str, str]:
+    """Map each commit that a rewrite replaced to the one made for it, or to "" if it is gone."""
+    renamed = {step.commit.name: new.commit for step, new in zip(steps, made, strict=True)}
+    return renamed | {name: "" for name in old_names if name not in renamed}
+
+
 def tell_of_rewrite(root: str, operation: Operation, rewrite: Rewrite, voice: Voice) -> None:
-    """As a rebase ends: notes follow their commits, and the post-rewrite hook is told."""
+    """End a rewrite like a rebase: copy git's notes to the new commits and run `post-rewrite`."""
     pairs = "".join(f"{old} {new}\n" for old, new in operation.renamed.items() if new).encode()
     if pairs:
         git(["notes", "copy", "--for-rewrite=rebase"], root, pairs, check=False, as_user=True)
@@ -71,6 +90,7 @@ def tell_of_rewrite(root: str, operation: Operation, rewrite: Rewrite, voice: Vo
 def _steps_after(
     lock: IndexLock, steps: list[Step], fixups: Sequence[str], rewrite: Rewrite, voice: Voice
 ) -> list[Step]:
+    """The commits as they are to be, once a rewrite's folds, drop and new message are applied."""
     moved = (step for step in steps if step.commit.name in (*fixups, rewrite.drop))
     replay = Replay(lock.root, steps, (path for step in moved for path in step.changes))
     for fixup, target in zip(fixups, rewrite.targets, strict=False):
@@ -78,12 +98,14 @@ def _steps_after(
     if rewrite.drop:
         replay.drop(replay.step(rewrite.drop))
     if rewrite.message is not None:
-        replay.step(rewrite.oldest).message = _accepted(lock, rewrite, voice)
+        replay.step(rewrite.oldest).message = _message_after_hooks(lock, rewrite, voice)
     return replay.remaining()
 
 
 def _index_following(root: str, head: Head, changed: Mapping[str, Differing]) -> list[GitWrite]:
-    """What a drop takes out leaves the index too, and what else is staged there stays."""
+    """The writes that take a dropped commit's change out of the index, and keep what else is
+    staged.
+    """
     if not changed:
         return []
     staged = entries.staged_over(root, head.commit)
@@ -91,8 +113,8 @@ def _index_following(root: str, head: Head, changed: Mapping[str, Differing]) ->
     return following_commit(root, changed, staged, dict.fromkeys(changed), {})
 
 
-def _accepted(lock: IndexLock, rewrite: Rewrite, voice: Voice) -> str:
-    """The new message, once the hooks for messages have had their say."""
+def _message_after_hooks(lock: IndexLock, rewrite: Rewrite, voice: Voice) -> str:
+    """Pass a reworded commit's message through the user's message hooks, and return the result."""
     root, file = lock.root, lock.message
     file.write_bytes(os.fsencode(f"{rewrite.message}\n"))
     run_hook(root, rewrite.habits, ["prepare-commit-msg", str(file), "message"], voice)
@@ -102,11 +124,14 @@ def _accepted(lock: IndexLock, rewrite: Rewrite, voice: Voice) -> str:
     raise Refusal("A commit needs a message.")
 
 
-def _made(
+def _make_commits(
     lock: IndexLock, base: str, steps: Sequence[Step], rewrite: Rewrite, voice: Voice
 ) -> Iterator[MadeCommit]:
-    """Each keeps its author and its dates. The committer is the user, who signs if they do."""
-    imported = _imported(lock.root, base, steps)
+    """Make a new commit for each step, on top of `base`, without moving any ref.
+
+    Each keeps its author and its dates. The committer is the user, who signs if they usually do.
+    """
+    imported = _import_commits(lock.root, base, steps)
     parent = base
     for step, unsigned in zip(steps, imported, strict=True):
         is_signed = rewrite.habits.signs
@@ -115,7 +140,10 @@ def _made(
 
 
 def _signed(lock: IndexLock, step: Step, unsigned: str, parent: str, voice: Voice) -> str:
-    """A commit like `unsigned`, on that parent, with the user's signature."""
+    """Make a signed copy of a step's `unsigned` commit on that parent, and return its hash.
+
+    `git fast-import`, which made the unsigned one, cannot sign.
+    """
     stop_if_abandoned()
     old = step.commit
     lock.message.write_bytes(os.fsencode(step.message))
@@ -130,8 +158,11 @@ def _signed(lock: IndexLock, step: Step, unsigned: str, parent: str, voice: Voic
     return run_with_voice(command, lock.root, about, voice).decode().strip()
 
 
-def _imported(root: str, base: str, steps: Sequence[Step]) -> list[str]:
-    """An unsigned commit for each step, from one run of git."""
+def _import_commits(root: str, base: str, steps: Sequence[Step]) -> list[str]:
+    """Make an unsigned commit for each step, on top of `base`, and return their hashes.
+
+    One run of `git fast-import` does it, with no checkout and no ref moved.
+    """
     committer, script = _committer(root), []
     for number, step in enumerate(steps, 1):
         old, message = step.commit, os.fsencode(step.message)
@@ -139,23 +170,24 @@ def _imported(root: str, base: str, steps: Sequence[Step]) -> list[str]:
         script.append(os.fsencode(f"author {old.author} <{old.email}> {old.authored}\n"))
         script.append(os.fsencode(f"committer {committer} {old.committed}\n"))
         script.append(b"data %d\n%s\n" % (len(message), message))
-        script += [f"from {base}\n".encode()] if base and number == 1 else []
-        ordered = sorted(step.changes, key=lambda path: bool(step.changes[path].new))
-        script += (_order(path, step.changes[path].new) for path in ordered)
+        if base and number == 1:
+            script.append(f"from {base}\n".encode())
+        deletions_first = sorted(step.changes, key=lambda path: bool(step.changes[path].new))
+        script += (_file_command(path, step.changes[path].new) for path in deletions_first)
         script.append(b"\nget-mark :%d\n" % number)
     script.append(b"reset %s\n\n" % _SCRATCH_REF)
     return git(["fast-import", "--quiet"], root, b"".join(script)).stdout.decode().split()
 
 
 def _committer(root: str) -> str:
-    """The user's name and address, as in "Pat <pat@example.org>"."""
+    """The user's name and address for rewritten commits, as in "Pat <pat@example.org>"."""
     if found := git_says(["var", "GIT_COMMITTER_IDENT"], root, as_user=True):
         return found[: found.rindex(">") + 1]
     raise Refusal("git does not know who you are. Set user.name and user.email with `git config`.")
 
 
-def _order(path: str, version: Version) -> bytes:
-    """One line of fast-import's language."""
+def _file_command(path: str, version: Version) -> bytes:
+    """The `git fast-import` command that gives a path this version in a commit, or deletes it."""
     quoted = b'"%s"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
     if isinstance(version, NewEntry):
         mode, content = version.mode.encode(), version.content

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from turnback.storage.errors import Refusal
 
@@ -11,31 +12,40 @@ _TICK_NS = 2 * 10**9  # a folder this fresh can change again and keep its times
 
 
 def fold(path: str) -> str:
-    """Equal for two spellings that a disk may take for one, by case or by Unicode form."""
+    """A key that is equal for spellings that a disk may take for one, by case or Unicode form."""
     if path.isascii():
         return path.lower()
     return _decomposed(_decomposed(path).casefold())
 
 
 def _decomposed(text: str) -> str:
+    """A name with its accents as separate characters, so that both Unicode forms compare equal."""
     import unicodedata  # few hook calls meet a name that needs it
 
     return unicodedata.normalize("NFD", text)
 
 
 def true_path(path: str) -> str:
-    """The one name of a place: links resolved, and spelled as on the disk."""
+    """The one name that identifies a place: links resolved, and spelled as on the disk."""
     return Speller().respell("/", os.path.realpath(path))
 
 
+class _Listing(NamedTuple):
+    identity: tuple[int, ...]  # the folder's inode and times, which change with its names
+    spellings: dict[str, list[str]]  # its names, by their folded form
+
+
 class Speller:
-    """Asks the disk, and remembers the folders it had to list for as long as they stay the same."""
+    """Finds how the disk spells paths. It remembers a folder's listing until the folder changes."""
 
     def __init__(self) -> None:
-        self._listings: dict[str, tuple[tuple[int, ...], dict[str, list[str]]]] = {}
+        self._listings: dict[str, _Listing] = {}
 
     def respell(self, root: str, path: str) -> str:
-        """A path below `root`, or an absolute one, with the part that exists as the disk has it."""
+        """Spell the existing part of a path as the disk does, which matters where it ignores case.
+
+        The path is relative to `root`, or absolute.
+        """
         folder = "" if path.startswith("/") else root.rstrip("/")
         names = path.split("/")
         for at, name in enumerate(names):
@@ -45,6 +55,7 @@ class Speller:
         return "/".join(names)
 
     def _name_in(self, folder: str, name: str) -> str:
+        """The spelling under which a folder holds a name, or the name itself if it holds none."""
         # Where case counts, one failed look-up settles it, and no folder is listed.
         if name.isascii() and not _exists(f"{folder}/{name.swapcase()}"):
             return name
@@ -57,21 +68,27 @@ class Speller:
         return name if name in spellings else spellings[0]
 
     def _listing(self, folder: str) -> dict[str, list[str]]:
+        """A folder's names, grouped by their folded form, to look up how the disk spells one.
+
+        The answer is cached, unless the folder is so fresh that another change could keep its
+        times.
+        """
         status = os.stat(folder)
         identity = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
         known = self._listings.get(folder)
-        if known and known[0] == identity:
-            return known[1]
+        if known and known.identity == identity:
+            return known.spellings
         is_settled = status.st_ctime_ns < time.time_ns() - _TICK_NS
         listing: dict[str, list[str]] = {}
         for name in os.listdir(folder):
             listing.setdefault(fold(name), []).append(name)
         if is_settled:
-            self._listings[folder] = (identity, listing)
+            self._listings[folder] = _Listing(identity, listing)
         return listing
 
 
 def _exists(path: str) -> bool:
+    """Whether the disk finds anything by this name, in any spelling. A broken link counts."""
     try:
         return os.access(path, os.F_OK, follow_symlinks=False)
     except ValueError:  # a transcript can name a path that no disk could hold
@@ -88,7 +105,10 @@ def are_one_name(root: str, first: str, second: str) -> bool:
 
 
 def ignores_case(folder: str) -> bool:
-    """Found out without writing, by asking for the nearest name there is in another case."""
+    """Whether the disk that holds a folder ignores case.
+
+    It finds that out without writing, by asking for the nearest existing name in the other case.
+    """
     while True:
         try:
             names = set(os.listdir(folder))
