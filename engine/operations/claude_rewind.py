@@ -1,7 +1,7 @@
 """Claude's own rewind, made reversible: all it may touch is saved first and checked after."""
 
 import asyncio
-import os
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
@@ -9,12 +9,12 @@ from turnback.engine.agent.loading import load_sdk
 from turnback.engine.files.branch_files import BranchFiles, files_of
 from turnback.engine.operations.doubts import present_doubts
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.history import load_history
+from turnback.engine.sessions.history import NumberedTurn, load_history
 from turnback.engine.sessions.require_directory import require_directory
-from turnback.storage.claude.backups import backup_state, recorded_checkpoint
+from turnback.storage.claude.backups import Backup, backup_state, recorded_checkpoint
 from turnback.storage.claude.idle import close_idle_session
 from turnback.storage.errors import Refusal
-from turnback.storage.notices import Kind, by_urgency
+from turnback.storage.notices import Kind, Notice, by_urgency
 from turnback.storage.snapshots.state import ANY_MODE, State
 from turnback.storage.text.merge import keeping_mode
 from turnback.storage.threads import reading, writing
@@ -24,10 +24,14 @@ from turnback.storage.workspace.apply import let_another_write
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Mark, Write
 from turnback.storage.workspace.plan import Offer, Plan
+from turnback.storage.workspace.planner import outside_workspace
 
 
 async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
-    """What Claude's rewind should do. Its steps include the paths it may touch and should not."""
+    """Plan what Claude's own rewind to before a turn should do, so its files can be saved first.
+
+    The steps also include the paths that it may touch and should leave as they are.
+    """
     require_directory(branch)
     history = await load_history(catalog, branch)
     turn = history.turn(before)
@@ -51,13 +55,17 @@ async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
 
 
 async def carry_out_native(catalog: Catalog, branch: Branch, before: int, plan: Plan) -> Plan:
-    """Returns the plan as it really went."""
+    """Have Claude rewind the files itself, journalled like any operation, so that redo reverses it.
+
+    Returns the plan with the steps that really happened, and a notice for the files that it missed.
+    """
     prompt = (await load_history(catalog, branch)).turn(before).as_filed.uuid
     await writing(close_idle_session, catalog.folders, branch.session)
     await load_sdk()
     from turnback.engine.agent.sessions import rewind_files
 
     def rewind() -> None:
+        """Run Claude's rewind to its end, in the thread that holds the workspace's lock."""
         asyncio.run(rewind_files(branch.session, branch.cwd, prompt))
 
     workspace = Workspace(catalog.folders.data, plan.root)
@@ -71,58 +79,85 @@ async def carry_out_native(catalog: Catalog, branch: Branch, before: int, plan: 
 
 
 def _content(state: State | None) -> str | None:
-    return state and state.blob
+    """A state's content without its mode, which is all that Claude's rewind restores."""
+    return state.blob if state else None
 
 
 def _plan(files: BranchFiles, before: int) -> Plan:
-    history, branch, workspace = files.history, files.branch, files.workspace
-    later = history.turns[before - 1 :]
-    targets: dict[str, State | None] = {}
-    notices = [Kind.CLAUDE_OVERWRITES.about()]
-    for turn in (*later, *history.turns[: before - 1]):
-        if turn.file != branch.file:
-            continue
-        roots = [files.catalog.folders.claude]
-        checkpoint = recorded_checkpoint(
-            roots, [branch.session], turn.file, turn.as_filed, branch.cwd
-        )
-        for recorded in checkpoint.paths:
-            path, backup = workspace.locate(recorded), checkpoint.backup(recorded)
-            if path not in targets and backup:
-                known = backup.usable and turn.number >= before
-                targets[path] = (
-                    backup_state(workspace.store, backup) if known else workspace.observe(path)
-                )
-                if not backup.usable and turn.number >= before:
-                    kind = Kind.MASKED if backup.withheld else Kind.BACKUP_DELETED
-                    notices.append(kind.about(path))
-    steps = []
-    for path, target in sorted(targets.items()):
-        now = workspace.observe(path)
-        after = keeping_mode(target, now)
-        steps.append(
-            Write(
-                path, now, after._replace(mode=0o644) if after and after.mode == ANY_MODE else after
-            )
-        )
+    """Work out from Claude's checkpoints what its rewind to before a turn will write, and miss."""
+    workspace = files.workspace
+    targets, unusable = _targets(files, before)
+    steps = [_step_to(workspace, path, targets[path]) for path in sorted(targets)]
+    notices = [Kind.CLAUDE_OVERWRITES.about(), *unusable]
     marks = []
-    for turn in later:
-        record = files.record(turn)
-        paths = set(record.changes)
-        marks += [Mark(turn.key, path, True) for path in sorted(paths & set(targets))]
-        beyond = sorted(paths - set(targets))
-        missed = [*record.uncovered, *([Kind.BEYOND_CLAUDE.about(*beyond)] if beyond else ())]
-        notices += [notice.under(f"Turn {turn.number}") for notice in missed]
-    notices += [Kind.OUTSIDE_WORKSPACE.about(s.path) for s in steps if os.path.isabs(s.path)]
+    for turn in files.history.turns[before - 1 :]:
+        covered = files.record(turn).changes.keys() & targets
+        marks += [Mark(turn.key, path, undone=True) for path in sorted(covered)]
+        notices += _not_covered(files, turn, targets)
+    notices += [*outside_workspace(steps), *present_doubts(files.catalog, workspace)]
     return Plan(
         root=workspace.root,
         kind="rewind",
         title=f"Claude's own rewind to before turn {before}",
-        branches=(branch.id,),
+        branches=(files.branch.id,),
         steps=tuple(steps),
-        offers=tuple(Offer(step, "planned", True) for step in steps if step.before != step.after),
+        offers=tuple(Offer(s, "planned", ticked=True) for s in steps if s.before != s.after),
         marks=tuple(marks),
-        undecided=(),
-        notices=by_urgency((*notices, *present_doubts(files.catalog, workspace))),
+        notices=by_urgency(notices),
         follows=files.journal.length,
     )
+
+
+def _targets(files: BranchFiles, before: int) -> tuple[dict[str, State | None], list[Notice]]:
+    """What each file that Claude tracks should hold after its rewind, and notices of lost backups.
+
+    That is the file's first backup from turn `before` on. A file with no usable one should stay.
+    """
+    workspace, turns = files.workspace, files.history.turns
+    targets: dict[str, State | None] = {}
+    notices = []
+    for turn in (*turns[before - 1 :], *turns[: before - 1]):
+        is_rewound = turn.number >= before
+        for path, backup in _backups(files, turn):
+            if path in targets:
+                continue
+            if is_rewound and backup.usable:
+                targets[path] = backup_state(workspace.store, backup)
+                continue
+            targets[path] = workspace.observe(path)
+            if is_rewound:
+                kind = Kind.MASKED if backup.withheld else Kind.BACKUP_DELETED
+                notices.append(kind.about(path))
+    return targets, notices
+
+
+def _backups(files: BranchFiles, turn: NumberedTurn) -> Iterator[tuple[str, Backup]]:
+    """Yield each path in a turn's checkpoint, with Claude's backup of it.
+
+    A turn from another session's file has none, since Claude's rewind cannot reach those.
+    """
+    branch, roots = files.branch, [files.catalog.folders.claude]
+    if turn.file != branch.file:
+        return
+    checkpoint = recorded_checkpoint(roots, [branch.session], turn.file, turn.as_filed, branch.cwd)
+    for recorded in checkpoint.paths:
+        if backup := checkpoint.backup(recorded):
+            yield files.workspace.locate(recorded), backup
+
+
+def _step_to(workspace: Workspace, path: str, target: State | None) -> Write:
+    """The step that takes a path to its backup. A backup has no mode, so the file keeps its own."""
+    now = workspace.observe(path)
+    after = keeping_mode(target, now)
+    if after and after.mode == ANY_MODE:
+        after = after._replace(mode=0o644)
+    return Write(path, now, after)
+
+
+def _not_covered(files: BranchFiles, turn: NumberedTurn, tracked: Collection[str]) -> list[Notice]:
+    """Notices for the changes of a turn that Claude's rewind leaves, such as a command's."""
+    record = files.record(turn)
+    missed = list(record.uncovered)
+    if beyond := sorted(record.changes.keys() - tracked):
+        missed.append(Kind.BEYOND_CLAUDE.about(*beyond))
+    return [notice.under(f"Turn {turn.number}") for notice in missed]

@@ -1,6 +1,6 @@
 """Reasons to show a plan first instead of acting on one key."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -8,26 +8,39 @@ from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.records.calls import recorded_path, writing_calls
 from turnback.engine.files.records.from_snapshots import SnapshotRecord
 from turnback.engine.files.records.record import TurnRecord
-from turnback.engine.operations.git_rows import GitRows, other_branch_doubts
+from turnback.engine.operations.git_rows import GitRows
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn, load_history
 from turnback.storage.claude.idle import open_sessions
 from turnback.storage.claude.processes import calling_session
 from turnback.storage.files import is_within
 from turnback.storage.git.repository import operation_under_way
-from turnback.storage.git.state import commit_at_head, is_ancestor
+from turnback.storage.git.state import (
+    BRANCH,
+    STAGED,
+    GitState,
+    Standing,
+    commit_at_head,
+    is_ancestor,
+    standing_of,
+)
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.strings import one_line
 from turnback.storage.threads import reading
+from turnback.storage.transcripts.model import Branch
 from turnback.storage.transcripts.tool_names import EDITING
 from turnback.storage.workspace.directory import Workspace, is_worktree, workspace_root
 from turnback.storage.workspace.plan import Plan
 
-_IDLE_RESET = "reset: moving to HEAD"
+_IDLE_RESET = "reset: moving to HEAD"  # what `git stash` leaves in the reflog, though HEAD stays
 
 
 def present_doubts(catalog: Catalog, workspace: Workspace) -> list[Notice]:
-    """What is going on in the workspace now. A session that asks for this itself is waiting."""
+    """Doubts about writing to a workspace right now: an agent is running there, or git is
+    mid-merge.
+
+    A session that asks for the operation itself does not count, since it is waiting.
+    """
     doubts = []
     for session, process in open_sessions(catalog.folders).items():
         if session == calling_session():
@@ -43,43 +56,71 @@ def present_doubts(catalog: Catalog, workspace: Workspace) -> list[Notice]:
 
 
 async def overlap_doubts(files: BranchFiles, turns: Sequence[NumberedTurn]) -> list[Notice]:
-    """Other sessions that were writing to the workspace while one of these turns ran."""
+    """A doubt for each other session that wrote to the workspace while one of these turns ran.
+
+    Its changes may have been recorded as that turn's, and an undo would then take them out.
+    """
     if not turns:
         return []
-    catalog, workspace, history = files.catalog, files.workspace, files.history
-    ours = {turn.key for turn in history.turns}
-    first, last = min(turn.started for turn in turns), max(turn.ended for turn in turns)
+    start, end = min(turn.started for turn in turns), max(turn.ended for turn in turns)
     doubts = []
-    for other in list(catalog.branches.values()):
-        is_recent = other.updated >= first or other.status == "running"
-        if other.id == history.branch.id or not (other.cwd and is_recent and other.started <= last):
-            continue
-        root = workspace_root(other.cwd)
-        if not _reaches(root, workspace.root):
-            continue
-        own = (await load_history(catalog, other)).own
-        writing = [t for t in own if t.as_filed.writes and t.as_filed.key not in ours]
-        for turn in turns:
-            theirs = [t for t in writing if t.started < turn.ended and turn.started < t.ended]
-            if theirs and (
-                root == workspace.root
-                or await reading(_may_be_theirs, files.record(turn), root, theirs)
-            ):
-                doubts.append(Kind.OTHER_SESSION.about(title=other.title, turn=turn.number))
+    for other in list(files.catalog.branches.values()):
+        if other.id != files.history.branch.id and _may_have_run(other, start, end):
+            doubts += await _overlaps_with(other, files, turns)
     return doubts
 
 
+def _may_have_run(branch: Branch, start: float, end: float) -> bool:
+    """Whether a session may have been at work between two times, without reading its turns."""
+    is_recent = branch.updated >= start or branch.status == "running"
+    return bool(branch.cwd) and is_recent and branch.started <= end
+
+
+async def _overlaps_with(
+    other: Branch, files: BranchFiles, turns: Sequence[NumberedTurn]
+) -> list[Notice]:
+    """A doubt for each of these turns whose files the session `other` may have written too."""
+    root = workspace_root(other.cwd)
+    if not _reaches(root, files.workspace.root):
+        return []
+    writing = await _writing_turns(other, files)
+    doubts = []
+    for turn in turns:
+        theirs = [t for t in writing if t.started < turn.ended and turn.started < t.ended]
+        if theirs and (
+            root == files.workspace.root
+            or await reading(_may_be_theirs, files.record(turn), root, theirs)
+        ):
+            doubts.append(Kind.OTHER_SESSION.about(title=other.title, turn=turn.number))
+    return doubts
+
+
+async def _writing_turns(other: Branch, files: BranchFiles) -> list[NumberedTurn]:
+    """Another session's turns that may have written files, less those shared with this one."""
+    ours = {turn.key for turn in files.history.turns}
+    own = (await load_history(files.catalog, other)).own
+    return [turn for turn in own if turn.as_filed.writes and turn.as_filed.key not in ours]
+
+
 def _reaches(theirs: str, ours: str) -> bool:
-    """Whether workspaces nest. A worktree is there to keep its files from the sessions around."""
+    """Whether a session in the workspace `theirs` can change files of `ours`, since the two nest.
+
+    A worktree is there to keep its files from the sessions around it, so those do not reach it.
+    """
     return is_within(theirs, ours) or (is_within(ours, theirs) and not is_worktree(ours))
 
 
 def _shares_files(theirs: str, ours: str) -> bool:
+    """Whether two workspaces are one, or nest with no worktree keeping the inner one apart."""
     return _reaches(theirs, ours) and _reaches(ours, theirs)
 
 
 def _may_be_theirs(record: TurnRecord, root: str, theirs: list[NumberedTurn]) -> bool:
-    """Whether turns in the workspace `root` could have made a change that counts as this one's."""
+    """Whether another session's turns could have made a change that `record` counts as its own.
+
+    They ran in the nested or enclosing workspace `root`. An edit must name a changed file, while a
+    command may have changed anything under `root`.
+    """
     workspace = record.mapper.workspace
     changed = set(map(workspace.absolute, record.changes))
     for other in theirs:
@@ -94,7 +135,7 @@ def _may_be_theirs(record: TurnRecord, root: str, theirs: list[NumberedTurn]) ->
 
 
 def unsure_doubts(records: Sequence[TurnRecord], plan: Plan) -> Plan:
-    """Adds a doubt for the files that the plan would change and someone else may have written.
+    """Add a doubt to a plan for the files that it would change and someone else may have written.
 
     To bring back a deleted file harms nobody, so that raises none.
     """
@@ -110,36 +151,82 @@ def unsure_doubts(records: Sequence[TurnRecord], plan: Plan) -> Plan:
 
 
 def _unsure_of(record: SnapshotRecord, at_stake: set[str]) -> Iterator[Notice]:
-    for stretch in (s for s in record.stretches if s.is_own and s.author == "unsure"):
-        written = {c.path for c in stretch.changes if c.after and c.is_of_a_file}
-        if paths := sorted(written & at_stake):
-            slowest = max(stretch.calls, key=lambda call: record.spans[call].seconds)
-            window, command = record.spans[slowest], one_line(record.command_of(slowest), 60)
-            how = f"ran for {max(window.seconds, 0.1):.1f} s"
-            yield Kind.UNSURE.about(
-                *paths,
-                call=f"`{command}`" if command else "a tool",
-                ran="ran, until it was stopped" if window.closed.is_late else how,
-            )
+    """Yield a doubt for each slow call of a turn during which files `at_stake` were written.
+
+    The person may have saved them while the call ran.
+    """
+    for stretch in record.stretches:
+        if stretch.is_own and stretch.author == "unsure":
+            written = {c.path for c in stretch.changes if c.after and c.is_of_a_file}
+            if paths := sorted(written & at_stake):
+                yield _changed_during(record, stretch.calls, paths)
+
+
+def _changed_during(record: SnapshotRecord, calls: Iterable[str], paths: list[str]) -> Notice:
+    """The doubt that files changed while the slowest of these calls ran, and for how long."""
+    slowest = max(calls, key=lambda call: record.spans[call].seconds)
+    span, command = record.spans[slowest], one_line(record.command_of(slowest), 60)
+    ran_for = f"ran for {max(span.seconds, 0.1):.1f} s"
+    return Kind.UNSURE.about(
+        *paths,
+        call=f"`{command}`" if command else "a tool",
+        ran="ran, until it was stopped" if span.closed.is_late else ran_for,
+    )
 
 
 def shell_edit_doubts(records: Iterable[TurnRecord], plan: Plan) -> list[Notice]:
-    told = {path for record in records for path in record.by_commands}
-    paths = sorted(told.intersection([*plan.changed, *plan.undecided]))
+    """A doubt for the plan's files of which only the transcript says that a command changed them.
+
+    With no snapshot, such a change includes whatever the person saved while the command ran.
+    """
+    by_commands = {path for record in records for path in record.by_commands}
+    paths = sorted(by_commands.intersection([*plan.changed, *plan.undecided]))
     return [Kind.SHELL_EDIT_UNSURE.about(*paths)] if paths else []
 
 
 def git_findings(record: TurnRecord, git: GitRows) -> list[Notice]:
-    """Call it before the turn's own rows are added."""
-    number, found = record.turn.number, record.git
-    doubts = other_branch_doubts(git.root, git.result, found.standing, f"Turn {number} ran")
+    """Doubts about undoing a turn that ran on another git branch, or that moved HEAD unrecorded.
+
+    Call it before the turn's own rows are added to `git`.
+    """
+    number, did = record.turn.number, record.git
+    doubts = other_branch_doubts(git.root, git.result, did.standing, f"Turn {number} ran")
     if record.coverage == "workspace":  # which has what a move brought among the turn's changes
-        moves = (move for move in found.moves if not move.is_commit and move.message != _IDLE_RESET)
-        doubts += [Kind.HEAD_MOVED.about(turn=number, how=move.message) for move in moves][:1]
+        moves = [move for move in did.moves if not move.is_commit and move.message != _IDLE_RESET]
+        if moves:
+            doubts.append(Kind.HEAD_MOVED.about(turn=number, how=moves[0].message))
     return doubts
 
 
+def other_branch_doubts(
+    root: str, state: GitState, then: Standing | None, what: str
+) -> list[Notice]:
+    """A doubt if the workspace is on another git branch than the one that some work was done on.
+
+    A branch that was made since, from where the work was, only gives that work a new name, and
+    raises none. `what` begins the sentence, as in "Turn 2 ran".
+    """
+    now = standing_of(state)
+    if not (then and now) or then.branch == now.branch:
+        return []
+    commit = then.commit or state.get(BRANCH + then.branch, "")
+    is_new = now.branch not in then.others
+    if is_new and commit and is_ancestor(root, commit, commit_at_head(state)):
+        return []
+    return [Kind.OTHER_GIT_BRANCH.about(what=what, then=then.branch, now=now.branch)]
+
+
+def still_staged(state: GitState, start: GitState, paths: Collection[str]) -> list[Notice]:
+    """A notice for the undone paths that were staged after `start`, and still are in `state`.
+
+    What comes out of those files would still go into the next commit.
+    """
+    staged = [p for p in paths if state.get(STAGED + p) not in (None, start.get(STAGED + p))]
+    return [Kind.STILL_STAGED.about(*staged)] if staged else []
+
+
 def commits_staying(record: TurnRecord, git: GitRows) -> list[Notice]:
+    """A notice for each commit that a turn made, and that HEAD still has after the plan."""
     made = record.git.made if record.turn.as_run.writes else ()
     head = commit_at_head(git.result) if made else ""
     staying = [commit[:7] for commit in made if is_ancestor(git.root, commit, head)]

@@ -1,5 +1,7 @@
 """Which earlier adopts give way to a new one, and what takes them back."""
 
+from typing import NamedTuple
+
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.ledger.adopts import is_adopted
 from turnback.engine.files.tree import Tree
@@ -10,6 +12,21 @@ from turnback.storage.text.merge import merge
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal, Operation
 from turnback.storage.workspace.planner import Planner
+
+
+class Replacing(NamedTuple):
+    """What the person said about the forks that were adopted before. See `plan_adopt`."""
+
+    instead: bool | None
+    as_winner: bool
+
+    def among(self, files: BranchFiles, adoptions: list[Operation]) -> list[Operation]:
+        """Choose the earlier adopts of relatives that come out when this branch is adopted."""
+        if self.instead is not None:
+            return adoptions if self.instead else []
+        if self.as_winner:
+            return _not_built_on(files, adoptions)
+        return _started_together(files, adoptions)
 
 
 def adopted_relatives(files: BranchFiles, journal: Journal) -> list[Operation]:
@@ -27,7 +44,9 @@ def adopted_relatives(files: BranchFiles, journal: Journal) -> list[Operation]:
 
 
 def take_back(planner: Planner, adoptions: list[Operation]) -> None:
-    """Only what they wrote. They come newest first."""
+    """Add to a plan the changes that take out what these earlier adopts wrote. They come newest
+    first.
+    """
     for operation in adoptions:
         written = written_by(planner, operation)
         for change in written:
@@ -36,25 +55,32 @@ def take_back(planner: Planner, adoptions: list[Operation]) -> None:
 
 
 def adopt_committed(workspace: Workspace, adopt: Operation, written: list[Change]) -> list[Notice]:
+    """A doubt about taking an adopt back, if what it wrote has been committed since."""
     paths = committed_since(workspace, adopt.time, written)
     return [Kind.ADOPT_COMMITTED.about(*paths)] if paths else []
 
 
 def written_by(planner: Planner, adopt: Operation) -> list[Change]:
-    """Less what it wrote to take back the adopts that it replaced, which stay out."""
+    """The changes by which an adopt brought its own fork's work into the files.
+
+    Its steps may also have taken out the adopts that it replaced. That part is left out, so that
+    those stay out when these changes are reversed.
+    """
     changes = {step.path: Change(step.path, step.before, step.after) for step in adopt.steps}
-    for replaced in (op for op in planner.journal.operations[::-1] if op.number in adopt.replaces):
-        for path, before, after in written_by(planner, replaced):
+    replaced = [op for op in reversed(planner.journal.operations) if op.number in adopt.replaces]
+    for earlier in replaced:
+        for path, before, after in written_by(planner, earlier):
             if path in changes:
                 rest = merge(planner.workspace.store, changes[path].before, after, before, "lines")
                 changes[path] = changes[path]._replace(before=rest.state)
     return [change for change in changes.values() if change.before != change.after]
 
 
-def started_together(files: BranchFiles, adoptions: list[Operation]) -> list[Operation]:
-    """The adopts of the attempts that were started with this one."""
+def _started_together(files: BranchFiles, adoptions: list[Operation]) -> list[Operation]:
+    """The adopts of attempts from the same batch as this branch, which are rivals for one task."""
 
     def batch_of(branch_id: str) -> str:
+        """The batch of attempts that a branch was started in, or "" if it is no attempt."""
         fork = files.catalog.forks.get(branch_id)
         return fork.attempt.batch if fork and fork.attempt else ""
 
@@ -62,8 +88,11 @@ def started_together(files: BranchFiles, adoptions: list[Operation]) -> list[Ope
     return [op for op in adoptions if batch and batch_of(op.branches[0]) == batch]
 
 
-def not_built_on(files: BranchFiles, adoptions: list[Operation]) -> list[Operation]:
-    """All but the adopts that the branch started from, such as an earlier round's winner."""
+def _not_built_on(files: BranchFiles, adoptions: list[Operation]) -> list[Operation]:
+    """The adopts that a winner replaces: all but those that its branch started from.
+
+    An earlier round's winner, for example, stays.
+    """
     catalog, branch = files.catalog, files.branch
     shared = files.history.turns[: branch.shared_turns]
     # A retry of an ancestor's first turn has nothing of that ancestor.
@@ -72,11 +101,12 @@ def not_built_on(files: BranchFiles, adoptions: list[Operation]) -> list[Operati
         for ancestor in catalog.ancestors(branch)
         if len(shared) >= min(ancestor.turns, ancestor.shared_turns + 1)
     }
-    parted = shared[-1].started if shared else 0
+    parted_at = shared[-1].started if shared else 0
     worktree = catalog.worktree(branch)
 
     def is_built_on(operation: Operation) -> bool:
-        if operation.branches[0] in ancestors or operation.time < parted:
+        """Whether the branch began with that adopt's work already in its files."""
+        if operation.branches[0] in ancestors or operation.time < parted_at:
             return True
         if worktree is None or operation.time > catalog.forks[branch.session].created:
             return False

@@ -25,6 +25,8 @@ MOST_REPLANS = 5  # that a prompter makes without asking anyone
 
 
 class Outcome(NamedTuple):
+    """What an action did."""
+
     plan: Plan | None  # as it really went
     fork: Branch | None = None  # where the conversation goes on
 
@@ -40,25 +42,29 @@ class Option(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """What the person settled on: an option by its index, and the plan and choice that they saw."""
+
     option: int
     plan: Plan | None
     choice: Choice
 
 
 class Prompter(Protocol):
-    async def hear_of_recovery(self, told: list[str]) -> None: ...
+    """Answers the flow's questions: the app with a preview, and a command from its flags."""
+
+    async def hear_of_recovery(self, told: list[str]) -> None:
+        """Tell the person that an earlier operation was cut short and has been rolled back."""
 
     async def review(
         self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
     ) -> Decision | None:
-        """What to do, or None for nothing.
+        """Decide which option to carry out, and with which plan. None means to do nothing.
 
         `earlier` was not carried out: it is in doubt, or `stale`, since the files changed under it.
         """
 
-    def busy(
-        self, activity: str, *, cancellable: bool = True
-    ) -> AbstractContextManager[object]: ...
+    def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:
+        """A context in which the person is shown that slow work, such as "Planning", goes on."""
 
 
 async def perform(
@@ -69,21 +75,13 @@ async def perform(
     *,
     at_once: Choice | None = None,
 ) -> Outcome | None:
-    """With `at_once`, the first option is taken with that choice, unless it must ask."""
-    workspaces = (
-        [place] if isinstance(place, Workspace) else await reading(workspaces_of, catalog, place)
-    )
-    for workspace in workspaces:
-        await writing(catch_up, catalog, workspace)
-    if told := await writing(lambda: [line for one in workspaces for line in recover(one)]):
-        await prompter.hear_of_recovery(told)
-    decision = None
-    if at_once is not None and (make := options[0].make):
-        with prompter.busy("Planning"):
-            plan = await make(at_once)
-        decision = Decision(0, plan, at_once)
-    if not (decision and decision.plan) or decision.plan.must_be_shown:
-        decision = await prompter.review(options, decision, stale=False)
+    """Take an action such as undo from start to end: recover, plan, ask and apply.
+
+    If the files change under the plan, the prompter is asked again. With `at_once`, the first
+    option is taken with that choice, unless its plan must be shown. None means it was declined.
+    """
+    await _recover(catalog, place, prompter)
+    decision = await _first_decision(options, prompter, at_once)
     while decision:
         try:
             if act := options[decision.option].act:
@@ -96,7 +94,32 @@ async def perform(
     return None
 
 
+async def _recover(catalog: Catalog, place: Branch | Workspace, prompter: Prompter) -> None:
+    """Before planning, bring the records up to date, and roll back a killed operation."""
+    if isinstance(place, Workspace):
+        workspaces = [place]
+    else:
+        workspaces = await reading(workspaces_of, catalog, place)
+    for workspace in workspaces:
+        await writing(catch_up, catalog, workspace)
+    if told := await writing(lambda: [line for one in workspaces for line in recover(one)]):
+        await prompter.hear_of_recovery(told)
+
+
+async def _first_decision(
+    options: Sequence[Option], prompter: Prompter, at_once: Choice | None
+) -> Decision | None:
+    """Decide what to do: the first option if `at_once` gives a plan with no doubt, or else ask."""
+    if at_once is None or (make := options[0].make) is None:
+        return await prompter.review(options, None, stale=False)
+    with prompter.busy("Planning"):
+        plan = await make(at_once)
+    decision = Decision(0, plan, at_once)
+    return await prompter.review(options, decision, stale=False) if plan.must_be_shown else decision
+
+
 async def carry_out(catalog: Catalog, plan: Plan | None) -> None:
+    """Apply a plan to its workspace, in a thread. An empty plan is not even journalled."""
     if plan and not plan.is_empty:
         await writing(apply, Workspace(catalog.folders.data, plan.root), plan)
 
@@ -104,11 +127,15 @@ async def carry_out(catalog: Catalog, plan: Plan | None) -> None:
 async def rewind_conversation(
     catalog: Catalog, branch: Branch, before: int, plan: Plan | None
 ) -> Outcome:
-    """Fork before a turn, and apply the plan too. Redo then works from either branch."""
+    """Rewind a conversation by forking it before a turn, and apply the plan for its files, if any.
+
+    The plan is journalled for both branches, so redo works from either. If it fails, the fork goes.
+    """
     require_fork_point(branch, before)
     fork = await make_fork(catalog, branch, before - 1)
     try:
-        await carry_out(catalog, plan and replace(plan, branches=(*plan.branches, fork.id)))
+        if plan:
+            await carry_out(catalog, replace(plan, branches=(*plan.branches, fork.id)))
     except Failure:
         await discard_fork(catalog, fork)
         raise

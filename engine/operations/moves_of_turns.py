@@ -26,7 +26,7 @@ def moves_in(files: BranchFiles, turn: NumberedTurn) -> list[FileDiff]:
 def moves_named(
     files: BranchFiles, turns: Sequence[NumberedTurn], ids: frozenset[str]
 ) -> Iterator[Move]:
-    """The moves of these turns that are among the hunks."""
+    """Yield the file moves of these turns that the person picked, by each move's hunk id."""
     for turn in turns:
         sources = find_moves(files.store, files.record(turn).changes.values())
         moves = (Move(source, target) for target, source in sources.items())
@@ -36,24 +36,28 @@ def moves_named(
 def parts_of_move(
     store: ObjectStore, changes: Mapping[str, Change], moved: FileDiff, ids: set[str]
 ) -> list[Change]:
-    """What has to go of a turn's `changes` to undo these hunks of a file that it moved.
+    """The parts of a turn's `changes` that have to go to undo these hunks of a file that it moved.
 
-    If the move is among them, the file goes back with those of its edits that stay.
+    A record holds a move as a deletion and a new file. If the move's own hunk is among the ids, the
+    file goes back to its old path with those of its edits that stay.
     """
-    gone, come = changes[moved.moved_from], changes[moved.path]
-    move = move_hunk(gone.path, come.path).id
+    at_source, at_target = changes[moved.moved_from], changes[moved.path]
+    move = move_hunk(at_source.path, at_target.path).id
     left = without_hunks(store, moved.change, ids - {move})
     if move not in ids:
         require_not_moved_back(moved)
-        return [come._replace(before=left)]
+        return [at_target._replace(before=left)]
     staying = merge(store, moved.rest, moved.change.after, left).state
-    if moved.is_moved_back and staying != gone.before:
+    if moved.is_moved_back and staying != at_source.before:
         require_not_moved_back(moved)
-    folders = [path for half in (gone, come) for path in parents_of(half.path) if path in changes]
-    return [gone._replace(before=staying), come, *(changes[path] for path in folders)]
+    folders = [
+        path for half in (at_source, at_target) for path in parents_of(half.path) if path in changes
+    ]
+    return [at_source._replace(before=staying), at_target, *(changes[path] for path in folders)]
 
 
 def require_not_moved_back(moved: FileDiff) -> None:
+    """Refuse to undo single edits of a moved file whose move has been undone already."""
     if moved.is_moved_back:
         raise Refusal(
             f"The move of {moved.moved_from} is undone, so its edits can only be undone together."

@@ -18,21 +18,28 @@ from turnback.storage.workspace.plan import Choice, Plan
 async def plan_undo_by_key(
     catalog: Catalog, branch: Branch, selected_at: float, choice: Choice
 ) -> Plan:
-    """As `plan_undo`. `selected_at` is when the person last moved the selection."""
+    """Plan an undo for a key press, with extra doubts in case it is not what the person means.
+
+    The lines may have been committed since, or another session may have changed files since
+    `selected_at`, when the person last moved the selection.
+    """
     plan, files = await plan_undo(catalog, branch, choice), await open_files(catalog, branch)
     committed = await reading(_committed_by_others, files, plan)
     return plan.telling(*committed, *await _newer_work(files, selected_at))
 
 
 async def plan_undo_of_turn(catalog: Catalog, branch: Branch, number: int, choice: Choice) -> Plan:
-    """Takes out the one turn that the person pointed at. Later turns keep their changes."""
+    """Plan to take out the one turn that the person pointed at. Later turns keep their changes."""
     plan = await plan_rewind(catalog, branch, number, choice, until=number)
     files = await open_files(catalog, branch)
     return plan.telling(*await reading(_committed_by_others, files, plan))
 
 
 def _committed_by_others(files: BranchFiles, plan: Plan) -> list[Notice]:
-    """A commit of the session's own is a row of the plan already."""
+    """A doubt if someone else has committed lines that a plan would take out of the files.
+
+    A commit of the session's own does not count, since that is a git row of the plan already.
+    """
     keys, turns = {mark.turn for mark in plan.marks}, files.history.turns
     undone = next((turn for turn in turns if turn.key in keys), None)
     if undone is None:
@@ -44,7 +51,10 @@ def _committed_by_others(files: BranchFiles, plan: Plan) -> list[Notice]:
 
 
 async def _newer_work(files: BranchFiles, selected_at: float) -> list[Notice]:
-    """The person may have seen another session's change, and mean to undo that."""
+    """A doubt for each other session that has changed files since this one was selected.
+
+    The person may have seen that change, and mean to undo it instead.
+    """
     catalog, ours = files.catalog, {turn.key for turn in files.history.turns}
     active = await reading(branches_in, catalog, files.workspace, selected_at)
     doubts = []
@@ -58,6 +68,7 @@ async def _newer_work(files: BranchFiles, selected_at: float) -> list[Notice]:
 
 
 def _has_changed_files(files: BranchFiles, since: float, shared: set[str]) -> bool:
+    """Whether a session's agent has changed a file since that time, in a turn not in `shared`."""
     own = (turn for turn in files.history.own if turn.key not in shared)
     recent = (files.record(turn) for turn in own if turn.ended >= since or turn.status != "done")
     return any(run.is_own and run.time >= since for record in recent for run in record.authored)

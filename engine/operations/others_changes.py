@@ -23,7 +23,7 @@ _Writers = Mapping[str, Sequence[Writer]]  # by path
 
 
 async def with_others_named(plan: Plan, records: Sequence[TurnRecord]) -> Plan:
-    """Each offer of another's change says whose it is, and notices name those that stay.
+    """Name the author of each change by someone else that a plan offers, and tell which ones stay.
 
     `records` are of the turns that the plan takes out.
     """
@@ -38,26 +38,32 @@ async def with_others_named(plan: Plan, records: Sequence[TurnRecord]) -> Plan:
 
 
 def _others_runs(records: Sequence[TurnRecord], paths: set[str]) -> list[Authored]:
+    """The changes that others than the agent made to these paths during the recorded turns."""
     runs = (run for record in records for run in record.authored)
     return [run for run in runs if not run.is_own and run.change.path in paths]
 
 
 def _writers_by_path(causes: Causes, runs: Sequence[Authored]) -> _Writers:
+    """Who made these changes, for each path. `causes` is asked where the record does not know."""
     found: dict[str, list[Writer]] = {}
     for run in runs:
-        its = causes.of_run(run) if run.author == "unknown" else [Writer(run.author)]
-        found[run.change.path] = list(dict.fromkeys([*found.get(run.change.path, ()), *its]))
-    return found
+        writers = causes.of_run(run) if run.author == "unknown" else [Writer(run.author)]
+        found.setdefault(run.change.path, []).extend(writers)
+    return {path: list(dict.fromkeys(writers)) for path, writers in found.items()}
 
 
 def _named(offer: Offer, writers: _Writers) -> Offer:
+    """A preview's row with its authors' names filled in, if it offers someone else's change."""
     if offer.why != "unattributed" or offer.step.path not in writers:
         return offer
     return replace(offer, by=names_of(writers[offer.step.path]))
 
 
 def _what_stays(plan: Plan, writers: _Writers) -> Iterator[Notice]:
-    """One notice for each author, or two if some of their files are deleted."""
+    """Yield the notices that say whose changes a plan leaves in which files.
+
+    There is one for each author, or two if that author also deleted files.
+    """
     paths: dict[tuple[Writer, Kind], list[str]] = {}
     for step in _left_alone(plan, writers):
         for writer in writers[step.path]:
@@ -68,15 +74,19 @@ def _what_stays(plan: Plan, writers: _Writers) -> Iterator[Notice]:
 
 
 def _left_alone(plan: Plan, writers: _Writers) -> Iterator[Write]:
-    """The others' changes that stay, less git's to a file that the plan changes anyway."""
+    """Yield the offered steps for others' changes that the person has not ticked, and that so stay.
+
+    git's change to a file that the plan changes anyway is not worth telling, and is left out.
+    """
     touched = {*plan.changed, *plan.conflicts}
     for offer in plan.offers:
-        its = writers.get(offer.step.path, ()) if offer.why == "unattributed" else ()
-        if its and not offer.ticked and not (GIT in its and offer.step.path in touched):
+        authors = writers.get(offer.step.path, ()) if offer.why == "unattributed" else ()
+        if authors and not offer.ticked and not (GIT in authors and offer.step.path in touched):
             yield offer.step
 
 
 def _kind_for(writer: Writer, *, is_deleted: bool) -> Kind:
+    """The kind of notice to say that this author's change to a file, or deletion of it, stays."""
     if writer not in _LEFT:
         return Kind.KEPT_FOR_SESSION if writer.id else Kind.KEPT_FOR_OPERATION
     kept, gone = _LEFT[writer]

@@ -1,4 +1,13 @@
-"""Narrowing what an operation would change to the hunks that a person picked."""
+"""Narrowing what an operation would change to the hunks that a person picked.
+
+The person picks from a diff that they saw, whose hunks need not be the operation's own. So a picked
+hunk is turned into a change (`parts_named`), and the operation keeps those of its hunks that lie
+where that change does (`picked`):
+
+    the operation    a b c d e  →  A b c d E
+    picked           a b c d e  →  a b c d X    from the diff of one turn
+    what is left     a b c d e  →  a b c d E
+"""
 
 import os
 from collections.abc import Collection, Iterable, Mapping
@@ -12,19 +21,23 @@ from turnback.storage.text.hunks import hunks_touched, ids_of, with_hunks
 
 
 def parts_named(store: ObjectStore, ids: Collection[str], shown: Iterable[Change]) -> list[Change]:
-    """What these hunks change, each in the first of the diffs that has it."""
+    """Turn the ids of picked hunks into changes that make only those hunks.
+
+    Each id is sought in the `shown` changes, in order. One that none has is the caller's mistake.
+    """
+    if not ids:
+        return []
     missing, parts = set(ids), []
-    for change in shown if ids else ():
+    for change in shown:
         if here := ids_of(store, change) & missing:
             parts.append(change._replace(after=with_hunks(store, change, here)))
-            if not (missing := missing - here):
-                break
-    if missing:
-        raise BadRequest(
-            f"There is no hunk {some(sorted(missing))} in these changes. "
-            "`turnback diff --json` gives the ids."
-        )
-    return parts
+            missing -= here
+            if not missing:
+                return parts
+    raise BadRequest(
+        f"There is no hunk {some(sorted(missing))} in these changes. "
+        "`turnback diff --json` gives the ids."
+    )
 
 
 def picked(
@@ -33,38 +46,74 @@ def picked(
     only: Collection[Change],
     skipped: Collection[str],
 ) -> dict[str, Rewrite]:
-    """Their hunks that lie where `only` changes something, if it is given, and are not skipped."""
+    """Narrow an operation's rewrites to the hunks that the person wants, and drop the emptied ones.
+
+    If `only` is given, a hunk must lie where one of those changes does. `skipped` hunks never
+    count. A rewrite that is wanted whole is returned as the same object.
+    """
     if not only and not skipped:
         return dict(rewrites)
     ids = {path: ids_of(store, rewrite.change) for path, rewrite in rewrites.items()}
-    wanted = set[str]() if only else set[str]().union(*ids.values())
-    for part in (part for part in only if part.path in rewrites):
-        wanted |= hunks_touched(store, rewrites[part.path].change, part)
+    wanted = _hunks_under(store, rewrites, only) if only else set[str]().union(*ids.values())
     wanted.difference_update(skipped)
-    # A folder has no hunk. It comes or goes once everything in it does.
-    staying = {p for path in ids if not ids[path] <= wanted for p in ("", *parents_of(path))}
-    needed = {parent for path in ids if ids[path] for parent in parents_of(path)}
+    whole = _wanted_whole(ids, wanted)
     narrowed = {}
     for path, rewrite in rewrites.items():
-        if not ids[path]:
-            if (path if path in needed else "") not in staying:
-                narrowed[path] = rewrite
-        elif ids[path] <= wanted:
+        if path in whole:
             narrowed[path] = rewrite
         elif ids[path] & wanted:
-            part = rewrite.change._replace(after=with_hunks(store, rewrite.change, wanted))
-            portions = (_narrowed(store, portion, part) for portion in rewrite.portions)
-            narrowed[path] = Rewrite(part, [p for p in portions if p.have != p.want])
+            narrowed[path] = _with_only(store, rewrite, wanted)
     return narrowed
 
 
+def _hunks_under(
+    store: ObjectStore, rewrites: Mapping[str, Rewrite], parts: Iterable[Change]
+) -> set[str]:
+    """The ids of the rewrites' hunks that lie where one of the picked `parts` changes something."""
+    ids = set[str]()
+    for part in parts:
+        if part.path in rewrites:
+            ids |= hunks_touched(store, rewrites[part.path].change, part)
+    return ids
+
+
+def _wanted_whole(ids: Mapping[str, set[str]], wanted: set[str]) -> set[str]:
+    """The paths whose whole change is wanted, given each path's hunk `ids` and the wanted ones.
+
+    A folder has no hunk, so it comes or goes once every file in it does. One with no changed file
+    in it does so only if nothing at all is left out.
+    """
+    files = {path for path in ids if ids[path]}
+    whole = {path for path in files if ids[path] <= wanted}
+    if whole == files:
+        return set(ids)
+    folders = _folders_above(whole) - _folders_above(files - whole)
+    return whole | (folders & (ids.keys() - files))
+
+
+def _folders_above(paths: Iterable[str]) -> set[str]:
+    """Every folder that holds one of these paths, at any depth."""
+    return {parent for path in paths for parent in parents_of(path)}
+
+
+def _with_only(store: ObjectStore, rewrite: Rewrite, wanted: set[str]) -> Rewrite:
+    """A rewrite cut down to the wanted hunks, with only the turns that those hunks still move."""
+    part = rewrite.change._replace(after=with_hunks(store, rewrite.change, wanted))
+    portions = (_narrowed(store, portion, part) for portion in rewrite.portions)
+    return Rewrite(part, [portion for portion in portions if portion.have != portion.want])
+
+
 def _narrowed(store: ObjectStore, portion: Portion, part: Change) -> Portion:
+    """Cut what moves of one turn down to the hunks that lie in `part`, so that its mark is true."""
     change = Change(part.path, portion.have, portion.want)
     return portion._replace(want=with_hunks(store, change, hunks_touched(store, change, part)))
 
 
 def only_paths(offered: Collection[str], paths: Iterable[str], root: str) -> frozenset[str]:
-    """What to skip so that only some files or folders are left."""
+    """The offered paths that a plan must skip, so that it changes only the given files or folders.
+
+    Refuses a path under which nothing is offered.
+    """
     wanted = {os.path.normpath(path) for path in paths}
     if missing := sorted(wanted.difference(offered, *map(parents_of, offered))):
         raise Refusal(f"There is no change to {some(missing)}. Paths are relative to {root}.")

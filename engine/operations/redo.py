@@ -2,20 +2,21 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from turnback.engine.files.records.path_mapper import branches_in, workspace_of
-from turnback.engine.operations.doubts import present_doubts
+from turnback.engine.operations.doubts import other_branch_doubts, present_doubts
 from turnback.engine.operations.earlier_adopts import adopt_committed
-from turnback.engine.operations.git_rows import other_branch_doubts, reversing_git
+from turnback.engine.operations.git_rows import reversing_git
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
 from turnback.storage.capture.git_state import git_state_now
 from turnback.storage.errors import Refusal
 from turnback.storage.git.state import standing_of
-from turnback.storage.notices import Kind
+from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import Change
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.model import Branch
@@ -28,23 +29,34 @@ _CLAUDES_WORKTREES = "/.claude/worktrees/"
 
 
 class Logged(Struct, frozen=True):
+    """An operation as `turnback operations` lists it."""
+
     number: int  # as a person names it: from 1, oldest first
     operation: Operation
     reversed: bool
-    heading: str
+    heading: str  # the title to show, such as "redo turn 2" for the reversal of an undo
     partly: bool  # its reversal passed over some files
 
     @property
     def title(self) -> str:
+        """The operation's title as journalled, so that a list entry can be worded like a plan."""
         return self.operation.title
 
     @property
     def branches(self) -> tuple[str, ...]:
+        """The ids of the sessions that the operation was for."""
         return self.operation.branches
 
 
+class _InJournal(NamedTuple):
+    """An operation, with the journal that knows what became of it."""
+
+    operation: Operation
+    journal: Journal
+
+
 async def plan_redo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE) -> Plan:
-    """Reverse the branch's newest undo, rewind, adopt or restore that is not yet reversed."""
+    """Plan to reverse the branch's newest operation that is not yet reversed, or else refuse."""
     if operation := await reading(next_to_redo, catalog, branch):
         return await plan_reversal(catalog, operation, choice)
     raise Refusal("Nothing to redo: no undo, rewind or adopt of this session is in force.")
@@ -53,7 +65,7 @@ async def plan_redo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
 async def plan_latest_redo(
     catalog: Catalog, workspace: Workspace, choice: Choice = NO_CHOICE
 ) -> Plan:
-    """Reverse the workspace's newest operation that is in force, whichever session it was for."""
+    """Plan to reverse the workspace's newest operation in force, whichever session it was for."""
     return await plan_reversal(catalog, await reading(latest_in_force, workspace), choice)
 
 
@@ -66,53 +78,90 @@ def latest_in_force(workspace: Workspace) -> Operation:
 
 
 async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice = NO_CHOICE) -> Plan:
+    """Plan to take back what one operation wrote to the files and git, keeping later edits."""
     workspace = Workspace(catalog.folders.data, operation.root)
     if not os.path.isdir(workspace.root):
         raise Refusal(f"The directory {workspace.root} is gone, so nothing can be put back there.")
-    later = [
-        branch.title
-        for branch in branches_in(catalog, workspace, since=operation.time)
-        if any(
-            t.as_filed.started > operation.time for t in (await load_history(catalog, branch)).own
-        )
-    ]
+    turns_since = await _turns_since(catalog, workspace, operation.time)
 
     def build() -> Plan:
+        """Make the reversal's plan with all of its doubts. It reads the disk."""
         planner = Planner(workspace, choice, Journal(workspace))
-        rest = planner.journal.left_over(operation)
-        if operation.number in planner.journal.reversed_numbers and not rest:
-            raise Refusal(f"That operation ({operation.title}) has been taken back already.")
-        for step in operation.steps:
-            if not rest or step.path in rest:
-                planner.add(Change(step.path, step.after, step.before))
-        planner.marks += [m.reversed() for m in operation.marks if not rest or m.path in rest]
-        planner.notices += present_doubts(catalog, workspace)
-        planner.notices += [Kind.TURN_SINCE.about(title=title) for title in later]
-        if operation.traits.brings_forks_work and not operation.git:
-            written = [Change(step.path, step.before, step.after) for step in operation.steps]
-            planner.notices += adopt_committed(workspace, operation, written)
-        overtaking = _adopts_over(planner.journal, operation)
-        planner.notices += [Kind.ADOPT_SINCE.about(title=adopt.title) for adopt in overtaking]
-        state = git_state_now(workspace)
-        planner.notices += other_branch_doubts(
-            workspace.root, state, operation.standing, "That was"
-        )
-        title = f"take back {operation.title}"
-        plan = planner.finish("redo", title, operation.branches, operation.number)
-        plan = plan if rest else reversing_git(plan, operation, choice)
-        left = {key: value for key, _, value in plan.git if value}
-        plan = replace(plan, standing=standing_of(state | left))
-        plan = replace(plan, heading=planner.journal.heading(operation, reversals=1))
-        if operation.traits.brings_forks_work:
-            plan = plan.telling(Kind.UNADOPTED.about())
-        return replace(plan, reverses=None) if rest and not (plan.steps or plan.marks) else plan
+        left_over = _add_reversal(planner, operation)
+        planner.notices += [*present_doubts(catalog, workspace), *turns_since]
+        planner.notices += _adopt_doubts(planner, operation)
+        return _finish_reversal(planner, operation, is_second_try=bool(left_over))
 
     return await reading(build)
 
 
+async def _turns_since(catalog: Catalog, workspace: Workspace, time: float) -> list[Notice]:
+    """A doubt for each session that began a turn since that time, and may count on the files."""
+    doubts = []
+    for branch in branches_in(catalog, workspace, since=time):
+        history = await load_history(catalog, branch)
+        if any(turn.as_filed.started > time for turn in history.own):
+            doubts.append(Kind.TURN_SINCE.about(title=branch.title))
+    return doubts
+
+
+def _add_reversal(planner: Planner, operation: Operation) -> set[str]:
+    """Give a planner the opposite of an operation's steps and marks.
+
+    If an earlier reversal skipped some paths, only those are added, and they are returned. If it
+    skipped none, there is nothing to reverse, and that is refused.
+    """
+    left_over = planner.journal.left_over(operation)
+    if not (planner.journal.is_in_force(operation) or left_over):
+        raise Refusal(f"That operation ({operation.title}) has been taken back already.")
+    for step in operation.steps:
+        if not left_over or step.path in left_over:
+            planner.add(Change(step.path, step.after, step.before))
+    planner.marks += [m.reversed() for m in operation.marks if not left_over or m.path in left_over]
+    return left_over
+
+
+def _adopt_doubts(planner: Planner, operation: Operation) -> list[Notice]:
+    """Doubts about reversing an adopt: it was committed since, or a later adopt builds on it.
+
+    Any other kind of operation has none.
+    """
+    if not operation.traits.brings_forks_work:
+        return []
+    doubts = []
+    if not operation.git:  # else its commits go back with it
+        written = [Change(step.path, step.before, step.after) for step in operation.steps]
+        doubts += adopt_committed(planner.workspace, operation, written)
+    later = _adopts_over(planner.journal, operation)
+    return doubts + [Kind.ADOPT_SINCE.about(title=adopt.title) for adopt in later]
+
+
+def _finish_reversal(planner: Planner, operation: Operation, *, is_second_try: bool) -> Plan:
+    """Make the plan that reverses an operation, with its git rows and the title to show.
+
+    A second try covers only the files that the first reversal skipped, and leaves git alone.
+    """
+    root, state = planner.workspace.root, git_state_now(planner.workspace)
+    planner.notices += other_branch_doubts(root, state, operation.standing, "That was")
+    title = f"take back {operation.title}"
+    plan = planner.finish("redo", title, operation.branches, operation.number)
+    if not is_second_try:
+        plan = reversing_git(plan, operation, planner.choice)
+    elif not (plan.steps or plan.marks):
+        plan = replace(plan, reverses=None)  # which makes it empty, so it is not journalled
+    if operation.traits.brings_forks_work:
+        plan = plan.telling(Kind.UNADOPTED.about())
+    written = {write.key: write.after for write in plan.git if write.after}
+    heading = planner.journal.heading(operation, reversals=1)
+    return replace(plan, standing=standing_of(state | written), heading=heading)
+
+
 def _adopts_over(journal: Journal, operation: Operation) -> list[Operation]:
-    """The later adopts in force that moved an adopt's turns again, starting from what it left."""
-    moved = {mark.turn for mark in operation.marks} if operation.traits.brings_forks_work else set()
+    """The later adopts in force that moved some of an adopt's turns again, newest first.
+
+    They started from what it left, so to reverse it under them would leave a mix of both.
+    """
+    moved = {mark.turn for mark in operation.marks}
     return [
         later
         for later in reversed(journal.in_force)
@@ -123,39 +172,49 @@ def _adopts_over(journal: Journal, operation: Operation) -> list[Operation]:
 
 
 def workspaces_of(catalog: Catalog, branch: Branch) -> list[Workspace]:
-    """A branch's own workspace, the one that adopt writes to, and those it has left."""
+    """The workspaces whose journals may hold a branch's operations.
+
+    They are its own, the original that adopt writes to, and those that it has left.
+    """
     own, worktree = workspace_of(catalog, branch), catalog.worktree(branch)
     origins = [Workspace(own.data, worktree.origin)] if worktree else []
     return [own, *origins, *_left_by(branch, own)]
 
 
 def _left_by(branch: Branch, own: Workspace) -> list[Workspace]:
-    """Where a branch undid something before it entered or left one of Claude's worktrees."""
-    main = own.root.partition(_CLAUDES_WORKTREES)[0]
+    """The other workspaces in which a branch has operations.
+
+    It made them before it entered or left one of Claude's own worktrees of the project.
+    """
+    main, _, _ = own.root.partition(_CLAUDES_WORKTREES)
     roots = [main, *sorted(map(str, Path(main + _CLAUDES_WORKTREES).glob("*")))]
     others = [Workspace(own.data, root) for root in roots if root != own.root]
     return [w for w in others if any(branch.id in op.branches for op in Journal(w).operations)]
 
 
 def operations_of(catalog: Catalog, place: Branch | Workspace) -> list[Logged]:
-    """Everything done to a workspace, or to those of a branch, newest first."""
+    """Every operation on a workspace, or on a branch's workspaces, numbered and newest first."""
     workspaces = [place] if isinstance(place, Workspace) else workspaces_of(catalog, place)
-    done = [(op, journal) for journal in map(Journal, workspaces) for op in journal.operations]
-    done.sort(key=lambda pair: pair[0].time)
-    return [
+    done = [_InJournal(op, one) for one in map(Journal, workspaces) for op in one.operations]
+    done.sort(key=lambda entry: entry.operation.time)
+    logged = [
         Logged(
             number,
-            op,
-            op.number in journal.reversed_numbers,
-            journal.heading(op),
-            bool(journal.left_over(op)),
+            operation,
+            reversed=not journal.is_in_force(operation),
+            heading=journal.heading(operation),
+            partly=bool(journal.left_over(operation)),
         )
-        for number, (op, journal) in enumerate(done, 1)
-    ][::-1]
+        for number, (operation, journal) in enumerate(done, 1)
+    ]
+    return logged[::-1]
 
 
 def next_to_redo(catalog: Catalog, branch: Branch) -> Operation | None:
-    """The newest that is in force, else the newest that was reversed only in part."""
+    """The operation that redo would reverse for a branch, if there is one.
+
+    That is its newest in force, or else its newest that was reversed only in part.
+    """
     logged = operations_of(catalog, branch)
     own = [
         e

@@ -12,12 +12,15 @@ from turnback.storage.transcripts.tool_names import EDITING
 
 
 async def was_removed_by_agent(catalog: Catalog, branch: Branch) -> bool:
-    """Whether one of the branch's calls was seen to end with its folder gone."""
+    """Whether a session's directory is gone because its own agent removed it, so undo can restore
+    it.
+    """
     if not branch.cwd or branch.worktree or os.path.lexists(branch.cwd):
         return False
     files = await open_files(catalog, branch)
 
     def emptied() -> bool:
+        """Whether the branch's last turn that changed files ended with a snapshot of nothing."""
         records = (files.record(turn) for turn in reversed(files.history.own))
         last = next((record for record in records if record.changes), None)
         after = last and last.stretches[-1].after
@@ -27,12 +30,16 @@ async def was_removed_by_agent(catalog: Catalog, branch: Branch) -> bool:
 
 
 async def require_hope_of_undo(catalog: Catalog, branch: Branch) -> None:
-    """Nobody should be asked where a project went, only to hear that nothing can be undone."""
+    """Refuse an undo in a project that is gone, if no turn has a record that could be undone.
+
+    Nobody should be asked where a project went, only to hear then that nothing can be undone.
+    """
     if branch.worktree or os.path.lexists(branch.cwd):
         return
     files = await open_files(catalog, branch)
 
     def has_record(record: TurnRecord) -> bool:
+        """Whether a turn has recorded changes, or a command's edits that its transcript tells."""
         told = (edit for edits in record.edit_calls.values() for edit in edits)
         return bool(record.changes) or any(edit.name not in EDITING for edit in told)
 

@@ -20,12 +20,19 @@ from turnback.storage.workspace.planner import Planner
 async def plan_restore(
     catalog: Catalog, branch: Branch, path: str, version: Version, choice: Choice = NO_CHOICE
 ) -> Plan:
-    """In the branch's workspace. Unlike an undo, it replaces the file, and marks no turn as out."""
+    """Plan to give one file in the branch's workspace the bytes of one of its earlier versions.
+
+    Unlike an undo, it replaces the file whole, and marks no turn as taken out.
+    """
     require_directory(branch)
     return await reading(_plan, catalog, branch, path, version, choice)
 
 
 def _plan(catalog: Catalog, branch: Branch, path: str, version: Version, choice: Choice) -> Plan:
+    """Plan to replace a file by one of its versions, less any hunks that the person skips.
+
+    Refuses if either side is a folder, or if that version's bytes were not saved.
+    """
     workspace, wanted = workspace_of(catalog, branch), version.state
     now = workspace.observe(path)
     if is_folder(now):
@@ -43,6 +50,7 @@ def _plan(catalog: Catalog, branch: Branch, path: str, version: Version, choice:
 
 
 def _as_of(version: Version, branch: Branch) -> str:
+    """The end of a restore's title, which names the version, as in "to turn 3"."""
     if not isinstance(cause := version.cause, OwnedTurn):
         return "to an earlier version"
     whose = "" if cause.branch.id == branch.id else f" of {cause.branch.id[:8]}"

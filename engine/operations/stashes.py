@@ -19,6 +19,8 @@ from turnback.storage.workspace.plan import Plan
 
 
 class _Held(NamedTuple):
+    """What one stash holds."""
+
     paths: set[str]  # all that it has a version of
     staged: dict[str, str]  # the index entries that it has, by path
 
@@ -26,13 +28,12 @@ class _Held(NamedTuple):
 def is_all_back(
     workspace: Workspace, stash: str, plan: Plan, git: GitState, records: Sequence[TurnRecord]
 ) -> bool:
-    """`git` is the state that the plan leaves, and `records` are of its turns, oldest first."""
+    """Whether a plan restores all of the person's work that a stash holds, so it may be dropped.
+
+    `git` is the state that the plan leaves, and `records` are of its turns, oldest first.
+    """
     held = _held_by(workspace.root, stash)
-    left_out = {offer.step.path for offer in plan.offers if not offer.ticked and not offer.conflict}
-    if plan.uncovered or (held.paths & left_out) - {*plan.changed}:
-        return False
-    staged = ((STAGED + path, entry) for path, entry in held.staged.items())
-    if any(git.get(key) != entry and _is_persons(key, entry, records) for key, entry in staged):
+    if plan.uncovered or held.paths & _unticked(plan) or _loses_staging(held, git, records):
         return False
     written = {step.path: step.after for step in plan.steps}
     return all(
@@ -41,16 +42,32 @@ def is_all_back(
     )
 
 
+def _unticked(plan: Plan) -> set[str]:
+    """The paths that a plan's preview lists but that it leaves alone, conflicts aside."""
+    left_out = {offer.step.path for offer in plan.offers if not offer.ticked and not offer.conflict}
+    return left_out.difference(plan.changed)
+
+
+def _loses_staging(held: _Held, git: GitState, records: Sequence[TurnRecord]) -> bool:
+    """Whether a stash holds a file as the person had staged it, which the state `git` lacks."""
+    staged = ((STAGED + path, entry) for path, entry in held.staged.items())
+    return any(git.get(key) != entry and _is_persons(key, entry, records) for key, entry in staged)
+
+
 def _held_by(root: str, stash: str) -> _Held:
-    """A stash's parents are the commit it was made on, the index, and the untracked files."""
+    """Read which paths a stash holds, and which of them were staged.
+
+    A stash's parents are the commit that it was made on, the index, and the untracked files.
+    """
     base, index, files = (entries_of(root, stash + parent) for parent in ("^1", "^2", ""))
     untracked = entries_of(root, git_says(["rev-parse", "-q", "--verify", f"{stash}^3"], root))
     staged = {path: index.get(path, REMOVED) for path, _ in base.items() ^ index.items()}
-    return _Held({*staged, *untracked, *(path for path, _ in base.items() ^ files.items())}, staged)
+    edited = {path for path, _ in base.items() ^ files.items()}
+    return _Held({*staged, *untracked, *edited}, staged)
 
 
 def _is_persons(key: str, entry: str, records: Sequence[TurnRecord]) -> bool:
-    """Whether one of the turns found this staged, and none of them staged it."""
+    """Whether the person staged this entry: a turn found it staged, and no turn staged it."""
     found = (
         state.get(key) for record in records for state in (record.git.start, record.git.before)
     )
@@ -64,7 +81,10 @@ def _has_work_of(
     found: State | None,
     written: dict[str, State | None],
 ) -> bool:
-    """Whether a file will have the uncommitted work that the turns `found` in it."""
+    """Whether, after a plan, a file will have the uncommitted work that its turns `found` in it.
+
+    That work is how `found` differs from the commit `base`. A stash of it may go only if so.
+    """
     final = written[path] if path in written else workspace.observe(path)
     if same(final, found):
         return True

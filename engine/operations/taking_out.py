@@ -1,7 +1,15 @@
-"""Adding to a plan what takes turns out: a merge for each, newest first."""
+"""Adding to a plan what takes turns out: a merge for each, newest first.
+
+A turn may be partly out already, so undo goes from what the ledger says is still in (`have`) to
+what should be (`want`). Each is the file as the turn left it, less some of the turn's change:
+
+    the turn    a b c  →  A b C    step 1 wrote A, and step 2 wrote C
+    have        a b C              A was undone earlier
+    want        a b c              step 2 is to go, so the planner is given a b C → a b c
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -9,13 +17,16 @@ from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.ledger.file_ledger import Rests
 from turnback.engine.files.ledger.replay_turns import Portion, Rewrite, replay_turns
 from turnback.engine.files.records.authors import Author
+from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.operations.moves_of_turns import moves_in, parts_of_move
 from turnback.engine.operations.pick_hunks import parts_named, picked
 from turnback.engine.sessions.history import NumberedTurn
+from turnback.storage.notices import Kind
 from turnback.storage.snapshots.state import Change, State, parents_of
 from turnback.storage.text.hunks import ids_of, without_hunks
 from turnback.storage.text.merge import merge
 from turnback.storage.workspace.journal import Mark
+from turnback.storage.workspace.plan import Choice, Plan
 from turnback.storage.workspace.planner import Planner
 
 
@@ -25,12 +36,20 @@ class Going(NamedTuple):
     portion: Portion
     changes: Sequence[Change]
 
+    @property
+    def path(self) -> str:
+        """The file from which this takes a turn's change out."""
+        return self.portion.change.path
+
 
 def is_applied(files: BranchFiles, turn: NumberedTurn, *, kept_too: bool = False) -> bool:
-    """Whether undo still has something to do for a turn, if only to say what it cannot restore."""
+    """Whether undo still has something to do for a turn, if only to say what it cannot restore.
+
+    With `kept_too`, a change counts even if the person kept it in an earlier conflict.
+    """
     if not (record := files.record(turn)).changes:
         return bool(record.uncovered) and not files.journal.marked(turn.key, "passed")
-    return any(_still_in(files, turn, record.changes, kept_too))
+    return any(_still_in(files, turn, record.changes, kept_too=kept_too))
 
 
 def going_of(
@@ -41,89 +60,144 @@ def going_of(
     *,
     kept_too: bool,
 ) -> Iterator[Going]:
-    """For some of the turn's own changes, oldest first, such as those of one step.
+    """Yield, for each path, what takes some of a turn's own changes out, if they are still in.
 
-    `earlier` has the rests of those paths that the plan first takes back to an earlier time.
+    `changes` come oldest first, and may be only those of one step. `earlier` says how much of each
+    turn is in the paths that the plan first takes back to an earlier time.
     """
     record, by_path = files.record(turn), defaultdict[str, list[Change]](list)
-    for change in (change for change in changes if change.path in record.changes):
-        by_path[change.path].append(change)
-    held = dict(_still_in(files, turn, by_path, kept_too))
+    for change in changes:
+        if change.path in record.changes:
+            by_path[change.path].append(change)
+    held = dict(_still_in(files, turn, by_path, kept_too=kept_too))
     held |= {path: earlier[path][turn.key] for path in by_path if turn.key in earlier.get(path, ())}
     for path, have in held.items():
-        whole, backwards = record.changes[path], [c.inverted() for c in reversed(by_path[path])]
-        target, is_written_over = whole.after, False
-        for change in backwards:
-            merged = merge(files.store, target, change.before, change.after)
-            target, is_written_over = merged.state, is_written_over or merged.overlaps
-        want = (
-            target
-            if target == whole.before
-            else merge(files.store, have, whole.after, target).state
-        )
-        portion = Portion(turn.key, whole, have, want)
-        if is_written_over:  # by a later step, or a person in mid-turn: the plan must meet that
-            yield Going(portion, backwards)
-        elif have != want:
-            yield Going(portion, [_among_todays_turns(files, turn, portion)])
+        if going := _going_of_path(files, turn, by_path[path], have):
+            yield going
+
+
+def _going_of_path(
+    files: BranchFiles, turn: NumberedTurn, changes: Sequence[Change], have: State | None
+) -> Going | None:
+    """What takes these changes of a turn out of their one file, or None if they are out already.
+
+    `have` is the file as the turn left it, less what was undone before.
+    """
+    whole = files.record(turn).changes[changes[0].path]
+    backwards = [change.inverted() for change in reversed(changes)]
+    without, is_written_over = whole.after, False
+    for change in backwards:
+        merged = merge(files.store, without, change.before, change.after)
+        without = merged.state
+        is_written_over |= merged.overlaps
+    if without == whole.before:
+        want = without
+    else:
+        want = merge(files.store, have, whole.after, without).state
+    portion = Portion(turn.key, whole, have, want)
+    if is_written_over:  # by a later step, or a person in mid-turn: the plan must meet that
+        return Going(portion, backwards)
+    return Going(portion, [_among_todays_turns(files, turn, portion)]) if have != want else None
 
 
 def hunks_by_turn(
     files: BranchFiles, turns: Sequence[NumberedTurn], ids: Collection[str]
 ) -> dict[str, list[Change]] | None:
-    """By the key of the newest turn that made each. None if one is the work of several turns."""
-    missing, found = set(ids), defaultdict[str, list[Change]](list)
+    """The changes that made these hunks, by the key of the newest turn whose diff has each.
+
+    None if some hunk is in no single turn's diff, as when it is the work of several turns.
+    """
+    missing, found = set(ids), {}
     for turn in reversed(turns):
-        changes = files.record(turn).changes if missing else {}
-        for path, change in changes.items():
-            if here := ids_of(files.store, change) & missing:
-                missing -= here
-                found[turn.key].append(
-                    change._replace(before=without_hunks(files.store, change, here))
-                )
-                # A folder has no hunk. The plan spares one that is not empty.
-                found[turn.key] += [changes[p] for p in parents_of(path) if p in changes]
-        for moved in moves_in(files, turn) if missing else ():
-            if here := {hunk.id for hunk in moved.diff(files.store).hunks} & missing:
-                missing -= here
-                found[turn.key] += parts_of_move(files.store, changes, moved, here)
-    return None if missing else {key: list(dict.fromkeys(parts)) for key, parts in found.items()}
+        if not missing:
+            break
+        parts, missing = _find_hunks(files, turn, missing)
+        if parts:
+            found[turn.key] = list(dict.fromkeys(parts))
+    return None if missing else found
+
+
+def _find_hunks(
+    files: BranchFiles, turn: NumberedTurn, ids: set[str]
+) -> tuple[list[Change], set[str]]:
+    """The parts of a turn's changes that made these hunks, and the ids that the turn lacks.
+
+    The hunks of a file that the turn moved are found too.
+    """
+    changes, missing = files.record(turn).changes, set(ids)
+    parts = []
+    for path, change in changes.items():
+        if here := ids_of(files.store, change) & missing:
+            missing -= here
+            parts.append(change._replace(before=without_hunks(files.store, change, here)))
+            # A folder has no hunk. The plan spares one that is not empty.
+            parts += [changes[parent] for parent in parents_of(path) if parent in changes]
+    for moved in moves_in(files, turn) if missing else ():
+        if here := {hunk.id for hunk in moved.diff(files.store).hunks} & missing:
+            missing -= here
+            parts += parts_of_move(files.store, changes, moved, here)
+    return parts, missing
 
 
 def take_out(
     planner: Planner, files: BranchFiles, going: Sequence[Going], hunks: Collection[str] = ()
 ) -> None:
-    """`going` comes newest first. With `hunks`, only those of what it all comes to."""
+    """Give a planner the changes and marks that take turns out. `going` comes newest first.
+
+    With `hunks`, only those hunks of the combined change go. Hunks that the person skips stay.
+    """
     by_path = defaultdict[str, list[Going]](list)
     for one in going:
-        by_path[one.portion.change.path].append(one)
-    whole = {path: _together(files, its) for path, its in by_path.items()}
+        by_path[one.path].append(one)
+    whole = {path: _combined(files, of_path) for path, of_path in by_path.items()}
     planner.pickable |= {path: rewrite.change for path, rewrite in whole.items()}
-    shown = [rewrite.change.inverted() for rewrite in whole.values()]
-    shown += [one.portion.change for one in going]
-    only = [part.inverted() for part in parts_named(files.store, hunks, shown)]
+    only = _undoing_hunks(files, hunks, whole.values(), going)
     for path, rewrite in picked(files.store, whole, only, planner.choice.skip_hunks).items():
         planner.marks += [portion.mark for portion in rewrite.portions]
-        in_turn = [change for one in by_path[path] for change in one.changes]
-        for change in in_turn if rewrite is whole[path] else [rewrite.change]:
-            planner.add(change)
+        if rewrite is whole[path]:  # turn by turn, so that the edits between them are met
+            for change in _changes_in(by_path[path]):
+                planner.add(change)
+        else:
+            planner.add(rewrite.change)
+
+
+def _undoing_hunks(
+    files: BranchFiles, ids: Collection[str], combined: Iterable[Rewrite], going: Sequence[Going]
+) -> list[Change]:
+    """The changes that take these hunks out. An id is from one turn's diff, or from all turns'."""
+    shown = [rewrite.change.inverted() for rewrite in combined]
+    shown += [one.portion.change for one in going]
+    return [part.inverted() for part in parts_named(files.store, ids, shown)]
+
+
+def _changes_in(going: Sequence[Going]) -> list[Change]:
+    """All the changes that take these turns out of a file, in the order to make them."""
+    return [change for one in going for change in one.changes]
 
 
 def going_with_git(files: BranchFiles, turn: NumberedTurn) -> list[Going]:
-    """For the paths that git brought something into. Each goes back whole, as git's rows do."""
+    """What takes back the files that git changed during a turn, as by a pull or a checkout.
+
+    It is for when git's rows are undone too. Each file goes back whole, with the agent's own edits.
+    """
     record = files.record(turn)
+    changes = _changes_where_git_wrote(record)
+    net = record.net(changes)
+    # An undo without git has taken the agent's own change out of these already.
+    for path in net.keys() & record.changes.keys() & files.journal.marked(turn.key):
+        own = record.changes[path]
+        left = merge(files.store, net[path].after, own.after, own.before).state
+        net[path] = net[path]._replace(after=left)
+    found = {change.path: change.before for change in reversed(changes)}
+    wholes = (net.get(path, Change(path, state, state)) for path, state in found.items())
+    return [Going(Portion(turn.key, c, c.after, c.before), [c.inverted()]) for c in wholes]
+
+
+def _changes_where_git_wrote(record: TurnRecord) -> list[Change]:
+    """git's and the agent's changes, oldest first, to the paths that git changed during a turn."""
     paths = {change.path for change in record.others("git")}
     runs = (run for run in record.authored if run.is_own or run.author == "git")
-    changes = [run.change for run in runs if run.change.path in paths]
-    net = record.net(changes)
-    for path in net.keys() & record.changes.keys() & files.journal.marked(turn.key):
-        left = merge(files.store, net[path].after, *record.changes[path].inverted()[1:]).state
-        net[path] = net[path]._replace(after=left)  # an undo without git has been there
-    wholes = (
-        net.get(c.path, c._replace(after=c.before))
-        for c in {c.path: c for c in changes[::-1]}.values()
-    )
-    return [Going(Portion(turn.key, c, c.after, c.before), [c.inverted()]) for c in wholes]
+    return [run.change for run in runs if run.change.path in paths]
 
 
 def offer_unattributed(
@@ -134,41 +208,67 @@ def offer_unattributed(
     gits_too: bool = True,
     but: Collection[str] = (),
 ) -> None:
-    """Lists, unticked, what others changed during a turn, except in the paths `but`."""
+    """List in a plan's preview, unticked, what others changed during a turn that it takes out.
+
+    The paths in `but` are left out, and so are git's changes unless `gits_too`. One that the person
+    ticks is taken out and marked.
+    """
     out = {*planner.journal.marked(turn.key, "unattributed"), *but}
     authors: tuple[Author, ...] = () if gits_too else ("unsure", "unknown")
     for change in reversed(files.record(turn).others(*authors)):
         if change.path not in out and planner.offer(change.inverted()):
-            planner.marks.append(Mark(turn.key, change.path, True, "unattributed"))
+            planner.marks.append(Mark(turn.key, change.path, undone=True, subject="unattributed"))
+
+
+def telling_if_nothing_left(plan: Plan, choice: Choice) -> Plan:
+    """Add a notice that nothing is left to undo, if a plan is empty for no other reason."""
+    if plan.is_empty and not (plan.uncovered or choice.skip or plan.git_rows):
+        return plan.telling(Kind.NOTHING_LEFT.about())
+    return plan
 
 
 def _still_in(
-    files: BranchFiles, turn: NumberedTurn, paths: Mapping[str, object], kept_too: bool
+    files: BranchFiles, turn: NumberedTurn, paths: Iterable[str], *, kept_too: bool
 ) -> Iterator[tuple[str, State | None]]:
+    """Yield each of these paths that still holds some of a turn's change, with how much it holds.
+
+    That is the file as the turn left it, less what is out. Paths that the person kept in a conflict
+    count only with `kept_too`.
+    """
     kept = set() if kept_too else files.journal.marked(turn.key, "kept")
-    for path in (path for path in paths if path not in kept):
-        if (have := files.ledger.rest(turn, path)) != files.record(turn).changes[path].before:
-            yield path, have
+    for path in paths:
+        if path not in kept:
+            have = files.ledger.rest(turn, path)
+            if have != files.record(turn).changes[path].before:
+                yield path, have
 
 
 def _among_todays_turns(files: BranchFiles, turn: NumberedTurn, portion: Portion) -> Change:
-    """Once an adopt has moved the turns under this one, what it found there is out of date."""
-    (path, base, _), journal = portion.change, files.journal
-    if journal.has_adopted_since(turn.started, path):
+    """The change that takes a portion of a turn out, on top of the earlier turns that are in now.
+
+    Usually that is `have` to `want`. But once an adopt has moved the turns under this one in or
+    out, the file that this turn found is out of date, and both sides are rebuilt on today's.
+    """
+    path, found = portion.change.path, portion.change.before
+    base = found
+    if files.journal.has_adopted_since(turn.started, path):
         ledger = files.ledger.of(path)
         story = list(takewhile(lambda event: event.key != turn.key, ledger.story))
-        if moved := replay_turns(
-            ledger.scratch, story, ledger.rests_at(turn.started), ledger.rests
-        ):
-            base = merge(files.store, base, *moved.change[1:]).state
-    sides = (merge(files.store, base, portion.change.before, rest).state for rest in portion[2:])
-    return Change(path, *sides)
+        moved = replay_turns(ledger.scratch, story, ledger.rests_at(turn.started), ledger.rests)
+        if moved:
+            base = merge(files.store, found, moved.change.before, moved.change.after).state
+    have = merge(files.store, base, found, portion.have).state
+    want = merge(files.store, base, found, portion.want).state
+    return Change(path, have, want)
 
 
-def _together(files: BranchFiles, going: list[Going]) -> Rewrite:
-    """What goes of one path as one change, which spares what was done between its turns."""
-    path, start, _ = going[0].changes[0]
-    state, scratch = start, files.ledger.scratch
-    for _, before, after in (change for one in going for change in one.changes):
-        state = merge(scratch, state, before, after, "current").state
-    return Rewrite(Change(path, start, scratch.save(state)), [one.portion for one in going])
+def _combined(files: BranchFiles, going: list[Going]) -> Rewrite:
+    """All that goes of one path as a single change, from which hunks can be picked.
+
+    What others did between its turns stays in both sides.
+    """
+    changes, scratch = _changes_in(going), files.ledger.scratch
+    state = changes[0].before
+    for change in changes:
+        state = merge(scratch, state, change.before, change.after, "current").state
+    return Rewrite(changes[0]._replace(after=scratch.save(state)), [one.portion for one in going])

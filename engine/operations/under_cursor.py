@@ -15,7 +15,10 @@ from turnback.storage.workspace.plan import Choice
 def choice_of_part(
     files: BranchFiles, turns: Sequence[NumberedTurn], file: FileDiff, hunk: str | None
 ) -> Choice:
-    """`file` is from the diff of these turns. With no `hunk`, all of its change is meant."""
+    """The choice that narrows an undo of these turns to the file, or the hunk, under the cursor.
+
+    `file` is from the diff of these turns. Refuses if that part is undone already.
+    """
     if file.undone == "yes" or file.hunks_out(files.store).get(hunk or "") == "yes":
         raise Refusal(f"That {'hunk of' if hunk else 'change to'} {file.path} is undone already.")
     if hunk:
@@ -29,12 +32,14 @@ def choice_of_part(
 
 
 def first_step_from(files: BranchFiles, turn: NumberedTurn, place: Sequence[int]) -> int | None:
-    """The number of the step at an entry of the turn, or else of the next one.
+    """The number of the step under the transcript's cursor, or of the next one, to rewind from.
 
-    `place` is the entry's index, followed by those within subagents.
+    `place` is the entry's index in the turn, followed by its indexes within subagents. Returns None
+    if no step follows.
     """
 
     def calls(entries: list[Entry], start: Sequence[int], depth: int) -> Iterator[str]:
+        """Yield the ids of the tool calls from the place `start` on, subagents' calls included."""
         first = start[0] if start else 0
         for index, entry in enumerate(entries[first:], first):
             if isinstance(entry, ToolCall) and depth <= DEEPEST:
@@ -43,6 +48,7 @@ def first_step_from(files: BranchFiles, turn: NumberedTurn, place: Sequence[int]
                 yield from calls(turn.steps_of(entry), within, depth + 1)
 
     numbers = {call.id: k for k, call in enumerate(files.record(turn).steps, 1)}
-    return next(
-        (numbers[call] for call in calls(turn.entries(), place, 0) if call in numbers), None
-    )
+    for call in calls(turn.entries(), place, 0):
+        if call in numbers:
+            return numbers[call]
+    return None

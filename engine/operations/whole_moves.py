@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from msgspec.structs import replace
 
 from turnback.engine.operations.flow import MakePlan
-from turnback.storage.notices import Kind
+from turnback.storage.notices import Kind, Notice
 from turnback.storage.snapshots.state import State, is_folder
 from turnback.storage.text.moves import Move
 from turnback.storage.threads import reading
@@ -16,20 +16,31 @@ from turnback.storage.workspace.plan import Choice, Plan
 async def with_whole_moves(
     workspace: Workspace, make: MakePlan, moves: Collection[Move], choice: Choice
 ) -> Plan:
-    """The plan that `make` gives, less each of these moves of which it would undo only one path.
+    """Make a plan that takes each of these file moves back whole, or else leaves it alone.
 
-    That happens if the other path is unticked, is kept in a conflict, or cannot be written.
+    Half a move would lose or double the file. That could happen if one of its two paths is
+    unticked, is kept in a conflict, or cannot be written.
     """
     plan = await make(choice)
-    written = {step.path: step.after for step in plan.steps}
-    torn = await reading(lambda: [move for move in moves if _is_torn(workspace, written, move)])
+    torn = await reading(_torn_moves, workspace, plan, moves)
     if plan.undecided or not torn:
         return plan
     paths = {path for move in torn for path in move}
-    reasons = [n for n in plan.notices if n.kind.weight == "uncovered" and paths & {*n.paths}]
     rest = await make(replace(choice, skip=choice.skip | paths))
     stays = [Kind.MOVE_STAYS.about(move.target, source=move.source) for move in torn]
-    return rest.telling(*stays, *(notice for notice in reasons if notice not in rest.notices))
+    reasons = [notice for notice in _why_left_alone(plan, paths) if notice not in rest.notices]
+    return rest.telling(*stays, *reasons)
+
+
+def _torn_moves(workspace: Workspace, plan: Plan, moves: Collection[Move]) -> list[Move]:
+    """The file moves of which a plan would undo only a half."""
+    written = {step.path: step.after for step in plan.steps}
+    return [move for move in moves if _is_torn(workspace, written, move)]
+
+
+def _why_left_alone(plan: Plan, paths: set[str]) -> list[Notice]:
+    """A plan's notices that say why it cannot write one of these paths."""
+    return [n for n in plan.notices if n.kind.weight == "uncovered" and paths & {*n.paths}]
 
 
 def _is_torn(workspace: Workspace, written: Mapping[str, State | None], move: Move) -> bool:
@@ -42,4 +53,5 @@ def _is_torn(workspace: Workspace, written: Mapping[str, State | None], move: Mo
 
 
 def _is_file(state: State | None) -> bool:
+    """Whether a path holds a file or a link, as one end of a move must."""
     return state is not None and not is_folder(state)
