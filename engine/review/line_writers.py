@@ -7,7 +7,7 @@ text, so among equal lines it may pair others.
 A line that the diff shows as changed therefore stands for a twin that really did change. The twin
 is found by following the two pairings alternately, until a line has no partner:
 
-    base    x1 x2     two equal lines, of which you removed x1
+    base    x1 x2     two equal lines, and the versions tell that you removed x1
     today   x2        the diff pairs x1 with today's line, and shows x2 as removed
 
 By identity, the base's x2 is today's line. By diff, today's line is x1. By identity, x1 has no

@@ -176,7 +176,8 @@ class LineAuthors:
         elif moved := edit.moved_from:
             source = self._version_before_move(FileKey(root, moved.path), moved.before, made.since)
             origins = self._next_origins(source, after, writing)
-            start = start if start.previous else source
+            if not start.previous:  # the new path has no past, so the old path's is the file's
+                start = source
         else:
             shelf = self._shelved if made.through_git else None
             origins = self._next_origins(start, after, writing, shelf)

@@ -5,8 +5,8 @@ the base that is gone today was removed by the version after the last that had i
 base lacks was added by its writer.
 
     base      x1 x2     two equal lines
-    you       x2
-    turn 1    y3        so you removed x1, and turn 1 removed x2 and added y3
+    you       x1
+    turn 1    y         so you removed x2, and turn 1 removed x1 and added y
 
 The base need not be a version. After a commit of only some lines, it is pieced together from
 several. A commit between two records may hold lines that no version has, and then it is you who
