@@ -11,7 +11,8 @@ from textual.screen import Screen
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.config import save_setting
 from turnback.storage.threads import writing
-from turnback.tui import keys
+from turnback.tui import dispatch, keys
+from turnback.tui.browser.actions.viewing import leave
 from turnback.tui.browser.screen import Browser
 from turnback.tui.preferences import Preferences
 from turnback.tui.screens.held_keys import is_held
@@ -64,14 +65,14 @@ class Turnback(App[object]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, _SIGNS_OF_A_PERSON):
             self.browser.note_input()
-        if isinstance(event, events.Key) and not event.is_forwarded and is_held(self, event):
-            return
-        await super().on_event(event)
+        if not isinstance(event, events.Key) or event.is_forwarded:
+            await super().on_event(event)
+        elif not is_held(self, event):
+            await dispatch.deliver(self, event)
 
     def on_mount(self) -> None:
         if not self.is_headless:
             end_with_terminal()
-        self.set_keymap(keys.keymap())
         self.watch(self, "theme", self._keep_theme, init=False)
         if self._mistakes:
             self.browser.jobs.say(*self._mistakes, severity="warning")
@@ -88,4 +89,5 @@ class Turnback(App[object]):
             self.simulate_key("escape")
 
     async def action_quit(self) -> None:
-        await self.browser.action_do("quit")
+        """Ctrl+Q quits from anywhere, and asks first if an agent is running."""
+        await leave(self.browser.context)

@@ -1,130 +1,132 @@
-"""Every key. The bindings, the footer, the menu and the manual's list all come from here.
+"""Every key. The dispatch, the footer, the menu and the manual's list all come from here.
+
+A row names an action and its keys. The screen or widget that carries it out lists that name in its
+`handlers`, and `dispatch.py` joins the two.
 
 A key means the same on every screen, so look at the others before you give one a job.
 """
 
 from typing import Literal, NamedTuple
 
-from textual.binding import Binding, BindingType
-
 Need = Literal[
     "", "sessions", "branch", "turn", "entry", "find", "run", "waiting", "empty", "unrecorded"
 ]
-VIEW = "view"  # what a key `does` if its screen sees to that itself
 
 
 class Key(NamedTuple):
-    id: str  # its name under [keys] in the config
-    keys: str  # with none, the menu runs it
+    """An action, and the keys that it has unless the config says otherwise."""
+
+    id: str  # its name in `handlers`, and under [keys] in the config
+    keys: str  # parted by commas; with none, only a menu runs it
     help: str
     label: str = ""  # in the footer; the main screen picks its own for each pane
-    does: str = ""  # "module.function" in `browser.actions`, or VIEW
-    needs: Need = ""
-    instant: bool = False  # done before the next key is read, so that typing ahead is safe
-    under: str = ""  # the action that offers it as a choice,
-    letter: str = ""  # and what chooses it there
+    needs: Need = ""  # what must be there for it to act on the main screen
+    instant: bool = False  # the main screen does not queue it, but ends it before the next key
+    under: str = ""  # the action whose menu offers this one as a choice
+    letter: str = ""  # the key that chooses it in that menu
 
 
 def _choices(under: str, **by_letter: Key) -> tuple[Key, ...]:
+    """Makes actions the choices in the menu of another action, each chosen by its letter."""
     return tuple(key._replace(under=under, letter=letter) for letter, key in by_letter.items())
 
 
 # fmt: off
 # These apply only at times, and then they come before the keys they share with MAIN.
 AT_TIMES = (
-    Key("next_match", "n", "Next match", "next", "finding.next_match", "find"),
-    Key("previous_match", "N", "Previous match", "previous", "finding.previous_match", "find"),
-    Key("interrupt", "escape", "Interrupt this session's run", "interrupt", "running.interrupt", "run", True),
-    Key("record", "exclamation_mark", "Record plain claude, or mend the recording", "", "recording.turn_on", "unrecorded"),
-    Key("demo", "enter", "Try the demo, from the empty first screen", "demo", "viewing.demo", "empty", True),
+    Key("next_match", "n", "Next match", "next", needs="find"),
+    Key("previous_match", "N", "Previous match", "previous", needs="find"),
+    Key("interrupt", "escape", "Interrupt this session's run", "interrupt", needs="run", instant=True),
+    Key("record", "exclamation_mark", "Record plain claude, or mend the recording", needs="unrecorded"),
+    Key("demo", "enter", "Try the demo, from the empty first screen", "demo", needs="empty", instant=True),
 )
 UNDO = (
-    Key("review", "A", "Review and commit all that is uncommitted in this project", "", "reviewing.review", "sessions"),
-    Key("undo", "u", "Undo the latest turn that changed files", "", "undoing.undo", "turn"),
-    Key("redo", "U", "Redo: take back the newest undo, rewind, adopt or commit", "", "undoing.redo", "branch"),
-    Key("rewind", "w", "Rewind to before this turn or this tool call, or summarize", "", "undoing.rewind", "turn"),
-    Key("take_out", "x", "Undo the file, hunk or lines under the cursor in Changes", "", "undoing_parts.take_out", "turn", True),
-    Key("rewind_step", "", "Rewind the files to before this tool call", "", "undoing_parts.rewind_to_step", "turn", True),
-    Key("operations", "", "Operations: list what turnback did, and take back any", "", "undoing.operations", "branch"),
-    Key("bisect", "", "Bisect: find the turn and the step that broke a command", "", "bisecting.bisect", "turn"),
+    Key("review", "A", "Review and commit all that is uncommitted in this project", needs="sessions"),
+    Key("undo", "u", "Undo the latest turn that changed files", needs="turn"),
+    Key("redo", "U", "Redo: take back the newest undo, rewind, adopt or commit", needs="branch"),
+    Key("rewind", "w", "Rewind to before this turn or this tool call, or summarize", needs="turn"),
+    Key("take_out", "x", "Undo the file, hunk or lines under the cursor in Changes", needs="turn", instant=True),
+    Key("rewind_step", "", "Rewind the files to before this tool call", needs="turn", instant=True),
+    Key("operations", "", "Operations: list what turnback did, and take back any", needs="branch"),
+    Key("bisect", "", "Bisect: find the turn and the step that broke a command", needs="turn"),
 )
 TALK = (
-    Key("answer", "p", "Go to the next session that needs you", "", "going_there.answer", "waiting", True),
-    Key("all_read", "", "Mark all sessions that finished as read", "", "viewing.mark_all_read", "waiting"),
-    Key("resume", "r", "Resume this session", "", "running.resume", "branch", True),
-    Key("resume_in_claude", "R", "Resume it in your own claude, or go to its tmux pane", "", "other_programs.resume_in_claude", "branch"),
-    Key("new", "n", "New session, in this project or the current directory", "", "running.new", "", True),
+    Key("answer", "p", "Go to the next session that needs you", needs="waiting", instant=True),
+    Key("all_read", "", "Mark all sessions that finished as read", needs="waiting"),
+    Key("resume", "r", "Resume this session", needs="branch", instant=True),
+    Key("resume_in_claude", "R", "Resume it in your own claude, or go to its tmux pane", needs="branch"),
+    Key("new", "n", "New session, in this project or the current directory", instant=True),
 )
 FORKS = (
-    Key("fork_menu", "f", "Fork…", "", VIEW, "turn", True),
+    Key("fork_menu", "f", "Fork…", needs="turn"),
     *_choices(
         "fork_menu",
-        f=Key("fork", "", "Fork after this turn, in the same directory", "", "running.fork", "turn", True),
-        w=Key("fork_worktree", "", "Fork into a worktree, with its own files", "", "running.fork_worktree", "turn", True),
-        e=Key("edit", "", "Edit this turn's prompt, and retry it as a fork", "", "running.edit", "turn", True),
-        t=Key("attempts", "", "Try several ways at once, after this turn", "", "trying.attempts", "turn", True),
+        f=Key("fork", "", "Fork after this turn, in the same directory", needs="turn", instant=True),
+        w=Key("fork_worktree", "", "Fork into a worktree, with its own files", needs="turn", instant=True),
+        e=Key("edit", "", "Edit this turn's prompt, and retry it as a fork", needs="turn", instant=True),
+        t=Key("attempts", "", "Try several ways at once, after this turn", needs="turn", instant=True),
     ),
-    Key("compare_menu", "equals_sign", "Compare…", "", VIEW, "branch", True),
+    Key("compare_menu", "equals_sign", "Compare…", needs="branch"),
     *_choices(
         "compare_menu",
-        c=Key("compare", "", "Compare with the marked session, else the parent", "", "ranking.compare", "branch"),
-        r=Key("rank", "", "Rank attempts, or any forks that leave together", "", "ranking.rank", "branch"),
-        m=Key("mark", "", "Mark this session, to compare another with it", "", "comparing.mark", "branch", True),
+        c=Key("compare", "", "Compare with the marked session, else the parent", needs="branch"),
+        r=Key("rank", "", "Rank attempts, or any forks that leave together", needs="branch"),
+        m=Key("mark", "", "Mark this session, to compare another with it", needs="branch", instant=True),
     ),
-    Key("adopt", "a", "Adopt this fork's files", "", "undoing.adopt", "branch"),
+    Key("adopt", "a", "Adopt this fork's files", needs="branch"),
 )
 READ = (
-    Key("changes", "d", "Go to the files that this turn changed", "", VIEW, "turn", True),
-    Key("widen", "D", "Changes of the whole session, or from the marked turn", "", VIEW, "turn", True),
-    Key("mark_turn", "v", "Select lines in a diff; else mark one end of a span of turns", "", VIEW, "turn", True),
-    Key("blame", "b", "Blame and versions of this file, or of one that you name", "", "versions.of_file_at_hand", "branch", True),
-    Key("open", "o", "Open a changed file in $EDITOR", "", "other_programs.open_file", "turn"),
-    Key("facts", "i", "Info: all the caveats, models, tokens and cost", "", "facts.show", "branch"),
-    Key("blame_any", "", "Blame and versions of any file, by its path", "", "versions.of_any_file", "branch", True),
-    Key("detail", "", "Transcript: only prompts and answers, all unfolded, or as usual", "", VIEW, "turn", True),
+    Key("changes", "d", "Go to the files that this turn changed", needs="turn"),
+    Key("widen", "D", "Changes of the whole session, or from the marked turn", needs="turn"),
+    Key("mark_turn", "v", "Select lines in a diff; else mark one end of a span of turns", needs="turn"),
+    Key("blame", "b", "Blame and versions of this file, or of one that you name", needs="branch", instant=True),
+    Key("open", "o", "Open a changed file in $EDITOR", needs="turn"),
+    Key("facts", "i", "Info: all the caveats, models, tokens and cost", needs="branch"),
+    Key("blame_any", "", "Blame and versions of any file, by its path", needs="branch", instant=True),
+    Key("detail", "", "Transcript: only prompts and answers, all unfolded, or as usual", needs="turn"),
 )
 FIND = (
-    Key("search", "slash", "Search every project", "", "searching.search", "", True),
-    Key("find", "ctrl+f", "Find within this session", "", "finding.find", "turn", True),
-    Key("filter", "backslash", "Filter the list of sessions", "", VIEW, "sessions", True),
-    Key("only_project", "full_stop", "Show all projects, or only this one", "", VIEW, "sessions", True),
-    Key("stopped", "", "Show only stopped runs, or all again", "", VIEW, "", True),
-    Key("by_time", "", "Show the sessions as one list by time, or as a tree again", "", VIEW, "sessions", True),
-    Key("fold_all", "", "Fold every project, or unfold them", "", VIEW, "sessions", True),
+    Key("search", "slash", "Search every project", instant=True),
+    Key("find", "ctrl+f", "Find within this session", needs="turn", instant=True),
+    Key("filter", "backslash", "Filter the list of sessions", needs="sessions"),
+    Key("only_project", "full_stop", "Show all projects, or only this one", needs="sessions"),
+    Key("stopped", "", "Show only stopped runs, or all again"),
+    Key("by_time", "", "Show the sessions as one list by time, or as a tree again", needs="sessions"),
+    Key("fold_all", "", "Fold every project, or unfold them", needs="sessions"),
 )
 MANAGE = (
-    Key("more", "m", "Manage…", "", VIEW, "", True),
+    Key("more", "m", "Manage…"),
     *_choices(
         "more",
-        r=Key("rename", "", "Rename this session", "", "managing.rename", "branch"),
-        t=Key("tag", "", "Tag this session", "", "managing.tag", "branch"),
-        y=Key("copy", "", "Copy a reply, a code block or the resume command", "", "other_programs.copy", "branch"),
-        h=Key("handoff", "", "Hand off: what a restart would leave behind", "", "managing.handoff", "branch"),
-        a=Key("archive", "", "Archive this session", "", "archiving.archive", "branch"),
-        A=Key("archive_expiring", "", "Archive all that Claude will soon delete", "", "archiving.archive_expiring"),
-        b=Key("put_back", "", "Put this archived session back in Claude's folder", "", "archiving.restore", "branch"),
-        B=Key("restore_copy", "", "Put back an earlier archived copy of it", "", "archiving.choose_copy", "branch"),
-        e=Key("export", "", "Export as Markdown, JSON or a bundle", "", "managing.export", "branch"),
-        i=Key("import", "", "Import a bundle", "", "managing.import_bundle"),
-        p=Key("push", "", "Push this session to a team's store", "", "managing.push", "branch"),
-        P=Key("pull", "", "Pull a session from a team's store", "", "managing.pull"),
-        M=Key("move", "", "Say where this project has moved to", "", "managing.move", "branch"),
-        w=Key("worktree", "", "Remove this fork's worktree, or bring it back", "", "comparing.worktree", "branch"),
-        d=Key("delete", "", "Delete this session", "", "managing.delete", "branch"),
-        H=Key("hooks", "", "Turn recording of plain claude on or off (hooks)", "", "recording.switch"),
+        r=Key("rename", "", "Rename this session", needs="branch"),
+        t=Key("tag", "", "Tag this session", needs="branch"),
+        y=Key("copy", "", "Copy a reply, a code block or the resume command", needs="branch"),
+        h=Key("handoff", "", "Hand off: what a restart would leave behind", needs="branch"),
+        a=Key("archive", "", "Archive this session", needs="branch"),
+        A=Key("archive_expiring", "", "Archive all that Claude will soon delete"),
+        b=Key("put_back", "", "Put this archived session back in Claude's folder", needs="branch"),
+        B=Key("restore_copy", "", "Put back an earlier archived copy of it", needs="branch"),
+        e=Key("export", "", "Export as Markdown, JSON or a bundle", needs="branch"),
+        i=Key("import", "", "Import a bundle"),
+        p=Key("push", "", "Push this session to a team's store", needs="branch"),
+        P=Key("pull", "", "Pull a session from a team's store"),
+        M=Key("move", "", "Say where this project has moved to", needs="branch"),
+        w=Key("worktree", "", "Remove this fork's worktree, or bring it back", needs="branch"),
+        d=Key("delete", "", "Delete this session", needs="branch"),
+        H=Key("hooks", "", "Turn recording of plain claude on or off (hooks)"),
     ),
-    Key("plugin", "", "Add /turnback to plain claude, or remove it (plugin)", "", "plugin.switch"),
-    Key("theme", "", "Change the theme", "", VIEW, "", True),
-    Key("help", "question_mark,ctrl+p", "List the keys, and run one", "keys", VIEW, "", True),
-    Key("quit", "q", "Quit", "", "viewing.leave", "", True),
+    Key("plugin", "", "Add /turnback to plain claude, or remove it (plugin)"),
+    Key("theme", "", "Change the theme"),
+    Key("help", "question_mark,ctrl+p", "List this screen's keys, and run one; while you type, use the second key", "keys"),
+    Key("quit", "q", "Quit"),
 )
 MOVE = (
-    Key("next_pane", "tab,l,right", "Next pane", "", VIEW, "", True),
-    Key("previous_pane", "shift+tab,h,left", "Previous pane", "", VIEW, "", True),
-    Key("next_turn", "J", "Next turn, from any pane", "", VIEW, "turn", True),
-    Key("previous_turn", "K", "Previous turn, from any pane", "", VIEW, "turn", True),
-    Key("zoom", "z", "Zoom this pane", "", VIEW, "", True),
-    Key("escape", "escape", "Cancel, stop finding, or go back", "", VIEW, "", True),
+    Key("next_pane", "tab,l,right", "Next pane"),
+    Key("previous_pane", "shift+tab,h,left", "Previous pane"),
+    Key("next_turn", "J", "Next turn, from any pane", needs="turn"),
+    Key("previous_turn", "K", "Previous turn, from any pane", needs="turn"),
+    Key("zoom", "z", "Zoom this pane"),
+    Key("escape", "escape", "Cancel, stop finding, or go back"),
 )
 JOBS = {
     "Review and undo": UNDO,
@@ -138,26 +140,26 @@ JOBS = {
 MAIN = tuple(key for job in JOBS.values() for key in job)
 # While a project's own row is selected, the keys with these names do this instead.
 TIMELINE = (
-    Key("undo", "u", "Undo this turn, whichever session's, or take back this operation", "", "timeline.undo", "entry"),
-    Key("redo", "U", "Redo: take back the project's newest operation", "", "timeline.redo", "entry"),
-    Key("rewind", "w", "Rewind the whole project to before this row; your edits stay", "", "timeline.rewind", "entry"),
-    Key("operations", "", "Operations: list what turnback did, and take back any", "", "timeline.operations", "entry"),
-    Key("bisect", "", "Bisect: find the turn, of any session, that broke a command", "", "timeline.bisect", "entry"),
-    Key("changes", "d", "Go to the files that this row changed", "", VIEW, "entry", True),
-    Key("widen", "D", "Changes from this row on, or from the marked row", "", VIEW, "entry", True),
-    Key("mark_turn", "v", "Select lines in a diff; else mark one end of a span of rows", "", VIEW, "entry", True),
-    Key("next_turn", "J", "Next row of the timeline, from any pane", "", VIEW, "entry", True),
-    Key("previous_turn", "K", "Previous row of the timeline, from any pane", "", VIEW, "entry", True),
+    Key("undo", "u", "Undo this turn, whichever session's, or take back this operation", needs="entry"),
+    Key("redo", "U", "Redo: take back the project's newest operation", needs="entry"),
+    Key("rewind", "w", "Rewind the whole project to before this row; your edits stay", needs="entry"),
+    Key("operations", "", "Operations: list what turnback did, and take back any", needs="entry"),
+    Key("bisect", "", "Bisect: find the turn, of any session, that broke a command", needs="entry"),
+    Key("changes", "d", "Go to the files that this row changed", needs="entry"),
+    Key("widen", "D", "Changes from this row on, or from the marked row", needs="entry"),
+    Key("mark_turn", "v", "Select lines in a diff; else mark one end of a span of rows", needs="entry"),
+    Key("next_turn", "J", "Next row of the timeline, from any pane", needs="entry"),
+    Key("previous_turn", "K", "Previous row of the timeline, from any pane", needs="entry"),
 )
-LISTS = (
+MOVES_IN_LISTS = (
     Key("down", "j,down", "Down"),
     Key("up", "k,up", "Up"),
     Key("page_down", "pagedown,ctrl+d", "A page down"),
     Key("page_up", "pageup,ctrl+u", "A page up"),
     Key("top", "g,home", "To the top; in the transcript, first of this turn"),
     Key("bottom", "G,end", "To the bottom, likewise"),
-    Key("choose", "enter", "Open, fold or unfold"),
 )
+LISTS = (*MOVES_IN_LISTS, Key("choose", "enter", "Open, fold or unfold"))
 TRANSCRIPT = (
     Key("next_fold", "right_square_bracket", "Next tool call or fold"),
     Key("previous_fold", "left_square_bracket", "Previous tool call or fold"),
@@ -198,20 +200,20 @@ PREVIEW = (
 REVIEW = (
     Key("keep", "space", "Keep this hunk, file or selection; again to take that back", "keep"),
     Key("keep_agents", "y", "Keep only the agents' lines of it, and not yours"),
-    Key("reject", "x", "Reject it, which undoes it in the file; delete a comment", "reject", VIEW),
+    Key("reject", "x", "Reject it, which undoes it in the file; delete a comment", "reject"),
     Key("pick_lines", "v", "Select lines, from here to where you move", "lines"),
-    Key("comment", "c", "Comment on this line, selection or file; answer a reply", "comment", VIEW),
-    Key("resolve", "X", "Resolve this thread of comments, or reopen it", "", VIEW),
-    Key("send_comments", "s", "Send the comments to the sessions that wrote the lines", "send", VIEW),
-    Key("commit", "C", "Commit what is kept", "commit", VIEW),
-    Key("split", "S", "Split: make a commit for each session or turn", "split", VIEW),
-    Key("check_kept", "t", "Run a check, such as your tests, on what is kept; with D, on every commit", "", VIEW),
-    Key("its_turn", "enter", "Go to the turn that wrote it, and esc comes back; read a thread", "", VIEW),
-    Key("open_line", "o", "Open it in $EDITOR, at this line", "", VIEW),
-    Key("review_redo", "U", "Redo: take back the project's last rejection, commit, fold or undo", "", VIEW),
-    Key("review_caveats", "i", "Info: all the caveats of the last rejection or redo", "", VIEW),
-    Key("review_base", "D", "List this git branch's commits too, or no longer", "", VIEW),
-    Key("review_only", "backslash", "Filter: only one session's hunks, or the unread", "", VIEW),
+    Key("comment", "c", "Comment on this line, selection or file; answer a reply", "comment"),
+    Key("resolve", "X", "Resolve this thread of comments, or reopen it"),
+    Key("send_comments", "s", "Send the comments to the sessions that wrote the lines", "send"),
+    Key("commit", "C", "Commit what is kept", "commit"),
+    Key("split", "S", "Split: make a commit for each session or turn", "split"),
+    Key("check_kept", "t", "Run a check, such as your tests, on what is kept; with D, on every commit"),
+    Key("its_turn", "enter", "Go to the turn that wrote it, and esc comes back; read a thread"),
+    Key("open_line", "o", "Open it in $EDITOR, at this line"),
+    Key("review_redo", "U", "Redo: take back the project's last rejection, commit, fold or undo"),
+    Key("review_caveats", "i", "Info: all the caveats of the last rejection or redo"),
+    Key("review_base", "D", "List this git branch's commits too, or no longer"),
+    Key("review_only", "backslash", "Filter: only one session's hunks, or the unread"),
     Key("first_unread", "p", "Go to the first hunk that is not kept"),
     Key("review_find", "slash,ctrl+f", "Find in the lines of all files"),
     Key("review_next_match", "n", "Next match", "next"),
@@ -224,9 +226,9 @@ REVIEW = (
 COMMITS = (
     Key("older_commit", "right_curly_bracket", "Read the next row of the commits, which is older"),
     Key("newer_commit", "left_curly_bracket", "Read the previous row of the commits"),
-    Key("fold", "F", "Fold what is kept into the commits where it belongs, after a preview", "", VIEW),
-    Key("reword", "e", "Edit this commit's message", "", VIEW),
-    Key("drop", "minus,delete", "Drop this commit, whose lines then leave the files too", "", VIEW),
+    Key("fold", "F", "Fold what is kept into the commits where it belongs, after a preview"),
+    Key("reword", "e", "Edit this commit's message"),
+    Key("drop", "minus,delete", "Drop this commit, whose lines then leave the files too"),
 )
 FOLD = (
     Key("apply_fold", "enter", "Fold as shown", "fold"),
@@ -237,10 +239,10 @@ MESSAGE = (
 )
 SERIES = (
     Key("make_series", "enter", "Make these commits, in this order", "commit"),
-    Key("edit_message", "e", "Edit this commit's message", "edit", VIEW),
-    MESSAGE[0]._replace(does=VIEW),
-    Key("other_split", "S", "Split by turn, or by session again", "split", VIEW),
-    Key("check_series", "t", "Run a check on each commit; one that fails joins the next", "check", VIEW),
+    Key("edit_message", "e", "Edit this commit's message", "edit"),
+    *MESSAGE,
+    Key("other_split", "S", "Split by turn, or by session again", "split"),
+    Key("check_series", "t", "Run a check on each commit; one that fails joins the next", "check"),
     Key("series_pane", "tab,l,right", "Next pane: the commits, their files, the diff", "pane"),
     Key("series_pane_before", "shift+tab,h,left", "Previous pane"),
 )
@@ -322,7 +324,7 @@ SECTIONS = {
 BY_ID = {key.id: key for keys in SECTIONS.values() if keys is not TIMELINE for key in keys}
 IN_TIMELINE = {key.id: key for key in TIMELINE}
 OTHER_NAMES = {"board": "rank", "check_all": "check", "adopt_side": "pick"}  # configs may use these
-custom: dict[str, str] = {}
+custom: dict[str, str] = {}  # the keys that the config gives to actions, set as the app starts
 SPELLED = {
     "slash": "/",
     "backslash": "\\",
@@ -340,56 +342,45 @@ SPELLED = {
 }
 
 
-def action_of(key: Key) -> str:
-    return f"do('{key.id}')" if key.does else key.id
+def keys_of(name: str) -> list[str]:
+    """The keys that run an action, as Textual names them, after the config has had its say."""
+    return _parted(custom.get(name, BY_ID[name].keys))
 
 
-def bindings(*groups: tuple[Key, ...]) -> list[BindingType]:
-    """All have priority, which makes Textual handle keys strictly in the order they were pressed."""
-    return [
-        Binding(
-            key.keys or f"unbound_{key.id}",
-            action_of(key),
-            key.label,
-            show=bool(key.label),
-            priority=True,
-            tooltip=key.help,
-            id=key.id,
-        )
-        for keys in groups
-        for key in keys
-    ]
-
-
-def keymap() -> dict[str, str]:
-    """Moving an action makes Textual drop all that shared its key, unless they are named too."""
-    moved = {BY_ID[name].keys for name in custom}
-    return {key.id: key.keys for key in (*AT_TIMES, *MAIN) if key.keys in moved} | custom
+def default_keys_of(name: str) -> list[str]:
+    return _parted(BY_ID[name].keys)
 
 
 def spelled(name: str) -> str:
-    """An action's keys, as a person would write them."""
+    """An action's keys, as a person would write them, such as "? ctrl+p"."""
     return written(custom.get(name, BY_ID[name].keys))
 
 
+def first_of(name: str) -> str:
+    """An action's first key, as a person would write it. Empty if the action has no key."""
+    return spelled(name).partition(" ")[0]
+
+
 def reached_by(key: Key) -> str:
-    """The keys to press, one after the other. Empty if only the menu runs it."""
-    way = first_of(key.under) if key.under else ""
-    return first_of(key.id) or (f"{way} {key.letter}" if way else "")
+    """The keys to press for an action, one after the other. Empty if only the menu runs it."""
+    if own := first_of(key.id):
+        return own
+    opener = first_of(key.under) if key.under else ""
+    return f"{opener} {key.letter}" if opener else ""
 
 
 def way_to(name: str) -> str:
-    """For a sentence that tells how to do something."""
+    """How to run an action, in words that fit a sentence: "u", "f then w" or "“Bisect” under ?"."""
     key = BY_ID[name]
-    return (
-        reached_by(key).replace(" ", " then ")
-        or f"“{key.help.partition(':')[0]}” under {first_of('help')}"
-    )
+    if pressed := reached_by(key):
+        return pressed.replace(" ", " then ")
+    return f"“{key.help.partition(':')[0]}” under {first_of('help')}"
 
 
 def written(keys: str) -> str:
-    return " ".join(SPELLED.get(key.strip(), key.strip()) for key in keys.split(","))
+    """Turns Textual's names of keys into a person's: "slash,ctrl+f" into "/ ctrl+f"."""
+    return " ".join(SPELLED.get(key, key) for key in _parted(keys))
 
 
-def first_of(name: str) -> str:
-    return spelled(name).partition(" ")[0]
+def _parted(keys: str) -> list[str]:
+    return [key.strip() for key in keys.split(",") if key]

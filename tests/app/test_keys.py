@@ -6,14 +6,7 @@ from textual import events
 
 from tests.support.driver import running
 from turnback.tui import keys
-from turnback.tui.browser.keyboard import load_action
 from turnback.tui.commands.reference import pages
-
-
-async def test_every_key_names_an_action_that_exists():
-    for key in keys.BY_ID.values():
-        if key.does not in ("", keys.VIEW):
-            assert callable(await load_action(key.does))
 
 
 def test_no_two_actions_of_the_review_share_a_key():

@@ -14,6 +14,7 @@ from textual.widgets import Input, TextArea
 
 from turnback.engine.recording.first_run import note_welcomed
 from turnback.engine.sessions.catalog import Catalog
+from turnback.tui import dispatch
 from turnback.tui.app import Turnback
 
 PATIENCE = float(os.environ.get("PYTEST_PATIENCE", 60))  # seconds
@@ -89,7 +90,7 @@ class Driver:
     async def do(self, name, see=""):
         """Runs an action of the main screen that only the menu has."""
         await self.pilot.pause(0)
-        self.browser.call_later(self.browser.action_do, name)
+        self.browser.call_later(dispatch.run, self.browser, name)
         await self.pilot.pause()
         await self.see(see)
 

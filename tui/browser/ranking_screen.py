@@ -7,7 +7,6 @@ from rich.style import Style
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.widget import Widget
 from textual.widgets import Static
 
@@ -22,12 +21,13 @@ from turnback.tui import keys, wording
 from turnback.tui.browser.active_runs import ActiveRuns
 from turnback.tui.browser.conversation.request_panel import RequestPanel
 from turnback.tui.browser.jobs import Jobs
+from turnback.tui.dispatch import Handlers
 from turnback.tui.screens.dialogs import Ask, Menu
 from turnback.tui.screens.files import FilesScreen
 from turnback.tui.themes import palette_of
 from turnback.tui.widgets.pair_tabs import PairTabs
 from turnback.tui.widgets.ranking_tab import RankingTab
-from turnback.tui.widgets.rows import Rows
+from turnback.tui.widgets.rows import Rows, number_keys
 
 _TICK = 0.25  # seconds
 _TABS = ("Ranking", "Conversation", "Files")
@@ -42,11 +42,7 @@ class Chosen(NamedTuple):
 
 
 class RankingScreen(FilesScreen[Chosen]):
-    # A request does not take the focus, or keys meant for a row would answer it. Its numbers work.
-    BINDINGS = [
-        *keys.bindings(keys.RANKING, keys.RANKING_TAB, keys.FILES_TAB, keys.FILES),
-        *(Binding(str(n), f"number({n - 1})", show=False, priority=True) for n in range(1, 10)),
-    ]
+    """A request does not take the focus here, or keys meant for a row would answer it."""
 
     def __init__(self, ranking: Ranking, runs: ActiveRuns, tab: int) -> None:
         super().__init__("Ranking", *keys.RANKING, *keys.RANKING_TAB, *keys.FILES_TAB)
@@ -140,46 +136,47 @@ class RankingScreen(FilesScreen[Chosen]):
         self.refresh_bindings()
         self._show()
 
-    def action_number(self, index: int) -> None:
-        """While a request could come, a number meant for a tab might allow it."""
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            "answer_here": self.requests.take_focus,
+            "next_tab": partial(self._step_tab, 1),
+            "previous_tab": partial(self._step_tab, -1),
+            "pick": self._adopt,
+            "check": self._ask_for_check,
+            "side_by_side": partial(self._open, CONVERSATION),
+            "discard": self._stop_discard_or_restore,
+            "mark_row": self._toggle_mark,
+            "pane_right": partial(self.focus_next, "RankingTab Rows"),
+            "pane_left": partial(self.focus_previous, "RankingTab Rows"),
+            "versus": self.pair_tabs.next_versus,
+        }
+
+    def fixed_keys(self) -> Handlers:
+        return number_keys(self._answer_or_open_tab)
+
+    def _step_tab(self, step: int) -> None:
+        self._open((self.tab + step) % len(_TABS))
+
+    def _answer_or_open_tab(self, index: int) -> None:
+        """Handles a number. No number opens a tab during a run, lest it allow a new request."""
         if self.requests.display:
-            self.requests.action_pick(index)
+            self.requests.pick(index)
         elif index < len(_TABS) and not self.runs.by_branch:
             self._open(index)
-
-    def action_answer_here(self) -> None:
-        self.requests.take_focus()
-
-    def action_next_tab(self) -> None:
-        self._open((self.tab + 1) % len(_TABS))
-
-    def action_previous_tab(self) -> None:
-        self._open((self.tab - 1) % len(_TABS))
-
-    def action_side_by_side(self) -> None:
-        self._open(CONVERSATION)
-
-    def action_versus(self) -> None:
-        self.pair_tabs.next_versus()
-
-    def action_pane_right(self) -> None:
-        self.focus_next("RankingTab Rows")
-
-    def action_pane_left(self) -> None:
-        self.focus_previous("RankingTab Rows")
 
     @on(Rows.Chosen, "#ranking-rows")
     def _read(self) -> None:
         if row := self.ranking_tab.row:
             self.dismiss(Chosen("read", row.branch))
 
-    def action_mark_row(self) -> None:
+    def _toggle_mark(self) -> None:
         tab = self.ranking_tab
         assert tab.row
         tab.marked = None if tab.marked == tab.row.branch.id else tab.row.branch.id
         tab.show()
 
-    def action_pick(self) -> None:
+    def _adopt(self) -> None:
+        """Picks the row under the cursor, or on the other tabs asks which side to pick."""
         if self.tab == RANKING:
             assert self.ranking_tab.row
             self._pick(self.ranking_tab.row.branch)
@@ -193,7 +190,7 @@ class RankingScreen(FilesScreen[Chosen]):
         else:
             self.dismiss(Chosen("pick", branch))
 
-    def action_check(self) -> None:
+    def _ask_for_check(self) -> None:
         async def ask() -> None:
             last = self.ranking.command or await reading(offered_command, self.catalog, branches[0])
             told = [
@@ -218,7 +215,7 @@ class RankingScreen(FilesScreen[Chosen]):
         with self.jobs.busy("Checking", cancellable=False):
             await self.ranking.check_due(lambda doing: self.key_bar.report(doing.text + hint))
 
-    def action_discard(self) -> None:
+    def _stop_discard_or_restore(self) -> None:
         assert self.ranking_tab.row
         branch = self.ranking_tab.row.branch
         if run := self.runs.by_branch.get(branch.id):
@@ -244,7 +241,9 @@ class RankingScreen(FilesScreen[Chosen]):
         back = f"Discarded. {keys.first_of('discard')} brings it back."
         self.jobs.say(back, *wording.commits_kept(kept))
 
-    def action_close(self) -> None:
+    def close(self) -> None:
+        """Cancels a check that the person asked for, or closes, asking first if attempts run."""
+
         def chosen(index: int | None) -> None:
             if index == 1:
                 for name in self.ranking.running:

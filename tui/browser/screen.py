@@ -6,30 +6,28 @@ from contextlib import suppress
 from functools import partial
 
 from textual.app import ComposeResult
-from textual.screen import Screen
 from textual.widgets import Static
 
 from turnback.engine.recording.first_run import is_first_run
 from turnback.engine.sessions.catalog import Catalog
 from turnback.tui import keys
 from turnback.tui.browser.active_runs import ActiveRuns
-from turnback.tui.browser.availability import why_not
 from turnback.tui.browser.catalog_sync import CatalogSync
 from turnback.tui.browser.context import Context
 from turnback.tui.browser.jobs import Jobs
-from turnback.tui.browser.keyboard import Keyboard, load_action
+from turnback.tui.browser.keyboard import Keyboard, load_actions
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.selection_loader import SelectionLoader
-from turnback.tui.widgets.key_bar import KeyBar
+from turnback.tui.dispatch import Handlers
+from turnback.tui.screens.key_menu import Sections
+from turnback.tui.screens.keyed import KeyedScreen
 from turnback.tui.widgets.rows import Rows
 
 _DEMO = "Demo: the model is scripted. The CLI, its tools and the files are real."
 _LAST_WAIT = 10  # seconds
 
 
-class Browser(Screen[None]):
-    BINDINGS = keys.bindings(keys.AT_TIMES, keys.MAIN)
-
+class Browser(KeyedScreen[None]):
     def __init__(
         self,
         catalog: Catalog,
@@ -42,7 +40,6 @@ class Browser(Screen[None]):
         self.catalog, self._start_at, self._demo = catalog, start_at, demo
         self._reviews = reviews
         self.panes = panes = Panes(clock, catalog.folders.projects)
-        self.key_bar = KeyBar(self._keys_for_bar)
         self.jobs = jobs = Jobs(self, self.key_bar.report)
         self.runs = runs = ActiveRuns()
         self._loader = loader = SelectionLoader(catalog, panes, runs, jobs)
@@ -70,19 +67,26 @@ class Browser(Screen[None]):
             self.call_after_refresh(self.jobs.background, self._consider_plugin, "plugin")
 
     async def _review(self, directory: str) -> None:
-        from turnback.tui.browser.actions.reviewing import review_and_quit  # late: it is large
+        await load_actions()
+        from turnback.tui.browser.actions import reviewing
 
-        await review_and_quit(self.context, directory)
+        await reviewing.review_and_quit(self.context, directory)
 
     async def _consider_plugin(self) -> None:
         if await (await self._sync.chores()).is_plugin_to_be_offered():
             self.jobs.enqueue(self._offer_plugin, "welcome")
 
     async def _offer_plugin(self) -> None:
-        await (await load_action("plugin.offer"))(self.context)
+        await load_actions()
+        from turnback.tui.browser.actions import plugin
+
+        await plugin.offer(self.context)
 
     async def _welcome(self) -> None:
-        await (await load_action("recording.offer"))(self.context)
+        await load_actions()
+        from turnback.tui.browser.actions import recording
+
+        await recording.offer(self.context)
 
     async def on_unmount(self) -> None:
         self._sync.stop()
@@ -122,23 +126,21 @@ class Browser(Screen[None]):
 
     @property
     def typing(self) -> bool:
+        """Whether the composer has the focus. Of this screen's keys, only the menu's works then."""
         return self.focused is not None and not isinstance(self.focused, Rows)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action != "do":
-            return True
-        key = keys.BY_ID[str(parameters[0])]
-        # These share their keys, or mean nothing at other times, so they stay silent.
-        return not self.typing and not (
-            key.needs in ("find", "run", "empty") and why_not(key, self.keyboard.situation)
-        )
+    def handlers(self) -> Handlers:
+        if self.typing:
+            return super().handlers()
+        return self.keyboard.handlers | super().handlers()
 
-    async def action_do(self, name: str) -> None:
-        await self.keyboard.press(keys.BY_ID[name])
+    def why_not(self, name: str) -> str:
+        return "" if self.typing else self.keyboard.why_not(name)
 
-    def _keys_for_bar(self) -> list[keys.Key]:
+    def menu_sections(self) -> Sections:
+        return {"Composer": keys.COMPOSER} if self.typing else self.keyboard.menu_sections()
+
+    def footer_keys(self) -> list[keys.Key]:
         if self.typing:
             return self.context.composer_keys
-        now = self.keyboard.situation
-        shown = (*keys.AT_TIMES, *self.keyboard.keys_of_pane, keys.BY_ID["help"])
-        return [key for key in shown if not why_not(key, now)]
+        return [*keys.AT_TIMES, *self.keyboard.keys_of_pane]

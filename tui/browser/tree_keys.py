@@ -4,6 +4,7 @@ from turnback.storage.errors import Refusal
 from turnback.tui.browser.catalog_sync import CatalogSync
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.tree_view import View
+from turnback.tui.screens.filter_line import FilterLine, Wording
 
 
 class TreeKeys:
@@ -24,8 +25,6 @@ class TreeKeys:
             await self._show(self._sync.view.one_back())
 
     async def filter(self) -> None:
-        from turnback.tui.screens.filter_line import FilterLine, Wording  # late: a slow import
-
         async def apply(text: str) -> None:
             await self._show(self._sync.view._replace(text=text))
 

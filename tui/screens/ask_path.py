@@ -6,11 +6,11 @@ from heapq import nsmallest
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.widgets import Input
 
 from turnback.storage.errors import Failure, explain
 from turnback.storage.threads import reading
+from turnback.tui.dispatch import Handlers
 from turnback.tui.drawing.lines import plain
 from turnback.tui.screens.dialogs import Dialog
 from turnback.tui.themes import palette_of
@@ -23,11 +23,6 @@ Paths = dict[str, str]  # each with a remark; of two that match as well, the ear
 class AskPath(Dialog[str]):
     """What is typed need not be among the paths, which come from each of `sources` in turn."""
 
-    BINDINGS = [
-        Binding("down,ctrl+n", "step(1)", show=False, priority=True),
-        Binding("up", "step(-1)", show=False, priority=True),
-        Binding("tab", "complete", show=False, priority=True),
-    ]
     DEFAULT_CSS = f"AskPath #matches {{ min-height: {_SHOWN}; }}"
 
     def __init__(self, title: str, sources: Sequence[Callable[[], Awaitable[Paths]]]) -> None:
@@ -59,10 +54,11 @@ class AskPath(Dialog[str]):
         if self._matches:
             self.dismiss(self._matches[event.index])
 
-    def action_step(self, rows: int) -> None:
-        self.rows.step(rows)
+    def fixed_keys(self) -> Handlers:
+        down, up = partial(self.rows.step, 1), partial(self.rows.step, -1)
+        return {"down": down, "ctrl+n": down, "up": up, "tab": self._complete}
 
-    def action_complete(self) -> None:
+    def _complete(self) -> None:
         if self._matches:
             self.input.value = self._matches[self.rows.cursor]
             self.input.action_end()

@@ -5,12 +5,12 @@ import re
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
 from turnback.engine.trials.attempts import Batch
 from turnback.storage.errors import BadRequest
+from turnback.tui.dispatch import Handlers
 from turnback.tui.drawing.lines import wrapped
 from turnback.tui.screens.dialogs import Dialog
 from turnback.tui.themes import palette_of
@@ -18,11 +18,6 @@ from turnback.tui.themes import palette_of
 
 class AttemptsForm(Dialog[Batch]):
     """Says what would run as each field is typed, so nothing starts that was not shown."""
-
-    BINDINGS = [  # with priority, what is typed ahead lands in the next field
-        Binding("tab,down", "app.focus_next", show=False, priority=True),
-        Binding("shift+tab,up", "app.focus_previous", show=False, priority=True),
-    ]
 
     def __init__(self, title: str, batch: Batch, first_number: int, usual_times: int) -> None:
         """`usual_times` is how often one prompt runs on one model, if no number is typed."""
@@ -44,6 +39,11 @@ class AttemptsForm(Dialog[Batch]):
             for label, field in self.fields.items():
                 field.cursor_blink = False
                 yield Horizontal(Label(label), field, classes="field")
+
+    def fixed_keys(self) -> Handlers:
+        """These move the focus at once, so what is typed ahead lands in the next field."""
+        forward, back = self.focus_next, self.focus_previous
+        return {"tab": forward, "down": forward, "shift+tab": back, "up": back}
 
     def on_mount(self) -> None:
         self.on_input_changed()

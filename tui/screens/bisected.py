@@ -1,5 +1,6 @@
 """Where a bisect ends: who broke it, the change, and the check's output."""
 
+from functools import partial
 from typing import Literal, get_args
 
 from rich.style import Style
@@ -15,6 +16,7 @@ from turnback.engine.trials.bisect_result import Bisection
 from turnback.storage.notices import texts
 from turnback.storage.strings import count, one_line
 from turnback.tui import keys
+from turnback.tui.dispatch import Handlers
 from turnback.tui.drawing import bisect_wording
 from turnback.tui.drawing.lines import plain, wrapped
 from turnback.tui.screens.files import DIFF_KEYS, FilesScreen
@@ -28,7 +30,6 @@ Next = Literal["take_step_out", "rewind_project", "start_later"]
 class Bisected(FilesScreen[Next]):
     """Dismissed with what the person wants done next, if anything."""
 
-    BINDINGS = keys.bindings(keys.BISECT)
     DEFAULT_CSS = """
     Bisected #verdict { max-height: 45%; padding: 0 1; }
     Bisected.-diff-alone #verdict { display: none; }
@@ -72,23 +73,22 @@ class Bisected(FilesScreen[Next]):
         has_no_diff = not self.result.changes if name == "check_output" else not self.change.display
         return "No diff is shown." if has_no_diff and name in {*DIFF_KEYS, "check_output"} else ""
 
-    def action_take_step_out(self) -> None:
-        self.dismiss("take_step_out")
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            "take_step_out": partial(self.dismiss, "take_step_out"),
+            "rewind_project": partial(self.dismiss, "rewind_project"),
+            "start_later": partial(self.dismiss, "start_later"),
+            "check_output": self._toggle_output,
+        }
 
-    def action_rewind_project(self) -> None:
-        self.dismiss("rewind_project")
-
-    def action_start_later(self) -> None:
-        self.dismiss("start_later")
-
-    def action_check_output(self) -> None:
+    def _toggle_output(self) -> None:
         self._show(diff=not self.change.display)
 
     def _show(self, *, diff: bool) -> None:
         self.unzoom()
         self.change.display, self.output.display = diff, not diff
         self.set_focus(self.diff if diff else self.output)
-        self.call_after_refresh(self.output.action_bottom)
+        self.call_after_refresh(self.output.go_to_bottom)
         self.refresh_bindings()
 
     @on(Rows.Moved, "#files")

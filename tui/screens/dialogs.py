@@ -1,32 +1,30 @@
 """Small questions: a line of text, or one of a few choices."""
 
 from collections.abc import Awaitable, Callable, Container, Sequence
-from string import ascii_letters, digits
+from functools import partial
+from string import digits
 from typing import TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from turnback.storage.strings import one_line
-from turnback.tui import keys
+from turnback.tui.dispatch import Handlers, TakesKeys
 from turnback.tui.drawing.lines import plain, spread, wrapped
 from turnback.tui.themes import palette_of
-from turnback.tui.widgets.rows import Lines, Rows
+from turnback.tui.widgets.rows import Lines, Rows, paging_keys
 
 T = TypeVar("T")
 _MENU_HINT = "enter or its key chooses · esc cancels"
 _SHORTCUTS = "123456789abcdef"
 
 
-class Dialog(ModalScreen[T | None]):
-    """Dismissed with None if the person backs out."""
-
-    BINDINGS = keys.bindings(keys.CLOSE)
+class Dialog(ModalScreen[T | None], TakesKeys):
+    """A box over a screen, with its keys on its border. Backing out dismisses it with None."""
 
     def __init__(self, title: str, told: Sequence[str], hint: str) -> None:
         super().__init__()
@@ -37,7 +35,10 @@ class Dialog(ModalScreen[T | None]):
         )
         self.told.display, self.told.can_focus = bool(told), False
 
-    def action_close(self) -> None:
+    def handlers(self) -> Handlers:
+        return {"close": self.close}
+
+    def close(self) -> None:
         self.dismiss(None)
 
 
@@ -57,17 +58,6 @@ class Ask(Dialog[str]):
 
 
 class Menu(Dialog[int]):
-    BINDINGS = [
-        *(
-            Binding(key, f"shortcut('{key}')", show=False, priority=True)
-            for key in digits + ascii_letters
-            if key != "q"
-        ),
-        Binding("enter", "choose", show=False, priority=True, id="choose"),
-        Binding("pagedown", "read(1)", show=False, priority=True),
-        Binding("pageup", "read(-1)", show=False, priority=True),
-    ]
-
     def __init__(
         self,
         title: str,
@@ -126,24 +116,18 @@ class Menu(Dialog[int]):
     def on_rows_chosen(self, event: Rows.Chosen) -> None:
         self.app.call_later(self._pick, event.index)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "shortcut" or str(parameters[0]) in self._by_key
+    def handlers(self) -> Handlers:
+        return super().handlers() | {"choose": partial(self._pick, self.choices.cursor)}
 
-    async def action_shortcut(self, key: str) -> None:
-        await self._pick(self._by_key[key])
-
-    async def action_choose(self) -> None:
-        await self._pick(self.choices.cursor)
+    def fixed_keys(self) -> Handlers:
+        shortcuts: Handlers = {key: partial(self._pick, at) for key, at in self._by_key.items()}
+        return shortcuts | paging_keys(self.told if self.told.display else self.choices)
 
     async def _pick(self, index: int) -> None:
         if self.is_active:
             self.dismiss(index)
             if self._then:
                 await self._then(index)
-
-    def action_read(self, pages: int) -> None:
-        scrolled = self.told if self.told.display else self.choices
-        scrolled.step(pages * max(1, scrolled.size.height - 1))
 
 
 class Reading(Dialog[None]):

@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
+
+from turnback.tui.dispatch import Handlers, TakesKeys, wait_for_typed_text
+from turnback.tui.widgets.rows import stepping_keys
 
 
 class Wording(NamedTuple):
@@ -16,20 +18,13 @@ class Wording(NamedTuple):
     keys: str = "enter keep  esc clear"
 
 
-class FilterLine(ModalScreen[None]):
+class FilterLine(ModalScreen[None], TakesKeys):
     DEFAULT_CSS = """
     FilterLine Horizontal { dock: bottom; height: 1; background: $surface; }
     FilterLine Static { width: auto; color: $foreground 62%; }
     FilterLine #label { color: $primary; text-style: bold; }
     FilterLine Input { width: 1fr; }
     """
-    BINDINGS = [
-        Binding("escape,ctrl+c", "clear", show=False),
-        *(
-            Binding(key, f"step({rows})", show=False)
-            for key, rows in (("down", 1), ("up", -1), ("pagedown", 10), ("pageup", -10))
-        ),
-    ]
 
     def __init__(
         self,
@@ -59,9 +54,11 @@ class FilterLine(ModalScreen[None]):
         if self.is_active:
             self.dismiss()
 
-    async def action_clear(self) -> None:
+    def fixed_keys(self) -> Handlers:
+        return stepping_keys(self._step) | {"escape": self._clear, "ctrl+c": self._clear}
+
+    async def _clear(self) -> None:
+        """Ends the filter or the find, and closes the line."""
+        await wait_for_typed_text(self._input)
         self._input.value = ""
         await self.on_input_submitted()
-
-    def action_step(self, rows: int) -> None:
-        self._step(rows)

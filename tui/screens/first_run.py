@@ -1,13 +1,15 @@
 """The one screen of a first run: what turnback is for, and its offers."""
 
+from functools import partial
+
 from rich.style import Style
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 
 from turnback.engine.plugin.installing import plugin_folder
 from turnback.storage.folders import Folders
 from turnback.storage.strings import from_home
+from turnback.tui.dispatch import Handlers
 from turnback.tui.drawing.lines import wrapped
 from turnback.tui.screens.dialogs import Dialog
 from turnback.tui.themes import palette_of
@@ -20,13 +22,6 @@ _ABOUT = (
 
 
 class FirstRun(Dialog[set[str]]):
-    BINDINGS = [
-        Binding("down,j,tab", "move(1)", show=False, priority=True),
-        Binding("up,k", "move(-1)", show=False, priority=True),
-        Binding("space", "tick", show=False, priority=True),
-        Binding("enter", "accept", show=False, priority=True),
-    ]
-
     def __init__(self, folders: Folders, *, with_plugin: bool) -> None:
         hint = "enter does what is ticked · ↑ ↓ space untick · esc none"
         super().__init__("Welcome to turnback", [_ABOUT], hint)
@@ -55,17 +50,22 @@ class FirstRun(Dialog[set[str]]):
         with self.box:
             yield from (self.told, self._rows)
 
-    def action_move(self, by: int) -> None:
+    def fixed_keys(self) -> Handlers:
+        return {
+            **dict.fromkeys(("down", "j", "tab"), partial(self._move, 1)),
+            **dict.fromkeys(("up", "k"), partial(self._move, -1)),
+            "space": self._tick,
+            "enter": partial(self.dismiss, self._ticked),
+        }
+
+    def _move(self, by: int) -> None:
         names = list(self._offers)
         self._at = names[(names.index(self._at) + by) % len(names)]
         self._rows.show(self._draw)
 
-    def action_tick(self) -> None:
+    def _tick(self) -> None:
         self._ticked ^= {self._at}
         self._rows.show(self._draw)
-
-    def action_accept(self) -> None:
-        self.dismiss(self._ticked)
 
     def _draw(self, width: int) -> list[Text]:
         palette, lines = palette_of(self.app), []

@@ -14,6 +14,7 @@ from turnback.storage.errors import Failure, explain
 from turnback.storage.notices import texts
 from turnback.storage.strings import count
 from turnback.tui import keys
+from turnback.tui.dispatch import Handlers
 from turnback.tui.drawing import fold_wording
 from turnback.tui.drawing.commits import placement_row
 from turnback.tui.drawing.lines import plain, wrapped
@@ -26,8 +27,6 @@ from turnback.tui.widgets.rows import Lines, Rows, run_later
 
 class FoldPreview(FilesScreen[Rewriting]):
     """Dismissed with the plan that it showed."""
-
-    BINDINGS = keys.bindings(keys.FOLD)
 
     def __init__(self, title: str, folding: Folding) -> None:
         super().__init__("Fold", *keys.FOLD)
@@ -58,11 +57,16 @@ class FoldPreview(FilesScreen[Rewriting]):
         labels = {"next_file": "", "next_hunk": ""}
         return labels | ({"apply_fold": "reject"} if self._folding.in_files else {})
 
-    def action_apply_fold(self) -> None:
+    def handlers(self) -> Handlers:
+        own: Handlers = {"apply_fold": self._apply, "send_elsewhere": self._send_elsewhere}
+        return super().handlers() | own
+
+    def _apply(self) -> None:
         if self._planned:  # only a plan that has been shown may be applied
             self.dismiss(self._planned)
 
-    async def action_send_elsewhere(self) -> None:
+    async def _send_elsewhere(self) -> None:
+        """Asks which commit the hunk under the cursor should go to, and plans again."""
         at, one, branch = self.files.cursor, self._at_cursor, self._folding.branch
         names = ["", *reversed(branch.by_name)]
         labels = ["Leave it uncommitted"]

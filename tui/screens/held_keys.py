@@ -10,7 +10,7 @@ from textual.app import App
 from textual.screen import Screen
 
 from turnback.storage.strings import count
-from turnback.tui import keys
+from turnback.tui import dispatch, keys
 from turnback.tui.widgets.rows import run_later
 
 _CANCELLING = ("escape", "ctrl+c")
@@ -84,7 +84,7 @@ class HeldKeys:
         if not self._may_press:
             self.drop()
         if self._keys and not self._is_busy:
-            await App.on_event(self._screen.app, self._keys.popleft())
+            await dispatch.deliver(self._screen.app, self._keys.popleft())
         pressed.set()
 
 

@@ -1,48 +1,54 @@
 """Menus made of keys: all of a screen's, under `?`, and the choices under one key."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from rich.style import Style
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Input, Static
 
-from turnback.tui import keys
+from turnback.tui import dispatch, keys
+from turnback.tui.dispatch import Handlers
 from turnback.tui.drawing.lines import plain, spread
 from turnback.tui.screens.dialogs import Dialog, Menu
 from turnback.tui.symbols import SYMBOLS
 from turnback.tui.themes import palette_of
-from turnback.tui.widgets.rows import Lines
+from turnback.tui.widgets.rows import Lines, stepping_keys
 
-WhyNot = Callable[[keys.Key], str]  # empty if the key can act now
+Sections = Mapping[str, Sequence[keys.Key]]  # by their headings
+WhyNot = Callable[[str], str]  # as `TakesKeys.why_not`
 _KEYS_WIDTH = 11
 
 
 class _Row(NamedTuple):
+    """A row of the menu: a key, a symbol with its meaning, or a section's heading."""
+
     section: str
-    pressed: str = ""
-    text: str = ""  # a heading has none
-    key: keys.Key | None = None  # nor has a symbol
+    pressed: str = ""  # the keys to press, or the symbol
+    text: str = ""  # empty for a heading
+    key: keys.Key | None = None  # None for a heading or a symbol
+    refusal: str = ""  # why the key cannot act now
+
+    @property
+    def can_run(self) -> bool:
+        return self.key is not None and not self.refusal
 
 
 class KeyMenu(Dialog[keys.Key]):
-    BINDINGS = [
-        Binding(key, f"step({rows})", show=False, priority=True)
-        for key, rows in (("down,ctrl+n", 1), ("up,ctrl+p", -1), ("pagedown", 10), ("pageup", -10))
-    ]
+    """A screen's keys, narrowed by what is typed. It is dismissed with the key to run."""
 
-    def __init__(self, sections: Mapping[str, Sequence[keys.Key]], why_not: WhyNot) -> None:
+    def __init__(self, sections: Sections, why_not: WhyNot) -> None:
         """A key that several sections have is listed in the first."""
         super().__init__("Keys", (), "↑ ↓ choose · enter runs it · esc closes")
         rows: dict[str, _Row] = {}
         for title, section in sections.items():
             for key in section:
-                rows.setdefault(key.id, _Row(title, keys.reached_by(key), key.help, key))
+                if key.id not in rows:
+                    rows[key.id] = _Row(title, keys.reached_by(key), key.help, key, why_not(key.id))
         self._all = [*rows.values(), *(_Row("Symbols", *symbol) for symbol in SYMBOLS.items())]
-        self._reasons = {row.key: why_not(row.key) for row in self._all if row.key}
         self._shown: list[_Row] = []
         self._typed: str | None = None
         self.input, self.rows = Input(placeholder="Type what you want to do"), Lines(id="keys")
@@ -50,12 +56,19 @@ class KeyMenu(Dialog[keys.Key]):
         self._reason = Static(id="reason")
 
     @property
-    def _key(self) -> keys.Key | None:
-        return self._shown[self.rows.cursor].key if self._shown else None
+    def _at_cursor(self) -> _Row | None:
+        return self._shown[self.rows.cursor] if self._shown else None
 
     def compose(self) -> ComposeResult:
         with self.box:
             yield from (self.input, self.rows, self._reason)
+
+    def fixed_keys(self) -> Handlers:
+        as_in_a_shell: Handlers = {
+            "ctrl+n": partial(self._step, 1),
+            "ctrl+p": partial(self._step, -1),
+        }
+        return stepping_keys(self._step) | as_in_a_shell
 
     def on_mount(self) -> None:
         self.on_input_changed()
@@ -63,90 +76,90 @@ class KeyMenu(Dialog[keys.Key]):
     def on_input_changed(self) -> None:
         if (typed := self.input.value.strip()) == self._typed:
             return
-        self._typed, self._shown = typed, []
-        for row in _matching(self._all, typed):
-            if not self._shown or self._shown[-1].section != row.section:
-                self._shown.append(_Row(row.section))
-            self._shown.append(row)
-        able = [at for at, row in enumerate(self._shown) if row.key and not self._reasons[row.key]]
-        named = [at for at, row in enumerate(self._shown) if _is_named(row, typed)]
-        self.rows.show(self._draw, ([at for at in named if at in able] or able or named or [1])[0])
+        self._typed, self._shown = typed, _with_headings(_matching(self._all, typed))
+        self.rows.show(self._draw, _likeliest(self._shown, typed))
         self.rows.scroll_row_to_top(0)
         self.rows.reveal_cursor()
         self.on_rows_moved()
 
     def on_rows_moved(self) -> None:
-        reason = self._reasons[self._key] if self._key else ""
-        self._reason.update(plain(reason if self._shown else "Nothing matches."), layout=False)
-
-    def action_step(self, rows: int) -> None:
-        at = max(1, min(self.rows.cursor + rows, len(self._shown) - 1))
-        is_heading = self._shown and not self._shown[at].text
-        self.rows.move_to(at + (1 if rows > 0 else -1) if is_heading else at)
+        row = self._at_cursor
+        self._reason.update(plain(row.refusal if row else "Nothing matches."), layout=False)
 
     def on_input_submitted(self) -> None:
         self.on_input_changed()  # enter can outrun the message about the last letter
         self.on_rows_chosen()
 
     def on_rows_chosen(self) -> None:
-        if self._key and not self._reasons[self._key] and self.is_active:
-            self.dismiss(self._key)
+        row = self._at_cursor
+        if row and row.can_run and self.is_active:
+            self.dismiss(row.key)
+
+    def _step(self, rows: int) -> None:
+        """Moves the cursor, and one row further if it would land on a heading."""
+        at = max(1, min(self.rows.cursor + rows, len(self._shown) - 1))
+        if self._shown and not self._shown[at].text:
+            at += 1 if rows > 0 else -1
+        self.rows.move_to(at)
 
     def _draw(self, width: int) -> list[Text]:
-        palette, lines = palette_of(self.app), []
-        for row in self._shown:
-            is_idle = row.key and self._reasons[row.key]
-            pressed = (
-                f" {row.pressed:{_KEYS_WIDTH}} ",
-                palette.faint if is_idle else palette.primary,
-            )
-            line = Text.assemble(pressed, (row.text, palette.faint if is_idle else ""))
-            lines.append(
-                spread(line if row.text else Text(row.section, Style(bold=True)), Text(), width)
-            )
-        return lines
+        return [spread(self._draw_row(row), Text(), width) for row in self._shown]
+
+    def _draw_row(self, row: _Row) -> Text:
+        if not row.text:
+            return Text(row.section, Style(bold=True))
+        palette, pressed = palette_of(self.app), f" {row.pressed:{_KEYS_WIDTH}} "
+        if row.refusal:
+            return Text.assemble((pressed, palette.faint), (row.text, palette.faint))
+        return Text.assemble((pressed, palette.primary), row.text)
 
 
 def _matching(rows: list[_Row], typed: str) -> list[_Row]:
-    """By their own words, else by their section's too, as "talk" or "symbols"."""
+    """The rows that hold every typed word. If none does, their headings count too, as "talk"."""
 
     def holds(*texts: str) -> bool:
         return all(word in " ".join(texts).lower() for word in typed.lower().split())
 
-    own = [r for r in rows if holds(r.pressed, r.text, r.key.id if r.key else "")]
+    own = [row for row in rows if holds(row.pressed, row.text, row.key.id if row.key else "")]
     return own or [row for row in rows if holds(row.section, row.text)]
 
 
+def _with_headings(rows: list[_Row]) -> list[_Row]:
+    """The rows, with a heading before the first of each section."""
+    shown: list[_Row] = []
+    for row in rows:
+        if not shown or shown[-1].section != row.section:
+            shown.append(_Row(row.section))
+        shown.append(row)
+    return shown
+
+
+def _likeliest(rows: list[_Row], typed: str) -> int:
+    """The row to put the cursor on: one that can run, and if possible one that `typed` names."""
+    able = [at for at, row in enumerate(rows) if row.can_run]
+    named = [at for at, row in enumerate(rows) if _is_named(row, typed)]
+    best = [at for at in named if at in able] or able or named
+    return best[0] if best else 1  # the row under the first heading
+
+
 def _is_named(row: _Row, typed: str) -> bool:
+    """Whether what was typed is the row's key, or the start of its text."""
     starts_so = len(typed) > 1 and row.text.lower().startswith(typed.lower())
     return starts_so or (bool(typed) and row.pressed == typed)
 
 
-async def show_keys(
-    screen: Screen[Any], sections: Mapping[str, Sequence[keys.Key]], why_not: WhyNot
-) -> None:
-    focused = screen.focused
+def choices_under(name: str, title: str, screen: Screen[Any], why_not: WhyNot) -> Menu:
+    """The menu that an action such as `f` opens, which runs the chosen action on `screen`.
 
-    async def run(key: keys.Key | None) -> None:
-        if key:
-            owner = focused if focused and hasattr(focused, f"action_{key.id}") else screen
-            await screen.app.run_action(keys.action_of(key), screen if key.does else owner)
-
-    screen.app.clear_notifications()
-    await screen.app.push_screen(KeyMenu(sections, why_not), run)
-
-
-def choices_under(
-    name: str, title: str, why_not: WhyNot, press: Callable[[keys.Key], Awaitable[object]]
-) -> Menu:
-    """All are listed, so that each keeps its place."""
+    A choice that cannot act now is listed too, so that each keeps its place.
+    """
     choices = [key for key in keys.BY_ID.values() if key.under == name]
-    idle = {index for index, key in enumerate(choices) if why_not(key)}
+    idle = {index for index, key in enumerate(choices) if why_not(key.id)}
     return Menu(
         title,
         [key.help for key in choices],
         start=min(set(range(len(choices))) - idle, default=0),
         idle=idle,
         shortcuts="".join(key.letter for key in choices),
-        then=lambda index: press(choices[index]),
+        then=lambda index: dispatch.run(screen, choices[index].id),
     )

@@ -1,60 +1,79 @@
-"""What the screens beside the main one share: a footer, a menu, and a reason for each idle key."""
+"""What every full screen has: a footer with its keys, and the menu that lists and runs them."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
-from textual import events
 from textual.screen import Screen
 
-from turnback.storage.strings import harmless
-from turnback.tui import keys
-from turnback.tui.screens.key_menu import show_keys
+from turnback.tui import dispatch, keys
+from turnback.tui.dispatch import Handlers, TakesKeys
+from turnback.tui.screens.key_menu import KeyMenu, Sections
 from turnback.tui.widgets.key_bar import KeyBar
 
 T = TypeVar("T")
-_HELP = keys.BY_ID["help"]._replace(does="")
+Action = Callable[[], Awaitable[None]]  # work for a key, which a screen runs in the background
+Actions = dict[str, Action]  # by their names in `keys.py`
+MOVING_AROUND: Sections = {"Move around": (*keys.MOVES_IN_LISTS, *keys.CLOSE)}
 
 
-class KeyedScreen(Screen[T | None]):
-    BINDINGS = keys.bindings(keys.CLOSE, (_HELP,))
+class KeyedScreen(Screen[T], TakesKeys):
+    """A screen with a footer and a menu. Both ask `why_not`, as a pressed key does."""
 
-    def __init__(self, sections: dict[str, tuple[keys.Key, ...]]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._sections = sections | {"Move around": (*keys.LISTS[:-1], *keys.CLOSE)}
-        self.key_bar = KeyBar(lambda: [*self._labelled(), _HELP])
+        self.key_bar = KeyBar(self._keys_that_can_act)
 
-    def why_not(self, name: str) -> str:
-        """Why an action cannot act now. Empty if it can."""
-        return ""
+    def menu_sections(self) -> Sections:
+        """The keys that the menu lists, under their headings."""
+        raise NotImplementedError
 
-    def labels(self) -> dict[str, str]:
-        """For the footer, where they are not the usual ones."""
-        return {}
+    def footer_keys(self) -> Iterable[keys.Key]:
+        """The keys for the footer, most important first. It shows those that have a label."""
+        raise NotImplementedError
+
+    def handlers(self) -> Handlers:
+        return {"help": self._open_menu}
 
     def warn(self, text: str) -> None:
+        dispatch.warn(self, text)
+
+    def _keys_that_can_act(self) -> list[keys.Key]:
+        offered = (*self.footer_keys(), keys.BY_ID["help"])
+        return [key for key in offered if not self.why_not(key.id)]
+
+    async def _open_menu(self) -> None:
+        """Opens the menu of this screen's keys, and afterwards runs the one that was chosen."""
+
+        async def run(key: keys.Key | None) -> None:
+            if key:
+                await dispatch.run(self, key.id)
+
         self.app.clear_notifications()
-        self.notify(harmless(text), severity="warning", markup=False)
+        await self.app.push_screen(KeyMenu(self.menu_sections(), self.why_not), run)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return not self.why_not(str(parameters[0]) if action == "do" else action)
 
-    def on_key(self, event: events.Key) -> None:
-        """Only a key that no action took gets here."""
-        for key in self._keys():
-            is_its = keys.written(event.key) in keys.spelled(key.id).split()
-            if is_its and (reason := self.why_not(key.id)):
-                self.warn(reason)
+class Subscreen(KeyedScreen[T | None]):
+    """A screen that opens over the main one. It is dismissed with None if the person closes it."""
 
-    async def action_help(self) -> None:
-        await show_keys(self, self._sections, lambda key: self.why_not(key.id))
+    def __init__(self, sections: Sections) -> None:
+        super().__init__()
+        self._sections = sections
 
-    def action_close(self) -> None:
-        self.dismiss(None)
+    def labels(self) -> dict[str, str]:
+        """The footer's labels that differ from those in `keys.py` now. An empty one hides a key."""
+        return {}
 
-    def _keys(self) -> Iterator[keys.Key]:
-        return (key for section in self._sections.values() for key in section)
+    def menu_sections(self) -> Sections:
+        return self._sections
 
-    def _labelled(self) -> Iterator[keys.Key]:
+    def footer_keys(self) -> Iterable[keys.Key]:
         labels = self.labels()
-        able = (key for key in self._keys() if not self.why_not(key.id))
-        return (key._replace(label=labels.get(key.id, key.label)) for key in able)
+        for section in self._sections.values():
+            for key in section:
+                yield key._replace(label=labels.get(key.id, key.label))
+
+    def handlers(self) -> Handlers:
+        return super().handlers() | {"close": self.close}
+
+    def close(self) -> None:
+        self.dismiss(None)

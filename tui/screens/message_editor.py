@@ -10,6 +10,7 @@ from turnback.engine.review.asked_message import AskedMessage
 from turnback.storage.errors import Failure, explain
 from turnback.storage.strings import dollars
 from turnback.tui import keys
+from turnback.tui.dispatch import Handlers
 from turnback.tui.drawing.lines import plain
 from turnback.tui.screens.note_editor import NoteEditor
 from turnback.tui.themes import palette_of
@@ -17,8 +18,6 @@ from turnback.tui.widgets.rows import run_later
 
 
 class MessageEditor(NoteEditor):
-    BINDINGS = keys.bindings(keys.MESSAGE)
-
     def __init__(
         self,
         message: str,
@@ -45,27 +44,31 @@ class MessageEditor(NoteEditor):
     def on_mount(self) -> None:
         self._offer_asking()
 
-    def action_ask_message(self) -> None:
+    def handlers(self) -> Handlers:
+        return super().handlers() | {"ask_message": self._ask_session}
+
+    def _ask_session(self) -> None:
+        """Starts asking for a message. The text cannot be edited until the answer is there."""
         if self._ask and not self._is_asking:
             self.text.read_only = True
             self._tell("Asking the session… · esc cancels", palette_of(self.app).warning)
             run_later(self, self._take_answer, "ask")
 
-    async def action_send(self) -> None:
+    async def accept(self) -> None:
         if not self._is_asking:
-            await super().action_send()
+            await super().accept()
 
-    def action_newline(self) -> None:
+    def break_line(self) -> None:
         if not self._is_asking:
-            super().action_newline()
+            super().break_line()
 
-    def action_close(self) -> None:
+    def close(self) -> None:
         if self._is_asking:
             self.workers.cancel_group(self, "ask")
             self.text.read_only = False
             self._offer_asking()
         else:
-            super().action_close()
+            super().close()
 
     async def _take_answer(self) -> None:
         assert self._ask

@@ -1,18 +1,16 @@
 """A few lines of text to write or edit: a note, a comment or a commit's message."""
 
-import asyncio
 from collections.abc import Sequence
 
 from textual.app import ComposeResult
 from textual.widgets import TextArea
 
 from turnback.tui import keys
+from turnback.tui.dispatch import Handlers, wait_for_typed_text
 from turnback.tui.screens.dialogs import Dialog
 
 
 class NoteEditor(Dialog[str]):
-    BINDINGS = keys.bindings(tuple(key for key in keys.COMPOSER if key.id in ("send", "newline")))
-
     def __init__(self, note: str, title: str, told: Sequence[str] = ()) -> None:
         hint = f"enter ok · {keys.first_of('newline')} new line · f7 selects all · esc cancel"
         super().__init__(title, told, hint)
@@ -27,12 +25,12 @@ class NoteEditor(Dialog[str]):
     def on_mount(self) -> None:
         self.text.move_cursor(self.text.document.end)
 
-    async def action_send(self) -> None:
-        """This key has priority, so it first waits for the characters that were typed before it."""
-        typed = asyncio.Event()
-        if self.text.call_later(typed.set):
-            await typed.wait()
+    def handlers(self) -> Handlers:
+        return super().handlers() | {"send": self.accept, "newline": self.break_line}
+
+    async def accept(self) -> None:
+        await wait_for_typed_text(self.text)
         self.dismiss(self.text.text.strip())
 
-    def action_newline(self) -> None:
+    def break_line(self) -> None:
         self.text.insert("\n")

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 from rich.style import Style
 from rich.text import Text
 from textual import on, work
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Static
 
@@ -19,6 +19,7 @@ from turnback.storage.strings import count
 from turnback.storage.threads import reading
 from turnback.storage.workspace.plan import WITH_GIT, Choice, Offer, Plan
 from turnback.tui import keys
+from turnback.tui.dispatch import Handlers
 from turnback.tui.drawing.caveats import all_caveats
 from turnback.tui.drawing.lines import plain, wrapped
 from turnback.tui.drawing.plans import git_row, offer_row, remarks_on
@@ -28,15 +29,10 @@ from turnback.tui.screens.key_menu import choices_under
 from turnback.tui.screens.ticking import Tickable, tickable
 from turnback.tui.themes import palette_of
 from turnback.tui.widgets.diff_view import Subject
-from turnback.tui.widgets.rows import Lines, Rows
+from turnback.tui.widgets.rows import Lines, Rows, number_keys
 
 
 class Preview(FilesScreen[Decision]):
-    BINDINGS = [
-        *keys.bindings(keys.PREVIEW),
-        *(Binding(str(n), f"way({n - 1})", show=False, priority=True) for n in range(1, 10)),
-    ]
-
     def __init__(
         self,
         store: ObjectStore,
@@ -124,34 +120,44 @@ class Preview(FilesScreen[Decision]):
             {"tick": "settle it otherwise"} if self.offer and self.offer.conflict else {}
         )
 
-    def action_caveats(self) -> None:
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            "apply": self._apply,
+            "tick": self._tick_row,
+            "keep_mine": partial(self._settle, "keep"),
+            "merge_lines": partial(self._settle, "lines"),
+            "keep_both": partial(self._settle, "both"),
+            "overwrite": partial(self._settle, "overwrite"),
+            "tick_hunk": self._tick_hunk,
+            "caveats": self._show_caveats,
+        }
+
+    def fixed_keys(self) -> Handlers:
+        return number_keys(self._choose_option)
+
+    def _show_caveats(self) -> None:
         notices, palette = self.plan.notices if self.plan else (), palette_of(self.app)
         self.app.push_screen(Reading("Caveats", lambda width: all_caveats(notices, width, palette)))
 
-    def action_way(self, index: int) -> None:
+    def _choose_option(self, index: int) -> None:
         if index < len(self.options):
             self.option_list.move_to(index)
             self._plan_again()
 
-    async def action_tick(self) -> None:
+    async def _tick_row(self) -> None:
         if not self.offer:
             self._choose(replace(self.choice, git=not (self.plan and self.plan.git)))
             return
         path, choice = self.offer.step.path, self.choice
         if self.offer.conflict:
-            menu = choices_under(
-                "tick",
-                f"Conflict in {path}",
-                lambda key: self.why_not(key.id),
-                lambda key: self.run_action(key.id),
-            )
+            menu = choices_under("tick", f"Conflict in {path}", self, self.why_not)
             await self.app.push_screen(menu)
         elif self.offer.why == "unattributed":
             self._choose(replace(choice, also=choice.also ^ {path}))
         else:
             self._choose(replace(choice, skip=choice.skip ^ {path}))
 
-    def action_tick_hunk(self) -> None:
+    def _tick_hunk(self) -> None:
         if self.hunks and not self.diff.hunk:
             self._by_hunks = self.hunks.path
             self._show_diff()
@@ -161,26 +167,14 @@ class Preview(FilesScreen[Decision]):
             (self._in_part.discard if is_whole else self._in_part.add)(self.hunks.path)
             self._choose(choice)
 
-    def action_keep_mine(self) -> None:
-        self._settle("keep")
-
-    def action_merge_lines(self) -> None:
-        self._settle("lines")
-
-    def action_keep_both(self) -> None:
-        self._settle("both")
-
-    def action_overwrite(self) -> None:
-        self._settle("overwrite")
-
-    async def action_apply(self) -> None:
+    async def _apply(self) -> None:
         plan = self.plan
         if self.planning:  # only a plan that has been shown may be applied
             return
         if not (plan and plan.undecided):
             self.dismiss(Decision(self.option_list.cursor, plan, self.choice))
         elif self.offer and self.offer.step.path in plan.undecided:
-            await self.action_tick()
+            await self._tick_row()
         else:
             self.files.move_to([o.step.path for o in plan.offers].index(plan.undecided[0]))
 

@@ -1,6 +1,6 @@
 """All that is uncommitted in a project, to read, keep and comment on."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from turnback.engine.review.review import Review
@@ -10,9 +10,11 @@ from turnback.storage.errors import Failure, explain
 from turnback.storage.text.picked_lines import lines_of
 from turnback.storage.threads import reading, writing
 from turnback.tui import keys
+from turnback.tui.dispatch import Handlers
 from turnback.tui.screens import review_remarks
 from turnback.tui.screens.filter_line import FilterLine
 from turnback.tui.screens.held_keys import HeldKeys
+from turnback.tui.screens.keyed import Actions
 from turnback.tui.screens.note_editor import NoteEditor
 from turnback.tui.screens.review_lists import THREAD_LABELS
 from turnback.tui.screens.review_order import Stop, unread_from, what_is_left
@@ -29,16 +31,13 @@ _KEYS_WAIT_FOR = ("reject", "comment", "review_base")  # during other actions th
 _ON_A_FILE = ("keep", "keep_agents", "reject", "pick_lines", "comment", "its_turn", "open_line")
 
 
-Act = Callable[[str, Pointed | Thread | None], Awaitable[None]]
-
-
 class ReviewScreen(ReviewReader):
-    BINDINGS = keys.bindings(keys.REVIEW, keys.COMMITS)
+    """The screen keeps and marks by itself. Whoever opens it fills in `actions` for the rest."""
 
-    def __init__(self, review: Review, place: Place, act: Act) -> None:
-        """`act` does what a key asks for, where that is more than moving or marking."""
+    def __init__(self, review: Review, place: Place) -> None:
         super().__init__(review, place)
-        self._act = act
+        self.actions: Actions = {}
+        self.pointed: Pointed | Thread | None = None  # where the running action's key was pressed
         self.held_keys = HeldKeys(self, self._file_moved, for_text=(NoteEditor, FilterLine))
 
     def on_screen_suspend(self) -> None:
@@ -83,7 +82,15 @@ class ReviewScreen(ReviewReader):
             labels |= {"pick_lines": "", "commit": "", "split": "", "close": "end the find"}
         return labels | ({"other_list": "diff"} if self.focused is self.files else {})
 
-    async def action_keep(self) -> None:
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            "keep": self._keep,
+            "keep_agents": self._keep_agents_lines,
+            "pick_lines": self._toggle_selection,
+            **{name: partial(self._start, name) for name in self.actions},
+        }
+
+    async def _keep(self) -> None:
         """It is done before the next key is read, so that each press is for the next hunk."""
         await self._file_moved()
         if self._doing or not isinstance(pointed := self._pointed(), Pointed):
@@ -96,7 +103,7 @@ class ReviewScreen(ReviewReader):
         if await self._mark(mark, {file.path: names} if keeps else {}) and keeps and not lines:
             await self.go_on_from(pointed)
 
-    async def action_keep_agents(self) -> None:
+    async def _keep_agents_lines(self) -> None:
         await self._file_moved()
         if self._doing or not isinstance(pointed := self._pointed(), Pointed):
             return
@@ -147,11 +154,12 @@ class ReviewScreen(ReviewReader):
         if any(told):
             self.notify(" ".join(filter(None, told)), markup=False)
 
-    def action_pick_lines(self) -> None:
+    def _toggle_selection(self) -> None:
         self.set_focus(self.diff)
         self.diff.toggle_selection()
 
-    def action_close(self) -> None:
+    def close(self) -> None:
+        """Backs out of one thing: a selection, the running action, a find, or the review."""
         if self.diff.selected_from is not None:
             self.diff.toggle_selection()
         elif self._doing:
@@ -166,32 +174,45 @@ class ReviewScreen(ReviewReader):
         self.place.row = self.diff.cursor
         self.dismiss(None)
 
-    async def action_do(self, name: str) -> None:
+    async def _start(self, name: str) -> None:
+        """Starts one of `actions` on what the cursor is on, unless another one is running."""
         await self._file_moved()  # a key may come before the message that the cursor has moved
-        file = self.file
-        if name == "its_turn" and file and self._is_folded(file):
-            self._unfolded.add(file.path)
-            await self._load_diff()
-        elif name == "its_turn" and self.focused in (self.files, self.commits):
-            self.set_focus(self.diff)
-        elif (
-            name != "comment"
-            and self.diff.selected_from is not None
-            and not self.diff.lines_at_cursor[1]
-        ):
+        if name == "its_turn" and await self._go_into_diff():
+            return
+        if name != "comment" and self._selects_no_change:
             self.warn("Select a line that was added or removed.")
         elif not self._doing:
-            self._doing = name
+            self._doing, self.pointed = name, self._pointed()
             if name in _KEYS_WAIT_FOR:
                 self.held_keys.hold()
             else:
                 self.held_keys.drop()
             self.workers.cancel_group(self, "look")
-            run_later(self, partial(self._perform, name, self._pointed()), "act")
+            run_later(self, partial(self._perform, name), "act")
 
-    async def _perform(self, name: str, pointed: Pointed | Thread | None) -> None:
+    async def _go_into_diff(self) -> bool:
+        """Unfolds a generated file, or moves from a list to the diff. Returns whether it did."""
+        if self.file and self._is_folded(self.file):
+            self._unfolded.add(self.file.path)
+            await self._load_diff()
+            return True
+        if self.focused in (self.files, self.commits):
+            self.set_focus(self.diff)
+            return True
+        return False
+
+    @property
+    def _selects_no_change(self) -> bool:
+        """Whether lines are selected, and none of them was added or removed."""
+        if self.diff.selected_from is None:
+            return False
+        _, changed = self.diff.lines_at_cursor
+        return not changed
+
+    async def _perform(self, name: str) -> None:
+        """Runs an action to its end, tells of a failure, and lets the waiting keys through."""
         try:
-            await self._act(name, pointed)
+            await self.actions[name]()
         except (Failure, OSError) as error:
             self.warn(explain(error))
             self.held_keys.drop()

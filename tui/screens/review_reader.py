@@ -2,40 +2,43 @@
 
 from functools import partial
 
+from turnback.tui.dispatch import Handlers
 from turnback.tui.screens.filter_line import FilterLine
 from turnback.tui.screens.review_display import ReviewDisplay
 from turnback.tui.screens.review_finding import WORDING
 from turnback.tui.screens.review_order import Stop, what_is_left
-from turnback.tui.screens.review_place import (
-    CONTEXTS,
-)
+from turnback.tui.screens.review_place import CONTEXTS
 from turnback.tui.widgets.rows import run_later
 
 
 class ReviewReader(ReviewDisplay):
-    def action_other_list(self) -> None:
-        self.focus_next()
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            "other_list": self.focus_next,
+            "list_before": self.focus_previous,
+            "older_commit": partial(self._step_commit, 1),
+            "newer_commit": partial(self._step_commit, -1),
+            "first_unread": self._show_first_unread,
+            "more_context": self._widen_context,
+            "white_space": self._toggle_white_space,
+            "review_find": self._start_finding,
+            "review_next_match": partial(self._go_to_match, 1),
+            "review_previous_match": partial(self._go_to_match, -1),
+        }
 
-    def action_list_before(self) -> None:
-        self.focus_previous()
-
-    async def action_older_commit(self) -> None:
-        self.commits.step(1)
+    async def _step_commit(self, step: int) -> None:
+        self.commits.step(step)
         await self._commit_moved()
 
-    async def action_newer_commit(self) -> None:
-        self.commits.step(-1)
-        await self._commit_moved()
-
-    async def action_first_unread(self) -> None:
+    async def _show_first_unread(self) -> None:
         if not await self._go_to_first_unread():
             self.warn(what_is_left(self.review, self.place))
 
-    async def action_more_context(self) -> None:
+    async def _widen_context(self) -> None:
         self.place.context = next((n for n in CONTEXTS if n > self.place.context), CONTEXTS[0])
         await self._change_view()
 
-    async def action_white_space(self) -> None:
+    async def _toggle_white_space(self) -> None:
         self.place.ignores_white_space = not self.place.ignores_white_space
         await self._change_view()
 
@@ -51,7 +54,8 @@ class ReviewReader(ReviewDisplay):
         elif hunk:
             self.diff.go_to_id(hunk.id)
 
-    async def action_review_find(self) -> None:
+    async def _start_finding(self) -> None:
+        """Opens the line to type a find in. Each letter searches again from where it began."""
         await self._file_moved()
         path, row = self.place.path, self.diff.cursor
 
@@ -67,12 +71,6 @@ class ReviewReader(ReviewDisplay):
         self.set_focus(self.diff)
         self.app.clear_notifications()
         await self.app.push_screen(FilterLine("", step, typed, WORDING))
-
-    async def action_review_next_match(self) -> None:
-        await self._go_to_match(1)
-
-    async def action_review_previous_match(self) -> None:
-        await self._go_to_match(-1)
 
     async def _go_to_match(self, by: int) -> None:
         await self._file_moved()

@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Container
 from textual.content import Content
-from textual.screen import Screen
 from textual.widgets import Input
 
 from turnback.engine.search.deep import deep_search
@@ -21,13 +20,16 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import Failure, explain
 from turnback.storage.strings import count
 from turnback.tui import keys
+from turnback.tui.dispatch import Handlers
+from turnback.tui.screens.keyed import Subscreen
 from turnback.tui.widgets.hit_list import HitList
 from turnback.tui.widgets.hit_preview import HitPreview
-from turnback.tui.widgets.key_bar import KeyBar
+from turnback.tui.widgets.rows import stepping_keys
 
 FIRST_HITS, _MOST_HITS = 40, 1000
 _PAUSE = 0.3  # seconds without typing, after which the rest of the hits are fetched
 _SIDE_BY_SIDE_FROM = 120  # columns
+_OPEN = keys.BY_ID["choose"]._replace(help="Open this hit in its transcript", label="open")
 _FILTERS = 'words "a phrase" file:cart.py project:shop branch:fix pr:12 since:7d'
 
 
@@ -39,31 +41,23 @@ class Found(NamedTuple):
     among: list[Hit]
 
 
-class Search(Screen[Found | None]):
+class Search(Subscreen[Found]):
     DEFAULT_CSS = """
     Search #found { layout: horizontal; }
     Search #found > * { width: 1fr; }
     Search #found.-stacked { layout: vertical; }
     Search HitPreview { scrollbar-gutter: stable; }
     """
-    BINDINGS = [
-        *keys.bindings(keys.SEARCH, keys.CLOSE),
-        *(
-            Binding(key, f"step({rows})", show=False, priority=True)
-            for key, rows in (("down", 1), ("up", -1), ("pagedown", 10), ("pageup", -10))
-        ),
-    ]
 
     def __init__(self, catalog: Catalog, clock: Callable[[], float], last: Found | None) -> None:
         """It opens on the `last` search and its hit. Typing replaces that."""
-        super().__init__()
+        super().__init__({"Search": (_OPEN, *keys.SEARCH, *keys.CLOSE)})
         self.catalog, self.last = catalog, last
         self.deep = bool(last and last.deep)
         self.input = Input(last.text if last else "", placeholder=_FILTERS, id="query")
         self.input.cursor_blink = False
         self.hits, self.preview = HitList(catalog, clock), HitPreview(catalog)
         self._found = Container(self.hits, self.preview, id="found")
-        self.key_bar = KeyBar(self._applicable_keys)
         self._searching = self._open_when_found = False
 
     def compose(self) -> ComposeResult:
@@ -71,6 +65,23 @@ class Search(Screen[Found | None]):
         yield self.input
         yield self._found
         yield self.key_bar
+
+    def labels(self) -> dict[str, str]:
+        return {} if self.hits.count else {"choose": "", "next_session": "", "preview_down": ""}
+
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            # This goes through the field, so that it comes after the letters typed before it.
+            "choose": partial(self.input.call_later, self.input.action_submit),
+            "deep": self._toggle_depth,
+            "next_session": partial(self.hits.step_heading, 1),
+            "previous_session": partial(self.hits.step_heading, -1),
+            "preview_down": partial(self._scroll_preview, 1),
+            "preview_up": partial(self._scroll_preview, -1),
+        }
+
+    def fixed_keys(self) -> Handlers:
+        return stepping_keys(self.hits.step)
 
     def on_resize(self) -> None:
         self._found.set_class(self.size.width < _SIDE_BY_SIDE_FROM, "-stacked")
@@ -88,12 +99,13 @@ class Search(Screen[Found | None]):
         self._search(is_new=True)
 
     def on_input_submitted(self) -> None:
-        self.action_choose()
+        self._open_hit()
 
-    def action_choose(self) -> None:
+    def _open_hit(self) -> None:
+        """Opens the hit under the cursor, or the first hit of a search that is under way."""
         self._open_when_found = self._searching and not self.deep
         if not self._open_when_found:
-            self.hits.action_choose()
+            self.hits.choose()
 
     def on_rows_chosen(self) -> None:
         if self.is_active and (hit := self.hits.hit):
@@ -102,28 +114,13 @@ class Search(Screen[Found | None]):
     def on_rows_moved(self) -> None:
         self.preview.show(self.hits.hit, self.hits.asked)
 
-    def action_step(self, rows: int) -> None:
-        self.hits.step(rows)
+    def _scroll_preview(self, half_pages: int) -> None:
+        self.preview.step(half_pages * (self.preview.size.height // 2))
 
-    def action_next_session(self) -> None:
-        self.hits.step_heading(1)
-
-    def action_previous_session(self) -> None:
-        self.hits.step_heading(-1)
-
-    def action_preview_down(self) -> None:
-        self.preview.step(self.preview.size.height // 2)
-
-    def action_preview_up(self) -> None:
-        self.preview.step(-(self.preview.size.height // 2))
-
-    def action_deep(self) -> None:
+    def _toggle_depth(self) -> None:
         self.deep = not self.deep
         self._show_depth()
         self._search(is_new=True)
-
-    def action_close(self) -> None:
-        self.dismiss(None)
 
     @work(group="search", exclusive=True)
     async def _search(self, *, is_new: bool) -> None:
@@ -152,7 +149,7 @@ class Search(Screen[Found | None]):
         self._show(hits, query, None, FIRST_HITS)
         self._searching = False
         if self._open_when_found:
-            self.action_choose()
+            self._open_hit()
         return len(hits) == FIRST_HITS
 
     async def _search_deep(self, query: Query) -> None:
@@ -165,11 +162,6 @@ class Search(Screen[Found | None]):
                 break
         if not self.hits.hits:
             self._show(await partial_hits(self.catalog, query, FIRST_HITS), query, None, FIRST_HITS)
-
-    def _applicable_keys(self) -> list[keys.Key]:
-        if not self.hits.count:
-            return [keys.BY_ID["deep"], *keys.CLOSE]
-        return [keys.BY_ID["choose"]._replace(label="open"), *keys.SEARCH, *keys.CLOSE]
 
     def _show_depth(self) -> None:
         self.input.border_title = "Search, with edits and tool output" if self.deep else "Search"

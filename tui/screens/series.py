@@ -1,6 +1,5 @@
 """A series of commits before it is made: each one's message, files and diff."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,8 +16,10 @@ from turnback.storage.notices import Notice, texts
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.strings import count, one_line
 from turnback.tui import keys
+from turnback.tui.dispatch import Handlers
 from turnback.tui.drawing.lines import path_or_move, plain, spread, wrapped
 from turnback.tui.screens.files import FilesScreen
+from turnback.tui.screens.keyed import Action, Actions
 from turnback.tui.themes import palette_of
 from turnback.tui.widgets.diff_view import plain_subject
 from turnback.tui.widgets.rows import Lines, Rows, run_later
@@ -40,14 +41,10 @@ class Proposal:
 class SeriesScreen(FilesScreen[Proposal]):
     """Dismissed with the proposal if it is to be made."""
 
-    BINDINGS = keys.bindings(keys.SERIES)
-
-    def __init__(
-        self, store: ObjectStore, proposal: Proposal, act: Callable[[str], Awaitable[None]]
-    ) -> None:
-        """`act` does what a key asks for, other than moving and closing."""
+    def __init__(self, store: ObjectStore, proposal: Proposal, actions: Actions) -> None:
+        """`actions` are what the keys do that take a while, such as a check."""
         super().__init__("A series", *keys.SERIES)
-        self.proposal, self._store, self._act = proposal, store, act
+        self.proposal, self._store, self._actions = proposal, store, actions
         self.commits = Lines(id="series", classes="pane")
         self.commits.border_title = "Commits, oldest first"
         self._heading = Static(classes="heading")
@@ -89,7 +86,7 @@ class SeriesScreen(FilesScreen[Proposal]):
         self.refresh_bindings()
 
     def why_not(self, name: str) -> str:
-        if self._is_acting and name in _ACTIONS:
+        if self._is_acting and (name == "make_series" or name in self._actions):
             return f"Wait for this to end, or cancel it with {keys.first_of('close')}."
         return self.proposal.failure if name == "make_series" else ""
 
@@ -97,38 +94,36 @@ class SeriesScreen(FilesScreen[Proposal]):
         by = f"by {other_split(self.proposal.by)}"
         return {"next_hunk": "", "next_file": "", "other_split": by}
 
-    def action_make_series(self) -> None:
-        self.dismiss(self.proposal)
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            "make_series": partial(self.dismiss, self.proposal),
+            "series_pane": self.focus_next,
+            "series_pane_before": self.focus_previous,
+            **{name: partial(self._start, action) for name, action in self._actions.items()},
+        }
 
-    def action_do(self, name: str) -> None:
+    def _start(self, action: Action) -> None:
+        """Starts an action in the background. Until it ends, no other can start."""
         self._is_acting = True
         self.refresh_bindings()
-        run_later(self, partial(self._perform, name), "act")
+        run_later(self, partial(self._perform, action), "act")
 
-    def action_close(self) -> None:
+    def close(self) -> None:
         if self._is_acting:
             self.workers.cancel_group(self, "act")
             self._end_acting()
         else:
             self.dismiss(None)
 
-    def action_series_pane(self) -> None:
-        self.focus_next()
+    def step_file(self, step: int) -> None:
+        """Goes to the next or the previous file, or from a commit's edge to the commit beyond."""
+        edge = self.files.count - 1 if step > 0 else 0
+        rows = self.commits if self.files.cursor == edge else self.files
+        rows.step(step)
 
-    def action_series_pane_before(self) -> None:
-        self.focus_previous()
-
-    def action_next_file(self) -> None:
-        """After a commit's last file comes the next commit."""
-        is_last = self.files.cursor == self.files.count - 1
-        (self.commits if is_last else self.files).step(1)
-
-    def action_previous_file(self) -> None:
-        (self.files if self.files.cursor else self.commits).step(-1)
-
-    async def _perform(self, name: str) -> None:
+    async def _perform(self, action: Action) -> None:
         try:
-            await self._act(name)
+            await action()
         except (Failure, OSError) as error:
             self.warn(explain(error))
         self._end_acting()
@@ -164,9 +159,6 @@ class SeriesScreen(FilesScreen[Proposal]):
             return
         file, sides = files[self.files.cursor], f"commit {self._listed + 1}"
         self.diff.show_subject(plain_subject(self._store, file.change, sides, file.moved_from))
-
-
-_ACTIONS = {"make_series", *(key.id for key in keys.SERIES if key.does)}
 
 
 def _file_row(file: ChangedFile, width: int) -> Text:

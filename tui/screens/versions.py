@@ -1,5 +1,6 @@
 """One file through time: its versions, and the turn behind each line."""
 
+from functools import partial
 from typing import Literal, NamedTuple
 
 from rich.style import Style
@@ -16,9 +17,10 @@ from turnback.engine.files.versions.reading import FileVersions
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.strings import from_home, one_line
 from turnback.tui import keys
+from turnback.tui.dispatch import Handlers
 from turnback.tui.drawing.lines import plain
 from turnback.tui.drawing.versions import NO_AUTHOR, cause_of, whose
-from turnback.tui.screens.keyed import KeyedScreen
+from turnback.tui.screens.keyed import MOVING_AROUND, Subscreen
 from turnback.tui.themes import palette_of
 from turnback.tui.widgets.blame_view import BlameView
 from turnback.tui.widgets.diff_view import DiffView
@@ -41,10 +43,9 @@ class Wish(NamedTuple):
     position: Position
 
 
-class Versions(KeyedScreen[OwnedTurn | Wish]):
+class Versions(Subscreen[OwnedTurn | Wish]):
     """Dismissed with a turn to go to, or a wish."""
 
-    BINDINGS = keys.bindings(keys.VERSIONS)
     DEFAULT_CSS = """
     Versions #panes { layout: horizontal; }
     Versions VersionList { width: 30%; min-width: 38; max-width: 56; }
@@ -59,7 +60,7 @@ class Versions(KeyedScreen[OwnedTurn | Wish]):
         self, catalog: Catalog, file: FileVersions, home: str, now: float, start: Position
     ) -> None:
         """`home` is the branch that the main screen is on."""
-        super().__init__({"Versions": keys.VERSIONS})
+        super().__init__({"Versions": keys.VERSIONS, **MOVING_AROUND})
         self._catalog, self._file, self._now = catalog, file, now
         self.versions = VersionList(file, catalog.branches, home, now)
         self.versions.cursor = max(0, len(file.versions) - 1 - start.version)
@@ -101,20 +102,30 @@ class Versions(KeyedScreen[OwnedTurn | Wish]):
     def labels(self) -> dict[str, str]:
         return {"version_diff": "file"} if self.diff.display else {}
 
-    def action_older(self) -> None:
-        self._step(1)
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            "older": partial(self._step, 1),
+            "newer": partial(self._step, -1),
+            "go_to_turn": self._go_to_turn,
+            "version_diff": self._toggle_diff,
+            "restore_version": partial(self._wish, "restore"),
+            "open_version": partial(self._wish, "edit"),
+            "next_change": partial(self._go_to_change, 1),
+            "previous_change": partial(self._go_to_change, -1),
+            "other_pane": self._focus_other_pane,
+            "zoom_file": self._toggle_zoom,
+            "file_right": partial(self._wide_pane.pan, _PAN),
+            "file_left": partial(self._wide_pane.pan, -_PAN),
+        }
 
-    def action_newer(self) -> None:
-        self._step(-1)
-
-    def action_go_to_turn(self) -> None:
+    def _go_to_turn(self) -> None:
         if turn := self._turn_at_hand():
             self.dismiss(turn)
         else:
             is_line = self.focused is self.text and self.text.line
             self.warn(NO_AUTHOR if is_line else "No turn made this version.")
 
-    def action_version_diff(self) -> None:
+    def _toggle_diff(self) -> None:
         had_focus = self._wide_pane.has_focus
         self.text.display, self.diff.display = self.diff.display, self.text.display
         if had_focus:
@@ -122,34 +133,16 @@ class Versions(KeyedScreen[OwnedTurn | Wish]):
         self._show_version()
         self.refresh_bindings()
 
-    def action_restore_version(self) -> None:
-        self._wish("restore")
-
-    def action_open_version(self) -> None:
-        self._wish("edit")
-
-    def action_next_change(self) -> None:
-        self._go_to_change(1)
-
-    def action_previous_change(self) -> None:
-        self._go_to_change(-1)
-
-    def action_other_pane(self) -> None:
+    def _focus_other_pane(self) -> None:
         self.remove_class("-zoomed")
         self.set_focus(self._wide_pane if self.versions.has_focus else self.versions)
 
-    def action_zoom_file(self) -> None:
+    def _toggle_zoom(self) -> None:
         self.toggle_class("-zoomed")
         self.set_focus(self._wide_pane)
 
-    def action_file_right(self) -> None:
-        self._wide_pane.pan(_PAN)
-
-    def action_file_left(self) -> None:
-        self._wide_pane.pan(-_PAN)
-
     def on_rows_chosen(self) -> None:
-        self.action_go_to_turn()
+        self._go_to_turn()
 
     def on_descendant_focus(self) -> None:
         self._show_author()

@@ -48,4 +48,4 @@ class BackgroundLines(Rows):
             self._lines = wrapped(explain(error), self._made_for, indent=" ")
         self.reset(len(self._lines))
         if self._opens_at_end:
-            self.call_after_refresh(self.action_bottom)
+            self.call_after_refresh(self.go_to_bottom)

@@ -6,7 +6,7 @@ from rich.text import Text
 from textual import events
 from textual.widget import Widget
 
-from turnback.tui import keys
+from turnback.tui import dispatch, keys
 from turnback.tui.drawing.lines import plain, spread
 from turnback.tui.themes import palette_of
 
@@ -30,15 +30,14 @@ class KeyBar(Widget):
 
     def on_click(self, event: events.Click) -> None:
         if name := event.style.meta.get("key"):
-            self.app.simulate_key(
-                keys.custom.get(name, keys.BY_ID[name].keys).split(",")[0].strip()
-            )
+            self.app.simulate_key(dispatch.key_for(self.screen, name))
 
     def render(self) -> Text:
         palette = palette_of(self.app)
         shown: dict[str, keys.Key] = {}
         for key in self.applicable():
-            shown.setdefault(keys.first_of(key.id), key)  # of two on one key, the first acts
+            pressed = keys.written(dispatch.key_for(self.screen, key.id))
+            shown.setdefault(pressed, key)  # of two on one key, the first acts
         hints = {
             key.id: Text.assemble(
                 (f" {name} ", palette.primary),

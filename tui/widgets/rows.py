@@ -1,6 +1,7 @@
 """Lists drawn through the Line API: only the rows on screen are ever rendered."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 from rich.segment import Segment
@@ -14,7 +15,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from turnback.tui import keys
+from turnback.tui.dispatch import Handlers, TakesKeys
 from turnback.tui.themes import Palette, palette_of
 
 _MARGIN = 2  # rows kept in view around the cursor
@@ -30,8 +31,23 @@ def run_later(
         node.run_worker(untyped, group=group, description=group, exclusive=alone)
 
 
-class Rows(ScrollView, can_focus=True):
-    BINDINGS = keys.bindings(keys.LISTS)
+def stepping_keys(step: Callable[[int], None]) -> Handlers:
+    """The keys that move through a list while a text field beside it has the focus."""
+    rows_by_key = {"down": 1, "up": -1, "pagedown": 10, "pageup": -10}
+    return {key: partial(step, rows) for key, rows in rows_by_key.items()}
+
+
+def paging_keys(rows: "Rows") -> Handlers:
+    """The keys that scroll a text while the choices under it have the focus."""
+    return {"pagedown": partial(rows.turn_page, 1), "pageup": partial(rows.turn_page, -1)}
+
+
+def number_keys(pick: Callable[[int], None]) -> Handlers:
+    """The keys 1 to 9, which pick the choices of a numbered list. `pick` counts from 0."""
+    return {str(index + 1): partial(pick, index) for index in range(9)}
+
+
+class Rows(ScrollView, TakesKeys, can_focus=True):
     ALLOW_SELECT = False
 
     class Moved(Message):
@@ -164,30 +180,32 @@ class Rows(ScrollView, can_focus=True):
             again = index == self.cursor
             self.move_to(index)
             if again or self.chosen_by_one_click(index):
-                self.action_choose()
+                self.choose()
 
     def chosen_by_one_click(self, index: int) -> bool:
         return False
 
-    def action_down(self) -> None:
-        self.step(1)
+    def handlers(self) -> Handlers:
+        return {
+            "down": partial(self.step, 1),
+            "up": partial(self.step, -1),
+            "page_down": partial(self.turn_page, 1),
+            "page_up": partial(self.turn_page, -1),
+            "top": self.go_to_top,
+            "bottom": self.go_to_bottom,
+            "choose": self.choose,
+        }
 
-    def action_up(self) -> None:
-        self.step(-1)
+    def turn_page(self, pages: int) -> None:
+        self.step(pages * max(1, self.size.height - 1))
 
-    def action_page_down(self) -> None:
-        self.step(max(1, self.size.height - 1))
-
-    def action_page_up(self) -> None:
-        self.step(-max(1, self.size.height - 1))
-
-    def action_top(self) -> None:
+    def go_to_top(self) -> None:
         self.step(-self.count)
 
-    def action_bottom(self) -> None:
+    def go_to_bottom(self) -> None:
         self.step(self.count)
 
-    def action_choose(self) -> None:
+    def choose(self) -> None:
         if 0 <= self.cursor < self.count:
             self.post_message(self.Chosen(self))
 

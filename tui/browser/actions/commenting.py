@@ -28,40 +28,64 @@ class Commenting:
     def __init__(self, context: Context, screen: ReviewScreen) -> None:
         self.context, self.screen = context, screen
 
-    def takes(self, name: str, pointed: Pointed | Thread) -> bool:
-        """Whether that key is about a comment there."""
+    async def write(self) -> None:
+        """Writes in the thread under the cursor, or begins a comment on the lines there."""
+        match self.screen.pointed:
+            case Thread() as thread:
+                await self._write_in(thread)
+            case Pointed() as pointed:
+                find = self._thread_on_row if pointed.thread else self._thread_around
+                if found := find(pointed):
+                    await self._write_in(found)
+                else:
+                    await self._begin(pointed)
+
+    async def resolve(self) -> None:
+        """Resolves the thread under the cursor, or reopens it if it is resolved."""
+        if (pointed := self.screen.pointed) is None:
+            return
+        thread = self._require_thread(pointed)
+        review, is_resolved = self.screen.review, thread.state != "resolved"
+        await writing(partial(set_resolved, review, [thread.id], is_resolved=is_resolved))
+        await self.screen.show(review)
+
+    async def read(self, pointed: Pointed | Thread) -> None:
+        """Shows the whole of the thread under the cursor."""
+        thread = self._require_thread(pointed)
+        draw = partial(whole_thread, thread, palette_of(self.context.app))
+        await self.context.ask(Reading(thread_title(thread), draw))
+
+    def _require_thread(self, pointed: Pointed | Thread) -> Thread:
+        """The thread whose row the cursor is on, or the only open one on the lines pointed at."""
         if isinstance(pointed, Thread):
-            return name in ("comment", "resolve", "its_turn", "reject")
-        return name in ("comment", "resolve") or (name == "its_turn" and bool(pointed.thread))
-
-    async def act(self, name: str, pointed: Pointed | Thread) -> None:
-        on_a_thread = {
-            "comment": self._write_in,
-            "resolve": self._resolve,
-            "its_turn": self._read,
-            "reject": self._delete,
-        }
-        if thread := pointed if isinstance(pointed, Thread) else self._thread_at(pointed, name):
-            await on_a_thread[name](thread)
-        elif name == "comment" and isinstance(pointed, Pointed):
-            await self._begin(pointed)
-        else:
+            return pointed
+        thread = self._thread_on_row(pointed) if pointed.thread else self._only_thread_on(pointed)
+        if thread is None:
             raise Refusal("Move to a comment first, in the diff or in their list.")
+        return thread
 
-    def _thread_at(self, pointed: Pointed, name: str) -> Thread | None:
-        """That of the cursor's row, or the open one that holds all the lines pointed at.
+    def _thread_on_row(self, pointed: Pointed) -> Thread | None:
+        """The thread that is drawn on the cursor's row of the diff."""
+        in_file = (thread for thread in self.screen.threads if thread.path == pointed.file.path)
+        return next((thread for thread in in_file if thread.id == pointed.thread), None)
 
-        To be resolved, it is enough that it is the only one on any of them.
-        """
-        here = [t for t in self.screen.threads if t.path == pointed.file.path]
-        if pointed.thread:
-            return next((thread for thread in here if thread.id == pointed.thread), None)
+    def _thread_around(self, pointed: Pointed) -> Thread | None:
+        """The first open thread whose lines include all the lines pointed at."""
         line, end = _lines_of(pointed)
-        spots = [(thread, thread.shown) for thread in here if thread.state != "resolved"]
-        if name == "resolve":
-            touched = [thread for thread, spot in spots if spot.line <= end and line <= spot.end]
-            return touched[0] if len(touched) == 1 else None
-        return next((t for t, spot in spots if spot.line <= line <= end <= spot.end), None)
+        threads = self._open_threads(pointed.file.path)
+        return next(
+            (one for one in threads if one.shown.line <= line <= end <= one.shown.end), None
+        )
+
+    def _only_thread_on(self, pointed: Pointed) -> Thread | None:
+        """The open thread on any of the lines pointed at. None if there are several, or none."""
+        line, end = _lines_of(pointed)
+        threads = self._open_threads(pointed.file.path)
+        touched = [one for one in threads if one.shown.line <= end and line <= one.shown.end]
+        return touched[0] if len(touched) == 1 else None
+
+    def _open_threads(self, path: str) -> list[Thread]:
+        return [one for one in self.screen.threads if one.path == path and one.state != "resolved"]
 
     async def _begin(self, pointed: Pointed) -> None:
         """The editor opens before the lines' authors are looked up, so that no typing is lost."""
@@ -86,7 +110,7 @@ class Commenting:
         if text is not None and text != comment.text:
             await self._save(comment, text)
 
-    async def _delete(self, thread: Thread) -> None:
+    async def delete(self, thread: Thread) -> None:
         if thread.state != "draft":
             key = keys.first_of("resolve")
             raise Refusal(f"Only a draft can be deleted. {key} resolves a thread, or reopens it.")
@@ -97,15 +121,6 @@ class Commenting:
         await self.screen.show(self.screen.review)
         if not text:
             self.context.say("Deleted this comment:", comment.text)
-
-    async def _resolve(self, thread: Thread) -> None:
-        review, is_resolved = self.screen.review, thread.state != "resolved"
-        await writing(partial(set_resolved, review, [thread.id], is_resolved=is_resolved))
-        await self.screen.show(review)
-
-    async def _read(self, thread: Thread) -> None:
-        draw = partial(whole_thread, thread, palette_of(self.context.app))
-        await self.context.ask(Reading(thread_title(thread), draw))
 
 
 def _removed_in(pointed: Pointed) -> list[int]:

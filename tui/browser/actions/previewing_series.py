@@ -13,6 +13,7 @@ from turnback.storage.strings import dollars, one_line
 from turnback.storage.threads import reading
 from turnback.tui.browser.actions.checking_commits import Checking
 from turnback.tui.browser.context import Context
+from turnback.tui.screens.keyed import Actions
 from turnback.tui.screens.message_editor import MessageEditor
 from turnback.tui.screens.review import ReviewScreen
 from turnback.tui.screens.series import Proposal, SeriesScreen
@@ -28,17 +29,14 @@ class PreviewingSeries:
     async def choose(self) -> Proposal | None:
         """Shows the split by session. Returns the series to make, or None to make none."""
         proposal = await reading(self._propose, "session")
-        self._screen = SeriesScreen(self._review.store, proposal, self._act)
-        return await self._context.ask(self._screen)
-
-    async def _act(self, name: str) -> None:
-        actions = {
+        actions: Actions = {
             "edit_message": self._edit,
             "ask_message": self._ask,
             "other_split": self._split_otherwise,
             "check_series": self._check,
         }
-        await actions[name]()
+        self._screen = SeriesScreen(self._review.store, proposal, actions)
+        return await self._context.ask(self._screen)
 
     def _propose(self, by: series.Split) -> Proposal:
         proposed = series.split(self._review, by)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from turnback.engine.operations.flow import MakePlan, Option
+from turnback.engine.operations.flow import Option
 from turnback.engine.operations.redo import plan_latest_redo
 from turnback.engine.review.rejecting import plan_reject
 from turnback.engine.review.review import Review, read_review
@@ -63,53 +63,55 @@ async def _open(context: Context, directory: str) -> bool:
 class _Reviewing:
     def __init__(self, context: Context, review: Review, place: Place) -> None:
         self.context, self.place, self.root = context, place, review.workspace.root
-        self.screen = ReviewScreen(review, place, self._act)
+        self.screen = ReviewScreen(review, place)
         self._committing = Committing(context, self.screen)
         self._rewrites = Rewrites(context, self.screen, self._committing)
         self._commenting = Commenting(context, self.screen)
         self.afterwards: Callable[[], Awaitable[None]] | None = None  # on the main screen
+        self.screen.actions = {
+            "reject": self._reject_or_delete,
+            "comment": self._commenting.write,
+            "resolve": self._commenting.resolve,
+            "send_comments": self._send,
+            "commit": self._committing.commit,
+            "split": self._committing.split,
+            "check_kept": Checking(context, self.screen).check,
+            "its_turn": self._go_to_turn_or_read,
+            "open_line": self._open_editor,
+            "review_redo": self._redo,
+            "review_caveats": self._show_caveats,
+            "review_base": self._rewrites.list_commits,
+            "review_only": self._narrow,
+            "fold": self._rewrites.fold,
+            "reword": self._rewrites.reword,
+            "drop": self._rewrites.drop,
+        }
 
     @property
     def review(self) -> Review:
         return self.screen.review
 
-    async def _act(self, name: str, pointed: Pointed | Thread | None) -> None:
-        on_a_file = {
-            "reject": self._reject,
-            "its_turn": self._go_to_turn,
-            "open_line": self._open_editor,
-        }
-        others: dict[str, Callable[[], Awaitable[None]]] = {
-            "send_comments": self._send,
-            "check_kept": Checking(self.context, self.screen).check,
-            "commit": self._committing.commit,
-            "split": self._committing.split,
-            "review_redo": partial(
-                self._operate,
-                "Redo",
-                partial(plan_latest_redo, self.context.catalog, self.review.workspace),
-            ),
-            "review_caveats": self._show_caveats,
-            "review_base": self._rewrites.list_commits,
-            "fold": self._rewrites.fold,
-            "reword": self._rewrites.reword,
-            "drop": self._rewrites.drop,
-            "review_only": self._narrow,
-        }
-        if name in others:
-            await others[name]()
-        elif pointed and self._commenting.takes(name, pointed):
-            await self._commenting.act(name, pointed)
-        elif isinstance(pointed, Thread) and name == "open_line":
-            await self._edit(pointed.path, pointed.spot.line)
-        elif isinstance(pointed, Pointed):
-            await on_a_file[name](pointed)
-
-    async def _operate(self, title: str, make: MakePlan) -> None:
-        await operate(
-            self.context, self.review.workspace, title, Option("", make), at_once=NO_CHOICE
-        )
+    async def _redo(self) -> None:
+        workspace = self.review.workspace
+        make = partial(plan_latest_redo, self.context.catalog, workspace)
+        await operate(self.context, workspace, "Redo", Option("", make), at_once=NO_CHOICE)
         await self.screen.reread()
+
+    async def _reject_or_delete(self) -> None:
+        """Rejects the lines under the cursor, or in the list of comments deletes a draft."""
+        match self.screen.pointed:
+            case Thread() as thread:
+                await self._commenting.delete(thread)
+            case Pointed() as pointed:
+                await self._reject(pointed)
+
+    async def _go_to_turn_or_read(self) -> None:
+        """Goes to the turn that wrote the lines under the cursor, or shows the thread there."""
+        match self.screen.pointed:
+            case Pointed(thread="") as pointed:
+                await self._go_to_turn(pointed)
+            case Pointed() | Thread() as on_a_thread:
+                await self._commenting.read(on_a_thread)
 
     async def _reject(self, pointed: Pointed) -> None:
         if await self._rewrites.reject(pointed):
@@ -140,8 +142,13 @@ class _Reviewing:
 
         self._leave(go)
 
-    async def _open_editor(self, pointed: Pointed) -> None:
-        await self._edit(pointed.file.path, self.screen.diff.line_at_cursor)
+    async def _open_editor(self) -> None:
+        """Opens $EDITOR at the line, or at the comment, that the cursor is on."""
+        match self.screen.pointed:
+            case Thread() as thread:
+                await self._edit(thread.path, thread.spot.line)
+            case Pointed() as pointed:
+                await self._edit(pointed.file.path, self.screen.diff.line_at_cursor)
 
     async def _edit(self, path: str, line: int) -> None:
         await edit_file(self.context.app, self.review.workspace.absolute(path), line)

@@ -43,7 +43,7 @@ class Asking:
 
     def takes_digit(self, number: int) -> bool:
         if answers := self._numbers_answer and number > 0:
-            self.panel.action_pick(number - 1)
+            self.panel.pick(number - 1)
         return answers
 
     @property

@@ -1,35 +1,28 @@
 """Where prompts are typed. It edits text, and leaves what the other keys mean to its owner."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from functools import partial
 
 from textual import events
-from textual.binding import Binding
 from textual.widgets import TextArea
 from textual.widgets.text_area import Edit, EditResult
 
-from turnback.tui import keys
 from turnback.tui.browser.conversation.pastes import Pastes
+from turnback.tui.dispatch import Handlers, TakesKeys
 from turnback.tui.terminal import edit_text
 
 
-class Composer(TextArea):
-    """`on_action` is called and not sent a message, so the next letter finds its work done."""
-
-    BINDINGS = [
-        Binding(
-            key.keys, f"press('{key.id}')", key.label, tooltip=key.help, id=key.id, priority=True
-        )
-        for key in keys.COMPOSER
-    ]
+class Composer(TextArea, TakesKeys):
+    """`other_handlers` gives the handlers of the composer's keys that do more than edit text."""
 
     def __init__(
-        self, on_action: Callable[[str], Awaitable[None]], takes_digit: Callable[[int], bool]
+        self, other_handlers: Callable[[], Handlers], takes_digit: Callable[[int], bool]
     ) -> None:
         super().__init__(highlight_cursor_line=False)
         self.display = False
         self.cursor_blink = False
         self._pastes = Pastes()
-        self._on_action, self._takes_digit = on_action, takes_digit
+        self._other_handlers, self._takes_digit = other_handlers, takes_digit
 
     @property
     def prompt(self) -> str:
@@ -85,19 +78,21 @@ class Composer(TextArea):
         if is_number and self._takes_digit(int(event.key)):
             event.prevent_default().stop()
 
-    def action_press(self, action: str) -> None:
-        """These keys have priority, so letters typed just before may still be in the queue."""
-        self.call_later(self._press, action)
+    def handlers(self) -> Handlers:
+        """Each waits in the queue of typed letters, so that keys and text keep their order."""
+        own: Handlers = {
+            "newline": partial(self._type, "\n"),
+            "unfold": self._unfold_pastes,
+            "editor": self._open_editor,
+        }
+        handlers = self._other_handlers() | own
+        return {name: partial(self.call_later, handler) for name, handler in handlers.items()}
 
-    async def _press(self, action: str) -> None:
-        if action == "newline":
-            self._type("\n")
-        elif action == "unfold":
-            self.put(self.prompt)
-        elif action == "editor":
-            self.run_worker(self._edit_outside())
-        else:
-            await self._on_action(action)
+    def _unfold_pastes(self) -> None:
+        self.put(self.prompt)
+
+    def _open_editor(self) -> None:
+        self.run_worker(self._edit_outside())
 
     def _type(self, text: str) -> None:
         self.replace(text, *self.selection, maintain_selection_offset=False)

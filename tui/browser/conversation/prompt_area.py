@@ -16,7 +16,7 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.conversations import remember
 from turnback.storage.strings import one_line
 from turnback.storage.threads import reading, writing
-from turnback.tui import keys
+from turnback.tui import dispatch, keys
 from turnback.tui.browser.active_runs import ActiveRuns
 from turnback.tui.browser.conversation.asking import Asking
 from turnback.tui.browser.conversation.captions import Captions
@@ -28,6 +28,7 @@ from turnback.tui.browser.conversation.trays import CommandOutput
 from turnback.tui.browser.conversation.typing_aids import TypingAids
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
+from turnback.tui.dispatch import Handlers
 from turnback.tui.widgets.rows import Rows
 
 
@@ -37,7 +38,7 @@ class PromptArea(Vertical):
     def __init__(self, catalog: Catalog, runs: ActiveRuns, jobs: Jobs, panes: Panes) -> None:
         super().__init__()
         self._catalog, self._runs, self._jobs, self._panes = catalog, runs, jobs, panes
-        self._composer = Composer(self._press, lambda number: self._asking.takes_digit(number))
+        self._composer = Composer(self._handlers, lambda number: self._asking.takes_digit(number))
         self._asking: Asking = Asking(runs, panes, self._composer, lambda: self._session)
         self._requests = self._asking.panel
         self._output = CommandOutput()
@@ -166,42 +167,66 @@ class PromptArea(Vertical):
 
     # What its keys do
 
-    async def _press(self, action: str) -> None:
-        if (intent := self._intent) is None:
+    def _handlers(self) -> Handlers:
+        by_name: dict[str, Callable[[Intent], object]] = {
+            "send": self._send,
+            "complete": self._complete_or_leave,
+            "put_away": self._escape,
+            "recall": self._recall_earlier,
+            "recall_later": lambda _: self._aids.down(),
+            "mode": self._change_mode,
+            "directory": self._switch_directory,
+            "read_up": lambda _: self._scroll_text(-1),
+            "read_down": lambda _: self._scroll_text(1),
+        }
+        return {name: partial(self._handle, handler) for name, handler in by_name.items()}
+
+    async def _handle(self, handler: Callable[[Intent], object]) -> None:
+        """Runs a key's handler for the prompt being written, unless the composer has closed."""
+        if intent := self._intent:
+            await dispatch.call(partial(handler, intent))
+            self._show_state()
+
+    def _complete_or_leave(self, _intent: Intent) -> None:
+        """Takes the suggestion. With none, it goes to a waiting request, or closes the composer."""
+        if self._aids.complete() or self._aids.suggestions.display:
             return
-        composer, aids, queued = self._composer, self._aids, self._outbox.queued[intent.draft]
-        match action:
-            case "send" if not aids.complete(unless_whole=True):
-                self._send(intent)
-            case "complete" if not aids.complete() and not aids.suggestions.display:
-                self.focus_request() if self._requests.waiting else self._close()
-            case "put_away" if not aids.dismiss():
-                self._escape(intent)
-            case "recall" if queued and composer.is_on_first_row and not aids.suggestions.display:
-                composer.put(joined(queued.pop(), composer.text))
-            case "recall":
-                await self._jobs.run(partial(self._recall, intent))
-            case "recall_later":
-                aids.down()
-            case "mode":
-                self._change_mode(intent)
-            case "directory" if intent.switch:
-                text, other = composer.text, intent.switch()._replace(settings=intent.settings)
-                composer.put("")
-                await self.arm(other._replace(text=text))
-            case "read_up" | "read_down":
-                shown = self._requests.asked if self._requests.display else self._output
-                rows = shown if shown.display else self._panes.transcript
-                page = max(1, rows.size.height - 1) * (1 if action == "read_down" else -1)
-                rows.scroll_row_to_top(rows.scroll_offset.y + page)
-        self._show_state()
+        if self._requests.waiting:
+            self.focus_request()
+        else:
+            self._close()
+
+    async def _recall_earlier(self, intent: Intent) -> None:
+        """Takes the last queued prompt back into the composer, or else recalls an earlier one."""
+        composer, queued = self._composer, self._outbox.queued[intent.draft]
+        if queued and composer.is_on_first_row and not self._aids.suggestions.display:
+            composer.put(joined(queued.pop(), composer.text))
+        else:
+            await self._jobs.run(partial(self._recall, intent))
 
     async def _recall(self, intent: Intent) -> None:
+        """Takes back a prompt that waits for the person's own claude, or else goes up a prompt."""
         withdraw = None if self._composer.text else intent.withdraw
         if not (withdraw and await self.add_to_draft(withdraw)):
             await self._aids.up(intent, self._panes.selection.branch)
 
+    async def _switch_directory(self, intent: Intent) -> None:
+        """Aims a new session's prompt at the other directory, keeping its text and settings."""
+        if intent.switch:
+            text, other = self._composer.text, intent.switch()._replace(settings=intent.settings)
+            self._composer.put("")
+            await self.arm(other._replace(text=text))
+
+    def _scroll_text(self, pages: int) -> None:
+        """Scrolls the waiting request, or else a command's output, or else the transcript."""
+        shown = self._requests.asked if self._requests.display else self._output
+        rows = shown if shown.display else self._panes.transcript
+        rows.scroll_row_to_top(rows.scroll_offset.y + pages * max(1, rows.size.height - 1))
+
     def _send(self, intent: Intent) -> None:
+        """Sends or queues the prompt, unless it ends in a half-typed word that can be completed."""
+        if self._aids.complete(unless_whole=True):
+            return
         prompt = self._composer.prompt.strip()
         if prompt or (intent.may_be_empty and not self._outbox.is_busy(intent)):
             self._aids.recall.note_sent(intent.draft, prompt)
@@ -211,6 +236,9 @@ class PromptArea(Vertical):
             self._outbox.post(intent, prompt)
 
     def _escape(self, intent: Intent) -> None:
+        """Backs out of one thing: the suggestions, work in progress, the run, or the composer."""
+        if self._aids.dismiss():
+            return
         run = self._runs.by_branch.get(intent.session)
         if self._jobs.can_cancel:
             self._jobs.cancel()

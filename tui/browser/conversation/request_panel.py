@@ -8,7 +8,6 @@ from rich.style import Style
 from rich.text import Text
 from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 
@@ -20,24 +19,19 @@ from turnback.storage.threads import reading
 from turnback.storage.transcripts.tool_names import EDITING
 from turnback.storage.transcripts.tools import Question
 from turnback.tui.browser.active_runs import Waiting
+from turnback.tui.dispatch import Handlers, TakesKeys
 from turnback.tui.drawing.code import markdown_lines
 from turnback.tui.drawing.lines import plain, spread, wrapped
 from turnback.tui.drawing.turns import patch_lines, patch_of
 from turnback.tui.screens.dialogs import Ask
 from turnback.tui.themes import Palette, palette_of
-from turnback.tui.widgets.rows import Lines, Rows
+from turnback.tui.widgets.rows import Lines, Rows, number_keys, paging_keys
 
 _NOTHING = -1  # no choice is under the cursor at first, so a stray Enter allows nothing
 _NO_GRANT = "(This one cannot be allowed for the session)"  # so that each number keeps its meaning
 
 
-class RequestPanel(Vertical):
-    BINDINGS = [
-        *(Binding(str(n), f"pick({n - 1})", show=False, priority=True) for n in range(1, 10)),
-        Binding("pagedown", "read(1)", show=False, priority=True),
-        Binding("pageup", "read(-1)", show=False, priority=True),
-    ]
-
+class RequestPanel(Vertical, TakesKeys):
     def __init__(self) -> None:
         super().__init__()
         self.display = False
@@ -111,12 +105,12 @@ class RequestPanel(Vertical):
 
     def on_rows_chosen(self, event: Rows.Chosen) -> None:
         event.stop()
-        self.action_pick(event.index)
+        self.pick(event.index)
 
-    def action_read(self, pages: int) -> None:
-        self.asked.step(pages * max(1, self.asked.size.height - 1))
+    def fixed_keys(self) -> Handlers:
+        return number_keys(self.pick) | paging_keys(self.asked)
 
-    def action_pick(self, index: int) -> None:
+    def pick(self, index: int) -> None:
         if self.waiting is None or index >= len(labels := self._labels()):
             return
         if question := self._question():

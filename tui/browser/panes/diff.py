@@ -1,16 +1,16 @@
 """The diff of the file that the cursor is on in Changes."""
 
+from functools import partial
+
 from textual.message import Message
 
-from turnback.tui import keys
+from turnback.tui.dispatch import Handlers
 from turnback.tui.widgets.diff_view import DiffView
 
 _PAN = 20  # columns
 
 
 class DiffPane(DiffView):
-    BINDINGS = keys.bindings(keys.DIFF)
-
     class PastEdge(Message):
         def __init__(self, step: int) -> None:
             super().__init__()
@@ -20,19 +20,18 @@ class DiffPane(DiffView):
     def shows_cursor(self) -> bool:
         return self.has_cursor and self.has_focus
 
-    def action_hunk_down(self) -> None:
-        if not self.go_to_hunk(1):
-            self.post_message(self.PastEdge(1))
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            "hunk_down": partial(self._step_hunk, 1),
+            "hunk_up": partial(self._step_hunk, -1),
+            "diff_right": partial(self.pan, _PAN),
+            "diff_left": partial(self.pan, -_PAN),
+        }
 
-    def action_hunk_up(self) -> None:
-        if not self.go_to_hunk(-1):
-            self.post_message(self.PastEdge(-1))
+    def choose(self) -> None:
+        """Does nothing, since there is nothing deeper to go to."""
 
-    def action_diff_right(self) -> None:
-        self.pan(_PAN)
-
-    def action_diff_left(self) -> None:
-        self.pan(-_PAN)
-
-    def action_choose(self) -> None:
-        """There is nothing deeper to go to."""
+    def _step_hunk(self, step: int) -> None:
+        """Goes to the next or the previous hunk, or asks for the file that has it."""
+        if not self.go_to_hunk(step):
+            self.post_message(self.PastEdge(step))

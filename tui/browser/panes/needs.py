@@ -8,7 +8,7 @@ from textual.geometry import Size
 from textual.widget import Widget
 
 from turnback.storage.strings import one_line
-from turnback.tui import keys, wording
+from turnback.tui import dispatch, keys, wording
 from turnback.tui.drawing.lines import folded, plain, spread
 from turnback.tui.themes import palette_of
 
@@ -56,7 +56,7 @@ class NeedsStrip(Widget):
         return (listed.index(self._visited.key) + 1) % len(listed)
 
     async def on_click(self) -> None:
-        await self.screen.run_action(keys.action_of(keys.BY_ID["answer"]))
+        await dispatch.run(self.screen, "answer")
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._rows(width))

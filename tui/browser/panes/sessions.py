@@ -183,14 +183,14 @@ class SessionTree(ListPane, HeadedRows):
     def chosen_by_one_click(self, index: int) -> bool:
         return isinstance(self._rows[index], Project)
 
-    def action_choose(self) -> None:
+    def choose(self) -> None:
         row = self._rows[self.cursor] if self._rows else None
         if isinstance(row, Project):
             self._shut.symmetric_difference_update({row.path})
             self.show(self.listing)
             self.refresh_bindings()
         else:
-            super().action_choose()
+            super().choose()
 
     def draw(self, index: int, width: int) -> Text:
         row, palette, patterns = self._rows[index], self.palette, self.listing.patterns

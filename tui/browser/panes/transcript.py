@@ -10,11 +10,11 @@ from textual.content import Content
 from turnback.storage.strings import from_home, one_line
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.entries import ToolCall
-from turnback.tui import keys
 from turnback.tui.browser.panes.pages import Page, Pages
 from turnback.tui.browser.panes.sheets import Detail, Look, Seek, Sheet, Sheets, Spot
 from turnback.tui.browser.panes.tally import Tally
 from turnback.tui.browser.panes.turn_scroll import TurnScroll
+from turnback.tui.dispatch import Handlers
 from turnback.tui.drawing.headings import fitted_title, rule
 from turnback.tui.drawing.lines import with_matches, wrapped
 from turnback.tui.widgets.rows import run_later
@@ -33,8 +33,6 @@ class Bookmark(NamedTuple):
 
 
 class Transcript(TurnScroll):
-    BINDINGS = keys.bindings(keys.TRANSCRIPT)
-
     def __init__(self, turn_reached: Callable[[int], None]) -> None:
         super().__init__(turn_reached)
         self.border_title = "Transcript"
@@ -186,10 +184,14 @@ class Transcript(TurnScroll):
     def chosen_by_one_click(self, index: int) -> bool:
         return True
 
-    def action_next_fold(self) -> None:
+    def handlers(self) -> Handlers:
+        folds: Handlers = {"next_fold": self._next_fold, "previous_fold": self._previous_fold}
+        return super().handlers() | folds
+
+    def _next_fold(self) -> None:
         self._go_to_fold(range(self.cursor + 1, self.count))
 
-    def action_previous_fold(self) -> None:
+    def _previous_fold(self) -> None:
         self._go_to_fold(range(self.cursor - 1, -1, -1))
 
     def _go_to_fold(self, rows: range) -> None:
@@ -199,7 +201,7 @@ class Transcript(TurnScroll):
                 self.move_to(row)
                 return
 
-    def action_choose(self) -> None:
+    def choose(self) -> None:
         if self.sheet and (fold := self.place):
             number, lines = self.number, self.sheet.lines
             self._toggled[number] = self.look_of(number).toggled ^ {fold}

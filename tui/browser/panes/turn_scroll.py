@@ -169,26 +169,20 @@ class TurnScroll(Rows):
         if self.pages:
             self.move_to(self._sheets.reach(self.cursor, self.cursor + rows))
 
-    def _turn_page(self, step: int) -> None:
+    def turn_page(self, pages: int) -> None:
         """The text moves by a whole page, wherever on the screen the cursor is."""
         top, start = self.scroll_offset.y, self.cursor
-        self.step(step * max(1, self.room.height - 1))
+        self.step(pages * max(1, self.room.height - 1))
         if self.pages:
             last_top = max(top, self.count - self.room.height)
             self._place(self.cursor, min(top + self.cursor - start, last_top))
             self.fill()
 
-    def action_page_down(self) -> None:
-        self._turn_page(1)
-
-    def action_page_up(self) -> None:
-        self._turn_page(-1)
-
-    def action_top(self) -> None:
+    def go_to_top(self) -> None:
         if self.pages:
             self.move_to(self.cursor - self.row_in_turn if self.row_in_turn else 0)
 
-    def action_bottom(self) -> None:
+    def go_to_bottom(self) -> None:
         if self.pages:
             end = self._sheets.span(self.number)[-1]
             self.move_to(end if self.cursor < end else self.count - 1)
