@@ -1,4 +1,4 @@
-"""adopt: taking a fork's files, and with --continue its conversation too."""
+"""The `adopt` command, which takes a fork's files, and with --continue its conversation too."""
 
 from typing import Any
 
@@ -60,7 +60,8 @@ async def adopt_command(
     if not goes_on and (note or note_others or discard_others):
         raise BadRequest("--note, --note-others and --discard-others go with --continue.")
     branch, catalog = await console.find(name), console.catalog
-    others, lost = list[Branch](), list[str]()
+    others: list[Branch] = []  # the siblings to discard
+    lost: list[str] = []  # their files that no snapshot holds
     if discard_others:
         others = winner.discardable(Ranking(catalog, siblings_of(catalog, branch)), branch)
         lost = await winner.lost_by_discarding(catalog, others)
@@ -69,19 +70,23 @@ async def adopt_command(
         plan = await plan_adopt(catalog, branch, choice, instead=instead, as_winner=goes_on)
         return plan.telling(Kind.LOST_BY_DISCARDING.about(*lost)) if lost else plan
 
-    async def go_on(plan: Plan | None) -> Outcome:
+    async def adopt_as_winner(plan: Plan | None) -> Outcome:
         assert plan
-        told = [note, await _note_on_others(console, branch) if note_others else ""]
+        notes = [note, await _note_on_others(console, branch) if note_others else ""]
         outcome = await winner.adopt_and_continue(
-            catalog, branch, plan, "\n\n".join(filter(None, told))
+            catalog, branch, plan, "\n\n".join(filter(None, notes))
         )
         notices = [await _discard(console, other, lost) for other in others]
         return outcome._replace(plan=plan.telling(*notices))
 
-    await plan_and_apply(console, branch, make, go_on if goes_on else None, **flags)
+    await plan_and_apply(console, branch, make, adopt_as_winner if goes_on else None, **flags)
 
 
 async def _note_on_others(console: Console, branch: Branch) -> str:
+    """Write the note that tells the model what a fork's siblings tried, and how they did.
+
+    Checks that are still due are run first, so that the note has their results.
+    """
     ranking = Ranking(console.catalog, siblings_of(console.catalog, branch))
     await ranking.load()
     await ranking.check_due(console.progress, but=FORK_POINT)
@@ -89,6 +94,11 @@ async def _note_on_others(console: Console, branch: Branch) -> str:
 
 
 async def _discard(console: Console, branch: Branch, may_lose: list[str]) -> Notice:
+    """Put a losing attempt's worktree away, and return a notice of whether that worked.
+
+    A failure is only a notice, since the winner is adopted already. `may_lose` names the files
+    without a snapshot that the person agreed to lose.
+    """
     try:
         kept = await winner.discard(console.catalog, branch, may_lose)
     except (Failure, OSError) as error:

@@ -1,9 +1,9 @@
-"""try: several attempts from one turn, ranked."""
+"""The `try` command, which runs several attempts from one turn and ranks them."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import msgspec
@@ -20,21 +20,20 @@ from turnback.engine.trials.attempts import (
 )
 from turnback.engine.trials.ranking import Ranking, Standing
 from turnback.engine.trials.siblings import Siblings
-from turnback.storage.notices import as_json
+from turnback.storage.notices import Notice, as_json
 from turnback.storage.strings import count
+from turnback.storage.transcripts.model import Branch
 from turnback.tui import wording
-from turnback.tui.commands.checking import timeout_option
-from turnback.tui.commands.frame import FAILED, Console, command, id_argument
-from turnback.tui.commands.run import (
+from turnback.tui.commands.checking import fork_point_check, timeout_option
+from turnback.tui.commands.fork import (
     FilesByFlag,
-    Reporter,
     after_option,
     files_option,
     fork_point,
-    limit_options,
     settings_for_fork,
-    stop_on_signals,
 )
+from turnback.tui.commands.frame import FAILED, Console, command, id_argument
+from turnback.tui.commands.running import Reporter, limit_options, stop_on_signals
 from turnback.tui.drawing.standings import ranking_lines
 
 
@@ -89,20 +88,47 @@ async def try_command(
         total_budget_usd or catalog.config.attempts.total_budget_usd,
         check,
     )
-    told = batch.described(next_number(catalog, branch))
+    description = batch.described(next_number(catalog, branch))
     if dry_run:
-        model = batch.settings.model
-        planned = [{"prompt": text, "model": named or model} for text, named in batch.runs]
-        console.result({"attempts": [], "planned": planned, "notices": []}, told)
+        console.result({"attempts": [], "planned": _planned(batch), "notices": []}, description)
         return
-    console.warn(*told)
+    console.warn(*description)
     person = FilesByFlag(console, which)
     forks = await fork_attempts(catalog, branch, after, batch, person)
 
     stop = stop_on_signals()
+    runs = await _run_all(console, batch, forks, stop)
+    ranking = Ranking(catalog, Siblings(tuple(runs), after))
+    await ranking.load()
+    await _run_until(stop, ranking.check_due(console.progress, timeout))
+    _warn_of_problems(console, ranking)
+    _print_ranking(console, ranking, runs, person.notices)
+    if stop.is_set() or all(run.result.status != "done" for run in runs.values()):
+        console.exit_status = FAILED
+
+
+class _Run(NamedTuple):
+    """How one attempt ended."""
+
+    result: RunResult
+    denied: list[str]  # the tool of each call that was denied
+
+
+def _planned(batch: Batch) -> list[dict[str, object]]:
+    """List the prompt and model of each attempt that would run, for `try --dry-run --json`."""
+    return [
+        {"prompt": prompt, "model": model or batch.settings.model} for prompt, model in batch.runs
+    ]
+
+
+async def _run_all(
+    console: Console, batch: Batch, forks: Sequence[Branch], stop: asyncio.Event
+) -> dict[str, _Run]:
+    """Run an attempt in each fork, report each as it ends, and return the runs by fork id."""
+    catalog = console.catalog
     reporters = {fork.id: Reporter(console, batch.settings.allow) for fork in forks}
 
-    def ended(result: RunResult) -> None:
+    def report_end(result: RunResult) -> None:
         status = wording.STATUS[result.status][1] or "done"
         if denied := reporters[result.id].denied:
             status += f", but {count(len(denied), 'call')} denied"
@@ -110,31 +136,12 @@ async def try_command(
         console.warn(f"{title}: {status}. {result.problem}".rstrip(), *result.warnings)
 
     entrants = [Entrant(fork, reporters[fork.id], stop) for fork in forks]
-    results = {result.id: result for result in await run_attempts(catalog, batch, entrants, ended)}
-    ranking = Ranking(catalog, Siblings(tuple(results), after))
-    await ranking.load()
-    await _until(stop, ranking.check_due(console.progress, timeout))
-    standings, start = ranking.standings, ranking.fork_point
-    if start and start.error:
-        console.warn(f"The fork point could not be checked. {start.problem}")
-    console.warn(*(f"{s.branch.title[:60]}: {s.problem}" for s in standings if s.problem))
-
-    rows = [
-        _row(s, results[s.branch.id]) | {"denied": reporters[s.branch.id].denied} for s in standings
-    ]
-    lines = ranking_lines(ranking)
-    best = standings[0]
-    is_sound = best.branch.status == "done" and (best.check is None or best.check.passed)
-    if is_sound and best.side and best.side.changes:
-        lines += ["", f"`turnback adopt {best.branch.id[:8]} --continue` goes on with the first."]
-    checked = start.check.as_json() if start and start.check else None
-    fields = {"attempts": rows, "fork_point": {"check": checked}}
-    console.result(fields | {"notices": as_json(person.notices)}, lines)
-    if stop.is_set() or all(result.status != "done" for result in results.values()):
-        console.exit_status = FAILED
+    results = await run_attempts(catalog, batch, entrants, report_end)
+    return {result.id: _Run(result, reporters[result.id].denied) for result in results}
 
 
-async def _until(stop: asyncio.Event, work: Coroutine[None, None, None]) -> None:
+async def _run_until(stop: asyncio.Event, work: Coroutine[None, None, None]) -> None:
+    """Run `work` to its end, or cancel it as soon as `stop` is set, as by ctrl+c."""
     working, stopped = asyncio.create_task(work), asyncio.create_task(stop.wait())
     await asyncio.wait([working, stopped], return_when=asyncio.FIRST_COMPLETED)
     stopped.cancel()
@@ -143,17 +150,52 @@ async def _until(stop: asyncio.Event, work: Coroutine[None, None, None]) -> None
         await working
 
 
-def _row(standing: Standing, result: RunResult) -> dict[str, object]:
+def _warn_of_problems(console: Console, ranking: Ranking) -> None:
+    """Say on stderr which attempts, or whether their fork point, could not be read or checked."""
+    if ranking.fork_point and ranking.fork_point.error:
+        console.warn(f"The fork point could not be checked. {ranking.fork_point.problem}")
+    for standing in ranking.standings:
+        if standing.problem:
+            console.warn(f"{standing.branch.title[:60]}: {standing.problem}")
+
+
+def _print_ranking(
+    console: Console, ranking: Ranking, runs: Mapping[str, _Run], notices: Sequence[Notice]
+) -> None:
+    """Print the attempts, best first, and how to adopt the best if it is worth adopting."""
+    standings, checked = ranking.standings, fork_point_check(ranking)
+    fields = {
+        "attempts": [_attempt_fields(one, runs[one.branch.id]) for one in standings],
+        "fork_point": {"check": checked.as_json() if checked else None},
+        "notices": as_json(notices),
+    }
+    lines, best = ranking_lines(ranking), standings[0]
+    if _is_worth_adopting(best):
+        lines += ["", f"`turnback adopt {best.branch.id[:8]} --continue` goes on with the first."]
+    console.result(fields, lines)
+
+
+def _is_worth_adopting(standing: Standing) -> bool:
+    """Whether an attempt finished, changed some file, and passed its check if it had one."""
+    has_passed = standing.check is None or standing.check.passed
+    has_changes = bool(standing.side and standing.side.changes)
+    return standing.branch.status == "done" and has_passed and has_changes
+
+
+def _attempt_fields(standing: Standing, run: _Run) -> dict[str, object]:
+    """Describe one attempt, its check and its changes, for `try --json`."""
     branch, side = standing.branch, standing.side
-    problem = result.problem or standing.problem
-    return {
+    fields: dict[str, object] = {
         "id": branch.id,
         "title": branch.title,
         "cwd": branch.cwd,
-        "status": result.status,
-        "reply": result.reply,
-        "check": standing.check and standing.check.as_json(),
+        "status": run.result.status,
+        "reply": run.result.reply,
+        "check": standing.check.as_json() if standing.check else None,
         "files": list(side.changes) if side else [],
-        "since_fork": side and msgspec.to_builtins(side.figures),
-        "same_as": standing.same_as and standing.same_as.id,
-    } | ({"error": problem} if problem else {})
+        "since_fork": msgspec.to_builtins(side.figures) if side else None,
+        "same_as": standing.same_as.id if standing.same_as else None,
+    }
+    if problem := run.result.problem or standing.problem:
+        fields["error"] = problem
+    return fields | {"denied": run.denied}

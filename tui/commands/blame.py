@@ -1,4 +1,4 @@
-"""blame."""
+"""The `blame` command, which says which turn wrote each line of a file."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from turnback.storage.notices import texts
 from turnback.storage.strings import count, one_line
 from turnback.tui.commands.frame import Console, command
 
-_PROMPT = 24  # characters
+_PROMPT_WIDTH = 24  # characters
 
 
 @command("blame")
@@ -33,39 +33,45 @@ async def blame_command(console: Console, target: str) -> None:
             raise BadRequest(f"There is no line {number}: {path} has {count(len(lines), 'line')}.")
         lines = [lines[number - 1]]
     console.warn(*texts(notices))
-    console.result([_fields(line) for line in lines], _told(lines[0]) if number else _table(lines))
+    console.result(
+        [_fields(line) for line in lines], _about_one_line(lines[0]) if number else _table(lines)
+    )
 
 
 def _path_and_line(target: str) -> tuple[str, int | None]:
-    """A file that is really called `a:3` comes first."""
+    """Split PATH:LINE into a path and a line, if any. A file really called `a:3` comes first."""
     named = re.fullmatch(r"(.+):([0-9]{1,12})", target, re.DOTALL)
     return (named[1], int(named[2])) if named and not os.path.exists(target) else (target, None)
 
 
 def _fields(line: BlamedLine) -> dict[str, object]:
+    """Describe a line and the turn that wrote it, if one is known, for `blame --json`."""
     by = line.by
     return {
         "line": line.number,
         "text": line.text,
-        "id": by and by.branch.id,
-        "turn": by and by.turn.number,
-        "prompt": by and by.turn.prompt,
+        "id": by.branch.id if by else None,
+        "turn": by.turn.number if by else None,
+        "prompt": by.turn.prompt if by else None,
         "by": line.author,
     }
 
 
 def _table(lines: list[BlamedLine]) -> Iterator[str]:
+    """Yield each line of a file after columns for its session, turn, prompt and line number."""
     turn_width = max((len(str(line.by.turn.number)) for line in lines if line.by), default=1)
+    number_width = len(str(len(lines)))
     for number, text, by, author in lines:
-        who = f"{by.branch.id[:8]} {by.turn.number:>{turn_width}}" if by else "-"
-        prompt = (
-            one_line("(unsure) " * (author == "unsure") + by.turn.prompt, _PROMPT) if by else ""
-        )
-        gutter = f"{who:{9 + turn_width}} {prompt:{_PROMPT}} {number:>{len(str(len(lines)))}}"
-        yield f"{gutter}  {text}"
+        who, prompt = "-", ""
+        if by:
+            who = f"{by.branch.id[:8]} {by.turn.number:>{turn_width}}"
+            doubt = "(unsure) " if author == "unsure" else ""
+            prompt = one_line(doubt + by.turn.prompt, _PROMPT_WIDTH)
+        yield f"{who:{9 + turn_width}} {prompt:{_PROMPT_WIDTH}} {number:>{number_width}}  {text}"
 
 
-def _told(line: BlamedLine) -> Iterator[str]:
+def _about_one_line(line: BlamedLine) -> Iterator[str]:
+    """Yield the answer to `blame PATH:LINE`: the line, the turn that wrote it, and its prompt."""
     yield f"{line.number}  {line.text}"
     if line.by is None:
         yield "No recorded turn is known to have written this line."

@@ -1,4 +1,4 @@
-"""list, tree and show."""
+"""The `list` and `tree` commands. What only some flags need is imported late, to start quickly."""
 
 import os
 import time
@@ -8,19 +8,15 @@ from typing import Any, NamedTuple
 
 import click
 
+from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import Failure
-from turnback.storage.strings import count, one_line
-from turnback.storage.transcripts.model import SENDERS, STOPPED, Branch
+from turnback.storage.strings import one_line
+from turnback.storage.transcripts.model import STOPPED, Branch
 from turnback.tui import wording
-from turnback.tui.commands.frame import Console, command, cut, id_argument, options, room_on_line
-from turnback.tui.commands.rows import row, rows, timestamp
+from turnback.tui.commands.frame import Console, command, cut, options, room_on_line
+from turnback.tui.commands.rows import rows
 from turnback.tui.tree_order import by_project
 
-_COVERS = {
-    "workspace": "undo covers the workspace",
-    "edits": "undo covers its edits",
-    "none": "cannot be undone",
-}
 _filters = options(
     click.option(
         "--project", metavar="DIR", type=click.Path(), help="Only sessions in or below DIR."
@@ -35,22 +31,22 @@ _filters = options(
 @_filters
 async def list_command(console: Console, **filters: Any) -> None:
     """List the sessions of every project, newest first."""
-    branches = await _chosen(console, **filters)
-    catalog, marks, wishes = console.catalog, _marks(console), {}
-    for branch in (branch for branch in branches if branch.waiting_for and not console.as_json):
-        wishes[branch.id] = await _request_lines(console, branch)
+    branches = await _filtered_sessions(console, **filters)
+    catalog, marks = console.catalog, read_marks(console)
+    waiting = [] if console.as_json else [branch for branch in branches if branch.waiting_for]
+    requests = {branch.id: await _request_lines(console, branch) for branch in waiting}
 
     def lines() -> Iterator[str]:
         for branch in branches:
             project = one_line(catalog.projects.name(catalog.project(branch)), 14)
-            yield _line(branch, marks, f" {project:14} ")
-            yield from wishes.get(branch.id, ())
+            yield session_line(branch, marks, f" {project:14} ")
+            yield from requests.get(branch.id, ())
 
     console.result(rows(branches), lines())
 
 
 async def _request_lines(console: Console, branch: Branch) -> list[str]:
-    """What a waiting session asks, and where to answer."""
+    """Say what a waiting session asks and where to answer it, to go under its line in `list`."""
     from turnback.engine.sessions.needs import waiting_need
     from turnback.storage.claude.whereabouts import whereabouts
 
@@ -65,128 +61,117 @@ async def _request_lines(console: Console, branch: Branch) -> list[str]:
 @_filters
 async def tree_command(console: Console, **filters: Any) -> None:
     """Draw each project's sessions, with their forks."""
-    branches = await _chosen(console, **filters, grouped=True)
-    projects, marks = by_project(branches, console.catalog.project), _marks(console)
+    branches = await _filtered_sessions(console, **filters, needs_projects=True)
+    projects, marks = by_project(branches, console.catalog.project), read_marks(console)
 
     def lines() -> Iterator[str]:
         for name, tree_rows in projects.items():
             yield name
-            yield from (
-                f"  {_line(tree_row.branch, marks, tree_row.guide)}" for tree_row in tree_rows
-            )
+            for tree_row in tree_rows:
+                yield f"  {session_line(tree_row.branch, marks, tree_row.guide)}"
 
-    console.result(
-        rows(tree_row.branch for tree_rows in projects.values() for tree_row in tree_rows), lines()
-    )
+    in_order = (tree_row.branch for tree_rows in projects.values() for tree_row in tree_rows)
+    console.result(rows(in_order), lines())
 
 
-@command("show")
-@id_argument()
-async def show_command(console: Console, name: str | None) -> None:
-    """Print a session's turns."""
-    from turnback.engine.files.branch_files import open_files
-    from turnback.engine.files.diff import summary_of
-    from turnback.engine.sessions.facts import load_facts
-    from turnback.storage.transcripts.entries import ToolCall, message_in, prompt_in, reply_in
-
-    branch = await console.find(name)
-    console.warn(*console.catalog.unfinished_operations())
-    recorded = await open_files(console.catalog, branch)
-    whole = recorded.history
-    about = await load_facts(console.catalog, whole)
-    history, lines = [], [_line(branch, _marks(console)), branch.cwd]
-    lines += [f"{label}: {value}" for label, value in about.labelled().items()]
-    for turn in whole.turns:
-        entries, summary = turn.entries(), summary_of(recorded, turn)
-        message = message_in(entries) if turn.as_filed.sender != "person" else prompt_in(entries)
-        prompt, reply = message or turn.prompt, reply_in(entries)
-        files = [{"path": f.path, "added": f.added, "removed": f.removed} for f in summary.files]
-        denied = [e.name for e in entries if isinstance(e, ToolCall) and e.state == "denied"]
-        history.append(
-            {
-                "number": turn.number,
-                "prompt": prompt,
-                "reply": reply,
-                "status": turn.status,
-                "coverage": summary.coverage,
-                "files": files,
-                "undone": summary.undone,
-                "started": timestamp(turn.as_filed.started),
-                "sender": turn.as_filed.sender,
-                "compacted": bool(turn.as_filed.compactions),
-                "subagents": turn.as_filed.subagents,
-                "commits": turn.as_filed.commits,
-                "denied": denied,
-            }
-        )
-        facts = [wording.STATUS[turn.status][1] or "done", _COVERS[summary.coverage]]
-        facts += [f"from {SENDERS[turn.as_filed.sender]}"] * (turn.as_filed.sender != "person")
-        facts += [f"{count(len(denied), 'call')} denied"] if denied else []
-        facts += ["inherited"] if turn.inherited else []
-        facts += {"yes": ["undone"], "partly": ["partly undone"], "no": []}[summary.undone]
-        lines += ["", f"── Turn {turn.number} ({', '.join(facts)})", f"❯ {prompt}", "", reply]
-        lines += [f"  {file.path} +{file.added} -{file.removed}" for file in summary.files]
-    console.result(row(branch) | {"facts": about, "history": history}, lines)
-
-
-async def _chosen(
+async def _filtered_sessions(
     console: Console,
     *,
     project: str | None,
     waiting: bool,
     stopped: bool,
     expiring: bool,
-    grouped: bool = False,
+    needs_projects: bool = False,
 ) -> list[Branch]:
+    """Read the sessions, and return those that pass the filters of `list` and `tree`.
+
+    With `needs_projects`, each session's project is located even if no filter asks for it.
+    """
     await console.refresh()
     catalog = console.catalog
     console.warn(*catalog.unfinished_operations())
-    if project or grouped:
+    if project or needs_projects:
         await catalog.projects.locate()
-    branches = catalog.in_project(project) if project else list(catalog.branches.values())
-    if not catalog.branches and not console.as_json:
-        console.warn(f"No sessions in {catalog.folders.projects}. Try `turnback demo`.")
-    elif project and not branches and not console.as_json:
-        console.warn(f"No session ran in {os.path.abspath(project)}. --project takes a directory.")
+    branches = _sessions_in(console, project)
     if waiting:
-        branches = [branch for branch in branches if branch.waiting_for]
-        if not (branches or console.as_json):
-            console.warn("No session waits for you.")
+        branches = _only_waiting(console, branches)
     if expiring:
-        from turnback.engine.sessions.archive import expiring as expiry_dates
-
-        dates = expiry_dates(catalog, time.time())
-        branches = [branch for branch in branches if branch.id in dates]
-    return [branch for branch in branches if branch.status in STOPPED] if stopped else branches
-
-
-class _Marks(NamedTuple):
-    adopted: Container[str] = ()
-    kept: Mapping[str, float] = {}
+        branches = _only_expiring(catalog, branches)
+    if stopped:
+        branches = [branch for branch in branches if branch.status in STOPPED]
+    return branches
 
 
-def _marks(console: Console) -> _Marks:
-    """Only text shows these, so JSON does not wait for their imports."""
+def _sessions_in(console: Console, project: str | None) -> list[Branch]:
+    """Return the sessions in or below a directory, or all. Tell a person why there are none."""
+    catalog = console.catalog
+    branches = catalog.in_project(project) if project else list(catalog.branches.values())
+    if console.as_json:
+        return branches
+    if not catalog.branches:
+        console.warn(f"No sessions in {catalog.folders.projects}. Try `turnback demo`.")
+    elif project and not branches:
+        console.warn(f"No session ran in {os.path.abspath(project)}. --project takes a directory.")
+    return branches
+
+
+def _only_waiting(console: Console, branches: list[Branch]) -> list[Branch]:
+    """Keep the sessions that wait for a permission or an answer. Tell a person if none does."""
+    waiting = [branch for branch in branches if branch.waiting_for]
+    if not waiting and not console.as_json:
+        console.warn("No session waits for you.")
+    return waiting
+
+
+def _only_expiring(catalog: Catalog, branches: list[Branch]) -> list[Branch]:
+    """Keep the sessions that Claude will delete within a week, and that are not archived."""
+    from turnback.engine.sessions.archive import expiring
+
+    dates = expiring(catalog, time.time())
+    return [branch for branch in branches if branch.id in dates]
+
+
+class Marks(NamedTuple):
+    """What a session's line shows that its transcript does not tell."""
+
+    adopted: Container[str] = ()  # the ids of the forks that were adopted
+    kept: Mapping[str, float] = {}  # by id, when the transcript that was archived was last modified
+
+
+def read_marks(console: Console) -> Marks:
+    """Read which sessions are adopted or archived. JSON shows neither, so it skips the imports."""
     catalog = console.catalog
     if console.as_json or not catalog.folders.data.exists():
-        return _Marks()
+        return Marks()
     from turnback.engine.files.ledger.adopts import adopted_branches
     from turnback.engine.sessions.archive import kept_versions
 
-    marks = _Marks(adopted_branches(catalog))
+    marks = Marks(adopted_branches(catalog))
     with suppress(Failure):  # the refresh has named a damaged archive
         return marks._replace(kept={} if catalog.config.archive.auto else kept_versions(catalog))
     return marks
 
 
-def _line(branch: Branch, marks: _Marks, guide: str = "") -> str:
-    symbol, word = wording.symbol_of(branch), wording.STATUS[branch.shown_status][1]
-    facts = [
-        f"@{branch.shared_turns}" if branch.parent else "",
-        word,
-        f"#{branch.tag}" if branch.tag else "",
-    ]
-    flags = {
+def session_line(branch: Branch, marks: Marks, guide: str = "") -> str:
+    """Write a session as one line: its id, age, symbol, title and remarks.
+
+    `guide` stands before the symbol: the project's name in `list`, and the tree's lines in `tree`.
+    """
+    age = wording.age(time.time() - branch.updated)
+    head = f"{branch.id[:8]} {age:>4} {guide}{wording.symbol_of(branch)} "
+    tail = "".join(f"  {remark}" for remark in _remarks_on(branch, marks))
+    return head + cut(branch.title, min(56, room_on_line(len(head + tail) + 2))) + tail
+
+
+def _remarks_on(branch: Branch, marks: Marks) -> Iterator[str]:
+    """Yield the words after a session's title, such as "@3" for a fork after turn 3."""
+    if branch.parent:
+        yield f"@{branch.shared_turns}"
+    if status := wording.STATUS[branch.shown_status][1]:
+        yield status
+    if branch.tag:
+        yield f"#{branch.tag}"
+    states = {
         "worktree": branch.worktree,
         "discarded": branch.discarded,
         "abandoned": branch.abandoned,
@@ -194,7 +179,4 @@ def _line(branch: Branch, marks: _Marks, guide: str = "") -> str:
         "archived": not branch.archived and marks.kept.get(branch.id) == branch.modified,
         "only in the archive": branch.archived,
     }
-    facts += [name for name, holds in flags.items() if holds]
-    head = f"{branch.id[:8]} {wording.age(time.time() - branch.updated):>4} {guide}{symbol} "
-    tail = "".join(f"  {fact}" for fact in facts if fact)
-    return head + cut(branch.title, min(56, room_on_line(len(head + tail) + 2))) + tail
+    yield from (state for state, holds in states.items() if holds)

@@ -7,6 +7,7 @@ import click
 
 from turnback.engine.trials.check import Checked
 from turnback.engine.trials.check_command import remembered_command
+from turnback.engine.trials.ranking import Ranking
 from turnback.storage.errors import BadRequest
 from turnback.storage.notices import texts
 from turnback.storage.strings import count
@@ -15,7 +16,7 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.tui.commands.frame import Console, options
 from turnback.tui.drawing.verdicts import ending, verdict_in_full
 
-_AS_LAST_TIME = "\0"  # what a bare --check gives, and no argument can be
+_AS_LAST_TIME = "\0"  # the value of a bare --check; no real argument can hold a NUL
 _LINES_IN_A_TERMINAL = 20
 
 timeout_option = click.option(
@@ -26,7 +27,7 @@ timeout_option = click.option(
 )
 
 
-# They add `shell_command`, which goes through `chosen_command`, `timeout` and `again`.
+# These add the parameters `shell_command` (to pass to `chosen_command`), `timeout` and `again`.
 check_options = options(
     click.option(
         "--check",
@@ -42,29 +43,40 @@ check_options = options(
 
 
 def chosen_command(console: Console, branch: Branch, given: str | None) -> str:
-    """Empty if no check was asked for."""
+    """Return the command that --check means: the project's last if bare, and "" if absent."""
     if given == _AS_LAST_TIME:
         return last_command(console, branch)
     return given or ""
 
 
 def last_command(console: Console, place: Branch | Workspace) -> str:
+    """Return the command that last checked this project and name it on stderr, or refuse."""
     if not (command := remembered_command(console.catalog, place)):
         raise BadRequest("This project has had no check yet. Give one: --check 'pytest -q'")
     console.warn(f"Checking with: {command}")
     return command
 
 
-def check_lines(sides: Mapping[str, Checked], start: Checked | None) -> list[str]:
-    """Each output, and then the verdicts together, where a terminal leaves them in view."""
-    lines, results = [], {**sides, **({"fork point": start} if start else {})}
+def fork_point_check(ranking: Ranking) -> Checked | None:
+    """The check's result on the files that the ranked sessions started from, if it ran there."""
+    return ranking.fork_point.check if ranking.fork_point else None
+
+
+def check_lines(sides: Mapping[str, Checked], fork_point: Checked | None) -> list[str]:
+    """List each check's output, and then all the verdicts, which a terminal keeps in view."""
+    results = dict(sides)
+    if fork_point:
+        results["fork point"] = fork_point
+    most = _LINES_IN_A_TERMINAL if sys.stdout.isatty() else sys.maxsize
+    lines = []
     for name, checked in results.items():
-        most = _LINES_IN_A_TERMINAL if sys.stdout.isatty() else sys.maxsize
         skipped, end = ending(checked.output, most)
         lines += ["", f"── {name}: exit {checked.exit_code} in {checked.seconds:.1f} s"]
-        lines += [f"… {count(skipped, 'earlier line')}; a pipe gets all", end] if skipped else [end]
+        if skipped:
+            lines.append(f"… {count(skipped, 'earlier line')}; a pipe gets all")
+        lines.append(end)
     lines.append("")
     for name, checked in results.items():
-        lines.append(f"{name:12}{verdict_in_full(checked, start)}")
+        lines.append(f"{name:12}{verdict_in_full(checked, fork_point)}")
         lines += [f"{'':12}{text}" for text in texts(checked.notices)]
     return lines

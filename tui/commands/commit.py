@@ -1,4 +1,4 @@
-"""commit: what is kept, on the project that holds the current directory."""
+"""The `commit` command, on the project that holds the current directory."""
 
 import os
 from functools import partial
@@ -6,7 +6,6 @@ from textwrap import indent
 from typing import Any, NamedTuple, get_args
 
 import click
-import msgspec
 
 from turnback.engine.review import series
 from turnback.engine.review.asked_message import ask_for_message
@@ -22,21 +21,28 @@ from turnback.engine.review.rewriting import plan_drop, plan_reword
 from turnback.storage.claude.processes import calling_session
 from turnback.storage.errors import BadRequest
 from turnback.storage.git.commit_command import RefusedByGit
-from turnback.storage.notices import Notice, as_json, texts
-from turnback.storage.strings import dollars, some
+from turnback.storage.notices import Notice
+from turnback.storage.strings import dollars
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.apply import recover
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.journal import MadeCommit
 from turnback.storage.workspace.plan import Plan
-from turnback.tui import wording
 from turnback.tui.commands.frame import REFUSED, Console, command
-from turnback.tui.commands.making_commits import failed_check, make
+from turnback.tui.commands.making_commits import (
+    REDO_HINT,
+    commits_fields,
+    commits_lines,
+    failed_check,
+    make_commits,
+)
 from turnback.tui.commands.planning import workspace_here
 from turnback.tui.commands.rewriting import Rewrites
 
 
 class _Flags(NamedTuple):
+    """The flags of `commit`. `by` is the value of --split."""
+
     message: str | None
     ask: bool
     mine: bool
@@ -82,23 +88,35 @@ class _Flags(NamedTuple):
 async def commit_command(console: Console, **given: Any) -> None:
     """Commit the hunks that are kept, through your own git. Fold, reword or drop commits."""
     flags = _Flags(**given)
-    _require_fitting(flags)
+    _require_one_form(flags)
     _require_something_to_ask(flags)
-    if not flags.mine:
-        return await _carry_out(console, flags)
-    if not calling_session():
+    if flags.mine:
+        await _commit_as_agent(console, flags)
+    else:
+        await _carry_out(console, flags)
+
+
+async def _commit_as_agent(console: Console, flags: _Flags) -> None:
+    """Carry out `commit --mine`, which an agent runs in its own shell in the middle of a turn.
+
+    What its command has written so far is recorded first. Agents commit one at a time, so that each
+    sees the commit of the one before.
+    """
+    session = calling_session()
+    if not session:
         raise BadRequest(
             "--mine works in the shell of a Claude session, and CLAUDE_CODE_SESSION_ID is not set "
             "here. Name a session with --session ID."
         )
     workspace = Workspace(console.catalog.folders.data, workspace_root(os.getcwd()))
-    await writing(record_so_far, console.catalog, workspace, calling_session())
+    await writing(record_so_far, console.catalog, workspace, session)
     with taking_turns(workspace):
-        return await _carry_out(console, flags)
+        await _carry_out(console, flags)
 
 
 async def _carry_out(console: Console, flags: _Flags) -> None:
-    review = await _committable(console, dry_run=flags.dry_run)
+    """Read what is uncommitted, and then fold, reword, drop or commit, as the flags say."""
+    review = await _read_committable(console, dry_run=flags.dry_run)
     rewrites = Rewrites(console, review, flags.check, flags.dry_run, flags.yes)
     try:
         if flags.fold:
@@ -108,22 +126,14 @@ async def _carry_out(console: Console, flags: _Flags) -> None:
         elif flags.drop is not None:
             await rewrites.rewrite(partial(plan_drop, review, flags.drop))
         else:
-            await _commit(console, review, flags)
+            await _make_new_commits(console, review, flags)
     except RefusedByGit as refusal:
-        _tell_of(refusal, console)
+        _report_refusal(console, refusal)
 
 
-def _require_fitting(flags: _Flags) -> None:
-    ways = {
-        "--mine": flags.mine or None,
-        "--session": flags.session,
-        "--split": flags.by,
-        "--hunk": None if flags.fold else flags.hunks or None,
-        "--fold": flags.fold or None,
-        "--reword": flags.reword,
-        "--drop": flags.drop,
-    }
-    chosen = [name for name, value in ways.items() if value is not None]
+def _require_one_form(flags: _Flags) -> None:
+    """Refuse flags that ask for two forms of `commit` at once, or that do not fit the form."""
+    chosen = _chosen_forms(flags)
     if len(chosen) > 1:
         raise BadRequest(f"Choose one of {' and '.join(chosen)}.")
     if flags.message is not None and {"--split", "--fold", "--drop"}.intersection(chosen):
@@ -132,7 +142,22 @@ def _require_fitting(flags: _Flags) -> None:
         raise BadRequest("--into goes with --fold.")
 
 
+def _chosen_forms(flags: _Flags) -> list[str]:
+    """List the flags given to `commit` that each say what to commit, and so exclude each other."""
+    whether_given = {
+        "--mine": flags.mine,
+        "--session": flags.session is not None,
+        "--split": flags.by is not None,
+        "--hunk": bool(flags.hunks) and not flags.fold,  # --fold can take hunks too
+        "--fold": flags.fold,
+        "--reword": flags.reword is not None,
+        "--drop": flags.drop is not None,
+    }
+    return [name for name, is_given in whether_given.items() if is_given]
+
+
 def _require_something_to_ask(flags: _Flags) -> None:
+    """Refuse --ask where no session is needed to draft a commit message."""
     if flags.ask and flags.message is not None:
         raise BadRequest("Choose one of --ask and --message.")
     if flags.ask and flags.mine:
@@ -141,31 +166,33 @@ def _require_something_to_ask(flags: _Flags) -> None:
         raise BadRequest("--ask is for new commits, and not for --fold, --reword or --drop.")
 
 
-async def _commit(console: Console, review: Review, flags: _Flags) -> None:
+async def _make_new_commits(console: Console, review: Review, flags: _Flags) -> None:
+    """Commit the chosen lines in one commit or several, after --check and --ask if given."""
     message, check = flags.message, flags.check
     await review.find_writers()
-    drafts, notices = await _chosen(console, review, flags)
+    drafts, notices = await _chosen_series(console, review, flags)
     if message is not None:
         drafts = [drafts[0]._replace(message=message)]
     if check:
         drafts = await _passing_drafts(console, review, drafts, check)
     cost = await _ask_for_messages(console, review, drafts) if flags.ask else None
-    told = [*(notice for draft in drafts for notice in draft.notices), *notices]
+    all_notices = [*(notice for draft in drafts for notice in draft.notices), *notices]
     if flags.dry_run:
         plan = await plan_commits(review, drafts)
-        told += plan.notices
+        all_notices += plan.notices
         made = _as_planned(plan, drafts)
     else:
         make_plan = partial(plan_commits, review, drafts)
         checked_on = review.base if check else None
-        made = await make(console, review, make_plan, yes=flags.yes, planned_on=checked_on)
-    _tell_of_commits(console, made, told, cost)
+        made = await make_commits(console, review, make_plan, yes=flags.yes, planned_on=checked_on)
+    _report_commits(console, made, all_notices, cost)
 
 
 async def _ask_for_messages(console: Console, review: Review, drafts: list[series.Draft]) -> float:
-    """Puts the sessions' messages into `drafts`, and returns the cost.
+    """Have the sessions write each draft's message, put those into `drafts`, and return the cost.
 
-    Each is shown at once with its cost, so that neither is lost if the commit is then refused.
+    Each message is shown at once with its cost, so that neither is lost if the commit is then
+    refused.
     """
     cost = 0.0
     for at, draft in enumerate(drafts):
@@ -178,26 +205,31 @@ async def _ask_for_messages(console: Console, review: Review, drafts: list[serie
 
 
 def _as_planned(plan: Plan, drafts: list[series.Draft]) -> list[MadeCommit]:
+    """Describe the commits that a dry run would make. They have no hashes yet."""
     assert plan.commits
     planned = zip(drafts, plan.commits.series, strict=True)
     return [MadeCommit("", draft.subject, tuple(sorted(new.files))) for draft, new in planned]
 
 
-def _tell_of_commits(
-    console: Console, made: list[MadeCommit], told: list[Notice], cost: float | None
+def _report_commits(
+    console: Console, made: list[MadeCommit], notices: list[Notice], cost: float | None
 ) -> None:
-    """Those of a dry run have no names. `cost` is None if no model was asked."""
-    lines = [f"{(one.commit or 'would')[:7]:7} {one.subject}  ({some(one.files)})" for one in made]
-    lines += [*wording.changed_by_hooks(made), *texts(told)]
+    """Print the commits that were made, or would be. `cost` is None if no model wrote a message."""
+    fields = commits_fields(made, notices)
+    if cost is not None:
+        fields["cost_usd"] = cost
+    lines = commits_lines(made, notices)
     if any(one.commit for one in made):
-        lines.append("`turnback redo` takes that back.")
-    rows = [msgspec.structs.asdict(one) | {"commit": one.commit or None} for one in made]
-    spent = {} if cost is None else {"cost_usd": cost}
-    console.result({"commits": rows, "notices": as_json(told), **spent}, lines)
+        lines.append(REDO_HINT)
+    console.result(fields, lines)
 
 
-async def _committable(console: Console, *, dry_run: bool) -> Review:
-    """What a kill left of an earlier series goes first, so that its lines are read again."""
+async def _read_committable(console: Console, *, dry_run: bool) -> Review:
+    """Read the review of what is uncommitted, and refuse if git could not commit there now.
+
+    An operation that was killed halfway is rolled back first, so that the review has its lines
+    again.
+    """
     await console.refresh()
     workspace = workspace_here(console)
     if not dry_run:
@@ -207,7 +239,8 @@ async def _committable(console: Console, *, dry_run: bool) -> Review:
     return review
 
 
-async def _chosen(console: Console, review: Review, flags: _Flags) -> series.Series:
+async def _chosen_series(console: Console, review: Review, flags: _Flags) -> series.Series:
+    """Draft the commits that the flags ask for: a split, one session's lines, or chosen hunks."""
     if flags.by:
         return await reading(series.split, review, flags.by)
     if flags.mine and (own := console.own_session()):
@@ -218,6 +251,7 @@ async def _chosen(console: Console, review: Review, flags: _Flags) -> series.Ser
 
 
 def _named_or_kept(review: Review, hunks: tuple[str, ...]) -> dict[str, Picked]:
+    """Pick, by path, the hunks that --hunk names, or else those that are kept in the review."""
     named = {path: review.files[path].pick(ids) for path, ids in review.locate(hunks).items()}
     return named or series.kept_of(review)
 
@@ -225,14 +259,18 @@ def _named_or_kept(review: Review, hunks: tuple[str, ...]) -> dict[str, Picked]:
 async def _passing_drafts(
     console: Console, review: Review, drafts: list[series.Draft], check: str
 ) -> list[series.Draft]:
+    """Run --check on each draft, and return drafts that all pass, or refuse.
+
+    In a split, a draft that fails is joined with the next.
+    """
     checked = await check_series(review, drafts, check, console.progress)
     if checked.failure:
         raise failed_check(console, check, checked.failure)
     return checked.drafts
 
 
-def _tell_of(refusal: RefusedByGit, console: Console) -> None:
-    """git's words are on stderr already, so only the JSON quotes them."""
+def _report_refusal(console: Console, refusal: RefusedByGit) -> None:
+    """Report that git refused the commit. Only the JSON quotes git, whose words are on stderr."""
     console.warn("Nothing was committed, since git refused the commit.")
     console.result({"commits": [], "error": str(refusal)}, [])
     console.exit_status = REFUSED

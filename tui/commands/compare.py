@@ -1,20 +1,26 @@
-"""compare and worktree."""
+"""The `compare` command, which ranks sessions and lists the files in which two of them differ."""
 
+from collections.abc import Iterator
+from operator import attrgetter
 from string import ascii_uppercase
+from typing import NamedTuple
 
 import click
 import msgspec
 
-from turnback.engine.files.compare import Difference, differences
-from turnback.engine.forking.worktrees import bring_back, mend_note, plan_removal, remove_worktree
+from turnback.engine.files.compare import Difference, Side, differences
 from turnback.engine.trials.ranking import Ranking, Standing
-from turnback.storage.errors import BadRequest, Refusal
+from turnback.storage.errors import BadRequest
 from turnback.storage.notices import as_json, texts
 from turnback.storage.strings import count
 from turnback.storage.threads import reading
-from turnback.tui import wording
-from turnback.tui.commands.checking import check_lines, check_options, chosen_command
-from turnback.tui.commands.frame import Console, command, id_argument, yes_option
+from turnback.tui.commands.checking import (
+    check_lines,
+    check_options,
+    chosen_command,
+    fork_point_check,
+)
+from turnback.tui.commands.frame import Console, command, id_argument
 from turnback.tui.commands.rows import row
 from turnback.tui.drawing.standings import difference_cells, figures_in_full, ranking_lines
 
@@ -42,96 +48,92 @@ async def compare_command(
     ranking.check_with(chosen_command(console, branch, shell_command), again=again)
     await ranking.check_due(console.progress, timeout)
     ranking.raise_errors()
-    standings, start = ranking.standings, ranking.fork_point.check if ranking.fork_point else None
+    compared = _lettered(ranking)
+    a, b, *_ = compared
+    files = [file for file in await reading(differences, a.side, b.side) if file.differs]
+    console.result(_fields(ranking, compared, files), _lines(ranking, compared, files))
+
+
+class _Compared(NamedTuple):
+    """One of the sessions that are compared."""
+
+    letter: str  # A for the first on the command line, B for the second, and so on
+    rank: int  # 1 for the best
+    standing: Standing
+    side: Side
+
+
+def _lettered(ranking: Ranking) -> list[_Compared]:
+    """Give each ranked session its letter, and return them in the order of the command line."""
     letters = dict(zip(ranking.ids, ascii_uppercase, strict=False))
-    rows = dict(sorted((letters[standing.branch.id], standing) for standing in standings))
-    sides = {letter: standing.side for letter, standing in rows.items() if standing.side}
-    files = [file for file in await reading(differences, sides["A"], sides["B"]) if file.differs]
+    compared = []
+    for rank, standing in enumerate(ranking.standings, 1):
+        assert standing.side  # or the ranking would have raised its error
+        compared.append(_Compared(letters[standing.branch.id], rank, standing, standing.side))
+    return sorted(compared, key=attrgetter("letter"))
 
-    lines = []
-    for letter, side in sides.items():
-        named = rows[letter].branch
-        lines += [f"{letter}  {named.id[:8]}  {named.title}", f"   {figures_in_full(side.figures)}"]
-    lines += [f"They share {count(ranking.shared_turns, 'turn')}.", "", *ranking_lines(ranking)]
-    if not more:
-        lines += [
-            "",
-            *(["".join(difference_cells(file)) for file in files] or ["No file differs."]),
-        ]
-    for letter, side in sides.items():
-        lines += [f"{letter} is only partly known. {gap}" for gap in side.result.gaps]
-        lines += [f"{letter}: {note}" for note in texts(side.result.notices, "note")]
-    if checks := {letter: standing.check for letter, standing in rows.items() if standing.check}:
-        lines += check_lines(checks, start)
 
-    fields = [_side_fields(standing, standings.index(standing) + 1) for standing in rows.values()]
-    result = {
+def _lines(ranking: Ranking, compared: list[_Compared], files: list[Difference]) -> Iterator[str]:
+    """Yield a comparison as text: each session, the ranking, the files, caveats and checks."""
+    for one in compared:
+        yield f"{one.letter}  {one.standing.branch.id[:8]}  {one.standing.branch.title}"
+        yield f"   {figures_in_full(one.side.figures)}"
+    yield f"They share {count(ranking.shared_turns, 'turn')}."
+    yield ""
+    yield from ranking_lines(ranking)
+    if len(compared) == 2:
+        yield ""
+        yield from ["".join(difference_cells(file)) for file in files] or ["No file differs."]
+    for one in compared:
+        yield from _caveats(one)
+    if checks := {one.letter: one.standing.check for one in compared if one.standing.check}:
+        yield from check_lines(checks, fork_point_check(ranking))
+
+
+def _caveats(one: _Compared) -> Iterator[str]:
+    """Yield what is not known of a compared session's files, and the notes about them."""
+    for gap in one.side.result.gaps:
+        yield f"{one.letter} is only partly known. {gap}"
+    for note in texts(one.side.result.notices, "note"):
+        yield f"{one.letter}: {note}"
+
+
+def _fields(
+    ranking: Ranking, compared: list[_Compared], files: list[Difference]
+) -> dict[str, object]:
+    """Build the answer of `compare --json`. `files` are those in which A and B differ."""
+    sides = [_side_fields(one) for one in compared]
+    notices = (notice.under(one.letter) for one in compared for notice in one.side.result.notices)
+    fields: dict[str, object] = {
         "shared_turns": ranking.shared_turns,
-        "a": fields[0],
-        "b": fields[1],
-        "sides": fields,
+        "a": sides[0],
+        "b": sides[1],
+        "sides": sides,
         "files": list(map(_file_fields, files)),
-        "notices": as_json(n.under(name) for name, s in sides.items() for n in s.result.notices),
+        "notices": as_json(notices),
     }
-    if start:
-        result["fork_point"] = {"check": start.as_json()}
-    console.result(result, lines)
+    if checked := fork_point_check(ranking):
+        fields["fork_point"] = {"check": checked.as_json()}
+    return fields
 
 
 def _file_fields(file: Difference) -> dict[str, object]:
+    """Describe a file in which two sessions differ, for `compare --json`."""
     moved = {"from": file.moved_from} if file.moved_from else {}
     return {"path": file.path, **moved, "changed_in": file.changed_in, "known": file.known}
 
 
-def _side_fields(standing: Standing, rank: int) -> dict[str, object]:
-    side = standing.side
-    assert side
+def _side_fields(one: _Compared) -> dict[str, object]:
+    """Describe a session, its rank and what it did since the fork, for `compare --json`."""
+    standing, side = one.standing, one.side
     fields = row(standing.branch) | {
         "since_fork": msgspec.to_builtins(side.figures),
         "files": list(side.changes),
-        "rank": rank,
-        "same_as": standing.same_as and standing.same_as.id,
+        "rank": one.rank,
+        "same_as": standing.same_as.id if standing.same_as else None,
         "gaps": side.result.gaps,
         "notices": as_json(side.result.notices),
     }
-    return fields | ({"check": standing.check.as_json()} if standing.check else {})
-
-
-@click.group("worktree")
-def worktree_command() -> None:
-    """Remove a fork's own directory, or bring it back."""
-
-
-@command("remove")
-@id_argument(required=True)
-@yes_option
-async def _remove(console: Console, name: str, yes: bool) -> None:
-    """Snapshot a fork's worktree, and remove it."""
-    branch = await console.find(name)
-    removal = await plan_removal(console.catalog, branch)
-    if removal.unsaved:
-        console.confirm(
-            ["No snapshot holds these:", *removal.unsaved], "Delete them for good?", yes
-        )
-    kept = await remove_worktree(console.catalog, branch, removal)
-    lines = [f"Removed {removal.path}. Resuming the fork brings it back."]
-    lines += wording.commits_kept(kept)
-    branches = {"git_branch": kept[0] if kept else None, "git_branches": kept}
-    console.result({"path": removal.path, **branches, "lost": removal.unsaved}, lines)
-
-
-@command("restore")
-@id_argument(required=True)
-async def _restore(console: Console, name: str) -> None:
-    """Bring back a worktree that turnback removed."""
-    branch = await console.find(name)
-    if mend_note(console.catalog, branch):
-        console.result({"path": branch.cwd}, [f"Wrote the note of {branch.cwd} again."])
-        return
-    if not await bring_back(console.catalog, branch):
-        raise Refusal("This session has no worktree that turnback removed.")
-    console.result({"path": branch.cwd}, [f"Restored {branch.cwd}."])
-
-
-worktree_command.add_command(_remove)
-worktree_command.add_command(_restore)
+    if standing.check:
+        fields["check"] = standing.check.as_json()
+    return fields

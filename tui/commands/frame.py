@@ -25,6 +25,8 @@ Action = Callable[..., Coroutine[Any, Any, None]]
 
 
 class Console:
+    """A running command's catalog of sessions, its output, and its exit status."""
+
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.catalog = Catalog()
@@ -32,7 +34,7 @@ class Console:
         self._progress_shown = False
 
     def result(self, value: object, lines: Iterable[str]) -> None:
-        """The command's one answer, as JSON or as `lines`."""
+        """Print the command's one answer on stdout: `value` with --json, and else `lines`."""
         self.show_activity("")
         if self.as_json:
             sys.stdout.buffer.writelines((_ascii_json(value), b"\n"))
@@ -41,11 +43,13 @@ class Console:
         sys.stdout.flush()
 
     def warn(self, *messages: str) -> None:
+        """Clear the status line, and print messages on stderr with control characters defused."""
         for message in messages:
             self.show_activity("")
             click.echo(harmless(message), err=True)
 
     def progress(self, doing: Doing) -> None:
+        """Show on the status line how far some slow work has got."""
         self.show_activity(doing.text)
 
     def show_activity(self, activity: str) -> None:
@@ -57,14 +61,17 @@ class Console:
 
     @contextmanager
     def busy(self, activity: str) -> Iterator[Progress]:
-        """Shows work in progress. Yields a progress function, which a thread may call."""
+        """Yield a function by which slow work shows its progress, and clear the status line after.
+
+        A thread may call the function.
+        """
         try:
             yield lambda doing: self.progress(doing._replace(activity=activity))
         finally:
             self.show_activity("")
 
-    def confirm(self, lines: list[str], question: str, yes: bool) -> None:
-        """Show what is at stake, and refuse unless the person agrees."""
+    def confirm(self, lines: list[str], question: str, *, yes: bool) -> None:
+        """Show what is at stake and refuse unless the person agrees. With --yes, do neither."""
         if not yes:
             self.warn(*lines)
             if not sys.stdin.isatty():
@@ -73,11 +80,12 @@ class Console:
                 raise Refusal("Nothing was changed.")
 
     async def refresh(self) -> None:
+        """Bring the catalog of sessions up to date, and warn of what cannot be read."""
         await self.catalog.refresh(self.progress)
         self.warn(*self.catalog.problems)
 
     def own_session(self) -> Branch | None:
-        """The session in whose shell the command runs. Call `refresh` first."""
+        """The session whose agent runs this command, or None outside one. Call `refresh` first."""
         session = calling_session()
         if session and session not in self.catalog.branches:
             raise BadRequest(
@@ -87,7 +95,11 @@ class Console:
         return self.catalog.branches.get(session)
 
     async def find(self, name: str | None) -> Branch:
-        """With no name, the session whose shell this is, or else this project's latest."""
+        """Find the session that a command acts on, after refreshing the catalog.
+
+        `name` is the start of its id. With none, it is the session whose agent runs the command, or
+        else this project's latest.
+        """
         await self.refresh()
         if name is not None:
             return self.catalog.find(name)
@@ -108,7 +120,11 @@ class Console:
 def command(
     name: str, *, on_error: Mapping[str, object] | None = None, **settings: Any
 ) -> Callable[[Action], click.Command]:
-    """`on_error` holds the JSON fields that the command promises even when it is refused."""
+    """Turn an async function that takes a `Console` into a subcommand with --json.
+
+    An expected failure becomes a message and an exit status. `on_error` holds the JSON fields that
+    the command prints even then.
+    """
 
     def wrap(action: Action) -> click.Command:
         @functools.wraps(action)
@@ -120,16 +136,7 @@ def command(
             except BrokenPipeError:
                 return
             except (Failure, OSError) as error:
-                message = explain(error)
-                statuses = {Refusal: REFUSED, BadRequest: USAGE, Exception: FAILED}
-                console.exit_status = next(
-                    s for kind, s in statuses.items() if isinstance(error, kind)
-                )
-                console.warn(message)
-                fields = dict(on_error or {}) | {"error": message}
-                console.result(
-                    fields | ({"uncovered": [message]} if "uncovered" in fields else {}), []
-                )
+                _report_failure(console, error, on_error or {})
             if console.exit_status:
                 sys.exit(console.exit_status)
 
@@ -142,19 +149,36 @@ def command(
     return wrap
 
 
+def _report_failure(console: Console, error: Exception, promised: Mapping[str, object]) -> None:
+    """Print why a command failed, with the `promised` fields in JSON, and set its exit status."""
+    if isinstance(error, Refusal):
+        console.exit_status = REFUSED
+    elif isinstance(error, BadRequest):
+        console.exit_status = USAGE
+    else:
+        console.exit_status = FAILED
+    message = explain(error)
+    console.warn(message)
+    fields = {**promised, "error": message}
+    if "uncovered" in fields:
+        fields["uncovered"] = [message]
+    console.result(fields, [])
+
+
 def room_on_line(taken: int) -> int:
-    """How many characters fit after `taken` others. In a pipe, any number."""
+    """How many characters fit on a terminal's line after `taken` others. A pipe has no limit."""
     if not sys.stdout.isatty():
         return sys.maxsize
     return max(20, (os.get_terminal_size().columns or 80) - taken)
 
 
 def cut(text: str, room: int) -> str:
+    """Shorten a text to `room` characters, ending it with an ellipsis if it was longer."""
     return text if len(text) <= room else f"{text[: room - 1]}…"
 
 
 def _ascii_json(value: object) -> bytes:
-    """All ASCII, so that it is the same in any locale and no terminal acts on it."""
+    """Encode a value as ASCII JSON, which is the same in any locale and safe for a terminal."""
     try:
         data = msgspec.json.encode(value)
     except UnicodeError:  # a file name that is not UTF-8
@@ -165,6 +189,7 @@ def _ascii_json(value: object) -> bytes:
 
 
 def _complete_id(_: click.Context, __: click.Parameter, typed: str) -> list[Any]:
+    """Offer the shell the session ids that begin with what was typed, each with its title."""
     from click.shell_completion import CompletionItem
 
     catalog = Catalog()
@@ -174,22 +199,34 @@ def _complete_id(_: click.Context, __: click.Parameter, typed: str) -> list[Any]
 
 
 class _Id(click.Argument):
+    """An argument for a session's id, which may be left out although other arguments follow it."""
+
     def handle_parse_result(self, ctx: click.Context, opts: Any, args: list[str]) -> Any:
-        """An ID that is left out passes its word on to the next argument."""
+        """Before click reads an optional ID, pass its word on if that is meant for the next one."""
         arguments = [p for p in ctx.command.params if isinstance(p, click.Argument)]
         word = opts.get(self.name)
         if not self.required and isinstance(word, str) and arguments[-1] is not self:
-            following = arguments[arguments.index(self) + 1]
-            given = opts.get(following.name)
-            is_given = bool(given) and isinstance(given, str | tuple)
-            takes_more = following.nargs == -1 or not is_given
-            if takes_more and not _is_id(word, is_wanted=following.required and not is_given):
-                rest = given if is_given else ()
-                opts[following.name] = (word, *rest) if following.nargs == -1 else word
-                opts[self.name] = None
+            self._pass_on_unless_id(word, arguments[arguments.index(self) + 1], opts)
         return super().handle_parse_result(ctx, opts, args)
 
+    def _pass_on_unless_id(self, word: str, following: click.Argument, opts: Any) -> None:
+        """Move a word from the ID to the following argument, if it is no id and there is room.
+
+        In `turnback resume "Add a test"`, click gives the prompt to ID, since that comes first.
+        """
+        given = opts.get(following.name)
+        is_given = bool(given) and isinstance(given, str | tuple)
+        takes_many = following.nargs == -1
+        if is_given and not takes_many:
+            return
+        if _is_id(word, next_needs_it=following.required and not is_given):
+            return
+        rest = given if is_given else ()
+        opts[following.name] = (word, *rest) if takes_many else word
+        opts[self.name] = None
+
     def process_value(self, ctx: click.Context, value: Any) -> Any:
+        """Read the ID as click does, but if it is missing, say where to find one."""
         try:
             return super().process_value(ctx, value)
         except click.MissingParameter:
@@ -199,14 +236,19 @@ class _Id(click.Argument):
             )
 
 
-def _is_id(word: str, *, is_wanted: bool) -> bool:
-    """A mistyped id must not become a prompt, so a plain word is an id if it can be one."""
-    return bool(re.fullmatch(r"[0-9a-f-]*" if is_wanted else r"[\w-]*", word))
+def _is_id(word: str, *, next_needs_it: bool) -> bool:
+    """Whether a word in the place of an optional ID is meant as one.
+
+    Any single word counts, so that a mistyped id never becomes a prompt. But if the next argument
+    is required and has no other word, only hex digits and dashes count.
+    """
+    return bool(re.fullmatch(r"[0-9a-f-]*" if next_needs_it else r"[\w-]*", word))
 
 
 def id_argument(
     name: str = "name", metavar: str = "ID", *, required: bool = False
 ) -> Callable[[Any], Any]:
+    """Declare a command's argument for a session's id, with completion in the shell."""
     metavar = metavar if required else f"[{metavar}]"
     return click.argument(
         name, cls=_Id, metavar=metavar, required=required, shell_complete=_complete_id
@@ -214,7 +256,14 @@ def id_argument(
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda action: functools.reduce(lambda a, d: d(a), reversed(decorators), action)
+    """Combine click's decorators into one, so that several commands can share a set of flags."""
+
+    def decorate(action: Any) -> Any:
+        for decorator in reversed(decorators):
+            action = decorator(action)
+        return action
+
+    return decorate
 
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")

@@ -4,21 +4,58 @@ import importlib
 
 import click
 
+# For each section of the help, its commands and the module of each.
 SECTIONS = {
-    "Every day": {"list": "browse", "log": "log", "diff": "changes", "undo": "undo"}
-    | {"redo": "undo", "review": "review", "comment": "comment", "commit": "commit"},
-    "Set up": {"hooks": "upkeep", "plugin": "plugin", "doctor": "upkeep", "demo": "launch"}
-    | {"completion": "upkeep", "uninstall": "uninstall"},
-    "Browse and talk": {"search": "search", "tree": "browse", "show": "browse"}
-    | {"run": "run", "resume": "run"},
-    "Go further back": {"rewind": "undo", "operations": "undo", "cat": "changes"}
-    | {"blame": "blame", "bisect": "bisect"},
-    "Forks and attempts": {"fork": "run", "try": "attempts", "compare": "compare"}
-    | {"adopt": "adopt", "worktree": "compare"},
-    "Keep and tidy": dict.fromkeys(
-        ("archive", "export", "import", "rename", "tag", "move", "delete"), "manage"
-    )
-    | {"handoff": "handoff", "gc": "upkeep"},
+    "Every day": {
+        "list": "browse",
+        "log": "log",
+        "diff": "diff",
+        "undo": "undo",
+        "redo": "undo",
+        "review": "review",
+        "comment": "comment",
+        "commit": "commit",
+    },
+    "Set up": {
+        "hooks": "upkeep",
+        "plugin": "plugin",
+        "doctor": "upkeep",
+        "demo": "launch",
+        "completion": "upkeep",
+        "uninstall": "uninstall",
+    },
+    "Browse and talk": {
+        "search": "search",
+        "tree": "browse",
+        "show": "show",
+        "run": "run",
+        "resume": "run",
+    },
+    "Go further back": {
+        "rewind": "rewind",
+        "operations": "undo",
+        "cat": "cat",
+        "blame": "blame",
+        "bisect": "bisect",
+    },
+    "Forks and attempts": {
+        "fork": "fork",
+        "try": "attempts",
+        "compare": "compare",
+        "adopt": "adopt",
+        "worktree": "worktree",
+    },
+    "Keep and tidy": {
+        "archive": "archive",
+        "export": "transfer",
+        "import": "transfer",
+        "rename": "manage",
+        "tag": "manage",
+        "move": "manage",
+        "delete": "manage",
+        "handoff": "handoff",
+        "gc": "upkeep",
+    },
 }
 _HIDDEN = {"open": "launch", "inside": "inside", "outbox": "outbox"}
 _MODULES = _HIDDEN | {n: m for names in SECTIONS.values() for n, m in names.items()}

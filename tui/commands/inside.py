@@ -1,4 +1,4 @@
-"""inside: what the plugin runs for `/turnback ...` and for its status line. No person types it."""
+"""The hidden `inside` command, which the plugin runs for `/turnback ...` and its status line."""
 
 import asyncio
 import json
@@ -48,7 +48,7 @@ def inside_command() -> None:
 def _command(typed: str) -> None:
     """Does `/turnback TYPED`. Standard input has the answers so far, by their questions' ids."""
     try:
-        reply = asyncio.run(_run(Console(as_json=True), typed.strip(), json.load(sys.stdin)))
+        reply = asyncio.run(_reply_to(Console(as_json=True), typed.strip(), json.load(sys.stdin)))
     except Unanswered as asked:
         reply = Reply(f"{asked.shown}\n{UNCHANGED}", question=asked.question)
     except (Failure, OSError) as error:
@@ -62,23 +62,28 @@ def _status() -> None:
     console, line = Console(as_json=True), ""
     with suppress(Failure, OSError):  # the review itself says what is wrong
         keep_plugin_current(console.catalog.folders)
-        line = asyncio.run(_waiting(console))
-    _print(Reply(line and f"{line} · /turnback review"))
+        line = asyncio.run(_status_line(console))
+    _print(Reply(f"{line} · /turnback review" if line else ""))
 
 
 def _print(reply: Reply) -> None:
+    """Print a reply as JSON for the plugin, with its text made safe to show in a terminal."""
     shown = msgspec.structs.replace(reply, text=harmless(reply.text))
     click.echo(json.dumps(msgspec.to_builtins(shown)))
 
 
-async def _run(console: Console, typed: str, answers: Mapping[str, str]) -> Reply:
+async def _reply_to(console: Console, typed: str, answers: Mapping[str, str]) -> Reply:
+    """Do what was typed after `/turnback` in `claude`, and return what the plugin is to show or do.
+
+    `answers` has what the person answered to earlier questions of this same command.
+    """
     if typed not in ("", "review", "undo", "redo"):
         return Reply(_USAGE)
     await console.refresh()
     catalog = console.catalog
     branch = catalog.branches.get(calling_session())
     if typed in ("", "review"):
-        return _open(branch, ("--review",) if typed else ())
+        return _reply_opening_app(branch, ("--review",) if typed else ())
     if branch is None:
         raise Refusal(f"This session has no turn yet, so there is nothing to {typed}.")
     asking = AskingInClaude(console, yes=False, answers=answers)
@@ -91,13 +96,18 @@ async def _run(console: Console, typed: str, answers: Mapping[str, str]) -> Repl
     return await _operate(asking, branch, partial(plan_redo, catalog, branch))
 
 
-def _open(branch: Branch | None, flags: tuple[str, ...]) -> Reply:
-    typed = " ".join(["turnback", *([branch.id[:8]] if branch else []), *flags])
-    words = ("open", *([branch.id] if branch else []), *flags)
-    return Reply(f"In another terminal, run `{typed}`.", open=words)
+def _reply_opening_app(branch: Branch | None, flags: tuple[str, ...]) -> Reply:
+    """Tell the plugin to open the app, and what to say if it has no terminal to lend."""
+    ids = [branch.id] if branch else []
+    to_type = " ".join(["turnback", *(name[:8] for name in ids), *flags])
+    return Reply(f"In another terminal, run `{to_type}`.", open=("open", *ids, *flags))
 
 
 async def _operate(asking: AskingInClaude, branch: Branch, make: MakePlan) -> Reply:
+    """Carry out an undo or a redo for `/turnback`, and return the reply that reports it.
+
+    The agent has to learn that its files changed. If the hooks cannot tell it, the reply does.
+    """
     catalog, began = asking.console.catalog, time.time()
     at_once = None if asking.always else WITH_GIT
     outcome = await perform(catalog, branch, [Option("", make)], asking, at_once=at_once)
@@ -110,14 +120,15 @@ async def _operate(asking: AskingInClaude, branch: Branch, make: MakePlan) -> Re
 
 
 def _remarks(plan: Plan) -> list[str]:
+    """List what `/turnback` adds after an operation: what it missed, notes, and how to redo."""
     lines = [*(f"Not covered: {reason}" for reason in plan.uncovered), *plan.notes]
     if plan.can_be_redone:
         lines.append("/turnback redo brings it back.")
     return lines
 
 
-async def _waiting(console: Console) -> str:
-    """Such as "3 hunks unread, 1 thread open", for the project that the session is in."""
+async def _status_line(console: Console) -> str:
+    """Say what waits in the project's review, such as "3 hunks unread, 1 thread open"."""
     await console.refresh()
     catalog = console.catalog
     branch = catalog.branches.get(calling_session())

@@ -17,7 +17,7 @@ from turnback.storage.strings import harmless, some
 from turnback.storage.workspace.plan import WITH_GIT, OnConflict, Plan
 from turnback.tui import wording
 from turnback.tui.commands.inside_reply import Question
-from turnback.tui.commands.planning import Unattended
+from turnback.tui.commands.planning import Unattended, can_merge_by_lines
 
 UNCHANGED = "Nothing was changed."
 _CANCEL = "Cancel"
@@ -31,26 +31,33 @@ _FOR_GIT = {"Files and git": True, "Only the files": False}
 
 
 class Unanswered(Exception):
+    """Ends the command at a question that the plugin has yet to put to the person."""
+
     def __init__(self, question: Question, shown: str) -> None:
         self.question, self.shown = question, shown
 
 
 @dataclass
 class AskingInClaude(Unattended):
-    """Raises `Unanswered` at the first question that `answers` has nothing for."""
+    """The prompter of `/turnback`. It raises `Unanswered` at the first open question."""
 
-    answers: Mapping[str, str]
+    answers: Mapping[str, str]  # the label that was chosen, by the question's id
     always: bool = False  # whether to ask even about a plan that is in no doubt
-    told: list[str] = field(default_factory=list, init=False)
+    told: list[str] = field(default_factory=list, init=False)  # what was rolled back first
 
     async def hear_of_recovery(self, told: list[str]) -> None:
+        """Keep the news that a killed operation was rolled back, to show with the reply."""
         self.told += told
 
     async def review(
         self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
     ) -> Decision | None:
-        make, choice = self._maker_in(options), WITH_GIT
-        plan = earlier.plan if earlier and earlier.plan and not stale else await make(choice)
+        """Settle a plan by up to three questions: on git, on conflicts, and on going ahead."""
+        make, choice = self._next_planner(options), WITH_GIT
+        if earlier and earlier.plan and not stale:
+            plan = earlier.plan
+        else:
+            plan = await make(choice)
         agreed_to: tuple[str, ...] = ()  # each question shows the plan's doubts too
         if plan.asks_about_git:
             answer = self._ask(plan, "Take git back too?", list(_FOR_GIT))
@@ -63,12 +70,21 @@ class AskingInClaude(Unattended):
             plan = await make(choice)
         if plan.undecided:
             raise Refusal(f"{UNCHANGED} `/turnback` shows both sides of the conflict.")
-        if not plan.is_empty and (self.always or set(plan.doubts) - set(agreed_to)):
+        if self._needs_consent(plan, agreed_to):
             self._ask(plan, "Go ahead?", ["Go ahead"])
         return Decision(0, plan, choice)
 
+    def _needs_consent(self, plan: Plan, agreed_to: tuple[str, ...]) -> bool:
+        """Whether to ask before applying a plan, as when it has a doubt that no question showed."""
+        has_new_doubts = any(doubt not in agreed_to for doubt in plan.doubts)
+        return not plan.is_empty and (self.always or has_new_doubts)
+
     def _ask(self, plan: Plan, question: str, labels: list[str]) -> str:
-        """One of `labels`. Any other answer, such as typed text, is a refusal."""
+        """Return which of `labels` the person chose for a question about this very plan.
+
+        Raises `Unanswered` if it has not been asked yet. Any other answer, such as Cancel or typed
+        text, is a refusal.
+        """
         shown = harmless("\n".join([*self.told, *self._lines(plan)]))
         steps = [*plan.steps, *(offer.step for offer in plan.offers)]
         digest = hashlib.sha256(ascii((shown, question, steps, plan.git)).encode()).hexdigest()
@@ -79,6 +95,7 @@ class AskingInClaude(Unattended):
         return self.answers[digest]
 
     def _lines(self, plan: Plan) -> list[str]:
+        """Describe a plan above a question in Claude's dialog: its files, conflicts and caveats."""
         changed = set(plan.changed)
         files = [f"  {wording.verb(s)} {s.path}" for s in plan.steps if s.path in changed]
         if len(files) > _MOST_FILES:
@@ -94,5 +111,6 @@ class AskingInClaude(Unattended):
 
 
 def _ways_to_settle(plan: Plan) -> list[str]:
-    can_merge = all(offer.by_lines for offer in plan.offers if offer.step.path in plan.undecided)
+    """List the answers to offer for a plan's conflicts. Merging is one only if it can be done."""
+    can_merge = can_merge_by_lines(plan)
     return [label for label, way in _FOR_CONFLICTS.items() if can_merge or way != "merge"]

@@ -1,4 +1,4 @@
-"""log."""
+"""The `log` command, which lists a project's timeline."""
 
 import math
 import os
@@ -28,6 +28,8 @@ from turnback.tui.drawing.timeline_wording import text_of
 
 
 class _Logged(Struct):
+    """An entry of the timeline, with those of its changed files that `log` was asked about."""
+
     entry: Entry
     files: list[FileChange]
 
@@ -50,7 +52,7 @@ async def log_command(console: Console, path: str, since: str | None) -> None:
     workspace = Workspace(catalog.folders.data, workspace_root(absolute))
     project = await read_project(catalog, workspace)
     timeline = Timeline(project, arrivals(workspace.root))
-    logged = _read(console, timeline, workspace.locate(absolute), start)
+    logged = _read_entries(console, timeline, workspace.locate(absolute), start)
 
     first = list(islice(logged, 1))
     console.warn(*filter(None, [timeline.gap]))
@@ -64,20 +66,31 @@ async def log_command(console: Console, path: str, since: str | None) -> None:
         console.result(None, _lines(chain(first, logged)))
 
 
-def _read(console: Console, timeline: Timeline, path: str, since: float) -> Iterator[_Logged]:
+def _read_entries(
+    console: Console, timeline: Timeline, path: str, since: float
+) -> Iterator[_Logged]:
+    """Yield the timeline's entries that changed a file or folder, newest first. "." yields all."""
     entries = timeline.newest_first(since)
-    if os.path.isfile(timeline.workspace.absolute(path)):  # the index spares counting the others
-        changing = {owned.turn.key for owned in timeline.project.turns_changing(path)}
-        entries = (entry for entry in entries if entry.kind != "turn" or entry.key in changing)
+    if os.path.isfile(timeline.workspace.absolute(path)):
+        entries = _without_unrelated_turns(timeline, entries, path)
     for entry in entries:
+        files = _changed_files(console, timeline, entry)
         if path == ".":
-            yield _Logged(entry, _files(console, timeline, entry))
-        elif files := [f for f in _files(console, timeline, entry) if is_within(f.path, path)]:
             yield _Logged(entry, files)
+        elif wanted := [file for file in files if is_within(file.path, path)]:
+            yield _Logged(entry, wanted)
 
 
-def _files(console: Console, timeline: Timeline, entry: Entry) -> list[FileChange]:
-    """One entry whose files are lost does not keep the others from being listed."""
+def _without_unrelated_turns(
+    timeline: Timeline, entries: Iterable[Entry], path: str
+) -> Iterator[Entry]:
+    """Drop the turns that by the index did not change a file, so that their diffs are not read."""
+    changing = {owned.turn.key for owned in timeline.project.turns_changing(path)}
+    return (entry for entry in entries if entry.kind != "turn" or entry.key in changing)
+
+
+def _changed_files(console: Console, timeline: Timeline, entry: Entry) -> list[FileChange]:
+    """List the files that an entry changed. If they are lost, warn, so that the log can go on."""
     try:
         return files_of(timeline.workspace, entry)
     except Failure as error:
@@ -86,12 +99,13 @@ def _files(console: Console, timeline: Timeline, entry: Entry) -> list[FileChang
 
 
 def _fields(logged: _Logged) -> dict[str, object]:
-    entry = logged.entry
+    """Describe an entry of the timeline for `log --json`."""
+    entry, owned = logged.entry, _turn_of(logged.entry)
     return {
         "kind": entry.kind,
         "time": timestamp(entry.time),
         "id": _session_of(entry),
-        "turn": owned.turn.number if (owned := _turn_of(entry)) else None,
+        "turn": owned.turn.number if owned else None,
         "commit": entry.arrival.commit if entry.kind == "commit" else None,
         "text": text_of(entry),
         "files": [file.path for file in logged.files],
@@ -99,18 +113,21 @@ def _fields(logged: _Logged) -> dict[str, object]:
 
 
 def _session_of(entry: Entry) -> str | None:
+    """The id of the session behind a timeline's entry. None if there is none, as for an edit."""
     if entry.kind == "operation":
         return next(iter(entry.operation.branches), None)
     return owned.branch.id if (owned := _turn_of(entry)) else None
 
 
 def _turn_of(entry: Entry) -> OwnedTurn | None:
+    """The turn that an entry of the timeline is, or in which its commit was asked for, if any."""
     if entry.kind == "commit":
         return entry.asked_in
     return entry.owned if entry.kind == "turn" else None
 
 
 def _lines(logged: Iterable[_Logged]) -> Iterator[str]:
+    """Yield a line for each entry of `log`: when, who, how much it changed, and its text."""
     for one in logged:
         when = datetime.fromtimestamp(one.entry.time).strftime("%Y-%m-%d %H:%M")
         head = f"{when}  {_who(one.entry):13}  {_extent(one.files):20}  "
@@ -119,6 +136,7 @@ def _lines(logged: Iterable[_Logged]) -> Iterator[str]:
 
 
 def _who(entry: Entry) -> str:
+    """Name who is behind an entry, for a column of `log`. The person's own edits get a dash."""
     match entry.kind:
         case "turn":
             return f"{entry.owned.branch.id[:8]} {entry.owned.turn.number}"
@@ -131,5 +149,6 @@ def _who(entry: Entry) -> str:
 
 
 def _extent(files: list[FileChange]) -> str:
+    """Say how much changed, such as "2 files +10 -3". Empty if no file did."""
     added, removed = wording.lines_changed(files)
     return f"{count(len(files), 'file')} +{added} -{removed}" if files else ""

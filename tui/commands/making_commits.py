@@ -1,8 +1,9 @@
-"""What all forms of `commit` share: a check that must pass, and carrying the plan out."""
+"""What all forms of `commit` share: a check that must pass, carrying the plan out, and output."""
 
 import sys
+from collections.abc import Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from turnback.engine.operations.flow import MakePlan, Option, Outcome, perform
 from turnback.engine.review.checking_commits import Verdict, check_rewriting
@@ -12,36 +13,40 @@ from turnback.engine.review.rewriting import Rewriting
 from turnback.storage.claude.processes import calling_session
 from turnback.storage.errors import Refusal
 from turnback.storage.git.habits import Voice
-from turnback.storage.notices import texts
+from turnback.storage.notices import Notice, as_json, texts
+from turnback.storage.strings import some
 from turnback.storage.workspace.journal import MadeCommit
 from turnback.storage.workspace.plan import Plan
+from turnback.tui import wording
 from turnback.tui.commands.frame import Console
 from turnback.tui.commands.planning import Unattended
+
+REDO_HINT = "`turnback redo` takes that back."
 
 
 async def require_passing(
     console: Console, review: Review, rewriting: Rewriting, check: str
 ) -> None:
-    """Refuses at the first commit that would fail the check after the rewriting."""
+    """Run a check on each commit as a rewriting would leave it, and refuse at the first failure."""
     async for verdict in check_rewriting(review, rewriting, check, console.progress):
         if not verdict.checked.passed:
             raise failed_check(console, check, verdict)
 
 
 def failed_check(console: Console, check: str, verdict: Verdict) -> Refusal:
-    """Prints the check's output, and returns what to raise."""
+    """Print the output of a check that a commit failed, and return the refusal to raise."""
     checked = verdict.checked
     console.warn(checked.output.rstrip(), *texts(checked.notices))
     how = "ran out of time" if checked.timed_out else f"ended with status {checked.exit_code}"
     return Refusal(f"`{check}` {how} on {verdict.label}, so nothing was committed.")
 
 
-async def make(
+async def make_commits(
     console: Console, review: Review, make_plan: MakePlan, *, yes: bool, planned_on: str | None
 ) -> list[MadeCommit]:
-    """Carries out any plan that makes or rewrites commits, and returns the new ones.
+    """Carry out a plan that makes or rewrites commits, and return the new commits.
 
-    `planned_on` is what HEAD must still be, as after a check or for a rewrite.
+    With `planned_on`, it refuses unless HEAD is still that commit, as a check or a rewrite needs.
     """
     made: list[MadeCommit] = []
 
@@ -59,7 +64,10 @@ async def make(
 
 
 def _voice(console: Console) -> Voice:
-    """git's words go to stderr as they come. For JSON, which quotes them, they go through us."""
+    """Arrange for what git and its hooks print during a commit to reach stderr as it comes.
+
+    git gets the terminal itself, except with --json, whose answer has to quote its words.
+    """
     stream = sys.stderr.buffer
 
     def pass_on(said: bytes) -> None:
@@ -67,3 +75,15 @@ def _voice(console: Console) -> Voice:
         stream.flush()
 
     return Voice(has_terminal=sys.stderr.isatty() and not console.as_json, hear=pass_on)
+
+
+def commits_fields(made: Sequence[MadeCommit], notices: Sequence[Notice]) -> dict[str, object]:
+    """Describe commits for `commit --json`. Those of a dry run have null for a hash."""
+    rows = [asdict(one) | {"commit": one.commit or None} for one in made]
+    return {"commits": rows, "notices": as_json(notices)}
+
+
+def commits_lines(made: Sequence[MadeCommit], notices: Sequence[Notice]) -> list[str]:
+    """Write a line for each commit, then what git's hooks changed, and then the notices."""
+    lines = [f"{one.commit[:7] or 'would':7} {one.subject}  ({some(one.files)})" for one in made]
+    return [*lines, *wording.changed_by_hooks(made), *texts(notices)]

@@ -1,4 +1,4 @@
-"""outbox: what the plugin runs to get prompts for its session. No person types it.
+"""The hidden `outbox` command, which the plugin runs to get prompts for its session.
 
 Its other half is hooks/delivery.ts in the plugin. The parent process is that plugin's `claude`.
 """

@@ -1,7 +1,7 @@
-"""How commands answer the questions of an operation, which is by their flags, and report it."""
+"""How commands carry out a plan: their flags answer its questions, and then they report it."""
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import get_args
@@ -28,6 +28,7 @@ from turnback.storage.workspace.plan import NO_CHOICE, Choice, OnConflict, Plan
 from turnback.tui import wording
 from turnback.tui.commands.frame import REFUSED, Console, id_argument, options
 
+# The JSON fields that a command with a plan prints even when it fails.
 NO_CHANGE: dict[str, object] = {
     "changed": [],
     "conflicts": [],
@@ -88,27 +89,37 @@ async def plan_and_apply(
     include: tuple[str, ...],
     hunks: tuple[str, ...] = (),
 ) -> Outcome | None:
-    """None if nothing was applied. The result has been printed either way."""
+    """Make a plan as a command's flags say, apply it unless it is a dry run, and print the result.
+
+    `act` carries the plan out, where there is more to do than to apply it. Returns None after a dry
+    run or a refusal.
+    """
     choice = Choice(on_conflict, also=frozenset(include), hunks=frozenset(hunks), git=git or None)
-    flags = _Flags(console, yes, choice, paths)
+    prompter = _AnsweringByFlags(console, yes, choice, paths)
     if dry_run:
         console.warn(*console.catalog.unfinished_operations())
-        _report(console, (await flags.decide(make))[0], None, applied=False)
+        plan, _ = await prompter.decide(make)
+        _report_unapplied(console, plan)
         return None
-    outcome = await perform(console.catalog, place, [Option("", make, act=act)], flags)
+    outcome = await perform(console.catalog, place, [Option("", make, act=act)], prompter)
     if outcome and outcome.plan:
-        _report(console, outcome.plan, outcome.fork, applied=True)
+        _report_applied(console, outcome.plan, outcome.fork)
     return outcome
 
 
 def workspace_here(console: Console) -> Workspace:
-    latest = latest_in_project(console.catalog, here := os.getcwd())
+    """Find the workspace that a command means: that of the current project's latest session.
+
+    If no session ran in this project, it is the workspace that holds the current directory.
+    """
+    here = os.getcwd()
+    latest = latest_in_project(console.catalog, here)
     return Workspace(console.catalog.folders.data, workspace_root(latest.cwd if latest else here))
 
 
 @dataclass
 class Unattended:
-    """For a command with a result of its own. Whatever would need an answer is a refusal."""
+    """The prompter of a command that prints its own result. It refuses whatever needs an answer."""
 
     console: Console
     yes: bool
@@ -117,23 +128,28 @@ class Unattended:
     async def review(
         self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
     ) -> Decision | None:
-        plan = await self._maker_in(options)(NO_CHOICE)
+        """Make the plan and accept it, or refuse if it has conflicts, or doubts and no --yes."""
+        plan = await self._next_planner(options)(NO_CHOICE)
         if plan.undecided:
             raise Refusal(
                 f"Nothing was changed, since {some(plan.conflicts)} changed meanwhile. Look again."
             )
-        if refusal := _refusal(plan, self.yes):
+        if refusal := _why_refused(plan, yes=self.yes):
             raise Refusal("\n".join([*plan.doubts, *plan.uncovered, refusal]))
         return Decision(0, plan, NO_CHOICE)
 
     async def hear_of_recovery(self, told: list[str]) -> None:
+        """Print what was rolled back of an earlier operation that was killed halfway."""
         self.console.warn(*told)
 
     def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:
         return self.console.busy(activity)
 
-    def _maker_in(self, options: Sequence[Option]) -> MakePlan:
-        """Nobody has seen a plan that went stale, so a new one is as good, up to a limit."""
+    def _next_planner(self, options: Sequence[Option]) -> MakePlan:
+        """Return the function that makes the plan, or refuse if the files keep changing under it.
+
+        Nobody has seen a plan that went stale, so a command may plan again without asking.
+        """
         self.plans_made += 1
         if self.plans_made > MOST_REPLANS:
             raise Refusal("The files keep changing, so nothing was changed. Try again later.")
@@ -143,46 +159,46 @@ class Unattended:
 
 
 @dataclass
-class _Flags(Unattended):
-    """For a command whose result is the plan, even if that is refused."""
+class _AnsweringByFlags(Unattended):
+    """The prompter of a command whose result is the plan, which it prints even when refusing."""
 
     choice: Choice
     paths: tuple[str, ...]
 
     async def decide(self, make: MakePlan) -> tuple[Plan, Choice]:
-        plan, choice = await make(self.choice), self.choice
+        """Make the plan that the flags ask for, and return it with the choice that led to it.
+
+        With --path, a first plan tells which files there are, and a second skips the others.
+        """
+        whole = await make(self.choice)
         if not self.paths:
-            return plan, choice
-        offered = {step.path for step in (*plan.steps, *(offer.step for offer in plan.offers))}
-        choice = replace(choice, skip=only_paths(offered, [*self.paths, *choice.also], plan.root))
-        plan = await make(choice)  # to name a path is to vouch for it
-        return replace(
-            plan, notices=tuple(n for n in plan.notices if n.kind is not Kind.UNSURE)
-        ), choice
+            return whole, self.choice
+        offered = {step.path for step in whole.steps} | {offer.step.path for offer in whole.offers}
+        skipped = only_paths(offered, [*self.paths, *self.choice.also], whole.root)
+        choice = replace(self.choice, skip=skipped)
+        plan = await make(choice)
+        # Whoever names a path vouches for it, so an unsure author is no reason for doubt.
+        notices = tuple(notice for notice in plan.notices if notice.kind is not Kind.UNSURE)
+        return replace(plan, notices=notices), choice
 
     async def review(
         self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
     ) -> Decision | None:
-        plan, choice = await self.decide(self._maker_in(options))
-        has_more_to_do = options[0].act and not (plan.undecided or plan.doubts)
-        if not has_more_to_do and (refusal := _refusal(plan, self.yes)):
+        """Make the plan and accept it, or print it with the reason to refuse and return None."""
+        plan, choice = await self.decide(self._next_planner(options))
+        # An action that does more than write files, such as to fork, goes on with an empty plan.
+        goes_on_anyway = options[0].act and not (plan.undecided or plan.doubts)
+        if not goes_on_anyway and (refusal := _why_refused(plan, yes=self.yes)):
             self.console.exit_status = REFUSED
-            _report(self.console, plan, None, applied=False, refusal=refusal)
+            _report_unapplied(self.console, plan, refusal)
             return None
         return Decision(0, plan, choice)
 
 
-def _refusal(plan: Plan, yes: bool) -> str:
+def _why_refused(plan: Plan, *, yes: bool) -> str:
+    """Say why a command may not apply a plan, and which flag would let it. Empty if it may."""
     if plan.undecided:
-        can_merge = all(o.by_lines for o in plan.offers if o.step.path in plan.undecided)
-        flags = "keep, merge or overwrite" if can_merge else "keep or overwrite"
-        app = f"`turnback {_short_id(plan)}`"
-        git = (
-            "Add --git, to take git back too. Or choose"
-            if plan.git_rows and not plan.git
-            else "Choose"
-        )
-        return f"Nothing was changed. {git} --on-conflict {flags}, or see both sides in {app}."
+        return f"Nothing was changed. {_how_to_settle(plan)}"
     if plan.is_empty:
         return "Nothing could be changed." if plan.uncovered else ""
     if plan.doubts and not yes:
@@ -190,11 +206,55 @@ def _refusal(plan: Plan, yes: bool) -> str:
     return ""
 
 
-def _report(
-    console: Console, plan: Plan, fork: Branch | None, *, applied: bool, refusal: str = ""
-) -> None:
-    fields: dict[str, object] = {
-        "changed": [] if refusal else plan.changed,
+def _how_to_settle(plan: Plan) -> str:
+    """Name the flags that would settle a plan's conflicts, and how to see them in the app."""
+    ways = "keep, merge or overwrite" if can_merge_by_lines(plan) else "keep or overwrite"
+    choose = "Add --git, to take git back too. Or choose" if _leaves_git(plan) else "Choose"
+    return f"{choose} --on-conflict {ways}, or see both sides in `turnback {_short_id(plan)}`."
+
+
+def can_merge_by_lines(plan: Plan) -> bool:
+    """Whether every conflict that is still open in a plan could be merged line by line."""
+    return all(offer.by_lines for offer in plan.offers if offer.step.path in plan.undecided)
+
+
+def _leaves_git(plan: Plan) -> bool:
+    """Whether a plan could also take back commits, branches or the like, but was not asked to."""
+    return bool(plan.git_rows) and not plan.git
+
+
+def _report_applied(console: Console, plan: Plan, fork: Branch | None) -> None:
+    """Print what a plan did, what it left out, and how to take it back.
+
+    `fork` is where the conversation goes on, if the action made one.
+    """
+    fields = _plan_fields(plan, applied=True)
+    lines = [wording.outcome(plan, console.catalog.branches), *_caveat_lines(plan)]
+    if fork:
+        fields["id"] = fork.id
+        lines.append(f"The conversation goes on in the fork {fork.id}.")
+    if plan.can_be_redone:
+        lines.append(f"`turnback redo {_short_id(plan)}` {wording.what_redo_does(plan)}.")
+    elif plan.has(Kind.UNADOPTED):
+        lines.append(f"`turnback adopt {_short_id(plan)}` brings it back.")
+    console.result(fields, lines)
+
+
+def _report_unapplied(console: Console, plan: Plan, refusal: str = "") -> None:
+    """Print what a plan would do, for a dry run, or with the reason why it was refused."""
+    fields = _plan_fields(plan, applied=False)
+    if refusal:
+        fields |= {"changed": [], "error": refusal}
+    title = f"Plan: {wording.titled(plan, console.catalog.branches)}"
+    console.result(fields, [title, *_preview_lines(plan), *_caveat_lines(plan)])
+    if refusal:
+        console.warn(refusal)
+
+
+def _plan_fields(plan: Plan, *, applied: bool) -> dict[str, object]:
+    """Describe a plan for the JSON of `undo`, `redo`, `rewind` and `adopt`."""
+    return {
+        "changed": plan.changed,
         "conflicts": [*plan.conflicts, *(() if applied else plan.paths_of(Kind.RIVAL_CLASHES))],
         "uncovered": plan.uncovered,
         "planned": plan.changed,
@@ -204,26 +264,30 @@ def _report(
         "notices": as_json(plan.notices),
         "git": [{"text": row, "applied": applied and bool(plan.git)} for row in plan.git_rows],
     }
-    fields |= {"error": refusal} if refusal else {}
-    fields |= {"id": fork.id} if fork else {}
-    known = console.catalog.branches
-    lines = [wording.outcome(plan, known) if applied else f"Plan: {wording.titled(plan, known)}"]
-    if not applied:
-        lines += [f"  {wording.verb(s):7} {s.path}" for s in plan.steps if s.path in plan.changed]
-        lines += [f"  conflict {o.step.path}: {o.conflict}" for o in plan.offers if o.conflict]
-        lines += [f"  git     {row}" for row in plan.git_rows if plan.git]
-        lines += [f"In doubt: {doubt}" for doubt in plan.doubts]
-    lines += [*(f"Not covered: {reason}" for reason in plan.uncovered), *plan.notes]
-    if plan.git_rows and not plan.git:
-        lines.append(f"git is left as it is. --git would also {'; '.join(plan.git_rows)}.")
-    lines += [f"The conversation goes on in the fork {fork.id}."] if fork else []
-    if applied and plan.can_be_redone:
-        lines.append(f"`turnback redo {_short_id(plan)}` {wording.what_redo_does(plan)}.")
-    elif applied and plan.has(Kind.UNADOPTED):
-        lines.append(f"`turnback adopt {_short_id(plan)}` brings it back.")
-    console.result(fields, lines)
-    console.warn(*filter(None, [refusal]))
+
+
+def _preview_lines(plan: Plan) -> Iterator[str]:
+    """Yield a line for each file that a plan would change, each conflict, git change and doubt."""
+    changed = set(plan.changed)
+    for step in plan.steps:
+        if step.path in changed:
+            yield f"  {wording.verb(step):7} {step.path}"
+    for offer in plan.offers:
+        if offer.conflict:
+            yield f"  conflict {offer.step.path}: {offer.conflict}"
+    if plan.git:
+        yield from (f"  git     {row}" for row in plan.git_rows)
+    yield from (f"In doubt: {doubt}" for doubt in plan.doubts)
+
+
+def _caveat_lines(plan: Plan) -> Iterator[str]:
+    """Yield what a plan does not cover, its notes, and what --git would add to it."""
+    yield from (f"Not covered: {reason}" for reason in plan.uncovered)
+    yield from plan.notes
+    if _leaves_git(plan):
+        yield f"git is left as it is. --git would also {'; '.join(plan.git_rows)}."
 
 
 def _short_id(plan: Plan) -> str:
-    return "".join(plan.branches[:1])[:8]
+    """The start of the id of a plan's session, to suggest a command with. Empty if it has none."""
+    return plan.branches[0][:8] if plan.branches else ""

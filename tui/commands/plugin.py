@@ -1,4 +1,4 @@
-"""plugin: installing the plugin that brings `/turnback` to plain `claude`."""
+"""The `plugin` command, which installs the plugin that brings `/turnback` to plain `claude`."""
 
 import click
 
@@ -26,6 +26,7 @@ async def plugin_command(console: Console, action: str) -> None:
 
 
 def _next_step(status: PluginStatus) -> str:
+    """Say that an installed plugin will work, or else what to do. Empty if none is installed."""
     if not status.installed:
         return ""
     if status.problem:

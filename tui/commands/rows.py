@@ -1,4 +1,4 @@
-"""A branch as the commands' JSON gives it."""
+"""A session as the commands' JSON gives it."""
 
 import time
 from collections.abc import Iterable
@@ -16,6 +16,8 @@ _MILLISECONDS = [str(number)[1:] for number in range(1000, 2000)]
 
 
 class Row(Struct, gc=False):
+    """The JSON fields of a session. It is a struct, since `list` may encode thousands."""
+
     id: str
     title: str
     cwd: str
@@ -32,6 +34,7 @@ class Row(Struct, gc=False):
 
 
 def rows(branches: Iterable[Branch]) -> list[Row]:
+    """Describe sessions for the JSON of `list` and `tree`."""
     return [
         Row(
             branch.id,
@@ -53,11 +56,15 @@ def rows(branches: Iterable[Branch]) -> list[Row]:
 
 
 def row(branch: Branch) -> dict[str, Any]:
+    """Describe one session for JSON, as a dict to which a command can add its own fields."""
     return asdict(rows([branch])[0])
 
 
 def timestamp(seconds: float) -> str:
-    """As 2025-12-31T23:59:59.999Z. Put together from parts, since a list may need 10,000."""
+    """Write a time in UTC for JSON, as 2025-12-31T23:59:59.999Z.
+
+    It is put together from ready-made parts, which is quicker, since `list` may need 10,000.
+    """
     moment = int(seconds * 1000 + 0.5)
     minute, second = _MINUTES[moment // 60_000 % 1440], _SIXTY[moment // 1000 % 60]
     return f"{_date(moment // 86_400_000)}T{minute}:{second}.{_MILLISECONDS[moment % 1000]}Z"
@@ -65,4 +72,5 @@ def timestamp(seconds: float) -> str:
 
 @cache
 def _date(days: int) -> str:
+    """Write the day that is so many days after 1970-01-01, as 2025-12-31."""
     return time.strftime("%Y-%m-%d", time.gmtime(days * 86_400))

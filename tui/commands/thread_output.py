@@ -6,6 +6,7 @@ from turnback.engine.review.threads import Thread
 
 
 def thread_fields(thread: Thread) -> dict[str, object]:
+    """Describe a thread of comments for the JSON of `review` and `comment`."""
     return {
         "id": thread.id,
         "path": thread.path,
@@ -22,6 +23,7 @@ def thread_fields(thread: Thread) -> dict[str, object]:
 
 
 def thread_lines(thread: Thread) -> Iterator[str]:
+    """Yield a thread as text: its latest comment with its id and state, and then the reply."""
     state: str = "waiting" if thread.is_waiting else thread.state
     if thread.state == "answered":
         state += ", lines changed" if thread.has_changed else ", lines NOT changed"

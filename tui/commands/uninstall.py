@@ -1,4 +1,4 @@
-"""uninstall: leaving Claude's folder as it was, and perhaps removing all that turnback stored."""
+"""The `uninstall` command, which takes turnback out of Claude's folder, and can remove its data."""
 
 import click
 
@@ -20,9 +20,9 @@ async def uninstall_command(console: Console, with_data: bool, yes: bool) -> Non
     if not planned.removed:
         return console.result(planned._asdict(), ["There is nothing to remove."])
     shown = _listed("This removes", planned.removed) + _listed("It first saves", planned.saved)
-    console.confirm(shown + _listed(f"These stay, {_LEFT}", planned.left), "Remove them?", yes)
+    console.confirm(shown + _listed(f"These stay, {_LEFT}", planned.left), "Remove them?", yes=yes)
 
-    if with_data:
+    if with_data:  # sessions may have changed while the person thought it over
         await console.refresh()
     with console.busy("Removing"):
         done = await writing(leave, console.catalog, with_data=with_data)
@@ -35,4 +35,5 @@ async def uninstall_command(console: Console, with_data: bool, yes: bool) -> Non
 
 
 def _listed(heading: str, items: list[str]) -> list[str]:
+    """List items, indented under a heading. With no items there is no heading either."""
     return [f"{heading}:", *(f"  {item}" for item in items)] if items else []

@@ -1,4 +1,4 @@
-"""hooks, gc, doctor and completion."""
+"""The `hooks`, `gc`, `doctor` and `completion` commands."""
 
 import click
 import msgspec
@@ -25,12 +25,12 @@ async def hooks_command(console: Console, action: str) -> None:
     """Record turns run in plain `claude` too, so undo is whole."""
     act = {"install": install_hooks, "uninstall": uninstall_hooks, "status": hook_status}[action]
     status = act(console.catalog.folders)
-    told = f"The hooks are {'' if status.installed else 'not '}installed in {status.settings}."
+    message = f"The hooks are {'' if status.installed else 'not '}installed in {status.settings}."
     if status.installed and not status.current:
-        told += " They are out of date: run `turnback hooks install`."
+        message += " They are out of date: run `turnback hooks install`."
     if action != "status" and (backups := console.catalog.folders.data / BACKUPS).exists():
-        told += f" Its earlier versions are in {backups}."
-    console.result(status, [told, status.version_note, *wording.hooks_disabled(status)])
+        message += f" Its earlier versions are in {backups}."
+    console.result(status, [message, status.version_note, *wording.hooks_disabled(status)])
 
 
 @command("gc")
@@ -47,8 +47,8 @@ async def gc_command(
     """Prune old snapshots, never what redo or a worktree needs."""
     folders = console.catalog.folders
     pruned = await writing(prune_snapshots, folders, keep_days, keep_mb, dry_run=dry_run)
-    told = f"the snapshots of {count(pruned.turns, 'turn')}: {size(pruned.freed_bytes)}"
-    lines = [f"{'Would prune' if dry_run else 'Pruned'} {told}. {size(pruned.kept_bytes)} stay."]
+    what = f"the snapshots of {count(pruned.turns, 'turn')}: {size(pruned.freed_bytes)}"
+    lines = [f"{'Would prune' if dry_run else 'Pruned'} {what}. {size(pruned.kept_bytes)} stay."]
     copies = await writing(trim, folders.cache, 0, dry_run=dry_run)
     if copies:
         lines.append(f"{'Would remove' if dry_run else 'Removed'} checks' copies: {size(copies)}.")
@@ -65,14 +65,17 @@ async def doctor_command(console: Console) -> None:
     report = await examine(console.catalog)
     lines = []
     for name, value in msgspec.structs.asdict(report).items():
-        head = name.replace("_", " ")
-        if isinstance(value, dict):
-            value = tuple(f"{key}: {item}" for key, item in value.items())
-        if isinstance(value, tuple):
-            lines += [f"{head}:" if value else f"{head}: none", *(f"  {item}" for item in value)]
-        else:
-            lines.append(f"{head}: {value}")
+        lines += _finding_lines(name.replace("_", " "), value)
     console.result(report, lines)
+
+
+def _finding_lines(label: str, value: object) -> list[str]:
+    """Write one field of the doctor's report. A tuple or a dict gets a line for each item."""
+    if isinstance(value, dict):
+        value = tuple(f"{key}: {item}" for key, item in value.items())
+    if not isinstance(value, tuple):
+        return [f"{label}: {value}"]
+    return [f"{label}:", *(f"  {item}" for item in value)] if value else [f"{label}: none"]
 
 
 @command("completion")
