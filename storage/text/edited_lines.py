@@ -1,15 +1,19 @@
-"""Settling a clash by lines: only edits of the change's own lines give way, and no added line.
+"""Settling a clash by lines: edits of the change's own lines give way, and added lines stay.
 
-before    x = 2                  the agent's line
-after     x = 1                  what undo wants there
-current   x = 2  # why, y = 5    a person commented that line, and added one
-merged    x = 1, y = 5           the comment is lost, and named
+A diff shows an edited line and the lines added beside it as one edit. To tell them apart, each old
+line is matched with the new line that has most of its words. New lines with no match were added.
+
+    before    x = 2                  the agent's line
+    after     x = 1                  what undo wants there
+    current   x = 2  # why, y = 5    a person commented that line, and added one
+    merged    x = 1, y = 5           the comment is lost, and named
 """
 
 import re
 from bisect import bisect
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 from turnback.storage.text.lines import Replacement
 
@@ -17,67 +21,103 @@ _ALIKE = 0.5  # the share of its words that a line keeps when it is edited rathe
 _MOST_PAIRS = 250_000  # past this, no line counts as an edit of another, so more are kept
 _WORD = re.compile(r"\w+|\S")
 
+# By the index of each old line that a winning edit replaces, all the new lines of that edit.
+_Taken = dict[int, frozenset[bytes]]
+
+
+class _Match(NamedTuple):
+    """An old line and its edited version."""
+
+    old: int  # an index in the old text
+    new: int  # an index in the edit's lines
+
 
 def giving_way(
     old: list[bytes], edits: list[Replacement], winning: list[Replacement]
 ) -> tuple[list[Replacement], list[bytes]]:
-    """What stays of `edits` beside the `winning` ones, and the lines that are lost."""
-    # For each line that the winners change, what they put in the place of those lines.
-    taken = {at: lines for c in winning for lines in [set(c.lines)] for at in range(c.start, c.end)}
+    """Drop the parts of `edits` that rewrite a line which a winning edit rewrites too.
+
+    Returns the parts that stay, and the dropped lines, so that the person can be told of them.
+    """
+    taken: _Taken = {}
+    for winner in winning:
+        taken |= dict.fromkeys(range(winner.start, winner.end), frozenset(winner.lines))
     staying, lost = [], []
     for edit in edits:
-        meets = any(at in taken for at in range(edit.start, edit.end))
-        for part in _parts(edit, old, taken) if meets else [edit]:
-            if part.start < part.end and part.start in taken:
-                lost += [line for line in part.lines if line not in taken[part.start]]
-            else:
+        if taken.keys().isdisjoint(range(edit.start, edit.end)):
+            staying.append(edit)
+            continue
+        for part in _split_edit(edit, old, taken):
+            if part.is_insertion or part.start not in taken:
                 staying.append(part)
+            else:
+                lost += [line for line in part.lines if line not in taken[part.start]]
     return staying, lost
 
 
-def _parts(
-    change: Replacement, old: list[bytes], taken: dict[int, set[bytes]]
+def _split_edit(edit: Replacement, old: list[bytes], taken: _Taken) -> Iterator[Replacement]:
+    """Split an edit into its edited lines and what lies between, so that each gives way alone."""
+    top, bottom = _Match(edit.start - 1, -1), _Match(edit.end, len(edit.lines))
+    for above, match in pairwise([top, *_edited_lines(edit, old, taken), bottom]):
+        removed, added = range(above.old + 1, match.old), edit.lines[above.new + 1 : match.new]
+        yield from _split_unmatched(removed, added, taken)
+        if match != bottom:
+            yield Replacement(match.old, match.old + 1, (edit.lines[match.new],))
+
+
+def _split_unmatched(
+    removed: range, added: tuple[bytes, ...], taken: _Taken
 ) -> Iterator[Replacement]:
-    """A diff joins an edited line and those added beside it into one change. This parts them."""
-    pairs = [(change.start - 1, -1), *_edited(change, old, taken), (change.end, len(change.lines))]
-    for (was_before, now_before), (was, now) in pairwise(pairs):
-        gone, new = range(was_before + 1, was), change.lines[now_before + 1 : now]
-        if len(new) == len(gone):
-            yield from (
-                Replacement(at, at + 1, (line,)) for at, line in zip(gone, new, strict=True)
-            )
-        elif len(new) < len(gone) and all(at in taken for at in gone):
-            yield Replacement(gone.start, gone.stop, new)
-        else:  # which of them replace the old lines is unknown, so all count as added
-            yield Replacement(gone.start, gone.start, new)
-            yield from (Replacement(at, at + 1, ()) for at in gone)
-        if was < change.end:
-            yield Replacement(was, was + 1, (change.lines[now],))
+    """Guess which added lines replace which removed ones, where no two of them are alike.
+
+    Equal numbers pair up by position, and fewer lines in place of taken ones are one rewrite.
+    Otherwise all the added lines count as an insertion, which a merge never drops.
+    """
+    if len(added) == len(removed):
+        for at, line in zip(removed, added, strict=True):
+            yield Replacement(at, at + 1, (line,))
+    elif len(added) < len(removed) and all(at in taken for at in removed):
+        yield Replacement(removed.start, removed.stop, added)
+    else:
+        yield Replacement(removed.start, removed.start, added)
+        yield from (Replacement(at, at + 1, ()) for at in removed)
 
 
-def _edited(
-    change: Replacement, old: list[bytes], taken: dict[int, set[bytes]]
-) -> list[tuple[int, int]]:
-    """Which old line became which of the change's lines, in order. The most alike pair first."""
-    if (change.end - change.start) * len(change.lines) > _MOST_PAIRS:
+def _edited_lines(edit: Replacement, old: list[bytes], taken: _Taken) -> list[_Match]:
+    """Match old lines with their edited versions in an edit, from top to bottom.
+
+    The likeliest matches are taken first, and one that would cross or reuse a match is left out.
+    """
+    if (edit.end - edit.start) * len(edit.lines) > _MOST_PAIRS:
         return []
-    new_words, likely = [_words(line) for line in change.lines], []
-    for was in range(change.start, change.end):
-        old_words = _words(old[was])
-        for now, words in enumerate(new_words):
+    matches = [_Match(-1, -1), _Match(edit.end, len(edit.lines))]  # two bounds, dropped at the end
+    for old_at, new_at in _likely_matches(edit, old, taken):
+        place = bisect(matches, (old_at, new_at))
+        above, below = matches[place - 1], matches[place]
+        if above.old < old_at < below.old and above.new < new_at < below.new:
+            matches.insert(place, _Match(old_at, new_at))
+    return matches[1:-1]
+
+
+def _likely_matches(edit: Replacement, old: list[bytes], taken: _Taken) -> list[tuple[int, int]]:
+    """List the old and new index of each two lines of an edit that share half of their words.
+
+    The most alike come first, and of those the ones that moved least.
+    """
+    words_by_line = [_words(line) for line in edit.lines]
+    ranked = []
+    for old_at in range(edit.start, edit.end):
+        old_words = _words(old[old_at])
+        for new_at, words in enumerate(words_by_line):
             alike = 2 * len(words & old_words) / (len(words) + len(old_words) or 1)
-            if words and change.lines[now] in taken.get(was, ()):
-                alike = 1  # both sides wrote it
+            if words and edit.lines[new_at] in taken.get(old_at, ()):
+                alike = 1  # both sides wrote this line there
             if alike >= _ALIKE:
-                likely.append((-alike, abs(was - change.start - now), was, now))
-    pairs = [(-1, -1), (change.end, len(change.lines))]
-    for _, _, was, now in sorted(likely):
-        place = bisect(pairs, (was, now))
-        before, after = pairs[place - 1 : place + 1]
-        if before[0] < was < after[0] and before[1] < now < after[1]:
-            pairs.insert(place, (was, now))
-    return pairs[1:-1]
+                distance = abs(old_at - edit.start - new_at)
+                ranked.append((-alike, distance, old_at, new_at))
+    return [(old_at, new_at) for _, _, old_at, new_at in sorted(ranked)]
 
 
 def _words(line: bytes) -> set[str]:
+    """The words and punctuation marks near a line's start, by which two lines are compared."""
     return set(_WORD.findall(line[:1000].decode(errors="surrogateescape")))

@@ -2,8 +2,9 @@
 
 import codecs
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import NamedTuple
 
 from turnback.storage.files import decode_saved
@@ -11,28 +12,45 @@ from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import State, is_folder
 from turnback.storage.text.line_diff import diff_lines
 
-MAX_TEXT_BYTES = 50 * 2**20  # to merge
-MAX_DIFF_BYTES = 8 * 2**20  # to show
+MAX_TEXT_BYTES = 50 * 2**20  # the largest text that is merged
+MAX_DIFF_BYTES = 8 * 2**20  # the largest text whose diff is shown
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class Replacement(NamedTuple):
-    """Lines [start, end) give way to `lines`."""
+    """An edit that carries its new text: the old lines [start, end) become `lines`."""
 
     start: int
     end: int
     lines: tuple[bytes, ...]
+
+    @property
+    def is_insertion(self) -> bool:
+        """Whether the edit only adds lines, and replaces none."""
+        return self.start == self.end
+
+    def overlaps(self, start: int, end: int) -> bool:
+        """Whether the edit replaces one of the lines [start, end), or inserts between two."""
+        return self.start < end and start < self.end
+
+    def touches(self, start: int, end: int) -> bool:
+        """Whether the edit overlaps the lines [start, end), or lies right next to them."""
+        return self.start <= end and start <= self.end
 
 
 class Texts(NamedTuple):
     """Versions of one file. UTF-16 is held as UTF-8, so that a line ends at a newline byte."""
 
     contents: list[bytes]
-    wide: str | None
+    wide: str | None  # the file's own encoding, if that is UTF-16
 
     @classmethod
     def of(cls, *contents: bytes) -> "Texts | None":
-        """None if any is binary."""
+        """Take the bytes of some versions of a file as texts. None if any version is binary.
+
+        This is the one test for binary: a NUL byte, unless all the versions are the same kind of
+        UTF-16.
+        """
         marks = {content[:2] for content in contents if content}
         if len(marks) == 1 and (wide := _WIDE.get(marks.pop())):
             with suppress(UnicodeError):
@@ -43,7 +61,10 @@ class Texts(NamedTuple):
     def read(
         cls, store: ObjectStore, *states: State | None, most: int = MAX_TEXT_BYTES
     ) -> "Texts | None":
-        """None unless each is a text of at most that size. No file counts as an empty one."""
+        """Read versions of a file from the store as texts. No file, or a folder, is an empty text.
+
+        None if any version is a link, is unknown, is binary or has more than `most` bytes.
+        """
         files = [None if is_folder(state) else state for state in states]
         if any(file.kind != "file" or store.size(file.blob) > most for file in files if file):
             return None
@@ -51,26 +72,35 @@ class Texts(NamedTuple):
 
     @property
     def lines(self) -> list[list[bytes]]:
-        return [io.BytesIO(content).readlines() for content in self.contents]
+        """The lines of each version, with their line ends."""
+        return [byte_lines(content) for content in self.contents]
 
     def encoded(self, content: bytes) -> bytes:
-        """Lines of these texts, as the file itself would hold them."""
+        """Convert content that was made from these texts back to the file's own encoding."""
         return content.decode().encode(self.wide) if self.wide else content
 
     def save(self, store: ObjectStore, content: bytes) -> str:
+        """Store content made from these texts in the file's encoding, and return its blob."""
         return store.put(self.encoded(content))
 
 
 def as_text(data: bytes) -> str | None:
-    """None for a binary file."""
-    return Texts.of(data) and decode_saved(data)
+    """Decode a file's bytes for showing. None if the file is binary."""
+    return decode_saved(data) if Texts.of(data) else None
+
+
+def byte_lines(content: bytes) -> list[bytes]:
+    """Split content after each newline, as git does. `splitlines` would split at a lone CR too."""
+    return io.BytesIO(content).readlines()
 
 
 def are_files(*states: State | None) -> bool:
+    """Whether every state is a regular file, and not a link, a folder, unknown or absent."""
     return all(state and state.kind == "file" for state in states)
 
 
 def replacements(old: list[bytes], new: list[bytes]) -> list[Replacement]:
+    """Diff two texts into edits that carry their new lines, for `replaced` to apply."""
     return [
         Replacement(edit.old_start, edit.old_end, tuple(new[edit.new_start : edit.new_end]))
         for edit in diff_lines(old, new)
@@ -78,18 +108,22 @@ def replacements(old: list[bytes], new: list[bytes]) -> list[Replacement]:
 
 
 def replaced(old: list[bytes], changes: Iterable[Replacement]) -> bytes:
+    """Apply the changes to the old lines, and return the new content.
+
+    Changes of the very same lines, such as two insertions at one point, keep the order given.
+    """
     lines: list[bytes] = []
     at = 0
-    for start, end, new in sorted(changes, key=lambda change: change[:2]):
-        for piece in filter(None, (old[at:start], new)):
-            _append(lines, piece)
+    for start, end, new in sorted(changes, key=attrgetter("start", "end")):
+        _append(lines, old[at:start])
+        _append(lines, new)
         at = max(at, end)
-    if at < len(old):
-        _append(lines, old[at:])
+    _append(lines, old[at:])
     return b"".join(lines)
 
 
-def _append(lines: list[bytes], more: Iterable[bytes]) -> None:
-    if lines and not lines[-1].endswith(b"\n"):  # it was the last line, and no longer is
+def _append(lines: list[bytes], more: Sequence[bytes]) -> None:
+    """Add more lines. A last line with no newline gets one first, so that two are never glued."""
+    if more and lines and not lines[-1].endswith(b"\n"):
         lines[-1] += b"\n"
     lines += more

@@ -1,24 +1,35 @@
 """The one merge: making a change to a path that others may have changed too.
 
+The change and the current file are each diffed against `before`, the version that both come from.
+That gives two lists of edits to the same old lines, which are applied together. Where they edit the
+same lines, the caller's `OnClash` policy says what stays.
+
 Invariant: every line of the result comes from `current` or from the change, and a line that only
 one of them touched is as that one has it, however close the other's lines are.
 
-    before    a  B  C  d     a relative had changed b and c
+    before    a  B  C  d     another fork had changed b and c
     after     a  B  x  D     this turn then changed C and d
-    current   a  b  c  d     the file without the relative
-    result    a  b  x  D     if the change wins
+    current   a  b  c  d     the file without that fork's work
+    result    a  b  x  D     if the change wins the clash over C
 
-It always gives a result, and says whether the two met. Whoever writes to the disk stops at that.
+The merge always gives a result, and says whether the two sides met. A plan then stops and asks.
 """
 
-import io
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import ANY_MODE, State, is_folder, same, unknown_reason
 from turnback.storage.text.edited_lines import giving_way
-from turnback.storage.text.lines import Replacement, Texts, are_files, replaced, replacements
+from turnback.storage.text.lines import (
+    Replacement,
+    Texts,
+    are_files,
+    byte_lines,
+    replaced,
+    replacements,
+)
+from turnback.storage.text.sliding import Run
 
 # Where both changed the same lines:
 # change    the passage is as the change has it
@@ -29,11 +40,21 @@ OnClash = Literal["change", "current", "lines", "both"]
 
 
 class Merged(NamedTuple):
+    """What a path holds after a merge, and whether a person should be asked about it."""
+
     state: State | None
-    conflict: str = ""  # why a person should be asked, if the two met or lie side by side
-    overlaps: bool = False  # whether they met
-    by_lines: bool = False  # whether it is a text, and so can be settled line by line
-    lost: Sequence[bytes] = ()  # with "lines", those of `current` that gave way
+    conflict: str = ""  # why to ask, if the two sides' edits overlap or lie side by side
+    overlaps: bool = False  # whether both sides changed the same lines, or the whole file
+    by_lines: bool = False  # whether the conflict is in a text, and so can be settled by lines
+    lost: Sequence[bytes] = ()  # the lines of `current` that the policy "lines" drops
+
+
+class _Settled(NamedTuple):
+    """The edits that a policy keeps of two sides that meet."""
+
+    edits: list[Replacement]
+    overlaps: bool
+    lost: list[bytes]
 
 
 def merge(
@@ -43,42 +64,82 @@ def merge(
     after: State | None,
     on_clash: OnClash = "change",
 ) -> Merged:
-    """`current`, with the change from `before` to `after` made to it."""
+    """Work out what a path that holds `current` holds once the change `before` → `after` is made.
+
+    What cannot be merged, such as a binary file that both sides changed, is a conflict, and
+    `on_clash` says which side the result takes whole.
+    """
     if before == after or same(current, after):
         return Merged(current)
     if same(current, before) or unknown_reason(current) or unknown_reason(after):
         return Merged(keeping_mode(after, current))
-    if is_folder(current) and (is_folder(after) or is_folder(before)):
-        return Merged(current if is_folder(after) else after)
+    if merged := _merge_folders(current, before, after):
+        return merged
+    if merged := _merge_files(store, current, before, after, on_clash):
+        return merged
+    state = current if on_clash == "current" else keeping_mode(after, current)
+    return Merged(state, _why_unmergeable(current, before, after), overlaps=True)
+
+
+def _merge_folders(
+    current: State | None, before: State | None, after: State | None
+) -> Merged | None:
+    """Settle the cases in which the two sides differ only about a folder. None for any other.
+
+    A folder has no content of its own to lose, so these cases are never conflicts.
+    """
+    if is_folder(current) and is_folder(after):
+        return Merged(current)
+    if is_folder(current) and is_folder(before):
+        return Merged(after)
     if current is None and is_folder(before) and is_folder(after):
         return Merged(None)
-    if current and before and after and are_files(current, before, after):
-        mode = _merged_mode(current, before, after)
-        if before.blob in (current.blob, after.blob) or current.blob == after.blob:
-            blob = after.blob if before.blob == current.blob else current.blob
-            return Merged(State("file", mode, blob))
-        if texts := Texts.read(store, current, before, after):
-            content, merged = _merge_lines(*texts.lines, on_clash=on_clash)
-            return merged._replace(state=State("file", mode, texts.save(store, content)))
-    state = current if on_clash == "current" else keeping_mode(after, current)
-    return Merged(state, _why_not(current, before, after), overlaps=True)
+    return None
+
+
+def _merge_files(
+    store: ObjectStore,
+    current: State | None,
+    before: State | None,
+    after: State | None,
+    on_clash: OnClash,
+) -> Merged | None:
+    """Merge the modes and the contents of three versions of a regular file.
+
+    None if one is no such file, or if both sides changed content that is binary or too large.
+    """
+    if not (current and before and after and are_files(current, before, after)):
+        return None
+    mode = _merged_mode(current, before, after)
+    if current.blob == before.blob:
+        return Merged(State("file", mode, after.blob))
+    if after.blob in (before.blob, current.blob):
+        return Merged(State("file", mode, current.blob))
+    texts = Texts.read(store, current, before, after)
+    if texts is None:
+        return None
+    now, old, new = texts.lines
+    content, merged = _merge_lines(now, old, new, on_clash)
+    return merged._replace(state=State("file", mode, texts.save(store, content)))
 
 
 def keeping_mode(target: State | None, current: State | None) -> State | None:
+    """Give `target` the current file's permissions, if its own were not recorded."""
     if target and target.mode == ANY_MODE and current and current.kind == "file":
         return target._replace(mode=current.mode)
     return target
 
 
-def _merged_mode(current: State, source: State, target: State) -> int:
-    """The permission bits that the change flipped are flipped, and the others stay."""
-    if ANY_MODE in (current.mode, source.mode, target.mode):
+def _merged_mode(current: State, before: State, after: State) -> int:
+    """Merge permissions bit by bit: the bits that the change set or cleared win, the rest stay."""
+    if ANY_MODE in (current.mode, before.mode, after.mode):
         return current.mode
-    flipped = source.mode ^ target.mode
-    return current.mode & ~flipped | target.mode & flipped
+    flipped = before.mode ^ after.mode
+    return (current.mode & ~flipped) | (after.mode & flipped)
 
 
-def _why_not(current: State | None, before: State | None, after: State | None) -> str:
+def _why_unmergeable(current: State | None, before: State | None, after: State | None) -> str:
+    """Word the conflict of a path that both sides changed and that has no lines to merge."""
     if unknown_reason(before):
         return "the turn's edits do not fit its checkpoint, so who changed what is unknown"
     if current is None:
@@ -92,35 +153,71 @@ def _why_not(current: State | None, before: State | None, after: State | None) -
     return "it has been replaced since"
 
 
-def _merge_lines(*texts: list[bytes], on_clash: OnClash) -> tuple[bytes, Merged]:
-    now, old, new = texts
-    theirs, ours = replacements(old, new), replacements(old, now)
-    shared = set(theirs)
-    own = [edit for edit in ours if edit not in shared]
-    if len(list(_apart_from(own, theirs, margin=1))) == len(own):
-        return replaced(old, own + theirs), Merged(None)
-    lost: list[bytes] = []
+def _merge_lines(
+    now: list[bytes], old: list[bytes], new: list[bytes], on_clash: OnClash
+) -> tuple[bytes, Merged]:
+    """Make the change `old` → `new` to the lines `now`.
+
+    Returns the merged content, and a `Merged` that describes any conflict but has no state yet.
+    Edits that are merely next to each other are a conflict too, as they are in git.
+    """
+    change, current = replacements(old, new), replacements(old, now)
+    only_current = _not_among(current, change)
+    if _apart_from(only_current, change, margin=1) == only_current:
+        return replaced(old, only_current + change), Merged(None)
     if on_clash in ("lines", "both"):
-        rewritten = [[edit for edit in side if edit.start < edit.end] for side in (own, theirs)]
-        overlaps = len(list(_apart_from(rewritten[0], rewritten[1]))) < len(rewritten[0])
-        staying, lost = giving_way(old, own, theirs)
-        together = staying + theirs if on_clash == "lines" else list(_both(old, ours, theirs))
+        settled = _keep_added_lines(old, only_current, change)
+        if on_clash == "both":
+            settled = settled._replace(edits=list(_keep_both(old, current, change)))
     else:
-        winning, losing = _line_by_line(theirs), _line_by_line(ours)
-        if on_clash == "current":
-            winning, losing = losing, winning
-        shared = set(winning)
-        differing = [edit for edit in losing if edit not in shared]
-        staying = list(_apart_from(differing, winning))
-        overlaps = len(staying) < len(differing)
-        together = winning + staying if on_clash == "current" else staying + winning
-    which = "the same lines" if overlaps else "lines next to the changed ones"
+        settled = _let_one_side_win(current, change, on_clash)
+    which = "the same lines" if settled.overlaps else "lines next to the changed ones"
     conflict = f"{which} have been edited since"
-    return replaced(old, together), Merged(None, conflict, overlaps, True, lost)
+    merged = Merged(None, conflict, settled.overlaps, by_lines=True, lost=settled.lost)
+    return replaced(old, settled.edits), merged
+
+
+def _let_one_side_win(
+    current: list[Replacement], change: list[Replacement], winner: OnClash
+) -> _Settled:
+    """Keep all the edits of the winning side, and those of the other that overlap none of them.
+
+    Where both sides insert at one point, the current file's lines come first.
+    """
+    winning, losing = _line_by_line(change), _line_by_line(current)
+    if winner == "current":
+        winning, losing = losing, winning
+    differing = _not_among(losing, winning)
+    staying = _apart_from(differing, winning)
+    edits = winning + staying if winner == "current" else staying + winning
+    return _Settled(edits, overlaps=len(staying) < len(differing), lost=[])
+
+
+def _keep_added_lines(
+    old: list[bytes], only_current: list[Replacement], change: list[Replacement]
+) -> _Settled:
+    """Let the change win on the lines that it edits, and keep every line that was added among them.
+
+    An insertion loses nothing this way, so only edits that replace lines count as overlapping.
+    """
+    current_rewrites = [edit for edit in only_current if not edit.is_insertion]
+    change_rewrites = [edit for edit in change if not edit.is_insertion]
+    overlaps = _apart_from(current_rewrites, change_rewrites) != current_rewrites
+    staying, lost = giving_way(old, only_current, change)
+    return _Settled(staying + change, overlaps, lost)
+
+
+def _not_among(edits: list[Replacement], others: list[Replacement]) -> list[Replacement]:
+    """Leave out the edits that the other side made too, which are no clash and are made once."""
+    shared = set(others)
+    return [edit for edit in edits if edit not in shared]
 
 
 def _line_by_line(edits: list[Replacement]) -> list[Replacement]:
-    """A diff joins edits of neighbouring lines. Where each old line has one new one, part them."""
+    """Split each edit that has one new line for each old line into edits of single lines.
+
+    A diff joins the edits of neighbouring lines, so a clash on one line would cost them all.
+    """
     parts = []
     for edit in edits:
         if edit.end - edit.start == len(edit.lines):
@@ -133,28 +230,50 @@ def _line_by_line(edits: list[Replacement]) -> list[Replacement]:
 
 def _apart_from(
     edits: list[Replacement], others: list[Replacement], margin: int = 0
-) -> Iterator[Replacement]:
-    """Those that share no line with the others, and insert inside none. Both are in order."""
-    at = 0
+) -> list[Replacement]:
+    """Keep the edits that overlap none of the others and lie `margin` lines or more from each.
+
+    An insertion inside another edit overlaps it. Both lists must run from top to bottom.
+    """
+    apart, at = [], 0
     for edit in edits:
         while at < len(others) and others[at].end + margin <= edit.start:
             at += 1
         if at == len(others) or edit.end + margin <= others[at].start:
-            yield edit
+            apart.append(edit)
+    return apart
 
 
-def _both(old: list[bytes], *sides: list[Replacement]) -> Iterator[Replacement]:
-    passages: list[list[int]] = []
-    for start, end, _ in sorted(edit for side in sides for edit in side):
-        if passages and start <= passages[-1][1]:
-            passages[-1][1] = max(passages[-1][1], end)
+def _keep_both(
+    old: list[bytes], current: list[Replacement], change: list[Replacement]
+) -> Iterator[Replacement]:
+    """Yield one edit for each changed passage, which keeps the lines of both sides' versions.
+
+    Lines that the two versions share come once. Where they differ, the current ones come first.
+    """
+    for passage in _passages(current + change):
+        versions = []
+        for side in (current, change):
+            if inside := [edit for edit in side if passage.start <= edit.start <= passage.end]:
+                versions.append(_passage_with(old, passage, inside))
+        first, last = versions[0], versions[-1]  # the same, if only one side edited the passage
+        added = [Replacement(edit.end, edit.end, edit.lines) for edit in replacements(first, last)]
+        yield Replacement(passage.start, passage.end, (replaced(first, added),))
+
+
+def _passages(edits: list[Replacement]) -> list[Run]:
+    """Find the stretches of old lines that the edits cover. Edits that touch share a stretch."""
+    passages: list[Run] = []
+    for edit in sorted(edits):
+        if passages and edit.start <= passages[-1].end:
+            passages[-1] = Run(passages[-1].start, max(passages[-1].end, edit.end))
         else:
-            passages.append([start, end])
-    for start, end in passages:
-        inside = ([e for e in side if start <= e.start <= end] for side in sides)
-        moved = ([Replacement(a - start, b - start, new) for a, b, new in e] for e in inside if e)
-        versions = [io.BytesIO(replaced(old[start:end], edits)).readlines() for edits in moved]
-        added = (
-            Replacement(e.end, e.end, e.lines) for e in replacements(versions[0], versions[-1])
-        )
-        yield Replacement(start, end, (replaced(versions[0], added),))
+            passages.append(Run(edit.start, edit.end))
+    return passages
+
+
+def _passage_with(old: list[bytes], passage: Run, edits: list[Replacement]) -> list[bytes]:
+    """Apply the edits to one passage of the old text, and return only that passage's lines."""
+    top = passage.start
+    shifted = [Replacement(edit.start - top, edit.end - top, edit.lines) for edit in edits]
+    return byte_lines(replaced(old[top : passage.end], shifted))

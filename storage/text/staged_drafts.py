@@ -9,26 +9,34 @@ and gives way, except for its lines that the working file still has and HEAD doe
     result     A   B2  c
 """
 
-import io
 from collections.abc import Sequence
 
 from turnback.storage.text.line_diff import Edit, diff_lines, unchanged
-from turnback.storage.text.lines import Replacement, replaced, replacements
+from turnback.storage.text.lines import Replacement, byte_lines, replaced, replacements
 
 Lines = list[bytes]
 
 
 def after_commit(head: Lines, staged: Lines, committed: Lines, working: Lines) -> bytes:
-    """`head` is the file before the commit, and `committed` the file in it."""
+    """Work out what git's index should hold of a file after turnback commits some of its lines.
+
+    That is the committed text, and what the person had staged apart from older drafts of those
+    lines. `head` is the file before the commit, and `committed` the file in it.
+    """
     decided = replacements(head, committed)
     return _without_drafts(head, staged, working, decided, made=decided)
 
 
 def after_rejection(head: Lines, staged: Lines, was: Lines, working: Lines) -> bytes:
-    """`was` and `working` are the working file before and after the rejection."""
-    earlier, left = (replacements(_bare(head), _bare(text)) for text in (was, working))
-    remaining = set(left)
-    return _without_drafts(head, staged, working, [e for e in earlier if e not in remaining], ())
+    """Work out what git's index should hold of a file after some of its lines are rejected.
+
+    Staged edits of those lines go, or the next commit would bring them back. `was` and `working`
+    are the working file before and after the rejection.
+    """
+    edits_before = replacements(_bare(head), _bare(was))
+    edits_after = set(replacements(_bare(head), _bare(working)))
+    rejected = [edit for edit in edits_before if edit not in edits_after]
+    return _without_drafts(head, staged, working, decided=rejected, made=())
 
 
 def _without_drafts(
@@ -38,52 +46,74 @@ def _without_drafts(
     decided: Sequence[Replacement],
     made: Sequence[Replacement],
 ) -> bytes:
-    """HEAD with the edits that were `made`, and the staged ones that are no drafts."""
+    """Rebuild a staged file from HEAD, the edits that were `made`, and what is still staged.
+
+    A staged edit that meets a `decided` one, which was just committed or rejected, is an older
+    draft of it. Of a draft, only the lines that the working file still has are kept.
+    """
     edits = replacements(head, staged)
     apart = [edit for edit in edits if not any(_meet(edit, other) for other in decided)]
     result = replaced(head, [*made, *apart])
     if len(apart) == len(edits):
         return result
-    return _with_what_is_pending(io.BytesIO(result).readlines(), head, staged, working)
+    return _with_what_is_pending(byte_lines(result), head, staged, working)
 
 
 def _meet(first: Replacement, second: Replacement) -> bool:
-    """Whether they replace a common line. To touch is enough if they may be one edit."""
-    is_an_insertion = first.start == first.end or second.start == second.end
-    if is_an_insertion or not set(first.lines).isdisjoint(second.lines):
-        return first.start <= second.end and second.start <= first.end
-    return first.start < second.end and second.start < first.end
+    """Whether two edits of one text concern the same lines.
+
+    Lying side by side is enough if they may be drafts of one edit: if one is an insertion, or if
+    they add an equal line.
+    """
+    share_a_line = not set(first.lines).isdisjoint(second.lines)
+    if first.is_insertion or second.is_insertion or share_a_line:
+        return first.touches(second.start, second.end)
+    return first.overlaps(second.start, second.end)
 
 
 def _with_what_is_pending(result: Lines, head: Lines, staged: Lines, working: Lines) -> bytes:
-    """Adds to `result` the changes on which the index and the working file agree."""
-    result_at, newly_staged = _partners(result, working), _added(head, staged)
-    staged_at = {at: to for at, to in _partners(staged, working).items() if at in newly_staged}
-    settled, made = set(result_at.values()), _added(head, result)
+    """Add to `result` the changes on which the staged file and the working file agree.
+
+    They were dropped with a draft that they were part of, but are still to be committed. Lines are
+    known, and put in order, by their index in the working file.
+    """
+    result_places = _places_in_working(result, working)
+    placed = set(result_places.values())
+    added_in_staged, added_in_result = _added(head, staged), _added(head, result)
+    pending_places = {
+        at: place
+        for at, place in _places_in_working(staged, working).items()
+        if at in added_in_staged and place not in placed
+    }
 
     def agreed(edit: Edit) -> Replacement:
-        old, new = range(edit.old_start, edit.old_end), range(edit.new_start, edit.new_end)
-        coming = {staged_at[at]: staged[at] for at in new if at in staged_at}
-        coming = {place: line for place, line in coming.items() if place not in settled}
-        is_only_draft = not coming and not newly_staged.isdisjoint(new)
-        if is_only_draft or any(at in made and at not in result_at for at in old):
-            return Replacement(old.start, old.stop, tuple(result[old.start : old.stop]))
-        lines = coming | {result_at[at]: result[at] for at in old if at in result_at}
-        return Replacement(old.start, old.stop, tuple(lines[place] for place in sorted(lines)))
+        """Cut an edit from `result` to the staged file down to what the working file bears out."""
+        start, end = edit.old_start, edit.old_end
+        coming = {pending_places[at]: staged[at] for at in edit.added if at in pending_places}
+        is_only_draft = not coming and not added_in_staged.isdisjoint(edit.added)
+        would_drop_own_line = any(
+            at in added_in_result and at not in result_places for at in edit.removed
+        )
+        if is_only_draft or would_drop_own_line:
+            return Replacement(start, end, tuple(result[start:end]))
+        staying = {result_places[at]: result[at] for at in edit.removed if at in result_places}
+        lines = coming | staying
+        return Replacement(start, end, tuple(lines[place] for place in sorted(lines)))
 
     return replaced(result, map(agreed, diff_lines(result, staged)))
 
 
 def _added(old: Lines, new: Lines) -> set[int]:
-    return {at for edit in diff_lines(old, new) for at in range(edit.new_start, edit.new_end)}
+    """The indexes in `new` of the lines that a diff from `old` shows as added."""
+    return {at for edit in diff_lines(old, new) for at in edit.added}
 
 
-def _partners(lines: Lines, working: Lines) -> dict[int, int]:
-    """For each line that the working file has too, where it has it."""
+def _places_in_working(lines: Lines, working: Lines) -> dict[int, int]:
+    """Map the index of each line that the working file has too to its index there."""
     runs = unchanged(_bare(lines), _bare(working))
     return {at + step: there + step for at, there, length in runs for step in range(length)}
 
 
 def _bare(lines: Lines) -> Lines:
-    """The working file may have other line ends than git stores."""
+    """Strip the line ends for comparing, since the working file's may differ from git's."""
     return [line.rstrip(b"\r\n") for line in lines]
