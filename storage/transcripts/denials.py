@@ -26,12 +26,16 @@ class _Denial(Struct, rename="camel"):
 
 
 def was_denied(tool: str, error: str, record: bytes = b"") -> bool:
-    """Older records, and the SDK's messages, have only the words of the error."""
-    told = decode_or(record, _Denial, _Denial())
-    if told.tool_denial_before_run or told.permission_decision == _Decision("reject"):
+    """Whether a call that gave this error was refused before it ran, and so changed nothing.
+
+    Newer records say so in their fields. Older ones, and the SDK's messages, have only the words of
+    the error.
+    """
+    denial = decode_or(record, _Denial, _Denial())
+    if denial.tool_denial_before_run or denial.permission_decision == _Decision("reject"):
         return True
-    if told.tool_denial_kind not in (None, "", "user-rejected"):
-        return told.tool_denial_kind != "interrupted"
+    if denial.tool_denial_kind not in (None, "", "user-rejected"):
+        return denial.tool_denial_kind != "interrupted"
     # An interrupt is worded as a rejection, though a command may have run for a while.
     if error.startswith(_STOPPED) and tool in EDITING | READING:
         return True

@@ -29,36 +29,50 @@ _CODE_OR_EMPHASIS = (
 
 
 def headline(text: str) -> str:
-    """A plan gives its heading. Wrappers and Markdown marks go, and what they hold stays."""
+    """Reduce a message to one plain line, for a title or the turn list.
+
+    Wrappers and Markdown marks go, and what they hold stays. A plan gives its heading.
+    """
     text = text[:_LOOKED_AT]
     if text.startswith(_SUMMARY):
         return AFTER_SUMMARY
     if text.startswith(_PLAN) and (plan := text.removeprefix(_PLAN).strip()):
-        heading = re.match(_HEADING, plan)
-        line = _plain(heading[1] if heading else plan)
-        return line[label.end() :] if (label := re.match(_LABEL, line)) else line
+        return _plan_title(plan)
     return _plain(text)
 
 
+def _plan_title(plan: str) -> str:
+    """Title a plan by the heading that it opens with, or else by its start, less any "Plan:"."""
+    heading = re.match(_HEADING, plan)
+    line = _plain(heading[1] if heading else plan)
+    label = re.match(_LABEL, line)
+    return line[label.end() :] if label else line
+
+
 def gist(reply: str) -> str:
-    """The first line of a reply that says anything."""
+    """The first line of a reply that says anything, to describe a turn that has no real prompt."""
     return next(filter(None, map(headline, reply[:_LOOKED_AT].splitlines())), "")
 
 
 def _plain(text: str) -> str:
-    if _ANY_MARK.search(text) is None and "__" not in text and text[1:2] != " ":
+    """Join a text into one line, and drop its Markdown marks and wrappers unless they are all."""
+    may_be_list_item = text[1:2] == " "
+    if _ANY_MARK.search(text) is None and "__" not in text and not may_be_list_item:
         return one_line(text)
-    bare = re.sub(_CODE_OR_EMPHASIS, _held, re.sub(_DROPPED, "", re.sub(_HEADING, _lead_in, text)))
+    bare = re.sub(_HEADING, _lead_in, text)
+    bare = re.sub(_DROPPED, "", bare)
+    bare = re.sub(_CODE_OR_EMPHASIS, _marked_text, bare)
     return one_line(bare) or one_line(text)
 
 
 def _lead_in(heading: re.Match[str]) -> str:
-    """On one line, a heading would run into what follows it."""
+    """End a heading's words with a colon, or on one line they would run into what follows."""
     words = heading[1].rstrip("# \t\r")
     is_last = not heading.string[heading.end() :].strip()
     return words if is_last or words.rstrip("*`").endswith((":", ".", "?", "!")) else f"{words}:"
 
 
-def _held(match: re.Match[str]) -> str:
+def _marked_text(match: re.Match[str]) -> str:
+    """Give the text inside a matched code span, emphasis or link, without the marks around it."""
     prose = match["stressed"] or match["label"] or ""
-    return match["code"] or re.sub(_CODE_OR_EMPHASIS, _held, prose)
+    return match["code"] or re.sub(_CODE_OR_EMPHASIS, _marked_text, prose)

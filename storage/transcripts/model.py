@@ -18,39 +18,44 @@ SENDERS: dict[Sender, str] = {
 
 
 def session_of(file: str) -> str:
+    """The id of the session that a transcript's path names."""
     return file.rpartition("/")[2].removesuffix(".jsonl")
 
 
 class FileChange(Struct, frozen=True, array_like=True, gc=False):
+    """How many lines were added to a file and removed from it, as far as the transcript tells."""
+
     path: str
     added: int
     removed: int
 
 
 class Turn(Struct, frozen=True, array_like=True, gc=False):
-    uuid: str
+    """One turn as a scan found it: where its records lie, how it ended, and what it added up to."""
+
+    uuid: str  # of the record that began it
     key: str  # the same in every copy that forks make of this turn
     parent: int  # index among its session's turns, or -1
     link: str  # the record that its prompt follows
     tip: str  # its last record
     prompt: str  # one line
-    digest: int
+    digest: int  # a checksum of its whole prompt
     aliases: tuple[str, ...]  # what it is called in the sessions it may have been copied from
     source: str  # a session that its records say they came from
-    live_copy: bool
-    compactions: tuple[str, ...]
-    prompt_ids: tuple[str, ...]
+    live_copy: bool  # a live fork copied it from another session, keeping its uuids
+    compactions: tuple[str, ...]  # the uuids of those that it holds, and of their originals
+    prompt_ids: tuple[str, ...]  # the ids that hooks were given, under which snapshots are filed
     cwd: str
     git_branch: str
     started: float
     ended: float
     status: Status
     limit: float  # the turn limit or budget that stopped it
-    answered: bool
+    answered: bool  # the model replied
     gap: bool  # a link was missing, and file order bridged it
-    spans: tuple[tuple[int, int], ...]
-    checkpoints: tuple[tuple[int, int], ...]
-    nodes: tuple[int, ...]
+    spans: tuple[tuple[int, int], ...]  # the byte offsets of its records in the transcript
+    checkpoints: tuple[tuple[int, int], ...]  # those of the records of Claude's checkpoint
+    nodes: tuple[int, ...]  # the scan's, by which the search index knows it
     files: tuple[FileChange, ...]
     writes: int  # calls that may have changed files
     cost: float | None
@@ -73,21 +78,22 @@ class Outline(Struct, frozen=True, array_like=True):
     turns: tuple[Turn, ...]
     live: int  # the last turn of the path that a resume follows, or -1
     lead: tuple[str, ...]  # names of the compaction that the file starts with
-    lead_nodes: tuple[int, ...]
+    lead_nodes: tuple[int, ...]  # the scan's nodes that come before any turn
     created: float
-    offline_fork: bool
+    offline_fork: bool  # it was copied under new uuids, each of which names its original
     custom_title: str
     ai_title: str
     tag: str
-    summaries: dict[str, str]
+    summaries: dict[str, str]  # titles that it holds for other sessions, by a record of each
     ends: tuple[str, ...]  # records that another file's summary may name
-    damaged: int
-    unknown_types: dict[str, int]
+    damaged: int  # how many records could not be read
+    unknown_types: dict[str, int]  # how many records it has of each
     relocated: bool = False  # Claude moved it to `cwd`, as into one of its worktrees
     entrypoint: str = ""  # the program that began it, as Claude names it
     cost: float = 0.0  # the last total that Claude saved
 
     def path_to(self, leaf: int) -> list[int]:
+        """List the indexes of the turns that lead to turn `leaf`, from the first one to it."""
         path = []
         while leaf >= 0:
             path.append(leaf)
@@ -96,7 +102,9 @@ class Outline(Struct, frozen=True, array_like=True):
 
 
 class Branch(Struct, frozen=True, array_like=True, gc=False):
-    id: str
+    """A row of the session tree: a session's live path of turns, or one abandoned in its file."""
+
+    id: str  # its session's, or for an abandoned path the uuid of its first own prompt
     session: str
     file: str  # "" for a fork made before turn 1 that has had no prompt yet
     title: str
@@ -107,7 +115,7 @@ class Branch(Struct, frozen=True, array_like=True, gc=False):
     status: Status
     started: float  # of its first own turn
     updated: float
-    leaf: int = -1
+    leaf: int = -1  # the index of its last turn in its session's outline
     borrowed: int = 0  # leading turns that only an ancestor's file holds
     tag: str = ""
     worktree: bool = False
@@ -125,14 +133,18 @@ class Branch(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def shown_status(self) -> "Status | Literal['waiting']":
-        """To everything else, a session that waits is running."""
+        """The status to show: "waiting" if the turn needs the person, though it is running."""
         return "waiting" if self.waiting_for else self.status
 
     @property
     def own_title(self) -> str:
-        """For what is stored, or given to a program: the mark changes as siblings come and go."""
+        """The title without the mark that tells it from a sibling's, for storing or for programs.
+
+        The mark changes as siblings come and go.
+        """
         return self.title.removeprefix(self.twin_mark)
 
     @property
     def abandoned(self) -> bool:
+        """Whether this path was left behind in its file, so that a resume does not follow it."""
         return self.id != self.session

@@ -1,67 +1,56 @@
-"""From a scan's nodes to a session's tree of turns."""
+"""From a scan's nodes to a session's tree of turns.
+
+First each node gets a parent, by its link or else by the order of the file. Then the nodes are
+taken parents first. A prompt begins a turn, and so does a command or a notification that the model
+answered. Any other node joins the turn above it, or the file's lead if there is none.
+
+    node   what it is                   parent   turn
+    0      a compaction                 none     the lead
+    1      a prompt                     0        0
+    2      `/model`, not answered       1        0
+    3      a prompt                     2        1, below 0
+    4      a prompt, after a rewind     2        2, below 0
+
+A resume would go on from turn 2, so turns 0 and 2 are the live path, and turn 1 is abandoned.
+"""
 
 import os
 import re
+from typing import NamedTuple
 
 from turnback.storage.transcripts.lines import read_records, transcript_from
 from turnback.storage.transcripts.model import Outline, Turn, session_of
 from turnback.storage.transcripts.nodes import NOWHERE, Kind, Node, Scan
 from turnback.storage.transcripts.records import seconds
 from turnback.storage.transcripts.scan import Scanner
-from turnback.storage.transcripts.turns import compaction_names, turn_from
+from turnback.storage.transcripts.turns import Group, compaction_names, turn_from
 
 _LONGEST_FOLDER = 200  # beyond this, Claude ends a project folder's name with a hash
 _TURNS_IF_ANSWERED = (Kind.COMMAND, Kind.LOCAL, Kind.WAKE)
+_TYPED = (Kind.PROMPT, Kind.COMMAND, Kind.LOCAL)
 _NOT_ALPHANUMERIC = re.compile(r"[^a-zA-Z0-9]")
 
 
+class _Grouping(NamedTuple):
+    """A scan's nodes, sorted into turns."""
+
+    groups: list[Group]  # one for each turn, parents first
+    turn_of: list[int]  # by node; NOWHERE for a node of the lead
+    lead: list[int]  # the nodes that come before any turn
+
+
 def outline_of(scan: Scan, file: str) -> Outline:
+    """Build a session's outline from its scan: its tree of turns, the live one, and its titles."""
     nodes = scan.nodes
-    parents, gaps = _resolve_parents(scan)
-    order = _parents_first(parents)
-    starts = {index for index in order if _starts_turn(nodes[index])}
-    if not starts:  # only what follows a compaction is left, and it has no prompt
-        summarized = any(node.summarized or node.answered for node in nodes)
-        starts = {index for index in order[:1] if summarized}
-
-    turn_of = [NOWHERE] * len(nodes)
-    members: list[list[int]] = []
-    turn_parents: list[int] = []
-    lead: list[int] = []
-    for index in order:
-        above = turn_of[parents[index]] if parents[index] != NOWHERE else NOWHERE
-        if index in starts:
-            turn_of[index] = len(members)
-            members.append([index])
-            turn_parents.append(above)
-        elif above == NOWHERE:
-            lead.append(index)
-        else:
-            turn_of[index] = above
-            members[above].append(index)
-
-    checkpoints: dict[int, list[int]] = {}
-    for uuid, spans in scan.checkpoints.items():
-        if uuid in scan.node_of:
-            checkpoints.setdefault(turn_of[scan.node_of[uuid]], []).extend(spans)
-    lead_spans = scan.early_damage + [edge for index in lead for edge in nodes[index].spans]
-    live = _live_turn(scan, turn_of, turn_parents)
-    if members and scan.leaf not in scan.node_of and turn_of[scan.current] != live:
-        gaps.add(members[live][0])  # Claude resumes from the last record, which bypasses this turn
-    turns = tuple(
-        turn_from(
-            nodes,
-            group,
-            parent,
-            lead_spans if parent == NOWHERE else [],
-            checkpoints.get(number, []),
-            gap=not gaps.isdisjoint(group),
-        )
-        for number, (group, parent) in enumerate(zip(members, turn_parents, strict=True))
-    )
+    grouping = _group_into_turns(scan)
+    live = _live_turn(scan, grouping)
+    if _resume_bypasses(scan, grouping, live):
+        grouping.groups[live].gap = True
+    turns = _turns(scan, grouping)
     offline_fork = any(node.copy_of for node in nodes)
     # A copy that is filed elsewhere, by an import or a fork, still holds the record of the move.
     relocated = bool(scan.relocated) and is_filed_under(scan.relocated, file)
+    own_summary, other_summaries = _split_summaries(scan)
     return Outline(
         session=session_of(file),
         file=file,
@@ -71,14 +60,14 @@ def outline_of(scan: Scan, file: str) -> Outline:
         cost=scan.total_cost,
         turns=turns,
         live=live,
-        lead=compaction_names(nodes, lead),
-        lead_nodes=tuple(lead),
-        created=_created(scan, turns, offline_fork),
+        lead=compaction_names(nodes, grouping.lead),
+        lead_nodes=tuple(grouping.lead),
+        created=_created(scan, turns, offline_fork=offline_fork),
         offline_fork=offline_fork,
         custom_title=scan.custom_title,
-        ai_title=scan.ai_title or _own_summary(scan),
+        ai_title=scan.ai_title or own_summary,
         tag=scan.tag,
-        summaries={uuid: text for uuid, text in scan.summaries.items() if uuid not in scan.node_of},
+        summaries=other_summaries,
         ends=tuple(node.tip for node in nodes[-3:] if node.tip),
         damaged=scan.damaged,
         unknown_types=scan.unknown_types,
@@ -86,47 +75,110 @@ def outline_of(scan: Scan, file: str) -> Outline:
 
 
 def outline_of_bytes(transcript: bytes, session: str) -> Outline:
+    """Scan a whole transcript that is held in memory, such as an archived one, into its outline."""
     scanner = Scanner(Scan(), session)
     scanner.feed(read_records(transcript_from(transcript)))
     return outline_of(scanner.scan, f"{session}.jsonl")
 
 
+def _group_into_turns(scan: Scan) -> _Grouping:
+    """Sort the nodes into turns: each begins a turn, or joins the turn of its parent."""
+    parents, bridged = _resolve_parents(scan)
+    order = _parents_first(parents)
+    starts = _turn_starts(scan.nodes, order)
+    groups: list[Group] = []
+    turn_of = [NOWHERE] * len(parents)
+    lead = []
+    for index in order:
+        above = turn_of[parents[index]] if parents[index] != NOWHERE else NOWHERE
+        if index in starts:
+            turn_of[index] = len(groups)
+            groups.append(Group(above, [index]))
+        elif above == NOWHERE:
+            lead.append(index)
+        else:
+            turn_of[index] = above
+            groups[above].nodes.append(index)
+    for index in bridged:
+        if turn_of[index] != NOWHERE:
+            groups[turn_of[index]].gap = True
+    return _Grouping(groups, turn_of, lead)
+
+
+def _turn_starts(nodes: list[Node], order: list[int]) -> set[int]:
+    """Find the nodes that begin a turn: prompts, and other messages that the model answered.
+
+    A file may hold only a compaction and the work after it. Then its first node begins a turn.
+    """
+    starts = {index for index in order if _starts_turn(nodes[index])}
+    if not starts and any(node.summarized or node.answered for node in nodes):
+        return {order[0]}
+    return starts
+
+
 def _starts_turn(node: Node) -> bool:
+    """Whether a node is a prompt, or a command or notification that set the model to work."""
     return node.kind is Kind.PROMPT or (node.answered and node.kind in _TURNS_IF_ANSWERED)
 
 
-def _resolve_parents(scan: Scan) -> tuple[list[int], set[int]]:
-    """Each node's parent. File order stands in for a link that dangles or goes in a circle."""
+def _turns(scan: Scan, grouping: _Grouping) -> tuple[Turn, ...]:
+    """Make a turn of each group, with its checkpoints. A turn with no parent gets the lead too."""
+    groups, turn_of, lead = grouping
+    for uuid, spans in scan.checkpoints.items():
+        if uuid in scan.node_of and (turn := turn_of[scan.node_of[uuid]]) != NOWHERE:
+            groups[turn].checkpoints += spans
+    lead_spans = list(scan.early_damage)
+    for index in lead:
+        lead_spans += scan.nodes[index].spans
+    return tuple(
+        turn_from(scan.nodes, group, lead_spans if group.parent == NOWHERE else [])
+        for group in groups
+    )
+
+
+def _resolve_parents(scan: Scan) -> tuple[list[int], list[int]]:
+    """Find each node's parent. File order stands in for a link that dangles or goes in a circle.
+
+    Also returns the nodes whose link was bridged in that way, so that the gap can be shown.
+    """
     parents = [node.parent for node in scan.nodes]
-    gaps: set[int] = set()
-    if NOWHERE not in parents[1:] and not (parents and scan.nodes[0].link):
-        return parents, gaps
-
-    def attach(index: int, parent: int) -> bool:
-        above = parent
-        while above not in (NOWHERE, index):
-            above = parents[above]
-        if parent != NOWHERE and above == NOWHERE:
-            parents[index] = parent
-        return parents[index] != NOWHERE
-
-    waiting = [index for index, parent in enumerate(parents) if parent == NOWHERE]
-    for index in waiting:
+    orphans = [index for index, parent in enumerate(parents) if parent == NOWHERE]
+    for index in orphans:
         node = scan.nodes[index]
         if node.link and node.kind is not Kind.COMPACTION:  # a child written before its parent
-            attach(index, scan.node_of.get(node.link, NOWHERE))
-    for index in waiting:
-        node = scan.nodes[index]
-        fresh_start = node.link is None and node.kind <= Kind.LOCAL
-        if parents[index] != NOWHERE or fresh_start:
+            _attach(parents, index, scan.node_of.get(node.link, NOWHERE))
+    return parents, _bridge_by_file_order(scan.nodes, parents, orphans)
+
+
+def _bridge_by_file_order(nodes: list[Node], parents: list[int], orphans: list[int]) -> list[int]:
+    """Hang each node that still has no parent off the one written before it, and list the gaps.
+
+    What was typed with no link at all is a fresh start, and stays a root. A compaction is no gap,
+    since its link often names a record that is not in the file.
+    """
+    gaps = []
+    for index in orphans:
+        node = nodes[index]
+        is_fresh_start = node.link is None and node.kind in _TYPED
+        if parents[index] != NOWHERE or is_fresh_start:
             continue
-        bridged = attach(index, node.previous)
-        if bridged and node.kind is not Kind.COMPACTION:
-            gaps.add(index)
-    return parents, gaps
+        _attach(parents, index, node.previous)
+        if parents[index] != NOWHERE and node.kind is not Kind.COMPACTION:
+            gaps.append(index)
+    return gaps
+
+
+def _attach(parents: list[int], index: int, parent: int) -> None:
+    """Give a node that has no parent this one, unless that would close a circle."""
+    ancestor = parent
+    while ancestor not in (NOWHERE, index):
+        ancestor = parents[ancestor]
+    if ancestor == NOWHERE:
+        parents[index] = parent
 
 
 def _parents_first(parents: list[int]) -> list[int]:
+    """Order the nodes as the file does, but move up any parent that was written after its child."""
     order: list[int] = []
     placed = {NOWHERE}
     for index in range(len(parents)):
@@ -139,37 +191,64 @@ def _parents_first(parents: list[int]) -> list[int]:
     return order
 
 
-def _live_turn(scan: Scan, turn_of: list[int], turn_parents: list[int]) -> int:
-    """Where a resume goes on: the newest turn at or below the one that `last-prompt` names."""
-    named = turn_of[scan.node_of[scan.leaf]] if scan.leaf in scan.node_of else NOWHERE
+def _live_turn(scan: Scan, grouping: _Grouping) -> int:
+    """Find the turn that a resume goes on from: the newest at or below the one that Claude names.
+
+    Claude's `last-prompt` record lags behind during a turn. With no such record, it is the newest.
+    """
+    groups = grouping.groups
+    named = grouping.turn_of[scan.node_of[scan.leaf]] if scan.leaf in scan.node_of else NOWHERE
     if named == NOWHERE:
-        return len(turn_parents) - 1
+        return len(groups) - 1
     below = {named}
-    for turn in range(named + 1, len(turn_parents)):
-        if turn_parents[turn] in below:
+    for turn in range(named + 1, len(groups)):
+        if groups[turn].parent in below:
             below.add(turn)
     return max(below)
 
 
+def _resume_bypasses(scan: Scan, grouping: _Grouping, live: int) -> bool:
+    """Whether Claude would resume from a late record that lies outside the live turn.
+
+    When no `last-prompt` record names a place, Claude goes on from the last record in the file.
+    """
+    if not grouping.groups or scan.leaf in scan.node_of:
+        return False
+    return grouping.turn_of[scan.current] != live
+
+
 def _home_directory(directories: list[str], file: str) -> str:
-    """Of the directories a session was in, the one it is filed under, else the first."""
+    """Of the directories that a session was in, choose the one it is filed under, or the first."""
     if len(directories) < 2:
-        return "".join(directories)
+        return directories[0] if directories else ""
     return next((cwd for cwd in directories if is_filed_under(cwd, file)), directories[0])
 
 
 def is_filed_under(directory: str, file: str) -> bool:
+    """Whether a transcript lies in the project folder that Claude names after this directory."""
     folder = os.path.basename(os.path.dirname(file))
     return _NOT_ALPHANUMERIC.sub("-", directory)[:_LONGEST_FOLDER] == folder[:_LONGEST_FOLDER]
 
 
-def _own_summary(scan: Scan) -> str:
-    own = [text for uuid, text in scan.summaries.items() if uuid in scan.node_of]
-    return own[-1] if own else ""
+def _split_summaries(scan: Scan) -> tuple[str, dict[str, str]]:
+    """Part Claude's summaries into the last one about this session, and those about others.
+
+    Claude often writes a session's summary, which serves as its title, into a later session's file.
+    """
+    own, others = "", {}
+    for uuid, text in scan.summaries.items():
+        if uuid in scan.node_of:
+            own = text
+        else:
+            others[uuid] = text
+    return own, others
 
 
-def _created(scan: Scan, turns: tuple[Turn, ...], offline_fork: bool) -> float:
-    """When the file was made. Copied records keep their old times, so look past them."""
+def _created(scan: Scan, turns: tuple[Turn, ...], *, offline_fork: bool) -> float:
+    """Work out when a transcript was made, which decides whether it is a parent or a fork.
+
+    Copied records keep their old times, so a fork dates from its first turn that is no copy.
+    """
     born = seconds(scan.born)
     if offline_fork and scan.forked_at:
         return max(born, seconds(scan.forked_at))

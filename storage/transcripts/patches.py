@@ -12,14 +12,20 @@ from turnback.storage.transcripts.tools import Patch
 
 
 def edits_in(call: ToolCall) -> list[ToolCall]:
-    """The call once for each file that the transcript says it changed, with that file's outcome."""
+    """Split a call into one copy for each file that it changed, with that file's outcome.
+
+    A shell command can change several files. The list is empty if the transcript tells of none.
+    """
     if diff := call.outcome.bash_edit_diff:
         return [replace(call, outcome=outcome) for outcome in diff.outcomes()]
     return [call] if call.name in EDITING and call.state == "done" else []
 
 
 def patches_of(call: ToolCall) -> Sequence[Patch]:
-    """Where Claude recorded none, they are made from the call's input, and start at line 0."""
+    """Give the hunks to show for an edit call: those that Claude recorded, else from its input.
+
+    The input does not say where a replacement lies, so such a hunk starts at line 0.
+    """
     if call.outcome.structured_patch:
         return call.outcome.structured_patch
     if (content := call.arguments.content) is not None:

@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 DAMAGED = "turnback-damaged"  # stands in for bytes that hold no record; `subtype` says why
 SYNTHETIC = "<synthetic>"  # the model of the filler that a resume adds after a stopped run
+# The types of record that make up the conversation, in which each names the one before.
 CHAINED = frozenset({"user", "assistant", "attachment", "system", "progress"})
 # fmt: off
 KNOWN = CHAINED | {
@@ -27,6 +28,8 @@ KNOWN = CHAINED | {
 
 
 class Block(Struct, gc=False):
+    """One part of a message: text, thinking, a tool call or a tool's result."""
+
     type: str = ""
     text: str = ""
     id: str = ""
@@ -44,6 +47,8 @@ class Message(Struct, gc=False):
 
 
 class Attachment(Struct, rename="camel", gc=False):
+    """Something that Claude Code adds to the conversation, such as a limit or a queued message."""
+
     type: str = ""
     max_turns: float | None = None
     total: float | None = None
@@ -51,6 +56,8 @@ class Attachment(Struct, rename="camel", gc=False):
 
 
 class Origin(Struct, rename="camel", gc=False):
+    """Who or what put a message in the person's place."""
+
     kind: str = ""
     subkind: str | None = None
     name: str | None = None
@@ -58,6 +65,8 @@ class Origin(Struct, rename="camel", gc=False):
 
 
 class ForkedFrom(Struct, rename="camel", gc=False):
+    """The record that an offline fork copied."""
+
     session_id: str = ""
     message_uuid: str = ""
 
@@ -67,7 +76,7 @@ class SnapshotHead(Struct, rename="camel", gc=False):
 
 
 class Record(Struct, rename="camel", gc=False):
-    """What is asked of every record. Each field here slows indexing."""
+    """The fields that are decoded of every record. Each one added here slows indexing."""
 
     parent_uuid: str | None = None
     is_sidechain: bool | None = None
@@ -91,13 +100,16 @@ class Record(Struct, rename="camel", gc=False):
 
     @property
     def is_conversation(self) -> bool:
-        """Whatever its type. Bookkeeping may quote a message, but has no place in the chain."""
+        """Whether the record holds a message of the conversation, even if its type is unknown.
+
+        Bookkeeping may quote a message too, but is not linked to other records.
+        """
         is_linked = self.type in CHAINED or bool(self.uuid or self.parent_uuid)
         return is_linked and self.message is not None
 
 
 class Details(Struct, rename="camel", gc=False):
-    """What is asked of a few, such as prompts and titles, by decoding them a second time."""
+    """The fields needed of only a few records, such as prompts, which are decoded a second time."""
 
     cwd: str | None = None
     session_id: str | None = None
@@ -117,13 +129,24 @@ class Details(Struct, rename="camel", gc=False):
     total_cost: float | None = msgspec.field(default=None, name="totalCostUSD")
 
 
+def results_in(record: Record) -> list[Block]:
+    """List the results of tool calls that a record holds."""
+    if record.message is None or isinstance(record.message.content, str):
+        return []
+    return [block for block in record.message.content if block.type == "tool_result"]
+
+
 _MOST_ODD_FIELDS = 50
 _PATH_STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def decode(data: bytes | Raw, kind: type[T]) -> T:
-    """Decode JSON, leaving out fields of an unexpected type. Raises ValueError if it is no JSON."""
+    """Decode JSON into `kind`, leaving out any field whose value has an unexpected type.
+
+    Claude's format changes often, and one odd field should not cost the whole record. Raises
+    ValueError if the data is no JSON of that kind.
+    """
     try:
         return msgspec.json.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeError):
@@ -137,6 +160,7 @@ def decode(data: bytes | Raw, kind: type[T]) -> T:
 
 
 def decode_or(data: bytes | Raw, kind: type[T], default: T) -> T:
+    """Decode JSON as forgivingly as `decode`, but give `default` if it is empty or unreadable."""
     try:
         return decode(data, kind) if len(data) else default
     except (ValueError, RecursionError):
@@ -144,7 +168,10 @@ def decode_or(data: bytes | Raw, kind: type[T], default: T) -> T:
 
 
 def reader_of(kind: type[T]) -> Callable[[bytes | Raw], T]:
-    """A quicker `decode_or`, for a type that can be made with no arguments."""
+    """Make a function that decodes JSON into `kind`, and gives an empty `kind` if it cannot.
+
+    It does what `decode_or` does, but quicker, since it builds its decoder only once.
+    """
     strictly = msgspec.json.Decoder(kind).decode
 
     def read(data: bytes | Raw) -> T:
@@ -160,6 +187,7 @@ details_of = reader_of(Details)
 
 
 def seconds(timestamp: str) -> float:
+    """Convert a record's timestamp to seconds since 1970. It is 0 if missing or unreadable."""
     try:
         moment = datetime.fromisoformat(timestamp)
         return max(0.0, (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
@@ -168,11 +196,16 @@ def seconds(timestamp: str) -> float:
 
 
 def _loads_forgiving(data: bytes) -> Any:
+    """Parse JSON that the strict decoder refuses, into values that can be encoded again.
+
+    Control characters pass, NaN becomes null, and bad UTF-8 and lone surrogates become U+FFFD.
+    """
     value = json.loads(data.decode(errors="replace"), strict=False, parse_constant=lambda _: None)
     return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
 
 
 def _drop_field(value: Any, path: str) -> None:
+    """Delete from parsed JSON the field that a msgspec error names, such as `.content[0].text`."""
     steps = [name or int(index) for name, index in _PATH_STEP.findall(path.partition("[...]")[0])]
     if not steps:
         raise ValueError("not a JSON value of the expected kind")

@@ -1,262 +1,219 @@
-"""One pass over a transcript that sorts its records into nodes. It can stop and go on later."""
+"""One pass over a transcript that sorts its records into nodes. It can stop and go on later.
 
-import re
+Each record of the conversation names the record before it as its parent. Few records with several
+children are forks: most are parallel tool calls or progress reports. So a record joins the node
+that holds its parent, unless it is one that begins a node (see `openers`).
+
+    record   parent   what it is                  node
+    a        none     a prompt                    0
+    b        a        a reply with two calls      0
+    c        b        one call's result           0
+    d        b        the other call's result     0
+    e        d        a prompt                    1, below 0
+    f        d        a prompt, after a rewind    2, below 0
+
+A node keeps only sums and the byte spans of its records, so a huge file needs little memory. The
+same pass collects the text that search indexes.
+"""
+
 from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec import Raw
 
-from turnback.storage.transcripts.denials import was_denied
-from turnback.storage.transcripts.headlines import gist
 from turnback.storage.transcripts.lines import Located
-from turnback.storage.transcripts.nodes import NOWHERE, Call, Kind, Node, Passage, Scan
-from turnback.storage.transcripts.openers import begin, kind_begun, note_message
-from turnback.storage.transcripts.records import (
-    CHAINED,
-    SYNTHETIC,
-    Block,
-    Message,
-    Record,
-    decode_or,
-    details_of,
-)
+from turnback.storage.transcripts.nodes import NOWHERE, Kind, Node, Passage, Scan
+from turnback.storage.transcripts.openers import Incoming, begin_node, kind_begun, read_incoming
+from turnback.storage.transcripts.records import CHAINED, Attachment, Record, details_of
 from turnback.storage.transcripts.searchable import searchable, typed_in
-from turnback.storage.transcripts.tool_names import EDITING, READING, SPAWNING, WORKFLOW
-from turnback.storage.transcripts.tools import aimed_at, edit_made, git_step, shell_edits_made
 from turnback.storage.transcripts.unchained import note_unchained
-from turnback.storage.transcripts.user_records import Speech, classify
+from turnback.storage.transcripts.user_records import Speech
+from turnback.storage.transcripts.work import note_reply, note_result, note_workflow_report
 
 _MOST_QUEUED = 100
-_WORKFLOW_REPORT = rb"<tool-use-id>([\w-]+)</tool-use-id>.*?<usage><agent_count>(\d{1,6})<"
 
 
 class Scanner:
+    """Adds the records of one session to a `Scan`, and collects their searchable text by node."""
+
     def __init__(self, scan: Scan, session: str) -> None:
         self.scan = scan
         self.session = session
         self.passages: defaultdict[int, Passage] = defaultdict(Passage)
 
     def feed(self, records: Iterable[Located]) -> None:
-        scan, node_of, nodes = self.scan, self.scan.node_of, self.scan.nodes
-        end, tip, index = scan.offset, None, scan.current
+        """Add these records to the scan, and note how far into the file it has come.
+
+        Nine records in ten only carry on from the one before. They take a short cut, which saves
+        finding their node.
+        """
+        scan, node_of = self.scan, self.scan.node_of
+        end, previous = scan.offset, None
         for start, end, record, data in records:
-            uuid, kind = record.uuid, record.type
-            # Nine records in ten only carry on from the one before, and need no placing.
+            uuid = record.uuid
             if (
-                tip
-                and record.parent_uuid == tip
+                previous
+                and record.parent_uuid == previous
                 and uuid
                 and uuid not in node_of
                 and not record.is_sidechain
+                and self._carry_on(uuid, record, data, start, end)
             ):
-                node, message = nodes[index], record.message
-                if kind == "assistant" and message:
-                    self._reply(index, node, record, message, start, end)
-                    node.tip = uuid
-                elif (
-                    message
-                    and kind == "user"
-                    and type(blocks := message.content) is list
-                    and len(blocks) == 1
-                    and blocks[0].type == "tool_result"
-                ):
-                    if self._result(node, record, data, blocks[0]):
-                        self._index(index, typed_in(record, blocks[0]), start, end)
-                    node.tip = uuid
-                if node.tip is uuid or kind == "progress":
-                    node_of[uuid] = index
-                    node.spans[-1] = end
-                    tip = uuid
-                    continue
+                previous = uuid
+                continue
             if not scan.born and record.timestamp:
                 scan.born = record.timestamp
-            if kind in CHAINED and not record.is_sidechain:
-                self._chained(record, data, start, end)
-                tip, index = uuid if scan.contiguous else None, scan.current
+            if record.type in CHAINED and not record.is_sidechain:
+                self._add_chained(record, data, start, end)
+                previous = uuid if scan.contiguous else None
             else:
-                note_unchained(scan, record, data, (start, end))
-                self._cover(index, start, end)
-                if kind == "queue-operation":
-                    self._queue(index, record, start, end)
+                self._add_unchained(record, data, start, end)
         scan.offset = end
 
-    def _index(self, index: int, text: str, start: int, end: int) -> None:
-        if text:
-            passage = self.passages[index]
-            passage.spans += (start, end)
-            passage.texts.append(text)
+    def _carry_on(self, uuid: str, record: Record, data: bytes, start: int, end: int) -> bool:
+        """Add a reply, a lone tool result or a progress record to the current node.
 
-    def _queue(self, index: int, record: Record, start: int, end: int) -> None:
-        """A message that is taken into a running turn may leave no record but these."""
-        queued = self.scan.queued
+        These never begin a node. For any other record, does nothing and returns False.
+        """
+        scan, message = self.scan, record.message
+        index = scan.current
+        node = scan.nodes[index]
+        if message and record.type == "assistant":
+            if text := note_reply(scan, self.session, node, record, message):
+                self.passages[index].add(text, start, end)
+            node.tip = uuid
+        elif message and record.type == "user":
+            blocks = message.content
+            if type(blocks) is not list or len(blocks) != 1 or blocks[0].type != "tool_result":
+                return False
+            if note_result(scan, node, record, data, blocks[0]):
+                self._index(index, typed_in(record, blocks[0]), start, end)
+            node.tip = uuid
+        elif record.type != "progress":
+            return False
+        scan.node_of[uuid] = index
+        node.spans[-1] = end
+        return True
+
+    def _add_chained(self, record: Record, data: bytes, start: int, end: int) -> None:
+        """Add a record of the conversation to the node of its parent, or begin a node with it."""
+        scan = self.scan
+        incoming = read_incoming(scan, record, data, start)
+        if incoming.uuid in scan.node_of:
+            self._skip_repeated(incoming)
+            return
+        kind = kind_begun(scan, incoming)
+        index = incoming.parent if kind is None else begin_node(scan, self.session, kind, incoming)
+        node = scan.nodes[index]
+        scan.node_of[incoming.uuid] = index
+        self._enter(index, start, end)
+        if record.type == "progress":
+            return
+        node.tip, node.stamp = incoming.uuid, record.prompt_id or node.stamp
+        if record.type == "assistant" and record.message:
+            text = note_reply(scan, self.session, node, record, record.message)
+        else:
+            text = self._note_other(node, incoming)
+        if text:
+            self.passages[index].add(text, start, end)
+
+    def _skip_repeated(self, incoming: Incoming) -> None:
+        """Pass over a record that Claude wrote a second time, as it may after a compaction.
+
+        What hangs off the record from now on goes on from this later place in the conversation.
+        """
+        scan = self.scan
+        here = incoming.parent if incoming.link else scan.current
+        scan.node_of[incoming.uuid] = max(scan.node_of[incoming.uuid], here)
+        scan.contiguous = False
+
+    def _note_other(self, node: Node, incoming: Incoming) -> str:
+        """Update a node from a record that is no reply, and return the record's text for search.
+
+        Tools' output is not indexed, nor is a message for the model alone that begins no node.
+        """
+        record, data, results = incoming.record, incoming.data, incoming.results
+        may_hold_typing = False
+        for result in results:
+            may_hold_typing |= note_result(self.scan, node, record, data, result)
+        _note_state(node, incoming)
+        if self.scan.workflows:
+            note_workflow_report(self.scan, data)
+        if record.message and len(record.message.content) == len(results) and not may_hold_typing:
+            return ""
+        if incoming.speech is Speech.META and node.uuid != incoming.uuid:
+            return ""
+        return incoming.text if incoming.speech is Speech.PROMPT else searchable(record)
+
+    def _add_unchained(self, record: Record, data: bytes, start: int, end: int) -> None:
+        """Take in a record from outside the conversation, which goes with the current node."""
+        scan = self.scan
+        note_unchained(scan, record, data, (start, end))
+        if scan.current != NOWHERE:
+            self._enter(scan.current, start, end)
+        if record.type == "queue-operation":
+            self._follow_queue(record, start, end)
+
+    def _follow_queue(self, record: Record, start: int, end: int) -> None:
+        """Follow Claude's queue of waiting messages, and index those that a running turn takes in.
+
+        Such a message may leave no other record.
+        """
+        queued, index = self.scan.queued, self.scan.current
         if record.operation == "enqueue":
             queued.append((start, end, bytes(record.content)))
             del queued[:-_MOST_QUEUED]
         elif record.operation == "popAll":
             queued.clear()
         elif queued:
-            start, end, content = queued.pop(0)
+            queued_start, queued_end, content = queued.pop(0)
             if record.operation == "remove" and index != NOWHERE:
                 text = searchable(Record(type=record.type, content=Raw(content)))
-                self._index(index, text, start, end)
+                self._index(index, text, queued_start, queued_end)
 
-    def _cover(self, index: int, start: int, end: int) -> None:
+    def _enter(self, index: int, start: int, end: int) -> None:
+        """Make a node the current one, and extend its byte spans over the record just read."""
         scan = self.scan
-        if index == NOWHERE:
-            return
         if scan.contiguous and index == scan.current:
             scan.nodes[index].spans[-1] = end
         else:
             scan.nodes[index].spans += (start, end)
         scan.current, scan.contiguous = index, True
 
-    def _chained(self, record: Record, data: bytes, start: int, end: int) -> None:
-        scan = self.scan
-        uuid = record.uuid or f"at-{start}"
-        link = record.parent_uuid or record.logical_parent_uuid
-        if not record.uuid and not link and scan.current != NOWHERE:
-            link = scan.nodes[scan.current].tip
-        index = scan.node_of.get(link, NOWHERE) if link else NOWHERE
-        if uuid in scan.node_of:
-            # History written again after a compaction: what hangs off it goes on from here.
-            scan.node_of[uuid] = max(scan.node_of[uuid], index if link else scan.current)
-            scan.contiguous = False
-            return
-        message = record.message
-        results = _results_in(message) if message and record.type == "user" else None
-        speech, text = Speech.HIDDEN, ""
-        if record.type == "user":
-            speech, text = classify(record)
-            if results and speech is not Speech.INTERRUPT:
-                speech = Speech.HIDDEN
-        kind = kind_begun(record, data, speech, scan.nodes[index] if index != NOWHERE else None)
-        if kind is not None:
-            node = Node(kind, uuid, link, index, scan.current, started=record.timestamp or "")
-            index, details = len(scan.nodes), begin(scan, self.session, node, record, data)
-            if kind in (Kind.COMPACTION, Kind.LOOSE):
-                node.wants_gist = True
-            else:
-                note_message(scan, node, record, details, speech, text)
-        node = scan.nodes[index]
-        scan.node_of[uuid] = index
-        self._cover(index, start, end)
-        if record.type == "progress":
-            return
-        node.tip, node.stamp = uuid, record.prompt_id or node.stamp
-        if record.type == "assistant" and message:
-            self._reply(index, node, record, message, start, end)
-            return
-        typed = [self._result(node, record, data, result) for result in results or ()]
-        self._note_state(node, record, data, speech)
-        if scan.workflows and (report := re.search(_WORKFLOW_REPORT, data)):
-            self._count_agents(report[1].decode(), int(report[2]))
-        is_output = message and len(message.content) == len(typed) and not any(typed)
-        if not is_output and (speech is not Speech.META or kind is not None):
-            self._index(index, text if speech is Speech.PROMPT else searchable(record), start, end)
-
-    def _count_agents(self, call: str, agents: int) -> None:
-        if (index := self.scan.workflows.pop(call, None)) is not None:
-            self.scan.nodes[index].subagents += agents - 1
-
-    def _note_state(self, node: Node, record: Record, data: bytes, speech: Speech) -> None:
-        if speech is Speech.NOTICE and node.uuid != record.uuid:
-            node.prompt_ids += filter(None, [details_of(data).turn_prompt_id or record.prompt_id])
-        elif speech is Speech.SUMMARY:
-            node.summarized = True
-        elif speech is Speech.INTERRUPT:
-            node.status = "interrupted"
-        elif speech is Speech.OUTPUT or record.subtype == "local_command":
-            if node.kind is Kind.COMMAND and not node.answered:
-                node.kind = Kind.LOCAL
-        elif record.attachment and record.attachment.type == "max_turns_reached":
-            node.status, node.limit = "max_turns", record.attachment.max_turns or 0.0
-        elif record.attachment and record.attachment.type == "budget_usd":
-            node.budgeted, node.limit = True, record.attachment.total or 0.0
-
-    def _reply(
-        self, index: int, node: Node, record: Record, message: Message, start: int, end: int
-    ) -> None:
-        """Indexes what `searchable` would give, which here comes almost free."""
-        if record.is_api_error_message:
-            node.status, node.answered = "error", True
-            self._index(index, searchable(record), start, end)
-            return
-        if message.model not in node.models:
-            if message.model == SYNTHETIC:
-                return
-            node.models += (message.model,) if message.model else ()
-        if not node.answered:
-            node.answered = True
-            if not node.copy_of:
-                self.scan.unpriced.append(index)
-            if record.request_session_id not in (None, self.session):
-                node.source, node.live_copy = node.source or record.request_session_id or "", True
-        node.ended = record.timestamp or node.ended
-        content = message.content
-        text = kind = ""
-        for block in [Block("text", content)] if isinstance(content, str) else content:
-            kind, part = block.type, block.text
-            if kind == "tool_use":
-                part = aimed_at(block.input)
-                call = self.scan.calls[block.id] = Call(index)
-                if (name := block.name) in READING:
-                    call.asks = name == "AskUserQuestion"
-                else:
-                    node.writes, call.writer = node.writes + 1, name
-                    if name in EDITING:
-                        call.edit = bytes(block.input)
-                    elif name in SPAWNING:
-                        node.subagents += 1
-                    elif "git " in part or "turnback commit" in part:
-                        call.git = git_step(part)
-                node.first_call = node.first_call or block.id
-                node.open_calls += 1
-            elif part and node.wants_gist:
-                node.gist, node.wants_gist = gist(part), False
-            if part:
-                text = f"{text}\n{part}" if text else part
-        spoke = kind == "text" and message.stop_reason != "tool_use"
-        node.status = "done" if spoke else "incomplete"
-        if text:  # `_index`, without the cost of a call
-            passage = self.passages[index]
-            passage.spans += (start, end)
-            passage.texts.append(text)
-
-    def _result(self, holder: Node, record: Record, data: bytes, block: Block) -> bool:
-        """Returns whether a person may have typed some of it."""
-        if record.tool_denial_kind == "interrupted":  # filler: how the call ended is unknown
-            return False
-        call = self.scan.calls.pop(block.tool_use_id, None)
-        if call is None:
-            return False
-        node = self.scan.nodes[call.node]
-        node.open_calls -= 1
-        holder.ended = record.timestamp or holder.ended
-        # A notification taken in mid-turn can give the rest of the turn a new prompt id.
-        if record.prompt_id and not holder.live_copy and record.prompt_id not in holder.prompt_ids:
-            holder.prompt_ids.append(record.prompt_id)
-        if call.git and not block.is_error:
-            node.commits += call.git == "commit"
-            if (branch := details_of(data).git_branch) and branch not in node.git_branches:
-                node.git_branches += (branch,)
-        if call.writer and block.is_error:
-            if call.edit or was_denied(call.writer, decode_or(block.content, str, ""), data):
-                node.writes -= 1
-                node.subagents -= call.writer in SPAWNING
-        elif call.writer == WORKFLOW:  # one agent, until its report says how many
-            node.subagents += 1
-            self.scan.workflows[block.tool_use_id] = call.node
-        elif call.writer:
-            result = record.tool_use_result
-            made = [edit_made(call.edit, result)] if call.edit else shell_edits_made(result)
-            for file, added, removed in made:
-                if file:
-                    so_far = node.files.get(file, (0, 0))
-                    node.files[file] = (so_far[0] + added, so_far[1] + removed)
-        return block.is_error or call.asks
+    def _index(self, index: int, text: str, start: int, end: int) -> None:
+        """Add a record's text, if it has any, to what search finds in a node."""
+        if text:
+            self.passages[index].add(text, start, end)
 
 
-def _results_in(message: Message) -> list[Block]:
-    if isinstance(message.content, str):
-        return []
-    return [block for block in message.content if block.type == "tool_result"]
+def _note_state(node: Node, incoming: Incoming) -> None:
+    """Note what a record says of how its node went: interrupted, summarized, at a limit, and so on.
+
+    A notice that is taken in mid-turn brings its prompt id, since snapshots may be filed under it.
+    """
+    record, speech = incoming.record, incoming.speech
+    if speech is Speech.NOTICE and node.uuid != record.uuid:
+        if prompt_id := details_of(incoming.data).turn_prompt_id or record.prompt_id:
+            node.prompt_ids.append(prompt_id)
+    elif speech is Speech.SUMMARY:
+        node.summarized = True
+    elif speech is Speech.INTERRUPT:
+        node.status = "interrupted"
+    elif speech is Speech.OUTPUT or record.subtype == "local_command":
+        _note_local_output(node)
+    elif record.attachment:
+        _note_limit(node, record.attachment)
+
+
+def _note_local_output(node: Node) -> None:
+    """Mark a slash command as local if it prints output before the model has said anything."""
+    if node.kind is Kind.COMMAND and not node.answered:
+        node.kind = Kind.LOCAL
+
+
+def _note_limit(node: Node, attachment: Attachment) -> None:
+    """Note the turn limit that stopped a node's work, or the budget that it ran under."""
+    if attachment.type == "max_turns_reached":
+        node.status, node.limit = "max_turns", attachment.max_turns or 0.0
+    elif attachment.type == "budget_usd":
+        node.budgeted, node.limit = True, attachment.total or 0.0

@@ -21,6 +21,10 @@ class _Meta(Struct, rename="camel"):
 
 
 def read_subagent(file: str, turn: Turn, call: ToolCall) -> list[Entry] | None:
+    """Read what the subagents that a call started did, as entries. None if nothing is found.
+
+    A workflow's agents come one after another, in the order in which they began.
+    """
     if call.name == "SendMessage":  # which of the subagent's steps it set off is not recorded
         return None
     if call.name == WORKFLOW:
@@ -35,34 +39,44 @@ def read_subagent(file: str, turn: Turn, call: ToolCall) -> list[Entry] | None:
 
 
 def latest_subagent_files(file: Path, most: int) -> list[Path]:
-    """The transcripts of a session's subagents at any depth, the last to be written first."""
+    """List up to `most` transcripts of a session's subagents, the last to be written first."""
     paths = (file.with_suffix("") / "subagents").rglob("agent-*.jsonl")
     return sorted(paths, key=lambda path: path.lstat().st_mtime, reverse=True)[:most]
 
 
 def entries_in(subagent_file: Path) -> list[Entry]:
+    """Read the whole of a subagent's transcript as entries."""
     reader = EntryReader()
     reader.read(_records_in(subagent_file))
     return reader.entries
 
 
 def _records_in(path: Path) -> list[Located]:
+    """Read all the records of a transcript."""
     with open_transcript(str(path)) as transcript:
         return list(read_records(transcript))
 
 
 def _began(records: list[Located]) -> str:
+    """The first timestamp among an agent's records, by which a workflow's agents are sorted."""
     return next((record.timestamp for _, _, record, _ in records if record.timestamp), "")
 
 
 def _workflow_files(file: Path, call: ToolCall) -> list[Path]:
+    """List the transcripts of the agents that a Workflow call ran.
+
+    The run's id comes from the transcript, so one that could lead out of the folder finds nothing.
+    """
     run = call.outcome.run_id
     folder = file.with_suffix("") / "subagents" / "workflows" / run
     return sorted(folder.glob("agent-*.jsonl")) if is_plain_name(run) else []
 
 
 def flat_subagent_files(file: Path) -> list[Path]:
-    """A session's subagents in the older layout, where they lie beside it."""
+    """List a session's subagent transcripts in the older layout, where they lie beside its own.
+
+    Their names do not say whose they are, so each is read up to its first session id.
+    """
     found = []
     for path in sorted(file.parent.glob("agent-*.jsonl")):
         with open_transcript(str(path)) as transcript:
@@ -73,6 +87,10 @@ def flat_subagent_files(file: Path) -> list[Path]:
 
 
 def _subagent_file(file: Path, call: ToolCall) -> Path | None:
+    """Find the transcript of the subagent that a call started, if it has a file of its own.
+
+    The call's result names the agent. Until there is a result, a `.meta.json` file names the call.
+    """
     folder = file.with_suffix("") / "subagents"
     name = f"agent-{call.outcome.agent_id}.jsonl"
     if is_plain_name(name):
@@ -87,12 +105,19 @@ def _subagent_file(file: Path, call: ToolCall) -> Path | None:
 
 
 def _inline_records(file: str, turn: Turn, call: ToolCall) -> Iterator[Located]:
+    """Yield a subagent's records in the oldest layout, where they lie among those of the turn.
+
+    They are the first side record that holds the call's prompt, and all that descend from it.
+    """
     linked: set[str | None] = set()
-    for found in read_spans(file, turn.spans):
-        record = found[2]
+    for start, end, record, data in read_spans(file, turn.spans):
         if not record.is_sidechain or not record.uuid:
             continue
-        begins = not linked and classify(record)[1] == call.arguments.prompt.strip()
-        if begins or record.parent_uuid in linked:
+        if linked:
+            belongs = record.parent_uuid in linked
+        else:
+            _, text = classify(record)
+            belongs = text == call.arguments.prompt.strip()
+        if belongs:
             linked.add(record.uuid)
-            yield found
+            yield start, end, record, data

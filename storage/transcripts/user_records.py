@@ -9,16 +9,18 @@ from turnback.storage.transcripts.records import Block, Origin, Record
 
 
 class Speech(Enum):
+    """The kinds of message that Claude Code records in the person's place."""
+
     PROMPT = "prompt"
     RELAYED = "relayed"  # another agent's message, sent the way a prompt is
     COMMAND = "command"  # a slash command; it starts a turn only if the model answers it
     OUTPUT = "output"  # of a local command or a `!` shell line
-    SHELL = "shell"
-    NOTICE = "notice"
+    SHELL = "shell"  # a `!` line
+    NOTICE = "notice"  # from a task or another agent; it starts a turn only if the model answers it
     META = "meta"  # for the model alone: a scheduled prompt, a skill's text, a hook's feedback
     INTERRUPT = "interrupt"
-    SUMMARY = "summary"
-    HIDDEN = "hidden"
+    SUMMARY = "summary"  # of a compaction
+    HIDDEN = "hidden"  # nothing that is shown
 
 
 _BY_TAG = {
@@ -63,7 +65,10 @@ _PASTE = r"<pasted_content(?: [^<>]*)?>\n?|\n?</pasted_content(?: [^<>]*)?>"
 
 
 def text_of(content: str | list[Block]) -> str:
-    """What was said, without what Claude Code puts in front of it or around a paste."""
+    """Join a message's text, without what Claude Code puts in front of it or around a paste.
+
+    An image or a document shows as `[image]` or `[document]`.
+    """
     if isinstance(content, str):
         return _unwrapped(content)
     parts = (
@@ -75,6 +80,10 @@ def text_of(content: str | list[Block]) -> str:
 
 
 def classify(record: Record) -> tuple[Speech, str]:
+    """Say what kind of message a `user` record is, and return its text without any envelope.
+
+    The text's tags give the kind, and the record's flags and origin can overrule them.
+    """
     text = text_of(record.message.content) if record.message else ""
     if record.is_compact_summary:
         return Speech.SUMMARY, text
@@ -85,63 +94,102 @@ def classify(record: Record) -> tuple[Speech, str]:
     speech, text = classify_text(text)
     if speech in (Speech.PROMPT, Speech.RELAYED) and _is_foreign(record.origin):
         return Speech.NOTICE, text
-    if not record.is_meta:
-        return speech, text
+    if record.is_meta:
+        return _as_meta(speech), text
+    return speech, text
+
+
+def _as_meta(speech: Speech) -> Speech:
+    """Say what a kind of message becomes in a record marked `isMeta`, which no person typed."""
     if speech in (Speech.NOTICE, Speech.RELAYED):
-        return Speech.NOTICE, text
-    return Speech.META if speech in (Speech.PROMPT, Speech.COMMAND) else Speech.HIDDEN, text
+        return Speech.NOTICE
+    if speech in (Speech.PROMPT, Speech.COMMAND):
+        return Speech.META
+    return Speech.HIDDEN
 
 
 def classify_text(text: str) -> tuple[Speech, str]:
+    """Say what kind of message a text is, by the tag that it opens with, and return what to show.
+
+    A slash command is shown as it was typed, and a task's notification by its summary.
+    """
     if text.startswith("[Request interrupted by user"):
         return Speech.INTERRUPT, text
-    tag = _FIRST_TAG.match(text)
-    speech = _BY_TAG.get(tag[1], Speech.PROMPT) if tag else Speech.PROMPT
+    tag = _first_tag(text)
+    speech = _BY_TAG.get(tag, Speech.PROMPT)
     if speech is Speech.PROMPT:
         return speech, text
     if speech is Speech.COMMAND:
         name = tagged(text, "command-name") or tagged(text, "command-message")
         return speech, f"/{name.lstrip('/')} {tagged(text, 'command-args')}".strip()
-    is_report = tag and _SENDER_BY_TAG.get(tag[1]) == "task"
-    return speech, (tagged(text, "summary") if is_report else "") or _without_envelope(text)
+    if _SENDER_BY_TAG.get(tag) == "task" and (summary := tagged(text, "summary")):
+        return speech, summary
+    return speech, _without_envelope(text)
+
+
+def _first_tag(text: str) -> str:
+    """The name of the tag that a message opens with, or "" if it opens with none."""
+    match = _FIRST_TAG.match(text)
+    return match[1] if match else ""
 
 
 def _without_envelope(text: str) -> str:
+    """Remove the tags and the lead-in in which Claude Code wraps a message that is no prompt."""
     return re.sub(_ANY_TAG, "", text.removeprefix(_RELAYING)).strip()
 
 
 def sender_of(speech: Speech, whole: str, origin: Origin | None) -> tuple[Sender, str]:
-    """Who sent a message that opens a turn or is a notice, and the name that the sender gives."""
+    """Say who sent a message, and the name that the sender gives itself, if any.
+
+    `whole` is the message with its tags, which tell the sender where the record's origin does not.
+    """
     if speech is Speech.META:
-        return "claude" if whole.startswith(_RESUMING) else "schedule", ""
+        sender: Sender = "claude" if whole.startswith(_RESUMING) else "schedule"
+        return sender, ""
     if speech not in (Speech.NOTICE, Speech.RELAYED):
         return "person", ""
-    tag = _FIRST_TAG.match(whole)
-    given = dict(re.findall(_SENDER_NAME, whole[:500].partition(">")[0])) if tag else {}
-    name = given.get("from-name") or next(iter(given.values()), "")
+    tag = _first_tag(whole)
+    name = _name_in_tag(whole) if tag else ""
     if origin and _is_foreign(origin):
         return _SENDER_BY_ORIGIN.get(origin.subkind or origin.kind, "agent"), origin.name or name
-    return _SENDER_BY_TAG.get(tag[1] if tag else "", "agent"), name
+    return _SENDER_BY_TAG.get(tag, "agent"), name
+
+
+def _name_in_tag(whole: str) -> str:
+    """Read the sender's name from the attributes of the tag that a message opens with."""
+    opening_tag, _, _ = whole[:500].partition(">")
+    names: dict[str, str] = dict(re.findall(_SENDER_NAME, opening_tag))
+    return names.get("from-name") or next(iter(names.values()), "")
 
 
 def tagged(text: str, tag: str) -> str:
-    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+    """Return what stands between the first `<tag>` and its end, or "" if there is no such tag."""
+    _, _, rest = text.partition(f"<{tag}>")
+    inside, _, _ = rest.partition(f"</{tag}>")
+    return inside.strip()
 
 
 def _is_delivered(origin: Origin | None) -> bool:
+    """Whether a plugin, such as turnback's, submitted a message as the person's own words."""
     return origin is not None and origin.kind == "plugin" and bool(origin.as_user)
 
 
 def _is_foreign(origin: Origin | None) -> bool:
+    """Whether a record says that its message came from anything but a person at the keyboard."""
     return origin is not None and origin.kind not in ("", "human")
 
 
 def _unwrapped(text: str) -> str:
+    """Strip what Claude Code adds to a text: a workflow's frame, leading context and paste tags."""
     if text.startswith(_WORKFLOW_FRAME):  # one line, above the indented task
-        text = dedent(text.partition("\n")[2])
+        _, _, task = text.partition("\n")
+        text = dedent(task)
     if "<" not in text:
         return text.strip()
     at = 0
-    while match := _CONTEXT.match(text, at):
-        at = match.end()
-    return (re.sub(_PASTE, "", text[at:]) if "<pasted_content" in text else text[at:]).strip()
+    while context := _CONTEXT.match(text, at):
+        at = context.end()
+    said = text[at:]
+    if "<pasted_content" in text:
+        said = re.sub(_PASTE, "", said)
+    return said.strip()
