@@ -50,13 +50,21 @@ class Damaged(Exception):
 
 
 class Database:
-    """A connection lasts one piece of work, so the file can be deleted at any time."""
+    """The SQLite index of one Claude folder.
+
+    A connection lasts one piece of work, so the file can be deleted at any time.
+    """
 
     def __init__(self, folders: Folders) -> None:
-        self.owner = f"{zlib.crc32(os.fsencode(folders.claude)):08x}"
+        self.owner = f"{zlib.crc32(os.fsencode(folders.claude)):08x}"  # names its cache files
         self.path = folders.cache / f"index-{LAYOUT}-{self.owner}.sqlite"
 
     async def use(self, work: Callable[[aiosqlite.Connection], Awaitable[T]]) -> T:
+        """Run some work on a new connection to the index, creating the index if it is missing.
+
+        A damaged index is deleted, and raises `Damaged`. One that is only busy, full or read-only
+        stays, and raises a `Failure` for the person.
+        """
         try:
             if not self.path.exists():
                 self._create()
@@ -64,7 +72,7 @@ class Database:
             async with aiosqlite.connect(address, uri=True, timeout=60, isolation_level=None) as db:
                 return await work(db)
         except (sqlite3.DatabaseError, msgspec.DecodeError, zlib.error) as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without the extended part
             if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY):
                 raise self._unusable(error) from error
             self.discard()
@@ -73,16 +81,22 @@ class Database:
             raise self._unusable(error) from error
 
     def discard(self) -> None:
+        """Delete the index. The next use builds it again from the transcripts."""
         _remove(self.path)
 
     def discard_all(self) -> None:
-        """Remove the indexes of every Claude folder and every layout."""
+        """Delete the indexes of every Claude folder and layout, and the summaries of turn logs."""
         for path in self.path.parent.glob("index-*.sqlite"):
             _remove(path)
         for path in self.path.parent.glob("*.changes"):
             _remove(path)
 
     def _create(self) -> None:
+        """Create an empty index, and delete those of earlier layouts.
+
+        It is built under a lock and renamed into place, so no other process sees half of its
+        tables.
+        """
         with locked(private_folder(self.path.parent) / "index.lock"):
             if self.path.exists():
                 return
@@ -98,6 +112,7 @@ class Database:
             fresh.replace(self.path)
 
     def _unusable(self, error: Exception) -> Failure:
+        """Word the failure for a cache that cannot be written, with what the person can do."""
         return Failure(
             f"Cannot use the cache in {self.path.parent} ({explain(error)}). "
             "Make room there, or set TURNBACK_HOME to a folder you can write to."
@@ -105,6 +120,7 @@ class Database:
 
 
 def _remove(path: Path) -> None:
+    """Delete a SQLite file together with its log and shared memory, as far as that is possible."""
     for suffix in ("", "-wal", "-shm"):
         with suppress(OSError):
             os.unlink(f"{path}{suffix}")

@@ -1,7 +1,7 @@
 """The transcripts on disk. Every start does this for every file, so it does little for each."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from stat import S_ISREG
 from zlib import crc32
@@ -10,6 +10,7 @@ from turnback.storage.errors import explain
 from turnback.storage.folders import Folders
 from turnback.storage.second_core import Ahead
 
+# A plain tuple, since a listing that was made ahead comes from another process through `marshal`.
 OnDisk = tuple[str, int, float, bool]  # path, size, time modified, and if only the archive has it
 # Files by their stamp, which changes whenever the file or turnback's fork record for it does,
 # and what could not be listed.
@@ -19,62 +20,112 @@ _begun: dict[Folders, Ahead[Listing]] = {}
 
 
 def list_ahead(folders: Folders) -> None:
-    """For a program whose first step will be to ask for the listing."""
+    """Start listing the transcripts in another process, for `list_transcripts` to pick up.
+
+    A start does this first, so that the listing is made while the imports run.
+    """
     _begun[folders] = Ahead(lambda: list_transcripts(folders))
 
 
 def list_transcripts(folders: Folders) -> Listing:
+    """List the sessions' transcripts: Claude's, and the archive's copies of those Claude lacks."""
     if (begun := _begun.pop(folders, None)) and (listing := begun.result()):
         return listing
-    fork_stamps, problems = _fork_stamps(folders), list[str]()
-    found = _list_root(str(folders.projects), False, fork_stamps, problems)
-    if copies := _list_root(f"{folders.archived_copies}/projects", True, fork_stamps, problems):
-        with_claude = {os.path.basename(file[0]) for file in found.values()}
-        found |= {s: f for s, f in copies.items() if os.path.basename(f[0]) not in with_claude}
-    return found, problems
+    lister = _Lister(_fork_stamps(folders))
+    found = lister.list_root(str(folders.projects), archived=False)
+    if copies := lister.list_root(f"{folders.archived_copies}/projects", archived=True):
+        with_claude = set(map(_name_of, found.values()))
+        found |= {
+            stamp: copy for stamp, copy in copies.items() if _name_of(copy) not in with_claude
+        }
+    return found, lister.problems
 
 
-def _list_root(
-    root: str, archived: bool, fork_stamps: dict[str, int], problems: list[str]
-) -> dict[int, OnDisk]:
-    found, seen, repeated = {}, set[str](), set[str]()
-    with _opened(root, problems) as (_, projects):
-        folders = [f"{root}/{project}" for project in projects]
-    for folder in folders:
-        with _opened(folder, problems) as (descriptor, names):
-            repeated |= seen.intersection(names)
-            seen.update(names)
-            for name in names:
-                if not name.endswith(".jsonl") or name.startswith(("agent-", "._")):
-                    continue
-                path = f"{folder}/{name}"
-                try:
-                    status, number = os.stat(name, dir_fd=descriptor), crc32(path.encode())
-                except (OSError, UnicodeError) as error:
-                    problems.append(f"Skipped a transcript in {folder}. {explain(error)}")
-                    continue
-                if (size := status.st_size) and S_ISREG(status.st_mode):
-                    fork = fork_stamps.get(name, 0)
-                    stamp = hash((number, status.st_ino, size, status.st_mtime_ns, fork))
-                    found[stamp] = (path, size, status.st_mtime, archived)
-    repeated = {name for name in repeated if name.endswith(".jsonl")}
-    return _each_once(found, repeated) if repeated else found
+def newest_first(on_disk: Mapping[int, OnDisk]) -> list[int]:
+    """Sort the stamps of listed files so that the file which was modified last comes first."""
+    modified = {stamp: when for stamp, (_, _, when, _) in on_disk.items()}
+    return sorted(modified, key=modified.__getitem__, reverse=True)
 
 
-def _each_once(found: dict[int, OnDisk], repeated: set[str]) -> dict[int, OnDisk]:
+def _name_of(file: OnDisk) -> str:
+    """A listed file's name without its folder, which is the same for every copy of a session."""
+    path, _, _, _ = file
+    return os.path.basename(path)
+
+
+class _Lister:
+    """Lists folders of transcripts, and collects a sentence about each thing that it skips."""
+
+    def __init__(self, fork_stamps: dict[str, int]) -> None:
+        self.fork_stamps = fork_stamps
+        self.problems: list[str] = []
+
+    def list_root(self, root: str, *, archived: bool) -> dict[int, OnDisk]:
+        """List by stamp the transcripts in all the project folders under `root`, each once."""
+        found: dict[int, OnDisk] = {}
+        seen, repeated = set[str](), set[str]()
+        with _opened(root, self.problems) as (_, projects):
+            folders = [f"{root}/{project}" for project in projects]
+        for folder in folders:
+            with _opened(folder, self.problems) as (descriptor, names):
+                repeated |= seen.intersection(names)
+                seen.update(names)
+                found |= self._list_folder(folder, descriptor, names, archived=archived)
+        repeated = {name for name in repeated if name.endswith(".jsonl")}
+        return _without_twins(found, repeated) if repeated else found
+
+    def _list_folder(
+        self, folder: str, descriptor: int, names: list[str], *, archived: bool
+    ) -> dict[int, OnDisk]:
+        """List by stamp the sessions' transcripts in one project folder, leaving out empty ones.
+
+        A stamp changes whenever the file or its fork record does, so the cache can tell what to
+        read again without opening anything.
+        """
+        found, fork_stamps = {}, self.fork_stamps
+        for name in names:
+            if not name.endswith(".jsonl") or name.startswith(("agent-", "._")):
+                continue
+            path = f"{folder}/{name}"
+            try:
+                status, path_number = os.stat(name, dir_fd=descriptor), crc32(path.encode())
+            except (OSError, UnicodeError) as error:
+                self.problems.append(f"Skipped a transcript in {folder}. {explain(error)}")
+                continue
+            if (size := status.st_size) and S_ISREG(status.st_mode):
+                fork = fork_stamps.get(name, 0)
+                stamp = hash((path_number, status.st_ino, size, status.st_mtime_ns, fork))
+                found[stamp] = (path, size, status.st_mtime, archived)
+        return found
+
+
+def _without_twins(found: dict[int, OnDisk], repeated: set[str]) -> dict[int, OnDisk]:
+    """Drop each file that adds nothing to a file of the same session in another project folder.
+
+    `repeated` holds the file names that were seen in more than one folder.
+    """
     from turnback.storage.cache.twins import redundant  # slow to import, and seldom needed
 
-    sizes: dict[str, dict[str, int]] = {}
-    for path, size, _, _ in found.values():
-        if (name := path.rpartition("/")[2]) in repeated:
-            sizes.setdefault(name, {})[path] = size
-    extra = {path for twins in sizes.values() if len(twins) > 1 for path in redundant(twins)}
-    return {stamp: file for stamp, file in found.items() if file[0] not in extra}
+    sizes_by_name: dict[str, dict[str, int]] = {}
+    stamps = {}
+    for stamp, (path, size, _, _) in found.items():
+        if (name := os.path.basename(path)) in repeated:
+            sizes_by_name.setdefault(name, {})[path] = size
+            stamps[path] = stamp
+    kept = dict(found)
+    for sizes in sizes_by_name.values():
+        if len(sizes) > 1:
+            for path in redundant(sizes):
+                del kept[stamps[path]]
+    return kept
 
 
 @contextmanager
 def _opened(folder: str, problems: list[str]) -> Iterator[tuple[int, list[str]]]:
-    """A folder's descriptor, by which its files are quicker to reach, and the names in it."""
+    """Open a folder, and give its descriptor and the names in it. A missing folder is empty.
+
+    Its files are quicker to reach by the descriptor than by path. Other errors go in `problems`.
+    """
     descriptor, names = -1, []
     try:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
@@ -91,7 +142,10 @@ def _opened(folder: str, problems: list[str]) -> Iterator[tuple[int, list[str]]]
 
 
 def _fork_stamps(folders: Folders) -> dict[str, int]:
-    """By the name of each fork's transcript."""
+    """Stamp each of turnback's fork records, under the name of the transcript that it is about.
+
+    A fork's branches depend on its record, so this is part of the transcript's own stamp.
+    """
     stamps = {}
     with _opened(f"{folders.data}/forks", []) as (descriptor, names):
         for name in names:

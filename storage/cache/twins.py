@@ -14,9 +14,10 @@ _FIRST_RECORDS = 20
 
 
 def redundant(sizes: dict[str, int]) -> Iterator[str]:
-    """Of the files of one session, those that hold only the start, or all, of another.
+    """Of the files of one session, with their sizes, yield those that another holds in full.
 
-    Files that went separate ways are both needed. Of equal ones, that which Claude would use stays.
+    Files that went separate ways are both needed. Of equal ones, the one that Claude would use
+    stays.
     """
     kept: list[str] = []
     for path in sorted(sizes, key=lambda path: (-sizes[path], not _is_at_home(path), path)):
@@ -27,7 +28,10 @@ def redundant(sizes: dict[str, int]) -> Iterator[str]:
 
 
 def _begins_with(longer: str, shorter: str, size: int) -> bool:
-    """Records carry random ids, so files that parted cannot agree again further on."""
+    """Whether one transcript begins with all `size` bytes of another, judged by their two ends.
+
+    Records carry random ids, so files that parted cannot agree again further on.
+    """
     length = min(size, _COMPARED)
     with suppress(OSError), open(longer, "rb") as one, open(shorter, "rb") as other:
         return all(
@@ -38,6 +42,7 @@ def _begins_with(longer: str, shorter: str, size: int) -> bool:
 
 
 def _is_at_home(path: str) -> bool:
+    """Whether a transcript lies in the project folder of the directory where its session began."""
     with suppress(OSError), open_transcript(path) as file:
         for *_, data in islice(read_records(file), _FIRST_RECORDS):
             if cwd := details_of(data).cwd:

@@ -13,21 +13,30 @@ from turnback.storage.threads import writing
 
 _GATHER, _MOST_GATHERED = 0.4, 32  # seconds and batches
 
+_Finished = list[Scanned] | Exception  # a batch's results, or the error that ended its worker
+
 _decode_answer = msgspec.msgpack.Decoder(Part | list[Scanned]).decode
 
 
 async def scan_in_workers(
     batches: list[list[Job]], on_part: Callable[[Part], Awaitable[None]]
 ) -> AsyncGenerator[list[Scanned]]:
-    """Results as they come, several batches at a time."""
+    """Scan batches of transcripts in worker processes, and yield the results as they come.
+
+    Each worker takes its next batch from one shared list. A part of a long file goes to `on_part`
+    at once. A worker's error is raised here, and all workers are ended when this generator is.
+    """
     waiting = batches[::-1]
-    finished: asyncio.Queue[list[Scanned] | Exception] = asyncio.Queue(_MOST_GATHERED)
+    finished: asyncio.Queue[_Finished] = asyncio.Queue(_MOST_GATHERED)
 
     async def work() -> None:
         try:
             async with aclosing(_answers(waiting)) as answers:
                 async for answer in answers:
-                    await (on_part(answer) if isinstance(answer, Part) else finished.put(answer))
+                    if isinstance(answer, Part):
+                        await on_part(answer)
+                    else:
+                        await finished.put(answer)
         except Exception as error:  # for the caller to raise
             await finished.put(error)
 
@@ -35,12 +44,7 @@ async def scan_in_workers(
     try:
         remaining = len(batches)
         while remaining:
-            ready = [await finished.get()]
-            # Each commit costs the index a merge, but workers idle while the last one is stored.
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_GATHER):
-                    while len(ready) < min(max(2, remaining * 3 // 4), remaining, _MOST_GATHERED):
-                        ready.append(await finished.get())
+            ready = await _gather(finished, remaining)
             remaining -= len(ready)
             results = []
             for batch in ready:
@@ -54,14 +58,32 @@ async def scan_in_workers(
         await asyncio.gather(*workers, return_exceptions=True)
 
 
+async def _gather(finished: asyncio.Queue[_Finished], remaining: int) -> list[_Finished]:
+    """Wait for the next finished batch, and then a moment for more, to store them together.
+
+    Each commit costs the index a merge, so few commits are best. But the workers idle while the
+    last one is stored, so a quarter of the `remaining` batches is left for later.
+    """
+    wanted = min(max(2, remaining * 3 // 4), remaining, _MOST_GATHERED)
+    ready = [await finished.get()]
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_GATHER):
+            while len(ready) < wanted:
+                ready.append(await finished.get())
+    return ready
+
+
 async def _answers(waiting: list[list[Job]]) -> AsyncGenerator[Part | list[Scanned]]:
-    """What one process makes of the batches that it takes from `waiting`."""
+    """Run one worker process on batches taken from `waiting`, and yield its answers.
+
+    The process is ended once no batch is left, or when anything fails.
+    """
     try:
         process, channel = take_worker()
         try:
             reader, writer = await asyncio.open_connection(sock=channel, limit=2**22)
             with closing(writer):
-                busy = 0
+                busy = 0  # batches that were sent and are not answered yet
                 while waiting or busy:
                     # A second batch in hand keeps it from idling.
                     while waiting and busy < (2 if len(waiting) > MOST_WORKERS else 1):
@@ -69,7 +91,8 @@ async def _answers(waiting: list[list[Job]]) -> AsyncGenerator[Part | list[Scann
                         busy += 1
                     length = int.from_bytes(await reader.readexactly(4))
                     answer = _decode_answer(await reader.readexactly(length))
-                    busy -= not isinstance(answer, Part)
+                    if not isinstance(answer, Part):
+                        busy -= 1
                     yield answer
         finally:
             process.kill()
