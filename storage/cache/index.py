@@ -104,6 +104,7 @@ async def load_outline(database: Database, branch: Branch) -> Outline | None:
         return await reading(read_again)
 
     def read_again() -> Outline | None:
+        """Scan a short transcript as far as the cache had. A long one would take too long."""
         from turnback.storage.cache.scanning import SHORT, outline_up_to
 
         return outline_up_to(branch.file, branch.length) if branch.length <= SHORT else None

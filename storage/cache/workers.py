@@ -30,6 +30,7 @@ async def scan_in_workers(
     finished: asyncio.Queue[_Finished] = asyncio.Queue(_MOST_GATHERED)
 
     async def work() -> None:
+        """Run one worker, and pass on its parts, its results and any error."""
         try:
             async with aclosing(_answers(waiting)) as answers:
                 async for answer in answers:

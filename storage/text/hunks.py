@@ -152,6 +152,7 @@ def hunks_touched(store: ObjectStore, change: Change, by: Change) -> set[str]:
     changes_mode = made.mode != change.before.mode
 
     def is_touched(hunk: Hunk) -> bool:
+        """Whether the other change edits lines on or beside a hunk, or changes the mode too."""
         if not hunk.edits:
             return changes_mode
         extent = hunk.extent
@@ -175,6 +176,7 @@ def hunks_made(store: ObjectStore, change: Change, state: State | None) -> set[s
     later_edits = replacements(new, now)
 
     def is_made(hunk: Hunk) -> bool:
+        """Whether a hunk has lines, and all its edits survive in the other version."""
         return bool(hunk.edits) and all(_still_stands(e, old, later_edits) for e in hunk.edits)
 
     return {hunk.id for hunk in hunks_of(store, change) if is_made(hunk)}

@@ -179,7 +179,7 @@ def _not_worth_matching(lines: Lines, middle: range, others: Lines) -> set[int]:
 
     def count_along(indexes: range) -> tuple[int, int]:
         """Count the lacking and the common lines up to the first line that is neither."""
-        lacking_lines, common_lines = 0, 1
+        lacking_lines, common_lines = 0, 1  # the line in question is a common one
         for at in indexes[:_NEARBY]:
             if at in lacking:
                 lacking_lines += 1

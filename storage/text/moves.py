@@ -181,6 +181,7 @@ def _most_alike_first(
     }
 
     def rank(move: Move) -> tuple[float, bool, Move]:
+        """Sort pairs by likeness, then by whether the name was kept, then by path."""
         is_renamed = os.path.basename(move.source) != os.path.basename(move.target)
         return -likeness[move], is_renamed, move
 

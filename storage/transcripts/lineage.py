@@ -100,6 +100,7 @@ def _oldest_first(outlines: list[Outline]) -> list[Outline]:
     ran_in = _where_turns_ran(outlines)
 
     def age(outline: Outline) -> tuple[float, bool, list[float], str]:
+        """Sort by the time of making, then by marks of copying, the turns' times and the path."""
         turns = outline.turns
         copies_ended = [t.ended for t in turns if ran_in.get(t.uuid, outline) is not outline]
         has_marks = any(turn.live_copy or turn.source for turn in turns)
