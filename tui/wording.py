@@ -1,7 +1,7 @@
 """Words and symbols that the app and the commands share."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from turnback.engine.files.versions.writer import YOU, Writer
 from turnback.storage.strings import count, from_home, one_line, some
@@ -20,15 +20,23 @@ if TYPE_CHECKING:
     from turnback.storage.workspace.journal import MadeCommit, Write
     from turnback.storage.workspace.plan import Plan
 
-STATUS: dict[str, tuple[str, str]] = {
-    "done": ("●", ""),
-    "running": ("▶", "running"),
-    "waiting": ("◉", "waiting"),
-    "max_turns": ("■", "turn limit"),
-    "budget": ("■", "budget"),
-    "interrupted": ("■", "interrupted"),
-    "error": ("✗", "error"),
-    "incomplete": ("■", "cut off"),
+
+class StatusLabel(NamedTuple):
+    """How the status of a turn or a session is shown."""
+
+    symbol: str
+    word: str
+
+
+STATUS = {
+    "done": StatusLabel("●", ""),
+    "running": StatusLabel("▶", "running"),
+    "waiting": StatusLabel("◉", "waiting"),
+    "max_turns": StatusLabel("■", "turn limit"),
+    "budget": StatusLabel("■", "budget"),
+    "interrupted": StatusLabel("■", "interrupted"),
+    "error": StatusLabel("✗", "error"),
+    "incomplete": StatusLabel("■", "cut off"),
 }
 COVERAGE = {"workspace": "◆", "edits": "◇", "none": "·"}
 WORKTREE = "⎇"
@@ -42,7 +50,9 @@ def age(seconds: float) -> str:
 
 def symbol_of(branch: Branch) -> str:
     """The symbol that shows a session's status in lists. A finished, abandoned path is hollow."""
-    return "○" if branch.abandoned and branch.status == "done" else STATUS[branch.shown_status][0]
+    if branch.abandoned and branch.status == "done":
+        return "○"
+    return STATUS[branch.shown_status].symbol
 
 
 def wish(need: "Need") -> str:
@@ -52,7 +62,7 @@ def wish(need: "Need") -> str:
     """
     call, status = need.call, need.branch.status
     if not need.waits:
-        return "finished" if status == "done" else f"stopped: {STATUS[status][1]}"
+        return "finished" if status == "done" else f"stopped: {STATUS[status].word}"
     if call and call.arguments.questions:
         return "asks: " + " ".join(map(_with_labels, call.arguments.questions))
     if call and call.arguments.plan:

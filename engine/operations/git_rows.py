@@ -59,6 +59,7 @@ class GitRows:
     """
 
     def __init__(self, workspace: Workspace, choice: Choice) -> None:
+        """Begin a plan's changes to git with none. git is not read until a row needs it."""
         self.workspace, self.root, self.choice = workspace, workspace.root, choice
         self.notices: list[Notice] = []
         self._changed: GitState = {}  # the keys that the rows set; "" deletes one

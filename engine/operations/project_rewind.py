@@ -98,6 +98,7 @@ class _Rewind:
     """Collects the changes of a project's turns, given newest first, and plans to take them out."""
 
     def __init__(self, catalog: Catalog, workspace: Workspace, choice: Choice) -> None:
+        """Begin a whole project's rewind, with no turns or adopts collected yet."""
         self._catalog, self._journal = catalog, Journal(workspace)
         self._planner = Planner(workspace, choice, self._journal)
         self._git = GitRows(workspace, choice)

@@ -68,6 +68,7 @@ class _Undoing:
         kind: OperationKind,
         parts: Parts,
     ) -> None:
+        """Begin an undo of these turns, with an empty planner for the files and no git rows yet."""
         self.files, self.turns, self.choice, self.parts = files, turns, choice, parts
         self.kind: OperationKind = kind
         self.planner = Planner(files.workspace, choice, files.journal)

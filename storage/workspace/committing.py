@@ -93,6 +93,7 @@ class _Series:
     def __init__(
         self, lock: IndexLock, journal: Journal, operation: Operation, plan: Commits, voice: Voice
     ) -> None:
+        """Prepare to make a plan's commits, noting what others have committed meanwhile."""
         self.operation = operation
         self._lock, self._journal, self._plan, self._voice = lock, journal, plan, voice
         self._root, self._head = lock.root, plan.head
@@ -180,8 +181,7 @@ class _Series:
         self._drift |= {path: Differing(planned[path], merged[path]) for path in paths}
 
     def _merged_onto_head(self, path: str, planned: str, blobs: Blobs) -> str | NewEntry:
-        """The index entry that has both the planned change to a path and what HEAD gained
-        meanwhile.
+        """Merge a path's planned index entry with what HEAD has gained there since the plan.
 
         In a clash the plan wins over a hook, which gets its say again. A clash with another
         person's commit is refused.

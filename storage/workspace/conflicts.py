@@ -37,6 +37,7 @@ class Conflicts:
     """The conflicts that a planner has met so far."""
 
     def __init__(self) -> None:
+        """Begin a plan's list of the paths that clash with later edits, with none."""
         self.reasons: dict[str, str] = {}  # the first reason for each path
         self.unjoinable: set[str] = set()  # cannot be merged line by line, such as binary files
         self._lost_lines: dict[str, list[bytes]] = {}  # where both sides changed the same lines

@@ -39,6 +39,7 @@ class Workspace:
     """Reads the user's files under `root`, and names the folder of turnback's data on them."""
 
     def __init__(self, data: Path, root: str) -> None:
+        """Name the places under `data` for the project at `root`, by a hash of that path."""
         self.data = data
         self.root = root
         self.store = ObjectStore(data)

@@ -142,6 +142,7 @@ class Journal:
     """A workspace's operations, as they were when this object was made. They are read lazily."""
 
     def __init__(self, workspace: Workspace) -> None:
+        """List a workspace's journal entries, without reading them, to fix what this view holds."""
         self.folder = workspace.folder / "journal"
         self._pending = self.folder / "pending.json"
         self._files = sorted(self.folder.glob("[0-9]*.json"))

@@ -29,6 +29,7 @@ class Disk:
     """A workspace as one plan sees it: each path is looked at once."""
 
     def __init__(self, workspace: Workspace) -> None:
+        """Begin one plan's view of the disk, which remembers each path and database it looks at."""
         self.workspace = workspace
         self._seen: States = {}
         self._user_of = cache(databases.user_of)

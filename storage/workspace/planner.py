@@ -33,6 +33,7 @@ class Planner:
     """
 
     def __init__(self, workspace: Workspace, choice: Choice, journal: Journal) -> None:
+        """Begin an empty plan for a workspace. It holds only while `journal` gains no entry."""
         self.workspace = workspace
         self.choice = choice
         self.journal = journal

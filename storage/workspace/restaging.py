@@ -43,6 +43,7 @@ class Blobs:
     """The contents of some of git's index entries, fetched in one run of git."""
 
     def __init__(self, root: str, wanted: Iterable[str]) -> None:
+        """Fetch the contents of those wanted index entries that are files, in one run of git."""
         names = sorted({object_of(entry) for entry in wanted if is_file(entry)})
         self._contents = dict(zip(names, entries.contents_of(root, names), strict=True))
 

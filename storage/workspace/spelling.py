@@ -39,6 +39,7 @@ class Speller:
     """Finds how the disk spells paths. It remembers a folder's listing until the folder changes."""
 
     def __init__(self) -> None:
+        """Begin with an empty cache of the folder listings that tell how names are spelled."""
         self._listings: dict[str, _Listing] = {}
 
     def respell(self, root: str, path: str) -> str:

@@ -80,6 +80,7 @@ class _StepWriter:
     def __init__(
         self, workspace: Workspace, steps: Sequence[Write], token: str, *, forgiving: bool
     ) -> None:
+        """Prepare to write an operation's steps. `token` goes into its temporary files' names."""
         self._workspace, self._token, self._forgiving = workspace, token, forgiving
         self._steps = sorted(steps, key=lambda step: step.path)  # a folder before what is in it
         self._staged: dict[str, str] = {}  # the temporary file that holds each path's new content
