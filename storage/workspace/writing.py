@@ -12,6 +12,7 @@ To replace the file `docs` by a folder that holds `docs/a.md`:
 """
 
 import os
+import sys
 from collections.abc import Container, Sequence
 from contextlib import suppress
 
@@ -212,9 +213,23 @@ def _stage(workspace: Workspace, step: Write, name: str, not_yet_folders: Contai
         with suppress(OSError):  # keeps the owner where that is allowed, as for root
             owner = os.lstat(workspace.absolute(step.path) if step.before else folder)
             os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
+        if step.before and step.before.kind == "file":
+            _copy_attributes(workspace.absolute(step.path), file.fileno())
         os.fchmod(file.fileno(), step.after.mode)
         sync_descriptor(file.fileno())
     return temporary
+
+
+def _copy_attributes(replaced: str, descriptor: int) -> None:
+    """Give a new file the access list and the person's own attributes of the file it replaces.
+
+    No snapshot holds these, so the rename would lose them. Python can copy them only on Linux.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):  # as on a disk that has none
+            for name in os.listxattr(replaced, follow_symlinks=False):
+                if name.startswith(("user.", "system.posix_acl_access")):
+                    os.setxattr(descriptor, name, os.getxattr(replaced, name))
 
 
 def _staging_folder(workspace: Workspace, path: str, not_yet_folders: Container[str]) -> str:

@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import struct
 import time
 
 import pytest
@@ -195,6 +196,27 @@ def test_a_file_keeps_its_owner(lab, bench, undo):
     bench.apply(undo)
     status = (lab.project / "a").stat()
     assert (lab.text("a"), status.st_uid, status.st_gid) == ("old\n", 12345, 12346)
+
+
+def acl_that_shuts_out_the_group():
+    """As Linux stores it: it lets user 12345 in and keeps the group out, under the mode 644."""
+    anyone = 0xFFFFFFFF
+    entries = [(1, 6, anyone), (2, 6, 12345), (4, 0, anyone), (16, 4, anyone), (32, 4, anyone)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("user.xdg.tags", b"keep"), ("system.posix_acl_access", acl_that_shuts_out_the_group())],
+    ids=["a tag", "an access list"],
+)
+def test_a_file_keeps_its_extended_attributes(lab, bench, undo, name, value):
+    try:
+        os.setxattr(lab.project / "a", name, value)
+    except (AttributeError, OSError):
+        pytest.skip("this disk has no such attributes")
+    bench.apply(undo)
+    assert (lab.text("a"), os.getxattr(lab.project / "a", name)) == ("old\n", value)
 
 
 def test_what_was_written_outlasts_a_power_cut_before_the_journal_says_so(
