@@ -13,10 +13,12 @@ from turnback.storage.workspace.directory import Workspace
 
 
 class Contents(NamedTuple):
+    """All that goes into a copy of a project: its files, dependencies, neighbours and git."""
+
     store: ObjectStore
     files: Mapping[str, State]  # written from snapshots
     pieces: Sequence[Piece]  # copied from the disk
-    neighbours: list[str]
+    neighbours: list[str]  # paths such as "../common"
     repository: str  # the workspace whose git it starts from
     roots: list[str]  # of the workspaces that it draws on; the original is last
     commit: str
@@ -24,10 +26,11 @@ class Contents(NamedTuple):
 
     @property
     def origin(self) -> str:
+        """The root of the original project, as opposed to a worktree of it."""
         return self.roots[-1]
 
     def neighbours_of(self, copy: str) -> dict[str, str]:
-        """From the neighbours of each workspace that it draws on, to those beside this copy."""
+        """Where each neighbour lies beside a copy, by its path beside each source workspace."""
         places: dict[str, str] = {}
         for root in self.roots:
             places |= places_of(copy, root, self.neighbours)
@@ -37,7 +40,11 @@ class Contents(NamedTuple):
 def contents_of(
     sources: Sequence[Workspace], listing: Mapping[str, State], commit: str, patterns: Iterable[str]
 ) -> Contents:
-    """What no snapshot holds comes from the first source that has it. The original is last."""
+    """Work out what a copy needs in order to run with the files of `listing`.
+
+    What no snapshot holds, such as dependencies, comes from the first source that has it. The
+    original is the last source. `patterns` name more files to bring, such as `.env`.
+    """
     store, roots = sources[-1].store, [source.root for source in sources]
     pieces = find_pieces(sources, listing, patterns)
     files = without_pieces(listing, pieces)

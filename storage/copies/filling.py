@@ -14,34 +14,57 @@ from turnback.storage.workspace.spelling import require_distinct
 def fill(
     store: ObjectStore, files: Mapping[str, State], into: str, progress: Progress = unwatched
 ) -> None:
-    """Write files into an empty directory, only ever inside folders that this call made."""
+    """Write a snapshot's files into an empty directory, with the folders that they need.
+
+    A path is skipped if it would lead outside, into a `.git`, or through a link or a file.
+    """
     require_distinct((path for path, state in files.items() if state.kind != "unknown"), into)
     made = {""}
     for number, (path, state) in enumerate(sorted(files.items())):
         progress(Doing("writing files", number, len(files)))
-        if state.kind == "unknown" or {"", "..", ".git"} & set(path.lower().split("/")):
+        if state.kind == "unknown" or _is_forbidden(path):
             continue
-        missing, folder = [], path if state.kind == "folder" else os.path.dirname(path)
-        while folder not in made:
-            missing.append(folder)
-            folder = os.path.dirname(folder)
+        missing = _folders_to_make(path, state, made)
         if any(name in files and files[name].kind != "folder" for name in missing):
             continue
-        try:
-            for folder in reversed(missing):
-                _make_folder(os.path.join(into, folder))
-                made.add(folder)
-            _write(store, state, os.path.join(into, path))
-        except FileExistsError as error:
-            raise Refusal(
-                f"{path} cannot be written: the disk of turnback's folder takes its name for "
-                "another file's, as one that ignores case does. Rename one of the two."
-            ) from error
+        _write_with_folders(store, path, state, into, missing)
+        made.update(missing)
     for path in sorted(made & files.keys(), reverse=True):  # last, since it may be read-only
         os.chmod(os.path.join(into, path), stat.S_IMODE(files[path].mode))
 
 
+def _is_forbidden(path: str) -> bool:
+    """Whether a stored path would lead out of the directory that it is written in, or into git."""
+    return not {"", "..", ".git"}.isdisjoint(path.lower().split("/"))
+
+
+def _folders_to_make(path: str, state: State, made: set[str]) -> list[str]:
+    """The folders down to a path, itself included if it is one, that are not `made` yet."""
+    missing = []
+    folder = path if state.kind == "folder" else os.path.dirname(path)
+    while folder not in made:
+        missing.append(folder)
+        folder = os.path.dirname(folder)
+    return missing[::-1]
+
+
+def _write_with_folders(
+    store: ObjectStore, path: str, state: State, into: str, folders: list[str]
+) -> None:
+    """Make `folders`, outermost first, and write one path. Refuses if its name is taken."""
+    try:
+        for folder in folders:
+            _make_folder(os.path.join(into, folder))
+        _write(store, state, os.path.join(into, path))
+    except FileExistsError as error:
+        raise Refusal(
+            f"{path} cannot be written: the disk of turnback's folder takes its name for "
+            "another file's, as one that ignores case does. Rename one of the two."
+        ) from error
+
+
 def _make_folder(path: str) -> None:
+    """Make a folder, or accept one that is there. Raises if a link or a file has the name."""
     try:
         os.mkdir(path)
     except FileExistsError:  # under another spelling, which will do unless it is a link or a file
@@ -50,6 +73,10 @@ def _make_folder(path: str) -> None:
 
 
 def _write(store: ObjectStore, state: State, target: str) -> None:
+    """Create a file or a link from the store, never over an existing one.
+
+    A folder needs nothing.
+    """
     if state.kind == "link":
         os.symlink(store.get(state.blob), target)
     elif state.kind == "file":

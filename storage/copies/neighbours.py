@@ -24,23 +24,18 @@ _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md")  # Claude reads those of every 
 
 
 def folder_name(origin: str) -> str:
+    """The name of a copy's folder: the project's own, less characters that could break a build."""
     return re.sub(r"[^\w.-]|^\.", "-", os.path.basename(origin))
 
 
 def find_neighbours(store: ObjectStore, files: Mapping[str, State], roots: list[str]) -> list[str]:
-    """Those that exist, as paths from the project's top. None lies inside another.
+    """The paths above a project's top that it needs, such as "../common". None is in another.
 
-    `roots` are the workspaces that the files may name, and the original is last.
-    What a neighbour names in its turn is a neighbour too.
+    They are what its links and manifests name, what those neighbours name in their turn, and
+    Claude's instructions. `roots` are the workspaces that the files may name, the original last.
     """
     origin = roots[-1]
-    ahead = set(_instructions_above(origin))
-    for path, state in files.items():
-        if state.kind == "link":
-            target = os.fsdecode(store.get(state.blob))
-            ahead.update(name for root in roots for name in _linked_from(root, path, target))
-        elif state.kind == "file" and _MANIFEST.search(path):
-            ahead.update(_named_in(origin, path, os.fsdecode(store.get(state.blob))))
+    ahead = {*_instructions_above(origin), *_named_by_project(store, files, roots)}
     found: set[str] = set()
     while ahead:
         name = ahead.pop()
@@ -50,8 +45,24 @@ def find_neighbours(store: ObjectStore, files: Mapping[str, State], roots: list[
     return sorted(name for name in found if found.isdisjoint(parents_of(name)))
 
 
+def _named_by_project(
+    store: ObjectStore, files: Mapping[str, State], roots: list[str]
+) -> Iterator[str]:
+    """The paths above a project's top that its stored links and manifests name."""
+    for path, state in files.items():
+        if state.kind == "link":
+            target = os.fsdecode(store.get(state.blob))
+            for root in roots:
+                yield from _linked_from(root, path, target)
+        elif state.kind == "file" and _MANIFEST.search(path):
+            yield from _named_in(roots[-1], path, os.fsdecode(store.get(state.blob)))
+
+
 def _linked_from(origin: str, path: str, target: str) -> list[str]:
-    """A link needs only what it leads to. By a full path, that counts if it is nearby."""
+    """The neighbour that the link at `path` leads to, as a list of one, or of none.
+
+    An absolute target counts only if it lies within the folder that holds the project.
+    """
     if os.path.isabs(target):
         real = os.path.realpath(target)
         is_nearby = is_within(real, os.path.dirname(origin))
@@ -62,7 +73,10 @@ def _linked_from(origin: str, path: str, target: str) -> list[str]:
 
 
 def _named_in(origin: str, path: str, manifest: str) -> Iterator[str]:
-    """A file that a manifest names may need others beside it, so its outermost folder counts."""
+    """The neighbours that a manifest such as `package.json` names by paths that start with `../`.
+
+    A file may need others beside it, so `../common/lib/a.js` gives all of `../common`.
+    """
     for written in _UPWARD.findall(manifest):
         name = os.path.normpath(os.path.join(os.path.dirname(path), written))
         if name.startswith("../"):
@@ -71,7 +85,7 @@ def _named_in(origin: str, path: str, manifest: str) -> Iterator[str]:
 
 
 def _named_by_neighbour(origin: str, name: str) -> Iterator[str]:
-    """By the manifests and links at its top, and in the folders just below."""
+    """The further neighbours that one names, in manifests and links of its top two levels."""
     top = os.path.join(origin, name)
     if is_within(os.path.realpath(top), origin):
         return
@@ -84,13 +98,16 @@ def _named_by_neighbour(origin: str, name: str) -> Iterator[str]:
 
 
 def path_in(yard: str, origin: str, neighbours: list[str]) -> str:
-    """Deep enough in an empty folder for all the neighbours to lie in that folder too."""
+    """The path for a copy inside its yard, deep enough that its neighbours fit in the yard too.
+
+    With the neighbour `../../lib`, a copy of `shop` lies at `YARD/_/shop`.
+    """
     height = max((name.split("/").count("..") for name in neighbours), default=1)
     return os.path.join(yard, *[LEVEL] * (height - 1), folder_name(origin))
 
 
 def places_of(copy: str, origin: str, neighbours: list[str]) -> dict[str, str]:
-    """From each name of each neighbour, to where the copy has its own."""
+    """Where a copy has its own version of each neighbour, by the named and the real path."""
     places = {}
     for name in neighbours:
         named = os.path.normpath(f"{origin}/{name}")
@@ -100,12 +117,16 @@ def places_of(copy: str, origin: str, neighbours: list[str]) -> dict[str, str]:
 
 
 def _is_above(origin: str, name: str) -> bool:
+    """Whether a path from the project's top leads to a folder that holds the project itself."""
     real = os.path.realpath(os.path.join(origin, name))
     return real != origin and is_within(origin, real)
 
 
 def _instructions_above(origin: str) -> Iterator[str]:
-    """Those of the home folder and higher lie above the copy too."""
+    """The paths that `CLAUDE.md` files would have in the folders above a project, as "../NAME".
+
+    The home folder and those above it are left out, since they lie above the copy too.
+    """
     home = os.path.realpath(os.path.expanduser("~"))
     for height, folder in enumerate(reversed(parents_of(origin)), 1):
         if not is_within(home, folder):

@@ -36,21 +36,23 @@ MOST_BYTES = 2 * 10**9  # of one folder
 
 
 class Placed(msgspec.Struct):
+    """When and from where a neighbouring folder was copied beside a copy of the project."""
+
     source: str
     read_at: int  # the source was read after this moment
     written_at: int  # and its copy was written before this one
-    commit: str
+    commit: str  # that the copied folder's git was on
 
 
 def read_placed(yard: str) -> dict[str, Placed]:
-    """The folders that were placed in a yard, by their paths in it."""
+    """The record of each folder that was copied into a yard, by its path there."""
     with suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode(Path(yard, RECORD).read_bytes(), type=dict[str, Placed])
     return {}
 
 
 def was_worked_in(folder: str, placed: Placed) -> bool:
-    """Whether it has new commits, or changes other than to dependencies and caches."""
+    """Whether a copied neighbour has new commits, or changes beyond dependencies and caches."""
     if read_head(folder).commit != placed.commit:
         return True
     (touched,) = touched_since([(folder, placed.written_at)])
@@ -72,7 +74,10 @@ class Placing:
         self.placed = read_placed(yard)
 
     def add_missing(self, neighbours: list[str]) -> list[Notice]:
-        """For a worktree. What is there already may hold work, and stays."""
+        """Give a worktree the neighbours that it lacks, and return a notice for each that fails.
+
+        One that is there already may hold work, and stays.
+        """
         notices = []
         for name in neighbours:
             if os.path.islink(place := self._place_of(name)) and self._may_write(place):
@@ -82,21 +87,30 @@ class Placing:
         return notices
 
     def renew(self, neighbours: list[str]) -> list[Notice]:
-        """For a check. The yard ends up with the copy, today's neighbours, and nothing else."""
+        """Bring the neighbours of a check's copy up to date, with a notice for each that fails.
+
+        The yard ends up with the copy, today's neighbours, and nothing else.
+        """
         places = {self._place_of(name) for name in neighbours}
         folders = places & {os.path.join(self.yard, path) for path in self.placed}
         _sweep(self.yard, {self.copy, *folders})
         return [notice for name in neighbours for notice in self._place(name)]
 
     def _place_of(self, name: str) -> str:
+        """The absolute path at which a neighbour such as "../common" lies beside the copy."""
         return os.path.normpath(f"{self.copy}/{name}")
 
     def _may_write(self, place: str) -> bool:
+        """Whether a path lies in the yard and outside the copy, with no link on the way to it."""
         above = os.path.dirname(place)
         is_in_yard = os.path.realpath(above) == above and is_within(above, self.yard)
         return is_in_yard and not is_within(place, self.copy)
 
     def _place(self, name: str) -> list[Notice]:
+        """Copy one neighbour beside the copy, whole or not at all. Returns a notice if that fails.
+
+        A neighbour that only leads back into the project becomes a link to the copy.
+        """
         place, real = self._place_of(name), os.path.realpath(f"{self.origin}/{name}")
         if not self._may_write(place):
             return []
@@ -119,6 +133,7 @@ class Placing:
         return []
 
     def _place_folder(self, real: str, place: str) -> None:
+        """Copy a neighbouring folder, or what differs of it, with its own git, and note when."""
         if is_within(self.yard, real):
             raise Failure("It holds turnback's own copies.")
         names = _worth_copying(real)
@@ -138,15 +153,16 @@ class Placing:
             write_private(Path(self.yard, RECORD), msgspec.json.encode(self.placed), durable=False)
 
     def _bring(self, source: str, folder: str, earlier: Placed | None) -> None:
-        """Copy one entry of a neighbour, or what differs of it, and cut its ways back."""
+        """Copy one entry of a neighbour, or what differs of it, and point it at the copies."""
         name = os.path.basename(source)
         target = os.path.join(folder, name)
         self.pulse()
         if earlier and os.path.lexists(target):
-            there, here = touched_since([(source, earlier.read_at), (target, earlier.written_at)])
-            if not (there or here):
+            questions = [(source, earlier.read_at), (target, earlier.written_at)]
+            in_source, in_copy = touched_since(questions)
+            if not (in_source or in_copy):
                 return
-            mend(source, target, there | here, self.pulse)
+            mend(source, target, in_source | in_copy, self.pulse)
         else:
             clone(source, target, self.pulse)
         for pointer in git_pointers_in(target):
@@ -161,7 +177,7 @@ def _worth_copying(folder: str) -> list[str]:
 
 
 def _size(folder: str, names: list[str]) -> int:
-    """In bytes, of these entries together."""
+    """The bytes that these entries of a folder take on disk together, as `du` counts them."""
     said = subprocess.run(["du", "-skc", "--", *names], cwd=folder, capture_output=True).stdout
     total = re.search(rb"(\d+)\t.*\n\Z", said)
     return int(total[1]) * 1024 if names and total else 0

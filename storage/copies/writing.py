@@ -9,7 +9,9 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 
@@ -27,59 +29,150 @@ from turnback.storage.removing import remove_tree
 from turnback.storage.snapshots.state import State, parents_of
 
 
+class _File(NamedTuple):
+    state: State
+    inode: int
+
+
+class _Copied(NamedTuple):
+    piece: Piece
+    notices: Stored  # of what in it may still be the original's
+
+
 class Written(msgspec.Struct):
+    """What was put in a copy and when, so that writing it again can skip what is untouched."""
+
     read_at: int = 0  # the pieces' sources were read after this moment
     written_at: int = 0  # and the copy was written before this one
-    files: dict[str, tuple[State, int]] = {}  # each with its inode
-    pieces: dict[str, tuple[Piece, Stored]] = {}
+    files: dict[str, _File] = {}
+    pieces: dict[str, _Copied] = {}
+
+    def is_intact(self, path: str, wanted: State | None, status: os.stat_result) -> bool:
+        """Whether a file of the copy was written as `wanted`, and has not been touched since."""
+        is_same_file = self.files.get(path) == (wanted, status.st_ino)
+        return is_same_file and status.st_ctime_ns <= self.written_at
 
 
 def write_copy(
     copy: str, contents: Contents, renaming: Renaming, progress: Progress, record: Written
 ) -> tuple[Written, list[Notice]]:
-    """`record` is what the last call returned for this directory, or else an empty one."""
-    os.makedirs(copy, exist_ok=True)
-    os.chmod(copy, 0o755)
-    read_at = moment(os.path.dirname(copy))
-    known = {piece for piece, _ in record.pieces.values() if piece.source}
-    kept = [piece for piece in contents.pieces if piece in known]
-    questions = [(piece.source, record.read_at) for piece in kept]
-    questions += [(os.path.join(copy, piece.path), record.written_at) for piece in kept]
-    with ThreadPoolExecutor(2) as pool:
-        asking = pool.submit(touched_since, questions)
-        giving = pool.submit(give_repository, copy, contents.repository, contents.commit, renaming)
-        files, wrote = _write_files(copy, contents, record, kept, renaming, progress)
-        answers, notices = asking.result(), contents.notices + giving.result()
-    touched = {piece: answers[at] | answers[at + len(kept)] for at, piece in enumerate(kept)}
+    """Make a directory hold `contents`: the files, the dependencies and a git repository.
 
-    pieces = {}
-    for done, piece in enumerate(contents.pieces):
-        target = os.path.join(copy, piece.path)
-        pulse = partial(progress, Doing(f"copying {piece.path}", done, len(contents.pieces)))
-        if piece in touched and os.path.lexists(target) and not touched[piece]:
-            pieces[piece.path] = record.pieces[piece.path]
-            continue
-        try:
-            _bring(piece, target, touched.get(piece), pulse)
-            pieces[piece.path], wrote = (piece, to_stored(repoint(piece, copy, renaming))), True
-        except (OSError, Failure) as error:
-            if not piece.source:
-                raise
-            remove_tree(target)
-            notices.append(Kind.NOT_COPIED.about(piece.path, why=explain(error)))
-    hide_from_git(copy, contents.repository, _naming_the_copy(contents, renaming))
+    `record` is what the last call returned for this directory, or else an empty one. Returns the
+    new record, and notices of what is missing or still belongs to the original.
+    """
+    return _Writing(copy, contents, renaming, progress, record).run()
 
-    written_at = moment(os.path.dirname(copy)) if wrote else record.written_at or read_at
-    notices += [notice for _, told in pieces.values() for notice in from_stored(told)]
-    return Written(read_at, written_at, files, pieces), notices
+
+@dataclass
+class _Writing:
+    """One run of `write_copy`."""
+
+    copy: str
+    contents: Contents
+    renaming: Renaming
+    progress: Progress
+    record: Written  # of the run before
+    has_written: bool = False
+
+    def run(self) -> tuple[Written, list[Notice]]:
+        """Write the files while threads make the `.git` and find what changed, then the pieces."""
+        copy, contents = self.copy, self.contents
+        os.makedirs(copy, exist_ok=True)
+        os.chmod(copy, 0o755)
+        read_at = moment(os.path.dirname(copy))
+        kept = self._pieces_copied_before()
+        with ThreadPoolExecutor(2) as pool:
+            asking = pool.submit(self._touched_in, kept)
+            giving = pool.submit(
+                give_repository, copy, contents.repository, contents.commit, self.renaming
+            )
+            files = self._write_files(kept)
+            touched = asking.result()
+            notices = contents.notices + giving.result()
+        pieces, failures = self._write_pieces(touched)
+        hide_from_git(copy, contents.repository, _naming_the_copy(contents, self.renaming))
+
+        written_at = self.record.written_at or read_at
+        if self.has_written:
+            written_at = moment(os.path.dirname(copy))
+        notices += failures
+        for copied in pieces.values():
+            notices += from_stored(copied.notices)
+        return Written(read_at, written_at, files, pieces), notices
+
+    def _pieces_copied_before(self) -> list[Piece]:
+        """The wanted pieces that the last run copied from the same place, which can stay."""
+        known = {copied.piece for copied in self.record.pieces.values() if copied.piece.source}
+        return [piece for piece in self.contents.pieces if piece in known]
+
+    def _touched_in(self, pieces: list[Piece]) -> dict[Piece, set[str]]:
+        """For each piece, the paths touched since the last run, in its source or in its copy."""
+        sources = [(piece.source, self.record.read_at) for piece in pieces]
+        copies = [(os.path.join(self.copy, piece.path), self.record.written_at) for piece in pieces]
+        answers = touched_since(sources + copies)
+        rows = zip(pieces, answers[: len(pieces)], answers[len(pieces) :], strict=True)
+        return {piece: in_source | in_copy for piece, in_source, in_copy in rows}
+
+    def _write_files(self, kept: Sequence[Piece]) -> dict[str, _File]:
+        """Make the copy's files those of the snapshot, writing only what differs. Returns all."""
+        wanted = self.contents.files
+        files = dict(_sweep(self.copy, wanted, self.record, {piece.path for piece in kept}))
+        missing = {
+            path: state
+            for path, state in wanted.items()
+            if path not in files and files.keys().isdisjoint(parents_of(path))
+        }
+        fill(self.contents.store, missing, self.copy, self.progress)
+        for path, state in missing.items():
+            if state.kind != "folder":
+                self.has_written = True
+                with suppress(OSError):  # `fill` leaves out what may not be written
+                    files[path] = self._finish_file(os.path.join(self.copy, path), state)
+        return files
+
+    def _finish_file(self, target: str, state: State) -> _File:
+        """Point a new link at the copy if it names the original, and return the path's record."""
+        if state.kind == "link" and os.path.isabs(leads_to := os.readlink(target)):
+            relink(target, self.renaming.text(leads_to))
+        return _File(state, os.lstat(target).st_ino)
+
+    def _write_pieces(
+        self, touched: dict[Piece, set[str]]
+    ) -> tuple[dict[str, _Copied], list[Notice]]:
+        """Copy or mend each piece that is new or touched, and point its paths at the copy.
+
+        Returns the pieces that are there in the end, and a notice for each that failed.
+        """
+        pieces, failures = {}, []
+        for done, piece in enumerate(self.contents.pieces):
+            target = os.path.join(self.copy, piece.path)
+            if piece in touched and os.path.lexists(target) and not touched[piece]:
+                pieces[piece.path] = self.record.pieces[piece.path]
+                continue
+            doing = Doing(f"copying {piece.path}", done, len(self.contents.pieces))
+            try:
+                _bring(piece, target, touched.get(piece), partial(self.progress, doing))
+                notices = repoint(piece, self.copy, self.renaming)
+                pieces[piece.path] = _Copied(piece, to_stored(notices))
+                self.has_written = True
+            except (OSError, Failure) as error:
+                if not piece.source:
+                    raise
+                remove_tree(target)
+                failures.append(Kind.NOT_COPIED.about(piece.path, why=explain(error)))
+        return pieces, failures
 
 
 def _bring(piece: Piece, target: str, touched: set[str] | None, pulse: Pulse) -> None:
+    """Make `target` like a piece's source: by mending what was `touched`, or by a whole copy."""
     if touched and os.path.lexists(target):
         with suppress(OSError, Failure):  # as in a folder that is read-only
-            return mend(piece.source, target, touched, pulse)
+            mend(piece.source, target, touched, pulse)
+            return
         remove_tree(target)
-    return clone(piece.source, target, pulse) if piece.source else None
+    if piece.source:
+        clone(piece.source, target, pulse)
 
 
 def _naming_the_copy(contents: Contents, renaming: Renaming) -> list[str]:
@@ -93,57 +186,29 @@ def _naming_the_copy(contents: Contents, renaming: Renaming) -> list[str]:
     ]
 
 
-def _write_files(
-    copy: str,
-    contents: Contents,
-    record: Written,
-    kept: Sequence[Piece],
-    renaming: Renaming,
-    progress: Progress,
-) -> tuple[dict[str, tuple[State, int]], bool]:
-    """The files that are there in the end, and whether any had to be written."""
-    wanted = contents.files
-    intact = dict(_sweep(copy, wanted, record, {piece.path for piece in kept}))
-    missing = {
-        path: state
-        for path, state in wanted.items()
-        if path not in intact and intact.keys().isdisjoint(parents_of(path))
-    }
-    fill(contents.store, missing, copy, progress)
-    written = {path: state for path, state in missing.items() if state.kind != "folder"}
-    for path, state in written.items():
-        with suppress(OSError):  # `fill` leaves out what may not be written
-            target = os.path.join(copy, path)
-            if state.kind == "link" and os.path.isabs(leads_to := os.readlink(target)):
-                relink(target, renaming.text(leads_to))
-            intact[path] = state, os.lstat(target).st_ino
-    return intact, bool(written)
-
-
 def _sweep(
     copy: str, wanted: Mapping[str, State], record: Written, pieces: set[str]
-) -> Iterator[tuple[str, tuple[State, int]]]:
-    """Remove all but the pieces and the files that are wanted and untouched. Yields those files."""
+) -> Iterator[tuple[str, _File]]:
+    """Clear a used copy of all but its `.git`, the `pieces`, and the wanted files still intact.
+
+    Yields those files, which need not be written again.
+    """
     folders = {path for path, state in wanted.items() if state.kind == "folder"}
     folders.update(*map(parents_of, pieces))
+    spared = {*pieces, ".git"}
     ahead = [""]
     while ahead:
         prefix = ahead.pop()
         for entry in list(os.scandir(os.path.join(copy, prefix))):
             path = prefix + entry.name
-            if path in pieces or path == ".git":
+            if path in spared:
                 continue
             status = entry.stat(follow_symlinks=False)
-            known = record.files.get(path)
             if path in folders and entry.is_dir(follow_symlinks=False):
                 if status.st_mode & 0o700 != 0o700:
                     os.chmod(entry.path, 0o700)
                 ahead.append(f"{path}/")
-            elif (
-                known
-                and known == (wanted.get(path), status.st_ino)
-                and status.st_ctime_ns <= record.written_at
-            ):
-                yield path, known
+            elif record.is_intact(path, wanted.get(path), status):
+                yield path, record.files[path]
             else:
                 remove_tree(entry.path)

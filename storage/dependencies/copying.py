@@ -35,18 +35,25 @@ def clone(source: str, target: str, pulse: Pulse) -> None:
     os.makedirs(os.path.dirname(target), exist_ok=True)
     status = os.lstat(source)
     is_folder = stat.S_ISDIR(status.st_mode)
-    if not ((is_folder or status.st_size > 2**20) and _cp(source, target, pulse)):
-        remove_tree(target)
-        try:
-            if is_folder:
-                shutil.copytree(source, target, symlinks=True, copy_function=_copy_if_plain)
-            else:
-                _copy_if_plain(source, target)
-        except shutil.Error as error:
-            raise Failure(f"Could not copy {source}: {error.args[0][0][2]}") from error
+    is_worth_a_process = is_folder or status.st_size > 2**20
+    if not (is_worth_a_process and _cp(source, target, pulse)):
+        _copy_in_python(source, target, is_folder=is_folder)
     if is_folder and target.endswith("/node_modules"):
         for cache in _BUILD_CACHES:
             remove_tree(os.path.dirname(target) + cache)
+
+
+def _copy_in_python(source: str, target: str, *, is_folder: bool) -> None:
+    """Copy a small file, or whatever `cp` failed on, over anything that `cp` left behind."""
+    remove_tree(target)
+    try:
+        if is_folder:
+            shutil.copytree(source, target, symlinks=True, copy_function=_copy_if_plain)
+        else:
+            _copy_if_plain(source, target)
+    except shutil.Error as error:
+        (_, _, reason), *_ = error.args[0]  # a source, a target and a reason for each failure
+        raise Failure(f"Could not copy {source}: {reason}") from error
 
 
 def mend(source: str, target: str, changed: Collection[str], pulse: Pulse) -> None:
@@ -55,14 +62,14 @@ def mend(source: str, target: str, changed: Collection[str], pulse: Pulse) -> No
     Those are relative, with a leading slash; "" is the top. A touched file is copied again.
     A touched folder may have been swapped for another, so all that is below it is compared.
     """
-    ahead = [p for p in changed if not any(a in changed for a in _above(p))]
+    ahead = _outermost(changed)
     while ahead:
         pulse()
         path = ahead.pop()
         old, new = _status(target + path), _status(source + path)
         if (target + path).endswith(_BUILD_CACHES):
             new = None
-        if old and new and stat.S_ISDIR(old.st_mode) and old.st_mode == new.st_mode:
+        if _are_like_folders(old, new):
             names = {*os.listdir(source + path), *os.listdir(target + path)} - {BYTECODE}
             ahead += [f"{path}/{name}" for name in names]
         elif path in changed or _looks(old) != _looks(new):
@@ -73,16 +80,21 @@ def mend(source: str, target: str, changed: Collection[str], pulse: Pulse) -> No
 
 
 def touched_since(questions: Sequence[tuple[str, int]]) -> list[set[str]]:
-    """For each path and `moment()`, what was touched there since, in the form that `mend` takes.
+    """For each pair of a path and a `moment()`, what has been touched at or below the path since.
 
-    Python's bytecode does not count: it is checked against its source whenever it is loaded.
+    Each answer is a set of relative paths, as `mend` takes them. Python's bytecode does not count:
+    it is checked against its source whenever it is loaded.
     """
     with ThreadPoolExecutor(4) as pool:
         return list(pool.map(lambda question: _touched(*question), questions))
 
 
 def moment(folder: str) -> int:
-    """A time on the disk's clock: no earlier change is after it, and every later one is."""
+    """The time now by the clock of a folder's disk, to compare with files' change times.
+
+    This waits for that clock to tick, so no earlier change is after the time, and every later one
+    is.
+    """
     with tempfile.TemporaryFile(dir=folder) as probe:
         now = os.fstat(probe.fileno()).st_ctime_ns
         while os.fstat(probe.fileno()).st_ctime_ns == now:
@@ -92,6 +104,7 @@ def moment(folder: str) -> int:
 
 
 def links_in(top: str) -> list[str]:
+    """Every symlink at or below a path."""
     if not os.path.isdir(top) or os.path.islink(top):
         return [top] if os.path.islink(top) else []
     found = _find(top, "-type", "l")
@@ -109,7 +122,7 @@ def git_pointers_in(top: str) -> list[str]:
 
 
 def small_text(path: str) -> str:
-    """Empty for a link, a folder, a program or anything large."""
+    """The text of a small regular file. It is "" for a link, a folder, a binary or a large file."""
     with suppress(OSError):
         is_plain = os.path.isfile(path) and not os.path.islink(path)
         if is_plain and os.path.getsize(path) <= _LARGEST_TEXT:
@@ -119,7 +132,10 @@ def small_text(path: str) -> str:
 
 
 def forget_bytecode(path: str) -> None:
-    """Bytecode is trusted while its source has the same size and was written in the same second."""
+    """Delete the cached bytecode of a Python file that turnback has just replaced.
+
+    Python would go on using it if the new file has the same size and is from the same second.
+    """
     if path.endswith(".py"):
         folder, name = map(glob.escape, os.path.split(path))
         if not os.path.islink(os.path.join(os.path.dirname(path), BYTECODE)):
@@ -128,6 +144,10 @@ def forget_bytecode(path: str) -> None:
 
 
 def _touched(top: str, since: int) -> set[str]:
+    """The paths at or below `top` whose change time is after `since`, as "/a/b" or "" for `top`.
+
+    If that cannot be found out, `top` itself counts as touched.
+    """
     status = _status(top)
     if status and status.st_ctime_ns % 10**9 == 0:  # this disk's clock counts whole seconds
         since -= _COARSEST_TICK_NS
@@ -142,11 +162,13 @@ def _touched(top: str, since: int) -> set[str]:
 
 
 def _find(top: str, *test: str) -> list[str] | None:
+    """The paths that `find` lists below `top` for a test, or None if it fails."""
     done = subprocess.run(["find", top, *test, "-print0"], capture_output=True)
     return None if done.returncode else os.fsdecode(done.stdout).split("\0")[:-1]
 
 
 def _cp(source: str, target: str, pulse: Pulse) -> bool:
+    """Copy with the `cp` program, calling `pulse` meanwhile. Returns whether it succeeded."""
     quiet = subprocess.DEVNULL
     with subprocess.Popen([*_CLONE, source, target], stdin=quiet, stderr=quiet) as copier:
         try:
@@ -160,15 +182,25 @@ def _cp(source: str, target: str, pulse: Pulse) -> bool:
 
 
 def _copy_if_plain(source: str, target: str) -> None:
-    if os.path.islink(source) or os.path.isfile(source):  # not a socket or a pipe
+    """Copy a file or a link with its mode and times, and skip a socket or a pipe."""
+    if os.path.islink(source) or os.path.isfile(source):
         shutil.copy2(source, target, follow_symlinks=False)
 
 
-def _above(path: str) -> list[str]:
-    return ["", *parents_of(path)] if path else []
+def _outermost(paths: Collection[str]) -> list[str]:
+    """Those of these paths that lie in none of the others. "" is the top, and holds them all."""
+    if "" in paths:
+        return [""]
+    return [path for path in paths if not any(parent in paths for parent in parents_of(path))]
+
+
+def _are_like_folders(old: os.stat_result | None, new: os.stat_result | None) -> bool:
+    """Whether both statuses are of folders with one mode, so that only their entries can differ."""
+    return bool(old and new and stat.S_ISDIR(old.st_mode) and old.st_mode == new.st_mode)
 
 
 def _status(path: str) -> os.stat_result | None:
+    """A path's own status, with no link followed, or None if it does not exist."""
     try:
         return os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -176,4 +208,5 @@ def _status(path: str) -> os.stat_result | None:
 
 
 def _looks(status: os.stat_result | None) -> tuple[int, int, int] | None:
+    """A file's mode, size and time, which a faithful copy shares with its source."""
     return (status.st_mode, status.st_size, status.st_mtime_ns) if status else None

@@ -18,57 +18,88 @@ _NOT_THE_PROJECTS = re.compile(r"(TURNBACK|CLAUDE|XDG|GIT)_.*|HOME|TMPDIR|OLDPWD
 def variables_for(
     copy: str, renaming: Renaming, finders: Path, command: str = ""
 ) -> tuple[dict[str, str], list[Notice]]:
-    """The variables that differ from this process's. It writes in the folder `finders`."""
+    """The variables to set, so that a command in a copy uses the copy and not the original.
+
+    The notices name what may still reach the original. Python modules that redirect imports are
+    written in the folder `finders`.
+    """
     changed = {}
     for name, value in os.environ.items():
         if not _NOT_THE_PROJECTS.fullmatch(name) and renaming.text(value) != value:
             changed[name] = renaming.text(value)
-    # A folder of tools that is ignored does not come along, and is only read.
-    folders = {old: renaming.text(old) for old in os.environ.get("PATH", "").split(os.pathsep)}
-    if lacking := [o for o, new in folders.items() if os.path.exists(o) > os.path.exists(new)]:
-        changed["PATH"] = os.pathsep.join(o if o in lacking else new for o, new in folders.items())
+    notices = []
+    if path := _path_with_uncopied_tools(renaming):
+        changed["PATH"] = path
+        notices.append(Kind.NAMES_ORIGINAL.about("$PATH"))
     changed["GIT_CEILING_DIRECTORIES"] = os.path.dirname(copy)  # for a copy that is no repository
-    notices = [Kind.NAMES_ORIGINAL.about("$PATH")] if lacking else []
-    shared, first = _shadow_installs(os.environ | changed, command, renaming, finders)
-    if shared:
+    shadows = _Shadows(renaming)
+    for prefix in dict.fromkeys(_prefixes(os.environ | changed, command)):
+        shadows.look_through(prefix)
+    ahead = shadows.write(finders)
+    if shadows.environments:
         given = changed.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
-        changed["PYTHONPATH"] = os.pathsep.join(filter(None, (given, *first)))
-        notices.append(Kind.SHARED_ENVIRONMENT.about(*shared))
+        changed["PYTHONPATH"] = os.pathsep.join(filter(None, (given, *ahead)))
+        notices.append(Kind.SHARED_ENVIRONMENT.about(*shadows.environments))
     return changed, notices
 
 
-def _shadow_installs(
-    variables: dict[str, str], command: str, renaming: Renaming, finders: Path
-) -> tuple[list[str], list[str]]:
-    """Environments that were not copied and import the original, and what to put ahead of them.
+def _path_with_uncopied_tools(renaming: Renaming) -> str:
+    """PATH for a copy that lacks some of the project's folders on it, or "" if it lacks none.
+
+    A folder of tools that git ignores does not come along, so the original's stays on PATH.
+    """
+    folders = {old: renaming.text(old) for old in os.environ.get("PATH", "").split(os.pathsep)}
+    lacking = {
+        old: old for old, new in folders.items() if os.path.exists(old) and not os.path.exists(new)
+    }
+    return os.pathsep.join((folders | lacking).values()) if lacking else ""
+
+
+class _Shadows:
+    """Makes Python environments that were not copied import the copy, and not the original.
 
     PYTHONPATH comes before an environment's own folders. So a folder there wins over one that a
     `.pth` file lists, and a rewritten finder module over the one that a `.pth` file imports.
     """
-    shared, first, modules = [], [], {}
-    for prefix in dict.fromkeys(_prefixes(variables, command)):
-        for hook in (hook for site in site_folders(prefix) for hook in hooks_in(site)):
-            old = os.fsdecode(Path(hook).read_bytes())
-            if (new := renaming.text(old)) == old:
-                continue
-            shared.append(prefix)
-            if hook.endswith(".py"):
-                modules[os.path.basename(hook)] = os.fsencode(new)
-            else:
-                lines = set(old.splitlines())
-                first += [
-                    line for line in new.splitlines() if line[:1] == "/" and line not in lines
-                ]
-    remove_tree(str(finders / "__pycache__"))
-    for name, module in modules.items():
-        write_private(finders / name, module, durable=False)
-    return list(dict.fromkeys(shared)), [
-        *dict.fromkeys(first),
-        *([str(finders)] if modules else []),
-    ]
+
+    def __init__(self, renaming: Renaming) -> None:
+        self._renaming = renaming
+        self.environments: list[str] = []  # those that import the original
+        self._folders: list[str] = []  # of the copy, in place of those that `.pth` files list
+        self._modules: dict[str, bytes] = {}  # rewritten finder modules, by file name
+
+    def look_through(self, prefix: str) -> None:
+        """Note each editable install of the original in one Python environment."""
+        for site in site_folders(prefix):
+            for hook in hooks_in(site):
+                old = os.fsdecode(Path(hook).read_bytes())
+                new = self._renaming.text(old)
+                if new == old:
+                    continue
+                if prefix not in self.environments:
+                    self.environments.append(prefix)
+                if hook.endswith(".py"):
+                    self._modules[os.path.basename(hook)] = os.fsencode(new)
+                else:
+                    self._folders += _changed_folders(old, new)
+
+    def write(self, finders: Path) -> list[str]:
+        """Write the finder modules in a folder, and return all the folders for PYTHONPATH."""
+        remove_tree(str(finders / "__pycache__"))
+        for name, module in self._modules.items():
+            write_private(finders / name, module, durable=False)
+        folders = list(dict.fromkeys(self._folders))
+        return [*folders, str(finders)] if self._modules else folders
+
+
+def _changed_folders(old: str, new: str) -> list[str]:
+    """The absolute folders that the `new` text of a `.pth` file lists and the `old` does not."""
+    lines = set(old.splitlines())
+    return [line for line in new.splitlines() if line.startswith("/") and line not in lines]
 
 
 def _prefixes(variables: dict[str, str], command: str) -> Iterator[str]:
+    """The top folder of each Python environment that a command's variables or text may run."""
     yield from filter(None, map(variables.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
     for folder in variables.get("PATH", "").split(os.pathsep):
         if os.path.isabs(folder):

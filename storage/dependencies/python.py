@@ -10,13 +10,15 @@ _OWN_NAME = re.compile(rb"""^\s*(?:export )?VIRTUAL_ENV=["']?(/[^"'\n]+)""", re.
 
 
 def site_folders(prefix: str) -> list[str]:
+    """The `site-packages` or `dist-packages` folders of the Python environment at `prefix`."""
     return glob.glob(f"{glob.escape(prefix)}/lib/*/*-packages")
 
 
 def hooks_in(site: str) -> list[str]:
-    """The files by which editable installs reach a project, whichever backend wrote them.
+    """The files in a `site-packages` by which editable installs reach a project's code.
 
-    Each backend uses a `.pth` file. That lists folders, or imports a module beside it which does.
+    Each build backend uses a `.pth` file. That lists folders, or imports a module beside it which
+    does.
     """
     hooks = []
     with suppress(OSError):
@@ -29,11 +31,15 @@ def hooks_in(site: str) -> list[str]:
 
 
 def install_records(site: str) -> list[str]:
+    """The `direct_url.json` files, which say from which folder each package was installed."""
     return glob.glob(f"{glob.escape(site)}/*.dist-info/direct_url.json")
 
 
 def made_at(environment: str) -> str:
-    """The path that an environment knows itself by, which a move or a link makes another."""
+    """The path at which a Python environment was made, as its `activate` script has it, or "".
+
+    After a move, or through a link, that differs from where the environment is found.
+    """
     with suppress(OSError):
         if named := _OWN_NAME.search(Path(environment, "bin", "activate").read_bytes()):
             return os.fsdecode(named[1])

@@ -19,7 +19,10 @@ _LONGEST_HEADER = 127  # older kernels cut a `#!` line there
 def renaming_for(
     roots: Sequence[str], pieces: Iterable[Piece], copy: str, neighbours: Mapping[str, str]
 ) -> Renaming:
-    """From every name that the original, its dependencies and neighbours go by, to the copy's."""
+    """The renaming from each path of the original, its dependencies and neighbours, to the copy's.
+
+    It also covers the path that the project had when a Python environment in it was made.
+    """
     names = {**neighbours, **dict.fromkeys(roots, copy)}
     for piece in pieces:
         if piece.source and piece.kind in ("python", "node"):
@@ -32,7 +35,10 @@ def renaming_for(
 
 
 def repoint(piece: Piece, root: str, renaming: Renaming) -> list[Notice]:
-    """Mend a piece that lies under `root`. Returns what may still be the original's."""
+    """Make the links and scripts of a piece in the copy at `root` name the copy, not the original.
+
+    Returns notices of what may still be the original's, such as compiled code.
+    """
     top = os.path.join(root, piece.path)
     for link in links_in(top):
         _repoint_link(link, piece, root, renaming)
@@ -44,8 +50,14 @@ def repoint(piece: Piece, root: str, renaming: Renaming) -> list[Notice]:
         for script in (*_inside(top, ".bin/*"), *_inside(top, ".*.yaml"), *_inside(top, ".*.json")):
             _rewrite(script, top, renaming)
         return []
-    below = (os.path.join(folder, name) for folder, _, names in os.walk(top) for name in names)
-    files = [top, *below]
+    return _repoint_every_file(piece, top, renaming)
+
+
+def _repoint_every_file(piece: Piece, top: str, renaming: Renaming) -> list[Notice]:
+    """Rename paths in each text file of a piece. Returns a notice if it has compiled code."""
+    files = [top]
+    for folder, _, names in os.walk(top):
+        files += [os.path.join(folder, name) for name in names]
     for path in files:
         _rewrite(path, top, renaming)
     is_compiled = piece.kind == "built" and any(path.endswith(COMPILED) for path in files)
@@ -53,12 +65,17 @@ def repoint(piece: Piece, root: str, renaming: Renaming) -> list[Notice]:
 
 
 def relink(link: str, target: str) -> None:
+    """Make a symlink lead to `target`, unless it does already."""
     if target != os.readlink(link):
         os.unlink(link)
         os.symlink(target, link)
 
 
 def _repoint_link(link: str, piece: Piece, root: str, renaming: Renaming) -> None:
+    """Make a copied link lead into the copy, or to the same place outside as the original's does.
+
+    In an included piece, a link to a file outside is replaced by a copy of that file.
+    """
     target = os.readlink(link)
     reached = os.path.normpath(os.path.join(os.path.dirname(link), target))
     if piece.source and not os.path.isabs(target) and not is_within(reached, root):
@@ -74,20 +91,33 @@ def _repoint_link(link: str, piece: Piece, root: str, renaming: Renaming) -> Non
 
 
 def _repoint_environment(top: str, root: str, renaming: Renaming) -> list[Notice]:
+    """Make a copied Python environment's scripts and editable installs name the copy.
+
+    Returns a notice if the project is installed there as a fixed copy of the original's code.
+    """
     sites, frozen = site_folders(top), []
     hooks = [hook for site in sites for hook in hooks_in(site)]
     for path in (f"{top}/pyvenv.cfg", *_inside(top, "bin/*"), *hooks):
         _rewrite(path, top, renaming)
-    for record in (record for site in sites for record in install_records(site)):
-        _rewrite(record, top, renaming)
-        text = small_text(record)
-        is_ours = Renaming(dict.fromkeys(renaming.new_names.values(), "/")).urls(text) != text
-        if is_ours and '"dir_info"' in text and '"editable":true' not in text.replace(" ", ""):
-            frozen.append(os.path.relpath(os.path.dirname(record), root))
+    for site in sites:
+        for record in install_records(site):
+            _rewrite(record, top, renaming)
+            if _is_frozen_install(small_text(record), renaming):
+                frozen.append(os.path.relpath(os.path.dirname(record), root))
     return [Kind.INSTALLED_FROM_ORIGINAL.about(*frozen)] if frozen else []
 
 
+def _is_frozen_install(record: str, renaming: Renaming) -> bool:
+    """Whether a renamed `direct_url.json` is of a non-editable install of the project."""
+    names_the_copy = (
+        Renaming(dict.fromkeys(renaming.new_names.values(), "/")).urls(record) != record
+    )
+    is_editable = '"editable":true' in record.replace(" ", "")
+    return names_the_copy and '"dir_info"' in record and not is_editable
+
+
 def _rewrite(path: str, top: str, renaming: Renaming) -> None:
+    """Replace the original's paths in one small text file inside `top`, as its format needs."""
     old, name = small_text(path), os.path.basename(path)
     if name == "direct_url.json":
         new = renaming.urls(old)
@@ -103,7 +133,10 @@ def _rewrite(path: str, top: str, renaming: Renaming) -> None:
 
 
 def _with_usable_header(old: str, renaming: Renaming) -> str:
-    """A `#!` line cannot be long or hold a space, so such a Python is started through `sh`."""
+    """A file's text with the original's paths replaced, and a `#!` line that still works.
+
+    Such a line cannot be long or hold a space, so a Python at such a path is started through `sh`.
+    """
     new = renaming.text(old)
     header, _, body = new.partition("\n")
     folder, python, rest = header[2:].rpartition("/bin/python")
@@ -116,4 +149,5 @@ def _with_usable_header(old: str, renaming: Renaming) -> str:
 
 
 def _inside(folder: str, pattern: str) -> list[str]:
+    """The paths in a folder that match a glob pattern."""
     return glob.glob(f"{glob.escape(folder)}/{pattern}", recursive=True)

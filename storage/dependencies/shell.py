@@ -33,7 +33,11 @@ def run_shell(
     pulse: Callable[[], None],
     inherited: Sequence[int] = (),
 ) -> Ran:
-    """It blocks. `pulse` can stop it by raising. Whatever the command started ends with it."""
+    """Run a person's shell command until it ends or times out, and keep the end of its output.
+
+    This blocks, and `pulse` can stop it by raising. Whatever the command started ends with it, or
+    with turnback. `inherited` are descriptors, such as locks, that the command keeps open.
+    """
     began = time.monotonic()
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(

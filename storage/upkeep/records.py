@@ -84,7 +84,8 @@ class Records:
         meanwhile is found in one or the other.
         """
         paths = worktrees_under_way(self.data)
-        paths += [fork.worktree.path for fork in load_forks(self.data)[0].values() if fork.worktree]
+        forks, _ = load_forks(self.data)
+        paths += [fork.worktree.path for fork in forks.values() if fork.worktree]
         earlier = self.data.glob(f"worktrees/*{WORKTREE_NOTE}")  # even if its fork is gone
         return {*earlier, *(Path(path + WORKTREE_NOTE) for path in paths)}
 
@@ -106,7 +107,8 @@ class Records:
     @property
     def problems(self) -> list[str]:
         """A sentence for each record that cannot be read, so that its needs are unknown."""
-        return [*self.unreadable.values(), *load_forks(self.data)[1]]
+        _, about_forks = load_forks(self.data)
+        return [*self.unreadable.values(), *about_forks]
 
     def _read_lasting(self, paths: Iterable[Path], validate: Callable[[Path], object]) -> None:
         """Add every id in the changed ones of these files to `lasting`, and note damaged files.

@@ -1,4 +1,4 @@
-"""What a worktree holds, for those that read it."""
+"""What a worktree holds now, and what would be lost if it were removed."""
 
 import filecmp
 import os
@@ -21,9 +21,10 @@ from turnback.storage.worktrees.note import Note, read_note
 
 
 def whole_snapshot(worktree: Workspace, take_snapshot: Callable[[], str]) -> str:
-    """A snapshot of all of a worktree as it is now, present or removed, or else a refusal.
+    """The id of a snapshot of a worktree's files: a new one, or for a removed worktree its last.
 
-    `take_snapshot` is called only if the directory is there and whole.
+    `take_snapshot` is called only if the directory is there and whole. If the directory was deleted
+    without turnback, this refuses.
     """
     with changing_lock(worktree):
         note = read_note(worktree.root)
@@ -35,6 +36,7 @@ def whole_snapshot(worktree: Workspace, take_snapshot: Callable[[], str]) -> str
 
 
 def files_gone(path: str) -> Refusal:
+    """The refusal for a worktree whose directory somebody deleted without turnback."""
     return Refusal(
         f"The worktree {path} was deleted without turnback, so its files are gone. "
         "A new worktree fork of this fork's last turn starts from that turn's snapshot."
@@ -54,8 +56,9 @@ def is_present(path: str, note: Note) -> bool:
 
 
 def unsaved_paths(worktree: Workspace, origin: str, tree: str) -> tuple[str, ...]:
-    """What is in a worktree, but neither in its snapshot `tree` nor in the original.
+    """The paths that removing a worktree would lose, so that the person can be asked first.
 
+    Those are neither in its snapshot `tree` nor the same in the original, as an edited `.env` is.
     Dependencies and caches do not count.
     """
     listing = Trees(worktree.store).flatten(tree)
@@ -78,10 +81,14 @@ def changed_neighbours(path: str) -> list[str]:
 
 
 def made_beside(path: str, origin: str) -> list[str]:
-    """What work in a worktree left above its top: in a neighbour, or as `mkdir ../x` does."""
+    """The paths beside a worktree that hold work, and would be lost with it.
+
+    Those are neighbours that were changed, and whatever was made there, as by `mkdir ../x`.
+    """
     placed = _placed(path)
 
     def holds_work(here: str, there: str) -> bool:
+        """Whether a path beside the worktree has more than turnback put there or `there` has."""
         if os.path.islink(here):
             return False
         if here in placed:
@@ -94,7 +101,7 @@ def made_beside(path: str, origin: str) -> list[str]:
 
 
 def _placed(path: str) -> dict[str, Placed]:
-    """The folders that turnback put beside a worktree and that are still there."""
+    """The copies of neighbouring folders that turnback put beside a worktree, if still there."""
     if not (yard := yard_of(path)):
         return {}
     placed = {os.path.join(yard, name): record for name, record in read_placed(yard).items()}
@@ -102,13 +109,13 @@ def _placed(path: str) -> dict[str, Placed]:
 
 
 def _is_copy(here: str, there: str, back: Renaming | None) -> bool:
-    """Whether `there` has all that `here` has, but for paths that each side has of its own."""
+    """Whether a file, link or folder of a worktree has nothing that the original `there` lacks.
+
+    `back` turns the worktree's paths into the original's, so that those do not count as changes.
+    """
     with suppress(OSError, RecursionError):
         if os.path.islink(here):
-            end = os.path.basename(os.readlink(here))
-            return end == os.path.basename(os.path.realpath(there)) or end == os.path.basename(
-                os.readlink(there)
-            )
+            return _is_same_link(here, there)
         if os.path.isdir(here):
             names = set(os.listdir(here)) - {BYTECODE}
             if not names:
@@ -118,7 +125,16 @@ def _is_copy(here: str, there: str, back: Renaming | None) -> bool:
     return False
 
 
+def _is_same_link(here: str, there: str) -> bool:
+    """Whether a worktree's link leads to the same name as the original does, in whatever folder."""
+    name = os.path.basename(os.readlink(here))
+    if name == os.path.basename(os.path.realpath(there)):
+        return True
+    return name == os.path.basename(os.readlink(there))
+
+
 def _is_same_file(here: str, there: str, back: Renaming | None) -> bool:
+    """Whether a worktree's file is the original's, but for paths and rules that turnback set."""
     if back and here.endswith(f"/{LOCAL_SETTINGS}") and adds_only_rules(here, there, back):
         return True
     if back and back.finds(text := small_text(here)):

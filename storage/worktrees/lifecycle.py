@@ -36,10 +36,12 @@ Write = Callable[[str], None]  # writes a worktree at the path that it is given
 
 
 def changing_lock(worktree: Workspace) -> AbstractContextManager[None]:
+    """The lock to hold while a worktree is built, removed or restored, or read as a whole."""
     return worktree.lock("worktree")
 
 
 def build(path: str, origin: str, write: Write) -> None:
+    """Write a worktree under a temporary path, and rename it into place only once it is whole."""
     partial = partial_path(path)
     private_folder(Path(partial).parent)
     remove_tree(partial)
@@ -49,16 +51,17 @@ def build(path: str, origin: str, write: Write) -> None:
 
 
 def follow_project(path: str, origin: str) -> None:
-    """Let a worktree's git see the project as it is, and where it is."""
+    """Bring a worktree's git up to date with the project's refs, and with where it lies now."""
     catch_up(unlink_worktree(path, origin), origin)
 
 
 def remove(
     worktree: Workspace, origin: str, tree: str, since: int, branch_name: str
 ) -> tuple[str, ...]:
-    """Remove a worktree. Returns the branches that keep its commits.
+    """Remove a worktree so that it can be restored. Returns the branches that keep its commits.
 
-    `tree` is a snapshot of it, begun after the `moment()` `since`.
+    `tree` is a snapshot of it, begun after the `moment()` `since`. If that snapshot is damaged, or
+    a file has changed since, the worktree stays.
     """
     path, store = worktree.root, worktree.store
     if not all(map(store.is_sound, names := Trees(store).reachable(tree))):
@@ -81,6 +84,7 @@ def remove(
 
 
 def restore(worktree: Workspace, origin: str, write: Write, branch_name: str) -> None:
+    """Build a removed worktree again, so that a kill leaves it either whole or still removed."""
     path = worktree.root
     note = read_note(path)
     # An earlier release left commits in the project if that had moved by the time of the removal.
@@ -92,7 +96,10 @@ def restore(worktree: Workspace, origin: str, write: Write, branch_name: str) ->
 
 
 def settle(path: str) -> None:
-    """End a removal or a restore, wherever it stopped."""
+    """End a worktree's removal or restore, wherever it stopped, and make its note say so.
+
+    If the directory is there, the worktree counts as present. If not, its remains are deleted.
+    """
     if not os.path.exists(path + WORKTREE_NOTE) or not (note := read_note(path)).changing:
         return
     if os.path.isdir(path):
@@ -103,7 +110,7 @@ def settle(path: str) -> None:
 
 
 def destroy(worktree: Workspace, origin: str) -> None:
-    """Leave no trace of a worktree, whatever state it is in. Its note no longer holds off `gc`."""
+    """Delete a worktree for good, in whatever state, with its note, neighbours and journal."""
     path = worktree.root
     with changing_lock(worktree):
         unlink_worktree(path, origin)
@@ -115,11 +122,13 @@ def destroy(worktree: Workspace, origin: str) -> None:
 
 
 def _changing(worktree: Workspace, origin: str) -> AbstractContextManager[None]:
+    """Mark a removal or a restore as under way, so that it is settled even after a kill."""
     change = WorktreeChange(worktree=worktree.root, origin=origin)
     return under_way(worktree.data, change, lambda: settle(worktree.root))
 
 
 def _take_away(path: str) -> None:
+    """Move a worktree to its temporary path by one rename, so that half of it is never seen."""
     partial = partial_path(path)
     private_folder(Path(partial).parent)
     remove_tree(partial)
@@ -129,6 +138,7 @@ def _take_away(path: str) -> None:
 
 
 def _rename(old: str, new: str) -> None:
+    """Rename a folder in a way that outlasts a power cut."""
     os.rename(old, new)
     sync(os.path.dirname(old))
     sync(os.path.dirname(new))

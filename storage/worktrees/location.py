@@ -16,18 +16,24 @@ _FOLDER = "worktrees"
 
 
 def worktrees_folder(data: Path) -> Path:
-    """Many builds break on a space in their path, and a Mac's data folder has one."""
+    """The folder in which new worktrees are made.
+
+    It lies in the data folder, unless that has a space in its path, as on a Mac, since many builds
+    break on one.
+    """
     if " " in str(data) and not os.environ.get("TURNBACK_HOME"):
         return Path.home() / ".turnback" / _FOLDER
     return data / _FOLDER
 
 
 def new_yard(data: Path, origin: str) -> str:
+    """An unused path for the folder that will hold a new worktree and its neighbours."""
     folder = os.path.realpath(private_folder(worktrees_folder(data)))
     return f"{folder}/{folder_name(origin)}-{os.urandom(3).hex()}"
 
 
 def yard_of(path: str) -> str | None:
+    """The folder that holds a worktree and its neighbours. None for one of an earlier release."""
     above = os.path.dirname(path)
     while os.path.basename(above) == LEVEL:
         above = os.path.dirname(above)

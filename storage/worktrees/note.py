@@ -16,11 +16,11 @@ _OBJECT_NAME = re.compile(r"([0-9a-f]{40}|[0-9a-f]{64})?")
 
 
 class DamagedNote(Failure):
-    pass
+    """A worktree's note is missing or cannot be read."""
 
 
 class Note(Struct, frozen=True):
-    """Lies beside a worktree, and outlives it."""
+    """What it takes to restore a worktree. The note lies beside the worktree, and outlives it."""
 
     commit: str  # checked out when it was made or removed; "" for a plain copy
     base: str = ""  # its first snapshot
@@ -30,6 +30,10 @@ class Note(Struct, frozen=True):
 
 
 def read_note(path: str) -> Note:
+    """The note of the worktree at `path`.
+
+    If it is missing or damaged, the error says what to do.
+    """
     file = path + WORKTREE_NOTE
     try:
         note = msgspec.json.decode(Path(file).read_bytes(), type=Note)
