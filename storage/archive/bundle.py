@@ -19,6 +19,15 @@ MAX_PARTS = 50_000
 _MAX_RATIO = 50
 _ALWAYS_UNPACKED = 64 * 10**6
 _MANIFEST = "manifest.json"
+_DAMAGE = (  # how reading a damaged bundle fails
+    zipfile.BadZipFile,
+    zlib.error,
+    msgspec.DecodeError,
+    ValueError,
+    EOFError,
+    OSError,
+    RuntimeError,
+)
 
 
 class _Manifest(Struct):
@@ -29,6 +38,7 @@ class _Manifest(Struct):
 
 
 def bundle_bytes(package: Package) -> bytes:
+    """A session and its parts as the bytes of a zip file. Refuses what could not be imported."""
     _require_within_limits(len(package.parts), sum(map(len, package.parts.values())))
     manifest = _Manifest(FORMAT, package.project, package.session, list(package.parts))
     output = io.BytesIO()
@@ -41,35 +51,18 @@ def bundle_bytes(package: Package) -> bytes:
 
 
 def read_bundle(path: Path) -> Package:
-    """All of it is read and checked before anything is written."""
+    """Read a session from a bundle, and refuse one that is damaged, unsafe or too large.
+
+    A bundle may come from anyone, so all of it is checked before anything is written.
+    """
     try:
-        with zipfile.ZipFile(path) as bundle:
-            members = bundle.infolist()
-            unpacked = sum(member.file_size for member in members)
-            _require_within_limits(len(members) - 1, unpacked)
-            _require_plausible(unpacked, path.stat().st_size)
-            if any(
-                m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members
-            ):
-                raise ValueError("it is compressed in an unexpected way")
-            parts = {}
-            for member in members:
-                with bundle.open(member) as part:  # never more than it declared, whatever it holds
-                    parts[member.filename] = part.read(member.file_size + 1)
+        parts = _unzip(path)
         manifest = msgspec.json.decode(parts.pop(_MANIFEST, b""), type=_Manifest)
     except MemoryError as error:
         raise too_big_for_memory() from error
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise Refusal(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        msgspec.DecodeError,
-        ValueError,
-        EOFError,
-        OSError,
-        RuntimeError,
-    ) as error:
+    except _DAMAGE as error:
         raise _damaged(path, str(error)) from error
     require_version(manifest.version, FORMAT, path)
     package = Package(manifest.project, manifest.session, parts)
@@ -79,7 +72,25 @@ def read_bundle(path: Path) -> Package:
     return package
 
 
+def _unzip(path: Path) -> dict[str, bytes]:
+    """The files of a zip by name, unpacked only once their declared sizes have been checked."""
+    with zipfile.ZipFile(path) as bundle:
+        members = bundle.infolist()
+        unpacked = sum(member.file_size for member in members)
+        _require_within_limits(len(members) - 1, unpacked)
+        _require_plausible(unpacked, path.stat().st_size)
+        expected = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        if any(member.compress_type not in expected for member in members):
+            raise ValueError("it is compressed in an unexpected way")
+        parts = {}
+        for member in members:
+            with bundle.open(member) as part:  # never more than it declared, whatever it holds
+                parts[member.filename] = part.read(member.file_size + 1)
+        return parts
+
+
 def too_big_for_memory() -> Refusal:
+    """The refusal for a session that cannot be held in memory whole."""
     return Refusal(
         "The session does not fit in memory. Nothing was written. Free some and try again, or "
         "copy its files by hand."
@@ -87,6 +98,7 @@ def too_big_for_memory() -> Refusal:
 
 
 def _require_plausible(unpacked: int, packed: int) -> None:
+    """Refuse a bundle that unpacks to far more than any real session would, as a zip bomb does."""
     if unpacked > _ALWAYS_UNPACKED + _MAX_RATIO * packed:
         raise Refusal(
             f"A bundle of {size(packed)} may not unpack to {size(unpacked)}. Nothing was written. "
@@ -95,12 +107,14 @@ def _require_plausible(unpacked: int, packed: int) -> None:
 
 
 def _damaged(path: Path, why: str) -> Refusal:
+    """The refusal for a file that cannot be read as a bundle."""
     return Refusal(
         f"{path} is damaged, or no turnback bundle ({why}). Nothing was written. Export it again."
     )
 
 
 def _require_within_limits(parts: int, length: int) -> None:
+    """Refuse a bundle with too many files or too many bytes."""
     if parts > MAX_PARTS or length > MAX_BYTES:
         raise Refusal(
             f"A bundle holds at most {MAX_BYTES // 10**9} GB in {MAX_PARTS:,} files. Nothing was "

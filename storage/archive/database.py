@@ -41,6 +41,8 @@ class UnusableArchive(Failure):
 
 
 class Kept(NamedTuple):
+    """One session in the archive."""
+
     project: str
     session: str
     written: int  # milliseconds; rises with every write
@@ -49,17 +51,22 @@ class Kept(NamedTuple):
 
 
 class PartVersion(NamedTuple):
+    """One version of a session's transcript or other file, in use or set aside."""
+
     number: int
     part: str
     data: bytes
-    set_aside: float | None
+    set_aside: float | None  # when; None for the version in use
 
 
 class Archive:
+    """The SQLite file of archived sessions. Each method is one transaction."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
     def sessions(self) -> list[Kept]:
+        """Every session in the archive. If there is no archive, none is made."""
         if not self.path.exists():
             return []
         with self._open() as db:
@@ -67,13 +74,16 @@ class Archive:
             return [Kept(*row) for row in db.execute(query)]
 
     def keep(self, package: Package, source_modified: float, claude: str) -> list[Divergence]:
-        """Store a session, all or nothing. Parts that Claude has since deleted stay."""
+        """Archive a session, all or nothing. Parts that Claude has since deleted stay.
+
+        Returns each part in which Claude's file has lost something that the archive has.
+        """
         key = package.project, package.session
         with self._open(writing=True) as db:
             _follow_move(db, *key)
             pieces = Pieces(db, *key)
             found = [pieces.refresh(part, data) for part, data in package.parts.items()]
-            _touch(db, *key)
+            _note_written(db, *key)
             db.execute(_SET_SOURCE, (source_modified, claude, *key))
         return [divergence for divergence in found if divergence]
 
@@ -85,27 +95,31 @@ class Archive:
             )
 
     def append(self, project: str, session: str, part: str, data: bytes) -> None:
+        """Add bytes to the end of one part of a session, as an SDK program's mirror does."""
         with self._open(writing=True) as db:
             Pieces(db, project, session).append(part, data)
             if part == TRANSCRIPT:
-                _touch(db, project, session)
+                _note_written(db, project, session)
 
     def read(self, project: str, session: str, part: str) -> bytes | None:
+        """The bytes of one part of an archived session, or None if it has no such part."""
         with self._open() as db:
             return Pieces(db, project, session).read(part)
 
     def parts(self, project: str, session: str) -> list[str]:
+        """The names of an archived session's parts, and of the versions set aside."""
         with self._open() as db:
             return list(Pieces(db, project, session).names())
 
     def package(self, project: str, session: str) -> Package:
+        """An archived session with all its parts, less the versions that are set aside."""
         with self._open() as db:
             pieces = Pieces(db, project, session)
             names = [name for name in pieces.names() if not name.startswith(ASIDE)]
             return Package(project, session, {name: pieces.read(name) or b"" for name in names})
 
     def versions(self, project: str, session: str) -> Iterator[PartVersion]:
-        """Those of the transcript, and of each other part that has more than one. Oldest first."""
+        """The versions of a session's transcript, and of other parts with several, oldest first."""
         with self._open() as db:
             pieces = Pieces(db, project, session)
             names = pieces.names()
@@ -115,17 +129,21 @@ class Archive:
                     yield PartVersion(number, part, pieces.read(name) or b"", set_aside_at(name))
 
     def promote(self, project: str, session: str, number: int) -> tuple[str, bytes]:
-        """Use this version of its part from now on. Returns the part's name and bytes."""
+        """Use the version with this number as its part from now on.
+
+        Returns the part's name and bytes.
+        """
         with self._open(writing=True) as db:
             pieces = Pieces(db, project, session)
             name = {n: name for name, n in pieces.names().items()}[number]
             pieces.promote(name)
-            _touch(db, project, session)
+            _note_written(db, project, session)
             # Until Claude's file is compared again, the copy does not count as up to date.
             db.execute(f"UPDATE sessions SET source_modified = 1 {_OF_SESSION}", (project, session))
             return part_in(name), pieces.read(part_in(name)) or b""
 
     def delete(self, project: str, session: str, part: str | None = None) -> None:
+        """Delete one part of an archived session, or with no `part` the whole session."""
         with self._open(writing=True) as db:
             Pieces(db, project, session).delete(part)
             if part is None:
@@ -133,6 +151,7 @@ class Archive:
 
     @contextmanager
     def _open(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+        """Run a block as one transaction on the archive, made or migrated first if need be."""
         if not self.path.exists():
             private_folder(self.path.parent)
             self.path.touch(0o600)
@@ -149,6 +168,7 @@ class Archive:
             ) from error
 
     def _migrate(self, db: sqlite3.Connection) -> None:
+        """Bring the archive's tables to the current format. Refuses one of a newer format."""
         if db.execute("PRAGMA user_version").fetchone()[0] == FORMAT:
             return
         db.execute("BEGIN IMMEDIATE")
@@ -161,7 +181,10 @@ class Archive:
 
 
 def _follow_move(db: sqlite3.Connection, project: str, session: str) -> None:
-    """Claude moves a transcript to another project's folder when the session enters a worktree."""
+    """File an archived session under the project whose folder has its transcript now.
+
+    Claude moves a transcript to another project's folder when the session enters a worktree.
+    """
     query = "SELECT project, source_modified FROM sessions WHERE session = ? ORDER BY written"
     places = dict(db.execute(query, (session,)))
     copied = [place for place, modified in places.items() if modified]  # a mirror's key must stay
@@ -171,7 +194,8 @@ def _follow_move(db: sqlite3.Connection, project: str, session: str) -> None:
             db.execute(query, (project, copied[-1], session))
 
 
-def _touch(db: sqlite3.Connection, project: str, session: str) -> None:
+def _note_written(db: sqlite3.Connection, project: str, session: str) -> None:
+    """Record that an archived session has just changed, with a time later than its last one."""
     db.execute(
         """INSERT INTO sessions (project, session, written) VALUES (?, ?, ?)
         ON CONFLICT (project, session)

@@ -30,6 +30,8 @@ class Divergence(NamedTuple):
 
 
 class Pieces:
+    """One session's parts in an open archive. Each part is stored as a run of compressed pieces."""
+
     def __init__(self, db: sqlite3.Connection, project: str, session: str) -> None:
         self._db, self._key = db, (project, session)
 
@@ -39,11 +41,13 @@ class Pieces:
         return dict(self._db.execute(query, self._key))
 
     def read(self, part: str) -> bytes | None:
+        """The whole bytes of a part or of a version set aside, or None if there is no such."""
         query = f"SELECT data FROM pieces {_OF_SESSION} AND part = ? ORDER BY id"
         pieces = [zlib.decompress(row[0]) for row in self._db.execute(query, (*self._key, part))]
         return b"".join(pieces) if pieces else None
 
     def append(self, part: str, data: bytes) -> None:
+        """Add bytes to the end of a part, which is made if it is new, even if they are empty."""
         for start in range(0, len(data) or 1, _PIECE):
             piece = zlib.compress(data[start : start + _PIECE], 3)
             self._db.execute(
@@ -51,21 +55,39 @@ class Pieces:
             )
 
     def delete(self, part: str | None) -> None:
+        """Delete one part, or with None all of this session's."""
         query = f"DELETE FROM pieces {_OF_SESSION} AND part = coalesce(?, part)"
         self._db.execute(query, (*self._key, part))
 
     def refresh(self, part: str, new: bytes) -> Divergence | None:
+        """Bring an archived part up to date with Claude's file, whose bytes are `new`.
+
+        Returns a `Divergence` if the file has lost something that the archive has.
+        """
         old = self.read(part)
-        if old is None or new.startswith(old):
-            if new != old:
-                self.append(part, new[len(old or b"") :])
-            return None
-        if part.endswith(".json") and decode_or(new, dict, None):  # a task, rewritten in place
+        if old is None:
+            self.append(part, new)
+        elif new.startswith(old):
+            self._grow(part, old, new)
+        elif part.endswith(".json") and decode_or(new, dict, None):  # a task, rewritten in place
             self.delete(part)
             self.append(part, new)
-            return None
-        if old.startswith(new):
+        elif old.startswith(new):
             return Divergence(part, "archive")
+        else:
+            return self._keep_both(part, old, new)
+        return None
+
+    def _grow(self, name: str, old: bytes, new: bytes) -> None:
+        """Append to a stored part or version whatever `new` has beyond its bytes `old`."""
+        if new != old:
+            self.append(name, new[len(old) :])
+
+    def _keep_both(self, part: str, old: bytes, new: bytes) -> Divergence | None:
+        """Store two versions of a part that have gone different ways, and use the fuller one.
+
+        Returns None if the new version is a transcript that still has every record of the old.
+        """
         version = self._set_aside(part, new)
         before, now = _contents(part, old), _contents(part, new)
         is_lossless = part.endswith(".jsonl") and before <= now
@@ -83,27 +105,33 @@ class Pieces:
             self._db.execute(query, (part, *self._key, version))
 
     def _set_aside(self, part: str, new: bytes) -> str:
-        """A version that goes on growing stays one version."""
+        """Store another version of a part, and return the name that it is kept under.
+
+        If it only adds to a version that is set aside already, that one grows instead.
+        """
         for name in self.names():
             if name != part and part_in(name) == part:
                 held = self.read(name) or b""
                 if new.startswith(held):
-                    if new != held:
-                        self.append(name, new[len(held) :])
+                    self._grow(name, held, new)
                     return name
-        self.append(name := _aside_name(part), new)
+        name = _aside_name(part)
+        self.append(name, new)
         return name
 
 
 def part_in(name: str) -> str:
+    """The part that a stored name is a version of: `PART` for `aside/TIME/PART` or `PART`."""
     return name.split("/", 2)[2] if name.startswith(ASIDE) else name
 
 
 def set_aside_at(name: str) -> float | None:
+    """When a version was set aside, going by its name. None for the version in use."""
     return int(name.split("/")[1]) / 1e9 if name.startswith(ASIDE) else None
 
 
 def _aside_name(part: str) -> str:
+    """A new name under which to keep a version of a part that is not in use."""
     return f"{ASIDE}{time.time_ns()}/{part}"
 
 

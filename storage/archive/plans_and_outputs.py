@@ -11,16 +11,22 @@ _PLAN = re.compile(rb'"slug": ?"([\w-]{1,200})"|/plans/([\w-]{1,200})\.md')
 
 
 def with_plans_and_outputs(package: Package, file: Path, claude: Path) -> Package:
-    """Adds its plans, and the long outputs that it inherited from the session it is a fork of."""
-    parts = dict(package.parts)
-    for name in sorted({slug or named for slug, named in _PLAN.findall(parts[TRANSCRIPT])}):
-        stem = name.decode()
-        for path in [claude / "plans" / f"{stem}.md", *claude.glob(f"plans/{stem}-agent-*.md")]:
-            part = f"plans/{path.name}"
-            if path.is_file() and not path.is_symlink() and is_part_name(part):
-                parts[part] = path.read_bytes()
+    """A session's package plus its plans, and the long tool outputs of the session it forked."""
+    parts = package.parts | _plans_named_in(package.parts[TRANSCRIPT], claude)
     for session, output in sorted(outputs_named_in([str(file)])):
         part = f"session/{FOLDER}/{output}"
         if part not in parts and (found := find_output(file, session, output)):
             parts[part] = found.read_bytes()
     return package._replace(parts=parts)
+
+
+def _plans_named_in(transcript: bytes, claude: Path) -> dict[str, bytes]:
+    """The plans of a session and of its subagents that Claude's folder has, as parts."""
+    plans = {}
+    for name in sorted({slug or named for slug, named in _PLAN.findall(transcript)}):
+        stem = name.decode()
+        for path in [claude / "plans" / f"{stem}.md", *claude.glob(f"plans/{stem}-agent-*.md")]:
+            part = f"plans/{path.name}"
+            if path.is_file() and not path.is_symlink() and is_part_name(part):
+                plans[part] = path.read_bytes()
+    return plans

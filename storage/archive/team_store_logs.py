@@ -29,7 +29,10 @@ Logs = dict[str | None, list[Json]]  # by subpath; None is the session's own tra
 
 
 def logs_of(package: Package) -> Logs:
-    """In the order to send them: the transcript last, so that it never shows without its parts."""
+    """A session as logs for a team's store, in the order to send them.
+
+    The transcript comes last, so that the session never shows without its parts.
+    """
     logs: Logs = {FILES: []}
     for name in sorted(package.parts, key=lambda name: name == TRANSCRIPT):
         data = package.parts[name]
@@ -57,6 +60,7 @@ def missing_from(stored: list[Json], log: list[Json], subpath: str | None) -> li
 
 
 def package_from(session: str, logs: Mapping[str | None, list[Json]]) -> Package:
+    """A session and its files, put together again from its logs in a team's store."""
     parts = {entry["name"]: base64.b64decode(entry["data"]) for entry in logs.get(FILES, ())}
     for subpath, log in logs.items():
         if subpath != FILES:
@@ -65,7 +69,10 @@ def package_from(session: str, logs: Mapping[str | None, list[Json]]) -> Package
 
 
 def _storable(record: Json) -> Json:
-    """Other readers of the store still get a usable record, with U+FFFD for what it refuses."""
+    """A record in a form that any store takes: NUL and lone surrogates become U+FFFD.
+
+    If that changes anything, the exact record goes along in base64, for turnback to restore.
+    """
     plain: Json = _replaced(record)
     if plain == record:
         return record
@@ -73,6 +80,7 @@ def _storable(record: Json) -> Json:
 
 
 def _replaced(value: Any) -> Any:
+    """A JSON value with U+FFFD for each character that a store may refuse, at any depth."""
     if isinstance(value, str):
         return _UNSTORABLE.sub("\ufffd", value)
     if isinstance(value, dict):
@@ -81,6 +89,7 @@ def _replaced(value: Any) -> Any:
 
 
 def _as_claude_wrote(entry: Json) -> Json:
+    """A store's entry as Claude needs it: its exact text back, or its usual first key first."""
     if _EXACT in entry:
         return dict(json.loads(base64.b64decode(entry[_EXACT])))
     # Claude and the SDK find titles and tags by how a line starts, and chained records too.

@@ -20,13 +20,15 @@ MOST_KEPT = 8
 
 
 class Slot(NamedTuple):
+    """A folder of the pool that this process has locked, for one check to run in."""
+
     folder: Path
     lock: int  # a command inherits it, so one that outlives turnback still holds the folder
 
 
 @contextmanager
 def claimed(cache: Path, name: str, session: str) -> Iterator[Slot]:
-    """The first folder of this name that nobody is using, to hold a session's files."""
+    """Lock the first free folder of this name, or a new one, for a check of a session's files."""
     with locked(cache / "checks.lock"):
         folders = (private_folder(cache / "checks" / f"{name}-{number}") for number in count())
         slot = next(filter(None, map(_claim, folders)))
@@ -41,20 +43,21 @@ def claimed(cache: Path, name: str, session: str) -> Iterator[Slot]:
 
 
 def trim(cache: Path, keep_bytes: float, *, dry_run: bool = False) -> int:
-    """Remove idle copies, the longest unused first, down to the limit. Returns the bytes freed."""
+    """Remove idle copies, the longest unused first, down to the limits. Returns the bytes freed."""
     sized = [(folder, _size(folder)) for folder in _newest_first(cache / "checks")]
     kept = room_used = freed = 0
     for folder, size in sized:
-        is_junk = folder.name.startswith(".")
-        if not is_junk and kept < MOST_KEPT and room_used + size <= keep_bytes and keep_bytes:
+        is_junk = folder.name.startswith(".")  # a removal was cut short
+        fits = keep_bytes and kept < MOST_KEPT and room_used + size <= keep_bytes
+        if fits and not is_junk:
             kept, room_used = kept + 1, room_used + size
-        elif _remove_if_idle(cache, folder, dry_run):
+        elif _remove_if_idle(cache, folder, dry_run=dry_run):
             freed += size
     return freed
 
 
 def erase(cache: Path, session: str) -> None:
-    """Remove the copies that hold a session's files, or may."""
+    """Remove the idle copies that hold a deleted session's files, or whose session is unknown."""
     for folder in _newest_first(cache / "checks"):
         with suppress(FileNotFoundError):
             if os.fsdecode((folder / "session").read_bytes()) != session:
@@ -62,7 +65,8 @@ def erase(cache: Path, session: str) -> None:
         _remove_if_idle(cache, folder, dry_run=False)
 
 
-def _remove_if_idle(cache: Path, folder: Path, dry_run: bool) -> bool:
+def _remove_if_idle(cache: Path, folder: Path, *, dry_run: bool) -> bool:
+    """Delete a folder of the pool unless a check is using it. Returns whether it was idle."""
     doomed = folder.with_name(f".{os.urandom(6).hex()}")
     with locked(cache / "checks.lock"):
         slot = _claim(folder) if folder.is_dir() else None
@@ -78,6 +82,7 @@ def _remove_if_idle(cache: Path, folder: Path, dry_run: bool) -> bool:
 
 
 def _claim(folder: Path) -> Slot | None:
+    """Lock a folder of the pool for this process, or return None if somebody else has it."""
     lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -88,6 +93,7 @@ def _claim(folder: Path) -> Slot | None:
 
 
 def _newest_first(pool: Path) -> list[Path]:
+    """The folders of the pool, the one last used first."""
     used = {}
     for folder in pool.glob("*"):
         with suppress(OSError):
@@ -96,6 +102,7 @@ def _newest_first(pool: Path) -> list[Path]:
 
 
 def _size(folder: Path) -> int:
+    """The bytes that a folder of the pool takes. The figure is saved there until its next use."""
     with suppress(OSError, ValueError):
         return int((folder / "size").read_text())
     said = subprocess.run(["du", "-sk", folder], capture_output=True).stdout.split()

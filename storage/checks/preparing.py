@@ -24,10 +24,15 @@ from turnback.storage.removing import remove_tree
 
 
 def copy_in(slot: Slot, contents: Contents) -> str:
+    """The path of the project's copy inside a check's folder."""
     return path_in(str(slot.folder / "copy"), contents.origin, contents.neighbours)
 
 
 def prepare(slot: Slot, contents: Contents, renaming: Renaming, progress: Progress) -> list[Notice]:
+    """Bring the copy in a check's folder, and its neighbours, up to date with `contents`.
+
+    Returns notices of what differs from the original. Fails if a dependency cannot be copied.
+    """
     yard, copy = slot.folder / "copy", Path(copy_in(slot, contents))
     record = _take_record(slot.folder / "record")
     if not record.written_at or not copy.is_dir() or copy.resolve() != copy:
@@ -46,6 +51,10 @@ def prepare(slot: Slot, contents: Contents, renaming: Renaming, progress: Progre
 
 
 def _take_record(path: Path) -> Written:
+    """Read and delete the record of what a check's copy holds.
+
+    A missing or damaged one is empty.
+    """
     try:
         return msgspec.msgpack.decode(path.read_bytes(), type=Written)
     except (OSError, msgspec.DecodeError):

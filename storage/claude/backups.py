@@ -24,36 +24,47 @@ WITHHELD = ".masked"  # ends the name of an empty file, in place of a backup tha
 
 
 class Backup(NamedTuple):
+    """What Claude's checkpoint has of one file, from before a turn edited it."""
+
     existed: bool
     file: Path | None  # None once Claude has deleted it
-    withheld: bool = False
+    withheld: bool = False  # it held a secret, and was left out of an export
 
     @property
     def usable(self) -> bool:
+        """Whether the file's earlier state is known: the backup is there, or there was no file."""
         return self.file is not None or not self.existed
 
 
 class Checkpoint(NamedTuple):
+    """The backups of files that Claude made for one turn."""
+
     folders: list[Path]  # those that can hold the backups
     names: dict[str, str | None]  # of the backups, by each place that a recorded path may mean
-    paths: list[str]
+    paths: list[str]  # of the files that it covers
 
     def backup(self, path: str) -> Backup | None:
+        """What the checkpoint has of a file, or None if it does not cover that path."""
         if path not in self.names:
             return None
         name = self.names[path]
         if name is None:
-            return Backup(False, None)
-        files = (folder / name for folder in self.folders)
-        if file := next((file for file in files if file.is_file()), None):
-            return Backup(True, file)
-        return Backup(True, None, any((f / (name + WITHHELD)).exists() for f in self.folders))
+            return Backup(existed=False, file=None)
+        for folder in self.folders:
+            if (folder / name).is_file():
+                return Backup(existed=True, file=folder / name)
+        withheld = any((folder / (name + WITHHELD)).exists() for folder in self.folders)
+        return Backup(existed=True, file=None, withheld=withheld)
 
 
 def recorded_checkpoint(
     roots: Sequence[Path], sessions: Sequence[str], file: str, turn: Turn, home: str
 ) -> Checkpoint:
-    """May raise UnknownCheckpoint. `sessions` are those whose folders can hold the backups."""
+    """The checkpoint that the transcript `file` records for a turn. May raise UnknownCheckpoint.
+
+    The backups can lie in the folder of any of `sessions`, under any of the Claude folders `roots`.
+    `home` is the directory in which the session began.
+    """
     folders = [
         root / "file-history" / name for root in roots for name in sessions if is_plain_name(name)
     ]
@@ -69,14 +80,17 @@ def recorded_checkpoint(
 
 
 def backup_state(store: ObjectStore, backup: Backup) -> State | None:
+    """Put a backup's bytes in the store, and return its state. None if it has no file."""
     return State("file", ANY_MODE, store.put(backup.file.read_bytes())) if backup.file else None
 
 
 def replayed(store: ObjectStore, before: State | None, call: ToolCall) -> State:
-    """The file after an edit call. The disk cannot tell: it holds a person's edits too."""
+    """A file's state after an edit call, found by making the edit again. Unknown if that fails.
+
+    The disk cannot tell, since it holds a person's edits too.
+    """
     with suppress(DoesNotFit):
         if not unknown_reason(before):
-            return State(
-                "file", ANY_MODE, store.put(replay(before and store.get(before.blob), call))
-            )
+            content = store.get(before.blob) if before else None
+            return State("file", ANY_MODE, store.put(replay(content, call)))
     return unknown(LeftOut.UNREPLAYABLE)

@@ -19,7 +19,10 @@ _Json = dict[str, Any]
 
 
 def carry_rules(worktree: str, rules: Rules) -> bool:
-    """Put these in place of those carried before. Returns False if they cannot be put there."""
+    """Write the project's permission rules in a worktree's local settings, replacing earlier ones.
+
+    Returns False if there are rules to write and the file is damaged, or lies behind a link.
+    """
     path = Path(worktree, LOCAL_SETTINGS)
     try:
         old = _read(path)
@@ -44,6 +47,7 @@ def adds_only_rules(copied: str, original: str, back: Renaming) -> bool:
 
 
 def _read(path: Path) -> _Json:
+    """The settings in a JSON file. A missing or empty file has none."""
     try:
         return dict(json.loads(decode_saved(path.read_bytes()).strip() or "{}"))
     except FileNotFoundError:
@@ -51,6 +55,7 @@ def _read(path: Path) -> _Json:
 
 
 def _canonical(settings: _Json) -> str:
+    """Settings as text that is the same whatever the order of their keys."""
     return json.dumps(settings, sort_keys=True, ensure_ascii=False)
 
 
@@ -66,6 +71,7 @@ def _own_part(settings: _Json) -> _Json:
 
 
 def _with_rules(settings: _Json, rules: Rules) -> _Json:
+    """The settings plus those rules that they lack, which are also listed as carried."""
     permissions, carried = dict(settings.get("permissions", {})), {}
     for verdict, wanted in rules.items():
         present = permissions.get(verdict, [])

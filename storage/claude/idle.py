@@ -24,6 +24,8 @@ _TIME_TO_LEAVE = 5.0  # seconds
 
 
 class _Note(Struct, frozen=True):
+    """Marks a process as parked, with what its transcript was at that time."""
+
     started: str | int | None = ""  # tells the process from a later one with its pid
     transcript: str = ""
     inode: int = 0
@@ -31,7 +33,11 @@ class _Note(Struct, frozen=True):
 
 
 def park(folders: Folders, pid: int, transcript: str) -> bool:
-    """False if nobody could tell later whether the process is still the session's only writer."""
+    """Mark a Claude process as idle until its next prompt, noting its transcript's size.
+
+    Returns False if that cannot be noted. Nobody could then tell later whether the process is still
+    the session's only writer.
+    """
     live = {process.pid: process for process in live_processes(folders.claude)}
     try:
         status = os.stat(transcript)
@@ -46,7 +52,10 @@ def park(folders: Folders, pid: int, transcript: str) -> bool:
 
 
 def unpark(folders: Folders, pid: int) -> bool:
-    """Whether the caller now has the process, and it may write on. If it may not, it is killed."""
+    """Take a parked process for the caller. Returns whether that worked and it may write on.
+
+    If its session has been opened or added to meanwhile, the process is killed.
+    """
     may_write = is_undisturbed(folders, pid)
     process = next((p for p in live_processes(folders.claude) if p.pid == pid), None)
     try:
@@ -60,13 +69,19 @@ def unpark(folders: Folders, pid: int) -> bool:
 
 def is_undisturbed(folders: Folders, pid: int) -> bool:
     """Whether a process is still parked, and no other has opened its session or added to it."""
-    from turnback.storage.transcripts.tail import has_messages_after  # late: 1 ms of every start
-
     live = live_processes(folders.claude)
     process = next((p for p in live if p.pid == pid), None)
     note = process and _note_of(folders, process)
-    if not (process and note) or sum(p.session_id == process.session_id for p in live) > 1:
+    if not (process and note):
         return False
+    is_alone = sum(other.session_id == process.session_id for other in live) == 1
+    return is_alone and _has_no_new_messages(note)
+
+
+def _has_no_new_messages(note: _Note) -> bool:
+    """Whether a parked process's transcript is the same file, with no message added since."""
+    from turnback.storage.transcripts.tail import has_messages_after  # late: 1 ms of every start
+
     try:
         status = os.stat(note.transcript)
         is_same_file = status.st_ino == note.inode and status.st_size >= note.size
@@ -81,7 +96,7 @@ def open_sessions(folders: Folders) -> dict[str, Process]:
 
 
 def close_idle(folders: Folders, is_in_the_way: Callable[[Process], bool]) -> None:
-    """Ends parked processes, and returns when they have written their last."""
+    """End the parked Claude processes that are in the way, and wait until they have gone."""
     for process in filter(is_in_the_way, live_processes(folders.claude)):
         if _note_of(folders, process) and unpark(folders, process.pid):
             with suppress(ProcessLookupError):
@@ -91,14 +106,17 @@ def close_idle(folders: Folders, is_in_the_way: Callable[[Process], bool]) -> No
 
 
 def close_idle_session(folders: Folders, session: str) -> None:
+    """End a session's parked Claude process, if it has one, so that another can write to it."""
     close_idle(folders, lambda process: process.session_id == session)
 
 
 def _path(folders: Folders, pid: int) -> Path:
+    """The file whose presence marks a process as parked."""
     return folders.data / "idle" / f"{pid}.json"
 
 
 def _note_of(folders: Folders, process: Process) -> _Note | None:
+    """A process's note if it is parked. None if not, or if the note is of an earlier process."""
     try:
         note = decode_or(_path(folders, process.pid).read_bytes(), _Note, _Note())
     except OSError:
@@ -107,7 +125,10 @@ def _note_of(folders: Folders, process: Process) -> _Note | None:
 
 
 def _kill(process: Process) -> None:
-    """Asked to leave, Claude would first write down where it thinks the conversation ends."""
+    """Kill a Claude process at once, end its background commands, and wait for it to go.
+
+    If it were asked to leave, Claude would first write down where it thinks the conversation ends.
+    """
     import subprocess
 
     listed = b""
@@ -124,6 +145,7 @@ def _kill(process: Process) -> None:
 
 
 def _wait_for_end(process: Process) -> bool:
+    """Wait a few seconds for a process to end. Returns whether it did."""
     deadline = time.monotonic() + _TIME_TO_LEAVE
     while is_running(process):
         if time.monotonic() > deadline:

@@ -21,11 +21,14 @@ _TAKE_A_PATH = ("Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "Glob", "G
 
 
 def settings_for_copy(claude: Path, origin: str, cwd: str, places: Places) -> dict[str, Any]:
-    """`cwd` is where the session would run in the project, whose top is `origin`."""
+    """The settings that give Claude in a copy the project's memory folder and permission rules.
+
+    `cwd` is where the session would run in the project, whose top is `origin`.
+    """
     key = re.sub(r"[^a-zA-Z0-9]", "-", main_checkout(origin))
-    added: dict[str, Any] = {"autoMemoryDirectory": str(claude / "projects" / key / "memory")}
-    if any(settings.auto_memory_directory for _, settings in settings_in(claude, cwd)):
-        added.clear()
+    added: dict[str, Any] = {}
+    if not any(settings.auto_memory_directory for _, settings in settings_in(claude, cwd)):
+        added["autoMemoryDirectory"] = str(claude / "projects" / key / "memory")
     return added | {"permissions": _rules_for_copy(claude, cwd, places)}
 
 
@@ -40,6 +43,7 @@ def rules_lacking_in_copy(claude: Path, cwd: str, cwd_in_copy: str, places: Plac
 
 
 def _rules_for_copy(claude: Path, cwd: str, places: Places) -> Rules:
+    """Every `deny` and `ask` rule that holds in the project, worded so that it holds in a copy."""
     rules: Rules = {"deny": [], "ask": []}
     for path, settings in settings_in(claude, cwd):
         top = path.parent if path.parent == claude else path.parents[1]
@@ -49,7 +53,11 @@ def _rules_for_copy(claude: Path, cwd: str, places: Places) -> Rules:
 
 
 def _for_copy(rule: str, top: str, places: Places) -> list[str]:
-    """In a path, `//` is the root, `~/` is home, and `/` is the `top` of the settings file."""
+    """The permission rules that mean in a copy what one rule means in the project.
+
+    `Read(//shop/.env)` becomes `Read(//copy/.env)`. A rule with a relative path stays as it is,
+    and one about some other place gives none. `top` is the folder of the rule's settings.
+    """
     parts = _RULE.fullmatch(rule)
     if parts is None:
         return [rule]
@@ -58,33 +66,52 @@ def _for_copy(rule: str, top: str, places: Places) -> list[str]:
         return [f"{tool}({Renaming(places).command(pattern)})"]
     if not pattern.startswith(("/", "~/")):
         return [rule]
-    pattern = pattern[1:] if pattern.startswith("//") else top * (pattern[0] == "/") + pattern
-    names = os.path.expanduser(pattern).split("/")
+    spellings = _spellings(_absolute(pattern, top).split("/"))
+    rules = []
+    for real, copy in places.items():
+        rests = {rest for spelling in spellings for rest in _past(spelling, real.split("/"))}
+        rules += [f"{tool}(/{_below(copy, rest)})" for rest in sorted(rests)]
+    return rules
+
+
+def _absolute(pattern: str, top: str) -> str:
+    """A rule's path pattern as an absolute one: `//` is the root, `~/` home, and `/` is `top`."""
+    if pattern.startswith("//"):
+        return pattern.removeprefix("/")
+    return os.path.expanduser(top + pattern if pattern.startswith("/") else pattern)
+
+
+def _spellings(names: list[str]) -> list[list[str]]:
+    """A path pattern, split at slashes, as given and with the links resolved up to each folder.
+
+    A rule may name the project through a link, and may name a link inside it.
+    """
     plain = next((at for at, name in enumerate(names) if re.search(r"[*?[]", name)), len(names))
-    # The rule may name the project through a link, and may name a link inside it.
-    spellings = (
-        os.path.realpath("/".join(names[:at])).split("/") + names[at:] for at in range(2, plain + 1)
-    )
-    ways = (names, *spellings)
-    return [
-        f"{tool}(/{_below(copy, rest)})"
-        for real, copy in places.items()
-        for rest in sorted({rest for way in ways for rest in _past(way, real.split("/"))})
-    ]
+    spellings = [names]
+    for at in range(2, plain + 1):
+        spellings.append(os.path.realpath("/".join(names[:at])).split("/") + names[at:])
+    return spellings
 
 
 def _below(place: str, rest: str) -> str:
-    """The pattern for what is left of a rule at a place. With nothing left, it covers all."""
+    """The pattern for `rest` inside a folder.
+
+    With no `rest`, it covers that whole file or folder.
+    """
     if rest:
         return f"{place}/{rest}"
     return place if os.path.isfile(place) else f"{place}/**"
 
 
 def _past(pattern: list[str], folders: list[str]) -> list[str]:
-    """What may be left of a pattern after these folders: of `a/**/x` and `a/b`, `**/x`."""
+    """Each rest of a path pattern that can be left once these leading folders have matched.
+
+    Both are split at slashes. After `a/b`, the pattern `a/**/x` leaves `**/x`, and `c/x` nothing.
+    """
     if not folders or not pattern or pattern == [""]:  # a folder's rule covers all that is in it
         return ["/".join(pattern)]
-    if pattern[0] == "**":
-        return _past(pattern, folders[1:]) + (_past(pattern[1:], folders) if pattern[1:] else [])
-    is_match = pattern[0] == folders[0] or fnmatchcase(folders[0], pattern[0])
-    return _past(pattern[1:], folders[1:]) if is_match else []
+    (first, *rest), (folder, *deeper) = pattern, folders
+    if first == "**":  # it takes this folder too, or else it ends here
+        return _past(pattern, deeper) + (_past(rest, folders) if rest else [])
+    is_match = first == folder or fnmatchcase(folder, first)
+    return _past(rest, deeper) if is_match else []

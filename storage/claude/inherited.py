@@ -23,23 +23,29 @@ _GONE = "gone"  # the name of no backup, for one that Claude had deleted already
 
 
 class _Record(Struct, frozen=True):
+    """One turn's checkpoint, as it is stored."""
+
     names: dict[str, str | None]
     paths: list[str]
     version: int
 
 
 def inherited_folder(data: Path, session: str) -> Path:
-    return data / "inherited" / _name(session.encode(errors="replace"))
+    """The folder for the checkpoints that a fork took over from its deleted parent."""
+    return data / "inherited" / _hashed(session.encode(errors="replace"))
 
 
 def inherit(data: Path, session: str, turn: str, checkpoint: Checkpoint) -> None:
-    """Backups are named by their bytes, since most of them are in every later checkpoint too."""
+    """Copy one turn's checkpoint for a fork, so that undo still works once its parent is deleted.
+
+    Backups are named by their bytes, since most of them are in every later checkpoint too.
+    """
     folder, names = inherited_folder(data, session), dict[str, str | None]()
     for path in checkpoint.names:
         backup = checkpoint.backup(path)
         if backup and backup.file:
             content = backup.file.read_bytes()
-            names[path] = name = _name(content)
+            names[path] = name = _hashed(content)
             if not (folder / name).exists():
                 write_private(folder / name, content)
         elif backup:
@@ -50,7 +56,7 @@ def inherit(data: Path, session: str, turn: str, checkpoint: Checkpoint) -> None
 
 
 def inherited_checkpoint(data: Path, session: str, turn: str) -> Checkpoint | None:
-    """May raise UnknownCheckpoint."""
+    """The checkpoint that a fork took over for a turn, or None. May raise UnknownCheckpoint."""
     try:
         return _read(_record_path(inherited_folder(data, session), turn))
     except FileNotFoundError:
@@ -58,18 +64,20 @@ def inherited_checkpoint(data: Path, session: str, turn: str) -> Checkpoint | No
 
 
 def damaged_inheritance(data: Path) -> Iterator[Path]:
+    """The inherited records that cannot be read, and the backups whose bytes fail their name."""
     for path in sorted(data.glob("inherited/*/[!.]*")):
         try:
             with suppress(FileNotFoundError):
                 if path.suffix:
                     _read(path)
-                elif _name(path.read_bytes()) != path.name:
+                elif _hashed(path.read_bytes()) != path.name:
                     yield path
         except (OSError, Failure, UnknownCheckpoint):
             yield path
 
 
 def _read(path: Path) -> Checkpoint:
+    """The checkpoint in an inherited record. Raises UnknownCheckpoint if the record is damaged."""
     try:
         record = msgspec.convert(json.loads(path.read_bytes()), _Record)
     except (ValueError, msgspec.ValidationError) as error:
@@ -81,8 +89,10 @@ def _read(path: Path) -> Checkpoint:
 
 
 def _record_path(folder: Path, turn: str) -> Path:
-    return folder / f"{_name(turn.encode(errors='replace'))}.json"
+    """The file for one turn's checkpoint in a fork's folder of inherited ones."""
+    return folder / f"{_hashed(turn.encode(errors='replace'))}.json"
 
 
-def _name(content: bytes) -> str:
+def _hashed(content: bytes) -> str:
+    """A file name made from the hash of some bytes, which is safe whatever they hold."""
     return hashlib.sha256(content).hexdigest()[:32]

@@ -21,6 +21,8 @@ LetterState = Literal["waiting", "taken", "arrived", "returned"]
 
 
 class Letter(Struct, frozen=True):
+    """One prompt in the outbox."""
+
     session: str
     text: str
     pid: int  # of the one process that may take it
@@ -33,6 +35,7 @@ class Letter(Struct, frozen=True):
 
     @property
     def is_under_way(self) -> bool:
+        """Whether the prompt has neither arrived in its session nor come back."""
         return self.state in ("waiting", "taken")
 
 
@@ -42,11 +45,12 @@ class _Stored(Struct):
 
 
 def bells_folder(data: Path) -> Path:
-    """Holds an empty file for each session and pid that a letter waits for."""
+    """The folder that a plugin watches, with a file for each session and pid that has a letter."""
     return data / "outbox" / "bells"
 
 
 def read_letters(data: Path) -> list[Letter]:
+    """Every letter in the outbox, oldest first. Raises if the outbox is damaged."""
     path = _path(data)
     try:
         fields = json.loads(path.read_bytes())
@@ -60,7 +64,7 @@ def read_letters(data: Path) -> list[Letter]:
 
 @contextmanager
 def changing_letters(data: Path) -> Iterator[list[Letter]]:
-    """Yields the letters as a list to change in place."""
+    """Lock the outbox, yield its letters as a list to change in place, and save any change."""
     with locked(data / "outbox" / "lock"):
         before = read_letters(data)
         yield (letters := list(before))
@@ -71,6 +75,7 @@ def changing_letters(data: Path) -> Iterator[list[Letter]]:
 
 
 def _set_bells(data: Path, letters: Sequence[Letter]) -> None:
+    """Leave an empty file for just those sessions and pids that a letter waits for."""
     waiting = [letter for letter in letters if letter.state == "waiting"]
     wanted = {name for letter in waiting for name in (letter.session, str(letter.pid))}
     folder = private_folder(bells_folder(data))

@@ -17,7 +17,10 @@ _LONG_DEAD = 7 * 86400
 
 
 def start_pulse(folders: Folders, pid: int) -> Path:
-    """Returns the file that the plugin of this process is to keep rewriting."""
+    """Make and return the file that a process's plugin keeps rewriting to show that it runs.
+
+    The files of processes that ended long ago are deleted.
+    """
     pulse = _pulse(folders, pid)
     for other in private_folder(pulse.parent).iterdir():
         with suppress(FileNotFoundError):
@@ -28,7 +31,7 @@ def start_pulse(folders: Folders, pid: int) -> Path:
 
 
 def listeners(folders: Folders) -> list[Process]:
-    """The one that was used last comes first."""
+    """The running `claude` processes whose plugin takes prompts, the one last used first."""
     found = [process for process in live_processes(folders.claude) if _listens(folders, process)]
     return sorted(found, key=lambda process: (-process.status_updated_at, process.pid))
 
@@ -42,10 +45,14 @@ def last_beat(folders: Folders, pid: int) -> float:
 
 
 def _listens(folders: Folders, process: Process) -> bool:
-    """A busy process need only have had a pulse when it began: it may have lent its terminal."""
+    """Whether a process's plugin has shown lately that it runs, so that it will take a letter.
+
+    For a busy process, lately means when it became busy, since it may have lent its terminal.
+    """
     busy_since = process.status_updated_at / 1000 if process.is_amid_turn else 0
     return (busy_since or time.time()) - last_beat(folders, process.pid) < _PULSE_LASTS
 
 
 def _pulse(folders: Folders, pid: int) -> Path:
+    """The file that a process's plugin rewrites every few seconds."""
     return folders.data / "outbox" / "pulses" / str(pid)

@@ -29,16 +29,19 @@ _MOST_READ = 16 * 10**6
 
 def with_outputs(entries: list[Entry], transcript: str) -> list[Entry]:
     """The entries, with each long output in place of its preview if Claude still has it."""
-    return [
-        _with_output(entry, Path(transcript), *pointer.groups())
-        if isinstance(entry, ToolCall) and (pointer := _POINTER.match(entry.result[:2000]))
-        else entry
-        for entry in entries
-    ]
+    whole = list(entries)
+    for at, entry in enumerate(entries):
+        if isinstance(entry, ToolCall) and (pointer := _POINTER.match(entry.result[:2000])):
+            session, name = pointer.groups()
+            whole[at] = _with_output(entry, Path(transcript), session, name)
+    return whole
 
 
 def find_output(transcript: Path, session: str, name: str) -> Path | None:
-    """The recorded path is input, so only its last names count, and no link may lead elsewhere."""
+    """The file in which Claude keeps a long tool output of a session, or None if it is gone.
+
+    The path in a transcript is input, so only its last names count, and no link may lead elsewhere.
+    """
     if not is_plain_name(session) or not is_plain_name(name):
         return None
     projects = transcript.parents[1].resolve()
@@ -50,6 +53,7 @@ def find_output(transcript: Path, session: str, name: str) -> Path | None:
 
 
 def _with_output(call: ToolCall, transcript: Path, session: str, name: str) -> ToolCall:
+    """A tool call with its saved output as its result, or unchanged if that cannot be read."""
     with suppress(OSError):
         if path := find_output(transcript, session, name):
             with path.open("rb") as file:
@@ -76,5 +80,8 @@ def outputs_named_in(transcripts: Iterable[str]) -> set[tuple[str, str]]:
 
 
 def outputs_of(projects: Path, session: str) -> list[Path]:
-    """`session` must be a plain name."""
+    """The files of a session's long tool outputs, in any project.
+
+    `session` must be a plain name.
+    """
     return sorted(projects.glob(f"*/{session}/{FOLDER}/*"))

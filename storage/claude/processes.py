@@ -15,8 +15,10 @@ _ROUNDING = 3  # seconds: `ps` and some disks give only whole ones
 
 
 class Process(NamedTuple):
+    """A running Claude process, as its file in Claude's `sessions` folder describes it."""
+
     pid: int = 0
-    proc_start: str | int | None = None
+    proc_start: str | int | None = None  # tells it from a later process with the same pid
     session_id: str = ""
     cwd: str = ""
     status: str = ""
@@ -25,20 +27,22 @@ class Process(NamedTuple):
 
     @property
     def is_amid_turn(self) -> bool:
-        """With "shell" the turn is over, and a background command lives on."""
+        """Whether a turn is under way. With the status "shell", only a background command runs."""
         return self.status not in ("idle", "shell")
 
 
 def calling_session() -> str:
-    """The session in whose shell this program runs, or ""."""
+    """The id of the Claude session in whose shell this program runs, or "" if there is none."""
     return os.environ.get("CLAUDE_CODE_SESSION_ID", "")
 
 
 def live_sessions(claude: Path) -> dict[str, Process]:
+    """The running Claude processes, by the id of the session that each has open."""
     return {process.session_id: process for process in live_processes(claude)}
 
 
 def live_processes(claude: Path) -> list[Process]:
+    """Every running Claude process. Files that are damaged or left by a kill are passed over."""
     live = []
     with suppress(OSError):
         for entry in os.scandir(claude / "sessions"):
@@ -51,7 +55,10 @@ def live_processes(claude: Path) -> list[Process]:
 
 
 def _parse(data: bytes) -> Process:
-    """With json, since hooks read these files too, and msgspec is slow to import."""
+    """The process that a file of Claude's `sessions` folder describes.
+
+    This uses json, since hooks read these files too, and msgspec is slow to import.
+    """
     fields = json.loads(data)
     if (opener := os.environ.get(OPENED_FROM)) and fields.get("sessionId") == opener:
         fields["status"] = "idle"
@@ -67,7 +74,7 @@ def _parse(data: bytes) -> Process:
 
 
 def is_running(process: Process) -> bool:
-    """For one that was live just now. Its file goes before it has written its last."""
+    """Whether a process that was live just now still runs, even if it has removed its file."""
     try:
         return _is_alive(process, time.time())
     except OSError:
@@ -75,21 +82,26 @@ def is_running(process: Process) -> bool:
 
 
 def _is_alive(process: Process, written: float) -> bool:
-    """The file outlives a kill, and its pid may since have gone to another program."""
+    """Whether the process that wrote its file at the time `written` still runs. May raise OSError.
+
+    The file outlives a kill, and its pid may since have gone to another program.
+    """
     if not 0 < process.pid < 2**31:
         return False
     if not (PROC / "self" / "stat").exists():
         os.kill(process.pid, 0)
         return _could_have_written(process.pid, written)
     fields = (PROC / f"{process.pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
-    return fields[0] != "Z" and str(process.proc_start or fields[19]) == fields[19]
+    state, started = fields[0], fields[19]
+    return state != "Z" and str(process.proc_start or started) == started
 
 
 def _could_have_written(pid: int, written: float) -> bool:
-    """A process that began after the file was written only inherited the pid.
+    """Whether the process with this pid is old enough to have written a file at that time.
 
-    Its age needs no time zone or locale, which a start date would. If `ps` does not tell, the
-    answer is yes: taking a live session for a closed one would let a second writer in.
+    A younger one has only inherited the pid. Its age needs no time zone or locale, which a start
+    date would. If `ps` does not tell, the answer is yes: taking a live session for a closed one
+    would let a second writer in.
     """
     asked, listed = time.time(), _listed_by_ps(pid)
     return listed is None or (not listed.is_zombie and asked - listed.age <= written + _ROUNDING)
@@ -107,6 +119,7 @@ class _Listed(NamedTuple):
 
 
 def _listed_by_ps(pid: int) -> _Listed | None:
+    """What `ps` says of a process's age and state, or None if it does not tell."""
     import subprocess
 
     try:

@@ -40,16 +40,21 @@ class _Settings(Struct, rename="camel"):
 
     @property
     def restrictions(self) -> dict[str, list[str]]:
+        """The `deny` and `ask` rules of one settings file, under those two keys."""
         given = self.permissions or _Permissions()
         return {"deny": list(map(str, given.deny)), "ask": list(map(str, given.ask))}
 
 
 def settings_in(claude: Path, cwd: str) -> list[tuple[Path, _Settings]]:
+    """Each of Claude's settings files for a directory, with what it sets, highest rank first."""
     return [(path, _read(path)) for path in _by_rank(claude, cwd)]
 
 
 def expected_mode(claude: Path, cwd: str) -> PermissionMode:
-    """The mode that Claude will most likely choose. For display: a run asks Claude itself."""
+    """The permission mode that Claude will most likely start in. For display: a run asks Claude.
+
+    Claude does not let a project's own settings choose the two modes that ask least.
+    """
     of_project = _of_project(cwd)
     for path in _by_rank(claude, cwd):
         mode = (_read(path).permissions or _Permissions()).default_mode
@@ -59,28 +64,33 @@ def expected_mode(claude: Path, cwd: str) -> PermissionMode:
 
 
 def known_mode(name: object) -> PermissionMode:
-    """A name that is not known, such as "manual", counts as the mode that asks about everything."""
+    """The permission mode of this name. An unknown one counts as the mode that always asks."""
     return cast(PermissionMode, name if name in get_args(PermissionMode) else "default")
 
 
 def cleanup_days(claude: Path, directories: Iterable[str] = ()) -> float:
-    """The shortest time that Claude keeps sessions, when started in any of these or elsewhere.
+    """The fewest days for which Claude keeps sessions, when started in any of these or elsewhere.
 
     Its cleanup covers all projects, so one project's short period counts for every session.
     """
-
-    def first(paths: list[Path]) -> float | None:
-        given = (_read(path).cleanup_period_days for path in paths)
-        return next((days for days in given if days is not None), None)
-
-    if (managed := first(_managed(claude))) is not None:
+    if (managed := _cleanup_days_in(_managed(claude))) is not None:
         return managed
-    own = first([claude / "settings.json"])
+    own = _cleanup_days_in([claude / "settings.json"])
     periods = [_DEFAULT_CLEANUP_DAYS if own is None else own]
-    return min(periods + [d for cwd in directories if (d := first(_of_project(cwd))) is not None])
+    for cwd in directories:
+        if (days := _cleanup_days_in(_of_project(cwd))) is not None:
+            periods.append(days)
+    return min(periods)
+
+
+def _cleanup_days_in(paths: list[Path]) -> float | None:
+    """The `cleanupPeriodDays` of the first of these settings files to set it, or None."""
+    given = (_read(path).cleanup_period_days for path in paths)
+    return next((days for days in given if days is not None), None)
 
 
 def what_disables_hooks(claude: Path, cwd: str) -> str | None:
+    """The setting and file that stop Claude from running turnback's hooks, or None if none do."""
     for path in _managed(claude):
         if (only_managed := _read(path).allow_managed_hooks_only) is not None:
             if only_managed:
@@ -93,12 +103,15 @@ def what_disables_hooks(claude: Path, cwd: str) -> str | None:
 
 
 def _by_rank(claude: Path, cwd: str) -> list[Path]:
-    """The first to name a setting wins."""
+    """The paths of Claude's settings files for a directory. The first to name a setting wins."""
     return [*_managed(claude), *_of_project(cwd), claude / "settings.json"]
 
 
 def _managed(claude: Path) -> list[Path]:
-    """Claude's copy of the server's settings, macOS profiles, drop-ins (last first), the file."""
+    """The paths of the settings that an organisation can impose, highest rank first.
+
+    They are Claude's copy of the server's, macOS profiles, drop-in files, and the main file.
+    """
     paths = [claude / "remote-settings.json"]
     with suppress(OSError, KeyError):  # a user id with no name
         paths.append(MANAGED_PREFERENCES / getpass.getuser() / _PROFILE)
@@ -109,7 +122,10 @@ def _managed(claude: Path) -> list[Path]:
 
 
 def _of_project(cwd: str) -> list[Path]:
-    """A repository's local settings are in its main checkout."""
+    """The paths of a project's own settings files, highest rank first.
+
+    A repository's local settings are in its main checkout, even for a linked worktree.
+    """
     if not cwd:
         return []
     return [
@@ -120,6 +136,7 @@ def _of_project(cwd: str) -> list[Path]:
 
 
 def _read(path: Path) -> _Settings:
+    """The settings in a JSON file or a macOS profile. A missing or damaged file sets nothing."""
     try:
         data = path.read_bytes()
     except (OSError, ValueError):

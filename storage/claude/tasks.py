@@ -17,25 +17,29 @@ class Task(Struct, frozen=True):
 
 
 def task_files(claude: Path, session: str) -> dict[str, bytes]:
+    """The bytes of each file of a session's task list, by name and in order of number."""
     paths = sorted((claude / "tasks" / session).glob("[0-9]*.json"), key=lambda p: (len(p.name), p))
     return {path.name: path.read_bytes() for path in paths}
 
 
 def open_tasks(files: dict[str, bytes]) -> dict[str, Task]:
-    tasks = {name: decode_or(data, Task, Task()) for name, data in files.items()}
-    return {
-        n: t for n, t in tasks.items() if t.subject and t.status not in ("completed", "deleted")
-    }
+    """The tasks in these files that are neither completed nor deleted, by file name."""
+    found = {}
+    for name, data in files.items():
+        task = decode_or(data, Task, Task())
+        if task.subject and task.status not in ("completed", "deleted"):
+            found[name] = task
+    return found
 
 
 def with_texts(task: bytes, change: Callable[[str], str]) -> str:
-    """A task's file, with each of its texts changed."""
+    """A task's JSON with `change` applied to each of its texts, as when secrets are masked."""
     fields = json.loads(task.decode(errors="replace"), strict=False)
     return json.dumps({k: change(v) if isinstance(v, str) else v for k, v in fields.items()})
 
 
 def give_tasks(claude: Path, session: str, files: dict[str, bytes]) -> int:
-    """Add tasks to a session, never over its own. Returns how many of the open ones it now has."""
+    """Add task files to a session, never over its own. Returns how many open ones arrived."""
     for name, data in files.items():
         with suppress(FileExistsError):
             write_private(claude / "tasks" / session / Path(name).name, data, replace=False)

@@ -6,6 +6,7 @@ Version = tuple[int, ...]
 
 
 def installed_version() -> Version | None:
+    """The version that the `claude` on PATH reports, or None if there is none or it fails."""
     import subprocess
 
     try:
@@ -19,4 +20,5 @@ def installed_version() -> Version | None:
 
 
 def dotted(version: Version) -> str:
+    """A version as text, such as "2.1.0"."""
     return ".".join(map(str, version))

@@ -17,7 +17,10 @@ class Whereabouts(NamedTuple):
 
 
 def whereabouts(process: Process) -> Whereabouts:
-    """This runs other programs, so it blocks."""
+    """Find the tmux pane or terminal and the directory of a Claude process, to tell the person.
+
+    This runs other programs, so it blocks.
+    """
     family = _with_ancestors(process.pid)
     pane = tmux.pane_running(family)
     if pane and pane.is_ours:
@@ -33,7 +36,7 @@ def whereabouts(process: Process) -> Whereabouts:
 
 
 def _with_ancestors(pid: int) -> list[int]:
-    """Nearest first. A shell, a wrapper or an SDK's program may stand between Claude and a pane."""
+    """A pid, then its parent's and so on, since a shell may stand between Claude and its pane."""
     import psutil  # late: no start needs it
 
     with suppress(psutil.Error):
@@ -42,7 +45,10 @@ def _with_ancestors(pid: int) -> list[int]:
 
 
 def _terminal_of(pids: list[int]) -> str:
-    """That of the first process that has one. psutil misses those opened since it first looked."""
+    """The terminal of the first of these processes that has one, such as "pts/3", or "".
+
+    This asks `ps`, since psutil misses terminals that were opened since it first looked.
+    """
     command = ["ps", "-o", "pid=", "-o", "tty=", "-p", ",".join(map(str, pids))]
     try:
         listed = subprocess.run(command, capture_output=True, text=True, timeout=_PATIENCE).stdout
