@@ -45,6 +45,7 @@ class SnapshotSettings(Struct, frozen=True):
 
     @property
     def limits(self) -> Limits:
+        """The settings that decide what a snapshot holds."""
         return Limits(
             self.max_file_mb, self.max_files, self.max_total_mb, self.ignored_mb, self.never
         )
@@ -82,13 +83,19 @@ class Config(Struct, frozen=True):
 
 
 class Mistake(NamedTuple):
+    """Something wrong in the config file, and what must not run until it is mended."""
+
     text: str
     stops_work: bool = True  # it may have cost a limit, which one about looks or keys cannot
     stops_snapshots: bool = True  # it may hide what `never` was meant to list
 
 
 def load_config(folder: Path) -> tuple[Config, list[Mistake]]:
-    """The settings, and the mistakes in them. If `never` is in doubt, it forbids every file."""
+    """Read `config.toml`, and return its settings and its mistakes.
+
+    A default stands in for each wrong value. If a mistake may hide a `never` list, then every file
+    is forbidden, so that no snapshot stores a secret.
+    """
     path = folder / "config.toml"
     try:
         config, mistakes = _parse(path, decode_saved(path.read_bytes()))
@@ -102,39 +109,54 @@ def load_config(folder: Path) -> tuple[Config, list[Mistake]]:
 
 
 def why_no_snapshots(mistakes: list[Mistake]) -> str:
-    """The first mistake that stops snapshots. Empty if there is none."""
+    """The text of the first mistake in the config that stops snapshots, or "" if none does."""
     return next((mistake.text for mistake in mistakes if mistake.stops_snapshots), "")
 
 
 def _is_broken(link: Path) -> bool:
+    """Whether a path is a symlink that leads nowhere, as to a config on a missing disk."""
     return link.is_symlink() and not link.exists()
 
 
 def _parse(path: Path, text: str) -> tuple[Config, list[Mistake]]:
+    """The valid settings in a config's text, and a mistake for each of the others."""
     import tomllib
 
-    lines = text.split("\n")
     try:
         given = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        at = re.search(r"at line (\d+)", str(error))
-        index = int(at[1]) - 1 if at else text.rstrip().count("\n")
-        told = f"{path}: {error}: {lines[index].rstrip()[:200]}"
-        if not _sets_something_else(lines[index]):
-            return Config(), [Mistake(told)]
-        lines[index] = ""
-        config, others = _parse(path, "\n".join(lines))
-        return config, [Mistake(told, stops_snapshots=False), *others]
+        return _parse_despite(error, path, text)
     faults: dict[str, str] = {}
     config = msgspec.convert(_valid_part(given, Config, "", faults), Config)
+    lines = text.split("\n")
     return config, [
         _mistake(name, f"{path}{_line_of(name, lines)}: {name} {fault}")
         for name, fault in faults.items()
     ]
 
 
+def _parse_despite(error: Exception, path: Path, text: str) -> tuple[Config, list[Mistake]]:
+    """The settings and mistakes of a config that is not valid TOML.
+
+    If the bad line has plainly no bearing on snapshots, the rest is read without it. Otherwise
+    no setting is trusted.
+    """
+    lines = text.split("\n")
+    at = re.search(r"at line (\d+)", str(error))
+    index = int(at[1]) - 1 if at else text.rstrip().count("\n")
+    message = f"{path}: {error}: {lines[index].rstrip()[:200]}"
+    if not _sets_something_else(lines[index]):
+        return Config(), [Mistake(message)]
+    lines[index] = ""
+    config, others = _parse(path, "\n".join(lines))
+    return config, [Mistake(message, stops_snapshots=False), *others]
+
+
 def _mistake(name: str, text: str) -> Mistake:
-    """Only a bad value of a known setting is surely no misspelled or misplaced `never`."""
+    """The mistake for the setting of this dotted name, marked with what it has to stop.
+
+    An unknown name stops snapshots, since it may be a misspelled or misplaced `never`.
+    """
     is_about_looks = name == "theme" or (name.startswith("keys.") and name != "keys.never")
     if is_about_looks:
         return Mistake(text, stops_work=False, stops_snapshots=False)
@@ -151,13 +173,16 @@ def _other_settings() -> set[str]:
 
 
 def _sets_something_else(line: str) -> bool:
-    """Whether a line that is no TOML is plainly about another setting than the snapshots' own."""
+    """Whether a line of invalid TOML plainly sets something that has no bearing on snapshots."""
     keys = {name.rpartition(".")[2] for name in _other_settings()}
     return line.partition("=")[0].strip() in keys and "never" not in line
 
 
 def require_sound(mistakes: list[Mistake]) -> None:
-    """For whatever runs or prunes: the defaults may allow more, or keep less, than was meant."""
+    """Refuse to run or prune while the config has a mistake other than in looks or keys.
+
+    The defaults may allow more, or keep less, than was meant.
+    """
     if found := [mistake.text for mistake in mistakes if mistake.stops_work]:
         raise Refusal(
             f"{found[0]}\nNothing runs until that is mended and turnback is started again."
@@ -165,7 +190,7 @@ def require_sound(mistakes: list[Mistake]) -> None:
 
 
 def _line_of(name: str, lines: list[str]) -> str:
-    """Where a dotted name's last part stands, from where its section does."""
+    """The words ", line N" for where a dotted name such as "run.model" stands in the config."""
     at = 0
     for part in name.split("."):
         naming = re.compile(rf"^[^#]*(?<![\w-]){re.escape(part)}[\"']?\s*[=.\]]")
@@ -176,22 +201,17 @@ def _line_of(name: str, lines: list[str]) -> str:
 def _valid_part(
     given: dict[str, Any], kind: type[Struct], section: str, faults: dict[str, str]
 ) -> dict[str, Any]:
+    """The valid settings of one table of the config. The others go in `faults`, by dotted name."""
     types = {field.name: field.type for field in msgspec.structs.fields(kind)}
     valid = {}
     for key, value in given.items():
         expected = types.get(key)
         if expected is None:
             faults[section + key] = f"is not a setting. These are: {', '.join(types)}."
-        elif (
-            isinstance(value, dict) and isinstance(expected, type) and issubclass(expected, Struct)
-        ):
+        elif isinstance(value, dict) and _is_section(expected):
             valid[key] = _valid_part(value, expected, f"{key}.", faults)
-        elif key == "keys" and isinstance(value, dict):
-            valid[key] = {name: keys for name, keys in value.items() if isinstance(keys, str)}
-            odd = (name for name in value if name not in valid[key])
-            faults |= {f"keys.{name}": 'should be in quotes, as in "ctrl+x".' for name in odd}
-            if "never" in value:
-                faults["keys.never"] = "belongs under [snapshots]."
+        elif isinstance(value, dict) and key == "keys":
+            valid[key] = _valid_keys(value, faults)
         else:
             try:
                 msgspec.convert(value, expected)
@@ -201,21 +221,42 @@ def _valid_part(
     return valid
 
 
+def _is_section(kind: object) -> bool:
+    """Whether the type of a field of `Config` is that of a whole section, such as `[run]`."""
+    return isinstance(kind, type) and issubclass(kind, Struct)
+
+
+def _valid_keys(given: dict[str, Any], faults: dict[str, str]) -> dict[str, str]:
+    """The bindings of the `[keys]` section that are text. The others go in `faults`."""
+    valid = {}
+    for action, keys in given.items():
+        if isinstance(keys, str):
+            valid[action] = keys
+        else:
+            faults[f"keys.{action}"] = 'should be in quotes, as in "ctrl+x".'
+    if "never" in given:
+        faults["keys.never"] = "belongs under [snapshots]."
+    return valid
+
+
 def _plainly(error: msgspec.ValidationError) -> str:
-    told = str(error).replace(" | null", "")
-    return re.sub(r"`(\w+)`", lambda name: _TYPES.get(name[1], name[0]), told)
+    """What is wrong with a value, with plain words in place of msgspec's names for types."""
+    message = str(error).replace(" | null", "")
+    return re.sub(r"`(\w+)`", lambda name: _TYPES.get(name[1], name[0]), message)
 
 
 def save_setting(folder: Path, name: str, value: str | bool) -> None:
-    """Changes one setting, as "archive.auto", and leaves the rest of the file as it was saved."""
+    """Write one setting, such as "archive.auto", to the config, and keep the rest as it is."""
     import tomlkit
 
     path = Path(os.path.realpath(folder / "config.toml"))
     old = path.read_bytes() if path.exists() else b""
-    text, (section, _, key) = decode_saved(old), name.rpartition(".")
+    text = decode_saved(old)
+    section, _, key = name.rpartition(".")
     try:
         document = tomlkit.parse(text.replace("\r\n", "\n"))
-        (document.setdefault(section, {}) if section else document)[key] = value
+        table = document.setdefault(section, {}) if section else document
+        table[key] = value
     except (ValueError, TypeError) as error:
         raise Failure(f"{name} was not saved, since {path} has a mistake: {error}") from error
     new = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")

@@ -17,6 +17,8 @@ _UNREADABLE = (OSError, UnicodeError, msgspec.DecodeError)
 
 
 class Remembered(Struct, frozen=True):
+    """The model and permission mode chosen for a session, and what its prompts cost."""
+
     model: str | None = None
     mode: PermissionMode | None = None
     # By prompt id. Claude saves a cost only as it leaves, for all that a process did.
@@ -25,7 +27,7 @@ class Remembered(Struct, frozen=True):
 
 
 def recall(data: Path, session: str) -> Remembered:
-    """A record that cannot be read gives the mode that asks about everything."""
+    """What is remembered of a session. If that is damaged, the mode is the one that always asks."""
     if not is_plain_name(session):
         return Remembered()
     try:
@@ -44,7 +46,7 @@ def remember(
     mode: PermissionMode | None = None,
     costs: dict[str, float] | None = None,
 ) -> None:
-    """Whatever is not given stays as it was."""
+    """Save a session's model, mode or further costs. Whatever is not given stays as it was."""
     old = recall(data, session)
     new = replace(
         old, model=model or old.model, mode=mode or old.mode, costs=old.costs | (costs or {})
@@ -54,6 +56,7 @@ def remember(
 
 
 def forget(data: Path, session: str) -> None:
+    """Delete what is remembered of a session."""
     if is_plain_name(session):
         _path(data, session).unlink(missing_ok=True)
         _path(data, session).with_suffix(".lock").unlink(missing_ok=True)
@@ -61,7 +64,10 @@ def forget(data: Path, session: str) -> None:
 
 @contextmanager
 def only_run(data: Path, session: str) -> Iterator[None]:
-    """Claude marks a session as open only a moment after it starts, and lets a second writer in."""
+    """Hold a session's lock for a run, and refuse if another process has it.
+
+    Claude marks a session as open only a moment after it starts, and would let a second writer in.
+    """
     with ExitStack() as held:
         try:
             held.enter_context(locked(_path(data, session).with_suffix(".lock"), wait=False))
@@ -74,6 +80,7 @@ def only_run(data: Path, session: str) -> Iterator[None]:
 
 
 def damaged_conversations(data: Path) -> Iterator[Path]:
+    """The files of remembered models, modes and costs that cannot be read."""
     for path in sorted(data.glob("conversations/*.json")):
         try:
             with suppress(FileNotFoundError):

@@ -29,17 +29,18 @@ def main_of(path: str) -> str:
 
 
 def is_database(path: str) -> bool:
+    """Whether a file begins as a SQLite database does."""
     return _header(path).startswith(MAGIC)
 
 
 def is_side_file(path: str) -> bool:
-    """Also true of one whose database has been deleted."""
+    """Whether a file is a SQLite database's log or log index, even if the database is deleted."""
     main = main_of(path)
     return bool(main) and (is_database(main) or _header(path).startswith(_SIDE_MAGIC))
 
 
 def side_files(path: str, endings: tuple[str, ...] = SIDE_ENDINGS) -> list[str]:
-    """The endings of the files that lie beside a path under such names."""
+    """Those of `endings`, such as "-wal", for which a file of that name lies beside a path."""
     return [ending for ending in endings if os.path.isfile(path + ending)]
 
 
@@ -71,7 +72,7 @@ def whole(path: str) -> Iterator[str]:
 
 
 def user_of(path: str) -> str:
-    """Names a program that has a database open, or gives "" if none has."""
+    """The name and pid of a program that has a database open, for a message, or "" if none has."""
     import psutil
 
     real = os.path.realpath(path)
@@ -83,7 +84,7 @@ def user_of(path: str) -> str:
 
 
 def _is_locked(path: str) -> bool:
-    """This also sees a program whose files cannot be listed, such as one in a container."""
+    """Whether another process has a lock on a file. This sees even a program in a container."""
     with suppress(OSError), open(path, "r+b") as file:
         try:
             fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -93,7 +94,10 @@ def _is_locked(path: str) -> bool:
 
 
 def _copy_with_logs(path: str, copy: str) -> None:
-    """A log may grow meanwhile, since SQLite passes over a transaction that is cut off."""
+    """Copy a database and its logs, and raise if the copies may not be of one moment.
+
+    A log may grow meanwhile, since SQLite passes over a transaction that is cut off.
+    """
     import shutil
 
     try:
@@ -110,11 +114,13 @@ def _copy_with_logs(path: str, copy: str) -> None:
 
 
 def _stamp(path: str) -> tuple[object, ...]:
+    """What changes when a database's main file is written, or one of its logs starts over."""
     status = os.stat(path)
     return status.st_size, status.st_mtime_ns, *(_header(path + ending) for ending in LOG_ENDINGS)
 
 
 def _header(path: str) -> bytes:
+    """The first bytes of a file, or b"" if it is a link or cannot be read."""
     with suppress(OSError):
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:

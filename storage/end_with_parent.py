@@ -11,7 +11,10 @@ _WATCH = 'read -r _; kill -s "$1" -- "$2"'
 
 @contextmanager
 def tethered(target: int, signal: Literal["TERM", "KILL"]) -> Iterator[None]:
-    """If this process dies inside the block, `target` gets the signal. One below 0 is a group."""
+    """Have the process `target` get a signal if this process dies inside the block.
+
+    A `target` below 0 is a process group. A small shell waits beside it to send the signal.
+    """
     command, quiet = ["/bin/sh", "-c", _WATCH, "turnback", signal, str(target)], subprocess.DEVNULL
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True

@@ -19,10 +19,12 @@ def is_plain_name(name: str) -> bool:
 
 
 def is_within(path: str, folder: str) -> bool:
+    """Whether a path is a folder or lies inside it, going by their spelling alone."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def private_folder(path: Path) -> Path:
+    """Make a folder and any missing above it, for the user alone, and return it."""
     if not path.is_dir():
         private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
@@ -32,7 +34,10 @@ def private_folder(path: Path) -> Path:
 def write_private(
     path: Path, data: bytes, *, durable: bool = True, replace: bool = True, mode: int = 0o600
 ) -> None:
-    """Write all of `data` or none of it. Without `replace`, an existing file is an error."""
+    """Write a file by a rename, so that it has all of `data` or none. Its folders are made too.
+
+    With `durable`, it outlasts a power cut. Without `replace`, an existing file is an error.
+    """
     new_folders = [folder for folder in path.parents if not folder.exists()] if durable else []
     temporary = private_folder(path.parent) / f".{os.urandom(6).hex()}.tmp"
     try:
@@ -54,21 +59,29 @@ def write_private(
 
 
 def append_private(path: Path, data: bytes) -> None:
+    """Add bytes to the end of a file, which is made for the user alone if it is new."""
     private_folder(path.parent)
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
         file.write(data)
 
 
 def sync(path: Path | str) -> None:
+    """Make a file, or a folder's list of names, outlast a power cut."""
     sync_all([path])
 
 
 def sync_all(paths: Sequence[Path | str]) -> None:
-    """For paths on one disk. Emptying the drive's cache is slow, and once is enough for all."""
+    """Make files or folders on one disk outlast a power cut.
+
+    Emptying the drive's cache is slow, so that is done only once, with the last.
+    """
     for number, path in enumerate(paths, 1):
         descriptor = os.open(path, os.O_RDONLY)
         try:
-            (sync_descriptor if number == len(paths) else os.fsync)(descriptor)
+            if number == len(paths):
+                sync_descriptor(descriptor)
+            else:
+                os.fsync(descriptor)
         finally:
             os.close(descriptor)
 
@@ -107,6 +120,7 @@ def saved_encoding(data: bytes) -> str:
 
 
 def decode_saved(data: bytes) -> str:
+    """The text of a file that a person's editor saved: UTF-8, UTF-16, or else Windows-1252."""
     try:
         return data.decode(saved_encoding(data))
     except UnicodeDecodeError:

@@ -8,6 +8,8 @@ ARCHIVE = "archive.sqlite"
 
 
 class Folders(NamedTuple):
+    """Claude's folder, and turnback's own three."""
+
     claude: Path
     cache: Path
     data: Path
@@ -28,6 +30,7 @@ class Folders(NamedTuple):
 
 
 def claude_folder() -> Path:
+    """The folder in which Claude Code keeps its sessions and settings."""
     return _absolute(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
 
 
@@ -35,20 +38,22 @@ _stand_ins: dict[Folders, Folders] = {}
 
 
 def find_folders() -> Folders:
+    """The folders to use: those that the environment names, unless `use_folders` set others."""
     named = _named_by_environment()
     return _stand_ins.get(named, named)
 
 
 def use_folders(cache: Path, data: Path, config: Path) -> None:
-    """Has this process use these, in place of those that its environment names now.
+    """Make this process use these folders, in place of those that its environment names now.
 
-    A process that moves to another environment, as the demo does, leaves them behind.
+    If its environment later names others, as when the demo starts, those count again.
     """
     named = _named_by_environment()
     _stand_ins[named] = Folders(named.claude, cache, data, config)
 
 
 def _named_by_environment() -> Folders:
+    """Claude's folder, and turnback's three: under `TURNBACK_HOME`, or else the platform's."""
     claude = claude_folder()
     if home := os.environ.get("TURNBACK_HOME"):
         root = _absolute(home)

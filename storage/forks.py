@@ -17,6 +17,8 @@ NUMBERING = 2  # in 1, only prompts and plain commands began turns
 
 
 class Worktree(Struct, frozen=True):
+    """The directory of a fork that has its own files."""
+
     path: str
     origin: str  # the workspace that adopt brings its changes to
     guarded: tuple[str, ...]  # directories whose paths the model may remember
@@ -25,6 +27,8 @@ class Worktree(Struct, frozen=True):
 
 
 class Attempt(Struct, frozen=True):
+    """What a fork was asked, if it is one of several tries at the same prompt."""
+
     batch: str  # the same for all that were started together
     number: int  # among its parent's attempts
     prompt: str
@@ -33,7 +37,7 @@ class Attempt(Struct, frozen=True):
 
 
 class Back(Struct, frozen=True):
-    """The conversation has left worktrees behind, and goes on in the original workspace."""
+    """Marks a fork that has left worktrees behind, and goes on in the original workspace."""
 
     left: tuple[str, ...]  # the worktrees, whose paths the model remembers
     title: str = ""  # what the fork is called until it has a prompt
@@ -41,6 +45,8 @@ class Back(Struct, frozen=True):
 
 
 class Fork(Struct, frozen=True):
+    """turnback's record of one fork: where it came from, and where it runs."""
+
     id: str
     parent: str
     parent_session: str
@@ -58,11 +64,13 @@ class Fork(Struct, frozen=True):
 
     @property
     def is_discarded(self) -> bool:
-        """Whatever brings its worktree back brings it back too."""
+        """Whether the fork was discarded, and its worktree has not been restored since."""
         return bool(self.discarded and self.worktree and not os.path.isdir(self.worktree.path))
 
 
 class _Numbered(Struct):
+    """A fork's `numbering` alone, which is 1 in a record that lacks the field."""
+
     numbering: int = 1
 
 
@@ -75,19 +83,23 @@ def save_fork(data: Path, fork: Fork) -> None:
 
 
 def forget_fork(data: Path, session: str) -> None:
+    """Delete a session's fork record, and the count of its attempts."""
     record_path(data, session).unlink(missing_ok=True)
     _counter_path(data, session).unlink(missing_ok=True)
 
 
 def last_attempt_number(data: Path, parent: str) -> int:
-    """It outlasts the attempts, so that a deleted one's number never comes to mean another."""
+    """The highest number ever given to an attempt of a session, or 0.
+
+    The count outlasts the attempts, so that a deleted one's number never comes to mean another.
+    """
     with suppress(OSError, ValueError):
         return int(_counter_path(data, parent).read_bytes())
     return 0
 
 
 def take_attempt_numbers(data: Path, parent: str, lowest: int, count: int) -> int:
-    """Returns the first. No other process gets any of them."""
+    """Reserve `count` numbers, from `lowest` up, for a session's attempts. Returns the first."""
     with locked(data / "attempts.lock"):
         first = max(lowest, last_attempt_number(data, parent) + 1)
         write_private(_counter_path(data, parent), b"%d" % (first + count - 1), durable=False)
@@ -95,6 +107,7 @@ def take_attempt_numbers(data: Path, parent: str, lowest: int, count: int) -> in
 
 
 def _counter_path(data: Path, session: str) -> Path:
+    """The file that holds the last number given to an attempt of a session."""
     return record_path(data, session).with_suffix(".attempts")
 
 
@@ -105,7 +118,7 @@ def load_forks(data: Path) -> tuple[dict[str, Fork], list[str]]:
 
 
 def read_forks(data: Path) -> tuple[dict[str, Fork], dict[str, str]]:
-    """By id: the forks, and what to tell of each record that cannot be read."""
+    """The forks by id, and a warning by id for each record that cannot be read."""
     forks, damaged = {}, {}
     with suppress(FileNotFoundError):
         for entry in os.scandir(data / "forks"):
@@ -122,6 +135,7 @@ def read_forks(data: Path) -> tuple[dict[str, Fork], dict[str, str]]:
 
 
 def _read(path: str, session: str) -> Fork:
+    """The fork in a record's file. Raises `Failure` if it is damaged, or is another fork's."""
     try:
         data = Path(path).read_bytes()
         numbering = msgspec.json.decode(data, type=_Numbered).numbering

@@ -20,9 +20,11 @@ NewPaths = dict[str, str]  # old directory: new directory
 
 
 class ProjectMove(Struct, frozen=True):
+    """One `turnback move`: which directories went where, and when."""
+
     places: NewPaths
     time: float
-    journals: Literal["waiting", "staged", "carried"] = "waiting"
+    journals: Literal["waiting", "staged", "carried"] = "waiting"  # how far they have followed
     corrects: float | None = None  # the time of a wrong move; only what that took along goes on
 
 
@@ -33,7 +35,7 @@ class _Stored(Struct, frozen=True):
 
 
 def load_moves(data: Path) -> tuple[ProjectMove, ...]:
-    """Oldest first."""
+    """The recorded moves of projects, oldest first."""
     path = data / "moves.json"
     try:
         stored = msgspec.json.decode(path.read_bytes(), type=_Stored)
@@ -56,6 +58,7 @@ def save_moves(data: Path, moves: Sequence[ProjectMove]) -> None:
 
 
 def moved(places: NewPaths, path: str) -> str:
+    """Where a path is after its directory has moved. The deepest old directory above it counts."""
     old = max((old for old in places if is_within(path, old)), key=len, default=None)
     return path if old is None else places[old] + path[len(old) :]
 
@@ -74,6 +77,7 @@ def follow(
 
 
 def as_one(moves: Sequence[ProjectMove]) -> NewPaths:
+    """Join moves into one table, so that after `a` to `b` and `b` to `c`, both lead to `c`."""
     places: NewPaths = {}
     for move in moves:
         places = {old: moved(move.places, new) for old, new in places.items()} | move.places

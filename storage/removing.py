@@ -19,24 +19,29 @@ def remove_tree(path: str) -> None:
     waiting = [[top]]  # for each level, the names left there; the last of each is being removed
 
     def enter(name: str) -> int:
+        """Open a folder from the one that is open, and close that one."""
         inner = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=here)
         os.close(here)
         return inner
 
     try:
         while waiting[0]:
-            if not waiting[-1]:
+            names = waiting[-1]
+            if not names:  # this folder is empty, so leave and remove it
                 waiting.pop()
                 here = enter("..")
                 os.rmdir(waiting[-1].pop(), dir_fd=here)
-            elif stat.S_ISDIR(mode := os.lstat(waiting[-1][-1], dir_fd=here).st_mode):
+                continue
+            name = names[-1]
+            mode = os.lstat(name, dir_fd=here).st_mode
+            if stat.S_ISDIR(mode):
                 if mode & 0o700 != 0o700:
-                    os.chmod(waiting[-1][-1], 0o700, dir_fd=here)
-                here = enter(waiting[-1][-1])
+                    os.chmod(name, 0o700, dir_fd=here)
+                here = enter(name)
                 waiting.append(os.listdir(here))
             else:
-                os.unlink(waiting[-1][-1], dir_fd=here)
-                waiting[-1].pop()
+                os.unlink(name, dir_fd=here)
+                names.pop()
     except OSError as error:
         raise Failure(
             f"Could not remove all of {path} ({explain(error)}). Remove it by hand."

@@ -15,22 +15,27 @@ _THROWS_AWAY = re.compile(r"\bgit\s[^|&;\n]*?\b(reset|restore|clean|stash|checko
 
 
 def paths_named(command: str, root: str, cwd: str = "") -> set[str]:
-    """Each word as a path in `root`, from `cwd` and from any folder that it changes to."""
+    """Every path that a shell command may name, relative to `root` if it lies inside.
+
+    Each word is taken for a path, from `cwd` and from each folder after a `cd`. So
+    `cd src && rm a.py` gives both `a.py` and `src/a.py`, among others.
+    """
     words = ["".join(parts) for parts in _WORD.findall(command)]
-    folders = [cwd or root]
-    folders += [
-        os.path.join(folders[0], words[at + 1]) for at, w in enumerate(words[:-1]) if w == "cd"
-    ]
+    start = cwd or root
+    folders = [start]
+    for at, word in enumerate(words[:-1]):
+        if word == "cd":
+            folders.append(os.path.join(start, words[at + 1]))
     named = {*words, *_PIECE.findall(command)} - {""}
     paths = (os.path.normpath(os.path.join(folder, word)) for folder in folders for word in named)
     return {path.removeprefix(f"{root}/") for path in paths}
 
 
 def runs_git(command: str) -> bool:
-    """In a way that can change a branch, the stash or the index."""
+    """Whether a command runs git, jj or gh in a way that can change a branch, stash or index."""
     return bool(_GIT.search(command))
 
 
 def throws_away(command: str) -> bool:
-    """Whether it has git discard or shelve what is not committed."""
+    """Whether a command may have git discard or stash what is not committed."""
     return bool(_THROWS_AWAY.search(command))

@@ -29,6 +29,7 @@ class Abandoned(BaseException):
 
 
 async def reading(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run work that only reads in a thread. If the task is cancelled, the work is abandoned."""
     abandoned = threading.Event()
     try:
         return await _start(partial(work, *args, **kwargs), abandoned)
@@ -38,11 +39,15 @@ async def reading(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) ->
 
 
 async def writing(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    """If the work fails, that is raised in place of the cancellation: it must not go unseen."""
+    """Run work that writes in a thread, and await its end even if the task is cancelled.
+
+    If the work fails, that is raised in place of the cancellation: it must not go unseen.
+    """
     return await _to_the_end(_start(partial(work, *args, **kwargs), None), threading.Event())
 
 
 async def stoppable(work: Callable[[], T], thread: Executor | None = None) -> T:
+    """Run work in a thread. If the task is cancelled, tell the work to stop, and await its end."""
     abandoned = threading.Event()
     try:
         return await _to_the_end(_start(work, abandoned, thread), abandoned)
@@ -51,6 +56,7 @@ async def stoppable(work: Callable[[], T], thread: Executor | None = None) -> T:
 
 
 async def _to_the_end(future: asyncio.Future[T], cancelled: threading.Event) -> T:
+    """Await a future to its end. A cancellation meanwhile sets `cancelled`, and is raised after."""
     cancellation = None
     while not future.done():
         try:
@@ -65,14 +71,17 @@ async def _to_the_end(future: asyncio.Future[T], cancelled: threading.Event) -> 
 
 
 def stop_if_abandoned() -> None:
-    """Call it in long loops. It does nothing outside `reading`, so writers can share the code."""
+    """Raise `Abandoned` if the task that awaits this thread's work was cancelled.
+
+    Call it in long loops. It does nothing in `writing` work, so writers can share the code.
+    """
     if (abandoned := _abandoned.get()) and abandoned.is_set():
         raise Abandoned
 
 
 @contextmanager
 def not_abandoned() -> Iterator[None]:
-    """For tidying up after work that was abandoned, which must then go on to its end."""
+    """Turn `stop_if_abandoned` off in a block, so that tidying up after a cancel is finished."""
     earlier = _abandoned.set(None)
     try:
         yield
@@ -83,6 +92,7 @@ def not_abandoned() -> Iterator[None]:
 def _start(
     work: Callable[[], T], abandoned: threading.Event | None, thread: Executor | None = None
 ) -> asyncio.Future[T]:
+    """Start work in a thread, in a context where `stop_if_abandoned` goes by this event."""
     context = copy_context()
     context.run(_abandoned.set, abandoned)
     return asyncio.get_running_loop().run_in_executor(thread, context.run, work)

@@ -19,10 +19,12 @@ class Pane(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
+        """Whether this is the pane in which turnback runs."""
         return self.id == os.environ.get("TMUX_PANE")
 
 
 def is_inside() -> bool:
+    """Whether this program runs under tmux."""
     return bool(os.environ.get("TMUX"))
 
 
@@ -46,7 +48,7 @@ def pane_running(pids: Sequence[int]) -> Pane | None:
 
 
 def switch_to(pane: Pane) -> bool:
-    """Shows the pane to the person who looks at ours. Returns whether tmux did."""
+    """Show another tmux pane to the person who looks at ours. Returns whether tmux did."""
     window = f"{pane.session}:{pane.window}"
     if pane.session != _our_session():
         return _ask("switch-client", "-t", f"{window}.{pane.id}") is not None
@@ -68,27 +70,31 @@ def is_unwatched() -> bool:
 
 
 def _is_attended(client: dict[str, str]) -> bool:
+    """Whether somebody may be at a tmux client: it reports focus, or has had a key lately."""
     last_key = int(client["client_activity"] or 0)
     return client["focus-events"] == "1" or time.time() - last_key < _STAYS_FOR
 
 
 def _pane(row: dict[str, str]) -> Pane:
+    """The pane that a row of `tmux list-panes` describes."""
     name = f"{row['session_name']}:{row['window_index']}.{row['pane_index']}"
     return Pane(row["pane_id"], row["window_id"], row["session_id"], name)
 
 
 def _our_session() -> str:
+    """The id of the tmux session in which this program runs, or ""."""
     return (_ask("display-message", "-p", "#{session_id}") or "").strip()
 
 
 def _our_terminal() -> str:
+    """The device of the terminal on this program's standard input, or "" if there is none."""
     with suppress(OSError):
         return os.ttyname(0)
     return ""
 
 
 def _rows(command: list[str], fields: list[str]) -> list[dict[str, str]]:
-    """What a command prints, by tmux's names for the fields. Only the last may hold a space."""
+    """Run a tmux command, and return these fields of each row. Only the last may hold a space."""
     printed = _ask(*command, "-F", " ".join(f"#{{{field}}}" for field in fields)) or ""
     lines = (line.split(" ", len(fields) - 1) for line in printed.split("\n") if line)
     return [dict(zip(fields, line, strict=True)) for line in lines if len(line) == len(fields)]

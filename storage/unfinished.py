@@ -20,13 +20,18 @@ FORMAT = 1
 
 
 class _Action(Struct, frozen=True, kw_only=True, tag=True):
+    """What the note of every kind of many-step action has."""
+
     worktree: str = ""
     origin: str = ""  # the workspace that the worktree came from
     version: int = FORMAT
 
 
 class Forking(_Action, frozen=True):
-    """Done once the transcript is there, or for a fork that has none, its record."""
+    """A fork is being made.
+
+    It is done once its transcript, or if it has none its record, exists.
+    """
 
     session: str
     transcript: str
@@ -34,11 +39,14 @@ class Forking(_Action, frozen=True):
 
 
 class WorktreeChange(_Action, frozen=True):
-    """A removal or a restore. Whether the directory is there says which way it went."""
+    """A worktree is being removed or restored. Its directory tells how far that has got."""
 
 
 class Deleting(_Action, frozen=True):
-    """Begun once the transcript is gone, and from then on only finished."""
+    """A session is being deleted.
+
+    Once its transcript is gone, the rest is finished after a kill.
+    """
 
     session: str
     transcript: str
@@ -53,7 +61,10 @@ Action = Forking | WorktreeChange | Deleting
 
 @contextmanager
 def under_way(data: Path, action: Action, end: Callable[[], None]) -> Iterator[None]:
-    """Run a block, then `end`, however the block went. After a kill, `end_abandoned` steps in."""
+    """Keep a note of an action while a block runs, and call `end` however the block went.
+
+    After a kill the note stays, and the next start finds it with `end_abandoned`.
+    """
     note = data / "unfinished" / f"{os.urandom(6).hex()}.json"
     with _holding(note, wait=True):
         # json, since msgspec cannot write a file name that is not UTF-8
@@ -83,6 +94,7 @@ def end_abandoned(data: Path, end: Callable[[Action], None]) -> list[str]:
 
 
 def worktrees_under_way(data: Path) -> list[str]:
+    """The paths of the worktrees that unfinished actions are about, whose snapshots must stay."""
     paths = []
     for note in data.glob("unfinished/*.json"):
         with suppress(Failure, OSError):
@@ -92,6 +104,7 @@ def worktrees_under_way(data: Path) -> list[str]:
 
 @contextmanager
 def _holding(note: Path, *, wait: bool) -> Iterator[None]:
+    """Hold the lock that shows that a note's action has a living process."""
     lock = note.with_suffix(".lock")
     with locked(lock, wait=wait):
         try:
@@ -102,6 +115,7 @@ def _holding(note: Path, *, wait: bool) -> Iterator[None]:
 
 
 def _read(note: Path) -> Action:
+    """The action in a note. Raises `Failure` if the note is damaged or too new."""
     try:
         fields = json.loads(note.read_bytes())
         require_version(fields["version"], FORMAT, note)
