@@ -197,6 +197,8 @@ PREVIEW = (
     Key("tick_hunk", "x", "Leave this hunk out, or put it in", "hunk in/out"),
     Key("caveats", "i", "Info: all the caveats of this plan"),
 )
+WINNER = (Key("edit_note", "e", "Read or edit the note that tells the model what else was tried", "note"),)
+ATTEMPTS = (Key("other_files", "ctrl+t", "Start from the turn's files, or from today's again"),)
 REVIEW = (
     Key("keep", "space", "Keep this hunk, file or selection; again to take that back", "keep"),
     Key("keep_agents", "y", "Keep only the agents' lines of it, and not yours"),
@@ -314,7 +316,9 @@ SECTIONS = {
     "A commit's message": MESSAGE,
     "A series of commits": SERIES,
     "Preview": PREVIEW,
+    "The form that starts attempts": ATTEMPTS,
     "Ranking and compare": (*RANKING, *RANKING_TAB, *FILES_TAB),
+    "The preview of adopting a winner": WINNER,
     "The end of a bisect": BISECT,
     "Diffs on those screens": FILES,
     "A file's versions": VERSIONS,

@@ -18,7 +18,7 @@ _TOGETHER = (
     (*keys.MAIN, *keys.LISTS, *keys.DIFF),
     keys.AT_TIMES,
     keys.COMPOSER,
-    (*keys.PREVIEW, *keys.FILES, *keys.CLOSE),
+    (*keys.PREVIEW, *keys.WINNER, *keys.FILES, *keys.CLOSE),
     (*keys.REVIEW, *keys.FILES, *keys.CLOSE),
     (*keys.BISECT, *keys.FILES, *keys.CLOSE),
     (*keys.RANKING, *keys.FILES_TAB, *keys.FILES, *keys.CLOSE),

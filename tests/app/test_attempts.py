@@ -66,8 +66,9 @@ async def test_picking_adopts_goes_on_with_an_edited_note_and_discards(lab, pare
     async with running(start_at=parent) as app:
         await app.press("equals_sign", "r", see="✗ fail")
         await app.press("a", see="[x] b")
-        await app.press("enter", see="`! ls bad` failed")
-        await app.send(" EDITED", see="Resume “Going on")
+        await app.press("e", see="`! ls bad` failed")
+        await app.send(" EDITED", see="e shows and edits it")
+        await app.press("enter", see="Resume “Going on")
         await app.see("Discarded 2 others")
         await app.settle()
         assert (app.branch.title, app.branch.cwd) == ("Going on from #2 Go", str(lab.project))
@@ -82,6 +83,54 @@ async def test_picking_adopts_goes_on_with_an_edited_note_and_discards(lab, pare
     assert "EDITED" in lab.sent
     assert set(lab.tree()) == {"a", "b"}
     assert Path((await asyncio.to_thread(lab.rows))[three[0]]["cwd"], "bad").exists()
+
+
+@pytest.mark.parametrize(
+    ("pressed", "named", "has_my_edit"),
+    [((), "the files as they are now", True), (("ctrl+t",), "turn 1's files", False)],
+)
+async def test_attempts_after_the_last_turn_take_one_dialog(
+    lab, parent, pressed, named, has_my_edit
+):
+    lab.put("mine", "edited since\n")
+    async with running((80, 24)) as app:
+        await app.press("f", "t", see="Try several ways after turn 1")
+        opened = app.note_dialogs()
+        await app.send("GO", see="Edited by you: mine.")
+        await app.press("1", *pressed, see=f"Start from   {named}")
+        await app.press("enter", see="Ranking]")
+        assert opened == ["AttemptsForm", "RankingScreen"]
+        await app.until(lambda: not app.browser.runs.by_branch)
+        (attempt,) = app.app.screen.ranking.branches
+        assert Path(attempt.cwd, "a").read_text() == "1\n"
+        assert Path(attempt.cwd, "mine").exists() == has_my_edit
+    assert set(lab.tree()) == {"a", "mine"}
+
+
+async def test_adopting_the_winner_takes_one_dialog_and_sends_the_note(lab, parent, three):
+    async with running((80, 24), start_at=parent) as app:
+        await app.press("equals_sign", "r", see="✗ fail")
+        opened = app.note_dialogs()
+        await app.press("a", see="[x] b")
+        await app.see("A note tells the model what else was tried", "e note")
+        await app.press("3", "e", see="No note is sent")
+        await app.press("1")
+        await app.settle(but="action")
+        await app.press("enter", see="Resume “Going on")
+        assert opened == ["WinnerPreview"]
+        await app.send("NEXT", see="❯ NEXT")
+        await app.settle()
+    assert "`! ls bad` failed" in lab.sent
+
+
+async def test_the_others_stay_by_default_if_discarding_would_destroy_a_file(lab, parent):
+    lab.configure("[snapshots]\nnever = ['results.db']")
+    first, second = await asyncio.to_thread(attempts, lab, parent, "touch b", "seq 9 > results.db")
+    async with running(start_at=first) as app:
+        await app.press("a", see="[x] b")
+        await app.see("1 Go on, keep the others", "2 Go on, discard the others")
+        await app.press("enter", see="Resume “Going on")
+        assert Path(app.browser.catalog.find(second).cwd, "results.db").exists()
 
 
 async def test_the_ranking_opens_for_forks_that_share_a_directory(lab, edited):

@@ -56,7 +56,7 @@ class Walk:
 
 
 def screens_under(base):
-    """The classes of screens that are shown, which are those that no other builds on."""
+    """The classes of screens that no other class builds on."""
     children = base.__subclasses__()
     return {screen for child in children for screen in screens_under(child)} or {base}
 
@@ -124,8 +124,11 @@ async def test_every_screen_lists_and_runs_its_keys_and_every_key_has_a_handler(
         await walk.menu_lists(keys.RANKING, keys.RANKING_TAB, keys.FILES_TAB, keys.CLOSE)
         await walk.choose("compare with", see="[2 Conversation]")
         await walk.menu_lists(keys.RANKING, keys.FILES_TAB, keys.FILES)
+        await walk.choose("adopt this", see="Adopt which side?")
+        await app.press("a", see="e note")
+        await walk.menu_lists(keys.PREVIEW, keys.WINNER, keys.FILES, keys.CLOSE)
 
-    assert walk.screens == screens_under(KeyedScreen)
+    assert walk.screens >= screens_under(KeyedScreen)
     assert walk.handled == keys.BY_ID.keys()
 
 

@@ -42,6 +42,17 @@ class Driver:
     def draft(self):
         return self.browser.query_one("Composer").text
 
+    def note_dialogs(self):
+        """Returns a list that gains the class name of each dialog or screen opened from now on."""
+        opened, push = [], self.app.push_screen
+
+        def noting(screen, *more, **options):
+            opened.append(type(screen).__name__)
+            return push(screen, *more, **options)
+
+        self.app.push_screen = noting
+        return opened
+
     async def until(self, condition):
         try:
             async with asyncio.timeout(PATIENCE):

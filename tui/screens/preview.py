@@ -33,6 +33,8 @@ from turnback.tui.widgets.rows import Lines, Rows, number_keys
 
 
 class Preview(FilesScreen[Decision]):
+    KEYS: tuple[keys.Key, ...] = keys.PREVIEW
+
     def __init__(
         self,
         store: ObjectStore,
@@ -43,7 +45,7 @@ class Preview(FilesScreen[Decision]):
         stale: bool = False,
     ) -> None:
         """`earlier` is a decision to start from, whose plan is in doubt or went `stale`."""
-        super().__init__("Preview", *keys.PREVIEW)
+        super().__init__("Preview", *self.KEYS)
         self.store, self.heading, self.options, self.earlier = store, title, options, earlier
         self.stale = stale
         self.choice = earlier.choice if earlier else WITH_GIT
@@ -119,6 +121,13 @@ class Preview(FilesScreen[Decision]):
         return labels | (
             {"tick": "settle it otherwise"} if self.offer and self.offer.conflict else {}
         )
+
+    def about_option(self) -> str:
+        """What the chosen option does, for the remarks under the diff."""
+        return self.option.about
+
+    def show_remarks(self) -> None:
+        self.remarks.show(self._remarks)
 
     def handlers(self) -> Handlers:
         return super().handlers() | {
@@ -223,7 +232,7 @@ class Preview(FilesScreen[Decision]):
     @on(Rows.Moved, "#files")
     def _show_diff(self) -> None:
         self.refresh_bindings()
-        self.remarks.show(self._remarks)
+        self.show_remarks()
         offer, undecided = self.offer, self.plan.undecided if self.plan else ()
         if not (offer and self.hunks and self.hunks.path == offer.step.path):
             self.hunks = None
@@ -275,7 +284,7 @@ class Preview(FilesScreen[Decision]):
         told = [
             (stale, palette.warning),
             (self.problem, palette.bad),
-            (self.option.about, Style()),
+            (self.about_option(), Style()),
         ]
         told += (
             [(f"In git: {'; '.join(plan.git_rows)}.", Style())] if plan and self.is_on_git else []

@@ -1,6 +1,6 @@
 """How the app answers the questions of an operation, which is with a preview, and reports it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -22,10 +22,14 @@ async def operate(
     title: str,
     *options: Option,
     at_once: Choice | None = None,
+    preview: Callable[..., Preview] = Preview,
 ) -> Outcome | None:
-    """`title` heads the preview. With `at_once`, there is one only if the plan is in doubt."""
+    """Previews the options under `title`, carries out the chosen one, and says what that did.
+
+    With `at_once`, there is a preview only if the plan is in doubt. None if the person backed out.
+    """
     await context.rescan()
-    prompter = _Previewing(context, title)
+    prompter = _Previewing(context, title, preview)
     outcome = await perform(context.catalog, place, options, prompter, at_once=at_once)
     if outcome and outcome.plan:
         if outcome.plan.traits.brings_forks_work:
@@ -39,6 +43,7 @@ async def operate(
 class _Previewing:
     context: Context
     title: str
+    preview: Callable[..., Preview]
 
     async def hear_of_recovery(self, told: list[str]) -> None:
         await self.context.ask(Menu("An operation was cut short", ["Go on"], told))
@@ -47,7 +52,9 @@ class _Previewing:
         self, options: Sequence[Option], earlier: Decision | None, *, stale: bool
     ) -> Decision | None:
         store = ObjectStore(self.context.catalog.folders.data)
-        return await self.context.ask(Preview(store, self.title, options, earlier, stale=stale))
+        return await self.context.ask(
+            self.preview(store, self.title, options, earlier, stale=stale)
+        )
 
     def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:
         return self.context.busy(activity, cancellable=cancellable)

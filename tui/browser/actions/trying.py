@@ -6,6 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from turnback.engine.agent.contract import RunResult
+from turnback.engine.forking.start import starts_for
 from turnback.engine.runs.model_and_mode import keep_settings, settings_for
 from turnback.engine.trials.attempts import (
     Batch,
@@ -20,7 +21,7 @@ from turnback.storage.config import RunSettings
 from turnback.storage.strings import one_line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
-from turnback.tui.browser.actions.fork_files import ChoosingFiles
+from turnback.tui.browser.actions.fork_files import ChosenFiles
 from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.ranking import rank
 from turnback.tui.browser.actions.running import arm, prompt_of
@@ -29,13 +30,13 @@ from turnback.tui.browser.context import Context
 from turnback.tui.browser.conversation.intent import Intent
 from turnback.tui.browser.ranking_screen import RankingScreen
 from turnback.tui.keys import first_of, way_to
-from turnback.tui.screens.attempts_form import AttemptsForm
+from turnback.tui.screens.attempts_form import AttemptsForm, Order
 
 _BETWEEN_PROMPTS = re.compile(r"^---+ *$", re.MULTILINE)
 
 
 async def attempts(context: Context) -> None:
-    """With no prompt, the selected turn itself is tried again."""
+    """Opens the composer for the prompts of attempts. With none, the turn itself is retried."""
     branch, number, catalog = context.branch, context.turn_number, context.catalog
 
     async def send(text: str, settings: RunSettings) -> bool:
@@ -47,8 +48,9 @@ async def attempts(context: Context) -> None:
         usual = catalog.config.attempts
         check = await reading(remembered_command, catalog, parent)
         batch = Batch(prompts, settings, 1, usual.at_once, (), usual.total_budget_usd, check)
-        title = f"Attempts after turn {after}" if after else "Attempts from the start"
-        form = AttemptsForm(title, batch, next_number(catalog, parent), usual.count)
+        with context.busy("Looking at the files"):
+            start = await starts_for(catalog, parent, after)
+        form = AttemptsForm(batch, start, after, next_number(catalog, parent), usual.count)
         chosen = await context.ask(form)
         return chosen is not None and await _start(context, parent, after, chosen)
 
@@ -65,9 +67,10 @@ async def attempts(context: Context) -> None:
     await arm(context, intent)
 
 
-async def _start(context: Context, parent: Branch, after: int, batch: Batch) -> bool:
-    catalog = context.catalog
-    forks = await fork_attempts(catalog, parent, after, batch, ChoosingFiles(context, after))
+async def _start(context: Context, parent: Branch, after: int, order: Order) -> bool:
+    """Makes a worktree for each attempt, starts them all, and opens their ranking."""
+    catalog, batch = context.catalog, order.batch
+    forks = await fork_attempts(catalog, parent, after, batch, ChosenFiles(context, order.files))
     if not forks:
         return False
     for fork in forks:  # the model may differ for each, and is kept when it runs
@@ -86,6 +89,8 @@ async def _start(context: Context, parent: Branch, after: int, batch: Batch) -> 
 
 
 async def _see_through(context: Context, batch: Batch, runs: dict[str, ActiveRun]) -> None:
+    """Runs the attempts to their end, and tells of each one's problems as it ends."""
+
     def ended(result: RunResult) -> None:
         run = runs[result.id]
         context.runs.end(run)
