@@ -31,26 +31,32 @@ _MOST_LOOKED_AT = 10  # turns
 
 
 class Start(NamedTuple):
-    """The files that a worktree could start from."""
+    """The sets of files that a fork's worktree could start from."""
 
-    trees: dict[Files, Tree]  # just the turn's, unless something has changed since
-    since: list[Notice]  # who changed what
+    trees: dict[Files, Tree]  # just the turn's, unless today's can be compared with them
+    since: list[Notice]  # who has changed which files since the turn
 
 
 class ForkPrompter(Protocol):
+    """The person who asked for a fork, as the app or a command stands in for them."""
+
     async def choose_files(self, start: Start) -> Files | None:
-        """Asked only if there is a choice or a gap. None calls the fork off."""
+        """Asks which files the worktree should start from. None calls the fork off.
+
+        It is asked only if the files have changed since the turn, or some of the turn's are not
+        known.
+        """
 
     def busy(
         self, activity: str, *, cancellable: bool = True
     ) -> AbstractContextManager[Progress]: ...
 
     def tell(self, notices: Sequence[Notice]) -> None:
-        """What the fork lacks, and what may keep the project from running in its worktree."""
+        """Shows what the fork lacks, and what may keep the project from running in its worktree."""
 
 
 class Unasked:
-    """For a fork that nobody watches. It takes the turn's files."""
+    """The prompter for a fork that nobody watches. It takes the turn's files, and shows nothing."""
 
     async def choose_files(self, start: Start) -> Files:
         return "turn"
@@ -65,6 +71,10 @@ class Unasked:
 async def start_fork(
     catalog: Catalog, branch: Branch, after: int, person: ForkPrompter, *, worktree: bool
 ) -> Branch | None:
+    """Forks a branch after a turn, in the same directory or in a new worktree.
+
+    Returns the fork, or None if the person calls it off when asked which files to start from.
+    """
     if not worktree:
         with person.busy("Forking", cancellable=False):
             fork = await make_fork(catalog, branch, after)
@@ -82,14 +92,25 @@ async def start_fork(
 async def choose_tree(
     catalog: Catalog, branch: Branch, after: int, person: ForkPrompter
 ) -> Tree | None:
-    """The files that a worktree starts from, or None if the person calls it off."""
+    """Returns the files that a fork's worktree starts from, or None if the person calls it off.
+
+    The person is asked only if files have changed since the turn, or some are not known.
+    """
     with person.busy("Looking at the files"):
         start = await starts_for(catalog, branch, after)
-    chosen = await person.choose_files(start) if start.since or start.trees["turn"].gaps else "turn"
-    return start.trees.get(chosen, start.trees["turn"]) if chosen else None
+    turns_files = start.trees["turn"]
+    if not start.since and not turns_files.gaps:
+        return turns_files
+    chosen = await person.choose_files(start)
+    return start.trees.get(chosen, turns_files) if chosen else None
 
 
 async def starts_for(catalog: Catalog, branch: Branch, after: int) -> Start:
+    """Works out which files a worktree forked after a turn could start from.
+
+    After the last turn there may be a choice: the turn's files, those plus the person's edits, or
+    today's.
+    """
     catalog.require_config()
     require_fork_point(branch, after)
     await bring_back(catalog, branch)
@@ -99,21 +120,20 @@ async def starts_for(catalog: Catalog, branch: Branch, after: int) -> Start:
     if not (now := await reading(_now_if_comparable, files, after, then)):
         return Start({"turn": then}, [])
     ended = await reading(lambda: Period.of(files.record(files.history.turns[-1])).until)
-    period = Period(ended, time.time())
-    return await reading(
-        _since, files, then, now, await read_causes(catalog, files.workspace, [period])
-    )
+    causes = await read_causes(catalog, files.workspace, [Period(ended, time.time())])
+    return await reading(_start_with_choices, files, then, now, causes)
 
 
 async def fork_into_worktree(
     catalog: Catalog, branch: Branch, after: int, tree: Tree, progress: Progress = unwatched
 ) -> Branch:
+    """Forks a branch after a turn, into a new worktree that holds the files of `tree`."""
     listing = await reading(listing_of, await open_files(catalog, branch), tree, progress)
     return await make_worktree_fork(catalog, branch, after, listing, tree.commit, progress)
 
 
 async def changes_beyond(catalog: Catalog, branch: Branch, after: int) -> Sequence[Notice]:
-    """Names recent turns that a fork in the same directory would not have, but would find there."""
+    """Warns of recent turns that a fork in place would not know, but whose edits it would find."""
     files = await open_files(catalog, branch)
     shared = {turn.key for turn in files.history.turns[:after]}
     others = [t for t in files.turns[::-1] if t.key not in shared and t.as_filed.writes]
@@ -125,14 +145,22 @@ async def changes_beyond(catalog: Catalog, branch: Branch, after: int) -> Sequen
 
 
 def _now_if_comparable(files: BranchFiles, after: int, then: Tree) -> Tree | None:
-    """Today's files. Only the last turn's are expected to be on disk still."""
+    """Returns today's files, if it makes sense to offer them beside the turn's files `then`.
+
+    That is so only for a last turn that has a snapshot, since only its files are expected to be on
+    disk still.
+    """
     if after and after == len(files.history.turns) and then.snapshot:
         with suppress(Refusal):
             return resolve(files, Now()).telling(*then.notices)
     return None
 
 
-def _since(files: BranchFiles, then: Tree, now: Tree, causes: Causes) -> Start:
+def _start_with_choices(files: BranchFiles, then: Tree, now: Tree, causes: Causes) -> Start:
+    """Returns the three starts for a worktree, with notices of who changed what since the turn.
+
+    They are the turn's files `then`, those plus the files that only the person edited, and today's.
+    """
     changes = [change for change in then.diff(now) if change.is_recorded]
     writers = {change.path: causes.of(change, causes.period) for change in changes}
     edits = {change.path: change.after for change in changes if writers[change.path] == [YOU]}
@@ -146,12 +174,18 @@ def _since(files: BranchFiles, then: Tree, now: Tree, causes: Causes) -> Start:
 
 
 class _Cause(NamedTuple):
+    """Who changed a file since the turn, as the kind of notice that says so."""
+
     kind: Kind
-    session: str = ""  # its title
+    session: str = ""  # the title of the other session, if one did
 
 
 def _cause_among(writers: Sequence[Writer], family: set[str]) -> _Cause:
-    """The one to name for a file. It counts as your edit only if nobody else changed it."""
+    """Picks which of a file's writers to name as the cause of its change since the turn.
+
+    It counts as the person's edit only if nobody else changed the file. `family` holds the ids of
+    the forked branch and its relatives.
+    """
     if any(writer.operation for writer in writers):
         return _Cause(Kind.OPERATED_ON_SINCE)
     if any(writer.id in family for writer in writers):

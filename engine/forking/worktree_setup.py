@@ -29,11 +29,14 @@ from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.worktrees.location import beside, yard_of
 
-_TOLD = "furnished.json"
+_NOTICES_FILE = "furnished.json"
 
 
 class WorktreeSetup:
-    """`write` while the worktree is being built, and `finish` once it is at its path."""
+    """Fills a new or restored worktree, and collects notices of what may not work there.
+
+    Call `write` while the worktree is being built, and `finish` once it is at its path.
+    """
 
     def __init__(
         self, catalog: Catalog, worktree: Workspace, contents: Contents, progress: Progress
@@ -46,14 +49,16 @@ class WorktreeSetup:
         self.notices: list[Notice] = []
 
     def write(self, directory: str) -> None:
+        """Writes the worktree's files and dependencies into the directory that it is built in."""
         _, self.notices = write_copy(
             directory, self.contents, self.renaming, self.progress, Written()
         )
 
     def finish(self, inside: str) -> None:
-        """`inside` is the session's directory, from the top of the project.
+        """Adds the neighbours and Claude's rules, runs the setup command, and saves the notices.
 
-        A setup command that fails leaves the worktree as it is, with a notice.
+        `inside` is the session's directory, from the top of the project. A setup command that fails
+        leaves the worktree as it is, with a notice.
         """
         path, origin = self.worktree.root, self.contents.origin
         pulse = partial(self.progress, Doing("setting up"))
@@ -71,19 +76,26 @@ class WorktreeSetup:
                 last = one_line(ran.output.strip().rpartition("\n")[2], 200)
                 self.notices.append(Kind.SETUP_FAILED.about(why=f"{how}: {last}".rstrip(": ")))
         with suppress(UnicodeError):
-            told = msgspec.json.encode(to_stored(self.notices))
-            write_private(self.worktree.folder / _TOLD, told, durable=False)
+            stored = msgspec.json.encode(to_stored(self.notices))
+            write_private(self.worktree.folder / _NOTICES_FILE, stored, durable=False)
 
 
 def renew_rules(catalog: Catalog, worktree: Workspace, origin: str, inside: str) -> None:
-    """Bring the rules for plain `claude` up to date, unless that would be a change to adopt."""
+    """Brings a worktree's copy of the project's `deny` and `ask` rules up to date.
+
+    It does so only where git will not see the settings file, since otherwise that would be a change
+    to adopt.
+    """
     is_new = not worktree.has(LOCAL_SETTINGS) and git_folder(worktree.root)
     if is_new or ignored_now(worktree, [LOCAL_SETTINGS]):
         _give_rules(catalog.folders.claude, worktree.root, origin, inside)
 
 
 def _give_rules(claude: Path, path: str, origin: str, inside: str) -> list[Notice]:
-    """Make the project's `deny` and `ask` rules hold for a `claude` that turnback did not start."""
+    """Writes the project's `deny` and `ask` rules into the settings of the worktree at `path`.
+
+    They then hold for a `claude` that turnback did not start. Returns a notice if that failed.
+    """
     at_home, in_copy = (os.path.normpath(os.path.join(top, inside)) for top in (origin, path))
     rules = rules_lacking_in_copy(claude, at_home, in_copy, _places(path, origin))
     if not carry_rules(path, rules):
@@ -94,22 +106,24 @@ def _give_rules(claude: Path, path: str, origin: str, inside: str) -> list[Notic
 
 
 def _places(path: str, origin: str) -> dict[str, str]:
-    """From the project and its neighbours, to the worktree and its own."""
+    """Maps the project and its neighbour folders to their copies, in and beside the worktree."""
     neighbours = beside(path, origin).items()
     return {origin: path} | {real: own for own, real in neighbours if not os.path.islink(own)}
 
 
 def worktree_notices(catalog: Catalog, branch: Branch) -> list[Notice]:
-    """What was found, as its worktree was made, that may keep the project from running there."""
+    """Returns what may keep the project from running in a fork's worktree, as found at setup."""
     if worktree := catalog.worktree(branch):
         with suppress(OSError, msgspec.DecodeError):
-            told = (Workspace(catalog.folders.data, worktree.path).folder / _TOLD).read_bytes()
-            return from_stored(msgspec.json.decode(told, type=Stored))
+            stored = (
+                Workspace(catalog.folders.data, worktree.path).folder / _NOTICES_FILE
+            ).read_bytes()
+            return from_stored(msgspec.json.decode(stored, type=Stored))
     return []
 
 
 def worktree_variables(catalog: Catalog, branch: Branch) -> dict[str, str]:
-    """What to add to the environment of an agent, so that it runs its worktree's code."""
+    """Returns what to add to an agent's environment, so that it runs its worktree's code."""
     worktree = catalog.worktree(branch)
     if worktree is None:
         return {}
@@ -117,11 +131,12 @@ def worktree_variables(catalog: Catalog, branch: Branch) -> dict[str, str]:
         _places(worktree.path, worktree.origin) | dict.fromkeys(worktree.guarded, worktree.path)
     )
     finders = Workspace(catalog.folders.data, worktree.path).folder / "finders"
-    return variables_for(worktree.path, renaming, finders)[0]
+    variables, _ = variables_for(worktree.path, renaming, finders)
+    return variables
 
 
 def worktree_settings(catalog: Catalog, branch: Branch) -> dict[str, Any]:
-    """What to add to Claude's settings, so that the project's rules and memory hold there."""
+    """Returns the Claude settings that give a worktree its project's rules and memory."""
     worktree = catalog.worktree(branch)
     if worktree is None:
         return {}

@@ -34,9 +34,11 @@ from turnback.storage.worktrees.note import DamagedNote, Note, read_note, write_
 
 
 class Removal(Struct, frozen=True):
+    """What removing a worktree would keep and lose, to show before it is done."""
+
     path: str
-    tree: str
-    unsaved: tuple[str, ...]  # what no snapshot holds
+    tree: str  # the snapshot that it can be restored from
+    unsaved: tuple[str, ...]  # the paths that no snapshot holds, which would be lost
 
 
 async def make_worktree_fork(
@@ -47,7 +49,7 @@ async def make_worktree_fork(
     commit: str,
     progress: Progress,
 ) -> Branch:
-    """A fork in a new worktree that holds `listing`, on `commit` or else the branch's HEAD.
+    """Makes a fork in a new worktree that holds `listing`, on `commit` or else the branch's HEAD.
 
     After a cancel or an error, nothing is left of the fork, unless it was whole by then.
     """
@@ -76,9 +78,9 @@ async def make_worktree_fork(
 
 
 async def bring_back(catalog: Catalog, branch: Branch) -> bool:
-    """Restore the branch's worktree if turnback removed it. Returns whether it had to.
+    """Restores the branch's worktree if turnback removed it. Returns whether it had to.
 
-    One that is there gets the project's git branches and deny rules as they are now.
+    A worktree that is still there gets the project's git branches and deny rules as they are now.
     """
     require_record(branch)
     worktree = catalog.worktree(branch)
@@ -111,7 +113,7 @@ async def bring_back(catalog: Catalog, branch: Branch) -> bool:
 
 
 def mend_note(catalog: Catalog, branch: Branch) -> bool:
-    """Write a present worktree's note again if it is damaged. Returns whether it had to."""
+    """Rewrites the note beside a worktree if that is damaged. Returns whether it had to."""
     worktree = catalog.worktree(branch)
     if worktree is None or not os.path.isdir(worktree.path):
         return False
@@ -126,6 +128,7 @@ def mend_note(catalog: Catalog, branch: Branch) -> bool:
 
 
 async def plan_removal(catalog: Catalog, branch: Branch) -> Removal:
+    """Snapshots a fork's worktree, and returns what removing it would lose. Nothing is removed."""
     worktree, workspace = _removable(catalog, branch)
 
     def survey() -> Removal:
@@ -136,7 +139,10 @@ async def plan_removal(catalog: Catalog, branch: Branch) -> Removal:
 
 
 async def remove_worktree(catalog: Catalog, branch: Branch, shown: Removal) -> tuple[str, ...]:
-    """Returns the git branches that keep its commits, if it had any that needed one."""
+    """Snapshots a fork's worktree and removes it, unless more would be lost than was `shown`.
+
+    Returns the git branches that were made in the project to keep the worktree's commits.
+    """
     worktree, workspace = _removable(catalog, branch)
 
     def remove() -> tuple[str, ...]:
@@ -155,10 +161,13 @@ async def remove_worktree(catalog: Catalog, branch: Branch, shown: Removal) -> t
 
 
 def git_branch_for(branch: Branch) -> str:
+    """Returns the name of the git branch that keeps a fork's commits once its worktree is gone."""
     return f"turnback/{branch.id[:8]}"
 
 
 def require_no_agent(catalog: Catalog, worktree: Worktree) -> None:
+    """Refuses if a `claude` is open in the worktree, after closing turnback's own idle clients."""
+
     def is_inside(process: Process) -> bool:
         known = catalog.branches.get(process.session_id)
         return any(is_within(d, worktree.path) for d in (process.cwd, known.cwd if known else ""))
@@ -169,12 +178,13 @@ def require_no_agent(catalog: Catalog, worktree: Worktree) -> None:
 
 
 def _inside(branch: Branch, root: str) -> str:
-    """The session's directory, from the top of its workspace."""
+    """Returns the session's directory as a path from `root`, the top of its workspace."""
     cwd = os.path.realpath(branch.cwd)
     return os.path.relpath(cwd, root) if is_within(cwd, root) else "."
 
 
 def _removable(catalog: Catalog, branch: Branch) -> tuple[Worktree, Workspace]:
+    """Returns a fork's worktree and its workspace. Refuses if it has none, or an agent is in it."""
     require_record(branch)
     worktree = catalog.worktree(branch)
     if worktree is None or not os.path.isdir(worktree.path):
@@ -184,6 +194,10 @@ def _removable(catalog: Catalog, branch: Branch) -> tuple[Worktree, Workspace]:
 
 
 def _survey(catalog: Catalog, workspace: Workspace, origin: str) -> Removal:
+    """Snapshots a worktree and lists the paths that the snapshot lacks.
+
+    Call it holding its lock.
+    """
     if not is_present(workspace.root, read_note(workspace.root)):
         raise Refusal("The worktree was removed just now.")
     tree = snapshot_now(catalog, workspace)
@@ -191,7 +205,10 @@ def _survey(catalog: Catalog, workspace: Workspace, origin: str) -> Removal:
 
 
 def _stopping_on_cancel(progress: Progress) -> Progress:
-    """Building can take minutes and is safe to take back, so a cancel need not wait for it."""
+    """Wraps `progress` so that it raises in the building thread once the current task is cancelled.
+
+    Building a worktree can take minutes and is safe to take back, so a cancel need not wait for it.
+    """
     task = asyncio.current_task()
     earlier = task.cancelling() if task else 0
 

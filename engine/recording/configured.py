@@ -1,6 +1,6 @@
-"""A recorder that holds to the config, and stores nothing while `never` is in doubt.
+"""Making a recorder with the config's limits, which stores nothing while `never` is in doubt.
 
-Parsing the config costs a hook as much as a whole snapshot, so the outcome is kept in the cache.
+Parsing the config costs a hook as much as a whole snapshot, so the limits are kept in the cache.
 """
 
 import marshal
@@ -19,7 +19,11 @@ _CACHE = "limits"
 def configured_recorder(
     folders: Folders, directory: str | None, guard: Guard | None = None
 ) -> Recorder:
-    """A recorder with the config's limits, or a halted one if a mistake may hide some of them."""
+    """Returns a recorder that keeps to the config's limits on what snapshots hold.
+
+    If a mistake in the config may hide some of what `never` lists, the recorder is halted instead,
+    so that no forbidden file gets stored.
+    """
     source = _source_of_limits(folders)
     limits = _cached_limits(folders, source)
     if limits is None:
@@ -37,7 +41,10 @@ def configured_recorder(
 
 
 def _source_of_limits(folders: Folders) -> bytes | None:
-    """All that the limits follow from: the defaults and the config. None if that is unreadable."""
+    """Returns the default limits plus the config file's bytes, as the key of the cached limits.
+
+    None means that the config cannot be read, as behind a broken link, so no cached limits count.
+    """
     path, defaults = folders.config / "config.toml", repr(Limits()).encode()
     try:
         return defaults + path.read_bytes()
@@ -48,6 +55,7 @@ def _source_of_limits(folders: Folders) -> bytes | None:
 
 
 def _cached_limits(folders: Folders, source: bytes | None) -> Limits | None:
+    """Returns the limits in the cache if they were parsed from this very `source`, else None."""
     with suppress(OSError, EOFError, ValueError, TypeError):
         cached_source, limits = marshal.loads((folders.cache / _CACHE).read_bytes())
         if cached_source == source:

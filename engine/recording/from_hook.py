@@ -17,6 +17,11 @@ from turnback.storage.folders import Folders, claude_folder
 
 
 def record_from_stdin(cache: str, data: str, config: str) -> None:
+    """Handles the hook event that Claude sends on stdin, and prints the answer for Claude.
+
+    A session that turnback runs itself is skipped, since it is recorded in that process. Errors
+    only go to the log, because a failing hook would block the agent.
+    """
     folders = Folders(claude_folder(), Path(cache), Path(data), Path(config))
     try:
         event = json.loads(sys.stdin.buffer.read())
@@ -39,7 +44,10 @@ def _handle(folders: Folders, event: dict[str, Any]) -> str:
 
 
 def _answer_to_prompt(recorder: Recorder, event: dict[str, Any]) -> str:
-    """The model learns which files were rewound, and the person if recording has stopped."""
+    """Returns the hook's output for a new prompt.
+
+    It tells the model which files were rewound, and warns the person if recording has halted.
+    """
     news = news_for(recorder.folders, recorder.root, event) if recorder.root else ""
     if not recorder.halted_by:
         return news

@@ -16,11 +16,14 @@ from turnback.storage.progress import Progress, unwatched
 from turnback.storage.shell_text import paths_named, throws_away
 from turnback.storage.snapshots.limits import Limits
 from turnback.storage.snapshots.state import parents_of
+from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
 from turnback.storage.workspace.directory import Workspace
 
 
 class Looker(NamedTuple):
+    """Takes snapshots for a turn's log, within the config's limits."""
+
     folders: Folders
     limits: Limits
     progress: Progress = unwatched
@@ -28,7 +31,11 @@ class Looker(NamedTuple):
     def with_snapshot(
         self, workspace: Workspace, seen: Observation, command: str, cwd: str
     ) -> Observation:
-        """Adds the files and git's state as they are now. Call it holding the "snapshot" lock."""
+        """Snapshots the files and git's state, and returns `seen` with them added.
+
+        The paths that `command` names steer which ignored files are stored. Call it holding the
+        workspace's "snapshot" lock.
+        """
         named = paths_named(command, workspace.root, os.path.realpath(cwd))
         aim = Aim(named, throws_away(command), is_over=seen.moment == "close" or seen.is_late)
         private = private_folders(self.folders)
@@ -38,10 +45,12 @@ class Looker(NamedTuple):
 
 
 def private_folders(folders: Folders) -> list[str]:
+    """Returns the folders of turnback and Claude that a snapshot must leave out."""
     return [str(folders.cache), str(folders.config), str(folders.claude)]
 
 
 def command_in(event: Mapping[str, Any]) -> str:
+    """Returns the shell command of a hook event's tool call, or "" if it has none."""
     return str((event.get("tool_input") or {}).get("command", ""))
 
 
@@ -53,7 +62,11 @@ def with_others_parts(
     closed: Observation,
     command: str,
 ) -> Observation:
-    """Notes what git, other sessions and turnback itself did to the files while a call ran."""
+    """Returns `closed` with the changes marked that were not the tool call's own work.
+
+    Git, other sessions and turnback itself may have changed files between the call's `opened` and
+    `closed` snapshots, and undo must not take those out. `start` is the turn's first observation.
+    """
     if opened.git and closed.git and (opened.git != closed.git or throws_away(command)):
         from turnback.engine.recording.through_git import with_gits_part  # seldom needed
 
@@ -66,7 +79,11 @@ def with_others_parts(
 def times_of_edited(
     workspace: Workspace, log: list[Observation], now: Observation
 ) -> dict[str, float]:
-    """A formatter hook runs beside ours, so its work is told apart later, by when it was done."""
+    """Returns when each file last changed that an edit tool wrote since the turn's last snapshot.
+
+    Only files that the observation `now` looks at count. A formatter hook runs beside ours, so its
+    work is told apart later by these times.
+    """
     edited: set[str] = set()
     for seen in log:
         if seen.tree:
@@ -77,8 +94,19 @@ def times_of_edited(
     return {path: last_changed(workspace, path) for path in looked_at}
 
 
+def changed_earlier_than(
+    workspace: Workspace, opened: Observation, closed: Observation, began: float
+) -> tuple[str, ...]:
+    """Returns the paths that differ between two snapshots, but were last written before `began`.
+
+    A call that began at that time, after a wait for permission, cannot have changed those.
+    """
+    changes = Trees(workspace.store).diff(opened.whole, closed.whole)
+    return tuple(change.path for change in changes if last_changed(workspace, change.path) < began)
+
+
 def last_changed(workspace: Workspace, path: str) -> float:
-    """When a path last changed. For a deleted one, when the nearest folder above it did."""
+    """Returns when a path last changed. For a deleted one, when the nearest folder above it did."""
     for candidate in (path, *reversed(parents_of(path)), ""):
         with suppress(OSError):
             return os.lstat(workspace.absolute(candidate)).st_ctime

@@ -21,9 +21,10 @@ _WHY = (
 
 
 def refusal_of_mask(event: Mapping[str, Any]) -> dict[str, Any]:
-    """A hook's answer to a `PreToolUse` event. Empty if the call may go ahead.
+    """Returns a hook's answer that denies a tool call which would write or run the secret mask.
 
-    A file that already holds the mask is a text about it, or a masked one, and may be edited.
+    The answer is empty if the call may go ahead. A file that already holds the mask is a text about
+    the mask, or a masked one, and may be edited.
     """
     given = event.get("tool_input") or {}
     if not _brings_mask(given):
@@ -46,6 +47,7 @@ def _brings_mask(given: object) -> bool:
 
 
 def _holds_mask(cwd: str, name: str) -> bool:
+    """Whether the file that a tool call names already contains the secret mask."""
     path = os.path.join(cwd, os.path.expanduser(name))
     if os.path.isfile(path):
         with suppress(OSError), open(path, "rb") as file:

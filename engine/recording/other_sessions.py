@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from turnback.storage.errors import Failure
 from turnback.storage.files import append_private
@@ -22,7 +23,17 @@ _LIST_LIMIT = 2**15
 _TICK = 2  # seconds by which a file's time may lag the clock
 
 
+class _TimedEdit(NamedTuple):
+    time: float
+    change: Change
+
+
 def announce_edit(data: Path, prompt_id: str) -> None:
+    """Adds a prompt to the list of those that edited a file lately.
+
+    Another session's command that is running meanwhile finds the edit through this list, and so
+    does not take it for its own work.
+    """
     with suppress(OSError):  # without it, undo asks instead of knowing
         append_private(data / _LIST, f"\n{time.time()} {prompt_id}".encode())
         if (data / _LIST).stat().st_size > _LIST_LIMIT:
@@ -32,7 +43,7 @@ def announce_edit(data: Path, prompt_id: str) -> None:
 def edited_by_others(
     workspace: Workspace, prompt_id: str, opened: Observation, closed: Observation
 ) -> list[str]:
-    """The paths whose whole change between two snapshots is other prompts' edits, or operations.
+    """Returns the paths whose change during a command is all others' edits, or turnback's writes.
 
     If a command found A and left C, edits from A to B and from B to C prove that it did nothing
     there. An edit from B to C alone does not: the command may have made B.
@@ -44,20 +55,20 @@ def edited_by_others(
     edits += _operations_writes(workspace, opened.time)
     trees = Trees(workspace.store)
     explained: dict[str, State | None] = {}
-    for _, edit in sorted(edits, key=lambda timed: timed[0]):
+    for _, edit in sorted(edits, key=lambda timed: timed.time):
         if edit.before == explained.get(edit.path, trees.lookup(opened.whole, edit.path)):
             explained[edit.path] = edit.after
     return [path for path, state in explained.items() if state == trees.lookup(closed.whole, path)]
 
 
-def _operations_writes(workspace: Workspace, since: float) -> list[tuple[float, Change]]:
-    """What turnback itself wrote, as when the command was `turnback undo`."""
+def _operations_writes(workspace: Workspace, since: float) -> list[_TimedEdit]:
+    """Returns what turnback itself wrote since a time, as when a command was `turnback undo`."""
     with suppress(OSError, Failure):
         if (workspace.folder / "journal").stat().st_mtime >= since - _TICK:
             from turnback.storage.workspace.journal import Journal  # seldom needed, and slow
 
             return [
-                (operation.time, Change(step.path, step.before, step.after))
+                _TimedEdit(operation.time, Change(step.path, step.before, step.after))
                 for operation in Journal(workspace).since(since)
                 for step in operation.steps
             ]
@@ -65,6 +76,7 @@ def _operations_writes(workspace: Workspace, since: float) -> list[tuple[float, 
 
 
 def _editors_since(data: Path, since: float) -> set[str]:
+    """Returns the ids of the prompts, of any session, that announced an edit since a time."""
     found = set()
     for path in (data / _LIST, data / _OLDER_LIST):
         with suppress(OSError):
@@ -77,14 +89,14 @@ def _editors_since(data: Path, since: float) -> set[str]:
     return found
 
 
-def _edits(workspace: Workspace, prompt_id: str, since: float) -> Iterator[tuple[float, Change]]:
-    """What a prompt's edit tools changed in this workspace, each with its time."""
-    found: dict[str, dict[str, State | None]] = {}
+def _edits(workspace: Workspace, prompt_id: str, since: float) -> Iterator[_TimedEdit]:
+    """Yields what a prompt's edit tools changed in this workspace since a time, from its log."""
+    at_open: dict[str, dict[str, State | None]] = {}  # the files as each call found them
     for seen in read_logs(workspace.data, [prompt_id]):
         if seen.moment == "open" and seen.files:
-            found[seen.call] = seen.files
+            at_open[seen.call] = seen.files
         elif seen.moment == "close" and seen.files and seen.time >= since:
-            for name, before in found.pop(seen.call, {}).items():
+            for name, before in at_open.pop(seen.call, {}).items():
                 path = workspace.relative(os.path.join(seen.workspace, name))
                 if not os.path.isabs(path) and seen.files.get(name, before) != before:
-                    yield seen.time, Change(path, before, seen.files[name])
+                    yield _TimedEdit(seen.time, Change(path, before, seen.files[name]))

@@ -12,6 +12,7 @@ _LOG_LIMIT = 2**18
 
 
 def log_problem(folders: Folders, error: BaseException) -> None:
+    """Appends an error to the log that `turnback doctor` shows, and rotates a log that is full."""
     with suppress(OSError):
         path = folders.data / LOG
         if path.exists() and path.stat().st_size > _LOG_LIMIT:

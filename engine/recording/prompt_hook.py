@@ -15,6 +15,11 @@ from turnback.storage.workspace.directory import Workspace
 
 
 def news_for(folders: Folders, root: str, event: Mapping[str, Any]) -> str:
+    """Returns what to tell the model about files that turnback changed since its last prompt.
+
+    It is empty if there is nothing to tell. The session's note is updated, so nothing is told
+    twice.
+    """
     workspace, session = Workspace(folders.data, root), event.get("session_id") or ""
     if not is_plain_name(session):
         return ""

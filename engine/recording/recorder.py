@@ -12,8 +12,8 @@ from typing import Any
 from turnback.engine.guard import Guard
 from turnback.engine.recording.looks import (
     Looker,
+    changed_earlier_than,
     command_in,
-    last_changed,
     times_of_edited,
     with_others_parts,
 )
@@ -48,10 +48,13 @@ _HOOK_DELAY = 1.5  # seconds that may pass between a call's end and its hook's f
 
 
 def matcher_for(event: str) -> str | None:
+    """Returns the pattern of tools that a hook event is recorded for, or None if it has no tool."""
     return WRITING_TOOLS if MOMENTS[event] in ("open", "close") else None
 
 
 class Recorder:
+    """Turns Claude's hook events into observations of the files, in each turn's log."""
+
     def __init__(
         self,
         folders: Folders,
@@ -61,8 +64,11 @@ class Recorder:
         progress: Progress = unwatched,
         halted_by: str = "",
     ) -> None:
-        """`halted_by` is a mistake in the config. With one, no file is looked at, each turn's log
-        says why, and undo falls back to Claude's checkpoints."""
+        """Sets up a recorder for sessions in `directory`, or else in each event's own directory.
+
+        `halted_by` is a mistake in the config. With one, no file is looked at, each turn's log says
+        why, and undo falls back to Claude's checkpoints.
+        """
         self.halted_by = halted_by
         self.folders = folders
         self.limits = limits
@@ -76,16 +82,17 @@ class Recorder:
         return Looker(self.folders, self.limits, self.progress)
 
     def record(self, event: Mapping[str, Any]) -> str | None:
-        """Never raises: a hook must not get in an agent's way. Returns why it failed, if it did."""
+        """Looks at the files for one hook event, and adds what it saw to the turn's log.
+
+        It never raises, since a hook must not get in an agent's way. A failure is logged, and its
+        reason is returned.
+        """
         arrived = time.time()
         workspace = None
         try:
-            moment = MOMENTS.get(event["hook_event_name"])
-            tool = event.get("tool_name", "")
-            if moment is None or tool in READING or tool in DELEGATING:
+            moment = _moment_to_record(event)
+            if moment is None:
                 return None
-            if tool in EDITING and event["hook_event_name"] == "PostToolUseFailure":
-                return None  # it wrote nothing, so whatever changed meanwhile is not its doing
             prompt_id = event.get("prompt_id") or ""
             if not is_plain_name(prompt_id):
                 raise ValueError("this Claude Code is too old to send a prompt_id to hooks")
@@ -106,14 +113,17 @@ class Recorder:
         return None
 
     def _root(self, prompt_id: str, event: Mapping[str, Any]) -> str:
-        """An agent can `cd` anywhere, so a turn keeps the workspace it began in."""
-        if known := next((seen.workspace for seen in self._log(prompt_id) if seen.workspace), None):
-            return known
+        """Returns the root of the workspace to record an event in.
+
+        An agent can `cd` anywhere, so a turn keeps the workspace that it began in.
+        """
+        for seen in self._log(prompt_id):
+            if seen.workspace:
+                return seen.workspace
         project, here = workspace_root(self.directory or event["cwd"]), workspace_root(event["cwd"])
         # Claude's project directory stays put when a session enters one of its worktrees.
-        return (
-            here if here != project and main_checkout(here) == main_checkout(project) else project
-        )
+        is_in_worktree = here != project and main_checkout(here) == main_checkout(project)
+        return here if is_in_worktree else project
 
     def _log(self, prompt_id: str) -> list[Observation]:
         return turn_log.read_logs(self.folders.data, [prompt_id])
@@ -126,9 +136,12 @@ class Recorder:
         event: Mapping[str, Any],
         arrived: float,
     ) -> None:
-        seen = Observation(moment, 0, workspace.root, event.get("tool_use_id") or "")
-        if not event.get("agent_id"):  # a subagent can have a mode of its own
-            seen = seen._replace(permission_mode=event.get("permission_mode") or "")
+        """Appends one observation to the turn's log. Call it holding the "snapshot" lock.
+
+        A turn's edges also note git's HEAD. A call's close also notes how long the call ran, and
+        which changes were not its own. `arrived` is when the event reached the hook.
+        """
+        seen = _blank_observation(moment, workspace, event)
         log = self._log(prompt_id)
         opened = _last_open(log, seen.call)
         if event.get("tool_name") in EDITING:
@@ -137,9 +150,8 @@ class Recorder:
             seen = self._looker.with_snapshot(workspace, seen, command_in(event), event["cwd"])
         seen = seen._replace(changed_at=times_of_edited(workspace, log, seen))
         if moment == "open" and seen.tree:
-            seen = seen._replace(
-                elsewhere=_unrecorded_workspace(workspace, seen.whole, event["cwd"])
-            )
+            elsewhere = _unrecorded_workspace(workspace, seen.whole, event["cwd"])
+            seen = seen._replace(elsewhere=elsewhere)
         if moment in ("start", "end"):
             seen = seen._replace(head=read_head(workspace.root))
         elif moment == "close" and opened:
@@ -159,6 +171,11 @@ class Recorder:
         event: Mapping[str, Any],
         arrived: float,
     ) -> Observation:
+        """Returns a call's closing observation with how long the call ran.
+
+        Where Claude reports the duration, changes from before the call really began are set apart
+        too.
+        """
         took = arrived - opened.time
         if isinstance(duration := event.get("duration_ms"), int | float):
             took = duration / 1000
@@ -169,20 +186,17 @@ class Recorder:
     def _edited_file(
         self, workspace: Workspace, event: Mapping[str, Any], opened: Observation | None
     ) -> dict[str, State | None]:
-        """The file of an edit tool, last, after its folders and its other spellings.
+        """Stores the file that an edit tool names, and returns the states of all that it may touch.
 
-        A tool that is given `readme.md` for `README.md` may leave the file under either name.
+        Those are the file's folders, its other spellings, and last the file itself. A file that the
+        config forbids is not read, and its state is unknown.
         """
         given = event["tool_input"]
         path = os.path.expanduser(given.get("file_path") or given["notebook_path"])
         path = os.path.join(event["cwd"], path)
         real = os.path.realpath(self.guard.redirect(path) if self.guard else path)
         path = workspace.locate(real)
-        as_given = os.path.join(os.path.dirname(path), os.path.basename(real))
-        earlier = list(opened.files)[-1:] if opened and opened.files else []
-        others = [
-            name for name in (*earlier, as_given) if name != path and fold(name) == fold(path)
-        ]
+        others = _other_spellings(path, os.path.basename(real), opened)
         folders = [] if os.path.isabs(path) else parents_of(path)
         if any(map(self.limits.forbids, (*folders, path))):
             return {path: unknown(LeftOut.NEVER, time.time_ns())}
@@ -197,28 +211,65 @@ class Recorder:
         event: Mapping[str, Any],
         began: float,
     ) -> Observation:
-        """A call's window opens before Claude asks for permission, and no hook marks the answer.
+        """Keeps what a person saved while a call waited for permission out of the call's changes.
 
-        What a person saved during that wait is told apart by the call's own duration.
+        A call's window opens before Claude asks for permission, and no hook marks the answer. For a
+        command, files last written before it `began` are marked in the returned `close`. For an
+        edit, a new opening is logged, with the file as the tool found it.
         """
         if opened.time >= began:
             return close
         if close.tree and opened.tree:
-            changes = Trees(workspace.store).diff(opened.whole, close.whole)
-            early = [c.path for c in changes if last_changed(workspace, c.path) < began]
-            return close._replace(not_by_call=tuple(early))
+            return close._replace(not_by_call=changed_earlier_than(workspace, opened, close, began))
         if close.files and (before := _before_edit(workspace, close.files, opened, event)):
             reopened = opened._replace(files=before, time=time.time())
             turn_log.append(self.folders.data, prompt_id, reopened)
         return close
 
 
+def _moment_to_record(event: Mapping[str, Any]) -> Occasion | None:
+    """Returns which moment of a turn a hook event marks, or None if it needs no look at files."""
+    moment = MOMENTS.get(event["hook_event_name"])
+    tool = event.get("tool_name", "")
+    if moment is None or tool in READING or tool in DELEGATING:
+        return None
+    if tool in EDITING and event["hook_event_name"] == "PostToolUseFailure":
+        return None  # it wrote nothing, so whatever changed meanwhile is not its doing
+    return moment
+
+
+def _blank_observation(
+    moment: Occasion, workspace: Workspace, event: Mapping[str, Any]
+) -> Observation:
+    """Returns an observation with what the hook event itself tells, and nothing of the files."""
+    seen = Observation(moment, 0, workspace.root, event.get("tool_use_id") or "")
+    if event.get("agent_id"):  # a subagent's permission mode need not be the session's
+        return seen
+    return seen._replace(permission_mode=event.get("permission_mode") or "")
+
+
+def _other_spellings(path: str, given_name: str, opened: Observation | None) -> list[str]:
+    """Returns the other spellings of an edited file: as the call found it, and as it named it.
+
+    A tool that is given `readme.md` for `README.md` may leave the file under either name.
+    """
+    as_given = os.path.join(os.path.dirname(path), given_name)
+    at_open = list(opened.files)[-1:] if opened and opened.files else []
+    return [name for name in (*at_open, as_given) if name != path and fold(name) == fold(path)]
+
+
 def _last_open(log: list[Observation], call: str) -> Observation | None:
-    return next((s for s in reversed(log) if s.moment == "open" and s.call == call), None)
+    """Returns the latest observation that opened a tool call. A call can be opened twice."""
+    opens = (seen for seen in reversed(log) if seen.moment == "open" and seen.call == call)
+    return next(opens, None)
 
 
 def _unrecorded_workspace(workspace: Workspace, tree: str, cwd: str) -> str:
-    """The workspace of `cwd`, if it is another one, and lies outside or was left out."""
+    """Returns the workspace that a command runs in if the snapshot `tree` lacks it, else "".
+
+    That is a workspace outside this one, or a repository inside it that was left out. Undo cannot
+    cover what the command does there, and has to say so.
+    """
     there = workspace_root(cwd)
     if there == workspace.root:
         return ""
@@ -235,16 +286,27 @@ def _before_edit(
     opened: Observation,
     event: Mapping[str, Any],
 ) -> dict[str, State | None] | None:
-    """The file as an Edit found it, if the tool says so and that is not how its window opened."""
+    """Returns the files of a call's opening, with the edited one as the Edit tool says it found it.
+
+    The two differ if a person saved the file while the call waited for permission. None means that
+    they do not differ, or that this cannot be told.
+    """
     path, after = list(files.items())[-1]
-    response = event.get("tool_response")
-    original = response.get("originalFile") if isinstance(response, dict) else None
-    at_open = (opened.files or {}).get(path)
-    if not isinstance(original, str) or after is None or at_open is None or unknown_reason(after):
+    original = _original_text(event)
+    files_at_open = opened.files or {}
+    at_open = files_at_open.get(path)
+    if original is None or after is None or at_open is None or unknown_reason(after):
         return None
     content, known = original.encode(), workspace.store.get(at_open.blob)
     if known.replace(b"\r\n", b"\n") == content or b"\0" in known:
         return None
     if b"\r\n" in known:  # the tool's copy has lost its CRs
         content = content.replace(b"\n", b"\r\n")
-    return {**(opened.files or {}), path: at_open._replace(blob=workspace.store.put(content))}
+    return {**files_at_open, path: at_open._replace(blob=workspace.store.put(content))}
+
+
+def _original_text(event: Mapping[str, Any]) -> str | None:
+    """Returns the text that an edit tool says its file had before the edit, if it says."""
+    response = event.get("tool_response")
+    original = response.get("originalFile") if isinstance(response, dict) else None
+    return original if isinstance(original, str) else None

@@ -19,35 +19,61 @@ _GIT = (
 
 
 def rewound_since(workspace: Workspace, moment: float) -> str:
-    """What to tell an agent about files that turnback changed after its last turn."""
+    """Returns what to tell an agent about turnback's changes to the files and git since `moment`.
+
+    Without it the model would go on from files and commits that are no longer as it left them.
+    """
     operations = list(filterfalse(_is_agents_commit, Journal(workspace).since(moment)))
-    net, in_git = dict[str, Change](), dict[str, tuple[str, str]]()
+    lines = []
+    if files := _changed_files(operations):
+        lines.append(f"{_FILES} {some(files, 100)}")
+    if _has_changed_git(operations):
+        lines.append(_GIT)
+    if commits := _rewritten_commits(operations):
+        lines.append(f"The user rewrote commits: {some(commits, 50)}.")
+    return "\n".join(lines)
+
+
+def _changed_files(operations: Sequence[Operation]) -> list[str]:
+    """Names the files that differ after all the operations. An undo and its redo cancel out."""
+    net: dict[str, Change] = {}
     for operation in operations:
         for step in operation.steps:
             net[step.path] = Change(step.path, net.get(step.path, step).before, step.after)
-        for key, before, after in operation.git:
-            in_git[key] = (in_git.get(key, (before,))[0], after)
-    names = [
-        f"{change.path}{'' if change.after else ' (deleted)'}"
+    return [
+        change.path if change.after else f"{change.path} (deleted)"
         for change in net.values()
         if change.before != change.after and not is_folder(change.after or change.before)
     ]
-    told = [f"{_FILES} {some(names, 100)}"] if names else []
-    told += [_GIT] if any(before != after for before, after in in_git.values()) else []
-    return "\n".join([*told, *_new_names(operations)])
+
+
+def _has_changed_git(operations: Sequence[Operation]) -> bool:
+    """Whether git's branches, stash or index differ after all the operations, taken together."""
+    at_first: dict[str, str] = {}
+    at_last: dict[str, str] = {}
+    for operation in operations:
+        for write in operation.git:
+            at_first.setdefault(write.key, write.before)
+            at_last[write.key] = write.after
+    return at_first != at_last
 
 
 def _is_agents_commit(operation: Operation) -> bool:
-    """That is not the user's doing, and takes nothing from any session."""
+    """Whether an operation is a commit that an agent asked for, which is no news to tell.
+
+    It is not the user's doing, and takes nothing from any session.
+    """
     return operation.traits.only_commits and bool(operation.asked_by)
 
 
-def _new_names(operations: Sequence[Operation]) -> list[str]:
-    """What became of the commits that were rewritten, unless that has been taken back."""
+def _rewritten_commits(operations: Sequence[Operation]) -> list[str]:
+    """Says what became of each commit that was rewritten, unless the rewrite was taken back."""
     taken_back = {operation.reverses for operation in operations}
-    names: dict[str, str] = {}
-    for operation in (op for op in operations if op.number not in taken_back):
-        names = {old: operation.renamed.get(new, new) for old, new in names.items()}
-        names = operation.renamed | names
-    pairs = [f"{old[:7]} is {f'now {new[:7]}' if new else 'gone'}" for old, new in names.items()]
-    return [f"The user rewrote commits: {some(pairs, 50)}."] if pairs else []
+    names: dict[str, str] = {}  # each commit's latest name, which is empty if it was dropped
+    for operation in operations:
+        if operation.number not in taken_back:
+            followed = {old: operation.renamed.get(new, new) for old, new in names.items()}
+            names = operation.renamed | followed
+    return [
+        f"{old[:7]} is now {new[:7]}" if new else f"{old[:7]} is gone" for old, new in names.items()
+    ]

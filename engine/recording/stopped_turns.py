@@ -30,7 +30,10 @@ Event = Mapping[str, Any]
 
 
 def note_what_runs(workspace: Workspace, prompt_id: str, seen: Observation, event: Event) -> None:
-    """Keeps the workspace's list of open commands up to date with an observation."""
+    """Updates the workspace's list of open commands with what an observation opened or closed.
+
+    A command that stays on the list shows later that its turn was stopped without any hook.
+    """
     if seen.moment == "open" and seen.tree:
         session, by_subagent = event.get("session_id") or "", bool(event.get("agent_id"))
         call = OpenCall(seen.call, prompt_id, session, command_in(event), event["cwd"], by_subagent)
@@ -44,7 +47,11 @@ def note_what_runs(workspace: Workspace, prompt_id: str, seen: Observation, even
 
 
 def end_stopped_turns(looker: Looker, workspace: Workspace, event: Event | None = None) -> None:
-    """Call it before a look or a plan. A hook passes its event. It never raises."""
+    """Takes the closing snapshot for each turn that was interrupted or killed amid a command.
+
+    Call it before a look or a plan, so that later changes do not count as that turn's. A hook
+    passes its event. Failures are logged, and not raised.
+    """
     try:
         if _stopped_calls(looker, workspace, event or {}):
             with workspace.lock("snapshot"):  # whoever held it may have ended them
@@ -56,7 +63,7 @@ def end_stopped_turns(looker: Looker, workspace: Workspace, event: Event | None 
 
 
 def _stopped_calls(looker: Looker, workspace: Workspace, event: Event) -> list[OpenCall]:
-    """The open commands whose sessions are idle, are gone, or have just been given a new prompt."""
+    """Returns the open commands whose sessions are idle, are gone, or have a new prompt."""
     calls = [c for c in open_calls.listed(workspace) if c.prompt_id != event.get("prompt_id")]
     if not calls:
         return []
@@ -69,6 +76,7 @@ def _stopped_calls(looker: Looker, workspace: Workspace, event: Event) -> list[O
 def _end_turn(
     looker: Looker, workspace: Workspace, prompt_id: str, stopped: list[OpenCall]
 ) -> None:
+    """Logs a late end for one prompt whose command was stopped, and forgets its open commands."""
     log = turn_log.read_logs(workspace.data, [prompt_id])
     by_id = {call.call: call for call in stopped}
     opens = [seen for seen in log if seen.moment == "open" and seen.call in by_id]
@@ -85,7 +93,11 @@ def _late_end(
     opened: Observation,
     call: OpenCall,
 ) -> Observation:
-    """It says when each file was last written, which tells a later save from the command's work."""
+    """Snapshots the workspace as the end of a turn that stopped amid the command `call`.
+
+    The observation says when each file was last written, which tells a person's later save from the
+    command's work.
+    """
     end = Observation("end", 0, workspace.root, call.call, is_late=True)
     end = looker.with_snapshot(workspace, end, call.command, call.cwd)
     changes = Trees(workspace.store).diff(opened.whole, end.whole)

@@ -10,11 +10,13 @@ from turnback.storage.folders import Folders
 
 
 def start_upkeep_if_due(folders: Folders, event: Mapping[str, Any]) -> None:
+    """Starts packing and pruning in the background, if a hook event ends a turn and that is due."""
     if MOMENTS.get(event.get("hook_event_name", "")) == "end":
         start_if_due(folders)
 
 
 def start_if_due(folders: Folders) -> None:
+    """Starts packing and pruning the snapshot store in the background, if its schedule says so."""
     from turnback.storage.upkeep import schedule
 
     try:
@@ -26,6 +28,7 @@ def start_if_due(folders: Folders) -> None:
 
 
 def _start(folders: Folders) -> None:
+    """Starts the upkeep process, detached so that neither Claude nor the terminal waits for it."""
     import subprocess
 
     command = [sys.executable, "-P", "-m", "turnback.engine.upkeep.pruning", *map(str, folders[1:])]
