@@ -31,6 +31,7 @@ def require_at_rest(folders: Folders) -> None:
 
 
 def _is_held(lock: Path) -> bool:
+    """Whether some process holds a lock file right now. It never waits, and creates no file."""
     try:
         descriptor = os.open(lock, os.O_RDONLY)
     except FileNotFoundError:

@@ -24,11 +24,12 @@ from turnback.storage.worktrees.note import read_note
 
 
 def sessions_only_archived(catalog: Catalog) -> list[Kept]:
-    """Those of which the archive holds something that Claude's own transcript lacks."""
+    """Returns the archived sessions that would be lost with the archive, wholly or in part."""
     return [kept for kept in archive_of(catalog).sessions() if not _claude_has(catalog, kept)]
 
 
 def _claude_has(catalog: Catalog, kept: Kept) -> bool:
+    """Whether Claude's own transcript of a session holds every version that the archive keeps."""
     versions = list(archive_of(catalog).versions(kept.project, kept.session))
     files = catalog.folders.projects.glob(f"*/{glob.escape(kept.session)}.jsonl")
     return any(
@@ -38,11 +39,16 @@ def _claude_has(catalog: Catalog, kept: Kept) -> bool:
 
 
 def folder_for_sessions() -> Path:
+    """Names a new folder in the home directory, for the sessions that an uninstall saves."""
     return Path.home() / f"turnback-sessions-{datetime.now():%Y-%m-%d-%H%M%S}"
 
 
 def save_session(catalog: Catalog, kept: Kept, folder: Path) -> None:
-    """Writes an unmasked bundle, and beside it each version that the archive had set aside."""
+    """Saves an archived session in `folder`, so that it outlasts the removal of the archive.
+
+    It writes an unmasked bundle, reads that back, and puts beside it each version that was set
+    aside.
+    """
     archive, name = archive_of(catalog), f"{kept.session}-{kept.written}"
     package = for_claude(archive.package(kept.project, kept.session))
     write_private(bundle := folder / f"{name}.zip", bundle_bytes(package), replace=False)
@@ -55,7 +61,7 @@ def save_session(catalog: Catalog, kept: Kept, folder: Path) -> None:
 
 
 def worktrees_of(catalog: Catalog) -> dict[Worktree, Branch]:
-    """Each once, with a fork that uses it."""
+    """Returns every worktree that the catalog knows, each once, with one fork that uses it."""
     forks = ((catalog.worktree(branch), branch) for branch in catalog.branches.values())
     by_path = {worktree.path: (worktree, branch) for worktree, branch in forks if worktree}
     return dict(by_path.values())
@@ -77,6 +83,10 @@ def require_no_work_in_worktrees(catalog: Catalog) -> None:
 
 
 def _work_in(catalog: Catalog, worktree: Worktree) -> str:
+    """Describes what would be lost with a worktree, or why that cannot be told.
+
+    Empty if nothing.
+    """
     path = worktree.path
     try:
         has_note = os.path.exists(path + WORKTREE_NOTE)

@@ -71,11 +71,14 @@ class Found(NamedTuple):
 
 
 def contents(folders: Folders) -> list[Found]:
-    """All that lies in turnback's folders. A link is never its own, and is not followed."""
+    """Lists all that lies in turnback's folders, and whether each path is turnback's to remove.
+
+    A link is never its own, and is not followed.
+    """
     layouts = ((folders.cache, _CACHE), (folders.data, _DATA), (folders.config, _CONFIG))
     own: dict[Path, bool] = {}
     for folder, layout in layouts:  # on a Mac, the last two are one folder
-        for path, is_own in _sorted_out(folder, layout):
+        for path, is_own in _found_in(folder, layout):
             own[path] = own.get(path, False) or is_own
     holders = {path.parent for path in own} | set(own_folders(folders))
     return [
@@ -84,25 +87,27 @@ def contents(folders: Folders) -> list[Found]:
 
 
 def own_folders(folders: Folders) -> list[Path]:
-    """Those that turnback makes to hold its files, the inner ones first."""
+    """Returns the folders that turnback makes to hold its files, the inner ones first."""
     inner = [folders.cache / name for name in _CACHE.inside]
     inner += [folders.data / name for name in _DATA.inside]
     reachable = [folder for folder in inner if not folder.parent.is_symlink()]
     return [*reachable, folders.cache, folders.data, folders.config]
 
 
-def _sorted_out(folder: Path, layout: _Layout) -> Iterator[Found]:
+def _found_in(folder: Path, layout: _Layout) -> Iterator[Found]:
+    """Yields each path in one of turnback's folders, with whether `layout` makes it ours."""
     if folder.is_symlink() or folder.is_file():
         yield Found(folder, False)
     elif folder.is_dir():
         for path in folder.iterdir():
             if path.name in layout.inside:
-                yield from _sorted_out(path, _Layout((layout.inside[path.name],), {}))
+                yield from _found_in(path, _Layout((layout.inside[path.name],), {}))
             else:
                 yield Found(path, _is_own(path, layout))
 
 
 def _is_own(path: Path, layout: _Layout) -> bool:
+    """Whether turnback stored a path: it has a name in `layout`, is private, and is no link."""
     is_named = any(re.fullmatch(pattern, path.name) for pattern in (*layout.names, _TEMPORARY))
     if path.is_symlink() or not is_named:
         return False
@@ -113,4 +118,5 @@ def _is_own(path: Path, layout: _Layout) -> bool:
 
 
 def is_private(path: Path) -> bool:
+    """Whether only its owner may use a path, as is true of all that turnback writes."""
     return path.lstat().st_mode & 0o077 == 0

@@ -36,7 +36,10 @@ class Leaving(NamedTuple):
 
 
 def plan_leaving(catalog: Catalog, *, with_data: bool) -> Leaving:
-    """Refuses what `leave` would refuse. With data, refresh the catalog first."""
+    """Lists what an uninstall would remove, save and leave, and refuses what `leave` would refuse.
+
+    With `with_data`, refresh the catalog first.
+    """
     folders = catalog.folders
     require_at_rest(folders)
     removed = list(_in_claudes_folder(folders))
@@ -48,20 +51,14 @@ def plan_leaving(catalog: Catalog, *, with_data: bool) -> Leaving:
     worktrees = [one.path for one in _own_worktrees(catalog)]
     removed += [f"the worktree {path}" for path in worktrees if os.path.isdir(path)]
     removed += _stored(folders)
-    saved = []
-    if sessions := only_here.sessions_only_archived(catalog):
-        saved.append(
-            f"{count(len(sessions), 'archived session')}, in a new folder in {Path.home()}"
-        )
-    if worktrees:
-        saved.append("any commits that only a worktree has, as git branches of its project")
-    others = (str(found.path) for found in contents(folders) if not found.is_own)
-    left = [other for other in others if not any(is_within(path, other) for path in worktrees)]
-    return Leaving(removed, saved, left)
+    return Leaving(removed, _to_be_saved(catalog, worktrees), _to_be_left(folders, worktrees))
 
 
 def leave(catalog: Catalog, *, with_data: bool) -> Leaving:
-    """Checks everything again, since time has passed while the person was asked."""
+    """Removes the plugin and the hooks. With `with_data`, also removes all that turnback stored.
+
+    It checks everything again first, since time has passed while the person was asked.
+    """
     folders, planned = catalog.folders, plan_leaving(catalog, with_data=with_data)
     saved = _save(catalog) if with_data else []
     uninstall_plugin(folders)  # first, so that the hooks can take Claude's folder along
@@ -74,7 +71,25 @@ def leave(catalog: Catalog, *, with_data: bool) -> Leaving:
     return Leaving(planned.removed, saved, [str(found.path) for found in contents(folders)])
 
 
+def _to_be_saved(catalog: Catalog, worktrees: list[str]) -> list[str]:
+    """Describes what an uninstall will save before it removes the data."""
+    saved = []
+    if sessions := only_here.sessions_only_archived(catalog):
+        how_many = count(len(sessions), "archived session")
+        saved.append(f"{how_many}, in a new folder in {Path.home()}")
+    if worktrees:
+        saved.append("any commits that only a worktree has, as git branches of its project")
+    return saved
+
+
+def _to_be_left(folders: Folders, worktrees: list[str]) -> list[str]:
+    """Lists the paths in turnback's folders that an uninstall leaves, as they are not its own."""
+    others = (str(found.path) for found in contents(folders) if not found.is_own)
+    return [other for other in others if not any(is_within(path, other) for path in worktrees)]
+
+
 def _in_claudes_folder(folders: Folders) -> Iterator[str]:
+    """Describes what turnback has installed in Claude's folder: its hooks and its plugin."""
     if has_our_hooks(folders):
         yield f"the hooks in {folders.claude / 'settings.json'}"
     if is_plugin_installed(folders):
@@ -82,6 +97,7 @@ def _in_claudes_folder(folders: Folders) -> Iterator[str]:
 
 
 def _stored(folders: Folders) -> Iterator[str]:
+    """Describes each kind of data that turnback has stored, for an uninstall's list."""
     own = [str(found.path) for found in contents(folders) if found.is_own]
     kinds = (
         ("the cache", folders.cache),
@@ -94,7 +110,10 @@ def _stored(folders: Folders) -> Iterator[str]:
 
 
 def _own_worktrees(catalog: Catalog) -> list[Worktree]:
-    """A record can name one that lies elsewhere, as after the data folder was copied."""
+    """Returns the worktrees that really lie in turnback's folder, which alone an uninstall removes.
+
+    A record can name one that lies elsewhere, as after the data folder was copied.
+    """
     folder = worktrees_folder(catalog.folders.data)
     if folder.is_symlink() or folder.parent.is_symlink():
         return []
@@ -105,6 +124,7 @@ def _own_worktrees(catalog: Catalog) -> list[Worktree]:
 
 
 def _save(catalog: Catalog) -> list[str]:
+    """Saves the sessions and commits that only turnback holds, and returns where each went."""
     saved, folder = [], only_here.folder_for_sessions()
     if sessions := only_here.sessions_only_archived(catalog):
         for kept in sessions:
@@ -116,6 +136,7 @@ def _save(catalog: Catalog) -> list[str]:
 
 
 def _remove_stored(folders: Folders) -> None:
+    """Removes turnback's own files, and then those of its folders that this leaves empty."""
     with locked(folders.data / "gc.lock"):  # alone, so no operation or snapshot begins meanwhile
         own = [found.path for found in contents(folders) if found.is_own]
         for path in sorted(own, key=lambda path: path.name == "gc.lock"):

@@ -5,7 +5,7 @@ deletion is only ever finished, by the next turnback to start if this one is kil
 """
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,17 +22,21 @@ from turnback.engine.forking.worktrees import git_branch_for, require_no_agent
 from turnback.engine.managing.handoff import handoff_folder
 from turnback.engine.managing.naming import require_session
 from turnback.engine.managing.pass_on_checkpoints import pass_checkpoints_on
+from turnback.engine.managing.session_files import (
+    Split,
+    all_but,
+    outputs_kept_only_for,
+    outputs_wanted_by_others,
+)
 from turnback.engine.runs.after_a_run import transcript_of
 from turnback.engine.runs.resume import require_closed
 from turnback.engine.sessions.after_a_kill import journalled
 from turnback.engine.sessions.archive import archive_of, keep
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.history import History, load_history
+from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.engine.sessions.require_directory import require_record
 from turnback.storage.archive.package import gather, paths_of
-from turnback.storage.claude.outputs import outputs_named_in, outputs_of
 from turnback.storage.errors import Failure, Refusal
-from turnback.storage.files import is_plain_name
 from turnback.storage.forks import Worktree
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.trees import Trees
@@ -53,6 +57,8 @@ from turnback.storage.worktrees.note import DamagedNote, read_note
 
 
 class Deletion(Struct, frozen=True):
+    """What deleting a session would remove and keep, or what it did."""
+
     id: str
     paths: tuple[str, ...]
     archived: bool  # whether a copy in the archive goes too
@@ -67,24 +73,23 @@ class Deletion(Struct, frozen=True):
 
     @property
     def loses_work(self) -> bool:
+        """Whether the worktree that goes has, or may have, files that the project lacks."""
         return bool(self.unadopted or (self.unknown and self.worktree))
 
 
 def plan_deletion(catalog: Catalog, branch: Branch) -> Deletion:
+    """Lists all that deleting a session would remove, and what stays. Nothing is deleted."""
     require_session(branch, "deleted")
     require_closed(catalog, branch)
-    members = [b for b in catalog.branches.values() if b.session == branch.session]
-    files = sorted({member.file for member in members if member.file and not member.archived})
-    if not branch.file and (commands_only := transcript_of(catalog, branch.session)):
-        files.append(commands_only)
-    wanted = _outputs_wanted_by_others(catalog, branch)
-    paths, kept = _all_but([p for file in files for p in paths_of(Path(file))], wanted)
-    paths += [folder for b in members if (folder := handoff_folder(catalog, b)).exists()]
-    paths += _outputs_kept_only_for(catalog, branch, wanted)
-    forks = [fork.id for fork in _forks_of(catalog, branch)]
-    archived = any(copy.session == branch.session for copy in archive_of(catalog).sessions())
+    members = _branches_in_session(catalog, branch)
+    paths, kept = _files_to_delete(catalog, branch, members)
     deletion = Deletion(
-        branch.id, _texts(paths), archived, len(members) - 1, tuple(forks), _texts(kept)
+        id=branch.id,
+        paths=_texts(paths),
+        archived=any(copy.session == branch.session for copy in archive_of(catalog).sessions()),
+        abandoned_branches=len(members) - 1,
+        forks=tuple(fork.id for fork in _forks_of(catalog, branch)),
+        kept=_texts(kept),
     )
     if branch.damage:
         folder = worktrees_folder(catalog.folders.data)
@@ -94,7 +99,11 @@ def plan_deletion(catalog: Catalog, branch: Branch) -> Deletion:
 
 
 async def delete(catalog: Catalog, shown: Deletion) -> Deletion:
-    """Refuses if more would go by now than was shown."""
+    """Deletes a session for good, with its worktree, its archived copy and its snapshots.
+
+    It refuses if more would go by now than was `shown`. First the session's forks get the
+    checkpoints that they share, and the project gets the worktree's commits.
+    """
     await catalog.refresh()
     branch = catalog.find(shown.id)
     family = {member.id: await load_history(catalog, member) for member in catalog.family(branch)}
@@ -126,7 +135,7 @@ async def delete(catalog: Catalog, shown: Deletion) -> Deletion:
 
 
 async def leave_to_archive(catalog: Catalog, branch: Branch) -> Deletion:
-    """Archive a session as it is now, and then take it out of Claude's folder."""
+    """Archives a session as it is now, and then takes it out of Claude's folder."""
     require_session(branch, "moved")
     await writing(require_closed, catalog, branch)
     if not branch.file or branch.archived:
@@ -137,8 +146,8 @@ async def leave_to_archive(catalog: Catalog, branch: Branch) -> Deletion:
 
     def remove() -> Deletion:
         not_archived = map(Path, archived.left_out)
-        staying = {*not_archived, *_outputs_wanted_by_others(catalog, branch)}
-        paths, kept = _all_but(paths_of(file), staying)
+        staying = {*not_archived, *outputs_wanted_by_others(catalog, branch)}
+        paths, kept = all_but(paths_of(file), staying)
         if gather(file) != archived:
             raise Refusal(
                 "The session changed while it was being archived, so it stays. Try again."
@@ -151,9 +160,28 @@ async def leave_to_archive(catalog: Catalog, branch: Branch) -> Deletion:
     return deletion
 
 
+def _branches_in_session(catalog: Catalog, branch: Branch) -> list[Branch]:
+    """Returns the branches that share a session's file: its live path and its abandoned ones."""
+    return [other for other in catalog.branches.values() if other.session == branch.session]
+
+
+def _files_to_delete(catalog: Catalog, branch: Branch, members: list[Branch]) -> Split:
+    """Splits a session's files into those that go, and the outputs that others still point at."""
+    transcripts = sorted({member.file for member in members if member.file and not member.archived})
+    if not branch.file and (commands_only := transcript_of(catalog, branch.session)):
+        transcripts.append(commands_only)
+    wanted = outputs_wanted_by_others(catalog, branch)
+    paths = [path for transcript in transcripts for path in paths_of(Path(transcript))]
+    going, kept = all_but(paths, wanted)
+    going += filter(Path.exists, (handoff_folder(catalog, member) for member in members))
+    going += outputs_kept_only_for(catalog, branch, wanted)
+    return Split(going, kept)
+
+
 def _deleting(
     branch: Branch, paths: tuple[str, ...], worktree: Worktree | None, *, for_good: bool
 ) -> Deleting:
+    """Describes a deletion as an action that the next turnback can finish if this one is killed."""
     path, origin = (worktree.path, worktree.origin) if worktree else ("", "")
     transcript = "" if branch.archived else branch.file
     # A worktree must not be taken apart where it stands, so it is left to its own removal.
@@ -162,37 +190,60 @@ def _deleting(
 
 
 def _with_records(catalog: Catalog, action: Deleting, family: list[History]) -> Deleting:
-    """Adds the turns that only this session has, and the undos of those turns.
-
-    An adopt stays, since it wrote to a project that goes on, and a relative can reverse it.
-    """
+    """Adds to a deletion the logs of the turns that only this session has, and their undos."""
     own = [history for history in family if history.branch.session == action.session]
-    shared = {turn.key for history in family if history not in own for turn in history.turns}
-    turns = {t.key: t for history in own for t in history.turns if t.key not in shared}
-    copies = (copy for turn in turns.values() for copy in turn.copies)
-    prompt_ids = {name for copy in copies for name in copy.turn.prompt_ids}
-    journal, members = Journal(workspace_of(catalog, own[0].branch)), {h.branch.id for h in own}
-    operations = []
-    with suppress(Failure):  # a damaged journal must not make a session impossible to delete
-        for operation in journal.operations:
-            first = journal.chain_to(operation)[0]
-            is_own = {*first.branches} <= members and {m.turn for m in first.marks} <= {*turns}
-            operations += [operation.token] if is_own and not first.traits.outlives_session else []
+    relatives = [history for history in family if history.branch.session != action.session]
+    turns = _turns_only_in(own, relatives)
+    prompt_ids: set[str] = set()
+    for turn in turns.values():
+        for copy in turn.copies:
+            prompt_ids.update(copy.turn.prompt_ids)
+    journal = Journal(workspace_of(catalog, own[0].branch))
+    operations = _operations_only_on(journal, {history.branch.id for history in own}, set(turns))
     return replace(action, prompt_ids=tuple(prompt_ids), operations=tuple(operations))
 
 
+def _turns_only_in(own: list[History], relatives: list[History]) -> dict[str, NumberedTurn]:
+    """Returns, by key, the turns of a session's own branches that no relative shares."""
+    shared = {turn.key for history in relatives for turn in history.turns}
+    return {turn.key: turn for history in own for turn in history.turns if turn.key not in shared}
+
+
+def _operations_only_on(journal: Journal, branch_ids: set[str], turn_keys: set[str]) -> list[str]:
+    """Returns the tokens of the operations that concern only these branches and turns.
+
+    A redo goes with the undo that it reverses. An adopt stays, since it wrote to a project that
+    goes on, and a relative can reverse it.
+    """
+    tokens = []
+    with suppress(Failure):  # a damaged journal must not make a session impossible to delete
+        for operation in journal.operations:
+            first = journal.chain_to(operation)[0]
+            marked_turns = {mark.turn for mark in first.marks}
+            is_own = set(first.branches) <= branch_ids and marked_turns <= turn_keys
+            if is_own and not first.traits.outlives_session:
+                tokens.append(operation.token)
+    return tokens
+
+
 def _remove(catalog: Catalog, action: Deleting) -> None:
+    """Carries out a deletion: it unlinks the transcript, and `journalled` then removes the rest."""
     with journalled(catalog.folders, catalog.database, action):
         if action.transcript:
             os.unlink(action.transcript)
 
 
 def _forks_of(catalog: Catalog, branch: Branch) -> list[Branch]:
-    members = {b.id for b in catalog.branches.values() if b.session == branch.session}
+    """Returns the other sessions that were forked straight from any branch of this one."""
+    members = {member.id for member in _branches_in_session(catalog, branch)}
     return [b for b in catalog.branches.values() if b.parent in members and b.id not in members]
 
 
 def _own_worktree(catalog: Catalog, branch: Branch) -> Worktree | None:
+    """Returns the branch's worktree if no other fork uses it, so that it goes with the session.
+
+    Refuses if an agent is open there, or if a relative's record is damaged.
+    """
     worktree = catalog.worktree(branch)
     if worktree is None:
         return None
@@ -206,6 +257,7 @@ def _own_worktree(catalog: Catalog, branch: Branch) -> Worktree | None:
 
 
 def _with_worktree(catalog: Catalog, deletion: Deletion, worktree: Worktree) -> Deletion:
+    """Adds a worktree to a planned deletion, with the files that would be lost along with it."""
     path = worktree.path
     there = filter(os.path.lexists, (path, path + WORKTREE_NOTE))
     deletion = replace(deletion, worktree=path, paths=(*deletion.paths, *there))
@@ -216,7 +268,7 @@ def _with_worktree(catalog: Catalog, deletion: Deletion, worktree: Worktree) -> 
 
 
 def work_only_in(catalog: Catalog, worktree: Worktree) -> set[str]:
-    """The files that would be lost with a worktree, present or removed. Fails if it is damaged."""
+    """Returns the files that would be lost with a worktree, present or removed. Fails on damage."""
     path, origin = worktree.path, worktree.origin
     workspace = Workspace(catalog.folders.data, path)
     tree = whole_snapshot(workspace, lambda: snapshot_now(catalog, workspace))
@@ -227,11 +279,10 @@ def work_only_in(catalog: Catalog, worktree: Worktree) -> set[str]:
 
 
 def _unadopted(original: Workspace, worktree: Worktree, tree: str) -> set[str]:
-    """The files that an adopt would still bring."""
+    """Returns the files of the worktree's snapshot `tree` that an adopt would still bring."""
     trees, scratch = Trees(original.store), Scratch(original.data)
-    base = Tree(trees, worktree.base).with_paths(
-        dict(adopted_states(original, Journal(original), worktree))
-    )
+    adopted = dict(adopted_states(original, Journal(original), worktree))
+    base = Tree(trees, worktree.base).with_paths(adopted)
     return {
         path
         for path, _, after in base.diff(Tree(trees, tree))
@@ -245,50 +296,6 @@ def first_commit(worktree: Worktree) -> str:
         return read_note(worktree.path).commit
     except DamagedNote:
         return ""
-
-
-def _outputs_wanted_by_others(catalog: Catalog, branch: Branch) -> set[Path]:
-    """The long outputs that other sessions of the family or the project point at."""
-    others = (*catalog.family(branch), *catalog.in_project(catalog.project(branch)))
-    return _outputs(catalog, {b.file for b in others if b.file and b.session != branch.session})
-
-
-def _outputs_kept_only_for(catalog: Catalog, branch: Branch, wanted: set[Path]) -> list[Path]:
-    """What stayed of deleted sessions for the sake of this one, and that no other points at."""
-    known = {other.session for other in catalog.branches.values()}
-    named = _outputs(catalog, [branch.file] if branch.file else []) - wanted
-    folders = {output.parents[1] for output in named}
-    gone = [f for f in folders if f.name not in known and not os.path.exists(f"{f}.jsonl")]
-    paths = []
-    for folder in sorted(gone):
-        inside = {*folder.glob("*"), *folder.glob("*/*")} - {output.parent for output in named}
-        paths += _all_but([folder], inside - named)[0]
-    return paths
-
-
-def _outputs(catalog: Catalog, transcripts: Iterable[str]) -> set[Path]:
-    named = outputs_named_in(transcripts)
-    return {
-        output
-        for session in filter(is_plain_name, {session for session, _ in named})
-        for output in outputs_of(catalog.folders.projects, session)
-        if (session, output.name) in named
-    }
-
-
-def _all_but(paths: list[Path], staying: Collection[Path]) -> tuple[list[Path], list[Path]]:
-    """Splits `paths` into what goes and what stays, opening only folders that hold both."""
-    holders = {parent for path in staying for parent in path.parents}
-    going: list[Path] = []
-    kept: list[Path] = []
-    waiting = paths[::-1]
-    while waiting:
-        path = waiting.pop()
-        if path in holders and path not in staying:
-            waiting += sorted(path.iterdir(), reverse=True)
-        else:
-            (kept if path in staying else going).append(path)
-    return going, kept
 
 
 def _texts(paths: Iterable[Path]) -> tuple[str, ...]:

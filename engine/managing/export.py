@@ -1,4 +1,4 @@
-"""A branch as a document, or its session as a bundle."""
+"""Exporting a branch as a Markdown or JSON document, or its whole session as a bundle."""
 
 import json
 import re
@@ -28,11 +28,13 @@ _HEADS = {"person": "**Prompt**", "mid-turn": "**Message, mid-turn**", "thinking
 
 
 def kind_for(path: Path) -> Kind:
+    """Returns the kind of export that a file name's suffix asks for. The default is Markdown."""
     kinds: dict[str, Kind] = {".json": "json", ".zip": "bundle"}
     return kinds.get(path.suffix.lower(), "markdown")
 
 
 def masking_told(values: int, *, mask: bool) -> str:
+    """Returns the sentence that tells a person how many secrets were masked, or that none were."""
     if not mask:
         return "Not masked: it holds every secret that the session saw."
     return f"Masked {count(values, 'value')}."
@@ -41,7 +43,7 @@ def masking_told(values: int, *, mask: bool) -> str:
 async def export_file(
     catalog: Catalog, branch: Branch, path: Path, kind: Kind, *, mask: bool
 ) -> int:
-    """Returns how many values were masked."""
+    """Writes a branch's export to a new file, and returns how many secret values were masked."""
     if not path.parent.is_dir():
         raise Refusal(f"There is no folder {path.parent}. Choose another place.")
     if kind == "bundle":
@@ -58,23 +60,26 @@ async def export_file(
 
 
 def package_of(branch: Branch) -> Package:
+    """Gathers a session's transcript and the files that go with it, to export or push them."""
     if not branch.file:
         raise Refusal("This fork has had no prompt yet, so there is nothing to send.")
     return gather(Path(branch.file))
 
 
 def _bundle_of(catalog: Catalog, branch: Branch, mask: bool) -> tuple[bytes, int]:
+    """Returns a session as the bytes of a zip bundle, and how many values were masked in it."""
     package = with_plans_and_outputs(package_of(branch), Path(branch.file), catalog.folders.claude)
     masker = Masker()
     return bundle_bytes(masked_package(package, masker) if mask else package), len(masker.values)
 
 
 def export_text(history: History, kind: Format, *, mask: bool) -> tuple[str, int]:
-    """The document, and how many values were masked in it."""
+    """Returns a branch as a Markdown or JSON document, and how many values were masked in it."""
     branch, masker = history.branch, Masker(DOCUMENT_MASK)
     title, turns = branch.own_title, [turn_fields(turn) for turn in history.turns]
-    for change in (masker.learn, masker.hide) if mask else ():
-        title, turns = with_texts_changed([title, turns], change)
+    if mask:
+        with_texts_changed([title, turns], masker.learn)
+        title, turns = with_texts_changed([title, turns], masker.hide)
     values = len(masker.values)
     if kind == "json":
         head = {"id": branch.id, "title": title, "cwd": branch.cwd, "masked": mask}
@@ -87,7 +92,7 @@ def export_text(history: History, kind: Format, *, mask: bool) -> tuple[str, int
 
 
 def turn_fields(turn: NumberedTurn) -> _Fields:
-    """All that was said and done in a turn, as plain data that is not masked yet."""
+    """Returns all that was said and done in a turn, as plain data that is not masked yet."""
     entries = []
     for entry in _without_bookkeeping(turn.entries()):
         entries.append(fields := _fields(entry))
@@ -102,6 +107,7 @@ def _without_bookkeeping(entries: list[Entry]) -> list[Entry]:
 
 
 def _fields(entry: Entry) -> _Fields:
+    """Returns one entry of a turn (a message, a marker or a tool call) as plain data for export."""
     if isinstance(entry, Said):
         return {"type": entry.who, "text": entry.text}
     if isinstance(entry, Marker):
@@ -116,6 +122,7 @@ def _fields(entry: Entry) -> _Fields:
 
 
 def _markdown(fields: _Fields) -> str:
+    """Renders one exported entry as Markdown. A subagent's steps are quoted inside its call."""
     kind, text = fields["type"], str(fields["text"])
     if kind == "agent":
         return text
@@ -135,5 +142,6 @@ def _quoted(text: str) -> str:
 
 
 def _fenced(text: str, language: str = "") -> str:
+    """Puts text in a Markdown code block, with a fence longer than any run of backticks in it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}" if text else ""

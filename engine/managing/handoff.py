@@ -1,4 +1,7 @@
-"""What a restart would leave behind, written down without a model call."""
+"""Handoffs: notes of a session's unfinished work, for another session to go on from.
+
+A handoff lists what a restart would leave behind, and is written without a model call.
+"""
 
 import asyncio
 import time
@@ -35,6 +38,8 @@ _MOST_FILES = 100
 
 
 class Handoff(Struct, frozen=True):
+    """A session's latest work and all that it has left open, with secrets masked."""
+
     id: str
     title: str
     cwd: str
@@ -49,8 +54,10 @@ class Handoff(Struct, frozen=True):
 
     @property
     def sections(self) -> list[tuple[str, tuple[str, ...]]]:
-        more = len(self.uncommitted) - _MOST_FILES
-        files = (*self.uncommitted[:_MOST_FILES], *([f"and {more:,} more"] if more > 0 else []))
+        """The handoff's headings, each with its lines. A long list of files is cut short."""
+        files = self.uncommitted[:_MOST_FILES]
+        if len(self.uncommitted) > _MOST_FILES:
+            files += (f"and {len(self.uncommitted) - _MOST_FILES:,} more",)
         return [
             ("Latest work", self.note),
             ("Open tasks", self.tasks),
@@ -68,6 +75,8 @@ class Handoff(Struct, frozen=True):
 
 
 class Restored(Struct, frozen=True):
+    """What a session got from a handoff, and what the person has to start again themselves."""
+
     id: str
     restored: tuple[str, ...]
     restart_by_hand: tuple[str, ...]
@@ -86,6 +95,7 @@ def has_saved(catalog: Catalog, branch: Branch) -> bool:
 
 
 def save_handoff(catalog: Catalog, branch: Branch, handoff: Handoff) -> Path:
+    """Saves a handoff as a note to read and a manifest to restore, and returns their folder."""
     folder = handoff_folder(catalog, branch)
     write_private(folder / "handoff.md", f"{handoff.text}\n".encode())
     write_private(folder / "manifest.json", msgspec.json.format(msgspec.json.encode(handoff)))
@@ -93,7 +103,10 @@ def save_handoff(catalog: Catalog, branch: Branch, handoff: Handoff) -> Path:
 
 
 async def restore_handoff(catalog: Catalog, branch: Branch, into: Branch | None) -> Restored:
-    """Give a saved handoff to `into`, or to a fresh session, and then clear it."""
+    """Gives a branch's saved handoff to `into`, or to a fresh session, and then deletes it.
+
+    The note goes into the conversation without a model call, and open tasks go into its task list.
+    """
     handoff = _load(handoff_folder(catalog, branch) / "manifest.json")
     if into is None and branch.worktree:  # a fork before turn 1 is fresh, and keeps the worktree
         into = await make_fork(catalog, branch, 0)
@@ -118,6 +131,7 @@ async def restore_handoff(catalog: Catalog, branch: Branch, into: Branch | None)
 
 
 def _load(path: Path) -> Handoff:
+    """Reads a saved handoff's manifest, and raises if it is missing, damaged or too new."""
     try:
         handoff = msgspec.json.decode(path.read_bytes(), type=Handoff)
     except FileNotFoundError as error:
@@ -129,18 +143,20 @@ def _load(path: Path) -> Handoff:
 
 
 def _line(text: str) -> str:
+    """Masks a text and cuts it to one short line for a handoff."""
     return one_line(masked(text), 160)  # masked first, or the cut could hide a secret's shape
 
 
 def _make(catalog: Catalog, history: History) -> Handoff:
+    """Builds a handoff from a branch's transcript, its task list and its uncommitted files."""
     branch = history.branch
     unfinished, entries = Unfinished(), list[Entry]()
     for turn in history.turns:
-        unfinished.follow(entries := turn.entries())
+        entries = turn.entries()
+        unfinished.follow(entries)
     folders = catalog.folders
-    files = task_files(
-        folders.archived_copies if branch.archived else folders.claude, branch.session
-    )
+    home = folders.archived_copies if branch.archived else folders.claude
+    files = task_files(home, branch.session)
     tasks = open_tasks(files)
     listed = [f"{task.subject} ({task.status})" for task in tasks.values()]
     root = workspace_of(catalog, branch).root
@@ -159,12 +175,14 @@ def _make(catalog: Catalog, history: History) -> Handoff:
 
 
 def _uncommitted(root: str) -> list[str]:
+    """Returns the paths that differ from git's HEAD, or none if git cannot tell."""
     with suppress(Failure, OSError):  # a handoff is of use without git too
         return sorted(differing_paths(root)) if git_folder(root) else []
     return []
 
 
 def _note(history: History, entries: list[Entry]) -> list[str]:
+    """Sums up the last turn, whose `entries` are given: its prompt, last calls and last reply."""
     if not history.turns:
         return []
     last = history.turns[-1]
@@ -174,6 +192,13 @@ def _note(history: History, entries: list[Entry]) -> list[str]:
     for call in calls:
         target = call.target.removeprefix(f"{history.branch.cwd}/")
         lines.append(f"{call.name} {_line(target)} ({call.state})")
+    lines += [f"Said: {_line(line)}" for line in _lines_of_last_reply(entries)]
+    return lines[:_NOTE_LINES]
+
+
+def _lines_of_last_reply(entries: list[Entry]) -> list[str]:
+    """Returns the agent's last message in a turn, masked, as its lines that are not blank."""
     replies = [entry.text for entry in entries if isinstance(entry, Said) and entry.who == "agent"]
-    said = [line for line in masked(replies[-1]).splitlines() if line.strip()] if replies else []
-    return [*lines, *(f"Said: {_line(line)}" for line in said)][:_NOTE_LINES]
+    if not replies:
+        return []
+    return [line for line in masked(replies[-1]).splitlines() if line.strip()]

@@ -11,7 +11,7 @@ from turnback.storage.archive.package import TRANSCRIPT, Package, lay_out, requi
 from turnback.storage.errors import Refusal
 from turnback.storage.forks import Fork, forget_fork, save_fork
 from turnback.storage.threads import reading, writing
-from turnback.storage.transcripts.model import Branch
+from turnback.storage.transcripts.model import Branch, Outline
 from turnback.storage.transcripts.outline import outline_of_bytes
 
 
@@ -20,17 +20,15 @@ async def import_bundle(catalog: Catalog, path: Path, cwd: str | None) -> Branch
 
 
 async def take_in(catalog: Catalog, package: Package, cwd: str | None) -> Branch:
-    """The session shows only once all of it is there, so a killed import can just be run again."""
+    """Writes a session from another machine into Claude's folder, to go on in `cwd` if given.
+
+    The session shows only once all of it is there, so a killed import can just be run again.
+    """
     require_safe(package)
     session, data = package.session, catalog.folders.data
     if session in catalog.branches:
         raise Refusal(f"The session {session} is here already. Nothing was written.")
-    try:
-        outline = await reading(outline_of_bytes, package.parts[TRANSCRIPT], session)
-    except MemoryError as error:
-        raise too_big_for_memory() from error
-    if not outline.turns:
-        raise Refusal("Its transcript holds no turn. Nothing was written.")
+    outline = await _outline_of(package)
     if cwd and not os.path.isdir(cwd):
         raise Refusal(f"There is no directory {cwd}. Name the one that holds the project here.")
     home = os.path.realpath(cwd) if cwd else outline.cwd
@@ -45,7 +43,19 @@ async def take_in(catalog: Catalog, package: Package, cwd: str | None) -> Branch
     return catalog.find(session)
 
 
+async def _outline_of(package: Package) -> Outline:
+    """Reads the turns of a session to import. Refuses one that has none, or is too big to read."""
+    try:
+        outline = await reading(outline_of_bytes, package.parts[TRANSCRIPT], package.session)
+    except MemoryError as error:
+        raise too_big_for_memory() from error
+    if not outline.turns:
+        raise Refusal("Its transcript holds no turn. Nothing was written.")
+    return outline
+
+
 async def project_key(directory: str) -> str:
+    """Returns the name of the folder in which Claude files a directory's sessions."""
     await load_sdk()
     from turnback.engine.agent.sessions import project_key_for_directory
 

@@ -1,4 +1,4 @@
-"""A session's parts without their secrets, to leave the machine."""
+"""Masking the secrets in all of a session's files, before they leave the machine."""
 
 import json
 
@@ -9,7 +9,10 @@ from turnback.storage.files import saved_encoding
 
 
 def masked_package(package: Package, masker: Masker) -> Package:
-    """Whatever holds no secret keeps its bytes."""
+    """Returns a session's files with their secrets masked. A file with none keeps its bytes.
+
+    A checkpoint that holds a secret is withheld whole, and an empty file marks its place.
+    """
     for name, data in package.parts.items():
         _changed(name, data, masker.learn)
     parts = {}
@@ -24,6 +27,7 @@ def masked_package(package: Package, masker: Masker) -> Package:
 
 
 def _changed(name: str, data: bytes, change: Change) -> bytes:
+    """Runs `change` over the texts in one file of a session, keeping its format and encoding."""
     is_wide = saved_encoding(data) == "utf-16"
     encoding, errors = ("utf-16", "replace") if is_wide else ("utf-8", "surrogateescape")
     text = data.decode(encoding, errors)
@@ -37,6 +41,7 @@ def _changed(name: str, data: bytes, change: Change) -> bytes:
 
 
 def _changed_json(text: str, change: Change, field: str | None) -> str:
+    """Runs `change` over the texts in a JSON document, or over all of it if it does not parse."""
     try:
         value = json.loads(text, strict=False)
         changed = with_texts_changed(value, change, field)

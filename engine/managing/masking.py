@@ -9,6 +9,7 @@ from typing import Any
 from turnback.engine.managing.secret_shapes import Span, is_secret_field, secrets_in
 from turnback.storage.transcripts.mask import MASK
 
+Json = dict[str, Any]
 Change = Callable[[str, str], str]  # takes a text, and the name of the tool's field that holds it
 
 _PAYLOADS = ("input", "toolUseResult")  # a tool names the fields in these, and Claude all others
@@ -25,7 +26,10 @@ _ORDINARY = re.compile(r".{0,5}|\d{0,7}|[A-Za-z _.:/-]{0,11}|[A-Za-z]+(?:[_.][A-
 
 
 class Masker:
-    """Every text goes through `learn` before any goes through `hide`."""
+    """Replaces secrets with a mask, also where they recur without the label that gave them away.
+
+    Every text must go through `learn` before any goes through `hide`.
+    """
 
     def __init__(self, mask: str = MASK) -> None:
         self.mask = mask
@@ -33,10 +37,15 @@ class Masker:
         self._spans: dict[str, list[Span]] = {}  # Claude records most texts several times
 
     def learn(self, text: str, field: str = "") -> str:
+        """Remembers the secrets in a text, so that `hide` masks them everywhere.
+
+        Returns the text.
+        """
         self.values.update(text[start:end] for start, end in self._found(text, field))
         return text
 
     def hide(self, text: str, field: str = "") -> str:
+        """Returns a text with the mask in place of its own secrets and of all that were learned."""
         spans = self._found(text, field)
         if self._known:
             spans = spans + [match.span() for match in self._known.finditer(text)]
@@ -48,6 +57,7 @@ class Masker:
         return "".join([*pieces, text[done:]])
 
     def _found(self, text: str, field: str) -> list[Span]:
+        """Returns the spans of a text's secrets: all of it, if the name of its `field` says so."""
         if field and is_secret_field(field, text):
             return [(0, len(text))]
         if text not in self._spans:
@@ -56,6 +66,7 @@ class Masker:
 
     @cached_property
     def _known(self) -> re.Pattern[str] | None:
+        """A pattern for the learned secrets, less those so ordinary that they occur by chance."""
         known = {value for value in self.values if not _ORDINARY.fullmatch(value)}
         for key in [value for value in known if value.startswith("-----BEGIN")]:
             known.update(_KEY_LINE.findall(key))  # a patch holds each line as a text of its own
@@ -64,41 +75,69 @@ class Masker:
 
 
 def masked(text: str) -> str:
+    """Returns one text with whatever looks like a secret in it masked."""
     masker = Masker()
     return masker.hide(masker.learn(text))
 
 
 def with_texts_changed(value: Any, change: Change, field: str | None = None) -> Any:
-    """A record with every text changed that is no id, path or image. `field` is set in payloads."""
+    """Returns a copy of a JSON value with `change` run over every text that could hold a secret.
+
+    Ids, paths and images stay, so that Claude can still resume the session. `field` is None in
+    Claude's own structure. Inside a tool's input or result, it is the name that holds the value.
+    """
     if isinstance(value, str):
         return change(value, field or "")
     if isinstance(value, list):
         return [with_texts_changed(item, change, field) for item in value]
-    if not isinstance(value, dict):
-        return value
+    if isinstance(value, dict):
+        return _object_with_texts_changed(value, change, is_payload=field is not None)
+    return value
+
+
+def _object_with_texts_changed(value: Json, change: Change, *, is_payload: bool) -> Json:
+    """Runs `change` over a JSON object's values, and over any key that is no plain name."""
     changed = {}
     for key, item in value.items():
-        is_kept = _KEPT.fullmatch(key) or (field is None and _STRUCTURE.fullmatch(key))
-        if not is_kept and not (key == "data" and value.get("type") in _OPAQUE):
-            inner = key if field is not None or key in _PAYLOADS else None
-            item = with_texts_changed(item, change, inner)
-        changed[key if key.replace("_", "").isalpha() else change(key, "")] = item
+        if not _must_stay(key, value, is_payload=is_payload):
+            field = key if is_payload or key in _PAYLOADS else None
+            item = with_texts_changed(item, change, field)
+        is_plain_name = key.replace("_", "").isalpha()
+        changed[key if is_plain_name else change(key, "")] = item
     if value.get("type") == "thinking" and "signature" in value and changed != value:
         return _THINKING_DROPPED  # the API refuses a signed block that was changed
     return changed
 
 
+def _must_stay(key: str, holder: Json, *, is_payload: bool) -> bool:
+    """Whether a JSON field is never masked: a path, an image, or a part of Claude's structure."""
+    if _KEPT.fullmatch(key) or (not is_payload and _STRUCTURE.fullmatch(key)):
+        return True
+    return key == "data" and holder.get("type") in _OPAQUE
+
+
 def _outermost(spans: Iterable[Span]) -> list[Span]:
-    """A key that has a label too is one value."""
+    """Drops the spans that lie inside another, so that a secret found twice counts as one value."""
     kept: list[Span] = []
-    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
-        if not kept or end > kept[-1][1]:
+    covered_until = -1
+    for start, end in sorted(spans, key=_by_start_then_longest):
+        if end > covered_until:
             kept.append((start, end))
+            covered_until = end
     return kept
 
 
+def _by_start_then_longest(span: Span) -> tuple[int, int]:
+    start, end = span
+    return start, -end
+
+
 def _any_of(values: list[str], depth: int = 6) -> str:
-    """A pattern for sorted values, grouped by how they start so that thousands stay quick."""
+    """Returns a regular expression that matches any of the sorted values.
+
+    Values are grouped by their first `depth` characters, as in a trie, so that thousands stay
+    quick. `["ac", "ab"]` gives `(?:a(?:c(?:)|b(?:)))`.
+    """
     if not depth or len(values) == 1:
         return f"(?:{'|'.join(map(re.escape, values))})"
     groups = groupby(values, lambda value: value[:1])

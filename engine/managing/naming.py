@@ -14,6 +14,7 @@ from turnback.storage.transcripts.model import Branch
 
 
 async def rename(catalog: Catalog, branch: Branch, title: str) -> None:
+    """Gives a session a title, in its transcript, where Claude sees it too."""
     await load_sdk()
     from turnback.engine.agent.sessions import rename_session
 
@@ -21,6 +22,7 @@ async def rename(catalog: Catalog, branch: Branch, title: str) -> None:
 
 
 async def tag(catalog: Catalog, branch: Branch, name: str | None) -> None:
+    """Gives a session a tag, or with None takes its tag away."""
     await load_sdk()
     from turnback.engine.agent.sessions import tag_session
 
@@ -28,6 +30,7 @@ async def tag(catalog: Catalog, branch: Branch, name: str | None) -> None:
 
 
 def require_session(branch: Branch, verb: str) -> None:
+    """Refuses an abandoned fork, which has no file of its own. `verb` says what was asked of it."""
     if branch.abandoned:
         raise Refusal(
             f"An abandoned fork cannot be {verb} by itself: it lies inside its session's file, "
@@ -36,6 +39,11 @@ def require_session(branch: Branch, verb: str) -> None:
 
 
 async def _annotate(catalog: Catalog, branch: Branch, write: Callable[[], None]) -> None:
+    """Has the SDK's `write` append a title or a tag to a session's transcript.
+
+    A session that only the archive has is put back in Claude's folder first, and archived again
+    after.
+    """
     require_session(branch, "named")
     if not branch.file:
         raise Refusal("This fork has no file until its first prompt. Send one first.")

@@ -9,6 +9,10 @@ from turnback.storage.claude.inherited import inherit
 
 
 def pass_checkpoints_on(catalog: Catalog, session: str, fork: History) -> None:
+    """Copies to a fork Claude's checkpoints of the turns that it shares with `session`.
+
+    That session is about to be deleted, and without them the fork could not undo those turns.
+    """
     mapper = PathMapper(catalog, fork.branch)
     for turn in fork.turns:
         is_shared = any(copy.session == session for copy in turn.copies)

@@ -49,8 +49,8 @@ _NAME = (
     r"secret|passw(?:or)?d|passphrase|pwd(?!=/)|_pass|token|credentials?"
     r"|(?:api|access|account|client|encryption|master|private|secret|signing|storage)[_-]?key"
 )
-_ABOUT_ONE = r"count|dir|endpoint|expir|field|file|len|limit|name|path|size|type|ur[il]|usage"
-_LABEL = rf"(?:{_NAME})(?:[_-](?!{_ABOUT_ONE})\w{{1,20}})?"
+_ABOUT_A_SECRET = r"count|dir|endpoint|expir|field|file|len|limit|name|path|size|type|ur[il]|usage"
+_LABEL = rf"(?:{_NAME})(?:[_-](?!{_ABOUT_A_SECRET})\w{{1,20}})?"
 _IS = r"""\\?["']?\]?[ \t]{0,40}(?:=>|:=|=(?!=)|:(?=[ \t\\"']))[ \t]{0,40}"""
 _VALUE = r"""(?:\\?["'](?P<quoted>[^"'\n\\]{4,})|(?P<bare>[^\s"'`\\,;]{4,}))"""
 _LABELLED = re.compile(rf"(?:{_LABEL}{_IS}|--[\w-]{{0,20}}(?:{_NAME})[ \t]+(?!-)){_VALUE}")
@@ -72,7 +72,7 @@ _IN_CONTEXT = [
         ),
     )
 ]
-_STANDS_FOR_ONE = re.compile(
+_PLACEHOLDER = re.compile(
     r"\[masked|\$[{(]|\$[a-z_]+$|\{[{\w.!]+\}|\{\{|<[\w -]+(?:>|$)|%[\w(]+[%)]|[x\W]+$"
     r"|(?:true|false|null|none|undefined|string|number|bool|boolean|bytes|await|async)\W*$"
     r"|[~.]{1,2}/|/(?:home|users|root|tmp|var|etc|usr|opt|run|private|mnt|work\w*)\b"
@@ -88,29 +88,50 @@ _AFTER_VALUE = re.compile(r"&\w+=.*|[)}]+:?$")
 
 
 def secrets_in(text: str) -> Iterator[Span]:
-    """In no order, and they may overlap."""
+    """Yields the spans of a text that look like secrets, in no order. They may overlap."""
     for word in _WORD.finditer(text):
         yield from (key.span() for key in _KEY.finditer(text, *word.span()))
     yield from (key.span() for key in _PRIVATE_KEY.finditer(text))
     lower = text.encode("ascii", "replace").decode().lower()  # every offset stays as it is
+    yield from _secrets_in_context(lower)
+    yield from _labelled_secrets(text, lower)
+
+
+def _secrets_in_context(lower: str) -> Iterator[Span]:
+    """Yields the secrets that their place gives away, such as a password in a URL."""
     for pattern in _IN_CONTEXT:
-        found = pattern.finditer(lower)
-        yield from (match.span(1) for match in found if not _STANDS_FOR_ONE.match(match[1]))
+        for match in pattern.finditer(lower):
+            if not _PLACEHOLDER.match(match[1]):
+                yield match.span(1)
+
+
+def _labelled_secrets(text: str, lower: str) -> Iterator[Span]:
+    """Yields the values after a label such as `password=`, except code, prose and placeholders.
+
+    `lower` is the text in lower case, with the same offsets.
+    """
     for match in _LABELLED.finditer(lower):
-        start, end = match.span("quoted" if match["quoted"] else "bare")
         if match["bare"]:
+            start = match.start("bare")
             end = start + len(_AFTER_VALUE.sub("", match["bare"]))
-            is_variable = not match[0].startswith(_CHOSEN) and _VARIABLE.match(lower, start, end)
-            is_code = is_variable or _CODE.match(lower, start, end)
-            if is_code and not _SETTING.fullmatch(text, start - 2, start):
+            if _is_code(match, end) and not _SETTING.fullmatch(text, start - 2, start):
                 continue
-        elif match[0].startswith("token") and " " in match["quoted"].removeprefix("bearer "):
-            continue  # a parser's token, or words about a model's
-        if end - start >= 4 and not _STANDS_FOR_ONE.match(text[start:end].lower()):
+        else:
+            start, end = match.span("quoted")
+            if match[0].startswith("token") and " " in match["quoted"].removeprefix("bearer "):
+                continue  # a parser's token, or words about a model's
+        if end - start >= 4 and not _PLACEHOLDER.match(text[start:end].lower()):
             yield start, end
+
+
+def _is_code(labelled: re.Match[str], end: int) -> bool:
+    """Whether the unquoted value after a label is a variable or an expression, and so no secret."""
+    lower, start = labelled.string, labelled.start("bare")
+    is_variable = not labelled[0].startswith(_CHOSEN) and _VARIABLE.match(lower, start, end)
+    return bool(is_variable or _CODE.match(lower, start, end))
 
 
 def is_secret_field(name: str, value: str) -> bool:
     """Whether the name of a JSON field says that its value is a secret."""
     is_named = len(value) >= 4 and re.search(f"{_LABEL}$", name.lower())
-    return bool(is_named) and not _STANDS_FOR_ONE.match(value.lower())
+    return bool(is_named) and not _PLACEHOLDER.match(value.lower())

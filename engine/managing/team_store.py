@@ -32,32 +32,30 @@ class Pushed(NamedTuple):
 
 
 async def push(branch: Branch, factory: str, key: str | None, *, mask: bool) -> Pushed:
-    """Add to a store what it lacks of a session."""
+    """Adds to a team's store the records of a session that it lacks. `factory` names the store."""
     store, package = await _open_store(factory), await reading(package_of, branch)
     base = {"project_key": key or package.project, "session_id": package.session}
-    masker, warnings = Masker(), []
+    masker, is_exposed = Masker(), False
     if mask:
         package = await reading(masked_package, package, masker)
     logs = await reading(logs_of, package)
     try:
         for subpath, log in logs.items():
             place = base | {"subpath": subpath} if subpath else base
-            stored = await store.load(place) or []
-            if masker.values and subpath != FILES:
-                # A record that went before its secret was known is not one that the store lacks.
-                as_sent, stored = stored, await reading(with_texts_changed, stored, masker.hide)
-                if as_sent != stored:
-                    warnings = [_EXPOSED]
+            as_sent = await store.load(place) or []
+            stored = as_sent if subpath == FILES else await _masked_again(as_sent, masker)
+            is_exposed |= stored != as_sent
             if missing := await reading(missing_from, stored, log, subpath):
                 await store.append(place, missing)
     except Exception as error:  # the store is someone else's code
         raise Failure(f"The store failed: {error!r}. Push again to send the rest.") from error
-    return Pushed(base["project_key"], len(masker.values), warnings)
+    return Pushed(base["project_key"], len(masker.values), [_EXPOSED] if is_exposed else [])
 
 
 async def pull(
     catalog: Catalog, session: str, factory: str, key: str | None, cwd: str | None
 ) -> Branch:
+    """Fetches a session from a team's store and imports it, to go on in `cwd` if given."""
     store = await _open_store(factory)
     base = {"project_key": key or await project_key(cwd or os.getcwd()), "session_id": session}
     try:
@@ -73,7 +71,19 @@ async def pull(
     return await take_in(catalog, package, cwd)
 
 
+async def _masked_again(records: list[Any], masker: Masker) -> list[Any]:
+    """Masks the records that a store holds with the secrets known today, to compare them with ours.
+
+    A record that was pushed before its secret was known is not one that the store lacks.
+    """
+    return await reading(with_texts_changed, records, masker.hide) if masker.values else records
+
+
 async def _load_logs(store: Any, base: dict[str, str]) -> Logs:
+    """Loads a session's transcript and its other logs from a store.
+
+    Empty if it has no such session.
+    """
     if not (transcript := await store.load(base)):
         return {}
     try:
@@ -87,6 +97,7 @@ async def _load_logs(store: Any, base: dict[str, str]) -> Logs:
 
 
 async def _open_store(factory: str) -> Any:
+    """Imports and calls the user's `module:factory`, and returns the session store it makes."""
     module, _, name = factory.partition(":")
     if not module or not name:
         raise BadRequest(f"Name the store as module:factory, not {factory!r}.")

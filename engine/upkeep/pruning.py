@@ -27,9 +27,13 @@ def prune_snapshots(
     *,
     dry_run: bool = False,
 ) -> Pruned:
-    """A limit that is not given is the config's. It blocks, so an interface runs it in a thread."""
+    """Packs the snapshot store, and drops the snapshots that are past the limits of age and size.
+
+    A limit that is not given is the config's. This blocks, so an interface runs it in a thread.
+    """
     config, mistakes = load_config(folders.config)
-    require_sound(mistakes if keep_days is None or keep_mb is None else [])
+    if keep_days is None or keep_mb is None:
+        require_sound(mistakes)
     settings = config.snapshots
     keep_days = settings.keep_days if keep_days is None else keep_days
     keep_mb = settings.keep_mb if keep_mb is None else keep_mb
@@ -37,7 +41,7 @@ def prune_snapshots(
 
 
 def budget_notes(pruned: Pruned) -> list[str]:
-    """What the size limit cost, or why it was not met."""
+    """Returns sentences on what the size limit cost in a pruning, or on why it was not met."""
     notes = [lost_coverage(pruned.turns_for_space)] if pruned.turns_for_space else []
     if pruned.is_over_budget and not pruned.problems:
         notes.append("That is over the limit, since what redo and worktrees need always stays.")
@@ -45,6 +49,7 @@ def budget_notes(pruned: Pruned) -> list[str]:
 
 
 def lost_coverage(turns: int) -> str:
+    """Returns the warning that recent turns lost their snapshots to the size limit."""
     return (
         f"The size limit cost the snapshots of {count(turns, 'recent turn')}, and with them the "
         "undo of shell commands. To keep more, raise keep_mb under [snapshots] in the config."
@@ -52,7 +57,10 @@ def lost_coverage(turns: int) -> str:
 
 
 def prune_unasked(folders: Folders) -> None:
-    """Nobody is watching, so whatever goes wrong is written to the log that `doctor` shows."""
+    """Does the background upkeep: archives sessions if the config says so, then packs and prunes.
+
+    Nobody is watching, so whatever goes wrong is written to the log that `doctor` shows.
+    """
     try:
         config, mistakes = load_config(folders.config)
         limits: tuple[float, float] = config.snapshots.keep_days, config.snapshots.keep_mb
@@ -69,6 +77,7 @@ def prune_unasked(folders: Folders) -> None:
 
 
 async def _archive(folders: Folders) -> list[str]:
+    """Runs the automatic archiving on a fresh catalog, and returns its warnings."""
     catalog = Catalog(folders)
     try:
         await catalog.refresh()
