@@ -54,17 +54,20 @@ class Batch(Struct, frozen=True):
 
     @property
     def runs(self) -> list[tuple[str, str]]:
-        """Each attempt's prompt and model. Every kind comes once before any comes again."""
+        """Each attempt's prompt and model. Every pairing comes once before any comes again."""
         return list(product(self.prompts, self.models or ("",))) * self.times
 
     @property
     def budget_each(self) -> float | None:
-        """Equal shares, so that an attempt which starts late is not judged on what was left."""
-        share = self.total_budget_usd and self.total_budget_usd / self.size
+        """The most that one attempt may spend, in dollars, or None for no limit.
+
+        The total is shared equally, so that one which starts late is not judged on what was left.
+        """
+        share = self.total_budget_usd / self.size if self.total_budget_usd else None
         return min(filter(None, [share, self.settings.max_budget_usd]), default=None)
 
     def described(self, first_number: int) -> list[str]:
-        """What will run, for a person to read before it does."""
+        """Lists the attempts and what they may cost, for a person to read before they start."""
         lines = [f"{count(self.size, 'attempt')}, {min(self.at_once, self.size)} at a time:"]
         for number, (prompt, model) in enumerate(self.runs, first_number):
             model = model or self.settings.model or "default model"
@@ -73,7 +76,9 @@ class Batch(Struct, frozen=True):
             lines.append(f"Each stops at ${each:.4g}, which makes ${each * self.size:.4g} in all.")
         else:
             lines.append("There is no limit on what they spend.")
-        return lines + ([f"Then each is checked with: {self.check}"] if self.check else [])
+        if self.check:
+            lines.append(f"Then each is checked with: {self.check}")
+        return lines
 
 
 class Entrant(NamedTuple):
@@ -85,10 +90,12 @@ class Entrant(NamedTuple):
 
 
 def default_times(catalog: Catalog, prompts: Sequence[str], models: Sequence[str]) -> int:
+    """Returns how often to run each prompt: once if prompts or models vary, else as configured."""
     return 1 if len(prompts) > 1 or len(models) > 1 else catalog.config.attempts.count
 
 
 def next_number(catalog: Catalog, parent: Branch) -> int:
+    """Returns the number for a branch's next attempt. That of a deleted one is not given again."""
     attempts = (fork.attempt for fork in catalog.forks.values() if fork.parent == parent.id)
     given = last_attempt_number(catalog.folders.data, parent.session)
     return 1 + max([given, *(attempt.number for attempt in attempts if attempt)])
@@ -97,7 +104,10 @@ def next_number(catalog: Catalog, parent: Branch) -> int:
 async def fork_attempts(
     catalog: Catalog, branch: Branch, after: int, batch: Batch, person: ForkPrompter
 ) -> list[Branch]:
-    """A worktree fork for each attempt, all from the same files. There are all of them or none."""
+    """Makes a worktree fork for each attempt of a batch, all from the same files.
+
+    If one cannot be made, the others are taken back. The list is empty if the person calls it off.
+    """
     if (tree := await choose_tree(catalog, branch, after, person)) is None:
         return []
     data, lowest = catalog.folders.data, next_number(catalog, branch)
@@ -125,7 +135,10 @@ async def run_attempts(
     entrants: Sequence[Entrant],
     on_end: Callable[[RunResult], None] = lambda _: None,
 ) -> list[RunResult]:
-    """Runs them in order, `at_once` at a time. However one ends, the others go on."""
+    """Runs a batch's attempts in order, `at_once` at a time. However one ends, the others go on.
+
+    One whose turn comes after the total budget is spent does not start. `on_end` gets each result.
+    """
     places, spent = asyncio.Semaphore(batch.at_once), 0.0
 
     async def run(entrant: Entrant) -> RunResult:
@@ -162,7 +175,10 @@ async def run_attempts(
 
 
 async def _wait_for_place(places: asyncio.Semaphore, stop: asyncio.Event) -> bool:
-    """False, and no place is held, if the attempt is stopped first."""
+    """Waits until an attempt may start, and returns True holding one of the `places`.
+
+    If the attempt is stopped first, it returns False, and no place is held.
+    """
     place, stopped = asyncio.create_task(places.acquire()), asyncio.create_task(stop.wait())
     try:
         await asyncio.wait([place, stopped], return_when=asyncio.FIRST_COMPLETED)
@@ -175,6 +191,7 @@ async def _wait_for_place(places: asyncio.Semaphore, stop: asyncio.Event) -> boo
 
 
 async def _take_back(catalog: Catalog, fork: Branch) -> None:
+    """Removes an attempt's fork and worktree before it has run, when its batch cannot be made."""
     worktree = catalog.worktree(fork)
     assert worktree
     await writing(

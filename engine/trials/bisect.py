@@ -1,4 +1,17 @@
-"""Finding the change after which a command fails, and whose it was, away from the workspace."""
+"""Finding the change after which a command fails, and whose it was, away from the workspace.
+
+The search is git bisect's, over snapshots in place of commits. The `bisect_` modules each do a
+step:
+
+  sightings    what each turn and each operation saw of the files
+  spans        which of those lie in the stretch of time that is searched
+  replay       one row of points, made from sightings that overlap
+  moments      the different sets of files among those points
+  going_back   where to start, if no start was given
+  search       the search itself, with `halving` to pick the next moment and `checker` to run it
+
+Once a step is found, today's files are checked without it, to tell whether undoing it would help.
+"""
 
 import time
 from collections.abc import Awaitable
@@ -35,9 +48,10 @@ async def bisect(
     timeout: float | None = None,
     watch: Watcher = lambda _, __: None,
 ) -> Bisection:
-    """Looks from the end of turn `first` to that of `last`. Cancelling stops the command.
+    """Finds the change in a session after which `command` fails. Cancelling stops the command.
 
-    If the session's last turn passes and today's files fail, it looks at what happened since.
+    It searches from the end of turn `first` to that of `last`. If the session's last turn passes
+    and today's files fail, it goes on with what has happened since.
     """
     _require_command(command)
     files = await open_files(catalog, branch)
@@ -55,7 +69,10 @@ async def bisect(
 async def bisect_project(
     place: Place, command: str, *, timeout: float | None = None, watch: Watcher = lambda _, __: None
 ) -> Bisection:
-    """Goes back from today's files, through all sessions there, until the command passes."""
+    """Finds the change, in any session of a project, after which `command` fails.
+
+    It goes back from today's files until the command passes, and then searches from there.
+    """
     _require_command(command)
     checker = Checker(Bisection(place, command), timeout, watch)
     return await _finish(checker, _through_project(checker))
@@ -66,20 +83,25 @@ def _require_command(command: str) -> None:
         raise BadRequest("Give a command that fails now and passed before, such as pytest -q.")
 
 
-async def _finish(checker: Checker, looking: Awaitable[None]) -> Bisection:
+async def _finish(checker: Checker, searching: Awaitable[None]) -> Bisection:
+    """Awaits a bisect's search, and completes its result.
+
+    If one step is to blame, today's files are checked without it. The checks' notices are gathered.
+    """
     result = checker.result
     try:
-        await looking
+        await searching
     except Aborted as aborted:
         result.ending, result.evidence = "aborted", aborted.trial
     if result.turn and result.step:
         await _check_without(checker, result.turn, result.step)
-    told = (notice for trial in result.trials for notice in trial.checked.notices)
-    result.notices = list(dict.fromkeys((*result.notices, *told)))
+    of_checks = (notice for trial in result.trials for notice in trial.checked.notices)
+    result.notices = list(dict.fromkeys((*result.notices, *of_checks)))
     return result
 
 
 async def _through_session(checker: Checker, files: BranchFiles, first: int, last: int) -> None:
+    """Searches a session's turns, and then the time since, if they pass and today's files fail."""
     result = checker.result
     await search(checker, await span_of_session(files, first, last))
     end = result.last_pass
@@ -100,6 +122,7 @@ async def _through_session(checker: Checker, files: BranchFiles, first: int, las
 
 
 async def _through_project(checker: Checker) -> None:
+    """Goes back through the project's turns to one that passes, and searches from there."""
     result, place = checker.result, checker.result.place
     project = await read_project(place.catalog, place.workspace)
     turns = await reading(recorded_turns, project)
@@ -117,7 +140,11 @@ async def _through_project(checker: Checker) -> None:
 
 
 async def _check_without(checker: Checker, turn: NamedTurn, step: int) -> None:
-    """Checks the very files that taking the step out would leave."""
+    """Runs the check on today's files as undoing the guilty step would leave them.
+
+    That tells the person whether the undo would mend the break. If the undo cannot be planned, the
+    result says why.
+    """
     result, files = checker.result, turn.owned.mapper
     result.today = None
     try:
@@ -139,4 +166,5 @@ async def _check_without(checker: Checker, turn: NamedTurn, step: int) -> None:
 
 
 def _files_now(place: Place) -> Tree:
+    """Snapshots the workspace as it is on disk, to check today's files."""
     return Tree(Trees(place.workspace.store), snapshot_now(place.catalog, place.workspace))

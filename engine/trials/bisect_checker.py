@@ -19,19 +19,25 @@ class Aborted(Exception):
 
 
 class Checker:
+    """Runs a bisect's command on sets of files, and keeps the result and its watcher up to date."""
+
     def __init__(self, result: Bisection, timeout: float | None, watch: Watcher) -> None:
         self.result, self._timeout, self._watch = result, timeout, watch
         self._tried: list[tuple[Tree, Trial]] = []
 
     async def judge(self, name: str, tree: Tree, turns: Sequence[int] = ()) -> Trial:
-        """As `check`, but raises `Aborted` in place of a trial that has no verdict."""
+        """Checks a set of files as `check` does, but raises `Aborted` if there is no verdict."""
         trial = await self.check(name, tree, turns)
         if trial.verdict == "abort":
             raise Aborted(trial)
         return trial
 
     async def check(self, name: str, tree: Tree, turns: Sequence[int] = ()) -> Trial:
-        """Adds a trial to the result, or gives the one that these very files have had."""
+        """Runs the command on a copy of `tree`, and adds the trial to the bisect's result.
+
+        Files that were checked before under another name get that earlier trial. `turns` are the
+        numbers of the session's turns that ended with these files.
+        """
         if known := await reading(self._trial_of, tree):
             return known
         result = self.result
@@ -57,5 +63,6 @@ class Checker:
         return trial
 
     def _trial_of(self, tree: Tree) -> Trial | None:
+        """Returns the trial that the same files have had in this bisect, if there is one."""
         same = (trial for tried, trial in self._tried if not changes_between(tried, tree))
         return next(same, None)

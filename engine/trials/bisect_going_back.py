@@ -23,6 +23,8 @@ from turnback.storage.threads import reading
 
 
 class Bracket(NamedTuple):
+    """Two points that a break lies between: the check passes at the one, and fails at the later."""
+
     passing: Point
     failing: Point
 
@@ -33,19 +35,23 @@ class _Probe(NamedTuple):
 
 
 def recorded_turns(project: ProjectHistory) -> list[NamedTurn]:
-    """Those that hooks saw, oldest first. No record is read."""
+    """Returns the project's turns that hooks saw, oldest first, without reading any record."""
     data = project.workspace.data
     seen = (owned for owned in project.turns if has_log(data, owned.turn.as_run.prompt_ids))
     return [NamedTurn(owned) for owned in seen]
 
 
 async def go_back(checker: Checker, turns: list[NamedTurn], today: Point) -> Bracket | None:
-    """None if no check that passes is followed by one that fails. The result then says why."""
+    """Goes back from today's files to find two neighbouring turns that the break lies between.
+
+    Returns None if no check that passes is followed by one that fails. The bisect's result then
+    says why.
+    """
     walk, result = _Walk(checker, turns, today), checker.result
     await walk.double()
-    if walk.newest("pass") is None:
+    if walk.newest_pass() is None:
         await walk.halve_towards_other_failure()
-    good = walk.newest("pass")
+    good = walk.newest_pass()
     if good is None:
         if failed := walk.failures():
             result.ending, result.evidence = "never_passes", walk.probes[failed[0]].trial
@@ -58,23 +64,29 @@ async def go_back(checker: Checker, turns: list[NamedTurn], today: Point) -> Bra
 
 
 class _Walk:
-    """A turn's index stands for the files at its start, and one past the last for today's."""
+    """The checks made while going back through a project's turns.
+
+    A turn's index stands for the files at its start, and one past the last for today's.
+    """
 
     def __init__(self, checker: Checker, turns: list[NamedTurn], today: Point) -> None:
         self._checker, self._turns, self._today = checker, turns, today
         self.probes: dict[int, _Probe] = {}  # those that passed or failed
         self._skipped: set[int] = set()
 
-    def newest(self, verdict: str) -> int | None:
-        found = (index for index, probe in self.probes.items() if probe.trial.verdict == verdict)
-        return max(found, default=None)
+    def newest_pass(self) -> int | None:
+        """Returns the index of the latest turn at whose start the check passed, if any."""
+        passes = (index for index, probe in self.probes.items() if probe.trial.verdict == "pass")
+        return max(passes, default=None)
 
     def failures(self) -> list[int]:
+        """Returns the indexes of the turns at whose start the check failed, oldest first."""
         return sorted(
             index for index, probe in self.probes.items() if probe.trial.verdict == "fail"
         )
 
     async def double(self) -> None:
+        """Checks the files of today, and of 1, 2, 4 and more turns ago, until some pass."""
         total = len(self._turns)
         jumps = [0, *(2**power for power in range(halvings(total))), total]
         for ago in dict.fromkeys(jumps):
@@ -83,32 +95,51 @@ class _Walk:
                 return
 
     async def halve_towards_other_failure(self) -> None:
-        """Stops at the first check that passes."""
-        statuses = {index: self.probes[index].trial.checked.exit_code for index in self.failures()}
-        todays = statuses[max(statuses)] if statuses else None
-        other = max((index for index in statuses if statuses[index] != todays), default=None)
-        if other is None:
+        """Looks for a pass between the failures that exit as today's does, and an older kind.
+
+        A test that did not exist yet fails with another status, and the turns at which it passed
+        lie in between. The halving stops at the first check that passes.
+        """
+        failures = self.failures()
+        if not failures:
             return
-        alike = min(index for index in statuses if index > other)
+        todays_status = self._status(failures[-1])
+        unlike_today = [index for index in failures if self._status(index) != todays_status]
+        if not unlike_today:
+            return
+        other = unlike_today[-1]
+        alike = failures[failures.index(other) + 1]
         while (index := self._middle(other, alike)) is not None:
             trial = await self._check(index, alike - other)
             if trial is None:
                 continue
             if trial.verdict == "pass":
                 return
-            other, alike = (other, index) if trial.checked.exit_code == todays else (index, alike)
+            if trial.checked.exit_code == todays_status:
+                alike = index
+            else:
+                other = index
 
     async def halve(self, good: int, bad: int) -> Bracket:
+        """Halves the turns between a pass and a failure until no testable one lies between them."""
         while (index := self._middle(good, bad)) is not None:
             if trial := await self._check(index, bad - good):
                 good, bad = (index, bad) if trial.verdict == "pass" else (good, index)
         return Bracket(self.probes[good].point, self.probes[bad].point)
 
+    def _status(self, index: int) -> int:
+        return self.probes[index].trial.checked.exit_code
+
     def _middle(self, older: int, newer: int) -> int | None:
-        return next_to_check(older, newer, (), self._skipped, 0)
+        """Returns the turn to check between two others, or None if only skipped ones are left."""
+        return next_to_check(older, newer, edges=(), skipped=self._skipped, left=0)
 
     async def _check(self, index: int, turns_in_question: int) -> Trial | None:
-        """None if those files are not known, or the command skips them."""
+        """Checks the files at the start of one turn, and keeps the verdict.
+
+        Returns None if those files are not known, or the command skips them. `turns_in_question`
+        serves only to estimate how many checks are left.
+        """
         is_today = index == len(self._turns)
         point = self._today if is_today else await reading(start_of, self._turns[index])
         if point and point.tree:

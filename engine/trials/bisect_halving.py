@@ -16,29 +16,36 @@ from itertools import groupby
 
 
 def allowance(moments: int) -> int:
-    """How many checks it may make between the two ends: log2(moments) + 2, rounded down."""
+    """Returns how many checks a bisect may make between its ends: floor(log2(moments)) + 2."""
     return moments.bit_length() + 1
 
 
 def halvings(span: int) -> int:
-    """How many it takes to get from so many moments to one."""
+    """Returns how many halvings it takes to get from `span` moments to one."""
     return max(0, span - 1).bit_length()
 
 
 def next_to_check(
     good: int, bad: int, edges: Container[int], skipped: Container[int], left: int
 ) -> int | None:
-    """None once only skipped moments lie between the two."""
-    runs = [
-        list(run)
-        for is_skipped, run in groupby(range(good + 1, bad), lambda at: at in skipped)
-        if not is_skipped
-    ]
-    if not runs:
-        return None
+    """Returns the moment to check between a pass and a failure, or None if all there are skipped.
+
+    It is the edge of a turn nearest the middle, if the `left` checks can finish the search from
+    there whichever way it goes. Otherwise it is the middle itself.
+    """
     # What cannot be tested tends to come in stretches, so keep away from the known ones.
-    longest = max(runs, key=len)
-    middle = (longest[0] + longest[-1]) / 2
-    room = 2 ** max(0, left - 1) if len(longest) == bad - good - 1 and left > 0 else bad - good
-    affordable = [at for at in longest if at in edges and max(at - good, bad - at) <= room]
-    return min(affordable or longest, key=lambda at: abs(at - middle))
+    run = _longest_run(range(good + 1, bad), skipped)
+    if not run:
+        return None
+    is_none_skipped = len(run) == bad - good - 1
+    widest_half = 2 ** (left - 1) if is_none_skipped and left > 0 else bad - good
+    affordable = [at for at in run if at in edges and max(at - good, bad - at) <= widest_half]
+    middle = (run[0] + run[-1]) / 2
+    return min(affordable or run, key=lambda at: abs(at - middle))
+
+
+def _longest_run(moments: range, skipped: Container[int]) -> list[int]:
+    """Returns the longest unbroken stretch of moments that were not skipped."""
+    groups = groupby(moments, lambda at: at in skipped)
+    runs = (list(run) for is_skipped, run in groups if not is_skipped)
+    return max(runs, key=len, default=[])

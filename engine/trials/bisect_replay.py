@@ -22,9 +22,10 @@ from turnback.storage.threads import stop_if_abandoned
 
 
 def replay(timeline: Sequence[Sighting], around: Iterable[Sighting]) -> list[Point]:
-    """The points of `timeline`, which is in order of time, each with the whole project's files.
+    """Plays a `timeline` of sightings in order, and returns points that each have all the files.
 
-    `around` are all sightings that may explain a change, also those that came after its end.
+    `around` are all sightings that may explain a change, also those that came after the timeline's
+    end.
     """
     player = _Replay(around)
     for at, sighting in enumerate(timeline):
@@ -32,21 +33,30 @@ def replay(timeline: Sequence[Sighting], around: Iterable[Sighting]) -> list[Poi
         if sighting.point.operation:
             later = (timeline[index] for index in range(at, len(timeline)))
             next_look = next((one.point.tree for one in later if one.saw_all), None)
-            sighting = _less_left_out(sighting, player.tree, next_look)
+            sighting = _without_left_out(sighting, player.tree, next_look)
         player.play(sighting)
     return player.points
 
 
 class _Strength(NamedTuple):
-    """Of a claim on a change. The earlier a field, the more it weighs."""
+    """How strong a sighting's claim on a change is. The earlier a field, the more it weighs."""
 
-    left_it_so: bool
-    is_exact: bool
-    names_it: bool
-    is_sure: bool
+    left_it_so: bool  # it ended with the file in just that state
+    is_exact: bool  # it is known to write only the paths that it saw change
+    names_it: bool  # its command names the path
+    is_sure: bool  # its own record does not doubt that the agent did it
+
+
+class _Share(NamedTuple):
+    """The part of a sighting's changes that one point caused."""
+
+    cause: Point
+    states: dict[str, State | None]
 
 
 class _Replay:
+    """One tree that sightings are played on, and the points that it has gone through."""
+
     def __init__(self, around: Iterable[Sighting]) -> None:
         self.points: list[Point] = []
         self.tree: Tree | None = None
@@ -61,14 +71,17 @@ class _Replay:
                 self._unrecorded.append(point)
 
     def play(self, sighting: Sighting) -> None:
+        """Adds a point for each other cause of what a sighting newly saw, and then its own point.
+
+        Its own is left out if it is in the middle of a turn and brought nothing new itself.
+        """
         point, tree = sighting.point, self.tree
         if tree is None or (point.tree is None and not point.operation):
             self._add(point)
             return
-        seen = point.tree if point.tree and sighting.saw_all else tree.with_paths(sighting.changed)
-        shares = self._shares(sighting, changes_between(tree, seen))
+        seen = _files_seen(sighting, tree)
         is_own_news = False
-        for cause, states in shares:
+        for cause, states in self._shares(sighting, changes_between(tree, seen)):
             if cause.cause == "unknown":
                 self._add_unrecorded_turns(point.time)
             if cause is point:
@@ -79,20 +92,24 @@ class _Replay:
         if is_own_news or point.is_edge:
             self._add(point._replace(tree=seen))
 
-    def _shares(
-        self, sighting: Sighting, changes: Sequence[Change]
-    ) -> list[tuple[Point, dict[str, State | None]]]:
-        """The changes by the point that caused them. The sighting's own come last."""
-        shares: list[tuple[Point, dict[str, State | None]]] = []
+    def _shares(self, sighting: Sighting, changes: Sequence[Change]) -> list[_Share]:
+        """Groups what a sighting newly saw by the point that caused it. Its own share is last."""
+        shares: list[_Share] = []
         for change in changes:
             cause = self._cause_of(change, sighting)
-            states = next((states for known, states in shares if known == cause), None)
-            if states is None:
-                shares.append((cause, states := {}))
-            states[change.path] = change.after
-        return sorted(shares, key=lambda share: share[0] is sighting.point)
+            share = next((share for share in shares if share.cause == cause), None)
+            if share is None:
+                share = _Share(cause, {})
+                shares.append(share)
+            share.states[change.path] = change.after
+        return sorted(shares, key=lambda share: share.cause is sighting.point)
 
     def _cause_of(self, change: Change, sighting: Sighting) -> Point:
+        """Returns the point to blame for a change that a sighting is the first to see.
+
+        The strongest claim on the path wins. It is marked unsure if another is as strong, or if it
+        left the file otherwise. With no claim, the change is nobody's.
+        """
         point = sighting.point
         claims = self._claims_on(change.path, sighting)
         if not claims:
@@ -109,7 +126,7 @@ class _Replay:
         return cause._replace(cause="unsure") if is_in_doubt and cause.cause == "agent" else cause
 
     def _claims_on(self, path: str, sighting: Sighting) -> list[Sighting]:
-        """Its own, and those of other sessions' calls that were running at the time."""
+        """Returns the claims on a path: the sighting's, and those of other turns' running calls."""
         point = sighting.point
         rivals = [
             claim
@@ -120,28 +137,40 @@ class _Replay:
         return [sighting, *rivals] if is_claimed else rivals
 
     def _add_unrecorded_turns(self, time: float) -> None:
-        """A change that nothing explains may be the work of one that was running."""
+        """Adds a point of unknown files for each turn without snapshots that was running at `time`.
+
+        A change that nothing explains may be the work of such a turn.
+        """
         for end in self._unrecorded:
             if end.turn and end.turn.owned.turn.started < time < end.time:
                 self.points.append(end)
 
     def _add(self, point: Point) -> None:
+        """Appends a point, in place of the last one if both are of the same step."""
         last = self.points[-1] if self.points else None
         if last and point.stash is None:
             point = point._replace(stash=last.stash)
-        if last and _goes_on(last, point):
+        if last and _is_same_step(last, point):
             self.points.pop()
         self.points.append(point)
         self.tree = point.tree
 
 
-def _goes_on(last: Point, point: Point) -> bool:
-    """Whether it is more of the same step, such as a formatter's work on its edit."""
+def _files_seen(sighting: Sighting, so_far: Tree) -> Tree:
+    """Returns all the files at a sighting: its snapshot, or else `so_far` with what it changed."""
+    if sighting.point.tree and sighting.saw_all:
+        return sighting.point.tree
+    return so_far.with_paths(sighting.changed)
+
+
+def _is_same_step(last: Point, point: Point) -> bool:
+    """Whether `point` is more of the same step as `last`, such as a formatter's work on it."""
     is_by_git = "git" in (last.cause, point.cause)
     return bool(point.calls) and point.calls == last.calls and not is_by_git
 
 
 def _strength(claim: Sighting, change: Change) -> _Strength:
+    """Weighs the evidence that the call behind the sighting `claim` made a change."""
     point = claim.point
     commands = "\n".join(call.arguments.command for _, call in point.calls)
     root = point.turn.owned.mapper.workspace.root if point.turn else ""
@@ -153,8 +182,11 @@ def _strength(claim: Sighting, change: Change) -> _Strength:
     )
 
 
-def _less_left_out(sighting: Sighting, *looks: Tree | None) -> Sighting:
-    """An operation also writes ignored files, which no snapshot holds and no copy may get."""
+def _without_left_out(sighting: Sighting, *looks: Tree | None) -> Sighting:
+    """Drops from an operation's sighting the paths that the snapshots around it leave out.
+
+    An operation also writes ignored files, which no snapshot holds and no check's copy may get.
+    """
     changed = {
         path: state
         for path, state in sighting.changed.items()

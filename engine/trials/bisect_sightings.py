@@ -21,6 +21,8 @@ TODAY = "today's files"
 
 
 class NamedTurn(NamedTuple):
+    """A turn of any session, which can name itself in a bisect's messages."""
+
     owned: OwnedTurn
     is_own: bool = False  # whether it is of the session that is being bisected
 
@@ -30,6 +32,7 @@ class NamedTurn(NamedTuple):
 
     @property
     def name(self) -> str:
+        """What a bisect calls the turn. One of another session gets that session's title."""
         title = one_line(self.owned.branch.title, 30)
         return f"turn {self.number}" if self.is_own else f"turn {self.number} of “{title}”"
 
@@ -39,14 +42,17 @@ class NamedTurn(NamedTuple):
 
 
 class Point(NamedTuple):
-    """A turn's start, its end, right after something changed, or now."""
+    """A time in a project's history, with the files then and what caused their last change.
+
+    It is a turn's start or end, the time right after a change, or now.
+    """
 
     at: Literal["start", "step", "between", "end", "operation", "today"]
     time: float
     tree: Tree | None  # None if it is only partly known
     turn: NamedTurn | None = None
     operation: Operation | None = None  # that made the change, or that found it made
-    step: int = 0  # the turn's last one that had changed anything
+    step: int = 0  # the turn's last step so far that changed anything
     calls: tuple[tuple[int, ToolCall], ...] = ()  # the steps behind it: several, if they overlapped
     cause: Cause = "unknown"
     through_git: bool = False  # its step changed the repository too
@@ -54,10 +60,12 @@ class Point(NamedTuple):
 
     @property
     def is_edge(self) -> bool:
+        """Whether the point lies outside the middle of a turn, where files are often half done."""
         return self.at not in ("step", "between")
 
     @property
     def name(self) -> str:
+        """What a bisect calls the point in its messages, such as "step 2 of turn 5"."""
         if self.operation:
             named = f"the operation “{one_line(self.operation.title, 40)}”"
             return named if self.at == "operation" else f"a change before {named}"
@@ -82,12 +90,12 @@ class Sighting(NamedTuple):
 
     @property
     def saw_all(self) -> bool:
-        """Whether its tree is one snapshot. An edit tool has only its own file looked at."""
+        """Whether the sighting's tree is one whole snapshot, which an edit tool's is not."""
         return self.point.tree is not None and not self.point.tree.overlay
 
 
 def start_of(turn: NamedTurn) -> Point | None:
-    """None for a turn without snapshots."""
+    """Returns the point at which a turn started, or None for a turn without snapshots."""
     record = turn.record
     if not isinstance(record, SnapshotRecord):
         return None
@@ -96,7 +104,10 @@ def start_of(turn: NamedTurn) -> Point | None:
 
 
 def sightings_in_turn(turn: NamedTurn) -> list[Sighting]:
-    """Oldest first. A turn without snapshots has only an end, which is not known."""
+    """Returns a turn's start, each change of the files during it, and its end, oldest first.
+
+    A turn without snapshots has only an end, whose files are not known.
+    """
     record, start = turn.record, start_of(turn)
     if start is None or not isinstance(record, SnapshotRecord):
         return [Sighting(Point("end", record.turn.ended, None, turn))]
@@ -115,7 +126,7 @@ def sightings_in_turn(turn: NamedTurn) -> list[Sighting]:
 
 
 def sightings_in_operation(operation: Operation) -> Iterator[Sighting]:
-    """The files that it wrote: as it found them, and as it left them."""
+    """Yields two sightings of the files that an operation wrote: as found, and as left."""
     if not operation.steps:
         return
     found = Point("between", operation.time, None, operation=operation)
@@ -126,7 +137,10 @@ def sightings_in_operation(operation: Operation) -> Iterator[Sighting]:
 
 
 def changes_between(before: Tree, after: Tree) -> list[Change]:
-    """Less those that a checkout would not show, such as a cache folder that appears."""
+    """Returns the changes between two trees that a check could notice.
+
+    A path that snapshots leave out on purpose, such as a cache folder that appears, is no change.
+    """
     return [c for c in before.diff(after) if content_of(c.before) != content_of(c.after)]
 
 
@@ -135,13 +149,17 @@ def could_not_be_read(state: State | None) -> bool:
 
 
 def content_of(state: State | None) -> State | None:
-    """What snapshots leave out on purpose counts as absent. All failures to read look alike."""
+    """Returns a path's state in the form in which a bisect compares it.
+
+    What snapshots leave out on purpose counts as absent, and all failures to read look alike.
+    """
     if could_not_be_read(state):
         return unknown(LeftOut.UNREADABLE)
     return None if unknown_reason(state) else state
 
 
 def _point_after(stretch: Stretch, turn: NamedTurn, last_step: int) -> Point:
+    """Returns the point right after one stretch of a turn, with the steps that ran in it."""
     record = turn.record
     calls = tuple((k, call) for k, call in enumerate(record.steps, 1) if call.id in stretch.calls)
     git_before, git_after = stretch.git
@@ -159,4 +177,5 @@ def _point_after(stretch: Stretch, turn: NamedTurn, last_step: int) -> Point:
 
 
 def _stash_in(state: GitState | None) -> str | None:
+    """Returns the stash's entries as one text, or None if git's state was not recorded."""
     return state.get("stash", "") if state else None

@@ -20,6 +20,8 @@ from turnback.storage.workspace.journal import Journal
 
 
 class Span(NamedTuple):
+    """A stretch of a project's history, as the points that a bisect can check."""
+
     points: list[Point]
     turns: list[NamedTurn]  # all that ran during it
 
@@ -29,7 +31,11 @@ def turns_of_session(files: BranchFiles) -> list[NamedTurn]:
 
 
 async def span_of_session(files: BranchFiles, first: int, last: int) -> Span:
-    """From the end of turn `first`, or with 0 from the start, with all that ran beside it."""
+    """Returns the span of a session's turns, with all that others did to the files meanwhile.
+
+    It runs from the end of turn `first`, or for 0 from the session's start, to the end of turn
+    `last`.
+    """
     line = turns_of_session(files)
     own_keys = {turn.owned.turn.key for turn in line}
     timeline: list[Sighting] = []
@@ -50,7 +56,10 @@ async def span_of_session(files: BranchFiles, first: int, last: int) -> Span:
 def span_between(
     project: ProjectHistory, start: Point, end: Point, own: Sequence[NamedTurn] = ()
 ) -> Span:
-    """Both points must have their files. `own` are the turns of the session that is bisected."""
+    """Returns the span of all that happened in a project between two points with known files.
+
+    `own` are the turns of the session that is being bisected, which are named by number alone.
+    """
     by_key = {turn.owned.turn.key: turn for turn in own}
     during = _turns_during(project, start.time, end.time)
     turns = [by_key.get(owned.turn.key) or NamedTurn(owned) for owned in during]
@@ -60,17 +69,25 @@ def span_between(
 
 
 def _by_workspace(turns: Sequence[NamedTurn]) -> list[tuple[str, list[NamedTurn]]]:
-    """A fork in a worktree has inherited turns that ran elsewhere."""
+    """Groups consecutive turns by the root of the workspace that they ran in.
+
+    A fork in a worktree has inherited turns that ran elsewhere.
+    """
     groups = groupby(turns, lambda turn: turn.owned.mapper.root_where(turn.owned.turn))
     return [(root, list(group)) for root, group in groups]
 
 
 def _is_before_end(point: Point, number: int) -> bool:
+    """Whether a point lies in turn `number` but before its end, where the span starts."""
     return point.turn is not None and point.turn.number == number and point.at != "end"
 
 
 def _turns_during(project: ProjectHistory, since: float, until: float) -> list[OwnedTurn]:
-    """A turn that was stopped lasts, for its record, until the next look at the files."""
+    """Returns the project's turns that ran at some time between `since` and `until`.
+
+    A session's last turn before that counts too if it was stopped, since its record lasts until the
+    next look at the files.
+    """
     begun = [owned for owned in project.turns if owned.turn.started <= until]
     latest = {owned.branch.id: owned for owned in begun if owned.turn.started < since}
     unended = {owned.turn.key for owned in latest.values() if owned.turn.status != "done"}
@@ -84,7 +101,10 @@ def _sightings_in(turns: Iterable[NamedTurn]) -> list[Sighting]:
 def _sightings_beside(
     project: ProjectHistory, turns: Sequence[NamedTurn], since: float
 ) -> list[Sighting]:
-    """Those of the turns, and of the operations from that time on."""
+    """Returns the sightings of some turns, and of the project's operations from `since` on.
+
+    A turn's end whose files are not known is kept only if the turn may have changed files unseen.
+    """
     sightings = [one for one in _sightings_in(turns) if one.point.tree or _hides_work(one.point)]
     for operation in Journal(project.workspace).since(since):
         sightings += sightings_in_operation(operation)
@@ -106,5 +126,6 @@ def _in_order(sightings: Iterable[Sighting]) -> list[Sighting]:
 
 
 def _turns_in(sightings: Iterable[Sighting]) -> list[NamedTurn]:
+    """Returns the turns that the sightings belong to, each once."""
     turns = (sighting.point.turn for sighting in sightings)
     return list({turn.owned.turn.key: turn for turn in turns if turn}.values())

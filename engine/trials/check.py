@@ -35,6 +35,8 @@ _NOT_EXECUTABLE = 126
 
 
 class Checked(Struct, frozen=True):
+    """The outcome of running a command on a copy of some files."""
+
     exit_code: int
     seconds: float
     output: str
@@ -69,7 +71,7 @@ class Bare(NamedTuple):
     cwd: str = ""  # where in it the command runs, if not at its root
 
 
-Place = BranchFiles | Bare
+Place = BranchFiles | Bare  # where a check's files, dependencies and directory come from
 
 
 async def check_tree(
@@ -102,9 +104,10 @@ async def check_tree(
 
     def work() -> Checked:
         report(Doing("preparing"))
-        job = _Job(files, tree, command, as_original, report)
+        job = _Job(files, tree, command, report, as_original=as_original)
         limit = timeout or catalog.config.check.timeout
-        checked = (None if again else job.recall()) or job.run(limit)
+        remembered = None if again else job.recall()
+        checked = remembered or job.run(limit)
         if checked.passed or (checked.has_started and not remembered_command(catalog, job.project)):
             remember_command(catalog, job.project, command)
         return checked
@@ -120,7 +123,7 @@ async def check_project(
     command: str,
     progress: Progress,
 ) -> Checked:
-    """For a review, whose project need have no session."""
+    """Runs a check for a review, which may be of a session or of a workspace that has none."""
     files = (
         Bare(catalog, place) if isinstance(place, Workspace) else await open_files(catalog, place)
     )
@@ -128,18 +131,15 @@ async def check_project(
 
 
 def remembered_check(files: BranchFiles, tree: Tree, command: str) -> Checked | None:
-    """What `check_tree` would give without running anything. Call it in a thread."""
-    return _Job(files, tree, command, False, unwatched).recall()
+    """Returns the remembered result of a check on these files, if any. Call it in a thread."""
+    return _Job(files, tree, command, unwatched, as_original=False).recall()
 
 
 class _Job:
+    """One check: what goes into its copy of the files, and the key of its remembered result."""
+
     def __init__(
-        self,
-        files: Place,
-        tree: Tree,
-        command: str,
-        as_original: bool,
-        progress: Progress,
+        self, files: Place, tree: Tree, command: str, progress: Progress, *, as_original: bool
     ) -> None:
         self.command, self.progress = command, progress
         self.config, self.cache = files.catalog.config, files.catalog.folders.cache
@@ -154,19 +154,23 @@ class _Job:
         self.inside = os.path.relpath(true_path(cwd), self.workspace.root)
         self.roots = list(sources)
         spelled = cwd.removesuffix(f"/{self.inside}")  # as the person reached it, through a link
-        self.roots += [spelled] if true_path(spelled) == self.workspace.root else []
-        listing = {path: s for path, s in whole.items() if BYTECODE not in path}
+        if true_path(spelled) == self.workspace.root:
+            self.roots.append(spelled)
+        listing = {path: state for path, state in whole.items() if BYTECODE not in path}
         self.sources = [project] if as_original else list(sources.values())
         self.contents = contents_of(self.sources, listing, tree.commit, self.config.worktree.copy)
-        _, written, pieces, neighbours, _, _, commit, _ = self.contents
+        self.key = self._key()
 
-        facts = (project.root, commit, self.inside, command, self.config.worktree.setup, pieces)
+    def _key(self) -> str:
+        """Hashes all that the check's result depends on, so that an equal check can recall it."""
+        copy, setup = self.contents, self.config.worktree.setup
+        facts = (self.project.root, copy.commit, self.inside, self.command, setup, copy.pieces)
         tools = [os.environ.get(name) for name in _CHOOSE_THE_TOOLS]
-        self.key = hashlib.sha256(
-            ascii((facts, neighbours, tools, sorted(written.items()))).encode()
-        ).hexdigest()
+        described = ascii((facts, copy.neighbours, tools, sorted(copy.files.items())))
+        return hashlib.sha256(described.encode()).hexdigest()
 
     def recall(self) -> Checked | None:
+        """Returns the remembered result of this check, unless a dependency has changed since."""
         watched = {piece.source for piece in self.contents.pieces}
         origin = self.contents.origin
         watched.update(os.path.realpath(f"{origin}/{name}") for name in self.contents.neighbours)
@@ -175,19 +179,25 @@ class _Job:
         if result is None:
             return None
         notices = tuple(from_stored(result.notices))
-        return Checked(result.exit_code, result.seconds, result.output, False, True, notices)
+        return Checked(
+            result.exit_code, result.seconds, result.output, remembered=True, notices=notices
+        )
 
     def run(self, timeout: float) -> Checked:
+        """Runs the check in a directory from the pool, and remembers the result if it will hold.
+
+        A timeout, a failed setup, a kill or a missing program may go otherwise next time.
+        """
         try:
             with pool.claimed(self.cache, self.sources[0].folder.name, self.session) as slot:
                 began = moment(str(slot.folder))
                 checked = self._run_in(slot, timeout)
         finally:
             pool.trim(self.cache, self.config.check.keep_mb * 10**6)
-        if checked.is_verdict and 0 <= checked.exit_code != NOT_FOUND:
-            told = to_stored(checked.notices)
+        if checked.is_verdict and checked.exit_code >= 0 and checked.exit_code != NOT_FOUND:
+            notices = to_stored(checked.notices)
             result = results.Remembered(
-                began, checked.exit_code, checked.seconds, checked.output, told, self.session
+                began, checked.exit_code, checked.seconds, checked.output, notices, self.session
             )
             results.keep(self.cache, self.key, result)
         else:
@@ -195,6 +205,7 @@ class _Job:
         return checked
 
     def _run_in(self, slot: pool.Slot, timeout: float) -> Checked:
+        """Fills a slot with the copy, and runs the config's setup command and the check in it."""
         copy = copy_in(slot, self.contents)
         neighbours = self.contents.neighbours_of(copy)
         renaming = renaming_for(self.roots, self.contents.pieces, copy, neighbours)
@@ -219,6 +230,10 @@ class _Job:
     def _variables(
         self, slot: pool.Slot, copy: str, renaming: Renaming, command: str
     ) -> tuple[dict[str, str], list[Notice]]:
+        """Returns the variables that make a command use the copy, and notices of where it cannot.
+
+        The programs of the copy's own Python and Node environments go at the end of the PATH.
+        """
         variables, notices = variables_for(copy, renaming, slot.folder / "finders", command)
         folders = {"python": "bin", "node": ".bin"}
         outermost = sorted(self.contents.pieces, key=lambda piece: piece.path.count("/"))

@@ -1,6 +1,7 @@
 """Two or more branches as a table: what each did, how its check went, and which is best."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -39,19 +40,41 @@ class Standing(Struct, frozen=True):
 
     @property
     def has_run(self) -> bool:
+        """Whether the branch has a turn of its own, beyond those that it was forked with."""
         return self.branch.turns > self.branch.shared_turns
 
     @property
     def outcome(self) -> Hashable | None:
-        """Equal for identical results. None if it changed nothing, or that is not known."""
+        """A value that is equal for branches which made identical changes.
+
+        It is None if the branch changed nothing, or if its changes are not all known.
+        """
         changes = self.side.changes.values() if self.side else ()
         if not changes or not all(change.is_recorded for change in changes):
             return None
         return frozenset((change.path, change.after) for change in changes)
 
 
+class _Check(NamedTuple):
+    tree: Tree  # the files that it ran on
+    result: Checked | Failure | OSError
+
+
+class _Merit(NamedTuple):
+    """What branches are ranked by. Less is better, and an earlier field weighs more."""
+
+    changed_nothing: bool
+    verdict: int  # 0 if it passed, 1 if it was not checked, and 2 if it failed
+    is_unfinished: bool
+    lines: int
+    files: int
+
+
 class Ranking:
-    """`load` and `check_due` bring it up to date, as often as branches run and change."""
+    """Branches side by side, best first, with the result of a check on each.
+
+    Call `load` and `check_due` to bring it up to date, as often as branches run and change.
+    """
 
     def __init__(self, catalog: Catalog, members: Siblings, activity: Activity = dict) -> None:
         self.catalog, self._activity = catalog, activity
@@ -62,14 +85,14 @@ class Ranking:
         self.checking = ""  # a branch's id, or FORK_POINT
         self.is_cancelled = False  # no check is due until the next `check_with`
         self._loaded: dict[str, Standing] = {}
-        self._checks: dict[str, tuple[Tree, Checked | Failure | OSError]] = {}  # and what it ran on
+        self._checks: dict[str, _Check] = {}
         self._again = False
 
     @classmethod
     async def of_chosen(
         cls, catalog: Catalog, branches: Sequence[Branch], activity: Activity = dict
     ) -> "Ranking":
-        """Of any branches, related or not, and loaded."""
+        """Returns a loaded ranking of branches that a person chose, whether related or not."""
         shared = await shared_turns(catalog, branches)
         ranking = cls(catalog, Siblings(tuple(branch.id for branch in branches), shared), activity)
         ranking.are_siblings = False
@@ -83,28 +106,33 @@ class Ranking:
 
     @property
     def running(self) -> dict[str, str]:
+        """What each ranked branch that this process is running is doing, by its id."""
         return {name: now for name, now in self._activity().items() if name in self.ids}
 
     @property
     def standings(self) -> list[Standing]:
-        """Best first."""
+        """The ranking's rows, best first, each with its check if that still holds."""
         rows = (self._loaded.get(branch.id, Standing(branch)) for branch in self.branches)
         return _ranked([self._with_check(row.branch.id, row) for row in rows])
 
     @property
     def fork_point(self) -> Standing | None:
-        """The check of the files that they started from, which several projects do not have."""
+        """The row for the check of the files that the branches started from.
+
+        It is None if there is no check, or if the branches are of several projects.
+        """
         row = self._loaded.get(FORK_POINT)
         return self._with_check(FORK_POINT, row) if row and self.command else None
 
     @property
     def stale(self) -> list[str]:
+        """The ids of the branches that have changed since their rows were loaded, or have none."""
         loaded = {name: row.branch for name, row in self._loaded.items()}
         return [branch.id for branch in self.branches if loaded.get(branch.id) != branch]
 
     @property
     def due(self) -> list[str]:
-        """The checks to run. The fork point's is the last."""
+        """The ids of the rows that are ready for a check and have none. The fork point is last."""
         if self.is_cancelled or not self.command:
             return []
         busy = {*self.running, *self.stale}
@@ -120,7 +148,10 @@ class Ranking:
         return [name for name, row in self._loaded.items() if is_due(name, row)]
 
     async def load(self, *, afresh: bool = False) -> None:
-        """With `afresh`, also those that have not run: a worktree may have been edited by hand."""
+        """Reads what each branch has changed, for those that have run since the last load.
+
+        With `afresh` it reads them all, since a worktree may have been edited by hand.
+        """
         branches, only = self.branches, self.ids if afresh else self.stale
         sides = await load_sides(self.catalog, branches, self.shared_turns, only)
         projects = await reading(lambda: {project_of(self.catalog, b).root for b in branches})
@@ -136,7 +167,10 @@ class Ranking:
             self._loaded[FORK_POINT] = Standing(first.files.branch, unchanged)
 
     def check_with(self, command: str, *, again: bool = False) -> None:
-        """With `again`, it runs even where its result is remembered."""
+        """Sets the check's command, and drops the results so far, so that all rows are due.
+
+        With `again`, the command runs even where its result is remembered.
+        """
         self.command, self._again, self._checks, self.is_cancelled = command, again, {}, False
 
     async def check_due(
@@ -145,18 +179,24 @@ class Ranking:
         timeout: float | None = None,
         but: str = "",
     ) -> None:
-        """One at a time, since tests often share a port or a database."""
+        """Runs every check that is due, except that of the row `but`.
+
+        They run one at a time, since tests often share a port or a database.
+        """
         while name := next((name for name in self.due if name != but), ""):
             await self._check(name, progress, timeout)
 
     def raise_errors(self) -> None:
+        """Raises the first error that kept a row from being loaded or checked, if any did."""
         for row in (*self.standings, self.fork_point):
             if row and row.error:
                 raise row.error
 
     async def _check(self, name: str, progress: Progress, timeout: float | None) -> None:
+        """Runs the command on the files of one row, and keeps its result or its error."""
         row, checks = self._loaded[name], self._checks  # a new command gets new `_checks`
-        title, side = FORK_POINT if name == FORK_POINT else row.branch.title, row.side
+        title = FORK_POINT if name == FORK_POINT else row.branch.title
+        side = row.side
         assert side
         self.checking = name
         try:
@@ -173,18 +213,19 @@ class Ranking:
                 as_original=name == FORK_POINT,
             )
             told = (notice for notice in tree.notices if notice.kind is Kind.CHANGED_MEANWHILE)
-            checks[name] = side.result, replace(checked, notices=(*checked.notices, *told))
+            checks[name] = _Check(side.result, replace(checked, notices=(*checked.notices, *told)))
         except (Failure, OSError) as error:
-            checks[name] = side.result, error
+            checks[name] = _Check(side.result, error)
         finally:
             self.checking = ""
 
     def _result(self, name: str, row: Standing) -> Checked | Failure | OSError | None:
-        """None too if the files have changed since."""
-        tree, result = self._checks.get(name, (None, None))
-        return result if row.side and row.side.result == tree else None
+        """Returns how a row's check went. None if it had none, or its files have changed since."""
+        check = self._checks.get(name)
+        return check.result if check and row.side and row.side.result == check.tree else None
 
     def _with_check(self, name: str, row: Standing) -> Standing:
+        """Returns a row with its check's result, or its check's error, filled in."""
         result = self._result(name, row)
         if isinstance(result, Checked):
             return replace(row, check=result)
@@ -192,29 +233,36 @@ class Ranking:
 
 
 def last_words(standing: Standing) -> str:
-    """The end of its conversation. This reads the transcript."""
+    """Returns the agent's last reply in a ranked branch. This reads the transcript."""
     turns = standing.side.turns if standing.side else ()
     return reply_in(turns[-1].entries()) if turns else ""
 
 
 def _ranked(standings: Sequence[Standing]) -> list[Standing]:
-    """Best first, and each followed by those whose result is identical to its own.
+    """Sorts rows best first, with each followed by those whose changes are identical to its own."""
+    groups: dict[Hashable, list[Standing]] = {}
+    for standing in sorted(standings, key=_merit):
+        group = groups.setdefault(standing.outcome or standing.branch.id, [])
+        group.append(replace(standing, same_as=group[0].branch if group else None))
+    return [standing for group in groups.values() for standing in group]
+
+
+def _merit(standing: Standing) -> _Merit:
+    """Returns the key that sorts a ranking's rows: a small change that passes comes first.
 
     Doing nothing passes a check that passed before, and is the smallest change, so those that
     changed nothing come last. Half a change is small too, so size counts only between branches
     that both finished or both did not.
     """
-
-    def merit(standing: Standing) -> tuple[bool, int, bool, int, int]:
-        side, check = standing.side, standing.check
-        lines = side.figures.added + side.figures.removed if side else 0
-        files = len(side.changes) if side else 0
-        verdict = 1 if check is None else 0 if check.passed else 2
-        finished = standing.has_run and standing.branch.status == "done"
-        return not files, verdict, not finished, lines, files
-
-    groups: dict[Hashable, list[Standing]] = {}
-    for standing in sorted(standings, key=merit):
-        group = groups.setdefault(standing.outcome or standing.branch.id, [])
-        group.append(replace(standing, same_as=group[0].branch if group else None))
-    return [standing for group in groups.values() for standing in group]
+    side, check = standing.side, standing.check
+    files = len(side.changes) if side else 0
+    verdict = 1
+    if check is not None:
+        verdict = 0 if check.passed else 2
+    return _Merit(
+        changed_nothing=not files,
+        verdict=verdict,
+        is_unfinished=not (standing.has_run and standing.branch.status == "done"),
+        lines=side.figures.added + side.figures.removed if side else 0,
+        files=files,
+    )

@@ -19,43 +19,52 @@ def attempt_of(catalog: Catalog, branch: Branch) -> Attempt | None:
 
 
 def siblings_of(catalog: Catalog, branch: Branch, turn: int | None = None) -> Siblings:
-    """The branches that leave after `turn`, else those that the branch is one of.
+    """Returns the branches to rank: those that fork after `turn`, else the branch and its peers.
 
-    An attempt is one of those that were started with it. Any other fork is one of all that leave
-    its parent where it does, and of the parent too if that went on.
+    An attempt's peers are those that were started with it. Any other fork's are all that leave its
+    parent where it does. A session that is no fork is ranked with those of its latest fork point.
     """
-    points = {child.shared_turns for child in _forks_of(catalog, branch)}
-    if turn in points:
-        return _leaving(catalog, branch, turn or 0)
+    fork_points = {child.shared_turns for child in _forks_of(catalog, branch)}
+    if turn is not None and turn in fork_points:
+        return _forked_after(catalog, branch, turn)
     if attempt := attempt_of(catalog, branch):
-        batch = [
-            f for f in catalog.forks.values() if f.attempt and f.attempt.batch == attempt.batch
-        ]
-        batch.sort(key=lambda fork: fork.created)
-        return Siblings(
-            tuple(f.id for f in batch if f.id in catalog.branches), batch[0].shared_turns
-        )
+        return _started_with(catalog, attempt)
     if parent := catalog.branches.get(branch.parent or ""):
         if _came_back(catalog, branch):
             return siblings_of(catalog, parent)
-        return _leaving(catalog, parent, branch.shared_turns)
-    if not points:
+        return _forked_after(catalog, parent, branch.shared_turns)
+    if not fork_points:
         raise Refusal("This session has no forks or attempts to rank.")
-    return _leaving(catalog, branch, max(points))
+    return _forked_after(catalog, branch, max(fork_points))
+
+
+def _started_with(catalog: Catalog, attempt: Attempt) -> Siblings:
+    """Returns the attempts of the same batch that still exist, this one included."""
+    forks = catalog.forks.values()
+    batch = [fork for fork in forks if fork.attempt and fork.attempt.batch == attempt.batch]
+    batch.sort(key=lambda fork: fork.created)
+    ids = tuple(fork.id for fork in batch if fork.id in catalog.branches)
+    return Siblings(ids, batch[0].shared_turns)
 
 
 def _came_back(catalog: Catalog, branch: Branch) -> bool:
+    """Whether a branch carries on its parent's worktree conversation in the real project.
+
+    That is what picking a winner makes, so it is no rival to rank.
+    """
     parent = catalog.branches.get(branch.parent or "")
-    return (
-        bool(parent and parent.worktree and catalog.worktrees_left(branch)) and not branch.worktree
-    )
+    if parent is None or not parent.worktree or branch.worktree:
+        return False
+    return bool(catalog.worktrees_left(branch))
 
 
 def _forks_of(catalog: Catalog, parent: Branch) -> list[Branch]:
+    """Returns a branch's forks, less those that only carry it on in the real project."""
     return [child for child in catalog.children(parent) if not _came_back(catalog, child)]
 
 
-def _leaving(catalog: Catalog, parent: Branch, after: int) -> Siblings:
+def _forked_after(catalog: Catalog, parent: Branch, after: int) -> Siblings:
+    """Returns the forks that leave a branch after one turn, and the branch too if it went on."""
     forks = [child for child in _forks_of(catalog, parent) if child.shared_turns == after]
     forks.sort(key=lambda fork: fork.started)
     members = [parent, *forks] if parent.turns > after else forks
