@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from turnback.engine.search.filtering import chosen_branches
 from turnback.engine.search.hits import Hit, snippet_of
-from turnback.engine.search.indexed import recorded_changes
+from turnback.engine.search.indexed import Recorded, recorded_changes
 from turnback.engine.search.query import Query
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import NumberedTurn, load_history
@@ -20,7 +20,10 @@ _TURNS_AT_ONCE = 20
 
 
 async def deep_search(catalog: Catalog, query: Query, progress: Progress) -> AsyncIterator[Hit]:
-    """Hits as they are found, from the newest branch on."""
+    """Yields the turns that match a query as it finds them, reading from the newest branch on.
+
+    Unlike the index, this sees tool output and what subagents did.
+    """
     chosen = chosen_branches(catalog, query)
     branches = list(catalog.branches.values()) if chosen is None else chosen
     total, done = sum(b.turns - b.shared_turns for b in branches) or 1, 0
@@ -29,9 +32,7 @@ async def deep_search(catalog: Catalog, query: Query, progress: Progress) -> Asy
     def scan(branch: Branch, turns: Iterable[NumberedTurn]) -> list[Hit]:
         hits = []
         for turn in turns:
-            touched = any(query.file.lower() in file.path.lower() for file in turn.as_filed.files)
-            touched = touched or (branch.session, turn.as_filed.started) in recorded
-            if query.since <= turn.as_filed.started < query.until and (touched or not query.file):
+            if _passes_filters(branch, turn, query, recorded):
                 with suppress(OSError):
                     if snippet := snippet_of(_whole_text(turn), patterns):
                         hits.append(Hit(branch.id, turn.number, snippet, turn.as_filed.started))
@@ -50,7 +51,18 @@ async def deep_search(catalog: Catalog, query: Query, progress: Progress) -> Asy
             progress(Doing("Searching", done, total))
 
 
+def _passes_filters(branch: Branch, turn: NumberedTurn, query: Query, recorded: Recorded) -> bool:
+    """Whether a turn began within a query's times, and changed its `file:` if it names one."""
+    filed = turn.as_filed
+    if not query.since <= filed.started < query.until:
+        return False
+    if not query.file or (branch.session, filed.started) in recorded:
+        return True
+    return any(query.file.lower() in file.path.lower() for file in filed.files)
+
+
 def text_in(entry: Entry) -> str:
+    """Returns all the text of one transcript entry that a search should see."""
     if isinstance(entry, Said):
         return entry.text
     if isinstance(entry, Marker):
@@ -62,7 +74,7 @@ def text_in(entry: Entry) -> str:
 
 
 def _whole_text(turn: NumberedTurn) -> str:
-    """Everything in a turn, with what its subagents did."""
+    """Returns all the text of a turn, with what its subagents did."""
     entries = turn.entries()
     for call in [entry for entry in entries if isinstance(entry, ToolCall)]:
         entries += turn.steps_of(call)

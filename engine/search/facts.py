@@ -14,10 +14,10 @@ from turnback.storage.transcripts.model import Branch
 async def fact_hits(
     catalog: Catalog, chosen: list[Branch] | None, query: Query, limit: int
 ) -> list[Hit]:
-    """One for each branch, on its first turn that has the facts.
+    """Returns a hit for each branch that has the git branch, pull request or model asked for.
 
-    A query is about facts if it has such a filter and no words, or if its one word names a pull
-    request.
+    A query asks for those if it has such a filter and no words, or if its one word names a pull
+    request. Any other query gets no hits here.
     """
     if len(query.terms) == 1:
         among = catalog.branches.values() if chosen is None else chosen
@@ -29,6 +29,7 @@ async def fact_hits(
 
 
 async def _hit(catalog: Catalog, branch: Branch, query: Query) -> Hit:
+    """Returns a branch's hit for a query about facts, on the first own turn that has them."""
     number = min(branch.shared_turns + 1, branch.turns)
     # Each of these facts is a turn's. If the branch has only one of a kind, its first turn has it.
     if query.pull_request or len(branch.git_branches if query.git_branch else branch.models) > 1:

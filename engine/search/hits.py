@@ -14,11 +14,11 @@ class Hit(Struct, frozen=True):
     turn: int
     snippet: str
     time: float
-    missing: tuple[str, ...] | None = None  # of a partial hit: the words that matter, and it lacks
+    missing: tuple[str, ...] | None = None  # the words that a partial hit lacks, less filler
 
 
 def partial_note(hits: list[Hit]) -> str:
-    """Empty unless they lack some of the words."""
+    """Returns a sentence on which words the best hit lacks, or "" if the hits have them all."""
     if not hits or hits[0].missing is None:
         return ""
     lacking = some([f"“{one_line(word, 30)}”" for word in hits[0].missing])
@@ -27,7 +27,7 @@ def partial_note(hits: list[Hit]) -> str:
 
 
 def snippet_of(text: str, patterns: list[re.Pattern[str]]) -> str | None:
-    """None unless every pattern matches."""
+    """Returns one line of the text around the first pattern's match, or None unless all match."""
     matches = [pattern.search(text) for pattern in patterns]
     if not all(matches):
         return None

@@ -26,7 +26,10 @@ _MOST_PATHS = 20
 
 
 async def search(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
-    """Facts and titles first, then turns, newest first. Text that forks share is found once."""
+    """Returns the hits for a query from the index: facts and titles, and then turns, newest first.
+
+    Text that forks share is found once.
+    """
     if query == Query(hints=query.hints):
         return []
     chosen = chosen_branches(catalog, query)
@@ -59,6 +62,10 @@ async def search(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
 
 
 async def recorded_changes(catalog: Catalog, query: Query) -> Recorded:
+    """Returns the paths matching a query's `file:` that snapshots saw each turn change.
+
+    A transcript names only what edit tools wrote, so this adds what shell commands did.
+    """
     if not query.file:
         return {}
     # Late, since it brings the snapshots.
@@ -70,6 +77,7 @@ async def recorded_changes(catalog: Catalog, query: Query) -> Recorded:
 def title_hits(
     catalog: Catalog, chosen: list[Branch] | None, query: Query, limit: int
 ) -> list[Hit]:
+    """Returns a hit for each branch whose title has all of a query's words."""
     branches: Iterable[Branch] = catalog.branches.values() if chosen is None else chosen
     for word in query.plain_words:
         branches = [b for b in branches if word in b.title.lower() or not b.title.isascii()]
@@ -85,26 +93,38 @@ def _confirm(
     hits: dict[tuple[str, int], Hit],
     limit: int,
 ) -> None:
-    """The index holds only words, so the transcript has the last say, and gives the snippet."""
-    patterns, file = query.patterns, query.file.lower()
+    """Adds to `hits` those of the index's candidates that really match, up to `limit` in all.
+
+    The index holds only words, so the transcript has the last say, and gives the snippet.
+    """
+    patterns = query.patterns
     for found in page:
         if len(hits) >= limit or (found.branch, found.turn) in hits:
             continue
         snippet = None
-        if file:
-            edited = [path for path in found.touched.split("\n") if file in path.lower()]
-            paths = [*edited, *recorded.get((session_of(found.file), found.started), ())]
+        if query.file:
+            paths = _paths_changed(found, query.file.lower(), recorded)
             if not paths:  # another session's turn started at the same time
                 continue
-            snippet = None if patterns else harmless(some(list(dict.fromkeys(paths)), _MOST_PATHS))
+            snippet = None if patterns else harmless(some(paths, _MOST_PATHS))
         with suppress(OSError):
             snippet = snippet or _snippet_in(found, patterns, query.plain_words)
         if snippet:
             hits[found.branch, found.turn] = Hit(found.branch, found.turn, snippet, found.started)
 
 
+def _paths_changed(found: Candidate, part: str, recorded: Recorded) -> list[str]:
+    """Returns the paths containing `part` that a turn changed, by its edits or its snapshots."""
+    edited = [path for path in found.touched.split("\n") if part in path.lower()]
+    in_snapshots = recorded.get((session_of(found.file), found.started), ())
+    return list(dict.fromkeys([*edited, *in_snapshots]))
+
+
 def _snippet_in(found: Candidate, patterns: list[re.Pattern[str]], words: list[str]) -> str | None:
-    """Reads the turn's records only until every term has been seen."""
+    """Returns a snippet of a turn if it has every pattern, reading no more records than it needs.
+
+    `words` are the query's plain words, which rule out most records quicker than the patterns do.
+    """
     text = ""
     for _, _, record, data in read_spans(found.file, found.spans):
         part = searchable(record)
@@ -113,10 +133,15 @@ def _snippet_in(found: Candidate, patterns: list[re.Pattern[str]], words: list[s
         matching = [pattern for pattern in patterns if pattern.search(part)]
         if patterns and not matching:
             continue
-        if cwd := details_of(data).cwd:  # the project's own path only crowds the snippet
-            short = part.replace(f"{cwd}/", "")
-            part = short if all(pattern.search(short) for pattern in matching) else part
-        text += f"{part}\n"
+        text += f"{_without_cwd(part, details_of(data).cwd, matching)}\n"
         if snippet := snippet_of(text, patterns):
             return snippet
     return None
+
+
+def _without_cwd(text: str, cwd: str | None, matching: list[re.Pattern[str]]) -> str:
+    """Takes the project's path, which crowds a snippet, out of a text, unless a match needs it."""
+    if not cwd:
+        return text
+    short = text.replace(f"{cwd}/", "")
+    return short if all(pattern.search(short) for pattern in matching) else text

@@ -29,12 +29,16 @@ _FILLER = re.compile(
 
 
 def without_filler(query: Query) -> Query:
+    """Returns a query less its repeated words, and less words such as "the" and "what"."""
     terms = (term for term in dict.fromkeys(query.terms) if not _FILLER.fullmatch(term))
     return replace(query, terms=tuple(terms))
 
 
 async def partial_hits(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
-    """Best first. A rare word counts for more than a common one."""
+    """Returns the turns that have the most of a query's words, best first.
+
+    A rare word counts for more than a common one. Each hit names the words that it lacks.
+    """
     if len(set(query.terms)) < 2:
         return []
     terms = without_filler(query).terms
@@ -52,7 +56,11 @@ async def partial_hits(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
 async def _sets_of_terms(
     catalog: Catalog, query: Query, terms: _Terms
 ) -> list[tuple[float, _Terms]]:
-    """Those that some turn seems to have, heaviest first. A snippet shows a set's first term."""
+    """Returns the subsets of a query's terms that some turn seems to have, with their weights.
+
+    The heaviest come first, and a term weighs more the rarer it is. Within a set the rarest term is
+    first, since that is the one a snippet shows.
+    """
     places = {term: await _places_with(catalog, query, term) for term in terms}
     turns = sum(branch.turns for branch in catalog.branches.values())
     weights = {term: log(1 + turns / len(found)) for term, found in places.items() if found}
@@ -70,6 +78,8 @@ async def _sets_of_terms(
 
 
 async def _places_with(catalog: Catalog, query: Query, term: str) -> set[_Place]:
+    """Returns the turns, among the query's branches, whose indexed text or title has one term."""
+
     async def look_up(db: aiosqlite.Connection) -> set[_Place]:
         return await turns_with(db, index_query(term), (query.since, query.until))
 
@@ -81,4 +91,4 @@ async def _places_with(catalog: Catalog, query: Query, term: str) -> set[_Place]
         titled = await reading(title_hits, catalog, chosen, alone, len(catalog.branches))
         places |= {(hit.id, hit.turn) for hit in titled}
     names = catalog.branches if chosen is None else {branch.id for branch in chosen}
-    return {place for place in places if place[0] in names}
+    return {(branch, turn) for branch, turn in places if branch in names}

@@ -13,7 +13,7 @@ _FILTERS = ("project", "status", "tag", "file", "branch", "pr", "model")
 _PIECE = re.compile(rf'(?:({"|".join(_FILTERS)}|since|until):)?(?:"([^"]*)(?:"|$)|(\S+))')
 _STATUSES = ("done", "running", "waiting", "stopped", *STOPPED)
 _MOST_TERMS, _LONGEST_TERM = 24, 300
-_AGO = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
+_DAYS_IN = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
 # `12`, `#12`, `shop#12`, or an address, which may go on to a tab or a comment of the request.
 PULL_REQUEST = re.compile(
     r"(?:(?:\w+://)?(?P<repository>\S*?)(?:#|(?:/-)?/(?:pull|pull-requests|merge_requests)/))?"
@@ -41,21 +41,29 @@ class Query(Struct, frozen=True):
 
     @property
     def plain_words(self) -> list[str]:
-        """If all are ASCII. Looking for these rules out most ASCII text far quicker."""
+        """The query's words in lower case, or none unless all are ASCII.
+
+        Looking for these rules out most ASCII text far quicker than the patterns do.
+        """
         text = " ".join(self.terms).lower()
         return text.split() if text.isascii() else []
 
     @property
     def filters_facts(self) -> bool:
+        """Whether the query asks for a git branch, a pull request or a model."""
         return bool(self.git_branch or self.pull_request or self.model)
 
     @property
     def filters_turns(self) -> bool:
+        """Whether the query has a filter that only a turn can pass, and a title cannot."""
         return bool(self.file or self.since or self.until != float("inf"))
 
 
 def parse_query(text: str, *, deep: bool = False) -> Query:
-    """Anything is a query: what is not a filter is a word to look for."""
+    """Splits what was typed into filters such as `tag:x`, and words to look for.
+
+    It never fails: a filter's value that makes no sense becomes a hint.
+    """
     terms: list[str] = []
     hints: list[str] = []
     filters = dict.fromkeys(_FILTERS, "")
@@ -70,10 +78,7 @@ def parse_query(text: str, *, deep: bool = False) -> Query:
             hints.append(f"{name}: takes a date such as 2025-12-31, or an age such as 7d.")
         elif value:
             terms.append(value)
-    if filters["status"] not in ("", *_STATUSES):
-        hints.append(f"status: takes one of {', '.join(_STATUSES)}.")
-    if filters["pr"] and not PULL_REQUEST.fullmatch(filters["pr"].lower()):
-        hints.append("pr: takes a number such as 12, or a pull request's address.")
+    hints += _hints_on(filters["status"], filters["pr"])
     return Query(
         terms=tuple(terms[:_MOST_TERMS]),
         project=filters["project"],
@@ -90,10 +95,27 @@ def parse_query(text: str, *, deep: bool = False) -> Query:
     )
 
 
+def _hints_on(status: str, pull_request: str) -> list[str]:
+    """Returns advice on a `status:` or a `pr:` filter whose value can match nothing."""
+    hints = []
+    if status and status not in _STATUSES:
+        hints.append(f"status: takes one of {', '.join(_STATUSES)}.")
+    if pull_request and not PULL_REQUEST.fullmatch(pull_request.lower()):
+        hints.append("pr: takes a number such as 12, or a pull request's address.")
+    return hints
+
+
 def moment_of(text: str, *, end: bool = False) -> float | None:
-    """A date, or an age such as 3d. With `end`, a date means the end of that day."""
+    """Parses a date, or an age such as 3d, into a timestamp. Returns None if it is neither.
+
+    With `end`, a date without a time means the end of that day.
+    """
     with suppress(ValueError, OverflowError, OSError):
-        if match := re.fullmatch(r"(\d{1,4})([hdwmy])", text):
-            return (datetime.now() - timedelta(days=int(match[1]) * _AGO[match[2]])).timestamp()
-        return (datetime.fromisoformat(text) + timedelta(days=end and len(text) <= 10)).timestamp()
+        if age := re.fullmatch(r"(\d{1,4})([hdwmy])", text):
+            number, unit = age.groups()
+            return (datetime.now() - timedelta(days=int(number) * _DAYS_IN[unit])).timestamp()
+        moment = datetime.fromisoformat(text)
+        if end and len(text) <= len("2025-12-31"):
+            moment += timedelta(days=1)
+        return moment.timestamp()
     return None

@@ -1,4 +1,4 @@
-"""How each many-step action ends: the same way after success, an error or a kill."""
+"""Ending a fork, a deletion or a worktree change: one way after success, an error or a kill."""
 
 import os
 from contextlib import AbstractContextManager
@@ -21,11 +21,18 @@ from turnback.storage.worktrees.project_move import carry_along
 def journalled(
     folders: Folders, database: Database, action: Action
 ) -> AbstractContextManager[None]:
+    """Returns a context that notes an action on disk, and finishes or takes it back at the exit.
+
+    If the process is killed inside, the next turnback finds the note and does the same.
+    """
     return under_way(folders.data, action, lambda: end(folders, database, action))
 
 
 def end_all(folders: Folders, database: Database, *, moving: bool) -> list[str]:
-    """End what killed processes left. Returns a warning for whatever cannot be ended."""
+    """Finishes or takes back what killed processes left. Returns a warning for each that fails.
+
+    With `moving`, it also carries the journals of moved projects to their new places.
+    """
     problems = end_abandoned(folders.data, lambda action: end(folders, database, action))
     try:
         if moving:
@@ -36,7 +43,11 @@ def end_all(folders: Folders, database: Database, *, moving: bool) -> list[str]:
 
 
 def end(folders: Folders, database: Database, action: Action) -> None:
-    """Finish an action or take it back. Doing so twice does no harm."""
+    """Finishes an action or takes it back, by how far it got. Doing so twice does no harm.
+
+    A fork without its transcript is taken back, a deletion whose transcript is gone is finished,
+    and a half-changed worktree is settled.
+    """
     if isinstance(action, Forking):
         if not os.path.exists(action.transcript or record_path(folders.data, action.session)):
             forget_fork(folders.data, action.session)
@@ -51,6 +62,7 @@ def end(folders: Folders, database: Database, action: Action) -> None:
 
 
 def _finish_deleting(folders: Folders, database: Database, action: Deleting) -> None:
+    """Removes the rest of a session whose transcript is gone: its records, files and worktree."""
     if action.for_good:  # first, or the archive's copy would show in the session's place
         archive = Archive(folders.archive)
         for kept in archive.sessions():

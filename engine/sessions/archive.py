@@ -33,12 +33,12 @@ def archive_of(catalog: Catalog) -> Archive:
 
 
 def kept_versions(catalog: Catalog) -> dict[str, float]:
-    """For each archived session, when the transcript that was copied had last been modified."""
+    """Returns, for each archived session, when the copied transcript was last modified."""
     return {kept.session: kept.source_modified for kept in archive_of(catalog).sessions()}
 
 
 def unkept(catalog: Catalog) -> list[Branch]:
-    """Sessions of which the archive has no copy, or an older one."""
+    """Returns the sessions of which the archive has no copy, or only an older one."""
     kept = kept_versions(catalog)
     return [
         branch
@@ -51,7 +51,7 @@ def unkept(catalog: Catalog) -> list[Branch]:
 
 
 def expiring(catalog: Catalog, now: float) -> dict[str, float]:
-    """When Claude will delete each session that has a week or less left and is not archived."""
+    """Returns, by id, when Claude will delete each unarchived session with under a week left."""
     lasts = cleanup_days(catalog.folders.claude, {b.cwd for b in catalog.branches.values()}) * 86400
     dates = {branch.id: branch.modified + lasts for branch in unkept(catalog)}
     return {name: date for name, date in dates.items() if date - now < WARNING_DAYS * 86400}
@@ -60,7 +60,7 @@ def expiring(catalog: Catalog, now: float) -> dict[str, float]:
 async def keep(
     catalog: Catalog, branches: Iterable[Branch], progress: Progress = unwatched
 ) -> Archived:
-    """Archive sessions, and their ancestors, which hold the checkpoints of inherited turns."""
+    """Archives sessions, and their ancestors, which hold the checkpoints of inherited turns."""
     on_disk, warnings = _with_ancestors(catalog, branches), []
     for number, branch in enumerate(on_disk):
         progress(Doing("Archiving", number, len(on_disk)))
@@ -69,9 +69,9 @@ async def keep(
 
 
 async def archive_automatically(catalog: Catalog) -> list[str]:
-    """Bring copies up to date, and archive each session that has a worktree, or with `auto` all.
+    """Updates the archive's copies, and adds each session with a worktree, or with `auto` all.
 
-    Returns warnings.
+    What goes wrong is returned as warnings, since nobody asked for this.
     """
     warnings = []
     try:
@@ -86,7 +86,10 @@ async def archive_automatically(catalog: Catalog) -> list[str]:
 
 
 def require_own_folder(catalog: Catalog, branch: Branch) -> None:
-    """Another Claude folder is often another account, which must not get a conversation unasked."""
+    """Refuses to go on with a session that was archived from another Claude folder.
+
+    Another folder is often another account, which must not get a conversation unasked.
+    """
     kept = kept_as(catalog, branch) if branch.archived else None
     if kept and kept.claude and not _is_same_folder(kept.claude, catalog.folders.claude):
         raise Refusal(
@@ -97,8 +100,9 @@ def require_own_folder(catalog: Catalog, branch: Branch) -> None:
 
 
 def origin_notes(catalog: Catalog, branch: Branch) -> list[str]:
-    """What to tell a person who puts a session back, unless it is known to come from here."""
-    kept, here = kept_as(catalog, branch) if branch.archived else None, catalog.folders.claude
+    """Returns a warning that an archived session may come from another Claude folder, if it may."""
+    kept = kept_as(catalog, branch) if branch.archived else None
+    here = catalog.folders.claude
     if kept is None or (kept.claude and _is_same_folder(kept.claude, here)):
         return []
     origin = kept.claude or "a Claude folder that was not recorded"
@@ -106,7 +110,7 @@ def origin_notes(catalog: Catalog, branch: Branch) -> list[str]:
 
 
 async def put_back(catalog: Catalog, branch: Branch, *, from_any_folder: bool = False) -> Branch:
-    """Return a session and its checkpoints to Claude's folder, overwriting nothing."""
+    """Returns an archived session and its checkpoints to Claude's folder, overwriting nothing."""
     archive, claude = archive_of(catalog), catalog.folders.claude
 
     def write() -> None:
@@ -127,29 +131,44 @@ async def put_back(catalog: Catalog, branch: Branch, *, from_any_folder: bool = 
 
 
 def kept_as(catalog: Catalog, branch: Branch) -> Kept | None:
-    """The archive's entry for a branch's session."""
+    """Returns the archive's entry for a branch's session: that of its project, else the newest."""
     found = [kept for kept in archive_of(catalog).sessions() if kept.session == branch.session]
     project = Path(branch.file).parent.name
     return max(found, key=lambda kept: (kept.project == project, kept.written), default=None)
 
 
 def _with_ancestors(catalog: Catalog, branches: Iterable[Branch]) -> list[Branch]:
+    """Returns the branches and their ancestors, one for each session that Claude has a file of."""
     wanted = {b.session: b for branch in branches for b in (branch, *catalog.ancestors(branch))}
     return [branch for branch in wanted.values() if branch.file and not branch.archived]
 
 
 def _due(catalog: Catalog) -> list[Branch]:
-    archive = archive_of(catalog)
+    """Returns the sessions that automatic archiving must copy now.
+
+    With `auto` that is every session that has changed. Otherwise it is only those that have a
+    worktree, or an older copy in the archive.
+    """
     # A session that an SDK program mirrors here has no such time, and is that program's.
-    copied = {kept.session: kept for kept in archive.sessions() if kept.source_modified}
-    here = {branch.session for branch in catalog.branches.values() if not branch.archived}
-    if unplaced := [kept for kept in copied.values() if not kept.claude and kept.session in here]:
-        archive.note_sources(kept._replace(claude=str(catalog.folders.claude)) for kept in unplaced)
+    copied = {kept.session: kept for kept in archive_of(catalog).sessions() if kept.source_modified}
+    _note_missing_sources(catalog, copied.values())
     is_auto = catalog.config.archive.auto
     return [b for b in unkept(catalog) if is_auto or b.worktree or b.session in copied]
 
 
+def _note_missing_sources(catalog: Catalog, copies: Iterable[Kept]) -> None:
+    """Records this Claude folder as the source of archived sessions that name none and are here."""
+    here = {branch.session for branch in catalog.branches.values() if not branch.archived}
+    if unplaced := [kept for kept in copies if not kept.claude and kept.session in here]:
+        claude = str(catalog.folders.claude)
+        archive_of(catalog).note_sources(kept._replace(claude=claude) for kept in unplaced)
+
+
 def _keep_one(catalog: Catalog, branch: Branch) -> list[str]:
+    """Copies one session into the archive.
+
+    Returns warnings of files that shrank or were left out.
+    """
     package, name = gather(Path(branch.file)), branch.session[:8]
     found = archive_of(catalog).keep(package, branch.modified, str(catalog.folders.claude))
     warnings = [

@@ -35,6 +35,7 @@ class ArchivedCopy(Struct, frozen=True):
 
 
 def list_copies(catalog: Catalog, branch: Branch) -> list[ArchivedCopy]:
+    """Lists each version that the archive holds of a session's files, to choose one to restore."""
     kept = kept_as(catalog, branch)
     copies = []
     for version in archive_of(catalog).versions(kept.project, kept.session) if kept else ():
@@ -48,7 +49,10 @@ def list_copies(catalog: Catalog, branch: Branch) -> list[ArchivedCopy]:
 
 
 async def restore_copy(catalog: Catalog, branch: Branch, number: int) -> Branch:
-    """Put a copy in Claude's folder. What is there is archived first, so this can be reversed."""
+    """Puts one of the archive's versions of a session's file in Claude's folder.
+
+    What is there is archived first, so this can be reversed.
+    """
     if number not in {c.number for c in await reading(list_copies, catalog, branch)}:
         raise BadRequest(
             f"The archive has no copy {number} of this session. "

@@ -5,10 +5,15 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from operator import attrgetter
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from turnback.engine.sessions.beyond_transcripts import (
+    forks_without_transcript,
+    mark_running,
+    with_damage,
+)
 from turnback.engine.sessions.moved_projects import follow_moves
 from turnback.engine.sessions.projects import Projects
 from turnback.engine.sessions.twin_titles import told_apart
@@ -31,7 +36,15 @@ T = TypeVar("T")
 _KEPT_OUTLINES = 32
 
 
+class _OutlineKey(NamedTuple):
+    file: str
+    modified: float
+    updated: float
+
+
 class Catalog:
+    """The branches of all sessions, with the folders, config and cache that actions need."""
+
     def __init__(self, folders: Folders | None = None) -> None:
         self.folders = folders or find_folders()
         self.read_config()
@@ -44,10 +57,11 @@ class Catalog:
         self.processes: dict[str, Process] = {}
         self.problems: list[str] = []
         self.hidden: set[str] = set()  # scratch sessions of turnback's own
-        self._outlines: dict[tuple[str, float, float], Outline] = {}
+        self._outlines: dict[_OutlineKey, Outline] = {}  # the least recently used first
         self._refreshing = asyncio.Lock()
 
     def read_config(self) -> None:
+        """Loads the config, with its mistakes, and whether those stop snapshots."""
         self.config, self._mistakes = load_config(self.folders.config)
         self.config_mistakes = [mistake.text for mistake in self._mistakes]
         self.why_no_snapshots = why_no_snapshots(self._mistakes)
@@ -55,6 +69,7 @@ class Catalog:
             self.config_mistakes.append("No snapshot is taken until the config is mended.")
 
     def require_config(self) -> None:
+        """Refuses if the config has a mistake that makes it unsafe to run or change anything."""
         require_sound(self._mistakes)
 
     async def load(self) -> None:
@@ -88,6 +103,7 @@ class Catalog:
                         ) from error
 
     async def from_cache(self, read: Callable[[], Awaitable[T]]) -> T:
+        """Runs a read of the cache. If the cache is damaged, rebuilds it and reads once more."""
         try:
             return await read()
         except Damaged:
@@ -95,6 +111,7 @@ class Catalog:
             return await read()
 
     def find(self, name: str) -> Branch:
+        """Returns the branch whose id is `name`, or the only one whose id starts with it."""
         if name in self.branches:
             return self.branches[name]
         matches = [key for key in self.branches if name and key.startswith(name)]
@@ -105,7 +122,8 @@ class Catalog:
         raise BadRequest(f"No session's id starts with {name!r}. `turnback list` shows them all.")
 
     async def outline(self, branch: Branch) -> Outline:
-        key = (branch.file, branch.modified, branch.updated)
+        """Returns the turns in a branch's transcript, from memory or else from the cache."""
+        key = _OutlineKey(branch.file, branch.modified, branch.updated)
         outline = self._outlines.pop(key, None)
         if outline is None or branch.leaf >= len(outline.turns):
             outline = await self.from_cache(lambda: index.load_outline(self.database, branch))
@@ -114,16 +132,19 @@ class Catalog:
             outline = await index.load_outline(self.database, branch)
         if outline is None or branch.leaf >= len(outline.turns):
             raise Failure(f"The transcript {branch.file} was removed or replaced just now.")
-        stale = [
-            old for old in self._outlines if old[0] == branch.file and old[1] != branch.modified
-        ]
-        for old in stale + list(self._outlines)[:-_KEPT_OUTLINES]:
-            self._outlines.pop(old, None)
-        self._outlines[key] = outline
+        self._keep_outline(key, outline)
         return outline
 
+    def _keep_outline(self, key: _OutlineKey, outline: Outline) -> None:
+        """Keeps an outline in memory, and drops its file's other versions and the oldest."""
+        kept = list(self._outlines)
+        stale = [old for old in kept if old.file == key.file and old.modified != key.modified]
+        for old in stale + kept[:-_KEPT_OUTLINES]:
+            self._outlines.pop(old, None)
+        self._outlines[key] = outline
+
     def ancestors(self, branch: Branch) -> list[Branch]:
-        """Its parent, then that one's parent, and so on."""
+        """Returns a branch's parent, then that one's parent, and so on."""
         line: dict[str, Branch] = {}
         while branch.parent in self.branches and branch.parent not in line:
             branch = self.branches[branch.parent]
@@ -137,12 +158,14 @@ class Catalog:
         return [other for other in self.branches.values() if other.parent == branch.id]
 
     def family(self, branch: Branch) -> list[Branch]:
+        """Returns the session that a branch grew from, and every fork that descends from that."""
         members = [self.root(branch)]
         for member in members:
             members += self.children(member)
         return members
 
     def worktree(self, branch: Branch) -> Worktree | None:
+        """Returns the worktree that a branch runs in, with its origin where that is today."""
         fork = self.forks.get(branch.session) if branch.worktree else None
         if fork is None or fork.worktree is None:
             return None
@@ -150,27 +173,27 @@ class Catalog:
         return replace(fork.worktree, origin=origin)
 
     def worktrees_left(self, branch: Branch) -> tuple[str, ...]:
-        """Those that its conversation ran in, before it came back to the original workspace."""
+        """Returns the worktrees that a conversation ran in before it came back to the project."""
         fork = self.forks.get(branch.session)
         return fork.back.left if fork and fork.back else ()
 
     def places(self, branch: Branch, since: float = 0) -> NewPaths:
-        """Where the directories that a branch's project has left since some time are today."""
+        """Maps each directory that a branch's project has left since some time to today's."""
         line = (branch, *self.ancestors(branch)) if self._moves_of else ()
         taken = [move for member in line for move in self._moves_of.get(member.id, ())]
         return as_one([move for move in self._moves if move in taken and move.time > since])
 
     def last_move(self, branch: Branch) -> ProjectMove | None:
-        """The one that took a branch's project to where it is said to be."""
+        """Returns the latest recorded move of a branch's project, or None if it never moved."""
         fork = self.forks.get(branch.session) if branch.worktree else None
         if fork and fork.worktree:
-            taken = follow(self._moves, fork.worktree.origin, fork.created)[1]
+            _, taken = follow(self._moves, fork.worktree.origin, fork.created)
         else:
             taken = self._moves_of.get(branch.id, [])
         return taken[-1] if taken else None
 
     def directory(self, branch: Branch) -> str:
-        """Where a branch's family began. Forks stay with the session they grew from."""
+        """Returns where a branch's family began, so that forks stay with their first session."""
         root = self.root(branch) if branch.parent else branch
         if root.worktree and (worktree := self.worktree(root)):
             return worktree.origin
@@ -181,11 +204,15 @@ class Catalog:
         return self.projects.of(self.directory(branch))
 
     def in_project(self, directory: str) -> list[Branch]:
+        """Returns the branches that began or run in a directory, below it, or in its worktrees."""
         inside = self.projects.under(directory)
         return [b for b in self.branches.values() if inside(self.directory(b)) or inside(b.cwd)]
 
     def unfinished_operations(self) -> list[str]:
-        """Warnings for commands that only read. Those that write roll the operation back."""
+        """Returns a warning for each operation, in any workspace, that was begun and not finished.
+
+        They are for commands that only read. Those that write roll the operation back.
+        """
         pending = list(self.folders.data.glob("workspaces/*/journal/pending.json"))
         if not pending:
             return []
@@ -202,6 +229,7 @@ class Catalog:
         return warnings
 
     async def _refresh(self, progress: Progress, on_new_rows: Callable[[], None]) -> None:
+        """Ends what killed processes left, scans the transcripts that changed, and publishes."""
         unended = await writing(self._end_abandoned)
         stored = await index.load(self.database)
         # In this order, a fork that is recorded meanwhile is read again next time.
@@ -215,7 +243,11 @@ class Catalog:
         self.problems += await self._migrate_journals(stored.branches)
 
     async def _migrate_journals(self, stored: list[Branch]) -> list[str]:
-        """Once for each Claude folder, since it takes the turns to tell what a journal meant."""
+        """Brings the first release's journals up to date, and returns what went wrong.
+
+        It is done once for each Claude folder, since it takes the turns to tell what a journal
+        meant.
+        """
         done = self.database.path.with_suffix(".renumbered")
         if done.exists() or not any(self.folders.data.glob("workspaces/*/journal")):
             return []
@@ -244,7 +276,7 @@ class Catalog:
         return end_all(self.folders, self.database, moving=moving)
 
     def _list(self) -> Listing:
-        """Claude's transcripts, and copies of the archived ones that it no longer has."""
+        """Lists Claude's transcripts, and lays out copies of archived ones that it lacks."""
         on_disk, problems = list_transcripts(self.folders)
         if not self.folders.archive.exists():
             return on_disk, problems
@@ -258,50 +290,29 @@ class Catalog:
         return on_disk, unkept + problems
 
     def _publish(self, stored: list[Branch]) -> None:
+        """Makes the cache's branches the catalog's, with all that transcripts do not tell.
+
+        That is turnback's fork records, the moves of projects, and which sessions are running.
+        """
         forks, damaged = read_forks(self.folders.data)
         moves = load_moves(self.folders.data)
         processes = open_sessions(self.folders)
         if self.hidden:
             stored = [branch for branch in stored if branch.session not in self.hidden]
-        # A worktree must stay within reach, whatever became of its transcript.
-        if listed := [fork for fork in forks.values() if fork.unstarted or fork.worktree]:
-            names = {branch.id for branch in stored}
-            waiting = [fork for fork in listed if fork.id not in names]
-            names.update(fork.id for fork in waiting)
-            stored += [_without_file(fork, fork.parent in names) for fork in waiting]
+        stored += forks_without_transcript(forks, stored)
         stored, moves_of = follow_moves(stored, forks, moves) if moves else (stored, {})
         if damaged:
-            stored = [
-                replace(b, cwd="", damage=damaged[b.session]) if b.session in damaged else b
-                for b in stored
-            ]
+            stored = [with_damage(branch, damaged) for branch in stored]
         stored.sort(key=attrgetter("updated"), reverse=True)
         branches = {branch.id: branch for branch in stored}
         branches.update(told_apart(branches, forks))
-        for session, process in processes.items():
-            if session in branches and process.is_amid_turn:
-                wish = (process.waiting_for or "input needed") * (process.status == "waiting")
-                branches[session] = replace(branches[session], status="running", waiting_for=wish)
+        mark_running(branches, processes)
         self.forks, self.processes = forks, processes
         self._moves, self._moves_of = moves, moves_of
         self.branches = branches
-        roots = (branch for branch in stored if not branch.parent)
-        directories = {b.cwd if b.cwd and not b.worktree else self.directory(b) for b in roots}
-        self.projects.update(directories, forks.values())
+        self.projects.update(self._directories_begun_in(stored), forks.values())
 
-
-def _without_file(fork: Fork, has_parent: bool) -> Branch:
-    return Branch(
-        id=fork.id,
-        session=fork.id,
-        file="",
-        title="(no prompt yet)" if fork.unstarted else "(a worktree with no transcript)",
-        cwd=fork.cwd,
-        parent=fork.parent if has_parent else None,
-        shared_turns=0,
-        turns=0,
-        status="done",
-        started=fork.created,
-        updated=fork.created,
-        worktree=fork.worktree is not None,
-    )
+    def _directories_begun_in(self, branches: list[Branch]) -> set[str]:
+        """Returns the directory in which each family of these branches began."""
+        roots = (branch for branch in branches if not branch.parent)
+        return {b.cwd if b.cwd and not b.worktree else self.directory(b) for b in roots}

@@ -31,12 +31,15 @@ from turnback.storage.workspace.spelling import true_path
 
 
 class NewWorktree(NamedTuple):
+    """A worktree that is yet to be built, as a step of making its fork."""
+
     path: str
     origin: str
     build: Callable[[], Worktree]
 
 
 def require_fork_point(branch: Branch, after: int) -> None:
+    """Refuses a turn that the branch cannot be forked after. 0 is before its first."""
     if not 0 <= after <= branch.turns:
         raise BadRequest(
             f"There is no turn {after}: this session has {count(branch.turns, 'turn')}."
@@ -50,7 +53,7 @@ async def make_fork(
     worktree: NewWorktree | None = None,
     back: Back | None = None,
 ) -> Branch:
-    """A fork that shares the first `after` turns, in `worktree` or the branch's directory.
+    """Makes a fork that shares the first `after` turns, in `worktree` or the branch's directory.
 
     With `back`, it leaves the branch's worktree for the original workspace.
     """
@@ -70,9 +73,10 @@ async def discard_fork(catalog: Catalog, fork: Branch) -> None:
 
 
 def records_between(history: History, first: int, last: int) -> list[Json]:
-    """Turns `first` to `last`, from the file that holds the last of them.
+    """Returns the transcript records of turns `first` to `last`, to copy into a new session.
 
-    Turns that file lacks came before a compaction, so the model would not be sent them anyway.
+    They come from the file that holds the last of the turns. Turns that this file lacks came before
+    a compaction, so the model would not be sent them anyway.
     """
     if last < first:
         return []
@@ -83,6 +87,11 @@ def records_between(history: History, first: int, last: int) -> list[Json]:
 
 
 def _uncopyable(turns: Sequence[NumberedTurn]) -> tuple[str, ...]:
+    """Names the records of these turns that a fork's copy leaves out, such as damaged ones.
+
+    It refuses if one is left out only for being too long, since the model would then lose
+    something.
+    """
     found = [
         (what, turn.number)
         for turn in turns
@@ -106,28 +115,25 @@ async def write_fork(
     worktree: NewWorktree | None = None,
     back: Back | None = None,
 ) -> Branch:
+    """Writes a new session from `records`, as a fork that shares the branch's first `shared` turns.
+
+    It builds the worktree, copies the task list, saves the fork's record, and last writes the
+    transcript. If that is cut short, all of it is taken back. With no records there is no
+    transcript.
+    """
     branch, folders = history.branch, catalog.folders
     require_record(branch)
     lost = await reading(_uncopyable, history.turns[:shared])
     cwd, inherited = branch.cwd, catalog.worktree(branch)
     if worktree:
-        inside = os.path.relpath(true_path(cwd), workspace_root(cwd))
-        cwd = os.path.normpath(os.path.join(worktree.path, inside))
+        cwd = _same_place_in(worktree.path, true_path(cwd), workspace_root(cwd))
     elif back and inherited:
-        cwd = os.path.normpath(os.path.join(inherited.origin, os.path.relpath(cwd, inherited.path)))
-        inherited = None
+        cwd, inherited = _same_place_in(inherited.origin, cwd, inherited.path), None
     if not back and (left := catalog.worktrees_left(branch)):
         back = Back(left)
     session, file = str(uuid.uuid4()), None
     if records:
-        await load_sdk()
-        from turnback.engine.agent.sessions import forked_records, project_key_for_directory
-
-        source = history.turn(shared).copies[0].session if shared else branch.session
-        copying = forked_records(records, source, f"{branch.own_title} (fork)")
-        session, records = await reading(asyncio.run, copying)
-        folder = project_key_for_directory(cwd) if cwd else Path(branch.file).parent.name
-        file = folders.projects / folder / f"{session}.jsonl"
+        session, file, records = await _copy_transcript(catalog, history, records, shared, cwd)
     path, origin = (worktree.path, worktree.origin) if worktree else ("", "")
     tasks = folders.claude / "tasks" / session
     forking = Forking(session, str(file or ""), str(tasks), worktree=path, origin=origin)
@@ -148,3 +154,29 @@ async def write_fork(
     await writing(write)
     await catalog.refresh()
     return catalog.find(session)
+
+
+def _same_place_in(new_root: str, directory: str, old_root: str) -> str:
+    """Returns the directory that lies in `new_root` where `directory` lies in `old_root`."""
+    return os.path.normpath(os.path.join(new_root, os.path.relpath(directory, old_root)))
+
+
+class _Transcript(NamedTuple):
+    session: str
+    file: Path
+    records: list[Json]
+
+
+async def _copy_transcript(
+    catalog: Catalog, history: History, records: list[Json], shared: int, cwd: str
+) -> _Transcript:
+    """Has the SDK copy records under a new session's id, for a fork in `cwd`. It writes nothing."""
+    await load_sdk()
+    from turnback.engine.agent.sessions import forked_records, project_key_for_directory
+
+    branch = history.branch
+    source = history.turn(shared).copies[0].session if shared else branch.session
+    copying = forked_records(records, source, f"{branch.own_title} (fork)")
+    session, copies = await reading(asyncio.run, copying)
+    folder = project_key_for_directory(cwd) if cwd else Path(branch.file).parent.name
+    return _Transcript(session, catalog.folders.projects / folder / f"{session}.jsonl", copies)

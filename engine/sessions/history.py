@@ -1,13 +1,16 @@
 """A branch's turns in order, each tied to the session that first ran it."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import BadRequest
+from turnback.storage.forks import Fork
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.strings import count, some
 from turnback.storage.transcripts.entries import Entry, ToolCall
-from turnback.storage.transcripts.model import Branch, Status, Turn
+from turnback.storage.transcripts.model import Branch, Outline, Status, Turn
 from turnback.storage.transcripts.numbering import shared_turns
 from turnback.storage.transcripts.tool_names import WITH_AGENTS
 
@@ -24,7 +27,12 @@ class FiledTurn(Struct, frozen=True, gc=False):
     checkpointed_with: tuple[Turn, ...] = ()
 
 
+_Copies = tuple[FiledTurn, ...]  # of one turn: a branch's own first, the original last
+
+
 class NumberedTurn(Struct, frozen=True, gc=False):
+    """A turn at its place in a branch, with every copy of it that forks have made."""
+
     number: int
     copies: tuple[FiledTurn, ...]  # this branch's own first, the original last
     inherited: bool
@@ -36,12 +44,12 @@ class NumberedTurn(Struct, frozen=True, gc=False):
 
     @property
     def as_filed(self) -> Turn:
-        """As this branch's own file holds it, which may be a copy that a fork made."""
+        """The turn as this branch's own file holds it, which may be a copy that a fork made."""
         return self.copies[0].turn
 
     @property
     def as_run(self) -> Turn:
-        """As the session that ran it recorded it."""
+        """The turn as the session that first ran it recorded it."""
         return self.copies[-1].turn
 
     @property
@@ -69,6 +77,7 @@ class NumberedTurn(Struct, frozen=True, gc=False):
         return self.copies[-1]
 
     def entries(self) -> list[Entry]:
+        """Reads the turn's messages and tool calls from the transcript."""
         # Late, here and below: the app's first frame needs none of this, and saves 3 ms.
         from turnback.storage.claude.outputs import with_outputs
         from turnback.storage.transcripts.entry_reader import read_entries
@@ -78,7 +87,7 @@ class NumberedTurn(Struct, frozen=True, gc=False):
         return with_outputs(read_entries(self.file, self.as_filed, lead=lead), self.file)
 
     def steps_of(self, call: ToolCall) -> list[Entry]:
-        """What the subagents did that a call started, if it started any."""
+        """Reads what the subagents did that a tool call started, if it started any."""
         if call.name not in WITH_AGENTS:
             return []
         from turnback.storage.claude.outputs import with_outputs
@@ -89,6 +98,8 @@ class NumberedTurn(Struct, frozen=True, gc=False):
 
 
 class History(Struct, frozen=True):
+    """A branch with all its turns, those that it inherited included."""
+
     branch: Branch
     turns: tuple[NumberedTurn, ...]
     lacking: tuple[Notice, ...] = ()  # what a fork that has had no prompt could not be given
@@ -102,6 +113,7 @@ class History(Struct, frozen=True):
 
     @property
     def own(self) -> tuple[NumberedTurn, ...]:
+        """The turns that the branch ran itself, after the point where it was forked."""
         return self.turns[self.branch.shared_turns :]
 
     @property
@@ -113,6 +125,7 @@ class History(Struct, frozen=True):
         ]
 
     def shared_with(self, other: "History") -> int:
+        """Counts the leading turns that this branch and another have in common."""
         pairs = zip(self.turns, other.turns, strict=False)
         return next(
             (index for index, (mine, theirs) in enumerate(pairs) if not _same(mine, theirs)),
@@ -121,7 +134,8 @@ class History(Struct, frozen=True):
 
 
 async def load_history(catalog: Catalog, branch: Branch) -> History:
-    line: list[tuple[FiledTurn, ...]] = []
+    """Returns a branch's turns, by laying each of its line's files over those of its ancestors."""
+    line: list[_Copies] = []
     for member in reversed([branch, *catalog.ancestors(branch)]):
         line = await _extend(catalog, member, line)
     turns = [
@@ -134,43 +148,64 @@ async def load_history(catalog: Catalog, branch: Branch) -> History:
 
 
 def lacking_in(catalog: Catalog, branch: Branch) -> tuple[Notice, ...]:
+    """Returns a notice of the records that a fork could not be given, until it has had a prompt."""
     fork = catalog.forks.get(branch.id)
     if fork is None or not fork.left_out or branch.turns > branch.shared_turns:
         return ()
     return (Kind.FORK_LACKS.about(records=some(list(fork.left_out))),)
 
 
-async def _extend(
-    catalog: Catalog, branch: Branch, above: list[tuple[FiledTurn, ...]]
-) -> list[tuple[FiledTurn, ...]]:
+async def _extend(catalog: Catalog, branch: Branch, parents: list[_Copies]) -> list[_Copies]:
+    """Returns a branch's turns, each with its copies, given those of the branch's parent.
+
+    The turns that only an ancestor's file holds come first. Each turn in the branch's own file
+    then goes in front of the parent's copies of that turn, if the parent has it.
+    """
     if not branch.file:
         return []
     outline = await catalog.outline(branch)
     fork = catalog.forks.get(branch.session)
-    by_key = {(copies[0].turn.key, copies[0].turn.digest): copies for copies in above}
-    line = above[: branch.borrowed]
+    by_key = {(copies[0].turn.key, copies[0].turn.digest): copies for copies in parents}
+    line = parents[: branch.borrowed]
     path = [outline.turns[index] for index in outline.path_to(branch.leaf)]
     copied = shared_turns(fork, [copies[0].turn for copies in line], path) if fork else 0
-    since_checkpoint: tuple[Turn, ...] = ()
-    for turn in path:
+    for turn, checkpointed_with in _with_shared_checkpoints(path):
         position = len(line)
-        if position < min(branch.shared_turns, len(above)):
-            earlier = above[position]
+        if position < min(branch.shared_turns, len(parents)):
+            earlier = parents[position]
         else:  # a summarized fork carries turns from past the point where it left
             earlier = by_key.get((turn.key, turn.digest), ())
-        home = outline.cwd
-        if fork and (fork.worktree or not outline.relocated):
-            home = fork.cwd if position >= copied else outline.turns[0].cwd
-        if turn.checkpoints or not turn.woken:
-            since_checkpoint = ()
-        line.append(
-            (FiledTurn(turn, outline.file, outline.session, home, since_checkpoint), *earlier)
-        )
-        if turn.checkpoints or (since_checkpoint and turn.files):
-            since_checkpoint += (turn,)
+        home = _home_of(outline, fork, is_copy=position < copied)
+        filed = FiledTurn(turn, outline.file, outline.session, home, checkpointed_with)
+        line.append((filed, *earlier))
     return line
 
 
+def _with_shared_checkpoints(path: list[Turn]) -> Iterator[tuple[Turn, tuple[Turn, ...]]]:
+    """Pairs each turn with the earlier turns whose checkpoint Claude put its edits in, if any.
+
+    That happens to a turn that a notification began, for which Claude makes no checkpoint.
+    """
+    since_checkpoint: tuple[Turn, ...] = ()
+    for turn in path:
+        if turn.checkpoints or not turn.woken:
+            since_checkpoint = ()
+        yield turn, since_checkpoint
+        if turn.checkpoints or (since_checkpoint and turn.files):
+            since_checkpoint += (turn,)
+
+
+def _home_of(outline: Outline, fork: Fork | None, *, is_copy: bool) -> str:
+    """Returns the directory that a turn's paths were recorded in.
+
+    A turn that a fork copied keeps its parent's paths, and the fork's own turns have the fork's.
+    """
+    if fork and (fork.worktree or not outline.relocated):
+        return outline.turns[0].cwd if is_copy else fork.cwd
+    return outline.cwd
+
+
 def _same(first: NumberedTurn, second: NumberedTurn) -> bool:
+    """Whether two branches' turns are one turn, which was run once and then copied."""
     mine, theirs = first.as_run, second.as_run
     return (mine.uuid, mine.digest) == (theirs.uuid, theirs.digest)

@@ -12,7 +12,7 @@ from turnback.storage.transcripts.model import Branch
 def follow_moves(
     branches: Sequence[Branch], forks: Mapping[str, Fork], moves: Sequence[ProjectMove]
 ) -> tuple[list[Branch], dict[str, list[ProjectMove]]]:
-    """The branches in today's directories, and by id the moves that took them there."""
+    """Returns the branches with today's directories, and by id the moves that took them there."""
     by_id = {branch.id: branch for branch in branches}
     placed, moves_of = [], {}
     for branch in branches:
@@ -26,7 +26,10 @@ def follow_moves(
 
 
 def _first_in_directory(branch: Branch, by_id: Mapping[str, Branch]) -> Branch:
-    """A fork copies its parent's directory, so that name is as old as the parent's."""
+    """Returns the earliest ancestor from which a branch has its directory, or the branch itself.
+
+    A fork copies its parent's directory, so every move since that ancestor began applies to it.
+    """
     seen = {branch.id}
     while (parent := by_id.get(branch.parent or "")) and parent.cwd == branch.cwd:
         if parent.id in seen:

@@ -17,6 +17,8 @@ _FIRST_LOOK = ""  # in place of an id: all that finished before then counts as r
 
 
 class Need(NamedTuple):
+    """A session that waits for the person's answer, or has finished without being read."""
+
     branch: Branch
     since: float
     waits: bool = False  # else it has finished
@@ -24,18 +26,23 @@ class Need(NamedTuple):
 
     @property
     def key(self) -> tuple[str, float]:
-        """Tells it from the same session's earlier and later needs."""
+        """A value that tells this need from the same session's earlier and later ones."""
         return self.branch.id, self.since
 
 
 class Needs:
+    """Finds the sessions that need the person, and remembers which replies they have read."""
+
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._read = Sidecar(catalog.database, "read", dict[str, float])  # up to when, by session
         self._is_headless: dict[str, bool] = {}
 
     async def find(self, now: float, run_here: Container[str] = ()) -> list[Need]:
-        """Those that wait come first, and then the oldest."""
+        """Returns the sessions that need the person: those that wait first, and then oldest first.
+
+        `run_here` are the sessions that this app has run.
+        """
         read = await reading(self._read_until, now)
         horizon, needs = max(read[_FIRST_LOOK], now - _NEWS_LASTS), []
         for branch in self._catalog.branches.values():
@@ -47,18 +54,29 @@ class Needs:
         return sorted(needs, key=lambda need: (not need.waits, need.since))
 
     def note_read(self, branches: list[Branch], now: float) -> None:
+        """Marks the branches as read up to their latest activity, and drops day-old marks."""
         read = self._read_until(now) | {branch.id: branch.updated for branch in branches}
-        self._read.save(
-            {n: t for n, t in read.items() if n == _FIRST_LOOK or now - t < _NEWS_LASTS}
-        )
+        recent = {
+            name: until
+            for name, until in read.items()
+            if name == _FIRST_LOOK or now - until < _NEWS_LASTS
+        }
+        self._read.save(recent)
 
     def _read_until(self, now: float) -> dict[str, float]:
-        if (read := self._read.load()) is None:
-            self._read.save(read := {_FIRST_LOOK: now})
+        """Returns up to when each session was read. At the first look, all counts as read."""
+        read = self._read.load()
+        if read is None:
+            read = {_FIRST_LOOK: now}
+            self._read.save(read)
         return read
 
     async def _is_news(self, branch: Branch, run_here: Container[str]) -> bool:
-        """Whoever closed their own `claude` has read its reply. Nobody watches a headless one."""
+        """Whether a branch has finished with a reply that the person may not have seen.
+
+        Whoever closed their own `claude` has read its reply. A session that is still open, was run
+        by this app or was headless may have finished unwatched.
+        """
         is_over = branch.status != "running" and branch.turns > branch.shared_turns
         if not is_over or branch.abandoned or branch.discarded or branch.unread:
             return False
@@ -72,11 +90,14 @@ class Needs:
 
 
 async def waiting_need(catalog: Catalog, branch: Branch) -> Need:
+    """Returns the need of a session that waits for the person, with the call that it asks about."""
     from turnback.engine.sessions.requests import requested_call  # late: the first frame needs none
 
     process, call = catalog.processes.get(branch.session), None
-    since = (process and process.status_updated_at / 1000) or branch.updated
+    since = branch.updated
+    if process and process.status_updated_at:
+        since = process.status_updated_at / 1000
     with suppress(Failure, OSError):  # it waits all the same
         if turns := (await load_history(catalog, branch)).turns:
             call = await reading(requested_call, turns[-1], since)
-    return Need(branch, since, True, call)
+    return Need(branch, since, waits=True, call=call)

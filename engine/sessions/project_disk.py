@@ -16,12 +16,18 @@ _MOST_STALLS = 3
 
 
 class Sighting(NamedTuple):
+    """What the disk says of one directory that a session ran in."""
+
     spelled: str  # with links resolved, and in the disk's own case
     project: str = ""  # only if the directory exists
     worktrees: tuple[str, ...] = ()  # that git lists for it, which includes some that are gone
 
 
 def look_at(directory: str) -> Sighting:
+    """Asks the disk for a directory's true spelling, its project, and its git worktrees.
+
+    For a directory in a linked worktree, the project is the same place in the main checkout.
+    """
     spelled = true_path(directory)
     if not os.path.isdir(spelled):
         return Sighting(spelled)
@@ -38,10 +44,10 @@ def look_at(directory: str) -> Sighting:
 
 
 def look_at_all(directories: Iterable[str], report: Callable[[str, Sighting], None]) -> None:
-    """Waits only while answers keep coming. One that is late is still reported, from its thread.
+    """Looks at each directory in a thread and reports it, waiting only while answers keep coming.
 
     A call on a dead mount cannot be interrupted, so its thread is left behind, as a daemon that
-    does not hold up the exit. It keeps the neighbours of the path that hung, and a new one goes on.
+    does not hold up the exit, and a new one goes on. An answer that comes late is still reported.
     """
     waiting = sorted(directories, reverse=True)
     for stall in range(1, _MOST_STALLS + 1):
@@ -58,6 +64,8 @@ def look_at_all(directories: Iterable[str], report: Callable[[str, Sighting], No
 
 
 class _Looker(threading.Thread):
+    """A thread that looks at directories one by one, and may hang on any of them."""
+
     def __init__(self, waiting: list[str], report: Callable[[str, Sighting], None]) -> None:
         super().__init__(daemon=True)
         self._waiting, self._report = waiting, report
@@ -70,6 +78,10 @@ class _Looker(threading.Thread):
                 self._report(self.current, look_at(self.current))
 
     def hand_over(self) -> list[str]:
+        """Gives up the waiting directories for another thread, since this one has hung.
+
+        It keeps the neighbours of the directory that it hangs on, which would likely hang too.
+        """
         hung = os.path.dirname(self.current).rstrip("/") or self.current
         waiting = self._waiting.copy()
         self._waiting = [path for path in waiting if is_within(path, hung)]

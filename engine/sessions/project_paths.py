@@ -29,6 +29,10 @@ def likely_project(directory: str, others: Collection[str]) -> str:
 
 
 def _by_name(found: re.Match[str], others: Collection[str]) -> str:
+    """Guesses the project of a worktree in a folder that serves many, from the names below it.
+
+    It is the one of `others` that has the same name, or else the folder of that name.
+    """
     names = found["below"].split("/")[:2]
     if len(names) < 2:
         return found.string

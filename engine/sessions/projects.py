@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class Projects:
+    """Groups the directories that sessions ran in into projects, and gives each a short name."""
+
     def __init__(self, database: Database) -> None:
         self._sidecar = Sidecar(database, "projects", dict[str, str])
         self._remembered: dict[str, str] | None = None  # where a path alone would mislead
@@ -32,21 +34,24 @@ class Projects:
         self._seen: dict[str, Sighting] = {}
         self._projects: dict[str, str] = {}
         self._names: dict[str, str] = {}
-        self._grouped_with = 0  # sightings
+        self._grouped_with = 0  # how many of the disk's answers the last grouping had
         self._grouping = threading.Lock()
 
     def of(self, directory: str) -> str:
+        """Returns the project that a directory belongs to, which by default is itself."""
         return self._projects.get(directory, directory)
 
     def name(self, project: str) -> str:
+        """Returns the short name that a project is shown under."""
         return self._names.get(project) or project.rpartition("/")[2] or project
 
     def spelled(self, directory: str) -> str:
+        """Returns a directory as the disk spells it, if the disk has been asked."""
         seen = self._seen.get(directory)
         return seen.spelled if seen else directory
 
     def under(self, folder: str) -> Callable[[str], bool]:
-        """Tells if a directory is in a folder: by any name, or as a worktree of one that is."""
+        """Returns a test of whether a directory is in `folder`, by any name or as a worktree."""
         from turnback.storage.workspace.spelling import true_path
 
         folders = {os.path.abspath(folder), true_path(folder)}
@@ -59,7 +64,7 @@ class Projects:
         return is_inside
 
     def update(self, directories: set[str], forks: Iterable[Fork]) -> None:
-        """Takes the directories that sessions began in. Call it in a thread."""
+        """Regroups the projects if the sessions' directories have changed. Call it in a thread."""
         origins = {fork.worktree.path: fork.worktree.origin for fork in forks if fork.worktree}
         if (directories, origins) != (self._directories, self._origins):
             self._directories, self._origins = directories, origins
@@ -72,6 +77,7 @@ class Projects:
             await reading(self._locate, unasked)
 
     def _locate(self, directories: set[str]) -> None:
+        """Asks the disk about directories and the projects that they suggest, and regroups."""
         from turnback.engine.sessions.project_disk import look_at_all  # late: the rows come first
 
         likely = {likely_project(directory, self._directories) for directory in directories}
@@ -80,28 +86,45 @@ class Projects:
         self._asked |= directories
         self._group()
 
-    def _sightings(self) -> "list[tuple[str, Sighting]]":
-        return list(self._seen.copy().items())  # a thread may be adding to them
-
     def _group(self) -> None:
+        """Works out each directory's project, and saves those that its path alone would get wrong.
+
+        The next start can then group its first rows rightly, before it has asked the disk.
+        """
         with self._grouping:
             if self._remembered is None:
                 self._remembered = self._sidecar.load() or {}
-            directories, seen = self._directories, dict(self._sightings())
+            directories, seen = self._directories, self._seen.copy()  # a thread may be adding
             self._grouped_with = len(seen)
-            listed = {path: found.project for found in seen.values() for path in found.worktrees}
-            known = self._remembered | listed
-            known |= {path: found.project for path, found in seen.items() if found.project}
+            known = self._remembered | _projects_on_disk(seen)
             projects, surprises = {}, {}
             for directory in directories:
                 likely = likely_project(directory, directories)
-                origin = self._origins.get(directory)
-                project = known.get(origin, origin) if origin else None
-                project = project or known.get(directory) or known.get(self.spelled(directory))
-                projects[directory] = project or known.get(likely) or self.spelled(likely)
-                if projects[directory] != likely and not origin:
-                    surprises[directory] = projects[directory]
+                project = projects[directory] = self._project_of(directory, likely, known)
+                if project != likely and not self._origins.get(directory):
+                    surprises[directory] = project
             self._projects, self._names = projects, short_names(set(projects.values()))
             if seen and surprises != self._remembered:
                 self._remembered = surprises
                 self._sidecar.save(surprises)
+
+    def _project_of(self, directory: str, likely: str, known: dict[str, str]) -> str:
+        """Returns a directory's project, by the best evidence that there is.
+
+        That is the origin of turnback's own worktree, else what is `known` from the disk, else
+        the `likely` project that its path suggests.
+        """
+        if origin := self._origins.get(directory):
+            return known.get(origin, origin)
+        return (
+            known.get(directory)
+            or known.get(self.spelled(directory))
+            or known.get(likely)
+            or self.spelled(likely)
+        )
+
+
+def _projects_on_disk(seen: "dict[str, Sighting]") -> dict[str, str]:
+    """Maps each directory that the disk has told of to its project, git's listed worktrees too."""
+    listed = {path: found.project for found in seen.values() for path in found.worktrees}
+    return listed | {path: found.project for path, found in seen.items() if found.project}

@@ -16,7 +16,10 @@ from turnback.storage.workspace.renumbering import renumber
 async def renumber_journals(
     data: Path, database: Database, branches: Mapping[str, Branch]
 ) -> list[str]:
-    """Returns what went wrong. Doing it again does no harm."""
+    """Rewrites the first release's operations with today's numbers and keys for their turns.
+
+    Returns what went wrong. Doing it again does no harm.
+    """
     lines: dict[str, list[Turn]] = {}
 
     async def line_of(branch: Branch) -> list[Turn]:
@@ -26,21 +29,21 @@ async def renumber_journals(
             above = (await line_of(parent))[: branch.borrowed] if parent else []
             outline = await load_outline(database, branch) if branch.file else None
             if outline and branch.leaf < len(outline.turns):
-                lines[branch.id] = above + [
-                    outline.turns[at] for at in outline.path_to(branch.leaf)
-                ]
+                own = [outline.turns[at] for at in outline.path_to(branch.leaf)]
+                lines[branch.id] = above + own
         return lines[branch.id]
 
     try:
         for path, operation in await reading(_of_first_release, data):
-            for name in [name for name in operation.branches if name in branches][:1]:
-                await writing(renumber, path, operation, await line_of(branches[name]))
+            if known := [branches[name] for name in operation.branches if name in branches]:
+                await writing(renumber, path, operation, await line_of(known[0]))
     except OSError as error:
         return [f"Earlier undos may show on the wrong turns. {explain(error)}"]
     return []
 
 
 def _of_first_release(data: Path) -> list[tuple[Path, Operation]]:
+    """Returns every journal entry that is still in the first release's format, with its file."""
     found = []
     for path in data.glob("workspaces/*/journal/[0-9]*.json"):
         with suppress(Failure):  # whatever uses a damaged entry names it

@@ -15,10 +15,11 @@ _MOST_SUBAGENTS = 32
 
 
 def requested_call(turn: NumberedTurn, since: float) -> ToolCall | None:
-    """The call that a session has waited to make `since` then, with `turn` as its last.
+    """Returns the tool call that a waiting session most likely asks permission for.
 
-    The agent and each subagent may be in a call, also one that an earlier turn left working in the
-    background. A request follows its call at once, so it is the last call made before the wait.
+    `turn` is the session's last, and `since` is when it began to wait. The agent and each subagent
+    may be in a call, also one that an earlier turn left working in the background. A request
+    follows its call at once, so it is the last call made before the wait.
     """
     found = [_current_call(turn.entries())]
     for path in latest_subagent_files(Path(turn.file), _MOST_SUBAGENTS):
@@ -32,11 +33,17 @@ def requested_call(turn: NumberedTurn, since: float) -> ToolCall | None:
 
 @lru_cache(8 * _MOST_SUBAGENTS)
 def _current_call_in(path: Path, _size: int, _written: int) -> ToolCall | None:
-    """The size and the time are for the cache: a file is read again only once it has changed."""
+    """Returns the call that a subagent is in, from its transcript.
+
+    The size and the time are for the cache: a file is read again only once it has changed.
+    """
     return _current_call(entries_in(path))
 
 
 def _current_call(entries: Iterable[Entry]) -> ToolCall | None:
-    """An agent's first call with no result. One that runs a subagent only waits for that."""
+    """Returns an agent's first call with no result.
+
+    One that just waits for a subagent comes last.
+    """
     calls = [entry for entry in entries if isinstance(entry, ToolCall) and entry.state == "open"]
     return min(calls, key=lambda call: call.name in WITH_AGENTS, default=None)

@@ -7,12 +7,16 @@ from turnback.storage.transcripts.model import Branch
 
 
 def require_record(branch: Branch) -> None:
-    """Without its record, a worktree fork would pass for one in the original directory."""
+    """Refuses a branch whose fork record is damaged.
+
+    Without its record, a worktree fork would pass for one in the original directory.
+    """
     if branch.damage:
         raise Refusal(branch.damage)
 
 
 def require_directory(branch: Branch) -> None:
+    """Refuses a branch whose directory is gone, and says how to get it back."""
     require_record(branch)
     if os.path.isabs(branch.cwd) and os.path.isdir(branch.cwd):
         return

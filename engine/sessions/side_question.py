@@ -17,7 +17,7 @@ from turnback.storage.transcripts.tail import saved_cost
 async def ask_session(
     catalog: Catalog, history: History, question: str, model: str | None, elsewhere: str
 ) -> SideAnswer:
-    """Asks a whole branch, which may be open in another process.
+    """Asks the model a question about a whole branch, which may be open in another process.
 
     `elsewhere` is the directory to ask in if the session's own is gone.
     """
@@ -38,7 +38,10 @@ async def ask_session(
 async def ask_records(
     catalog: Catalog, records: list[Json], cwd: str, question: str, model: str | None
 ) -> SideAnswer:
-    """Asks a scratch session of just these records, since Claude resumes only whole live paths."""
+    """Asks the model about just these records, in a scratch session that is then removed.
+
+    That is needed since Claude resumes only a session's whole live path.
+    """
     await load_sdk()
     from turnback.engine.agent.sessions import ask_aside, project_key_for_directory
 

@@ -31,7 +31,10 @@ _ASK = (
 async def summarize(
     catalog: Catalog, branch: Branch, number: int, direction: Direction, instructions: str = ""
 ) -> Branch:
-    """Summarize turn `number` and all later ones, or all the turns before it."""
+    """Makes a fork in which the model's summary stands in for some of a branch's turns.
+
+    With "from", those are turn `number` and all later ones. With "up-to", all the turns before it.
+    """
     catalog.require_config()
     require_directory(branch)
     await reading(require_own_folder, catalog, branch)
@@ -55,12 +58,12 @@ async def summarize(
     )
     records = earlier + summary
     if direction == "up-to":
-        records = joined(records, await reading(_kept, history, number))
+        records = joined(records, await reading(_records_from, history, number))
     return await write_fork(catalog, history, records, number - 1)
 
 
-def _kept(history: History, first: int) -> list[Json]:
-    """Turns from `first` on, which may lie in more than one file."""
+def _records_from(history: History, first: int) -> list[Json]:
+    """Returns the records of the turns from `first` on, which may lie in more than one file."""
     turns, records = history.turns, []
     for turn in turns[first - 1 :]:
         if turn is turns[-1] or turns[turn.number].file != turn.file:

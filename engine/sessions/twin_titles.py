@@ -14,33 +14,50 @@ _SHOWN = 40  # characters of a title that a dialog has room for
 
 
 def told_apart(branches: Mapping[str, Branch], forks: Mapping[str, Fork]) -> dict[str, Branch]:
-    """The forks that need more than their transcript gives them, by id.
+    """Returns, by id, the forks whose title or state must differ from what their transcript gives.
 
     An attempt is called "#2 opus · Fix it". Other siblings get a number only if their title
     starts just like another's, or like their parent's.
     """
     changed: dict[str, Branch] = {}
-    twins: defaultdict[tuple[str, str], list[Branch]] = defaultdict(list)
-    taken: defaultdict[str, set[int]] = defaultdict(set)
-    for branch in (branch for branch in branches.values() if branch.parent):
-        parent, fork = branch.parent or "", forks.get(branch.id)
-        if fork and (named := _as_recorded(branch, fork)) != branch:
-            branch = changed[branch.id] = named
+    twins: defaultdict[tuple[str, str], list[Branch]] = defaultdict(list)  # by parent and title
+    taken: defaultdict[str, set[int]] = defaultdict(set)  # the numbers of each parent's attempts
+    for branch in branches.values():
+        if not branch.parent:
+            continue
+        fork = forks.get(branch.id)
+        named = _as_recorded(branch, fork) if fork else branch
+        if named != branch:
+            changed[branch.id] = named
         if fork and fork.attempt:
-            taken[parent].add(fork.attempt.number)
+            taken[branch.parent].add(fork.attempt.number)
         else:
-            twins[parent, branch.title[:_SHOWN]].append(branch)
+            twins[branch.parent, named.title[:_SHOWN]].append(named)
     for (parent, title), alike in twins.items():
-        like_parent = parent in branches and branches[parent].title[:_SHOWN] == title
-        if like_parent or len(alike) > 1:
-            free = (n for n in count(1 + like_parent) if n not in taken[parent])
-            for branch, number in zip(_oldest_first(alike, forks), free, strict=False):
-                mark = f"#{number} "
-                changed[branch.id] = replace(branch, title=mark + branch.title, twin_mark=mark)
+        is_like_parent = _is_called(branches.get(parent), title)
+        if is_like_parent or len(alike) > 1:
+            first = 2 if is_like_parent else 1  # the parent counts as the first
+            changed |= _numbered(_oldest_first(alike, forks), first, taken[parent])
     return changed
 
 
+def _is_called(branch: Branch | None, title: str) -> bool:
+    """Whether a branch's title, cut to what a dialog shows, is `title`."""
+    return branch is not None and branch.title[:_SHOWN] == title
+
+
+def _numbered(twins: Sequence[Branch], first: int, taken: set[int]) -> dict[str, Branch]:
+    """Puts "#N " before each twin's title, counting from `first` past the numbers `taken`."""
+    free = (number for number in count(first) if number not in taken)
+    numbered = {}
+    for branch in twins:
+        mark = f"#{next(free)} "
+        numbered[branch.id] = replace(branch, title=mark + branch.title, twin_mark=mark)
+    return numbered
+
+
 def _as_recorded(branch: Branch, fork: Fork) -> Branch:
+    """Returns a fork with what its record adds: an attempt's label, an interim title, a discard."""
     title, has_prompt = branch.title, branch.turns > branch.shared_turns
     if attempt := fork.attempt:
         label = f"#{attempt.number} {attempt.model} · " if attempt.model else f"#{attempt.number} "
@@ -52,6 +69,8 @@ def _as_recorded(branch: Branch, fork: Fork) -> Branch:
 
 
 def _oldest_first(branches: Sequence[Branch], forks: Mapping[str, Fork]) -> list[Branch]:
+    """Sorts siblings by when they were made, so that a new one leaves the others' numbers alone."""
+
     def born(branch: Branch) -> tuple[float, str]:
         return (forks[branch.id].created if branch.id in forks else branch.started, branch.id)
 
