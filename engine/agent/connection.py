@@ -35,7 +35,10 @@ _QUICK_SNAPSHOT = 500  # files to read; such a one is neither shown nor cancelle
 
 
 class Connection:
-    """It connects for its first prompt. `cost` is the session's total until now."""
+    """A process of Claude's CLI, driven through the SDK, with its turns recorded.
+
+    It connects for its first prompt. `cost` is the session's total until now.
+    """
 
     def __init__(self, folders: Folders, limits: Limits, spec: RunSpec, cost: float) -> None:
         self.pid, self.transcript = 0, ""
@@ -57,7 +60,7 @@ class Connection:
         return self._client is not None
 
     def fits(self, spec: RunSpec) -> bool:
-        """Whether it can run this prompt too. Most settings are fixed as the CLI starts."""
+        """Whether this process can run another prompt too. Most settings are fixed as it starts."""
 
         def fixed(spec: RunSpec) -> RunSpec:
             settings = replace(spec.settings, model=None, permission_mode=None)
@@ -75,8 +78,13 @@ class Connection:
         )
 
     async def run(self, spec: RunSpec, listener: Listener, stop: asyncio.Event) -> RunResult:
-        """One prompt, until the CLI is idle. With no prompt, a turn that the CLI began itself."""
-        turn, announcement = LiveTurn(spec.prompt), spec.guard and spec.guard.announcement()
+        """Runs one prompt until the CLI is idle, and returns how it went, an error included.
+
+        With no prompt, it follows a turn that the CLI began itself. Setting `stop` interrupts the
+        turn.
+        """
+        turn = LiveTurn(spec.prompt)
+        announcement = spec.guard.announcement() if spec.guard else ""
         self._gate.begin_run(listener)
         self._stop = stop
         self._context = "\n".join(filter(None, [announcement, spec.context]))
@@ -96,7 +104,7 @@ class Connection:
             await asyncio.shield(self._recording.finish(interrupted=False))
         if stop.is_set() and status == "error":  # Ctrl+C reaches the CLI as well
             status, problem = "interrupted", ""
-        failures, self._recording.failures = self._recording.failures, []
+
         return RunResult(
             id=self.gauges.session or spec.session,
             cwd=spec.cwd,
@@ -104,10 +112,7 @@ class Connection:
             reply=reply_in(turn.entries) or turn.output,
             problem=problem,
             worked=turn.worked,
-            warnings=tuple(
-                f"No snapshot, because {why}. Undo will have only Claude's checkpoints."
-                for why in failures[:1]
-            ),
+            warnings=self._take_recording_warning(),
             grants=self._gate.grants,
             tokens_in=self.gauges.tokens_in,
             tokens_out=self.gauges.tokens_out,
@@ -115,7 +120,7 @@ class Connection:
         )
 
     async def until_woken(self) -> bool:
-        """Between prompts: true as the CLI begins a turn of its own, false if it has gone."""
+        """Waits between prompts. Returns True if the CLI begins a turn itself, False if it ends."""
         assert self._client
         with suppress(Exception):
             async for message in self._client.receive_messages():
@@ -125,12 +130,14 @@ class Connection:
         return False
 
     async def set_mode(self, mode: PermissionMode) -> None:
+        """Switches the running CLI to a permission mode, in place of any that an answer set."""
         if self._client and mode != self.gauges.vitals.mode:
             await self._client.set_permission_mode(mode)
             self.gauges.note(mode=mode)
             self._gate.forget_mode()
 
     async def close(self) -> None:
+        """Ends the CLI's process, and with it any background work. It may be called twice."""
         client, self._client = self._client, None
         if client:
             with suppress(Exception):  # it may have died
@@ -138,7 +145,15 @@ class Connection:
             self._tether.close()
             self.gauges.note(background=0)
 
+    def _take_recording_warning(self) -> tuple[str, ...]:
+        """Returns a warning of the run's first failed snapshot, if any, and clears the failures."""
+        failures, self._recording.failures = self._recording.failures, []
+        if not failures:
+            return ()
+        return (f"No snapshot, because {failures[0]}. Undo will have only Claude's checkpoints.",)
+
     async def _connect(self) -> ClaudeSDKClient:
+        """Starts the CLI, notes what it offers, and ties its life to that of this process."""
         options = self._options()
         if options.resume and not options.permission_mode:
             # Left to itself, a resume can take a mode from the transcript, which is only input.
@@ -153,6 +168,7 @@ class Connection:
         return client
 
     async def _converse(self, spec: RunSpec, turn: LiveTurn) -> None:
+        """Sends the prompt, connecting first if need be, and follows the turn to its end."""
         if self._client and spec.prompt and spec.settings.permission_mode:
             await self.set_mode(spec.settings.permission_mode)
         client = self._client or await self._connect()
@@ -160,6 +176,13 @@ class Connection:
             if self._stop.is_set():
                 return
             await client.query(spec.prompt if spec.ask_model else _context_only(spec.prompt))
+        await self._follow_reply(client, turn)
+        await self._recording.finish(interrupted=self._stop.is_set())
+        if turn.result:
+            await self.gauges.ask_context_size(client)
+
+    async def _follow_reply(self, client: ClaudeSDKClient, turn: LiveTurn) -> None:
+        """Shows the CLI's messages to the listener as they come, and interrupts it when asked."""
         interrupter = asyncio.create_task(self._interrupt_when_asked(client))
         try:
             async for message in client.receive_response():
@@ -171,9 +194,6 @@ class Connection:
                     break
         finally:
             interrupter.cancel()
-        await self._recording.finish(interrupted=self._stop.is_set())
-        if turn.result:
-            await self.gauges.ask_context_size(client)
 
     async def _interrupt_when_asked(self, client: ClaudeSDKClient) -> None:
         await self._stop.wait()
@@ -181,6 +201,7 @@ class Connection:
             await client.interrupt()
 
     def _snapshot_progress(self, doing: Doing) -> None:
+        """Shows how far a long snapshot has got, and cancels it if the run is being stopped."""
         if doing.total <= _QUICK_SNAPSHOT:
             return
         if self._stop.is_set():
@@ -189,6 +210,7 @@ class Connection:
             self._gate.listener.report(f"snapshot {doing.share:.0%}")
 
     async def _begin_turn(self, event: Any, *_: object) -> Any:
+        """The hook at each prompt: notes the turn's ids, and gives the model the run's context."""
         await self._attended.wait()  # a turn that the CLI began itself may not be allowed to go on
         self.gauges.prompt_id = event.get("prompt_id", "")
         self.transcript = event.get("transcript_path", "")
@@ -197,10 +219,12 @@ class Connection:
         return {"hookSpecificOutput": output} if context else {}
 
     async def _keep_in_worktree(self, event: Any, *_: object) -> Any:
+        """The hook before each tool call, which has the guard redirect or deny it."""
         assert self._spec.guard
         return self._spec.guard.decide(event)
 
     def _options(self) -> ClaudeAgentOptions:
+        """Builds the session's SDK options: its settings, grants, hooks and environment."""
         spec, settings = self._spec, self._spec.settings
         options = base_options(spec.cwd, self._errors)
         if spec.is_new:
@@ -236,6 +260,7 @@ class Connection:
 
 
 async def _context_only(text: str) -> AsyncIterator[dict[str, Any]]:
+    """Yields a message that is added to the conversation without the model being asked."""
     message = {"role": "user", "content": text}
     # "client_composed" keeps an @path in transcript text from attaching that file.
     yield {"type": "user", "message": message, "shouldQuery": False, "client_composed": True}

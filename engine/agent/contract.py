@@ -9,6 +9,8 @@ from turnback.storage.config import PermissionMode, RunSettings
 from turnback.storage.transcripts.entries import Entry, ToolCall
 from turnback.storage.transcripts.model import Status
 
+RequestKind = Literal["permission", "questions", "plan"]
+
 
 class Grants(Struct, frozen=True):
     """What a person allowed "for the session". A new process needs it again."""
@@ -19,6 +21,8 @@ class Grants(Struct, frozen=True):
 
 
 class RunSpec(Struct, frozen=True):
+    """All that is needed to run one prompt in a new or a resumed session."""
+
     session: str
     cwd: str
     is_new: bool
@@ -34,7 +38,9 @@ class RunSpec(Struct, frozen=True):
 
 
 class Request(Struct, frozen=True):
-    kind: Literal["permission", "questions", "plan"]
+    """Something that the agent asks of the person: a permission, answers, or a plan's approval."""
+
+    kind: RequestKind
     call: ToolCall
     reason: str = ""
     grant: str = ""  # what allowing it for the session would allow
@@ -47,17 +53,19 @@ class Answer(Struct, frozen=True):
 
 
 class Listener(Protocol):
+    """Whoever follows a run, and answers the agent's requests."""
+
     def show(self, entries: list[Entry]) -> None:
-        """The turn so far."""
+        """Gets all the entries of the turn so far, whenever there may be more."""
 
     def report(self, activity: str) -> None:
-        """Slow work that precedes the reply. May be called from any thread."""
+        """Gets word of slow work that precedes the reply. It may be called from any thread."""
 
     async def ask(self, request: Request) -> Answer: ...
 
 
 class Unattended:
-    """A listener for a run that nobody watches."""
+    """A listener for a run that nobody watches. It shows nothing, and denies every request."""
 
     def show(self, entries: list[Entry]) -> None:
         """Nobody is looking."""

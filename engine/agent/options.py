@@ -14,7 +14,7 @@ warnings.filterwarnings("ignore", category=CanUseToolShadowedWarning)
 
 
 def base_options(cwd: str, errors: list[str]) -> ClaudeAgentOptions:
-    """The CLI's stderr collects in `errors`."""
+    """Returns the options that every start of the CLI has. Its stderr collects in `errors`."""
     options = ClaudeAgentOptions(
         cwd=cwd,
         system_prompt={"type": "preset", "preset": "claude_code"},
@@ -28,5 +28,7 @@ def base_options(cwd: str, errors: list[str]) -> ClaudeAgentOptions:
 
 
 def cli_failure(error: Exception, errors: list[str]) -> str:
+    """Says why the CLI stopped: by the last lines of its stderr, or else by the SDK's error."""
     said = " ".join(line.strip() for line in errors[-3:] if line.strip())
-    return f"Claude Code stopped unexpectedly: {said or str(error).partition(chr(10))[0]}"
+    first_line, _, _ = str(error).partition("\n")
+    return f"Claude Code stopped unexpectedly: {said or first_line}"

@@ -20,7 +20,7 @@ from turnback.storage.threads import writing
 
 
 def record_turns(options: ClaudeAgentOptions) -> ClaudeAgentOptions:
-    """A copy of `options` whose turns `turnback undo` can take out whole.
+    """Returns a copy of `options` whose turns `turnback undo` can take out whole.
 
     Hooks already in `options` are kept. Recording never raises and never blocks a tool.
     """
@@ -29,6 +29,8 @@ def record_turns(options: ClaudeAgentOptions) -> ClaudeAgentOptions:
 
 
 class RecordingHooks:
+    """Passes an SDK session's hook events to a recorder, and makes up those that never fire."""
+
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
         self.failures: list[str] = []
@@ -36,6 +38,7 @@ class RecordingHooks:
         self._last: Mapping[str, Any] | None = None
 
     def added_to(self, options: ClaudeAgentOptions) -> ClaudeAgentOptions:
+        """Returns a copy of `options` with the recording hooks after any that it has."""
         hooks: dict[Any, list[HookMatcher]] = dict(options.hooks or {})
         for event in MOMENTS:
             ours = HookMatcher(matcher_for(event), [self._on_event], HOOK_TIMEOUT)
@@ -44,7 +47,7 @@ class RecordingHooks:
         return dataclasses.replace(options, hooks=hooks, can_use_tool=ask and self._reopening(ask))
 
     async def finish(self, *, interrupted: bool) -> None:
-        """The closing snapshot. No hook fires for an interrupt or a turn limit."""
+        """Takes a turn's closing snapshots: no hook fires for an interrupt or a turn limit."""
         for event in list(self._open.values()) if interrupted else ():
             await self._record({**event, "hook_event_name": "PostToolUseFailure"})
         if self._last and MOMENTS[self._last["hook_event_name"]] != "end":
@@ -57,6 +60,7 @@ class RecordingHooks:
         return {}
 
     async def _record(self, event: Mapping[str, Any]) -> None:
+        """Records one hook event in a thread, and keeps track of which tool calls are open."""
         self._last = event
         call = event.get("tool_use_id", "")
         self._open.pop(call, None)
@@ -67,7 +71,10 @@ class RecordingHooks:
             self._open[call] = event
 
     def _reopening(self, ask: CanUseTool) -> CanUseTool:
-        """What a person saves while deciding is theirs, so the call's window starts over."""
+        """Wraps a permission callback so that an allowed call's opening snapshot is taken again.
+
+        What the person saved while deciding is theirs, and must not count as the call's work.
+        """
 
         async def ask_then_reopen(
             tool: str, given: dict[str, Any], context: ToolPermissionContext

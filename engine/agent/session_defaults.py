@@ -10,9 +10,10 @@ from turnback.storage.claude.settings import known_mode
 
 
 async def ask_about(cwd: str, errors: list[str]) -> Offered:
-    """For a new session in `cwd`, by every setting and policy that Claude knows.
+    """Asks the CLI which mode, commands and models a new session in `cwd` would have.
 
-    It connects and leaves: no prompt is sent, no hook or MCP server starts, and no file stays.
+    Only Claude knows all its settings and policies. This connects and leaves: no prompt is sent, no
+    hook or MCP server starts, and no file stays.
     """
     options = base_options(cwd, errors)
     options.extra_args = {"no-session-persistence": None}
@@ -24,6 +25,7 @@ async def ask_about(cwd: str, errors: list[str]) -> Offered:
 
 
 def offered_in(info: dict[str, Any]) -> Offered:
+    """Picks the mode, the slash commands and the models out of what the CLI says on connecting."""
     commands = (
         SlashCommand(name, command.get("description", ""), command.get("argumentHint") or "")
         for command in info.get("commands", ())

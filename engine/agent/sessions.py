@@ -36,7 +36,7 @@ _STAND_IN = "00000000-0000-4000-8000-000000000000"
 
 
 async def forked_records(records: list[Json], source: str, title: str) -> tuple[str, list[Json]]:
-    """The SDK's offline fork of exactly these records: the new session's id, and its records.
+    """Has the SDK fork exactly these records in memory. Returns the new id and the new records.
 
     Going through a store lets turnback choose the records, which `fork_session` does not.
     """
@@ -49,6 +49,7 @@ async def forked_records(records: list[Json], source: str, title: str) -> tuple[
 
 
 async def rewind_files(session: str, cwd: str, prompt_uuid: str) -> None:
+    """Has Claude's own rewind restore a session's files to its checkpoint at one prompt."""
     errors: list[str] = []
     options = _quiet_options(session, cwd, errors)
     options.enable_file_checkpointing = True
@@ -63,7 +64,7 @@ async def rewind_files(session: str, cwd: str, prompt_uuid: str) -> None:
 async def ask_aside(
     session: str, cwd: str, question: str, model: str | None, spent: float = 0.0
 ) -> SideAnswer:
-    """The model's answer about a session. It gets no tools, and no file is left.
+    """Asks the model a question about a session. It gets no tools, and no file is left.
 
     `spent` is the session's saved cost, from which the CLI counts on.
     """
@@ -88,6 +89,7 @@ async def ask_aside(
 
 
 async def _result_of(client: ClaudeSDKClient, question: str) -> ResultMessage | None:
+    """Sends a question and waits for the model's result. A cancel interrupts the model."""
     try:
         await client.query(question)
         async for message in client.receive_messages():
@@ -102,6 +104,7 @@ async def _result_of(client: ClaudeSDKClient, question: str) -> ResultMessage | 
 
 
 def _quiet_options(session: str, cwd: str, errors: list[str]) -> ClaudeAgentOptions:
+    """Returns options that resume a session in a mode in which nobody is asked for permission."""
     options = base_options(cwd, errors)
     options.resume = session
     options.permission_mode = "dontAsk"

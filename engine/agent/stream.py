@@ -28,6 +28,7 @@ from turnback.storage.transcripts.tools import Arguments, Outcome
 from turnback.storage.transcripts.user_records import Speech, classify_text
 
 _LIMITS: dict[str, Status] = {"error_max_turns": "max_turns", "error_max_budget_usd": "budget"}
+_RETRY_CAUSES = {429: "Rate limited (429)", 529: "The API is overloaded (529)"}
 _NO_LOGIN = (
     "Claude Code is not logged in. Set ANTHROPIC_API_KEY or your provider's variables, "
     "or log in with `claude`, and send the prompt again."
@@ -35,11 +36,14 @@ _NO_LOGIN = (
 
 
 def tool_call(call_id: str, name: str, given: dict[str, Any]) -> ToolCall:
+    """Makes a transcript's kind of entry for a tool call that the SDK reports."""
     data = json.dumps(given).encode()
     return ToolCall(call_id, name, decode_or(data, Arguments, Arguments()), data)
 
 
 class LiveTurn:
+    """A turn that is being run, built up from the SDK's messages as they arrive."""
+
     def __init__(self, prompt: str) -> None:
         first = Said("person", prompt) if prompt else Marker("notice", "Woken by background work")
         self._entries: list[Entry] = [first]
@@ -52,10 +56,14 @@ class LiveTurn:
 
     @property
     def entries(self) -> list[Entry]:
+        """The turn's entries so far, with the text that is still arriving as the last."""
         return [*self._entries, *([Said("agent", self._arriving)] if self._arriving else [])]
 
     def take(self, message: Message) -> bool:
-        """Returns whether there may be more to show."""
+        """Adds one message to the turn, unless it is a subagent's.
+
+        Returns whether to show it anew.
+        """
         if getattr(message, "parent_tool_use_id", None):
             return False
         if isinstance(message, StreamEvent):
@@ -78,7 +86,7 @@ class LiveTurn:
         return True
 
     def verdict(self, *, stopped: bool) -> tuple[Status, str]:
-        """The status, and the problem if there is one."""
+        """Returns how the turn ended, and the problem to tell if that was an error."""
         result = self.result
         if result is None:
             if stopped:
@@ -95,6 +103,7 @@ class LiveTurn:
         return "error", result.result or "; ".join(result.errors or ["The run failed."])
 
     def _take_reply(self, message: AssistantMessage) -> None:
+        """Adds a message of the model's, or keeps it as output if a slash command made it up."""
         self._arriving, self._error = "", message.error or ""
         if message.model == SYNTHETIC and not message.error:
             self.output = "\n".join(b.text for b in message.content if isinstance(b, TextBlock))
@@ -104,6 +113,7 @@ class LiveTurn:
             self._add(block, failed=bool(message.error))
 
     def _take_results(self, message: UserMessage) -> None:
+        """Fills in the results of the turn's tool calls, or keeps a slash command's output."""
         if isinstance(message.content, str):
             speech, text = classify_text(message.content)
             self.output = text if speech is Speech.OUTPUT else self.output
@@ -119,6 +129,7 @@ class LiveTurn:
                 self._entries[index] = replace(call, state=state, result=text, outcome=outcome)
 
     def _add(self, block: object, *, failed: bool) -> None:
+        """Appends one block of a reply as an entry. The text of a `failed` reply is an error's."""
         if isinstance(block, TextBlock):
             self._entries.append(
                 Marker("stop", block.text) if failed else Said("agent", block.text)
@@ -131,29 +142,32 @@ class LiveTurn:
 
 
 def _notice_of(message: Message) -> str:
-    """Why the reply is slow to come."""
+    """Returns why the reply is slow to come, if a message tells: a limit, a retry or compacting."""
     if isinstance(message, RateLimitEvent):
         return _rate_limit(message.rate_limit_info)
     if not isinstance(message, SystemMessage):
         return ""
-    data = message.data
     if message.subtype == "api_retry":
-        status = data.get("error_status")
-        causes = {429: "Rate limited (429)", 529: "The API is overloaded (529)"}
-        cause = causes.get(
-            status or 0, f"API error {status}" if status else "No answer from the API"
-        )
-        wait = max(1, round(data.get("retry_delay_ms", 0) / 1000))
-        return f"{cause}. Retry {data.get('attempt')} of {data.get('max_retries')} in {wait} s."
-    return "Summarizing the conversation…" if data.get("status") == "compacting" else ""
+        return _retry(message.data)
+    return "Summarizing the conversation…" if message.data.get("status") == "compacting" else ""
+
+
+def _retry(data: dict[str, Any]) -> str:
+    """Words the CLI's message that an API request failed and will be tried again."""
+    cause = "No answer from the API"
+    if status := data.get("error_status"):
+        cause = _RETRY_CAUSES.get(status, f"API error {status}")
+    wait = max(1, round(data.get("retry_delay_ms", 0) / 1000))
+    return f"{cause}. Retry {data.get('attempt')} of {data.get('max_retries')} in {wait} s."
 
 
 def _rate_limit(limit: RateLimitInfo) -> str:
+    """Returns a notice that the usage limit is near or reached, or "" if it is neither."""
     if limit.status == "allowed":
         return ""
-    told = (
+    notice = (
         "The usage limit is reached." if limit.status == "rejected" else "The usage limit is near."
     )
     if limit.resets_at:
-        told += time.strftime(" It resets on %a at %H:%M.", time.localtime(limit.resets_at))
-    return told
+        notice += time.strftime(" It resets on %a at %H:%M.", time.localtime(limit.resets_at))
+    return notice

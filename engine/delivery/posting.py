@@ -19,16 +19,23 @@ _FROM_AN_AGENT = (
 
 
 def can_deliver(folders: Folders, branch: Branch) -> bool:
+    """Whether a prompt can go to the person's own `claude`, which has this session open.
+
+    That takes the plugin, and a turnback that was not started from an agent's shell.
+    """
     return not calling_session() and _listener(folders, branch) is not None
 
 
 def why_withheld(folders: Folders, branch: Branch) -> list[str]:
-    """What to tell if a plugin listens for the session, but this program may not speak to it."""
+    """Returns a warning if the plugin listens for a session, but an agent's shell started us."""
     return [_FROM_AN_AGENT] if calling_session() and _listener(folders, branch) else []
 
 
 def post(folders: Folders, branch: Branch, text: str, tags: Sequence[str] = ()) -> None:
-    """Queues a prompt for when the session is next idle. `tags` are those of comments in it."""
+    """Queues a prompt for the person's own `claude`, to be taken when the session is next idle.
+
+    `tags` are those of the comments in it, which must not be under way already.
+    """
     if calling_session():
         raise Refusal(_FROM_AN_AGENT)
     if text.lstrip().startswith("/"):
@@ -40,8 +47,7 @@ def post(folders: Folders, branch: Branch, text: str, tags: Sequence[str] = ()) 
         raise Refusal("This session is no longer open in a claude with the plugin. Resume it anew.")
     with opened_outbox(folders) as letters:
         ahead = [one for one in letters if one.session == branch.session]
-        if any(set(tags) & set(one.tags) for one in ahead if one.state != "returned"):
-            raise Refusal("These comments have just been sent. Wait for the reply.")
+        _require_unsent(tags, ahead)
         # Of two processes on one session, the same one gets all that are under way.
         pid = next((one.pid for one in ahead if one.is_under_way), listener.pid)
         now = time.time()
@@ -60,13 +66,20 @@ def take_back(folders: Folders, session: str, *states: LetterState) -> list[str]
 
 
 def discard_letters(folders: Folders, session: str) -> None:
-    """For a session that is deleted."""
+    """Removes all of a session's prompts from the outbox, when the session is deleted."""
     if read_letters(folders.data):
         with opened_outbox(folders) as letters:
             letters[:] = [one for one in letters if one.session != session]
 
 
+def _require_unsent(tags: Sequence[str], letters: list[Letter]) -> None:
+    """Refuses if any of these comments is in a letter that is on its way or has just arrived."""
+    if any(set(tags) & set(letter.tags) for letter in letters if letter.state != "returned"):
+        raise Refusal("These comments have just been sent. Wait for the reply.")
+
+
 def _listener(folders: Folders, branch: Branch) -> Process | None:
+    """Returns a `claude` that has the branch open and whose plugin takes prompts, if any."""
     if branch.abandoned or not is_plain_name(branch.session):
         return None
     return next((one for one in listeners(folders) if one.session_id == branch.session), None)

@@ -11,9 +11,10 @@ from turnback.storage.folders import Folders
 
 
 def take(folders: Folders, pid: int) -> str | None:
-    """The next prompt for a process. None while it is busy, or its last has yet to arrive.
+    """Marks the next letter for a `claude` process as taken, and returns its text.
 
-    This must not wait for it to be idle: Claude stays busy for as long as a plugin's program runs.
+    Returns None while the process is busy, or its last letter has yet to arrive. This must not wait
+    for it to be idle: Claude stays busy for as long as a plugin's program runs.
     """
     with opened_outbox(folders) as letters:
         process = next((p for p in live_processes(folders.claude) if p.pid == pid), None)
@@ -24,15 +25,23 @@ def take(folders: Folders, pid: int) -> str | None:
 
 
 def _next_to_take(letters: list[Letter], process: Process) -> Letter | None:
-    under_way = [one for one in letters if one.is_under_way]
-    own = next((one for one in under_way if one.pid == process.pid), None)
-    if own is None or own.state == "taken" or process.is_amid_turn:
+    """Returns the letter that an idle process may take: its first, if that still waits.
+
+    None too if an earlier letter for the same session is under way to another process.
+    """
+    if process.is_amid_turn:
         return None
-    first_for_session = next(one for one in under_way if one.session == own.session)
-    return own if own is first_for_session else None
+    sessions_ahead = set()
+    for letter in (one for one in letters if one.is_under_way):
+        if letter.pid == process.pid:
+            is_free = letter.state != "taken" and letter.session not in sessions_ahead
+            return letter if is_free else None
+        sessions_ahead.add(letter.session)
+    return None
 
 
 def _taken(letter: Letter, process: Process, around: Surroundings) -> Letter:
+    """Marks a letter as taken, with the transcript's length, past which its arrival will show."""
     transcript = around.transcript(process.session_id)
     return replace(
         letter,

@@ -33,7 +33,10 @@ _SETTINGS = RunSettings(permission_mode="acceptEdits", allow=("Bash",))
 
 @contextmanager
 def demo_world() -> Iterator[ScriptedModel]:
-    """Inside, this process's environment and directory are the demo's. It all goes afterwards."""
+    """Makes a scratch home with the demo's projects, and yields the scripted model that serves it.
+
+    Inside, this process's environment and directory are the demo's. It all goes afterwards.
+    """
     environment, directory = dict(os.environ), os.getcwd()
     with ExitStack() as stack:
         home = Path(
@@ -63,6 +66,7 @@ def demo_world() -> Iterator[ScriptedModel]:
 
 
 async def record_sessions(report: Callable[[str], None]) -> None:
+    """Runs the demo's sessions, forks and attempts through the real CLI, reporting each prompt."""
     catalog, project, started = Catalog(), os.getcwd(), time.time()
 
     async def run(spec: RunSpec) -> Branch:
@@ -109,13 +113,14 @@ async def record_sessions(report: Callable[[str], None]) -> None:
 
 
 def _leave_the_other_projects_unread(catalog: Catalog, started: float) -> None:
-    """So that some sessions need the person. By itself, a first start takes all for read."""
+    """Marks all the demo's sessions as read except two projects', so that some need the person."""
     others = {str(Path.home() / name) for name in ("blog", "recipes")}
     read = [branch for branch in catalog.branches.values() if branch.cwd not in others]
     Needs(catalog).note_read(read, started)
 
 
 def _make_project(folder: Path, files: dict[str, str], message: str) -> Path:
+    """Makes a git repository with these files in one commit, for the demo."""
     folder.mkdir()
     for name, content in files.items():
         (folder / name).write_text(content)

@@ -29,6 +29,8 @@ def tool(name: str, **given: object) -> Json:
 
 
 class ScriptedModel(ThreadingHTTPServer):
+    """A server on loopback that answers Claude's CLI from `scripts`, in place of the API."""
+
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.scripts: dict[str, list[Any]] = {}
@@ -38,7 +40,10 @@ class ScriptedModel(ThreadingHTTPServer):
         self._listener = threading.Thread(target=self._listen, daemon=True)
 
     def environment(self, home: Path, path: str) -> dict[str, str]:
-        """A whole environment. It must replace os.environ, which the SDK passes on."""
+        """Returns a whole environment that points the CLI at this model and a scratch home.
+
+        It must replace os.environ, which the SDK passes on.
+        """
         return {
             "PATH": path,
             "HOME": str(home),
@@ -66,7 +71,10 @@ class ScriptedModel(ThreadingHTTPServer):
         self.server_close()
 
     def _listen(self) -> None:
-        """`serve_forever` would poll, and be slow to stop."""
+        """Serves requests until the server closes.
+
+        `serve_forever` would poll, and be slow to stop.
+        """
         while not self._closing:
             self.handle_request()
 
@@ -74,7 +82,11 @@ class ScriptedModel(ThreadingHTTPServer):
 def step_for(
     request: Json, scripts: dict[str, list[Any]], improvise: Callable[[str], list[Any]]
 ) -> Any:
-    """The step that is due after the newest prompt."""
+    """Returns the script's next step for a request, going by the replies since its newest prompt.
+
+    The script is the one whose key is the longest found in the prompt, or else what `improvise`
+    makes.
+    """
     replies = 0
     for message in reversed(request["messages"]):
         replies += message["role"] == "assistant"
@@ -87,6 +99,7 @@ def step_for(
 
 
 def _prompt_in(message: Json) -> str:
+    """Returns what the person typed in a message, or "" for tool results and reminders."""
     content = message["content"]
     texts = [content] if isinstance(content, str) else [block.get("text", "") for block in content]
     typed = [text for text in texts if text and not text.startswith("<system-reminder>")]
@@ -94,6 +107,8 @@ def _prompt_in(message: Json) -> str:
 
 
 def _reply(step: Any, model: str) -> Json:
+    """Turns one step of a script into a whole message, as the API would return it."""
+
     def block(part: Any) -> Json:
         if isinstance(part, str):
             return {"type": "text", "text": part}
@@ -115,6 +130,7 @@ def _reply(step: Any, model: str) -> Json:
 
 
 def _events(reply: Json) -> Iterator[Json]:
+    """Yields a reply as the API's streaming events, with its text a word at a time."""
     yield {"type": "message_start", "message": {**reply, "content": [], "stop_reason": None}}
     for index, block in enumerate(reply["content"]):
         start, deltas = block, []
@@ -143,6 +159,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._serve(request)
 
     def _serve(self, request: Json) -> None:
+        """Answers one API request with the script's next step: an error, a message or a stream."""
         if "count_tokens" in self.path:
             return self._answer(200, {"input_tokens": _USAGE["input_tokens"]})
         if "/v1/messages" not in self.path:
@@ -172,4 +189,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The terminal belongs to the app."""
+        """Prints nothing, since the terminal belongs to the app."""

@@ -179,7 +179,7 @@ def _scripts(shop: Path) -> dict[str, list[Any]]:
 
 
 def _improvise(shop: Path, prompt: str) -> list[Any]:
-    """Any other prompt makes a small real change, so that there is something to undo."""
+    """Returns a script for an unknown prompt: a small real change, to have one to undo."""
     words = "".join(c if c.isalnum() else " " for c in prompt.lower()).split()
     name = f"notes/{'-'.join(words[:4])[:40] or 'note'}.md"
     return [

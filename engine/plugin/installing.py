@@ -40,6 +40,8 @@ class PluginStatus(Struct, frozen=True):
 
 
 class _Receipt(Struct, frozen=True):
+    """What an install of the plugin wrote, and for which installation of turnback."""
+
     python: str = ""
     folders: tuple[str, ...] = ()  # turnback's own, as the launcher names them
     files: tuple[str, ...] = ()
@@ -55,7 +57,7 @@ def is_plugin_installed(folders: Folders) -> bool:
 
 
 def plugin_status(folders: Folders) -> PluginStatus:
-    """If it is installed, this starts `claude`, so it can take a second."""
+    """Returns whether the plugin is installed, current and working. It may start `claude`."""
     path = str(plugin_folder(folders))
     if not is_plugin_installed(folders):
         return PluginStatus(installed=False, current=False, path=path)
@@ -63,7 +65,7 @@ def plugin_status(folders: Folders) -> PluginStatus:
 
 
 def install_plugin(folders: Folders) -> PluginStatus:
-    """Installs or updates it. Refuses if `claude` is too old, or the folder is someone else's."""
+    """Installs or updates the plugin. Refuses if `claude` is too old, or the folder is taken."""
     if too_old := _too_old(installed_version()):
         raise Refusal(f"{too_old} It was not installed.")
     folder = plugin_folder(folders)
@@ -91,7 +93,7 @@ def uninstall_plugin(folders: Folders) -> PluginStatus:
 
 
 def keep_plugin_current(folders: Folders) -> None:
-    """After an upgrade, replaces the files. A plugin of another installation is left alone."""
+    """Replaces the plugin's files after an upgrade, unless another installation put it there."""
     receipt = _read_receipt(folders)
     is_ours = receipt.python == sys.executable and receipt.folders == _own_folders(folders)
     if is_ours and not _is_current(folders):
@@ -99,6 +101,7 @@ def keep_plugin_current(folders: Folders) -> None:
 
 
 def _problem(folders: Folders) -> str:
+    """Returns why the installed plugin does not work and what to do, or "" if it works."""
     python = _read_receipt(folders).python
     stopped = "/turnback has stopped working: {}. Run `turnback plugin install`."
     if not os.access(python, os.X_OK):
@@ -111,6 +114,7 @@ def _problem(folders: Folders) -> str:
 
 
 def _not_loaded(folders: Folders, version: Version | None) -> str:
+    """Returns why the user's `claude` will not load the plugin: it is too old, or rejects it."""
     if version is None or version < LOADS_FROM:
         return _too_old(version)
     if not is_refused(plugin_folder(folders), version, folders.cache):
@@ -122,11 +126,13 @@ def _not_loaded(folders: Folders, version: Version | None) -> str:
 
 
 def _turned_off(folders: Folders) -> str:
+    """Returns a sentence on the setting of Claude's that keeps the plugin from running, if any."""
     setting = what_disables_hooks(folders.claude, os.getcwd())
     return f"/turnback is turned off by {setting}." if setting else ""
 
 
 def _too_old(version: Version | None) -> str:
+    """Returns a sentence if `claude` is too old for the plugin. An unknown version passes."""
     if version is None or version >= LOADS_FROM:
         return ""
     return (
@@ -136,10 +142,12 @@ def _too_old(version: Version | None) -> str:
 
 
 def _holds_something(folder: Path) -> bool:
+    """Whether a path is taken: by a folder that is not empty, or by anything else."""
     return any(folder.iterdir()) if folder.is_dir() else os.path.lexists(folder)
 
 
 def _read_receipt(folders: Folders) -> _Receipt:
+    """Returns the installed plugin's receipt, or an empty one if it is missing or damaged."""
     try:
         return decode_or((plugin_folder(folders) / _RECEIPT).read_bytes(), _Receipt, _Receipt())
     except OSError:
@@ -151,7 +159,10 @@ def _own_folders(folders: Folders) -> tuple[str, ...]:
 
 
 def _wanted_files(folders: Folders) -> dict[str, bytes]:
-    """By their paths in the plugin. The manifest is last, since with it Claude loads the rest."""
+    """Returns the files that an install writes, by their paths in the plugin, in order.
+
+    The manifest is last, since with it Claude loads the rest.
+    """
     words = [sys.executable, "-P", "-m", "turnback.tui.commands", *_own_folders(folders)]
     launcher = (
         "#!/bin/sh\n"
@@ -164,11 +175,13 @@ def _wanted_files(folders: Folders) -> dict[str, bytes]:
 
 
 def _is_current(folders: Folders) -> bool:
+    """Whether every installed file of the plugin is as an install would write it now."""
     folder = plugin_folder(folders)
     return all(_holds(folder / name, data) for name, data in _wanted_files(folders).items())
 
 
 def _holds(path: Path, data: bytes) -> bool:
+    """Whether a file of the plugin has exactly these bytes, and is executable if it must be."""
     try:
         return path.read_bytes() == data and (path.name != _LAUNCHER or os.access(path, os.X_OK))
     except OSError:
@@ -176,6 +189,7 @@ def _holds(path: Path, data: bytes) -> bool:
 
 
 def _write(folders: Folders) -> None:
+    """Writes the plugin's receipt and each file that differs, and removes obsolete ones."""
     folder, wanted = plugin_folder(folders), _wanted_files(folders)
     with locked(folders.data / "plugin.lock"):
         note_missing_folder(folders)

@@ -9,9 +9,10 @@ _MARK = "plugin-offered"
 
 
 def is_plugin_to_be_offered(folders: Folders, *, is_first_run: bool) -> bool:
-    """With a `claude` that is too old, the offer waits for a newer one. Can take a second.
+    """Whether the app should offer to install the plugin now. It can take a second.
 
-    If no `claude` is found, it is only made where it costs no extra question.
+    With a `claude` that is too old, the offer waits for a newer one. If none is found, the offer is
+    made only at the first run, where it costs no extra question.
     """
     if (folders.data / _MARK).exists() or is_plugin_installed(folders):
         return False

@@ -12,7 +12,10 @@ from turnback.storage.files import write_private
 
 
 def is_refused(plugin: Path, version: Version, cache: Path) -> bool:
-    """Runs Claude's validator, unless this version has passed these files before."""
+    """Whether Claude's validator rejects the installed plugin. If it cannot be run, it does not.
+
+    A pass is remembered for this version and these files, so that the validator seldom runs.
+    """
     changed = max(path.lstat().st_mtime_ns for path in plugin.rglob("*"))
     note, asked = cache / "plugin-passed", f"{dotted(version)} {changed}".encode()
     with suppress(OSError):

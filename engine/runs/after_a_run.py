@@ -12,14 +12,20 @@ from turnback.storage.forks import Fork, forget_fork, save_fork
 
 
 def transcript_of(catalog: Catalog, session: str) -> str:
-    """The catalog does not know a file that holds only slash commands."""
+    """Returns the path of a session's transcript, or "" if it has none.
+
+    It also looks on disk, since the catalog does not know a file that holds only slash commands.
+    """
     if (branch := catalog.branches.get(session)) and branch.file:
         return branch.file
     return str(next(catalog.folders.projects.glob(f"*/{glob.escape(session)}.jsonl"), ""))
 
 
 def hold_place(catalog: Catalog, spec: RunSpec, session: str) -> None:
-    """Lists a session that has no turn yet. After `/clear`, it takes over from the spec's."""
+    """Saves a fork record for a session that has no turn yet, so that it is listed.
+
+    After `/clear`, the new session takes over the model, mode and worktree of the one in `spec`.
+    """
     data, before = catalog.folders.data, catalog.branches.get(spec.session)
     chosen = recall(data, spec.session)
     remember(data, session, model=chosen.model, mode=chosen.mode)
@@ -30,6 +36,7 @@ def hold_place(catalog: Catalog, spec: RunSpec, session: str) -> None:
 
 
 def note_started(catalog: Catalog, session: str) -> None:
+    """Updates a session's fork record once it has a transcript, or drops a mere placeholder."""
     fork = catalog.forks.get(session)
     if fork and fork.unstarted and catalog.branches[session].file:
         if fork.parent:

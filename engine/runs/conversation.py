@@ -31,7 +31,7 @@ _LOOK_EVERY = 0.5  # seconds, for another process in the session of an idle clie
 
 
 class Conversation:
-    """With `on_wake`, the client stays connected between prompts, until `close`.
+    """Runs a session's prompts. With `on_wake`, the client stays connected between them.
 
     A client can begin a turn by itself, as when a background command ends. `on_wake` then gets a
     spec with no prompt, to pass to `send`. The turn waits for that.
@@ -51,7 +51,7 @@ class Conversation:
 
     @property
     def vitals(self) -> Vitals | None:
-        """As last heard. They outlast the connection."""
+        """The model, mode, context and cost as last heard, which outlast the connection."""
         return self._connection.gauges.vitals if self._connection else None
 
     @property
@@ -59,18 +59,25 @@ class Conversation:
         return self._connection.offered if self._connection else None
 
     async def send(self, spec: RunSpec, listener: Listener, stop: asyncio.Event) -> RunResult:
-        """The result's id is that of a new session if the prompt began one, as `/clear` does."""
+        """Runs one prompt, while no other run of this session can, and returns how it went.
+
+        The result's id is that of a new session if the prompt began one, as `/clear` does.
+        """
         self._catalog.require_config()
         with only_run(self._folders.data, spec.session):
             return await self._send(spec, listener, stop)
 
     async def _send(self, spec: RunSpec, listener: Listener, stop: asyncio.Event) -> RunResult:
+        """Rolls back any unfinished operation, runs the prompt, and brings the catalog up to date.
+
+        Afterwards the client is closed, or else parked to wait for the next prompt.
+        """
         began = time.time()
         try:
             await self._end_rest()
             if not spec.prompt and not self.is_connected:
                 return RunResult(spec.session, spec.cwd, "done")
-            told = await writing(lambda: recover(self._workspace(spec)))
+            warnings = await writing(lambda: recover(self._workspace(spec)))
             connection = await self._connection_for(spec)
             result = await connection.run(spec, listener, stop)
             await writing(self._keep_outcome, connection, spec, result)
@@ -83,13 +90,16 @@ class Conversation:
         if result.id != spec.session:
             self._connection = None
         await self._update_catalog(spec, result)
-        told += await archive_automatically(self._catalog)
+        warnings += await archive_automatically(self._catalog)
         if self._is_parked:
             self._resting = asyncio.create_task(self._rest(connection, spec, began))
-        return replace(result, warnings=(*spec.warnings, *told, *result.warnings))
+        return replace(result, warnings=(*spec.warnings, *warnings, *result.warnings))
 
     async def set_mode(self, mode: PermissionMode) -> None:
-        """For the rest of a run that is under way. Between runs, the next spec says."""
+        """Changes the permission mode of a run that is under way.
+
+        Between runs, the next spec says.
+        """
         if self._connection and not self._is_parked:
             try:
                 await self._connection.set_mode(mode)
@@ -100,6 +110,7 @@ class Conversation:
         await self._end_rest(close=True)
 
     async def _connection_for(self, spec: RunSpec) -> "Connection":
+        """Returns the open connection if it can run this prompt, or else makes a new one."""
         held = self._connection
         if held and held.is_open and (not spec.prompt or held.fits(spec)):
             return held
@@ -119,6 +130,7 @@ class Conversation:
         return Workspace(self._folders.data, workspace_root(spec.cwd))
 
     def _keep_outcome(self, connection: "Connection", spec: RunSpec, result: RunResult) -> None:
+        """Saves a run's cost, and any model or mode chosen during it, for the next run."""
         data, gauges = self._folders.data, connection.gauges
         self._grants = replace(result.grants, mode=None)
         model = gauges.chosen_model if gauges.chosen_model != spec.settings.model else None
@@ -128,10 +140,12 @@ class Conversation:
         remember(data, spec.session, model=model, mode=mode, costs=gauges.costs)
 
     def _park(self, connection: "Connection", session: str) -> None:
+        """Notes the client as idle, so that whoever else needs the session can close it."""
         transcript = connection.transcript or transcript_of(self._catalog, session)
         self._is_parked = idle.park(self._folders, connection.pid, transcript)
 
     async def _update_catalog(self, spec: RunSpec, result: RunResult) -> None:
+        """Refreshes the catalog after a run, and keeps a session that has no turn yet listed."""
         catalog = self._catalog
         await catalog.refresh()
         goes_on = result.status == "done" and (self._on_wake or result.id != spec.session)
@@ -141,7 +155,10 @@ class Conversation:
         await writing(note_started, catalog, spec.session)
 
     async def _end_rest(self, *, close: bool = False) -> None:
-        """Afterwards the client is ours to use, or it is closed."""
+        """Stops watching the idle client and takes it back.
+
+        It is closed if asked, or if it was lost.
+        """
         resting, self._resting = self._resting, None
         async with self._changing:
             if resting and resting is not asyncio.current_task():
@@ -154,10 +171,15 @@ class Conversation:
                     await connection.close()
 
     async def _rest(self, connection: "Connection", last: RunSpec, began: float) -> None:
+        """Watches the idle client until it begins a turn itself, which is passed to `on_wake`.
+
+        The client is closed if it is idle for too long, has ended, or another process is in its
+        session. `last` is the run before, which `began` at that time.
+        """
         woken = asyncio.create_task(connection.until_woken())
         deadline = time.monotonic() + IDLE_LIMIT
         try:
-            while not (await asyncio.wait([woken], timeout=_LOOK_EVERY))[0]:
+            while not await _ends_within(woken, _LOOK_EVERY):
                 is_due = time.monotonic() > deadline and not connection.gauges.vitals.background
                 if is_due or not await reading(idle.is_undisturbed, self._folders, connection.pid):
                     break
@@ -173,8 +195,13 @@ class Conversation:
             self._on_wake(replace(last, prompt="", context=context, warnings=(), is_new=False))
 
 
+async def _ends_within(task: asyncio.Task[bool], seconds: float) -> bool:
+    done, _ = await asyncio.wait([task], timeout=seconds)
+    return bool(done)
+
+
 async def offered_in(cwd: str) -> Offered:
-    """The commands and models that a session in this directory has."""
+    """Asks the CLI for the commands and models that a session in this directory would have."""
     await load_sdk()
     from turnback.engine.agent.options import cli_failure
     from turnback.engine.agent.session_defaults import ask_about

@@ -17,7 +17,10 @@ _LITTER = {".claude", ".DS_Store"}
 
 
 def require_checkout(catalog: Catalog, history: History) -> None:
-    """In an empty folder where a checkout was, git would work on the repository around it."""
+    """Refuses to resume a session whose worktree or checkout has lost its files.
+
+    In an empty folder where a checkout was, git would work on the repository around it.
+    """
     branch = history.branch
     if (own := catalog.worktree(branch)) and not is_present(own.path, read_note(own.path)):
         raise files_gone(own.path)
@@ -33,6 +36,11 @@ def require_checkout(catalog: Catalog, history: History) -> None:
 
 
 def _ran_in(catalog: Catalog, history: History, root: str) -> bool:
+    """Whether a session ran in the repository at `root`, and not in a checkout inside it.
+
+    Its last turn's log tells. With no log, that is assumed if it wrote nothing and saw the same git
+    branch.
+    """
     last = history.turns[-1].as_run
     if seen := [one for one in read_logs(catalog.folders.data, last.prompt_ids) if one.workspace]:
         return moved(catalog.places(history.branch), seen[0].workspace) == root

@@ -10,7 +10,7 @@ _PASSED_OVER = ("node_modules", "__pycache__")
 
 
 def mentionable(cwd: str) -> list[str]:
-    """Relative to `cwd`. In a repository, those that git does not ignore."""
+    """Returns the files below `cwd` that `@` can offer: in a repository, those not ignored."""
     names = list_files(cwd).on_disk or _walked(cwd)
     return sorted(name for name in names if name.isprintable())
 
@@ -20,6 +20,7 @@ def mention(name: str) -> str:
 
 
 def _walked(cwd: str) -> list[str]:
+    """Lists the files below a folder that git does not know, up to a limit, less hidden folders."""
     found: list[str] = []
     for folder, folders, files in os.walk(cwd):
         stop_if_abandoned()

@@ -17,7 +17,7 @@ _NARROWEST_FIRST = ("plan", "dontAsk", "default", "acceptEdits", "auto", "bypass
 
 
 def settings_for(catalog: Catalog, session: str) -> RunSettings:
-    """The config's, with what was chosen for this session in their place."""
+    """Returns the config's run settings, with the model and mode chosen for this session."""
     chosen, settings = recall(catalog.folders.data, session), catalog.config.run
     return replace(
         settings,
@@ -27,7 +27,7 @@ def settings_for(catalog: Catalog, session: str) -> RunSettings:
 
 
 async def settings_as_last_seen(catalog: Catalog, branch: Branch) -> RunSettings:
-    """The session's, in the mode that the hooks last saw it in, but at most `acceptEdits`."""
+    """Returns a session's settings in the mode that hooks last saw, but at most `acceptEdits`."""
     settings = await reading(settings_for, catalog, branch.session)
     mode = await reading(_last_seen_mode, catalog, await load_history(catalog, branch))
     if mode is None:
@@ -37,6 +37,7 @@ async def settings_as_last_seen(catalog: Catalog, branch: Branch) -> RunSettings
 
 
 def _last_seen_mode(catalog: Catalog, history: History) -> PermissionMode | None:
+    """Returns the latest permission mode in the logs of a branch's own turns, if any has one."""
     for turn in reversed(history.own):
         for seen in reversed(read_logs(catalog.folders.data, turn.as_run.prompt_ids)):
             if seen.permission_mode:
@@ -45,7 +46,10 @@ def _last_seen_mode(catalog: Catalog, history: History) -> PermissionMode | None
 
 
 def keep_settings(catalog: Catalog, session: str, settings: RunSettings) -> None:
-    """For settings that a person saw and sent. One that is only the config's is no choice."""
+    """Remembers the model and mode that a person sent a prompt with, for the session's next run.
+
+    A value that the session would have anyway is no choice, and is not stored.
+    """
     usual = settings_for(catalog, session)
     model, mode = settings.model, settings.permission_mode
     remember(
@@ -57,14 +61,17 @@ def keep_settings(catalog: Catalog, session: str, settings: RunSettings) -> None
 
 
 def keep_from_flags(catalog: Catalog, session: str, settings: RunSettings) -> None:
-    """A mode on a command line is for that command. It can narrow the branch's, and no more."""
+    """Remembers a command line's model for a session, and its mode only if that is narrower.
+
+    A wider mode on a command line is meant for that one command.
+    """
     kept, mode = recall(catalog.folders.data, session).mode, settings.permission_mode
     narrows = kept and mode and is_narrower(mode, kept)
     keep_settings(catalog, session, replace(settings, permission_mode=mode if narrows else None))
 
 
 def last_vitals(catalog: Catalog, session: str) -> Vitals:
-    """What is known of a session before any client has connected to it."""
+    """Returns a session's saved cost, which is all that is known before a client connects."""
     branch = catalog.branches.get(session)
     if not (branch and branch.file):
         return Vitals()
@@ -72,4 +79,5 @@ def last_vitals(catalog: Catalog, session: str) -> Vitals:
 
 
 def is_narrower(mode: PermissionMode, other: PermissionMode) -> bool:
+    """Whether `mode` lets the agent do less without asking than `other` does."""
     return _NARROWEST_FIRST.index(mode) < _NARROWEST_FIRST.index(other)

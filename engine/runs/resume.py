@@ -52,26 +52,37 @@ class Continuation(Struct, frozen=True):
 
 
 def new_run(cwd: str, prompt: str, settings: RunSettings) -> RunSpec:
+    """Returns the spec for starting a new session in `cwd` with a prompt."""
     if not os.path.isdir(cwd):
         raise Refusal(f"There is no directory {cwd}. Name one that exists.")
     return RunSpec(str(uuid.uuid4()), true_path(cwd), True, prompt, settings)
 
 
 def require_closed(catalog: Catalog, branch: Branch) -> None:
-    """For whoever needs the session's file to itself. An idle client is closed, so this blocks."""
+    """Refuses if any process has a session open, for whoever needs its file to itself.
+
+    An idle client of turnback's is closed first, so this blocks.
+    """
     close_idle_session(catalog.folders, branch.session)
     require_no_writer(catalog, branch)
 
 
 def require_no_writer(catalog: Catalog, branch: Branch) -> None:
-    """An idle client of turnback's is none: it goes on itself, or makes way. This can block."""
+    """Raises `OpenElsewhere` if another process has the session open. This can block.
+
+    An idle client of turnback's does not count, since it either goes on itself or makes way.
+    """
     process = open_sessions(catalog.folders).get(branch.session)
     if process and not branch.abandoned:
         raise OpenElsewhere(whereabouts(process))
 
 
 async def make_resumable(catalog: Catalog, branch: Branch) -> Branch:
-    """The branch that a resume writes to: for an abandoned path, which Claude refuses, a fork."""
+    """Gets a branch ready to be resumed, and returns the branch that the resume writes to.
+
+    A removed worktree is restored, and an archived session is put back. An abandoned path, which
+    Claude refuses to resume, is forked.
+    """
     await reading(require_no_writer, catalog, branch)
     await bring_back(catalog, branch)
     require_directory(branch)
@@ -84,6 +95,10 @@ async def make_resumable(catalog: Catalog, branch: Branch) -> Branch:
 async def resumed_run(
     catalog: Catalog, branch: Branch, prompt: str, settings: RunSettings
 ) -> RunSpec:
+    """Gets a branch ready, and returns the spec for sending it a prompt.
+
+    The spec keeps the agent in its worktree, and tells it of files that were rewound or have moved.
+    """
     warnings = await reading(origin_notes, catalog, branch)
     branch = await make_resumable(catalog, branch)
     history = await load_history(catalog, branch)
@@ -109,7 +124,10 @@ async def resumed_run(
 
 
 def continuation(history: History, settings: RunSettings) -> Continuation | None:
-    """For a run that stopped early: a prompt to go on, with twice the limit that stopped it."""
+    """Returns how to go on with a run that stopped early: a prompt, and twice the limit it hit.
+
+    None means that the last turn did not stop early.
+    """
     if not history.turns or history.turns[-1].status not in STOPPED:
         return None
     last = history.turns[-1].as_filed
@@ -125,7 +143,7 @@ def continuation(history: History, settings: RunSettings) -> Continuation | None
 
 
 def lost_history(history: History) -> str | None:
-    """Says so if Claude would resume with less history than turnback shows."""
+    """Returns a warning if Claude would resume with less history than turnback shows."""
     if history.lacking:
         return history.lacking[0].text
     for turn in reversed(history.turns):
@@ -140,7 +158,10 @@ def lost_history(history: History) -> str | None:
 
 
 def with_mode(catalog: Catalog, cwd: str, settings: RunSettings) -> RunSettings:
-    """The settings with the mode to show. Run with the original: then Claude chooses the mode."""
+    """Returns the settings with the mode that Claude is expected to choose filled in, for display.
+
+    Run with the original settings, so that Claude itself chooses.
+    """
     mode = settings.permission_mode or expected_mode(catalog.folders.claude, cwd)
     return replace(settings, permission_mode=mode)
 
@@ -148,19 +169,21 @@ def with_mode(catalog: Catalog, cwd: str, settings: RunSettings) -> RunSettings:
 async def execute(
     catalog: Catalog, spec: RunSpec, listener: Listener, stop: asyncio.Event
 ) -> RunResult:
-    """One prompt, on a client of its own."""
+    """Runs one prompt on a client of its own, which is closed afterwards."""
     return await Conversation(catalog).send(spec, listener, stop)
 
 
 def claude_command(catalog: Catalog, branch: Branch) -> list[str]:
-    """What resumes a branch in the user's own `claude`, when run in the branch's directory."""
+    """Returns the command that resumes a branch in the user's own `claude`, in its directory."""
     exists = transcript_of(catalog, branch.session)
     command = ["claude", "--resume" if exists else "--session-id", branch.session]
-    if branch.session.startswith("-"):
+    if branch.session.startswith("-"):  # on its own it would be taken for an option
         command[1:] = [f"--resume={branch.session}"]
     chosen = recall(catalog.folders.data, branch.session)
-    command += [f"--model={chosen.model}"] if chosen.model else []
-    command += [f"--permission-mode={chosen.mode}"] if chosen.mode else []
+    if chosen.model:
+        command.append(f"--model={chosen.model}")
+    if chosen.mode:
+        command.append(f"--permission-mode={chosen.mode}")
     guard = guard_for(catalog, branch)
     if guard is None:
         return command
@@ -170,4 +193,5 @@ def claude_command(catalog: Catalog, branch: Branch) -> list[str]:
 
 
 def shell_line(catalog: Catalog, branch: Branch) -> str:
+    """Returns a line to paste in a shell, which resumes a branch in the user's own `claude`."""
     return f"cd -- {shlex.quote(branch.cwd)} && {shlex.join(claude_command(catalog, branch))}"

@@ -7,20 +7,32 @@ from turnback.storage.transcripts.model import Branch
 
 
 def guard_for(catalog: Catalog, branch: Branch) -> Guard | None:
+    """Returns the guard that keeps a branch's agent out of directories that it has left.
+
+    A worktree fork stays out of the original project. A conversation that came back stays out of
+    its worktrees, and its guard also carries the person's note. Any other branch needs none.
+    """
     left = catalog.worktrees_left(branch)
     if worktree := catalog.worktree(branch):
         guarded = (worktree.origin, *worktree.guarded, *left)
         return Guard(worktree.path, tuple(dict.fromkeys(guarded)))
-    fork = catalog.forks.get(branch.session)
-    note = fork.back.note if fork and fork.back and branch.turns <= branch.shared_turns else ""
+    note = _undelivered_note(catalog, branch)
     if not (left or note):
         return None
     root = workspace_of(catalog, branch).root
-    told = [
-        left
-        and f"This session is back in the real project, {root}. Earlier messages use a copy of it, "
-        f"{' and '.join(left)}: do not read or change anything there. Use the same relative paths "
-        "under the real project, and read a file again before you edit it.",
-        note and f"A note from the user:\n{note}",
-    ]
-    return Guard(root, left, "\n\n".join(text for text in told if text))
+    paragraphs = []
+    if left:
+        paragraphs.append(
+            f"This session is back in the real project, {root}. Earlier messages use a copy of it, "
+            f"{' and '.join(left)}: do not read or change anything there. Use the same relative "
+            "paths under the real project, and read a file again before you edit it."
+        )
+    if note:
+        paragraphs.append(f"A note from the user:\n{note}")
+    return Guard(root, left, "\n\n".join(paragraphs))
+
+
+def _undelivered_note(catalog: Catalog, branch: Branch) -> str:
+    """Returns the note that was left for a winner's model, until its fork has had a prompt."""
+    fork = catalog.forks.get(branch.session)
+    return fork.back.note if fork and fork.back and branch.turns <= branch.shared_turns else ""
