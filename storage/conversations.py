@@ -90,4 +90,5 @@ def damaged_conversations(data: Path) -> Iterator[Path]:
 
 
 def _path(data: Path, session: str) -> Path:
+    """The file that holds what is remembered of a session."""
     return data / "conversations" / f"{session}.json"

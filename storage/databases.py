@@ -46,11 +46,11 @@ def side_files(path: str, endings: tuple[str, ...] = SIDE_ENDINGS) -> list[str]:
 
 @contextmanager
 def whole(path: str) -> Iterator[str]:
-    """Yields a file that has all of a path's content. For nearly all, that is the path itself.
+    """Yield the path of a file with all that `path` holds. For nearly all, that is `path` itself.
 
     For a database with a log, it is a temporary file with what is committed and nothing else.
-    SQLite works on a copy, so the real files are neither locked nor written. If the copy may not
-    be of one moment, or SQLite cannot read it, this raises an OSError whose filename is `path`.
+    SQLite works on a copy, so the real files are neither locked nor written. If the copy may not be
+    of one moment, or SQLite cannot read it, this raises an OSError whose filename is `path`.
     """
     if not (side_files(path, LOG_ENDINGS) and is_database(path)):
         yield path

@@ -30,6 +30,7 @@ class ArchiveStore:
         """The archived entries of a session or a subagent, or None if the archive lacks it."""
 
         def read(project: str, session: str, part: str) -> list[Any] | None:
+            """Read one part and its `.meta.json` from the archive, as one log. This blocks."""
             data = self._archive.read(project, session, part)
             sidecar = self._archive.read(project, session, sidecar_of(part))
             return None if data is None else as_log(data, sidecar)

@@ -87,4 +87,5 @@ def _set_bells(data: Path, letters: Sequence[Letter]) -> None:
 
 
 def _path(data: Path) -> Path:
+    """The one file that holds every letter of the outbox."""
     return data / "outbox" / "letters.json"

@@ -28,9 +28,10 @@ def renaming_for(
         if piece.source and piece.kind in ("python", "node"):
             names[piece.source] = os.path.join(copy, piece.path)
         if piece.kind == "python":
-            own = made_at(piece.source or os.path.join(roots[0], piece.path))
-            if own.endswith(f"/{piece.path}") and own != piece.source:
-                names[own.removesuffix(f"/{piece.path}") or own] = copy
+            first_path = made_at(piece.source or os.path.join(roots[0], piece.path))
+            if first_path.endswith(f"/{piece.path}") and first_path != piece.source:
+                first_root = first_path.removesuffix(f"/{piece.path}")
+                names[first_root or first_path] = copy
     return Renaming(names)
 
 

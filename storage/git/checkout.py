@@ -56,7 +56,7 @@ def with_filters(root: str, paths: Iterable[str]) -> set[str]:
     asked = ["check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding"]
     names = os.fsencode("".join(f"{path}\0" for path in paths))
     fields = os.fsdecode(git(asked, root, names, as_user=True).stdout).split("\0")[:-1]
-    values = zip(fields[::3], fields[2::3], strict=True)
+    values = zip(fields[::3], fields[2::3], strict=True)  # of a path, an attribute and its value
     return {path for path, value in values if value not in ("unspecified", "unset")}
 
 

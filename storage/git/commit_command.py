@@ -26,7 +26,7 @@ _NO_UPKEEP = ("-c", "maintenance.auto=false", "-c", "gc.auto=0")
 _SUMMARY = re.compile(rb"^\[[^\n]*? ([0-9a-f]{4,64})\] ", re.MULTILINE)
 _LOOKS_EVERY = 0.1  # seconds
 _TIME_TO_TIDY = 10  # seconds for a hook that was stopped, which may have to put files back
-_MOST_SAID = 200_000  # bytes
+_LONGEST_QUOTE = 200_000  # bytes
 
 
 class RefusedByGit(Refusal):
@@ -107,7 +107,7 @@ def run_with_voice(
         if not process.returncode:
             return printed
         voice.hear(printed)
-        said.seek(max(0, said.seek(0, os.SEEK_END) - _MOST_SAID))
+        said.seek(max(0, said.seek(0, os.SEEK_END) - _LONGEST_QUOTE))
         words = (said.read() + printed).decode(errors="replace").strip()
     quoted = f" It said:\n{words}" if words else ""
     raise RefusedByGit(f"git refused the commit.{quoted}")
@@ -130,8 +130,8 @@ class _Watch:
     """Passes on what a running git says, and stops it with its hooks if the work is cancelled."""
 
     def __init__(self, process: "subprocess.Popen[bytes]", said: IO[bytes], voice: Voice) -> None:
-        self._process, self._said, self._voice = process, said, voice
-        self._heard = 0
+        self._process, self._messages, self._voice = process, said, voice
+        self._bytes_passed_on = 0
         self._tether = ExitStack()
         self._is_tethered = False
         self._hooks: list[psutil.Process] = []  # as last seen, since they outlive a killed git
@@ -183,8 +183,8 @@ class _Watch:
 
     def _pass_on(self) -> None:
         """Give the voice whatever git and its hooks have said since the last call."""
-        while piece := os.pread(self._said.fileno(), 2**16, self._heard):
-            self._heard += len(piece)
+        while piece := os.pread(self._messages.fileno(), 2**16, self._bytes_passed_on):
+            self._bytes_passed_on += len(piece)
             self._voice.hear(piece)
 
 

@@ -47,7 +47,7 @@ def commit_named(root: str, name: str) -> str:
 
 
 def commit_time(root: str, commit: str) -> int:
-    """In seconds since the epoch, or 0 if git does not have the commit."""
+    """When a commit was made, in seconds since the epoch, or 0 if git does not have it."""
     time, _, _ = git_says(["rev-list", "--timestamp", "-n1", commit, "--"], root).partition(" ")
     return int(time or 0)
 
@@ -66,7 +66,10 @@ def paths_added_since(root: str, time: float) -> list[str]:
 
 
 def blobs_changed(root: str, older: str, newer: str) -> dict[str, BlobChange]:
-    """By path, the files that differ between two commits. Empty if git has lost either."""
+    """The old and new blob of each file that differs between two commits, by path.
+
+    The result is empty if git has lost either commit.
+    """
     fields = git_says(["diff-tree", "-r", "-z", older, newer, "--"], root).split("\0")
     found = {}
     for about, path in zip(fields[::2], fields[1::2], strict=False):
@@ -81,8 +84,8 @@ def past_of(root: str, commit: str, paths: Collection[str], most: int) -> Past:
     rows = git_says([*asked, "--no-renames", "--root", commit, "--", *paths], root).splitlines()
     fields = (row.split() for row in rows if row.startswith(":"))
     blobs = frozenset(blob for _, _, old, new, *_ in fields for blob in (old, new))
-    times = [int(row) for row in rows if row.isdigit()]
-    return Past(blobs, times[0] + 1) if times else Past(blobs)  # git counts whole seconds
+    newest = next((int(row) for row in rows if row.isdigit()), None)
+    return Past(blobs) if newest is None else Past(blobs, newest + 1)  # git counts whole seconds
 
 
 def fork_point(root: str) -> ForkPoint | None:
@@ -156,8 +159,10 @@ def is_pushed(root: str, commit: str) -> bool:
 def read_commit(root: str, name: str) -> Commit:
     """The id, first parent, tree and subject of the commit that a revision stands for."""
     asked = ["rev-list", "-1", "--format=%P%n%T%n%s", f"{name}^{{commit}}", "--"]
-    heading, parents, tree, subject = os.fsdecode(git(asked, root).stdout + b"\n").split("\n")[:4]
-    return Commit(heading.removeprefix("commit "), parents.partition(" ")[0], tree, subject)
+    printed = os.fsdecode(git(asked, root).stdout + b"\n")
+    heading, parents, tree, subject, *_ = printed.split("\n")
+    first_parent, _, _ = parents.partition(" ")
+    return Commit(heading.removeprefix("commit "), first_parent, tree, subject)
 
 
 def tree_of(root: str, index: Path) -> str:

@@ -45,7 +45,7 @@ def shared_git_folder(root: str) -> Path | None:
 
 
 def main_checkout(root: str) -> str:
-    """For a linked worktree, the checkout that it belongs to. For anything else, `root`."""
+    """The checkout that a linked worktree belongs to. For any other folder, that is `root`."""
     shared = shared_git_folder(root)
     if shared is None or shared == git_folder(root):
         return root

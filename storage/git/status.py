@@ -30,6 +30,7 @@ class Status(NamedTuple):
 
     @property
     def paths(self) -> set[str]:
+        """Every path that differs or is untracked."""
         return {difference.path for difference in self.differences} | self.untracked
 
 

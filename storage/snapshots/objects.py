@@ -1,6 +1,6 @@
 """Content by its hash, as objects of a private git repository.
 
-`ObjectStore` is the one reader of the store, and checks all that it reads against the object's id.
+`ObjectStore` is the one reader of the store, and checks each object's bytes against its id.
 Objects are written and read here rather than by git: no filter or attribute can touch the bytes, a
 hook starts no process, and undo from checkpoints works where git is not installed. New objects are
 loose, a file each, until upkeep packs them. An object's "name" is its id.
@@ -260,6 +260,7 @@ def _read_loose(path: str) -> Content:
     """Open a loose object's file: parse its header, and leave the rest to be read in pieces."""
 
     def whole() -> Iterator[bytes]:
+        """The file's decompressed bytes in pieces, header included."""
         with open(path, "rb", 0) as file:
             yield from inflate(lambda: file.read(2**16))
 

@@ -27,6 +27,7 @@ class ReferenceCounts:
         self._lost: set[str] = set()
 
     def __contains__(self, name: str) -> bool:
+        """Whether an object is needed: it is held itself, or lies in a held tree."""
         return name in self.counts
 
     @property

@@ -165,7 +165,10 @@ class Round:
             note_pruned(self.data, self.reasons)
 
     def _catch_up(self) -> set[str]:
-        """Hold what has come to be needed since the round began. Returns the pins it has seen."""
+        """Keep what hooks and operations have stored since the round began. Returns all pins now.
+
+        A turn whose log has grown meanwhile is not pruned after all.
+        """
         records, turns = self.records, dict(self.records.turns)
         lasting = set(records.lasting)
         records.refresh()

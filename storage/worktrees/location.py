@@ -41,7 +41,10 @@ def yard_of(path: str) -> str | None:
 
 
 def beside(path: str, origin: str) -> dict[str, str]:
-    """All else in a worktree's yard, each with the path that it would have beside the project."""
+    """Everything else in a worktree's yard, each with the path it would have beside the project.
+
+    turnback's own files there, such as the worktree's note, are left out.
+    """
     yard, found = yard_of(path), {}
     while yard and path != yard and os.path.isdir(above := os.path.dirname(path)):
         origin, name = os.path.dirname(origin), os.path.basename(path)
