@@ -11,20 +11,24 @@ _PROGRESS_WIDTH = 62  # so that the key which cancels still fits in 80 columns
 
 
 def progress(result: Bisection, doing: str) -> str:
+    """Say how far a running bisect has got, such as "Check 2 of ~5: turn 3"."""
     if not result.checking:
         return "Bisecting"
+    moment, _turns = result.checking
     done = len(result.trials)
-    what = ", ".join(filter(None, (result.checking[0], doing)))
+    what = ", ".join(filter(None, (moment, doing)))
     return one_line(f"Check {done + 1} of ~{done + result.checks_left}: {what}", _PROGRESS_WIDTH)
 
 
 def trial_line(trial: Trial) -> str:
+    """Write one finished check of a bisect as a line: its verdict, moment, status and time."""
     checked = trial.checked
     status = "out of time" if checked.timed_out else f"exit {checked.exit_code}"
     return f"{MARKS[trial.verdict]} {trial.name}  ({status}, {checked.seconds:.1f} s)"
 
 
 def headline(result: Bisection) -> str:
+    """Say in one sentence what a bisect found, or why it found nothing."""
     evidence, good, bad = result.evidence, result.last_pass, result.first_fail
     if result.ending == "unrecorded":
         return "No moment could be tested: these turns have no snapshots."
@@ -44,6 +48,11 @@ def headline(result: Bisection) -> str:
 
 
 def _who_broke_it(result: Bisection, good: Point, bad: Point) -> str:
+    """Say who made the change between the last moment that passed and the first that failed.
+
+    A change that no record explains is called the person's, unless an agent could have made it
+    unseen.
+    """
     if result.by in ("agent", "operation"):
         return f"{sentence(bad.name)} broke it."
     if result.by == "unsure":
@@ -59,7 +68,7 @@ def _who_broke_it(result: Bisection, good: Point, bad: Point) -> str:
 
 
 def explanation(result: Bisection) -> list[str]:
-    """What follows the headline."""
+    """List the lines under a bisect's headline: more on the culprit, or why there is none."""
     if result.culprit:
         return _about_culprit(result, result.culprit)
     evidence = result.evidence
@@ -68,7 +77,7 @@ def explanation(result: Bisection) -> list[str]:
     if result.ending == "range":
         return ["The moments between were skipped, so it cannot be narrowed further."]
     if result.ending == "end_passes":
-        return [_since_the_end(result)]
+        return [_about_passing_end(result)]
     if evidence is None:
         return []
     if evidence.checked.timed_out:
@@ -77,6 +86,7 @@ def explanation(result: Bisection) -> list[str]:
 
 
 def _about_failing_start(result: Bisection, evidence: Trial) -> list[str]:
+    """Explain a bisect whose check never passed, where the command itself may be at fault."""
     if evidence.checked.exit_code == NOT_FOUND:
         return ["The shell could not find the command there."]
     said = "So no later turn can be blamed."
@@ -86,6 +96,7 @@ def _about_failing_start(result: Bisection, evidence: Trial) -> list[str]:
 
 
 def _about_culprit(result: Bisection, culprit: Point) -> list[str]:
+    """Describe what broke the check: the prompt and steps of a turn, or an operation to redo."""
     if result.operation:
         return [f"To take it back: turnback redo --operation {result.operation.number}"]
     if result.turn_to_blame is None:
@@ -95,13 +106,13 @@ def _about_culprit(result: Bisection, culprit: Point) -> list[str]:
     for number, call in culprit.calls:
         target = call.target.removeprefix(f"{turn.original.home}/")
         lines.append(one_line(f"Step {number}: {call.name} {target}", 78))
-    if culprit.calls[1:]:
+    if len(culprit.calls) > 1:
         lines.append("They ran at the same time, so their changes cannot be told apart.")
     return lines
 
 
 def without_the_step(result: Bisection) -> str:
-    """Empty unless one step is to blame."""
+    """Say whether today's files pass without the step to blame. Empty if no one step is."""
     if not result.step:
         return ""
     if result.today is None:
@@ -117,7 +128,8 @@ def without_the_step(result: Bisection) -> str:
     return said
 
 
-def _since_the_end(result: Bisection) -> str:
+def _about_passing_end(result: Bisection) -> str:
+    """Explain a bisect that had nothing to find, since the check passes at its last moment."""
     if result.last_pass and result.last_pass.at == "today":
         return "So there is no break to find."
     if result.today and result.today.verdict == "pass":
@@ -126,6 +138,7 @@ def _since_the_end(result: Bisection) -> str:
 
 
 def _why_no_verdict(trial: Trial) -> str:
+    """Say why a check neither passed nor failed, as a clause for "The bisect stopped, since"."""
     checked, status = trial.checked, trial.checked.exit_code
     if not checked.is_verdict:
         return "the command ran out of time" if checked.timed_out else "the setup command failed"

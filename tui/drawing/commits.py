@@ -1,6 +1,7 @@
 """The rows of a git branch's commits, and of the preview of a fold."""
 
 from collections.abc import Sequence
+from os.path import basename
 from typing import NamedTuple
 
 from rich.text import Text
@@ -20,6 +21,8 @@ _ROOM_FOR_SESSIONS = 36  # columns that a row needs to name them
 
 
 class CommitRow(NamedTuple):
+    """What the review's list of commits shows of one commit."""
+
     commit: WholeCommit
     progress: KeptCount
     authors: Sequence[Writer]
@@ -29,6 +32,7 @@ class CommitRow(NamedTuple):
 
 
 def commit_row(row: CommitRow, width: int, palette: Palette) -> Text:
+    """Draw a commit in the review's list: how much is kept, its subject, sessions and marks."""
     kept, hunks = row.progress
     name = (f"{row.commit.name[:7]} ", palette.muted)
     left = Text.assemble(_box(row.progress, palette), name, plain(row.commit.subject))
@@ -45,6 +49,7 @@ def commit_row(row: CommitRow, width: int, palette: Palette) -> Text:
 
 
 def uncommitted_row(review: Review, width: int, palette: Palette) -> Text:
+    """Draw the row that stands for the uncommitted changes, in the review's list of commits."""
     counts = [file.whole.counts for file in review.files.values()]
     added, removed = sum(a for a, _ in counts), sum(r for _, r in counts)
     right = change_counts(added, removed, palette) if counts else Text(" nothing", palette.faint)
@@ -53,17 +58,20 @@ def uncommitted_row(review: Review, width: int, palette: Palette) -> Text:
 
 
 def sessions_of(authors: Sequence[Writer], room: int) -> str:
-    """The first session's title and how many others there are, or else who wrote it instead."""
+    """Name a commit's authors briefly: the first session's title and how many more, as "Fix+2".
+
+    If no session wrote any of it, this names whoever did.
+    """
     titles = list({w.id: w.owned.branch.title for w in authors if w.owned}.values())
     if not titles:
         return one_line(authors[0].name, room) if authors else ""
-    others = f"+{len(titles) - 1}" if titles[1:] else ""
+    others = f"+{len(titles) - 1}" if len(titles) > 1 else ""
     return one_line(titles[0], room - len(others)) + others
 
 
 def placement_row(folding: Folding, one: Placement, width: int, palette: Palette) -> Text:
-    """Where the hunk is, where it goes, and as much of why as fits."""
-    place = plain(fold_wording.place_of(folding, one).rpartition("/")[2])
+    """Draw a hunk in the preview of a fold: where it is, which commit it goes into, and why."""
+    place = plain(basename(fold_wording.place_of(folding, one)))
     commit = folding.branch.by_name.get(one.to.commit)
     target = plain(f"→ {commit.name[:7]} {commit.subject}") if commit else Text("stays uncommitted")
     target.stylize("" if commit else palette.warning)
@@ -72,12 +80,14 @@ def placement_row(folding: Folding, one: Placement, width: int, palette: Palette
 
 
 def _box(progress: KeptCount, palette: Palette) -> Text:
+    """Draw the mark of a commit whose hunks are all kept, or partly. It is blank if none is."""
     if not progress.kept:
         return Text("   ")
     return Text(" ✓ ", palette.good) if progress.is_complete else Text(" ◐ ", palette.primary)
 
 
 def _verdict(checked: Checked | None, palette: Palette) -> Text:
+    """Draw whether a commit passed its check, or nothing if it was not checked."""
     if not checked:
         return Text()
     return Text(" pass", palette.good) if checked.passed else Text(" FAIL", palette.bad)

@@ -11,14 +11,14 @@ _DONE = {"fold": "Folded", "reword": "Reworded", "drop": "Dropped", "reject": "R
 
 
 def place_of(folding: Folding, one: Placement) -> str:
-    """As in "pricing.py:41"."""
+    """Say where a hunk of a fold is, as in "pricing.py:41". One with no lines has only its path."""
     file = folding.review.files[one.path]
     line = file.whole.first_line(file.hunks[one.hunk])
     return f"{one.path}:{line}" if line else one.path
 
 
 def fate_of(folding: Folding, one: Placement) -> str:
-    """One sentence on where a hunk goes, and why."""
+    """Say in one sentence which commit a hunk goes into, or leaves if it is rejected, and why."""
     commit = folding.branch.by_name.get(one.to.commit)
     if commit:
         where = f"{'leaves' if folding.in_files else 'goes into'} {commit.label}"
@@ -28,7 +28,7 @@ def fate_of(folding: Folding, one: Placement) -> str:
 
 
 def side_effects(folding: Folding, rewriting: Rewriting) -> Sequence[str]:
-    """What becomes of some commits, other than to take in their hunks."""
+    """Warn of what else a fold does: pushed commits get a fixup, and emptied commits go."""
     branch, targets = folding.branch, {one.to.commit for one in folding.placements}
     pushed = [one.label for one in branch.commits if one.name in targets & branch.pushed]
     return [
@@ -38,7 +38,7 @@ def side_effects(folding: Folding, rewriting: Rewriting) -> Sequence[str]:
 
 
 def outcome(plan: Plan) -> str:
-    """One sentence on a plan that has been carried out."""
+    """Report a finished fold, reword, drop or rejection, by putting its title in the past tense."""
     verb, _, rest = plan.title.partition(" ")
     is_drop = bool(plan.rewrite and plan.rewrite.drop)
     files = f", and its changes to {some(plan.changed)}" if is_drop and plan.changed else ""

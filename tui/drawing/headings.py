@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from os.path import basename
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
@@ -17,24 +18,39 @@ _SHORTEST_TITLE = 20  # columns that a title keeps before a fact gives way
 
 
 def short_facts(facts: "Facts") -> list[str]:
-    """The latest model and git branch, then the totals."""
-    models = [name.removeprefix("claude-") for name in facts.models[-1:]]
-    families = [next(filter(str.isalpha, name.split("-")), name) for name in models]
-    tokens = (facts.tokens_in or 0) + (facts.tokens_out or 0)
-    units = ((10**9, "B"), (10**6, "M"), (1000, "k"), (1, ""))
-    amount = next((f"{tokens / size:.0f}{unit}" for size, unit in units if tokens >= size), "")
-    parts = [
-        *families,
-        *(name for name in facts.git_branches[-1:] if name != "HEAD"),  # which means none
-        amount and f"{amount} tokens",
-        "" if facts.cost is None else f"${facts.cost:,.2f}",
-        *(f"PR {address.rpartition('/')[2]}" for address in facts.pull_requests[-1:]),
-    ]
+    """List the facts beside a session's title: its model, git branch, tokens, cost and PR.
+
+    Of several models, branches or pull requests, only the latest is shown.
+    """
+    parts = []
+    if facts.models:
+        parts.append(_model_family(facts.models[-1]))
+    if facts.git_branches and facts.git_branches[-1] != "HEAD":  # which means no branch
+        parts.append(facts.git_branches[-1])
+    parts.append(_rounded_tokens((facts.tokens_in or 0) + (facts.tokens_out or 0)))
+    if facts.cost is not None:
+        parts.append(f"${facts.cost:,.2f}")
+    if facts.pull_requests:
+        parts.append(f"PR {basename(facts.pull_requests[-1])}")
     return [one_line(part, 24) for part in parts if part]
 
 
+def _model_family(model: str) -> str:
+    """Shorten a model's name to its first word, as "claude-3-5-sonnet-latest" to "sonnet"."""
+    name = model.removeprefix("claude-")
+    return next((word for word in name.split("-") if word.isalpha()), name)
+
+
+def _rounded_tokens(tokens: int) -> str:
+    """Round a count of tokens for a heading, as "12k tokens". Empty if there are none."""
+    for size, unit in ((10**9, "B"), (10**6, "M"), (1000, "k"), (1, "")):
+        if tokens >= size:
+            return f"{tokens / size:.0f}{unit} tokens"
+    return ""
+
+
 def fitted_title(title: str, facts: Sequence[str], width: int) -> str:
-    """The title is cut first, and then the facts go, from the last."""
+    """Fit a title and its facts into a width: cut the title first, then drop the last facts."""
     name, kept = Text(one_line(title)), [f" · {fact}" for fact in facts]
     while kept and cell_len("".join(kept)) + min(name.cell_len, _SHORTEST_TITLE) > width:
         kept.pop()
@@ -45,6 +61,7 @@ def fitted_title(title: str, facts: Sequence[str], width: int) -> str:
 def rule(
     number: int, started: float, width: int, palette: Palette, *, status: str, current: bool
 ) -> Text:
+    """Draw the line above a turn in a transcript, with its number and its status or start time."""
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(started)) if started else ""
     label = " · ".join(filter(None, (str(number), status or when)))
     bar, ink = ("━", palette.primary) if current else ("─", palette.faint)
@@ -53,12 +70,24 @@ def rule(
 
 
 def turn_time(started: float, before: float) -> str:
-    """The first that differs from the time `before`: the day, the minute, or the seconds."""
+    """Write when a turn started, by how that differs from the time `before`, of the row above.
+
+    It is "Mar  3" on another day, "14:05" in another minute, and "+20s" within the same minute.
+    """
     if not started:
         return ""
     this, other = time.localtime(started), time.localtime(before)
-    if this[:3] != other[:3]:
-        return f"{time.strftime('%b', this)}{this.tm_mday:>3}"
-    if this[:5] == other[:5] and started > before:
+    if not is_same_day(this, other):
+        return day_of(this)
+    if (this.tm_hour, this.tm_min) == (other.tm_hour, other.tm_min) and started > before:
         return f"+{started - before:.0f}s"
     return time.strftime("%H:%M", this)
+
+
+def is_same_day(one: time.struct_time, other: time.struct_time) -> bool:
+    return (one.tm_year, one.tm_yday) == (other.tm_year, other.tm_yday)
+
+
+def day_of(moment: time.struct_time) -> str:
+    """Write a day in six columns, as "Mar  3"."""
+    return f"{time.strftime('%b', moment)}{moment.tm_mday:>3}"

@@ -47,9 +47,10 @@ def spelled_out(line: str) -> str:
 
 
 def point_out(code: Text, line: str, palette: Palette, *, is_changed: bool) -> None:
-    """Colours the names in `code`, which is a spelled-out `line` with its tabs expanded.
+    """Mark what is hard to see in `code`, which is the spelled-out `line` with tabs expanded.
 
-    A changed line also gets → for each tab, and · for each space at its end.
+    Names such as NBSP are coloured. A changed line also gets → for each tab, and · for each space
+    at its end.
     """
     code.highlight_regex(_SPELLED, palette.warning)
     if not is_changed:
@@ -63,7 +64,7 @@ def point_out(code: Text, line: str, palette: Palette, *, is_changed: bool) -> N
 
 
 def _white_space(line: str) -> list[tuple[int, str]]:
-    """The columns of its tabs and of its trailing spaces, each with the sign to show there."""
+    """List the columns of a line's tabs and trailing spaces, each with the sign to show there."""
     text_ends = len(line.rstrip(" \t\r"))
     if "\t" not in line and text_ends == len(line):
         return []

@@ -1,4 +1,4 @@
-"""What a find matches in a turn. It goes by the text, so counting needs no layout."""
+"""Where a search matches within a turn. It goes by the text, so counting needs no layout."""
 
 import re
 from bisect import bisect_right
@@ -22,19 +22,26 @@ _AROUND = 60  # characters on each side of a match, by which a search hit is rec
 
 
 class Match(NamedTuple):
+    """One place in a turn at which a search matches."""
+
     place: EntryPath
-    path: tuple[Entry, ...]  # the entry at that place, after the calls that it lies within
-    text: str  # all of that entry's
-    start: int
-    row: int = 0  # in its sheet; if it is folded away, the row of the fold
+    path: tuple[Entry, ...]  # the subagent calls that the entry lies within, and then the entry
+    text: str  # the entry's whole text
+    start: int  # of the match in `text`
+    row: int = 0  # among the turn's lines; if the match is folded away, the row of the fold
 
     @property
     def is_prose(self) -> bool:
+        """Whether the match is in a prompt or a reply, and not in thinking or a tool call."""
         entry = self.path[0]
         return isinstance(entry, Said) and entry.who != "thinking"
 
     def likeness(self, snippet: str) -> int:
-        """How many pairs of neighbouring words its surroundings share with a search hit's."""
+        """Score how much the text around this match is like a search hit's snippet.
+
+        The score counts shared pairs of neighbouring words. Opening a hit goes to the match with
+        the highest.
+        """
         near = self.text[max(0, self.start - _AROUND) : self.start + _AROUND]
         line = self.text[self.start : self.start + _AROUND].partition("\n")[0]
         return sum(len(_word_pairs(snippet) & _word_pairs(text)) for text in (near, line))
@@ -46,51 +53,85 @@ def matches_in(
     subagent: SubagentEntries,
     within: Match | None = None,
 ) -> Iterator[Match]:
-    """In reading order, as they would show with everything unfolded."""
+    """Yield the matches in a turn's entries and its subagents', in reading order, folded or not.
+
+    `within` stands for the call whose subagent made these entries.
+    """
     above, path = (within.place, within.path) if within else ((), ())
     for index, entry in enumerate(entries if patterns else ()):
         stop_if_abandoned()
         inner = subagent(entry) if isinstance(entry, ToolCall) else []
-        here = Match((*above, index), (*path, entry), _text_of(entry, bool(inner)), 0)
+        here = Match((*above, index), (*path, entry), _text_of(entry, has_steps=bool(inner)), 0)
         yield from (here._replace(start=start) for start in _starts(here.text, patterns))
         yield from matches_in(inner, patterns, subagent, here)
 
 
 def with_rows(matches: list[Match], lines: list[Line], patterns: Patterns) -> list[Match]:
-    """An entry's Nth match is on the row of the Nth that its lines show, or else of the last."""
-    rows: dict[EntryPath, list[int]] = {}
-    for row, line in enumerate(lines if matches else ()):
-        rows.setdefault(line.place, []).append(row)
+    """Give each match the row on which it shows among a turn's drawn lines.
+
+    Drawing wraps, renders and folds text, so the drawn lines are searched again, and an entry's Nth
+    match gets the row of the Nth that shows. If an entry has three matches, and its lines show two,
+    on rows 4 and 6, they get 4, 6 and 6. If none shows, they get the first row of their fold.
+    """
+    if not matches:
+        return []
+    rows_of: dict[EntryPath, list[int]] = {}
+    for row, line in enumerate(lines):
+        rows_of.setdefault(line.place, []).append(row)
     placed: list[Match] = []
-    for place, group in groupby(matches, lambda match: match.place):
-        own = rows.get(place, [])
-        texts = [lines[row].text.plain.lstrip("│┃ ") for row in own]
-        ends = list(accumulate(len(text) + 1 for text in texts))
-        found = [own[bisect_right(ends, at)] for at in _starts("\n".join(texts), patterns)]
-        fold = own or rows.get(place[:1]) or [placed[-1].row if placed else 0]
-        found = found or fold[:1]
-        placed += [m._replace(row=found[min(n, len(found) - 1)]) for n, m in enumerate(group)]
+    for place, in_entry in groupby(matches, lambda match: match.place):
+        rows = _rows_of_matches(rows_of.get(place, []), lines, patterns)
+        if not rows:
+            rows = [_row_of_fold(place, rows_of, otherwise=placed[-1].row if placed else 0)]
+        for nth, match in enumerate(in_entry):
+            placed.append(match._replace(row=rows[min(nth, len(rows) - 1)]))
     return placed
 
 
-def _text_of(entry: Entry, has_steps: bool) -> str:
+def _rows_of_matches(rows: list[int], lines: list[Line], patterns: Patterns) -> list[int]:
+    """Search the drawn lines on an entry's rows, and return the row on which each match begins."""
+    texts = [lines[row].text.plain.lstrip("│┃ ") for row in rows]
+    ends = list(accumulate(len(text) + 1 for text in texts))
+    return [rows[bisect_right(ends, start)] for start in _starts("\n".join(texts), patterns)]
+
+
+def _row_of_fold(place: EntryPath, rows_of: dict[EntryPath, list[int]], otherwise: int) -> int:
+    """The row for a match that is folded away: its entry's first, or that of the outermost call."""
+    outermost = place[:1]
+    rows = rows_of.get(place) or rows_of.get(outermost)
+    return rows[0] if rows else otherwise
+
+
+def _text_of(entry: Entry, *, has_steps: bool) -> str:
+    """The text that an entry shows when unfolded. A subagent's steps are entries of their own."""
     if isinstance(entry, Said):
         return entry.text
     if isinstance(entry, Marker):
         return f"{entry.title}\n{entry.detail}"
-    body = [] if has_steps else patch_of(entry) or [given_to(entry), entry.result]
-    return "\n".join([f"{entry.name} {label_of(entry)}", *body])
+    head = f"{entry.name} {label_of(entry)}"
+    if has_steps:
+        return head
+    body = patch_of(entry) or [given_to(entry), entry.result]
+    return "\n".join([head, *body])
 
 
 def _starts(text: str, patterns: Patterns) -> Iterator[int]:
-    """The words of a search that stand side by side are one match."""
-    spans = sorted((*m.span(), n) for n, p in enumerate(patterns) for m in p.finditer(text))
-    reached, last = -2, -1
-    for start, end, pattern in spans:
-        if start > reached + 1 or pattern == last:
+    """Yield where each match begins. Different words of a search, side by side, count as one.
+
+    A search for `red` and `car` matches "red car, red red" at 0, 9 and 13.
+    """
+    spans = sorted(
+        (match.start(), match.end(), word)
+        for word, pattern in enumerate(patterns)
+        for match in pattern.finditer(text)
+    )
+    reached, previous_word = -2, -1
+    for start, end, word in spans:
+        if start > reached + 1 or word == previous_word:
             yield start
-        reached, last = max(reached, end), pattern
+        reached, previous_word = max(reached, end), word
 
 
 def _word_pairs(text: str) -> set[tuple[str, str]]:
+    """The pairs of neighbouring words in a text, by which two texts are compared."""
     return set(pairwise(re.findall(r"\w+", text)))

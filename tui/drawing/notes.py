@@ -13,9 +13,14 @@ _MOST_ROWS = 4
 _MOST_CHARACTERS = 1500
 
 
+UNDER_HEADING = -1  # the `line` of a note that is about no line
+
+
 class Note(NamedTuple):
-    line: int  # of the new text, from 0, that it stands under; -1 is under the hunk's heading
-    key: str
+    """A comment or a reply, to be drawn between the lines of a diff."""
+
+    line: int  # the index of the line of the new text that it stands under, or `UNDER_HEADING`
+    key: str  # the id of its thread
     sign: str
     text: str
     remark: str = ""  # at the right edge
@@ -23,7 +28,7 @@ class Note(NamedTuple):
 
 
 def note_rows(note: Note, indent: int, width: int, palette: Palette) -> list[Text]:
-    """A long one is cut off after a few rows."""
+    """Draw a note with its sign, its wrapped text and its remark, cut off after a few rows."""
     ink = getattr(palette, note.tone)
     remark = plain(f"  {note.remark} " if note.remark else "", ink)
     room = width - indent - 2 - remark.cell_len

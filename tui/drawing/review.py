@@ -1,8 +1,9 @@
 """The rows and headings of a review."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
+from rich.style import Style
 from rich.text import Text
 
 from turnback.engine.files.versions.writer import YOU
@@ -11,7 +12,8 @@ from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.review.threads import Thread
 from turnback.storage.strings import one_line
 from turnback.storage.text.diff import Diff
-from turnback.storage.text.picked_lines import lines_of
+from turnback.storage.text.hunks import Hunk
+from turnback.storage.text.picked_lines import NEW, lines_of
 from turnback.tui import wording
 from turnback.tui.drawing.diffs import Label
 from turnback.tui.drawing.lines import change_counts, path_or_move, plain, spread
@@ -24,10 +26,13 @@ _BOXES = {"new": "○", "kept": "✓", "partly": "◐", "changed": "~"}
 
 
 def heading(review: Review, only: str, remarks: Sequence[str]) -> Text:
-    """The screen's top line. `only` is the filter: a session's id, or a word."""
+    """Draw the review's top line: what is under review, its filter, and how much is kept.
+
+    `only` is the filter, which is a session's id or a word. `remarks` go at the end.
+    """
     branches = review.catalog.branches
     parts = ["Review", os.path.basename(review.workspace.root), _extent(review)]
-    if remarks:  # they need the room more
+    if remarks:  # they need the room more than the project's name does
         parts = [review.commit.name[:7]] if review.commit else []
     if only:
         name = f"“{one_line(branches[only].title, 24)}”" if only in branches else only
@@ -38,6 +43,7 @@ def heading(review: Review, only: str, remarks: Sequence[str]) -> Text:
 
 
 def _extent(review: Review) -> str:
+    """Say what a review covers: one commit, or all the changes since some commit."""
     if review.commit:
         return f"{review.commit.name[:7]} {one_line(review.commit.subject, 36)}"
     if review.has_commits:
@@ -46,39 +52,76 @@ def _extent(review: Review) -> str:
 
 
 def file_row(file: ReviewedFile, has_comment: bool, width: int, palette: Palette) -> Text:
+    """Draw a file in the review's list: how much is kept, its path, and its counts of lines."""
     states = set(file.states.values())
-    box, ink = (" ", palette.muted) if states == {"new"} else ("◐", palette.primary)
-    if states == {"kept"}:
-        box, ink = "✓", palette.good
-    right = change_counts(*file.whole.counts, palette)
-    if "changed" in states:
-        box, ink, right = "~", palette.warning, Text(" changed since", palette.warning)
     if width < _ROOM_FOR_COUNTS:
-        right = Text()
-    right = Text.assemble(right, (" ✎ " if has_comment else " ", palette.primary))
+        remark = Text()
+    elif "changed" in states:
+        remark = Text(" changed since", palette.warning)
+    else:
+        remark = change_counts(*file.whole.counts, palette)
+    right = Text.assemble(remark, (" ✎ " if has_comment else " ", palette.primary))
     room = width - right.cell_len - 3
     path = plain(path_or_move(file.path, file.moved_from, room))
-    path = path if len(path) <= room else Text.assemble("…", path[len(path) - room + 1 :])
-    return spread(Text.assemble((f" {box} ", ink), path), right, width)
+    if len(path) > room:  # its end, with the file's name, says the most
+        path = Text.assemble("…", path[len(path) - room + 1 :])
+    return spread(Text.assemble(_file_box(states, palette), path), right, width)
+
+
+def _file_box(states: Set[str], palette: Palette) -> tuple[str, Style]:
+    """The mark and colour that sum up the states of a file's hunks, such as ✓ if all are kept."""
+    if "changed" in states:
+        return " ~ ", palette.warning
+    if states == {"kept"}:
+        return " ✓ ", palette.good
+    if states == {"new"}:
+        return "   ", palette.muted
+    return " ◐ ", palette.primary
 
 
 def labels_of(
     review: Review, file: ReviewedFile, diff: Diff, threads: Sequence[Thread]
 ) -> dict[str, Label]:
-    """A comment stands under its last line, and one on the file under the first heading."""
+    """Label each hunk of a file under review, by id, with its state, authors and comments.
+
+    A comment stands under its last line, and one on the whole file under the first heading.
+    """
     labels = {}
-    for at, hunk in enumerate(diff.hunks):
-        state = file.states[hunk.id]
-        shown = range(*diff.around(at)[2:]) if hunk.edits else range(0)
-        notes = notes_of(threads, file.path, shown, is_first_hunk=not at)
-        name = wording.writers(review, file.path, hunk.id, most=_WIDEST) or "…"
-        remark = "" if state == "kept" else wording.HUNK_STATES[state]
-        signs = {at: "✓ " for side, at in file.kept_in_part(hunk.id) if side}
-        found = review.writers_of(file.path, hunk.id)
-        if YOU in found and len(found) > 1:
-            added = (line for line in lines_of(hunk.edits) if line[0])
-            writers = review.writers[file.path].lines
-            signs |= {at: "+•" for side, at in added if writers.get((side, at), YOU) == YOU}
-            name = wording.writers(review, file.path, hunk.id, yours=" (lines with •)")
-        labels[hunk.id] = Label(_BOXES[state], remark, name=name, notes=notes, signs=signs)
+    for index, hunk in enumerate(diff.hunks):
+        notes = notes_of(
+            threads, file.path, _new_lines_shown(diff, index), is_first_hunk=index == 0
+        )
+        labels[hunk.id] = _label_of(review, file, hunk)._replace(notes=notes)
     return labels
+
+
+def _new_lines_shown(diff: Diff, index: int) -> range:
+    """The indexes of the lines of the new text that a hunk shows, with its context."""
+    if not diff.hunks[index].edits:
+        return range(0)
+    with_context = diff.around(index)
+    return range(with_context.new_start, with_context.new_end)
+
+
+def _label_of(review: Review, file: ReviewedFile, hunk: Hunk) -> Label:
+    """Label a hunk with its state and its authors, and tick the lines kept of a partly kept one.
+
+    If both the person and others wrote the hunk, the person's lines get a dot.
+    """
+    state = file.states[hunk.id]
+    remark = "" if state == "kept" else wording.HUNK_STATES[state]
+    signs = {at: "✓ " for side, at in file.kept_in_part(hunk.id) if side == NEW}
+    writers = review.writers_of(file.path, hunk.id)
+    if YOU in writers and len(writers) > 1:
+        signs |= dict.fromkeys(_lines_you_added(review, file, hunk), "+•")
+        name = wording.writers(review, file.path, hunk.id, yours=" (lines with •)")
+    else:
+        name = wording.writers(review, file.path, hunk.id, most=_WIDEST) or "…"
+    return Label(_BOXES[state], remark, name=name, signs=signs)
+
+
+def _lines_you_added(review: Review, file: ReviewedFile, hunk: Hunk) -> list[int]:
+    """The indexes of a hunk's added lines that are the person's, as no record explains them."""
+    writers = review.writers[file.path].lines
+    added = (at for side, at in lines_of(hunk.edits) if side == NEW)
+    return [at for at in added if writers.get((NEW, at), YOU) == YOU]

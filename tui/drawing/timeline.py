@@ -1,4 +1,4 @@
-"""A row of a timeline."""
+"""Drawing one row of a project's timeline."""
 
 import time
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from rich.text import Text
 from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import FileChange
 from turnback.tui import wording
+from turnback.tui.drawing.headings import day_of, is_same_day
 from turnback.tui.drawing.lines import change_counts, spread
 from turnback.tui.drawing.timeline_wording import text_of
 from turnback.tui.themes import Palette
@@ -25,8 +26,8 @@ class Counted(NamedTuple):
     """What a row shows once its files have been read."""
 
     files: Sequence[FileChange]
-    coverage: str = ""  # these two are a turn's
-    undone: str = "no"
+    coverage: str = ""  # for a turn, how much of it undo covers
+    undone: str = "no"  # for a turn: "no", "partly" or "yes"
 
 
 def timeline_row(
@@ -38,30 +39,38 @@ def timeline_row(
     *,
     is_marked: bool,
 ) -> Text:
-    """`before` is the time of the row above."""
+    """Draw a timeline's entry: its time, name and size, struck through if it was taken back.
+
+    `counted` is None until its files have been read. `before` is the time of the row above.
+    """
     when = (f"{_when(entry.time, before):6} ", palette.muted)
     lead = Text.assemble(("»" if is_marked else " ", palette.fork), when)
-    right = _right(entry, counted, palette, is_roomy=width >= _ROOMY)
+    right = _right_columns(entry, counted, palette, is_roomy=width >= _ROOMY)
     if entry.kind == "turn":
         room = width - lead.cell_len - right.cell_len
-        name = _turn(entry, room, palette, with_prompt=width >= _WIDE)
+        name = _turn_name(entry, room, palette, with_prompt=width >= _WIDE)
     else:
-        name = _other(entry, palette)
-    if _is_out(entry, counted):
+        name = _other_name(entry, palette)
+    if _is_taken_back(entry, counted):
         name.stylize(palette.muted + Style(strike=True))
     return spread(Text.assemble(lead, name), right, width)
 
 
 def _when(moment: float, before: float) -> str:
-    """The day if it is not that of `before`, else the minute."""
+    """Write a row's time of day, or its date if the row above, at `before`, is of another day."""
+    if not moment:
+        return ""
     this = time.localtime(moment)
-    if not moment or this[:3] == time.localtime(before)[:3]:
-        return time.strftime("%H:%M", this) if moment else ""
-    return f"{time.strftime('%b', this)}{this.tm_mday:>3}"
+    if is_same_day(this, time.localtime(before)):
+        return time.strftime("%H:%M", this)
+    return day_of(this)
 
 
-def _turn(entry: "TurnEntry", room: int, palette: Palette, *, with_prompt: bool) -> Text:
-    """The session's title gives way, so that the turn's number always shows."""
+def _turn_name(entry: "TurnEntry", room: int, palette: Palette, *, with_prompt: bool) -> Text:
+    """Name a turn by its session's title and its number, cutting the title so the number shows.
+
+    `with_prompt` adds the prompt, unless that only repeats the title.
+    """
     turn, title = entry.owned.turn, entry.owned.branch.title
     number = f" · {turn.number}"
     name = Text(one_line(title))
@@ -72,21 +81,28 @@ def _turn(entry: "TurnEntry", room: int, palette: Palette, *, with_prompt: bool)
     return name
 
 
-def _other(entry: "Entry", palette: Palette) -> Text:
+def _other_name(entry: "Entry", palette: Palette) -> Text:
+    """Name an entry that is no turn: a commit, an operation, or the person's own edits."""
     text = one_line(text_of(entry))
     if entry.kind == "commit":
         return Text.assemble((f"{entry.arrival.commit[:7]} ", palette.secondary), text)
     return Text.assemble((text, palette.warning if entry.kind == "you" else palette.primary))
 
 
-def _is_out(entry: "Entry", counted: Counted | None) -> bool:
+def _is_taken_back(entry: "Entry", counted: Counted | None) -> bool:
+    """Whether a commit or an operation was reversed, or a turn is wholly undone."""
     if entry.kind == "commit" or entry.kind == "operation":
         return entry.is_reversed
     return counted is not None and counted.undone == "yes"
 
 
-def _right(entry: "Entry", counted: Counted | None, palette: Palette, *, is_roomy: bool) -> Text:
-    """A commit or an operation needs the room for its words."""
+def _right_columns(
+    entry: "Entry", counted: Counted | None, palette: Palette, *, is_roomy: bool
+) -> Text:
+    """Draw the right end of a row: a turn's status, how much changed, and what undo covers.
+
+    A commit or an operation gets none of that, since it needs the room for its words.
+    """
     right = Text(" ")
     if entry.kind == "commit" or entry.kind == "operation":
         return right
@@ -94,14 +110,15 @@ def _right(entry: "Entry", counted: Counted | None, palette: Palette, *, is_room
         symbol = wording.STATUS[entry.owned.turn.status][0]
         ink = {"▶": palette.good, "✗": palette.bad}.get(symbol, palette.warning)
         right.append(f" {symbol}", ink)
-    told = entry.owned.turn.as_filed.files if entry.kind == "turn" else ()
-    right.append_text(_extent(counted or Counted(told), palette, is_roomy=is_roomy))
+    in_transcript = entry.owned.turn.as_filed.files if entry.kind == "turn" else ()
+    right.append_text(_extent(counted or Counted(in_transcript), palette, is_roomy=is_roomy))
     coverage = wording.COVERAGE.get(counted.coverage, " ") if counted else " "
     right.append(f" {coverage} ", palette.faint if coverage == "·" else palette.secondary)
     return right
 
 
 def _extent(counted: Counted, palette: Palette, *, is_roomy: bool) -> Text:
+    """Draw how much an entry changed, as " 3f +10 -2" for three files, or that it is undone."""
     if counted.undone != "no":
         return Text(" undone" if counted.undone == "yes" else " part undone", palette.warning)
     lines = change_counts(*wording.lines_changed(counted.files), palette)

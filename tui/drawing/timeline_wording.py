@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from turnback.storage.strings import count, one_line
 from turnback.storage.transcripts.model import FileChange
+from turnback.tui.drawing.headings import is_same_day
 
 if TYPE_CHECKING:
     from turnback.engine.files.branch_files import OwnedTurn
@@ -15,7 +16,7 @@ _MOST_LISTED = 12  # files
 
 
 def name_of(entry: "Entry") -> str:
-    """A few words that tell it from its neighbours, to go inside a sentence."""
+    """Name a timeline's entry in a few words that fit inside a sentence, such as "your edits"."""
     match entry.kind:
         case "turn":
             return _name_of_turn(entry.owned)
@@ -33,15 +34,16 @@ def _name_of_turn(owned: "OwnedTurn") -> str:
 
 
 def span_name(first: "Entry", last: "Entry") -> str:
+    """Name a span of the timeline by its times or dates, or by its entry if it has only one."""
     if first.key == last.key:
         return name_of(first)
     start, end = time.localtime(first.time), time.localtime(last.time)
-    form = "%H:%M" if start[:3] == end[:3] else "%b %d"
+    form = "%H:%M" if is_same_day(start, end) else "%b %d"
     return f"{time.strftime(form, start)} to {time.strftime(form, end)}"
 
 
 def text_of(entry: "Entry") -> str:
-    """A turn's prompt, a commit's subject or what git did, or an operation's title."""
+    """The main text of an entry: a prompt, a commit's subject, or what git or turnback did."""
     match entry.kind:
         case "turn":
             return entry.owned.turn.prompt
@@ -55,7 +57,10 @@ def text_of(entry: "Entry") -> str:
 
 
 def _with_session(entry: "OperationEntry") -> str:
-    """The journal says "undo turn 2", or gives an id, and a timeline has several sessions."""
+    """Word an operation for the timeline, with the title of its session.
+
+    The journal says only "undo turn 2", or gives an id, which is too little among several sessions.
+    """
     heading, branch = entry.heading, entry.branch
     if branch is None:
         return heading
@@ -66,7 +71,7 @@ def _with_session(entry: "OperationEntry") -> str:
 
 
 def account_of(entry: "Entry", files: Sequence[FileChange]) -> Iterator[str]:
-    """The lines that stand in for a conversation, for an entry that is no turn."""
+    """Yield what shows in place of a transcript for an entry that is no turn, and its files."""
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.time))
     if entry.kind == "you":
         yield "No turn, commit or operation explains these changes."
@@ -86,6 +91,7 @@ def account_of(entry: "Entry", files: Sequence[FileChange]) -> Iterator[str]:
 
 
 def _origin(entry: "Entry") -> str:
+    """Say who made a commit or an operation: a turn, turnback or git, and if it was taken back."""
     if (entry.kind == "commit" or entry.kind == "operation") and entry.operation:
         owned = entry.asked_in if entry.kind == "commit" else None
         maker = _name_of_turn(owned) if owned else "turnback"

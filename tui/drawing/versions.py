@@ -18,18 +18,19 @@ NO_AUTHOR = "No recorded turn is known to have written this line."
 
 
 def turn_ink(by: OwnedTurn, home: str, palette: Palette) -> Style:
-    """`home` is the branch that the main screen is on. The turns of others look different."""
+    """The colour of a turn in a blame, which tells if it is of the selected session, `home`."""
     return palette.primary if by.branch.id == home else palette.fork
 
 
 def whose(by: OwnedTurn, now: float) -> str:
+    """Say which turn of which session wrote a line, how long ago, and at what prompt."""
     when = wording.age(now - by.turn.started)
     ago = "just now" if when == "now" else f"{when} ago"
     return f"Turn {by.turn.number} of “{one_line(by.branch.title, 30)}”, {ago}: {by.turn.prompt}"
 
 
 def cause_of(version: Version, branches: Mapping[str, Branch]) -> str:
-    """In a few words, how a version came about."""
+    """Say how a version of a file came about: a turn's prompt, an operation, git, or no record."""
     cause = version.cause
     if isinstance(cause, OwnedTurn):
         return cause.turn.prompt
@@ -46,6 +47,7 @@ def cause_of(version: Version, branches: Mapping[str, Branch]) -> str:
 
 
 def remark_on(version: Version) -> str:
+    """Say "deleted" or "renamed" if that happened to the file in this version, or else nothing."""
     previous = version.previous
     if version.state is None:
         return "deleted"
@@ -55,7 +57,10 @@ def remark_on(version: Version) -> str:
 
 
 def gutter(by: OwnedTurn | None, *, begins: bool, width: int, ink: Style, muted: Style) -> Text:
-    """Every line has its turn's number. The first of a run also has the prompt."""
-    number = Text(f"{by.turn.number if by else '·':>4} ", ink)
-    words = (by.turn.prompt if by else "no known turn") if begins else ""
-    return spread(Text.assemble(number, plain(words[:width], muted)), Text(" "), width)
+    """Draw the margin of a blamed line, with the number of the turn that wrote it.
+
+    A line that `begins` a run of lines by one turn also gets that turn's prompt.
+    """
+    number, prompt = (str(by.turn.number), by.turn.prompt) if by else ("·", "no known turn")
+    words = plain(prompt[:width] if begins else "", muted)
+    return spread(Text.assemble(Text(f"{number:>4} ", ink), words), Text(" "), width)
