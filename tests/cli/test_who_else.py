@@ -3,10 +3,12 @@
 import asyncio
 import os
 import subprocess
+from unittest.mock import AsyncMock
 
 import pytest
 
 from tests.support.recorded import Meanwhile, recorded
+from turnback.engine.files import others
 from turnback.engine.operations.undo import plan_undo
 from turnback.engine.sessions.catalog import Catalog
 
@@ -124,3 +126,24 @@ def test_a_fork_takes_only_my_edits_as_mine(lab, everyone):
     os.chdir(fork["cwd"])
     held = subprocess.check_output(["cat", "mine", "theirs", "pulled"], text=True)
     assert held.split() == ["new", "old", "old"]
+
+
+def test_authors_are_looked_up_only_for_files_that_diff_prints_them_for(lab, everyone, monkeypatch):
+    session = recorded(lab, "echo 1 > own")
+    everyone()
+    recorded(lab, "echo 2 > own", on=session)
+    monkeypatch.setattr(others, "read_causes", read_causes := AsyncMock(wraps=others.read_causes))
+
+    assert "+++ b/theirs" in lab.plain("diff", session, "--from", 0)
+    assert list(who(lab.cli("diff", session, "--from", 0, "--path", "own")["files"])) == ["own"]
+    assert read_causes.call_count == 0
+
+    shown = lab.cli("diff", session, "--from", 0, "--path", "theirs")
+    assert who(shown["files"]) == {"theirs": as_expected(everyone.session)["theirs"]}
+
+
+def test_a_piped_patch_of_a_turn_says_who_else_changed_files_meanwhile(lab, everyone):
+    session = recorded(lab, "echo 1 > own", Meanwhile(everyone), "echo 2 > own")
+    lab.plain("diff", session, "--turn", 1, "--path", "theirs")
+    assert "Changed during the turn by Add logging · 1: theirs." in lab.stderr
+    assert "pulled" not in lab.stderr

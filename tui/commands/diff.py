@@ -2,23 +2,21 @@
 
 import os
 import sys
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import click
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
 from turnback.engine.files.cat import spellings_in
-from turnback.engine.files.diff import Changes, FileDiff, branch_changes, span_changes, turn_changes
+from turnback.engine.files.diff import Changes, branch_changes, span_changes, turn_changes
 from turnback.engine.files.ignored import ignored_in_turns
 from turnback.engine.files.moved_files import with_moves
 from turnback.engine.files.others import with_others
 from turnback.storage.errors import BadRequest
-from turnback.storage.notices import Kind, Notice, as_json, texts
-from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.notices import Kind, as_json, texts
 from turnback.storage.snapshots.state import parents_of
 from turnback.storage.threads import reading
-from turnback.tui.commands.diff_output import diff_fields, readable, write_patch
+from turnback.tui.commands.diff_output import diff_fields, may_become_comment, readable, write_patch
 from turnback.tui.commands.frame import Console, command, id_argument
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -73,20 +71,12 @@ async def diff_command(
     files = await open_files(console.catalog, branch)
     changes = await _read_changes(console, files, turn, start, end)
     wanted = _PathFilter({spelling for path in paths for spelling in spellings_in(files, path)})
-    changes = wanted.applied_to(await with_others(files, changes))
     if console.as_json:
-        _print_json(console, files.store, changes)
-        return
-    notices = list(changes.notices)
-    if sys.stdout.isatty():
-        await _print_coloured(files.store, changes.files)
+        await _print_json(console, files, changes, wanted)
+    elif sys.stdout.isatty():
+        await _print_coloured(console, files, changes, wanted)
     else:
-        notices += await _print_patch(files, changes)
-    if not changes.files:
-        console.warn(
-            f"No change{' to that path' if paths else ''}{' is known' if notices else ''}."
-        )
-    console.warn(*texts(notices))
+        await _print_patch(console, files, changes, wanted)
 
 
 async def _read_changes(
@@ -102,32 +92,68 @@ async def _read_changes(
         return await reading(branch_changes, files, progress)
 
 
-def _print_json(console: Console, store: ObjectStore, changes: Changes) -> None:
+async def _wanted_changes(
+    files: BranchFiles, changes: Changes, wanted: _PathFilter, *, is_patch: bool = False
+) -> Changes:
+    """Narrow changes to the wanted paths, and name who made those that the session did not.
+
+    Naming an author reads the project's other sessions, so it is done only where one is printed.
+    """
+    narrowed = wanted.applied_to(changes)
+    if narrowed.unattributed:  # the notice about one of these names all of its author's files
+        narrowed = narrowed._replace(unattributed=changes.unattributed)
+    if is_patch and not any(map(may_become_comment, narrowed.files)):
+        named = await with_others(files, narrowed._replace(files=()))
+        named = named._replace(files=narrowed.files)
+    else:
+        named = await with_others(files, narrowed)
+    return wanted.applied_to(named)
+
+
+async def _print_json(
+    console: Console, files: BranchFiles, changes: Changes, wanted: _PathFilter
+) -> None:
     """Print the answer of `diff --json`, with the session's changes apart from other people's."""
+    shown = await _wanted_changes(files, changes, wanted)
     fields = {
-        "files": [diff_fields(store, diff) for diff in changes.files],
-        "unattributed": [diff_fields(store, diff) for diff in changes.unattributed],
-        "notices": as_json(changes.notices),
+        "files": [diff_fields(files.store, diff) for diff in shown.files],
+        "unattributed": [diff_fields(files.store, diff) for diff in shown.unattributed],
+        "notices": as_json(shown.notices),
     }
     console.result(fields, [])
 
 
-async def _print_coloured(store: ObjectStore, diffs: Sequence[FileDiff]) -> None:
-    """Print diffs for a terminal, in colour unless NO_COLOR is set. A moved file shows once."""
-    for diff in await reading(with_moves, store, diffs):
-        for line in readable(store, diff):
+async def _print_coloured(
+    console: Console, files: BranchFiles, changes: Changes, wanted: _PathFilter
+) -> None:
+    """Print changes for a terminal, in colour unless NO_COLOR is set. A moved file shows once."""
+    shown = await _wanted_changes(files, changes, wanted)
+    for diff in await reading(with_moves, files.store, shown.files):
+        for line in readable(files.store, diff):
             colour = None if os.environ.get("NO_COLOR") else _COLOURS.get(line[:1])
             click.echo(click.style(line, fg=colour) if colour else line)
+    _print_notices(console, shown, wanted)
 
 
-async def _print_patch(files: BranchFiles, changes: Changes) -> list[Notice]:
-    """Print the changes as a patch, and return notices of what it leaves out.
+async def _print_patch(
+    console: Console, files: BranchFiles, changes: Changes, wanted: _PathFilter
+) -> None:
+    """Print changes as a patch for `git apply`, and say on stderr what it leaves out.
 
     Files that git ignores stay out, since a patch leaves the machine and they may hold secrets.
     """
-    paths = [diff.path for diff in changes.files]
-    ignored = await reading(ignored_in_turns, files, changes.turns, paths)
-    notices = write_patch(files.store, [diff for diff in changes.files if diff.path not in ignored])
+    shown = await _wanted_changes(files, changes, wanted, is_patch=True)
+    paths = [diff.path for diff in shown.files]
+    ignored = await reading(ignored_in_turns, files, shown.turns, paths)
+    left_out = write_patch(files.store, [diff for diff in shown.files if diff.path not in ignored])
     if ignored:
-        notices.append(Kind.IGNORED_NOT_IN_PATCH.about(*sorted(ignored)))
-    return notices
+        left_out.append(Kind.IGNORED_NOT_IN_PATCH.about(*sorted(ignored)))
+    _print_notices(console, shown._replace(notices=[*shown.notices, *left_out]), wanted)
+
+
+def _print_notices(console: Console, shown: Changes, wanted: _PathFilter) -> None:
+    """Print a diff's notices on stderr, after saying so if the diff is empty."""
+    if not shown.files:
+        where = " to that path" if wanted.paths else ""
+        console.warn(f"No change{where} is known." if shown.notices else f"No change{where}.")
+    console.warn(*texts(shown.notices))
