@@ -5,7 +5,6 @@ git's reflog has all that were made during a call. The journal knows who asked f
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import takewhile
 from typing import NamedTuple
 
 from turnback.storage.git.state import BRANCH, STAGED, GitState
@@ -22,24 +21,26 @@ class CallInGit(NamedTuple):
 
 
 class AskedCommits:
-    """Tells those that one session asked turnback for from everyone else's."""
+    """Tells the commits that one session asked turnback to make from everyone else's."""
 
     def __init__(self, workspace: Workspace, session: str) -> None:
+        """Prepares to judge commits for one session. The journal is read when first needed."""
         self._workspace, self._session = workspace, session
 
     @cached_property
     def _operations(self) -> dict[str, Operation]:
-        """By each commit that they made."""
+        """The journal's operations, an unfinished one included, by each commit that they made."""
         journal = Journal(self._workspace)
         operations = filter(None, [*journal.operations, journal.pending()])
         return {made.commit: operation for operation in operations for made in operation.commits}
 
     def is_own(self, commit: str) -> bool:
+        """Whether turnback made a commit because this session asked for it from its shell."""
         operation = self._operations.get(commit)
         return operation is not None and operation.asked_by == self._session
 
     def own_between(self, since: float, until: float) -> list[str]:
-        """The session's own from that span of time, oldest first."""
+        """The commits that turnback made for this session between two times, oldest first."""
         timely = (name for name, op in self._operations.items() if since <= op.time <= until)
         return list(filter(self.is_own, timely))
 
@@ -49,30 +50,42 @@ class AskedCommits:
         HEAD then counts as moved only over the call's last run of commits. If it went from X over
         B, another's, to A, the call moved it from B to A, so taking that back leaves B.
         """
-        theirs = list(filter(self._is_anothers, call.made))
+        theirs = list(filter(self._is_for_someone_else, call.made))
         if not theirs:
             return call
         own = tuple(commit for commit in call.made if commit not in theirs)
-        path = [call.old.get("commit", ""), *call.made]
-        end = path.index(own[-1]) if own else 0
-        run = list(takewhile(own.__contains__, reversed(path[1 : end + 1])))
+        heads = [call.old.get("commit", ""), *call.made]
+        start = end = heads.index(own[-1]) if own else 0
+        while start > 0 and heads[start] in own:
+            start -= 1
         staged = self._staged_keys(theirs)
-        old = _moved(call.old, call.new, path[end - len(run)], staged)
-        return CallInGit(old, _moved(call.new, call.old, path[end], staged), own)
+        old = _with_head_at(call.old, call.new, heads[start], staged)
+        new = _with_head_at(call.new, call.old, heads[end], staged)
+        return CallInGit(old, new, own)
 
-    def _is_anothers(self, commit: str) -> bool:
+    def _is_for_someone_else(self, commit: str) -> bool:
+        """Whether turnback made a commit for the person or another session, and not for this."""
         return commit in self._operations and not self.is_own(commit)
 
     def _staged_keys(self, commits: Sequence[str]) -> set[str]:
-        """What the index holds of a commit's files changes with that commit."""
+        """The keys of git's state that say what is staged for the files of turnback's commits.
+
+        Those change with the commit, so they are no more a running call's doing than it is.
+        """
         made = (one for commit in commits for one in self._operations[commit].commits)
         return {STAGED + path for one in made for path in one.files}
 
 
-def _moved(state: GitState, other: GitState, commit: str, without: set[str]) -> GitState:
-    """One side of a call, with HEAD at `commit`. If the call switched branch, HEAD is left."""
+def _with_head_at(state: GitState, other: GitState, commit: str, without: set[str]) -> GitState:
+    """Rewrites git's state on one side of a call to have HEAD at `commit`, less some keys.
+
+    `other` is the state on the call's other side. If the two show that the call switched branch,
+    HEAD stays as it is.
+    """
     kept = {key: value for key, value in state.items() if key not in without}
     head, others_head = state.get("HEAD", ""), other.get("HEAD", "")
     if BRANCH not in head + others_head:  # detached all along
         return kept | {"HEAD": commit, "commit": commit}
-    return kept | {head: commit, "commit": commit} if head == others_head else kept
+    if head == others_head:
+        return kept | {head: commit, "commit": commit}
+    return kept

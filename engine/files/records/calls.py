@@ -19,16 +19,25 @@ _HARMLESS = re.compile(r"2>&1|2?> ?/dev/null(?![^\s;|&])")
 
 
 def recorded_path(path: str, turn: NumberedTurn) -> str:
+    """Makes a path that a tool was given absolute, from the directory that the turn ran in."""
     return os.path.normpath(os.path.join(turn.as_run.cwd, path))
 
 
 def writing_calls(copy: FiledTurn, *, open_subagents: bool) -> list[ToolCall]:
-    """A subagent that only read is left out. Opened, one that wrote gives way to its own calls."""
-    return _writers(read_entries(copy.file, copy.turn), copy, open_subagents, depth=0)
+    """Reads from the transcript those of a turn's tool calls that can have written files.
+
+    A subagent that only read is left out. With `open_subagents`, one that wrote is replaced by its
+    own calls.
+    """
+    entries = read_entries(copy.file, copy.turn)
+    return _writing_calls_in(entries, copy, open_subagents=open_subagents, depth=0)
 
 
 def may_have_written(call: ToolCall, turn: NumberedTurn) -> bool:
-    """Whether it is worth a notice if one of `writing_calls` has no record."""
+    """Whether a call that can write is likely enough to have done so to warn if it has no record.
+
+    A command such as `ls` is not, nor is a call that has yet to end in a running turn.
+    """
     if call.state == "open" and turn.is_live:  # it still runs, or waits for permission
         return False
     if call.name == "Skill":  # only a skill that runs as a subagent does anything itself
@@ -41,38 +50,61 @@ def may_have_written(call: ToolCall, turn: NumberedTurn) -> bool:
 
 
 def beyond_checkpoints(calls: list[ToolCall]) -> list[Notice]:
-    shell = sum(call.name == "Bash" for call in calls)
-    agents = sum(call.name in WITH_AGENTS for call in calls)
-    tools = sorted({c.name for c in calls if c.name != "Bash" and c.name not in WITH_AGENTS})
-    counts = ((shell, "shell command"), (agents, "subagent"))
-    kinds = [count(number, noun) for number, noun in counts if number]
-    kinds += [f"an unfinished {name}" if name in EDITING else name for name in tools]
-    is_told = any(map(edits_in, calls))
-    kind = Kind.PARTLY_TOLD if is_told else Kind.BEYOND_CHECKPOINTS
-    return [kind.about(calls=some(kinds))] if kinds else []
+    """Says that undo does not cover these calls, which Claude's checkpoints do not follow.
+
+    If Claude wrote a patch for one of the commands, the notice speaks of whatever else they did.
+    """
+    if not calls:
+        return []
+    kind = Kind.PARTLY_TOLD if any(map(edits_in, calls)) else Kind.BEYOND_CHECKPOINTS
+    return [kind.about(calls=some(_describe_calls(calls)))]
+
+
+def _describe_calls(calls: list[ToolCall]) -> list[str]:
+    """Names the calls that no checkpoint covers, as in "2 shell commands", "an unfinished Edit"."""
+    names = [call.name for call in calls]
+    phrases = []
+    if commands := names.count("Bash"):
+        phrases.append(count(commands, "shell command"))
+    if subagents := sum(name in WITH_AGENTS for name in names):
+        phrases.append(count(subagents, "subagent"))
+    for tool in sorted(set(names).difference(WITH_AGENTS, ["Bash"])):
+        phrases.append(f"an unfinished {tool}" if tool in EDITING else tool)
+    return phrases
 
 
 def _only_reads(command: str) -> bool:
-    """Quotes are not parsed, so a sign inside them errs towards writing."""
+    """Whether a shell command is made only of programs that are known to write nothing.
+
+    Quotes are not parsed, so a sign such as `>` inside them errs towards writing.
+    """
     command = _HARMLESS.sub("", command)
     parts = re.split(r"[;&|\n]", command)
     return not re.search(r"[>`(]|--output", command) and all(map(_READER.match, parts))
 
 
-def _writers(entries: list[Entry], copy: FiledTurn, expand: bool, depth: int) -> list[ToolCall]:
+def _writing_calls_in(
+    entries: list[Entry], copy: FiledTurn, *, open_subagents: bool, depth: int
+) -> list[ToolCall]:
+    """Picks the tool calls that can have written files out of a turn's or a subagent's entries.
+
+    A call that started a subagent counts only if that can have written, or cannot be read. With
+    `open_subagents`, the subagent's own calls take its place. `depth` bounds the nesting.
+    """
     calls = []
     for call in entries:
-        if not isinstance(call, ToolCall) or call.name in READING or call.state == "denied":
+        if not isinstance(call, ToolCall) or _wrote_nothing(call):
             continue
-        if call.name in EDITING and call.state == "failed":
-            continue
-        inner = (
-            read_subagent(copy.file, copy.turn, call)
-            if call.name in WITH_AGENTS and depth < DEEPEST
-            else None
-        )
+        has_subagent = call.name in WITH_AGENTS and depth < DEEPEST
+        inner = read_subagent(copy.file, copy.turn, call) if has_subagent else None
         if inner is None:
             calls.append(call)
-        elif written := _writers(inner, copy, True, depth + 1):
-            calls += written if expand else [call]
+        elif written := _writing_calls_in(inner, copy, open_subagents=True, depth=depth + 1):
+            calls += written if open_subagents else [call]
     return calls
+
+
+def _wrote_nothing(call: ToolCall) -> bool:
+    """Whether a call surely changed no file: it only reads, was denied, or is a failed edit."""
+    is_failed_edit = call.name in EDITING and call.state == "failed"
+    return call.name in READING or call.state == "denied" or is_failed_edit

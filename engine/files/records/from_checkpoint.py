@@ -1,11 +1,21 @@
-"""A turn's record, from Claude's own backups and the edits that the transcript tells."""
+"""A turn's record, from Claude's own backups and the edits that the transcript tells.
+
+Claude backs a file up before an edit tool changes it. That backup is the file before the turn, and
+the turn's edits, replayed on it, give the file after. The disk cannot tell, since it holds a
+person's edits too. Of a command, the transcript has at best a patch, which `edit_chains.py` fits to
+a known state of the file. Of any other file only the transcript tells, and undo leaves it.
+
+    the transcript has             known            the record has
+    Edit a: x → X                  backup "x y"     a: "x y" → "X y"
+    `sed` on b, with a patch       b as it is now   b: the patch played backwards → b as it is now
+    Edit c, its backup deleted     nothing          c is inexact, and a notice says so
+"""
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise, takewhile
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -16,26 +26,30 @@ from turnback.engine.files.records.calls import (
     recorded_path,
     writing_calls,
 )
+from turnback.engine.files.records.edit_chains import (
+    Chain,
+    KnownState,
+    by_edit_tools,
+    fitted_chain,
+    replayed_chain,
+)
 from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.records.record import Coverage, TurnRecord
 from turnback.engine.files.records.stretches import Stretch
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
-from turnback.storage.claude.backups import Checkpoint, backup_state, recorded_checkpoint, replayed
-from turnback.storage.claude.inherited import inherited_checkpoint
-from turnback.storage.claude.replay import DoesNotFit, is_masked, replay
-from turnback.storage.claude.shell_edits import patched
-from turnback.storage.notices import Kind, Notice
-from turnback.storage.snapshots.objects import LostObject
-from turnback.storage.snapshots.scratch import Scratch
-from turnback.storage.snapshots.state import (
-    ANY_MODE,
-    Change,
-    LeftOut,
-    State,
-    unknown,
-    unknown_reason,
+from turnback.storage.claude.backups import (
+    Backup,
+    Checkpoint,
+    backup_state,
+    recorded_checkpoint,
+    replayed,
 )
+from turnback.storage.claude.inherited import inherited_checkpoint
+from turnback.storage.claude.replay import is_masked
+from turnback.storage.notices import Kind, Notice
+from turnback.storage.snapshots.scratch import Scratch
+from turnback.storage.snapshots.state import Change, LeftOut, State, unknown, unknown_reason
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.transcripts.checkpoints import UnknownCheckpoint
 from turnback.storage.transcripts.entries import ToolCall
@@ -43,25 +57,25 @@ from turnback.storage.transcripts.tool_names import EDITING
 
 
 class Later(Protocol):
-    """What tells of a file's later states. `scratch` has their bytes."""
+    """A source of the states that files had after a turn. `scratch` has their bytes."""
 
     scratch: Scratch
 
-    def seen_after(self, turn: NumberedTurn, path: str) -> list[State | None]: ...
-
-
-class _Chain(NamedTuple):
-    edits: Sequence[ToolCall]
-    states: Sequence[State | None]  # before the first edit, and after each
+    def seen_after(self, turn: NumberedTurn, path: str) -> list[State | None]:
+        """The states in which a file was seen after a turn, oldest first."""
 
 
 def checkpoint_of(mapper: PathMapper, turn: NumberedTurn) -> Checkpoint | Notice:
-    """From the session that ran the turn if it is still there, else from a copy. Or why not."""
+    """Finds Claude's checkpoint for a turn, or returns the notice that says why there is none.
+
+    It comes from the session that ran the turn if that is still there, and else from a fork that
+    has a copy of the turn or inherited the checkpoint.
+    """
     folders = mapper.catalog.folders
     roots = [folders.claude, folders.archived_copies]
     try:
         for copy in reversed(turn.copies):
-            holder = (*copy.checkpointed_with, copy.turn)[0]
+            holder = copy.checkpointed_with[0] if copy.checkpointed_with else copy.turn
             if holder.checkpoints:
                 sessions = [copy.session, *(other.session for other in turn.copies)]
                 return recorded_checkpoint(roots, sessions, copy.file, holder, turn.original.home)
@@ -73,241 +87,346 @@ def checkpoint_of(mapper: PathMapper, turn: NumberedTurn) -> Checkpoint | Notice
 
 
 class CheckpointRecord(TurnRecord):
-    """Before is Claude's backup, and after is that with the turn's edits replayed.
-
-    A command's patch has only a few lines of a file. The rest comes from the backup, or else from
-    the first later state of the file that the patch fits. Of any other file only the transcript
-    tells.
-    """
+    """The record of a turn that has no snapshots. It knows only the files of the turn's edits."""
 
     def __init__(
         self,
         mapper: PathMapper,
         turn: NumberedTurn,
         trees: Trees,
-        why: list[Notice],
+        why_no_snapshots: list[Notice],
         later: Later | None,
     ) -> None:
-        """`why` says why there are no snapshots, if there ever were any."""
+        """Prepares the record of a turn without snapshots. Nothing is read until it is asked for.
+
+        `why_no_snapshots` is empty unless the turn had some, which failed or were pruned.
+        """
         super().__init__(mapper, turn)
-        self._trees, self._why, self._later = trees, why, later
-        self._chains: dict[str, _Chain | None] = {}
+        self._trees, self._why_no_snapshots, self._later = trees, why_no_snapshots, later
+        self._chains: dict[str, Chain | None] = {}
 
     @cached_property
     def coverage(self) -> Coverage:
-        is_idle = not (isinstance(self._checkpoint, Notice) or self._backups)
-        return "edits" if is_idle or self._exact else "none"
+        """How much is recorded exactly: "edits", or "none" if no edit could be worked out.
+
+        A turn that has a checkpoint and used no edit tool counts as "edits".
+        """
+        has_checkpoint = not isinstance(self._checkpoint, Notice)
+        needed_no_backup = has_checkpoint and not self._backups
+        return "edits" if needed_no_backup or self._exact else "none"
 
     @cached_property
     def stretches(self) -> list[Stretch]:
-        made: dict[str, list[Change]] = {}
-        for path, (edits, states) in self._exact.items():
-            for edit, sides in zip(edits, pairwise(states), strict=True):
-                made.setdefault(edit.id, []).append(Change(path, *sides))
-        found, turn = [], self.turn
-        for call in self._own_calls if made else ():
-            for change in made.get(call.id, ()):
-                is_edit = call.name in EDITING
-                author: Author = (
-                    "agent" if is_edit else author_of_told(change, call, self.mapper.workspace.root)
-                )
-                found.append(
-                    Stretch(author, (call.id,), (change,), None, turn.started, turn.ended, is_edit)
-                )
-        return found
+        """One stretch for each edit of each file that could be worked out, in the calls' order."""
+        by_call: dict[str, list[Change]] = {}
+        for path, chain in self._exact.items():
+            for edit, (before, after) in zip(chain.edits, pairwise(chain.states), strict=True):
+                by_call.setdefault(edit.id, []).append(Change(path, before, after))
+        if not by_call:
+            return []
+        return [
+            self._stretch_of(call, change)
+            for call in self._own_calls
+            for change in by_call.get(call.id, ())
+        ]
+
+    def _stretch_of(self, call: ToolCall, change: Change) -> Stretch:
+        """Makes the stretch for one call's change to one file, where no snapshot saw it.
+
+        An edit tool's change is the agent's, and a command's may be unsure. With no look at the
+        files to date it, the stretch spans the whole turn.
+        """
+        is_edit_tool, root = call.name in EDITING, self.mapper.workspace.root
+        author: Author = "agent" if is_edit_tool else author_of_told(change, call, root)
+        return Stretch(
+            author,
+            (call.id,),
+            (change,),
+            after=None,
+            since=self.turn.started,
+            time=self.turn.ended,
+            by_edit_tool=is_edit_tool,
+        )
 
     def found(self, path: str) -> State | None:
+        """The state in which the turn found a file that it edited, which may be unknown."""
         chain = self._chain(path)
-        return chain.states[0] if chain else unknown(LeftOut.UNREPLAYABLE)
+        return chain.before if chain else unknown(LeftOut.UNREPLAYABLE)
 
     @cached_property
     def start(self) -> Tree:
-        """As a turn begins, Claude backs up every file that its session has edited so far."""
-        checkpoint, copies = self._checkpoint, self.turn.copies
-        is_earlier = any(copy.checkpointed_with for copy in copies)
-        if isinstance(checkpoint, Notice) or (
-            is_earlier and not any(c.turn.checkpoints for c in copies)
-        ):
+        """The files that are known as the turn began, with no snapshot to tell the rest.
+
+        Those are the files that the turn changed, and every file that its session had edited so
+        far, since Claude backs all of those up as a turn begins.
+        """
+        checkpoint = self._checkpoint
+        if isinstance(checkpoint, Notice) or self._shares_earlier_checkpoint():
             return Tree(self._trees, None, self._before)
-        backups = {path: checkpoint.backup(path) for path in checkpoint.paths}
-        states = {
-            self.mapper.place(path, self.turn.original): backup_state(self.store, backup)
-            for path, backup in backups.items()
-            if backup and backup.usable and not self.mapper.is_claudes(path)
-        }
+        states = {}
+        for path in checkpoint.paths:
+            backup = checkpoint.backup(path)
+            if backup and backup.usable and not self.mapper.is_claudes(path):
+                placed = self.mapper.place(path, self.turn.original)
+                states[placed] = backup_state(self.store, backup)
         return Tree(self._trees, None, states | self._before)
+
+    def _shares_earlier_checkpoint(self) -> bool:
+        """Whether the turn's backups are an earlier turn's, and so do not show how this one began.
+
+        Claude makes no checkpoint for a turn that a notification starts.
+        """
+        copies = self.turn.copies
+        has_own = any(copy.turn.checkpoints for copy in copies)
+        return not has_own and any(copy.checkpointed_with for copy in copies)
 
     @cached_property
     def paths(self) -> set[str]:
+        """The files that the transcript says the turn edited. No backup is read to tell."""
         edited = self.turn.as_run.files or self.turn.as_filed.files
         return {self.mapper.place(file.path, self.turn.original) for file in edited}
 
     @cached_property
     def inexact(self) -> dict[str, list[ToolCall]]:
+        """The edit calls, by path, of files for which no exact change could be worked out.
+
+        A diff of such a file can only show the patches in the transcript.
+        """
         exact = {change.path for change in self.changes.values() if change.is_recorded}
         return {path: calls for path, calls in self.edit_calls.items() if path not in exact}
 
     @property
     def by_commands(self) -> set[str]:
-        return {c.path for s in self.stretches if not s.by_edit_tool for c in s.changes}
+        """The changed paths that rest on the patches which Claude wrote for shell commands."""
+        of_commands = (stretch for stretch in self.stretches if not stretch.by_edit_tool)
+        return {change.path for stretch in of_commands for change in stretch.changes}
 
     @cached_property
     def notices(self) -> list[Notice]:
-        others = [c for c in self._own_calls if may_have_written(c, self.turn)]
-        others = [c for c in others if c.name not in EDITING or c.state != "done"]
-        if not self._own_edits and not others:
+        """What to tell the person before an undo: what the checkpoint lacks, and what is in doubt.
+
+        A turn that wrote nothing needs none, even if it has no checkpoint.
+        """
+        unfollowed = self._calls_beyond_checkpoint()
+        if not self._own_edits and not unfollowed:
             return []
         if isinstance(self._checkpoint, Notice) and not self._exact:
-            return [*self._why, self._checkpoint]
-        lacking: dict[Kind, list[str]] = {}
-        for path, edits in sorted(self._own_edits.items()):
-            if isinstance(kind := self._backups.get(path), Kind):
-                lacking.setdefault(kind, []).append(path)
-            elif path not in self._exact or len(self._exact[path].edits) < len(edits):
-                lacking.setdefault(Kind.SHELL_EDIT_STAYS, []).append(path)
-        early = {call.id for call in takewhile(lambda call: call not in others, self._own_calls)}
-        looks_new = [
-            path
-            for path, (edits, states) in sorted(self._exact.items())
-            if states[0] is None and edits[0].name in EDITING and edits[0].id not in early
-        ]
+            return [*self._why_no_snapshots, self._checkpoint]
         return [
-            *([Kind.LOOKS_NEW.about(*looks_new)] if looks_new else []),
-            *(kind.about(*paths) for kind, paths in lacking.items()),
-            *beyond_checkpoints(others),
-            *self._why,
+            *self._looks_new_notices(unfollowed),
+            *self._unrestorable_notices(),
+            *beyond_checkpoints(unfollowed),
+            *self._why_no_snapshots,
         ]
 
+    def _calls_beyond_checkpoint(self) -> list[ToolCall]:
+        """The turn's calls that may have written files which Claude did not back up.
+
+        A checkpoint follows only edit tools that finished, and so no command and no subagent.
+        """
+        writing = (call for call in self._own_calls if may_have_written(call, self.turn))
+        return [call for call in writing if call.name not in EDITING or call.state != "done"]
+
+    def _looks_new_notices(self, unfollowed: Sequence[ToolCall]) -> list[Notice]:
+        """Warns of files that an edit tool created after a call whose work is not recorded.
+
+        One of those `unfollowed` calls may have moved an older file away, as in `mv a a.old`. An
+        undo would then delete a path that did exist before the turn.
+        """
+        early_calls = takewhile(lambda call: call not in unfollowed, self._own_calls)
+        early = {call.id for call in early_calls}
+        paths = [
+            path
+            for path, chain in sorted(self._exact.items())
+            if chain.before is None and chain.starts_with_edit_tool
+            if chain.edits[0].id not in early
+        ]
+        return [Kind.LOOKS_NEW.about(*paths)] if paths else []
+
+    def _unrestorable_notices(self) -> list[Notice]:
+        """Names the edited files that undo cannot restore in full, in one notice for each reason.
+
+        Either Claude's backup of the file cannot be used, or a command's patch does not fit it.
+        """
+        by_kind: dict[Kind, list[str]] = {}
+        for path, edits in sorted(self._own_edits.items()):
+            backup = self._backups.get(path)
+            if isinstance(backup, Kind):
+                by_kind.setdefault(backup, []).append(path)
+            elif path not in self._exact or len(self._exact[path].edits) < len(edits):
+                by_kind.setdefault(Kind.SHELL_EDIT_STAYS, []).append(path)
+        return [kind.about(*paths) for kind, paths in by_kind.items()]
+
     def _is_known(self, change: Change) -> bool:
-        return True  # an edit that does not fit is met as a conflict
+        """Counts every change in the record, even one with an unknown side.
+
+        Such a change is an edit that does not fit its backup. Undo must meet it as a conflict, and
+        not pass over it.
+        """
+        return True
 
     @cached_property
     def _checkpoint(self) -> Checkpoint | Notice:
+        """Claude's checkpoint for the turn, or the notice that says why there is none."""
         return checkpoint_of(self.mapper, self.turn)
 
     @cached_property
     def _own_calls(self) -> list[ToolCall]:
-        """No checkpoint has a subagent's edits."""
+        """The turn's calls that can write, where a subagent counts as the call that started it.
+
+        No checkpoint has a subagent's edits, so its own calls are of no use here.
+        """
         if not self.turn.as_run.subagents:
             return self.steps
         return writing_calls(self.turn.original, open_subagents=False)
 
     @cached_property
     def _own_edits(self) -> dict[str, list[ToolCall]]:
+        """The edits that the transcript tells of, by path, less those that subagents made."""
         own = {call.id for call in self._own_calls} if self.edit_calls else set()
-        edits = {p: [c for c in calls if c.id in own] for p, calls in self.edit_calls.items()}
-        return {path: calls for path, calls in edits.items() if calls}
+        edits = {}
+        for path, calls in self.edit_calls.items():
+            if own_calls := [call for call in calls if call.id in own]:
+                edits[path] = own_calls
+        return edits
 
     @cached_property
     def _before(self) -> dict[str, State | None]:
-        return {path: chain.states[0] for path, chain in self._exact.items()}
+        """The state before the turn of each file whose edits could be worked out, by path."""
+        return {path: chain.before for path, chain in self._exact.items()}
 
     @cached_property
-    def _exact(self) -> dict[str, _Chain]:
-        chains = {path: chain for path in self._own_edits if (chain := self._chain(path))}
-        gone = (p for p, edits in self._own_edits.items() if edits[-1].outcome.type == "delete")
-        if all(path in chains for path in gone):
-            return chains
-        # A new file may be what the one that cannot be brought back became.
-        return {p: c for p, c in chains.items() if c.states[0] or c.edits[0].name in EDITING}
+    def _exact(self) -> dict[str, Chain]:
+        """The files whose states around the turn's edits could be worked out, by path.
 
-    def _chain(self, path: str) -> _Chain | None:
-        """If its commands' patches do not fit, it is of the edit tools alone."""
+        If a command deleted a file that cannot be brought back, the files that commands created are
+        left out. One of them may be the deleted file under a new name, which undo must not delete.
+        """
+        chains = {}
+        has_lost_a_file = False
+        for path, edits in self._own_edits.items():
+            if chain := self._chain(path):
+                chains[path] = chain
+            elif edits[-1].outcome.type == "delete":
+                has_lost_a_file = True
+        if not has_lost_a_file:
+            return chains
+        return {
+            path: one for path, one in chains.items() if one.before or one.starts_with_edit_tool
+        }
+
+    def _chain(self, path: str) -> Chain | None:
+        """A file's states around the turn's edits, worked out once. None if they are not known."""
         if path not in self._chains:
-            edits, backup = self._own_edits.get(path, []), self._backups.get(path)
-            by_tools = [edit for edit in edits if edit.name in EDITING]
-            chain = None
-            if not isinstance(backup, Kind):
-                chain = next(self._fitted(path, edits), None) if edits != by_tools else None
-                if by_tools and not chain:
-                    states = [backup]
-                    for edit in by_tools:
-                        states.append(replayed(self.store, states[-1], edit))
-                    chain = _Chain(by_tools, states)
-            self._chains[path] = chain
+            self._chains[path] = self._work_out_chain(path)
         return self._chains[path]
 
-    def _fitted(self, path: str, edits: list[ToolCall]) -> Iterator[_Chain]:
-        """A known state may lie on either side of the commands that came before any edit tool."""
-        if os.path.isabs(path) or self.mapper.catalog.config.snapshots.limits.forbids(path):
-            return
-        # To Claude, a file that git begins or ceases to ignore seems to go or to come.
-        rules = (p for p in self.edit_calls if p != path and p.endswith(".gitignore"))
-        comes_or_goes = {edit.id for edit in edits if edit.outcome.type in ("create", "delete")}
-        if any(edit.id in comes_or_goes for p in rules for edit in self.edit_calls[p]):
-            return
-        lead = len(list(takewhile(lambda edit: edit.name not in EDITING, edits)))
-        scratch = self._later.scratch if self._later else Scratch(self.mapper.workspace.data)
-        for (state, shift), at in ((s, at) for s in self._known_states(path) for at in (lead, 0)):
-            states = [state and state._replace(mode=ANY_MODE)]
-            with suppress(DoesNotFit, LostObject):
-                for edit in reversed(edits[:at]):
-                    states.insert(0, _across(scratch, states[0], edit, backwards=True, shift=shift))
-                for edit in edits[at:]:
-                    states.append(_across(scratch, states[-1], edit, backwards=False, shift=shift))
-                yield _Chain(edits, list(map(scratch.save, states)))
+    def _work_out_chain(self, path: str) -> Chain | None:
+        """Works out a file's state before and after each of the turn's edits to it.
 
-    def _known_states(self, path: str) -> Iterator[tuple[State | None, bool]]:
-        """Each with whether lines may have moved between the turn and it."""
-        if path in self._backups and not isinstance(backup := self._backups[path], Kind):
-            yield backup, False
+        If the commands' patches do not fit, the chain has the edit tools' calls alone, replayed on
+        Claude's backup. None if there are no such calls, or if their backup cannot be used.
+        """
+        edits, backup = self._own_edits.get(path, []), self._backups.get(path)
+        if isinstance(backup, Kind):
+            return None
+        tool_edits = by_edit_tools(edits)
+        if len(tool_edits) < len(edits) and self._may_use_patches(path, edits):
+            scratch = self._later.scratch if self._later else Scratch(self.mapper.workspace.data)
+            if chain := fitted_chain(scratch, edits, self._known_states(path)):
+                return chain
+        return replayed_chain(self.store, backup, tool_edits) if tool_edits else None
+
+    def _may_use_patches(self, path: str, edits: Sequence[ToolCall]) -> bool:
+        """Whether a file may be rebuilt from the patches that Claude wrote for shell commands.
+
+        It may not if it lies outside the workspace, or if the config forbids storing it. Nor may it
+        if the call that created or deleted it also changed a `.gitignore`: to Claude, a file that
+        git begins or ceases to ignore seems to go or to come.
+        """
+        if os.path.isabs(path) or self.mapper.catalog.config.snapshots.limits.forbids(path):
+            return False
+        came_or_went_in = {edit.id for edit in edits if edit.outcome.type in ("create", "delete")}
+        for other, its_edits in self.edit_calls.items():
+            is_ignore_file = other != path and other.endswith(".gitignore")
+            if is_ignore_file and not came_or_went_in.isdisjoint(edit.id for edit in its_edits):
+                return False
+        return True
+
+    def _known_states(self, path: str) -> Iterator[KnownState]:
+        """Yields the states of a file to which the patches of the turn's commands may be fitted.
+
+        If an edit tool changed the file too, its backup is the only one. Otherwise they are: no
+        file at all, any backup in the checkpoint, and then each state that was seen after the turn.
+        """
+        if path in self._backups and not isinstance(found := self._backups[path], Kind):
+            yield KnownState(found)
             return
-        yield None, False
-        if not isinstance(checkpoint := self._checkpoint, Notice):
+        yield KnownState(None)
+        if not isinstance(self._checkpoint, Notice):
             named = recorded_path(self._own_edits[path][0].outcome.file_path, self.turn)
-            if kept := checkpoint.backup(named):
-                yield backup_state(self.store, kept), False
-        for state in self._later.seen_after(self.turn, path) if self._later else ():
-            yield state, True
+            if backup := self._checkpoint.backup(named):
+                yield KnownState(backup_state(self.store, backup))
+        if self._later:
+            for state in self._later.seen_after(self.turn, path):
+                yield KnownState(state, lines_may_have_moved=True)
 
     @cached_property
     def _backups(self) -> dict[str, State | Kind | None]:
-        """Each file of an edit tool, as that or the turn first found it. Or why that is unknown."""
-        by_tools = {p: [e for e in es if e.name in EDITING] for p, es in self._own_edits.items()}
-        by_tools = {path: edits for path, edits in by_tools.items() if edits}
-        if isinstance(checkpoint := self._checkpoint, Notice):
-            return dict.fromkeys(by_tools, Kind.NO_BACKUP)
-        earlier = _edits_since_checkpoint(self.mapper, self.turn)
-        found: dict[str, State | Kind | None] = {}
-        for path, (first, *_) in by_tools.items():  # of each spelling's backup, the oldest
-            named = first.outcome.file_path or first.arguments.file
-            backup, since = (
-                checkpoint.backup(recorded_path(named, self.turn)),
-                earlier.get(path, []),
-            )
-            if (backup and backup.withheld) or any(map(is_masked, since + self.edit_calls[path])):
-                found[path] = Kind.MASKED
-            elif backup is None or not backup.usable:
-                found[path] = Kind.BACKUP_DELETED if backup else Kind.NO_BACKUP
-            else:
-                state = backup_state(self.store, backup)
-                for edit in since:
-                    state = replayed(self.store, state, edit)
-                found[path] = Kind.NO_BACKUP if unknown_reason(state) else state
+        """What each file that an edit tool changed held before, by Claude's backup of it.
+
+        None means that the file did not exist. A kind of notice says why its state is not known.
+        """
+        first_edits = {}
+        for path, edits in self._own_edits.items():
+            if tool_edits := by_edit_tools(edits):
+                first_edits[path] = tool_edits[0]
+        if isinstance(self._checkpoint, Notice):
+            return dict.fromkeys(first_edits, Kind.NO_BACKUP)
+        earlier_edits = _edits_since_checkpoint(self.mapper, self.turn)
+        found = {}
+        for path, first in first_edits.items():
+            # Each spelling of a path has a backup of its own, and the first edit's is the oldest.
+            named = recorded_path(first.outcome.file_path or first.arguments.file, self.turn)
+            backup = self._checkpoint.backup(named)
+            found[path] = self._state_from_backup(path, backup, earlier_edits.get(path, []))
         return found
 
+    def _state_from_backup(
+        self, path: str, backup: Backup | None, earlier_edits: list[ToolCall]
+    ) -> State | Kind | None:
+        """Works out what a file held before the turn's edits, or which notice says why it cannot.
 
-def _across(
-    scratch: Scratch, state: State | None, edit: ToolCall, *, backwards: bool, shift: bool
-) -> State | None:
-    if state and state.kind != "file":
-        raise DoesNotFit
-    content = state and scratch.get(state.blob)
-    if edit.name in EDITING:
-        content = replay(content, edit)
-    else:
-        content = patched(content, edit, backwards=backwards, shift=shift)
-    return None if content is None else State("file", ANY_MODE, scratch.put(content))
+        `earlier_edits` are those of other turns that lie between the backup and this turn, and are
+        replayed on it. If secrets were masked in the backup or in an edit, the bytes are not known.
+        """
+        has_masked_edit = any(map(is_masked, earlier_edits + self.edit_calls[path]))
+        if has_masked_edit or (backup and backup.withheld):
+            return Kind.MASKED
+        if backup is None:
+            return Kind.NO_BACKUP
+        if not backup.usable:
+            return Kind.BACKUP_DELETED
+        state = backup_state(self.store, backup)
+        for edit in earlier_edits:
+            state = replayed(self.store, state, edit)
+        return Kind.NO_BACKUP if unknown_reason(state) else state
 
 
 def _edits_since_checkpoint(mapper: PathMapper, turn: NumberedTurn) -> dict[str, list[ToolCall]]:
-    """By path, the edits of earlier turns that lie between a shared checkpoint and this turn."""
+    """The edits, by path, that earlier turns made between a shared checkpoint and this turn.
+
+    A turn that a notification starts has no checkpoint of its own. These edits bring the earlier
+    turn's backups up to its start.
+    """
     holders = (c for c in reversed(turn.copies) if c.checkpointed_with or c.turn.checkpoints)
     copy = next(holders, turn.original)
     edits: dict[str, list[ToolCall]] = {}
     for earlier in copy.checkpointed_with:
+        if not earlier.files:
+            continue
         held = replace(copy, turn=earlier)
-        for call in writing_calls(held, open_subagents=False) if earlier.files else ():
+        for call in writing_calls(held, open_subagents=False):
             if call.name in EDITING and call.state == "done":
                 path = call.outcome.file_path or call.arguments.file
                 edits.setdefault(mapper.place(path, held), []).append(call)

@@ -1,67 +1,88 @@
-"""A turn's record, from the snapshots taken while it ran."""
+"""A turn's record, from the snapshots taken while it ran.
+
+The turn's log lists its observations. A command that never returned is given a close
+(`unreturned.py`), each observation is compared with those before it (`observed.py`), and the
+differences are cut into stretches by author (`stretches.py`, which has an example). Last, their
+paths are moved into the branch's own workspace, since the turn may have run in another.
+"""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from turnback.engine.files.records.asked_commits import CallInGit
-from turnback.engine.files.records.authors import QUICK, Window
+from turnback.engine.files.records.authors import Window
 from turnback.engine.files.records.calls import may_have_written
 from turnback.engine.files.records.left_out import left_out_notices
+from turnback.engine.files.records.observed import call_windows, tree_of
 from turnback.engine.files.records.path_mapper import PathMapper
 from turnback.engine.files.records.record import Coverage, TurnRecord
 from turnback.engine.files.records.repositories import (
     GitChanges,
-    chained,
-    given_up,
-    nested_repositories,
-    own_repository,
+    aborted_merge_notices,
+    nested_repository_notices,
+    net_git_change,
+    own_repository_notices,
 )
-from turnback.engine.files.records.stretches import Stretch, call_spans, stretches_of, tree_of
+from turnback.engine.files.records.stretches import Stretch, stretches_of
 from turnback.engine.files.records.unreturned import with_every_command_closed
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.capture.git_state import load_git_state
 from turnback.storage.errors import Failure
 from turnback.storage.git.repository import is_linked_worktree
-from turnback.storage.git.state import TAG, GitState, standing_of
+from turnback.storage.git.state import TAG, standing_of
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.shell_text import runs_git
 from turnback.storage.snapshots.state import Change
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
 from turnback.storage.strings import some
+from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.tool_names import DELEGATING, RELOCATING
 
 
 class SnapshotRecord(TurnRecord):
+    """The record of a turn that ran with turnback's hooks, which saw the whole workspace."""
+
     def __init__(
         self, mapper: PathMapper, turn: NumberedTurn, trees: Trees, observations: list[Observation]
     ) -> None:
-        """Fails if the observations are not a whole record of a turn."""
+        """Builds a turn's record from its observations. Fails if they do not cover the turn."""
         super().__init__(mapper, turn)
         if flaw := flaw_in(observations):
             raise Failure(flaw)
         self.trees, self.root = trees, observations[0].workspace
-        self.observations = seen = with_every_command_closed(observations, self._end_times)
-        found = stretches_of(seen, trees, self._end_of, self._is_worktree, self.command_of)
-        self._stretches = [stretch._replace(changes=self._placed(stretch)) for stretch in found]
+        self.observations = with_every_command_closed(observations, self._end_times)
+        found = stretches_of(
+            self.observations, trees, self._end_of, self._is_worktree, self.command_of
+        )
+        self._stretches = [
+            stretch._replace(changes=self._placed_changes(stretch)) for stretch in found
+        ]
 
     @property
     def coverage(self) -> Coverage:
+        """How much is recorded exactly: with snapshots, always the whole workspace."""
         return "workspace"
 
     @property
     def stretches(self) -> list[Stretch]:
+        """All that changed during the turn, oldest first, in pieces that each have one author."""
         return self._stretches
 
     @property
     def start(self) -> Tree:
+        """All the files as the turn began, from its first snapshot."""
         return tree_of(self.observations[0], self.trees)
 
     @property
     def end(self) -> Tree | None:
-        """If the turn took its session elsewhere, the last snapshot is not of its files."""
+        """All the files as the turn ended, or None if no snapshot saw that.
+
+        If the turn took its session elsewhere, as into a worktree, the last snapshot is of the
+        place that it left, and so does not count.
+        """
         is_elsewhere = self.root != self.mapper.workspace.root
         if is_elsewhere and any(c.name in RELOCATING and c.state == "done" for c in self.steps):
             return None
@@ -70,52 +91,86 @@ class SnapshotRecord(TurnRecord):
 
     @cached_property
     def notices(self) -> list[Notice]:
-        agents = (c for stretch in self.stretches if stretch.calls for c in stretch.changes)
-        unrecorded = [change for change in agents if not change.is_recorded]
-        notices = [*left_out_notices(self.mapper.workspace.root, unrecorded)]
-        notices += [
-            *own_repository([*self._git_calls.values()]),
-            *nested_repositories(unrecorded),
-            *self._unseen(),
+        """What to tell the person before an undo: what the snapshots lack, and what is in doubt."""
+        unrecorded = self._unrecorded_changes()
+        git_calls = list(self._own_git_calls.values())
+        notices = [
+            *left_out_notices(self.mapper.workspace.root, unrecorded),
+            *own_repository_notices(git_calls),
+            *nested_repository_notices(unrecorded),
+            *self._unseen_work_notices(),
         ]
-        notices += [
-            n for pair in self._git_calls.values() for n in given_up(self.git.start, pair[1])
-        ][:1]
-        gone = [path for notice in notices if notice.kind is Kind.LOST for path in notice.paths]
-        if gone and any(change.before is None for change in self.own):
-            notices.append(Kind.VANISHED.about(*gone))
-        return notices
+        if git_calls:
+            notices += aborted_merge_notices(self.git.start, git_calls)
+        return notices + self._vanished_notices(notices)
+
+    def _unrecorded_changes(self) -> list[Change]:
+        """The changes that the turn's calls made to paths that snapshots leave out, in order."""
+        by_calls = (stretch for stretch in self.stretches if stretch.calls)
+        return [change for one in by_calls for change in one.changes if not change.is_recorded]
+
+    def _vanished_notices(self, notices: Sequence[Notice]) -> list[Notice]:
+        """Warns if the turn both created a file and lost one that no snapshot holds.
+
+        The new file may be the lost one under another name, and an undo would then delete the only
+        copy. `notices` are the turn's other notices, which name the lost files.
+        """
+        lost = [path for notice in notices if notice.kind is Kind.LOST for path in notice.paths]
+        if lost and any(change.before is None for change in self.own):
+            return [Kind.VANISHED.about(*lost)]
+        return []
 
     @cached_property
     def git(self) -> GitChanges:
+        """What the turn's calls did to git, by the states that were stored with its snapshots.
+
+        Where none were stored, the reflog tells. The result is empty for a turn that ran in another
+        workspace. If the repository itself came or went, no single change to it is listed.
+        """
         states = [seen.git for seen in self.observations if seen.git]
         if not states:
             return super().git
         if not self.mapper.ran_here(self.turn):
             return GitChanges()
-        start, end = (load_git_state(self.store, name) for name in (states[0], states[-1]))
-        made = tuple(dict.fromkeys(c for call in self._git_calls for c in self._in_git[call].made))
-        # A turn that entered a worktree recorded the repository of the place that it left.
-        is_here = not (
-            is_linked_worktree(self.root) or is_linked_worktree(self.mapper.workspace.root)
-        )
-        if self.root != self.mapper.workspace.root and not is_here:
+        start, end = load_git_state(self.store, states[0]), load_git_state(self.store, states[-1])
+        calls = list(self._own_git_calls.values())
+        made = tuple(dict.fromkeys(commit for call in calls for commit in call.made))
+        if self._recorded_another_checkout():
             return GitChanges(made=made)
-        is_whole = not list(own_repository([*self._git_calls.values()]))
-        before, after = chained([*self._git_calls.values()] if is_whole else [])
-        slow = (call for call, pair in self._git_calls.items() if chained([pair])[0])
-        unsure = next(
-            (self.command_of(c) or "a tool" for c in slow if self._is_unsure_of_git(c)), ""
-        )
-        return GitChanges(before, after, start, end, made, standing_of(end), unsure)
+        before, after = net_git_change([] if own_repository_notices(calls) else calls)
+        return GitChanges(before, after, start, end, made, standing_of(end), self._unsure_command())
+
+    def _recorded_another_checkout(self) -> bool:
+        """Whether the stored states of git are those of another checkout than this branch's.
+
+        A turn that entered or left a git worktree recorded the place where it began. A project that
+        has only moved is still the same checkout.
+        """
+        here = self.mapper.workspace.root
+        return self.root != here and (is_linked_worktree(self.root) or is_linked_worktree(here))
+
+    def _unsure_command(self) -> str:
+        """The first command whose change to git may really be the person's, or "" if there is none.
+
+        Undo names it when it asks whether to take that change back.
+        """
+        for call_id, call in self._own_git_calls.items():
+            changed, _ = net_git_change([call])
+            if changed and self._is_unsure_of_git(call_id):
+                return self.command_of(call_id) or "a tool"
+        return ""
 
     @cached_property
     def spans(self) -> dict[str, Window]:
-        return call_spans(self.observations)
+        """The looks at the files before and after each call that has both, by the call's id."""
+        return call_windows(self.observations)
 
     @cached_property
-    def _in_git(self) -> dict[str, CallInGit]:
-        """For each call during which git changed, that change, less others' commits by turnback."""
+    def _git_during_calls(self) -> dict[str, CallInGit]:
+        """How git changed during each call, by the call's id, for the calls during which it did.
+
+        Commits that turnback made meanwhile for someone else are left out.
+        """
         calls = {}
         for call, (opened, closed) in self.spans.items():
             if opened.git != closed.git:
@@ -124,75 +179,122 @@ class SnapshotRecord(TurnRecord):
         return calls
 
     @cached_property
-    def _git_calls(self) -> dict[str, tuple[GitState, GitState]]:
-        """While a slow command ran, a person may have committed, pulled or switched branch."""
+    def _own_git_calls(self) -> dict[str, CallInGit]:
+        """The changes to git that count as the turn's own, by the id of the call that made each.
+
+        While a slow command ran, a person may have committed, pulled or switched branch, so such a
+        change is left out. So are new tags that a call only fetched.
+        """
         calls = {}
-        for call, (old, new, made) in self._in_git.items():
-            if not (made or "tag" in self.command_of(call).split()):  # so it fetched them
-                new = {k: v for k, v in new.items() if k in old or not k.startswith(TAG)}
-            is_work = made or self.spans[call].closed.brought or old.get("HEAD") != new.get("HEAD")
-            if not (new and is_work and self._is_unsure_of_git(call)):
-                calls[call] = old, new
+        for call_id, seen in self._git_during_calls.items():
+            may_have_tagged = seen.made or "tag" in self.command_of(call_id).split()
+            call = seen if may_have_tagged else _without_new_tags(seen)
+            if not self._may_be_persons_work(call_id, call):
+                calls[call_id] = call
         return calls
 
-    def _is_unsure_of_git(self, call: str) -> bool:
-        is_slow = self.spans[call].seconds >= QUICK or self.spans[call].closed.is_late
-        if not is_slow or runs_git(self.command_of(call)):
+    def _may_be_persons_work(self, call_id: str, call: CallInGit) -> bool:
+        """Whether git saw a commit, a pull or a switch during a call, which a person may have made.
+
+        Undo leaves that alone. It never applies to a call after which the repository was gone.
+        """
+        brought_files = self.spans[call_id].closed.brought
+        is_work = call.made or brought_files or call.old.get("HEAD") != call.new.get("HEAD")
+        return bool(call.new and is_work) and self._is_unsure_of_git(call_id)
+
+    def _is_unsure_of_git(self, call_id: str) -> bool:
+        """Whether someone else may have made the change to git that was seen during a call.
+
+        That is so if the call was slow and its command does not run git, unless it made commits and
+        the session asked turnback for all of them.
+        """
+        if self.spans[call_id].is_quick or runs_git(self.command_of(call_id)):
             return False
-        made = self._in_git[call].made
+        made = self._git_during_calls[call_id].made
         return not (made and all(map(self._asked_commits.is_own, made)))
 
     def command_of(self, call_id: str) -> str:
+        """The shell command of one of the turn's steps, or "" if that call is no command."""
         return next((call.arguments.command for call in self.steps if call.id == call_id), "")
 
     def _end_times(self) -> dict[str, float]:
+        """The time at which the transcript has each step end, by its id. 0 if it has no end."""
         return {call.id: call.ended for call in self.steps}
 
     def _end_of(self, call_id: str) -> float:
+        """The time at which the transcript has a step end, or 0 if that is not known."""
         return next((call.ended for call in self.steps if call.id == call_id), 0.0)
 
     def _place(self, path: str) -> str:
+        """Maps a path from the workspace that the turn was recorded in to this branch's own.
+
+        The two differ after the project has moved, or for a turn that a fork inherited.
+        """
         if self.root == self.mapper.workspace.root:
             return path
         placed = self.mapper.place_exactly(os.path.join(self.root, path), self.turn.original)
         return path if placed == "." else placed  # the worktree that the session then entered
 
-    def _placed(self, stretch: Stretch) -> tuple[Change, ...]:
+    def _placed_changes(self, stretch: Stretch) -> tuple[Change, ...]:
+        """A stretch's changes with their paths in this branch's workspace.
+
+        Claude's own plans and memory are left out, since they are no work to undo.
+        """
         work = (change for change in stretch.changes if not self.mapper.is_claudes(change.path))
         return tuple(change._replace(path=self._place(change.path)) for change in work)
 
     def _is_worktree(self, folder: str) -> bool:
+        """Whether a folder that the turn created is a git worktree, where it was or is today."""
         places = (
             os.path.join(self.root, folder),
             self.mapper.workspace.absolute(self._place(folder)),
         )
         return any(map(is_linked_worktree, places))
 
-    def _unseen(self) -> Iterator[Notice]:
+    def _unseen_work_notices(self) -> Iterator[Notice]:
+        """Names the work that the turn's snapshots may have missed.
+
+        That is a command that ran in another workspace, a call whose end no hook saw, or a command
+        that went on in the background.
+        """
         if places := {seen.elsewhere for seen in self.observations if seen.elsewhere}:
             yield Kind.RAN_ELSEWHERE.about(*sorted(os.path.relpath(p, self.root) for p in places))
-        # A call that failed before it began has no end either, so those count only if it matters.
-        in_question = self.observations[-1].moment != "end" or bool(self.others("unknown"))
-        closed = self.spans
-        unclosed = {
-            call.name
-            for call in self.steps
-            if call.id not in closed
-            and call.name not in DELEGATING
-            and (call.state == "done" or in_question)
-            and may_have_written(call, self.turn)
-        }
-        if unclosed:
-            yield Kind.CALL_NOT_CLOSED.about(calls=some(sorted(unclosed)))
+        if tools := {call.name for call in self._unclosed_calls()}:
+            yield Kind.CALL_NOT_CLOSED.about(calls=some(sorted(tools)))
         if any(call.outcome.background_task_id for call in self.steps):
             yield Kind.BACKGROUND_COMMAND.about()
 
+    def _unclosed_calls(self) -> list[ToolCall]:
+        """The turn's calls that may have written files, and whose end no hook saw.
 
-def flaw_in(observations: list[Observation]) -> str:
-    """Why these are not a whole record of a turn."""
-    failed = next((seen.reason for seen in observations if seen.moment == "error"), "")
-    if failed or observations[0].moment != "start":
-        return failed or "recording began after the turn did"
+        A call that failed before it began has no end either. So an unfinished call counts only if
+        the turn's own end was not seen, or if some change has no known author.
+        """
+        counts_unfinished = self.observations[-1].moment != "end" or bool(self.others("unknown"))
+        return [
+            call
+            for call in self.steps
+            if call.id not in self.spans
+            and call.name not in DELEGATING
+            and (call.state == "done" or counts_unfinished)
+            and may_have_written(call, self.turn)
+        ]
+
+
+def _without_new_tags(call: CallInGit) -> CallInGit:
+    """Drops the tags that appeared during a call, so that undo does not delete fetched ones."""
+    new = {
+        key: value for key, value in call.new.items() if key in call.old or not key.startswith(TAG)
+    }
+    return call._replace(new=new)
+
+
+def flaw_in(observations: Sequence[Observation]) -> str:
+    """Says why a turn's observations cannot serve as its record, or returns "" if they can."""
+    if error := next((seen.reason for seen in observations if seen.moment == "error"), ""):
+        return error
+    if observations[0].moment != "start":
+        return "recording began after the turn did"
     if len({seen.workspace for seen in observations}) > 1:
         return "it ran in more than one workspace"
     return ""

@@ -15,32 +15,53 @@ from turnback.storage.workspace.spelling import are_one_name, fold, ignores_case
 _NOWHERE = os.path.join(os.devnull, "unrecorded")
 
 
-def _placed(directory: str) -> str:
-    """One that is missing, or is another system's, must not be taken from the current directory."""
+def _absolute(directory: str) -> str:
+    """Makes a directory from a transcript safe to look up, by returning it as an absolute path.
+
+    One that is empty, or is another system's, must not be taken from the current directory. It is
+    put under a folder that cannot exist.
+    """
     return os.path.join(_NOWHERE, directory).rstrip("/") or "/"
 
 
 def workspace_of(catalog: Catalog, branch: Branch) -> Workspace:
+    """The workspace that a branch works in: its directory's git top level, or that directory."""
     return workspace_at(catalog, branch.cwd)
 
 
 def workspace_at(catalog: Catalog, directory: str) -> Workspace:
-    """The one that holds a directory which a transcript names."""
-    return Workspace(catalog.folders.data, workspace_root(_placed(directory)))
+    """The workspace that holds a directory which a transcript names."""
+    return Workspace(catalog.folders.data, workspace_root(_absolute(directory)))
 
 
 def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> list[Branch]:
+    """The branches that work in a workspace, less those that have been idle since a given time."""
     recent = [b for b in catalog.branches.values() if b.updated >= since or b.status == "running"]
-    placed = {cwd: _placed(cwd) for cwd in {branch.cwd for branch in recent} if cwd}
-    inside = (cwd for cwd in placed if is_within(fold(placed[cwd]), fold(workspace.root)))
-    here = {cwd for cwd in inside if workspace_root(placed[cwd]) == workspace.root}
+    directories = {branch.cwd for branch in recent if branch.cwd}
+    here = {directory for directory in directories if _belongs_to(workspace, directory)}
     return [branch for branch in recent if branch.cwd in here]
 
 
+def _belongs_to(workspace: Workspace, directory: str) -> bool:
+    """Whether a session's directory is in this workspace, and not in another nested inside it.
+
+    The names are compared first, which spares most directories a look at the disk.
+    """
+    path = _absolute(directory)
+    return is_within(fold(path), fold(workspace.root)) and workspace_root(path) == workspace.root
+
+
 class PathMapper:
+    """Maps the paths that a branch's turns recorded to where those files are in its workspace.
+
+    They differ if the project has moved, if a fork in a worktree inherited the turn, or if a tool
+    was given another spelling than the disk's.
+    """
+
     def __init__(self, catalog: Catalog, branch: Branch) -> None:
+        """Finds a branch's workspace, into which the paths of its turns will be mapped."""
         self.catalog, self.branch = catalog, branch
-        self.cwd = true_path(_placed(branch.cwd))
+        self.cwd = true_path(_absolute(branch.cwd))
         self.workspace = workspace_of(catalog, branch)
         self._claude = os.path.realpath(catalog.folders.claude)
         self._true_path = cache(true_path)
@@ -49,9 +70,11 @@ class PathMapper:
 
     @cached_property
     def journal(self) -> Journal:
+        """The journal of the branch's workspace, read once so that all users see the same."""
         return Journal(self.workspace)
 
     def ran_here(self, turn: NumberedTurn) -> bool:
+        """Whether a turn ran in this branch's workspace. An inherited one may not have."""
         return self.root_where(turn) == self.workspace.root
 
     def root_where(self, turn: NumberedTurn) -> str:
@@ -59,11 +82,18 @@ class PathMapper:
         return self._root_of(turn.original.home)
 
     def is_claudes(self, path: str) -> bool:
-        """Plans and memory in Claude's own folder are part of the conversation, not of the work."""
+        """Whether a path lies in Claude's own folder.
+
+        The plans and memory there are part of the conversation and not of the work, so records
+        leave them out.
+        """
         return is_within(path, self._claude)
 
     def place(self, path: str, copy: FiledTurn) -> str:
-        """The path of the file that a tool was given, whose spelling may not be the disk's."""
+        """Maps a path that a tool was given into this branch's workspace, as the disk spells it.
+
+        On a disk that ignores case, `readme.md` and `README.md` must come out as one path.
+        """
         placed = self.workspace.respell(self.place_exactly(path, copy))
         if not self._ignores_case:
             return placed
@@ -73,27 +103,45 @@ class PathMapper:
 
     @cached_property
     def _ignores_case(self) -> bool:
+        """Whether the workspace's disk takes names that differ only in case for one file."""
         return ignores_case(self.workspace.root)
 
     def place_exactly(self, path: str, copy: FiledTurn) -> str:
-        """A recorded path, relative to this workspace if it has a place there."""
+        """Maps a path that a turn recorded into this branch's workspace, keeping its spelling.
+
+        It follows the project's moves since the turn. A file of a turn that ran in another
+        workspace, such as a fork's parent, becomes the same file here. The result is relative to
+        the workspace, or absolute if it has no place there.
+        """
+        root = self.workspace.root
         home = moved(self._places(0), copy.home)
-        path = os.path.join(copy.turn.cwd or home, path)
-        path = os.path.normpath(moved(self._places(copy.turn.started), path))
-        real_home, root = home and self._true_path(home), self.workspace.root
-        if home and is_within(path, home):
-            path = real_home + path[len(home) :]
-        path = self._spelled_from(root, path)
-        if home and not is_within(path, root) and self._root_of(copy.home) != root:
-            inside = os.path.relpath(self._spelled_from(real_home, path), real_home)
-            mapped = os.path.normpath(os.path.join(self.cwd, inside))
-            path = mapped if is_within(mapped, root) else path
-        if not is_within(path, root):  # show where an outside path really leads
-            path = os.path.join(true_path(os.path.dirname(path)), os.path.basename(path))
-        return self.workspace.relative(path)
+        recorded = os.path.join(copy.turn.cwd or home, path)
+        today = os.path.normpath(moved(self._places(copy.turn.started), recorded))
+        if home and is_within(today, home):
+            today = self._true_path(home) + today[len(home) :]
+        today = self._spelled_from(root, today)
+        if home and not is_within(today, root) and self._root_of(copy.home) != root:
+            today = self._counterpart_here(today, self._true_path(home))
+        if not is_within(today, root):  # show where an outside path really leads
+            today = os.path.join(true_path(os.path.dirname(today)), os.path.basename(today))
+        return self.workspace.relative(today)
+
+    def _counterpart_here(self, path: str, home: str) -> str:
+        """Maps a path of a turn that ran in `home`, a directory of another workspace, to this one.
+
+        The result lies from this branch's directory as the path lay from `home`. If that leads out
+        of the workspace, the path is returned as it is.
+        """
+        from_home = os.path.relpath(self._spelled_from(home, path), home)
+        mapped = os.path.normpath(os.path.join(self.cwd, from_home))
+        return mapped if is_within(mapped, self.workspace.root) else path
 
     def _spelled_from(self, folder: str, path: str) -> str:
-        """If a path begins with another spelling of `folder`, the same path beginning with that."""
+        """Respells the start of a path as `folder`, if the disk takes the two for one folder.
+
+        Where case is ignored, `/Work/app/a.py` so becomes `/work/app/a.py`, and is seen to lie in
+        `/work/app`. Any other path is returned as it is.
+        """
         if is_within(path, folder) or not is_within(fold(path), fold(folder)):
             return path
         names, depth = path.split("/"), folder.count("/") + 1
@@ -101,6 +149,7 @@ class PathMapper:
         return "/".join([folder, *names[depth:]]) if is_same else path
 
     def _root_of(self, directory: str) -> str:
+        """The root of the workspace that holds a recorded directory today, after any moves."""
         if directory not in self._roots:
-            self._roots[directory] = workspace_root(_placed(moved(self._places(0), directory)))
+            self._roots[directory] = workspace_root(_absolute(moved(self._places(0), directory)))
         return self._roots[directory]

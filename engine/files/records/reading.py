@@ -15,12 +15,18 @@ from turnback.storage.snapshots.turn_log import read_logs
 def read_record(
     mapper: PathMapper, turn: NumberedTurn, trees: Trees, later: Later | None = None
 ) -> TurnRecord:
-    data, prompt_ids, why = mapper.workspace.data, turn.as_run.prompt_ids, []
+    """Builds a turn's record from its snapshots, or else from Claude's checkpoint and transcript.
+
+    If the snapshots failed or were pruned, the record's notices say so. `later` gives later states
+    of files, to which a record without snapshots fits the patches of shell commands.
+    """
+    data, prompt_ids = mapper.workspace.data, turn.as_run.prompt_ids
+    why_no_snapshots = []
     if observations := read_logs(data, prompt_ids):
         try:
             return SnapshotRecord(mapper, turn, trees, observations)
         except Failure as error:
-            why = [Kind.SNAPSHOTS_FAILED.about(why=explain(error).rstrip("."))]
+            why_no_snapshots = [Kind.SNAPSHOTS_FAILED.about(why=explain(error).rstrip("."))]
     if reason := why_pruned(data, prompt_ids):
-        why = [Kind.PRUNED.about(why=reason.because)]
-    return CheckpointRecord(mapper, turn, trees, why, later)
+        why_no_snapshots = [Kind.PRUNED.about(why=reason.because)]
+    return CheckpointRecord(mapper, turn, trees, why_no_snapshots, later)

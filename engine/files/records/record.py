@@ -23,6 +23,7 @@ from turnback.storage.text.merge import merge
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.patches import edits_in
 
+# What a record holds exactly: all of the workspace, only the files of some edits, or nothing.
 Coverage = Literal["workspace", "edits", "none"]
 
 
@@ -31,64 +32,77 @@ class Authored(NamedTuple):
 
     change: Change
     author: Author
-    since: float
-    time: float
+    since: float  # when the path was last seen without the run
+    time: float  # when it was first seen with all of it
     by_edit_tool: bool
-    is_own: bool = True
-    through_git: bool = False  # the call changed the repository too
+    is_own: bool = True  # whether a plain undo takes the run out
+    through_git: bool = False  # whether a call changed the repository too
 
 
 class TurnRecord(ABC):
-    """Each part is read when it is first asked for, so ask in a thread.
+    """What happened to the files and to git in one turn, and who did it.
 
-    Its paths are placed in the branch's own workspace.
+    Each part is read when it is first asked for, so ask in a thread. Paths are relative to the
+    branch's own workspace, wherever the turn ran.
     """
 
     def __init__(self, mapper: PathMapper, turn: NumberedTurn) -> None:
+        """Starts the record of a turn. `mapper` places its paths in a branch's workspace."""
         self.mapper, self.turn, self.store = mapper, turn, mapper.workspace.store
 
     @property
     @abstractmethod
-    def coverage(self) -> Coverage: ...
+    def coverage(self) -> Coverage:
+        """How much is recorded exactly: the whole workspace, only edited files, or nothing."""
 
     @property
     @abstractmethod
-    def notices(self) -> Sequence[Notice]: ...
+    def notices(self) -> Sequence[Notice]:
+        """What to tell the person before an undo: what the record lacks, and what is in doubt."""
 
     @property
     @abstractmethod
-    def stretches(self) -> Sequence[Stretch]: ...
+    def stretches(self) -> Sequence[Stretch]:
+        """All that changed during the turn, oldest first, in pieces that each have one author."""
 
     @property
     @abstractmethod
     def start(self) -> Tree:
-        """The files as it began: all of them, or with no snapshot those that are known."""
+        """The files as the turn began: all of them, or with no snapshot those that are known."""
 
     @property
     def end(self) -> Tree | None:
-        """All the files as it ended, if that was seen."""
+        """All the files as the turn ended, or None if no snapshot saw that."""
         return None
 
     @property
     def paths(self) -> Collection[str]:
-        """Those that `changes` may hold, which is sometimes quicker to tell."""
+        """The paths that the agent may have changed, even where the bytes are not known.
+
+        They include all those of `changes`, and some records can tell them with less work.
+        """
         return self.changes.keys()
 
     def found(self, path: str) -> State | None:
-        """One of `paths`, as the turn found it."""
+        """The state in which the turn found one of the paths that it changed."""
         return self.start.get(path)
 
     @property
     def uncovered(self) -> list[Notice]:
+        """The notices that name what the turn changed and an undo cannot put back."""
         return [notice for notice in self.notices if notice.kind.weight == "uncovered"]
 
     @cached_property
     def steps(self) -> list[ToolCall]:
-        """Its calls that can write, subagents' included. People count them from 1."""
+        """The turn's tool calls that can write, subagents' included, in order.
+
+        The transcript is read only if the turn is known to have such a call.
+        """
         may_have_written = self.turn.as_run.writes or self.turn.as_filed.writes
         return writing_calls(self.turn.original, open_subagents=True) if may_have_written else []
 
     def step(self, number: int) -> ToolCall:
+        """The turn's step with the number that a person gave, counted from 1."""
         if not 1 <= number <= len(self.steps):
             raise BadRequest(
                 f"There is no step {number}: turn {self.turn.number} has "
@@ -98,128 +112,192 @@ class TurnRecord(ABC):
 
     @cached_property
     def authored(self) -> list[Authored]:
-        """Oldest first."""
+        """All of the turn's known changes with their authors, oldest first.
+
+        Changes that one author made to a path, with nobody in between, are joined into one run.
+        """
         return runs_in(self.stretches, self._is_known)
 
     @property
     def own(self) -> list[Change]:
-        """Those that a plain undo takes out, oldest first."""
+        """The turn's changes that a plain undo takes out, oldest first. A path may recur."""
         return [run.change for run in self.authored if run.is_own]
 
     @cached_property
     def own_runs(self) -> dict[str, list[Authored]]:
-        """The runs behind `own`, by path."""
+        """The changes that a plain undo takes out, with author and times, grouped by path."""
         runs: dict[str, list[Authored]] = {}
-        for run in (run for run in self.authored if run.is_own):
-            runs.setdefault(run.change.path, []).append(run)
+        for run in self.authored:
+            if run.is_own:
+                runs.setdefault(run.change.path, []).append(run)
         return runs
 
     def others(self, *authors: Author) -> list[Change]:
-        """The rest, or of the rest those by these authors."""
+        """The changes during the turn that a plain undo leaves, such as a person's or git's.
+
+        If any authors are given, only theirs are returned.
+        """
         runs = (run for run in self.authored if not run.is_own)
         return [run.change for run in runs if not authors or run.author in authors]
 
     @cached_property
     def unsure(self) -> set[str]:
-        """The paths of `changes` that someone else may have written."""
+        """The paths that count as changed by the agent, though someone else may have done it."""
         paths = {run.change.path for run in self.authored if run.is_own and run.author == "unsure"}
         return paths & self.changes.keys()
 
     @cached_property
     def git(self) -> GitChanges:
-        """With no record, the reflog tells. Its clock is coarse, so the turn must have run git."""
+        """What the turn did to git, as far as the reflog and the journal tell.
+
+        This serves where git's state was not recorded. The reflog's clock is coarse, so its entries
+        count only if one of the turn's commands ran git. The journal adds the commits that the
+        session asked turnback to make.
+        """
         turn, root = self.turn.as_run, self.mapper.workspace.root
         if not self.mapper.ran_here(self.turn):
             return GitChanges()
-        ran_git = any(runs_git(call.arguments.command) for call in self.steps)
+        commands = [call.arguments.command for call in self.steps]
+        ran_git = any(map(runs_git, commands))
         moves = moves_between(root, turn.started, turn.ended) if ran_git else []
         standing = Standing(turn.git_branch) if turn.git_branch not in ("", "HEAD") else None
         made = [move.commit for move in moves if move.is_commit]
-        if any("commit" in call.arguments.command for call in self.steps):
+        if any("commit" in command for command in commands):
             made += self._asked_commits.own_between(turn.started, turn.ended)
         return GitChanges(made=tuple(dict.fromkeys(made)), standing=standing, moves=moves)
 
     @cached_property
     def _asked_commits(self) -> AskedCommits:
+        """What tells the commits that turnback made for this turn's session from others'."""
         return AskedCommits(self.mapper.workspace, self.turn.original.session)
 
     def names(self, path: str, time: float) -> bool:
-        """Whether a command names the path, of those that changed it in the look of that time."""
-        looks = (stretch for stretch in self.stretches if stretch.time == time)
-        ids = {call for s in looks if any(c.path == path for c in s.changes) for call in s.calls}
+        """Whether a path is named by a command that may have made its change seen at `time`.
+
+        If two sessions ran at once and both saw the change, this helps to tell whose it is.
+        """
+        ids: set[str] = set()
+        for stretch in self.stretches:
+            if stretch.time == time and any(change.path == path for change in stretch.changes):
+                ids.update(stretch.calls)
         commands = "\n".join(step.arguments.command for step in self.steps if step.id in ids)
         return path in paths_named(commands, self.mapper.workspace.root)
 
     @cached_property
     def changes(self) -> dict[str, Change]:
-        """What the agent did, as one change for each path."""
+        """What the agent did in the turn, as one change for each path. Undo takes these out."""
         return self.net(self.own)
 
     def by_steps(self, steps: Iterable[ToolCall]) -> list[Change]:
+        """The changes that some of the turn's steps made and a plain undo takes out, in order."""
         ids = {step.id for step in steps}
-        made = (c for s in self.stretches if s.is_own and ids & {*s.calls} for c in s.changes)
-        return list(filter(self._is_known, made))
+        changes: list[Change] = []
+        for stretch in self.stretches:
+            if stretch.is_own and not ids.isdisjoint(stretch.calls):
+                changes += filter(self._is_known, stretch.changes)
+        return changes
 
     def net(self, changes: Sequence[Change]) -> dict[str, Change]:
-        """One change for each path. What others did in between is on both of its sides."""
+        """Sums up changes, given oldest first, into one for each path, sorted by path.
+
+        What others did in between is on both sides of the sum, so that an undo keeps it. A path
+        that ends as it began is left out.
+        """
         net: dict[str, Change] = {}
         for change in reversed(changes):
-            if later := net.get(change.path):
-                before = merge(
-                    self.store, later.before, change.after, change.before, "current"
-                ).state
-                change = later._replace(before=change.before and before)
-            net[change.path] = change
+            later = net.get(change.path)
+            net[change.path] = self._as_one(change, later) if later else change
         return {path: net[path] for path in sorted(net) if net[path].before != net[path].after}
+
+    def _as_one(self, earlier: Change, later: Change) -> Change:
+        """Joins two changes of a path into one, which leaves out what others did in between.
+
+        If the agent made abc → Abc and later AbC → ABC, the result is abC → ABC. The C is on both
+        sides, so an undo keeps it. A file that the earlier change created still counts as new.
+        """
+        if earlier.before is None:
+            return later._replace(before=None)
+        before = merge(self.store, later.before, earlier.after, earlier.before, "current").state
+        return later._replace(before=before)
 
     @cached_property
     def edit_calls(self) -> dict[str, list[ToolCall]]:
-        """The edits that the transcript tells, by path, whatever else was recorded."""
+        """The edits that the transcript tells of, by path, whatever else was recorded.
+
+        They are the finished calls of edit tools, and commands for which Claude wrote a patch.
+        """
         calls: dict[str, list[ToolCall]] = {}
-        for edit in (edit for call in self.steps for edit in edits_in(call)):
-            if path := self._path_of(edit):
-                calls.setdefault(path, []).append(edit)
+        for call in self.steps:
+            for edit in edits_in(call):
+                if path := self._path_of(edit):
+                    calls.setdefault(path, []).append(edit)
         return calls
 
     @property
     def inexact(self) -> dict[str, list[ToolCall]]:
-        """The edit calls of those paths whose bytes were not recorded."""
+        """The edit calls, by path, of files whose bytes are not known. Snapshots leave none.
+
+        A diff of such a file can only show the patches in the transcript.
+        """
         return {}
 
     @property
     def by_commands(self) -> set[str]:
-        """The paths of `changes` that rest on the patches which Claude wrote for commands."""
+        """The changed paths that are known only from the patches that Claude wrote for commands.
+
+        A record from snapshots has none.
+        """
         return set()
 
     def _path_of(self, call: ToolCall) -> str | None:
+        """The path, in this branch's workspace, of the file that an edit changed.
+
+        None if the call names no file, or one of Claude's own plans or memories, which undo leaves.
+        """
         named = call.outcome.file_path or call.arguments.file
-        path = named and recorded_path(named, self.turn)
-        is_work = path and not self.mapper.is_claudes(path)
-        return self.mapper.place(path, self.turn.original) if is_work else None
+        if not named:
+            return None
+        path = recorded_path(named, self.turn)
+        return None if self.mapper.is_claudes(path) else self.mapper.place(path, self.turn.original)
 
     def _is_known(self, change: Change) -> bool:
+        """Whether a change counts in the record: by default, only if both sides were stored."""
         return change.is_recorded
 
 
 def runs_in(stretches: Iterable[Stretch], is_known: Callable[[Change], bool]) -> list[Authored]:
-    """Joins the changes that one author made to a path with nobody in between. Oldest first."""
+    """Lists a turn's changes with their authors, oldest first, joined into runs.
+
+    A run is what one author did to a path with nobody in between. Runs that end as they began are
+    left out, as are the changes that `is_known` rejects.
+    """
     runs: list[Authored] = []
-    last: dict[str, int] = {}
+    last_run: dict[str, int] = {}  # the index in `runs`, by path
     for stretch in stretches:
         for change in filter(is_known, stretch.changes):
-            about = (stretch.author, stretch.since, stretch.time, stretch.by_edit_tool)
-            run = Authored(change, *about, stretch.is_own, len({*stretch.git}) > 1)
-            at = last.get(change.path)
+            run = Authored(
+                change,
+                stretch.author,
+                stretch.since,
+                stretch.time,
+                stretch.by_edit_tool,
+                stretch.is_own,
+                through_git=stretch.changed_git,
+            )
+            at = last_run.get(change.path)
             if at is not None and (joined := _joined(runs[at], run)):
                 runs[at] = joined
             else:
-                last[change.path] = len(runs)
+                last_run[change.path] = len(runs)
                 runs.append(run)
     return [run for run in runs if run.change.before != run.change.after]
 
 
 def _joined(earlier: Authored, later: Authored) -> Authored | None:
-    """None unless the same author went on from where the earlier run ended."""
+    """Joins two runs of changes to a path into one.
+
+    None unless the same author went on from exactly where the earlier run ended.
+    """
     is_same = (earlier.author, earlier.is_own) == (later.author, later.is_own)
     if not is_same or earlier.change.after != later.change.before:
         return None
@@ -232,4 +310,5 @@ def _joined(earlier: Authored, later: Authored) -> Authored | None:
 
 
 def known(states: dict[str, State | None]) -> dict[str, State | None]:
+    """Drops the paths whose state is unknown. Those known to be absent, as None, stay."""
     return {path: state for path, state in states.items() if not state or state.kind != "unknown"}

@@ -1,45 +1,64 @@
 """Cutting a turn's snapshots into stretches, and telling whose each is.
 
-The agent's is what happened between the open and the close of its calls. One observation can find
-the work of several, such as a command's and what a person saved while it waited for permission.
-Each then gets a stretch of its own, the person's first.
+Each observation is compared with those before it. A change that shows between the open and the
+close of a call goes to that call, and `authors.py` says how sure that is. Any other change has an
+unknown author. One observation can find the work of several, such as a command's and what a person
+saved while it waited for permission. Each then gets a stretch of its own, the person's first.
+
+    observation          first shows      stretch
+    start
+    open   Edit a
+    close  Edit a        a changed        agent, by the Edit
+    open   `make`        b changed        unknown, since no call was running
+    close  `make`, 5 s   c changed        unsure: `make` was slow, and does not name c
+    end
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from turnback.engine.files.records.authors import Author, Share, Window, by_author
+from turnback.engine.files.records.authors import Author, Share, by_author
+from turnback.engine.files.records.observed import (
+    call_positions,
+    call_windows,
+    changes_seen,
+    trees_seen,
+)
 from turnback.engine.files.tree import Tree
 from turnback.storage.files import is_within
 from turnback.storage.snapshots.state import (
     Change,
     LeftOut,
-    State,
     is_folder,
     parents_of,
     unknown,
     unknown_reason,
 )
-from turnback.storage.snapshots.stored_databases import stored_in_parts
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.snapshots.turn_log import Observation
+
+_CallIds = tuple[str, ...]
 
 
 class Stretch(NamedTuple):
     """What one author changed between two looks at the files."""
 
     author: Author
-    calls: tuple[str, ...]  # the ids of those that may have done it: several, if they overlapped
+    calls: _CallIds  # the calls that may have made the changes: several, if they overlapped
     changes: tuple[Change, ...]  # a side that snapshots leave out is unknown
-    after: Tree | None  # all the files then, if that is known
-    since: float  # when they were last seen without it
-    time: float  # and first seen with it
+    after: Tree | None  # all the files after the changes, if that is known
+    since: float  # when the files were last seen without the changes
+    time: float  # when they were first seen with them
     by_edit_tool: bool = False
-    is_own: bool = True  # whether a plain undo takes it out
-    git: tuple[str, str] = ("", "")  # the repository's state before and after
+    is_own: bool = True  # whether a plain undo takes the changes out
+    git: tuple[str, str] = ("", "")  # the stored names of git's state before and after
+
+    @property
+    def changed_git(self) -> bool:
+        """Whether the repository changed along with the files, as it does in a pull or a stash."""
+        before, after = self.git
+        return before != after
 
 
 def stretches_of(
@@ -49,185 +68,189 @@ def stretches_of(
     is_worktree: Callable[[str], bool],
     command_of: Callable[[str], str],
 ) -> list[Stretch]:
-    """`ended` gives the time at which Claude was done with a call, its own hooks included."""
-    windows, seen = _call_windows(observations), _trees_seen(observations, trees)
-    found = list(_less_unsettled(list(_changes(observations, trees)), observations, trees))
-    spans = call_spans(observations)
-    contested = {
-        c.path for at, c in found if not _calls_behind(observations, windows, at, c.path, ended)
-    }
-    stretches = []
-    for index, group in groupby(found, key=itemgetter(0)):
-        now, tree = observations[index], seen[index - 1]
-        by_calls = defaultdict[tuple[str, ...], list[Change]](list)
-        for change in _less_checkouts([change for _, change in group], is_worktree):
-            calls = _calls_behind(observations, windows, index, change.path, ended)
-            by_calls[tuple(calls)].append(change)
-        paths, past = set(now.files or ()), observations[index - 1 :: -1]
-        since = next((one for one in past if one.tree or paths & {*(one.files or ())}), now)
-        git = (since.git, now.git) if now.tree else ("", "")
+    """Cuts what changed during a turn into stretches, each with one author, oldest first.
 
-        for ids in sorted(by_calls, key=lambda calls: [windows.get(c) or () for c in calls]):
-            ran = [spans[call] for call in ids if call in spans]
-            for share in by_author(by_calls[ids], ran, command_of, contested):
-                author, changes = share.author, share.changes
-                public = {c.path: c.after for c in changes if not _is_private(c, since, now, trees)}
-                tree = tree.with_paths(public)
-                about = (tree, since.time, now.time, bool(now.files))
-                for is_own in (True, False):
-                    part = (c for c in changes if _is_own(c, share, c.path in public) == is_own)
-                    if its := tuple(part):
-                        stretches.append(Stretch(author, ids, its, *about, is_own, git))
-        if by_calls:
-            stretches[-1] = stretches[-1]._replace(after=seen[index])
-    return stretches
-
-
-def _is_own(change: Change, share: Share, is_public: bool) -> bool:
-    """What a program keeps beside the code, such as its database, is no work to undo."""
-    if share.author != "unsure":
-        return share.author == "agent"
-    return is_public or change.after is None or change.path in share.named
-
-
-def _is_private(change: Change, since: Observation, now: Observation, trees: Trees) -> bool:
-    states = (trees.lookup(seen.tree, change.path) for seen in (since, now) if seen.private)
-    return LeftOut.IGNORED in map(unknown_reason, states)
-
-
-def call_spans(observations: Sequence[Observation]) -> dict[str, Window]:
-    """The open and the close of each call that was seen whole, in the order that they closed."""
-    windows = _call_windows(observations).items()
-    return {
-        call: Window(observations[opened], observations[closed])
-        for call, (opened, closed) in windows
-    }
-
-
-def tree_of(observation: Observation, trees: Trees) -> Tree:
-    commit = observation.head.commit if observation.head else ""
-    return Tree(trees, observation.tree or None, commit=commit)
-
-
-def _trees_seen(observations: Sequence[Observation], trees: Trees) -> list[Tree]:
-    """The workspace at each observation. Around an edit tool only its own file is looked at.
-
-    That is so even where snapshots leave it out. It would then seem to come with the edit and to
-    go at the next snapshot, so it is left out here too.
+    The callbacks tell what the observations do not. `ended` gives the time at which Claude was done
+    with a call, its own hooks included, and `command_of` gives a call's shell command.
+    `is_worktree` says whether a folder is a git worktree.
     """
-    first, snapshots = tree_of(observations[0], trees), {o.tree for o in observations if o.tree}
-    seen = [first]
-    for one in observations[1:]:
-        held = {
-            path: state
-            for path, state in (one.files or {}).items()
-            if path[:1] != "/"
-            and all(
-                unknown_reason(trees.lookup(tree, path)) != LeftOut.IGNORED for tree in snapshots
-            )
+    cutter = _Cutter(observations, trees, ended, is_worktree, command_of)
+    return cutter.stretches()
+
+
+class _Cutter:
+    """Works out the stretches of one turn. An `index` is a position among its observations."""
+
+    def __init__(
+        self,
+        observations: Sequence[Observation],
+        trees: Trees,
+        ended: Callable[[str], float],
+        is_worktree: Callable[[str], bool],
+        command_of: Callable[[str], str],
+    ) -> None:
+        """Finds what changed at each of a turn's observations, ready to be split by author."""
+        self._observations, self._trees = observations, trees
+        self._ended, self._is_worktree, self._command_of = ended, is_worktree, command_of
+        self._positions = call_positions(observations)
+        self._windows = call_windows(observations)
+        self._workspaces = trees_seen(observations, trees)
+        self._changes = changes_seen(observations, trees)
+        self._contested = self._paths_changed_outside_calls()
+
+    def stretches(self) -> list[Stretch]:
+        """All the turn's stretches. The last of each observation ends at the files that it saw."""
+        stretches: list[Stretch] = []
+        for index in self._changes:
+            stretches += self._stretches_at(index)
+            stretches[-1] = stretches[-1]._replace(after=self._workspaces[index])
+        return stretches
+
+    def _paths_changed_outside_calls(self) -> set[str]:
+        """The paths that changed at some point of the turn with no call to account for it.
+
+        Someone else is at work on these, so even a quick command is not sure to be their author.
+        """
+        return {
+            change.path
+            for index, changes in self._changes.items()
+            for change in changes
+            if not self._calls_behind(index, change.path)
         }
-        seen.append(
-            Tree(trees, one.tree, commit=first.commit) if one.tree else seen[-1].with_paths(held)
+
+    def _stretches_at(self, index: int) -> Iterator[Stretch]:
+        """Yields the stretches for the changes that one observation was the first to show.
+
+        An author's changes make up to two: those that a plain undo takes out, and the rest. Each
+        stretch carries the workspace as it would be after that author, less the ignored files.
+        """
+        now, since = self._observations[index], self._previous_look(index)
+        workspace = self._workspaces[index - 1]
+        for calls, share in self._shares_at(index):
+            public = {
+                change.path: change.after
+                for change in share.changes
+                if not _is_ignored(change.path, (since, now), self._trees)
+            }
+            workspace = workspace.with_paths(public)
+            parts: dict[bool, list[Change]] = {True: [], False: []}
+            for change in share.changes:
+                parts[_is_own(change, share, is_ignored=change.path not in public)].append(change)
+            for is_own, changes in parts.items():
+                if changes:
+                    yield Stretch(
+                        share.author,
+                        calls,
+                        tuple(changes),
+                        after=workspace,
+                        since=since.time,
+                        time=now.time,
+                        by_edit_tool=bool(now.files),
+                        is_own=is_own,
+                        git=(since.git, now.git) if now.tree else ("", ""),
+                    )
+
+    def _previous_look(self, index: int) -> Observation:
+        """The last observation before `index` that saw the same files, or else the one at `index`.
+
+        A snapshot sees all files, but the look around an edit tool sees only that tool's file. A
+        change that shows at `index` was made after the observation that this returns.
+        """
+        now = self._observations[index]
+        paths = set(now.files or ())
+        for earlier in reversed(self._observations[:index]):
+            if earlier.tree or not paths.isdisjoint(earlier.files or ()):
+                return earlier
+        return now
+
+    def _shares_at(self, index: int) -> Iterator[tuple[_CallIds, Share]]:
+        """Splits one observation's changes by the calls that may have made them, then by author.
+
+        Changes that no call made come first, and the others in the order that their calls opened.
+        """
+        by_calls = defaultdict[_CallIds, list[Change]](list)
+        for change in _without_new_worktrees(self._changes[index], self._is_worktree):
+            by_calls[self._calls_behind(index, change.path)].append(change)
+        for calls in sorted(by_calls, key=lambda ids: [self._positions.get(c, ()) for c in ids]):
+            windows = [self._windows[call] for call in calls if call in self._windows]
+            for share in by_author(by_calls[calls], windows, self._command_of, self._contested):
+                yield calls, share
+
+    def _calls_behind(self, index: int, path: str) -> _CallIds:
+        """The calls that may have made the change to a path that shows at observation `index`.
+
+        An edit tool says which file it writes, so it is preferred to a command that ran beside it.
+        An empty result means that someone other than the agent made the change.
+        """
+        running = tuple(
+            call
+            for call, (opened, closed) in self._positions.items()
+            if opened < index <= closed and _may_have_changed(self._observations[closed], path)
         )
-    return seen
+        edits = tuple(call for call in running if self._windows[call].closed.files)
+        return edits or running or self._edit_still_in_hooks(index, path)
+
+    def _edit_still_in_hooks(self, index: int, path: str) -> _CallIds:
+        """The id of a file's last edit, if Claude was not yet done with it when the file changed.
+
+        A user's hook, such as a formatter, can rewrite the file after turnback saw the edit close.
+        That counts as a part of the edit. The result is empty if there is no such edit.
+        """
+        changed_at = (self._observations[index].changed_at or {}).get(path)
+        if changed_at is None:
+            return ()
+        for seen in reversed(self._observations[:index]):
+            if seen.moment == "close" and path in (seen.files or ()):
+                return (seen.call,) if changed_at <= self._ended(seen.call) else ()
+        return ()
 
 
-def _less_checkouts(changes: list[Change], is_worktree: Callable[[str], bool]) -> Iterator[Change]:
-    """Taking out a new git worktree would leave git with an empty one. Later work in it counts."""
-    new = (change.path for change in changes if change.before is None and is_folder(change.after))
-    worktrees = list(filter(is_worktree, new))
-    above = {parent for folder in worktrees for parent in parents_of(folder)}
-    yield from (Change(folder, None, unknown(LeftOut.WORKTREE)) for folder in worktrees)
-    for change in changes:
-        came_along = change.path in above or any(is_within(change.path, w) for w in worktrees)
-        if change.before or not came_along:
-            yield change
+def _may_have_changed(close: Observation, path: str) -> bool:
+    """Whether the tool call that this observation closes can be the one that changed a path.
 
-
-def _less_unsettled(
-    changes: list[tuple[int, Change]], observations: Sequence[Observation], trees: Trees
-) -> Iterator[tuple[int, Change]]:
-    """What was busy or unreadable at one moment may have changed unseen, so all of its changes
-    count as unrecorded, even those between two moments at which it could be read."""
-    states = [(c.path, state) for _, c in changes for state in (c.before, c.after)]
-    edited = {path for seen in observations for path in seen.files or () if path[:1] != "/"}
-    snapshots = {seen.whole for seen in observations if seen.tree}
-    states += [(path, trees.lookup(tree, path)) for path in edited for tree in snapshots]
-    reasons = (LeftOut.BUSY, LeftOut.UNREADABLE)
-    gaps = {path: state for path, state in states if unknown_reason(state) in reasons}
-    in_parts = stored_in_parts(trees.store, (change for _, change in changes))
-    gaps |= dict.fromkeys(in_parts, unknown(LeftOut.BUSY))
-    for index, change in changes:
-        within = (*parents_of(change.path), change.path) if gaps else ()
-        gap = next((gaps[path] for path in within if path in gaps), None)
-        yield index, change._replace(before=gap) if gap else change
-
-
-def _call_windows(observations: Sequence[Observation]) -> dict[str, tuple[int, int]]:
-    """Each call's last open and first close. It opens again once permission is given, and hooks
-    that are registered twice fire twice."""
-    opened: dict[str, int] = {}
-    windows: dict[str, tuple[int, int]] = {}
-    for index, seen in enumerate(observations):
-        if seen.moment == "open":
-            opened[seen.call] = index
-        elif seen.moment == "close" and seen.call in opened:
-            windows.setdefault(seen.call, (opened[seen.call], index))
-    return windows
-
-
-def _calls_behind(
-    observations: Sequence[Observation],
-    windows: Mapping[str, tuple[int, int]],
-    index: int,
-    path: str,
-    ended: Callable[[str], float],
-) -> list[str]:
-    """The calls that may have made a change first seen at `index`. Empty if it is not theirs."""
-    running = [
-        call
-        for call, (opened, closed) in windows.items()
-        if opened < index <= closed and _covers(observations[closed], path)
-    ]
-    # An edit tool says which file it writes, so it is likelier than a command that ran beside it.
-    edits = [call for call in running if observations[windows[call][1]].files]
-    return edits or running or _edit_with_hook(observations, index, path, ended)
-
-
-def _covers(close: Observation, path: str) -> bool:
+    A command can change any path, and an edit tool only its own file. Neither changed a path that
+    was last written while the call was not really running.
+    """
     return path not in close.not_by_call and (bool(close.tree) or path in (close.files or ()))
 
 
-def _edit_with_hook(
-    observations: Sequence[Observation], index: int, path: str, ended: Callable[[str], float]
-) -> list[str]:
-    """A file's last edit, if it was not over when the file last changed, as by a formatter."""
-    changed_at = (observations[index].changed_at or {}).get(path)
-    if changed_at is None:
-        return []
-    edits = [s for s in observations[:index] if s.moment == "close" and path in (s.files or ())]
-    return [edit.call for edit in edits[-1:] if changed_at <= ended(edit.call)]
+def _is_own(change: Change, share: Share, *, is_ignored: bool) -> bool:
+    """Whether a plain undo takes out a change, given the author's share that it belongs to.
+
+    It takes out the agent's changes, and those of which it is unsure. Of the unsure ones it spares
+    an ignored file that the command neither named nor deleted: what a program keeps beside the
+    code, such as its database, is no work to undo.
+    """
+    if share.author != "unsure":
+        return share.author == "agent"
+    return not is_ignored or change.after is None or change.path in share.named
 
 
-def _changes(observations: Sequence[Observation], trees: Trees) -> Iterator[tuple[int, Change]]:
-    """Each difference from one observation to the next, with the index of the later one."""
-    tree = ""
-    since_tree: dict[str, State | None] = {}  # single files seen after the last whole snapshot
-    for index, seen in enumerate(observations):
-        for path, state in (seen.files or {}).items():
-            known = path in since_tree or (tree and not path.startswith("/"))
-            before = since_tree[path] if path in since_tree else trees.lookup(tree, path)
-            is_forbidden = unknown_reason(state) == LeftOut.NEVER and seen.moment == "close"
-            if known and before != state and (is_forbidden or not unknown_reason(before)):
-                yield index, Change(path, before, state)
-            since_tree[path] = state
-        if not seen.tree:
-            continue
-        for change in trees.diff(tree, seen.whole) if tree else ():
-            if change.path not in since_tree:
-                yield index, change
-        for path, before in since_tree.items():
-            after = before if path.startswith("/") else trees.lookup(seen.whole, path)
-            if after != before and not unknown_reason(after):
-                yield index, Change(path, before, after)
-        tree, since_tree = seen.whole, {}
+def _is_ignored(path: str, observations: Sequence[Observation], trees: Trees) -> bool:
+    """Whether git ignored a path at any of these observations.
+
+    Only one that also stored a private tree, with the ignored files in it, needs to be asked.
+    """
+    states = (trees.lookup(seen.tree, path) for seen in observations if seen.private)
+    return LeftOut.IGNORED in map(unknown_reason, states)
+
+
+def _without_new_worktrees(
+    changes: Sequence[Change], is_worktree: Callable[[str], bool]
+) -> Iterator[Change]:
+    """Replaces the files and folders that came with a new git worktree by one unrecorded change.
+
+    To undo their creation would leave git with an empty worktree. Later work in it still counts.
+    """
+    new_folders = [c.path for c in changes if c.before is None and is_folder(c.after)]
+    worktrees = list(filter(is_worktree, new_folders))
+    for folder in worktrees:
+        yield Change(folder, None, unknown(LeftOut.WORKTREE))
+    for change in changes:
+        if change.before or not _came_with(change.path, worktrees):
+            yield change
+
+
+def _came_with(path: str, worktrees: Sequence[str]) -> bool:
+    """Whether a new path is one of some new git worktrees, lies in one, or is a folder above."""
+    return any(is_within(path, folder) or path in parents_of(folder) for folder in worktrees)

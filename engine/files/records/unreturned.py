@@ -22,8 +22,8 @@ def with_every_command_closed(
     unclosed = _unclosed_commands(observations)
     ran = end_times() if unclosed else {}
     closes: dict[int, list[Observation]] = {}
-    for call in (call for call in unclosed if call in ran):
-        at = _next_look(observations, unclosed[call], ran[call])
+    for call, opened in unclosed.items():
+        at = _next_look(observations, opened, ran[call]) if call in ran else None
         if at is not None:
             closes.setdefault(at, []).append(_as_close(observations[at], call, ran[call]))
 
@@ -39,20 +39,34 @@ def with_every_command_closed(
 def _with_looks_as_closes(
     observations: Sequence[Observation], end_times: Callable[[], Mapping[str, float]]
 ) -> Sequence[Observation]:
-    """The last look at a command that still runs closes it for now. Other looks are dropped."""
+    """Turns the last look at each command that still runs into a close, and drops other looks.
+
+    A "look" is an observation taken in the midst of a command. As a close, it lets the record show
+    what the command has done so far.
+    """
     if all(seen.moment != "look" for seen in observations):
         return observations
     running = {call for call, ended in end_times().items() if not ended}
-    last = {seen.call: seen for seen in observations if seen.call in running}
-    return [
-        seen._replace(moment="close") if seen.moment == "look" else seen
-        for seen in observations
-        if seen.moment != "look" or seen is last.get(seen.call)
-    ]
+    last = _last_of_each(observations, running)
+    kept = []
+    for seen in observations:
+        if seen.moment != "look":
+            kept.append(seen)
+        elif seen is last.get(seen.call):
+            kept.append(seen._replace(moment="close"))
+    return kept
+
+
+def _last_of_each(observations: Sequence[Observation], calls: set[str]) -> dict[str, Observation]:
+    """The newest observation that was taken for each of these tool calls, by the call's id."""
+    return {seen.call: seen for seen in observations if seen.call in calls}
 
 
 def _unclosed_commands(observations: Sequence[Observation]) -> dict[str, int]:
-    """Where each last opened."""
+    """Finds the commands that opened and never closed, each with the index of its last open.
+
+    A command's open is a whole snapshot, which tells it from an edit tool's.
+    """
     closed = {seen.call for seen in observations if seen.moment == "close"}
     return {
         seen.call: at
@@ -62,17 +76,25 @@ def _unclosed_commands(observations: Sequence[Observation]) -> dict[str, int]:
 
 
 def _next_look(observations: Sequence[Observation], opened: int, ended: float) -> int | None:
-    """The first snapshot after the call ended, or if that time is unknown, the turn's last end."""
+    """The index of the snapshot that stands in for the close of a command that never returned.
+
+    It is the first after the time `ended`, or failing that, the last end of the turn. `opened` is
+    the index of the command's open. None if there is no such snapshot.
+    """
     later = [at for at in range(opened + 1, len(observations)) if observations[at].tree]
-    after_it = [at for at in later if ended and observations[at].time >= ended]
+    for at in later:
+        if ended and observations[at].time >= ended:
+            return at
     ends = [at for at in later if observations[at].moment == "end"]
-    if after_it:
-        return after_it[0]
     return ends[-1] if ends else None
 
 
 def _as_close(look: Observation, call: str, ended: float) -> Observation:
-    """What was written after the call had stopped is not its doing."""
+    """Makes a late close for a stopped command out of the next snapshot after it.
+
+    Files that were written after the command had stopped are marked as not its doing. What the
+    snapshot says of git's work is dropped, unless it was taken for this very call.
+    """
     written = (look.changed_at or {}) if ended else {}
     afterwards = [path for path, time in written.items() if time > ended + _TIME_TO_DIE]
     close = look._replace(
