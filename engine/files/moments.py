@@ -1,14 +1,28 @@
-"""The points of a branch whose files can be asked for, and the one way to get them."""
+"""The points of a branch whose files can be asked for, and the one way to get them.
+
+`After` and `Now` were seen, so a snapshot gives them. `ForkPoint` and `Result` may never have been
+on disk, since forks that share a directory lie on top of each other in its files. So they start
+from the workspace as it was when the branches parted. The ledger says which turns each file held
+then and which belong in it, and `replay_turns` makes the change between the two.
+
+    the parent's turn 1    abc  → Abc
+    fork X's turn 2        Abc  → ABc
+    fork Y's turn 2        ABc  → ABC     in the same directory, on top of X's
+
+    for Y    After(2) is ABC,    ForkPoint is Abc,    Result is AbC
+"""
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from typing import NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.ledger.replay_turns import replay_turns
+from turnback.engine.files.ledger.file_ledger import RestMoved
+from turnback.engine.files.ledger.replay_turns import Rewrite, replay_turns
 from turnback.engine.files.now import snapshot_now
+from turnback.engine.files.pieced_together import pieced_together
 from turnback.engine.files.records.record import known
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import History
@@ -35,13 +49,16 @@ class ForkPoint:
     By default that is where it left its parent. Beside other branches, it is where they all part.
     """
 
-    shared_turns: int | None = None
+    shared_turns: int | None = None  # how many turns lie before it
     beside: tuple[History, ...] = ()
 
 
 @dataclass(frozen=True)
 class Result:
-    """A worktree as it is, for the branch that ran there last. Else fork point plus own turns."""
+    """What a branch has made of the files: its fork point plus its own turns.
+
+    For the branch that ran last in a worktree, it is that worktree as it is now.
+    """
 
     since: ForkPoint = ForkPoint()
 
@@ -54,8 +71,15 @@ class Now:
 Moment = After | ForkPoint | Result | Now
 
 
+class _Seen(NamedTuple):
+    """The workspace as it was at some time."""
+
+    tree: Tree
+    time: float
+
+
 def resolve(files: BranchFiles, moment: Moment, progress: Progress = unwatched) -> Tree:
-    """A moment's files. The tree's notices say what is not known of them."""
+    """Works out a branch's files at a moment. The tree's notices say what is not known of them."""
     match moment:
         case After(number):
             return _after(files, number)
@@ -68,74 +92,66 @@ def resolve(files: BranchFiles, moment: Moment, progress: Progress = unwatched) 
 
 
 def listing_of(files: BranchFiles, tree: Tree, progress: Progress = unwatched) -> dict[str, State]:
-    """What a checkout writes. Paths that the tree does not know are taken as they are now."""
-    return (tree if tree.snapshot else tree.over(resolve(files, Now(), progress))).listing()
+    """Every path that a checkout of a tree writes, with its state.
+
+    If the tree has no snapshot, the paths that it does not know are taken as they are on disk now.
+    """
+    if tree.snapshot:
+        return tree.listing()
+    return tree.over(resolve(files, Now(), progress)).listing()
 
 
 def as_worked_on(files: BranchFiles, result: Tree, shared_turns: int) -> Tree:
-    """A branch's result, with what others had changed in its directory by its last turn.
+    """Adds to a branch's result what others had changed in its directory by its last turn.
 
-    Its turns may count on that, so a check needs it. Its relatives' turns stay out.
+    Its turns may count on those changes, so a check needs them, and a notice names them. Its
+    relatives' turns stay out. `shared_turns` lie before the fork.
     """
     own = files.history.turns[shared_turns:]
     if not own or not files.ran_here(own[-1]) or _ran_last_in_worktree(files):
         return result
     last = files.record(own[-1])
-    seen, time = (last.end, last.turn.ended) if last.end else (last.start, last.turn.started)
-    if not seen.snapshot:
+    seen = _Seen(last.end, last.turn.ended) if last.end else _Seen(last.start, last.turn.started)
+    if not seen.tree.snapshot:
         return result
-    tree = _rewritten(files, seen, time, shared_turns, len(files.history.turns))
+    tree = _rewritten(files, seen, shared_turns, len(files.history.turns))
     theirs = [c.path for c in result.diff(tree) if c.is_recorded and c.is_of_a_file]
     return tree.telling(Kind.CHANGED_MEANWHILE.about(*theirs)) if theirs else result
 
 
 def with_left_out(tree: Tree, changes: Iterable[Change]) -> Tree:
-    """Adds what a snapshot left out and an edit tool found there. The first change tells."""
+    """Fills in the files that a tree does not know, as the first of some changes found each.
+
+    A snapshot leaves out ignored files, for one. A diff or an adopt still needs the earlier state
+    of those that the turns changed. `changes` are oldest first.
+    """
     found = {change.path: change.before for change in reversed(list(changes))}
-    return tree.with_paths(known({p: s for p, s in found.items() if unknown_reason(tree.get(p))}))
+    missing = {path: state for path, state in found.items() if unknown_reason(tree.get(path))}
+    return tree.with_paths(known(missing))
 
 
 def _after(files: BranchFiles, number: int) -> Tree:
+    """The workspace as a turn left it, or for 0 as the branch's first turn found it.
+
+    That is the turn's own snapshot if it has one, and else is pieced together from other records.
+    """
     if number:
         tree = files.record(files.history.turn(number)).end
     else:
         tree = files.record(files.history.turns[0]).start if files.history.turns else None
-    return tree if tree and tree.snapshot else _from_nearest_records(files, number)
-
-
-def _from_nearest_records(files: BranchFiles, number: int) -> Tree:
-    """With no snapshot, each file is as the nearest turn has it, and the rest are not known."""
-    earlier = files.history.turns[:number]
-    keys, since = {turn.key for turn in earlier}, earlier[-1].started if earlier else 0
-    later = [files.record(t) for t in files.turns if t.key not in keys and t.started >= since]
-    hidden = unknown(LeftOut.UNREPLAYABLE)  # by an edit that left no record
-    left: dict[str, State | None] = {}
-    for record in map(files.record, earlier):
-        left |= record.start.overlay if record.turn is earlier[-1] else {}
-        left |= {path: change.after for path, change in record.changes.items()}
-        left |= dict.fromkeys(record.inexact, hidden)
-    found: dict[str, State | None] = {}
-    notices = []
-    for record in reversed(later):
-        found |= dict.fromkeys(record.inexact, hidden)
-        found |= {path: change.before for path, change in record.changes.items()}
-        notices += [n.under(f"Later, in “{record.turn.prompt[:40]}”") for n in record.uncovered]
-    found |= later[0].start.overlay if later else {}
-    last = files.record(earlier[-1]).changes if earlier else {}
-    states = known(left) | known(found) | known({path: left[path] for path in last})
-    when = f"the end of turn {number}" if number else "the start"
-    kind = Kind.PIECED_TOGETHER if states else Kind.NO_SNAPSHOT
-    return Tree(files.trees, None, states).telling(kind.about(*sorted(states), when=when), *notices)
+    return tree if tree and tree.snapshot else pieced_together(files, number)
 
 
 def _result(files: BranchFiles, since: ForkPoint, progress: Progress) -> Tree:
+    """Works out a branch's result: the files that compare shows and adopt brings.
+
+    For the branch that ran last in a worktree, that is the worktree as it is. For any other, or if
+    the worktree is lost, it is the fork point plus the branch's own turns.
+    """
     notices = []
     if _ran_last_in_worktree(files):
         try:
-            take = partial(snapshot_now, files.catalog, files.workspace, progress)
-            tree = Tree(files.trees, whole_snapshot(files.workspace, take))
-            changed = changed_neighbours(files.workspace.root)
-            return tree.telling(Kind.NEIGHBOUR_CHANGED.about(*changed)) if changed else tree
+            return _worktree_as_it_is(files, progress)
         except Refusal as refusal:
             if os.path.isdir(files.workspace.root):
                 raise
@@ -148,25 +164,55 @@ def _result(files: BranchFiles, since: ForkPoint, progress: Progress) -> Tree:
     return tree.telling(*notices, *undone_but_wanted(files))
 
 
+def _worktree_as_it_is(files: BranchFiles, progress: Progress) -> Tree:
+    """The files of a fork's worktree now, or as they were saved when it was removed.
+
+    Work in its copies of neighbouring folders is no part of them, so a notice names those.
+    """
+    take_snapshot = partial(snapshot_now, files.catalog, files.workspace, progress)
+    tree = Tree(files.trees, whole_snapshot(files.workspace, take_snapshot))
+    changed = changed_neighbours(files.workspace.root)
+    return tree.telling(Kind.NEIGHBOUR_CHANGED.about(*changed)) if changed else tree
+
+
 def undone_but_wanted(files: BranchFiles) -> list[Notice]:
-    """Says which turns count in the branch's result although they are undone."""
-    ledger, keys = files.ledger, set[str]()
-    for path in files.by_path.paths():
-        by_adopt = {
-            e.key: e.mark and e.operation and not e.operation.traits.marks_are_verdicts
-            for e in ledger.of(path).entries
-        }
-        wanted = ledger.wanted(path) if by_adopt else {}
-        keys |= {k for k in by_adopt if not by_adopt[k] and ledger.of(path).rests[k] != wanted[k]}
+    """Says which turns count in a branch's result although they are undone.
+
+    An undo rejects a turn only once the branch goes on without it, which may surprise the person.
+    """
+    keys = {key for path in files.by_path.paths() for key in _turns_out_but_wanted(files, path)}
     numbers = [str(turn.number) for turn in files.history.turns if turn.key in keys]
-    turns = f"Turns {some(numbers, 8)} are" if numbers[1:] else f"Turn {''.join(numbers)} is"
-    return [Kind.UNDONE_AT_END.about(turns=turns)] if numbers else []
+    if not numbers:
+        return []
+    turns = f"Turns {some(numbers, 8)} are" if len(numbers) > 1 else f"Turn {numbers[0]} is"
+    return [Kind.UNDONE_AT_END.about(turns=turns)]
+
+
+def _turns_out_but_wanted(files: BranchFiles, path: str) -> list[str]:
+    """The keys of the turns of which a file holds another part than the branch's result has.
+
+    Only turns that were undone or put back count. One that an adopt moved last is no surprise.
+    """
+    file = files.ledger.of(path)
+    last_moves = {move.key: move for move in file.moves}
+    keys = [key for key, move in last_moves.items() if not _is_by_adopt(move)]
+    wanted = files.ledger.wanted(path) if keys else {}
+    return [key for key in keys if file.rests[key] != wanted[key]]
+
+
+def _is_by_adopt(move: RestMoved) -> bool:
+    """Whether a turn's change came or went as a part of an adopt, and not by a person's verdict."""
+    return bool(move.mark and move.operation and not move.operation.traits.marks_are_verdicts)
 
 
 def _ran_last_in_worktree(files: BranchFiles) -> bool:
-    """Until one of the branches that share a worktree has run, it belongs to the oldest."""
+    """Whether a branch works in a worktree and ran there last, so that it owns the files.
+
+    Until one of the branches that share a worktree has run, it belongs to the oldest.
+    """
 
     def claim(history: History) -> float:
+        """Ranks a branch's claim to a shared worktree: a later turn wins, else an older branch."""
         return history.own[-1].started if history.own else -history.branch.started
 
     is_latest = all(claim(files.history) >= claim(relative) for relative in files.relatives)
@@ -174,46 +220,88 @@ def _ran_last_in_worktree(files: BranchFiles) -> bool:
 
 
 def _with_only(files: BranchFiles, point: ForkPoint, turns: int) -> Tree:
-    """The workspace where the branches part, changed to hold just this one's first `turns`."""
-    tree, time = _parting(files, point)
+    """The workspace at a fork point, changed to hold only the branch's first `turns`.
+
+    With the turns before the fork, that is what the branch started from. With all, it is its
+    result.
+    """
+    parting = _parting(files, point)
     # A gap in the fork point is the same on every side, and a result names its own.
-    tree = Tree(tree.trees, tree.snapshot, tree.overlay, commit=tree.commit)
+    tree = replace(parting.tree, notices=())
     shared, worktree = _shared(files, point), files.catalog.worktree(files.branch)
     if worktree and tree.snapshot == worktree.base and turns == shared:
         return tree  # whatever became of the shared turns there is the fork's own doing
-    return _rewritten(files, tree, time, shared, turns)
+    return _rewritten(files, _Seen(tree, parting.time), shared, turns)
 
 
-def _rewritten(files: BranchFiles, tree: Tree, time: float, shared: int, turns: int) -> Tree:
-    """The workspace of that time, with no turns of the family in it but this branch's first."""
-    own = (files.record(turn).changes.values() for turn in files.history.turns[shared:])
-    tree, ledger = with_left_out(tree, chain.from_iterable(own)), files.ledger
-    states, passages = {}, []
+def _rewritten(files: BranchFiles, seen: _Seen, shared: int, turns: int) -> Tree:
+    """Changes a past state of the workspace to hold, of the family's turns, only a branch's own.
+
+    The branch's first `turns` are put in and all others taken out, while everyone else's changes
+    stay. The first `shared` turns lie before the fork. A notice names the files in which a wanted
+    turn had written over the lines of one that is not.
+    """
+    own = [files.record(turn) for turn in files.history.turns[shared:]]
+    tree = with_left_out(seen.tree, (change for one in own for change in one.changes.values()))
+    states, written_over = {}, []
     for path in files.by_path.paths():
-        then = ledger.until(time, path, state := tree.get(path))
-        since = [event for event in ledger.of(path).story if event.key and event.time >= time]
-        story = [*then.story, *since]
-        if rewrite := replay_turns(ledger.scratch, story, then.rests, ledger.wanted(path, turns)):
-            states[path] = merge(files.store, state, *rewrite.change[1:]).state
-            passages += [path] * rewrite.wrote_over
+        state = tree.get(path)
+        if rewrite := _rewrite_of(files, path, state, seen.time, turns):
+            _, held, wanted = rewrite.change
+            states[path] = merge(files.store, state, held, wanted).state
+            if rewrite.wrote_over:
+                written_over.append(path)
     tree = tree.with_paths(states)
-    return tree.telling(Kind.WROTE_OVER.about(*sorted(passages))) if passages else tree
+    return tree.telling(Kind.WROTE_OVER.about(*sorted(written_over))) if written_over else tree
 
 
-def _parting(files: BranchFiles, point: ForkPoint) -> tuple[Tree, float]:
-    """The workspace as the first of the branches went its own way, and when that was."""
-    shared, ran_here = _shared(files, point), files.ran_here
+def _rewrite_of(
+    files: BranchFiles, path: str, state: State | None, time: float, turns: int
+) -> Rewrite | None:
+    """The change that makes a file, as it was at some time, hold just a branch's first `turns`.
+
+    It may bring turns that ran after that time, but no one else's edits from then on. None if the
+    file already held the right turns.
+    """
+    ledger = files.ledger
+    then = ledger.until(time, path, state)
+    later_turns = [event for event in ledger.of(path).story if event.key and event.time >= time]
+    story = [*then.story, *later_turns]
+    return replay_turns(ledger.scratch, story, then.rests, ledger.wanted(path, turns))
+
+
+def _parting(files: BranchFiles, point: ForkPoint) -> _Seen:
+    """The workspace as the first of the branches at a fork point went its own way, and when.
+
+    For a fork that got a worktree there, it is what the worktree was made from. Otherwise it is the
+    snapshot before the first turn that they do not share, or else the files after the last shared.
+    """
+    shared = _shared(files, point)
     last_shared = files.history.turn(shared) if shared else None
     worktree = files.catalog.worktree(files.branch)
-    if worktree and not (last_shared and ran_here(last_shared)):
-        began = min((turn.started for turn in files.turns if ran_here(turn)), default=float("inf"))
-        return Tree(files.trees, worktree.base), began
-    firsts = [h.turns[shared] for h in (files.history, *point.beside) if h.turns[shared:]]
-    first = min(filter(ran_here, firsts), key=lambda turn: turn.started, default=None)
-    if first and (tree := files.record(first).start).snapshot:
-        return tree, first.started
-    return _after(files, shared), last_shared.started + 1e-6 if last_shared else 0
+    if worktree and not (last_shared and files.ran_here(last_shared)):
+        starts = (turn.started for turn in files.turns if files.ran_here(turn))
+        return _Seen(Tree(files.trees, worktree.base), min(starts, default=float("inf")))
+    if seen := _before_first_own_turn(files, point):
+        return seen
+    just_after_shared = last_shared.started + 1e-6 if last_shared else 0
+    return _Seen(_after(files, shared), just_after_shared)
+
+
+def _before_first_own_turn(files: BranchFiles, point: ForkPoint) -> _Seen | None:
+    """The snapshot before the first turn that any branch ran in this workspace after a fork point.
+
+    None if none of those that part there has run here, or if that turn has no snapshot.
+    """
+    shared, histories = _shared(files, point), (files.history, *point.beside)
+    firsts = [history.turns[shared] for history in histories if len(history.turns) > shared]
+    first = min(filter(files.ran_here, firsts), key=lambda turn: turn.started, default=None)
+    if first is None:
+        return None
+    tree = files.record(first).start
+    return _Seen(tree, first.started) if tree.snapshot else None
 
 
 def _shared(files: BranchFiles, point: ForkPoint) -> int:
+    """How many of a branch's turns lie before a fork point: by default, those it inherited."""
     return files.branch.shared_turns if point.shared_turns is None else point.shared_turns

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from turnback.engine.files.ledger.file_ledger import Event, FileLedger
-from turnback.engine.files.ledger.turns import on_disk
+from turnback.engine.files.ledger.turns import on_disk, writes_by_path
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import Failure
 from turnback.storage.forks import Worktree
@@ -12,6 +13,7 @@ from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State, is_folder
 from turnback.storage.snapshots.trees import Trees
 from turnback.storage.text.merge import merge
+from turnback.storage.transcripts.model import Branch
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal, Operation, read_operation
 
@@ -19,48 +21,77 @@ from turnback.storage.workspace.journal import Journal, Operation, read_operatio
 def adopted_states(
     original: Workspace, journal: Journal, worktree: Worktree
 ) -> Iterator[tuple[str, State | None]]:
-    """The worktree's files, as far as the original has them. They are the next adopt's base."""
+    """Yields each file that was adopted from a worktree, as far as the original still has it.
+
+    The state is the worktree's base plus what is left of each adopt, and a file with nothing left
+    is skipped. The next adopt merges from these, so that it brings again what git threw away.
+    """
     scratch, trees = Scratch(original.data), Trees(original.store)
-    events: dict[str, list[Event]] = {}
-    for operation in journal.in_force:
-        if operation.adoption and operation.adoption.worktree == worktree.path:
-            steps = {s.path: Change(s.path, s.before, s.after) for s in operation.steps}
-            for path, state in operation.adoption.bases.items():
-                last = events[path][-1].change if path in events else None
-                change = Change(
-                    path, last.after if last else trees.lookup(worktree.base, path), state
-                )
-                event = Event(operation.time, steps.get(path, change), operation.token, change)
-                events.setdefault(path, []).append(event)
-    for path, adopts in events.items():
+    for path, adopts in _adopts_by_path(journal, worktree, trees).items():
         now = on_disk(original, path, scratch)
         ledger = FileLedger(scratch, adopts, Event(float("inf"), Change(path, now, now)))
-        first = state = trees.lookup(worktree.base, path)
+        base = state = trees.lookup(worktree.base, path)
         for key, change in ledger.changes.items():
             state = merge(scratch, state, change.before, ledger.rests[key]).state
-        if state != first:
+        if state != base:
             yield path, scratch.save(state)
 
 
+def _adopts_by_path(journal: Journal, worktree: Worktree, trees: Trees) -> dict[str, list[Event]]:
+    """Lists the adopts from a worktree that are in force, as events for each file's ledger.
+
+    An event's change is what the worktree did to the file since the adopt before. What it saw is
+    the write to the original, which differs if the adopt had to merge.
+    """
+    events: dict[str, list[Event]] = {}
+    for operation in journal.in_force:
+        if not operation.adoption or operation.adoption.worktree != worktree.path:
+            continue
+        writes = writes_by_path(operation)
+        for path, state in operation.adoption.bases.items():
+            last = events[path][-1].change if path in events else None
+            before = last.after if last else trees.lookup(worktree.base, path)
+            change = Change(path, before, state)
+            event = Event(operation.time, writes.get(path, change), operation.token, change)
+            events.setdefault(path, []).append(event)
+    return events
+
+
 def is_adopted(catalog: Catalog, journal: Journal, operation: Operation) -> bool:
-    """Whether the original still has anything of the worktree that an adopt was from."""
+    """Whether the original still has any file's change from the worktree that an adopt was from."""
     branch = catalog.branches.get(operation.branches[0])
-    worktree = branch and catalog.worktree(branch)
+    worktree = catalog.worktree(branch) if branch else None
+    if not worktree:
+        return False
     original = Workspace(catalog.folders.data, operation.root)
-    states = adopted_states(original, journal, worktree) if worktree else ()
-    return any(not is_folder(state) for _, state in states)
+    return any(not is_folder(state) for _, state in adopted_states(original, journal, worktree))
 
 
 def adopted_branches(catalog: Catalog) -> dict[str, float]:
-    """When each adopt in force was. In one directory, a later adopt of a relative ends it."""
-    adopted: dict[str, tuple[str, float]] = {}
+    """Finds the branches that stand adopted in any workspace, each by id with the time of that.
+
+    Of the forks that share a directory or a worktree, only the one that was adopted last counts.
+    """
+    latest: dict[str, tuple[str, float]] = {}  # by the worktree, or else the family's root
     for folder in catalog.folders.data.glob("workspaces/*/journal"):
         with suppress(Failure, OSError, ValueError):  # undo names a damaged journal
-            root = read_operation(min(folder.glob("[0-9]*.json"))).root
-            journal = Journal(Workspace(catalog.folders.data, root))
-            for operation in (op for op in journal.in_force if op.traits.brings_forks_work):
-                branch, adoption = catalog.branches.get(operation.branches[0]), operation.adoption
-                if branch and (not adoption or is_adopted(catalog, journal, operation)):
-                    place = adoption.worktree if adoption else catalog.root(branch).id
-                    adopted[place] = (branch.id, operation.time)
-    return dict(adopted.values())
+            for branch, operation in _standing_adopts(catalog, folder):
+                adoption = operation.adoption
+                place = adoption.worktree if adoption else catalog.root(branch).id
+                latest[place] = (branch.id, operation.time)
+    return dict(latest.values())
+
+
+def _standing_adopts(catalog: Catalog, folder: Path) -> Iterator[tuple[Branch, Operation]]:
+    """Yields the adopts in one journal's folder that still stand, oldest first, with their forks.
+
+    An adopt does not if it was reversed, if its fork is gone, or if it was from a worktree and the
+    files have lost all that it brought.
+    """
+    root = read_operation(min(folder.glob("[0-9]*.json"))).root
+    journal = Journal(Workspace(catalog.folders.data, root))
+    for operation in journal.in_force:
+        if operation.traits.brings_forks_work:
+            branch = catalog.branches.get(operation.branches[0])
+            if branch and (not operation.adoption or is_adopted(catalog, journal, operation)):
+                yield branch, operation

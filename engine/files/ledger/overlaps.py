@@ -17,18 +17,27 @@ from turnback.storage.text.merge import merge
 
 
 def in_sequence(scratch: Scratch, events: Iterable[Event]) -> list[Event]:
-    """The events of one file, in the order in which to play them."""
+    """Orders the events of one file for the ledger, as if no two had run at once.
+
+    A turn takes its place at its last write. Its earlier writes are taken out of what the events in
+    between saw.
+    """
     ordered = sorted(events, key=lambda event: event.began)
     times = [event.began for event in ordered]
     for turn in list(ordered):
-        for run in reversed(turn.runs[:-1]):
-            for at in range(bisect_right(times, run.since), bisect_left(times, turn.began)):
+        earlier_writes = turn.runs[:-1]
+        for run in reversed(earlier_writes):
+            in_between = range(bisect_right(times, run.since), bisect_left(times, turn.began))
+            for at in in_between:
                 ordered[at] = _as_if_without(scratch, ordered[at], run.change)
     return ordered
 
 
 def _as_if_without(scratch: Scratch, event: Event, write: Change) -> Event:
+    """Rewrites what an event saw of a file as if another turn had not yet made one write."""
+
     def without(state: State | None) -> State | None:
+        """A state of the file with the other turn's write taken out, where nothing clashes."""
         if write.before is None:  # the file itself is yet to come
             return None
         return merge(scratch, state, write.after, write.before, "current").state

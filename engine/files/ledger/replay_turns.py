@@ -13,7 +13,7 @@ into any version of the file leaves everyone else's changes alone.
     wanted    only B:   aBC     so the change is ABC → aBC
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,20 +26,27 @@ from turnback.storage.workspace.journal import Mark
 
 
 class Portion(NamedTuple):
-    """How much of one turn's change to one path is in the file, and how much should be."""
+    """How much of one turn's change to one path is in the file, and how much should be.
 
-    key: str
+    `have` and `want` are each the file as the turn left it, less what of its change is out.
+    """
+
+    key: str  # of the turn
     change: Change
     have: State | None
     want: State | None
 
     @property
     def mark(self) -> Mark:
-        _, before, after = self.change
-        part = None if {self.have, self.want} == {before, after} else (self.have, self.want)
-        return Mark(
-            self.key, self.change.path, self.have != before and self.want != after, part=part
-        )
+        """The mark by which the journal records that the turn's change went from have to want.
+
+        It carries both states unless the whole change came or went.
+        """
+        path, before, after = self.change
+        is_whole = {self.have, self.want} == {before, after}
+        is_going_out = self.have != before and self.want != after
+        part = None if is_whole else (self.have, self.want)
+        return Mark(self.key, path, undone=is_going_out, part=part)
 
 
 class Rewrite(NamedTuple):
@@ -50,46 +57,69 @@ class Rewrite(NamedTuple):
     wrote_over: bool = False  # whether a wanted turn changed lines of one that is not
 
 
-def _where_to_begin(story: Sequence[Happened], is_common: Callable[[Happened], bool]) -> int:
-    """How many events need no replay, since both sides have them and the next one found them in.
-
-    A turn that ran while an earlier one was out did not, so the replay begins at the earlier one.
-    """
-    for at, (event, following) in enumerate(pairwise(story)):
-        if not (is_common(event) and same(event.change.after, following.change.before)):
-            return at
-    return max(len(story) - 1, 0)
-
-
 def replay_turns(
     scratch: Scratch, story: Sequence[Happened], have: Rests, want: Rests
 ) -> Rewrite | None:
-    """A turn that `have` or `want` lacks is not in that side. None if the two are alike."""
+    """Works out the change that takes a file from holding some turns to holding others.
 
-    def portion(event: Happened) -> Portion:
-        key, change = event.key, event.change
-        return Portion(key, change, have.get(key, change.before), want.get(key, change.before))
-
-    def is_common(event: Happened) -> bool:
-        return not event.key or portion(event)[2:] == (event.change.after,) * 2
-
-    story = list(story[_where_to_begin(story, is_common) :])
-    while story and not story[-1].key:  # the merge with the disk meets these
-        story.pop()
-    moving = [p for p in (portion(event) for event in story if event.key) if p.have != p.want]
+    `have` and `want` say how much of each turn in the file's story is in, and a turn that one of
+    them lacks is not in that side. None if no turn has to come or go. Adopt and a branch's result
+    both rest on this.
+    """
+    portions = [_portion_of(event, have, want) for event in story]
+    first = _where_to_begin(portions)
+    del portions[:first]
+    while portions and not portions[-1].key:
+        portions.pop()  # others' edits after the last turn are met by the merge with the disk
+    moving = [portion for portion in portions if portion.have != portion.want]
     if not moving:
         return None
-    source = target = story[0].found
+    rewrite = _play_both_sides(scratch, story[first].found, portions)
+    saved = [p._replace(have=scratch.save(p.have), want=scratch.save(p.want)) for p in moving]
+    return rewrite._replace(portions=saved)
+
+
+def _portion_of(event: Happened, have: Rests, want: Rests) -> Portion:
+    """How much of one change in a file's story each side of a replay holds.
+
+    An edit by someone else, which has no key, is all in on both sides. A turn that a side does not
+    list is all out of it.
+    """
+    key, change = event.key, event.change
+    if not key:
+        return Portion(key, change, change.after, change.after)
+    return Portion(key, change, have.get(key, change.before), want.get(key, change.before))
+
+
+def _where_to_begin(portions: Sequence[Portion]) -> int:
+    """Counts the changes at the start of a file's story that need no replay.
+
+    A change needs none if both sides hold all of it, and the next change found the file as this one
+    left it. A turn that ran while an earlier one was out did not, so the replay begins at the
+    earlier one. The last change is always replayed.
+    """
+    for at, (portion, following) in enumerate(pairwise(portions)):
+        is_in_both = portion.have == portion.want == portion.change.after
+        if not (is_in_both and same(portion.change.after, following.change.before)):
+            return at
+    return max(len(portions) - 1, 0)
+
+
+def _play_both_sides(scratch: Scratch, start: State | None, portions: Sequence[Portion]) -> Rewrite:
+    """Plays a file's changes twice from `start`: as far as each is held, and as far as wanted.
+
+    The result is the change from the first outcome to the second. Someone else's edit of the very
+    lines that come or go is played on neither side, so that the merge with the disk finds it.
+    """
+    held = wanted = start
     wrote_over = False
-    for event in story:
+    for portion in portions:
         stop_if_abandoned()
-        _, before, after = event.change
-        _, _, held, wanted = portion(event) if event.key else (None, None, after, after)
-        sides = merge(scratch, source, before, held), merge(scratch, target, before, wanted)
-        # An edit of the very lines that come or go is left for the merge with the disk to find.
-        if event.key or not any(side.overlaps for side in sides):
-            source, target = sides[0].state, sides[1].state
-            wrote_over |= sides[1].overlaps
-    moving = [p._replace(have=scratch.save(p.have), want=scratch.save(p.want)) for p in moving]
-    change = Change(story[0].change.path, scratch.save(source), scratch.save(target))
-    return Rewrite(change, moving, wrote_over)
+        into_held = merge(scratch, held, portion.change.before, portion.have)
+        into_wanted = merge(scratch, wanted, portion.change.before, portion.want)
+        is_turn = bool(portion.key)
+        if is_turn or not (into_held.overlaps or into_wanted.overlaps):
+            held, wanted = into_held.state, into_wanted.state
+            wrote_over |= into_wanted.overlaps
+    change = Change(portions[0].change.path, scratch.save(held), scratch.save(wanted))
+    return Rewrite(change, wrote_over=wrote_over)

@@ -1,7 +1,6 @@
 """How much of each turn is in a workspace's files, and how much belongs in a branch's result."""
 
 import os
-from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,22 +9,22 @@ from operator import itemgetter
 from typing import Literal
 
 from turnback.engine.files.index.by_path import TurnsByPath
-from turnback.engine.files.ledger.file_ledger import Event, FileLedger, RestMoved, Rests
+from turnback.engine.files.ledger.file_ledger import Event, FileLedger, Rests
 from turnback.engine.files.ledger.overlaps import in_sequence
+from turnback.engine.files.ledger.verdicts import wanted_rests
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.snapshots.scratch import Scratch
-from turnback.storage.snapshots.state import Change, LeftOut, State, same, unknown
+from turnback.storage.snapshots.state import Change, LeftOut, State, same, unknown, unknown_reason
 from turnback.storage.text.lines import MAX_TEXT_BYTES
-from turnback.storage.text.merge import merge
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.journal import Journal
+from turnback.storage.workspace.journal import Journal, Operation
 
 Undone = Literal["no", "partly", "yes"]
 _MOST_LOOKED_AT = 200  # files, for the label of one turn
 
 
 class Ledger:
-    """`turns` are those of the family in this workspace, in order. `own` are the branch's."""
+    """Says how much of each turn's change a workspace holds, by one `FileLedger` for each file."""
 
     def __init__(
         self,
@@ -34,13 +33,20 @@ class Ledger:
         turns: TurnsByPath,
         own: Sequence[NumberedTurn],
     ) -> None:
+        """Prepares the ledger of a branch. A file's history is read when it is first asked about.
+
+        `turns` are those of its whole family in this workspace, in order. `own` are the branch's.
+        """
         self.workspace, self.journal, self.scratch = workspace, journal, Scratch(workspace.data)
         self._turns, self._own, self._record = turns, own, turns.record
         self._order = {turn.key: at for at, turn in enumerate(turns.turns)}
         self._files: dict[str, FileLedger] = {}
 
     def rest(self, turn: NumberedTurn, path: str) -> State | None:
-        """The file as the turn left it, less what of its change is not in the workspace now."""
+        """The file as a turn left it, less what of that turn's change is not in the workspace now.
+
+        So it is the change's `after` if all is in, and its `before` if all is undone.
+        """
         after = self._record(turn).changes[path].after
         if path not in self._files and self._has_lasted(turn, path, after):
             return after
@@ -48,9 +54,10 @@ class Ledger:
         return self.scratch.save(self.of(path).rests.get(turn.key, after))
 
     def _has_lasted(self, turn: NumberedTurn, path: str, after: State | None) -> bool:
-        """Whether only later turns have changed the file since, each going on from the last.
+        """Whether a turn's change to a file is surely still in, told without building a ledger.
 
-        That is the usual case, and the index tells it without the records of other turns.
+        It is if only later turns have changed the file since, each going on from the last. That is
+        the usual case, and the index tells it without the records of other turns.
         """
         if path in self._operations:
             return False
@@ -63,27 +70,41 @@ class Ledger:
         return same(on_disk(self.workspace, path, self.scratch), state)
 
     def undone(self, turn: NumberedTurn) -> Undone:
-        changes = self._record(turn).changes
-        if not changes:  # its records may have been pruned since
+        """Whether a turn's changes are out of the workspace now: "no", "partly" or "yes".
+
+        For a turn with no recorded change, as after pruning, only the journal's marks can tell.
+        """
+        changes = list(self._record(turn).changes.values())
+        if not changes:
             return "yes" if self.journal.marked(turn.key) else "no"
-        files = [change for change in changes.values() if change.is_of_a_file] or changes.values()
-        looked_at = [
-            c for at, c in enumerate(files) if at < _MOST_LOOKED_AT or c.path in self._operations
-        ]
-        found = {how_undone(change, self.rest(turn, change.path)) for change in looked_at}
-        return "partly" if len(found) > 1 else found.pop()
+        answers = {
+            how_undone(change, self.rest(turn, change.path)) for change in self._sample(changes)
+        }
+        return "partly" if len(answers) > 1 else answers.pop()
+
+    def _sample(self, changes: list[Change]) -> list[Change]:
+        """Chooses which of a turn's changes to look at, in order to label the turn undone or not.
+
+        Folders count only if it changed no file. So that a huge turn is labelled quickly, the files
+        beyond the first `_MOST_LOOKED_AT` count only if an operation has touched them.
+        """
+        files = [change for change in changes if change.is_of_a_file] or changes
+        first, others = files[:_MOST_LOOKED_AT], files[_MOST_LOOKED_AT:]
+        return first + [change for change in others if change.path in self._operations]
 
     def of(self, path: str) -> FileLedger:
-        """Up to now."""
+        """The ledger of one file up to now, as the disk has it. It is built once."""
         if path not in self._files:
-            self._files[path] = self.until(
-                float("inf"), path, on_disk(self.workspace, path, self.scratch)
-            )
+            now = on_disk(self.workspace, path, self.scratch)
+            self._files[path] = self.until(float("inf"), path, now)
         return self._files[path]
 
     def until(self, time: float, path: str, state: State | None) -> FileLedger:
-        """Up to a time at which the file was seen in that state."""
-        events = [*self._operations.get(path, ()), *self._sightings(path)]
+        """Builds the ledger of one file up to a time at which it was seen in the given state.
+
+        Its events are the turns that changed the file and the operations that wrote or marked it.
+        """
+        events = [*self._operations.get(path, ()), *self._look_before_last_turn(path)]
         for turn in self._turns.suspects(path):
             record = self._record(turn)
             if change := record.changes.get(path):
@@ -93,80 +114,87 @@ class Ledger:
         return FileLedger(self.scratch, earlier, Event(time, Change(path, state, state)))
 
     def seen_after(self, turn: NumberedTurn, path: str) -> list[State | None]:
-        """The file as each later turn or operation found it, oldest first, and as it is now."""
-        later = [t for t in self._turns.suspects(path) if t.started > turn.started]
-        later = [t for t in later if self._turns.has_changed(t, path)]
+        """The states in which later turns and operations found a file, oldest first, then today's.
+
+        A turn without snapshots needs one of these, to which it fits its commands' patches.
+        """
+        later = [
+            other
+            for other in self._turns.suspects(path)
+            if other.started > turn.started and self._turns.has_changed(other, path)
+        ]
         # Newest first, since each of them may ask the same of those after it.
-        seen = [(t.started, self._record(t).found(path)) for t in reversed(later)]
-        operations = (e for e in self._operations.get(path, ()) if e.time > turn.started)
-        seen += [(event.time, event.seen.before) for event in operations if event.seen]
-        now = on_disk(self.workspace, path, self.scratch)
-        return [*(state for _, state in sorted(seen, key=itemgetter(0))), now]
+        found = [(other.started, self._record(other).found(path)) for other in reversed(later)]
+        for event in self._operations.get(path, ()):
+            if event.seen and event.time > turn.started:
+                found.append((event.time, event.seen.before))
+        in_order = [state for _, state in sorted(found, key=itemgetter(0))]
+        return [*in_order, on_disk(self.workspace, path, self.scratch)]
 
     def wanted(self, path: str, turns: int | None = None) -> Rests:
-        """For the branch's result, or that of its first turns: all of each, less what was rejected.
+        """How much of each turn's change to a file belongs in the branch's result.
 
-        People undo one fork in order to try the next, so to take a change out rejects nothing. It
-        does once the branch has gone on without it. To pick out a part is a rejection at once. What
-        an adopt took out was never the person's verdict on it.
+        That is all of the branch's own turns, less what the person rejected, and nothing of its
+        relatives'. With `turns`, only that many of its first turns count as its own.
         """
-        ledger, own = self.of(path), {turn.key for turn in self._own[:turns]}
+        own = {turn.key for turn in self._own[:turns]}
         starts = sorted(turn.started for turn in self._own)
-        wanted = {key: c.after if key in own else c.before for key, c in ledger.changes.items()}
-        pending: Rests = {}  # what will be wanted once the branch runs again
-        runs = 0
-        for entry in (entry for entry in ledger.entries if entry.key in own):
-            if runs != (runs := bisect(starts, entry.time)):
-                wanted |= pending
-            for rests in (pending, wanted)[: self._weight(entry, ledger.changes[entry.key])]:
-                rest = rests.get(entry.key, wanted[entry.key])
-                rests[entry.key] = merge(self.scratch, rest, entry.was, entry.now).state
-        return wanted | pending if runs < len(starts) else wanted
-
-    def _weight(self, entry: RestMoved, change: Change) -> int:
-        """0 if it is no verdict, 1 if it is one once the branch goes on, and 2 if at once."""
-        is_picked = entry.operation is not None and entry.operation.picked
-        if not (entry.operation and entry.mark):
-            return 2 if is_picked or entry.now != change.before else 1
-        if not self.journal.stands(entry.operation, entry.mark):
-            return 0
-        if not entry.operation.traits.marks_are_verdicts:
-            return 0 if entry.mark.undone else 1
-        return 2 if is_picked else 1
+        return wanted_rests(self.of(path), self.journal, own, starts)
 
     @cached_property
     def _operations(self) -> dict[str, list[Event]]:
+        """The journal's operations as events for the ledgers, by each path they wrote or marked.
+
+        Only marks on the changes of this family's turns are kept.
+        """
         events = defaultdict(list)
         for operation in self.journal.operations:
             marks = defaultdict(list)
             for mark in operation.marks:
                 if mark.subject == "change" and mark.turn in self._order:
                     marks[mark.path].append(mark)
-            steps = {
-                step.path: Change(step.path, step.before, step.after) for step in operation.steps
-            }
-            for path in {*marks, *steps}:
+            writes = writes_by_path(operation)
+            for path in {*marks, *writes}:
+                seen = writes.get(path)
                 events[path].append(
-                    Event(operation.time, steps.get(path), "", None, operation, marks[path])
+                    Event(operation.time, seen, operation=operation, marks=marks[path])
                 )
         return dict(events)
 
-    def _sightings(self, path: str) -> list[Event]:
-        """What the branch last went on with."""
+    def _look_before_last_turn(self, path: str) -> list[Event]:
+        """An event for a file as the branch's last turn found it, if a snapshot shows that.
+
+        It tells the ledger which changes the branch went on without, even where that turn did not
+        touch the file. Those count as rejected.
+        """
         if not self._own:
             return []
         last = self._own[-1]
-        start = self._record(last).start if self._record(last).coverage == "workspace" else None
-        seen = start and Change(path, start.get(path), start.get(path))
-        return [Event(last.started, seen)] if seen and seen.is_recorded else []
+        record = self._record(last)
+        if record.coverage != "workspace":
+            return []
+        state = record.start.get(path)
+        return [] if unknown_reason(state) else [Event(last.started, Change(path, state, state))]
+
+
+def writes_by_path(operation: Operation) -> dict[str, Change]:
+    """What an operation in the journal wrote, as one change for each path."""
+    return {step.path: Change(step.path, step.before, step.after) for step in operation.steps}
 
 
 def how_undone(change: Change, rest: State | None) -> Undone:
-    return "no" if same(rest, change.after) else "yes" if same(rest, change.before) else "partly"
+    """Whether a change is undone, given `rest`: the file as it left it, less what of it is out."""
+    if same(rest, change.after):
+        return "no"
+    return "yes" if same(rest, change.before) else "partly"
 
 
 def on_disk(workspace: Workspace, path: str, scratch: Scratch) -> State | None:
-    """Unknown if the workspace is gone, since that takes nothing back."""
+    """What a path holds now, with its bytes kept in `scratch` and not stored.
+
+    The state is unknown if it cannot be read, or if the whole workspace is gone: a missing project
+    must not make every turn look undone.
+    """
     with suppress(OSError):
         if os.path.isdir(workspace.root):
             return workspace.look(path, scratch, MAX_TEXT_BYTES)
