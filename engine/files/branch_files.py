@@ -19,7 +19,11 @@ from turnback.storage.transcripts.model import Branch
 
 
 class BranchFiles(PathMapper):
-    """Its methods read the disk, so call them in a thread. The journal is read once."""
+    """The way to all that is recorded of a branch's files: its records, index and ledger.
+
+    Its methods read the disk, so call them in a thread. The journal and each record are read once,
+    so open it anew after an operation.
+    """
 
     def __init__(
         self,
@@ -28,6 +32,7 @@ class BranchFiles(PathMapper):
         relatives: Sequence[History],
         logs: LogIndex | None = None,
     ) -> None:
+        """Prepares to read a branch's files. Several branches can share one index, `logs`."""
         super().__init__(catalog, history.branch)
         self.history = history
         self.relatives = relatives  # the branches of its family that share its workspace
@@ -38,27 +43,38 @@ class BranchFiles(PathMapper):
 
     @cached_property
     def ledger(self) -> Ledger:
+        """The ledger that says how much of each turn's change the branch's workspace holds."""
         return Ledger(self.workspace, self.journal, self.by_path, self.history.turns)
 
     @cached_property
     def by_path(self) -> TurnsByPath:
+        """The index that finds which turns of the branch and its relatives changed a path."""
         return TurnsByPath(self._logs, self.workspace.root, self.turns, self.record)
 
     @cached_property
     def turns(self) -> list[NumberedTurn]:
-        """Its own and its relatives', in the order they ran."""
+        """The branch's turns and those of its relatives in this workspace, in the order they ran.
+
+        Forks that share a directory lie on top of each other in its files, so the ledger needs all.
+        """
         theirs = {turn.key: turn for relative in self.relatives for turn in relative.turns}
-        for turn in self.history.turns if theirs else ():
-            theirs.pop(turn.key, None)
+        if theirs:
+            for turn in self.history.turns:
+                theirs.pop(turn.key, None)
         here = [turn for turn in theirs.values() if not self._came_by_adopt(turn)]
         return sorted([*self.history.turns, *here], key=lambda turn: turn.started)
 
     def _came_by_adopt(self, turn: NumberedTurn) -> bool:
-        """A relative may have brought it from a worktree. The journal accounts for its files."""
+        """Whether a relative's turn ran in a worktree, while this branch works in the original.
+
+        Its changes can have come here only by an adopt. The journal accounts for those, so the
+        ledger must not count the turn as well.
+        """
         fork = self.catalog.forks.get(turn.original.session)
         return bool(fork and fork.worktree) and not self.branch.worktree
 
     def record(self, turn: NumberedTurn) -> TurnRecord:
+        """The record of a turn, with its paths in this branch's workspace. It is read once."""
         if turn.key not in self._records:
             stop_if_abandoned()
             self._records[turn.key] = read_record(self, turn, self.trees, self.ledger)
@@ -73,25 +89,35 @@ class OwnedTurn(NamedTuple):
 
     @property
     def branch(self) -> Branch:
+        """The branch that ran the turn."""
         return self.mapper.branch
 
     def record(self, trees: Trees) -> TurnRecord:
+        """Reads the turn's record anew through `trees`, and does not keep it in memory."""
         return read_record(self.mapper, self.turn, trees, self.mapper.ledger)
 
 
 async def open_files(catalog: Catalog, branch: Branch) -> BranchFiles:
+    """Loads a branch's history, and gathers what is needed to read its files at any moment."""
     return await files_of(catalog, await load_history(catalog, branch))
 
 
 async def files_of(catalog: Catalog, history: History) -> BranchFiles:
+    """Gathers what is needed to read a branch's files, given its loaded history.
+
+    That takes the histories of its relatives in the same workspace. The records of stopped turns
+    are completed first.
+    """
     family = [member for member in catalog.family(history.branch) if member.id != history.branch.id]
 
     workspace = await reading(workspace_of, catalog, history.branch)
     await writing(catch_up, catalog, workspace)
 
-    def sharing() -> list[Branch]:
+    def sharing_the_workspace() -> list[Branch]:
+        """The other branches of the family that work in the same workspace as this one."""
         root = workspace.root
         return [member for member in family if workspace_of(catalog, member).root == root]
 
-    relatives = [await load_history(catalog, member) for member in await reading(sharing)]
+    sharing = await reading(sharing_the_workspace)
+    relatives = [await load_history(catalog, member) for member in sharing]
     return await reading(BranchFiles, catalog, history, relatives)

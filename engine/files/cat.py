@@ -20,9 +20,10 @@ _WHY_NOT_KEPT = {
 
 
 def spellings_in(files: BranchFiles, given: str) -> list[str]:
-    """The paths that a person may mean by one that is absolute, or relative to the workspace.
+    """The paths in a branch's records that a person may mean by one that they typed.
 
-    As it was typed comes first. A disk that ignores case may have another spelling for it today.
+    `given` is absolute, or relative to the workspace. Its spelling as typed comes first, and then
+    the one that a disk which ignores case has for it today.
     """
     path = os.path.normpath(files.workspace.absolute(given))
     if path == files.workspace.root:
@@ -34,14 +35,20 @@ def spellings_in(files: BranchFiles, given: str) -> list[str]:
 
 
 def path_after(files: BranchFiles, given: str, number: int) -> str:
-    """A typed path in the spelling that it had after a turn, if it was there."""
+    """Spells a typed path as the file was spelled after a turn, or else as the disk does today.
+
+    The two differ if the file has been renamed to another case since.
+    """
     tree, spellings = resolve(files, After(number)), spellings_in(files, given)
     known = (path for path in spellings if tree.get(path) and not unknown_reason(tree.get(path)))
     return next(known, spellings[-1])
 
 
 def file_after(files: BranchFiles, path: str, number: int) -> tuple[State, list[Notice]]:
-    """A file or a link. Refuses if there was none, or if its bytes are not known."""
+    """The file or link that a path held after a turn, with a notice if no snapshot vouches for it.
+
+    Refuses if there was none, if it was a folder, or if its bytes are not known. 0 is the start.
+    """
     tree = resolve(files, After(number))
     state, when = tree.get(path), f"after turn {number}" if number else "at the start"
     if reason := unknown_reason(state):

@@ -27,21 +27,24 @@ from turnback.storage.threads import reading, stop_if_abandoned
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Journal
 
-_MOST_MOVES = 20  # of HEAD, that are asked what they brought
+_MOST_MOVES = 20  # of HEAD, for which git is asked what they changed
 
 
 class Period(NamedTuple):
+    """A span of time."""
+
     since: float
     until: float
 
     @classmethod
     def of(cls, record: TurnRecord) -> "Period":
-        """From a turn's first look at the files to its last."""
+        """The time from a turn's first look at the files to its last, or else the turn's own."""
         if isinstance(record, SnapshotRecord):
             return cls(record.observations[0].time, record.observations[-1].time)
         return cls(record.turn.started, record.turn.ended)
 
     def overlaps(self, other: "Period") -> bool:
+        """Whether two periods share some time. To touch at an end is not enough."""
         return self.since < other.until and other.since < self.until
 
 
@@ -54,35 +57,60 @@ class _Made(NamedTuple):
 
 
 class Causes:
-    """Its methods read the disk, so call them in a thread."""
+    """Names who changed a project's files within one period.
+
+    Its methods read the disk, so call them in a thread.
+    """
 
     def __init__(self, project: ProjectHistory, period: Period) -> None:
+        """Prepares to name who changed files in a period, from the sessions active during it."""
         self._project, self.period = project, period
 
     def of(self, change: Change, period: Period) -> list[Writer]:
-        """Each once, and oldest first. The file held the change's sides at the period's ends."""
+        """Names who made a change to a file during a period, each writer once and oldest first.
+
+        The file held the change's two sides at the period's ends. Writers whose work came to
+        nothing, such as an undo and its redo, are named only if there are no others.
+        """
         stop_if_abandoned()
-        state, reached = change.before, list[_Made]()
+        chain = self._end_to_end(change, period)
+        return list(dict.fromkeys(made.writer for made in _lasting(chain) or chain))
+
+    def _end_to_end(self, change: Change, period: Period) -> list[_Made]:
+        """Breaks a file's change over a period into the recorded changes and the gaps between.
+
+        A gap is put down to git or to the person. None is seen at an end of the period that a
+        recorded change reaches over, since the file was then somewhere within that change.
+        """
+        state = change.before
+        chain: list[_Made] = []
         for made in self._made_in(change, period):
             if made.period.since >= period.since and not same(state, made.change.before):
-                reached.append(self._unrecorded(change.path, state, made.change.before))
-            reached.append(made)
+                chain.append(self._unrecorded(change.path, state, made.change.before))
+            chain.append(made)
             state = made.change.after
-        ran_on = reached and reached[-1].period.until > period.until
-        if not (reached and (ran_on or same(state, change.after))):
-            reached.append(self._unrecorded(change.path, state, change.after))
-        return list(dict.fromkeys(made.writer for made in _lasting(reached) or reached))
+        if chain and (chain[-1].period.until > period.until or same(state, change.after)):
+            return chain
+        return [*chain, self._unrecorded(change.path, state, change.after)]
 
     def of_run(self, run: Authored) -> list[Writer]:
-        """Of a change that a turn saw, and that none of its calls made."""
+        """Names who made a change that a turn saw, and that none of its own calls made."""
         return self.of(run.change, Period(run.since, run.time))
 
     def _made_in(self, change: Change, period: Period) -> list[_Made]:
+        """The recorded changes, by turns and operations, that are part of a file's change.
+
+        `period` is when that change came about. They are sorted by when each was first seen.
+        """
         found = [*self._by_turns(change.path), *self._by_operations.get(change.path, ())]
         within = (made for made in found if _is_part_of(made, change, period))
         return sorted(within, key=attrgetter("period.until"))
 
     def _by_turns(self, path: str) -> Iterator[_Made]:
+        """Yields the changes that any session's turn made to a path, itself or through git.
+
+        Turns that began after the period of interest are not read.
+        """
         for owned in self._project.suspects(path):
             if owned.turn.started < self.period.until:
                 for run in _runs_of(owned, path):
@@ -91,6 +119,7 @@ class Causes:
 
     @cached_property
     def _by_operations(self) -> dict[str, list[_Made]]:
+        """What turnback's own operations have written since the period began, by path."""
         found: dict[str, list[_Made]] = {}
         for operation in Journal(self._project.workspace).since(self.period.since):
             when, writer = Period(operation.time, operation.time), Writer(operation=operation.title)
@@ -100,6 +129,10 @@ class Causes:
         return found
 
     def _unrecorded(self, path: str, before: State | None, after: State | None) -> _Made:
+        """Attributes a change that no record explains: to git, or else to the person.
+
+        It is git's if moves of HEAD in the period took the file from that content and to this one.
+        """
         brought = [changes[path] for changes in self._brought_by_git if path in changes]
         was, became = (state.blob if state else None for state in (before, after))
         is_gits = was in {one.old for one in brought} and became in {one.new for one in brought}
@@ -107,7 +140,10 @@ class Causes:
 
     @cached_property
     def _brought_by_git(self) -> list[dict[str, BlobChange]]:
-        """What each pull, switch or other move of HEAD changed. A commit changes no file."""
+        """The files that each pull, switch or other move of HEAD in the period changed.
+
+        A commit is left out, since it changes no file on disk. Only the last few moves are asked.
+        """
         root, (since, until) = self._project.workspace.root, self.period
         pairs = [
             (earlier.commit, move.commit)
@@ -118,7 +154,10 @@ class Causes:
 
 
 async def read_causes(catalog: Catalog, workspace: Workspace, periods: Iterable[Period]) -> Causes:
-    """For changes within any of these periods. It reads only the sessions that were active then."""
+    """Prepares to name who changed a workspace's files within any of these periods.
+
+    It reads only the sessions that were active from the first of them to the last.
+    """
     starts, ends = zip(*periods, strict=True)
     period = Period(min(starts), max(ends))
     recent = await reading(branches_in, catalog, workspace, period.since)
@@ -127,7 +166,10 @@ async def read_causes(catalog: Catalog, workspace: Workspace, periods: Iterable[
 
 
 def _runs_of(owned: OwnedTurn, path: str) -> list[Authored]:
-    """Those that the turn's calls made, themselves or through git."""
+    """The changes that a turn's calls made to a path, themselves or through git.
+
+    They come from the index if it has them, and else from the turn's record.
+    """
     runs = owned.mapper.by_path.runs(owned.turn, path)
     if runs is None:
         runs = [run for run in owned.mapper.record(owned.turn).authored if run.change.path == path]
@@ -135,17 +177,23 @@ def _runs_of(owned: OwnedTurn, path: str) -> list[Authored]:
 
 
 def _is_part_of(made: _Made, change: Change, period: Period) -> bool:
-    """Where its period reaches over an end of the other, the file tells on which side it lies."""
+    """Whether a recorded change, `made`, is a part of what happened to a file during a period.
+
+    Their times must overlap. Where `made` reaches over an end of the period, the file's content
+    tells on which side it lies.
+    """
     was_before = made.period.since < period.since and same(made.change.after, change.before)
     came_after = made.period.until > period.until and same(made.change.before, change.after)
     return made.period.overlaps(period) and not (was_before or came_after)
 
 
 def _lasting(changes: Sequence[_Made]) -> list[_Made]:
-    """Less those that came to nothing together, such as an undo and its redo."""
+    """Drops each series of changes that left a file as it found it, such as undo and redo."""
     lasting: list[_Made] = []
     for made in changes:
         lasting.append(made)
-        back = (at for at, one in enumerate(lasting) if same(one.change.before, made.change.after))
-        del lasting[next(back, len(lasting)) :]
+        for at, earlier in enumerate(lasting):
+            if same(earlier.change.before, made.change.after):
+                del lasting[at:]
+                break
     return lasting

@@ -1,6 +1,6 @@
 """Branches side by side, from the turn where they part."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from itertools import combinations
 from typing import Literal
@@ -20,12 +20,12 @@ from turnback.storage.snapshots.state import Change, LeftOut, State, same, unkno
 from turnback.storage.text.diff import count_lines
 from turnback.storage.text.moves import find_moves, with_moves_joined
 from turnback.storage.threads import reading
-from turnback.storage.transcripts.effort import read_effort
-from turnback.storage.transcripts.model import Branch
+from turnback.storage.transcripts.effort import Effort, read_effort
+from turnback.storage.transcripts.model import Branch, Turn
 
 
 class Figures(Struct, frozen=True):
-    """Since the fork. None is unknown."""
+    """What a branch's turns took and changed since the fork. None stands for not known."""
 
     turns: int
     tool_calls: int
@@ -39,6 +39,8 @@ class Figures(Struct, frozen=True):
 
 
 class Side(Struct, frozen=True):
+    """One branch in a comparison, and what it has done since the fork."""
+
     files: BranchFiles
     turns: tuple[NumberedTurn, ...]  # since the fork
     start: Tree
@@ -53,11 +55,13 @@ class Side(Struct, frozen=True):
 
     @property
     def entries(self) -> list[Change]:
-        """Its changes, with a moved file as one."""
+        """The side's changes since the fork, with a moved file as one change."""
         return with_moves_joined(self.changes.values(), self.sources)
 
 
 class Difference(Struct, frozen=True):
+    """One file that either of two compared branches changed, as each began and ended with it."""
+
     path: str
     changed_in: Literal["a", "b", "both"]
     base_a: State | None  # the two bases differ only for unrelated sessions
@@ -70,25 +74,31 @@ class Difference(Struct, frozen=True):
 
     @property
     def known(self) -> bool:
+        """Whether the file's bytes are known in both branches' results."""
         return not unknown_reason(self.a) and not unknown_reason(self.b)
 
     @property
     def differs(self) -> bool:
+        """Whether the two branches may have ended with another content or path for the file."""
         return not self.known or not same(self.a, self.b) or self.path_a != self.path_b
 
 
 async def shared_turns(catalog: Catalog, branches: Sequence[Branch]) -> int:
-    """How many turns all of them have in common."""
+    """How many turns all the branches have in common from their start. Refuses one given twice."""
     if len({branch.id for branch in branches}) < len(branches):
         raise BadRequest("That is the same session twice. Choose different ones.")
     histories = [await load_history(catalog, branch) for branch in branches]
-    return min(_shared(a, b) for a, b in combinations(histories, 2))
+    return min(_turns_in_common(a, b) for a, b in combinations(histories, 2))
 
 
 async def load_sides(
     catalog: Catalog, branches: Sequence[Branch], shared: int, only: Container[str]
 ) -> dict[str, Side | Failure | OSError]:
-    """What those named in `only` have done since all of them parted, or why that cannot be read."""
+    """Works out what each of some branches has done since they all parted, after `shared` turns.
+
+    Only those whose ids are in `only` are worked out, though all decide where they parted. A branch
+    that cannot be read gets its error, so that the others can still be shown.
+    """
     sides: dict[str, Side | Failure | OSError] = {}
     opened = []
     for branch in branches:
@@ -96,23 +106,33 @@ async def load_sides(
             opened.append(await open_files(catalog, branch))
         except (Failure, OSError) as error:
             sides[branch.id] = error
-    related = bool(shared) or len({catalog.root(branch).id for branch in branches}) == 1
-    point = ForkPoint(shared, tuple(files.history for files in opened) if related else ())
-    common = await reading(_common_start, opened, point) if related else None
-    for files in (files for files in opened if files.branch.id in only):
-        try:
-            sides[files.branch.id] = await reading(side_of, files, point, common)
-        except (Failure, OSError) as error:
-            sides[files.branch.id] = error
+    point, common = ForkPoint(shared), None
+    if shared or _are_one_family(catalog, branches):
+        point = ForkPoint(shared, beside=tuple(files.history for files in opened))
+        common = await reading(_common_start, opened, point)
+    for files in opened:
+        if files.branch.id in only:
+            try:
+                sides[files.branch.id] = await reading(_side_of, files, point, common)
+            except (Failure, OSError) as error:
+                sides[files.branch.id] = error
     return sides
 
 
+def _are_one_family(catalog: Catalog, branches: Sequence[Branch]) -> bool:
+    """Whether all the branches descend from one session, even if they share no turn."""
+    return len({catalog.root(branch).id for branch in branches}) == 1
+
+
 def differences(a: Side, b: Side) -> list[Difference]:
-    """Each file that either side changed, even if they changed it alike."""
+    """Lists each file that either of two branches changed, even if they changed it alike.
+
+    A file that one or both moved is one entry, and not a deletion and an addition.
+    """
     files = {path: _at_path(a, b, path) for path in {*a.changes, *b.changes}}
-    in_a, in_b = ({source: target for target, source in s.sources.items()} for s in (a, b))
-    for source in sorted({*in_a, *in_b}):
-        path_a, path_b = in_a.get(source, source), in_b.get(source, source)
+    moved_by_a, moved_by_b = _new_paths(a), _new_paths(b)
+    for source in sorted({*moved_by_a, *moved_by_b}):
+        path_a, path_b = moved_by_a.get(source, source), moved_by_b.get(source, source)
         targets = {path_a, path_b} - {source}
         # Where the other side has put something else at the new path, the paths stay apart.
         if all(_is_free(a, path, source) and _is_free(b, path, source) for path in targets):
@@ -122,15 +142,27 @@ def differences(a: Side, b: Side) -> list[Difference]:
     return sorted(files.values(), key=lambda file: file.path)
 
 
+def _new_paths(side: Side) -> dict[str, str]:
+    """The new path of each file that a side moved, by its path at the fork point."""
+    return {source: target for target, source in side.sources.items()}
+
+
 def _at_path(a: Side, b: Side, path: str) -> Difference:
-    mine, theirs = a.changes.get(path), b.changes.get(path)
-    in_a, in_b = mine or _untouched(a, path, theirs), theirs or _untouched(b, path, mine)
-    where: Literal["a", "b", "both"] = "both" if mine and theirs else "a" if mine else "b"
-    return Difference(path, where, in_a.before, in_b.before, in_a.after, in_b.after)
+    """Compares what two branches did to one path, which at least one of them changed."""
+    by_a, by_b = a.changes.get(path), b.changes.get(path)
+    in_a = by_a or _untouched(a, path, by_b)
+    in_b = by_b or _untouched(b, path, by_a)
+    changed_in: Literal["a", "b", "both"] = "b"
+    if by_a:
+        changed_in = "both" if by_b else "a"
+    return Difference(path, changed_in, in_a.before, in_b.before, in_a.after, in_b.after)
 
 
 def _untouched(side: Side, path: str, others: Change | None) -> Change:
-    """A side that never touched a file, and does not know it, has it as the other side found it."""
+    """The empty change of a path that one side of a comparison never touched.
+
+    If this side does not know the file, it is taken to have it as the other side's change found it.
+    """
     start = side.start.get(path)
     if others and unknown_reason(start):
         start = others.before
@@ -138,12 +170,19 @@ def _untouched(side: Side, path: str, others: Change | None) -> Change:
 
 
 def _is_free(side: Side, path: str, source: str) -> bool:
-    """Whether a side has left a path alone, or has moved that very file there."""
+    """Whether a side has left a path alone, or has moved the file from `source` there.
+
+    Only then can the path be shown as the place that this file moved to.
+    """
     return path not in side.changes or side.sources.get(path) == source
 
 
 def _moved(old: Difference, in_a: Difference, in_b: Difference) -> Difference:
-    """One entry for a file, from those of its old path and of the path that each side has it at."""
+    """Joins a moved file's entries in a comparison into one.
+
+    `old` is that of its path at the fork point, and the others are those of the paths where each
+    side has it. The result goes by a's new path if a moved the file, and else by b's.
+    """
     return replace(
         old,
         path=in_b.path if in_a.path == old.path else in_a.path,
@@ -156,7 +195,11 @@ def _moved(old: Difference, in_a: Difference, in_b: Difference) -> Difference:
 
 
 def file_changes(start: Tree, end: Tree) -> list[Change]:
-    """The differences that are worth showing: no folders, and nothing that snapshots leave out."""
+    """The changes between two trees that are worth showing, sorted by path.
+
+    That leaves out folders, and what snapshots leave out, such as ignored files. A file that was
+    edited without an exact record stays in, with an unknown side.
+    """
     shown = (None, LeftOut.UNREPLAYABLE)
     changes = {change.path: change for change in start.diff(end)}
     for path, state in end.overlay.items():
@@ -171,15 +214,23 @@ def file_changes(start: Tree, end: Tree) -> list[Change]:
     ]
 
 
-def _shared(a: History, b: History) -> int:
-    forks = [x.branch.shared_turns for x, y in ((a, b), (b, a)) if x.branch.parent == y.branch.id]
-    return min([a.shared_with(b), *forks])
+def _turns_in_common(a: History, b: History) -> int:
+    """How many turns two branches share from their start.
+
+    A fork shares with its parent no more than it inherited, even if later turns look alike.
+    """
+    shared = a.shared_with(b)
+    for fork, parent in ((a.branch, b.branch), (b.branch, a.branch)):
+        if fork.parent == parent.id:
+            shared = min(shared, fork.shared_turns)
+    return shared
 
 
 def _common_start(opened: Sequence[BranchFiles], point: ForkPoint) -> Tree | None:
-    """One tree to measure relatives against, so that whatever differs is somebody's change.
+    """Chooses one tree to measure relatives against, so that what differs is somebody's change.
 
-    None if they started alike. Forks of one turn need not: each worktree can be given other files.
+    None if they all started alike, so that each can use its own fork point. Forks of one turn need
+    not: each worktree can be given other files.
     """
     with suppress(Failure, OSError):  # the side that cannot be read will say why
         starts = [resolve(files, point) for files in opened]
@@ -189,50 +240,82 @@ def _common_start(opened: Sequence[BranchFiles], point: ForkPoint) -> Tree | Non
     return None
 
 
-def side_of(files: BranchFiles, point: ForkPoint, common: Tree | None = None) -> Side:
-    """What a branch has done since a fork point, measured against `common` if it can be."""
+def _side_of(files: BranchFiles, point: ForkPoint, common: Tree | None) -> Side:
+    """Works out what a branch has done since a fork point: its result, changes and figures.
+
+    The result is measured against `common` if that is given and both or neither rest on a snapshot.
+    Otherwise it is measured against the branch's own files at the fork point.
+    """
     result = resolve(files, Result(point))
-    is_comparable = common and bool(common.snapshot) == bool(result.snapshot)
     turns = files.history.turns[point.shared_turns :]
-    own = (change for turn in turns for change in files.record(turn).changes.values())
-    start = with_left_out(common, own) if common and is_comparable else resolve(files, point)
+    if common and bool(common.snapshot) == bool(result.snapshot):
+        own = (change for turn in turns for change in files.record(turn).changes.values())
+        start = with_left_out(common, own)
+    else:
+        start = resolve(files, point)
     changes = file_changes(start, result)
-    spent = recall(files.workspace.data, files.history.branch.session).costs
     sources = find_moves(files.store, changes)
-    entries = with_moves_joined(changes, sources)
-    figures = _figures(turns, [(c.before, c.after) for c in entries], files.store, spent)
+    figures = _figures(files, turns, with_moves_joined(changes, sources))
     return Side(files, turns, start, result, {c.path: c for c in changes}, figures, sources)
 
 
 def _figures(
-    numbered: tuple[NumberedTurn, ...],
-    changes: list[tuple[State | None, State | None]],
-    store: ObjectStore,
-    spent: dict[str, float],
+    files: BranchFiles, turns: Sequence[NumberedTurn], changes: Sequence[Change]
 ) -> Figures:
-    """`spent` is by prompt id, for the turns that turnback ran."""
-    turns = [turn.as_run for turn in numbered]
-    answered = [turn for turn in turns if turn.answered]
-    if any(unknown_reason(state) for pair in changes for state in pair):
-        lines = [(file.added, file.removed) for turn in turns for file in turn.files]
-    else:
-        lines = [count_lines(store, Change("", *pair)) for pair in changes]
-    efforts = [read_effort(turn.original.file, turn.as_run) for turn in numbered]
-    counted = all(
-        effort.tokens_out or not turn.answered or turn.status == "error"
-        for turn, effort in zip(turns, efforts, strict=True)
-    )
-    costs = [sum(spent.get(p, 0) for p in turn.prompt_ids) or turn.cost for turn in answered]
+    """Adds up what a branch's turns since the fork took and changed, for compare to show."""
+    as_run = [turn.as_run for turn in turns]
+    added, removed = _lines_changed(files.store, as_run, changes)
+    efforts = [read_effort(turn.original.file, turn.as_run) for turn in turns]
+    has_tokens = all(map(_has_token_counts, as_run, efforts))
     return Figures(
         turns=len(turns),
         tool_calls=sum(effort.calls for effort in efforts),
         failures=sum(effort.failures for effort in efforts),
-        seconds=round(sum(t.ended - t.started for t in turns), 3)
-        if all(t.started for t in turns)
-        else None,
-        tokens_in=sum(effort.tokens_in for effort in efforts) if counted else None,
-        tokens_out=sum(effort.tokens_out for effort in efforts) if counted else None,
-        added=sum(added for added, _ in lines),
-        removed=sum(removed for _, removed in lines),
-        cost_usd=None if None in costs else round(sum(cost or 0 for cost in costs), 6),
+        seconds=_total_seconds(as_run),
+        tokens_in=sum(effort.tokens_in for effort in efforts) if has_tokens else None,
+        tokens_out=sum(effort.tokens_out for effort in efforts) if has_tokens else None,
+        added=added,
+        removed=removed,
+        cost_usd=_total_cost(as_run, recall(files.workspace.data, files.branch.session).costs),
     )
+
+
+def _lines_changed(
+    store: ObjectStore, turns: Sequence[Turn], changes: Sequence[Change]
+) -> tuple[int, int]:
+    """Counts the lines that a branch added and removed, by its changes since the fork.
+
+    If the bytes of any of those are not known, the transcript's counts for its turns stand in.
+    """
+    if all(change.is_recorded for change in changes):
+        counts = [count_lines(store, change) for change in changes]
+    else:
+        counts = [(file.added, file.removed) for turn in turns for file in turn.files]
+    return sum(added for added, _ in counts), sum(removed for _, removed in counts)
+
+
+def _has_token_counts(turn: Turn, effort: Effort) -> bool:
+    """Whether a turn's tokens are known: the transcript counts some, or no real answer came."""
+    return bool(effort.tokens_out) or not turn.answered or turn.status == "error"
+
+
+def _total_seconds(turns: Sequence[Turn]) -> float | None:
+    """How long some turns ran in all, or None if the transcript lacks the time of any."""
+    if not all(turn.started for turn in turns):
+        return None
+    return round(sum(turn.ended - turn.started for turn in turns), 3)
+
+
+def _total_cost(turns: Sequence[Turn], spent: Mapping[str, float]) -> float | None:
+    """What the answered turns cost in dollars, or None if the cost of any is not known.
+
+    `spent` has the cost, by prompt id, of those that turnback ran. The transcript tells of others.
+    """
+    costs = []
+    for turn in turns:
+        if turn.answered:
+            cost = sum(spent.get(prompt, 0) for prompt in turn.prompt_ids) or turn.cost
+            if cost is None:
+                return None
+            costs.append(cost or 0)
+    return round(sum(costs), 6)

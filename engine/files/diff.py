@@ -6,12 +6,11 @@ from typing import Literal, NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
 from turnback.engine.files.compare import file_changes
+from turnback.engine.files.diff_notices import notices_of_span, notices_of_turn
 from turnback.engine.files.ledger.file_ledger import Rests
 from turnback.engine.files.ledger.turns import Undone, how_undone
 from turnback.engine.files.moments import After, ForkPoint, Result, resolve, with_left_out
 from turnback.engine.files.records.authors import Author
-from turnback.engine.files.records.calls import may_have_written
-from turnback.engine.files.records.left_out import LEFT_OUT
 from turnback.engine.files.records.record import Coverage, TurnRecord
 from turnback.engine.files.transcript_patches import diff_of_calls
 from turnback.engine.files.tree import Tree
@@ -21,7 +20,6 @@ from turnback.storage.notices import Kind, Notice
 from turnback.storage.progress import Progress, unwatched
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import Change, LeftOut, State, is_folder, same, unknown
-from turnback.storage.strings import some
 from turnback.storage.text.diff import Diff, count_lines, diff_of
 from turnback.storage.text.hunks import hunks_of, hunks_touched, move_hunk
 from turnback.storage.text.merge import merge
@@ -31,27 +29,30 @@ from turnback.storage.transcripts.model import FileChange
 from turnback.storage.transcripts.tool_names import EDITING
 
 _UNKNOWN = unknown(LeftOut.UNREPLAYABLE)
-_PIECED = (Kind.NO_SNAPSHOT, Kind.PIECED_TOGETHER)  # worded for a checkout
-_WHY_NO_SNAPSHOTS = (Kind.SNAPSHOTS_FAILED, Kind.PRUNED, Kind.UNKNOWN_CHECKPOINT)
-_Held = Callable[[str], Rests]  # how much of each turn a diff's end has of a path, if not all
+_Held = Callable[[str], Rests]  # for a path, how much of each turn a diff's end holds
 _OTHERS: tuple[Author, ...] = ("unsure", "git", "unknown")
 MOST_COUNTED = 500  # files of one list whose lines are counted
 
 
 class FileDiff(NamedTuple):
+    """One file in a diff: its change, who made it, and how much of it has been undone since."""
+
     change: Change
     rest: State | None  # `change.after`, less what has been taken out since
     author: Author = "agent"
     calls: Sequence[ToolCall] = ()  # where the bytes are not known, the calls that edited it
-    is_own: bool = True
+    is_own: bool = True  # False for what a turn only saw happen
     moved_from: str = ""  # if it moved, the path that held `change.before`
-    is_moved_back: bool = False
-    # If its author is "unknown" to this session, and the project's other records know more.
+    is_moved_back: bool = False  # whether its move has been undone
+    # Who made it by the project's other records, where this session's say "unknown".
     others: Sequence[Writer] = ()
 
     @property
     def by(self) -> Author:
-        """The author by all records. It stays "unknown" if you had a hand in it."""
+        """The change's author by all the project's records, and not only this session's.
+
+        It is the last of the other writers, but stays "unknown" if the person had a hand in it.
+        """
         return self.others[-1].by if self.others and YOU not in self.others else self.author
 
     @property
@@ -60,36 +61,48 @@ class FileDiff(NamedTuple):
 
     @property
     def by_agent(self) -> bool:
-        """Whether it is among what a plain undo takes out."""
+        """Whether the change is among those that a plain undo takes out."""
         return self.is_own and self.author in ("agent", "unsure")
 
     @property
     def verb(self) -> Literal["added", "modified", "deleted", "renamed"]:
+        """The word for what happened to the file. A folder in its place counts as no file."""
         if self.moved_from:
             return "renamed"
-        was, now = (s is not None and not is_folder(s) for s in self.change[1:3])
-        return "modified" if was and now else "added" if now else "deleted"
+        _, before, after = self.change
+        if after is None or is_folder(after):
+            return "deleted"
+        return "added" if before is None or is_folder(before) else "modified"
 
     @property
     def undone(self) -> Undone:
+        """Whether the change has been undone since: "no", "partly" or "yes".
+
+        A moved file is wholly undone only if it is back at its old path with its old content.
+        """
         content = how_undone(self.change, self.rest)
         if self.is_moved_back:
             return "yes" if same(self.rest, self.change.before) else "partly"
         return "partly" if self.moved_from and content == "yes" else content
 
     def diff(self, store: ObjectStore) -> Diff:
+        """The changed lines to show: from the stored bytes, or else the transcript's patches."""
         if not self.change.is_recorded:
             return diff_of_calls(self.calls)
         return diff_of(store, self.change, self.moved_from)
 
     def hunks_out(self, store: ObjectStore) -> dict[str, Undone]:
-        """The hunks that are undone, by their ids. A rewind to a step can leave part of one."""
-        out = self._content_out(store)
+        """Says which hunks of the diff are undone, by id. A file's move counts as one hunk.
+
+        A rewind to a step can leave part of a hunk, which is then "partly" undone.
+        """
+        out = self._content_hunks_out(store)
         if self.is_moved_back:
             out[move_hunk(self.moved_from, self.path).id] = "yes"
         return out
 
-    def _content_out(self, store: ObjectStore) -> dict[str, Undone]:
+    def _content_hunks_out(self, store: ObjectStore) -> dict[str, Undone]:
+        """Says which hunks of the file's content are undone, wholly or partly, by their ids."""
         path, before, after = self.change
         undone = how_undone(self.change, self.rest)
         if undone == "no":
@@ -110,6 +123,8 @@ class Summary(NamedTuple):
 
 
 class Changes(NamedTuple):
+    """A diff of one turn or of several, with what it cannot show."""
+
     turns: Sequence[NumberedTurn]  # that it spans
     files: Sequence[FileDiff]
     notices: Sequence[Notice]
@@ -118,38 +133,44 @@ class Changes(NamedTuple):
 
 
 def turn_changes(files: BranchFiles, number: int) -> Changes:
-    record = files.record(turn := files.history.turn(number))
-    found = _with_rests(files, [turn], _agents(record))
-    gone = files.journal.marked(turn.key, "unattributed")
-    unattributed = [
-        FileDiff(change, change.before if change.path in gone else change.after, by, (), False)
-        for by in _OTHERS
-        for change in record.net(record.others(by)).values()
-        if change.is_of_a_file
-    ]
-    if record.coverage == "workspace":
-        notices = list(_reworded(record.notices))
-    else:  # these two say all that its other notices do
-        notices = [*_may_be_missing([record]), *_only_told(found)]
-        notices += [notice for notice in record.notices if notice.kind in _WHY_NO_SNAPSHOTS]
+    """The diff of one turn: the agent's files, those that others changed meanwhile, and gaps."""
+    turn = files.history.turn(number)
+    record = files.record(turn)
+    found = _with_rests(files, [turn], _agents_diffs(record))
+    unattributed = list(_unattributed_diffs(files, record))
+    notices = notices_of_turn(record, (diff.change for diff in found))
     return Changes([turn], found, notices, unattributed)
 
 
+def _unattributed_diffs(files: BranchFiles, record: TurnRecord) -> Iterator[FileDiff]:
+    """Yields the files that changed during a turn and that a plain undo leaves, author by author.
+
+    The ledger does not follow these, so one counts as undone only if the journal marks it so.
+    """
+    undone = files.journal.marked(record.turn.key, "unattributed")
+    for author in _OTHERS:
+        for change in record.net(record.others(author)).values():
+            if change.is_of_a_file:
+                rest = change.before if change.path in undone else change.after
+                yield FileDiff(change, rest, author, is_own=False)
+
+
 def summary_of(files: BranchFiles, turn: NumberedTurn) -> Summary:
+    """What a turn's row shows: how well it is recorded, its files, and whether it is undone."""
     record = files.record(turn)
     return Summary(record.coverage, agents_files(record), files.ledger.undone(turn))
 
 
 def agents_files(record: TurnRecord) -> list[FileChange]:
-    """Those that a turn's agent changed, each with its numbers of lines."""
-    diffs = _agents(record)
+    """The files that a turn's agent changed, sorted, each with its numbers of lines."""
+    diffs = _agents_diffs(record)
     return counted(record.store, [diffs[path] for path in sorted(diffs)])
 
 
 def summary_with_moves(files: BranchFiles, turn: NumberedTurn) -> Summary:
-    """As `summary_of`, but a moved file counts once, and with only its changed lines."""
+    """What a turn's row shows, where a moved file counts once and with only its changed lines."""
     record = files.record(turn)
-    diffs = _agents(record)
+    diffs = _agents_diffs(record)
     changes = [diffs[path].change for path in sorted(diffs)]
     joined = with_moves_joined(changes, find_moves(files.store, changes))
     entries = (diffs[change.path]._replace(change=change) for change in joined)
@@ -157,47 +178,75 @@ def summary_with_moves(files: BranchFiles, turn: NumberedTurn) -> Summary:
 
 
 def counted(store: ObjectStore, diffs: Iterable[FileDiff]) -> list[FileChange]:
-    def lines(diff: FileDiff) -> tuple[int, int]:
-        return (
-            count_lines(store, diff.change) if diff.change.is_recorded else diff.diff(store).counts
-        )
+    """Lists each diff's path with its numbers of added and removed lines.
 
-    return [
-        FileChange(diff.path, *(lines(diff) if at < MOST_COUNTED else (0, 0)))
-        for at, diff in enumerate(diffs)
-    ]
+    To keep a huge turn quick, files beyond the first `MOST_COUNTED` get zeros.
+    """
+    files = []
+    for at, diff in enumerate(diffs):
+        if at >= MOST_COUNTED:
+            added, removed = 0, 0
+        elif diff.change.is_recorded:
+            added, removed = count_lines(store, diff.change)
+        else:
+            added, removed = diff.diff(store).counts
+        files.append(FileChange(diff.path, added, removed))
+    return files
 
 
 def counted_by_command(record: TurnRecord) -> dict[str, Sequence[FileChange]]:
-    """By the call's id. An edit tool is left out, since it shows its own patch."""
+    """The files that each of a turn's commands changed, with line counts, by the call's id.
+
+    The conversation shows them under the call. Edit tools are left out: they show their patches.
+    """
     if record.coverage != "workspace":
-        told: dict[str, list[FileDiff]] = {}
-        for path, edits in sorted(record.edit_calls.items()):
-            for edit in (edit for edit in edits if edit.name not in EDITING):
-                told.setdefault(edit.id, []).append(_from_calls(path, [edit]))
+        told = _diffs_told_by_command(record)
         return {call: counted(record.store, diffs) for call, diffs in told.items()}
-    nets = {c.id: record.net(record.by_steps([c])) for c in record.steps if c.name not in EDITING}
-    return {
-        call: counted(record.store, _diffs(net.values()).values()) for call, net in nets.items()
-    }
+    by_call: dict[str, Sequence[FileChange]] = {}
+    for call in record.steps:
+        if call.name not in EDITING:
+            changes = record.net(record.by_steps([call])).values()
+            by_call[call.id] = counted(record.store, _diffs(changes).values())
+    return by_call
+
+
+def _diffs_told_by_command(record: TurnRecord) -> dict[str, list[FileDiff]]:
+    """The diffs that Claude wrote into the transcript for a turn's commands, by the call's id."""
+    by_call: dict[str, list[FileDiff]] = {}
+    for path, edits in sorted(record.edit_calls.items()):
+        for edit in edits:
+            if edit.name not in EDITING:
+                by_call.setdefault(edit.id, []).append(_from_calls(path, [edit]))
+    return by_call
 
 
 def span_changes(files: BranchFiles, start: int, end: int) -> Changes:
-    """From the end of one turn to the end of another, a person's edits included. 0 is the start."""
+    """The diff from the end of one turn to the end of another, a person's edits included.
+
+    Turn 0 is the branch's start. If `start` is the later turn, the diff leads backwards.
+    """
     first, last = (resolve(files, After(number)) for number in (start, end))
     if start <= end:
         return _between(files, files.history.turns[start:end], first, last)
     forwards = _between(files, files.history.turns[end:start], last, first)
+    return _backwards(forwards)
+
+
+def _backwards(forwards: Changes) -> Changes:
+    """Turns a diff round, so that it leads from the later moment to the earlier.
+
+    Files that are known only from the transcript's patches are left out, and named in a notice.
+    """
     known = [diff for diff in forwards.files if diff.change.is_recorded]
     backwards = [FileDiff(d.change.inverted(), d.change.before, d.author) for d in known]
     notices = [notice for notice in forwards.notices if notice.kind is not Kind.ONLY_TOLD]
-    if left := [diff.path for diff in forwards.files if not diff.change.is_recorded]:
-        notices.append(Kind.NOT_RECORDED.about(*left))
+    if left_out := [diff.path for diff in forwards.files if not diff.change.is_recorded]:
+        notices.append(Kind.NOT_RECORDED.about(*left_out))
     return Changes(forwards.turns, backwards, notices, is_backwards=True)
 
 
 def branch_changes(files: BranchFiles, progress: Progress = unwatched) -> Changes:
-    """The branch's result against its fork point, which is what compare shows and adopt brings."""
+    """The diff from a branch's fork point to its result, as compare shows and adopt brings it."""
     start, end = resolve(files, ForkPoint()), resolve(files, Result(), progress)
     return _between(files, files.history.own, start, end, cache(files.ledger.wanted))
 
@@ -209,45 +258,94 @@ def _between(
     end: Tree,
     held: _Held | None = None,
 ) -> Changes:
+    """Makes the diff between two trees of a branch, with `turns` lying between them.
+
+    The trees say what changed, and the turns' records say who did it. Where the trees do not know a
+    file, the transcript's patches stand in. Last, the ledger says what has been undone since.
+    `held` gives how much of each turn `end` holds, if that is not all.
+
+        the trees         the records                    the diff
+        a differs         turn 2 edited a                a, by the agent
+        b differs         nothing                        b, by an unknown author
+        c is not known    turn 3 edited c, no backup     the patch of that edit, as not exact
+    """
     records = list(map(files.record, turns))
-    made = [change for record in records for change in record.changes.values()]
-    if not files.branch.worktree:  # its result is its snapshot, which is all that adopt brings
-        start, end = (
-            with_left_out(start, made),
-            with_left_out(end, map(Change.inverted, made[::-1])),
-        )
+    if not files.branch.worktree:  # a worktree's result is its snapshot, and adopt brings no more
+        start, end = _with_left_out_files(start, end, records)
     differing = file_changes(start, end)
-    found = _diffs(change for change in differing if change.is_recorded)
-    # Where one turn's edit is not known, neither is the sum, unless both ends are snapshots.
-    blind = {change.path for change in differing if not change.is_recorded} | {
+    authors = _authors_by_path(records)
+    found = {
+        change.path: FileDiff(change, change.after, authors.get(change.path, "unknown"))
+        for change in differing
+        if change.is_recorded
+    }
+    unknown_paths = {change.path for change in differing if not change.is_recorded}
+    found |= _from_transcript(records, unknown_paths | _inexact_paths(records, start, end))
+    diffs = _with_rests(files, turns, found, held)
+    return Changes(turns, diffs, notices_of_span(records, end, (diff.change for diff in diffs)))
+
+
+def _with_left_out_files(
+    start: Tree, end: Tree, records: Sequence[TurnRecord]
+) -> tuple[Tree, Tree]:
+    """Adds to both ends of a diff the files that they do not know and the turns between changed.
+
+    The start gets each as the first turn found it, and the end as the last left it. That is how an
+    ignored file which the agent edited comes to show in the diff.
+    """
+    made = [change for record in records for change in record.changes.values()]
+    backwards = [change.inverted() for change in reversed(made)]
+    return with_left_out(start, made), with_left_out(end, backwards)
+
+
+def _authors_by_path(records: Sequence[TurnRecord]) -> dict[str, Author]:
+    """Says who changed each path over several turns: git, the agent, or "unsure".
+
+    Where several apply, the agent goes before git, and unsure before both.
+    """
+    by_git = [change.path for record in records for change in record.others("git")]
+    by_agent = [path for record in records for path in record.changes]
+    unsure = [path for record in records for path in record.unsure]
+    authors: dict[str, Author] = {}
+    authors.update(dict.fromkeys(by_git, "git"))
+    authors.update(dict.fromkeys(by_agent, "agent"))
+    authors.update(dict.fromkeys(unsure, "unsure"))
+    return authors
+
+
+def _inexact_paths(records: Sequence[TurnRecord], start: Tree, end: Tree) -> set[str]:
+    """The paths whose change between two trees cannot be trusted, for lack of one turn's bytes.
+
+    Where one turn's edit is not known, neither is the sum, unless snapshots saw both ends.
+    """
+    return {
         path
         for record in records
         for path in record.inexact
         if not all(tree.snapshot and path not in tree.overlay for tree in (start, end))
     }
-    authors: dict[str, Author] = {c.path: "git" for r in records for c in r.others("git")}
-    authors |= {change.path: "agent" for change in made}
-    authors |= {path: "unsure" for record in records for path in record.unsure}
-    found = {
-        path: diff._replace(author=authors.get(path, "unknown")) for path, diff in found.items()
-    }
-    for path in blind:
-        if calls := [call for record in records for call in record.edit_calls.get(path, ())]:
-            found[path] = _from_calls(path, calls)
 
-    notices = [n for n in end.notices if n.kind.weight != "uncovered" and n.kind not in _PIECED]
-    for record in (record for record in records if record.coverage == "workspace"):
-        notices += [n.under(f"Turn {record.turn.number}") for n in _reworded(record.uncovered)]
-    notices += _may_be_missing([r for r in records if r.coverage != "workspace" and r.uncovered])
-    diffs = _with_rests(files, turns, found, held)
-    return Changes(turns, diffs, [*notices, *_only_told(diffs)])
+
+def _from_transcript(records: Sequence[TurnRecord], paths: Iterable[str]) -> dict[str, FileDiff]:
+    """Makes diffs from the transcript's patches, for those of the paths that these turns edited."""
+    diffs = {}
+    for path in paths:
+        if calls := [call for record in records for call in record.edit_calls.get(path, ())]:
+            diffs[path] = _from_calls(path, calls)
+    return diffs
 
 
 def _diffs(changes: Iterable[Change]) -> dict[str, FileDiff]:
+    """Makes a diff by the agent, with nothing undone, of each change to a file. Keyed by path."""
     return {c.path: FileDiff(c, c.after) for c in changes if c.is_of_a_file}
 
 
-def _agents(record: TurnRecord) -> dict[str, FileDiff]:
+def _agents_diffs(record: TurnRecord) -> dict[str, FileDiff]:
+    """The diffs of what a turn's agent changed, by path, without asking what is undone since.
+
+    Those that someone else may have written are marked unsure. A file whose bytes are not known
+    gets the transcript's patches.
+    """
     inexact = {path: _from_calls(path, calls) for path, calls in record.inexact.items()}
     diffs = _diffs(record.changes.values())
     unsure = {path: diffs[path]._replace(author="unsure") for path in record.unsure & {*diffs}}
@@ -255,7 +353,11 @@ def _agents(record: TurnRecord) -> dict[str, FileDiff]:
 
 
 def _from_calls(path: str, calls: Sequence[ToolCall]) -> FileDiff:
-    # Two unknown states that differ, so that `undone` can tell which of them the rest is.
+    """Makes the diff of a file whose bytes are not known, from the calls that edited it.
+
+    Its sides are unknown, unless the calls created or deleted the file. The two unknown states
+    differ, so that `undone` can tell which of them the file is at.
+    """
     before = None if calls[0].outcome.type == "create" else unknown(LeftOut.UNREPLAYABLE, 1)
     after = None if before and calls[-1].outcome.type == "delete" else _UNKNOWN
     return FileDiff(Change(path, before, after), after, calls=calls)
@@ -267,39 +369,26 @@ def _with_rests(
     diffs: dict[str, FileDiff],
     held: _Held | None = None,
 ) -> list[FileDiff]:
-    ledger, rests = files.ledger, {path: diff.rest for path, diff in diffs.items()}
+    """Notes in each diff how much of it has been undone since, and sorts them by path.
+
+    What the ledger says is out of each of `turns` is taken out of the diff's `rest`, newest turn
+    first. `held` gives how much of each turn the diff's end holds, if that is not all. A file whose
+    bytes are not known counts as undone only if the journal marks it so for every turn.
+    """
+    ledger = files.ledger
+    rests = {path: diff.rest for path, diff in diffs.items()}
     for turn in reversed(turns):
         for path, made in files.record(turn).changes.items():
             if path in diffs and not diffs[path].calls:
-                was = held(path).get(turn.key, made.after) if held else made.after
-                rests[path] = merge(ledger.scratch, rests[path], was, ledger.rest(turn, path)).state
+                in_diff = held(path).get(turn.key, made.after) if held else made.after
+                on_disk = ledger.rest(turn, path)
+                rests[path] = merge(ledger.scratch, rests[path], in_diff, on_disk).state
     for path, diff in diffs.items():
-        if diff.calls and all(path in files.journal.marked(turn.key) for turn in turns):
+        if diff.calls and _is_marked_undone(files, turns, path):
             rests[path] = diff.change.before
     return [diffs[path]._replace(rest=ledger.scratch.save(rests[path])) for path in sorted(diffs)]
 
 
-def _reworded(notices: Iterable[Notice]) -> Iterator[Notice]:
-    """These are worded for an undo. A diff says the same in its own words."""
-    for notice in notices:
-        yield (
-            Kind.NOT_RECORDED.about(*notice.paths)
-            if notice.kind in (*LEFT_OUT.values(), Kind.LOST)
-            else notice
-        )
-
-
-def _may_be_missing(records: Sequence[TurnRecord]) -> list[Notice]:
-    """A transcript tells what edit tools did, and at best a part of what other calls wrote."""
-    numbers = [
-        str(record.turn.number)
-        for record in records
-        if any(c.name not in EDITING and may_have_written(c, record.turn) for c in record.steps)
-    ]
-    which = f"turn{'s' * (len(numbers) > 1)} {some(numbers)}"
-    return [Kind.MAY_BE_MISSING.about(turns=which)] if numbers else []
-
-
-def _only_told(diffs: list[FileDiff]) -> list[Notice]:
-    paths = [diff.path for diff in diffs if not diff.change.is_recorded]
-    return [Kind.ONLY_TOLD.about(*paths)] if paths else []
+def _is_marked_undone(files: BranchFiles, turns: Sequence[NumberedTurn], path: str) -> bool:
+    """Whether the journal marks a path as wholly undone for every one of these turns."""
+    return all(path in files.journal.marked(turn.key) for turn in turns)

@@ -9,7 +9,7 @@ from turnback.storage.text.moves import find_moves
 
 
 def with_moves(store: ObjectStore, diffs: Sequence[FileDiff]) -> list[FileDiff]:
-    """The same diffs, with each deletion and addition that are one move joined under the new path.
+    """Joins each deletion and addition in a diff that are one move, under the file's new path.
 
     What the agent did is never joined with what somebody else did.
     """
@@ -20,17 +20,21 @@ def with_moves(store: ObjectStore, diffs: Sequence[FileDiff]) -> list[FileDiff]:
 
 
 def _joined(store: ObjectStore, diffs: Sequence[FileDiff]) -> dict[Change, FileDiff | None]:
-    """What takes the place of each half of a move, by that half's change."""
+    """Finds the moves among some diffs, and says what replaces each half, by that half's change.
+
+    The addition becomes the whole move, and the deletion None. If only one of the two paths has
+    been undone, the halves stay apart.
+    """
     by_path = {diff.path: diff for diff in diffs}
     entries: dict[Change, FileDiff | None] = {}
     for target, source in find_moves(store, (diff.change for diff in by_path.values())).items():
-        gone, come = by_path[source], by_path[target]
-        is_back = _has_file(gone)
-        if is_back != _has_file(come):  # else only one of its paths was undone
-            entries[gone.change] = None
-            entries[come.change] = come._replace(
-                change=come.change._replace(before=gone.change.before),
-                rest=gone.rest if is_back else come.rest,
+        deleted, added = by_path[source], by_path[target]
+        is_back = _has_file(deleted)
+        if is_back != _has_file(added):
+            entries[deleted.change] = None
+            entries[added.change] = added._replace(
+                change=added.change._replace(before=deleted.change.before),
+                rest=deleted.rest if is_back else added.rest,
                 moved_from=source,
                 is_moved_back=is_back,
             )
@@ -38,4 +42,5 @@ def _joined(store: ObjectStore, diffs: Sequence[FileDiff]) -> dict[Change, FileD
 
 
 def _has_file(diff: FileDiff) -> bool:
+    """Whether a diff's path has a file, once whatever was undone of the change is counted."""
     return diff.rest is not None and not is_folder(diff.rest)

@@ -10,6 +10,10 @@ from turnback.storage.workspace.directory import Workspace
 
 
 def snapshot_now(catalog: Catalog, workspace: Workspace, progress: Progress = unwatched) -> str:
+    """Takes a snapshot of a workspace as it is on disk, and returns its name.
+
+    Refuses, with the reason, if the config has a mistake or no whole snapshot can be taken.
+    """
     if mistake := catalog.why_no_snapshots:
         raise Refusal(f"{mistake}\nThis needs a snapshot, and none is taken until that is mended.")
     limits, private = catalog.config.snapshots.limits, private_folders(catalog.folders)
@@ -21,6 +25,9 @@ def snapshot_now(catalog: Catalog, workspace: Workspace, progress: Progress = un
 
 
 def catch_up(catalog: Catalog, workspace: Workspace) -> None:
-    """Completes the records of turns that were stopped, before they are read or files change."""
+    """Takes the last snapshot for a workspace's turns that were stopped before their end hook.
+
+    It has to come before their records are read or any file changes, or their work is not seen.
+    """
     if not catalog.why_no_snapshots:
         end_stopped_turns(Looker(catalog.folders, catalog.config.snapshots.limits), workspace)

@@ -13,7 +13,11 @@ from turnback.storage.workspace.directory import Workspace
 
 
 async def with_others(files: BranchFiles, changes: Changes) -> Changes:
-    """Fills in `others`. It reads no other session unless some file's author is unknown."""
+    """Names who made the changes in a diff that the session's own records do not explain.
+
+    That may be another session, git, an operation of turnback's, or the person. No other session is
+    read unless some file's author is unknown.
+    """
     diffs = [*changes.files, *changes.unattributed]
     if not changes.turns or all(diff.author != "unknown" for diff in diffs):
         return changes
@@ -22,17 +26,21 @@ async def with_others(files: BranchFiles, changes: Changes) -> Changes:
     causes = await read_causes(files.catalog, workspace, [period])
 
     def named() -> Changes:
+        """The diff with its unknown authors named, and a notice for each of those in a turn."""
         record = files.record(changes.turns[-1])
-        spanning = [_of_span(diff, causes, period, changes) for diff in changes.files]
-        during = [_of_turn(diff, causes, record) for diff in changes.unattributed]
-        notices = [*changes.notices, *_notices(during)]
+        spanning = [_named_over_span(diff, causes, period, changes) for diff in changes.files]
+        during = [_named_in_turn(diff, causes, record) for diff in changes.unattributed]
+        notices = [*changes.notices, *_notices_by_writer(during)]
         return changes._replace(files=spanning, unattributed=during, notices=notices)
 
     return await reading(named)
 
 
 def _period_of(files: BranchFiles, changes: Changes) -> Period:
-    """A span starts where the turn before it ended."""
+    """The time that a diff covers: from the end of the turn before it to the end of its last.
+
+    A diff that begins with turn 1 starts where that turn does.
+    """
     first, last = changes.turns[0], changes.turns[-1]
     period = Period(Period.of(files.record(first)).since, Period.of(files.record(last)).until)
     if first.number == 1:
@@ -41,30 +49,35 @@ def _period_of(files: BranchFiles, changes: Changes) -> Period:
     return period._replace(since=Period.of(before).until)
 
 
-def _of_span(diff: FileDiff, causes: Causes, period: Period, changes: Changes) -> FileDiff:
+def _named_over_span(diff: FileDiff, causes: Causes, period: Period, changes: Changes) -> FileDiff:
+    """Names who changed a file over the whole period of a diff, if its author is unknown."""
     if diff.author != "unknown":
         return diff
     change = diff.change.inverted() if changes.is_backwards else diff.change
-    return _by(diff, causes.of(change, period))
+    return _with_writers(diff, causes.of(change, period))
 
 
-def _of_turn(diff: FileDiff, causes: Causes, record: TurnRecord) -> FileDiff:
+def _named_in_turn(diff: FileDiff, causes: Causes, record: TurnRecord) -> FileDiff:
+    """Names who changed a file while a turn ran, if that turn's record does not know."""
     if diff.author != "unknown":
         return diff
     runs = (r for r in record.authored if r.change.path == diff.path and r.author == "unknown")
-    return _by(diff, list(dict.fromkeys(writer for run in runs for writer in causes.of_run(run))))
+    writers = dict.fromkeys(writer for run in runs for writer in causes.of_run(run))
+    return _with_writers(diff, list(writers))
 
 
-def _by(diff: FileDiff, writers: list[Writer]) -> FileDiff:
+def _with_writers(diff: FileDiff, writers: list[Writer]) -> FileDiff:
+    """Notes in a diff who made it, unless the person did alone, which needs no note."""
     return diff if writers == [YOU] else diff._replace(others=writers)
 
 
-def _notices(diffs: Sequence[FileDiff]) -> Iterator[Notice]:
-    """One for each author of what changed during a turn."""
+def _notices_by_writer(diffs: Sequence[FileDiff]) -> Iterator[Notice]:
+    """Yields one notice for each other writer who changed files during a turn, with the paths."""
     paths: dict[Writer, list[str]] = {}
-    for diff in (diff for diff in diffs if diff.author == "unknown"):
-        for writer in diff.others or [YOU]:
-            paths.setdefault(writer, []).append(diff.path)
+    for diff in diffs:
+        if diff.author == "unknown":
+            for writer in diff.others or [YOU]:
+                paths.setdefault(writer, []).append(diff.path)
     for writer, theirs in paths.items():
         kind = Kind.CHANGED_BY_OTHERS if writer == YOU else Kind.CHANGED_BESIDE
         yield kind.about(*theirs, who=writer.name)

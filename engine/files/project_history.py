@@ -16,11 +16,15 @@ from turnback.storage.workspace.directory import Workspace
 
 
 class ProjectHistory:
-    """Its parts read the disk when they are first asked for, so ask in a thread."""
+    """The turns of some sessions in one workspace.
+
+    Its parts read the disk when they are first asked for, so ask in a thread.
+    """
 
     def __init__(
         self, catalog: Catalog, workspace: Workspace, files: Sequence[BranchFiles], logs: LogIndex
     ) -> None:
+        """Gathers a workspace's sessions, oldest first, with the index that they all share."""
         self.catalog, self.workspace = catalog, workspace
         self.sessions = [one.history for one in files]
         self._files = sorted(files, key=lambda one: one.branch.started)
@@ -28,11 +32,11 @@ class ProjectHistory:
 
     @cached_property
     def turns(self) -> list[OwnedTurn]:
-        """Those that ran in this workspace, oldest first. Each is there once, whoever copied it."""
+        """The turns that ran in this workspace, oldest first, each once however often copied."""
         return _each_once(OwnedTurn(t, files) for files in self._files for t in files.history.own)
 
     def turns_changing(self, path: str) -> list[OwnedTurn]:
-        """Those whose agent changed a path, with hooks or without, oldest first.
+        """The turns whose agent changed a path, with hooks or without, oldest first.
 
         `path` is relative to the workspace.
         """
@@ -40,7 +44,10 @@ class ProjectHistory:
         return [one for one in suspects if one.mapper.by_path.has_changed(one.turn, path)]
 
     def suspects(self, path: str) -> list[OwnedTurn]:
-        """The turns during which anyone changed a path and perhaps a few more, oldest first."""
+        """The turns during which anyone changed a path and perhaps a few more, oldest first.
+
+        The index finds them without their records, which makes this the cheap first step.
+        """
         with self._logs.saving_once():
             return _each_once(
                 OwnedTurn(turn, files)
@@ -51,14 +58,16 @@ class ProjectHistory:
 
 
 class ProjectReader:
-    """Reads histories. However many it is asked for, it reads each session and the index once."""
+    """Reads histories of workspaces. It reads each session and the index once for all of them."""
 
     def __init__(self, catalog: Catalog) -> None:
+        """Starts with no session loaded, and with one index of turn logs for all of them."""
         self._catalog, self._logs = catalog, LogIndex(catalog)
         self._files: dict[str, BranchFiles] = {}
         self._roots: dict[str, str] = {}
 
     async def of_branches(self, workspace: Workspace, branches: Sequence[Branch]) -> ProjectHistory:
+        """The history of a workspace as far as these branches tell it. New ones are loaded."""
         catalog = self._catalog
         new = [await load_history(catalog, b) for b in branches if b.id not in self._files]
         self._files |= await reading(
@@ -67,29 +76,42 @@ class ProjectReader:
         return ProjectHistory(catalog, workspace, [self._files[b.id] for b in branches], self._logs)
 
     async def of_path(self, workspace: Workspace, path: str) -> ProjectHistory:
-        """It holds only the sessions that may have changed the path, so others cost nothing."""
+        """The history of a workspace, with only the sessions that may have changed one path.
+
+        The index names those, so the other sessions cost nothing.
+        """
         sessions = await sessions_changing(self._catalog, self._logs, path)
         found = [branch for branch in self._catalog.branches.values() if branch.session in sessions]
         here = await reading(lambda: [b for b in found if self._root_of(b) == workspace.root])
         return await self.of_branches(workspace, here)
 
     def _root_of(self, branch: Branch) -> str:
+        """The root of a branch's workspace, looked up on disk once for each directory."""
         if branch.cwd not in self._roots:
             self._roots[branch.cwd] = workspace_of(self._catalog, branch).root
         return self._roots[branch.cwd]
 
 
 async def read_project(catalog: Catalog, workspace: Workspace, since: float = 0) -> ProjectHistory:
-    """Sessions that have been idle since that time are left out."""
+    """Reads the history of a workspace, less the sessions that have been idle since a given time.
+
+    The records of stopped turns are completed first.
+    """
     await writing(catch_up, catalog, workspace)
     branches = await reading(branches_in, catalog, workspace, since)
     return await ProjectReader(catalog).of_branches(workspace, branches)
 
 
 def _each_once(turns: Iterable[OwnedTurn]) -> list[OwnedTurn]:
-    """Those that ran here, oldest first. If a turn's session is gone, its first fork stands in."""
+    """Keeps one copy of each turn that ran in its branch's workspace, oldest first.
+
+    Forks hold copies of their parent's turns, and the one nearest to the original is kept. So if a
+    turn's session is gone, its first fork stands in.
+    """
     found: dict[str, OwnedTurn] = {}
-    for owned in (owned for owned in turns if owned.mapper.ran_here(owned.turn)):
+    for owned in turns:
+        if not owned.mapper.ran_here(owned.turn):
+            continue
         known = found.get(owned.turn.key)
         if known is None or len(owned.turn.copies) < len(known.turn.copies):
             found[owned.turn.key] = owned

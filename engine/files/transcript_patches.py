@@ -13,49 +13,106 @@ from turnback.storage.text.patches import told_patch
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.transcripts.mask import MASK
 from turnback.storage.transcripts.patches import patches_of
+from turnback.storage.transcripts.tools import Patch
 
 
 def patch_of_calls(path: str, calls: Sequence[ToolCall]) -> bytes:
-    """For `git apply`. Empty if it is known that it would write something else than they did."""
-    parts = []
-    for call in calls:
-        kind, given, patches = call.outcome.type, call.arguments, patches_of(call)
-        texts = [text for e in given.replacements for text in (e.old_string, e.new_string)]
-        texts += [given.content or ""] * bool(call.outcome.structured_patch)
+    """Makes a patch for `git apply` out of what the transcript tells of the edits to one file.
+
+    It is empty if any of it is known to write something other than the calls did.
+    """
+    if not all(map(_is_told_faithfully, calls)):
+        return b""
+    return b"".join(_patch_of_call(path, call) for call in calls)
+
+
+def _is_told_faithfully(call: ToolCall) -> bool:
+    """Whether the transcript's patch for an edit can be trusted to write the bytes that it did.
+
+    It needs line numbers, which only a recorded patch or a new file has. And it must not have lost
+    a tab, a carriage return, bytes that are not UTF-8, or a secret that was masked.
+    """
+    patches = patches_of(call)
+    creates_file = call.outcome.type == "create" and bool(patches)
+    if not (call.outcome.structured_patch or creates_file) or _loses_whitespace(call):
+        return False
+    lines = (line for patch in patches for line in patch.lines)
+    return not any("\ufffd" in line or "\n" in line or MASK in line for line in lines)
+
+
+def _loses_whitespace(call: ToolCall) -> bool:
+    """Whether an edit's input has a tab or a carriage return, which Claude's patches do not keep.
+
+    A whole file's content counts only if Claude recorded a patch. Otherwise it is used as it is.
+    """
+    given = call.arguments
+    texts = [text for edit in given.replacements for text in (edit.old_string, edit.new_string)]
+    if call.outcome.structured_patch:
+        texts.append(given.content or "")
+    return any("\t" in text or "\r" in text for text in texts)
+
+
+def _patch_of_call(path: str, call: ToolCall) -> bytes:
+    """Writes one edit from the transcript as a patch in git's format.
+
+    A new file's patch is made from its content, so a missing final newline has to be marked here.
+    """
+    patches, content, kind = patches_of(call), call.arguments.content, call.outcome.type
+    hunks = [(patch.old_start, patch.new_start, patch.lines) for patch in patches]
+    if not call.outcome.structured_patch and content and not content.endswith("\n"):
         lines = [line for patch in patches for line in patch.lines]
-        if (
-            not (call.outcome.structured_patch or (kind == "create" and patches))
-            or any("\t" in text or "\r" in text for text in texts)
-            or any("\ufffd" in line or "\n" in line or MASK in line for line in lines)
-        ):
-            return b""
-        hunks = [(patch.old_start, patch.new_start, patch.lines) for patch in patches]
-        if not call.outcome.structured_patch and (given.content or "\n")[-1] != "\n":
-            hunks = [(1, 1, (*lines, NO_NEWLINE))]
-        parts.append(told_patch(path, kind != "create", kind != "delete", hunks))
-    return b"".join(parts)
+        hunks = [(1, 1, (*lines, NO_NEWLINE))]
+    existed, exists = kind != "create", kind != "delete"
+    return told_patch(path, existed, exists, hunks)
 
 
 def diff_of_calls(calls: Sequence[ToolCall]) -> Diff:
-    """The calls' patches, one after another."""
-    old: list[str] = []
-    new: list[str] = []
-    numbers: tuple[list[int], list[int]] = ([], [])
+    """Makes a diff to show for a file whose bytes were not kept, from the transcript's patches.
+
+    The patches come one after another, each as a hunk. The diff's two texts hold only their lines.
+    """
+    old, new = _Excerpts(), _Excerpts()
     hunks = []
-    for patch in (patch for call in calls for patch in patches_of(call)):
-        old_start, new_start, edits = len(old), len(new), []
-        lines = [line for line in patch.lines if not line.startswith("\\")]
-        for is_changed, run in groupby(lines, lambda line: line.startswith(("+", "-"))):
-            old_at, new_at = len(old), len(new)
-            for line in run:
-                old += [line[1:]] if line[:1] != "+" else []
-                new += [line[1:]] if line[:1] != "-" else []
-            edits += [Edit(old_at, len(old), new_at, len(new))] if is_changed else []
-        for side, text, first in ((0, old, patch.old_start), (1, new, patch.new_start)):
-            fresh = range(len(text) - len(numbers[side]))
-            numbers[side].extend(first + offset if first > 0 else 0 for offset in fresh)
-        if edits:
-            excerpt = Edit(old_start, len(old), new_start, len(new))
-            hunks.append(Hunk("", tuple(edits), excerpt=excerpt))
+    for call in calls:
+        for patch in patches_of(call):
+            if hunk := _add_patch(patch, old, new):
+                hunks.append(hunk)
     without_lines = Hunk("", about="The transcript does not tell which lines changed")
-    return Diff(old, new, hunks or [without_lines], numbers=numbers)
+    return Diff(old.lines, new.lines, hunks or [without_lines], numbers=(old.numbers, new.numbers))
+
+
+class _Excerpts:
+    """One side of a diff that has only some passages of a file, with each line's number there."""
+
+    def __init__(self) -> None:
+        """Starts one side of a diff with no lines, to which patches then add theirs."""
+        self.lines: list[str] = []
+        self.numbers: list[int] = []
+
+    def number_from(self, first: int) -> None:
+        """Numbers the lines added since the last call from `first` on. 0 stands for not known."""
+        for offset in range(len(self.lines) - len(self.numbers)):
+            self.numbers.append(first + offset if first > 0 else 0)
+
+
+def _add_patch(patch: Patch, old: _Excerpts, new: _Excerpts) -> Hunk | None:
+    """Appends a patch's lines to the two sides of a diff, and returns the hunk that shows them.
+
+    None if the patch changes no line.
+    """
+    old_start, new_start = len(old.lines), len(new.lines)
+    edits = []
+    signed = [line for line in patch.lines if not line.startswith("\\")]
+    for is_changed, run in groupby(signed, lambda line: line.startswith(("+", "-"))):
+        old_at, new_at = len(old.lines), len(new.lines)
+        for line in run:
+            if not line.startswith("+"):
+                old.lines.append(line[1:])
+            if not line.startswith("-"):
+                new.lines.append(line[1:])
+        if is_changed:
+            edits.append(Edit(old_at, len(old.lines), new_at, len(new.lines)))
+    old.number_from(patch.old_start)
+    new.number_from(patch.new_start)
+    excerpt = Edit(old_start, len(old.lines), new_start, len(new.lines))
+    return Hunk("", tuple(edits), excerpt=excerpt) if edits else None

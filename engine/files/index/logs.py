@@ -28,22 +28,31 @@ _LAYOUT = 4  # raise it with any change to a summary, or to how a record tells a
 
 
 class Entry(Struct, array_like=True, gc=False):
+    """What the cache keeps for one turn's logs."""
+
     size: int  # of the log that was summarized; of several, the sum
     modified: int  # when it was last written, in nanoseconds
     summary: Summary
     turns: tuple[TurnName, ...] = ()  # whose log it is, with the copies that forks made
-    sought_in: int = 0  # stands for the transcripts in which its turn was not found
+    sought_in: int = 0  # a checksum of the transcripts that were last searched for its turn
 
 
 class _Stored(Struct, array_like=True):
+    """The index as it is saved. The checksum is seeded with `_LAYOUT`."""
+
     checksum: int
     entries: msgspec.Raw
 
 
 class LogIndex:
-    """One reading: it looks at each log once. Call its methods in a thread."""
+    """Gives the summaries of turn logs, from the cache where they are still good.
+
+    An instance looks at each log once, so make a new one to see newer turns. Call its methods in a
+    thread.
+    """
 
     def __init__(self, catalog: Catalog) -> None:
+        """Prepares to read the turn logs and their cached summaries. Nothing is loaded yet."""
         self._data = catalog.folders.data
         self._store = ObjectStore(self._data)
         self._folder = str(log_path(self._data, "any").parent)
@@ -53,9 +62,10 @@ class LogIndex:
         self._is_saving_later = False
 
     def summaries(self, turns: Iterable[Sequence[str]]) -> list[Summary | None]:
-        """One for each turn, given by its prompt ids. None where logs or snapshots are unreadable.
+        """Returns the summary of each turn's logs, where a turn is given by its prompt ids.
 
-        A turn that has no log gets an empty summary.
+        A turn that has no log gets an empty summary, and one whose logs or snapshots cannot be read
+        gets None.
         """
         with self.saving_once():
             keys = ("/".join(filter(is_plain_name, prompt_ids)) for prompt_ids in turns)
@@ -63,15 +73,16 @@ class LogIndex:
 
     @cached_property
     def every_log(self) -> dict[str, Entry]:
-        """By prompt id, in all workspaces. Those that cannot be read are left out."""
+        """The entries of all readable turn logs, of all workspaces, by prompt id."""
         with self.saving_once():
             return {name: entry for name in self._names_on_disk() if (entry := self._entry(name))}
 
     @contextmanager
     def saving_once(self) -> Iterator[None]:
-        """Saves what is worked out meanwhile at the end, even if the work is abandoned.
+        """Saves the summaries made inside the block once, at its end, even if it is abandoned.
 
-        Each letter that is typed abandons a search, and the next one goes on from there.
+        Each letter that is typed abandons a search, and the next one goes on from there. Where
+        blocks are nested, the outermost saves.
         """
         was_later, self._is_saving_later = self._is_saving_later, True
         try:
@@ -82,7 +93,7 @@ class LogIndex:
                 self.save()
 
     def save(self) -> None:
-        """A turn whose logs are gone is forgotten."""
+        """Writes the index to the cache, without the turns whose logs are gone."""
         on_disk = self._names_on_disk()
         entries = self._entries.copy()  # another thread may be adding to them
         kept = {key: entries[key] for key in entries if not on_disk.isdisjoint(key.split("/"))}
@@ -92,7 +103,10 @@ class LogIndex:
 
     @cached_property
     def _entries(self) -> dict[str, Entry]:
-        """By a turn's prompt ids, with a slash in between."""
+        """Loads the saved entries, keyed by a turn's prompt ids with a slash in between.
+
+        A cache that is missing, damaged or of another layout counts as empty.
+        """
         stored = self._sidecar.load()
         if stored and stored.checksum == zlib.crc32(stored.entries, _LAYOUT):
             with suppress(msgspec.DecodeError):
@@ -100,6 +114,7 @@ class LogIndex:
         return {}
 
     def _entry(self, key: str) -> Entry | None:
+        """The entry for a turn's logs, checked against them once. None if they cannot be read."""
         if key not in self._checked:
             try:
                 self._checked[key] = self._up_to_date(key)
@@ -108,14 +123,13 @@ class LogIndex:
         return self._checked[key]
 
     def _up_to_date(self, key: str) -> Entry | None:
-        """The logs are measured first: one that grows while it is read is read again next time."""
-        names, size, modified = key.split("/"), 0, 0
-        for name in names:
-            try:
-                status = os.stat(f"{self._folder}/{name}.jsonl")
-            except FileNotFoundError:
-                continue
-            size, modified = size + status.st_size, max(modified, status.st_mtime_ns)
+        """Returns the cached entry for a turn's logs, or summarizes them anew if they changed.
+
+        None if they are damaged. They are measured before they are read, so that one which grows
+        meanwhile is read again next time.
+        """
+        names = key.split("/")
+        size, modified = self._measure(names)
         if not size:
             return Entry(size, modified, Summary())
         known = self._entries.get(key)
@@ -129,7 +143,22 @@ class LogIndex:
         self._entries[key], self._is_saved = entry, False
         return entry
 
+    def _measure(self, names: Sequence[str]) -> tuple[int, int]:
+        """The total size of the logs with these prompt ids, and when the last was written.
+
+        The two tell whether a cached summary still holds. A missing log counts for nothing.
+        """
+        size = modified = 0
+        for name in names:
+            try:
+                status = os.stat(f"{self._folder}/{name}.jsonl")
+            except FileNotFoundError:
+                continue
+            size, modified = size + status.st_size, max(modified, status.st_mtime_ns)
+        return size, modified
+
     def _names_on_disk(self) -> set[str]:
+        """The prompt ids of all the turn logs that exist."""
         try:
             files = os.listdir(self._folder)
         except OSError:

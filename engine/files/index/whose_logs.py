@@ -23,10 +23,14 @@ _Logs = dict[str, Entry]  # by prompt id
 
 
 async def changed_by_turn(catalog: Catalog, part: str) -> dict[TurnName, list[str]]:
-    """The absolute paths with `part` in them that snapshots saw each turn's agent change."""
+    """Finds the turns whose agent changed a file with `part` in its path, for `file:` search.
+
+    Each comes with those absolute paths. They are from snapshots, and so include commands' work.
+    """
     index, part = LogIndex(catalog), harmless(part).lower()
 
     def matching() -> _Logs:
+        """The logs in which the agent changed a path that has the searched text in it."""
         logs = index.every_log.items()
         return {name: log for name, log in logs if part in log.summary.agents_files.lower()}
 
@@ -41,9 +45,13 @@ async def changed_by_turn(catalog: Catalog, part: str) -> dict[TurnName, list[st
 
 
 async def sessions_changing(catalog: Catalog, index: LogIndex, path: str) -> set[str]:
-    """The ids of all the sessions that changed a relative path in any workspace, and a few more."""
+    """The ids of all the sessions that changed a relative path in any workspace, and a few more.
+
+    The turn logs tell of sessions with snapshots, and the cache of transcripts of edit tools.
+    """
 
     def matching() -> _Logs:
+        """The logs of the turns during which the path may have changed."""
         logs, folded = index.every_log.items(), fold(path)
         return {name: log for name, log in logs if log.summary.may_hold(folded)}
 
@@ -55,23 +63,41 @@ async def sessions_changing(catalog: Catalog, index: LogIndex, path: str) -> set
 
 
 async def _find_turns(catalog: Catalog, index: LogIndex, logs: _Logs) -> None:
-    """Fills in `turns` where it is not known, or names only sessions that are gone."""
-    sessions = {branch.session for branch in catalog.branches.values()}
-    lost = {n: log for n, log in logs.items() if sessions.isdisjoint(s for s, _ in log.turns)}
-    if not lost:
+    """Finds out which turn of which session each log belongs to, and saves that in the index.
+
+    A log is sought only if no session that still exists is known for it, and only if the
+    transcripts that could hold it have changed since the last search.
+    """
+    orphans = _without_session(catalog, logs)
+    if not orphans:
         return
-    suspects = await reading(_active_during, list(catalog.branches.values()), lost)
-    stamps = {name: _stamp(branches) for name, branches in suspects.items()}
-    wanted = {name: suspects[name] for name in stamps if stamps[name] != lost[name].sought_in}
-    found = await _turns_of(catalog, wanted)
-    for name in wanted:
-        lost[name].turns, lost[name].sought_in = tuple(found.get(name, ())), stamps[name]
-    if wanted:
+    candidates = await reading(_active_during, list(catalog.branches.values()), orphans)
+    stamps = {name: _stamp(branches) for name, branches in candidates.items()}
+    to_seek = {name: candidates[name] for name in stamps if stamps[name] != orphans[name].sought_in}
+    found = await _turns_of(catalog, to_seek)
+    for name in to_seek:
+        orphans[name].turns = tuple(found.get(name, ()))
+        orphans[name].sought_in = stamps[name]
+    if to_seek:
         await reading(index.save)
 
 
+def _without_session(catalog: Catalog, logs: _Logs) -> _Logs:
+    """The logs whose turn is not known yet, or is known only in sessions that are gone."""
+    sessions = {branch.session for branch in catalog.branches.values()}
+    return {
+        name: log
+        for name, log in logs.items()
+        if sessions.isdisjoint(session for session, _ in log.turns)
+    }
+
+
 async def _turns_of(catalog: Catalog, logs: dict[str, list[Branch]]) -> dict[str, set[TurnName]]:
-    """Each log is given with the branches in which to look for it."""
+    """Reads transcripts to find the turns that some logs belong to, by each log's prompt id.
+
+    Each log is given with the branches in which to look. It can have several turns, since a fork
+    copies its parent's.
+    """
     by_file = {branch.file: branch for branches in logs.values() for branch in branches}
     found: dict[str, set[TurnName]] = {}
     for branch in by_file.values():
@@ -83,6 +109,7 @@ async def _turns_of(catalog: Catalog, logs: dict[str, list[Branch]]) -> dict[str
 
 
 def _active_during(branches: list[Branch], logs: _Logs) -> dict[str, list[Branch]]:
+    """For each log, the branches that were active when it began, and so may hold its turn."""
     names = sorted(logs, key=lambda name: logs[name].summary.time)
     times = [logs[name].summary.time for name in names]
     active: dict[str, list[Branch]] = {}
@@ -95,4 +122,5 @@ def _active_during(branches: list[Branch], logs: _Logs) -> dict[str, list[Branch
 
 
 def _stamp(branches: list[Branch]) -> int:
+    """A checksum of some branches' ids and lengths, which shows whether to search them again."""
     return zlib.crc32(repr([(branch.id, branch.length) for branch in branches]).encode())
