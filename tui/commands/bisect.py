@@ -118,9 +118,10 @@ async def _report(console: Console, result: Bisection) -> None:
 
 
 async def _project_here(console: Console) -> Workspace:
-    """Find the workspace to bisect from the current directory, and refuse if no session ran there.
+    """Find the workspace to bisect from the current directory, by its latest session.
 
-    Outside git, it is the nearest folder that has a session.
+    Outside git, that is the nearest folder that has a session. If there is none, it is the
+    workspace of the agent that runs the command, or else a refusal.
     """
     await console.refresh()
     await console.catalog.projects.locate()

@@ -120,6 +120,7 @@ class FilesByFlag:
         self.notices: list[Notice] = []
 
     def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[Progress]:
+        """Show the progress of making a fork on the status line. A command has no cancel key."""
         return self.console.busy(activity)
 
     def tell(self, notices: Sequence[Notice]) -> None:

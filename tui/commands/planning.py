@@ -143,6 +143,7 @@ class Unattended:
         self.console.warn(*told)
 
     def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:
+        """Wrap a slow step of an operation, and clear the status line when it ends."""
         return self.console.busy(activity)
 
     def _next_planner(self, options: Sequence[Option]) -> MakePlan:

@@ -53,6 +53,7 @@ run_options = options(click.option("--model", help="The model to use."), limit_o
 
 
 def require_prompt(prompt: str) -> None:
+    """Refuse a prompt that is empty or only white space, before anything is run or forked."""
     if not prompt.strip():
         raise BadRequest("The prompt is empty. Say what the agent should do.")
 
@@ -84,6 +85,7 @@ class Reporter:
             self.console.warn(f"· {last.name} {one_line(last.target, 70)}")
 
     def report(self, activity: str) -> None:
+        """Show on the status line what the run is doing."""
         self.console.show_activity(activity)
 
     async def ask(self, request: Request) -> Answer:
