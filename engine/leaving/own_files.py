@@ -53,7 +53,7 @@ _CACHE = _Layout(
     names=(
         rf"index-\d+-[0-9a-f]{{8}}\.(sqlite|new|renumbered){_SQLITE}",
         r"[0-9a-f]{8}\.(projects|read|(nul\.)?changes)",
-        r"(index|checks|archived)\.lock|limits",
+        r"(index|checks|archived)\.lock|limits|plugin-passed",
     ),
     inside={
         "archived": "projects|file-history|tasks|plans",

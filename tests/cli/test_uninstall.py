@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.lab import git, tree
 from tests.support.recorded import recorded
+from tests.support.with_plugin import fake_claude
 from tests.support.worktree_forks import commit_in, fork_with_work, small_project
 from turnback.storage.files import locked
 from turnback.storage.folders import find_folders
@@ -69,6 +70,14 @@ def test_all_data_goes_once_sessions_and_commits_are_saved(lab, world):
     (bundle,) = lab.home.glob("turnback-sessions-*/*")
     lab.cli("import", bundle)
     assert lab.file(gone).read_bytes() == transcript
+
+
+def test_the_note_that_claude_takes_the_plugin_goes_too(lab):
+    fake_claude(lab, "2.2.0")
+    lab.cli("plugin", "install")
+    lab.cli("doctor")
+    assert (lab.folders.cache / "plugin-passed").exists()
+    assert (lab.cli(*ALL)["left"], own_folders(lab)) == ([], [])
 
 
 def test_a_session_that_shrank_in_claudes_folder_is_saved(lab):
