@@ -10,7 +10,6 @@ from claude_agent_sdk import (
     InMemorySessionStore,
     ResultMessage,
     SessionKey,
-    delete_session,
     fork_session_via_store,
     project_key_for_directory,
     rename_session,
@@ -24,7 +23,6 @@ from turnback.storage.transcripts.copying import Json, forked_from, in_session
 
 __all__ = [
     "ask_aside",
-    "delete_session",
     "forked_records",
     "project_key_for_directory",
     "rename_session",

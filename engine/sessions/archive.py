@@ -51,7 +51,10 @@ def unkept(catalog: Catalog) -> list[Branch]:
 
 
 def expiring(catalog: Catalog, now: float) -> dict[str, float]:
-    """Returns, by id, when Claude will delete each unarchived session with under a week left."""
+    """Returns, by id, when Claude will delete each session that has a week or less left.
+
+    A session whose copy in the archive is up to date is not listed.
+    """
     lasts = cleanup_days(catalog.folders.claude, {b.cwd for b in catalog.branches.values()}) * 86400
     dates = {branch.id: branch.modified + lasts for branch in unkept(catalog)}
     return {name: date for name, date in dates.items() if date - now < WARNING_DAYS * 86400}
