@@ -69,6 +69,21 @@ def test_a_file_that_was_busy_once_is_named_and_never_undone(lab, world, writers
     assert {"kind": "busy", "paths": ["server.log"]}.items() <= result["notices"][0].items()
 
 
+def test_a_file_that_a_command_left_unreadable_is_named_and_the_rest_is_undone(
+    lab, world, forbidden
+):
+    secret = lab.put("secret", "old")
+
+    def lock_it():
+        lab.put("secret", "changed")
+        forbidden.add(secret)
+
+    record(lab, "p", lock_it, lambda: lab.put("new", "new"))
+    result = lab.cli("undo", session_of(world, "p"))
+    assert result["changed"] == ["new"]
+    assert {"kind": "unreadable", "paths": ["secret"]}.items() <= result["notices"][0].items()
+
+
 def test_what_cannot_be_read_is_left_out_until_it_can(lab, forbidden, monkeypatch):
     monkeypatch.setattr(walk, "TICK_NS", -(10**9))  # as if the files were old
     for name in ("a", "secret", "d/closed/b", "rules/.gitignore", "rules/.env"):

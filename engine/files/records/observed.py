@@ -163,17 +163,20 @@ class _LastSeen:
 
 def _unsettled_paths(
     changes: Sequence[Change], observations: Sequence[Observation], trees: Trees
-) -> dict[str, State | None]:
+) -> dict[str, LeftOut]:
     """Finds the changed paths that were busy or unreadable at some moment of a turn.
 
-    Each comes with the unknown state that gives the reason. A database whose files were stored one
-    by one counts as busy, since they may not fit together.
+    Each comes with its reason. A database whose files were stored one by one counts as busy, since
+    they may not fit together.
     """
     states = [(change.path, state) for change in changes for state in (change.before, change.after)]
     states += _edited_files_in_snapshots(observations, trees)
-    reasons = (LeftOut.BUSY, LeftOut.UNREADABLE)
-    gaps = {path: state for path, state in states if unknown_reason(state) in reasons}
-    return gaps | dict.fromkeys(stored_in_parts(trees.store, changes), unknown(LeftOut.BUSY))
+    gaps: dict[str, LeftOut] = {}
+    for path, state in states:
+        reason = unknown_reason(state)
+        if reason is LeftOut.BUSY or reason is LeftOut.UNREADABLE:
+            gaps[path] = reason
+    return gaps | dict.fromkeys(stored_in_parts(trees.store, changes), LeftOut.BUSY)
 
 
 def _edited_files_in_snapshots(
@@ -190,14 +193,18 @@ def _edited_files_in_snapshots(
             yield path, trees.lookup(snapshot, path)
 
 
-def _unknown_if_unsettled(change: Change, gaps: Mapping[str, State | None]) -> Change:
+def _unknown_if_unsettled(change: Change, gaps: Mapping[str, LeftOut]) -> Change:
     """Makes a change's `before` unknown if its path, or a folder above, was busy or unreadable.
 
-    `gaps` has the unknown state of each such path. Undo cannot trust what was stored of one.
+    `gaps` has the reason for each such path. Undo cannot trust what was stored of one. The two
+    sides stay different even if `after` is unknown too, so that undo still names the path.
     """
     for path in (*parents_of(change.path), change.path):
         if path in gaps:
-            return change._replace(before=gaps[path])
+            before = unknown(gaps[path])
+            if before == change.after:
+                before = unknown(gaps[path], signature=1)
+            return change._replace(before=before)
     return change
 
 
