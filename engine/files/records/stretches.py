@@ -96,6 +96,7 @@ class _Cutter:
         self._windows = call_windows(observations)
         self._workspaces = trees_seen(observations, trees)
         self._changes = changes_seen(observations, trees)
+        self._running = {index: self._calls_running_at(index) for index in self._changes}
         self._contested = self._paths_changed_outside_calls()
 
     def stretches(self) -> list[Stretch]:
@@ -105,6 +106,14 @@ class _Cutter:
             stretches += self._stretches_at(index)
             stretches[-1] = stretches[-1]._replace(after=self._workspaces[index])
         return stretches
+
+    def _calls_running_at(self, index: int) -> list[Observation]:
+        """The closing observation of each call that was running just before observation `index`."""
+        return [
+            self._observations[closed]
+            for opened, closed in self._positions.values()
+            if opened < index <= closed
+        ]
 
     def _paths_changed_outside_calls(self) -> set[str]:
         """The paths that changed at some point of the turn with no call to account for it.
@@ -182,13 +191,10 @@ class _Cutter:
         An edit tool says which file it writes, so it is preferred to a command that ran beside it.
         An empty result means that someone other than the agent made the change.
         """
-        running = tuple(
-            call
-            for call, (opened, closed) in self._positions.items()
-            if opened < index <= closed and _may_have_changed(self._observations[closed], path)
-        )
-        edits = tuple(call for call in running if self._windows[call].closed.files)
-        return edits or running or self._edit_still_in_hooks(index, path)
+        closes = [close for close in self._running[index] if _may_have_changed(close, path)]
+        edits = [close for close in closes if close.files]
+        calls = tuple(close.call for close in edits or closes)
+        return calls or self._edit_still_in_hooks(index, path)
 
     def _edit_still_in_hooks(self, index: int, path: str) -> _CallIds:
         """The id of a file's last edit, if Claude was not yet done with it when the file changed.
