@@ -29,6 +29,8 @@ _TOGETHER = (
 
 
 class Preferences:
+    """The config's theme and keys as the app will use them, and what was wrong with them."""
+
     def __init__(self, config: Config) -> None:
         self.mistakes: list[str] = []
         self.theme = self._theme(config.theme)
@@ -39,6 +41,7 @@ class Preferences:
         self._settle_clashes()
 
     def _theme(self, name: str) -> str:
+        """The theme with this name. An unknown one is noted as a mistake, and the default used."""
         known = [*(theme.name for theme in THEMES), *BUILTIN_THEMES]
         if name in known:
             return name
@@ -47,6 +50,7 @@ class Preferences:
         return known[0]
 
     def _fits(self, name: str, given: str) -> bool:
+        """Whether a line under [keys] names an action and real keys. If not, that is noted."""
         if name not in keys.BY_ID:
             guess = _guess(name, list(keys.BY_ID), "The manual's Keys page lists them.")
             self.mistakes.append(f"keys.{name} in the config is not an action. {guess}")
@@ -59,25 +63,34 @@ class Preferences:
         return True
 
     def _settle_clashes(self) -> None:
-        """A default gives way to a setting, and its action stays in the menu."""
+        """Settles each pair of actions that are live together, if the config moved one of them."""
         given = dict(self.keys)
-        for first, second in (pair for group in _TOGETHER for pair in combinations(group, 2)):
-            mine, other = (second, first) if second.id in given else (first, second)
-            if mine.id not in given:
-                continue
-            taken = keys.written(given[mine.id]).split()
-            has = self.keys.get(other.id, other.keys).split(",")
-            if not (shared := [key for key in has if keys.written(key) in taken]):
-                continue
-            if other.id in given:
-                self.mistakes.append(
-                    f"keys.{mine.id} in the config uses {keys.written(shared[0])}, and so does "
-                    f"{other.id}. Give one of them another key."
-                )
-            else:
-                self.keys[other.id] = ",".join(key for key in has if key not in shared)
+        for group in _TOGETHER:
+            for first, second in combinations(group, 2):
+                if second.id in given:
+                    self._settle(second, first, given)
+                elif first.id in given:
+                    self._settle(first, second, given)
         self.mistakes = list(dict.fromkeys(self.mistakes))
+
+    def _settle(self, moved: keys.Key, other: keys.Key, given: dict[str, str]) -> None:
+        """Takes a moved action's keys from another's defaults. If both were set, it is a mistake.
+
+        An action that is left with no key stays in the menu.
+        """
+        taken = keys.written(given[moved.id]).split()
+        has = self.keys.get(other.id, other.keys).split(",")
+        if not (shared := [key for key in has if keys.written(key) in taken]):
+            return
+        if other.id in given:
+            self.mistakes.append(
+                f"keys.{moved.id} in the config uses {keys.written(shared[0])}, and so does "
+                f"{other.id}. Give one of them another key."
+            )
+        else:
+            self.keys[other.id] = ",".join(key for key in has if key not in shared)
 
 
 def _guess(name: str, known: list[str], otherwise: str) -> str:
+    """Suggests the known name that is closest to a mistyped one, or else returns `otherwise`."""
     return next((f"Did you mean {close}?" for close in get_close_matches(name, known)), otherwise)

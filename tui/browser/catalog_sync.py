@@ -18,7 +18,7 @@ from turnback.tui.browser.file_watcher import FileWatcher
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
 from turnback.tui.browser.selection_loader import SelectionLoader
-from turnback.tui.browser.tree_view import View, listing_of
+from turnback.tui.browser.tree_view import Listing, View, listing_of
 
 if TYPE_CHECKING:
     from turnback.tui.browser.chores import Chores
@@ -55,6 +55,7 @@ class CatalogSync:
 
     @property
     def _is_placing(self) -> bool:
+        """Whether the app may still choose where the cursor starts, as nobody has moved it."""
         branch = self._sessions.branch
         return self._may_place and (branch is None or branch.id == self._placed_on)
 
@@ -77,27 +78,9 @@ class CatalogSync:
         await self.show_catalog()
 
     async def show_catalog(self) -> None:
-        sessions, catalog = self._sessions, self._catalog
+        """Brings Sessions, and what depends on its cursor, up to date with the catalog."""
         async with self._listing:
-            known = catalog.branches
-            running = (run.branch for run in self._runs.by_branch.values())
-            branches = [
-                *(branch for branch in running if branch.id not in known),
-                *self._listed(known),
-            ]
-            start, view = await reading(self._start) if self._is_placing else (None, self.view)
-            listing = await reading(listing_of, catalog, branches, view)
-            if self._is_placing:
-                self.view = view
-            else:  # from now on, the cursor is the person's
-                self._may_place, start = False, None
-            sessions.show(listing)
-            if start:
-                sessions.select(start.id)
-                self._placed_on = sessions.branch.id if sessions.branch else None
-            if self._has_scanned and self._listed_ids:
-                sessions.welcome(known.keys() - self._listed_ids)
-            self._listed_ids = set(known) if self._has_scanned else set()
+            listing = await self._list_sessions()
         if listing.projects:
             self._has_rows.set()
             self._panes.set_welcome(False)
@@ -105,8 +88,32 @@ class CatalogSync:
         if self._has_scanned:
             self.attention.look_again()
 
+    async def _list_sessions(self) -> Listing:
+        """Fills Sessions. Until the person moves its cursor, that goes to the place to start."""
+        sessions, known = self._sessions, self._catalog.branches
+        branches = [*self._running_unfiled(known), *self._listed(known)]
+        start, view = await reading(self._start) if self._is_placing else (None, self.view)
+        listing = await reading(listing_of, self._catalog, branches, view)
+        if self._is_placing:
+            self.view = view
+        else:  # from now on, the cursor is the person's
+            self._may_place, start = False, None
+        sessions.show(listing)
+        if start:
+            sessions.select(start.id)
+            self._placed_on = sessions.branch.id if sessions.branch else None
+        if self._has_scanned and self._listed_ids:
+            sessions.welcome(known.keys() - self._listed_ids)
+        self._listed_ids = set(known) if self._has_scanned else set()
+        return listing
+
+    def _running_unfiled(self, known: dict[str, Branch]) -> list[Branch]:
+        """The sessions that this app has begun, whose transcripts the catalog has not seen yet."""
+        running = (run.branch for run in self._runs.by_branch.values())
+        return [branch for branch in running if branch.id not in known]
+
     def _listed(self, known: dict[str, Branch]) -> list[Branch]:
-        """A discarded fork is left out, unless it has forks or was gone to, as by a search."""
+        """The branches to list. A discarded fork is one only if it has forks or is sought."""
         needed = {self._start_at, self._sought, *(branch.parent for branch in known.values())}
         return [branch for branch in known.values() if not branch.discarded or branch.id in needed]
 
@@ -116,6 +123,7 @@ class CatalogSync:
             await self.show_catalog()
 
     async def go_to(self, branch_id: str, turn: int | None = None) -> None:
+        """Selects a session and a turn, taking off the views that would hide that session."""
         self._may_place = False
         target = self._catalog.branches.get(branch_id)
         self._sought = branch_id if target and target.discarded else None
@@ -131,6 +139,7 @@ class CatalogSync:
         self._loader.load_branch()
 
     async def _follow_disk(self) -> None:
+        """Makes the first listing, and lists again whenever the disk changes. It never ends."""
         await self._jobs.run(self._first_listing)
         self._has_rows.set()
         self._may_place = False
@@ -147,6 +156,7 @@ class CatalogSync:
             self._welcome_if_empty()
 
     async def _first_listing(self) -> None:
+        """Paints the cached sessions, and only then compares them with the disk."""
         await self._catalog.load()
         await self.show_catalog()
         if self._catalog.branches:
@@ -168,6 +178,8 @@ class CatalogSync:
         self._panes.set_welcome(is_empty and self._has_scanned)
 
     async def chores(self) -> "Chores":
+        """The background chores, whose module is imported in a thread on first use."""
+
         def make() -> "Chores":
             from turnback.tui.browser.chores import Chores  # late: it brings most of the engine
 
@@ -179,6 +191,7 @@ class CatalogSync:
         return self._chores
 
     def _tick(self) -> None:
+        """Refreshes, every few seconds, what can change with no transcript being written."""
         self._sessions.redraw()  # ages grow
         self._panes.turns.redraw()
         self._panes.needs.refresh()
@@ -202,16 +215,24 @@ class CatalogSync:
         await self.show_catalog()
 
     def _start(self) -> tuple[Branch | None, View]:
-        """Where to open. Inside a project, the list shows that one alone."""
+        """The session and the view to open on. Inside a project, the list shows that one alone."""
         catalog = self._catalog
         here = latest_in_project(catalog, os.getcwd())
         start = catalog.branches.get(self._start_at or "") or here
-        if start:
-            is_in_project = here and catalog.project(start) == catalog.project(here)
-            project = workspace_root(catalog.project(start)) if is_in_project else ""
-        else:  # an empty list, or else `u` would meet a session of some other project
-            root = workspace_root(os.getcwd())
-            project = root if os.path.exists(f"{root}/.git") and not is_worktree(root) else ""
+        project = self._project_to_show(start, here)
         if project and project != os.path.realpath(os.path.expanduser("~")):
             return start, View(project=project)
         return start or next(iter(catalog.branches.values()), None), View()
+
+    def _project_to_show(self, start: Branch | None, here: Branch | None) -> str:
+        """The project to list alone at the start, or an empty string for all.
+
+        `here` is the latest session of the current directory's project.
+        """
+        catalog = self._catalog
+        if start is None:  # an empty list, or else `u` would meet a session of some other project
+            root = workspace_root(os.getcwd())
+            return root if os.path.exists(f"{root}/.git") and not is_worktree(root) else ""
+        if here and catalog.project(start) == catalog.project(here):
+            return workspace_root(catalog.project(start))
+        return ""

@@ -81,30 +81,39 @@ class ChangesLoader:
 
     @property
     def pointed(self) -> Pointed:
-        """Refuses unless it is on screen, so that a key never acts on what nobody has seen."""
-        panes, file = self._panes, self._panes.changes.file
-        scope, in_diff = panes.changes.scope, panes.current is panes.diff
-        if scope != self._scope() or not panes.changes.is_loaded:
-            raise Refusal("These changes are still being read.")
-        if file is None:
-            raise Refusal("Put the cursor on a file first.")
-        if in_diff and not (panes.diff.subject and panes.diff.subject.key == self._key(file)):
-            raise Refusal("This diff is still being read.")
-        hunk = panes.diff.hunk if in_diff else None
-        if not (hunk and panes.diff.selected_from is not None):
-            return Pointed(self._turns, file, hunk.id if hunk else None)
-        if not (lines := panes.diff.lines_at_cursor[1]):
+        """The file, hunk or selected lines under the cursor. Reading it ends the selection."""
+        file, diff = self._file_on_screen(), self._panes.diff
+        hunk = diff.hunk if self._panes.current is diff else None
+        if hunk is None:
+            return Pointed(self._turns, file, None)
+        if diff.selected_from is None:
+            return Pointed(self._turns, file, hunk.id)
+        if not (lines := diff.lines_at_cursor.changed):
             raise Refusal("Select a line that was added or removed.")
-        panes.diff.toggle_selection()
+        diff.toggle_selection()
         return Pointed(self._turns, file, hunk.id, lines)
 
+    def _file_on_screen(self) -> "FileDiff":
+        """The file under the cursor. It refuses while that loads: no key acts on the unseen."""
+        changes, diff = self._panes.changes, self._panes.diff
+        if changes.scope != self._scope() or not changes.is_loaded:
+            raise Refusal("These changes are still being read.")
+        if (file := changes.file) is None:
+            raise Refusal("Put the cursor on a file first.")
+        shows_file = diff.subject and diff.subject.key == self._key(file)
+        if self._panes.current is diff and not shows_file:
+            raise Refusal("This diff is still being read.")
+        return file
+
     def toggle_wide(self) -> None:
+        """Switches Changes between the selected turn or row, and a span of them."""
         self._widened = None if self._widened == self._owner else self._owner
         if not self._panes.in_changes:
             self._panes.focus_pane(self._panes.changes)
         self.load()
 
     def toggle_mark(self) -> None:
+        """Selects lines in the diff. Elsewhere it marks the selected row as one end of a span."""
         if self._panes.current is self._panes.diff:
             self._panes.diff.toggle_selection()
             return
@@ -119,7 +128,7 @@ class ChangesLoader:
         self.load()
 
     def load(self) -> None:
-        """Call when the selection has changed, or the branch was read again."""
+        """Lists the changes of what is selected. Call it when that changed, or was read again."""
         if self._widened != self._owner:
             self._widened = None
         panes, scope = self._panes, self._scope()
@@ -135,14 +144,13 @@ class ChangesLoader:
             self.show_diff()
 
     def show_diff(self, *, at_last_hunk: bool = False) -> None:
+        """Shows the diff of the file under the cursor in Changes, or why there is none."""
         panes, file = self._panes, self._panes.changes.file
         if not panes.in_changes:
             return
         panes.refresh_bindings()
         if file and self._diffs and panes.changes.scope:
-            subtitle = panes.changes.scope.name
-            subtitle += f" · by {names_of(file.others)}" if file.others else _BY[file.author]
-            subtitle += "" if file.change.is_recorded else " · as the transcript tells it"
+            subtitle = panes.changes.scope.name + _about_authors(file)
             make = partial(self._diffs.labelled, file)
             subject = Subject(file.path, subtitle, make, self._key(file), at_last_hunk)
             panes.diff.show_subject(subject)
@@ -163,6 +171,7 @@ class ChangesLoader:
         return page
 
     def _scope(self) -> Scope | RowScope | None:
+        """The turns or timeline rows whose changes should be listed. None while none are loaded."""
         turns, selection = self._panes.turns, self._panes.selection
         if selection.entry and (selection.entry.kind != "turn" or self._widened == self._owner):
             return _scope_of_rows(*self._ends(selection.entry))
@@ -185,9 +194,11 @@ class ChangesLoader:
         return [pane.entries[index] for index in sorted((pane.cursor, other))]
 
     def _key(self, file: "FileDiff") -> object:
+        """What tells one diff from another, so that the cursor keeps its place in the same one."""
         return self._panes.changes.scope, file.path, file.by_agent
 
     async def reading_of(self, history: History) -> "BranchReading":
+        """The reader of a branch's changes, which is kept until the branch is read again."""
         if (opened := self._reading) is None or opened.history is not history:
             # Late: slow to import, so that happens in a thread, once the first frame is painted.
             await reading(import_module, "turnback.tui.browser.changes_reading")
@@ -197,6 +208,7 @@ class ChangesLoader:
         return opened
 
     async def _list(self, source: "History | TimelineReading", scope: Scope | RowScope) -> None:
+        """Reads the changes of a scope, and lists them unless the selection has moved on."""
         changes = self._panes.changes
         # The old diff stays for a moment, since a blank between two quick diffs would flicker.
         slow = asyncio.get_running_loop().call_later(_PATIENCE, self.show_diff)
@@ -214,6 +226,7 @@ class ChangesLoader:
     async def _listing(
         self, source: "History | TimelineReading", scope: Scope | RowScope
     ) -> tuple[Sequence[NumberedTurn], list[Listed], list[Notice]]:
+        """Reads the turns that a scope covers, the files that they changed, and the caveats."""
         if isinstance(source, History):
             assert isinstance(scope, Scope)
             self._diffs = branch = await self.reading_of(source)
@@ -226,3 +239,9 @@ class ChangesLoader:
 
 def _scope_of_rows(first: "Entry", last: "Entry") -> RowScope:
     return RowScope(first.key, last.key, span_name(first, last))
+
+
+def _about_authors(file: "FileDiff") -> str:
+    """The end of a diff's subtitle: who else made the change, and whether it was recorded."""
+    authors = f" · by {names_of(file.others)}" if file.others else _BY[file.author]
+    return authors if file.change.is_recorded else f"{authors} · as the transcript tells it"

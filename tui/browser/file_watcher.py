@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 from turnback.storage.folders import Folders
 
@@ -9,6 +10,8 @@ _POLL = 2.0  # seconds, where there is nothing to watch yet or the system will n
 
 
 class FileWatcher(threading.Thread):
+    """A thread that calls `changed` when a transcript, a process or a fork may have changed."""
+
     def __init__(self, folders: Folders, changed: Callable[[], None]) -> None:
         super().__init__(daemon=True)
         self._places = [folders.projects, folders.claude / "sessions", folders.data / "forks"]
@@ -16,30 +19,36 @@ class FileWatcher(threading.Thread):
         self._stopping = threading.Event()
 
     def run(self) -> None:
-        from watchfiles import watch  # late: loaded here, it does not delay the first frame
-
         while not self._stopping.is_set():
-            present = [place for place in self._places if place.is_dir()]
             try:
-                changes = watch(
-                    *present,
-                    watch_filter=None,
-                    debounce=400,
-                    stop_event=self._stopping,
-                    rust_timeout=int(_POLL * 1000),
-                    yield_on_timeout=True,
-                    raise_interrupt=False,
-                )
-                for number, changed in enumerate(changes):
-                    appeared = present != [place for place in self._places if place.is_dir()]
-                    # The first covers the time before watching began.
-                    if changed or appeared or number == 0:
-                        self._changed()
-                    if appeared:
-                        break
+                self._watch(self._present())
             except (OSError, RuntimeError):
                 if not self._stopping.wait(_POLL):
                     self._changed()
+
+    def _present(self) -> list[Path]:
+        return [place for place in self._places if place.is_dir()]
+
+    def _watch(self, places: list[Path]) -> None:
+        """Reports changes in these folders, until one of the folders to watch comes or goes."""
+        from watchfiles import watch  # late: loaded here, it does not delay the first frame
+
+        changes = watch(
+            *places,
+            watch_filter=None,
+            debounce=400,
+            stop_event=self._stopping,
+            rust_timeout=int(_POLL * 1000),
+            yield_on_timeout=True,
+            raise_interrupt=False,
+        )
+        for number, changed in enumerate(changes):
+            has_other_places = places != self._present()
+            # The first report covers the time before watching began.
+            if changed or has_other_places or number == 0:
+                self._changed()
+            if has_other_places:
+                return
 
     def stop(self) -> None:
         self._stopping.set()

@@ -13,7 +13,7 @@ from turnback.tui.tree_order import TreeRow, by_project
 
 
 class View(NamedTuple):
-    """Going back takes these off one at a time, in this order. The project stays."""
+    """How the person has narrowed or ordered the Sessions list."""
 
     text: str = ""  # the filter, as typed
     only_stopped: bool = False
@@ -22,6 +22,7 @@ class View(NamedTuple):
 
     @property
     def why_empty(self) -> str:
+        """What to say if this view leaves no session. Empty if it hides none."""
         if self.text:
             return f"No session matches the filter. {first_of('escape')} clears it."
         if self.only_stopped:
@@ -34,8 +35,12 @@ class View(NamedTuple):
         return ""
 
     def one_back(self) -> "View":
-        name = next((n for n in self._fields if n != "project" and getattr(self, n)), "text")
-        return self._replace(**{name: self._field_defaults[name]})
+        """The view that esc leads to. It drops the filter, else "stopped only", else "by time"."""
+        if self.text:
+            return self._replace(text="")
+        if self.only_stopped:
+            return self._replace(only_stopped=False)
+        return self._replace(is_flat=False)
 
 
 class Project(NamedTuple):
@@ -45,6 +50,8 @@ class Project(NamedTuple):
 
 
 class Listing(NamedTuple):
+    """The sessions that a view shows, ready to draw."""
+
     view: View = View()
     projects: Sequence[Project] = ()
     flat: Sequence[TreeRow] = ()  # only in that view
@@ -54,13 +61,11 @@ class Listing(NamedTuple):
 
 
 def listing_of(catalog: Catalog, branches: list[Branch], view: View) -> Listing:
-    """Takes the branches newest first. It changes nothing, so it can run in a thread."""
+    """Narrows branches, given newest first, to a view, and groups them. It can run in a thread."""
     if view.only_stopped:
         branches = [branch for branch in branches if branch.status in STOPPED]
     if view.project:
-        is_repository = os.path.exists(f"{view.project}/.git")  # then its subfolders count too
-        is_in = is_within if is_repository else str.__eq__
-        branches = [branch for branch in branches if is_in(catalog.project(branch), view.project)]
+        branches = _in_project(catalog, branches, view.project)
     listing = Listing(view, total=len(branches))
     if view.text:
         from turnback.engine.search.filtering import filtered  # late: the first frame has no filter
@@ -74,3 +79,10 @@ def listing_of(catalog: Catalog, branches: list[Branch], view: View) -> Listing:
         projects=[Project(path, catalog.projects.name(path), rows) for path, rows in grouped],
         flat=[TreeRow(branch) for branch in branches] if view.is_flat else (),
     )
+
+
+def _in_project(catalog: Catalog, branches: list[Branch], project: str) -> list[Branch]:
+    """The branches of one project. If that is a repository, those in its subfolders count too."""
+    if os.path.exists(f"{project}/.git"):
+        return [branch for branch in branches if is_within(catalog.project(branch), project)]
+    return [branch for branch in branches if catalog.project(branch) == project]

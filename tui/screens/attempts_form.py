@@ -105,7 +105,7 @@ class AttemptsForm(Dialog[Order]):
         """Names the chosen files, what is unknown of them, and what has changed since the turn."""
         palette = palette_of(self.app)
         if self._offered:
-            way = plain(f" · {keys.first_of('other_files')} takes others", palette.muted)
+            way = plain(f" · {keys.first_of('other_files')} changes that", palette.muted)
             self._files_name.update(Text.assemble(f" {self._offered[self._files]}", way))
         told = [(gap, palette.warning) for gap in self._start.trees[self._files].gaps]
         told += [(change, palette.muted) for change in texts(self._start.since)]

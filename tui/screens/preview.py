@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Literal, get_args
 
 from msgspec.structs import replace
 from rich.style import Style
@@ -30,6 +31,9 @@ from turnback.tui.screens.ticking import Tickable, tickable
 from turnback.tui.themes import palette_of
 from turnback.tui.widgets.diff_view import Subject
 from turnback.tui.widgets.rows import Lines, Rows, number_keys
+
+Settlement = Literal["keep", "overwrite", "lines", "both"]  # the fields of `Choice` for conflicts
+_SETTLING_KEYS = ("keep_mine", "overwrite", "keep_both", "merge_lines")
 
 
 class Preview(FilesScreen[Decision]):
@@ -66,12 +70,21 @@ class Preview(FilesScreen[Decision]):
 
     @property
     def offer(self) -> Offer | None:
-        offers = self.plan.offers if self.plan else ()
-        return offers[self.files.cursor] if self.files.cursor < len(offers) else None
+        """The file of the plan that the cursor is on. None on git's rows, or with no files."""
+        return self._offers[self.files.cursor] if self.files.cursor < len(self._offers) else None
+
+    @property
+    def _offers(self) -> Sequence[Offer]:
+        return self.plan.offers if self.plan else ()
+
+    @property
+    def _undecided(self) -> Sequence[str]:
+        """The paths whose conflicts the person has yet to settle."""
+        return self.plan.undecided if self.plan else ()
 
     @property
     def is_on_git(self) -> bool:
-        """Git's rows follow the files."""
+        """Whether the cursor is on one of the plan's rows about git, which follow the files."""
         return bool(self.plan and self.plan.git_rows and not self.offer)
 
     def compose(self) -> ComposeResult:
@@ -95,32 +108,45 @@ class Preview(FilesScreen[Decision]):
         self._plan_again()
 
     def why_not(self, name: str) -> str:
-        offer, has_row = self.offer, self.offer or self.is_on_git
+        if name in _SETTLING_KEYS:
+            return self._why_not_settle(name)
         match name:
-            case "keep_mine" | "overwrite" | "keep_both" | "merge_lines" if not (
-                offer and offer.conflict
-            ):
-                return "This row has no conflict."
-            case "keep_both" | "merge_lines" if not (offer and offer.by_lines):
-                return "This file cannot be merged by lines."
             case "apply" if not self.planning:
                 return self.problem
-            case "tick" if not (self.is_on_git or (offer and self.option.files_can_be_chosen)):
+            case "tick" if not self._can_tick_row:
                 return "There is no file to choose here."
             case "tick_hunk" if self.hunks is None:
                 return "This row does not have several hunks to choose from."
             case "caveats" if not (self.plan and self.plan.notices):
                 return "This plan has no caveats."
-        is_idle = name in DIFF_KEYS and not has_row and not self.is_zoomed
-        return "No file changes." if is_idle else ""
+            case _ if name in DIFF_KEYS and not self._has_diff_to_move_in:
+                return "No file changes."
+        return ""
+
+    def _why_not_settle(self, name: str) -> str:
+        """The reason why a key that settles a conflict cannot act on the row under the cursor."""
+        if not (self.offer and self.offer.conflict):
+            return "This row has no conflict."
+        if name in ("keep_both", "merge_lines") and not self.offer.by_lines:
+            return "This file cannot be merged by lines."
+        return ""
+
+    @property
+    def _can_tick_row(self) -> bool:
+        return self.is_on_git or (self.offer is not None and self.option.files_can_be_chosen)
+
+    @property
+    def _has_diff_to_move_in(self) -> bool:
+        """Whether the diff's keys apply. They do while zoomed, or there would be no way back."""
+        return self.offer is not None or self.is_on_git or self.is_zoomed
 
     def labels(self) -> dict[str, str]:
         labels = {"next_file": "", "next_hunk": "hunk" if self.hunks else ""}
-        if self.plan and self.plan.undecided:
+        if self._undecided:
             return labels | {"apply": "settle the conflict", "tick": ""}
-        return labels | (
-            {"tick": "settle it otherwise"} if self.offer and self.offer.conflict else {}
-        )
+        if self.offer and self.offer.conflict:
+            return labels | {"tick": "settle it otherwise"}
+        return labels
 
     def about_option(self) -> str:
         """What the chosen option does, for the remarks under the diff."""
@@ -154,6 +180,7 @@ class Preview(FilesScreen[Decision]):
             self._plan_again()
 
     async def _tick_row(self) -> None:
+        """Leaves the row under the cursor out or puts it in. On a conflict, it offers the ways."""
         if not self.offer:
             self._choose(replace(self.choice, git=not (self.plan and self.plan.git)))
             return
@@ -167,16 +194,20 @@ class Preview(FilesScreen[Decision]):
             self._choose(replace(choice, skip=choice.skip ^ {path}))
 
     def _tick_hunk(self) -> None:
+        """Leaves the hunk under the cursor out or puts it in, or first shows the hunks."""
         if self.hunks and not self.diff.hunk:
             self._by_hunks = self.hunks.path
             self._show_diff()
         elif self.hunks and (hunk := self.diff.hunk):
             choice = self.hunks.toggled(self.choice, hunk.id)
-            is_whole = self.hunks.ids.isdisjoint(choice.skip_hunks)
-            (self._in_part.discard if is_whole else self._in_part.add)(self.hunks.path)
+            if self.hunks.ids.isdisjoint(choice.skip_hunks):
+                self._in_part.discard(self.hunks.path)
+            else:
+                self._in_part.add(self.hunks.path)
             self._choose(choice)
 
     async def _apply(self) -> None:
+        """Accepts the plan, or while it has an unsettled conflict, leads the person to that."""
         plan = self.plan
         if self.planning:  # only a plan that has been shown may be applied
             return
@@ -193,17 +224,13 @@ class Preview(FilesScreen[Decision]):
         self.key_bar.report("planning…")
         self._make_plan()
 
-    def _settle(self, how: str) -> None:
+    def _settle(self, how: Settlement) -> None:
+        """Settles the conflict under the cursor in one way, in place of any way chosen before."""
         assert self.offer
-        path, choice, self._by_hunks = self.offer.step.path, self.choice, ""
-        options = {
-            option: getattr(choice, option) for option in ("keep", "overwrite", "lines", "both")
-        }
-        paths = {
-            option: had | {path} if option == how else had - {path}
-            for option, had in options.items()
-        }
-        self._choose(replace(choice, **paths))
+        path, self._by_hunks = self.offer.step.path, ""
+        paths_by_way = {way: getattr(self.choice, way) - {path} for way in get_args(Settlement)}
+        paths_by_way[how] |= {path}
+        self._choose(replace(self.choice, **paths_by_way))
 
     def _choose(self, choice: Choice) -> None:
         self.choice = choice
@@ -211,52 +238,60 @@ class Preview(FilesScreen[Decision]):
 
     @work(group="plan", exclusive=True)
     async def _make_plan(self) -> None:
+        """Plans the chosen option with the present choices, and shows that plan."""
         option, was, was_on_git = self.option, self.offer, self.is_on_git
         try:
-            self.plan, self.problem = await option.make(self.choice) if option.make else None, ""
+            self.plan = await option.make(self.choice) if option.make else None
+            self.problem = ""
         except (Failure, OSError) as error:
             self.plan, self.problem = None, explain(error)
-        offers = self.plan.offers if self.plan else ()
-        paths = [offer.step.path for offer in offers]
-        first = was.step.path if was else next(iter(self.plan.undecided if self.plan else ()), "")
-        self.files.border_title = count(len(offers), "file")
-        if (ticked := sum(offer.ticked for offer in offers)) < len(offers):
-            self.files.border_title = f"{ticked} of {self.files.border_title}"
-        is_on_git = was_on_git and self.plan and self.plan.git_rows
-        cursor = len(offers) if is_on_git else paths.index(first) if first in paths else 0
-        self.files.show(self._rows, cursor)
+        self.files.border_title = _title_of_files(self._offers)
+        stays_on_git = was_on_git and self.plan and self.plan.git_rows
+        self.files.show(self._rows, len(self._offers) if stays_on_git else self._row_for(was))
         self.key_bar.report("")
         self.planning = False
         self._show_diff()
 
+    def _row_for(self, was: Offer | None) -> int:
+        """The row of the file that the cursor was on, or if it was on none, of a first conflict."""
+        wanted = was.step.path if was else next(iter(self._undecided), "")
+        paths = [offer.step.path for offer in self._offers]
+        return paths.index(wanted) if wanted in paths else 0
+
     @on(Rows.Moved, "#files")
     def _show_diff(self) -> None:
+        """Shows what the plan does to the row under the cursor."""
         self.refresh_bindings()
         self.show_remarks()
-        offer, undecided = self.offer, self.plan.undecided if self.plan else ()
+        offer = self.offer
         if not (offer and self.hunks and self.hunks.path == offer.step.path):
             self.hunks = None
         self.workers.cancel_group(self, "hunks")
-        if offer and offer.conflict and not offer.ticked and offer.step.path not in undecided:
+        if not (offer and self.plan):
+            about_git = "The rows about git are ticked together."
+            self.diff.show_summary(about_git if self.is_on_git else "No file changes.")
+        elif self._is_settled_as_it_is(offer):
             has_both = offer.step.path in self.choice.both
             why = "It holds the lines of both sides already. " if has_both else ""
             self.diff.show_summary(f"{why}This leaves the file as it is.")
-        elif offer and self.plan:
-            self._show_offer(self.plan, offer, self.choice)
-        elif self.plan and self.is_on_git:
-            self.diff.show_summary("The rows about git are ticked together.")
         else:
-            self.diff.show_summary("No file changes.")
+            self._show_offer(self.plan, offer, self.choice)
+
+    def _is_settled_as_it_is(self, offer: Offer) -> bool:
+        """Whether a file had a conflict, which was settled in a way that writes nothing."""
+        return bool(offer.conflict) and not offer.ticked and offer.step.path not in self._undecided
 
     @work(group="hunks", exclusive=True)
     async def _show_offer(self, plan: Plan, offer: Offer, choice: Choice) -> None:
+        """Shows a file's diff, with a box to tick on each hunk if its hunks can be chosen."""
         step, sides, hunks = offer.step, "- now  + after", None
         if step.path in plan.undecided:
             sides = f"- now  + after {'a merge by lines' if offer.by_lines else 'overwriting'}"
         if self.option.files_can_be_chosen:
             with suppress(Failure, OSError):  # the plain diff says what is wrong
                 hunks = await reading(tickable, self.store, plan, offer, choice)
-        is_asked_for = step.path in (self._by_hunks, *(() if offer.conflict else self._in_part))
+        is_in_part = not offer.conflict and step.path in self._in_part
+        is_asked_for = is_in_part or step.path == self._by_hunks
         if hunks and (hunks.in_place or is_asked_for):
             sides = sides if hunks.in_place else "as recorded, before it is merged"
             made, key = (hunks.shown, hunks.labels(choice)), (self.option_list.cursor, step.path)
@@ -279,6 +314,7 @@ class Preview(FilesScreen[Decision]):
         return rows + [git_row(row, width, palette, ticked=bool(plan.git)) for row in plan.git_rows]
 
     def _remarks(self, width: int) -> list[Text]:
+        """The lines under the diff: what went wrong, what the option does, and the caveats."""
         palette, plan = palette_of(self.app), self.plan
         stale = "The files changed meanwhile. This is the new plan." if self.stale else ""
         told = [
@@ -286,8 +322,14 @@ class Preview(FilesScreen[Decision]):
             (self.problem, palette.bad),
             (self.about_option(), Style()),
         ]
-        told += (
-            [(f"In git: {'; '.join(plan.git_rows)}.", Style())] if plan and self.is_on_git else []
-        )
-        told += remarks_on(plan, palette) if plan else []
+        if plan and self.is_on_git:
+            told.append((f"In git: {'; '.join(plan.git_rows)}.", Style()))
+        if plan:
+            told += remarks_on(plan, palette)
         return [line for text, style in told if text for line in wrapped(text, width, style)]
+
+
+def _title_of_files(offers: Sequence[Offer]) -> str:
+    """The title of the list of files: "3 files", or "2 of 3 files" if one is left out."""
+    ticked, files = sum(offer.ticked for offer in offers), count(len(offers), "file")
+    return f"{ticked} of {files}" if ticked < len(offers) else files

@@ -91,19 +91,26 @@ class ReviewScreen(ReviewReader):
         }
 
     async def _keep(self) -> None:
-        """It is done before the next key is read, so that each press is for the next hunk."""
+        """Keeps the hunk, file or lines under the cursor, or takes that back if they are kept.
+
+        It is done before the next key is read, so that each press is for the next hunk.
+        """
         await self._file_moved()
         if self._doing or not isinstance(pointed := self._pointed(), Pointed):
             return
-        file, names, lines = pointed.file, pointed.hunks, pointed.lines
-        if lines and names[0] not in file.unread:  # these are no longer kept, and the others stay
+        hunks, lines = {pointed.file.path: pointed.hunks}, pointed.lines
+        is_unread = not set(pointed.file.unread).isdisjoint(pointed.hunks)
+        if lines and not is_unread:  # these are no longer kept, and the hunk's others stay
             lines = pointed.rest_of_kept_hunk
-        keeps = bool(lines) or not set(file.unread).isdisjoint(names)
-        mark = partial(self.review.mark, {file.path: names}, keeps or None, lines)
-        if await self._mark(mark, {file.path: names} if keeps else {}) and keeps and not lines:
+        if lines:
+            await self._mark(partial(self.review.mark, hunks, True, lines), hunks)
+        elif not is_unread:
+            await self._mark(partial(self.review.mark, hunks, None, lines), {})
+        elif await self._mark(partial(self.review.mark, hunks, True, lines), hunks):
             await self.go_on_from(pointed)
 
     async def _keep_agents_lines(self) -> None:
+        """Keeps only those lines under the cursor that a session surely wrote."""
         await self._file_moved()
         if self._doing or not isinstance(pointed := self._pointed(), Pointed):
             return
@@ -122,7 +129,7 @@ class ReviewScreen(ReviewReader):
             await self.go_on_from(pointed)
 
     async def _mark(self, write: Callable[[], None], kept: Mapping[str, list[str]]) -> bool:
-        """Changes the marks and shows them. `kept` are the hunks that gain. False if it failed."""
+        """Writes marks, resolves the comments on `kept` hunks, and redraws. False on failure."""
         self.workers.cancel_group(self, "look")
         self.app.clear_notifications()
         try:
@@ -140,7 +147,7 @@ class ReviewScreen(ReviewReader):
         return True
 
     async def go_on_from(self, pointed: Pointed, *, is_gone: bool = False) -> None:
-        """After a decision on whole hunks, to the next unread one. At the end it stays."""
+        """Moves to the next unread hunk after a decision on whole hunks, or says what is left."""
         if pointed.lines:
             return
         positions = [list(pointed.file.hunks).index(name) for name in pointed.hunks]
@@ -171,6 +178,7 @@ class ReviewScreen(ReviewReader):
             self.leave()
 
     def leave(self) -> None:
+        """Closes the review, and notes the cursor's row for the next time."""
         self.place.row = self.diff.cursor
         self.dismiss(None)
 
@@ -204,10 +212,7 @@ class ReviewScreen(ReviewReader):
     @property
     def _selects_no_change(self) -> bool:
         """Whether lines are selected, and none of them was added or removed."""
-        if self.diff.selected_from is None:
-            return False
-        _, changed = self.diff.lines_at_cursor
-        return not changed
+        return self.diff.selected_from is not None and not self.diff.lines_at_cursor.changed
 
     async def _perform(self, name: str) -> None:
         """Runs an action to its end, tells of a failure, and lets the waiting keys through."""
@@ -224,7 +229,7 @@ class ReviewScreen(ReviewReader):
             self.key_bar.report("")
 
     def _pointed(self) -> Pointed | Thread | None:
-        """Nothing until it is on screen, so that a key never acts on what nobody has seen."""
+        """What the cursor is on. None until that is on screen, so no key acts on the unseen."""
         file, diff = self.file, self.diff
         if self.focused is self.lists.comments and self.threads:
             return self.threads[self.lists.comments.cursor]

@@ -26,13 +26,13 @@ class Finding:
 
     @property
     def summary(self) -> str:
-        """For the heading. Empty while nothing is looked for."""
+        """What the review's heading says of the find. Empty while nothing is looked for."""
         lines = sum(map(len, self._found.values()))
         where = f"{count(lines, 'line')} in {count(len(self._found), 'file')}"
         return self.text and f"“{one_line(self.text, 20)}”: {where if lines else 'no match'}"
 
     async def look_for(self, text: str, review: Review) -> None:
-        """Case counts only if the text has a capital. An empty text ends the find."""
+        """Highlights a text, in any case unless it has a capital. An empty text ends the find."""
         self.text = text
         pattern = re.compile(re.escape(text), re.IGNORECASE if text == text.lower() else 0)
         found = await reading(_matches, review, self._place, pattern) if text else {}
@@ -45,20 +45,32 @@ class Finding:
         self._diff.redraw()
 
     async def step(self, by: int, *, may_stay: bool = False) -> None:
-        """To the next match, or with -1 the one before. After the last comes the first."""
-        here, cursor = self._place.path, self._diff.cursor
-        rows = self._diff.rows_with(self._found.get(here, ()))[::by]
+        """Goes to the next match, or with -1 the one before. After the last comes the first."""
+        cursor = self._diff.cursor
+        rows = self._rows_in(self._place.path, by)
         ahead = [row for row in rows if (row - cursor) * by > 0 or (may_stay and row == cursor)]
-        if not ahead and (paths := list(self._found)[::by]):
-            later = (path for path in paths if (path > here if by > 0 else path < here))
-            await self._open_file(path := next(later, paths[0]))
-            ahead = self._diff.rows_with(self._found.get(path, ()))[::by]
+        if not ahead and self._found:
+            path = self._next_file(by)
+            await self._open_file(path)
+            ahead = self._rows_in(path, by)
         if ahead:
             self._diff.selected_from = None
             self._diff.centre_on(ahead[0])
 
+    def _rows_in(self, path: str, by: int) -> list[int]:
+        """The rows with a match in the file on screen: from the top, or with -1 from the bottom."""
+        return self._diff.rows_with(self._found.get(path, ()))[::by]
+
+    def _next_file(self, by: int) -> str:
+        """The next file with a match, or with -1 the one before, going round the review."""
+        here, paths = self._place.path, list(self._found)
+        if by > 0:
+            return next((path for path in paths if path > here), paths[0])
+        return next((path for path in reversed(paths) if path < here), paths[-1])
+
 
 def _matches(review: Review, place: Place, pattern: re.Pattern[str]) -> dict[str, set[Line]]:
+    """The matching lines of each file that has any, as far as the view shows them. It blocks."""
     found = {}
     for path, file in review.files.items():
         stop_if_abandoned()
@@ -68,7 +80,7 @@ def _matches(review: Review, place: Place, pattern: re.Pattern[str]) -> dict[str
 
 
 def _matches_in(diff: Diff, pattern: re.Pattern[str]) -> set[Line]:
-    """A hunk's context is looked through in the new text, as the cursor's lines are named."""
+    """A diff's lines that match. Context counts as lines of the new text, as for the cursor."""
     lines: list[Line] = []
     for at, hunk in enumerate(diff.hunks):
         if hunk.edits:

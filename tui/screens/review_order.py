@@ -10,7 +10,7 @@ from turnback.tui.screens.review_place import Place, hunks_in_view
 
 
 class Stop(NamedTuple):
-    """Stops compare in reading order."""
+    """A hunk's place in a review. Stops compare in reading order."""
 
     path: str = ""
     position: int = 0  # among all the hunks of its file
@@ -26,18 +26,23 @@ def unread_from(review: Review, place: Place, start: Stop) -> Iterator[Stop]:
 
 
 def what_is_left(review: Review, place: Place) -> str:
-    """To say at the end."""
-    left = list(unread_from(review, place, Stop()))
-    hidden = sum(len(file.unread) for file in review.files.values()) - len(left)
+    """What to say when no unread hunk lies ahead: that this is the end, and what is not kept."""
     told = ["That is the end of this commit." if review.commit else "That is the end."]
-    if left:
-        files = count(len({stop.path for stop in left}), "file")
-        first = keys.first_of("first_unread")
-        told.append(f"Not kept: {count(len(left), 'hunk')} in {files}. {first} goes to the first.")
-    if hidden:
-        told.append(f"This view hides {count(hidden, 'unread hunk')}.")
-    if review.files and not (left or hidden):
-        told.append("All is kept.")
+    told += _about_unread(review, place)
     if review.commit and review.base != place.since:
         told.append(f"{keys.first_of('older_commit')} goes to the commit before it.")
     return " ".join(told)
+
+
+def _about_unread(review: Review, place: Place) -> Iterator[str]:
+    """Yields a sentence on the unread hunks in view, and one on those that the view hides."""
+    left = list(unread_from(review, place, Stop()))
+    hidden = sum(len(file.unread) for file in review.files.values()) - len(left)
+    if left:
+        files = count(len({stop.path for stop in left}), "file")
+        first = keys.first_of("first_unread")
+        yield f"Not kept: {count(len(left), 'hunk')} in {files}. {first} goes to the first."
+    if hidden:
+        yield f"This view hides {count(hidden, 'unread hunk')}."
+    if review.files and not (left or hidden):
+        yield "All is kept."

@@ -35,6 +35,7 @@ class ReviewReader(ReviewDisplay):
             self.warn(what_is_left(self.review, self.place))
 
     async def _widen_context(self) -> None:
+        """Shows more unchanged lines around each hunk. After the whole file come the fewest."""
         self.place.context = next((n for n in CONTEXTS if n > self.place.context), CONTEXTS[0])
         await self._change_view()
 
@@ -43,11 +44,11 @@ class ReviewReader(ReviewDisplay):
         await self._change_view()
 
     async def _change_view(self) -> None:
-        """The cursor stays on its line, or else goes to the start of its hunk."""
+        """Redraws the review in its new view. The cursor keeps its line, or else its hunk."""
         await self._file_moved()
         path, hunk = self.place.path, self.diff.hunk
         self.diff.selected_from = None
-        lines, _ = self.diff.lines_at_cursor
+        lines = self.diff.lines_at_cursor.span
         await self.show(self.review)
         if self.place.path == path and (rows := self.diff.rows_with(lines)):
             self.diff.centre_on(rows[0])
@@ -73,6 +74,7 @@ class ReviewReader(ReviewDisplay):
         await self.app.push_screen(FilterLine("", step, typed, WORDING))
 
     async def _go_to_match(self, by: int) -> None:
+        """Goes to the next match of the find, or with -1 the one before."""
         await self._file_moved()
         await self._finding.look_for(self._finding.text, self.review)  # marks change what shows
         await self._finding.step(by)

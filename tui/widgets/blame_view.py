@@ -11,7 +11,7 @@ from rich.text import Text
 from turnback.engine.files.blame import BlamedLine, blamed_lines
 from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.texts import VersionStore
-from turnback.storage.text.line_diff import diff_lines, unchanged
+from turnback.storage.text.line_diff import Lines, diff_lines, unchanged
 from turnback.storage.threads import reading
 from turnback.tui.drawing.code import coloured, lexer_for
 from turnback.tui.drawing.lines import plain, spread
@@ -54,11 +54,16 @@ class BlameView(Rows):
         run_later(self, partial(self._load, version), "load")
 
     def go_to_change(self, step: int) -> bool:
+        """Goes to the version's next or previous change, wrapping round. False if it has none."""
         if self._loading:
             self._waiting_steps.append(step)
             return True
         changes = self._page.changes if self._page else []
-        at = (bisect_right if step > 0 else bisect_left)(changes, self.cursor) - (step < 0)
+        at = (
+            bisect_right(changes, self.cursor)
+            if step > 0
+            else bisect_left(changes, self.cursor) - 1
+        )
         if changes:
             self.move_to(changes[at % len(changes)])
         return bool(changes)
@@ -92,22 +97,10 @@ class BlameView(Rows):
         return Text.assemble(author, ("│ ", palette.faint), spread(rest, Text(), room))
 
     async def _load(self, version: Version) -> None:
-        """The cursor stays on the same code, and at the same height.
-
-        Until the person has moved it, it goes to the version's change if that is out of view.
-        """
+        """Reads and shows a version, with the cursor on the same code, and then colours it."""
         shown = self._page.version if self._page else version
         page, cursor = await reading(_prepare, self._store, version, shown, self.cursor)
-        height = self.cursor - self.scroll_offset.y
-        is_free, top = self.cursor == self._resting_at, cursor - height
-        in_view = any(top <= line < top + self.size.height for line in page.changes)
-        if is_free and page.changes and not in_view:
-            cursor, height = page.changes[0], self.size.height // 3
-        self._resting_at = cursor if is_free else None
-        self._page, self._colours = page, []
-        self.reset(max(1, len(page.lines)), cursor)
-        self.scroll_row_to_top(cursor - height)
-        self.reveal_cursor()
+        self._put(page, cursor)
         self._loading = False
         for step in self._waiting_steps:
             self.go_to_change(step)
@@ -118,24 +111,47 @@ class BlameView(Rows):
             self._colours = await reading(coloured, texts, page.lexer, self.palette)
             self.redraw()
 
+    def _put(self, page: _Page, cursor: int) -> None:
+        """Shows a version with the cursor on this line, at the height that the cursor had.
+
+        Until the person has moved it, the cursor goes to the version's change if that is out of
+        view.
+        """
+        height = self.cursor - self.scroll_offset.y
+        is_free, top = self.cursor == self._resting_at, cursor - height
+        in_view = any(top <= line < top + self.size.height for line in page.changes)
+        if is_free and page.changes and not in_view:
+            cursor, height = page.changes[0], self.size.height // 3
+        self._resting_at = cursor if is_free else None
+        self._page, self._colours = page, []
+        self.reset(max(1, len(page.lines)), cursor)
+        self.scroll_row_to_top(cursor - height)
+        self.reveal_cursor()
+
 
 def _prepare(
     store: VersionStore, version: Version, shown: Version, cursor: int
 ) -> tuple[_Page, int]:
+    """Reads a version, and finds its line that matches the cursor's in the one shown. It blocks."""
     lines, texts = blamed_lines(store, version) or [], store.lines(version.state) or []
     new, changes = set[int](), list[int]()
     if version.previous and lines:
-        for _, _, start, end in diff_lines(store.lines(version.previous.state) or [], texts):
-            new.update(range(start, end))
-            changes.append(min(start, len(texts) - 1))
-    if above := [
-        run for run in unchanged(store.lines(shown.state) or [], texts) if run[0] <= cursor
-    ]:
-        was, now, length = above[-1]
-        cursor = now + min(cursor - was, length)
+        for edit in diff_lines(store.lines(version.previous.state) or [], texts):
+            new.update(range(edit.new_start, edit.new_end))
+            changes.append(min(edit.new_start, len(texts) - 1))
+    cursor = _follow_line(cursor, store.lines(shown.state) or [], texts)
     summary = "" if lines else _why_no_lines(store, version)
     page = _Page(version, lines, summary, new, changes, lexer_for(version.path))
     return page, min(cursor, max(0, len(lines) - 1))
+
+
+def _follow_line(line: int, old: Lines, new: Lines) -> int:
+    """Where a line of the old text is in the new. A changed one goes to the start of its change."""
+    followed = line
+    for old_start, new_start, length in unchanged(old, new):
+        if old_start <= line:
+            followed = new_start + min(line - old_start, length)
+    return followed
 
 
 def _why_no_lines(store: VersionStore, version: Version) -> str:

@@ -14,6 +14,7 @@ from turnback.storage.snapshots.state import Change, same
 from turnback.storage.strings import one_line
 from turnback.storage.threads import reading
 from turnback.tui.drawing.lines import plain
+from turnback.tui.themes import Palette
 from turnback.tui.widgets.rows import Rows, run_later
 
 if TYPE_CHECKING:
@@ -35,6 +36,13 @@ class Subject(NamedTuple):
     at_last_hunk: bool = False
 
 
+class LinesAtCursor(NamedTuple):
+    """The lines on the cursor's row, or in the selection."""
+
+    span: "frozenset[Line]" = frozenset()  # all of them
+    changed: "frozenset[Line]" = frozenset()  # those that were added or removed
+
+
 class DiffView(Rows):
     def __init__(self) -> None:
         super().__init__(classes="pane", has_cursor=False)
@@ -49,15 +57,16 @@ class DiffView(Rows):
 
     @property
     def hunk(self) -> "Hunk | None":
-        """The one that the cursor is in."""
+        """The hunk that the cursor is in. None if the diff has no cursor."""
         if not (self._drawing and self._layout and self.has_cursor):
             return None
         return self._drawing.shown.hunks[self._layout.hunk_at(self.cursor)]
 
     @property
-    def lines_at_cursor(self) -> "tuple[frozenset[Line], frozenset[Line]]":
-        """Those of its row or of the selection, and of these the ones that are added or removed."""
-        return self._layout.lines_in(self._selected) if self._layout else (frozenset(), frozenset())
+    def lines_at_cursor(self) -> LinesAtCursor:
+        if not self._layout:
+            return LinesAtCursor()
+        return LinesAtCursor(*self._layout.lines_in(self._selected))
 
     @property
     def note_at_cursor(self) -> str:
@@ -69,16 +78,16 @@ class DiffView(Rows):
 
     @property
     def line_at_cursor(self) -> int:
-        """Its number in the new text, or else that of its hunk's first line. 0 for none."""
+        """The cursor's line number in the new text, or else its hunk's first line. 0 for none."""
         if not (self._drawing and (hunk := self.hunk)):
             return 0
         shown = self._drawing.shown
-        lines = (shown.number(1, at) for side, at in sorted(self.lines_at_cursor[0]) if side)
+        lines = (shown.number(1, at) for side, at in sorted(self.lines_at_cursor.span) if side)
         return next(lines, shown.first_line(hunk))
 
     @property
     def _selected(self) -> range:
-        """A selection ends with the hunk that the cursor is in."""
+        """The selected rows, cut to the cursor's hunk. With no selection, the cursor's row."""
         if self.selected_from is None or not self._layout:
             return range(self.cursor, self.cursor + 1)
         edges = [*self._starts, self.count][self._layout.hunk_at(self.cursor) :]
@@ -102,11 +111,14 @@ class DiffView(Rows):
             self.redraw()
 
     def go_to_id(self, name: str) -> None:
-        hunks = self._drawing.shown.hunks if self._drawing else ()
-        for start in (
-            start for start, hunk in zip(self._starts, hunks, strict=True) if hunk.id == name
-        ):
+        """Goes to the hunk with this id, if it is shown."""
+        for start in self._starts_of(name):
             self._go_to(start)
+
+    def _starts_of(self, name: str) -> list[int]:
+        """The first rows of the hunks with this id."""
+        hunks = self._drawing.shown.hunks if self._drawing else ()
+        return [start for start, hunk in zip(self._starts, hunks, strict=True) if hunk.id == name]
 
     def rows_with(self, lines: "Collection[Line]") -> list[int]:
         return self._layout.rows_with(lines) if self._layout else []
@@ -117,6 +129,7 @@ class DiffView(Rows):
 
     @property
     def _starts(self) -> list[int]:
+        """The first row of each hunk."""
         return self._layout.starts if self._layout else []
 
     def show(
@@ -133,35 +146,19 @@ class DiffView(Rows):
         run_later(self, partial(self.load_subject, subject), "diff")
 
     async def load_subject(self, subject: Subject) -> None:
-        palette, width = self.palette, self.size.width
-
-        def prepare() -> "DiffDrawing | str":
-            # Late: syntax colours are slow to import, and the main screen starts without them.
-            from turnback.tui.drawing.diffs import DiffDrawing
-
-            try:
-                made = subject.make()
-            except (Failure, OSError) as error:
-                return str(error)
-            if isinstance(made, str) or not made[0].hunks:
-                return made if isinstance(made, str) else "The same on both sides"
-            drawing = DiffDrawing(made[0], subject.path, palette, made[1])
-            drawing.layout(width)
-            return drawing
-
-        drawing = await reading(prepare)
-        stays = subject.key is not None and self.subject and self.subject.key == subject.key
+        """Makes a diff in a thread and shows it. In the same subject, the cursor keeps its hunk."""
+        drawing = await reading(_drawing_of, subject, self.palette, self.size.width)
+        is_same = subject.key is not None and self.subject and self.subject.key == subject.key
         self.border_title = Content(one_line(subject.path))
         self.border_subtitle = Content(subject.subtitle)
         hunk, offset = self.hunk, self.cursor - self._start_of_hunk
         self._put(subject, drawing)
-        if stays and hunk:  # on its hunk, wherever that has moved to
-            hunks = self._drawing.shown.hunks if self._drawing else ()
-            for start in (s for s, h in zip(self._starts, hunks, strict=True) if h.id == hunk.id):
-                self.move_to(start + offset)
-        if not stays:
+        if not is_same:
             self._pan, self.selected_from = 0, None
             self._go_to(self._starts[-1] if subject.at_last_hunk and self._starts else 0)
+        elif hunk:
+            for start in self._starts_of(hunk.id):
+                self.move_to(start + offset)
 
     def show_summary(self, summary: str) -> None:
         self.workers.cancel_group(self, "diff")
@@ -169,6 +166,7 @@ class DiffView(Rows):
         self._put(None, summary)
 
     def go_to_hunk(self, step: int) -> bool:
+        """Goes to the next hunk, or with -1 the one before. Returns False if there is none."""
         starts, row = self._starts, self.cursor if self.has_cursor else self.scroll_offset.y
         stops = list(map(self._landing, starts))
         at = bisect_right(stops, row) if step > 0 else bisect_left(stops, row) - 1
@@ -210,6 +208,7 @@ class DiffView(Rows):
         run_later(self, self._colour_ahead, "colour")
 
     def _put(self, subject: Subject | None, shown: "DiffDrawing | str") -> None:
+        """Puts a diff on screen, or a sentence in its place."""
         self.subject = subject
         self._drawing, self._summary = (None, shown) if isinstance(shown, str) else (shown, "")
         self.has_cursor = self._drawing is not None and self._drawing.labels is not None
@@ -217,7 +216,7 @@ class DiffView(Rows):
         self.refresh_bindings()
 
     def _go_to(self, start: int) -> None:
-        """To the hunk that starts on that row, so that its change is on screen."""
+        """Goes to the hunk that starts on this row, so that its change is on screen."""
         if (row := self._landing(start)) == start:
             self.move_to(row)
             self.scroll_row_to_top(row)
@@ -225,16 +224,18 @@ class DiffView(Rows):
             self.centre_on(row)
 
     def _landing(self, start: int) -> int:
+        """The row that the cursor lands on in the hunk that starts on this row."""
         return self._layout.landing(start) if self._layout and self.has_cursor else start
 
     def _fit(self) -> None:
+        """Lays the diff out for the pane's width."""
         self._layout = self._drawing.layout(self.size.width) if self._drawing else None
         self.reset(len(self._layout.rows) if self._layout else 1)
         if self._layout:
             run_later(self, self._colour_ahead, "colour")
 
     async def _colour_ahead(self) -> None:
-        """Text is drawn at once, and its colours follow."""
+        """Works out the syntax colours of the rows near the view, which are first drawn plain."""
         drawing, top, page = self._drawing, self.scroll_offset.y, self.size.height
         every = self._layout.rows if self._layout else []
         rows = every[top : top + 3 * page] + every[max(0, top - page) : top]
@@ -247,10 +248,29 @@ class DiffView(Rows):
             self.redraw()
 
 
+def _drawing_of(subject: Subject, palette: Palette, width: int) -> "DiffDrawing | str":
+    """Makes and lays out a subject's diff, or returns the sentence to show instead. It blocks."""
+    # Late: syntax colours are slow to import, and the main screen starts without them.
+    from turnback.tui.drawing.diffs import DiffDrawing
+
+    try:
+        made = subject.make()
+    except (Failure, OSError) as error:
+        return str(error)
+    if isinstance(made, str):
+        return made
+    diff, labels = made
+    if not diff.hunks:
+        return "The same on both sides"
+    drawing = DiffDrawing(diff, subject.path, palette, labels)
+    drawing.layout(width)
+    return drawing
+
+
 def plain_subject(
     store: "ObjectStore", change: Change, sides: str, moved_from: str = ""
 ) -> Subject:
-    """A diff with no headings and no cursor."""
+    """The subject for one file's change, with no headings and no cursor."""
 
     def make() -> "tuple[Diff, None] | str":
         from turnback.storage.text.diff import diff_of

@@ -5,8 +5,9 @@ from functools import partial
 from turnback.storage.cache.words import term_pattern
 from turnback.storage.errors import Refusal
 from turnback.tui.browser.context import Context
-from turnback.tui.browser.panes.sheets import Seek
-from turnback.tui.browser.panes.transcript import Bookmark, Transcript
+from turnback.tui.browser.panes.pages import Pages
+from turnback.tui.browser.panes.sheets import Seek, Sheet
+from turnback.tui.browser.panes.transcript import Bookmark, Landing, Transcript
 from turnback.tui.screens.filter_line import FilterLine, Wording
 
 _NO_MATCH = "No match in this session."
@@ -14,6 +15,7 @@ _WORDING = Wording("Find", "in this session", "↑↓ step  enter keep  esc canc
 
 
 async def find(context: Context) -> None:
+    """Opens the line to type a find in. Each letter searches again from where it began."""
     transcript = context.transcript
     start = transcript.bookmark
 
@@ -39,6 +41,7 @@ async def previous_match(context: Context) -> None:
 
 
 async def _step_by_key(context: Context, step: int) -> None:
+    """Goes to the next or previous match, and ends the find if there is none at all."""
     context.read()
     with context.busy("Finding"):
         if not await _step(context.transcript, step):
@@ -47,35 +50,41 @@ async def _step_by_key(context: Context, step: int) -> None:
 
 
 async def _land_after(transcript: Transcript, start: Bookmark) -> None:
-    """On the first match from where the find began. With none, the reader is back there."""
+    """Goes to the first match from where the find began. With none, it goes back to that place."""
     pages, tally = transcript.pages, transcript.tally
     if pages and tally.patterns and 1 <= start.turn <= pages.total:
-        number = await tally.next_turn(pages, start.turn - 1, 1)
-        index: int | None = 0
-        if number == start.turn and (sheet := await transcript.go_to_turn(number)):
-            later = (n for n, m in enumerate(sheet.matches) if m.place[0] >= start.spot.entry)
-            if (index := next(later, None)) is None:
-                number = await tally.next_turn(pages, start.turn, 1)
+        landing = await _first_match_from(start, transcript, pages)
         if transcript.tally is not tally:  # the find has ended meanwhile
             return
-        if number:
-            await _land(transcript, number, index or 0)
+        if landing:
+            await _land(transcript, landing.turn, landing.nth)
             return
     await transcript.go_back(start)
 
 
+async def _first_match_from(
+    start: Bookmark, transcript: Transcript, pages: Pages
+) -> Landing | None:
+    """The first match at or after a bookmark, going round the branch. None if there is none."""
+    tally = transcript.tally
+    number = await tally.next_turn(pages, start.turn - 1, 1)
+    if number == start.turn and (sheet := await transcript.go_to_turn(number)):
+        for nth, match in enumerate(sheet.matches):
+            if match.place[0] >= start.spot.entry:
+                return Landing(start.turn, nth)
+        number = await tally.next_turn(pages, start.turn, 1)
+    return Landing(number, 0) if number else None
+
+
 async def _step(transcript: Transcript, step: int) -> bool:
+    """Goes to the next match, or with -1 the one before. Returns False if the branch has none."""
     pages, number = transcript.pages, transcript.number
     if pages is None:
         return False
     sheet = await transcript.go_to_turn(number)
-    rows = list(enumerate(match.row for match in sheet.matches)) if sheet else []
-    if (current := transcript.match_at_cursor) is not None:
-        beyond = [n for n, _ in rows if n == current + step]
-    else:
-        beyond = [n for n, row in rows[::step] if (row - transcript.row_in_turn) * step >= 0]
-    if beyond:
-        await _land(transcript, number, beyond[0])
+    nth = _next_in_turn(transcript, sheet, step) if sheet else None
+    if nth is not None:
+        await _land(transcript, number, nth)
     elif other := await transcript.tally.next_turn(pages, number, step):
         await _land(transcript, other, 0 if step > 0 else -1)
     else:
@@ -83,7 +92,18 @@ async def _step(transcript: Transcript, step: int) -> bool:
     return True
 
 
+def _next_in_turn(transcript: Transcript, sheet: Sheet, step: int) -> int | None:
+    """Which match of the cursor's turn comes next in this direction. None if there is no more."""
+    if (current := transcript.match_at_cursor) is not None:
+        return current + step if 0 <= current + step < len(sheet.matches) else None
+    cursor, rows = transcript.row_in_turn, [match.row for match in sheet.matches]
+    if step > 0:
+        return min((nth for nth, row in enumerate(rows) if row >= cursor), default=None)
+    return max((nth for nth, row in enumerate(rows) if row <= cursor), default=None)
+
+
 async def _land(transcript: Transcript, number: int, index: int) -> None:
+    """Goes to one of a turn's matches. An index of -1 is its last."""
     if transcript.pages:
         transcript.land_on_match(Seek((transcript.pages.branch_id, number), index))
         await transcript.go_to_turn(number)

@@ -1,6 +1,6 @@
 """Taking a review's comments to their sessions, by the outbox, composer or clipboard."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from turnback.engine.delivery.posting import why_withheld
@@ -20,34 +20,58 @@ from turnback.tui.browser.context import Context
 from turnback.tui.clipboard import copy_text
 from turnback.tui.screens.dialogs import Menu
 
+_ALL_TO_ANOTHER = 1  # the second choice of `_writers_or_another`
+
 
 async def choose_recipients(
     context: Context, review: Review, threads: Sequence[Thread]
 ) -> list[Parcel]:
-    """Empty if the person cancels."""
-    found, branches = by_session(review, threads), context.catalog.branches
+    """Asks which sessions get the review's draft comments. Empty if the person cancels."""
+    found = by_session(review, threads)
     if not found:
         raise Refusal(f"There is no draft to send. {keys.first_of('comment')} answers a reply.")
-    drafts = list({thread.id: thread for its in found.values() for thread in its}.values())
-    grouped = {name: its for name, its in found.items() if name}
-    if grouped:
-        titles = some([f"“{one_line(branches[name].title, 24)}”" for name in grouped], 2)
-        choices = [f"To who wrote the lines: {titles}", "All to another session"]
-        chosen = await context.ask(Menu(f"Send {count(len(drafts), 'comment')}", choices))
+    drafts = _each_once(found.values())
+    by_writer = {name: its for name, its in found.items() if name}
+    if by_writer:
+        chosen = await context.ask(_writers_or_another(context, by_writer, len(drafts)))
         if chosen is None:
             return []
-        if chosen:
+        if chosen == _ALL_TO_ANOTHER:
             other = await _choose_session(context, review, "the comments")
             return [Parcel(other, drafts, is_redirected=True)] if other else []
-    if None in found:
+    return await _parcels_for_writers(context, review, by_writer, found.get(None))
+
+
+async def _parcels_for_writers(
+    context: Context,
+    review: Review,
+    by_writer: dict[str, list[Thread]],
+    on_nobodys_lines: list[Thread] | None,
+) -> list[Parcel]:
+    """A parcel for each writer. It asks who gets the comments on lines that no session wrote."""
+    if on_nobodys_lines is not None:
         what = "the comments on lines that no session wrote"
         if not (other := await _choose_session(context, review, what)):
             return []
-        grouped[other.id] = grouped.get(other.id, []) + found[None]
-    return [Parcel(context.catalog.find(name), its) for name, its in grouped.items()]
+        by_writer = by_writer | {other.id: by_writer.get(other.id, []) + on_nobodys_lines}
+    return [Parcel(context.catalog.find(name), its) for name, its in by_writer.items()]
+
+
+def _each_once(lists: Iterable[list[Thread]]) -> list[Thread]:
+    """The threads of all these lists. One on lines that several sessions wrote is in several."""
+    return list({thread.id: thread for threads in lists for thread in threads}.values())
+
+
+def _writers_or_another(context: Context, writers: Iterable[str], comments: int) -> Menu:
+    """The question whether the comments go to the sessions that wrote the lines."""
+    branches = context.catalog.branches
+    titles = some([f"“{one_line(branches[name].title, 24)}”" for name in writers], 2)
+    choices = [f"To who wrote the lines: {titles}", "All to another session"]
+    return Menu(f"Send {count(comments, 'comment')}", choices)
 
 
 async def _choose_session(context: Context, review: Review, what: str) -> Branch | None:
+    """Asks which of the project's sessions gets some comments. None if the person cancels."""
     here = await reading(branches_in, context.catalog, review.workspace)
     here.sort(key=lambda branch: -branch.updated)
     if not here:
@@ -59,7 +83,7 @@ async def _choose_session(context: Context, review: Review, what: str) -> Branch
 async def deliver_to_open(
     context: Context, review: Review, parcels: Sequence[Parcel]
 ) -> list[Parcel]:
-    """Delivers those that a plugin listens for, which needs no composer. Returns the others."""
+    """Delivers the parcels whose sessions are open with the plugin, and returns the others."""
     delivered = [parcel for parcel in parcels if await deliver(review, parcel)]
     if delivered:
         context.say(_on_their_way(delivered))
@@ -67,7 +91,7 @@ async def deliver_to_open(
 
 
 async def offer_prompts(context: Context, review: Review, parcels: Sequence[Parcel]) -> None:
-    """One session at a time. Sending its prompt brings up the next one's."""
+    """Offers the first parcel's prompt to send. Sending it brings up the next parcel's."""
     parcel, *rest = parcels
     courier = _InTheApp(context, review, rest)
     if parcel.branch.id in context.runs.by_branch:
@@ -80,7 +104,7 @@ async def offer_prompts(context: Context, review: Review, parcels: Sequence[Parc
 
 @dataclass
 class _InTheApp:
-    """The app's courier."""
+    """How the app hands over one parcel, for `hand_over`. `rest` are those that come after it."""
 
     context: Context
     review: Review
@@ -91,6 +115,7 @@ class _InTheApp:
             await offer_prompts(self.context, self.review, self.rest)
 
     async def resume(self, parcel: Parcel, settings: RunSettings) -> None:
+        """Opens the composer on the parcel's session, with the comments as its prompt."""
         context, branch, prompt = self.context, parcel.branch, parcel.prompt
         intent = resume_intent(context, branch)
 
@@ -110,6 +135,7 @@ class _InTheApp:
         )
 
     async def leave_to_paste(self, parcel: Parcel) -> None:
+        """Copies the comments, for a session that is open in the person's own claude."""
         told = [
             *await reading(why_withheld, self.context.catalog.folders, parcel.branch),
             f"{_title(parcel)} is open in your own claude, so paste the comments there.",

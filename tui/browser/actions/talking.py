@@ -25,7 +25,7 @@ _CLEARED = "This is a new session. The last one stays in the list."
 
 
 def new_intent(context: Context, cwd: str, other: str = "") -> Intent:
-    """`other` is a directory that the person can choose instead."""
+    """Aims the composer at a new session in `cwd`. A key switches to the `other` directory."""
 
     async def send(prompt: str, settings: RunSettings) -> bool:
         await launch(context, new_run(cwd, prompt, settings))
@@ -43,7 +43,7 @@ def new_intent(context: Context, cwd: str, other: str = "") -> Intent:
 
 
 def resume_intent(context: Context, branch: Branch, history: History | None = None) -> Intent:
-    """With the history of a run that stopped early, it suggests continuing."""
+    """Aims the composer at a branch. Given the history of a stopped run, it suggests going on."""
 
     async def send(prompt: str, settings: RunSettings) -> bool:
         here = context.catalog.branches.get(branch.id, branch)
@@ -71,7 +71,7 @@ def resume_intent(context: Context, branch: Branch, history: History | None = No
 
 
 async def launch(context: Context, spec: RunSpec) -> None:
-    """For the prompt that the composer is sending."""
+    """Starts the run for the prompt that the composer is sending, and goes to its turn."""
     area = await context.prompt_area()
     if spec.settings != settings_for(context.catalog, spec.session):
         await writing(keep_settings, context.catalog, spec.session, spec.settings)
@@ -85,6 +85,7 @@ async def launch(context: Context, spec: RunSpec) -> None:
 
 
 def _begin(context: Context, spec: RunSpec) -> tuple[ActiveRun, Intent]:
+    """Starts a run in the background. Returns it, and the intent for the prompts that follow."""
     now, runs = time.time(), context.runs
     stand_in = Branch(
         id=spec.session,
@@ -108,11 +109,13 @@ def _begin(context: Context, spec: RunSpec) -> tuple[ActiveRun, Intent]:
 
 
 def _wake(context: Context, spec: RunSpec) -> None:
+    """Shows a turn that a session began by itself, as when its background task ends."""
     if context.is_open and spec.session not in context.runs.by_branch:
         _begin(context, spec)
 
 
 async def _see_through(context: Context, run: ActiveRun, spec: RunSpec, intent: Intent) -> None:
+    """Runs a prompt to its end, and then brings the composer and the panes up to date."""
     runs, result = context.runs, RunResult(spec.session, spec.cwd, "error")
     area = await context.prompt_area()
     try:
@@ -132,28 +135,33 @@ async def _see_through(context: Context, run: ActiveRun, spec: RunSpec, intent: 
 async def _go_on(
     context: Context, run: ActiveRun, spec: RunSpec, before: Intent, result: RunResult
 ) -> None:
-    """Readies the composer for the next prompt."""
-    catalog, area = context.catalog, await context.prompt_area()
-    branch, is_done = catalog.branches.get(result.id), result.status == "done"
-    if branch is None:
-        now = new_intent(context, spec.cwd)._replace(settings=spec.settings)
-    else:
-        at_limit = result.status in ("max_turns", "budget")
-        now = resume_intent(
-            context, branch, await load_history(catalog, branch) if at_limit else None
-        )
+    """Readies the composer for the next prompt after a run, and shows a command's output."""
+    area, is_done = await context.prompt_area(), result.status == "done"
+    now = await _intent_after(context, spec, result)
     if result.id != spec.session:
         if context.selection.is_on(spec.session):
             await context.go_to(result.id)
         await area.show_output(before, spec.prompt, _CLEARED)
     elif is_done and not result.worked and result.reply:
         await area.show_output(before, spec.prompt, _with_advice(context, spec, result.reply))
-    unsent = None if is_done and not run.stop.is_set() else "" if result.worked else spec.prompt
-    await area.ended_run(before, now, unsent=unsent)
+    if is_done and not run.stop.is_set():
+        await area.ended_run(before, now, unsent=None)
+    else:  # the queue comes back to the composer, and so does a prompt that did no work
+        await area.ended_run(before, now, unsent="" if result.worked else spec.prompt)
+
+
+async def _intent_after(context: Context, spec: RunSpec, result: RunResult) -> Intent:
+    """What the next prompt does after a run: resume its session, or start anew if it made none."""
+    branch = context.catalog.branches.get(result.id)
+    if branch is None:
+        return new_intent(context, spec.cwd)._replace(settings=spec.settings)
+    if result.status in ("max_turns", "budget"):
+        return resume_intent(context, branch, await load_history(context.catalog, branch))
+    return resume_intent(context, branch)
 
 
 def _with_advice(context: Context, spec: RunSpec, output: str) -> str:
-    """The CLI leaves out of its list the commands that need its own screen."""
+    """A slash command's output, with a way out if that command needs claude's own screen."""
     offered = context.runs.conversations[spec.session].offered
     name = spec.prompt.split()[0].removeprefix("/") if spec.prompt else ""
     if not offered or any(command.name == name for command in offered.commands):
@@ -163,6 +171,7 @@ def _with_advice(context: Context, spec: RunSpec, output: str) -> str:
 
 
 def _tell(context: Context, run: ActiveRun, result: RunResult) -> None:
+    """Says how a run ended, unless it simply finished without a warning."""
     told = [result.problem, *result.warnings]
     if not result.problem and result.status != "done":
         told.insert(0, f"“{one_line(run.title, 40)}”: {wording.STATUS[result.status][1]}.")

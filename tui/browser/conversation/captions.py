@@ -21,11 +21,12 @@ class Captions:
         self._shown: object = None
 
     def aim(self, intent: Intent) -> None:
+        """Shows the title and the mode of the prompt that the composer is now for."""
         self.status.mode = intent.settings.permission_mode or self.status.mode
         self._composer.border_title = Content(one_line(intent.title))
 
     def show(self, intent: Intent) -> bool:
-        """Returns whether anything changed. It runs for every frame of a streaming reply."""
+        """Redraws the captions, and returns whether any changed. Each streamed frame calls it."""
         conversation = self._runs.conversations.get(intent.session)
         if vitals := conversation and conversation.vitals:
             self.status.hear(vitals, intent, is_running=intent.session in self._runs.by_branch)
@@ -42,12 +43,22 @@ class Captions:
         self.queue.display, self._shown = False, None
 
     def keys_for_bar(self, intent: Intent | None, *, is_completing: bool) -> list[keys.Key]:
-        labels = {"unfold": "unfold paste" if self._composer.has_paste else ""}
-        labels |= {"directory": "directory" if intent and intent.switch else ""}
-        labels |= {"mode": ""} if intent and intent.is_for_elsewhere else {}
+        """The composer's keys for the footer, labelled with what they would do now."""
+        labels = self._labels_of_extras(intent)
         if is_completing:
             labels |= {"complete": "complete"}
         elif intent and self._outbox.is_busy(intent):
             tab = "answer" if self._runs.waiting else "browse"
             labels |= {"send": "queue", "put_away": "interrupt", "complete": tab}
         return [key._replace(label=labels.get(key.id, key.label)) for key in keys.COMPOSER]
+
+    def _labels_of_extras(self, intent: Intent | None) -> dict[str, str]:
+        """The labels of the keys that only some prompts have a use for."""
+        labels = {}
+        if self._composer.has_paste:
+            labels["unfold"] = "unfold paste"
+        if intent and intent.switch:
+            labels["directory"] = "directory"
+        if intent and intent.is_for_elsewhere:
+            labels["mode"] = ""
+        return labels

@@ -74,7 +74,7 @@ class Panes(Horizontal):
 
     @property
     def selection(self) -> Selection:
-        """Read from the cursors, so it is right even for a key that outruns the loading."""
+        """What the cursors select. It is right even for a key that outruns the loading."""
         branch, shown = self.sessions.branch, self.turns.branch
         if branch is None:
             return self._in_timeline(self.sessions.project or "")
@@ -82,6 +82,7 @@ class Panes(Horizontal):
         return Selection(branch, self.turns.number if is_loaded else branch.turns)
 
     def _in_timeline(self, project: str) -> Selection:
+        """The selection while the cursor in Sessions is on a project's own row."""
         entry = self.timeline.entry if self.timeline.project == project else None
         if entry and entry.kind == "turn":
             return Selection(entry.owned.branch, entry.owned.turn.number, project, entry)
@@ -89,7 +90,7 @@ class Panes(Horizontal):
 
     @property
     def turn_list(self) -> Rows:
-        """The list in the middle. Behind a timeline, Turns holds the session of its row."""
+        """The list in the middle: a session's turns, or a project's timeline."""
         is_on_project = self.sessions.branch is None and self.sessions.project
         return self.timeline if is_on_project else self.turns
 
@@ -98,7 +99,7 @@ class Panes(Horizontal):
         return self.sessions, self.turn_list, self.changes
 
     def show_turn_list(self) -> None:
-        """Call when the cursor in Sessions may have gone from a session to a project, or back."""
+        """Swaps Turns and the timeline if the cursor in Sessions entered or left a project row."""
         hidden = self.turns if self.turn_list is self.timeline else self.timeline
         if self._grown is hidden:
             hidden.remove_class("-grown")
@@ -112,6 +113,7 @@ class Panes(Horizontal):
             self.focus_pane()
 
     def _turn_reached(self, number: int) -> None:
+        """Selects the turn that the transcript has been scrolled into."""
         self.turns.move_to(number - 1)
         if self.turn_list is self.timeline and self.turns.turn:
             self.timeline.go_to_turn(self.turns.turn.key)
@@ -130,7 +132,7 @@ class Panes(Horizontal):
         self.screen.set_focus(self.current)
 
     def step_focus(self, step: int) -> None:
-        """From a request, this only goes back to the pane that had the focus."""
+        """Moves the focus to the next or previous pane. From a request, it returns to the last."""
         self.show_turn_list()
         has_diff = self.current is self.diff or (self.in_changes and self.changes.file)
         order = (*self._lists, *([self.diff] if has_diff else []), self.transcript)
@@ -151,6 +153,7 @@ class Panes(Horizontal):
             self.refresh_bindings()
 
     def show_recording(self, problem: str) -> None:
+        """Shows under the panes why plain claude is not recorded, or hides that line."""
         if problem != self.recording_problem:
             self.recording_problem = problem
             key = (f"Press {way_to('record')} to record.", "bold")
@@ -158,6 +161,7 @@ class Panes(Horizontal):
             self.recording.set_class(bool(problem), "-off")
 
     def _make_current(self, pane: Rows) -> None:
+        """Notes which pane has the focus, grows it if it is a list, and arranges the others."""
         was_in_changes, self.current = self.in_changes, pane
         if self.in_changes and not was_in_changes:
             self.post_message(self.FileSelected())
@@ -167,18 +171,22 @@ class Panes(Horizontal):
         self._arrange()
 
     def _arrange(self) -> None:
-        width, in_lists = self.app.size.width, self.current in self._lists
-        alone = self.is_zoomed or width < (
-            _LISTS_ALONE_BELOW if in_lists else _WIDE_PANE_ALONE_BELOW
-        )
-        self._column.set_class(alone, "-alone").set_class(self.is_zoomed, "-zoomed")
-        for pane in (self.sessions, self.turns, self.timeline, self.changes):
-            pane.display = pane is self.current or (pane in self._lists and not self.is_zoomed)
-        self._column.display = not self.shows_welcome and (in_lists or not alone)
-        shows_wide = not self.shows_welcome and not (in_lists and alone)
+        """Shows and hides the panes, to suit the focus, the zoom and the terminal's width."""
+        in_lists = self.current in self._lists
+        too_narrow = _LISTS_ALONE_BELOW if in_lists else _WIDE_PANE_ALONE_BELOW
+        is_alone = self.is_zoomed or self.app.size.width < too_narrow
+        self._arrange_lists(is_alone=is_alone)
+        self._column.display = not self.shows_welcome and (in_lists or not is_alone)
+        shows_wide = not self.shows_welcome and not (in_lists and is_alone)
         for wide in (self.transcript, self.diff):
             wide.display = shows_wide and wide is self._wide
         self._welcome.display = self.shows_welcome
+
+    def _arrange_lists(self, *, is_alone: bool) -> None:
+        """Shows the column's three lists, or when zoomed only the one with the focus."""
+        self._column.set_class(is_alone, "-alone").set_class(self.is_zoomed, "-zoomed")
+        for pane in (self.sessions, self.turns, self.timeline, self.changes):
+            pane.display = pane is self.current or (pane in self._lists and not self.is_zoomed)
 
     def on_resize(self) -> None:
         self._arrange()
@@ -208,6 +216,7 @@ class Panes(Horizontal):
 
     @on(Rows.Chosen)
     def _go_deeper(self, event: Rows.Chosen) -> None:
+        """Handles enter in a list, by moving the focus to what its row leads to."""
         if event.rows is self.sessions:
             self.focus_pane(self.turns)
         elif event.rows is self.timeline and not self.selection.branch:
@@ -216,6 +225,7 @@ class Panes(Horizontal):
             self.focus_pane(self._wide)
 
     def on_diff_pane_past_edge(self, event: DiffPane.PastEdge) -> None:
+        """Goes on to the next or previous file when the diff has no more hunks that way."""
         if 0 <= self.changes.cursor + event.step < len(self.changes.files):
             with self.changes.prevent(Rows.Moved):
                 self.changes.step(event.step)

@@ -34,6 +34,13 @@ class Seek(NamedTuple):
     like: str = ""  # or else the one that is most like this text
 
 
+class Sought(NamedTuple):
+    """The answer to a `Seek`."""
+
+    nth: int | None = None  # which of the turn's matches to land on; None if it has none
+    revealing: "frozenset[EntryPath]" = frozenset()  # the folds to toggle, so that it shows
+
+
 class Spot(NamedTuple):
     """A place in a turn that means the same at any width, and with any folds."""
 
@@ -51,17 +58,21 @@ class Sheet(NamedTuple):
     matches: "list[Match]"
 
     def spot_at(self, row: int) -> Spot:
+        """The place in the turn that a row shows, for finding it again after a new layout."""
         entry = self.lines[row].entry
         return Spot(entry, sum(size for at, size in self._sizes(entry) if at < row))
 
     def row_of(self, spot: Spot) -> int:
-        """If its entry is not shown, the row of the next that is."""
+        """The row that shows a spot. If its entry is not shown, the row of the next one that is."""
         letters, row = 0, None
         for row, size in self._sizes(spot.entry):
-            if (letters := letters + size) > spot.letters:
+            letters += size
+            if letters > spot.letters:
                 return row
+        if row is not None:
+            return row
         later = (at for at, line in enumerate(self.lines) if line.entry > spot.entry)
-        return next(later, len(self.lines) - 1) if row is None else row
+        return next(later, len(self.lines) - 1)
 
     def _sizes(self, entry: int) -> list[tuple[int, int]]:
         """Each of an entry's rows, with its letters. A fold's head may be cut, so it counts 1."""
@@ -90,6 +101,7 @@ class Sheets:
         return self._starts[-1]
 
     def set_total(self, total: int) -> None:
+        """Sets the number of turns. A new one gets a guessed height."""
         if (more := total - len(self._heights)) != 0:
             self._heights = self._heights[:total] + [_GUESSED_HEIGHT] * more
             self._starts = [0, *accumulate(self._heights)]
@@ -102,9 +114,11 @@ class Sheets:
             self._starts = [0, *accumulate(self._heights)]
 
     def keep(self, numbers: range) -> None:
+        """Forgets the sheets of all other turns, to save memory. Their heights stay."""
         self.laid = {number: sheet for number, sheet in self.laid.items() if number in numbers}
 
     def span(self, number: int) -> range:
+        """The rows of one turn."""
         return range(self._starts[number - 1], self._starts[number])
 
     def locate(self, row: int) -> tuple[int, int]:
@@ -114,6 +128,7 @@ class Sheets:
         return number, row - self._starts[number - 1]
 
     def line(self, row: int) -> "Line | None":
+        """The line on a row, or None if its turn is not laid out."""
         number, within = self.locate(row)
         return self.laid[number].lines[within] if number in self.laid else None
 

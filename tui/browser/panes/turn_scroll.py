@@ -21,7 +21,7 @@ class TurnScroll(Rows):
     """Whatever is laid out anew, the cursor stays on its text and on its row of the screen."""
 
     def __init__(self, turn_reached: Callable[[int], None]) -> None:
-        """`turn_reached` is a call, not a message, so that the very next key acts on that turn."""
+        """`turn_reached` is called at once, so that the very next key acts on the new turn."""
         super().__init__(classes="pane")
         self.pages: Pages | None = None
         self._sheets = Sheets()
@@ -34,11 +34,11 @@ class TurnScroll(Rows):
         raise NotImplementedError
 
     def place_changed(self) -> None:
-        """The cursor has moved, or the lines around it have."""
+        """Called when the cursor has moved, or the lines around it have."""
 
     @property
     def number(self) -> int:
-        """Of the turn that the cursor is in, or 0."""
+        """The number of the turn that the cursor is in, or 0."""
         return self._sheets.locate(self.cursor)[0] if self.pages else 0
 
     @property
@@ -55,6 +55,7 @@ class TurnScroll(Rows):
 
     @property
     def room(self) -> Size:
+        """The pane's size, or while it is hidden, the size that it last had."""
         if self.width and self.size.height:
             self._last_size = Size(self.width, self.size.height)
         return self._last_size
@@ -66,32 +67,38 @@ class TurnScroll(Rows):
     # Laying out
 
     async def _page(self, pages: Pages, number: int) -> Page:
+        """A turn's entries, which are read again only if the branch was."""
         old = self._sheets.laid.get(number)
         return old.page if old and old.source is pages.source(number) else await pages.read(number)
 
-    def _good_sheet(self, pages: Pages, number: int, look: Look) -> Sheet | None:
+    def _current_sheet(self, pages: Pages, number: int, look: Look) -> Sheet | None:
+        """A turn's sheet, if it is laid out from the same reading and with the same look."""
         old = self._sheets.laid.get(number)
         return old if old and old.source is pages.source(number) and old.look == look else None
 
     async def _lay_out(self, pages: Pages, page: Page, look: Look) -> Sheet:
+        """A turn's sheet, which is made in a thread unless the one at hand is up to date."""
+
         def work() -> Sheet:
             # Late: Markdown and syntax colours are slow to import, and the lists come first.
             from turnback.tui.browser.panes.laying_out import lay_out
 
             return lay_out(page, pages.source(page.key[1]), look)
 
-        return self._good_sheet(pages, page.key[1], look) or await reading(work)
+        return self._current_sheet(pages, page.key[1], look) or await reading(work)
 
     def _near(self) -> range:
+        """The turns to have laid out: those in view, and some more if the pane has the focus."""
         top, height = self.scroll_offset.y, self.room.height
         margin = _SCREENS_AHEAD * height if self.has_focus else 0
         first, last = min(top - margin, self.cursor), max(top + height - 1 + margin, self.cursor)
         return range(self._sheets.locate(first)[0], self._sheets.locate(last)[0] + 1)
 
     def _next_due(self) -> int | None:
+        """The nearest turn that lacks an up-to-date sheet. Of two as near, it is the later."""
         if (pages := self.pages) is None:
             return None
-        due = (n for n in self._near() if not self._good_sheet(pages, n, self.look_of(n)))
+        due = (n for n in self._near() if not self._current_sheet(pages, n, self.look_of(n)))
         return min(due, key=lambda n: abs(n - self.number - 0.1), default=None)
 
     def fill(self, *, afresh: bool = False) -> None:
@@ -102,6 +109,7 @@ class TurnScroll(Rows):
             self._filler = self.run_worker(self._fill, group="draw")
 
     async def _fill(self) -> None:
+        """Lays out the turns near the view, nearest first, until none is missing."""
         with suppress(Failure, OSError):  # a subagent's file went; the next move tries again
             while (pages := self.pages) and (number := self._next_due()):
                 look = self.look_of(number)
@@ -115,16 +123,14 @@ class TurnScroll(Rows):
 
     def _put(self, pages: Pages, number: int, sheet: Sheet) -> None:
         """Takes in one sheet and holds the reader's place, or stays at the end of a live turn."""
-        sheets, old = self._sheets, self._sheets.laid.get(number)
+        sheets = self._sheets
         here, row = sheets.locate(self.cursor) if sheets.rows else (number, 0)
         from_top = self.cursor - self.scroll_offset.y
-        grew = old and old.source is not sheet.source and (old.page.growing or sheet.page.growing)
-        follows = grew and here == number == pages.total and self.shows_end
-        if here == number and old and old.look != sheet.look:
-            is_last = row == len(old.lines) - 1
-            row = len(sheet.lines) - 1 if is_last else sheet.row_of(old.spot_at(row))
-        elif here == number and not old and row and self.cursor == sheets.span(here)[-1]:
-            row = len(sheet.lines) - 1  # it was entered from below
+        follows = (
+            here == number == pages.total and self._has_grown(number, sheet) and self.shows_end
+        )
+        if here == number:
+            row = self._row_in_new_sheet(number, sheet, row)
         self.pages = pages
         sheets.set_total(pages.total)
         sheets.put(number, sheet)
@@ -134,6 +140,23 @@ class TurnScroll(Rows):
             self._place(sheets.rows - 1, max(cursor - from_top, sheets.rows - self.room.height))
         else:
             self._place(cursor, cursor - from_top)
+
+    def _has_grown(self, number: int, sheet: Sheet) -> bool:
+        """Whether a sheet is a later reading of a turn that is, or just was, running."""
+        old = self._sheets.laid.get(number)
+        if old is None or old.source is sheet.source:
+            return False
+        return old.page.growing or sheet.page.growing
+
+    def _row_in_new_sheet(self, number: int, sheet: Sheet, row: int) -> int:
+        """The row of a turn's new sheet that shows the text which the cursor has on `row` now."""
+        old, last = self._sheets.laid.get(number), len(sheet.lines) - 1
+        if old is None:
+            came_from_below = row > 0 and self.cursor == self._sheets.span(number)[-1]
+            return last if came_from_below else row
+        if old.look == sheet.look:
+            return row
+        return last if row == len(old.lines) - 1 else sheet.row_of(old.spot_at(row))
 
     def _place(self, cursor: int, top: int) -> None:
         """Moves the view on the app's own account, which the turn list does not follow."""
@@ -159,6 +182,7 @@ class TurnScroll(Rows):
         self._moved_from(before)
 
     def _moved_from(self, turn: int) -> None:
+        """Follows up a person's move: selects a new turn, and lays out what is near."""
         if self.number != turn:
             self._turn_reached(self.number)
             self.redraw()  # the rule of the cursor's turn stands out
@@ -179,10 +203,12 @@ class TurnScroll(Rows):
             self.fill()
 
     def go_to_top(self) -> None:
+        """Goes to the start of the cursor's turn, and from there to the start of the branch."""
         if self.pages:
             self.move_to(self.cursor - self.row_in_turn if self.row_in_turn else 0)
 
     def go_to_bottom(self) -> None:
+        """Goes to the end of the cursor's turn, and from there to the end of the branch."""
         if self.pages:
             end = self._sheets.span(self.number)[-1]
             self.move_to(end if self.cursor < end else self.count - 1)

@@ -29,8 +29,9 @@ class TurnList(ListPane):
         self.history: History | None = None
         self.summaries: dict[int, Summary] = {}
         self.marked: int | None = None  # the turn that a span of changes reaches to
-        self._verdicts: tuple[str, Mapping[int, str]] = ("", {})
-        self._leaving: Counter[int] = Counter()
+        self._bisected = ""  # the branch that `_verdicts` are about
+        self._verdicts: Mapping[int, str] = {}  # by turn
+        self._leaving: Counter[int] = Counter()  # how many forks leave after each turn
         self._starting = ""
 
     @property
@@ -39,7 +40,7 @@ class TurnList(ListPane):
 
     @property
     def number(self) -> int:
-        """Of the turn under the cursor, or 0 if there is none."""
+        """The number of the turn under the cursor, or 0 if there is none."""
         return min(self.cursor + 1, self.count)
 
     @property
@@ -60,7 +61,11 @@ class TurnList(ListPane):
     def show(
         self, history: History | None, leaving: Counter[int], starting: str, number: int | None
     ) -> None:
-        """`starting` is a prompt that is not in the file yet. The cursor goes to turn `number`."""
+        """Lists a branch's turns, and puts the cursor on turn `number`.
+
+        With no number, the cursor stays if the branch is the same, and else goes to its last turn.
+        `starting` is a running prompt that is not in the file yet.
+        """
         same = bool(history and self.history and history.branch.id == self.history.branch.id)
         self.history, self._leaving, self._starting = history, leaving, starting
         total = len(history.turns) + bool(starting) if history else 0
@@ -76,7 +81,7 @@ class TurnList(ListPane):
             self.reveal_cursor()
 
     def add_starting(self, prompt: str, *, follow: bool) -> None:
-        """With `follow`, a cursor on the last turn goes on to the new one."""
+        """Adds a row for a prompt just sent. With `follow`, a cursor at the end moves to it."""
         moves = follow and self.number == self.count
         self.show(self.history, self._leaving, prompt, self.count + 1 if moves else None)
 
@@ -89,50 +94,77 @@ class TurnList(ListPane):
         self.redraw()
 
     def show_verdicts(self, branch_id: str, marks: Mapping[int, str]) -> None:
-        """A bisect's mark for each turn that it checked. They show while that branch does."""
-        self._verdicts = branch_id, marks
+        """Shows a bisect's mark on each turn that it checked, whenever that branch is listed."""
+        self._bisected, self._verdicts = branch_id, marks
         self.redraw()
 
     def draw(self, index: int, width: int) -> Text:
         assert self.history
+        turns, palette = self.history.turns, self.palette
+        left = self._number_and_verdict(index + 1)
+        if index >= len(turns):  # the prompt that is not in the file yet
+            left.append(one_line(self._starting))
+            return spread(left, Text(" ▶ ", palette.good), width)
+        turn, summary = turns[index], self.summaries.get(index + 1)
+        coverage = wording.COVERAGE[summary.coverage] if summary else " "
+        earlier = turns[index - 1].started if index else self._clock()
+        right = Text.assemble(
+            " ",
+            self._events(turn),
+            self._status(turn, width),
+            self._changes(turn, summary, width),
+            (f" {coverage}", palette.faint if coverage == "·" else palette.secondary),
+            (f" {turn_time(turn.started, earlier):>6} ", palette.muted),
+        )
+        return spread(Text.assemble(left, self._prompt(turn, summary)), right, width)
+
+    def _number_and_verdict(self, number: int) -> Text:
+        """The start of a row: the span's mark, the turn's number, and a bisect's verdict on it."""
+        assert self.history
         palette, digits = self.palette, len(str(self.count))
-        mark = ("»" if index + 1 == self.marked else " ", palette.fork)
-        number = Text.assemble(mark, (f"{index + 1:>{digits}} ", palette.muted))
-        bisected, verdicts = self._verdicts
-        if verdicts and bisected == self.history.branch.id:
-            verdict = verdicts.get(index + 1, " ")
+        mark = "»" if number == self.marked else " "
+        text = Text.assemble((mark, palette.fork), (f"{number:>{digits}} ", palette.muted))
+        if self._verdicts and self._bisected == self.history.branch.id:
+            verdict = self._verdicts.get(number, " ")
             ink = {"✓": palette.good, "✗": palette.bad}.get(verdict, palette.warning)
-            number.append(f"{verdict} ", ink)
-        if index >= len(self.history.turns):
-            return spread(
-                Text.assemble(number, one_line(self._starting)), Text(" ▶ ", palette.good), width
-            )
-        turn, summary = self.history.turns[index], self.summaries.get(index + 1)
-        undone = summary.undone if summary else "no"
-        style = palette.muted if turn.inherited or undone == "yes" else Style()
+            text.append(f"{verdict} ", ink)
+        return text
+
+    def _prompt(self, turn: NumberedTurn, summary: "Summary | None") -> Text:
+        """A turn's prompt, after its sender if that is no person, and struck out if undone."""
+        is_undone = summary is not None and summary.undone == "yes"
+        ink = self.palette.muted if turn.inherited or is_undone else Style()
+        sender = "" if turn.as_filed.sender == "person" else f"{turn.as_filed.sender}: "
+        return Text.assemble(
+            (sender, self.palette.fork), (turn.prompt, ink + Style(strike=is_undone))
+        )
+
+    def _events(self, turn: NumberedTurn) -> Text:
+        """The symbols for a turn's compactions, subagents and commits, and the forks after it."""
         filed = turn.as_filed
-        sender = ("" if filed.sender == "person" else f"{filed.sender}: ", palette.fork)
-        left = Text.assemble(number, sender, (turn.prompt, style + Style(strike=undone == "yes")))
-        files = summary.files if summary else turn.as_filed.files
-        right = Text(" ")
         events = {"≡": filed.compactions, "⇉": filed.subagents, "⊙": filed.commits}
-        right.append("".join(mark for mark, there in events.items() if there), palette.secondary)
-        if leaving := self._leaving[turn.number]:
-            right.append(f"↳{leaving}", palette.fork)
+        symbols = "".join(symbol for symbol, happened in events.items() if happened)
+        text = Text.assemble((symbols, self.palette.secondary))
+        if forks := self._leaving[turn.number]:
+            text.append(f"↳{forks}", self.palette.fork)
+        return text
+
+    def _status(self, turn: NumberedTurn, width: int) -> Text:
+        """How a turn ended, or that it is running. It is empty for one that simply finished."""
         symbol, word = wording.STATUS[turn.status]
-        if word:
-            right.append(
-                f" {symbol} {word}" if width >= _ROOMY else f" {symbol}",
-                {"▶": palette.good, "✗": palette.bad}.get(symbol, palette.warning),
-            )
-        if undone != "no":
-            right.append(" undone" if undone == "yes" else " part undone", palette.warning)
+        if not word:
+            return Text()
+        ink = {"▶": self.palette.good, "✗": self.palette.bad}.get(symbol, self.palette.warning)
+        return Text.assemble((f" {symbol} {word}" if width >= _ROOMY else f" {symbol}", ink))
+
+    def _changes(self, turn: NumberedTurn, summary: "Summary | None", width: int) -> Text:
+        """How many files and lines a turn changed, or that it is undone."""
+        palette, text = self.palette, Text()
+        files = summary.files if summary else turn.as_filed.files
+        if summary and summary.undone != "no":
+            text.append(" undone" if summary.undone == "yes" else " part undone", palette.warning)
         elif files:
             if width >= _ROOMY or len(files) > 1:
-                right.append(f" {len(files)}f", palette.muted)
-            right.append_text(change_counts(*wording.lines_changed(files), palette))
-        coverage = wording.COVERAGE[summary.coverage] if summary else " "
-        right.append(f" {coverage}", palette.faint if coverage == "·" else palette.secondary)
-        before = self.history.turns[index - 1].started if index else self._clock()
-        right.append(f" {turn_time(turn.started, before):>6} ", palette.muted)
-        return spread(left, right, width)
+                text.append(f" {len(files)}f", palette.muted)
+            text.append_text(change_counts(*wording.lines_changed(files), palette))
+        return text
