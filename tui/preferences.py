@@ -19,7 +19,7 @@ _TOGETHER = (
     keys.AT_TIMES,
     keys.COMPOSER,
     (*keys.PREVIEW, *keys.WINNER, *keys.FILES, *keys.CLOSE),
-    (*keys.REVIEW, *keys.FILES, *keys.CLOSE),
+    (*keys.REVIEW, *keys.COMMITS, *keys.FILES, *keys.CLOSE),
     (*keys.BISECT, *keys.FILES, *keys.CLOSE),
     (*keys.RANKING, *keys.FILES_TAB, *keys.FILES, *keys.CLOSE),
     (*keys.RANKING, *keys.RANKING_TAB, *keys.CLOSE),

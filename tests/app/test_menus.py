@@ -151,6 +151,7 @@ async def test_a_moved_key_that_cannot_act_does_not_fall_back_on_its_old_job(lab
     lab.configure('[keys]\nreword = "x"')
     async with running() as app:
         await app.press("A", see="0 of 1 kept")
+        assert "x reject" not in app.screen
         await app.press("x", see="lists this git branch's commits")
     assert "BUG" in lab.text("a")
 
