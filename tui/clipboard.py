@@ -14,7 +14,7 @@ _PATIENCE = 2  # seconds
 
 
 async def copy_text(app: App[object], text: str) -> str:
-    """Returns what to tell the person: a terminal does not say whether it took the text."""
+    """Copies a text, and returns what to say, since a terminal does not tell if it took it."""
     app.copy_to_clipboard(text)
     for command, told in _programs():
         if await writing(_pipe, text, command):
@@ -23,6 +23,7 @@ async def copy_text(app: App[object], text: str) -> str:
 
 
 def _programs() -> Iterator[tuple[list[str], str]]:
+    """Yields the clipboard programs that may work here, each with what to say if it does."""
     if sys.platform == "darwin" and "SSH_TTY" not in os.environ:
         yield ["pbcopy"], "Copied."
     if os.environ.get("WAYLAND_DISPLAY"):
@@ -35,6 +36,7 @@ def _programs() -> Iterator[tuple[list[str], str]]:
 
 
 def _pipe(text: str, command: list[str]) -> bool:
+    """Gives a text to a program as its input. Returns whether the program succeeded."""
     with suppress(OSError, subprocess.SubprocessError):
         quiet = subprocess.DEVNULL
         data = text.encode(errors="replace")

@@ -32,7 +32,7 @@ _TAKE_COLON: dict[str, tuple[str, ...]] = {
 
 
 def notify_desktop(app: App[object], text: str) -> None:
-    """OSC 9, and the bell for a terminal or a tmux that does not let that through."""
+    """Sends a desktop notification by OSC 9, and rings the bell in case that is not let through."""
     if app._driver:  # Textual has no public way to send a sequence
         app._driver.write(tmux.passed_through(f"\x1b]9;turnback: {one_line(text)}\x1b\\"))
     app.bell()
@@ -83,19 +83,19 @@ def lent_terminal(app: App[object]) -> Iterator[bool]:
 
 
 def write_to_terminal(text: str) -> None:
-    """While it is lent. Textual keeps `sys.stdout` for itself."""
+    """Prints a line while the terminal is lent. Textual keeps `sys.stdout` for itself."""
     with suppress(OSError):
         os.write(_ERRORS, f"{harmless(text)}\n".encode(errors="replace"))
 
 
 async def wait_for_enter() -> None:
-    """While the terminal is lent. Only an enter that is pressed from now on counts."""
+    """Waits, while the terminal is lent, for an enter that is pressed from now on."""
     _drop_unread_keys()
     await _wait_for_input()
 
 
 async def wait_for_typing_to_stop() -> None:
-    """While the terminal is lent. Keys that come late for a prompt are dropped."""
+    """Drops keys until typing stops, so that a late answer to git's prompt acts on nothing."""
     with suppress(termios.error, TimeoutError):  # the first if the terminal has closed
         modes = termios.tcgetattr(_KEYS)
         tty.setcbreak(_KEYS, termios.TCSANOW)  # so that each key is seen, and none is shown
@@ -122,6 +122,7 @@ def _drop_unread_keys() -> None:
 
 
 async def hand_over(app: App[object], command: list[str], cwd: str | None = None) -> int:
+    """Runs a program in the terminal, with the app suspended, and returns its exit status."""
     try:
         with lent_terminal(app):
             return await (await asyncio.create_subprocess_exec(*command, cwd=cwd)).wait()
@@ -132,6 +133,7 @@ async def hand_over(app: App[object], command: list[str], cwd: str | None = None
 
 
 async def edit_file(app: App[object], path: str, line: int = 0) -> None:
+    """Opens a file in $VISUAL or $EDITOR, at a line if that editor is known to take one."""
     try:
         editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "") or ["vi"]
     except ValueError as error:
@@ -145,6 +147,7 @@ async def edit_file(app: App[object], path: str, line: int = 0) -> None:
 
 
 async def edit_text(app: App[object], text: str) -> str:
+    """Lets the person edit a text in $EDITOR. If that fails, the text comes back unchanged."""
     with tempfile.TemporaryDirectory(prefix="turnback-") as folder:
         path = Path(folder, "prompt.md")
         path.write_text(text)

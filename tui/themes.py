@@ -69,6 +69,7 @@ def palette_of(app: App[object]) -> Palette:
 
 
 def _make(theme: Theme, no_color: bool) -> Palette:
+    """Works out a theme's palette. With no colours, it uses dim, bold, reverse and underline."""
     colours = theme.to_color_system().generate()
     plain = no_color or colours["background"].startswith("ansi")
     paper = Color.parse(colours["background"])

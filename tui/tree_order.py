@@ -17,7 +17,7 @@ class TreeRow(Struct, frozen=True, gc=False):
 def by_project(
     branches: Iterable[Branch], project_of: Callable[[Branch], str]
 ) -> dict[str, list[TreeRow]]:
-    """Each session with its forks below it. Given newest first, the families come newest first."""
+    """Groups branches by project, with forks below their session. Newest first stays so."""
     by_id = {branch.id: branch for branch in branches}
     children: dict[str, list[Branch]] = {}
     roots: dict[str, Branch] = {}
@@ -37,6 +37,7 @@ def by_project(
 
 
 def _descendants(root: Branch, children: dict[str, list[Branch]]) -> Iterator[TreeRow]:
+    """Yields all forks below a session, depth first, each with the tree's lines that lead to it."""
     stack = [(root, "", "")]
     while stack:
         branch, guide, below = stack.pop()

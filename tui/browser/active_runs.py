@@ -18,6 +18,8 @@ _MOST_CLIENTS = 3
 
 
 class Waiting(NamedTuple):
+    """A run's request, which waits for the person's answer."""
+
     run: "ActiveRun"
     request: "Request"
     answer: "asyncio.Future[Answer]"
@@ -35,6 +37,7 @@ class ActiveRuns:
 
     @property
     def activity(self) -> dict[str, str]:
+        """What each running branch is doing, in a word, by its id."""
         running = {name: run.activity or "running" for name, run in self.by_branch.items()}
         return running | {waiting.run.branch.id: "waiting" for waiting in self.waiting}
 
@@ -49,6 +52,7 @@ class ActiveRuns:
         self.changed()
 
     async def stop_all(self) -> None:
+        """Interrupts every run, waits for their ends, and closes every session's CLI."""
         runs = list(self.by_branch.values())
         for run in runs:
             run.stop.set()
@@ -56,7 +60,7 @@ class ActiveRuns:
         await asyncio.gather(*(held.close() for held in list(self.conversations.values())))
 
     async def close_spare_clients(self) -> None:
-        """Each takes a few hundred megabytes."""
+        """Closes the idle CLIs of all but the latest sessions. Each takes hundreds of MB."""
         connected = [name for name, held in self.conversations.items() if held.is_connected]
         for session in connected[:-_MOST_CLIENTS]:
             held = self.conversations.get(session)
@@ -71,13 +75,13 @@ class ActiveRuns:
         self._listeners.append(listener)
 
     def changed(self) -> None:
-        """Safe to call often, and from any thread."""
+        """Has the subscribers told of a change. It is safe to call often, and from any thread."""
         if self._loop:
             with suppress(RuntimeError):  # the app has closed
                 self._loop.call_soon_threadsafe(self._changed.set)
 
     async def tell_subscribers(self) -> None:
-        """Runs for as long as the screen does."""
+        """Calls the subscribers after each change, at most once a frame, until the screen ends."""
         self._loop = asyncio.get_running_loop()
         while await self._changed.wait():
             self._changed.clear()
@@ -116,6 +120,7 @@ class ActiveRun:
         self._runs.changed()
 
     async def ask(self, request: "Request") -> "Answer":
+        """Puts a request before the person, and waits for their answer."""
         waiting = Waiting(self, request, asyncio.get_running_loop().create_future(), time.time())
         self._runs.waiting.append(waiting)
         self._runs.changed()

@@ -45,17 +45,19 @@ class Attention:
         await writing(self._needs.note_read, branches, self._clock())
 
     def note_input(self) -> None:
-        """The person is here, so the selected session is read even if it finished without them."""
+        """Notes a key or a click. The selected session then counts as read, after a moment."""
         if self._presence.note_input(need.key for need in self._panes.needs.needs):
             # Not at once: their key is meant for the strip as they saw it.
             self._panes.screen.set_timer(_GLANCE, self.look_again)
 
     async def _is_in_sight(self, need: Need) -> bool:
+        """Whether the person is looking at the session of this need."""
         panes, app = self._panes, self._panes.app
         is_shown = app.screen is panes.screen and panes.selection.is_on(need.branch.id)
         return is_shown and app.app_focus and await self._presence.was_here_for(need.key)
 
     async def _look(self) -> None:
+        """Finds the sessions that need the person, and marks as read a finished one in sight."""
         found = await self._needs.find(self._clock(), self._runs.conversations)
         read = [need for need in found if not need.waits and await self._is_in_sight(need)]
         self._elsewhere = [need for need in found if need not in read]
@@ -66,6 +68,7 @@ class Attention:
             await self.note_read([need.branch for need in read])
 
     async def _show_requests(self) -> None:
+        """Fills the strip: this app's own requests first, then the needs from elsewhere."""
         runs, catalog = self._runs, self._catalog
         self._elsewhere = [need for need in self._elsewhere if need.branch.id not in runs.by_branch]
         needs = [
@@ -80,6 +83,7 @@ class Attention:
             await self._tell_once(need)
 
     async def _tell_once(self, need: Need) -> None:
+        """Sends a desktop notification for a need, unless it was told before or is in sight."""
         if self._told is None or need.key in self._told:
             return
         is_in_sight = await self._is_in_sight(need)

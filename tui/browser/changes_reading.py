@@ -31,7 +31,7 @@ _IN_ROWS = (Kind.CHANGED_BY_OTHERS, Kind.CHANGED_BESIDE)
 
 
 class BranchReading:
-    """It remembers what it has read, so an operation or a new turn calls for a new one."""
+    """Reads a branch's changes and remembers them, so a new turn or operation needs a new one."""
 
     def __init__(self, files: BranchFiles) -> None:
         self.history, self._files = files.history, files
@@ -45,6 +45,7 @@ class BranchReading:
     async def listing(
         self, scope: Scope
     ) -> tuple[Sequence[NumberedTurn], list[Listed], list[Notice]]:
+        """Reads a scope's turns, the files that they changed with counts of lines, and caveats."""
         changes = await with_others(self._files, await self._changes(scope))
         # The rows of other authors say these themselves.
         notices = [n for n in changes.notices if n.kind not in _IN_ROWS]
@@ -56,11 +57,13 @@ class BranchReading:
         return changes.turns, listed, notices
 
     def labelled(self, file: FileDiff) -> tuple[Diff, dict[str, Label]]:
+        """A file's diff, with a label on each hunk that is wholly or partly undone."""
         store = self._files.store
         labels = {name: _LABELS[out] for name, out in file.hunks_out(store).items()}
         return file.diff(store), labels
 
     def changed_by_calls(self, turn: NumberedTurn) -> dict[str, Sequence[FileChange]]:
+        """The files that each of a turn's shell commands changed, by the call's id."""
         return counted_by_command(self._files.record(turn))
 
     async def _changes(self, scope: Scope) -> Changes:

@@ -39,6 +39,7 @@ class Chores:
         self._counted_at = -math.inf
 
     async def once_started(self) -> None:
+        """Does the chores of a start, after the first listing is on screen."""
         await self._panes.screen.mount(DeliveriesStrip(self._catalog), after=self._panes.needs)
         await self._show_adopted()
         self.archive_in_background()
@@ -48,6 +49,7 @@ class Chores:
         return await reading(is_plugin_to_be_offered, self._catalog.folders, is_first_run=False)
 
     async def _check_plugin(self) -> None:
+        """Updates an installed plugin to this version, and warns if it cannot work."""
         await writing(keep_plugin_current, self._catalog.folders)
         status = await reading(plugin_status, self._catalog.folders)
         self._warn_once(filter(None, [status.problem]))
@@ -60,6 +62,7 @@ class Chores:
         self._panes.show_recording(await reading(recording_problem, self._catalog.folders))
 
     async def after_rescan(self) -> None:
+        """Shows new problems, and renews the badges that a change on disk may have outdated."""
         self._warn_once(self._catalog.problems)
         if time.monotonic() - self._counted_at > _COUNT_LASTS:  # a run rescans all the time
             self._count_to_review()
@@ -80,6 +83,7 @@ class Chores:
         self._jobs.background(self._show_to_review, "to review", alone=True)
 
     async def _show_to_review(self) -> None:
+        """Counts the uncommitted files of the latest projects, for their rows in Sessions."""
         counts = {}
         for project in self._sessions.listing.projects[:_MOST_COUNTED]:
             with suppress(Failure, OSError):  # the review itself says what is wrong
@@ -91,6 +95,7 @@ class Chores:
         self._sessions.show_adopted(await reading(adopted_branches, self._catalog))
 
     async def _show_archived(self) -> None:
+        """Marks the sessions that the archive has, and those that Claude will soon delete."""
         with suppress(UnusableArchive):  # the rescan has named it
             expiry = await reading(expiring, self._catalog, self._clock())
             is_auto = self._catalog.config.archive.auto  # then the mark would be on every row

@@ -47,10 +47,8 @@ class Context:
         self.opened_hit: tuple[str, list[re.Pattern[str]]] | None = None  # its branch and words
         self.review_places: dict[str, Place] = {}  # by workspace
         self.way_back: Job | None = None  # to the screen that led to the transcript
-        self.last_caveats: tuple[str, Sequence[Notice]] = (
-            "",
-            (),
-        )  # an operation's title, and its own
+        # The last operation's title, and its caveats.
+        self.last_caveats: tuple[str, Sequence[Notice]] = ("", ())
         self._prompt_area: PromptArea | None = None
 
     @property
@@ -59,10 +57,11 @@ class Context:
 
     @property
     def is_open(self) -> bool:
-        """False once the app has begun to close."""
+        """Whether the app is still running, and has not begun to close."""
         return self.app.is_running and self._panes.is_running
 
     async def ask(self, screen: Screen[T]) -> T:
+        """Shows a dialog or a screen, and waits for what it is dismissed with."""
         self.app.clear_notifications()
         return await self.app.push_screen_wait(screen)
 
@@ -79,19 +78,19 @@ class Context:
 
     @property
     def branch(self) -> Branch:
-        """The selected one, which an action may count on if its key `needs` one."""
+        """The selected branch, which an action may count on if its key `needs` one."""
         branch = self.selection.branch
         assert branch
         return self.catalog.branches.get(branch.id, branch)
 
     @property
     def turn_number(self) -> int:
-        """The selected turn, or while that is not in the file yet, the one before."""
+        """The selected turn's number, or while that turn is not in the file yet, the one before."""
         return min(self.selection.turn, self.branch.turns)
 
     @property
     def project(self) -> str | None:
-        """Where the selected branch's family began, which may be a worktree of its project."""
+        """The directory where the selected branch's family began, or else the selected project."""
         branch = self.selection.branch
         return self.catalog.directory(branch) if branch else self._panes.sessions.project
 
@@ -130,7 +129,7 @@ class Context:
 
     @property
     def caveats(self) -> "tuple[str, Sequence[Notice]]":
-        """Of the changes that are listed, with a heading."""
+        """A heading for the changes that are listed in Changes, and their caveats."""
         changes = self._panes.changes
         return changes.scope.name if changes.scope else "", changes.notices
 
@@ -161,7 +160,7 @@ class Context:
         self._panes.turns.show_verdicts(branch_id, marks)
 
     async def go_to(self, branch_id: str, turn: int | None = None, *, at_end: bool = False) -> None:
-        """With `at_end`, the transcript opens on the turn's last line."""
+        """Selects a session and a turn. With `at_end`, the transcript opens on the turn's end."""
         self.way_back = None
         self._panes.transcript.open_next_page(at_end=at_end)
         await self._sync.go_to(branch_id, turn)
@@ -174,11 +173,11 @@ class Context:
         self._panes.focus_pane(self._panes.transcript)
 
     async def rescan(self) -> None:
-        """Catch up with what other programs have written."""
+        """Catches up with what other programs have written."""
         await self._sync.rescan()
 
     async def show_outcome(self) -> None:
-        """Call after the engine changed sessions or files: every pane is brought up to date."""
+        """Brings every pane up to date. Call it after the engine changed sessions or files."""
         await self._sync.show_catalog()
         self._loader.load_branch()
         await (await self._sync.chores()).show_badges()
@@ -194,6 +193,7 @@ class Context:
         return self._prompt_area.keys_for_bar() if self._prompt_area else []
 
     async def prompt_area(self) -> "PromptArea":
+        """The composer and the panel of requests, which are mounted on first use."""
         if self._prompt_area is None:
             # Late: Textual's text editor is slow to import and to mount.
             from turnback.tui.browser.conversation.prompt_area import PromptArea

@@ -33,6 +33,7 @@ class DeliveriesStrip(Widget):
         await self.look_again()
 
     async def look_again(self) -> None:
+        """Reads the outbox, and shows the prompts that have not arrived."""
         with suppress(Failure, OSError):  # sending says what is wrong
             letters = await writing(current_letters, self._catalog.folders)
             known = self._catalog.branches
@@ -48,6 +49,7 @@ class DeliveriesStrip(Widget):
         return Text("\n", no_wrap=True).join(rows)
 
     def _row(self, letter: Letter, hidden: int) -> Text:
+        """One prompt with its state. `hidden` is how many older ones have no row."""
         palette, width = palette_of(self.app), self.size.width
         branch = self._catalog.branches.get(letter.session)
         title = one_line(branch.title if branch else letter.session, width // 4)

@@ -42,18 +42,20 @@ class Jobs:
             self._cancellable.cancel()
 
     def say(self, *lines: str, severity: SeverityLevel = "information") -> None:
+        """Shows a notification in place of all others, for as long as it takes to read."""
         app, text = self._owner.app, harmless("\n".join(lines))
         app.clear_notifications()
         app.notify(text, severity=severity, timeout=4 + len(text) / 25, markup=False)
 
     async def run(self, job: Job) -> None:
+        """Runs a job to its end, and turns a failure into a notification."""
         try:
             await job()
         except (Failure, OSError) as error:
             self.say(explain(error), severity="warning" if isinstance(error, Refusal) else "error")
 
     def enqueue(self, job: Job, name: str = "") -> None:
-        """For what the person asked for: it runs after all that they asked for earlier."""
+        """Queues what the person asked for, to run after all that they asked for earlier."""
 
         async def in_its_turn() -> None:
             try:
@@ -66,7 +68,7 @@ class Jobs:
         self._owner.run_worker(in_its_turn(), group="action")
 
     def background(self, job: Job, group: str, *, alone: bool = False) -> None:
-        """With `alone`, earlier work of the same group is cancelled."""
+        """Starts a job beside the queue. With `alone`, earlier work of its group is cancelled."""
         run_later(self._owner, partial(self.run, job), group, alone=alone)
 
     def cancel_group(self, group: str) -> None:

@@ -15,6 +15,7 @@ class Presence:
         self._was_here: dict[Hashable, bool] = {}
 
     async def was_here_for(self, event: Hashable) -> bool:
+        """Whether anybody was looking at the app when this event came up, or has since."""
         if not tmux.is_inside():
             return True
         if event not in self._was_here:
@@ -23,7 +24,7 @@ class Presence:
         return self._was_here[event]
 
     def note_input(self, events: Iterable[Hashable]) -> bool:
-        """The person is here, with these on the screen. Returns whether they had missed any."""
+        """Notes that the person has seen these events. Returns whether they had missed any."""
         had_missed = not all(self._was_here.values())
         self._was_here = dict.fromkeys(events, True)
         return had_missed

@@ -37,6 +37,8 @@ _ONLY_ON |= {key.id: FILES for key in (*keys.FILES_TAB, *keys.FILES)}
 
 
 class Chosen(NamedTuple):
+    """What the ranking is left for: to adopt a fork, or to read its transcript."""
+
     to: Literal["pick", "read"]
     branch: Branch
 
@@ -79,19 +81,22 @@ class RankingScreen(FilesScreen[Chosen]):
 
     @property
     def _pair(self) -> list[Standing]:
-        """In an order that no check changes, so that A stays A."""
+        """The two rows that are side by side, in an order that no check changes, so A stays A."""
         rows = (row for row in self.ranking_tab.rows if row.branch.id in self._pair_ids)
         return sorted(rows, key=lambda row: self.ranking.ids.index(row.branch.id))
 
     @property
     def _home(self) -> Widget:
+        """The widget that has the focus on the open tab."""
         return (self.ranking_tab.table, self.pair_tabs.conversation, self.diff)[self.tab]
 
     @property
     def _working(self) -> set[str]:
+        """The groups of this screen's workers that are under way."""
         return {worker.group for worker in self.workers if worker.node is self}
 
     async def _tick(self) -> None:
+        """Starts any loading and checking that is due, shows a waiting request, and redraws."""
         if self.ranking.stale and "load" not in self._working:
             self.jobs.background(self._load, "load")
         if self.ranking.due and not self._working & {"due check", "asked check"}:
@@ -125,6 +130,7 @@ class RankingScreen(FilesScreen[Chosen]):
         self.tabs.update(tabs, layout=False)
 
     def _open(self, tab: int) -> None:
+        """Switches to a tab."""
         if self.tab == RANKING:  # the two then stay, however the order changes
             self._pair_ids = self.ranking_tab.pair
         self.tab = tab
@@ -207,6 +213,7 @@ class RankingScreen(FilesScreen[Chosen]):
             self.jobs.background(ask, "action")
 
     async def _check_with(self, command: str) -> None:
+        """Ranks by this command. The same command as before is run anew, and not remembered."""
         self.ranking.check_with(command, again=command == self.ranking.command)
         await self.ranking.load(afresh=True)
         await self._check_due(f" · {keys.first_of('close')} cancels")
@@ -216,6 +223,7 @@ class RankingScreen(FilesScreen[Chosen]):
             await self.ranking.check_due(lambda doing: self.key_bar.report(doing.text + hint))
 
     def _stop_discard_or_restore(self) -> None:
+        """Stops the row under the cursor if it runs, else discards it, or brings it back."""
         assert self.ranking_tab.row
         branch = self.ranking_tab.row.branch
         if run := self.runs.by_branch.get(branch.id):
@@ -229,6 +237,7 @@ class RankingScreen(FilesScreen[Chosen]):
             await winner.restore(self.catalog, branch)
 
     async def _discard(self, branch: Branch) -> None:
+        """Discards a fork, asking first if that deletes files that no snapshot holds."""
         if reason := winner.why_kept(self.catalog, branch):
             raise Refusal(reason)
         if lost := await winner.lost_by_discarding(self.catalog, [branch]):

@@ -73,6 +73,7 @@ class Browser(KeyedScreen[None]):
         await reviewing.review_and_quit(self.context, directory)
 
     async def _consider_plugin(self) -> None:
+        """Queues the offer of the plugin, for someone who has not had it yet."""
         if await (await self._sync.chores()).is_plugin_to_be_offered():
             self.jobs.enqueue(self._offer_plugin, "welcome")
 
@@ -107,7 +108,7 @@ class Browser(KeyedScreen[None]):
         self._sync.attention.note_input()
 
     def _look_at_needs(self) -> None:
-        """A session that comes into sight is read."""
+        """Looks at the needs again if the selected session has one, which may now count as read."""
         if any(self.panes.selection.is_on(need.branch.id) for need in self.panes.needs.needs):
             self._sync.attention.look_again()
 

@@ -32,7 +32,7 @@ class SelectionLoader:
         self.timeline = TimelineLoader(catalog, panes, jobs, self.load_entry)
         self.changes = ChangesLoader(catalog, panes, jobs, self.timeline)
         self._redoable = False  # whether the branch has an operation that redo would reverse
-        self._wanted: tuple[str, int] | None = None
+        self._wanted: dict[str, int] = {}  # the turn to open on, for at most one branch
         self._is_branch_due = False  # Turns is about to be filled anew
         self._last_move = 0.0
         self._has_facts = ""  # the branch whose facts the border shows
@@ -45,10 +45,11 @@ class SelectionLoader:
         return self._redoable
 
     def open_at(self, branch_id: str, turn: int | None) -> None:
-        """The turn to put the cursor on when that branch is loaded next."""
-        self._wanted = None if turn is None else (branch_id, turn)
+        """Notes the turn to put the cursor on when that branch is loaded next."""
+        self._wanted = {} if turn is None else {branch_id: turn}
 
     def load_branch(self, *, only_if_changed: bool = False) -> None:
+        """Fills the panes with the session or project that is selected in Sessions."""
         self._panes.show_turn_list()
         self.timeline.load()
         self._panes.refresh_bindings()
@@ -57,7 +58,7 @@ class SelectionLoader:
             self._load_branch_soon()
 
     def load_entry(self) -> None:
-        """Call when the timeline's cursor has moved, or its rows have changed."""
+        """Fills the panes for the timeline's selected row, after its cursor or its rows changed."""
         selection, turns = self._panes.selection, self._panes.turns
         if selection.branch and selection.branch == turns.branch and not self._is_branch_due:
             turns.move_to(selection.turn - 1)
@@ -73,6 +74,7 @@ class SelectionLoader:
         self._soon(self._load_turn, "turn")
 
     def _soon(self, load: Callable[[], Awaitable[None]], group: str) -> None:
+        """Starts a load after the next frame, and after a pause if a key is being held down."""
         now = time.monotonic()
         pause, self._last_move = _SETTLE if now - self._last_move < 3 * _SETTLE else 0, now
 
@@ -102,15 +104,16 @@ class SelectionLoader:
             self._jobs.background(partial(self._load_facts, history), "facts", alone=True)
 
     def _turn_to_show(self, history: History) -> int | None:
-        """None leaves that to the list."""
-        selection, wanted, self._wanted = self._panes.selection, self._wanted, None
+        """The turn for the cursor in a branch that was just read. None leaves that to the list."""
+        selection, wanted, self._wanted = self._panes.selection, self._wanted, {}
         if selection.timeline_of:
             return selection.turn
-        if wanted and wanted[0] == history.branch.id:
-            return wanted[1]
+        if history.branch.id in wanted:
+            return wanted[history.branch.id]
         return len(history.turns) if self._follows_into_new_turn(history) else None
 
     async def _load_without_session(self) -> None:
+        """Empties Turns, and shows in the wide pane a timeline's row or why there is no session."""
         panes, selection = self._panes, self._panes.selection
         self._jobs.cancel_group("turn")
         panes.turns.show(None, Counter(), "", None)
@@ -126,6 +129,7 @@ class SelectionLoader:
             )
 
     async def _load_facts(self, history: History) -> None:
+        """Puts a session's facts on the transcript's border: first the quick ones, then tokens."""
         branch, transcript = history.branch, self._panes.transcript
         is_counted = branch.length <= _COUNTED_UNASKED
         with suppress(Failure, OSError):  # the transcript says what went wrong
@@ -147,6 +151,7 @@ class SelectionLoader:
         return transcript.shows_end or not (transcript.row_in_turn or transcript.has_focus)
 
     async def _load_turn(self, *, fresh: bool = False) -> None:
+        """Shows the selected turn in Changes and the transcript. `fresh` renews all summaries."""
         transcript, turns = self._panes.transcript, self._panes.turns
         if (history := turns.history) is None:
             return
@@ -160,6 +165,7 @@ class SelectionLoader:
             await self._summarize(history, fresh)
 
     async def _summarize(self, history: History, fresh: bool) -> None:
+        """Counts the changes of the turns near the cursor. With `fresh`, the known ones too."""
         turns = self._panes.turns
         first = max(0, turns.cursor - _SUMMARIZED_AROUND)
         near = history.turns[first : turns.cursor + _SUMMARIZED_AROUND]
@@ -173,6 +179,7 @@ class SelectionLoader:
             self._panes.refresh_bindings()
 
     async def _show_running_turn(self) -> None:
+        """Shows the streaming reply, if this app is running the branch that is on screen."""
         turns = self._panes.turns
         run = self._runs.by_branch.get(turns.branch.id) if turns.branch else None
         if run and run.prompt and turns.count == run.number - 1:  # no need to wait for the file
@@ -183,6 +190,7 @@ class SelectionLoader:
             await self._panes.transcript.show(pages, min(turns.number, pages.total))
 
     def _pages(self, history: History) -> Pages:
+        """A branch's turns for the transcript, with the one that this app is running."""
         run, running = self._runs.by_branch.get(history.branch.id), None
         if run and run.number <= min(self._panes.turns.count, len(history.turns) + 1):
             homes = [run.cwd, *history.homes]

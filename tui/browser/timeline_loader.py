@@ -46,7 +46,7 @@ class TimelineLoader:
         await reading(import_module, "turnback.tui.browser.timeline_reading")
 
     def load(self) -> None:
-        """Call when the selection may have changed, or something may have happened."""
+        """Shows the selected project's timeline, or reads it again if that is shown already."""
         project = self._panes.selection.timeline_of
         if project != self._pane.project:
             self._jobs.cancel_group("timeline")
@@ -56,7 +56,7 @@ class TimelineLoader:
         self.fill()
 
     def fill(self) -> None:
-        """Call when other rows have come into view."""
+        """Starts the work that the rows near the view still need, unless it is under way."""
         if not self._pane.project or self._work:
             return
         self._work = work = object()
@@ -66,7 +66,7 @@ class TimelineLoader:
                 while await self._do_next():
                     pass
             except (Failure, OSError) as error:
-                self._tell(explain(error))
+                self._warn_once(explain(error))
             finally:
                 if self._work is work:
                     self._work = None
@@ -82,7 +82,7 @@ class TimelineLoader:
         return Account(sentence(name_of(entry)), "\n".join(lines))
 
     async def _do_next(self) -> bool:
-        """The most urgent thing that is left to do. False if there was none."""
+        """Does the most urgent piece of work on the timeline. Returns False if none is left."""
         if self._reader is None:
             await self._show_newest()
         elif self._is_stale:
@@ -100,6 +100,7 @@ class TimelineLoader:
         return True
 
     async def _show_newest(self) -> None:
+        """Shows the last screenful of rows, before the older sessions are read."""
         await self.prepare()
         from turnback.tui.browser.timeline_reading import TimelineReader
 
@@ -108,7 +109,7 @@ class TimelineLoader:
         await self._panes.screen.wait_for_refresh()
 
     async def _read_again(self, reader: "TimelineReader") -> None:
-        """What is in view is worked out before it replaces the old, so that nothing flickers."""
+        """Reads the timeline anew. Rows in view are counted before it shows, against flicker."""
         fresh = await reader.read()
         if fresh is self.reading:
             return
@@ -117,29 +118,29 @@ class TimelineLoader:
             in_view = {entry.key for entry in self._pane.near_view}
             await reading(fresh.count, [e for e in fresh.timeline.entries if e.key in in_view])
         self.reading = fresh
-        self._tell(fresh.timeline.gap)
+        self._warn_once(fresh.timeline.gap)
         self._pane.show_counts(fresh.counts)
         self._show(fresh.timeline.entries)
 
     async def _seek_edits(self, found: "TimelineReading") -> None:
-        """Near the view, and at the cursor, which the wheel may have left behind."""
+        """Looks for the person's edits near the view, and at the cursor, which may be out of it."""
         pane = self._pane
         for entries in filter(None, (pane.near_view, pane.entries[pane.cursor : pane.cursor + 1])):
             await reading(found.seek_edits, entries, to_now=entries[-1] is pane.entries[-1])
 
     def _uncounted(self, found: "TimelineReading") -> "list[Entry]":
-        """The nearest to the cursor first."""
+        """The entries near the view whose lines are not counted yet, nearest the cursor first."""
         pane = self._pane
         due = [entry for entry in pane.near_view if entry.key not in found.counts]
         return sorted(due, key=lambda entry: abs(pane.index_of(entry) - pane.cursor))
 
-    def _tell(self, problem: str) -> None:
-        """Once, though the timeline is read again every few seconds."""
+    def _warn_once(self, problem: str) -> None:
+        """Tells of a problem once, though the timeline is read again every few seconds."""
         if problem and problem != self._problem:
             self._jobs.say(problem, severity="warning")
         self._problem = problem
 
     def _show(self, entries: "Sequence[Entry]") -> None:
-        """Once the person has left Sessions, the cursor is theirs."""
+        """Shows entries. The cursor follows new rows only while Sessions has the focus."""
         self._pane.show(entries, follow=self._panes.current is self._panes.sessions)
         self._rows_changed()

@@ -34,7 +34,7 @@ _FIRST_ROWS = 30  # that are shown before the older sessions are read
 
 
 class _Sources(NamedTuple):
-    """While these and the files stay the same, so does the timeline."""
+    """What a timeline is made from. While these and the files stay the same, so does it."""
 
     branches: list[Branch]  # the most recently active first
     arrivals: list[Arrival]
@@ -51,10 +51,11 @@ class TimelineReading:
         self._sought: set[str] = set()  # the entries around which your edits were sought
 
     def lacks_edits(self, entries: Sequence[Entry]) -> bool:
+        """Whether the person's own edits have yet to be looked for around any of these entries."""
         return any(entry.kind != "you" and entry.key not in self._sought for entry in entries)
 
     def seek_edits(self, entries: Sequence[Entry], *, to_now: bool) -> None:
-        """Among these entries, which follow each other."""
+        """Looks for the person's own edits among these consecutive entries, and adds their rows."""
         known = self.timeline.entries
         self.timeline.seek_edits(entries[0].time, math.inf if to_now else entries[-1].time)
         self._sought |= {entry.key for entry in entries}
@@ -63,7 +64,7 @@ class TimelineReading:
             self.counts = {key: self.counts[key] for key in self.counts.keys() & unchanged}
 
     def changes(self, first: Entry, last: Entry) -> "RowsReading":
-        """Of two entries and all between them, your edits included."""
+        """Reads the changes of two entries and of all between them, the person's edits included."""
         if first.key == last.key:
             return RowsReading(self.timeline.workspace, [first])
         self.timeline.seek_edits(first.time, last.time)
@@ -73,6 +74,7 @@ class TimelineReading:
         return RowsReading(self.timeline.workspace, list(between))
 
     def count(self, entries: Sequence[Entry]) -> None:
+        """Counts the files and lines of these entries, for their rows."""
         self.counts = self.counts | {entry.key: self._counted(entry) for entry in entries}
 
     def _counted(self, entry: Entry) -> Counted:
@@ -122,7 +124,7 @@ class TimelineReader:
         return [entry for entry in timeline.entries if entry.time >= since][-_FIRST_ROWS + 1 :]
 
     async def read(self) -> TimelineReading:
-        """All of it. If nothing has happened since the last call, that is the same object."""
+        """Reads the whole timeline. If nothing has happened since, it returns the same object."""
         workspace = await reading(workspace_at, self._catalog, self._project)
         await writing(catch_up, self._catalog, workspace)
         sources = await reading(self._read_sources, workspace)
@@ -139,7 +141,7 @@ class TimelineReader:
         return await reading(files_of, workspace, entry)
 
     async def _newest_sessions(self, branches: Sequence[Branch]) -> tuple[list[History], float]:
-        """Enough for the first rows, and the time since which no other session has had a turn."""
+        """Reads enough sessions for the first rows. No other has a turn after the time returned."""
         sessions: list[History] = []
         for branch in branches:
             newer = (t for session in sessions for t in session.own[-_FIRST_ROWS:])

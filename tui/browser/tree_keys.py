@@ -14,6 +14,7 @@ class TreeKeys:
 
     @property
     def can_go_back(self) -> bool:
+        """Whether Sessions has the focus, and a view or a fold that esc would take off."""
         sessions = self._sessions
         has_view = sessions.view != sessions.view.one_back() or sessions.is_all_folded
         return has_view and self._panes.current is sessions
@@ -50,7 +51,7 @@ class TreeKeys:
         await self._show(self._sync.view._replace(is_flat=not self._sync.view.is_flat))
 
     async def fold_all(self) -> None:
-        """Unfolding returns to the session that was left, unless another project was chosen."""
+        """Folds or unfolds all projects. Unfolding returns to the last session in this one."""
         sessions = self._sessions
         await self._show(self._sync.view._replace(is_flat=False), to_session=False)
         project = sessions.project
@@ -63,6 +64,7 @@ class TreeKeys:
         sessions.post_message(sessions.Moved(sessions))
 
     async def _show(self, view: View, *, to_session: bool = True) -> None:
+        """Applies a view to Sessions. With `to_session`, the cursor then leaves a heading."""
         sessions = self._sessions
         self._panes.focus_pane(sessions)
         was_empty = not sessions.count

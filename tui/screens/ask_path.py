@@ -21,7 +21,7 @@ Paths = dict[str, str]  # each with a remark; of two that match as well, the ear
 
 
 class AskPath(Dialog[str]):
-    """What is typed need not be among the paths, which come from each of `sources` in turn."""
+    """Asks for a path, offering those from each of `sources`. Any other can be typed too."""
 
     DEFAULT_CSS = f"AskPath #matches {{ min-height: {_SHOWN}; }}"
 
@@ -72,6 +72,7 @@ class AskPath(Dialog[str]):
             await self._match()
 
     async def _match(self) -> None:
+        """Lists the paths that match the typed text. If that is the same, so is the cursor."""
         typed, paths, muted = self.input.value, self._paths, palette_of(self.app).muted
         matches = await reading(best_matches, list(paths), typed)
         if typed != self.input.value or paths is not self._paths:
@@ -85,12 +86,13 @@ class AskPath(Dialog[str]):
 
 
 def best_matches(paths: list[str], typed: str) -> list[str]:
-    """Those that hold every word, in any case. A match in the file's own name comes first."""
+    """The best paths that hold every typed word, in any case. A file's own name counts most."""
     words = typed.lower().split()
     matching = (path for path in paths if all(map(path.lower().__contains__, words)))
     return nsmallest(_SHOWN, matching, key=partial(_rank, typed, words[-1] if words else ""))
 
 
 def _rank(typed: str, word: str, path: str) -> tuple[bool, ...]:
+    """The sort key of a path: typed in full, then named by the last word, or by its start."""
     name = path.rpartition("/")[2].lower()
     return path != typed, name != word, not name.startswith(word), word not in name

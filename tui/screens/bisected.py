@@ -85,6 +85,7 @@ class Bisected(FilesScreen[Next]):
         self._show(diff=not self.change.display)
 
     def _show(self, *, diff: bool) -> None:
+        """Shows either the diff or the output of the checks."""
         self.unzoom()
         self.change.display, self.output.display = diff, not diff
         self.set_focus(self.diff if diff else self.output)
@@ -113,7 +114,7 @@ class Bisected(FilesScreen[Next]):
         return lines
 
     def _output_lines(self, width: int) -> list[Text]:
-        """It opens at its end, so the check that the verdict rests on comes last."""
+        """The checks and their output. The one behind the verdict is last, where the pane opens."""
         result, palette = self.result, palette_of(self.app)
         inks = {"pass": palette.good, "skip": palette.warning}
         lines: list[Text] = []
@@ -131,6 +132,7 @@ class Bisected(FilesScreen[Next]):
 
 
 def _why_not_next(result: Bisection, name: str) -> str:
+    """The reason why a result does not allow an undo, a rewind or a later start."""
     if name == "rewind_project":
         return "" if result.turn_to_blame else "No turn is to blame."
     if name == "start_later":

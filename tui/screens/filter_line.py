@@ -44,7 +44,7 @@ class FilterLine(ModalScreen[None], TakesKeys):
         yield Horizontal(Static(f" {label}", id="label"), self._input, Static(f" {keys} "))
 
     async def on_input_changed(self) -> None:
-        """It takes the text as it is by now, so fast typing skips the states in between."""
+        """Applies the text as it is by now, so that fast typing skips the states in between."""
         if (text := self._input.value.strip()) != self._applied:
             self._applied = text
             await self._apply(text)

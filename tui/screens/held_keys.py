@@ -17,7 +17,7 @@ _CANCELLING = ("escape", "ctrl+c")
 
 
 class HeldKeys:
-    """Each is pressed once the screen shows what the one before it did.
+    """Holds keys while a screen is busy, and presses each once the last has shown its effect.
 
     They go to that screen, or to a line of text that one of them opens. Any other dialog is news
     to the person, so it gets none.
@@ -49,18 +49,19 @@ class HeldKeys:
         self._is_busy = True
 
     def release(self) -> None:
-        """Call it when the work is done, and when another screen comes on top or goes."""
+        """Starts pressing the held keys. Call it when the work ends, or the top screen changes."""
         self._is_busy, self._is_pressing = False, bool(self._keys)
         run_later(self._screen, self._press_all, "held keys")
 
     def drop(self) -> None:
-        """Forgets those that wait, and says so."""
+        """Forgets the keys that are waiting, and tells the person so."""
         if self._keys:
             told = f"{count(len(self._keys), 'key')} that you typed ahead did nothing."
             self._screen.notify(told, severity="warning")
         self._keys.clear()
 
     def drop_if_any_is(self, actions: Collection[str]) -> None:
+        """Forgets all the waiting keys if one of them is for one of these actions."""
         theirs = {key for action in actions for key in keys.spelled(action).split()}
         if any(keys.written(event.key) in theirs for event in self._keys):
             self.drop()
@@ -89,6 +90,6 @@ class HeldKeys:
 
 
 def is_held(app: App[Any], event: events.Key) -> bool:
-    """Offers a key to each screen that has `held_keys`."""
+    """Offers a key to each screen that has `held_keys`. Returns whether one kept it for later."""
     holders = (getattr(screen, "held_keys", None) for screen in app.screen_stack)
     return any(isinstance(held, HeldKeys) and held.takes(event) for held in holders)

@@ -48,7 +48,7 @@ class CommitList(Rows):
         return "Nothing is uncommitted." if needs_work and not self.uncommitted.files else ""
 
     def labels(self) -> dict[str, str]:
-        """For the footer, which has room for the keys of commits only while they are listed."""
+        """The footer's labels for the row being read, while the commits are listed."""
         if not self.branch:
             return {}
         labels = dict.fromkeys(("split", "pick_lines", "other_list"), "") | {"older_commit": "next"}
@@ -59,7 +59,7 @@ class CommitList(Rows):
         return labels | {"commit": "", "reword": "reword", "drop": "drop"}
 
     async def open(self) -> str:
-        """Returns the row to start on: the uncommitted work, or else the newest commit."""
+        """Reads the git branch, and returns the row to start on: uncommitted, else the newest."""
         branch = self.branch = await reading(read_git_branch, self.uncommitted)
         self._place.since, self._commented = branch.start.commit, {}
         return UNCOMMITTED if self.uncommitted.files else branch.head
@@ -123,7 +123,7 @@ class CommitList(Rows):
         return commit_row(row, width, self.palette)
 
     async def _follow_git(self) -> None:
-        """The list closes if no commit is left. The choice stays with a commit that is renamed."""
+        """Reads the git branch again, following a rewritten commit. With none, the list closes."""
         old, place = self.branch, self._place
         try:
             new = self.branch = await reading(read_git_branch, self.uncommitted, old)
@@ -137,6 +137,7 @@ class CommitList(Rows):
             place.reading = _successor(place.reading, old.commits if old else [], new.commits)
 
     async def _fill_in(self) -> None:
+        """Finds out how far each commit is read, which have comments, and who wrote each."""
         if not (branch := self.branch):
             return
         notes, newest_first = self._notes, list(reversed(branch.by_name))
@@ -151,6 +152,7 @@ class CommitList(Rows):
             self.notify(harmless(explain(error)), severity="warning", markup=False)
 
     def _commits_of(self, comments: Sequence[Comment]) -> dict[str, str]:
+        """The commit that each open comment is on now, by the comment's id."""
         workspace, known = self.uncommitted.workspace, self._commented
         still_open = (comment for comment in comments if not comment.resolved)
         return {
@@ -159,7 +161,7 @@ class CommitList(Rows):
 
 
 def _successor(name: str, old: Sequence[WholeCommit], new: Sequence[WholeCommit]) -> str:
-    """The commit with the same date and subject, or else the one that is now in its place."""
+    """The commit that a rewrite made of this one: by date and subject, or else by position."""
     at = next((at for at, commit in enumerate(old) if commit.name == name), None)
     if at is None:
         return UNCOMMITTED

@@ -73,6 +73,7 @@ class ReviewDisplay(FilesScreen[None]):
         place_toasts(self)
 
     async def reread(self) -> None:
+        """Reads the review again from the disk and from git, and shows it."""
         await self.show(await self.commits.read_again(self.review))
 
     async def choose(self, row: str) -> None:
@@ -92,7 +93,7 @@ class ReviewDisplay(FilesScreen[None]):
         return review
 
     async def show(self, review: Review) -> None:
-        """The cursor stays on its file and its row."""
+        """Shows a review with its comments. The cursor stays on its file and its row."""
         self.threads = await read_threads(review)
         await reading(prepare_view, review, self.place)
         await self._finding.look_for(self._finding.text, review)
@@ -108,6 +109,7 @@ class ReviewDisplay(FilesScreen[None]):
         return file.is_generated and file.path not in self._unfolded
 
     def _list(self) -> None:
+        """Redraws the lists and the heading."""
         self.commits.show(self.review)
         self.lists.show_files(self.review, self.place, self.threads)
         if not self.threads and self.focused is self.lists.comments:
@@ -122,6 +124,7 @@ class ReviewDisplay(FilesScreen[None]):
             await self._load_diff_now()
 
     async def _load_diff_now(self) -> None:
+        """Shows the diff of the file under the cursor. The caller holds the lock for loading."""
         if not (file := self.file):
             self.diff.show_summary("Nothing to review" + " here" * bool(self.review.files) + ".")
             return
@@ -137,6 +140,7 @@ class ReviewDisplay(FilesScreen[None]):
 
     @on(Rows.Moved, "#commits")
     async def _commit_moved(self) -> None:
+        """Shows the commit under the cursor in their list, if another one is shown."""
         if self._doing or self.commits.at_cursor == self.place.reading:
             return
         try:
@@ -146,6 +150,7 @@ class ReviewDisplay(FilesScreen[None]):
 
     @on(Rows.Moved, "#files")
     async def _file_moved(self) -> None:
+        """Brings the diff in line with the cursors of the lists. Keys call it before they act."""
         await self._commit_moved()
         if self.file and self.file.path != self.place.path:
             await self._load_diff()
@@ -157,18 +162,18 @@ class ReviewDisplay(FilesScreen[None]):
         self.diff.go_to_id(stop.hunk)
 
     async def _go_to_first_unread(self) -> bool:
-        """False if there is none."""
+        """Goes to the first hunk that is not kept. Returns False if there is none."""
         if first := next(unread_from(self.review, self.place, Stop()), None):
             await self._go_to(first)
         return first is not None
 
     async def _open_file(self, path: str) -> None:
-        """Also if it is generated."""
+        """Goes to a file and shows its diff, even if it is generated."""
         self._unfolded.add(path)
         await self._go_to(Stop(path))
 
     async def _name_writers(self) -> None:
-        """The file on screen comes first."""
+        """Finds out who wrote each file's lines, beginning with the file on screen."""
         review = self.review
         try:
             while missing := [path for path in review.files if path not in review.writers]:
@@ -182,6 +187,7 @@ class ReviewDisplay(FilesScreen[None]):
             self.warn(explain(error))
 
     def _look_again(self) -> None:
+        """Starts a look at the disk, unless the person is in the middle of something."""
         is_looking = any(w.group == "look" and not w.is_finished for w in self.workers)
         if self.is_active and not (
             self._doing or is_looking or self.diff.selected_from is not None
@@ -189,6 +195,7 @@ class ReviewDisplay(FilesScreen[None]):
             run_later(self, self._follow_disk, "look")
 
     async def _follow_disk(self) -> None:
+        """Reads the review again, and shows it only if something in it has changed."""
         old = self.review
         try:
             new = await self.commits.read_again(old)

@@ -41,7 +41,7 @@ class ReviewLists(Container):
         yield self.comments
 
     def show_files(self, review: Review, place: Place, threads: Sequence[Thread]) -> None:
-        """The cursor goes to the place's file, or to the next if that one is gone."""
+        """Lists the files in view. The cursor goes to the place's file, or to the next one."""
         files = [file for file in review.files.values() if hunks_in_view(review, file, place)]
         self.paths = [file.path for file in files]
         commented, palette = (
@@ -54,7 +54,7 @@ class ReviewLists(Container):
         self.files.border_title = count(len(files), "file")
 
     def show_comments(self, review: Review, threads: Sequence[Thread]) -> None:
-        """With none, their list is hidden."""
+        """Lists the threads of comments, or hides their list if there are none."""
         branches, palette = review.catalog.branches, palette_of(self.app)
         self.comments.show(lambda w: [thread_row(t, branches, w, palette) for t in threads])
         self.comments.border_title = list_title(threads)

@@ -63,7 +63,7 @@ def hunks_in_view(review: Review, file: ReviewedFile, place: Place) -> list[str]
 
 
 def diff_in_view(review: Review, file: ReviewedFile, place: Place) -> Diff:
-    """The hunks in view. Their context never reaches into one that is hidden."""
+    """A file's diff with only the hunks in view. No context reaches into a hidden hunk."""
     names, hunks = set(hunks_in_view(review, file, place)), []
     for at, hunk in enumerate(file.shown.hunks):
         if hunk.id in names:
@@ -81,6 +81,6 @@ def hidden_lines(file: ReviewedFile, names: Iterable[str], place: Place) -> int:
 
 
 def prepare_view(review: Review, place: Place) -> None:
-    """Works out what is slow about the functions above. Call it in a thread."""
+    """Works out the hidden white space of all files ahead, which is slow. Call it in a thread."""
     for file in review.files.values():
         hidden_lines(file, file.hunks, place)

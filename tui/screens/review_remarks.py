@@ -11,7 +11,7 @@ from turnback.tui.screens.review_place import WHOLE_FILE, Place, Pointed, hidden
 
 
 def on_the_view(review: Review, place: Place) -> list[str]:
-    """For the screen's heading."""
+    """The remarks for the review's heading on how its view differs from the usual one."""
     remarks = []
     if place.ignores_white_space:
         hunks = (hunk for file in review.files.values() for hunk in file.less_white_space.values())
@@ -35,6 +35,6 @@ def with_hidden_lines(
 
 
 def on_what_went_along(pointed: Pointed, place: Place) -> str:
-    """To say after a key has acted on whole hunks. Empty if they hid nothing."""
+    """What to say after a key acted on hunks with hidden white space. Empty if they had none."""
     hidden = 0 if pointed.lines else hidden_lines(pointed.file, pointed.hunks, place)
     return f"That includes the hidden white space of {count(hidden, 'line')}." if hidden else ""

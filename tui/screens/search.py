@@ -124,6 +124,7 @@ class Search(Subscreen[Found]):
 
     @work(group="search", exclusive=True)
     async def _search(self, *, is_new: bool) -> None:
+        """Runs the search that is typed. One that is not new only renews the hits on screen."""
         query = parse_query(self.input.value, deep=self.deep)
         try:
             if self.deep:
@@ -138,11 +139,12 @@ class Search(Subscreen[Found]):
         self._searching = False
 
     async def _closest(self, query: Query, limit: int) -> list[Hit]:
+        """The hits for a query, or if there are none, those that have some of its words."""
         hits = await search(self.catalog, query, limit)
         return hits or await partial_hits(self.catalog, query, limit)
 
     async def _show_first_hits(self, query: Query) -> bool:
-        """Returns whether there may be more."""
+        """Shows a quick first page of hits, and returns whether there may be more."""
         self.key_bar.report("reading snapshots" if query.file else "")
         hits = await self._closest(query, FIRST_HITS)
         self.key_bar.report("")
@@ -153,6 +155,7 @@ class Search(Subscreen[Found]):
         return len(hits) == FIRST_HITS
 
     async def _search_deep(self, query: Query) -> None:
+        """Searches edits and tool output too, showing each hit as it is found."""
         self._show([], query, None, _MOST_HITS)
         async for hit in deep_search(
             self.catalog, query, lambda doing: self.key_bar.report(doing.text)

@@ -15,7 +15,7 @@ _IN, _OUT = Label("[x]"), Label("[ ]", "left out", is_out=True)
 
 
 class Tickable(NamedTuple):
-    """All that a plan could do to a file, whichever hunks are ticked."""
+    """All the hunks that a plan could change in a file, whichever of them are ticked."""
 
     shown: Diff
     path: str
@@ -32,7 +32,7 @@ class Tickable(NamedTuple):
         return dict.fromkeys(self.ids, _OUT) | dict.fromkeys(self.ticked(choice), _IN)
 
     def toggled(self, choice: Choice, hunk: str) -> Choice:
-        """A file with no hunk left is skipped as a whole, which keeps it in the plan's list."""
+        """The choice with one hunk ticked or unticked. A file with none left is skipped whole."""
         ticked, others = self.ticked(choice) ^ {hunk}, choice.skip_hunks - self.ids
         if not ticked:
             return replace(choice, skip=choice.skip | {self.path}, skip_hunks=others)
@@ -41,7 +41,7 @@ class Tickable(NamedTuple):
 
 
 def tickable(store: ObjectStore, plan: Plan, offer: Offer, choice: Choice) -> Tickable | None:
-    """None unless the file has several hunks. Reads the store, so call it in a thread."""
+    """Reads a file's hunks for ticking, and blocks. None unless it has several to choose from."""
     path, now, after = offer.step.path, offer.step.before, offer.step.after
     whole = plan.pickable.get(path)
     if not whole or not whole.is_recorded or offer.why == "unattributed" or choice.hunks:

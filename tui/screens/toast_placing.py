@@ -8,7 +8,7 @@ from turnback.tui.widgets.rows import Rows
 
 
 def place_toasts(screen: Screen[Any]) -> None:
-    """They go to the top while the cursor is in the lower half. None is taller than a half."""
+    """Moves notifications to the top while the cursor is in the lower half, and else back."""
     rows = screen.focused
     if not isinstance(rows, Rows):
         return

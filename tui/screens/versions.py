@@ -154,7 +154,7 @@ class Versions(Subscreen[OwnedTurn | Wish]):
         self._show_author()
 
     def _step(self, rows: int) -> None:
-        """At once, and not when the list's message arrives, since the next key may come first."""
+        """Shows an older or newer version at once, since the next key may outrun a message."""
         with self.versions.prevent(Rows.Moved):
             self.versions.step(rows)
         self._show_version()
@@ -182,6 +182,7 @@ class Versions(Subscreen[OwnedTurn | Wish]):
             self.diff.show_summary("Nothing is recorded of the file before this version.")
 
     def _show_author(self) -> None:
+        """Says under the file who wrote the line, or made the version, that the cursor is on."""
         if turn := self._turn_at_hand():
             told = whose(turn, self._now)
         elif self.focused is self.text and self.text.line:
@@ -191,6 +192,7 @@ class Versions(Subscreen[OwnedTurn | Wish]):
         self._author.update(plain(told), layout=False)
 
     def _turn_at_hand(self) -> OwnedTurn | None:
+        """The turn that wrote the line under the cursor, or that made the selected version."""
         if self.focused is self.text and self.text.line:
             return self.text.line.by
         cause = self.versions.version.cause
@@ -203,5 +205,6 @@ class Versions(Subscreen[OwnedTurn | Wish]):
             self.warn("This version changed no line.")
 
     def _wish(self, to: Literal["edit", "restore"]) -> None:
+        """Closes the screen, asking the main one to edit or to restore the selected version."""
         index = len(self._file.versions) - 1 - self.versions.cursor
         self.dismiss(Wish(to, self.versions.version, Position(index, self.text.cursor)))

@@ -25,7 +25,7 @@ class BackgroundLines(Rows):
         self._made_for = 0
 
     def show(self, make: Callable[[int], Made], title: str) -> None:
-        """`make` is given the width, and runs in a thread once the pane is on screen."""
+        """Shows the lines that `make` gives for a width. It runs in a thread, once on screen."""
         self.border_title = Content(one_line(title))
         self._make, self._made_for = make, 0
         self.on_resize()

@@ -16,11 +16,13 @@ class HeadedRows(Rows):
         self.headings: list[int] = []  # their rows, in order
 
     def heading_of(self, row: int) -> int | None:
+        """The row of the heading that a row is under, or is. None above the first heading."""
         above = bisect_right(self.headings, row)
         return self.headings[above - 1] if above else None
 
     @property
     def _pinned(self) -> int | None:
+        """The heading to draw over the top row, if that row's own has scrolled away."""
         top = self.scroll_offset.y
         heading = self.heading_of(top)
         return None if top in (heading, self.cursor) else heading

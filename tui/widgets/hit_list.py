@@ -31,7 +31,7 @@ class HitList(HeadedRows, can_focus=False):
         return self._rows[self.cursor] if self._rows else None
 
     def show(self, hits: list[Hit], query: Query, stay_on: Hit | None) -> None:
-        """Sessions come in the order of their first hits. `stay_on` keeps its place on screen."""
+        """Lists hits by session, in the order of their first hits. `stay_on` keeps the cursor."""
         from_top = self.cursor - self.scroll_offset.y
         sessions: dict[str, list[Hit]] = {}
         for hit in hits:
@@ -51,13 +51,13 @@ class HitList(HeadedRows, can_focus=False):
         self.reveal_cursor()
 
     def step(self, rows: int) -> None:
-        """By that many hits."""
+        """Moves the cursor by this many hits, passing over the headings."""
         if self._hit_rows:
             at = self._hit_rows.index(self.cursor) + rows
             self.move_to(self._hit_rows[max(0, min(at, len(self._hit_rows) - 1))])
 
     def step_heading(self, step: int) -> None:
-        """To the first hit of the next session or the one before, going round."""
+        """Moves to the first hit of the next session or the one before, going round."""
         if (heading := self.heading_of(self.cursor)) is not None:
             self.move_to(self.headings[(self.headings.index(heading) + step) % len(self.headings)])
 

@@ -38,6 +38,7 @@ class HitPreview(Rows, can_focus=False):
         return Text(" ") + with_matches(self._lines[index], self._patterns, self.palette)
 
     async def _load(self) -> None:
+        """Reads and draws the wanted hit's turn, and scrolls to its best match."""
         hit, query = self._wanted
         branch = self._catalog.branches.get(hit.id) if hit else None
         patterns = query.patterns
@@ -49,7 +50,7 @@ class HitPreview(Rows, can_focus=False):
             title, width = f"Turn {hit.turn} of {branch.turns}", self.width - 2
             try:
                 history = await load_history(self._catalog, branch)
-                lines = await reading(_turn, history, hit, query, width, self.palette)
+                lines = await reading(_lines_of_turn, history, hit, query, width, self.palette)
                 row = await reading(_best_row, lines, patterns, hit.snippet)
             except (Failure, OSError) as error:
                 lines = wrapped(explain(error), width, self.palette.muted)
@@ -58,7 +59,10 @@ class HitPreview(Rows, can_focus=False):
         self.scroll_row_to_top(row - self.size.height // 3)
 
 
-def _turn(history: History, hit: Hit, query: Query, width: int, palette: Palette) -> list[Text]:
+def _lines_of_turn(
+    history: History, hit: Hit, query: Query, width: int, palette: Palette
+) -> list[Text]:
+    """Draws a hit's turn, with the folds open that hide its matches. It blocks."""
     # Late: Markdown and syntax colours are slow to import, and the hits come first.
     from turnback.tui.drawing.turns import TurnDrawing, folds_hiding
 

@@ -25,6 +25,7 @@ class KeyBar(Widget):
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def report(self, activity: str) -> None:
+        """Shows what is in progress at the right of the footer. An empty text clears it."""
         self.activity = activity
         self.refresh()
 
@@ -33,6 +34,7 @@ class KeyBar(Widget):
             self.app.simulate_key(dispatch.key_for(self.screen, name))
 
     def render(self) -> Text:
+        """Draws as many keys as fit, in their order, and always those for closing and the menu."""
         palette = palette_of(self.app)
         shown: dict[str, keys.Key] = {}
         for key in self.applicable():

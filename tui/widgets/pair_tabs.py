@@ -43,6 +43,7 @@ class PairTabs(Vertical):
         yield self.files_tab
 
     def show(self, pair: Sequence[Standing]) -> None:
+        """Shows two standings side by side, or why they cannot be shown yet."""
         if pair == self._pair:
             return
         self._pair, palette = pair, palette_of(self.app)
@@ -53,7 +54,7 @@ class PairTabs(Vertical):
             run_later(self, partial(self._show_files, a, b), "files")
             return
         told = " ".join(row.problem for row in pair).strip() or "Reading…"
-        told = told if pair[1:] else "There is no other to put beside it."
+        told = told if len(pair) > 1 else "There is no other to put beside it."
         self.conversation.show(partial(wrapped, told, indent=" "), "")
         self.workers.cancel_group(self, "files")
         self._differences, self._in_diff = [], None
@@ -61,6 +62,7 @@ class PairTabs(Vertical):
         self.diff.show_summary(told)
 
     def next_versus(self) -> None:
+        """Switches the diff from A against B to A's own changes, to B's, and back."""
         self._versus = (self._versus + 1) % len(_VERSUS)
         self._show_diff()
 
@@ -81,6 +83,7 @@ class PairTabs(Vertical):
 
     @on(Rows.Moved, "#files")
     def _show_diff(self) -> None:
+        """Shows the diff of the file under the cursor, between the two states that are chosen."""
         if not self._differences or (side := self._pair[0].side) is None:
             return
         file = self._differences[self.files.cursor]

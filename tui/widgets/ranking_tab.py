@@ -52,12 +52,12 @@ class RankingTab(Vertical):
 
     @property
     def row(self) -> Standing | None:
-        """None on the fork point's line."""
+        """The standing under the cursor. None on the fork point's line."""
         return self.rows[self.table.cursor] if self.table.cursor < len(self.rows) else None
 
     @property
     def pair(self) -> set[str]:
-        """This row and the marked one, else the best that differs from it."""
+        """The ids of two to compare: the cursor's, and the marked or else the best that differs."""
 
         def distance(other: Standing) -> tuple[bool, bool, bool]:
             row = self.row or self.rows[0]
@@ -66,6 +66,7 @@ class RankingTab(Vertical):
         return {row.branch.id for row in sorted(self.rows, key=distance)[:2]}
 
     def show(self) -> None:
+        """Redraws the table and the details, each only if it would look different."""
         ranking, start, palette = self.ranking, self.ranking.fork_point, palette_of(self.app)
         if self.table.cursor != self._placed_at:  # the person has moved it
             self._on = self.row.branch.id if self.row else FORK_POINT
@@ -91,6 +92,7 @@ class RankingTab(Vertical):
             self._show_details(start)
 
     def _line(self, row: Standing) -> drawing.Row:
+        """A standing's row of the table, with the live status and time of one that is running."""
         branch, cells = row.branch, cells_of(row)
         if activity := self.ranking.running.get(branch.id):
             cells = cells._replace(status=activity[:12])
@@ -98,10 +100,13 @@ class RankingTab(Vertical):
             cells = cells._replace(time=duration(time.time() - row.side.turns[0].started))
         if self.ranking.checking == branch.id:
             cells = cells._replace(check="…")
-        mark = "»" if branch.id == self.marked else "★" if branch.id in self._adopted else ""
+        mark = "★" if branch.id in self._adopted else ""
+        if branch.id == self.marked:
+            mark = "»"
         return drawing.Row(branch.title, cells, mark, row.same_as is not None, branch.discarded)
 
     def _show_details(self, start: Standing | None) -> None:
+        """Shows the cursor's row in full, and its check's output. `start` is the fork point."""
         row, palette = self.row, palette_of(self.app)
         if row:
             self.about.show(partial(drawing.details, row, palette), row.branch.title)

@@ -24,7 +24,10 @@ _MARGIN = 2  # rows kept in view around the cursor
 def run_later(
     node: DOMNode, work: Callable[[], Awaitable[None]], group: str, *, alone: bool = True
 ) -> None:
-    """Takes a function, since a coroutine that is cancelled before it starts prints a warning."""
+    """Starts work in a worker. With `alone`, earlier work of the same group is cancelled.
+
+    It takes a function, since a coroutine that is cancelled before it starts prints a warning.
+    """
     untyped: Any = work  # Textual's annotation admits only functions that never return
     if node.app.is_running:  # else its work is cancelled already, and the widgets are going
         # With no description, Textual takes the `repr` of the work, which can hold a whole branch.
@@ -95,7 +98,7 @@ class Rows(ScrollView, TakesKeys, can_focus=True):
         raise NotImplementedError
 
     def reset(self, count: int, cursor: int | None = None) -> None:
-        """The rows have changed."""
+        """Takes note that the rows have changed, and moves the cursor if one is given."""
         resized, self.count = count != self.count, count
         self.virtual_size = Size(0, count)
         if resized and self.styles.height and self.styles.height.is_auto:
@@ -118,6 +121,7 @@ class Rows(ScrollView, TakesKeys, can_focus=True):
             self.post_message(self.Moved(self))
 
     def reveal_cursor(self) -> None:
+        """Scrolls just enough to show the cursor, with a margin where there is room."""
         height = self.scrollable_content_region.height
         margin = _MARGIN if height > 3 * _MARGIN else 0
         if height:
@@ -132,6 +136,7 @@ class Rows(ScrollView, TakesKeys, can_focus=True):
         self.scroll_to(y=max(0, row), animate=False, immediate=True, force=True)
 
     def step(self, rows: int) -> None:
+        """Moves the cursor by this many rows, or scrolls a list that has no cursor."""
         if self.has_cursor:
             self.move_to(self.cursor + rows)
         else:
@@ -165,7 +170,7 @@ class Rows(ScrollView, TakesKeys, can_focus=True):
         signal.subscribe(self, self._announce_size, immediate=True)
 
     def _announce_size(self, _screen: object) -> None:
-        """Textual sends no Resize for a change of size that comes in one frame with a scroll."""
+        """Posts the Resize that Textual leaves out if it comes in one frame with a scroll."""
         if self.outer_size != self._announced_size:
             self._announced_size = self.outer_size
             self.post_message(events.Resize(self.outer_size, self.virtual_size))
@@ -183,6 +188,7 @@ class Rows(ScrollView, TakesKeys, can_focus=True):
                 self.choose()
 
     def chosen_by_one_click(self, index: int) -> bool:
+        """Whether one click opens this row. Otherwise it takes a click on the selected row."""
         return False
 
     def handlers(self) -> Handlers:

@@ -52,6 +52,8 @@ class VersionList(Rows):
         return spread(left, right, width)
 
     async def _count_lines(self) -> None:
+        """Counts, in a thread, the lines that each version added and removed."""
+
         def counted(version: Version) -> tuple[int, int]:
             stop_if_abandoned()
             lines = self._file.store.lines

@@ -11,15 +11,16 @@ from turnback.tui.screens.dialogs import Menu
 
 
 async def archive(context: Context) -> None:
-    await _keep(context, [context.branch])
+    await _archive_all(context, [context.branch])
 
 
 async def archive_expiring(context: Context) -> None:
     due = await reading(expiring, context.catalog, context.clock())
-    await _keep(context, [context.catalog.find(name) for name in due])
+    await _archive_all(context, [context.catalog.find(name) for name in due])
 
 
 async def restore(context: Context) -> None:
+    """Puts the selected archived session back in Claude's folder, asking first if in doubt."""
     catalog, branch = context.catalog, context.branch
     notes = await reading(origin_notes, catalog, branch)
     if (
@@ -34,6 +35,7 @@ async def restore(context: Context) -> None:
 
 
 async def choose_copy(context: Context) -> None:
+    """Lists the archive's copies of the selected session, and puts back the chosen one."""
     catalog, branch = context.catalog, context.branch
     with context.busy("Reading the archive"):
         copies = await reading(list_copies, catalog, branch)
@@ -51,7 +53,8 @@ async def choose_copy(context: Context) -> None:
         context.say("Restored. The archive keeps what it replaced.")
 
 
-async def _keep(context: Context, branches: list[Branch]) -> None:
+async def _archive_all(context: Context, branches: list[Branch]) -> None:
+    """Archives these sessions, and says how many that were, with their ancestors."""
     with context.busy("Archiving") as progress:
         kept, warnings = await keep(context.catalog, branches, progress)
     await context.show_outcome()

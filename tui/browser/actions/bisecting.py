@@ -39,24 +39,24 @@ _HOW = (
 
 
 async def bisect(context: Context) -> None:
-    """Looks through the selected session, and all that ran beside it and since."""
+    """Finds the turn that broke a command, in this session or in any that ran beside or after."""
     branch = context.branch
     command = await _ask_for_command(context, branch, _IN_SESSION)
     first: int | None = 0
     while command and first is not None:
-        looking = partial(engine.bisect, context.catalog, branch, command, first=first)
-        result = await _run(context, looking, branch)
+        bisecting = partial(engine.bisect, context.catalog, branch, command, first=first)
+        result = await _run(context, bisecting, branch)
         if not await _show(context, result, branch):
             return
         first = await _ask_for_start(context, branch)
 
 
 async def bisect_project(context: Context, root: str) -> None:
-    """Goes back from today's files through the whole project that is at `root`."""
+    """Finds what broke a command, going back from today's files through the whole project."""
     workspace = Workspace(context.catalog.folders.data, await reading(workspace_root, root))
     if command := await _ask_for_command(context, workspace, _IN_PROJECT):
-        looking = partial(engine.bisect_project, Bare(context.catalog, workspace), command)
-        await _show(context, await _run(context, looking))
+        bisecting = partial(engine.bisect_project, Bare(context.catalog, workspace), command)
+        await _show(context, await _run(context, bisecting))
 
 
 async def _ask_for_command(context: Context, place: Branch | Workspace, about: str) -> str | None:
@@ -64,8 +64,10 @@ async def _ask_for_command(context: Context, place: Branch | Workspace, about: s
     return await context.ask(Ask("Which turn broke it?", remembered, [f"{about} {_HOW}"]))
 
 
-async def _run(context: Context, looking: "_Looking", marked: Branch | None = None) -> Bisection:
-    """Shows its progress, and the verdicts on the turns of the `marked` session."""
+async def _run(
+    context: Context, bisecting: "_Bisecting", marked: Branch | None = None
+) -> Bisection:
+    """Runs a bisect, and shows its progress and its verdicts on the turns of `marked`."""
 
     def watch(so_far: Bisection, doing: str) -> None:
         if marked:
@@ -75,18 +77,19 @@ async def _run(context: Context, looking: "_Looking", marked: Branch | None = No
     context.show_verdicts("", {})
     try:
         with context.busy("Bisecting"):
-            return await looking(watch=watch)
+            return await bisecting(watch=watch)
     except asyncio.CancelledError:
         if context.is_open:
             context.say("The bisect was cancelled.")
         raise
 
 
-class _Looking(Protocol):
+class _Bisecting(Protocol):
     def __call__(self, *, watch: Watcher) -> Awaitable[Bisection]: ...
 
 
 def _marks(so_far: Bisection) -> dict[int, str]:
+    """The mark to show on each turn that a bisect has checked, or is checking now."""
     marks = {turn: bisect_wording.MARKS[t.verdict] for t in so_far.trials for turn in t.turns}
     if so_far.checking:
         _, turns = so_far.checking
@@ -95,7 +98,7 @@ def _marks(so_far: Bisection) -> dict[int, str]:
 
 
 async def _show(context: Context, result: Bisection, bisected: Branch | None = None) -> bool:
-    """Shows the result, and undoes what the person chooses. True if they want a later start."""
+    """Shows the result and undoes what the person chooses. True if they ask for a later start."""
     # A letter that was meant for a prompt must not change files without a preview.
     is_typing = isinstance(context.app.focused, TextArea)
     seen_in = result.first_fail.turn if result.first_fail else None
@@ -110,6 +113,7 @@ async def _show(context: Context, result: Bisection, bisected: Branch | None = N
 
 
 async def _undo_step(context: Context, turn: NamedTurn, step: int, *, at_once: bool) -> None:
+    """Undoes the step that a bisect blamed, and clears the bisect's marks if that was done."""
     branch = turn.owned.branch
     make = partial(plan_without_step, context.catalog, branch, turn.number, step)
     title, option = f"Undo step {step} of {turn.name}", Option("", make, "All else stays.")
@@ -118,6 +122,7 @@ async def _undo_step(context: Context, turn: NamedTurn, step: int, *, at_once: b
 
 
 async def _rewind_project(context: Context, turn: NamedTurn) -> None:
+    """Previews taking the whole project back to before the turn that a bisect blamed."""
     workspace, started = turn.owned.mapper.workspace, turn.owned.turn.started
     what = NamedTurn(turn.owned).name
     make = partial(plan_project_rewind, context.catalog, workspace, started, what)
@@ -127,6 +132,7 @@ async def _rewind_project(context: Context, turn: NamedTurn) -> None:
 
 
 async def _ask_for_start(context: Context, branch: Branch) -> int | None:
+    """Asks after which turn the command still passed. None if the person cancels."""
     last = branch.turns - 1
     answer = await context.ask(Ask(f"After which turn did it pass? (1 to {last})"))
     if answer and not (answer.isdecimal() and len(answer) < 10):

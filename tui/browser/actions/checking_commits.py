@@ -33,6 +33,7 @@ class Checking:
         await (self._check_branch() if is_about_commits else self._check_kept())
 
     async def ask_for_command(self, explanation: str) -> str | None:
+        """Asks for the command of a check, offering the last one. None if the person cancels."""
         review = self._screen.review
         offered = offered_command(review.catalog, review.home or review.workspace)
         return await self._context.ask(Ask("Check", offered, [explanation]))
@@ -52,6 +53,7 @@ class Checking:
         await self._read(f"{title}: {verdict_in_full(checked, None)}", _output_of(checked))
 
     async def _check_kept(self) -> None:
+        """Runs a check on a copy that has only the kept lines, and shows its output if it fails."""
         review = self._screen.review
         if not (kept := series.kept_of(review)):
             raise Refusal(f"Nothing is kept yet. {keys.first_of('keep')} keeps a hunk.")
@@ -66,6 +68,7 @@ class Checking:
             await self.show_output(command, checked)
 
     async def _check_branch(self) -> None:
+        """Runs a check on each commit of this git branch, and shows the verdicts."""
         explanation = "It runs on a copy of each commit of this git branch, oldest first."
         if not (command := await self.ask_for_command(explanation)):
             return
@@ -82,6 +85,7 @@ class Checking:
             await self.show_failures(command, verdicts)
 
     async def _shown_as_they_come(self, coming: AsyncIterator[Verdict]) -> list[Verdict]:
+        """Collects the verdicts on commits, and puts each in the list of commits as it comes."""
         verdicts = []
         async for one in coming:
             verdicts.append(one)
@@ -90,10 +94,12 @@ class Checking:
         return verdicts
 
     async def _read(self, title: str, text: str) -> None:
+        """Shows a text in a dialog, until the person closes it."""
         self._screen.key_bar.report("")
         await self._context.ask(Reading(title, partial(wrapped, text)))
 
 
 def _output_of(checked: Checked) -> str:
+    """The last lines of a check's output."""
     _, last_lines = ending(checked.output, _LINES_OF_OUTPUT)
     return last_lines

@@ -88,7 +88,7 @@ class Commenting:
         return [one for one in self.screen.threads if one.path == path and one.state != "resolved"]
 
     async def _begin(self, pointed: Pointed) -> None:
-        """The editor opens before the lines' authors are looked up, so that no typing is lost."""
+        """Writes a new comment. Its lines' authors are looked up last, so no typing is lost."""
         path, (line, end) = pointed.file.path, _lines_of(pointed)
         review = self.screen.review
         if text := await self.context.ask(
@@ -101,6 +101,7 @@ class Commenting:
             await self._save(comment, text)
 
     async def _write_in(self, thread: Thread) -> None:
+        """Edits a thread's draft, or writes an answer to its last reply."""
         comment = await reading(next_message, self.screen.review, thread)
         title = f"{'Answer' if comment.previous else 'Comment'} on {thread.place}"
         answers = comment.previous.answers[-1:] if comment.previous else ()
@@ -111,12 +112,14 @@ class Commenting:
             await self._save(comment, text)
 
     async def delete(self, thread: Thread) -> None:
+        """Deletes a draft comment. One that was sent can only be resolved."""
         if thread.state != "draft":
             key = keys.first_of("resolve")
             raise Refusal(f"Only a draft can be deleted. {key} resolves a thread, or reopens it.")
         await self._save(thread.comment, "")
 
     async def _save(self, comment: Comment, text: str) -> None:
+        """Saves a comment with this text, or deletes it if the text is empty."""
         await writing(save_comment, self.screen.review, replace(comment, text=text))
         await self.screen.show(self.screen.review)
         if not text:
@@ -124,11 +127,15 @@ class Commenting:
 
 
 def _removed_in(pointed: Pointed) -> list[int]:
+    """The indexes, in the old text, of the lines pointed at that are on the old side."""
     return sorted(at for side, at in pointed.span if side == OLD)
 
 
 def _lines_of(pointed: Pointed) -> tuple[int, int]:
-    """The first and the last, from 1. For removed lines, the one in their place. Else 0."""
+    """The first and last line that a comment here is about, counted from 1 in the new text.
+
+    Removed lines count as the line in their place. (0, 0) stands for the whole file.
+    """
     shown, removed = pointed.file.shown, _removed_in(pointed)
     if numbers := [at + 1 for side, at in pointed.span if side == NEW]:
         return min(numbers), max(numbers)

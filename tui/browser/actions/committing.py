@@ -50,7 +50,7 @@ class Committing:
         self._context, self._screen, self._place = context, screen, screen.place
 
     async def commit(self) -> None:
-        """What is kept, as one commit. With nothing kept, this offers a split."""
+        """Asks for a message, and commits what is kept. With nothing kept, it offers a split."""
         await self._show_uncommitted()
         if not series.kept_of(self._screen.review):
             await self.split()
@@ -66,6 +66,7 @@ class Committing:
             await self._commit(review, [draft._replace(message=message)])
 
     async def split(self) -> None:
+        """Previews a commit for each session or turn, and makes them if the person agrees."""
         await self._show_uncommitted()
         review = await self._committable()
         if chosen := await PreviewingSeries(self._context, self._screen, review).choose():
@@ -76,17 +77,19 @@ class Committing:
             await self._screen.choose(UNCOMMITTED)
 
     async def _committable(self) -> Review:
+        """The review with its lines' writers known. It refuses if git cannot commit now."""
         await reading(require_committable, self._screen.review)
         return await self._screen.with_writers()
 
     async def _commit(
         self, review: Review, drafts: Sequence[series.Draft], *, was_checked: bool = False
     ) -> None:
+        """Makes these commits. If they passed a check, they are made only on the HEAD that did."""
         make_plan: MakePlan = partial(plan_commits, review, drafts)
         if was_checked:
             make_plan = only_on(review.base, make_plan)
         if made := await self.make(review, make_plan):
-            await self._tell(review, made)
+            await self._say_committed(review, made)
 
     async def make(self, review: Review, make_plan: MakePlan) -> list[MadeCommit] | None:
         """Carries out any plan that makes or rewrites commits, and returns the new ones.
@@ -112,7 +115,7 @@ class Committing:
         return made
 
     async def _run_git(self, review: Review, plan: Plan) -> list[MadeCommit]:
-        """A hook or a signature may ask on the terminal, so git then gets it."""
+        """Makes a plan's commits. Git gets the terminal if a hook or a signature may ask there."""
         lending = lent_terminal(self._context.app) if plan.may_ask else None
         with lending or nullcontext(False) as has_terminal:
             if not has_terminal:
@@ -127,7 +130,8 @@ class Committing:
             finally:
                 await wait_for_typing_to_stop()
 
-    async def _tell(self, review: Review, made: Sequence[MadeCommit]) -> None:
+    async def _say_committed(self, review: Review, made: Sequence[MadeCommit]) -> None:
+        """Marks the sessions whose work was committed as read, and names the new commits."""
         self._place.message = ""
         paths = {path for one in made for path in one.files}
         found = (review.writers[path] for path in paths & review.files.keys())
@@ -142,7 +146,7 @@ class Committing:
 
 
 class _Asking:
-    """The person has seen the lines and the message, so only a doubt is a question."""
+    """A `Prompter` for commits. The person has seen the lines, so it asks only about a doubt."""
 
     def __init__(self, context: Context) -> None:
         self._context, self._plans_made = context, 0
@@ -160,7 +164,7 @@ class _Asking:
         return Decision(0, plan, NO_CHOICE)
 
     async def hear_of_recovery(self, told: list[str]) -> None:
-        """HEAD may have gone back, so what was chosen no longer stands."""
+        """Calls the commit off after a recovery, since HEAD may have gone back under the choice."""
         raise Failure("\n".join([*told, "Look at the review again, and then commit."]))
 
     def busy(self, activity: str, *, cancellable: bool = True) -> AbstractContextManager[object]:
@@ -168,6 +172,7 @@ class _Asking:
 
 
 def _question_about(plan: Plan) -> Menu:
+    """The dialog that asks whether to commit in spite of the doubts of a plan."""
     if any(notice.kind is Kind.KEY_IN_LINE for notice in plan.notices):
         title, going_on = "That would commit a key", "Commit it all the same"
     else:

@@ -8,12 +8,14 @@ from turnback.tui.screens.dialogs import Menu
 
 
 async def mark(context: Context) -> None:
+    """Marks the selected session as one side of a compare, or takes that mark off."""
     context.mark(None if context.marked == context.branch.id else context.branch.id)
     if context.marked:
         context.say(f"Marked. Go to another session, and press {way_to('compare')}.")
 
 
 async def worktree(context: Context) -> None:
+    """Brings back the selected fork's worktree if it was removed, and else offers to remove it."""
     branch, catalog = context.branch, context.catalog
     with context.busy("Looking at the worktree", cancellable=False):
         if await bring_back(catalog, branch):

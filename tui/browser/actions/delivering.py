@@ -14,6 +14,8 @@ from turnback.tui.browser.conversation.outbox import joined
 
 
 def delivery_intent(context: Context, branch: Branch) -> Intent:
+    """Aims the composer at the outbox of a session that is open in the person's own claude."""
+
     async def send(prompt: str, _: RunSettings) -> bool:
         await writing(post, context.catalog.folders, branch, prompt)
         return True
@@ -37,5 +39,6 @@ async def restore_undelivered(context: Context, branch: Branch, *states: LetterS
 
 
 async def _withdraw(context: Context, branch: Branch, *states: LetterState) -> str:
+    """Takes a session's prompts that are in these states out of the outbox, as one text."""
     # By its id, since an abandoned path shares its session with the live one.
     return joined(*await writing(take_back, context.catalog.folders, branch.id, *states))

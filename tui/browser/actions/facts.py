@@ -20,6 +20,7 @@ _LABELS = 15  # columns
 
 
 async def show(context: Context) -> None:
+    """Opens the Info dialog, with the caveats in force and the facts of the selected session."""
     branch, palette = context.branch, palette_of(context.app)
     with context.busy("Counting tokens"):
         facts = await load_facts(context.catalog, await load_history(context.catalog, branch))

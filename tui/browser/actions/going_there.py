@@ -9,7 +9,11 @@ from turnback.tui.browser.context import Context
 
 
 async def answer(context: Context) -> None:
-    """The transcript goes to the one that is asking, so that two cannot be confused."""
+    """Goes to the next session that needs the person, here or in the tmux pane that runs it.
+
+    A request of this app's own run comes first. The transcript goes to the session that asks, so
+    that two cannot be confused.
+    """
     if context.runs.waiting:
         asking = context.runs.waiting[0].run
         (await context.prompt_area()).focus_request()
@@ -28,5 +32,5 @@ async def answer(context: Context) -> None:
 
 
 async def switch_to(place: Whereabouts) -> bool:
-    """Whether tmux now shows the person that place."""
+    """Switches tmux to the pane that runs a session. Returns whether that worked."""
     return place.pane is not None and await writing(tmux.switch_to, place.pane)

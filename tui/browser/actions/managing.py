@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from turnback.engine.forking.worktrees import bring_back
 from turnback.engine.managing import deleting, importing, moving, naming, team_store
@@ -16,18 +17,29 @@ from turnback.tui.keys import way_to
 from turnback.tui.screens.dialogs import Ask, Menu
 
 _STORE = "The SDK SessionStore, as module:factory"
-_EXPORTS: dict[str, tuple[Kind, str, bool]] = {
-    "Markdown, likely secrets masked": ("markdown", "md", True),
-    "JSON, likely secrets masked": ("json", "json", True),
-    "Markdown, not masked": ("markdown", "md", False),
-    "JSON, not masked": ("json", "json", False),
-    "A bundle for import elsewhere, likely secrets masked": ("bundle", "zip", True),
-    "A bundle for import elsewhere, not masked": ("bundle", "zip", False),
+
+
+class _Format(NamedTuple):
+    kind: Kind
+    ending: str  # of the file's name
+    mask: bool
+
+
+_EXPORTS = {
+    "Markdown, likely secrets masked": _Format("markdown", "md", mask=True),
+    "JSON, likely secrets masked": _Format("json", "json", mask=True),
+    "Markdown, not masked": _Format("markdown", "md", mask=False),
+    "JSON, not masked": _Format("json", "json", mask=False),
+    "A bundle for import elsewhere, likely secrets masked": _Format("bundle", "zip", mask=True),
+    "A bundle for import elsewhere, not masked": _Format("bundle", "zip", mask=False),
 }
 
 
 async def located(context: Context, branch: Branch) -> Branch | None:
-    """The branch, with a directory that exists. If its project has moved, asks where to."""
+    """Returns the branch once its directory exists, or None if the person gives up.
+
+    It brings back a removed worktree, and asks where a project that is gone has moved to.
+    """
     await bring_back(context.catalog, branch)
     if os.path.isdir(branch.cwd) or branch.worktree:
         return context.catalog.branches.get(branch.id, branch)
@@ -58,6 +70,7 @@ async def tag(context: Context) -> None:
 
 
 async def handoff(context: Context) -> None:
+    """Shows what a restart would leave behind, to save. A saved one can be given to a session."""
     branch, catalog = context.branch, context.catalog
     with context.busy("Reading"):
         made = await make_handoff(catalog, branch)
@@ -86,19 +99,20 @@ async def export(context: Context) -> None:
     kind, ending, mask = list(_EXPORTS.values())[chosen]
     if path := await context.ask(Ask("Write it to", f"{branch.id[:8]}.{ending}")):
         with context.busy("Exporting", cancellable=False):
-            values = await export_file(context.catalog, branch, _path(path), kind, mask=mask)
-        context.say(f"Wrote {_path(path)}", masking_told(values, mask=mask))
+            values = await export_file(context.catalog, branch, _absolute(path), kind, mask=mask)
+        context.say(f"Wrote {_absolute(path)}", masking_told(values, mask=mask))
 
 
 async def import_bundle(context: Context) -> None:
     path = await context.ask(Ask("The bundle's path"))
     if path and (cwd := await _ask_directory(context)):
         with context.busy("Importing", cancellable=False):
-            branch = await importing.import_bundle(context.catalog, _path(path), cwd)
+            branch = await importing.import_bundle(context.catalog, _absolute(path), cwd)
         await context.go_to(branch.id)
 
 
 async def push(context: Context) -> None:
+    """Asks for a team's store, pushes the session there, and shows what is needed to pull it."""
     branch = context.branch
     if store := await context.ask(Ask(_STORE)):
         with context.busy("Pushing"):
@@ -123,6 +137,7 @@ async def pull(context: Context) -> None:
 
 
 async def delete(context: Context) -> None:
+    """Shows what deleting the session would take, and deletes it or leaves it to the archive."""
     branch = context.branch
     with context.busy("Looking at what would go"):
         deletion = await reading(deleting.plan_deletion, context.catalog, branch)
@@ -146,16 +161,18 @@ async def delete(context: Context) -> None:
         context.say(*deletion.warnings, severity="warning")
 
 
-def _path(typed: str) -> Path:
+def _absolute(typed: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(typed)))
 
 
 async def _ask_directory(context: Context) -> str | None:
+    """Asks which directory an imported session's project is in. None if the person cancels."""
     typed = await context.ask(Ask("Where its project is on this machine", os.getcwd()))
-    return str(_path(typed)) if typed else None
+    return str(_absolute(typed)) if typed else None
 
 
 async def _ask_new_place(context: Context, branch: Branch, why: str) -> Branch | None:
+    """Asks where a session's project is now, and moves it there. None if the person cancels."""
     directory = await context.ask(
         Ask("Where is this project now?", "", [why, "turnback will remember the new place."])
     )

@@ -41,6 +41,8 @@ async def operate(
 
 @dataclass
 class _Previewing:
+    """The app's `Prompter`, which answers the flow's questions with a preview."""
+
     context: Context
     title: str
     preview: Callable[..., Preview]
@@ -61,7 +63,10 @@ class _Previewing:
 
 
 async def tell(context: Context, plan: Plan, first: str = "", *more: str) -> None:
-    """`first` is what must be pressed before the key that takes it back."""
+    """Says what an operation did and how to take it back, and brings the panes up to date.
+
+    `first` names the keys to press before redo's, such as "esc and then ". `more` adds lines.
+    """
     caveats = [notice for notice in plan.notices if notice.kind.weight != "doubt"]
     context.last_caveats = wording.titled(plan, context.catalog.branches), caveats
     lines = [

@@ -25,7 +25,7 @@ from turnback.tui.terminal import edit_file, hand_over
 
 
 async def resume_in_claude(context: Context) -> None:
-    """A session that is open in another tmux pane is not resumed: the person goes there."""
+    """Resumes the session in the person's own claude, or goes to the tmux pane that has it open."""
     try:
         await _resume_here(context)
     except OpenElsewhere as refusal:
@@ -34,6 +34,7 @@ async def resume_in_claude(context: Context) -> None:
 
 
 async def _resume_here(context: Context) -> None:
+    """Gives this terminal to the person's own claude, and afterwards shows the last turn."""
     if branch := await located(context, context.branch):
         with context.busy("Resuming", cancellable=False):
             await writing(require_closed, context.catalog, branch)
@@ -46,6 +47,7 @@ async def _resume_here(context: Context) -> None:
 
 
 async def copy(context: Context) -> None:
+    """Copies the person's choice of the turn's reply, prompt or code, the id or a command."""
     branch, page = context.branch, context.transcript.page
     entries = page.entries if page else []
     reply = reply_in(entries)
@@ -65,6 +67,7 @@ async def copy(context: Context) -> None:
 
 
 async def open_file(context: Context) -> None:
+    """Opens the file under the cursor in $EDITOR, or else one that the selected turn changed."""
     branch, number = context.branch, context.turn_number
     files = await open_files(context.catalog, branch)
     changed = (await reading(summary_of, files, files.history.turn(number))).files

@@ -19,7 +19,7 @@ _TITLE = "/turnback in plain claude"
 
 
 async def offer(context: Context) -> None:
-    """For someone who is past the first run. It comes unasked, so a stray enter declines."""
+    """Offers the plugin once, after the first run. It comes unasked, so a stray enter declines."""
     folders = context.catalog.folders
     told = [_about(folders), f"To do it later, press {first_of('help')} and type plugin."]
     chosen = await context.ask(Menu(_TITLE, ["Install it", "Not now"], told, start=1))
@@ -29,10 +29,11 @@ async def offer(context: Context) -> None:
 
 
 async def switch(context: Context) -> None:
+    """Asks whether to install or remove the plugin, and does that."""
     folders = context.catalog.folders
     status = await reading(plugin_status, folders)
     choices = [] if status.current else ["Install it"]
-    choices += [*(["Remove it"] if status.installed else []), "Cancel"]
+    choices += ["Remove it", "Cancel"] if status.installed else ["Cancel"]
     told = [_about(folders), *filter(None, [status.problem])]
     chosen = await context.ask(Menu(_TITLE, choices, told))
     await writing(note_plugin_offered, folders)
@@ -45,7 +46,7 @@ async def switch(context: Context) -> None:
 
 
 async def install(context: Context) -> str:
-    """Returns what to tell the person."""
+    """Installs the plugin, and returns what to tell the person."""
     with context.busy("Installing the plugin", cancellable=False):
         status = await writing(install_plugin, context.catalog.folders)
     if status.problem:

@@ -39,6 +39,7 @@ class PreviewingSeries:
         return await self._context.ask(self._screen)
 
     def _propose(self, by: series.Split) -> Proposal:
+        """Splits the work into commits by session or by turn, for the screen. It blocks."""
         proposed = series.split(self._review, by)
         what = "what is kept" if series.kept_of(self._review) else "all the agents' work"
         drafts = self._with_written_messages(proposed.drafts)
@@ -57,6 +58,7 @@ class PreviewingSeries:
             self._set_message(at, message)
 
     async def _ask(self) -> None:
+        """Asks the session that wrote the selected commit to draft its message."""
         drafts, at = self._screen.proposal.drafts, self._screen.commits.cursor
         self._report(Doing("asking the session"))
         asked = await ask_for_message(self._review, drafts, at)
@@ -64,6 +66,7 @@ class PreviewingSeries:
         self._context.say(f"Drafted the message of commit {at + 1} for {dollars(asked.cost)}.")
 
     async def _check(self) -> None:
+        """Runs a check on each commit, joins one that fails to the next, and shows the result."""
         explanation = "It runs on a copy of each commit. One that fails joins the next."
         if not (command := await self._checking.ask_for_command(explanation)):
             return
@@ -89,14 +92,14 @@ class PreviewingSeries:
         self._screen.show(proposal)
 
     def _with_written_messages(self, drafts: Sequence[series.Draft]) -> list[series.Draft]:
-        """What was typed or paid for outlasts the other split, and a commit that a hook refuses."""
+        """The drafts, with the messages that were typed or paid for earlier for the same lines."""
         return [
             draft._replace(message=self._messages.get(self._identity(draft), draft.message))
             for draft in drafts
         ]
 
     def _identity(self, draft: series.Draft) -> Hashable:
-        """It is the same only for the same lines of the same contents."""
+        """The key under which a draft's message is kept: its lines, of those very contents."""
         files = self._review.files
         return frozenset((files[path].change, picked) for path, picked in draft.picked.items())
 

@@ -20,6 +20,7 @@ from turnback.tui.screens.first_run import FirstRun
 
 
 async def offer(context: Context) -> None:
+    """Shows the first run's screen, and does each thing that the person left ticked."""
     folders = context.catalog.folders
     with_plugin = await reading(is_plugin_to_be_offered, folders, is_first_run=True)
     screen = FirstRun(folders, with_plugin=with_plugin)
@@ -28,9 +29,14 @@ async def offer(context: Context) -> None:
     if with_plugin:
         await writing(note_plugin_offered, folders)
     told, has_failed = [], False
-    for name, accept in (("record", _turn_on), ("plugin", plugin.install), ("keep", _keep)):
+    for name, accept in (
+        ("record", _turn_on),
+        ("plugin", plugin.install),
+        ("keep", _turn_on_archiving),
+    ):
         try:
-            told += [await accept(context)] if name in chosen else []
+            if name in chosen:
+                told.append(await accept(context))
         except (Failure, OSError) as error:  # one that fails is no reason to leave the others
             told.append(explain(error))
             has_failed = True
@@ -38,7 +44,8 @@ async def offer(context: Context) -> None:
         context.say(*filter(None, told), severity="warning" if has_failed else "information")
 
 
-async def _keep(context: Context) -> str:
+async def _turn_on_archiving(context: Context) -> str:
+    """Turns on the automatic archive, and starts it. It returns nothing to tell the person."""
     await writing(save_setting, context.catalog.folders.config, "archive.auto", True)
     await reading(context.catalog.read_config)
     await context.archive_in_background()
@@ -50,7 +57,7 @@ async def turn_on(context: Context) -> None:
 
 
 async def _turn_on(context: Context) -> str:
-    """Returns what to tell the person."""
+    """Installs the hooks that record plain claude, and returns what to tell the person."""
     with context.busy("Turning recording on", cancellable=False):
         status = await writing(install_hooks, context.catalog.folders)
     await context.check_recording()
@@ -63,6 +70,7 @@ async def _turn_on(context: Context) -> str:
 
 
 async def switch(context: Context) -> None:
+    """Asks whether to turn the recording of plain claude on or off, and does that."""
     folders = context.catalog.folders
     status = await reading(hook_status, folders)
     is_on = status.installed and (

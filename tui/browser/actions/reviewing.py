@@ -11,6 +11,7 @@ from turnback.engine.review.review import Review, read_review
 from turnback.engine.review.threads import Thread
 from turnback.storage.errors import Refusal
 from turnback.storage.notices import texts
+from turnback.storage.text.picked_lines import NEW
 from turnback.storage.threads import reading, writing
 from turnback.storage.workspace.directory import Workspace, workspace_root
 from turnback.storage.workspace.plan import NO_CHOICE
@@ -33,12 +34,13 @@ from turnback.tui.terminal import edit_file
 
 
 async def review(context: Context) -> None:
+    """Opens the review of the selected session's directory, or of the selected project."""
     branch = context.selection.branch
     await _open(context, branch.cwd if branch else context.project or os.getcwd())
 
 
 async def review_and_quit(context: Context, directory: str) -> None:
-    """Closing the review ends the app, unless a key in it led on to the main screen."""
+    """Opens a directory's review, and ends the app with it unless it leads to the main screen."""
     await context.rescan()
     if not await _open(context, directory):
         context.app.call_later(context.app.action_quit)
@@ -61,6 +63,8 @@ async def _open(context: Context, directory: str) -> bool:
 
 
 class _Reviewing:
+    """One visit to the review: its screen, and the actions behind the screen's keys."""
+
     def __init__(self, context: Context, review: Review, place: Place) -> None:
         self.context, self.place, self.root = context, place, review.workspace.root
         self.screen = ReviewScreen(review, place)
@@ -114,6 +118,7 @@ class _Reviewing:
                 await self._commenting.read(on_a_thread)
 
     async def _reject(self, pointed: Pointed) -> None:
+        """Undoes the hunks or lines under the cursor, in the file and in their commits."""
         if await self._rewrites.reject(pointed):
             return
         make = partial(plan_reject, self.review, {pointed.file.path: pointed.hunks}, pointed.lines)
@@ -128,9 +133,11 @@ class _Reviewing:
             await self.screen.go_on_from(pointed, is_gone=True)
 
     async def _go_to_turn(self, pointed: Pointed) -> None:
+        """Leaves the review for the turn that wrote the lines under the cursor. esc comes back."""
         review, path = self.review, pointed.file.path
         await review.find_writers([path])
-        under = [review.writers[path].lines.get(line) for line in pointed.span if line[0]]
+        new_lines = [(side, at) for side, at in pointed.span if side == NEW]
+        under = [review.writers[path].lines.get(line) for line in new_lines]
         writers = [*filter(None, under), *review.writers_of(path, pointed.hunks[0])]
         if not (owned := next((writer.owned for writer in writers if writer.owned), None)):
             raise Refusal("No session wrote that.")
@@ -155,6 +162,7 @@ class _Reviewing:
         await self.screen.reread()
 
     async def _send(self) -> None:
+        """Sends the draft comments. Those that need the composer make the review close first."""
         await self.screen.reread()  # so that the prompts have today's lines
         parcels = await choose_recipients(self.context, self.review, self.screen.threads)
         if others := await deliver_to_open(self.context, self.review, parcels):
@@ -169,6 +177,7 @@ class _Reviewing:
         await self._read(title, "\n\n".join(texts(notices)))
 
     async def _narrow(self) -> None:
+        """Asks whether to show everything, only what is unread, or only one session's hunks."""
         review = await self.screen.with_writers()
         writers = (
             w for p, f in review.files.items() for h in f.hunks for w in review.writers_of(p, h)
@@ -186,5 +195,6 @@ class _Reviewing:
         await self.context.ask(Reading(title, lambda width: wrapped(text, width)))
 
     def _leave(self, afterwards: Callable[[], Awaitable[None]]) -> None:
+        """Closes the review, and has `afterwards` run on the main screen."""
         self.afterwards = afterwards
         self.screen.call_later(self.screen.leave)

@@ -33,7 +33,7 @@ class Rewrites:
         self._refused_messages: dict[str, str] = {}  # by commit
 
     async def list_commits(self) -> None:
-        """Shows the list, or hides it again."""
+        """Shows the list of this git branch's commits, or hides it again."""
         if self._list.branch:
             self._list.close()
             self._screen.set_focus(self._screen.diff)
@@ -42,6 +42,7 @@ class Rewrites:
         await self._screen.choose(await self._list.open())
 
     async def fold(self) -> None:
+        """Finds the commit that each kept hunk belongs in, and previews folding them in."""
         self._report("finding the commits")
         await self._screen.reread()  # for the marks that were set on another row
         review = self._list.uncommitted
@@ -51,7 +52,7 @@ class Rewrites:
         await self._preview("Fold what is kept into its commits", folding)
 
     async def reject(self, pointed: Pointed) -> bool:
-        """Returns False, having done nothing, if none of those lines is committed."""
+        """Previews taking lines out of their commits. If none is committed, it returns False."""
         review, branch, path = self._screen.review, self._list.branch, pointed.file.path
         if not (branch and review.has_commits):
             return False
@@ -66,6 +67,7 @@ class Rewrites:
         return True
 
     async def reword(self) -> None:
+        """Lets the person edit the chosen commit's message, and rewrites the commit with it."""
         branch, commit = self._chosen()
         review, old = self._list.uncommitted, commit.message.strip()
         await reading(plan_reword, review, commit.name, old or "-")  # refuses before any typing
@@ -80,6 +82,7 @@ class Rewrites:
                 del self._refused_messages[commit.name]
 
     async def drop(self) -> None:
+        """Previews dropping the chosen commit, and drops it if the person agrees."""
         branch, commit = self._chosen()
         review = self._list.uncommitted
         self._report("planning")
@@ -96,13 +99,14 @@ class Rewrites:
             await self._carry_out(plan)
 
     def _chosen(self) -> tuple[GitBranch, WholeCommit]:
+        """The git branch, and the commit that the review shows. It refuses if that shows none."""
         branch, commit = self._list.branch, self._screen.review.commit
         if not (branch and commit):
             raise Refusal("Move to a commit in their list first.")
         return branch, commit
 
     async def _preview(self, title: str, folding: Folding) -> bool:
-        """Folds if the person agrees, and returns whether that was done."""
+        """Previews a fold, and makes it if the person agrees. Returns whether it was made."""
         self._screen.key_bar.report("")
         if not (rewriting := await self._context.ask(FoldPreview(title, folding))):
             return False
@@ -112,7 +116,7 @@ class Rewrites:
         return await self._carry_out(rewriting.plan, *told)
 
     async def _carry_out(self, plan: Plan, *told: str) -> bool:
-        """Exactly that plan, since it is the one that was shown. Returns whether it was done."""
+        """Carries out exactly the plan that was shown, never a new one. Returns whether it did."""
         is_tried = False
 
         async def once(_: Choice) -> Plan:

@@ -27,11 +27,16 @@ from turnback.tui.keys import first_of, way_to
 
 
 async def arm(context: Context, intent: Intent) -> None:
+    """Opens the composer, for a prompt that will do what the intent says."""
     await (await context.prompt_area()).arm(intent)
 
 
 async def new(context: Context) -> None:
-    """Where the list could not have led to the current directory, that comes first."""
+    """Opens the composer for a new session, in the selected project or the current directory.
+
+    The current directory comes first if it has no session yet, since the list then cannot lead
+    there, unless it is the home directory or above. A key switches to the other.
+    """
     project, here = context.project, os.getcwd()
     if not project or project == here:
         intent = new_intent(context, here)
@@ -48,7 +53,10 @@ async def new(context: Context) -> None:
 
 
 async def resume(context: Context) -> None:
-    """Prompts that the person's own `claude` did not get, or now cannot get, are its draft."""
+    """Opens the composer on the selected session, with its undelivered prompts as the draft.
+
+    If the person's own claude has the session open with the plugin, the prompt goes there.
+    """
     branch = context.branch
     if await reading(can_deliver, context.catalog.folders, branch):
         await arm(context, delivery_intent(context, branch))
@@ -59,6 +67,7 @@ async def resume(context: Context) -> None:
 
 
 async def _resume_here(context: Context, branch: Branch) -> None:
+    """Opens the composer to run a session in this app, or a fork if another process has it."""
     if run := context.runs.by_branch.get(branch.id):
         if branch.id not in context.runs.conversations:
             raise Refusal("This session is running. Wait for it, interrupt it, or fork it.")
@@ -95,6 +104,7 @@ async def fork_worktree(context: Context) -> None:
 
 
 async def edit(context: Context) -> None:
+    """Opens the composer with the selected turn's prompt, to retry that turn in a fork."""
     number = context.turn_number
     prompt = await prompt_of(context, context.branch, number)
     await _arm_fork(
@@ -118,6 +128,7 @@ async def prompt_of(context: Context, branch: Branch, number: int) -> str:
 async def _arm_fork(
     context: Context, after: int, title: str, text: str = "", *, worktree: bool = False
 ) -> None:
+    """Opens the composer for a fork after a turn. The fork is made when the prompt is sent."""
     branch, catalog = context.branch, context.catalog
 
     async def send(prompt: str, settings: RunSettings) -> bool:
@@ -154,6 +165,7 @@ async def _arm_fork(
 
 
 async def _name_other_changes(context: Context, branch: Branch, after: int) -> None:
+    """Warns if a fork in the same directory would find other turns' changes in its files."""
     others = await changes_beyond(context.catalog, branch, after)
     if others and (await context.prompt_area()).is_composing:
         apart = f"{way_to('fork_worktree')} gives a fork its own files."

@@ -10,6 +10,8 @@ _last_found: WeakKeyDictionary[Context, Found] = WeakKeyDictionary()  # search o
 
 
 async def search(context: Context) -> None:
+    """Opens the search on the last one, and then goes to the hit that the person opens."""
+
     async def land(found: Found | None) -> None:
         if found:
             hit, patterns = found.hit, found.query.patterns

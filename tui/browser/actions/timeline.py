@@ -22,6 +22,7 @@ from turnback.tui.drawing.timeline_wording import name_of, text_of
 
 
 async def undo(context: Context) -> None:
+    """Undoes the timeline's selected turn, or previews taking back its selected operation."""
     entry = _entry(context)
     if entry.kind == "turn":
         await _undo_turn(context, entry)
@@ -40,7 +41,7 @@ async def undo(context: Context) -> None:
 
 
 async def _undo_turn(context: Context, entry: TurnEntry) -> None:
-    """From Sessions there is a preview, since the cursor then moves on to each new row."""
+    """Undoes a turn of the timeline. From Sessions it previews, as that cursor follows new rows."""
     at_once = None if context.is_in_sessions else WITH_GIT
     if branch := await located(context, entry.owned.branch):
         make = partial(plan_undo_of_turn, context.catalog, branch, entry.owned.turn.number)
@@ -48,7 +49,7 @@ async def _undo_turn(context: Context, entry: TurnEntry) -> None:
 
 
 async def redo(context: Context) -> None:
-    """A press that was meant for an undo should not take out an adopted fix, so that is shown."""
+    """Takes back the project's newest operation. An adopt is previewed, in case undo was meant."""
     workspace = await _workspace(context)
     operation = await reading(latest_in_force, workspace)
     option = Option("", partial(plan_reversal, context.catalog, operation))
@@ -57,6 +58,7 @@ async def redo(context: Context) -> None:
 
 
 async def rewind(context: Context) -> None:
+    """Previews undoing what all sessions have done since the timeline's selected row."""
     entry, workspace = _entry(context), await _workspace(context)
     make = partial(plan_project_rewind, context.catalog, workspace, entry.time, name_of(entry))
     about = "Undoes what all sessions have done since. Your own edits and the conversations stay."

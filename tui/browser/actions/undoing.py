@@ -35,6 +35,10 @@ from turnback.tui.screens.dialogs import Ask, Menu
 
 
 async def undo(context: Context) -> None:
+    """Undoes the session's latest turn that changed files.
+
+    There is a preview if the person may mean the selected turn instead, or the session's adopt.
+    """
     catalog, selected = context.catalog, context.turn_number
     may_mean_selected = context.points_at_earlier_changes
     await require_hope_of_undo(catalog, context.branch)
@@ -59,6 +63,7 @@ async def undo(context: Context) -> None:
 
 
 async def redo(context: Context) -> None:
+    """Takes back the session's newest operation, with a preview if that may be a surprise."""
     branch, catalog = context.branch, context.catalog
     make = partial(plan_redo, catalog, branch)
     newest = await reading(next_to_redo, catalog, branch)
@@ -75,6 +80,7 @@ async def redo(context: Context) -> None:
 
 
 async def adopt(context: Context, branch: Branch | None = None) -> None:
+    """Previews bringing a fork's result into the project. An attempt is adopted as a winner."""
     branch = branch or context.branch
     if attempt_of(context.catalog, branch):
         await pick(context, branch)
@@ -93,6 +99,7 @@ async def operations(context: Context) -> None:
 
 
 async def choose_operation(context: Context, place: Branch | Workspace) -> None:
+    """Lists what turnback did in a workspace, and previews taking back the chosen operation."""
     logged = await reading(operations_of, context.catalog, place)
     if not logged:
         raise Refusal("turnback has not changed any file in this workspace.")
@@ -106,6 +113,7 @@ async def choose_operation(context: Context, place: Branch | Workspace) -> None:
 
 
 async def rewind(context: Context) -> None:
+    """Offers the ways to go back to before the selected turn or tool call, and takes one."""
     branch, number, catalog = context.branch, context.turn_number, context.catalog
     if context.is_on_call and branch.id not in context.runs.by_branch:
         ways = ["This tool call, for the files alone", f"Turn {number}, and choose what goes back"]
@@ -162,11 +170,13 @@ async def rewind(context: Context) -> None:
 
 
 async def _at_once(context: Context, branch: Branch, verb: str, make: MakePlan) -> None:
+    """Applies a plan, git's rows included, with a preview only if it is in doubt."""
     await operate(context, branch, f"{verb} · {branch.title}", Option("", make), at_once=WITH_GIT)
 
 
 async def _offer_reversal(
     context: Context, place: Branch | Workspace, logged: Logged, option: Option
 ) -> None:
+    """Previews taking back an operation, under a title that names it."""
     title = f"Take back {wording.titled(logged, context.catalog.branches)}"
     await operate(context, place, title, option)

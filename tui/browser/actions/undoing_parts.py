@@ -21,7 +21,10 @@ from turnback.tui.browser.context import Context
 
 
 async def take_out(context: Context) -> None:
-    """What the cursor is on is noted now, since it may move on while the plan is made."""
+    """Undoes the file, hunk or lines under the cursor in Changes.
+
+    What the cursor is on is noted at once, since it may move on while the plan is made.
+    """
     pointed = context.changes.pointed
     if not pointed.turns and context.selection.timeline_of:
         raise Refusal(
@@ -41,6 +44,7 @@ async def take_out(context: Context) -> None:
 
 
 async def rewind_to_step(context: Context) -> None:
+    """Rewinds the files to before the tool call under the transcript's cursor."""
     place, page = context.transcript.place, context.transcript.page
     assert place
     assert page
@@ -48,6 +52,7 @@ async def rewind_to_step(context: Context) -> None:
 
 
 async def _take_out(context: Context, selected: Branch, pointed: Pointed) -> None:
+    """Plans and applies the undo of some lines, a hunk or a file. Only a doubt is previewed."""
     if (branch := await located(context, selected)) is None:
         return
     catalog, (turns, file, hunk, lines) = context.catalog, pointed
@@ -75,6 +80,7 @@ async def _take_out(context: Context, selected: Branch, pointed: Pointed) -> Non
 
 
 async def _rewind(context: Context, selected: Branch, number: int, place: tuple[int, ...]) -> None:
+    """Previews rewinding the files to before the first writing call from `place` on in a turn."""
     if (branch := await located(context, selected)) is None:
         return
     files = await open_files(context.catalog, branch)

@@ -25,6 +25,7 @@ from turnback.tui.terminal import edit_file
 
 
 async def of_file_at_hand(context: Context) -> None:
+    """Shows the versions of the file under the cursor in Changes, or else asks for a file."""
     if path := context.file_at_hand:
         context.enqueue(partial(_browse, context, context.branch, path), "blame")
     else:
@@ -32,6 +33,7 @@ async def of_file_at_hand(context: Context) -> None:
 
 
 async def of_any_file(context: Context) -> None:
+    """Asks for a file of the project, deleted ones included, and shows its versions."""
     branch, catalog = context.branch, context.catalog
     workspace = workspace_of(catalog, branch)
 
@@ -43,7 +45,7 @@ async def of_any_file(context: Context) -> None:
         return dict.fromkeys(await reading(deleted_paths, files), "deleted")
 
     async def browse(typed: str) -> None:
-        named = workspace.absolute(os.path.expanduser(typed) if typed[:2] == "~/" else typed)
+        named = workspace.absolute(os.path.expanduser(typed) if typed.startswith("~/") else typed)
         await _browse(context, branch, await reading(workspace.locate, named))
 
     def begin(typed: str | None) -> None:
@@ -56,7 +58,10 @@ async def of_any_file(context: Context) -> None:
 
 
 async def _browse(context: Context, branch: Branch, path: str) -> None:
-    """The screen opens again after the editor, and after a restore that was not made."""
+    """Shows a file's versions, and does what the person chooses there.
+
+    The screen opens again after the editor, and after a rewind that was not made.
+    """
     position = None
     while True:
         file = await _read(context, branch, path)
@@ -87,6 +92,7 @@ async def _browse(context: Context, branch: Branch, path: str) -> None:
 
 
 async def _read(context: Context, branch: Branch, path: str) -> FileVersions:
+    """Reads a file's versions, and refuses a path that has none to show."""
     if is_in_repository_store(path):
         raise Refusal(f"{path} belongs to version control, which turnback does not record.")
     with context.busy("Reading its versions"):
@@ -99,7 +105,7 @@ async def _read(context: Context, branch: Branch, path: str) -> FileVersions:
 
 
 async def _open_copy(context: Context, file: FileVersions, version: Version) -> None:
-    """It keeps its name, so that the editor knows its language."""
+    """Opens an old version in $EDITOR as a read-only copy, under the file's own name."""
     assert version.state
     with tempfile.TemporaryDirectory(prefix="turnback-old-version-") as folder:
         copy = Path(folder, os.path.basename(version.path))

@@ -7,6 +7,7 @@ from turnback.tui.screens.dialogs import Menu
 
 
 async def mark_all_read(context: Context) -> None:
+    """Marks all finished sessions as read. Those that wait for an answer stay listed."""
     await context.note_read([need.branch for need in context.needs if not need.waits])
     await context.show_outcome()
 
@@ -16,6 +17,7 @@ async def demo(context: Context) -> None:
 
 
 async def leave(context: Context) -> None:
+    """Quits the app. If agents are running, it first asks whether to interrupt them."""
     runs = context.runs
 
     async def confirm_then_leave() -> None:

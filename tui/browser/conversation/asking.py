@@ -19,6 +19,7 @@ class Asking:
         self.panel = RequestPanel()
 
     async def show(self) -> None:
+        """Shows the first waiting request, or hides the panel and gives its focus back."""
         panel, waiting, is_composing = self.panel, self._runs.waiting, self._composer.display
         if waiting:
             first, is_new = waiting[0], waiting[0] is not panel.waiting
@@ -38,16 +39,19 @@ class Asking:
             panel.refresh_bindings()
 
     def show_way(self) -> None:
+        """Has the panel name the key that leads to it, unless a number answers it directly."""
         key = keys.first_of("complete" if self._composer.display else "answer")
         self.panel.tell_way("" if self._numbers_answer else f"press {key} to answer")
 
     def takes_digit(self, number: int) -> bool:
+        """Answers the request with a digit typed in the composer. False if that is text."""
         if answers := self._numbers_answer and number > 0:
             self.panel.pick(number - 1)
         return answers
 
     @property
     def _numbers_answer(self) -> bool:
+        """Whether digits answer: the composer is empty, and its own session is asking."""
         waiting = self.panel.waiting
         return (
             bool(waiting and waiting.run.branch.id == self._talks_to()) and not self._composer.text

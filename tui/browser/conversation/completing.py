@@ -41,7 +41,10 @@ class Completer:
         self._files = None
 
     async def complete(self, typed: str, offered: Offered | None) -> Completion | None:
-        """`offered` is the list of a connected CLI, which knows its MCP servers' commands too."""
+        """Suggests endings for the command, model or @file at the end of what was typed.
+
+        `offered` is the list of a connected CLI, which knows the commands of its MCP servers too.
+        """
         if _COMMAND.fullmatch(typed):
             commands = (offered or await self._ask_cli()).commands
             about = {
@@ -59,12 +62,13 @@ class Completer:
         return None
 
     async def _ask_cli(self) -> Offered:
+        """The commands and models that the CLI offers in this directory, asked for only once."""
         self._offered = self._offered or _started(lambda: offered_in(self.cwd))
         return await asyncio.shield(self._offered)
 
 
 def _started(work: Callable[[], Awaitable[T]]) -> "asyncio.Future[T]":
-    """It outlasts the key that asked for it, and may fail with nobody waiting."""
+    """Starts work that outlasts the key that asked for it, and may fail with nobody waiting."""
     future = asyncio.ensure_future(work())
     future.add_done_callback(lambda done: done.cancelled() or done.exception())
     return future
@@ -76,7 +80,7 @@ def _completion(typed: str, word: str, about: dict[str, str]) -> Completion:
 
 
 def _best(wanted: str, names: Iterable[str]) -> list[str]:
-    """The names that hold it: itself first, then those whose last part starts with it."""
+    """The names that contain `wanted`: an equal one first, then those that start with it."""
     wanted = wanted.casefold()
 
     def rank(name: str) -> tuple[bool, bool, int]:

@@ -46,6 +46,7 @@ class Composer(TextArea, TakesKeys):
         return self.navigator.is_last_wrapped_line(self.cursor_location)
 
     def put(self, text: str, *, replaceable: bool = False) -> None:
+        """Replaces the text. If it is `replaceable`, it is selected, so that typing replaces it."""
         self.load_text(text)
         self.move_cursor(self.document.end)
         if replaceable:
@@ -56,7 +57,7 @@ class Composer(TextArea, TakesKeys):
         self.replace(text, (row, column - length), (row, column), maintain_selection_offset=False)
 
     def edit(self, edit: Edit) -> EditResult:
-        """A paste's label is edited as one character, or a slip would lose the paste unseen."""
+        """Widens an edit to whole labels of pastes, so that a slip cannot lose a paste unseen."""
         (top, left), (bottom, right) = edit.top, edit.bottom
         is_insertion = edit.top == edit.bottom
         for start, end in self._pastes.spans(self.document[top]):

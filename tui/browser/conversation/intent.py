@@ -11,14 +11,14 @@ class Intent(NamedTuple):
     cwd: str
     settings: RunSettings
     send: Callable[[str, RunSettings], Awaitable[bool]]  # returns whether the prompt was used
-    draft: tuple[str, ...]  # under which name unsent text is kept
+    draft: tuple[str, ...]  # the name under which its unsent text is kept
     text: str = ""
     suggestion: str = ""  # text that typing replaces
     may_be_empty: bool = False
     place: str = ""  # where it runs, if not in `cwd`
     hint: str = ""  # shown while nothing is typed, if not the usual one
-    session: str = ""  # that it goes on with, if it makes no new one
+    session: str = ""  # the session that it goes on with, unless it makes a new one
     is_for_elsewhere: bool = False  # the person's own claude runs it, with its own model and mode
     withdraw: Callable[[], Awaitable[str]] | None = None  # takes back what still waits there
-    other_directory: str = ""  # that a new session can start in instead, by
-    switch: Callable[[], "Intent"] | None = None
+    other_directory: str = ""  # where a new session can start instead
+    switch: Callable[[], "Intent"] | None = None  # gives the intent for that other directory

@@ -11,7 +11,7 @@ Name = tuple[str, ...]
 
 
 class Outbox:
-    """A queued prompt is sent when the run before it is done, so that it is a turn of its own."""
+    """Queues prompts, and sends each when the run before it is done, as a turn of its own."""
 
     def __init__(
         self, runs: ActiveRuns, jobs: Jobs, on_no_run: Callable[[Intent, str], Awaitable[None]]
@@ -24,6 +24,7 @@ class Outbox:
         self._delivering: Intent | None = None  # jobs run one at a time
 
     def is_busy(self, intent: Intent) -> bool:
+        """Whether a prompt for this intent would have to wait in the queue."""
         return intent.draft in self.held or intent.session in self._runs.by_branch
 
     def post(self, intent: Intent, prompt: str) -> None:
@@ -37,11 +38,14 @@ class Outbox:
             self._jobs.enqueue(lambda: self._deliver(intent, prompt))
 
     def take_back(self, intent: Intent, *first: str) -> str:
-        """Empties its queue into one text."""
+        """Empties an intent's queue into one text, which begins with `first`."""
         return joined(*first, *self.queued.pop(intent.draft, ()))
 
     def began_run(self, going_on: Intent) -> Name | None:
-        """Whatever waits behind the prompt being delivered now waits for `going_on`."""
+        """Notes that the prompt being sent began a run, and returns the name of its draft.
+
+        The prompts that wait behind it now wait for `going_on`. None if no prompt was being sent.
+        """
         sent, self._delivering = self._delivering, None
         if sent is None:
             return None
@@ -50,11 +54,13 @@ class Outbox:
         return sent.draft
 
     def move(self, old: Name, new: Name) -> None:
+        """Moves a queue and a draft to another name, as when a new session gets its id."""
         waiting = self.queued.pop(old, [])
         self.queued[new] += waiting
         self.drafts[new] = joined(self.drafts.pop(old, ""), self.drafts.get(new, ""))
 
     async def _deliver(self, intent: Intent, prompt: str) -> None:
+        """Sends one prompt. If that begins no run, it and the queue go back to the composer."""
         if intent.session in self._runs.by_branch:  # the agent woke by itself meanwhile
             self.queued[intent.draft].insert(0, prompt)
             self.held.discard(intent.draft)

@@ -13,6 +13,7 @@ class Pastes:
         self._texts: dict[str, str] = {}
 
     def folded(self, pasted: str) -> str:
+        """Returns a small paste as it is. A large one is kept here, and its label is returned."""
         text = pasted.replace("\r\n", "\n").replace("\r", "\n")  # terminals paste line ends as CR
         lines = len(text.splitlines())
         if lines <= _MOST_LINES and len(text) <= _MOST_CHARACTERS:
@@ -23,7 +24,9 @@ class Pastes:
         return label
 
     def unfolded(self, text: str) -> str:
+        """The text with each label replaced by its paste."""
         return _LABEL.sub(lambda label: self._texts.get(label[0], label[0]), text)
 
     def spans(self, line: str) -> list[tuple[int, int]]:
+        """The start and end columns of each paste's label in a line."""
         return [label.span() for label in _LABEL.finditer(line) if label[0] in self._texts]

@@ -61,6 +61,7 @@ class PromptArea(Vertical):
         return self._intent is not None
 
     async def arm(self, intent: Intent) -> None:
+        """Opens the composer for an intent, with the draft that was last left for it."""
         expected = await reading(with_mode, self._catalog, intent.cwd, intent.settings)
         vitals = await reading(last_vitals, self._catalog, intent.session)
         if not self.is_running:  # the app has closed meanwhile
@@ -75,7 +76,7 @@ class PromptArea(Vertical):
         self.screen.set_focus(self._composer)
 
     def began_run(self, going_on: Intent) -> bool:
-        """The prompt sent last has begun a run. Returns whether the composer goes on with it."""
+        """Notes that the last prompt began a run. Returns whether the composer stays with it."""
         sent = self._outbox.began_run(going_on)
         if not (self._intent and self._intent.draft == sent):
             return False
@@ -87,10 +88,14 @@ class PromptArea(Vertical):
         return True
 
     def hold_prompts(self, intent: Intent) -> None:
+        """Makes new prompts for this intent wait in the queue, until `ended_run`."""
         self._outbox.held.add(intent.draft)
 
     async def ended_run(self, before: Intent, now: Intent, *, unsent: str | None) -> None:
-        """Unless `unsent` is None, it and the queue go back to the composer."""
+        """Aims the composer from `before` to `now` after a run, and sends the next queued prompt.
+
+        If `unsent` is not None, nothing is sent: that text and the queue go back to the composer.
+        """
         self._outbox.held.discard(before.draft)
         self._outbox.move(before.draft, now.draft)
         if self._intent and self._intent.draft == before.draft:
@@ -106,6 +111,7 @@ class PromptArea(Vertical):
         self._show_state()
 
     async def show_output(self, intent: Intent, command: str, output: str) -> None:
+        """Shows a command's output above the composer, or in a notification if that moved on."""
         if self._intent and self._intent.draft == intent.draft:
             await self._output.tell(command, output)
         else:
@@ -140,6 +146,7 @@ class PromptArea(Vertical):
         return self._runs.conversations.get(self._session)
 
     def _aim(self, intent: Intent) -> None:
+        """Makes the open composer stand for this intent, leaving its text alone."""
         self._intent = intent
         self._captions.aim(intent)
         self._aids.look_in(intent.cwd)
@@ -248,7 +255,7 @@ class PromptArea(Vertical):
             self._close()
 
     def _change_mode(self, intent: Intent) -> None:
-        """Until a person names a mode, Claude chooses it."""
+        """Goes on to the next permission mode, for this prompt and for the session from now on."""
         mode, conversation = self._captions.status.next_mode, self._conversation
         self._aim(intent._replace(settings=replace(intent.settings, permission_mode=mode)))
 
@@ -261,6 +268,7 @@ class PromptArea(Vertical):
             self._jobs.enqueue(hold)
 
     def _keep_draft(self) -> None:
+        """Keeps the unsent text, for the next time that the composer opens on this intent."""
         if intent := self._intent:
             text = self._composer.text
             self._outbox.drafts[intent.draft] = "" if text == intent.suggestion else text
@@ -276,13 +284,14 @@ class PromptArea(Vertical):
         self._asking.show_way()
 
     async def _no_run_began(self, intent: Intent, unsent: str) -> None:
+        """Gives back the text of a prompt that began no run, or with none, closes the composer."""
         if unsent and self.is_running:
             await self._give_back(intent, unsent)
         elif self._intent and self._intent.draft == intent.draft:
             self._close()
 
     async def _give_back(self, intent: Intent, text: str) -> None:
-        """It goes before what was typed since. If another prompt is being written, it waits."""
+        """Puts a text before what was typed since. If another prompt is open, it is a draft."""
         if self._intent and self._intent.draft == intent.draft:
             self._composer.put(joined(text, self._composer.text))
             self._show_state()

@@ -88,7 +88,7 @@ class RequestPanel(Vertical, TakesKeys):
         self.screen.set_focus(self.choices)
 
     def tell_way(self, way: str) -> None:
-        """How to answer from where the focus is, if not simply by a number."""
+        """Sets the hint on how to answer from where the focus is. Empty if a number does it."""
         if way != self._way:
             self._way = way
             self._show_hints()
@@ -111,6 +111,7 @@ class RequestPanel(Vertical, TakesKeys):
         return number_keys(self.pick) | paging_keys(self.asked)
 
     def pick(self, index: int) -> None:
+        """Acts on the request's choice with this index, which may first ask for a text."""
         if self.waiting is None or index >= len(labels := self._labels()):
             return
         if question := self._question():
@@ -123,11 +124,13 @@ class RequestPanel(Vertical, TakesKeys):
             self._answer(Answer("session" if index else "once"))
 
     def _question(self) -> Question | None:
+        """The first of the agent's questions that is not answered yet. None for other requests."""
         questions = self.waiting.request.call.arguments.questions if self.waiting else ()
         asking = self.waiting and self.waiting.request.kind == "questions"
         return next((q for q in questions if asking and q.question not in self._answers), None)
 
     def _labels(self) -> list[str]:
+        """The choices for the waiting request. For a permission or a plan, the last two refuse."""
         assert self.waiting
         request = self.waiting.request
         if question := self._question():
@@ -160,6 +163,8 @@ class RequestPanel(Vertical, TakesKeys):
         self.choices.show(lambda width: [spread(row, Text(), width) for row in rows], cursor)
 
     def _pick_answer(self, question: Question, index: int) -> None:
+        """Answers a question with an option, a typed text or the ticked options, or ticks one."""
+
         def settle(*answers: str) -> None:
             self._answers[question.question], self._ticked = ", ".join(filter(None, answers)), []
             if self._question():
@@ -182,6 +187,7 @@ class RequestPanel(Vertical, TakesKeys):
             settle(question.options[index].label)
 
     def _ask(self, question: str, then: Callable[[str], None]) -> None:
+        """Asks for a line of text, and passes it on if the same request is still waiting."""
         asked = self.waiting
 
         def answered(text: str | None) -> None:
@@ -197,7 +203,7 @@ class RequestPanel(Vertical, TakesKeys):
 
 
 def _draw(waiting: Waiting, width: int, palette: Palette) -> list[Text]:
-    """A plan or an edit, which can be long enough to need a thread."""
+    """Draws the plan or the edit of a request, which can be slow. Empty for any other."""
     given = waiting.request.call.arguments
     if waiting.request.kind == "plan":
         return markdown_lines(given.plan, width, palette)
@@ -207,7 +213,7 @@ def _draw(waiting: Waiting, width: int, palette: Palette) -> list[Text]:
 
 
 def _patch(request: Request) -> list[str]:
-    """For a Write over a file that exists, the difference from what is there."""
+    """The lines of an edit's patch. For a Write over a file, that is the difference from it."""
     call = request.call
     if call.name not in EDITING:
         return []

@@ -1,17 +1,24 @@
 """The lines above the composer: suggestions, a command's output, and queued prompts."""
 
+from typing import NamedTuple
+
 from rich.text import Text
 from textual.content import Content
 
 from turnback.storage.strings import one_line
 from turnback.storage.threads import reading
-from turnback.tui.browser.conversation.completing import Completion, Suggestion
+from turnback.tui.browser.conversation.completing import Completion
 from turnback.tui.drawing.code import markdown_lines
 from turnback.tui.drawing.lines import plain, spread, wrapped
 from turnback.tui.keys import first_of
 from turnback.tui.widgets.rows import Lines
 
 _MOST_OF_SCREEN = 0.45  # as in the style sheet
+
+
+class Replacement(NamedTuple):
+    word: str  # just before the cursor
+    completed: str
 
 
 class Tray(Lines, can_focus=False):
@@ -37,16 +44,17 @@ class Suggestions(Tray):
             self.show(lambda width: [spread(row, Text(), width) for row in rows], 0)
             self.scroll_row_to_top(0)
 
-    def chosen_for(self, before_cursor: str) -> tuple[str, Suggestion] | None:
-        """The word to replace, and with what. None if typing has outrun the list."""
+    def chosen_for(self, before_cursor: str) -> Replacement | None:
+        """What taking the highlighted suggestion would replace. None if typing has outrun it."""
         completion = self._completion
         if not (self.display and completion and completion.before_cursor == before_cursor):
             return None
-        return completion.word, completion.suggestions[self.cursor]
+        return Replacement(completion.word, completion.suggestions[self.cursor].text)
 
 
 class CommandOutput(Tray):
     async def tell(self, command: str, output: str) -> None:
+        """Shows a slash command's output above the composer."""
         width, palette = self.app.size.width - 5, self.palette
         # Some commands answer in Markdown, with a heading. The rest line up their own columns.
         if output.startswith("#"):
@@ -65,6 +73,7 @@ class CommandOutput(Tray):
 
 class QueuedPrompts(Tray):
     def line_up(self, prompts: list[str]) -> None:
+        """Shows the prompts that wait for the run to end, and hides itself if there are none."""
         self.display = bool(prompts)
         palette = self.palette
         rows = [Text("queued ", palette.warning) + plain(one_line(text)) for text in prompts]

@@ -19,12 +19,14 @@ class TypingAids:
         self._completer = Completer("")
 
     def look_in(self, cwd: str) -> None:
-        """Call whenever files may have come or gone."""
+        """Completes from this directory, and forgets its list of files, which may have changed."""
         if cwd != self._completer.cwd:
             self._completer = Completer(cwd)
         self._completer.forget_files()
 
     def suggest(self, offered: Offered | None) -> None:
+        """Starts looking for completions of what is typed before the cursor."""
+
         async def look_up() -> None:
             typed = self._composer.before_cursor
             self.suggestions.offer(await self._completer.complete(typed, offered))
@@ -35,20 +37,26 @@ class TypingAids:
             self._jobs.background(look_up, "completing", alone=True)
 
     def dismiss(self) -> bool:
+        """Hides the suggestions, and returns whether any were shown."""
         was_shown = self.suggestions.display
         self._jobs.cancel_group("completing")
         self.suggestions.offer(None)
         return was_shown
 
     def complete(self, *, unless_whole: bool = False) -> bool:
+        """Takes the highlighted suggestion, and returns whether it did.
+
+        With `unless_whole`, a word that is typed out in full is left alone, so that enter sends it.
+        """
         chosen = self.suggestions.chosen_for(self._composer.before_cursor)
-        if chosen is None or (unless_whole and chosen[0] == chosen[1].text):
+        if chosen is None or (unless_whole and chosen.word == chosen.completed):
             return False
-        self._composer.replace_before_cursor(len(chosen[0]), f"{chosen[1].text} ")
+        self._composer.replace_before_cursor(len(chosen.word), f"{chosen.completed} ")
         self.dismiss()
         return True
 
     async def up(self, intent: Intent, branch: Branch | None) -> None:
+        """Handles the up key: in the suggestions, else in the text, else to an earlier prompt."""
         composer, is_recalling = self._composer, self.recall.is_showing(self._composer.text)
         if self.suggestions.display:
             self.suggestions.step(-1)
@@ -61,6 +69,7 @@ class TypingAids:
             composer.put(self.recall.step(1))
 
     def down(self) -> None:
+        """Handles the down key: in the suggestions, else to a later prompt, else in the text."""
         if self.suggestions.display:
             self.suggestions.step(1)
         elif self.recall.is_showing(self._composer.text):

@@ -46,6 +46,8 @@ class RowScope(NamedTuple):
 
 
 class Listed(NamedTuple):
+    """A row of Changes: a file, and its numbers of lines."""
+
     diff: "FileDiff"
     added: int
     removed: int
@@ -63,12 +65,12 @@ class ChangeList(ListPane):
 
     @property
     def file(self) -> "FileDiff | None":
-        """The one under the cursor."""
+        """The file under the cursor. None on a remark, or in an empty list."""
         return self.files[self.cursor].diff if self.cursor < len(self.files) else None
 
     @property
     def path(self) -> str | None:
-        """Of the file under the cursor: relative to the workspace, or absolute if outside it."""
+        """The path under the cursor: relative to the workspace, or absolute if outside it."""
         return self.file.path if self.file else None
 
     @property
@@ -76,20 +78,23 @@ class ChangeList(ListPane):
         return self.has_focus or (bool(self.files) and self.has_class("-grown"))
 
     def await_scope(self, scope: Scope | RowScope | None) -> None:
-        """Empties the list if it is of another scope."""
+        """Empties the list while the changes of another scope are being read."""
         if scope != self.scope:
             self.scope, self.is_loaded = scope, False
             self._put((), (), 0)
 
     def show(self, files: Sequence[Listed], notices: "Sequence[Notice]") -> None:
-        """The cursor stays on its file, from turn to turn as well."""
+        """Lists these files. The cursor stays on its file, even from one turn to the next."""
         self.is_loaded, wanted = True, self.path or self._last_path
         paths = [listed.diff.path for listed in files]
-        is_same_row = paths[self.cursor : self.cursor + 1] == [wanted]
-        cursor = self.cursor if is_same_row else paths.index(wanted) if wanted in paths else 0
+        if self.cursor < len(paths) and paths[self.cursor] == wanted:  # a path may have two rows
+            cursor = self.cursor
+        else:
+            cursor = paths.index(wanted) if wanted in paths else 0
         self._put(files, notices, cursor)
 
     def _put(self, files: Sequence[Listed], notices: "Sequence[Notice]", cursor: int) -> None:
+        """Replaces the rows, and titles the list with its scope and whether that is undone."""
         if self.has_class("-grown"):
             self._last_path = self.path or self._last_path
         self.files, self.notices = files, notices
@@ -101,6 +106,7 @@ class ChangeList(ListPane):
         self.reveal_cursor()
 
     def _fit(self, cursor: int) -> None:
+        """Makes the remarks under the files for the pane's width, and sets the rows."""
         palette, notices, self._remarks = self.palette, self.notices, []
         if self.is_loaded and not self.files:
             nothing = " No change is known" if notices else " No file changed"
@@ -139,7 +145,7 @@ class ChangeList(ListPane):
 
 
 def _tail(path: str, width: int) -> str:
-    """Cut from the left, since the file's name says the most."""
+    """Cuts a path to a width from the left, since the file's name says the most."""
     if cell_len(path) <= width:
         return path
     path = path[-max(1, width) :]

@@ -32,7 +32,7 @@ class NeedsStrip(Widget):
         self._spare_rows = _SPARE_ROWS
 
     def show(self, needs: "Sequence[Need]", projects: Sequence[str], *, brief: bool) -> None:
-        """`projects` has a name for each. With `brief`, each keeps to one row."""
+        """Lists these needs, each with its name in `projects`. With `brief`, each gets one row."""
         spare_rows = 0 if brief else _SPARE_ROWS
         if (needs, projects, spare_rows) != (self.needs, self._projects, self._spare_rows):
             if {need.key for need in needs} - {need.key for need in self.needs}:
@@ -50,6 +50,7 @@ class NeedsStrip(Widget):
 
     @property
     def _next(self) -> int:
+        """The index of the need that the key goes to next."""
         listed = [need.key for need in self.needs]
         if self._visited is None or self._visited.key not in listed:
             return 0
@@ -73,7 +74,7 @@ class NeedsStrip(Widget):
         return rows
 
     def _rows_of(self, at: int, width: int, spare: int) -> list[Text]:
-        """One row, or with a long request also up to `spare` rows for that below the title."""
+        """Draws one need in a row. A long request gets up to `spare` more rows below the title."""
         need, palette = self.needs[at], palette_of(self.app)
         ink = palette.warning if need.waits else palette.good
         title = Text.assemble(
@@ -96,6 +97,7 @@ class NeedsStrip(Widget):
         return [first, *(Text(_INDENT) + row for row in below)]
 
     def _hint(self, at: int) -> str:
+        """The text at the end of a need's row: the key that goes there, or how many are hidden."""
         if at == self._next:
             return f"{keys.way_to('answer')} goes there"
         hidden = len(self.needs) - _MOST_NEEDS
@@ -103,7 +105,7 @@ class NeedsStrip(Widget):
 
 
 def _cut_to(text: Text, width: int, most: int) -> list[Text]:
-    """Wrapped into at most so many rows. The last ends in an ellipsis if there was more."""
+    """Wraps a text into at most so many rows. The last ends in an ellipsis if there was more."""
     rows = list(folded(text, width))
     if len(rows) > most:
         rows[most - 1] = spread(rows[most - 1], Text("…", text.style), width)

@@ -11,6 +11,8 @@ from turnback.storage.transcripts.model import FileChange
 
 
 class Page(NamedTuple):
+    """One turn's entries, with all that drawing them needs."""
+
     key: tuple[str, int]  # the branch and the turn
     homes: list[str]
     entries: list[Entry]
@@ -34,7 +36,7 @@ class Pages(NamedTuple):
         return max(len(self.history.turns), self.running.key[1] if self.running else 0)
 
     def source(self, number: int) -> Page | History:
-        """A page that was read stays good for as long as this is the very same object."""
+        """What a turn is read from. Its page stays good for as long as this is the same object."""
         return self.running if self.running and self.running.key[1] == number else self.history
 
     def started(self, number: int) -> float:
@@ -42,7 +44,7 @@ class Pages(NamedTuple):
         return turns[number - 1].started if number <= len(turns) else 0.0
 
     def read_text(self, number: int) -> Page:
-        """Blocks. A turn that cannot be read says so in its place, and the others still show."""
+        """Reads a turn, and blocks. One that cannot be read says so in its place."""
         if isinstance(source := self.source(number), Page):
             return source
         turn, key = source.turn(number), (self.branch_id, number)
@@ -53,6 +55,7 @@ class Pages(NamedTuple):
             return Page(key, [], [Marker("gap", explain(error))])
 
     async def read(self, number: int) -> Page:
+        """Reads a turn in a thread, with the files that its shell commands changed."""
         if isinstance(source := self.source(number), Page):
             return source
         page = await reading(self.read_text, number)

@@ -16,12 +16,13 @@ class Tally:
         self.counts: dict[int, int] = {}  # by turn
 
     async def count_all(self, pages: Pages, report: Callable[[], None]) -> None:
+        """Counts the matches of every turn, and calls `report` after each batch."""
         while due := [n for n in range(1, pages.total + 1) if n not in self.counts]:
             await self._count_some(pages, due)
             report()
 
     async def next_turn(self, pages: Pages, after: int, step: int) -> int | None:
-        """The next with a match, going round the branch and ending with turn `after` itself."""
+        """The next turn with a match, going round the branch and ending with `after` itself."""
         order = [(after - 1 + n * step) % pages.total + 1 for n in range(1, pages.total + 1)]
         for at, number in enumerate(order):
             if number not in self.counts:
@@ -31,7 +32,7 @@ class Tally:
         return None
 
     async def _count_some(self, pages: Pages, numbers: list[int]) -> None:
-        """The first of these turns, and as many more as there is time for."""
+        """Counts the matches of the first of these turns, and of as many more as time allows."""
 
         def count() -> dict[int, int]:
             from turnback.tui.drawing.matches import matches_in  # late: slow to import
@@ -48,7 +49,7 @@ class Tally:
         self.counts = await reading(count) | self.counts
 
     def summary(self, total: int, current: tuple[int, int] | None) -> str:
-        """`current` is a turn, and the index of a match in it."""
+        """The count for the border, as "match 3 of 12". `current` is a turn and its match."""
         found, is_whole = sum(self.counts.values()), len(self.counts) >= total
         if not is_whole:
             return f"{found:,} found, counting… {len(self.counts) / total:.0%}"

@@ -34,7 +34,7 @@ class TimelineList(ListPane):
 
     @property
     def entry(self) -> "Entry | None":
-        """The one under the cursor."""
+        """The entry under the cursor."""
         return self.entries[self.cursor] if self.entries else None
 
     @property
@@ -44,21 +44,22 @@ class TimelineList(ListPane):
 
     @property
     def _top(self) -> int:
-        """A list that is out of sight has not scrolled."""
+        """The first row in view. A hidden list has not scrolled, so there it is the cursor."""
         return self.scroll_offset.y if self.size.height else self.cursor
 
     def index_of(self, entry: "Entry") -> int:
-        """Where it is, or else the one that is nearest in time."""
+        """An entry's row, or if it is not listed, the row at which its time falls."""
         return _index_in(self.entries, entry)
 
     def await_project(self, project: str, name: str) -> None:
+        """Empties the list while another project's timeline is being read."""
         self.project, self.is_loaded = project, False
         self.entries, self.marked, self._counts = (), None, {}
         self.border_title = Content(f"Timeline · {one_line(name)}")
         self.reset(0)
 
     def show(self, entries: "Sequence[Entry]", *, follow: bool) -> None:
-        """The cursor stays on its entry. With `follow`, one on the last goes on to the new last."""
+        """Lists entries, keeping the cursor on its own. With `follow`, it stays on the last row."""
         was, height = self.entry, self.scrollable_content_region.height
         from_top, showed_end = self.cursor - self._top, self._top + height >= self.count
         goes_to_end = was is None or (follow and self.cursor == self.count - 1)
@@ -75,7 +76,7 @@ class TimelineList(ListPane):
         self.redraw()
 
     def go_to_turn(self, key: str) -> None:
-        """Stays where it is if that turn ran somewhere else."""
+        """Moves the cursor to a turn's row. It stays if that turn ran in another project."""
         found = (index for index, entry in enumerate(self.entries) if entry.key == key)
         self.move_to(next(found, self.cursor))
 
@@ -100,6 +101,7 @@ class TimelineList(ListPane):
 
 
 def _index_in(entries: "Sequence[Entry]", entry: "Entry") -> int:
+    """An entry's index, or if it is not among these, the index at which its time falls."""
     by_time = min(bisect_left(entries, entry.time, key=attrgetter("time")), len(entries) - 1)
     if entries and entries[by_time].key == entry.key:
         return by_time
