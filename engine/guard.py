@@ -9,6 +9,7 @@ Run as a module, this is the hook for the user's own `claude`.
 import json
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -128,8 +129,6 @@ class Guard(NamedTuple):
 
     def settings(self) -> dict[str, Any]:
         """Returns Claude settings that run the guard as a hook, for `claude --settings`."""
-        import shlex
-
         given = json.dumps(self if self.told else [self.worktree, self.guarded])
         # Exit status 2 blocks the tool, so a guard that cannot run lets nothing through.
         command = shlex.join([sys.executable, "-P", "-m", __spec__.name, given])

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -120,8 +121,6 @@ def _is_broken(link: Path) -> bool:
 
 def _parse(path: Path, text: str) -> tuple[Config, list[Mistake]]:
     """The valid settings in a config's text, and a mistake for each of the others."""
-    import tomllib
-
     try:
         given = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -247,7 +246,7 @@ def _plainly(error: msgspec.ValidationError) -> str:
 
 def save_setting(folder: Path, name: str, value: str | bool) -> None:
     """Write one setting, such as "archive.auto", to the config, and keep the rest as it is."""
-    import tomlkit
+    import tomlkit  # slow to import, and few starts save a setting
 
     path = Path(os.path.realpath(folder / "config.toml"))
     old = path.read_bytes() if path.exists() else b""

@@ -10,6 +10,8 @@ rows from the log to the main file, as a SELECT can, has changed nothing.
 
 import fcntl
 import os
+import shutil
+import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
@@ -55,8 +57,7 @@ def whole(path: str) -> Iterator[str]:
     if not (side_files(path, LOG_ENDINGS) and is_database(path)):
         yield path
         return
-    import sqlite3  # these are slow to import, and few hooks meet a database
-    import tempfile
+    import tempfile  # slow to import, and few hooks meet a database
 
     with tempfile.TemporaryDirectory(prefix="turnback-") as folder:
         copy = f"{folder}/database"
@@ -98,8 +99,6 @@ def _copy_with_logs(path: str, copy: str) -> None:
 
     A log may grow meanwhile, since SQLite passes over a transaction that is cut off.
     """
-    import shutil
-
     try:
         before = _stamp(path)
         for ending in ("", *side_files(path, LOG_ENDINGS)):

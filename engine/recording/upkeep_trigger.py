@@ -7,6 +7,7 @@ from typing import Any
 from turnback.engine.recording.problems import log_problem
 from turnback.engine.recording.recorder import MOMENTS
 from turnback.storage.folders import Folders
+from turnback.storage.upkeep import schedule
 
 
 def start_upkeep_if_due(folders: Folders, event: Mapping[str, Any]) -> None:
@@ -17,8 +18,6 @@ def start_upkeep_if_due(folders: Folders, event: Mapping[str, Any]) -> None:
 
 def start_if_due(folders: Folders) -> None:
     """Starts packing and pruning the snapshot store in the background, if its schedule says so."""
-    from turnback.storage.upkeep import schedule
-
     try:
         if schedule.is_due(folders.data):
             schedule.postpone(folders.data)  # so that one which fails is not started every turn

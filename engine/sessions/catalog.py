@@ -17,6 +17,7 @@ from turnback.engine.sessions.beyond_transcripts import (
 from turnback.engine.sessions.moved_projects import follow_moves
 from turnback.engine.sessions.projects import Projects
 from turnback.engine.sessions.twin_titles import told_apart
+from turnback.storage.archive.copies import lay_out_copies
 from turnback.storage.cache import index
 from turnback.storage.cache.database import Damaged, Database
 from turnback.storage.cache.listing import Listing, list_transcripts
@@ -31,6 +32,7 @@ from turnback.storage.progress import Progress, unwatched
 from turnback.storage.strings import some
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch, Outline, session_of
+from turnback.storage.workspace.journal import read_operation
 
 T = TypeVar("T")
 _KEPT_OUTLINES = 32
@@ -216,8 +218,6 @@ class Catalog:
         pending = list(self.folders.data.glob("workspaces/*/journal/pending.json"))
         if not pending:
             return []
-        from turnback.storage.workspace.journal import read_operation
-
         warnings = []
         for path in pending:
             with suppress(OSError, Failure):
@@ -280,11 +280,9 @@ class Catalog:
         on_disk, problems = list_transcripts(self.folders)
         if not self.folders.archive.exists():
             return on_disk, problems
-        from turnback.storage.archive.copies import lay_out_copies
-
-        in_claude = {session_of(path) for path, _, _, archived in on_disk.values() if not archived}
+        in_claude = {session_of(file.path) for file in on_disk.values() if not file.archived}
         copies, unkept = lay_out_copies(self.folders, in_claude)
-        listed = {path: when for path, _, when, archived in on_disk.values() if archived}
+        listed = {file.path: file.modified for file in on_disk.values() if file.archived}
         if copies != listed:  # by this process or by another
             on_disk, problems = list_transcripts(self.folders)
         return on_disk, unkept + problems

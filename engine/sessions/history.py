@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.claude.outputs import with_outputs
 from turnback.storage.errors import BadRequest
 from turnback.storage.forks import Fork
 from turnback.storage.notices import Kind, Notice
 from turnback.storage.strings import count, some
 from turnback.storage.transcripts.entries import Entry, ToolCall
+from turnback.storage.transcripts.entry_reader import read_entries
 from turnback.storage.transcripts.model import Branch, Outline, Status, Turn
 from turnback.storage.transcripts.numbering import shared_turns
+from turnback.storage.transcripts.subagents import read_subagent
 from turnback.storage.transcripts.tool_names import WITH_AGENTS
 
 
@@ -78,10 +81,6 @@ class NumberedTurn(Struct, frozen=True, gc=False):
 
     def entries(self) -> list[Entry]:
         """Reads the turn's messages and tool calls from the transcript."""
-        # Late, here and below: the app's first frame needs none of this, and saves 3 ms.
-        from turnback.storage.claude.outputs import with_outputs
-        from turnback.storage.transcripts.entry_reader import read_entries
-
         # What a file holds before its first turn is shown with the turn before, if there is one.
         lead = self.as_filed.parent >= 0 or self.number == 1
         return with_outputs(read_entries(self.file, self.as_filed, lead=lead), self.file)
@@ -90,9 +89,6 @@ class NumberedTurn(Struct, frozen=True, gc=False):
         """Reads what the subagents did that a tool call started, if it started any."""
         if call.name not in WITH_AGENTS:
             return []
-        from turnback.storage.claude.outputs import with_outputs
-        from turnback.storage.transcripts.subagents import read_subagent
-
         file = self.original.file
         return with_outputs(read_subagent(file, self.as_run, call) or [], file)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import load_history
+from turnback.engine.sessions.requests import requested_call
 from turnback.storage.cache.sidecar import Sidecar
 from turnback.storage.errors import Failure
 from turnback.storage.threads import reading
@@ -91,8 +92,6 @@ class Needs:
 
 async def waiting_need(catalog: Catalog, branch: Branch) -> Need:
     """Returns the need of a session that waits for the person, with the call that it asks about."""
-    from turnback.engine.sessions.requests import requested_call  # late: the first frame needs none
-
     process, call = catalog.processes.get(branch.session), None
     since = branch.updated
     if process and process.status_updated_at:

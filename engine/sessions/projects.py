@@ -9,17 +9,15 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import TYPE_CHECKING
 
+from turnback.engine.sessions.project_disk import Sighting, look_at_all
 from turnback.engine.sessions.project_paths import likely_project, short_names
 from turnback.storage.cache.database import Database
 from turnback.storage.cache.sidecar import Sidecar
 from turnback.storage.files import is_within
 from turnback.storage.forks import Fork
 from turnback.storage.threads import reading
-
-if TYPE_CHECKING:
-    from turnback.engine.sessions.project_disk import Sighting
+from turnback.storage.workspace.spelling import true_path
 
 
 class Projects:
@@ -52,8 +50,6 @@ class Projects:
 
     def under(self, folder: str) -> Callable[[str], bool]:
         """Returns a test of whether a directory is in `folder`, by any name or as a worktree."""
-        from turnback.storage.workspace.spelling import true_path
-
         folders = {os.path.abspath(folder), true_path(folder)}
 
         @cache
@@ -78,8 +74,6 @@ class Projects:
 
     def _locate(self, directories: set[str]) -> None:
         """Asks the disk about directories and the projects that they suggest, and regroups."""
-        from turnback.engine.sessions.project_disk import look_at_all  # late: the rows come first
-
         likely = {likely_project(directory, self._directories) for directory in directories}
         absolute = (path for path in directories | likely if path.startswith("/"))
         look_at_all(absolute, self._seen.__setitem__)

@@ -6,31 +6,29 @@ from contextlib import contextmanager, suppress
 from stat import S_ISREG
 from zlib import crc32
 
+from msgspec import Struct
+
+from turnback.storage.cache.twins import redundant
 from turnback.storage.errors import explain
 from turnback.storage.folders import Folders
-from turnback.storage.second_core import Ahead
 
-# A plain tuple, since a listing that was made ahead comes from another process through `marshal`.
-OnDisk = tuple[str, int, float, bool]  # path, size, time modified, and if only the archive has it
+
+class OnDisk(Struct, frozen=True, gc=False):
+    """A transcript's file."""
+
+    path: str
+    size: int
+    modified: float
+    archived: bool  # only the archive has it
+
+
 # Files by their stamp, which changes whenever the file or turnback's fork record for it does,
 # and what could not be listed.
 Listing = tuple[dict[int, OnDisk], list[str]]
 
-_begun: dict[Folders, Ahead[Listing]] = {}
-
-
-def list_ahead(folders: Folders) -> None:
-    """Start listing the transcripts in another process, for `list_transcripts` to pick up.
-
-    A start does this first, so that the listing is made while the imports run.
-    """
-    _begun[folders] = Ahead(lambda: list_transcripts(folders))
-
 
 def list_transcripts(folders: Folders) -> Listing:
     """List the sessions' transcripts: Claude's, and the archive's copies of those Claude lacks."""
-    if (begun := _begun.pop(folders, None)) and (listing := begun.result()):
-        return listing
     lister = _Lister(_fork_stamps(folders))
     found = lister.list_root(str(folders.projects), archived=False)
     if copies := lister.list_root(f"{folders.archived_copies}/projects", archived=True):
@@ -43,14 +41,12 @@ def list_transcripts(folders: Folders) -> Listing:
 
 def newest_first(on_disk: Mapping[int, OnDisk]) -> list[int]:
     """Sort the stamps of listed files so that the file which was modified last comes first."""
-    modified = {stamp: when for stamp, (_, _, when, _) in on_disk.items()}
-    return sorted(modified, key=modified.__getitem__, reverse=True)
+    return sorted(on_disk, key=lambda stamp: on_disk[stamp].modified, reverse=True)
 
 
 def _name_of(file: OnDisk) -> str:
     """A listed file's name without its folder, which is the same for every copy of a session."""
-    path, _, _, _ = file
-    return os.path.basename(path)
+    return os.path.basename(file.path)
 
 
 class _Lister:
@@ -95,7 +91,7 @@ class _Lister:
             if (size := status.st_size) and S_ISREG(status.st_mode):
                 fork = fork_stamps.get(name, 0)
                 stamp = hash((path_number, status.st_ino, size, status.st_mtime_ns, fork))
-                found[stamp] = (path, size, status.st_mtime, archived)
+                found[stamp] = OnDisk(path, size, status.st_mtime, archived)
         return found
 
 
@@ -104,14 +100,12 @@ def _without_twins(found: dict[int, OnDisk], repeated: set[str]) -> dict[int, On
 
     `repeated` holds the file names that were seen in more than one folder.
     """
-    from turnback.storage.cache.twins import redundant  # slow to import, and seldom needed
-
     sizes_by_name: dict[str, dict[str, int]] = {}
     stamps = {}
-    for stamp, (path, size, _, _) in found.items():
-        if (name := os.path.basename(path)) in repeated:
-            sizes_by_name.setdefault(name, {})[path] = size
-            stamps[path] = stamp
+    for stamp, file in found.items():
+        if (name := _name_of(file)) in repeated:
+            sizes_by_name.setdefault(name, {})[file.path] = file.size
+            stamps[file.path] = stamp
     kept = dict(found)
     for sizes in sizes_by_name.values():
         if len(sizes) > 1:

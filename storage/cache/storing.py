@@ -34,7 +34,7 @@ class Storer:
         self.db = db
         self.forks = forks
         self.on_disk = on_disk
-        self.stamps = {path: stamp for stamp, (path, _, _, _) in on_disk.items()}
+        self.stamps = {file.path: stamp for stamp, file in on_disk.items()}
         self.indexed = IndexedFiles()
         self.known: dict[str, Entry] = {}  # the files as they were when the update began
         self._reserved: dict[str, int] = {}  # the ids of files that are stored in parts
@@ -222,7 +222,7 @@ class Storer:
         """
         modified, archived = 0.0, False
         if (stamp := self.stamps.get(entry.path)) is not None:
-            _, _, modified, archived = self.on_disk[stamp]
+            modified, archived = self.on_disk[stamp].modified, self.on_disk[stamp].archived
         unread = entry.stamp == PREVIEW
         return replace(
             branch,

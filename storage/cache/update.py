@@ -68,7 +68,7 @@ class Update:
         stamps = {entry.stamp for entry in known.values()}
         stale = {stamp: file for stamp, file in self.on_disk.items() if stamp not in stamps}
         for stamp in newest_first(stale):
-            path, size, _, _ = stale[stamp]
+            path, size = stale[stamp].path, stale[stamp].size
             progress = await self._last_progress(path) if path in known else b""
             already_read = known[path].length if progress and known[path].length <= size else 0
             self.weights[path] = size - already_read + _FILE_WEIGHT

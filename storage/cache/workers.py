@@ -1,16 +1,24 @@
-"""Scanning batches of transcripts on every core."""
+"""Scanning batches of transcripts on every core.
+
+In plain subprocesses, because multiprocessing forks a threaded app or needs its real stderr.
+"""
 
 import asyncio
+import os
+import socket
+import subprocess
+import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, closing, suppress
+from typing import NamedTuple
 
 import msgspec
 
-from turnback.storage.cache.pool import MOST_WORKERS, pool_size, take_worker
 from turnback.storage.cache.scanning import Job, Part, Scanned, frame
 from turnback.storage.errors import Failure, explain
 from turnback.storage.threads import writing
 
+_MOST_WORKERS = 8
 _GATHER, _MOST_GATHERED = 0.4, 32  # seconds and batches
 
 _Finished = list[Scanned] | Exception  # a batch's results, or the error that ended its worker
@@ -41,7 +49,7 @@ async def scan_in_workers(
         except Exception as error:  # for the caller to raise
             await finished.put(error)
 
-    workers = [asyncio.create_task(work()) for _ in range(min(pool_size(), len(batches)))]
+    workers = [asyncio.create_task(work()) for _ in range(min(_pool_size(), len(batches)))]
     try:
         remaining = len(batches)
         while remaining:
@@ -80,14 +88,14 @@ async def _answers(waiting: list[list[Job]]) -> AsyncGenerator[Part | list[Scann
     The process is ended once no batch is left, or when anything fails.
     """
     try:
-        process, channel = take_worker()
+        process, channel = _start_worker()
         try:
             reader, writer = await asyncio.open_connection(sock=channel, limit=2**22)
             with closing(writer):
                 busy = 0  # batches that were sent and are not answered yet
                 while waiting or busy:
                     # A second batch in hand keeps it from idling.
-                    while waiting and busy < (2 if len(waiting) > MOST_WORKERS else 1):
+                    while waiting and busy < (2 if len(waiting) > _MOST_WORKERS else 1):
                         writer.writelines(frame(waiting.pop()))
                         busy += 1
                     length = int.from_bytes(await reader.readexactly(4))
@@ -102,3 +110,29 @@ async def _answers(waiting: list[list[Job]]) -> AsyncGenerator[Part | list[Scann
         raise Failure(
             f"A process that reads transcripts failed ({explain(error)}). Try again."
         ) from error
+
+
+class _Worker(NamedTuple):
+    """A process that scans transcripts, and the socket that is its input and output."""
+
+    process: "subprocess.Popen[bytes]"
+    channel: socket.socket
+
+
+def _pool_size() -> int:
+    """How many workers to run: one for each core that this process may use, up to a limit."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(cores, _MOST_WORKERS)
+
+
+def _start_worker() -> _Worker:
+    """Start a process that scans the transcripts it is sent, at a lower priority than ours."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        command = [sys.executable, "-P", "-m", f"{__package__}.scanning"]
+        process = subprocess.Popen(
+            command, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=subprocess.DEVNULL
+        )
+    with suppress(OSError):  # the screen, and the process that stores the results, come first
+        os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + 5)
+    return _Worker(process, ours)

@@ -7,6 +7,7 @@ somebody who needs the session ends it. That may be another turnback, and the ow
 
 import os
 import signal
+import subprocess
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,6 +20,7 @@ from turnback.storage.claude.processes import Process, is_running, live_processe
 from turnback.storage.files import write_private
 from turnback.storage.folders import Folders
 from turnback.storage.transcripts.records import decode_or
+from turnback.storage.transcripts.tail import has_messages_after
 
 _TIME_TO_LEAVE = 5.0  # seconds
 
@@ -80,8 +82,6 @@ def is_undisturbed(folders: Folders, pid: int) -> bool:
 
 def _has_no_new_messages(note: _Note) -> bool:
     """Whether a parked process's transcript is the same file, with no message added since."""
-    from turnback.storage.transcripts.tail import has_messages_after  # late: 1 ms of every start
-
     try:
         status = os.stat(note.transcript)
         is_same_file = status.st_ino == note.inode and status.st_size >= note.size
@@ -129,8 +129,6 @@ def _kill(process: Process) -> None:
 
     If it were asked to leave, Claude would first write down where it thinks the conversation ends.
     """
-    import subprocess
-
     listed = b""
     with suppress(OSError, subprocess.TimeoutExpired):
         command = ["ps", "-A", "-o", "ppid=", "-o", "pid="]

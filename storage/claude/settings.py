@@ -1,6 +1,7 @@
 """The few things turnback reads in Claude's own settings."""
 
 import getpass
+import plistlib
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -143,8 +144,6 @@ def _read(path: Path) -> _Settings:
         return _Settings()
     if path.suffix != ".plist":
         return decode_or(decode_saved(data).encode(), _Settings, _Settings())
-    import plistlib
-
     with suppress(Exception):  # its parsers raise errors of many kinds
         return msgspec.convert(plistlib.loads(data), _Settings)
     return _Settings()

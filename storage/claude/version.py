@@ -1,14 +1,13 @@
 """Which version of Claude Code the user's own `claude` is."""
 
 import re
+import subprocess
 
 Version = tuple[int, ...]
 
 
 def installed_version() -> Version | None:
     """The version that the `claude` on PATH reports, or None if there is none or it fails."""
-    import subprocess
-
     try:
         said = subprocess.run(
             ["claude", "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=10

@@ -10,6 +10,7 @@ git is not on PATH. Here only the damaged objects are lost. git would also need 
 for each thread that reads, to be replaced after every fork, repack and unfinished read.
 """
 
+import mmap
 import os
 import struct
 import zlib
@@ -116,8 +117,6 @@ class Pack:
 
     def __init__(self, path: str, recent: _Recent) -> None:
         """Open a pack, and raise if its index is not of version 2 or is cut short."""
-        import mmap
-
         self.path, self._recent = path, recent
         with open(path.removesuffix(".pack") + ".idx", "rb") as file:
             self._index = index = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -20,8 +21,6 @@ def fold(path: str) -> str:
 
 def _decomposed(text: str) -> str:
     """A name with its accents as separate characters, so that both Unicode forms compare equal."""
-    import unicodedata  # few hook calls meet a name that needs it
-
     return unicodedata.normalize("NFD", text)
 
 

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import click
 
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.needs import waiting_need
+from turnback.storage.claude.whereabouts import whereabouts
 from turnback.storage.errors import Failure
 from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import STOPPED, Branch
@@ -47,9 +49,6 @@ async def list_command(console: Console, **filters: Any) -> None:
 
 async def _request_lines(console: Console, branch: Branch) -> list[str]:
     """Say what a waiting session asks and where to answer it, to go under its line in `list`."""
-    from turnback.engine.sessions.needs import waiting_need
-    from turnback.storage.claude.whereabouts import whereabouts
-
     first, *rest = wording.whole_wish(await waiting_need(console.catalog, branch)).split("\n")
     lines = [f"  {first}", *(f"    {line}" for line in rest)]
     if process := console.catalog.processes.get(branch.session):

@@ -12,8 +12,10 @@ from typing import Any
 
 import click
 import msgspec
+from click.shell_completion import CompletionItem
 
 from turnback.engine.sessions.catalog import Catalog
+from turnback.engine.sessions.latest import latest_in_project
 from turnback.storage.claude.processes import calling_session
 from turnback.storage.errors import BadRequest, Failure, Refusal, explain
 from turnback.storage.progress import Doing, Progress
@@ -105,8 +107,6 @@ class Console:
             return self.catalog.find(name)
         if own := self.own_session():
             return own
-        from turnback.engine.sessions.latest import latest_in_project  # late: `list` needs none
-
         await self.catalog.projects.locate()
         if (latest := latest_in_project(self.catalog, os.getcwd())) is None:
             raise BadRequest(
@@ -190,8 +190,6 @@ def _ascii_json(value: object) -> bytes:
 
 def _complete_id(_: click.Context, __: click.Parameter, typed: str) -> list[Any]:
     """Offer the shell the session ids that begin with what was typed, each with its title."""
-    from click.shell_completion import CompletionItem
-
     catalog = Catalog()
     asyncio.run(catalog.load())
     matches = [branch for branch in catalog.branches.values() if branch.id.startswith(typed)]

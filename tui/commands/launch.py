@@ -1,16 +1,16 @@
 """Opening the app, on the user's sessions or on the demo."""
 
 import asyncio
-import gc
 import os
 import sys
 
 import click
 
+from turnback.engine.recording.upkeep_trigger import start_if_due
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import BadRequest, Failure, explain
-from turnback.storage.second_core import Ahead
 from turnback.storage.strings import harmless
+from turnback.tui.app import Turnback
 from turnback.tui.commands.frame import FAILED, USAGE, Console, id_argument
 from turnback.tui.exits import WANTS_DEMO
 
@@ -25,18 +25,11 @@ def open_command(name: str | None, review: bool) -> None:
         branch = asyncio.run(Console(as_json=False).find(name)) if name else None
         directory = branch.cwd if branch else os.getcwd()
         catalog = Catalog()
-        is_first_start = not catalog.database.path.exists()
-        preview = Ahead(lambda: asyncio.run(catalog.preview())) if is_first_start else None
-        from turnback.tui.app import Turnback
-
-        gc.freeze()  # or searching the imports for garbage delays the first frame by 15 ms
-        if preview:
-            preview.result()
+        if not catalog.database.path.exists():
+            asyncio.run(catalog.preview())
         wanted = Turnback(
             catalog, start_at=branch.id if branch else None, reviews=directory if review else None
         ).run()
-        from turnback.engine.recording.upkeep_trigger import start_if_due
-
         start_if_due(catalog.folders)  # not before, or snapshots would go while they are looked at
         if wanted == WANTS_DEMO:
             _demo()
@@ -55,8 +48,8 @@ def demo_command() -> None:
 
 
 def _demo() -> None:
-    from turnback.engine.demo.build import demo_world, record_sessions
-    from turnback.tui.app import Turnback
+    """Record some sessions in a scratch folder, and open the app on them."""
+    from turnback.engine.demo.build import demo_world, record_sessions  # slow to import
 
     click.echo(
         "Running the real Claude Code CLI against a scripted model, in a scratch folder:", err=True
@@ -74,6 +67,7 @@ def _require_terminal() -> None:
 
 
 def _as_click_error(error: Exception) -> click.ClickException:
+    """The error as click prints it, with turnback's exit status for its kind."""
     shown = click.ClickException(harmless(explain(error)))
     shown.exit_code = USAGE if isinstance(error, BadRequest) else FAILED  # type: ignore[misc]
     return shown

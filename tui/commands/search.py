@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import click
 
+from turnback.engine.search.deep import deep_search
 from turnback.engine.search.hits import Hit, partial_note
 from turnback.engine.search.indexed import search
 from turnback.engine.search.partial import partial_hits
@@ -80,8 +81,6 @@ def _print_hits(console: Console, hits: list[Hit], limit: int) -> None:
 
 async def _deep_hits(console: Console, query: Query, limit: int) -> list[Hit]:
     """Search the transcripts themselves, with edits and tool output, up to `limit` hits."""
-    from turnback.engine.search.deep import deep_search
-
     hits = []
     async for hit in deep_search(console.catalog, query, console.progress):
         hits.append(hit)
