@@ -10,9 +10,6 @@ import msgspec
 from turnback.storage.cache.database import Database
 from turnback.storage.cache.listing import OnDisk, newest_first
 from turnback.storage.cache.packing import unpack
-from turnback.storage.cache.scanning import SHORT, outline_up_to, preview_of
-from turnback.storage.cache.storing import Storer
-from turnback.storage.cache.update import Update
 from turnback.storage.forks import Fork
 from turnback.storage.progress import Progress
 from turnback.storage.threads import reading
@@ -70,6 +67,8 @@ async def update(
 
     `on_new_rows` is called each time that more branches can be loaded, until the last batch.
     """
+    from turnback.storage.cache.update import Update  # slow to import, and often not needed
+
     return await database.use(lambda db: Update(db, forks, on_disk, progress, on_new_rows).run())
 
 
@@ -78,6 +77,8 @@ async def preview(database: Database, on_disk: Mapping[int, OnDisk]) -> None:
 
     So a first start shows sessions at once, however large they are.
     """
+    from turnback.storage.cache.scanning import preview_of
+    from turnback.storage.cache.storing import Storer
 
     async def work(db: aiosqlite.Connection) -> None:
         newest = newest_first(on_disk)[:_PREVIEWS]
@@ -104,6 +105,8 @@ async def load_outline(database: Database, branch: Branch) -> Outline | None:
 
     def read_again() -> Outline | None:
         """Scan a short transcript as far as the cache had. A long one would take too long."""
+        from turnback.storage.cache.scanning import SHORT, outline_up_to
+
         return outline_up_to(branch.file, branch.length) if branch.length <= SHORT else None
 
     return await database.use(work)

@@ -8,7 +8,6 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from turnback.storage.cache.twins import redundant
 from turnback.storage.errors import explain
 from turnback.storage.folders import Folders
 
@@ -100,6 +99,8 @@ def _without_twins(found: dict[int, OnDisk], repeated: set[str]) -> dict[int, On
 
     `repeated` holds the file names that were seen in more than one folder.
     """
+    from turnback.storage.cache.twins import redundant  # slow to import, and seldom needed
+
     sizes_by_name: dict[str, dict[str, int]] = {}
     stamps = {}
     for stamp, file in found.items():

@@ -37,7 +37,7 @@ def whereabouts(process: Process) -> Whereabouts:
 
 def _with_ancestors(pid: int) -> list[int]:
     """A pid, then its parent's and so on, since a shell may stand between Claude and its pane."""
-    import psutil  # late: no start needs it
+    import psutil  # slow to import, and few listings need it
 
     with suppress(psutil.Error):
         return [pid, *(parent.pid for parent in psutil.Process(pid).parents())]

@@ -90,7 +90,7 @@ class _Turnback(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name = args[0]
         if name not in _MODULES and not name.startswith("-") and not ctx.resilient_parsing:
-            from difflib import get_close_matches
+            from difflib import get_close_matches  # slow to import
 
             meant = {known: known for known in _MODULES if known not in _HIDDEN} | _OTHER_WORDS
             for guess in get_close_matches(name, meant, 1):
