@@ -9,7 +9,7 @@ import pytest
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, RateLimitEvent, RateLimitInfo
 
 from tests.support.lab import bash
-from tests.support.talking import talking
+from tests.support.talking import talking, until
 from turnback.engine.agent.stream import LiveTurn
 from turnback.engine.demo.model import tool
 from turnback.engine.runs import conversation
@@ -32,7 +32,7 @@ async def test_turns_stay_apart_through_a_limit_an_interrupt_and_a_command(lab):
         lab.put("mine", "1")
         hanging = bash("touch b; tail -f /dev/null")
         running = asyncio.create_task(talk.say("HANG", hanging, stop=stop, max_turns=2))
-        await talk.until((lab.project / "b").exists)
+        await until((lab.project / "b").exists)
         stop.set()
         assert (await running).status == "interrupted"
         lab.put("mine", "2")
@@ -146,12 +146,12 @@ async def test_a_client_that_was_killed_or_closed_for_idling_is_replaced(lab, mo
         await talk.say("ONE", "reply one")
         await talk.say("TWO", "reply two")
         os.kill(*talk.pids, signal.SIGKILL)
-        await talk.until(lambda: not talk.pids)
+        await until(lambda: not talk.pids)
         monkeypatch.setattr(conversation, "IDLE_LIMIT", 0)
         assert (await talk.say("THREE")).status == "done"
         assert "reply one" in lab.sent
         assert "reply two" in lab.sent
-        await talk.until(lambda: saved_cost(str(lab.file(talk.id))))
+        await until(lambda: saved_cost(str(lab.file(talk.id))))
         assert not talk.conversation.is_connected
 
 
@@ -187,9 +187,9 @@ async def test_claudes_own_rewind_and_a_second_process_each_end_an_idle_client(l
         assert (talk.pids, lab.tree()) == ([], {})
         await talk.say("TWO", bash("echo $$ > pid; exec tail -f /dev/null", run_in_background=True))
         async with ClaudeSDKClient(ClaudeAgentOptions(resume=talk.id, cwd=lab.project)):
-            await talk.until(lambda: not talk.conversation.is_connected)
+            await until(lambda: not talk.conversation.is_connected)
         command = Process(pid=int(lab.text("pid")))
-        await talk.until(lambda: not is_running(command))
+        await until(lambda: not is_running(command))
 
 
 async def test_a_background_subagents_work_ends_within_its_prompt(lab):

@@ -1,11 +1,13 @@
 """Undo for sessions that ran without turnback, from Claude's own checkpoints."""
 
+import asyncio
 import json
 import shutil
 
 from claude_agent_sdk import fork_session
 
 from tests.support.lab import bash, subagent, tree
+from tests.support.talking import until
 from tests.support.transcripts import World
 from turnback.engine.demo.model import tool
 
@@ -25,7 +27,13 @@ def test_undo_walks_back_and_redo_forward_keeping_a_persons_edits(lab):
     session = lab.sdk("ONE", *lab.edit("a.txt", "line 2\n", "two\n"), lab.write("new.txt", "new\n"))
     lab.put("a.txt", lab.text("a.txt").replace("line 6", "mine"))
     lab.sdk("TWO", *lab.edit("a.txt", "line 11", "eleven"), resume=session)
-    lab.sdk("CHAT", "no tools", resume=session)
+
+    def reply_once_checkpointed():
+        """Claude writes the checkpoint in the background, and can leave before it has."""
+        asyncio.run(until(lambda: lab.file(session).read_text().count("history-snapshot") >= 3))
+        return "no tools"
+
+    lab.sdk("CHAT", reply_once_checkpointed, resume=session)
     end = lab.tree()
     assert lab.history(session, "coverage") == ["edits"] * 3
     assert lab.cli("undo", session, "--dry-run")["changed"] == ["a.txt"]

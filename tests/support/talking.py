@@ -49,10 +49,11 @@ class Talk:
     def pids(self):
         return [process.pid for process in live_processes(self.lab.folders.claude)]
 
-    async def until(self, condition):
-        async with asyncio.timeout(60):
-            while not condition():
-                await asyncio.sleep(0.01)
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.01)
 
 
 @asynccontextmanager
