@@ -56,12 +56,6 @@ class Turnback(App[object]):
     def get_default_screen(self) -> Screen[None]:
         return self.browser
 
-    def refresh_css(self, animate: bool = True) -> None:
-        if self.screen_stack:
-            super().refresh_css(animate)
-        else:  # the first screen parses the style sheet anyway, and doing it twice costs 7 ms
-            self.stylesheet.set_variables(self.get_css_variables())
-
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, _SIGNS_OF_A_PERSON):
             self.browser.note_input()

@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from watchfiles import watch
+
 from turnback.storage.folders import Folders
 
 _POLL = 2.0  # seconds, where there is nothing to watch yet or the system will not allow it
@@ -31,8 +33,6 @@ class FileWatcher(threading.Thread):
 
     def _watch(self, places: list[Path]) -> None:
         """Reports changes in these folders, until one of the folders to watch comes or goes."""
-        from watchfiles import watch  # late: loaded here, it does not delay the first frame
-
         changes = watch(
             *places,
             watch_filter=None,

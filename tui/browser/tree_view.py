@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from turnback.engine.search.filtering import filtered
+from turnback.engine.search.query import parse_query
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.files import is_within
 from turnback.storage.transcripts.model import STOPPED, Branch
@@ -68,9 +70,6 @@ def listing_of(catalog: Catalog, branches: list[Branch], view: View) -> Listing:
         branches = _in_project(catalog, branches, view.project)
     listing = Listing(view, total=len(branches))
     if view.text:
-        from turnback.engine.search.filtering import filtered  # late: the first frame has no filter
-        from turnback.engine.search.query import parse_query
-
         query = parse_query(view.text, deep=True)
         branches = filtered(catalog, branches, query)
         listing = listing._replace(patterns=query.patterns, hint=" ".join(query.hints))

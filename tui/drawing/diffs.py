@@ -20,8 +20,6 @@ from turnback.tui.drawing.lines import plain, spread, with_matches
 from turnback.tui.drawing.notes import Note, note_rows
 from turnback.tui.themes import Palette
 
-__all__ = ["DiffDrawing", "Label", "Layout"]
-
 _SPLIT_FROM = 110  # columns
 _COLOUR_WHOLE = 1500  # lines; in a longer file each line is coloured alone, as it comes into view
 _WRAP_UP_TO = 3000  # rows; a longer diff is not worth laying out anew at each width

@@ -10,20 +10,20 @@ from rich.text import Text
 from textual.content import Content
 
 from turnback.storage.errors import Failure
-from turnback.storage.snapshots.state import Change, same
+from turnback.storage.snapshots.objects import ObjectStore
+from turnback.storage.snapshots.state import Change, State, same
 from turnback.storage.strings import one_line
+from turnback.storage.text.diff import Diff, diff_of
+from turnback.storage.text.hunks import Hunk
+from turnback.storage.text.picked_lines import Line
 from turnback.storage.threads import reading
+from turnback.tui.drawing.diff_layout import Layout
 from turnback.tui.drawing.lines import plain
 from turnback.tui.themes import Palette
 from turnback.tui.widgets.rows import Rows, run_later
 
 if TYPE_CHECKING:
-    from turnback.storage.snapshots.objects import ObjectStore
-    from turnback.storage.snapshots.state import State
-    from turnback.storage.text.diff import Diff
-    from turnback.storage.text.hunks import Hunk
-    from turnback.storage.text.picked_lines import Line
-    from turnback.tui.drawing.diffs import DiffDrawing, Label, Layout
+    from turnback.tui.drawing.diffs import DiffDrawing, Label
 
 
 class Subject(NamedTuple):
@@ -39,8 +39,8 @@ class Subject(NamedTuple):
 class LinesAtCursor(NamedTuple):
     """The lines on the cursor's row, or in the selection."""
 
-    span: "frozenset[Line]" = frozenset()  # all of them
-    changed: "frozenset[Line]" = frozenset()  # those that were added or removed
+    span: frozenset[Line] = frozenset()  # all of them
+    changed: frozenset[Line] = frozenset()  # those that were added or removed
 
 
 class DiffView(Rows):
@@ -56,7 +56,7 @@ class DiffView(Rows):
         self._layout: Layout | None = None
 
     @property
-    def hunk(self) -> "Hunk | None":
+    def hunk(self) -> Hunk | None:
         """The hunk that the cursor is in. None if the diff has no cursor."""
         if not (self._drawing and self._layout and self.has_cursor):
             return None
@@ -120,7 +120,7 @@ class DiffView(Rows):
         hunks = self._drawing.shown.hunks if self._drawing else ()
         return [start for start, hunk in zip(self._starts, hunks, strict=True) if hunk.id == name]
 
-    def rows_with(self, lines: "Collection[Line]") -> list[int]:
+    def rows_with(self, lines: Collection[Line]) -> list[int]:
         return self._layout.rows_with(lines) if self._layout else []
 
     def centre_on(self, row: int) -> None:
@@ -133,12 +133,12 @@ class DiffView(Rows):
         return self._layout.starts if self._layout else []
 
     def show(
-        self, store: "ObjectStore", path: str, old: "State | None", new: "State | None", sides: str
+        self, store: ObjectStore, path: str, old: State | None, new: State | None, sides: str
     ) -> None:
         run_later(self, partial(self.load, store, path, old, new, sides), "diff")
 
     async def load(
-        self, store: "ObjectStore", path: str, old: "State | None", new: "State | None", sides: str
+        self, store: ObjectStore, path: str, old: State | None, new: State | None, sides: str
     ) -> None:
         await self.load_subject(plain_subject(store, Change(path, old, new), sides))
 
@@ -267,14 +267,10 @@ def _drawing_of(subject: Subject, palette: Palette, width: int) -> "DiffDrawing 
     return drawing
 
 
-def plain_subject(
-    store: "ObjectStore", change: Change, sides: str, moved_from: str = ""
-) -> Subject:
+def plain_subject(store: ObjectStore, change: Change, sides: str, moved_from: str = "") -> Subject:
     """The subject for one file's change, with no headings and no cursor."""
 
-    def make() -> "tuple[Diff, None] | str":
-        from turnback.storage.text.diff import diff_of
-
+    def make() -> tuple[Diff, None] | str:
         if change.is_recorded and same(change.before, change.after) and not moved_from:
             return "The same on both sides"
         diff = diff_of(store, change, moved_from)
