@@ -183,9 +183,7 @@ def require_sound(mistakes: list[Mistake]) -> None:
     The defaults may allow more, or keep less, than was meant.
     """
     if found := [mistake.text for mistake in mistakes if mistake.stops_work]:
-        raise Refusal(
-            f"{found[0]}\nNothing runs until that is mended and turnback is started again."
-        )
+        raise Refusal(f"{found[0]}\nNothing runs until you fix that and start turnback again.")
 
 
 def _line_of(name: str, lines: list[str]) -> str:
@@ -206,7 +204,7 @@ def _valid_part(
     for key, value in given.items():
         expected = types.get(key)
         if expected is None:
-            faults[section + key] = f"is not a setting. These are: {', '.join(types)}."
+            faults[section + key] = f"is not a setting. The settings are: {', '.join(types)}."
         elif isinstance(value, dict) and _is_section(expected):
             valid[key] = _valid_part(value, expected, f"{key}.", faults)
         elif isinstance(value, dict) and key == "keys":

@@ -73,8 +73,8 @@ def only_run(data: Path, session: str) -> Iterator[None]:
             held.enter_context(locked(_path(data, session).with_suffix(".lock"), wait=False))
         except BlockingIOError:
             raise Refusal(
-                "This session has just been resumed in another process, and a second writer would "
-                "split its file. Wait for that run, or fork the session."
+                "This session has just been resumed in another process, and running it here too "
+                "would split the conversation. Wait for that run, or fork the session."
             ) from None
         yield
 

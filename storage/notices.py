@@ -26,11 +26,14 @@ class Kind(Enum):
     PRUNED = "note", "The turn's snapshots were pruned, {why} (see [snapshots] in the config)."
     BACKUP_DELETED = "uncovered", "Claude has deleted its backup of {paths}."
     NO_BACKUP = "uncovered", "Claude made no backup of {paths}."
-    MASKED = "uncovered", "What {paths} held is not known, since a secret in it was masked."
+    MASKED = (
+        "uncovered",
+        "The contents of {paths} are not known, since a secret was masked in the record.",
+    )
     BEYOND_CHECKPOINTS = "uncovered", "Checkpoints do not cover what was changed by {calls}."
     PARTLY_TOLD = (
         "uncovered",
-        "Whatever else {calls} changed. Claude notes no ignored files, modes or folders.",
+        "{calls} may have changed more. Claude does not note ignored files, modes or folders.",
     )
     SHELL_EDIT_STAYS = (
         "uncovered",
@@ -41,24 +44,30 @@ class Kind(Enum):
         "Only the transcript says that a command changed {paths}. That includes anything you saved "
         "while it ran.",
     )
-    LOST = "uncovered", "Lost, since no snapshot holds what it deleted or replaced: {paths}."
+    LOST = "uncovered", "Deleted or replaced, and no snapshot has a copy: {paths}."
     DEPENDENCIES_GONE = (
         "uncovered",
-        "It deleted {paths}, which snapshots leave out. To get that back, {how}.",
+        "The turn deleted {paths}, which snapshots leave out. To get that back, {how}.",
     )
-    IGNORED = "uncovered", "Changed, but not recorded, being ignored by git: {paths}."
-    TOO_LARGE = "uncovered", "Changed, but not recorded, being over the size limit: {paths}."
-    NEVER_STORED = "uncovered", "Changed, but not recorded, as `never` in the config asks: {paths}."
+    IGNORED = "uncovered", "Changed, but not recorded, since git ignores it: {paths}."
+    TOO_LARGE = "uncovered", "Changed, but not recorded, since it is over the size limit: {paths}."
+    NEVER_STORED = (
+        "uncovered",
+        "Changed, but not recorded, since `never` in the config lists it: {paths}.",
+    )
     LOG_GREW = "note", "What was added to the end of {paths} stays."
-    SPECIAL = "uncovered", "Left alone, being no ordinary file: {paths}."
-    NEW_WORKTREE = "uncovered", "Left alone, being a git worktree that it made: {paths}."
+    SPECIAL = "uncovered", "Left alone, since it is not an ordinary file: {paths}."
+    NEW_WORKTREE = (
+        "uncovered",
+        "Left alone, since it is a git worktree that the turn made: {paths}.",
+    )
     BUSY = "uncovered", "Left alone, since it kept changing while it was read: {paths}."
     UNREADABLE = "uncovered", "Left alone, since it could not be read: {paths}."
     REPOSITORY_GONE = (
         "uncovered",
-        "It removed or moved a repository, whose history undo does not bring back: {paths}.",
+        "The turn removed or moved a repository, whose history undo does not bring back: {paths}.",
     )
-    REPOSITORY_STAYS = "uncovered", "A repository that it made or moved here stays: {paths}."
+    REPOSITORY_STAYS = "uncovered", "A repository that the turn made or moved here stays: {paths}."
     RAN_ELSEWHERE = "uncovered", "Commands ran in {paths}, which the snapshots do not hold."
     CALL_NOT_CLOSED = (
         "uncovered",
@@ -72,7 +81,10 @@ class Kind(Enum):
         "doubt",
         "{paths} looks new, but a command before it may have moved an older one away.",
     )
-    VANISHED = "doubt", "{paths} went away unrecorded, and a new file may be what it became."
+    VANISHED = (
+        "doubt",
+        "{paths} disappeared with no record, and may have been renamed to a new file.",
+    )
 
     # Other agents, and git.
     AGENT_RUNNING = "doubt", "An agent is running in this workspace now{title}."
@@ -97,17 +109,21 @@ class Kind(Enum):
         "doubt",
         "Turn {turn} moved git's HEAD ({how}), and what that brought is not known.",
     )
-    OTHER_GIT_BRANCH = "doubt", "{what} on the git branch {then}, and this is {now}."
+    OTHER_GIT_BRANCH = "doubt", "{what} on the git branch {then}, but you are now on {now}."
     PROJECT_GONE = (
         "doubt",
-        "The folder {paths} is gone, and is made again. If you moved it, use `turnback move`.",
+        "The folder {paths} is gone, and will be created again. If you moved it, use `turnback "
+        "move`.",
     )
-    GIT_STAYS = "note", "git stays as it is, since {why}. So this does not {rows}."
-    GIT_LOST = "uncovered", "git no longer has what it would take to {rows}."
+    GIT_STAYS = "note", "git is left as it is, since {why}. Not done: {rows}."
+    GIT_LOST = "uncovered", "git no longer has the data needed to {rows}."
     GIT_UNSURE = "doubt", "git changed while `{command}` ran, so that may be your own doing."
     GIT_PASSED = "note", "Turn {turn} changed only git. With --git, undo would {rows}."
-    MERGE_GIVEN_UP = "uncovered", "It aborted a git {operation}, which you have to begin again."
-    STILL_STAGED = "note", "Undo leaves what is staged of {paths}. See `git diff --cached`."
+    MERGE_GIVEN_UP = (
+        "uncovered",
+        "The turn aborted a git {operation}, which you have to begin again.",
+    )
+    STILL_STAGED = "note", "Changes to {paths} are still staged. See `git diff --cached`."
     COMMITS_STAY_BEHIND = (
         "note",
         "The fork's files come as uncommitted changes, without its {commits}. The project gets "
@@ -115,7 +131,10 @@ class Kind(Enum):
     )
     BROUGHT_BY_GIT = "note", "Brought in by git, so kept: {paths}."
     REMOVED_BY_GIT = "note", "Removed by git, so not brought back: {paths}."
-    STASH_STAYS = "note", "The stash “{name}” stays, since not all that it holds is back."
+    STASH_STAYS = (
+        "note",
+        "The stash “{name}” stays, since some of its changes are not back in the files.",
+    )
     MAY_BE_A_PROGRAMS = (
         "note",
         "Ignored by git and changed during a slow command, so kept: {paths}.",
@@ -130,19 +149,29 @@ class Kind(Enum):
     LINK_NOT_COVERED = "uncovered", "{paths} was left alone: checkpoints do not cover links."
     DATABASE_IN_USE = (
         "uncovered",
-        "The database {paths} was left alone: {user} has it open. Stop that, and do this again.",
+        "The database {paths} was left alone: {user} has it open. Stop that program, and try "
+        "again.",
     )
     DATABASE_BACK = "note", "Restart any program that had the database {paths} open."
     NO_FOLDER_ABOVE = "uncovered", "{paths} was left alone: {obstacle} is a link or a file now."
-    NAME_TAKEN = "uncovered", "Left alone, since on this disk {other} has that name: {paths}."
+    NAME_TAKEN = (
+        "uncovered",
+        "Left alone, since this disk cannot tell its name from {other}: {paths}.",
+    )
     SPELLING_STAYS = (
         "uncovered",
         "On this disk {paths} and {other} are one folder, which keeps the name {other}.",
     )
     NO_PERMISSION = "uncovered", "Left alone, since you may not write in {folder}: {paths}."
-    READ_ONLY_FOLDER = "doubt", "The folder {paths} is read-only, and is opened for a moment."
+    READ_ONLY_FOLDER = (
+        "doubt",
+        "The folder {paths} is read-only, and will be made writable for a moment.",
+    )
     FOLDER_IN_THE_WAY = "uncovered", "The folder {paths} stays, since it is not empty."
-    MOVE_STAYS = "uncovered", "{paths} stays, since its move from {source} is only undone whole."
+    MOVE_STAYS = (
+        "uncovered",
+        "{paths} stays, since its move from {source} cannot be undone in part.",
+    )
     FOLDER_STAYS = "note", "The folder {paths} stays, since it is not empty."
     OUTSIDE_WORKSPACE = "doubt", "{paths} is outside the workspace."
 
@@ -156,8 +185,8 @@ class Kind(Enum):
     # Undo, redo and rewind.
     IDLE_TURNS = "note", "{turns} changed no file."
     TURN_IS_GONE = "note", "What turn {turn} changed is no longer in the files."
-    TURN_STAYS = "doubt", "Nothing of turn {turn} can be undone, so this is the turn before. {why}"
-    NOTHING_LEFT = "note", "Nothing of that is left in the files to undo."
+    TURN_STAYS = "doubt", "Turn {turn} cannot be undone, so this undoes an earlier turn. {why}"
+    NOTHING_LEFT = "note", "Those changes are no longer in the files, so there is nothing to undo."
     ADOPT_COMMITTED = "doubt", "What was adopted has been committed since: {paths}."
     UNKNOWN_AUTHOR = "note", "Changed outside the agent's tool calls, so kept: {paths}."
     DELETED_BY_OTHERS = "note", "Deleted outside the agent's calls, so not brought back: {paths}."
@@ -165,8 +194,8 @@ class Kind(Enum):
     KEPT_FOR_OPERATION = "note", "Changed by turnback ({who}), so kept: {paths}."
     ADOPT_SINCE = (
         "doubt",
-        "A later adopt ({title}) chose among the same turns. Use redo on it first, or the files "
-        "will be a mix of both.",
+        "A later adopt ({title}) changed which of these turns are in the files. Take that back "
+        "first, or the files will be a mix of both.",
     )
     TURN_SINCE = (
         "doubt",
@@ -189,7 +218,10 @@ class Kind(Enum):
         ),
     )
     KEY_IN_LINE = "doubt", "{paths}:{line} seems to hold {what}: {shown}"
-    MIXED_LINES_STAY = "note", "Left uncommitted, being mixed with others' lines: parts of {paths}."
+    MIXED_LINES_STAY = (
+        "note",
+        "Left uncommitted, since they are mixed with others' lines: parts of {paths}.",
+    )
     UNRECORDED_LINES_STAY = (
         "note",
         "Left uncommitted, since no record says who wrote them: lines of {paths}. Commands are "
@@ -207,26 +239,30 @@ class Kind(Enum):
     JOINS_THE_NEXT = "note", "“{subject}” fails the check by itself, so it joins the next commit."
 
     # Adopt.
-    NOT_ADOPTED = "uncovered", "Not adopted, being ignored or over the size limit: {paths}."
+    NOT_ADOPTED = (
+        "uncovered",
+        "Not adopted, since it is ignored by git or over the size limit: {paths}.",
+    )
     NEIGHBOUR_CHANGED = (
         "uncovered",
-        "The fork changed its own copy of a neighbour, which adopt and checks leave out: {paths}.",
+        "The fork changed its copy of a folder beside the project, which adopt and checks leave "
+        "out: {paths}.",
     )
     DEPENDENCIES_STAY = "note", "If the fork installed anything in {paths}, install it here too."
     OTHERS_STAY = (
         "note",
-        "What other forks did in the original stays, unless you undo it: {prompts}.",
+        "What other forks did in the project stays, unless you undo it: {prompts}.",
     )
     RIVAL_STAYS = "note", "“{title}” is adopted already, and stays."
     RIVAL_REPLACED = "note", "“{title}” was adopted before, and is undone."
     RIVAL_CLASHES = (
         "doubt",
-        "A fork that is adopted changed the same lines of {paths}, so this one takes its place.",
+        "An adopted fork changed the same lines of {paths}, so this one takes its place.",
     )
     LOST_BY_DISCARDING = "doubt", "No snapshot holds these in the worktrees to discard: {paths}."
     DISCARDED = "note", "Discarded “{title}”. `turnback worktree restore {id}` brings it back."
     NOT_DISCARDED = "note", "“{title}” was not discarded. {why}"
-    UNADOPTED = "note", "The fork is then no longer adopted."
+    UNADOPTED = "note", "With this, the fork is no longer adopted."
     WROTE_OVER = (
         "note",
         "This session changed {paths} after another fork had. A passage that both changed stays "
@@ -238,12 +274,12 @@ class Kind(Enum):
     PIECED_TOGETHER = (
         "gap",
         "There is no snapshot of {when}, so the files are taken as they are now, except {paths}, "
-        "which the turns' own records tell.",
+        "taken from the turns' own records.",
     )
     WORKTREE_GONE = "gap", "{why} Only what its turns recorded is known."
     UNDONE_AT_END = (
         "note",
-        "{turns} undone, but the session has not run since, so that still counts.",
+        "{turns} undone, but still included here, since the session has not run again.",
     )
 
     # Diffs.
@@ -252,14 +288,14 @@ class Kind(Enum):
     MAY_BE_MISSING = "gap", "Shell changes may be missing: no snapshots of {turns}."
     FROM_CHECKPOINTS = (
         "gap",
-        "There is no snapshot of that moment. {paths} is as the nearest record has it, which may "
-        "lack changes made by shell commands or by hand.",
+        "There is no snapshot of that moment. {paths} comes from the nearest record, which may "
+        "lack changes made by shell commands or by you.",
     )
     CHANGED_BY_OTHERS = "note", "Changed during the turn, outside the agent's tool calls: {paths}."
     CHANGED_BESIDE = "note", "Changed during the turn by {who}: {paths}."
     CANNOT_DIFF = "gap", "The changes could not be read. {why}"
     NOT_IN_PATCH = "gap", "`git apply` will not make the change to {paths}."
-    IGNORED_NOT_IN_PATCH = "gap", "Left out of the patch, being ignored by git: {paths}."
+    IGNORED_NOT_IN_PATCH = "gap", "Left out of the patch, since git ignores it: {paths}."
 
     # A file's versions.
     EDITS_NOT_KNOWN = (
@@ -270,25 +306,26 @@ class Kind(Enum):
     # Checks and bisect.
     CHANGED_MEANWHILE = (
         "note",
-        "Checked with what others changed before its last turn ended: {paths}.",
+        "The check includes what others changed before the session's last turn ended: {paths}.",
     )
-    PARTLY_KNOWN = "gap", "Skipped, being only partly known: {moments}."
+    PARTLY_KNOWN = "gap", "Skipped, since the files then are only partly known: {moments}."
     UNTESTABLE = "gap", "Skipped, since the command exited with 125: {moments}."
 
     # The files that a fork starts from.
     OTHERS_STILL_THERE = "note", "The files still hold the changes of {prompts}."
     TOO_LARGE_TO_COPY = (
         "gap",
-        "Left out, being too large for snapshots, and gone or past 2 GB in all: {paths}.",
+        "Not copied: {paths}. Files too large for snapshots are copied only if they still exist, "
+        "up to 2 GB in all.",
     )
     EDITED_SINCE = "note", "Edited by you: {paths}."
     BY_SESSION_SINCE = "note", "Changed by another session ({who}): {paths}."
-    BY_GIT_SINCE = "note", "Brought by git: {paths}."
+    BY_GIT_SINCE = "note", "Brought in by git: {paths}."
     OPERATED_ON_SINCE = "note", "Changed by an adopt, undo or rewind: {paths}."
     WRITTEN_SINCE = "note", "Changed by another fork: {paths}."
 
     # Running in a worktree or in a check's copy.
-    NAMES_ORIGINAL = "doubt", "It may still reach the original through {paths}."
+    NAMES_ORIGINAL = "doubt", "This copy may still reach the original project through {paths}."
     SHARED_ENVIRONMENT = (
         "doubt",
         "The environment {paths} is shared with the original. Imports look in this copy first, "
@@ -307,12 +344,12 @@ class Kind(Enum):
     NEIGHBOUR_MISSING = "gap", "The copy lacks {paths}, which lies beside the project. {why}"
     RULES_NOT_CARRIED = (
         "doubt",
-        "A plain `claude` in the worktree lacks some of the project's deny rules, since {paths} "
-        "is a link or no valid JSON. Start it with `R`.",
+        "Your own `claude` in the worktree lacks some of the project's deny rules, since {paths} "
+        "is a link or is not valid JSON. Start it with `R`.",
     )
-    NOT_COPIED = "doubt", "{paths} did not come along. {why}"
+    NOT_COPIED = "doubt", "{paths} was not copied. {why}"
     GIT_FAILS = "doubt", "git does not work in the copy: {why}."
-    SETUP_FAILED = "doubt", "The setup command of [worktree] in the config failed ({why})."
+    SETUP_FAILED = "doubt", "The setup command under [worktree] in the config failed ({why})."
 
     def __init__(self, weight: Weight, sentence: str) -> None:
         self.weight, self.sentence = weight, sentence

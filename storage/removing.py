@@ -44,7 +44,7 @@ def remove_tree(path: str) -> None:
                 names.pop()
     except OSError as error:
         raise Failure(
-            f"Could not remove all of {path} ({explain(error)}). Remove it by hand."
+            f"Could not remove all of {path} ({explain(error)}). Remove the rest yourself."
         ) from error
     finally:
         os.close(here)

@@ -87,7 +87,7 @@ def end_abandoned(data: Path, end: Callable[[Action], None]) -> list[str]:
                     note.unlink()
         except (Failure, OSError) as error:
             problems.append(
-                f"An action that was cut short could not be ended. {explain(error)} "
+                f"Could not clean up after an action that was cut short. {explain(error)} "
                 f"turnback will try again, unless you delete {note}."
             )
     return problems

@@ -36,16 +36,26 @@ def _choices(under: str, **by_letter: Key) -> tuple[Key, ...]:
 AT_TIMES = (
     Key("next_match", "n", "Next match", "next", needs="find"),
     Key("previous_match", "N", "Previous match", "previous", needs="find"),
-    Key("interrupt", "escape", "Interrupt this session's run", "interrupt", needs="run", instant=True),
-    Key("record", "exclamation_mark", "Record plain claude, or mend the recording", needs="unrecorded"),
-    Key("demo", "enter", "Try the demo, from the empty first screen", "demo", needs="empty", instant=True),
+    Key("interrupt", "escape", (
+        "Interrupt this session's run"
+    ), "interrupt", needs="run", instant=True),
+    Key("record", "exclamation_mark", (
+        "Record your own claude, or repair the recording"
+    ), needs="unrecorded"),
+    Key("demo", "enter", (
+        "Try the demo, from the empty first screen"
+    ), "demo", needs="empty", instant=True),
 )
 UNDO = (
-    Key("review", "A", "Review and commit all that is uncommitted in this project", needs="sessions"),
+    Key("review", "A", (
+        "Review and commit all that is uncommitted in this project"
+    ), needs="sessions"),
     Key("undo", "u", "Undo the latest turn that changed files", needs="turn"),
     Key("redo", "U", "Redo: take back the newest undo, rewind, adopt or commit", needs="branch"),
     Key("rewind", "w", "Rewind to before this turn or this tool call, or summarize", needs="turn"),
-    Key("take_out", "x", "Undo the file, hunk or lines under the cursor in Changes", needs="turn", instant=True),
+    Key("take_out", "x", (
+        "Undo the file, hunk or lines under the cursor in Changes"
+    ), needs="turn", instant=True),
     Key("rewind_step", "", "Rewind the files to before this tool call", needs="turn", instant=True),
     Key("operations", "", "Operations: list what turnback did, and take back any", needs="branch"),
     Key("bisect", "", "Bisect: find the turn and the step that broke a command", needs="turn"),
@@ -54,36 +64,56 @@ TALK = (
     Key("answer", "p", "Go to the next session that needs you", needs="waiting", instant=True),
     Key("all_read", "", "Mark all sessions that finished as read", needs="waiting"),
     Key("resume", "r", "Resume this session", needs="branch", instant=True),
-    Key("resume_in_claude", "R", "Resume it in your own claude, or go to its tmux pane", needs="branch"),
+    Key("resume_in_claude", "R", (
+        "Resume it in your own claude, or go to its tmux pane"
+    ), needs="branch"),
     Key("new", "n", "New session, in this project or the current directory", instant=True),
 )
 FORKS = (
     Key("fork_menu", "f", "Fork…", needs="turn"),
     *_choices(
         "fork_menu",
-        f=Key("fork", "", "Fork after this turn, in the same directory", needs="turn", instant=True),
-        w=Key("fork_worktree", "", "Fork into a worktree, with its own files", needs="turn", instant=True),
-        e=Key("edit", "", "Edit this turn's prompt, and retry it as a fork", needs="turn", instant=True),
-        t=Key("attempts", "", "Try several ways at once, after this turn", needs="turn", instant=True),
+        f=Key("fork", "", (
+            "Fork after this turn, in the same directory"
+        ), needs="turn", instant=True),
+        w=Key("fork_worktree", "", (
+            "Fork into a worktree, with its own files"
+        ), needs="turn", instant=True),
+        e=Key("edit", "", (
+            "Edit this turn's prompt, and retry it as a fork"
+        ), needs="turn", instant=True),
+        t=Key("attempts", "", (
+            "Try several ways at once, after this turn"
+        ), needs="turn", instant=True),
     ),
     Key("compare_menu", "equals_sign", "Compare…", needs="branch"),
     *_choices(
         "compare_menu",
         c=Key("compare", "", "Compare with the marked session, else the parent", needs="branch"),
-        r=Key("rank", "", "Rank attempts, or any forks that leave together", needs="branch"),
-        m=Key("mark", "", "Mark this session, to compare another with it", needs="branch", instant=True),
+        r=Key("rank", "", "Rank attempts, or any forks made after the same turn", needs="branch"),
+        m=Key("mark", "", (
+            "Mark this session, to compare another with it"
+        ), needs="branch", instant=True),
     ),
     Key("adopt", "a", "Adopt this fork's files", needs="branch"),
 )
 READ = (
     Key("changes", "d", "Go to the files that this turn changed", needs="turn"),
     Key("widen", "D", "Changes of the whole session, or from the marked turn", needs="turn"),
-    Key("mark_turn", "v", "Select lines in a diff; else mark one end of a span of turns", needs="turn"),
-    Key("blame", "b", "Blame and versions of this file, or of one that you name", needs="branch", instant=True),
+    Key("mark_turn", "v", (
+        "Select lines in a diff; else mark one end of a span of turns"
+    ), needs="turn"),
+    Key("blame", "b", (
+        "Blame and versions of this file, or of one that you name"
+    ), needs="branch", instant=True),
     Key("open", "o", "Open a changed file in $EDITOR", needs="turn"),
     Key("facts", "i", "Info: all the caveats, models, tokens and cost", needs="branch"),
-    Key("blame_any", "", "Blame and versions of any file, by its path", needs="branch", instant=True),
-    Key("detail", "", "Transcript: only prompts and answers, all unfolded, or as usual", needs="turn"),
+    Key("blame_any", "", (
+        "Blame and versions of any file, by its path"
+    ), needs="branch", instant=True),
+    Key("detail", "", (
+        "Transcript: only prompts and answers, all unfolded, or as usual"
+    ), needs="turn"),
 )
 FIND = (
     Key("search", "slash", "Search every project", instant=True),
@@ -91,7 +121,9 @@ FIND = (
     Key("filter", "backslash", "Filter the list of sessions", needs="sessions"),
     Key("only_project", "full_stop", "Show all projects, or only this one", needs="sessions"),
     Key("stopped", "", "Show only stopped runs, or all again"),
-    Key("by_time", "", "Show the sessions as one list by time, or as a tree again", needs="sessions"),
+    Key("by_time", "", (
+        "Show the sessions as one list by time, or as a tree again"
+    ), needs="sessions"),
     Key("fold_all", "", "Fold every project, or unfold them", needs="sessions"),
 )
 MANAGE = (
@@ -113,11 +145,13 @@ MANAGE = (
         M=Key("move", "", "Say where this project has moved to", needs="branch"),
         w=Key("worktree", "", "Remove this fork's worktree, or bring it back", needs="branch"),
         d=Key("delete", "", "Delete this session", needs="branch"),
-        H=Key("hooks", "", "Turn recording of plain claude on or off (hooks)"),
+        H=Key("hooks", "", "Turn recording of your own claude on or off (hooks)"),
     ),
-    Key("plugin", "", "Add /turnback to plain claude, or remove it (plugin)"),
+    Key("plugin", "", "Add /turnback to your own claude, or remove it (plugin)"),
     Key("theme", "", "Change the theme"),
-    Key("help", "question_mark,ctrl+p", "List this screen's keys, and run one; while you type, use the second key", "keys"),
+    Key("help", "question_mark,ctrl+p", (
+        "List this screen's keys, and run one; while you type, use the second key"
+    ), "keys"),
     Key("quit", "q", "Quit"),
 )
 MOVE = (
@@ -140,14 +174,18 @@ JOBS = {
 MAIN = tuple(key for job in JOBS.values() for key in job)
 # While a project's own row is selected, the keys with these names do this instead.
 TIMELINE = (
-    Key("undo", "u", "Undo this turn, whichever session's, or take back this operation", needs="entry"),
+    Key("undo", "u", "Undo this turn, of any session, or take back this operation", needs="entry"),
     Key("redo", "U", "Redo: take back the project's newest operation", needs="entry"),
-    Key("rewind", "w", "Rewind the whole project to before this row; your edits stay", needs="entry"),
+    Key("rewind", "w", (
+        "Rewind the whole project to before this row; your edits stay"
+    ), needs="entry"),
     Key("operations", "", "Operations: list what turnback did, and take back any", needs="entry"),
     Key("bisect", "", "Bisect: find the turn, of any session, that broke a command", needs="entry"),
     Key("changes", "d", "Go to the files that this row changed", needs="entry"),
     Key("widen", "D", "Changes from this row on, or from the marked row", needs="entry"),
-    Key("mark_turn", "v", "Select lines in a diff; else mark one end of a span of rows", needs="entry"),
+    Key("mark_turn", "v", (
+        "Select lines in a diff; else mark one end of a span of rows"
+    ), needs="entry"),
     Key("next_turn", "J", "Next row of the timeline, from any pane", needs="entry"),
     Key("previous_turn", "K", "Previous row of the timeline, from any pane", needs="entry"),
 )
@@ -156,8 +194,8 @@ MOVES_IN_LISTS = (
     Key("up", "k,up", "Up"),
     Key("page_down", "pagedown,ctrl+d", "A page down"),
     Key("page_up", "pageup,ctrl+u", "A page up"),
-    Key("top", "g,home", "To the top; in the transcript, first of this turn"),
-    Key("bottom", "G,end", "To the bottom, likewise"),
+    Key("top", "g,home", "To the top; in the transcript, first to this turn's start"),
+    Key("bottom", "G,end", "To the bottom; in the transcript, first to this turn's end"),
 )
 LISTS = (*MOVES_IN_LISTS, Key("choose", "enter", "Open, fold or unfold"))
 TRANSCRIPT = (
@@ -172,7 +210,9 @@ DIFF = (
 )
 COMPOSER = (
     Key("send", "enter", "Send, or during a run, queue", "send"),
-    Key("put_away", "escape", "Interrupt the run; with none, close, keeping the draft", "close"),
+    Key("put_away", "escape", (
+        "Interrupt the run, or if none is going, close and keep the draft"
+    ), "close"),
     Key("complete", "tab", "Complete a /command or @file; else go to a request, or to the lists"),
     Key("unfold", "ctrl+t", "Unfold the pastes, to edit them"),
     Key("directory", "ctrl+o", "Start a new session in the other directory"),
@@ -197,30 +237,38 @@ PREVIEW = (
     Key("tick_hunk", "x", "Leave this hunk out, or put it in", "hunk in/out"),
     Key("caveats", "i", "Info: all the caveats of this plan"),
 )
-WINNER = (Key("edit_note", "e", "Read or edit the note that tells the model what else was tried", "note"),)
+WINNER = (Key("edit_note", "e", (
+    "Read or edit the note that tells the model what else was tried"
+), "note"),)
 ATTEMPTS = (Key("other_files", "ctrl+t", "Start from the turn's files, or from today's again"),)
 REVIEW = (
-    Key("keep", "space", "Keep this hunk, file or selection; again to take that back", "keep"),
-    Key("keep_agents", "y", "Keep only the agents' lines of it, and not yours"),
-    Key("reject", "x", "Reject it, which undoes it in the file; delete a comment", "reject"),
+    Key("keep", "space", (
+        "Keep this hunk, file or selection; press again to stop keeping it"
+    ), "keep"),
+    Key("keep_agents", "y", "Keep only the agents' lines of this hunk, and not yours"),
+    Key("reject", "x", (
+        "Reject this, which undoes it in the file; on a comment, delete it"
+    ), "reject"),
     Key("pick_lines", "v", "Select lines, from here to where you move", "lines"),
     Key("comment", "c", "Comment on this line, selection or file; answer a reply", "comment"),
     Key("resolve", "X", "Resolve this thread of comments, or reopen it"),
     Key("send_comments", "s", "Send the comments to the sessions that wrote the lines", "send"),
     Key("commit", "C", "Commit what is kept", "commit"),
     Key("split", "S", "Split: make a commit for each session or turn", "split"),
-    Key("check_kept", "t", "Run a check, such as your tests, on what is kept; with D, on every commit"),
+    Key("check_kept", "t", (
+        "Run a check, such as your tests, on what is kept; with D, on every commit"
+    )),
     Key("its_turn", "enter", "Go to the turn that wrote it, and esc comes back; read a thread"),
     Key("open_line", "o", "Open it in $EDITOR, at this line"),
     Key("review_redo", "U", "Redo: take back the project's last rejection, commit, fold or undo"),
     Key("review_caveats", "i", "Info: all the caveats of the last rejection or redo"),
-    Key("review_base", "D", "List this git branch's commits too, or no longer"),
+    Key("review_base", "D", "Show or hide this git branch's commits"),
     Key("review_only", "backslash", "Filter: only one session's hunks, or the unread"),
     Key("first_unread", "p", "Go to the first hunk that is not kept"),
     Key("review_find", "slash,ctrl+f", "Find in the lines of all files"),
     Key("review_next_match", "n", "Next match", "next"),
     Key("review_previous_match", "N", "Previous match", "previous"),
-    Key("more_context", "plus", "More context around each hunk, up to the whole file; then little again"),
+    Key("more_context", "plus", "More context around each hunk, up to the whole file, then back"),
     Key("white_space", "W", "Ignore changes of white space, or show them again"),
     Key("other_list", "tab,l,right", "Next pane: the diff, the files, the comments", "files"),
     Key("list_before", "shift+tab,h,left", "Previous pane"),
@@ -230,14 +278,18 @@ COMMITS = (
     Key("newer_commit", "left_curly_bracket", "Read the previous row of the commits"),
     Key("fold", "F", "Fold what is kept into the commits where it belongs, after a preview"),
     Key("reword", "e", "Edit this commit's message"),
-    Key("drop", "minus,delete", "Drop this commit, whose lines then leave the files too"),
+    Key("drop", "minus,delete", "Drop this commit, and undo its changes in the files"),
 )
 FOLD = (
     Key("apply_fold", "enter", "Fold as shown", "fold"),
-    Key("send_elsewhere", "space", "Send this hunk to another commit, or leave it uncommitted", "send elsewhere"),
+    Key("send_elsewhere", "space", (
+        "Send this hunk to another commit, or leave it uncommitted"
+    ), "send elsewhere"),
 )
 MESSAGE = (
-    Key("ask_message", "ctrl+r", "Ask the session that wrote the lines for a commit message", "ask"),
+    Key("ask_message", "ctrl+r", (
+        "Ask the session that wrote the lines for a commit message"
+    ), "ask"),
 )
 SERIES = (
     Key("make_series", "enter", "Make these commits, in this order", "commit"),
@@ -265,9 +317,11 @@ RANKING = (
     Key("check", "t", "Run a check on each one's files, and rank by it", "check"),
 )
 RANKING_TAB = (
-    Key("side_by_side", "equals_sign", "Compare with the marked one, else the best other", "compare"),
+    Key("side_by_side", "equals_sign", (
+        "Compare with the marked one, else the best other"
+    ), "compare"),
     Key("discard", "x", "Stop this one, discard it, or bring it back", "discard"),
-    Key("mark_row", "space", "Mark this one for compare", "mark"),
+    Key("mark_row", "space", "Mark this one, to compare another with it", "mark"),
     Key("pane_right", "l,right", "Next pane, to scroll the details or the check's output"),
     Key("pane_left", "h,left", "Previous pane"),
 )
@@ -275,7 +329,9 @@ FILES_TAB = (Key("versus", "D", "Changes from the fork point, or A against B", "
 BISECT = (
     Key("take_step_out", "u", "Undo only this step", "undo this step"),
     Key("rewind_project", "w", "Take the whole project back to before this turn", "rewind project"),
-    Key("start_later", "enter", "If the start fails, bisect from a later turn", "from a later turn"),
+    Key("start_later", "enter", (
+        "If the start fails, bisect from a later turn"
+    ), "from a later turn"),
     Key("check_output", "tab", "The checks and their output, or the diff again", "output/diff"),
 )
 VERSIONS = (
@@ -287,7 +343,7 @@ VERSIONS = (
     Key("open_version", "o", "Open it in $EDITOR; an old version as a read-only copy"),
     Key("next_change", "right_square_bracket", "Next change of this version", "change"),
     Key("previous_change", "left_square_bracket", "Previous change of this version"),
-    Key("other_pane", "tab,l,right,shift+tab,h,left", "Between the versions and the file"),
+    Key("other_pane", "tab,l,right,shift+tab,h,left", "Switch between the versions and the file"),
     Key("zoom_file", "z", "Zoom the file"),
     Key("file_right", "L", "Scroll right"),
     Key("file_left", "H", "Scroll left"),

@@ -46,7 +46,7 @@ class Preferences:
         if name in known:
             return name
         guess = _guess(name, known, "ctrl+p lists them.")
-        self.mistakes.append(f"theme = {name!r} in the config is no theme. {guess}")
+        self.mistakes.append(f"theme = {name!r} in the config is not a theme. {guess}")
         return known[0]
 
     def _fits(self, name: str, given: str) -> bool:

@@ -1,12 +1,12 @@
 """What the marks on screen mean, for the menu and the manual."""
 
 SYMBOLS = {
-    "● ○": "A session; a fork that was abandoned inside its file",
+    "● ○": "A session; an abandoned fork",
     "▶ ◉ ■ ✗": "Running; waits for you; stopped early; ended in an error",
     "#2": "The second attempt, or the second of siblings with one title",
     "=": "In a ranking, the very same changes as the row above",
-    "@2": "Left its parent after turn 2",
-    "↳2": "Two forks leave after this turn",
+    "@2": "Forked from its parent after turn 2",
+    "↳2": "Two forks start after this turn",
     "⎇": "Has its own worktree",
     "»": "Marked for compare, or as one end of a span",
     "★ ☆": "Adopted; has run in its worktree since",
@@ -23,7 +23,7 @@ SYMBOLS = {
     "±": "A file that this shell command changed",
     "◆": "Undo covers the whole workspace (snapshots)",
     "◇": "Undo covers only Claude's edit tools (checkpoints)",
-    "·": "Undo has nothing to go by",
+    "·": "Undo has no record of this turn",
     "✓ ✗ ? …": "Before a turn's prompt: a bisect's check passed, failed, skipped it, or is running",
     "≡": "A summary stands in for earlier messages",
     "⇉ ⊙": "A turn that started subagents; one that made a git commit",

@@ -40,6 +40,27 @@ STATUS = {
 }
 COVERAGE = {"workspace": "◆", "edits": "◇", "none": "·"}
 WORKTREE = "⎇"
+_PAST_TENSES = {
+    "adopt": "adopted",
+    "bring": "brought",
+    "commit": "committed",
+    "delete": "deleted",
+    "drop": "dropped",
+    "fold": "folded",
+    "make": "made",
+    "move": "moved",
+    "redo": "redid",
+    "reject": "rejected",
+    "restore": "restored",
+    "rewind": "rewound",
+    "reword": "reworded",
+    "run": "ran",
+    "stage": "staged",
+    "switch": "switched",
+    "take": "took",
+    "undo": "undid",
+    "unstage": "unstaged",
+}
 _AGES = ((365 * 86400, "y"), (7 * 86400, "w"), (86400, "d"), (3600, "h"), (60, "m"))
 
 
@@ -118,26 +139,47 @@ def sentence(text: str) -> str:
 
 
 def titled(work: "Plan | Logged", branches: Mapping[str, Branch]) -> str:
-    """The title to show for a plan or an operation, with its session's id replaced by its title.
+    """The heading to show for a plan or an operation, with its session named by its title."""
+    return with_session_named(work.heading, work.branches, branches)
 
-    The journal names an adopted branch by its id, since the entry outlives a deleted session.
+
+def with_session_named(heading: str, ids: Sequence[str], branches: Mapping[str, Branch]) -> str:
+    """An operation's heading, with the id of the first of its sessions replaced by its title.
+
+    The journal names an adopted fork by its id, since the entry outlives a deleted session.
     """
-    title, branch = work.heading or work.title, branches.get("".join(work.branches[:1]))
-    return title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’") if branch else title
+    branch = branches.get(ids[0]) if ids else None
+    return heading.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’") if branch else heading
+
+
+def in_past_tense(command: str) -> str:
+    """Turn a heading or a row about git into a report: "undo turn 2" becomes "undid turn 2"."""
+    first, space, rest = command.partition(" ")
+    return _PAST_TENSES.get(first, first) + space + rest
 
 
 def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
-    """The message that says what an applied plan did, such as "Undo turn 2: restored a.py."
+    """The message that says what an applied plan did, such as "Undid turn 2: restored a.py."
 
     Each list of files in it names at `most` so many.
     """
-    title, git_rows = sentence(titled(plan, branches)), "; ".join(plan.git_rows)
-    if not plan.changed:
-        return f"{title}: {git_rows if plan.git else 'no file changed'}."
-    if plan.traits.past_tense and not plan.uncovered:
-        return f"{title.replace(sentence(plan.kind), sentence(plan.traits.past_tense), 1)}."
-    in_git = f" In git: {git_rows}." if plan.git else ""
-    return f"{title}{_extent(plan)}: {_files_written(plan, most)}.{in_git}"
+    heading = titled(plan, branches)
+    done = sentence(in_past_tense(heading)) + _extent(plan)
+    git_rows = "; ".join(map(in_past_tense, plan.git_rows)) if plan.git else ""
+    if plan.changed:
+        files = "" if _heading_tells_all(plan) else f": {_files_written(plan, most)}"
+        return f"{done}{files}." + (f" In git: {git_rows}." if git_rows else "")
+    if git_rows:
+        return f"{done}: {git_rows}."
+    if plan.uncovered:
+        return f"Tried to {heading}, but no file changed."
+    return f"{done}: no file changed."
+
+
+def _heading_tells_all(plan: "Plan") -> bool:
+    """Whether a list of an applied plan's files would only repeat its heading."""
+    only_edits = all(verb(step) == "change" for step in plan.steps)
+    return plan.heading_names_files and only_edits and not plan.uncovered
 
 
 def _files_written(plan: "Plan", most: int) -> str:
@@ -168,7 +210,7 @@ def _extent(plan: "Plan") -> str:
         return ""
     if gaps <= {Kind.BEYOND_CHECKPOINTS, Kind.PARTLY_TOLD}:  # so perhaps nothing is left
         return ", as far as it was recorded"
-    return ", only partly"
+    return ", but only in part"
 
 
 def what_redo_does(plan: "Plan") -> str:
@@ -203,7 +245,7 @@ def changed_by_hooks(made: "Sequence[MadeCommit]") -> list[str]:
     paths = sorted({path for one in made for path in one.changed_by_hooks})
     if not paths:
         return []
-    return [f"A hook changed what was committed of {some(paths)}. See `git show`."]
+    return [f"A git hook changed {some(paths)} in the commit. See `git show`."]
 
 
 HUNK_STATES = {
@@ -254,7 +296,7 @@ def commits_kept(git_branches: tuple[str, ...]) -> list[str]:
 
 def restored_lines(restored: "Restored") -> list[str]:
     """The lines that say what came back with a handed-off session, and what must be restarted."""
-    by_hand = [f"Restart by hand: {item}" for item in restored.restart_by_hand]
+    by_hand = [f"Restart yourself: {item}" for item in restored.restart_by_hand]
     return [*(f"Came back: {item}" for item in restored.restored), *by_hand]
 
 
@@ -266,7 +308,7 @@ def operation_line(logged: "Logged", branches: Mapping[str, Branch], now: float)
     names = [
         f"‘{one_line(branches[name].title, 24)}’" for name in logged.branches if name in branches
     ]
-    title_names_session = title != (logged.heading or logged.title)
+    title_names_session = title != logged.heading
     parts = [
         _reversal_label(logged) + title,
         "" if title_names_session else some(names, 2),
@@ -284,16 +326,22 @@ def _reversal_label(logged: "Logged") -> str:
 
 def deletion_lines(deletion: "Deletion") -> list[str]:
     """The lines that say what deleting a session takes and keeps, before the person confirms."""
-    lines = ["Deleting it for good takes its copy in the archive too."] if deletion.archived else []
+    lines = (
+        ["Deleting it for good also removes its copy in the archive."] if deletion.archived else []
+    )
     if deletion.unknown:
-        lines.append(f"What only its worktree holds cannot be listed. {deletion.unknown}")
+        lines.append(
+            f"The files that exist only in its worktree cannot be listed. {deletion.unknown}"
+        )
     elif deletion.unadopted:
-        lines.append("Deleting it for good takes its worktree, and these files never adopted:")
+        lines.append("Deleting it for good removes its worktree, with these files never adopted:")
         lines += [f"  {path}" for path in deletion.unadopted]
     elif deletion.worktree:
-        lines.append("Deleting it for good takes its worktree, where no file waits to be adopted.")
+        lines.append("Deleting it for good removes its worktree, which has nothing left to adopt.")
     if deletion.abandoned_branches:
-        lines.append(f"The paths abandoned inside it ({deletion.abandoned_branches}) go too.")
+        lines.append(
+            f"Also deletes {count(deletion.abandoned_branches, 'abandoned fork')} inside it."
+        )
     if deletion.forks:
         lines.append(
             f"Keeps {count(len(deletion.forks), 'fork')}: each holds a copy of the turns it shares."

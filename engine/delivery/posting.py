@@ -40,11 +40,13 @@ def post(folders: Folders, branch: Branch, text: str, tags: Sequence[str] = ()) 
         raise Refusal(_FROM_AN_AGENT)
     if text.lstrip().startswith("/"):
         raise Refusal(
-            "Your claude takes no prompt from outside that begins with /. Type a command there, "
-            "or put a word before a path."
+            "A prompt that begins with / cannot be sent to your claude from here. Type the "
+            "command there, or put a word before a path."
         )
     if (listener := _listener(folders, branch)) is None:
-        raise Refusal("This session is no longer open in a claude with the plugin. Resume it anew.")
+        raise Refusal(
+            "This session is no longer open in a claude with the plugin. Resume it again."
+        )
     with opened_outbox(folders) as letters:
         ahead = [one for one in letters if one.session == branch.session]
         _require_unsent(tags, ahead)

@@ -59,7 +59,7 @@ def scripts(blog: Path) -> dict[str, list[Any]]:
         ],
         PROMPTS[2]: [
             tool("Write", file_path=str(blog / "README.md"), content=readme),
-            "The README says what `slug` does. A test fails by now: "
-            "**Bisect**, under `?`, finds out why.",
+            "The README says what `slug` does. A test fails now: **Bisect**, under `?`, finds "
+            "out why.",
         ],
     }

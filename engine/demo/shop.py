@@ -188,5 +188,5 @@ def _improvise(shop: Path, prompt: str) -> list[Any]:
             tool("Write", file_path=str(shop / name), content=f"# To do\n\n{prompt}\n"),
         ],
         _RUN_TESTS,
-        f"That was a real turn through the real CLI. If you allowed `{name}`, undo takes it out.",
+        f"That was a real turn through the real CLI. If you allowed `{name}`, undo removes it.",
     ]

@@ -61,8 +61,8 @@ def _locate(catalog: Catalog, path: str) -> tuple[Workspace, str]:
     real = os.path.realpath(path)
     if not os.path.exists(real):
         raise BadRequest(
-            f"There is no file {path}. Blame is of a file as it is now; the app also shows the "
-            "versions of deleted files."
+            f"There is no file {path}. Blame needs a file that exists; the app can show the "
+            "versions of a deleted one."
         )
     if not os.path.isfile(real):
         raise BadRequest(f"{path} is not an ordinary file. Name one file.")

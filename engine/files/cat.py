@@ -11,10 +11,10 @@ from turnback.storage.snapshots.state import LeftOut, State, unknown_reason
 _WHY_NOT_KEPT = {
     LeftOut.IGNORED: "git ignores it",
     LeftOut.TOO_LARGE: "it is over the size limit",
-    LeftOut.SPECIAL: "it is no ordinary file",
+    LeftOut.SPECIAL: "it is not an ordinary file",
     LeftOut.BUSY: "it kept changing while it was read",
     LeftOut.UNREADABLE: "it could not be read",
-    LeftOut.REPOSITORY: "it belongs to a repository's own store",
+    LeftOut.REPOSITORY: "it is version control's own data, such as .git",
     LeftOut.UNREPLAYABLE: "no snapshot or checkpoint holds it",
 }
 

@@ -15,7 +15,9 @@ def snapshot_now(catalog: Catalog, workspace: Workspace, progress: Progress = un
     Refuses, with the reason, if the config has a mistake or no whole snapshot can be taken.
     """
     if mistake := catalog.why_no_snapshots:
-        raise Refusal(f"{mistake}\nThis needs a snapshot, and none is taken until that is mended.")
+        raise Refusal(
+            f"{mistake}\nThis needs a snapshot, and none is taken until the config is fixed."
+        )
     limits, private = catalog.config.snapshots.limits, private_folders(catalog.folders)
     try:
         with workspace.lock("snapshot"):

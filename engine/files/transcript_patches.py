@@ -77,7 +77,7 @@ def diff_of_calls(calls: Sequence[ToolCall]) -> Diff:
         for patch in patches_of(call):
             if hunk := _add_patch(patch, old, new):
                 hunks.append(hunk)
-    without_lines = Hunk("", about="The transcript does not tell which lines changed")
+    without_lines = Hunk("", about="The transcript does not say which lines changed")
     return Diff(old.lines, new.lines, hunks or [without_lines], numbers=(old.numbers, new.numbers))
 
 

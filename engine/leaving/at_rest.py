@@ -21,8 +21,8 @@ def require_at_rest(folders: Folders) -> None:
     locks = {
         "A run": folders.data.glob("conversations/*.lock"),
         "An operation or a snapshot": folders.data.glob("gc.lock"),
-        "The making or removing of a fork": folders.data.glob("unfinished/*.lock"),
-        "Upkeep": folders.data.glob("upkeep.lock"),
+        "Making or removing a fork": folders.data.glob("unfinished/*.lock"),
+        "Upkeep of the snapshots": folders.data.glob("upkeep.lock"),
         "A check": folders.cache.glob("checks/*/"),
     }
     for what, paths in locks.items():

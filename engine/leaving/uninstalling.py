@@ -46,7 +46,11 @@ def plan_leaving(catalog: Catalog, *, with_data: bool) -> Leaving:
     if not with_data:
         return Leaving(removed, [], [])
     if unfinished := catalog.unfinished_operations():
-        raise Refusal("\n".join([*unfinished, "Nothing was removed, since that needs the data."]))
+        raise Refusal(
+            "\n".join(
+                [*unfinished, "Nothing was removed, since the rollback needs turnback's data."]
+            )
+        )
     only_here.require_no_work_in_worktrees(catalog)
     worktrees = [one.path for one in _own_worktrees(catalog)]
     removed += [f"the worktree {path}" for path in worktrees if os.path.isdir(path)]

@@ -93,7 +93,10 @@ def plan_deletion(catalog: Catalog, branch: Branch) -> Deletion:
     )
     if branch.damage:
         folder = worktrees_folder(catalog.folders.data)
-        return replace(deletion, unknown=f"Its record is damaged, so any it had stays in {folder}.")
+        return replace(
+            deletion,
+            unknown=f"This fork's record is damaged, so any worktree it had stays in {folder}.",
+        )
     worktree = _own_worktree(catalog, branch)
     return _with_worktree(catalog, deletion, worktree) if worktree else deletion
 
@@ -114,7 +117,7 @@ async def delete(catalog: Catalog, shown: Deletion) -> Deletion:
         more = {*deletion.paths, *deletion.unadopted} - {*shown.paths, *shown.unadopted}
         if more or (deletion.unknown and not shown.unknown):
             raise Refusal(
-                "The session has gained files since that was shown, so nothing was deleted. "
+                "The session has gained files since they were listed, so nothing was deleted. "
                 "Try again."
             )
         for fork in forks:
@@ -139,7 +142,9 @@ async def leave_to_archive(catalog: Catalog, branch: Branch) -> Deletion:
     require_session(branch, "moved")
     await writing(require_closed, catalog, branch)
     if not branch.file or branch.archived:
-        raise Refusal("Claude has no file of this session, so there is nothing to take from it.")
+        raise Refusal(
+            "This session is not in Claude's folder, so there is nothing to move to the archive."
+        )
     file = Path(branch.file)
     archived = await reading(gather, file)
     warnings = tuple((await keep(catalog, [branch])).warnings)

@@ -62,7 +62,7 @@ async def export_file(
 def package_of(branch: Branch) -> Package:
     """Gathers a session's transcript and the files that go with it, to export or push them."""
     if not branch.file:
-        raise Refusal("This fork has had no prompt yet, so there is nothing to send.")
+        raise Refusal("This fork has had no prompt yet, so there is nothing to export or push.")
     return gather(Path(branch.file))
 
 

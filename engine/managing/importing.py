@@ -50,7 +50,7 @@ async def _outline_of(package: Package) -> Outline:
     except MemoryError as error:
         raise too_big_for_memory() from error
     if not outline.turns:
-        raise Refusal("Its transcript holds no turn. Nothing was written.")
+        raise Refusal("That session has no turns. Nothing was written.")
     return outline
 
 

@@ -59,7 +59,7 @@ async def _annotate(catalog: Catalog, branch: Branch, write: Callable[[], None])
     try:
         await writing(append)
     except ValueError as error:
-        raise BadRequest(f"The SDK turned that down: {error}.") from error
+        raise BadRequest(f"The Claude Agent SDK refused the change: {error}.") from error
     await catalog.refresh()
     if was_archived:
         await keep(catalog, [catalog.find(branch.id)])

@@ -153,7 +153,7 @@ def _require_what_came_back(files: BranchFiles) -> None:
         source = catalog.branches.get(operation.branches[0])
         if source and worktree in left and worktree not in standing:
             raise Refusal(
-                f"This branch goes on from “{one_line(source.title, 40)}”, which is no longer "
+                f"This session goes on from “{one_line(source.title, 40)}”, which is no longer "
                 f"adopted. Adopt that one first ({source.id[:8]})."
             )
 

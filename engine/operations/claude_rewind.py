@@ -42,8 +42,9 @@ async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
         or not turn.as_filed.checkpoints
     ):
         raise Refusal(
-            f"Claude's own rewind cannot reach turn {before}: it needs a checkpoint in this very "
-            "session, on its live path. turnback's rewind may still work."
+            f"Claude's own rewind cannot reach turn {before}: it needs a checkpoint made in this "
+            "session, and cannot work in the archive or an abandoned fork. turnback's rewind may "
+            "still work."
         )
     try:
         return await reading(_plan, await files_of(catalog, history), before)

@@ -14,7 +14,7 @@ from turnback.storage.git.state import BRANCH, REFS, GitState, is_ancestor
 from turnback.storage.git.writing import objects_lacking
 from turnback.storage.strings import some
 
-LOST = "git no longer has what that needs"
+LOST = "git no longer has the data for it"
 
 
 class Hindrances(NamedTuple):

@@ -60,5 +60,5 @@ def require_not_moved_back(moved: FileDiff) -> None:
     """Refuse to undo single edits of a moved file whose move has been undone already."""
     if moved.is_moved_back:
         raise Refusal(
-            f"The move of {moved.moved_from} is undone, so its edits can only be undone together."
+            f"{moved.moved_from} has been moved back, so its edits can only be undone all at once."
         )

@@ -11,6 +11,7 @@ from turnback.storage.notices import Kind, Notice
 from turnback.storage.threads import reading
 from turnback.storage.workspace.journal import Write
 from turnback.storage.workspace.plan import Offer, Plan
+from turnback.storage.workspace.titles import heading_of
 
 _UNSURE = Writer("unsure")  # a file that a program keeps, which changed during a slow command
 # What to say of another author's change to a file that is there, and to one that it deleted.
@@ -70,7 +71,8 @@ def _what_stays(plan: Plan, writers: _Writers) -> Iterator[Notice]:
             kind = _kind_for(writer, is_deleted=step.before is None)
             paths.setdefault((writer, kind), []).append(step.path)
     for (writer, kind), theirs in paths.items():
-        yield kind.about(*theirs, who=writer.operation or writer.name)
+        who = heading_of(writer.operation) if writer.operation else writer.name
+        yield kind.about(*theirs, who=who)
 
 
 def _left_alone(plan: Plan, writers: _Writers) -> Iterator[Write]:

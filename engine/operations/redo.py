@@ -35,11 +35,12 @@ class Logged(Struct, frozen=True):
     operation: Operation
     reversed: bool
     heading: str  # the title to show, such as "redo turn 2" for the reversal of an undo
+    reversal_heading: str  # the title to show for taking it back
     partly: bool  # its reversal passed over some files
 
     @property
     def title(self) -> str:
-        """The operation's title as journalled, so that a list entry can be worded like a plan."""
+        """The operation's title as the journal stores it, and as JSON gives it."""
         return self.operation.title
 
     @property
@@ -59,7 +60,7 @@ async def plan_redo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
     """Plan to reverse the branch's newest operation that is not yet reversed, or else refuse."""
     if operation := await reading(next_to_redo, catalog, branch):
         return await plan_reversal(catalog, operation, choice)
-    raise Refusal("Nothing to redo: no undo, rewind or adopt of this session is in force.")
+    raise Refusal("Nothing to redo: this session has no undo, rewind or adopt left to take back.")
 
 
 async def plan_latest_redo(
@@ -74,7 +75,7 @@ def latest_in_force(workspace: Workspace) -> Operation:
     for operation in reversed(Journal(workspace).in_force):
         if not operation.traits.is_reversal:
             return operation
-    raise Refusal(f"Nothing to redo: no operation in {workspace.root} is in force.")
+    raise Refusal(f"Nothing to redo: no operation in {workspace.root} is left to take back.")
 
 
 async def plan_reversal(catalog: Catalog, operation: Operation, choice: Choice = NO_CHOICE) -> Plan:
@@ -113,7 +114,8 @@ def _add_reversal(planner: Planner, operation: Operation) -> set[str]:
     """
     left_over = planner.journal.left_over(operation)
     if not (planner.journal.is_in_force(operation) or left_over):
-        raise Refusal(f"That operation ({operation.title}) has been taken back already.")
+        heading = planner.journal.heading(operation)
+        raise Refusal(f"That operation ({heading}) has already been taken back.")
     for step in operation.steps:
         if not left_over or step.path in left_over:
             planner.add(Change(step.path, step.after, step.before))
@@ -142,7 +144,7 @@ def _finish_reversal(planner: Planner, operation: Operation, *, is_second_try: b
     A second try covers only the files that the first reversal skipped, and leaves git alone.
     """
     root, state = planner.workspace.root, git_state_now(planner.workspace)
-    planner.notices += other_branch_doubts(root, state, operation.standing, "That was")
+    planner.notices += other_branch_doubts(root, state, operation.standing, "That was done")
     title = f"take back {operation.title}"
     plan = planner.finish("redo", title, operation.branches, operation.number)
     if not is_second_try:
@@ -152,8 +154,12 @@ def _finish_reversal(planner: Planner, operation: Operation, *, is_second_try: b
     if operation.traits.brings_forks_work:
         plan = plan.telling(Kind.UNADOPTED.about())
     written = {write.key: write.after for write in plan.git if write.after}
-    heading = planner.journal.heading(operation, reversals=1)
-    return replace(plan, standing=standing_of(state | written), heading=heading)
+    return replace(
+        plan,
+        standing=standing_of(state | written),
+        reversal_heading=planner.journal.heading(operation, reversals=1),
+        original_kind=planner.journal.chain_to(operation)[0].kind,
+    )
 
 
 def _adopts_over(journal: Journal, operation: Operation) -> list[Operation]:
@@ -203,6 +209,7 @@ def operations_of(catalog: Catalog, place: Branch | Workspace) -> list[Logged]:
             operation,
             reversed=not journal.is_in_force(operation),
             heading=journal.heading(operation),
+            reversal_heading=journal.heading(operation, reversals=1),
             partly=bool(journal.left_over(operation)),
         )
         for number, (operation, journal) in enumerate(done, 1)

@@ -247,14 +247,16 @@ def _why_nothing(files: BranchFiles, passed: list[NumberedTurn]) -> str:
             )
     for turn in turns:
         if rows := _git_rows_left(files, turn):
-            return f"Only git's part is there to undo. With --git, undo would {'; '.join(rows)}."
+            return (
+                f"Only changes to git are left to undo. With --git, undo would {'; '.join(rows)}."
+            )
     reasons = (Kind.TURN_IS_GONE, Kind.MAY_BE_A_PROGRAMS)
     if gone := [n.text for n in _why_passed(files, passed) if n.kind in reasons]:
         return f"Nothing to undo. {gone[-1]}"
     if shared := len(files.history.turns) - len(turns):
         return (
-            f"Nothing to undo: this is the fork point, and turn {shared} is shared "
-            "with the parent. Rewind can go further back."
+            f"Nothing to undo in this fork: turn {shared} is shared with the session that it came "
+            "from. Rewind can go further back."
         )
     title = one_line(files.branch.title, 40)
     return f"Nothing to undo: no turn of “{title}” has changes that are still applied."

@@ -107,7 +107,7 @@ def _problem(folders: Folders) -> str:
     if not os.access(python, os.X_OK):
         return stopped.format("the Python that it runs is gone")
     if python != sys.executable and not has_turnback(python):
-        return stopped.format("the Python that it runs has no turnback")
+        return stopped.format("turnback is no longer installed in the Python that it runs")
     if not all((plugin_folder(folders) / name).exists() for name in _read_receipt(folders).files):
         return stopped.format("some of the plugin's files are gone")
     return _turned_off(folders) or _not_loaded(folders, installed_version())
@@ -120,7 +120,7 @@ def _not_loaded(folders: Folders, version: Version | None) -> str:
     if not is_refused(plugin_folder(folders), version, folders.cache):
         return ""
     return (
-        f"/turnback has stopped working: Claude Code {dotted(version)} does not take the plugin. "
+        f"/turnback has stopped working: Claude Code {dotted(version)} rejects the plugin. "
         "Upgrade turnback, and run `turnback plugin install`."
     )
 

@@ -51,6 +51,6 @@ def _answer_to_prompt(recorder: Recorder, event: dict[str, Any]) -> str:
     news = news_for(recorder.folders, recorder.root, event) if recorder.root else ""
     if not recorder.halted_by:
         return news
-    warning = f"turnback takes no snapshots until its config is mended. {recorder.halted_by}"
+    warning = f"turnback takes no snapshots until its config is fixed. {recorder.halted_by}"
     for_the_model = {"hookEventName": "UserPromptSubmit", "additionalContext": news}
     return json.dumps({"systemMessage": warning, "hookSpecificOutput": for_the_model})

@@ -24,7 +24,7 @@ from turnback.storage.files import decode_saved, locked, saved_encoding, write_p
 from turnback.storage.folders import Folders
 
 _MODULE = "turnback.engine.hook"
-OFF = "Recording is off, so undo misses plain claude's commands."
+OFF = "Recording is off, so undo misses claude's shell commands."
 BACKUPS = "settings-backups"
 _NO_FOLDER = "no-folder"  # among the backups: turnback made Claude's folder
 RECORDS_FROM = (2, 1, 196)  # the first version that sends hooks a `prompt_id`
@@ -50,7 +50,7 @@ class HookStatus(Struct, frozen=True):
         """The message that compares the user's `claude` with the version that recording needs."""
         needs = f"Recording needs Claude Code {self.needs_version} or later"
         if not self.claude_version:
-            return f"{needs}. No `claude` that tells its version was found."
+            return f"{needs}. No `claude` was found, or it did not give its version."
         note = f"{needs}, and this `claude` is {self.claude_version}."
         if self.harmful:
             note += " It may ignore all of settings.json over a hook event that it does not know."
@@ -122,11 +122,11 @@ def recording_problem(folders: Folders) -> str:
     if not os.access(python, os.X_OK):
         return "Recording has stopped: the Python that its hooks run is gone."
     if python != sys.executable and not has_turnback(python):
-        return "Recording has stopped: the Python that its hooks run has no turnback."
+        return "Recording has stopped: turnback is not installed in the hooks' Python."
     return (
         ""
         if _has_current_hooks(settings, folders, python)
-        else "Recording's hooks are out of date."
+        else "The recording hooks are out of date."
     )
 
 

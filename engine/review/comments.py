@@ -93,9 +93,9 @@ def save_comment(review: Review, comment: Comment) -> None:
 def _require_in_file(path: str, line: int, end: int, length: int) -> None:
     """Refuses a range of lines that is backwards, or that goes past a file's `length` lines."""
     if end < line:
-        raise BadRequest(f"Give the first line first, as in {path}:{end}-{line}.")
+        raise BadRequest(f"Put the lower line number first, as in {path}:{end}-{line}.")
     if end > length:
-        raise BadRequest(f"{path} has {count(length, 'line')}.")
+        raise BadRequest(f"{path} has only {count(length, 'line')}.")
 
 
 def _is_running(review: Review, session: str) -> bool:

@@ -128,7 +128,7 @@ def files_with(review: Review, picked: Mapping[str, Picked]) -> dict[str, State 
 def require_ready(root: str) -> None:
     """Refuses outside a repository, and while a git merge, rebase or the like is under way."""
     if not git_folder(root):
-        raise Refusal(f"{root} is no git repository, so there is nothing to commit to.")
+        raise Refusal(f"{root} is not a git repository, so there is nothing to commit to.")
     if under_way := operation_under_way(root):
         raise Refusal(f"A git {under_way} is under way. Finish or abort it first.")
 
@@ -142,7 +142,10 @@ def _plan(review: Review, drafts: Sequence[Draft]) -> Plan:
     require_ready(root)
     head = read_head(root)
     if head.branch != review.git_branch:
-        raise Refusal(f"git has switched to {head.branch} since this was read. Look at it again.")
+        raise Refusal(
+            f"git has switched to {head.branch} since the review was read. Review the changes "
+            "again."
+        )
     series = tuple(new_commits(review, drafts))
     on_disk = {path: file.change.after for path, file in review.files.items()}
     working = {path: on_disk.get(path) for commit in series for path in commit.files}

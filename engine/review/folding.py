@@ -106,7 +106,7 @@ class Folding:
         It refuses if no hunk has a commit to go to, or if one cannot go there.
         """
         if not (folds := list(self._folds())):
-            raise Refusal("No hunk has a commit to go to.")
+            raise Refusal("No hunk has a commit to be folded into.")
         rewriting = await plan_fold(self.review, folds)
         if self.in_files:
             rewriting = rewriting._replace(plan=_combined_plan(self.in_files, rewriting.plan))
@@ -208,7 +208,7 @@ def _destination_by_lines(hunk: Hunk, part: Picked, blame: LineCommits) -> Desti
         commits, did = blame.around(hunk.edits), "wrote the lines around it"
     if len(commits) == 1:
         return Destination(commits[0], f"that commit {did}")
-    who = f"{len(commits)} commits" if commits else "no one commit"
+    who = f"{len(commits)} commits" if commits else "no single commit"
     return Destination("", f"{who} of this git branch {did}")
 
 

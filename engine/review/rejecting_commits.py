@@ -53,7 +53,7 @@ async def place_rejection(
     _require_clean(in_files)
     uncommitted = await read_review(review.catalog, review.workspace)
     if uncommitted.head != branch.head:
-        raise Refusal("Someone has committed meanwhile. Look at it again.")
+        raise Refusal("Someone has committed meanwhile. Review the commits again.")
     opposite = await reading(_review_of_opposite, uncommitted, review.store, in_head)
     placements = await reading(_placements, opposite, in_head.change.path, branch, review)
     return Folding(opposite, branch, placements, in_files)
@@ -63,11 +63,18 @@ def _require_clean(in_files: Plan) -> None:
     """Refuses a rejection of committed lines unless they can all leave the files cleanly."""
     if in_files.conflicts:
         raise Refusal(
-            f"Later work in {some(in_files.conflicts)} lies on those lines or beside them. "
-            "Reject them where all commits are shown as one."
+            f"Later work in {some(in_files.conflicts)} changed those lines or lines next to them. "
+            "Reject them in the row “all as one”."
         )
     if in_files.uncovered:
-        raise Refusal(" ".join(["Those lines cannot leave the files.", *in_files.uncovered]))
+        raise Refusal(
+            " ".join(
+                [
+                    "Those lines cannot be undone in your files, so nothing was rejected.",
+                    *in_files.uncovered,
+                ]
+            )
+        )
 
 
 def _rejection_in_head(
@@ -119,8 +126,8 @@ def _head_after_commit_rejection(
     is_gone_already = left != file.change.after and same(merged.state, held)
     if merged.overlaps or (merged.conflict and not merged.by_lines) or is_gone_already:
         raise Refusal(
-            f"A commit after {label} has changed that again. "
-            "Reject it there first, or where all commits are shown as one."
+            f"A commit after {label} changed those lines again. Reject them in that commit first, "
+            "or in the row “all as one”."
         )
     return merged.state
 

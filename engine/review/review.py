@@ -136,7 +136,9 @@ class Review:
         """Groups hunk ids, as given to a command, by their files. Refuses an id that is unknown."""
         found = {path: file.hunks.keys() & ids for path, file in self.files.items()}
         if missing := sorted(set(ids).difference(*found.values())):
-            raise BadRequest(f"There is no hunk {missing[0]} now. `turnback review` lists them.")
+            raise BadRequest(
+                f"There is no hunk {missing[0]} now. `turnback review` lists the current hunks."
+            )
         return {path: names for path, names in found.items() if names}
 
     def mark(

@@ -120,11 +120,19 @@ def plan_drop(review: Review, revision: str) -> Rewriting:
     plan = planner.finish("rewrite", title, sessions_with_caller(review, ()))
     if plan.conflicts:
         raise Refusal(
-            f"Uncommitted work in {some(plan.conflicts)} lies on lines of {dropped.label}. "
-            "Commit or reject that first."
+            f"Uncommitted work in {some(plan.conflicts)} changes lines of {dropped.label}. Commit "
+            "or reject that work first."
         )
     if plan.uncovered:
-        raise Refusal(" ".join(["Its lines cannot all leave the files.", *plan.uncovered]))
+        raise Refusal(
+            " ".join(
+                [
+                    "The commit was not dropped, since some of its changes cannot be undone in "
+                    "your files.",
+                    *plan.uncovered,
+                ]
+            )
+        )
     rewrite = Rewrite(head, dropped.name, habits_in(workspace.root), drop=dropped.name)
     return Rewriting(_with_rewrite(plan, rewrite), "".join(dropped.parents), replay.remaining())
 
@@ -139,7 +147,7 @@ def _commits_to_rewrite(root: str, revision: str) -> tuple[Head, list[WholeCommi
     require_ready(root)
     head, name = read_head(root), commit_named(root, revision)
     if not (name and head.commit):
-        raise BadRequest(f"git knows no commit {revision} here.")
+        raise BadRequest(f"There is no commit {revision} in this repository.")
     commits = commits_from(root, name, head.commit)
     require_rewritable(root, commits[0], head.ref)
     return head, commits

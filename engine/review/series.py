@@ -113,7 +113,8 @@ def one_commit(review: Review, picked: Mapping[str, Picked]) -> Series:
     """
     if not picked:
         raise Refusal(
-            "Nothing is kept yet. Keep what should be committed, or split all by session."
+            "Nothing is kept yet. Keep the hunks to commit, or split the work into one commit "
+            "for each session."
         )
     pieces = list(_pieces(review, picked))
     your_paths = sorted({piece.path for piece in pieces if not piece.is_only_by_sessions})
@@ -144,7 +145,7 @@ def split(review: Review, by: Split) -> Series:
     of_sessions = [piece for piece in pieces if piece.is_by_a_session]
     own, notices = _committable_pieces(review, of_sessions, lambda p: p.is_only_by_sessions)
     if not own:
-        why = "No session has uncommitted lines that can be parted from your own."
+        why = "No session has uncommitted lines that can be committed without yours."
         raise _nothing_to_commit(why, notices)
     groups = sorted(_grouped(own, by), key=_first_written)
     return Series([_draft_of_group(review, group, by) for group in groups], notices)

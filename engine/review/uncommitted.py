@@ -31,7 +31,7 @@ async def uncommitted(
     if git_folder(workspace.root):
         return await reading(_since_commit, workspace, store, since)
     if since:
-        raise BadRequest(f"{workspace.root} is no git repository, so it has no {since}.")
+        raise BadRequest(f"{workspace.root} is not a git repository, so it has no commit {since}.")
     records = await _records_since(catalog, workspace, "")
     return await reading(_since_turns, catalog, workspace, store, records)
 
@@ -69,7 +69,7 @@ def _since_commit(workspace: Workspace, store: Scratch, since: str) -> Uncommitt
     head = read_head(workspace.root).commit
     base = commit_named(workspace.root, since) if since else head
     if since and not base:
-        raise BadRequest(f"git knows no commit {since} here.")
+        raise BadRequest(f"There is no commit {since} in this repository.")
     return changes_since(workspace, store, base, head)
 
 

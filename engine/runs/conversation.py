@@ -104,7 +104,9 @@ class Conversation:
             try:
                 await self._connection.set_mode(mode)
             except Exception as error:  # the SDK raises bare Exceptions
-                raise Failure(f"The mode changes only with the next prompt. {error}") from error
+                raise Failure(
+                    f"The permission mode changes only with the next prompt. {error}"
+                ) from error
 
     async def close(self) -> None:
         await self._end_rest(close=True)

@@ -40,8 +40,8 @@ CONTINUE = "Continue from where you stopped."
 class OpenElsewhere(Refusal):
     def __init__(self, place: Whereabouts) -> None:
         super().__init__(
-            f"This session is open in another process ({place.text}), and a second writer would "
-            "split its file. Fork it instead, or close it there."
+            f"This session is open in another process ({place.text}), and resuming it here too "
+            "would split the conversation. Fork it instead, or close it there."
         )
         self.place = place
 
@@ -149,8 +149,8 @@ def lost_history(history: History) -> str | None:
     for turn in reversed(history.turns):
         if turn.as_filed.gap and not history.branch.abandoned:
             return (
-                f"A link is broken in turn {turn.number}, so Claude may resume without what came "
-                "before it. A fork mends the link."
+                f"The transcript has a gap in turn {turn.number}, so Claude may resume without "
+                "what came before it. Fork the session to close the gap."
             )
         if turn.as_filed.compactions:
             return f"Claude has only a summary of what came before the end of turn {turn.number}."

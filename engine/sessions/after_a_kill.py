@@ -38,7 +38,9 @@ def end_all(folders: Folders, database: Database, *, moving: bool) -> list[str]:
         if moving:
             carry_along(folders.data)
     except (Failure, OSError) as error:
-        problems.append(f"A project that moved does not have its journal yet. {explain(error)}")
+        problems.append(
+            f"The undo history of a project that moved has not followed it yet. {explain(error)}"
+        )
     return problems
 
 

@@ -19,7 +19,9 @@ from turnback.storage.transcripts.model import Branch
 WARNING_DAYS = 7
 _KEPT = {
     "archive": "The archive goes on using its own, fuller copy.",
-    "claude": "It is now the fuller one, so the archive uses it, and keeps its earlier copy too.",
+    "claude": (
+        "Claude's copy now holds more, so the archive uses it, and keeps its earlier copy too."
+    ),
 }
 
 
@@ -180,7 +182,10 @@ def _keep_one(catalog: Catalog, branch: Branch) -> list[str]:
         for divergence in found
     ]
     if package.left_out:
-        warnings.append(f"Not archived, as links or unusual names: {some(list(package.left_out))}.")
+        warnings.append(
+            "Not archived, since they are links or have unusual names: "
+            f"{some(list(package.left_out))}."
+        )
     return warnings
 
 

@@ -33,6 +33,7 @@ from turnback.storage.strings import some
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch, Outline, session_of
 from turnback.storage.workspace.journal import read_operation
+from turnback.storage.workspace.titles import heading_of
 
 T = TypeVar("T")
 _KEPT_OUTLINES = 32
@@ -68,7 +69,7 @@ class Catalog:
         self.config_mistakes = [mistake.text for mistake in self._mistakes]
         self.why_no_snapshots = why_no_snapshots(self._mistakes)
         if self.why_no_snapshots:
-            self.config_mistakes.append("No snapshot is taken until the config is mended.")
+            self.config_mistakes.append("No snapshot is taken until the config is fixed.")
 
     def require_config(self) -> None:
         """Refuses if the config has a mistake that makes it unsafe to run or change anything."""
@@ -223,8 +224,8 @@ class Catalog:
             with suppress(OSError, Failure):
                 operation = read_operation(path)
                 warnings.append(
-                    f"An operation ({operation.title}) in {operation.root} has not finished. "
-                    "The next undo, redo or run there rolls it back."
+                    f"An operation ({heading_of(operation.title)}) in {operation.root} has not "
+                    "finished. The next undo, redo or run there rolls it back."
                 )
         return warnings
 

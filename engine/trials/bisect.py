@@ -60,7 +60,7 @@ async def bisect(
     last = files.history.turn(len(files.history.turns) if last is None else last).number
     if not 0 <= first < last:
         raise BadRequest(
-            f"It must start before turn {last}, where it ends. Choose 0 to {last - 1}."
+            f"The bisect must start before turn {last}, where it ends. Choose 0 to {last - 1}."
         )
     checker = Checker(Bisection(files, command), timeout, watch)
     return await _finish(checker, _through_session(checker, files, first, last))

@@ -15,6 +15,7 @@ from turnback.storage.snapshots.state import Change, LeftOut, State, unknown, un
 from turnback.storage.strings import one_line
 from turnback.storage.transcripts.entries import ToolCall
 from turnback.storage.workspace.journal import Operation
+from turnback.storage.workspace.titles import heading_of
 
 Cause = Author | Literal["operation"]
 TODAY = "today's files"
@@ -67,7 +68,7 @@ class Point(NamedTuple):
     def name(self) -> str:
         """What a bisect calls the point in its messages, such as "step 2 of turn 5"."""
         if self.operation:
-            named = f"the operation “{one_line(self.operation.title, 40)}”"
+            named = f"the operation “{one_line(heading_of(self.operation.title), 50)}”"
             return named if self.at == "operation" else f"a change before {named}"
         if self.turn is None:
             return TODAY

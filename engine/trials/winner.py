@@ -124,7 +124,7 @@ def why_kept(catalog: Catalog, branch: Branch) -> str:
     others = (fork.worktree for fork in catalog.forks.values() if fork.id != branch.id)
     if any(other and other.path == worktree.path for other in others):
         return "Another fork uses this one's worktree, so it cannot be discarded."
-    return "It is discarded already." if branch.discarded else ""
+    return "This fork is already discarded." if branch.discarded else ""
 
 
 async def lost_by_discarding(catalog: Catalog, branches: Sequence[Branch]) -> list[str]:
@@ -148,7 +148,9 @@ async def discard(catalog: Catalog, branch: Branch, may_lose: Collection[str]) -
     if not record.is_discarded:  # its worktree is still there
         removal = await plan_removal(catalog, branch)
         if unseen := [path for path in removal.unsaved if path not in may_lose]:
-            raise Refusal(f"No snapshot holds {some(unseen)} in its worktree.")
+            raise Refusal(
+                f"Discarding this fork would lose {some(unseen)}, which no snapshot holds."
+            )
         kept = await remove_worktree(catalog, branch, removal)
     await writing(save_fork, catalog.folders.data, record)
     await catalog.refresh()

@@ -44,15 +44,19 @@ def budget_notes(pruned: Pruned) -> list[str]:
     """Returns sentences on what the size limit cost in a pruning, or on why it was not met."""
     notes = [lost_coverage(pruned.turns_for_space)] if pruned.turns_for_space else []
     if pruned.is_over_budget and not pruned.problems:
-        notes.append("That is over the limit, since what redo and worktrees need always stays.")
+        notes.append(
+            "That is over the limit, since snapshots that redo or a worktree needs are never "
+            "pruned."
+        )
     return notes
 
 
 def lost_coverage(turns: int) -> str:
     """Returns the warning that recent turns lost their snapshots to the size limit."""
     return (
-        f"The size limit cost the snapshots of {count(turns, 'recent turn')}, and with them the "
-        "undo of shell commands. To keep more, raise keep_mb under [snapshots] in the config."
+        f"The size limit pruned the snapshots of {count(turns, 'recent turn')}, so undo no longer "
+        "covers their shell commands. To keep more, raise keep_mb under [snapshots] in the "
+        "config."
     )
 
 

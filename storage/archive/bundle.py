@@ -92,8 +92,8 @@ def _unzip(path: Path) -> dict[str, bytes]:
 def too_big_for_memory() -> Refusal:
     """The refusal for a session that cannot be held in memory whole."""
     return Refusal(
-        "The session does not fit in memory. Nothing was written. Free some and try again, or "
-        "copy its files by hand."
+        "The session does not fit in memory. Nothing was written. Free some memory and try "
+        "again, or copy its files yourself."
     )
 
 
@@ -101,15 +101,17 @@ def _require_plausible(unpacked: int, packed: int) -> None:
     """Refuse a bundle that unpacks to far more than any real session would, as a zip bomb does."""
     if unpacked > _ALWAYS_UNPACKED + _MAX_RATIO * packed:
         raise Refusal(
-            f"A bundle of {size(packed)} may not unpack to {size(unpacked)}. Nothing was written. "
-            "If the session is real, copy its files by hand instead."
+            f"This bundle of {size(packed)} would unpack to {size(unpacked)}, which is "
+            "suspiciously large. Nothing was written. If the session is real, copy its files "
+            "yourself."
         )
 
 
 def _damaged(path: Path, why: str) -> Refusal:
     """The refusal for a file that cannot be read as a bundle."""
     return Refusal(
-        f"{path} is damaged, or no turnback bundle ({why}). Nothing was written. Export it again."
+        f"{path} is damaged, or is not a turnback bundle ({why}). Nothing was written. Export it "
+        "again."
     )
 
 
@@ -118,5 +120,5 @@ def _require_within_limits(parts: int, length: int) -> None:
     if parts > MAX_PARTS or length > MAX_BYTES:
         raise Refusal(
             f"A bundle holds at most {MAX_BYTES // 10**9} GB in {MAX_PARTS:,} files. Nothing was "
-            "written. Copy the session's files by hand instead."
+            "written. Copy the session's files yourself."
         )

@@ -81,10 +81,10 @@ def require_safe(package: Package) -> None:
     for name in package.parts:
         if not is_part_name(name) or name in folders:
             raise Refusal(
-                f"The path {name!r} has no place in a session's folders. Nothing was written."
+                f"The path {name!r} does not belong in a session's folders. Nothing was written."
             )
     if TRANSCRIPT not in package.parts:
-        raise Refusal("It holds no transcript. Nothing was written.")
+        raise Refusal("The session has no transcript. Nothing was written.")
 
 
 def lay_out(package: Package, claude: Path, *, durable: bool = True) -> Path:

@@ -39,7 +39,7 @@ def prepare(slot: Slot, contents: Contents, renaming: Renaming, progress: Progre
         record = Written()
         remove_tree(str(yard))
     yard.mkdir(parents=True, exist_ok=True)
-    pulse = partial(progress, Doing("copying neighbours"))
+    pulse = partial(progress, Doing("copying folders beside the project"))
     placing = Placing(str(copy), str(yard), contents.origin, renaming, pulse)
     lacking = placing.renew(contents.neighbours)
     record, notices = write_copy(str(copy), contents, renaming, progress, record)

@@ -58,8 +58,8 @@ def _write_with_folders(
         _write(store, state, os.path.join(into, path))
     except FileExistsError as error:
         raise Refusal(
-            f"{path} cannot be written: the disk of turnback's folder takes its name for "
-            "another file's, as one that ignores case does. Rename one of the two."
+            f"{path} cannot be written: the disk that holds turnback's folder cannot tell its "
+            "name from another file's, perhaps since it ignores case. Rename one of the two."
         ) from error
 
 

@@ -80,11 +80,13 @@ def require_rewritable(root: str, oldest: WholeCommit, ref: str) -> None:
     asked = ["for-each-ref", "--format=%(refname)", f"--contains={oldest.name}", *kinds]
     holders = [name for name in git_says(asked, root).splitlines() if name != ref]
     if any(name.startswith("refs/remotes/") for name in holders):
-        raise Refusal(f"{oldest.label} is pushed, so it stays as it is.")
+        raise Refusal(f"{oldest.label} is pushed, so turnback does not rewrite it.")
     if holders:
         _, folder, name = holders[0].split("/", 2)
         kind = "tag" if folder == "tags" else "git branch"
-        raise Refusal(f"The {kind} {name} builds on {oldest.label}, so that stays as it is.")
+        raise Refusal(
+            f"The {kind} {name} builds on {oldest.label}, so turnback does not rewrite that commit."
+        )
 
 
 def _listed(root: str, tip: str, below: str) -> list[WholeCommit]:

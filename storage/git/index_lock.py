@@ -36,7 +36,8 @@ class IndexLock:
         while not (self._is_ours() or self._create()):
             if time.monotonic() > deadline:
                 raise Refusal(
-                    f"Another git is at work. Let it finish. If there is none, delete {self._lock}"
+                    "Another git command is running. Let it finish. If none is, delete "
+                    f"{self._lock}"
                 )
             stop_if_abandoned()
             time.sleep(0.01)
@@ -96,7 +97,7 @@ class IndexLock:
         """The checkout's git folder. Refuses if it has gone."""
         folder = git_folder(self.root)
         if folder is None:
-            raise Refusal(f"{self.root} is no git repository any more.")
+            raise Refusal(f"{self.root} is no longer a git repository.")
         return folder
 
     @property

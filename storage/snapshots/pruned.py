@@ -24,7 +24,7 @@ class PrunedFor(StrEnum):
 
 
 _BECAUSE = {
-    PrunedFor.AGE: "being older than keep_days",
+    PrunedFor.AGE: "since they were older than keep_days",
     PrunedFor.SPACE: "to keep the store within keep_mb",
     PrunedFor.OVERSIZE: "since they alone took over a quarter of keep_mb",
 }

@@ -141,7 +141,9 @@ def _merged_mode(current: State, before: State, after: State) -> int:
 def _why_unmergeable(current: State | None, before: State | None, after: State | None) -> str:
     """Word the conflict of a path that both sides changed and that has no lines to merge."""
     if unknown_reason(before):
-        return "the turn's edits do not fit its checkpoint, so who changed what is unknown"
+        return (
+            "Claude's backup of it does not match the turn's edits, so who changed what is unknown"
+        )
     if current is None:
         return "it has been deleted since"
     if before is None:

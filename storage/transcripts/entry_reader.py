@@ -69,7 +69,9 @@ def read_entries(file: str, turn: Turn, *, lead: bool = True) -> list[Entry]:
     reader = EntryReader(turn)
     if turn.gap:
         reader.entries.append(
-            Marker("gap", "A link is missing here; the order of the file fills the gap")
+            Marker(
+                "gap", "The transcript has a gap here, so messages are shown in the order written"
+            )
         )
     reader.read(
         (start, end, record, data)
@@ -171,7 +173,9 @@ class EntryReader:
         text = result_text(decode_or(raw, _Payload, _Payload()).content)
         index = self._calls.get(block.tool_use_id)
         if index is None:
-            self.entries.append(Marker("notice", "Result of a call made elsewhere", text))
+            self.entries.append(
+                Marker("notice", "Result of a tool call from outside this turn", text)
+            )
             return
         call = self.entries[index]
         assert isinstance(call, ToolCall)

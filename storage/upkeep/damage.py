@@ -21,7 +21,11 @@ def find_damage(data: Path) -> list[str]:
     found += [f"The pack {path} is damaged." for path in store.packs.unreadable]
     if lost := _lost_objects(store, sizes, records):
         found += [f"The object {store.path_of(name)} is missing or damaged." for name in lost]
-        found.insert(0, "After `turnback gc`, the next snapshot mends objects whose files remain.")
+        found.insert(
+            0,
+            "Run `turnback gc`. The next snapshot then repairs each saved file that is still in "
+            "your project.",
+        )
     return found
 
 
@@ -32,7 +36,7 @@ def _damaged_records(records: Records) -> list[str]:
         if turn.damaged:
             found.append(f"The turn log {log} is damaged.")
     for path in (*damaged_conversations(records.data), *damaged_inheritance(records.data)):
-        found.append(f"{path} is damaged. Delete it, and turnback does without.")
+        found.append(f"{path} is damaged. Delete it; turnback works without it.")
     return found
 
 

@@ -29,6 +29,7 @@ from turnback.storage.workspace.journal import Journal, Operation, Write, blobs_
 from turnback.storage.workspace.plan import Plan
 from turnback.storage.workspace.restaging import unstaging
 from turnback.storage.workspace.rewriting import rewrite_commits, tell_of_rewrite
+from turnback.storage.workspace.titles import heading_of
 from turnback.storage.workspace.uncommitting import roll_back_commits
 from turnback.storage.workspace.writing import StalePlan, is_closed, sweep, write_steps
 
@@ -150,7 +151,8 @@ def recover(workspace: Workspace) -> list[str]:
         if operation is None:  # it was only still running
             return []
         left = _roll_back(workspace, journal, operation)
-    told = f"An earlier operation ({operation.title}) was cut short, and has been rolled back."
+    heading = heading_of(operation.title)
+    told = f"An earlier operation ({heading}) was cut short, and has been rolled back."
     return [told, _left_behind(left)] if left else [told]
 
 

@@ -84,7 +84,7 @@ def make_commits(
 def require_no_conflicts(staged: Mapping[str, Differing]) -> None:
     """Refuse to commit while the index has unmerged paths, as `git commit` does."""
     if unmerged := sorted(path for path in staged if staged[path].new == UNMERGED):
-        raise Refusal(f"git has unmerged paths: {some(unmerged)}. Settle them and `git add` them.")
+        raise Refusal(f"git has unmerged paths: {some(unmerged)}. Resolve them and `git add` them.")
 
 
 class _Series:
@@ -196,7 +196,10 @@ class _Series:
             now, old, new = (State("file", int(mode_of(e), 8), store.put(blobs[e])) for e in sides)
             merged = merge(store, now, old, new)
         if path in self._by_others and (merged is None or merged.overlaps):
-            raise Refusal(f"Someone else has committed those lines of {path}. Look at it again.")
+            raise Refusal(
+                f"Someone else has committed a change to the same lines of {path}. Review the "
+                "file again."
+            )
         if merged and merged.state:
             return NewEntry(f"{merged.state.mode:o}", store.get(merged.state.blob))
         return planned

@@ -29,6 +29,7 @@ from turnback.storage.git.writing import GitWrite
 from turnback.storage.snapshots.state import State
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.kinds import TRAITS, OperationKind, Traits
+from turnback.storage.workspace.titles import heading_of
 
 FORMAT = 4
 
@@ -194,16 +195,10 @@ class Journal:
         return chain[::-1]
 
     def heading(self, operation: Operation, reversals: int = 0) -> str:
-        """The title to show for an operation, or for it after that many more `reversals`.
-
-        Two reversals cancel, so "undo turn 2" becomes "redo turn 2" and then "undo turn 2" again.
-        """
+        """The words to show for an operation, or for it after that many more `reversals`."""
         origin, *later = self.chain_to(operation)
-        if (len(later) + reversals) % 2 == 0:
-            return origin.title
-        if origin.traits.reversal_verb and not origin.picked:
-            return origin.title.replace(origin.kind, origin.traits.reversal_verb, 1)
-        return f"take back {origin.title}"
+        is_partial = origin.picked and origin.traits.picked_means_part
+        return heading_of(origin.title, len(later) + reversals, is_partial=is_partial)
 
     def stands(self, operation: Operation, mark: Mark) -> bool:
         """Whether a mark of an operation still holds, after any reversals of that operation.

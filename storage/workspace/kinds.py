@@ -47,19 +47,19 @@ class Traits(NamedTuple):
 
     # How it is shown
 
-    reversal_verb: str = ""
-    """The word that stands for its name in its reversal's title. If empty, that is "take back"."""
-    past_tense: str = ""
-    """Its name as something done, if its title names the files and so tells the whole outcome."""
+    picked_means_part: bool = False
+    """Its title names a whole turn even if the person picked only some of that turn's changes."""
+    title_names_files: bool = False
+    """Its title names the files, so its outcome and its reversal's need not list them again."""
     reversal_needs_preview: bool = False
     """A `redo` that was meant for an undo must not reverse it unasked."""
 
 
 TRAITS: dict[OperationKind, Traits] = {
-    "undo": Traits(takes_work_out=True, reversal_verb="redo"),
+    "undo": Traits(takes_work_out=True, picked_means_part=True),
     "rewind": Traits(takes_work_out=True, retries_kept_files=True),
-    "reject": Traits(takes_work_out=True, past_tense="rejected"),
-    "restore": Traits(copies_old_version=True),
+    "reject": Traits(takes_work_out=True, title_names_files=True),
+    "restore": Traits(copies_old_version=True, title_names_files=True),
     "adopt": Traits(
         brings_forks_work=True,
         counts_without_writes=True,

@@ -19,6 +19,7 @@ from turnback.storage.snapshots.state import (
 )
 from turnback.storage.workspace.journal import Adoption, Mark, Write
 from turnback.storage.workspace.kinds import TRAITS, OperationKind, Traits
+from turnback.storage.workspace.titles import heading_of
 
 OnConflict = Literal["stop", "keep", "merge", "overwrite"]
 
@@ -115,7 +116,8 @@ class Plan(Struct, frozen=True):
     reverses: int | None = None  # the number of the operation that it takes back
     adoption: Adoption | None = None
     merged: tuple[str, ...] = ()  # paths that keep other edits, with no conflict
-    heading: str = ""  # for a reversal, the title to show, such as "redo turn 2"
+    reversal_heading: str = ""  # for a reversal, its `heading`, which only the journal can tell
+    original_kind: OperationKind | None = None  # for a reversal, the kind that began its chain
     replaces: tuple[int, ...] = ()  # the numbers of earlier adopts that it takes out
     picked: bool = False  # whether the person chose only some of what could be changed
     pickable: dict[str, Change] = {}  # what it would do to each path, with no hunk left out
@@ -134,6 +136,17 @@ class Plan(Struct, frozen=True):
     def traits(self) -> Traits:
         """What this kind of operation needs. Callers ask this instead of testing its name."""
         return TRAITS[self.kind]
+
+    @property
+    def heading(self) -> str:
+        """The words to show for the plan, such as "redo turn 2". The `title` is what is stored."""
+        is_partial = self.picked and self.traits.picked_means_part
+        return self.reversal_heading or heading_of(self.title, is_partial=is_partial)
+
+    @property
+    def heading_names_files(self) -> bool:
+        """Whether the heading already says which files change, as that of a rejection does."""
+        return TRAITS[self.original_kind or self.kind].title_names_files
 
     @property
     def uncovered(self) -> tuple[str, ...]:

@@ -165,7 +165,7 @@ class Replay:
         now, old, new = map(self._state_of, (version, *change))
         merged = merge(self._store, now, old, new) if now and old and new else None
         if not (merged and merged.state) or merged.overlaps:
-            raise Refusal(f"That is in conflict with {step.commit.label}, in {path}.")
+            raise Refusal(f"That conflicts with {step.commit.label} in {path}.")
         return NewEntry(f"{merged.state.mode:o}", self._store.get(merged.state.blob))
 
     def _are_same(self, first: Version, second: Version) -> bool:

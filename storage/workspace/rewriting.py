@@ -67,7 +67,7 @@ def _writes_to_tip(root: str, head: Head, tip: str, rewrite: Rewrite) -> list[Gi
         raise Refusal("That would leave this git branch with no commit.")
     changed = entries.between(root, head.commit, tip)
     if changed and not rewrite.drop:
-        raise Failure("The new commits would not end in the same files, so the old ones stay.")
+        raise Failure("The rewritten commits would give different files, so the old ones stay.")
     return [*moving(head, tip), *_index_following(root, head, changed)]
 
 

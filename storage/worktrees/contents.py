@@ -38,8 +38,8 @@ def whole_snapshot(worktree: Workspace, take_snapshot: Callable[[], str]) -> str
 def files_gone(path: str) -> Refusal:
     """The refusal for a worktree whose directory somebody deleted without turnback."""
     return Refusal(
-        f"The worktree {path} was deleted without turnback, so its files are gone. "
-        "A new worktree fork of this fork's last turn starts from that turn's snapshot."
+        f"The worktree {path} was deleted without turnback, so its files are gone. To get back "
+        "the files of its last turn, fork that turn into a new worktree."
     )
 
 
@@ -49,8 +49,8 @@ def is_present(path: str, note: Note) -> bool:
         return False
     if note.removed and not note.changing:  # older versions built and removed it in place
         raise Refusal(
-            f"turnback removed the worktree {path}, yet a directory is there, perhaps half of it. "
-            "Move that directory aside, and `turnback worktree restore` brings back the whole."
+            f"turnback removed the worktree {path}, but a directory is still there, and may be "
+            "incomplete. Move it aside, and run `turnback worktree restore`."
         )
     return True
 

@@ -39,7 +39,7 @@ def read_note(path: str) -> Note:
         note = msgspec.json.decode(Path(file).read_bytes(), type=Note)
         require_version(note.version, FORMAT, file)
         if not all(map(_OBJECT_NAME.fullmatch, (note.commit, note.base, note.removed))):
-            raise ValueError("it holds something that is no object's name")
+            raise ValueError("it holds an id that is not valid")
     except (FileNotFoundError, ValueError, msgspec.DecodeError) as error:
         fault = "missing" if isinstance(error, OSError) else f"damaged ({error})"
         advice = (

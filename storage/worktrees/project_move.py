@@ -140,7 +140,7 @@ def _in_order(entries: list[_Entry]) -> list[_Entry]:
         entries = sorted(entries, key=lambda entry: (entry.pending, entry.fields["time"]))
     if sum(entry.pending for entry in entries) > 1:
         raise Failure(
-            f"An operation in {entries[0].fields['root']} has not finished, neither has one from "
+            f"Two operations in {entries[0].fields['root']} have not finished, one of them from "
             "before the move. Run any undo, redo or prompt there, which rolls the later one back."
         )
     return entries

@@ -69,7 +69,7 @@ async def test_picking_adopts_goes_on_with_an_edited_note_and_discards(lab, pare
         await app.press("e", see="`! ls bad` failed")
         await app.send(" EDITED", see="e shows and edits it")
         await app.press("enter", see="Resume “Going on")
-        await app.see("Discarded 2 others")
+        await app.see("Discarded 2 other forks")
         await app.settle()
         assert (app.branch.title, app.branch.cwd) == ("Going on from #2 Go", str(lab.project))
         assert "#1 Go" not in app.screen
@@ -128,7 +128,7 @@ async def test_the_others_stay_by_default_if_discarding_would_destroy_a_file(lab
     first, second = await asyncio.to_thread(attempts, lab, parent, "touch b", "seq 9 > results.db")
     async with running(start_at=first) as app:
         await app.press("a", see="[x] b")
-        await app.see("1 Go on, keep the others", "2 Go on, discard the others")
+        await app.see("1 Adopt, keep the others", "2 Adopt, discard the others")
         await app.press("enter", see="Resume “Going on")
         assert Path(app.browser.catalog.find(second).cwd, "results.db").exists()
 

@@ -30,7 +30,7 @@ async def test_it_ends_on_the_steps_diff_and_one_key_takes_it_out(lab, broken):
         await app.see("+ BUG", "Today's files pass without it.")
         assert marks(app) == "✓✗✗"
         await app.press("tab", see="✗ step 2 of turn 2")
-        await app.press("u", see="Undo step 2 of turn 2: restored app")
+        await app.press("u", see="Undid step 2 of turn 2: restored app")
         assert (lab.text("app"), set(lab.tree())) == ("fine\n", {"app", *"abcd"})
         await app.settle()
         await app.do("bisect", see="grep fine app")
@@ -62,7 +62,10 @@ async def test_a_start_that_fails_can_be_moved(lab, broken):
 
 @pytest.mark.parametrize(
     "keys, said, left",
-    [("u", "restored app", {"app", "mine", *"abcde"}), ("w", "Rewind all", {"app", "mine", "a"})],
+    [
+        ("u", "restored app", {"app", "mine", *"abcde"}),
+        ("w", "Rewind the project", {"app", "mine", "a"}),
+    ],
 )
 async def test_a_projects_bisect_undoes_the_step_or_goes_back(lab, broken, keys, said, left):
     await asyncio.to_thread(recorded, lab, "touch e", prompt="Another session")

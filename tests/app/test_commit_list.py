@@ -33,13 +33,13 @@ async def test_commits_are_read_folded_reworded_and_dropped(lab):
         await app.press("space", see="1/2")
         await app.press("x", see="you rejected it in that commit")
         await app.until(lambda: "planning" not in app.screen)
-        await app.press("enter", see="Rejected changes of a in")
+        await app.press("enter", see="Rejected changes to a in")
         assert added(lab, "HEAD~") == ["ONE"] and "bad" not in lab.text("a")
 
         await app.press("e", see="Reword")
         await app.send(" more", see="One more · 1 of 1 kept")
-        await app.press("minus", see="its lines leave the files")
+        await app.press("minus", see="undoes its changes in the files")
         await app.press("enter", see="Dropped")
         assert git(lab.project, "log", "--format=%s") == "Two\nstart" and "ONE" not in lab.text("a")
-        await app.press("U", see="Take back drop")
+        await app.press("U", see="Brought back the dropped commit")
         assert added(lab, "HEAD~") == ["ONE"] and git(lab.project, "status", "-s") == ""

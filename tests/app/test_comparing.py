@@ -97,8 +97,8 @@ async def test_one_attempt_has_no_other_to_stand_beside(lab):
     (only,) = await asyncio.to_thread(lambda: attempts(lab, recorded(lab, "touch a"), "touch b"))
     async with running(start_at=only) as app:
         await app.press("equals_sign", "r", see="A b")
-        await app.press("equals_sign", see="no other to put beside it")
-        await app.press("tab", "D", see="no other to put beside it")
+        await app.press("equals_sign", see="no other fork to compare it with")
+        await app.press("tab", "D", see="no other fork to compare it with")
 
 
 async def test_compares_files_can_be_zoomed_and_its_keys_are_in_the_palette(edited):
@@ -131,9 +131,9 @@ async def test_an_adopt_is_taken_out_only_on_purpose(lab, adopted):
         await app.press("escape")
         await app.settle()
         await app.press("k", see="❯ ONE")
-        await app.press("u", see="Undo turn 1")
+        await app.press("u", see="Undid turn 1")
         await app.settle()
-        await app.press("U", see="Redo turn 1")
+        await app.press("U", see="Redid turn 1")
         await app.settle()
         await app.press("U", see="changes leave your project")
         await app.see("[x] b")

@@ -41,7 +41,7 @@ async def test_comments_are_delivered_without_leaving_the_review(lab, plugin):
     await asyncio.to_thread(lab.cli, "comment", "a:2", "Why?")
     async with running((80, 24)) as app:
         await app.press("A", see="✎ Why?")
-        await app.press("s", see="To who wrote the lines")
+        await app.press("s", see="To the sessions that wrote the lines")
         await app.press("enter", see="waiting")
         await asyncio.to_thread(plugin.submit, plugin.take())
         await app.see("↳ Done.")

@@ -53,7 +53,7 @@ async def undo(app, shop):
     await app.press("u", see="turn 3 · undone")
     await app.settle()
     assert git(shop, "status", "--short", "receipt.py", "docs/sample.txt") == ""
-    await app.press("U", see="Redo turn 3")
+    await app.press("U", see="Redid turn 3")
     await app.settle()
     assert (shop / "receipt.py").read_text() == written
     assert (shop / "docs/sample.txt").exists()

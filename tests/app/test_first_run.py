@@ -79,7 +79,9 @@ def test_hooks_of_another_installation_count_only_if_they_work(lab):
         python.chmod(0o755)
         hooked_to(lab, python)
         problems = lab.cli("doctor")["problems"]
-        assert ["has no turnback" in problem for problem in problems] == [True] * (name == "bare")
+        assert ["is not installed in the hooks" in problem for problem in problems] == [True] * (
+            name == "bare"
+        )
 
 
 def test_doctor_names_hooks_whose_python_is_gone(lab):

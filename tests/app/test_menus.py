@@ -108,7 +108,7 @@ async def test_every_screen_lists_and_runs_its_keys_and_every_key_has_a_handler(
         walk.note_handlers()
         await app.press("escape", see="e edit")
         await app.press("escape", see="0 of 1 kept")
-        await walk.choose("list this git branch", see="Commits · work")
+        await walk.choose("hide this git branch", see="Commits · work")
         await walk.choose("keep this hunk", see="1 of 1 kept")
         await walk.choose("fold what", see="1 of 1 hunk into commits")
         await walk.menu_lists(keys.FOLD, keys.FILES, keys.CLOSE)

@@ -100,7 +100,7 @@ async def test_white_space_is_hidden_only_with_notice_and_my_lines_stay_out(lab)
     lab.put("a", lab.text("a").replace("one\n", "one\nmine\n"))
     async with running((80, 24)) as app:
         await app.press("A", see="0 of 3 kept")
-        await app.press("W", see="no white space, 1 hunk hidden")
+        await app.press("W", see="white space ignored, 1 hunk hidden")
         await app.see("hides white space in 1 line")
         await app.press("g", "space", see="includes the hidden white space of 1 line")
         await app.press("y", see="This view hides 1 unread hunk")

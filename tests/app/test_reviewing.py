@@ -107,7 +107,7 @@ async def test_comments_go_through_the_composer_to_each_author(lab, real_session
         await app.press(*"first", "enter", see="✎ first")
         await app.press("]", "c", see="Comment on a:10")  # from the hunk's heading
         await app.press(*"second", "enter", see="✎ second")
-        await app.press("s", see="To who wrote the lines")
+        await app.press("s", see="To the sessions that wrote the lines")
         await app.press("enter", see="Send 1 comment to “ONE”")
         assert len((await asyncio.to_thread(lab.cli, "review"))["comments"]) == 2
         await app.press("enter", see="Send 1 comment to “TWO”")
@@ -134,7 +134,7 @@ async def test_in_changes_a_line_comes_out_and_the_editor_opens_at_the_cursor(la
         await app.press("enter", *"jjjjj", "o")
         await app.until((lab.root / "opened").exists)
         await app.settle()
-        await app.press("v", "x", see="Undo lines of turn 1")
+        await app.press("v", "x", see="Undid lines of turn 1")
     assert (lab.root / "opened").read_text() == "+11\n"
     assert lab.text("a") == BASE.replace("line 9\n", "line 9\none\nthree\n")
 
@@ -145,7 +145,7 @@ async def test_comments_for_a_session_that_is_open_elsewhere_are_copied(lab, pro
     open_in_claude(lab, session, lab.project, "idle")
     async with running() as app:
         await app.press("A", see="✎ Why?")
-        await app.press("s", see="To who wrote the lines")
+        await app.press("s", see="To the sessions that wrote the lines")
         await app.press("enter", see="open in your own claude")
         assert app.app.clipboard.endswith("a:2\n```\ntwo\n```\nWhy?")
         prompt, tag = app.app.clipboard, app.app.clipboard.split("\n\n")[1].split()[0]

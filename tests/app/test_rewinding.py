@@ -35,7 +35,7 @@ async def test_summarizing_makes_a_new_branch(lab, edited):
     lab.model.scripts["Write a summary"] = ["the gist"]
     async with running() as app:
         await app.press("w", see="Files only")
-        await app.press("5", see="with a summary for this turn")
+        await app.press("5", see="with a summary in place of this turn")
         await app.press("enter", see="should keep")
         await app.press("enter", see="Summarized")
         assert app.branch.id != edited.id

@@ -73,7 +73,7 @@ async def test_u_undoes_the_turn_under_the_cursor_and_takes_back_an_operation(la
         await app.settle()
         assert "logged" not in lab.text("a") and lab.text("tax") == "taxed\n"
         assert "Logging · 1 undone ◆" in rows(app)
-        await app.press("U", see="take back undo turn 1")
+        await app.press("U", see="redo turn 1 of")
         await app.settle()
         assert lab.tree() == before
         await app.press("G", "u", see="enter apply")
@@ -100,7 +100,7 @@ async def test_w_takes_all_sessions_back_and_keeps_my_edits(lab, sessions):
         await open_timeline(app)
         await app.press("k", "k", "w", see="Rewind the project to before turn 1 of “Logging”")
         await app.see("tax")
-        await app.press("enter", see="rewind all to before")
+        await app.press("enter", see="rewind the project to")
         await app.settle()
         assert set(lab.tree()) == {"a", "mine"}
         assert lab.text("a") == BASE.replace("line 2\n", "priced\n")

@@ -12,10 +12,10 @@ from tests.support.recorded import Slow, recorded
 async def test_undo_goes_back_turn_by_turn_and_redo_returns(lab, edited):
     start = lab.tree()
     async with running() as app:
-        await app.press("u", see="Undo turn 2: restored b.txt, c.txt.\nU brings it back.")
+        await app.press("u", see="Undid turn 2: restored b.txt, c.txt.\nU brings it back.")
         await app.see("Changes · turn 2 · undone")
         await app.settle()
-        await app.press("u", see="Undo turn 1")
+        await app.press("u", see="Undid turn 1")
         assert [lab.text(f"{name}.txt") for name in "abc"] == ["old\n"] * 3
         await app.settle()
         await app.press("U", "U")
@@ -35,11 +35,11 @@ async def test_undo_asks_which_turn_while_an_earlier_one_is_being_read(lab, sess
 
 async def test_a_conflict_can_keep_both_sides(lab, session):
     async with running() as app:
-        await app.press("u", see="Undo turn 1")
+        await app.press("u", see="Undid turn 1")
         lab.put("a.txt", "mine\n")
         await app.press("U", see="enter settle the conflict")
         await app.press("enter", "b", see="[x] a.txt")
-        await app.press("enter", see="Redo turn 1: updated a.txt.\na.txt gets both sides")
+        await app.press("enter", see="Redid turn 1: updated a.txt.\na.txt gets both sides")
         assert lab.text("a.txt") == "mine\none\n"
 
 
@@ -61,7 +61,7 @@ async def test_a_clash_can_be_settled_without_losing_edits_elsewhere(lab, key, t
         )
         await app.press("enter", see=f"  {row} ◇")
         assert (lab.text("a"), set(lab.tree())) == (text, {"a"})
-        await app.press("U", see="Redo turn 1")
+        await app.press("U", see="Redid turn 1")
         assert lab.text("a") == "MINE\n1\n2\n3\nmine\n"
 
 
@@ -72,10 +72,10 @@ async def test_gits_rows_are_shown_ticked_and_redo_reverses_them_at_once(lab):
     await asyncio.to_thread(recorded, lab, "echo new > a; git branch -D keep")
     async with running() as app:
         await app.press("u", see="[x] restore the branch keep")
-        await app.press("enter", see="In git: restore the branch keep")
+        await app.press("enter", see="In git: restored the branch keep")
         assert (lab.text("a"), git(lab.project, "branch", "-l", "keep")) == ("old\n", "keep")
         await app.settle()
-        await app.press("U", see="In git: delete the branch keep")
+        await app.press("U", see="In git: deleted the branch keep")
         await app.settle()
         await app.press("u", see="[x] restore the branch keep")
         await app.press("j", "space", see="[ ] restore the branch keep")

@@ -58,7 +58,7 @@ async def test_a_restore_keeps_authors_and_the_agent_is_told(lab, session):
         await app.press("J", "w", see="- mine")
         await app.press("escape", see="after turn 1")
         await app.press("w", see="- mine")
-        await app.press("enter", see="Rewind tax.py to turn 1")
+        await app.press("enter", see="Rewound tax.py to turn 1")
         await app.settle()
         await open_path(app, "tax", see="tax.py")
         await app.see("↺ Rewind tax.py to turn 1", "Turn 1 of “Raise it”")

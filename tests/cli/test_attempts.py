@@ -164,7 +164,7 @@ def test_the_winner_goes_on_in_the_project_knowing_of_the_others(lab, parent):
     assert (differing(won), differing(loser)) == (["d"], ["b", "c", "d"])
     assert lab.cli("undo", on)["changed"] == ["d"]
     assert lab.cli("undo", on)["changed"] == ["b"]
-    assert "fork point" in lab.cli("undo", on, status=3)["error"]
+    assert "Nothing to undo in this fork" in lab.cli("undo", on, status=3)["error"]
 
 
 def test_switching_winners_needs_no_un_adopt_and_redo_works_from_the_new_branch(lab, parent):

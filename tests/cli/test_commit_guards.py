@@ -155,7 +155,7 @@ def test_a_line_with_a_key_needs_yes(lab):
 def test_another_gits_lock_is_waited_for_and_never_broken(lab, two_sessions, monkeypatch):
     monkeypatch.setattr("turnback.storage.git.index_lock.PATIENCE", 0)
     lock = lab.put(".git/index.lock", "theirs")
-    assert "Another git is at work" in lab.cli(*SPLIT, status=3)["error"]
+    assert "Another git command is running" in lab.cli(*SPLIT, status=3)["error"]
     assert (lock.read_text(), subjects(lab)) == ("theirs", ["start"])
 
 
@@ -199,7 +199,7 @@ def test_a_commit_that_lands_meanwhile_wins_and_stays(lab, two_sessions, monkeyp
 
 def test_lines_that_someone_else_committed_meanwhile_are_refused(lab, two_sessions, monkeypatch):
     once_before(monkeypatch, "run_commit", lambda: sh(commit_past_the_lock(2, "a")))
-    assert "has committed those lines of a" in lab.cli(*SPLIT, status=3)["error"]
+    assert "has committed a change to the same lines of a" in lab.cli(*SPLIT, status=3)["error"]
     assert subjects(lab) == ["theirs", "start"]
 
 

@@ -167,8 +167,10 @@ def test_reword_and_drop_are_checked_first_and_read_plainly(lab, sessions):
     assert "“two”" in refused["error"] and everything(lab) == before
     made = lab.cli("commit", "--reword", "HEAD~", "-m", "Better")["commits"]
     assert [commit["subject"] for commit in made] == ["Better", "two"]
-    assert lab.plain("redo", sessions[0]).startswith(f"Take back reword {name} “one”: move work")
-    assert lab.plain("commit", "--drop", "HEAD~").startswith(f"Dropped {name} “one”, and its")
+    assert lab.plain("redo", sessions[0]).startswith(
+        f"Took back the rewording of {name} “one”: moved work"
+    )
+    assert lab.plain("commit", "--drop", "HEAD~").startswith(f"Dropped {name} “one”, and undid its")
     assert lab.text("a") == BASE.replace("line 15", "two")
     lab.cli("redo", sessions[0])
     assert everything(lab) == before
@@ -236,7 +238,7 @@ def test_a_rejection_follows_a_later_move_and_stops_at_later_work(lab, by_hand):
     sh(committing("git mv a z", "move") + "; " + committing(edit(10, "over", "z"), "over"))
     reject(lab, 0, "a", 0)
     assert "line 5" in lab.text("z") and added(lab, "HEAD~3") == ["also"]
-    with pytest.raises(Refusal, match="changed that again"):
+    with pytest.raises(Refusal, match="changed those lines again"):
         reject(lab, 0, "a", 0)
     sh(edit(28, "mine", "z"))
     assert reject(lab, None, "z", -1) is None

@@ -142,7 +142,7 @@ def test_rejecting_lines_leaves_the_move_and_rejecting_the_move_leaves_the_lines
 def test_a_move_stays_whole_if_its_old_path_cannot_be_written(lab):
     recorded(lab, "mv a b; mkdir a; echo other > a/other")
     before, rejecting = lab.tree(), named(lab, "reject", "moved from a")
-    assert "only undone whole" in lab.cli("review", *rejecting, status=3)["error"]
+    assert "cannot be undone in part" in lab.cli("review", *rejecting, status=3)["error"]
     assert lab.tree() == before
 
 
@@ -152,7 +152,7 @@ def test_undo_takes_a_move_back_whole_or_not_at_all(lab, edited):
     undoing = ["undo", session, "--on-conflict", "keep", *named(lab, "hunk")]
     lab.put(edited, BASE + "mine\n")
     before = lab.tree()
-    assert "only undone whole" in lab.cli(*undoing, status=3)["uncovered"][0]
+    assert "cannot be undone in part" in lab.cli(*undoing, status=3)["uncovered"][0]
     assert lab.tree() == before
 
 

@@ -76,7 +76,7 @@ def test_doctor_says_when_it_has_stopped_working(lab, folder):
     fake_claude(lab, "2.2.0")
     assert (problems(), lab.cli("doctor")["plugin"]) == ("", "installed")
     fake_claude(lab, "2.3.0", validates=False)
-    assert "2.3.0 does not take the plugin" in problems()
+    assert "2.3.0 rejects the plugin" in problems()
     (folder / "hooks/hooks.json").unlink()
     assert "files are gone" in problems()
     with_receipt(folder, python="/gone/python")
@@ -147,7 +147,7 @@ def test_another_running_agent_is_a_doubt_but_the_one_that_asks_is_not(lab, monk
 def test_without_hooks_the_answer_itself_tells_the_agent(lab):
     session = recorded(lab, "echo 1 > a")
     assert "a (deleted)" in undo(session)["context"]
-    assert "Redo turn 1" in inside(session, "command", "--", "redo")["text"]
+    assert "Redid turn 1" in inside(session, "command", "--", "redo")["text"]
     assert lab.text("a") == "1\n"
 
 

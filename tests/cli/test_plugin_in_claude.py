@@ -27,7 +27,7 @@ async def test_undo_its_question_and_the_status_line(lab):
         claude.answers = [None, "Overwrite"]
         assert "Nothing was changed." in await claude.type("/turnback undo")
         assert (lab.text("a"), "conflict in a" in claude.questions[0]) == ("mine\n", True)
-        assert "Undo turn 1: restored a." in await claude.type("/turnback undo")
+        assert "Undid turn 1: restored a." in await claude.type("/turnback undo")
         assert lab.text("a") == "1\n"
 
         said = await claude.type("/turnback review")

@@ -73,7 +73,7 @@ def test_a_session_with_no_hooks_and_commits_since_a_ref_are_read_too(lab):
     sh("git commit -qam work")
     assert hunks(lab) == {}
     assert hunks(lab, "--since", "HEAD~")["+twenty"]["authors"][0]["id"] == session
-    assert "knows no commit" in lab.cli("review", "--since=--all", status=2)["error"]
+    assert "There is no commit" in lab.cli("review", "--since=--all", status=2)["error"]
 
 
 def test_a_mark_lasts_until_its_lines_change_and_then_only_that_is_shown(lab, work):
@@ -107,7 +107,7 @@ def test_outside_a_repository_the_base_is_the_oldest_turn_that_is_not_kept(lab):
     keep(lab, "+two", "+mine")
     recorded(lab, edit(12, "twelve"), on=session)
     assert list(hunks(lab)) == ["+twelve"]
-    assert "no git repository" in lab.cli("commit", status=3)["error"]
+    assert "not a git repository" in lab.cli("commit", status=3)["error"]
 
 
 def test_comments_follow_their_lines_and_go_to_the_sessions_that_wrote_them(lab):

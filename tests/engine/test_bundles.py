@@ -48,7 +48,7 @@ def test_a_crafted_bundle_without_a_flaw_is_imported(lab, world):
 )
 def test_a_path_outside_the_sessions_folders_is_refused(lab, world, name):
     path = craft(lab, world.session().turn("One"), [name.format(root=lab.root)])
-    assert "has no place in a session's folders" in refusal(lab, path)
+    assert "does not belong in a session's folders" in refusal(lab, path)
 
 
 def test_an_id_that_is_a_path_is_refused(lab, world):
@@ -84,4 +84,4 @@ def test_a_small_bundle_that_unpacks_to_far_more_is_refused_in_little_memory(lab
         "read_bundle(pathlib.Path(sys.argv[1]))"
     )
     done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
-    assert "may not unpack to 120" in done.stderr
+    assert "would unpack to 120" in done.stderr

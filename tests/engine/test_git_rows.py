@@ -248,7 +248,7 @@ def test_it_asks_before_one_git_branchs_work_is_written_onto_another(lab, repo):
     lab.cli("undo", session)
     sh(lab, "git switch -q side")
     for command in (("redo", session), ("adopt", fork)):
-        assert "and this is side" in lab.cli(*command, status=3)["doubts"][0]
+        assert "but you are now on side" in lab.cli(*command, status=3)["doubts"][0]
     lab.cli("redo", session, "--yes")
     assert "ran on the git branch main" in lab.cli("undo", session, status=3)["doubts"][0]
 

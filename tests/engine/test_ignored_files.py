@@ -118,7 +118,7 @@ def test_a_project_that_a_turn_removed_is_made_again(lab):
     lab.put(".env", "KEY")
     before = lab.tree()
     session = recorded(lab, shutil.rmtree)
-    assert "is made again" in lab.cli("undo", session, status=3)["doubts"][0]
+    assert "will be created again" in lab.cli("undo", session, status=3)["doubts"][0]
     assert told(lab.cli("undo", session, "--yes"))["repository_gone"] == [".git"]
     assert lab.tree() == before
 

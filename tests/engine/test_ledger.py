@@ -65,13 +65,16 @@ def test_repeating_an_undo_of_a_hunk_spares_its_twin(lab):
     session = recorded(lab, "sed -i s/x/y/ a")
     first, _ = hunks(session, 1)
     assert lab.cli("undo", session, "--hunk", first)["changed"] == ["a"]
-    assert "Nothing of that is left" in lab.cli("undo", session, "--hunk", first)["notes"][0]
+    assert (
+        "Those changes are no longer in the files"
+        in lab.cli("undo", session, "--hunk", first)["notes"][0]
+    )
     assert (lab.text("a").split()[1::3], len(lab.cli("operations", session))) == (["x", "y"], 1)
 
 
 def test_undo_asks_before_it_passes_a_turn_that_it_cannot_restore(lab):
     session = recorded(lab, "mkfifo pipe", on=recorded(lab, edit(2)))
-    assert "Nothing of turn 2" in lab.cli("undo", session, status=3)["doubts"][0]
+    assert "Turn 2 cannot be undone, so" in lab.cli("undo", session, status=3)["doubts"][0]
     assert lab.cli("operations", session) == []
     assert lab.cli("undo", session, "--yes")["changed"] == ["a"]
 

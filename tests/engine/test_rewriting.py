@@ -161,7 +161,7 @@ REFUSALS = {
     "git branch other builds on": "git branch other HEAD~",
     "tag v1 builds on": "git tag v1",
     "is pushed": "git update-ref refs/remotes/origin/work HEAD~",
-    "in conflict with": f"{edit(5, 'over')}; git commit -qam over",
+    "conflicts with": f"{edit(5, 'over')}; git commit -qam over",
     "Uncommitted work in a": edit(5, "mine"),
     "pre-rebase says no": "",
 }
@@ -180,7 +180,7 @@ def test_a_refusal_names_its_cause_and_changes_nothing(lab, told):
 
 def test_a_fold_past_a_commit_that_wrote_those_lines_is_refused(lab):
     sh(edit(15, "TWO"))
-    with pytest.raises(Refusal, match=r"in conflict with .* “two”, in a"):
+    with pytest.raises(Refusal, match=r"conflicts with .* “two” in a"):
         fold(lab, {"+TWO": "HEAD~2"})
 
 

@@ -112,7 +112,7 @@ def test_a_broken_link_is_announced_and_a_fork_mends_it(lab):
     lab.fork(session, "MENDED")
     assert "reply one" in lab.sent
     lab.run("ON", on=session)
-    assert "A link is broken in turn 3" in lab.stderr
+    assert "has a gap in turn 3" in lab.stderr
 
 
 def test_stopped_runs_say_why_and_continue_with_a_higher_limit(lab):

@@ -34,7 +34,9 @@ def test_undo_does_not_empty_a_worktree_that_the_turn_made(lab):
     session = recorded(lab, "git worktree add -q other && echo two >> a.txt", prompt="MAKE")
     undone = lab.cli("undo", session)
     assert undone["changed"] == ["a.txt"]
-    assert undone["uncovered"] == ["Left alone, being a git worktree that it made: other."]
+    assert undone["uncovered"] == [
+        "Left alone, since it is a git worktree that the turn made: other."
+    ]
     assert git(lab.project / "other", "status", "--porcelain") == ""
 
 

@@ -178,7 +178,7 @@ def test_a_commit_that_turnback_made_is_there_once_and_so_is_taking_it_back(lab)
     lab.cli("redo")
     assert [(kind, text) for kind, text, _ in log(lab)][2:] == [
         ("commit", "Made"),
-        ("operation", "take back commit “Made”"),
+        ("operation", "take back the commit “Made”"),
     ]
 
 

@@ -200,7 +200,7 @@ def test_a_fork_uses_its_ancestors_checkpoints_and_nothing_is_reversed_twice(lab
     lab.put("a.txt", LINES)
     parent = lab.sdk("ONE", *lab.edit("a.txt", "line 2\n", "two\n"))
     fork = fork_session(parent).session_id
-    assert "fork point" in lab.cli("undo", fork, status=3)["error"]
+    assert "Nothing to undo in this fork" in lab.cli("undo", fork, status=3)["error"]
     assert "cannot reach" in lab.cli("rewind", fork, "--before", 1, "--native", status=3)["error"]
     assert lab.cli("rewind", fork, "--before", 1)["changed"] == ["a.txt"]
     assert lab.history(parent, "undone") == ["yes"]

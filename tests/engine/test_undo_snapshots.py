@@ -107,10 +107,12 @@ def test_nested_repositories_and_edited_ignored_files_are_covered_and_limits_are
     )
     result = lab.cli("undo", session)
     assert result["changed"] == [".env", "build/tracked.txt", "out.log", "vendor/lib.txt"]
-    assert result["uncovered"] == ["Changed, but not recorded, being over the size limit: big.bin."]
+    assert result["uncovered"] == [
+        "Changed, but not recorded, since it is over the size limit: big.bin."
+    ]
     assert lab.text(".env") == "A=1\n"
     lab.cli("redo")
-    assert "Undo turn 1, only partly: " in lab.plain("undo")
+    assert "Undid turn 1, but only in part: " in lab.plain("undo")
 
 
 def test_a_changed_gitignore_proves_nothing(lab):
@@ -123,7 +125,7 @@ def test_a_changed_gitignore_proves_nothing(lab):
     assert lab.tree() == start
     lab.configure("[snapshots]\nignored_mb = 0")
     recorded(lab, "mv .env env.txt", on=session, prompt="MOVE")
-    assert "went away unrecorded" in lab.cli("undo", session, status=3)["doubts"][0]
+    assert "disappeared with no record" in lab.cli("undo", session, status=3)["doubts"][0]
 
 
 def test_a_commit_stays_and_a_merge_under_way_is_a_doubt(lab):

@@ -106,7 +106,7 @@ def test_half_a_worktree_that_an_older_version_left_is_refused(lab):
     worktree.mkdir()
     (worktree / "b").touch()
     for command in (("adopt", fork), ("resume", fork, "Go"), ("compare", fork, parent)):
-        assert "Move that directory aside" in lab.cli(*command, status=3)["error"]
+        assert "Move it aside" in lab.cli(*command, status=3)["error"]
     worktree.rename(lab.root / "aside")
     lab.cli("worktree", "restore", fork)
     assert tree(worktree) == files

@@ -120,7 +120,7 @@ def test_a_late_result_that_would_cut_a_resume_short_is_a_gap(world, lab):
     session.save()
 
     lab.run("Three", on=session.id)
-    assert "A fork mends the link" in lab.stderr
+    assert "Fork the session to close the gap" in lab.stderr
 
 
 def test_a_deep_search_reads_to_the_end_of_a_long_output(world, lab):

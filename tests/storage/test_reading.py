@@ -369,7 +369,7 @@ async def test_every_real_session_opens_and_agrees_with_the_sdk(lab):
             assert {block["id"] for block in blocks if block["type"] == "tool_use"} <= ours
             on_path = [m.uuid for m in messages if m.uuid in {turn.as_filed.uuid for turn in turns}]
             shown = [turn.as_filed.uuid for turn in turns]
-            assert on_path == shown or "A link is broken" in lost_history(history)
+            assert on_path == shown or "The transcript has a gap" in lost_history(history)
 
 
 async def test_an_unknown_record_that_is_deep_and_wide_does_not_swell_when_shown(world):

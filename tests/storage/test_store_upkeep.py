@@ -131,7 +131,7 @@ def test_an_oversized_turn_goes_alone(lab, store):
     record(lab, "small", lambda: lab.put("a", "a"))
     record(lab, "huge", *[lambda n=n: lab.put("db", noise(400_000, n)) for n in (1, 2, 3)])
     told = lab.plain("gc", "--keep-mb", 1)
-    assert "cost the snapshots of 1 recent turn" in told
+    assert "limit pruned the snapshots of 1 recent turn" in told
     assert logs(lab) == ["small", "theirs"]
     assert why_pruned(lab.folders.data, ["huge"]) == PrunedFor.OVERSIZE
     assert lab.cli("doctor")["turns_pruned_for_space"] == 1
@@ -153,7 +153,7 @@ def test_the_largest_project_gives_up_its_oldest_turns(lab, store):
 def test_a_pruned_turn_says_why(lab):
     session = lab.run("WORK", bash("touch a"))
     lab.cli("gc", "--keep-days", 0)
-    assert "pruned, being older than keep_days" in lab.plain("undo", session, "--dry-run")
+    assert "pruned, since they were older than keep_days" in lab.plain("undo", session, "--dry-run")
 
 
 def test_what_is_recorded_while_upkeep_packs_stays(lab, store, monkeypatch):

@@ -50,7 +50,7 @@ def _why_not_now(need: Need, now: Situation) -> str:
         case "run" if not now.can_interrupt:
             return "Nothing is running here."
         case "find" if not now.is_finding:
-            return "Nothing is being looked for."
+            return "No find is in progress."
         case "waiting" if not now.is_needed:
             return "No session needs you."
         case "unrecorded" if now.is_recording:
@@ -118,7 +118,7 @@ def _why_not_manage(branch: Branch, name: str) -> str:
     """The reason why a key for the archive or a worktree cannot act. Empty for other keys too."""
     match name:
         case "archive" if branch.archived:
-            return "Only the archive has this session, so it is kept already."
+            return "This session is already archived, and Claude no longer has it."
         case "put_back" if not branch.archived:
             return "Claude still has this session, so there is nothing to put back."
         case "worktree" if not branch.worktree:

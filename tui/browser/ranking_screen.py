@@ -200,7 +200,7 @@ class RankingScreen(FilesScreen[Chosen]):
         async def ask() -> None:
             last = self.ranking.command or await reading(offered_command, self.catalog, branches[0])
             told = [
-                "It runs on a copy of each one's files and of the fork point. Such as: pytest -q",
+                "Such as pytest -q. It runs on a copy of each fork's files, and of the fork point.",
                 "Results are remembered; give the same command again for new ones.",
             ]
             command = await self.app.push_screen_wait(Ask("Command to rank them by", last, told))
@@ -241,7 +241,7 @@ class RankingScreen(FilesScreen[Chosen]):
         if reason := winner.why_kept(self.catalog, branch):
             raise Refusal(reason)
         if lost := await winner.lost_by_discarding(self.catalog, [branch]):
-            told = [f"No snapshot holds these, so they go for good: {some(lost, 12)}"]
+            told = [f"No snapshot holds these files, so they will be lost: {some(lost, 12)}"]
             question = Menu("Discard it?", ["Keep it", "Discard it"], told, destructive=1)
             if await self.app.push_screen_wait(question) != 1:
                 return

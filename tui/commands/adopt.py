@@ -26,25 +26,27 @@ from turnback.tui.commands.planning import NO_CHANGE, hunk_option, plan_and_appl
 @click.option(
     "--instead/--beside",
     default=None,
-    help="Replace the relatives that were adopted before, or keep them. Default: replace the "
-    "attempts that started with it, and with --continue all that it does not build on.",
+    help="Replace the related forks that were adopted before, or keep them. Default: replace the "
+    "attempts that started with this one, and with --continue every fork that it does not "
+    "build on.",
 )
 @click.option(
     "--continue",
     "goes_on",
     is_flag=True,
-    help="Also carry its conversation into the original workspace, as a new fork.",
+    help="Also continue its conversation in the project itself, as a new fork.",
 )
 @click.option("--note", default="", metavar="TEXT", help="With --continue: tell the model this.")
 @click.option(
     "--note-others",
     is_flag=True,
-    help="With --continue: tell the model what its siblings tried, and how they did.",
+    help="With --continue: tell the model what the other attempts tried, and how they did.",
 )
 @click.option(
     "--discard-others",
     is_flag=True,
-    help="With --continue: put its siblings' worktrees away. `worktree restore` brings one back.",
+    help="With --continue: remove the other attempts' worktrees. `worktree restore` brings one "
+    "back.",
 )
 async def adopt_command(
     console: Console,
@@ -56,7 +58,7 @@ async def adopt_command(
     discard_others: bool,
     **flags: Any,
 ) -> None:
-    """Bring a fork's file changes into the original workspace."""
+    """Bring a fork's file changes into the project itself."""
     if not goes_on and (note or note_others or discard_others):
         raise BadRequest("--note, --note-others and --discard-others go with --continue.")
     branch, catalog = await console.find(name), console.catalog

@@ -75,7 +75,7 @@ async def _archive_expiring(console: Console) -> None:
     kept = await _keep(console, expiring)
     message = _archived_sentence(kept)
     if not kept:
-        message += " None is about to go; --all archives the rest."
+        message += " Claude is not about to delete any; --all archives the rest."
     console.result({"archived": kept}, [message])
 
 
@@ -84,9 +84,9 @@ async def _archive_one(console: Console, branch: Branch) -> None:
     kept = await _keep(console, [branch])
     message = _archived_sentence(kept)
     if branch.archived:
-        message = "Only the archive has it, so it is kept already. --restore puts it back."
+        message = "It is already archived, and Claude no longer has it. --restore puts it back."
     elif len(kept) > 1:
-        message += " A fork takes its ancestors along."
+        message += " That includes the sessions that it was forked from."
     console.result({"archived": kept}, [message])
 
 

@@ -48,15 +48,20 @@ from turnback.tui.drawing.standings import ranking_lines
     metavar="K",
     help="Run each prompt K times on each model. Default: 3 for one prompt on one model, else 1.",
 )
-@click.option("--model", "models", metavar="M", multiple=True, help="A model. Repeatable.")
-@click.option("--check", default="", metavar="CMD", help="Rank them by CMD, run on a copy of each.")
+@click.option("--model", "models", metavar="M", multiple=True, help="A model to try. Repeatable.")
+@click.option(
+    "--check",
+    default="",
+    metavar="CMD",
+    help="Rank the attempts by CMD, run on a copy of each one's files.",
+)
 @timeout_option
 @click.option("--at-once", type=click.IntRange(1), metavar="K", help="Run at most K at a time.")
 @click.option(
     "--total-budget-usd",
     type=click.FloatRange(0, min_open=True),
     metavar="USD",
-    help="What they may spend together. Each gets an equal share.",
+    help="What the attempts may spend in all. Each gets an equal share.",
 )
 @click.option("--dry-run", is_flag=True, help="Say what would run, and run nothing.")
 @files_option
@@ -171,7 +176,11 @@ def _print_ranking(
     }
     lines, best = ranking_lines(ranking), standings[0]
     if _is_worth_adopting(best):
-        lines += ["", f"`turnback adopt {best.branch.id[:8]} --continue` goes on with the first."]
+        lines += [
+            "",
+            f"`turnback adopt {best.branch.id[:8]} --continue` adopts the first, and continues "
+            "its conversation.",
+        ]
     console.result(fields, lines)
 
 

@@ -47,7 +47,8 @@ _OUTPUT_LINES, _DIFF_LINES = 15, 200
     "--check",
     "shell_command",
     metavar="CMD",
-    help="Exit 0 passes, 125 skips, 128 and over aborts. By default, the project's last one.",
+    help="The command to test with. Exit 0 passes, 125 skips, 128 and over aborts. Default: the "
+    "project's last check.",
 )
 @click.option(
     "--from",
@@ -55,19 +56,19 @@ _OUTPUT_LINES, _DIFF_LINES = 15, 200
     type=click.IntRange(0),
     default=0,
     metavar="N",
-    help="A turn after which it passed. By default, the start.",
+    help="A turn after which the check passed. Default: the start.",
 )
 @click.option(
     "--to",
     "last",
     type=click.IntRange(1),
     metavar="M",
-    help="A turn after which it fails. By default, the last.",
+    help="A turn after which the check fails. Default: the last.",
 )
 @click.option(
     "--all-sessions",
     is_flag=True,
-    help="Go back from today's files, through the whole project, until it passes.",
+    help="Go back from today's files, through all sessions, until the check passes.",
 )
 @timeout_option
 async def bisect_command(
@@ -229,7 +230,10 @@ def _breaking_diff(result: Bisection) -> Iterator[str]:
 def _next_steps(result: Bisection) -> Iterator[str]:
     """Yield advice on what to do after a bisect, with the commands that undo the culprit."""
     if result.ending == "start_fails":
-        yield "If it passed after some turn N, add --from N. To look further back, --all-sessions."
+        yield (
+            "If it passed after some turn N, add --from N. To look further back, add "
+            "--all-sessions."
+        )
     if result.step:
         yield bisect_wording.without_the_step(result)
     if take_out := _command_to_undo_step(result):

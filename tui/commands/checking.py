@@ -23,7 +23,7 @@ timeout_option = click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
     metavar="SECONDS",
-    help="The time limit of each check. Default: the config's, 600.",
+    help="The time limit of each check, in seconds. Default: from the config, else 600.",
 )
 
 
@@ -35,10 +35,12 @@ check_options = options(
         metavar="[CMD]",
         is_flag=False,
         flag_value=_AS_LAST_TIME,
-        help="Run CMD on a copy of each side's files. Default: the project's last.",
+        help="Run CMD on a copy of each side's files. Default: the project's last check.",
     ),
     timeout_option,
-    click.option("--again", is_flag=True, help="Run even a check that is remembered."),
+    click.option(
+        "--again", is_flag=True, help="Run the check again, even if its result is remembered."
+    ),
 )
 
 
@@ -73,7 +75,7 @@ def check_lines(sides: Mapping[str, Checked], fork_point: Checked | None) -> lis
         skipped, end = ending(checked.output, most)
         lines += ["", f"── {name}: exit {checked.exit_code} in {checked.seconds:.1f} s"]
         if skipped:
-            lines.append(f"… {count(skipped, 'earlier line')}; a pipe gets all")
+            lines.append(f"… {count(skipped, 'earlier line')}; pipe the output to see all")
         lines.append(end)
     lines.append("")
     for name, checked in results.items():

@@ -32,8 +32,14 @@ from turnback.tui.commands.thread_output import thread_fields
 @command("comment")
 @click.argument("place", metavar="[PATH[:LINE[-END]]]", required=False)
 @click.argument("text", required=False)
-@click.option("--send", is_flag=True, help="Send each session the drafts on its lines.")
-@click.option("--to", metavar="ID", help="With --send: who gets those on lines of no session.")
+@click.option(
+    "--send", is_flag=True, help="Send each draft comment to the session that wrote its lines."
+)
+@click.option(
+    "--to",
+    metavar="ID",
+    help="With --send: the session that gets comments on lines that no session wrote.",
+)
 @click.option("--answer", metavar="ID TEXT", nargs=2, help="Answer in this thread, as a draft.")
 @click.option("--resolve", metavar="ID", help="Resolve this thread.")
 @click.option("--reopen", metavar="ID", help="Reopen this thread.")

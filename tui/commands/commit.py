@@ -59,7 +59,12 @@ class _Flags(NamedTuple):
 
 
 @command("commit", on_error={"commits": []})
-@click.option("--message", "-m", metavar="TEXT", help="Default: the session's title, or the files.")
+@click.option(
+    "--message",
+    "-m",
+    metavar="TEXT",
+    help="The commit message. Default: the session's title, or the files' names.",
+)
 @click.option(
     "--ask", is_flag=True, help="Have the session that wrote the lines draft the message."
 )
@@ -70,12 +75,17 @@ class _Flags(NamedTuple):
     "--split",
     "by",
     type=click.Choice(get_args(series.Split)),
-    help="Make a commit for each, of what is kept, or with nothing kept of all the agents' work.",
+    help="Make one commit for each session or turn. It commits what is kept, or all the agents' "
+    "work if nothing is.",
 )
 @click.option("--fold", is_flag=True, help="Put each hunk into the commit that it belongs to.")
 @click.option("--into", metavar="REV", help="With --fold: put them all into this commit.")
-@click.option("--reword", metavar="REV", help="Give this commit the message of -m.")
-@click.option("--drop", metavar="REV", help="Take this commit out of git and the files.")
+@click.option(
+    "--reword", metavar="REV", help="Replace this commit's message with the one given by -m."
+)
+@click.option(
+    "--drop", metavar="REV", help="Remove this commit, and undo its changes in the files."
+)
 @click.option(
     "--check",
     metavar="CMD",
@@ -83,7 +93,10 @@ class _Flags(NamedTuple):
 )
 @click.option("--dry-run", is_flag=True, help="Show the commits, and make none.")
 @click.option(
-    "--yes", "-y", is_flag=True, help="Go ahead in doubt, as when a line looks like a key."
+    "--yes",
+    "-y",
+    is_flag=True,
+    help="Commit despite warnings, such as a line that looks like a secret key.",
 )
 async def commit_command(console: Console, **given: Any) -> None:
     """Commit the hunks that are kept, through your own git. Fold, reword or drop commits."""

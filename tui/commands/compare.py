@@ -39,7 +39,7 @@ async def compare_command(
     timeout: float | None,
     again: bool,
 ) -> None:
-    """Compare sessions from the turn where they part, and rank them."""
+    """Compare sessions from the turn where they diverge, and rank them."""
     if 2 + len(more) > len(ascii_uppercase):
         raise BadRequest(f"At most {len(ascii_uppercase)} sessions can be compared at once.")
     branch, catalog = await console.find(first), console.catalog

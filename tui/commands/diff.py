@@ -44,10 +44,18 @@ class _PathFilter(NamedTuple):
 @id_argument()
 @click.option("--turn", type=click.IntRange(1), metavar="N", help="What the agent did in turn N.")
 @click.option(
-    "--from", "start", type=click.IntRange(0), metavar="N", help="From the end of turn N, or 0."
+    "--from",
+    "start",
+    type=click.IntRange(0),
+    metavar="N",
+    help="From the end of turn N. 0 is the start.",
 )
 @click.option(
-    "--to", "end", type=click.IntRange(0), metavar="M", help="To the end of turn M, or the last."
+    "--to",
+    "end",
+    type=click.IntRange(0),
+    metavar="M",
+    help="To the end of turn M. Default: the last turn.",
 )
 @click.option(
     "--path", "paths", multiple=True, metavar="P", help="Only this file or folder. Repeatable."

@@ -19,8 +19,8 @@ from turnback.tui.wording import writer_fields
 
 _BY = {
     "agent": "",
-    "unsure": ", author unsure",
-    "git": ", brought by git",
+    "unsure": ", maybe not the agent's",
+    "git": ", brought in by git",
     "unknown": ", author unknown",
 }
 _UNDONE = {"no": "", "partly": ", partly undone", "yes": ", undone"}
@@ -69,7 +69,7 @@ def _file_heading(diff: FileDiff) -> str:
     remarks = _UNDONE[diff.undone]
     remarks += f", by {names_of(diff.others)}" if diff.others else _BY[diff.author]
     if not diff.change.is_recorded:
-        remarks += ", as the transcript tells it"
+        remarks += ", known only from the transcript"
     return f"━━ {diff.path} ({diff.verb}{remarks})"
 
 

@@ -29,14 +29,15 @@ from turnback.tui.commands.running import (
 )
 
 after_option = click.option(
-    "--after", type=click.IntRange(0), metavar="N", help="The last turn to share. Default: all."
+    "--after", type=click.IntRange(0), metavar="N", help="Fork after this turn. Default: the last."
 )
 files_option = click.option(
     "--files",
     "which",
     type=click.Choice(get_args(Files)),
     default="turn",
-    help="The worktree gets the last turn's files, those with your edits, or all as they are now.",
+    help="Which files the worktree starts with: as the last turn left them, with your edits too, "
+    "or as they are now.",
 )
 
 # For each value of --files, the kinds of change since the turn that the worktree gets too.
@@ -134,6 +135,6 @@ class FilesByFlag:
         self.notices += [*start.trees["turn"].notices, *left_out]
         self.console.warn(*start.trees["turn"].gaps)
         if left_out:
-            heading = "It starts without these later changes; `--files now` takes them."
+            heading = "The fork starts without these later changes; `--files now` includes them."
             self.console.warn(heading, *texts(left_out))
         return self.which

@@ -229,8 +229,8 @@ class _Id(click.Argument):
             return super().process_value(ctx, value)
         except click.MissingParameter:
             ctx.fail(
-                f"Say which session, as {self.metavar}. `turnback list --project .` shows the ids "
-                "of this project's, newest first."
+                f"Say which session, as {self.metavar}. `turnback list --project .` shows this "
+                "project's sessions, newest first."
             )
 
 

@@ -18,16 +18,16 @@ from turnback.tui.commands.frame import Console, command, id_argument, yes_optio
 
 @command("handoff")
 @id_argument()
-@click.option("--save", is_flag=True, help="Write it down, for --restore.")
+@click.option("--save", is_flag=True, help="Save the handoff, for --restore.")
 @click.option(
-    "--restore", is_flag=True, help="Give the saved one to a fresh session, then clear it."
+    "--restore", is_flag=True, help="Give the saved handoff to a fresh session, then clear it."
 )
 @click.option("--into", metavar="ID", help="With --restore: give it to this session instead.")
 @yes_option
 async def handoff_command(
     console: Console, name: str | None, save: bool, restore: bool, into: str | None, yes: bool
 ) -> None:
-    """Show what a restart would leave behind. Calls no model."""
+    """Show what restarting a session would leave behind. Calls no model."""
     if (save and restore) or (into and not restore):
         raise BadRequest("Choose --save or --restore. --into goes with --restore.")
     branch = await console.find(name)

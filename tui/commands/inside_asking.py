@@ -60,11 +60,11 @@ class AskingInClaude(Unattended):
             plan = await make(choice)
         agreed_to: tuple[str, ...] = ()  # each question shows the plan's doubts too
         if plan.asks_about_git:
-            answer = self._ask(plan, "Take git back too?", list(_FOR_GIT))
+            answer = self._ask(plan, "Undo the changes to git too?", list(_FOR_GIT))
             choice, agreed_to = replace(choice, git=_FOR_GIT[answer]), plan.doubts
             plan = await make(choice)
         if plan.undecided:
-            question = f"What should become of {some(plan.undecided)}?"
+            question = f"What should happen to {some(plan.undecided)}?"
             answer = self._ask(plan, question, _ways_to_settle(plan))
             choice, agreed_to = replace(choice, on_conflict=_FOR_CONFLICTS[answer]), plan.doubts
             plan = await make(choice)

@@ -52,7 +52,11 @@ async def move_command(console: Console, name: str, directory: str) -> None:
 @id_argument(required=True)
 @yes_option
 @click.option("--keep-archive", is_flag=True, help="Archive it, and delete only Claude's files.")
-@click.option("--lose-work", is_flag=True, help="Even if its worktree has files never adopted.")
+@click.option(
+    "--lose-work",
+    is_flag=True,
+    help="Delete it even if its worktree has work that was never adopted.",
+)
 async def delete_command(
     console: Console, name: str, yes: bool, keep_archive: bool, lose_work: bool
 ) -> None:

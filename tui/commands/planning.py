@@ -38,18 +38,18 @@ NO_CHANGE: dict[str, object] = {
 }
 plan_flags = options(
     click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing."),
-    click.option("--yes", "-y", is_flag=True, help="Go ahead even where turnback is in doubt."),
+    click.option("--yes", "-y", is_flag=True, help="Go ahead even if the plan has warnings."),
     click.option(
         "--git",
         is_flag=True,
-        help="Also apply the rows about git: its commits, branches, stash and index.",
+        help="Also change git to match: commits, branches, the stash and the index.",
     ),
     click.option(
         "--on-conflict",
         type=click.Choice(get_args(OnConflict)),
         default="stop",
         show_default=True,
-        help="For a file that cannot be merged.",
+        help="What to do with a file that cannot be merged.",
     ),
     click.option(
         "--path",
@@ -62,7 +62,7 @@ plan_flags = options(
         "--include",
         metavar="PATH",
         multiple=True,
-        help="Also this change that is not the agent's. Repeatable.",
+        help="Include this file's change, though it is not the agent's. Repeatable.",
     ),
 )
 plan_options = options(id_argument(), plan_flags)
@@ -132,7 +132,8 @@ class Unattended:
         plan = await self._next_planner(options)(NO_CHOICE)
         if plan.undecided:
             raise Refusal(
-                f"Nothing was changed, since {some(plan.conflicts)} changed meanwhile. Look again."
+                f"Nothing was changed, since {some(plan.conflicts)} changed meanwhile. Run the "
+                "command again."
             )
         if refusal := _why_refused(plan, yes=self.yes):
             raise Refusal("\n".join([*plan.doubts, *plan.uncovered, refusal]))
@@ -210,7 +211,9 @@ def _why_refused(plan: Plan, *, yes: bool) -> str:
 def _how_to_settle(plan: Plan) -> str:
     """Name the flags that would settle a plan's conflicts, and how to see them in the app."""
     ways = "keep, merge or overwrite" if can_merge_by_lines(plan) else "keep or overwrite"
-    choose = "Add --git, to take git back too. Or choose" if _leaves_git(plan) else "Choose"
+    choose = (
+        "Add --git to undo the changes to git too. Or choose" if _leaves_git(plan) else "Choose"
+    )
     return f"{choose} --on-conflict {ways}, or see both sides in `turnback {_short_id(plan)}`."
 
 

@@ -17,7 +17,7 @@ _ACTIONS = {"install": install_plugin, "uninstall": uninstall_plugin, "status": 
 @command("plugin")
 @click.argument("action", type=click.Choice(list(_ACTIONS)))
 async def plugin_command(console: Console, action: str) -> None:
-    """Add /turnback undo and /turnback review to plain `claude`."""
+    """Add /turnback undo and /turnback review to your own `claude`."""
     status = _ACTIONS[action](console.catalog.folders)
     if action != "status":  # the person has made up their mind
         note_plugin_offered(console.catalog.folders)
@@ -32,5 +32,7 @@ def _next_step(status: PluginStatus) -> str:
     if status.problem:
         return status.problem
     if not status.current:
-        return "It is out of date, or another installation's: run `turnback plugin install`."
+        return (
+            "It is out of date, or belongs to another installation: run `turnback plugin install`."
+        )
     return "Each `claude` that starts from now on has /turnback undo, redo and review."

@@ -30,7 +30,12 @@ async def review_here(console: Console, since: str = "") -> Review:
 @command("review")
 @click.option("--since", default="", metavar="REF", help="Start from this commit. Default: HEAD.")
 @click.option("--keep", metavar="HUNK", multiple=True, help="Keep this hunk. Repeatable.")
-@click.option("--reject", metavar="HUNK", multiple=True, help="Undo this hunk. Repeatable.")
+@click.option(
+    "--reject",
+    metavar="HUNK",
+    multiple=True,
+    help="Reject this hunk, which undoes it in the file. Repeatable.",
+)
 @yes_option
 async def review_command(
     console: Console, since: str, keep: tuple[str, ...], reject: tuple[str, ...], yes: bool

@@ -60,17 +60,21 @@ class _Way(NamedTuple):
     type=click.Choice(get_args(_Restore)),
     default="files",
     show_default=True,
-    help="What goes back. For the conversation, that makes a fork.",
+    help="What to rewind. Rewinding the conversation makes a fork.",
 )
 @click.option(
     "--only-turn", is_flag=True, help="Undo turn N's file changes, and keep later turns'."
 )
 @click.option("--only-step", is_flag=True, help="Undo step K alone, and keep all that follows.")
 @click.option(
-    "--all-sessions", is_flag=True, help="Also undo all that other sessions did there since."
+    "--all-sessions",
+    is_flag=True,
+    help="Also undo all that other sessions have done in the project since.",
 )
 @click.option(
-    "--native", is_flag=True, help="Use Claude's own rewind, which overwrites. Needs --yes."
+    "--native",
+    is_flag=True,
+    help="Use Claude's own rewind, which overwrites later edits. Needs --yes.",
 )
 @click.option(
     "--summarize",
@@ -111,7 +115,8 @@ def _require_fitting_choice(way: _Way, plan_flags: dict[str, Any]) -> None:
     """Refuse flags that pick a part of the changes, where that kind of rewind cannot pick one."""
     if way.native and any(plan_flags[name] for name in ("paths", "include", "hunks", "git")):
         raise BadRequest(
-            "Claude's own rewind cannot choose files. Drop --native, or the flags that do."
+            "Claude's own rewind cannot choose files. Leave out --native, or else --path, "
+            "--include, --hunk and --git."
         )
     if way.all_sessions and (way.step or plan_flags["hunks"]):
         raise BadRequest("--all-sessions goes with neither --step nor --hunk.")
@@ -120,7 +125,7 @@ def _require_fitting_choice(way: _Way, plan_flags: dict[str, Any]) -> None:
 def _require_fitting_step(way: _Way, *, has_hunks: bool) -> None:
     """Refuse --step and --only-step beside flags of `rewind` that cannot work on part of a turn."""
     if way.step and (way.restore != "files" or way.native or way.direction):
-        raise BadRequest("--step rewinds only files. Drop --restore, --native or --summarize.")
+        raise BadRequest("--step rewinds only files. Leave out --restore, --native or --summarize.")
     if way.only_step and (not way.step or way.only_turn or has_hunks):
         raise BadRequest(
             "--only-step needs --step K, and goes with neither --only-turn nor --hunk."
@@ -158,7 +163,9 @@ async def _rewind_by_forking(console: Console, branch: Branch, way: _Way, *, dry
     else:
         fork = (await rewind_conversation(catalog, branch, way.before, None)).fork
     outcome = f"Made the fork {fork.id}." if fork else "Would make a fork."
-    console.result(NO_CHANGE | {"id": fork.id if fork else None}, [f"{outcome} No file changes."])
+    console.result(
+        NO_CHANGE | {"id": fork.id if fork else None}, [f"{outcome} The files stay as they are."]
+    )
 
 
 async def _rewind_natively(

@@ -76,7 +76,7 @@ class Rewrites:
             await require_passing(console, review, rewriting, self.check)
         if self.dry_run:
             made = list(map(_as_planned, rewriting.steps))
-            lines = [f"Plan: {plan.title}", *(f"  changes {path}" for path in plan.changed)]
+            lines = [f"Plan: {plan.heading}", *(f"  changes {path}" for path in plan.changed)]
         else:
             untried = [plan]
 
@@ -99,7 +99,9 @@ def _commit_on_branch(branch: GitBranch, revision: str) -> str:
     """Resolve a revision to its hash, and refuse unless the commit is the git branch's own."""
     if (name := commit_named(branch.root, revision)) in branch.by_name:
         return name
-    raise BadRequest(f"{revision} is no commit of {branch.name} since {branch.start.name}.")
+    raise BadRequest(
+        f"{revision} is not one of the commits on {branch.name} since {branch.start.name}."
+    )
 
 
 def _hunk_fields(folding: Folding) -> list[dict[str, object]]:

@@ -38,7 +38,7 @@ async def run_command(console: Console, prompt: str, cwd: str, **flags: Any) -> 
 async def resume_command(
     console: Console, name: str | None, prompt: str | None, **flags: Any
 ) -> None:
-    """Go on with a session.
+    """Continue a session.
 
     With no PROMPT, a run that stopped early is told to continue, with twice its limit.
     """

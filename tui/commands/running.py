@@ -34,7 +34,8 @@ limit_options = options(
         "--allow",
         metavar="TOOL",
         multiple=True,
-        help="A tool, or a rule such as 'Bash(pytest *)', that would else be denied. Repeatable.",
+        help="A tool, or a rule such as 'Bash(pytest *)', that would otherwise be denied. "
+        "Repeatable.",
     ),
     click.option(
         "--max-turns",

@@ -25,7 +25,13 @@ from turnback.tui.commands.frame import Console, command, cut, room_on_line
 @click.option(
     "--deep", is_flag=True, help="Read edits and tool output too. Slower, and finds parts of words."
 )
-@click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="Most hits.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    default=50,
+    show_default=True,
+    help="Show at most this many hits.",
+)
 async def search_command(console: Console, words: tuple[str, ...], deep: bool, limit: int) -> None:
     """Find turns by their words, in every project.
 
@@ -66,7 +72,7 @@ def _warn_of_no_match(
     console.warn((partial_note(closest) or "Nothing found.") + advice)
     for word in words:
         if word.startswith("--"):
-            console.warn(f"{word} is no option, so it was looked for.")
+            console.warn(f"{word} is not an option of search, so it was searched for as text.")
 
 
 def _print_hits(console: Console, hits: list[Hit], limit: int) -> None:

@@ -17,7 +17,7 @@ from turnback.tui.commands.rows import row, timestamp
 
 _COVERS = {
     "workspace": "undo covers the workspace",
-    "edits": "undo covers its edits",
+    "edits": "undo covers its edit tools",
     "none": "cannot be undone",
 }
 

@@ -38,10 +38,13 @@ no_mask_option = click.option("--no-mask", is_flag=True, help="Leave likely secr
     "--format",
     "kind",
     type=click.Choice(["markdown", "json", "bundle"]),
-    help="Default: by the ending of --output (.json, .zip), else markdown.",
+    help="The format. Default: by the ending of --output (.json, .zip), else markdown.",
 )
 @click.option(
-    "--output", "-o", type=click.Path(path_type=Path), help="A new file. Default: print it."
+    "--output",
+    "-o",
+    type=click.Path(path_type=Path),
+    help="The new file to write. Default: print it.",
 )
 @no_mask_option
 async def export_command(
@@ -97,7 +100,7 @@ async def _export_to_stdout(console: Console, branch: Branch, kind: Kind, *, mas
 async def import_command(
     console: Console, source: str, cwd: str | None, store: str | None, key: str | None
 ) -> None:
-    """Take in a bundle, or pull a session from a store."""
+    """Import a bundle, or pull a session from a store."""
     await console.refresh()
     if store:
         branch = await team_store.pull(console.catalog, source, store, key, cwd)

@@ -44,14 +44,17 @@ async def undo_command(console: Console, name: str | None, **flags: Any) -> None
 @command("redo", on_error=NO_CHANGE)
 @plan_options
 @click.option(
-    "--operation", type=int, metavar="N", help="Take back this one instead (see `operations`)."
+    "--operation",
+    type=int,
+    metavar="N",
+    help="Take back this operation instead (see `turnback operations`).",
 )
 async def redo_command(
     console: Console, name: str | None, operation: int | None, **flags: Any
 ) -> None:
     """Take back the newest undo, rewind, adopt or commit.
 
-    That is this project's. With an ID, or in a session's own shell, it is that session's.
+    It takes the project's newest, or with an ID or in a session's own shell, that session's.
     """
     place, catalog = await _session_or_project(console, name), console.catalog
     make: MakePlan
@@ -78,7 +81,10 @@ def _find_operation(
 @command("operations")
 @id_argument()
 async def operations_command(console: Console, name: str | None) -> None:
-    """List what turnback has done in this project, or in a session's."""
+    """List what turnback has done in this project.
+
+    With an ID, it lists what turnback has done in that session's project.
+    """
     catalog, now = console.catalog, time.time()
     newest_first = operations_of(catalog, await _session_or_project(console, name))[::-1]
     console.warn(*catalog.unfinished_operations())

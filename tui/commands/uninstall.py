@@ -6,14 +6,14 @@ from turnback.engine.leaving.uninstalling import leave, plan_leaving
 from turnback.storage.threads import writing
 from turnback.tui.commands.frame import Console, command, yes_option
 
-_LEFT = "being links, or not known to be turnback's"
+_LEFT = "since they are links or may not be turnback's"
 
 
 @command("uninstall", on_error={"removed": []})
 @click.option("--data", "with_data", is_flag=True, help="Also remove all that turnback stored.")
 @yes_option
 async def uninstall_command(console: Console, with_data: bool, yes: bool) -> None:
-    """Take the hooks and the plugin out of Claude's folder."""
+    """Remove the hooks and the plugin from Claude's folder."""
     if with_data:
         await console.refresh()
     planned = await writing(plan_leaving, console.catalog, with_data=with_data)
@@ -30,7 +30,9 @@ async def uninstall_command(console: Console, with_data: bool, yes: bool) -> Non
     lines += _listed(f"Left, {_LEFT}", done.left)
     if not with_data:
         lines.append("What turnback stored stays. `turnback uninstall --data` removes that too.")
-    lines.append("Restart any `claude` that is open. Remove the program as you installed it.")
+    lines.append(
+        "Restart any `claude` that is open. Remove turnback itself with the tool that installed it."
+    )
     return console.result(done._asdict(), lines)
 
 

@@ -22,7 +22,7 @@ from turnback.tui.commands.frame import Console, command
 @command("hooks")
 @click.argument("action", type=click.Choice(["install", "uninstall", "status"]))
 async def hooks_command(console: Console, action: str) -> None:
-    """Record turns run in plain `claude` too, so undo is whole."""
+    """Record your own `claude`, so that undo covers its shell commands."""
     act = {"install": install_hooks, "uninstall": uninstall_hooks, "status": hook_status}[action]
     status = act(console.catalog.folders)
     message = f"The hooks are {'' if status.installed else 'not '}installed in {status.settings}."
@@ -35,30 +35,39 @@ async def hooks_command(console: Console, action: str) -> None:
 
 @command("gc")
 @click.option(
-    "--keep-days", type=click.FloatRange(0), metavar="N", help="Default: the config's, 30."
+    "--keep-days",
+    type=click.FloatRange(0),
+    metavar="N",
+    help="Prune snapshots older than this many days. Default: from the config, else 30.",
 )
 @click.option(
-    "--keep-mb", type=click.FloatRange(0), metavar="N", help="Default: the config's, 5000."
+    "--keep-mb",
+    type=click.FloatRange(0),
+    metavar="N",
+    help="Prune snapshots down to this many MB. Default: from the config, else 5000.",
 )
-@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@click.option("--dry-run", is_flag=True, help="Say what would be pruned, and prune nothing.")
 async def gc_command(
     console: Console, keep_days: float | None, keep_mb: float | None, dry_run: bool
 ) -> None:
-    """Prune old snapshots, never what redo or a worktree needs."""
+    """Prune old snapshots, except those that redo or a worktree needs."""
     folders = console.catalog.folders
     pruned = await writing(prune_snapshots, folders, keep_days, keep_mb, dry_run=dry_run)
     what = f"the snapshots of {count(pruned.turns, 'turn')}: {size(pruned.freed_bytes)}"
     lines = [f"{'Would prune' if dry_run else 'Pruned'} {what}. {size(pruned.kept_bytes)} stay."]
     copies = await writing(trim, folders.cache, 0, dry_run=dry_run)
     if copies:
-        lines.append(f"{'Would remove' if dry_run else 'Removed'} checks' copies: {size(copies)}.")
+        lines.append(
+            f"{'Would remove' if dry_run else 'Removed'} the copies that checks ran in: "
+            f"{size(copies)}."
+        )
     fields = pruned._asdict() | {"check_copies_bytes": copies}
     console.result(fields, [*lines, *budget_notes(pruned), *pruned.problems])
 
 
 @command("doctor")
 async def doctor_command(console: Console) -> None:
-    """Report the state of things, safe to paste in a bug report."""
+    """Check the installation. The report is safe to paste in a bug report."""
     from turnback.tui.preferences import Preferences  # which imports Textual
 
     console.catalog.config_mistakes += Preferences(console.catalog.config).mistakes

@@ -22,7 +22,9 @@ async def _remove(console: Console, name: str, yes: bool) -> None:
     removal = await plan_removal(console.catalog, branch)
     if removal.unsaved:
         console.confirm(
-            ["No snapshot holds these:", *removal.unsaved], "Delete them for good?", yes=yes
+            ["No snapshot holds these files, so they cannot be brought back:", *removal.unsaved],
+            "Delete them for good?",
+            yes=yes,
         )
     kept = await remove_worktree(console.catalog, branch, removal)
     lines = [f"Removed {removal.path}. Resuming the fork brings it back."]
@@ -37,7 +39,9 @@ async def _restore(console: Console, name: str) -> None:
     """Bring back a worktree that turnback removed."""
     branch = await console.find(name)
     if mend_note(console.catalog, branch):
-        console.result({"path": branch.cwd}, [f"Wrote the note of {branch.cwd} again."])
+        console.result(
+            {"path": branch.cwd}, [f"Repaired turnback's record of the worktree {branch.cwd}."]
+        )
         return
     if not await bring_back(console.catalog, branch):
         raise Refusal("This session has no worktree that turnback removed.")

@@ -43,7 +43,7 @@ def headline(result: Bisection) -> str:
     if bad is None:
         return "Today's files pass." if good.at == "today" else f"The check passes at {good.name}."
     if result.ending == "range":
-        return f"It broke somewhere after {good.name}, and by {bad.name}."
+        return f"It broke somewhere between {good.name} and {bad.name}."
     return _who_broke_it(result, good, bad)
 
 
@@ -92,7 +92,7 @@ def _about_failing_start(result: Bisection, evidence: Trial) -> list[str]:
     said = "So no later turn can be blamed."
     if result.ending == "never_passes":
         said = f"It tried {count(len(result.trials), 'moment')}, back to {evidence.name}."
-    return [f"{said} Its output says whether the command is at fault."]
+    return [f"{said} Read the output to see whether the command itself is wrong."]
 
 
 def _about_culprit(result: Bisection, culprit: Point) -> list[str]:
@@ -123,7 +123,8 @@ def without_the_step(result: Bisection) -> str:
     }.get(result.today.verdict, "Today's files without it gave no verdict.")
     if result.conflicts:
         said += (
-            f" That is with later edits to its lines in {some(list(result.conflicts))} gone too."
+            f" For that check, later edits to its lines in {some(list(result.conflicts))} were "
+            "left out too."
         )
     return said
 

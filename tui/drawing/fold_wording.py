@@ -6,8 +6,7 @@ from turnback.engine.review.folding import Folding, Placement, emptied_by
 from turnback.engine.review.rewriting import Rewriting
 from turnback.storage.strings import some
 from turnback.storage.workspace.plan import Plan
-
-_DONE = {"fold": "Folded", "reword": "Reworded", "drop": "Dropped", "reject": "Rejected"}
+from turnback.tui.wording import in_past_tense, sentence
 
 
 def place_of(folding: Folding, one: Placement) -> str:
@@ -21,9 +20,9 @@ def fate_of(folding: Folding, one: Placement) -> str:
     """Say in one sentence which commit a hunk goes into, or leaves if it is rejected, and why."""
     commit = folding.branch.by_name.get(one.to.commit)
     if commit:
-        where = f"{'leaves' if folding.in_files else 'goes into'} {commit.label}"
+        where = f"{'is removed from' if folding.in_files else 'goes into'} {commit.label}"
     else:
-        where = "leaves only the file" if folding.in_files else "stays uncommitted"
+        where = "is undone only in the file" if folding.in_files else "stays uncommitted"
     return f"{place_of(folding, one)} {where}: {one.to.why}."
 
 
@@ -33,13 +32,12 @@ def side_effects(folding: Folding, rewriting: Rewriting) -> Sequence[str]:
     pushed = [one.label for one in branch.commits if one.name in targets & branch.pushed]
     return [
         *(f"{label} is pushed, so it gets a fixup! commit instead." for label in pushed),
-        *(f"{label} has nothing left then, so it goes." for label in emptied_by(rewriting, branch)),
+        *(f"{label} would be empty, so it is dropped." for label in emptied_by(rewriting, branch)),
     ]
 
 
 def outcome(plan: Plan) -> str:
-    """Report a finished fold, reword, drop or rejection, by putting its title in the past tense."""
-    verb, _, rest = plan.title.partition(" ")
+    """Report a finished fold, reword, drop or rejection, with its heading in the past tense."""
     is_drop = bool(plan.rewrite and plan.rewrite.drop)
-    files = f", and its changes to {some(plan.changed)}" if is_drop and plan.changed else ""
-    return f"{_DONE[verb]} {rest}{files}."
+    files = f", and undid its changes to {some(plan.changed)}" if is_drop and plan.changed else ""
+    return f"{sentence(in_past_tense(plan.heading))}{files}."

@@ -14,7 +14,7 @@ from turnback.tui.drawing.lines import plain, spread, wrapped
 from turnback.tui.drawing.notes import Note, Tone
 from turnback.tui.themes import Palette
 
-NO_REPLY = "No reply to this one."
+NO_REPLY = "No reply to this comment."
 
 
 class _Look(NamedTuple):

@@ -1,18 +1,20 @@
 """What is said of the entries of a timeline, in the app and in `log`."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from turnback.storage.strings import count, one_line
-from turnback.storage.transcripts.model import FileChange
+from turnback.storage.transcripts.model import Branch, FileChange
 from turnback.tui.drawing.headings import is_same_day
 
 if TYPE_CHECKING:
     from turnback.engine.files.branch_files import OwnedTurn
-    from turnback.engine.files.timeline.entries import Entry, OperationEntry
+    from turnback.engine.files.timeline.entries import Entry
 
 _MOST_LISTED = 12  # files
+_ENDS_IN_TURN = re.compile(r" turns? \d+( to \d+)?$")
 
 
 def name_of(entry: "Entry") -> str:
@@ -53,21 +55,20 @@ def text_of(entry: "Entry") -> str:
             move = entry.arrival.move
             return entry.arrival.subject if move.is_commit else move.message
         case "operation":
-            return _with_session(entry)
+            return with_session(entry.heading, entry.branch)
 
 
-def _with_session(entry: "OperationEntry") -> str:
-    """Word an operation for the timeline, with the title of its session.
+def with_session(heading: str, branch: Branch | None) -> str:
+    """Add the title of an operation's session to its heading, for the timeline.
 
     The journal says only "undo turn 2", or gives an id, which is too little among several sessions.
     """
-    heading, branch = entry.heading, entry.branch
     if branch is None:
         return heading
     title = f"‘{one_line(branch.title, 40)}’"
     if branch.id[:8] in heading:
         return heading.replace(branch.id[:8], title)
-    return f"{heading} of {title}" if heading[-1:].isdigit() else heading
+    return f"{heading} of {title}" if _ENDS_IN_TURN.search(heading) else heading
 
 
 def account_of(entry: "Entry", files: Sequence[FileChange]) -> Iterator[str]:
@@ -77,7 +78,7 @@ def account_of(entry: "Entry", files: Sequence[FileChange]) -> Iterator[str]:
         yield "No turn, commit or operation explains these changes."
         yield f"{when}, or earlier"
         if not entry.is_sure:
-            yield "A session with no hooks ran a command meanwhile, so it may be that one's work."
+            yield "An unrecorded session ran a command meanwhile, so this may be its work."
     else:
         yield one_line(text_of(entry), 400)
         yield f"{when} · {_origin(entry)}"

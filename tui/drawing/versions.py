@@ -40,7 +40,7 @@ def cause_of(version: Version, branches: Mapping[str, Branch]) -> str:
             title = title.replace(branch.id[:8], f"‘{one_line(branch.title, 40)}’")
         return wording.sentence(title)
     if version.writer == GIT:
-        return "Brought by git"
+        return "Brought in by git"
     if version.previous is None:
         return "As it was first found"
     return "Changed outside any recorded turn"

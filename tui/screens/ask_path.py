@@ -30,7 +30,10 @@ class AskPath(Dialog[str]):
         self._sources, self._paths = sources, Paths()
         self._matches: list[str] = []
         self._matched: str | None = None
-        self.input, self.rows = Input(placeholder="Any parts of its path"), Lines(id="matches")
+        self.input, self.rows = (
+            Input(placeholder="Type any parts of the file's path"),
+            Lines(id="matches"),
+        )
         self.input.cursor_blink = self.rows.can_focus = False
 
     def compose(self) -> ComposeResult:

@@ -28,7 +28,7 @@ class FirstRun(Dialog[set[str]]):
         data, config = from_home(str(folders.data)), from_home(f"{folders.config}/config.toml")
         self._offers = {
             "record": (
-                "Record every turn of plain claude",
+                "Record every turn of your own claude",
                 "Undo then covers shell commands and git too. It adds hooks to "
                 f"{from_home(f'{folders.claude}/settings.json')}, which copy your project's "
                 f"files, .env included, to {data}.",
@@ -40,7 +40,7 @@ class FirstRun(Dialog[set[str]]):
         }
         if with_plugin:
             self._offers["plugin"] = (
-                "Add /turnback undo and /turnback review to plain claude",
+                "Add /turnback undo and /turnback review to your own claude",
                 f"It copies a plugin to {from_home(str(plugin_folder(folders)))}.",
             )
         self._ticked, self._at = set(self._offers), "record"

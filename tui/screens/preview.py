@@ -145,7 +145,7 @@ class Preview(FilesScreen[Decision]):
         if self._undecided:
             return labels | {"apply": "settle the conflict", "tick": ""}
         if self.offer and self.offer.conflict:
-            return labels | {"tick": "settle it otherwise"}
+            return labels | {"tick": "settle it another way"}
         return labels
 
     def about_option(self) -> str:
@@ -268,7 +268,7 @@ class Preview(FilesScreen[Decision]):
             self.hunks = None
         self.workers.cancel_group(self, "hunks")
         if not (offer and self.plan):
-            about_git = "The rows about git are ticked together."
+            about_git = "The changes to git are applied all together, or not at all."
             self.diff.show_summary(about_git if self.is_on_git else "No file changes.")
         elif self._is_settled_as_it_is(offer):
             has_both = offer.step.path in self.choice.both

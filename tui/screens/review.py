@@ -121,9 +121,11 @@ class ReviewScreen(ReviewReader):
             self.warn(explain(error))
             return
         if pointed.lines:
-            self.warn(f"That is for whole hunks. {keys.first_of('keep')} keeps selected lines.")
+            self.warn(
+                f"That key works on whole hunks. {keys.first_of('keep')} keeps selected lines."
+            )
         elif not (lines := await reading(agents_lines, review, path, pointed.hunks)):
-            self.warn("No line here is surely a session's and can be parted from yours.")
+            self.warn("No line here is surely an agent's and separate from yours.")
             self.held_keys.drop()
         elif await self._mark(partial(review.keep_exactly, path, lines), {path: list(lines)}):
             await self.go_on_from(pointed)

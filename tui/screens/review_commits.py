@@ -43,7 +43,7 @@ class CommitList(Rows):
         if name in _NEED_THE_LIST and not self.branch:
             return f"{keys.first_of('review_base')} lists this git branch's commits."
         if name in ("reword", "drop") and self._place.reading in (UNCOMMITTED, AS_ONE):
-            return "Move to a commit in their list first."
+            return "Move to a commit in the list of commits first."
         needs_work = name in _NEED_WORK or (name == "check_kept" and not self.branch)
         return "Nothing is uncommitted." if needs_work and not self.uncommitted.files else ""
 

@@ -45,4 +45,4 @@ def _about_unread(review: Review, place: Place) -> Iterator[str]:
     if hidden:
         yield f"This view hides {count(hidden, 'unread hunk')}."
     if review.files and not (left or hidden):
-        yield "All is kept."
+        yield "Everything is kept."

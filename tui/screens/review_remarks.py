@@ -16,7 +16,9 @@ def on_the_view(review: Review, place: Place) -> list[str]:
     if place.ignores_white_space:
         hunks = (hunk for file in review.files.values() for hunk in file.less_white_space.values())
         hidden = sum(hunk.is_all_hidden for hunk in hunks)
-        remarks.append("no white space" + (f", {count(hidden, 'hunk')} hidden" if hidden else ""))
+        remarks.append(
+            "white space ignored" + (f", {count(hidden, 'hunk')} hidden" if hidden else "")
+        )
     if place.context != CONTEXT:
         remarks.append("whole files" if place.context == WHOLE_FILE else f"context {place.context}")
     return remarks

@@ -65,5 +65,7 @@ class WinnerPreview(Preview):
                 self._note.text = text
                 self.show_remarks()
 
-        editor = NoteEditor(self._note.text, "Tell it what else was tried", [_ABOUT_THE_NOTE])
+        editor = NoteEditor(
+            self._note.text, "Tell the model what else was tried", [_ABOUT_THE_NOTE]
+        )
         await self.app.push_screen(editor, keep)

@@ -54,7 +54,7 @@ class PairTabs(Vertical):
             run_later(self, partial(self._show_files, a, b), "files")
             return
         told = " ".join(row.problem for row in pair).strip() or "Reading…"
-        told = told if len(pair) > 1 else "There is no other to put beside it."
+        told = told if len(pair) > 1 else "There is no other fork to compare it with."
         self.conversation.show(partial(wrapped, told, indent=" "), "")
         self.workers.cancel_group(self, "files")
         self._differences, self._in_diff = [], None

@@ -111,7 +111,7 @@ class RankingTab(Vertical):
         if row:
             self.about.show(partial(drawing.details, row, palette), row.branch.title)
         elif start:
-            told = "The files that they started from. What fails here is no fault of theirs."
+            told = "The files that the forks started from. What fails here is not their fault."
             self.about.show(partial(wrapped, start.problem or told, indent=" "), FORK_POINT)
         before = start.check if start else None
         check = row.check if row else before

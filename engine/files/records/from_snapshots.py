@@ -294,7 +294,7 @@ def flaw_in(observations: Sequence[Observation]) -> str:
     if error := next((seen.reason for seen in observations if seen.moment == "error"), ""):
         return error
     if observations[0].moment != "start":
-        return "recording began after the turn did"
+        return "recording began in the middle of the turn"
     if len({seen.workspace for seen in observations}) > 1:
         return "it ran in more than one workspace"
     return ""

@@ -24,7 +24,7 @@ _INSTALLERS = {
 }
 _WITHOUT_LOCK_FILE = {
     MadeBy.NODE: "run `npm install`",
-    MadeBy.PYTHON: "make the environment again, and install into it",
+    MadeBy.PYTHON: "create the virtual environment again, and reinstall its packages",
     MadeBy.BUILD: "build or install again",
 }
 

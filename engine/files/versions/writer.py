@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from turnback.storage.strings import one_line
+from turnback.storage.workspace.titles import heading_of
 
 if TYPE_CHECKING:  # the wording of every command names writers, and must load quickly
     from turnback.engine.files.branch_files import OwnedTurn
@@ -33,7 +34,7 @@ class Writer:
             doubt = " (unsure)" if self.by == "unsure" else ""
             return f"{one_line(self.owned.branch.title, 24)} · {self.turn}{doubt}"
         if self.operation:
-            return f"turnback: {one_line(self.operation, 40)}"
+            return f"turnback: {one_line(heading_of(self.operation), 40)}"
         return "you" if self.by == "unknown" else self.by
 
     @property

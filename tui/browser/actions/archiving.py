@@ -42,7 +42,7 @@ async def choose_copy(context: Context) -> None:
     if not copies:
         raise Refusal("The archive has no copy of this session. Archive it first.")
     told = [
-        "The one you choose replaces Claude's file, which is archived first.",
+        "The copy that you choose replaces Claude's file, which is archived first.",
         *await reading(origin_notes, catalog, branch),
     ]
     chosen = await context.ask(Menu("Put back a copy", [copy.summary for copy in copies], told))
@@ -59,6 +59,10 @@ async def _archive_all(context: Context, branches: list[Branch]) -> None:
         kept, warnings = await keep(context.catalog, branches, progress)
     await context.show_outcome()
     told = f"Archived {count(len(kept), 'session')}, with subagents and checkpoints."
-    context.say(f"{told} A fork takes its ancestors along." if len(kept) > len(branches) else told)
+    context.say(
+        f"{told} That includes the sessions that it was forked from."
+        if len(kept) > len(branches)
+        else told
+    )
     if warnings:
         context.say(*warnings, severity="warning")

@@ -116,7 +116,7 @@ async def _undo_step(context: Context, turn: NamedTurn, step: int, *, at_once: b
     """Undoes the step that a bisect blamed, and clears the bisect's marks if that was done."""
     branch = turn.owned.branch
     make = partial(plan_without_step, context.catalog, branch, turn.number, step)
-    title, option = f"Undo step {step} of {turn.name}", Option("", make, "All else stays.")
+    title, option = f"Undo step {step} of {turn.name}", Option("", make, "All other changes stay.")
     if await operate(context, branch, title, option, at_once=NO_CHOICE if at_once else None):
         context.show_verdicts("", {})
 
@@ -126,8 +126,8 @@ async def _rewind_project(context: Context, turn: NamedTurn) -> None:
     workspace, started = turn.owned.mapper.workspace, turn.owned.turn.started
     what = NamedTurn(turn.owned).name
     make = partial(plan_project_rewind, context.catalog, workspace, started, what)
-    option = Option("", make, "Every session's work since then goes. Your own edits stay.")
-    if await operate(context, workspace, f"Rewind all to before {what}", option):
+    option = Option("", make, "Undoes every session's work since then. Your own edits stay.")
+    if await operate(context, workspace, f"Rewind the project to before {what}", option):
         context.show_verdicts("", {})
 
 

@@ -61,7 +61,7 @@ class Commenting:
             return pointed
         thread = self._thread_on_row(pointed) if pointed.thread else self._only_thread_on(pointed)
         if thread is None:
-            raise Refusal("Move to a comment first, in the diff or in their list.")
+            raise Refusal("Move to a comment first, in the diff or in the list of comments.")
         return thread
 
     def _thread_on_row(self, pointed: Pointed) -> Thread | None:
@@ -106,7 +106,7 @@ class Commenting:
         title = f"{'Answer' if comment.previous else 'Comment'} on {thread.place}"
         answers = comment.previous.answers[-1:] if comment.previous else ()
         told = [f"↳ {one_line(one.reply, _MOST_RECALLED)}" for one in answers if one.reply]
-        told += ["Empty it to delete it."] if comment.text else []
+        told += ["Clear the text to delete the comment."] if comment.text else []
         text = await self.context.ask(NoteEditor(comment.text, title, told))
         if text is not None and text != comment.text:
             await self._save(comment, text)

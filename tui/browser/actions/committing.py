@@ -120,7 +120,7 @@ class Committing:
         with lending or nullcontext(False) as has_terminal:
             if not has_terminal:
                 return await carry_out_commits(review.workspace, plan, Voice())
-            write_to_terminal(f"\nturnback: {plan.title}. ctrl+c cancels.")
+            write_to_terminal(f"\nturnback: {plan.heading}. ctrl+c cancels.")
             try:
                 return await carry_out_commits(review.workspace, plan, Voice(has_terminal=True))
             except RefusedByGit as refusal:  # its reasons are on the terminal, to be read first
@@ -174,7 +174,7 @@ class _Asking:
 def _question_about(plan: Plan) -> Menu:
     """The dialog that asks whether to commit in spite of the doubts of a plan."""
     if any(notice.kind is Kind.KEY_IN_LINE for notice in plan.notices):
-        title, going_on = "That would commit a key", "Commit it all the same"
+        title, going_on = "That may commit a secret key", "Commit it all the same"
     else:
-        title, going_on = plan.title[:1].upper() + plan.title[1:], "Do it all the same"
+        title, going_on = wording.sentence(plan.heading), "Do it all the same"
     return Menu(title, ["Go back", going_on], plan.doubts, destructive=1)

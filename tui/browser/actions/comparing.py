@@ -24,7 +24,7 @@ async def worktree(context: Context) -> None:
         removal = await plan_removal(catalog, branch)
     told = [removal.path, "Its files are saved, and resuming the fork brings them back."]
     if removal.unsaved:
-        told += ["", "No snapshot holds these, so they go for good:", *removal.unsaved]
+        told += ["", "No snapshot holds these files, so they will be lost:", *removal.unsaved]
     question = Menu("Remove this worktree?", ["Remove it", "Keep it"], told, destructive=0)
     if await context.ask(question) == 0:
         with context.busy("Removing", cancellable=False):

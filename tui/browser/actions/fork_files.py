@@ -43,7 +43,7 @@ class ChoosingFiles(_Forking):
     after: int  # the turn that the fork leaves after
 
     async def choose_files(self, start: Start) -> Files | None:
-        title = "That state is only partly known"
+        title = "The files of that moment are only partly known"
         ways: dict[Files, str] = {"turn": "Make the worktree"}
         if start.since:
             title = f"The files have changed since turn {self.after}"

@@ -75,12 +75,12 @@ async def handoff(context: Context) -> None:
     with context.busy("Reading"):
         made = await make_handoff(catalog, branch)
     saved = has_saved(catalog, branch)
-    choices = ["Save it"]
+    choices = ["Save this handoff"]
     if saved:
         choices = [
-            "Give the saved one to a fresh session",
-            "Give the saved one to this session",
-            "Replace the saved one, which was never restored",
+            "Give the saved handoff to a fresh session",
+            "Give the saved handoff to this session",
+            "Replace the saved handoff, which was never restored",
         ]
     chosen = await context.ask(Menu("Handoff", choices, made.text.split("\n")[2:]))
     if chosen == len(choices) - 1:
@@ -125,7 +125,7 @@ async def push(context: Context) -> None:
 
 async def pull(context: Context) -> None:
     answers = []
-    for question in (_STORE, "The session's whole id", "The key that the push gave"):
+    for question in (_STORE, "The session's whole id", "The key that the push printed"):
         if not (answer := await context.ask(Ask(question))):
             return
         answers.append(answer)
@@ -139,11 +139,11 @@ async def pull(context: Context) -> None:
 async def delete(context: Context) -> None:
     """Shows what deleting the session would take, and deletes it or leaves it to the archive."""
     branch = context.branch
-    with context.busy("Looking at what would go"):
+    with context.busy("Looking at what would be deleted"):
         deletion = await reading(deleting.plan_deletion, context.catalog, branch)
     choices = ["Keep it", wording.deletion_choice(deletion)]
     if branch.file and not branch.archived:
-        choices.append("Take it from Claude, but keep it in the archive")
+        choices.append("Remove it from Claude, but keep it in the archive")
     title = f"Delete “{one_line(branch.title, 50)}”?"
     told = wording.deletion_lines(deletion)
     chosen = await context.ask(Menu(title, choices, told, destructive=1))

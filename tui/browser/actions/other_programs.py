@@ -80,4 +80,7 @@ async def open_file(context: Context) -> None:
     if chosen is not None:
         await edit_file(context.app, files.workspace.absolute(paths[chosen]), context.line_at_hand)
         if branch.worktree:
-            context.say("That was the copy in the fork's worktree. Adopt brings an edit over.")
+            context.say(
+                "That was the copy in the fork's worktree. Adopt the fork to bring your edit "
+                "into the project."
+            )

@@ -85,12 +85,12 @@ class _Picking:
         about = "Its changes go into your project, and its conversation goes on there."
         keep = partial(self._go_on, [])
         if not self.others:
-            return [Option("Go on with it", make, about, act=keep)]
+            return [Option("Adopt and continue", make, about, act=keep)]
         discard = partial(self._go_on, self.others)
         about_discarding = f"{about} {_about_discarding(self.context, self.others, self.lost)}"
         return [
-            Option("Go on, keep the others", make, about, act=keep),
-            Option("Go on, discard the others", make, about_discarding, act=discard),
+            Option("Adopt, keep the others", make, about, act=keep),
+            Option("Adopt, discard the others", make, about_discarding, act=discard),
         ]
 
     async def _go_on(self, discarding: list[Branch], plan: Plan | None) -> Outcome:
@@ -111,7 +111,7 @@ def _about_discarding(context: Context, others: list[Branch], lost: list[str]) -
     if running := sum(other.id in context.runs.by_branch for other in others):
         told += f" That stops {count(running, 'run')}."
     if lost:
-        told += f" No snapshot holds their {some(lost)}, which goes for good."
+        told += f" No snapshot holds their {some(lost)}, which will be lost."
     return told
 
 
@@ -128,5 +128,5 @@ async def _discard(context: Context, others: list[Branch], lost: list[str]) -> l
             done += 1
         except (Failure, OSError) as error:
             told.append(f"“{one_line(other.title, 30)}” stays. {explain(error)}")
-    discarded = f"Discarded {count(done, 'other')}; {keys.way_to('rank')} still shows all."
+    discarded = f"Discarded {count(done, 'other fork')}; {keys.way_to('rank')} still shows all."
     return [discarded, *told] if done else told

@@ -15,7 +15,7 @@ from turnback.tui.browser.context import Context
 from turnback.tui.keys import first_of
 from turnback.tui.screens.dialogs import Menu
 
-_TITLE = "/turnback in plain claude"
+_TITLE = "/turnback in your own claude"
 
 
 async def offer(context: Context) -> None:

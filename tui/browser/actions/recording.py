@@ -78,11 +78,11 @@ async def switch(context: Context) -> None:
     )
     told = [
         f"Hooks in {from_home(status.settings)} take a snapshot around each turn and each tool "
-        "call that can write, so undo covers shell commands and subagents in plain claude too.",
+        "call that can write, so undo covers shell commands and subagents in your own claude too.",
         *([] if is_on else [status.version_note]),
     ]
     choices = [f"Turn it {'off' if is_on else 'on'}", "Cancel"]
-    if await context.ask(Menu("Recording of plain claude", choices, told)) != 0:
+    if await context.ask(Menu("Recording of your own claude", choices, told)) != 0:
         return
     if is_on:
         await writing(uninstall_hooks, folders)

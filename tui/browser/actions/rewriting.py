@@ -92,7 +92,7 @@ class Rewrites:
         async def planned(_: Choice) -> Plan:
             return plan
 
-        about = "The commit leaves the git branch, and its lines leave the files."
+        about = "This removes the commit, and undoes its changes in the files."
         option = Option("", planned, about, files_can_be_chosen=False)
         preview = Preview(review.workspace.store, f"Drop {commit.label}", [option])
         if await self._context.ask(preview):
@@ -102,7 +102,7 @@ class Rewrites:
         """The git branch, and the commit that the review shows. It refuses if that shows none."""
         branch, commit = self._list.branch, self._screen.review.commit
         if not (branch and commit):
-            raise Refusal("Move to a commit in their list first.")
+            raise Refusal("Move to a commit in the list of commits first.")
         return branch, commit
 
     async def _preview(self, title: str, folding: Folding) -> bool:
@@ -122,7 +122,9 @@ class Rewrites:
         async def once(_: Choice) -> Plan:
             nonlocal is_tried
             if is_tried:
-                raise Refusal("The files or the commits changed meanwhile. Look at it again.")
+                raise Refusal(
+                    "The files or the commits changed meanwhile, so nothing was done. Try again."
+                )
             is_tried = True
             return plan
 

@@ -78,8 +78,8 @@ async def _resume_here(context: Context, branch: Branch) -> None:
     except OpenElsewhere as refusal:
         context.say(
             *await reading(why_withheld, context.catalog.folders, branch),
-            f"This session is open in another process ({refusal.place.text}), and a second writer "
-            "would split it. Your prompt will go to a fork.",
+            f"This session is open in another process ({refusal.place.text}), and resuming it "
+            "here too would split it. Your prompt will go to a fork.",
             severity="warning",
         )
         await _arm_fork(context, branch.turns, "Fork this open session")

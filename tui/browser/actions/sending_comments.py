@@ -66,7 +66,7 @@ def _writers_or_another(context: Context, writers: Iterable[str], comments: int)
     """The question whether the comments go to the sessions that wrote the lines."""
     branches = context.catalog.branches
     titles = some([f"“{one_line(branches[name].title, 24)}”" for name in writers], 2)
-    choices = [f"To who wrote the lines: {titles}", "All to another session"]
+    choices = [f"To the sessions that wrote the lines: {titles}", "All to one other session"]
     return Menu(f"Send {count(comments, 'comment')}", choices)
 
 

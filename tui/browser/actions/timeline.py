@@ -11,14 +11,16 @@ from turnback.engine.operations.redo import latest_in_force, plan_reversal
 from turnback.storage.errors import Refusal
 from turnback.storage.threads import reading
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.plan import WITH_GIT
+from turnback.storage.workspace.journal import Journal, Operation
+from turnback.storage.workspace.plan import WITH_GIT, Choice
 from turnback.tui import keys
 from turnback.tui.browser.actions.bisecting import bisect_project
 from turnback.tui.browser.actions.managing import located
 from turnback.tui.browser.actions.operating import operate
 from turnback.tui.browser.actions.undoing import choose_operation
 from turnback.tui.browser.context import Context
-from turnback.tui.drawing.timeline_wording import name_of, text_of
+from turnback.tui.drawing.timeline_wording import name_of, with_session
+from turnback.tui.wording import sentence
 
 
 async def undo(context: Context) -> None:
@@ -32,11 +34,11 @@ async def undo(context: Context) -> None:
             "lists a file's versions, and can bring one back."
         )
     elif entry.operation:
-        option = Option("", partial(plan_reversal, context.catalog, entry.operation))
-        await operate(context, await _workspace(context), f"Take back: {text_of(entry)}", option)
+        await _take_back(context, await _workspace(context), entry.operation, at_once=None)
     else:
         raise Refusal(
-            "turnback did not do this in git, so it cannot take it back. If a turn did, undo that."
+            "turnback did not make this change in git, so it cannot take it back. If a turn made "
+            "it, undo that turn."
         )
 
 
@@ -52,9 +54,20 @@ async def redo(context: Context) -> None:
     """Takes back the project's newest operation. An adopt is previewed, in case undo was meant."""
     workspace = await _workspace(context)
     operation = await reading(latest_in_force, workspace)
-    option = Option("", partial(plan_reversal, context.catalog, operation))
     at_once = None if operation.traits.reversal_needs_preview else WITH_GIT
-    await operate(context, workspace, f"Take back: {operation.title}", option, at_once=at_once)
+    await _take_back(context, workspace, operation, at_once=at_once)
+
+
+async def _take_back(
+    context: Context, workspace: Workspace, operation: Operation, *, at_once: Choice | None
+) -> None:
+    """Reverse an operation. Its preview has a title such as "Redo turn 2"."""
+    catalog = context.catalog
+    heading = await reading(lambda: Journal(workspace).heading(operation, reversals=1))
+    branch = catalog.branches.get(operation.branches[0]) if operation.branches else None
+    option = Option("", partial(plan_reversal, catalog, operation))
+    title = sentence(with_session(heading, branch))
+    await operate(context, workspace, title, option, at_once=at_once)
 
 
 async def rewind(context: Context) -> None:

@@ -49,8 +49,9 @@ async def undo(context: Context) -> None:
     newest = await reading(next_to_redo, catalog, branch)
     if newest and newest.adoption and branch.worktree:
         about = (
-            f"This changes only the fork's worktree. Its adopt into {from_home(newest.root)} "
-            f"stays; to take that back, close this and press {keys.first_of('redo')}."
+            "This changes only the fork's worktree. What was adopted into "
+            f"{from_home(newest.root)} stays; to take that back, close this and press "
+            f"{keys.first_of('redo')}."
         )
         await operate(context, branch, f"Undo · {branch.title}", latest._replace(about=about))
     elif may_mean_selected:
@@ -86,9 +87,9 @@ async def adopt(context: Context, branch: Branch | None = None) -> None:
         await pick(context, branch)
         return
     about = (
-        "Its changes are merged into the original directory."
+        "This fork's changes are merged into your project."
         if branch.worktree
-        else "The directory gets this one's changes, and loses those of the other forks."
+        else "Your project gets this fork's changes, and loses those of the other forks."
     )
     option = Option("", partial(plan_adopt, context.catalog, branch), about)
     await operate(context, branch, f"Adopt “{branch.title}”", option)
@@ -116,7 +117,7 @@ async def rewind(context: Context) -> None:
     """Offers the ways to go back to before the selected turn or tool call, and takes one."""
     branch, number, catalog = context.branch, context.turn_number, context.catalog
     if context.is_on_call and branch.id not in context.runs.by_branch:
-        ways = ["This tool call, for the files alone", f"Turn {number}, and choose what goes back"]
+        ways = ["This tool call (files only)", f"Turn {number}, and choose what goes back"]
         chosen = await context.ask(Menu("Rewind to before", ways, shortcuts="cw"))
         if chosen == 0:
             await rewind_to_step(context)
@@ -145,8 +146,8 @@ async def rewind(context: Context) -> None:
     files = partial(plan_rewind, catalog, branch, number)
     forks = "Makes a fork from before this turn, with its prompt ready to edit."
     takes_out = "Undoes this turn's changes and those of all later turns."
-    from_here = "A new fork, with a summary for this turn and all later ones."
-    up_to_here = "A new fork, with a summary for all the turns before this one."
+    from_here = "A new fork, with a summary in place of this turn and all later ones."
+    up_to_here = "A new fork, with a summary in place of all the turns before this one."
     one_turn = partial(files, until=number)
     native = Option("Claude's own rewind", lambda _: plan_native(catalog, branch, number))
     outcome = await operate(
@@ -156,7 +157,7 @@ async def rewind(context: Context) -> None:
         Option("Files and conversation", files, forks, act=forking),
         Option("Conversation only", None, forks, act=forking),
         Option("Files only", files, takes_out),
-        Option("Only this turn's changes", one_turn, "Later turns keep theirs."),
+        Option("Only this turn's changes", one_turn, "Later turns keep their changes."),
         Option("Summarize from here", None, from_here, act=partial(summarized, "from")),
         Option("Summarize up to here", None, up_to_here, act=partial(summarized, "up-to")),
         native._replace(files_can_be_chosen=False, act=natively),
@@ -178,5 +179,6 @@ async def _offer_reversal(
     context: Context, place: Branch | Workspace, logged: Logged, option: Option
 ) -> None:
     """Previews taking back an operation, under a title that names it."""
-    title = f"Take back {wording.titled(logged, context.catalog.branches)}"
-    await operate(context, place, title, option)
+    branches = context.catalog.branches
+    heading = wording.with_session_named(logged.reversal_heading, logged.branches, branches)
+    await operate(context, place, wording.sentence(heading), option)

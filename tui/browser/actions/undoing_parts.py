@@ -28,12 +28,12 @@ async def take_out(context: Context) -> None:
     pointed = context.changes.pointed
     if not pointed.turns and context.selection.timeline_of:
         raise Refusal(
-            "In the timeline, a file or a hunk is undone in the changes of a single turn."
+            "In the timeline, select a single turn first to undo one of its files or hunks."
         )
     if not pointed.file.change.is_recorded:
         raise Refusal(
-            f"Only the transcript tells of this change to {pointed.file.path}, which is not exact "
-            "enough to undo it."
+            f"This change to {pointed.file.path} is known only from the transcript, which is not "
+            "exact enough to undo it."
         )
     if not pointed.file.by_agent:
         raise Refusal(
@@ -92,7 +92,7 @@ async def _rewind(context: Context, selected: Branch, number: int, place: tuple[
     stays = "The turn's earlier steps stay, and so does the conversation."
     options = [Option("From this step on", make, stays)]
     if number < len(history.turns):
-        options[0] = options[0]._replace(about=f"Later turns' changes go too. {stays}")
+        options[0] = options[0]._replace(about=f"Later turns' changes are undone too. {stays}")
         about = f"Later turns keep their changes. {stays}"
         options.append(Option("Only the rest of this turn", partial(make, until=number), about))
     await operate(

@@ -28,7 +28,9 @@ from turnback.tui.themes import Palette, palette_of
 from turnback.tui.widgets.rows import Lines, Rows, number_keys, paging_keys
 
 _NOTHING = -1  # no choice is under the cursor at first, so a stray Enter allows nothing
-_NO_GRANT = "(This one cannot be allowed for the session)"  # so that each number keeps its meaning
+_NO_GRANT = (
+    "(This cannot be allowed for the whole session)"  # so that each number keeps its meaning
+)
 
 
 class RequestPanel(Vertical, TakesKeys):
