@@ -281,7 +281,7 @@ def _preview_lines(plan: Plan) -> Iterator[str]:
             yield f"  conflict {offer.step.path}: {offer.conflict}"
     if plan.git:
         yield from (f"  git     {row}" for row in plan.git_rows)
-    yield from (f"In doubt: {doubt}" for doubt in plan.doubts)
+    yield from (f"Warning: {doubt}" for doubt in plan.doubts)
 
 
 def _caveat_lines(plan: Plan) -> Iterator[str]:
