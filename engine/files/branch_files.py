@@ -85,16 +85,16 @@ class OwnedTurn(NamedTuple):
     """A turn, with the branch that ran it rather than a fork that inherited it."""
 
     turn: NumberedTurn
-    mapper: BranchFiles
+    files: BranchFiles
 
     @property
     def branch(self) -> Branch:
         """The branch that ran the turn."""
-        return self.mapper.branch
+        return self.files.branch
 
     def record(self, trees: Trees) -> TurnRecord:
         """Reads the turn's record anew through `trees`, and does not keep it in memory."""
-        return read_record(self.mapper, self.turn, trees, self.mapper.ledger)
+        return read_record(self.files, self.turn, trees, self.files.ledger)
 
 
 async def open_files(catalog: Catalog, branch: Branch) -> BranchFiles:

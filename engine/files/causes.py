@@ -170,9 +170,9 @@ def _runs_of(owned: OwnedTurn, path: str) -> list[Authored]:
 
     They come from the index if it has them, and else from the turn's record.
     """
-    runs = owned.mapper.by_path.runs(owned.turn, path)
+    runs = owned.files.by_path.runs(owned.turn, path)
     if runs is None:
-        runs = [run for run in owned.mapper.record(owned.turn).authored if run.change.path == path]
+        runs = [run for run in owned.files.record(owned.turn).authored if run.change.path == path]
     return [run for run in runs if run.is_own or run.author == "git"]
 
 

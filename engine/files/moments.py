@@ -116,7 +116,7 @@ def as_worked_on(files: BranchFiles, result: Tree, shared_turns: int) -> Tree:
         return result
     tree = _rewritten(files, seen, shared_turns, len(files.history.turns))
     theirs = [c.path for c in result.diff(tree) if c.is_recorded and c.is_of_a_file]
-    return tree.telling(Kind.CHANGED_MEANWHILE.about(*theirs)) if theirs else result
+    return tree.with_notices(Kind.CHANGED_MEANWHILE.about(*theirs)) if theirs else result
 
 
 def with_left_out(tree: Tree, changes: Iterable[Change]) -> Tree:
@@ -161,7 +161,7 @@ def _result(files: BranchFiles, since: ForkPoint, progress: Progress) -> Tree:
         notices += [notice.under(f"Turn {record.turn.number}") for notice in record.uncovered]
         if record.coverage == "none":
             tree = tree.with_paths(dict.fromkeys(record.inexact, unknown(LeftOut.UNREPLAYABLE)))
-    return tree.telling(*notices, *undone_but_wanted(files))
+    return tree.with_notices(*notices, *undone_but_wanted(files))
 
 
 def _worktree_as_it_is(files: BranchFiles, progress: Progress) -> Tree:
@@ -172,7 +172,7 @@ def _worktree_as_it_is(files: BranchFiles, progress: Progress) -> Tree:
     take_snapshot = partial(snapshot_now, files.catalog, files.workspace, progress)
     tree = Tree(files.trees, whole_snapshot(files.workspace, take_snapshot))
     changed = changed_neighbours(files.workspace.root)
-    return tree.telling(Kind.NEIGHBOUR_CHANGED.about(*changed)) if changed else tree
+    return tree.with_notices(Kind.NEIGHBOUR_CHANGED.about(*changed)) if changed else tree
 
 
 def undone_but_wanted(files: BranchFiles) -> list[Notice]:
@@ -252,7 +252,7 @@ def _rewritten(files: BranchFiles, seen: _Seen, shared: int, turns: int) -> Tree
             if rewrite.wrote_over:
                 written_over.append(path)
     tree = tree.with_paths(states)
-    return tree.telling(Kind.WROTE_OVER.about(*sorted(written_over))) if written_over else tree
+    return tree.with_notices(Kind.WROTE_OVER.about(*sorted(written_over))) if written_over else tree
 
 
 def _rewrite_of(

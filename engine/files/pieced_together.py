@@ -42,7 +42,7 @@ def pieced_together(files: BranchFiles, number: int) -> Tree:
     for record in reversed(later):
         heading = f"Later, in “{record.turn.prompt[:40]}”"
         notices += [notice.under(heading) for notice in record.uncovered]
-    return Tree(files.trees, None, states).telling(*notices)
+    return Tree(files.trees, None, states).with_notices(*notices)
 
 
 def _records_after(files: BranchFiles, earlier: Sequence[NumberedTurn]) -> list[TurnRecord]:

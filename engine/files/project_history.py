@@ -41,7 +41,7 @@ class ProjectHistory:
         `path` is relative to the workspace.
         """
         suspects = self.suspects(path)
-        return [one for one in suspects if one.mapper.by_path.has_changed(one.turn, path)]
+        return [one for one in suspects if one.files.by_path.has_changed(one.turn, path)]
 
     def suspects(self, path: str) -> list[OwnedTurn]:
         """The turns during which anyone changed a path and perhaps a few more, oldest first.
@@ -110,7 +110,7 @@ def _each_once(turns: Iterable[OwnedTurn]) -> list[OwnedTurn]:
     """
     found: dict[str, OwnedTurn] = {}
     for owned in turns:
-        if not owned.mapper.ran_here(owned.turn):
+        if not owned.files.ran_here(owned.turn):
             continue
         known = found.get(owned.turn.key)
         if known is None or len(owned.turn.copies) < len(known.turn.copies):

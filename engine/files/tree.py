@@ -56,7 +56,7 @@ class Tree:
         """A copy of the tree in which these paths have these states. None removes a path."""
         return replace(self, overlay={**self.overlay, **states})
 
-    def telling(self, *notices: Notice) -> "Tree":
+    def with_notices(self, *notices: Notice) -> "Tree":
         """A copy of the tree with more notices for the person, each kept once."""
         return replace(self, notices=tuple(dict.fromkeys((*self.notices, *notices))))
 

@@ -152,7 +152,7 @@ def _now_if_comparable(files: BranchFiles, after: int, then: Tree) -> Tree | Non
     """
     if after and after == len(files.history.turns) and then.snapshot:
         with suppress(Refusal):
-            return resolve(files, Now()).telling(*then.notices)
+            return resolve(files, Now()).with_notices(*then.notices)
     return None
 
 

@@ -4,6 +4,7 @@ Whatever can refuse comes first, then what only turnback holds is saved, and onl
 anything go. A removal that is cut short can be run again.
 """
 
+import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,11 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from turnback.engine.leaving import only_here
-from turnback.engine.leaving.at_rest import require_at_rest
 from turnback.engine.leaving.own_files import contents, is_private, own_folders
 from turnback.engine.plugin.installing import is_plugin_installed, plugin_folder, uninstall_plugin
 from turnback.engine.recording.install_hooks import has_our_hooks, uninstall_hooks
 from turnback.engine.sessions.catalog import Catalog
+from turnback.storage.claude.idle import open_sessions
+from turnback.storage.claude.whereabouts import whereabouts
 from turnback.storage.errors import Refusal
 from turnback.storage.files import is_within, locked
 from turnback.storage.folders import Folders
@@ -25,6 +27,8 @@ from turnback.storage.strings import count
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.worktrees.lifecycle import destroy
 from turnback.storage.worktrees.location import worktrees_folder
+
+_TRY_AGAIN = "Nothing was removed. Try again when it has ended."
 
 
 class Leaving(NamedTuple):
@@ -41,7 +45,7 @@ def plan_leaving(catalog: Catalog, *, with_data: bool) -> Leaving:
     With `with_data`, refresh the catalog first.
     """
     folders = catalog.folders
-    require_at_rest(folders)
+    _require_at_rest(folders)
     removed = list(_in_claudes_folder(folders))
     if not with_data:
         return Leaving(removed, [], [])
@@ -152,3 +156,36 @@ def _remove_stored(folders: Folders) -> None:
         with suppress(OSError):  # it is gone, or holds something else
             if is_private(folder):
                 folder.rmdir()
+
+
+def _require_at_rest(folders: Folders) -> None:
+    """Refuses while an agent is amid a turn, or another turnback is at work."""
+    for session, process in open_sessions(folders).items():
+        if process.is_amid_turn:
+            place = whereabouts(process).text
+            raise Refusal(f"The session {session[:8]} is running ({place}). {_TRY_AGAIN}")
+    locks = {
+        "A run": folders.data.glob("conversations/*.lock"),
+        "An operation or a snapshot": folders.data.glob("gc.lock"),
+        "Making or removing a fork": folders.data.glob("unfinished/*.lock"),
+        "Upkeep of the snapshots": folders.data.glob("upkeep.lock"),
+        "A check": folders.cache.glob("checks/*/"),
+    }
+    for what, paths in locks.items():
+        if any(map(_is_held, paths)):
+            raise Refusal(f"{what} is under way. {_TRY_AGAIN}")
+
+
+def _is_held(lock: Path) -> bool:
+    """Whether some process holds a lock file right now. It never waits, and creates no file."""
+    try:
+        descriptor = os.open(lock, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False

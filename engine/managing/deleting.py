@@ -16,12 +16,12 @@ from turnback.engine.delivery.posting import discard_letters
 from turnback.engine.files.ledger.adopts import adopted_states
 from turnback.engine.files.ledger.turns import on_disk
 from turnback.engine.files.now import snapshot_now
-from turnback.engine.files.records.path_mapper import workspace_of
+from turnback.engine.files.records.from_checkpoint import checkpoint_of
+from turnback.engine.files.records.path_mapper import PathMapper, workspace_of
 from turnback.engine.files.tree import Tree
 from turnback.engine.forking.worktrees import git_branch_for, require_no_agent
 from turnback.engine.managing.handoff import handoff_folder
 from turnback.engine.managing.naming import require_session
-from turnback.engine.managing.pass_on_checkpoints import pass_checkpoints_on
 from turnback.engine.managing.session_files import (
     Split,
     all_but,
@@ -36,6 +36,8 @@ from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, NumberedTurn, load_history
 from turnback.engine.sessions.require_directory import require_record
 from turnback.storage.archive.package import gather, paths_of
+from turnback.storage.claude.backups import Checkpoint
+from turnback.storage.claude.inherited import inherit
 from turnback.storage.errors import Failure, Refusal
 from turnback.storage.forks import Worktree
 from turnback.storage.snapshots.scratch import Scratch
@@ -121,7 +123,7 @@ async def delete(catalog: Catalog, shown: Deletion) -> Deletion:
                 "Try again."
             )
         for fork in forks:
-            pass_checkpoints_on(catalog, branch.session, fork)
+            _pass_checkpoints_on(catalog, branch.session, fork)
         worktree = _own_worktree(catalog, branch)
         if worktree:
             name, start = git_branch_for(branch), first_commit(worktree)
@@ -305,3 +307,19 @@ def first_commit(worktree: Worktree) -> str:
 
 def _texts(paths: Iterable[Path]) -> tuple[str, ...]:
     return tuple(map(str, paths))
+
+
+def _pass_checkpoints_on(catalog: Catalog, session: str, fork: History) -> None:
+    """Copies to a fork Claude's checkpoints of the turns that it shares with `session`.
+
+    That session is about to be deleted, and without them the fork could not undo those turns.
+    """
+    mapper = PathMapper(catalog, fork.branch)
+    for turn in fork.turns:
+        is_shared = any(copy.session == session for copy in turn.copies)
+        # A checkpoint that an earlier turn made cannot be read without that turn's own records.
+        is_earlier = any(copy.checkpointed_with for copy in turn.copies)
+        if is_shared and not is_earlier and not turn.as_filed.checkpoints:
+            checkpoint = checkpoint_of(mapper, turn)
+            if isinstance(checkpoint, Checkpoint):
+                inherit(catalog.folders.data, fork.branch.session, turn.key, checkpoint)

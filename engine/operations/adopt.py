@@ -83,7 +83,7 @@ async def plan_adopt(
     for member in catalog.family(branch):
         if workspace_of(catalog, member).root == worktree.origin:
             original = await open_files(catalog, member)
-            return plan.telling(*await reading(_turns_staying, original, files))
+            return plan.with_notices(*await reading(_turns_staying, original, files))
     return plan
 
 
@@ -108,9 +108,9 @@ def _plan_in_place(files: BranchFiles, choice: Choice, replacing: Replacing) -> 
     plan = planner.finish("adopt", f"adopt {branch.id[:8]}", [branch.id])
     if files.history.own:
         then = files.record(files.history.own[-1]).git.standing
-        plan = plan.telling(*other_branch_doubts(git.root, git.now, then, "This session ran"))
+        plan = plan.with_notices(*other_branch_doubts(git.root, git.now, then, "This session ran"))
     plan = unsure_doubts([files.record(turn) for turn in going], git.added_to(plan))
-    plan = plan.telling(*shell_edit_doubts(map(files.record, files.turns), plan))
+    plan = plan.with_notices(*shell_edit_doubts(map(files.record, files.turns), plan))
     return _with_earlier_adopts(plan, catalog, adoptions, replaced)
 
 
@@ -199,7 +199,7 @@ def _plan_from_worktree(
         return plan
     instead = adopt.plan(_adopts_touching(adopt.adoptions, set(plan.conflicts)))
     if settled := sorted(set(plan.conflicts) - set(instead.conflicts)):
-        return instead.telling(Kind.RIVAL_CLASHES.about(*settled))
+        return instead.with_notices(Kind.RIVAL_CLASHES.about(*settled))
     return plan
 
 
@@ -309,4 +309,4 @@ def _with_earlier_adopts(
         kind = Kind.RIVAL_REPLACED if operation in replaced else Kind.RIVAL_STAYS
         notices.append(kind.about(title=one_line(catalog.find(operation.branches[0]).title, 40)))
     replaces = tuple(operation.number for operation in replaced)
-    return replace(plan.telling(*notices), replaces=replaces)
+    return replace(plan.with_notices(*notices), replaces=replaces)

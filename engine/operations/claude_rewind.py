@@ -76,7 +76,7 @@ async def carry_out_native(catalog: Catalog, branch: Branch, before: int, plan: 
         s.path for s in plan.steps if _content(found.get(s.path, s.before)) != _content(s.after)
     ]
     missed = [Kind.CLAUDE_MISSED.about(*wrong)] if wrong else []
-    return replace(plan, steps=operation.steps).telling(*missed)
+    return replace(plan, steps=operation.steps).with_notices(*missed)
 
 
 def _content(state: State | None) -> str | None:

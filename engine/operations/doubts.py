@@ -147,7 +147,7 @@ def unsure_doubts(records: Sequence[TurnRecord], plan: Plan) -> Plan:
         for doubt in _unsure_of(record, at_stake & record.unsure)
     ]
     unsure = frozenset(path for doubt in doubts for path in doubt.paths)
-    return replace(plan.telling(*doubts), unsure=unsure)
+    return replace(plan.with_notices(*doubts), unsure=unsure)
 
 
 def _unsure_of(record: SnapshotRecord, at_stake: set[str]) -> Iterator[Notice]:

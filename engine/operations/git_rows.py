@@ -41,8 +41,8 @@ from turnback.storage.git.state import (
 from turnback.storage.git.writing import (
     INDEX,
     GitWrite,
-    commit_range,
     read_cells,
+    revisions_between,
     writes_between,
 )
 from turnback.storage.notices import Kind, Notice
@@ -167,7 +167,7 @@ class GitRows:
         if not tips:
             return []
         listing = ["rev-list", "--ignore-missing", "--stdin"]
-        return git(listing, source, commit_range(tips, held)).stdout.decode().split()
+        return git(listing, source, revisions_between(tips, held)).stdout.decode().split()
 
     def _can_fast_forward(self, source: str, tip: str) -> bool:
         """Whether an adopt can move HEAD on to a fork's last commit.
@@ -183,7 +183,7 @@ class GitRows:
         """A copy of the plan with git's rows and notices, and their writes if the person chose
         them.
         """
-        plan = plan.telling(*self.notices)
+        plan = plan.with_notices(*self.notices)
         plan = replace(plan, git_rows=tuple(self.rows), standing=standing_of(self.result))
         if not (plan.git_rows and self.choice.git):
             return plan
@@ -208,7 +208,7 @@ def reversing_git(plan: Plan, operation: Operation, choice: Choice) -> Plan:
     if why := hindrances.why_not(back):
         if not operation.steps:
             raise Refusal(f"That cannot be undone, since {why}.")
-        return plan.telling(Kind.GIT_STAYS.about(rows="; ".join(rows), why=why))
+        return plan.with_notices(Kind.GIT_STAYS.about(rows="; ".join(rows), why=why))
     return replace(plan, git_rows=tuple(rows), git=() if choice.git is False else writes)
 
 

@@ -25,14 +25,14 @@ async def plan_undo_by_key(
     """
     plan, files = await plan_undo(catalog, branch, choice), await open_files(catalog, branch)
     committed = await reading(_committed_by_others, files, plan)
-    return plan.telling(*committed, *await _newer_work(files, selected_at))
+    return plan.with_notices(*committed, *await _newer_work(files, selected_at))
 
 
 async def plan_undo_of_turn(catalog: Catalog, branch: Branch, number: int, choice: Choice) -> Plan:
     """Plan to take out the one turn that the person pointed at. Later turns keep their changes."""
     plan = await plan_rewind(catalog, branch, number, choice, until=number)
     files = await open_files(catalog, branch)
-    return plan.telling(*await reading(_committed_by_others, files, plan))
+    return plan.with_notices(*await reading(_committed_by_others, files, plan))
 
 
 def _committed_by_others(files: BranchFiles, plan: Plan) -> list[Notice]:

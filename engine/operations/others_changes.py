@@ -35,7 +35,7 @@ async def with_others_named(plan: Plan, records: Sequence[TurnRecord]) -> Plan:
     causes = await read_causes(mapper.catalog, mapper.workspace, periods)
     writers = await reading(_writers_by_path, causes, runs)
     offers = tuple(_named(offer, writers) for offer in plan.offers)
-    return replace(plan, offers=offers).telling(*_what_stays(plan, writers))
+    return replace(plan, offers=offers).with_notices(*_what_stays(plan, writers))
 
 
 def _others_runs(records: Sequence[TurnRecord], paths: set[str]) -> list[Authored]:

@@ -142,7 +142,7 @@ class _Rewind:
         # What one turn saw others do in these is mostly another turn's work, which goes too.
         going = {made.change.path for made in self._made}
         for owned, with_git in self._turns:
-            offer_unattributed(planner, owned.mapper, owned.turn, gits_too=not with_git, but=going)
+            offer_unattributed(planner, owned.files, owned.turn, gits_too=not with_git, but=going)
         planner.notices += present_doubts(self._catalog, planner.workspace)
         planner.concerns_git = bool(git.rows and planner.choice.git)
         plan = planner.finish("rewind", title, dict.fromkeys(self._sessions))
@@ -150,7 +150,7 @@ class _Rewind:
         self.records = records = [_record_of(turn.owned) for turn in reversed(self._turns)]
         git.spare_stashes(plan, records)
         plan = git.added_to(replace(plan, replaces=tuple(self._adopts)))
-        plan = plan.telling(*shell_edit_doubts(records, plan))
+        plan = plan.with_notices(*shell_edit_doubts(records, plan))
         return unsure_doubts(records, telling_if_nothing_left(plan, planner.choice))
 
     def _collect(self, owned: OwnedTurn, made: Sequence[_Made]) -> None:
@@ -164,7 +164,7 @@ class _Rewind:
 
 def _record_of(owned: OwnedTurn) -> TurnRecord:
     """The record of what happened in a turn, read through the branch that owns the turn."""
-    return owned.mapper.record(owned.turn)
+    return owned.files.record(owned.turn)
 
 
 def _made_in(record: TurnRecord, undone: set[str], *, with_git: bool) -> list[_Made]:
@@ -183,5 +183,5 @@ def _made_in(record: TurnRecord, undone: set[str], *, with_git: bool) -> list[_M
 def _still_in(owned: OwnedTurn) -> Iterator[str]:
     """Yield the paths in which the workspace still holds some of a turn's change."""
     for path, change in _record_of(owned).changes.items():
-        if owned.mapper.ledger.rest(owned.turn, path) != change.before:
+        if owned.files.ledger.rest(owned.turn, path) != change.before:
             yield path

@@ -152,7 +152,7 @@ def _finish_reversal(planner: Planner, operation: Operation, *, is_second_try: b
     elif not (plan.steps or plan.marks):
         plan = replace(plan, reverses=None)  # which makes it empty, so it is not journalled
     if operation.traits.brings_forks_work:
-        plan = plan.telling(Kind.UNADOPTED.about())
+        plan = plan.with_notices(Kind.UNADOPTED.about())
     written = {write.key: write.after for write in plan.git if write.after}
     return replace(
         plan,

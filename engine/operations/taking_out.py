@@ -223,7 +223,7 @@ def offer_unattributed(
 def telling_if_nothing_left(plan: Plan, choice: Choice) -> Plan:
     """Add a notice that nothing is left to undo, if a plan is empty for no other reason."""
     if plan.is_empty and not (plan.uncovered or choice.skip or plan.git_rows):
-        return plan.telling(Kind.NOTHING_LEFT.about())
+        return plan.with_notices(Kind.NOTHING_LEFT.about())
     return plan
 
 

@@ -112,8 +112,8 @@ class _Undoing:
         git.spare_stashes(plan, records)
         plan = git.added_to(plan)
         if plan.changed:
-            plan = plan.telling(*still_staged(git.result, records[0].git.start, plan.changed))
-        plan = plan.telling(*shell_edit_doubts(records, plan))
+            plan = plan.with_notices(*still_staged(git.result, records[0].git.start, plan.changed))
+        plan = plan.with_notices(*shell_edit_doubts(records, plan))
         if not self.choice.hunks:
             plan = unsure_doubts(records, plan)
         return telling_if_nothing_left(plan, self.choice)

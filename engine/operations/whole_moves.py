@@ -29,7 +29,7 @@ async def with_whole_moves(
     rest = await make(replace(choice, skip=choice.skip | paths))
     stays = [Kind.MOVE_STAYS.about(move.target, source=move.source) for move in torn]
     reasons = [notice for notice in _why_left_alone(plan, paths) if notice not in rest.notices]
-    return rest.telling(*stays, *reasons)
+    return rest.with_notices(*stays, *reasons)
 
 
 def _torn_moves(workspace: Workspace, plan: Plan, moves: Collection[Move]) -> list[Move]:

@@ -8,6 +8,7 @@ written. Only what the receipt names is ever replaced or removed.
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,6 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from turnback.engine.plugin.validating import is_refused
 from turnback.engine.recording.install_hooks import has_turnback, note_missing_folder
 from turnback.storage.claude.settings import what_disables_hooks
 from turnback.storage.claude.version import Version, dotted, installed_version
@@ -117,7 +117,7 @@ def _not_loaded(folders: Folders, version: Version | None) -> str:
     """Returns why the user's `claude` will not load the plugin: it is too old, or rejects it."""
     if version is None or version < LOADS_FROM:
         return _too_old(version)
-    if not is_refused(plugin_folder(folders), version, folders.cache):
+    if not _is_refused(plugin_folder(folders), version, folders.cache):
         return ""
     return (
         f"/turnback has stopped working: Claude Code {dotted(version)} rejects the plugin. "
@@ -213,3 +213,24 @@ def _remove(folder: Path, names: list[str]) -> None:
         with suppress(OSError):
             for parent in name.parents[:-1]:
                 (folder / parent).rmdir()
+
+
+def _is_refused(plugin: Path, version: Version, cache: Path) -> bool:
+    """Whether Claude's validator rejects the installed plugin. If it cannot be run, it does not.
+
+    The plugin API moves, and Claude drops a module that it cannot read without a word.
+    A pass is remembered for this version and these files, so that the validator seldom runs.
+    """
+    changed = max(path.lstat().st_mtime_ns for path in plugin.rglob("*"))
+    note, asked = cache / "plugin-passed", f"{dotted(version)} {changed}".encode()
+    with suppress(OSError):
+        if note.read_bytes() == asked:
+            return False
+    try:
+        command = ["claude", "plugin", "validate", str(plugin)]
+        ran = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    if ran.returncode == 0:
+        write_private(note, asked, durable=False)
+    return ran.returncode != 0

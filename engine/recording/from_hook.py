@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,11 @@ from turnback.engine.guard import Guard
 from turnback.engine.recording.configured import configured_recorder
 from turnback.engine.recording.mask_refusal import refusal_of_mask
 from turnback.engine.recording.problems import log_problem
-from turnback.engine.recording.prompt_hook import news_for
 from turnback.engine.recording.recorder import Recorder
 from turnback.engine.recording.upkeep_trigger import start_upkeep_if_due
+from turnback.storage.files import is_plain_name, write_private
 from turnback.storage.folders import Folders, claude_folder
+from turnback.storage.workspace.directory import Workspace
 
 
 def record_from_stdin(cache: str, data: str, config: str) -> None:
@@ -48,9 +51,37 @@ def _answer_to_prompt(recorder: Recorder, event: dict[str, Any]) -> str:
 
     It tells the model which files were rewound, and warns the person if recording has halted.
     """
-    news = news_for(recorder.folders, recorder.root, event) if recorder.root else ""
+    news = _news_for(recorder.folders, recorder.root, event) if recorder.root else ""
     if not recorder.halted_by:
         return news
     warning = f"turnback takes no snapshots until its config is fixed. {recorder.halted_by}"
     for_the_model = {"hookEventName": "UserPromptSubmit", "additionalContext": news}
     return json.dumps({"systemMessage": warning, "hookSpecificOutput": for_the_model})
+
+
+def _news_for(folders: Folders, root: str, event: Mapping[str, Any]) -> str:
+    """Returns what to tell the model about files that turnback changed since its last prompt.
+
+    Nearly always it is empty, and finding that out imports nothing: a note in the cache holds the
+    date that the journal had at the session's last prompt. It is updated, so nothing is told twice.
+    """
+    workspace, session = Workspace(folders.data, root), event.get("session_id") or ""
+    if not is_plain_name(session):
+        return ""
+    try:
+        journal_date = str(os.stat(workspace.folder / "journal").st_mtime_ns).encode()
+    except FileNotFoundError:
+        return ""
+    note, told_until = folders.cache / "told" / session, 0.0
+    with suppress(FileNotFoundError):
+        if note.read_bytes() == journal_date:
+            return ""
+        told_until = note.stat().st_mtime  # a message in mid-turn is no prompt in the transcript
+    write_private(note, journal_date, durable=False)
+    if not os.path.exists(transcript := event.get("transcript_path") or ""):
+        return ""
+    from turnback.engine.recording.rewind_notice import rewound_since
+    from turnback.storage.transcripts.tail import last_prompt_time
+
+    last_prompt = last_prompt_time(transcript, event.get("prompt_id") or "")
+    return "" if last_prompt is None else rewound_since(workspace, max(last_prompt, told_until))

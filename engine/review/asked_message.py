@@ -46,7 +46,7 @@ async def ask_for_message(review: Review, drafts: Sequence[Draft], at: int) -> A
     if not turns:
         raise Refusal("No session wrote these lines, so there is none to ask. Write the message.")
     catalog.require_config()
-    history = turns[0].mapper.history
+    history = turns[0].files.history
     # The model may quote any turn of its session.
     masker = await reading(masker_for, [*history.turns, *(owned.turn for owned in turns)])
     question = await reading(_question, review, drafts, at, masker)

@@ -228,7 +228,7 @@ def _combined_plan(in_files: Plan, in_git: Plan) -> Plan:
         rewrite=in_git.rewrite,
         standing=in_git.standing,
     )
-    return both.telling(*in_git.notices)
+    return both.with_notices(*in_git.notices)
 
 
 def emptied_by(rewriting: Rewriting, branch: GitBranch) -> Sequence[str]:

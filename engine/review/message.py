@@ -67,7 +67,7 @@ def masker_for(turns: Iterable[NumberedTurn]) -> Masker:
 
 def _has_no_real_title(owned: OwnedTurn) -> bool:
     """Whether a turn's session is only named after a prompt, which may be about other work."""
-    return any(turn.prompt == owned.branch.own_title for turn in owned.mapper.history.turns)
+    return any(turn.prompt == owned.branch.own_title for turn in owned.files.history.turns)
 
 
 def _body_of(replies: Iterable[str]) -> str:
@@ -85,5 +85,5 @@ def _turns_to_search(turns: Sequence[OwnedTurn]) -> Iterator[NumberedTurn]:
     They are these turns, those shortly before them, and each session's first, which gave its title.
     """
     for owned in turns:
-        until_then = owned.mapper.history.turns[: owned.turn.number]
+        until_then = owned.files.history.turns[: owned.turn.number]
         yield from (*until_then[:1], *until_then[-_TURNS_SEARCHED:])

@@ -7,13 +7,13 @@ from itertools import islice
 
 import aiosqlite
 
-from turnback.engine.search.facts import fact_hits
-from turnback.engine.search.filtering import chosen_branches
+from turnback.engine.search.filtering import chosen_branches, facts_asked_for, pull_requests
 from turnback.engine.search.hits import Hit, snippet_of
 from turnback.engine.search.query import Query
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.cache.lookup import Candidate, candidates
 from turnback.storage.cache.words import index_query
+from turnback.storage.errors import Failure
 from turnback.storage.strings import harmless, some
 from turnback.storage.threads import reading
 from turnback.storage.transcripts.lines import read_spans
@@ -35,7 +35,7 @@ async def search(catalog: Catalog, query: Query, limit: int) -> list[Hit]:
     chosen = chosen_branches(catalog, query)
     titled = []
     if not query.filters_turns:
-        titled = await fact_hits(catalog, chosen, query, limit)
+        titled = await _fact_hits(catalog, chosen, query, limit)
         if query.terms or not query.filters_facts:
             titled += await reading(title_hits, catalog, chosen, query, limit - len(titled))
         if not query.terms:
@@ -145,3 +145,34 @@ def _without_cwd(text: str, cwd: str | None, matching: list[re.Pattern[str]]) ->
         return text
     short = text.replace(f"{cwd}/", "")
     return short if all(pattern.search(short) for pattern in matching) else text
+
+
+async def _fact_hits(
+    catalog: Catalog, chosen: list[Branch] | None, query: Query, limit: int
+) -> list[Hit]:
+    """Returns a hit for each branch that has the git branch, pull request or model asked for.
+
+    A query asks for those if it has such a filter and no words, or if its one word names a pull
+    request. Any other query gets no hits here.
+    """
+    if len(query.terms) == 1:
+        among = catalog.branches.values() if chosen is None else chosen
+        chosen = [b for b in among if b.pull_requests and pull_requests(b, query.terms[0])]
+        query = Query(pull_request=query.terms[0])
+    elif query.terms or not query.filters_facts:
+        return []
+    return [await _hit(catalog, branch, query) for branch in (chosen or [])[:limit]]
+
+
+async def _hit(catalog: Catalog, branch: Branch, query: Query) -> Hit:
+    """Returns a branch's hit for a query about facts, on the first own turn that has them."""
+    number = min(branch.shared_turns + 1, branch.turns)
+    # Each of these facts is a turn's. If the branch has only one of a kind, its first turn has it.
+    if query.pull_request or len(branch.git_branches if query.git_branch else branch.models) > 1:
+        with suppress(Failure):  # it has just been deleted
+            outline = await catalog.outline(branch)
+            numbered = enumerate(outline.path_to(branch.leaf), branch.borrowed + 1)
+            having = (n for n, at in numbered if facts_asked_for(outline.turns[at], query))
+            number = next((n for n in having if n >= number), number)
+    snippet = harmless(", ".join(dict.fromkeys(facts_asked_for(branch, query))))
+    return Hit(branch.id, number, snippet, branch.updated)

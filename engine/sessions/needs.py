@@ -1,20 +1,24 @@
 """Which sessions need the person: those that wait for them, and those that finished unread."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from turnback.engine.sessions.catalog import Catalog
-from turnback.engine.sessions.history import load_history
-from turnback.engine.sessions.requests import requested_call
+from turnback.engine.sessions.history import NumberedTurn, load_history
 from turnback.storage.cache.sidecar import Sidecar
 from turnback.storage.errors import Failure
 from turnback.storage.threads import reading
-from turnback.storage.transcripts.entries import ToolCall
+from turnback.storage.transcripts.entries import Entry, ToolCall
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.transcripts.subagents import entries_in, latest_subagent_files
+from turnback.storage.transcripts.tool_names import WITH_AGENTS
 
 _NEWS_LASTS = 86400  # seconds
 _FIRST_LOOK = ""  # in place of an id: all that finished before then counts as read
+_MOST_SUBAGENTS = 32
 
 
 class Need(NamedTuple):
@@ -98,5 +102,40 @@ async def waiting_need(catalog: Catalog, branch: Branch) -> Need:
         since = process.status_updated_at / 1000
     with suppress(Failure, OSError):  # it waits all the same
         if turns := (await load_history(catalog, branch)).turns:
-            call = await reading(requested_call, turns[-1], since)
+            call = await reading(_requested_call, turns[-1], since)
     return Need(branch, since, waits=True, call=call)
+
+
+def _requested_call(turn: NumberedTurn, since: float) -> ToolCall | None:
+    """Returns the tool call that a waiting session most likely asks permission for.
+
+    `turn` is the session's last, and `since` is when it began to wait. The agent and each subagent
+    may be in a call, also one that an earlier turn left working in the background. A request
+    follows its call at once, so it is the last call made before the wait.
+    """
+    found = [_current_call(turn.entries())]
+    for path in latest_subagent_files(Path(turn.file), _MOST_SUBAGENTS):
+        with suppress(Failure, OSError):
+            status = path.stat()
+            found.append(_current_call_in(path, status.st_size, status.st_mtime_ns))
+    calls = [call for call in found if call]
+    before = [call for call in calls if call.started <= since]
+    return max(before or calls, key=lambda call: call.started, default=None)
+
+
+@lru_cache(8 * _MOST_SUBAGENTS)
+def _current_call_in(path: Path, _size: int, _written: int) -> ToolCall | None:
+    """Returns the call that a subagent is in, from its transcript.
+
+    The size and the time are for the cache: a file is read again only once it has changed.
+    """
+    return _current_call(entries_in(path))
+
+
+def _current_call(entries: Iterable[Entry]) -> ToolCall | None:
+    """Returns an agent's first call with no result.
+
+    One that just waits for a subagent comes last.
+    """
+    calls = [entry for entry in entries if isinstance(entry, ToolCall) and entry.state == "open"]
+    return min(calls, key=lambda call: call.name in WITH_AGENTS, default=None)

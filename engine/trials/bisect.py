@@ -145,7 +145,7 @@ async def _check_without(checker: Checker, turn: NamedTurn, step: int) -> None:
     That tells the person whether the undo would mend the break. If the undo cannot be planned, the
     result says why.
     """
-    result, files = checker.result, turn.owned.mapper
+    result, files = checker.result, turn.owned.files
     result.today = None
     try:
         today = await reading(_files_now, files)

@@ -173,7 +173,7 @@ def _strength(claim: Sighting, change: Change) -> _Strength:
     """Weighs the evidence that the call behind the sighting `claim` made a change."""
     point = claim.point
     commands = "\n".join(call.arguments.command for _, call in point.calls)
-    root = point.turn.owned.mapper.workspace.root if point.turn else ""
+    root = point.turn.owned.files.workspace.root if point.turn else ""
     return _Strength(
         left_it_so=same(claim.changed[change.path], change.after),
         is_exact=claim.is_exact,

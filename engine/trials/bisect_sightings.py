@@ -39,7 +39,7 @@ class NamedTurn(NamedTuple):
 
     @property
     def record(self) -> TurnRecord:
-        return self.owned.mapper.record(self.owned.turn)
+        return self.owned.files.record(self.owned.turn)
 
 
 class Point(NamedTuple):

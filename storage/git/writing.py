@@ -153,7 +153,7 @@ def send_commits(source: str, root: str, tips: Iterable[str], held: Iterable[str
     `held` are commits that `root` has, whose history need not be sent.
     """
     packing = ["pack-objects", "-q", "--revs", "--stdout", "--delta-base-offset"]
-    git(["index-pack", "--stdin"], root, git(packing, source, commit_range(tips, held)).stdout)
+    git(["index-pack", "--stdin"], root, git(packing, source, revisions_between(tips, held)).stdout)
     large, shared = Path(source, ".git/lfs/objects"), shared_git_folder(root)
     for file in large.glob("*/*/*"):  # a commit holds only a pointer to each
         target = Path(shared or "", "lfs/objects", file.relative_to(large))
@@ -162,7 +162,7 @@ def send_commits(source: str, root: str, tips: Iterable[str], held: Iterable[str
             Path(shutil.copy(file, target.with_name("tmp"))).replace(target)
 
 
-def commit_range(tips: Iterable[str], held: Iterable[str]) -> bytes:
+def revisions_between(tips: Iterable[str], held: Iterable[str]) -> bytes:
     """The input by which git selects the commits that lead to `tips` and not to `held`."""
     included = [f"{commit}\n" for commit in tips if commit]
     excluded = [f"^{commit}\n" for commit in held if commit]

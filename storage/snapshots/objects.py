@@ -169,7 +169,7 @@ class ObjectStore:
         """An opener for each copy of an object: in the packs known so far, and then loose."""
         copies: list[_Copy] = [
             partial(pack.read, offset)
-            for pack, offset in self.packs.with_paths(name)
+            for pack, offset in self.packs.places_of(name)
             if os.path.exists(pack.path)  # a deleted pack can still be read, but keeps nothing
         ]
         if os.path.exists(path := self.path_of(name)):

@@ -300,7 +300,7 @@ class Packs:
                 unreadable.append(path)
         self.opened, self.unreadable = opened, unreadable
 
-    def with_paths(self, name: str) -> list[tuple[Pack, int]]:
+    def places_of(self, name: str) -> list[tuple[Pack, int]]:
         """Each pack that has the object with this id, and the object's offset there."""
         raw = bytes.fromhex(name)
         found = ((pack, pack.find(raw)) for pack in self.opened.values())

@@ -171,7 +171,7 @@ class Plan(Struct, frozen=True):
         """The paths that the plan's notices of this kind are about."""
         return [path for notice in self.notices if notice.kind is kind for path in notice.paths]
 
-    def telling(self, *notices: Notice) -> "Plan":
+    def with_notices(self, *notices: Notice) -> "Plan":
         """A copy of the plan that carries these notices too, each once, most urgent first."""
         return replace(self, notices=by_urgency((*self.notices, *notices)))
 

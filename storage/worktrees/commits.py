@@ -10,7 +10,7 @@ from turnback.storage.git.repository import read_head, shared_git_folder
 from turnback.storage.git.running import git, git_says
 from turnback.storage.git.state import BRANCH, REFS
 from turnback.storage.git.status import read_status
-from turnback.storage.git.writing import commit_range, send_commits
+from turnback.storage.git.writing import revisions_between, send_commits
 from turnback.storage.snapshots.state import parents_of
 from turnback.storage.worktrees.migrate_linked import unlink_worktree
 
@@ -104,7 +104,7 @@ class _Keeping:
 def _history(path: str, tips: Iterable[str], held: Iterable[str]) -> _History:
     """The commits that lead to `tips` and not to `held`, each with its parents."""
     listing = ["rev-list", "--ignore-missing", "--parents", "--stdin"]
-    lines = git(listing, path, commit_range(tips, held)).stdout.decode().splitlines()
+    lines = git(listing, path, revisions_between(tips, held)).stdout.decode().splitlines()
     return {commit: parents for commit, *parents in map(str.split, lines)}
 
 

@@ -148,7 +148,7 @@ def test_an_object_with_the_wrong_bytes_is_not_packed_under_its_name(lab, store)
     name = store.put(b"right")
     shutil.copy(store.path_of(store.put(b"wrong")), store.path_of(name))
     gc(lab)
-    assert not list(store.packs.with_paths(name))
+    assert not list(store.packs.places_of(name))
 
 
 # While others go on working
@@ -205,7 +205,7 @@ def test_the_pack_and_the_list_of_what_is_kept_outlast_a_power_cut_as_loose_copi
     power_cut = PowerCut(monkeypatch)
 
     def check():
-        ((pack, _),) = store.packs.with_paths(snapshot)
+        ((pack, _),) = store.packs.places_of(snapshot)
         kept = (store.git_dir / git_dir.KEPT).read_text().strip()
         assert power_cut.leaves(pack.path)
         assert power_cut.leaves(store.path_of(kept))

@@ -230,7 +230,7 @@ def test_a_damaged_object_is_named_found_and_written_again(lab, store, packed):
     name = store.put(content)
     if packed:
         prune(lab.folders.data, 30, 5000)
-    ((path, at),) = [(p.path, at) for p, at in store.packs.with_paths(name)] or [
+    ((path, at),) = [(p.path, at) for p, at in store.packs.places_of(name)] or [
         (store.path_of(name), 0)
     ]
     with open(path, "r+b") as file:
@@ -249,7 +249,7 @@ def test_after_gc_meets_damage_an_unchanged_file_is_read_again(lab, store, monke
     monkeypatch.setattr("turnback.storage.capture.walk.TICK_NS", -(10**9))  # files count as old
     log = record(lab, "p", lambda: lab.put("a", noise(5000)))
     prune(lab.folders.data, 30, 5000)
-    ((pack, at),) = store.packs.with_paths(Trees(store).lookup(read_log(log)[-1].tree, "a").blob)
+    ((pack, at),) = store.packs.places_of(Trees(store).lookup(read_log(log)[-1].tree, "a").blob)
     with open(pack.path, "r+b") as file:
         file.seek(at + 100)
         file.write(b"rotten")

@@ -1,25 +1,51 @@
 """Keeps the strip of sessions that need the person current, and tells them of each new one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.needs import Need, Needs
+from turnback.storage import tmux
 from turnback.storage.strings import one_line
-from turnback.storage.threads import writing
+from turnback.storage.threads import reading, writing
 from turnback.tui import wording
 from turnback.tui.browser.active_runs import ActiveRuns
 from turnback.tui.browser.jobs import Jobs
 from turnback.tui.browser.panes.layout import Panes
-from turnback.tui.browser.presence import Presence
 from turnback.tui.terminal import notify_desktop
 
 if TYPE_CHECKING:
     from turnback.storage.transcripts.model import Branch
 
 _GLANCE = 1  # seconds
+
+
+class _Presence:
+    """Whether the person has been at the app since something happened.
+
+    A terminal tells when it loses the focus, but tmux by default does not. So tmux is asked, once
+    for each thing that happens. If nobody was looking then, the next key tells that they are back.
+    """
+
+    def __init__(self) -> None:
+        self._was_here: dict[Hashable, bool] = {}
+
+    async def was_here_for(self, event: Hashable) -> bool:
+        """Whether anybody was looking at the app when this event came up, or has since."""
+        if not tmux.is_inside():
+            return True
+        if event not in self._was_here:
+            is_unwatched = await reading(tmux.is_unwatched)
+            self._was_here.setdefault(event, not is_unwatched)  # a key may have come meanwhile
+        return self._was_here[event]
+
+    def note_input(self, events: Iterable[Hashable]) -> bool:
+        """Notes that the person has seen these events. Returns whether they had missed any."""
+        had_missed = not all(self._was_here.values())
+        self._was_here = dict.fromkeys(events, True)
+        return had_missed
 
 
 class Attention:
@@ -35,7 +61,7 @@ class Attention:
         self._jobs, self._clock, self._needs = jobs, clock, Needs(catalog)
         self._elsewhere: list[Need] = []  # all but the requests of this app's own runs
         self._told: set[tuple[str, float]] | None = None  # what was there at the start is no news
-        self._presence = Presence()
+        self._presence = _Presence()
         runs.subscribe(self._show_requests)
 
     def look_again(self) -> None:

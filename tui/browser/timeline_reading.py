@@ -80,7 +80,7 @@ class TimelineReading:
     def _counted(self, entry: Entry) -> Counted:
         with suppress(Failure, OSError):  # Changes says what went wrong
             if entry.kind == "turn":
-                summary = summary_with_moves(entry.owned.mapper, entry.owned.turn)
+                summary = summary_with_moves(entry.owned.files, entry.owned.turn)
                 return Counted(summary.files, summary.coverage, summary.undone)
             if entry.kind == "you":
                 return Counted(files_of(self.timeline.workspace, entry))

@@ -70,7 +70,7 @@ async def adopt_command(
 
     async def make(choice: Choice) -> Plan:
         plan = await plan_adopt(catalog, branch, choice, instead=instead, as_winner=goes_on)
-        return plan.telling(Kind.LOST_BY_DISCARDING.about(*lost)) if lost else plan
+        return plan.with_notices(Kind.LOST_BY_DISCARDING.about(*lost)) if lost else plan
 
     async def adopt_as_winner(plan: Plan | None) -> Outcome:
         assert plan
@@ -79,7 +79,7 @@ async def adopt_command(
             catalog, branch, plan, "\n\n".join(filter(None, notes))
         )
         notices = [await _discard(console, other, lost) for other in others]
-        return outcome._replace(plan=plan.telling(*notices))
+        return outcome._replace(plan=plan.with_notices(*notices))
 
     await plan_and_apply(console, branch, make, adopt_as_winner if goes_on else None, **flags)
 

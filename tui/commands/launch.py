@@ -39,7 +39,7 @@ def open_command(name: str | None, review: bool) -> None:
 
 @click.command("demo")
 def demo_command() -> None:
-    """Try it on a scratch project with a scripted model. No key."""
+    """Try it on a scratch project with a scripted model. Needs no API key."""
     _require_terminal()
     try:
         _demo()

@@ -1,10 +1,12 @@
 """What a review has on screen, kept up to date with the disk."""
 
 import asyncio
+from typing import Any
 
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Container
+from textual.screen import Screen
 from textual.widgets import Static
 
 from turnback.engine.review.review import Review
@@ -26,7 +28,6 @@ from turnback.tui.screens.review_place import (
     hunks_in_view,
     prepare_view,
 )
-from turnback.tui.screens.toast_placing import place_toasts
 from turnback.tui.widgets.diff_view import Subject
 from turnback.tui.widgets.rows import Rows, run_later
 
@@ -67,10 +68,10 @@ class ReviewDisplay(FilesScreen[None]):
         else:
             await self._go_to_first_unread()
         self.set_interval(_LOOKS_EVERY, self._look_again)
-        self.screen_layout_refresh_signal.subscribe(self, lambda _: place_toasts(self))
+        self.screen_layout_refresh_signal.subscribe(self, lambda _: _place_toasts(self))
 
     def on_rows_moved(self) -> None:
-        place_toasts(self)
+        _place_toasts(self)
 
     async def reread(self) -> None:
         """Reads the review again from the disk and from git, and shows it."""
@@ -207,3 +208,13 @@ class ReviewDisplay(FilesScreen[None]):
             await self.show(new)
         else:
             self.commits.show(old)
+
+
+def _place_toasts(screen: Screen[Any]) -> None:
+    """Moves notifications to the top while the cursor is in the lower half, and else back."""
+    rows = screen.focused
+    if not isinstance(rows, Rows):
+        return
+    cursor = rows.content_region.y + rows.cursor - rows.scroll_offset.y
+    for rack in screen.query_children("ToastRack"):
+        rack.set_class(cursor >= screen.size.height // 2, "-on-top")

@@ -171,7 +171,7 @@ class TurnRecord(ABC):
         """What tells the commits that turnback made for this turn's session from others'."""
         return AskedCommits(self.mapper.workspace, self.turn.original.session)
 
-    def names(self, path: str, time: float) -> bool:
+    def is_named_by_command(self, path: str, time: float) -> bool:
         """Whether a path is named by a command that may have made its change seen at `time`.
 
         If two sessions ran at once and both saw the change, this helps to tell whose it is.

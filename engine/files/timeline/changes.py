@@ -35,7 +35,7 @@ class _TimedChange(NamedTuple):
 def files_of(workspace: Workspace, entry: Entry) -> list[FileChange]:
     """Lists the files that one entry of a timeline changed, with lines added and removed."""
     if entry.kind == "turn":
-        return agents_files(entry.owned.mapper.record(entry.owned.turn))
+        return agents_files(entry.owned.files.record(entry.owned.turn))
     if entry.kind == "commit":
         counts = lines_between(workspace.root, entry.arrival.source, entry.arrival.commit)
         return [FileChange(path, *lines) for path, lines in counts.items()]
@@ -79,7 +79,7 @@ def _author_by_path(made: Sequence[_TimedChange]) -> dict[str, Author]:
 def _notices_of_unrecorded(entries: Sequence[Entry]) -> list[Notice]:
     """Names the files that these entries' turns changed in ways that the diff cannot show."""
     turns = (entry.owned for entry in entries if entry.kind == "turn")
-    paths = {path for owned in turns for path in owned.mapper.record(owned.turn).inexact}
+    paths = {path for owned in turns for path in owned.files.record(owned.turn).inexact}
     return [Kind.NOT_RECORDED.about(*sorted(paths))] if paths else []
 
 
@@ -98,7 +98,7 @@ def _changes_by(entry: Entry, workspace: Workspace, store: WithCommits) -> Itera
 
 def _by_turn(entry: TurnEntry) -> Iterator[_TimedChange]:
     """Yields the changes that a turn itself made, without what others did while it ran."""
-    runs = entry.owned.mapper.record(entry.owned.turn).authored
+    runs = entry.owned.files.record(entry.owned.turn).authored
     return (_TimedChange(run.time, run.change, run.author) for run in runs if run.is_own)
 
 

@@ -134,7 +134,7 @@ class YourEdits:
             states = (self._trees.lookup(look.tree, change.path) for look in (looks[0], looks[-1]))
             return not any(map(unknown_reason, states))
 
-        for stretch in owned.mapper.record(owned.turn).stretches:
+        for stretch in owned.files.record(owned.turn).stretches:
             if stretch.author == "unknown":
                 yield _Sighting(
                     list(filter(is_in_snapshots, stretch.changes)), stretch.since, stretch.time
@@ -223,7 +223,7 @@ class YourEdits:
         """Yields the recorded changes in a sighting's span: by turns, operations and checkouts."""
         since, time = sighting.since, sighting.time
         for owned in turns:
-            for stretch in owned.mapper.record(owned.turn).stretches:
+            for stretch in owned.files.record(owned.turn).stretches:
                 if stretch.author != "unknown" and since <= stretch.since and stretch.time <= time:
                     yield from (_Cause(change, stretch.time) for change in stretch.changes)
         yield from self._causes_by_operations(since, time)
@@ -261,7 +261,7 @@ def _unplaced_paths(owned: OwnedTurn, sighting: _Sighting) -> Iterator[str]:
 
     Changes to these paths cannot be told apart from the turn's, so they are not called yours.
     """
-    record, since, time = owned.mapper.record(owned.turn), sighting.since, sighting.time
+    record, since, time = owned.files.record(owned.turn), sighting.since, sighting.time
     for stretch in record.stretches:
         overlaps = stretch.since < time and since < stretch.time
         is_inside = since <= stretch.since and stretch.time <= time
@@ -277,7 +277,7 @@ def _ran_unrecorded_command(owned: OwnedTurn, sighting: _Sighting) -> bool:
     Edit tools do not count, since the transcript has their changes. After any other call that can
     write, what looks like your edit may be the agent's.
     """
-    record = owned.mapper.record(owned.turn)
+    record = owned.files.record(owned.turn)
     if record.coverage == "workspace" or not _ran_during(owned, sighting):
         return False
     return any(c.name not in EDITING and may_have_written(c, owned.turn) for c in record.steps)

@@ -30,4 +30,6 @@ def claimant(theirs: Writing, ours: Writing, path: str, since: float) -> Writing
 def _command_names(writing: Writing, path: str) -> bool:
     """Whether the shell command behind a writing mentions the file, and so likely wrote it."""
     owned = writing.writer.owned
-    return owned is not None and owned.mapper.record(owned.turn).names(path, writing.time)
+    return owned is not None and owned.files.record(owned.turn).is_named_by_command(
+        path, writing.time
+    )

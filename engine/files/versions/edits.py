@@ -30,7 +30,7 @@ def edits_by(
     The index answers if it can, which saves reading the turn's record. None means that the turn
     edited the file, and nothing tells how.
     """
-    runs = owned.mapper.by_path.runs(owned.turn, path)
+    runs = owned.files.by_path.runs(owned.turn, path)
     is_inexact = False
     if runs is None:
         record = _record_for_path(store, owned, trees)
@@ -48,7 +48,7 @@ def _record_for_path(store: VersionStore, owned: OwnedTurn, trees: OnePath) -> T
     If the turn ran under another root, the path had another name there, so whole trees are read.
     """
     record = owned.record(trees)
-    if isinstance(record, SnapshotRecord) and record.root != owned.mapper.workspace.root:
+    if isinstance(record, SnapshotRecord) and record.root != owned.files.workspace.root:
         return owned.record(Trees(store))
     return record
 
@@ -65,7 +65,7 @@ def _moved_from(store: VersionStore, owned: OwnedTurn, made: Change) -> Change |
     """
     if made.before or not made.after or made.after.kind != "file":
         return None
-    changes = owned.mapper.record(owned.turn).own  # read once for all the files that it moved
+    changes = owned.files.record(owned.turn).own  # read once for all the files that it moved
     gone = {c.path: c for c in changes if c.before and not c.after and c.path != made.path}
     source = find_moves(store, [*gone.values(), made], _MOST_COMPARED).get(made.path)
     return gone[source] if source else None

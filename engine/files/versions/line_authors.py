@@ -160,7 +160,7 @@ class LineAuthors:
         If the change began from another state than the latest, you edited the file before it, or
         another session wrote meanwhile. A change that git made during the turn is git's.
         """
-        made, root = edit.made, edit.by.mapper.workspace.root
+        made, root = edit.made, edit.by.files.workspace.root
         path, before, after = made.change
         file = FileKey(root, path)
         writing = Writing(Writer.of(edit.by, made.author), made.time, made.by_edit_tool)

@@ -123,7 +123,7 @@ async def _undo_step(context: Context, turn: NamedTurn, step: int, *, at_once: b
 
 async def _rewind_project(context: Context, turn: NamedTurn) -> None:
     """Previews taking the whole project back to before the turn that a bisect blamed."""
-    workspace, started = turn.owned.mapper.workspace, turn.owned.turn.started
+    workspace, started = turn.owned.files.workspace, turn.owned.turn.started
     what = NamedTurn(turn.owned).name
     make = partial(plan_project_rewind, context.catalog, workspace, started, what)
     option = Option("", make, "Undoes every session's work since then. Your own edits stay.")
