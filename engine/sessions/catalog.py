@@ -84,8 +84,12 @@ class Catalog:
         await reading(self._publish, stored)
 
     async def preview(self) -> None:
-        """Give an empty cache the newest sessions, as far as their first records tell."""
-        await index.preview(self.database, list_transcripts(self.folders)[0])
+        """Give an empty cache the newest sessions, as far as their first records tell.
+
+        It only saves a wait, so it never fails: `refresh` meets the same problem, and reports it.
+        """
+        with suppress(Failure, OSError, Damaged):
+            await index.preview(self.database, list_transcripts(self.folders)[0])
 
     async def refresh(
         self, progress: Progress = unwatched, on_new_rows: Callable[[], None] = lambda: None

@@ -97,8 +97,8 @@ def lay_out(package: Package, claude: Path, *, durable: bool = True) -> Path:
     file = claude / "projects" / package.project / f"{package.session}.jsonl"
     for name in sorted(package.parts, key=lambda name: name == TRANSCRIPT):
         path, data = place_of(name, file), package.parts[name]
-        is_shared = name.startswith("plans/")  # a plan of that name may be another session's
-        may_replace = not is_shared and _holds_only_the_start(path, data)
+        is_plan = name.startswith("plans/")  # a plan of that name may be another session's
+        may_replace = not is_plan and _holds_only_the_start(path, data)
         with suppress(FileExistsError):
             write_private(path, data, replace=may_replace, durable=durable or name == TRANSCRIPT)
     return file

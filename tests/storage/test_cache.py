@@ -14,6 +14,7 @@ import pytest
 
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.cache import scanning
+from turnback.storage.errors import Failure
 
 
 def titles(lab):
@@ -144,6 +145,16 @@ async def test_a_preview_gives_rows_at_once_and_never_passes_for_the_whole(lab, 
     await catalog.preview()
     await catalog.load()
     assert [(b.title, b.turns, b.unread) for b in catalog.branches.values()] == [("One", 2, False)]
+
+
+async def test_a_preview_leaves_a_cache_that_cannot_be_written_to_the_refresh(lab, world):
+    world.session().turn("One").save()
+    lab.folders.cache.parent.mkdir(parents=True, exist_ok=True)
+    lab.folders.cache.write_text("not a folder")
+    catalog = Catalog()
+    await catalog.preview()
+    with pytest.raises(Failure, match="Cannot use the cache"):
+        await catalog.refresh()
 
 
 def test_the_cache_of_an_earlier_release_makes_way(lab, world):
