@@ -261,7 +261,7 @@ def author_of(diff: "FileDiff") -> str:
     """Who changed a file, in a word or two for its row in Changes. Empty for the session's own
     work.
     """
-    kinds = dict.fromkeys(map(_kind_of, diff.others))
+    kinds = dict.fromkeys(map(_kind_of, diff.other_writers))
     return " + ".join(kinds) or _AUTHORS[diff.author]
 
 

@@ -11,7 +11,7 @@ from turnback.engine.files.ledger.file_ledger import Rests
 from turnback.engine.files.ledger.turns import Undone, how_undone
 from turnback.engine.files.moments import After, ForkPoint, Result, resolve, with_left_out
 from turnback.engine.files.records.authors import Author
-from turnback.engine.files.records.record import Coverage, TurnRecord
+from turnback.engine.files.records.record import TurnRecord
 from turnback.engine.files.transcript_patches import diff_of_calls
 from turnback.engine.files.tree import Tree
 from turnback.engine.files.versions.writer import YOU, Writer
@@ -20,18 +20,14 @@ from turnback.storage.notices import Kind, Notice
 from turnback.storage.progress import Progress, unwatched
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.snapshots.state import Change, LeftOut, State, is_folder, same, unknown
-from turnback.storage.text.diff import Diff, count_lines, diff_of
+from turnback.storage.text.diff import Diff, diff_of
 from turnback.storage.text.hunks import hunks_of, hunks_touched, move_hunk
 from turnback.storage.text.merge import merge
-from turnback.storage.text.moves import find_moves, with_moves_joined
 from turnback.storage.transcripts.entries import ToolCall
-from turnback.storage.transcripts.model import FileChange
-from turnback.storage.transcripts.tool_names import EDITING
 
 _UNKNOWN = unknown(LeftOut.UNREPLAYABLE)
 _Held = Callable[[str], Rests]  # for a path, how much of each turn a diff's end holds
-_OTHERS: tuple[Author, ...] = ("unsure", "git", "unknown")
-MOST_COUNTED = 500  # files of one list whose lines are counted
+_OTHER_AUTHORS: tuple[Author, ...] = ("unsure", "git", "unknown")
 
 
 class FileDiff(NamedTuple):
@@ -45,7 +41,7 @@ class FileDiff(NamedTuple):
     moved_from: str = ""  # if it moved, the path that held `change.before`
     is_moved_back: bool = False  # whether its move has been undone
     # Who made it by the project's other records, where this session's say "unknown".
-    others: Sequence[Writer] = ()
+    other_writers: Sequence[Writer] = ()
 
     @property
     def by(self) -> Author:
@@ -53,7 +49,8 @@ class FileDiff(NamedTuple):
 
         It is the last of the other writers, but stays "unknown" if the person had a hand in it.
         """
-        return self.others[-1].by if self.others and YOU not in self.others else self.author
+        writers = self.other_writers
+        return writers[-1].by if writers and YOU not in writers else self.author
 
     @property
     def path(self) -> str:
@@ -114,14 +111,6 @@ class FileDiff(NamedTuple):
         return {name: "partly" if name in staying else "yes" for name in gone}
 
 
-class Summary(NamedTuple):
-    """What a turn's row shows."""
-
-    coverage: Coverage
-    files: list[FileChange]
-    undone: Undone
-
-
 class Changes(NamedTuple):
     """A diff of one turn or of several, with what it cannot show."""
 
@@ -133,10 +122,13 @@ class Changes(NamedTuple):
 
 
 def turn_changes(files: BranchFiles, number: int) -> Changes:
-    """The diff of one turn: the agent's files, those that others changed meanwhile, and gaps."""
+    """The diff of one turn: the agent's files, and those that others changed meanwhile.
+
+    Each file says how much of it has been undone since, and notices say what the diff lacks.
+    """
     turn = files.history.turn(number)
     record = files.record(turn)
-    found = _with_rests(files, [turn], _agents_diffs(record))
+    found = _with_undone_noted(files, [turn], agents_diffs(record))
     unattributed = list(_unattributed_diffs(files, record))
     notices = notices_of_turn(record, (diff.change for diff in found))
     return Changes([turn], found, notices, unattributed)
@@ -148,76 +140,11 @@ def _unattributed_diffs(files: BranchFiles, record: TurnRecord) -> Iterator[File
     The ledger does not follow these, so one counts as undone only if the journal marks it so.
     """
     undone = files.journal.marked(record.turn.key, "unattributed")
-    for author in _OTHERS:
+    for author in _OTHER_AUTHORS:
         for change in record.net(record.others(author)).values():
             if change.is_of_a_file:
                 rest = change.before if change.path in undone else change.after
                 yield FileDiff(change, rest, author, is_own=False)
-
-
-def summary_of(files: BranchFiles, turn: NumberedTurn) -> Summary:
-    """What a turn's row shows: how well it is recorded, its files, and whether it is undone."""
-    record = files.record(turn)
-    return Summary(record.coverage, agents_files(record), files.ledger.undone(turn))
-
-
-def agents_files(record: TurnRecord) -> list[FileChange]:
-    """The files that a turn's agent changed, sorted, each with its numbers of lines."""
-    diffs = _agents_diffs(record)
-    return counted(record.store, [diffs[path] for path in sorted(diffs)])
-
-
-def summary_with_moves(files: BranchFiles, turn: NumberedTurn) -> Summary:
-    """What a turn's row shows, where a moved file counts once and with only its changed lines."""
-    record = files.record(turn)
-    diffs = _agents_diffs(record)
-    changes = [diffs[path].change for path in sorted(diffs)]
-    joined = with_moves_joined(changes, find_moves(files.store, changes))
-    entries = (diffs[change.path]._replace(change=change) for change in joined)
-    return Summary(record.coverage, counted(files.store, entries), files.ledger.undone(turn))
-
-
-def counted(store: ObjectStore, diffs: Iterable[FileDiff]) -> list[FileChange]:
-    """Lists each diff's path with its numbers of added and removed lines.
-
-    To keep a huge turn quick, files beyond the first `MOST_COUNTED` get zeros.
-    """
-    files = []
-    for at, diff in enumerate(diffs):
-        if at >= MOST_COUNTED:
-            added, removed = 0, 0
-        elif diff.change.is_recorded:
-            added, removed = count_lines(store, diff.change)
-        else:
-            added, removed = diff.diff(store).counts
-        files.append(FileChange(diff.path, added, removed))
-    return files
-
-
-def counted_by_command(record: TurnRecord) -> dict[str, Sequence[FileChange]]:
-    """The files that each of a turn's commands changed, with line counts, by the call's id.
-
-    The conversation shows them under the call. Edit tools are left out: they show their patches.
-    """
-    if record.coverage != "workspace":
-        told = _diffs_told_by_command(record)
-        return {call: counted(record.store, diffs) for call, diffs in told.items()}
-    by_call: dict[str, Sequence[FileChange]] = {}
-    for call in record.steps:
-        if call.name not in EDITING:
-            changes = record.net(record.by_steps([call])).values()
-            by_call[call.id] = counted(record.store, _diffs(changes).values())
-    return by_call
-
-
-def _diffs_told_by_command(record: TurnRecord) -> dict[str, list[FileDiff]]:
-    """The diffs that Claude wrote into the transcript for a turn's commands, by the call's id."""
-    by_call: dict[str, list[FileDiff]] = {}
-    for path, edits in sorted(record.edit_calls.items()):
-        for edit in edits:
-            if edit.name not in EDITING:
-                by_call.setdefault(edit.id, []).append(_from_calls(path, [edit]))
-    return by_call
 
 
 def span_changes(files: BranchFiles, start: int, end: int) -> Changes:
@@ -280,8 +207,8 @@ def _between(
         if change.is_recorded
     }
     unknown_paths = {change.path for change in differing if not change.is_recorded}
-    found |= _from_transcript(records, unknown_paths | _inexact_paths(records, start, end))
-    diffs = _with_rests(files, turns, found, held)
+    found |= _diffs_from_transcript(records, unknown_paths | _inexact_paths(records, start, end))
+    diffs = _with_undone_noted(files, turns, found, held)
     return Changes(turns, diffs, notices_of_span(records, end, (diff.change for diff in diffs)))
 
 
@@ -316,7 +243,8 @@ def _authors_by_path(records: Sequence[TurnRecord]) -> dict[str, Author]:
 def _inexact_paths(records: Sequence[TurnRecord], start: Tree, end: Tree) -> set[str]:
     """The paths whose change between two trees cannot be trusted, for lack of one turn's bytes.
 
-    Where one turn's edit is not known, neither is the sum, unless snapshots saw both ends.
+    Where one turn's edit is not known, neither is the sum, unless snapshots saw both ends. The diff
+    shows the transcript's patches for these.
     """
     return {
         path
@@ -326,33 +254,35 @@ def _inexact_paths(records: Sequence[TurnRecord], start: Tree, end: Tree) -> set
     }
 
 
-def _from_transcript(records: Sequence[TurnRecord], paths: Iterable[str]) -> dict[str, FileDiff]:
+def _diffs_from_transcript(
+    records: Sequence[TurnRecord], paths: Iterable[str]
+) -> dict[str, FileDiff]:
     """Makes diffs from the transcript's patches, for those of the paths that these turns edited."""
     diffs = {}
     for path in paths:
         if calls := [call for record in records for call in record.edit_calls.get(path, ())]:
-            diffs[path] = _from_calls(path, calls)
+            diffs[path] = diff_from_transcript(path, calls)
     return diffs
 
 
-def _diffs(changes: Iterable[Change]) -> dict[str, FileDiff]:
+def diffs_by_path(changes: Iterable[Change]) -> dict[str, FileDiff]:
     """Makes a diff by the agent, with nothing undone, of each change to a file. Keyed by path."""
     return {c.path: FileDiff(c, c.after) for c in changes if c.is_of_a_file}
 
 
-def _agents_diffs(record: TurnRecord) -> dict[str, FileDiff]:
+def agents_diffs(record: TurnRecord) -> dict[str, FileDiff]:
     """The diffs of what a turn's agent changed, by path, without asking what is undone since.
 
     Those that someone else may have written are marked unsure. A file whose bytes are not known
     gets the transcript's patches.
     """
-    inexact = {path: _from_calls(path, calls) for path, calls in record.inexact.items()}
-    diffs = _diffs(record.changes.values())
+    inexact = {path: diff_from_transcript(path, calls) for path, calls in record.inexact.items()}
+    diffs = diffs_by_path(record.changes.values())
     unsure = {path: diffs[path]._replace(author="unsure") for path in record.unsure & {*diffs}}
     return diffs | unsure | inexact
 
 
-def _from_calls(path: str, calls: Sequence[ToolCall]) -> FileDiff:
+def diff_from_transcript(path: str, calls: Sequence[ToolCall]) -> FileDiff:
     """Makes the diff of a file whose bytes are not known, from the calls that edited it.
 
     Its sides are unknown, unless the calls created or deleted the file. The two unknown states
@@ -363,7 +293,7 @@ def _from_calls(path: str, calls: Sequence[ToolCall]) -> FileDiff:
     return FileDiff(Change(path, before, after), after, calls=calls)
 
 
-def _with_rests(
+def _with_undone_noted(
     files: BranchFiles,
     turns: Sequence[NumberedTurn],
     diffs: dict[str, FileDiff],
@@ -371,9 +301,10 @@ def _with_rests(
 ) -> list[FileDiff]:
     """Notes in each diff how much of it has been undone since, and sorts them by path.
 
-    What the ledger says is out of each of `turns` is taken out of the diff's `rest`, newest turn
-    first. `held` gives how much of each turn the diff's end holds, if that is not all. A file whose
-    bytes are not known counts as undone only if the journal marks it so for every turn.
+    A diff's `rest` is its new side less what is undone. What the ledger says is out of each of
+    `turns` is taken out of it, newest turn first. `held` gives how much of each turn the diff's end
+    holds, if that is not all. A file whose bytes are not known counts as undone only if the journal
+    marks it so for every turn.
     """
     ledger = files.ledger
     rests = {path: diff.rest for path, diff in diffs.items()}
@@ -390,5 +321,8 @@ def _with_rests(
 
 
 def _is_marked_undone(files: BranchFiles, turns: Sequence[NumberedTurn], path: str) -> bool:
-    """Whether the journal marks a path as wholly undone for every one of these turns."""
+    """Whether the journal marks a path as wholly undone for every one of these turns.
+
+    For a file whose bytes are not known, nothing else can tell that it was undone.
+    """
     return all(path in files.journal.marked(turn.key) for turn in turns)

@@ -22,11 +22,13 @@ async def with_others(files: BranchFiles, changes: Changes) -> Changes:
     if not changes.turns or all(diff.author != "unknown" for diff in diffs):
         return changes
     period = await reading(_period_of, files, changes)
-    workspace = Workspace(files.workspace.data, await reading(files.root_where, changes.turns[-1]))
+    workspace = Workspace(
+        files.workspace.data, await reading(files.root_where, changes.turns[-1])
+    )
     causes = await read_causes(files.catalog, workspace, [period])
 
     def named() -> Changes:
-        """The diff with its unknown authors named, and a notice for each of those in a turn."""
+        """The diff with unknown authors named, and notices of who else wrote during the turn."""
         record = files.record(changes.turns[-1])
         spanning = [_named_over_span(diff, causes, period, changes) for diff in changes.files]
         during = [_named_in_turn(diff, causes, record) for diff in changes.unattributed]
@@ -68,7 +70,7 @@ def _named_in_turn(diff: FileDiff, causes: Causes, record: TurnRecord) -> FileDi
 
 def _with_writers(diff: FileDiff, writers: list[Writer]) -> FileDiff:
     """Notes in a diff who made it, unless the person did alone, which needs no note."""
-    return diff if writers == [YOU] else diff._replace(others=writers)
+    return diff if writers == [YOU] else diff._replace(other_writers=writers)
 
 
 def _notices_by_writer(diffs: Sequence[FileDiff]) -> Iterator[Notice]:
@@ -76,8 +78,8 @@ def _notices_by_writer(diffs: Sequence[FileDiff]) -> Iterator[Notice]:
     paths: dict[Writer, list[str]] = {}
     for diff in diffs:
         if diff.author == "unknown":
-            for writer in diff.others or [YOU]:
+            for writer in diff.other_writers or [YOU]:
                 paths.setdefault(writer, []).append(diff.path)
-    for writer, theirs in paths.items():
+    for writer, their_paths in paths.items():
         kind = Kind.CHANGED_BY_OTHERS if writer == YOU else Kind.CHANGED_BESIDE
-        yield kind.about(*theirs, who=writer.name)
+        yield kind.about(*their_paths, who=writer.name)

@@ -243,5 +243,5 @@ def _scope_of_rows(first: "Entry", last: "Entry") -> RowScope:
 
 def _about_authors(file: "FileDiff") -> str:
     """The end of a diff's subtitle: who else made the change, and whether it was recorded."""
-    authors = f" · by {names_of(file.others)}" if file.others else _BY[file.author]
+    authors = f" · by {names_of(file.other_writers)}" if file.other_writers else _BY[file.author]
     return authors if file.change.is_recorded else f"{authors} · known only from the transcript"

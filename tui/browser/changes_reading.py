@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 
 from turnback.engine.files.branch_files import BranchFiles, files_of
-from turnback.engine.files.diff import (
-    Changes,
-    FileDiff,
+from turnback.engine.files.diff import Changes, FileDiff, branch_changes, span_changes, turn_changes
+from turnback.engine.files.line_counts import (
     Summary,
-    branch_changes,
     counted,
     counted_by_command,
-    span_changes,
     summary_with_moves,
-    turn_changes,
 )
 from turnback.engine.files.moved_files import with_moves
 from turnback.engine.files.others import with_others

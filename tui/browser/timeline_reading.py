@@ -8,8 +8,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles
-from turnback.engine.files.diff import FileDiff, counted, summary_with_moves
+from turnback.engine.files.diff import FileDiff
 from turnback.engine.files.index.logs import LogIndex
+from turnback.engine.files.line_counts import counted, summary_with_moves
 from turnback.engine.files.moved_files import with_moves
 from turnback.engine.files.now import catch_up
 from turnback.engine.files.project_history import ProjectHistory

@@ -45,7 +45,7 @@ def diff_fields(store: ObjectStore, diff: FileDiff) -> dict[str, object]:
         "added": added,
         "removed": removed,
         "by": diff.by,
-        "others": list(map(writer_fields, diff.others)),
+        "others": list(map(writer_fields, diff.other_writers)),
         "exact": diff.change.is_recorded,
         "undone": diff.undone,
         "hunks": hunks,
@@ -67,7 +67,7 @@ def readable(store: ObjectStore, diff: FileDiff) -> Iterator[str]:
 def _file_heading(diff: FileDiff) -> str:
     """The line above a file's hunks, such as "━━ cart.py (modified, undone, brought by git)"."""
     remarks = _UNDONE[diff.undone]
-    remarks += f", by {names_of(diff.others)}" if diff.others else _BY[diff.author]
+    remarks += f", by {names_of(diff.other_writers)}" if diff.other_writers else _BY[diff.author]
     if not diff.change.is_recorded:
         remarks += ", known only from the transcript"
     return f"━━ {diff.path} ({diff.verb}{remarks})"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from turnback.engine.files.branch_files import BranchFiles, open_files
-from turnback.engine.files.diff import Summary, summary_of
+from turnback.engine.files.line_counts import Summary, summary_of
 from turnback.engine.sessions.facts import load_facts
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.strings import count

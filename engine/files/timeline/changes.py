@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from turnback.engine.files.diff import MOST_COUNTED, FileDiff, agents_files, counted
+from turnback.engine.files.diff import FileDiff
+from turnback.engine.files.line_counts import MOST_COUNTED, agents_files, counted
 from turnback.engine.files.records.authors import Author
 from turnback.engine.files.timeline.entries import CommitEntry, Entry, OperationEntry, TurnEntry
 from turnback.engine.files.timeline.reading import net_of
@@ -27,6 +28,8 @@ class EntryChanges(NamedTuple):
 
 
 class _TimedChange(NamedTuple):
+    """One change to a file by an entry of a timeline."""
+
     time: float
     change: Change
     author: Author
@@ -71,7 +74,10 @@ def _changes_in_order(
 
 
 def _author_by_path(made: Sequence[_TimedChange]) -> dict[str, Author]:
-    """Names one author for each changed path: an agent if any changed it, and else the last."""
+    """Names one author for each path in the diff of a span of a timeline.
+
+    That is "agent" if any change of the path has that author, and else the author of its last.
+    """
     last = {one.change.path: one.author for one in made}
     return last | {one.change.path: one.author for one in made if one.author == "agent"}
 
@@ -105,7 +111,8 @@ def _by_turn(entry: TurnEntry) -> Iterator[_TimedChange]:
 def _by_git(entry: CommitEntry, workspace: Workspace, store: WithCommits) -> Iterator[_TimedChange]:
     """Yields what differs between the commit that HEAD left and the one that it came to.
 
-    The author is git only for a move that rewrote the files, such as a checkout or a pull.
+    The author is git only for a move that rewrote the files, such as a checkout or a pull. Any
+    other gets "agent", whoever made it, since a diff shows that author with no remark.
     """
     arrival = entry.arrival
     for path, sides in between(workspace.root, arrival.source, arrival.commit).items():
@@ -114,6 +121,9 @@ def _by_git(entry: CommitEntry, workspace: Workspace, store: WithCommits) -> Ite
 
 
 def _by_operation(entry: OperationEntry) -> Iterator[_TimedChange]:
-    """Yields the recorded writes of an operation of turnback's, such as an undo."""
+    """Yields the recorded writes of an operation of turnback's, such as an undo.
+
+    Their author is "agent", since a diff shows that author with no remark.
+    """
     changes = (Change(step.path, step.before, step.after) for step in entry.operation.steps)
     return (_TimedChange(entry.time, change, "agent") for change in changes if change.is_recorded)

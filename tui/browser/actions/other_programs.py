@@ -3,7 +3,7 @@
 import os
 
 from turnback.engine.files.branch_files import open_files
-from turnback.engine.files.diff import summary_of
+from turnback.engine.files.line_counts import summary_of
 from turnback.engine.runs.resume import (
     OpenElsewhere,
     claude_command,

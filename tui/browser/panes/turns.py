@@ -17,7 +17,7 @@ from turnback.tui.drawing.headings import turn_time
 from turnback.tui.drawing.lines import change_counts, spread
 
 if TYPE_CHECKING:
-    from turnback.engine.files.diff import Summary
+    from turnback.engine.files.line_counts import Summary
 
 _ROOMY = 50  # columns, from which the number of files shows too
 
