@@ -19,6 +19,8 @@ from turnback.storage.workspace.directory import Workspace, workspace_root
 
 
 class BlamedLine(NamedTuple):
+    """One line of a file, with the turn that wrote it."""
+
     number: int
     text: str  # without its line end
     by: OwnedTurn | None  # None if no recorded turn is known to have written it
@@ -26,6 +28,8 @@ class BlamedLine(NamedTuple):
 
 
 class Blame(NamedTuple):
+    """Who wrote each line of a file, and notices of what is not known."""
+
     lines: list[BlamedLine]
     notices: list[Notice]
 

@@ -57,15 +57,15 @@ class BranchFiles(PathMapper):
 
         Forks that share a directory lie on top of each other in its files, so the ledger needs all.
         """
-        theirs = {turn.key: turn for relative in self.relatives for turn in relative.turns}
-        if theirs:
+        only_relatives = {turn.key: turn for relative in self.relatives for turn in relative.turns}
+        if only_relatives:
             for turn in self.history.turns:
-                theirs.pop(turn.key, None)
-        here = [turn for turn in theirs.values() if not self._came_by_adopt(turn)]
+                only_relatives.pop(turn.key, None)
+        here = [turn for turn in only_relatives.values() if not self._came_by_adopt(turn)]
         return sorted([*self.history.turns, *here], key=lambda turn: turn.started)
 
     def _came_by_adopt(self, turn: NumberedTurn) -> bool:
-        """Whether a relative's turn ran in a worktree, while this branch works in the original.
+        """Whether a relative's turn ran in a worktree, while this branch works in none.
 
         Its changes can have come here only by an adopt. The journal accounts for those, so the
         ledger must not count the turn as well.
@@ -82,7 +82,10 @@ class BranchFiles(PathMapper):
 
 
 class OwnedTurn(NamedTuple):
-    """A turn, with the branch that ran it rather than a fork that inherited it."""
+    """A turn, with the files of the branch that ran it rather than of a fork that inherited it.
+
+    If the session that ran it is gone, its first fork stands in.
+    """
 
     turn: NumberedTurn
     files: BranchFiles
@@ -93,7 +96,11 @@ class OwnedTurn(NamedTuple):
         return self.files.branch
 
     def record(self, trees: Trees) -> TurnRecord:
-        """Reads the turn's record anew through `trees`, and does not keep it in memory."""
+        """Reads the turn's record anew through `trees`, and does not keep it in memory.
+
+        Blame passes trees that look at one path only. Such a record is quick to make but partial,
+        so it must not take the place of the one that `files.record` keeps.
+        """
         return read_record(self.files, self.turn, trees, self.files.ledger)
 
 

@@ -37,7 +37,8 @@ def spellings_in(files: BranchFiles, given: str) -> list[str]:
 def path_after(files: BranchFiles, given: str, number: int) -> str:
     """Spells a typed path as the file was spelled after a turn, or else as the disk does today.
 
-    The two differ if the file has been renamed to another case since.
+    The two differ if the file has been renamed to another case since. `given` is the path as a
+    person typed it.
     """
     tree, spellings = resolve(files, After(number)), spellings_in(files, given)
     known = (path for path in spellings if tree.get(path) and not unknown_reason(tree.get(path)))

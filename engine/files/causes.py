@@ -38,7 +38,10 @@ class Period(NamedTuple):
 
     @classmethod
     def of(cls, record: TurnRecord) -> "Period":
-        """The time from a turn's first look at the files to its last, or else the turn's own."""
+        """The time that a turn's record covers: from its first look at the files to its last.
+
+        Without snapshots, it is from the turn's start to its end, as the transcript has them.
+        """
         if isinstance(record, SnapshotRecord):
             return cls(record.observations[0].time, record.observations[-1].time)
         return cls(record.turn.started, record.turn.ended)
@@ -46,6 +49,9 @@ class Period(NamedTuple):
     def overlaps(self, other: "Period") -> bool:
         """Whether two periods share some time. To touch at an end is not enough."""
         return self.since < other.until and other.since < self.until
+
+
+_UNDATED = Period(0, 0)  # of a change that no record explains, which only its neighbours place
 
 
 class _Made(NamedTuple):
@@ -79,8 +85,9 @@ class Causes:
     def _end_to_end(self, change: Change, period: Period) -> list[_Made]:
         """Breaks a file's change over a period into the recorded changes and the gaps between.
 
-        A gap is put down to git or to the person. None is seen at an end of the period that a
-        recorded change reaches over, since the file was then somewhere within that change.
+        A gap is put down to git or to the person. If a recorded change began before the period or
+        ended after it, no gap is assumed at that end, since the file was then somewhere within that
+        change.
         """
         state = change.before
         chain: list[_Made] = []
@@ -135,8 +142,8 @@ class Causes:
         """
         brought = [changes[path] for changes in self._brought_by_git if path in changes]
         was, became = (state.blob if state else None for state in (before, after))
-        is_gits = was in {one.old for one in brought} and became in {one.new for one in brought}
-        return _Made(Change(path, before, after), Period(0, 0), GIT if is_gits else YOU)
+        is_by_git = was in {one.old for one in brought} and became in {one.new for one in brought}
+        return _Made(Change(path, before, after), _UNDATED, GIT if is_by_git else YOU)
 
     @cached_property
     def _brought_by_git(self) -> list[dict[str, BlobChange]]:
@@ -188,12 +195,15 @@ def _is_part_of(made: _Made, change: Change, period: Period) -> bool:
 
 
 def _lasting(changes: Sequence[_Made]) -> list[_Made]:
-    """Drops each series of changes that left a file as it found it, such as undo and redo."""
+    """Drops each series of changes that left a file as it found it, such as undo and redo.
+
+    Their writers did not cause the file's change, and so need not be named.
+    """
     lasting: list[_Made] = []
     for made in changes:
         lasting.append(made)
-        for at, earlier in enumerate(lasting):
+        for index, earlier in enumerate(lasting):
             if same(earlier.change.before, made.change.after):
-                del lasting[at:]
+                del lasting[index:]
                 break
     return lasting

@@ -79,7 +79,7 @@ class Difference(Struct, frozen=True):
 
     @property
     def differs(self) -> bool:
-        """Whether the two branches may have ended with another content or path for the file."""
+        """Whether the two branches' results differ, or may, in the file's content or path."""
         return not self.known or not same(self.a, self.b) or self.path_a != self.path_b
 
 
@@ -120,7 +120,10 @@ async def load_sides(
 
 
 def _are_one_family(catalog: Catalog, branches: Sequence[Branch]) -> bool:
-    """Whether all the branches descend from one session, even if they share no turn."""
+    """Whether all the branches descend from one session, even if they share no turn.
+
+    Relatives are compared from one common start, and unrelated sessions each from its own.
+    """
     return len({catalog.root(branch).id for branch in branches}) == 1
 
 
@@ -158,14 +161,14 @@ def _at_path(a: Side, b: Side, path: str) -> Difference:
     return Difference(path, changed_in, in_a.before, in_b.before, in_a.after, in_b.after)
 
 
-def _untouched(side: Side, path: str, others: Change | None) -> Change:
+def _untouched(side: Side, path: str, by_other_side: Change | None) -> Change:
     """The empty change of a path that one side of a comparison never touched.
 
     If this side does not know the file, it is taken to have it as the other side's change found it.
     """
     start = side.start.get(path)
-    if others and unknown_reason(start):
-        start = others.before
+    if by_other_side and unknown_reason(start):
+        start = by_other_side.before
     return Change(path, start, start)
 
 
@@ -229,8 +232,8 @@ def _turns_in_common(a: History, b: History) -> int:
 def _common_start(opened: Sequence[BranchFiles], point: ForkPoint) -> Tree | None:
     """Chooses one tree to measure relatives against, so that what differs is somebody's change.
 
-    None if they all started alike, so that each can use its own fork point. Forks of one turn need
-    not: each worktree can be given other files.
+    They can have started from different files, since each worktree can be given its own. None if
+    they all started alike, or one cannot be read: each then uses its own fork point.
     """
     with suppress(Failure, OSError):  # the side that cannot be read will say why
         starts = [resolve(files, point) for files in opened]
@@ -263,20 +266,22 @@ def _figures(
     files: BranchFiles, turns: Sequence[NumberedTurn], changes: Sequence[Change]
 ) -> Figures:
     """Adds up what a branch's turns since the fork took and changed, for compare to show."""
-    as_run = [turn.as_run for turn in turns]
-    added, removed = _lines_changed(files.store, as_run, changes)
+    recorded_turns = [turn.as_run for turn in turns]
+    added, removed = _lines_changed(files.store, recorded_turns, changes)
     efforts = [read_effort(turn.original.file, turn.as_run) for turn in turns]
-    has_tokens = all(map(_has_token_counts, as_run, efforts))
+    has_tokens = all(map(_has_token_counts, recorded_turns, efforts))
     return Figures(
         turns=len(turns),
         tool_calls=sum(effort.calls for effort in efforts),
         failures=sum(effort.failures for effort in efforts),
-        seconds=_total_seconds(as_run),
+        seconds=_total_seconds(recorded_turns),
         tokens_in=sum(effort.tokens_in for effort in efforts) if has_tokens else None,
         tokens_out=sum(effort.tokens_out for effort in efforts) if has_tokens else None,
         added=added,
         removed=removed,
-        cost_usd=_total_cost(as_run, recall(files.workspace.data, files.branch.session).costs),
+        cost_usd=_total_cost(
+            recorded_turns, recall(files.workspace.data, files.branch.session).costs
+        ),
     )
 
 
@@ -295,7 +300,10 @@ def _lines_changed(
 
 
 def _has_token_counts(turn: Turn, effort: Effort) -> bool:
-    """Whether a turn's tokens are known: the transcript counts some, or no real answer came."""
+    """Whether a turn's tokens are known: the transcript counts some, or no answer came.
+
+    A turn that ended in an error counts as known too. If any turn's are not, compare shows no sum.
+    """
     return bool(effort.tokens_out) or not turn.answered or turn.status == "error"
 
 
@@ -317,5 +325,5 @@ def _total_cost(turns: Sequence[Turn], spent: Mapping[str, float]) -> float | No
             cost = sum(spent.get(prompt, 0) for prompt in turn.prompt_ids) or turn.cost
             if cost is None:
                 return None
-            costs.append(cost or 0)
+            costs.append(cost)
     return round(sum(costs), 6)

@@ -31,7 +31,7 @@ def notices_of_turn(record: TurnRecord, shown: Iterable[Change]) -> list[Notice]
 def notices_of_span(
     records: Sequence[TurnRecord], end: Tree, shown: Iterable[Change]
 ) -> list[Notice]:
-    """Says what a diff over several turns lacks. It ends at `end`, and has the changes `shown`.
+    """Says what a diff over several turns lacks. `end` is its later tree, `shown` its changes.
 
     What a turn's snapshots left out is named under that turn's number. The turns that have no
     snapshots share one notice.

@@ -69,10 +69,11 @@ class Now:
 
 
 Moment = After | ForkPoint | Result | Now
+_INSTANT = 1e-6  # seconds, to date one thing just after another
 
 
-class _Seen(NamedTuple):
-    """The workspace as it was at some time."""
+class _TreeAt(NamedTuple):
+    """The workspace as it was at some time, by which the ledger tells the turns that it held."""
 
     tree: Tree
     time: float
@@ -84,7 +85,7 @@ def resolve(files: BranchFiles, moment: Moment, progress: Progress = unwatched) 
         case After(number):
             return _after(files, number)
         case ForkPoint():
-            return _with_only(files, moment, _shared(files, moment))
+            return _with_first_turns(files, moment, _shared_turns(files, moment))
         case Result(since):
             return _result(files, since, progress)
         case Now():
@@ -111,12 +112,14 @@ def as_worked_on(files: BranchFiles, result: Tree, shared_turns: int) -> Tree:
     if not own or not files.ran_here(own[-1]) or _ran_last_in_worktree(files):
         return result
     last = files.record(own[-1])
-    seen = _Seen(last.end, last.turn.ended) if last.end else _Seen(last.start, last.turn.started)
-    if not seen.tree.snapshot:
+    last_seen = (
+        _TreeAt(last.end, last.turn.ended) if last.end else _TreeAt(last.start, last.turn.started)
+    )
+    if not last_seen.tree.snapshot:
         return result
-    tree = _rewritten(files, seen, shared_turns, len(files.history.turns))
-    theirs = [c.path for c in result.diff(tree) if c.is_recorded and c.is_of_a_file]
-    return tree.with_notices(Kind.CHANGED_MEANWHILE.about(*theirs)) if theirs else result
+    tree = _rewritten(files, last_seen, shared_turns, len(files.history.turns))
+    by_others = [c.path for c in result.diff(tree) if c.is_recorded and c.is_of_a_file]
+    return tree.with_notices(Kind.CHANGED_MEANWHILE.about(*by_others)) if by_others else result
 
 
 def with_left_out(tree: Tree, changes: Iterable[Change]) -> Tree:
@@ -156,8 +159,8 @@ def _result(files: BranchFiles, since: ForkPoint, progress: Progress) -> Tree:
             if os.path.isdir(files.workspace.root):
                 raise
             notices.append(Kind.WORKTREE_GONE.about(why=refusal))
-    tree = _with_only(files, since, len(files.history.turns))
-    for record in map(files.record, files.history.turns[_shared(files, since) :]):
+    tree = _with_first_turns(files, since, len(files.history.turns))
+    for record in map(files.record, files.history.turns[_shared_turns(files, since) :]):
         notices += [notice.under(f"Turn {record.turn.number}") for notice in record.uncovered]
         if record.coverage == "none":
             tree = tree.with_paths(dict.fromkeys(record.inexact, unknown(LeftOut.UNREPLAYABLE)))
@@ -189,9 +192,10 @@ def undone_but_wanted(files: BranchFiles) -> list[Notice]:
 
 
 def _turns_out_but_wanted(files: BranchFiles, path: str) -> list[str]:
-    """The keys of the turns of which a file holds another part than the branch's result has.
+    """The keys of the turns whose change to a file is not on disk as the branch's result has it.
 
-    Only turns that were undone or put back count. One that an adopt moved last is no surprise.
+    Only turns that were undone or put back count. One that an adopt moved last is no surprise to
+    the person, and is left out.
     """
     file = files.ledger.of(path)
     last_moves = {move.key: move for move in file.moves}
@@ -212,41 +216,45 @@ def _ran_last_in_worktree(files: BranchFiles) -> bool:
     """
 
     def claim(history: History) -> float:
-        """Ranks a branch's claim to a shared worktree: a later turn wins, else an older branch."""
+        """Ranks a branch's claim to a shared worktree: a later turn wins, else an older branch.
+
+        A branch that has run ranks by its last turn's start. One that has not ranks below all
+        those, by its negated start.
+        """
         return history.own[-1].started if history.own else -history.branch.started
 
     is_latest = all(claim(files.history) >= claim(relative) for relative in files.relatives)
     return is_latest and files.catalog.worktree(files.branch) is not None
 
 
-def _with_only(files: BranchFiles, point: ForkPoint, turns: int) -> Tree:
-    """The workspace at a fork point, changed to hold only the branch's first `turns`.
+def _with_first_turns(files: BranchFiles, point: ForkPoint, turn_count: int) -> Tree:
+    """The workspace at a fork point, changed to hold only the branch's first `turn_count` turns.
 
     With the turns before the fork, that is what the branch started from. With all, it is its
     result.
     """
-    parting = _parting(files, point)
+    parting = _tree_at_parting(files, point)
     # A gap in the fork point is the same on every side, and a result names its own.
     tree = replace(parting.tree, notices=())
-    shared, worktree = _shared(files, point), files.catalog.worktree(files.branch)
-    if worktree and tree.snapshot == worktree.base and turns == shared:
+    shared, worktree = _shared_turns(files, point), files.catalog.worktree(files.branch)
+    if worktree and tree.snapshot == worktree.base and turn_count == shared:
         return tree  # whatever became of the shared turns there is the fork's own doing
-    return _rewritten(files, _Seen(tree, parting.time), shared, turns)
+    return _rewritten(files, _TreeAt(tree, parting.time), shared, turn_count)
 
 
-def _rewritten(files: BranchFiles, seen: _Seen, shared: int, turns: int) -> Tree:
-    """Changes a past state of the workspace to hold, of the family's turns, only a branch's own.
+def _rewritten(files: BranchFiles, past: _TreeAt, shared: int, turn_count: int) -> Tree:
+    """Changes a past state of the workspace to hold a branch's first turns and no relative's.
 
-    The branch's first `turns` are put in and all others taken out, while everyone else's changes
-    stay. The first `shared` turns lie before the fork. A notice names the files in which a wanted
-    turn had written over the lines of one that is not.
+    The first `turn_count` turns are put in and the family's others taken out, while everyone else's
+    changes stay. The first `shared` turns lie before the fork. A notice names the files in which a
+    wanted turn had written over the lines of one that is not.
     """
     own = [files.record(turn) for turn in files.history.turns[shared:]]
-    tree = with_left_out(seen.tree, (change for one in own for change in one.changes.values()))
+    tree = with_left_out(past.tree, (change for one in own for change in one.changes.values()))
     states, written_over = {}, []
     for path in files.by_path.paths():
         state = tree.get(path)
-        if rewrite := _rewrite_of(files, path, state, seen.time, turns):
+        if rewrite := _rewrite_of(files, path, state, past.time, turn_count):
             _, held, wanted = rewrite.change
             states[path] = merge(files.store, state, held, wanted).state
             if rewrite.wrote_over:
@@ -256,52 +264,56 @@ def _rewritten(files: BranchFiles, seen: _Seen, shared: int, turns: int) -> Tree
 
 
 def _rewrite_of(
-    files: BranchFiles, path: str, state: State | None, time: float, turns: int
+    files: BranchFiles, path: str, state: State | None, time: float, turn_count: int
 ) -> Rewrite | None:
-    """The change that makes a file, as it was at some time, hold just a branch's first `turns`.
+    """The change that makes a file, in `state` at a past `time`, hold just a branch's first turns.
 
     It may bring turns that ran after that time, but no one else's edits from then on. None if the
-    file already held the right turns.
+    file already held the first `turn_count` turns and none of the family's others.
     """
     ledger = files.ledger
     then = ledger.until(time, path, state)
     later_turns = [event for event in ledger.of(path).story if event.key and event.time >= time]
     story = [*then.story, *later_turns]
-    return replay_turns(ledger.scratch, story, then.rests, ledger.wanted(path, turns))
+    return replay_turns(ledger.scratch, story, then.rests, ledger.wanted(path, turn_count))
 
 
-def _parting(files: BranchFiles, point: ForkPoint) -> _Seen:
+def _tree_at_parting(files: BranchFiles, point: ForkPoint) -> _TreeAt:
     """The workspace as the first of the branches at a fork point went its own way, and when.
 
     For a fork that got a worktree there, it is what the worktree was made from. Otherwise it is the
     snapshot before the first turn that they do not share, or else the files after the last shared.
+
+    The time is for the ledger: turns that began before it can be in the tree, and the others are
+    yet to come. So just after the last shared turn's start is late enough to count that turn in.
     """
-    shared = _shared(files, point)
+    shared = _shared_turns(files, point)
     last_shared = files.history.turn(shared) if shared else None
     worktree = files.catalog.worktree(files.branch)
     if worktree and not (last_shared and files.ran_here(last_shared)):
         starts = (turn.started for turn in files.turns if files.ran_here(turn))
-        return _Seen(Tree(files.trees, worktree.base), min(starts, default=float("inf")))
-    if seen := _before_first_own_turn(files, point):
-        return seen
-    just_after_shared = last_shared.started + 1e-6 if last_shared else 0
-    return _Seen(_after(files, shared), just_after_shared)
+        after_all_turns = float("inf")  # none has run here, so all came with the worktree
+        return _TreeAt(Tree(files.trees, worktree.base), min(starts, default=after_all_turns))
+    if before_first := _before_first_own_turn(files, point):
+        return before_first
+    just_after_shared = last_shared.started + _INSTANT if last_shared else 0
+    return _TreeAt(_after(files, shared), just_after_shared)
 
 
-def _before_first_own_turn(files: BranchFiles, point: ForkPoint) -> _Seen | None:
+def _before_first_own_turn(files: BranchFiles, point: ForkPoint) -> _TreeAt | None:
     """The snapshot before the first turn that any branch ran in this workspace after a fork point.
 
     None if none of those that part there has run here, or if that turn has no snapshot.
     """
-    shared, histories = _shared(files, point), (files.history, *point.beside)
+    shared, histories = _shared_turns(files, point), (files.history, *point.beside)
     firsts = [history.turns[shared] for history in histories if len(history.turns) > shared]
     first = min(filter(files.ran_here, firsts), key=lambda turn: turn.started, default=None)
     if first is None:
         return None
     tree = files.record(first).start
-    return _Seen(tree, first.started) if tree.snapshot else None
+    return _TreeAt(tree, first.started) if tree.snapshot else None
 
 
-def _shared(files: BranchFiles, point: ForkPoint) -> int:
+def _shared_turns(files: BranchFiles, point: ForkPoint) -> int:
     """How many of a branch's turns lie before a fork point: by default, those it inherited."""
     return files.branch.shared_turns if point.shared_turns is None else point.shared_turns

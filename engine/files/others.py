@@ -23,7 +23,7 @@ async def with_others(files: BranchFiles, changes: Changes) -> Changes:
         return changes
     period = await reading(_period_of, files, changes)
     workspace = Workspace(
-        files.workspace.data, await reading(files.root_where, changes.turns[-1])
+        files.workspace.data, await reading(files.current_root_of, changes.turns[-1])
     )
     causes = await read_causes(files.catalog, workspace, [period])
 

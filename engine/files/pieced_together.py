@@ -46,16 +46,20 @@ def pieced_together(files: BranchFiles, number: int) -> Tree:
 
 
 def _records_after(files: BranchFiles, earlier: Sequence[NumberedTurn]) -> list[TurnRecord]:
-    """The records of the turns, relatives' too, that ran after a branch's `earlier` turns."""
+    """The records of the turns, relatives' too, that ran after a branch's `earlier` turns.
+
+    They show how files stood after those turns, where no snapshot does.
+    """
     keys = {turn.key for turn in earlier}
     since = earlier[-1].started if earlier else 0
     return [files.record(t) for t in files.turns if t.key not in keys and t.started >= since]
 
 
 def _as_left_by(files: BranchFiles, turns: Sequence[NumberedTurn]) -> _States:
-    """The state in which some turns left each file that they changed, or that the last one knew.
+    """The state in which some turns, given oldest first, left each file that they changed.
 
-    A file is unknown if its last edit left no exact record.
+    Files that are known as the last turn began, as from Claude's backups, are included too. A file
+    is unknown if its last edit left no exact record.
     """
     states: _States = {}
     for record in map(files.record, turns):
@@ -67,9 +71,10 @@ def _as_left_by(files: BranchFiles, turns: Sequence[NumberedTurn]) -> _States:
 
 
 def _as_found_by(records: Sequence[TurnRecord]) -> _States:
-    """The state in which some turns first found each file that they changed or the first knew.
+    """The state in which some turns, given oldest first, first found each file that they changed.
 
-    A file is unknown if its first edit left no exact record.
+    Files that are known as the first turn began, as from Claude's backups, are included too. A file
+    is unknown if its first edit left no exact record.
     """
     states: _States = {}
     for record in reversed(records):

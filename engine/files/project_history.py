@@ -24,7 +24,7 @@ class ProjectHistory:
     def __init__(
         self, catalog: Catalog, workspace: Workspace, files: Sequence[BranchFiles], logs: LogIndex
     ) -> None:
-        """Gathers a workspace's sessions, oldest first, with the index that they all share."""
+        """Gathers the files of some branches of a workspace, with the index that they all share."""
         self.catalog, self.workspace = catalog, workspace
         self.sessions = [one.history for one in files]
         self._files = sorted(files, key=lambda one: one.branch.started)
@@ -67,7 +67,10 @@ class ProjectReader:
         self._roots: dict[str, str] = {}
 
     async def of_branches(self, workspace: Workspace, branches: Sequence[Branch]) -> ProjectHistory:
-        """The history of a workspace as far as these branches tell it. New ones are loaded."""
+        """The history of a workspace, made of the turns of only these branches.
+
+        Each branch is loaded once, however many histories it is asked for.
+        """
         catalog = self._catalog
         new = [await load_history(catalog, b) for b in branches if b.id not in self._files]
         self._files |= await reading(
@@ -93,7 +96,7 @@ class ProjectReader:
 
 
 async def read_project(catalog: Catalog, workspace: Workspace, since: float = 0) -> ProjectHistory:
-    """Reads the history of a workspace, less the sessions that have been idle since a given time.
+    """Reads the history of a workspace, from the sessions that run or were active from `since` on.
 
     The records of stopped turns are completed first.
     """

@@ -17,16 +17,16 @@ from turnback.storage.transcripts.tools import Patch
 
 
 def patch_of_calls(path: str, calls: Sequence[ToolCall]) -> bytes:
-    """Makes a patch for `git apply` out of what the transcript tells of the edits to one file.
+    """Makes a patch for `git apply` out of the transcript's patches for the edits to one file.
 
-    It is empty if any of it is known to write something other than the calls did.
+    It is empty if any of those would write other bytes than its call did.
     """
-    if not all(map(_is_told_faithfully, calls)):
+    if not all(map(_has_faithful_patch, calls)):
         return b""
     return b"".join(_patch_of_call(path, call) for call in calls)
 
 
-def _is_told_faithfully(call: ToolCall) -> bool:
+def _has_faithful_patch(call: ToolCall) -> bool:
     """Whether the transcript's patch for an edit can be trusted to write the bytes that it did.
 
     It needs line numbers, which only a recorded patch or a new file has. And it must not have lost
@@ -90,7 +90,10 @@ class _Excerpts:
         self.numbers: list[int] = []
 
     def number_from(self, first: int) -> None:
-        """Numbers the lines added since the last call from `first` on. 0 stands for not known."""
+        """Gives line numbers, counting from `first`, to the lines that have none yet.
+
+        If `first` is not positive, the patch did not say where they are, and all get 0.
+        """
         for offset in range(len(self.lines) - len(self.numbers)):
             self.numbers.append(first + offset if first > 0 else 0)
 

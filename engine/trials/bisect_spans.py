@@ -73,7 +73,7 @@ def _by_workspace(turns: Sequence[NamedTurn]) -> list[tuple[str, list[NamedTurn]
 
     A fork in a worktree has inherited turns that ran elsewhere.
     """
-    groups = groupby(turns, lambda turn: turn.owned.files.root_where(turn.owned.turn))
+    groups = groupby(turns, lambda turn: turn.owned.files.current_root_of(turn.owned.turn))
     return [(root, list(group)) for root, group in groups]
 
 

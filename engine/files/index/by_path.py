@@ -49,16 +49,23 @@ class TurnsByPath:
             *self._by_path.get(os.fsencode(path), ()),
             *self._by_name.get(_folded_name(path), ()),
         }
-        return [self.turns[at] for at in sorted(found) if at >= start]
+        return [self.turns[position] for position in sorted(found) if position >= start]
 
     def paths(self) -> list[str]:
-        """All the paths that the turns' agents changed, sorted, even where no bytes are known."""
+        """All the paths that the turns' agents changed, sorted, even where no bytes are known.
+
+        A turn that is listed only by the bare names of its files is asked for its record.
+        """
         self._list_from(0)
-        elsewhere = {at for positions in self._by_name.values() for at in positions}
-        paths = {path for at in elsewhere for path in self.record(self.turns[at]).paths}
+        listed_by_name = {
+            position for positions in self._by_name.values() for position in positions
+        }
+        paths = {
+            path for position in listed_by_name for path in self.record(self.turns[position]).paths
+        }
         for name, positions in self._by_path.items():
             path = os.fsdecode(name)
-            if any(self.has_changed(self.turns[at], path) for at in positions):
+            if any(self.has_changed(self.turns[position], path) for position in positions):
                 paths.add(path)
         return sorted(paths)
 
@@ -98,29 +105,30 @@ class TurnsByPath:
         with self._listing:
             turns = self.turns[start : self._listed_from]
             summaries = self._logs.summaries(turn.as_run.prompt_ids for turn in turns)
-            for at, (turn, summary) in enumerate(zip(turns, summaries, strict=True), start):
-                self._list(at, turn, summary)
+            for position, (turn, summary) in enumerate(zip(turns, summaries, strict=True), start):
+                self._list(position, turn, summary)
             self._listed_from = min(start, self._listed_from)
 
-    def _list(self, at: int, turn: NumberedTurn, summary: Summary | None) -> None:
-        """Files the turn at position `at` under each path that may have changed during it.
+    def _list(self, position: int, turn: NumberedTurn, summary: Summary | None) -> None:
+        """Files the turn at position `position` under each path that may have changed during it.
 
         Without a usable summary, its record gives the paths. A turn without whole snapshots, or one
-        recorded in another place, is filed under the bare names of its files.
+        recorded in another place, is filed under the bare names of its files, since only its record
+        knows where those are today.
         """
         if summary is None or turn.is_live:  # a log that grows would soon differ from its record
             for path in self.record(turn).paths:
-                self._by_path[os.fsencode(path)].append(at)
+                self._by_path[os.fsencode(path)].append(position)
         elif not summary.is_whole:
             for file in turn.as_run.files or turn.as_filed.files:
-                self._by_name[_folded_name(file.path)].append(at)
+                self._by_name[_folded_name(file.path)].append(position)
         elif summary.root != self._root:
             for name in summary.paths:
-                self._by_name[_folded_name(os.fsdecode(name))].append(at)
+                self._by_name[_folded_name(os.fsdecode(name))].append(position)
         else:
             self._summaries[turn.key] = summary
             for name in summary.paths:
-                self._by_path[name].append(at)
+                self._by_path[name].append(position)
 
 
 def _folded_name(path: str) -> str:

@@ -114,7 +114,10 @@ class LogIndex:
         return {}
 
     def _entry(self, key: str) -> Entry | None:
-        """The entry for a turn's logs, checked against them once. None if they cannot be read."""
+        """The summary of a turn's logs, brought up to date once. None if they cannot be read.
+
+        `key` is the turn's prompt ids, with a slash in between.
+        """
         if key not in self._checked:
             try:
                 self._checked[key] = self._up_to_date(key)

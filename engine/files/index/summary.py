@@ -41,7 +41,10 @@ class Summary(Struct, array_like=True, gc=False):
 
     @property
     def paths(self) -> list[bytes]:
-        """All the paths that anyone may have changed during the turn. Its record has no other."""
+        """All the paths that anyone may have changed during the turn.
+
+        Its record has no path beyond these, so a question about any other can pass the turn over.
+        """
         return self.seen_names.split(b"\0") if self.seen_names else []
 
     def may_hold(self, folded: str) -> bool:
@@ -99,7 +102,10 @@ class _StandIns:
         self.were_needed = False
 
     def end_times(self) -> dict[str, float]:
-        """Stands in for the transcript's end times: each stopped or running call, with none."""
+        """Stands in for the transcript's end times, and notes that the log was not enough.
+
+        Each call that was stopped or still runs gets 0, which means that its end is not known.
+        """
         self.were_needed = True
         unclosed = (seen for seen in self._observations if seen.is_late or seen.moment == "look")
         return {seen.call: 0.0 for seen in unclosed}

@@ -47,7 +47,8 @@ async def changed_by_turn(catalog: Catalog, part: str) -> dict[TurnName, list[st
 async def sessions_changing(catalog: Catalog, index: LogIndex, path: str) -> set[str]:
     """The ids of all the sessions that changed a relative path in any workspace, and a few more.
 
-    The turn logs tell of sessions with snapshots, and the cache of transcripts of edit tools.
+    Blame then loads only these. The turn logs name the sessions that have snapshots, and the cache
+    of transcripts names those whose edit tools wrote a file of that name.
     """
 
     def matching() -> _Logs:
@@ -92,18 +93,20 @@ def _without_session(catalog: Catalog, logs: _Logs) -> _Logs:
     }
 
 
-async def _turns_of(catalog: Catalog, logs: dict[str, list[Branch]]) -> dict[str, set[TurnName]]:
+async def _turns_of(
+    catalog: Catalog, where_to_seek: dict[str, list[Branch]]
+) -> dict[str, set[TurnName]]:
     """Reads transcripts to find the turns that some logs belong to, by each log's prompt id.
 
     Each log is given with the branches in which to look. It can have several turns, since a fork
     copies its parent's.
     """
-    by_file = {branch.file: branch for branches in logs.values() for branch in branches}
+    by_file = {branch.file: branch for branches in where_to_seek.values() for branch in branches}
     found: dict[str, set[TurnName]] = {}
     for branch in by_file.values():
         with suppress(Failure):  # it has just been deleted
             for turn in (await catalog.outline(branch)).turns:
-                for name in filter(logs.__contains__, turn.prompt_ids):
+                for name in filter(where_to_seek.__contains__, turn.prompt_ids):
                     found.setdefault(name, set()).add((branch.session, turn.started))
     return found
 

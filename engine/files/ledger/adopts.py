@@ -19,17 +19,19 @@ from turnback.storage.workspace.journal import Journal, Operation, read_operatio
 
 
 def adopted_states(
-    original: Workspace, journal: Journal, worktree: Worktree
+    project: Workspace, journal: Journal, worktree: Worktree
 ) -> Iterator[tuple[str, State | None]]:
-    """Yields each file that was adopted from a worktree, as far as the original still has it.
+    """Yields each file that was adopted from a worktree, with as much of that as `project` keeps.
 
-    The state is the worktree's base plus what is left of each adopt, and a file with nothing left
-    is skipped. The next adopt merges from these, so that it brings again what git threw away.
+    `project` is the workspace that the adopts wrote to. A state is the file as the worktree began
+    with it, plus what is left of each adopt, and a file with nothing left is skipped. The next
+    adopt merges from these, so that it brings again what git threw away.
     """
-    scratch, trees = Scratch(original.data), Trees(original.store)
+    scratch, trees = Scratch(project.data), Trees(project.store)
     for path, adopts in _adopts_by_path(journal, worktree, trees).items():
-        now = on_disk(original, path, scratch)
-        ledger = FileLedger(scratch, adopts, Event(float("inf"), Change(path, now, now)))
+        now = on_disk(project, path, scratch)
+        last_look = Event(float("inf"), Change(path, now, now))  # later than every adopt
+        ledger = FileLedger(scratch, adopts, last_look)
         base = state = trees.lookup(worktree.base, path)
         for key, change in ledger.changes.items():
             state = merge(scratch, state, change.before, ledger.rests[key]).state
@@ -40,8 +42,8 @@ def adopted_states(
 def _adopts_by_path(journal: Journal, worktree: Worktree, trees: Trees) -> dict[str, list[Event]]:
     """Lists the adopts from a worktree that are in force, as events for each file's ledger.
 
-    An event's change is what the worktree did to the file since the adopt before. What it saw is
-    the write to the original, which differs if the adopt had to merge.
+    An event's `change` is what the worktree did to the file since the adopt before. Its `seen` is
+    what the adopt wrote to the project, which differs if it had to merge.
     """
     events: dict[str, list[Event]] = {}
     for operation in journal.in_force:
@@ -58,13 +60,16 @@ def _adopts_by_path(journal: Journal, worktree: Worktree, trees: Trees) -> dict[
 
 
 def is_adopted(catalog: Catalog, journal: Journal, operation: Operation) -> bool:
-    """Whether the original still has any file's change from the worktree that an adopt was from."""
+    """Whether the project still holds anything from the worktree that an adopt brought files from.
+
+    False once git or the person has thrown all of that away, and for a fork that has no worktree.
+    """
     branch = catalog.branches.get(operation.branches[0])
     worktree = catalog.worktree(branch) if branch else None
     if not worktree:
         return False
-    original = Workspace(catalog.folders.data, operation.root)
-    return any(not is_folder(state) for _, state in adopted_states(original, journal, worktree))
+    project = Workspace(catalog.folders.data, operation.root)
+    return any(not is_folder(state) for _, state in adopted_states(project, journal, worktree))
 
 
 def adopted_branches(catalog: Catalog) -> dict[str, float]:

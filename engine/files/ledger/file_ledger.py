@@ -27,7 +27,10 @@ from turnback.storage.text.merge import merge
 from turnback.storage.threads import stop_if_abandoned
 from turnback.storage.workspace.journal import Mark, Operation
 
-Rests = dict[str, State | None]  # the rest of each change, by the key of its turn or adopt
+# How much of each change a file holds, by the key of its turn or adopt: the file as that change
+# left it, less what of the change is out.
+Rests = dict[str, State | None]
+_INSTANT = 1e-6  # seconds, to date one thing just before another
 
 
 class Event(NamedTuple):
@@ -43,12 +46,18 @@ class Event(NamedTuple):
 
     @property
     def began(self) -> float:
-        """When the file was last seen before the event. For a turn, before its last write."""
+        """When the file was last seen without the event, by which the ledger orders its events.
+
+        A turn counts by its last write to the file. Anything else has only its one time.
+        """
         return self.runs[-1].since if self.runs else self.time
 
     @property
     def ended(self) -> float:
-        """When the file was first seen after the event. For a turn, after its last write."""
+        """When the file was first seen with the whole event done.
+
+        For a turn, that is the look after its last write. Anything else has only its one time.
+        """
         return self.runs[-1].time if self.runs else self.time
 
 
@@ -112,7 +121,10 @@ class FileLedger:
         self._play(last)
 
     def rests_at(self, time: float) -> Rests:
-        """How much of each change the file held at a past time. Later changes count as all in."""
+        """How much of each change the file held at a past time. Later changes count as all in.
+
+        Each comes as the file that the change left, less what of the change was out by then.
+        """
         rests = {key: change.after for key, change in self.changes.items()}
         return rests | {move.key: move.now for move in self.moves if move.time < time}
 
@@ -134,7 +146,7 @@ class FileLedger:
         Such a change is a person's edit or a run of git, and is dated just before the event.
         """
         if self._sightings and not same(self._state, seen.before):
-            self._explain(Change(seen.path, self._state, seen.before), _Cause(time - 1e-6))
+            self._explain(Change(seen.path, self._state, seen.before), _Cause(time - _INSTANT))
         self._remember(seen.before)
 
     def _see_after(self, seen: Change, event: Event) -> None:
@@ -146,8 +158,8 @@ class FileLedger:
         if event.ended >= self._seen_at:
             self._state, self._seen_at = seen.after, event.ended
         elif event.change:
-            since = Change(seen.path, seen.after, self._state)
-            self._find_moved_hunks(since, _Cause(event.time), coming_back=False)
+            afterwards = Change(seen.path, seen.after, self._state)
+            self._find_moved_hunks(afterwards, _Cause(event.time), coming_back=False)
         self._remember(self._state)
 
     def _take_in(self, event: Event) -> None:
@@ -181,7 +193,8 @@ class FileLedger:
     def _move(self, key: str, rest: State | None, cause: _Cause) -> None:
         """Sets how much of one change is in the file, and logs that with its cause.
 
-        A mark is logged even if it changes nothing, since it still shows what the person wanted.
+        `rest` is the file as that change left it, less what of it is out. A mark is logged even if
+        it changes nothing, since it still shows what the person wanted.
         """
         was = self.rests[key]
         if rest != was or cause.mark:
@@ -217,18 +230,22 @@ class FileLedger:
         self.story.append(Happened(cause.time, "", left_over, gap.before))
 
     def _return_to(self, earlier: _Sighting, cause: _Cause) -> None:
-        """Has the file hold as much of each change as at an earlier sighting, and none of newer."""
+        """Sets the ledger back to an earlier sighting, since the file is in that state again.
+
+        Each change that had been made by then is in as far as it was, and each newer one is out.
+        """
         rests_then = {move.key: move.now for move in self.moves[: earlier.moves_made]}
         for number, (key, change) in enumerate(self.changes.items()):
             was_made = number < earlier.changes_made
             self._move(key, rests_then.get(key, change.after) if was_made else change.before, cause)
 
     def _find_moved_hunks(self, gap: Change, cause: _Cause, *, coming_back: bool) -> State | None:
-        """Records which hunks of known changes an unexplained edit took out, or else brought back.
+        """Records which hunks of known changes an unexplained edit of the file, `gap`, has moved.
 
-        Returns the file after that edit, `gap`, as it would be had those hunks not moved. A change
-        can lie on another's lines, so each find is reversed before the next is sought: oldest first
-        for hunks that went, and newest first for those that came back.
+        It seeks those that went out, or with `coming_back` those that returned. The result is the
+        file after the edit as it would be had those hunks not moved. A change can lie on another's
+        lines, so each find is reversed before the next is sought: oldest first for hunks that went,
+        and newest first for those that came back.
         """
         state = gap.after
         lines = set[bytes]().union(*self._changed_passages(gap))
@@ -236,17 +253,17 @@ class FileLedger:
             return state
         for key in reversed(self.changes) if coming_back else self.changes:
             change, rest = self.changes[key], self.rests[key]
-            possible = Change(gap.path, rest, change.after if coming_back else change.before)
-            if hunks := self._hunks_made(possible, gap.before, state, lines):
-                self._move(key, with_hunks(self.scratch, possible, hunks), cause)
+            possible_move = Change(gap.path, rest, change.after if coming_back else change.before)
+            if hunks := self._hunks_made(possible_move, gap.before, state, lines):
+                self._move(key, with_hunks(self.scratch, possible_move, hunks), cause)
                 state = merge(self.scratch, state, self.rests[key], rest).state
-                lines.update(*self._changed_passages(possible))
+                lines.update(*self._changed_passages(possible_move))
         return state
 
     def _hunks_made(
         self, change: Change, before: State | None, after: State | None, lines: set[bytes]
     ) -> set[str]:
-        """The ids of a change's hunks that the file has in the state `after`, and not `before`.
+        """The ids of a change's hunks that are made in the file's state `after`, but not `before`.
 
         `lines` are those in which the two states may differ. If no passage of the change is among
         them, none of its hunks can have been made, and the costly comparison is skipped.
@@ -271,7 +288,8 @@ class FileLedger:
 def _passages_of(scratch: Scratch, change: Change) -> list[frozenset[bytes]]:
     """Diffs a change, and returns the set of lines of each passage that it removes or adds.
 
-    There are none unless both of its sides are texts that are still in the store.
+    There are none unless both of its sides are texts that are still in the store. The ledger uses
+    them to rule out quickly that an edit took this change out or put it back.
     """
     states = (change.before, change.after)
     is_stored = are_files(*states) and all(scratch.has(state.blob) for state in states if state)

@@ -28,13 +28,17 @@ def in_sequence(scratch: Scratch, events: Iterable[Event]) -> list[Event]:
         earlier_writes = turn.runs[:-1]
         for run in reversed(earlier_writes):
             in_between = range(bisect_right(times, run.since), bisect_left(times, turn.began))
-            for at in in_between:
-                ordered[at] = _as_if_without(scratch, ordered[at], run.change)
+            for index in in_between:
+                ordered[index] = _as_if_without(scratch, ordered[index], run.change)
     return ordered
 
 
 def _as_if_without(scratch: Scratch, event: Event, write: Change) -> Event:
-    """Rewrites what an event saw of a file as if another turn had not yet made one write."""
+    """Rewrites what an event saw of a file as if another turn had not yet made one write.
+
+    The ledger plays that turn later, as one whole change, so no earlier event may show a part of
+    it.
+    """
 
     def without(state: State | None) -> State | None:
         """A state of the file with the other turn's write taken out, where nothing clashes."""

@@ -38,9 +38,9 @@ class Portion(NamedTuple):
 
     @property
     def mark(self) -> Mark:
-        """The mark by which the journal records that the turn's change went from have to want.
+        """The mark by which the journal records that some of a turn's change went out or came back.
 
-        It carries both states unless the whole change came or went.
+        It carries the two states, `have` and `want`, unless the whole change moved.
         """
         path, before, after = self.change
         is_whole = {self.have, self.want} == {before, after}
@@ -62,9 +62,9 @@ def replay_turns(
 ) -> Rewrite | None:
     """Works out the change that takes a file from holding some turns to holding others.
 
-    `have` and `want` say how much of each turn in the file's story is in, and a turn that one of
-    them lacks is not in that side. None if no turn has to come or go. Adopt and a branch's result
-    both rest on this.
+    The `story` lists the file's changes, by turns and by others, oldest first. `have` and `want`
+    say how much of each turn is in, and a turn that one of them lacks is not in that side. None if
+    no turn has to come or go. Adopt and a branch's result both rest on this.
     """
     portions = [_portion_of(event, have, want) for event in story]
     first = _where_to_begin(portions)
@@ -98,10 +98,10 @@ def _where_to_begin(portions: Sequence[Portion]) -> int:
     left it. A turn that ran while an earlier one was out did not, so the replay begins at the
     earlier one. The last change is always replayed.
     """
-    for at, (portion, following) in enumerate(pairwise(portions)):
+    for index, (portion, following) in enumerate(pairwise(portions)):
         is_in_both = portion.have == portion.want == portion.change.after
         if not (is_in_both and same(portion.change.after, following.change.before)):
-            return at
+            return index
     return max(len(portions) - 1, 0)
 
 

@@ -35,11 +35,12 @@ class Ledger:
     ) -> None:
         """Prepares the ledger of a branch. A file's history is read when it is first asked about.
 
-        `turns` are those of its whole family in this workspace, in order. `own` are the branch's.
+        `turns` are those of its whole family in this workspace, in order. `own` are the branch's,
+        the inherited ones included.
         """
         self.workspace, self.journal, self.scratch = workspace, journal, Scratch(workspace.data)
         self._turns, self._own, self._record = turns, own, turns.record
-        self._order = {turn.key: at for at, turn in enumerate(turns.turns)}
+        self._order = {turn.key: position for position, turn in enumerate(turns.turns)}
         self._files: dict[str, FileLedger] = {}
 
     def rest(self, turn: NumberedTurn, path: str) -> State | None:
@@ -56,8 +57,9 @@ class Ledger:
     def _has_lasted(self, turn: NumberedTurn, path: str, after: State | None) -> bool:
         """Whether a turn's change to a file is surely still in, told without building a ledger.
 
-        It is if only later turns have changed the file since, each going on from the last. That is
-        the usual case, and the index tells it without the records of other turns.
+        `after` is the file as the turn left it. The change is in if only later turns have changed
+        the file since, each going on from the last. That is the usual case, and the index tells it
+        without the records of other turns.
         """
         if path in self._operations:
             return False
@@ -96,7 +98,7 @@ class Ledger:
         """The ledger of one file up to now, as the disk has it. It is built once."""
         if path not in self._files:
             now = on_disk(self.workspace, path, self.scratch)
-            self._files[path] = self.until(float("inf"), path, now)
+            self._files[path] = self.until(float("inf"), path, now)  # after all its events
         return self._files[path]
 
     def until(self, time: float, path: str, state: State | None) -> FileLedger:
@@ -134,8 +136,9 @@ class Ledger:
     def wanted(self, path: str, turns: int | None = None) -> Rests:
         """How much of each turn's change to a file belongs in the branch's result.
 
-        That is all of the branch's own turns, less what the person rejected, and nothing of its
-        relatives'. With `turns`, only that many of its first turns count as its own.
+        That is all of the branch's turns, inherited ones included, less what the person rejected,
+        and nothing of those that only its relatives have. With `turns`, only that many of its first
+        turns count.
         """
         own = {turn.key for turn in self._own[:turns]}
         starts = sorted(turn.started for turn in self._own)

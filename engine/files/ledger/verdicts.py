@@ -37,8 +37,12 @@ def wanted_rests(
     out at one of those is rejected.
     """
 
-    def after(move: RestMoved, rest: State | None) -> State | None:
-        """Takes out of a wanted rest, or puts into it, what one move did to the real rest."""
+    def with_move(move: RestMoved, rest: State | None) -> State | None:
+        """Makes the same move in the branch's result as was made in the file on disk.
+
+        A move took some of a turn's change out, or put it back. `rest` is the file as that turn
+        left it, less what of its change the result lacks.
+        """
         return merge(file.scratch, rest, move.was, move.now).state
 
     wanted = {key: c.after if key in own else c.before for key, c in file.changes.items()}
@@ -53,9 +57,9 @@ def wanted_rests(
         turns_begun = begun_by_now
         counts = _when_it_counts(move, file.changes[move.key], journal)
         if counts is not _Counts.NEVER:
-            pending[move.key] = after(move, pending.get(move.key, wanted[move.key]))
+            pending[move.key] = with_move(move, pending.get(move.key, wanted[move.key]))
         if counts is _Counts.AT_ONCE:
-            wanted[move.key] = after(move, wanted[move.key])
+            wanted[move.key] = with_move(move, wanted[move.key])
     has_gone_on = turns_begun < len(starts)
     return wanted | pending if has_gone_on else wanted
 

@@ -45,20 +45,22 @@ class AskedCommits:
         return list(filter(self.is_own, timely))
 
     def less_others(self, call: CallInGit) -> CallInGit:
-        """Leaves out what turnback committed for someone else while the call ran.
+        """Takes out of a call's change to git the commits that turnback made for someone else.
 
-        HEAD then counts as moved only over the call's last run of commits. If it went from X over
-        B, another's, to A, the call moved it from B to A, so taking that back leaves B.
+        The person or another session may commit through turnback while the call runs, and an undo
+        of the call must leave that. HEAD then counts as moved only over the call's last unbroken
+        series of commits. If it went from X over B, another's, to A, the call moved it from B to A,
+        so taking that back leaves B.
         """
-        theirs = list(filter(self._is_for_someone_else, call.made))
-        if not theirs:
+        for_others = list(filter(self._is_for_someone_else, call.made))
+        if not for_others:
             return call
-        own = tuple(commit for commit in call.made if commit not in theirs)
+        own = tuple(commit for commit in call.made if commit not in for_others)
         heads = [call.old.get("commit", ""), *call.made]
         start = end = heads.index(own[-1]) if own else 0
         while start > 0 and heads[start] in own:
             start -= 1
-        staged = self._staged_keys(theirs)
+        staged = self._staged_keys(for_others)
         old = _with_head_at(call.old, call.new, heads[start], staged)
         new = _with_head_at(call.new, call.old, heads[end], staged)
         return CallInGit(old, new, own)
@@ -68,24 +70,25 @@ class AskedCommits:
         return commit in self._operations and not self.is_own(commit)
 
     def _staged_keys(self, commits: Sequence[str]) -> set[str]:
-        """The keys of git's state that say what is staged for the files of turnback's commits.
+        """The keys of git's state that say what is staged for the files in some commits.
 
-        Those change with the commit, so they are no more a running call's doing than it is.
+        turnback made those commits for someone else while a call ran. What is staged changed with
+        them, so these keys are left out of what the call did.
         """
         made = (one for commit in commits for one in self._operations[commit].commits)
         return {STAGED + path for one in made for path in one.files}
 
 
 def _with_head_at(state: GitState, other: GitState, commit: str, without: set[str]) -> GitState:
-    """Rewrites git's state on one side of a call to have HEAD at `commit`, less some keys.
+    """Rewrites git's state before or after a call to have HEAD at `commit`, less some keys.
 
-    `other` is the state on the call's other side. If the two show that the call switched branch,
-    HEAD stays as it is.
+    That hides the commits made for someone else from what the call did. `other` is the state on the
+    call's other side. If the two show that the call switched branch, HEAD stays as it is.
     """
     kept = {key: value for key, value in state.items() if key not in without}
-    head, others_head = state.get("HEAD", ""), other.get("HEAD", "")
-    if BRANCH not in head + others_head:  # detached all along
+    head, other_head = state.get("HEAD", ""), other.get("HEAD", "")
+    if BRANCH not in head + other_head:  # detached all along
         return kept | {"HEAD": commit, "commit": commit}
-    if head == others_head:
+    if head == other_head:
         return kept | {head: commit, "commit": commit}
     return kept

@@ -30,7 +30,10 @@ class Window(NamedTuple):
 
     @property
     def seconds(self) -> float:
-        """How long a call ran: as the log says, or else estimated from the two looks."""
+        """How long a call ran: as the log says, or else estimated from the two looks.
+
+        A slow call leaves time for someone else to write, so its changes are less surely its own.
+        """
         if self.closed.took is not None:
             return self.closed.took
         return self.closed.time - self.opened.time - _HOOKS_TIME
@@ -71,7 +74,7 @@ def by_author(
     # Nobody saw a stopped command end, so a person may have written even the file that it names.
     if not any(window.closed.is_late for window in windows):
         doubtful -= named
-    parts = _with_gits_apart(changes, windows, doubtful)
+    parts = _split_off_git_parts(changes, windows, doubtful)
     return [Share(author, parts[order, author], named) for order, author in sorted(parts)]
 
 
@@ -91,28 +94,32 @@ def _open_to_doubt(
 def _named_by(
     windows: Sequence[Window], changes: Sequence[Change], command_of: Callable[[str], str]
 ) -> set[str]:
-    """The changed paths that the commands of these calls name, directly or by glob or folder."""
+    """The changed paths that the commands of these calls name, directly or by glob or folder.
+
+    A command that names a path and returns is taken to have changed it, however long it ran.
+    """
     commands = "\n".join(command_of(window.closed.call) for window in windows)
     return _aimed_at(changes, paths_named(commands, windows[0].closed.workspace))
 
 
-def _with_gits_apart(
+def _split_off_git_parts(
     changes: Sequence[Change], windows: Sequence[Window], doubtful: Collection[str]
 ) -> dict[tuple[int, Author], list[Change]]:
     """Cuts each change into what the calls did themselves and what git brought, as in a pull.
 
-    A part's key is its position within its change, and its author. The calls' own parts are
-    "unsure" for the `doubtful` paths. A folder that came or went with git's files is git's too.
+    A part's key is its position within its change, and its author, so that the keys sort in the
+    order of the parts. The calls' own parts are "unsure" for the `doubtful` paths. A folder that
+    came or went with git's files is git's too.
     """
     brought = _brought_by_git(windows)
-    gits_folders = {parent for path in brought for parent in parents_of(path)}
+    folders_from_git = {parent for path in brought for parent in parents_of(path)}
 
     parts: dict[tuple[int, Author], list[Change]] = {}
     for change in changes:
         own_author: Author = "unsure" if change.path in doubtful else "agent"
-        is_gits_folder = change.path in gits_folders and not change.is_of_a_file
-        gits_parts = brought.get(change.path, [change] if is_gits_folder else [])
-        for order, part in enumerate(_alternating_parts(change, gits_parts)):
+        is_folder_from_git = change.path in folders_from_git and not change.is_of_a_file
+        parts_by_git = brought.get(change.path, [change] if is_folder_from_git else [])
+        for order, part in enumerate(_alternating_parts(change, parts_by_git)):
             author: Author = "git" if order % 2 else own_author
             if not same(part.before, part.after):
                 parts.setdefault((order, author), []).append(part)
@@ -128,8 +135,8 @@ def _brought_by_git(windows: Sequence[Window]) -> dict[str, list[Change]]:
     return brought
 
 
-def author_of_told(change: Change, call: ToolCall, root: str) -> Author:
-    """Judges whose a command's change is, where only the transcript tells of it.
+def author_by_transcript(change: Change, call: ToolCall, root: str) -> Author:
+    """Judges who made a change that the transcript reports for a command, with no snapshots.
 
     It is the agent's if the command was quick or names the file, and otherwise unsure. The
     transcript's times include any wait for permission, so this errs towards unsure.
@@ -139,14 +146,14 @@ def author_of_told(change: Change, call: ToolCall, root: str) -> Author:
     return "agent" if is_quick or _aimed_at([change], named) else "unsure"
 
 
-def _alternating_parts(change: Change, gits_parts: Sequence[Change]) -> Iterator[Change]:
-    """Cuts a call's change to a file into its own parts and git's by turns, its own first and last.
+def _alternating_parts(change: Change, parts_by_git: Sequence[Change]) -> Iterator[Change]:
+    """Cuts a call's change to a file into parts that are alternately its own and git's.
 
-    Its own is whatever lies between git's, and may be empty. If the file went from A to D, and git
-    made B → C, the parts are A → B, B → C and C → D.
+    The first and the last are its own, and any of its own may be empty. If the file went from A to
+    D, and git made B → C, the parts are A → B, B → C and C → D. Undo leaves git's parts alone.
     """
     state = change.before
-    for brought in gits_parts:
+    for brought in parts_by_git:
         yield Change(change.path, state, brought.before)
         yield Change(change.path, brought.before, brought.after)
         state = brought.after

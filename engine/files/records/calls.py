@@ -23,18 +23,18 @@ def recorded_path(path: str, turn: NumberedTurn) -> str:
     return os.path.normpath(os.path.join(turn.as_run.cwd, path))
 
 
-def writing_calls(copy: FiledTurn, *, open_subagents: bool) -> list[ToolCall]:
+def writing_calls(filed: FiledTurn, *, open_subagents: bool) -> list[ToolCall]:
     """Reads from the transcript those of a turn's tool calls that can have written files.
 
-    A subagent that only read is left out. With `open_subagents`, one that wrote is replaced by its
-    own calls.
+    `filed` is the turn as one session's transcript holds it. A subagent that only read is left out.
+    With `open_subagents`, one that wrote is replaced by its own calls.
     """
-    entries = read_entries(copy.file, copy.turn)
-    return _writing_calls_in(entries, copy, open_subagents=open_subagents, depth=0)
+    entries = read_entries(filed.file, filed.turn)
+    return _writing_calls_in(entries, filed, open_subagents=open_subagents, depth=0)
 
 
 def may_have_written(call: ToolCall, turn: NumberedTurn) -> bool:
-    """Whether a call that can write is likely enough to have done so to warn if it has no record.
+    """Whether a call is likely enough to have written files to warn if nothing recorded it.
 
     A command such as `ls` is not, nor is a call that has yet to end in a running turn.
     """
@@ -50,9 +50,11 @@ def may_have_written(call: ToolCall, turn: NumberedTurn) -> bool:
 
 
 def beyond_checkpoints(calls: list[ToolCall]) -> list[Notice]:
-    """Says that undo does not cover these calls, which Claude's checkpoints do not follow.
+    """Makes the notice that undo does not cover these calls, if there are any.
 
-    If Claude wrote a patch for one of the commands, the notice speaks of whatever else they did.
+    They are calls that Claude's checkpoints do not follow, such as commands. If Claude wrote a
+    patch for one of them, undo covers that much, and the notice warns only of whatever else they
+    did.
     """
     if not calls:
         return []
@@ -84,7 +86,7 @@ def _only_reads(command: str) -> bool:
 
 
 def _writing_calls_in(
-    entries: list[Entry], copy: FiledTurn, *, open_subagents: bool, depth: int
+    entries: list[Entry], filed: FiledTurn, *, open_subagents: bool, depth: int
 ) -> list[ToolCall]:
     """Picks the tool calls that can have written files out of a turn's or a subagent's entries.
 
@@ -96,10 +98,10 @@ def _writing_calls_in(
         if not isinstance(call, ToolCall) or _wrote_nothing(call):
             continue
         has_subagent = call.name in WITH_AGENTS and depth < DEEPEST
-        inner = read_subagent(copy.file, copy.turn, call) if has_subagent else None
+        inner = read_subagent(filed.file, filed.turn, call) if has_subagent else None
         if inner is None:
             calls.append(call)
-        elif written := _writing_calls_in(inner, copy, open_subagents=True, depth=depth + 1):
+        elif written := _writing_calls_in(inner, filed, open_subagents=True, depth=depth + 1):
             calls += written if open_subagents else [call]
     return calls
 

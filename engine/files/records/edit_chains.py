@@ -69,8 +69,9 @@ def fitted_chain(
 ) -> Chain | None:
     """Works out a file's state around each edit, from the first known state that all edits fit.
 
-    A known state may lie after or before the commands that came ahead of any edit tool, so both
-    places are tried. None if no state fits.
+    This is how a command's patch, which has only a few lines, gives whole files. A known state is
+    tried in two places: after the commands that came ahead of any edit tool, and before all edits.
+    None if no state fits.
     """
     leading_commands = list(takewhile(lambda edit: edit.name not in EDITING, edits))
     for known in known_states:
@@ -91,13 +92,13 @@ def _chain_through(
     states = [known.state._replace(mode=ANY_MODE) if known.state else None]
     shift = known.lines_may_have_moved
     for edit in reversed(edits[:edits_made]):
-        states.insert(0, _other_side(scratch, states[0], edit, backwards=True, shift=shift))
+        states.insert(0, _state_across_edit(scratch, states[0], edit, backwards=True, shift=shift))
     for edit in edits[edits_made:]:
-        states.append(_other_side(scratch, states[-1], edit, backwards=False, shift=shift))
+        states.append(_state_across_edit(scratch, states[-1], edit, backwards=False, shift=shift))
     return Chain(edits, [scratch.save(state) for state in states])
 
 
-def _other_side(
+def _state_across_edit(
     scratch: Scratch, state: State | None, edit: ToolCall, *, backwards: bool, shift: bool
 ) -> State | None:
     """Applies an edit from the transcript to a file's state, or raises `DoesNotFit`.

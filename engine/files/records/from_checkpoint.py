@@ -19,7 +19,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from turnback.engine.files.records.authors import Author, author_of_told
+from turnback.engine.files.records.authors import Author, author_by_transcript
 from turnback.engine.files.records.calls import (
     beyond_checkpoints,
     may_have_written,
@@ -69,7 +69,8 @@ def checkpoint_of(mapper: PathMapper, turn: NumberedTurn) -> Checkpoint | Notice
     """Finds Claude's checkpoint for a turn, or returns the notice that says why there is none.
 
     It comes from the session that ran the turn if that is still there, and else from a fork that
-    has a copy of the turn or inherited the checkpoint.
+    has a copy of the turn or inherited the checkpoint. A turn that a notification started has none
+    of its own, and shares an earlier turn's.
     """
     folders = mapper.catalog.folders
     roots = [folders.claude, folders.archived_copies]
@@ -99,7 +100,8 @@ class CheckpointRecord(TurnRecord):
     ) -> None:
         """Prepares the record of a turn without snapshots. Nothing is read until it is asked for.
 
-        `why_no_snapshots` is empty unless the turn had some, which failed or were pruned.
+        `why_no_snapshots` is empty unless the turn had some, which failed or were pruned. `later`
+        gives the states that files had after the turn, to which commands' patches can be fitted.
         """
         super().__init__(mapper, turn)
         self._trees, self._why_no_snapshots, self._later = trees, why_no_snapshots, later
@@ -113,13 +115,13 @@ class CheckpointRecord(TurnRecord):
         """
         has_checkpoint = not isinstance(self._checkpoint, Notice)
         needed_no_backup = has_checkpoint and not self._backups
-        return "edits" if needed_no_backup or self._exact else "none"
+        return "edits" if needed_no_backup or self._exact_chains else "none"
 
     @cached_property
     def stretches(self) -> list[Stretch]:
-        """One stretch for each edit of each file that could be worked out, in the calls' order."""
+        """The turn's changes in the calls' order: one for each edit that could be worked out."""
         by_call: dict[str, list[Change]] = {}
-        for path, chain in self._exact.items():
+        for path, chain in self._exact_chains.items():
             for edit, (before, after) in zip(chain.edits, pairwise(chain.states), strict=True):
                 by_call.setdefault(edit.id, []).append(Change(path, before, after))
         if not by_call:
@@ -131,13 +133,13 @@ class CheckpointRecord(TurnRecord):
         ]
 
     def _stretch_of(self, call: ToolCall, change: Change) -> Stretch:
-        """Makes the stretch for one call's change to one file, where no snapshot saw it.
+        """Wraps one call's change to one file, which no snapshot saw, with its author and times.
 
         An edit tool's change is the agent's, and a command's may be unsure. With no look at the
-        files to date it, the stretch spans the whole turn.
+        files to date it, it counts as made at some time between the turn's start and its end.
         """
         is_edit_tool, root = call.name in EDITING, self.mapper.workspace.root
-        author: Author = "agent" if is_edit_tool else author_of_told(change, call, root)
+        author: Author = "agent" if is_edit_tool else author_by_transcript(change, call, root)
         return Stretch(
             author,
             (call.id,),
@@ -149,7 +151,10 @@ class CheckpointRecord(TurnRecord):
         )
 
     def found(self, path: str) -> State | None:
-        """The state in which the turn found a file that it edited, which may be unknown."""
+        """What a file held before the turn's first edit of it. The state may be an unknown one.
+
+        Only this file is worked out, where `start` would work out all of them.
+        """
         chain = self._chain(path)
         return chain.before if chain else unknown(LeftOut.UNREPLAYABLE)
 
@@ -182,7 +187,11 @@ class CheckpointRecord(TurnRecord):
 
     @cached_property
     def paths(self) -> set[str]:
-        """The files that the transcript says the turn edited. No backup is read to tell."""
+        """The files that the transcript says the turn edited. No backup is read to tell.
+
+        The transcript is that of the session that ran the turn, or if that names none, this
+        branch's copy of it.
+        """
         edited = self.turn.as_run.files or self.turn.as_filed.files
         return {self.mapper.place(file.path, self.turn.original) for file in edited}
 
@@ -197,7 +206,10 @@ class CheckpointRecord(TurnRecord):
 
     @property
     def by_commands(self) -> set[str]:
-        """The changed paths that rest on the patches which Claude wrote for shell commands."""
+        """The changed paths that are known from the patches which Claude wrote for commands.
+
+        Such a patch includes whatever the person saved while the command ran, so undo asks first.
+        """
         of_commands = (stretch for stretch in self.stretches if not stretch.by_edit_tool)
         return {change.path for stretch in of_commands for change in stretch.changes}
 
@@ -207,15 +219,15 @@ class CheckpointRecord(TurnRecord):
 
         A turn that wrote nothing needs none, even if it has no checkpoint.
         """
-        unfollowed = self._calls_beyond_checkpoint()
-        if not self._own_edits and not unfollowed:
+        uncovered_calls = self._calls_beyond_checkpoint()
+        if not self._own_edits and not uncovered_calls:
             return []
-        if isinstance(self._checkpoint, Notice) and not self._exact:
+        if isinstance(self._checkpoint, Notice) and not self._exact_chains:
             return [*self._why_no_snapshots, self._checkpoint]
         return [
-            *self._looks_new_notices(unfollowed),
+            *self._looks_new_notices(uncovered_calls),
             *self._unrestorable_notices(),
-            *beyond_checkpoints(unfollowed),
+            *beyond_checkpoints(uncovered_calls),
             *self._why_no_snapshots,
         ]
 
@@ -227,17 +239,17 @@ class CheckpointRecord(TurnRecord):
         writing = (call for call in self._own_calls if may_have_written(call, self.turn))
         return [call for call in writing if call.name not in EDITING or call.state != "done"]
 
-    def _looks_new_notices(self, unfollowed: Sequence[ToolCall]) -> list[Notice]:
+    def _looks_new_notices(self, uncovered_calls: Sequence[ToolCall]) -> list[Notice]:
         """Warns of files that an edit tool created after a call whose work is not recorded.
 
-        One of those `unfollowed` calls may have moved an older file away, as in `mv a a.old`. An
-        undo would then delete a path that did exist before the turn.
+        One of the `uncovered_calls` may have moved an older file away, as in `mv a a.old`. An undo
+        would then delete a path that did exist before the turn.
         """
-        early_calls = takewhile(lambda call: call not in unfollowed, self._own_calls)
+        early_calls = takewhile(lambda call: call not in uncovered_calls, self._own_calls)
         early = {call.id for call in early_calls}
         paths = [
             path
-            for path, chain in sorted(self._exact.items())
+            for path, chain in sorted(self._exact_chains.items())
             if chain.before is None and chain.starts_with_edit_tool
             if chain.edits[0].id not in early
         ]
@@ -253,7 +265,7 @@ class CheckpointRecord(TurnRecord):
             backup = self._backups.get(path)
             if isinstance(backup, Kind):
                 by_kind.setdefault(backup, []).append(path)
-            elif path not in self._exact or len(self._exact[path].edits) < len(edits):
+            elif path not in self._exact_chains or len(self._exact_chains[path].edits) < len(edits):
                 by_kind.setdefault(Kind.SHELL_EDIT_STAYS, []).append(path)
         return [kind.about(*paths) for kind, paths in by_kind.items()]
 
@@ -282,7 +294,10 @@ class CheckpointRecord(TurnRecord):
 
     @cached_property
     def _own_edits(self) -> dict[str, list[ToolCall]]:
-        """The edits that the transcript tells of, by path, less those that subagents made."""
+        """The turn's edit calls and commands with a patch, by path, less those of subagents.
+
+        No checkpoint has a subagent's edits, so only these can be worked out and undone.
+        """
         own = {call.id for call in self._own_calls} if self.edit_calls else set()
         edits = {}
         for path, calls in self.edit_calls.items():
@@ -293,10 +308,10 @@ class CheckpointRecord(TurnRecord):
     @cached_property
     def _before(self) -> dict[str, State | None]:
         """The state before the turn of each file whose edits could be worked out, by path."""
-        return {path: chain.before for path, chain in self._exact.items()}
+        return {path: chain.before for path, chain in self._exact_chains.items()}
 
     @cached_property
-    def _exact(self) -> dict[str, Chain]:
+    def _exact_chains(self) -> dict[str, Chain]:
         """The files whose states around the turn's edits could be worked out, by path.
 
         If a command deleted a file that cannot be brought back, the files that commands created are
@@ -312,7 +327,9 @@ class CheckpointRecord(TurnRecord):
         if not has_lost_a_file:
             return chains
         return {
-            path: one for path, one in chains.items() if one.before or one.starts_with_edit_tool
+            path: chain
+            for path, chain in chains.items()
+            if chain.before or chain.starts_with_edit_tool
         }
 
     def _chain(self, path: str) -> Chain | None:
@@ -359,13 +376,13 @@ class CheckpointRecord(TurnRecord):
         If an edit tool changed the file too, its backup is the only one. Otherwise they are: no
         file at all, any backup in the checkpoint, and then each state that was seen after the turn.
         """
-        if path in self._backups and not isinstance(found := self._backups[path], Kind):
-            yield KnownState(found)
+        if path in self._backups and not isinstance(backed_up := self._backups[path], Kind):
+            yield KnownState(backed_up)
             return
         yield KnownState(None)
         if not isinstance(self._checkpoint, Notice):
-            named = recorded_path(self._own_edits[path][0].outcome.file_path, self.turn)
-            if backup := self._checkpoint.backup(named):
+            as_recorded = recorded_path(self._own_edits[path][0].outcome.file_path, self.turn)
+            if backup := self._checkpoint.backup(as_recorded):
                 yield KnownState(backup_state(self.store, backup))
         if self._later:
             for state in self._later.seen_after(self.turn, path):
@@ -387,8 +404,8 @@ class CheckpointRecord(TurnRecord):
         found = {}
         for path, first in first_edits.items():
             # Each spelling of a path has a backup of its own, and the first edit's is the oldest.
-            named = recorded_path(first.outcome.file_path or first.arguments.file, self.turn)
-            backup = self._checkpoint.backup(named)
+            as_recorded = recorded_path(first.outcome.file_path or first.arguments.file, self.turn)
+            backup = self._checkpoint.backup(as_recorded)
             found[path] = self._state_from_backup(path, backup, earlier_edits.get(path, []))
         return found
 
@@ -425,9 +442,9 @@ def _edits_since_checkpoint(mapper: PathMapper, turn: NumberedTurn) -> dict[str,
     for earlier in copy.checkpointed_with:
         if not earlier.files:
             continue
-        held = replace(copy, turn=earlier)
-        for call in writing_calls(held, open_subagents=False):
+        earlier_copy = replace(copy, turn=earlier)
+        for call in writing_calls(earlier_copy, open_subagents=False):
             if call.name in EDITING and call.state == "done":
                 path = call.outcome.file_path or call.arguments.file
-                edits.setdefault(mapper.place(path, held), []).append(call)
+                edits.setdefault(mapper.place(path, earlier_copy), []).append(call)
     return edits

@@ -48,7 +48,11 @@ class SnapshotRecord(TurnRecord):
     def __init__(
         self, mapper: PathMapper, turn: NumberedTurn, trees: Trees, observations: list[Observation]
     ) -> None:
-        """Builds a turn's record from its observations. Fails if they do not cover the turn."""
+        """Builds a turn's record from its log. Fails if the log does not cover the whole turn.
+
+        The changes are found and given their authors at once, with paths in this branch's
+        workspace.
+        """
         super().__init__(mapper, turn)
         if flaw := flaw_in(observations):
             raise Failure(flaw)
@@ -105,7 +109,10 @@ class SnapshotRecord(TurnRecord):
         return notices + self._vanished_notices(notices)
 
     def _unrecorded_changes(self) -> list[Change]:
-        """The changes that the turn's calls made to paths that snapshots leave out, in order."""
+        """The changes that the turn's calls made to paths that snapshots leave out, in order.
+
+        Undo cannot restore those, so notices name them.
+        """
         by_calls = (stretch for stretch in self.stretches if stretch.calls)
         return [change for one in by_calls for change in one.changes if not change.is_recorded]
 
@@ -122,10 +129,11 @@ class SnapshotRecord(TurnRecord):
 
     @cached_property
     def git(self) -> GitChanges:
-        """What the turn's calls did to git, by the states that were stored with its snapshots.
+        """What the turn's calls did to git, which an undo offers to take back.
 
-        Where none were stored, the reflog tells. The result is empty for a turn that ran in another
-        workspace. If the repository itself came or went, no single change to it is listed.
+        It comes from the states of git that were stored with the snapshots, or with none from the
+        reflog. The result is empty for a turn that ran in another workspace. If the repository
+        itself came or went, no single change to it is listed.
         """
         states = [seen.git for seen in self.observations if seen.git]
         if not states:
@@ -143,8 +151,8 @@ class SnapshotRecord(TurnRecord):
     def _recorded_another_checkout(self) -> bool:
         """Whether the stored states of git are those of another checkout than this branch's.
 
-        A turn that entered or left a git worktree recorded the place where it began. A project that
-        has only moved is still the same checkout.
+        An undo here must not put those back. A turn that entered or left a git worktree recorded
+        the place where it began. A project that has only moved is still the same checkout.
         """
         here = self.mapper.workspace.root
         return self.root != here and (is_linked_worktree(self.root) or is_linked_worktree(here))
@@ -162,7 +170,10 @@ class SnapshotRecord(TurnRecord):
 
     @cached_property
     def spans(self) -> dict[str, Window]:
-        """The looks at the files before and after each call that has both, by the call's id."""
+        """The looks at the files before and after each call that has both, by the call's id.
+
+        They tell how long the call ran, and what it did to git.
+        """
         return call_windows(self.observations)
 
     @cached_property
@@ -194,9 +205,10 @@ class SnapshotRecord(TurnRecord):
         return calls
 
     def _may_be_persons_work(self, call_id: str, call: CallInGit) -> bool:
-        """Whether git saw a commit, a pull or a switch during a call, which a person may have made.
+        """Whether a commit, a pull or a switch was seen during a call, and may be a person's.
 
-        Undo leaves that alone. It never applies to a call after which the repository was gone.
+        Undo leaves such work alone. False if the repository was gone after the call, so that the
+        turn still reports that loss.
         """
         brought_files = self.spans[call_id].closed.brought
         is_work = call.made or brought_files or call.old.get("HEAD") != call.new.get("HEAD")
@@ -218,11 +230,14 @@ class SnapshotRecord(TurnRecord):
         return next((call.arguments.command for call in self.steps if call.id == call_id), "")
 
     def _end_times(self) -> dict[str, float]:
-        """The time at which the transcript has each step end, by its id. 0 if it has no end."""
+        """The time at which each step ended by the transcript, by its id. 0 if it has no end.
+
+        This dates the end of a command that was stopped, which no hook saw.
+        """
         return {call.id: call.ended for call in self.steps}
 
     def _end_of(self, call_id: str) -> float:
-        """The time at which the transcript has a step end, or 0 if that is not known."""
+        """The time at which one step ended by the transcript, or 0 if that is not known."""
         return next((call.ended for call in self.steps if call.id == call_id), 0.0)
 
     def _place(self, path: str) -> str:
@@ -236,7 +251,7 @@ class SnapshotRecord(TurnRecord):
         return path if placed == "." else placed  # the worktree that the session then entered
 
     def _placed_changes(self, stretch: Stretch) -> tuple[Change, ...]:
-        """A stretch's changes with their paths in this branch's workspace.
+        """Moves the paths of some recorded changes into this branch's workspace.
 
         Claude's own plans and memory are left out, since they are no work to undo.
         """
@@ -244,7 +259,11 @@ class SnapshotRecord(TurnRecord):
         return tuple(change._replace(path=self._place(change.path)) for change in work)
 
     def _is_worktree(self, folder: str) -> bool:
-        """Whether a folder that the turn created is a git worktree, where it was or is today."""
+        """Whether a folder that the turn created is a git worktree, whose files undo must leave.
+
+        It is sought both where the turn ran and in this branch's workspace, since the project may
+        have moved.
+        """
         places = (
             os.path.join(self.root, folder),
             self.mapper.workspace.absolute(self._place(folder)),

@@ -65,7 +65,7 @@ def trees_seen(observations: Sequence[Observation], trees: Trees) -> list[Tree]:
 
     Around an edit tool only its file is looked at, so that file is laid over the tree before. A
     file that snapshots leave out is not: it would seem to come with the edit, and to go at the next
-    snapshot.
+    snapshot. The result has one tree for each observation, in order.
     """
     first = tree_of(observations[0], trees)
     snapshots = {seen.tree for seen in observations if seen.tree}
@@ -75,15 +75,15 @@ def trees_seen(observations: Sequence[Observation], trees: Trees) -> list[Tree]:
         reasons = (unknown_reason(trees.lookup(snapshot, path)) for snapshot in snapshots)
         return not _is_outside(path) and LeftOut.IGNORED not in reasons
 
-    workspaces = [first]
+    trees_so_far = [first]
     for seen in observations[1:]:
         if seen.tree:
-            workspaces.append(Tree(trees, seen.tree, commit=first.commit))
+            trees_so_far.append(Tree(trees, seen.tree, commit=first.commit))
         else:
             files = seen.files or {}
             held = {path: files[path] for path in files if belongs_in_snapshots(path)}
-            workspaces.append(workspaces[-1].with_paths(held))
-    return workspaces
+            trees_so_far.append(trees_so_far[-1].with_paths(held))
+    return trees_so_far
 
 
 def changes_seen(observations: Sequence[Observation], trees: Trees) -> dict[int, list[Change]]:
@@ -99,9 +99,9 @@ def changes_seen(observations: Sequence[Observation], trees: Trees) -> dict[int,
         if changes := last_seen.advance_to(seen):
             found[index] = changes
     every_change = [change for changes in found.values() for change in changes]
-    if gaps := _unsettled_paths(every_change, observations, trees):
+    if unsettled := _unsettled_paths(every_change, observations, trees):
         for changes in found.values():
-            changes[:] = [_unknown_if_unsettled(change, gaps) for change in changes]
+            changes[:] = [_unknown_if_unsettled(change, unsettled) for change in changes]
     return found
 
 
@@ -164,19 +164,19 @@ class _LastSeen:
 def _unsettled_paths(
     changes: Sequence[Change], observations: Sequence[Observation], trees: Trees
 ) -> dict[str, LeftOut]:
-    """Finds the changed paths that were busy or unreadable at some moment of a turn.
+    """Finds the changed paths that were busy or unreadable at some moment of a turn, and why.
 
-    Each comes with its reason. A database whose files were stored one by one counts as busy, since
-    they may not fit together.
+    They may have changed unseen, so undo must leave them alone. A database whose files were stored
+    one by one counts as busy, since they may not fit together.
     """
     states = [(change.path, state) for change in changes for state in (change.before, change.after)]
     states += _edited_files_in_snapshots(observations, trees)
-    gaps: dict[str, LeftOut] = {}
+    unsettled: dict[str, LeftOut] = {}
     for path, state in states:
         reason = unknown_reason(state)
         if reason is LeftOut.BUSY or reason is LeftOut.UNREADABLE:
-            gaps[path] = reason
-    return gaps | dict.fromkeys(stored_in_parts(trees.store, changes), LeftOut.BUSY)
+            unsettled[path] = reason
+    return unsettled | dict.fromkeys(stored_in_parts(trees.store, changes), LeftOut.BUSY)
 
 
 def _edited_files_in_snapshots(
@@ -193,17 +193,18 @@ def _edited_files_in_snapshots(
             yield path, trees.lookup(snapshot, path)
 
 
-def _unknown_if_unsettled(change: Change, gaps: Mapping[str, LeftOut]) -> Change:
+def _unknown_if_unsettled(change: Change, unsettled: Mapping[str, LeftOut]) -> Change:
     """Makes a change's `before` unknown if its path, or a folder above, was busy or unreadable.
 
-    `gaps` has the reason for each such path. Undo cannot trust what was stored of one. The two
-    sides stay different even if `after` is unknown too, so that undo still names the path.
+    `unsettled` has the reason for each such path. Undo cannot trust what was stored of one. If
+    `after` is the same unknown state, `before` gets another signature, so that the two sides differ
+    and undo still names the path.
     """
     for path in (*parents_of(change.path), change.path):
-        if path in gaps:
-            before = unknown(gaps[path])
+        if path in unsettled:
+            before = unknown(unsettled[path])
             if before == change.after:
-                before = unknown(gaps[path], signature=1)
+                before = unknown(unsettled[path], signature=1)
             return change._replace(before=before)
     return change
 

@@ -35,7 +35,7 @@ def workspace_at(catalog: Catalog, directory: str) -> Workspace:
 
 
 def branches_in(catalog: Catalog, workspace: Workspace, since: float = 0) -> list[Branch]:
-    """The branches that work in a workspace, less those that have been idle since a given time."""
+    """The branches that work in a workspace and are running, or were active at or after `since`."""
     recent = [b for b in catalog.branches.values() if b.updated >= since or b.status == "running"]
     directories = {branch.cwd for branch in recent if branch.cwd}
     here = {directory for directory in directories if _belongs_to(workspace, directory)}
@@ -65,20 +65,27 @@ class PathMapper:
         self.workspace = workspace_of(catalog, branch)
         self._claude = os.path.realpath(catalog.folders.claude)
         self._true_path = cache(true_path)
-        self._places = cache(lambda since: catalog.places(branch, since))
+        self._moves_since = cache(lambda since: catalog.places(branch, since))
         self._roots: dict[str, str] = {}
 
     @cached_property
     def journal(self) -> Journal:
-        """The journal of the branch's workspace, read once so that all users see the same."""
+        """The journal of the branch's workspace, read once.
+
+        `place` needs it to spell a file that is gone. `BranchFiles` inherits it, so that its ledger
+        and its paths rest on one reading.
+        """
         return Journal(self.workspace)
 
     def ran_here(self, turn: NumberedTurn) -> bool:
-        """Whether a turn ran in this branch's workspace. An inherited one may not have."""
-        return self.root_where(turn) == self.workspace.root
+        """Whether a turn ran in this branch's workspace, even if the project has moved since.
 
-    def root_where(self, turn: NumberedTurn) -> str:
-        """The root of the workspace that a turn ran in, wherever that has moved since."""
+        An inherited turn may not have, as when the branch is a fork with a worktree of its own.
+        """
+        return self.current_root_of(turn) == self.workspace.root
+
+    def current_root_of(self, turn: NumberedTurn) -> str:
+        """The root of the workspace that a turn ran in. If the project has moved, its new root."""
         return self._root_of(turn.original.home)
 
     def is_claudes(self, path: str) -> bool:
@@ -89,16 +96,17 @@ class PathMapper:
         """
         return is_within(path, self._claude)
 
-    def place(self, path: str, copy: FiledTurn) -> str:
+    def place(self, path: str, filed: FiledTurn) -> str:
         """Maps a path that a tool was given into this branch's workspace, as the disk spells it.
 
-        On a disk that ignores case, `readme.md` and `README.md` must come out as one path.
+        `filed` is the turn that gave the path, as a session's transcript holds it. On a disk that
+        ignores case, `readme.md` and `README.md` must come out as one path.
         """
-        placed = self.workspace.respell(self.place_exactly(path, copy))
+        placed = self.workspace.respell(self.place_exactly(path, filed))
         if not self._ignores_case:
             return placed
         # Once undone, the file may be gone, and only the journal knows what it was called.
-        root, marked = self.workspace.root, self.journal.marked(copy.turn.key)
+        root, marked = self.workspace.root, self.journal.marked(filed.turn.key)
         return next((name for name in marked if are_one_name(root, name, placed)), placed)
 
     @cached_property
@@ -106,7 +114,7 @@ class PathMapper:
         """Whether the workspace's disk takes names that differ only in case for one file."""
         return ignores_case(self.workspace.root)
 
-    def place_exactly(self, path: str, copy: FiledTurn) -> str:
+    def place_exactly(self, path: str, filed: FiledTurn) -> str:
         """Maps a path that a turn recorded into this branch's workspace, keeping its spelling.
 
         It follows the project's moves since the turn. A file of a turn that ran in another
@@ -114,26 +122,26 @@ class PathMapper:
         the workspace, or absolute if it has no place there.
         """
         root = self.workspace.root
-        home = moved(self._places(0), copy.home)
-        recorded = os.path.join(copy.turn.cwd or home, path)
-        today = os.path.normpath(moved(self._places(copy.turn.started), recorded))
-        if home and is_within(today, home):
-            today = self._true_path(home) + today[len(home) :]
+        session_directory = moved(self._moves_since(0), filed.home)
+        recorded = os.path.join(filed.turn.cwd or session_directory, path)
+        today = os.path.normpath(moved(self._moves_since(filed.turn.started), recorded))
+        if session_directory and is_within(today, session_directory):
+            today = self._true_path(session_directory) + today[len(session_directory) :]
         today = self._spelled_from(root, today)
-        if home and not is_within(today, root) and self._root_of(copy.home) != root:
-            today = self._counterpart_here(today, self._true_path(home))
+        if session_directory and not is_within(today, root) and self._root_of(filed.home) != root:
+            today = self._counterpart_here(today, self._true_path(session_directory))
         if not is_within(today, root):  # show where an outside path really leads
             today = os.path.join(true_path(os.path.dirname(today)), os.path.basename(today))
         return self.workspace.relative(today)
 
-    def _counterpart_here(self, path: str, home: str) -> str:
-        """Maps a path of a turn that ran in `home`, a directory of another workspace, to this one.
+    def _counterpart_here(self, path: str, ran_in: str) -> str:
+        """Maps a path of a turn that ran in a directory of another workspace to the same file here.
 
-        The result lies from this branch's directory as the path lay from `home`. If that leads out
-        of the workspace, the path is returned as it is.
+        If the turn ran in `/app` and this branch works in `/fork`, `/app/a.py` becomes
+        `/fork/a.py`. If that leads out of the workspace, the path is returned as it is.
         """
-        from_home = os.path.relpath(self._spelled_from(home, path), home)
-        mapped = os.path.normpath(os.path.join(self.cwd, from_home))
+        relative = os.path.relpath(self._spelled_from(ran_in, path), ran_in)
+        mapped = os.path.normpath(os.path.join(self.cwd, relative))
         return mapped if is_within(mapped, self.workspace.root) else path
 
     def _spelled_from(self, folder: str, path: str) -> str:
@@ -151,5 +159,6 @@ class PathMapper:
     def _root_of(self, directory: str) -> str:
         """The root of the workspace that holds a recorded directory today, after any moves."""
         if directory not in self._roots:
-            self._roots[directory] = workspace_root(_absolute(moved(self._places(0), directory)))
+            today = moved(self._moves_since(0), directory)
+            self._roots[directory] = workspace_root(_absolute(today))
         return self._roots[directory]

@@ -28,7 +28,7 @@ Coverage = Literal["workspace", "edits", "none"]
 
 
 class Authored(NamedTuple):
-    """A run of changes that one author made to one path."""
+    """A run: the changes that one author made to one path with nobody in between, as one."""
 
     change: Change
     author: Author
@@ -72,19 +72,27 @@ class TurnRecord(ABC):
 
     @property
     def end(self) -> Tree | None:
-        """All the files as the turn ended, or None if no snapshot saw that."""
+        """All the files as the turn ended, or None if no snapshot saw that.
+
+        Only `SnapshotRecord` can tell, and overrides this.
+        """
         return None
 
     @property
     def paths(self) -> Collection[str]:
         """The paths that the agent may have changed, even where the bytes are not known.
 
-        They include all those of `changes`, and some records can tell them with less work.
+        They include all those of `changes`. `CheckpointRecord` overrides this with the files that
+        the transcript names.
         """
         return self.changes.keys()
 
     def found(self, path: str) -> State | None:
-        """The state in which the turn found one of the paths that it changed."""
+        """What a path that the turn changed held as the turn began.
+
+        An earlier turn without snapshots fits its commands' patches to this. `CheckpointRecord`
+        overrides it, to work out only the one file.
+        """
         return self.start.get(path)
 
     @property
@@ -96,10 +104,11 @@ class TurnRecord(ABC):
     def steps(self) -> list[ToolCall]:
         """The turn's tool calls that can write, subagents' included, in order.
 
-        The transcript is read only if the turn is known to have such a call.
+        The transcript is read only if the turn is known to have such a call, by the session that
+        ran it or by this branch's copy.
         """
-        may_have_written = self.turn.as_run.writes or self.turn.as_filed.writes
-        return writing_calls(self.turn.original, open_subagents=True) if may_have_written else []
+        has_steps = self.turn.as_run.writes or self.turn.as_filed.writes
+        return writing_calls(self.turn.original, open_subagents=True) if has_steps else []
 
     def step(self, number: int) -> ToolCall:
         """The turn's step with the number that a person gave, counted from 1."""
@@ -120,12 +129,15 @@ class TurnRecord(ABC):
 
     @property
     def own(self) -> list[Change]:
-        """The turn's changes that a plain undo takes out, oldest first. A path may recur."""
+        """The changes that count as the turn's work, which undo takes out, oldest first.
+
+        A path recurs if someone else changed it in between. `changes` has one sum for each path.
+        """
         return [run.change for run in self.authored if run.is_own]
 
     @cached_property
     def own_runs(self) -> dict[str, list[Authored]]:
-        """The changes that a plain undo takes out, with author and times, grouped by path."""
+        """The changes that count as the turn's work, each with its author and times, by path."""
         runs: dict[str, list[Authored]] = {}
         for run in self.authored:
             if run.is_own:
@@ -150,9 +162,9 @@ class TurnRecord(ABC):
     def git(self) -> GitChanges:
         """What the turn did to git, as far as the reflog and the journal tell.
 
-        This serves where git's state was not recorded. The reflog's clock is coarse, so its entries
-        count only if one of the turn's commands ran git. The journal adds the commits that the
-        session asked turnback to make.
+        `SnapshotRecord` overrides this where it has stored states of git. The reflog's clock is
+        coarse, so its entries count only if one of the turn's commands ran git. The journal adds
+        the commits that the session asked turnback to make.
         """
         turn, root = self.turn.as_run, self.mapper.workspace.root
         if not self.mapper.ran_here(self.turn):
@@ -168,13 +180,14 @@ class TurnRecord(ABC):
 
     @cached_property
     def _asked_commits(self) -> AskedCommits:
-        """What tells the commits that turnback made for this turn's session from others'."""
+        """The judge of which commits turnback made because this turn's session asked for them."""
         return AskedCommits(self.mapper.workspace, self.turn.original.session)
 
     def is_named_by_command(self, path: str, time: float) -> bool:
-        """Whether a path is named by a command that may have made its change seen at `time`.
+        """Whether a command of the turn names a path that changed while it ran.
 
-        If two sessions ran at once and both saw the change, this helps to tell whose it is.
+        `time` picks the change: it is when the path was first seen with it. If two sessions ran at
+        once and both saw the change, this helps to tell whose it is.
         """
         ids: set[str] = set()
         for stretch in self.stretches:
@@ -222,9 +235,10 @@ class TurnRecord(ABC):
 
     @cached_property
     def edit_calls(self) -> dict[str, list[ToolCall]]:
-        """The edits that the transcript tells of, by path, whatever else was recorded.
+        """The calls whose edits the transcript describes, by path, with snapshots or without.
 
         They are the finished calls of edit tools, and commands for which Claude wrote a patch.
+        Where a file's bytes were not stored, these are all that is known of its change.
         """
         calls: dict[str, list[ToolCall]] = {}
         for call in self.steps:
@@ -235,9 +249,10 @@ class TurnRecord(ABC):
 
     @property
     def inexact(self) -> dict[str, list[ToolCall]]:
-        """The edit calls, by path, of files whose bytes are not known. Snapshots leave none.
+        """The edit calls, by path, of files whose bytes are not known.
 
-        A diff of such a file can only show the patches in the transcript.
+        A diff of such a file can only show the patches in the transcript. Snapshots leave none, so
+        only `CheckpointRecord` overrides this.
         """
         return {}
 
@@ -245,7 +260,8 @@ class TurnRecord(ABC):
     def by_commands(self) -> set[str]:
         """The changed paths that are known only from the patches that Claude wrote for commands.
 
-        A record from snapshots has none.
+        Undo asks before it takes those out. Snapshots leave none, so only `CheckpointRecord`
+        overrides this.
         """
         return set()
 
@@ -261,7 +277,10 @@ class TurnRecord(ABC):
         return None if self.mapper.is_claudes(path) else self.mapper.place(path, self.turn.original)
 
     def _is_known(self, change: Change) -> bool:
-        """Whether a change counts in the record: by default, only if both sides were stored."""
+        """Whether a change counts in the record, which it does if both of its sides were stored.
+
+        `CheckpointRecord` overrides this to count every change.
+        """
         return change.is_recorded
 
 
@@ -284,9 +303,9 @@ def runs_in(stretches: Iterable[Stretch], is_known: Callable[[Change], bool]) ->
                 stretch.is_own,
                 through_git=stretch.changed_git,
             )
-            at = last_run.get(change.path)
-            if at is not None and (joined := _joined(runs[at], run)):
-                runs[at] = joined
+            index = last_run.get(change.path)
+            if index is not None and (joined := _joined(runs[index], run)):
+                runs[index] = joined
             else:
                 last_run[change.path] = len(runs)
                 runs.append(run)
@@ -294,7 +313,7 @@ def runs_in(stretches: Iterable[Stretch], is_known: Callable[[Change], bool]) ->
 
 
 def _joined(earlier: Authored, later: Authored) -> Authored | None:
-    """Joins two runs of changes to a path into one.
+    """Joins two successive changes to a path into one, which spans the times of both.
 
     None unless the same author went on from exactly where the earlier run ended.
     """

@@ -20,7 +20,7 @@ class GitChanges(NamedTuple):
     end: GitState = {}
     made: tuple[str, ...] = ()  # commits
     standing: Standing | None = None  # the git branch that the turn left the workspace on
-    unsure: str = ""  # a slow command that names no git, if git changed while one ran
+    unsure: str = ""  # a slow command during which git changed, though it does not run git
     moves: Sequence[HeadMove] = ()  # if no state was recorded, what the reflog has of that time
 
 
@@ -28,7 +28,8 @@ def net_git_change(calls: Iterable[CallInGit]) -> tuple[GitState, GitState]:
     """Adds up what some calls did to git, as the values before and after of each changed key.
 
     Where someone else changed a key between two calls, only what followed is the turn's. So if the
-    calls moved a branch from A to B and from C to D, the result has it go from C to D.
+    calls moved a branch from A to B and from C to D, the result has it go from C to D. An undo puts
+    back the first of the two results.
     """
     before, after = GitState(), GitState()
     for call in calls:

@@ -64,17 +64,18 @@ class Stretch(NamedTuple):
 def stretches_of(
     observations: Sequence[Observation],
     trees: Trees,
-    ended: Callable[[str], float],
+    end_time_of: Callable[[str], float],
     is_worktree: Callable[[str], bool],
     command_of: Callable[[str], str],
 ) -> list[Stretch]:
-    """Cuts what changed during a turn into stretches, each with one author, oldest first.
+    """Cuts what changed during a turn into stretches, oldest first.
 
-    The callbacks tell what the observations do not. `ended` gives the time at which Claude was done
-    with a call, its own hooks included, and `command_of` gives a call's shell command.
-    `is_worktree` says whether a folder is a git worktree.
+    A stretch is what one author changed between two looks at the files. The callbacks tell what the
+    observations do not. `end_time_of` gives the time at which Claude was done with a call, its own
+    hooks included, and `command_of` gives a call's shell command. `is_worktree` says whether a
+    folder is a git worktree.
     """
-    cutter = _Cutter(observations, trees, ended, is_worktree, command_of)
+    cutter = _Cutter(observations, trees, end_time_of, is_worktree, command_of)
     return cutter.stretches()
 
 
@@ -85,30 +86,39 @@ class _Cutter:
         self,
         observations: Sequence[Observation],
         trees: Trees,
-        ended: Callable[[str], float],
+        end_time_of: Callable[[str], float],
         is_worktree: Callable[[str], bool],
         command_of: Callable[[str], str],
     ) -> None:
         """Finds what changed at each of a turn's observations, ready to be split by author."""
         self._observations, self._trees = observations, trees
-        self._ended, self._is_worktree, self._command_of = ended, is_worktree, command_of
+        self._end_time_of, self._command_of = end_time_of, command_of
+        self._is_worktree = is_worktree
         self._positions = call_positions(observations)
         self._windows = call_windows(observations)
-        self._workspaces = trees_seen(observations, trees)
+        self._trees_seen = trees_seen(observations, trees)
         self._changes = changes_seen(observations, trees)
         self._running = {index: self._calls_running_at(index) for index in self._changes}
         self._contested = self._paths_changed_outside_calls()
 
     def stretches(self) -> list[Stretch]:
-        """All the turn's stretches. The last of each observation ends at the files that it saw."""
+        """Lists what each author changed between each two looks at the files, oldest first.
+
+        Each of these stretches carries the files after it. For the last that one observation shows,
+        those are the files as observed, and for the others they are worked out.
+        """
         stretches: list[Stretch] = []
         for index in self._changes:
             stretches += self._stretches_at(index)
-            stretches[-1] = stretches[-1]._replace(after=self._workspaces[index])
+            stretches[-1] = stretches[-1]._replace(after=self._trees_seen[index])
         return stretches
 
     def _calls_running_at(self, index: int) -> list[Observation]:
-        """The closing observation of each call that was running just before observation `index`."""
+        """The closing observation of each call that was running just before observation `index`.
+
+        Those are the calls that may have made the changes which that observation is the first to
+        show.
+        """
         return [
             self._observations[closed]
             for opened, closed in self._positions.values()
@@ -128,35 +138,38 @@ class _Cutter:
         }
 
     def _stretches_at(self, index: int) -> Iterator[Stretch]:
-        """Yields the stretches for the changes that one observation was the first to show.
+        """Yields the changes that one observation was the first to show, as stretches by author.
 
-        An author's changes make up to two: those that a plain undo takes out, and the rest. Each
-        stretch carries the workspace as it would be after that author, less the ignored files.
+        An author gets up to two: one of the changes that a plain undo takes out, and one of the
+        others. Each carries all the files as they would be after that author, less the ignored
+        ones.
         """
-        now, since = self._observations[index], self._previous_look(index)
-        workspace = self._workspaces[index - 1]
+        now, previous = self._observations[index], self._previous_look(index)
+        files_after = self._trees_seen[index - 1]
         for calls, share in self._shares_at(index):
-            public = {
+            not_ignored = {
                 change.path: change.after
                 for change in share.changes
-                if not _is_ignored(change.path, (since, now), self._trees)
+                if not _is_ignored(change.path, (previous, now), self._trees)
             }
-            workspace = workspace.with_paths(public)
-            parts: dict[bool, list[Change]] = {True: [], False: []}
+            files_after = files_after.with_paths(not_ignored)
+            by_is_own: dict[bool, list[Change]] = {True: [], False: []}
             for change in share.changes:
-                parts[_is_own(change, share, is_ignored=change.path not in public)].append(change)
-            for is_own, changes in parts.items():
+                by_is_own[_is_own(change, share, is_ignored=change.path not in not_ignored)].append(
+                    change
+                )
+            for is_own, changes in by_is_own.items():
                 if changes:
                     yield Stretch(
                         share.author,
                         calls,
                         tuple(changes),
-                        after=workspace,
-                        since=since.time,
+                        after=files_after,
+                        since=previous.time,
                         time=now.time,
                         by_edit_tool=bool(now.files),
                         is_own=is_own,
-                        git=(since.git, now.git) if now.tree else ("", ""),
+                        git=(previous.git, now.git) if now.tree else ("", ""),
                     )
 
     def _previous_look(self, index: int) -> Observation:
@@ -207,7 +220,7 @@ class _Cutter:
             return ()
         for seen in reversed(self._observations[:index]):
             if seen.moment == "close" and path in (seen.files or ()):
-                return (seen.call,) if changed_at <= self._ended(seen.call) else ()
+                return (seen.call,) if changed_at <= self._end_time_of(seen.call) else ()
         return ()
 
 
@@ -221,11 +234,11 @@ def _may_have_changed(close: Observation, path: str) -> bool:
 
 
 def _is_own(change: Change, share: Share, *, is_ignored: bool) -> bool:
-    """Whether a plain undo takes out a change, given the author's share that it belongs to.
+    """Whether a plain undo takes out a change. `share` has its author, and what commands name.
 
-    It takes out the agent's changes, and those of which it is unsure. Of the unsure ones it spares
-    an ignored file that the command neither named nor deleted: what a program keeps beside the
-    code, such as its database, is no work to undo.
+    It takes out the agent's changes, and the "unsure" ones, which were made while a command ran. Of
+    those it spares an ignored file that the command neither named nor deleted: what a program keeps
+    beside the code, such as its database, is no work to undo.
     """
     if share.author != "unsure":
         return share.author == "agent"
@@ -235,7 +248,8 @@ def _is_own(change: Change, share: Share, *, is_ignored: bool) -> bool:
 def _is_ignored(path: str, observations: Sequence[Observation], trees: Trees) -> bool:
     """Whether git ignored a path at any of these observations.
 
-    Only one that also stored a private tree, with the ignored files in it, needs to be asked.
+    Only an observation with a second, `private` tree is asked. That tree holds the ignored files,
+    so without one no change to such a file can have been seen.
     """
     states = (trees.lookup(seen.tree, path) for seen in observations if seen.private)
     return LeftOut.IGNORED in map(unknown_reason, states)

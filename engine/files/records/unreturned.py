@@ -10,28 +10,31 @@ _TIME_TO_DIE = 1.0  # seconds for which a command may still write once it is tol
 def with_every_command_closed(
     observations: Sequence[Observation], end_times: Callable[[], Mapping[str, float]]
 ) -> list[Observation]:
-    """Adds a late close for each command that ran and has none, at the next look after it.
+    """Adds to a turn's log a close for each command whose end no hook saw, as after an interrupt.
 
-    `end_times` gives the ids of the calls that ran, each with the time it ended or else 0. A call
-    that was denied has no close either, and needs none.
+    Without a close, what the command did would have no author, and undo would leave it. The next
+    snapshot stands in, marked as late. `end_times` gives the ids of the calls that ran, each with
+    the time it ended or else 0. A call that was denied has no close either, and needs none.
 
         start  open(rm)                       end, late     as the hooks wrote it
         start  open(rm)  close(rm), late      end, late     as it is returned
     """
     observations = _with_looks_as_closes(observations, end_times)
     unclosed = _unclosed_commands(observations)
-    ran = end_times() if unclosed else {}
+    ended_at = end_times() if unclosed else {}
     closes: dict[int, list[Observation]] = {}
     for call, opened in unclosed.items():
-        at = _next_look(observations, opened, ran[call]) if call in ran else None
-        if at is not None:
-            closes.setdefault(at, []).append(_as_close(observations[at], call, ran[call]))
+        index = _next_look(observations, opened, ended_at[call]) if call in ended_at else None
+        if index is not None:
+            closes.setdefault(index, []).append(
+                _as_close(observations[index], call, ended_at[call])
+            )
 
     completed = []
-    for at, seen in enumerate(observations):
-        completed += closes.get(at, [])
+    for index, seen in enumerate(observations):
+        completed += closes.get(index, [])
         # A late end that closes nothing was a false alarm, as when the command did return.
-        if not seen.is_late or at in closes:
+        if not seen.is_late or index in closes:
             completed.append(seen)
     return completed
 
@@ -69,8 +72,8 @@ def _unclosed_commands(observations: Sequence[Observation]) -> dict[str, int]:
     """
     closed = {seen.call for seen in observations if seen.moment == "close"}
     return {
-        seen.call: at
-        for at, seen in enumerate(observations)
+        seen.call: index
+        for index, seen in enumerate(observations)
         if seen.moment == "open" and seen.tree and seen.call not in closed
     }
 
@@ -81,11 +84,11 @@ def _next_look(observations: Sequence[Observation], opened: int, ended: float) -
     It is the first after the time `ended`, or failing that, the last end of the turn. `opened` is
     the index of the command's open. None if there is no such snapshot.
     """
-    later = [at for at in range(opened + 1, len(observations)) if observations[at].tree]
-    for at in later:
-        if ended and observations[at].time >= ended:
-            return at
-    ends = [at for at in later if observations[at].moment == "end"]
+    later = [index for index in range(opened + 1, len(observations)) if observations[index].tree]
+    for index in later:
+        if ended and observations[index].time >= ended:
+            return index
+    ends = [index for index in later if observations[index].moment == "end"]
     return ends[-1] if ends else None
 
 

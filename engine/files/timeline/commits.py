@@ -76,7 +76,8 @@ def _with_finer_times(
     """Gives each move of HEAD a time that is fine enough to sort it among turns.
 
     git counts whole seconds. A move goes at the end of its second, unless a turn's look saw HEAD
-    there earlier. Moves within one second keep their order.
+    there earlier. Moves within one second keep their order, two `MOMENT`s apart, which leaves room
+    to put an edit just before each.
     """
     for second, group in groupby(arrivals, key=lambda arrival: arrival.move.time):
         together = list(group)
@@ -90,7 +91,8 @@ def _with_finer_times(
 def _heads_seen(times: TurnTimes, second: int) -> dict[float, str]:
     """Returns the commit that HEAD was at, by time, as turns' looks saw it within one second.
 
-    A turn's first look counts from the start of the turn.
+    git dates its moves only to the second, and these times are finer. A turn's first look counts
+    from the start of the turn.
     """
     heads = {}
     for owned in times.around(second, second + 1):

@@ -12,6 +12,8 @@ from turnback.storage.workspace.journal import Operation
 
 
 class TurnEntry(Struct, frozen=True):
+    """A turn of any session that ran in the workspace."""
+
     key: str
     time: float  # when it began
     owned: OwnedTurn
@@ -41,6 +43,8 @@ class CommitEntry(Struct, frozen=True):
 
 
 class OperationEntry(Struct, frozen=True):
+    """An operation of turnback's, such as an undo, that no commit's entry stands for."""
+
     key: str
     time: float
     operation: Operation

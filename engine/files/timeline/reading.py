@@ -86,7 +86,10 @@ class Timeline:
             self.entries = sorted([*self._recorded, *self._entries_of_edits(edits)], key=by_time)
 
     def files_have_changed(self) -> bool:
-        """Whether the files have changed since this timeline sought your latest edits."""
+        """Whether the files have changed since this timeline sought your latest edits.
+
+        If so, it is out of date. To tell takes a snapshot.
+        """
         return self._snapshot is not None and self._snapshot != self._snapshot_now()
 
     def _snapshot_now(self) -> str:
@@ -123,11 +126,12 @@ def net_of(changes: Iterable[Change]) -> list[Change]:
 def _once_each(edits: Iterable[Edit]) -> Iterator[Edit]:
     """Drops repeats of an edit of yours, which arise since turns that run side by side all see it.
 
-    The earliest sighting is the one that stays.
+    The earliest sighting is the one that stays. A later edit to the same state is a repeat only if
+    its span of time began before that sighting.
     """
-    last_seen: dict[object, float] = {}
+    kept_until: dict[object, float] = {}
     for edit in sorted(edits, key=by_time):
         result = edit.change.path, edit.change.after
-        if edit.since >= last_seen.get(result, -math.inf):
-            last_seen[result] = edit.time
+        if edit.since >= kept_until.get(result, -math.inf):
+            kept_until[result] = edit.time
             yield edit

@@ -38,18 +38,28 @@ class TurnTimes:
         return [owned for owned in begun if _end_of(owned) >= since - _SLACK]
 
     def looks(self, owned: OwnedTurn) -> list[Observation]:
-        """Returns a turn's looks that took a snapshot of this whole workspace, oldest first."""
+        """Returns a turn's snapshots of this whole workspace, oldest first.
+
+        Those taken in the midst of a command are left out. Your edits are found between the others.
+        """
         return [seen for seen in self._log(owned) if seen.tree and seen.moment != "look"]
 
     def open_command_since(self, owned: OwnedTurn) -> float:
-        """Returns when a turn's oldest running command began, or infinity if it runs none."""
+        """Returns when a turn's oldest running command began, or infinity if it runs none.
+
+        What has changed since then may be that command's work, and so is not yet called yours.
+        """
         log = self._log(owned) if owned.turn.is_live else []
         closed = {seen.call for seen in log if seen.moment == "close"}
         opens = (seen for seen in log if seen.moment == "open" and seen.tree)
         return min((seen.time for seen in opens if seen.call not in closed), default=math.inf)
 
     def last_look(self, before: float) -> Observation | None:
-        """Finds the latest look, however late, by any turn that began before a time."""
+        """Finds the newest snapshot that was taken by any turn which began before a time.
+
+        The snapshot itself may be later than that time, if its turn was still running. Your next
+        edits are measured from it.
+        """
         last: Observation | None = None
         for index in reversed(range(bisect_left(self._starts, before))):
             if last and self._ended_by[index] + _SLACK < last.time:
@@ -60,7 +70,10 @@ class TurnTimes:
         return last
 
     def next_with_looks(self, after: float) -> OwnedTurn | None:
-        """Finds the first turn that began after a time and was recorded with snapshots."""
+        """Finds the first turn that began after a time and was recorded with snapshots.
+
+        Its first snapshot shows the edits that you made before it.
+        """
         return next(filter(self.looks, self._turns[bisect_right(self._starts, after) :]), None)
 
     def _log(self, owned: OwnedTurn) -> list[Observation]:

@@ -48,7 +48,7 @@ class Edit(NamedTuple):
 
 
 class _Sighting(NamedTuple):
-    """What differed between two looks."""
+    """What differed between two looks at the workspace, taken at `since` and at `time`."""
 
     changes: list[Change]
     since: float
@@ -153,7 +153,10 @@ class YourEdits:
         return _Sighting(list(changes.values()), since, time)
 
     def _unexplained(self, sighting: _Sighting) -> list[Edit]:
-        """Returns your edits in a sighting: the parts of its changes that no record explains."""
+        """Returns your edits between two looks at the files: the changes that no record explains.
+
+        There are none yet while a command that may have made them still runs.
+        """
         changes = [change for change in sighting.changes if change.is_recorded]
         if not changes:
             return []
@@ -161,17 +164,17 @@ class YourEdits:
         if self._has_open_command(turns, sighting):
             return []
         causes = self._causes_by_path(sighting, turns)
-        agents_paths = {path for owned in turns for path in _unplaced_paths(owned, sighting)}
+        in_doubt = {path for owned in turns for path in _paths_in_doubt(owned, sighting)}
         is_sure = not any(_ran_unrecorded_command(owned, sighting) for owned in turns)
         edits: list[Edit] = []
         for change in changes:
-            if change.path not in agents_paths:
-                gaps = self._gaps(change, causes[change.path], sighting)
-                edits += self._dated(gaps, is_sure=is_sure)
+            if change.path not in in_doubt:
+                yours = self._edits_between_causes(change, causes[change.path], sighting)
+                edits += self._dated(yours, is_sure=is_sure)
         return edits
 
     def _has_open_command(self, turns: Iterable[OwnedTurn], sighting: _Sighting) -> bool:
-        """Whether a command that is still running may have made the sighting's changes.
+        """Whether a command that still runs may have made the changes seen between two looks.
 
         Whose they are is known only once the command has ended.
         """
@@ -180,22 +183,31 @@ class YourEdits:
     def _causes_by_path(
         self, sighting: _Sighting, turns: Iterable[OwnedTurn]
     ) -> defaultdict[str, list[_Cause]]:
-        """Groups the recorded changes within a sighting's span by their paths, oldest first."""
+        """Groups by path what turns, operations and git changed between two looks, oldest first.
+
+        Whatever these leave unexplained is your edit.
+        """
         causes = defaultdict[str, list[_Cause]](list)
         for cause in sorted(self._causes(sighting, turns), key=attrgetter("time")):
             causes[cause.change.path].append(cause)
         return causes
 
     def _dated(self, edits: Iterable[Edit], *, is_sure: bool) -> Iterator[Edit]:
-        """Yields the edits that a timeline can show, each dated as closely as can be told."""
+        """Yields those of your edits that are of recorded files, each dated as closely as can be.
+
+        `is_sure` is false if a command that nothing recorded may have made them instead.
+        """
         for edit in edits:
             if edit.change.is_of_a_file and edit.change.is_recorded:
                 yield self._dated_by_file(self._dated_by_commit(edit._replace(is_sure=is_sure)))
 
-    def _gaps(self, whole: Change, causes: Sequence[_Cause], sighting: _Sighting) -> Iterator[Edit]:
-        """Yields your edits of one file: the parts of its change that its causes leave over.
+    def _edits_between_causes(
+        self, whole: Change, causes: Sequence[_Cause], sighting: _Sighting
+    ) -> Iterator[Edit]:
+        """Yields your edits of one file: the parts of its change that no recorded change explains.
 
-        Wherever a recorded change began with another state than the one before it left, you edited.
+        `whole` is its change between two looks, and `causes` are the recorded ones, oldest first.
+        Wherever one began with another state than the one before it left, you edited.
         """
         state, since = whole.before, sighting.since
         found_next = [*(cause.change.before for cause in causes), whole.after][1:]
@@ -210,17 +222,17 @@ class YourEdits:
         if not same(state, whole.after):
             yield Edit(whole._replace(before=state), since, sighting.time, is_sure=True)
 
-    def _was_carried(self, state: State | None, gits: Change, following: State | None) -> bool:
+    def _was_carried(self, state: State | None, by_git: Change, following: State | None) -> bool:
         """Whether git kept the uncommitted work in a file, as a pull with --autostash does.
 
-        It did if merging git's change into `state` gives the `following` state. You then made no
-        edit.
+        It did if merging git's change into the file's `state` gives the `following` state, in which
+        the file was next found. You then made no edit.
         """
-        merged = merge(self._scratch, state, gits.before, gits.after)
+        merged = merge(self._scratch, state, by_git.before, by_git.after)
         return not merged.conflict and same(merged.state, following)
 
     def _causes(self, sighting: _Sighting, turns: Iterable[OwnedTurn]) -> Iterator[_Cause]:
-        """Yields the recorded changes in a sighting's span: by turns, operations and checkouts."""
+        """Yields what turns, operations and checkouts are recorded to change between two looks."""
         since, time = sighting.since, sighting.time
         for owned in turns:
             for stretch in owned.files.record(owned.turn).stretches:
@@ -256,10 +268,11 @@ class YourEdits:
         return edit
 
 
-def _unplaced_paths(owned: OwnedTurn, sighting: _Sighting) -> Iterator[str]:
-    """Yields the paths that a turn may have written within a sighting, with no exact record of how.
+def _paths_in_doubt(owned: OwnedTurn, sighting: _Sighting) -> Iterator[str]:
+    """Yields the paths that a turn may have written between two looks, with no exact record of how.
 
-    Changes to these paths cannot be told apart from the turn's, so they are not called yours.
+    That is so if its change reaches over one of the looks, or if the bytes are not known. Changes
+    to these paths cannot be told apart from the turn's, so they are not called yours.
     """
     record, since, time = owned.files.record(owned.turn), sighting.since, sighting.time
     for stretch in record.stretches:
@@ -272,7 +285,7 @@ def _unplaced_paths(owned: OwnedTurn, sighting: _Sighting) -> Iterator[str]:
 
 
 def _ran_unrecorded_command(owned: OwnedTurn, sighting: _Sighting) -> bool:
-    """Whether a turn without snapshots may have written files by a command during a sighting.
+    """Whether a turn without snapshots may have written files by a command between two looks.
 
     Edit tools do not count, since the transcript has their changes. After any other call that can
     write, what looks like your edit may be the agent's.

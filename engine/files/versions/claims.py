@@ -6,30 +6,31 @@ from turnback.engine.files.versions.origins import Writing
 from turnback.engine.files.versions.writer import Writer
 
 
-def claimant(theirs: Writing, ours: Writing, path: str, since: float) -> Writing:
-    """Decides which of two writings of a file gets a line that both of their records hold.
+def claimant(earlier: Writing, later: Writing, path: str, later_began: float) -> Writing:
+    """Decides which of two overlapping writes to a file gets a line that both records show.
 
-    `ours` began at `since`, and ended after `theirs`. An edit tool's claim beats a command's. A
-    command that names the file beats one that does not. Otherwise `theirs` saw the line first and
-    is the likelier, so it gets the line, marked as unsure.
+    Sessions that run at once each see the other's work as their own. `later` ended after `earlier`.
+    An edit tool's claim beats a command's. A command that names the file beats one that does not.
+    Otherwise `earlier` saw the line first and is the likelier, so it gets the line, marked as
+    unsure.
     """
-    if not (owned := theirs.writer.owned):
-        return theirs
-    if theirs.by_edit_tool or theirs.writer.turn_key == ours.writer.turn_key:
-        return theirs
-    if ours.by_edit_tool:
-        return ours
-    if theirs.time <= since:
-        return theirs
-    naming = [writing for writing in (theirs, ours) if _command_names(writing, path)]
+    if not (owned := earlier.writer.owned):
+        return earlier
+    if earlier.by_edit_tool or earlier.writer.turn_key == later.writer.turn_key:
+        return earlier
+    if later.by_edit_tool:
+        return later
+    if earlier.time <= later_began:
+        return earlier
+    naming = [writing for writing in (earlier, later) if _command_names(writing, path)]
     if len(naming) == 1:
         return naming[0]
-    return replace(theirs, writer=Writer.of(owned, "unsure"))
+    return replace(earlier, writer=Writer.of(owned, "unsure"))
 
 
 def _command_names(writing: Writing, path: str) -> bool:
     """Whether the shell command behind a writing mentions the file, and so likely wrote it."""
-    owned = writing.writer.owned
-    return owned is not None and owned.files.record(owned.turn).is_named_by_command(
+    its_turn = writing.writer.owned
+    return its_turn is not None and its_turn.files.record(its_turn.turn).is_named_by_command(
         path, writing.time
     )

@@ -25,7 +25,7 @@ class TurnEdit(NamedTuple):
 def edits_by(
     store: VersionStore, owned: OwnedTurn, trees: OnePath, path: str
 ) -> list[TurnEdit] | None:
-    """Returns the recorded changes to a file by one turn, or by git during that turn.
+    """Returns the recorded changes to a file by one turn, or by git during that turn, for blame.
 
     The index answers if it can, which saves reading the turn's record. None means that the turn
     edited the file, and nothing tells how.
@@ -58,14 +58,14 @@ def _is_exact_edit(run: Authored) -> bool:
     return (run.is_own or run.author == "git") and run.change.is_recorded
 
 
-def _moved_from(store: VersionStore, owned: OwnedTurn, made: Change) -> Change | None:
+def _moved_from(store: VersionStore, owned: OwnedTurn, change: Change) -> Change | None:
     """Finds the deletion, in the same turn, that makes a newly created file a move.
 
-    Blame then follows the file's lines back to the old path. None if `made` is no such move.
+    Blame then follows the file's lines back to the old path. None if `change` is no such move.
     """
-    if made.before or not made.after or made.after.kind != "file":
+    if change.before or not change.after or change.after.kind != "file":
         return None
     changes = owned.files.record(owned.turn).own  # read once for all the files that it moved
-    gone = {c.path: c for c in changes if c.before and not c.after and c.path != made.path}
-    source = find_moves(store, [*gone.values(), made], _MOST_COMPARED).get(made.path)
+    gone = {c.path: c for c in changes if c.before and not c.after and c.path != change.path}
+    source = find_moves(store, [*gone.values(), change], _MOST_COMPARED).get(change.path)
     return gone[source] if source else None

@@ -93,12 +93,15 @@ class LineAuthors:
     """
 
     def __init__(self, store: VersionStore, old_paths: Mapping[str, str]) -> None:
-        """`old_paths` has the old path of each file that is known to have moved, by its new one."""
+        """Starts with no version of any file.
+
+        `old_paths` has the old path of each file that is known to have moved, by its new one.
+        """
         self._store, self._old_paths = store, old_paths
         self._versions = defaultdict[FileKey, list[Version]](list)
         self._edited = defaultdict[tuple[str, FileKey], list[_AroundEdit]](list)  # by turn key
         self._removed = Shelf()  # every passage that anyone removed
-        self._shelved = Shelf()  # the passages that git may only have put aside
+        self._put_aside_by_git = Shelf()  # the passages that git may only have put aside
         self._before_operation: dict[tuple[int | None, FileKey], Version] = {}  # by its number
 
     def seen(
@@ -112,7 +115,7 @@ class LineAuthors:
         latest = self._as_of(file)
         if latest and same(latest.state, state):
             return latest
-        put_aside = self._put_aside(file, state)
+        put_aside = self._version_put_aside(file, state)
         if put_aside:
             origins = put_aside.origins
         elif state and (source := self._last_at_old_path(file)):
@@ -120,7 +123,7 @@ class LineAuthors:
             moved = Version(file.path, state, time, None, origins, source, writer=writer)
             return self._add(file, replace(moved, moved_from=source))
         else:
-            origins = self._next_origins(latest, state, Writing(writer), self._shelved)
+            origins = self._next_origins(latest, state, Writing(writer), self._put_aside_by_git)
         version = Version(
             file.path,
             state,
@@ -134,10 +137,11 @@ class LineAuthors:
         )
         return self._add(file, version)
 
-    def _put_aside(self, file: FileKey, state: State | None) -> Version | None:
+    def _version_put_aside(self, file: FileKey, state: State | None) -> Version | None:
         """Finds the latest version with this state that git may have replaced for a while.
 
-        A stash does that, and so does a visit to another git branch.
+        A stash does that, and so does a visit to another git branch. When the state returns, its
+        lines get their writers back from that version, and do not count as newly written.
         """
         pairs = pairwise(self._versions.get(file, ()))
         replaced = [old for old, new in pairs if new.may_be_gits and same(old.state, state)]
@@ -164,13 +168,13 @@ class LineAuthors:
         path, before, after = made.change
         file = FileKey(root, path)
         writing = Writing(Writer.of(edit.by, made.author), made.time, made.by_edit_tool)
-        overtaker = self._written_meanwhile(file, made)
-        start = overtaker or self.seen(file, before, made.since)
+        written_meanwhile = self._written_meanwhile(file, made)
+        start = written_meanwhile or self.seen(file, before, made.since)
         if made.author == "git":
             self.seen(file, after, made.time, GIT)
             return
         source = None
-        if overtaker:
+        if written_meanwhile:
             origins = self._origins_beside_others(start, edit, writing)
             self._contest_removals(start, made, writing)
         elif moved := edit.moved_from:
@@ -179,7 +183,7 @@ class LineAuthors:
             if not start.previous:  # the new path has no past, so the old path's is the file's
                 start = source
         else:
-            shelf = self._shelved if made.through_git else None
+            shelf = self._put_aside_by_git if made.through_git else None
             origins = self._next_origins(start, after, writing, shelf)
         version = Version(
             path,
@@ -229,7 +233,7 @@ class LineAuthors:
         else:
             sources += self._recent(source, as_of)
             origins = self._next_origins(None, state, Writing())
-            self._fill(origins, set(range(len(origins))), state, sources)
+            self._fill_origins(origins, set(range(len(origins))), state, sources)
             previous = sources[0] if sources else None
             self._add(file, Version(file.path, state, time, None, origins, previous))
 
@@ -281,7 +285,10 @@ class LineAuthors:
         return []
 
     def _restored_version(self, file: FileKey, state: State | None) -> Version | None:
-        """Finds the version that a restore copied: the latest ancestor that has this state."""
+        """Finds the version that a restore copied: the latest ancestor that has this state.
+
+        Its lines keep their writers. None if the file never had the state.
+        """
         version = self._as_of(file)
         while version and not same(version.state, state):
             version = version.previous
@@ -314,29 +321,30 @@ class LineAuthors:
         shelf = None if operation.adoption else self._removed
         origins = self._next_origins(start, state, writing, shelf)
         undone = {mark.turn for mark in operation.marks if mark.undone and mark.path == file.path}
-        open_lines = {
-            at
-            for at, origin in enumerate(origins)
+        unsettled = {
+            index
+            for index, origin in enumerate(origins)
             if origin.writing is writing or origin.writing.writer.turn_key in undone
         }
         # Where turns wrote over each other, one that comes back brings its neighbours' lines.
         recent = [] if operation.adoption else self._recent(file, operation.time)
-        self._fill(origins, open_lines, state, [*sources, *recent])
+        self._fill_origins(origins, unsettled, state, [*sources, *recent])
         return origins
 
     def _origins_beside_others(
         self, latest: Version, edit: TurnEdit, ours: Writing
     ) -> list[LineOrigin]:
-        """Works out the origins after an edit during which another session wrote `latest`.
+        """Works out who wrote each line after an edit, `ours`, during which another made `latest`.
 
         Both records may show the same line as added, and `claimant` then decides whose it is. Any
         other line of `latest` keeps its origin.
         """
         path, before, after = edit.made.change
-        if_alone = self._next_origins(self._unrecorded_version(None, path, before, 0), after, ours)
-        winner = cache(partial(claimant, ours=ours, path=path, since=edit.made.since))
+        found = self._unrecorded_version(None, path, before, time=0)  # only its lines are used
+        origins_if_alone = self._next_origins(found, after, ours)
+        winner = cache(partial(claimant, later=ours, path=path, later_began=edit.made.since))
         origins = []
-        for theirs, own in zip(self._kept_origins(latest, after), if_alone, strict=True):
+        for theirs, own in zip(self._kept_origins(latest, after), origins_if_alone, strict=True):
             if theirs and own.writing is ours and winner(theirs.writing) is not theirs.writing:
                 origins.append(LineOrigin(winner(theirs.writing), own.at))
             else:
@@ -344,10 +352,10 @@ class LineAuthors:
         return origins
 
     def _contest_removals(self, latest: Version, made: Authored, ours: Writing) -> None:
-        """Corrects who removed lines in the versions that other turns made during `made`.
+        """Corrects who removed lines in the versions that other turns made while this turn wrote.
 
-        Both records saw those lines go. If `claimant` prefers `ours`, or is unsure, the version's
-        `contest` says so.
+        `made` is this turn's change, and `ours` its writing. Both turns' records saw those lines
+        go. If `claimant` prefers `ours`, or is unsure, the other version's `contest` says so.
         """
         path, before, _ = made.change
         version = latest
@@ -355,23 +363,23 @@ class LineAuthors:
             if version.writing:
                 writer = claimant(version.writing, ours, path, made.since).writer
                 if writer != version.writer:
-                    lost = set(filter(None, self._kept_origins(older, before))) - set(
-                        version.origins
-                    )
+                    found_by_both = set(filter(None, self._kept_origins(older, before)))
+                    lost = found_by_both - set(version.origins)
                     version.contest.removers |= dict.fromkeys(lost, writer)
                     version.contest.maker = writer
             version = older
 
-    def _fill(
+    def _fill_origins(
         self,
         origins: list[LineOrigin],
         open_lines: set[int],
         state: State | None,
         sources: Collection[Version],
     ) -> None:
-        """Gives each open line of `state` its origin from the first source that has the line.
+        """Gives lines of `state` their origins from the first of some versions that has each.
 
-        `origins` and `open_lines` are changed in place.
+        `open_lines` are the indexes of the lines whose origin is still sought, such as those that
+        an undo brought back. It and `origins` are changed in place.
         """
         for source in sources:
             if open_lines:
@@ -388,7 +396,8 @@ class LineAuthors:
         """Works out the origins of the lines of `state`, which `writing` made out of `old`.
 
         Unchanged lines keep their origins, and added lines are the writing's, unless `shelf` knows
-        them as a passage that returns to its place. Removed passages are remembered for that.
+        them as a passage that returns to its place. Removed passages are remembered for that. If
+        `old` is binary or lost, all lines count as yours.
         """
         lines = self._store.lines(state) or []
         if old is None:
@@ -403,14 +412,18 @@ class LineAuthors:
             if start < end:
                 gone = Passage(old.origins[start:end], place)
                 self._removed.put(old_lines[start:end], gone)
-                if shelf is self._shelved:
-                    self._shelved.put(old_lines[start:end], gone)
+                if shelf is self._put_aside_by_git:
+                    self._put_aside_by_git.put(old_lines[start:end], gone)
         return origins
 
     def _unrecorded_version(
         self, old: Version | None, path: str, state: State | None, time: float
     ) -> Version:
-        """Makes a version, outside the file's history, whose changes from `old` count as yours."""
+        """Makes a version, outside the file's history, whose changes from `old` count as yours.
+
+        It gives origins to the lines of a state that an edit began from, where no version has that
+        state.
+        """
         return Version(path, state, time, None, self._next_origins(old, state, Writing()), old)
 
     def _version_before_move(self, file: FileKey, state: State | None, time: float) -> Version:

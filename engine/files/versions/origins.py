@@ -57,14 +57,14 @@ def settle(
     No origin may be in a file twice. If the offered one is there already, the diff mixed up two
     equal lines, and the open line takes what was offered for its twin's place.
     """
-    places = {origin: at for at, origin in enumerate(origins) if at not in open_lines}
-    for at in sorted(open_lines):
-        origin = offered[at]
-        while origin in places:
-            origin = offered[places.pop(origin)]
+    index_of = {origin: index for index, origin in enumerate(origins) if index not in open_lines}
+    for index in sorted(open_lines):
+        origin = offered[index]
+        while origin in index_of:
+            origin = offered[index_of.pop(origin)]
         if origin:
-            origins[at] = origin
-            open_lines.remove(at)
+            origins[index] = origin
+            open_lines.remove(index)
 
 
 class Surroundings(NamedTuple):
@@ -75,7 +75,10 @@ class Surroundings(NamedTuple):
 
     @classmethod
     def of(cls, origins: Sequence[LineOrigin], start: int, end: int) -> "Surroundings":
-        """Returns the lines just above and below the passage from `start` to `end` of a file."""
+        """Returns the lines just above and below the passage from `start` to `end` of a file.
+
+        A removed passage is known again by these neighbours if it comes back.
+        """
         above = origins[start - 1] if start else None
         return cls(above, origins[end] if end < len(origins) else None)
 

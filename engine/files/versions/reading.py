@@ -133,31 +133,44 @@ def _edits_of_path(
 
 def _related_workspaces(catalog: Catalog, workspace: Workspace) -> list[Workspace]:
     """Lists the workspace, then those that its lines can have come from by a fork or an adopt."""
-    trees = _worktrees(catalog)
-    origin = next((tree.origin for tree in trees if tree.path == workspace.root), workspace.root)
+    worktrees = _worktrees(catalog)
+    origin = next(
+        (worktree.origin for worktree in worktrees if worktree.path == workspace.root),
+        workspace.root,
+    )
     if origin == workspace.root and not _has_adopted(workspace):
         return [workspace]
-    roots = {origin, *(tree.path for tree in trees if tree.origin == origin)} - {workspace.root}
+    roots = {origin, *(worktree.path for worktree in worktrees if worktree.origin == origin)} - {
+        workspace.root
+    }
     return [workspace, *(Workspace(workspace.data, root) for root in sorted(roots))]
 
 
 def _worktrees(catalog: Catalog) -> list[Worktree]:
     """Lists the worktree of each branch that runs in one."""
-    return [tree for branch in catalog.branches.values() if (tree := catalog.worktree(branch))]
+    return [
+        worktree for branch in catalog.branches.values() if (worktree := catalog.worktree(branch))
+    ]
 
 
 def _has_adopted(workspace: Workspace) -> bool:
-    """Whether an adopt ever brought a worktree's changes into this workspace."""
+    """Whether an adopt ever brought a worktree's changes into this workspace.
+
+    Only then can its lines have been written in a worktree, whose turns must be read too.
+    """
     return any(operation.adoption for operation in Journal(workspace).operations)
 
 
 def _worktree_forks(catalog: Catalog, workspaces: list[Workspace]) -> list[Branch]:
-    """Lists the forks whose worktree is one of these workspaces."""
-    roots = {workspace.root for workspace in workspaces}
+    """Lists the forks whose worktree is one of these workspaces.
+
+    The making of each is an event in a file's history, which carries its lines' writers over.
+    """
+    workspace_roots = {workspace.root for workspace in workspaces}
     forks = []
     for branch in catalog.branches.values():
         worktree = catalog.worktree(branch)
-        if worktree and worktree.path in roots:
+        if worktree and worktree.path in workspace_roots:
             forks.append(branch)
     return forks
 
@@ -202,22 +215,24 @@ def _checkouts(
     """Yields an event for the making of each worktree, so that lines keep their writers in it.
 
     The files came from the workspace where the fork's last shared turn ran, as that turn left them.
+    If it shares none, the time is 0, and their source is found by content alone.
     """
 
     def created(history: History) -> float:
+        """When the fork with this history was made, and so its worktree."""
         return catalog.forks[history.branch.session].created
 
     in_worktrees = [history for history in histories if catalog.worktree(history.branch)]
-    made = set()
+    worktrees_done = set()
     for history in sorted(in_worktrees, key=created):
         worktree = catalog.worktree(history.branch)
-        if not worktree or worktree.path in made:
+        if not worktree or worktree.path in worktrees_done:
             continue
-        made.add(worktree.path)
+        worktrees_done.add(worktree.path)
         source_root, as_of = worktree.origin, 0.0
         if shared := history.turns[: history.branch.shared_turns]:
-            home = moved(catalog.places(history.branch), shared[-1].original.home)
-            source_root, as_of = workspace_root(home), shared[-1].ended
+            ran_in = moved(catalog.places(history.branch), shared[-1].original.home)
+            source_root, as_of = workspace_root(ran_in), shared[-1].ended
         trees = Trees(Workspace(catalog.folders.data, worktree.path).store)
         for path in paths:
             try:

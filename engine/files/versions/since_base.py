@@ -48,7 +48,10 @@ class SinceBase:
     """Answers who changed what in a file between a base text and its version `now`."""
 
     def __init__(self, store: VersionStore, now: Version, base: Base) -> None:
-        """Finds where among the file's versions the base lies, and keeps those from there on."""
+        """Finds where the uncommitted work begins among a file's versions, and keeps those since.
+
+        The base is the file as the review's base commit has it, usually HEAD.
+        """
         self._store, self._base = store, base
         self._with_detours = _lineage(now, base.path)
         self._lineage = _without_detours(self._with_detours)
@@ -58,9 +61,10 @@ class SinceBase:
 
     @cached_property
     def origins(self) -> list[LineOrigin]:
-        """The identity of each line of the base, from the likeliest version that has the line.
+        """The identity of each line of the committed base, from the likeliest version that has it.
 
-        A line that no version has gets a new identity, and counts as yours.
+        By these the review follows a removed line to whoever removed it. A line that no version has
+        gets a new identity, and counts as yours.
         """
         lines = self._base.lines
         origins, open_lines = Writing().origins(0, len(lines)), set(range(len(lines)))
@@ -71,7 +75,7 @@ class SinceBase:
         return origins
 
     def _offered_by(self, version: Version) -> list[LineOrigin | None]:
-        """Returns, for each line of the base, its identity in this version, or None if it has none.
+        """Returns, for each line of the committed base, its identity in a version, or None.
 
         The diff runs from the base, as the review's does, so that both pair equal lines alike.
         """
@@ -81,7 +85,7 @@ class SinceBase:
         return offered
 
     def adder(self, line: LineOrigin) -> Writer | None:
-        """Returns who added a line that the base lacks. None if nobody can have added it since.
+        """Returns who added a line that the committed base lacks. None if nobody can have.
 
         That is the line's writer, unless a move or an undo brought it here, or it was written
         before the last commit and so cannot be that writer's uncommitted work.
@@ -91,7 +95,11 @@ class SinceBase:
         return self._fallback_writer if line in self._committed_lines else line.writing.writer
 
     def removers(self, lines: Iterable[LineOrigin]) -> dict[LineOrigin, Writer | None]:
-        """Returns who removed each of these lines of the base, or None if nobody can have."""
+        """Returns who removed each of these lines of the committed base. None if nobody can have.
+
+        That is the writer of the version after the last that had the line. If a redo or an adopt
+        only repeated the removal, it is whoever first made it.
+        """
         found: dict[LineOrigin, Writer | None] = dict.fromkeys(lines, self._fallback_writer)
         for version, lost in _losses(self.versions[::-1], set(found)):
             found |= {line: version.contest.removers.get(line, version.writer) for line in lost}
@@ -145,8 +153,8 @@ class SinceBase:
     def _maker(self, version: Version) -> Writer:
         """Returns who is to be named for the change that gave a version.
 
-        A redo or an adopt may only repeat a state from after the base, or from another workspace.
-        Whoever first made that state is then named, and not the operation.
+        A redo or an adopt may only repeat a state from after the last commit, or from another
+        workspace. Whoever first made that state is then named, and not the operation.
         """
         repeated = next((one for one in version.drew_on if same(one.state, version.state)), None)
         if repeated and (repeated.time > self.versions[0].time or repeated not in self._lineage):
@@ -154,9 +162,10 @@ class SinceBase:
         return version.contest.maker or version.writer
 
     def _index_of_last_committed(self) -> int | None:
-        """Finds where in the lineage the uncommitted work begins. None if no version was committed.
+        """Finds the version at which the uncommitted work begins. None if none was committed.
 
-        That is the last version that equals the base, or else the last that any older commit holds.
+        That is the last version that equals the base, which is the file in the review's base
+        commit, or else the last that any older commit holds.
         """
         if places := self._indexes_of_base:
             return places[-1]
@@ -164,26 +173,31 @@ class SinceBase:
             return None
         blobs = self._past.blobs
         states = enumerate(version.state for version in self._lineage)
-        return max((at for at, state in states if state and state.blob in blobs), default=None)
+        return max(
+            (index for index, state in states if state and state.blob in blobs), default=None
+        )
 
     @cached_property
     def _indexes_of_base(self) -> list[int]:
-        """The indexes in the lineage of the versions that equal the base.
+        """The indexes, among all of the file's versions, of those that equal the committed base.
 
         git may store other line ends than the disk has, so equal lines are enough. But if some
         versions have the very bytes of the base, only those count.
         """
-        alike = [at for at, version in enumerate(self._lineage) if self._is_base(version)]
-        exact = [at for at in alike if self._has_the_bytes_of_base(self._lineage[at])]
+        alike = [index for index, version in enumerate(self._lineage) if self._is_base(version)]
+        exact = [index for index in alike if self._has_the_bytes_of_base(self._lineage[index])]
         return exact or alike
 
     def _has_the_bytes_of_base(self, version: Version) -> bool:
-        """Whether a version equals the base byte for byte. True of any if the base has no file."""
+        """Whether a version equals the committed base byte for byte, line ends included.
+
+        If the commit lacks the file, there are no bytes to differ, and this is true of any version.
+        """
         base = self._base.state
         return base is None or (version.state is not None and version.state.blob == base.blob)
 
     def _is_base(self, version: Version) -> bool:
-        """Whether the file stood as in the base in this version, line ends apart.
+        """Whether a version has the file as the review's base commit has it, line ends apart.
 
         If the base lacks the file, that is any version in which nothing was at the base's path.
         Otherwise today's version never counts, since it is the one under review.
@@ -199,7 +213,7 @@ class SinceBase:
         )
 
     def _likely_sources_of_base(self) -> Iterator[Version]:
-        """Yields the versions that the base's lines can have come from, the likeliest first.
+        """Yields the versions that the committed base's lines can have come from, likeliest first.
 
         If the base is a version, that is the only one. Otherwise it was committed between two
         records, or only in part. The search then starts from the version most like it, among the
@@ -209,21 +223,27 @@ class SinceBase:
         if self._indexes_of_base or not later:
             yield first
             return
-        older = [first, *takewhile(lambda one: one.writer.time <= self._past.until, later)]
-        yours = [at for at, version in enumerate(older) if version.writer == YOU]
-        before_yours = [at - 1 for at in yours if at]
+        before_commit = [first, *takewhile(lambda one: one.writer.time <= self._past.until, later)]
+        yours = [index for index, version in enumerate(before_commit) if version.writer == YOU]
+        before_yours = [index - 1 for index in yours if index]
         nearest = min(sorted({0, *yours, *before_yours}), key=self._distance_from_base)
-        yield from older[nearest:]
-        yield from reversed(older[:nearest])
+        yield from before_commit[nearest:]
+        yield from reversed(before_commit[:nearest])
 
     @cached_property
     def _past(self) -> Past:
-        """What git's history has of the file up to the base. git is run at most once for it."""
+        """What git's history has of the file up to the review's base commit. git runs only once.
+
+        It tells which versions were ever committed, and by when.
+        """
         return self._base.past()
 
-    def _distance_from_base(self, at: int) -> int:
-        """Counts the lines that differ between the base and the version at an index."""
-        lines = self._store.lines(self.versions[at].state) or []
+    def _distance_from_base(self, index: int) -> int:
+        """Counts the lines that differ between the committed base and one of `versions`.
+
+        Where no version equals the base, its lines are sought first in the one that differs least.
+        """
+        lines = self._store.lines(self.versions[index].state) or []
         return sum(counts(diff_lines(lines, self._base.lines)))
 
     @cached_property
@@ -233,7 +253,7 @@ class SinceBase:
 
     @cached_property
     def _brought_in(self) -> dict[LineOrigin, Writer]:
-        """The lines that a move or an undo put here since the base, each with who did that.
+        """The lines that a move or an undo put here since the last commit, each with who did that.
 
         Such lines were written earlier, so their writers did not make the change under review.
         """
@@ -248,28 +268,35 @@ class SinceBase:
 
     @cached_property
     def _older_than_base(self) -> set[LineOrigin]:
-        """The lines that the file had until it first equalled the base. An undo may revive them."""
+        """The lines that the file ever had until it first equalled the committed text.
+
+        If an undo revives one, it counts as added by the undo, and not by its first writer.
+        """
         if not self._starts_at_a_commit:
             return set()
         first = min(self._indexes_of_base, default=self._lineage.index(self.versions[0]))
         return {line for version in self._lineage[: first + 1] for line in version.origins}
 
     def _exact_lines(self, version: Version) -> dict[LineOrigin, bytes]:
-        """Returns a version's lines with their ends and byte order mark, by their identities."""
+        """Returns a version's lines with their ends and byte order mark, by their identities.
+
+        Versions are otherwise compared without those, so this shows who changed only a line's end.
+        """
         lines = io.BytesIO(self._store.text(version.state) or b"").readlines()
         return dict(zip(version.origins, lines, strict=True))
 
 
-def _lineage(now: Version, old_path: str) -> list[Version]:
+def _lineage(now: Version, base_path: str) -> list[Version]:
     """Lists the versions that led to `now`, oldest first.
 
-    A move is followed back to the file's earlier path, unless it was a move onto `old_path`, the
-    path in the base. What counts then is what stood at that path before.
+    A move is followed back to the file's earlier path, unless it was a move onto `base_path`, the
+    path in the commit that the file is compared with. What counts then is what stood at that path
+    before.
     """
     versions = [now]
     while True:
         version = versions[-1]
-        has_moved_since = version.moved_from and version.path != old_path
+        has_moved_since = version.moved_from and version.path != base_path
         if not (previous := version.moved_from if has_moved_since else version.previous):
             return versions[::-1]
         versions.append(previous)
@@ -290,7 +317,7 @@ def _without_detours(versions: Sequence[Version]) -> list[Version]:
 
 
 def _losses(newest_first: Iterable[Version], lines: set[LineOrigin]) -> Iterator[_Loss]:
-    """Walks back through the versions, and yields where each of these gone lines last vanished."""
+    """Walks back through a file's versions, and yields the one that last lost each given line."""
     for newer, older in pairwise(newest_first):
         if not lines:
             return

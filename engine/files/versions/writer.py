@@ -24,7 +24,10 @@ class Writer:
 
     @classmethod
     def of(cls, owned: "OwnedTurn", by: "Author" = "agent") -> "Writer":
-        """Returns the writer that stands for a turn. `by` says how sure the attribution is."""
+        """Returns the writer that stands for a turn of a session.
+
+        `by` is "agent", or "unsure" if someone else may have made the change while a command ran.
+        """
         return cls(by, owned.branch.id, owned.turn.number, owned=owned)
 
     @property
