@@ -88,7 +88,10 @@ async def plan_adopt(
 
 
 def _plan_in_place(files: BranchFiles, choice: Choice, replacing: Replacing) -> Plan:
-    """Plan to adopt a branch that shared the directory: its own turns replace its relatives'."""
+    """Plan to adopt a fork that has no worktree, and so shared the directory with other forks.
+
+    The other forks' turns come out of the files, and any of its own that are out go back in.
+    """
     catalog, branch = files.catalog, files.branch
     planner = Planner(files.workspace, choice, files.journal)
     adoptions = adopted_relatives(files, files.journal)
@@ -115,9 +118,10 @@ def _plan_in_place(files: BranchFiles, choice: Choice, replacing: Replacing) -> 
 
 
 def _rewrites_in_place(files: BranchFiles) -> dict[str, Rewrite]:
-    """For each path, the change from the turns that the file holds to those that the branch wants.
+    """For each path, the change that takes other forks' turns out and puts this branch's in.
 
-    A file that the person kept in a conflict is left out, since they have had their say.
+    That is what an adopt in place writes. A file is left out if the person already chose, in a
+    conflict, to keep it as it is.
     """
     journal, ledger = files.journal, files.ledger
     rewrites = {}
@@ -130,9 +134,9 @@ def _rewrites_in_place(files: BranchFiles) -> dict[str, Rewrite]:
 
 
 def _tell_of_going(planner: Planner, files: BranchFiles, turn: NumberedTurn, git: GitRows) -> None:
-    """Add the notices for a relative's turn that an adopt takes out, as an undo of it would have.
+    """Add the notices for another fork's turn that an adopt takes out, as an undo of it would have.
 
-    What others changed during that turn is offered too.
+    What others changed during that turn is listed in the preview too, unticked.
     """
     record = files.record(turn)
     planner.notices += [notice.under(f"“{turn.prompt[:40]}”") for notice in record.notices]
@@ -141,17 +145,18 @@ def _tell_of_going(planner: Planner, files: BranchFiles, turn: NumberedTurn, git
 
 
 def _require_what_came_back(files: BranchFiles) -> None:
-    """Refuse to adopt a branch that goes on from a worktree which is no longer adopted.
+    """Refuse to adopt a session that builds on a worktree's adopt which has since been taken back.
 
-    The branch has that worktree's files only through that adopt, so its result would lack them.
+    Such a session went on in the project after its worktree was adopted. It has the worktree's
+    files only through that adopt, so its result would lack them.
     """
     catalog, journal = files.catalog, files.journal
-    left = catalog.worktrees_left(files.branch)
+    former_worktrees = catalog.worktrees_left(files.branch)
     adopts = [(op, op.adoption.worktree) for op in journal.operations if op.adoption]
-    standing = {worktree for op, worktree in adopts if journal.is_in_force(op)}
+    still_adopted = {worktree for op, worktree in adopts if journal.is_in_force(op)}
     for operation, worktree in adopts:
         source = catalog.branches.get(operation.branches[0])
-        if source and worktree in left and worktree not in standing:
+        if source and worktree in former_worktrees and worktree not in still_adopted:
             raise Refusal(
                 f"This session goes on from “{one_line(source.title, 40)}”, which is no longer "
                 f"adopted. Adopt that one first ({source.id[:8]})."
@@ -173,7 +178,10 @@ def _left_behind(unrecorded: list[str], worktree: Worktree) -> list[Notice]:
 
 
 def _is_work(path: str, roots: Sequence[str]) -> bool:
-    """Whether a path may hold work: it cannot be rebuilt, and turnback did not write it."""
+    """Whether a path may hold work: it cannot be rebuilt, and turnback did not write it.
+
+    An adopt warns when it leaves such a path behind. `roots` are the worktree and its original.
+    """
     can_be_rebuilt = any(is_rebuildable(root, path) for root in roots)
     return not can_be_rebuilt and not path.endswith(LOCAL_SETTINGS)
 
@@ -228,7 +236,8 @@ class _WorktreeAdopt:
     def _yet_to_bring(self, result: Tree) -> list[Change]:
         """The changes in a worktree's result that the original does not have yet.
 
-        The merge base is the worktree's first snapshot, advanced for each path that was adopted.
+        They count from the worktree's first snapshot, or for a path that was adopted before, from
+        what was adopted then. Refuses if the worktree is gone.
         """
         for notice in result.notices:
             if notice.kind is Kind.WORKTREE_GONE:
@@ -259,7 +268,11 @@ class _WorktreeAdopt:
 
 
 def _adopts_touching(adoptions: list[Operation], paths: set[str]) -> list[Operation]:
-    """All the adopts from each worktree that brought one of these paths, so a rival goes whole."""
+    """Choose the earlier adopts to take out, so that a new one no longer clashes in these paths.
+
+    If a worktree brought one of the paths, all adopts from it are chosen, so that its work goes
+    whole.
+    """
     brought = [(op, op.adoption) for op in adoptions if op.adoption]
     worktrees = {adoption.worktree for _, adoption in brought if adoption.bases.keys() & paths}
     return [operation for operation, adoption in brought if adoption.worktree in worktrees]
@@ -268,7 +281,7 @@ def _adopts_touching(adoptions: list[Operation], paths: set[str]) -> list[Operat
 def _add_picked(
     planner: Planner, files: BranchFiles, rewrites: dict[str, Rewrite]
 ) -> dict[str, Rewrite]:
-    """Add an adopt's changes to its plan, narrowed to the picked hunks, and return them."""
+    """Give the planner an adopt's changes, cut down to the picked hunks, and return them."""
     planner.pickable |= {path: rewrite.change for path, rewrite in rewrites.items()}
     shown = chain(_changes_shown(files), planner.pickable.values())
     only = parts_named(files.store, planner.choice.hunks, shown)
@@ -289,7 +302,11 @@ def _changes_shown(files: BranchFiles) -> Iterator[Change]:
 
 
 def _rival_turns(workspace: BranchFiles, adopted: BranchFiles) -> list[NumberedTurn]:
-    """The turns still applied in a workspace that are not the adopted branch's, newest first."""
+    """Other forks' turns whose changes are still in a directory's files, newest first.
+
+    `workspace` is a branch that ran in that directory. An adopt in place takes these turns out, and
+    an adopt from a worktree says that they stay.
+    """
     ours = {turn.key for turn in adopted.history.turns}
     return [t for t in workspace.turns[::-1] if t.key not in ours and is_applied(workspace, t)]
 
@@ -303,7 +320,11 @@ def _turns_staying(original: BranchFiles, adopted: BranchFiles) -> list[Notice]:
 def _with_earlier_adopts(
     plan: Plan, catalog: Catalog, adoptions: list[Operation], replaced: Sequence[Operation]
 ) -> Plan:
-    """Note in an adopt's plan which earlier adopts it replaces, and say which of them stay."""
+    """Note in an adopt's plan which earlier adopts it replaces, and say which of them stay.
+
+    `adoptions` are all that are still in the files, and `replaced` are those that the plan takes
+    out.
+    """
     notices = []
     for operation in adoptions:
         kind = Kind.RIVAL_REPLACED if operation in replaced else Kind.RIVAL_STAYS

@@ -30,7 +30,9 @@ from turnback.storage.workspace.planner import outside_workspace
 async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
     """Plan what Claude's own rewind to before a turn should do, so its files can be saved first.
 
-    The steps also include the paths that it may touch and should leave as they are.
+    The plan also has a write that changes nothing for each file that Claude tracks and should leave
+    alone, so that those are saved too. Refuses if Claude has no checkpoint of that turn in this
+    session's own transcript.
     """
     require_directory(branch)
     history = await load_history(catalog, branch)
@@ -58,16 +60,17 @@ async def plan_native(catalog: Catalog, branch: Branch, before: int) -> Plan:
 async def carry_out_native(catalog: Catalog, branch: Branch, before: int, plan: Plan) -> Plan:
     """Have Claude rewind the files itself, journalled like any operation, so that redo reverses it.
 
-    Returns the plan with the steps that really happened, and a notice for the files that it missed.
+    Returns the plan with the writes that really happened, and a notice for the files that did not
+    end up as planned.
     """
-    prompt = (await load_history(catalog, branch)).turn(before).as_filed.uuid
+    prompt_id = (await load_history(catalog, branch)).turn(before).as_filed.uuid
     await writing(close_idle_session, catalog.folders, branch.session)
     await load_sdk()
     from turnback.engine.agent.sessions import rewind_files
 
     def rewind() -> None:
         """Run Claude's rewind to its end, in the thread that holds the workspace's lock."""
-        asyncio.run(rewind_files(branch.session, branch.cwd, prompt))
+        asyncio.run(rewind_files(branch.session, branch.cwd, prompt_id))
 
     workspace = Workspace(catalog.folders.data, plan.root)
     operation = await writing(let_another_write, workspace, plan, rewind)
@@ -80,7 +83,7 @@ async def carry_out_native(catalog: Catalog, branch: Branch, before: int, plan: 
 
 
 def _content(state: State | None) -> str | None:
-    """A state's content without its mode, which is all that Claude's rewind restores."""
+    """The id of a file's bytes, to compare by. Claude's rewind restores bytes, but no modes."""
     return state.blob if state else None
 
 
@@ -88,7 +91,7 @@ def _plan(files: BranchFiles, before: int) -> Plan:
     """Work out from Claude's checkpoints what its rewind to before a turn will write, and miss."""
     workspace = files.workspace
     targets, unusable = _targets(files, before)
-    steps = [_step_to(workspace, path, targets[path]) for path in sorted(targets)]
+    steps = [_write_to(workspace, path, targets[path]) for path in sorted(targets)]
     notices = [Kind.CLAUDE_OVERWRITES.about(), *unusable]
     marks = []
     for turn in files.history.turns[before - 1 :]:
@@ -112,12 +115,15 @@ def _plan(files: BranchFiles, before: int) -> Plan:
 def _targets(files: BranchFiles, before: int) -> tuple[dict[str, State | None], list[Notice]]:
     """What each file that Claude tracks should hold after its rewind, and notices of lost backups.
 
-    That is the file's first backup from turn `before` on. A file with no usable one should stay.
+    That is the file's first backup from turn `before` on. A file should stay as it is now if that
+    backup is lost, or if only earlier turns have one. It is listed all the same, so that it is
+    saved before Claude runs.
     """
     workspace, turns = files.workspace, files.history.turns
     targets: dict[str, State | None] = {}
     notices = []
-    for turn in (*turns[before - 1 :], *turns[: before - 1]):
+    rewound, earlier = turns[before - 1 :], turns[: before - 1]
+    for turn in (*rewound, *earlier):  # the first turn that names a file decides for it
         is_rewound = turn.number >= before
         for path, backup in _backups(files, turn):
             if path in targets:
@@ -127,6 +133,7 @@ def _targets(files: BranchFiles, before: int) -> tuple[dict[str, State | None], 
                 continue
             targets[path] = workspace.observe(path)
             if is_rewound:
+                # A backup is withheld if it held a secret, and so was left out of an export.
                 kind = Kind.MASKED if backup.withheld else Kind.BACKUP_DELETED
                 notices.append(kind.about(path))
     return targets, notices
@@ -135,7 +142,8 @@ def _targets(files: BranchFiles, before: int) -> tuple[dict[str, State | None], 
 def _backups(files: BranchFiles, turn: NumberedTurn) -> Iterator[tuple[str, Backup]]:
     """Yield each path in a turn's checkpoint, with Claude's backup of it.
 
-    A turn from another session's file has none, since Claude's rewind cannot reach those.
+    A turn that lies in another session's transcript yields none, since Claude's rewind cannot reach
+    its backups.
     """
     branch, roots = files.branch, [files.catalog.folders.claude]
     if turn.file != branch.file:
@@ -146,8 +154,11 @@ def _backups(files: BranchFiles, turn: NumberedTurn) -> Iterator[tuple[str, Back
             yield files.workspace.locate(recorded), backup
 
 
-def _step_to(workspace: Workspace, path: str, target: State | None) -> Write:
-    """The step that takes a path to its backup. A backup has no mode, so the file keeps its own."""
+def _write_to(workspace: Workspace, path: str, target: State | None) -> Write:
+    """The write that Claude's rewind is expected to make, to give a path its backup, `target`.
+
+    A backup has no mode, so the file keeps its own, and one that comes back gets 0o644.
+    """
     now = workspace.observe(path)
     after = keeping_mode(target, now)
     if after and after.mode == ANY_MODE:
@@ -156,7 +167,10 @@ def _step_to(workspace: Workspace, path: str, target: State | None) -> Write:
 
 
 def _not_covered(files: BranchFiles, turn: NumberedTurn, tracked: Collection[str]) -> list[Notice]:
-    """Notices for the changes of a turn that Claude's rewind leaves, such as a command's."""
+    """Notices for the changes of a turn that Claude's rewind leaves, such as a command's.
+
+    `tracked` are the paths that Claude has checkpoints of.
+    """
     record = files.record(turn)
     missed = list(record.uncovered)
     if beyond := sorted(record.changes.keys() - tracked):

@@ -36,8 +36,7 @@ _IDLE_RESET = "reset: moving to HEAD"  # what `git stash` leaves in the reflog, 
 
 
 def present_doubts(catalog: Catalog, workspace: Workspace) -> list[Notice]:
-    """Doubts about writing to a workspace right now: an agent is running there, or git is
-    mid-merge.
+    """Doubts about writing to a workspace right now: an agent runs there, or git is mid-merge.
 
     A session that asks for the operation itself does not count, since it is waiting.
     """
@@ -96,22 +95,30 @@ async def _overlaps_with(
 
 
 async def _writing_turns(other: Branch, files: BranchFiles) -> list[NumberedTurn]:
-    """Another session's turns that may have written files, less those shared with this one."""
+    """The turns of the session `other` that called a tool which can write files.
+
+    They may have changed files while this session's turns ran. A turn that both share, through a
+    fork, is left out.
+    """
     ours = {turn.key for turn in files.history.turns}
     own = (await load_history(files.catalog, other)).own
     return [turn for turn in own if turn.as_filed.writes and turn.as_filed.key not in ours]
 
 
 def _reaches(theirs: str, ours: str) -> bool:
-    """Whether a session in the workspace `theirs` can change files of `ours`, since the two nest.
+    """Whether a session in the workspace `theirs` can change files of `ours`.
 
-    A worktree is there to keep its files from the sessions around it, so those do not reach it.
+    It can if one holds the other, unless `ours` is a worktree inside `theirs`. A worktree is there
+    to keep its files from the sessions around it.
     """
     return is_within(theirs, ours) or (is_within(ours, theirs) and not is_worktree(ours))
 
 
 def _shares_files(theirs: str, ours: str) -> bool:
-    """Whether two workspaces are one, or nest with no worktree keeping the inner one apart."""
+    """Whether an agent at work in the workspace `theirs` may be writing files of `ours`.
+
+    It may if the two are the same, or if one lies inside the other and is no worktree.
+    """
     return _reaches(theirs, ours) and _reaches(ours, theirs)
 
 
@@ -151,9 +158,10 @@ def unsure_doubts(records: Sequence[TurnRecord], plan: Plan) -> Plan:
 
 
 def _unsure_of(record: SnapshotRecord, at_stake: set[str]) -> Iterator[Notice]:
-    """Yield a doubt for each slow call of a turn during which files `at_stake` were written.
+    """Yield a doubt for each slow call of a turn during which one of the files `at_stake` changed.
 
-    The person may have saved them while the call ran.
+    Those are files that the plan would change. The person may have saved them while the call ran,
+    and would then lose that edit.
     """
     for stretch in record.stretches:
         if stretch.is_own and stretch.author == "unsure":
@@ -163,7 +171,7 @@ def _unsure_of(record: SnapshotRecord, at_stake: set[str]) -> Iterator[Notice]:
 
 
 def _changed_during(record: SnapshotRecord, calls: Iterable[str], paths: list[str]) -> Notice:
-    """The doubt that files changed while the slowest of these calls ran, and for how long."""
+    """The doubt that files changed while a call ran. It names the slowest call, and its time."""
     slowest = max(calls, key=lambda call: record.spans[call].seconds)
     span, command = record.spans[slowest], one_line(record.command_of(slowest), 60)
     ran_for = f"ran for {max(span.seconds, 0.1):.1f} s"
@@ -185,9 +193,11 @@ def shell_edit_doubts(records: Iterable[TurnRecord], plan: Plan) -> list[Notice]
 
 
 def git_findings(record: TurnRecord, git: GitRows) -> list[Notice]:
-    """Doubts about undoing a turn that ran on another git branch, or that moved HEAD unrecorded.
+    """Doubts about undoing a turn that ran on another git branch, or whose git was not recorded.
 
-    Call it before the turn's own rows are added to `git`.
+    The second arises if the reflog shows that HEAD moved during the turn, as by a pull. The files
+    that the move brought then count as the turn's own. Call this before `git.take_back` for the
+    turn, which may switch the git branch.
     """
     number, did = record.turn.number, record.git
     doubts = other_branch_doubts(git.root, git.result, did.standing, f"Turn {number} ran")
@@ -217,9 +227,10 @@ def other_branch_doubts(
 
 
 def still_staged(state: GitState, start: GitState, paths: Collection[str]) -> list[Notice]:
-    """A notice for the undone paths that were staged after `start`, and still are in `state`.
+    """A notice for the undone files that were staged after the turns began, and stay staged.
 
-    What comes out of those files would still go into the next commit.
+    `start` is git's state before the undone turns, and `state` is git's after the plan. What comes
+    out of those files would still go into the next commit.
     """
     staged = [p for p in paths if state.get(STAGED + p) not in (None, start.get(STAGED + p))]
     return [Kind.STILL_STAGED.about(*staged)] if staged else []

@@ -21,7 +21,12 @@ class Replacing(NamedTuple):
     as_winner: bool
 
     def among(self, files: BranchFiles, adoptions: list[Operation]) -> list[Operation]:
-        """Choose the earlier adopts of relatives that come out when this branch is adopted."""
+        """Choose the earlier adopts of relatives that come out when this branch is adopted.
+
+        They are all or none of `adoptions` if the person said so. Otherwise a winner replaces all
+        that it does not build on, and any other fork replaces the attempts that were started with
+        it.
+        """
         if self.instead is not None:
             return adoptions if self.instead else []
         if self.as_winner:
@@ -44,8 +49,10 @@ def adopted_relatives(files: BranchFiles, journal: Journal) -> list[Operation]:
 
 
 def take_back(planner: Planner, adoptions: list[Operation]) -> None:
-    """Add to a plan the changes that take out what these earlier adopts wrote. They come newest
-    first.
+    """Add to a plan the changes that take out what these earlier adopts wrote.
+
+    `adoptions` come newest first. The plan gets a doubt for any whose lines have been committed
+    since.
     """
     for operation in adoptions:
         written = written_by(planner, operation)
@@ -63,8 +70,8 @@ def adopt_committed(workspace: Workspace, adopt: Operation, written: list[Change
 def written_by(planner: Planner, adopt: Operation) -> list[Change]:
     """The changes by which an adopt brought its own fork's work into the files.
 
-    Its steps may also have taken out the adopts that it replaced. That part is left out, so that
-    those stay out when these changes are reversed.
+    Its writes may also have taken out earlier adopts that it replaced. That part is left out, so
+    that reversing these changes does not bring those adopts back.
     """
     changes = {step.path: Change(step.path, step.before, step.after) for step in adopt.steps}
     replaced = [op for op in reversed(planner.journal.operations) if op.number in adopt.replaces]
@@ -89,9 +96,10 @@ def _started_together(files: BranchFiles, adoptions: list[Operation]) -> list[Op
 
 
 def _not_built_on(files: BranchFiles, adoptions: list[Operation]) -> list[Operation]:
-    """The adopts that a winner replaces: all but those that its branch started from.
+    """The earlier adopts that come out when this branch is adopted as a ranking's winner.
 
-    An earlier round's winner, for example, stays.
+    They are all but those whose work the branch started from. An earlier round's winner, for
+    example, stays.
     """
     catalog, branch = files.catalog, files.branch
     shared = files.history.turns[: branch.shared_turns]

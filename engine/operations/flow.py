@@ -109,7 +109,11 @@ async def _recover(catalog: Catalog, place: Branch | Workspace, prompter: Prompt
 async def _first_decision(
     options: Sequence[Option], prompter: Prompter, at_once: Choice | None
 ) -> Decision | None:
-    """Decide what to do: the first option if `at_once` gives a plan with no doubt, or else ask."""
+    """Decide which option to carry out, asking the person unless one key may do it.
+
+    With `at_once`, the first option is planned with that choice of files and conflicts, and is
+    taken unasked if its plan need not be shown. None means that the person declined.
+    """
     if at_once is None or (make := options[0].make) is None:
         return await prompter.review(options, None, stale=False)
     with prompter.busy("Planning"):

@@ -27,7 +27,10 @@ class Hindrances(NamedTuple):
     moving: Collection[str]  # all the keys that are to go back
 
     def why_not(self, wanted: GitState) -> str:
-        """The first reason why these keys of git's state cannot get the wanted values, or ""."""
+        """The first reason why an undo must leave this part of git as it is, or "" if it may go.
+
+        `wanted` has the value that each key of git's state, such as HEAD or a ref, would get back.
+        """
         if under_way := operation_under_way(self.root):
             return f"a {under_way} is under way"
         refs = [key for key in wanted if key == "HEAD" or key.startswith(REFS)]
@@ -71,7 +74,10 @@ class Hindrances(NamedTuple):
         return ""
 
     def _commits_going(self, changing: Collection[str]) -> list[str]:
-        """Of the commits that were made, those that these refs hold now and so may lose."""
+        """The commits of the undone work that may be lost when the refs `changing` move back.
+
+        They are those in `made` that one of these refs holds now.
+        """
         values = (self.state.get(ref, "") for ref in changing)
         # HEAD's value can be a branch's name. To leave a branch loses none of its commits.
         tips = [value for value in values if value and not value.startswith(BRANCH)]
@@ -82,5 +88,5 @@ class Hindrances(NamedTuple):
         ]
 
     def _builds_on(self, ref: str, commits: list[str]) -> bool:
-        """Whether a branch or tag would hold one of these commits, after the rows so far."""
+        """Whether a git branch or tag has one of these commits in its history, and so needs it."""
         return any(is_ancestor(self.root, commit, self.state.get(ref, "")) for commit in commits)

@@ -89,8 +89,9 @@ class GitRows:
     def take_back(self, record: TurnRecord) -> bool:
         """Add the rows that undo what a turn did to git, and a notice for each part that must stay.
 
-        Returns whether the changes that git brought into the turn's files, as by a pull, should go
-        too. They do if the person chose git's rows, and HEAD goes back if the turn moved it.
+        Returns whether the files that git changed during the turn, as by a pull, should go back
+        too. That needs a row which the person chose to apply, and if the turn moved HEAD, that HEAD
+        can go back.
         """
         did = record.git
         state = self.target if did.after else {}
@@ -105,24 +106,26 @@ class GitRows:
         return _head_keys(did, wanted) <= taken
 
     def _take_back_keys(self, did: GitChanges, state: GitState, wanted: GitState) -> set[str]:
-        """Plan each of a turn's `wanted` values that nothing hinders, and return those keys.
+        """Plan to set keys of git's state back to before a turn, and return those that go back.
 
-        HEAD, its branch and what is staged describe one checkout, so they go together or stay.
+        `wanted` has those values, and `state` is git's after the rows so far. A key that cannot
+        safely go back gets a notice instead. HEAD, its branch and what is staged describe one
+        checkout, so they go together or stay.
         """
         hindrances = Hindrances(self.root, state, did.after, did.made, moving=wanted)
         heads = _head_keys(did, wanted)
         checkout = {k: v for k, v in wanted.items() if k in heads or k.startswith(STAGED)}
         others = [{key: wanted[key]} for key in sorted(wanted.keys() - checkout.keys())]
         taken = set[str]()
-        for back in filter(None, [checkout, *others]):
-            why = hindrances.why_not(back)
-            if not why and back is checkout and not _is_as_left(did, state, back):
+        for values in filter(None, [checkout, *others]):
+            why = hindrances.why_not(values)
+            if not why and values is checkout and not _is_as_left(did, state, values):
                 why = "HEAD has moved since"
             if why:
-                self.notices.append(_why_git_stays(describe(state, state | back), why))
+                self.notices.append(_why_git_stays(describe(state, state | values), why))
             else:
-                taken |= back.keys()
-                self._changed |= back | _upstreams(did, state, back)
+                taken |= values.keys()
+                self._changed |= values | _upstreams(did, state, values)
         return taken
 
     def spare_stashes(self, plan: Plan, records: Sequence[TurnRecord]) -> None:
@@ -180,8 +183,9 @@ class GitRows:
         return not ours or is_ancestor(source, ours, tip)
 
     def added_to(self, plan: Plan) -> Plan:
-        """A copy of the plan with git's rows and notices, and their writes if the person chose
-        them.
+        """A copy of the plan with git's rows and notices, to show in its preview.
+
+        The writes behind the rows are added only if the person chose to change git too.
         """
         plan = plan.with_notices(*self.notices)
         plan = replace(plan, git_rows=tuple(self.rows), standing=standing_of(self.result))
@@ -218,10 +222,11 @@ def _left_by(operation: Operation) -> GitState:
 
 
 def _values_to_restore(operation: Operation, cells: GitState, *, may_drop: bool) -> GitState:
-    """The values that git gets back when an operation is reversed, sparing what was done since.
+    """The value that each key of git's state gets back when an operation is reversed.
 
-    A file that the person has staged anew is left out, and their stashes stay. The operation's own
-    stashes go only with `may_drop`.
+    `cells` is git's state now, with the index. What was done since is spared: a file that the
+    person has staged anew is left out, and their stashes stay. The operation's own stashes go only
+    with `may_drop`.
     """
     left = _left_by(operation)
     back = {write.key: write.before for write in operation.git}
@@ -259,20 +264,28 @@ def _still_to_undo(did: GitChanges, state: GitState) -> GitState:
 
 
 def _head_keys(did: GitChanges, wanted: GitState) -> set[str]:
-    """Of the keys to take back, HEAD and the git branches it was on before and after the turn."""
+    """Those of the `wanted` keys that say where HEAD is, and so must go back together.
+
+    They are HEAD itself, and the git branches that it was on before and after the turn.
+    """
     return wanted.keys() & {"HEAD", did.end.get("HEAD"), did.before.get("HEAD")}
 
 
 def _why_git_stays(rows: list[str], why: str) -> Notice:
-    """The notice for git rows that cannot be applied. Only lost objects make the undo partial."""
+    """The notice that says why these git rows cannot be applied.
+
+    If git has lost the objects for them, the notice is of a kind that makes the undo count as
+    partial.
+    """
     kind = Kind.GIT_LOST if why == LOST else Kind.GIT_STAYS
     return kind.about(rows="; ".join(rows), why=why)
 
 
 def _is_as_left(did: GitChanges, state: GitState, back: GitState) -> bool:
-    """Whether HEAD is where a turn left it, and `back` leads to the commit that the turn found.
+    """Whether HEAD can go back: it is where a turn left it, and would end where the turn found it.
 
-    Otherwise someone has committed or switched since, and the turn's checkout must stay.
+    `back` has the values that git's `state` would get. If this is False, someone has committed or
+    switched since, and HEAD, its branch and what is staged must stay.
     """
     left = commit_at_head(did.end)
     is_there = state["HEAD"] == did.end["HEAD"] and commit_at_head(state) == left
@@ -280,7 +293,11 @@ def _is_as_left(did: GitChanges, state: GitState, back: GitState) -> bool:
 
 
 def _upstreams(did: GitChanges, state: GitState, back: GitState) -> GitState:
-    """The upstream settings to change with the git branches that `back` deletes or restores."""
+    """The upstream settings to change with the git branches that `back` deletes or restores.
+
+    `back` has the values that refs get when a turn is undone. A deleted branch loses its upstream,
+    and a restored one gets the upstream that it had when the turn began.
+    """
     found = {}
     for key, commit in back.items():
         if key.startswith(BRANCH) and not (commit and key in state):

@@ -15,7 +15,10 @@ from turnback.storage.text.moves import Move, find_moves
 
 
 def moves_in(files: BranchFiles, turn: NumberedTurn) -> list[FileDiff]:
-    """The files that a turn moved, as its diff shows them."""
+    """The diff of each file that a turn moved, so that hunks picked from it can be found by id.
+
+    A record holds a move as a deletion and a new file, whose hunks have other ids.
+    """
     changes = files.record(turn).changes
     sources = find_moves(files.store, changes.values())
     halves = [changes[path] for pair in sources.items() for path in pair]
@@ -38,8 +41,9 @@ def parts_of_move(
 ) -> list[Change]:
     """The parts of a turn's `changes` that have to go to undo these hunks of a file that it moved.
 
-    A record holds a move as a deletion and a new file. If the move's own hunk is among the ids, the
-    file goes back to its old path with those of its edits that stay.
+    A record holds a move as a deletion and a new file. `ids` name the hunks, and one of them may
+    stand for the move itself. The file then goes back to its old path, with those of its edits that
+    are not undone.
     """
     at_source, at_target = changes[moved.moved_from], changes[moved.path]
     move = move_hunk(at_source.path, at_target.path).id

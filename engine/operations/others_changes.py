@@ -24,8 +24,9 @@ _Writers = Mapping[str, Sequence[Writer]]  # by path
 
 
 async def with_others_named(plan: Plan, records: Sequence[TurnRecord]) -> Plan:
-    """Name the author of each change by someone else that a plan offers, and tell which ones stay.
+    """Add to an undo's plan who else changed files during its turns, and that those changes stay.
 
+    The preview's rows for such changes get their authors' names, and each author gets a notice.
     `records` are of the turns that the plan takes out.
     """
     paths = {offer.step.path for offer in plan.offers if offer.why == "unattributed"}
@@ -76,9 +77,10 @@ def _what_stays(plan: Plan, writers: _Writers) -> Iterator[Notice]:
 
 
 def _left_alone(plan: Plan, writers: _Writers) -> Iterator[Write]:
-    """Yield the offered steps for others' changes that the person has not ticked, and that so stay.
+    """Yield the writes that would undo others' changes, and that the person has not ticked.
 
-    git's change to a file that the plan changes anyway is not worth telling, and is left out.
+    Those changes stay, and the person is told so. git's change to a file that the plan changes
+    anyway is not worth telling, and is left out.
     """
     touched = {*plan.changed, *plan.conflicts}
     for offer in plan.offers:

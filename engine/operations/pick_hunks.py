@@ -23,7 +23,8 @@ from turnback.storage.text.hunks import hunks_touched, ids_of, with_hunks
 def parts_named(store: ObjectStore, ids: Collection[str], shown: Iterable[Change]) -> list[Change]:
     """Turn the ids of picked hunks into changes that make only those hunks.
 
-    Each id is sought in the `shown` changes, in order. One that none has is the caller's mistake.
+    Each id is sought in the `shown` changes, in order, which are the diffs that the person may have
+    picked from. Raises BadRequest for an id that none has.
     """
     if not ids:
         return []
@@ -46,10 +47,11 @@ def picked(
     only: Collection[Change],
     skipped: Collection[str],
 ) -> dict[str, Rewrite]:
-    """Narrow an operation's rewrites to the hunks that the person wants, and drop the emptied ones.
+    """Cut an operation's change to each file down to the hunks that the person wants.
 
-    If `only` is given, a hunk must lie where one of those changes does. `skipped` hunks never
-    count. A rewrite that is wanted whole is returned as the same object.
+    If `only` is not empty, a hunk must lie where one of those changes does. Hunks whose ids are in
+    `skipped` never count. A file with no hunk left is dropped, and one that is wanted whole keeps
+    the same object, which callers test with `is`.
     """
     if not only and not skipped:
         return dict(rewrites)
@@ -97,14 +99,21 @@ def _folders_above(paths: Iterable[str]) -> set[str]:
 
 
 def _with_only(store: ObjectStore, rewrite: Rewrite, wanted: set[str]) -> Rewrite:
-    """A rewrite cut down to the wanted hunks, with only the turns that those hunks still move."""
+    """Cut the change to one file down to the hunks whose ids are `wanted`.
+
+    Its portions, which say how much of each turn comes or goes, are cut likewise, and dropped if
+    nothing is left of them.
+    """
     part = rewrite.change._replace(after=with_hunks(store, rewrite.change, wanted))
     portions = (_narrowed(store, portion, part) for portion in rewrite.portions)
     return Rewrite(part, [portion for portion in portions if portion.have != portion.want])
 
 
 def _narrowed(store: ObjectStore, portion: Portion, part: Change) -> Portion:
-    """Cut what moves of one turn down to the hunks that lie in `part`, so that its mark is true."""
+    """Cut what a plan takes out or puts back of one turn's change down to the hunks in `part`.
+
+    The journal's mark is made from the result, and must not claim more than is really written.
+    """
     change = Change(part.path, portion.have, portion.want)
     return portion._replace(want=with_hunks(store, change, hunks_touched(store, change, part)))
 

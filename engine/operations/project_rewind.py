@@ -122,7 +122,10 @@ class _Rewind:
         self._turns.append(_WholeTurn(owned, with_git))
 
     def add_later_steps(self, owned: OwnedTurn, time: float) -> None:
-        """Collect the changes made from that time on by a turn that was already under way then."""
+        """Collect the changes made from that time on by a turn that was already under way then.
+
+        Its earlier steps stay, and so does all that it did to git.
+        """
         later = (s for s in _record_of(owned).stretches if s.is_own and s.since >= time)
         self._collect(owned, [_Made(s.time, c) for s in later for c in s.changes if c.is_recorded])
 
@@ -154,8 +157,10 @@ class _Rewind:
         return unsure_doubts(records, telling_if_nothing_left(plan, planner.choice))
 
     def _collect(self, owned: OwnedTurn, made: Sequence[_Made]) -> None:
-        """Keep a turn's changes for `finish`. If it changed files or git, its session can redo the
-        rewind.
+        """Keep a turn's changes, given oldest first, for `finish` to take out.
+
+        If the turn changed files or git, the rewind is journalled for its session too, so that
+        `redo` works there.
         """
         self._made += reversed(made)
         if made or _record_of(owned).git.after:
@@ -170,8 +175,9 @@ def _record_of(owned: OwnedTurn) -> TurnRecord:
 def _made_in(record: TurnRecord, undone: set[str], *, with_git: bool) -> list[_Made]:
     """The changes of a turn that a project's rewind takes out, oldest first.
 
-    They are the agent's own, less those to the paths `undone` already. With `with_git` the files go
-    back as git does, so they are all of the agent's and git's.
+    They are the agent's own, less those to the paths that are `undone` already. `with_git` says
+    that what the turn did to git goes back too. They are then all of the agent's changes and all of
+    git's, such as a pull's.
     """
     if with_git:
         runs = [run for run in record.authored if run.is_own or run.author == "git"]

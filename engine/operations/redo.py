@@ -107,10 +107,11 @@ async def _turns_since(catalog: Catalog, workspace: Workspace, time: float) -> l
 
 
 def _add_reversal(planner: Planner, operation: Operation) -> set[str]:
-    """Give a planner the opposite of an operation's steps and marks.
+    """Give a planner the opposite of an operation's writes and marks.
 
-    If an earlier reversal skipped some paths, only those are added, and they are returned. If it
-    skipped none, there is nothing to reverse, and that is refused.
+    If the operation was reversed before and some paths were skipped, only those are added, and they
+    are returned. A first reversal returns an empty set. Refuses an operation that is wholly
+    reversed already.
     """
     left_over = planner.journal.left_over(operation)
     if not (planner.journal.is_in_force(operation) or left_over):
@@ -163,9 +164,10 @@ def _finish_reversal(planner: Planner, operation: Operation, *, is_second_try: b
 
 
 def _adopts_over(journal: Journal, operation: Operation) -> list[Operation]:
-    """The later adopts in force that moved some of an adopt's turns again, newest first.
+    """The later adopts, still in force, that took out or put back turns which this adopt did too.
 
-    They started from what it left, so to reverse it under them would leave a mix of both.
+    They started from what it left, so to reverse it under them would leave a mix of both. The
+    newest comes first.
     """
     moved = {mark.turn for mark in operation.marks}
     return [
@@ -180,7 +182,8 @@ def _adopts_over(journal: Journal, operation: Operation) -> list[Operation]:
 def workspaces_of(catalog: Catalog, branch: Branch) -> list[Workspace]:
     """The workspaces whose journals may hold a branch's operations.
 
-    They are its own, the original that adopt writes to, and those that it has left.
+    They are its own, the original project if it runs in a worktree, since adopt writes there, and
+    any that it worked in earlier.
     """
     own, worktree = workspace_of(catalog, branch), catalog.worktree(branch)
     origins = [Workspace(own.data, worktree.origin)] if worktree else []

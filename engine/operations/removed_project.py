@@ -12,8 +12,9 @@ from turnback.storage.transcripts.tool_names import EDITING
 
 
 async def was_removed_by_agent(catalog: Catalog, branch: Branch) -> bool:
-    """Whether a session's directory is gone because its own agent removed it, so undo can restore
-    it.
+    """Whether a session's directory is gone because its own agent removed it.
+
+    An undo can then bring it back, so the person need not be asked where it went.
     """
     if not branch.cwd or branch.worktree or os.path.lexists(branch.cwd):
         return False

@@ -43,13 +43,20 @@ def is_all_back(
 
 
 def _unticked(plan: Plan) -> set[str]:
-    """The paths that a plan's preview lists but that it leaves alone, conflicts aside."""
+    """The paths that a plan's preview lists but that it leaves alone, conflicts aside.
+
+    A stash that holds one of them is kept, since that file does not come back.
+    """
     left_out = {offer.step.path for offer in plan.offers if not offer.ticked and not offer.conflict}
     return left_out.difference(plan.changed)
 
 
 def _loses_staging(held: _Held, git: GitState, records: Sequence[TurnRecord]) -> bool:
-    """Whether a stash holds a file as the person had staged it, which the state `git` lacks."""
+    """Whether to drop a stash would lose a version of a file that the person had staged.
+
+    It would if the stash has that version, and `git`, the state that the plan leaves, does not have
+    it staged.
+    """
     staged = ((STAGED + path, entry) for path, entry in held.staged.items())
     return any(git.get(key) != entry and _is_persons(key, entry, records) for key, entry in staged)
 
@@ -67,7 +74,11 @@ def _held_by(root: str, stash: str) -> _Held:
 
 
 def _is_persons(key: str, entry: str, records: Sequence[TurnRecord]) -> bool:
-    """Whether the person staged this entry: a turn found it staged, and no turn staged it."""
+    """Whether the person staged this entry: a turn found it staged, and no turn staged it.
+
+    `key` is a file's key in git's state, and `entry` its line in the index. A stash that alone has
+    such an entry must not be dropped.
+    """
     found = (
         state.get(key) for record in records for state in (record.git.start, record.git.before)
     )
@@ -81,9 +92,11 @@ def _has_work_of(
     found: State | None,
     written: dict[str, State | None],
 ) -> bool:
-    """Whether, after a plan, a file will have the uncommitted work that its turns `found` in it.
+    """Whether a file will have the person's uncommitted work again after an undo.
 
-    That work is how `found` differs from the commit `base`. A stash of it may go only if so.
+    Only then may a stash of that work be dropped. The work is how `found`, the file before the
+    undone turns, differs from the commit `base`, on which the stash was made. `written` has what
+    the plan writes, by path.
     """
     final = written[path] if path in written else workspace.observe(path)
     if same(final, found):

@@ -62,8 +62,10 @@ def going_of(
 ) -> Iterator[Going]:
     """Yield, for each path, what takes some of a turn's own changes out, if they are still in.
 
-    `changes` come oldest first, and may be only those of one step. `earlier` says how much of each
-    turn is in the paths that the plan first takes back to an earlier time.
+    `changes` come oldest first, and may be only those of one step. The ledger says how much is
+    still in, except for the paths in `earlier`. The plan first takes those back to an earlier time,
+    as by undoing a pull, and `earlier` says how much of each turn they held then. With `kept_too`,
+    a change goes even if the person kept it in an earlier conflict.
     """
     record, by_path = files.record(turn), defaultdict[str, list[Change]](list)
     for change in changes:
@@ -85,15 +87,15 @@ def _going_of_path(
     """
     whole = files.record(turn).changes[changes[0].path]
     backwards = [change.inverted() for change in reversed(changes)]
-    without, is_written_over = whole.after, False
+    turn_without_changes, is_written_over = whole.after, False
     for change in backwards:
-        merged = merge(files.store, without, change.before, change.after)
-        without = merged.state
+        merged = merge(files.store, turn_without_changes, change.before, change.after)
+        turn_without_changes = merged.state
         is_written_over |= merged.overlaps
-    if without == whole.before:
-        want = without
+    if turn_without_changes == whole.before:
+        want = turn_without_changes
     else:
-        want = merge(files.store, have, whole.after, without).state
+        want = merge(files.store, have, whole.after, turn_without_changes).state
     portion = Portion(turn.key, whole, have, want)
     if is_written_over:  # by a later step, or a person in mid-turn: the plan must meet that
         return Going(portion, backwards)
@@ -164,7 +166,11 @@ def take_out(
 def _undoing_hunks(
     files: BranchFiles, ids: Collection[str], combined: Iterable[Rewrite], going: Sequence[Going]
 ) -> list[Change]:
-    """The changes that take these hunks out. An id is from one turn's diff, or from all turns'."""
+    """The changes that take out just the hunks with these ids, to narrow an undo by.
+
+    The person may have picked an id from the diff of all the turns together, `combined`, or from
+    one turn's, so both are searched.
+    """
     shown = [rewrite.change.inverted() for rewrite in combined]
     shown += [one.portion.change for one in going]
     return [part.inverted() for part in parts_named(files.store, ids, shown)]
@@ -194,7 +200,11 @@ def going_with_git(files: BranchFiles, turn: NumberedTurn) -> list[Going]:
 
 
 def _changes_where_git_wrote(record: TurnRecord) -> list[Change]:
-    """git's and the agent's changes, oldest first, to the paths that git changed during a turn."""
+    """git's and the agent's changes, oldest first, to the paths that git changed during a turn.
+
+    Together they say how to take those files back whole, when what the turn did to git is undone
+    too.
+    """
     paths = {change.path for change in record.others("git")}
     runs = (run for run in record.authored if run.is_own or run.author == "git")
     return [run.change for run in runs if run.change.path in paths]
@@ -210,8 +220,8 @@ def offer_unattributed(
 ) -> None:
     """List in a plan's preview, unticked, what others changed during a turn that it takes out.
 
-    The paths in `but` are left out, and so are git's changes unless `gits_too`. One that the person
-    ticks is taken out and marked.
+    The paths in `but` are left out, and so are git's changes unless `gits_too`. A change that the
+    person has ticked is taken out, and marked so in the journal.
     """
     out = {*planner.journal.marked(turn.key, "unattributed"), *but}
     authors: tuple[Author, ...] = () if gits_too else ("unsure", "unknown")
@@ -244,28 +254,32 @@ def _still_in(
 
 
 def _among_todays_turns(files: BranchFiles, turn: NumberedTurn, portion: Portion) -> Change:
-    """The change that takes a portion of a turn out, on top of the earlier turns that are in now.
+    """The change that takes part or all of a turn out of a file, allowing for adopts since.
 
-    Usually that is `have` to `want`. But once an adopt has moved the turns under this one in or
-    out, the file that this turn found is out of date, and both sides are rebuilt on today's.
+    Usually it goes from `portion.have` to `portion.want`, which both build on the file that the
+    turn found. But an adopt may since have taken earlier turns out of the file, or put them in.
+    Both sides then get that same change first, so that the undo does not clash with it.
     """
     path, found = portion.change.path, portion.change.before
-    base = found
+    found_today = found
     if files.journal.has_adopted_since(turn.started, path):
         ledger = files.ledger.of(path)
         story = list(takewhile(lambda event: event.key != turn.key, ledger.story))
-        moved = replay_turns(ledger.scratch, story, ledger.rests_at(turn.started), ledger.rests)
-        if moved:
-            base = merge(files.store, found, moved.change.before, moved.change.after).state
-    have = merge(files.store, base, found, portion.have).state
-    want = merge(files.store, base, found, portion.want).state
+        by_adopts = replay_turns(ledger.scratch, story, ledger.rests_at(turn.started), ledger.rests)
+        if by_adopts:
+            found_today = merge(
+                files.store, found, by_adopts.change.before, by_adopts.change.after
+            ).state
+    have = merge(files.store, found_today, found, portion.have).state
+    want = merge(files.store, found_today, found, portion.want).state
     return Change(path, have, want)
 
 
 def _combined(files: BranchFiles, going: list[Going]) -> Rewrite:
-    """All that goes of one path as a single change, from which hunks can be picked.
+    """Join all that an undo takes out of one file into a single change, to pick hunks from.
 
-    What others did between its turns stays in both sides.
+    `going` has an entry for each turn, newest first. What others did to the file between those
+    turns stays in both sides.
     """
     changes, scratch = _changes_in(going), files.ledger.scratch
     state = changes[0].before

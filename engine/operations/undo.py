@@ -53,7 +53,11 @@ async def plan_undo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE
 
 
 def _has_work(plan: Plan, choice: Choice) -> bool:
-    """Whether a turn's undo has anything to write or decide. If not, undo goes further back."""
+    """Whether a turn's undo has anything to write or decide. If not, undo goes further back.
+
+    Changes by others that the preview merely offers do not count, nor do git rows that nobody was
+    asked about.
+    """
     concerns_git = bool(plan.git_rows) and choice.git is not None
     offers_own_change = any(offer.why != "unattributed" for offer in plan.offers)
     return bool(plan.steps) or concerns_git or offers_own_change
@@ -153,7 +157,8 @@ async def _open_for_undo(catalog: Catalog, branch: Branch) -> BranchFiles:
 def _undoable(files: BranchFiles) -> list[NumberedTurn]:
     """The turns that a plain undo may reach, newest first.
 
-    They are the branch's own, and then those of an adopted fork that it goes on from.
+    They are the branch's own. If it goes on in the project from a fork that was adopted from a
+    worktree, that fork's turns follow.
     """
     history, fork = files.history, files.catalog.forks.get(files.branch.id)
     shared = history.turns[: history.branch.shared_turns][::-1]
@@ -204,7 +209,10 @@ def _git_rows_left(files: BranchFiles, turn: NumberedTurn) -> list[str]:
 
 
 def _why_passed(files: BranchFiles, turns: list[NumberedTurn]) -> list[Notice]:
-    """Notices that say why undo passes over these turns, which it never undid."""
+    """Notices that say why undo skips these turns, though the person never undid them.
+
+    A turn's changes cannot be undone, or are no longer in the files, or it changed no file.
+    """
     git = GitRows(files.workspace, NO_CHOICE)
     notices, idle = [], []
     for turn in turns:
@@ -236,8 +244,11 @@ def _left_by_idle_turn(files: BranchFiles, turn: NumberedTurn, git: GitRows) -> 
     return notices
 
 
-def _why_nothing(files: BranchFiles, passed: list[NumberedTurn]) -> str:
-    """The refusal for an undo that finds nothing to take out, with the most helpful reason."""
+def _why_nothing(files: BranchFiles, skipped: list[NumberedTurn]) -> str:
+    """The refusal for an undo that finds nothing to take out, with the most helpful reason.
+
+    `skipped` are the turns that undo went past without ever having undone them.
+    """
     turns = _undoable(files)
     for turn in turns:
         if kept := files.journal.marked(turn.key, "kept"):
@@ -251,7 +262,7 @@ def _why_nothing(files: BranchFiles, passed: list[NumberedTurn]) -> str:
                 f"Only changes to git are left to undo. With --git, undo would {'; '.join(rows)}."
             )
     reasons = (Kind.TURN_IS_GONE, Kind.MAY_BE_A_PROGRAMS)
-    if gone := [n.text for n in _why_passed(files, passed) if n.kind in reasons]:
+    if gone := [n.text for n in _why_passed(files, skipped) if n.kind in reasons]:
         return f"Nothing to undo. {gone[-1]}"
     if shared := len(files.history.turns) - len(turns):
         return (

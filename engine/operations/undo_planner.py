@@ -104,8 +104,9 @@ class _Undoing:
         return doubts
 
     def finish(self, title: str) -> Plan:
-        """Make the undo's plan, with git's rows and the doubts that depend on which files it
-        writes.
+        """Make the undo's plan, once `add_turns` has run.
+
+        It adds git's rows, and the doubts that depend on which files the plan writes.
         """
         git, records = self._git, [self.files.record(turn) for turn in self.turns]
         plan = self.planner.finish(self.kind, title, [self.files.branch.id])
@@ -136,9 +137,10 @@ class _Undoing:
         return going
 
     def _joined_by_git(self, turn: NumberedTurn, going: list[Going]) -> list[Going]:
-        """Widen what goes of a turn to what git brought into its files, since git's rows go too.
+        """Add to what goes of a turn the files that git changed in it, since its git rows go too.
 
-        Those paths go back to before the turn, so the earlier turns are judged by that time.
+        A pull's files, for example, go back whole to before the turn. So it also notes how much of
+        each earlier turn they held then, in case those turns are undone as well.
         """
         whole = {one.path: one for one in going_with_git(self.files, turn)}
         self._with_git.add(turn.key)

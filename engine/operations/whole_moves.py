@@ -44,7 +44,11 @@ def _why_left_alone(plan: Plan, paths: set[str]) -> list[Notice]:
 
 
 def _is_torn(workspace: Workspace, written: Mapping[str, State | None], move: Move) -> bool:
-    """Whether these writes touch a move, and yet do not take the file back to its old path."""
+    """Whether a plan would undo only half of a file's move, and so lose or double the file.
+
+    `written` has what the plan writes, by path. A move is undone whole if its old path gets a file,
+    and its new path is left with none.
+    """
     source, target = move
     if source not in written:
         return target in written

@@ -21,11 +21,10 @@ from turnback.storage.snapshots.state import State, parents_of
 def add_to_index(
     root: str, index: Path, store: ObjectStore, files: Mapping[str, State | None]
 ) -> None:
-    """Stage these contents in an index file, without touching the working files. None removes a
-    path.
+    """Stage these contents in an index file, without touching the working files.
 
-    The user's filters and line ends apply, as in `git add`. A thousand files take as many runs of
-    git as one.
+    A state of None removes its path. The user's filters and line ends apply, as in `git add`. A
+    thousand files take as many runs of git as one.
     """
     if gone := [path for path, state in files.items() if state is None]:
         git(
@@ -87,8 +86,9 @@ def _fill_stand_in(
 
 
 def _write(target: str, store: ObjectStore, state: State, time: int) -> None:
-    """Create a file or link in the stand-in tree, for git to add. A file gets that modification
-    time.
+    """Create a file or link in the temporary stand-in for the working tree, for git to add.
+
+    A file gets `time` as its modification time.
     """
     if state.kind == "link":
         os.symlink(store.get(state.blob), os.fsencode(target))

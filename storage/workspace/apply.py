@@ -128,9 +128,10 @@ def let_another_write(workspace: Workspace, plan: Plan, write: Callable[[], None
 
 
 def _as_it_went(workspace: Workspace, planned: Operation) -> Operation:
-    """The operation with the steps that another program really made, as the disk shows them.
+    """The operation with the writes that another program really made, for the journal to store.
 
-    A path that did not end up as planned loses its marks.
+    They are read from the disk. A path that did not end up as planned loses its marks, so that no
+    turn counts as undone there.
     """
     seen = [replace(step, after=workspace.observe(step.path)) for step in planned.steps]
     missed = {now.path for now, step in zip(seen, planned.steps, strict=True) if now != step}
@@ -157,9 +158,10 @@ def recover(workspace: Workspace) -> list[str]:
 
 
 def _with_closed_folders(workspace: Workspace, plan: Plan) -> Plan:
-    """Add a step that changes nothing for each read-only folder that must open for a moment.
+    """Add a write that changes nothing for each read-only folder that the plan writes in.
 
-    Being in the journal, it is closed again after a kill too.
+    Such a folder is made writable for a moment. The added write puts its mode into the journal, so
+    that it gets that mode back even after a kill.
     """
     folders = {os.path.dirname(step.path) for step in plan.steps} - {"", "/"}
     unplanned = sorted(folders - {step.path for step in plan.steps})
@@ -274,7 +276,7 @@ def _roll_back_in_git(lock: IndexLock, operation: Operation) -> list[str]:
 
 
 def _is_halfway(now: State | None, step: Write) -> bool:
-    """Whether a path is in a state that a step passes through, so a rollback may count it as ours.
+    """Whether a path looks as a write leaves it when killed midway, so a rollback may put it back.
 
     A folder is made or opened before it gets its mode, and a path is absent while it changes
     between file and folder.

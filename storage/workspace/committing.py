@@ -133,7 +133,8 @@ class _Series:
     def _index_for(self, commit: NewCommit, *, has_staged: bool) -> Path:
         """Build the index that git will commit: HEAD's files and the commit's, but nothing staged.
 
-        It is a copy, so what the person has staged stays in the real one.
+        It is a copy, so what the person has staged stays in the real one. `has_staged` says whether
+        they have staged anything, which then has to be taken out of the copy.
         """
         root, index = self._root, self._lock.copy_of_index()
         if has_staged:  # this keeps the flags of the entries, and what git knows of their files
@@ -145,10 +146,10 @@ class _Series:
         return index
 
     def _note_what_hooks_did(self, meant: str, made: str) -> dict[str, Differing]:
-        """Return the paths in which hooks made a commit differ from the tree that was `meant`.
+        """Return the paths in which hooks made the commit `made` differ from the tree `meant`.
 
-        They are remembered as drift, so that the series' later commits do not revert the hooks'
-        work.
+        They are also noted in `_drift`, the files that HEAD has otherwise than planned, so that
+        later commits of the series do not revert the hooks' work.
         """
         by_hooks = entries.between(self._root, meant, made)
         for path, (ours, theirs) in by_hooks.items():
@@ -236,7 +237,8 @@ class _Series:
     ) -> dict[str, bytes | None]:
         """The contents of the working files of which a commit has only a part.
 
-        They tell which staged lines are still wanted. A file that a hook rewrote has None.
+        They are needed to tell which of the person's staged lines should stay staged. A file that a
+        hook rewrote has None.
         """
         contents: dict[str, bytes | None] = {}
         for path, state in commit.files.items():

@@ -40,15 +40,21 @@ class Conflicts:
         """Begin a plan's list of the paths that clash with later edits, with none."""
         self.reasons: dict[str, str] = {}  # the first reason for each path
         self.unjoinable: set[str] = set()  # cannot be merged line by line, such as binary files
-        self._lost_lines: dict[str, list[bytes]] = {}  # where both sides changed the same lines
+        # For each path in which both sides changed the same lines: the lines of the later edit,
+        # now on the disk, that a merge line by line would remove.
+        self._later_lines_lost: dict[str, list[bytes]] = {}
 
     def add(self, path: str, merged: Merged) -> None:
-        """Note a merge that met a conflict, and what settling it line by line would lose."""
+        """Note that a plan's change to a path clashes with later edits, for `settle` to decide.
+
+        It also notes if a merge line by line is impossible, or which of the later lines it would
+        lose.
+        """
         self.reasons.setdefault(path, merged.conflict)
         if not merged.by_lines:
             self.unjoinable.add(path)
         elif merged.overlaps:
-            self._lost_lines.setdefault(path, []).extend(merged.lost)
+            self._later_lines_lost.setdefault(path, []).extend(merged.lost)
 
     def settle(self, choice: Choice, unchanged: Set[str]) -> Settlement:
         """Sort the conflicts by what the person chose: to merge by lines, overwrite or keep.
@@ -61,14 +67,14 @@ class Conflicts:
         overwritten = {path for path in whole if choice.for_conflict(path) == "overwrite"}
         kept = {path for path in whole if choice.for_conflict(path) == "keep"}
         merged = joined - unchanged
-        overlapping = (merged - choice.both) & self._lost_lines.keys()
+        overlapping = (merged - choice.both) & self._later_lines_lost.keys()
         return Settlement(
             reasons=reasons,
             unwritten=whole - overwritten,
             kept=kept | (joined & unchanged),
             mixed=merged & choice.both,
             overwritten=overwritten,
-            giving_way={path: self._lost_lines[path] for path in overlapping},
+            giving_way={path: self._later_lines_lost[path] for path in overlapping},
         )
 
 

@@ -71,7 +71,10 @@ class Workspace:
             yield
 
     def is_open(self, folder: str) -> bool:
-        """Whether this user may list a folder, and add and remove names there."""
+        """Whether this user may list a folder, and add and remove names there.
+
+        If not, a plan has to change the folder's mode before it can write there.
+        """
         return os.access(self.absolute(folder), os.R_OK | os.W_OK | os.X_OK)
 
     def has(self, path: str) -> bool:

@@ -35,7 +35,10 @@ FORMAT = 4
 
 
 class Write(Struct, frozen=True):
-    """One step of a plan: what a path holds before and after. None means that it is absent."""
+    """One write of a plan: what a path holds before and after. None means that it is absent.
+
+    Plans and operations list these as their `steps`, which are not a turn's steps.
+    """
 
     path: str
     before: State | None
@@ -184,8 +187,7 @@ class Journal:
         return operation.number not in self.reversed_numbers
 
     def chain_to(self, operation: Operation) -> list[Operation]:
-        """The reversals that led to an operation: the original, its reversal, and so on to this
-        one.
+        """The original operation, its reversal, the reversal of that, and so on up to this one.
 
         An operation that reverses nothing is a chain of one.
         """
@@ -208,14 +210,16 @@ class Journal:
         return self._last_in_chain.get((operation.number, _Topic.of(mark))) == mark
 
     def has_adopted_since(self, time: float, path: str) -> bool:
-        """Whether, after that time, an adopt or its reversal moved a turn's change to a path in or
-        out.
+        """Whether an adopt took a turn's change out of this path, or put one in, after that time.
+
+        The reversal of an adopt counts too. An undo must then allow for the file having other turns
+        in it than the undone turn found.
         """
         return self._last_adopts.get(path, 0) > time
 
     @cached_property
     def _last_adopts(self) -> dict[str, float]:
-        """For each path, when an adopt or its reversal last moved a turn's change in or out."""
+        """For each path, when an adopt or its reversal last took a turn out or put one in."""
         adopts = (op for op in self.operations if self.chain_to(op)[0].traits.brings_forks_work)
         return {mark.path: operation.time for operation in adopts for mark in operation.marks}
 
@@ -230,9 +234,11 @@ class Journal:
         return {mark.turn for op, mark in marks if mark.undone and self.stands(op, mark)}
 
     def marked(self, turn: str, subject: Subject = "change") -> set[str]:
-        """The paths in which a turn's change was last marked as wholly taken out.
+        """The paths in which the journal last marked a turn's change as wholly taken out.
 
-        With the `subject` "kept" they are those that the person kept in a conflict. See `Subject`.
+        `turn` is the turn's key. Another `subject` asks for other marks: "kept" for changes that
+        the person kept in a conflict, "unattributed" for others' changes that went with the turn,
+        and "passed", which is not empty if the turn was undone and git left alone.
         """
         return self._marked.get((turn, subject), set())
 
@@ -250,9 +256,10 @@ class Journal:
 
     @cached_property
     def _marked(self) -> dict[tuple[str, Subject], set[str]]:
-        """The paths that are marked as wholly out, by turn and subject, after playing every mark.
+        """The paths that are marked as wholly out, by turn key and subject, for `marked`.
 
-        A new mark on a change ends its being kept.
+        All marks are played oldest first, so the latest decides. A new mark on a change also
+        cancels an earlier one that says the person kept it in a conflict.
         """
         marked: dict[tuple[str, Subject], set[str]] = {}
         for mark in (mark for operation in self.operations for mark in operation.marks):
@@ -266,10 +273,9 @@ class Journal:
         return marked
 
     def left_over(self, operation: Operation) -> set[str]:
-        """The paths that the reversal of an operation skipped, which another `redo` can still take
-        back.
+        """The paths that an operation's reversal skipped, which another `redo` can take back.
 
-        It is empty if the operation was reversed whole, or not at all.
+        There are none if the operation was reversed whole, or not at all.
         """
         if self.is_in_force(operation):
             return set()
@@ -314,9 +320,7 @@ class Journal:
         self._pending.replace(self.folder / f"{operation.number:08d}.json")
 
     def abandon(self) -> None:
-        """Drop the pending operation from the journal, once it is rolled back or has changed
-        nothing.
-        """
+        """Drop the pending operation, once it is rolled back or has changed nothing."""
         self._pending.unlink(missing_ok=True)
         sync(self.folder)
 

@@ -113,7 +113,11 @@ class Disk:
                 final.pop(path, None)
 
     def _folders_for(self, above: States) -> States:
-        """A folder, the present one or a new one, for each parent that would be absent."""
+        """The folders that a plan must keep or make, so that a file has somewhere to be written.
+
+        `above` has what each of the file's parents would hold after the plan. Each that would be
+        absent gets the folder that is there now, or else a new one.
+        """
         return {
             parent: self[parent] if is_folder(self[parent]) else State("folder", 0o755)
             for parent, state in above.items()
@@ -123,8 +127,8 @@ class Disk:
     def _clear_for_databases(self, final: States) -> Iterator[Notice]:
         """For each database that `final` brings back, add the deletion of its stale side files.
 
-        It must not find the log that a deleted one left behind. A notice is yielded for each
-        database.
+        `final` is what the plan writes, by path. SQLite would otherwise apply the log that a
+        deleted database left behind to the restored one. A notice is yielded for each database.
         """
         for path, state in list(final.items()):
             absolute = self.workspace.absolute(path)
@@ -196,7 +200,11 @@ class Disk:
                     yield Kind.FOLDER_STAYS.about(path)
 
     def _staying_in(self, folder: str, names: list[str], final: States) -> list[str]:
-        """The entries of a folder that `final` does not delete, apart from database side files."""
+        """The entries of a folder that `final` does not delete, apart from database side files.
+
+        `final` is what a plan writes, by path. The plan can remove the folder only if there are
+        none.
+        """
         inside = (f"{folder}/{name}" for name in names)
         return [p for p in inside if not (self.is_part_of_database(p) or _deletes(final, p))]
 
@@ -231,13 +239,15 @@ class Disk:
             yield Kind.NAME_TAKEN.about(*paths, other=holder)
 
     def _new_paths(self, final: States) -> list[str]:
-        """The paths that `final` creates, each folder before what is in it."""
+        """The paths that a plan's `final` states create, each folder before what is in it."""
         return sorted(path for path, state in final.items() if state and self[path] is None)
 
     def _holder(self, path: str, final: States, arrived: dict[str, str]) -> str | None:
         """The path, in whatever spelling, that will already have this name once `final` is written.
 
-        None means that the name is free. `arrived` has the new paths so far, by their folded form.
+        `final` is what a plan writes, by path. None means that the name is free. `arrived` has the
+        plan's new paths so far, by `fold`, which is equal for spellings that a disk may take for
+        one.
         """
         twin = arrived.get(fold(path))
         if twin and are_one_name(self.workspace.root, path, twin):

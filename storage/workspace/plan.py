@@ -191,7 +191,10 @@ class Plan(Struct, frozen=True):
 
     @property
     def head(self) -> Head | None:
-        """The HEAD that the plan's commits or rewrite count on, or None if it makes no commits."""
+        """The HEAD that the plan's commits or rewrite count on, or None if it makes no commits.
+
+        Applying the plan stops if HEAD has moved from there.
+        """
         work = self.commits or self.rewrite
         return work.head if work else None
 

@@ -90,7 +90,10 @@ class Planner:
         return change.path in self.choice.also
 
     def is_settled(self, path: str) -> bool:
-        """Whether the disk already has the changes that were added for a path, with no conflict."""
+        """Whether the disk already has the changes that were added for a path, with no conflict.
+
+        An adopt counts such a path as brought, though it writes nothing there.
+        """
         clean = path in self._result and path not in self._conflicts.reasons
         return clean and self._is_unchanged(path)
 
@@ -134,7 +137,11 @@ class Planner:
         return same(self._result[path], self._disk[path])
 
     def _wanted(self, settlement: Settlement) -> States:
-        """The merged result of each path that would change or is in conflict, with a real mode."""
+        """What the plan would write to each path, before anything is skipped or left out.
+
+        A path that is already so on the disk is not there, unless it is in conflict, which the
+        preview must still show.
+        """
         return {
             path: self._with_real_mode(path, state)
             for path, state in self._result.items()
@@ -186,7 +193,8 @@ class Planner:
     ) -> Iterator[Offer]:
         """Yield the rows of the plan's preview, each ticked if the plan makes that change.
 
-        A folder that only comes or goes with what is in it gets no row.
+        `wanted` has what each path would get, also if it is skipped, and `steps` are the writes
+        that the plan really makes. A folder that only comes or goes with what is in it gets no row.
         """
         planned = {step.path for step in steps}
         implied = {p for path in (*wanted, *self._unattributed) for p in parents_of(path)}
@@ -205,7 +213,7 @@ class Planner:
 
 
 def outside_workspace(steps: Iterable[Write]) -> list[Notice]:
-    """A doubt for each step that writes outside the workspace, so that the person confirms it."""
+    """A doubt for each write to a path outside the workspace, so that the person confirms it."""
     return [Kind.OUTSIDE_WORKSPACE.about(step.path) for step in steps if os.path.isabs(step.path)]
 
 

@@ -33,7 +33,11 @@ def renumber(path: Path, operation: Operation, line: Sequence[Turn]) -> None:
 
 
 def _todays_keys(groups: list[list[Turn]]) -> dict[str, list[str]]:
-    """For the key of each first-release turn that is now several, the keys of those that wrote."""
+    """Map the key of each first-release turn that is now several to the keys of those that wrote.
+
+    An old journal entry's marks name the old key, and must count for all of those turns. Each of
+    `groups` holds today's turns that the first release counted as one.
+    """
     keys = {}
     for group in groups:
         if len(group) > 1:

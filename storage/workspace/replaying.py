@@ -41,7 +41,7 @@ class Sides(NamedTuple):
 
 @dataclass
 class Step:
-    """A commit, and the change that it is to make."""
+    """One commit of a replay, with the message and changes that it is to have afterwards."""
 
     commit: WholeCommit
     message: str
@@ -49,7 +49,7 @@ class Step:
 
     @classmethod
     def of(cls, commit: WholeCommit) -> "Step":
-        """A step that replays a commit as it is, until a fold or a drop alters it."""
+        """Take a commit into a replay as it is, for a fold or a drop to alter there."""
         changes = {path: Sides(*sides) for path, sides in commit.changes.items()}
         return cls(commit, commit.message, changes)
 
@@ -71,7 +71,7 @@ class Replay:
         self._blobs = Blobs(root, (version for version in versions if isinstance(version, str)))
 
     def step(self, name: str) -> Step:
-        """The step that replays the commit with this full hash."""
+        """Find the commit with this full hash among those being replayed."""
         return next(step for step in self.steps if step.commit.name == name)
 
     def fold(self, fixup: Step, target: Step) -> None:
@@ -112,11 +112,11 @@ class Replay:
         return version.content if isinstance(version, NewEntry) else self._blobs[version]
 
     def _index_of(self, step: Step) -> int:
-        """The position of a step among the commits, counted from the oldest."""
+        """The position of a commit in the replay, counted from the oldest."""
         return next(at for at, other in enumerate(self.steps) if other is step)
 
     def _real_changes(self, step: Step) -> Iterator[str]:
-        """Yield the paths that a step still changes, since a fold or drop can cancel some."""
+        """Yield the paths that a replayed commit still changes. A fold or drop can cancel some."""
         for path, sides in step.changes.items():
             original = step.commit.changes.get(path)
             is_untouched = original and Sides(*original) == sides
@@ -139,8 +139,7 @@ class Replay:
         return earlier, Sides(found, made)
 
     def _on_past(self, step: Step, path: str, change: Sides) -> tuple[str, Sides]:
-        """Swap a change with the commit after it, as a drop does with the dropped commit's
-        opposite.
+        """Swap a change with the commit after it, as a drop does with its commit's opposite.
 
         `step` is altered to come before the change. Returns the change as it is after that commit,
         with the path that the file has then.
@@ -156,7 +155,7 @@ class Replay:
         return later, Sides(left, made)
 
     def _merged(self, version: Version, change: Sides, step: Step, path: str) -> Version:
-        """Make a change on another version of its file, in order to move the change past `step`.
+        """Merge a change into another version of its file, to move it past the commit `step`.
 
         Refuses, naming that commit, if both changed the same lines or a side is no file.
         """
@@ -182,7 +181,10 @@ class Replay:
 
 
 def _with_other_names(paths: set[str], steps: Sequence[Step]) -> set[str]:
-    """Add to `paths` the names that those files had earlier or get later, through renames."""
+    """Add to `paths` the names that those files had earlier or get later, through renames.
+
+    A replay follows a change through renames, so it needs the file's contents under each name.
+    """
     moves = [{*move} for step in steps for move in step.commit.moved_from.items()]
     for move in (*moves, *reversed(moves)):
         if move & paths:

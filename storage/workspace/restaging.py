@@ -61,9 +61,11 @@ def following_commit(
 ) -> list[GitWrite]:
     """The writes that bring the user's index up to a new commit, and keep what else is staged.
 
-    `staged` is the index against the commit's parent. `unfinished` has the working files of which
-    only a part was committed, or None where a hook has rewritten that part. Of any other file, all
-    that was staged is a draft. `sources` has the old paths of moved files, by their new ones.
+    `committed` has each changed path's entry before and in the commit, and `staged` is the index
+    against the commit's parent. `unfinished` has the working files of which only a part was
+    committed, or None where a hook has rewritten that part. In those, staged lines that the commit
+    did not supersede stay staged. Any other committed file gets the commit's entry. `sources` has
+    the old paths of moved files, by their new ones.
     """
     held = {p: staged[p].new if p in staged else committed[p].old for p in committed}
     wanted: dict[str, str | NewEntry] = {path: sides.new for path, sides in committed.items()}
@@ -103,7 +105,7 @@ def _drafts(
 def unstaging(
     lock: IndexLock, store: ObjectStore, steps: Sequence[Write], sources: Mapping[str, str]
 ) -> list[GitWrite]:
-    """The writes that take out of the index what a rejection's steps take out of the files.
+    """The writes to git's index that unstage the lines which a rejection takes out of the files.
 
     Otherwise the next commit would still have the rejected lines. If there are any writes, the lock
     has been taken. `sources` has the old paths of moved files, by their new ones.
@@ -144,8 +146,9 @@ def _rejections_of_moves(
 ) -> dict[str, _Rejection]:
     """Pair each moved file's staged version with its rejection, by the index path to write.
 
-    A moved file is compared with what HEAD has at its old path. If the move itself is rejected,
-    what stays staged goes back to that path too.
+    `moves` has old paths by new ones, `steps` has the rejection's writes by path, and `in_head` has
+    HEAD's entries at the old paths, which a moved file is compared with. If the move itself is
+    rejected, what stays staged goes back to the old path too.
     """
     rejections = {}
     for path, source in moves.items():
@@ -185,26 +188,30 @@ def _holder(staged: Mapping[str, Differing], path: str, source: str) -> str | No
 def _writes(
     root: str, held: Mapping[str, str], wanted: Mapping[str, str | NewEntry]
 ) -> list[GitWrite]:
-    """The writes that take index entries from `held` to `wanted`. git is given new contents."""
+    """The writes that take git's index from the entries `held` to those `wanted`, both by path.
+
+    Any content that git does not have yet is stored in it here.
+    """
     final = stored(root, wanted)
     return [GitWrite(INDEX + p, held[p], final[p]) for p in sorted(final) if held[p] != final[p]]
 
 
 def _after_part(
-    commit: Differing, held: str, working: bytes | None, blobs: Blobs
+    commit: Differing, staged: str, working: bytes | None, blobs: Blobs
 ) -> str | NewEntry:
-    """The index entry for a file that was committed in part while `held` was staged.
+    """The index entry for a file that was committed in part while `staged` was staged.
 
-    Staged lines stay, unless they are a draft of what was committed. Where lines cannot be told
-    apart, as in a binary file, the index gets the committed version.
+    `working` is the file on disk. Staged lines stay, unless they are an older version of lines that
+    were committed. Where lines cannot be told apart, as in a binary file, the index gets the
+    committed version.
     """
     if not is_file(commit.new):
         return commit.new
-    mode = mode_of(held if mode_of(commit.old) == mode_of(commit.new) else commit.new)
+    mode = mode_of(staged if mode_of(commit.old) == mode_of(commit.new) else commit.new)
     if blobs[commit.old] == blobs[commit.new]:  # only its mode was committed
-        return NewEntry(mode, blobs[held])
+        return NewEntry(mode, blobs[staged])
     working = blobs[commit.new] if working is None else working
-    texts = Texts.of(blobs[commit.old], blobs[held], blobs[commit.new], working)
+    texts = Texts.of(blobs[commit.old], blobs[staged], blobs[commit.new], working)
     if texts is None:
         return commit.new
     return NewEntry(mode, texts.encoded(staged_drafts.after_commit(*texts.lines)))
@@ -215,8 +222,8 @@ def _after_rejection(
 ) -> str | NewEntry:
     """The index entry for a staged file, once `step` takes rejected lines out of the working file.
 
-    Staged lines stay, unless they are a draft of what was rejected. Where lines cannot be told
-    apart, the index goes back to HEAD's entry, which is `staged.old`.
+    Staged lines stay, unless they are the rejected lines or an older version of them. Where lines
+    cannot be told apart, the index goes back to HEAD's entry, which is `staged.old`.
     """
     was, now = step.before, step.after
     if not (was and now and are_files(was, now)):

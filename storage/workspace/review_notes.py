@@ -42,7 +42,10 @@ class Seen(Struct, frozen=True):
 
     @property
     def has_place(self) -> bool:
-        """Whether the hunk is known to cover some lines, and is no move, mode or binary file."""
+        """Whether `start` and `end` are real lines, which shift when a commit changes the file.
+
+        They are not in a mark on a move, a mode or a binary file.
+        """
         return self.lines is not None or self.end > 0
 
 
@@ -89,9 +92,7 @@ class Comment(Struct, frozen=True):
 
     @property
     def messages(self) -> "list[Comment]":
-        """All the messages that the person wrote in this thread, oldest first, ending with this
-        one.
-        """
+        """All that the person wrote in this thread, oldest first, ending with this message."""
         return [*self.previous.messages, self] if self.previous else [self]
 
     @property

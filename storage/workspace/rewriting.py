@@ -103,8 +103,10 @@ def _steps_after(
 
 
 def _index_following(root: str, head: Head, changed: Mapping[str, Differing]) -> list[GitWrite]:
-    """The writes that take a dropped commit's change out of the index, and keep what else is
-    staged.
+    """The writes that take a dropped commit's change out of git's index.
+
+    Whatever else is staged stays. `changed` is how the new last commit differs from the old one,
+    and is empty unless a commit was dropped.
     """
     if not changed:
         return []
@@ -127,7 +129,7 @@ def _message_after_hooks(lock: IndexLock, rewrite: Rewrite, voice: Voice) -> str
 def _make_commits(
     lock: IndexLock, base: str, steps: Sequence[Step], rewrite: Rewrite, voice: Voice
 ) -> Iterator[MadeCommit]:
-    """Make a new commit for each step, on top of `base`, without moving any ref.
+    """Make the rewritten commits, `steps`, in order on top of `base`, without moving any ref.
 
     Each keeps its author and its dates. The committer is the user, who signs if they usually do.
     """
@@ -140,7 +142,7 @@ def _make_commits(
 
 
 def _signed(lock: IndexLock, step: Step, unsigned: str, parent: str, voice: Voice) -> str:
-    """Make a signed copy of a step's `unsigned` commit on that parent, and return its hash.
+    """Make a signed copy of the rewritten commit `unsigned` on that parent, and return its hash.
 
     `git fast-import`, which made the unsigned one, cannot sign.
     """
@@ -159,7 +161,7 @@ def _signed(lock: IndexLock, step: Step, unsigned: str, parent: str, voice: Voic
 
 
 def _import_commits(root: str, base: str, steps: Sequence[Step]) -> list[str]:
-    """Make an unsigned commit for each step, on top of `base`, and return their hashes.
+    """Make the rewritten commits, unsigned, on top of the commit `base`, and return their hashes.
 
     One run of `git fast-import` does it, with no checkout and no ref moved.
     """

@@ -68,7 +68,7 @@ class Speller:
         return name if name in spellings else spellings[0]
 
     def _listing(self, folder: str) -> dict[str, list[str]]:
-        """A folder's names, grouped by their folded form, to look up how the disk spells one.
+        """A folder's names, grouped by `fold`, to look up how the disk spells one.
 
         The answer is cached, unless the folder is so fresh that another change could keep its
         times.

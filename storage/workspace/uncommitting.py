@@ -67,9 +67,10 @@ def _settle_last_commit(lock: IndexLock, operation: Operation, reason: str) -> _
 
 
 def _writes_up_to_head(root: str, done: _Done) -> Sequence[GitWrite]:
-    """The journalled writes, with the git branch ending at the commit of ours that it is at.
+    """A killed operation's writes to git, corrected to how far its git branch really got.
 
-    A rewrite can be killed after it journals its new tip, and before it moves the branch there.
+    A rollback moves a ref only from the value that it expects. But a rewrite can be killed after it
+    journals its new tip, and before it moves the branch there.
     """
     head = read_head(root)
     if head.commit not in done.commits:
@@ -78,7 +79,11 @@ def _writes_up_to_head(root: str, done: _Done) -> Sequence[GitWrite]:
 
 
 def _unjournalled(lock: IndexLock, known: Collection[str]) -> Commit | None:
-    """The commit at HEAD, if git made it from our index and the journal was not told in time."""
+    """The commit at HEAD, if git made it from our index and the journal was not told in time.
+
+    That happens when turnback is killed just as `git commit` ends, and the rollback must take that
+    commit off too. `known` has the commits that the journal names.
+    """
     index, head = lock.to_commit, read_head(lock.root).commit
     if not head or head in known or index.is_symlink() or not index.exists():
         return None
@@ -90,8 +95,9 @@ def _unjournalled(lock: IndexLock, known: Collection[str]) -> Commit | None:
 
 
 def _writes_of(root: str, commit: Commit) -> list[GitWrite]:
-    """The writes to the git branch and the index that a commit stands for, as if it were
-    journalled.
+    """The writes to the git branch and the index that the journal would have for this commit.
+
+    A rollback needs them for a commit that git made just before a kill.
     """
     changed = entries.between(root, commit.parent, commit.name)
     following = (GitWrite(INDEX + path, *sides) for path, sides in changed.items())

@@ -58,10 +58,11 @@ def _names_in(folder: str) -> list[str]:
 def write_steps(
     workspace: Workspace, steps: Sequence[Write], token: str, *, forgiving: bool = False
 ) -> list[str]:
-    """Take each step's path on the disk from its `before` to its `after`.
+    """Make a plan's writes on the disk, taking each path from its `before` to its `after`.
 
-    A path that someone else has changed is never overwritten: that raises StalePlan. A rollback
-    has to go on, so with `forgiving` such paths are passed over and returned.
+    A path that someone else has changed is never overwritten: that raises StalePlan. A rollback has
+    to go on, so with `forgiving` such paths are passed over and returned. `token` goes into the
+    names of the temporary files.
     """
     writer = _StepWriter(workspace, steps, token, forgiving=forgiving)
     writer.open_closed_folders()
@@ -81,7 +82,7 @@ class _StepWriter:
     def __init__(
         self, workspace: Workspace, steps: Sequence[Write], token: str, *, forgiving: bool
     ) -> None:
-        """Prepare to write an operation's steps. `token` goes into its temporary files' names."""
+        """Prepare to make an operation's writes. `token` goes into its temporary files' names."""
         self._workspace, self._token, self._forgiving = workspace, token, forgiving
         self._steps = sorted(steps, key=lambda step: step.path)  # a folder before what is in it
         self._staged: dict[str, str] = {}  # the temporary file that holds each path's new content
@@ -89,7 +90,7 @@ class _StepWriter:
         self.passed_over: list[str] = []
 
     def open_closed_folders(self) -> None:
-        """Make the steps' read-only folders writable, until `set_folder_modes` closes them."""
+        """Make the plan's read-only folders writable, until `set_folder_modes` closes them."""
         for step in self._steps:
             if step.before and is_closed(step.before) and self._may_write(step, step.before):
                 os.chmod(self._workspace.absolute(step.path), step.before.mode | 0o700)
@@ -106,7 +107,11 @@ class _StepWriter:
                 self._staged[step.path] = _stage(self._workspace, step, name, not_yet_folders)
 
     def join_databases(self) -> None:
-        """Turn each database that is about to be replaced or deleted into one file, with no log."""
+        """Turn each database that is about to be replaced or deleted into one file, with no log.
+
+        One rename or unlink then deals with all of it, and no old log is left beside a new
+        database.
+        """
         name = _temporary_name(self._token, len(self._steps))
         for step in self._steps:
             is_database = databases.is_database(self._workspace.absolute(step.path))
@@ -124,7 +129,10 @@ class _StepWriter:
                 self._remove(step)
 
     def _remove(self, step: Write) -> None:
-        """Delete a step's file or empty folder. A rollback passes over a folder that has filled."""
+        """Delete the file or empty folder that a write removes.
+
+        In a rollback, a folder that has gained files since is passed over instead.
+        """
         path = self._workspace.absolute(step.path)
         if not is_folder(step.before):
             os.unlink(path)
@@ -136,7 +144,7 @@ class _StepWriter:
         self._removed.add(step.path)
 
     def put_in_place(self) -> None:
-        """Make the new folders, and rename each staged temporary file to its real path."""
+        """Make the new folders, and rename each temporary file to its real path."""
         for step in self._steps:
             expected = None if step.path in self._removed else step.before
             if step.after and step.path not in self.passed_over and self._may_write(step, expected):
@@ -146,7 +154,7 @@ class _StepWriter:
                     os.mkdir(self._workspace.absolute(step.path), 0o700)
 
     def remove_unused_files(self) -> None:
-        """Delete the temporary files that were staged for paths which were then passed over."""
+        """Delete the temporary files that are left, since a rollback passed over their paths."""
         for unused in self._staged.values():
             os.unlink(unused)
 
@@ -197,7 +205,7 @@ def _make_one_file(workspace: Workspace, step: Write, temporary: str) -> None:
 
 
 def _stage(workspace: Workspace, step: Write, name: str, not_yet_folders: Container[str]) -> str:
-    """Write a step's new file or link under a temporary name, ready to be renamed into place.
+    """Write a path's new file or link under a temporary name, ready to be renamed into place.
 
     Returns the temporary path.
     """
@@ -233,7 +241,10 @@ def _copy_attributes(replaced: str, descriptor: int) -> None:
 
 
 def _staging_folder(workspace: Workspace, path: str, not_yet_folders: Container[str]) -> str:
-    """The nearest real folder above a path that exists already, to hold its temporary file."""
+    """The nearest real folder above a path that exists already, to hold its temporary file.
+
+    `not_yet_folders` are paths that the plan writes and that were no folders when it was made.
+    """
     folder = workspace.root
     for parent in parents_of(path):
         place = workspace.absolute(parent)
