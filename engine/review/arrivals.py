@@ -19,6 +19,7 @@ from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.review_notes import Answer, Comment
 
 Stage = Literal["working", "stopped", "done"]
+_CLOCK_MARGIN = 2  # seconds
 
 
 class Arrival(NamedTuple):
@@ -65,7 +66,8 @@ async def _possible_recipients(
 ) -> list[Branch]:
     """Lists the sessions whose transcripts may hold these comments.
 
-    They were handed one or run in this workspace, and have been written to since the first left.
+    A session counts if it was handed one of the comments or runs in this workspace, and if its
+    transcript has been written to since the first comment was sent.
     """
     since = min(map(_first_handed, comments))
     ids = {handover.session for comment in comments for handover in comment.handovers}
@@ -74,13 +76,19 @@ async def _possible_recipients(
 
 
 def _is_awaited(comment: Comment) -> bool:
-    """Whether a comment was handed to more sessions than have stored answers to it."""
+    """Whether a comment was handed to more sessions than have stored answers to it.
+
+    If so, the transcripts must be searched for the other answers.
+    """
     return len({answer.session for answer in comment.answers}) < len(comment.handovers)
 
 
 def _first_handed(comment: Comment) -> float:
-    """Returns when a comment was first sent, less a moment, since files' dates are coarse."""
-    return min(handover.time for handover in comment.handovers) - 2
+    """Returns the time before which no transcript can hold a comment, to skip older ones.
+
+    That is when it was first sent, less a margin, since files' dates are coarse.
+    """
+    return min(handover.time for handover in comment.handovers) - _CLOCK_MARGIN
 
 
 def _arrivals_in(history: History, comment: Comment) -> Iterator[Arrival]:
@@ -113,10 +121,11 @@ def _reply(comment: Comment, exchange: _Exchange, stage: Stage) -> str:
 def _exchange_about(
     comment: Comment, exchanges: Sequence[_Exchange], stopped_prompt: str
 ) -> _Exchange | None:
-    """Finds the exchange of a turn whose prompt carries a comment, if there is one.
+    """Finds the prompt in a turn that carries a comment, with what the agent said after it.
 
-    `stopped_prompt` carried the comment to the turn before, if that was stopped. An exchange whose
-    reply names the comment then counts too, and is given that prompt.
+    If the turn before got the comment and was stopped, `stopped_prompt` is its prompt. The agent
+    may answer after a mere "go on", so an exchange in which it names the comment counts too, and is
+    given that prompt. None if this turn is not about the comment.
     """
     for exchange in exchanges:
         if is_carried_by(comment, exchange.prompt):
@@ -140,7 +149,10 @@ def _stage_of(turn: NumberedTurn, exchange: _Exchange, *, is_last: bool) -> Stag
 
 @lru_cache(maxsize=512)  # a turn that has grown is another value
 def _exchanges(file: str, turn: Turn) -> tuple[_Exchange, ...]:
-    """Reads an exchange for each thing that the person said in a turn, mid-turn prompts too."""
+    """Splits a turn into the person's prompts, each with all that the agent said after it.
+
+    Prompts typed in mid-turn count too, since a comment can arrive in any of them.
+    """
     entries = [e for e in read_entries(file, turn) if isinstance(e, Said | ToolCall)]
     return tuple(
         _exchange(entry.text, entries[at + 1 :])
@@ -150,7 +162,7 @@ def _exchanges(file: str, turn: Turn) -> tuple[_Exchange, ...]:
 
 
 def _exchange(prompt: str, later: Sequence[Said | ToolCall]) -> _Exchange:
-    """Pairs a prompt with what the agent said in the rest of its turn, and if it did anything."""
+    """Pairs a prompt with what the agent said in the rest of its turn, and whether it reacted."""
     said = tuple(entry.text for entry in later if isinstance(entry, Said) and entry.who == "agent")
     has_calls = any(isinstance(entry, ToolCall) for entry in later)
     return _Exchange(prompt, said, has_response=bool(said) or has_calls)

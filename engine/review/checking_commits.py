@@ -71,11 +71,11 @@ def check_rewriting(
 async def check_series(
     review: Review, drafts: Sequence[Draft], command: str, progress: Progress
 ) -> CheckedSeries:
-    """Checks each draft on top of those before it, and merges one that fails into the next.
+    """Runs the check on each planned commit, and merges one that fails into the next.
 
-    Every commit that is then made passes. The last draft has no next, so it is checked first. If it
-    fails, or if some check cannot run to its end, the drafts come back as they were, with that
-    failure.
+    Each is checked on top of those before it, so every commit that is then made passes. The last
+    has no next, so it is checked first. If it fails, or if some check cannot run to its end, the
+    drafts come back as they were, with that failure.
     """
     progress(Doing("preparing"))
     trees = await reading(trees_of_series, review, drafts)

@@ -15,7 +15,8 @@ _MOST_SEARCHED = 2000  # commits
 def commit_of_lines(root: str, path: str, line: int, end: int) -> str:
     """Returns the newest commit that wrote any of these lines on disk, by `git blame`.
 
-    Empty if one of the lines is uncommitted.
+    Empty if one of the lines is uncommitted. A comment on the lines stores it, so that the agent's
+    fix can be folded into that commit.
     """
     blamed = git_says(["blame", "-ls", "--root", f"-L{line},{end}", "--", path], root, as_user=True)
     names = set(re.findall(r"^\^?([0-9a-f]{39,64}) ", blamed, re.MULTILINE))

@@ -80,7 +80,11 @@ def spot_in(comment: Comment, lines: list[str]) -> Spot:
 
 
 def likeness_of_file(comment: Comment, lines: list[str]) -> float:
-    """Returns the share of lines, from 0 to 1, that a text has in common with a comment's file."""
+    """Returns the share of lines, from 0 to 1, that a text has in common with a comment's file.
+
+    The comment's file is as its stored checksums have it. A high share shows where that file has
+    moved to.
+    """
     then, now = set(_stored_checksums(comment)), set(_checksums(lines))
     return len(then & now) / max(len(then), len(now), 1)
 
@@ -155,11 +159,12 @@ def _moved_spot(
 ) -> Spot | None:
     """Finds a comment's lines among those that the edits added, as when its code was moved.
 
-    If other lines took their old place, they may have been edited instead, so a neighbour must have
-    moved along. None if they did not move.
+    `touching` are the edits of the comment's own lines. If those put other lines in their place,
+    the lines may have been edited instead, so the line above or below must have moved along. None
+    if they did not move.
     """
-    added = (at for edit in edits for at in range(edit.new_start, edit.new_end))
-    if not (found := _spot_by_text(comment, lines, added)):
+    added_indexes = (at for edit in edits for at in range(edit.new_start, edit.new_end))
+    if not (found := _spot_by_text(comment, lines, added_indexes)):
         return None
     is_replaced = any(edit.new_end > edit.new_start for edit in touching)
     return None if is_replaced and _changed_neighbours(comment, lines, found) == 2 else found
@@ -191,7 +196,10 @@ def _changed_neighbours(comment: Comment, lines: list[str], spot: Spot) -> int:
 
 
 def _neighbours(lines: list[str], line: int, end: int) -> tuple[str, str]:
-    """Returns the lines just above `line` and just below `end`, with "" at the file's edges."""
+    """Returns the lines just above `line` and just below `end`, with "" at the file's edges.
+
+    A comment stores them, to tell its own lines from equal ones elsewhere in the file.
+    """
     return "".join(lines[max(0, line - 2) : max(0, line - 1)]), "".join(lines[end : end + 1])
 
 

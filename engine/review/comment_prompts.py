@@ -78,9 +78,10 @@ def reply_to(comment: Comment, prompt: str, said: Sequence[str]) -> str:
 
 
 def _part_about(name: str, message: str, heading: re.Pattern[str]) -> str:
-    """Returns the parts of an agent's message that stand under the tag of the comment `name`.
+    """Returns the parts of an agent's message that answer the comment whose id is `name`.
 
-    If no heading has that tag, it returns the lines that mention it.
+    `heading` matches the tags, such as `[c1a2b3]`, with which the agent opens each answer. If no
+    heading has this comment's tag, it returns the lines that mention it.
     """
     headings = list(heading.finditer(message))
     ends = [*(found.start() for found in headings), len(message)][1:]

@@ -99,7 +99,10 @@ def _require_in_file(path: str, line: int, end: int, length: int) -> None:
 
 
 def _is_running(review: Review, session: str) -> bool:
-    """Whether a session is in the middle of a turn."""
+    """Whether a session is in the middle of a turn.
+
+    The person cannot answer in a thread while its session is still working on the comment.
+    """
     branch = review.catalog.branches.get(session)
     return bool(branch and branch.status == "running")
 
@@ -140,6 +143,9 @@ async def _addressees(
 
 
 def _hunks_removing(file: ReviewedFile, old_line: int) -> list[Hunk]:
-    """Returns the shown hunk that spans a line of the old side, as a list of one or none."""
+    """Returns the shown hunk that spans a line of the old side, as a list of one or none.
+
+    A comment on a removed line is addressed to that hunk's writers.
+    """
     with_lines = (hunk for hunk in file.shown.hunks if hunk.edits)
     return [hunk for hunk in with_lines if hunk.extent.old_start <= old_line < hunk.extent.old_end]

@@ -37,7 +37,8 @@ class CommitTrees:
     def files_of(self, versions: Mapping[str, Version]) -> dict[str, State]:
         """Returns the files that a checkout of these versions would write, without folders.
 
-        A version is an entry that git has, or a new one that a replay has made.
+        `versions` has, by path, an entry that git holds, or new content that a planned fold or drop
+        would give the file.
         """
         entries: dict[str, str] = {}
         new_entries: dict[str, NewEntry] = {}
@@ -75,7 +76,8 @@ class CommitTrees:
     def _files_from_git(self, entries: Mapping[str, str]) -> dict[str, State]:
         """Returns the files for git's entries, as a checkout would write them.
 
-        git is asked only for those that neither the snapshot nor an earlier commit has.
+        git is asked only for those that neither the snapshot nor an earlier commit has. `entries`
+        has git's mode and object name for each path.
         """
         known = {path: self._known_state(path, entry) for path, entry in entries.items()}
         missing = {path: entries[path] for path, state in known.items() if not state}

@@ -55,7 +55,11 @@ def until_committed(history: FileVersions, file: ReviewedFile, time: int) -> Fil
 def _pieced_origins(
     store: VersionStore, lines: list[bytes], versions: list[Version]
 ) -> list[LineOrigin]:
-    """Gives each line its origin in the first version that has it. Any other line is yours."""
+    """Works out who wrote each line of a committed text that never was on the disk as a whole.
+
+    Each line gets its origin in the first of `versions` that has it, so give the likeliest first. A
+    line that none has counts as the person's.
+    """
     origins, open_lines = Writing().origins(0, len(lines)), set(range(len(lines)))
     for version in versions:
         if not open_lines:

@@ -54,7 +54,8 @@ def require_committable(review: Review) -> None:
 async def plan_commits(review: Review, drafts: Sequence[Draft], _: Choice = NO_CHOICE) -> Plan:
     """Plans a commit for each draft.
 
-    The commits go on HEAD as it is now, so one that was made since the review was read stays.
+    The commits go on HEAD as it is now, so one that was made since the review was read stays. The
+    unused last parameter lets the flow call it like any other planner.
     """
     return await reading(_plan, review, drafts)
 
@@ -117,7 +118,11 @@ async def carry_out_commits(workspace: Workspace, plan: Plan, voice: Voice) -> l
 
 
 def files_with(review: Review, picked: Mapping[str, Picked]) -> dict[str, State | None]:
-    """Returns each uncommitted path as the base has it, with only the picked changes made."""
+    """Returns each reviewed file as it was before its changes, with only the picked ones made.
+
+    So with nothing picked, it gives the files of the commit that the review compares with. A path
+    without a file has None.
+    """
     states: dict[str, State | None] = {}
     for path, file in review.files.items():
         if file.change.is_recorded:
@@ -196,14 +201,15 @@ def _running_totals(drafts: Sequence[Draft]) -> Iterator[dict[str, Picked]]:
 def sessions_with_caller(review: Review, writers: Iterable[Writer]) -> tuple[str, ...]:
     """Returns the sessions to journal a change of git under, so that each can take it back.
 
-    They are these writers' or else the project's latest, and the one whose shell runs turnback.
+    They are the sessions among `writers`, or else the project's latest. If an agent's shell runs
+    turnback, its session is added.
     """
     sessions = [*review.sessions_for(writers), calling_session()]
     return tuple(dict.fromkeys(filter(None, sessions)))
 
 
 def _notices_of_keys(review: Review, series: Sequence[NewCommit]) -> Iterator[Notice]:
-    """Yields a warning for each line with a secret key that these commits would add.
+    """Yields a warning for each line with an API key or private key that these commits would add.
 
     A series only ever adds to what is picked, so its last version of a file has all such lines.
     """

@@ -68,7 +68,7 @@ class Folding:
         return [one for one in self.placements if not one.to.commit]
 
     def send(self, at: int, commit: str) -> None:
-        """Sends the placement at an index to the commit that the person chose, or "" for none."""
+        """Has the hunk at index `at` go to the commit that the person chose, or to none for ""."""
         self.placements[at] = self.placements[at]._replace(to=Destination(commit, _CHOSEN))
         self.take_moves_along()
 
@@ -78,14 +78,14 @@ class Folding:
         self.placements = [one._replace(to=chosen) for one in self.placements]
 
     def diff(self, one: Placement) -> Diff:
-        """Returns the diff to preview for a placement: its hunk, or only the kept part of it."""
+        """Returns the diff to preview for one hunk of the fold, or for only its kept part."""
         file = self.review.files[one.path]
         if one.picked == file.pick([one.hunk]):
             return file.whole._replace(hunks=[file.hunks[one.hunk]])
         return diff_of(file.store, file.change._replace(after=file.state_with(one.picked)))
 
     def take_moves_along(self) -> None:
-        """Sends each move that has no commit to the oldest commit that gets lines of its file.
+        """Gives a commit to each file move that has none: the oldest that gets lines of that file.
 
         No part of a moved file can be committed without its move.
         """
@@ -176,9 +176,10 @@ def _turns_of(review: Review, file: ReviewedFile, hunk: Hunk, part: Picked) -> s
 
 
 def _destination(hunk: Hunk, part: Picked, blame: LineCommits, asked: set[str]) -> Destination:
-    """Chooses the commit to fold a hunk into. `asked` are those whose comments it answers.
+    """Chooses the commit to fold a hunk into, with the reason to show.
 
-    A single such commit wins. Otherwise the hunk goes by who wrote its lines, and failing that to
+    `asked` are the commits that had comments which the hunk's turns answered. A single such commit
+    wins. Otherwise the hunk goes to the commit that wrote the lines it changes, and failing that to
     the only commit among `asked` that changed this file.
     """
     if len(asked) == 1:

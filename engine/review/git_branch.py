@@ -90,6 +90,7 @@ class GitBranch:
         """
         stop_if_abandoned()
         paths = self.by_name[name].changes.keys()
+        # A trail lists a marked file's other paths, and the commit may know it by one of those.
         moved = {path for path, trail in notes.trails.items() if paths & set(trail.names)}
         marks = [mark for mark in notes.seen if mark.path in paths or mark.path in moved]
         if not marks:
@@ -141,10 +142,11 @@ class GitBranch:
     def files_of(
         self, sides: Sequence[Mapping[str, str]], moved: Mapping[str, str]
     ) -> list[dict[str, State]]:
-        """Reads sets of git's entries by path, such as a commit's two sides, as states of files.
+        """Reads committed files from git, in a form that can be compared with the disk.
 
-        Each gets the line ends and mode of its file on disk, where git sees no change in those.
-        `moved` says where on disk to look for a path that has moved.
+        Each of `sides`, such as a commit's old or new side, has git's entry (mode and object name)
+        by path, and gives one result. A file gets the line ends and mode that it has on disk, where
+        git sees no change in those. `moved` says where on disk to look for a path that has moved.
         """
         file_sides = [_only_files(side) for side in sides]
         names = sorted({object_of(entry) for side in file_sides for entry in side.values()})
@@ -206,5 +208,8 @@ def read_git_branch(review: Review, earlier: GitBranch | None = None) -> GitBran
 
 
 def _only_files(entries: Mapping[str, str]) -> dict[str, str]:
-    """Leaves out submodules, and the empty entries that stand for missing files."""
+    """Keeps those of git's entries, by path, that have content to read: files and links.
+
+    Submodules are left out, and so are the empty entries that stand for missing files.
+    """
     return {p: entry for p, entry in entries.items() if entry and not entry.startswith(SUBMODULE)}

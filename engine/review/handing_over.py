@@ -44,13 +44,13 @@ class Courier(Protocol[Outcome_co]):
     """How the app or a command gets a prompt to a session."""
 
     async def resume(self, parcel: Parcel, settings: RunSettings) -> Outcome_co:
-        """Sends the parcel by resuming its session, which is not open anywhere else."""
+        """Sends the comments by resuming their session, which is not open anywhere else."""
 
     async def leave_to_paste(self, parcel: Parcel) -> Outcome_co:
         """Gives the person the prompt to paste, as their `claude` has the session but no plugin."""
 
     async def delivered(self, parcel: Parcel) -> Outcome_co:
-        """Reports that the parcel is in the outbox, for the plugin in the person's `claude`."""
+        """Reports that the comments wait in the outbox, for the plugin in the person's `claude`."""
 
 
 def by_session(review: Review, threads: Sequence[Thread]) -> dict[str | None, list[Thread]]:
@@ -85,7 +85,7 @@ async def hand_over(review: Review, parcel: Parcel, courier: Courier[Outcome_co]
 
 
 async def deliver(review: Review, parcel: Parcel) -> bool:
-    """Puts a parcel in the outbox if a plugin listens for its session. Returns whether it did."""
+    """Puts comments in the outbox if a plugin listens for their session. Returns whether it did."""
     folders = review.catalog.folders
     if not await reading(can_deliver, folders, parcel.branch):
         return False
@@ -96,9 +96,9 @@ async def deliver(review: Review, parcel: Parcel) -> bool:
 
 
 def expect(review: Review, parcel: Parcel, within: float = _ARRIVES_WITHIN) -> None:
-    """Makes a parcel's threads count as sent for `within` seconds. Call it in a thread.
+    """Shows comments as sent for `within` seconds, while their prompt is on its way to a session.
 
-    They are drafts again unless they reach a transcript in that time.
+    They become drafts again unless a transcript has them by then. Call it in a thread.
     """
     tags, until = {thread.comment.tag for thread in parcel.threads}, time.time() + within
 
@@ -112,7 +112,7 @@ def expect(review: Review, parcel: Parcel, within: float = _ARRIVES_WITHIN) -> N
 
 
 def _note_handover(review: Review, parcel: Parcel) -> None:
-    """Stores that a parcel's comments are leaving, and marks the hunks under them as seen.
+    """Stores that comments are being sent to a session, and marks the hunks under them as seen.
 
     The agent's answer then shows as a change from the lines that the person commented on.
     """
@@ -137,7 +137,8 @@ def _with_handover(review: Review, comment: Comment, thread: Thread, parcel: Par
     here. `thread` is as it was before any of the prompts that are now being sent.
     """
     session = parcel.branch.id
-    since = min((one.time for one in comment.handovers), default=time.time())  # a copy may linger
+    # The first time stands, since a prompt that was copied then may yet be pasted.
+    since = min((one.time for one in comment.handovers), default=time.time())
     others = [one for one in comment.handovers if one.session != session]
     if thread.state == "draft" and comment.handovers == thread.comment.handovers:
         lines = lines_on_disk(review.workspace, thread.path)

@@ -108,7 +108,10 @@ def _private_keys(text: str) -> Iterator[_Key]:
 
 
 def _looks_random(line: str) -> bool:
-    """Whether a line has as many different characters as a real key's. A hex hash has 16."""
+    """Whether a line has as many different characters as a real key's. A hex hash has 16.
+
+    That tells the data of a real private key from filler in an example or a test.
+    """
     return len(set(line)) > 20
 
 

@@ -22,7 +22,11 @@ class LineCommits:
     """Blame by commit for the old side of a reviewed file. Answers list commits oldest first."""
 
     def __init__(self, file: ReviewedFile, changes: dict[str, Differing], blobs: Blobs) -> None:
-        """Plays the file through `changes`, which has what each commit did to it, by name."""
+        """Plays the commits in order, to find which one wrote each line of the file's old side.
+
+        `changes` has, by each commit's name and oldest first, the file's entry before and after it.
+        `blobs` has the contents of those entries.
+        """
         self.of_file = list(changes)  # the commits that changed the file
         self._is_new = any(not change.old for change in changes.values())
         self._lines: list[bytes] = []
@@ -41,8 +45,9 @@ class LineCommits:
     def around(self, edits: Iterable[Edit]) -> list[str]:
         """Returns the commits that wrote the lines on both sides of where an edit begins.
 
-        Lines added there belong to that commit. The start and the end of a file count as a side
-        only if the git branch made the file.
+        A hunk that only adds lines there is folded into that commit. Both lines must be the same
+        commit's. The start and the end of a file count as a side only if the git branch made the
+        file.
         """
         found = []
         for at in (edit.old_start for edit in edits):
@@ -53,7 +58,10 @@ class LineCommits:
         return self._oldest_first(found)
 
     def removing(self, edits: Iterable[Edit]) -> list[str]:
-        """Returns the commits that removed lines, and added none, where these edits are."""
+        """Returns the commits that removed lines, and added none, where these edits are.
+
+        A rejection that brings those lines back is folded into one of them.
+        """
         gaps = (at for edit in edits for at in range(edit.old_start, edit.old_end + 1))
         return self._oldest_first(self._removers[at] for at in gaps)
 
@@ -63,7 +71,11 @@ class LineCommits:
         return [name for name in self.of_file if name in found]
 
     def _play(self, lines: list[bytes], commit: str) -> None:
-        """Moves on to the file's next text, giving `commit` the lines and gaps that it made."""
+        """Updates the blame to the file's next text, `lines`, which `commit` made.
+
+        The commit becomes the writer of each line that it added. Where it only removed lines, it is
+        noted for the gap that they leave. "" stands for no commit of this git branch.
+        """
         for edit in reversed(diff_lines(self._lines, lines)):
             added = edit.new_end - edit.new_start
             self._writers[edit.old_start : edit.old_end] = [commit] * added

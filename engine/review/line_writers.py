@@ -49,7 +49,7 @@ class _LinePair(NamedTuple):
 
     @classmethod
     def of(cls, *lines: Line) -> "_LinePair":
-        """Pairs a line of the base with a line of today, given in either order."""
+        """Pairs a line of a reviewed file's old side with one of its new side, in either order."""
         index_by_side = dict(lines)
         return cls(index_by_side[OLD], index_by_side[NEW])
 
@@ -81,15 +81,20 @@ class Writers(NamedTuple):
 
 
 def _each_turn_once(writers: Collection[Writer]) -> list[Writer]:
-    """Drops a turn's sure entry if the turn is also there as unsure, so that no doubt is hidden."""
+    """Lists a hunk's writers so that no turn is there twice, as both sure and unsure.
+
+    A turn is unsure of lines that the person may have saved during its command. That entry is the
+    one that stays, so that the doubt is shown.
+    """
     doubted = {writer.turn_key for writer in writers if writer.by == "unsure"}
     return [one for one in writers if one.by == "unsure" or one.turn_key not in doubted]
 
 
-def writers_of(file: ReviewedFile, history: FileVersions, commit: str) -> Writers:
+def work_out_writers(file: ReviewedFile, history: FileVersions, commit: str) -> Writers:
     """Works out from a file's history who made each line, mode and move of its reviewed change.
 
-    `commit` is the review's base, if it has one. This may run git, so call it in a thread.
+    `commit` is the one that the review compares with, or "" for none. This may run git, so call it
+    in a thread.
     """
     since = SinceBase(history.store, history.now, _base_of(file, history, commit))
     last = since.last_to_change(lambda was, now: was.blob != now.blob)
@@ -140,9 +145,10 @@ def _differ_in_mode(was: State, now: State) -> bool:
 
 
 def _todays_origins(file: ReviewedFile, history: FileVersions) -> list[LineOrigin]:
-    """Returns the identity of each line on the new side of a reviewed file.
+    """Returns the origin of each line on the new side of a reviewed file, which names its writer.
 
-    The disk may have changed since the review was read. A line that it has lost counts as yours.
+    The disk may have changed since the review was read. A line that it has lost counts as the
+    person's.
     """
     now, lines = history.now, bare_lines(b"".join(file.new))
     kept = kept_from(history.store.lines(now.state) or [], now.origins, lines)
@@ -155,8 +161,9 @@ def _writers_of_lines(
 ) -> _LineWriters:
     """Finds the writer of each line that the diff shows as changed, and of today's other lines.
 
-    A changed line gets the writer of its twin that really changed. `today` has the identities of
-    the new side's lines, and `last` gets any edit of which no line has a writer.
+    Among equal lines, the diff may show another as changed than the one that really was. Each shown
+    line gets the writer of that real one, its twin. `today` has the origins of the new side's
+    lines, and `last` gets any edit of which no line has a writer.
     """
     edits = [edit for hunk in file.whole.hunks for edit in hunk.edits]
     by_identity = _paired_by_identity(since.origins, today)
@@ -176,7 +183,11 @@ def _writers_of_lines(
 
 
 def _paired_by_identity(old: Sequence[LineOrigin], new: Sequence[LineOrigin]) -> _Pairing:
-    """Pairs each line of the base with today's line of the same origin, in both directions."""
+    """Pairs each old line of a reviewed file with the new line that is really the same one.
+
+    Two lines are the same if they have one origin, which equal text does not prove. Either line
+    leads to the other, and a line that was removed or added has no partner.
+    """
     places = {origin: at for at, origin in enumerate(new)}
     pairs = {places[origin]: at for at, origin in enumerate(old) if origin in places}
     return _both_ways({(OLD, was): (NEW, now) for now, was in pairs.items()})
@@ -198,9 +209,10 @@ def _both_ways(pairs: _Pairing) -> _Pairing:
 def _really_changed(
     since: SinceBase, today: Sequence[LineOrigin], by_identity: _Pairing
 ) -> dict[Line, Writer | None]:
-    """Returns the lines that truly went or came since the base, with who removed or added each.
+    """Returns the lines of a reviewed file that truly went or came, with who removed or added each.
 
-    These go by identity, and need not be the lines that the review's diff shows as changed.
+    They are those with no partner in `by_identity`, which pairs lines by their origins. They need
+    not be the lines that the review's diff shows as changed, since that can mix up equal lines.
     """
     gone = {at: line for at, line in enumerate(since.origins) if (OLD, at) not in by_identity}
     come = {at: line for at, line in enumerate(today) if (NEW, at) not in by_identity}
@@ -212,8 +224,12 @@ def _really_changed(
 def _twin_of(line: Line, by_identity: _Pairing, by_diff: _Pairing) -> Line:
     """Finds the equal line that really changed, for a line that the diff shows as changed.
 
-    The diff may mix up equal lines, so the two pairings are followed alternately until one ends. If
-    no line really changed, the result is the line on the other side that the diff also shows as
+    `by_identity` pairs old and new lines that are really the same, and `by_diff` those that the
+    diff takes for the same. They are followed alternately until a line has no partner. So if the
+    first of two equal lines was removed, and the diff shows the second as removed, the result is
+    the first.
+
+    If no line really changed, the result is the line on the other side that the diff also shows as
     changed.
     """
     while line in by_identity:
@@ -246,10 +262,11 @@ class _HiddenChanges:
         self._yours_before = [0, *accumulate(int(writer == YOU) for writer in self._writers)]
 
     def writer_across(self, pair: _LinePair) -> Writer | None:
-        """Returns who changed the lines that an unchanged line seems to have moved past.
+        """Returns who really made a move that the diff pins on a line which nobody touched.
 
-        That is you if any of those lines is yours, so that no agent is given your move. None if
-        the line passed none.
+        If someone moves b above a, the diff may show a as removed and added again instead. `pair`
+        is a's old and new index, and the answer is whoever moved b. It is the person if they moved
+        any of the lines passed, so that no agent is given their move. None if it passed none.
         """
         was = bisect(self._places, pair.old, key=attrgetter("old"))
         now = bisect(self._places, pair.new, key=attrgetter("new"))

@@ -66,7 +66,10 @@ def masker_for(turns: Iterable[NumberedTurn]) -> Masker:
 
 
 def _has_no_real_title(owned: OwnedTurn) -> bool:
-    """Whether a turn's session is only named after a prompt, which may be about other work."""
+    """Whether a turn's session is only named after a prompt, which may be about other work.
+
+    Such a title is then the second choice for a commit's subject.
+    """
     return any(turn.prompt == owned.branch.own_title for turn in owned.files.history.turns)
 
 

@@ -46,9 +46,11 @@ class Placed(NamedTuple):
 
 
 def earlier_bases(marks: Iterable[Seen], base: str) -> dict[str, Seen]:
-    """Returns the bases other than today's that a file's marks were set on, with a mark of each.
+    """Returns the earlier versions of a file that its marks were set against, with a mark of each.
 
-    Each costs a diff to carry marks over, so only the most recent few count.
+    A mark counts lines in its base, the committed version that the review compared with, and a
+    commit gives the file another. `base` is the id of today's. Each earlier one costs a diff to
+    carry its marks over, so only the most recent few count.
     """
     latest: dict[str, Seen] = {}
     others = (mark for mark in marks if mark.base != base)
@@ -71,9 +73,11 @@ def _covered_by_later(placed: Sequence[Placed]) -> Iterator[Placed]:
 
 
 def _other_parts(placed: Sequence[Placed], dropped: Sequence[Placed]) -> list[Seen]:
-    """Returns marks for what the stored marks behind `dropped` say of other hunks.
+    """Returns the marks that must be stored anew when the marks `dropped` are removed.
 
-    A stored mark can have split into one part for each hunk. To drop one must not lose the rest.
+    One stored mark can be about several of today's hunks. To unmark one hunk deletes the stored
+    mark, so each of its other hunks gets a mark of its own. `placed` has all of the file's marks,
+    each with its hunk.
     """
     stored, parts = {one.stored for one in dropped}, {one.mark for one in dropped}
     return [one.mark for one in placed if one.stored in stored and one.mark not in parts]
@@ -124,7 +128,11 @@ class MarkPlacer:
         return (one for one in placed if one not in covered)
 
     def _all_placed(self, marks: Sequence[Seen]) -> Iterator[Placed]:
-        """Carries each mark to today's path and base, and yields it with each hunk it is about."""
+        """Yields each stored mark with each of today's hunks that it is about.
+
+        A mark is first brought up to date, if its file has moved since, or if a commit has changed
+        the old side in which it counts lines.
+        """
         changes = {base: self._change_of_base(base) for base in earlier_bases(marks, self._base)}
         for stored in marks:
             here = self._under_this_path(stored)
@@ -133,9 +141,10 @@ class MarkPlacer:
                 yield from self._placed(stored, mark)
 
     def _placed(self, stored: Seen, mark: Seen) -> list[Placed]:
-        """Finds the hunks that one mark is about. `mark` is `stored`, carried to today's base.
+        """Finds the hunks that one mark is about. `mark` is `stored` with today's path and lines.
 
-        That is its own hunk, else those that hold the lines which it kept, else any in its place.
+        That is the very hunk that it was set on, else those that hold the lines which it kept, else
+        any that stand in its place and so have changed since.
         """
         if own := self._own_hunk(mark):
             return [Placed(stored, mark, own.id, is_own=True)]
@@ -159,8 +168,9 @@ class MarkPlacer:
     def _own_hunk(self, mark: Seen) -> Hunk | None:
         """Finds the very hunk that a mark was set on, if the file still has it.
 
-        On the mark's own base, the hunk must also begin where the mark does, since the same lines
-        with the same neighbours can be written in another place too.
+        The hunk's id decides. If the file's old side is still the one that the mark was set
+        against, the hunk must also begin where the mark does, since the same lines with the same
+        neighbours can be written in another place too.
         """
         named = self._hunks.get(mark.hunk)
         if named and not (named.edits and mark.base == self._base):
@@ -204,7 +214,10 @@ class MarkPlacer:
         return [self._mark_on(hunk, mark, found.kept) for hunk in with_kept]
 
     def _mark_on(self, hunk: Hunk, like: Seen, kept: Collection[Line]) -> Seen:
-        """Copies the mark `like` onto a hunk of today, keeping the hunk's share of these lines."""
+        """Copies the mark `like` onto a hunk of today, with those `kept` lines that it has.
+
+        Lines that were kept stay kept that way, when their hunk has changed around them.
+        """
         text, extent = HunkText(self._old, self._new, hunk), hunk.extent
         part = text.kept_in_part(kept)
         mark = replace(like, hunk=hunk.id, start=extent.old_start, end=extent.old_end)
@@ -226,9 +239,10 @@ class MarkPlacer:
         return replace(mark, path=change.path, hunk=name)
 
     def _change_of_base(self, base: str) -> "_BaseChange | None":
-        """Diffs an earlier base against today's, so that marks set on it can be carried over.
+        """Diffs an earlier old side of the file against today's, to carry marks over to it.
 
-        None if the text of that base is not known, or there are no lines to carry a mark to.
+        `base` is the id of the earlier text, from before a commit, or "" for no file. None if that
+        text is not known, or there are no lines to carry a mark to.
         """
         if not self._with_lines or (base and not self._store.has(base)):
             return None
@@ -236,10 +250,11 @@ class MarkPlacer:
         return _BaseChange(texts.lines[0], self._old) if texts else None
 
     def _carried(self, mark: Seen, since: "_BaseChange") -> list[Seen]:
-        """Carries a mark from an earlier base to today's, across the edits between the two.
+        """Brings a mark up to date after a commit has changed the old side whose lines it counts.
 
-        If no edit touches the mark, it only shifts. If the edits committed part of its hunk, the
-        rest stays marked. Any other edit there means that the mark is lost.
+        `since` has the edits from that old side to today's. If none touches the mark, it only
+        shifts. If they committed part of its hunk, the rest stays marked. Any other edit there
+        means that the mark is lost, and nothing is returned.
         """
         touching = since.touching(mark.start, mark.end)
         start = mark.start + since.shifts[touching.start]
@@ -252,10 +267,10 @@ class MarkPlacer:
         return []
 
     def _commits_part_of(self, mark: Seen, edit: Edit) -> bool:
-        """Whether an edit between two bases does only what the marked hunk did.
+        """Whether an edit, committed since a mark was set, is only a part of the marked hunk.
 
-        It must lie within the mark and add only lines that the mark holds, as a partial commit
-        does.
+        The rest of the hunk can then stay marked. The edit must lie within the mark, and add only
+        lines that the mark holds.
         """
         is_inside = mark.start <= edit.old_start and edit.old_end <= mark.end
         seen = {line.rstrip(b"\r\n") for line in io.BytesIO(mark.content)}
@@ -301,7 +316,7 @@ class _BaseChange(_Spans):
     """The edits from an earlier base to today's."""
 
     def __init__(self, then: list[bytes], now: list[bytes]) -> None:
-        """Diffs the two bases, and sums up how far each edit shifts the lines below it."""
+        """Diffs two versions of a file, and sums up how far each edit shifts the lines below it."""
         super().__init__(diff_lines(then, now))
         growths = ((e.new_end - e.new_start) - (e.old_end - e.old_start) for e in self.edits)
         self.shifts = [0, *accumulate(growths)]  # how far lines have moved, after that many edits

@@ -20,9 +20,9 @@ def with_steps_joined(
 ) -> ReviewedFile:
     """Counts a hunk as kept if it has changed since it was seen, but only by kept changes.
 
-    A commit then stays read when a kept fix is folded into it. With `shows_all`, any other changed
-    hunk is shown whole, as new. That suits a single commit, since what was seen in the place of
-    its hunk may be a later commit's.
+    If `x = 1 → 2` was kept in a commit, and `x = 2 → 3` as its fix, then `x = 1 → 3` counts as kept
+    once the fix is folded in. With `shows_all`, any other changed hunk is shown whole, as new. That
+    suits a single commit, since what was seen in the place of its hunk may be a later commit's.
     """
     if "changed" not in file.states.values():
         return file

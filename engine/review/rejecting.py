@@ -73,7 +73,8 @@ def left_of(
 ) -> State | None:
     """Returns what is left of a reviewed file once these hunks, or `only` these lines, are gone.
 
-    The file's writers must have been found.
+    `names` are the ids of the rejected hunks, and an empty `only` means all of their lines. The
+    file's writers must have been found.
     """
     of_content = [name for name in names if name != file.move_id]
     if not of_content:
@@ -86,7 +87,11 @@ def left_of(
 def _rejected_lines(
     file: ReviewedFile, names: Collection[str], only: Collection[Line]
 ) -> set[Line]:
-    """Returns the shown lines that a rejection covers: `only`, or else all of the named hunks."""
+    """Returns the lines that a rejection covers, as the review shows them.
+
+    They are `only`, if the person picked lines, and otherwise all lines of the hunks with these
+    ids.
+    """
     if only:
         return set(only)
     return set(lines_of(edit for h in file.shown.hunks if h.id in names for edit in h.edits))

@@ -41,7 +41,8 @@ async def place_rejection(
     """Prepares to reject committed hunks: from the file, and from the commits that made them.
 
     The result is a fold of the opposite change, to be previewed. `review` is of one commit, or of
-    all as one. None means that nothing of these hunks is committed.
+    all as one. None means that nothing of these hunks is committed. `names` are the hunks' ids, and
+    `only` is empty unless single lines were picked.
     """
     await review.find_writers([path])
     file = review.files[path]
@@ -137,8 +138,9 @@ def _head_after_disk_rejection(
 ) -> State | None:
     """Returns HEAD's version of a file, `held`, less its share of a change rejected on the disk.
 
-    `left` is the file on disk after the rejection. With all commits shown as one, HEAD lies
-    between the base and the disk, and may have all, some or none of the rejected change.
+    `left` is the file on disk after the rejection. With all commits shown as one, the review runs
+    from before the first commit to the disk. HEAD lies between the two, and may have all, some or
+    none of the rejected change.
     """
     _, base, now = file.change
     if same(held, base):
@@ -154,7 +156,8 @@ def _head_after_disk_rejection(
 def _without_rejected_content(file: ReviewedFile, held: State, now: State, left: State) -> State:
     """Takes out of HEAD's content, `held`, what it has of the disk's change from `now` to `left`.
 
-    A text loses those lines as a staged draft of them would. Any other file becomes `left`.
+    That change is a rejection. A text loses the rejected lines, or its older version of them, by
+    the same merge as a staged file does. Any other file becomes `left`.
     """
     base = file.change.before
     texts = Texts.read(file.store, base, held, now, left) if are_files(held, now, left) else None

@@ -16,7 +16,7 @@ from turnback.engine.files.records.path_mapper import branches_in
 from turnback.engine.files.versions.reading import FileVersions, versions_of
 from turnback.engine.files.versions.writer import Writer
 from turnback.engine.review.commit_writers import FileHistories, until_committed
-from turnback.engine.review.line_writers import Writers, writers_of
+from turnback.engine.review.line_writers import Writers, work_out_writers
 from turnback.engine.review.placed_marks import earlier_bases
 from turnback.engine.review.read_in_steps import with_steps_joined
 from turnback.engine.review.reviewed_file import ReviewedFile
@@ -32,8 +32,9 @@ from turnback.storage.snapshots.state import Change
 from turnback.storage.text.picked_lines import Line
 from turnback.storage.threads import reading, writing
 from turnback.storage.transcripts.model import Branch
+from turnback.storage.workspace import review_notes
 from turnback.storage.workspace.directory import Workspace
-from turnback.storage.workspace.review_notes import Notes, Seen, changing_notes, read_notes
+from turnback.storage.workspace.review_notes import Notes, Seen, read_notes
 
 _NewMarks = Callable[[ReviewedFile, str], list[Seen]]  # makes the marks for the hunk with that id
 
@@ -102,7 +103,7 @@ class Review:
             if path in self.writers:
                 continue
             history = await self._history_of(self.files[path])
-            found = await reading(writers_of, self.files[path], history, self.base)
+            found = await reading(work_out_writers, self.files[path], history, self.base)
             if self.has_blind_spot is None and not _is_all_by_sessions(self.files[path], found):
                 self.has_blind_spot = await ran_unrecorded_commands(
                     self.catalog, self.workspace, self.base
@@ -146,7 +147,8 @@ class Review:
     ) -> None:
         """Stores that these hunks, given by path, are kept (True), seen (False) or new (None).
 
-        With `only`, just those shown lines are kept. Call it in a thread.
+        A hunk is seen when a comment on it is sent. If `only` is not empty, just those shown lines
+        are kept. Call it in a thread.
         """
 
         def new_marks(file: ReviewedFile, name: str) -> list[Seen]:
@@ -157,7 +159,8 @@ class Review:
     def keep_exactly(self, path: str, lines: Mapping[str, Collection[Line]]) -> None:
         """Stores that exactly these lines of each hunk of a file are kept, and no others.
 
-        The lines count in the file's whole change. Call it in a thread.
+        `lines` has them by hunk id, counted in the file's whole change. A hunk with an empty set,
+        such as a move, is kept whole. Call it in a thread.
         """
         self._replace_marks({path: lines}, lambda file, name: [file.mark_lines(name, lines[name])])
 
@@ -182,7 +185,11 @@ class Review:
     def _with_marks_replaced(
         self, file: ReviewedFile, marks: list[Seen], names: Collection[str], new_marks: _NewMarks
     ) -> list[Seen]:
-        """Returns one file's marks, with new ones in place of those about the named hunks."""
+        """Returns one file's marks, with new ones in place of those about the named hunks.
+
+        Where the review shows commits, marking a hunk spares the marks of earlier hunks in its
+        place.
+        """
         added = [mark for name in names for mark in new_marks(file, name)]
         # A mark in the place of a committed hunk may be another commit's.
         spares_others = self.has_commits and bool(added)
@@ -195,10 +202,11 @@ class Review:
 
         Where their files have moved to is saved with them. Call it in a thread.
         """
-        with changing_notes(self.workspace) as notes:
+        with review_notes.changing_notes(self.workspace) as notes:
             yield notes
             self.moved = paths_now(self.workspace, self.store, notes, self.found)
-            if not self.commit:  # trails follow files on the disk, not in an old commit
+            # A trail, a file's other paths and last content, follows the disk and no old commit.
+            if not self.commit:
                 notes.trails = trails_now(notes, self.found, self.moved)
         self.notes = notes
 
@@ -212,7 +220,11 @@ class Review:
             self.files[change.path] = self._reviewed_file(change, marks[change.path])
 
     def _reviewed_file(self, change: Change, marks: list[Seen]) -> ReviewedFile:
-        """Builds one file of the review. A committed hunk that was kept in steps counts as kept."""
+        """Builds one file of the review, with the stored marks placed on its hunks.
+
+        A committed hunk also counts as kept if it joins changes that were each kept, as when a kept
+        fix was folded into a kept commit.
+        """
         file = ReviewedFile(self.store, change, marks, self.found.sources.get(change.path, ""))
         if not self.has_commits:
             return file
@@ -234,9 +246,10 @@ class Review:
         return marks
 
     def _missing_bases(self, marks: Mapping[str, list[Seen]]) -> Iterator[str]:
-        """Yields git's names for the earlier bases that marks were set on and the store lacks.
+        """Yields git's names for the earlier file versions that must be fetched to place marks.
 
-        A mark can be carried over to today's base only with the text of its own.
+        A mark counts lines in the version that was committed when it was set. After another commit,
+        it can be carried over only by a diff from that version.
         """
         for path, before, _ in self.found.changes:
             for base, mark in earlier_bases(marks[path], before.blob if before else "").items():
@@ -244,7 +257,10 @@ class Review:
                     yield mark.in_git or base
 
     def _with_base_in_git(self, file: ReviewedFile, mark: Seen) -> Seen:
-        """Notes in a mark where git has its base, so that the base can be fetched after commits."""
+        """Notes in a mark where git has the file version whose lines it counts, as COMMIT:PATH.
+
+        After a later commit that version is fetched from there, to carry the mark over.
+        """
         if not (self.base and file.base) or mark.base != file.base:
             return mark
         return replace(mark, in_git=f"{self.base}:{file.moved_from or file.path}")

@@ -34,6 +34,7 @@ from turnback.engine.review.placed_marks import MarkPlacer, Placed
 from turnback.engine.review.seen_parts import HunkText, SeenPart
 from turnback.storage.snapshots.scratch import Scratch
 from turnback.storage.snapshots.state import Change, State
+from turnback.storage.text import white_space
 from turnback.storage.text.diff import diff_between, diff_of
 from turnback.storage.text.hunks import Hunk, move_hunk, with_hunks
 from turnback.storage.text.line_diff import Edit
@@ -46,11 +47,12 @@ from turnback.storage.text.picked_lines import (
     with_byte_order_mark,
     with_lines,
 )
-from turnback.storage.text.white_space import Visible, less_white_space
+from turnback.storage.text.white_space import Visible
 from turnback.storage.workspace.review_notes import NOWHERE, Seen
 
 HunkState = Literal["new", "kept", "partly", "changed"]
 _MOST_REMEMBERED = 200_000  # bytes of a hunk
+_WHOLE_HUNK = frozenset[Line]()  # to `mark_lines`, no lines stand for all
 _GENERATED_ENDINGS = (".lock", ".lockb", "-lock.json", "-lock.yaml", "go.sum", ".min.js", ".map")
 _GENERATED_MARKS = (b"@generated", b"DO NOT EDIT")
 
@@ -123,8 +125,11 @@ class ReviewedFile:
 
     @cached_property
     def less_white_space(self) -> dict[str, Visible]:
-        """What is left of each shown hunk if white space is ignored. Ask first in a thread."""
-        return less_white_space(self.shown)
+        """What is left to show of each hunk, by id, if changes of white space are ignored.
+
+        The first use is slow, so make it in a thread.
+        """
+        return white_space.less_white_space(self.shown)
 
     @property
     def unread(self) -> list[str]:
@@ -148,7 +153,7 @@ class ReviewedFile:
         return self._as_seen[name].kept if self.states[name] == "partly" else frozenset()
 
     def state_with(self, picked: Picked) -> State | None:
-        """Builds the file as a commit would hold it: the base, with only the picked changes."""
+        """Builds the file as a commit would hold it: its old side, with only the picked changes."""
         if not any(picked):
             return self.change.before
         ids = self._hunks_wholly_in(picked)
@@ -163,7 +168,7 @@ class ReviewedFile:
         return {hunk.id for hunk in with_edits if picked.lines.issuperset(lines_of(hunk.edits))}
 
     def _state_with_lines(self, picked: Picked) -> State:
-        """Builds the base with only the picked lines changed, for a pick that cuts a hunk.
+        """Builds the file's old side with only the picked lines changed, for part of a hunk.
 
         The file gets its new mode only if that is picked too, or if the file is new.
         """
@@ -189,18 +194,20 @@ class ReviewedFile:
         return {self.moved_from: state, self.path: None}
 
     def mark(self, name: str, *, kept: bool, only: Collection[Line] = ()) -> Seen:
-        """Makes the mark to store for a hunk that was seen, or kept.
+        """Makes the mark to store for the hunk with this id, which was kept or merely seen.
 
-        With `only`, the mark covers just those lines of the shown hunk, and any kept before.
+        It covers the whole hunk if `only` is empty. Otherwise it covers just those lines of the
+        hunk as it is shown, and any that were kept before.
         """
-        lines = self._kept_after_picking(name, only) if only else frozenset()
+        lines = self._kept_after_picking(name, only) if only else _WHOLE_HUNK
         return self.mark_lines(name, lines, kept=kept)
 
     def mark_lines(self, name: str, lines: Collection[Line], *, kept: bool = True) -> Seen:
-        """Makes the mark to store for exactly these lines of a hunk, or with none for all of it.
+        """Makes the mark to store for exactly these lines of a hunk. No lines mean all of it.
 
-        The lines count in `whole`. The mark holds the text that was seen, unless that is very long,
-        so that a later change can be shown against it.
+        The lines count in the file's whole change, and not in what is shown of it. The mark holds
+        the text that was seen, unless that is very long, so that a later change can be shown
+        against it.
         """
         hunk = self.hunks[name]
         mark = Seen(self.path, name, self.base, 0, 0, None, kept, time=time.time())
@@ -239,7 +246,11 @@ class ReviewedFile:
         return states
 
     def _place_own_mark(self, hunk: Hunk, mark: Seen) -> HunkState:
-        """Returns the state that a hunk's own mark gives it, and notes any part that is kept."""
+        """Returns the state that a hunk's own mark gives it, and notes any part that is kept.
+
+        A mark is a hunk's own if it was set on these very lines. One that only says "seen" leaves
+        the hunk new.
+        """
         if not (mark.kept and mark.in_part):
             return "kept" if mark.kept else "new"
         part = HunkText(self.old, self.new, hunk).kept_by(mark)
@@ -263,9 +274,10 @@ class ReviewedFile:
         return "changed"
 
     def _kept_after_picking(self, name: str, shown: Collection[Line]) -> frozenset[Line]:
-        """Returns all kept lines of a hunk once the person also keeps these lines of `shown`.
+        """Returns all kept lines of a hunk, once the person also keeps these `shown` lines.
 
-        The result counts in `whole`, so each removed line is traced back to its line of the base.
+        The person picks from a diff that leaves out what they have seen. Marks count in the file's
+        whole change, so each removed line is traced back to its line on the old side of that.
         """
         start, seen = self._shown_start(name), self._as_seen.get(name)
         extent = self.hunks[name].extent
@@ -276,14 +288,19 @@ class ReviewedFile:
         return frozenset(removed | added).union(seen.kept if seen else ())
 
     def _shown_start(self, name: str) -> int:
-        """Returns the line at which a hunk begins on the old side of `shown`."""
+        """Returns the index at which a hunk begins on the old side of the diff that is shown.
+
+        That side has the text which was already seen in place of earlier hunks, so the hunk may
+        begin elsewhere than in the committed file.
+        """
         return self._shown_starts.get(name, self.hunks[name].extent.old_start)
 
     def _show_only_the_rest(self) -> None:
         """Sets `shown` to the diff from what was already seen to the disk.
 
-        Its old side is the base with the seen text in place of each hunk that has some. That moves
-        the later hunks, so their new starts are noted.
+        The person then reads only what is new to them. The diff's old side is the committed file,
+        with the seen text in place of each hunk that has some. That moves the later hunks, so their
+        new starts are noted.
         """
         assert self.texts
         parts, shift = [], 0
@@ -302,7 +319,10 @@ class ReviewedFile:
         self.shown_change = self.change._replace(before=before)
 
     def _as_shown(self, hunk: Hunk) -> Hunk:
-        """Returns a hunk of `whole` as `shown` has it: its unseen edits, at their place there."""
+        """Returns a hunk as the person is shown it: only the edits that they have not yet seen.
+
+        The edits are shifted to their place in the shown diff, whose old side holds what was seen.
+        """
         start = self._shown_start(hunk.id)
         if seen := self._as_seen.get(hunk.id):
             return hunk._replace(edits=_shifted(seen.rest, by=start))

@@ -68,10 +68,11 @@ async def plan_fold(review: Review, folds: Sequence[Fold]) -> Rewriting:
 
 
 def _with_fixups_squashed(plan: Plan, targets: Sequence[str]) -> Rewriting:
-    """Extends a plan of `fixup!` commits so that its first ones are squashed into `targets`.
+    """Extends a plan of `fixup!` commits so that each is squashed into its target commit.
 
-    Each target gets one, and the other fixups stay on top. The rewriting is replayed here in
-    advance, so that a conflict is refused before anything is committed.
+    The first fixup goes into the first of `targets`, and so on. Those left over are for pushed
+    commits, and stay on top. The rewriting is replayed here in advance, so that a conflict is
+    refused before anything is committed.
     """
     assert plan.commits
     root, head = plan.root, plan.commits.head

@@ -52,7 +52,7 @@ class HunkText(NamedTuple):
 
     @property
     def old_lines(self) -> list[bytes]:
-        """The lines of the base that the hunk spans."""
+        """The lines that the hunk spans on the old side of its file."""
         return self.old[self.hunk.extent.old_start : self.hunk.extent.old_end]
 
     @property
@@ -63,7 +63,8 @@ class HunkText(NamedTuple):
     def kept_in_part(self, picked: Iterable[Line]) -> SeenPart:
         """Builds the hunk's text with only the picked lines removed and added.
 
-        It goes by line numbers and makes no diff, so equal lines are never mixed up.
+        It goes by line numbers and makes no diff, so equal lines are never mixed up. The result is
+        what a commit of those lines would hold, and what the rest is shown against.
         """
         edits, extent = self.hunk.edits, self.hunk.extent
         kept = frozenset(picked).intersection(lines_of(edits))
@@ -115,12 +116,18 @@ class HunkText(NamedTuple):
         return SeenPart(lines, rest, stands_for, kept)
 
     def _spans(self, mark: Seen) -> bool:
-        """Whether all of a mark's lines of the base lie within this hunk."""
+        """Whether the old lines that a mark covers all lie within this hunk.
+
+        Only then can the text that the mark holds be put in their place, to show what was seen.
+        """
         extent = self.hunk.extent
         return extent.old_start <= mark.start and mark.end <= extent.old_end
 
     def _lines_seen_by(self, marks: Iterable[Seen]) -> list[bytes]:
-        """Returns the hunk's old lines, with the text of each mark in place of what it covers."""
+        """Returns the hunk's old lines, with the text of each mark in place of what it covers.
+
+        That is the hunk as the person saw it when they set those marks.
+        """
         start = self.hunk.extent.old_start
         parts = (
             Replacement(mark.start - start, mark.end - start, tuple(_lines_of_mark(mark)))
@@ -129,10 +136,15 @@ class HunkText(NamedTuple):
         return io.BytesIO(replaced(self.old_lines, parts)).readlines()
 
     def _changes_made_in(self, lines: list[bytes]) -> frozenset[Line]:
-        """Returns the hunk's removals and additions that an earlier version of it already made.
+        """Returns the hunk's removals and additions that an earlier version of it had made too.
 
-        `lines` is that version. A removal does not count if the line that replaced the removed one
-        is gone since, or a commit of the result would have neither line.
+        `lines` is that version, which the person kept, and the result is what still counts as kept.
+        A removal does not count if the line that replaced the removed one has changed again, or a
+        commit of the result would have neither line:
+
+            old side    lines    today
+            a = 1       a = 2    a = 2    -a = 1 and +a = 2 count
+            b = 1       b = 2    b = 3    neither -b = 1 nor +b = 3 does
         """
         extent, in_base = self.hunk.extent, self._base_lines_of(lines)
         in_new = dict(_equal_lines(_with_line_ends(lines), _with_line_ends(self.new_lines)))
@@ -145,7 +157,10 @@ class HunkText(NamedTuple):
         return frozenset(removed | added).intersection(lines_of(self.hunk.edits))
 
     def _base_lines_of(self, lines: list[bytes]) -> "_BaseLines":
-        """Finds, for each line of a version of the hunk, the base's line that it is or replaced."""
+        """Finds, for each line of a version of the hunk, the old line that it is or replaced.
+
+        The old lines are those of the committed file, in which marks and commits count.
+        """
         start, old = self.hunk.extent.old_start, self.old_lines
         # The base's last line may have got an end only because lines were put after it.
         if old and _with_line_ends(old)[-1] not in self.new_lines:

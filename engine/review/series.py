@@ -57,32 +57,38 @@ class _Piece(NamedTuple):
     writers: list[Writer]
 
     def plus(self, other: "_Piece") -> "_Piece":
-        """Joins two pieces of a file into one that has the lines and writers of both."""
+        """Joins two parts of a file's change, with their writers, to go into one commit."""
         writers = list(dict.fromkeys([*self.writers, *other.writers]))
         return _Piece(self.path, self.picked.plus(other.picked), writers)
 
     @property
     def is_sure(self) -> bool:
-        """Whether no line of the piece is only probably its session's."""
+        """Whether it is certain who wrote all of these lines.
+
+        It is not for lines that appeared during a slow command, as the person may have saved them.
+        """
         return all(writer.by != "unsure" for writer in self.writers)
 
     @property
     def sessions(self) -> set[str | None]:
-        """The ids of the sessions that wrote the piece, with None for any other writer."""
+        """The ids of the sessions that wrote these changes, with None for any other writer."""
         return {writer.id for writer in self.writers}
 
     @property
     def is_by_a_session(self) -> bool:
-        """Whether some session wrote any of the piece."""
+        """Whether some session wrote any of these changes, which makes them a split's concern."""
         return any(self.sessions)
 
     @property
     def is_only_by_sessions(self) -> bool:
-        """Whether sessions wrote all of the piece, and neither you, git nor an operation any."""
+        """Whether sessions made all of these changes, and neither you, git nor an operation any."""
         return all(self.sessions)
 
     def owners(self, by: Split) -> set[Hashable]:
-        """Returns the sessions, or in a split by turn the turns, that wrote the piece."""
+        """Returns the sessions, or in a split by turn the turns, that wrote these changes.
+
+        A split makes one commit for each owner, and owners who share changes share a commit.
+        """
         if by == "turn":
             return {(writer.id, writer.turn) for writer in self.writers}
         return {writer.id for writer in self.writers}
@@ -152,12 +158,16 @@ def split(review: Review, by: Split) -> Series:
 
 
 def _first_written(pieces: list[_Piece]) -> float:
-    """Returns when the earliest turn began that wrote any of these pieces, to order commits by."""
+    """Returns when the earliest turn began that wrote any of a commit's changes, to sort by."""
     return min(writer.time for piece in pieces for writer in piece.writers)
 
 
 def _draft_of_group(review: Review, pieces: list[_Piece], by: Split) -> Draft:
-    """Drafts one commit of a split, naming the files that make sessions or turns share it."""
+    """Drafts one commit of a split by session or by turn, from the changes that go into it.
+
+    If several of them share the commit, a notice names the files in which their lines cannot be
+    parted.
+    """
     shared = sorted({piece.path for piece in pieces if len(piece.owners(by)) > 1})
     notices = (Kind.SHARED_COMMIT.about(*shared, whose=f"{by}s"),) if shared else ()
     return _draft(review, pieces, by_turn=by == "turn")._replace(notices=notices)
@@ -180,8 +190,8 @@ def other_split(by: Split) -> Split:
 def agents_lines(review: Review, path: str, names: Collection[str]) -> dict[str, frozenset[Line]]:
     """Returns, by hunk, the lines that are surely a session's and can be parted from yours.
 
-    The person can then keep only the agents' part. A hunk with no such line is left out, and a
-    session's hunk that never has lines, such as a move, has an empty set.
+    The person can then keep only the agents' part of these hunks. A hunk with no such line is left
+    out. One that a session made and that has no lines at all, such as a move, has an empty set.
     """
     file, by_agents = review.files[path], Picked()
     for piece in _pieces(review, {path: file.pick(names)}):
@@ -194,10 +204,11 @@ def agents_lines(review: Review, path: str, names: Collection[str]) -> dict[str,
 def _committable_pieces(
     review: Review, pieces: list[_Piece], is_own: Callable[[_Piece], bool]
 ) -> _Committable:
-    """Chooses the pieces that may be committed as agents' work, and words notices for the rest.
+    """Chooses the changes that may be committed as agents' work, and words notices for the rest.
 
-    A piece stays out if `is_own` finds someone else's lines in it. An unsure piece may be a file
-    that the person saved during a command, so it goes in only once it is kept.
+    A piece is a part of a file's change that cannot be cut further. It stays out unless `is_own`
+    accepts its writers. One whose writer is unsure may be a file that the person saved during a
+    command, so it goes in only once they have kept it.
     """
     kept = kept_of(review)
     own: list[_Piece] = []
@@ -227,7 +238,11 @@ def everything_in(review: Review) -> dict[str, Picked]:
 
 
 def _pieces(review: Review, picked: Mapping[str, Picked]) -> Iterator[_Piece]:
-    """Cuts the picked changes into the smallest pieces that can be committed apart, by writer."""
+    """Cuts the picked changes into the smallest pieces that can be committed apart, by writer.
+
+    Each piece is some lines of one file, or a hunk without lines, with whoever wrote it. A split
+    groups them into commits.
+    """
     for path, chosen in picked.items():
         file, writers = review.files[path], review.writers[path]
         for name in chosen.wholes:
@@ -240,10 +255,10 @@ def _pieces(review: Review, picked: Mapping[str, Picked]) -> Iterator[_Piece]:
 
 
 def _tied_together(pieces: list[_Piece], added_again: Mapping[Line, Line]) -> list[_Piece]:
-    """Joins the piece that removes an unchanged line with the piece that adds it again.
+    """Joins the parts of a file's change that remove an unchanged line and add it again.
 
-    The diff can show a line that nobody changed as moved. Committed apart, one of the two pieces
-    would lose or double that line.
+    The diff can show a line that nobody changed as moved, and `added_again` has each such removal
+    with its addition. Committed apart, one of the two parts would lose or double that line.
     """
     owner = {line: at for at, piece in enumerate(pieces) for line in piece.picked.lines}
     tied = dict(enumerate(pieces))
@@ -257,7 +272,7 @@ def _tied_together(pieces: list[_Piece], added_again: Mapping[Line, Line]) -> li
 
 
 def _pieces_of_edit(path: str, lines: Mapping[Line, Writer], *, is_deleted: bool) -> list[_Piece]:
-    """Cuts one edit's lines into a piece for each writer, or leaves them whole if it must.
+    """Cuts one edit's lines into a part for each writer to commit, or leaves them whole if it must.
 
     It must if someone only removed lines, and another writer then added lines there or deleted the
     file. What lay between the two is gone, so neither change can be committed alone.
@@ -274,9 +289,10 @@ def _pieces_of_edit(path: str, lines: Mapping[Line, Writer], *, is_deleted: bool
 
 
 def _grouped(pieces: list[_Piece], by: Split) -> list[list[_Piece]]:
-    """Groups pieces into commits, so that all pieces of one session or turn are in one commit.
+    """Groups changes into commits, so that all that one session or turn wrote is in one commit.
 
-    A piece that two of them wrote merges their groups.
+    A piece is a change that cannot be cut further, so one that two of them wrote merges their
+    groups.
     """
     groups: list[_Group] = []
     for piece in pieces:
@@ -289,7 +305,7 @@ def _grouped(pieces: list[_Piece], by: Split) -> list[list[_Piece]]:
 
 
 def _draft(review: Review, pieces: list[_Piece], *, by_turn: bool = False) -> Draft:
-    """Drafts the commit of these pieces, with a default message from the turns that wrote them."""
+    """Drafts one commit of these changes, with a default message from the turns that wrote them."""
     picked = picked_together((piece.path, piece.picked) for piece in pieces)
     changes = []
     for path, part in picked.items():
@@ -300,7 +316,7 @@ def _draft(review: Review, pieces: list[_Piece], *, by_turn: bool = False) -> Dr
 
 
 def _turns_of(pieces: list[_Piece]) -> tuple[OwnedTurn, ...]:
-    """Lists the turns that wrote these pieces. The first gives the commit its subject.
+    """Lists the turns that wrote a commit's changes. The first gives the commit its subject.
 
     The turns of the session with most lines come first, and each session's are oldest first.
     """

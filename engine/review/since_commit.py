@@ -69,7 +69,11 @@ def _changes_from(
     entries: Mapping[str, str],
     after: Mapping[str, State | None],
 ) -> Uncommitted:
-    """Compares the base commit's entries with the files `after`, and makes one change of a move."""
+    """Works out a review's changes from the commit `base` to the disk, with a move as one change.
+
+    `entries` has git's entry in that commit for each path that may differ, and `after` has what
+    those paths hold on disk.
+    """
     before = _committed_files(root, store, {p: entries[p] for p in after if p in entries}, after)
     if sources := find_moves(store, changes_between(before, after, after)):
         # A moved file's old side takes its line ends and mode from the file at its new path.
@@ -90,7 +94,8 @@ def changes_between(
 def fetch_committed(root: str, store: Scratch, names: Iterable[str]) -> None:
     """Copies the named files from git into `store`, each with both kinds of line end.
 
-    A mark knows its base by the hash of the text on disk, which may have either kind.
+    `names` are as git takes them, such as `COMMIT:PATH`. A review mark knows the version whose
+    lines it counts by the hash of its text on disk, which may have had either kind of line end.
     """
     for content in contents_of(root, [name for name in names if name.isprintable()]):
         store.put(content)
@@ -107,7 +112,11 @@ def file_on_disk(workspace: Workspace, store: Scratch, path: str) -> State | Non
 def _committed_files(
     root: str, store: Scratch, entries: Mapping[str, str], on_disk: Mapping[str, State | None]
 ) -> dict[str, State]:
-    """Checks out git's entries into `store`, in a form to compare with the files on disk."""
+    """Reads a commit's versions of some files into `store`, as the old side of a review's diffs.
+
+    `entries` has git's entry (mode and object name) for each path. Each file gets the line ends and
+    permissions of its counterpart in `on_disk`, where git sees no change in those.
+    """
     return as_files(root, store, entries, checked_out(root, entries), on_disk)
 
 
@@ -118,10 +127,11 @@ def as_files(
     contents: dict[str, bytes],
     on_disk: Mapping[str, State | None],
 ) -> dict[str, State]:
-    """Stores git's entries, whose bytes are `contents`, as states to compare with the disk.
+    """Stores committed files as states that can be compared with those `on_disk`.
 
-    Where git sees no change in line ends or permissions, each gets those of its file on disk, so
-    that the review shows no change there either.
+    By path, `entries` has git's mode and object name, and `contents` the bytes. Where git sees no
+    change in line ends or permissions, each gets those of its file on disk, so that the review
+    shows no change there either.
     """
     links = {path for path, entry in entries.items() if entry.startswith(LINK)}
     files = {}

@@ -14,7 +14,7 @@ from turnback.storage.workspace.restaging import Blobs, NewEntry
 
 
 def as_steps(root: str, commits: Commits) -> list[Step]:
-    """Turns the commits that a plan is yet to make into steps that a replay can work on.
+    """Turns the commits that a plan is yet to make into the form that `Replay` works on.
 
     A fold can then be tried out before git is given anything. The contents are only as near to
     git's stored form as can be told without running its filters.
@@ -59,15 +59,16 @@ def in_the_files(workspace: Workspace, changes: Mapping[str, Sides]) -> list[Cha
 
 
 def _mode(version: Version) -> str:
-    """Returns git's mode for a version, whether git has the entry or a replay has just made it."""
+    """Returns git's mode, such as "100644", for one of git's entries or for merged content."""
     return version.mode if isinstance(version, NewEntry) else mode_of(version)
 
 
 def _checked_out(workspace: Workspace, versions: Mapping[str, Version]) -> dict[str, bytes]:
     """Returns the bytes that a checkout would write for each version, and b"" for a missing file.
 
-    A text that a replay merged is used as it is. No filter applies to such a file, so at most its
-    line ends are off.
+    `versions` has, by path, one of git's entries or a text that was merged to drop a commit. A
+    merged text is used as it is. No filter applies to such a file, so at most its line ends are
+    off.
     """
     entries = {path: v for path, v in versions.items() if v and isinstance(v, str)}
     merged = {path: v.content for path, v in versions.items() if isinstance(v, NewEntry)}

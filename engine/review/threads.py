@@ -99,7 +99,8 @@ class Thread:
     def unsent_to(self) -> tuple[str, ...]:
         """The sessions that the comment is addressed to and has yet to go to.
 
-        There are none once it has reached as many as it is addressed to, even if those are others.
+        There are none if it is resolved, or has reached as many sessions as it is addressed to.
+        Those may be other sessions, since the person can paste a prompt anywhere.
         """
         reached = {one.answer.session for one in self.arrivals}
         reached |= {letter.taken_in or letter.session for letter in self.letters}
@@ -230,7 +231,10 @@ def _threads_of(
 
 
 def _is_outdated(comment: Comment, spot: Spot, lines: list[str]) -> bool:
-    """Whether the lines at a comment's spot differ from those that it quotes."""
+    """Whether the lines at a comment's spot differ from those that it quotes.
+
+    `lines` are the file's today. The prompt that sends the comment then warns the agent of that.
+    """
     return bool(spot.line) and tuple(lines[spot.line - 1 : spot.end]) != comment.quoted
 
 

@@ -25,10 +25,11 @@ _SAME_FILE = 0.5  # the likeness from which git too sees a move
 def paths_now(
     workspace: Workspace, store: Scratch, notes: Notes, found: Uncommitted
 ) -> dict[str, str]:
-    """Finds where the files with marks or comments have moved to: new paths by the noted ones.
+    """Finds the files with marks or comments that have moved, so that those can follow them.
 
-    A file is sought under the names that it has had, then among new files by what it last held,
-    and last by the lines of its open comments.
+    It returns today's path by the path that the notes have. A file is sought under the names that
+    it has had, then among new files by what it last held, and last by the lines of its open
+    comments.
     """
     moved = _by_known_names(workspace, notes, found)
     moved |= _among_new_files(store, _lost_files(notes, found, moved), found)
@@ -39,7 +40,11 @@ def paths_now(
 
 
 def _by_known_names(workspace: Workspace, notes: Notes, found: Uncommitted) -> dict[str, str]:
-    """Finds each noted file under its own path or one in its trail, in the review or on disk."""
+    """Finds each file that has marks or comments under its own path, or another that it has had.
+
+    It returns today's path by the path that the notes have, for the files that are in the review or
+    on the disk.
+    """
     targets = {source: target for target, source in found.sources.items()}
     in_review = {change.path: change.path for change in found.changes} | targets
     places = {}
@@ -52,9 +57,10 @@ def _by_known_names(workspace: Workspace, notes: Notes, found: Uncommitted) -> d
 
 
 def _lost_files(notes: Notes, found: Uncommitted, located: Container[str]) -> dict[str, State]:
-    """Returns what each noted file last held, if it was never committed and is not `located`.
+    """Returns what each marked or commented file last held, if it is gone and was never committed.
 
-    That content can still identify the file under a new name, as long as the base is the same.
+    That content can still identify the file under a new name, as long as the review compares with
+    the same commit. The paths in `located` have been found already.
     """
     lost = {}
     for path in notes.paths:
@@ -65,10 +71,10 @@ def _lost_files(notes: Notes, found: Uncommitted, located: Container[str]) -> di
 
 
 def trails_now(notes: Notes, found: Uncommitted, moved: Mapping[str, str]) -> dict[str, Trail]:
-    """Updates each noted file's trail with what this review has seen, to find the file by later.
+    """Returns what to store about each file with marks or comments, to find it again if it moves.
 
-    A trail has the file's other names, and its content while it is in no commit. `moved` comes from
-    `paths_now`.
+    That is its trail: the other paths that it has had, and its content while it is in no commit.
+    `moved` has today's path by the path that the notes have.
     """
     changes, trails = {change.path: change for change in found.changes}, {}
     for path in notes.paths:
@@ -84,7 +90,10 @@ def trails_now(notes: Notes, found: Uncommitted, moved: Mapping[str, str]) -> di
 
 
 def _if_there(workspace: Workspace, path: str) -> str | None:
-    """Returns the path, or None if it is known that nothing is there."""
+    """Returns the path, or None if it is known that nothing is there.
+
+    It tells whether a file with marks or comments has moved away.
+    """
     with suppress(OSError):  # what cannot be looked at has not moved
         if not workspace.has(path):
             return None
@@ -112,9 +121,10 @@ def _by_its_lines(workspace: Workspace, comment: Comment, found: Uncommitted) ->
 def _among_new_files(
     store: Scratch, lost: Mapping[str, State], found: Uncommitted
 ) -> dict[str, str]:
-    """Matches lost files with the review's new files by content: new paths by the old ones.
+    """Finds where files have moved to, by matching what they last held with the review's new files.
 
-    git knows nothing of the move of a file that was never committed.
+    `lost` has that content by each old path, and the result has the new path by the old one. git
+    knows nothing of the move of a file that was never committed.
     """
     gone = [Change(path, state, None) for path, state in lost.items()]
     added = [change for change in found.changes if not change.before]

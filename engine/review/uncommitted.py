@@ -94,6 +94,7 @@ def _states_before(
     """Returns what each path that changed since these turns began held before its first change.
 
     The first turn with a snapshot tells that of every path, so later turns need not be read.
+    Outside a repository, that is the old side of the review.
     """
     before: dict[str, State | None] = {}
     for record in records:
