@@ -23,6 +23,8 @@ from turnback.storage.snapshots.state import State, is_folder, parents_of
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.journal import Operation, Write
 
+_ACCESS_LIST = "system.posix_acl_access"
+
 
 class StalePlan(Refusal):
     """The files or the journal changed after the plan was made."""
@@ -233,11 +235,15 @@ def _copy_attributes(replaced: str, descriptor: int) -> None:
 
     No snapshot holds these, so the rename would lose them. Python can copy them only on Linux.
     """
-    if sys.platform == "linux":
-        with suppress(OSError):  # as on a disk that has none
-            for name in os.listxattr(replaced, follow_symlinks=False):
-                if name.startswith(("user.", "system.posix_acl_access")):
-                    os.setxattr(descriptor, name, os.getxattr(replaced, name))
+    if sys.platform != "linux":
+        return
+    names = []
+    with suppress(OSError):  # as on a disk that has none
+        names = os.listxattr(replaced, follow_symlinks=False)
+    # The access list comes last, since it can make the file read-only.
+    for name in (*(name for name in names if name.startswith("user.")), _ACCESS_LIST):
+        with suppress(OSError):
+            os.setxattr(descriptor, name, os.getxattr(replaced, name))
 
 
 def _staging_folder(workspace: Workspace, path: str, not_yet_folders: Container[str]) -> str:
