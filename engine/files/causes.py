@@ -131,7 +131,7 @@ class Causes:
         for operation in Journal(self._project.workspace).since(self.period.since):
             when, writer = Period(operation.time, operation.time), Writer(operation=operation.title)
             for step in operation.steps:
-                change = Change(step.path, step.before, step.after)
+                change = step.change
                 found.setdefault(step.path, []).append(_Made(change, when, writer))
         return found
 

@@ -206,7 +206,7 @@ def _turns_out_but_wanted(files: BranchFiles, path: str) -> list[str]:
 
 def _is_by_adopt(move: RestMoved) -> bool:
     """Whether a turn's change came or went as a part of an adopt, and not by a person's verdict."""
-    return bool(move.mark and move.operation and not move.operation.traits.marks_are_verdicts)
+    return bool(move.mark and move.operation and move.operation.traits.brings_forks_work)
 
 
 def _ran_last_in_worktree(files: BranchFiles) -> bool:

@@ -17,9 +17,9 @@ from turnback.engine.files.records.record import TurnRecord, known
 from turnback.engine.files.tree import Tree
 from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.notices import Kind
-from turnback.storage.snapshots.state import LeftOut, State, unknown
+from turnback.storage.snapshots.state import LeftOut, unknown
+from turnback.storage.workspace.paths import States
 
-_States = dict[str, State | None]
 _UNRECORDED = unknown(LeftOut.UNREPLAYABLE)  # after or before an edit whose bytes are not known
 
 
@@ -55,13 +55,13 @@ def _records_after(files: BranchFiles, earlier: Sequence[NumberedTurn]) -> list[
     return [files.record(t) for t in files.turns if t.key not in keys and t.started >= since]
 
 
-def _as_left_by(files: BranchFiles, turns: Sequence[NumberedTurn]) -> _States:
+def _as_left_by(files: BranchFiles, turns: Sequence[NumberedTurn]) -> States:
     """The state in which some turns, given oldest first, left each file that they changed.
 
     Files that are known as the last turn began, as from Claude's backups, are included too. A file
     is unknown if its last edit left no exact record.
     """
-    states: _States = {}
+    states: States = {}
     for record in map(files.record, turns):
         if record.turn is turns[-1]:
             states |= record.start.overlay
@@ -70,13 +70,13 @@ def _as_left_by(files: BranchFiles, turns: Sequence[NumberedTurn]) -> _States:
     return states
 
 
-def _as_found_by(records: Sequence[TurnRecord]) -> _States:
+def _as_found_by(records: Sequence[TurnRecord]) -> States:
     """The state in which some turns, given oldest first, first found each file that they changed.
 
     Files that are known as the first turn began, as from Claude's backups, are included too. A file
     is unknown if its first edit left no exact record.
     """
-    states: _States = {}
+    states: States = {}
     for record in reversed(records):
         states |= dict.fromkeys(record.inexact, _UNRECORDED)
         states |= {path: change.before for path, change in record.changes.items()}

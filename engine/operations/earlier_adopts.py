@@ -73,7 +73,7 @@ def written_by(planner: Planner, adopt: Operation) -> list[Change]:
     Its writes may also have taken out earlier adopts that it replaced. That part is left out, so
     that reversing these changes does not bring those adopts back.
     """
-    changes = {step.path: Change(step.path, step.before, step.after) for step in adopt.steps}
+    changes = {step.path: step.change for step in adopt.steps}
     replaced = [op for op in reversed(planner.journal.operations) if op.number in adopt.replaces]
     for earlier in replaced:
         for path, before, after in written_by(planner, earlier):

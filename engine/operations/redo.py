@@ -133,7 +133,7 @@ def _adopt_doubts(planner: Planner, operation: Operation) -> list[Notice]:
         return []
     doubts = []
     if not operation.git:  # else its commits go back with it
-        written = [Change(step.path, step.before, step.after) for step in operation.steps]
+        written = [step.change for step in operation.steps]
         doubts += adopt_committed(planner.workspace, operation, written)
     later = _adopts_over(planner.journal, operation)
     return doubts + [Kind.ADOPT_SINCE.about(title=adopt.title) for adopt in later]

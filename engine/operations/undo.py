@@ -32,7 +32,8 @@ from turnback.storage.workspace.plan import NO_CHOICE, Choice, Plan
 async def plan_undo(catalog: Catalog, branch: Branch, choice: Choice = NO_CHOICE) -> Plan:
     """Plan to take out the branch's latest turn that is still in, or hunks of any of its turns.
 
-    Turns with nothing to undo are passed over, and the plan says why. If all are, it refuses.
+    Turns with nothing to undo are passed over, and the plan says why. If all are, it refuses,
+    unless one has changes that cannot be undone: its empty plan is returned, to name them.
     """
     files = await _open_for_undo(catalog, branch)
     if choice.hunks:

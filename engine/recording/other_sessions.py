@@ -68,7 +68,7 @@ def _operations_writes(workspace: Workspace, since: float) -> list[_TimedEdit]:
             from turnback.storage.workspace.journal import Journal  # seldom needed, and slow
 
             return [
-                _TimedEdit(operation.time, Change(step.path, step.before, step.after))
+                _TimedEdit(operation.time, step.change)
                 for operation in Journal(workspace).since(since)
                 for step in operation.steps
             ]

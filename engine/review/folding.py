@@ -103,14 +103,15 @@ class Folding:
     async def plan(self) -> Rewriting:
         """Plans the rewriting that puts each hunk into its commit.
 
-        It refuses if no hunk has a commit to go to, or if one cannot go there.
+        It refuses if no hunk has a commit to go to, or if one cannot go there. When committed lines
+        are rejected, the plan also takes them out of the working files.
         """
         if not (folds := list(self._folds())):
             raise Refusal("No hunk has a commit to be folded into.")
         rewriting = await plan_fold(self.review, folds)
         if self.in_files:
             rewriting = rewriting._replace(plan=_combined_plan(self.in_files, rewriting.plan))
-        return await for_its_sessions(rewriting, self.branch)
+        return await with_writing_sessions(rewriting, self.branch)
 
     def _folds(self) -> Iterator[Fold]:
         """Yields one fold for each commit that gets hunks, oldest first, with all that it gets."""
@@ -143,7 +144,7 @@ async def place_hunks(review: Review, branch: GitBranch, picked: Mapping[str, Pi
     return folding
 
 
-async def for_its_sessions(rewriting: Rewriting, branch: GitBranch) -> Rewriting:
+async def with_writing_sessions(rewriting: Rewriting, branch: GitBranch) -> Rewriting:
     """Adds to a rewriting's plan every session that wrote a commit which it replaces.
 
     The operation can then be taken back from any of those sessions.

@@ -59,6 +59,8 @@ class Conflicts:
     def settle(self, choice: Choice, unchanged: Set[str]) -> Settlement:
         """Sort the conflicts by what the person chose: to merge by lines, overwrite or keep.
 
+        A merge by lines keeps the clashing lines of both sides if the path is in `choice.both`.
+        Otherwise the later edits give way on those lines, and the result lists what is lost.
         `unchanged` are the paths whose merged result is what the disk holds already.
         """
         reasons = {path: why for path, why in self.reasons.items() if path not in choice.skip}

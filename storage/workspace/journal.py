@@ -26,7 +26,7 @@ from turnback.storage.errors import Failure, require_version
 from turnback.storage.files import sync, write_private
 from turnback.storage.git.state import Standing
 from turnback.storage.git.writing import GitWrite
-from turnback.storage.snapshots.state import State
+from turnback.storage.snapshots.state import Change, State
 from turnback.storage.workspace.directory import Workspace
 from turnback.storage.workspace.kinds import TRAITS, OperationKind, Traits
 from turnback.storage.workspace.titles import heading_of
@@ -43,6 +43,11 @@ class Write(Struct, frozen=True):
     path: str
     before: State | None
     after: State | None
+
+    @property
+    def change(self) -> Change:
+        """The write as a `Change`, for code that treats it like a turn's or a person's."""
+        return Change(self.path, self.before, self.after)
 
 
 # What a mark is about:

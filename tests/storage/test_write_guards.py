@@ -386,7 +386,7 @@ def test_a_checkpoint_never_replaces_a_link(lab, bench):
 
 def test_a_workspace_that_is_read_only_is_never_opened(lab, bench, undo):
     def attempt():
-        plan = bench.plan(Change(step.path, step.before, step.after) for step in undo.steps)
+        plan = bench.plan(step.change for step in undo.steps)
         assert (plan.steps, kinds(plan)) == ((), {("no_permission", "a")})
 
     lab.project.chmod(0o555)

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from turnback.engine.review.folding import Folding, for_its_sessions, place_hunks
+from turnback.engine.review.folding import Folding, place_hunks, with_writing_sessions
 from turnback.engine.review.git_branch import GitBranch, read_git_branch
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import Picked
@@ -54,7 +54,7 @@ class Rewrites:
         async def plan() -> Rewriting:
             rewriting = await reading(planning)
             replaced = await reading(GitBranch, self.review, ForkPoint(rewriting.base, ""))
-            return await for_its_sessions(rewriting, replaced)
+            return await with_writing_sessions(rewriting, replaced)
 
         rewriting = await plan()
         await self._carry_out(rewriting, plan, [], {"changed": rewriting.plan.changed})

@@ -125,5 +125,8 @@ def _active_during(branches: list[Branch], logs: _Logs) -> dict[str, list[Branch
 
 
 def _stamp(branches: list[Branch]) -> int:
-    """A checksum of some branches' ids and lengths, which shows whether to search them again."""
+    """A checksum of the branches in which a turn log's turn is sought, with their files' lengths.
+
+    While it stays the same, a search that found no turn for that log need not be repeated.
+    """
     return zlib.crc32(repr([(branch.id, branch.length) for branch in branches]).encode())

@@ -182,7 +182,7 @@ class Ledger:
 
 def writes_by_path(operation: Operation) -> dict[str, Change]:
     """What an operation in the journal wrote, as one change for each path."""
-    return {step.path: Change(step.path, step.before, step.after) for step in operation.steps}
+    return {step.path: step.change for step in operation.steps}
 
 
 def how_undone(change: Change, rest: State | None) -> Undone:

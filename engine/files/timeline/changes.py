@@ -125,5 +125,5 @@ def _by_operation(entry: OperationEntry) -> Iterator[_TimedChange]:
 
     Their author is "agent", since a diff shows that author with no remark.
     """
-    changes = (Change(step.path, step.before, step.after) for step in entry.operation.steps)
+    changes = (step.change for step in entry.operation.steps)
     return (_TimedChange(entry.time, change, "agent") for change in changes if change.is_recorded)

@@ -249,7 +249,7 @@ class YourEdits:
         """Yields each write that turnback's operations, such as an undo, made in a span of time."""
         for operation in (op for op in self._operations if since < op.time <= time):
             for step in operation.steps:
-                yield _Cause(Change(step.path, step.before, step.after), operation.time)
+                yield _Cause(step.change, operation.time)
 
     def _commits_in(self, since: float, time: float) -> list[CommitEntry]:
         """Returns the moves of git's HEAD in a span of time."""

@@ -271,6 +271,7 @@ class SinceBase:
         """The lines that the file ever had until it first equalled the committed text.
 
         If an undo revives one, it counts as added by the undo, and not by its first writer.
+        The set is empty if no version of the file is known to have been committed.
         """
         if not self._starts_at_a_commit:
             return set()

@@ -6,7 +6,7 @@ from turnback.engine.operations.flow import Option
 from turnback.engine.review import series
 from turnback.engine.review.asked_message import ask_about_all
 from turnback.engine.review.committing import require_committable
-from turnback.engine.review.folding import Folding, for_its_sessions, place_hunks
+from turnback.engine.review.folding import Folding, place_hunks, with_writing_sessions
 from turnback.engine.review.git_branch import GitBranch, read_git_branch
 from turnback.engine.review.rejecting_commits import place_rejection
 from turnback.engine.review.rewriting import plan_drop, plan_reword
@@ -78,7 +78,7 @@ class Rewrites:
         if message and message != old:
             self._refused_messages[commit.name] = message  # should a hook refuse
             rewriting = await reading(plan_reword, review, commit.name, message)
-            if await self._carry_out((await for_its_sessions(rewriting, branch)).plan):
+            if await self._carry_out((await with_writing_sessions(rewriting, branch)).plan):
                 del self._refused_messages[commit.name]
 
     async def drop(self) -> None:
@@ -87,7 +87,7 @@ class Rewrites:
         review = self._list.uncommitted
         self._report("planning")
         rewriting = await reading(plan_drop, review, commit.name)
-        plan = (await for_its_sessions(rewriting, branch)).plan
+        plan = (await with_writing_sessions(rewriting, branch)).plan
 
         async def planned(_: Choice) -> Plan:
             return plan
