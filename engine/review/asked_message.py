@@ -48,7 +48,7 @@ async def ask_for_message(review: Review, drafts: Sequence[Draft], at: int) -> A
     catalog.require_config()
     history = turns[0].files.history
     # The model may quote any turn of its session.
-    masker = await reading(masker_for, [*history.turns, *(owned.turn for owned in turns)])
+    masker = await reading(masker_for, turns)
     question = await reading(_question, review, drafts, at, masker)
     model = settings_for(catalog, history.branch.session).model
     answer = await ask_session(catalog, history, question, model, review.workspace.root)

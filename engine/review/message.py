@@ -1,6 +1,6 @@
 """The first draft of a commit's message. It leaves the machine, so it is masked."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.managing.export import DOCUMENT_MASK, turn_fields
@@ -11,23 +11,19 @@ from turnback.engine.review.subjects import (
     subject_of_request,
     subject_of_title,
 )
-from turnback.engine.sessions.history import NumberedTurn
 from turnback.storage.snapshots.state import Change
 from turnback.storage.threads import stop_if_abandoned
 from turnback.storage.transcripts.entries import reply_in
 
-_TURNS_SEARCHED = 20  # up to each quoted turn, for secrets that it repeats with no label
-
 
 def default_message(
-    turns: Sequence[OwnedTurn], changes: Sequence[Change], *, by_turn: bool = False
+    turns: Sequence[OwnedTurn], changes: Sequence[Change], masker: Masker, *, by_turn: bool = False
 ) -> str:
     """Drafts a commit's message without a model, with secrets masked.
 
     The subject comes from the first of `turns`, or else names the files. The body has the first
     sentence of each turn's reply.
     """
-    masker = masker_for(_turns_to_search(turns))
     subject = _subject_of_turn(turns[0], masker, by_turn=by_turn) if turns else ""
     subject = subject or subject_of_files(changes)
     in_order = sorted(turns, key=lambda owned: owned.turn.started)
@@ -56,10 +52,16 @@ def _masked(text: str, masker: Masker) -> str:
     return masker.hide(masker.hide(text).replace("**", ""))
 
 
-def masker_for(turns: Iterable[NumberedTurn]) -> Masker:
-    """Makes a masker that hides the secrets which these turns have seen, wherever they recur."""
+def masker_for(turns: Iterable[OwnedTurn]) -> Masker:
+    """Makes a masker that knows every secret in the sessions of these turns.
+
+    A reply can repeat, with no label, a password that was given long before. So this reads the
+    whole of each session: call it in a thread, and once for a series of commits.
+    """
+    histories = {owned.branch.id: owned.files.history for owned in turns}
+    by_key = {turn.key: turn for history in histories.values() for turn in history.turns}
     masker = Masker(DOCUMENT_MASK)
-    for turn in {turn.key: turn for turn in turns}.values():
+    for turn in by_key.values():
         stop_if_abandoned()
         with_texts_changed(turn_fields(turn), masker.learn)
     return masker
@@ -80,13 +82,3 @@ def _body_of(replies: Iterable[str]) -> str:
     if len(statements) == 1:
         return statements[0]
     return "\n".join(f"- {one}" for one in statements)
-
-
-def _turns_to_search(turns: Sequence[OwnedTurn]) -> Iterator[NumberedTurn]:
-    """Yields the turns in which to look for secrets that a commit's message might repeat.
-
-    They are these turns, those shortly before them, and each session's first, which gave its title.
-    """
-    for owned in turns:
-        until_then = owned.files.history.turns[: owned.turn.number]
-        yield from (*until_then[:1], *until_then[-_TURNS_SEARCHED:])

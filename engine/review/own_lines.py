@@ -39,7 +39,7 @@ def taking_turns(workspace: Workspace) -> Iterator[None]:
         yield
 
 
-async def own_lines(review: Review, session: Branch) -> Series:
+async def own_lines(review: Review, session: Branch, message: str | None) -> Series:
     """Drafts one commit of the lines that are surely a session's, for `commit --mine`.
 
     Its notices name the files that may hold more of the session's work. The review's writers must
@@ -48,7 +48,7 @@ async def own_lines(review: Review, session: Branch) -> Series:
     history = await ProjectReader(review.catalog).of_branches(review.workspace, [session])
     left = await reading(_notices_of_doubtful_lines, review, history, session.id)
     try:
-        drafts, notices = await reading(of_session, review, session.id)
+        drafts, notices = await reading(of_session, review, session.id, message)
     except Refusal as refusal:
         raise Refusal(" ".join([str(refusal), *texts(left)])) from refusal
     return Series(drafts, (*notices, *left))

@@ -17,7 +17,8 @@ from typing import Literal, NamedTuple
 
 from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.versions.writer import Writer
-from turnback.engine.review.message import default_message
+from turnback.engine.managing.masking import Masker
+from turnback.engine.review.message import default_message, masker_for
 from turnback.engine.review.review import Review
 from turnback.engine.review.reviewed_file import Picked, picked_together
 from turnback.storage.errors import Refusal
@@ -112,7 +113,7 @@ def kept_of(review: Review) -> dict[str, Picked]:
     return {path: kept for path, kept in by_path.items() if any(kept)}
 
 
-def one_commit(review: Review, picked: Mapping[str, Picked]) -> Series:
+def one_commit(review: Review, picked: Mapping[str, Picked], message: str | None = None) -> Series:
     """Drafts one commit of the picked changes, with a notice if yours go in beside an agent's.
 
     The files' writers must have been found. This reads transcripts, so call it in a thread.
@@ -126,10 +127,10 @@ def one_commit(review: Review, picked: Mapping[str, Picked]) -> Series:
     your_paths = sorted({piece.path for piece in pieces if not piece.is_only_by_sessions})
     is_mixed = your_paths and any(piece.is_by_a_session for piece in pieces)
     notices = (Kind.OWN_LINES_GO_IN.about(*your_paths),) if is_mixed else ()
-    return Series([_draft(review, pieces)._replace(picked=picked)], notices)
+    return Series([_lone_draft(review, pieces, message)._replace(picked=picked)], notices)
 
 
-def of_session(review: Review, session: str) -> Series:
+def of_session(review: Review, session: str, message: str | None = None) -> Series:
     """Drafts one commit of the lines that one session wrote and that can be parted from others'.
 
     The files' writers must have been found. This reads transcripts, so call it in a thread.
@@ -138,7 +139,7 @@ def of_session(review: Review, session: str) -> Series:
     own, notices = _committable_pieces(review, pieces, lambda piece: piece.sessions == {session})
     if not own:
         raise _nothing_to_commit("That session has no uncommitted lines of its own here.", notices)
-    return Series([_draft(review, own)], notices)
+    return Series([_lone_draft(review, own, message)], notices)
 
 
 def split(review: Review, by: Split) -> Series:
@@ -154,7 +155,8 @@ def split(review: Review, by: Split) -> Series:
         why = "No session has uncommitted lines that can be committed without yours."
         raise _nothing_to_commit(why, notices)
     groups = sorted(_grouped(own, by), key=_first_written)
-    return Series([_draft_of_group(review, group, by) for group in groups], notices)
+    masker = masker_for(_turns_of(own))
+    return Series([_draft_of_group(review, group, by, masker) for group in groups], notices)
 
 
 def _first_written(pieces: list[_Piece]) -> float:
@@ -162,7 +164,7 @@ def _first_written(pieces: list[_Piece]) -> float:
     return min(writer.time for piece in pieces for writer in piece.writers)
 
 
-def _draft_of_group(review: Review, pieces: list[_Piece], by: Split) -> Draft:
+def _draft_of_group(review: Review, pieces: list[_Piece], by: Split, masker: Masker) -> Draft:
     """Drafts one commit of a split by session or by turn, from the changes that go into it.
 
     If several of them share the commit, a notice names the files in which their lines cannot be
@@ -170,7 +172,7 @@ def _draft_of_group(review: Review, pieces: list[_Piece], by: Split) -> Draft:
     """
     shared = sorted({piece.path for piece in pieces if len(piece.owners(by)) > 1})
     notices = (Kind.SHARED_COMMIT.about(*shared, whose=f"{by}s"),) if shared else ()
-    return _draft(review, pieces, by_turn=by == "turn")._replace(notices=notices)
+    return _draft(review, pieces, masker, by_turn=by == "turn")._replace(notices=notices)
 
 
 def joined(failing: Draft, following: Draft) -> Draft:
@@ -304,7 +306,19 @@ def _grouped(pieces: list[_Piece], by: Split) -> list[list[_Piece]]:
     return [group.pieces for group in groups]
 
 
-def _draft(review: Review, pieces: list[_Piece], *, by_turn: bool = False) -> Draft:
+def _lone_draft(review: Review, pieces: list[_Piece], message: str | None) -> Draft:
+    """Drafts a commit that is no part of a split, with the given message or else a default one.
+
+    A default has to be masked, which reads whole sessions, so it is made only if it is needed.
+    """
+    turns = _turns_of(pieces)
+    if message is None:
+        return _draft(review, pieces, masker_for(turns))
+    picked = picked_together((piece.path, piece.picked) for piece in pieces)
+    return Draft(picked, message, turns=turns)
+
+
+def _draft(review: Review, pieces: list[_Piece], masker: Masker, *, by_turn: bool = False) -> Draft:
     """Drafts one commit of these changes, with a default message from the turns that wrote them."""
     picked = picked_together((piece.path, piece.picked) for piece in pieces)
     changes = []
@@ -312,7 +326,7 @@ def _draft(review: Review, pieces: list[_Piece], *, by_turn: bool = False) -> Dr
         file = review.files[path]
         changes.append(Change(path, file.change.before, file.state_with(part)))
     turns = _turns_of(pieces)
-    return Draft(picked, default_message(turns, changes, by_turn=by_turn), turns=turns)
+    return Draft(picked, default_message(turns, changes, masker, by_turn=by_turn), turns=turns)
 
 
 def _turns_of(pieces: list[_Piece]) -> tuple[OwnedTurn, ...]:

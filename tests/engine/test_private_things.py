@@ -56,6 +56,17 @@ def test_a_drafted_message_is_masked(lab, how):
     )
 
 
+def test_a_drafted_message_hides_a_password_that_was_given_long_ago(lab):
+    session = recorded(lab, prompt="Look around")
+    recorded(lab, on=session, prompt="DB_PASSWORD=plum7orchard9")
+    for _ in range(25):
+        recorded(lab, on=session)
+    recorded(lab, "echo two >> a", on=session, reply="It logs in with plum7orchard9.")
+    keep_all(lab)
+    lab.cli("commit")
+    assert git(lab.project, "log", "-1", "--format=%b") == "It logs in with [masked]."
+
+
 def take_out_of_git(lab):
     untrack = "git rm -q --cached settings.ini; echo settings.ini >> .gitignore"
     return recorded(lab, untrack, "echo KEY=real > settings.ini")

@@ -181,11 +181,9 @@ def _require_something_to_ask(flags: _Flags) -> None:
 
 async def _make_new_commits(console: Console, review: Review, flags: _Flags) -> None:
     """Commit the chosen lines in one commit or several, after --check and --ask if given."""
-    message, check = flags.message, flags.check
+    check = flags.check
     await review.find_writers()
     drafts, notices = await _chosen_series(console, review, flags)
-    if message is not None:
-        drafts = [drafts[0]._replace(message=message)]
     if check:
         drafts = await _passing_drafts(console, review, drafts, check)
     cost = await _ask_for_messages(console, review, drafts) if flags.ask else None
@@ -257,10 +255,12 @@ async def _chosen_series(console: Console, review: Review, flags: _Flags) -> ser
     if flags.by:
         return await reading(series.split, review, flags.by)
     if flags.mine and (own := console.own_session()):
-        return await own_lines(review, own)
+        return await own_lines(review, own, flags.message)
     if flags.session:
-        return await reading(series.of_session, review, review.catalog.find(flags.session).id)
-    return await reading(series.one_commit, review, _named_or_kept(review, flags.hunks))
+        session = review.catalog.find(flags.session).id
+        return await reading(series.of_session, review, session, flags.message)
+    picked = _named_or_kept(review, flags.hunks)
+    return await reading(series.one_commit, review, picked, flags.message)
 
 
 def _named_or_kept(review: Review, hunks: tuple[str, ...]) -> dict[str, Picked]:
