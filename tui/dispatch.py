@@ -9,7 +9,8 @@ For example, `enter` on the result of a bisect is `start_later` to the screen an
 list. If a later start would not help, the screen gives a reason, so the list gets the key.
 
 A handler has finished before the next key is read, which makes typing ahead safe. Slow work must
-therefore be started as a worker.
+therefore be started as a worker. A text field takes in letters at its own pace, so any other key
+first waits for the letters that were typed before it.
 """
 
 import asyncio
@@ -49,6 +50,10 @@ class TakesKeys:
 async def deliver(app: App[Any], event: events.Key) -> None:
     """Runs the action of a pressed key, or says why it cannot act, or leaves the key to Textual."""
     app.app_focus = True  # a terminal that sends keys has the focus, even if it has not said so
+    field = _field_in_focus(app.screen)
+    is_amid_text = field is not None and not _is_typed(app.screen, event.key)
+    if field and is_amid_text:
+        await _wait_for_typed_text(field)
     screen, refusal = app.screen, ""
     focused: object = screen.focused
     for owner in _owners(screen):
@@ -65,7 +70,7 @@ async def deliver(app: App[Any], event: events.Key) -> None:
             return
     if refusal:
         warn(screen, refusal)
-    else:
+    elif not (is_amid_text and await _edit_text(screen, event.key)):
         await App.on_event(app, event)
 
 
@@ -94,16 +99,9 @@ async def call(handler: Handler) -> None:
         await result
 
 
-async def wait_for_typed_text(field: Widget) -> None:
-    """Waits until a text field has taken in the letters typed so far, which a handler outruns."""
-    has_caught_up = asyncio.Event()
-    if field.call_later(has_caught_up.set):
-        await has_caught_up.wait()
-
-
 def warn(screen: Screen[Any], text: str) -> None:
     """Shows a warning in place of all other notifications, for as long as it takes to read."""
-    screen.app.clear_notifications()
+    screen.app.call_later(screen.app.clear_notifications)  # after warnings that are on their way
     timeout = max(screen.app.NOTIFICATION_TIMEOUT, 4 + len(text) / 25)
     screen.notify(harmless(text), severity="warning", timeout=timeout, markup=False)
 
@@ -113,6 +111,29 @@ def _owners(screen: Screen[Any]) -> Iterator[TakesKeys]:
     for node in reversed((screen.focused or screen).ancestors_with_self):
         if isinstance(node, TakesKeys):
             yield node
+
+
+def _field_in_focus(screen: Screen[Any]) -> Widget | None:
+    """The widget with the focus, if it takes letters as text."""
+    return screen.focused if _is_typed(screen, "a") else None
+
+
+async def _wait_for_typed_text(field: Widget) -> None:
+    """Waits until a text field has taken in all that was typed or pasted so far."""
+    has_caught_up = asyncio.Event()
+    if field.call_later(has_caught_up.set):
+        await has_caught_up.wait()
+
+
+async def _edit_text(screen: Screen[Any], key: str) -> bool:
+    """Runs a text field's own key, such as backspace. Returns whether the field had a use for it.
+
+    Textual would run it only after the letters that were typed next, and so delete the wrong one.
+    """
+    bound = screen.active_bindings.get(key)
+    if bound is None or bound.node is not screen.focused:
+        return False
+    return await screen.app.run_action(bound.binding.action, bound.node)
 
 
 def _is_typed(screen: Screen[Any], key: str) -> bool:

@@ -130,8 +130,8 @@ MANAGE = (
     Key("more", "m", "Manage…"),
     *_choices(
         "more",
-        r=Key("rename", "", "Rename this session", needs="branch"),
-        t=Key("tag", "", "Tag this session", needs="branch"),
+        r=Key("rename", "", "Rename this session", needs="branch", instant=True),
+        t=Key("tag", "", "Tag this session", needs="branch", instant=True),
         y=Key("copy", "", "Copy a reply, a code block or the resume command", needs="branch"),
         h=Key("handoff", "", "Hand off: what a restart would leave behind", needs="branch"),
         a=Key("archive", "", "Archive this session", needs="branch"),

@@ -150,3 +150,10 @@ async def test_n_keeps_and_x_destroys_in_each_dialog(lab, three):
         assert worktree.exists()
         await app.press("x", see="Deleted.")
         assert not worktree.exists()
+
+
+async def test_the_form_says_when_there_are_no_other_files_to_start_from(parent):
+    async with running(start_at=parent) as app:
+        await app.press("f", "t", see="Try several ways")
+        await app.send("Again", see="Times each")
+        await app.press("ctrl+t", see="There are no other files to start from.")

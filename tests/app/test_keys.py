@@ -7,6 +7,7 @@ from textual import events
 from tests.support.driver import running
 from turnback.tui import keys
 from turnback.tui.commands.reference import pages
+from turnback.tui.screens.note_editor import NoteEditor
 
 
 def test_no_two_actions_of_the_review_share_a_key():
@@ -27,6 +28,20 @@ async def test_moving_an_action_leaves_the_one_that_shared_its_key(lab, shop):
     lab.configure('[keys]\nnext_match = "x"')
     async with running() as app:
         await app.press("n", see="New session")
+
+
+async def test_a_dialogs_border_stays_true_when_keys_are_moved(lab, shop):
+    lab.configure('[keys]\nclose = "ctrl+x"\nchoose = "ctrl+y"\nsend = "ctrl+s"')
+    async with running(start_at=shop.id) as app:
+        for opener, hint in (("?", "esc closes"), ("i", "esc closes"), ("m", "esc cancels")):
+            await app.press(opener, see=hint)
+            await app.press("escape")
+            assert app.app.screen is app.browser
+        await app.press("m", "enter", see="Name this session")
+        await app.press("ctrl+c")
+        assert app.app.screen is app.browser
+        await app.app.push_screen(NoteEditor("", "A note"))
+        await app.see("ctrl+s ok")
 
 
 async def test_a_config_may_use_an_actions_other_name(lab, shop):

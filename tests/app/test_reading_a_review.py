@@ -3,7 +3,6 @@
 import asyncio
 
 import pytest
-from textual import events
 
 from tests.support.driver import running
 from tests.support.recorded import recorded
@@ -46,12 +45,6 @@ async def test_the_diff_has_the_room_and_a_heading_has_the_width(lab, work):
         await app.see("to the very end”")
 
 
-def type_ahead(app, *keys):
-    """All come before the first has been handled."""
-    for key in keys:
-        app.app.post_message(events.Key(key, key if len(key) == 1 else None))
-
-
 async def test_it_opens_on_the_first_unread_hunk_stops_at_the_end_and_finds(lab, work):
     first = (await asyncio.to_thread(lab.cli, "review"))["files"][0]["hunks"][0]["id"]
     await asyncio.to_thread(lab.cli, "review", "--keep", first)
@@ -75,7 +68,7 @@ async def test_it_opens_on_the_first_unread_hunk_stops_at_the_end_and_finds(lab,
 async def test_keys_wait_for_a_rejection_but_not_beyond_the_end(lab, work):
     async with running() as app:
         await app.press("A", see="0 of 4 kept")
-        type_ahead(app, "x", "space", "c", *"why", "enter", "x", "x", "x")
+        app.type_ahead("x", "space", "c", *"why", "enter", "x", "x", "x")
         await app.see("1 of 1 kept", "1 key that you typed ahead did nothing")
         assert len(app.app.screen.threads) == 1 and "why" in app.screen
     assert (lab.text("a"), lab.text("b")) == (BASE.replace("line 12", "twelve"), BASE)
@@ -85,7 +78,7 @@ async def test_keys_that_wait_do_not_answer_the_rejections_question(lab, work):
     lab.put("a", mine := lab.text("a").replace("line 1\n", "mine\n"))
     async with running() as app:
         await app.press("A", see="0 of 4 kept")
-        type_ahead(app, "x", "enter", "x")
+        app.type_ahead("x", "enter", "x")
         await app.see("may be your own", "2 keys that you typed ahead did nothing")
         await app.press("escape", see="0 of 4 kept")
         await app.settle(but="action")

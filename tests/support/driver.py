@@ -82,6 +82,11 @@ class Driver:
         await self.pilot.pause(0)
         await self.see(see)
 
+    def type_ahead(self, *keys):
+        """All come before the first has been handled."""
+        for key in keys:
+            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
+
     async def send(self, text, see=""):
         await self.press(*text, "enter", see=see)
 

@@ -1,7 +1,8 @@
 """All that an action may know of the main screen, and ask of it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from textual.app import App
@@ -64,6 +65,21 @@ class Context:
         """Shows a dialog or a screen, and waits for what it is dismissed with."""
         self.app.clear_notifications()
         return await self.app.push_screen_wait(screen)
+
+    async def ask_at_once(
+        self, dialog: Screen[T | None], then: Callable[[T], Awaitable[None]]
+    ) -> None:
+        """Shows a dialog without waiting for it, and queues `then` for its answer, if one comes.
+
+        An instant action asks this way, so that what is typed right after its key is not lost.
+        """
+
+        def queue(answer: T | None) -> None:
+            if answer is not None:
+                self.enqueue(partial(then, answer), "answer")
+
+        self.app.clear_notifications()
+        await self.app.push_screen(dialog, queue)
 
     # What is selected
 

@@ -47,7 +47,7 @@ class AskPath(Dialog[str]):
     def on_input_changed(self) -> None:
         run_later(self, self._match, "match")
 
-    async def on_input_submitted(self) -> None:
+    async def _accept(self) -> None:
         if self._matched != self.input.value:
             await self._match()
         if self.is_active:
@@ -59,9 +59,12 @@ class AskPath(Dialog[str]):
 
     def fixed_keys(self) -> Handlers:
         down, up = partial(self.rows.step, 1), partial(self.rows.step, -1)
-        return {"down": down, "ctrl+n": down, "up": up, "tab": self._complete}
+        moves: Handlers = {"down": down, "ctrl+n": down, "up": up}
+        return super().fixed_keys() | moves | {"tab": self._complete, "enter": self._accept}
 
-    def _complete(self) -> None:
+    async def _complete(self) -> None:
+        if self._matched != self.input.value:
+            await self._match()
         if self._matches:
             self.input.value = self._matches[self.rows.cursor]
             self.input.action_end()

@@ -68,11 +68,17 @@ class AttemptsForm(Dialog[Order]):
     def handlers(self) -> Handlers:
         return super().handlers() | {"other_files": self._take_other_files}
 
+    def why_not(self, name: str) -> str:
+        if name == "other_files" and not self._offered:
+            return "There are no other files to start from."
+        return ""
+
     def fixed_keys(self) -> Handlers:
         """The focus moves at once, so what is typed ahead lands in the next field."""
         forward, back = self.focus_next, self.focus_previous
         moves: Handlers = {"tab": forward, "down": forward, "shift+tab": back, "up": back}
-        return moves | paging_keys(self._about_files)
+        moves |= paging_keys(self._about_files)
+        return super().fixed_keys() | moves | {"enter": self._accept}
 
     def on_mount(self) -> None:
         self.on_input_changed()
@@ -89,7 +95,7 @@ class AttemptsForm(Dialog[Order]):
 
         self.told.show(lines)
 
-    def on_input_submitted(self) -> None:
+    def _accept(self) -> None:
         try:
             self.dismiss(Order(self._batch(), self._files))
         except BadRequest:

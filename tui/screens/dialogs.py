@@ -38,6 +38,10 @@ class Dialog(ModalScreen[T | None], TakesKeys):
     def handlers(self) -> Handlers:
         return {"close": self.close}
 
+    def fixed_keys(self) -> Handlers:
+        """The border promises that esc backs out, so it does wherever the config puts `close`."""
+        return {"escape": self.close, "ctrl+c": self.close}
+
     def close(self) -> None:
         self.dismiss(None)
 
@@ -53,8 +57,8 @@ class Ask(Dialog[str]):
             yield self.told
             yield self.input
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.dismiss(event.value.strip())
+    def fixed_keys(self) -> Handlers:
+        return super().fixed_keys() | {"enter": lambda: self.dismiss(self.input.value.strip())}
 
 
 class Menu(Dialog[int]):
@@ -121,7 +125,9 @@ class Menu(Dialog[int]):
 
     def fixed_keys(self) -> Handlers:
         shortcuts: Handlers = {key: partial(self._pick, at) for key, at in self._by_key.items()}
-        return shortcuts | paging_keys(self.told if self.told.display else self.choices)
+        shortcuts["enter"] = partial(self._pick, self.choices.cursor)
+        paging = paging_keys(self.told if self.told.display else self.choices)
+        return super().fixed_keys() | shortcuts | paging
 
     async def _pick(self, index: int) -> None:
         if self.is_active:

@@ -8,7 +8,7 @@ from textual.containers import Horizontal
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from turnback.tui.dispatch import Handlers, TakesKeys, wait_for_typed_text
+from turnback.tui.dispatch import Handlers, TakesKeys
 from turnback.tui.widgets.rows import stepping_keys
 
 
@@ -49,16 +49,17 @@ class FilterLine(ModalScreen[None], TakesKeys):
             self._applied = text
             await self._apply(text)
 
-    async def on_input_submitted(self) -> None:
+    async def _keep(self) -> None:
+        """Closes the line, and leaves the filter or the find on."""
         await self.on_input_changed()
         if self.is_active:
             self.dismiss()
 
     def fixed_keys(self) -> Handlers:
-        return stepping_keys(self._step) | {"escape": self._clear, "ctrl+c": self._clear}
+        closing: Handlers = {"enter": self._keep, "escape": self._clear, "ctrl+c": self._clear}
+        return stepping_keys(self._step) | closing
 
     async def _clear(self) -> None:
         """Ends the filter or the find, and closes the line."""
-        await wait_for_typed_text(self._input)
         self._input.value = ""
-        await self.on_input_submitted()
+        await self._keep()

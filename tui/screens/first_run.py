@@ -51,7 +51,7 @@ class FirstRun(Dialog[set[str]]):
             yield from (self.told, self._rows)
 
     def fixed_keys(self) -> Handlers:
-        return {
+        return super().fixed_keys() | {
             **dict.fromkeys(("down", "j", "tab"), partial(self._move, 1)),
             **dict.fromkeys(("up", "k"), partial(self._move, -1)),
             "space": self._tick,

@@ -68,7 +68,8 @@ class KeyMenu(Dialog[keys.Key]):
             "ctrl+n": partial(self._step, 1),
             "ctrl+p": partial(self._step, -1),
         }
-        return stepping_keys(self._step) | as_in_a_shell
+        moves = stepping_keys(self._step) | as_in_a_shell
+        return super().fixed_keys() | moves | {"enter": self._choose}
 
     def on_mount(self) -> None:
         self.on_input_changed()
@@ -86,7 +87,7 @@ class KeyMenu(Dialog[keys.Key]):
         row = self._at_cursor
         self._reason.update(plain(row.refusal if row else "Nothing matches."), layout=False)
 
-    def on_input_submitted(self) -> None:
+    def _choose(self) -> None:
         self.on_input_changed()  # enter can outrun the message about the last letter
         self.on_rows_chosen()
 
@@ -97,6 +98,7 @@ class KeyMenu(Dialog[keys.Key]):
 
     def _step(self, rows: int) -> None:
         """Moves the cursor, and one row further if it would land on a heading."""
+        self.on_input_changed()  # an arrow can outrun the message about the last letter
         at = max(1, min(self.rows.cursor + rows, len(self._shown) - 1))
         if self._shown and not self._shown[at].text:
             at += 1 if rows > 0 else -1

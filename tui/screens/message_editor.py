@@ -54,9 +54,9 @@ class MessageEditor(NoteEditor):
             self._tell("Asking the session… · esc cancels", palette_of(self.app).warning)
             run_later(self, self._take_answer, "ask")
 
-    async def accept(self) -> None:
+    def accept(self) -> None:
         if not self._is_asking:
-            await super().accept()
+            super().accept()
 
     def break_line(self) -> None:
         if not self._is_asking:

@@ -6,13 +6,14 @@ from textual.app import ComposeResult
 from textual.widgets import TextArea
 
 from turnback.tui import keys
-from turnback.tui.dispatch import Handlers, wait_for_typed_text
+from turnback.tui.dispatch import Handlers
 from turnback.tui.screens.dialogs import Dialog
 
 
 class NoteEditor(Dialog[str]):
     def __init__(self, note: str, title: str, told: Sequence[str] = ()) -> None:
-        hint = f"enter ok · {keys.first_of('newline')} new line · f7 selects all · esc cancel"
+        accept, newline = keys.first_of("send"), keys.first_of("newline")
+        hint = f"{accept} ok · {newline} new line · f7 selects all · esc cancel"
         super().__init__(title, told, hint)
         self.text = TextArea(note, id="note", highlight_cursor_line=False)
         self.text.cursor_blink = False
@@ -28,8 +29,7 @@ class NoteEditor(Dialog[str]):
     def handlers(self) -> Handlers:
         return super().handlers() | {"send": self.accept, "newline": self.break_line}
 
-    async def accept(self) -> None:
-        await wait_for_typed_text(self.text)
+    def accept(self) -> None:
         self.dismiss(self.text.text.strip())
 
     def break_line(self) -> None:

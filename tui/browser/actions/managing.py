@@ -54,19 +54,25 @@ async def move(context: Context) -> None:
 
 async def rename(context: Context) -> None:
     branch = context.branch
-    if title := await context.ask(Ask("Name this session", branch.own_title)):
-        with context.busy("Renaming", cancellable=False):
-            await naming.rename(context.catalog, branch, title)
-        await context.show_outcome()
+
+    async def save(title: str) -> None:
+        if title:
+            with context.busy("Renaming", cancellable=False):
+                await naming.rename(context.catalog, branch, title)
+            await context.show_outcome()
+
+    await context.ask_at_once(Ask("Name this session", branch.own_title), save)
 
 
 async def tag(context: Context) -> None:
     branch = context.branch
-    name = await context.ask(Ask("Tag this session; empty clears the tag", branch.tag))
-    if name is not None:
+
+    async def save(name: str) -> None:
         with context.busy("Tagging", cancellable=False):
             await naming.tag(context.catalog, branch, name or None)
         await context.show_outcome()
+
+    await context.ask_at_once(Ask("Tag this session; empty clears the tag", branch.tag), save)
 
 
 async def handoff(context: Context) -> None:

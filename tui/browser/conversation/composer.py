@@ -108,14 +108,12 @@ class Composer(TextArea, TakesKeys):
             event.prevent_default().stop()
 
     def handlers(self) -> Handlers:
-        """Each waits in the queue of typed letters, so that keys and text keep their order."""
         own: Handlers = {
             "newline": partial(self._type, "\n"),
             "unfold": self._unfold_pastes,
             "editor": self._open_editor,
         }
-        handlers = self._other_handlers() | own
-        return {name: partial(self.call_later, handler) for name, handler in handlers.items()}
+        return self._other_handlers() | own
 
     def _unfold_pastes(self) -> None:
         self.put(self.prompt)
