@@ -16,7 +16,7 @@ from turnback.storage.notices import Notice, texts
 from turnback.storage.snapshots.objects import ObjectStore
 from turnback.storage.strings import count, one_line
 from turnback.tui import keys
-from turnback.tui.dispatch import Handlers
+from turnback.tui.dispatch import Handler, Handlers
 from turnback.tui.drawing.lines import path_or_move, plain, spread, wrapped
 from turnback.tui.screens.files import FilesScreen
 from turnback.tui.screens.keyed import Action, Actions
@@ -41,10 +41,13 @@ class Proposal:
 class SeriesScreen(FilesScreen[Proposal]):
     """Dismissed with the proposal if it is to be made."""
 
-    def __init__(self, store: ObjectStore, proposal: Proposal, actions: Actions) -> None:
+    def __init__(
+        self, store: ObjectStore, proposal: Proposal, actions: Actions, edit_message: Handler
+    ) -> None:
         """`actions` are what the keys do that take a while, such as a check."""
         super().__init__("A series", *keys.SERIES)
         self.proposal, self._store, self._actions = proposal, store, actions
+        self._edit_message = edit_message
         self.commits = Lines(id="series", classes="pane")
         self.commits.border_title = "Commits, oldest first"
         self._heading = Static(classes="heading")
@@ -86,7 +89,7 @@ class SeriesScreen(FilesScreen[Proposal]):
         self.refresh_bindings()
 
     def why_not(self, name: str) -> str:
-        if self._is_acting and (name == "make_series" or name in self._actions):
+        if self._is_acting and name in ("make_series", "edit_message", *self._actions):
             return f"Wait for this to end, or cancel it with {keys.first_of('close')}."
         return self.proposal.failure if name == "make_series" else ""
 
@@ -97,6 +100,7 @@ class SeriesScreen(FilesScreen[Proposal]):
     def handlers(self) -> Handlers:
         return super().handlers() | {
             "make_series": partial(self.dismiss, self.proposal),
+            "edit_message": self._edit_message,
             "series_pane": self.focus_next,
             "series_pane_before": self.focus_previous,
             **{name: partial(self._start, action) for name, action in self._actions.items()},

@@ -30,12 +30,11 @@ class PreviewingSeries:
         """Shows the split by session. Returns the series to make, or None to make none."""
         proposal = await reading(self._propose, "session")
         actions: Actions = {
-            "edit_message": self._edit,
             "ask_message": self._ask,
             "other_split": self._split_otherwise,
             "check_series": self._check,
         }
-        self._screen = SeriesScreen(self._review.store, proposal, actions)
+        self._screen = SeriesScreen(self._review.store, proposal, actions, self._edit)
         return await self._context.ask(self._screen)
 
     def _propose(self, by: series.Split) -> Proposal:
@@ -51,11 +50,17 @@ class PreviewingSeries:
         self._screen.show(await reading(self._propose, by))
 
     async def _edit(self) -> None:
+        """Opens the message's editor before the next key is read, so that no typed text is lost."""
         drafts, at = self._screen.proposal.drafts, self._screen.commits.cursor
         ask = partial(ask_for_message, self._review, drafts, at)
         editor = MessageEditor(drafts[at].message, f"Message of commit {at + 1}", (), ask)
-        if message := await self._context.ask(editor):
-            self._set_message(at, message)
+
+        def keep(message: str | None) -> None:
+            if message:
+                self._set_message(at, message)
+
+        self._context.app.clear_notifications()
+        await self._context.app.push_screen(editor, keep)
 
     async def _ask(self) -> None:
         """Asks the session that wrote the selected commit to draft its message."""
