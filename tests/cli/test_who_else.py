@@ -128,13 +128,12 @@ def test_a_fork_takes_only_my_edits_as_mine(lab, everyone):
     assert held.split() == ["new", "old", "old"]
 
 
-def test_authors_are_looked_up_only_for_files_that_diff_prints_them_for(lab, everyone, monkeypatch):
+def test_authors_are_looked_up_only_for_the_files_that_diff_prints(lab, everyone, monkeypatch):
     session = recorded(lab, "echo 1 > own")
     everyone()
     recorded(lab, "echo 2 > own", on=session)
     monkeypatch.setattr(others, "read_causes", read_causes := AsyncMock(wraps=others.read_causes))
 
-    assert "+++ b/theirs" in lab.plain("diff", session, "--from", 0)
     assert list(who(lab.cli("diff", session, "--from", 0, "--path", "own")["files"])) == ["own"]
     assert read_causes.call_count == 0
 

@@ -16,7 +16,7 @@ from turnback.storage.errors import BadRequest
 from turnback.storage.notices import Kind, as_json, texts
 from turnback.storage.snapshots.state import parents_of
 from turnback.storage.threads import reading
-from turnback.tui.commands.diff_output import diff_fields, may_become_comment, readable, write_patch
+from turnback.tui.commands.diff_output import diff_fields, readable, write_patch
 from turnback.tui.commands.frame import Console, command, id_argument
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -79,12 +79,13 @@ async def diff_command(
     files = await open_files(console.catalog, branch)
     changes = await _read_changes(console, files, turn, start, end)
     wanted = _PathFilter({spelling for path in paths for spelling in spellings_in(files, path)})
+    shown = await _wanted_changes(files, changes, wanted)
     if console.as_json:
-        await _print_json(console, files, changes, wanted)
+        _print_json(console, files, shown)
     elif sys.stdout.isatty():
-        await _print_coloured(console, files, changes, wanted)
+        await _print_coloured(console, files, shown, wanted)
     else:
-        await _print_patch(console, files, changes, wanted)
+        await _print_patch(console, files, shown, wanted)
 
 
 async def _read_changes(
@@ -100,29 +101,18 @@ async def _read_changes(
         return await reading(branch_changes, files, progress)
 
 
-async def _wanted_changes(
-    files: BranchFiles, changes: Changes, wanted: _PathFilter, *, is_patch: bool = False
-) -> Changes:
+async def _wanted_changes(files: BranchFiles, changes: Changes, wanted: _PathFilter) -> Changes:
     """Narrow changes to the wanted paths, and name who made those that the session did not.
 
-    Naming an author reads the project's other sessions, so it is done only where one is printed.
+    Naming an author reads the project's other sessions, so the files are narrowed first. What
+    changed beside the turn is narrowed last, since its notice names all of an author's files.
     """
-    narrowed = wanted.applied_to(changes)
-    if narrowed.unattributed:  # the notice about one of these names all of its author's files
-        narrowed = narrowed._replace(unattributed=changes.unattributed)
-    if is_patch and not any(map(may_become_comment, narrowed.files)):
-        named = await with_others(files, narrowed._replace(files=()))
-        named = named._replace(files=narrowed.files)
-    else:
-        named = await with_others(files, narrowed)
+    named = await with_others(files, changes._replace(files=wanted.applied_to(changes).files))
     return wanted.applied_to(named)
 
 
-async def _print_json(
-    console: Console, files: BranchFiles, changes: Changes, wanted: _PathFilter
-) -> None:
+def _print_json(console: Console, files: BranchFiles, shown: Changes) -> None:
     """Print the answer of `diff --json`, with the session's changes apart from other people's."""
-    shown = await _wanted_changes(files, changes, wanted)
     fields = {
         "files": [diff_fields(files.store, diff) for diff in shown.files],
         "unattributed": [diff_fields(files.store, diff) for diff in shown.unattributed],
@@ -132,10 +122,9 @@ async def _print_json(
 
 
 async def _print_coloured(
-    console: Console, files: BranchFiles, changes: Changes, wanted: _PathFilter
+    console: Console, files: BranchFiles, shown: Changes, wanted: _PathFilter
 ) -> None:
     """Print changes for a terminal, in colour unless NO_COLOR is set. A moved file shows once."""
-    shown = await _wanted_changes(files, changes, wanted)
     for diff in await reading(with_moves, files.store, shown.files):
         for line in readable(files.store, diff):
             colour = None if os.environ.get("NO_COLOR") else _COLOURS.get(line[:1])
@@ -144,13 +133,12 @@ async def _print_coloured(
 
 
 async def _print_patch(
-    console: Console, files: BranchFiles, changes: Changes, wanted: _PathFilter
+    console: Console, files: BranchFiles, shown: Changes, wanted: _PathFilter
 ) -> None:
     """Print changes as a patch for `git apply`, and say on stderr what it leaves out.
 
     Files that git ignores stay out, since a patch leaves the machine and they may hold secrets.
     """
-    shown = await _wanted_changes(files, changes, wanted, is_patch=True)
     paths = [diff.path for diff in shown.files]
     ignored = await reading(ignored_in_turns, files, shown.turns, paths)
     left_out = write_patch(files.store, [diff for diff in shown.files if diff.path not in ignored])

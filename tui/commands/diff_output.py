@@ -103,11 +103,6 @@ def write_patch(store: ObjectStore, diffs: Sequence[FileDiff]) -> list[Notice]:
     return [Kind.NOT_IN_PATCH.about(*left_out)] if left_out else []
 
 
-def may_become_comment(diff: FileDiff) -> bool:
-    """Whether a patch may show a file as a comment, which is the only place it names an author."""
-    return os.path.isabs(diff.path) or not diff.change.is_recorded
-
-
 def _patches_by_path(store: ObjectStore, diffs: Sequence[FileDiff]) -> dict[str, bytes]:
     """Make a patch of each file whose bytes are recorded, or if none is, of the transcript's edits.
 
