@@ -186,7 +186,10 @@ class Kind(Enum):
     IDLE_TURNS = "note", "{turns} changed no file."
     TURN_IS_GONE = "note", "What turn {turn} changed is no longer in the files."
     TURN_STAYS = "doubt", "Turn {turn} cannot be undone, so this undoes an earlier turn. {why}"
-    NOTHING_LEFT = "note", "Those changes are no longer in the files, so there is nothing to undo."
+    NOTHING_LEFT = (
+        "note",
+        "Those changes are no longer in the files, or no turn made them. There is nothing to undo.",
+    )
     ADOPT_COMMITTED = "doubt", "What was adopted has been committed since: {paths}."
     UNKNOWN_AUTHOR = "note", "Changed outside the agent's tool calls, so kept: {paths}."
     DELETED_BY_OTHERS = "note", "Deleted outside the agent's calls, so not brought back: {paths}."

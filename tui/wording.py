@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from turnback.engine.files.versions.writer import YOU, Writer
+from turnback.storage.notices import Kind
 from turnback.storage.strings import count, from_home, one_line, some
 from turnback.storage.transcripts.model import Branch, FileChange
 
@@ -171,7 +172,7 @@ def outcome(plan: "Plan", branches: Mapping[str, Branch], most: int = 4) -> str:
         return f"{done}{files}." + (f" In git: {git_rows}." if git_rows else "")
     if git_rows:
         return f"{done}: {git_rows}."
-    if plan.uncovered:
+    if plan.uncovered or plan.git_rows or plan.is_empty:
         return f"Tried to {heading}, but no file changed."
     return f"{done}: no file changed."
 
@@ -203,9 +204,9 @@ def _files_written(plan: "Plan", most: int) -> str:
 
 def _extent(plan: "Plan") -> str:
     """The words after an outcome's title that admit that the plan was partial, or may have been."""
-    from turnback.storage.notices import Kind  # late: `list` has no notices
-
     gaps = {notice.kind for notice in plan.notices if notice.kind.weight == "uncovered"}
+    if plan.traits.is_reversal and plan.has(Kind.GIT_STAYS):  # only the files came back
+        gaps.add(Kind.GIT_STAYS)
     if not gaps:
         return ""
     if gaps <= {Kind.BEYOND_CHECKPOINTS, Kind.PARTLY_TOLD}:  # so perhaps nothing is left

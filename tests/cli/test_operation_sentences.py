@@ -148,3 +148,11 @@ def test_the_commands_say_those_words(lab, command, heading, reversal, reversed_
     assert listed == [heading, f"(taken back) {reversal}", heading]
     timeline = [row["text"].removesuffix(" of ‘Work’") for row in lab.cli("log")]
     assert timeline[:2] == [heading, reversal]
+
+
+def test_a_rewind_that_finds_nothing_does_not_say_that_it_rewound(lab):
+    lab.put("a", "old\n")
+    session = recorded(lab, "echo new > a")
+    lab.put("a", "old\n")
+    told = lab.plain("rewind", session, "--before", 1, "--restore", "files")
+    assert told.startswith("Tried to rewind to before turn 1, but no file changed.")

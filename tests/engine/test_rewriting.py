@@ -155,6 +155,12 @@ def test_a_drop_takes_its_lines_out_of_the_files_and_leaves_my_work(lab, setting
     assert everything(lab) == before
 
 
+def test_taking_back_a_drop_under_a_newer_commit_does_not_claim_the_commit(lab):
+    drop(lab, "HEAD~")
+    sh("echo later > later; git add later; git commit -qm later")
+    assert ", but only in part: updated a;" in lab.plain("redo", "--yes").splitlines()[0]
+
+
 REFUSALS = {
     "is a merge": "git switch -qc side HEAD~; touch s; git add s; git commit -qm s;"
     "git switch -q -; git merge -q --no-edit side; git branch -qD side",

@@ -75,7 +75,7 @@ async def _archive_expiring(console: Console) -> None:
     kept = await _keep(console, expiring)
     message = _archived_sentence(kept)
     if not kept:
-        message += " Claude is not about to delete any; --all archives the rest."
+        message += " The archive has all that Claude will soon delete; --all adds the rest."
     console.result({"archived": kept}, [message])
 
 
