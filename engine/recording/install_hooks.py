@@ -24,7 +24,7 @@ from turnback.storage.files import decode_saved, locked, saved_encoding, write_p
 from turnback.storage.folders import Folders
 
 _MODULE = "turnback.engine.hook"
-OFF = "Recording is off, so undo misses your own claude's commands."
+OFF = "Recording is off: undo misses your own claude's commands."
 BACKUPS = "settings-backups"
 _NO_FOLDER = "no-folder"  # among the backups: turnback made Claude's folder
 RECORDS_FROM = (2, 1, 196)  # the first version that sends hooks a `prompt_id`
