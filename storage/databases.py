@@ -10,8 +10,6 @@ rows from the log to the main file, as a SELECT can, has changed nothing.
 
 import fcntl
 import os
-import shutil
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
@@ -57,7 +55,8 @@ def whole(path: str) -> Iterator[str]:
     if not (side_files(path, LOG_ENDINGS) and is_database(path)):
         yield path
         return
-    import tempfile  # slow to import, and few hooks meet a database
+    import sqlite3  # these cost a hook over a tenth of its time, and few hooks meet a database
+    import tempfile
 
     with tempfile.TemporaryDirectory(prefix="turnback-") as folder:
         copy = f"{folder}/database"
@@ -99,6 +98,8 @@ def _copy_with_logs(path: str, copy: str) -> None:
 
     A log may grow meanwhile, since SQLite passes over a transaction that is cut off.
     """
+    import shutil
+
     try:
         before = _stamp(path)
         for ending in ("", *side_files(path, LOG_ENDINGS)):
