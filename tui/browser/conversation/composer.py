@@ -69,10 +69,6 @@ class Composer(TextArea, TakesKeys):
     def is_on_first_row(self) -> bool:
         return self.navigator.is_first_wrapped_line(self.cursor_location)
 
-    @property
-    def is_on_last_row(self) -> bool:
-        return self.navigator.is_last_wrapped_line(self.cursor_location)
-
     def put(self, text: str, *, replaceable: bool = False) -> None:
         """Replaces the text. If it is `replaceable`, it is selected, so that typing replaces it."""
         self.load_text(text)
