@@ -62,7 +62,7 @@ async def ask_about_all(review: Review) -> AskedMessage:
     if not review.files:
         raise Refusal("That commit changes nothing, so there is no session to ask.")
     await review.find_writers()
-    whole = await reading(one_commit, review, everything_in(review))
+    whole = await reading(one_commit, review, everything_in(review), "")  # needs no default message
     return await ask_for_message(review, whole.drafts, 0)
 
 

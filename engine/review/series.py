@@ -172,7 +172,8 @@ def _draft_of_group(review: Review, pieces: list[_Piece], by: Split, masker: Mas
     """
     shared = sorted({piece.path for piece in pieces if len(piece.owners(by)) > 1})
     notices = (Kind.SHARED_COMMIT.about(*shared, whose=f"{by}s"),) if shared else ()
-    return _draft(review, pieces, masker, by_turn=by == "turn")._replace(notices=notices)
+    draft = _draft(pieces)._replace(notices=notices)
+    return _with_default_message(review, draft, masker, by_turn=by == "turn")
 
 
 def joined(failing: Draft, following: Draft) -> Draft:
@@ -311,22 +312,27 @@ def _lone_draft(review: Review, pieces: list[_Piece], message: str | None) -> Dr
 
     A default has to be masked, which reads whole sessions, so it is made only if it is needed.
     """
-    turns = _turns_of(pieces)
-    if message is None:
-        return _draft(review, pieces, masker_for(turns))
-    picked = picked_together((piece.path, piece.picked) for piece in pieces)
-    return Draft(picked, message, turns=turns)
+    draft = _draft(pieces)
+    if message is not None:
+        return draft._replace(message=message)
+    return _with_default_message(review, draft, masker_for(draft.turns))
 
 
-def _draft(review: Review, pieces: list[_Piece], masker: Masker, *, by_turn: bool = False) -> Draft:
-    """Drafts one commit of these changes, with a default message from the turns that wrote them."""
+def _draft(pieces: list[_Piece]) -> Draft:
+    """Drafts one commit of these changes, which has no message yet."""
     picked = picked_together((piece.path, piece.picked) for piece in pieces)
+    return Draft(picked, "", turns=_turns_of(pieces))
+
+
+def _with_default_message(
+    review: Review, draft: Draft, masker: Masker, *, by_turn: bool = False
+) -> Draft:
+    """Gives a draft the message that its turns and files suggest, with secrets masked."""
     changes = []
-    for path, part in picked.items():
+    for path, part in draft.picked.items():
         file = review.files[path]
         changes.append(Change(path, file.change.before, file.state_with(part)))
-    turns = _turns_of(pieces)
-    return Draft(picked, default_message(turns, changes, masker, by_turn=by_turn), turns=turns)
+    return draft._replace(message=default_message(draft.turns, changes, masker, by_turn=by_turn))
 
 
 def _turns_of(pieces: list[_Piece]) -> tuple[OwnedTurn, ...]:
