@@ -7,6 +7,7 @@ import tempfile
 
 import pytest
 
+from tests.support.counting import counted
 from tests.support.lab import git
 from tests.support.recorded import recorded
 from turnback.engine.files.versions.paths import paths_on_disk
@@ -45,20 +46,6 @@ def reviewed(lab, *flags):
         file["path"]: [line for h in file["hunks"] for line in h["lines"] if line[0] in "+-"]
         for file in lab.cli("review", *flags)["files"]
     }
-
-
-@pytest.fixture
-def git_runs(monkeypatch):
-    """Each git command that is run from now on."""
-    runs, run = [], subprocess.run
-
-    def noting(command, **options):
-        if command[0] == "git":
-            runs.append(command)
-        return run(command, **options)
-
-    monkeypatch.setattr(subprocess, "run", noting)
-    return runs
 
 
 def aged_git_folder(lab):
@@ -208,17 +195,17 @@ def test_no_setting_changes_how_git_is_read(lab, monkeypatch):
 
 @pytest.mark.parametrize(("end", "processes"), [("\n", 5), ("\r\n", 8)])
 @pytest.mark.parametrize("files", [1, 30])
-def test_a_review_takes_as_many_processes_for_many_files(lab, git_runs, files, end, processes):
+def test_a_review_takes_as_many_processes_for_many_files(lab, files, end, processes):
     for number in range(files):
         lab.put(f"f{number}", LINES)
     start(lab)
     sh("git config core.autocrlf input")
     longer = f"{LINES}4\n".replace("\n", end)
     recorded(lab, lambda _: [lab.put(f"f{number}", longer) for number in range(files)])
-    git_runs.clear()
 
-    assert [len(lines) for lines in reviewed(lab).values()] == [1] * files
-    assert len(git_runs) == processes
+    with counted() as cost:
+        assert [len(lines) for lines in reviewed(lab).values()] == [1] * files
+    assert len(cost.git_runs) == processes
 
 
 @pytest.mark.parametrize("autocrlf", ["false", "input", "yes"])
@@ -279,7 +266,7 @@ def test_the_pickers_offer_no_globally_ignored_file(lab):
 
 @pytest.mark.parametrize("ref_format", ["files", "reftable"])
 @pytest.mark.parametrize("verb", ["cherry-pick", "revert"])
-def test_a_pick_is_under_way_until_its_last_commit(lab, monkeypatch, git_runs, ref_format, verb):
+def test_a_pick_is_under_way_until_its_last_commit(lab, monkeypatch, ref_format, verb):
     use_new_git(monkeypatch)
     start(lab, ref_format)
     root = str(lab.project)
@@ -290,9 +277,9 @@ def test_a_pick_is_under_way_until_its_last_commit(lab, monkeypatch, git_runs, r
     sh("echo settled > a; git commit -qam settled")
     assert operation_under_way(root) == verb
     sh(f"git {verb} --quit")
-    git_runs.clear()
-    assert operation_under_way(root) == ""
-    assert len(git_runs) == (ref_format == "reftable")
+    with counted() as cost:
+        assert operation_under_way(root) == ""
+    assert len(cost.git_runs) == (ref_format == "reftable")
 
 
 def test_names_that_one_disk_cannot_hold_together_are_each_read(lab, monkeypatch, caseless):
