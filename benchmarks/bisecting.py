@@ -8,14 +8,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-from benchmarks.measuring import (
-    TURNBACK,
-    fresh_home,
-    inside,
-    show,
-    table,
-    verdict,
-)
+from benchmarks.measuring import TURNBACK, fresh_home, inside, show, table, verdict
 from benchmarks.sizes import sized
 from tests.support.recorded import recorded
 from turnback.storage.folders import find_folders

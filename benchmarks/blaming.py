@@ -25,10 +25,7 @@ from benchmarks.measuring import (
     timed,
     versus,
 )
-from benchmarks.projects import (
-    git,
-    record_turn,
-)
+from benchmarks.projects import git, record_turn
 from benchmarks.sizes import TINY, sized
 
 _COMMITS = sized(40, tiny=2)

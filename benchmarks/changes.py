@@ -10,17 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchmarks.long_session import SESSION, TURNS, long_session_home
-from benchmarks.measuring import (
-    TURNBACK,
-    inside,
-    medians,
-    table,
-    timed,
-    versus,
-)
-from benchmarks.projects import (
-    SOURCE_FILES,
-)
+from benchmarks.measuring import FRAME, TURNBACK, inside, medians, table, timed, versus
+from benchmarks.projects import SOURCE_FILES
 from benchmarks.sizes import sized
 from benchmarks.terminal import DOWN, PRESSES, UP, Terminal, bare_list_keys
 
@@ -28,7 +19,6 @@ if TYPE_CHECKING:
     from turnback.engine.sessions.catalog import Catalog
     from turnback.engine.sessions.history import History
 
-_FRAME = 1 / 60
 _FEW_TURNS = sized(50, tiny=6)
 
 
@@ -56,7 +46,7 @@ def report() -> None:
         )
         for where, how in lists.items()
     ]
-    goal = 2 * by_git + _FRAME
+    goal = 2 * by_git + FRAME
     rows += [
         ("a turn's whole patch / 2 times `git diff` plus a frame (1)", versus(engine, goal, 1)),
         (

@@ -7,18 +7,8 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-from benchmarks.measuring import (
-    fresh_home,
-    inside,
-    medians,
-    table,
-    timed,
-    versus,
-)
-from benchmarks.projects import (
-    commit_everything,
-    let_files_age,
-)
+from benchmarks.measuring import fresh_home, inside, medians, table, timed, versus
+from benchmarks.projects import commit_everything, let_files_age
 from benchmarks.sizes import sized
 from turnback.storage.progress import Doing
 

@@ -6,17 +6,9 @@ import subprocess
 import time
 from pathlib import Path
 
-from benchmarks.measuring import (
-    fresh_home,
-    inside,
-    medians,
-    table,
-    timed,
-    versus,
-)
+from benchmarks.measuring import FRAME, fresh_home, inside, medians, table, timed, versus
 from benchmarks.sizes import rounds, sized
 
-_FRAME = 1 / 60
 _LONG, _SHORT = sized(10_000, tiny=400), 400  # lines
 
 
@@ -26,7 +18,7 @@ def report() -> None:
     rows = [
         (
             "open and draw / 10 times `git diff` plus a frame (goal 1)",
-            versus(opening, 10 * by_git + _FRAME, 1),
+            versus(opening, 10 * by_git + FRAME, 1),
         ),
         ("scroll a line / in a 400-line diff (about 1)", versus(long_line, short_line, 1.5)),
         ("scroll a page / in a 400-line diff (about 1)", versus(long_page, short_page, 1.5)),

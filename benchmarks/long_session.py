@@ -15,12 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchmarks.measuring import built_home, inside
-from benchmarks.projects import (
-    SOURCE_FILES,
-    git,
-    make_large_project,
-    source_file,
-)
+from benchmarks.projects import SOURCE_FILES, git, make_large_project, source_file
 from benchmarks.sizes import sized
 
 if TYPE_CHECKING:

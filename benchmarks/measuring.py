@@ -13,6 +13,7 @@ from benchmarks.sizes import rounds, sized
 
 ROOT = Path(__file__).parents[1]
 SCRATCH = ROOT / sized(".bench", tiny=".bench/tiny")
+FRAME = 1 / 60  # seconds
 TURNBACK = str(Path(sys.executable).with_name("turnback"))
 
 

@@ -14,12 +14,7 @@ from pathlib import Path
 
 from benchmarks.long_session import Transcript, long_session_home
 from benchmarks.measuring import inside, medians, table, timed, versus
-from benchmarks.projects import (
-    commit_everything,
-    git,
-    record_turn,
-    source_file,
-)
+from benchmarks.projects import commit_everything, git, record_turn, source_file
 from benchmarks.sizes import sized
 
 _PATHS = [source_file(600 + n) for n in range(sized(50, tiny=5))]

@@ -14,11 +14,7 @@ from typing import TYPE_CHECKING
 
 from benchmarks.long_session import Transcript
 from benchmarks.measuring import fresh_home, inside, show, table, timed, versus
-from benchmarks.projects import (
-    commit_everything,
-    git,
-    record_turn,
-)
+from benchmarks.projects import commit_everything, git, record_turn
 from benchmarks.sizes import rounds, sized
 
 if TYPE_CHECKING:

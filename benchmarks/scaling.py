@@ -12,14 +12,7 @@ import uuid
 from pathlib import Path
 
 from benchmarks.long_session import SESSION, Transcript
-from benchmarks.measuring import (
-    fresh_home,
-    inside,
-    medians,
-    show,
-    table,
-    versus,
-)
+from benchmarks.measuring import fresh_home, inside, medians, show, table, versus
 from benchmarks.sizes import sized
 
 _LINES = 1600

@@ -10,15 +10,7 @@ import uuid
 from itertools import count
 from pathlib import Path
 
-from benchmarks.measuring import (
-    fresh_home,
-    inside,
-    medians,
-    show,
-    table,
-    timed,
-    versus,
-)
+from benchmarks.measuring import fresh_home, inside, medians, show, table, timed, versus
 from benchmarks.projects import (
     hook_event,
     let_files_age,

@@ -3,18 +3,8 @@
 import random
 from pathlib import Path
 
-from benchmarks.measuring import (
-    fresh_home,
-    inside,
-    show,
-    table,
-    timed,
-    verdict,
-)
-from benchmarks.projects import (
-    git,
-    record_turn,
-)
+from benchmarks.measuring import fresh_home, inside, show, table, timed, verdict
+from benchmarks.projects import git, record_turn
 from benchmarks.sizes import sized
 
 EDITS = sized(200, tiny=3)

@@ -20,7 +20,7 @@ from benchmarks import measuring
 from benchmarks.sizes import rounds
 from turnback.engine.demo.model import ScriptedModel
 
-ROUNDS, FRAME = rounds(15), 1 / 60
+ROUNDS = rounds(15)
 _WORD = "zebra"
 _SET_FLAGS, _UP = 0x8914, 1  # SIOCSIFFLAGS and IFF_UP
 
@@ -105,7 +105,7 @@ def report() -> None:
     for name, delay in (("answers at once", 0.0), ("takes 200 ms", 0.2)):
         with tempfile.TemporaryDirectory() as home:
             ours, theirs = measuring.inside("benchmarks.talking", Path(home), str(delay))
-        goal = 1.5 * theirs + FRAME
+        goal = 1.5 * theirs + measuring.FRAME
         on_screen = measuring.show(ours) + measuring.verdict(ours, goal)
         rows.append([name, on_screen, measuring.show(theirs), measuring.show(goal)])
     head = ["a follow-up, if the model", "first token on screen", "bare SDK client"]

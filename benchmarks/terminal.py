@@ -21,21 +21,14 @@ PRESSES = sized(60, tiny=2)
 _PATIENCE = 120  # seconds
 _BARE_APP = """
 from textual.app import App
-from textual.widgets import OptionList, Static
+from textual.widgets import {widget}
 class Bare(App):
-    def compose(self): yield {widget}
+    def compose(self): yield {widget}({content})
 Bare().run()
 """
-BARE_TEXT = [
-    sys.executable,
-    "-c",
-    _BARE_APP.replace("OptionList, ", "").format(widget="Static('project-1')"),
-]
-BARE_LIST = [
-    sys.executable,
-    "-c",
-    _BARE_APP.format(widget="OptionList(*(f'project-{n}' for n in range(200)))"),
-]
+_ROWS = "*(f'project-{n}' for n in range(200))"
+BARE_TEXT = [sys.executable, "-c", _BARE_APP.format(widget="Static", content="'project-1'")]
+BARE_LIST = [sys.executable, "-c", _BARE_APP.format(widget="OptionList", content=_ROWS)]
 
 
 class Terminal:

@@ -9,16 +9,7 @@ import time
 from pathlib import Path
 
 from benchmarks.long_session import Transcript, with_file
-from benchmarks.measuring import (
-    TURNBACK,
-    built_home,
-    inside,
-    medians,
-    run,
-    show,
-    table,
-    versus,
-)
+from benchmarks.measuring import TURNBACK, built_home, inside, medians, run, show, table, versus
 from benchmarks.sizes import sized
 from benchmarks.terminal import DOWN, PRESSES, UP, Terminal
 
