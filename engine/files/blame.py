@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from turnback.engine.files.branch_files import OwnedTurn
 from turnback.engine.files.records.authors import Author
-from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.reading import versions_of
 from turnback.engine.files.versions.texts import VersionStore
+from turnback.engine.files.versions.version import Version
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.errors import BadRequest, Refusal
 from turnback.storage.files import is_within

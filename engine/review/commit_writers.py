@@ -3,10 +3,10 @@
 from itertools import takewhile
 
 from turnback.engine.files.project_history import ProjectReader
-from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.origins import LineOrigin, Writing, kept_from, settle
 from turnback.engine.files.versions.reading import FileVersions, versions_of
 from turnback.engine.files.versions.texts import VersionStore, bare_lines
+from turnback.engine.files.versions.version import Version
 from turnback.engine.review.reviewed_file import ReviewedFile
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.snapshots.state import State

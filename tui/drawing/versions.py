@@ -6,7 +6,7 @@ from rich.style import Style
 from rich.text import Text
 
 from turnback.engine.files.branch_files import OwnedTurn
-from turnback.engine.files.versions.line_authors import Version
+from turnback.engine.files.versions.version import Version
 from turnback.engine.files.versions.writer import GIT
 from turnback.storage.strings import one_line
 from turnback.storage.transcripts.model import Branch

@@ -12,8 +12,8 @@ from textual.content import Content
 from textual.widgets import Static
 
 from turnback.engine.files.branch_files import OwnedTurn
-from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.reading import FileVersions
+from turnback.engine.files.versions.version import Version
 from turnback.engine.sessions.catalog import Catalog
 from turnback.storage.strings import from_home, one_line
 from turnback.tui import keys

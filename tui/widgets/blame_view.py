@@ -9,8 +9,8 @@ from rich.style import Style
 from rich.text import Text
 
 from turnback.engine.files.blame import BlamedLine, blamed_lines
-from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.texts import VersionStore
+from turnback.engine.files.versions.version import Version
 from turnback.storage.text.line_diff import Lines, diff_lines, unchanged
 from turnback.storage.threads import reading
 from turnback.tui.drawing.code import coloured, lexer_for

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from rich.text import Text
 
 from turnback.engine.files.branch_files import OwnedTurn
-from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.reading import FileVersions
+from turnback.engine.files.versions.version import Version
 from turnback.storage.text.line_diff import counts, diff_lines
 from turnback.storage.threads import reading, stop_if_abandoned
 from turnback.storage.transcripts.model import Branch

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from turnback.engine.files.now import catch_up
 from turnback.engine.files.project_history import ProjectHistory, ProjectReader
 from turnback.engine.files.versions.edits import TurnEdit, edits_by
-from turnback.engine.files.versions.line_authors import FileKey, LineAuthors, Version
+from turnback.engine.files.versions.line_authors import FileKey, LineAuthors
 from turnback.engine.files.versions.texts import VersionStore
+from turnback.engine.files.versions.version import Version
 from turnback.engine.sessions.catalog import Catalog
 from turnback.engine.sessions.history import History, load_history
 from turnback.storage.forks import Worktree

@@ -19,9 +19,9 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.origins import LineOrigin, Writing, settle
 from turnback.engine.files.versions.texts import VersionStore
+from turnback.engine.files.versions.version import Version
 from turnback.engine.files.versions.writer import YOU, Writer
 from turnback.storage.git.commits import Past
 from turnback.storage.snapshots.state import State, same

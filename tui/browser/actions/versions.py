@@ -7,9 +7,9 @@ from pathlib import Path
 
 from turnback.engine.files.branch_files import OwnedTurn, open_files
 from turnback.engine.files.records.path_mapper import workspace_of
-from turnback.engine.files.versions.line_authors import Version
 from turnback.engine.files.versions.paths import deleted_paths, paths_on_disk
 from turnback.engine.files.versions.reading import FileVersions, versions_of
+from turnback.engine.files.versions.version import Version
 from turnback.engine.operations.flow import Option
 from turnback.engine.operations.restore import plan_restore
 from turnback.storage.errors import Refusal
